@@ -1,0 +1,6 @@
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    pass

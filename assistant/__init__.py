@@ -1,0 +1,1 @@
+"""The service: people on one side, models on the other."""

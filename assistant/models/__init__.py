@@ -1,0 +1,1 @@
+"""The back ends behind the model protocol."""

@@ -1,0 +1,1 @@
+"""The websocket, the REST routes and the web page."""

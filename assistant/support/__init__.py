@@ -1,0 +1,1 @@
+"""What a support desk adds to a chat."""

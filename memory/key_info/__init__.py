@@ -1,0 +1,1 @@
+"""The current values that an owner has stated."""

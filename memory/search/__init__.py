@@ -1,0 +1,1 @@
+"""One search engine for turns and document sections."""

@@ -1,0 +1,35 @@
+"""Finding and locking an owner. Every transaction that writes an owner's data locks the owner first."""
+
+from sqlalchemy import bindparam
+from sqlmodel import Session, select
+
+from memory.errors import Superseded
+from memory.store.database import upsert
+from memory.store.tables import Owner
+
+_BY_NAME = select(Owner).where(Owner.name == bindparam("name"))
+# FOR NO KEY UPDATE on PostgreSQL. On SQLite, being the only writer is the lock.
+_LOCKED_BY_NAME = _BY_NAME.with_for_update(key_share=True)
+_LOCKED_BY_KEY = select(Owner).where(Owner.pk == bindparam("pk")).with_for_update(key_share=True)
+
+
+def find_owner(session: Session, name: str) -> Owner | None:
+    return session.exec(_BY_NAME, params={"name": name}).first()
+
+
+def lock_owner(session: Session, name: str) -> Owner:
+    """The owner, made on first use, and held until the transaction ends."""
+    while not (owner := session.exec(_LOCKED_BY_NAME, params={"name": name}).first()):
+        session.exec(upsert(session, Owner).values(name=name, erasures=0).on_conflict_do_nothing())
+    return owner
+
+
+def relock_owner(session: Session, earlier: Owner, *, unchanged: bool = True) -> Owner:
+    """Lock an owner that an earlier transaction read, in order to store what was derived since.
+
+    Raises `Superseded` if the owner is gone or, with `unchanged`, has erased anything meanwhile.
+    """
+    owner = session.exec(_LOCKED_BY_KEY, params={"pk": earlier.pk}).first()
+    if owner is None or owner.name != earlier.name or (unchanged and owner.erasures != earlier.erasures):
+        raise Superseded("The text that this work was based on has been erased.")
+    return owner

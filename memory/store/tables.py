@@ -1,0 +1,147 @@
+"""The log and its summaries. Everything hangs from an owner by cascading keys."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from sqlalchemy import JSON, BigInteger, Index, Integer, String, UniqueConstraint, text
+from sqlmodel import Field, SQLModel
+
+from memory.model import Json
+
+Role = Literal["user", "assistant", "agent", "system", "tool"]
+Status = Literal["complete", "pending", "cancelled", "failed"]
+
+_KEY: Any = BigInteger().with_variant(Integer(), "sqlite")
+NEVER_REUSE_KEYS = {"sqlite_autoincrement": True}
+"""Caches and work in flight hold keys, which must not come to name another row."""
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def primary_key() -> Any:
+    return Field(default=None, primary_key=True, sa_type=_KEY)
+
+
+def belongs_to(table: str, **options: Any) -> Any:
+    """A key whose row takes this one with it when deleted. It is indexed, so that this is quick."""
+    options = {"index": True} | options
+    return Field(foreign_key=f"{table}.pk", ondelete="CASCADE", sa_type=_KEY, **options)
+
+
+def partial_index(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
+class Owner(SQLModel, table=True):
+    """A user or a channel. Its row is also the lock that puts the owner's writes in one order."""
+
+    __table_args__ = (NEVER_REUSE_KEYS,)
+
+    pk: int = primary_key()
+    name: str = Field(unique=True)
+    erasures: int = 0
+    """Goes up whenever text is deleted, edited or hidden. Anything derived under an older count is void."""
+
+
+class Conversation(SQLModel, table=True):
+    __table_args__ = (UniqueConstraint("owner_pk", "id"), NEVER_REUSE_KEYS)
+
+    pk: int = primary_key()
+    owner_pk: int = belongs_to("owner", index=False)
+    id: str
+    last_seq: int = 0
+    summarised_through: int = 0
+    """The last turn that upkeep has read."""
+    compacted_through: int = 0
+    """The last turn that prompts hold as a summary instead of verbatim."""
+    facts_through: int = Field(default=0, sa_type=_KEY)
+    """The newest fact at the last compaction. Later ones stay out of the prompt's stable prefix."""
+    verbatim_tokens: int = 0
+    total_tokens: int = 0
+    silenced: bool = False
+    """A person has taken over: messages are remembered but not answered."""
+    created_at: datetime = Field(default_factory=now)
+    updated_at: datetime = Field(default_factory=now, index=True)
+
+
+class Message(SQLModel, table=True):
+    """One entry of the log. A tool call and its result are one row, so no cut can part them."""
+
+    __table_args__ = (
+        UniqueConstraint("conversation_pk", "id"),
+        UniqueConstraint("conversation_pk", "seq"),
+        Index("ix_message_turn", "conversation_pk", "turn", "seq"),
+        Index("ix_message_owner", "owner_pk", "pk"),
+        partial_index("ix_message_pending", "conversation_pk", "seq", where="status = 'pending'"),
+        NEVER_REUSE_KEYS,
+    )
+
+    pk: int = primary_key()
+    """Within one owner, keys are committed in rising order."""
+    owner_pk: int = belongs_to("owner", index=False)
+    conversation_pk: int = belongs_to("conversation", index=False)
+    id: str
+    seq: int
+    turn: int
+    """The `seq` of the message that this one answers, or else its own. Prompts are in this order."""
+    role: Role = Field(sa_type=String)
+    name: str | None = None
+    text: str
+    tokens: int
+    created_at: datetime
+    status: Status = Field(default="complete", sa_type=String)
+    """`pending` marks a user message that awaits its reply, or a tool call that awaits its result."""
+    reply_to: str | None = None
+    hidden: list[list[int]] | None = Field(default=None, sa_type=JSON)
+    """Spans that the owner asked to have forgotten."""
+    details: Json | None = Field(default=None, sa_type=JSON)
+    """A reply's sources, usage and budget, or a tool call's id and arguments."""
+
+    @property
+    def visible_text(self) -> str:
+        """The text for prompts, summaries and search. Masking keeps every offset."""
+        return mask(self.text, self.hidden)
+
+
+class Tombstone(SQLModel, table=True):
+    """The hashed address of a deleted message. It outlives the owner, so no resend restores the text."""
+
+    key: str = Field(primary_key=True)
+
+
+class Summary(SQLModel, table=True):
+    __table_args__ = (
+        partial_index("ix_summary_roots", "conversation_pk", "first_turn", where="parent_pk IS NULL"),
+        partial_index("ix_summary_stale", "conversation_pk", where="text IS NULL"),
+        NEVER_REUSE_KEYS,
+    )
+
+    pk: int = primary_key()
+    conversation_pk: int = belongs_to("conversation")
+    parent_pk: int | None = Field(
+        default=None, foreign_key="summary.pk", ondelete="SET NULL", sa_type=_KEY, index=True
+    )
+    level: int = 0
+    first_turn: int
+    last_turn: int
+    started_at: datetime
+    ended_at: datetime
+    text: str | None
+    """None from an erasure in its range until upkeep has written it again."""
+
+
+class Claim(SQLModel, table=True):
+    """A lease on one piece of work, or the pause after it failed."""
+
+    key: str = Field(primary_key=True)
+    token: str
+    expires_at: float
+    failures: int = 0
+
+
+def mask(text: str, spans: list[list[int]] | None) -> str:
+    for start, end in spans or ():
+        text = text[:start] + "*" * (end - start) + text[end:]
+    return text

@@ -1,0 +1,40 @@
+"""Fixtures for every test. Each test has its own data, and none can reach a live model."""
+
+import os
+
+import pytest
+
+from assistant.schema import migrate
+from memory.store.database import Database
+from tests.support.postgres import Cluster
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_outside_configuration():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("THREADKEEP_", "SLACK_")) or name.endswith(("_API_KEY", "_API_BASE")):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind. Narrow it with `@sqlite_only` where the kind cannot matter."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'threadkeep.db'}"
+    return request.getfixturevalue("postgres").create_database()
+
+
+@pytest.fixture
+def database(database_url):
+    database = Database(database_url)
+    migrate(database)
+    yield database
+    database.close()

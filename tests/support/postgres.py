@@ -1,0 +1,55 @@
+"""A throwaway PostgreSQL cluster on loopback."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+from tests.support import free_port, require
+
+
+class Cluster:
+    def __init__(self):
+        # Debian keeps the server's programs off the path.
+        debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+        found = shutil.which("initdb", path=os.pathsep.join([*debian, os.environ["PATH"]]))
+        self._programs = Path(require(found, "PostgreSQL")).resolve().parent
+        self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+        self._numbers = itertools.count()
+        self.port = free_port()
+
+    def __enter__(self):
+        self._folder = tempfile.mkdtemp(prefix="threadkeep-postgres-")
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "-U", "threadkeep", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=300"
+        self._run("pg_ctl", "start", "-w", "-o", options, "-l", f"{self._folder}/log")
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-m", "immediate")
+
+    def create_database(self):
+        name = f"test_{next(self._numbers)}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def _url(self, name):
+        return f"postgresql://threadkeep@127.0.0.1:{self.port}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "-D", f"{self._folder}/data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)

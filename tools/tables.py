@@ -1,0 +1,41 @@
+"""The stored form of a document."""
+
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import JSON, String, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from memory.model import Json
+from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, now, primary_key
+from tools.document import Content, Document, Section
+
+LIBRARY = "threadkeep:library"
+"""The owner of the documents that every owner's turns may draw on."""
+
+
+class DocumentRow(SQLModel, table=True):
+    """A re-upload replaces the row, so whatever hangs from its key goes with the old version."""
+
+    __tablename__ = "document"
+    __table_args__ = (UniqueConstraint("owner_pk", "id"), NEVER_REUSE_KEYS)
+
+    pk: int = primary_key()
+    owner_pk: int = belongs_to("owner", index=False)
+    conversation_pk: int | None = belongs_to("conversation", default=None)
+    """Set when only one conversation sees the document."""
+    message_pk: int | None = belongs_to("message", default=None)
+    """Set when the document is a message that was too long for a prompt."""
+    id: str
+    filename: str
+    status: Literal["reading", "ready", "failed"] = Field(sa_type=String)
+    version: str
+    tokens: int = 0
+    created_at: datetime = Field(default_factory=now)
+    outline: list[Json] = Field(default_factory=list, sa_type=JSON)
+    page_starts: list[int] = Field(default_factory=list, sa_type=JSON)
+    text: str = ""
+
+    def load(self) -> Document:
+        content = Content(self.text, [Section(**entry) for entry in self.outline], self.page_starts)
+        return Document(self.pk, self.owner_pk, self.id, self.filename, self.version, self.tokens, content)

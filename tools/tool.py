@@ -1,0 +1,85 @@
+"""Tools that a model may call, made from typed async functions."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ValidationError, create_model
+from pydantic_core import to_json
+
+from memory.errors import InvalidInput
+from memory.model import Json, Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    name: str
+    """The tool or strategy at work."""
+    step: str
+    done: int
+    total: int
+
+
+OnProgress = Callable[[Progress], None]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolContext:
+    """What the server tells a tool. The model has no say in it."""
+
+    owner: str
+    conversation: str
+    max_tokens: int
+    """The room for the result; more is cut off."""
+    report: OnProgress
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    text: str
+    sources: Sequence[Json] = ()
+    usage: Usage = Usage()  # noqa: RUF009 - frozen
+
+
+@dataclass(frozen=True)
+class Tool:
+    """Wraps `async def name(context: ToolContext, typed, arguments)`; its docstring goes to the model."""
+
+    function: Callable[..., Awaitable[Any]]
+    repeatable: bool = False
+    """Whether a call that a crash interrupted may be run again."""
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def definition(self) -> Json:
+        parameters = self._arguments.model_json_schema()
+        for schema in (parameters, *parameters["properties"].values()):
+            schema.pop("title", None)
+        described = {"name": self.name, "description": inspect.getdoc(self.function) or ""}
+        return {"type": "function", "function": described | {"parameters": parameters}}
+
+    async def call(self, context: ToolContext, arguments: str) -> ToolResult:
+        """Raises `InvalidInput`, in words that let the model correct its arguments."""
+        try:
+            parsed = self._arguments.model_validate_json(arguments or "{}")
+        except ValidationError as error:
+            raise InvalidInput.naming_fields(error.errors()) from None
+        result = await self.function(context, **dict(parsed))
+        if isinstance(result, ToolResult):
+            return result
+        return ToolResult(result if isinstance(result, str) else to_json(result).decode())
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        hints = get_type_hints(self.function, include_extras=True)
+        _context, *parameters = inspect.signature(self.function).parameters.values()
+        fields: dict[str, Any] = {
+            each.name: (hints[each.name], ... if each.default is each.empty else each.default)
+            for each in parameters
+        }
+        return create_model(self.name, **fields)
