@@ -75,6 +75,13 @@ class Completion:
     cut_off: bool = False
 
 
+class Restart:
+    """The text so far is void: a retry is about to write the reply afresh."""
+
+
+RESTART = Restart()
+
+
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
     name: str
@@ -93,7 +100,7 @@ class Model(Protocol):
     @property
     def info(self) -> ModelInfo: ...
 
-    def stream(self, request: ModelRequest) -> AsyncGenerator[str | Completion, None]:
+    def stream(self, request: ModelRequest) -> AsyncGenerator[str | Restart | Completion, None]:
         """Yield pieces of clean text, then one `Completion`, or raise `ModelError`.
 
         Closing the generator stops generation upstream.
