@@ -1,1 +1,52 @@
-"""The back ends behind the model protocol."""
+"""Language models: any provider through litellm, and one that runs in this process."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from assistant.models.backend import Backend
+from assistant.models.reliable import ReliableModel
+from assistant.models.settings import EMBEDDED, ModelSettings
+from memory.model import Model
+
+__all__ = ["ModelSettings", "Models", "open_models"]
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    main: Model
+    cheap: Model
+
+
+@asynccontextmanager
+async def open_models(settings: ModelSettings) -> AsyncIterator[Models]:
+    """Load each model that is named, once. Nothing is sent to a provider yet."""
+    async with AsyncExitStack() as stack:
+        backends: dict[str, Backend] = {}
+        for name in (settings.model, settings.cheap_model, settings.fallback_model):
+            if name and name not in backends:
+                backends[name] = await _open_backend(name, settings, stack)
+
+        def with_fallback(name: str) -> Model:
+            fallback = settings.fallback_model
+            return ReliableModel(
+                backends[name], backends[fallback] if fallback and fallback != name else None
+            )
+
+        yield Models(with_fallback(settings.model), with_fallback(settings.cheap_model or settings.model))
+
+
+async def _open_backend(name: str, settings: ModelSettings, stack: AsyncExitStack) -> Backend:
+    # Each kind costs seconds and hundreds of megabytes to import, so only the kind in use is imported.
+    if name.startswith(EMBEDDED):
+        from assistant.models.embedded import open_embedded
+
+        return await stack.enter_async_context(open_embedded(name, settings))
+
+    from assistant.models.litellm_setup import load_litellm
+
+    await asyncio.to_thread(load_litellm)
+    from assistant.models.hosted import open_hosted
+
+    return await stack.enter_async_context(open_hosted(name, settings))

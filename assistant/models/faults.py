@@ -1,0 +1,78 @@
+"""Why an attempt failed, and whether another is worth making.
+
+Providers quote keys and prompts in their errors, so their wording is read but never passed on.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from memory.errors import BadModelReply, ContextOverflow, ModelError
+
+_OVERFLOW = re.compile(
+    r"context[ _-]?(length|window|size|limit)|(prompt|input) (is )?too long|too many (input )?tokens"
+    r"|maximum (number of tokens|input length|sequence length)|tokens exceed|`max_new_tokens` must be",
+    re.IGNORECASE,
+)
+_NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota|credit balance", re.IGNORECASE)
+_BAD_KEY = re.compile(r"api[ _]key", re.IGNORECASE)
+_WORDING_CHARS = 10_000
+
+
+@dataclass(eq=False)
+class Fault(Exception):
+    cause: str
+    """Completes a sentence that starts with the model's name."""
+    code: str
+    transient: bool = False
+    retry_after: float = 0.0
+
+    def as_error(self, model: str) -> ModelError:
+        kind = {each.code: each for each in (ContextOverflow, BadModelReply)}.get(self.code, ModelError)
+        return kind(f"{model} {self.cause}.", code=self.code)
+
+
+def unreachable(host: str | None) -> Fault:
+    place = f" at {host}" if host else ""
+    return Fault(f"cannot be reached{place}", "model_unreachable", transient=True)
+
+
+def silent() -> Fault:
+    return Fault("did not answer in time", "model_timeout", transient=True)
+
+
+def cut_short() -> Fault:
+    return Fault("broke off its reply", "model_unavailable", transient=True)
+
+
+def garbled() -> Fault:
+    return Fault("sent a reply that cannot be read", BadModelReply.code, transient=True)
+
+
+def overflow() -> Fault:
+    return Fault("found the request too long; lower --context-tokens", ContextOverflow.code)
+
+
+def refusal(status: int, wording: str, headers: Mapping[str, str] | None = None) -> Fault:
+    """The fault that an HTTP status and the provider's explanation stand for."""
+    wording = wording[:_WORDING_CHARS]
+    if status == 402 or _NO_CREDIT.search(wording):
+        return Fault("has run out of credit at its provider", "model_quota")
+    if status == 429:
+        return Fault("is rate limited (HTTP 429)", "model_rate_limited", True, _retry_after(headers))
+    if status == 413 or _OVERFLOW.search(wording):
+        return overflow()
+    if status in (401, 403) or (status == 400 and _BAD_KEY.search(wording)):
+        return Fault("was refused: its provider's API key is missing, wrong or not allowed", "model_auth")
+    if status == 404:
+        return Fault("is not known to its server; check the name and --api-base", "model_not_found")
+    if status >= 500 or status in (408, 409):
+        return Fault(
+            f"failed at its server (HTTP {status})", "model_unavailable", True, _retry_after(headers)
+        )
+    return Fault(f"rejected the request (HTTP {status})", "model_rejected")
+
+
+def _retry_after(headers: Mapping[str, str] | None) -> float:
+    seconds = (headers or {}).get("retry-after", "")
+    return float(seconds) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", seconds) else 0.0

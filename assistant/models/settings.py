@@ -1,0 +1,37 @@
+"""Which models answer, and how they are reached."""
+
+from pydantic import BaseModel, Field
+
+EMBEDDED = "embedded/"
+DEFAULT_MODEL = f"{EMBEDDED}HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+class ModelSettings(BaseModel):
+    model: str = Field(
+        default=DEFAULT_MODEL,
+        min_length=1,
+        description="The model that replies: a litellm name, or embedded/<hub name or folder>.",
+    )
+    cheap_model: str | None = Field(
+        default=None, description="The model for summaries, key info and map steps. Defaults to --model."
+    )
+    fallback_model: str | None = Field(default=None, description="The model to ask when another fails.")
+    api_base: str | None = Field(
+        default=None,
+        pattern=r"^https?://\S+$",
+        description="The address of the model's server. Models of other providers keep their own.",
+    )
+    context_tokens: int | None = Field(
+        default=None,
+        ge=256,
+        description="The most that one model request may hold. Defaults to what fits, up to 16,000.",
+    )
+    reply_tokens: int | None = Field(
+        default=None, ge=1, description="The longest reply. Defaults to what suits the model, up to 4,096."
+    )
+    tool_calling: bool | None = Field(
+        default=None, description="Whether the model can call tools. Defaults to what litellm knows of it."
+    )
+    model_timeout: float = Field(
+        default=60, gt=0, description="Seconds that a model's server may stay silent in a reply."
+    )
