@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from assistant.models.backend import Backend
+from assistant.models.libraries import load_litellm, load_mistralrs
 from assistant.models.reliable import ReliableModel
 from assistant.models.settings import EMBEDDED, ModelSettings
 from memory.model import Model
@@ -38,13 +39,12 @@ async def open_models(settings: ModelSettings) -> AsyncIterator[Models]:
 
 
 async def _open_backend(name: str, settings: ModelSettings, stack: AsyncExitStack) -> Backend:
-    # Each kind costs seconds and hundreds of megabytes to import, so only the kind in use is imported.
+    # litellm alone takes seconds and hundreds of megabytes, so only the kind in use is imported.
     if name.startswith(EMBEDDED):
+        load_mistralrs()
         from assistant.models.embedded import open_embedded
 
         return await stack.enter_async_context(open_embedded(name, settings))
-
-    from assistant.models.litellm_setup import load_litellm
 
     await asyncio.to_thread(load_litellm)
     from assistant.models.hosted import open_hosted

@@ -32,6 +32,11 @@ class Backend(Protocol):
         """
 
 
+def is_watched(request: ModelRequest) -> bool:
+    """Whether a person reads this reply as it is written."""
+    return request.purpose in ("reply", "answer")
+
+
 def check_sampling(request: ModelRequest, supported: Collection[str], model: str) -> None:
     if refused := sorted(set(request.sampling).difference(supported)):
         raise unsupported(refused, model)

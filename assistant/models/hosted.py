@@ -16,7 +16,7 @@ from litellm.utils import get_optional_params
 from yarl import URL
 
 from assistant.models import faults
-from assistant.models.backend import check_sampling, unsupported
+from assistant.models.backend import check_sampling, is_watched, unsupported
 from assistant.models.direct import DirectReader, open_direct_reader
 from assistant.models.provider import OLLAMA, TOKENIZER_MARGIN, Provider, resolve
 from assistant.models.settings import ModelSettings
@@ -41,7 +41,7 @@ class HostedBackend:
         self._translations: LRUCache[str, Json] = LRUCache(64)
 
     def patience(self, request: ModelRequest) -> float:
-        return self._timeout * (1 if _is_watched(request) else UNSTREAMED_PATIENCE)
+        return self._timeout * (1 if is_watched(request) else UNSTREAMED_PATIENCE)
 
     def attempt(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
         check_sampling(request, SAMPLING, self.info.name)
@@ -110,7 +110,7 @@ class HostedBackend:
 
     def _extras(self, request: ModelRequest) -> Json:
         extras: Json = {}
-        if _is_watched(request):
+        if is_watched(request):  # litellm spends a third of a millisecond on each chunk.
             extras |= {"stream": True, "stream_options": {"include_usage": True}}
         if self._provider.name == OLLAMA:
             # Ollama cuts what exceeds its default without a word, and reloads the model if this changes.
@@ -133,11 +133,6 @@ class HostedBackend:
         if status < 300 or _caused_by(error, (json.JSONDecodeError,)):
             return faults.garbled()
         return faults.refusal(status, str(error), getattr(error, "litellm_response_headers", None))
-
-
-def _is_watched(request: ModelRequest) -> bool:
-    """Streaming through litellm costs a third of a millisecond a chunk, so only what people read streams."""
-    return request.purpose in ("reply", "answer")
 
 
 def _caused_by(error: BaseException | None, kinds: tuple[type[Exception], ...]) -> bool:

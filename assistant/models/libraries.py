@@ -1,14 +1,16 @@
-"""Importing litellm, which takes seconds and must be told beforehand to stay off the network."""
+"""Importing the libraries that read their configuration from the environment as they load."""
 
 import importlib
 import logging
 import os
 from functools import cache
 
+from memory.errors import ModelError
+
 
 @cache
 def load_litellm() -> None:
-    """Blocks: call it in a thread, before importing any module that uses litellm."""
+    """Takes seconds: call it in a thread, before importing any module that uses litellm."""
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # Otherwise it reads a .env file.
@@ -21,3 +23,11 @@ def load_litellm() -> None:
     # Otherwise the first real call would import these on the event loop.
     importlib.import_module("openai.resources")
     litellm.completion("openai/gpt-4o", [{"role": "user", "content": "ping"}], mock_response="pong")
+
+
+def load_mistralrs() -> None:
+    os.environ.setdefault("RUST_LOG", "off")  # The engine prints its own log, which can quote prompts.
+    try:
+        importlib.import_module("mistralrs")
+    except ImportError as error:
+        raise ModelError("The embedded model does not run on this platform. Choose a --model.") from error
