@@ -1,11 +1,13 @@
 """Fixtures for every test. Each test has its own data, and none can reach a live model."""
 
 import os
+from functools import partial
 
 import pytest
 
 from assistant.schema import migrate
 from memory.store.database import Database
+from tests.support.model_server import ModelServer
 from tests.support.postgres import Cluster
 
 
@@ -38,3 +40,23 @@ def database(database_url):
     migrate(database)
     yield database
     database.close()
+
+
+@pytest.fixture
+async def model():
+    async with ModelServer(window=4000) as model:
+        yield model
+
+
+@pytest.fixture
+def start_server(tmp_path, database_url, model):
+    """`async with start_server(**settings) as server`. Each start in one test finds the same data."""
+    from tests.support.server import running_server
+
+    return partial(running_server, tmp_path, model, database_url=database_url)
+
+
+@pytest.fixture
+async def server(start_server):
+    async with start_server() as server:
+        yield server

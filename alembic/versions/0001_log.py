@@ -49,7 +49,14 @@ def upgrade() -> None:
         sa.UniqueConstraint("owner_pk", "id"),
         sqlite_autoincrement=True,
     )
-    op.create_index(op.f("ix_conversation_updated_at"), "conversation", ["updated_at"], unique=False)
+    op.create_index(
+        "ix_conversation_unread",
+        "conversation",
+        ["updated_at"],
+        unique=False,
+        sqlite_where=sa.text("last_seq > summarised_through"),
+        postgresql_where=sa.text("last_seq > summarised_through"),
+    )
     op.create_table(
         "message",
         sa.Column("pk", KEY, nullable=False),

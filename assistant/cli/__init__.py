@@ -1,1 +1,27 @@
-"""The threadkeep command."""
+"""The threadkeep command. Commands import what they need when they run, so that help is instant."""
+
+import sys
+
+from typer import Typer
+
+from assistant.cli import serve
+from memory.errors import ThreadkeepError
+
+app = Typer(
+    help="A chat assistant for very long conversations and documents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+app.command()(serve.serve)
+
+
+def main() -> None:
+    try:
+        app(prog_name="threadkeep")
+    except ThreadkeepError as error:
+        sys.exit(f"Error: {error.message}")
+    except PermissionError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}")

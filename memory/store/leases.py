@@ -21,10 +21,13 @@ class Lease:
     failures: int
     """How many earlier tries at this work have failed."""
 
+    def is_held(self, session: Session) -> bool:
+        held = select(Claim.key).where(Claim.key == self.key, Claim.token == self.token).with_for_update()
+        return session.exec(held).first() is not None
+
     def verify(self, session: Session) -> None:
         """Call in every transaction that stores the work's result, after locking the owner."""
-        held = select(Claim.key).where(Claim.key == self.key, Claim.token == self.token).with_for_update()
-        if session.exec(held).first() is None:
+        if not self.is_held(session):
             raise Superseded("Another node has taken over this work.")
 
     def release(self, session: Session) -> None:

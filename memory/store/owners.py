@@ -17,9 +17,13 @@ def find_owner(session: Session, name: str) -> Owner | None:
     return session.exec(_BY_NAME, params={"name": name}).first()
 
 
+def lock_owner_if_any(session: Session, name: str) -> Owner | None:
+    return session.exec(_LOCKED_BY_NAME, params={"name": name}).first()
+
+
 def lock_owner(session: Session, name: str) -> Owner:
     """The owner, made on first use, and held until the transaction ends."""
-    while not (owner := session.exec(_LOCKED_BY_NAME, params={"name": name}).first()):
+    while not (owner := lock_owner_if_any(session, name)):
         session.exec(upsert(session, Owner).values(name=name, erasures=0).on_conflict_do_nothing())
     return owner
 

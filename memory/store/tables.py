@@ -46,7 +46,11 @@ class Owner(SQLModel, table=True):
 
 
 class Conversation(SQLModel, table=True):
-    __table_args__ = (UniqueConstraint("owner_pk", "id"), NEVER_REUSE_KEYS)
+    __table_args__ = (
+        UniqueConstraint("owner_pk", "id"),
+        partial_index("ix_conversation_unread", "updated_at", where="last_seq > summarised_through"),
+        NEVER_REUSE_KEYS,
+    )
 
     pk: int = primary_key()
     owner_pk: int = belongs_to("owner", index=False)
@@ -63,7 +67,7 @@ class Conversation(SQLModel, table=True):
     silenced: bool = False
     """A person has taken over: messages are remembered but not answered."""
     created_at: datetime = Field(default_factory=now)
-    updated_at: datetime = Field(default_factory=now, index=True)
+    updated_at: datetime = Field(default_factory=now)
 
 
 class Message(SQLModel, table=True):
@@ -142,6 +146,9 @@ class Claim(SQLModel, table=True):
 
 
 def mask(text: str, spans: list[list[int]] | None) -> str:
-    for start, end in spans or ():
-        text = text[:start] + "*" * (end - start) + text[end:]
-    return text
+    if not spans:
+        return text
+    characters = list(text)
+    for start, end in spans:
+        characters[start:end] = "*" * (end - start)
+    return "".join(characters)

@@ -1,0 +1,26 @@
+"""Options that several commands share. None has a default here, so that the environment shows through."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+DataDir = Annotated[
+    Path | None, Option(help="Where the database and the key are kept.", show_default="~/.threadkeep")
+]
+DatabaseUrl = Annotated[
+    str | None, Option(help="A postgresql:// URL.", show_default="SQLite in the data folder")
+]
+Model = Annotated[
+    str | None,
+    Option(
+        help="The model that replies: a litellm name, or embedded/<hub name or folder>.",
+        show_default="embedded",
+    ),
+]
+CheapModel = Annotated[str | None, Option(help="The model for upkeep and map steps.", show_default="--model")]
+ApiBase = Annotated[str | None, Option(help="The address of the model's server.")]
+ContextTokens = Annotated[
+    int | None,
+    Option(help="The most that one model request may hold.", show_default="what fits, up to 16,000"),
+]

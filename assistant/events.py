@@ -1,0 +1,104 @@
+"""What happens in a conversation, as every client sees it. The websocket sends these as they are."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from memory.errors import ThreadkeepError
+from memory.model import Json
+from memory.store.tables import Message
+
+_PUBLIC_DETAILS = ("sources", "usage", "context")
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    """The message is on disk."""
+
+    conversation: str
+    id: str
+    seq: int
+    reply: bool = True
+    """False while a person has taken the conversation over: no `done` will follow."""
+    type: Literal["accepted"] = "accepted"
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """The next piece of a reply. Offset 0 starts it afresh."""
+
+    conversation: str
+    reply_to: str
+    offset: int
+    text: str
+    type: Literal["delta"] = "delta"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolActivity:
+    conversation: str
+    reply_to: str
+    name: str
+    status: Literal["started", "progress", "finished"]
+    step: str = ""
+    done: int = 0
+    total: int = 0
+    type: Literal["tool"] = "tool"
+
+
+@dataclass(frozen=True, slots=True)
+class Posted:
+    """A replayed message, or one from another client."""
+
+    conversation: str
+    message: Json
+    type: Literal["message"] = "message"
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    """The reply is complete and on disk."""
+
+    conversation: str
+    reply_to: str
+    message: Json
+    sources: list[Json]
+    usage: Json
+    type: Literal["done"] = "done"
+
+    @classmethod
+    def of(cls, conversation: str, reply: Message) -> Self:
+        shown = describe(reply)
+        return cls(conversation, shown["reply_to"], shown, shown.get("sources", []), shown.get("usage", {}))
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    code: str
+    message: str
+    conversation: str | None = None
+    reply_to: str | None = None
+    details: Json = field(default_factory=dict)
+    type: Literal["error"] = "error"
+
+    @classmethod
+    def of(cls, error: ThreadkeepError, conversation: str | None = None, reply_to: str | None = None) -> Self:
+        return cls(error.code, error.message, conversation, reply_to, error.details)
+
+
+Event = Accepted | Delta | ToolActivity | Posted | Done | Failure
+
+
+def describe(message: Message) -> Json:
+    """A message for clients. What the operator attached to it for the model is left out."""
+    details = message.details or {}
+    return {
+        "id": message.id,
+        "seq": message.seq,
+        "turn": message.turn,
+        "role": message.role,
+        "name": message.name,
+        "text": message.text,
+        "created_at": message.created_at.isoformat(),
+        "status": message.status,
+        "reply_to": message.reply_to,
+    } | {name: details[name] for name in _PUBLIC_DETAILS if name in details}

@@ -1,0 +1,232 @@
+"""One client's stream of events: in order, with no gap or repeat, in bounded memory."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from assistant import limits
+from assistant.events import Accepted, Delta, Done, Event, Failure, Posted, describe
+from assistant.hub import Hub
+from assistant.replies import Replies
+from memory.errors import NotFound, RateLimited, StorageError, TooLarge
+from memory.log import MessageLog, NewMessage
+from memory.store.tables import Message
+
+_REPLAY_PAGE = 50
+_EVENT_OVERHEAD = 200
+
+
+@dataclass(frozen=True, slots=True)
+class _Replay:
+    conversation: str
+    after: int | None
+    """None continues from what the client has been sent."""
+
+
+@dataclass(slots=True)
+class _Place:
+    """What the client has been sent of one conversation."""
+
+    through: int | None = None
+    beyond: set[int] = field(default_factory=set)
+    """Events from several nodes can arrive out of order."""
+    streaming: tuple[str, int] | None = None
+    awaited: Counter[str] = field(default_factory=Counter)
+    """How many `done` events are owed for each message that this client sent."""
+    resyncing: bool = False
+
+    def is_news(self, seq: int) -> bool:
+        if self.through is None:
+            self.through = seq - 1
+        if seq <= self.through or seq in self.beyond:
+            return False
+        self.beyond.add(seq)
+        while self.through + 1 in self.beyond:
+            self.through += 1
+            self.beyond.remove(self.through)
+        return True
+
+
+class Feed:
+    """Use it in a `with` block, call `send` and `subscribe`, and iterate over it."""
+
+    def __init__(self, owner: str, hub: Hub, log: MessageLog, replies: Replies) -> None:
+        self._owner, self._hub, self._log, self._replies = owner, hub, log, replies
+        self._places: dict[str, _Place] = {}
+        self._queue: deque[Event | _Replay] = deque()
+        self._unread = 0
+        self._ready = asyncio.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for conversation in list(self._places):
+            self.unsubscribe(conversation)
+
+    async def send(self, conversation: str, message: NewMessage) -> None:
+        """Store a user's message. `accepted` follows, and then its reply."""
+        place = self._follow(conversation)
+        receipt = await self._replies.accept(self._owner, conversation, message, sender=self)
+        self.put(Accepted(conversation, message.id, receipt.question.seq, receipt.is_answered))
+        if receipt.is_answered:
+            place.awaited[message.id] += 1
+        if receipt.reply:
+            self.put(Done.of(conversation, receipt.reply))
+        elif receipt.is_repeat:
+            # The reply may have ended while the receipt was on its way here.
+            self._enqueue(_Replay(conversation, None))
+
+    def subscribe(self, conversation: str, after: int) -> None:
+        self._follow(conversation)
+        self._enqueue(_Replay(conversation, after))
+
+    def unsubscribe(self, conversation: str) -> None:
+        if self._places.pop(conversation, None):
+            self._hub.leave((self._owner, conversation), self)
+
+    def put(self, event: Event) -> None:
+        last = self._queue[-1] if self._queue else None
+        if isinstance(event, Delta) and isinstance(last, Delta) and _continues(last, event):
+            self._unread += len(event.text)
+            self._queue[-1] = replace(last, text=last.text + event.text)
+        else:
+            self._enqueue(event)
+
+    def resync(self, conversation: str, *, only_if_waiting: bool) -> None:
+        place = self._places[conversation]
+        is_waiting = place.awaited or place.streaming
+        if place.through is not None and not place.resyncing and (is_waiting or not only_if_waiting):
+            place.resyncing = True
+            self._enqueue(_Replay(conversation, None))
+
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        """Raises `RateLimited` if the client fell too far behind."""
+        while True:
+            while self._queue:
+                item = self._queue.popleft()
+                self._unread -= _size(item)
+                if isinstance(item, _Replay):
+                    async for event in self._replay(item):
+                        yield event
+                else:
+                    for event in self._admit(item):
+                        yield event
+            if self._unread > limits.UNREAD_CHARS:
+                raise RateLimited(
+                    "This client fell too far behind. Reconnect and subscribe.", code="slow_reader"
+                )
+            self._ready.clear()
+            await self._ready.wait()
+
+    def _follow(self, conversation: str) -> _Place:
+        if conversation not in self._places:
+            if len(self._places) >= limits.CONVERSATIONS_A_SOCKET:
+                raise TooLarge(
+                    f"A socket may follow {limits.CONVERSATIONS_A_SOCKET:,} conversations; unsubscribe."
+                )
+            self._places[conversation] = _Place()
+            self._hub.follow((self._owner, conversation), self)
+        return self._places[conversation]
+
+    def _enqueue(self, item: Event | _Replay) -> None:
+        self._unread += _size(item)
+        self._queue.append(item)
+        if self._unread > limits.UNREAD_CHARS:
+            self._queue.clear()
+        self._ready.set()
+
+    def _admit(self, event: Event) -> list[Event]:
+        """What the client still needs of `event`."""
+        place = self._places.get(event.conversation or "")
+        if place is None:
+            return [event] if isinstance(event, Failure) else []
+        match event:
+            case Delta():
+                return self._admit_delta(place, event)
+            case Accepted():
+                place.is_news(event.seq)
+            case Posted():
+                return [event] if place.is_news(event.message["seq"]) else []
+            case Done():
+                place.streaming = None
+                return [event] * max(
+                    place.awaited.pop(event.reply_to, 0), place.is_news(event.message["seq"])
+                )
+            case Failure(reply_to=str(question)):
+                place.streaming = None
+                del place.awaited[question]
+        return [event]
+
+    def _admit_delta(self, place: _Place, delta: Delta) -> list[Event]:
+        sent = place.streaming[1] if place.streaming and place.streaming[0] == delta.reply_to else 0
+        if delta.offset not in (0, sent):
+            # The client joined in mid-reply, or has part of this piece: send what it lacks.
+            draft = self._hub.draft((self._owner, delta.conversation))
+            if delta.offset < sent or not draft or draft.reply_to != delta.reply_to:
+                return []
+            delta = replace(draft, offset=sent, text=draft.text[sent : delta.offset + len(delta.text)])
+        place.streaming = (delta.reply_to, delta.offset + len(delta.text))
+        return [delta]
+
+    async def _replay(self, replay: _Replay) -> AsyncIterator[Event]:
+        conversation = replay.conversation
+        if (place := self._places.get(conversation)) is None:
+            return
+        place.resyncing = False
+        if replay.after is not None:
+            place.through, place.beyond, place.streaming = replay.after, set(), None
+        try:
+            async for message in self._stored_after(conversation, place.through or 0):
+                for event in self._admit(self._as_event(conversation, place, message)):
+                    yield event
+                # Deleted messages leave gaps that nothing will fill.
+                place.through = max(place.through or 0, message.seq)
+            place.beyond = {seq for seq in place.beyond if seq > (place.through or 0)}
+        except StorageError as error:
+            if replay.after is not None:
+                yield Failure.of(error, conversation)
+        # Deltas that queued up meanwhile are in the draft, or in a reply that has ended.
+        if not place.streaming:
+            stale = [
+                item for item in self._queue if isinstance(item, Delta) and item.conversation == conversation
+            ]
+            for delta in stale:
+                self._queue.remove(delta)
+                self._unread -= _size(delta)
+            if draft := self._hub.draft((self._owner, conversation)):
+                self._enqueue(draft)
+
+    async def _stored_after(self, conversation: str, seq: int) -> AsyncIterator[Message]:
+        while True:
+            try:
+                page = await self._log.page(self._owner, conversation, seq, _REPLAY_PAGE)
+            except NotFound:
+                return
+            for message in page:
+                yield message
+            if len(page) < _REPLAY_PAGE:
+                return
+            seq = page[-1].seq
+
+    @staticmethod
+    def _as_event(conversation: str, place: _Place, message: Message) -> Event:
+        watched = message.reply_to in place.awaited or (
+            place.streaming and place.streaming[0] == message.reply_to
+        )
+        if message.role == "assistant" and watched:
+            return Done.of(conversation, message)
+        return Posted(conversation, describe(message))
+
+
+def _continues(last: Delta, delta: Delta) -> bool:
+    end = last.offset + len(last.text)
+    return (last.conversation, last.reply_to, end) == (delta.conversation, delta.reply_to, delta.offset)
+
+
+def _size(item: Event | _Replay) -> int:
+    if isinstance(item, Posted | Done):
+        return _EVENT_OVERHEAD + len(item.message["text"])
+    return _EVENT_OVERHEAD + (len(item.text) if isinstance(item, Delta) else 0)

@@ -1,0 +1,301 @@
+"""Seeing to it that every accepted message gets its one reply, in order, whatever becomes of its client.
+
+One lease covers a conversation's queue of unanswered messages. It is claimed in the transaction that
+accepts a message and released in the one that empties the queue. Both hold the owner's lock, so no
+message can slip between them.
+"""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from dataclasses import asdict, dataclass, replace
+
+from sqlalchemy import bindparam, func
+from sqlmodel import Session, col, select
+
+from assistant import limits
+from assistant.events import Done, Failure, Posted, describe
+from assistant.hub import Address, Cancel, Follower, Hub, Signal
+from assistant.tool_calls import INTERRUPTED
+from assistant.turn import Assistant, Draft
+from assistant.upkeep import Upkeep
+from memory.errors import Conflict, InvalidInput, RateLimited, StorageError, Superseded, ThreadkeepError
+from memory.hiding import void_summaries
+from memory.history import History
+from memory.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_reply
+from memory.store import leases
+from memory.store.database import Database
+from memory.store.leases import Lease
+from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
+from memory.store.tables import Conversation, Message, Owner
+from memory.tokens import count_tokens
+
+log = logging.getLogger(__name__)
+
+_QUEUED = select(func.count()).where(Message.conversation_pk == bindparam("conversation_pk"), AWAITS_REPLY)
+_UNANSWERED = (
+    select(Owner.name, Conversation.id, Conversation.pk)
+    .join(Conversation)
+    .where(col(Conversation.pk).in_(select(Message.conversation_pk).where(AWAITS_REPLY)))
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    question: Message
+    conversation: Conversation
+    is_repeat: bool
+    reply: Message | None = None
+    lease: Lease | None = None
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether it has a reply or will get one."""
+        return self.reply is not None or self.question.status == "pending"
+
+
+@dataclass(slots=True)
+class _Run:
+    """This node's work on one conversation's queue."""
+
+    address: Address
+    conversation_pk: int
+    lease: Lease
+    generating: asyncio.Task[None] | None = None
+    cancelled: bool = False
+
+
+class Replies:
+    def __init__(
+        self,
+        database: Database,
+        log: MessageLog,
+        assistant: Assistant,
+        hub: Hub,
+        upkeep: Upkeep,
+        on_stored: Callable[[str, Conversation], None],
+    ) -> None:
+        self._database, self._log, self._assistant = database, log, assistant
+        self._hub, self._upkeep, self._on_stored = hub, upkeep, on_stored
+        self._runs: dict[Address, _Run] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._draining = False
+        hub.signal_handlers.append(self._on_signal)
+
+    async def accept(
+        self, owner: str, conversation: str, message: NewMessage, sender: Follower | None = None
+    ) -> Receipt:
+        """Put a user's message on disk and start on its reply. Sending a failed one again retries it."""
+        if not message.text.strip():
+            raise InvalidInput("text: the message is empty.")
+        [prepared] = await self._log.prepare([replace(message, status="pending")])
+        receipt = await self._database.write(self._store_question, owner, conversation, prepared)
+        if not receipt.is_repeat:
+            self._hub.publish(
+                (owner, conversation), Posted(conversation, describe(receipt.question)), but=sender
+            )
+        if receipt.lease:
+            self._start(_Run((owner, conversation), receipt.conversation.pk, receipt.lease))
+        elif not receipt.is_answered:
+            self._on_stored(owner, receipt.conversation)
+        return receipt
+
+    def cancel(self, owner: str, conversation: str) -> None:
+        """Stop the reply in progress, on whichever node, and keep what it has written."""
+        self._hub.signal(Cancel((owner, conversation)))
+
+    async def sweep(self) -> None:
+        """Take over the queues whose node has died."""
+
+        def orphans(session: Session) -> list[tuple[str, str, int]]:
+            unanswered = session.exec(_UNANSWERED).all()
+            taken = leases.unavailable_keys(session) if unanswered else set()
+            return [row for row in unanswered if _lease_key(row[2]) not in taken]
+
+        for owner, conversation, pk in await self._database.read(orphans):
+            if not self._draining and (lease := await self._database.write(leases.claim, _lease_key(pk))):
+                self._start(_Run((owner, conversation), pk, lease))
+
+    async def drain(self, seconds: float) -> None:
+        """Let the replies in progress finish. The rest are left to another node, or to the next start."""
+        self._draining = True
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=seconds)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _store_question(
+        self, session: Session, owner: str, conversation: str, message: NewMessage
+    ) -> Receipt:
+        appended = self._log.append(session, lock_owner(session, owner), conversation, [message])
+        if appended.deleted:
+            raise Conflict(
+                f"id: the message {message.id!r} was deleted, and its id cannot be used again.",
+                code="deleted",
+            )
+        [question], row = appended.stored or appended.known, appended.conversation
+        receipt = Receipt(
+            question, row, bool(appended.known), find_reply(session, question) if appended.known else None
+        )
+        if question.status == "failed":
+            question.status = "pending"
+        if row.silenced and not receipt.is_repeat:
+            question.status = "complete"
+        if question.status != "pending":
+            return receipt
+        lease = None if self._draining else leases.claim(session, _lease_key(row.pk))
+        if not lease and not receipt.is_repeat and _queued(session, row.pk) > limits.QUEUED_TURNS:
+            raise RateLimited(
+                f"{limits.QUEUED_TURNS} messages already await a reply here.", code="queue_full"
+            )
+        return replace(receipt, lease=lease)
+
+    def _on_signal(self, signal: Signal) -> None:
+        if isinstance(signal, Cancel) and (run := self._runs.get(signal.address)):
+            run.cancelled = True
+            if run.generating:
+                run.generating.cancel()
+
+    def _start(self, run: _Run) -> None:
+        # An earlier run that is still generating has lost its lease, and cannot store its reply.
+        if (earlier := self._runs.get(run.address)) and earlier.generating:
+            earlier.generating.cancel()
+        self._runs[run.address] = run
+        task = asyncio.create_task(self._work_through(run))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _work_through(self, run: _Run) -> None:
+        try:
+            with self._upkeep.holding(run.lease):
+                while not self._draining or run.generating is None:
+                    history = await self._assistant.conversations.next_question(run.conversation_pk)
+                    step = self._answer(run, history) if history else self._database.write(_may_go_on, run)
+                    if not await step:
+                        return
+            await self._database.write(run.lease.release)
+        except StorageError as error:
+            # The message is safe. When the lease runs out, a sweep starts its reply afresh.
+            log.warning("A reply is waiting for the database. %s", error)
+            self._hub.publish(run.address, Failure.of(error, run.address[1]))
+        except asyncio.CancelledError:
+            with suppress(StorageError):
+                await self._database.write(run.lease.release)
+            raise
+        finally:
+            if self._runs.get(run.address) is run:
+                del self._runs[run.address]
+
+    async def _answer(self, run: _Run, history: History) -> bool:
+        """Answer one question. True if the queue holds more."""
+        draft = Draft(history)
+        try:
+            failure = await self._generate(run, draft)
+            outcome, conversation, more = await self._database.write(self._store_outcome, run, draft, failure)
+        except Superseded:
+            return await self._recover(run, history.question)
+        run.cancelled = False
+        self._hub.publish(run.address, outcome)
+        self._on_stored(history.owner.name, conversation)
+        return more
+
+    async def _generate(self, run: _Run, draft: Draft) -> Failure | None:
+        async def publish() -> None:
+            async with aclosing(self._assistant.turn(draft, run.lease)) as events:
+                async for event in events:
+                    self._hub.publish(run.address, event)
+
+        run.generating = asyncio.create_task(publish())
+        if run.cancelled:
+            run.generating.cancel()
+        try:
+            await run.generating
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+        except (Superseded, StorageError):
+            raise
+        except ThreadkeepError as error:
+            log.warning("A reply failed. %s", error)
+            return Failure.of(error, run.address[1], draft.history.question.id)
+        except Exception:
+            log.exception("A reply failed.")
+            return Failure(
+                "internal_error",
+                "The reply failed; see the server's log.",
+                run.address[1],
+                draft.history.question.id,
+            )
+        return None
+
+    def _store_outcome(
+        self, session: Session, run: _Run, draft: Draft, failure: Failure | None
+    ) -> tuple[Done | Failure, Conversation, bool]:
+        history = draft.history
+        relock_owner(session, history.owner)
+        run.lease.verify(session)
+        conversation = session.get_one(Conversation, run.conversation_pk)
+        session.add(question := history.question)
+        question.status = "failed" if failure else "complete"
+        for call in (session.get_one(Message, call.pk) for call in history.calls):
+            if call.status == "pending":
+                call.status, call.text, call.tokens = "cancelled", INTERRUPTED, count_tokens(INTERRUPTED)
+        outcome = failure or Done.of(
+            conversation.id, add_message(session, conversation, _as_message(draft, run.cancelled), question)
+        )
+        if question.turn <= conversation.summarised_through:
+            void_summaries(session, [question])
+        return outcome, conversation, _has_more(session, run)
+
+    async def _recover(self, run: _Run, question: Message) -> bool:
+        """After an erasure the reply is written afresh, since it may have quoted what is now gone."""
+
+        def look(session: Session) -> tuple[bool, bool]:
+            same_place = select(Message.pk).where(
+                Message.conversation_pk == run.conversation_pk, Message.seq == question.seq
+            )
+            return session.exec(same_place).first() is None, _may_go_on(session, run)
+
+        is_gone, more = await self._database.write(look)
+        if is_gone:
+            run.cancelled = False
+            self._hub.publish(
+                run.address, Failure("deleted", "The message was deleted.", run.address[1], question.id)
+            )
+        return more
+
+
+def _may_go_on(session: Session, run: _Run) -> bool:
+    """`_has_more`, for a run whose owner or lease may be gone."""
+    lock_owner_if_any(session, run.address[0])
+    return run.lease.is_held(session) and _has_more(session, run)
+
+
+def _has_more(session: Session, run: _Run) -> bool:
+    """Whether the queue holds more. If not, the lease is released. Needs the owner's lock."""
+    if _queued(session, run.conversation_pk):
+        return True
+    run.lease.release(session)
+    return False
+
+
+def _queued(session: Session, conversation_pk: int) -> int:
+    return session.exec(_QUEUED, params={"conversation_pk": conversation_pk}).one()
+
+
+def _lease_key(conversation_pk: int) -> str:
+    return f"reply:{conversation_pk}"
+
+
+def _as_message(draft: Draft, cancelled: bool) -> NewMessage:
+    return NewMessage(
+        f"reply-{secrets.token_hex(8)}",
+        "assistant",
+        draft.text,
+        details=draft.details | {"sources": draft.sources, "usage": asdict(draft.usage)},
+        status="cancelled" if cancelled else "complete",
+        tokens=count_tokens(draft.text),
+    )

@@ -1,0 +1,49 @@
+"""The web application: every route, behind the gate."""
+
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.security import HTTPBearer
+from sqlmodel import select
+
+from assistant.server import websocket
+from assistant.server.dependencies import ServiceDep
+from assistant.server.errors import render_errors
+from assistant.server.gate import Gate
+from assistant.server.routes import conversations
+from assistant.settings import Settings
+from memory.model import Json
+
+_ROUTES = (conversations,)
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """Its `state.service` must be set before it serves."""
+    app = FastAPI(
+        title="Threadkeep",
+        version=version("threadkeep"),
+        description='The websocket is at `/v1/ws`. Errors are `{"error": {"code", "message"}}`.',
+        redoc_url=None,
+        strict_content_type=False,
+        # Its spans and logs could carry what users wrote to a collector.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.include_router(websocket.router)
+    for routes in _ROUTES:
+        # The gate checks the key; this only tells the OpenAPI document about it.
+        app.include_router(routes.router, dependencies=[Depends(HTTPBearer(auto_error=False))])
+    app.get("/healthz", tags=["operations"])(health)
+    render_errors(app)
+    app.add_middleware(Gate)
+    if settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware, allow_origins=settings.allowed_origins, allow_methods=["*"], allow_headers=["*"]
+        )
+    return app
+
+
+async def health(service: ServiceDep) -> Json:
+    """200 while the server is ready and reaches its database."""
+    await service.database.read(lambda session: session.exec(select(1)).one())
+    return {"status": "ok"}

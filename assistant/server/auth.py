@@ -1,0 +1,57 @@
+"""Who is calling, and for which owner."""
+
+import re
+from urllib.parse import urlsplit
+
+from starlette.requests import HTTPConnection
+
+from assistant import limits
+from assistant.keys import Caller
+from assistant.service import Service
+from memory.errors import Forbidden, InvalidInput
+
+ID_PATTERN = r"^[^\x00-\x1f\x7f/]+$"
+RESERVED_PREFIXES = ("slack:", "threadkeep:")
+
+
+def service_of(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
+def authenticate(connection: HTTPConnection) -> Caller:
+    scheme, _, credential = connection.headers.get("authorization", "").partition(" ")
+    return service_of(connection).keys.identify(credential.strip() if scheme.lower() == "bearer" else "")
+
+
+def named_owner(connection: HTTPConnection) -> str | None:
+    """`X-User-Id`, read as UTF-8, so that it names the same owner as a path or a frame does."""
+    try:
+        return connection.headers.get("x-user-id", "").encode("latin-1").decode() or None
+    except UnicodeDecodeError:
+        raise InvalidInput("X-User-Id: the header is not UTF-8.") from None
+
+
+def acting_for(caller: Caller, named: str | None) -> str:
+    """A token acts for its own user. The service key acts for whomever it names; there is no default."""
+    if caller.kind != "service":
+        if caller.owner is None or named not in (None, caller.owner):
+            raise Forbidden("A token acts only for the user that it was made for.")
+        return caller.owner
+    if not named:
+        raise InvalidInput("Name the owner to act for in the X-User-Id header.", code="owner_required")
+    if len(named) > limits.ID_CHARS or not re.fullmatch(ID_PATTERN, named):
+        raise InvalidInput(
+            f"X-User-Id: use up to {limits.ID_CHARS} characters, with no slash or control character."
+        )
+    if named.startswith(RESERVED_PREFIXES):
+        raise Forbidden(f"X-User-Id: names that start with {' or '.join(RESERVED_PREFIXES)} are reserved.")
+    return named
+
+
+def check_origin(connection: HTTPConnection) -> None:
+    """Browsers let any site open a websocket, so only this server's page and the listed sites may."""
+    origin = connection.headers.get("origin", "").lower()
+    is_own = urlsplit(origin).netloc == connection.headers.get("host", "").lower()
+    if origin and not is_own and origin not in service_of(connection).settings.allowed_origins:
+        raise Forbidden("This site is not among THREADKEEP_ALLOWED_ORIGINS.", code="origin_not_allowed")

@@ -1,0 +1,45 @@
+"""What routes ask for. Each is a coroutine, which FastAPI runs without a hop to a thread."""
+
+from typing import Annotated
+
+from fastapi import Depends, Header, Request
+from pydantic import BeforeValidator, StringConstraints
+
+from assistant import limits
+from assistant.keys import Caller
+from assistant.server.auth import ID_PATTERN, acting_for, named_owner, service_of
+from assistant.service import Service
+from memory.errors import Forbidden
+from memory.text import clean
+
+Id = Annotated[str, StringConstraints(min_length=1, max_length=limits.ID_CHARS, pattern=ID_PATTERN)]
+CleanText = Annotated[str, BeforeValidator(lambda text: clean(text) if isinstance(text, str) else text)]
+MAX_SEQ = 2**31 - 1
+
+
+async def _service(request: Request) -> Service:
+    return service_of(request)
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+async def _owner(
+    request: Request,
+    _: Annotated[str | None, Header(alias="X-User-Id", description="The owner to act for.")] = None,
+) -> str:
+    return acting_for(request.state.caller, named_owner(request))
+
+
+async def _service_key(request: Request) -> None:
+    if request.state.caller.kind != "service":
+        raise Forbidden("Only the service key may do this.")
+
+
+ServiceDep = Annotated[Service, Depends(_service)]
+CallerDep = Annotated[Caller, Depends(_caller)]
+OwnerDep = Annotated[str, Depends(_owner)]
+ServiceKeyOnly = Depends(_service_key)
+"""For a route's `dependencies=[...]`."""

@@ -1,0 +1,58 @@
+"""Errors as HTTP responses: `{"error": {"code", "message"}}`, with a fitting status."""
+
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from memory import errors
+from memory.errors import InvalidInput, ThreadkeepError
+from memory.text import clean
+
+_STATUSES: dict[type, int] = {
+    errors.InvalidInput: 400,
+    errors.Unauthorized: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Superseded: 409,
+    errors.TooLarge: 413,
+    errors.RateLimited: 429,
+    errors.ModelError: 502,
+    errors.StorageError: 503,
+}
+
+
+def error_response(error: ThreadkeepError, status: int | None = None) -> JSONResponse:
+    status = status or next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    if "retry_after" in error.details:
+        headers["Retry-After"] = str(error.details["retry_after"])
+    body = {"code": error.code, "message": clean(error.message)} | error.details
+    return JSONResponse({"error": body}, status, headers)
+
+
+def render_errors(app: FastAPI) -> None:
+    @app.exception_handler(ThreadkeepError)
+    async def known(_: Request, error: ThreadkeepError) -> JSONResponse:
+        return error_response(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        return error_response(InvalidInput.naming_fields(error.errors()))
+
+    @app.exception_handler(HTTPException)
+    async def refused(_: Request, error: HTTPException) -> JSONResponse:
+        # FastAPI wraps whatever is raised while it reads a body.
+        if isinstance(error.__cause__, ThreadkeepError):
+            return error_response(error.__cause__)
+        if isinstance(error.__cause__, RecursionError):
+            return error_response(InvalidInput("The JSON is nested too deeply."))
+        code = HTTPStatus(error.status_code).name.lower()
+        return error_response(ThreadkeepError(error.detail, code=code), error.status_code)
+
+    @app.exception_handler(Exception)
+    async def unexpected(_: Request, error: Exception) -> JSONResponse:
+        return error_response(ThreadkeepError("The request failed; see the server's log."))

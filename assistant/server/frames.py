@@ -1,0 +1,82 @@
+"""The frames that a client may send."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
+
+from assistant.server.dependencies import MAX_SEQ, CleanText, Id
+from memory.errors import InvalidInput
+
+
+class Auth(BaseModel):
+    type: Literal["auth"]
+    token: str
+    user: Id | None = None
+
+
+class Send(BaseModel):
+    type: Literal["send"]
+    conversation: Id
+    id: Id
+    text: CleanText
+    name: Id | None = None
+
+
+class CancelReply(BaseModel):
+    type: Literal["cancel"]
+    conversation: Id
+
+
+class Subscribe(BaseModel):
+    type: Literal["subscribe"]
+    conversation: Id
+    after: StrictInt = Field(default=0, ge=0, le=MAX_SEQ)
+
+
+class Unsubscribe(BaseModel):
+    type: Literal["unsubscribe"]
+    conversation: Id
+
+
+Frame = Auth | Send | CancelReply | Subscribe | Unsubscribe
+_FRAME: TypeAdapter[Frame] = TypeAdapter(Annotated[Frame, Field(discriminator="type")])
+_TYPES = "auth, send, cancel, subscribe or unsubscribe"
+
+
+def parse_frame(text: str | None) -> Frame:
+    """Raises `InvalidInput` that names the field, and the message if the frame did."""
+    try:
+        # Unlike faster parsers, this one lets a lone surrogate through to be cleaned.
+        data = json.loads(text or "")
+    except RecursionError:
+        raise InvalidInput("The JSON is nested too deeply.") from None
+    except ValueError:
+        data = None
+    if not isinstance(data, dict):
+        raise InvalidInput("A frame must be a JSON object, sent as text.")
+    try:
+        return _FRAME.validate_python(data)
+    except ValidationError as error:
+        problems = [
+            problem | {"loc": problem["loc"][1:]}
+            if problem["loc"]
+            else {"loc": ["type"], "msg": f"use {_TYPES}"}
+            for problem in error.errors(include_input=False)
+        ]
+        invalid = InvalidInput.naming_fields(problems)
+        invalid.details = {
+            "conversation": _if_id(data.get("conversation")),
+            "reply_to": _if_id(data.get("id")),
+        }
+        raise invalid from None
+
+
+_ID: TypeAdapter[str] = TypeAdapter(Id)
+
+
+def _if_id(value: Any) -> str | None:
+    try:
+        return _ID.validate_python(value)
+    except ValidationError:
+        return None

@@ -1,0 +1,75 @@
+"""One server process: it opens the service before it listens, and drains replies before it stops."""
+
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from types import FrameType
+
+import uvicorn
+
+from assistant import limits
+from assistant.server.app import create_app
+from assistant.service import Service, open_service
+from assistant.settings import Settings
+from memory.errors import InvalidInput
+
+
+class Node(uvicorn.Server):
+    service: Service
+
+    def __init__(self, settings: Settings, on_ready: Callable[[], None] = lambda: None) -> None:
+        self.app = create_app(settings)
+        self._settings = settings
+        self._on_ready = on_ready
+        self._stack = AsyncExitStack()
+        config = uvicorn.Config(
+            self.app,
+            ws="websockets-sansio",
+            ws_max_size=limits.FRAME_BYTES,
+            ws_per_message_deflate=False,
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=5,
+        )
+        super().__init__(config)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        async with AsyncExitStack() as stack:
+            self.service = self.app.state.service = await stack.enter_async_context(
+                open_service(self._settings)
+            )
+            await super().startup(sockets)
+            self._stack = stack.pop_all()
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # uvicorn closes websockets at once, so replies must end before it is asked to.
+        async with self._stack:
+            for server in self.servers:
+                server.close()
+            await self.service.replies.drain(limits.DRAIN_SECONDS)
+            await super().shutdown(sockets)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Before the start, or on a second Ctrl-C, stop at once. That is as safe as a crash."""
+        if not self.started or (self.should_exit and sig == signal.SIGINT):
+            signal.signal(sig, signal.SIG_DFL)
+            signal.raise_signal(sig)
+        self.should_exit = True
+
+
+def reserve_port(host: str, port: int) -> socket.socket:
+    """Bind without listening, so that a taken port is reported before a model takes minutes to load."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise InvalidInput(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port."
+        ) from None
+    return listener

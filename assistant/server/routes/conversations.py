@@ -1,0 +1,139 @@
+"""Conversations, their messages and summaries, and erasing an owner."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from pydantic import AfterValidator, BaseModel, Field
+
+from assistant import limits
+from assistant.events import describe
+from assistant.server.auth import acting_for
+from assistant.server.dependencies import MAX_SEQ, CallerDep, CleanText, Id, OwnerDep, ServiceDep
+from memory.errors import Forbidden
+from memory.log import NewMessage
+from memory.model import Json
+from memory.overview import list_conversations, summary_tree
+from tools.tables import LIBRARY
+
+router = APIRouter(prefix="/v1", tags=["conversations"])
+
+Limit = Annotated[int, Query(ge=1, le=limits.MESSAGES_A_REQUEST)]
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1 < moment.year < 9999:
+        raise ValueError("the year is out of range")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class ImportedMessage(BaseModel):
+    id: Id
+    role: Literal["user", "assistant", "agent", "system", "tool"]
+    text: CleanText
+    name: Annotated[CleanText, Field(max_length=limits.ID_CHARS)] | None = None
+    created_at: Annotated[datetime, AfterValidator(_in_utc)] | None = Field(
+        default=None, description="Taken as UTC if it has no zone."
+    )
+
+
+class Import(BaseModel):
+    messages: list[ImportedMessage] = Field(max_length=limits.MESSAGES_A_REQUEST)
+
+
+class Supposition(BaseModel):
+    text: CleanText
+
+
+@router.get("/conversations")
+async def conversations(
+    service: ServiceDep,
+    owner: OwnerDep,
+    offset: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
+    limit: Limit = 100,
+) -> Json:
+    """The owner's conversations, most recently active first."""
+    return {"conversations": await service.database.read(list_conversations, owner, offset, limit)}
+
+
+@router.post("/conversations/{conversation}/messages")
+async def import_messages(
+    service: ServiceDep,
+    caller: CallerDep,
+    owner: OwnerDep,
+    conversation: Id,
+    body: Import,
+    wait: bool = False,
+) -> Json:
+    """Store history without a reply. With `wait`, return once it is searchable by meaning too."""
+    if caller.kind == "user" and any(message.role != "user" for message in body.messages):
+        raise Forbidden("A user's token can write only as the user.")
+    appended = await service.import_messages(
+        owner, conversation, [NewMessage(**dict(each)) for each in body.messages]
+    )
+    if wait:
+        await service.recall.index(owner)
+    return {
+        "stored": len(appended.stored),
+        "already_stored": len(appended.known),
+        "deleted": appended.deleted,
+        "last_seq": appended.conversation.last_seq,
+    }
+
+
+@router.get("/conversations/{conversation}/messages")
+async def messages(
+    service: ServiceDep,
+    owner: OwnerDep,
+    conversation: Id,
+    after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
+    limit: Limit = limits.MESSAGES_A_REQUEST,
+) -> Json:
+    """The log, verbatim and oldest first."""
+    return {
+        "messages": [describe(each) for each in await service.log.page(owner, conversation, after, limit)]
+    }
+
+
+@router.get("/conversations/{conversation}/summaries")
+async def summaries(service: ServiceDep, owner: OwnerDep, conversation: Id) -> Json:
+    """The summary tree, as a flat list in order. A node covers the messages whose `turn` is in its range."""
+    return await service.database.read(summary_tree, owner, conversation)
+
+
+@router.post("/conversations/{conversation}/context")
+async def context(
+    service: ServiceDep, caller: CallerDep, owner: OwnerDep, conversation: Id, body: Supposition
+) -> Json:
+    """What the model would be sent for this text. Only the service key sees the instructions."""
+    prompt = await service.assistant.preview(
+        await service.conversations.supposing(owner, conversation, body.text)
+    )
+    return {
+        "messages": prompt.messages if caller.kind == "service" else prompt.messages[1:],
+        "tokens": prompt.tokens,
+        "budget": service.conversations.budget.total,
+        "parts": prompt.spent,
+        "sources": prompt.sources,
+    }
+
+
+@router.delete("/conversations/{conversation}/messages/{id}", status_code=204)
+async def delete_message(service: ServiceDep, owner: OwnerDep, conversation: Id, id: Id) -> None:
+    """Erase a message and all that was derived from it. A reply that quoted it stays."""
+    await service.eraser.delete_messages(owner, conversation, [id])
+
+
+@router.delete("/conversations/{conversation}", status_code=204)
+async def delete_conversation(service: ServiceDep, owner: OwnerDep, conversation: Id) -> None:
+    """Erase a conversation, with its attached documents and the key info that came from it."""
+    service.replies.cancel(owner, conversation)
+    await service.eraser.delete_conversation(owner, conversation)
+
+
+@router.delete("/users/{user}", status_code=204)
+async def delete_user(service: ServiceDep, caller: CallerDep, user: Id) -> None:
+    """Erase everything of one owner. The service key may also name a Slack owner here."""
+    if caller.kind != "service" or user == LIBRARY:
+        acting_for(caller, user)
+    await service.eraser.delete_owner(user)

@@ -1,0 +1,122 @@
+"""The websocket: frames in, a feed's events out."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import assert_never
+
+import orjson
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
+
+from assistant import limits
+from assistant.events import Event, Failure
+from assistant.feed import Feed
+from assistant.keys import Caller
+from assistant.server.auth import acting_for, authenticate, check_origin, named_owner, service_of
+from assistant.server.frames import Auth, CancelReply, Frame, Send, Subscribe, Unsubscribe, parse_frame
+from assistant.service import Service
+from memory.errors import InvalidInput, RateLimited, ThreadkeepError, Unauthorized
+from memory.log import NewMessage
+
+router = APIRouter()
+
+_GOODBYE_SECONDS = 5
+
+
+@router.websocket("/v1/ws")
+async def chat(socket: WebSocket) -> None:
+    service = service_of(socket)
+    await socket.accept()
+    try:
+        caller, owner = await _sign_in(socket)
+        with service.feed(owner) as feed:
+            await _converse(socket, service, feed, owner, caller.expires_at)
+    except WebSocketDisconnect:
+        pass
+    except ThreadkeepError as error:
+        code = WS_1013_TRY_AGAIN_LATER if isinstance(error, RateLimited) else WS_1008_POLICY_VIOLATION
+        with suppress(WebSocketDisconnect, TimeoutError):
+            async with asyncio.timeout(_GOODBYE_SECONDS):
+                await _send(socket, Failure.of(error))
+                await socket.close(code, error.code)
+
+
+async def _sign_in(socket: WebSocket) -> tuple[Caller, str]:
+    check_origin(socket)
+    if "authorization" in socket.headers:
+        caller = authenticate(socket)
+        return caller, acting_for(caller, named_owner(socket))
+    frame = None
+    with suppress(TimeoutError, InvalidInput):
+        async with asyncio.timeout(limits.AUTH_SECONDS):
+            frame = parse_frame(await _receive(socket))
+    if not isinstance(frame, Auth):
+        raise Unauthorized("Send an Authorization header, or an `auth` frame with a `token` first.")
+    caller = service_of(socket).keys.identify(frame.token)
+    owner = acting_for(caller, frame.user or named_owner(socket))
+    await socket.send_json({"type": "ready", "user": owner})
+    return caller, owner
+
+
+async def _converse(
+    socket: WebSocket, service: Service, feed: Feed, owner: str, expires_at: float | None
+) -> None:
+    """Reading goes on while a reply streams, or a `cancel` would have to wait for its end."""
+
+    async def read() -> None:
+        while True:
+            text = await _receive(socket)
+            try:
+                frame = parse_frame(text)
+            except InvalidInput as error:
+                feed.put(Failure(error.code, error.message, **error.details))
+            else:
+                # A client that leaves at once must not cut short the start of its reply.
+                await asyncio.shield(_handle(frame, service, feed, owner))
+
+    async def write() -> None:
+        async for event in feed:
+            await _send(socket, event)
+
+    tasks = [asyncio.create_task(read()), asyncio.create_task(write())]
+    try:
+        lifetime = expires_at and expires_at - time.time()
+        ended, _ = await asyncio.wait(tasks, timeout=lifetime, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in ended:
+        task.result()
+    raise Unauthorized("The token has expired.", code="token_expired")
+
+
+async def _handle(frame: Frame, service: Service, feed: Feed, owner: str) -> None:
+    try:
+        match frame:
+            case Send():
+                await feed.send(frame.conversation, NewMessage(frame.id, "user", frame.text, frame.name))
+            case CancelReply():
+                service.replies.cancel(owner, frame.conversation)
+            case Subscribe():
+                feed.subscribe(frame.conversation, frame.after)
+            case Unsubscribe():
+                feed.unsubscribe(frame.conversation)
+            case Auth():
+                raise InvalidInput("type: this socket is signed in already.")
+            case _:
+                assert_never(frame)
+    except ThreadkeepError as error:
+        feed.put(Failure.of(error, getattr(frame, "conversation", None), getattr(frame, "id", None)))
+
+
+async def _receive(socket: WebSocket) -> str | None:
+    message = await socket.receive()
+    if message["type"] == "websocket.disconnect":
+        raise WebSocketDisconnect(message["code"])
+    return message.get("text")
+
+
+async def _send(socket: WebSocket, event: Event) -> None:
+    await socket.send_text(orjson.dumps(event).decode())

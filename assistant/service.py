@@ -1,0 +1,156 @@
+"""Every part of a node, wired together. Adapters reach memory and documents through this alone."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import timedelta
+
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.secrets import mask_cards
+from memory.recall import Recall
+from tools.answerer import Answerer
+from tools.desk import DocumentDesk
+from tools.documents import Documents
+from tools.section_finder import SectionFinder
+
+from assistant import limits
+from assistant.events import Posted, describe
+from assistant.feed import Feed
+from assistant.hub import Erased, Hub, Signal
+from assistant.keys import Keys
+from assistant.models import Models, open_models
+from assistant.persona import MEMORY_INSTRUCTIONS, Persona, load_persona
+from assistant.relay import Relay
+from assistant.replies import Replies
+from assistant.schema import migrate
+from assistant.settings import Settings
+from assistant.tool_calls import ToolCalls
+from assistant.turn import Assistant
+from assistant.upkeep import SWEEP_SECONDS, Upkeep
+from memory.conversation import ConversationManager
+from memory.erasure import Eraser
+from memory.errors import StorageError
+from memory.log import Appended, MessageLog, NewMessage
+from memory.search.encoder import Encoder, load_encoder
+from memory.store import leases
+from memory.store.database import Database
+from memory.store.leases import Job
+from memory.store.tables import Conversation, now
+from memory.tokens import count_tokens
+
+_RETENTION_SWEEP_SECONDS = 3600
+
+
+class Service:
+    def __init__(
+        self,
+        settings: Settings,
+        persona: Persona,
+        database: Database,
+        models: Models,
+        encoder: Encoder | None,
+    ) -> None:
+        self.settings = settings
+        self.database = database
+        self.models = models
+        self.keys = Keys(settings)
+        self.hub = Hub()
+        self.upkeep = Upkeep(database)
+
+        self.key_info = KeyInfoCache(database, persona.key_phrases)
+        self.log = MessageLog(database, self.key_info, mask_cards if settings.mask_cards else None)
+        self.recall = Recall(database, encoder)
+        self.conversations = ConversationManager(
+            database,
+            self.log,
+            self.key_info,
+            self.recall,
+            models.cheap,
+            context_tokens=models.main.info.budget,
+            idle_seconds=settings.idle_seconds,
+        )
+        self.eraser = Eraser(database, self.key_info, lambda owner_pk: self.hub.signal(Erased(owner_pk)))
+
+        self.documents = Documents(database, self.key_info)
+        self.finder = SectionFinder(database, encoder)
+        self.answerer = Answerer(database, self.finder, models.main, models.cheap, settings.max_cost)
+        self.desk = DocumentDesk(self.documents, self.finder, self.answerer)
+
+        self.assistant = Assistant(
+            models.main,
+            f"{persona.instructions}\n\n{MEMORY_INSTRUCTIONS}",
+            persona.tools,
+            self.conversations,
+            self.documents,
+            self.desk,
+            ToolCalls(database, self.hub),
+        )
+        self.replies = Replies(database, self.log, self.assistant, self.hub, self.upkeep, self._start_upkeep)
+
+        self.hub.signal_handlers.append(self._drop_caches)
+        for part in (self.conversations.compactor, self.recall, self.documents, self.finder):
+            self.upkeep.add(part.chore)
+        self.upkeep.every(SWEEP_SECONDS, self.replies.sweep)
+        if settings.retention_days:
+            self.upkeep.every(
+                min(_RETENTION_SWEEP_SECONDS, settings.retention_days * 86400), self.apply_retention
+            )
+
+    def feed(self, owner: str) -> Feed:
+        return Feed(owner, self.hub, self.log, self.replies)
+
+    async def import_messages(
+        self, owner: str, conversation: str, messages: Sequence[NewMessage]
+    ) -> Appended:
+        """Store messages that need no reply, and show them to the conversation's followers."""
+        appended = await self.log.import_messages(owner, conversation, messages)
+        for message in appended.stored:
+            self.hub.publish((owner, conversation), Posted(conversation, describe(message)))
+        self._start_upkeep(owner, appended.conversation)
+        return appended
+
+    async def apply_retention(self) -> None:
+        if days := self.settings.retention_days:
+            await self.eraser.delete_older_than(now() - timedelta(days=days))
+
+    def _start_upkeep(self, owner: str, conversation: Conversation) -> None:
+        self.upkeep.trigger(self.recall.chore, Job(owner, conversation.owner_pk))
+        if self.conversations.compactor.is_due(conversation):
+            self.upkeep.trigger(self.conversations.compactor.chore, Job(owner, conversation.pk))
+
+    def _drop_caches(self, signal: Signal) -> None:
+        if isinstance(signal, Erased):
+            for part in (self.recall, self.documents, self.finder):
+                part.drop(signal.owner_pk)
+
+
+@asynccontextmanager
+async def open_database(settings: Settings) -> AsyncIterator[Database]:
+    database = Database(settings.database)
+    try:
+        await asyncio.to_thread(migrate, database)
+        yield database
+    finally:
+        await asyncio.to_thread(database.close)
+
+
+@asynccontextmanager
+async def open_service(settings: Settings) -> AsyncIterator[Service]:
+    """A running node. It takes up whatever work the last one left."""
+    async with AsyncExitStack() as stack:
+        persona = load_persona(settings)
+        database = await stack.enter_async_context(open_database(settings))
+        await asyncio.to_thread(count_tokens, "")  # Loads the vocabulary before a turn has to.
+        models = await stack.enter_async_context(open_models(settings))
+        service = Service(settings, persona, database, models, await load_encoder(settings.encoder))
+        if database.is_sqlite:
+            # A full disk must not keep the server from starting, or nobody could delete anything.
+            with suppress(StorageError):
+                await database.write(leases.expire_all)
+                await database.scrub()
+        else:
+            await stack.enter_async_context(Relay(database, service.hub).running())
+        await stack.enter_async_context(service.upkeep.running())
+        stack.push_async_callback(service.replies.drain, limits.DRAIN_SECONDS)
+        await service.replies.sweep()
+        yield service

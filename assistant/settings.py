@@ -1,0 +1,56 @@
+"""Every setting. Each is also a variable, such as THREADKEEP_DATA_DIR."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from assistant.models.settings import ModelSettings
+from memory.errors import InvalidInput
+
+
+class Settings(BaseSettings, ModelSettings):
+    model_config = SettingsConfigDict(env_prefix="THREADKEEP_", env_ignore_empty=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8765, ge=0, le=65535)
+    workers: int = Field(default=1, ge=1)
+    data_dir: Path = Path("~/.threadkeep")
+    database_url: SecretStr | None = None
+    api_key: SecretStr | None = None
+    allowed_origins: Annotated[list[str], NoDecode] = []
+
+    encoder: str = "Xenova/all-MiniLM-L6-v2"
+    idle_seconds: float = Field(default=120, gt=0)
+    retention_days: float | None = Field(default=None, gt=0)
+    max_cost: float = Field(default=0.5, ge=0)
+
+    assistant_file: FilePath | None = None
+    mask_cards: bool = False
+
+    @field_validator("allowed_origins", mode="before")
+    @classmethod
+    def _split_origins(cls, origins: str | list[str]) -> list[str]:
+        listed = origins.replace(",", " ").split() if isinstance(origins, str) else origins
+        return [origin.rstrip("/").lower() for origin in listed]
+
+    def data_path(self, name: str) -> Path:
+        """A path in the data folder, which is made on first use for its owner's eyes only."""
+        folder = self.data_dir.expanduser().absolute()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder / name
+
+    @property
+    def database(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.data_path('threadkeep.db')}"
+
+
+def load_settings(**options: Any) -> Settings:
+    """The environment, overridden by those command-line options that were given."""
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        raise InvalidInput.naming_fields(error.errors()) from None

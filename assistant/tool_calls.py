@@ -1,0 +1,120 @@
+"""Running the tools that a model asks for. A call is on disk before it runs."""
+
+import asyncio
+import json
+import logging
+import secrets
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from sqlmodel import Session
+
+from assistant import limits
+from assistant.events import Posted, describe
+from assistant.hub import Hub
+from memory.errors import StorageError, Superseded, ThreadkeepError
+from memory.history import History
+from memory.log import NewMessage, add_message
+from memory.model import ToolCall
+from memory.store.database import Database
+from memory.store.leases import Lease
+from memory.store.owners import relock_owner
+from memory.store.tables import Conversation, Message
+from memory.text import clean
+from memory.tokens import clip, count_tokens
+from tools.tool import OnProgress, Tool, ToolContext, ToolResult
+
+log = logging.getLogger(__name__)
+
+INTERRUPTED = (
+    "The call was interrupted, and may or may not have taken effect. Do not repeat it; tell the user."
+)
+
+
+class ToolCalls:
+    def __init__(self, database: Database, hub: Hub) -> None:
+        self._database = database
+        self._hub = hub
+
+    async def record(self, history: History, calls: Sequence[ToolCall], lease: Lease) -> None:
+        """Add the calls to the log and to `history`, as pending."""
+
+        def store(session: Session) -> list[Message]:
+            relock_owner(session, history.owner)
+            lease.verify(session)
+            conversation = session.get_one(Conversation, history.conversation.pk)
+            return [add_message(session, conversation, _as_message(call), history.question) for call in calls]
+
+        history.calls.extend(await self._database.write(store))
+
+    def runner(
+        self, history: History, call: Message, tools: Sequence[Tool], max_tokens: int, lease: Lease
+    ) -> Callable[[OnProgress], Awaitable[ToolResult]]:
+        tool = next((tool for tool in tools if tool.name == call.name), None)
+        return partial(self._run, history, call, tool, max_tokens, lease)
+
+    async def _run(
+        self,
+        history: History,
+        call: Message,
+        tool: Tool | None,
+        max_tokens: int,
+        lease: Lease,
+        report: OnProgress,
+    ) -> ToolResult:
+        details = call.details or {}
+        if tool is None:
+            result = ToolResult("There is no such tool.")
+        elif details.get("started") and not tool.repeatable:
+            result = ToolResult(INTERRUPTED)
+        else:
+            call.details = details | {"started": True}
+            await self._save(history, call, lease)
+            context = ToolContext(history.owner.name, history.conversation.id, max_tokens, report)
+            result = await _outcome(tool, context, details.get("malformed", details["arguments"]))
+        call.text = clean(clip(result.text, max_tokens))
+        call.tokens, call.status = count_tokens(call.text), "complete"
+        call.details = details | {"sources": list(result.sources)}
+        await self._save(history, call, lease)
+        address = (history.owner.name, history.conversation.id)
+        self._hub.publish(address, Posted(history.conversation.id, describe(call)))
+        return result
+
+    async def _save(self, history: History, call: Message, lease: Lease) -> None:
+        def store(session: Session) -> None:
+            relock_owner(session, history.owner)
+            lease.verify(session)
+            session.merge(call)
+            conversation = session.get_one(Conversation, history.conversation.pk)
+            conversation.verbatim_tokens += call.tokens
+            conversation.total_tokens += call.tokens
+
+        await self._database.write(store)
+
+
+async def _outcome(tool: Tool, context: ToolContext, arguments: str) -> ToolResult:
+    """A tool's failure is a result too: the model can correct itself, or tell the user."""
+    try:
+        async with asyncio.timeout(limits.TOOL_SECONDS):
+            return await tool.call(context, arguments)
+    except (Superseded, StorageError):
+        raise
+    except ThreadkeepError as error:
+        return ToolResult(f"Error: {error.message}")
+    except Exception:
+        # An operator's exception may hold secrets, so the model never sees it.
+        log.exception("The tool %s failed.", tool.name)
+        return ToolResult("Error: the tool failed.")
+
+
+def _as_message(call: ToolCall) -> NewMessage:
+    details = {"call_id": clean(call.id), "arguments": clean(call.arguments) or "{}"}
+    try:
+        is_object = isinstance(json.loads(details["arguments"]), dict)
+    except (ValueError, RecursionError):
+        is_object = False
+    if not is_object:
+        # Providers reject a history in which a call's arguments are not a JSON object.
+        details |= {"arguments": "{}", "malformed": details["arguments"]}
+    name = clean(call.name)[: limits.ID_CHARS]
+    return NewMessage(f"call-{secrets.token_hex(8)}", "tool", "", name, details=details, status="pending")

@@ -1,0 +1,143 @@
+"""Running leased work in the background: at once when triggered, and on ticks for what was missed."""
+
+import asyncio
+import logging
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from sqlmodel import Session
+
+from memory.errors import StorageError, Superseded, ThreadkeepError
+from memory.store import leases
+from memory.store.database import Database
+from memory.store.leases import Chore, Job, Lease
+
+log = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 2.0
+_FIRST_PAUSE_SECONDS = 5.0
+_LONGEST_PAUSE_SECONDS = 24 * 3600.0
+_JOBS_A_SWEEP = 200
+
+
+class Upkeep:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._scheduler = AsyncIOScheduler(timezone="UTC", job_defaults={"misfire_grace_time": None})
+        self._slots: dict[Chore, asyncio.Semaphore] = {}
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._triggered: set[str] = set()
+        self._held: set[Lease] = set()
+        self.every(SWEEP_SECONDS, self.sweep)
+        self.every(leases.LEASE_SECONDS / 4, self._renew)
+
+    def add(self, chore: Chore) -> None:
+        self._slots[chore] = asyncio.Semaphore(chore.concurrency)
+
+    def every(self, seconds: float, tick: Callable[[], Awaitable[None]]) -> None:
+        async def run() -> None:
+            with suppress(asyncio.CancelledError):  # Shutting down is no fault to report.
+                try:
+                    await tick()
+                except StorageError as error:
+                    log.warning("Upkeep is waiting for the database. %s", error)
+
+        self._scheduler.add_job(run, "interval", seconds=seconds)
+
+    def trigger(self, chore: Chore, job: Job) -> None:
+        """Run the job soon. If it is running, it runs once more, since it may have missed the news."""
+        if not self._scheduler.running:
+            return
+        key = _key(chore, job)
+        self._triggered.add(key)
+        if key not in self._tasks:
+            self._tasks[key] = asyncio.create_task(self._work(chore, job, key))
+
+    @contextmanager
+    def holding(self, lease: Lease) -> Iterator[None]:
+        """Keep a lease from expiring."""
+        self._held.add(lease)
+        try:
+            yield
+        finally:
+            self._held.discard(lease)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._scheduler.start()
+        try:
+            await self.sweep()
+            yield
+        finally:
+            self._scheduler.shutdown(wait=False)
+            await asyncio.sleep(0)  # The scheduler stops on the loop's next pass.
+            for task in (tasks := list(self._tasks.values())):
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def sweep(self) -> None:
+        for chore, jobs in (await self._database.read(self._claimable)).items():
+            for job in [job for job in jobs if _key(chore, job) not in self._tasks][:_JOBS_A_SWEEP]:
+                self.trigger(chore, job)
+
+    async def finish(self) -> None:
+        """Return once everything that can run now has run."""
+        await self.sweep()
+        while self._tasks:
+            await asyncio.wait(self._tasks.values())
+
+    def _claimable(self, session: Session) -> dict[Chore, Sequence[Job]]:
+        taken = leases.unavailable_keys(session)
+        return {
+            chore: [job for job in chore.pending(session) if _key(chore, job) not in taken]
+            for chore in self._slots
+        }
+
+    async def _renew(self) -> None:
+        if self._held:
+            await self._database.write(leases.renew, list(self._held))
+
+    async def _work(self, chore: Chore, job: Job, key: str) -> None:
+        try:
+            while key in self._triggered:
+                await asyncio.sleep(chore.delay)
+                async with self._slots[chore]:
+                    self._triggered.discard(key)
+                    if lease := await self._database.write(leases.claim, key):
+                        with self.holding(lease):
+                            await self._attempt(chore, job, lease)
+        except StorageError as error:
+            log.warning("%s is waiting for the database. %s", key, error)
+        finally:
+            self._triggered.discard(key)
+            del self._tasks[key]
+
+    async def _attempt(self, chore: Chore, job: Job, lease: Lease) -> None:
+        try:
+            await chore.run(job, lease)
+        except Superseded:
+            pass  # Whatever is still pending will be found again.
+        except asyncio.CancelledError:
+            await self._database.write(lease.release)
+            raise
+        except Exception as error:
+            # Pauses grow without end in sight, so work that keeps failing stops costing money.
+            pause = min(_FIRST_PAUSE_SECONDS * 3 ** min(lease.failures, 10), _LONGEST_PAUSE_SECONDS)
+            is_known = isinstance(error, ThreadkeepError)
+            cause = error if is_known else type(error).__name__
+            log.error(
+                "%s failed, and is tried again in about %d s. %s",
+                lease.key,
+                pause,
+                cause,
+                exc_info=not is_known,
+            )
+            await self._database.write(lease.postpone, pause * random.uniform(0.8, 1.2))
+            return
+        await self._database.write(lease.release)
+
+
+def _key(chore: Chore, job: Job) -> str:
+    return f"{chore.name}:{job.target}"

@@ -1,0 +1,195 @@
+"""Laying out a prompt from stable to volatile, under a budget."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from memory.budget import Budget
+from memory.errors import ContextOverflow
+from memory.history import History
+from memory.model import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, ChatMessage, Json, message_tokens
+from memory.packing import fill
+from memory.passage import Passage
+from memory.store.tables import Message, Summary
+from memory.text import quote
+from memory.tokens import clip_middle, count_tokens
+
+_TAG_TOKENS = 12
+_DATE_TOKENS = 24
+_LEAST_ROOM = 100
+_ACKNOWLEDGEMENT = {"role": "assistant", "content": "Noted."}
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    messages: list[ChatMessage]
+    stable_messages: int
+    spent: dict[str, int]
+    """Tokens by part of the prompt."""
+    sources: list[Json]
+
+    @property
+    def tokens(self) -> int:
+        return sum(self.spent.values())
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    """One row of the log as a model sees it."""
+
+    row: Message
+    messages: list[ChatMessage]
+    tokens: int
+
+
+class Layout:
+    """Hands out the budget by priority: the question, its tool results, key info, summaries, document
+    sections, recent turns and, last, recall. `finish` then puts the parts in the order of the prompt.
+    """
+
+    def __init__(self, history: History, budget: Budget, instructions: str, tools: Sequence[Json]) -> None:
+        self._history, self._budget, self._calls_tools = history, budget, bool(tools)
+        self._system = {"role": "system", "content": instructions}
+        self._spent = {"instructions": REQUEST_OVERHEAD + message_tokens(self._system)}
+        self._spent["tools"] = count_tokens(json.dumps(list(tools))) if tools else 0
+        self._room = budget.total - sum(self._spent.values()) - _DATE_TOKENS
+        if self._room < _LEAST_ROOM:
+            raise ContextOverflow(
+                f"The instructions and tools leave no room in a budget of {budget.total} tokens."
+            )
+
+        self._calls = [self._entry(row, self._room // 2 // len(history.calls)) for row in history.calls]
+        self._take("tool_results", sum(call.tokens for call in self._calls))
+        self.question_fits = history.question.tokens <= self._room * 4 // 5
+        self._question = self._entry(
+            history.question, self._room * 4 // 5 if self.question_fits else self._room // 5
+        )
+        self._take("message", self._question.tokens)
+        self._new_facts = self._block("key_info", history.facts.volatile, budget.key_info)
+        self._memory = self._memory_messages()
+        entries = [
+            self._entry(row, budget.one_message) for row in history.recent if row.text or row.role == "tool"
+        ]
+        self._turns = [list(turn) for _, turn in groupby(entries, key=lambda entry: entry.row.turn)]
+        self._sections = ""
+        self._sources: list[Json] = []
+
+    @property
+    def room_for_sections(self) -> int:
+        spare = self._room - sum(entry.tokens for turn in self._turns for entry in turn) - self._budget.recall
+        return max(min(max(spare, self._budget.documents), self._room) - _TAG_TOKENS, 0)
+
+    def add_sections(self, passages: Sequence[Passage]) -> None:
+        self._sections = self._passages("documents", passages)
+
+    def add_recent(self) -> list[Message]:
+        """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
+        # When turns must leave anyway, recall gets its share first, as it is their way back in.
+        tokens = [sum(entry.tokens for entry in turn) for turn in self._turns]
+        allowance = self._room
+        if sum(tokens) > self._room - self._budget.recall // 2:
+            allowance = max(self._room - self._budget.recall // 2, min(self._room, sum(tokens[-1:])))
+        first = len(tokens)
+        while first and tokens[first - 1] <= allowance:
+            first -= 1
+            allowance -= tokens[first]
+        self._turns = self._turns[first:]
+        self._take("recent", sum(tokens[first:]))
+        return [entry.row for turn in self._turns for entry in turn]
+
+    @property
+    def room_for_recall(self) -> int:
+        return max(min(self._budget.recall, self._room) - _TAG_TOKENS, 0)
+
+    def finish(self, recalled: Sequence[Passage]) -> Context:
+        recent = (message for turn in self._turns for entry in turn for message in entry.messages)
+        stable = [self._system, *self._memory, *recent]
+        today = f"Today is {self._history.question.created_at:%A, %Y-%m-%d}.\n\n"
+        self._spent["message"] += count_tokens(today)
+        notes = self._passages("recall", recalled) + self._new_facts + self._sections + today
+        question = {"role": "user", "content": notes + self._question.messages[0]["content"]}
+        calls = (message for call in self._calls for message in call.messages)
+        return Context([*stable, question, *calls], len(stable), self._spent, self._sources)
+
+    def _take(self, part: str, tokens: int) -> None:
+        self._spent[part] = self._spent.get(part, 0) + tokens
+        self._room -= tokens
+
+    def _fitting(self, lines: Iterable[str], limit: int) -> list[str]:
+        return fill(lines, lambda line: count_tokens(line) + 1, min(limit, self._room - _TAG_TOKENS))
+
+    def _quoted(self, part: str, lines: list[str]) -> str:
+        # Quoting can add tokens, so what is charged is the count of the finished block.
+        while lines:
+            block = quote(part, "\n".join(lines)) + "\n\n"
+            if (tokens := count_tokens(block)) <= self._room:
+                self._take(part, tokens)
+                return block
+            lines.pop()
+        return ""
+
+    def _block(self, part: str, lines: Iterable[str], limit: int) -> str:
+        return self._quoted(part, self._fitting(lines, limit))
+
+    def _passages(self, part: str, passages: Sequence[Passage]) -> str:
+        lines = self._fitting((passage.render() for passage in passages), self._room)
+        block = self._quoted(part, lines)
+        self._sources += [passage.source for passage in passages if passage.render() in lines]
+        return block
+
+    def _memory_messages(self) -> list[ChatMessage]:
+        # The acknowledgement is for chat templates that insist on alternating roles.
+        framing = MESSAGE_OVERHEAD + message_tokens(_ACKNOWLEDGEMENT)
+        self._room -= framing
+        facts = self._block("key_info", self._history.facts.stable, self._budget.key_info)
+        newest_first = map(_summary_line, reversed(self._history.summaries))
+        summaries = self._quoted("summaries", self._fitting(newest_first, self._budget.summaries)[::-1])
+        self._room += framing
+        if not (facts or summaries):
+            return []
+        self._take("summaries" if summaries else "key_info", framing)
+        return [{"role": "user", "content": summaries + facts}, _ACKNOWLEDGEMENT]
+
+    def _entry(self, row: Message, limit: int) -> _Entry:
+        if row.role == "tool":
+            messages = _tool_messages(row, limit, native=self._calls_tools)
+            return _Entry(row, messages, sum(map(message_tokens, messages)))
+        # A label ends in a line break, so its tokens and the text's can simply be added.
+        label = _label(row)
+        text, tokens = row.visible_text, row.tokens
+        if tokens > limit:
+            text = clip_middle(text, limit)
+            tokens = count_tokens(text)
+        role = "assistant" if row.role in ("assistant", "agent") else "user"
+        tokens += MESSAGE_OVERHEAD + (count_tokens(label) if label else 0)
+        return _Entry(row, [{"role": role, "content": label + text}], tokens)
+
+
+def _label(row: Message) -> str:
+    kind = {"agent": "Human agent", "system": "Imported note"}.get(row.role)
+    speaker = " ".join(filter(None, (kind, row.name)))
+    return speaker and f"{speaker}:\n"
+
+
+def _summary_line(summary: Summary) -> str:
+    days = dict.fromkeys(f"{moment:%Y-%m-%d}" for moment in (summary.started_at, summary.ended_at))
+    return f"[{' to '.join(days)}] {summary.text}"
+
+
+def _tool_messages(row: Message, limit: int, *, native: bool) -> list[ChatMessage]:
+    """A call with its result. Providers refuse the native form in a request that defines no tools."""
+    if native and row.details and "call_id" in row.details:
+        arguments = "{}" if row.hidden else row.details["arguments"]
+        call = {
+            "id": row.details["call_id"],
+            "type": "function",
+            "function": {"name": row.name, "arguments": arguments},
+        }
+        asked: ChatMessage = {"role": "assistant", "content": None, "tool_calls": [call]}
+        answered: ChatMessage = {"role": "tool", "tool_call_id": call["id"], "content": ""}
+        if (room := limit - message_tokens(asked) - message_tokens(answered)) > limit // 4:
+            return [asked, answered | {"content": clip_middle(row.visible_text, room)}]
+    result = quote("tool_result", f"{row.name or 'tool'}: {row.visible_text}")
+    room = limit - MESSAGE_OVERHEAD
+    return [{"role": "user", "content": clip_middle(result, room)}] if room > 0 else []

@@ -1,0 +1,92 @@
+"""The conversation manager: from a message in the log to the prompt that answers it."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, select
+
+from memory.budget import Budget
+from memory.compaction import Compactor
+from memory.context import Context, Layout
+from memory.history import History, read_history
+from memory.key_info.cache import KeyInfoCache
+from memory.log import AWAITS_REPLY, MessageLog, NewMessage, find_conversation
+from memory.model import Model
+from memory.passage import Passage
+from memory.recall import Recall
+from memory.store.database import Database
+from memory.store.owners import find_owner
+from memory.store.tables import Conversation, Message, Owner, now
+
+_NOBODY = 0
+"""A key that no row has."""
+
+_NEXT_QUESTION = (
+    select(Owner, Conversation, Message)
+    .join(Conversation, col(Conversation.owner_pk) == Owner.pk)
+    .join(Message, col(Message.conversation_pk) == Conversation.pk)
+    .where(Message.conversation_pk == bindparam("conversation_pk"), AWAITS_REPLY)
+    .order_by(col(Message.seq))
+    .limit(1)
+)
+
+
+class ConversationManager:
+    def __init__(
+        self,
+        database: Database,
+        log: MessageLog,
+        key_info: KeyInfoCache,
+        recall: Recall,
+        summariser: Model,
+        *,
+        context_tokens: int,
+        idle_seconds: float,
+    ) -> None:
+        self._database = database
+        self._log = log
+        self._key_info = key_info
+        self._recall = recall
+        self.budget = Budget(context_tokens)
+        self.compactor = Compactor(database, key_info, summariser, self.budget, idle_seconds)
+
+    async def next_question(self, conversation_pk: int) -> History | None:
+        """The oldest unanswered message, with what came before it."""
+
+        def read(session: Session) -> History | None:
+            found = session.exec(_NEXT_QUESTION, params={"conversation_pk": conversation_pk}).first()
+            return read_history(session, *found, self._key_info, self.budget) if found else None
+
+        return await self._database.read(read)
+
+    async def supposing(self, owner: str, conversation: str, text: str) -> History:
+        """The history that `text` would have if it were sent now. Nothing is stored."""
+        [draft] = await self._log.prepare([NewMessage("", "user", text)])
+
+        def read(session: Session) -> History:
+            owner_row = find_owner(session, owner) or Owner(pk=_NOBODY, name=owner)
+            row = find_conversation(session, owner, conversation) or Conversation(
+                pk=_NOBODY, owner_pk=owner_row.pk, id=conversation
+            )
+            question = Message(
+                owner_pk=owner_row.pk,
+                conversation_pk=row.pk,
+                id=draft.id,
+                seq=row.last_seq + 1,
+                turn=row.last_seq + 1,
+                role="user",
+                text=draft.text,
+                tokens=draft.tokens,
+                created_at=now(),
+            )
+            return read_history(session, owner_row, row, question, self._key_info, self.budget)
+
+        return await self._database.read(read)
+
+    async def context(self, history: History, layout: Layout, sections: Sequence[Passage] = ()) -> Context:
+        """Fill a layout with document sections, recent turns, and what recall finds beyond them."""
+        layout.add_sections(sections)
+        recent = layout.add_recent()
+        room = layout.room_for_recall
+        recalled = await self._recall.for_turn(history.owner, history.question, recent, room) if room else []
+        return layout.finish(recalled)

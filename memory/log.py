@@ -1,0 +1,198 @@
+"""The log: every message, verbatim, in the order that it was accepted."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from sqlalchemy import bindparam, literal_column
+from sqlmodel import Session, col, select
+
+from memory.errors import Conflict, NotFound, TooLarge
+from memory.key_info.cache import KeyInfoCache
+from memory.model import MESSAGE_OVERHEAD, Json
+from memory.store.database import Database
+from memory.store.owners import lock_owner
+from memory.store.tables import Conversation, Message, Owner, Role, Status, Tombstone, now
+from memory.text import clean
+from memory.tokens import count_tokens
+
+MAX_MESSAGE_CHARS = 2_000_000
+_CHARS_COUNTED_INLINE = 10_000
+
+# A literal, because a database picks a partial index only when it can see the value.
+AWAITS_REPLY = (col(Message.status) == literal_column("'pending'")) & (col(Message.role) == "user")
+
+_CONVERSATION = select(Conversation).where(
+    Conversation.owner_pk == bindparam("owner_pk"), Conversation.id == bindparam("id")
+)
+_IN_CONVERSATION = select(Message).where(Message.conversation_pk == bindparam("conversation_pk"))
+_WITH_IDS = _IN_CONVERSATION.where(col(Message.id).in_(bindparam("ids", expanding=True)))
+_NEWEST = _IN_CONVERSATION.order_by(col(Message.seq).desc()).limit(1)
+_TOMBSTONES = select(Tombstone.key).where(col(Tombstone.key).in_(bindparam("keys", expanding=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class NewMessage:
+    id: str
+    role: Role
+    text: str
+    name: str | None = None
+    created_at: datetime | None = None
+    details: Json | None = None
+    status: Status = "complete"
+    tokens: int = 0
+    """Filled in by `MessageLog.prepare`."""
+
+
+@dataclass(slots=True)
+class Appended:
+    conversation: Conversation
+    stored: list[Message] = field(default_factory=list)
+    known: list[Message] = field(default_factory=list)
+    """Stored earlier, under the same id and with the same text."""
+    deleted: list[str] = field(default_factory=list)
+    """The ids of messages that were deleted, and so are not stored again."""
+
+
+class MessageLog:
+    def __init__(
+        self, database: Database, key_info: KeyInfoCache, redact: Callable[[str], str] | None = None
+    ) -> None:
+        self._database = database
+        self._key_info = key_info
+        self._redact = redact
+
+    async def prepare(self, messages: Sequence[NewMessage]) -> list[NewMessage]:
+        """Clean, redact and count, before any lock is taken."""
+        for message in messages:
+            if len(message.text) > MAX_MESSAGE_CHARS:
+                raise TooLarge(
+                    f"text: a message may hold {MAX_MESSAGE_CHARS:,} characters; upload a document."
+                )
+        if sum(len(message.text) for message in messages) <= _CHARS_COUNTED_INLINE:
+            return list(map(self._prepare, messages))
+        return await asyncio.to_thread(list, map(self._prepare, messages))
+
+    def _prepare(self, message: NewMessage) -> NewMessage:
+        text = self._redact(clean(message.text)) if self._redact else clean(message.text)
+        return replace(
+            message, text=text, name=message.name and clean(message.name), tokens=count_tokens(text)
+        )
+
+    async def import_messages(
+        self, owner: str, conversation: str, messages: Sequence[NewMessage]
+    ) -> Appended:
+        """Store history that needs no reply: all of it, or on a conflict none."""
+        prepared = await self.prepare(messages)
+        return await self._database.write(
+            lambda session: self.append(session, lock_owner(session, owner), conversation, prepared)
+        )
+
+    def append(
+        self, session: Session, owner: Owner, conversation: str, messages: Sequence[NewMessage]
+    ) -> Appended:
+        """Add prepared messages under the owner's lock. An id is stored once, however often it is sent."""
+        row = ensure_conversation(session, owner, conversation)
+        outcome = Appended(row)
+        ids = [message.id for message in messages]
+        by_id = {
+            each.id: each for each in session.exec(_WITH_IDS, params={"conversation_pk": row.pk, "ids": ids})
+        }
+        deleted = deleted_ids(session, owner.name, conversation, ids)
+        previous = session.exec(_NEWEST, params={"conversation_pk": row.pk}).first()
+        for message in messages:
+            if message.id in deleted:
+                outcome.deleted.append(message.id)
+            elif earlier := by_id.get(message.id):
+                if (earlier.role, earlier.text) != (message.role, message.text):
+                    raise Conflict(f"id: {message.id!r} already names another message.", code="id_in_use")
+                outcome.known.append(earlier)
+            else:
+                by_id[message.id] = add_message(session, row, message)
+                outcome.stored.append(by_id[message.id])
+        session.flush()
+        for stored in outcome.stored:
+            self._key_info.capture(session, stored, previous)
+            previous = stored
+        return outcome
+
+    async def page(
+        self, owner: str, conversation: str, after: int = 0, limit: int = 1000
+    ) -> Sequence[Message]:
+        """Messages after a `seq`, oldest first. Raises `NotFound` for an unknown conversation."""
+
+        def read(session: Session) -> Sequence[Message]:
+            row = require_conversation(session, owner, conversation)
+            later = _IN_CONVERSATION.where(Message.seq > after).order_by(col(Message.seq)).limit(limit)
+            return session.exec(later, params={"conversation_pk": row.pk}).all()
+
+        return await self._database.read(read)
+
+
+def add_message(
+    session: Session, conversation: Conversation, message: NewMessage, answering: Message | None = None
+) -> Message:
+    """Give a prepared message the next `seq`. A reply or a tool call joins the turn that it answers."""
+    conversation.last_seq += 1
+    conversation.verbatim_tokens += message.tokens + MESSAGE_OVERHEAD
+    conversation.total_tokens += message.tokens + MESSAGE_OVERHEAD
+    conversation.updated_at = now()
+    row = Message(
+        owner_pk=conversation.owner_pk,
+        conversation_pk=conversation.pk,
+        id=message.id,
+        seq=conversation.last_seq,
+        turn=answering.turn if answering else conversation.last_seq,
+        role=message.role,
+        name=message.name,
+        text=message.text,
+        tokens=message.tokens,
+        created_at=message.created_at or conversation.updated_at,
+        status=message.status,
+        reply_to=answering.id if answering else None,
+        details=message.details,
+    )
+    session.add(row)
+    return row
+
+
+def ensure_conversation(session: Session, owner: Owner, id: str) -> Conversation:
+    """The conversation, made on first use. Needs the owner's lock."""
+    row = session.exec(_CONVERSATION, params={"owner_pk": owner.pk, "id": id}).first()
+    if row is None:
+        row = Conversation(owner_pk=owner.pk, id=id)
+        session.add(row)
+        session.flush()
+    return row
+
+
+def find_conversation(session: Session, owner: str, id: str) -> Conversation | None:
+    return session.exec(
+        select(Conversation).join(Owner).where(Owner.name == owner, Conversation.id == id)
+    ).first()
+
+
+def require_conversation(session: Session, owner: str, id: str) -> Conversation:
+    if row := find_conversation(session, owner, id):
+        return row
+    raise NotFound(f"There is no conversation {id!r}.")
+
+
+def find_message(session: Session, conversation: Conversation, id: str) -> Message | None:
+    return session.exec(_WITH_IDS, params={"conversation_pk": conversation.pk, "ids": [id]}).first()
+
+
+def find_reply(session: Session, question: Message) -> Message | None:
+    same_turn = _IN_CONVERSATION.where(Message.turn == question.turn, Message.role == "assistant")
+    return session.exec(same_turn, params={"conversation_pk": question.conversation_pk}).first()
+
+
+def tombstone_key(owner: str, conversation: str, id: str) -> str:
+    return hashlib.blake2b("\0".join((owner, conversation, id)).encode(), digest_size=16).hexdigest()
+
+
+def deleted_ids(session: Session, owner: str, conversation: str, ids: Collection[str]) -> set[str]:
+    by_key = {tombstone_key(owner, conversation, id): id for id in ids}
+    return {by_key[key] for key in session.exec(_TOMBSTONES, params={"keys": list(by_key)})}
