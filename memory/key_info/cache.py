@@ -1,0 +1,139 @@
+"""Key info: a small set of current values for each owner, each with its source."""
+
+import threading
+from collections.abc import Sequence
+from itertools import groupby
+
+from cachetools import LRUCache
+from sqlalchemy import bindparam, func
+from sqlmodel import Session, col, delete, select
+
+from memory.key_info.capture import Capture
+from memory.key_info.claims import Extracted
+from memory.key_info.ledger import Fact, Ledger, read_statements
+from memory.key_info.prompt import PromptFacts, choose
+from memory.key_info.tables import Statement
+from memory.key_info.writing import add_statements, new_fact_id, store_findings
+from memory.store.database import Database
+from memory.store.owners import find_owner
+from memory.store.tables import Message, now
+
+__all__ = ["KeyInfoCache", "PromptFacts"]
+
+_CACHED_STATEMENTS = 50_000
+_KNOWN_KEYS = 40
+# Statements never change and their keys only rise, so these two numbers name an owner's whole state.
+_VERSION = select(func.count(), func.coalesce(func.max(Statement.pk), 0)).where(
+    Statement.owner_pk == bindparam("owner_pk")
+)
+
+
+class KeyInfoCache:
+    """Methods that take a session run inside the caller's transaction; writes need the owner's lock."""
+
+    def __init__(self, database: Database, key_phrases: Sequence[str] = ()) -> None:
+        self._database = database
+        self._capture = Capture(key_phrases)
+        self._ledgers = LRUCache[int, Ledger](
+            _CACHED_STATEMENTS, lambda ledger: min(ledger.size + 1, _CACHED_STATEMENTS)
+        )
+        self._ledgers_lock = threading.Lock()
+
+    def capture(self, session: Session, message: Message, previous: Message | None) -> None:
+        """Keep what needs no model. `previous` tells what a bare answer is the answer to."""
+        if message.role != "user":
+            return
+        question = previous.visible_text if previous and previous.role in ("assistant", "agent") else None
+        if findings := self._capture.in_message(message.visible_text, question):
+            store_findings(session, message, findings, "captured")
+
+    def capture_document(
+        self, session: Session, owner_pk: int, document_id: str, text: str, conversation_pk: int | None = None
+    ) -> None:
+        """Keep a document's key phrases, in place of those of an earlier version."""
+        self.drop_document(session, owner_pk, document_id)
+        rows = [
+            {"fact_id": new_fact_id(), "key": found.key, "value": text[found.start : found.end]}
+            | {"start": found.start, "end": found.end}
+            for found in self._capture.in_document(text)
+        ]
+        source = {"document_id": document_id, "conversation_pk": conversation_pk, "origin": "document"}
+        add_statements(session, rows, owner_pk=owner_pk, subject=document_id, said_at=now(), **source)
+
+    def drop_document(self, session: Session, owner_pk: int, document_id: str) -> None:
+        its = (col(Statement.owner_pk) == owner_pk) & (col(Statement.document_id) == document_id)
+        session.exec(delete(Statement).where(its))
+
+    def record(self, session: Session, owner_pk: int, facts: Sequence[Extracted]) -> None:
+        """Keep what a digest found, except in words that key info has already, under any key."""
+        for message_pk, group in groupby(facts, key=lambda fact: fact.message.pk):
+            extracted = list(group)
+            spans = select(Statement.start, Statement.end).where(
+                Statement.owner_pk == owner_pk, Statement.message_pk == message_pk
+            )
+            taken = list(session.exec(spans))
+            new = [
+                fact.finding for fact in extracted if not any(fact.finding.overlaps(*span) for span in taken)
+            ]
+            if new:
+                store_findings(session, extracted[0].message, new, "extracted")
+
+    def for_prompt(
+        self,
+        session: Session,
+        owner_pk: int,
+        question: str,
+        facts_through: int,
+        max_tokens: int,
+        asking: Message | None = None,
+    ) -> PromptFacts:
+        """Lines that together fit `max_tokens`, leaving out what was said after `asking`."""
+        ledger = self._ledger(session, owner_pk)
+        if asking and ledger.last_turns.get(asking.conversation_pk, 0) > asking.turn:
+            ledger = ledger.only(
+                lambda said: said.conversation_pk != asking.conversation_pk or (said.turn or 0) <= asking.turn
+            )
+        return choose(ledger, question, facts_through, max_tokens)
+
+    def newest_pk(self, session: Session, owner_pk: int) -> int:
+        return self._version(session, owner_pk)[1]
+
+    def known(self, session: Session, owner_pk: int) -> list[str]:
+        """The keys in use, newest first, so that a model can name the one that a new value replaces."""
+        facts = self._ledger(session, owner_pk).ranked
+        keys = dict.fromkeys(
+            fact.current.key for fact in facts if fact.current.origin in ("extracted", "manual")
+        )
+        return list(keys)[:_KNOWN_KEYS]
+
+    async def facts(self, owner: str) -> list[Fact]:
+        """Every fact of an owner: the pinned ones, then the newest."""
+
+        def read(session: Session) -> list[Fact]:
+            row = find_owner(session, owner)
+            return self._ledger(session, row.pk).ranked if row else []
+
+        return await self._database.read(read)
+
+    def drop(self, owner_pk: int) -> None:
+        """Let go of erased text now. Reads would notice the erasure by themselves."""
+        with self._ledgers_lock:
+            self._ledgers.pop(owner_pk, None)
+
+    def _version(self, session: Session, owner_pk: int) -> tuple[int, int]:
+        size, newest_pk = session.connection().execute(_VERSION, {"owner_pk": owner_pk}).one()
+        return size, newest_pk
+
+    def _ledger(self, session: Session, owner_pk: int) -> Ledger:
+        """For read transactions only: what a write has added may yet be rolled back."""
+        version = self._version(session, owner_pk)
+        with self._ledgers_lock:
+            ledger = self._ledgers.get(owner_pk) or Ledger()
+        if (ledger.size, ledger.newest_pk) == version:
+            return ledger
+        ledger = ledger.adding(read_statements(session, owner_pk, ledger.newest_pk))
+        if (ledger.size, ledger.newest_pk) != version:
+            ledger = Ledger().adding(read_statements(session, owner_pk))
+        with self._ledgers_lock:
+            self._ledgers[owner_pk] = ledger
+        return ledger

@@ -1,0 +1,89 @@
+"""Telling a code from the other numbers in a sentence: prices, dates, times and quantities."""
+
+import re
+
+from memory.key_info.finding import LETTER, WORD_END, fold
+from memory.key_info.labels import FILLER_WORDS
+
+_MAX_CODE_CHARS = 40
+_PIECE = re.compile(rf"\+?(?:\(\d{{1,4}}\)[ -]?)?{LETTER}{{1,40}}(?:[-_/.]{LETTER}{{1,40}}){{0,8}}{WORD_END}")
+_MONTH = r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+_UNIT = (
+    r"[ap]\.?m|o'?clock|st|nd|rd|th|(?:second|sec|minute|min|hour|hr|day|night|week|month|year|yr|time)s?"
+    r"|(?:dollar|buck|euro|pound|rupee|cent|point|mile|meter|metre|item|unit|piece|seat|ticket|room|star)s?"
+    r"|(?:person|passenger|guest|adult|member|word|token|line|row|page|byte|user|step|kg|lb)s?"
+    rf"|people|copies|percent|usd|eur|gbp|inr|rs|rmb|yuan|yen|km|cm|mm|ml|mph|ms|px|[kmgt]b|[kmg]?hz|{_MONTH}"
+)
+_UNIT_AFTER = re.compile(
+    rf"[,:]\d{{2,3}}(?!\d)| ?(?:[%$€£°]|(?:{_UNIT}){WORD_END}|[元块万个件人位天晚年月日点份张次岁米]|分钟|小时|公里)",
+    re.IGNORECASE,
+)
+_MEASURE = re.compile(
+    rf"\d+\.\d{{1,2}}|\d{{1,3}}\.\d+|\d[\d.]*(?:[-/ ]\d+)?[ -]?(?:{_UNIT}|k|p)|\d+x\d+|v\d+(?:\.\d+)+"
+    rf"|(?:{_MONTH}|usd|eur|gbp|inr|rs)[ .-]?\d+(?: ?(?:st|nd|rd|th))?(?:[ -]\d+)?"
+    rf"|\d\d?[ -]?(?:st|nd|rd|th)?[ -]?(?:{_MONTH})[ -]?\d*"
+    r"|\d\d?[-/. ]\d\d?[-/. ](?:19|20)?\d\d|(?:19|20)\d\d[-/. ]\d\d?[-/. ]\d\d?(?:t\d+)?|\d\d?/\d\d(?:\d\d)?",
+    re.IGNORECASE,
+)
+_DAY, _MONTH_NUMBER = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])"
+_UNSEPARATED_DATE = re.compile(
+    rf"(?:{_DAY}{_MONTH_NUMBER}|{_MONTH_NUMBER}{_DAY})(?:19|20)\d\d|(?:19|20)\d\d{_MONTH_NUMBER}{_DAY}"
+)
+_CLAUSE_END = re.compile(r"\s*(?:\Z|[^\w\s]|(?:and|is|please|thanks?)\b)", re.IGNORECASE)
+
+
+def code_end(text: str, start: int) -> int | None:
+    """Where the code that begins at `start` ends. It may be spelled out in groups, as in `KL 48 B 2`."""
+    pieces: list[re.Match[str]] = []
+    at = start
+    while len(pieces) < 9 and (piece := _PIECE.match(text, at)) and _continues(pieces, piece):
+        pieces.append(piece)
+        if text[piece.end() : piece.end() + 1] != " ":
+            break
+        at = piece.end() + 1
+    while pieces and (_UNIT_AFTER.match(text, pieces[-1].end()) or _is_next_word(text, pieces)):
+        pieces.pop()
+    code = text[start : pieces[-1].end()] if pieces else ""
+    is_code = any(map(str.isdigit, code)) and len(code) <= _MAX_CODE_CHARS and not _MEASURE.fullmatch(code)
+    return start + len(code) if is_code else None
+
+
+def stands_alone(code: str) -> bool:
+    """Whether a code is unmistakable with no label and no question. A short number could be a PIN."""
+    folded = fold(code)
+    if folded.isdigit():
+        return (
+            6 <= len(folded) <= 12 and not folded.endswith("000") and not _UNSEPARATED_DATE.fullmatch(folded)
+        )
+    # A word with a number after it is a product, or a password.
+    is_word = re.search(r"[a-z]{5}|[A-Z][a-z]{2}|[./]", code)
+    return 6 <= len(folded) <= 24 and sum(map(str.isdigit, folded)) >= 2 and not is_word
+
+
+def is_phone_shaped(code: str) -> bool:
+    folded = fold(code)
+    return folded.isdigit() and 7 <= len(folded) <= 15
+
+
+def _continues(pieces: list[re.Match[str]], piece: re.Match[str]) -> bool:
+    word = piece[0]
+    if word.isalpha() and (
+        len(word) > 4 or (len(word) > 1 and word.lower() in FILLER_WORDS and not word.isupper())
+    ):
+        return False
+    if not pieces:
+        return True
+    last = pieces[-1][0]
+    if last.isalpha():
+        return not word.isalpha() or len(last + word) == 2
+    if last.startswith(("+", "(")) or pieces[0][0].startswith("+"):
+        return fold(word).isdigit()
+    # Groups are short. After a long one, the sentence has moved on.
+    if word.isalpha():
+        return len(last) <= 3 or (len(last) <= 5 and len(word) <= 2) or (len(last) == 4 and word.isupper())
+    return len(last) <= 5 and len(word) <= 8 and (len(fold(word)) >= 2 or len(last) < 4)
+
+
+def _is_next_word(text: str, pieces: list[re.Match[str]]) -> bool:
+    last = pieces[-1]
+    return last[0].isalpha() and (last[0] == "I" or not _CLAUSE_END.match(text, last.end()))

@@ -1,0 +1,86 @@
+"""What people call their identifiers, in English and Chinese, and the keys that those names become."""
+
+import re
+
+from memory.key_info.finding import WORD_END, WORD_START, is_chinese
+from memory.search.terms import STOP_WORDS, word_set
+
+PHONE, EMAIL, REFERENCE = "phone", "email", "reference"
+ADDRESS, NAME = "address", "name"
+_IN_CHINESE = {PHONE: "电话", EMAIL: "邮箱", REFERENCE: "编号", ADDRESS: "地址", NAME: "姓名"}
+
+_THINGS = (
+    "order|booking|reservation|confirmation|account|acct?|a/?c|invoice|ticket|case|tracking|reference|ref"
+    "|policy|claim|serial|receipt|transaction|shipment|parcel|package|pnr|rma|sku|iban|imei|vin|passport"
+    "|membership|subscription|voucher|coupon|flight|plate|zip|postcode|locator"
+)
+_NUMBER = r"numbers?|num|nbr|nr|no|ids?|code|identifier"
+_PHONE = r"(?:tele|cell)?phone|mobile|cell|tel|landline|whatsapp|fax"
+_CHINESE_THINGS = (
+    "订单|快递|运单|物流|工单|预订|预约|订位|确认|会员|账户|帐户|发票|合同|保单|航班|序列|护照|车牌|客户|用户"
+    "|流水|交易|取件|取票|房间|房|票|账|帐|单|工|学|编"
+)
+_CHINESE_PHONE = "(?:电话|手机|座机|传真)(?:号码?)?|联系方式"
+
+LABEL = re.compile(
+    rf"{WORD_START}(?:(?P<phone>{_PHONE})|(?P<thing>{_THINGS})s?|(?P<number>{_NUMBER})){WORD_END}"
+    rf"(?P<numbered>(?:[ _-]?(?:{_NUMBER}|ref|reference){WORD_END}| ?#))?"
+    rf"|(?P<chinese_phone>{_CHINESE_PHONE})"
+    rf"|(?P<chinese>(?:{_CHINESE_THINGS})(?:[单编]?号码?|码|id)|订单|工单|账户|号码)",
+    re.IGNORECASE,
+)
+
+FILLER_WORDS = STOP_WORDS | word_set("""
+    yes yeah yep no nope not ok okay sure oh oops sorry please pls plz thanks thank hi hello hey well um uh
+    actually right correct wrong new old current updated different full last first other second another
+    its im ive id thats heres whats give provide share tell confirm enter send use need want get know got
+    check change update cancel close find see have one two now still only may
+""")
+_SPELLED_OUT = {"ac": "account", "a/c": "account", "acc": "account", "acct": "account", "ref": "reference"}
+_WORDS_BEFORE = re.compile(r"(?:[^\W\d_][\w'’-]*[ ]){1,3}\Z")
+_SYNONYMS = {
+    PHONE: rf"(?:(?:{_PHONE}) ?)+(?:number|no)?|contact (?:number|phone)|(?:联系)?(?:电话|手机)(?:号码?)?",
+    EMAIL: r"e-?mail(?: address| id)?|(?:电子)?邮[箱件](?:地址)?",
+    ADDRESS: r"(?:home |street |residential )?address|(?:家庭)?[住地]址",
+    NAME: r"(?:full )?name|姓名|名字",
+}
+
+
+def key_of(text: str, label: re.Match[str]) -> str:
+    """The key for the value that a `LABEL` introduces: `my acct no` is `account number`."""
+    if label["chinese_phone"]:
+        return "传真" if "传真" in label[0] else _IN_CHINESE[PHONE]
+    if label["chinese"]:
+        return {"号码": _IN_CHINESE[REFERENCE], "订单": "订单号", "工单": "工单号"}.get(label[0], label[0])
+    if label["phone"]:
+        return "fax" if label["phone"].lower() == "fax" else PHONE
+    head, words = (label["thing"] or label["number"]).lower(), qualifiers(text, label.start())
+    if label["number"]:
+        noun = head.rstrip("s") if head.startswith(("id", "code")) else "number"
+        return PHONE if words[-1:] == ["contact"] else " ".join([*words, noun]) if words else REFERENCE
+    thing = " ".join([*words[-1:], _SPELLED_OUT.get(head, head)])
+    return thing if head in ("ref", "reference", "iban", "zip", "postcode", "locator") else f"{thing} number"
+
+
+def qualifiers(text: str, end: int) -> list[str]:
+    """The words that narrow the label at `end`: `frequent flyer` in `my new frequent flyer number`."""
+    before = _WORDS_BEFORE.search(text, max(end - 50, 0), end)
+    words: list[str] = []
+    for word in reversed(before[0].lower().split() if before else []):
+        if word in FILLER_WORDS or word.replace("’", "'").partition("'")[0] in FILLER_WORDS:
+            break
+        words.insert(0, word)
+    return words[-2:]
+
+
+def localised(key: str, text: str) -> str:
+    return _IN_CHINESE.get(key, key) if is_chinese(text[:200]) else key
+
+
+def kind_of(key: str) -> str:
+    """One name for the keys that mean the same, in either language."""
+    return next((kind for kind, names in _SYNONYMS.items() if re.fullmatch(names, key, re.IGNORECASE)), key)
+
+
+def is_vague(key: str) -> bool:
+    return key in (REFERENCE, _IN_CHINESE[REFERENCE])

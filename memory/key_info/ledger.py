@@ -1,0 +1,151 @@
+"""An owner's statements, folded into facts. Everything here is immutable, so threads can share it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from itertools import groupby
+
+from sqlalchemy import bindparam, select
+from sqlmodel import Session, col
+
+from memory.key_info.finding import fold, keywords
+from memory.key_info.tables import Origin, Statement
+from memory.store.tables import Conversation, Message
+from memory.tokens import count_tokens
+
+USER = "user"
+"""The subject of what is said in a message that has no `name`."""
+
+_PASTS_KEPT = 4
+_AFTER = (
+    select(
+        *Statement.__table__.columns,  # type: ignore[attr-defined]
+        col(Message.id).label("message_id"),
+        col(Message.turn),
+        col(Conversation.id).label("conversation"),
+    )
+    .outerjoin(Message, col(Message.pk) == Statement.message_pk)
+    .outerjoin(Conversation, col(Conversation.pk) == Statement.conversation_pk)
+    .where(col(Statement.owner_pk) == bindparam("owner_pk"), col(Statement.pk) > bindparam("after"))
+    .order_by(col(Statement.pk))
+)
+
+
+@dataclass(frozen=True)
+class Said:
+    """A `Statement`, with the names of its source."""
+
+    pk: int
+    owner_pk: int
+    fact_id: str
+    subject: str
+    key: str
+    value: str
+    folded: str
+    said_at: datetime
+    origin: Origin
+    pinned: bool | None
+    conversation_pk: int | None
+    message_pk: int | None
+    document_id: str | None
+    start: int
+    end: int
+    message_id: str | None
+    turn: int | None
+    conversation: str | None
+
+    @cached_property
+    def order(self) -> tuple[datetime, int, int, int]:
+        """When it was said, not when it was extracted. An import can give many messages one time."""
+        return self.said_at, self.message_pk or 0, self.start, self.pk
+
+    @cached_property
+    def line(self) -> str:
+        speaker = "" if self.subject == USER else f"{self.subject} - "
+        source = {"manual": "set by the user, overrides earlier mentions, ", "document": "from a document, "}
+        line = f"{speaker}{self.key}: {self.value} ({source.get(self.origin, '')}{self.said_at:%Y-%m-%d})"
+        return " ".join(line.split())
+
+    @cached_property
+    def tokens(self) -> int:
+        return count_tokens(self.line) + 1
+
+    @cached_property
+    def keywords(self) -> frozenset[str]:
+        speaker = "" if self.subject == USER else self.subject
+        return keywords(f"{speaker} {self.key} {self.value}")
+
+    def agrees_with(self, other: "Said") -> bool:
+        """A repeat in other spelling changes nothing, but an edit is meant to the letter."""
+        if "manual" in (self.origin, other.origin):
+            return self.line == other.line
+        return fold(self.value) == fold(other.value)
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    statements: tuple[Said, ...]
+    """In the order that they were stored."""
+    current: Said
+    pinned: bool
+
+    @classmethod
+    def of(cls, statements: Iterable[Said]) -> "Fact":
+        stored = tuple(statements)
+        pins = [said.pinned for said in stored if said.pinned is not None]
+        return cls(stored, max(stored, key=lambda said: said.order), bool(pins and pins[-1]))
+
+    @property
+    def history(self) -> list[Said]:
+        """Each value that the fact has had, newest first. A run of repeats counts once."""
+        newest_first = sorted(self.statements, key=lambda said: said.order, reverse=True)
+        return [next(run) for _, run in groupby(newest_first, key=lambda said: (said.key, said.value))]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    facts: Mapping[str, Fact] = field(default_factory=dict)
+    size: int = 0
+    newest_pk: int = 0
+    last_turns: Mapping[int | None, int] = field(default_factory=dict)
+    """By conversation, the last turn that stated anything."""
+    _past: dict[int, "Ledger"] = field(default_factory=dict)
+
+    def adding(self, statements: Iterable[Said]) -> "Ledger":
+        added: dict[str, list[Said]] = {}
+        size, newest_pk, last_turns = self.size, self.newest_pk, dict(self.last_turns)
+        for said in statements:
+            added.setdefault(said.fact_id, []).append(said)
+            size, newest_pk = size + 1, max(newest_pk, said.pk)
+            last_turns[said.conversation_pk] = max(last_turns.get(said.conversation_pk, 0), said.turn or 0)
+        facts = dict(self.facts)
+        for id, new in added.items():
+            facts[id] = Fact.of((*facts[id].statements, *new) if id in facts else new)
+        return Ledger(facts, size, newest_pk, last_turns, dict(self._past))
+
+    def only(self, keep: Callable[[Said], bool]) -> "Ledger":
+        return Ledger().adding(filter(keep, self.statements()))
+
+    def as_of(self, pk: int) -> "Ledger":
+        """The ledger as it was when `pk` was its newest statement."""
+        if pk >= self.newest_pk:
+            return self
+        if (past := self._past.get(pk)) is None:
+            if len(self._past) >= _PASTS_KEPT:
+                self._past.clear()
+            past = self._past[pk] = self.only(lambda said: said.pk <= pk)
+        return past
+
+    def statements(self) -> Iterator[Said]:
+        return (said for fact in self.facts.values() for said in fact.statements)
+
+    @cached_property
+    def ranked(self) -> list[Fact]:
+        """Pinned facts first, then the newest."""
+        return sorted(self.facts.values(), key=lambda fact: (fact.pinned, fact.current.order), reverse=True)
+
+
+def read_statements(session: Session, owner_pk: int, after: int = 0) -> Iterator[Said]:
+    rows = session.connection().execute(_AFTER, {"owner_pk": owner_pk, "after": after})
+    return (Said(**row) for row in rows.mappings())

@@ -1,0 +1,113 @@
+"""Facts that a phrase announces: "remember that ...", a name, an address, or a configured key phrase."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from memory.key_info.finding import HAN, MAX_VALUE_CHARS, WORD_END, WORD_START, Finding, fold, is_chinese
+from memory.key_info.labels import ADDRESS, NAME, kind_of
+from memory.text import Span
+
+_REMEMBER = re.compile(
+    r"(?:\A|(?<=[.!?,;:\n>。！？，；]))\s{0,3}(?:(?:and|also|oh|ok|okay|just|but|so|please|always|kindly"
+    r"|(?:can|could|will|would) you(?= please)|i (?:want|need|'d like) you to),? ){0,3}"
+    r"(?:(?:remember|don['’]?t forget|do not forget|keep in mind)"
+    r"(?: that\b,?|(?: this)?[:,]|(?= (?:i|my|we|our)\b))"
+    r"|(?:请你?|麻烦你?|你要?)?(?:帮我)?(?:记住|别忘了|不要忘[记了])(?![了吗没])[:：，,]?)\s{0,3}",
+    re.IGNORECASE,
+)
+_MENTIONS_REMEMBERING = re.compile("remember|forget|in mind|记住|忘", re.IGNORECASE)
+_SENTENCE_END = re.compile(
+    r"(?<!\b[A-Z])(?<!\b(?:Dr|Mr|Ms|St|No))(?<!\b(?:Mrs|Apt|Ave))\.(?=\s|\Z)|[!?;\n。！？；]"
+)
+_NAMED_VALUE = re.compile(
+    r"(?:my|our) (?:new )?((?:[\w'’-]+ ){1,4}?)(?:is|are) (?:now )?(?=\S)|我的(\w{1,10}?)是", re.IGNORECASE
+)
+# "My sister is vegan" and "my sister is a nurse" are both true, but there is one favourite colour.
+_HAS_ONE_VALUE = re.compile(
+    r"^(?:favou?rite|preferred)\b|\b(?:name|address|number|code|id|size|birthday|budget|time ?zone|deadline"
+    r"|e-?mail|phone|seat|plan|locker|room)$|最喜欢|[址号码名箱话]$|生日|预算",
+    re.IGNORECASE,
+)
+_ADDRESS = re.compile(
+    r"\bmy (?:new |current |correct )?(?P<kind>(?:home|shipping|delivery|billing|mailing|work|office) )?address"
+    r"(?: is(?: now)?| has changed to| to|:) (?=[^.\n]{0,30}\d)"
+    r"|\b(?:i|we)(?:['’]ve| have)?(?: just| now)? (?:live at|moved to) (?=\d{1,5}\w? \w+ \w)"
+    r"|(?:我的?新?(?P<chinese_kind>收货|公司|账单)?[地住]址(?:是|[改换][成为]了?|：)|我搬到了?|我住在)"
+    r"(?=\w{2,30}[路街道巷区]\w{0,10}\d)",
+    re.IGNORECASE,
+)
+_ADDRESS_END = re.compile(
+    r",? (?:and|but|so|please|now|last|not|can|could|if|i|my|thanks?)\b|，|了", re.IGNORECASE
+)
+_NAME = re.compile(
+    r"\b[Mm]y name(?: is|['’]s) (?P<name>[A-ZÀ-Þ][\w'’-]{1,30}(?: [A-ZÀ-Þ][\w'’-]{1,30}){0,3})"
+    rf"|(?:\A|(?<=[，。！,\s]))我的?(?:名字[是叫]|叫(?![了你他她车个外什]))(?P<chinese>[{HAN}]{{2,3}})(?![{HAN}])"
+)
+_STATES_VALUE = re.compile(
+    r"[*_ ]{0,3}(?:(?:is|are|was|will be)(?: now)?\b:?|[:：=是为])[*_ \t]{0,5}", re.IGNORECASE
+)
+
+
+def find_notes(text: str) -> Iterator[Finding]:
+    """What the speaker asked to have remembered."""
+    if not _MENTIONS_REMEMBERING.search(text):
+        return
+    for cue in _REMEMBER.finditer(text):
+        start, end = _rest_of_sentence(text, cue.end())
+        is_question = text[end : end + 1] in ("?", "？") and "please" not in cue[0].lower()
+        if is_question or len(fold(text[start:end])) < 3:
+            continue
+        named = _NAMED_VALUE.match(text, start, end)
+        if named and _HAS_ONE_VALUE.search(key := (named[1] or named[2]).strip().lower()):
+            yield Finding(key, named.end(), end, replaces=kind_of(key), pinned=True)
+        else:
+            yield Finding("备注" if is_chinese(cue[0]) else "note", start, end, pinned=True)
+
+
+def find_personal(text: str) -> Iterator[Finding]:
+    """The speaker's name and street address, where they are given in so many words."""
+    for match in _NAME.finditer(text):
+        yield Finding(NAME, *match.span(match.lastgroup or 0), replaces=NAME)
+    for cue in _ADDRESS.finditer(text):
+        start, end = _rest_of_sentence(text, cue.end())
+        end = stop.start() if (stop := _ADDRESS_END.search(text, start, end)) else end
+        key = f"{cue['chinese_kind']}地址" if cue["chinese_kind"] else (cue["kind"] or "").lower() + ADDRESS
+        yield Finding(key, start, end, replaces=kind_of(key))
+
+
+class KeyPhrases:
+    """The operator's phrases. `plan: Gold` gives a value; otherwise the sentence that uses one is kept."""
+
+    def __init__(self, phrases: Sequence[str]) -> None:
+        self._phrases = sorted({" ".join(phrase.split()) for phrase in phrases} - {""}, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(_phrase_pattern, self._phrases)), re.IGNORECASE)
+
+    def find(self, text: str) -> Iterator[Finding]:
+        for match in self._pattern.finditer(text) if self._phrases else ():
+            phrase = self._phrases[(match.lastindex or 1) - 1]
+            link = _STATES_VALUE.match(text, match.end())
+            start, end = _rest_of_sentence(text, link.end() if link else match.end())
+            if text[end : end + 1] in ("?", "？"):
+                continue
+            if link and start < end:
+                yield Finding(phrase, start, end, replaces=kind_of(phrase))
+                continue
+            reach = max(match.start() - MAX_VALUE_CHARS // 2, 0)
+            start = max(
+                (stop.end() for stop in _SENTENCE_END.finditer(text, reach, match.start())), default=reach
+            )
+            start, end = _rest_of_sentence(text, start)
+            if fold(text[start:end]).strip("0123456789") != fold(phrase):
+                yield Finding(phrase, start, end)
+
+
+def _phrase_pattern(phrase: str) -> str:
+    words = r"\s+".join(map(re.escape, phrase.split()))
+    return f"({words})" if is_chinese(phrase) else f"{WORD_START}({words}){WORD_END}"
+
+
+def _rest_of_sentence(text: str, start: int) -> Span:
+    reach = text[start : start + MAX_VALUE_CHARS]
+    sentence = reach[: stop.start()] if (stop := _SENTENCE_END.search(reach)) else reach
+    first = start + len(sentence) - len(sentence.lstrip())
+    return first, first + len(sentence.strip())

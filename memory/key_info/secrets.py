@@ -1,0 +1,94 @@
+"""Card numbers and passwords: never key info, and cards can be masked on entry."""
+
+import re
+from collections.abc import Iterator
+
+from memory.key_info.finding import WORD_END, WORD_START
+from memory.text import Span
+
+_GAP = r"(?:[ \u00a0\u3000.\-–]| - |  )"
+# A lookahead, so that a card is still found when other digits stand right before it.
+_CARD_SHAPE = re.compile(
+    rf"(?=\d)(?<!\d)(?=(\d{{13,19}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}|(?:\d{{4}}{_GAP}){{3}}\d{{1,4}})"
+    rf"(?!\d)({_GAP}\d{{3}}(?!\d))?)"
+)
+# Visa; American Express, Diners and JCB; Mastercard, Mir, Maestro, Discover, UnionPay and RuPay.
+_ISSUED = re.compile(r"4\d{12}(?:\d{3}){0,2}|3\d{13,15}|(?:2[2-7]|[56]\d|8[12])\d{14,17}")
+_DIGIT = re.compile(r"\d")
+
+_WORDS = (
+    r"pass(?:word|wd|code|phrase| code| word)|pwd|pin|cvv2?|cvc|otp|ssn|social security"
+    r"|(?:security|verification|one[- ]time|2fa|recovery|backup) (?:code|answer)"
+    r"|(?:api|secret|private|access)[ _](?:key|token)|(?:seed|recovery) phrase"
+)
+_CARD = (
+    r"(?<!loyalty )(?<!library )(?<!membership )(?<!sim )(?<!id )card|visa(?! application)|mastercard|amex"
+    r"|credit(?! note)|debit"
+)
+_CHINESE_WORDS = "密码|口令|验证码|安全码|密钥|身份证"
+_CHINESE_CARD = "信用卡|银行卡|借记卡|储蓄卡|(?<!会员)卡号"
+
+_PASSWORD = rf"(?:{WORD_START}(?:{_WORDS})s?{WORD_END}|{_CHINESE_WORDS})"
+_ANY_SECRET = rf"(?:{WORD_START}(?:{_WORDS}|{_CARD})s?{WORD_END}|{_CHINESE_WORDS}|{_CHINESE_CARD})"
+_NAMED = re.compile(_ANY_SECRET, re.IGNORECASE)
+_PASSWORD_NAMED = re.compile(_PASSWORD, re.IGNORECASE)
+_CARD_NUMBER_NAMED = re.compile(rf"card\s*(?:number|no\b|#|details)|digits of|{_CHINESE_CARD}", re.IGNORECASE)
+_REST_OF_CLAUSE = r"(?:(?![,.;] | and |[，。；])[^\n]){1,200}"
+_GIVEN = re.compile(
+    rf"{_PASSWORD}(?:(?: [\w'.@]{{1,30}}){{0,4}}?(?: is| was| to|'s| ?[:=])(?!\w)|\w{{0,4}}?[是为成：])"
+    rf"[\s:：]{{0,3}}(?P<said>{_REST_OF_CLAUSE})"
+    rf"|{_PASSWORD}[\s,-]{{1,3}}(?P<token>[!-~]{{0,60}}[\d!@#$%*][!-~]{{0,60}})"
+    rf"|{_ANY_SECRET}(?:[\s:：#.,是为号码]|number|num|no|code|is|ends?|ending|in|with|尾号){{0,12}}"
+    rf"(?P<digits>\d[\d \-]{{1,40}}\d)",
+    re.IGNORECASE,
+)
+_GIVEN_FIRST = re.compile(
+    rf"(?<!\S)(\S{{1,60}}) is (?:my|the|our) (?:\w{{1,20}} )?{_PASSWORD}", re.IGNORECASE
+)
+
+
+def mask_cards(text: str) -> str:
+    """Star out all but the last four digits of each card number. Offsets are unchanged."""
+    pieces, done = [], 0
+    for start, end in _card_spans(text):
+        number = text[start:end]
+        pieces += [text[done:start], _DIGIT.sub("*", number, count=len(_DIGIT.findall(number)) - 4)]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def holds_secret(text: str, start: int = 0, end: int | None = None) -> bool:
+    """Whether a span touches a card number, or something that its context calls a password or a card."""
+    end = len(text) if end is None else end
+    offset = max(start - 120, 0)
+    context = text[offset : end + 60]
+    spans = list(_card_spans(context))
+    if _NAMED.search(context):
+        spans += [match.span(match.lastgroup or 0) for match in _GIVEN.finditer(context)]
+        spans += [match.span(1) for match in _GIVEN_FIRST.finditer(context)]
+    return any(first < end - offset and start - offset < last for first, last in spans)
+
+
+def names_secret(label: str) -> bool:
+    """Whether a key, or a question, is about a password or a card's number."""
+    label = label.replace("_", " ")
+    return bool(_PASSWORD_NAMED.search(label) or _CARD_NUMBER_NAMED.search(label))
+
+
+def _card_spans(text: str) -> Iterator[Span]:
+    done = 0
+    for match in _CARD_SHAPE.finditer(text):
+        start = match.start()
+        # Three more digits are the end of a long number, or else the security code.
+        for end in (match.end(1), match.end(2)):
+            if done <= start < end and _is_card(text[start:end]):
+                yield start, end
+                done = end
+
+
+def _is_card(number: str) -> bool:
+    digits = [int(digit) for digit in _DIGIT.findall(number)]
+    if not _ISSUED.fullmatch("".join(map(str, digits))):
+        return False
+    luhn = sum(digits[-1::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[-2::-2])
+    return luhn % 10 == 0

@@ -1,0 +1,46 @@
+"""The stored form of key info."""
+
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Index, String
+from sqlmodel import Field, SQLModel
+
+from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, primary_key
+
+Origin = Literal["captured", "extracted", "document", "manual"]
+
+
+class Statement(SQLModel, table=True):
+    """One saying of a fact's value.
+
+    Rows are added and deleted, never changed. Which one is current is derived, so a cascade from a
+    deleted message leaves nothing to repair.
+    """
+
+    __tablename__ = "fact_statement"
+    __table_args__ = (
+        Index("ix_fact_statement_owner", "owner_pk", "pk"),
+        Index("ix_fact_statement_value", "owner_pk", "folded"),
+        NEVER_REUSE_KEYS,
+    )
+
+    pk: int = primary_key()
+    owner_pk: int = belongs_to("owner", index=False)
+    fact_id: str
+    """Shared by the statements that supersede one another."""
+    subject: str
+    key: str
+    value: str
+    folded: str
+    """The start of the value without case, spaces or punctuation, for finding it again."""
+    said_at: datetime
+    origin: Origin = Field(sa_type=String)
+    pinned: bool | None = None
+    """None leaves the fact as it was."""
+    conversation_pk: int | None = belongs_to("conversation", default=None)
+    message_pk: int | None = belongs_to("message", default=None)
+    document_id: str | None = None
+    start: int = 0
+    end: int = 0
+    """Where the value stands in its message or document."""

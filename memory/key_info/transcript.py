@@ -1,0 +1,66 @@
+"""Messages as the lines that upkeep's model reads. Only a user's lines get a number to cite."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from memory.store.tables import Message
+from memory.text import quote
+from memory.tokens import clip, count_tokens, split_spans
+
+_SPEAKERS = {"user": "User", "assistant": "AI", "agent": "Agent", "system": "Note", "tool": "Tool"}
+_NAME_TOKENS = 12
+_NUMBER_TOKENS = 2
+_DATE_TOKENS = 9
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A message, or a piece of a long one."""
+
+    message: Message
+    start: int
+    words: str
+    speaker: str
+    tokens: int
+
+    @property
+    def text(self) -> str:
+        return f"{self.speaker}: {self.words}"
+
+    @property
+    def is_source(self) -> bool:
+        return self.message.role == "user"
+
+
+def lines_of(messages: Sequence[Message], max_tokens: int) -> list[Line]:
+    """Every word of the messages, in lines that each take at most `max_tokens` when rendered."""
+    lines, day = [], None
+    for message in messages:
+        speaker = _SPEAKERS[message.role]
+        if message.name and message.role == "user":
+            speaker = clip(" ".join(message.name[:200].split()), _NAME_TOKENS)
+        label = count_tokens(f" {speaker}:") + _NUMBER_TOKENS
+        text = message.visible_text
+        for start, end in split_spans(text, max_tokens - label - _DATE_TOKENS) if text else [(0, 0)]:
+            words = text[start:end]
+            tokens = label + _quoted_tokens(words) + (_DATE_TOKENS if message.created_at.date() != day else 0)
+            lines.append(Line(message, start, words, speaker, tokens))
+            day = message.created_at.date()
+    return lines
+
+
+def render(lines: Sequence[Line]) -> str:
+    """Each day's lines stand under its date, so that "last week" is read against the message's own time."""
+    rendered, day, number = [], None, 0
+    for line in lines:
+        if line.message.created_at.date() != day:
+            day = line.message.created_at.date()
+            rendered.append(f"{day:%a %Y-%m-%d}")
+        number += line.is_source
+        rendered.append(f"{number} {line.text}" if line.is_source else line.text)
+    return "\n".join(rendered)
+
+
+def _quoted_tokens(words: str) -> int:
+    """Quoting rewrites tags, which can add tokens."""
+    return count_tokens(quote("", words)) if "<" in words else count_tokens(words)
