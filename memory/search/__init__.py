@@ -1,1 +1,1 @@
-"""One search engine for turns and document sections."""
+"""One engine for turns and sections: terms, token vectors, spectral scoring and ranking."""

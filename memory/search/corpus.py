@@ -1,0 +1,180 @@
+"""A collection of units in memory. It grows in place, and holds no text."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from memory.search.encoder import DIMENSIONS, Floats
+from memory.search.spectral import Ints, smooth
+from memory.search.terms import Terms, pairs_of
+from memory.search.units import CODE_BYTES, SKETCH, UNIT, Flag, Keywords, Records
+
+Mask = NDArray[np.bool_]
+
+NEAR = 2
+"""How many units on each side count as neighbours."""
+
+_PAUSE_SECONDS = 3600
+_MAX_FRESH_POSTINGS = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Hits:
+    """Where some terms occur: an entry for each term and each unit that holds it."""
+
+    term: Ints
+    unit: Ints
+    count: Ints
+    rarity: Floats
+    """Each term's inverse document frequency."""
+    spread: Ints
+    """How many units hold each term."""
+
+    def within(self, allowed: Mask) -> "Hits":
+        kept = allowed[self.unit]
+        return Hits(self.term[kept], self.unit[kept], self.count[kept], self.rarity, self.spread)
+
+
+class Corpus:
+    """Not safe for concurrent use: whoever extends one must keep searches out meanwhile."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._units = np.zeros(0, UNIT)
+        self._sketches = np.zeros(0, SKETCH)
+        self._means = np.zeros((CODE_BYTES // 8, 0), np.uint64)
+        # Sorted keys of term and unit. New ones gather apart, so that a turn never sorts them all.
+        self._postings = self._fresh = np.zeros(0, np.uint64)
+        self._layout: Layout | None = None
+
+    @property
+    def units(self) -> Records:
+        return self._units[: self.size]
+
+    @property
+    def sketches(self) -> Records:
+        return self._sketches[: self.size]
+
+    @property
+    def layout(self) -> "Layout":
+        self._layout = self._layout or Layout(self.units)
+        return self._layout
+
+    @property
+    def nbytes(self) -> int:
+        arrays = (self._units, self._sketches, self._means, self._postings, self._fresh)
+        return sum(array.nbytes for array in arrays) + 64 * self.size
+
+    def extend(self, keywords: Keywords) -> None:
+        start, end = self.size, self.size + len(keywords.units)
+        if end > len(self._units):
+            spare = end + end // 8 - len(self._units)
+            self._units = np.concatenate([self._units, np.zeros(spare, UNIT)])
+            self._sketches = np.concatenate([self._sketches, np.zeros(spare, SKETCH)])
+            self._means = np.pad(self._means, ((0, 0), (0, spare)))
+        self._units[start:end] = keywords.units
+        self.size, self._layout = end, None
+
+        unit = np.repeat(np.arange(start, end, dtype=np.uint64), keywords.units["terms"])
+        pairs = (_key(pairs_of(keywords.terms)) | unit[1:])[unit[1:] == unit[:-1]]
+        self._fresh = np.sort(np.concatenate([self._fresh, _key(keywords.terms) | unit, pairs]))
+        if len(self._fresh) > _MAX_FRESH_POSTINGS:
+            self._postings = np.sort(np.concatenate([self._postings, self._fresh]), kind="stable")
+            self._fresh = np.zeros(0, np.uint64)
+
+    def attach(self, units: Ints, sketches: Records) -> None:
+        """Give vectors to units that were found by keyword alone so far."""
+        self._sketches[units] = sketches
+        self._means[:, units] = np.ascontiguousarray(sketches["mean"]).view(np.uint64).T
+
+    def find(self, terms: Terms) -> Hits:
+        """`terms` must be distinct."""
+        lowest = _key(terms)
+        runs = [np.zeros(0, np.uint64)]
+        for keys in (self._postings, self._fresh):
+            starts, ends = keys.searchsorted(lowest), keys.searchsorted(lowest | 0xFFFFFFFF, "right")
+            runs += [keys[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        keys = np.concatenate(runs)
+        term = np.repeat(np.tile(np.arange(len(terms)), 2), [len(run) for run in runs[1:]])
+        firsts = np.flatnonzero(changes(keys))
+        spread = np.bincount(term[firsts], minlength=len(terms))
+        rarity = np.log1p((self.size - spread + 0.5) / (spread + 0.5)).astype(np.float32)
+        unit = (keys[firsts] & 0xFFFFFFFF).astype(np.int64)
+        return Hits(term[firsts], unit, np.diff(firsts, append=len(keys)), rarity, spread)
+
+    def resemblance(self, vector: Floats) -> Floats:
+        """From -1 to 1, how far each unit's mean vector agrees with `vector` in its signs."""
+        differing = np.zeros(self.size, np.uint16)
+        for column, bits in zip(self._means, np.packbits(vector > 0).view(np.uint64), strict=True):
+            differing += np.bitwise_count(column[: self.size] ^ bits)
+        return np.asarray(1 - differing * np.float32(2 / DIMENSIONS), np.float32)
+
+
+class Layout:
+    """The units in reading order, as one line with a gap between threads, and their groups."""
+
+    def __init__(self, units: Records) -> None:
+        order = np.argsort(units["thread"] << 31 | units["turn"], kind="stable")
+        opens_thread = changes(units["thread"][order])
+        self.place: Ints = np.empty(len(units), np.int64)
+        self.place[order] = np.arange(len(units)) + NEAR * opens_thread.cumsum()
+        self.unit_at: Ints = np.full(int(self.place.max(initial=0)) + NEAR + 1, -1)
+        self.unit_at[self.place] = np.arange(len(units))
+        self._units = units
+        self._speakers: dict[str, tuple[Terms, Ints]] = {}
+        self.flags = units["flags"].copy()
+        self.lengths: Floats = units["terms"].astype(np.float32)
+        self.block: Ints = self.has(Flag.OPENS_BLOCK).cumsum() - 1
+        """The message or paragraph of each unit."""
+        times = units["time"][order]
+        paused = np.abs(np.diff(times, prepend=times[:1])) > _PAUSE_SECONDS
+        self.section: Ints = np.empty(len(units), np.int64)
+        """The section of each unit. In a conversation, a pause starts a new one."""
+        self.section[order] = (opens_thread | paused | self.has(Flag.OPENS_SECTION)[order]).cumsum() - 1
+
+    @cached_property
+    def block_lengths(self) -> Floats:
+        return np.bincount(self.block, self.lengths).astype(np.float32)
+
+    @cached_property
+    def section_lengths(self) -> Floats:
+        return np.bincount(self.section, self.lengths).astype(np.float32)
+
+    def speakers(self, field: str) -> tuple[Terms, Ints]:
+        """The distinct names in a field of the units, and how many units each has."""
+        if field not in self._speakers:
+            self._speakers[field] = np.unique(self._units[field], return_counts=True)
+        return self._speakers[field]
+
+    def has(self, flag: Flag) -> Mask:
+        return np.asarray(self.flags & flag.value != 0)
+
+    def neighbours(self, units: Ints) -> Ints:
+        """A row for each distance from `-NEAR` to `NEAR`, with -1 where there is no unit."""
+        return self.unit_at[self.place[units] + np.arange(-NEAR, NEAR + 1)[:, None]]
+
+    def smooth(self, values: Floats, kernel: Floats) -> Floats:
+        return smooth(self._line(values, 0), kernel)[self.place]
+
+    def windows(self, values: Floats, units: Ints, reach: int) -> Floats:
+        """A row for each of `units`, with the values from `reach` before it to `reach` after."""
+        return sliding_window_view(self._line(values, reach), 2 * reach + 1)[self.place[units]]
+
+    def _line(self, values: Floats, margin: int) -> Floats:
+        line = np.zeros(len(self.unit_at) + 2 * margin, np.float32)
+        line[margin:][self.place] = values
+        return line
+
+
+def changes(values: Records) -> Mask:
+    """Which values differ from the one before. The first does."""
+    changed = np.ones(len(values), np.bool_)
+    changed[1:] = values[1:] != values[:-1]
+    return changed
+
+
+def _key(terms: Terms) -> NDArray[np.uint64]:
+    return terms.astype(np.uint64) << np.uint64(32)

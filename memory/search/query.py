@@ -1,0 +1,172 @@
+"""Reading a query: its terms, its vectors, and what kind of question it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import regex
+
+from memory.errors import InvalidInput
+from memory.search.dates import periods_in
+from memory.search.encoder import Encoder, Floats, unit_length
+from memory.search.spectral import Ints
+from memory.search.terms import (
+    WORD,
+    Terms,
+    fold,
+    identifiers_of,
+    pairs_of,
+    stemmed,
+    stems_of,
+    terms_of,
+    word_set,
+    words_of,
+)
+from memory.text import clean
+
+MAX_QUERY_CHARS = 2000
+"""Of a longer query, the start and the end are read: that is where people put their question."""
+
+_ENCODED_CHARS = 400
+_CONTEXT_CHARS = 200
+_CONTEXT_WEIGHT = 0.5
+_QUOTED_WEIGHT = 2.5
+_FOLLOW_UP_TERMS = 3
+_NAME_WORDS = 4
+
+_PLEASANTRIES = frozenset(
+    stems_of(
+        word_set("""
+            afternoon ah alright amazing appreciate awesome brilliant bye care cheers cool day evening excellent
+            fine go good goodbye got great ha haha hello help helpful hey hi hmm k know later lol lot love lovely
+            makes many morning much nice night no nope not now np oh ok okay perfect please problem really right
+            see sense sorry sounds sure take talk thank thanks thx today tomorrow ty understood up welcome well
+            wonderful works worries wow yay yeah yep yes yup
+            谢 謝 你 您 好 的 了 啊 吧 呀 哦 嗯 哈 啦 多 感 再 见 見 拜 早 上 晚 安 明 白 知 道 收 到 行 对 對 是
+            没 沒 问 問 题 題 太 棒 很 非 常 不 客 气 氣 辛 苦 吗 嗎
+        """)
+    )
+)
+_ASKING_CHARACTERS = word_set("什 么 麼 哪 谁 誰 吗 嗎 呢 怎 的 了 是")
+_QUOTED = regex.compile(r'"([^"]{2,80})"|“([^”]{2,80})”|「([^」]{1,40})」')
+_WANTS_TIME = regex.compile(
+    r"\b(?:when|how long|(?:what|which) (?:date|day|time|month|year))\b|[何么麼]时|[何么麼]時|哪一?[年天]"
+)
+_WANTS_NUMBER = regex.compile(
+    r"\b(?:how (?:many|much|old)|number|percent|percentage|price|cost|rate)\b|多少|[几幾]"
+)
+_WANTS_TOPIC = regex.compile(
+    r"\b(?:summar|discuss|describe|explain|overview|why\b|think|opinion|talk|(?:say|said|tell me) (?:about|on))"
+    r"|为什么|為什麼|总结|總結|介绍|介紹|讨论|討論"
+)
+_ASKS_ASSISTANT = regex.compile(
+    r"\b(?:did you|(?<!(?:can|could|would|will|do|should) )you(?:'ve| have| had)?(?: \w+ly)? "
+    r"(?:said|told|gave|wrote|made|sent|(?!need)\w{3,}ed)|the (?:assistant|bot|ai) \w+"
+    r"|your (?:\w+ )?(?:answer|reply|advice|suggestion|recommendation|explanation|list|example)s?)\b"
+    r"|[你您](?:之前|以前|上次|刚才|剛才)?(?:给我|給我|跟我)?(?:说|說|推荐|推薦|建议|建議|提到|告诉|告訴|写|寫)"
+)
+_PERSONAL = regex.compile(r"\b(?:i|my|me|we|our)\b|我")
+_REFERS_BACK = regex.compile(
+    r"^\W*(?:and|but|also|so|then|what about|how about|why\W*$)\b"
+    r"|\b(?:it|its|that|those|these|them|they|their|he|she|his|her|there|one|ones|former|latter|else)\b"
+    r"|^那|[它他她]|[这這那][个個些]|呢\W*$"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    pooled: Floats
+    tokens: Floats
+    """A unit vector for each token of a word that is a term."""
+    term: Ints
+    """Which of the query's terms each of those belongs to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    terms: Terms
+    weights: Floats
+    pairs: Terms
+    is_identifier: Ints
+    """The places of identifiers among `terms`."""
+    names: Terms
+    """Every short run of its words, to be compared with the names of speakers."""
+    periods: Sequence[tuple[float, float]]
+    wants_time: bool
+    wants_number: bool
+    wants_topic: bool
+    asks_assistant: bool
+    personal: bool
+    meaning: Meaning | None
+
+
+def require_query(text: str) -> None:
+    if not text.strip():
+        raise InvalidInput("The query is empty.", code="empty_query")
+
+
+def is_small_talk(text: str) -> bool:
+    """Greetings, thanks and assent, which nothing from the past would help to answer."""
+    folded = fold(_ends(text, MAX_QUERY_CHARS))
+    if _ASKS_ASSISTANT.search(folded) or ("?" in folded and _REFERS_BACK.search(folded)):
+        return False
+    return all(stem in _PLEASANTRIES or not stem.isalnum() for stem in stems_of(words_of(folded)))
+
+
+def is_follow_up(text: str) -> bool:
+    """Whether the text points at what was just said, and says too little to be searched alone."""
+    folded = fold(_ends(text, MAX_QUERY_CHARS))
+    size = sum(1 if stem.isascii() else 0.4 for stem in stems_of(words_of(folded)))
+    return size <= _FOLLOW_UP_TERMS and bool(_REFERS_BACK.search(folded))
+
+
+def read_query(text: str, encoder: Encoder | None, now: datetime, context: Sequence[str] = ()) -> Query:
+    """`context` is what was said just before a follow-up; its words count for less."""
+    text = clean(_ends(text, MAX_QUERY_CHARS))
+    before = clean(" ".join(_ends(each, _CONTEXT_CHARS) for each in context))
+    words = words_of(folded := fold(text))
+    spelled, stems, identifiers = stemmed(words), stems_of(words), identifiers_of(folded)
+    weights = dict.fromkeys(_stems(before) + identifiers_of(fold(before)), _CONTEXT_WEIGHT)
+    weights |= {stem: 0.2 if stem in _ASKING_CHARACTERS else 1.0 for stem in stems + identifiers}
+    for quoted in _QUOTED.finditer(text):
+        weights |= dict.fromkeys(_stems(quoted[0]), _QUOTED_WEIGHT)
+    places = {stem: place for place, stem in enumerate(weights)}
+    spoken = f"{before} {_ends(text, _ENCODED_CHARS)}".strip()
+    readable = encoder is not None and (words or before) and encoder.reads(spoken)
+    return Query(
+        text=text,
+        terms=terms_of(weights),
+        weights=np.array(list(weights.values()), np.float32),
+        pairs=np.unique(pairs_of(terms_of(stems or _stems(before)))),
+        is_identifier=np.array([places[each] for each in dict.fromkeys(identifiers)], np.int64),
+        names=terms_of(
+            " ".join(spelled[at : at + n]) for at in range(len(words)) for n in range(1, _NAME_WORDS + 1)
+        ),
+        periods=periods_in(folded, now),
+        wants_time=bool(_WANTS_TIME.search(folded)),
+        wants_number=bool(_WANTS_NUMBER.search(folded)),
+        wants_topic=bool(_WANTS_TOPIC.search(folded)),
+        asks_assistant=bool(_ASKS_ASSISTANT.search(folded)),
+        personal=bool(_PERSONAL.search(folded)),
+        meaning=_meaning(encoder, spoken, places) if encoder and readable else None,
+    )
+
+
+def _meaning(encoder: Encoder, text: str, places: dict[str, int]) -> Meaning:
+    vectors, spans = encoder.encode(text)
+    term_at = np.full(len(text) + 1, -1)
+    for word in WORD.finditer(text):
+        if stems := _stems(word[0]):
+            term_at[word.start() : word.end()] = places.get(stems[0], -1)
+    term = term_at[[end - 1 for _, end in spans]]
+    return Meaning(unit_length(vectors.sum(axis=0)), unit_length(vectors[term >= 0]), term[term >= 0])
+
+
+def _stems(text: str) -> list[str]:
+    return stems_of(words_of(fold(text)))
+
+
+def _ends(text: str, chars: int) -> str:
+    return text if len(text) <= chars else f"{text[: chars // 2]} {text[-chars // 2 :]}"

@@ -1,0 +1,65 @@
+"""Spectral scoring: a text's token vectors are a signal along its length, matched at several scales.
+
+After arXiv 2605.24764. Convolution is linear, so the filters run over the tokens' scores against the
+query, which are single numbers, and not over the vectors.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory.search.encoder import Floats
+
+Ints = NDArray[np.int64]
+
+
+@lru_cache(maxsize=256)
+def low_pass(cutoff: float) -> Floats:
+    """A Hamming-windowed sinc with a gain of 1 at frequency 0, and about `1 / (2 * cutoff)` tokens wide.
+
+    `cutoff` is in cycles a token. At 0.5 the kernel passes everything; towards 0 it becomes the mean.
+    """
+    reach = int(np.ceil(1 / cutoff))
+    kernel = np.sinc(2 * cutoff * np.arange(-reach, reach + 1)) * np.hamming(2 * reach + 1)
+    return np.asarray(kernel / kernel.sum(), np.float32)
+
+
+def smooth(signal: Floats, kernel: Floats) -> Floats:
+    reach = len(kernel) // 2
+    return np.asarray(np.convolve(signal, kernel)[reach : reach + len(signal)], np.float32)
+
+
+def best_matches(scores: Floats, lengths: Ints, coherence: Floats, cutoffs: Sequence[float]) -> list[Floats]:
+    """For each cut-off, each text's best cosine between the query and its filtered token vectors.
+
+    `scores` holds the cosine of every token, text after text. A filtered vector's length is estimated
+    from `coherence`, the mean cosine between a text's tokens; that is exact for one token and for the mean.
+    """
+    kernels = [low_pass(cutoff) for cutoff in cutoffs]
+    gap = max(map(len, kernels)) // 2
+    text = np.repeat(np.arange(len(lengths)), lengths)
+    places = np.arange(len(scores)) + gap * text
+    signal, present = np.zeros((2, places[-1] + 1), np.float32)
+    signal[places], present[places] = scores, 1
+    starts, alike = np.cumsum(lengths) - lengths, coherence[text]
+    matches = []
+    for kernel in kernels:
+        total, energy = smooth(present, kernel)[places], smooth(present, kernel**2)[places]
+        norms = np.sqrt(np.maximum(alike * total**2 + (1 - alike) * energy, 1e-12))
+        matches.append(np.maximum.reduceat(smooth(signal, kernel)[places] / norms, starts))
+    return matches
+
+
+def mean_match(scores: Floats, lengths: Ints, coherence: Floats) -> Floats:
+    """The widest filter: each text's cosine between the query and the mean of its token vectors."""
+    totals = np.add.reduceat(scores, np.cumsum(lengths) - lengths)
+    return np.asarray(totals / np.sqrt(lengths + coherence * lengths * (lengths - 1)), np.float32)
+
+
+def coherence_of(signs: Floats) -> float:
+    """The mean cosine between different rows of a matrix of +1 and -1."""
+    count, dimensions = signs.shape
+    pairs = float((signs.sum(axis=0) ** 2).sum()) / dimensions - count
+    return max(pairs / (count * (count - 1)), 0.0) if count > 1 else 0.0

@@ -1,0 +1,62 @@
+"""The stored index. It is derived from the log, and goes with the rows that it was derived from."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import BigInteger
+from sqlmodel import Field, Session, SQLModel, col, delete, update
+
+from memory.search.encoder import Encoder
+from memory.store.tables import belongs_to
+
+KEYWORDS_ONLY = ""
+
+
+class IndexColumns(SQLModel):
+    """Arrays of the types in `memory.search.units`. A migration that changes those empties the tables."""
+
+    encoder: str
+    units: bytes
+    terms: bytes
+    sketches: bytes
+    codes: bytes
+    """Last, so that reading the others leaves its pages on disk."""
+
+
+class MessageIndex(IndexColumns, table=True):
+    __tablename__ = "message_index"
+
+    message_pk: int = belongs_to("message", primary_key=True, index=False)
+
+
+class IndexCursor(SQLModel, table=True):
+    """Each of the owner's searchable messages up to `through` has an index row from this encoder."""
+
+    __tablename__ = "index_cursor"
+
+    owner_pk: int = belongs_to("owner", primary_key=True, index=False)
+    encoder: str
+    through: int = Field(sa_type=BigInteger)
+
+
+def encoder_name(encoder: Encoder | None) -> str:
+    return encoder.name if encoder else KEYWORDS_ONLY
+
+
+def vector_columns(encoder: Encoder | None, encoded: Sequence[tuple[bytes, bytes]]) -> dict[str, Any]:
+    """A row's values, from each of its units' sketch and codes."""
+    return {
+        "encoder": encoder_name(encoder),
+        "sketches": b"".join(sketch for sketch, _ in encoded),
+        "codes": b"".join(codes for _, codes in encoded),
+    }
+
+
+def unindex(session: Session, owner_pk: int, message_pks: Collection[int]) -> None:
+    """Remove what was derived from messages whose text has changed. Upkeep indexes them again."""
+    if not message_pks:
+        return
+    session.exec(delete(MessageIndex).where(col(MessageIndex.message_pk).in_(message_pks)))
+    before = min(message_pks) - 1
+    ahead = (col(IndexCursor.owner_pk) == owner_pk) & (col(IndexCursor.through) > before)
+    session.exec(update(IndexCursor).where(ahead).values(through=before))

@@ -1,0 +1,107 @@
+"""Text to terms. A term is the 32-bit hash of a stem, of one unspaced character, or of an identifier."""
+
+import unicodedata
+from collections.abc import Iterable
+from zlib import crc32
+
+import numpy as np
+import regex
+import Stemmer
+from numpy.typing import NDArray
+
+Terms = NDArray[np.uint32]
+
+# Where words are not spaced, or carry their particles, characters and their pairs stand in for words.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+WORD = regex.compile(
+    rf"(?V1)[{UNSPACED}\p{{Extended_Pictographic}}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+"
+)
+
+_JOINED = regex.compile(r"[a-z0-9]++(?:[-_.@/:+]{1,2}[a-z0-9]++)*+")
+_CODE_MARK = regex.compile(r"[0-9_@]")
+_CONTRACTION = regex.compile(r"(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
+_NEGATED = regex.compile(r"n['’]t\b")
+_ACCENT_OR_INVISIBLE = regex.compile(r"[\u0300-\u036f\ufe0f\p{Cf}]")
+_DASH = regex.compile(r"[\u2010-\u2012\u2212]")
+_STEMMER = Stemmer.Stemmer("english", 0)  # No cache: it would hold one owner's words for all.
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+STOP_WORDS = word_set("""
+    a about after again all also am an and any are as at be because been before being both but by ca can
+    could did do does doing during each for from had has have having he her here hers herself him himself
+    his how i if in into is it its itself just me might my myself of on or our ours she should so some such
+    than that the their theirs them themselves then there these they this those through to too until us
+    very was we were what when where which while who whom whose why will with wo would you your yours
+""")
+# The stemmer leaves these apart, and people ask "did she buy" about "I bought".
+_IRREGULAR = {
+    form: forms[0]
+    for forms in (
+        group.split("/")
+        for group in word_set("""
+            begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
+            child/children/kid/kids choose/chose/chosen come/came draw/drew/drawn drink/drank drive/drove/driven
+            eat/ate/eaten fall/fell/fallen feel/felt find/found fly/flew/flown forget/forgot/forgotten get/got
+            give/gave/given go/went/gone grow/grew/grown hear/heard hold/held keep/kept know/knew/known lead/led
+            lose/lost make/made man/men meet/met mouse/mice pay/paid ride/rode run/ran say/said see/saw/seen
+            sell/sold send/sent sing/sang/sung sleep/slept speak/spoke/spoken spend/spent steal/stole/stolen
+            swim/swam take/took/taken teach/taught tell/told think/thought wear/wore/worn win/won woman/women
+            write/wrote/written
+        """)
+    )
+    for form in forms[1:]
+}
+
+
+def fold(text: str) -> str:
+    """One form for every letter case, character width and accent."""
+    if not text.isascii():
+        bare = _ACCENT_OR_INVISIBLE.sub("", unicodedata.normalize("NFKD", text))
+        text = _DASH.sub("-", unicodedata.normalize("NFC", bare))
+    return text.casefold()
+
+
+def words_of(folded: str) -> list[str]:
+    if "'" in folded or "’" in folded:
+        folded = _NEGATED.sub(" not", _CONTRACTION.sub("", folded))
+    return WORD.findall(folded)
+
+
+def stems_of(words: Iterable[str]) -> list[str]:
+    """In order, without stop words."""
+    return stemmed(word for word in words if word not in STOP_WORDS)
+
+
+def stemmed(words: Iterable[str]) -> list[str]:
+    return list(_STEMMER.stemWords([_IRREGULAR.get(word, word) for word in words]))
+
+
+def identifiers_of(folded: str) -> list[str]:
+    """Codes, addresses and long numbers, whole. The mark keeps them apart from stems."""
+    if not _CODE_MARK.search(folded):
+        return []
+    runs = _JOINED.findall(folded)
+    # "order:a-1" and "/orders/a-1" hold the identifier "a-1" too.
+    parts = [part for run in runs if "/" in run or ":" in run for part in run.replace(":", "/").split("/")]
+    return [
+        f"#{run}"
+        for run in runs + parts
+        if len(run) >= (5 if run.isdigit() else 4) and _CODE_MARK.search(run)
+    ]
+
+
+def hashed(text: str) -> int:
+    return crc32(text.encode(errors="replace"))
+
+
+def terms_of(stems: Iterable[str]) -> Terms:
+    return np.fromiter(map(hashed, stems), np.uint32)
+
+
+def pairs_of(terms: Terms) -> Terms:
+    """A term for each two neighbours: a phrase in English, and most often a word in Chinese."""
+    return terms[:-1] * np.uint32(0x9E3779B1) + terms[1:] + np.uint32(1)

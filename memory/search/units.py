@@ -1,0 +1,163 @@
+"""Units, the pieces of text that are ranked, in the form in which they are stored."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntFlag
+from typing import Any
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from memory.search.encoder import DIMENSIONS, Encoder
+from memory.search.spectral import coherence_of
+from memory.search.terms import (
+    Terms,
+    fold,
+    hashed,
+    identifiers_of,
+    stemmed,
+    stems_of,
+    terms_of,
+    word_set,
+    words_of,
+)
+from memory.text import Span
+from memory.tokens import count_tokens
+
+Records = NDArray[Any]
+Codes = NDArray[np.uint8]
+"""A row of sign bits for each token."""
+
+CODE_BYTES = DIMENSIONS // 8
+UNIT = np.dtype(
+    [
+        ("source", "<i8"),  # The key of the message or document.
+        ("thread", "<i8"),  # Units are neighbours only within one conversation or document.
+        ("time", "<i8"),
+        ("turn", "<i4"),
+        ("heading", "<i4"),  # How many units back the heading above this one stands; 0 for none.
+        ("start", "<i4"),
+        ("end", "<i4"),
+        ("tokens", "<i4"),
+        ("terms", "<i4"),
+        ("speaker", "<u4"),
+        ("first_name", "<u4"),
+        ("fingerprint", "<u4"),
+        ("flags", "<u4"),
+    ]
+)
+SKETCH = np.dtype(
+    [
+        ("mean", "u1", CODE_BYTES),
+        ("length", "<i4"),  # In the encoder's tokens; 0 for a unit without vectors.
+        ("coherence", "<f4"),
+    ]
+)
+
+
+class Flag(IntFlag):
+    OPENS_BLOCK = 1
+    """Starts a message or a paragraph."""
+    OPENS_SECTION = 2
+    HEADING = 4
+    MACHINE = 8
+    """Written by an assistant that has no name."""
+    ASKS = 16
+    REVISES = 32
+    NUMBER = 64
+    TIME = 128
+    PERSONAL = 256
+
+
+_CUES = {
+    Flag.REVISES: word_set("""
+        actually anymore cancelled canceled changed correction extended increased instead longer moved new now
+        postponed raised reduced replaced rescheduled revised switched update updated 改 换 換 搬
+    """),
+    Flag.TIME: word_set("""
+        ago yesterday today tonight tomorrow last next recently week weeks weekend month months year years day
+        days monday tuesday wednesday thursday friday saturday sunday january february march april june july
+        august september october november december 年 月 日 天 周 週
+    """),
+    Flag.PERSONAL: word_set("i my me we our 我"),
+}
+_FILLER = word_set("a an the please just really very so oh well ok okay hi hey btw again also")
+_DIGIT = regex.compile(r"\d")
+_SPEAKER_LABEL = regex.compile(r"(\p{Lu}[\w.'-]{0,20}(?: \p{Lu}[\w.'-]{0,20}){0,2}): |(\p{Han}{2,4})：")
+
+
+@dataclass(frozen=True, slots=True)
+class Keywords:
+    """Units, and their terms one unit after another."""
+
+    units: Records
+    terms: Terms
+
+    @classmethod
+    def from_bytes(cls, units: Iterable[bytes], terms: Iterable[bytes]) -> "Keywords":
+        return cls(np.frombuffer(b"".join(units), UNIT), np.frombuffer(b"".join(terms), np.uint32))
+
+
+def analyse(text: str, spans: Sequence[Span], speaker: str | None = None) -> Keywords:
+    """A unit for each span. Where the text is from, and its structure, are the caller's to fill in."""
+    rows, stems = [], []
+    names = _name_terms(speaker)
+    for start, end in spans:
+        if not speaker and (not start or text[start - 1] == "\n") and (label := speaker_label(text, start)):
+            names = _name_terms(label)
+        body = text[start:end]
+        words = words_of(folded := fold(body))
+        own = stems_of(words) + identifiers_of(folded)
+        fingerprint = hashed(" ".join(word for word in words if word not in _FILLER) or folded)
+        rows.append(
+            (
+                0,
+                0,
+                0,
+                0,
+                0,
+                start,
+                end,
+                count_tokens(body),
+                len(own),
+                *names,
+                fingerprint,
+                _flags(folded, words),
+            )
+        )
+        stems += own
+    return Keywords(np.array(rows, UNIT), terms_of(stems))
+
+
+def speaker_label(text: str, at: int) -> str | None:
+    """The name before a colon that starts a line of a transcript."""
+    label = _SPEAKER_LABEL.match(text, at)
+    return label[1] or label[2] if label else None
+
+
+def encode_unit(encoder: Encoder | None, text: str) -> tuple[bytes, bytes]:
+    """A unit's sketch and its codes."""
+    sketch = np.zeros(1, SKETCH)
+    if not (encoder and encoder.reads(text)):
+        return sketch.tobytes(), b""
+    vectors, _ = encoder.encode(text)
+    sketch[0] = np.packbits(vectors.sum(axis=0) > 0), len(vectors), coherence_of(np.sign(vectors))
+    return sketch.tobytes(), np.packbits(vectors > 0, axis=1).tobytes()
+
+
+def split_codes(codes: bytes, sketches: bytes) -> list[Codes]:
+    """One source's codes, unit by unit."""
+    rows = np.frombuffer(codes, np.uint8).reshape(-1, CODE_BYTES)
+    ends = np.frombuffer(sketches, SKETCH)["length"].cumsum().tolist()
+    return [rows[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _name_terms(name: str | None) -> tuple[int, int]:
+    words = stemmed(words_of(fold(name or "")))
+    return (hashed(" ".join(words)), hashed(words[0]) if len(words[0]) > 1 else 0) if words else (0, 0)
+
+
+def _flags(folded: str, words: list[str]) -> int:
+    flags = sum(flag.value for flag, cues in _CUES.items() if not cues.isdisjoint(words))
+    return flags + Flag.ASKS.value * folded.endswith("?") + Flag.NUMBER.value * bool(_DIGIT.search(folded))

@@ -1,0 +1,195 @@
+"""SectionFinder: the passages of some documents that answer a query."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+import numpy as np
+from sqlmodel import Session
+
+from memory.errors import Superseded
+from memory.search.encoder import Encoder, Floats
+from memory.search.index import Mirrors
+from memory.search.query import Query, is_small_talk, read_query, require_query
+from memory.search.ranking import Ranking, rank
+from memory.search.selection import distinct, pack, runs_of
+from memory.store.database import Database
+from memory.store.leases import Chore, Job, Lease
+from memory.store.tables import now
+from memory.text import Span
+from memory.tokens import count_tokens
+from tools.document import Document
+from tools.references import referenced_spans
+from tools.section_index import DocumentMirror, documents_behind, index_document
+from tools.tables import DocumentRow
+
+T = TypeVar("T")
+
+_REFERENCE_WEIGHT = 4.0
+_MAX_REFERENCED_DOCUMENTS = 5
+_MIN_REPEAT_TERMS = 6
+_GROWN_SHARE = 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class FoundPassage:
+    document: Document
+    start: int
+    end: int
+    text: str
+    section: str | None
+    """The title of the innermost section."""
+    page: int | None
+    score: float
+    """From 0 to 1: higher for a likelier passage, and for documents that bear more on the query."""
+
+
+class SectionFinder:
+    def __init__(self, database: Database, encoder: Encoder | None) -> None:
+        self._database = database
+        self._encoder = encoder
+        self._mirrors = Mirrors[DocumentMirror](database)
+        self._indexing = WeakValueDictionary[int, asyncio.Lock]()
+        self.chore = Chore(
+            "index_document", partial(documents_behind, encoder=encoder), self._run, concurrency=4
+        )
+
+    async def find(
+        self, documents: Sequence[Document], query: str, max_tokens: int, only_relevant: bool = False
+    ) -> list[FoundPassage]:
+        """The best passages, best first, whose texts together fill `max_tokens`.
+
+        With `only_relevant`, as for a chat turn, only what passes an absolute threshold: often nothing.
+        """
+        if only_relevant and is_small_talk(query):
+            return []
+        require_query(query)
+        asked = cache(partial(read_query, query, self._encoder, now()))
+
+        def work(session: Session, mirror: DocumentMirror) -> tuple[DocumentMirror, Ranking]:
+            ranking = _rank(session, mirror, asked(), max_tokens)
+            return mirror, arrange(mirror, ranking.relevant() if only_relevant else ranking, max_tokens)
+
+        # Each owner's documents are a corpus of their own, so that only the library's is ever shared.
+        by_owner = defaultdict(list)
+        for document in documents:
+            by_owner[document.owner_pk].append(document)
+        rankings = [await self._use(group, work) for group in by_owner.values()]
+        if not any(len(ranking.units) for _, ranking in rankings):
+            return []
+        return await asyncio.to_thread(_collect, rankings, max_tokens)
+
+    async def score_spans(self, document: Document, query: str, spans: Sequence[Span]) -> list[float]:
+        """For each span, its best sentence's score: 1 for the best of all, and 0 for none that is related."""
+        require_query(query)
+
+        def work(session: Session, mirror: DocumentMirror) -> list[float]:
+            units = mirror.corpus.units
+            ranking = _rank(session, mirror, read_query(query, self._encoder, now()), 10 * len(units))
+            scores = np.zeros(len(units))
+            scores[ranking.units] = np.exp(ranking.scores)
+            firsts = units["end"].searchsorted([start for start, _ in spans], "right")
+            lasts = units["start"].searchsorted([end for _, end in spans])
+            return [
+                float(scores[first:last].max(initial=0)) for first, last in zip(firsts, lasts, strict=True)
+            ]
+
+        return await self._use([document], work)
+
+    async def index(self, document: Document) -> None:
+        """Return once the document's vectors are stored, or it is gone."""
+        async with self._indexing.setdefault(document.pk, asyncio.Lock()):
+            with suppress(Superseded):
+                await index_document(self._database, self._encoder, document)
+
+    def drop(self, owner_pk: int) -> None:
+        self._mirrors.drop(owner_pk)
+
+    async def _use(self, documents: Sequence[Document], work: Callable[[Session, DocumentMirror], T]) -> T:
+        documents = sorted(documents, key=lambda document: document.pk)
+        make = partial(DocumentMirror, documents, self._encoder)
+        return await self._mirrors.use(
+            documents[0].owner_pk, tuple(each.pk for each in documents), make, work
+        )
+
+    async def _run(self, job: Job, _: Lease) -> None:
+        def load(session: Session) -> Document | None:
+            row = session.get(DocumentRow, job.target)
+            return row.load() if row and row.status == "ready" else None
+
+        if document := await self._database.read(load):
+            await self.index(document)
+
+
+def _rank(session: Session, mirror: DocumentMirror, query: Query, max_tokens: int) -> Ranking:
+    allowed = np.ones(mirror.corpus.size, np.bool_)
+    codes = partial(mirror.codes, session)
+    return rank(mirror.corpus, query, "documents", allowed, codes, max_tokens, _pinned(mirror, query))
+
+
+def _pinned(mirror: DocumentMirror, query: Query) -> Floats:
+    """The units in the sections and pages that the query names, their first ones most."""
+    pinned = np.zeros(mirror.corpus.size, np.float32)
+    # Among many documents, "section 2" names no place.
+    for place, document in enumerate(
+        mirror.documents if len(mirror.documents) <= _MAX_REFERENCED_DOCUMENTS else ()
+    ):
+        offset = mirror.firsts[place]
+        starts = mirror.corpus.units["start"][offset : mirror.firsts[place + 1]]
+        for span in referenced_spans(document.content, query.text):
+            first, last = offset + starts.searchsorted(span)
+            pinned[first:last] = _REFERENCE_WEIGHT - np.linspace(0, 0.5, last - first)
+    return pinned
+
+
+def arrange(mirror: DocumentMirror, ranking: Ranking, max_tokens: int) -> Ranking:
+    """Grow the best hit to its section or clause if that is short enough, and leave out repeats."""
+    if not len(ranking.units):
+        return ranking
+    corpus, best = mirror.corpus, ranking.units[0]
+    layout = corpus.layout
+    for groups in (layout.section, layout.block):
+        whole = np.flatnonzero(groups == groups[best])
+        if corpus.units["tokens"][whole].sum() <= _GROWN_SHARE * max_tokens:
+            rest = np.flatnonzero(~np.isin(ranking.units, whole))
+            grown = ranking.at(np.concatenate([np.zeros(len(whole), np.int64), rest]))
+            ranking = Ranking(np.concatenate([whole, ranking.units[rest]]), grown.scores, grown.relevance)
+            break
+    kept = corpus.units["terms"][ranking.units] < _MIN_REPEAT_TERMS
+    kept[distinct(corpus, ranking.units)] = True
+    return ranking.at(np.flatnonzero(kept))
+
+
+def _collect(rankings: Sequence[tuple[DocumentMirror, Ranking]], max_tokens: int) -> list[FoundPassage]:
+    """Merge the owners' rankings, each scaled by how much its documents bear on the query."""
+    rankings = [(mirror, ranking) for mirror, ranking in rankings if len(ranking.units)]
+    scores = np.concatenate([each.scores + np.log(each.relevance.max() + 1e-6) for _, each in rankings])
+    order = np.argsort(-scores, kind="stable")
+    groups = np.repeat(np.arange(len(rankings)), [len(each.units) for _, each in rankings])[order]
+    units = np.concatenate([each.units for _, each in rankings])[order]
+    costs = np.concatenate([mirror.corpus.units["tokens"][each.units] for mirror, each in rankings])[order]
+
+    def render(places: list[int]) -> list[FoundPassage]:
+        found = []
+        for group, (mirror, _) in enumerate(rankings):
+            own = [place for place in places if groups[place] == group]
+            rows, sections = mirror.corpus.units, mirror.corpus.layout.section
+            for run in runs_of(units[own].tolist(), lambda unit: sections[unit] == sections[unit - 1]):
+                document = mirror.documents[rows["thread"][run.first]]
+                span = int(rows["start"][run.first]), int(rows["end"][run.last])
+                found.append(_passage(document, *span, min(float(np.exp(scores[order[own[run.rank]]])), 1)))
+        return sorted(found, key=lambda passage: -passage.score)
+
+    return pack(costs.tolist(), max_tokens, render, lambda passage: count_tokens(passage.text))
+
+
+def _passage(document: Document, start: int, end: int, score: float) -> FoundPassage:
+    content = document.content
+    path = content.path_at(start)
+    title = path[-1].title if path else None
+    return FoundPassage(document, start, end, content.text[start:end], title, content.page_at(start), score)
