@@ -54,8 +54,6 @@ class EmbeddedBackend:
             raise unsupported(["tools"], self.info.name)
         options: Json = {**_STEADY_SAMPLING, **request.sampling}
         options["max_tokens"] = request.max_tokens or self.info.reply_tokens
-        if stop := options.pop("stop", None):
-            options["stop_seqs"] = [stop] if isinstance(stop, str) else list(stop)
         if request.schema:
             options |= {"grammar_type": "json_schema", "grammar": json.dumps(request.schema | _ONE_LINE_JSON)}
         messages = [self._as_plain_text(message) for message in request.messages]

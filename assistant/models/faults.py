@@ -14,7 +14,7 @@ _OVERFLOW = re.compile(
     r"|maximum (number of tokens|input length|sequence length)|tokens exceed|`max_new_tokens` must be",
     re.IGNORECASE,
 )
-_NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota|credit balance", re.IGNORECASE)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.IGNORECASE)
 _BAD_KEY = re.compile(r"api[ _]key", re.IGNORECASE)
 _WORDING_CHARS = 10_000
 

@@ -126,24 +126,24 @@ class HostedBackend:
             return faults.overflow()
         if isinstance(error, openai.APITimeoutError):
             return faults.silent()
-        if _caused_by(error, (aiohttp.ClientConnectorError, httpx.ConnectError)):
+        chain = _chain_of(error)
+        if any(isinstance(each, aiohttp.ClientConnectorError | httpx.ConnectError) for each in chain):
             base = self._provider.api_base
             return faults.unreachable(URL(base).host_port_subcomponent if base else None)
         status = getattr(error, "status_code", 500)
-        if status < 300 or _caused_by(error, (json.JSONDecodeError,)):
+        if status < 300 or any(isinstance(each, json.JSONDecodeError) for each in chain):
             return faults.garbled()
-        return faults.refusal(status, str(error), getattr(error, "litellm_response_headers", None))
+        headers = getattr(error, "litellm_response_headers", None)
+        return faults.refusal(status, " ".join(map(str, chain)), headers)
 
 
-def _caused_by(error: BaseException | None, kinds: tuple[type[Exception], ...]) -> bool:
-    """litellm reports most failures as a status 500; the exception beneath tells them apart."""
-    seen = set()
-    while error is not None and id(error) not in seen:
-        if isinstance(error, kinds):
-            return True
-        seen.add(id(error))
+def _chain_of(error: BaseException | None) -> list[BaseException]:
+    """litellm reports most failures as a status 500; the exceptions beneath tell them apart."""
+    chain = []
+    while error is not None and error not in chain:
+        chain.append(error)
         error = error.__cause__ or error.__context__
-    return False
+    return chain
 
 
 @asynccontextmanager

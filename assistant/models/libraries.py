@@ -3,6 +3,7 @@
 import importlib
 import logging
 import os
+import warnings
 from functools import cache
 
 from memory.errors import ModelError
@@ -14,6 +15,8 @@ def load_litellm() -> None:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # Otherwise it reads a .env file.
+    # Both are about litellm's own types, and the second quotes replies.
+    warnings.filterwarnings("ignore", ".* using the `ReadOnly` qualifier|Pydantic serializer warnings")
     import litellm
 
     litellm.suppress_debug_info = True

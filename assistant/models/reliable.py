@@ -1,9 +1,9 @@
 """The `Model` that the service uses: bounded retries, then a fallback, then one clear error."""
 
-import asyncio
 import logging
 import random
 import time
+from asyncio import sleep, timeout
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
@@ -82,7 +82,7 @@ async def _next_within(
     arrivals: AsyncGenerator[list[Json], None], seconds: float | None
 ) -> list[Json] | None:
     try:
-        async with asyncio.timeout(seconds):
+        async with timeout(seconds):
             return await anext(arrivals, None)
     except TimeoutError:
         raise faults.silent() from None
@@ -92,7 +92,7 @@ async def _back_off(fault: Fault, attempt: int) -> bool:
     """Wait for the next attempt, if one is worth making."""
     if not fault.transient or attempt == ATTEMPTS or fault.retry_after > LONGEST_DELAY:
         return False
-    await asyncio.sleep(fault.retry_after + FIRST_DELAY * 2 ** (attempt - 1) * random.uniform(0.5, 1))
+    await sleep(fault.retry_after + FIRST_DELAY * 2 ** (attempt - 1) * random.uniform(0.5, 1))
     return True
 
 
