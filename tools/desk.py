@@ -1,0 +1,232 @@
+"""What documents add to a chat turn: passages for the prompt, or a whole answer."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlmodel import Session, select
+
+from memory.errors import ModelError
+from memory.model import Json, Usage
+from memory.passage import Passage
+from memory.search.query import is_follow_up, is_small_talk
+from memory.store.tables import Message, Owner
+from memory.tokens import clip_middle
+from tools.answerer import Answerer, Question
+from tools.citations import narrow
+from tools.document import Document
+from tools.document_tools import DocumentTools
+from tools.documents import Documents
+from tools.estimates import ConfirmationRequired
+from tools.excerpts import in_order
+from tools.focus import Focus, agrees, focus_of, implies_a_text, rules_out_documents
+from tools.router import COUNTED, route_for
+from tools.run import Run
+from tools.scopes import interpret
+from tools.section_finder import SectionFinder
+from tools.strategies import find
+from tools.strategies.find import Selection
+from tools.strategies.writing import compact, labels, whole_documents
+from tools.tool import OnProgress, Tool
+
+log = logging.getLogger(__name__)
+
+# Dense text takes more calls than an estimate foresees, and the user should not be asked twice for that.
+_CONFIRMED_MARGIN = 2
+_COMPARES_AMOUNTS = re.compile(r"\bhow many\b|\bthere (?:more|fewer)\b|多少", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Consultation:
+    passages: list[Passage] = field(default_factory=list)
+    answer: str | None = None
+    """If set, this is the reply, and the turn needs no model call of its own."""
+    sources: list[Json] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    tools: list[Tool] = field(default_factory=list)
+    details: Json = field(default_factory=dict)
+    """Kept with the reply. It holds no text of a message or a document, which erasure would have to find."""
+
+
+class DocumentDesk:
+    def __init__(self, documents: Documents, finder: SectionFinder, answerer: Answerer) -> None:
+        self._documents = documents
+        self._finder = finder
+        self._answerer = answerer
+        self._tools = DocumentTools(documents, answerer)
+
+    async def consult(
+        self,
+        owner: Owner,
+        question: Message,
+        recent: Sequence[Message],
+        max_tokens: int,
+        report: OnProgress,
+        preview: bool = False,
+    ) -> Consultation:
+        """The passages, one a line, fit `max_tokens`. A preview calls no model."""
+        if not (visible := await self._documents.visible(owner, question.conversation_pk)):
+            return Consultation()
+        # A turn sees only what came before it, and a later message may already have become a document.
+        visible = [each for each in visible if not question.pk or (each.message_pk or 0) <= question.pk]
+        own = [each for each in visible if not each.in_library]
+        if not preview and agrees(question.text) and (agreed := await self._pending(recent, own)):
+            return await self._answer(owner, *agreed, report, confirmed=True)
+
+        focus, run = await asyncio.to_thread(self._read, owner, question, recent, own, report)
+        if run.scopes and await self._needs_all_text(focus, run):
+            whole = None if run.route.intent in COUNTED else await find.whole_text(run, max_tokens)
+            if not whole and not preview:
+                return await self._answer(owner, _question(focus), question, report)
+            selection = whole or await self._select(replace(focus, explicit=True), run, max_tokens, preview)
+        else:
+            selection = await self._select(focus, run, max_tokens, preview)
+        if not selection.passages:
+            selection = await self._search(run, _query(focus, recent), visible, max_tokens)
+        tools = self._tools.all if own else [self._tools.search]
+        return Consultation(_passages(selection, run), usage=run.ledger.usage, tools=list(tools))
+
+    def cite(self, reply_text: str, sources: Sequence[Json]) -> list[Json]:
+        """Of the passages that the model was shown, those that its reply rests on. Other sources are kept."""
+        shown = [source for source in sources if source["kind"] == "document"]
+        others = [source for source in sources if source["kind"] != "document"]
+        return narrow(reply_text, shown) + others if shown else others
+
+    def _read(
+        self,
+        owner: Owner,
+        question: Message,
+        recent: Sequence[Message],
+        own: Sequence[Document],
+        report: OnProgress,
+    ) -> tuple[Focus, Run]:
+        focus = focus_of(question, recent, own, self._answerer.question_tokens)
+        is_candidate = focus.documents and focus.text and not rules_out_documents(focus)
+        route, scopes = interpret(focus.text, focus.documents) if is_candidate else (route_for("look_up"), [])
+        return focus, self._answerer.start(owner, focus.text, route, scopes, report)
+
+    async def _needs_all_text(self, focus: Focus, run: Run) -> bool:
+        """A request for a count or a summary starts a run only if it is about the document."""
+        intent = run.route.intent
+        if intent == "look_up" or focus.body == (0, 0):
+            return False
+        if focus.explicit:
+            return True
+        if intent == "compound" and not _COMPARES_AMOUNTS.search(focus.text):
+            return False
+        if focus.current and implies_a_text(run.route, focus.text):
+            return True
+        return bool(
+            await self._finder.find(focus.documents, focus.text, find.FIND_TOKENS, only_relevant=True)
+        )
+
+    async def _select(self, focus: Focus, run: Run, room: int, preview: bool) -> Selection:
+        """Passages of the text that the message points at, whether or not any seems relevant."""
+        if not (focus.explicit and run.scopes):
+            return Selection([])
+        if whole := await find.whole_text(run, room):
+            return whole
+        if not ((section := run.single_scope) and section.is_section):
+            return Selection(await find.search(run, min(room, find.FIND_TOKENS)))
+        plan = await find.plan_section(run, section, room)
+        if not preview and plan.estimate.cost <= run.ledger.ceiling:
+            try:
+                return await plan.execute()
+            except (ModelError, ConfirmationRequired):
+                log.warning("A section could not be summarised, so the turn has only its key passages.")
+        return Selection(await find.key_passages(run, section, room))
+
+    async def _search(self, run: Run, query: str, visible: Sequence[Document], room: int) -> Selection:
+        everywhere = replace(run, question=query, scopes=whole_documents(visible))
+        if not query or not visible:
+            return Selection([])
+        return Selection(await find.search(everywhere, min(room, find.FIND_TOKENS), only_relevant=True))
+
+    async def _answer(
+        self,
+        owner: Owner,
+        question: Question,
+        message: Message,
+        report: OnProgress,
+        *,
+        confirmed: bool = False,
+    ) -> Consultation:
+        if confirmed:
+            forecast = await self._answerer.estimate(owner, question)
+            question = replace(
+                question, max_cost=forecast.max_cost + _CONFIRMED_MARGIN * forecast.estimate.cost
+            )
+        try:
+            answer = await self._answerer.ask(owner, question, report)
+        except ConfirmationRequired as error:
+            versions = {document.id: document.version for document in question.documents}
+            details = {
+                "estimate": error.estimate.as_json(),
+                "pending": {"id": message.id, "documents": versions},
+            }
+            return Consultation(answer=error.as_question(question.text), usage=error.usage, details=details)
+        return Consultation(
+            answer=answer.with_warnings(question.text),
+            sources=list(answer.citations),
+            usage=answer.usage,
+            details={
+                "strategy": answer.strategy,
+                "coverage": answer.coverage,
+                "complete": answer.complete,
+                "count": answer.count,
+                "estimate": answer.estimate.as_json(),
+            },
+        )
+
+    async def _pending(
+        self, recent: Sequence[Message], own: Sequence[Document]
+    ) -> tuple[Question, Message] | None:
+        """The question that the last turn asked consent for, and the message that holds it."""
+        last_turn = [message for message in recent if message.turn == recent[-1].turn]
+        pending = (last_turn[-1].details or {}).get("documents", {}).get("pending") if last_turn else None
+        if pending:
+            # Consent to one version's cost is no consent to another's.
+            own = [each for each in own if pending["documents"].get(each.id) == each.version]
+            asked = await self._answerer.database.read(_message, last_turn[-1].conversation_pk, pending["id"])
+            last_turn = [asked] if asked and len(own) == len(pending["documents"]) else []
+        for message in last_turn:
+            if message.role == "tool" and (question := self._tools.unconfirmed(message, own)):
+                return question, message
+            if pending and message.role == "user":
+                focus = focus_of(message, [], own, self._answerer.question_tokens)
+                return replace(_question(focus), documents=own), message
+        return None
+
+
+def _question(focus: Focus) -> Question:
+    return Question(focus.text, focus.documents, within=focus.body)
+
+
+def _query(focus: Focus, recent: Sequence[Message]) -> str:
+    """A follow-up such as "and how long does it last?" is searched for together with the question before it."""
+    if is_small_talk(focus.text) or not is_follow_up(focus.text):
+        return focus.text
+    earlier = next((message for message in reversed(recent) if message.role == "user"), None)
+    return f"{clip_middle(earlier.visible_text, 60)}\n{focus.text}" if earlier else focus.text
+
+
+def _passages(selection: Selection, run: Run) -> list[Passage]:
+    excerpts = in_order(selection.passages)
+    passages = [
+        Passage(label, compact(excerpt.text), excerpt.citation(number))
+        for number, (excerpt, label) in enumerate(
+            zip(excerpts, labels(excerpts, with_filename=True), strict=True), 1
+        )
+    ]
+    if selection.summary:
+        opening = run.scopes[0].split(find.OPENING_TOKENS)[0]
+        passages.insert(0, Passage(find.SUMMARY_LABEL, selection.summary, opening.citation(None)))
+    return passages
+
+
+def _message(session: Session, conversation_pk: int, id: str) -> Message | None:
+    return session.exec(
+        select(Message).where(Message.conversation_pk == conversation_pk, Message.id == id)
+    ).first()

@@ -1,0 +1,50 @@
+"""The sentences that code writes into an answer, in the language of the question."""
+
+import re
+
+_HAN = re.compile("[\u3400-\u9fff]")
+_ENGLISH_AND_CHINESE = {
+    "no_answer": ("The document does not answer this.", "文档中没有这个问题的答案。"),
+    "nothing_in_part": (
+        "I found no answer in the part that was read.",
+        "在已读的部分中没有找到答案。",
+    ),
+    "count": ("I count {count}:", "共 {count} 项："),
+    "count_at_least": ("I count at least {count}:", "至少 {count} 项："),
+    "count_none": ("I count 0: the document has none.", "共 0 项：文档中没有。"),
+    "more": ("… and {count} more.", "……另有 {count} 项。"),
+    "occurrences": ("{count} occurrences of “{phrase}”.", "“{phrase}”出现了 {count} 次。"),
+    "one_occurrence": ("1 occurrence of “{phrase}”.", "“{phrase}”出现了 1 次。"),
+    "same_case": ("With exactly this capitalisation: {count}.", "大小写完全一致的有 {count} 次。"),
+    "unread": (
+        "{share}% of the text could not be read, so this may be incomplete. Ask again to retry that part.",
+        "有 {share}% 的内容未能读取，结果可能不完整。再问一次即可重试该部分。",
+    ),
+    "dropped": (
+        "Findings left out because their quotes are not in the text: {count}.",
+        "有 {count} 条结果的引文不在原文中，已略去。",
+    ),
+    "unsupported": ("Not found in the sources: {what}.", "以下内容未在原文中找到：{what}。"),
+    "also": ("It also covers:", "文档还包括："),
+    "confirm": (
+        "That takes about {calls:,} model calls and {tokens:,} tokens{price}. Shall I go ahead?",
+        "这大约需要 {calls:,} 次模型调用、{tokens:,} 个词元{price}。要继续吗？",
+    ),
+    "confirm_more": (
+        "I stopped after {calls:,} model calls and {tokens:,} tokens{price}. Shall I go on?",
+        "已用去 {calls:,} 次模型调用、{tokens:,} 个词元{price}，我先停下了。要继续吗？",
+    ),
+    "price": (", about ${cost:.2f}", "，约 {cost:.2f} 美元"),
+    "topic": ("Topic", "主题"),
+    "claim": ("Claims", "观点"),
+    "figure": ("Figures", "数据"),
+    "method": ("Methods", "方法"),
+    "conclusion": ("Conclusions", "结论"),
+}
+
+
+def say(name: str, question: str, **values: object) -> str:
+    english, chinese = _ENGLISH_AND_CHINESE[name]
+    # A Chinese name in an English question does not make the question Chinese.
+    is_chinese = len(_HAN.findall(question)) * 4 > len(question)
+    return (chinese if is_chinese else english).format(**values)

@@ -1,0 +1,252 @@
+"""Choosing a strategy from the wording of a question, in English or Chinese, without a model.
+
+A wrong look-up costs one call and a wrong full read costs hundreds, so anything unclear is a look-up.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Strategy = Literal["stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose"]
+Intent = Literal[
+    "look_up",
+    "summary",
+    "count",
+    "list",
+    "occurrences",
+    "key_information",
+    "contradictions",
+    "topic",
+    "development",
+    "compound",
+]
+
+COUNTED: frozenset[Intent] = frozenset({"count", "list", "occurrences", "key_information"})
+"""Code writes these answers from checked findings, even when the document would fit one request."""
+
+_STRATEGIES: dict[Intent, Strategy] = {
+    "look_up": "find",
+    "summary": "summarize",
+    "development": "refine",
+    "compound": "decompose",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    intent: Intent
+    strategy: Strategy
+    phrase: str | None = None
+    """The words to count, for `occurrences`."""
+
+
+def _any(*alternatives: str) -> re.Pattern[str]:
+    return re.compile("|".join(alternatives), re.IGNORECASE)
+
+
+TEXT_NOUN = (
+    r"(?:doc(?:ument)?|file|attachment|upload|pdf|docx|csv|paper|report|text|article|book|novel|story|essay|"
+    r"manual|handbook|guide|contract|agreement|policy|law|statute|spec(?:ification)?|rfc|transcript|meeting|"
+    r"minutes|notes|log|thesis|study|readme|paste|spreadsheet)s?"
+)
+CHINESE_TEXT_NOUN = (
+    "文档|文件|文章|论文|报告|附件|合同|全文|本文|文中|书中|本书|本法|这部法|手册|材料|记录|日志"
+)
+_WRITTEN = (
+    r"mention(?:s|ed)?|list(?:s|ed)|raise[sd]?|cite[sd]?|define[sd]?|describe[sd]?|discuss(?:es|ed)?|"
+    r"appears?|named|specif(?:y|ies|ied)|referenced"
+)
+SPEAKS_OF_TEXT = _any(rf"\b(?:{_WRITTEN})\b", "提到|提及|列出了|列举了|提出了|规定了|出现")
+
+_SUMMARISE = r"summari[sz]e|sum up|recap|(?:summary|overview|synopsis|gist|rundown|outline) of"
+_WHOLE = (
+    rf"(?:(?:the|this|that|these|those|my|our|both|all|whole|entire|full|attached) ){{0,3}}"
+    rf"(?:(?:[\w-]+ ){{0,3}}{TEXT_NOUN}|this|that|it|them|these|everything|thing|above|following|below|contents?)"
+    r"(?= ?$| ?[^\w ']| (?:in|for|as|to|and|with|into|please|briefly|so|I|we|using|above|below|again|from)\b)"
+)
+_SUMMARY = _any(
+    rf"\b(?:{_SUMMARISE}) {_WHOLE}",
+    r"\bsummari[sz]e(?= ?$| ?[^\w ]| (?:in|for|please|briefly)\b)",
+    r"\b(?:a|an|the|short|brief|quick|executive) (?:summary|overview|synopsis|gist)(?= ?$|[^\w ]| (?:in|please)\b)",
+    r"^\W*(?:summary|overview)\W*(?:please\W*)?$|\btl;? ?dr\b|\bsum (?:it|this|that) up\b",
+    rf"\bwhat(?:'s| is| are| was) {_WHOLE.partition('(?=')[0]} (?:mainly |all )?about\W*$",
+    rf"\bwhat (?:does|do) {_WHOLE.partition('(?=')[0]} (?:say|cover)\W*$",
+    r"\b(?:main|key|major) (?:\w+ )?(?:points?|ideas?|themes?|topics?|takeaways?)"
+    rf"(?:\W*$| (?:of|in|from) {_WHOLE})",
+    r"(?:总结|概括|概述|归纳|摘要|综述)(?:一下|下)?(?:\W*$|\W|吧|这|该|此|它|上面|以上|以下|下面|整|全|本)",
+    rf"(?:总结|概括|概述|归纳).{{0,12}}(?:{CHINESE_TEXT_NOUN})",
+    rf"(?:{CHINESE_TEXT_NOUN})的?(?:主要|大致|大概)?(?:内容|大意|要点|[讲说写][了的]?是?些?什么)",
+)
+_TOPIC = _any(
+    rf"\b(?:{_SUMMARISE}) \w",
+    r"\b(?:everything|all) (?:\w+ ){0,5}(?:about|regarding|concerning)\b",
+    rf"\b(?:throughout|across) {_WHOLE}",
+    r"\b(?:where|wherever|everywhere) (?:\w+ ){1,5}(?:mentioned|discussed)\b",
+    "总结|概括|归纳|梳理|汇总|(?:关于|有关).{1,20}(?:所有|全部)(?:内容|论述|说法|信息|规定)",
+)
+_NARROWED = _any(r"(?:关于|有关|对于)")
+_KEY_INFORMATION = _any(
+    rf"\bkey (?:information|info|facts)(?:\W*$| (?:of|in|from) {_WHOLE})", "(?:关键|核心|重要)信息"
+)
+_CONTRADICTIONS = _any(
+    r"\b(?:any|find|list|spot|identify|for|all|there|the|what|which|many) (?:\w+ )?"
+    r"(?:contradictions?|inconsistenc(?:y|ies)|discrepanc(?:y|ies))\b(?! (?:of|was|did)\b)",
+    r"\bcontradicts? (?:itself|themselves|each other|one another)\b|\bconflict with (?:each other|one another)",
+    r"\b(?:self-contradictory|internally (?:in)?consistent)\b",
+    r"\b(?:conflicting|contradictory|inconsistent) (?:statements|claims|figures|numbers|terms|information)\b",
+    "(?:自相|前后|相互|互相)(?:矛盾|冲突|不一致)|(?:有没有|是否有|是否存在|有无|有哪些|找出).{0,8}(?:矛盾|不一致)",
+)
+_CHANGE = r"(?:develop|evolve|change|progress|shift|unfold)(?:s|d|ed)?"
+_DEVELOPMENT = _any(
+    rf"\bhow\b.{{1,80}}\b{_CHANGE} (?:over (?:time|the course)|through(?:out)?|across|from (?:the )?(?:start|beginning))\b",
+    rf"\bhow (?:does|do) .{{1,80}}\b(?:develop|evolve|unfold|progress)(?:\W*$| (?:in|over|during) {_WHOLE})",
+    r"\btrace (?:how|the)\b|\b(?:build|give|make|write|create) (?:me )?(?:a|the) (?:timeline|chronology)\b",
+    "(?:如何|怎样|怎么)(?:一步步|逐步|逐渐)?(?:演变|演进|发展变化|展开)|是(?:如何|怎样|怎么)(?:发展|变化)的|时间线|发展脉络",
+)
+_LIST = _any(
+    r"(?:^|[.?!,:] |\b(?:please|you|and|to) )(?:list|enumerate|name|find|extract|identify|show|give)"
+    r"(?: me)?(?: out)? (?:all|every|each)\b",
+    r"\b(?:complete|full|exhaustive) list\b|\blist of (?:all|every)\b|\b(?:what|which|who) are all\b",
+    rf"(?:^|\b(?:please|you) )(?:list|enumerate) .{{1,80}}\b(?:{_WRITTEN}|in {_WHOLE})",
+    r"\bwhich (?:tickets|complaints|entries|rows|records|clauses|reviews)\b",
+    "(?:列出|列举|找出|罗列|提取).{0,20}(?:所有|全部|每一)|(?:所有|全部).{1,20}(?:列出|列举|找出)|逐[一条]列",
+)
+_OCCURRENCES = (
+    re.compile(
+        r"\bhow (?:often|many times|frequently) (?:does|do|did|is|are|was|were) (.{1,80}?) "
+        r"(?:occur|appear|come up|show up|mentioned|used|said|written|repeated)\b",
+        re.IGNORECASE,
+    ),
+    re.compile(
+        r"\bhow (?:often|many times) (?:does|do|did) (?:\w+ ){1,3}?(?:mention|use|say|contain) (.{1,80}?)\??$",
+        re.IGNORECASE,
+    ),
+    re.compile(r"\b(?:occurrences|mentions) of (.{1,80}?)(?: are there| in \w.*)?[?.]?$", re.IGNORECASE),
+    re.compile(r"(?:提到|提及|出现|使用)[了过]?(?:多少|几)次(.{1,30}?)[?？。]?$"),
+    re.compile(
+        r"(?:^|[中里，])([^中里，]{1,30}?)(?:在.{1,10}[中里])?(?:一共|总共|共)?被?(?:出现|提到|提及)[了过]?(?:多少|几)次"
+    ),
+)
+_QUOTED = re.compile(r"[\"“‘「『`]([^\"”’」』`]{1,80})[\"”’」』`]|(?<!\w)'([^']{1,80})'(?!\w)")
+_CALLED_A_WORD = _any(r"^the (?:key)?(?:word|term|phrase|name|string) (?=\S)", "(?:这个词语?|一词|这个字)$")
+_COUNT_ORDER = _any(
+    r"(?:^|[.?!,] |\b(?:please|you) )(?:count|tally) (?:up )?(?:the|all|every|how|each)\b",
+    "统计.{0,30}(?:数量|个数|次数|多少)|数一[数下]",
+)
+_HOW_MANY = re.compile(
+    r"\b(?:how many|(?:what is|what's) the (?:total )?number of) "
+    r"(?:of the |different |distinct |separate |unique |total )*+((?:[\w-]+ ?){1,4})",
+    re.IGNORECASE,
+)
+_CHINESE_HOW_MANY = re.compile("(?:多少|几)[个条项种处张份位名次起类点]|多少(?:工单|投诉|问题|客户|用户)")
+_CHINESE_IN_TEXT = _any(
+    CHINESE_TEXT_NOUN, "提到|提及|提出了|列出了|列举了|规定了|工单|投诉|条款|反对意见|异议"
+)
+_UNITS = _any(
+    r"\b(?:seconds|minutes|hours|days|weeks|months|years|percent|dollars|euros|pounds|bytes|bits|characters|"
+    r"digits|miles|(?:kilo)?met(?:er|re)s)\b",
+    "(?:多少|几)个?(?:工作日|月|小时|星期|百分点)",
+)
+_ALLOWANCE = _any(r"\b(?:can|may|must|should|need|allowed|required|maximum|minimum)\b", "可以|最多|至少|需要")
+_ENTRIES = _any(
+    r"\b(?:tickets|complaints|objections|entries|rows|records|items|messages|queries|questions|reviews|"
+    r"comments|clauses|sections|chapters|recommendations|arguments|examples|incidents|issues|requirements)\b"
+)
+_SAYING = _any(r"\b(?:ask(?:s|ed)?|complain(?:s|ed)?|wr[io]te|sa(?:y|id)|(?:are|were) about|concern)\b")
+_IN_TEXT = _any(rf"\b(?:(?:in|does|do) (?:this|the|these|my) (?:\w+ )?(?!study){TEXT_NOUN})\b")
+_AFTER_NOUN = _any(r" (?:are|is|were|was|do|does|did|have|has|had|in|of|can|will|with|that|\w+ed)\b.*")
+_NUMBER_BEFORE = re.compile(
+    r"\b(?:\d[\d,.]*|two|three|four|five|six|seven|eight|nine|ten|twelve|hundred|thousand|million)"
+    r" (?:[a-z-]+ ){0,2}$",
+    re.IGNORECASE,
+)
+_QUESTION_WORD = r"(?:what|which|who|when|where|why|how)\b"
+_COMPOUND = _any(
+    rf"\b{_QUESTION_WORD}[^?]{{12,200}}(?:\? (?:and |also,? )?|, and |; )(?={_QUESTION_WORD}(?: \S+){{3}})",
+    r"\bhow many\b.{1,120}\b(?:and|plus|minus|versus|vs\.?) how many\b|\bhow many (?:more|fewer)\b.{1,120}\bthan\b",
+    r"\b(?:are|were) there (?:more|fewer)\b.{1,120}\b(?:than|or)\b",
+    r"(?:^|\b(?:please|you) )(?:compare|contrast)\b",
+    r"[^？?]{6}[？?][^？?]{6,80}[？?]|(?:^|请)(?:比较|对比)|比.{1,30}[多少](?:多少|几)",
+)
+_DIRECT: tuple[tuple[Intent, re.Pattern[str]], ...] = (
+    ("contradictions", _CONTRADICTIONS),
+    ("key_information", _KEY_INFORMATION),
+    ("list", _LIST),
+    ("development", _DEVELOPMENT),
+)
+
+
+def route(question: str, texts: Sequence[str] = ()) -> Route:
+    """`texts` are the documents, which decide a "how many" that could be a count or a look-up."""
+    question = " ".join(question.replace("’s", "'s").split())
+    if _COMPOUND.search(question):
+        return route_for("compound")
+    if phrase := _counted_phrase(question):
+        return Route("occurrences", "map_reduce", phrase)
+    if not _CONTRADICTIONS.search(question) and _is_count(question, texts):
+        return route_for("count")
+    for intent, pattern in _DIRECT:
+        if pattern.search(question):
+            return route_for(intent)
+    if _SUMMARY.search(question) and not _NARROWED.search(question):
+        return route_for("summary")
+    return route_for("topic" if _TOPIC.search(question) else "look_up")
+
+
+def route_for(intent: Intent) -> Route:
+    return Route(intent, _STRATEGIES.get(intent, "map_reduce"))
+
+
+def _counted_phrase(question: str) -> str | None:
+    """The words of "how often does X occur?", if X is plainly a string and not a kind of event."""
+    for pattern in _OCCURRENCES:
+        if not (match := pattern.search(question)):
+            continue
+        if quoted := _QUOTED.search(match[1]):
+            return quoted[1] or quoted[2]
+        phrase, called_a_word = _CALLED_A_WORD.subn("", match[1].strip())
+        about_text = SPEAKS_OF_TEXT.search(question) or _IN_TEXT.search(question) or "occur" in question
+        is_name = len(phrase.split()) <= 3 and not re.match(r"(?i)(?:an?|the|any|some\w*) ", phrase)
+        if called_a_word or (about_text and is_name):
+            return phrase
+    return None
+
+
+def _is_count(question: str, texts: Sequence[str]) -> bool:
+    if _COUNT_ORDER.search(question):
+        return True
+    if _CHINESE_HOW_MANY.search(question):
+        is_figure = _UNITS.search(question) or _ALLOWANCE.search(question)
+        return not is_figure and bool(_CHINESE_IN_TEXT.search(question))
+    if not (match := _HOW_MANY.search(question)):
+        return False
+    things = _AFTER_NOUN.sub("", match[1]).strip()
+    if _UNITS.search(things):
+        return False
+    if SPEAKS_OF_TEXT.search(question) or _SAYING.search(question):
+        return True
+    if _ALLOWANCE.search(question):
+        return False
+    if _ENTRIES.search(things):
+        return True
+    noun = next((word for word in things.split() if word.endswith("s")), things.rpartition(" ")[2])
+    mentions, with_figure = _mentions(noun, texts)
+    # A text that says "41 patients" states the figure. One that only names patients must be counted.
+    if with_figure * 20 > mentions:
+        return False
+    return mentions >= 3 or bool(_IN_TEXT.search(question))
+
+
+def _mentions(noun: str, texts: Sequence[str]) -> tuple[int, int]:
+    """How often the texts have `noun`, and how often it follows a number."""
+    singular = re.compile(rf"\b{re.escape(noun.removesuffix('s'))}(s?)\b", re.IGNORECASE)
+    mentions = with_figure = 0
+    for text in texts:
+        for match in singular.finditer(text):
+            mentions += 1
+            is_plural = match[1] or not noun.endswith("s")
+            with_figure += bool(
+                is_plural and _NUMBER_BEFORE.search(text, max(match.start() - 40, 0), match.start())
+            )
+    return mentions, with_figure

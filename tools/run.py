@@ -1,0 +1,185 @@
+"""One question at work: what it may use, and an account of what it has read and spent."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from memory.errors import BadModelReply, ModelError, ReplyCutOff
+from memory.model import Completion, Json, Model, ModelInfo, ModelRequest, Restart, Usage
+from memory.store.database import Database
+from memory.store.tables import Owner
+from tools.estimates import ConfirmationRequired, Estimate
+from tools.excerpts import Excerpt
+from tools.results import load_results, result_key, store_result
+from tools.router import Route
+from tools.section_finder import SectionFinder
+from tools.tool import OnProgress, Progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MAX_FAILURES_IN_A_ROW = 12
+_MAP_OUTPUT_SHARE = 0.15
+
+
+@dataclass(slots=True)
+class Ledger:
+    ceiling: float
+    usage: Usage = field(default_factory=Usage)
+    spent: Estimate = field(default_factory=Estimate)
+    """The usage at the prices that estimates use."""
+    read: list[Excerpt] = field(default_factory=list)
+    unread: list[Excerpt] = field(default_factory=list)
+    dropped: int = 0
+    """Findings whose quote is not in the text."""
+    error: ModelError | None = None
+    failures_in_a_row: int = 0
+
+    @property
+    def complete(self) -> bool:
+        return not self.unread and not self.dropped
+
+    def approve(self, estimate: Estimate) -> None:
+        if (self.spent + estimate).cost > self.ceiling:
+            raise ConfirmationRequired(self.spent + estimate, self.ceiling, self.usage)
+
+
+@dataclass(frozen=True, slots=True)
+class Metered:
+    """A model whose calls wait for a slot and are entered in a ledger."""
+
+    model: Model
+    ledger: Ledger
+    slot: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.model.info
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | Restart | Completion, None]:
+        ledger = self.ledger
+        async with self.slot():
+            if request.purpose == "map" and ledger.spent.cost > ledger.ceiling:
+                raise ConfirmationRequired(ledger.spent, ledger.ceiling, ledger.usage, stopped=True)
+            async with aclosing(self.model.stream(request)) as pieces:
+                async for piece in pieces:
+                    if isinstance(piece, Completion):
+                        ledger.usage += piece.usage
+                        ledger.spent += Estimate.of(self, piece.usage.input_tokens, piece.usage.output_tokens)
+                    yield piece
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    owner: Owner
+    question: str
+    route: Route
+    scopes: Sequence[Excerpt]
+    """The documents that the question is about, or a section of one."""
+    main: Model
+    cheap: Model
+    finder: SectionFinder
+    database: Database
+    ledger: Ledger
+    report: OnProgress
+
+    @property
+    def single_scope(self) -> Excerpt | None:
+        return self.scopes[0] if len(self.scopes) == 1 else None
+
+    def progress(self, step: str, done: int, total: int) -> None:
+        self.report(Progress(self.route.strategy, step, done, total))
+
+    async def estimate(self, requests: Iterable[ModelRequest]) -> Estimate:
+        """The cost of those of the map steps that have no stored result."""
+
+        def measure() -> dict[str, Estimate]:
+            return {result_key(self.cheap, request): self._cost(request) for request in requests}
+
+        costs = await asyncio.to_thread(measure)
+        stored = await self.database.read(load_results, self.owner, list(costs))
+        return sum((cost for key, cost in costs.items() if key not in stored), Estimate())
+
+    async def step(
+        self, request: ModelRequest, source: Excerpt | None, ask: Callable[[], Awaitable[Json]]
+    ) -> Json:
+        """The stored result of `request`, or else that of `ask`, which gets a second try after garbage.
+
+        `source` holds all the text that the request derives from. Without one, nothing is stored,
+        as no single document's deletion would reach the result.
+        """
+        key = result_key(self.cheap, request)
+        if stored := await self.database.read(load_results, self.owner, [key]):
+            return stored[key]
+        value = await self._ask_twice(ask)
+        if source:
+            await self.database.write(store_result, self.owner, source, key, value)
+        return value
+
+    async def each(self, step: str, items: Sequence[T], work: Callable[[T], Awaitable[R]]) -> list[R]:
+        """`work` for every item, a few at a time, with progress. The results keep the items' order."""
+        results: dict[int, R] = {}
+        waiting = enumerate(items)
+
+        async def worker() -> None:
+            for index, item in waiting:
+                results[index] = await work(item)
+                self.progress(step, len(results), len(items))
+
+        self.progress(step, 0, len(items))
+        workers = [asyncio.ensure_future(worker()) for _ in items[: self.cheap.info.concurrency]]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for unfinished in workers:
+                unfinished.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+        return [results[index] for index in range(len(items))]
+
+    async def _ask_twice(self, ask: Callable[[], Awaitable[Json]]) -> Json:
+        ledger = self.ledger
+        if ledger.error and ledger.failures_in_a_row >= _MAX_FAILURES_IN_A_ROW:
+            # The model is down or useless. Leave the rest unread instead of paying to learn that again.
+            raise type(ledger.error)(ledger.error.message, code=ledger.error.code)
+        try:
+            try:
+                value = await ask()
+            except ReplyCutOff:
+                raise
+            except BadModelReply:
+                value = await ask()
+        except ModelError as error:
+            ledger.error = error
+            ledger.failures_in_a_row += 1
+            raise
+        ledger.failures_in_a_row = 0
+        return value
+
+    def _cost(self, request: ModelRequest) -> Estimate:
+        tokens = request.count_tokens()
+        reply = request.max_tokens or min(int(tokens * _MAP_OUTPUT_SHARE), self.cheap.info.reply_tokens)
+        return Estimate.of(self.cheap, tokens, reply)
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A strategy's answer, before it is checked."""
+
+    text: str
+    citations: Sequence[Json] = ()
+    answered: bool = True
+    evidence: Sequence[str] | None = None
+    """What a model's text is checked against. Text that code wrote has none, and needs no check."""
+    count: int | None = None
+    items: Sequence[Json] = ()
+    steps: Sequence[Json] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Plan(Generic[T]):
+    """Work that is prepared and costed. Making a plan calls no model."""
+
+    estimate: Estimate
+    execute: Callable[[], Awaitable[T]]

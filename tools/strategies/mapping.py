@@ -1,0 +1,181 @@
+"""The map step: the cheap model reads each piece of text, and code checks what it says that it found."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from memory.errors import BadModelReply, ContextOverflow, ModelError, ReplyCutOff
+from memory.model import Json
+from memory.search.sentences import sentences
+from memory.structured import ask_json
+from memory.text import Span, clean
+from memory.tokens import clip, count_tokens
+from tools.excerpts import Excerpt, locate
+from tools.prompts import ONLY_DATA, Prompt
+from tools.run import Plan, Run
+from tools.strategies.writing import compact
+
+CHUNK_TOKENS = 1500
+
+_LEAD_IN_TOKENS = 80
+_LEAD_IN_CHARS = 320
+_MIN_SPLIT_TOKENS = 80
+_NAME_TOKENS = 40
+_GAP = "\n[…]\n"
+_TOO_DENSE: Json = {"too_dense": True}
+
+
+class Mention(BaseModel):
+    quote: str
+    name: str = ""
+
+
+class Mentions(BaseModel):
+    findings: list[Mention]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Piece:
+    """The text of one map step: a chunk, or scattered parts of one document."""
+
+    parts: Sequence[Excerpt]
+
+    @property
+    def source(self) -> Excerpt:
+        return self.parts[0].at(self.parts[0].start, self.parts[-1].end)
+
+    @property
+    def text(self) -> str:
+        return _GAP.join(compact(part.text) for part in self.parts)
+
+    def halves(self) -> list["Piece"]:
+        """Empty if this is too short to be worth splitting."""
+        if len(self.parts) > 1:
+            middle = len(self.parts) // 2
+            return [Piece(self.parts[:middle]), Piece(self.parts[middle:])]
+        whole = self.parts[0]
+        if (tokens := count_tokens(whole.text)) < _MIN_SPLIT_TOKENS:
+            return []
+        first = whole.split(tokens * 3 // 5)[0]
+        second = _with_lead_in(whole.at(first.end, whole.end), min(first.length // 3, _LEAD_IN_CHARS))
+        return [Piece([first]), Piece([second])]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    name: str
+    excerpt: Excerpt
+    piece: Piece
+    kind: str | None = None
+
+
+def finding_prompt(what: str, name: str, question: str | None, shape: type[BaseModel] = Mentions) -> Prompt:
+    instructions = (
+        f'Find {what}. Reply in JSON with "findings", which may be empty. For each, give a short exact '
+        f'"quote", and as its "name" {name}. {ONLY_DATA}'
+    )
+    return Prompt(instructions, question, shape)
+
+
+def chunk_tokens(run: Run, prompt: Prompt) -> int:
+    """One size for every question where the budget allows, so that results can be reused."""
+    room = prompt.room(run.cheap) - _LEAD_IN_TOKENS
+    return min(CHUNK_TOKENS, max(room // 100 * 100, _MIN_SPLIT_TOKENS))
+
+
+async def every_piece(run: Run, prompt: Prompt) -> list[Piece]:
+    size = chunk_tokens(run, prompt)
+
+    def cut() -> list[Piece]:
+        return [
+            Piece([_with_lead_in(chunk, min(chunk.start - scope.start, _LEAD_IN_CHARS))])
+            for scope in run.scopes
+            for chunk in scope.chunks(size)
+        ]
+
+    return await asyncio.to_thread(cut)
+
+
+async def plan_map(run: Run, prompt: Prompt, pieces: Sequence[Piece]) -> Plan[list[Finding]]:
+    async def execute() -> list[Finding]:
+        found = await run.each("map", pieces, lambda piece: _read(run, prompt, piece))
+        require_something_read(run)
+        return [finding for findings in found for finding in findings]
+
+    return Plan(await run.estimate(prompt.request(piece.text) for piece in pieces), execute)
+
+
+def require_something_read(run: Run) -> None:
+    """A model that could not be reached at all is an error, whose cause the user needs to see."""
+    error = run.ledger.error
+    if error and not run.ledger.read and not isinstance(error, BadModelReply):
+        raise error
+
+
+async def _read(run: Run, prompt: Prompt, piece: Piece) -> list[Finding]:
+    request = prompt.request(piece.text)
+
+    async def ask() -> Json:
+        try:
+            return (await ask_json(run.cheap, request, prompt.shape or Mentions)).model_dump()
+        except (ReplyCutOff, ContextOverflow):
+            if not piece.halves():
+                raise
+            return _TOO_DENSE
+
+    try:
+        result = await run.step(request, piece.source, ask)
+    except ModelError:
+        run.ledger.unread += piece.parts
+        return []
+    if result == _TOO_DENSE:
+        return [finding for half in piece.halves() for finding in await _read(run, prompt, half)]
+    run.ledger.read += piece.parts
+    located = await asyncio.to_thread(_locate_all, piece, result["findings"])
+    run.ledger.dropped += located.count(None)
+    return sorted(filter(None, located), key=lambda finding: finding.excerpt.start)
+
+
+def _locate_all(piece: Piece, mentions: Sequence[dict[str, Any]]) -> list[Finding | None]:
+    findings: list[Finding | None] = []
+    latest: dict[str, Excerpt] = {}
+    for mention in mentions:
+        name = clip(" ".join(clean(mention["name"]).split()), _NAME_TOKENS)
+        # Words that are quoted twice, and stand in the text twice, are two mentions.
+        earlier = latest.get(mention["quote"])
+        if excerpt := _locate(piece, mention["quote"], name, earlier.end if earlier else 0) or earlier:
+            latest[mention["quote"]] = excerpt
+        findings.append(Finding(name, excerpt, piece, mention.get("kind")) if excerpt else None)
+    return findings
+
+
+def _locate(piece: Piece, quotation: str, name: str, after: int) -> Excerpt | None:
+    for part in piece.parts:
+        text, start = part.text, max(after - part.start, 0)
+        if span := _beside_name(text, quotation, name, start) or locate(quotation, text, start):
+            return part.within(span)
+    return None
+
+
+def _beside_name(text: str, quotation: str, name: str, start: int) -> Span | None:
+    """Where the same words recur, a name such as a ticket number tells which place is meant."""
+    if not any(map(str.isdigit, name)) or not (named := locate(name, text, start)):
+        return None
+    span = locate(quotation, text, max(text.rfind("\n", 0, named[0]) + 1, start))
+    return span if span and "\n\n" not in text[named[1] : span[0]] else None
+
+
+def _with_lead_in(chunk: Excerpt, reach: int) -> Excerpt:
+    """A cut inside a paragraph may part an item, so the sentences before it are read again."""
+    before = chunk.at(chunk.start - reach, chunk.start).text
+    paragraph = before.rpartition("\n\n")[2]
+    starts = [start for start, _ in sentences(paragraph)]
+    # Unless the paragraph began within reach, its first sentence here is only the tail of one.
+    whole_sentences = starts[1:] if paragraph == before and len(starts) > 1 else starts
+    for start in whole_sentences:
+        if count_tokens(paragraph[start:]) <= _LEAD_IN_TOKENS:
+            return chunk.at(chunk.start - len(paragraph) + start, chunk.end)
+    return chunk
