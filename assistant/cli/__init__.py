@@ -4,7 +4,7 @@ import sys
 
 from typer import Typer
 
-from assistant.cli import serve
+from assistant.cli import chat, serve
 from memory.errors import ThreadkeepError
 
 app = Typer(
@@ -16,6 +16,7 @@ app = Typer(
 )
 app.callback()(lambda: None)
 app.command()(serve.serve)
+app.command()(chat.chat)
 
 
 def main() -> None:

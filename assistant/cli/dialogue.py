@@ -1,0 +1,186 @@
+"""What the terminal chat does with a line: a message, or a slash command."""
+
+import asyncio
+import hashlib
+import re
+import secrets
+import shlex
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from os.path import expanduser
+from pathlib import Path
+
+from assistant.cli.screen import Screen, shorten
+from assistant.client import Accepted, Client, ClientError, Delta, Json, Message, Reconnecting, ToolActivity
+from memory.errors import InvalidInput
+
+HELP = """\
+/attach FILE           add a document to this conversation
+/memory                list the key info
+/remember KEY: VALUE   add to it; the key is optional
+/forget NUMBER or KEY  erase a fact, with its history
+/new                   start another conversation
+/quit                  leave, as Ctrl-D does
+Ctrl-C stops a reply. Alt-Enter starts a new line. Begin with // to send a slash."""
+
+# A path such as /etc/hosts is the start of a message.
+_COMMAND = re.compile(r"/([a-z]+)(?:\s+|$)")
+_RECAP_MESSAGES = 4
+_NAME_CHARS = 150
+
+
+class Dialogue:
+    def __init__(self, client: Client, screen: Screen, conversation: str | None = None) -> None:
+        self._client, self._screen = client, screen
+        self.conversation = conversation or _new_id()
+        self.is_replying = False
+        self.has_ended = False
+        self._seen = 0
+        self._listed: list[Json] = []
+        self.commands: dict[str, Callable[[str], Awaitable[None]]] = {
+            "attach": self._attach,
+            "memory": self._memory,
+            "remember": self._remember,
+            "forget": self._forget,
+            "new": self._new,
+            "help": self._help,
+            "quit": self._quit,
+        }
+
+    async def open(self, *, latest: bool) -> None:
+        """Fails at once on a wrong address or key, before anything has been typed."""
+        for known in await self._client.conversations(1 if latest else 1000):
+            if latest or known["id"] == self.conversation:
+                self.conversation, self._seen = known["id"], known["last_seq"]
+
+    async def recap(self) -> None:
+        """Show where the conversation stood, and the rest of a reply that is still being written."""
+        self._screen.note(f"Conversation {self.conversation}. Type /help for commands.")
+        if not self._seen:
+            return
+        after = max(self._seen - _RECAP_MESSAGES, 0)
+        async for message in self._client.messages(self.conversation, after):
+            if message.role != "tool":
+                self._screen.message(message)
+            if message.role == "user" and message.status == "pending":
+                await self._say(message.text, message.id)
+
+    async def watch(self) -> None:
+        """Show what a person at the support desk writes, until cancelled."""
+        async with aclosing(self._client.follow(self.conversation, self._seen)) as messages:
+            async for message in messages:
+                self._seen = max(self._seen, message.seq)
+                if message.role == "agent":
+                    self._screen.message(message)
+
+    async def handle(self, line: str) -> None:
+        if command := _COMMAND.match(line):
+            if command[1] not in self.commands:
+                raise InvalidInput(f"There is no command /{command[1]}. Type /help.")
+            await self.commands[command[1]](line[command.end() :].strip())
+        elif line.strip():
+            await self._say(line[1:] if line.startswith("//") else line)
+
+    async def stop(self) -> None:
+        if self.is_replying:
+            self.is_replying = False
+            await self._client.cancel(self.conversation)
+            self._screen.note("Stopped.")
+
+    async def _say(self, text: str, id: str | None = None) -> None:
+        self.is_replying, reply = True, None
+        try:
+            with self._screen.working("Thinking") as shown:
+                async with aclosing(self._client.stream(self.conversation, text, id=id)) as events:
+                    async for event in events:
+                        match event:
+                            case Delta():
+                                shown.add(event)
+                            case ToolActivity():
+                                shown.show_tool(event)
+                            case Reconnecting():
+                                shown.status = "Reconnecting"
+                            case Accepted(reply=False):
+                                self._screen.note("A person has this conversation, and will answer here.")
+                            case Message():
+                                reply = event
+        except ClientError:
+            self.is_replying = False
+            raise
+        self.is_replying = False
+        if reply:
+            self._screen.citations(reply.sources)
+
+    async def _attach(self, argument: str) -> None:
+        if not argument:
+            raise InvalidInput("Name a file: /attach report.pdf")
+        path, data = await asyncio.to_thread(_read_file, argument)
+        # Attaching a file again replaces it, but leaves other conversations' copies alone.
+        place = hashlib.sha256(self.conversation.encode() + bytes(path)).hexdigest()[:8]
+        name = shorten(path.name, _NAME_CHARS)
+        with self._screen.working(f"Reading {name}"):
+            entry = await self._client.upload(
+                f"{name}@{place}", path.name, data, conversation=self.conversation
+            )
+        self._screen.note(f"Attached {name}: {entry['tokens']:,} tokens, {len(entry['outline']):,} sections.")
+
+    async def _memory(self, _: str) -> None:
+        self._listed = await self._client.key_info()
+        for number, fact in enumerate(self._listed, 1):
+            self._screen.say(f"{number}. {_fact_line(fact)}{' (pinned)' if fact['pinned'] else ''}")
+        if not self._listed:
+            self._screen.note("There is no key info yet.")
+
+    async def _remember(self, argument: str) -> None:
+        if not argument:
+            raise InvalidInput("Say what: /remember seat: window")
+        keyed = re.fullmatch(r"([^:：]{1,60})(?::\s|：)\s*(.+)", argument, re.DOTALL)
+        fact = await self._client.remember(*(keyed.groups() if keyed else (None, argument)))
+        self._screen.note(f"Remembered {_fact_line(fact)}")
+
+    async def _forget(self, argument: str) -> None:
+        """Forgetting cannot be undone, so a number means the list that was shown, and words must be exact."""
+        by_number = {str(number): fact for number, fact in enumerate(self._listed, 1)}
+        if argument in by_number:
+            chosen = [by_number[argument]]
+        else:
+            words = argument.casefold()
+            facts = await self._client.key_info()
+            chosen = [each for each in facts if words in (each["key"].casefold(), each["value"].casefold())]
+        if len(chosen) != 1:
+            raise InvalidInput(f"That names {len(chosen)} facts. Type /memory, then /forget with a number.")
+        await self._client.forget(chosen[0]["id"])
+        self._screen.note(f"Forgot {_fact_line(chosen[0])}")
+
+    async def _new(self, _: str) -> None:
+        self.conversation, self._seen = _new_id(), 0
+        self._screen.note(f"Conversation {self.conversation}. Key info and recall carry over.")
+
+    async def _help(self, _: str) -> None:
+        self._screen.note(HELP)
+
+    async def _quit(self, _: str) -> None:
+        self.has_ended = True
+
+
+def _new_id() -> str:
+    return f"chat-{datetime.now(UTC):%Y%m%d}-{secrets.token_hex(3)}"
+
+
+def _fact_line(fact: Json) -> str:
+    return " ".join(f"{fact['key']}: {fact['value']}".split())
+
+
+def _read_file(typed: str) -> tuple[Path, bytes]:
+    names = [typed]
+    # Terminals quote or escape the name of a file that is dropped on them.
+    with suppress(ValueError):
+        names.append(" ".join(shlex.split(typed)))
+    try:
+        for path in map(Path, map(expanduser, names)):
+            if path.is_file():
+                return path.absolute(), path.read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {typed}: {error.strerror}.") from None
+    raise InvalidInput(f"There is no file {typed}.")

@@ -1,0 +1,320 @@
+"""An async client for a Threadkeep server. It needs only `httpx` and `websockets`, so it can be copied.
+
+Each stream has a socket of its own. A slow reader therefore holds up nothing else, and resuming is
+only a matter of connecting again and repeating the first frame, which the server never acts on twice.
+"""
+
+import asyncio
+import json
+import random
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, TypeVar
+from urllib.parse import quote, urlsplit
+from uuid import uuid4
+
+import httpx
+from websockets.asyncio.client import ClientConnection, connect, process_exception
+from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.frames import CloseCode
+
+Json = dict[str, Any]
+
+_FIRST_DELAY = 0.1
+_LONGEST_DELAY = 3.0
+_PAGE = 1000
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_WORTH_RECONNECTING = ("unreachable", "slow_reader")
+
+
+class ClientError(Exception):
+    """`code` is the server's, or `unreachable`. `details` holds the error's other fields."""
+
+    def __init__(self, code: str, message: str, /, **details: Any) -> None:
+        super().__init__(message)
+        self.code, self.message, self.details = code, message, details
+
+    @classmethod
+    def of(cls, error: Json) -> Self:
+        details = {name: error[name] for name in error if name not in ("type", "code", "message")}
+        return cls(error["code"], error["message"], **details.pop("details", {}) | details)
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    """The message is on disk."""
+
+    id: str
+    seq: int
+    reply: bool
+    """False while a person has taken the conversation over. The stream then ends here."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """The next piece of the reply. Offset 0 starts it afresh, as when the model had to be asked again."""
+
+    offset: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ToolActivity:
+    name: str
+    status: str
+    step: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True, slots=True)
+class Reconnecting:
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    seq: int
+    role: str
+    text: str
+    name: str | None
+    created_at: str
+    status: str
+    reply_to: str | None
+    sources: list[Json] = field(default_factory=list)
+    usage: Json = field(default_factory=dict)
+
+
+Event = Accepted | Delta | ToolActivity | Reconnecting | Message
+_Record = TypeVar("_Record", Accepted, ToolActivity, Message)
+
+
+class Client:
+    """`key` is the service key, with the `user` to act for, or a user's own token."""
+
+    def __init__(
+        self, url: str, key: str, user: str | None = None, *, reconnect_seconds: float = 120
+    ) -> None:
+        address = urlsplit(url)
+        if address.scheme not in ("http", "https") or not address.hostname:
+            raise ClientError("invalid_input", "The server's address must start with http:// or https://.")
+        self.url = url.rstrip("/")
+        self._auth = {"type": "auth", "token": key, "user": user}
+        self._reconnect_seconds = reconnect_seconds
+        # A proxy from the environment cannot reach this machine's server, and must not see its key.
+        self._may_use_proxy = address.hostname not in _LOOPBACK
+        headers = {"Authorization": f"Bearer {key}"} | ({"X-User-Id": user} if user else {})
+        self._http = httpx.AsyncClient(
+            base_url=f"{self.url}/v1",
+            headers={name: value.encode() for name, value in headers.items()},
+            timeout=httpx.Timeout(None, connect=10),
+            trust_env=self._may_use_proxy,
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def ask(self, conversation: str, text: str, *, id: str | None = None) -> Message | None:
+        """The whole reply, or None while a person has taken the conversation over."""
+        replies = [each async for each in self.stream(conversation, text, id=id) if isinstance(each, Message)]
+        return replies[0] if replies else None
+
+    async def stream(
+        self, conversation: str, text: str, *, id: str | None = None
+    ) -> AsyncGenerator[Event, None]:
+        """Send a message, and yield `Accepted`, the reply's progress, and last the reply as a `Message`.
+
+        The deltas add up to the reply, across reconnects too. To resume in another process, pass the same
+        `id` and `text` again. Leaving early does not stop the reply: `cancel` does.
+        """
+        id = id or uuid4().hex
+        send = {"type": "send", "conversation": conversation, "id": id, "text": text}
+        accepted, draft = None, _Draft()
+        async with aclosing(self._frames(lambda: send)) as frames:
+            async for frame in frames:
+                if isinstance(frame, Reconnecting):
+                    yield frame
+                elif frame["type"] == "accepted" and not accepted:
+                    yield (accepted := _read(Accepted, frame))
+                    if not accepted.reply:
+                        return
+                elif frame.get("reply_to") == id:
+                    for event in draft.events(frame):
+                        yield event
+                    if frame["type"] == "done":
+                        return
+
+    async def follow(self, conversation: str, after: int = 0) -> AsyncGenerator[Message, None]:
+        """The messages after a `seq`, and then each new one, whoever writes it."""
+
+        def subscribe() -> Json:
+            return {"type": "subscribe", "conversation": conversation, "after": after}
+
+        async with aclosing(self._frames(subscribe)) as frames:
+            async for frame in frames:
+                if isinstance(frame, dict) and frame["type"] in ("message", "done"):
+                    yield (message := _read(Message, frame["message"]))
+                    after = max(after, message.seq)
+
+    async def cancel(self, conversation: str) -> None:
+        """Stop the reply in progress. What it has written is kept, and ends its stream."""
+        async with self._socket({"type": "cancel", "conversation": conversation}):
+            pass
+
+    async def conversations(self, limit: int = 100) -> list[Json]:
+        """Most recently active first."""
+        return list((await self.request("GET", "conversations", limit=limit))["conversations"])
+
+    async def messages(self, conversation: str, after: int = 0) -> AsyncIterator[Message]:
+        """The stored messages after a `seq`, oldest first."""
+        path = ("conversations", conversation, "messages")
+        while page := (await self.request("GET", *path, after=after, limit=_PAGE))["messages"]:
+            for message in page:
+                yield _read(Message, message)
+            after = page[-1]["seq"]
+
+    async def import_messages(self, conversation: str, messages: Sequence[Mapping[str, Any]]) -> None:
+        """Store history without a reply. Each has an `id`, `role` and `text`, so a retry adds nothing."""
+        for start in range(0, len(messages), _PAGE):
+            body = {"messages": list(messages[start : start + _PAGE])}
+            await self.request("POST", "conversations", conversation, "messages", body=body)
+
+    async def upload(self, id: str, filename: str, data: bytes, *, conversation: str | None = None) -> Json:
+        """Store a document, for one conversation or for all, and wait until it is searchable."""
+        options = {"filename": filename, "conversation": conversation, "wait": True}
+        return await self.request("PUT", "documents", id, body=data, **options)
+
+    async def recall(self, query: str, max_tokens: int = 1000) -> list[Json]:
+        """Passages from all of the user's conversations, best first."""
+        found = await self.request("POST", "recall", body={"query": query, "max_tokens": max_tokens})
+        return list(found["passages"])
+
+    async def key_info(self) -> list[Json]:
+        return list((await self.request("GET", "key-info"))["facts"])
+
+    async def remember(self, key: str, value: str) -> Json:
+        return await self.request("POST", "key-info", body={"key": key, "value": value})
+
+    async def forget(self, fact_id: str) -> None:
+        await self.request("DELETE", "key-info", fact_id)
+
+    async def request(self, method: str, *path: str, body: Json | bytes | None = None, **query: Any) -> Json:
+        """Any JSON route under /v1, such as `request("DELETE", "conversations", id)`."""
+        content = json.dumps(body).encode() if isinstance(body, dict) else body
+        try:
+            response = await self._http.request(
+                method,
+                "/".join(map(_segment, path)),
+                params={name: value for name, value in query.items() if value is not None},
+                headers={"Content-Type": "application/json"} if isinstance(body, dict) else {},
+                content=content,
+            )
+        except httpx.TransportError as error:
+            raise self._unreachable(error) from error
+        try:
+            if response.is_success:
+                return dict(response.json()) if response.content else {}
+            raise ClientError.of(response.json()["error"])
+        except (ValueError, LookupError, TypeError):
+            problem = f"{self.url} answered {response.status_code}, but not as Threadkeep does."
+            raise ClientError("bad_response", problem) from None
+
+    async def _frames(self, opening: Callable[[], Json]) -> AsyncGenerator[Json | Reconnecting, None]:
+        """The server's frames after `opening()`, which is sent again on each new connection."""
+        give_up_at, delay = None, _FIRST_DELAY
+        while True:
+            try:
+                async with self._socket(opening()) as socket:
+                    while True:
+                        frame = await _receive(socket)
+                        give_up_at, delay = None, _FIRST_DELAY
+                        yield frame
+            except ClientError as error:
+                if error.code not in _WORTH_RECONNECTING:
+                    raise
+                if give_up_at is None:
+                    yield Reconnecting(error.message)
+                    give_up_at = time.monotonic() + self._reconnect_seconds
+                if time.monotonic() >= give_up_at:
+                    raise
+            await asyncio.sleep(delay * random.uniform(0.5, 1))
+            delay = min(delay * 2, _LONGEST_DELAY)
+
+    @asynccontextmanager
+    async def _socket(self, opening: Json) -> AsyncIterator[ClientConnection]:
+        url = f"ws{self.url[len('http') :]}/v1/ws"
+        try:
+            async with connect(url, max_size=None, proxy=self._may_use_proxy or None) as socket:
+                await socket.send(json.dumps(self._auth))
+                await _receive(socket)
+                # Escaped, as UTF-8 cannot carry a lone surrogate.
+                await socket.send(json.dumps(opening))
+                yield socket
+        except ConnectionClosed as error:
+            if error.rcvd and error.rcvd.code == CloseCode.MESSAGE_TOO_BIG:
+                raise ClientError("too_large", "The message is too large; upload it as a document.") from None
+            raise self._unreachable(error) from error
+        except (OSError, WebSocketException) as error:
+            if process_exception(error):
+                raise ClientError("bad_response", f"{self.url} refused the websocket: {error}") from error
+            raise self._unreachable(error) from error
+
+    def _unreachable(self, cause: Exception) -> ClientError:
+        return ClientError("unreachable", f"Cannot reach {self.url}: {str(cause) or type(cause).__name__}")
+
+
+class _Draft:
+    """The reply as the caller has seen it, so that a resumed stream repeats none of it."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+
+    def events(self, frame: Json) -> Iterator[Event]:
+        match frame["type"]:
+            case "delta" if frame["offset"]:
+                self._pieces.append(frame["text"])
+                yield Delta(frame["offset"], frame["text"])
+            case "delta":
+                yield from self._catch_up(frame["text"])
+            case "tool":
+                yield _read(ToolActivity, frame)
+            case "done":
+                yield from self._catch_up(frame["message"]["text"])
+                yield _read(Message, frame["message"])
+            case "error":
+                raise ClientError.of(frame)
+
+    def _catch_up(self, whole: str) -> Iterator[Delta]:
+        seen, self._pieces = "".join(self._pieces), [whole]
+        if whole != seen:
+            offset = len(seen) if whole.startswith(seen) else 0
+            yield Delta(offset, whole[offset:])
+
+
+async def _receive(socket: ClientConnection) -> Json:
+    """The next frame. An error that is about no one conversation ends the stream."""
+    frame: Json = json.loads(await socket.recv())
+    if frame["type"] == "error" and not frame.get("conversation"):
+        raise ClientError.of(frame)
+    return frame
+
+
+def _read(kind: type[_Record], data: Json) -> _Record:
+    """Leaves out the fields that a newer server has added."""
+    return kind(**{each.name: data[each.name] for each in fields(kind) if each.name in data})
+
+
+def _segment(id: str) -> str:
+    """An id must not turn the path into another route, least of all in a DELETE."""
+    if not id or "/" in id:
+        raise ClientError("invalid_input", f"{id!r} is no id: it must not be empty or hold a slash.")
+    return quote(id, safe="").replace(".", "%2E")
