@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,16 @@ class Content:
 
     def path_at(self, offset: int) -> list[Section]:
         """The sections around `offset`, outermost first."""
-        return [section for section in self.outline if section.start <= offset < section.end]
+        last = bisect_right(self.outline, offset, key=lambda section: section.start)
+        return [section for section in self._paths[last] if offset < section.end]
+
+    @cached_property
+    def _paths(self) -> list[tuple[Section, ...]]:
+        """The sections that are open before the first heading, and then at each heading."""
+        paths: list[tuple[Section, ...]] = [()]
+        for section in self.outline:
+            paths.append((*(outer for outer in paths[-1] if outer.end > section.start), section))
+        return paths
 
 
 @dataclass(frozen=True)
@@ -44,3 +55,7 @@ class Document:
     version: str
     tokens: int
     content: Content
+    conversation_pk: int | None = None
+    message_pk: int | None = None
+    created_at: datetime | None = None
+    in_library: bool = False

@@ -7,7 +7,7 @@ from sqlalchemy import JSON, String, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 from memory.model import Json
-from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, now, primary_key
+from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, now, partial_index, primary_key
 from tools.document import Content, Document, Section
 
 LIBRARY = "threadkeep:library"
@@ -28,7 +28,7 @@ class DocumentRow(SQLModel, table=True):
     """Set when the document is a message that was too long for a prompt."""
     id: str
     filename: str
-    status: Literal["reading", "ready", "failed"] = Field(sa_type=String)
+    status: Literal["reading", "ready", "failed"] = Field(default="ready", sa_type=String)
     version: str
     tokens: int = 0
     created_at: datetime = Field(default_factory=now)
@@ -36,6 +36,40 @@ class DocumentRow(SQLModel, table=True):
     page_starts: list[int] = Field(default_factory=list, sa_type=JSON)
     text: str = ""
 
-    def load(self) -> Document:
+    def load(self, *, in_library: bool = False) -> Document:
         content = Content(self.text, [Section(**entry) for entry in self.outline], self.page_starts)
-        return Document(self.pk, self.owner_pk, self.id, self.filename, self.version, self.tokens, content)
+        return Document(
+            self.pk,
+            self.owner_pk,
+            self.id,
+            self.filename,
+            self.version,
+            self.tokens,
+            content,
+            self.conversation_pk,
+            self.message_pk,
+            self.created_at,
+            in_library,
+        )
+
+
+class Upload(SQLModel, table=True):
+    """A file that is waiting to be read, or that could not be. The last good version stays beside it."""
+
+    __table_args__ = (
+        UniqueConstraint("owner_pk", "id"),
+        partial_index("ix_upload_waiting", "owner_pk", where="error IS NULL"),
+        NEVER_REUSE_KEYS,
+    )
+
+    pk: int = primary_key()
+    owner_pk: int = belongs_to("owner", index=False)
+    conversation_pk: int | None = belongs_to("conversation", default=None)
+    id: str
+    filename: str
+    version: str
+    created_at: datetime = Field(default_factory=now)
+    error_code: str | None = None
+    error: str | None = None
+    data: bytes
+    """Emptied when reading fails."""

@@ -11,11 +11,11 @@ from assistant.server import websocket
 from assistant.server.dependencies import ServiceDep
 from assistant.server.errors import render_errors
 from assistant.server.gate import Gate
-from assistant.server.routes import conversations
+from assistant.server.routes import answers, conversations, key_info, documents, search, support
 from assistant.settings import Settings
 from memory.model import Json
 
-_ROUTES = (conversations,)
+_ROUTES = (conversations, key_info, search, documents, answers, support)
 
 
 def create_app(settings: Settings) -> FastAPI:

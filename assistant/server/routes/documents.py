@@ -1,0 +1,147 @@
+"""Uploading, showing and deleting documents: an owner's own, and the library's."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from assistant.server.dependencies import Id, OwnerDep, ServiceDep, ServiceKeyOnly
+from assistant.service import Service
+from memory.errors import InvalidInput, NotFound
+from memory.model import Json
+from tools.readers.limits import check_upload
+from tools.tables import LIBRARY
+
+router = APIRouter(prefix="/v1", tags=["documents"])
+
+Filename = Annotated[
+    str | None,
+    Query(max_length=500, pattern=r"^[^\x00-\x1f]*$", description="Names the format. Defaults to the id."),
+]
+Wait = Annotated[bool, Query(description="Return once the document is searchable.")]
+_FILE_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+
+
+@router.put("/documents/{document}", openapi_extra=_FILE_BODY)
+async def upload_document(
+    service: ServiceDep,
+    owner: OwnerDep,
+    document: Id,
+    request: Request,
+    response: Response,
+    filename: Filename = None,
+    wait: Wait = False,
+    conversation: Id | None = None,
+) -> Json:
+    """Store a file, for one `conversation` or for all of the owner's. 202 means on disk but not yet read."""
+    entry = await _upload(service, owner, document, filename, await _file(request), wait, conversation)
+    response.status_code = 200 if entry["status"] == "ready" else 202
+    return entry
+
+
+@router.get("/documents")
+async def list_documents(service: ServiceDep, owner: OwnerDep) -> Json:
+    return {"documents": [asdict(entry) for entry in await service.documents.list(owner)]}
+
+
+@router.get("/documents/{document}")
+async def show_document(service: ServiceDep, owner: OwnerDep, document: Id) -> Json:
+    """Its status and its outline."""
+    return await _describe(service, owner, document)
+
+
+@router.get("/documents/{document}/text", response_class=PlainTextResponse)
+async def document_text(service: ServiceDep, owner: OwnerDep, document: Id) -> Response:
+    """The extracted text, to which every offset refers."""
+    return await _text(service, owner, document)
+
+
+@router.delete("/documents/{document}", status_code=204)
+async def delete_document(service: ServiceDep, owner: OwnerDep, document: Id) -> None:
+    await service.documents.delete(owner, document)
+
+
+@router.put("/library/{document}", dependencies=[ServiceKeyOnly], openapi_extra=_FILE_BODY)
+async def upload_article(
+    service: ServiceDep,
+    document: Id,
+    request: Request,
+    response: Response,
+    filename: Filename = None,
+    wait: Wait = False,
+) -> Json:
+    """Store a file that every owner's turns may draw on."""
+    entry = await _upload(service, LIBRARY, document, filename, await _file(request), wait)
+    response.status_code = 200 if entry["status"] == "ready" else 202
+    return entry
+
+
+@router.get("/library")
+async def list_library(service: ServiceDep) -> Json:
+    return await list_documents(service, LIBRARY)
+
+
+@router.get("/library/{document}")
+async def show_article(service: ServiceDep, document: Id) -> Json:
+    return await _describe(service, LIBRARY, document)
+
+
+@router.get("/library/{document}/text", response_class=PlainTextResponse)
+async def article_text(service: ServiceDep, document: Id) -> Response:
+    return await _text(service, LIBRARY, document)
+
+
+@router.delete("/library/{document}", dependencies=[ServiceKeyOnly], status_code=204)
+async def delete_article(service: ServiceDep, document: Id) -> None:
+    await service.documents.delete(LIBRARY, document)
+
+
+async def _file(request: Request) -> bytes:
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise InvalidInput("Send the file's bytes as the body, not as a form: curl --data-binary @FILE.")
+    check_upload(int(request.headers.get("content-length", 0)))
+    data = bytearray()
+    async for part in request.stream():
+        data += part
+        check_upload(len(data))
+    return bytes(data)
+
+
+async def _upload(
+    service: Service,
+    owner: str,
+    id: str,
+    filename: str | None,
+    data: bytes,
+    wait: bool,
+    conversation: str | None = None,
+) -> Json:
+    job = await service.documents.put(owner, id, filename or id, data, conversation)
+    service.upkeep.trigger(service.documents.chore, job)
+    if wait:
+        await service.finder.index(await service.documents.wait(owner, id))
+    return await _describe(service, owner, id)
+
+
+async def _describe(service: Service, owner: str, id: str) -> Json:
+    if not (entries := await service.documents.list(owner, id)):
+        raise NotFound(f"There is no document {id!r}.")
+    described = asdict(entries[0]) | {"pages": None, "outline": []}
+    if entries[0].version:
+        content = (await service.documents.get(owner, id)).content
+        described["pages"] = len(content.page_starts) or None
+        described["outline"] = [asdict(section) for section in content.outline]
+    return described
+
+
+async def _text(service: Service, owner: str, id: str) -> Response:
+    document = await service.documents.get(owner, id)
+    # Without nosniff, a browser could run an uploaded page.
+    headers = {"X-Content-Type-Options": "nosniff", "X-Document-Version": document.version}
+    return PlainTextResponse(document.content.text, headers=headers)

@@ -1,0 +1,44 @@
+"""How much a reader takes on, and how it says no."""
+
+from memory.errors import InvalidInput, ThreadkeepError, TooLarge
+
+UPLOAD_BYTES = 64 * 2**20
+EXPANDED_BYTES = 256 * 2**20
+PAGES = 5000
+TEXT_CHARS = 20_000_000
+SECONDS = 120
+MEMORY_BYTES = 2 * 2**30
+
+
+def check_upload(size: int) -> None:
+    if size > UPLOAD_BYTES:
+        raise TooLarge(f"A file may be at most {UPLOAD_BYTES // 2**20} MB.")
+
+
+def check_text(length: int) -> None:
+    if length > TEXT_CHARS:
+        raise TooLarge(f"A document may hold at most {TEXT_CHARS:,} characters. Split the file.")
+
+
+def damaged(kind: str) -> InvalidInput:
+    return InvalidInput(f"The file is damaged, or is not a {kind} file.", code="damaged_document")
+
+
+def encrypted() -> InvalidInput:
+    return InvalidInput("The file is encrypted. Upload a copy without a password.", code="encrypted_document")
+
+
+def empty() -> InvalidInput:
+    return InvalidInput("The file is empty: it holds no text.", code="empty_document")
+
+
+def unsupported(what: str) -> InvalidInput:
+    return InvalidInput(
+        f"{what} is not supported. Upload PDF, DOCX, HTML, Markdown, reStructuredText, CSV or plain text.",
+        code="unsupported_format",
+    )
+
+
+def refusal(message: str, code: str | None) -> ThreadkeepError:
+    """One of the errors above, again, after it has crossed a pipe or been stored."""
+    return TooLarge(message) if code == TooLarge.code else InvalidInput(message, code=code)

@@ -1,0 +1,46 @@
+"""From headings to an outline."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from memory.text import clean
+from tools.document import Content, Section
+
+MAX_TITLE_CHARS = 200
+_MAX_LEVEL = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    title: str
+    rank: float
+    """Lower is more important. Only the order matters."""
+    start: int
+
+
+def with_outline(text: str, headings: Iterable[Heading], page_starts: Sequence[int] = ()) -> Content:
+    """Nest the headings, in the order of the text. Levels start at 1 and never skip."""
+    kept = sorted((each for each in headings if each.title.strip()), key=lambda heading: heading.start)
+    levels: list[int] = []
+    ends = [len(text)] * len(kept)
+    unclosed: list[int] = []
+    for index, heading in enumerate(kept):
+        while unclosed and (kept[unclosed[-1]].rank >= heading.rank or len(unclosed) == _MAX_LEVEL):
+            ends[unclosed.pop()] = heading.start
+        unclosed.append(index)
+        levels.append(len(unclosed))
+    outline = [
+        Section(_title(heading), level, heading.start, end, bisect_right(page_starts, heading.start) or None)
+        for heading, level, end in zip(kept, levels, ends, strict=True)
+    ]
+    return Content(clean(text), outline, page_starts)
+
+
+def squeeze(text: str) -> str:
+    """On one line, with single spaces."""
+    return " ".join(text.split())
+
+
+def _title(heading: Heading) -> str:
+    return clean(squeeze(heading.title)[:MAX_TITLE_CHARS])
