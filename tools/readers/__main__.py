@@ -30,6 +30,7 @@ def _confine(memory_bytes: int) -> None:
 
 def main(kind: str, memory_bytes: int) -> bytes:
     _confine(memory_bytes)
+    sys.setrecursionlimit(10_000)  # Old web pages nest deeply by never closing their tags.
     try:
         content = read(kind, sys.stdin.buffer.read())
     except MemoryError:

@@ -1,4 +1,4 @@
-"""Markdown. The text is the source as it stands, so code, links and tables stay as their author wrote them."""
+"""Markdown. The text is the source as it stands, so code, links and tables stay as they were written."""
 
 import re
 from collections.abc import Iterator

@@ -1,0 +1,97 @@
+"""The numbers that headings start with: `4.1.2`, `Article 7`, `Appendix B`, `IV.`, `第三章`, `一、`."""
+
+import re
+from dataclasses import dataclass
+
+DECIMAL, APPENDIX, ROMAN, LETTER = "1.", "appendix", "I.", "A."
+CHINESE, CHINESE_BRACKETED = "一、", "（一）"
+PART, CHAPTER, SECTION, ARTICLE = "part", "chapter", "section", "article"
+LIST_LIKE = (DECIMAL, ROMAN, LETTER, CHINESE, CHINESE_BRACKETED)
+"""Schemes that lists use too."""
+
+_KEYWORDS = {
+    PART: "part book title volume teil partie parte titre título 编 篇 卷 部 部分",
+    CHAPTER: "chapter kapitel chapitre capítulo capitolo 章 回",
+    SECTION: "section abschnitt sección item 节 節",
+    ARTICLE: "article art. artikel artículo articolo clause rule § 条 條",
+    APPENDIX: "appendix annex schedule exhibit anhang annexe anexo 附录 附件",
+}
+_SCHEMES = {word: scheme for scheme, words in _KEYWORDS.items() for word in words.split()}
+_SPELLED = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"]
+_ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
+_HAN_DIGITS = dict(zip("〇一二三四五六七八九", range(10), strict=True)) | {"零": 0, "两": 2}
+_HAN_UNITS = {"十": 10, "百": 100, "千": 1000}
+# Appendices continue the decimal numbering, after any number that a section can have.
+FIRST_APPENDIX = 1001
+
+_HAN = "[〇零一二两三四五六七八九十百千]{1,8}"
+_DOTTED = r"\d{1,3}(?:\.\d{1,3}){0,5}"
+_WESTERN = "|".join(re.escape(word) for word in _SCHEMES if word < "\u2e80")
+_PATTERNS = [
+    (scheme, re.compile(pattern))
+    for scheme, pattern in (
+        (DECIMAL, rf"(?P<number>{_DOTTED})(?:\.? |[．、] ?|\.(?=[^\W\d])|(?<=\.\d)(?=[\u4e00-\u9fff]))"),
+        (DECIMAL, r"(?P<number>[A-Z](?:\.\d{1,2}){1,4})\.? "),
+        (
+            None,
+            rf"(?=[A-Z§])(?P<word>(?i:{_WESTERN})) "
+            rf"(?P<number>\d{{1,4}}(?:\.\d{{1,3}}){{0,4}}|[IVXLC]{{1,8}}|[A-Z]|(?i:{'|'.join(_SPELLED)}))"
+            r"(?:(?<=\d)[A-Za-z])?(?:$| ?[.:–—-](?: |$)|[–—]| )",
+        ),
+        (
+            None,
+            rf"第 ?(?P<number>{_HAN}|\d{{1,4}}) ?(?P<word>部分|[编篇卷部章回节節条條])(?:之{_HAN})?[ ：:、]?",
+        ),
+        (None, rf"(?P<word>附录|附件) ?(?P<number>{_HAN}|\d{{1,2}}|[A-Z])(?:$|[ ：:、])"),
+        (CHINESE, rf"(?P<number>{_HAN}) ?[、．.] ?"),
+        (CHINESE_BRACKETED, rf"[（(](?P<number>{_HAN})[)）]、? ?"),
+        (ROMAN, r"(?P<number>[IVX]{1,6})\. "),
+        (LETTER, r"(?P<number>[A-H])\. "),
+    )
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    scheme: str
+    path: tuple[int, ...]
+    label: str
+    """As written, with whatever sets it off from the title."""
+
+    @property
+    def style(self) -> tuple[str, int]:
+        return self.scheme, len(self.path)
+
+    def is_next_after(self, other: "Number") -> bool:
+        return self.scheme == other.scheme and self.path == (*other.path[:-1], other.path[-1] + 1)
+
+
+def leading_number(line: str) -> Number | None:
+    """`line` has single spaces."""
+    for scheme, pattern in _PATTERNS:
+        if match := pattern.match(line):
+            scheme = scheme or _SCHEMES.get(match["word"].lower(), SECTION)
+            first, *others = match["number"].split(".")
+            is_letter = scheme in (DECIMAL, APPENDIX, LETTER) and len(first) == 1 and "A" <= first <= "Z"
+            value = FIRST_APPENDIX + ord(first) - ord("A") if is_letter else _value(first)
+            return Number(scheme, (value, *map(int, others)), match[0])
+    return None
+
+
+def _value(numeral: str) -> int:
+    if numeral.isdecimal():
+        return int(numeral)
+    if numeral.lower() in _SPELLED:
+        return _SPELLED.index(numeral.lower()) + 1
+    if set(numeral) <= _ROMAN_DIGITS.keys():
+        digits = [_ROMAN_DIGITS[letter] for letter in numeral]
+        return sum(
+            -each if each < after else each for each, after in zip(digits, [*digits[1:], 0], strict=True)
+        )
+    total = digit = 0
+    for character in numeral:
+        if character in _HAN_UNITS:
+            total, digit = total + (digit or 1) * _HAN_UNITS[character], 0
+        else:
+            digit = digit * 10 + _HAN_DIGITS.get(character, 0)
+    return total + digit

@@ -1,0 +1,108 @@
+"""From the lines of pages to paragraphs, without running headers and without the breaks of typesetting."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from statistics import median_low
+
+from tools.readers.numbering import leading_number
+from tools.readers.pdf_lines import BULLET, Line, joint
+from tools.readers.pdf_page import SOFT_HYPHEN, Box
+from tools.readers.running import EdgeLine, is_page_number, running_lines
+
+_MARGIN = 0.16
+_EDGE_LINES = 3
+_SENTENCE_END = tuple(".!?:。！？：；")
+_COMPOUND = re.compile(r"(?<!\w)(?=(\w++-\w++))")
+_BROKEN_WORD = re.compile(rf"(?<!\w)(\w*+){SOFT_HYPHEN}(?=(\w*+))")
+
+
+def without_running_lines(pages: Sequence[list[Line]], boxes: Sequence[Box], body: float) -> list[list[Line]]:
+    edges: dict[EdgeLine, Line] = {}
+    for page, (lines, box) in enumerate(zip(pages, boxes, strict=True)):
+        for line, distance in _at_edges(lines, box):
+            edges[EdgeLine(page, round(distance / 6), line.text, line.bold or line.size > 1.1 * body)] = line
+    running = {id(edges[edge]) for edge in running_lines(list(edges), len(pages))}
+    kept = [[line for line in lines if id(line) not in running] for lines in pages]
+    # Pages that hold nothing but one recurring line would otherwise make an empty document.
+    return (
+        kept if any(kept) else [[line for line in lines if not is_page_number(line.text)] for lines in pages]
+    )
+
+
+def _at_edges(lines: Sequence[Line], box: Box) -> Iterator[tuple[Line, float]]:
+    """The few outermost lines that are set off from the rest, each with its distance from the edge."""
+    margin = _MARGIN * (box.bottom - box.top)
+    for sign, gaps in (
+        (1, [(line.top - box.top, line) for line in lines]),
+        (-1, [(box.bottom - line.bottom, line) for line in lines]),
+    ):
+        outermost = sorted(gaps, key=lambda pair: pair[0])[: _EDGE_LINES + 1]
+        for at, (distance, line) in enumerate(outermost[:_EDGE_LINES]):
+            if line.is_ruled or (distance > margin and not is_page_number(line.text)):
+                break
+            is_last = at + 1 == len(outermost)
+            if is_last or outermost[at + 1][0] - distance > 1.5 * line.height or is_page_number(line.text):
+                yield from ((each, sign * far) for far, each in outermost[: at + 1])
+
+
+def paragraphs(lines: Sequence[Line], forced: Collection[int]) -> Iterator[tuple[int, list[Line], bool]]:
+    """Each with its first line's index, and whether it is tight under the last. `forced` lines start one."""
+    steps = [after.bottom - line.bottom for line, after in pairwise(lines) if after.size == line.size]
+    usual_step = median_low([step for step in steps if step > 1] or [0])
+    first, tight = 0, False
+    for at, (line, after) in enumerate(pairwise(lines), start=1):
+        step = after.bottom - line.bottom
+        size = max(line.size, 1)
+        is_close = step <= max(min(1.15 * usual_step, 2.4 * size), 1.35 * size)
+        is_alike = abs(after.size - line.size) <= 0.5 and after.bold == line.bold
+        edge = max(
+            each.right
+            for each in lines[max(at - 6, 0) : at + 5]
+            if each is line or (each.left < line.right and each.right > line.left and each.size <= line.size)
+        )
+        is_joined = line.text.endswith(SOFT_HYPHEN) or (is_close and is_alike and _wraps(line, after, edge))
+        if at in forced or line.is_row or after.is_row or not is_joined:
+            yield first, list(lines[first:at]), tight
+            is_indented = 0.5 * size < after.left - line.left < 3 * size and line.text.endswith(_SENTENCE_END)
+            tight = (line.is_row and after.is_row) or (is_close and is_alike and not is_indented)
+            first = at
+    if lines:
+        yield first, list(lines[first:]), tight
+
+
+def _wraps(line: Line, after: Line, edge: float) -> bool:
+    """Whether `after` is only a new line because its first word did not fit."""
+    if BULLET.match(after.text) or line.right - line.left < 8 * line.height:
+        return False
+    is_finished = line.text.endswith(_SENTENCE_END)
+    if (number := leading_number(after.text)) and (
+        is_finished or number.label[0] > "\u2e80" or leading_number(line.text)
+    ):
+        return False
+    if is_finished and abs(after.left - line.left) > 0.5 * line.height:
+        return False
+    letters = 2 if joint(line.text, after.text) == "" else len(after.text.partition(" ")[0]) + 2
+    first_word = (after.right - after.left) * letters / len(after.text)
+    return line.right + first_word >= edge or (
+        after.text[0].islower() and not is_finished and line.right > (line.left + edge) / 2
+    )
+
+
+def compounds_in(pages: Sequence[Sequence[Line]]) -> set[str]:
+    hyphenated = (line.text for lines in pages for line in lines if "-" in line.text)
+    return {word for text in hyphenated for word in _COMPOUND.findall(text.lower())}
+
+
+def paragraph_text(lines: Sequence[Line], compounds: Collection[str]) -> str:
+    """A hyphen at a line's end goes, unless the document also has it within a line."""
+
+    def mend(broken: re.Match[str]) -> str:
+        head, tail = broken.groups()
+        is_one_word = head.isalpha() and tail[:1].islower() and f"{head}-{tail}".lower() not in compounds
+        return head if is_one_word else f"{head}-"
+
+    text = lines[0].text + "".join(
+        joint(line.text, after.text) + after.text for line, after in pairwise(lines)
+    )
+    return _BROKEN_WORD.sub(mend, text) if SOFT_HYPHEN in text else text

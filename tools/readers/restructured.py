@@ -1,0 +1,46 @@
+"""reStructuredText. The text is the source as it stands."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+
+from docutils import frontend, nodes, utils
+from docutils.parsers.rst import Parser
+
+from tools.document import Content
+from tools.readers.decoding import decode
+from tools.readers.outline import Heading, with_outline
+
+_ROLE = re.compile(r":[\w:+.-]{1,40}:`([^`]*)`")
+# Python takes these for line ends, and an editor does not.
+_FALSE_LINE_END = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
+
+
+def read(data: bytes) -> Content:
+    text = decode(data)
+    settings = frontend.get_default_settings(Parser)
+    # An upload must not make the reader open other files or addresses.
+    settings.file_insertion_enabled = settings.raw_enabled = False
+    settings.report_level = settings.halt_level = utils.Reporter.SEVERE_LEVEL + 1
+    settings.line_length_limit = len(text) * settings.tab_width
+    settings.syntax_highlight = "none"
+    tree = utils.new_document("upload", settings)
+    Parser().parse(_FALSE_LINE_END.sub(" ", text), tree)
+
+    lines = text.split("\n")
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    headings = []
+    for title, depth in _titles(tree, 1):
+        line = (title.line or 2) - 2  # docutils counts from 1, and gives the underline.
+        is_overlined = line > 0 and lines[line - 1].strip() == lines[line + 1].strip()
+        has_room = line < 2 or not lines[line - 2].strip()
+        start = starts[line - 1 if is_overlined and has_room else line]
+        headings.append(Heading(_ROLE.sub(r"\1", title.astext()), depth, start))
+    return with_outline(text, headings)
+
+
+def _titles(parent: nodes.Element, depth: int) -> Iterator[tuple[nodes.Node, int]]:
+    for child in parent.children:
+        if isinstance(child, nodes.section):
+            yield child[0], depth
+            yield from _titles(child, depth + 1)

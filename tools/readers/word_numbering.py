@@ -1,0 +1,79 @@
+"""The numbers that Word puts before paragraphs. The file holds only the rules for them."""
+
+import re
+from typing import Any
+
+W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_LEVELS = 9
+_PLACEHOLDER = re.compile(r"%([1-9])")
+_ROMAN = tuple(zip((100, 90, 50, 40, 10, 9, 5, 4, 1), ["C", "XC", "L", "XL", "X", "IX", "V", "IV", "I"], strict=True))
+_HAN_DIGITS = "零一二三四五六七八九"
+
+
+def setting(element: Any, path: str) -> str | None:
+    """The value of a property, such as `pPr/pStyle`. One that is present without a value is on."""
+    found = None if element is None else element.find("/".join(W + step for step in path.split("/")))
+    return None if found is None else str(found.get(W + "val", "1"))
+
+
+def whole_number(value: str | None, default: int = 0) -> int:
+    return int(value) if value and value.isdecimal() and len(value) < 7 else default
+
+
+class Numbering:
+    def __init__(self, definitions: Any) -> None:
+        self._lists = {each.get(W + "numId"): each for each in definitions.iter(W + "num")}
+        self._levels = {
+            (each.get(W + "abstractNumId"), whole_number(level.get(W + "ilvl"))): level
+            for each in definitions.iter(W + "abstractNum")
+            for level in each.iter(W + "lvl")
+        }
+        self._counts: dict[str | None, dict[int, int]] = {}
+        self._begun: set[str] = set()
+
+    def next_label(self, list_id: str, depth: int) -> str:
+        """Counts one more paragraph, so call it in the document's order."""
+        definition = setting(self._lists.get(list_id), "abstractNumId")
+        if depth >= _LEVELS or (level := self._levels.get((definition, depth))) is None:
+            return ""
+        if setting(level, "numFmt") == "bullet":
+            return "-"
+        counts = self._counts.setdefault(definition, {})
+        if list_id not in self._begun:
+            self._begun.add(list_id)
+            for override in self._lists[list_id].iter(W + "lvlOverride"):
+                if start := setting(override, "startOverride"):
+                    counts[whole_number(override.get(W + "ilvl"))] = whole_number(start) - 1
+        for outer in range(depth + 1):
+            first = whole_number(setting(self._levels.get((definition, outer)), "start"), 1)
+            counts[outer] = counts[outer] + (outer == depth) if outer in counts else first
+        for inner in range(depth + 1, _LEVELS):
+            counts.pop(inner, None)
+
+        def spell(placeholder: re.Match[str]) -> str:
+            at = int(placeholder[1]) - 1
+            style = None if setting(level, "isLgl") else setting(self._levels.get((definition, at)), "numFmt")
+            return _spelled(counts.get(at, 1), style or "decimal")
+
+        return _PLACEHOLDER.sub(spell, setting(level, "lvlText") or "").strip()
+
+
+def _spelled(number: int, style: str) -> str:
+    if style == "none":
+        return ""
+    if not 0 < number < 400:
+        return str(number)
+    if style.endswith("Letter"):
+        text = chr(ord("A") + (number - 1) % 26) * ((number - 1) // 26 + 1)
+    elif style.endswith("Roman"):
+        text = ""
+        for value, letters in _ROMAN:
+            times, number = divmod(number, value)
+            text += letters * times
+    elif style.startswith(("chinese", "japanese", "taiwanese")):
+        places = zip(f"{number:03}", ("百", "十", ""), strict=True)
+        text = "".join(_HAN_DIGITS[int(digit)] + unit * (digit != "0") for digit, unit in places).strip("零")
+        text = text.removeprefix("一") if 10 <= number < 20 else text
+    else:
+        text = f"{number:02}" if style == "decimalZero" else str(number)
+    return text.lower() if style.startswith("lower") else text
