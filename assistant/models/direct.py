@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -104,7 +105,7 @@ async def open_direct_reader(provider: Provider) -> AsyncIterator[DirectReader |
     headers = {"Authorization": f"Bearer {provider.api_key.strip()}"}
     if provider.name == "openai" and (organization := os.environ.get("OPENAI_ORGANIZATION")):
         headers["OpenAI-Organization"] = organization
-    tls = url.scheme != "https" or await asyncio.to_thread(get_ssl_configuration)
+    tls: Any = await asyncio.to_thread(get_ssl_configuration)  # It honours SSL_CERT_FILE and SSL_VERIFY.
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, ssl=tls, keepalive_timeout=60),
         headers=headers,

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from assistant.models import faults
 from assistant.models.backend import Prices
+from memory.errors import BadModelReply
 from memory.model import Completion, Json, ModelRequest, ToolCall, Usage
 from memory.text import clean
 from memory.tokens import count_tokens
@@ -68,10 +69,17 @@ class Draft:
             )
             for call in self._calls.values()
         ]
-        if self._finish_reason == "content_filter" and not text:
-            raise faults.Fault("withheld its reply under a content filter", "model_rejected")
+        if not (text or calls):
+            self._check_empty(request)
         written = text + "".join(call.name + call.arguments for call in calls)
         return Completion(text, self._count(request, written, prices), calls, self._finish_reason == "length")
+
+    def _check_empty(self, request: ModelRequest) -> None:
+        if self._finish_reason == "content_filter":
+            raise faults.Fault("withheld its reply under a content filter", "model_rejected")
+        # Unless a limit explains it, this is what litellm makes of a body that is no stream.
+        if self._finish_reason != "length" and not request.sampling.get("stop"):
+            raise faults.Fault("sent an empty reply", BadModelReply.code, transient=True)
 
     def _read(self, chunk: Json) -> str:
         if error := chunk.get("error"):

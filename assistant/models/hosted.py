@@ -134,7 +134,8 @@ class HostedBackend:
         if status < 300 or any(isinstance(each, json.JSONDecodeError) for each in chain):
             return faults.garbled()
         headers = getattr(error, "litellm_response_headers", None)
-        return faults.refusal(status, " ".join(map(str, chain)), headers)
+        wording = " ".join(f"{getattr(each, 'code', '')} {each}" for each in chain)
+        return faults.refusal(status, wording, headers)
 
 
 def _chain_of(error: BaseException | None) -> list[BaseException]:

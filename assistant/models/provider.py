@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import litellm
+from litellm.constants import openai_compatible_providers
 from litellm.exceptions import BadRequestError, ModelNotMappedError
+from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
 from litellm.llms.openai.chat.gpt_transformation import OpenAIGPTConfig
 
 from assistant.models.backend import Prices
@@ -21,6 +23,7 @@ TOKENIZER_MARGIN = 0.85
 """Budgets are in cl100k tokens, and a model's own tokenizer may need more for the same text."""
 
 OLLAMA = "ollama_chat"
+NO_KEY = "none"
 
 
 @dataclass(frozen=True, slots=True, repr=False)  # No repr, since it holds a key.
@@ -44,8 +47,13 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
     if provider == "openai":
         api_key = OpenAIGPTConfig.get_api_key(api_key)
         if api_base:
-            api_key = api_key or "none"  # Local servers need no key, but the client insists on one.
+            api_key = api_key or NO_KEY  # Local servers need no key, but the client insists on one.
         api_base = OpenAIGPTConfig.get_api_base(api_base)
+    elif provider in openai_compatible_providers:
+        api_key = api_key or NO_KEY  # Otherwise litellm would send them OPENAI_API_KEY.
+    elif provider == OLLAMA:
+        # About a model that it does not list, litellm asks Ollama in mid-call, which blocks the event loop.
+        litellm.model_cost.setdefault(f"{OLLAMA}/{model}", {"litellm_provider": OLLAMA, "mode": "chat"})
     known = _catalogue_entry(model, provider)
     input_price = known.get("input_cost_per_token") or 0.0
     prices = Prices(
@@ -76,7 +84,7 @@ def _locate(name: str, api_base: str | None = None) -> tuple[str, str, str | Non
     # litellm's plain `ollama` route flattens the chat into one prompt.
     routed = f"{OLLAMA}/{name.removeprefix('ollama/')}" if name.startswith("ollama/") else name
     try:
-        return litellm.get_llm_provider(routed, api_base=api_base)
+        return get_llm_provider(routed, api_base=api_base)
     except BadRequestError:
         raise ModelError(
             f"{name} names no provider that litellm knows. Use provider/model, such as openai/{name}.",

@@ -7,11 +7,12 @@ import os
 import shutil
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from huggingface_hub import cached_assets_path, snapshot_download
 from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
-from huggingface_hub.utils import httpx
+from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 from mistralrs import Runner, Which
 
 from memory.errors import ModelError
@@ -69,7 +70,7 @@ def load(folder: Path) -> Runner:
     weights = sorted(folder.glob("*.safetensors"))
     try:
         large = sum(file.stat().st_size for file in weights) > QUANTISE_ABOVE_BYTES
-        which = Which.Plain(str(folder), from_uqff=_quantised(folder, weights) if large else None)
+        which: Any = Which.Plain(str(folder), from_uqff=_quantised(folder, weights) if large else None)
         return Runner(which, token_source="none", prefix_cache_n=CACHED_PROMPTS)
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
@@ -87,7 +88,7 @@ def _quantised(folder: Path, weights: list[Path]) -> list[str]:
             partial = saved.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()
-            which = Which.Plain(str(folder), write_uqff=str(partial / "model.uqff"))
+            which: Any = Which.Plain(str(folder), write_uqff=str(partial / "model.uqff"))
             Runner(which, in_situ_quant=QUANTISATION, token_source="none")
             for file in partial.iterdir():
                 with file.open("r+b") as written:

@@ -80,6 +80,15 @@ async def test_each_key_goes_to_its_own_provider(models_for, provider, elsewhere
     assert [each["Authorization"] for each in elsewhere.headers] == ["Bearer second-key"]
 
 
+@pytest.mark.parametrize("name", ["deepinfra/test", "litellm_proxy/test", "hosted_vllm/test"])
+async def test_a_provider_without_a_key_does_not_get_openais(models_for, provider, monkeypatch, name):
+    monkeypatch.setenv("OPENAI_API_KEY", "first-key")
+
+    await complete((await models_for(model=name)).main, HELLO)
+
+    assert "first-key" not in str(provider.headers)
+
+
 async def test_a_reply_is_not_redirected(models_for, provider, elsewhere):
     provider.script = lambda body: Status(307, headers={"Location": f"{elsewhere.url}/chat/completions"})
 

@@ -141,6 +141,8 @@ async def test_a_broken_reply_starts_afresh(model, provider, purpose, fault):
         (Status(429, SECRET), "model_rate_limited", 3),
         (Status(503, SECRET), "model_unavailable", 3),
         (GARBAGE, "bad_model_reply", 3),
+        (Stream(), "bad_model_reply", 3),
+        (Stream(finish_reason="content_filter"), "model_rejected", 1),
     ],
 )
 async def test_a_lasting_fault_gives_one_line(model, provider, caplog, purpose, fault, code, attempts):
@@ -211,6 +213,13 @@ async def test_events_may_break_at_any_byte(model, provider):
     provider.script = lambda body: Stream(*(bytes([byte]) for byte in wire), pace=0.001)
 
     assert (await complete(model, asking("reply"))).text == "你好😀"
+
+
+async def test_a_server_that_does_not_stream_is_still_read(model, provider, monkeypatch):
+    monkeypatch.setattr(provider, "_send_streamed", provider._send_whole)
+    provider.script = lambda body: "All at once."
+
+    assert (await complete(model, asking("reply"))).text == "All at once."
 
 
 async def test_replies_do_not_queue_for_connections(model, provider):
