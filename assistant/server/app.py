@@ -11,7 +11,8 @@ from assistant.server import websocket
 from assistant.server.dependencies import ServiceDep
 from assistant.server.errors import render_errors
 from assistant.server.gate import Gate
-from assistant.server.routes import answers, conversations, key_info, documents, search, support
+from assistant.server.page import serve_page
+from assistant.server.routes import answers, conversations, documents, key_info, search, support
 from assistant.settings import Settings
 from memory.model import Json
 
@@ -24,6 +25,7 @@ def create_app(settings: Settings) -> FastAPI:
         title="Threadkeep",
         version=version("threadkeep"),
         description='The websocket is at `/v1/ws`. Errors are `{"error": {"code", "message"}}`.',
+        docs_url=None,
         redoc_url=None,
         strict_content_type=False,
         # Its spans and logs could carry what users wrote to a collector.
@@ -34,6 +36,7 @@ def create_app(settings: Settings) -> FastAPI:
         # The gate checks the key; this only tells the OpenAPI document about it.
         app.include_router(routes.router, dependencies=[Depends(HTTPBearer(auto_error=False))])
     app.get("/healthz", tags=["operations"])(health)
+    serve_page(app)
     render_errors(app)
     app.add_middleware(Gate)
     if settings.allowed_origins:

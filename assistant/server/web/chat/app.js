@@ -1,0 +1,95 @@
+// The page for a user: their conversations, the open one, and what is remembered.
+
+import { acceptDrops } from "../documents/drop.js";
+import { button, fill, h } from "../lib/dom.js";
+import { soon, whileVisible } from "../lib/schedule.js";
+import { MemoryPanel } from "../memory/panel.js";
+import { newId } from "../net/api.js";
+import { Connection } from "../net/connection.js";
+import { currentPlace, linkTo } from "../net/session.js";
+import { Thread } from "../net/thread.js";
+import { Shell } from "../shell.js";
+import { ConversationList } from "./conversations.js";
+import { offlineSign } from "./offline.js";
+import { ChatView } from "./view.js";
+
+// Upkeep writes summaries and key info in the background, and announces neither.
+const REFRESH_MS = 10_000;
+
+export class ChatApp {
+  #api;
+  #me;
+  #connection;
+  #list;
+  #memory;
+  #shell;
+  #thread;
+  #view;
+  #main = h("div.view");
+  #offline = offlineSign();
+  #refresh = soon(() => Promise.all([this.#list.refresh(), this.#memory.refresh()]));
+
+  constructor(api, me) {
+    this.#api = api;
+    this.#me = me;
+    this.#connection = new Connection(api, me.user, this.#offline.onStatus);
+    this.#memory = new MemoryPanel(api);
+    this.#list = new ConversationList(api, {
+      onChange: () => this.#showTitle(),
+      onDeleted: (id) => (id === this.#thread.id ? this.#startNew() : this.#refresh()),
+    });
+    this.#shell = new Shell({
+      account: me.user,
+      detail: me.model,
+      list: [h("div.new", button("plus", "New conversation", () => this.#startNew())), this.#list.element],
+      main: this.#main,
+      panelName: "Memory",
+      panel: this.#memory.element,
+    });
+  }
+
+  mount(parent) {
+    fill(parent, this.#shell.element, acceptDrops((files) => this.#view.uploads.add(files)));
+    addEventListener("hashchange", () => this.#open());
+    whileVisible(this.#refresh, REFRESH_MS);
+    this.#open();
+  }
+
+  #startNew() {
+    history.pushState(null, "", linkTo({ conversation: newId() }));
+    this.#open({ isNew: true });
+  }
+
+  /** A new conversation has its address from the start, so a reload finds it whatever was under way. */
+  #open({ isNew = !currentPlace().conversation } = {}) {
+    const id = currentPlace().conversation || newId();
+    history.replaceState(null, "", linkTo({ conversation: id }));
+    const thread = new Thread(this.#api, this.#connection, id);
+    this.#thread?.close();
+    this.#thread = thread;
+    this.#view = new ChatView(thread, this.#me, {
+      onUploaded: this.#refresh,
+      onInspect: (reply) => {
+        this.#memory.inspect(reply);
+        this.#shell.showPanel();
+      },
+    });
+    for (const type of ["stored", "deleted", "handoff"]) thread.on(type, this.#refresh);
+    thread.on("change", () => this.#showTitle());
+    fill(this.#main, this.#view.element);
+    fill(this.#shell.actions, this.#offline.element, this.#view.askButton);
+    this.#list.select(id);
+    this.#memory.show(thread);
+    this.#showTitle();
+    this.#shell.closeDrawers();
+    this.#view.composer.focus();
+    this.#refresh();
+    thread.open({ isNew });
+  }
+
+  #showTitle() {
+    const { id, hasOlder, messages } = this.#thread;
+    const opening = messages.find(({ role }) => role === "user")?.text.slice(0, 80);
+    this.#shell.setTitle(this.#list.titleOf(id) || (hasOlder ? "Conversation" : opening) || "New conversation");
+  }
+}

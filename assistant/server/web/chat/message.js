@@ -1,0 +1,124 @@
+// How one message looks.
+
+import { button, copyButton, disclosure, fill, h, iconButton } from "../lib/dom.js";
+import { count, day, number, time, words } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { MarkdownView, markdown } from "../markdown/view.js";
+
+const SHOWN_CHARS = 1500;
+const MARKDOWN_CHARS = 200_000;
+const SHOWN_SOURCES = 6;
+const STEPS = {
+  plan: "Planning",
+  map: "Reading",
+  refine: "Reading in order",
+  summarize: "Summarising",
+  collapse: "Combining findings",
+  merge: "Combining summaries",
+  write: "Writing",
+};
+
+/** `user` names the user for an agent's eyes. Each of the handlers is optional, and brings its control. */
+export function renderMessage(message, { user, onCite, onInspect, onRetry, onDelete }) {
+  if (message.role === "tool" || message.role === "system") return aside(message);
+  const isOwn = message.role === (user ? "agent" : "user");
+  const cited = (message.sources ?? []).filter(({ kind }) => kind === "document");
+  const isMarkdown = message.role !== "user" && message.text.length <= MARKDOWN_CHARS;
+  return h(
+    `article.message.${message.role}.${isOwn ? "own" : "other"}`,
+    { "aria-label": speaker(message, user), "data-status": message.status },
+    !isOwn && (user || message.role === "agent") && byline(message, user),
+    h("div.body", isMarkdown ? markdown(message.text, onCite && citer(cited, onCite)) : plainText(message.text)),
+    onCite && sourceChips(cited, onCite),
+    message.status === "cancelled" && h("p.muted", "Stopped"),
+    message.cut_off && h("p.muted", "Cut off at the model's length limit"),
+    message.status === "failed" && failure(message, onRetry),
+    h(
+      "footer",
+      h("time", { datetime: message.created_at, title: day(message.created_at) }, time(message.created_at)),
+      copyButton("Copy the message", message.text),
+      onInspect && message.usage && iconButton("chart", "Show what this reply drew on", () => onInspect(message)),
+      onDelete && message.status !== "sending" && iconButton("trash", "Delete the message", () => onDelete(message)),
+    ),
+  );
+}
+
+export function speaker({ role, name }, user) {
+  return name ?? { user: user ?? "You", assistant: "Assistant", agent: "Agent", system: "Note", tool: "Tool" }[role];
+}
+
+/** The start of a long text, with a way to the rest. */
+export function plainText(text) {
+  const element = h("div.plain", { dir: "auto" }, text.slice(0, SHOWN_CHARS));
+  if (text.length > SHOWN_CHARS) {
+    element.append("…", button(null, `Show all ${count(text.length, "character")}`, () => fill(element, text)));
+  }
+  return element;
+}
+
+/** The reply in progress: its text so far, and what it is busy with. */
+export class DraftView {
+  #text = new MarkdownView();
+  #label = h("span");
+  #progress = h("progress", { "aria-label": "Progress" });
+  #status = h("div.working", h("span.pulse"), this.#label, this.#progress);
+  element = h("article.message.assistant.draft", { "aria-label": "Assistant", "aria-busy": "true" }, this.#text.element, this.#status);
+
+  show(draft) {
+    const { text = "", activity } = draft ?? {};
+    this.#text.show(text);
+    this.#label.textContent = activity ? describe(activity) : text ? "" : "Thinking";
+    this.#progress.hidden = !(activity?.total > 1);
+    if (!this.#progress.hidden) this.#progress.value = activity.done / activity.total;
+  }
+}
+
+function describe({ name, step, done, total }) {
+  const label = step ? (STEPS[step] ?? words(step)) : `Using ${words(name)}`;
+  return total > 1 ? `${label} · ${number(done)} of ${number(total)}` : label;
+}
+
+function byline(message, user) {
+  return h("header", speaker(message, user), message.role === "agent" && h("span.tag", "Human agent"));
+}
+
+function aside({ role, name, text }) {
+  const title = role === "tool" ? `Used ${words(name ?? "a tool")}` : "Imported note";
+  return disclosure("details.aside", title, () => plainText(text));
+}
+
+function failure(message, onRetry) {
+  const retry = onRetry && button(null, "Try again", () => onRetry(message));
+  return h("p.problem", icon("alert"), h("span", message.error ?? "This message got no reply."), retry);
+}
+
+const place = ({ filename, section, page }) => [filename, section, page && `p. ${page}`].filter(Boolean).join(" · ");
+
+function citer(sources, onCite) {
+  return (mark) => {
+    const source = sources.find((each) => each.number === mark);
+    const label = source && `Source ${mark}: ${place(source)}`;
+    return source && h("button.cite", { title: label, "aria-label": label, onclick: () => onCite(source) }, `${mark}`);
+  };
+}
+
+function sourceChips(sources, onCite) {
+  if (!sources.length) return null;
+  const chip = (source) =>
+    h(
+      "button.chip",
+      { title: source.quote?.slice(0, 300), onclick: () => onCite(source) },
+      source.number ? h("span.cite", `${source.number}`) : icon("file"),
+      h("span.clip", place(source)),
+    );
+  // Such passages were shown to the model, but nothing ties the reply to them.
+  const label = sources.every(({ matched }) => matched === false) && h("span.muted", "Consulted");
+  const more = sources.length - SHOWN_SOURCES;
+  const element = h(
+    "div.chips",
+    label,
+    sources.slice(0, SHOWN_SOURCES).map(chip),
+    more > 0 && h("button.chip", { onclick: () => fill(element, label, sources.map(chip)) }, `${more} more`),
+  );
+  return element;
+}

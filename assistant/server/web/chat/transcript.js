@@ -1,0 +1,103 @@
+// The scrolling list of messages. It follows the end until the reader scrolls up, and pages backwards.
+
+import { arrange, button, h, iconButton, keyed } from "../lib/dom.js";
+import { day } from "../lib/format.js";
+import { DraftView, renderMessage, speaker } from "./message.js";
+
+const NEAR_END = 48;
+const NEAR_START = 600;
+const ANNOUNCED_CHARS = 1000;
+
+export class Transcript {
+  #thread;
+  #empty;
+  #nodesFor;
+  #draft = new DraftView();
+  #older = button("history", "Earlier messages", () => this.#loadOlder());
+  #list = h("div.messages");
+  #scroller = h("section.scroller", { "aria-label": "Messages", tabindex: 0 }, this.#list);
+  #jump = iconButton("down", "Go to the newest message", () => this.follow());
+  #announcer = h("div.unseen", { "aria-live": "polite" });
+  #isFollowing = true;
+  #isLoading = false;
+  #lastTop = 0;
+  #frame = null;
+  element = h("div.transcript", this.#scroller, this.#jump, this.#announcer);
+
+  /** `options` go to `renderMessage`, and `empty` is shown while there are no messages. */
+  constructor(thread, { empty, ...options }) {
+    this.#thread = thread;
+    this.#empty = empty;
+    const render = (item) => (item.day ? h("h2.day", item.day) : renderMessage(item, options));
+    this.#nodesFor = keyed(render, (item) => (item.day ? `${item.day} ${item.place}` : item));
+    this.#jump.hidden = true;
+    this.#scroller.addEventListener("scroll", () => this.#onScroll());
+    const sizes = new ResizeObserver(() => this.#isFollowing && this.follow());
+    for (const element of [this.#list, this.#scroller]) sizes.observe(element);
+    thread.on("change", () => this.#render());
+    thread.on("draft", () => (this.#frame ??= requestAnimationFrame(() => this.#renderDraft())));
+    // A screen reader hears each reply once, whole, rather than piece by piece.
+    thread.on("stored", (message) => {
+      if (message?.role !== (options.user ? "user" : "assistant") && message?.role !== "agent") return;
+      this.#announcer.textContent = `${speaker(message, options.user)}: ${message.text.slice(0, ANNOUNCED_CHARS)}`;
+    });
+  }
+
+  follow() {
+    this.#isFollowing = this.#jump.hidden = true;
+    this.#scroller.scrollTop = this.#scroller.scrollHeight;
+    this.#lastTop = this.#scroller.scrollTop;
+  }
+
+  #onScroll() {
+    const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
+    // Growing text also moves the end away, so only a move upwards stops the following.
+    if (scrollHeight - scrollTop - clientHeight < NEAR_END) this.#isFollowing = true;
+    else if (scrollTop < this.#lastTop) this.#isFollowing = false;
+    this.#jump.hidden = this.#isFollowing;
+    this.#lastTop = scrollTop;
+    if (scrollTop < NEAR_START && this.#thread.hasOlder) this.#loadOlder();
+  }
+
+  async #loadOlder() {
+    if (this.#isLoading) return;
+    this.#isLoading = true;
+    await this.#thread.loadOlder().finally(() => (this.#isLoading = false));
+  }
+
+  #render() {
+    const { messages, draft, awaited, hasOlder, isLoaded } = this.#thread;
+    const items = withDays(messages);
+    const nodes = this.#nodesFor(items);
+    const question = messages.find(({ id }) => id === draft?.replyTo) ?? awaited;
+    if (question || draft) {
+      const last = items.findLastIndex((item) => !question || item === question || item.reply_to === question.id);
+      nodes.splice(last + 1, 0, this.#draft.element);
+    }
+    if (hasOlder) nodes.unshift(this.#older);
+    if (!nodes.length && isLoaded && this.#empty) nodes.push(this.#empty);
+    this.#renderDraft();
+    this.#keepingPlace(() => arrange(this.#list, nodes));
+  }
+
+  #renderDraft() {
+    this.#frame = null;
+    this.#draft.show(this.#thread.draft);
+  }
+
+  /** Safari has no scroll anchoring, so every browser gets this instead. */
+  #keepingPlace(change) {
+    const anchor = !this.#isFollowing && this.#list.querySelector("article");
+    const before = anchor && anchor.offsetTop;
+    change();
+    if (anchor?.isConnected) this.#scroller.scrollTop += anchor.offsetTop - before;
+  }
+}
+
+/** The messages, with a `{ day, place }` before the first of each day. */
+function withDays(messages) {
+  const days = messages.map((message) => day(message.created_at));
+  return messages.flatMap((message, at) =>
+    days[at] === days[at - 1] ? [message] : [{ day: days[at], place: message.id }, message],
+  );
+}

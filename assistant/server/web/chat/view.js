@@ -1,0 +1,101 @@
+// One conversation as its user sees it.
+
+import { Uploads } from "../documents/uploads.js";
+import { openDocument } from "../documents/viewer.js";
+import { ask, field, toast } from "../lib/dialogs.js";
+import { button, fill, h } from "../lib/dom.js";
+import { icon, logo } from "../lib/icons.js";
+import { Kept } from "../net/session.js";
+import { Composer } from "./composer.js";
+import { Handoff } from "./handoff.js";
+import { Transcript } from "./transcript.js";
+
+const REASON_CHARS = 1000;
+
+export class ChatView {
+  #thread;
+  #hasDesk;
+  #handoff;
+  #transcript;
+  #banner = h("div.banner", { role: "status" });
+  askButton = button("person", "Ask for a person", () => this.#askForPerson());
+
+  constructor(thread, me, { onInspect, onUploaded }) {
+    this.#thread = thread;
+    this.#hasDesk = me.handoff;
+    this.#handoff = new Handoff(thread, () => this.#update());
+    this.#transcript = new Transcript(thread, {
+      empty: welcome(),
+      onInspect,
+      onCite: (source) => openDocument(thread.api, source),
+      onRetry: ({ text, id }) => thread.send(text, id),
+      onDelete: (message) => this.#delete(message),
+    });
+    this.uploads = new Uploads(thread, { onChange: () => this.#update(), onUploaded });
+    this.composer = new Composer({
+      kept: new Kept("draft", me.user, thread.id),
+      above: this.uploads.element,
+      before: this.uploads.picker,
+      onStop: () => thread.stop(),
+      onSend: (text) => {
+        thread.send(text);
+        this.uploads.clearFinished();
+        this.#transcript.follow();
+      },
+    });
+    this.element = h("div.view", this.#transcript.element, h("div.dock", this.#banner, this.composer.element));
+    thread.on("change", () => this.composer.update({ isBusy: thread.isBusy }));
+    thread.on("problem", ({ message }) => toast(message));
+    this.#update();
+  }
+
+  #update() {
+    const { state, agent } = this.#handoff;
+    const isHeld = this.uploads.isBusy;
+    const placeholder = isHeld ? "You can send once the file is read" : `Message ${agent ?? "the assistant"}`;
+    this.composer.update({ isHeld, placeholder });
+    this.askButton.hidden = !this.#hasDesk || state !== "bot";
+    const [notice, action] = {
+      bot: [],
+      waiting: ["Waiting for a person. The assistant keeps helping until then.", "Withdraw"],
+      agent: [`You are talking with ${agent}, a person.`, "Back to the assistant"],
+    }[state];
+    this.#banner.dataset.state = state;
+    fill(this.#banner, notice && [icon("person"), h("span.grow", notice), button(null, action, () => this.#handoff.handBack())]);
+  }
+
+  #askForPerson() {
+    ask({
+      title: "Ask for a person",
+      text: "They will see this conversation and your key info, so you need not repeat yourself.",
+      fields: field("What do you need help with? (optional)", { name: "reason", maxlength: REASON_CHARS }),
+      action: "Ask",
+      perform: ({ reason }) => this.#handoff.request(reason),
+    });
+  }
+
+  #delete(message) {
+    ask({
+      title: "Delete this message?",
+      text: "It will be erased from the conversation, and from the summaries and key info that came from it.",
+      action: "Delete",
+      isDestructive: true,
+      perform: () => this.#thread.delete(message),
+    });
+  }
+}
+
+function welcome() {
+  const point = (name, title, text) => h("li", icon(name), h("strong", title), h("span.muted", text));
+  return h(
+    "div.welcome",
+    logo(),
+    h("h2", "What shall we talk about?"),
+    h(
+      "ul",
+      point("history", "Say it once", "What you said months ago comes back when it matters."),
+      point("file", "Drop in a document", "Ask about any part of it, and open the cited passage."),
+      point("pin", "Stay in charge", "See, correct or erase whatever is remembered."),
+    ),
+  );
+}

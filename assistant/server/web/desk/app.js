@@ -1,0 +1,110 @@
+// The page for a human agent: who is waiting, one conversation, and its brief.
+
+import { offlineSign } from "../chat/offline.js";
+import { arrange, fill, h, keyed } from "../lib/dom.js";
+import { ago } from "../lib/format.js";
+import { logo } from "../lib/icons.js";
+import { inBackground } from "../lib/schedule.js";
+import { Api } from "../net/api.js";
+import { Connection } from "../net/connection.js";
+import { currentPlace, linkTo } from "../net/session.js";
+import { Thread } from "../net/thread.js";
+import { Shell } from "../shell.js";
+import { Brief } from "./brief.js";
+import { DeskView } from "./view.js";
+
+const POLL_MS = 3000;
+
+export class DeskApp {
+  #api;
+  #name;
+  #shell;
+  #handoffs = [];
+  #opened = null;
+  #queue = h("nav", { "aria-label": "Waiting list" });
+  #main = h("div.view");
+  #brief = h("div.sections");
+  #nodesFor = keyed(renderRow);
+
+  constructor(api, me) {
+    this.#api = api;
+    this.#name = me.name;
+    const parts = { list: this.#queue, main: this.#main, panelName: "Brief", panel: this.#brief };
+    this.#shell = new Shell({ account: me.name, detail: "Support desk", ...parts });
+  }
+
+  async mount(parent) {
+    fill(parent, this.#shell.element);
+    addEventListener("hashchange", () => this.#open());
+    // Also while hidden: the count in the tab's title is how an agent sees that someone has come.
+    setInterval(() => inBackground(() => this.#refresh()), POLL_MS);
+    await inBackground(() => this.#refresh());
+    this.#open();
+  }
+
+  async #refresh() {
+    const opened = this.#opened;
+    ({ handoffs: this.#handoffs } = await this.#api.get("handoffs"));
+    if (opened && opened === this.#opened && !this.#selected) this.#leave();
+    this.#showQueue();
+  }
+
+  get #selected() {
+    const { user, conversation } = currentPlace();
+    return this.#handoffs.find((each) => each.user === user && each.conversation === conversation);
+  }
+
+  #showQueue() {
+    const groupOf = ({ agent }) => (agent === null ? "Waiting" : agent === this.#name ? "Yours" : "With others");
+    const groups = Map.groupBy(this.#handoffs, groupOf);
+    const rows = ["Waiting", "Yours", "With others"].flatMap((heading) => {
+      const members = (groups.get(heading) ?? []).map((each) => ({ ...each, since: ago(each.since) }));
+      return members.length || heading === "Waiting" ? [{ heading, size: members.length }, ...members] : [];
+    });
+    const nodes = this.#nodesFor(rows);
+    for (const node of nodes) node.ariaCurrent = node.hash && node.hash === location.hash ? "page" : null;
+    arrange(this.#queue, nodes);
+    this.#shell.setTitle(this.#selected?.user ?? "Support desk", groups.get("Waiting")?.length);
+  }
+
+  #leave() {
+    history.replaceState(null, "", location.pathname);
+    this.#open();
+  }
+
+  #open() {
+    this.#opened?.thread.close();
+    this.#opened?.connection.close();
+    this.#opened = null;
+    this.#showQueue();
+    this.#shell.closeDrawers();
+    if (!this.#selected) {
+      const hint = h("p.muted", "People who ask for a person appear in the list. Choose one to read their brief.");
+      fill(this.#main, h("div.welcome", logo(), h("h2", "Ready when they are"), hint));
+      fill(this.#brief, h("p.muted", "Who it is, what was tried and what is open, with sources."));
+      return fill(this.#shell.actions);
+    }
+    const { user, conversation, reason } = this.#selected;
+    const api = new Api(this.#api.token, user);
+    const offline = offlineSign();
+    const connection = new Connection(api, user, offline.onStatus);
+    const thread = new Thread(api, connection, conversation);
+    this.#opened = { thread, connection };
+    const view = new DeskView(thread, this.#name, this.#selected, () => inBackground(() => this.#refresh()));
+    fill(this.#main, view.element);
+    fill(this.#shell.actions, offline.element);
+    fill(this.#brief, new Brief(thread, reason).element);
+    thread.open();
+  }
+}
+
+function renderRow({ heading, size, user, conversation, reason, agent, since }) {
+  if (heading) return h("h2.group", heading, h("span.tag", `${size}`));
+  return h(
+    "a.row",
+    { href: linkTo({ user, conversation }) },
+    h("div.clip", user),
+    reason && h("div.clip.muted", reason),
+    h("div.clip.muted", [`Asked ${since}`, agent].filter(Boolean).join(" · ")),
+  );
+}

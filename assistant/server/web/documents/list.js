@@ -1,0 +1,54 @@
+// The documents that a conversation can draw on.
+
+import { ask } from "../lib/dialogs.js";
+import { arrange, h, iconButton, keyed } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { path } from "../net/api.js";
+import { openDocument } from "./viewer.js";
+
+export class DocumentList {
+  element = h("ul.items");
+  #thread;
+  #empty = h("li.muted", "Drop a PDF, Word, HTML, Markdown or text file anywhere on the page.");
+  #nodesFor = keyed((entry) => this.#render(entry));
+
+  constructor(thread) {
+    this.#thread = thread;
+  }
+
+  async refresh() {
+    const { documents } = await this.#thread.api.get("documents");
+    const visible = documents.filter(({ conversation }) => [null, this.#thread.id].includes(conversation));
+    arrange(this.element, visible.length ? this.#nodesFor(visible) : [this.#empty]);
+  }
+
+  #render({ id, filename, status, version, tokens, error, conversation }) {
+    const detail = {
+      reading: () => "Reading…",
+      failed: () => error.message,
+      ready: () => count(tokens, "token") + (conversation ? "" : " · in every conversation"),
+    }[status]();
+    const open = () => openDocument(this.#thread.api, { document: id, filename });
+    return h(
+      "li.item",
+      h(
+        "button.entry",
+        { onclick: open, disabled: !version },
+        icon(error ? "alert" : "file"),
+        h("span.grow", h("span.clip", filename), h("span.muted", detail)),
+      ),
+      h("div.tools", iconButton("trash", `Delete ${filename}`, () => this.#delete(id, filename))),
+    );
+  }
+
+  #delete(id, filename) {
+    ask({
+      title: "Delete this document?",
+      text: `“${filename}” will be erased, with everything that was derived from it.`,
+      action: "Delete",
+      isDestructive: true,
+      perform: () => this.#thread.api.delete(path`documents/${id}`).then(() => this.refresh()),
+    });
+  }
+}

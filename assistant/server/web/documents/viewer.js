@@ -1,0 +1,102 @@
+// A document's text beside its outline, opened at a cited passage.
+
+import { openSheet } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import { indexer } from "../lib/offsets.js";
+import { orIfMissing, path } from "../net/api.js";
+
+// The browser lays out only the blocks in sight, which is what lets a whole book open at once.
+const BLOCK_CHARS = 4000;
+const CHARS_A_LINE = 70;
+
+/** `source` is a citation, or as little as `{ document }`. */
+export async function openDocument(api, source) {
+  const found = await find(api, source);
+  if (!found) {
+    const notice = h("p.muted", "This document has been deleted.");
+    return openSheet("excerpt", source.filename ?? "Document", h("div.sheet-body", notice));
+  }
+  const text = await api.get(`${found.route}/text`);
+  const indexOf = indexer(text);
+  const sections = found.outline.map((section) => ({ ...section, start: indexOf(section.start) }));
+  const span = locate(text, source, indexOf);
+  const blocks = renderBlocks(text, sections, span);
+  const links = sections.map((section) => outlineLink(section, () => goTo(section)));
+  const current = sections.findLastIndex((section) => section.start <= span?.start);
+
+  function markCurrent(at) {
+    links.forEach((link, place) => (link.ariaCurrent = place === at ? "location" : null));
+    links[at]?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+
+  function goTo(section) {
+    markCurrent(sections.indexOf(section));
+    blocks.get(section.start)?.scrollIntoView();
+  }
+
+  const page = h("section.page", { "aria-label": "Text", tabindex: 0, autofocus: true }, [...blocks.values()]);
+  const isLost = source.quote && !span;
+  openSheet(
+    "viewer",
+    found.filename,
+    isLost && h("div.banner", `The document has changed, and no longer says: “${source.quote.slice(0, 300)}”`),
+    h("div.columns", links.length > 0 && h("nav.outline", { "aria-label": "Outline" }, links), page),
+  );
+  markCurrent(current);
+  page.querySelector("mark")?.scrollIntoView({ block: "center" });
+}
+
+/** A citation can name one of the owner's documents or one of the library's, and their ids may clash. */
+async function find(api, { document: id, version }) {
+  const describe = async (route) => orIfMissing(api.get(route).then((entry) => ({ ...entry, route })), null);
+  const own = await describe(path`documents/${id}`);
+  if (own && (!version || own.version === version)) return own;
+  const shared = await describe(path`library/${id}`);
+  return shared?.version === version || !own ? shared : own;
+}
+
+/** After a re-upload the offsets point elsewhere, so the quote has the last word. */
+function locate(text, { start = 0, end = 0, quote }, indexOf) {
+  const span = { start: indexOf(start), end: indexOf(end) };
+  if (!quote || text.startsWith(quote, span.start)) return end ? span : null;
+  const moved = text.indexOf(quote);
+  return moved < 0 ? null : { start: moved, end: moved + quote.length };
+}
+
+/** The text as elements, by the index at which each starts. A section always starts one. */
+function renderBlocks(text, sections, span) {
+  const titles = new Map(sections.map((section) => [section.start, section.title]));
+  const borders = [...new Set([0, ...titles.keys(), text.length])].sort((a, b) => a - b);
+  const blocks = new Map();
+  borders.slice(1).forEach((limit, at) => {
+    for (let start = borders[at], end; start < limit; start = end) {
+      const room = text.slice(start, Math.min(start + BLOCK_CHARS, limit));
+      const firstLine = room.slice(0, room.indexOf("\n") + 1 || room.length);
+      const isHeading = titles.has(start) && isHeadingOf(firstLine, titles.get(start));
+      end = start + (isHeading ? firstLine.length : start + room.length === limit ? room.length : cutWithin(room));
+      const block = h(isHeading ? "h3" : "div", { dir: "auto" }, marked(text, start, end, span));
+      block.style.containIntrinsicBlockSize = `auto ${Math.ceil((end - start) / CHARS_A_LINE)}lh`;
+      blocks.set(start, block);
+    }
+  });
+  return blocks;
+}
+
+function isHeadingOf(line, title) {
+  return line.includes(title) && line.length < title.length + 30;
+}
+
+function cutWithin(room) {
+  const isInPair = /[\ud800-\udbff]$/.test(room);
+  return room.lastIndexOf("\n") + 1 || room.lastIndexOf(" ") + 1 || room.length - isInPair;
+}
+
+function marked(text, start, end, span) {
+  const [from, to] = [span?.start, span?.end].map((edge = 0) => Math.min(Math.max(edge, start), end));
+  return [text.slice(start, from), from < to && h("mark", text.slice(from, to)), text.slice(to, end)];
+}
+
+function outlineLink({ title, level, page }, onclick) {
+  const style = { paddingInlineStart: `${Math.min(level, 6) * 12}px` };
+  return h("button", { onclick, style, title }, h("span.clip", title), page && h("span.muted", `${page}`));
+}

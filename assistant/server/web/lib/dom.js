@@ -1,0 +1,81 @@
+// Building elements. Strings only ever become text nodes, so no text can turn into markup.
+
+import { icon } from "./icons.js";
+
+/** `h("a.link", { href, onclick }, "text", [more])`. The attributes are optional. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value == null || value === false) continue;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") Object.assign(element.style, value);
+    else element.setAttribute(name, value === true ? "" : value);
+  }
+  return append(element, children);
+}
+
+/** Replaces an element's children. As in `h`, lists are flattened and falsy children left out. */
+export function fill(element, ...children) {
+  element.replaceChildren();
+  return append(element, children);
+}
+
+/** Makes `nodes` the children of `parent` without touching those in place, so focus and selection stay. */
+export function arrange(parent, nodes) {
+  const wanted = new Set(nodes);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+/** Returns `nodesFor(items)`, which renders an item again only when its `version` has changed. */
+export function keyed(render, version = JSON.stringify) {
+  let known = new Map();
+  return (items) => {
+    const versions = items.map((item) => version(item));
+    known = new Map(versions.map((each, at) => [each, known.get(each) ?? render(items[at])]));
+    return [...known.values()];
+  };
+}
+
+export function button(iconName, label, onclick) {
+  return h("button", { type: "button", onclick }, iconName && icon(iconName), h("span", label));
+}
+
+export function iconButton(iconName, label, onclick) {
+  return h("button.icon", { type: "button", title: label, "aria-label": label, onclick }, icon(iconName));
+}
+
+/** A disclosure whose body is made, perhaps asynchronously, when it is first opened. */
+export function disclosure(selector, summary, makeBody) {
+  const head = h("summary", icon("chevron"), summary);
+  const element = h(selector, head);
+  element.addEventListener("toggle", async () => {
+    if (!element.open || element.lastChild !== head) return;
+    const body = await makeBody();
+    if (element.lastChild === head) append(element, [body]);
+  });
+  return element;
+}
+
+export function copyButton(label, text) {
+  // Browsers offer the clipboard only on HTTPS and localhost.
+  if (!navigator.clipboard) return null;
+  const element = iconButton("copy", label, async () => {
+    await navigator.clipboard.writeText(text);
+    fill(element, icon("check"));
+    setTimeout(() => fill(element, icon("copy")), 1500);
+  });
+  return element;
+}
+
+function append(element, children) {
+  for (const child of children.flat(Infinity)) if (child) element.append(child);
+  return element;
+}

@@ -1,0 +1,26 @@
+// Numbers and dates as people read them.
+
+const numbers = new Intl.NumberFormat();
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+const days = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto", style: "short" });
+const MINUTES_IN = { day: 1440, hour: 60, minute: 1 };
+
+export const number = (value) => numbers.format(value);
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const time = (moment) => clock.format(new Date(moment));
+export const day = (moment) => days.format(new Date(moment));
+export const dayRange = (...moments) => days.formatRange(...moments.map((each) => new Date(each)));
+export const words = (name) => name.replaceAll("_", " ");
+
+export function dollars(amount) {
+  const digits = amount < 1 ? { maximumSignificantDigits: 2 } : {};
+  return amount.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
+}
+
+export function ago(moment) {
+  const minutes = (Date.now() - new Date(moment)) / 60_000;
+  if (minutes >= 7 * MINUTES_IN.day) return day(moment);
+  const unit = Object.keys(MINUTES_IN).find((each) => minutes >= MINUTES_IN[each]);
+  return unit ? relative.format(-Math.floor(minutes / MINUTES_IN[unit]), unit) : "just now";
+}

@@ -1,0 +1,15 @@
+// Light or dark follows the system until someone chooses the other.
+
+const KEY = "threadkeep.theme";
+
+export function applyTheme() {
+  document.documentElement.style.colorScheme = localStorage.getItem(KEY) ?? "";
+}
+
+export function toggleTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const wanted = (localStorage.getItem(KEY) ?? system) === "dark" ? "light" : "dark";
+  if (wanted === system) localStorage.removeItem(KEY);
+  else localStorage.setItem(KEY, wanted);
+  applyTheme();
+}

@@ -1,0 +1,46 @@
+// Starts the page as whoever is signed in: a user gets the chat, and an agent the support desk.
+
+import { ChatApp } from "./chat/app.js";
+import { DeskApp } from "./desk/app.js";
+import { toast } from "./lib/dialogs.js";
+import { applyTheme } from "./lib/theme.js";
+import { Api, ApiError } from "./net/api.js";
+import { adoptLinkToken, forgetToken, storedToken } from "./net/session.js";
+import { signInForm, unreachable } from "./sign-in.js";
+
+const RETRY_MS = 3000;
+
+async function start() {
+  const token = storedToken();
+  if (!token) return document.body.replaceChildren(signInForm());
+  const api = new Api(token);
+  try {
+    const me = await api.get("me");
+    if (me.kind === "service") {
+      forgetToken();
+      return document.body.replaceChildren(signInForm("A link takes a token, never the service key."));
+    }
+    new (me.kind === "agent" ? DeskApp : ChatApp)(api, me).mount(document.body);
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    if (error.isSignedOut) {
+      forgetToken();
+      return document.body.replaceChildren(signInForm("That sign-in is no longer valid."));
+    }
+    document.body.replaceChildren(unreachable(error));
+    setTimeout(start, RETRY_MS);
+  }
+}
+
+// Actions let their failures rise to here, so that none can fail in silence.
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof ApiError)) return;
+  event.preventDefault();
+  if (event.reason.isSignedOut) location.reload();
+  else toast(event.reason.message);
+});
+addEventListener("hashchange", () => adoptLinkToken() && location.reload());
+
+applyTheme();
+adoptLinkToken();
+start();

@@ -1,0 +1,108 @@
+// Key info: each current value, with its history and its source, to edit, pin or forget.
+
+import { openDocument } from "../documents/viewer.js";
+import { ask, field } from "../lib/dialogs.js";
+import { arrange, button, disclosure, h, keyed } from "../lib/dom.js";
+import { day, words } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { path } from "../net/api.js";
+import { Listing } from "../net/listing.js";
+import { openSource } from "./source.js";
+
+const PAGE = 12;
+
+export class KeyInfo {
+  #api;
+  #onForgotten;
+  #listing;
+  #list = h("div.facts");
+  #empty = h("p.muted", "Names, numbers and preferences collect here, from every conversation.");
+  #more = button(null, "Show more", () => this.#listing.extend());
+  #nodesFor = keyed((fact) => this.#render(fact));
+  element = h("div", this.#list, h("div.buttons", button("plus", "Add", () => this.#add()), this.#more));
+
+  constructor(api, onForgotten) {
+    this.#api = api;
+    this.#onForgotten = onForgotten;
+    this.#more.hidden = true;
+    this.#listing = new Listing(api, "key-info", "facts", PAGE, () => this.#show());
+  }
+
+  refresh() {
+    return this.#listing.refresh();
+  }
+
+  /** A fact that has changed is drawn anew, and takes over as open or focused. */
+  #show() {
+    const opened = new Set([...this.#list.children].filter((node) => node.open).map((node) => node.dataset.id));
+    const focused = document.activeElement.closest(".fact");
+    const nodes = this.#nodesFor(this.#listing.items);
+    arrange(this.#list, nodes.length ? nodes : [this.#empty]);
+    for (const node of nodes) {
+      node.open = opened.has(node.dataset.id);
+      if (node !== focused && node.dataset.id === focused?.dataset.id) node.firstChild.focus();
+    }
+    this.#more.hidden = !this.#listing.hasMore;
+  }
+
+  #render(fact) {
+    const route = path`key-info/${fact.id}`;
+    const pin = fact.pinned && h("span.pinned", { role: "img", "aria-label": "Pinned" }, icon("pin"));
+    const node = disclosure("details.fact", [factLine(fact), pin], async () => [
+      h("ol.history", (await this.#api.get(`${route}/history`)).history.map((said, at) => this.#said(said, at === 0))),
+      h(
+        "div.buttons",
+        button("edit", "Edit", () => this.#edit(route, fact)),
+        button("pin", fact.pinned ? "Unpin" : "Pin", () => this.#revise(route, { pinned: !fact.pinned })),
+        button("trash", "Forget", () => this.#forget(route, fact)),
+      ),
+    ]);
+    node.dataset.id = fact.id;
+    return node;
+  }
+
+  #said(said, isCurrent) {
+    const open = said.message_id ? openSource : said.document && openDocument;
+    const source = open ? h("button.link", { onclick: () => open(this.#api, said) }, "Source") : "set by you";
+    return h("li", h(isCurrent ? "span" : "del", said.value), h("span.muted", `${day(said.said_at)} · `, source));
+  }
+
+  #add() {
+    const fields = [
+      field("Name", { name: "key", required: true, placeholder: "delivery address" }),
+      field("Value", { name: "value", required: true }),
+    ];
+    const perform = (fact) => this.#api.post("key-info", fact).then(() => this.refresh());
+    ask({ title: "Add key info", fields, action: "Remember", perform });
+  }
+
+  #edit(route, { key, value }) {
+    ask({
+      title: "Edit key info",
+      text: "The old value stays in the history.",
+      fields: field(words(key), { name: "value", value, required: true }),
+      action: "Save",
+      perform: (changes) => this.#revise(route, changes),
+    });
+  }
+
+  async #revise(route, changes) {
+    await this.#api.patch(route, changes);
+    await this.refresh();
+  }
+
+  #forget(route, { key }) {
+    ask({
+      title: `Forget “${words(key)}”?`,
+      text: "Its values will be hidden from the assistant everywhere, summaries included. Your messages stay.",
+      action: "Forget",
+      isDestructive: true,
+      perform: () => this.#api.delete(route).then(this.#onForgotten),
+    });
+  }
+}
+
+export function factLine({ subject, key, value, document }) {
+  const name = subject === "user" || document ? words(key) : `${subject} · ${words(key)}`;
+  return h("span.fact-line", h("span.muted", name), h("span", { dir: "auto" }, value));
+}

@@ -1,0 +1,62 @@
+// The memory panel: what one reply drew on, and what is kept for later ones.
+
+import { DocumentList } from "../documents/list.js";
+import { fill, h } from "../lib/dom.js";
+import { time } from "../lib/format.js";
+import { KeyInfo } from "./key-info.js";
+import { recalledTurns } from "./recalled.js";
+import { section } from "./section.js";
+import { spending } from "./spending.js";
+import { SummaryTree } from "./summaries.js";
+
+export class MemoryPanel {
+  #api;
+  #keyInfo;
+  #ofThread = [];
+  #reply;
+  #newest;
+  #turn = h("div");
+  #turnNote = h("span");
+  #recalled = h("div");
+  #summaries = h("div");
+  #documents = h("div");
+
+  constructor(api) {
+    this.#api = api;
+    this.#keyInfo = new KeyInfo(api, () => this.refresh());
+    this.element = h(
+      "div.sections",
+      section("This turn", this.#turn, this.#turnNote),
+      section("Recalled", this.#recalled),
+      section("Key info", this.#keyInfo.element),
+      section("Summaries", this.#summaries),
+      section("Documents", this.#documents),
+    );
+  }
+
+  show(thread) {
+    const [summaries, documents] = (this.#ofThread = [new SummaryTree(thread), new DocumentList(thread)]);
+    fill(this.#summaries, summaries.element);
+    fill(this.#documents, documents.element);
+    this.inspect((this.#newest = undefined));
+    thread.on("change", () => {
+      const replies = thread.messages.filter((message) => message.usage);
+      const isStale = replies.at(-1)?.id !== this.#newest?.id || !replies.some(({ id }) => id === this.#reply?.id);
+      this.#newest = replies.at(-1);
+      if (isStale) this.inspect(this.#newest);
+    });
+    thread.on("deleted", () => this.inspect(this.#reply));
+  }
+
+  /** Shows one reply's turn, until a newer reply comes. */
+  inspect(reply) {
+    this.#reply = reply;
+    fill(this.#turnNote, reply && reply.id !== this.#newest?.id && `the reply at ${time(reply.created_at)}`);
+    fill(this.#turn, reply ? spending(reply) : h("p.muted", "After a reply, this shows how its token budget was spent."));
+    fill(this.#recalled, recalledTurns(this.#api, reply));
+  }
+
+  refresh() {
+    return Promise.all([this.#keyInfo, ...this.#ofThread].map((part) => part.refresh()));
+  }
+}

@@ -1,0 +1,32 @@
+// The earlier turns that were brought back for one reply.
+
+import { button, fill, h } from "../lib/dom.js";
+import { splitAt } from "../lib/offsets.js";
+import { inBackground } from "../lib/schedule.js";
+import { attribution, fetchSource, openSource } from "./source.js";
+
+const SHOWN = 3;
+
+export function recalledTurns(api, reply) {
+  const sources = reply?.sources.filter(({ kind }) => kind === "message") ?? [];
+  if (!sources.length) {
+    return h("p.muted", reply ? "No earlier turn was needed." : "Earlier turns come back here when they matter.");
+  }
+  const list = h("ul.items", sources.slice(0, SHOWN).map((source) => passage(api, source)));
+  const more = button(null, `Show ${sources.length - SHOWN} more`, () => {
+    list.append(...sources.slice(SHOWN).map((source) => passage(api, source)));
+    more.remove();
+  });
+  return [list, sources.length > SHOWN && more];
+}
+
+/** A reply holds no copy of what it recalled, so that deleting a message is enough to be rid of it. */
+function passage(api, source) {
+  const entry = h("button.quotation", { onclick: () => openSource(api, source) }, "…");
+  inBackground(async () => {
+    const message = await fetchSource(api, source);
+    if (!message) return entry.replaceWith(h("p.muted", "A message that has since been deleted."));
+    fill(entry, attribution(api, message), h("span.clamp", { dir: "auto" }, splitAt(message.text, source)[1]));
+  });
+  return h("li", entry);
+}

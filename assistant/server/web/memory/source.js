@@ -1,0 +1,53 @@
+// Original messages: quoted in the panel, or opened among their neighbours.
+
+import { plainText, speaker } from "../chat/message.js";
+import { openSheet } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import { day } from "../lib/format.js";
+import { splitAt } from "../lib/offsets.js";
+import { orIfMissing, path } from "../net/api.js";
+import { currentPlace, linkTo } from "../net/session.js";
+
+const NEIGHBOURS = 2;
+const SURROUNDING_CHARS = 600;
+
+/** The message that a source points to, or null if it has been deleted. */
+export function fetchSource(api, { conversation, message_id: id }) {
+  return orIfMissing(api.get(path`conversations/${conversation}/messages/${id}`), null);
+}
+
+export function attribution(api, message) {
+  return h("span.muted", `${speaker(message, api.user)} · ${day(message.created_at)}`);
+}
+
+export function quotation(api, message, body = plainText(message.text)) {
+  return h("blockquote.quotation", attribution(api, message), body);
+}
+
+export async function openSource(api, source) {
+  const message = await fetchSource(api, source);
+  if (!message) return openSheet("excerpt", "Source", h("p.sheet-body.muted", "This message has been deleted."));
+  const around = { before: message.seq + NEIGHBOURS + 1, limit: 2 * NEIGHBOURS + 1 };
+  const { messages } = await api.get(path`conversations/${source.conversation}/messages`, around);
+  const body = h(
+    "div.sheet-body",
+    messages.map((each) => (each.id === message.id ? quotation(api, each, marked(each.text, source)) : quotation(api, each))),
+    source.conversation !== currentPlace().conversation &&
+      h("a", { href: linkTo({ conversation: source.conversation }), onclick: () => sheet.close() }, "Open that conversation"),
+  );
+  const sheet = openSheet("excerpt", "Source", body);
+  body.querySelector("mark").scrollIntoView({ block: "center" });
+}
+
+function marked(text, { start = 0, end = SURROUNDING_CHARS }) {
+  const [before, within, after] = splitAt(text, { start, end });
+  return h(
+    "div.plain",
+    { dir: "auto" },
+    before.length > SURROUNDING_CHARS && "…",
+    before.slice(-SURROUNDING_CHARS),
+    h("mark", within),
+    after.slice(0, SURROUNDING_CHARS),
+    after.length > SURROUNDING_CHARS && "…",
+  );
+}

@@ -1,0 +1,85 @@
+// The REST API. Addresses are relative, so the page also works under a proxy's path prefix.
+
+const UNREACHABLE = { code: "unreachable", message: "The server cannot be reached." };
+
+export class ApiError extends Error {
+  constructor({ code, message }, status = 0) {
+    super(message);
+    this.code = code;
+    this.status = status;
+  }
+
+  get isSignedOut() {
+    return this.code === "unauthorized" || this.code === "token_expired";
+  }
+}
+
+/** A template tag that escapes ids: path`conversations/${id}`. */
+export function path(parts, ...ids) {
+  // No escape keeps a browser from resolving these, and the request would reach something else.
+  if (ids.some((id) => id === "." || id === "..")) {
+    throw new ApiError({ code: "invalid_input", message: "A browser cannot address an id of dots." });
+  }
+  return String.raw(parts, ...ids.map(encodeURIComponent));
+}
+
+/** `crypto.randomUUID` is missing on plain HTTP. */
+export function newId() {
+  return Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) => part.toString(36)).join("");
+}
+
+/** Resolves to `fallback` where the server has no such thing. */
+export function orIfMissing(request, fallback) {
+  return request.catch((error) => (error.status === 404 ? fallback : Promise.reject(error)));
+}
+
+export class Api {
+  /** `user` is whom an agent acts for. A user's token names its own. */
+  constructor(token, user) {
+    this.token = token;
+    this.user = user;
+  }
+
+  get(route, query) {
+    return this.request("GET", route, { query });
+  }
+
+  post(route, json = {}) {
+    return this.request("POST", route, { json });
+  }
+
+  patch(route, json) {
+    return this.request("PATCH", route, { json });
+  }
+
+  delete(route, query) {
+    return this.request("DELETE", route, { query });
+  }
+
+  /** Made with XMLHttpRequest, because `fetch` cannot report an upload's progress. */
+  request(method, route, { query, json, file, onProgress, signal } = {}) {
+    return new Promise((resolve, reject) => {
+      const request = new XMLHttpRequest();
+      request.open(method, `v1/${route}${query ? `?${new URLSearchParams(query)}` : ""}`);
+      request.setRequestHeader("Authorization", asHeader(`Bearer ${this.token}`));
+      if (this.user) request.setRequestHeader("X-User-Id", asHeader(this.user));
+      if (json) request.setRequestHeader("Content-Type", "application/json");
+      if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+      signal?.addEventListener("abort", () => request.abort());
+      request.onerror = request.onabort = () => reject(new ApiError(UNREACHABLE));
+      request.onload = () => {
+        const { status, responseText } = request;
+        const isJson = responseText && request.getResponseHeader("Content-Type")?.includes("json");
+        const body = isJson ? JSON.parse(responseText) : responseText;
+        if (status < 300) resolve(body);
+        else reject(new ApiError(body.error ?? { code: "http", message: `The server answered ${status}.` }, status));
+      };
+      request.send(file ?? JSON.stringify(json));
+    });
+  }
+}
+
+/** Browsers send a header's characters as single bytes, and the server reads them as UTF-8. */
+function asHeader(text) {
+  return Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join("");
+}

@@ -1,0 +1,208 @@
+// One conversation as the page knows it: its newest messages, and the reply being written.
+
+import { inBackground } from "../lib/schedule.js";
+import { newId, orIfMissing, path } from "./api.js";
+
+const PAGE = 40;
+const END_OF_LOG = 2 ** 31 - 1;
+
+/** Events: `change` (messages), `draft` (the reply in progress), `stored`, `deleted`, `subscribed`, `handoff`, `problem`. */
+export class Thread extends EventTarget {
+  isLoaded = false;
+  hasOlder = false;
+  /** The reply in progress: `{ replyTo, text, activity }`. */
+  draft = null;
+  #connection;
+  #byId = new Map();
+  #oldest = END_OF_LOG;
+  #followedThrough = 0;
+  #hasSubscribed = false;
+  #isClosed = false;
+
+  constructor(api, connection, id) {
+    super();
+    this.api = api;
+    this.id = id;
+    this.route = path`conversations/${id}`;
+    this.#connection = connection;
+    for (const frame of connection.unsent(id)) this.#put(unsent(frame));
+  }
+
+  /** A reply stands under its question, even where other questions were sent in between. */
+  get messages() {
+    const order = (a, b) => (a ?? END_OF_LOG) - (b ?? END_OF_LOG);
+    return [...this.#byId.values()].sort((a, b) => order(a.turn, b.turn) || order(a.seq, b.seq));
+  }
+
+  /** The question that is being answered, or is next to be. */
+  get awaited() {
+    return this.messages.find(({ role, status }) => role === "user" && status === "pending");
+  }
+
+  get isEmpty() {
+    return this.isLoaded && !this.#byId.size;
+  }
+
+  get isBusy() {
+    return Boolean(this.draft ?? this.awaited);
+  }
+
+  /** Replaying from the open question on also tells whether it failed in the meantime. */
+  get resumeAfter() {
+    return Math.min(this.#followedThrough, (this.awaited?.seq ?? END_OF_LOG) - 1);
+  }
+
+  on(type, listener) {
+    this.addEventListener(type, (event) => listener(event.detail));
+  }
+
+  async open({ isNew = false } = {}) {
+    if (isNew) this.isLoaded = true;
+    else await this.loadOlder();
+    if (this.#isClosed) return;
+    this.#connection.follow(this);
+    this.#emit("change");
+  }
+
+  close() {
+    this.#isClosed = true;
+    this.#connection.follow(null);
+  }
+
+  async loadOlder() {
+    const messages = await this.#pageBefore(this.#oldest);
+    for (const message of messages) this.#putStored(message);
+    this.#oldest = messages[0]?.seq ?? this.#oldest;
+    this.hasOlder = messages.length === PAGE && this.#oldest > 1;
+    this.isLoaded = true;
+    this.#emit("change");
+  }
+
+  /** Sending a failed message again, under its own id, retries it. */
+  send(text, id = newId()) {
+    this.#connection.send(this.id, id, text);
+    this.#put({ ...(this.#byId.get(id) ?? unsent({ id, text })), status: "sending", error: null });
+    this.#emit("change");
+  }
+
+  stop() {
+    this.#connection.cancel(this.id);
+  }
+
+  async delete({ id, seq }) {
+    if (seq) await this.api.delete(this.route + path`/messages/${id}`);
+    this.#remove([id]);
+  }
+
+  onSubscribed() {
+    if (this.#hasSubscribed) inBackground(() => this.#catchUpOnDeletions());
+    this.#hasSubscribed = true;
+    this.#emit("subscribed");
+  }
+
+  receive(frame) {
+    switch (frame.type) {
+      case "delta":
+        return this.#updateDraft(frame, { text: (frame.offset ? this.draft.text : "") + frame.text, activity: null });
+      case "tool":
+        return this.#updateDraft(frame, { activity: frame.status === "finished" ? null : frame });
+      case "handoff":
+        return this.#emit("handoff", frame);
+      case "deleted":
+        return this.#remove(frame.messages ?? this.#stored.map(({ id }) => id));
+      case "accepted":
+        this.#accept(frame);
+        break;
+      case "message":
+      case "done":
+        this.#putStored(frame.message);
+        break;
+      case "error":
+        if (frame.code === "deleted") return this.#remove([frame.reply_to]);
+        if (!this.#byId.has(frame.reply_to)) return this.#emit("problem", frame);
+        this.#amend(frame.reply_to, { status: "failed", error: frame.message });
+        this.#endDraft(frame.reply_to);
+        break;
+      default:
+        return;
+    }
+    this.#emit("change");
+    this.#emit("stored", frame.type === "error" ? null : frame.message);
+  }
+
+  get #stored() {
+    return this.messages.filter(({ seq }) => seq);
+  }
+
+  async #pageBefore(before) {
+    const page = this.api.get(`${this.route}/messages`, { before, limit: PAGE });
+    return (await orIfMissing(page, { messages: [] })).messages;
+  }
+
+  /** A replay brings what was added while the connection was down, but not what was taken away. */
+  async #catchUpOnDeletions() {
+    const known = this.#stored;
+    const page = await this.#pageBefore(END_OF_LOG);
+    const from = page.length < PAGE ? 0 : page[0].seq;
+    const gone = known.filter(({ id, seq }) => seq >= from && !page.some((message) => message.id === id));
+    if (gone.length) this.#remove(gone.map(({ id }) => id));
+  }
+
+  #remove(ids) {
+    for (const id of ids) {
+      this.#byId.delete(id);
+      this.#endDraft(id);
+    }
+    // With nothing left the conversation may have been deleted, and then its `seq` starts over.
+    if (!this.#stored.length) {
+      this.#oldest = END_OF_LOG;
+      this.#followedThrough = 0;
+      inBackground(() => this.open());
+    }
+    this.#emit("change");
+    this.#emit("deleted");
+  }
+
+  /** This leaves `#followedThrough` alone, as a replay of earlier messages may still be on its way. */
+  #accept({ id, seq, reply }) {
+    const isAnswered = this.messages.some((message) => message.role === "assistant" && message.reply_to === id);
+    this.#amend(id, { seq, turn: seq, status: reply && !isAnswered ? "pending" : "complete" });
+  }
+
+  #putStored(message) {
+    this.#put(message);
+    this.#followedThrough = Math.max(this.#followedThrough, message.seq);
+    if (message.status === "failed") this.#endDraft(message.id);
+    if (message.role === "assistant" && message.reply_to) {
+      this.#amend(message.reply_to, { status: "complete" });
+      this.#endDraft(message.reply_to);
+    }
+  }
+
+  #put(message) {
+    this.#byId.set(message.id, message);
+  }
+
+  #amend(id, changes) {
+    if (this.#byId.has(id)) this.#put({ ...this.#byId.get(id), ...changes });
+  }
+
+  #updateDraft({ reply_to: replyTo }, changes) {
+    const isNew = this.draft?.replyTo !== replyTo;
+    this.draft = { ...(isNew ? { replyTo, text: "" } : this.draft), ...changes };
+    if (isNew) this.#amend(replyTo, { status: "pending" });
+    this.#emit(isNew ? "change" : "draft");
+  }
+
+  #endDraft(questionId) {
+    if (this.draft?.replyTo === questionId) this.draft = null;
+  }
+
+  #emit(type, detail) {
+    if (!this.#isClosed) this.dispatchEvent(new CustomEvent(type, { detail }));
+  }
+}
+
+function unsent({ id, text }) {
+  return { id, text, role: "user", status: "sending", created_at: new Date().toISOString() };
+}

@@ -1,0 +1,55 @@
+// JSON schemas as rows of a table, and as examples.
+
+const MAX_DEPTH = 4;
+const BOUNDS = { minimum: "at least", exclusiveMinimum: "above", maximum: "at most", maxLength: "length up to", maxItems: "items up to" };
+
+export class Schemas {
+  #named;
+
+  constructor(specification) {
+    this.#named = specification.components?.schemas ?? {};
+  }
+
+  /** `{ type, description }`, where the type is in words and includes bounds and the default. */
+  describe(schema) {
+    const resolved = this.#resolve(schema);
+    const bounds = Object.keys(BOUNDS).filter((name) => name in resolved);
+    const notes = bounds.map((name) => `${BOUNDS[name]} ${resolved[name]}`);
+    if (resolved.default != null) notes.push(`default ${JSON.stringify(resolved.default)}`);
+    return { type: [this.#type(resolved), ...notes].join(", "), description: resolved.description };
+  }
+
+  /** Every field of an object, with those of nested objects under dotted names. */
+  fields(schema, prefix = "", depth = 0) {
+    const { properties = {}, required = [], items } = this.#resolve(schema);
+    if (depth > MAX_DEPTH) return [];
+    if (items) return this.fields(items, `${prefix}[]`, depth + 1);
+    return Object.entries(properties).flatMap(([key, field]) => {
+      const name = prefix ? `${prefix}.${key}` : key;
+      const row = { name, required: required.includes(key), ...this.describe(field) };
+      return [row, ...this.fields(field, name, depth + 1)];
+    });
+  }
+
+  /** The least that the schema asks for. */
+  example(schema) {
+    const { type, properties, required = [], items, minimum = 1, enum: choices } = this.#resolve(schema);
+    if (choices) return choices[0];
+    if (type === "array") return [this.example(items)];
+    if (type === "object") return Object.fromEntries(required.map((key) => [key, this.example(properties[key])]));
+    return { integer: minimum, number: minimum, boolean: true }[type] ?? "...";
+  }
+
+  #type({ type = "any", format, items, anyOf, enum: choices }) {
+    if (choices) return choices.map((choice) => JSON.stringify(choice)).join(" or ");
+    if (anyOf) return anyOf.map((option) => this.#type(this.#resolve(option))).join(" or ");
+    return items ? `list of ${this.#type(this.#resolve(items))}` : (format ?? type);
+  }
+
+  /** Follows a reference, and takes "this or null" for this. */
+  #resolve({ $ref, anyOf, ...own } = {}) {
+    if ($ref) return { ...this.#named[$ref.split("/").at(-1)], ...own };
+    const options = anyOf?.filter(({ type }) => type !== "null");
+    return options?.length === 1 ? { ...this.#resolve(options[0]), ...own } : { anyOf: options, ...own };
+  }
+}
