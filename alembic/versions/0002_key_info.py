@@ -36,6 +36,7 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_fact_statement_conversation_pk"), "fact_statement", ["conversation_pk"], unique=False
     )
+    op.create_index("ix_fact_statement_fact", "fact_statement", ["owner_pk", "fact_id"], unique=False)
     op.create_index(op.f("ix_fact_statement_message_pk"), "fact_statement", ["message_pk"], unique=False)
     op.create_index("ix_fact_statement_owner", "fact_statement", ["owner_pk", "pk"], unique=False)
     op.create_index("ix_fact_statement_value", "fact_statement", ["owner_pk", "folded"], unique=False)

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, delete, select
 
 from memory.key_info.capture import Capture
 from memory.key_info.claims import Extracted
-from memory.key_info.ledger import Fact, Ledger, read_statements
+from memory.key_info.ledger import Fact, Ledger, read_statements, require_owners_fact
 from memory.key_info.prompt import PromptFacts, choose
 from memory.key_info.tables import Statement
 from memory.key_info.writing import add_statements, new_fact_id, store_findings
@@ -101,9 +101,7 @@ class KeyInfoCache:
     def known(self, session: Session, owner_pk: int) -> list[str]:
         """The keys in use, newest first, so that a model can name the one that a new value replaces."""
         facts = self._ledger(session, owner_pk).ranked
-        keys = dict.fromkeys(
-            fact.current.key for fact in facts if fact.current.origin in ("extracted", "manual")
-        )
+        keys = dict.fromkeys(fact.current.key for fact in facts if fact.current.origin != "captured")
         return list(keys)[:_KNOWN_KEYS]
 
     async def facts(self, owner: str) -> list[Fact]:
@@ -114,6 +112,9 @@ class KeyInfoCache:
             return self._ledger(session, row.pk).ranked if row else []
 
         return await self._database.read(read)
+
+    async def fact(self, owner: str, fact_id: str) -> Fact:
+        return await self._database.read(require_owners_fact, owner, fact_id)
 
     def drop(self, owner_pk: int) -> None:
         """Let go of erased text now. Reads would notice the erasure by themselves."""
@@ -131,7 +132,7 @@ class KeyInfoCache:
             ledger = self._ledgers.get(owner_pk) or Ledger()
         if (ledger.size, ledger.newest_pk) == version:
             return ledger
-        ledger = ledger.adding(read_statements(session, owner_pk, ledger.newest_pk))
+        ledger = ledger.adding(read_statements(session, owner_pk, col(Statement.pk) > ledger.newest_pk))
         if (ledger.size, ledger.newest_pk) != version:
             ledger = Ledger().adding(read_statements(session, owner_pk))
         with self._ledgers_lock:

@@ -5,44 +5,38 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
+from memory.key_info.contacts import attributed, find_emails, find_phones
+from memory.key_info.excerpts import Excerpts
 from memory.key_info.finding import MAX_KEY_CHARS, Finding, fold
-from memory.key_info.identifiers import find_identifiers
-from memory.key_info.labels import EMAIL, PHONE, kind_of, localised
+from memory.key_info.identifiers import find_labelled, find_references
+from memory.key_info.labels import CORRECTION, EMAIL, PHONE, is_vague, kind_of, localised
 from memory.key_info.phrases import KeyPhrases, find_notes, find_personal
+from memory.key_info.replies import asks_for_secret, find_in_reply
 from memory.key_info.secrets import holds_secret
 
 MAX_FACTS_A_TEXT = 100
 _CUE_CHARS = 60
+_QUESTION_CHARS = 400
 
 _CORRECTING = re.compile(
-    r"\b(?:i meant?|typo|mistyped|mistake|correction|correct(?:ed)? (?:it|one|\w+ is|\w+ \w+ is)|should (?:be|have been)"
-    r"|make that|scratch that|oops|actually|sorry,? it|no,? it|wait,? it|wrong (?:one|number|\w+ number)|(?:is|was) wrong)"
+    r"\b(?:i meant?|typo|mistyped|(?:my|made a) (?:mistake|bad)|correction|correct (?:it|(?:\w+ ){1,2}is)"
+    r"|should (?:be|have been)|make that|scratch that|wrong (?:one|(?:\w+ )?number)"
+    r"|(?:that|number) (?:is|was) wrong|(?:is|['’]s) actually|(?:oops|sorry)\W*\Z"
+    r"|(?:actually|sorry|oops|no|wait)[,!]? (?:it['’ ]?i?s|(?:my|the) (?:\w+ ){1,2}is))"
     r"|[说打写输记弄搞]错|不对|更正|应该是",
-    re.IGNORECASE,
+    re.I,
 )
 _ADDING = re.compile(
-    r"\b(?:also|another|other|second|too|as well|additional|alternat\w+|backup)\b|另|还有|第二|备用",
-    re.IGNORECASE,
+    r"\b(?:also|another|other|second|additional|alternat\w+|backup)\b|另|还有|第二|备用", re.I
 )
-_DENIED = re.compile(
-    r"(?:\bnot|n['’]t|\binstead of|\b(?:old|previous|former)\b[\w -]{0,24}|不是|[旧原]\w{0,8})[\s:：#]{0,2}\Z",
-    re.IGNORECASE,
+_CHANGED = re.compile(r"\b(?:new|now|changed?|moved|updated?)\b|\balso,|[新换改]", re.I)
+_DENIED = re.compile(r"(?:\bnot|n['’]t|\binstead of|不是)[\s:：#]{0,2}\Z", re.I)
+_FORMER = re.compile(
+    r"(?:\b(?:old|previous|former) [\w -]{0,24}|\b(?:change|update)[\w -]{1,24} from |[旧原]\w{0,8})\W{0,2}\Z",
+    re.I,
 )
-_DENIAL_AFTER = re.compile(r"[,，]? ?(?:not|instead of|而?不是) ?#?\w{0,4}-?\d", re.IGNORECASE)
-_CONTACT = r"(?:e-?mail|mail|(?:tele|cell)?phone|mobile|cell|number|contact|address)"
-_WHOSE = re.compile(
-    rf"\b(work|office|home|business|personal|billing|[\w-]+['’]s) (?:new )?{_CONTACT}\b[^\d@]*\Z",
-    re.IGNORECASE,
-)
-_CHINESE_WHOSE = re.compile(
-    r"(?:我的?)?((?!我)[^\W\d]{1,10}?的|工作|公司|家里)新?(?:联系)?(?:电话|手机|邮箱)[^\d@]*\Z"
-)
-_OWN = re.compile(
-    rf"\b(?:(?:my|new)(?: \w+)? {_CONTACT}|me (?:back )?(?:at|on)|(?:call|text) me|reached)\b|我的|我(?:电话|手机|邮箱)|联系我|[新换改]",
-    re.IGNORECASE,
-)
-_ASKS_OWN = re.compile(
-    rf"\byour(?: \w+){{0,2}} {_CONTACT}|\b(?:reach|contact|call) you\b|[你您]的", re.IGNORECASE
+_DENIAL_AFTER = re.compile(
+    r"[,，]? ?(?:not|instead of|而?不是) ?#?([\w.@+-]{0,30}[\d@][\w.@+-]{0,30})", re.I | re.A
 )
 
 
@@ -54,17 +48,11 @@ class Capture:
 
     def in_message(self, text: str, question: str | None = None) -> list[Finding]:
         """`question` is what the assistant said just before."""
-        identifiers = _distinct(text, chain(find_identifiers(text, question), find_personal(text)))
-        found = _placed(text, identifiers, question or "")
-        for phrase in _distinct(text, chain(find_notes(text), self._key_phrases.find(text))):
-            value = fold(text[phrase.start : phrase.end])
-            same = [
-                each
-                for each in found
-                if phrase.overlaps(each.start, each.end) and fold(text[each.start : each.end]) == value
-            ]
-            if same:
-                found[found.index(same[0])] = replace(same[0], pinned=phrase.pinned)
+        excerpts, question = Excerpts(text), (question or "")[-_QUESTION_CHARS:]
+        found = _placed(text, _identifiers(excerpts, question), question)
+        for phrase in _distinct(text, chain(find_notes(excerpts), self._key_phrases.find(text))):
+            if same := next((each for each in found if _same_value(text, each, phrase)), None):
+                found[found.index(same)] = replace(same, pinned=phrase.pinned, key=same.key or phrase.key)
             else:
                 found.append(phrase)
         found = sorted(found[:MAX_FACTS_A_TEXT], key=lambda each: each.start)
@@ -72,6 +60,29 @@ class Capture:
 
     def in_document(self, text: str) -> list[Finding]:
         return _distinct(text, self._key_phrases.find(text))
+
+
+def _identifiers(excerpts: Excerpts, question: str) -> list[Finding]:
+    """Where two readings overlap, the better founded one comes first and wins."""
+    text = excerpts.text
+    candidates: Iterable[Finding] = find_emails(excerpts, question)
+    if excerpts:
+        replies = list(find_in_reply(text, question))
+        candidates = chain(
+            candidates,
+            find_personal(excerpts),
+            find_labelled(excerpts),
+            (each for each in replies if not is_vague(each.key)),
+            find_phones(excerpts),
+            find_references(excerpts),
+            replies,
+        )
+    found = _distinct(text, candidates)
+    if found and asks_for_secret(question):
+        # Only what the message itself calls something else can be anything but the secret.
+        named = [*find_emails(excerpts, ""), *find_labelled(excerpts)]
+        return [each for each in found if each in named and not is_vague(each.key)]
+    return found
 
 
 def _distinct(text: str, candidates: Iterable[Finding]) -> list[Finding]:
@@ -83,34 +94,35 @@ def _distinct(text: str, candidates: Iterable[Finding]) -> list[Finding]:
     return kept[:MAX_FACTS_A_TEXT]
 
 
+def _same_value(text: str, one: Finding, other: Finding) -> bool:
+    overlap = one.overlaps(other.start, other.end)
+    return overlap and fold(text[one.start : one.end]) == fold(text[other.start : other.end])
+
+
 def _placed(text: str, identifiers: list[Finding], question: str) -> list[Finding]:
     """Read the words before each identifier: whose it is, and whether it corrects, adds or is denied."""
     placed: list[Finding] = []
-    after = 0
-    was_denied = False
+    after, denied = 0, None
     for each in sorted(identifiers, key=lambda each: each.start):
         before = text[max(each.start - _CUE_CHARS, after) : each.start]
         after = each.end
-        if _DENIED.search(before):
-            was_denied = True
+        is_contact = kind_of(each.key) in (PHONE, EMAIL)
+        if _DENIED.search(before) or (is_contact and _FORMER.search(before)):
+            denied = text[each.start : each.end]
             continue
-        adds = bool(_ADDING.search(before))
-        if kind_of(each.key) in (PHONE, EMAIL):
-            each = _contact(each, before, question[-200:])
-        if adds or (each.replaces and any(other.replaces == each.replaces for other in placed)):
+        if is_contact:
+            each = replace(each, replaces=kind_of(each.key)) if denied else attributed(each, before, question)
+        is_second = each.replaces and any(other.replaces == each.replaces for other in placed)
+        if is_second or (_ADDING.search(before) and not _CHANGED.search(before)):
             each = replace(each, replaces=None)
         elif not each.replaces and not placed:
-            corrects = was_denied or _CORRECTING.search(before) or _DENIAL_AFTER.match(text, each.end)
-            each = replace(each, corrects=bool(corrects))
-        placed.append(each)
+            each = replace(each, corrects=denied or _corrected_value(text, each))
+        if each.key != CORRECTION or each.corrects is not None:
+            placed.append(each)
     return placed
 
 
-def _contact(found: Finding, before: str, question: str) -> Finding:
-    """A new phone replaces the speaker's old one. One that may be a shop's or a friend's replaces nothing."""
-    kind = kind_of(found.key)
-    if whose := _WHOSE.search(before):
-        return replace(found, key=f"{whose[1].lower()} {kind}", replaces=f"{whose[1].lower()} {kind}")
-    if whose := _CHINESE_WHOSE.search(before):
-        return replace(found, key=whose[1] + localised(kind, before))
-    return replace(found, replaces=kind) if _OWN.search(before) or _ASKS_OWN.search(question) else found
+def _corrected_value(text: str, found: Finding) -> str | None:
+    if denial := _DENIAL_AFTER.match(text, found.end):
+        return denial[1]
+    return "" if _CORRECTING.search(text, max(found.start - 2 * _CUE_CHARS, 0), found.start) else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, ConfigDict
 
 from memory.key_info.finding import MAX_KEY_CHARS, MAX_VALUE_CHARS, Finding, fold, is_distinctive, mentions_of
-from memory.key_info.labels import FILLER_WORDS, kind_of
+from memory.key_info.labels import FILLER_WORDS, sole_kind
 from memory.key_info.secrets import holds_secret, names_secret
 from memory.key_info.transcript import Line
 from memory.search.terms import word_set
@@ -20,14 +20,6 @@ _PLEASANTRIES = FILLER_WORDS | word_set("""
     day welcome cheers lol haha hmm alright help helpful appreciate s m t ll re nothing else true false none
 """)
 _CHINESE_PLEASANTRIES = re.compile("[你您]好|谢谢[你您]?|多谢|感谢|再见|好的|没事|没有了|[嗯哦好啊哈吧呢]")
-# A second allergy does not cure the first, and a second order does not cancel it.
-_ACCUMULATES = re.compile(
-    r"\b(?:allerg\w+|(?:dis)?likes?|loves?|hobb\w+|interests?|pets?|child\w*|kids?|sons?|daughters?|friends?"
-    r"|sisters?|brothers?|medic\w+|conditions?|symptoms?|skills?|languages?|goals?|issues?|problems?|preferences?"
-    r"|restrictions?|purchases?|items?|events?|notes?|facts?|details?|requests?|activit\w+)$|^allerg"
-    r"|\b(?:order|booking|reservation|confirmation|account|ticket|tracking|invoice)(?: (?:number|id|code))?$"
-    r"|过敏|爱好|喜欢|宠物|孩子|朋友|单号",
-)
 
 
 class Claim(BaseModel):
@@ -88,9 +80,8 @@ def _locate(key: str, value: str, lines: Sequence[Line], at: int) -> Extracted |
         return None
     if at and not lines[at - 1].is_source and names_secret(lines[at - 1].words[-200:]):
         return None
-    replaces = None if _ACCUMULATES.search(key) else kind_of(key)
     return Extracted(
-        line.message, Finding(key, line.start + mention.start(), line.start + mention.end(), replaces)
+        line.message, Finding(key, line.start + mention.start(), line.start + mention.end(), sole_kind(key))
     )
 
 

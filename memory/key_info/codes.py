@@ -5,9 +5,12 @@ import re
 from memory.key_info.finding import LETTER, WORD_END, fold
 from memory.key_info.labels import FILLER_WORDS
 
-_MAX_CODE_CHARS = 40
+_MAX_CODE_CHARS = 45
 _PIECE = re.compile(rf"\+?(?:\(\d{{1,4}}\)[ -]?)?{LETTER}{{1,40}}(?:[-_/.]{LETTER}{{1,40}}){{0,8}}{WORD_END}")
-_MONTH = r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+_MONTH = (
+    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
 _UNIT = (
     r"[ap]\.?m|o'?clock|st|nd|rd|th|(?:second|sec|minute|min|hour|hr|day|night|week|month|year|yr|time)s?"
     r"|(?:dollar|buck|euro|pound|rupee|cent|point|mile|meter|metre|item|unit|piece|seat|ticket|room|star)s?"
@@ -15,28 +18,31 @@ _UNIT = (
     rf"|people|copies|percent|usd|eur|gbp|inr|rs|rmb|yuan|yen|km|cm|mm|ml|mph|ms|px|[kmgt]b|[kmg]?hz|{_MONTH}"
 )
 _UNIT_AFTER = re.compile(
-    rf"[,:]\d{{2,3}}(?!\d)| ?(?:[%$€£°]|(?:{_UNIT}){WORD_END}|[元块万个件人位天晚年月日点份张次岁米]|分钟|小时|公里)",
-    re.IGNORECASE,
+    rf"[,:]\d{{2,3}}(?!\d)| ?(?:[%$€£°]|(?:{_UNIT}){WORD_END}"
+    r"|[元块万个件人位天晚年月日点份张次岁米]|分钟|小时|公里)",
+    re.I,
 )
 _MEASURE = re.compile(
     rf"\d+\.\d{{1,2}}|\d{{1,3}}\.\d+|\d[\d.]*(?:[-/ ]\d+)?[ -]?(?:{_UNIT}|k|p)|\d+x\d+|v\d+(?:\.\d+)+"
     rf"|(?:{_MONTH}|usd|eur|gbp|inr|rs)[ .-]?\d+(?: ?(?:st|nd|rd|th))?(?:[ -]\d+)?"
     rf"|\d\d?[ -]?(?:st|nd|rd|th)?[ -]?(?:{_MONTH})[ -]?\d*"
     r"|\d\d?[-/. ]\d\d?[-/. ](?:19|20)?\d\d|(?:19|20)\d\d[-/. ]\d\d?[-/. ]\d\d?(?:t\d+)?|\d\d?/\d\d(?:\d\d)?",
-    re.IGNORECASE,
+    re.I,
 )
 _DAY, _MONTH_NUMBER = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])"
-_UNSEPARATED_DATE = re.compile(
+_MAYBE_MEASURE = re.compile(
     rf"(?:{_DAY}{_MONTH_NUMBER}|{_MONTH_NUMBER}{_DAY})(?:19|20)\d\d|(?:19|20)\d\d{_MONTH_NUMBER}{_DAY}"
+    r"|(?:[0-2]\d|3[01])(?:[0-2]\d|3[01])[12]\d|\d+000|\d+e\d\d?|\d{1,4}[ap]m\d*"
 )
-_CLAUSE_END = re.compile(r"\s*(?:\Z|[^\w\s]|(?:and|is|please|thanks?)\b)", re.IGNORECASE)
+"""Once folded: a date without separators, a round number, scientific notation, or a time."""
+_CLAUSE_END = re.compile(r"\s*(?:\Z|[^\w\s]|(?:and|is|please|thanks?)\b)", re.I)
 
 
 def code_end(text: str, start: int) -> int | None:
     """Where the code that begins at `start` ends. It may be spelled out in groups, as in `KL 48 B 2`."""
     pieces: list[re.Match[str]] = []
     at = start
-    while len(pieces) < 9 and (piece := _PIECE.match(text, at)) and _continues(pieces, piece):
+    while len(pieces) < 10 and (piece := _PIECE.match(text, at)) and _continues(pieces, piece):
         pieces.append(piece)
         if text[piece.end() : piece.end() + 1] != " ":
             break
@@ -51,12 +57,12 @@ def code_end(text: str, start: int) -> int | None:
 def stands_alone(code: str) -> bool:
     """Whether a code is unmistakable with no label and no question. A short number could be a PIN."""
     folded = fold(code)
+    if _MAYBE_MEASURE.fullmatch(folded):
+        return False
     if folded.isdigit():
-        return (
-            6 <= len(folded) <= 12 and not folded.endswith("000") and not _UNSEPARATED_DATE.fullmatch(folded)
-        )
+        return 6 <= len(folded) <= 12 and not re.fullmatch(r"\d+ \d{6,}|\d{4} \d{4}", code)
     # A word with a number after it is a product, or a password.
-    is_word = re.search(r"[a-z]{5}|[A-Z][a-z]{2}|[./]", code)
+    is_word = re.search(r"[a-z]{5}|[A-Z][a-z]{2}|[./]|^[a-z]{4} |\d{12}", code)
     return 6 <= len(folded) <= 24 and sum(map(str.isdigit, folded)) >= 2 and not is_word
 
 
@@ -67,9 +73,7 @@ def is_phone_shaped(code: str) -> bool:
 
 def _continues(pieces: list[re.Match[str]], piece: re.Match[str]) -> bool:
     word = piece[0]
-    if word.isalpha() and (
-        len(word) > 4 or (len(word) > 1 and word.lower() in FILLER_WORDS and not word.isupper())
-    ):
+    if word.isalpha() and (len(word) > (4 if pieces else 6) or _is_filler(word, pieces)):
         return False
     if not pieces:
         return True
@@ -82,6 +86,15 @@ def _continues(pieces: list[re.Match[str]], piece: re.Match[str]) -> bool:
     if word.isalpha():
         return len(last) <= 3 or (len(last) <= 5 and len(word) <= 2) or (len(last) == 4 and word.isupper())
     return len(last) <= 5 and len(word) <= 8 and (len(fold(word)) >= 2 or len(last) < 4)
+
+
+def _is_filler(word: str, pieces: list[re.Match[str]]) -> bool:
+    """Two letters after a digit or two are part of a code, even if they happen to spell a word."""
+    if len(word) == 1 or word.isupper():
+        return False
+    if len(word) == 2 and len(pieces) > 1 and len(pieces[-1][0]) <= 2:
+        return word.lower() in ("is", "to", "or", "of", "on", "in", "at")
+    return word.lower() in FILLER_WORDS
 
 
 def _is_next_word(text: str, pieces: list[re.Match[str]]) -> bool:

@@ -26,8 +26,8 @@ class Finding:
     replaces: str | None = None
     """Names what a speaker has only one of, such as `phone`. Without it, the value joins the others."""
     pinned: bool = False
-    corrects: bool = False
-    """It takes the place of an identifier that was just given."""
+    corrects: str | None = None
+    """The value that it takes the place of. Empty for the one that was just given, whatever that was."""
 
     def overlaps(self, start: int, end: int) -> bool:
         return self.start < end and start < self.end
@@ -54,8 +54,14 @@ def is_distinctive(value: str) -> bool:
 
 def mentions_of(value: str) -> re.Pattern[str]:
     """Matches a value as whole words, in any case and with any spacing or punctuation."""
-    pieces = re.findall(rf"\d|[{HAN}]|[^\W\d_{HAN}]+", value) or [value]
-    body = r"[\W_]{0,3}".join(map(re.escape, pieces))
-    before = "" if is_chinese(pieces[0]) else WORD_START
-    after = "" if is_chinese(pieces[-1]) else WORD_END
-    return re.compile(before + body + after, re.IGNORECASE)
+    # "12:34" is not the code 1234, but a long number is grouped in many ways.
+    digits = r"\d" if len(fold(value)) >= 7 else r"\d+"
+    pieces = re.findall(rf"{digits}|[{HAN}]|[^\W\d_{HAN}]+", value) or [value]
+    loosely = r"[\W_]{0,3}".join(map(re.escape, pieces))
+    before, after = _edge(pieces[0], "<!"), _edge(pieces[-1], "!")
+    return re.compile(f"{before}(?:{re.escape(value)}|{loosely}){after}", re.IGNORECASE)
+
+
+def _edge(piece: str, look: str) -> str:
+    neighbour = r"\d" if piece.isdigit() else LETTER
+    return "" if is_chinese(piece) else f"(?{look}{neighbour})"

@@ -7,6 +7,8 @@ from memory.search.terms import STOP_WORDS, word_set
 
 PHONE, EMAIL, REFERENCE = "phone", "email", "reference"
 ADDRESS, NAME = "address", "name"
+CORRECTION = ""
+"""The key of a number that means nothing unless it corrects an earlier one."""
 _IN_CHINESE = {PHONE: "电话", EMAIL: "邮箱", REFERENCE: "编号", ADDRESS: "地址", NAME: "姓名"}
 
 _THINGS = (
@@ -15,7 +17,7 @@ _THINGS = (
     "|membership|subscription|voucher|coupon|flight|plate|zip|postcode|locator"
 )
 _NUMBER = r"numbers?|num|nbr|nr|no|ids?|code|identifier"
-_PHONE = r"(?:tele|cell)?phone|mobile|cell|tel|landline|whatsapp|fax"
+_PHONE = r"(?:tele|cell)?phone|mobile|cell|tel|ph|landline|whatsapp|fax"
 _CHINESE_THINGS = (
     "订单|快递|运单|物流|工单|预订|预约|订位|确认|会员|账户|帐户|发票|合同|保单|航班|序列|护照|车牌|客户|用户"
     "|流水|交易|取件|取票|房间|房|票|账|帐|单|工|学|编"
@@ -27,7 +29,7 @@ LABEL = re.compile(
     rf"(?P<numbered>(?:[ _-]?(?:{_NUMBER}|ref|reference){WORD_END}| ?#))?"
     rf"|(?P<chinese_phone>{_CHINESE_PHONE})"
     rf"|(?P<chinese>(?:{_CHINESE_THINGS})(?:[单编]?号码?|码|id)|订单|工单|账户|号码)",
-    re.IGNORECASE,
+    re.I,
 )
 
 FILLER_WORDS = STOP_WORDS | word_set("""
@@ -44,6 +46,14 @@ _SYNONYMS = {
     ADDRESS: r"(?:home |street |residential )?address|(?:家庭)?[住地]址",
     NAME: r"(?:full )?name|姓名|名字",
 }
+# A second allergy does not cure the first, and a second order does not cancel it.
+_ACCUMULATES = re.compile(
+    r"\b(?:allerg\w+|(?:dis)?likes?|loves?|hobb\w+|interests?|pets?|child\w*|kids?|sons?|daughters?|friends?"
+    r"|sisters?|brothers?|medic\w+|conditions?|symptoms?|skills?|languages?|goals?|issues?|problems?|preferences?"
+    r"|restrictions?|purchases?|items?|events?|notes?|facts?|details?|requests?|activit\w+)$|^allerg"
+    r"|\b(?:order|booking|reservation|confirmation|account|ticket|tracking|invoice)(?: (?:number|id|code))?$"
+    r"|过敏|爱好|喜欢|宠物|孩子|朋友|单号",
+)
 
 
 def key_of(text: str, label: re.Match[str]) -> str:
@@ -79,8 +89,13 @@ def localised(key: str, text: str) -> str:
 
 def kind_of(key: str) -> str:
     """One name for the keys that mean the same, in either language."""
-    return next((kind for kind, names in _SYNONYMS.items() if re.fullmatch(names, key, re.IGNORECASE)), key)
+    return next((kind for kind, names in _SYNONYMS.items() if re.fullmatch(names, key, re.I)), key)
+
+
+def sole_kind(key: str) -> str | None:
+    """What a new value under this key replaces, if anything."""
+    return None if _ACCUMULATES.search(key.lower()) else kind_of(key)
 
 
 def is_vague(key: str) -> bool:
-    return key in (REFERENCE, _IN_CHINESE[REFERENCE])
+    return key in (CORRECTION, REFERENCE, _IN_CHINESE[REFERENCE])

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
+from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, select
 from sqlmodel import Session, col
 
+from memory.errors import NotFound
 from memory.key_info.finding import fold, keywords
 from memory.key_info.tables import Origin, Statement
+from memory.store.owners import find_owner
 from memory.store.tables import Conversation, Message
 from memory.tokens import count_tokens
 
@@ -18,7 +21,7 @@ USER = "user"
 """The subject of what is said in a message that has no `name`."""
 
 _PASTS_KEPT = 4
-_AFTER = (
+_WITH_SOURCE = (
     select(
         *Statement.__table__.columns,  # type: ignore[attr-defined]
         col(Message.id).label("message_id"),
@@ -27,7 +30,6 @@ _AFTER = (
     )
     .outerjoin(Message, col(Message.pk) == Statement.message_pk)
     .outerjoin(Conversation, col(Conversation.pk) == Statement.conversation_pk)
-    .where(col(Statement.owner_pk) == bindparam("owner_pk"), col(Statement.pk) > bindparam("after"))
     .order_by(col(Statement.pk))
 )
 
@@ -63,7 +65,7 @@ class Said:
     @cached_property
     def line(self) -> str:
         speaker = "" if self.subject == USER else f"{self.subject} - "
-        source = {"manual": "set by the user, overrides earlier mentions, ", "document": "from a document, "}
+        source = {"edited": "set by the user, overrides earlier mentions, ", "document": "from a document, "}
         line = f"{speaker}{self.key}: {self.value} ({source.get(self.origin, '')}{self.said_at:%Y-%m-%d})"
         return " ".join(line.split())
 
@@ -76,9 +78,13 @@ class Said:
         speaker = "" if self.subject == USER else self.subject
         return keywords(f"{speaker} {self.key} {self.value}")
 
+    def as_row(self) -> dict[str, Any]:
+        """The columns of a copy."""
+        return {name: getattr(self, name) for name in Statement.model_fields if name != "pk"}
+
     def agrees_with(self, other: "Said") -> bool:
         """A repeat in other spelling changes nothing, but an edit is meant to the letter."""
-        if "manual" in (self.origin, other.origin):
+        if "edited" in (self.origin, other.origin):
             return self.line == other.line
         return fold(self.value) == fold(other.value)
 
@@ -146,6 +152,17 @@ class Ledger:
         return sorted(self.facts.values(), key=lambda fact: (fact.pinned, fact.current.order), reverse=True)
 
 
-def read_statements(session: Session, owner_pk: int, after: int = 0) -> Iterator[Said]:
-    rows = session.connection().execute(_AFTER, {"owner_pk": owner_pk, "after": after})
+def read_statements(session: Session, owner_pk: int, *chosen: ColumnElement[bool]) -> Iterator[Said]:
+    rows = session.connection().execute(_WITH_SOURCE.where(col(Statement.owner_pk) == owner_pk, *chosen))
     return (Said(**row) for row in rows.mappings())
+
+
+def require_fact(session: Session, owner_pk: int, fact_id: str) -> Fact:
+    if statements := list(read_statements(session, owner_pk, col(Statement.fact_id) == fact_id)):
+        return Fact.of(statements)
+    raise NotFound(f"There is no fact {fact_id!r}.")
+
+
+def require_owners_fact(session: Session, owner: str, fact_id: str) -> Fact:
+    row = find_owner(session, owner)
+    return require_fact(session, row.pk if row else 0, fact_id)

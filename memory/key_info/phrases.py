@@ -3,30 +3,30 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from memory.key_info.excerpts import Excerpts
 from memory.key_info.finding import HAN, MAX_VALUE_CHARS, WORD_END, WORD_START, Finding, fold, is_chinese
-from memory.key_info.labels import ADDRESS, NAME, kind_of
+from memory.key_info.labels import ADDRESS, NAME, kind_of, sole_kind
 from memory.text import Span
 
 _REMEMBER = re.compile(
     r"(?:\A|(?<=[.!?,;:\n>。！？，；]))\s{0,3}(?:(?:and|also|oh|ok|okay|just|but|so|please|always|kindly"
     r"|(?:can|could|will|would) you(?= please)|i (?:want|need|'d like) you to),? ){0,3}"
     r"(?:(?:remember|don['’]?t forget|do not forget|keep in mind)"
-    r"(?: that\b,?|(?: this)?[:,]|(?= (?:i|my|we|our)\b))"
-    r"|(?:请你?|麻烦你?|你要?)?(?:帮我)?(?:记住|别忘了|不要忘[记了])(?![了吗没])[:：，,]?)\s{0,3}",
-    re.IGNORECASE,
+    r"(?: that\b,?|(?: this)?:|,?(?= (?:i|my|we|our)\b)| to(?= (?:always|never|call me|use|reply|answer)\b))"
+    r"|(?:请你?|麻烦你?|你要?)?(?:帮我)?(?:记住(?![了吗没])|(?:别|不要)忘记?了?(?=[，,]?我))[:：，,]?)\s{0,3}",
+    re.I,
 )
-_MENTIONS_REMEMBERING = re.compile("remember|forget|in mind|记住|忘", re.IGNORECASE)
 _SENTENCE_END = re.compile(
-    r"(?<!\b[A-Z])(?<!\b(?:Dr|Mr|Ms|St|No))(?<!\b(?:Mrs|Apt|Ave))\.(?=\s|\Z)|[!?;\n。！？；]"
+    r"\.(?=\s|\Z)(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|No)\.)(?<!\b(?:Mrs|Apt|Ave)\.)|[!?;\n。！？；]"
 )
 _NAMED_VALUE = re.compile(
-    r"(?:my|our) (?:new )?((?:[\w'’-]+ ){1,4}?)(?:is|are) (?:now )?(?=\S)|我的(\w{1,10}?)是", re.IGNORECASE
+    r"(?:my|our) (?:new )?((?:[\w'’-]+ ){1,4}?)(?:is|are) (?:now )?(?=\S)|我的(\w{1,10}?)是", re.I
 )
 # "My sister is vegan" and "my sister is a nurse" are both true, but there is one favourite colour.
 _HAS_ONE_VALUE = re.compile(
     r"^(?:favou?rite|preferred)\b|\b(?:name|address|number|code|id|size|birthday|budget|time ?zone|deadline"
     r"|e-?mail|phone|seat|plan|locker|room)$|最喜欢|[址号码名箱话]$|生日|预算",
-    re.IGNORECASE,
+    re.I,
 )
 _ADDRESS = re.compile(
     r"\bmy (?:new |current |correct )?(?P<kind>(?:home|shipping|delivery|billing|mailing|work|office) )?address"
@@ -34,41 +34,40 @@ _ADDRESS = re.compile(
     r"|\b(?:i|we)(?:['’]ve| have)?(?: just| now)? (?:live at|moved to) (?=\d{1,5}\w? \w+ \w)"
     r"|(?:我的?新?(?P<chinese_kind>收货|公司|账单)?[地住]址(?:是|[改换][成为]了?|：)|我搬到了?|我住在)"
     r"(?=\w{2,30}[路街道巷区]\w{0,10}\d)",
-    re.IGNORECASE,
+    re.I,
 )
-_ADDRESS_END = re.compile(
-    r",? (?:and|but|so|please|now|last|not|can|could|if|i|my|thanks?)\b|，|了", re.IGNORECASE
-)
+_ADDRESS_END = re.compile(r",? (?:and|but|so|please|now|last|not|can|could|if|i|my|thanks?)\b|，|了", re.I)
 _NAME = re.compile(
     r"\b[Mm]y name(?: is|['’]s) (?P<name>[A-ZÀ-Þ][\w'’-]{1,30}(?: [A-ZÀ-Þ][\w'’-]{1,30}){0,3})"
     rf"|(?:\A|(?<=[，。！,\s]))我的?(?:名字[是叫]|叫(?![了你他她车个外什]))(?P<chinese>[{HAN}]{{2,3}})(?![{HAN}])"
 )
-_STATES_VALUE = re.compile(
-    r"[*_ ]{0,3}(?:(?:is|are|was|will be)(?: now)?\b:?|[:：=是为])[*_ \t]{0,5}", re.IGNORECASE
-)
+_STATES_VALUE = re.compile(r"[*_ ]{0,3}(?:(?:is|are|was|will be)(?: now)?\b:?|[:：=是为])[*_ \t]{0,5}", re.I)
 
 
-def find_notes(text: str) -> Iterator[Finding]:
+def find_notes(excerpts: Excerpts) -> Iterator[Finding]:
     """What the speaker asked to have remembered."""
-    if not _MENTIONS_REMEMBERING.search(text):
-        return
-    for cue in _REMEMBER.finditer(text):
+    text = excerpts.text
+    for cue in excerpts.matches(_REMEMBER):
         start, end = _rest_of_sentence(text, cue.end())
         is_question = text[end : end + 1] in ("?", "？") and "please" not in cue[0].lower()
-        if is_question or len(fold(text[start:end])) < 3:
-            continue
-        named = _NAMED_VALUE.match(text, start, end)
-        if named and _HAS_ONE_VALUE.search(key := (named[1] or named[2]).strip().lower()):
-            yield Finding(key, named.end(), end, replaces=kind_of(key), pinned=True)
-        else:
-            yield Finding("备注" if is_chinese(cue[0]) else "note", start, end, pinned=True)
+        if not is_question and len(fold(text[start:end])) >= 3:
+            yield note(text, start, end)
 
 
-def find_personal(text: str) -> Iterator[Finding]:
+def note(text: str, start: int, end: int) -> Finding:
+    """A pinned sentence, or its value alone where it reads "my seat is 14C"."""
+    named = _NAMED_VALUE.match(text, start, end)
+    if named and named.end() < end and _HAS_ONE_VALUE.search(key := (named[1] or named[2]).strip().lower()):
+        return Finding(key, named.end(), end, replaces=sole_kind(key), pinned=True)
+    return Finding("备注" if is_chinese(text[start:end]) else "note", start, end, pinned=True)
+
+
+def find_personal(excerpts: Excerpts) -> Iterator[Finding]:
     """The speaker's name and street address, where they are given in so many words."""
-    for match in _NAME.finditer(text):
+    text = excerpts.text
+    for match in excerpts.matches(_NAME):
         yield Finding(NAME, *match.span(match.lastgroup or 0), replaces=NAME)
-    for cue in _ADDRESS.finditer(text):
+    for cue in excerpts.matches(_ADDRESS):
         start, end = _rest_of_sentence(text, cue.end())
         end = stop.start() if (stop := _ADDRESS_END.search(text, start, end)) else end
         key = f"{cue['chinese_kind']}地址" if cue["chinese_kind"] else (cue["kind"] or "").lower() + ADDRESS
@@ -80,7 +79,7 @@ class KeyPhrases:
 
     def __init__(self, phrases: Sequence[str]) -> None:
         self._phrases = sorted({" ".join(phrase.split()) for phrase in phrases} - {""}, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(_phrase_pattern, self._phrases)), re.IGNORECASE)
+        self._pattern = re.compile("|".join(map(_phrase_pattern, self._phrases)), re.I)
 
     def find(self, text: str) -> Iterator[Finding]:
         for match in self._pattern.finditer(text) if self._phrases else ():

@@ -30,21 +30,19 @@ _CHINESE_CARD = "信用卡|银行卡|借记卡|储蓄卡|(?<!会员)卡号"
 
 _PASSWORD = rf"(?:{WORD_START}(?:{_WORDS})s?{WORD_END}|{_CHINESE_WORDS})"
 _ANY_SECRET = rf"(?:{WORD_START}(?:{_WORDS}|{_CARD})s?{WORD_END}|{_CHINESE_WORDS}|{_CHINESE_CARD})"
-_NAMED = re.compile(_ANY_SECRET, re.IGNORECASE)
-_PASSWORD_NAMED = re.compile(_PASSWORD, re.IGNORECASE)
-_CARD_NUMBER_NAMED = re.compile(rf"card\s*(?:number|no\b|#|details)|digits of|{_CHINESE_CARD}", re.IGNORECASE)
+_NAMED = re.compile(_ANY_SECRET, re.I)
+_PASSWORD_NAMED = re.compile(_PASSWORD, re.I)
+_CARD_NUMBER_NAMED = re.compile(rf"card\s*(?:number|no\b|#|details)|digits of|{_CHINESE_CARD}", re.I)
 _REST_OF_CLAUSE = r"(?:(?![,.;] | and |[，。；])[^\n]){1,200}"
 _GIVEN = re.compile(
     rf"{_PASSWORD}(?:(?: [\w'.@]{{1,30}}){{0,4}}?(?: is| was| to|'s| ?[:=])(?!\w)|\w{{0,4}}?[是为成：])"
     rf"[\s:：]{{0,3}}(?P<said>{_REST_OF_CLAUSE})"
     rf"|{_PASSWORD}[\s,-]{{1,3}}(?P<token>[!-~]{{0,60}}[\d!@#$%*][!-~]{{0,60}})"
-    rf"|{_ANY_SECRET}(?:[\s:：#.,是为号码]|number|num|no|code|is|ends?|ending|in|with|尾号){{0,12}}"
+    rf"|{_ANY_SECRET}(?:[\s:：#.,是为号码]|account|number|num|no|code|is|ends?|ending|in|with|尾号){{0,12}}"
     rf"(?P<digits>\d[\d \-]{{1,40}}\d)",
-    re.IGNORECASE,
+    re.I,
 )
-_GIVEN_FIRST = re.compile(
-    rf"(?<!\S)(\S{{1,60}}) is (?:my|the|our) (?:\w{{1,20}} )?{_PASSWORD}", re.IGNORECASE
-)
+_GIVEN_FIRST = re.compile(rf"(?<!\S)(\S{{1,60}}) is (?:my|the|our) (?:\w{{1,20}} )?{_PASSWORD}", re.I)
 
 
 def mask_cards(text: str) -> str:

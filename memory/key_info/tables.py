@@ -8,7 +8,7 @@ from sqlmodel import Field, SQLModel
 
 from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, primary_key
 
-Origin = Literal["captured", "extracted", "document", "manual"]
+Origin = Literal["captured", "extracted", "document", "manual", "edited"]
 
 
 class Statement(SQLModel, table=True):
@@ -22,6 +22,7 @@ class Statement(SQLModel, table=True):
     __table_args__ = (
         Index("ix_fact_statement_owner", "owner_pk", "pk"),
         Index("ix_fact_statement_value", "owner_pk", "folded"),
+        Index("ix_fact_statement_fact", "owner_pk", "fact_id"),
         NEVER_REUSE_KEYS,
     )
 
@@ -33,7 +34,7 @@ class Statement(SQLModel, table=True):
     key: str
     value: str
     folded: str
-    """The start of the value without case, spaces or punctuation, for finding it again."""
+    """The value without case, spaces or punctuation, for finding it again."""
     said_at: datetime
     origin: Origin = Field(sa_type=String)
     pinned: bool | None = None

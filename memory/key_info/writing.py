@@ -3,13 +3,14 @@
 import hashlib
 import secrets
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, insert, select
 
 from memory.key_info.finding import Finding, fold
-from memory.key_info.labels import is_vague
+from memory.key_info.labels import CORRECTION, is_vague
 from memory.key_info.ledger import USER
 from memory.key_info.tables import Origin, Statement
 from memory.store.tables import Message
@@ -44,13 +45,19 @@ _JUST_SAID = (
 def store_findings(session: Session, message: Message, findings: Sequence[Finding], origin: Origin) -> None:
     text, subject = message.visible_text, message.name or USER
     values = [text[finding.start : finding.end] for finding in findings]
-    wanted = {"owner_pk": message.owner_pk, "subject": subject, "values": list(map(index_form, values))}
-    earlier = {folded: (id, key) for folded, id, key in session.exec(_SAME_VALUE, params=wanted)}
+    named = values + [finding.corrects for finding in findings if finding.corrects]
+    earlier = facts_with_values(session, message.owner_pk, subject, named)
     rows = []
     for finding, value in zip(findings, values, strict=True):
         folded, key = index_form(value), finding.key
-        if finding.corrects and (wrong := _corrected(session, message, finding, value)):
+        # "I meant B" about an order that is known already only changes the topic.
+        is_new = folded not in earlier
+        if is_new and finding.corrects and index_form(finding.corrects) in earlier:
+            fact_id, key = earlier[index_form(finding.corrects)]
+        elif is_new and finding.corrects == "" and (wrong := _just_said(session, message, key, folded)):
             fact_id, key = wrong.fact_id, wrong.key
+        elif is_new and key == CORRECTION:
+            continue
         elif finding.replaces:
             fact_id = sole_fact_id(subject, finding.replaces)
         else:
@@ -74,6 +81,14 @@ def add_statements(session: Session, rows: Sequence[dict[str, Any]], **shared: A
         session.connection().execute(insert(Statement), complete)
 
 
+def facts_with_values(
+    session: Session, owner_pk: int, subject: str, values: Sequence[str]
+) -> dict[str, tuple[str, str]]:
+    """By each value's `index_form`, the id and the key that it was last stated under."""
+    wanted = {"owner_pk": owner_pk, "subject": subject, "values": list(map(index_form, values))}
+    return {folded: (id, key) for folded, id, key in session.exec(_SAME_VALUE, params=wanted)}
+
+
 def sole_fact_id(subject: str, kind: str) -> str:
     """The id of the fact that a subject has only one of."""
     return hashlib.blake2b(f"{subject}\0{fold(kind)}".encode(), digest_size=8).hexdigest()
@@ -89,7 +104,7 @@ def index_form(value: str) -> str:
     return folded if len(folded) <= _FOLDED_CHARS else hashlib.blake2b(folded.encode()).hexdigest()
 
 
-def _corrected(session: Session, message: Message, finding: Finding, value: str) -> Statement | None:
+def _just_said(session: Session, message: Message, key: str, folded: str) -> Statement | None:
     """The speaker's last identifier of the same kind."""
     nearby = {
         "conversation_pk": message.conversation_pk,
@@ -98,7 +113,7 @@ def _corrected(session: Session, message: Message, finding: Finding, value: str)
         "last": message.seq - 1,
     }
     for said in session.exec(_JUST_SAID, params=nearby):
-        looks_alike = abs(len(said.folded) - len(fold(value))) <= 2 and not said.folded.isalpha()
-        if said.key == finding.key or (looks_alike and (is_vague(finding.key) or is_vague(said.key))):
+        looks_alike = SequenceMatcher(None, said.folded, folded).ratio() >= 0.5
+        if said.key == key or (looks_alike and (is_vague(key) or is_vague(said.key))):
             return said
     return None

@@ -1,0 +1,99 @@
+"""Key info: reading it, adding to it, correcting it and forgetting it."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from assistant import limits
+from assistant.server.dependencies import MAX_SEQ, CleanText, Id, OwnerDep, ServiceDep
+from memory.key_info.editing import remember, revise
+from memory.key_info.forgetting import forget
+from memory.key_info.ledger import USER, Fact, Said
+from memory.key_info.tables import Origin
+
+router = APIRouter(prefix="/v1", tags=["key info"])
+
+_FACTS_A_PAGE = 5000
+
+
+class FactView(BaseModel):
+    id: str = Field(description="Stays the same when the value changes.")
+    subject: str = Field(description="The speaker's `name`, `user`, or a document's id.")
+    key: str
+    value: str
+    pinned: bool
+    origin: Origin
+    said_at: datetime
+    conversation: str | None
+    message_id: str | None
+    document: str | None
+    start: int
+    end: int
+
+    @classmethod
+    def of(cls, fact: Fact, said: Said | None = None) -> Self:
+        said = said or fact.current
+        return cls(**vars(said) | {"id": said.fact_id, "pinned": fact.pinned, "document": said.document_id})
+
+
+class Facts(BaseModel):
+    facts: list[FactView]
+    total: int
+
+
+class History(BaseModel):
+    history: list[FactView]
+
+
+class NewFact(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    value: CleanText
+    key: CleanText | None = None
+    subject: Annotated[CleanText, Field(min_length=1, max_length=limits.ID_CHARS)] = USER
+
+
+class Revision(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    value: CleanText | None = None
+    pinned: bool | None = None
+
+
+@router.get("/key-info")
+async def list_facts(
+    service: ServiceDep,
+    owner: OwnerDep,
+    offset: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
+    limit: Annotated[int, Query(ge=1, le=_FACTS_A_PAGE)] = _FACTS_A_PAGE,
+) -> Facts:
+    """Current values: the pinned ones, then the newest."""
+    facts = await service.key_info.facts(owner)
+    return Facts(facts=[FactView.of(fact) for fact in facts[offset : offset + limit]], total=len(facts))
+
+
+@router.get("/key-info/{fact}/history")
+async def fact_history(service: ServiceDep, owner: OwnerDep, fact: Id) -> History:
+    """Each value that the fact has had, the current one first."""
+    found = await service.key_info.fact(owner, fact)
+    return History(history=[FactView.of(found, said) for said in found.history])
+
+
+@router.post("/key-info", status_code=201)
+async def remember_fact(service: ServiceDep, owner: OwnerDep, body: NewFact) -> FactView:
+    """Keep a pinned fact."""
+    return FactView.of(await remember(service.database, owner, body.value, body.key, body.subject))
+
+
+@router.patch("/key-info/{fact}")
+async def revise_fact(service: ServiceDep, owner: OwnerDep, fact: Id, body: Revision) -> FactView:
+    """Correct a value, or pin or unpin the fact."""
+    return FactView.of(await revise(service.database, owner, fact, body.value, body.pinned))
+
+
+@router.delete("/key-info/{fact}", status_code=204)
+async def forget_fact(service: ServiceDep, owner: OwnerDep, fact: Id) -> None:
+    """Forget a fact with its history, and hide its values from prompts, summaries and recall."""
+    await service.eraser.settle(await forget(service.database, owner, fact))

@@ -1,0 +1,39 @@
+"""The parts of a message that could hold key info. One quick scan spares the slow patterns the rest."""
+
+import re
+from collections.abc import Iterator
+
+from memory.text import Span
+
+MAX_EXCERPT_CHARS = 20_000
+_MARGIN = 100
+# Without IGNORECASE, which is several times slower: capitals are a hint of their own.
+_HINT = re.compile(r"[\d@忘叫]|[A-Z]{5}|emember|orget|n mind|y name|记住|名字")
+
+
+class Excerpts:
+    """Of a log or a table, which is hints throughout, only the start and the end are read."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        tail = max(len(text) - MAX_EXCERPT_CHARS // 4, 0)
+        self._spans: list[Span] = []
+        self._cover(0, tail, MAX_EXCERPT_CHARS * 3 // 4)
+        self._cover(tail, len(text), MAX_EXCERPT_CHARS)
+
+    def __bool__(self) -> bool:
+        return bool(self._spans)
+
+    def matches(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        for start, end in self._spans:
+            yield from pattern.finditer(self.text, start, end)
+
+    def _cover(self, at: int, end: int, room: int) -> None:
+        while room > 0 and (hint := _HINT.search(self.text, at, end + _MARGIN)) and hint.start() < end:
+            start, stop = max(hint.start() - _MARGIN, 0), hint.end() + 2 * _MARGIN
+            if self._spans and start <= self._spans[-1][1]:
+                start, covered = self._spans.pop()
+                room += covered - start
+            self._spans.append((start, stop))
+            room -= stop - start
+            at = stop - _MARGIN
