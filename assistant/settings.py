@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
+from pydantic import Field, FilePath, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from assistant.models.settings import ModelSettings
@@ -27,7 +27,15 @@ class Settings(BaseSettings, ModelSettings):
     max_cost: float = Field(default=0.5, ge=0)
 
     assistant_file: FilePath | None = None
+    tools_file: FilePath | None = None
     mask_cards: bool = False
+    handoff: bool = False
+    handoff_webhook: HttpUrl | None = None
+
+    # The tokens go by Slack's own names, without the prefix.
+    slack_bot_token: SecretStr | None = Field(default=None, validation_alias="slack_bot_token")
+    slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")
+    slack_api_url: HttpUrl = HttpUrl("https://slack.com/api/")
 
     @field_validator("allowed_origins", mode="before")
     @classmethod
@@ -40,6 +48,21 @@ class Settings(BaseSettings, ModelSettings):
         folder = self.data_dir.expanduser().absolute()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder / name
+
+    @property
+    def has_desk(self) -> bool:
+        """Whether someone watches the waiting list, so that offering a person is honest."""
+        return self.handoff or self.handoff_webhook is not None
+
+    @property
+    def slack_tokens(self) -> tuple[str, str] | None:
+        """The bot's and the app's. One alone is a mistake."""
+        if self.slack_bot_token and self.slack_app_token:
+            return self.slack_bot_token.get_secret_value(), self.slack_app_token.get_secret_value()
+        if self.slack_bot_token or self.slack_app_token:
+            missing = "SLACK_APP_TOKEN" if self.slack_bot_token else "SLACK_BOT_TOKEN"
+            raise InvalidInput(f"Slack needs two tokens, and {missing} is not set.")
+        return None
 
     @property
     def database(self) -> str:

@@ -37,10 +37,15 @@ class Node(uvicorn.Server):
         super().__init__(config)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        slack_tokens = self._settings.slack_tokens
         async with AsyncExitStack() as stack:
             self.service = self.app.state.service = await stack.enter_async_context(
                 open_service(self._settings)
             )
+            if slack_tokens:
+                from assistant.slack.app import open_slack
+
+                await stack.enter_async_context(open_slack(self.service, *slack_tokens))
             await super().startup(sockets)
             self._stack = stack.pop_all()
         self._on_ready()

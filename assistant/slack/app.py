@@ -1,0 +1,137 @@
+"""The connection to Slack: Bolt in Socket Mode, which acknowledges an event once it is on disk."""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from pydantic import ValidationError
+from slack_bolt import BoltResponse
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
+from slack_bolt.authorization import AuthorizeResult
+
+from assistant.service import Service
+from assistant.slack.api import BadToken, Identity, SlackApi, Unavailable
+from assistant.slack.commands import Commands
+from assistant.slack.errands import Errands
+from assistant.slack.events import Command, FileDeleted, read_change
+from assistant.slack.inbox import Inbox, Stored
+from assistant.slack.intake import Intake
+from assistant.slack.outbox import Outbox
+from assistant.slack.people import People
+from memory.errors import StorageError
+from memory.model import Json
+from memory.store.leases import Job
+
+log = logging.getLogger(__name__)
+
+RECONNECT_SECONDS = 5.0
+DRAIN_SECONDS = 4.0
+
+# Below this level, the libraries log whole payloads.
+_library_log = logging.getLogger("slack")
+_library_log.setLevel(logging.ERROR)
+
+
+class Listener:
+    """Stores what Slack sends, and wakes the chores that act on it. Any node's chores may do so."""
+
+    def __init__(self, service: Service, api: SlackApi, identity: Identity) -> None:
+        self._service, self._api, self._identity = service, api, identity
+        people = People(api)
+        self.outbox = Outbox(service, api, identity)
+        self._inbox = Inbox(service, identity)
+        self._intake = Intake(service, api, identity, people, self.outbox)
+        self._errands = Errands(service, api, Commands(service, people))
+        for part in (self._intake, self._errands, self.outbox):
+            service.upkeep.add(part.chore)
+
+    def as_bolt_app(self) -> AsyncApp:
+        app = AsyncApp(
+            name="threadkeep",
+            client=self._api.client,
+            logger=_library_log,
+            # Bolt's own check asks Slack, and acknowledges the event unheard if that fails.
+            authorize=self._authorize,
+            process_before_response=True,
+            # Deletions of the bot's own messages matter.
+            ignoring_self_events_enabled=False,
+            request_verification_enabled=False,
+        )
+        app.event(re.compile(".*"))(self._on_event)
+        app.command(re.compile(".*"))(self._on_command)
+        app.error(_on_error)
+        return app
+
+    async def _authorize(self) -> AuthorizeResult:
+        return AuthorizeResult(enterprise_id=None, team_id=self._identity.team)
+
+    async def _on_event(self, event: Json, request: AsyncBoltRequest) -> None:
+        if event["type"] == "file_deleted":
+            self._wake(await self._inbox.store_file_deletion(FileDeleted.model_validate(event).file_id))
+        elif event["type"] in ("message", "app_mention") and (change := read_change(self._identity, event)):
+            is_retry = request.headers.get("x-slack-retry-num", ["0"])[0] != "0"
+            self._wake(await self._inbox.store_change(change, is_retry=is_retry))
+
+    async def _on_command(self, ack: AsyncAck, command: Json) -> None:
+        self._wake(await self._inbox.store_command(Command.model_validate(command)))
+        await ack()
+
+    def _wake(self, events: list[Stored]) -> None:
+        for owner, event in events:
+            if event.conversation_pk:
+                self._service.upkeep.trigger(self._intake.chore, Job(owner, event.conversation_pk))
+            else:
+                self._service.upkeep.trigger(self._errands.chore, Job(owner, event.pk))
+
+
+@asynccontextmanager
+async def open_slack(service: Service, bot_token: str, app_token: str) -> AsyncIterator[None]:
+    """A bad token stops the start. An outage of Slack does not: the connection is made when it ends."""
+    async with AsyncExitStack() as stack:
+        api = SlackApi(f"{str(service.settings.slack_api_url).rstrip('/')}/", bot_token)
+        stack.push_async_callback(api.close)
+
+        async def connect() -> None:
+            identity = await api.identify(app_token)
+            listener = Listener(service, api, identity)
+            stack.push_async_callback(listener.outbox.drain, DRAIN_SECONDS)
+            socket = AsyncSocketModeHandler(
+                listener.as_bolt_app(), app_token, ping_interval=RECONNECT_SECONDS
+            )
+            stack.push_async_callback(socket.close_async)
+            stack.callback(asyncio.create_task(socket.connect_async()).cancel)
+            log.info("Answering in the Slack workspace %s.", identity.team)
+
+        try:
+            await connect()
+        except BadToken:
+            raise
+        except Unavailable as error:
+            log.warning("%s It is tried again in the background.", error)
+            stack.callback(asyncio.create_task(_keep_trying(connect)).cancel)
+        yield
+
+
+async def _keep_trying(connect: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await asyncio.sleep(RECONNECT_SECONDS)
+        try:
+            return await connect()
+        except BadToken as error:
+            return log.error("%s", error)
+        except Unavailable:
+            continue
+
+
+async def _on_error(error: Exception) -> BoltResponse:
+    """Any status but 200 withholds the acknowledgement, and Slack sends the event again."""
+    if isinstance(error, ValidationError):
+        log.warning("A Slack event was ignored, as it is not a valid %s.", error.title)
+        return BoltResponse(status=200)
+    is_known = isinstance(error, StorageError)
+    cause = error if is_known else type(error).__name__
+    log.error("A Slack event was not stored. %s", cause, exc_info=None if is_known else error)
+    return BoltResponse(status=500)

@@ -1,0 +1,154 @@
+"""The /threadkeep command: seeing what is remembered, and erasing it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import func
+from sqlmodel import Session, col, delete, select
+
+from assistant.service import Service
+from assistant.slack.events import is_direct
+from assistant.slack.inbox import refuse_earlier
+from assistant.slack.intake import FILES
+from assistant.slack.people import People, speaker_suffix
+from assistant.slack.tables import Answer, Pending
+from memory.errors import Forbidden, NotFound
+from memory.key_info.forgetting import forget
+from memory.key_info.ledger import USER, Fact
+from memory.store.owners import lock_owner
+from memory.store.tables import Conversation, Message, Owner
+
+HELP = """\
+/threadkeep memory [word]: what I remember here
+/threadkeep forget CODE: forget one fact or file from that list
+/threadkeep forget me: erase what you wrote and shared here, and my replies to it
+/threadkeep forget everything: erase all that I remember here"""
+
+_LINES = 25
+_LINE_CHARS = 140
+_CODE_CHARS = 6
+_IDS_A_DELETION = 200
+_STAYS_IN_SLACK = "The messages themselves stay in Slack."
+
+
+class Commands:
+    def __init__(self, service: Service, people: People) -> None:
+        self._service = service
+        self._people = people
+
+    async def run(self, owner: str, command: Pending) -> str:
+        """Do it, and say what was done. Raises `Forbidden` or `NotFound` with words for the sender."""
+        match command.text.lower().split():
+            case ["memory", *words]:
+                return await self._show(owner, words)
+            case ["forget", "me" | "everything" as scope]:
+                if scope == "everything":
+                    await self._require_admin(command)
+                return f"This cannot be undone. To go ahead, send: /threadkeep forget {scope} confirm"
+            case ["forget", "me", "confirm"] if not is_direct(command.channel):
+                await self._forget_speaker(owner, command)
+                return f"I have erased what you wrote and shared here. {_STAYS_IN_SLACK}"
+            case ["forget", "me" | "everything", "confirm"]:
+                await self._require_admin(command)
+                await self._service.database.write(refuse_earlier, owner, "", command.version)
+                await self._service.eraser.delete_owner(owner)
+                return f"I have erased everything that I remembered here. {_STAYS_IN_SLACK}"
+            case ["forget", code]:
+                return await self._forget_one(owner, command, code)
+        return HELP
+
+    async def _show(self, owner: str, words: Sequence[str]) -> str:
+        service = self._service
+        messages = await service.database.read(_count_messages, owner)
+        facts = [f"{_code(fact)}  {_describe(fact)}" for fact in await service.key_info.facts(owner)]
+        files = [f"{entry.id}  {entry.filename}" for entry in await service.documents.list(owner)]
+        if not (messages or facts or files):
+            return "I remember nothing here."
+        lines = [f"Messages that I remember here: {messages:,}"]
+        for title, entries in (("Key info", facts), ("Files", files)):
+            if matching := [each for each in entries if all(word in each.lower() for word in words)]:
+                lines += [
+                    "",
+                    f"{title}:",
+                    *(" ".join(each.split())[:_LINE_CHARS] for each in matching[:_LINES]),
+                ]
+            if len(matching) > _LINES:
+                lines.append(f"… and {len(matching) - _LINES:,} more. Add a word to narrow the list.")
+        return "\n".join([*lines, "", "To erase one: /threadkeep forget CODE"])
+
+    async def _forget_one(self, owner: str, command: Pending, code: str) -> str:
+        service = self._service
+        for fact in await service.key_info.facts(owner):
+            if _code(fact) == code:
+                if not fact.current.subject.endswith(speaker_suffix(command.user)):
+                    await self._require_admin(command)
+                await service.eraser.settle(await forget(service.database, owner, fact.current.fact_id))
+                return f"I have forgotten this: {fact.current.key}."
+        for entry in await service.documents.list(owner):
+            if entry.id.lower() == code:
+                _, shared = await service.database.read(_written_by, owner, command.user)
+                if entry.id not in shared:
+                    await self._require_admin(command)
+                await service.documents.delete(owner, entry.id)
+                return f"I have forgotten this: {entry.filename}."
+        raise NotFound("Nothing here has that code. See /threadkeep memory")
+
+    async def _forget_speaker(self, owner: str, command: Pending) -> None:
+        def turn_away(session: Session) -> None:
+            refuse_earlier(session, owner, command.user, command.version)
+            theirs = (
+                col(Pending.owner_pk) == lock_owner(session, owner).pk,
+                col(Pending.user) == command.user,
+            )
+            session.exec(delete(Pending).where(*theirs, col(Pending.kind) != "command"))
+
+        service = self._service
+        await service.database.write(turn_away)
+        # Files go first and replies before questions, so that after a crash the rest can still be found.
+        while any(found := await service.database.read(_written_by, owner, command.user)):
+            messages, files = found
+            for file in files:
+                await service.documents.delete(owner, file)
+            for conversation, ids in messages.items():
+                for at in range(0, len(ids), _IDS_A_DELETION):
+                    await service.eraser.delete_messages(owner, conversation, ids[at : at + _IDS_A_DELETION])
+
+    async def _require_admin(self, command: Pending) -> None:
+        if not is_direct(command.channel) and not await self._people.is_admin(command.user):
+            raise Forbidden("Only a workspace admin can erase what others said. See /threadkeep forget me")
+
+
+def _code(fact: Fact) -> str:
+    """Not a place in the list, which could come to mean another fact."""
+    return fact.current.fact_id[:_CODE_CHARS]
+
+
+def _describe(fact: Fact) -> str:
+    said = fact.current
+    return f"{said.key}: {said.value}" + ("" if said.subject == USER else f" — {said.subject}")
+
+
+def _count_messages(session: Session, owner: str) -> int:
+    return session.exec(
+        select(func.count()).select_from(Message).join(Owner).where(Owner.name == owner)
+    ).one()
+
+
+def _written_by(session: Session, owner: str, user: str) -> tuple[dict[str, list[str]], set[str]]:
+    """The ids, by conversation, of the replies to a person and then of their messages; and their files."""
+    channel = (
+        select(Conversation.id, Message.id, Message.reply_to, Message.details)
+        .select_from(Message)
+        .join(Conversation)
+        .join(Owner, col(Owner.pk) == Message.owner_pk)
+        .where(Owner.name == owner)
+    )
+    theirs = session.exec(channel.where(col(Message.name).endswith(speaker_suffix(user)))).all()
+    # Their answers also name the questions that they have deleted.
+    answered = select(Answer.question).join(Conversation).join(Owner).where(Owner.name == owner)
+    asked = {id for _, id, _, _ in theirs} | set(session.exec(answered.where(Answer.user == user)))
+    replies = [row for row in session.exec(channel.where(Message.role == "assistant")) if row[2] in asked]
+    messages = defaultdict(list)
+    for conversation, id, _, _ in (*replies, *theirs):
+        messages[conversation].append(id)
+    return messages, {file for *_, details in theirs for file in (details or {}).get(FILES, ())}

@@ -1,0 +1,53 @@
+"""Deletions and commands. Each runs by itself, so that no slow upload or long reply delays an erasure."""
+
+import logging
+
+from sqlmodel import Session, col, select
+
+from assistant.service import Service
+from assistant.slack.api import Refused, SlackApi, Unavailable
+from assistant.slack.commands import Commands
+from assistant.slack.intake import finish
+from assistant.slack.tables import Pending
+from memory.errors import Forbidden, NotFound
+from memory.store.leases import Chore, Job, Lease
+from memory.store.tables import Owner
+
+log = logging.getLogger(__name__)
+
+
+class Errands:
+    def __init__(self, service: Service, api: SlackApi, commands: Commands) -> None:
+        self._service, self._api, self._commands = service, api, commands
+        self.chore = Chore("slack_errand", _waiting, self._run, concurrency=8)
+
+    async def _run(self, job: Job, lease: Lease) -> None:
+        event = await self._service.database.read(lambda session: session.get(Pending, job.target))
+        if event and event.kind == "command":
+            await self._obey(job.owner, event, lease)
+        elif event:
+            await self._delete(job.owner, event, lease)
+
+    async def _delete(self, owner: str, event: Pending, lease: Lease) -> None:
+        if event.ts:
+            await self._service.eraser.delete_messages(owner, event.conversation, [event.ts])
+        for file in event.files:
+            await self._service.documents.delete(owner, file)
+        await self._service.database.write(finish, owner, event, lease)
+
+    async def _obey(self, owner: str, command: Pending, lease: Lease) -> None:
+        try:
+            outcome = await self._commands.run(owner, command)
+        except (Forbidden, NotFound, Unavailable) as error:
+            outcome = error.message
+        # A response that fails must not have the command run again, on whatever was said since.
+        await self._service.database.write(finish, owner, command, lease)
+        try:
+            await self._api.respond(command.response_url, outcome)
+        except (Refused, Unavailable) as error:
+            log.warning("A command was run, but its response was not delivered. %s", error)
+
+
+def _waiting(session: Session) -> list[Job]:
+    waiting = select(Owner.name, Pending.pk).join(Owner).where(col(Pending.conversation_pk).is_(None))
+    return [Job(owner, pk) for owner, pk in session.exec(waiting)]

@@ -1,0 +1,136 @@
+"""Slack's many kinds of message event, reduced to one: a message as it stands at some moment."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+from assistant.slack.api import Identity
+from assistant.slack.markup import MENTION
+from memory.model import Json
+
+DELETED = 2**62
+"""The version of a deleted message, which no retry can surpass."""
+
+_WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
+_SLACKBOT = "USLACKBOT"
+
+Timestamp = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,11}\.[0-9]{6}$")]
+SlackId = Annotated[str, StringConstraints(pattern=r"^[A-Z0-9]{2,30}$")]
+
+
+class Payload(BaseModel):
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+
+class _File(Payload):
+    id: SlackId
+    mode: str = ""
+
+
+class _Edit(Payload):
+    ts: Timestamp
+
+
+class SlackMessage(Payload):
+    ts: Timestamp
+    thread_ts: Timestamp | None = None
+    subtype: str | None = None
+    user: SlackId | None = None
+    user_team: SlackId | None = None
+    bot_id: str | None = None
+    text: str = ""
+    files: tuple[_File, ...] = ()
+    edited: _Edit | None = None
+
+    @property
+    def file_ids(self) -> list[str]:
+        return [file.id for file in self.files if file.mode != "tombstone"]
+
+
+class _Event(SlackMessage):
+    channel: SlackId
+    message: SlackMessage | None = None
+    previous_message: SlackMessage | None = None
+
+
+class Command(Payload):
+    channel_id: SlackId
+    user_id: SlackId
+    text: str = ""
+    response_url: str
+    trigger_id: str
+
+
+class FileDeleted(Payload):
+    file_id: SlackId
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A message that was written, edited or deleted."""
+
+    identity: Identity
+    channel: str
+    message: SlackMessage
+    version: int
+
+    @property
+    def owner(self) -> str:
+        return owner_of(self.identity, self.channel, self.message.user or "")
+
+    @property
+    def conversation(self) -> str:
+        """A direct chat is one long conversation. In a channel, each thread is one."""
+        return self.channel if is_direct(self.channel) else self.message.thread_ts or self.message.ts
+
+    @property
+    def reply_thread(self) -> str | None:
+        return self.message.thread_ts if is_direct(self.channel) else self.conversation
+
+    @property
+    def is_own(self) -> bool:
+        return self.message.bot_id == self.identity.bot or self.message.user == self.identity.user
+
+    @property
+    def is_for_bot(self) -> bool:
+        return is_direct(self.channel) or self.identity.user in MENTION.findall(self.message.text)
+
+    @property
+    def is_for_another(self) -> bool:
+        return not self.is_for_bot and bool(MENTION.match(self.message.text))
+
+
+def read_change(identity: Identity, payload: Json) -> Change | None:
+    """None for what is none of our business. Raises pydantic's `ValidationError`."""
+    event = _Event.model_validate(payload)
+    new, old = event.message, event.previous_message
+    # A deleted message that has replies is "changed" into a tombstone.
+    if old and (event.subtype == "message_deleted" or (new and new.subtype == "tombstone")):
+        change = Change(identity, event.channel, old, DELETED)
+        return change if change.is_own or _is_by_person(identity, old) else None
+    if event.subtype == "message_changed" and new:
+        # Link previews and new replies count as changes too.
+        if old and (old.text, old.file_ids) == (new.text, new.file_ids):
+            return None
+        change = Change(identity, event.channel, new, microseconds(event.ts))
+    else:
+        change = Change(identity, event.channel, event, microseconds((event.edited or event).ts))
+    return change if _is_by_person(identity, change.message) else None
+
+
+def owner_of(identity: Identity, channel: str, user: str) -> str:
+    return f"slack:{identity.team}:{user if is_direct(channel) else channel}"
+
+
+def is_direct(channel: str) -> bool:
+    return channel.startswith("D")
+
+
+def microseconds(ts: str) -> int:
+    return int(ts.replace(".", ""))
+
+
+def _is_by_person(identity: Identity, message: SlackMessage) -> bool:
+    is_bot = message.bot_id or message.user in (None, identity.user, _SLACKBOT)
+    return not is_bot and message.subtype in _WRITTEN_BY_PEOPLE

@@ -1,0 +1,182 @@
+"""Putting an event on disk, once, before Slack is told that it arrived."""
+
+import asyncio
+import time
+from weakref import WeakValueDictionary
+
+from sqlmodel import Session, col, delete, select
+
+from assistant.service import Service
+from assistant.slack.api import Identity
+from assistant.slack.events import DELETED, Change, Command, microseconds, owner_of
+from assistant.slack.markup import MENTION, to_plain
+from assistant.slack.tables import Answer, Kind, Pending, Post, Seen
+from memory.log import ensure_conversation, find_conversation, tombstone_key
+from memory.store.database import upsert
+from memory.store.owners import lock_owner, lock_owner_if_any
+from memory.store.tables import Conversation, Message, Owner
+from tools.tables import DocumentRow, Upload
+
+_RETRY_MICROSECONDS = 600 * 10**6
+"""Slack gives an event up after about six minutes."""
+
+Stored = tuple[str, Pending]
+"""An owner's name, and an event that now awaits its turn."""
+
+
+class Inbox:
+    def __init__(self, service: Service, identity: Identity) -> None:
+        self._service = service
+        self._identity = identity
+        self._arrivals = WeakValueDictionary[str, asyncio.Lock]()
+
+    async def store_change(self, change: Change, *, is_retry: bool) -> list[Stored]:
+        write = self._service.database.write
+        # Events are dispatched side by side, and a follow-up must not overtake the mention before it.
+        async with self._arrivals.setdefault(change.channel, asyncio.Lock()):
+            if change.version == DELETED:
+                return await write(_store_reply_deletion if change.is_own else _store_deletion, change)
+            return await write(_store_message, change, self._storable(change.message.text), is_retry)
+
+    async def store_command(self, command: Command) -> list[Stored]:
+        owner = owner_of(self._identity, command.channel_id, command.user_id)
+        text = self._storable(command.text)
+
+        def store(session: Session) -> list[Stored]:
+            if not _advance(session, tombstone_key(owner, "command", command.trigger_id), 1):
+                return []
+            event = Pending(
+                kind="command",
+                channel=command.channel_id,
+                version=time.time_ns() // 1000,
+                user=command.user_id,
+                text=text,
+                response_url=command.response_url,
+            )
+            return _add(session, lock_owner(session, owner), event)
+
+        return await self._service.database.write(store)
+
+    async def store_file_deletion(self, file: str) -> list[Stored]:
+        """Slack does not say where the file was shared."""
+        ours = select(Owner.name).where(col(Owner.name).startswith(f"slack:{self._identity.team}:"))
+
+        def store(session: Session) -> list[Stored]:
+            holders = {
+                *session.exec(ours.join(DocumentRow).where(DocumentRow.id == file)),
+                *session.exec(ours.join(Upload).where(Upload.id == file)),
+            }
+            return [
+                stored
+                for owner in sorted(holders)
+                for stored in _add(session, lock_owner(session, owner), Pending(kind="delete", files=[file]))
+            ]
+
+        return await self._service.database.write(store)
+
+    def _storable(self, text: str) -> str:
+        """Masked as in the log, and less the mention that called the bot."""
+        if (opening := MENTION.match(text)) and opening[1] == self._identity.user:
+            text = text[opening.end() :].lstrip(" ,:，：\u00a0\n") or text
+        return self._service.log.admit(to_plain(text))
+
+
+def refuse_earlier(session: Session, owner: str, user: str, version: int) -> None:
+    """After an erasure, turn away older messages that are still on their way. No `user` means anyone."""
+    _advance(session, tombstone_key(owner, "erased", user), version)
+
+
+def _store_message(session: Session, change: Change, text: str, is_retry: bool) -> list[Stored]:
+    message, key = change.message, _message_key(change)
+    is_joined = find_conversation(session, change.owner, change.conversation)
+    if not (is_joined or change.is_for_bot) or (is_retry and _was_erased(session, change)):
+        return []
+    # Whether to answer is settled by now, so it does not matter which of two events for a mention wins.
+    is_first = _advance(session, key, change.version, only_first=True)
+    if not (is_first or _advance(session, key, change.version)):
+        return []
+    # An edit can overtake its message, and then takes its place. A late one is about something older.
+    is_late = change.version - microseconds(message.ts) > _RETRY_MICROSECONDS
+    kind: Kind = "note" if change.is_for_another else "ask"
+    if not is_first or (is_late and not change.is_for_bot):
+        kind = "edit"
+    if kind == "edit" and not is_joined:
+        return []
+    owner = lock_owner(session, change.owner)
+    event = Pending(
+        conversation_pk=ensure_conversation(session, owner, change.conversation).pk,
+        kind=kind,
+        conversation=change.conversation,
+        channel=change.channel,
+        thread_ts=change.reply_thread,
+        ts=message.ts,
+        version=change.version,
+        user=message.user,
+        user_team=message.user_team,
+        text=text,
+        files=message.file_ids,
+    )
+    return _add(session, owner, event)
+
+
+def _store_deletion(session: Session, change: Change) -> list[Stored]:
+    is_joined = find_conversation(session, change.owner, change.conversation)
+    if not (is_joined or change.is_for_bot) or not _advance(session, _message_key(change), DELETED):
+        return []
+    if (owner := lock_owner_if_any(session, change.owner)) is None:
+        return []
+    message = change.message
+    session.exec(delete(Pending).where(col(Pending.owner_pk) == owner.pk, col(Pending.ts) == message.ts))
+    event = Pending(kind="delete", conversation=change.conversation, ts=message.ts, files=message.file_ids)
+    return _add(session, owner, event)
+
+
+def _store_reply_deletion(session: Session, change: Change) -> list[Stored]:
+    """Somebody deleted one of the bot's own messages."""
+    found = session.exec(
+        select(Owner.name, Conversation, Answer.question)
+        .select_from(Post)
+        .join(Answer)
+        .join(Conversation)
+        .join(Owner)
+        .where(Post.channel == change.channel, Post.ts == change.message.ts)
+    ).first()
+    if found is None:
+        return []
+    name, conversation, question = found
+    owner = lock_owner(session, name)
+    replies = select(Message.id).where(
+        Message.conversation_pk == conversation.pk, Message.role == "assistant"
+    )
+    if (reply := session.exec(replies.where(Message.reply_to == question)).first()) is None:
+        return []
+    return _add(session, owner, Pending(kind="delete", conversation=conversation.id, ts=reply))
+
+
+def _add(session: Session, owner: Owner, event: Pending) -> list[Stored]:
+    event.owner_pk = owner.pk
+    session.add(event)
+    return [(owner.name, event)]
+
+
+def _was_erased(session: Session, change: Change) -> bool:
+    """This compares our clock with Slack's, so it is not asked of messages that come on time."""
+    keys = [tombstone_key(change.owner, "erased", user) for user in ("", change.message.user or "")]
+    later = select(Seen.key).where(col(Seen.key).in_(keys), Seen.version > microseconds(change.message.ts))
+    return session.exec(later).first() is not None
+
+
+def _advance(session: Session, key: str, version: int, *, only_first: bool = False) -> bool:
+    """Note a version. False if it is no news. Of two nodes that note the same one, one is told so."""
+    insert = upsert(session, Seen).values(key=key, version=version)
+    if only_first:
+        insert = insert.on_conflict_do_nothing()
+    else:
+        insert = insert.on_conflict_do_update(
+            ["key"], set_={"version": version}, where=Seen.version < version
+        )
+    return session.exec(insert.returning(Seen.key)).first() is not None
+
+
+def _message_key(change: Change) -> str:
+    return tombstone_key(change.identity.team, change.channel, change.message.ts)

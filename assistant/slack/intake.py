@@ -1,0 +1,166 @@
+"""Moving a conversation's stored events into memory, in order."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from sqlalchemy import func
+from sqlmodel import Session, col, delete, select
+
+from assistant import limits
+from assistant.service import Service
+from assistant.slack.api import Identity, Refused, SlackApi, Unavailable
+from assistant.slack.events import is_direct
+from assistant.slack.markup import escape
+from assistant.slack.outbox import OWED, Outbox
+from assistant.slack.people import People
+from assistant.slack.tables import Answer, Pending
+from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, TooLarge
+from memory.log import NewMessage, deleted_ids, find_message
+from memory.store.leases import Chore, Job, Lease
+from memory.store.owners import lock_owner_if_any
+from memory.store.tables import Conversation, Message, Owner
+
+log = logging.getLogger(__name__)
+
+FILES = "slack_files"
+"""In a message's `details`: the documents that came with it."""
+
+_DOWNLOAD_TRIES = 3
+
+
+class Intake:
+    def __init__(
+        self, service: Service, api: SlackApi, identity: Identity, people: People, outbox: Outbox
+    ) -> None:
+        self._service, self._api, self._identity = service, api, identity
+        self._people, self._outbox = people, outbox
+        self.chore = Chore("slack_intake", _conversations_with_events, self._take_all, concurrency=16)
+
+    async def _take_all(self, job: Job, lease: Lease) -> None:
+        database = self._service.database
+        while found := await database.read(_next_event, job):
+            event, stored, is_deleted = found
+            if stored:
+                await self._edit(job.owner, event, stored, lease)
+            elif event.kind == "edit" or is_deleted:
+                await database.write(finish, job.owner, event, lease)
+            else:
+                await self._add(job, event, lease)
+
+    async def _add(self, job: Job, event: Pending, lease: Lease) -> None:
+        files = await self._read_files(job.owner, event, lease)
+        message = await self._as_message(event, files)
+        try:
+            is_crowded = await self._service.database.write(self._append, job.owner, event, message, lease)
+        except NotFound:
+            for file in files:  # It was erased while its files were being read.
+                await self._service.documents.delete(job.owner, file)
+            return
+        self._service.upkeep.trigger(self._outbox.chore, job)
+        if is_crowded:
+            await self._whisper(event, f"{limits.QUEUED_TURNS} messages already await a reply here.")
+
+    def _append(
+        self, session: Session, owner: str, event: Pending, message: NewMessage, lease: Lease
+    ) -> bool:
+        """Swap the event for its message and the promise of a reply. True if too many are promised."""
+        if (row := finish(session, owner, event, lease)) is None:
+            raise NotFound("The message has been erased.")
+        if not message.text.strip():
+            return False
+        conversation = session.get_one(Conversation, event.conversation_pk)
+        owed = session.exec(select(func.count()).where(Answer.conversation_pk == conversation.pk, OWED)).one()
+        is_question = event.kind == "ask" and not conversation.silenced
+        is_answered = is_question and owed < limits.QUEUED_TURNS
+        # A failed message is one that is answered when it is sent again, which the outbox does in its turn.
+        message = replace(message, status="failed" if is_answered else "complete")
+        if self._service.log.append(session, row, conversation.id, [message]).stored and is_answered:
+            place = event.model_dump(include={"conversation_pk", "channel", "thread_ts", "user"})
+            session.add(Answer(**place, question=event.ts, user_team=event.user_team or self._identity.team))
+        return is_question and not is_answered
+
+    async def _edit(self, owner: str, event: Pending, stored: Message, lease: Lease) -> None:
+        service = self._service
+        files: dict[str, str] = (stored.details or {}).get(FILES, {})
+        for removed in files.keys() - event.files:
+            await service.documents.delete(owner, removed)
+        edit = await self._as_message(event, {id: name for id, name in files.items() if id in event.files})
+        await service.database.write(lease.verify)
+        with suppress(NotFound):
+            await service.eraser.edit_message(owner, event.conversation, edit)
+        await service.database.write(finish, owner, event, lease)
+
+    async def _as_message(self, event: Pending, files: dict[str, str]) -> NewMessage:
+        lines = [
+            await self._people.name_mentions(event.text),
+            *(f"(Shared {name})" for name in files.values()),
+        ]
+        message = NewMessage(
+            event.ts,
+            "user",
+            "\n".join(filter(None, lines)),
+            None if is_direct(event.channel) else await self._people.speaker(event.user),
+            datetime.fromtimestamp(float(event.ts), UTC),
+            {FILES: files} if files else None,
+        )
+        [prepared] = await self._service.log.prepare([message])
+        return prepared
+
+    async def _read_files(self, owner: str, event: Pending, lease: Lease) -> dict[str, str]:
+        """The names, by id, of the files that became documents. The sender is told of the others."""
+        names = {}
+        for id in event.files:
+            name = "a file"
+            try:
+                file = (await self._api.call("files.info", file=id))["file"]
+                name = self._service.log.admit(file.get("name") or id)
+                await self._store_file(owner, event, id, name, await self._api.download(file))
+                names[id] = name
+            except (Refused, Unavailable, InvalidInput, TooLarge, RateLimited, NotFound, Conflict) as error:
+                if isinstance(error, Unavailable) and lease.failures + 1 < _DOWNLOAD_TRIES:
+                    raise
+                await self._whisper(event, f"I could not read {name}. {error.message}")
+        return names
+
+    async def _store_file(self, owner: str, event: Pending, id: str, name: str, data: bytes) -> None:
+        service = self._service
+        if not await service.database.read(lambda session: session.get(Pending, event.pk)):
+            return  # It was erased during the download.
+        await service.documents.put(owner, id, name, data)
+        try:
+            document = await service.documents.wait(owner, id)
+        except (InvalidInput, TooLarge):
+            await service.documents.delete(owner, id)
+            raise
+        service.upkeep.trigger(service.finder.chore, Job(owner, document.pk))
+
+    async def _whisper(self, event: Pending, text: str) -> None:
+        place = {"channel": event.channel, "user": event.user, "thread_ts": event.thread_ts}
+        try:
+            await self._api.call("chat.postEphemeral", **place, text=escape(text))
+        except (Refused, Unavailable) as error:
+            log.warning("A notice was not delivered. %s", error)
+
+
+def finish(session: Session, owner: str, event: Pending, lease: Lease) -> Owner | None:
+    """Delete an event that has taken effect. Gives its locked owner, or None if an erasure came first."""
+    row = lock_owner_if_any(session, owner)
+    lease.verify(session)
+    return row if session.exec(delete(Pending).where(col(Pending.pk) == event.pk)).rowcount else None
+
+
+def _conversations_with_events(session: Session) -> list[Job]:
+    waiting = select(Owner.name, Pending.conversation_pk).join(Owner).distinct()
+    return [Job(owner, pk) for owner, pk in session.exec(waiting) if pk]
+
+
+def _next_event(session: Session, job: Job) -> tuple[Pending, Message | None, bool] | None:
+    """The oldest event, its message if the log has it, and whether that was deleted."""
+    waiting = select(Pending, Conversation).join(Conversation).where(Conversation.pk == job.target)
+    if (found := session.exec(waiting.order_by(col(Pending.version)).limit(1)).first()) is None:
+        return None
+    event, conversation = found
+    is_deleted = bool(deleted_ids(session, job.owner, conversation.id, [event.ts]))
+    return event, find_message(session, conversation, event.ts), is_deleted

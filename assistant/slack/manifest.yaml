@@ -1,0 +1,38 @@
+display_information:
+  name: Threadkeep
+  description: An assistant that remembers long conversations and reads long documents
+features:
+  app_home:
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
+  bot_user:
+    display_name: Threadkeep
+    always_online: true
+  slash_commands:
+    - command: /threadkeep
+      description: See or erase what Threadkeep remembers here
+      usage_hint: memory | forget CODE | forget me | forget everything
+      should_escape: false
+oauth_config:
+  scopes:
+    bot:
+      - app_mentions:read
+      - channels:history
+      - chat:write
+      - commands
+      - files:read
+      - groups:history
+      - im:history
+      - mpim:history
+      - users:read
+settings:
+  event_subscriptions:
+    bot_events:
+      - app_mention
+      - file_deleted
+      - message.channels
+      - message.groups
+      - message.im
+      - message.mpim
+  socket_mode_enabled: true
+  token_rotation_enabled: false

@@ -1,0 +1,159 @@
+"""Having each question answered, and showing the reply in Slack as it is written."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from sqlalchemy import literal_column
+from sqlmodel import Session, col, select, update
+
+from assistant.events import Accepted, Delta, Done, Failure, ToolActivity
+from assistant.feed import Feed
+from assistant.service import Service
+from assistant.slack.api import Identity, Refused, SlackApi
+from assistant.slack.markup import literal, whole_words, with_sources
+from assistant.slack.posts import Posts
+from assistant.slack.tables import Answer
+from memory.errors import Conflict, InvalidInput, NotFound, RateLimited
+from memory.log import NewMessage, find_message
+from memory.store.leases import Chore, Job, Lease
+from memory.store.owners import lock_owner_if_any
+from memory.store.tables import Conversation, Message, Owner
+
+log = logging.getLogger(__name__)
+
+REFRESH_SECONDS = 1.0
+OWED = col(Answer.status) == literal_column("'owed'")
+
+_ERROR_CHARS = 500
+
+
+@dataclass(slots=True)
+class _Reply:
+    """What is known so far of the reply to one question."""
+
+    question: str
+    draft: str = ""
+    activity: str = ""
+    final: str | None = None
+    has_news: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set by the first words and by the end. In between, the clock sets the pace."""
+
+    async def follow(self, feed: Feed) -> None:
+        async for event in feed:
+            match event:
+                case Delta(reply_to=self.question):
+                    had_words = bool(whole_words(self.draft).strip())
+                    self.draft = self.draft[: event.offset] + event.text
+                    if not had_words:
+                        self.has_news.set()
+                case ToolActivity(reply_to=self.question):
+                    self.activity = (
+                        f"_Working… {event.done} of {event.total}_" if event.total else "_Working…_"
+                    )
+                case Done(reply_to=self.question):
+                    self.final = with_sources(event.message["text"], event.sources)
+                case Failure(reply_to=self.question):
+                    self.final = "" if event.code == "deleted" else _apology(event.message)
+                case Accepted(reply=False):
+                    self.final = ""
+            if self.final is not None:
+                self.has_news.set()
+                return
+
+
+class Outbox:
+    def __init__(self, service: Service, api: SlackApi, identity: Identity) -> None:
+        self._service, self._api, self._identity = service, api, identity
+        self._database = service.database
+        self._deliveries: set[asyncio.Future[None]] = set()
+        self.chore = Chore("slack_outbox", _conversations_owed, self._deliver_all, concurrency=500)
+
+    async def drain(self, seconds: float) -> None:
+        """Let replies that are written reach Slack. The rest are taken up again like after a crash."""
+        if self._deliveries:
+            await asyncio.wait(self._deliveries, timeout=seconds)
+
+    async def _deliver_all(self, job: Job, lease: Lease) -> None:
+        oldest = select(Answer).where(Answer.conversation_pk == job.target, OWED).order_by(col(Answer.pk))
+        while answer := await self._database.read(lambda session: session.exec(oldest.limit(1)).first()):
+            delivery = asyncio.ensure_future(self._deliver(job.owner, answer, lease))
+            self._deliveries.add(delivery)
+            delivery.add_done_callback(self._deliveries.discard)
+            await delivery
+
+    async def _deliver(self, owner: str, answer: Answer, lease: Lease) -> None:
+        posts = Posts(self._database, self._api, self._identity, owner, answer, lease)
+        try:
+            await posts.resume()
+            try:
+                while (final := await self._watch(owner, answer, posts, lease)) is None:
+                    pass
+                await self._database.write(lease.verify)
+                await posts.show(final)
+            except NotFound:
+                await posts.show("")
+        except Refused as error:
+            log.warning("A reply could not be delivered. %s", error)
+        await self._database.write(_settle, owner, answer, lease)
+
+    async def _watch(self, owner: str, answer: Answer, posts: Posts, lease: Lease) -> str | None:
+        """Show drafts until the final text is known. None if the question changed and must be asked anew."""
+        conversation, question = await self._database.read(_question, answer)
+        reply = _Reply(question.id)
+        with self._service.feed(owner) as feed:
+            try:
+                await feed.send(conversation, NewMessage(question.id, "user", question.text))
+            except Conflict:
+                return None
+            except (InvalidInput, RateLimited) as error:
+                return _apology(error.message)
+            following = asyncio.create_task(reply.follow(feed))
+            try:
+                return await self._show_drafts(reply, answer, posts, lease)
+            finally:
+                following.cancel()
+
+    async def _show_drafts(self, reply: _Reply, answer: Answer, posts: Posts, lease: Lease) -> str | None:
+        while True:
+            try:
+                await asyncio.wait_for(reply.has_news.wait(), REFRESH_SECONDS)
+            except TimeoutError:
+                # No event tells of a deletion on a node that then died, or of a lost lease.
+                if not await self._database.write(_is_awaited, answer, lease):
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(reply.has_news.wait(), REFRESH_SECONDS)
+                    return reply.final
+            if reply.final is not None:
+                return reply.final
+            reply.has_news.clear()
+            await posts.show_draft(whole_words(reply.draft) or reply.activity)
+
+
+def _apology(reason: str) -> str:
+    return f"I could not answer. {literal(reason, _ERROR_CHARS)}"
+
+
+def _conversations_owed(session: Session) -> list[Job]:
+    owed = select(Answer.conversation_pk).where(OWED)
+    found = select(Owner.name, Conversation.pk).join(Conversation).where(col(Conversation.pk).in_(owed))
+    return [Job(owner, pk) for owner, pk in session.exec(found)]
+
+
+def _question(session: Session, answer: Answer) -> tuple[str, Message]:
+    conversation = session.get(Conversation, answer.conversation_pk)
+    if conversation and (question := find_message(session, conversation, answer.question)):
+        return conversation.id, question
+    raise NotFound("The message has been erased.")
+
+
+def _is_awaited(session: Session, answer: Answer, lease: Lease) -> bool:
+    lease.verify(session)
+    return _question(session, answer)[1].status == "pending"
+
+
+def _settle(session: Session, owner: str, answer: Answer, lease: Lease) -> None:
+    lock_owner_if_any(session, owner)
+    lease.verify(session)
+    session.exec(update(Answer).where(col(Answer.pk) == answer.pk).values(status="settled"))

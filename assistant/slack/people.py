@@ -1,0 +1,44 @@
+"""Who is speaking."""
+
+from cachetools import TTLCache
+
+from assistant.slack.api import Refused, SlackApi
+from assistant.slack.markup import MENTION, name_people
+from memory.model import Json
+
+_MENTIONS_NAMED = 20
+_NAME_CHARS = 80
+
+
+class People:
+    def __init__(self, api: SlackApi) -> None:
+        self._api = api
+        self._names = TTLCache[str, str](10_000, ttl=3600)
+
+    async def speaker(self, user: str) -> str:
+        """The id keeps namesakes apart, and nobody can take over another's facts by renaming."""
+        return await self._name(user) + speaker_suffix(user)
+
+    async def name_mentions(self, text: str) -> str:
+        mentioned = list(dict.fromkeys(MENTION.findall(text)))[:_MENTIONS_NAMED]
+        return name_people(text, {user: await self._name(user) for user in mentioned})
+
+    async def is_admin(self, user: str) -> bool:
+        return bool((await self._look_up(user)).get("is_admin"))
+
+    async def _name(self, user: str) -> str:
+        if (name := self._names.get(user)) is None:
+            found = await self._look_up(user)
+            name = found.get("real_name") or found.get("name") or user
+            name = self._names[user] = " ".join(name.split())[:_NAME_CHARS]
+        return name
+
+    async def _look_up(self, user: str) -> Json:
+        try:
+            return dict((await self._api.call("users.info", user=user))["user"])
+        except Refused:
+            return {}  # People from other organisations may be hidden.
+
+
+def speaker_suffix(user: str) -> str:
+    return f" ({user})"

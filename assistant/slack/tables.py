@@ -1,0 +1,79 @@
+"""What Slack has sent and is not yet acted on, and what is owed to Slack in return."""
+
+from typing import Literal
+
+from sqlalchemy import JSON, BigInteger, Index, String
+from sqlmodel import Field, SQLModel
+
+from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, partial_index, primary_key
+
+Kind = Literal["ask", "note", "edit", "delete", "command"]
+"""A `note` is a message that is remembered but not answered."""
+
+
+class Seen(SQLModel, table=True):
+    """The newest version of something in Slack. It outlives the owner, so no retry undoes an erasure."""
+
+    __tablename__ = "slack_seen"
+
+    key: str = Field(primary_key=True)
+    """A hash of its address."""
+    version: int = Field(sa_type=BigInteger)
+    """Slack's time of the change, in microseconds."""
+
+
+class Pending(SQLModel, table=True):
+    """An acknowledged event. The row, and its text, are deleted once it has taken effect."""
+
+    __tablename__ = "slack_event"
+    __table_args__ = (NEVER_REUSE_KEYS,)
+
+    pk: int = primary_key()
+    owner_pk: int = belongs_to("owner")
+    conversation_pk: int | None = belongs_to("conversation", default=None)
+    """Set for messages and edits, which take effect in order. Deletions and commands wait for nothing."""
+    kind: Kind = Field(sa_type=String)
+    conversation: str = ""
+    channel: str = ""
+    thread_ts: str | None = None
+    ts: str = ""
+    """The message's id in the log."""
+    version: int = Field(default=0, sa_type=BigInteger)
+    user: str = ""
+    user_team: str | None = None
+    text: str = ""
+    files: list[str] = Field(default_factory=list, sa_type=JSON)
+    response_url: str = ""
+
+
+class Answer(SQLModel, table=True):
+    """Where the reply to one message goes. Its text is read from the log."""
+
+    __tablename__ = "slack_answer"
+    __table_args__ = (
+        partial_index("ix_slack_answer_owed", "conversation_pk", "pk", where="status = 'owed'"),
+        NEVER_REUSE_KEYS,
+    )
+
+    pk: int = primary_key()
+    conversation_pk: int = belongs_to("conversation")
+    question: str
+    """The message's id in the log, which is its `ts` in Slack."""
+    channel: str
+    thread_ts: str | None = None
+    user: str
+    user_team: str
+    status: Literal["owed", "settled"] = Field(default="owed", sa_type=String)
+
+
+class Post(SQLModel, table=True):
+    """One Slack message of an answer. It is noted before it is sent, so that it is never sent twice."""
+
+    __tablename__ = "slack_post"
+    __table_args__ = (Index("ix_slack_post_address", "channel", "ts"), NEVER_REUSE_KEYS)
+
+    pk: int = primary_key()
+    answer_pk: int = belongs_to("slack_answer")
+    channel: str
+    ts: str | None = None
+    """None until Slack is known to have it."""

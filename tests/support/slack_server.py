@@ -1,0 +1,307 @@
+"""Slack on loopback, for the real Bolt client: Socket Mode, the Web API methods in use, and files.
+
+It is written from Slack's documentation, not recorded from a workspace, and is strict where that
+leaves doubt. `faults` and `holds` script failures by method.
+"""
+
+import asyncio
+import itertools
+import json
+import re
+import time
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from tests.support import eventually
+
+BOT_TOKEN, APP_TOKEN = "xoxb-test", "xapp-test"
+TEAM, BOT, BOT_ID = "T1", "UBOT", "B1"
+ADA, GRACE, ADMIN = "UADA", "UGRACE", "UADMIN"
+CHANNEL, DM = "C1", "DADA"
+NAMES = {ADA: "Ada", GRACE: "Grace", ADMIN: "Admin"}
+
+PING = re.compile(
+    r"<\\?(?:@|!(?:channel|here|everyone|group|subteam))|(?<![a-z0-9])@(?:channel|here|everyone)\b"
+)
+LOSE_RESPONSE = "do it, then drop the connection"
+
+_UPDATE_CHARS, _MARKDOWN_CHARS = 4000, 12_000
+
+
+class _Refusal(Exception):
+    pass
+
+
+@dataclass
+class RetryAfter:
+    seconds: float
+
+
+@dataclass
+class BotMessage:
+    channel: str
+    thread_ts: str | None
+    ts: str
+    text: str
+    is_streaming: bool = False
+    versions: list[str] = field(default_factory=list)
+    created: float = field(default_factory=time.perf_counter)
+
+    def as_json(self):
+        return {"ts": self.ts, "thread_ts": self.thread_ts, "text": self.text, "user": BOT, "bot_id": BOT_ID}
+
+
+class SlackServer:
+    def __init__(self):
+        self.messages = []
+        """The bot's messages that people can see."""
+        self.notices = []
+        self.calls = []
+        self.pings = []
+        """Every text that would have notified somebody."""
+        self.faults = defaultdict(deque)
+        """For the next calls of a method: an error code, a status, a `RetryAfter` or `LOSE_RESPONSE`."""
+        self.holds = {}
+        """Events that a method waits for, after it has taken effect."""
+        self.files = {}
+        self.downloads = []
+        """The Authorization header of each."""
+        self.sockets = []
+        self._acks = {}
+        self._ids = itertools.count(1)
+        self._last_ts = 0
+
+    async def __aenter__(self):
+        app = web.Application()
+        app.router.add_route("*", "/api/{method}", self._call)
+        app.router.add_get("/socket", self._socket)
+        app.router.add_get("/files/{id}", self._download)
+        app.router.add_post("/respond", self._respond)
+        self._runner = web.AppRunner(app, shutdown_timeout=0.01, access_log=None)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.settings = {
+            "slack_bot_token": BOT_TOKEN,
+            "slack_app_token": APP_TOKEN,
+            "slack_api_url": f"{self.url}/api/",
+        }
+        self.environment = {
+            "SLACK_BOT_TOKEN": BOT_TOKEN,
+            "SLACK_APP_TOKEN": APP_TOKEN,
+            "THREADKEEP_SLACK_API_URL": f"{self.url}/api/",
+        }
+        return self
+
+    async def __aexit__(self, *_):
+        await self._runner.cleanup()
+
+    # What people do
+
+    def message(self, text, channel=DM, user=ADA, **fields):
+        """A message that is written now, but not delivered yet."""
+        return {"type": "message", "channel": channel, "user": user, "text": text, "ts": self._ts()} | fields
+
+    async def say(self, text, channel=DM, user=ADA, **fields):
+        """A mention arrives twice, as it does from Slack."""
+        message = self.message(text, channel, user, **fields)
+        await self.deliver(message)
+        if f"<@{BOT}>" in text and not channel.startswith("D"):
+            await self.deliver(message | {"type": "app_mention"})
+        return message
+
+    def edit_of(self, message, text, **fields):
+        new = message | {"text": text, "edited": {"ts": self._ts()}} | fields
+        return self._about(message, "message_changed", message=new)
+
+    def deletion_of(self, message):
+        if isinstance(message, BotMessage):
+            message = message.as_json() | {"channel": message.channel}
+        return self._about(message, "message_deleted", deleted_ts=message["ts"])
+
+    def upload(self, name, data, **fields):
+        """For a message's `files`. `served` is a response to send in place of the data."""
+        id = f"F{next(self._ids)}"
+        about = {"id": id, "name": name, "size": len(data), "url_private_download": f"{self.url}/files/{id}"}
+        self.files[id] = about | {"data": data} | fields
+        return {"id": id}
+
+    async def command(self, text, channel=DM, user=ADA):
+        """Run /threadkeep, and return its response."""
+        count = len(self.notices)
+        await self.acknowledged(await self.send(self.command_payload(text, channel, user), "slash_commands"))
+        await eventually(lambda: len(self.notices) > count)
+        return self.notices[-1]
+
+    def command_payload(self, text, channel=DM, user=ADA):
+        sender = {"team_id": TEAM, "channel_id": channel, "user_id": user, "trigger_id": self._ts()}
+        return sender | {"command": "/threadkeep", "text": text, "response_url": f"{self.url}/respond"}
+
+    # Socket Mode
+
+    async def deliver(self, event, **options):
+        await self.acknowledged(await self.send_event(event, **options))
+
+    async def send_event(self, event, **options):
+        callback = {"type": "event_callback", "team_id": TEAM, "event_id": f"Ev{next(self._ids)}"}
+        return await self.send(callback | {"event": event}, "events_api", **options)
+
+    async def send(self, payload, type, *, retry=0, node=-1):
+        """Returns a future for the acknowledgement."""
+        await eventually(lambda: self.sockets)
+        id = f"envelope-{next(self._ids)}"
+        ack = self._acks[id] = asyncio.get_running_loop().create_future()
+        envelope = {"type": type, "envelope_id": id, "payload": payload, "retry_attempt": retry}
+        await self.sockets[node].send_json(envelope)
+        return ack
+
+    @staticmethod
+    async def acknowledged(ack):
+        await asyncio.wait_for(ack, 30)
+
+    async def _socket(self, request):
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        await socket.send_json({"type": "hello"})
+        self.sockets.append(socket)
+        try:
+            async for frame in socket:
+                if frame.type is web.WSMsgType.TEXT:
+                    self._acks.pop(json.loads(frame.data)["envelope_id"]).set_result(None)
+        finally:
+            self.sockets.remove(socket)
+        return socket
+
+    # The Web API
+
+    def texts(self, channel=None):
+        return [message.text for message in self.messages if channel in (None, message.channel)]
+
+    def called(self, method):
+        return [arguments for name, arguments in self.calls if name == method]
+
+    async def _call(self, request):
+        method = request.match_info["method"]
+        body = await request.json() if request.content_type == "application/json" else await request.post()
+        arguments = {**request.query, **body}
+        self.calls.append((method, arguments))
+        fault = self.faults[method].popleft() if self.faults[method] else None
+        if isinstance(fault, RetryAfter):
+            limited = {"ok": False, "error": "ratelimited"}
+            return web.json_response(limited, status=429, headers={"Retry-After": str(fault.seconds)})
+        if isinstance(fault, int):
+            return web.Response(status=fault, text="<html>Something went wrong", content_type="text/html")
+        try:
+            token = APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN
+            _require(request.headers.get("Authorization") == f"Bearer {token}", "invalid_auth")
+            _require(fault in (None, LOSE_RESPONSE), fault)
+            result = getattr(self, "_" + method.replace(".", "_").lower())(**arguments)
+        except _Refusal as refusal:
+            return web.json_response({"ok": False, "error": str(refusal)})
+        if method in self.holds:
+            await self.holds[method].wait()
+        if fault == LOSE_RESPONSE:
+            request.transport.close()
+        return web.json_response({"ok": True} | (result or {}))
+
+    def _auth_test(self):
+        return {"team_id": TEAM, "user_id": BOT, "bot_id": BOT_ID}
+
+    def _apps_connections_open(self, **_):
+        return {"url": f"{self.url.replace('http', 'ws')}/socket"}
+
+    def _users_info(self, user):
+        _require(user in NAMES, "user_not_found")
+        return {"user": {"id": user, "real_name": NAMES[user], "is_admin": user == ADMIN}}
+
+    def _files_info(self, file):
+        _require(file in self.files, "file_not_found")
+        return {
+            "file": {key: value for key, value in self.files[file].items() if key not in ("data", "served")}
+        }
+
+    def _chat_postmessage(self, channel, markdown_text, unfurl_links, unfurl_media, thread_ts=None):
+        _require(not (unfurl_links or unfurl_media), "invalid_arguments")
+        message = BotMessage(channel, thread_ts, self._ts(), "")
+        self._write(message, markdown_text, _MARKDOWN_CHARS)
+        self.messages.append(message)
+        return {"ts": message.ts}
+
+    def _chat_startstream(self, thread_ts, recipient_user_id, recipient_team_id, **arguments):
+        started = self._chat_postmessage(thread_ts=thread_ts, **arguments)
+        self.messages[-1].is_streaming = True
+        return started
+
+    def _chat_appendstream(self, channel, ts, markdown_text):
+        message = self._find(channel, ts)
+        _require(message.is_streaming, "message_not_in_streaming_state")
+        self._write(message, message.text + markdown_text, _MARKDOWN_CHARS)
+
+    def _chat_stopstream(self, channel, ts, markdown_text=""):
+        self._chat_appendstream(channel, ts, markdown_text)
+        self._find(channel, ts).is_streaming = False
+
+    def _chat_update(self, channel, ts, markdown_text):
+        message = self._find(channel, ts)
+        _require(not message.is_streaming, "streaming_state_conflict")
+        self._write(message, markdown_text, _UPDATE_CHARS)
+
+    def _chat_delete(self, channel, ts):
+        self.messages.remove(self._find(channel, ts))
+
+    def _chat_postephemeral(self, channel, user, text, thread_ts=None):
+        self._notify(text)
+
+    def _conversations_history(self, channel, oldest, **_):
+        return self._conversations_replies(channel, None, oldest)
+
+    def _conversations_replies(self, channel, ts, oldest, **_):
+        there = [each for each in self.messages if (each.channel, each.thread_ts) == (channel, ts)]
+        return {"messages": [each.as_json() for each in there if each.ts > oldest]}
+
+    async def _download(self, request):
+        self.downloads.append(request.headers.get("Authorization"))
+        file = self.files[request.match_info["id"]]
+        if "download" in self.holds:
+            await self.holds["download"].wait()
+        if self.downloads[-1] != f"Bearer {BOT_TOKEN}":
+            return web.Response(text="<html>Sign in to Slack", content_type="text/html")
+        return file["served"]() if "served" in file else web.Response(body=file["data"])
+
+    async def _respond(self, request):
+        notice = await request.json()
+        if notice["response_type"] != "ephemeral":
+            return web.Response(status=400)
+        self._notify(notice["text"])
+        return web.Response(text="ok")
+
+    def _notify(self, text):
+        self.pings += [text] if PING.search(text) else []
+        self.notices.append(text)
+
+    def _write(self, message, text, limit):
+        _require(text.strip(), "no_text")
+        _require(len(text) <= limit, "msg_too_long")
+        self.pings += [text] if PING.search(text) else []
+        message.text = text
+        message.versions.append(text)
+
+    def _find(self, channel, ts):
+        found = [each for each in self.messages if (each.channel, each.ts) == (channel, ts)]
+        _require(found, "message_not_found")
+        return found[0]
+
+    def _about(self, previous, subtype, **fields):
+        head = {"type": "message", "subtype": subtype, "channel": previous["channel"], "ts": self._ts()}
+        return head | {"hidden": True, "previous_message": previous} | fields
+
+    def _ts(self):
+        self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
+        return f"{self._last_ts // 10**6}.{self._last_ts % 10**6:06}"
+
+
+def _require(condition, code):
+    if not condition:
+        raise _Refusal(code)
