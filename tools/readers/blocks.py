@@ -46,7 +46,7 @@ def reads_as_title(text: str) -> bool:
     if len(text) > (_MAX_HAN_TITLE_CHARS if _HAN.match(text) else MAX_TITLE_CHARS):
         return False
     words = text.split()
-    if len(words) > _MAX_TITLE_WORDS or CELL_BREAK in text or _SENTENCE_BREAK.search(text):
+    if len(words) > _MAX_TITLE_WORDS or CELL_BREAK in f" {text} " or _SENTENCE_BREAK.search(text):
         return False
     if text.endswith("."):  # As in "Governing Law."
         return text[0].isupper() and not any(word[0].islower() for word in words if not _is_minor(word))

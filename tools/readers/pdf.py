@@ -14,9 +14,15 @@ from memory.errors import InvalidInput, TooLarge
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.outline import Heading
-from tools.readers.pdf_lines import Line, lines_of
+from tools.readers.pdf_lines import Line, joint, lines_of
 from tools.readers.pdf_page import Page
-from tools.readers.pdf_paragraphs import compounds_in, paragraph_text, paragraphs, without_running_lines
+from tools.readers.pdf_paragraphs import (
+    compounds_in,
+    paragraph_text,
+    paragraphs,
+    runs_on,
+    without_running_lines,
+)
 from tools.readers.writer import Writer, body_size
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
@@ -59,16 +65,24 @@ def _read(file: Any) -> Content:
         message = "The PDF is a scan: its pages are images, with no text layer. Run OCR on it first."
         raise InvalidInput(message, code="scanned_document")
 
-    writer, page_starts = Writer(), []
-    bookmarks, compounds = _bookmarks(file), compounds_in(pages)
+    return _write(pages, pictured, _bookmarks(file, pages), body)
+
+
+def _write(
+    pages: Sequence[Sequence[Line]], pictured: set[int], bookmarks: dict[int, list[_Bookmark]], body: float
+) -> Content:
+    writer, page_starts, compounds = Writer(), [], compounds_in(pages)
     for index, lines in enumerate(pages):
         marked = list(_locate(bookmarks[index], lines))
-        starts = {
-            first: writer.paragraph(
-                paragraph_text(group, compounds), size=group[0].size, bold=group[0].bold, tight=tight
-            )
-            for first, group, tight in paragraphs(lines, {line for line, _ in marked})
-        }
+        heading_lines = {line for line, _ in marked}
+        before = pages[index - 1][-1] if index and pages[index - 1] else None
+        starts: dict[int, int] = {}
+        for first, group, tight in paragraphs(lines, heading_lines, body):
+            text = paragraph_text(group, compounds)
+            if not first and before and first not in heading_lines and runs_on(before, group[0]):
+                starts[first] = writer.carry_on(joint(before.text, text), text)
+            else:
+                starts[first] = writer.paragraph(text, size=group[0].size, bold=group[0].bold, tight=tight)
         if not lines:  # A reader of the text must be able to tell that something is missing here.
             starts[0] = writer.paragraph("[This page is an image without text.]" if index in pictured else "")
         page_starts.append(starts[0])
@@ -79,7 +93,7 @@ def _read(file: Any) -> Content:
     return writer.content(page_starts)
 
 
-def _bookmarks(file: Any) -> defaultdict[int, list[_Bookmark]]:
+def _bookmarks(file: Any, pages: Sequence[Sequence[Line]]) -> defaultdict[int, list[_Bookmark]]:
     """By page. One that only groups others starts where the next one does."""
     by_page = defaultdict[int, list[_Bookmark]](list)
     waiting = []
@@ -91,9 +105,18 @@ def _bookmarks(file: Any) -> defaultdict[int, list[_Bookmark]]:
             mode, view = target.get_view()
             at = {pdfium.PDFDEST_VIEW_XYZ: 1, pdfium.PDFDEST_VIEW_FITH: 0}.get(mode, len(view))
             height = view[at] if at < len(view) else None
+            if _is_one_page_early(title, pages[page : page + 2]):
+                page, height = page + 1, None
             by_page[page] += [_Bookmark(each, depth, height or None) for each, depth in waiting]
             waiting = []
     return by_page
+
+
+def _is_one_page_early(title: str, pages: Sequence[Sequence[Line]]) -> bool:
+    """A mark that is set just before a page break lands on the page before its heading."""
+    if len(pages) < 2 or not pages[1] or not _says(_fold(pages[1][0].text), _fold(title)):
+        return False
+    return not any(_says(_fold(line.text), _fold(title)) for line in pages[0])
 
 
 def _locate(bookmarks: Sequence[_Bookmark], lines: Sequence[Line]) -> Iterator[tuple[int, _Bookmark]]:

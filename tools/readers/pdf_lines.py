@@ -22,6 +22,7 @@ _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi",
 # Gaps, in heights of a line.
 _PHRASE_GAP = 0.8
 _CELL_GAP = 1.8
+_LABEL_GAP = 5
 _COLUMN_LINES = 4
 _PROSE_WIDTH = 9
 
@@ -42,10 +43,6 @@ class Line:
     def height(self) -> float:
         return self.bottom - self.top
 
-    def is_level_with(self, other: "Line | Word") -> bool:
-        overlap = min(self.bottom, other.bottom) - max(self.top, other.top)
-        return overlap > 0.4 * min(self.height, other.bottom - other.top)
-
 
 def lines_of(page: Page) -> list[Line]:
     words = list(page.words())
@@ -54,7 +51,7 @@ def lines_of(page: Page) -> list[Line]:
     groups: list[list[Line]] = []
     for phrase in phrases:
         last = groups[-1][-1] if groups else None
-        if last and not (last.is_ruled or phrase.is_ruled) and last.is_level_with(phrase):
+        if last and not (last.is_ruled or phrase.is_ruled) and _shares_line(last, phrase):
             groups[-1].append(phrase)
         else:
             groups.append([phrase])
@@ -90,6 +87,15 @@ def _follows(before: Word, word: Word) -> bool:
     height = max(before.bottom - before.top, word.bottom - word.top)
     is_level = min(before.bottom, word.bottom) - max(before.top, word.top) > 0.3 * height
     return is_level and max(word.left - before.right, before.left - word.right) < _PHRASE_GAP * height
+
+
+def _shares_line(before: Line, phrase: Line) -> bool:
+    # A note in the far corner, such as the unit of a table, is no part of the heading beside it.
+    is_far = phrase.left - before.right > _LABEL_GAP * phrase.height
+    if is_far and before.bold and not phrase.bold and leading_number(before.text):
+        return False
+    overlap = min(before.bottom, phrase.bottom) - max(before.top, phrase.top)
+    return overlap > 0.4 * min(before.height, phrase.height)
 
 
 def _phrase(page: Page, words: Sequence[Word]) -> Line:
@@ -131,8 +137,8 @@ def _line(phrases: Sequence[Line], neighbours: Iterable[Sequence[Line]]) -> Line
     for before, phrase in pairwise(phrases):
         number = leading_number(f"{text} ")
         is_label = BULLET.fullmatch(f"{text} ") or (number and len(number.label) >= len(text))
-        is_wide = phrase.left - before.right > _CELL_GAP * phrase.height
-        parts_cells = is_regular or (is_wide and not (is_label and len(phrases) == 2))
+        allowed = _LABEL_GAP if is_label and len(phrases) == 2 else _CELL_GAP
+        parts_cells = is_regular or phrase.left - before.right > allowed * phrase.height
         text += (CELL_BREAK if parts_cells else " ") + phrase.text
     main = max(phrases, key=lambda phrase: len(phrase.text))
     return Line(text, *_around(phrases), main.size, main.bold, is_row=CELL_BREAK in text)

@@ -1,10 +1,12 @@
 """From the lines of pages to paragraphs, without running headers and without the breaks of typesetting."""
 
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from statistics import median_low
 
+from tools.readers.blocks import LARGE
 from tools.readers.numbering import leading_number
 from tools.readers.pdf_lines import BULLET, Line, joint
 from tools.readers.pdf_page import SOFT_HYPHEN, Box
@@ -12,16 +14,23 @@ from tools.readers.running import EdgeLine, is_page_number, running_lines
 
 _MARGIN = 0.16
 _EDGE_LINES = 3
+_SAME_PLACE = 6
 _SENTENCE_END = tuple(".!?:。！？：；")
 _COMPOUND = re.compile(r"(?<!\w)(?=(\w++-\w++))")
 _BROKEN_WORD = re.compile(rf"(?<!\w)(\w*+){SOFT_HYPHEN}(?=(\w*+))")
 
 
 def without_running_lines(pages: Sequence[list[Line]], boxes: Sequence[Box], body: float) -> list[list[Line]]:
+    outermost = [
+        (distance, page, line)
+        for page, (lines, box) in enumerate(zip(pages, boxes, strict=True))
+        for line, distance in _at_edges(lines, box)
+    ]
     edges: dict[EdgeLine, Line] = {}
-    for page, (lines, box) in enumerate(zip(pages, boxes, strict=True)):
-        for line, distance in _at_edges(lines, box):
-            edges[EdgeLine(page, round(distance / 6), line.text, line.bold or line.size > 1.1 * body)] = line
+    place = -math.inf
+    for distance, page, line in sorted(outermost, key=lambda each: each[0]):
+        place = distance if distance - place > _SAME_PLACE else place
+        edges[EdgeLine(page, place, line.text, line.bold or line.size > LARGE * body)] = line
     running = {id(edges[edge]) for edge in running_lines(list(edges), len(pages))}
     kept = [[line for line in lines if id(line) not in running] for lines in pages]
     # Pages that hold nothing but one recurring line would otherwise make an empty document.
@@ -46,22 +55,30 @@ def _at_edges(lines: Sequence[Line], box: Box) -> Iterator[tuple[Line, float]]:
                 yield from ((each, sign * far) for far, each in outermost[: at + 1])
 
 
-def paragraphs(lines: Sequence[Line], forced: Collection[int]) -> Iterator[tuple[int, list[Line], bool]]:
+def paragraphs(
+    lines: Sequence[Line], forced: Collection[int], body: float
+) -> Iterator[tuple[int, list[Line], bool]]:
     """Each with its first line's index, and whether it is tight under the last. `forced` lines start one."""
     steps = [after.bottom - line.bottom for line, after in pairwise(lines) if after.size == line.size]
     usual_step = median_low([step for step in steps if step > 1] or [0])
     first, tight = 0, False
     for at, (line, after) in enumerate(pairwise(lines), start=1):
         step = after.bottom - line.bottom
-        size = max(line.size, 1)
+        size, sizes = max(line.size, 1), (line.size, after.size)
         is_close = step <= max(min(1.15 * usual_step, 2.4 * size), 1.35 * size)
-        is_alike = abs(after.size - line.size) <= 0.5 and after.bold == line.bold
+        # Code or a formula in a sentence is often set a little smaller.
+        is_same_size = abs(after.size - line.size) <= 0.5 or 0.75 * body <= min(sizes) <= max(sizes) <= body
+        is_alike = is_same_size and after.bold == line.bold
         edge = max(
             each.right
             for each in lines[max(at - 6, 0) : at + 5]
-            if each is line or (each.left < line.right and each.right > line.left and each.size <= line.size)
+            if each is line
+            or (each.left < line.right and each.right > line.left and each.size <= max(size, body))
         )
-        is_joined = line.text.endswith(SOFT_HYPHEN) or (is_close and is_alike and _wraps(line, after, edge))
+        # A title is broken where it looks best, not where the line is full.
+        is_title = line.size >= LARGE * body and step < 1.6 * size and not leading_number(after.text)
+        goes_on = is_close and is_alike and (is_title or _wraps(line, after, edge))
+        is_joined = goes_on or line.text.endswith(SOFT_HYPHEN)
         if at in forced or line.is_row or after.is_row or not is_joined:
             yield first, list(lines[first:at]), tight
             is_indented = 0.5 * size < after.left - line.left < 3 * size and line.text.endswith(_SENTENCE_END)
@@ -87,6 +104,15 @@ def _wraps(line: Line, after: Line, edge: float) -> bool:
     return line.right + first_word >= edge or (
         after.text[0].islower() and not is_finished and line.right > (line.left + edge) / 2
     )
+
+
+def runs_on(last: Line, first: Line) -> bool:
+    """Whether a sentence goes from the `last` line of one page to the `first` of the next."""
+    if last.is_row or first.is_row or last.text.endswith(_SENTENCE_END) or abs(last.size - first.size) > 0.5:
+        return False
+    is_mid_sentence = first.text[0].islower() or not joint(last.text, first.text)
+    is_new_item = BULLET.match(first.text) or leading_number(first.text)
+    return is_mid_sentence and not is_new_item and last.right - last.left > 16 * last.height
 
 
 def compounds_in(pages: Sequence[Sequence[Line]]) -> set[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from tools.document import Content
 from tools.readers.blocks import Block, reads_as_title
@@ -85,8 +85,7 @@ def _wraps(previous: str, line: str) -> bool:
 
 def _hashed_headings(blocks: Sequence[Block]) -> Iterator[Heading]:
     """Markdown is often pasted or saved as text. A comment in a script has its code right below it."""
-    for block, below in zip(blocks, blocks[1:], strict=False):
-        match = _HASHES.fullmatch(block.text)
-        if match and block.apart and not block.indent and (below.apart or len(match[1]) > 1):
-            if reads_as_title(match[2]):
-                yield Heading(match[2], len(match[1]), block.start)
+    for block, below in pairwise(blocks):
+        match = _HASHES.fullmatch(block.text) if block.apart and not block.indent else None
+        if match and (below.apart or len(match[1]) > 1) and reads_as_title(match[2]):
+            yield Heading(match[2], len(match[1]), block.start)

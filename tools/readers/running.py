@@ -14,6 +14,7 @@ _BARE_NUMBER = re.compile(
 )
 _NUMBER_IN_CORNER = re.compile(r"^(\d{1,4})(?: \| | {3})|(?: \| | {3})(\d{1,4})$")
 _USUAL_SHARE = 0.6
+_PROMINENT_SHARE = 0.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +40,13 @@ def running_lines(lines: Sequence[EdgeLine], page_count: int) -> set[EdgeLine]:
             for likeness in _likenesses(line):
                 alike[line.place, likeness].add(line)
     enough = 2 if page_count <= 3 else 3
-    running = {line for group in alike.values() if len(group) >= enough for line in group}
+    running = {
+        line
+        for group in alike.values()
+        for line in group
+        # Every chapter may end in "Exercises", at the top of a page.
+        if len(group) >= max(enough, page_count * _PROMINENT_SHARE if line.stands_out else 0)
+    }
 
     # Once a place is known for them, it also gives away the header of a one-page chapter.
     taken = Counter(line.place for line in running)
@@ -58,8 +65,7 @@ def _likenesses(line: EdgeLine) -> Iterator[Hashable]:
     yield text
     number = leading_number(text)
     if corner := _NUMBER_IN_CORNER.search(line.text):
-        if not line.stands_out:
-            yield int(corner[1] or corner[2]) - line.page
+        yield int(corner[1] or corner[2]) - line.page
     # "Chapter 3" at the top of page 3 is a heading.
     elif is_page_number(text) or not (line.stands_out or (number and number.scheme not in LIST_LIKE)):
         for match in _NUMBER.finditer(text):

@@ -15,11 +15,14 @@ from tools.readers.outline import squeeze
 from tools.readers.writer import Writer
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
-_BLOCKS = frozenset(
-    ["address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hgroup", "hr", "legend", "li", "main", "ol", "p", "pre", "section", "summary", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "ul"]
-) | set(_HEADINGS)
-_UNSEEN = frozenset(["head", "script", "style", "template", "svg", "iframe", "noscript", "select", "input", "annotation", "rp"])
-_SITE_ROLES = frozenset(["navigation", "banner", "contentinfo", "search", "menu", "menubar", "toolbar", "dialog"])
+_BLOCKS = {
+    *_HEADINGS,
+    *("address", "article", "aside", "blockquote", "body", "center", "details", "dialog", "div", "fieldset"),
+    *("figcaption", "figure", "footer", "form", "header", "hgroup", "hr", "legend", "main", "p", "pre"),
+    *("section", "summary", "dd", "dl", "dt", "li", "ol", "ul", "caption", "table", "td", "th", "tr"),
+}
+_UNSEEN = {"head", "script", "style", "template", "svg", "iframe", "noscript", "select", "annotation", "rp"}
+_SITE_ROLES = {"navigation", "banner", "contentinfo", "search", "menu", "menubar", "toolbar", "dialog"}
 _SITE_NAMES = re.compile(
     r"(?:(?:site|main|top|page|global)[-_]?)?(?:nav|navbar|navigation|menu|footer|breadcrumbs?)"
     r"|site[-_]?header|sidebar|sphinxsidebar|toc|skip[-_]?link|cookie[-_]?(?:banner|notice|consent)"

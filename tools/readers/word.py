@@ -112,7 +112,7 @@ class _Reader:
         self._was_item = bool(label) and not rank
 
     def _lineage(self, paragraph: Any) -> list[Any]:
-        """The paragraph, its style, and the styles that this is based on. The first to set a property wins."""
+        """The paragraph, its style and that style's ancestors. The first to set a property wins."""
         lineage = [paragraph]
         style = self._styles.get(setting(paragraph, "pPr/pStyle") or self._default_style)
         while style is not None and style not in lineage:

@@ -6,7 +6,7 @@ from typing import Any
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _LEVELS = 9
 _PLACEHOLDER = re.compile(r"%([1-9])")
-_ROMAN = tuple(zip((100, 90, 50, 40, 10, 9, 5, 4, 1), ["C", "XC", "L", "XL", "X", "IX", "V", "IV", "I"], strict=True))
+_ROMAN = {100: "C", 90: "XC", 50: "L", 40: "XL", 10: "X", 9: "IX", 5: "V", 4: "IV", 1: "I"}
 _HAN_DIGITS = "零一二三四五六七八九"
 
 
@@ -67,7 +67,7 @@ def _spelled(number: int, style: str) -> str:
         text = chr(ord("A") + (number - 1) % 26) * ((number - 1) // 26 + 1)
     elif style.endswith("Roman"):
         text = ""
-        for value, letters in _ROMAN:
+        for value, letters in _ROMAN.items():
             times, number = divmod(number, value)
             text += letters * times
     elif style.startswith(("chinese", "japanese", "taiwanese")):

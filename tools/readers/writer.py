@@ -30,6 +30,14 @@ class Writer:
         self._blocks.append(Block(squeeze(text), start, size, bold, apart=not tight))
         return start
 
+    def carry_on(self, gap: str, text: str) -> int:
+        """Add to the last paragraph, and close up a word that was hyphenated at its end."""
+        if self._parts[-1].endswith("-") and self._parts[-1][-2:-1].isalpha():
+            self._parts[-1], self.length, gap = self._parts[-1][:-1], self.length - 1, ""
+        self._parts += (gap, text)
+        self.length += len(gap) + len(text)
+        return self.length - len(text)
+
     def heading(self, title: str, rank: float) -> None:
         if title := squeeze(title):
             self.headings.append(Heading(title, rank, self.paragraph(title)))
