@@ -26,7 +26,7 @@ _FIRST_DELAY = 0.1
 _LONGEST_DELAY = 3.0
 _PAGE = 1000
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_WORTH_RECONNECTING = ("unreachable", "slow_reader")
+_WORTH_RECONNECTING = ("unreachable", "slow_reader", "storage_unavailable")
 
 
 class ClientError(Exception):
@@ -161,9 +161,12 @@ class Client:
 
         async with aclosing(self._frames(subscribe)) as frames:
             async for frame in frames:
-                if isinstance(frame, dict) and frame["type"] in ("message", "done"):
-                    yield (message := _read(Message, frame["message"]))
-                    after = max(after, message.seq)
+                match frame:
+                    case {"type": "message" | "done", "message": dict(shown)}:
+                        yield (message := _read(Message, shown))
+                        after = max(after, message.seq)
+                    case {"type": "deleted", "messages": None}:
+                        after = 0  # The conversation is gone, and one that takes its id starts over.
 
     async def cancel(self, conversation: str) -> None:
         """Stop the reply in progress. What it has written is kept, and ends its stream."""
@@ -201,7 +204,7 @@ class Client:
     async def key_info(self) -> list[Json]:
         return list((await self.request("GET", "key-info"))["facts"])
 
-    async def remember(self, key: str, value: str) -> Json:
+    async def remember(self, value: str, key: str | None = None) -> Json:
         return await self.request("POST", "key-info", body={"key": key, "value": value})
 
     async def forget(self, fact_id: str) -> None:
@@ -301,9 +304,9 @@ class _Draft:
 
 
 async def _receive(socket: ClientConnection) -> Json:
-    """The next frame. An error that is about no one conversation ends the stream."""
+    """The next frame. An error that is not about one message is about the stream itself."""
     frame: Json = json.loads(await socket.recv())
-    if frame["type"] == "error" and not frame.get("conversation"):
+    if frame["type"] == "error" and not frame.get("reply_to"):
         raise ClientError.of(frame)
     return frame
 

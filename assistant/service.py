@@ -5,38 +5,41 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
 
-from memory.key_info.cache import KeyInfoCache
-from memory.key_info.secrets import mask_cards
-from memory.recall import Recall
-from tools.answerer import Answerer
-from tools.desk import DocumentDesk
-from tools.documents import Documents
-from tools.section_finder import SectionFinder
-
 from assistant import limits
-from assistant.events import Posted, describe
+from assistant.events import Deleted, Posted, describe
 from assistant.feed import Feed
-from assistant.hub import Erased, Hub, Signal
+from assistant.hub import Cancel, Erased, Hub, Signal
 from assistant.keys import Keys
 from assistant.models import Models, open_models
-from assistant.persona import MEMORY_INSTRUCTIONS, Persona, load_persona
+from assistant.persona import Persona, load_persona, load_tools
 from assistant.relay import Relay
 from assistant.replies import Replies
 from assistant.schema import migrate
 from assistant.settings import Settings
+from assistant.support.handoffs import Handoffs
 from assistant.tool_calls import ToolCalls
 from assistant.turn import Assistant
 from assistant.upkeep import SWEEP_SECONDS, Upkeep
 from memory.conversation import ConversationManager
 from memory.erasure import Eraser
 from memory.errors import StorageError
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.secrets import mask_cards
 from memory.log import Appended, MessageLog, NewMessage
+from memory.recall import Recall
+from memory.resent import Reconciler
 from memory.search.encoder import Encoder, load_encoder
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Job
 from memory.store.tables import Conversation, now
 from memory.tokens import count_tokens
+from tools.answerer import Answerer
+from tools.desk import DocumentDesk
+from tools.documents import Documents
+from tools.leftovers import drop_quotes_of_deleted_documents
+from tools.section_finder import SectionFinder
+from tools.tool import Tool
 
 _RETENTION_SWEEP_SECONDS = 3600
 
@@ -46,6 +49,7 @@ class Service:
         self,
         settings: Settings,
         persona: Persona,
+        tools: list[Tool],
         database: Database,
         models: Models,
         encoder: Encoder | None,
@@ -69,17 +73,22 @@ class Service:
             context_tokens=models.main.info.budget,
             idle_seconds=settings.idle_seconds,
         )
-        self.eraser = Eraser(database, self.key_info, lambda owner_pk: self.hub.signal(Erased(owner_pk)))
+        self.eraser = Eraser(database, self.key_info, self._after_erasure, self._announce_deletion)
+        self.reconciler = Reconciler(
+            database, self.log, self.eraser, self.keys.current, self._announce_deletion
+        )
 
-        self.documents = Documents(database, self.key_info)
+        self.documents = Documents(database, self.key_info, self.eraser.settle)
         self.finder = SectionFinder(database, encoder)
         self.answerer = Answerer(database, self.finder, models.main, models.cheap, settings.max_cost)
         self.desk = DocumentDesk(self.documents, self.finder, self.answerer)
 
+        webhook = settings.handoff_webhook and str(settings.handoff_webhook)
+        self.handoffs = Handoffs(database, self.hub, self.upkeep, self.keys, webhook, self.log.admit)
         self.assistant = Assistant(
             models.main,
-            f"{persona.instructions}\n\n{MEMORY_INSTRUCTIONS}",
-            persona.tools,
+            persona.system_prompt,
+            [*tools, self.handoffs.tool] if settings.has_desk else tools,
             self.conversations,
             self.documents,
             self.desk,
@@ -118,9 +127,17 @@ class Service:
         if self.conversations.compactor.is_due(conversation):
             self.upkeep.trigger(self.conversations.compactor.chore, Job(owner, conversation.pk))
 
+    async def _after_erasure(self, owner_pk: int) -> None:
+        await drop_quotes_of_deleted_documents(self.database, owner_pk)
+        self.hub.signal(Erased(owner_pk))
+
+    def _announce_deletion(self, owner: str, conversation: str, messages: list[str] | None) -> None:
+        self.hub.signal(Cancel((owner, conversation), messages))
+        self.hub.publish((owner, conversation), Deleted(conversation, messages))
+
     def _drop_caches(self, signal: Signal) -> None:
         if isinstance(signal, Erased):
-            for part in (self.recall, self.documents, self.finder):
+            for part in (self.key_info, self.recall, self.documents, self.finder):
                 part.drop(signal.owner_pk)
 
 
@@ -138,11 +155,11 @@ async def open_database(settings: Settings) -> AsyncIterator[Database]:
 async def open_service(settings: Settings) -> AsyncIterator[Service]:
     """A running node. It takes up whatever work the last one left."""
     async with AsyncExitStack() as stack:
-        persona = load_persona(settings)
+        persona, tools = load_persona(settings.assistant_file), load_tools(settings.tools_file)
         database = await stack.enter_async_context(open_database(settings))
         await asyncio.to_thread(count_tokens, "")  # Loads the vocabulary before a turn has to.
         models = await stack.enter_async_context(open_models(settings))
-        service = Service(settings, persona, database, models, await load_encoder(settings.encoder))
+        service = Service(settings, persona, tools, database, models, await load_encoder(settings.encoder))
         if database.is_sqlite:
             # A full disk must not keep the server from starting, or nobody could delete anything.
             with suppress(StorageError):

@@ -136,7 +136,7 @@ class Dialogue:
         if not argument:
             raise InvalidInput("Say what: /remember seat: window")
         keyed = re.fullmatch(r"([^:：]{1,60})(?::\s|：)\s*(.+)", argument, re.DOTALL)
-        fact = await self._client.remember(*(keyed.groups() if keyed else (None, argument)))
+        fact = await self._client.remember(*(keyed.group(2, 1) if keyed else (argument,)))
         self._screen.note(f"Remembered {_fact_line(fact)}")
 
     async def _forget(self, argument: str) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import dropwhile
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -35,9 +36,12 @@ class SafeMarkdown(Markdown):
                 token.type = "hardbreak"
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        # Cleaned last, because the parser itself decodes `%1B` and `&#13;`.
-        for part in super().__rich_console__(console, options):
+        # Rich puts an empty line before a list or a quote, even at the very start.
+        for part in dropwhile(
+            lambda part: part == Segment.line(), super().__rich_console__(console, options)
+        ):
             for segment in [part] if isinstance(part, Segment) else console.render(part, options):
+                # Cleaned last, because the parser itself decodes `%1B` and `&#13;`.
                 yield Segment(printable(segment.text), segment.style)
 
 
@@ -62,7 +66,7 @@ class Screen:
             return
         if message.role == "agent":
             self.note(f"{message.name or 'A person'}:")
-        self.out.print(SafeMarkdown(message.text), "")
+        self.out.print(SafeMarkdown(message.text))
 
     def citations(self, sources: Iterable[Json]) -> None:
         for source in sources:

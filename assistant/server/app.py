@@ -12,11 +12,11 @@ from assistant.server.dependencies import ServiceDep
 from assistant.server.errors import render_errors
 from assistant.server.gate import Gate
 from assistant.server.page import serve_page
-from assistant.server.routes import answers, conversations, documents, key_info, search, support
+from assistant.server.routes import answers, conversations, documents, key_info, openai, search, support
 from assistant.settings import Settings
 from memory.model import Json
 
-_ROUTES = (conversations, key_info, search, documents, answers, support)
+_ROUTES = (conversations, key_info, openai, search, documents, answers, support)
 
 
 def create_app(settings: Settings) -> FastAPI:

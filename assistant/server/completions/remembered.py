@@ -1,0 +1,83 @@
+"""A request with a conversation: its last message becomes a turn, as one from any other client does."""
+
+from collections.abc import Mapping
+
+from assistant.events import Accepted, Delta, Done, Failure, Posted, describe
+from assistant.keys import Caller
+from assistant.server.completions.answer import Answer, Ending
+from assistant.server.completions.request import CompletionRequest, unsupported
+from assistant.service import Service
+from memory.errors import Conflict, ContextOverflow, Forbidden, InvalidInput, ModelError, ThreadkeepError
+from memory.log import NewMessage
+from memory.model import RESTART, Usage
+from memory.resent import Resent
+
+_KINDS: dict[str, type[ThreadkeepError]] = {
+    "unsupported_parameter": InvalidInput,
+    "context_overflow": ContextOverflow,
+    "deleted": Conflict,
+    "internal_error": ThreadkeepError,
+}
+
+
+async def answer_turn(service: Service, owner: str, conversation: str, request: Resent) -> Answer:
+    """Leaving early does not stop the reply: it is stored, and a retry gets it."""
+    reconciled = await service.reconciler.reconcile(owner, conversation, request)
+    for message in reconciled.imported:
+        service.hub.publish((owner, conversation), Posted(conversation, describe(message)))
+    question = reconciled.question
+    with service.feed(owner) as feed:
+        await feed.send(conversation, question)
+        async for event in feed:
+            match event:
+                case Accepted(reply=False):
+                    raise Conflict("The message is stored, and a person will answer it.", code="handed_off")
+                case Delta(reply_to=question.id):
+                    if event.offset == 0:
+                        yield RESTART
+                    yield event.text
+                case Done(reply_to=question.id):
+                    yield _ending(event)
+                    return
+                case Failure(reply_to=question.id):
+                    kind = _KINDS.get(event.code, ModelError)
+                    raise kind(event.message, code=event.code, **event.details)
+
+
+async def as_resent(
+    service: Service, caller: Caller, body: CompletionRequest, headers: Mapping[str, str]
+) -> Resent:
+    sampling = body.sampling()
+    if body.tools or any(each.role == "tool" or each.tool_calls for each in body.messages):
+        raise unsupported("tools", "with memory the server runs the tools; leave out the conversation id")
+    if "response_format" in sampling:
+        raise unsupported("response_format", "not supported with memory; leave out the conversation id")
+    spoken = [
+        NewMessage("", "user" if each.role == "user" else "assistant", each.text, each.name)
+        for each in body.messages
+        if not each.is_instruction
+    ]
+    if not spoken or spoken[-1].role != "user" or not spoken[-1].text.strip():
+        raise InvalidInput(
+            "messages: with memory, the last one must be the user's, with text.", param="messages"
+        )
+    instructions = "\n\n".join(each.text for each in body.messages if each.is_instruction).strip()
+    if instructions and caller.kind != "service":
+        raise Forbidden("messages: only the service key may send system messages.", param="messages")
+    [masked] = await service.log.prepare([NewMessage("", "system", instructions)])
+    options = {"instructions": masked.text, "sampling": sampling, "max_tokens": body.reply_limit}
+    details = {"options": {name: value for name, value in options.items() if value}}
+    return Resent(
+        [each for each in spoken[:-1] if each.text.strip()],
+        NewMessage("", "user", spoken[-1].text, spoken[-1].name, details=details),
+        may_import=caller.kind == "service",
+        is_retry=headers.get("x-stainless-retry-count", "0") != "0",
+        # Open WebUI streams its chats, but not the prompts that it sends for its own purposes.
+        is_whole="x-openwebui-chat-id" in headers and bool(body.stream),
+        request_key=headers.get("idempotency-key"),
+    )
+
+
+def _ending(done: Done) -> Ending:
+    stored = {"message_id": done.reply_to, "reply_id": done.message["id"], "sources": done.sources}
+    return Ending(done.message["text"], Usage(**done.usage), bool(done.message.get("cut_off")), stored=stored)

@@ -1,0 +1,116 @@
+"""A request in OpenAI's format, and which of its parameters can be honoured."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from assistant import limits
+from assistant.server.dependencies import CleanText, Id
+from memory.errors import InvalidInput
+from memory.model import Json
+from memory.text import clean
+
+MAX_MESSAGES = 20_000
+
+_SAMPLING = {"temperature", "top_p", "stop", "seed", "presence_penalty", "frequency_penalty"}
+_SAMPLING |= {"logit_bias", "reasoning_effort", "response_format", "tool_choice", "parallel_tool_calls"}
+# These concern OpenAI's own billing, logs and caches.
+_NO_EFFECT = {"store", "service_tier", "safety_identifier", "prediction"}
+_NO_EFFECT |= {"prompt_cache_key", "prompt_cache_retention"}
+# Many clients spell out their defaults, which ask for nothing.
+_DEFAULTS: dict[str, Any] = {
+    "n": 1,
+    "logprobs": False,
+    "top_logprobs": 0,
+    "modalities": ["text"],
+    "verbosity": "medium",
+    "functions": [],
+    "logit_bias": {},
+    "stop": [],
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "response_format": {"type": "text"},
+}
+_Penalty = Annotated[float, Field(ge=-2, le=2)]
+_TokenLimit = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class Part(BaseModel):
+    type: str
+    text: CleanText = ""
+
+
+class ChatMessage(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: CleanText | list[Part] | None = None
+    name: Annotated[CleanText, Field(max_length=limits.ID_CHARS)] | None = None
+    tool_calls: list[Json] | None = None
+    tool_call_id: CleanText | None = None
+
+    @property
+    def is_instruction(self) -> bool:
+        return self.role in ("system", "developer")
+
+    @property
+    def text(self) -> str:
+        if not isinstance(self.content, list):
+            return self.content or ""
+        for part in self.content:
+            if part.type != "text":
+                raise unsupported(
+                    "messages", f"content of the type {clean(part.type)[:40]!r} is not supported"
+                )
+        return "\n".join(part.text for part in self.content)
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class Metadata(BaseModel):
+    conversation_id: Id | None = None
+
+
+class CompletionRequest(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    messages: list[ChatMessage] = Field(min_length=1, max_length=MAX_MESSAGES)
+    model: str | None = Field(default=None, description="Any name. The server's own model answers.")
+    user: CleanText | None = Field(default=None, description="The owner, if there is no X-User-Id.")
+    metadata: Metadata | None = None
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    max_tokens: _TokenLimit | None = None
+    max_completion_tokens: _TokenLimit | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    stop: CleanText | Annotated[list[CleanText], Field(max_length=16)] | None = None
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
+    presence_penalty: _Penalty | None = None
+    frequency_penalty: _Penalty | None = None
+    logit_bias: dict[CleanText, Annotated[float, Field(ge=-100, le=100)]] | None = None
+    reasoning_effort: CleanText | None = None
+    response_format: Json | None = None
+    tools: list[Json] | None = None
+    tool_choice: str | Json | None = None
+    parallel_tool_calls: bool | None = None
+
+    @property
+    def reply_limit(self) -> int | None:
+        return self.max_completion_tokens or self.max_tokens
+
+    def sampling(self) -> Json:
+        """What goes on to the model. Raises for a parameter that would otherwise be ignored."""
+        given = {name: getattr(self, name) for name in _SAMPLING} | (self.model_extra or {})
+        asked = {name: value for name, value in given.items() if value not in (None, _DEFAULTS.get(name))}
+        if refused := sorted(asked.keys() - _SAMPLING - _NO_EFFECT):
+            raise unsupported(clean(", ".join(refused))[:200], "not supported")
+        if not self.tools:
+            asked.pop("parallel_tool_calls", None)
+            if asked.pop("tool_choice", "auto") not in ("auto", "none"):
+                raise InvalidInput("tool_choice: there are no tools to choose from.", param="tool_choice")
+        return {name: asked[name] for name in sorted(asked.keys() & _SAMPLING)}
+
+
+def unsupported(parameter: str, why: str) -> InvalidInput:
+    return InvalidInput(f"{parameter}: {why}.", code="unsupported_parameter", param=parameter)

@@ -1,0 +1,126 @@
+"""An answer in OpenAI's format: one object, or server-sent events."""
+
+import secrets
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+import orjson
+from fastapi.responses import JSONResponse, Response
+
+from assistant.server.completions.answer import Answer, Ending
+from assistant.server.completions.event_stream import EventStream
+from assistant.server.errors import error_response
+from memory.errors import Conflict, ContextOverflow, InvalidInput, ModelError, ThreadkeepError
+from memory.model import Json, Restart
+
+
+async def whole(answer: Answer, model: str) -> Response:
+    [ending] = [piece async for piece in answer if isinstance(piece, Ending)]
+    message = {"role": "assistant", "content": ending.text or (None if ending.tool_calls else "")}
+    choice = _choice(_finish_reason(ending), message=message | _tool_calls(ending))
+    body = _envelope("chat.completion", model) | {"choices": [choice], "usage": _usage(ending)}
+    return JSONResponse(body | _extension(ending))
+
+
+def streamed(answer: Answer, model: str, *, with_usage: bool) -> Response:
+    return EventStream(_events(answer, model, with_usage), refusal)
+
+
+def refusal(error: ThreadkeepError) -> Response:
+    response = error_response(_in_openai_terms(error))
+    if isinstance(error, Conflict):
+        # OpenAI's clients retry a 409, which could store a deleted message again as a new one.
+        response.headers["x-should-retry"] = "false"
+    return response
+
+
+async def _events(answer: Answer, model: str, with_usage: bool) -> AsyncGenerator[bytes, None]:
+    envelope = _envelope("chat.completion.chunk", model)
+    role = {"role": "assistant"}
+
+    def event(**fields: object) -> bytes:
+        return orjson.dumps(envelope | fields)
+
+    async with aclosing(_without_retractions(answer)) as pieces:
+        async for piece in pieces:
+            if isinstance(piece, str):
+                yield event(choices=[_choice(None, delta=role | {"content": piece})])
+                role = {}
+                continue
+            if calls := _tool_calls(piece):
+                yield event(choices=[_choice(None, delta=role | calls)])
+                role = {}
+            yield event(choices=[_choice(_finish_reason(piece), delta=role)], **_extension(piece))
+            if with_usage:
+                yield event(choices=[], usage=_usage(piece))
+    yield b"[DONE]"
+
+
+async def _without_retractions(answer: Answer) -> AsyncGenerator[str | Ending, None]:
+    """Sent text cannot be taken back. A reply that starts again must repeat it, or the stream fails."""
+    sent: list[str] = []
+    to_repeat = ""
+    async with aclosing(answer):
+        async for piece in answer:
+            if isinstance(piece, Restart | Ending):
+                to_repeat = "".join(sent)
+            text = piece if isinstance(piece, str) else piece.text if isinstance(piece, Ending) else ""
+            is_short = isinstance(piece, Ending) and len(text) < len(to_repeat)
+            if is_short or text[: len(to_repeat)] != to_repeat[: len(text)]:
+                raise ModelError(
+                    "The model had to start its reply again, so the text sent so far is void. Ask again.",
+                    code="reply_restarted",
+                )
+            new, to_repeat = text[len(to_repeat) :], to_repeat[len(text) :]
+            if new:
+                sent.append(new)
+                yield new
+            if isinstance(piece, Ending):
+                yield piece
+
+
+def _in_openai_terms(error: ThreadkeepError) -> ThreadkeepError:
+    if isinstance(error, ContextOverflow):
+        return InvalidInput(error.message, code="context_length_exceeded", param="messages")
+    return error
+
+
+def _envelope(kind: str, model: str) -> Json:
+    return {
+        "id": f"chatcmpl-{secrets.token_hex(12)}",
+        "object": kind,
+        "created": int(time.time()),
+        "model": model,
+    }
+
+
+def _choice(finish_reason: str | None, **content: Json) -> Json:
+    return {"index": 0, **content, "logprobs": None, "finish_reason": finish_reason}
+
+
+def _finish_reason(ending: Ending) -> str:
+    return "length" if ending.cut_off else "tool_calls" if ending.tool_calls else "stop"
+
+
+def _tool_calls(ending: Ending) -> Json:
+    calls = [
+        {"index": at, "id": call.id, "type": "function"}
+        | {"function": {"name": call.name, "arguments": call.arguments}}
+        for at, call in enumerate(ending.tool_calls)
+    ]
+    return {"tool_calls": calls} if calls else {}
+
+
+def _usage(ending: Ending) -> Json:
+    usage = ending.usage
+    return {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens + usage.output_tokens,
+        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+    }
+
+
+def _extension(ending: Ending) -> Json:
+    return {"threadkeep": ending.stored} if ending.stored else {}

@@ -1,0 +1,47 @@
+"""A request without a conversation: the model gets the client's messages, and nothing is stored."""
+
+import asyncio
+import json
+from contextlib import aclosing
+
+from assistant.server.completions.answer import Answer, Ending
+from assistant.server.completions.request import ChatMessage, CompletionRequest
+from assistant.service import Service
+from memory.errors import ContextOverflow
+from memory.log import NewMessage
+from memory.model import Completion, Json, ModelRequest
+from memory.tokens import count_tokens
+
+
+async def answer_once(service: Service, body: CompletionRequest) -> Answer:
+    sampling, model = body.sampling(), service.models.main
+    # Card numbers are masked here as they are on every other way in.
+    prepared = await service.log.prepare([NewMessage("", "user", each.text) for each in body.messages])
+    messages = [_for_model(each, ready.text) for each, ready in zip(body.messages, prepared, strict=True)]
+    request = ModelRequest(messages, "reply", body.reply_limit, body.tools or (), sampling=sampling)
+    if (tokens := await asyncio.to_thread(_count, request)) > model.info.budget:
+        raise ContextOverflow(
+            f"The request holds {tokens:,} tokens, and the budget is {model.info.budget:,}. "
+            "Shorten it, or send X-Conversation-Id to have the server make it fit."
+        )
+    async with aclosing(model.stream(request)) as pieces:
+        async for piece in pieces:
+            if isinstance(piece, Completion):
+                yield Ending(piece.text, piece.usage, piece.cut_off, piece.tool_calls)
+            else:
+                yield piece
+
+
+def _for_model(message: ChatMessage, text: str) -> Json:
+    role = "system" if message.is_instruction else message.role
+    given = {"name": message.name, "tool_calls": message.tool_calls, "tool_call_id": message.tool_call_id}
+    content = None if message.tool_calls and not text else text
+    return {"role": role, "content": content} | {name: value for name, value in given.items() if value}
+
+
+def _count(request: ModelRequest) -> int:
+    """With the parts that only this route sends."""
+    extras = [message["name"] for message in request.messages if "name" in message]
+    if shape := request.sampling.get("response_format"):
+        extras.append(json.dumps(shape))
+    return request.count_tokens() + sum(map(count_tokens, extras))

@@ -1,0 +1,72 @@
+"""OpenAI's chat completions, which gain memory when they name a conversation."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Request, Response
+from pydantic import BeforeValidator
+
+from assistant.server.auth import acting_for
+from assistant.server.completions import responses
+from assistant.server.completions.remembered import answer_turn, as_resent
+from assistant.server.completions.request import CompletionRequest
+from assistant.server.completions.stateless import answer_once
+from assistant.server.dependencies import CallerDep, Id, ServiceDep
+from memory.errors import Forbidden, ThreadkeepError
+from memory.model import Json
+
+router = APIRouter(prefix="/v1", tags=["OpenAI"])
+
+# Open WebUI asks for titles, tags and the like under the chat's own id.
+_ERRAND = re.compile(r"### Task:.*\n<chat_history>\n|Your task is to reflect the speaker's", re.DOTALL)
+
+# Read as UTF-8, so that a header names the same thing as a path or a frame does.
+IdHeader = Annotated[
+    Id | None, BeforeValidator(lambda value: value.encode("latin-1").decode() or None), Header()
+]
+
+
+@router.get("/models")
+async def models(service: ServiceDep) -> Json:
+    """The one model that answers, whichever name a request gives."""
+    model = {"id": service.models.main.info.name, "object": "model", "created": 0, "owned_by": "threadkeep"}
+    return {"object": "list", "data": [model]}
+
+
+@router.post("/chat/completions")
+async def chat_completions(
+    service: ServiceDep,
+    caller: CallerDep,
+    request: Request,
+    body: CompletionRequest,
+    x_conversation_id: IdHeader = None,
+    x_user_id: IdHeader = None,
+    x_openwebui_chat_id: IdHeader = None,
+    x_openwebui_user_id: IdHeader = None,
+) -> Response:
+    """With a conversation id and an owner, a turn with memory. Without the id, nothing is stored."""
+    conversation = (
+        x_conversation_id or x_openwebui_chat_id or (body.metadata and body.metadata.conversation_id)
+    )
+    if conversation and not _is_errand(body):
+        owner = acting_for(caller, x_user_id or x_openwebui_user_id or body.user)
+        resent = await as_resent(service, caller, body, request.headers)
+        answer = answer_turn(service, owner, conversation, resent)
+    elif caller.kind == "service":
+        answer = answer_once(service, body)
+    else:
+        raise Forbidden("Only the service key may use the bare model. Send X-Conversation-Id.")
+    model = service.models.main.info.name
+    if body.stream:
+        with_usage = bool(body.stream_options and body.stream_options.include_usage)
+        return responses.streamed(answer, model, with_usage=with_usage)
+    try:
+        return await responses.whole(answer, model)
+    except ThreadkeepError as error:
+        return responses.refusal(error)
+
+
+def _is_errand(body: CompletionRequest) -> bool:
+    first, last = body.messages[0], body.messages[-1]
+    is_alone = all(message.is_instruction for message in body.messages[:-1])
+    return is_alone and bool(_ERRAND.match(last.text) or first.text.startswith("Available Tools:"))

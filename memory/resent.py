@@ -1,0 +1,234 @@
+"""Bringing the log in line with a client that sends its own history, without ids, with each message.
+
+Where a request can be read in two ways, the reading that removes nothing wins.
+"""
+
+import hmac
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlmodel import Session, col, select
+
+from memory.alignment import Alignment, Wording, align, wording
+from memory.erasure import Eraser, bury, erase_batch
+from memory.errors import Conflict
+from memory.log import MessageLog, NewMessage, deleted_ids, ensure_conversation, find_message
+from memory.store.database import Database
+from memory.store.owners import lock_owner
+from memory.store.tables import Conversation, Message, Owner
+
+ID_PREFIX = "resent-"
+REPLACED_TURNS = 10
+"""A client that is further behind than this is taken for a stale one, not for an edit."""
+
+_HISTORY_REACH = 40
+_LOG_REACH = 80
+_NAMING_REACH = 8
+_ANYTHING = ""
+"""The tombstone with this id says that something in the conversation has been erased."""
+
+
+@dataclass(frozen=True, slots=True)
+class Resent:
+    """One request. The ids of its messages are empty."""
+
+    history: Sequence[NewMessage]
+    question: NewMessage
+    may_import: bool
+    is_retry: bool = False
+    is_whole: bool = False
+    """The client is known to send all of its history, so a lone message is the first."""
+    request_key: str | None = None
+    """The client's own name for the request, which its retries repeat."""
+
+
+@dataclass(slots=True)
+class Reconciled:
+    question: NewMessage
+    """To be sent as any other message is. It has the id of an earlier one if it repeats that."""
+    conversation: Conversation
+    imported: list[Message] = field(default_factory=list)
+    replaced: list[str] = field(default_factory=list)
+
+
+class Reconciler:
+    def __init__(
+        self,
+        database: Database,
+        log: MessageLog,
+        eraser: Eraser,
+        secret: str,
+        on_replaced: Callable[[str, str, list[str]], None],
+    ) -> None:
+        self._database, self._log, self._eraser, self._secret = database, log, eraser, secret
+        self._on_replaced = on_replaced
+
+    async def reconcile(self, owner: str, conversation: str, request: Resent) -> Reconciled:
+        """Remove the turns that the request supersedes, and store the history that is new, all at once."""
+        outcome = None
+        for part in (request.history[-_HISTORY_REACH:], request.history):
+            *history, question = await self._log.prepare([*part, request.question])
+            prepared = replace(request, history=history, question=question)
+            is_all = len(part) == len(request.history)
+            if outcome := await self._database.write(self._apply, owner, conversation, prepared, is_all):
+                break
+        assert outcome
+        if outcome.replaced:
+            self._on_replaced(owner, conversation, outcome.replaced)
+            await self._eraser.settle(outcome.conversation.owner_pk)
+        return outcome
+
+    def _apply(
+        self, session: Session, owner: str, conversation: str, request: Resent, is_all: bool
+    ) -> Reconciled | None:
+        """None if the end of the history is not enough to go by."""
+        owner_row = lock_owner(session, owner)
+        row = ensure_conversation(session, owner_row, conversation)
+        id = self._name(request)
+        details = (request.question.details or {}) | ({"request": id} if request.request_key else {})
+        outcome = Reconciled(replace(request.question, id=id, details=details), row)
+        deleted = deleted_ids(session, owner, conversation, [id, _ANYTHING])
+        if id in deleted:
+            raise Conflict("This request repeats a message that was deleted.", code="deleted")
+        if request.request_key and find_message(session, row, id):
+            return outcome
+
+        place = align(_log_end(session, row), request.history[-_HISTORY_REACH:])
+        if not place.shared and not is_all:
+            return None
+        unknown = place.client_only if place.shared else request.history
+        # What is unknown here may be what was erased, and nothing is kept that could tell.
+        may_import = request.may_import and _ANYTHING not in deleted
+        stale = [] if row.silenced or (unknown and not may_import) else _superseded(place, request)
+
+        if repeated := _repeated(place, request, id, stale):
+            outcome.question = replace(outcome.question, id=repeated.id, text=repeated.text)
+            if row.silenced or repeated.status == "pending" or _is_retry(request, repeated, id):
+                return outcome
+            its_reply = [each for each in place.log_only if each.reply_to == repeated.id]
+            later = [each for each in stale if each.turn > repeated.turn]
+            outcome.replaced = _remove(session, owner_row, row, its_reply + later)
+            # Sending a failed message again is how a turn is run afresh.
+            repeated.status, repeated.details = "failed", details
+            return outcome
+
+        outcome.replaced = _remove(session, owner_row, row, stale)
+        if unknown and may_import:
+            first = len(request.history) - len(unknown)
+            new = self._named(request.history, first, _never_stored(session, row, unknown))
+            outcome.imported = self._log.append(session, owner_row, conversation, new).stored
+        if find_message(session, row, id):
+            outcome.question = replace(outcome.question, id=_random_id())
+        return outcome
+
+    def _name(self, request: Resent) -> str:
+        """An id that the same request gets again. A lone message has none: "yes" twice is two messages."""
+        if request.request_key:
+            return self._id_from(request.request_key)
+        if request.history or request.is_whole:
+            return self._id_after(request.history, len(request.history), request.question)
+        return _random_id()
+
+    def _named(self, history: Sequence[NewMessage], first: int, wanted: set[Wording]) -> list[NewMessage]:
+        """Each gets the id that it would have had as a question, in case it is deleted and asked again."""
+        named: dict[str, NewMessage] = {}
+        for at, message in enumerate(history[first:], first):
+            if wording(message) in wanted:
+                id = self._id_after(history, at, message)
+                named[_random_id() if id in named else id] = message
+        return [replace(message, id=id) for id, message in named.items()]
+
+    def _id_after(self, history: Sequence[NewMessage], end: int, message: NewMessage) -> str:
+        return self._id_from(
+            repr([*map(wording, history[max(end - _NAMING_REACH, 0) : end]), wording(message)])
+        )
+
+    def _id_from(self, text: str) -> str:
+        # Keyed, so that nobody can check a guess at a deleted text against its tombstone.
+        return (
+            ID_PREFIX + hmac.digest(self._secret.encode(), (ID_PREFIX + text).encode(), "sha256")[:12].hex()
+        )
+
+
+def _random_id() -> str:
+    return ID_PREFIX + secrets.token_hex(12)
+
+
+def _came_this_way(message: Message) -> bool:
+    return (message.reply_to or message.id).startswith(ID_PREFIX)
+
+
+def _log_end(session: Session, conversation: Conversation) -> list[Message]:
+    """The newest messages that a client would hold, oldest first."""
+    spoken = select(Message).where(
+        Message.conversation_pk == conversation.pk,
+        col(Message.role).in_(("user", "assistant", "agent")),
+        Message.text != "",
+    )
+    newest = spoken.order_by(col(Message.turn).desc(), col(Message.seq).desc()).limit(_LOG_REACH)
+    return list(session.exec(newest))[::-1]
+
+
+def _superseded(place: Alignment, request: Resent) -> list[Message]:
+    """The turns that the client has gone back over. Other clients' turns are never among them."""
+    if place.shared is None:
+        went_back = request.is_whole and not request.history and len(place.log_only) < _LOG_REACH
+    elif place.shared.role == "user":
+        # It holds another reply than the stored one: an earlier try, or one that a person corrected.
+        went_back = _came_this_way(place.shared) and [each.role for each in place.client_only[:1]] == [
+            "assistant"
+        ]
+    else:
+        # History that the server did not write may be examples, which an app puts before every message.
+        went_back = place.is_sure and (request.is_whole or place.shared.reply_to is not None)
+    stale = list(filter(_came_this_way, place.log_only))
+    is_recent = sum(each.role == "user" for each in stale) <= REPLACED_TURNS
+    return stale if went_back and is_recent and all(each.role != "agent" for each in place.log_only) else []
+
+
+def _repeated(place: Alignment, request: Resent, id: str, stale: Sequence[Message]) -> Message | None:
+    """The stored question that the request asks again, if it is not a new one with the same words."""
+    words = wording(request.question)
+    if stale and not place.client_only:
+        return stale[0] if wording(stale[0]) == words else None
+    last = next((each for each in reversed(place.log_only) if each.role == "user"), None)
+    if last is None or wording(last) != words:
+        return None
+    is_unanswered = last is place.log_only[-1] and last.status != "pending"
+    return last if last.id == id or is_unanswered or _is_retry(request, last, id) else None
+
+
+def _is_retry(request: Resent, earlier: Message, id: str) -> bool:
+    if request.request_key:
+        return (earlier.details or {}).get("request") == id
+    return request.is_retry and _came_this_way(earlier)
+
+
+def _remove(session: Session, owner: Owner, conversation: Conversation, gone: Sequence[Message]) -> list[str]:
+    """They get no tombstones: a client that returns to that branch sends them again, and should."""
+    if not gone:
+        return []
+    if any(each.hidden for each in gone):
+        bury(session, owner.name, [(conversation.id, _ANYTHING)])
+    their_tool_calls = col(Message.turn).in_([each.turn for each in gone]) & (col(Message.role) == "tool")
+    chosen = (col(Message.conversation_pk) == conversation.pk) & (
+        col(Message.pk).in_([each.pk for each in gone]) | their_tool_calls
+    )
+    while erase_batch(session, owner, chosen, for_good=False):
+        pass
+    return [each.id for each in gone]
+
+
+def _never_stored(
+    session: Session, conversation: Conversation, unknown: Sequence[NewMessage]
+) -> set[Wording]:
+    """Checks the whole log, as a history can end further back than the alignment looks."""
+    missing = set(map(wording, unknown))
+    whole_log = select(Message).where(Message.conversation_pk == conversation.pk)
+    with session.exec(whole_log.execution_options(yield_per=200)) as messages:
+        for message in messages:
+            if message.hidden:
+                return set()  # They could repeat the fact that was forgotten.
+            missing.discard(wording(message))
+    return missing

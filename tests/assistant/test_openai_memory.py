@@ -1,0 +1,244 @@
+"""What is kept when a client sends its own history with each message."""
+
+import asyncio
+import itertools
+import json
+import random
+
+import pytest
+
+from tests.support import sqlite_only
+from tests.support.model_server import HANG, Status, Stream, in_turn
+
+WEBUI = {"X-OpenWebUI-Chat-Id": "c", "X-Conversation-Id": ""}
+
+
+class App:
+    """Takes a history as texts: those that start with "re" are the assistant's."""
+
+    def __init__(self, server):
+        self.server = server
+        self.conversation = "c"
+        numbers = itertools.count(1)
+        server.model.script = lambda body: f"re{next(numbers)}" if body.get("stream") else None
+
+    async def post(self, *texts, headers=None, **fields):
+        messages = [{"role": "assistant" if text[:2] == "re" else "user", "content": text} for text in texts]
+        headers = {"X-Conversation-Id": self.conversation} | (headers or {})
+        body = {"messages": messages} | fields
+        return await self.server.http.post("/v1/chat/completions", json=body, headers=headers)
+
+    async def send(self, *texts, **options):
+        return (
+            (await self.post(*texts, **options)).raise_for_status().json()["choices"][0]["message"]["content"]
+        )
+
+    async def chat(self, *texts):
+        history = []
+        for text in texts:
+            history += [text, await self.send(*history, text)]
+        return history
+
+    async def log(self):
+        messages = await self.server.messages(self.conversation)
+        return [each["text"] for each in sorted(messages, key=lambda each: (each["turn"], each["seq"]))]
+
+    async def delete(self, *texts):
+        for message in await self.server.messages():
+            if message["text"] in texts:
+                (
+                    await self.server.http.delete(f"/v1/conversations/c/messages/{message['id']}")
+                ).raise_for_status()
+
+    @property
+    def prompt(self):
+        return json.dumps([body for body in self.server.model.requests if body.get("stream")][-1]["messages"])
+
+
+@pytest.fixture
+def app(server):
+    return App(server)
+
+
+@sqlite_only
+async def test_any_window_of_history_stores_each_message_once(app, model):
+    """Even when user and model both repeat themselves."""
+    chance = random.Random(3)
+    model.script = lambda body: chance.choice(["re OK", "re Sure."]) if body.get("stream") else None
+    for window in (0, 1, 2, 5, 1000):
+        app.conversation, history = f"window-{window}", []
+        for _ in range(8):
+            text = chance.choice(["yes", "yes", "no"])
+            history += [text, await app.send(*history[max(len(history) - window, 0) :], text)]
+        assert await app.log() == history
+
+
+@sqlite_only
+async def test_the_log_follows_any_mix_of_messages_edits_regenerations_and_returns(app):
+    chance = random.Random(5)
+    history = await app.chat("first")
+    branches = [history]
+    for step in range(30):
+        turn = chance.randrange(1, max(len(history) // 2, 2)) * 2
+        asked = chance.choice(
+            [
+                [*history, f"new {step}"],
+                [*history, f"new {step}"],
+                [*history[:turn], f"edit {step}"],
+                history[: turn + 1] if len(history) > 2 else [*history, "second"],
+                [*chance.choice(branches), f"return {step}"],
+            ]
+        )
+        history = [*asked, await app.send(*asked)]
+        branches.append(history)
+        assert await app.log() == history, step
+
+
+async def test_history_from_before_or_elsewhere_is_stored_once(app):
+    earlier = [text for at in range(60) for text in (f"old {at}", f"reply {at}")]
+    await app.send(*earlier, "now")
+    await app.send(*earlier, "now", "re1", "elsewhere", "re elsewhere", "back")
+    assert await app.log() == [*earlier, "now", "re1", "elsewhere", "re elsewhere", "back", "re2"]
+
+    await app.send(*earlier[:6], "from far back")
+    assert (await app.log())[len(earlier) + 6 :] == ["from far back", "re3"]
+
+
+async def test_an_edit_takes_the_old_turn_out_of_the_prompt_and_key_info(app, server):
+    history = await app.chat("Hello", "My order number is A-11111")
+    await app.send(*history[:2], "My order number is B-22222")
+
+    assert await app.log() == ["Hello", "re1", "My order number is B-22222", "re3"]
+    assert "A-11111" not in app.prompt
+    assert [fact["value"] for fact in (await server.get("/v1/key-info"))["facts"]] == ["B-22222"]
+
+
+@sqlite_only
+async def test_an_edit_leaves_other_clients_turns(app, server):
+    history = await app.chat("one", "two")
+    await server.say("by socket")
+    await app.send(*history[:2], "deux")
+    assert await app.log() == ["one", "re1", "by socket", "re3", "deux", "re4"]
+
+
+@sqlite_only
+async def test_what_only_looks_like_an_edit_removes_nothing(app):
+    for text in ("one", "two", "three"):
+        await app.send("An example?", "re: an example.", text)
+    assert await app.log() == ["An example?", "re: an example.", "one", "re1", "two", "re2", "three", "re3"]
+
+    app.conversation = "questions-only"
+    for texts in (["a"], ["a", "b"], ["a", "b", "c"]):
+        await app.send(*texts)
+    assert await app.log() == ["a", "re4", "b", "re5", "c", "re6"]
+
+    app.conversation = "stale-tab"
+    history = await app.chat(*map(str, range(12)))
+    reply = await app.send(*history[:2], "late")
+    assert await app.log() == [*history, "late", reply]
+
+
+@sqlite_only
+async def test_a_reply_that_the_client_cut_or_added_to_is_the_same_reply(app, model):
+    model.script = in_turn("reply in full", "re2", "re3")
+    await app.send("one")
+    await app.send("one", "reply in", "two")
+    await app.send("one", "reply in", "two", "re2\n\n(Sent by our bot)", "three")
+    assert await app.log() == ["one", "reply in full", "two", "re2", "three", "re3"]
+
+
+@sqlite_only
+async def test_a_retry_is_not_a_second_turn(app, model):
+    retry, keyed = {"X-Stainless-Retry-Count": "1"}, {"Idempotency-Key": "k"}
+    assert await app.send("one") == await app.send("one", headers=retry) == "re1"
+    assert await app.send("one", "re1", "two") == await app.send("one", "re1", "two", headers=retry) == "re2"
+    assert await app.send("two", headers=keyed) == await app.send("two", headers=keyed) == "re3"
+    assert (await app.post("other", headers=keyed)).json()["error"]["code"] == "id_in_use"
+
+    model.script = in_turn(Status(400), "re4")
+    assert (await app.post("three")).status_code == 502
+    await app.send("three")
+    assert await app.log() == ["one", "re1", "two", "re2", "two", "re3", "three", "re4"]
+
+
+async def test_the_same_request_twice_at_once_gets_one_reply(app, model):
+    history = await app.chat("one")
+    model.script = lambda body: Stream(0.3, "re2")
+    assert await asyncio.gather(*(app.send(*history, "two") for _ in range(2))) == ["re2", "re2"]
+    assert await app.log() == ["one", "re1", "two", "re2"]
+
+
+@sqlite_only
+async def test_an_edit_stops_the_reply_that_it_replaces(app, model):
+    history = await app.chat("one")
+    model.script = in_turn(Stream("re", HANG), "re3")
+    first = asyncio.create_task(app.post(*history, "two"))
+    await model.received(2)
+    await app.send(*history, "deux")
+
+    assert ((await first).status_code, (await first).headers["x-should-retry"]) == (409, "false")
+    assert await app.log() == ["one", "re1", "deux", "re3"]
+
+
+async def test_deleted_messages_and_replies_do_not_come_back(app):
+    history = await app.chat("one", "secret")
+    await app.delete("secret", "re2")
+    assert (await app.post(*history[:3])).json()["error"]["code"] == "deleted"
+    await app.send(*history, "three")
+    await app.send(*history, "three")
+
+    assert await app.log() == ["one", "re1", "three", "re4"]
+    assert "secret" not in app.prompt
+
+
+@pytest.mark.parametrize("path", ["/v1/conversations/c", "/v1/users/ada"])
+@sqlite_only
+async def test_a_deleted_conversation_or_owner_does_not_come_back(app, server, path):
+    await server.say("secret by socket")
+    history = ["secret by socket", "re1", "secret from before", "re: secret"]
+    history += ["secret", await app.send(*history, "secret")]
+    await server.http.delete(path)
+
+    for repeated in (history[:3], history[:5]):
+        assert (await app.post(*repeated)).status_code == 409
+    await app.send(*history, "afresh")
+    assert await app.log() == ["afresh", "re3"]
+
+
+@sqlite_only
+async def test_a_forgotten_fact_does_not_come_back(app, server):
+    history = await app.chat("Hello", "My order number is A-88213")
+    [fact] = (await server.get("/v1/key-info"))["facts"]
+    await server.http.delete(f"/v1/key-info/{fact['id']}")
+
+    regenerated = history[:3]
+    quoted = [*history[:3], "re: so it is A-88213", "Right"]
+    edited = [*history[:2], "Never mind"]
+    for asked in (regenerated, quoted, edited, [*history, "And now?"]):
+        await app.send(*asked)
+        assert "A-88213" not in app.prompt
+        assert (await server.get("/v1/key-info"))["facts"] == []
+
+
+@sqlite_only
+async def test_open_webui_errands_stay_out_and_its_first_turn_can_be_replaced(app):
+    await app.post("Helo", headers=WEBUI, stream=True)
+    title = "### Task:\nGive this chat a title.\n<chat_history>\nUSER: Helo\n</chat_history>"
+    assert await app.send(title, headers=WEBUI) == "re2"
+    assert await app.log() == ["Helo", "re1"]
+
+    for _ in range(2):
+        await app.post("Hello", headers=WEBUI, stream=True)
+    assert await app.log() == ["Hello", "re4"]
+
+
+@sqlite_only
+async def test_messages_for_a_person_are_stored_and_never_replaced(app, server):
+    history = await app.chat("one")
+    await server.post("/v1/conversations/c/handoff/take", agent="Desk")
+    for text in ("Anyone?", "Hello?"):
+        assert (await app.post(*history, text)).json()["error"]["code"] == "handed_off"
+    await server.http.delete("/v1/conversations/c/handoff")
+    await app.send(*history, "Back")
+
+    assert await app.log() == ["one", "re1", "Anyone?", "Hello?", "Back", "re2"]
