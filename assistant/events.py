@@ -7,7 +7,7 @@ from memory.errors import ThreadkeepError
 from memory.model import Json
 from memory.store.tables import Message
 
-_PUBLIC_DETAILS = ("sources", "usage", "context")
+_PUBLIC_DETAILS = ("sources", "usage", "context", "cut_off")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +72,25 @@ class Done:
 
 
 @dataclass(frozen=True, slots=True)
+class Deleted:
+    conversation: str
+    messages: list[str] | None
+    """None for the whole conversation. If its id is used again, `seq` starts over."""
+    type: Literal["deleted"] = "deleted"
+
+    def covers(self, message_id: str) -> bool:
+        return self.messages is None or message_id in self.messages
+
+
+@dataclass(frozen=True, slots=True)
+class HandoffChanged:
+    conversation: str
+    state: Literal["bot", "waiting", "agent"]
+    agent: str | None
+    type: Literal["handoff"] = "handoff"
+
+
+@dataclass(frozen=True, slots=True)
 class Failure:
     code: str
     message: str
@@ -85,7 +104,7 @@ class Failure:
         return cls(error.code, error.message, conversation, reply_to, error.details)
 
 
-Event = Accepted | Delta | ToolActivity | Posted | Done | Failure
+Event = Accepted | Delta | ToolActivity | Posted | Done | Deleted | HandoffChanged | Failure
 
 
 def describe(message: Message) -> Json:

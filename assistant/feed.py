@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from assistant import limits
-from assistant.events import Accepted, Delta, Done, Event, Failure, Posted, describe
+from assistant.events import Accepted, Deleted, Delta, Done, Event, Failure, Posted, describe
 from assistant.hub import Hub
 from assistant.replies import Replies
 from memory.errors import NotFound, RateLimited, StorageError, TooLarge
@@ -47,6 +47,17 @@ class _Place:
             self.through += 1
             self.beyond.remove(self.through)
         return True
+
+    def forget(self, deleted: Deleted) -> list[Failure]:
+        """The errors that are owed for messages which will now get no reply."""
+        if deleted.messages is None:
+            self.through, self.beyond = 0, set()
+        if self.streaming and deleted.covers(self.streaming[0]):
+            self.streaming = None
+        lost = [question for question in self.awaited if deleted.covers(question)]
+        for question in lost:
+            del self.awaited[question]
+        return [Failure("deleted", "The message was deleted.", deleted.conversation, each) for each in lost]
 
 
 class Feed:
@@ -155,6 +166,8 @@ class Feed:
                 return [event] * max(
                     place.awaited.pop(event.reply_to, 0), place.is_news(event.message["seq"])
                 )
+            case Deleted():
+                return [event, *place.forget(event)]
             case Failure(reply_to=str(question)):
                 place.streaming = None
                 del place.awaited[question]

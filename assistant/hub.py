@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from assistant.events import Delta, Done, Event, Failure
+from assistant.events import Deleted, Delta, Done, Event, Failure
 
 Address = tuple[str, str]
 """An owner's name and a conversation's id."""
@@ -21,6 +21,8 @@ class Published:
 @dataclass(frozen=True, slots=True)
 class Cancel:
     address: Address
+    only_for: list[str] | None = None
+    """The ids of the messages whose reply is to stop; None for any."""
     type: Literal["cancel"] = "cancel"
 
 
@@ -101,10 +103,14 @@ class Hub:
             if draft and (draft.reply_to, draft.length) == (event.reply_to, event.offset):
                 draft.pieces.append(event.text)
                 draft.length += len(event.text)
-        elif isinstance(event, Done | Failure):
-            draft = self._drafts.get(address)
-            if draft and draft.reply_to == event.reply_to:
-                del self._drafts[address]
+        elif (draft := self._drafts.get(address)) and _ends(event, draft):
+            del self._drafts[address]
         for follower in tuple(self._followers.get(address, ())):
             if follower is not but:
                 follower.put(event)
+
+
+def _ends(event: Event, draft: _Draft) -> bool:
+    if isinstance(event, Deleted):
+        return event.covers(draft.reply_to)
+    return isinstance(event, Done | Failure) and event.reply_to == draft.reply_to

@@ -21,10 +21,12 @@ _TOKEN_PREFIX = "tkt_"
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    kind: Literal["service", "user"]
+    kind: Literal["service", "user", "agent"]
     owner: str | None = None
     """Whom a token acts for."""
     expires_at: float | None = None
+    name: str | None = None
+    """An agent's name."""
 
 
 class Keys:
@@ -50,11 +52,15 @@ class Keys:
         claims = base64.urlsafe_b64encode(orjson.dumps(asdict(caller))).decode()
         return f"{_TOKEN_PREFIX}{claims}.{_signature(self.current, claims)}"
 
+    def sign_webhook(self, body: bytes) -> str:
+        """A token's claims are base64 and a body is JSON, so neither signature can stand for the other."""
+        return _signature(self.current, body.decode())
+
     def identify(self, credential: str) -> Caller:
         if any(_same(credential, key) for key in self._keys):
             return Caller("service")
         claims, _, signature = credential.removeprefix(_TOKEN_PREFIX).partition(".")
-        if not any(_same(signature, _signature(key, claims)) for key in self._keys):
+        if "{" in claims or not any(_same(signature, _signature(key, claims)) for key in self._keys):
             raise Unauthorized("Send a valid key or token as `Authorization: Bearer <key>`.")
         caller = Caller(**orjson.loads(base64.urlsafe_b64decode(claims)))
         if caller.expires_at is None or caller.expires_at <= time.time():

@@ -64,6 +64,7 @@ class _Run:
     conversation_pk: int
     lease: Lease
     generating: asyncio.Task[None] | None = None
+    question: str | None = None
     cancelled: bool = False
 
 
@@ -155,6 +156,8 @@ class Replies:
 
     def _on_signal(self, signal: Signal) -> None:
         if isinstance(signal, Cancel) and (run := self._runs.get(signal.address)):
+            if signal.only_for is not None and run.question not in signal.only_for:
+                return
             run.cancelled = True
             if run.generating:
                 run.generating.cancel()
@@ -192,12 +195,16 @@ class Replies:
     async def _answer(self, run: _Run, history: History) -> bool:
         """Answer one question. True if the queue holds more."""
         draft = Draft(history)
+        if run.question not in (None, history.question.id):
+            run.cancelled = False
+        run.question = history.question.id
         try:
             failure = await self._generate(run, draft)
             outcome, conversation, more = await self._database.write(self._store_outcome, run, draft, failure)
         except Superseded:
-            return await self._recover(run, history.question)
-        run.cancelled = False
+            # After an erasure the reply is written afresh, since it may have quoted what is now gone.
+            return await self._database.write(_may_go_on, run)
+        run.question, run.cancelled = None, False
         self._hub.publish(run.address, outcome)
         self._on_stored(history.owner.name, conversation)
         return more
@@ -209,6 +216,7 @@ class Replies:
                     self._hub.publish(run.address, event)
 
         run.generating = asyncio.create_task(publish())
+        run.cancelled |= draft.history.conversation.silenced
         if run.cancelled:
             run.generating.cancel()
         try:
@@ -249,23 +257,6 @@ class Replies:
         if question.turn <= conversation.summarised_through:
             void_summaries(session, [question])
         return outcome, conversation, _has_more(session, run)
-
-    async def _recover(self, run: _Run, question: Message) -> bool:
-        """After an erasure the reply is written afresh, since it may have quoted what is now gone."""
-
-        def look(session: Session) -> tuple[bool, bool]:
-            same_place = select(Message.pk).where(
-                Message.conversation_pk == run.conversation_pk, Message.seq == question.seq
-            )
-            return session.exec(same_place).first() is None, _may_go_on(session, run)
-
-        is_gone, more = await self._database.write(look)
-        if is_gone:
-            run.cancelled = False
-            self._hub.publish(
-                run.address, Failure("deleted", "The message was deleted.", run.address[1], question.id)
-            )
-        return more
 
 
 def _may_go_on(session: Session, run: _Run) -> bool:

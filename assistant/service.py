@@ -83,7 +83,7 @@ class Service:
         self.answerer = Answerer(database, self.finder, models.main, models.cheap, settings.max_cost)
         self.desk = DocumentDesk(self.documents, self.finder, self.answerer)
 
-        webhook = settings.handoff_webhook and str(settings.handoff_webhook)
+        webhook = str(settings.handoff_webhook) if settings.handoff_webhook else None
         self.handoffs = Handoffs(database, self.hub, self.upkeep, self.keys, webhook, self.log.admit)
         self.assistant = Assistant(
             models.main,

@@ -71,7 +71,7 @@ class ToolCalls:
             call.details = details | {"started": True}
             await self._save(history, call, lease)
             context = ToolContext(history.owner.name, history.conversation.id, max_tokens, report)
-            result = await _outcome(tool, context, details.get("malformed", details["arguments"]))
+            result = await _outcome(tool, context, details.get("malformed") or details["arguments"])
         call.text = clean(clip(result.text, max_tokens))
         call.tokens, call.status = count_tokens(call.text), "complete"
         call.details = details | {"sources": list(result.sources)}

@@ -6,9 +6,6 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from tools.desk import Consultation, DocumentDesk
-from tools.documents import Documents
-
 from assistant import limits
 from assistant.events import Delta, ToolActivity
 from assistant.tool_calls import ToolCalls
@@ -19,6 +16,8 @@ from memory.errors import BadModelReply, ContextOverflow
 from memory.history import History
 from memory.model import Completion, Json, Model, ModelRequest, Restart, Usage
 from memory.store.leases import Lease
+from tools.desk import Consultation, DocumentDesk
+from tools.documents import Documents
 from tools.tool import OnProgress, Progress, Tool
 
 T = TypeVar("T")
@@ -126,12 +125,7 @@ class Assistant:
                 history, self._layout(history, tools, budget), found.passages
             )
             draft.sources = context.sources
-            draft.details["context"] = {
-                "budget": budget.total,
-                "tokens": context.tokens,
-                "parts": context.spent,
-                "whole_history_tokens": history.conversation.total_tokens + context.spent["instructions"],
-            }
+            draft.details["context"] = self._account(history, context, budget)
             options = _options(history)
             request = ModelRequest(
                 context.messages,
@@ -157,6 +151,17 @@ class Assistant:
                 if not may_shrink:
                     raise
                 budget = Budget(int(context.tokens * _SHRINK_AFTER_OVERFLOW))
+
+    def _account(self, history: History, context: Context, budget: Budget) -> Json:
+        """How the budget was spent, beside what sending the whole history would have taken."""
+        whole = history.conversation.total_tokens + context.spent["instructions"] + context.spent["tools"]
+        return {
+            "budget": budget.total,
+            "tokens": context.tokens,
+            "parts": context.spent,
+            "whole_history_tokens": whole,
+            "whole_history_input_cost": whole * self.model.info.input_price,
+        }
 
     def _offered(self, found: Consultation) -> list[Tool]:
         return [*self.tools, *found.tools] if self.model.info.calls_tools else []

@@ -82,11 +82,12 @@ class Upkeep:
             for job in [job for job in jobs if _key(chore, job) not in self._tasks][:_JOBS_A_SWEEP]:
                 self.trigger(chore, job)
 
-    async def finish(self) -> None:
-        """Return once everything that can run now has run."""
+    async def finish(self, *chores: Chore) -> None:
+        """Return once everything that can run now has run, of these chores or of all."""
         await self.sweep()
-        while self._tasks:
-            await asyncio.wait(self._tasks.values())
+        names = tuple(f"{chore.name}:" for chore in chores or self._slots)
+        while tasks := [task for key, task in self._tasks.items() if key.startswith(names)]:
+            await asyncio.wait(tasks)
 
     def _claimable(self, session: Session) -> dict[Chore, Sequence[Job]]:
         taken = leases.unavailable_keys(session)

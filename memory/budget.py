@@ -23,7 +23,13 @@ class Budget:
 
     @property
     def recall(self) -> int:
-        return min(self.total * 20 // 100, 1500)
+        """The most that recall takes, when there is room."""
+        return min(self.total // 2, 1500)
+
+    @property
+    def recall_floor(self) -> int:
+        """Recall gets this much even if old turns must leave, as it is their way back in."""
+        return min(self.total * 12 // 100, 1000)
 
     @property
     def documents(self) -> int:

@@ -77,7 +77,11 @@ class Layout:
 
     @property
     def room_for_sections(self) -> int:
-        spare = self._room - sum(entry.tokens for turn in self._turns for entry in turn) - self._budget.recall
+        spare = (
+            self._room
+            - sum(entry.tokens for turn in self._turns for entry in turn)
+            - self._budget.recall_floor
+        )
         return max(min(max(spare, self._budget.documents), self._room) - _TAG_TOKENS, 0)
 
     def add_sections(self, passages: Sequence[Passage]) -> None:
@@ -85,11 +89,9 @@ class Layout:
 
     def add_recent(self) -> list[Message]:
         """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
-        # When turns must leave anyway, recall gets its share first, as it is their way back in.
         tokens = [sum(entry.tokens for entry in turn) for turn in self._turns]
-        allowance = self._room
-        if sum(tokens) > self._room - self._budget.recall // 2:
-            allowance = max(self._room - self._budget.recall // 2, min(self._room, sum(tokens[-1:])))
+        # Only the last turn, which the question may refer to, goes ahead of recall's floor.
+        allowance = max(self._room - self._budget.recall_floor, min(self._room, sum(tokens[-1:])))
         first = len(tokens)
         while first and tokens[first - 1] <= allowance:
             first -= 1

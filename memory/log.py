@@ -75,8 +75,12 @@ class MessageLog:
             return list(map(self._prepare, messages))
         return await asyncio.to_thread(list, map(self._prepare, messages))
 
+    def admit(self, text: str) -> str:
+        """Text as it would be stored."""
+        return self._redact(clean(text)) if self._redact else clean(text)
+
     def _prepare(self, message: NewMessage) -> NewMessage:
-        text = self._redact(clean(message.text)) if self._redact else clean(message.text)
+        text = self.admit(message.text)
         return replace(
             message, text=text, name=message.name and clean(message.name), tokens=count_tokens(text)
         )
@@ -119,14 +123,20 @@ class MessageLog:
         return outcome
 
     async def page(
-        self, owner: str, conversation: str, after: int = 0, limit: int = 1000
+        self, owner: str, conversation: str, after: int = 0, limit: int = 1000, before: int | None = None
     ) -> Sequence[Message]:
         """Messages after a `seq`, oldest first. Raises `NotFound` for an unknown conversation."""
 
         def read(session: Session) -> Sequence[Message]:
             row = require_conversation(session, owner, conversation)
-            later = _IN_CONVERSATION.where(Message.seq > after).order_by(col(Message.seq)).limit(limit)
-            return session.exec(later, params={"conversation_pk": row.pk}).all()
+            later, params = (
+                _IN_CONVERSATION.where(Message.seq > after).limit(limit),
+                {"conversation_pk": row.pk},
+            )
+            if before is None:
+                return session.exec(later.order_by(col(Message.seq)), params=params).all()
+            newest = later.where(Message.seq < before).order_by(col(Message.seq).desc())
+            return session.exec(newest, params=params).all()[::-1]
 
         return await self._database.read(read)
 
@@ -182,6 +192,12 @@ def require_conversation(session: Session, owner: str, id: str) -> Conversation:
 
 def find_message(session: Session, conversation: Conversation, id: str) -> Message | None:
     return session.exec(_WITH_IDS, params={"conversation_pk": conversation.pk, "ids": [id]}).first()
+
+
+def require_message(session: Session, owner: str, conversation: str, id: str) -> Message:
+    if message := find_message(session, require_conversation(session, owner, conversation), id):
+        return message
+    raise NotFound(f"There is no message {id!r}.")
 
 
 def find_reply(session: Session, question: Message) -> Message | None:

@@ -5,7 +5,6 @@ import re
 Span = tuple[int, int]
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_CLOSING_OR_CONTROL_TAG = re.compile(r"<(?=\s*/|\|)")
 
 
 def clean(text: str) -> str:
@@ -14,5 +13,9 @@ def clean(text: str) -> str:
 
 
 def quote(tag: str, text: str) -> str:
-    """Wrap untrusted text for a prompt, so that it cannot close its own or an enclosing tag."""
-    return f"<{tag}>\n{_CLOSING_OR_CONTROL_TAG.sub('‹', text)}\n</{tag}>"
+    """Wrap untrusted text for a prompt, so that it can neither close the tag nor end the message.
+
+    Such markup only loses its bracket: an escape would add tokens that callers have not counted.
+    """
+    defused = re.sub(rf"(?i)<++(?=\s*+/\s*+{tag}|\|\w+\|>)|(<+)", r"\1", text)
+    return f"<{tag}>\n{defused}\n</{tag}>"

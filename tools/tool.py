@@ -83,3 +83,8 @@ class Tool:
             for each in parameters
         }
         return create_model(self.name, **fields)
+
+
+def repeatable(function: Callable[..., Awaitable[Any]]) -> Tool:
+    """Declare that a tool changes nothing, so that a call cut short by a crash may run again."""
+    return Tool(function, repeatable=True)

@@ -34,10 +34,22 @@ def named_owner(connection: HTTPConnection) -> str | None:
 
 def acting_for(caller: Caller, named: str | None) -> str:
     """A token acts for its own user. The service key acts for whomever it names; there is no default."""
-    if caller.kind != "service":
-        if caller.owner is None or named not in (None, caller.owner):
-            raise Forbidden("A token acts only for the user that it was made for.")
-        return caller.owner
+    if caller.kind == "service":
+        return valid_owner(named)
+    if caller.owner is None:
+        raise Forbidden("An agent's token reaches only conversations that were handed off.")
+    if named not in (None, caller.owner):
+        raise Forbidden("A token acts only for the user that it was made for.")
+    return caller.owner
+
+
+async def require_handoff(service: Service, owner: str, conversation: str) -> None:
+    """What lets an agent into someone's conversation."""
+    if (await service.handoffs.state(owner, conversation))["state"] == "bot":
+        raise Forbidden("An agent's token reaches only conversations that were handed off.")
+
+
+def valid_owner(named: str | None) -> str:
     if not named:
         raise InvalidInput("Name the owner to act for in the X-User-Id header.", code="owner_required")
     if len(named) > limits.ID_CHARS or not re.fullmatch(ID_PATTERN, named):

@@ -7,7 +7,14 @@ from pydantic import BeforeValidator, StringConstraints
 
 from assistant import limits
 from assistant.keys import Caller
-from assistant.server.auth import ID_PATTERN, acting_for, named_owner, service_of
+from assistant.server.auth import (
+    ID_PATTERN,
+    acting_for,
+    named_owner,
+    require_handoff,
+    service_of,
+    valid_owner,
+)
 from assistant.service import Service
 from memory.errors import Forbidden
 from memory.text import clean
@@ -15,6 +22,7 @@ from memory.text import clean
 Id = Annotated[str, StringConstraints(min_length=1, max_length=limits.ID_CHARS, pattern=ID_PATTERN)]
 CleanText = Annotated[str, BeforeValidator(lambda text: clean(text) if isinstance(text, str) else text)]
 MAX_SEQ = 2**31 - 1
+_UserHeader = Annotated[str | None, Header(alias="X-User-Id", description="The owner to act for.")]
 
 
 async def _service(request: Request) -> Service:
@@ -26,11 +34,16 @@ async def _caller(request: Request) -> Caller:
     return caller
 
 
-async def _owner(
-    request: Request,
-    _: Annotated[str | None, Header(alias="X-User-Id", description="The owner to act for.")] = None,
-) -> str:
+async def _owner(request: Request, _: _UserHeader = None) -> str:
     return acting_for(request.state.caller, named_owner(request))
+
+
+async def _desk_owner(request: Request, conversation: Id, _: _UserHeader = None) -> str:
+    if request.state.caller.kind != "agent":
+        return await _owner(request)
+    owner = valid_owner(named_owner(request))
+    await require_handoff(service_of(request), owner, conversation)
+    return owner
 
 
 async def _service_key(request: Request) -> None:
@@ -41,5 +54,7 @@ async def _service_key(request: Request) -> None:
 ServiceDep = Annotated[Service, Depends(_service)]
 CallerDep = Annotated[Caller, Depends(_caller)]
 OwnerDep = Annotated[str, Depends(_owner)]
+DeskOwnerDep = Annotated[str, Depends(_desk_owner)]
+"""`OwnerDep`, for the routes that an agent may use on a conversation that was handed off."""
 ServiceKeyOnly = Depends(_service_key)
 """For a route's `dependencies=[...]`."""

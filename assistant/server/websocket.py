@@ -10,13 +10,21 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 
 from assistant import limits
-from assistant.events import Event, Failure
+from assistant.events import Event, Failure, HandoffChanged
 from assistant.feed import Feed
 from assistant.keys import Caller
-from assistant.server.auth import acting_for, authenticate, check_origin, named_owner, service_of
+from assistant.server.auth import (
+    acting_for,
+    authenticate,
+    check_origin,
+    named_owner,
+    require_handoff,
+    service_of,
+    valid_owner,
+)
 from assistant.server.frames import Auth, CancelReply, Frame, Send, Subscribe, Unsubscribe, parse_frame
 from assistant.service import Service
-from memory.errors import InvalidInput, RateLimited, ThreadkeepError, Unauthorized
+from memory.errors import Forbidden, InvalidInput, RateLimited, ThreadkeepError, Unauthorized
 from memory.log import NewMessage
 
 router = APIRouter()
@@ -31,7 +39,7 @@ async def chat(socket: WebSocket) -> None:
     try:
         caller, owner = await _sign_in(socket)
         with service.feed(owner) as feed:
-            await _converse(socket, service, feed, owner, caller.expires_at)
+            await _converse(socket, service, feed, owner, caller)
     except WebSocketDisconnect:
         pass
     except ThreadkeepError as error:
@@ -46,7 +54,7 @@ async def _sign_in(socket: WebSocket) -> tuple[Caller, str]:
     check_origin(socket)
     if "authorization" in socket.headers:
         caller = authenticate(socket)
-        return caller, acting_for(caller, named_owner(socket))
+        return caller, _owner(caller, named_owner(socket))
     frame = None
     with suppress(TimeoutError, InvalidInput):
         async with asyncio.timeout(limits.AUTH_SECONDS):
@@ -54,14 +62,16 @@ async def _sign_in(socket: WebSocket) -> tuple[Caller, str]:
     if not isinstance(frame, Auth):
         raise Unauthorized("Send an Authorization header, or an `auth` frame with a `token` first.")
     caller = service_of(socket).keys.identify(frame.token)
-    owner = acting_for(caller, frame.user or named_owner(socket))
+    owner = _owner(caller, frame.user or named_owner(socket))
     await socket.send_json({"type": "ready", "user": owner})
     return caller, owner
 
 
-async def _converse(
-    socket: WebSocket, service: Service, feed: Feed, owner: str, expires_at: float | None
-) -> None:
+def _owner(caller: Caller, named: str | None) -> str:
+    return valid_owner(named) if caller.kind == "agent" else acting_for(caller, named)
+
+
+async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str, caller: Caller) -> None:
     """Reading goes on while a reply streams, or a `cancel` would have to wait for its end."""
 
     async def read() -> None:
@@ -73,15 +83,21 @@ async def _converse(
                 feed.put(Failure(error.code, error.message, **error.details))
             else:
                 # A client that leaves at once must not cut short the start of its reply.
-                await asyncio.shield(_handle(frame, service, feed, owner))
+                await asyncio.shield(_handle(frame, service, feed, owner, caller))
 
     async def write() -> None:
         async for event in feed:
+            # Asked each time, since a conversation can be handed back, or deleted and begun anew.
+            if caller.kind == "agent" and not isinstance(event, Failure | HandoffChanged):
+                state = await service.handoffs.state(owner, event.conversation)
+                if state["state"] == "bot":
+                    feed.unsubscribe(event.conversation)
+                    continue
             await _send(socket, event)
 
     tasks = [asyncio.create_task(read()), asyncio.create_task(write())]
     try:
-        lifetime = expires_at and expires_at - time.time()
+        lifetime = caller.expires_at and caller.expires_at - time.time()
         ended, _ = await asyncio.wait(tasks, timeout=lifetime, return_when=asyncio.FIRST_COMPLETED)
     finally:
         for task in tasks:
@@ -92,8 +108,12 @@ async def _converse(
     raise Unauthorized("The token has expired.", code="token_expired")
 
 
-async def _handle(frame: Frame, service: Service, feed: Feed, owner: str) -> None:
+async def _handle(frame: Frame, service: Service, feed: Feed, owner: str, caller: Caller) -> None:
     try:
+        if caller.kind == "agent" and not isinstance(frame, Unsubscribe):
+            if not isinstance(frame, Subscribe):
+                raise Forbidden("An agent's socket only follows. Write by POST, with the role `agent`.")
+            await require_handoff(service, owner, frame.conversation)
         match frame:
             case Send():
                 await feed.send(frame.conversation, NewMessage(frame.id, "user", frame.text, frame.name))

@@ -119,6 +119,9 @@ async def running_server(data_dir, model, port=0, **settings):
 class ServerProcess(Endpoint):
     """`threadkeep serve`, for tests that kill it or that need two."""
 
+    program = (sys.executable, "-m", "assistant")
+    folder = None
+
     def __init__(self, data_dir, model, **settings):
         super().__init__(free_port(), model)
         settings = scripted_settings(data_dir, model, port=self.port, **settings)
@@ -138,8 +141,10 @@ class ServerProcess(Endpoint):
 
     async def start(self):
         with self.log.open("a") as log:
-            command = [sys.executable, "-m", "assistant", "serve"]
-            self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+            command = [*self.program, "serve"]
+            self.process = subprocess.Popen(
+                command, env=self.environment, cwd=self.folder, stdout=log, stderr=log
+            )
         try:
             await eventually(self._is_ready, seconds=300)
         except BaseException:

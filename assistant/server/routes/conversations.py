@@ -1,5 +1,6 @@
 """Conversations, their messages and summaries, and erasing an owner."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -9,9 +10,17 @@ from pydantic import AfterValidator, BaseModel, Field
 from assistant import limits
 from assistant.events import describe
 from assistant.server.auth import acting_for
-from assistant.server.dependencies import MAX_SEQ, CallerDep, CleanText, Id, OwnerDep, ServiceDep
+from assistant.server.dependencies import (
+    MAX_SEQ,
+    CallerDep,
+    CleanText,
+    DeskOwnerDep,
+    Id,
+    OwnerDep,
+    ServiceDep,
+)
 from memory.errors import Forbidden
-from memory.log import NewMessage
+from memory.log import NewMessage, require_message
 from memory.model import Json
 from memory.overview import list_conversations, summary_tree
 from tools.tables import LIBRARY
@@ -60,17 +69,18 @@ async def conversations(
 async def import_messages(
     service: ServiceDep,
     caller: CallerDep,
-    owner: OwnerDep,
+    owner: DeskOwnerDep,
     conversation: Id,
     body: Import,
     wait: bool = False,
 ) -> Json:
     """Store history without a reply. With `wait`, return once it is searchable by meaning too."""
-    if caller.kind == "user" and any(message.role != "user" for message in body.messages):
-        raise Forbidden("A user's token can write only as the user.")
-    appended = await service.import_messages(
-        owner, conversation, [NewMessage(**dict(each)) for each in body.messages]
-    )
+    drafts = [NewMessage(**dict(message)) for message in body.messages]
+    if caller.kind != "service":
+        if any(draft.role != caller.kind for draft in drafts):
+            raise Forbidden(f"This token can write only with the role {caller.kind!r}.")
+        drafts = [replace(draft, name=caller.name or draft.name) for draft in drafts]
+    appended = await service.import_messages(owner, conversation, drafts)
     if wait:
         await service.recall.index(owner)
     return {
@@ -84,15 +94,20 @@ async def import_messages(
 @router.get("/conversations/{conversation}/messages")
 async def messages(
     service: ServiceDep,
-    owner: OwnerDep,
+    owner: DeskOwnerDep,
     conversation: Id,
     after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
+    before: Annotated[int | None, Query(ge=0, le=MAX_SEQ)] = None,
     limit: Limit = limits.MESSAGES_A_REQUEST,
 ) -> Json:
-    """The log, verbatim and oldest first."""
-    return {
-        "messages": [describe(each) for each in await service.log.page(owner, conversation, after, limit)]
-    }
+    """The log, verbatim and oldest first. With `before`, the page is the newest one before that `seq`."""
+    page = await service.log.page(owner, conversation, after, limit, before)
+    return {"messages": list(map(describe, page))}
+
+
+@router.get("/conversations/{conversation}/messages/{id}")
+async def message(service: ServiceDep, owner: DeskOwnerDep, conversation: Id, id: Id) -> Json:
+    return describe(await service.database.read(require_message, owner, conversation, id))
 
 
 @router.get("/conversations/{conversation}/summaries")
@@ -127,7 +142,6 @@ async def delete_message(service: ServiceDep, owner: OwnerDep, conversation: Id,
 @router.delete("/conversations/{conversation}", status_code=204)
 async def delete_conversation(service: ServiceDep, owner: OwnerDep, conversation: Id) -> None:
     """Erase a conversation, with its attached documents and the key info that came from it."""
-    service.replies.cancel(owner, conversation)
     await service.eraser.delete_conversation(owner, conversation)
 
 

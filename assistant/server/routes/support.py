@@ -1,0 +1,130 @@
+"""Tokens, and handing conversations to people."""
+
+import time
+from typing import Annotated, Self
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field, model_validator
+
+from assistant.keys import Caller
+from assistant.server.auth import acting_for
+from assistant.server.dependencies import (
+    CallerDep,
+    CleanText,
+    DeskOwnerDep,
+    Id,
+    OwnerDep,
+    ServiceDep,
+    ServiceKeyOnly,
+)
+from assistant.server.routes.key_info import FactView
+from assistant.support.brief import write_brief
+from assistant.support.handoffs import REASON_CHARS
+from memory.errors import Forbidden, InvalidInput
+from memory.log import require_conversation
+from memory.model import Json
+
+router = APIRouter(prefix="/v1", tags=["support"])
+
+
+class TokenRequest(BaseModel):
+    user: Id | None = Field(default=None, description="The one owner that the token acts for.")
+    agent: Id | None = Field(default=None, description="Or the name of a human agent, as users will see it.")
+    seconds: float = Field(default=3600, gt=0, le=24 * 3600)
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if bool(self.user) == bool(self.agent):
+            raise ValueError("give either `user` or `agent`")
+        return self
+
+
+class HandoffRequest(BaseModel):
+    reason: Annotated[CleanText, Field(max_length=REASON_CHARS)] = ""
+
+
+class Takeover(BaseModel):
+    agent: Id | None = Field(default=None, description="Needed with the service key.")
+
+
+def _staff_only(caller: Caller) -> None:
+    if caller.kind == "user":
+        raise Forbidden("Only an agent or the service key may do this.")
+
+
+@router.post("/tokens", dependencies=[ServiceKeyOnly])
+async def make_token(service: ServiceDep, caller: CallerDep, body: TokenRequest) -> Json:
+    """A short-lived credential for a browser, which must never hold the service key."""
+    expires_at = time.time() + body.seconds
+    if body.agent:
+        bearer = Caller("agent", None, expires_at, body.agent)
+    else:
+        bearer = Caller("user", acting_for(caller, body.user), expires_at)
+    return {"token": service.keys.sign(bearer), "expires_at": expires_at}
+
+
+@router.get("/me")
+async def me(service: ServiceDep, caller: CallerDep) -> Json:
+    """Whose credential this is, and what it is talking to."""
+    return {
+        "kind": caller.kind,
+        "user": caller.owner,
+        "name": caller.name,
+        "model": service.models.main.info.name,
+        "budget": service.conversations.budget.total,
+        "handoff": service.settings.has_desk,
+    }
+
+
+@router.get("/handoffs")
+async def waiting_list(service: ServiceDep, caller: CallerDep) -> Json:
+    """Conversations that wait for a person or are with one, longest waiting first."""
+    _staff_only(caller)
+    return {"handoffs": await service.handoffs.queue()}
+
+
+@router.get("/conversations/{conversation}/handoff")
+async def handoff(service: ServiceDep, owner: DeskOwnerDep, conversation: Id) -> Json:
+    return await service.handoffs.state(owner, conversation)
+
+
+@router.post("/conversations/{conversation}/handoff")
+async def ask_for_a_person(
+    service: ServiceDep, owner: OwnerDep, conversation: Id, body: HandoffRequest | None = None
+) -> Json:
+    """Join the waiting list, and call the operator's webhook."""
+    return await service.handoffs.request(owner, conversation, body.reason if body else "")
+
+
+@router.post("/conversations/{conversation}/handoff/take")
+async def take_over(
+    service: ServiceDep,
+    caller: CallerDep,
+    owner: DeskOwnerDep,
+    conversation: Id,
+    body: Takeover | None = None,
+) -> Json:
+    """The assistant falls silent, and keeps remembering. Write with the role `agent`."""
+    _staff_only(caller)
+    if not (agent := caller.name or (body.agent if body else None)):
+        raise InvalidInput("agent: name the person who takes over.")
+    return await service.handoffs.take(owner, conversation, agent)
+
+
+@router.delete("/conversations/{conversation}/handoff")
+async def hand_back(service: ServiceDep, owner: DeskOwnerDep, conversation: Id) -> Json:
+    """Return the conversation to the assistant, or withdraw the request."""
+    return await service.handoffs.hand_back(owner, conversation)
+
+
+@router.get("/conversations/{conversation}/brief")
+async def brief(service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, conversation: Id) -> Json:
+    """Who this is, their key info, what was tried and what is open, with sources. Costs one model call."""
+    _staff_only(caller)
+    await service.database.read(require_conversation, owner, conversation)
+    history = await service.conversations.supposing(owner, conversation, "")
+    return {
+        "who": owner,
+        "reason": (await service.handoffs.state(owner, conversation))["reason"],
+        "key_info": [FactView.of(fact) for fact in await service.key_info.facts(owner)],
+    } | await write_brief(service.models.cheap, history)

@@ -1,0 +1,51 @@
+"""What the server benchmarks share: CPU and memory readings, percentiles and tables."""
+
+import contextlib
+import resource
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from tests.support.server import ServerProcess
+
+ENCODER = "Xenova/all-MiniLM-L6-v2"
+
+
+@contextlib.asynccontextmanager
+async def threadkeep(model, **settings):
+    """`threadkeep serve` as users run it, with the real encoder, on an empty data folder."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with tempfile.TemporaryDirectory() as folder:
+        async with ServerProcess(Path(folder) / "data", model, **{"encoder": ENCODER} | settings) as server:
+            yield server
+
+
+def _family(pid):
+    process = psutil.Process(pid)
+    return [process, *process.children(recursive=True)]
+
+
+def cpu_seconds(pid):
+    return sum(sum(process.cpu_times()[:4]) for process in _family(pid))
+
+
+def resident_bytes(pid):
+    return sum(process.memory_info().rss for process in _family(pid))
+
+
+def milliseconds(seconds, percentile=50):
+    return float(np.percentile(seconds, percentile)) * 1000
+
+
+def print_table(rows):
+    """Rows are dicts with the same keys. The output is Markdown."""
+
+    def cell(value):
+        return f"{value:,.{2 if abs(value) < 10 else 1}f}" if isinstance(value, float) else str(value)
+
+    print("|", " | ".join(rows[0]), "|\n|" + "---|" * len(rows[0]))
+    for row in rows:
+        print("|", " | ".join(map(cell, row.values())), "|", flush=True)

@@ -1,0 +1,178 @@
+"""Many streams and many sockets: CPU a chunk beside a plain litellm relay, added delay, and memory."""
+
+import argparse
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+import time
+
+import orjson
+import uvloop
+from aiohttp import web
+from fastapi import FastAPI, WebSocket, WebSocketDisconnect
+
+from benchmarks.harness import cpu_seconds, milliseconds, print_table, resident_bytes, threadkeep
+from tests.support import eventually, free_port
+from tests.support.model_server import ModelServer
+from tests.support.server import Endpoint
+
+_CHUNKS_A_SECOND = 50
+_CHUNK = (
+    b'data: {"id":"1","object":"chat.completion.chunk","created":1,"model":"m",'
+    b'"choices":[{"index":0,%s}]}\n\n'
+)
+
+
+class Metronome(ModelServer):
+    """Each chunk is the time at which it was sent. It is lean, as it shares two cores with the server."""
+
+    def __init__(self, chunks):
+        super().__init__(record=False, usage=False)
+        self.chunks = chunks
+
+    async def _send_streamed(self, request, body, reply, tokens):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        start = time.monotonic()
+        for number in range(self.chunks):
+            await asyncio.sleep(start + number / _CHUNKS_A_SECOND - time.monotonic())
+            await response.write(_CHUNK % (b'"delta":{"content":"%.4f "}' % time.monotonic()))
+        await response.write_eof(_CHUNK % b'"delta":{},"finish_reason":"stop"' + b"data: [DONE]\n\n")
+        return response
+
+
+def plain_relay():
+    """What a first version of any chat server is: litellm's chunks, forwarded to a websocket."""
+    import litellm
+
+    app = FastAPI()
+
+    @app.websocket("/v1/ws")
+    async def relay(socket: WebSocket):
+        await socket.accept()
+        with contextlib.suppress(WebSocketDisconnect):
+            while frame := await socket.receive_json():
+                messages = [{"role": "user", "content": frame["text"]}]
+                async for chunk in await litellm.acompletion("openai/test", messages, stream=True):
+                    if text := chunk.choices[0].delta.content:
+                        await socket.send_json({"type": "delta", "text": text})
+                await socket.send_json({"type": "done"})
+
+    return app
+
+
+@contextlib.asynccontextmanager
+async def relay(model):
+    server = Endpoint(free_port(), model)
+    command = f"-m uvicorn benchmarks.load:plain_relay --factory --port {server.port} --log-level error"
+    variables = {
+        "OPENAI_API_KEY": "unused",
+        "OPENAI_BASE_URL": model.url,
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    }
+    arguments = [
+        sys.executable,
+        *command.split(),
+        "--ws",
+        "websockets-sansio",
+        "--ws-per-message-deflate",
+        "false",
+    ]
+    with subprocess.Popen(arguments, env=os.environ | variables) as server.process:
+
+        async def is_up():
+            with contextlib.suppress(OSError):
+                async with server.socket():
+                    return True
+
+        try:
+            await eventually(is_up)
+            yield server
+        finally:
+            server.process.kill()
+
+
+async def stream(server, owner, delays):
+    async with server.socket(owner) as socket:
+        await socket.send("send", conversation="c", id=str(time.monotonic()), text="Count for me.")
+        while (frame := orjson.loads(await socket.connection.recv()))["type"] not in ("done", "error"):
+            if frame["type"] == "delta":
+                now = time.monotonic()
+                delays += [now - float(sent) for sent in frame["text"].split()]
+        return frame["type"] == "done"
+
+
+async def streams(name, server, count):
+    await stream(server, "warm-up", [])
+    delays, before = [], cpu_seconds(server.process.pid)
+    finished = await asyncio.gather(*(stream(server, f"user-{number}", delays) for number in range(count)))
+    return {
+        "Server": name,
+        "Streams": count,
+        "Errors": finished.count(False),
+        "Chunks": len(delays),
+        "CPU µs a chunk": (cpu_seconds(server.process.pid) - before) / len(delays) * 1e6,
+        "Added delay, p50 ms": milliseconds(delays),
+        "p99 ms": milliseconds(delays, 99),
+    }
+
+
+async def streaming(options):
+    rows = []
+    async with Metronome(options.chunks) as model:
+        for name, start in (
+            ("Threadkeep", threadkeep(model, **options.settings)),
+            ("litellm relay", relay(model)),
+        ):
+            async with start as server:
+                rows += [await streams(name, server, count) for count in (20, 150)]
+    print_table(rows)
+
+
+async def idle(options):
+    """Every socket has its own owner and follows a conversation. Ten users chat throughout."""
+    async with (
+        Metronome(5) as model,
+        threadkeep(model, **options.settings) as server,
+        contextlib.AsyncExitStack() as held,
+    ):
+
+        async def chat():
+            assert all(
+                await asyncio.gather(*(stream(server, f"talker-{number}", []) for number in range(10)))
+            )
+
+        async def connect(number):
+            socket = await held.enter_async_context(server.socket(f"user-{number}", ping_interval=None))
+            await socket.send("subscribe", conversation="c", after=0)
+
+        await chat()
+        await asyncio.sleep(3)
+        before = resident_bytes(server.process.pid)
+        for start in range(0, options.sockets, 100):
+            await asyncio.gather(*map(connect, range(start, start + 100)))
+        await asyncio.sleep(5)
+        each = (resident_bytes(server.process.pid) - before) / options.sockets
+        print(f"{options.sockets:,} idle sockets: {each / 1000:.1f} KB each", flush=True)
+        for minute in range(1, options.minutes + 1):
+            for _ in range(4):
+                await asyncio.gather(chat(), asyncio.sleep(15))
+            print(f"minute {minute}: {resident_bytes(server.process.pid) / 1e6:.1f} MB", flush=True)
+        server.kill()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=["streaming", "idle"])
+    parser.add_argument("--chunks", type=int, default=500, help="in each streamed reply")
+    parser.add_argument("--sockets", type=int, default=10_000)
+    parser.add_argument("--minutes", type=int, default=20, help="how long to hold the idle sockets")
+    parser.add_argument("--database-url")
+    parser.add_argument("--workers", type=int)
+    parsed = parser.parse_args()
+    parsed.settings = {
+        name: value for name in ("database_url", "workers") if (value := getattr(parsed, name))
+    }
+    uvloop.run({"streaming": streaming, "idle": idle}[parsed.measure](parsed))
