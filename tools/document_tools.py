@@ -64,7 +64,7 @@ class DocumentTools:
 
     def unconfirmed(self, call: Message, own: Sequence[Document]) -> Question | None:
         """The question of a tool call that stopped for the user's consent. A model cannot give that."""
-        if call.name not in (tool.name for tool in self.all) or not call.text.startswith(_NOT_RUN):
+        if call.name not in [tool.name for tool in self.all] or not call.text.startswith(_NOT_RUN):
             return None
         arguments = json.loads((call.details or {})["arguments"])
         known = ("document", "section" if call.name == "summarize_document" else "question")

@@ -53,12 +53,14 @@ class ConfirmationRequired(Conflict):
         tokens = estimate.input_tokens + estimate.output_tokens
         figures = f"{estimate.calls:,} model calls, {tokens:,} tokens and ${estimate.cost:.4f}"
         figures += " at an assumed price" if estimate.price_assumed else ""
-        message = (
+        self.figures = (
             f"The run passed the ceiling of ${ceiling:g} after {figures}, and stopped. Its work is kept."
             if stopped
             else f"This would take about {figures}, which is above the ceiling of ${ceiling:g}."
         )
-        super().__init__(f"{message} Raise max_cost to go on.", estimate=estimate.as_json(), max_cost=ceiling)
+        super().__init__(
+            f"{self.figures} Raise max_cost to go on.", estimate=estimate.as_json(), max_cost=ceiling
+        )
         self.estimate = estimate
         self.usage = usage
         self._stopped = stopped

@@ -18,7 +18,7 @@ _MAX_QUOTE_WORDS = 400
 _MAX_ELLIPSIS_CHARS = 600
 _HAN = "\u3400-\u9fff"
 _LETTER = rf"[^\W_{_HAN}]"
-_WORD = re.compile(rf"[{_HAN}]|{_LETTER}+")
+_WORD = re.compile(rf"[{_HAN}]|(?:{_LETTER}|(?<=\d)\.(?=\d))+")
 _WORD_OR_SIGN = re.compile(rf"{_LETTER}+|\S")
 _ELLIPSIS = re.compile(r"\.{3}|…")
 
@@ -127,21 +127,23 @@ def phrase_pattern(phrase: str, *, exact_punctuation: bool = False) -> re.Patter
     words = (_WORD_OR_SIGN if exact_punctuation else _WORD).findall(phrase)[:_MAX_QUOTE_WORDS]
     if not words:
         return None
-    before = f"(?<!{_LETTER})" if re.match(_LETTER, words[0]) else ""
-    after = f"(?!{_LETTER})" if re.match(_LETTER, words[-1]) else ""
+    before = rf"(?<!{_LETTER})(?!(?<=\d[.,])\d)" if re.match(_LETTER, words[0]) else ""
+    after = rf"(?!{_LETTER}|(?<=\d)[.,]\d)" if re.match(_LETTER, words[-1]) else ""
     between = r"\s*+" if exact_punctuation else r"[\W_]*+"
     return re.compile(before + between.join(map(re.escape, words)) + after, re.IGNORECASE)
 
 
 def locate(quotation: str, text: str, start: int = 0) -> Span | None:
     """Where `text` says `quotation`, at or after `start`. An ellipsis may stand for a short gap."""
-    quotation = quotation.strip()
-    if len(quotation) > 20 and (exact := text.find(quotation, start)) >= 0:
-        return exact, exact + len(quotation)
     span: Span | None = None
     for pattern in filter(None, map(phrase_pattern, _ELLIPSIS.split(quotation))):
         match = pattern.search(text, span[1] if span else start)
         if not match or (span and match.start() - span[1] > _MAX_ELLIPSIS_CHARS):
             return None
         span = (span[0] if span else match.start(), match.end())
-    return span
+    if span is None:
+        return None
+    # The pattern holds only the words. If the punctuation around them is right too, keep it.
+    quotation = quotation.strip()
+    exact = text.find(quotation, max(span[1] - len(quotation), start), span[0] + len(quotation))
+    return (exact, exact + len(quotation)) if exact >= 0 else span

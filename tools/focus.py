@@ -48,7 +48,7 @@ _ASKS = re.compile(
 )
 _AGREES = re.compile(
     r"(?:\W*+(?:yes|yeah|yep|y|sure|ok(?:ay)?|please|go (?:ahead|on)|do it|run it|proceed|continue|confirm(?:ed)?|"
-    r"thanks|是的?|好的?|对|可以|行|请?继续|确认|吧)){1,4}\W*+",
+    r"是的?|好的?|对|可以|行|请?继续|确认|吧)){1,4}\W*+",
     re.IGNORECASE,
 )
 

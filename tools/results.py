@@ -48,7 +48,8 @@ def load_results(session: Session, owner: Owner, keys: Sequence[str]) -> dict[st
     found: dict[str, Json] = {}
     for some in batches(keys, lambda _: 1, _KEYS_A_QUERY):
         wanted = (MapResult.owner_pk == owner.pk, col(MapResult.key).in_(some))
-        found.update(session.exec(select(MapResult.key, MapResult.value).where(*wanted)).all())
+        rows = session.exec(select(MapResult.key, MapResult.value).where(*wanted))
+        found |= {key: dict(value) for key, value in rows}
     return found
 
 

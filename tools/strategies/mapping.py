@@ -1,7 +1,8 @@
 """The map step: the cheap model reads each piece of text, and code checks what it says that it found."""
 
 import asyncio
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ _LEAD_IN_TOKENS = 80
 _LEAD_IN_CHARS = 320
 _MIN_SPLIT_TOKENS = 80
 _NAME_TOKENS = 40
+_LINES_AFTER_ID = 2
 _GAP = "\n[…]\n"
 _TOO_DENSE: Json = {"too_dense": True}
 
@@ -141,31 +143,36 @@ async def _read(run: Run, prompt: Prompt, piece: Piece) -> list[Finding]:
 
 def _locate_all(piece: Piece, mentions: Sequence[dict[str, Any]]) -> list[Finding | None]:
     findings: list[Finding | None] = []
-    latest: dict[str, Excerpt] = {}
+    taken: defaultdict[str, list[Excerpt]] = defaultdict(list)
     for mention in mentions:
         name = clip(" ".join(clean(mention["name"]).split()), _NAME_TOKENS)
         # Words that are quoted twice, and stand in the text twice, are two mentions.
-        earlier = latest.get(mention["quote"])
-        if excerpt := _locate(piece, mention["quote"], name, earlier.end if earlier else 0) or earlier:
-            latest[mention["quote"]] = excerpt
-        findings.append(Finding(name, excerpt, piece, mention.get("kind")) if excerpt else None)
+        earlier = taken[mention["quote"]]
+        places = _places(piece, mention["quote"], name)
+        excerpt = next((each for each in places if not any(map(each.overlaps, earlier))), None)
+        earlier += [excerpt] if excerpt else []
+        findings.append(Finding(name, earlier[-1], piece, mention.get("kind")) if earlier else None)
     return findings
 
 
-def _locate(piece: Piece, quotation: str, name: str, after: int) -> Excerpt | None:
+def _places(piece: Piece, quotation: str, name: str) -> Iterator[Excerpt]:
+    """Where the piece has `quotation`. Where words recur, an id in the name tells which place is meant."""
+    id = next((word for word in name.split() if any(map(str.isdigit, word))), "")
     for part in piece.parts:
-        text, start = part.text, max(after - part.start, 0)
-        if span := _beside_name(text, quotation, name, start) or locate(quotation, text, start):
-            return part.within(span)
-    return None
+        text = part.text
+        for start, end in _all_spans(id, text):
+            span = locate(quotation, text, text.rfind("\n", 0, start) + 1)
+            if span and text.count("\n", end, span[0]) <= _LINES_AFTER_ID:
+                yield part.within(span)
+    for part in piece.parts:
+        yield from map(part.within, _all_spans(quotation, part.text))
 
 
-def _beside_name(text: str, quotation: str, name: str, start: int) -> Span | None:
-    """Where the same words recur, a name such as a ticket number tells which place is meant."""
-    if not any(map(str.isdigit, name)) or not (named := locate(name, text, start)):
-        return None
-    span = locate(quotation, text, max(text.rfind("\n", 0, named[0]) + 1, start))
-    return span if span and "\n\n" not in text[named[1] : span[0]] else None
+def _all_spans(quotation: str, text: str) -> Iterator[Span]:
+    span = locate(quotation, text)
+    while span:
+        yield span
+        span = locate(quotation, text, span[1])
 
 
 def _with_lead_in(chunk: Excerpt, reach: int) -> Excerpt:

@@ -53,7 +53,7 @@ def _identity(finding: Finding, asked: set[str]) -> Hashable:
     nearby = fold(excerpt.at(max(excerpt.start - _CONTEXT_CHARS, 0), excerpt.end + _CONTEXT_CHARS).text)
     for code in _CODE.findall(name):
         if code.lstrip("#") in nearby and not _YEAR_OR_ROUND.fullmatch(code):
-            return code.lstrip("#")
+            return str(code).lstrip("#")
     # "Objection 2" may be the model's own numbering, which starts again in every piece.
     invented = set(_LABEL_NUMBER.findall(name)) - set(_LABEL_NUMBER.findall(nearby))
     # Words of the question describe every item, so they tell none apart.

@@ -1,0 +1,164 @@
+"""Running one question in the terminal. The answer goes to standard output, and all else to standard error."""
+
+import asyncio
+import hashlib
+import logging
+import math
+import re
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+from rich import progress as bars
+from rich.console import Console
+from rich.prompt import Confirm
+
+from assistant.models import open_models
+from assistant.settings import Settings, load_settings
+from assistant.workbench import Workbench, open_workbench
+from memory.errors import InvalidInput, ThreadkeepError
+from memory.model import Json
+from memory.text import clean
+from tools.answerer import Answer, Answerer, Question
+from tools.document import Document
+from tools.estimates import ConfirmationRequired
+from tools.readers.limits import check_upload
+from tools.router import COUNTED
+from tools.tool import Progress
+
+KEPT_FILES = 20
+_QUOTE_CHARS = 160
+# A document, or a model that read one, could otherwise drive the terminal.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@dataclass(frozen=True, slots=True)
+class Errand:
+    files: Sequence[Path]
+    question: Question
+    confirmed: bool
+    as_json: bool
+    keep: bool
+
+
+def run(errand: Errand, options: Mapping[str, Any]) -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(message)s")
+    logging.getLogger("assistant.models").setLevel(logging.INFO)
+    settings = load_settings(
+        **{name: options[name] for name in options.keys() & Settings.model_fields.keys()}
+    )
+    if errand.question.intent == "summary":
+        settings.encoder = "none"
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    answer = asyncio.run(_answer(errand, settings, console))
+    if errand.as_json:
+        print(to_json(answer, indent=2).decode())
+        return
+    print(_CONTROLS.sub("", "\n".join([answer.with_warnings(errand.question.text), *_sources(answer)])))
+    usage = answer.usage
+    cost = f", ${usage.cost:.4f}" if usage.cost else ""
+    console.print(
+        f"\n{answer.strategy}: read {math.floor(answer.coverage * 100)}% in {usage.calls:,} model calls, "
+        f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out{cost}",
+        style="dim",
+    )
+
+
+async def _answer(errand: Errand, settings: Settings, console: Console) -> Answer:
+    contents = {path: _load(path) for path in errand.files}
+    async with AsyncExitStack() as stack:
+        folder = (
+            settings.data_path("")
+            if errand.keep
+            else Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        )
+        bench = await stack.enter_async_context(open_workbench(settings, folder / "questions.db"))
+        with console.status("Reading"):
+            documents = await _read_all(bench, contents)
+        question = replace(errand.question, text=clean(errand.question.text), documents=documents)
+        models = await stack.enter_async_context(open_models(settings))
+        answerer = bench.answerer(
+            models.main, models.cheap, sys.maxsize if errand.confirmed else settings.max_cost
+        )
+
+        forecast = await answerer.estimate(bench.owner, question)
+        if forecast.strategy not in ("stuff", "summarize") and forecast.intent not in COUNTED:
+            with console.status("Indexing"):
+                for document in documents:
+                    await bench.finder.index(document)
+        try:
+            return await _with_progress(answerer, bench, question, console)
+        except ConfirmationRequired as error:
+            if not sys.stdin.isatty():
+                raise ThreadkeepError(
+                    f"{error.figures} Pass --yes, or raise --max-cost.", code=error.code
+                ) from None
+            if not Confirm.ask(error.as_question(question.text), console=console, default=False):
+                raise SystemExit(1) from None
+        return await _with_progress(answerer, bench, replace(question, max_cost=sys.maxsize), console)
+
+
+def _load(path: Path) -> bytes:
+    try:
+        check_upload(path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"{path}: {error.strerror}") from None
+
+
+async def _read_all(bench: Workbench, contents: Mapping[Path, bytes]) -> list[Document]:
+    """A file's id comes from its path, so an edited file is a new version and keeps what still applies."""
+    documents: dict[str, Document] = {}
+    for path, data in contents.items():
+        id = hashlib.sha256(bytes(path.absolute())).hexdigest()[:16]
+        try:
+            documents[id] = await bench.read(id, clean(path.name), data)
+        except ThreadkeepError as error:
+            await _forget(bench, [id])
+            raise InvalidInput(f"{path}: {error.message}", code=error.code) from None
+    others = [
+        each.id for each in await bench.documents.visible(bench.owner, None) if each.id not in documents
+    ]
+    await _forget(bench, others[: max(len(others) + len(documents) - KEPT_FILES, 0)])
+    return list(documents.values())
+
+
+async def _forget(bench: Workbench, ids: Sequence[str]) -> None:
+    for entry in await bench.documents.list(bench.owner.name):
+        if entry.id in ids:
+            await bench.documents.delete(bench.owner.name, entry.id)
+
+
+async def _with_progress(
+    answerer: Answerer, bench: Workbench, question: Question, console: Console
+) -> Answer:
+    columns = (bars.TextColumn("{task.description}"), bars.BarColumn(), bars.MofNCompleteColumn())
+    with bars.Progress(*columns, bars.TimeElapsedColumn(), console=console) as display:
+        tasks: dict[str, bars.TaskID] = {}
+
+        def report(progress: Progress) -> None:
+            if progress.step not in tasks:
+                tasks[progress.step] = display.add_task(progress.step)
+            display.update(tasks[progress.step], completed=progress.done, total=progress.total)
+
+        return await answerer.ask(bench.owner, question, report)
+
+
+def _sources(answer: Answer) -> list[str]:
+    # A list of items already shows its quotes.
+    lines = [_source(citation, with_quote=not answer.items) for citation in answer.citations]
+    verdicts = [f"{each['verdict']}: {each['claim']}" for each in answer.checks.claims or ()]
+    return [line for block in (lines, verdicts) if block for line in ("", *block)]
+
+
+def _source(citation: Json, *, with_quote: bool) -> str:
+    page = citation["page"] and f"page {citation['page']}"
+    place = ", ".join(filter(None, (citation["filename"], citation["section"], page)))
+    words = " ".join(citation["quote"].split())
+    shown = words if len(words) <= _QUOTE_CHARS else f"{words[:_QUOTE_CHARS]}…"
+    return f"[{citation['number']}] {place}" + (f": “{shown}”" if with_quote else "")

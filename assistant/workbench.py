@@ -1,0 +1,46 @@
+"""Documents and questions without a server, for the command line and for benchmarks."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from assistant.service import open_database
+from assistant.settings import Settings
+from memory.key_info.cache import KeyInfoCache
+from memory.model import Model
+from memory.search.encoder import load_encoder
+from memory.store.database import Database
+from memory.store.owners import lock_owner
+from memory.store.tables import Owner
+from tools.answerer import Answerer
+from tools.document import Document
+from tools.documents import Documents
+from tools.section_finder import SectionFinder
+
+
+@dataclass(frozen=True, slots=True)
+class Workbench:
+    database: Database
+    owner: Owner
+    documents: Documents
+    finder: SectionFinder
+
+    async def read(self, id: str, filename: str, data: bytes) -> Document:
+        await self.documents.put(self.owner.name, id, filename, data)
+        return await self.documents.wait(self.owner.name, id)
+
+    def answerer(self, main: Model, cheap: Model, max_cost: float) -> Answerer:
+        return Answerer(self.database, self.finder, main, cheap, max_cost)
+
+
+@asynccontextmanager
+async def open_workbench(settings: Settings, file: Path) -> AsyncIterator[Workbench]:
+    """It keeps to a SQLite `file` of its own, so it never touches the data of a server."""
+    private = settings.model_copy(update={"database_url": SecretStr(f"sqlite:///{file}")})
+    async with open_database(private) as database:
+        owner = await database.write(lock_owner, "local")
+        finder = SectionFinder(database, await load_encoder(settings.encoder))
+        yield Workbench(database, owner, Documents(database, KeyInfoCache(database)), finder)

@@ -1,0 +1,72 @@
+"""A real store, finder and answerer, on a model that is a script."""
+
+import random
+
+import pytest
+
+from memory.key_info.cache import KeyInfoCache
+from memory.store.owners import lock_owner
+from tests.support.fake_model import FakeModel
+from tests.support.prose import prose
+from tests.support.reader import Reader
+from tools.answerer import Answerer, Question
+from tools.documents import Documents
+from tools.readers.formats import format_of, read
+from tools.section_finder import SectionFinder
+
+
+@pytest.fixture(autouse=True)
+def read_in_this_process(monkeypatch):
+    """A process for each upload would be most of these tests' time."""
+
+    async def read_here(filename, data):
+        return read(format_of(filename, data), data)
+
+    monkeypatch.setattr("tools.documents.read_in_process", read_here)
+
+
+@pytest.fixture
+def chapters():
+    """`chapters("a fact", "", "another")` is Markdown with that planted in each chapter of filler."""
+
+    def write(*facts, words=500, language="english"):
+        def filler(number, paragraph):
+            return prose(random.Random(f"{number}.{paragraph}"), words // 4, language)
+
+        return "".join(
+            f"# {number}. Chapter\n\n{filler(number, 1)}\n\n{filler(number, 2)}\n\n"
+            f"{fact}\n\n{filler(number, 3)}\n\n{filler(number, 4)}\n\n"
+            for number, fact in enumerate(facts, 1)
+        )
+
+    return write
+
+
+class Bench:
+    def __init__(self, database):
+        self.database = database
+        self.documents = Documents(database, KeyInfoCache(database))
+        self.finder = SectionFinder(database, None)
+        self.use(Reader())
+
+    def use(self, script, *, budget=2000, max_cost=10, **info):
+        self.main, self.cheap = (FakeModel(script, budget=budget, **info) for _ in range(2))
+        self.answerer = Answerer(self.database, self.finder, self.main, self.cheap, max_cost)
+        return script
+
+    async def upload(self, text, id="d", owner="ada", conversation=None):
+        await self.documents.put(owner, id, f"{id}.md", text.encode(), conversation)
+        return await self.documents.wait(owner, id)
+
+    async def ask(self, text, *documents, owner="ada", report=lambda progress: None, **options):
+        row = await self.database.write(lock_owner, owner)
+        answer = await self.answerer.ask(row, Question(text, documents, **options), report)
+        texts = {document.id: document.content.text for document in documents}
+        for each in answer.citations:
+            assert texts[each["document"]][each["start"] : each["end"]] == each["quote"]
+        return answer
+
+
+@pytest.fixture
+def bench(database):
+    return Bench(database)

@@ -1,0 +1,141 @@
+"""The parts that only read text: the router, quotes, citations, checks and arithmetic."""
+
+from decimal import Decimal
+
+import pytest
+
+from tools.arithmetic import calculate
+from tools.checks import unsupported
+from tools.citations import narrow
+from tools.excerpts import locate
+from tools.focus import agrees
+from tools.router import route
+
+STUDY = "We enrolled 41 patients. The patients had coughs. " + "A duck swam by. " * 5
+QUESTIONS = {
+    "look_up": [
+        "How many days does a refund take?",
+        "How many patients were enrolled?",
+        "How many items can I return?",
+        "How many moons does Jupiter have?",
+        "How often should the filter be changed?",
+        "How many times can a code be used?",
+        "What is the main cause of fever?",
+        "How did the team develop the vaccine?",
+        "What does the summary field contain?",
+        "Which list does the server check?",
+        "退款需要多少个工作日？",
+        "这座桥有多少个桥墩？",
+        "他是哪一年出生的？",
+    ],
+    "summary": [
+        "Summarise this",
+        "Can you summarize the whole report for a busy reader?",
+        "Give me a short summary.",
+        "What is this paper about?",
+        "What are the main points?",
+        "tl;dr",
+        "请总结一下这份文档",
+        "这篇文章主要讲了什么？",
+    ],
+    "count": [
+        "How many objections does this 300-page paper raise?",
+        "How many tickets are about a late card?",
+        "How many customers complained about fees?",
+        "How many ducks are there?",
+        "Count the warnings.",
+        "How many times did a customer ask for a refund?",
+        "文中提到了多少个案例？",
+        "有多少条工单是关于退款的？",
+    ],
+    "list": ["List all the error codes.", "What are all the grant types?", "列出所有的处罚措施"],
+    "occurrences": [
+        'How often does "scope" occur?',
+        "How many times is PKCE mentioned?",
+        "“平台”出现了几次？",
+    ],
+    "key_information": ["Extract the key information from this report.", "提取关键信息"],
+    "contradictions": ["Are there any contradictions?", "Does it contradict itself?", "文中有没有前后矛盾？"],
+    "topic": [
+        "Summarize the discussion about the remote's price.",
+        "Tell me everything it says about security.",
+        "总结一下关于押金的规定",
+    ],
+    "development": [
+        "How does her view change over time?",
+        "Trace how the plan grew.",
+        "主人公的想法是如何变化的？",
+    ],
+    "compound": [
+        "What is the fee for a late payment, and who may waive it in a dispute?",
+        "How many more tickets are about cards than about loans?",
+        "Compare the two grants.",
+        "对比两种方案的成本",
+    ],
+}
+
+
+@pytest.mark.parametrize("intent", QUESTIONS)
+def test_the_router(intent):
+    routed = {question: route(question, [STUDY]).intent for question in QUESTIONS[intent]}
+    assert routed == dict.fromkeys(QUESTIONS[intent], intent)
+
+
+@pytest.mark.parametrize(
+    ("quotation", "found"),
+    [
+        ("the CLIENT’s secret", "The client's\n   secret"),
+        ("client's ... is kept", "client's\n   secret is kept"),
+        ("电子商务经营者", "电子商务\n经营者"),
+        ("cat", None),
+        ("the secret is kept", None),
+        ("costs 15", None),
+        ("costs 1", None),
+        ("…", None),
+    ],
+)
+def test_a_quote_is_found_despite_layout_but_not_despite_its_words(quotation, found):
+    text = "The client's\n   secret is kept. Concatenate 电子商务\n经营者. It costs 1.5."
+    span = locate(quotation, text)
+    assert (span and text[slice(*span)]) == found
+
+
+@pytest.mark.parametrize(
+    ("reply", "cited"),
+    [
+        ("Ducks like eating grass.", ["Ducks eat grass."]),
+        ("Indeed. [2]", ["Geese fly south. 鹅在冬天飞往南方。"]),
+        ("Ducks eat grass [2].", ["Ducks eat grass.", "Geese fly south. 鹅在冬天飞往南方。"]),
+        ("Ducks eat grass [9].", ["Ducks eat grass."]),
+        ("它们冬天飞往南方。", ["鹅在冬天飞往南方。"]),
+    ],
+)
+def test_citations_follow_marks_and_words(reply, cited):
+    texts = ["Ponds are cold. Ducks eat grass.", "Geese fly south. 鹅在冬天飞往南方。"]
+    shown = [{"number": at + 1, "quote": text, "start": 100 * at} for at, text in enumerate(texts)]
+    assert [each["quote"] for each in narrow(reply, shown)] == cited
+
+
+def test_numbers_are_compared_by_value():
+    source = "Twenty-one of 1,200 paid 3.50 under 4.1.2, within 三十五 days."
+    assert unsupported("1. 21 of 1200 paid 3.5 [7], see 4.1.\n2. It took ３５ days.", [source]) == []
+    assert unsupported("200 paid 3.05 or 12.", [source]) == ["200", "3.05", "12"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        ("(#1 - #2) / #2 * 100", "(0.3 - 0.1) / 0.1 * 100 = 200"),
+        *[
+            (bad, None)
+            for bad in ("#1 / 0", "#1 ** 999", "#3 + 1", "2 + 2", "open(#1)", "#1 +", "#1 * 1e999")
+        ],
+    ],
+)
+def test_arithmetic_is_exact_and_nothing_more(expression, result):
+    assert calculate(expression, {1: Decimal("0.3"), 2: Decimal("0.1")}) == result
+
+
+def test_consent_is_a_plain_yes():
+    assert all(map(agrees, ["yes", "Yes, please!", "OK, go ahead", "好的，继续"]))
+    assert not any(map(agrees, ["no", "yes, but only chapter 2", "thanks", "yesterday", "", "不可以"]))
