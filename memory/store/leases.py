@@ -5,13 +5,22 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import bindparam, text
 from sqlmodel import Session, col, delete, select, update
 
 from memory.errors import Superseded
-from memory.store.database import upsert
 from memory.store.tables import Claim
 
 LEASE_SECONDS = 12.0
+
+_MINE = (col(Claim.key) == bindparam("my_key")) & (col(Claim.token) == bindparam("my_token"))
+_HELD = select(Claim.key).where(_MINE).with_for_update()
+_RELEASE = delete(Claim).where(_MINE)
+_CLAIM = text(
+    "INSERT INTO claim (key, token, expires_at, failures) VALUES (:key, :token, :until, 0) "
+    "ON CONFLICT (key) DO UPDATE SET token = :token, expires_at = :until WHERE claim.expires_at <= :now "
+    "RETURNING failures"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +31,7 @@ class Lease:
     """How many earlier tries at this work have failed."""
 
     def is_held(self, session: Session) -> bool:
-        held = select(Claim.key).where(Claim.key == self.key, Claim.token == self.token).with_for_update()
-        return session.exec(held).first() is not None
+        return session.connection().execute(_HELD, self._terms).first() is not None
 
     def verify(self, session: Session) -> None:
         """Call in every transaction that stores the work's result, after locking the owner."""
@@ -31,12 +39,16 @@ class Lease:
             raise Superseded("Another node has taken over this work.")
 
     def release(self, session: Session) -> None:
-        session.exec(delete(Claim).where(col(Claim.key) == self.key, col(Claim.token) == self.token))
+        session.connection().execute(_RELEASE, self._terms)
 
     def postpone(self, session: Session, seconds: float) -> None:
         """Give the work up after a failure, and let nobody claim it for a while."""
-        mine = update(Claim).where(col(Claim.key) == self.key, col(Claim.token) == self.token)
-        session.exec(mine.values(token="", expires_at=time.time() + seconds, failures=self.failures + 1))
+        paused = {"token": "", "expires_at": time.time() + seconds, "failures": self.failures + 1}
+        session.connection().execute(update(Claim).where(_MINE).values(paused), self._terms)
+
+    @property
+    def _terms(self) -> dict[str, str]:
+        return {"my_key": self.key, "my_token": self.token}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,13 +75,8 @@ class Chore:
 def claim(session: Session, key: str) -> Lease | None:
     """Take the work named `key`, unless someone holds it or it is pausing after a failure."""
     token, moment = secrets.token_hex(8), time.time()
-    terms = {"token": token, "expires_at": moment + LEASE_SECONDS}
-    taken = session.exec(
-        upsert(session, Claim)
-        .values(key=key, failures=0, **terms)
-        .on_conflict_do_update(index_elements=["key"], set_=terms, where=Claim.expires_at <= moment)
-        .returning(Claim.failures)
-    ).first()
+    terms = {"key": key, "token": token, "until": moment + LEASE_SECONDS, "now": moment}
+    taken = session.connection().execute(_CLAIM, terms).first()
     return Lease(key, token, taken.failures) if taken else None
 
 
