@@ -205,8 +205,14 @@ def find_reply(session: Session, question: Message) -> Message | None:
     return session.exec(same_turn, params={"conversation_pk": question.conversation_pk}).first()
 
 
+def tombstone_prefix(owner: str) -> str:
+    """What all of one owner's tombstones start with, so that an export can take them along."""
+    return hashlib.blake2b(owner.encode(), digest_size=8).hexdigest()
+
+
 def tombstone_key(owner: str, conversation: str, id: str) -> str:
-    return hashlib.blake2b("\0".join((owner, conversation, id)).encode(), digest_size=16).hexdigest()
+    address = "\0".join((owner, conversation, id))
+    return tombstone_prefix(owner) + hashlib.blake2b(address.encode(), digest_size=16).hexdigest()
 
 
 def deleted_ids(session: Session, owner: str, conversation: str, ids: Collection[str]) -> set[str]:
