@@ -26,7 +26,7 @@ class Loaded:
 
 
 def articles_in(folder: Path) -> tuple[dict[str, Path], list[Path]]:
-    """The readable files by id, and the files of other kinds. Hidden ones and Word's lock files are neither."""
+    """The readable files by id, and those of other kinds. Hidden files and Word's locks are left out."""
     articles: dict[str, Path] = {}
     others = []
     for path in sorted(folder.rglob("*")):

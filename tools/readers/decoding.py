@@ -1,15 +1,21 @@
 """Bytes to text, for every format that is text."""
 
-from charset_normalizer import from_bytes
+import chardet
 
 from memory.text import clean
 from tools.readers import limits
 
+# Short Western texts score about 0.02, and a file that mixes encodings about 0.0002.
+_LEAST_CONFIDENCE = 0.002
+
 
 def decode(data: bytes) -> str:
     """The text, with `\\n` line ends."""
-    if (match := from_bytes(data).best()) is None:
-        raise limits.unsupported("A binary file, or text in an unknown encoding,")
-    text = str(match).removeprefix("\ufeff")
+    guess = chardet.detect(
+        data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, max_bytes=len(data)
+    )
+    if guess["encoding"] is None or guess["confidence"] < _LEAST_CONFIDENCE:
+        raise limits.unsupported("A binary file, or text in an unknown or mixed encoding,")
+    text = data.decode(guess["encoding"], errors="replace").removeprefix("\ufeff")
     limits.check_text(len(text))
     return clean(text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -40,7 +40,9 @@ def ruled_rows(words: Sequence[Word], rules: Sequence[Box]) -> list[Row]:
 
     rows = []
     for top, (bottom, inside) in by_top.items():
-        crossing = (rule for rule in upright if rule.top <= (top + bottom) / 2 <= rule.bottom)
+        # A wall goes from floor to ceiling, which the lines of a diagram do not.
+        reach = 2 * _SAME_PLACE
+        crossing = (rule for rule in upright if rule.top <= top + reach and rule.bottom >= bottom - reach)
         walls = _distinct((rule.left + rule.right) / 2 for rule in crossing)
         cells: list[list[Word]] = [[] for _ in range(len(walls) + 1)]
         for word in inside:

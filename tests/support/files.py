@@ -1,0 +1,92 @@
+"""Making PDF and DOCX files."""
+
+import io
+from dataclasses import dataclass, field
+
+import docx
+
+PROSE = "Orders leave the warehouse within two days, and a refund is paid to the card that was used."
+_PICTURE = "q 500 0 0 700 50 50 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q"
+
+
+@dataclass
+class PdfPage:
+    """A letter-sized page. `y` counts down from its top."""
+
+    drawing: list[str] = field(default_factory=list)
+    y: float = 110
+    is_turned: bool = False
+
+    def put(self, text, x, y, size=10, bold=False):
+        escaped = text.replace("\\", "\\\\").replace("(", "\\(").replace(")", "\\)")
+        self.drawing.append(f"BT /F{int(bold)} {size} Tf {x} {792 - y} Td ({escaped}) Tj ET")
+        return self
+
+    def add(self, *lines, size=10, bold=False):
+        """A paragraph below the last one."""
+        for line in lines:
+            self.y += size * 1.2
+            self.put(line, 72, self.y, size, bold)
+        self.y += 10
+        return self
+
+    def grid(self, xs, ys):
+        self.drawing += [f"{x} {792 - ys[0]} m {x} {792 - ys[-1]} l S" for x in xs]
+        self.drawing += [f"{xs[0]} {792 - y} m {xs[-1]} {792 - y} l S" for y in ys]
+        return self
+
+    def picture(self):
+        self.drawing.append(_PICTURE)
+        return self
+
+
+def pdf(*pages, bookmarks=(), locked=False):
+    """A bookmark is `(title, page index, [bookmarks below it])`."""
+    objects = ["", "", ""]
+
+    def add(body):
+        objects.append(body)
+        return f"{len(objects)} 0 R"
+
+    def entries(siblings):
+        first = len(objects) + 1
+        objects.extend([""] * len(siblings))
+        for number, (title, page, below) in enumerate(siblings, first):
+            after = f"/Next {number + 1} 0 R" if number + 1 < first + len(siblings) else ""
+            objects[number - 1] = f"<</Title({title})/Dest[{kids[page]}/Fit]{after}{entries(below)}>>"
+        return f"/First {first} 0 R" if siblings else ""
+
+    fonts = "".join(
+        f"/F{index} " + add(f"<</Type/Font/Subtype/Type1/BaseFont/{name}/Encoding/WinAnsiEncoding>>")
+        for index, name in enumerate(("Helvetica", "Helvetica-Bold"))
+    )
+    kids = []
+    for page in pages:
+        stream = "\n".join(["0 1 -1 0 792 0 cm"] * page.is_turned + page.drawing)
+        content = add(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
+        box = "/MediaBox[0 0 792 612]/Rotate 90" if page.is_turned else "/MediaBox[0 0 612 792]"
+        kids.append(add(f"<</Type/Page/Parent 2 0 R{box}/Resources<</Font<<{fonts}>>>>/Contents {content}>>"))
+    objects[0] = "<</Type/Catalog/Pages 2 0 R/Outlines 3 0 R>>"
+    objects[1] = f"<</Type/Pages/Count {len(kids)}/Kids[{' '.join(kids)}]>>"
+    objects[2] = f"<</Type/Outlines{entries(bookmarks)}>>"
+    lock = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>/ID[(a)(a)]" * locked
+
+    file, table = bytearray(b"%PDF-1.4\n"), "0000000000 65535 f \n"
+    for number, body in enumerate(objects, 1):
+        table += f"{len(file):010} 00000 n \n"
+        file += f"{number} 0 obj\n{body}\nendobj\n".encode("cp1252")
+    size = len(objects) + 1
+    end = f"xref\n0 {size}\n{table}trailer\n<</Size {size}/Root 1 0 R{lock}>>\nstartxref\n{len(file)}\n%%EOF"
+    return bytes(file) + end.encode()
+
+
+def word_file(fill):
+    """`fill` is given a python-docx document."""
+    document, file = docx.Document(), io.BytesIO()
+    fill(document)
+    document.save(file)
+    return file.getvalue()
+
+
+def outline_of(content):
+    return [(section.level, section.title) for section in content.outline]

@@ -1,0 +1,106 @@
+import io
+import zipfile
+
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from docx.shared import Pt
+
+from memory.errors import ThreadkeepError
+from tests.support.files import PROSE, outline_of, word_file
+from tools.readers import limits
+from tools.readers.formats import read
+
+
+def xml(tag, body, attributes=""):
+    return parse_xml(f"<w:{tag} {nsdecls('w')} {attributes}>{body}</w:{tag}>")
+
+
+def test_styles_give_the_outline_and_tables_stay_in_place():
+    def fill(document):
+        document.sections[0].header.paragraphs[0].text = "Confidential"
+        document.add_heading("Orders", 1)
+        for item in ("Pick", "Pay"):
+            document.add_paragraph(item, "List Number")
+        table = document.add_table(2, 2)
+        table.cell(0, 0).merge(table.cell(1, 0)).text = "Peru"
+        table.cell(0, 1).text, table.cell(1, 1).text = "Lima", "Cusco"
+        document.styles.add_style("House style", 1).base_style = document.styles["Heading 2"]
+        document.add_paragraph("Refunds", "House style")
+
+    content = read("word", word_file(fill))
+    assert content.text == "Orders\n\n1. Pick\n2. Pay\n\nPeru | Lima\nPeru | Cusco\n\nRefunds"
+    assert outline_of(content) == [(1, "Orders"), (2, "Refunds")]
+
+
+@pytest.mark.parametrize(
+    ("style", "pattern", "labels"),
+    [
+        ("decimal", "%1.", ["9.", "9.1", "10.", "10.1"]),
+        ("upperRoman", "Article %1", ["Article IX", "IX.1", "Article X", "X.1"]),
+        ("chineseCounting", "第%1章", ["第九章", "九.1", "第十章", "十.1"]),
+    ],
+)
+def test_automatic_numbers_are_written_out(style, pattern, labels):
+    def fill(document):
+        levels = (
+            f'<w:lvl w:ilvl="0"><w:start w:val="9"/><w:numFmt w:val="{style}"/><w:lvlText w:val="{pattern}"/>'
+            '</w:lvl><w:lvl w:ilvl="1"><w:lvlText w:val="%1.%2"/></w:lvl>'
+        )
+        rules = document.part.numbering_part.element
+        rules.insert(0, xml("abstractNum", levels, 'w:abstractNumId="77"'))
+        rules.append(xml("num", '<w:abstractNumId w:val="77"/>', 'w:numId="77"'))
+        for depth in (0, 1, 0, 1):
+            numbered = xml("numPr", f'<w:ilvl w:val="{depth}"/><w:numId w:val="77"/>')
+            document.add_heading("Terms", depth + 1)._p.pPr.append(numbered)
+
+    assert [title for _, title in outline_of(read("word", word_file(fill)))] == [f"{x} Terms" for x in labels]
+
+
+def test_text_is_what_a_reader_sees_with_changes_accepted():
+    def fill(document):
+        runs = (
+            '<w:r><w:t xml:space="preserve">Pay in </w:t></w:r>'
+            "<w:del><w:r><w:delText>30</w:delText></w:r></w:del>"
+            "<w:ins><w:r><w:t>60</w:t></w:r></w:ins><w:r><w:rPr><w:vanish/></w:rPr><w:t>hidden</w:t></w:r>"
+            "<w:r><w:instrText>REF a</w:instrText></w:r>"
+            "<w:hyperlink><w:r><w:tab/><w:t>days</w:t></w:r></w:hyperlink>"
+        )
+        document.element.body.insert(0, xml("sdt", f"<w:sdtContent><w:p>{runs}</w:p></w:sdtContent>"))
+
+    assert read("word", word_file(fill)).text == "Pay in 60 days"
+
+
+def test_headings_that_were_only_made_larger_are_found():
+    def fill(document):
+        for title, size in (("Orders", 18), ("Late orders", 14), ("Returns", 18)):
+            document.add_paragraph().add_run(title).font.size = Pt(size)
+            document.add_paragraph(PROSE)
+
+    assert outline_of(read("word", word_file(fill))) == [(1, "Orders"), (2, "Late orders"), (1, "Returns")]
+
+
+def archive(name, size):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as packed:
+        packed.writestr(name, bytes(size))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("data", "code"),
+    [
+        (archive("word/document.xml", 3 * 2**20), "too_large"),
+        (archive("word/document.xml", 10), "damaged_document"),
+        (archive("xl/workbook.xml", 10), "unsupported_format"),
+        (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted_document"),
+        (b"plain words", "damaged_document"),
+        (word_file(lambda document: None), "empty_document"),
+    ],
+    ids=["expands too far", "parts missing", "workbook", "encrypted", "no archive", "blank"],
+)
+def test_an_unreadable_file_names_the_cause(data, code, monkeypatch):
+    monkeypatch.setattr(limits, "EXPANDED_BYTES", 2 * 2**20)
+    with pytest.raises(ThreadkeepError) as refusal:
+        read("word", data)
+    assert refusal.value.code == code
