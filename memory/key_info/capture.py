@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
-from memory.key_info.contacts import attributed, find_emails, find_phones
+from memory.key_info.contacts import CHANGED, attributed, find_emails, find_phones
 from memory.key_info.excerpts import Excerpts
-from memory.key_info.finding import MAX_KEY_CHARS, Finding, fold
+from memory.key_info.finding import JUST_SAID, MAX_KEY_CHARS, Finding, fold
 from memory.key_info.identifiers import find_labelled, find_references
 from memory.key_info.labels import CORRECTION, EMAIL, PHONE, is_vague, kind_of, localised
-from memory.key_info.phrases import KeyPhrases, find_notes, find_personal
+from memory.key_info.phrases import REMEMBER_IT, KeyPhrases, find_notes, find_personal
 from memory.key_info.replies import asks_for_secret, find_in_reply
 from memory.key_info.secrets import holds_secret
 
@@ -27,12 +27,12 @@ _CORRECTING = re.compile(
     re.I,
 )
 _ADDING = re.compile(
-    r"\b(?:also|another|other|second|additional|alternat\w+|backup)\b|另|还有|第二|备用", re.I
+    r"\b(?:also(?!,)|another|other|second|additional|alternat\w+|backup)\b|另|还有|第二|备用", re.I
 )
-_CHANGED = re.compile(r"\b(?:new|now|changed?|moved|updated?)\b|\balso,|[新换改]", re.I)
 _DENIED = re.compile(r"(?:\bnot|n['’]t|\binstead of|不是)[\s:：#]{0,2}\Z", re.I)
 _FORMER = re.compile(
-    r"(?:\b(?:old|previous|former) [\w -]{0,24}|\b(?:change|update)[\w -]{1,24} from |[旧原]\w{0,8})\W{0,2}\Z",
+    r"(?:\b(?:old|previous|former) [\w -]{0,24}|\b(?:change|update)[\w -]{1,24} from "
+    r"|[旧原]\w{0,8})\W{0,2}\Z",
     re.I,
 )
 _DENIAL_AFTER = re.compile(
@@ -55,6 +55,8 @@ class Capture:
                 found[found.index(same)] = replace(same, pinned=phrase.pinned, key=same.key or phrase.key)
             else:
                 found.append(phrase)
+        if found and any(excerpts.matches(REMEMBER_IT)):
+            found = [replace(each, pinned=True) for each in found]
         found = sorted(found[:MAX_FACTS_A_TEXT], key=lambda each: each.start)
         return [replace(each, key=localised(each.key, text)[:MAX_KEY_CHARS]) for each in found]
 
@@ -111,10 +113,12 @@ def _placed(text: str, identifiers: list[Finding], question: str) -> list[Findin
             denied = text[each.start : each.end]
             continue
         if is_contact:
-            each = replace(each, replaces=kind_of(each.key)) if denied else attributed(each, before, question)
+            each = attributed(each, before, question)
+        if is_contact and denied:
+            each = replace(each, replaces=each.replaces or kind_of(each.key), corrects=denied)
         is_second = each.replaces and any(other.replaces == each.replaces for other in placed)
-        if is_second or (_ADDING.search(before) and not _CHANGED.search(before)):
-            each = replace(each, replaces=None)
+        if is_second or (_ADDING.search(before) and not CHANGED.search(before)):
+            each = replace(each, replaces=None, corrects=None)
         elif not each.replaces and not placed:
             each = replace(each, corrects=denied or _corrected_value(text, each))
         if each.key != CORRECTION or each.corrects is not None:
@@ -125,4 +129,4 @@ def _placed(text: str, identifiers: list[Finding], question: str) -> list[Findin
 def _corrected_value(text: str, found: Finding) -> str | None:
     if denial := _DENIAL_AFTER.match(text, found.end):
         return denial[1]
-    return "" if _CORRECTING.search(text, max(found.start - 2 * _CUE_CHARS, 0), found.start) else None
+    return JUST_SAID if _CORRECTING.search(text, max(found.start - 2 * _CUE_CHARS, 0), found.start) else None

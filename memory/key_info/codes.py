@@ -12,18 +12,19 @@ _MONTH = (
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
 _UNIT = (
-    r"[ap]\.?m|o'?clock|st|nd|rd|th|(?:second|sec|minute|min|hour|hr|day|night|week|month|year|yr|time)s?"
-    r"|(?:dollar|buck|euro|pound|rupee|cent|point|mile|meter|metre|item|unit|piece|seat|ticket|room|star)s?"
-    r"|(?:person|passenger|guest|adult|member|word|token|line|row|page|byte|user|step|kg|lb)s?"
-    rf"|people|copies|percent|usd|eur|gbp|inr|rs|rmb|yuan|yen|km|cm|mm|ml|mph|ms|px|[kmgt]b|[kmg]?hz|{_MONTH}"
+    r"[ap]\.?m|o'?clock|(?:second|sec|minute|min|hour|hr|day|night|week|month|year|yr|time|dollar|buck|euro"
+    r"|pound|rupee|cent|point|mile|meter|metre|item|unit|piece|seat|ticket|room|star|person|passenger|guest"
+    r"|adult|member|word|token|line|row|page|byte|user|step|lb)s|people|copies|percent"
+    r"|usd|eur|gbp|inr|rs|rmb|yuan|yen|kg|km|cm|mm|ml|mph|ms|px|[kmgt]b|[kmg]?hz"
 )
 _UNIT_AFTER = re.compile(
-    rf"[,:]\d{{2,3}}(?!\d)| ?(?:[%$€£°]|(?:{_UNIT}){WORD_END}"
-    r"|[元块万个件人位天晚年月日点份张次岁米]|分钟|小时|公里)",
+    rf" ?(?:[%$€£°]|(?:{_UNIT}){WORD_END}|[元块万个件人位天晚年月日点份张次岁米]|分钟|小时|公里)"
+    rf"|(?<!\w{{4}})(?:[,:]\d{{2,3}}(?!\d)|(?<!\d{{3}}) (?:st|nd|rd|th|{_MONTH}){WORD_END})",
     re.I,
 )
 _MEASURE = re.compile(
-    rf"\d+\.\d{{1,2}}|\d{{1,3}}\.\d+|\d[\d.]*(?:[-/ ]\d+)?[ -]?(?:{_UNIT}|k|p)|\d+x\d+|v\d+(?:\.\d+)+"
+    rf"\d+\.\d{{1,2}}|\d{{1,3}}\.\d+|\d[\d.]*(?:[-/ ]\d+)?[ -]?(?:{_UNIT}|st|nd|rd|th|k|p)"
+    r"|\d+x\d+|v\d+(?:\.\d+)+"
     rf"|(?:{_MONTH}|usd|eur|gbp|inr|rs)[ .-]?\d+(?: ?(?:st|nd|rd|th))?(?:[ -]\d+)?"
     rf"|\d\d?[ -]?(?:st|nd|rd|th)?[ -]?(?:{_MONTH})[ -]?\d*"
     r"|\d\d?[-/. ]\d\d?[-/. ](?:19|20)?\d\d|(?:19|20)\d\d[-/. ]\d\d?[-/. ]\d\d?(?:t\d+)?|\d\d?/\d\d(?:\d\d)?",
@@ -35,6 +36,19 @@ _MAYBE_MEASURE = re.compile(
     r"|(?:[0-2]\d|3[01])(?:[0-2]\d|3[01])[12]\d|\d+000|\d+e\d\d?|\d{1,4}[ap]m\d*"
 )
 """Once folded: a date without separators, a round number, scientific notation, or a time."""
+_PLAINLY_PHONE = re.compile(r"[+(].*|\d{3}[ .-]\d{3}[ .-]\d{4}|1[3-9]\d{9}|0\d{2,3}-\d{7,8}")
+_CAPITALS = re.compile(rf"[A-Z]{{5,8}}{WORD_END}(?! [A-Z]{{2}})")
+_SHOUTED = FILLER_WORDS | {
+    "missing",
+    "invalid",
+    "unknown",
+    "expired",
+    "blank",
+    "empty",
+    "agent",
+    "human",
+    "never",
+}
 _CLAUSE_END = re.compile(r"\s*(?:\Z|[^\w\s]|(?:and|is|please|thanks?)\b)", re.I)
 
 
@@ -69,6 +83,17 @@ def stands_alone(code: str) -> bool:
 def is_phone_shaped(code: str) -> bool:
     folded = fold(code)
     return folded.isdigit() and 7 <= len(folded) <= 15
+
+
+def is_plainly_phone(code: str) -> bool:
+    """Whether a code that is known to be some identifier is written as only phones are."""
+    return _PLAINLY_PHONE.fullmatch(code) is not None and is_phone_shaped(code)
+
+
+def capitals_end(text: str, start: int) -> int | None:
+    """Where a code of letters alone ends, such as an airline's `XKQJPL`."""
+    match = _CAPITALS.match(text, start)
+    return match.end() if match and match[0].lower() not in _SHOUTED else None
 
 
 def _continues(pieces: list[re.Match[str]], piece: re.Match[str]) -> bool:

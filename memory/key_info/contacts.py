@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from memory.key_info.codes import code_end, is_phone_shaped
 from memory.key_info.excerpts import Excerpts
-from memory.key_info.finding import LETTER, WORD_START, Finding
+from memory.key_info.finding import JUST_SAID, LETTER, WORD_START, Finding
 from memory.key_info.labels import EMAIL, PHONE, kind_of, localised
 
 _DICTATED_CHARS = 300
@@ -18,13 +18,14 @@ _IN_URL = re.compile(r"//\S*\Z")
 _MAY_BE_DICTATED = re.compile(r" dot |(?:com|net|org|edu)\b")
 _DICTATED = re.compile(
     rf"{WORD_START}(?:[\w.]{{1,30}}(?: dot \w{{1,30}})? at \w{{1,30}}(?: dot [a-z]{{2,10}}){{1,2}}"
-    r"|(?:[a-z]{1,30} \d{1,6} [a-z]{0,30}|[a-z0-9]{2,60})(?:mail|yahoo|outlook|icloud|aol|msn|yandex) ?com)\b",
+    r"|(?:[a-z]{1,30} \d{1,6} [a-z]{0,30}|[a-z0-9]{2,60})"
+    r"(?:mail|yahoo|outlook|icloud|aol|msn|yandex) ?com)\b",
     re.I,
 )
 _DICTATED_WHEN_NAMED = re.compile(
     r"(?:\A|(?<=mail )|(?<= is )|(?<=its ))(?:[a-z]{1,30} \d{1,6} )?[a-z]{6,40}(?:com|net|org|edu)\Z", re.I
 )
-PHONE_FORMAT = re.compile(
+_PHONE_FORMAT = re.compile(
     r"(?=[+(\d])(?<![\w+-])(?<!\d\.)(?:\+\d{1,3}[ .-]?\(?\d[\d ().-]{5,16}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}"
     r"|\d{3}([.-])\d{3}\1\d{4}|0\d{2,3}-\d{7,8})(?![\w-]|\.\d)",
     re.ASCII,
@@ -48,6 +49,7 @@ _OWN = re.compile(
     r"|我的?新?(?:联系|电话|手机|邮箱)|联系我|[换改]",
     re.I,
 )
+CHANGED = re.compile(r"\b(?:new|now|changed?|moved|updated?)\b|[新换改]", re.I)
 _ASKS_OWN = re.compile(rf"\byour(?: \w+){{0,2}} {_CONTACT}|\b(?:reach|contact|call) you\b|[你您]的", re.I)
 
 
@@ -67,7 +69,7 @@ def find_phones(excerpts: Excerpts) -> Iterator[Finding]:
     for cue in excerpts.matches(_CALL):
         if (end := code_end(excerpts.text, cue.end())) and is_phone_shaped(excerpts.text[cue.end() : end]):
             yield Finding(PHONE, cue.end(), end)
-    for match in excerpts.matches(PHONE_FORMAT):
+    for match in excerpts.matches(_PHONE_FORMAT):
         if is_phone_shaped(match[0]):
             yield Finding(PHONE, *match.span())
 
@@ -80,4 +82,6 @@ def attributed(found: Finding, before: str, question: str) -> Finding:
         return replace(found, key=key, replaces=key)
     if whose := _CHINESE_WHOSE.search(before):
         return replace(found, key=whose[1] + localised(kind, before))
-    return replace(found, replaces=kind) if _OWN.search(before) or _ASKS_OWN.search(question) else found
+    if not (_OWN.search(before) or _ASKS_OWN.search(question)):
+        return found
+    return replace(found, replaces=kind, corrects=JUST_SAID if CHANGED.search(before) else None)

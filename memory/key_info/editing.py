@@ -10,7 +10,7 @@ from memory.key_info.labels import sole_kind
 from memory.key_info.ledger import USER, Fact, require_fact
 from memory.key_info.phrases import note
 from memory.key_info.secrets import holds_secret, names_secret
-from memory.key_info.writing import add_statements, facts_with_values, index_form, new_fact_id, sole_fact_id
+from memory.key_info.writing import add_statements, facts_with_values, new_fact_id, sole_fact_id
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import now
@@ -30,7 +30,8 @@ async def remember(
             fact_id = sole_fact_id(subject, found.replaces)
         else:
             same = facts_with_values(session, owner_pk, subject, [value])
-            fact_id, _ = same.get(index_form(value), (new_fact_id(), ""))
+            repeated = (each.fact_id for each in same if each.key == found.key and not each.is_superseded)
+            fact_id = next(repeated, new_fact_id())
         row = {"fact_id": fact_id, "key": found.key, "value": value, "pinned": True}
         add_statements(session, [row], owner_pk=owner_pk, subject=subject, origin="manual", said_at=now())
         return _make_current(session, require_fact(session, owner_pk, fact_id), value)

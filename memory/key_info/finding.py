@@ -8,6 +8,9 @@ from memory.search import terms
 MAX_KEY_CHARS = 80
 MAX_VALUE_CHARS = 500
 
+JUST_SAID = ""
+"""What a correction takes the place of when it does not repeat the wrong value."""
+
 HAN = "\u3400-\u9fff"
 # Chinese has no spaces, so `\b` does not see where a number ends and the sentence goes on.
 LETTER = rf"[^\W_{HAN}]"
@@ -27,7 +30,7 @@ class Finding:
     """Names what a speaker has only one of, such as `phone`. Without it, the value joins the others."""
     pinned: bool = False
     corrects: str | None = None
-    """The value that it takes the place of. Empty for the one that was just given, whatever that was."""
+    """The value that it takes the place of, or `JUST_SAID`."""
 
     def overlaps(self, start: int, end: int) -> bool:
         return self.start < end and start < self.end
@@ -49,7 +52,8 @@ def is_chinese(text: str) -> bool:
 def is_distinctive(value: str) -> bool:
     """Whether the same characters in another message are likely to mean the same thing."""
     folded = fold(value)
-    return len(folded) >= (2 if is_chinese(folded) else 4 if folded.isdigit() else 3)
+    shortest = 2 if is_chinese(folded) else 4 if folded.isdigit() else 3
+    return len(folded) >= shortest and folded != "may" and folded not in terms.STOP_WORDS
 
 
 def mentions_of(value: str) -> re.Pattern[str]:

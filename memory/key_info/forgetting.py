@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from sqlmodel import Session, col, delete, select, tuple_
+from sqlmodel import Session, col, select, tuple_
 
 from memory.hiding import hide_spans
 from memory.key_info.finding import fold, is_chinese, is_distinctive, mentions_of
 from memory.key_info.labels import FILLER_WORDS
 from memory.key_info.ledger import Fact, Ledger, Said, read_statements, require_fact, require_owners_fact
 from memory.key_info.tables import Statement
-from memory.key_info.writing import add_statements
+from memory.key_info.writing import add_statements, delete_facts
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Message, mask
@@ -86,7 +86,7 @@ def _finish(session: Session, owner: str, fact_id: str, search: _Search) -> int:
             for reply in _replies(session, session.get_one(Message, said.message_pk)):
                 search.look_in(reply, echo)
 
-    _delete_facts(session, row.pk, {said.fact_id for said in doomed})
+    delete_facts(session, row.pk, {said.fact_id for said in doomed})
     for fact in Ledger().adding(read_statements(session, row.pk)).facts.values():
         if any(pattern.search(said.key) or pattern.search(said.value) for said in fact.statements):
             _mask_fact(session, fact, pattern)
@@ -155,15 +155,9 @@ def _mask_fact(session: Session, fact: Fact, pattern: re.Pattern[str]) -> None:
     def masked(text: str) -> str:
         return mask(text, [list(match.span()) for match in pattern.finditer(text)])
 
-    _delete_facts(session, fact.current.owner_pk, {fact.current.fact_id})
+    delete_facts(session, fact.current.owner_pk, {fact.current.fact_id})
     if fold(masked(fact.current.value)):
         rows = [
             said.as_row() | {"key": masked(said.key), "value": masked(said.value)} for said in fact.statements
         ]
         add_statements(session, rows)
-
-
-def _delete_facts(session: Session, owner_pk: int, fact_ids: set[str]) -> None:
-    session.exec(
-        delete(Statement).where(col(Statement.owner_pk) == owner_pk, col(Statement.fact_id).in_(fact_ids))
-    )

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from memory.key_info.codes import code_end, is_phone_shaped, stands_alone
+from memory.key_info.codes import capitals_end, code_end, is_phone_shaped, is_plainly_phone, stands_alone
 from memory.key_info.excerpts import Excerpts
-from memory.key_info.finding import WORD_END, Finding, fold
-from memory.key_info.labels import LABEL, PHONE, REFERENCE, key_of, qualifiers
+from memory.key_info.finding import Finding, fold
+from memory.key_info.labels import LABEL, PHONE, REFERENCE, is_owned, is_vague, key_of, qualifiers
 from memory.text import Span
 
 # What may stand between a label and its value: "order number for the lamp is actually #".
@@ -20,14 +20,13 @@ _LINK = re.compile(
 )
 _ASSERTS = re.compile(r"is|was|are|[:：=#是为]|'s", re.I)
 _VALUE_FIRST = re.compile(
-    r"(?<![\w$#.,:/-])#?(\+?\d[\d -]{2,18}\d|[\w-]{4,30}) ?(?:(?:is|was) (?:my|our|the)(?: [a-z]+)? |是我的)\Z",
-    re.I,
+    r"(?<![\w$#.,:/-])#?(\+?\d[\d -]{2,18}\d|[\w-]{4,30}) ?"
+    r"(?:(?:is|was) (?:my|our|the)(?: [a-z]+)? |是我的|这个|的)\Z",
+    re.I | re.A,
 )
-_CAPITALS = re.compile(rf"[A-Z]{{5,8}}{WORD_END}(?! [A-Z]{{2}})")
-_LIST_GOES_ON = re.compile(r"\s?(?:[,，、/&;；和或]|and\b|or\b)\s?(?:and |or )?#?")
+_LIST_GOES_ON = re.compile(r"\s?(?:[,，、/&;；和或]|and\b|or\b|to\b)\s?(?:and |or )?#?")
 
 _CODES_THEMSELVES = ("confirmation", "reference", "ref", "locator", "pnr")
-_OWNED = re.compile(r"\b(?:my|our|the|his|her|their)\s(?:\w+\s){1,2}\Z", re.I)
 _MY = re.compile(r"\b(?:my|new) \Z|我的新?\Z", re.I)
 _COUNTED_NOT_NAMED = re.compile(
     r"\b(?:line|page|row|step|error|status|exit|version|random|prime|port|street)\b"
@@ -49,13 +48,8 @@ def find_labelled(excerpts: Excerpts) -> Iterator[Finding]:
             continue
         first = text[span[0] : span[1]]
         key = key_of(text, label)
-        is_mine = _MY.search(text, max(label.start() - 5, 0), label.start())
-        if (
-            is_mine
-            and label[0].lower() in ("number", "号码")
-            and is_phone_shaped(first)
-            and len(fold(first)) >= 10
-        ):
+        is_my_number = _MY.search(text, max(label.start() - 5, 0), label.start()) and is_phone_shaped(first)
+        if is_vague(key) and (is_plainly_phone(first) or (is_my_number and len(fold(first)) >= 10)):
             key = PHONE
         yield Finding(key, *span)
         end: int | None = span[1]
@@ -77,8 +71,8 @@ def _value_of(text: str, label: re.Match[str]) -> Span | None:
     if end := code_end(text, start):
         return (start, end) if _fits(text, label, link[0], text[start:end]) else None
     names_a_code = label["thing"] and (label["numbered"] or label["thing"].lower() in _CODES_THEMSELVES)
-    if names_a_code and _ASSERTS.search(link[0]) and (capitals := _CAPITALS.match(text, start)):
-        return capitals.span()
+    if names_a_code and _ASSERTS.search(link[0]) and (end := capitals_end(text, start)):
+        return start, end
     first = _VALUE_FIRST.search(text, max(label.start() - 60, 0), label.start())
     if first and code_end(first[1], 0) == len(first[1]) and _fits(text, label, "is", first[1]):
         return first.span(1)
@@ -93,12 +87,13 @@ def _fits(text: str, label: re.Match[str], link: str, code: str) -> bool:
             folded.isdigit() and len(folded) >= 5 and bool(label["chinese_phone"])
         )
     if label["chinese"] or label["numbered"]:
-        return len(folded) >= 3
+        return len(folded) >= 2
     if label["number"]:
         words = qualifiers(text, label.start())
-        is_owned = words and _OWNED.search(text, max(label.start() - 40, 0), label.start())
-        is_code = stands_alone(code) or len(folded) >= (4 if is_owned else 6 if not folded.isdigit() else 99)
-        return is_code and not _COUNTED_NOT_NAMED.search(" ".join(words))
+        is_corrected = text.endswith(("correct ", "right "), 0, label.start())
+        is_named = len(folded) >= 4 and (is_corrected or (words and is_owned(text, label.start())))
+        is_code = is_named or stands_alone(code) or (len(folded) >= 6 and not folded.isdigit())
+        return bool(is_code) and not _COUNTED_NOT_NAMED.search(" ".join(words))
     if _WORD_THEN_NUMBER.match(code) and not (
         _ASSERTS.search(link) or label["thing"].lower() in _CODES_THEMSELVES
     ):

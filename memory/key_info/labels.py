@@ -40,6 +40,7 @@ FILLER_WORDS = STOP_WORDS | word_set("""
 """)
 _SPELLED_OUT = {"ac": "account", "a/c": "account", "acc": "account", "acct": "account", "ref": "reference"}
 _WORDS_BEFORE = re.compile(r"(?:[^\W\d_][\w'’-]*[ ]){1,3}\Z")
+_OWNED = re.compile(r"\b(?:my|our|your|the|his|her|their)\s(?:\w+\s){1,2}\Z", re.I)
 _SYNONYMS = {
     PHONE: rf"(?:(?:{_PHONE}) ?)+(?:number|no)?|contact (?:number|phone)|(?:联系)?(?:电话|手机)(?:号码?)?",
     EMAIL: r"e-?mail(?: address| id)?|(?:电子)?邮[箱件](?:地址)?",
@@ -68,7 +69,9 @@ def key_of(text: str, label: re.Match[str]) -> str:
     if label["number"]:
         noun = head.rstrip("s") if head.startswith(("id", "code")) else "number"
         return PHONE if words[-1:] == ["contact"] else " ".join([*words, noun]) if words else REFERENCE
-    thing = " ".join([*words[-1:], _SPELLED_OUT.get(head, head)])
+    # In "my savings account" the word before the label narrows it; in "track order" it does not.
+    narrowing = words[-1:] if is_owned(text, label.start()) else []
+    thing = " ".join([*narrowing, _SPELLED_OUT.get(head, head)])
     return thing if head in ("ref", "reference", "iban", "zip", "postcode", "locator") else f"{thing} number"
 
 
@@ -81,6 +84,11 @@ def qualifiers(text: str, end: int) -> list[str]:
             break
         words.insert(0, word)
     return words[-2:]
+
+
+def is_owned(text: str, end: int) -> bool:
+    """Whether the words before the label at `end` belong to a phrase such as "my locker code"."""
+    return _OWNED.search(text, max(end - 40, 0), end) is not None
 
 
 def localised(key: str, text: str) -> str:

@@ -9,8 +9,8 @@ from memory.key_info.labels import ADDRESS, NAME, kind_of, sole_kind
 from memory.text import Span
 
 _REMEMBER = re.compile(
-    r"(?:\A|(?<=[.!?,;:\n>。！？，；]))\s{0,3}(?:(?:and|also|oh|ok|okay|just|but|so|please|always|kindly"
-    r"|(?:can|could|will|would) you(?= please)|i (?:want|need|'d like) you to),? ){0,3}"
+    r"(?:\A|(?<=[.!?,;:\n>。！？，；]))\s{0,3}(?:(?:@\w{1,30}|hey|hi|and|also|oh|ok|okay|just|but|so|please"
+    r"|always|kindly|(?:can|could|will|would) you(?= please)|i (?:want|need|'d like) you to),? ){0,3}"
     r"(?:(?:remember|don['’]?t forget|do not forget|keep in mind)"
     r"(?: that\b,?|(?: this)?:|,?(?= (?:i|my|we|our)\b)| to(?= (?:always|never|call me|use|reply|answer)\b))"
     r"|(?:请你?|麻烦你?|你要?)?(?:帮我)?(?:记住(?![了吗没])|(?:别|不要)忘记?了?(?=[，,]?我))[:：，,]?)\s{0,3}",
@@ -19,24 +19,30 @@ _REMEMBER = re.compile(
 _SENTENCE_END = re.compile(
     r"\.(?=\s|\Z)(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|No)\.)(?<!\b(?:Mrs|Apt|Ave)\.)|[!?;\n。！？；]"
 )
+_TAG = re.compile(r"(?:, (?:ok|okay|alright|will you|please|thanks)|，?好吗)\Z", re.I)
+REMEMBER_IT = re.compile(
+    r"(?:[.!,;] |please )(?:remember|don['’]t forget) (?:it|that|this)\b(?! ?[\w?:])|请记住[。！]", re.I
+)
 _NAMED_VALUE = re.compile(
     r"(?:my|our) (?:new )?((?:[\w'’-]+ ){1,4}?)(?:is|are) (?:now )?(?=\S)|我的(\w{1,10}?)是", re.I
 )
 # "My sister is vegan" and "my sister is a nurse" are both true, but there is one favourite colour.
 _HAS_ONE_VALUE = re.compile(
-    r"^(?:favou?rite|preferred)\b|\b(?:name|address|number|code|id|size|birthday|budget|time ?zone|deadline"
-    r"|e-?mail|phone|seat|plan|locker|room)$|最喜欢|[址号码名箱话]$|生日|预算",
+    r"^(?:favou?rite|preferred)\b|\b(?:name|address|number|code|id|reference|size|birthday|budget|time ?zone"
+    r"|deadline|e-?mail|phone|seat|plan|locker|room)$|最喜欢|[址号码名箱话]$|生日|预算",
     re.I,
 )
 _ADDRESS = re.compile(
-    r"\bmy (?:new |current |correct )?(?P<kind>(?:home|shipping|delivery|billing|mailing|work|office) )?address"
-    r"(?: is(?: now)?| has changed to| to|:) (?=[^.\n]{0,30}\d)"
+    r"\bmy (?:new |current |correct )?(?P<kind>(?:home|shipping|delivery|billing|mailing|work|office) )?"
+    r"address(?: is(?: now)?| has changed to| to|:) (?=[^.\n]{0,30}\d)"
     r"|\b(?:i|we)(?:['’]ve| have)?(?: just| now)? (?:live at|moved to) (?=\d{1,5}\w? \w+ \w)"
     r"|(?:我的?新?(?P<chinese_kind>收货|公司|账单)?[地住]址(?:是|[改换][成为]了?|：)|我搬到了?|我住在)"
     r"(?=\w{2,30}[路街道巷区]\w{0,10}\d)",
     re.I,
 )
-_ADDRESS_END = re.compile(r",? (?:and|but|so|please|now|last|not|can|could|if|i|my|thanks?)\b|，|了", re.I)
+_ADDRESS_END = re.compile(
+    r",? (?:and|but|so|please|now|last|not|can|could|if|i|my|it|we|the|thanks?)\b|，|了", re.I
+)
 _NAME = re.compile(
     r"\b[Mm]y name(?: is|['’]s) (?P<name>[A-ZÀ-Þ][\w'’-]{1,30}(?: [A-ZÀ-Þ][\w'’-]{1,30}){0,3})"
     rf"|(?:\A|(?<=[，。！,\s]))我的?(?:名字[是叫]|叫(?![了你他她车个外什]))(?P<chinese>[{HAN}]{{2,3}})(?![{HAN}])"
@@ -50,6 +56,8 @@ def find_notes(excerpts: Excerpts) -> Iterator[Finding]:
     for cue in excerpts.matches(_REMEMBER):
         start, end = _rest_of_sentence(text, cue.end())
         is_question = text[end : end + 1] in ("?", "？") and "please" not in cue[0].lower()
+        if tag := _TAG.search(text, start, end):
+            end, is_question = tag.start(), False
         if not is_question and len(fold(text[start:end])) >= 3:
             yield note(text, start, end)
 
@@ -79,10 +87,15 @@ class KeyPhrases:
 
     def __init__(self, phrases: Sequence[str]) -> None:
         self._phrases = sorted({" ".join(phrase.split()) for phrase in phrases} - {""}, key=len, reverse=True)
+        self._first_words = {phrase.split()[0].lower() for phrase in self._phrases}
         self._pattern = re.compile("|".join(map(_phrase_pattern, self._phrases)), re.I)
 
     def find(self, text: str) -> Iterator[Finding]:
-        for match in self._pattern.finditer(text) if self._phrases else ():
+        # Looking for a plain string is many times quicker than the pattern, and mostly finds nothing.
+        lowered = text.lower() if self._first_words else ""
+        if not any(word in lowered for word in self._first_words):
+            return
+        for match in self._pattern.finditer(text):
             phrase = self._phrases[(match.lastindex or 1) - 1]
             link = _STATES_VALUE.match(text, match.end())
             start, end = _rest_of_sentence(text, link.end() if link else match.end())

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from memory.key_info.codes import code_end, is_phone_shaped, stands_alone
-from memory.key_info.contacts import PHONE_FORMAT
+from memory.key_info.codes import capitals_end, code_end, is_phone_shaped, is_plainly_phone, stands_alone
 from memory.key_info.finding import Finding, fold
 from memory.key_info.labels import CORRECTION, FILLER_WORDS, LABEL, PHONE, REFERENCE, key_of, kind_of
 from memory.key_info.secrets import names_secret
@@ -16,7 +15,8 @@ _REQUEST = re.compile(
     r"[?？]|\b(?:please|provide|give|send|share|enter|tell|need|confirm|what|which)\b|请|多少|提供|告诉", re.I
 )
 _ASKS_FOR_MEASURE = re.compile(
-    r"\bhow (?:many|much|long|old)\b|\bnumber of\b|\b(?:when|date|year|time|amount|price|budget|salary|income)\b"
+    r"\bhow (?:many|much|long|old)\b|\bnumber of\b"
+    r"|\b(?:when|date|year|time|amount|price|budget|salary|income)\b"
     r"|多少钱|几[位个点天]|金额|日期|预算|时间",
     re.I,
 )
@@ -25,15 +25,15 @@ _ASKS_FOR_PHONE = re.compile(r"\bnumber\b.{0,30}\b(?:reach|call|contact|text) yo
 _PART = re.compile(r"\A|[,.!]\s|，| and |(?=\b(?:it is|it['’]?s|i meant) )|(?<=[a-z]{4})\s", re.I)
 _OPENING = re.compile(
     r"(?:[\s,.!:#，。：！\"`*-]|['’][sm]?|\b(?:yes|yeah|yep|no|sure|ok|okay|oh|oops|sorry|wait|absolutely"
-    r"|of course|here|it|that|this|is|was|its|im|i(?=['’]| am| mean| think)|am|meant?|should|be|actually|think"
-    r"|correction|make|and)\b|好的?|是的?|嗯|哦|不对|抱歉|不好意思|[说打写]错了|应该|就)*",
+    r"|of course|here|it|that|this|is|was|its|im|i(?=['’]| am| mean| think)|am|meant?|should|be|actually"
+    r"|think|correction|make|and)\b|好的?|是的?|嗯|哦|不对|抱歉|不好意思|[说打写]错了|应该|就)*",
     re.I,
 )
 _CLOSING = re.compile(r"(?:[\W_]|thanks|thank you|please|i think|谢谢|吧)*(?:\Z|not |不是)", re.I)
 _PAUSE = re.compile(r"[,.，。!]| (?:and|but|i) ", re.I)
 _NAMES = re.compile(r"(?:[^\W\d]+\W+){1,4}")
+_LETTERS_WILL_DO = re.compile("booking|confirmation|reservation|locator|pnr|code")
 _NOT_IN_NAMES = FILLER_WORDS - {"and", "its"}
-_SPACED_PHONE = re.compile(r"\d{3} \d{3} \d{4}")
 
 
 def asks_for_secret(question: str) -> bool:
@@ -47,7 +47,7 @@ def find_in_reply(text: str, question: str) -> Iterator[Finding]:
         opening = _OPENING.match(text, part.end())
         assert opening, "every part of the pattern is optional"
         start = opening.end()
-        if not (end := code_end(text, start)):
+        if not (end := code_end(text, start) or capitals_end(text, start)):
             continue
         if (asked := _asked_for(_request(question))) is None:
             return
@@ -74,6 +74,8 @@ def _key(code: str, asked: list[str], before: str) -> str:
     phones = [key for key in asked if kind_of(key) == PHONE]
     others = [key for key in asked if key not in phones]
     length = len(fold(code))
+    if code.isalpha():
+        return next((key for key in others if _LETTERS_WILL_DO.search(key)), CORRECTION)
     if phones and is_phone_shaped(code) and (length >= 10 or not others):
         return phones[0]
     is_alone = _OPENING.fullmatch(before)
@@ -83,7 +85,7 @@ def _key(code: str, asked: list[str], before: str) -> str:
         length >= 3 if is_alone else length >= 4 and (follows_name or before.endswith((", ", ". ", "，")))
     ):
         return others[0]
-    if PHONE_FORMAT.fullmatch(code) or _SPACED_PHONE.fullmatch(code):
+    if is_plainly_phone(code):
         return PHONE
     is_reference = stands_alone(code) and (is_alone or (follows_name and not code[-4:].isdigit()))
     return REFERENCE if is_reference else CORRECTION

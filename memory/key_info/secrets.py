@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from unicodedata import normalize
 
 from memory.key_info.finding import WORD_END, WORD_START
 from memory.text import Span
@@ -14,7 +15,9 @@ _CARD_SHAPE = re.compile(
 )
 # Visa; American Express, Diners and JCB; Mastercard, Mir, Maestro, Discover, UnionPay and RuPay.
 _ISSUED = re.compile(r"4\d{12}(?:\d{3}){0,2}|3\d{13,15}|(?:2[2-7]|[56]\d|8[12])\d{14,17}")
-_DIGIT = re.compile(r"\d")
+_DIGIT, _NOT_DIGIT = re.compile(r"\d"), re.compile(r"\D")
+_DOUBLED = str.maketrans("0123456789", "0246813579")
+"""Twice each digit, with the digits of the result added up."""
 
 _WORDS = (
     r"pass(?:word|wd|code|phrase| code| word)|pwd|pin|cvv2?|cvc|otp|ssn|social security"
@@ -34,9 +37,10 @@ _NAMED = re.compile(_ANY_SECRET, re.I)
 _PASSWORD_NAMED = re.compile(_PASSWORD, re.I)
 _CARD_NUMBER_NAMED = re.compile(rf"card\s*(?:number|no\b|#|details)|digits of|{_CHINESE_CARD}", re.I)
 _REST_OF_CLAUSE = r"(?:(?![,.;] | and |[，。；])[^\n]){1,200}"
+_COMPLAINT = r" (?:not|no longer|still|wrong|incorrect|invalid|expired|locked|rejected)[ ,.]"
 _GIVEN = re.compile(
     rf"{_PASSWORD}(?:(?: [\w'.@]{{1,30}}){{0,4}}?(?: is| was| to|'s| ?[:=])(?!\w)|\w{{0,4}}?[是为成：])"
-    rf"[\s:：]{{0,3}}(?P<said>{_REST_OF_CLAUSE})"
+    rf"(?!{_COMPLAINT})[\s:：]{{0,3}}(?P<said>{_REST_OF_CLAUSE})"
     rf"|{_PASSWORD}[\s,-]{{1,3}}(?P<token>[!-~]{{0,60}}[\d!@#$%*][!-~]{{0,60}})"
     rf"|{_ANY_SECRET}(?:[\s:：#.,是为号码]|account|number|num|no|code|is|ends?|ending|in|with|尾号){{0,12}}"
     rf"(?P<digits>\d[\d \-]{{1,40}}\d)",
@@ -85,8 +89,8 @@ def _card_spans(text: str) -> Iterator[Span]:
 
 
 def _is_card(number: str) -> bool:
-    digits = [int(digit) for digit in _DIGIT.findall(number)]
-    if not _ISSUED.fullmatch("".join(map(str, digits))):
+    digits = _NOT_DIGIT.sub("", normalize("NFKC", number))
+    if not _ISSUED.fullmatch(digits):
         return False
-    luhn = sum(digits[-1::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[-2::-2])
-    return luhn % 10 == 0
+    luhn = digits[-1::-2] + digits[-2::-2].translate(_DOUBLED)
+    return sum(map(int, luhn)) % 10 == 0

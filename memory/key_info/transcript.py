@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memory.store.tables import Message
-from memory.text import quote
 from memory.tokens import clip, count_tokens, split_spans
 
 _SPEAKERS = {"user": "User", "assistant": "AI", "agent": "Agent", "system": "Note", "tool": "Tool"}
@@ -43,7 +42,7 @@ def lines_of(messages: Sequence[Message], max_tokens: int) -> list[Line]:
         text = message.visible_text
         for start, end in split_spans(text, max_tokens - label - _DATE_TOKENS) if text else [(0, 0)]:
             words = text[start:end]
-            tokens = label + _quoted_tokens(words) + (_DATE_TOKENS if message.created_at.date() != day else 0)
+            tokens = label + count_tokens(words) + (_DATE_TOKENS if message.created_at.date() != day else 0)
             lines.append(Line(message, start, words, speaker, tokens))
             day = message.created_at.date()
     return lines
@@ -59,8 +58,3 @@ def render(lines: Sequence[Line]) -> str:
         number += line.is_source
         rendered.append(f"{number} {line.text}" if line.is_source else line.text)
     return "\n".join(rendered)
-
-
-def _quoted_tokens(words: str) -> int:
-    """Quoting rewrites tags, which can add tokens."""
-    return count_tokens(quote("", words)) if "<" in words else count_tokens(words)

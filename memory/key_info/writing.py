@@ -4,14 +4,15 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam
-from sqlmodel import Session, col, insert, select
+from sqlalchemy import bindparam, exists, func, tuple_
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, delete, insert, select
 
-from memory.key_info.finding import Finding, fold
-from memory.key_info.labels import CORRECTION, is_vague
-from memory.key_info.ledger import USER
+from memory.key_info.finding import JUST_SAID, Finding, fold
+from memory.key_info.labels import CORRECTION, EMAIL, PHONE, is_vague, kind_of
+from memory.key_info.ledger import USER, read_statements
 from memory.key_info.tables import Origin, Statement
 from memory.store.tables import Message
 
@@ -19,15 +20,27 @@ _FOLDED_CHARS = 100
 _CORRECTION_REACH = 6
 """How many messages back "sorry, I meant ..." can refer."""
 
-_SAME_VALUE = (
-    select(Statement.folded, Statement.fact_id, Statement.key)
+_LAST_SAYINGS = (
+    select(func.max(Statement.pk))
     .where(
         Statement.owner_pk == bindparam("owner_pk"),
         Statement.subject == bindparam("subject"),
         col(Statement.folded).in_(bindparam("values", expanding=True)),
         col(Statement.document_id).is_(None),
     )
-    .order_by(col(Statement.pk))
+    .group_by(col(Statement.fact_id), col(Statement.folded))
+)
+_SAID, _LATER = aliased(Statement), aliased(Statement)
+_IS_SUPERSEDED = exists().where(
+    col(_LATER.owner_pk) == _SAID.owner_pk,
+    col(_LATER.fact_id) == _SAID.fact_id,
+    col(_LATER.folded) != _SAID.folded,
+    tuple_(col(_LATER.said_at), col(_LATER.pk)) > tuple_(col(_SAID.said_at), col(_SAID.pk)),
+)
+_WITH_VALUES = (
+    select(_SAID.fact_id, _SAID.key, _SAID.folded, _IS_SUPERSEDED)
+    .where(col(_SAID.pk).in_(_LAST_SAYINGS))
+    .order_by(col(_SAID.pk).desc())
 )
 _JUST_SAID = (
     select(Statement)
@@ -42,6 +55,13 @@ _JUST_SAID = (
 )
 
 
+class Known(NamedTuple):
+    fact_id: str
+    key: str
+    folded: str
+    is_superseded: bool = False
+
+
 def store_findings(session: Session, message: Message, findings: Sequence[Finding], origin: Origin) -> None:
     text, subject = message.visible_text, message.name or USER
     values = [text[finding.start : finding.end] for finding in findings]
@@ -49,22 +69,11 @@ def store_findings(session: Session, message: Message, findings: Sequence[Findin
     earlier = facts_with_values(session, message.owner_pk, subject, named)
     rows = []
     for finding, value in zip(findings, values, strict=True):
-        folded, key = index_form(value), finding.key
-        # "I meant B" about an order that is known already only changes the topic.
-        is_new = folded not in earlier
-        if is_new and finding.corrects and index_form(finding.corrects) in earlier:
-            fact_id, key = earlier[index_form(finding.corrects)]
-        elif is_new and finding.corrects == "" and (wrong := _just_said(session, message, key, folded)):
-            fact_id, key = wrong.fact_id, wrong.key
-        elif is_new and key == CORRECTION:
+        if (fact := _fact_for(session, message, finding, index_form(value), earlier)) is None:
             continue
-        elif finding.replaces:
-            fact_id = sole_fact_id(subject, finding.replaces)
-        else:
-            fact_id, earlier_key = earlier.setdefault(folded, (new_fact_id(), key))
-            key = earlier_key if is_vague(key) else key
+        earlier.insert(0, fact)
         rows.append(
-            {"fact_id": fact_id, "key": key, "value": value, "pinned": finding.pinned or None}
+            {"fact_id": fact.fact_id, "key": fact.key, "value": value, "pinned": finding.pinned or None}
             | {"start": finding.start, "end": finding.end}
         )
     source = {"conversation_pk": message.conversation_pk, "message_pk": message.pk, "origin": origin}
@@ -81,12 +90,15 @@ def add_statements(session: Session, rows: Sequence[dict[str, Any]], **shared: A
         session.connection().execute(insert(Statement), complete)
 
 
-def facts_with_values(
-    session: Session, owner_pk: int, subject: str, values: Sequence[str]
-) -> dict[str, tuple[str, str]]:
-    """By each value's `index_form`, the id and the key that it was last stated under."""
+def delete_facts(session: Session, owner_pk: int, fact_ids: set[str]) -> None:
+    chosen = (col(Statement.owner_pk) == owner_pk) & col(Statement.fact_id).in_(fact_ids)
+    session.exec(delete(Statement).where(chosen))
+
+
+def facts_with_values(session: Session, owner_pk: int, subject: str, values: Sequence[str]) -> list[Known]:
+    """A subject's facts that have or had any of these values, the last stated first."""
     wanted = {"owner_pk": owner_pk, "subject": subject, "values": list(map(index_form, values))}
-    return {folded: (id, key) for folded, id, key in session.exec(_SAME_VALUE, params=wanted)}
+    return [Known(*row) for row in session.exec(_WITH_VALUES, params=wanted)]
 
 
 def sole_fact_id(subject: str, kind: str) -> str:
@@ -104,16 +116,61 @@ def index_form(value: str) -> str:
     return folded if len(folded) <= _FOLDED_CHARS else hashlib.blake2b(folded.encode()).hexdigest()
 
 
-def _just_said(session: Session, message: Message, key: str, folded: str) -> Statement | None:
-    """The speaker's last identifier of the same kind."""
+def _fact_for(
+    session: Session, message: Message, finding: Finding, folded: str, earlier: Sequence[Known]
+) -> Known | None:
+    """The fact that a finding belongs to, or None if it says nothing."""
+    key = finding.key
+    same = next((each for each in earlier if each.folded == folded and _may_be_same(each.key, key)), None)
+    if same and same.is_superseded and finding.corrects is None:
+        # Mentioning an old address does not move anyone back, but an old typo can be a real order.
+        if not finding.replaces and (is_vague(key) or kind_of(key) in (PHONE, EMAIL)):
+            return None
+        same = None
+    # "I meant B", about an order that is known already, only changes the topic.
+    same = same or _corrected(session, message, finding, folded, earlier)
+    if finding.replaces:
+        fact_id = sole_fact_id(message.name or USER, finding.replaces)
+        if same and same.fact_id != fact_id and (is_vague(same.key) or same.key == key):
+            _merge(session, message.owner_pk, same.fact_id, fact_id)
+        return Known(fact_id, key, folded)
+    if same:
+        says_more = not is_vague(key) and (is_vague(same.key) or key.endswith(same.key))
+        return Known(same.fact_id, key if says_more else same.key, folded)
+    return None if key == CORRECTION else Known(new_fact_id(), key, folded)
+
+
+def _may_be_same(key: str, other: str) -> bool:
+    """Order 1001 is not invoice 1001, but an account may be a savings account."""
+    one, two = kind_of(key), kind_of(other)
+    return is_vague(key) or is_vague(other) or one.endswith(two) or two.endswith(one)
+
+
+def _corrected(
+    session: Session, message: Message, finding: Finding, folded: str, earlier: Sequence[Known]
+) -> Known | None:
+    """The fact whose value a finding corrects: the one it names, or the speaker's last of its kind."""
+    if finding.corrects is None:
+        return None
+    if finding.corrects != JUST_SAID:
+        return next((each for each in earlier if each.folded == index_form(finding.corrects)), None)
     nearby = {
         "conversation_pk": message.conversation_pk,
         "subject": message.name or USER,
         "first": message.seq - _CORRECTION_REACH,
         "last": message.seq - 1,
     }
-    for said in session.exec(_JUST_SAID, params=nearby):
-        looks_alike = SequenceMatcher(None, said.folded, folded).ratio() >= 0.5
-        if said.key == key or (looks_alike and (is_vague(key) or is_vague(said.key))):
-            return said
+    for said in session.exec(_JUST_SAID, params=nearby).all():
+        if is_vague(finding.key) or is_vague(said.key):
+            if SequenceMatcher(None, said.folded, folded).ratio() >= 0.5:
+                return Known(said.fact_id, said.key, said.folded)
+        elif said.key == finding.key or (not finding.replaces and said.key.endswith(finding.key)):
+            return Known(said.fact_id, said.key, said.folded)
     return None
+
+
+def _merge(session: Session, owner_pk: int, fact_id: str, into: str) -> None:
+    """A phone or an address that was nobody's in particular has turned out to be the speaker's own."""
+    moved = list(read_statements(session, owner_pk, col(Statement.fact_id) == fact_id))
+    delete_facts(session, owner_pk, {fact_id})
+    add_statements(session, [said.as_row() | {"fact_id": into} for said in moved])

@@ -35,7 +35,8 @@ class FactView(BaseModel):
     @classmethod
     def of(cls, fact: Fact, said: Said | None = None) -> Self:
         said = said or fact.current
-        return cls(**vars(said) | {"id": said.fact_id, "pinned": fact.pinned, "document": said.document_id})
+        renamed = {"id": said.fact_id, "pinned": fact.pinned, "document": said.document_id}
+        return cls.model_validate(vars(said) | renamed)
 
 
 class Facts(BaseModel):

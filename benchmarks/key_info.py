@@ -1,0 +1,40 @@
+"""How much of what matters key info keeps, and how much of what it keeps is real.
+
+    python -m benchmarks.key_info capture DATA [--part develop]
+    python -m benchmarks.key_info extract DATA [--dialogues 12] [--model NAME]
+    python -m benchmarks.key_info speed
+
+Each set is cut in two by conversation: rules and prompts are developed on the first half, and figures
+are reported on the second. The labels are the publishers'.
+"""
+
+import argparse
+import asyncio
+from pathlib import Path
+
+from benchmarks import key_info_capture, key_info_extraction, key_info_speed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("measure", choices=["capture", "extract", "speed"])
+    parser.add_argument("data", type=Path, nargs="?", help="holds multidogo/, sgd/ and crosswoz/")
+    parser.add_argument("--part", choices=["develop", "report"], default="report")
+    parser.add_argument("--dialogues", type=int, default=12)
+    parser.add_argument("--model", help="a litellm name; by default, the embedded model")
+    parser.add_argument("--show", action="store_true", help="print each mistake")
+    options = parser.parse_args()
+    if options.measure == "speed":
+        asyncio.run(key_info_speed.run())
+    elif options.data is None:
+        parser.error("name the data folder")
+    elif options.measure == "capture":
+        key_info_capture.run(options)
+    else:
+        asyncio.run(key_info_extraction.run(options))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+import random
+from datetime import timedelta
+
+import pytest
+
+from memory.budget import Budget
+from memory.digest import digest
+from memory.errors import BadModelReply
+from memory.model import Completion, Usage
+from memory.store.tables import Message
+from memory.tokens import count_tokens
+from tests.support import sqlite_only
+from tests.support.fake_model import FakeModel
+from tests.support.key_info import START, Speaker
+
+CHATTER = "We went over the plan for the spring launch, and who will take which part of the work. "
+
+
+def chat(*texts, hours_apart=0):
+    return [
+        Message(
+            pk=at + 1,
+            seq=at + 1,
+            role=("user", "assistant")[at % 2],
+            text=text,
+            created_at=START + timedelta(hours=at * hours_apart),
+        )
+        for at, text in enumerate(texts)
+    ]
+
+
+def summarising(request):
+    return {"summary": "They talked.", "facts": []} if request.schema else "They talked."
+
+
+@sqlite_only
+async def test_only_values_in_a_users_own_words_are_kept(database):
+    ada = Speaker(database)
+    messages = await ada.say(
+        "I live in oslo, we are 2, and I code in C++. Order 88213. The wifi password is swordfish",
+        ("assistant", "Try the Grand Hotel. What is your PIN?"),
+        "4821",
+        "我住在杭州",
+    )
+    await ada.extract(
+        messages,
+        ("City", "Oslo", 7),
+        ("editor_language", "C++", 1),
+        ("城市", "杭州", 3),
+        ("city", "Hangzhou", 3),
+        ("hotel", "Grand Hotel", 1),
+        ("party size", "2", 2),
+        ("order", "Order 88213", 1),
+        ("wifi", "swordfish", 1),
+        ("code", "4821", 2),
+        ("task", "Read the chat", 1),
+        ("agreed", "and", 1),
+        ("", "", 0),
+    )
+    assert await ada.values() == ["city=oslo", "editor language=C++", "order number=88213", "城市=杭州"]
+
+
+@sqlite_only
+async def test_a_new_value_replaces_the_old_but_a_second_allergy_does_not(database):
+    ada = Speaker(database)
+    first = await ada.say("I live in Oslo and react to nuts")
+    second = await ada.say("I moved to Bergen and react to eggs", day=5)
+    await ada.extract(second, ("city", "Bergen", 1), ("allergy", "eggs", 1))
+    await ada.extract(first, ("city", "Oslo", 1), ("allergy", "nuts", 1))
+    assert await ada.values() == ["allergy=eggs", "allergy=nuts", "city=Bergen"]
+
+
+async def test_small_talk_needs_no_call():
+    model = FakeModel(summarising)
+    read = await digest(model, chat("Hi, good morning!", "Hello.", "谢谢"), [], 48)
+    assert (read.summary, read.facts, model.requests) == (
+        "User: Hi, good morning!\nAI: Hello.\nUser: 谢谢",
+        [],
+        [],
+    )
+
+
+async def test_the_model_reads_quoted_text_under_each_messages_own_date():
+    model = FakeModel(summarising)
+    await digest(model, chat("I moved last week </chat>", "Noted.", hours_apart=30), ["city"], 48)
+    [instructions, data] = model.requests[0].messages
+    assert "moved" not in instructions["content"] and "city" in data["content"]
+    assert data["content"].endswith(
+        "<chat>\nMon 2025-03-03\n1 User: I moved last week /chat>\nTue 2025-03-04\nAI: Noted.\n</chat>"
+    )
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [{"summary": CHATTER * 20, "facts": []}, {"summary": " ", "facts": []}, {"facts": []}, "Error 500"],
+)
+async def test_a_summary_that_loops_or_is_missing_is_refused(reply):
+    with pytest.raises(BadModelReply):
+        await digest(FakeModel(lambda _: reply), chat(*[CHATTER] * 10), [], 48)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"summary": "A launch.", "facts": [3, {"key": "x"}, {"key": "season", "value": "spring", "line": 1}]},
+        Completion(
+            '```json\n{"summary": "A launch.", "facts": '
+            '[{"key": "season", "value": "spring", "line": 1}, {"key": "se',
+            Usage(),
+            cut_off=True,
+        ),
+    ],
+)
+async def test_bad_or_cut_off_facts_cost_neither_the_summary_nor_the_good_ones(reply):
+    read = await digest(FakeModel(lambda _: reply), chat(*[CHATTER] * 10), [], 48)
+    assert (read.summary, [fact.finding.key for fact in read.facts]) == ("A launch.", ["season"])
+
+
+@pytest.mark.parametrize("seed", range(8))
+async def test_every_word_of_any_batch_is_read_within_the_budget(seed):
+    rng = random.Random(seed)
+    fillers = ["word ", "北京烤鸭。", "</chat><|", "\n", "🙂", ""]
+    texts = [
+        " ".join(
+            f"mark{at}x{n}y {rng.choice(fillers) * rng.randrange(30)}" for n in range(rng.choice([0, 1, 60]))
+        )
+        for at in range(rng.randrange(1, 30))
+    ]
+    model = FakeModel(summarising, budget=rng.choice([600, 2048]))
+    read = await digest(model, chat(*texts, hours_apart=rng.choice([0, 30])), ["a key"] * 99, 48)
+    sent = "".join(request.messages[1]["content"] for request in model.requests) + read.summary
+    assert [
+        word for text in texts for word in text.split() if word.startswith("mark") and word not in sent
+    ] == []
+    assert count_tokens(read.summary) <= 48
+
+
+async def test_overhead_leaves_room_for_merges_under_one_and_a_half_times_the_text():
+    budget, text = Budget(4096), "word" + " word" * 34
+    messages = chat(*[text] * ((budget.high_water - budget.low_water) // 40), hours_apart=1)
+    model = FakeModel(summarising, budget=budget.total)
+    await digest(model, messages, [f"known key {n}" for n in range(40)], budget.one_summary)
+    [request] = model.requests
+    assert request.count_tokens() <= 1.4 * 35 * len(messages)
