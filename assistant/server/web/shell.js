@@ -23,6 +23,7 @@ export class Shell {
     this.#list = h(
       "aside.sidebar",
       { "aria-label": "Sidebar", tabindex: -1 },
+      h("button.primary.skip", { onclick: () => this.#skipToWriting() }, "Skip to the message box"),
       h("div.brand", logo(), "Threadkeep"),
       list,
       h(
@@ -33,7 +34,11 @@ export class Shell {
         iconButton("leave", "Sign out", signOut),
       ),
     );
-    this.#main = h("main", h("header.bar", this.#listButton, this.title, this.actions, this.#panelButton), main);
+    this.#main = h(
+      "main",
+      h("header.bar", this.#listButton, this.title, this.actions, this.#panelButton),
+      main,
+    );
     const close = iconButton("close", "Close the panel", () => this.#show(null));
     this.#panel = h(
       "aside.panel",
@@ -65,6 +70,11 @@ export class Shell {
 
   closeDrawers() {
     if (this.#main.inert) this.#show(null);
+  }
+
+  #skipToWriting() {
+    this.closeDrawers();
+    this.#main.querySelector(".dock :is(textarea, .banner .primary)")?.focus();
   }
 
   /** Where a side has no room of its own it covers the conversation, and then it takes the focus. */

@@ -41,7 +41,13 @@ export class ChatApp {
     this.#shell = new Shell({
       account: me.user,
       detail: me.model,
-      list: [h("div.new", button("plus", "New conversation", () => this.#startNew())), this.#list.element],
+      list: [
+        h(
+          "div.new",
+          button("plus", "New conversation", () => this.#startNew()),
+        ),
+        this.#list.element,
+      ],
       main: this.#main,
       panelName: "Memory",
       panel: this.#memory.element,
@@ -49,7 +55,11 @@ export class ChatApp {
   }
 
   mount(parent) {
-    fill(parent, this.#shell.element, acceptDrops((files) => this.#view.uploads.add(files)));
+    fill(
+      parent,
+      this.#shell.element,
+      acceptDrops((files) => this.#view.uploads.add(files)),
+    );
     addEventListener("hashchange", () => this.#open());
     whileVisible(this.#refresh, REFRESH_MS);
     this.#open();
@@ -90,6 +100,8 @@ export class ChatApp {
   #showTitle() {
     const { id, hasOlder, messages } = this.#thread;
     const opening = messages.find(({ role }) => role === "user")?.text.slice(0, 80);
-    this.#shell.setTitle(this.#list.titleOf(id) || (hasOlder ? "Conversation" : opening) || "New conversation");
+    this.#shell.setTitle(
+      this.#list.titleOf(id) || (hasOlder ? "Conversation" : opening) || "New conversation",
+    );
   }
 }

@@ -31,7 +31,11 @@ export class Composer {
     this.#input.addEventListener("keydown", (event) => {
       if (event.isComposing || event.keyCode === COMPOSING_KEY_CODE) return;
       if (event.key === "Escape" && this.#isBusy) onStop();
-      if (event.key === "Enter" && !event.shiftKey && (hasKeyboard.matches || event.ctrlKey || event.metaKey)) {
+      if (
+        event.key === "Enter" &&
+        !event.shiftKey &&
+        (hasKeyboard.matches || event.ctrlKey || event.metaKey)
+      ) {
         event.preventDefault();
         this.#submit();
       }

@@ -49,14 +49,26 @@ export class ConversationList {
       detail: `${ago(updated)} · ${count(messages, "message")}`,
     }));
     const nodes = this.#nodesFor(rows);
-    nodes.forEach((node, at) => (node.firstChild.ariaCurrent = rows[at].id === this.#current ? "page" : null));
+    nodes.forEach(
+      (node, at) => (node.firstChild.ariaCurrent = rows[at].id === this.#current ? "page" : null),
+    );
     arrange(this.#rows, nodes);
     this.#more.hidden = !this.#listing.hasMore;
   }
 
   #render({ id, title, detail }) {
-    const link = h("a", { href: linkTo({ conversation: id }) }, h("div.clip", title), h("div.clip.muted", detail));
-    return h("li", link, iconButton("trash", `Delete “${title}”`, () => this.#delete(id, title)));
+    const link = h(
+      "a",
+      { href: linkTo({ conversation: id }) },
+      h("div.clip", title),
+      h("div.clip.muted", detail),
+    );
+    return h(
+      "li",
+      { "data-id": id },
+      link,
+      iconButton("trash", `Delete “${title}”`, () => this.#delete(id, title)),
+    );
   }
 
   #delete(id, title) {

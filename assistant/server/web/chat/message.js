@@ -28,7 +28,10 @@ export function renderMessage(message, { user, onCite, onInspect, onRetry, onDel
     `article.message.${message.role}.${isOwn ? "own" : "other"}`,
     { "aria-label": speaker(message, user), "data-status": message.status },
     !isOwn && (user || message.role === "agent") && byline(message, user),
-    h("div.body", isMarkdown ? markdown(message.text, onCite && citer(cited, onCite)) : plainText(message.text)),
+    h(
+      "div.body",
+      isMarkdown ? markdown(message.text, onCite && citer(cited, onCite)) : plainText(message.text),
+    ),
     onCite && sourceChips(cited, onCite),
     message.status === "cancelled" && h("p.muted", "Stopped"),
     message.cut_off && h("p.muted", "Cut off at the model's length limit"),
@@ -37,21 +40,31 @@ export function renderMessage(message, { user, onCite, onInspect, onRetry, onDel
       "footer",
       h("time", { datetime: message.created_at, title: day(message.created_at) }, time(message.created_at)),
       copyButton("Copy the message", message.text),
-      onInspect && message.usage && iconButton("chart", "Show what this reply drew on", () => onInspect(message)),
-      onDelete && message.status !== "sending" && iconButton("trash", "Delete the message", () => onDelete(message)),
+      onInspect &&
+        message.usage &&
+        iconButton("chart", "Show what this reply drew on", () => onInspect(message)),
+      onDelete &&
+        message.status !== "sending" &&
+        iconButton("trash", "Delete the message", () => onDelete(message)),
     ),
   );
 }
 
 export function speaker({ role, name }, user) {
-  return name ?? { user: user ?? "You", assistant: "Assistant", agent: "Agent", system: "Note", tool: "Tool" }[role];
+  return (
+    name ??
+    { user: user ?? "You", assistant: "Assistant", agent: "Agent", system: "Note", tool: "Tool" }[role]
+  );
 }
 
 /** The start of a long text, with a way to the rest. */
 export function plainText(text) {
   const element = h("div.plain", { dir: "auto" }, text.slice(0, SHOWN_CHARS));
   if (text.length > SHOWN_CHARS) {
-    element.append("…", button(null, `Show all ${count(text.length, "character")}`, () => fill(element, text)));
+    element.append(
+      "…",
+      button(null, `Show all ${count(text.length, "character")}`, () => fill(element, text)),
+    );
   }
   return element;
 }
@@ -62,7 +75,12 @@ export class DraftView {
   #label = h("span");
   #progress = h("progress", { "aria-label": "Progress" });
   #status = h("div.working", h("span.pulse"), this.#label, this.#progress);
-  element = h("article.message.assistant.draft", { "aria-label": "Assistant", "aria-busy": "true" }, this.#text.element, this.#status);
+  element = h(
+    "article.message.assistant.draft",
+    { "aria-label": "Assistant", "aria-busy": "true" },
+    this.#text.element,
+    this.#status,
+  );
 
   show(draft) {
     const { text = "", activity } = draft ?? {};
@@ -92,13 +110,17 @@ function failure(message, onRetry) {
   return h("p.problem", icon("alert"), h("span", message.error ?? "This message got no reply."), retry);
 }
 
-const place = ({ filename, section, page }) => [filename, section, page && `p. ${page}`].filter(Boolean).join(" · ");
+const place = ({ filename, section, page }) =>
+  [filename, section, page && `p. ${page}`].filter(Boolean).join(" · ");
 
 function citer(sources, onCite) {
   return (mark) => {
     const source = sources.find((each) => each.number === mark);
     const label = source && `Source ${mark}: ${place(source)}`;
-    return source && h("button.cite", { title: label, "aria-label": label, onclick: () => onCite(source) }, `${mark}`);
+    return (
+      source &&
+      h("button.cite", { title: label, "aria-label": label, onclick: () => onCite(source) }, `${mark}`)
+    );
   };
 }
 

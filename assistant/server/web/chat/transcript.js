@@ -21,8 +21,8 @@ export class Transcript {
   #isFollowing = true;
   #isLoading = false;
   #lastTop = 0;
-  #frame = null;
-  element = h("div.transcript", this.#scroller, this.#jump, this.#announcer);
+  #skip = h("button.primary.skip", { onclick: () => this.#scroller.focus() }, "Skip back over the messages");
+  element = h("div.transcript", this.#scroller, this.#skip, this.#jump, this.#announcer);
 
   /** `options` go to `renderMessage`, and `empty` is shown while there are no messages. */
   constructor(thread, { empty, ...options }) {
@@ -35,10 +35,11 @@ export class Transcript {
     const sizes = new ResizeObserver(() => this.#isFollowing && this.follow());
     for (const element of [this.#list, this.#scroller]) sizes.observe(element);
     thread.on("change", () => this.#render());
-    thread.on("draft", () => (this.#frame ??= requestAnimationFrame(() => this.#renderDraft())));
+    thread.on("draft", () => this.#draft.show(thread.draft));
     // A screen reader hears each reply once, whole, rather than piece by piece.
+    const others = options.user ? ["user"] : ["assistant", "agent"];
     thread.on("stored", (message) => {
-      if (message?.role !== (options.user ? "user" : "assistant") && message?.role !== "agent") return;
+      if (!others.includes(message?.role)) return;
       this.#announcer.textContent = `${speaker(message, options.user)}: ${message.text.slice(0, ANNOUNCED_CHARS)}`;
     });
   }
@@ -71,18 +72,15 @@ export class Transcript {
     const nodes = this.#nodesFor(items);
     const question = messages.find(({ id }) => id === draft?.replyTo) ?? awaited;
     if (question || draft) {
-      const last = items.findLastIndex((item) => !question || item === question || item.reply_to === question.id);
+      const last = items.findLastIndex(
+        (item) => !question || item === question || item.reply_to === question.id,
+      );
       nodes.splice(last + 1, 0, this.#draft.element);
     }
     if (hasOlder) nodes.unshift(this.#older);
     if (!nodes.length && isLoaded && this.#empty) nodes.push(this.#empty);
-    this.#renderDraft();
+    this.#draft.show(draft);
     this.#keepingPlace(() => arrange(this.#list, nodes));
-  }
-
-  #renderDraft() {
-    this.#frame = null;
-    this.#draft.show(this.#thread.draft);
   }
 
   /** Safari has no scroll anchoring, so every browser gets this instead. */

@@ -43,7 +43,11 @@ export class ChatView {
         this.#transcript.follow();
       },
     });
-    this.element = h("div.view", this.#transcript.element, h("div.dock", this.#banner, this.composer.element));
+    this.element = h(
+      "div.view",
+      this.#transcript.element,
+      h("div.dock", this.#banner, this.composer.element),
+    );
     thread.on("change", () => this.composer.update({ isBusy: thread.isBusy }));
     thread.on("problem", ({ message }) => toast(message));
     this.#update();
@@ -61,7 +65,14 @@ export class ChatView {
       agent: [`You are talking with ${agent}, a person.`, "Back to the assistant"],
     }[state];
     this.#banner.dataset.state = state;
-    fill(this.#banner, notice && [icon("person"), h("span.grow", notice), button(null, action, () => this.#handoff.handBack())]);
+    fill(
+      this.#banner,
+      notice && [
+        icon("person"),
+        h("span.grow", notice),
+        button(null, action, () => this.#handoff.handBack()),
+      ],
+    );
   }
 
   #askForPerson() {
@@ -94,7 +105,7 @@ function welcome() {
     h(
       "ul",
       point("history", "Say it once", "What you said months ago comes back when it matters."),
-      point("file", "Drop in a document", "Ask about any part of it, and open the cited passage."),
+      point("file", "Drop in a file", "Ask about any part of it, and open the cited passage."),
       point("pin", "Stay in charge", "See, correct or erase whatever is remembered."),
     ),
   );

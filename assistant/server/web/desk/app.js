@@ -33,20 +33,20 @@ export class DeskApp {
     this.#shell = new Shell({ account: me.name, detail: "Support desk", ...parts });
   }
 
-  async mount(parent) {
+  mount(parent) {
     fill(parent, this.#shell.element);
     addEventListener("hashchange", () => this.#open());
     // Also while hidden: the count in the tab's title is how an agent sees that someone has come.
     setInterval(() => inBackground(() => this.#refresh()), POLL_MS);
-    await inBackground(() => this.#refresh());
     this.#open();
+    inBackground(() => this.#refresh());
   }
 
   async #refresh() {
-    const opened = this.#opened;
     ({ handoffs: this.#handoffs } = await this.#api.get("handoffs"));
-    if (opened && opened === this.#opened && !this.#selected) this.#leave();
-    this.#showQueue();
+    if (this.#opened && !this.#selected) this.#leave();
+    else if (!this.#opened && this.#selected) this.#open();
+    else this.#showQueue();
   }
 
   get #selected() {
@@ -55,7 +55,8 @@ export class DeskApp {
   }
 
   #showQueue() {
-    const groupOf = ({ agent }) => (agent === null ? "Waiting" : agent === this.#name ? "Yours" : "With others");
+    const groupOf = ({ agent }) =>
+      agent === null ? "Waiting" : agent === this.#name ? "Yours" : "With others";
     const groups = Map.groupBy(this.#handoffs, groupOf);
     const rows = ["Waiting", "Yours", "With others"].flatMap((heading) => {
       const members = (groups.get(heading) ?? []).map((each) => ({ ...each, since: ago(each.since) }));
@@ -79,7 +80,10 @@ export class DeskApp {
     this.#showQueue();
     this.#shell.closeDrawers();
     if (!this.#selected) {
-      const hint = h("p.muted", "People who ask for a person appear in the list. Choose one to read their brief.");
+      const hint = h(
+        "p.muted",
+        "People who ask for a person appear in the list. Choose one to read their brief.",
+      );
       fill(this.#main, h("div.welcome", logo(), h("h2", "Ready when they are"), hint));
       fill(this.#brief, h("p.muted", "Who it is, what was tried and what is open, with sources."));
       return fill(this.#shell.actions);
@@ -100,9 +104,10 @@ export class DeskApp {
 
 function renderRow({ heading, size, user, conversation, reason, agent, since }) {
   if (heading) return h("h2.group", heading, h("span.tag", `${size}`));
+  const href = linkTo({ user, conversation });
   return h(
     "a.row",
-    { href: linkTo({ user, conversation }) },
+    { href, "data-id": href },
     h("div.clip", user),
     reason && h("div.clip.muted", reason),
     h("div.clip.muted", [`Asked ${since}`, agent].filter(Boolean).join(" · ")),

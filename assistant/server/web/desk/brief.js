@@ -14,14 +14,20 @@ export class Brief {
 
   constructor(thread, reason) {
     this.#thread = thread;
-    const who = [h("p.figure", h("strong", thread.api.user)), reason && h("p", { dir: "auto" }, `“${reason}”`)];
+    const who = [
+      h("p.figure", h("strong", thread.api.user)),
+      reason && h("p", { dir: "auto" }, `“${reason}”`),
+    ];
     this.element = [section("Who", h("div", who)), this.#points];
     this.#load();
   }
 
   async #load() {
     fill(this.#points, h("p.working", { role: "status" }, h("span.pulse"), "Writing the brief"));
-    const again = h("div.buttons", button("history", "Write it again", () => this.#load()));
+    const again = h(
+      "div.buttons",
+      button("history", "Write it again", () => this.#load()),
+    );
     try {
       const brief = await this.#thread.api.get(`${this.#thread.route}/brief`);
       fill(
@@ -52,14 +58,18 @@ export class Brief {
       ...ids.map((id) => () => openSource(api, { conversation, message_id: id })),
       ...turns.map((range) => () => openTurns(range)),
     ];
-    return openers.map((onclick, at) => h("button.cite", { onclick, "aria-label": `Source ${at + 1}` }, `${at + 1}`));
+    return openers.map((onclick, at) =>
+      h("button.cite", { onclick, "aria-label": `Source ${at + 1}` }, `${at + 1}`),
+    );
   }
 
   /** An agent may read only this conversation, so a fact from another has no link. */
   #facts(facts) {
     const { api, id } = this.#thread;
     const source = (fact) =>
-      fact.message_id && fact.conversation === id && h("button.link", { onclick: () => openSource(api, fact) }, "Source");
+      fact.message_id &&
+      fact.conversation === id &&
+      h("button.link", { onclick: () => openSource(api, fact) }, "Source");
     const items = facts.map((fact) => h("li.item", factLine(fact), source(fact)));
     return items.length ? h("ul.items", items) : h("p.muted", "None yet.");
   }

@@ -26,9 +26,16 @@ export class DeskView {
     });
     Object.assign(this.#handoff, { state, agent });
     this.#transcript = new Transcript(thread, { user });
-    this.#composer = new Composer({ kept: new Kept("reply", user, thread.id), onSend: (text) => this.#write(text) });
+    this.#composer = new Composer({
+      kept: new Kept("reply", user, thread.id),
+      onSend: (text) => this.#write(text),
+    });
     this.#composer.update({ placeholder: `Reply to ${user}` });
-    this.element = h("div.view", this.#transcript.element, h("div.dock", this.#banner, this.#composer.element));
+    this.element = h(
+      "div.view",
+      this.#transcript.element,
+      h("div.dock", this.#banner, this.#composer.element),
+    );
     this.#update();
   }
 
@@ -38,7 +45,9 @@ export class DeskView {
     const notice = {
       bot: "The assistant has this conversation again.",
       waiting: "Waiting for a person. The assistant answers until you take over.",
-      agent: isOwn ? "You have taken over. The assistant is silent, and keeps remembering." : `${agent} has taken over.`,
+      agent: isOwn
+        ? "You have taken over. The assistant is silent, and keeps remembering."
+        : `${agent} has taken over.`,
     }[state];
     const take = async () => {
       await this.#handoff.take();

@@ -38,7 +38,10 @@ export class DocumentList {
         icon(error ? "alert" : "file"),
         h("span.grow", h("span.clip", filename), h("span.muted", detail)),
       ),
-      h("div.tools", iconButton("trash", `Delete ${filename}`, () => this.#delete(id, filename))),
+      h(
+        "div.tools",
+        iconButton("trash", `Delete ${filename}`, () => this.#delete(id, filename)),
+      ),
     );
   }
 

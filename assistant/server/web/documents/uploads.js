@@ -48,10 +48,13 @@ export class Uploads {
   async #upload(file, row) {
     const { api, id: conversation } = this.#thread;
     try {
-      if (file.size > MAX_BYTES) throw new ApiError({ code: "too_large", message: "A file may be at most 64 MB." });
+      if (file.size > MAX_BYTES)
+        throw new ApiError({ code: "too_large", message: "A file may be at most 64 MB." });
       // The same name in the same conversation is a new version of that document.
       const { documents } = await api.get("documents");
-      const earlier = documents.find((each) => each.filename === file.name && each.conversation === conversation);
+      const earlier = documents.find(
+        (each) => each.filename === file.name && each.conversation === conversation,
+      );
       if (row.signal.aborted) return;
       const stored = await api.request("PUT", path`documents/${earlier?.id ?? newId()}`, {
         query: { filename: file.name, conversation, wait: true },
@@ -59,7 +62,10 @@ export class Uploads {
         signal: row.signal,
         onProgress: (share) => row.advance(share),
       });
-      row.finish("check", `Ready · ${stored.pages ? count(stored.pages, "page") : count(stored.tokens, "token")}`);
+      row.finish(
+        "check",
+        `Ready · ${stored.pages ? count(stored.pages, "page") : count(stored.tokens, "token")}`,
+      );
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       row.finish("alert", error.message);

@@ -34,12 +34,15 @@ export async function openDocument(api, source) {
     blocks.get(section.start)?.scrollIntoView();
   }
 
-  const page = h("section.page", { "aria-label": "Text", tabindex: 0, autofocus: true }, [...blocks.values()]);
+  const page = h("section.page", { "aria-label": "Text", tabindex: 0, autofocus: true }, [
+    ...blocks.values(),
+  ]);
   const isLost = source.quote && !span;
   openSheet(
     "viewer",
     found.filename,
-    isLost && h("div.banner", `The document has changed, and no longer says: “${source.quote.slice(0, 300)}”`),
+    isLost &&
+      h("div.banner", `The document has changed, and no longer says: “${source.quote.slice(0, 300)}”`),
     h("div.columns", links.length > 0 && h("nav.outline", { "aria-label": "Outline" }, links), page),
   );
   markCurrent(current);
@@ -48,7 +51,11 @@ export async function openDocument(api, source) {
 
 /** A citation can name one of the owner's documents or one of the library's, and their ids may clash. */
 async function find(api, { document: id, version }) {
-  const describe = async (route) => orIfMissing(api.get(route).then((entry) => ({ ...entry, route })), null);
+  const describe = async (route) =>
+    orIfMissing(
+      api.get(route).then((entry) => ({ ...entry, route })),
+      null,
+    );
   const own = await describe(path`documents/${id}`);
   if (own && (!version || own.version === version)) return own;
   const shared = await describe(path`library/${id}`);
@@ -73,8 +80,11 @@ function renderBlocks(text, sections, span) {
       const room = text.slice(start, Math.min(start + BLOCK_CHARS, limit));
       const firstLine = room.slice(0, room.indexOf("\n") + 1 || room.length);
       const isHeading = titles.has(start) && isHeadingOf(firstLine, titles.get(start));
-      end = start + (isHeading ? firstLine.length : start + room.length === limit ? room.length : cutWithin(room));
-      const block = h(isHeading ? "h3" : "div", { dir: "auto" }, marked(text, start, end, span));
+      end =
+        start +
+        (isHeading ? firstLine.length : start + room.length === limit ? room.length : cutWithin(room));
+      const hashes = isHeading ? /^(#+ )?/.exec(firstLine)[0].length : 0;
+      const block = h(isHeading ? "h3" : "div", { dir: "auto" }, marked(text, start + hashes, end, span));
       block.style.containIntrinsicBlockSize = `auto ${Math.ceil((end - start) / CHARS_A_LINE)}lh`;
       blocks.set(start, block);
     }

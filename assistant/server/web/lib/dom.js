@@ -23,8 +23,12 @@ export function fill(element, ...children) {
   return append(element, children);
 }
 
-/** Makes `nodes` the children of `parent` without touching those in place, so focus and selection stay. */
+/**
+ * Makes `nodes` the children of `parent` without touching those in place, so that a selection stays.
+ * The focus passes from a child that is replaced to the one with the same `data-id`.
+ */
 export function arrange(parent, nodes) {
+  const focused = [...parent.children].find((child) => child.contains(document.activeElement));
   const wanted = new Set(nodes);
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
   let next = parent.firstChild;
@@ -32,6 +36,9 @@ export function arrange(parent, nodes) {
     if (node === next) next = next.nextSibling;
     else parent.insertBefore(node, next);
   }
+  if (!focused?.dataset.id || parent.contains(document.activeElement)) return;
+  const heir = nodes.find((node) => node.dataset.id === focused.dataset.id);
+  (heir?.querySelector("a, summary, button") ?? heir)?.focus();
 }
 
 /** Returns `nodesFor(items)`, which renders an item again only when its `version` has changed. */

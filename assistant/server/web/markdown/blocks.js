@@ -14,7 +14,7 @@ const indentOf = (line) => line.search(/[^ ]|$/);
 /** Each block has a `type`, and the `line` at which it starts. */
 export function parseBlocks(lines, depth = 0) {
   const blocks = [];
-  for (let at = 0; at < lines.length; ) {
+  for (let at = 0; at < lines.length;) {
     if (isBlank(lines[at])) {
       at++;
       continue;
@@ -90,7 +90,13 @@ function readList(lines, at, depth) {
 function readTable(lines, at, depth) {
   const alignments = alignmentsUnder(lines, at);
   const end = endOfRun(lines, at + 2, (line, next) => line.includes("|") && !readerAt(lines, next, depth));
-  return { type: "table", alignments, head: cellsOf(lines[at]), rows: lines.slice(at + 2, end).map(cellsOf), end };
+  return {
+    type: "table",
+    alignments,
+    head: cellsOf(lines[at]),
+    rows: lines.slice(at + 2, end).map(cellsOf),
+    end,
+  };
 }
 
 /** The columns' alignments, if the line at `at` heads a table. */

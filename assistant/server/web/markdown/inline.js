@@ -81,7 +81,7 @@ function emphasise(nodes, open, mark, before, after) {
   const canClose = before.trim() && isBoundary(after);
   // Between two words it could do either, so it closes only its own kind.
   const matches = (at) => nodes[at][0] === mark[0] && (!canOpen || nodes[at].length + mark.length !== 3);
-  for (let depth; mark && canClose && (depth = open.findLastIndex(matches)) >= 0; ) {
+  for (let depth; mark && canClose && (depth = open.findLastIndex(matches)) >= 0;) {
     const at = open[depth];
     const used = Math.min(mark.length, nodes[at].length, 2);
     const tag = mark[0] === "~" ? "del" : used === 2 ? "strong" : "em";

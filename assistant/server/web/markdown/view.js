@@ -64,11 +64,16 @@ function renderBlock(block, cite) {
       return h(block.first === null ? "ul" : "ol", { start: block.first, dir: "auto" }, items);
     }
     case "code": {
-      const caption = h("figcaption", h("span.clip", block.language), copyButton("Copy the code", block.text));
+      const caption = h(
+        "figcaption",
+        h("span.clip", block.language),
+        copyButton("Copy the code", block.text),
+      );
       return h("figure", caption, h("pre", h("code", block.text)));
     }
     case "table": {
-      const cell = (tag) => (text, at) => h(tag, { style: { textAlign: block.alignments[at] ?? "" } }, inline(text));
+      const cell = (tag) => (text, at) =>
+        h(tag, { style: { textAlign: block.alignments[at] ?? "" } }, inline(text));
       const rows = block.rows.map((row) => h("tr", row.map(cell("td"))));
       return h("div.table", h("table", h("thead", h("tr", block.head.map(cell("th")))), h("tbody", rows)));
     }

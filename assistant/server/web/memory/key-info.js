@@ -19,7 +19,15 @@ export class KeyInfo {
   #empty = h("p.muted", "Names, numbers and preferences collect here, from every conversation.");
   #more = button(null, "Show more", () => this.#listing.extend());
   #nodesFor = keyed((fact) => this.#render(fact));
-  element = h("div", this.#list, h("div.buttons", button("plus", "Add", () => this.#add()), this.#more));
+  element = h(
+    "div",
+    this.#list,
+    h(
+      "div.buttons",
+      button("plus", "Add", () => this.#add()),
+      this.#more,
+    ),
+  );
 
   constructor(api, onForgotten) {
     this.#api = api;
@@ -32,16 +40,14 @@ export class KeyInfo {
     return this.#listing.refresh();
   }
 
-  /** A fact that has changed is drawn anew, and takes over as open or focused. */
+  /** A fact that has changed is drawn anew, and stays open if it was. */
   #show() {
-    const opened = new Set([...this.#list.children].filter((node) => node.open).map((node) => node.dataset.id));
-    const focused = document.activeElement.closest(".fact");
+    const opened = new Set(
+      [...this.#list.children].filter((node) => node.open).map((node) => node.dataset.id),
+    );
     const nodes = this.#nodesFor(this.#listing.items);
     arrange(this.#list, nodes.length ? nodes : [this.#empty]);
-    for (const node of nodes) {
-      node.open = opened.has(node.dataset.id);
-      if (node !== focused && node.dataset.id === focused?.dataset.id) node.firstChild.focus();
-    }
+    for (const node of nodes) node.open = opened.has(node.dataset.id);
     this.#more.hidden = !this.#listing.hasMore;
   }
 
@@ -49,7 +55,10 @@ export class KeyInfo {
     const route = path`key-info/${fact.id}`;
     const pin = fact.pinned && h("span.pinned", { role: "img", "aria-label": "Pinned" }, icon("pin"));
     const node = disclosure("details.fact", [factLine(fact), pin], async () => [
-      h("ol.history", (await this.#api.get(`${route}/history`)).history.map((said, at) => this.#said(said, at === 0))),
+      h(
+        "ol.history",
+        (await this.#api.get(`${route}/history`)).history.map((said, at) => this.#said(said, at === 0)),
+      ),
       h(
         "div.buttons",
         button("edit", "Edit", () => this.#edit(route, fact)),
@@ -64,7 +73,7 @@ export class KeyInfo {
   #said(said, isCurrent) {
     const open = said.message_id ? openSource : said.document && openDocument;
     const source = open ? h("button.link", { onclick: () => open(this.#api, said) }, "Source") : "set by you";
-    return h("li", h(isCurrent ? "span" : "del", said.value), h("span.muted", `${day(said.said_at)} · `, source));
+    return h("li", !isCurrent && h("del", said.value), h("span.muted", `${day(said.said_at)} · `, source));
   }
 
   #add() {

@@ -41,7 +41,8 @@ export class MemoryPanel {
     this.inspect((this.#newest = undefined));
     thread.on("change", () => {
       const replies = thread.messages.filter((message) => message.usage);
-      const isStale = replies.at(-1)?.id !== this.#newest?.id || !replies.some(({ id }) => id === this.#reply?.id);
+      const isStale =
+        replies.at(-1)?.id !== this.#newest?.id || !replies.some(({ id }) => id === this.#reply?.id);
       this.#newest = replies.at(-1);
       if (isStale) this.inspect(this.#newest);
     });
@@ -52,7 +53,10 @@ export class MemoryPanel {
   inspect(reply) {
     this.#reply = reply;
     fill(this.#turnNote, reply && reply.id !== this.#newest?.id && `the reply at ${time(reply.created_at)}`);
-    fill(this.#turn, reply ? spending(reply) : h("p.muted", "After a reply, this shows how its token budget was spent."));
+    fill(
+      this.#turn,
+      reply ? spending(reply) : h("p.muted", "After a reply, this shows how its token budget was spent."),
+    );
     fill(this.#recalled, recalledTurns(this.#api, reply));
   }
 

@@ -8,11 +8,17 @@ import { attribution, fetchSource, openSource } from "./source.js";
 const SHOWN = 3;
 
 export function recalledTurns(api, reply) {
-  const sources = reply?.sources.filter(({ kind }) => kind === "message") ?? [];
+  const sources = reply?.sources?.filter(({ kind }) => kind === "message") ?? [];
   if (!sources.length) {
-    return h("p.muted", reply ? "No earlier turn was needed." : "Earlier turns come back here when they matter.");
+    return h(
+      "p.muted",
+      reply ? "No earlier turn was needed." : "Earlier turns come back here when they matter.",
+    );
   }
-  const list = h("ul.items", sources.slice(0, SHOWN).map((source) => passage(api, source)));
+  const list = h(
+    "ul.items",
+    sources.slice(0, SHOWN).map((source) => passage(api, source)),
+  );
   const more = button(null, `Show ${sources.length - SHOWN} more`, () => {
     list.append(...sources.slice(SHOWN).map((source) => passage(api, source)));
     more.remove();
@@ -26,7 +32,11 @@ function passage(api, source) {
   inBackground(async () => {
     const message = await fetchSource(api, source);
     if (!message) return entry.replaceWith(h("p.muted", "A message that has since been deleted."));
-    fill(entry, attribution(api, message), h("span.clamp", { dir: "auto" }, splitAt(message.text, source)[1]));
+    fill(
+      entry,
+      attribution(api, message),
+      h("span.clamp", { dir: "auto" }, splitAt(message.text, source)[1]),
+    );
   });
   return h("li", entry);
 }

@@ -26,14 +26,21 @@ export function quotation(api, message, body = plainText(message.text)) {
 
 export async function openSource(api, source) {
   const message = await fetchSource(api, source);
-  if (!message) return openSheet("excerpt", "Source", h("p.sheet-body.muted", "This message has been deleted."));
+  if (!message)
+    return openSheet("excerpt", "Source", h("p.sheet-body.muted", "This message has been deleted."));
   const around = { before: message.seq + NEIGHBOURS + 1, limit: 2 * NEIGHBOURS + 1 };
   const { messages } = await api.get(path`conversations/${source.conversation}/messages`, around);
   const body = h(
     "div.sheet-body",
-    messages.map((each) => (each.id === message.id ? quotation(api, each, marked(each.text, source)) : quotation(api, each))),
+    messages.map((each) =>
+      each.id === message.id ? quotation(api, each, marked(each.text, source)) : quotation(api, each),
+    ),
     source.conversation !== currentPlace().conversation &&
-      h("a", { href: linkTo({ conversation: source.conversation }), onclick: () => sheet.close() }, "Open that conversation"),
+      h(
+        "a",
+        { href: linkTo({ conversation: source.conversation }), onclick: () => sheet.close() },
+        "Open that conversation",
+      ),
   );
   const sheet = openSheet("excerpt", "Source", body);
   body.querySelector("mark").scrollIntoView({ block: "center" });

@@ -19,7 +19,8 @@ const PARTS = {
 const percent = (part, whole) => `${(100 * part) / whole}%`;
 
 export function spending({ context, usage }) {
-  const direct = !context && usage.calls > 0 && h("p.muted", "Answered from the documents, with no chat history.");
+  const direct =
+    !context && usage.calls > 0 && h("p.muted", "Answered from the documents, with no chat history.");
   return [direct, context && budget(context), context && comparison(context), totals(usage)];
 }
 
@@ -49,7 +50,9 @@ function comparison({ tokens, whole_history_tokens: whole, whole_history_input_c
   return h(
     "div.comparison",
     h("dl", row("Sent", tokens), row("Whole history", whole)),
-    saving > 0 && h("p.saving", `${saving}% fewer tokens than the whole history`),
+    saving > 0
+      ? h("p.saving", `${saving}% fewer tokens than the whole history`)
+      : h("p.muted", "The history is still short enough to send."),
   );
 }
 

@@ -22,13 +22,19 @@ export class SummaryTree {
     const none = { summaries: [] };
     const { summaries } = isEmpty ? none : await orIfMissing(api.get(`${route}/summaries`), none);
     const byParent = Map.groupBy(summaries, (node) => node.parent);
-    const under = (parent) => (byParent.get(parent) ?? []).map((node) => ({ ...node, children: under(node.id) }));
+    const under = (parent) =>
+      (byParent.get(parent) ?? []).map((node) => ({ ...node, children: under(node.id) }));
     arrange(this.element, summaries.length ? this.#nodesFor(under(null)) : [this.#empty]);
   }
 
   #render(node) {
-    const range = `${dayRange(node.started_at, node.ended_at)} · ${number(node.first_turn)}–${number(node.last_turn)}`;
-    const text = h("span.clamp", { dir: "auto" }, node.text ?? "Being written again, after something was erased.");
+    const turns = [...new Set([node.first_turn, node.last_turn])].map(number).join("–");
+    const range = `${dayRange(node.started_at, node.ended_at)} · #${turns}`;
+    const text = h(
+      "span.clamp",
+      { dir: "auto" },
+      node.text ?? "Being written again, after something was erased.",
+    );
     return disclosure("details.node", h("span.grow", h("span.muted", range), text), async () =>
       h(
         "div.branch",

@@ -3,10 +3,15 @@
 const UNREACHABLE = { code: "unreachable", message: "The server cannot be reached." };
 
 export class ApiError extends Error {
-  constructor({ code, message }, status = 0) {
+  constructor({ code, message }, status) {
     super(message);
     this.code = code;
     this.status = status;
+  }
+
+  /** Whether trying again may help. */
+  get isPassing() {
+    return this.code === UNREACHABLE.code || this.status >= 500;
   }
 
   get isSignedOut() {
@@ -72,7 +77,10 @@ export class Api {
         const isJson = responseText && request.getResponseHeader("Content-Type")?.includes("json");
         const body = isJson ? JSON.parse(responseText) : responseText;
         if (status < 300) resolve(body);
-        else reject(new ApiError(body.error ?? { code: "http", message: `The server answered ${status}.` }, status));
+        else
+          reject(
+            new ApiError(body.error ?? { code: "http", message: `The server answered ${status}.` }, status),
+          );
       };
       request.send(file ?? JSON.stringify(json));
     });

@@ -67,7 +67,8 @@ export class Connection {
     this.#hangUp();
     const socket = (this.#socket = new WebSocket(new URL("v1/ws", location).href.replace(/^http/, "ws")));
     let last;
-    socket.onopen = () => socket.send(JSON.stringify({ type: "auth", token: this.#api.token, user: this.#api.user }));
+    socket.onopen = () =>
+      socket.send(JSON.stringify({ type: "auth", token: this.#api.token, user: this.#api.user }));
     socket.onmessage = ({ data }) => this.#receive((last = JSON.parse(data)));
     socket.onclose = async ({ code }) => {
       this.#hangUp();

@@ -10,7 +10,8 @@ export class Listing {
   #requests = 0;
 
   constructor(api, route, field, pageSize, onChange) {
-    this.#fetchPage = async (page) => (await api.get(route, { offset: page * pageSize, limit: pageSize }))[field];
+    this.#fetchPage = async (page) =>
+      (await api.get(route, { offset: page * pageSize, limit: pageSize }))[field];
     this.#pageSize = pageSize;
     this.#onChange = onChange;
   }

@@ -4,6 +4,7 @@ import { inBackground } from "../lib/schedule.js";
 import { newId, orIfMissing, path } from "./api.js";
 
 const PAGE = 40;
+const RETRY_MS = 1000;
 const END_OF_LOG = 2 ** 31 - 1;
 
 /** Events: `change` (messages), `draft` (the reply in progress), `stored`, `deleted`, `subscribed`, `handoff`, `problem`. */
@@ -16,6 +17,7 @@ export class Thread extends EventTarget {
   #byId = new Map();
   #oldest = END_OF_LOG;
   #followedThrough = 0;
+  #due = null;
   #hasSubscribed = false;
   #isClosed = false;
 
@@ -57,11 +59,18 @@ export class Thread extends EventTarget {
   }
 
   async open({ isNew = false } = {}) {
-    if (isNew) this.isLoaded = true;
-    else await this.loadOlder();
     if (this.#isClosed) return;
+    try {
+      if (!isNew) await this.loadOlder();
+    } catch (error) {
+      if (!error.isPassing) throw error;
+      setTimeout(() => this.open(), RETRY_MS);
+      return;
+    }
+    if (this.#isClosed) return;
+    this.isLoaded = true;
     this.#connection.follow(this);
-    this.#emit("change");
+    this.#redraw("change");
   }
 
   close() {
@@ -74,15 +83,14 @@ export class Thread extends EventTarget {
     for (const message of messages) this.#putStored(message);
     this.#oldest = messages[0]?.seq ?? this.#oldest;
     this.hasOlder = messages.length === PAGE && this.#oldest > 1;
-    this.isLoaded = true;
-    this.#emit("change");
+    this.#redraw("change");
   }
 
   /** Sending a failed message again, under its own id, retries it. */
   send(text, id = newId()) {
     this.#connection.send(this.id, id, text);
     this.#put({ ...(this.#byId.get(id) ?? unsent({ id, text })), status: "sending", error: null });
-    this.#emit("change");
+    this.#redraw("change");
   }
 
   stop() {
@@ -103,7 +111,11 @@ export class Thread extends EventTarget {
   receive(frame) {
     switch (frame.type) {
       case "delta":
-        return this.#updateDraft(frame, { text: (frame.offset ? this.draft.text : "") + frame.text, activity: null });
+        if (frame.offset && frame.reply_to !== this.draft?.replyTo) return;
+        return this.#updateDraft(frame, {
+          text: (frame.offset ? this.draft.text : "") + frame.text,
+          activity: null,
+        });
       case "tool":
         return this.#updateDraft(frame, { activity: frame.status === "finished" ? null : frame });
       case "handoff":
@@ -126,7 +138,7 @@ export class Thread extends EventTarget {
       default:
         return;
     }
-    this.#emit("change");
+    this.#redraw("change");
     this.#emit("stored", frame.type === "error" ? null : frame.message);
   }
 
@@ -157,15 +169,17 @@ export class Thread extends EventTarget {
     if (!this.#stored.length) {
       this.#oldest = END_OF_LOG;
       this.#followedThrough = 0;
-      inBackground(() => this.open());
+      this.open();
     }
-    this.#emit("change");
+    this.#redraw("change");
     this.#emit("deleted");
   }
 
   /** This leaves `#followedThrough` alone, as a replay of earlier messages may still be on its way. */
   #accept({ id, seq, reply }) {
-    const isAnswered = this.messages.some((message) => message.role === "assistant" && message.reply_to === id);
+    const isAnswered = this.messages.some(
+      (message) => message.role === "assistant" && message.reply_to === id,
+    );
     this.#amend(id, { seq, turn: seq, status: reply && !isAnswered ? "pending" : "complete" });
   }
 
@@ -191,11 +205,23 @@ export class Thread extends EventTarget {
     const isNew = this.draft?.replyTo !== replyTo;
     this.draft = { ...(isNew ? { replyTo, text: "" } : this.draft), ...changes };
     if (isNew) this.#amend(replyTo, { status: "pending" });
-    this.#emit(isNew ? "change" : "draft");
+    this.#redraw(isNew ? "change" : "draft");
   }
 
   #endDraft(questionId) {
     if (this.draft?.replyTo === questionId) this.draft = null;
+  }
+
+  /** However many frames arrive, listeners draw once for each of the screen's. A `change` covers a `draft`. */
+  #redraw(type) {
+    if (!this.#due) {
+      requestAnimationFrame(() => {
+        const due = this.#due;
+        this.#due = null;
+        this.#emit(due);
+      });
+    }
+    if (this.#due !== "change") this.#due = type;
   }
 
   #emit(type, detail) {

@@ -10,7 +10,11 @@ applyTheme();
 const specification = await (await fetch("openapi.json")).json();
 const schemas = new Schemas(specification);
 const operations = Object.entries(specification.paths).flatMap(([route, methods]) =>
-  Object.entries(methods).map(([method, operation]) => ({ route, method: method.toUpperCase(), ...operation })),
+  Object.entries(methods).map(([method, operation]) => ({
+    route,
+    method: method.toUpperCase(),
+    ...operation,
+  })),
 );
 const groups = [...Map.groupBy(operations, ({ tags }) => tags?.[0] ?? "other")];
 const { title, version, description } = specification.info;
@@ -32,14 +36,21 @@ function text(markdown = "") {
 
 function renderOperation(operation) {
   const { method, route, summary, description, parameters = [], requestBody, responses } = operation;
-  const head = [h("span.tag", { "data-method": method }, method), h("code.grow", route), h("span.muted", summary)];
+  const head = [
+    h("span.tag", { "data-method": method }, method),
+    h("code.grow", route),
+    h("span.muted", summary),
+  ];
   const [status, response] = Object.entries(responses)[0];
   const jsonFields = (message) => schemas.fields(message?.content?.["application/json"]?.schema);
   return disclosure("details.operation", head, () =>
     h(
       "div.prose",
       description && text(description),
-      table("Parameter", parameters.map(({ schema, ...parameter }) => ({ ...schemas.describe(schema), ...parameter }))),
+      table(
+        "Parameter",
+        parameters.map(({ schema, ...parameter }) => ({ ...schemas.describe(schema), ...parameter })),
+      ),
       table("Body", jsonFields(requestBody)),
       table(`Response ${status}`, jsonFields(response)),
       h("figure", h("figcaption", "Example"), h("pre", h("code", curl(operation)))),

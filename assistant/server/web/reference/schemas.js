@@ -1,7 +1,13 @@
 // JSON schemas as rows of a table, and as examples.
 
 const MAX_DEPTH = 4;
-const BOUNDS = { minimum: "at least", exclusiveMinimum: "above", maximum: "at most", maxLength: "length up to", maxItems: "items up to" };
+const BOUNDS = {
+  minimum: "at least",
+  exclusiveMinimum: "above",
+  maximum: "at most",
+  maxLength: "length up to",
+  maxItems: "items up to",
+};
 
 export class Schemas {
   #named;
@@ -36,7 +42,8 @@ export class Schemas {
     const { type, properties, required = [], items, minimum = 1, enum: choices } = this.#resolve(schema);
     if (choices) return choices[0];
     if (type === "array") return [this.example(items)];
-    if (type === "object") return Object.fromEntries(required.map((key) => [key, this.example(properties[key])]));
+    if (type === "object")
+      return Object.fromEntries(required.map((key) => [key, this.example(properties[key])]));
     return { integer: minimum, number: minimum, boolean: true }[type] ?? "...";
   }
 
