@@ -1,0 +1,144 @@
+"""Answers, not only retrieval: one model, one budget and the same LoCoMo questions, with three contexts.
+
+The conversation is imported and compacted by the model itself. Answers are kept in `--folder`, so an
+interrupted run resumes. The score is token F1 against the publishers' answers.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from assistant.service import open_service
+from assistant.settings import load_settings
+from benchmarks.baselines import Baselines
+from benchmarks.evidence import collections
+from benchmarks.harness import print_table
+from memory.log import NewMessage
+from memory.model import ModelRequest, complete
+from memory.search.encoder import load_encoder
+from memory.text import quote
+from memory.tokens import count_tokens
+
+OWNER = "reader"
+_ASK = "Answer in a few words, from the conversation. {question}"
+_ANSWER_TOKENS = 24
+_RESAMPLES = 10_000
+
+
+def token_f1(answer, reference):
+    def words(text):
+        return Counter(word for word in re.findall(r"\w+", text.lower()) if word not in ("a", "an", "the"))
+
+    given, expected = words(answer), words(reference)
+    return 2 * (given & expected).total() / max(given.total() + expected.total(), 1)
+
+
+def interval(scores):
+    """The mean and its 95% bootstrap interval, in points."""
+    means = np.random.default_rng(0).choice(scores, (_RESAMPLES, len(scores))).mean(axis=1)
+    low, high = np.percentile(means, [2.5, 97.5]) * 100
+    return f"{np.mean(scores) * 100:.1f} ({low:.1f} to {high:.1f})"
+
+
+class Contexts:
+    """Each method gives the messages for one question. All have the same instructions and wording."""
+
+    def __init__(self, service, chat, encoder):
+        self._service, self._chat = service, chat
+        self._lines = [f"[{each.created_at:%Y-%m-%d}] {each.name}: {each.text}" for each in chat.messages]
+        self._costs = [count_tokens(line) + 1 for line in self._lines]
+        self._search = Baselines(
+            [f"{each.name}: {each.text}" for each in chat.messages], encoder, self._costs
+        )
+
+    async def recent(self, question):
+        fitting = int(np.searchsorted(np.cumsum(self._costs[::-1]), self._room(question), side="right"))
+        return self._prompt(self._lines[-fitting:], question)
+
+    async def hybrid(self, question):
+        found = sorted(self._search.search(question, self._room(question)))
+        return self._prompt([self._lines[place] for place in found], question)
+
+    async def threadkeep(self, question):
+        history = await self._service.conversations.supposing(OWNER, self._chat.name, question)
+        *earlier, last = (await self._service.assistant.preview(history)).messages
+        return [
+            *earlier,
+            last | {"content": last["content"].removesuffix(question) + _ASK.format(question=question)},
+        ]
+
+    def _prompt(self, lines, question):
+        asked = quote("recall", "\n".join(lines)) + "\n\n" + _ASK.format(question=question)
+        return [
+            {"role": "system", "content": self._service.assistant.instructions},
+            {"role": "user", "content": asked},
+        ]
+
+    def _room(self, question):
+        budget = self._service.conversations.budget.total
+        return budget - ModelRequest(self._prompt([], question), "reply").count_tokens()
+
+
+async def main(options):
+    chat = collections(options.data, "locomo", options.part)[options.conversation]
+    questions = random.Random(options.seed).sample(chat.questions, options.questions)
+    settings = load_settings(
+        data_dir=options.folder, model=options.model, api_base=options.api_base, context_tokens=options.budget
+    )
+    kept = settings.data_path("answers.json")
+    answers = json.loads(kept.read_text()) if kept.exists() else {}
+    async with open_service(settings) as service:
+        if "threadkeep" in options.methods:
+            drafts = [
+                NewMessage(each.id, each.role, each.text, each.name, each.created_at) for each in chat.messages
+            ]
+            await service.import_messages(OWNER, chat.name, drafts)
+            await service.upkeep.finish()
+        contexts = Contexts(service, chat, await load_encoder(settings.encoder))
+        for method in options.methods:
+            done = answers.setdefault(method, {})
+            for question in (each.text for each in questions if each.text not in done):
+                messages = await getattr(contexts, method)(question)
+                request = ModelRequest(messages, "reply", _ANSWER_TOKENS, sampling={"temperature": 0})
+                reply = await complete(service.models.main, request)
+                done[question] = {"text": reply.text, "tokens": request.count_tokens()}
+                kept.write_text(json.dumps(answers, indent=1))
+
+    scores = {
+        method: np.array([token_f1(answers[method][each.text]["text"], each.answer) for each in questions])
+        for method in options.methods
+    }
+    print_table(
+        [
+            {
+                "Context": method,
+                "Token F1": interval(scores[method]),
+                "Last one's lead, paired": interval(scores[options.methods[-1]] - scores[method]),
+                "Mean prompt tokens": round(
+                    np.mean([answers[method][each.text]["tokens"] for each in questions])
+                ),
+            }
+            for method in options.methods
+        ]
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder that holds locomo/locomo.json")
+    parser.add_argument("--folder", type=Path, required=True, help="for the database and the answers")
+    parser.add_argument("--model")
+    parser.add_argument("--api-base")
+    parser.add_argument("--budget", type=int, default=1024)
+    parser.add_argument("--questions", type=int, default=60)
+    parser.add_argument("--part", default="held_out", help="held_out is what the ranker was not fitted on")
+    parser.add_argument("--conversation", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--methods", nargs="+", default=["recent", "hybrid", "threadkeep"])
+    asyncio.run(main(parser.parse_args()))
