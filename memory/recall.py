@@ -156,7 +156,9 @@ def _rank(
         ranking = ranking.relevant()
     if not len(ranking.units):
         return ranking
-    ranking = with_revisions(corpus, ranking if query.periods else latest_wordings(corpus, ranking), allowed)
+    ranking = with_revisions(
+        corpus, query, ranking if query.periods else latest_wordings(corpus, ranking), allowed
+    )
     return ranking.at(distinct(corpus, ranking.units))
 
 

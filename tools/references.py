@@ -29,6 +29,13 @@ _LABEL = (
 )
 _TITLE_LABEL = regex.compile(f"(?a){_LABEL}")
 _LINE_LABEL = regex.compile(f"(?aim)^{_LABEL}")
+# A document says what it is, and whose, at its start.
+_FRONT_MATTER = regex.compile(
+    r"\b(?:(?:title|name|date|authors?) of (?:the|this) (?:document|agreement|contract|paper|report|book)"
+    r"|(?:document|agreement|contract)(?:'s)? (?:title|name|date)|effective date"
+    r"|who (?:wrote|signed) (?:it|this|the)|who (?:is|are) the (?:authors?|parties)|parties (?:to|who|that) (?:this|signed))\b"
+)
+_FRONT_CHARS = 1200
 _KINDS = {"節": "节", "條": "条", "編": "编", "sec": "section"}
 _LETTERED = ("appendix", "annex", "schedule", "exhibit")
 _ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50}
@@ -46,6 +53,10 @@ def referenced_spans(content: Content, query: str) -> list[Span]:
             ):
                 spans.append(span)
     return spans
+
+
+def front_matter(query: str) -> Span | None:
+    return (0, _FRONT_CHARS) if _FRONT_MATTER.search(fold(query)) else None
 
 
 def _pages(content: Content, folded: str) -> Iterator[Span]:

@@ -24,13 +24,14 @@ from memory.store.tables import now
 from memory.text import Span
 from memory.tokens import count_tokens
 from tools.document import Document
-from tools.references import referenced_spans
+from tools.references import front_matter, referenced_spans
 from tools.section_index import DocumentMirror, documents_behind, index_document
 from tools.tables import DocumentRow
 
 T = TypeVar("T")
 
 _REFERENCE_WEIGHT = 4.0
+_FRONT_MATTER_WEIGHT = 1.3
 _MAX_REFERENCED_DOCUMENTS = 5
 _MIN_REPEAT_TERMS = 6
 _GROWN_SHARE = 0.3
@@ -120,7 +121,7 @@ class SectionFinder:
     async def _run(self, job: Job, _: Lease) -> None:
         def load(session: Session) -> Document | None:
             row = session.get(DocumentRow, job.target)
-            return row.load() if row and row.status == "ready" else None
+            return row.load() if row else None
 
         if document := await self._database.read(load):
             await self.index(document)
@@ -141,9 +142,11 @@ def _pinned(mirror: DocumentMirror, query: Query) -> Floats:
     ):
         offset = mirror.firsts[place]
         starts = mirror.corpus.units["start"][offset : mirror.firsts[place + 1]]
-        for span in referenced_spans(document.content, query.text):
+        weights = {front_matter(query.text): _FRONT_MATTER_WEIGHT}
+        weights |= dict.fromkeys(referenced_spans(document.content, query.text), _REFERENCE_WEIGHT)
+        for span in filter(None, weights):
             first, last = offset + starts.searchsorted(span)
-            pinned[first:last] = _REFERENCE_WEIGHT - np.linspace(0, 0.5, last - first)
+            pinned[first:last] = weights[span] - np.linspace(0, 0.5, last - first)
     return pinned
 
 

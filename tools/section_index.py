@@ -126,7 +126,7 @@ def documents_behind(session: Session, encoder: Encoder | None) -> list[Job]:
         # Two ranges, because an index cannot serve "not equal".
         other = (col(DocumentIndex.encoder) < encoder.name) | (col(DocumentIndex.encoder) > encoder.name)
         behind |= col(DocumentRow.pk).in_(select(DocumentIndex.document_pk).where(other))
-    ready = select(Owner.name, DocumentRow.pk).join(DocumentRow).where(DocumentRow.status == "ready", behind)
+    ready = select(Owner.name, DocumentRow.pk).join(DocumentRow).where(behind)
     return [Job(*row) for row in session.exec(ready)]
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from memory.search.encoder import DIMENSIONS, Floats
@@ -18,6 +17,7 @@ NEAR = 2
 """How many units on each side count as neighbours."""
 
 _PAUSE_SECONDS = 3600
+_THREAD_GAP = 10_000
 _MAX_FRESH_POSTINGS = 20_000
 
 
@@ -105,11 +105,12 @@ class Corpus:
         unit = (keys[firsts] & 0xFFFFFFFF).astype(np.int64)
         return Hits(term[firsts], unit, np.diff(firsts, append=len(keys)), rarity, spread)
 
-    def resemblance(self, vector: Floats) -> Floats:
+    def resemblance(self, vector: Floats, units: Ints | None = None) -> Floats:
         """From -1 to 1, how far each unit's mean vector agrees with `vector` in its signs."""
-        differing = np.zeros(self.size, np.uint16)
-        for column, bits in zip(self._means, np.packbits(vector > 0).view(np.uint64), strict=True):
-            differing += np.bitwise_count(column[: self.size] ^ bits)
+        means = self._means[:, : self.size] if units is None else self._means[:, units]
+        differing = np.zeros(means.shape[1], np.uint16)
+        for column, bits in zip(means, np.packbits(vector > 0).view(np.uint64), strict=True):
+            differing += np.bitwise_count(column ^ bits)
         return np.asarray(1 - differing * np.float32(2 / DIMENSIONS), np.float32)
 
 
@@ -129,6 +130,11 @@ class Layout:
         self.lengths: Floats = units["terms"].astype(np.float32)
         self.block: Ints = self.has(Flag.OPENS_BLOCK).cumsum() - 1
         """The message or paragraph of each unit."""
+        self.offset: Ints = np.empty(len(units), np.int64)
+        """How many tokens come before each unit. Threads lie far apart."""
+        self.offset[order] = (units["tokens"][order] + _THREAD_GAP * opens_thread).cumsum() - units["tokens"][
+            order
+        ] // 2
         times = units["time"][order]
         paused = np.abs(np.diff(times, prepend=times[:1])) > _PAUSE_SECONDS
         self.section: Ints = np.empty(len(units), np.int64)
@@ -142,6 +148,12 @@ class Layout:
     @cached_property
     def section_lengths(self) -> Floats:
         return np.bincount(self.section, self.lengths).astype(np.float32)
+
+    @cached_property
+    def is_dialogue(self) -> bool:
+        """Whether named speakers take turns, as in a transcript, and not a few lines that begin "Note:"."""
+        speakers = self._units["speaker"]
+        return bool(np.count_nonzero(changes(speakers)) > len(speakers) / 10)
 
     def speakers(self, field: str) -> tuple[Terms, Ints]:
         """The distinct names in a field of the units, and how many units each has."""
@@ -157,16 +169,9 @@ class Layout:
         return self.unit_at[self.place[units] + np.arange(-NEAR, NEAR + 1)[:, None]]
 
     def smooth(self, values: Floats, kernel: Floats) -> Floats:
-        return smooth(self._line(values, 0), kernel)[self.place]
-
-    def windows(self, values: Floats, units: Ints, reach: int) -> Floats:
-        """A row for each of `units`, with the values from `reach` before it to `reach` after."""
-        return sliding_window_view(self._line(values, reach), 2 * reach + 1)[self.place[units]]
-
-    def _line(self, values: Floats, margin: int) -> Floats:
-        line = np.zeros(len(self.unit_at) + 2 * margin, np.float32)
-        line[margin:][self.place] = values
-        return line
+        line = np.zeros(len(self.unit_at), np.float32)
+        line[self.place] = values
+        return smooth(line, kernel)[self.place]
 
 
 def changes(values: Records) -> Mask:

@@ -36,6 +36,7 @@ _CALENDAR = [
     for pattern in (
         rf"\b{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}",
         rf"\b(?P<day>\d\d?)\.(?P<month>\d\d?)\.{_YEAR}\b",
+        rf"\b(?P<day>1[3-9]|[23]\d)/(?P<month>\d\d?)/{_YEAR}\b",
         rf"\b(?P<month>\d\d?)/(?P<day>\d\d?)/{_YEAR}\b",
         rf"(?:{_YEAR} ?年|(?P<back>[今去前]年))? ?(?P<month>\d\d?|十[一二]|[{_NUMERALS}]) ?月"
         r"(?: ?(?P<day>\d\d?) ?[日号號])?",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from memory.search.corpus import Corpus, Hits, Mask
-from memory.search.encoder import Floats
+from memory.search.encoder import Floats, unit_length
 from memory.search.query import Query
 from memory.search.spectral import Ints, low_pass
 from memory.search.units import Flag
@@ -64,13 +64,17 @@ def survey(corpus: Corpus, query: Query, allowed: Mask, spread: float, pinned: F
     encoded = allowed & (corpus.sketches["length"] > 0) & (query.meaning is not None)
     resemblance = np.zeros(corpus.size, np.float32)
     if query.meaning and encoded.any():
-        raw = corpus.resemblance(query.meaning.pooled)
+        # The mean of the query's tokens, leaning towards its rare words.
+        rare = unit_length(weights[query.meaning.term] @ query.meaning.tokens)
+        raw = corpus.resemblance(query.meaning.pooled + rare)
         resemblance = (raw - raw[encoded].mean()) / max(raw[encoded].std(), np.float32(0.05)) * encoded
     exact, dated = _exact(hits, query, corpus.size) + pinned, _dated(corpus, query)
 
     own = 3 * keywords + pairs + np.where(encoded, resemblance / 2, 2 * keywords)
     machine = layout.has(Flag.MACHINE) & ~named
-    priors = named + 2 * dated + 10 * exact - machine + np.log1p(np.minimum(layout.lengths, 12)) / 3
+    priors = 2 * dated + 10 * exact + np.log1p(np.minimum(layout.lengths, 12)) / 2
+    priors += np.float32(1.7) * named - np.float32(1 + query.personal) * machine
+    priors += layout.has(Flag.PERSONAL) & (layout.is_dialogue or query.personal)
     score = np.where(allowed, own + layout.smooth(own, low_pass(spread)) + priors, -np.inf).astype(np.float32)
     return Survey(hits, pair_hits, weights, keywords, pairs, resemblance, exact, named, dated, encoded, score)
 

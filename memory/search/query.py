@@ -10,6 +10,7 @@ import regex
 from memory.errors import InvalidInput
 from memory.search.dates import periods_in
 from memory.search.encoder import Encoder, Floats, unit_length
+from memory.search.sentences import sentences
 from memory.search.spectral import Ints
 from memory.search.terms import (
     WORD,
@@ -31,7 +32,8 @@ MAX_QUERY_CHARS = 2000
 _ENCODED_CHARS = 400
 _CONTEXT_CHARS = 200
 _CONTEXT_WEIGHT = 0.5
-_QUOTED_WEIGHT = 2.5
+_QUOTED_WEIGHT = 2.0
+_FRAME_WEIGHT = 0.2
 _FOLLOW_UP_TERMS = 3
 _NAME_WORDS = 4
 
@@ -67,6 +69,7 @@ _ASKS_ASSISTANT = regex.compile(
     r"|[你您](?:之前|以前|上次|刚才|剛才)?(?:给我|給我|跟我)?(?:说|說|推荐|推薦|建议|建議|提到|告诉|告訴|写|寫)"
 )
 _PERSONAL = regex.compile(r"\b(?:i|my|me|we|our)\b|我")
+_HOW_ARE_YOU = regex.compile(r"\bhow(?:.s| is) it going|\bare you there")
 _REFERS_BACK = regex.compile(
     r"^\W*(?:and|but|also|so|then|what about|how about|why\W*$)\b"
     r"|\b(?:it|its|that|those|these|them|they|their|he|she|his|her|there|one|ones|former|latter|else)\b"
@@ -99,6 +102,7 @@ class Query:
     wants_topic: bool
     asks_assistant: bool
     personal: bool
+    unspaced: bool
     meaning: Meaning | None
 
 
@@ -110,7 +114,11 @@ def require_query(text: str) -> None:
 def is_small_talk(text: str) -> bool:
     """Greetings, thanks and assent, which nothing from the past would help to answer."""
     folded = fold(_ends(text, MAX_QUERY_CHARS))
-    if _ASKS_ASSISTANT.search(folded) or ("?" in folded and _REFERS_BACK.search(folded)):
+    if _ASKS_ASSISTANT.search(folded) or (
+        "?" in folded
+        and not _HOW_ARE_YOU.search(folded)
+        and (_REFERS_BACK.search(folded) or _PERSONAL.search(folded))
+    ):
         return False
     return all(stem in _PLEASANTRIES or not stem.isalnum() for stem in stems_of(words_of(folded)))
 
@@ -129,11 +137,13 @@ def read_query(text: str, encoder: Encoder | None, now: datetime, context: Seque
     words = words_of(folded := fold(text))
     spelled, stems, identifiers = stemmed(words), stems_of(words), identifiers_of(folded)
     weights = dict.fromkeys(_stems(before) + identifiers_of(fold(before)), _CONTEXT_WEIGHT)
-    weights |= {stem: 0.2 if stem in _ASKING_CHARACTERS else 1.0 for stem in stems + identifiers}
+    focus = _focus(text)
+    weights |= dict.fromkeys(stems, _FRAME_WEIGHT)
+    weights |= {stem: 1.0 for stem in _stems(focus) + identifiers if stem not in _ASKING_CHARACTERS}
     for quoted in _QUOTED.finditer(text):
         weights |= dict.fromkeys(_stems(quoted[0]), _QUOTED_WEIGHT)
     places = {stem: place for place, stem in enumerate(weights)}
-    spoken = f"{before} {_ends(text, _ENCODED_CHARS)}".strip()
+    spoken = f"{before} {_ends(focus, _ENCODED_CHARS)}".strip()
     readable = encoder is not None and (words or before) and encoder.reads(spoken)
     return Query(
         text=text,
@@ -150,7 +160,18 @@ def read_query(text: str, encoder: Encoder | None, now: datetime, context: Seque
         wants_topic=bool(_WANTS_TOPIC.search(folded)),
         asks_assistant=bool(_ASKS_ASSISTANT.search(folded)),
         personal=bool(_PERSONAL.search(folded)),
+        unspaced=2 * sum(len(stem) == 1 and not stem.isascii() for stem in stems) > len(stems),
         meaning=_meaning(encoder, spoken, places) if encoder and readable else None,
+    )
+
+
+def _focus(text: str) -> str:
+    """In a request of several sentences, one that quotes a phrase is only a frame for that phrase."""
+    parts = [text[start:end] for start, end in sentences(text)] if _QUOTED.search(text) else []
+    if len(parts) < 2:
+        return text
+    return " ".join(
+        " ".join(f"{quoted[0][1:-1]}." for quoted in _QUOTED.finditer(part)) or part for part in parts
     )
 
 

@@ -10,16 +10,18 @@ from memory.search.corpus import Corpus, Mask
 from memory.search.encoder import Floats
 from memory.search.first_stage import Survey, survey
 from memory.search.query import Query
-from memory.search.signals import Signals, keyword_signals, prior_signals, vector_signals
+from memory.search.signals import Candidates, Signals
 from memory.search.spectral import Ints
 from memory.search.units import Codes
 
 FetchCodes = Callable[[Ints], Sequence[Codes]]
 
 MIN_RELEVANCE = 0.5
+EXACT_BONUS = 6.0
+"""Added to the score of a unit that holds the query's identifier. No labelled set has such queries."""
 
-_MAX_SHORTFALL = 6.0
-_EXACT_BONUS = 6.0
+_FIRST_UNITS = 8
+_MAX_SHORTFALL = 7.0
 _FILLER_PENALTY = 1.0
 _TYPICAL_UNIT_TOKENS = 6
 
@@ -33,7 +35,7 @@ class Effort:
     spread: float
 
 
-EFFORT: dict[Kind, Effort] = {"turns": Effort(128, 5_000, 1 / 8), "documents": Effort(500, 10_000, 1 / 16)}
+EFFORT: dict[Kind, Effort] = {"turns": Effort(224, 4_500, 1 / 8), "documents": Effort(600, 10_000, 1 / 40)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,12 @@ class Ranking:
         return Ranking(self.units[places], self.scores[places], self.relevance[places])
 
     def relevant(self) -> "Ranking":
-        return self.at(np.flatnonzero((self.relevance >= MIN_RELEVANCE) & (self.scores >= -_MAX_SHORTFALL)))
+        """Nothing unless one of the first units passes the threshold; then those that are not far behind."""
+        if self.relevance[:_FIRST_UNITS].max(initial=0) < MIN_RELEVANCE:
+            return self.at(np.zeros(0, np.int64))
+        return self.at(
+            np.flatnonzero((self.relevance >= MIN_RELEVANCE / 2) & (self.scores >= -_MAX_SHORTFALL))
+        )
 
 
 def rank(
@@ -73,7 +80,7 @@ def rank(
     units = shortlist(corpus, pool, EFFORT[kind])
     coefficients = shipped(kind)
     signals = gather(corpus, query, found, units, codes, coefficients.cutoffs)
-    scores = _score(coefficients, signals) + _EXACT_BONUS * found.exact[units]
+    scores = _score(coefficients, signals) + EXACT_BONUS * found.exact[units]
     order = np.argsort(-scores, kind="stable")
     # What the second stage did not look at follows in the first stage's order.
     rest = pool[len(units) :]
@@ -81,7 +88,7 @@ def rank(
     return Ranking(
         np.concatenate([units[order], rest]),
         np.concatenate([scores[order], rest_scores]) - scores.max(),
-        np.pad(_relevance(found, units, signals)[order], (0, len(rest))),
+        np.pad(_relevance(corpus, query, found, units, signals)[order], (0, len(rest))),
     )
 
 
@@ -94,13 +101,15 @@ def gather(
     corpus: Corpus, query: Query, found: Survey, units: Ints, codes: FetchCodes, cutoffs: Sequence[float]
 ) -> Signals:
     """Every signal for `units`. Those from vectors are there only if most of the units have vectors."""
-    signals = keyword_signals(corpus, query, found, units) | prior_signals(corpus, query, found, units)
+    candidates = Candidates(corpus, query, found, units)
+    signals = candidates.keyword_signals() | candidates.prior_signals()
     encoded = found.encoded[units]
     if query.meaning is None or encoded.mean() < 0.5:
         return signals
-    known = vector_signals(corpus, query.meaning, found, units[encoded], codes(units[encoded]), cutoffs)
     if encoded.all():
-        return signals | known
+        return signals | candidates.vector_signals(query.meaning, codes(units), cutoffs)
+    ready = units[encoded]
+    known = Candidates(corpus, query, found, ready).vector_signals(query.meaning, codes(ready), cutoffs)
     # A unit whose vectors are still to come is taken to rank by them as it does by keywords.
     keywords = found.keywords[units]
     places = np.sort(keywords[encoded]).searchsorted(keywords[~encoded]).clip(max=encoded.sum() - 1)
@@ -116,5 +125,16 @@ def _score(coefficients: Coefficients, signals: Signals) -> Floats:
     )
 
 
-def _relevance(found: Survey, units: Ints, signals: Signals) -> Floats:
-    return np.maximum(signals["neighbours.cover"] * 2, found.exact[units]).clip(0, 1)
+def _relevance(corpus: Corpus, query: Query, found: Survey, units: Ints, signals: Signals) -> Floats:
+    """From the levels of the signals, which the ranker's scores leave out."""
+    if "level.cosine" in signals:
+        level = 0.75 * (signals["level.cosine"] + signals["level.tokens"] + signals["neighbours.cover"] / 2)
+    else:
+        # A quarter of the query is enough, and of a long one, two rare terms.
+        rare_terms = found.weights.sum() / np.log1p(corpus.size)
+        level = signals["keywords.cover"] * max(2, rare_terms / 4)
+        if query.unspaced and len(query.terms) > 1:
+            level *= np.where(signals["phrases.bm25"] > 0, 1, 0.7)  # Single characters often meet by chance.
+    about_the_past = query.wants_topic or query.asks_assistant or query.personal
+    level += found.exact[units] + np.floor(found.dated[units]) * (0.5 if about_the_past else 0.1)
+    return np.asarray(level.clip(0, 1), np.float32)

@@ -3,26 +3,27 @@
 import numpy as np
 
 from memory.search.corpus import Corpus, Mask
+from memory.search.query import Query
 from memory.search.ranking import Ranking
 from memory.search.selection import wording
 from memory.search.units import Flag
 
 _STATEMENTS = 2
-_ALIKE_WITH_CUE = 0.33
-_ALIKE_WITHOUT_CUE = 0.6
+_MIN_RESEMBLANCE = 0.2
+_MIN_SHARED_WEIGHT = 0.15
 _MIN_RESTATED_TERMS = 2
 
 
-def with_revisions(corpus: Corpus, ranking: Ranking, allowed: Mask) -> Ranking:
-    """After each of the best statements, its speaker's latest change to it, whatever the query's words."""
-    order = list(range(len(ranking.units)))
-    units = ranking.units.tolist()
-    for place in reversed(order[:_STATEMENTS]):
-        for later in _revisions(corpus, units[place], allowed, ranking):
-            # It shares the statement's scores. Its old place is dropped as a repeat.
-            units.insert(place + 1, later)
-            order.insert(place + 1, place)
-    return Ranking(np.array(units, np.int64), ranking.scores[order], ranking.relevance[order])
+def with_revisions(corpus: Corpus, query: Query, ranking: Ranking, allowed: Mask) -> Ranking:
+    """After the best statements, their speakers' latest changes to them, whatever the query's words."""
+    statements = ranking.units[:_STATEMENTS].tolist()
+    changes = [change for unit in statements for change in _latest_change(corpus, query, unit, allowed)]
+    # They share the last statement's scores. Their old places are dropped later, as repeats.
+    places = np.insert(
+        np.arange(len(ranking.units)), len(statements), np.full(len(changes), len(statements) - 1)
+    )
+    units = np.insert(ranking.units, len(statements), changes)
+    return Ranking(units, ranking.scores[places], ranking.relevance[places])
 
 
 def latest_wordings(corpus: Corpus, ranking: Ranking) -> Ranking:
@@ -36,26 +37,21 @@ def latest_wordings(corpus: Corpus, ranking: Ranking) -> Ranking:
     return Ranking(units, ranking.scores, ranking.relevance)
 
 
-def _revisions(corpus: Corpus, unit: int, allowed: Mask, ranking: Ranking) -> list[int]:
-    rows, layout = corpus.units, corpus.layout
-    machine = layout.has(Flag.MACHINE)
+def _latest_change(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]:
+    """A later unit by the same person that has a word of change and is about the same thing, if any."""
+    machine = corpus.layout.has(Flag.MACHINE)
     if machine[unit]:
         return []
-    statement = rows[unit]
-    later = allowed & ~machine & (rows["speaker"] == statement["speaker"])
-    later &= (rows["time"] > statement["time"]) | (
-        (rows["time"] == statement["time"]) & (rows["source"] > statement["source"])
-    )
-    revises = layout.has(Flag.REVISES)
+    later = np.flatnonzero(allowed & ~machine & corpus.layout.has(Flag.REVISES))
+    times, time = corpus.units["time"][later], corpus.units["time"][unit]
+    same_speaker = corpus.units["speaker"][later] == corpus.units["speaker"][unit]
+    later = later[same_speaker & ((times > time) | ((times == time) & (later > unit)))]
     if corpus.sketches["length"][unit]:
-        alike = corpus.resemblance(np.unpackbits(corpus.sketches["mean"][unit]).astype(np.float32))
-        later &= alike > np.where(revises, _ALIKE_WITH_CUE, _ALIKE_WITHOUT_CUE)
+        signs = np.unpackbits(corpus.sketches["mean"][unit]).astype(np.float32)
+        alike = corpus.resemblance(signs, later) / _MIN_RESEMBLANCE
     else:
-        alike = np.zeros(corpus.size, np.float32)
-        alike[ranking.units] = ranking.relevance
-        later &= revises & (alike > alike[unit] / 2)
-    found = np.flatnonzero(later)
-    if not len(found):
-        return []
-    closest = found[alike[found] >= 0.8 * alike[found].max()]
-    return [int(closest[np.lexsort((closest, rows["time"][closest]))[-1]])]
+        hits = corpus.find(query.terms)
+        shared = np.bincount(hits.unit, hits.rarity[hits.term], corpus.size)
+        alike = (shared[later] / max(shared[unit], 1e-6) / _MIN_SHARED_WEIGHT).astype(np.float32)
+    closest = later[alike >= max(1, 0.8 * alike.max(initial=0))]
+    return list(closest[np.lexsort((closest, corpus.units["time"][closest]))[-1:]].tolist())

@@ -10,9 +10,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from memory.search.encoder import Floats
+from memory.search.encoder import DIMENSIONS, Floats
 
 Ints = NDArray[np.int64]
+
+_TOKENS_AT_ONCE = 128
 
 
 @lru_cache(maxsize=256)
@@ -29,6 +31,17 @@ def low_pass(cutoff: float) -> Floats:
 def smooth(signal: Floats, kernel: Floats) -> Floats:
     reach = len(kernel) // 2
     return np.asarray(np.convolve(signal, kernel)[reach : reach + len(signal)], np.float32)
+
+
+def token_scores(codes: NDArray[np.uint8], queries: Floats) -> Floats:
+    """The cosine of each query vector (rows) with each token's signs (columns)."""
+    scores = np.empty((len(codes), len(queries)), np.float32)
+    columns = np.ascontiguousarray(queries.T) * np.float32(2 / np.sqrt(DIMENSIONS))
+    # In pieces that stay in the processor's cache once they are unpacked.
+    for at in range(0, len(codes), _TOKENS_AT_ONCE):
+        bits = np.unpackbits(codes[at : at + _TOKENS_AT_ONCE], axis=1).astype(np.float32)
+        np.matmul(bits, columns, out=scores[at : at + _TOKENS_AT_ONCE])
+    return np.asarray(np.ascontiguousarray(scores.T) - columns.sum(axis=0)[:, None] / 2)
 
 
 def best_matches(scores: Floats, lengths: Ints, coherence: Floats, cutoffs: Sequence[float]) -> list[Floats]:

@@ -1,0 +1,59 @@
+"""What each signal is worth: the ranker is fitted again without it, and scored on the held-out parts.
+
+python -m benchmarks.ablation DATA_FOLDER
+
+The figures are the second stage's alone, on the full first stage's candidates and before the rules that
+grow hits and drop repeats, so they differ a little from those of `benchmarks.retrieval`.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.encoding import add_encoder_options, open_encoder
+from benchmarks.fit import CUTOFFS, SETS, Sets, gather_examples, signal_names
+from benchmarks.training import Recipe, mean_recall, train
+from memory.search.coefficients import shipped
+
+
+def variants(sets: Sets, bank: Sequence[int]) -> Iterator[tuple[str, list[str], Recipe]]:
+    everything = signal_names(sets, bank)
+    yield "Everything", everything, Recipe()
+    yield "Everything, another seed", everything, Recipe(seed=1)
+    yield "No hidden layer", everything, Recipe(hidden=0)
+    for group in dict.fromkeys(name.partition(".")[0] for name in everything):
+        yield (
+            f"Without `{group}`",
+            [name for name in everything if not name.startswith(f"{group}.")],
+            Recipe(),
+        )
+    yield "Without any token matching", [name for name in everything if "tokens" not in name], Recipe()
+    yield "Sinc widths not weighted by kind", [name for name in everything if "_topic" not in name], Recipe()
+    for place in (0, 2, 4, 6):
+        yield f"Sinc width {1 / (2 * CUTOFFS[place]):.0f} only", signal_names(sets, [place]), Recipe()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--kinds", nargs="+", choices=list(SETS), default=list(SETS))
+    add_encoder_options(parser)
+    options = parser.parse_args()
+    encoder = open_encoder(options)
+    for kind in options.kinds:
+        fitted, held_out = (
+            gather_examples(options.data, kind, part, encoder) for part in ("fitted", "held_out")
+        )
+        names = [name for name in held_out if len(held_out[name]) > 20]
+        bank = [int(np.abs(np.array(CUTOFFS) - cutoff).argmin()) for cutoff in shipped(kind).cutoffs]
+        print(f"\n| Recall within 1,000 tokens | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
+        for label, signals, recipe in variants(fitted, bank):
+            network = train(list(fitted.values()), signals, recipe)
+            cells = (f"{100 * mean_recall(network, held_out[name]):.1f}" for name in names)
+            print(f"| {label} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
