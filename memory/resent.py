@@ -86,7 +86,7 @@ class Reconciler:
         owner_row = lock_owner(session, owner)
         row = ensure_conversation(session, owner_row, conversation)
         id = self._name(request)
-        details = (request.question.details or {}) | ({"request": id} if request.request_key else {})
+        details = (request.question.details or {}) | {"request": id}
         outcome = Reconciled(replace(request.question, id=id, details=details), row)
         deleted = deleted_ids(session, owner, conversation, [id, _ANYTHING])
         if id in deleted:
@@ -184,7 +184,21 @@ def _superseded(place: Alignment, request: Resent) -> list[Message]:
         went_back = place.is_sure and (request.is_whole or place.shared.reply_to is not None)
     stale = list(filter(_came_this_way, place.log_only))
     is_recent = sum(each.role == "user" for each in stale) <= REPLACED_TURNS
-    return stale if went_back and is_recent and all(each.role != "agent" for each in place.log_only) else []
+    return stale if went_back and is_recent and not _involves_a_person(place.log_only) else []
+
+
+def _involves_a_person(messages: Sequence[Message]) -> bool:
+    """The client got an error for each message that it sent during a handoff, and may have dropped it."""
+    answered = {each.reply_to for each in messages}
+    return any(
+        each.role == "agent" or (_was_asked(each) and each.status == "complete" and each.id not in answered)
+        for each in messages
+    )
+
+
+def _was_asked(message: Message) -> bool:
+    """As opposed to imported."""
+    return "request" in (message.details or {})
 
 
 def _repeated(place: Alignment, request: Resent, id: str, stale: Sequence[Message]) -> Message | None:
@@ -195,14 +209,15 @@ def _repeated(place: Alignment, request: Resent, id: str, stale: Sequence[Messag
     last = next((each for each in reversed(place.log_only) if each.role == "user"), None)
     if last is None or wording(last) != words:
         return None
-    is_unanswered = last is place.log_only[-1] and last.status != "pending"
-    return last if last.id == id or is_unanswered or _is_retry(request, last, id) else None
+    was_imported = last.status == "complete" and not _was_asked(last)
+    lacks_reply = last is place.log_only[-1] and (last.status == "failed" or was_imported)
+    return last if last.id == id or lacks_reply or _is_retry(request, last, id) else None
 
 
 def _is_retry(request: Resent, earlier: Message, id: str) -> bool:
     if request.request_key:
         return (earlier.details or {}).get("request") == id
-    return request.is_retry and _came_this_way(earlier)
+    return request.is_retry and _was_asked(earlier)
 
 
 def _remove(session: Session, owner: Owner, conversation: Conversation, gone: Sequence[Message]) -> list[str]:

@@ -4,7 +4,7 @@ import sys
 
 from typer import Typer
 
-from assistant.cli import ask, chat, library, serve
+from assistant.cli import ask, chat, library, serve, transfer
 from memory.errors import ThreadkeepError
 
 app = Typer(
@@ -17,6 +17,8 @@ app = Typer(
 app.callback()(lambda: None)
 app.command()(serve.serve)
 app.command()(chat.chat)
+app.command()(transfer.export)
+app.command("import")(transfer.import_)
 app.command()(ask.ask)
 app.command()(ask.summarize)
 app.add_typer(library.app, name="library")

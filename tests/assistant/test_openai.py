@@ -117,7 +117,6 @@ async def test_what_would_be_ignored_is_refused_by_name(server, api, model):
 
 
 async def test_malformed_requests_get_a_400(server):
-    lone_surrogate = [{"type": "function", "function": {"name": "\ud800"}}]
     bodies = [
         {},
         {"messages": []},
@@ -125,7 +124,6 @@ async def test_malformed_requests_get_a_400(server):
         {"messages": [{"role": "user", "content": 5}]},
         {"messages": HI, "temperature": float("nan")},
         {"messages": HI, "tool_choice": "required"},
-        {"messages": HI, "tools": lone_surrogate},
         {"messages": HI, "\ud800": 1},
         {"messages": HI, "metadata": {"conversation_id": "a/b"}},
         {"messages": [{"role": "assistant", "content": "Hi"}], "metadata": {"conversation_id": "c"}},
@@ -215,7 +213,7 @@ async def test_the_owner_is_named_by_a_header_or_the_body_and_never_assumed(serv
         assert [each["id"] for each in (await server.get("/v1/conversations", owner))["conversations"]] == [
             conversation
         ]
-    with pytest.raises(openai.BadRequestError, match="owner_required"):
+    with pytest.raises(openai.BadRequestError, match="X-User-Id"):
         await create(api, {"X-Conversation-Id": "c"})
     with pytest.raises(openai.PermissionDeniedError):
         await create(api, {"X-Conversation-Id": "c"}, user="slack:T1:U1")

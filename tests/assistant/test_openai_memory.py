@@ -86,7 +86,7 @@ async def test_the_log_follows_any_mix_of_messages_edits_regenerations_and_retur
                 [*history, f"new {step}"],
                 [*history[:turn], f"edit {step}"],
                 history[: turn + 1] if len(history) > 2 else [*history, "second"],
-                [*chance.choice(branches), f"return {step}"],
+                [*chance.choice(branches), f"back {step}"],
             ]
         )
         history = [*asked, await app.send(*asked)]

@@ -8,7 +8,6 @@ class FlakyProxy:
     def __init__(self, port):
         self._port = port
         self._writers = []
-        self.is_down = False
         self.bytes_until_cut = None
         """Gives each new connection the number of bytes that the server may send on it."""
 
@@ -26,8 +25,6 @@ class FlakyProxy:
             self._writers.pop().transport.abort()
 
     async def _serve(self, from_client, to_client):
-        if self.is_down:
-            return to_client.transport.abort()
         from_server, to_server = await asyncio.open_connection("127.0.0.1", self._port)
         self._writers += [to_client, to_server]
         allowed = self.bytes_until_cut() if self.bytes_until_cut else 2**40

@@ -51,7 +51,8 @@ class EventStream(Response):
             relaying.result()
         except ThreadkeepError as error:
             if not self._has_started:
-                return await self._refusal(error)(scope, receive, send)
+                await self._refusal(error)(scope, receive, send)
+                return
             await self._write(send, b"data: %b\n\n" % self._refusal(error).body)
         await send({"type": "http.response.body", "body": b""})
 

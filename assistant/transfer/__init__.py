@@ -1,0 +1,1 @@
+"""Exports, and importing them or other products' message lists."""

@@ -1,0 +1,94 @@
+"""Which tables an export holds. All else that it needs to know is read from their definitions."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import AwareDatetime, Base64Bytes, BaseModel, ConfigDict, Field, create_model
+from sqlalchemy import Column, ColumnElement, Table, and_, bindparam, select
+from sqlmodel import SQLModel
+
+from assistant.slack import tables as slack
+from assistant.support.handoffs import Handoff
+from memory.key_info.tables import Statement
+from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
+from tools.results import MapResult
+from tools.tables import DocumentRow, Upload
+
+FORMAT = 1
+LEFT_OUT = ("message_index", "index_cursor", "document_index", "claim", "alembic_version")
+"""Indexes are rebuilt by upkeep, and leases mean nothing to another deployment."""
+WATERMARKS = {("conversation", "facts_through"): "fact_statement"}
+"""Columns that mean "every row of that table up to this key", which need not be a row's key any more."""
+
+_MOMENT = Annotated[
+    AwareDatetime, Field(gt=datetime(2, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
+]
+_AS_TEXT: dict[Any, Any] = {bytes: Base64Bytes, datetime: _MOMENT}
+
+
+@dataclass(frozen=True)
+class Kind:
+    model: type[SQLModel]
+    batch: int = 200
+    """How many rows to hold at once."""
+
+    @property
+    def name(self) -> str:
+        return str(self.model.__tablename__)
+
+    @property
+    def table(self) -> Table:
+        return SQLModel.metadata.tables[self.name]
+
+    @cached_property
+    def references(self) -> dict[str, str]:
+        """The table that each foreign key points to, by column."""
+        return {key.parent.name: key.column.table.name for key in self.table.foreign_keys}
+
+    @cached_property
+    def of_one_owner(self) -> ColumnElement[bool]:
+        """Rows whose every reference leads to `owner_pk`. Kept map results about the library's do not."""
+        if self.model is Owner:
+            return self.table.c.pk == bindparam("owner_pk")
+        others = {column: name for column, name in self.references.items() if name != self.name}
+        return and_(*(_leads_to_owner(self.table.c[column], KINDS[name]) for column, name in others.items()))
+
+    @cached_property
+    def schema(self) -> type[BaseModel]:
+        """What a row in a file must look like. Table models do not validate."""
+        hints = get_type_hints(self.model)
+        fields: dict[str, Any] = {}
+        for name, field in self.model.model_fields.items():
+            is_required = field.is_required() or name == "pk"
+            default = ... if is_required else field.get_default(call_default_factory=True)
+            fields[name] = (_AS_TEXT.get(hints[name], hints[name]), default)
+        return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+def _leads_to_owner(column: Column[int], parent: Kind) -> ColumnElement[bool]:
+    if parent.model is Owner:
+        return column == bindparam("owner_pk")
+    leads_there = column.in_(select(parent.table.c.pk).where(parent.of_one_owner))
+    return column.is_(None) | leads_there if column.nullable else leads_there
+
+
+OWNED = (
+    Kind(Owner),
+    Kind(Conversation),
+    Kind(Message),
+    Kind(Summary),
+    Kind(Statement),
+    Kind(DocumentRow, batch=1),
+    Kind(Upload, batch=1),
+    Kind(MapResult),
+    Kind(Handoff),
+    Kind(slack.Pending),
+    Kind(slack.Answer),
+    Kind(slack.Post),
+)
+"""Each comes after those that it refers to."""
+OWNERLESS = (Kind(Tombstone), Kind(slack.Seen))
+"""Hashes that keep erased text from coming back, and so outlive their owner."""
+KINDS = {kind.name: kind for kind in (*OWNED, *OWNERLESS)}

@@ -1,0 +1,68 @@
+"""Exporting to a file and importing from one, for a deployment's settings."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from assistant.persona import load_persona
+from assistant.server.auth import valid_owner
+from assistant.service import open_database
+from assistant.settings import Settings
+from assistant.transfer.entries import read_entries
+from assistant.transfer.exporting import write_export
+from assistant.transfer.message_lists import import_lists
+from assistant.transfer.restoring import restore
+from memory.errors import Conflict, InvalidInput, NotFound
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.secrets import mask_cards
+from memory.log import MessageLog
+
+
+async def export_to(settings: Settings, file: IO[bytes], owner: str | None = None) -> Counter[str]:
+    async with open_database(settings) as database:
+        return await database.read(write_export, file, owner)
+
+
+async def import_from(
+    settings: Settings, file: IO[bytes], owner: str | None, conversation: str, *, undelete: bool = False
+) -> Counter[str]:
+    """All of the file in one transaction. `owner` and `conversation` are for message lists."""
+    entries = read_entries(file)
+    if (first := next(entries, None)) is None:
+        raise InvalidInput("The file is empty.")
+    is_export = isinstance(first.value, dict) and "threadkeep_export" in first.value
+    if is_export and owner:
+        raise InvalidInput("--user: an export names its own owners.")
+    if not is_export and not owner:
+        raise InvalidInput(
+            "This is no Threadkeep export. For a list of messages, name their owner with --user."
+        )
+    async with open_database(settings) as database:
+        if not owner:
+            return await database.write(restore, first, entries, undelete=undelete)
+        key_info = KeyInfoCache(database, load_persona(settings.assistant_file).key_phrases)
+        log = MessageLog(database, key_info, mask_cards if settings.mask_cards else None)
+        return await database.write(
+            import_lists, log, chain([first], entries), valid_owner(owner), conversation
+        )
+
+
+@contextmanager
+def private_file(path: Path) -> Iterator[IO[bytes]]:
+    """A new file that only its owner can read, and that appears once it is whole and on disk."""
+    if path.exists():
+        raise Conflict(f"{path} exists already. Name another file.")
+    if not path.parent.is_dir():
+        raise NotFound(f"There is no folder {path.parent}.")
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
+        (draft := Path(folder, path.name)).touch(mode=0o600)
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.rename(path)

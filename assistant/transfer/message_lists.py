@@ -1,0 +1,147 @@
+"""Importing messages in OpenAI's format: one a line, or in lists that are a conversation each."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter
+from sqlmodel import Session
+
+from assistant.server.completions.request import ChatMessage
+from assistant.server.dependencies import CleanText, Id
+from assistant.server.routes.conversations import ImportedMessage
+from assistant.transfer.entries import Entry, at
+from memory.errors import Conflict, InvalidInput, TooLarge
+from memory.log import Appended, MessageLog, NewMessage
+from memory.packing import batches
+from memory.store.owners import lock_owner
+from memory.store.tables import Owner
+
+_BATCH_CHARS = 500_000
+_CHARS_A_ROW = 1000
+_ID: TypeAdapter[str] = TypeAdapter(Id)
+
+
+class _Function(BaseModel):
+    name: CleanText
+    arguments: CleanText
+
+
+class _Call(BaseModel):
+    id: CleanText
+    function: _Function
+
+
+class _Extras(BaseModel):
+    """What other products' logs add to a message."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str | None = None
+    created_at: Any = Field(default=None, validation_alias=AliasChoices("created_at", "timestamp"))
+    tool_calls: list[_Call] | None = None
+
+
+class _Listed(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    messages: list[Any]
+    id: Id | None = Field(
+        default=None, validation_alias=AliasChoices("conversation", "conversation_id", "id")
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _Placed:
+    place: str
+    conversation: str
+    message: NewMessage
+
+
+def import_lists(
+    session: Session, log: MessageLog, entries: Iterable[Entry], owner: str, conversation: str
+) -> Counter[str]:
+    """Ids follow from a message's place in the file, so importing it again adds only what was appended."""
+    with at("--conversation"):
+        _ID.validate_python(conversation)
+    owner_row = lock_owner(session, owner)
+    counts: Counter[str] = Counter()
+    for _, run in groupby(_messages(entries, conversation), key=lambda each: each.conversation):
+        for batch in batches(run, lambda each: len(each.message.text) + _CHARS_A_ROW, _BATCH_CHARS):
+            appended = _append(session, log, owner_row, batch)
+            counts.update(
+                message=len(appended.stored), known=len(appended.known), deleted=len(appended.deleted)
+            )
+    if not counts.total():
+        raise InvalidInput("The file holds no messages.")
+    return counts
+
+
+def _append(session: Session, log: MessageLog, owner: Owner, batch: Sequence[_Placed]) -> Appended:
+    def append(some: Sequence[_Placed]) -> Appended:
+        # A transaction has a thread to itself, with no event loop.
+        prepared = asyncio.run(log.prepare([each.message for each in some]))
+        return log.append(session, owner, some[0].conversation, prepared)
+
+    try:
+        return append(batch)
+    except (Conflict, TooLarge):
+        for each in batch:
+            with at(each.place):
+                append([each])
+        raise
+
+
+def _messages(entries: Iterable[Entry], default: str) -> Iterator[_Placed]:
+    single, lists = _Reader(default), 0
+    for entry in entries:
+        if isinstance(entry.value, dict) and "messages" not in entry.value:
+            yield from single.read(entry.place, entry.value)
+            continue
+        for place, value in _conversations(entry):
+            with at(place):
+                listed = _Listed.model_validate({"messages": value} if isinstance(value, list) else value)
+            lists += 1
+            reader = _Reader(listed.id or (default if lists == 1 else f"{default}-{lists}"))
+            for number, message in enumerate(listed.messages, 1):
+                yield from reader.read(f"{place}, message {number}", message)
+
+
+def _conversations(entry: Entry) -> list[tuple[str, Any]]:
+    match entry.value:
+        case [{"messages": _}, *_]:
+            return [(f"{entry.place}, conversation {n}", each) for n, each in enumerate(entry.value, 1)]
+        case list() | dict():
+            return [(entry.place, entry.value)]
+    raise InvalidInput(f"{entry.place}: this is neither a message nor a list of them.")
+
+
+class _Reader:
+    """Reads one conversation. The log keeps a tool call and its result as one message."""
+
+    def __init__(self, conversation: str) -> None:
+        self._conversation = conversation
+        self._count = 0
+        self._calls: dict[str | None, _Call] = {}
+
+    def read(self, place: str, value: Any) -> Iterator[_Placed]:
+        self._count += 1
+        with at(place):
+            message, extras = ChatMessage.model_validate(value), _Extras.model_validate(value)
+            if message.content is None and not extras.tool_calls:
+                raise InvalidInput("content: the message has none.")
+            self._calls |= {call.id: call for call in extras.tool_calls or ()}
+            call = self._calls.pop(message.tool_call_id, None)
+            checked = ImportedMessage(
+                id=extras.id or f"imported-{self._count}",
+                role="system" if message.role == "developer" else message.role,
+                text=message.text,
+                name=call.function.name if call else message.name,
+                created_at=extras.created_at,
+            )
+        details = {"call_id": call.id, "arguments": call.function.arguments} if call else None
+        if checked.text or not extras.tool_calls:
+            yield _Placed(place, self._conversation, NewMessage(**dict(checked), details=details))
