@@ -1,21 +1,27 @@
 """One client's stream of events: in order, with no gap or repeat, in bounded memory."""
 
 import asyncio
+import time
+from bisect import bisect
 from collections import Counter, deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Self
 
-from assistant import limits
+from assistant import limits, metrics
 from assistant.events import Accepted, Deleted, Delta, Done, Event, Failure, Posted, describe
 from assistant.hub import Hub
 from assistant.replies import Replies
 from memory.errors import NotFound, RateLimited, StorageError, TooLarge
 from memory.log import MessageLog, NewMessage
+from memory.model import Json
 from memory.store.tables import Message
 
 _REPLAY_PAGE = 50
+_REPLAY_CHARS = 2**20
 _EVENT_OVERHEAD = 200
+_ANSWERED_KEPT = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +41,10 @@ class _Place:
     streaming: tuple[str, int] | None = None
     awaited: Counter[str] = field(default_factory=Counter)
     """How many `done` events are owed for each message that this client sent."""
+    asked: tuple[str, float] | None = None
+    """The last message that this client sent and when, until its reply starts."""
+    answered: tuple[str, ...] = ()
+    """The last few messages whose reply it has. Another node's deltas can arrive after the log's copy."""
     resyncing: bool = False
 
     def is_news(self, seq: int) -> bool:
@@ -48,10 +58,15 @@ class _Place:
             self.beyond.remove(self.through)
         return True
 
+    def note(self, message: Json) -> None:
+        if message["role"] == "assistant" and message["reply_to"]:
+            self.answered = (message["reply_to"], *self.answered)[:_ANSWERED_KEPT]
+
     def forget(self, deleted: Deleted) -> list[Failure]:
         """The errors that are owed for messages which will now get no reply."""
         if deleted.messages is None:
             self.through, self.beyond = 0, set()
+        self.answered = ()
         if self.streaming and deleted.covers(self.streaming[0]):
             self.streaming = None
         lost = [question for question in self.awaited if deleted.covers(question)]
@@ -69,6 +84,8 @@ class Feed:
         self._queue: deque[Event | _Replay] = deque()
         self._unread = 0
         self._ready = asyncio.Event()
+        self.overflow: asyncio.Future[RateLimited] = asyncio.get_running_loop().create_future()
+        """Resolves once the client has fallen too far behind. The feed then holds nothing more."""
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +97,9 @@ class Feed:
     async def send(self, conversation: str, message: NewMessage) -> None:
         """Store a user's message. `accepted` follows, and then its reply."""
         place = self._follow(conversation)
-        receipt = await self._replies.accept(self._owner, conversation, message, sender=self)
+        place.asked = (message.id, time.monotonic())
+        # A client that leaves at once must not cut short the start of its reply.
+        receipt = await asyncio.shield(self._replies.accept(self._owner, conversation, message, sender=self))
         self.put(Accepted(conversation, message.id, receipt.question.seq, receipt.is_answered))
         if receipt.is_answered:
             place.awaited[message.id] += 1
@@ -108,7 +127,7 @@ class Feed:
 
     def resync(self, conversation: str, *, only_if_waiting: bool) -> None:
         place = self._places[conversation]
-        is_waiting = place.awaited or place.streaming
+        is_waiting = place.awaited or place.streaming or place.beyond
         if place.through is not None and not place.resyncing and (is_waiting or not only_if_waiting):
             place.resyncing = True
             self._enqueue(_Replay(conversation, None))
@@ -125,10 +144,8 @@ class Feed:
                 else:
                     for event in self._admit(item):
                         yield event
-            if self._unread > limits.UNREAD_CHARS:
-                raise RateLimited(
-                    "This client fell too far behind. Reconnect and subscribe.", code="slow_reader"
-                )
+            if self.overflow.done():
+                raise self.overflow.result()
             self._ready.clear()
             await self._ready.wait()
 
@@ -143,10 +160,15 @@ class Feed:
         return self._places[conversation]
 
     def _enqueue(self, item: Event | _Replay) -> None:
+        if self.overflow.done():
+            return
         self._unread += _size(item)
         self._queue.append(item)
         if self._unread > limits.UNREAD_CHARS:
             self._queue.clear()
+            self.overflow.set_result(
+                RateLimited("This client fell too far behind. Reconnect and subscribe.", code="slow_reader")
+            )
         self._ready.set()
 
     def _admit(self, event: Event) -> list[Event]:
@@ -160,8 +182,10 @@ class Feed:
             case Accepted():
                 place.is_news(event.seq)
             case Posted():
+                place.note(event.message)
                 return [event] if place.is_news(event.message["seq"]) else []
             case Done():
+                place.note(event.message)
                 place.streaming = None
                 return [event] * max(
                     place.awaited.pop(event.reply_to, 0), place.is_news(event.message["seq"])
@@ -174,6 +198,8 @@ class Feed:
         return [event]
 
     def _admit_delta(self, place: _Place, delta: Delta) -> list[Event]:
+        if delta.reply_to in place.answered:
+            return []
         sent = place.streaming[1] if place.streaming and place.streaming[0] == delta.reply_to else 0
         if delta.offset not in (0, sent):
             # The client joined in mid-reply, or has part of this piece: send what it lacks.
@@ -182,6 +208,9 @@ class Feed:
                 return []
             delta = replace(draft, offset=sent, text=draft.text[sent : delta.offset + len(delta.text)])
         place.streaming = (delta.reply_to, delta.offset + len(delta.text))
+        if place.asked and place.asked[0] == delta.reply_to:
+            metrics.first_token.observe(time.monotonic() - place.asked[1])
+            place.asked = None
         return [delta]
 
     async def _replay(self, replay: _Replay) -> AsyncIterator[Event]:
@@ -203,26 +232,30 @@ class Feed:
                 yield Failure.of(error, conversation)
         # Deltas that queued up meanwhile are in the draft, or in a reply that has ended.
         if not place.streaming:
-            stale = [
-                item for item in self._queue if isinstance(item, Delta) and item.conversation == conversation
-            ]
-            for delta in stale:
-                self._queue.remove(delta)
-                self._unread -= _size(delta)
+            self._queue = deque(
+                item
+                for item in self._queue
+                if not (isinstance(item, Delta) and item.conversation == conversation)
+            )
+            self._unread = sum(map(_size, self._queue))
             if draft := self._hub.draft((self._owner, conversation)):
                 self._enqueue(draft)
 
     async def _stored_after(self, conversation: str, seq: int) -> AsyncIterator[Message]:
+        size = _REPLAY_PAGE
         while True:
             try:
-                page = await self._log.page(self._owner, conversation, seq, _REPLAY_PAGE)
+                page = await self._log.page(self._owner, conversation, seq, size)
             except NotFound:
                 return
+            # A client that stalls holds on to the page, so it is cut short where messages are long.
+            kept = bisect(list(accumulate(len(message.text) for message in page)), _REPLAY_CHARS) + 1
+            is_last, page = len(page) < size and len(page) <= kept, page[:kept]
             for message in page:
                 yield message
-            if len(page) < _REPLAY_PAGE:
+            if is_last:
                 return
-            seq = page[-1].seq
+            seq, size = page[-1].seq, min(2 * kept, _REPLAY_PAGE)
 
     @staticmethod
     def _as_event(conversation: str, place: _Place, message: Message) -> Event:

@@ -2,6 +2,12 @@
 
 FRAME_BYTES = 8 * 2**20
 JSON_BODY_BYTES = 32 * 2**20
+JSON_DEPTH = 64
+JSON_VALUES = 500_000
+"""Counted as commas and brackets."""
+TOKEN_REQUESTS_A_MINUTE = 3000
+TOKEN_SOCKETS = 200
+"""These two hold for tokens. The service key has the settings `owner_requests` and `owner_sockets`."""
 ID_CHARS = 200
 MESSAGES_A_REQUEST = 1000
 QUEUED_TURNS = 100

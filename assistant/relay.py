@@ -11,8 +11,10 @@ from contextlib import asynccontextmanager
 
 import orjson
 import psycopg
-from pydantic import TypeAdapter
+from psycopg.conninfo import make_conninfo
+from pydantic import TypeAdapter, ValidationError
 
+from assistant.events import Delta
 from assistant.hub import Hub, Published, Signal
 from memory.store.database import Database
 
@@ -23,12 +25,17 @@ _PIECE_CHARS = 1900  # At four bytes each, this stays under NOTIFY's 8,000.
 _GATHER_SECONDS = 0.02
 _RETRY_SECONDS = 1.0
 _POLL_SECONDS = 3.0
+_KEPT_IN_AN_OUTAGE = 10_000
+# Without keep-alives, a listener would wait for ever on a database that vanished without a goodbye.
+_CONNECTION = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
 _NEWS = TypeAdapter(list[Published | Signal])
 
 
 class Relay:
     def __init__(self, database: Database, hub: Hub) -> None:
-        self._url = database.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        self._database = database
+        url = database.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        self._address = make_conninfo(url, **_CONNECTION)
         self._hub = hub
         self._node = secrets.token_hex(4)
         self._outbox: list[Published | Signal] = []
@@ -53,7 +60,7 @@ class Relay:
         self._has_news.set()
 
     async def _connect(self) -> psycopg.AsyncConnection:
-        return await psycopg.AsyncConnection.connect(self._url, autocommit=True, connect_timeout=5)
+        return await psycopg.AsyncConnection.connect(self._address, autocommit=True)
 
     async def _notify(self) -> None:
         while True:
@@ -61,19 +68,24 @@ class Relay:
                 async with await self._connect() as connection:
                     while await self._has_news.wait():
                         await asyncio.sleep(_GATHER_SECONDS)
-                        await connection.execute(
-                            "SELECT pg_notify(%s, piece) FROM unnest(%s::text[]) AS piece",
-                            (_CHANNEL, self._take_pieces()),
-                        )
+                        await self._send(connection)
             except psycopg.OperationalError:
-                self._outbox.clear()
+                # A later piece or the reply's end makes up for lost deltas. Nothing does for the rest.
+                self._outbox = [news for news in self._outbox if not _is_delta(news)][-_KEPT_IN_AN_OUTAGE:]
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    def _take_pieces(self) -> list[str]:
+    async def _send(self, connection: psycopg.AsyncConnection) -> None:
+        count = len(self._outbox)
+        await connection.execute(
+            "SELECT pg_notify(%s, piece) FROM unnest(%s::text[]) AS piece", (_CHANNEL, self._pieces())
+        )
+        del self._outbox[:count]
+        if not self._outbox:
+            self._has_news.clear()
+
+    def _pieces(self) -> list[str]:
         """Pieces count down to 0, which also keeps PostgreSQL from merging equal ones."""
         body = orjson.dumps(self._outbox).decode()
-        self._outbox = []
-        self._has_news.clear()
         starts = range(0, len(body), _PIECE_CHARS)
         return [
             f"{self._node} {len(starts) - n} {body[at : at + _PIECE_CHARS]}" for n, at in enumerate(starts, 1)
@@ -89,6 +101,9 @@ class Relay:
                     await self._receive(connection)
             except psycopg.OperationalError:
                 log.warning("Lost the database's notifications; reconnecting.")
+                # The pooled connections have most likely died with this one, and would each fail a request.
+                for engine in (self._database.read_engine, self._database.write_engine):
+                    engine.dispose()
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _receive(self, connection: psycopg.AsyncConnection) -> None:
@@ -100,11 +115,22 @@ class Relay:
                 continue
             pieces.append(piece)
             if remaining == "0":
-                for news in _NEWS.validate_json("".join(pieces)):
-                    self._hub.receive(news)
+                self._deliver("".join(pieces))
                 pieces = []
+
+    def _deliver(self, body: str) -> None:
+        try:
+            batch = _NEWS.validate_json(body)
+        except ValidationError:  # During an upgrade, a newer node may send events that this one lacks.
+            return self._hub.resync(only_if_waiting=False)
+        for news in batch:
+            self._hub.receive(news)
 
     async def _poll(self) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             self._hub.resync(only_if_waiting=True)
+
+
+def _is_delta(news: Published | Signal) -> bool:
+    return isinstance(news, Published) and isinstance(news.event, Delta)

@@ -6,10 +6,12 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
 
 from assistant import limits
+from assistant.allowance import SHARE_SECONDS, Allowance
 from assistant.events import Deleted, Posted, describe
 from assistant.feed import Feed
 from assistant.hub import Cancel, Erased, Hub, Signal
 from assistant.keys import Keys
+from assistant.metering import MeteredModel
 from assistant.models import Models, open_models
 from assistant.persona import Persona, load_persona, load_tools
 from assistant.relay import Relay
@@ -56,7 +58,12 @@ class Service:
     ) -> None:
         self.settings = settings
         self.database = database
-        self.models = models
+        self.allowance = Allowance(
+            database, tokens=settings.owner_daily_tokens, cost=settings.owner_daily_cost
+        )
+        self.models = models = Models(
+            MeteredModel(models.main, self.allowance), MeteredModel(models.cheap, self.allowance)
+        )
         self.keys = Keys(settings)
         self.hub = Hub()
         self.upkeep = Upkeep(database)
@@ -100,6 +107,7 @@ class Service:
         for part in (self.conversations.compactor, self.recall, self.documents, self.finder):
             self.upkeep.add(part.chore)
         self.upkeep.every(SWEEP_SECONDS, self.replies.sweep)
+        self.upkeep.every(SHARE_SECONDS, self.allowance.share)
         if settings.retention_days:
             self.upkeep.every(
                 min(_RETENTION_SWEEP_SECONDS, settings.retention_days * 86400), self.apply_retention
@@ -167,6 +175,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
                 await database.scrub()
         else:
             await stack.enter_async_context(Relay(database, service.hub).running())
+        await stack.enter_async_context(service.allowance.kept())
         await stack.enter_async_context(service.upkeep.running())
         stack.push_async_callback(service.replies.drain, limits.DRAIN_SECONDS)
         await service.replies.sweep()

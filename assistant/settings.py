@@ -26,6 +26,11 @@ class Settings(BaseSettings, ModelSettings):
     retention_days: float | None = Field(default=None, gt=0)
     max_cost: float = Field(default=0.5, ge=0)
 
+    owner_requests: int = Field(default=60_000, ge=1, description="A minute, on each process.")
+    owner_sockets: int = Field(default=20_000, ge=1, description="At once, on each process.")
+    owner_daily_tokens: int = Field(default=500_000_000, ge=1)
+    owner_daily_cost: float = Field(default=250, gt=0, description="In US dollars.")
+
     assistant_file: FilePath | None = None
     tools_file: FilePath | None = None
     mask_cards: bool = False

@@ -3,16 +3,21 @@
 import asyncio
 import logging
 import random
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from datetime import timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from sqlmodel import Session
 
+from assistant import metrics
+from assistant.metering import charged_to
 from memory.errors import StorageError, Superseded, ThreadkeepError
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
+from memory.store.tables import now
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +35,14 @@ class Upkeep:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._triggered: set[str] = set()
         self._held: set[Lease] = set()
+        self._seen_since: dict[Chore, dict[Job, float]] = {}
         self.every(SWEEP_SECONDS, self.sweep)
         self.every(leases.LEASE_SECONDS / 4, self._renew)
 
     def add(self, chore: Chore) -> None:
         self._slots[chore] = asyncio.Semaphore(chore.concurrency)
 
-    def every(self, seconds: float, tick: Callable[[], Awaitable[None]]) -> None:
+    def every(self, seconds: float, tick: Callable[[], Awaitable[None]], *, at_start: bool = False) -> None:
         async def run() -> None:
             with suppress(asyncio.CancelledError):  # Shutting down is no fault to report.
                 try:
@@ -44,7 +50,8 @@ class Upkeep:
                 except StorageError as error:
                     log.warning("Upkeep is waiting for the database. %s", error)
 
-        self._scheduler.add_job(run, "interval", seconds=seconds)
+        first = now() + timedelta(seconds=0 if at_start else seconds)
+        self._scheduler.add_job(run, "interval", seconds=seconds, next_run_time=first)
 
     def trigger(self, chore: Chore, job: Job) -> None:
         """Run the job soon. If it is running, it runs once more, since it may have missed the news."""
@@ -78,8 +85,11 @@ class Upkeep:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def sweep(self) -> None:
-        for chore, jobs in (await self._database.read(self._claimable)).items():
-            for job in [job for job in jobs if _key(chore, job) not in self._tasks][:_JOBS_A_SWEEP]:
+        pending, taken = await self._database.read(self._survey)
+        taken.update(self._tasks)
+        for chore, jobs in pending.items():
+            self._note_lag(chore, jobs)
+            for job in [job for job in jobs if _key(chore, job) not in taken][:_JOBS_A_SWEEP]:
                 self.trigger(chore, job)
 
     async def finish(self, *chores: Chore) -> None:
@@ -89,12 +99,16 @@ class Upkeep:
         while tasks := [task for key, task in self._tasks.items() if key.startswith(names)]:
             await asyncio.wait(tasks)
 
-    def _claimable(self, session: Session) -> dict[Chore, Sequence[Job]]:
-        taken = leases.unavailable_keys(session)
-        return {
-            chore: [job for job in chore.pending(session) if _key(chore, job) not in taken]
-            for chore in self._slots
-        }
+    def _survey(self, session: Session) -> tuple[dict[Chore, Sequence[Job]], set[str]]:
+        return {chore: chore.pending(session) for chore in list(self._slots)}, leases.unavailable_keys(
+            session
+        )
+
+    def _note_lag(self, chore: Chore, jobs: Sequence[Job]) -> None:
+        moment, earlier = time.monotonic(), self._seen_since.get(chore, {})
+        since = self._seen_since[chore] = {job: earlier.get(job, moment) for job in jobs}
+        metrics.upkeep_pending.labels(chore.name).set(len(since))
+        metrics.upkeep_lag.labels(chore.name).set(moment - min(since.values(), default=moment))
 
     async def _renew(self) -> None:
         if self._held:
@@ -107,7 +121,7 @@ class Upkeep:
                 async with self._slots[chore]:
                     self._triggered.discard(key)
                     if lease := await self._database.write(leases.claim, key):
-                        with self.holding(lease):
+                        with self.holding(lease), charged_to(job.owner):
                             await self._attempt(chore, job, lease)
         except StorageError as error:
             log.warning("%s is waiting for the database. %s", key, error)
@@ -124,18 +138,19 @@ class Upkeep:
             await self._database.write(lease.release)
             raise
         except Exception as error:
+            known = error if isinstance(error, ThreadkeepError) else ThreadkeepError(type(error).__name__)
             # Pauses grow without end in sight, so work that keeps failing stops costing money.
             pause = min(_FIRST_PAUSE_SECONDS * 3 ** min(lease.failures, 10), _LONGEST_PAUSE_SECONDS)
-            is_known = isinstance(error, ThreadkeepError)
-            cause = error if is_known else type(error).__name__
+            pause = max(pause * random.uniform(0.8, 1.2), known.details.get("retry_after", 0))
+            metrics.errors.labels("upkeep", known.code).inc()
             log.error(
-                "%s failed, and is tried again in about %d s. %s",
+                "%s failed, and is tried again in %d s. %s",
                 lease.key,
                 pause,
-                cause,
-                exc_info=not is_known,
+                known,
+                exc_info=known is not error,
             )
-            await self._database.write(lease.postpone, pause * random.uniform(0.8, 1.2))
+            await self._database.write(lease.postpone, pause)
             return
         await self._database.write(lease.release)
 

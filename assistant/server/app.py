@@ -12,11 +12,21 @@ from assistant.server.dependencies import ServiceDep
 from assistant.server.errors import render_errors
 from assistant.server.gate import Gate
 from assistant.server.page import serve_page
-from assistant.server.routes import answers, conversations, documents, key_info, openai, search, support
+from assistant.server.quotas import Quotas
+from assistant.server.routes import (
+    answers,
+    conversations,
+    documents,
+    key_info,
+    openai,
+    operations,
+    search,
+    support,
+)
 from assistant.settings import Settings
 from memory.model import Json
 
-_ROUTES = (conversations, key_info, openai, search, documents, answers, support)
+_ROUTES = (conversations, key_info, openai, search, documents, answers, support, operations)
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -31,6 +41,7 @@ def create_app(settings: Settings) -> FastAPI:
         # Its spans and logs could carry what users wrote to a collector.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    app.state.quotas = Quotas(settings)
     app.include_router(websocket.router)
     for routes in _ROUTES:
         # The gate checks the key; this only tells the OpenAPI document about it.

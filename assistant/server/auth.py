@@ -1,12 +1,12 @@
 """Who is calling, and for which owner."""
 
 import re
-from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
 from assistant import limits
 from assistant.keys import Caller
+from assistant.server.quotas import Quotas
 from assistant.service import Service
 from memory.errors import Forbidden, InvalidInput
 
@@ -17,6 +17,11 @@ RESERVED_PREFIXES = ("slack:", "threadkeep:")
 def service_of(connection: HTTPConnection) -> Service:
     service: Service = connection.app.state.service
     return service
+
+
+def quotas_of(connection: HTTPConnection) -> Quotas:
+    quotas: Quotas = connection.app.state.quotas
+    return quotas
 
 
 def authenticate(connection: HTTPConnection) -> Caller:
@@ -64,6 +69,6 @@ def valid_owner(named: str | None) -> str:
 def check_origin(connection: HTTPConnection) -> None:
     """Browsers let any site open a websocket, so only this server's page and the listed sites may."""
     origin = connection.headers.get("origin", "").lower()
-    is_own = urlsplit(origin).netloc == connection.headers.get("host", "").lower()
+    is_own = origin.partition("://")[2] == connection.headers.get("host", "").lower()
     if origin and not is_own and origin not in service_of(connection).settings.allowed_origins:
         raise Forbidden("This site is not among THREADKEEP_ALLOWED_ORIGINS.", code="origin_not_allowed")

@@ -7,6 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from assistant import metrics
 from memory import errors
 from memory.errors import InvalidInput, ThreadkeepError
 from memory.text import clean
@@ -27,6 +28,7 @@ _STATUSES: dict[type, int] = {
 
 def error_response(error: ThreadkeepError, status: int | None = None) -> JSONResponse:
     status = status or next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
+    metrics.errors.labels("http", error.code).inc()
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if "retry_after" in error.details:
         headers["Retry-After"] = str(error.details["retry_after"])
@@ -48,8 +50,6 @@ def render_errors(app: FastAPI) -> None:
         # FastAPI wraps whatever is raised while it reads a body.
         if isinstance(error.__cause__, ThreadkeepError):
             return error_response(error.__cause__)
-        if isinstance(error.__cause__, RecursionError):
-            return error_response(InvalidInput("The JSON is nested too deeply."))
         code = HTTPStatus(error.status_code).name.lower()
         return error_response(ThreadkeepError(error.detail, code=code), error.status_code)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
 
 from assistant.server.dependencies import MAX_SEQ, CleanText, Id
+from assistant.server.json_shape import check_shape
 from memory.errors import InvalidInput
 
 
@@ -45,12 +46,11 @@ _TYPES = "auth, send, cancel, subscribe or unsubscribe"
 
 
 def parse_frame(text: str | None) -> Frame:
-    """Raises `InvalidInput` that names the field, and the message if the frame did."""
+    """Raises an error that names the field, and the message if the frame did."""
+    check_shape((text or "").encode())
     try:
         # Unlike faster parsers, this one lets a lone surrogate through to be cleaned.
         data = json.loads(text or "")
-    except RecursionError:
-        raise InvalidInput("The JSON is nested too deeply.") from None
     except ValueError:
         data = None
     if not isinstance(data, dict):

@@ -1,11 +1,13 @@
-"""What every request under /v1 passes before its body is read: the key, and a limit on size."""
+"""What every request under /v1 passes before its body is parsed: the key, the quota, and limits on size."""
 
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from assistant import limits
-from assistant.server.auth import authenticate
+from assistant.metering import charged_to
+from assistant.server.auth import authenticate, named_owner, quotas_of
 from assistant.server.errors import error_response
+from assistant.server.json_shape import check_shape
 from memory.errors import ThreadkeepError, TooLarge
 
 
@@ -18,27 +20,32 @@ class Gate:
             return await self._app(scope, receive, send)
         connection = HTTPConnection(scope)
         try:
-            connection.state.caller = authenticate(connection)
+            caller = connection.state.caller = authenticate(connection)
+            if owner := caller.owner or named_owner(connection):
+                quotas_of(connection).count_request(caller, owner)
             # A PUT is an upload, which has a limit of its own.
             if scope["method"] != "PUT":
                 _check_size(int(connection.headers.get("content-length", 0)))
                 receive = _bounded(receive)
         except ThreadkeepError as error:
             return await error_response(error)(scope, receive, send)
-        return await self._app(scope, receive, send)
+        with charged_to(owner):
+            return await self._app(scope, receive, send)
 
 
 def _bounded(receive: Receive) -> Receive:
-    size = 0
+    body = bytearray()
 
-    async def counting() -> Message:
-        nonlocal size
+    async def checking() -> Message:
         message = await receive()
-        size += len(message.get("body", b""))
-        _check_size(size)
+        body.extend(message.get("body", b""))
+        _check_size(len(body))
+        if not message.get("more_body"):
+            check_shape(bytes(body))
+            body.clear()
         return message
 
-    return counting
+    return checking
 
 
 def _check_size(size: int) -> None:

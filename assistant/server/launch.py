@@ -7,19 +7,28 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
+from filelock import FileLock, Timeout
+
 from assistant.keys import Caller, Keys
+from assistant.logs import configure_logging
 from assistant.settings import Settings
-from memory.errors import InvalidInput, ThreadkeepError
+from memory.errors import Conflict, InvalidInput, ThreadkeepError
+
+log = logging.getLogger(__name__)
 
 ADDRESS_FILE = "address"
 _SIGN_IN_SECONDS = 7 * 24 * 3600
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_RESPAWN_SECONDS = 1.0
 
 
 def launch(settings: Settings) -> None:
@@ -27,11 +36,34 @@ def launch(settings: Settings) -> None:
 
     if settings.workers > 1 and settings.database.startswith("sqlite"):
         raise InvalidInput("More than one worker needs PostgreSQL: add --database-url postgresql://...")
-    with reserve_port(settings.host, settings.port) as listener:
+    _allow_many_sockets()
+    with reserve_port(settings.host, settings.port) as listener, _alone_on_sqlite(settings):
         if settings.workers == 1:
             _run_node(settings, listener, announce=True)
         else:
             _supervise(settings, listener)
+
+
+def _allow_many_sockets() -> None:
+    """The usual soft limit is 1,024 open files."""
+    if sys.platform != "win32":
+        import resource
+
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError):  # macOS reports a hard limit that it does not grant.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def _alone_on_sqlite(settings: Settings) -> AbstractContextManager[object]:
+    """Two servers on one file would not hear each other's events, and each would void the other's leases."""
+    if settings.database_url:
+        return nullcontext()
+    try:
+        return FileLock(settings.data_path("server.lock"), mode=0o600).acquire(blocking=False)
+    except Timeout:
+        raise Conflict(
+            f"Another server is using {settings.data_dir}. Several nodes need PostgreSQL."
+        ) from None
 
 
 def _run_node(settings: Settings, listener: socket.socket, *, announce: bool) -> None:
@@ -42,20 +74,19 @@ def _run_node(settings: Settings, listener: socket.socket, *, announce: bool) ->
         if announce:
             _announce(settings, listener.getsockname()[1])
 
-    logging.basicConfig(level=logging.WARNING, format="%(message)s")
-    for package in ("assistant", "tools", "memory"):
-        logging.getLogger(package).setLevel(logging.INFO)
+    configure_logging()
     Node(settings, on_ready).run([listener])
 
 
 def _announce(settings: Settings, port: int) -> None:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    (path := settings.data_path(ADDRESS_FILE)).touch(mode=0o600)
-    path.write_text(address)
+    with suppress(OSError):  # Only `threadkeep chat` wants it, and a full disk must not stop the server.
+        (path := settings.data_path(ADDRESS_FILE)).touch(mode=0o600)
+        path.write_text(address)
     lines = [f"Threadkeep is ready at {address}, answering with {settings.model}."]
-    # On a shared server the output is a log, and a link that signs in has no place there.
-    if settings.host in _LOOPBACK:
+    # Where a server is deployed, its output is a log, and a link that signs in has no place there.
+    if settings.host in _LOOPBACK and (sys.stdout.isatty() or not settings.api_key):
         token = Keys(settings).sign(Caller("user", getpass.getuser(), time.time() + _SIGN_IN_SECONDS))
         lines += [f"  In a browser:  {address}/#token={token}", "  In a terminal: threadkeep chat"]
     print(*lines, sep="\n", flush=True)
@@ -77,6 +108,9 @@ def _run_worker(settings: Settings, listener: socket.socket, announce: bool) -> 
 
 def _supervise(settings: Settings, listener: socket.socket) -> None:
     """Replace a worker that is killed. One that ends by itself, as on a bad setting, ends them all."""
+    from prometheus_client.multiprocess import mark_process_dead
+
+    from assistant.metrics import SHARED_FOLDER
 
     def start(*, announce: bool) -> BaseProcess:
         # Spawned, because litellm's runtime does not survive a fork.
@@ -86,15 +120,22 @@ def _supervise(settings: Settings, listener: socket.socket) -> None:
         worker.start()
         return worker
 
+    configure_logging()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    figures = tempfile.TemporaryDirectory(prefix="threadkeep-metrics-")
+    os.environ[SHARED_FOLDER] = figures.name
     workers = [start(announce=number == 0) for number in range(settings.workers)]
     try:
         while wait([worker.sentinel for worker in workers]):
             for number, worker in enumerate(workers):
-                if worker.exitcode is not None and worker.exitcode >= 0:
-                    raise SystemExit(worker.exitcode)
-                if worker.exitcode is not None:
-                    workers[number] = start(announce=False)
+                if (code := worker.exitcode) is None:
+                    continue
+                if code >= 0:
+                    raise SystemExit(code)
+                log.error("The worker %s was killed by signal %d, and is replaced.", worker.pid, -code)
+                mark_process_dead(worker.pid)  # type: ignore[no-untyped-call]
+                time.sleep(_RESPAWN_SECONDS)
+                workers[number] = start(announce=False)
     except KeyboardInterrupt:
         pass
     finally:
@@ -102,3 +143,4 @@ def _supervise(settings: Settings, listener: socket.socket) -> None:
             worker.terminate()
         for worker in workers:
             worker.join()
+        figures.cleanup()

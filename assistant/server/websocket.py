@@ -9,7 +9,7 @@ import orjson
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 
-from assistant import limits
+from assistant import limits, metrics
 from assistant.events import Event, Failure, HandoffChanged
 from assistant.feed import Feed
 from assistant.keys import Caller
@@ -18,13 +18,14 @@ from assistant.server.auth import (
     authenticate,
     check_origin,
     named_owner,
+    quotas_of,
     require_handoff,
     service_of,
     valid_owner,
 )
 from assistant.server.frames import Auth, CancelReply, Frame, Send, Subscribe, Unsubscribe, parse_frame
 from assistant.service import Service
-from memory.errors import Forbidden, InvalidInput, RateLimited, ThreadkeepError, Unauthorized
+from memory.errors import Forbidden, InvalidInput, RateLimited, ThreadkeepError, TooLarge, Unauthorized
 from memory.log import NewMessage
 
 router = APIRouter()
@@ -38,7 +39,9 @@ async def chat(socket: WebSocket) -> None:
     await socket.accept()
     try:
         caller, owner = await _sign_in(socket)
-        with service.feed(owner) as feed:
+        with quotas_of(socket).socket(caller, owner), service.feed(owner) as feed:
+            if "authorization" not in socket.headers:
+                await socket.send_json({"type": "ready", "user": owner})
             await _converse(socket, service, feed, owner, caller)
     except WebSocketDisconnect:
         pass
@@ -56,15 +59,13 @@ async def _sign_in(socket: WebSocket) -> tuple[Caller, str]:
         caller = authenticate(socket)
         return caller, _owner(caller, named_owner(socket))
     frame = None
-    with suppress(TimeoutError, InvalidInput):
+    with suppress(TimeoutError, InvalidInput, TooLarge):
         async with asyncio.timeout(limits.AUTH_SECONDS):
             frame = parse_frame(await _receive(socket))
     if not isinstance(frame, Auth):
         raise Unauthorized("Send an Authorization header, or an `auth` frame with a `token` first.")
     caller = service_of(socket).keys.identify(frame.token)
-    owner = _owner(caller, frame.user or named_owner(socket))
-    await socket.send_json({"type": "ready", "user": owner})
-    return caller, owner
+    return caller, _owner(caller, frame.user or named_owner(socket))
 
 
 def _owner(caller: Caller, named: str | None) -> str:
@@ -76,14 +77,17 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
 
     async def read() -> None:
         while True:
-            text = await _receive(socket)
+            frame = None
             try:
-                frame = parse_frame(text)
-            except InvalidInput as error:
-                feed.put(Failure(error.code, error.message, **error.details))
-            else:
-                # A client that leaves at once must not cut short the start of its reply.
-                await asyncio.shield(_handle(frame, service, feed, owner, caller))
+                frame = parse_frame(await _receive(socket))
+                # Stopping a reply saves work, so it is never refused.
+                if not isinstance(frame, CancelReply):
+                    quotas_of(socket).count_request(caller, owner)
+                await _handle(frame, service, feed, owner, caller)
+            except ThreadkeepError as error:
+                feed.put(_refusal(error, frame))
+            del frame  # An idle socket must not hold on to its last message.
+            await asyncio.sleep(0)  # Frames that have piled up would otherwise keep other sockets waiting.
 
     async def write() -> None:
         async for event in feed:
@@ -98,37 +102,44 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
     tasks = [asyncio.create_task(read()), asyncio.create_task(write())]
     try:
         lifetime = caller.expires_at and caller.expires_at - time.time()
-        ended, _ = await asyncio.wait(tasks, timeout=lifetime, return_when=asyncio.FIRST_COMPLETED)
+        ended, _ = await asyncio.wait(
+            [*tasks, feed.overflow], timeout=lifetime, return_when=asyncio.FIRST_COMPLETED
+        )
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+    if feed.overflow.done():  # The writer cannot say so, being stuck on the client that does not read.
+        raise feed.overflow.result()
     for task in ended:
         task.result()
     raise Unauthorized("The token has expired.", code="token_expired")
 
 
 async def _handle(frame: Frame, service: Service, feed: Feed, owner: str, caller: Caller) -> None:
-    try:
-        if caller.kind == "agent" and not isinstance(frame, Unsubscribe):
-            if not isinstance(frame, Subscribe):
-                raise Forbidden("An agent's socket only follows. Write by POST, with the role `agent`.")
-            await require_handoff(service, owner, frame.conversation)
-        match frame:
-            case Send():
-                await feed.send(frame.conversation, NewMessage(frame.id, "user", frame.text, frame.name))
-            case CancelReply():
-                service.replies.cancel(owner, frame.conversation)
-            case Subscribe():
-                feed.subscribe(frame.conversation, frame.after)
-            case Unsubscribe():
-                feed.unsubscribe(frame.conversation)
-            case Auth():
-                raise InvalidInput("type: this socket is signed in already.")
-            case _:
-                assert_never(frame)
-    except ThreadkeepError as error:
-        feed.put(Failure.of(error, getattr(frame, "conversation", None), getattr(frame, "id", None)))
+    if caller.kind == "agent" and not isinstance(frame, Unsubscribe):
+        if not isinstance(frame, Subscribe):
+            raise Forbidden("An agent's socket only follows. Write by POST, with the role `agent`.")
+        await require_handoff(service, owner, frame.conversation)
+    match frame:
+        case Send():
+            await feed.send(frame.conversation, NewMessage(frame.id, "user", frame.text, frame.name))
+        case CancelReply():
+            service.replies.cancel(owner, frame.conversation)
+        case Subscribe():
+            feed.subscribe(frame.conversation, frame.after)
+        case Unsubscribe():
+            feed.unsubscribe(frame.conversation)
+        case Auth():
+            raise InvalidInput("type: this socket is signed in already.")
+        case _:
+            assert_never(frame)
+
+
+def _refusal(error: ThreadkeepError, frame: Frame | None) -> Failure:
+    if frame is None:
+        return Failure(error.code, error.message, **error.details)
+    return Failure.of(error, getattr(frame, "conversation", None), getattr(frame, "id", None))
 
 
 async def _receive(socket: WebSocket) -> str | None:
@@ -139,4 +150,6 @@ async def _receive(socket: WebSocket) -> str | None:
 
 
 async def _send(socket: WebSocket, event: Event) -> None:
+    if isinstance(event, Failure):
+        metrics.errors.labels("websocket", event.code).inc()
     await socket.send_text(orjson.dumps(event).decode())

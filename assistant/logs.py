@@ -1,0 +1,93 @@
+"""The server's log: JSON lines, or plain ones on a terminal, with no message text and no keys.
+
+Our own messages are written to hold neither. Nobody can promise that of an exception's message or of a
+library's log line, so of those only the type and the place in the code are kept.
+"""
+
+import logging
+import sys
+import threading
+import traceback
+import warnings
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from memory.errors import ThreadkeepError
+from memory.text import clean
+
+_OURS = ("assistant", "tools", "memory")
+
+log = logging.getLogger(__name__)
+
+
+def configure_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(PlainFormatter() if sys.stderr.isatty() else JsonFormatter())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    for package in _OURS:
+        logging.getLogger(package).setLevel(logging.INFO)
+    # Python prints these by itself, with their messages.
+    warnings.showwarning = _log_warning
+    threading.excepthook = lambda failure: log.error("A thread failed.", exc_info=failure.exc_value)
+    sys.unraisablehook = lambda failure: log.error("A clean-up failed.", exc_info=failure.exc_value)
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "pid": record.process,
+            "message": _message(record),
+        }
+        if trace := _trace(record):
+            entry["traceback"] = trace
+        return orjson.dumps(entry).decode()
+
+
+class PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join([_message(record), *_trace(record)])
+
+
+def _message(record: logging.LogRecord) -> str:
+    package = record.name.partition(".")[0]
+    if package in _OURS:
+        return clean(record.getMessage())
+    if package == "uvicorn":  # Its templates are constants; what a client sent is in the arguments.
+        return str(record.msg).strip()
+    return f"{record.name} logged a message at {record.pathname}:{record.lineno}."
+
+
+def _trace(record: logging.LogRecord) -> list[str]:
+    return _lines_of(record.exc_info[1], set()) if record.exc_info else []
+
+
+def _lines_of(error: BaseException | None, seen: set[int]) -> list[str]:
+    """Causes come first, as in Python's own tracebacks."""
+    if error is None or id(error) in seen:
+        return []
+    seen.add(id(error))
+    members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    earlier = [
+        line for each in (error.__cause__ or error.__context__, *members) for line in _lines_of(each, seen)
+    ]
+    frames = [
+        f"  {frame.f_code.co_filename}:{line} in {frame.f_code.co_name}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    name = f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
+    if isinstance(error, ThreadkeepError):
+        name += f": {error.code}"
+    elif isinstance(error, OSError) and error.errno:
+        name += f": errno {error.errno}"
+    return [*earlier, *frames, name]
+
+
+def _log_warning(
+    _message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: Any
+) -> None:
+    log.warning("%s at %s:%d.", category.__name__, filename, lineno)

@@ -1,0 +1,66 @@
+"""How many requests and sockets one owner may have. They protect a process, so each counts its own."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cachetools import TTLCache
+
+from assistant import limits, metrics
+from assistant.keys import Caller
+from assistant.settings import Settings
+from memory.errors import RateLimited
+
+_MINUTE = 60
+_ACCOUNTS = 100_000
+
+_Account = tuple[str, str | None]
+
+
+class Quotas:
+    """A token is in a stranger's hands, and the service key in the operator's, so they count apart."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        # After a minute of silence a bucket is full again, which is the same as having none.
+        self._buckets = TTLCache[_Account, tuple[float, float]](_ACCOUNTS, _MINUTE)
+        self._sockets = Counter[_Account]()
+
+    def count_request(self, caller: Caller, owner: str | None) -> None:
+        """A frame is a request too. A whole minute's worth may come at once."""
+        most = self._most(caller, self._settings.owner_requests, limits.TOKEN_REQUESTS_A_MINUTE)
+        account, moment = _account(caller, owner), time.monotonic()
+        left, since = self._buckets.get(account, (most, moment))
+        left = min(most, left + (moment - since) * most / _MINUTE)
+        if left < 1:
+            raise RateLimited(
+                f"One user may make {most:,} requests a minute.",
+                retry_after=math.ceil((1 - left) * _MINUTE / most),
+            )
+        self._buckets[account] = (left - 1, moment)
+
+    @contextmanager
+    def socket(self, caller: Caller, owner: str) -> Iterator[None]:
+        self.count_request(caller, owner)
+        most = self._most(caller, self._settings.owner_sockets, limits.TOKEN_SOCKETS)
+        account = _account(caller, owner)
+        if self._sockets[account] >= most:
+            raise RateLimited(f"One user may hold {most:,} sockets. Close one.", code="too_many_sockets")
+        self._sockets[account] += 1
+        try:
+            with metrics.sockets.track_inprogress():
+                yield
+        finally:
+            self._sockets[account] -= 1
+            if not self._sockets[account]:
+                del self._sockets[account]
+
+    @staticmethod
+    def _most(caller: Caller, for_any: int, for_tokens: int) -> int:
+        return for_any if caller.kind == "service" else min(for_any, for_tokens)
+
+
+def _account(caller: Caller, owner: str | None) -> _Account:
+    return caller.kind, caller.name or owner

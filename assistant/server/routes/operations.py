@@ -1,0 +1,18 @@
+"""What an operator's monitoring reads."""
+
+import asyncio
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from assistant import metrics
+from assistant.server.dependencies import ServiceKeyOnly
+
+router = APIRouter(prefix="/v1", tags=["operations"])
+
+
+@router.get("/metrics", dependencies=[ServiceKeyOnly], response_class=PlainTextResponse)
+async def read_metrics() -> Response:
+    """Prometheus metrics, added up over this server's workers."""
+    return Response(await asyncio.to_thread(metrics.render), media_type=CONTENT_TYPE_PLAIN_0_0_4)
