@@ -53,7 +53,7 @@ def entries(session: Session, owner: str, id: str | None = None) -> list[Entry]:
 
 
 def _heads(session: Session, table: Any, owner: str, id: str | None) -> Sequence[tuple[Any, str | None]]:
-    bulk = [Upload.data] if table is Upload else [table.text, table.outline, table.page_starts]
+    bulk: list[Any] = [Upload.data] if table is Upload else [table.text, table.outline, table.page_starts]
     query = (
         select(table, Conversation.id)
         .options(*map(defer, bulk))

@@ -72,7 +72,7 @@ class Documents:
                 self._relabel(session, row, current, filename, attached_to)
             else:
                 _check_queue(session, row)
-                place = {"owner_pk": row.pk, "conversation_pk": attached_to, "id": id}
+                place: Json = {"owner_pk": row.pk, "conversation_pk": attached_to, "id": id}
                 session.add(Upload(**place, filename=filename, version=version, data=data))
             return Job(owner, row.pk)
 

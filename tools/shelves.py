@@ -1,7 +1,7 @@
 """Each owner's documents, held in memory and checked against the database at every use."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from cachetools import LRUCache
@@ -11,6 +11,7 @@ from sqlmodel import Session, col, select
 from memory.packing import batches
 from memory.store.tables import Message, Owner, mask
 from tools.document import Document
+from tools.readers.outline import squeeze
 from tools.tables import LIBRARY, DocumentRow
 
 _CACHED_TOKENS = 60_000_000
@@ -75,15 +76,13 @@ def _load(session: Session, owner: Owner, known: dict[int, Document]) -> dict[in
     }
 
 
-def _masked(document: Document, hidden: list[list[int]] | None) -> Document:
+def _masked(document: Document, hidden: Sequence[list[int]] | None) -> Document:
     """What the owner had forgotten in a long message is also hidden in the document made of it."""
     if not hidden:
         return document
     content = document.content
-    text = mask(content.text, hidden)
+    text = mask(content.text, list(hidden))
     outline = [
-        section
-        for section in content.outline
-        if " ".join(text[section.start : section.end].split()).find(section.title) >= 0
+        section for section in content.outline if section.title in squeeze(text[section.start : section.end])
     ]
     return replace(document, content=replace(content, text=text, outline=outline))

@@ -1,9 +1,8 @@
 """The stored form of a document."""
 
 from datetime import datetime
-from typing import Literal
 
-from sqlalchemy import JSON, String, UniqueConstraint
+from sqlalchemy import JSON, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 from memory.model import Json
@@ -15,7 +14,7 @@ LIBRARY = "threadkeep:library"
 
 
 class DocumentRow(SQLModel, table=True):
-    """A re-upload replaces the row, so whatever hangs from its key goes with the old version."""
+    """A document that has been read. A new version replaces the row, and whatever hangs from its key."""
 
     __tablename__ = "document"
     __table_args__ = (UniqueConstraint("owner_pk", "id"), NEVER_REUSE_KEYS)
@@ -28,7 +27,7 @@ class DocumentRow(SQLModel, table=True):
     """Set when the document is a message that was too long for a prompt."""
     id: str
     filename: str
-    status: Literal["reading", "ready", "failed"] = Field(default="ready", sa_type=String)
+
     version: str
     tokens: int = 0
     created_at: datetime = Field(default_factory=now)

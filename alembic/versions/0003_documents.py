@@ -45,7 +45,6 @@ def upgrade() -> None:
         sa.Column("message_pk", KEY, nullable=True),
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("filename", sa.String(), nullable=False),
-        sa.Column("status", sa.String(), nullable=False),
         sa.Column("version", sa.String(), nullable=False),
         sa.Column("tokens", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),

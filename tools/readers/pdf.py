@@ -96,7 +96,7 @@ def _write(
 def _bookmarks(file: Any, pages: Sequence[Sequence[Line]]) -> defaultdict[int, list[_Bookmark]]:
     """By page. One that only groups others starts where the next one does."""
     by_page = defaultdict[int, list[_Bookmark]](list)
-    waiting = []
+    waiting: list[tuple[str, int]] = []
     for entry in file.get_toc():
         if _PAGE_BOOKMARK.fullmatch(title := entry.get_title().strip()):
             continue

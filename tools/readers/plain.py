@@ -12,6 +12,7 @@ from tools.readers.outline import Heading, squeeze, with_outline
 from tools.readers.running import EdgeLine, running_lines
 
 _LINE = re.compile(r"^(?P<indent>[^\S\n]*+)(?P<text>\S.*)", re.MULTILINE)
+_AFTER_FORM_FEED = re.compile(r"(?<=\f)(?=\n{0,9}+[^\n])")
 _FENCE = re.compile(r"```[^`]*$|~~~")
 _HASHES = re.compile(r"(#{1,6}) (.+)")
 _UNDERLINE = re.compile(r"([=~-])\1{2,}+")
@@ -24,8 +25,7 @@ _UNDERLINE_SIZES = {"=": 1.9, "-": 1.8, "~": 1.7}
 
 def read(data: bytes) -> Content:
     text = decode(data)
-    pages = text.rstrip().split("\f")
-    if len(pages) == 1:
+    if len(pages := _AFTER_FORM_FEED.split(text)) == 1:
         return outlined(text)
     pages = list(_without_running_lines(pages))
     return outlined("".join(pages), [0, *accumulate(map(len, pages[:-1]))])
@@ -38,7 +38,7 @@ def outlined(text: str, page_starts: Sequence[int] = ()) -> Content:
 
 
 def _without_running_lines(pages: Sequence[str]) -> Iterator[str]:
-    bodies = [page.strip("\n").split("\n") for page in pages]
+    bodies = [page.rstrip().strip("\n").split("\n") for page in pages]
     edges = [
         EdgeLine(page, edge, lines[edge].strip())
         for page, lines in enumerate(bodies)
@@ -48,7 +48,7 @@ def _without_running_lines(pages: Sequence[str]) -> Iterator[str]:
     running = {(line.page, line.place) for line in running_lines(edges, len(pages))}
     for page, lines in enumerate(bodies):
         body = lines[(page, 0) in running : -1 if (page, -1) in running else None]
-        yield "\n".join(body).strip("\n") + "\n\n"
+        yield "\n".join(body).strip("\n") + "\n\n" if running else pages[page]
 
 
 def _blocks(text: str) -> Iterator[Block]:

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 from itertools import accumulate
+from typing import Any
 
 from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
+from docutils.parsers.rst.states import Inliner
 
 from tools.document import Content
 from tools.readers.decoding import decode
-from tools.readers.outline import Heading, with_outline
+from tools.readers.outline import MAX_TITLE_CHARS, Heading, with_outline
 
 _ROLE = re.compile(r":[\w:+.-]{1,40}:`([^`]*)`")
 # Python takes these for line ends, and an editor does not.
@@ -25,7 +27,7 @@ def read(data: bytes) -> Content:
     settings.line_length_limit = len(text) * settings.tab_width
     settings.syntax_highlight = "none"
     tree = utils.new_document("upload", settings)
-    Parser().parse(_FALSE_LINE_END.sub(" ", text), tree)
+    Parser(inliner=_title_inliner()).parse(_FALSE_LINE_END.sub(" ", text), tree)
 
     lines = text.split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
@@ -37,6 +39,19 @@ def read(data: bytes) -> Content:
         start = starts[line - 1 if is_overlined and has_room else line]
         headings.append(Heading(_ROLE.sub(r"\1", title.astext()), depth, start))
     return with_outline(text, headings)
+
+
+def _title_inliner() -> Any:
+    """Only titles need their inline markup parsed, which in a long paragraph takes quadratic time."""
+    inliner: Any = Inliner()  # It reads its own class's attributes, so it cannot be subclassed.
+    parse = inliner.parse
+
+    def parse_if_title(text: str, *where: Any) -> Any:
+        is_title = len(text) <= MAX_TITLE_CHARS and "\n" not in text
+        return parse(text, *where) if is_title else ([nodes.Text(text)], [])
+
+    inliner.parse = parse_if_title
+    return inliner
 
 
 def _titles(parent: nodes.Element, depth: int) -> Iterator[tuple[nodes.Node, int]]:

@@ -151,7 +151,7 @@ class _Flow:
 
 def _flat(element: HtmlElement) -> str:
     """All of its text on one line."""
-    parts = []
+    parts: list[str | None] = []
     for event, each in etree.iterwalk(element, events=("start", "end")):
         if each.tag in _BLOCKS or each.tag == "br":
             parts.append(" ")

@@ -132,7 +132,7 @@ async def _upload(
 async def _describe(service: Service, owner: str, id: str) -> Json:
     if not (entries := await service.documents.list(owner, id)):
         raise NotFound(f"There is no document {id!r}.")
-    described = asdict(entries[0]) | {"pages": None, "outline": []}
+    described: Json = asdict(entries[0]) | {"pages": None, "outline": []}
     if entries[0].version:
         content = (await service.documents.get(owner, id)).content
         described["pages"] = len(content.page_starts) or None
