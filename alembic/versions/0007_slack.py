@@ -26,6 +26,7 @@ def upgrade() -> None:
         sa.Column("user", sa.String(), nullable=False),
         sa.Column("user_team", sa.String(), nullable=False),
         sa.Column("status", sa.String(), nullable=False),
+        sa.Column("is_withdrawn", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["conversation_pk"], ["conversation.pk"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("pk"),
         sqlite_autoincrement=True,

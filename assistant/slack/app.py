@@ -49,12 +49,15 @@ class Listener:
             service.upkeep.add(part.chore)
 
     def as_bolt_app(self) -> AsyncApp:
+        async def authorize() -> AuthorizeResult:
+            return AuthorizeResult(enterprise_id=None, team_id=self._identity.team)
+
         app = AsyncApp(
             name="threadkeep",
             client=self._api.client,
             logger=_library_log,
             # Bolt's own check asks Slack, and acknowledges the event unheard if that fails.
-            authorize=self._authorize,
+            authorize=authorize,
             process_before_response=True,
             # Deletions of the bot's own messages matter.
             ignoring_self_events_enabled=False,
@@ -64,9 +67,6 @@ class Listener:
         app.command(re.compile(".*"))(self._on_command)
         app.error(_on_error)
         return app
-
-    async def _authorize(self) -> AuthorizeResult:
-        return AuthorizeResult(enterprise_id=None, team_id=self._identity.team)
 
     async def _on_event(self, event: Json, request: AsyncBoltRequest) -> None:
         if event["type"] == "file_deleted":

@@ -4,14 +4,14 @@ import asyncio
 import time
 from weakref import WeakValueDictionary
 
-from sqlmodel import Session, col, delete, select
+from sqlmodel import Session, col, delete, select, update
 
 from assistant.service import Service
 from assistant.slack.api import Identity
 from assistant.slack.events import DELETED, Change, Command, microseconds, owner_of
 from assistant.slack.markup import MENTION, to_plain
 from assistant.slack.tables import Answer, Kind, Pending, Post, Seen
-from memory.log import ensure_conversation, find_conversation, tombstone_key
+from memory.log import ensure_conversation, find_conversation, find_message, tombstone_key
 from memory.store.database import upsert
 from memory.store.owners import lock_owner, lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner
@@ -86,6 +86,18 @@ def refuse_earlier(session: Session, owner: str, user: str, version: int) -> Non
     _advance(session, tombstone_key(owner, "erased", user), version)
 
 
+def withdraw(session: Session, owner: Owner, conversation: str, answer: Answer) -> list[Stored]:
+    """Have an answer's reply erased, now or when it has been written. Needs the owner's lock."""
+    session.exec(update(Answer).where(col(Answer.pk) == answer.pk).values(is_withdrawn=True))
+    replies = select(Message.id).where(
+        Message.conversation_pk == answer.conversation_pk,
+        Message.reply_to == answer.question,
+        Message.role == "assistant",
+    )
+    reply = session.exec(replies).first()
+    return _add(session, owner, Pending(kind="delete", conversation=conversation, ts=reply)) if reply else []
+
+
 def _store_message(session: Session, change: Change, text: str, is_retry: bool) -> list[Stored]:
     message, key = change.message, _message_key(change)
     is_joined = find_conversation(session, change.owner, change.conversation)
@@ -100,7 +112,7 @@ def _store_message(session: Session, change: Change, text: str, is_retry: bool) 
     kind: Kind = "note" if change.is_for_another else "ask"
     if not is_first or (is_late and not change.is_for_bot):
         kind = "edit"
-    if kind == "edit" and not is_joined:
+    if kind == "edit" and not _is_remembered(session, change):
         return []
     owner = lock_owner(session, change.owner)
     event = Pending(
@@ -134,7 +146,7 @@ def _store_deletion(session: Session, change: Change) -> list[Stored]:
 def _store_reply_deletion(session: Session, change: Change) -> list[Stored]:
     """Somebody deleted one of the bot's own messages."""
     found = session.exec(
-        select(Owner.name, Conversation, Answer.question)
+        select(Owner.name, Conversation.id, Answer)
         .select_from(Post)
         .join(Answer)
         .join(Conversation)
@@ -143,20 +155,25 @@ def _store_reply_deletion(session: Session, change: Change) -> list[Stored]:
     ).first()
     if found is None:
         return []
-    name, conversation, question = found
-    owner = lock_owner(session, name)
-    replies = select(Message.id).where(
-        Message.conversation_pk == conversation.pk, Message.role == "assistant"
-    )
-    if (reply := session.exec(replies.where(Message.reply_to == question)).first()) is None:
-        return []
-    return _add(session, owner, Pending(kind="delete", conversation=conversation.id, ts=reply))
+    name, conversation, answer = found
+    return withdraw(session, lock_owner(session, name), conversation, answer)
 
 
 def _add(session: Session, owner: Owner, event: Pending) -> list[Stored]:
     event.owner_pk = owner.pk
     session.add(event)
     return [(owner.name, event)]
+
+
+def _is_remembered(session: Session, change: Change) -> bool:
+    """Whether the message is in the log or on its way there."""
+    lock_owner_if_any(session, change.owner)
+    if (conversation := find_conversation(session, change.owner, change.conversation)) is None:
+        return False
+    waiting = select(Pending.pk).where(
+        Pending.conversation_pk == conversation.pk, Pending.ts == change.message.ts
+    )
+    return bool(find_message(session, conversation, change.message.ts) or session.exec(waiting).first())
 
 
 def _was_erased(session: Session, change: Change) -> bool:
@@ -173,7 +190,7 @@ def _advance(session: Session, key: str, version: int, *, only_first: bool = Fal
         insert = insert.on_conflict_do_nothing()
     else:
         insert = insert.on_conflict_do_update(
-            ["key"], set_={"version": version}, where=Seen.version < version
+            index_elements=["key"], set_={"version": version}, where=Seen.version < version
         )
     return session.exec(insert.returning(Seen.key)).first() is not None
 

@@ -1,5 +1,6 @@
 """Moving a conversation's stored events into memory, in order."""
 
+import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import replace
@@ -25,9 +26,10 @@ from memory.store.tables import Conversation, Message, Owner
 log = logging.getLogger(__name__)
 
 FILES = "slack_files"
-"""In a message's `details`: the documents that came with it."""
+"""In a message's `details`: the ids of the documents that came with it."""
 
 _DOWNLOAD_TRIES = 3
+_FILES_AT_ONCE = 4
 
 
 class Intake:
@@ -36,7 +38,8 @@ class Intake:
     ) -> None:
         self._service, self._api, self._identity = service, api, identity
         self._people, self._outbox = people, outbox
-        self.chore = Chore("slack_intake", _conversations_with_events, self._take_all, concurrency=16)
+        self._file_slots = asyncio.Semaphore(_FILES_AT_ONCE)
+        self.chore = Chore("slack_intake", _conversations_with_events, self._take_all, concurrency=500)
 
     async def _take_all(self, job: Job, lease: Lease) -> None:
         database = self._service.database
@@ -83,10 +86,13 @@ class Intake:
 
     async def _edit(self, owner: str, event: Pending, stored: Message, lease: Lease) -> None:
         service = self._service
-        files: dict[str, str] = (stored.details or {}).get(FILES, {})
-        for removed in files.keys() - event.files:
-            await service.documents.delete(owner, removed)
-        edit = await self._as_message(event, {id: name for id, name in files.items() if id in event.files})
+        files = {}
+        for id in (stored.details or {}).get(FILES, ()):
+            if id in event.files:
+                files |= {entry.id: entry.filename for entry in await service.documents.list(owner, id)}
+            else:
+                await service.documents.delete(owner, id)
+        edit = await self._as_message(event, files)
         await service.database.write(lease.verify)
         with suppress(NotFound):
             await service.eraser.edit_message(owner, event.conversation, edit)
@@ -103,7 +109,7 @@ class Intake:
             "\n".join(filter(None, lines)),
             None if is_direct(event.channel) else await self._people.speaker(event.user),
             datetime.fromtimestamp(float(event.ts), UTC),
-            {FILES: files} if files else None,
+            {FILES: list(files)} if files else None,
         )
         [prepared] = await self._service.log.prepare([message])
         return prepared
@@ -116,7 +122,8 @@ class Intake:
             try:
                 file = (await self._api.call("files.info", file=id))["file"]
                 name = self._service.log.admit(file.get("name") or id)
-                await self._store_file(owner, event, id, name, await self._api.download(file))
+                async with self._file_slots:
+                    await self._store_file(owner, event, id, name, await self._api.download(file))
                 names[id] = name
             except (Refused, Unavailable, InvalidInput, TooLarge, RateLimited, NotFound, Conflict) as error:
                 if isinstance(error, Unavailable) and lease.failures + 1 < _DOWNLOAD_TRIES:

@@ -17,7 +17,7 @@ _TOKEN = re.compile(r"<([^<>|@][^<>|]*)(?:\|([^<>]*))?>")
 # HTML in a code block is spared, as Slack may show an entity there as it is written.
 _OPENS_MENTION = re.compile(r"<(?=\\?(?:[@#]|!(?!--|doctype|\[CDATA)))", re.IGNORECASE)
 _BARE_BROADCAST = re.compile(r"(?<![a-z0-9])@(?=(?:channel|here|everyone|group)(?![a-z0-9]))", re.IGNORECASE)
-_FENCE = re.compile(r"^ *(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
+_FENCE = re.compile(r"^ *(`{3,}+|~{3,}+)([^`\n]*)$", re.MULTILINE)
 _MARKDOWN_SIGN = re.compile(r"[\\`*_~\[\]]")
 _WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
 

@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlalchemy import literal_column
-from sqlmodel import Session, col, select, update
+from sqlmodel import Session, col, select
 
 from assistant.events import Accepted, Delta, Done, Failure, ToolActivity
 from assistant.feed import Feed
 from assistant.service import Service
 from assistant.slack.api import Identity, Refused, SlackApi
+from assistant.slack.inbox import withdraw
 from assistant.slack.markup import literal, whole_words, with_sources
 from assistant.slack.posts import Posts
 from assistant.slack.tables import Answer
@@ -90,7 +91,7 @@ class Outbox:
             try:
                 while (final := await self._watch(owner, answer, posts, lease)) is None:
                     pass
-                await self._database.write(lease.verify)
+                await self._database.write(_check_wanted, answer, lease)
                 await posts.show(final)
             except NotFound:
                 await posts.show("")
@@ -153,7 +154,16 @@ def _is_awaited(session: Session, answer: Answer, lease: Lease) -> bool:
     return _question(session, answer)[1].status == "pending"
 
 
-def _settle(session: Session, owner: str, answer: Answer, lease: Lease) -> None:
-    lock_owner_if_any(session, owner)
+def _check_wanted(session: Session, answer: Answer, lease: Lease) -> None:
     lease.verify(session)
-    session.exec(update(Answer).where(col(Answer.pk) == answer.pk).values(status="settled"))
+    if (row := session.get(Answer, answer.pk)) is None or row.is_withdrawn:
+        raise NotFound("The reply has been erased.")
+
+
+def _settle(session: Session, owner: str, answer: Answer, lease: Lease) -> None:
+    locked = lock_owner_if_any(session, owner)
+    lease.verify(session)
+    if locked and (row := session.get(Answer, answer.pk)):
+        row.status = "settled"
+        if row.is_withdrawn:
+            withdraw(session, locked, session.get_one(Conversation, row.conversation_pk).id, row)

@@ -6,7 +6,6 @@ from assistant.slack.api import Refused, SlackApi
 from assistant.slack.markup import MENTION, name_people
 from memory.model import Json
 
-_MENTIONS_NAMED = 20
 _NAME_CHARS = 80
 
 
@@ -20,8 +19,13 @@ class People:
         return await self._name(user) + speaker_suffix(user)
 
     async def name_mentions(self, text: str) -> str:
-        mentioned = list(dict.fromkeys(MENTION.findall(text)))[:_MENTIONS_NAMED]
-        return name_people(text, {user: await self._name(user) for user in mentioned})
+        """A message that names a crowd must not use up the look-ups that other people's messages need."""
+        names = {
+            user: await self._name(user)
+            for user in MENTION.findall(text)
+            if user in self._names or self._api.has_spare("users.info")
+        }
+        return name_people(text, names)
 
     async def is_admin(self, user: str) -> bool:
         return bool((await self._look_up(user)).get("is_admin"))

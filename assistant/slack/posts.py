@@ -34,6 +34,7 @@ class Posts:
         self._database, self._api, self._identity = database, api, identity
         self._owner, self._answer, self._lease = owner, answer, lease
         self._pages: list[_Page] = []
+        self._may_draft = True
         self._may_stream = answer.thread_ts is not None
 
     async def resume(self) -> None:
@@ -48,17 +49,10 @@ class Posts:
 
     async def show_draft(self, markdown: str) -> None:
         """Leaves out any call that would have to wait, or that a finished reply might need."""
-        pages = paginate(markdown)
-        for at, text in enumerate(pages):
-            is_last = at == len(pages) - 1
-            if at < len(self._pages):
-                await self._refresh(self._pages[at], text, is_last=is_last)
-            elif self._may_stream and is_last and self._has_spare("chat.startStream", "chat.stopStream"):
-                await self._start_stream(text)
-            elif self._has_spare("chat.postMessage"):
-                await self._create("chat.postMessage", text)
-            else:
-                return
+        try:
+            await self._advance(paginate(markdown) if self._may_draft else [])
+        except Refused:
+            self._may_draft = False  # The final text gets a try of its own.
 
     async def show(self, markdown: str) -> None:
         """The final text. An empty one takes back what was posted."""
@@ -74,6 +68,18 @@ class Posts:
             await self._record(page.pk, None)
             with suppress(Refused):
                 await self._call("chat.delete", ts=page.ts)
+
+    async def _advance(self, pages: list[str]) -> None:
+        for at, text in enumerate(pages):
+            is_last = at == len(pages) - 1
+            if at < len(self._pages):
+                await self._refresh(self._pages[at], text, is_last=is_last)
+            elif self._may_stream and is_last and self._has_spare("chat.startStream", "chat.stopStream"):
+                await self._start_stream(text)
+            elif self._has_spare("chat.postMessage"):
+                await self._create("chat.postMessage", text)
+            else:
+                return
 
     async def _refresh(self, page: _Page, text: str, *, is_last: bool) -> None:
         if page.is_streaming and is_last and (addition := _addition(page, text)) is not None:

@@ -64,6 +64,8 @@ class Answer(SQLModel, table=True):
     user: str
     user_team: str
     status: Literal["owed", "settled"] = Field(default="owed", sa_type=String)
+    is_withdrawn: bool = False
+    """Somebody deleted its draft in Slack, so the reply is erased as soon as there is one."""
 
 
 class Post(SQLModel, table=True):

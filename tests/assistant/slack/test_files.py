@@ -1,0 +1,108 @@
+import asyncio
+import json
+
+from aiohttp import web
+
+from tests.support import eventually, sqlite_only
+from tests.support.slack_server import BOT, BOT_TOKEN, CHANNEL, SlackServer
+
+POLICY = (
+    b"# Policy\n\n## Refunds\n\nA refund takes fourteen days.\n\n## Shipping\n\nParcels leave on Mondays.\n"
+)
+OWNER = "slack:T1:UADA"
+
+
+def redirect(to):
+    return lambda: web.Response(status=302, headers={"Location": to})
+
+
+@sqlite_only
+async def test_a_shared_file_is_cited_in_any_thread_of_its_channel(bot, slack, model):
+    model.script = lambda body: "A refund takes fourteen days."
+    file = slack.upload("policy.md", POLICY)
+    thread = (await slack.say(f"<@{BOT}> read this", CHANNEL, subtype="file_share", files=[file]))["ts"]
+    await bot.settle()
+    await slack.say(f"<@{BOT}> how long does a refund take?", CHANNEL)
+    await bot.settle()
+    assert slack.downloads == [f"Bearer {BOT_TOKEN}"]
+    assert (await bot.remembered(CHANNEL, thread))[0] == "read this\n(Shared policy.md)"
+    assert "A refund takes fourteen days." in json.dumps(model.requests[-1]["messages"][-1])
+    reply, sources = slack.texts()[-1].split("\n\n**Sources**\n")
+    assert reply == "A refund takes fourteen days."
+    assert "policy.md, Refunds: “" in sources
+    assert "fourteen days.”" in sources
+
+
+@sqlite_only
+async def test_the_sender_is_told_why_a_file_was_not_read(bot, slack):
+    reasons = {
+        "not supported": {"name": "<!channel>.png", "data": b"\x89PNG\r\n\x1a\n\x00\x00"},
+        "damaged": {"name": "broken.pdf", "data": b"%PDF-1.7 nothing"},
+        "at most": {"size": 2**30},
+        "only a link": {"is_external": True},
+        "sign-in page": {"served": lambda: web.Response(text="<html>Sign in", content_type="text/html")},
+        "404": {"served": lambda: web.Response(status=404)},
+        "too often": {"served": redirect("?again")},
+    }
+    files = [slack.upload(**{"name": "a.md", "data": POLICY} | about) for about in reasons.values()]
+    await slack.say("", subtype="file_share", files=files)
+    await bot.settle()
+    for reason, notice in zip(reasons, slack.notices, strict=True):
+        assert reason in notice
+    assert (slack.messages, await bot.service.documents.list(OWNER)) == ([], [])
+
+
+@sqlite_only
+async def test_a_download_that_keeps_failing_does_not_block_its_message(bot, slack, monkeypatch):
+    monkeypatch.setattr("assistant.upkeep._FIRST_PAUSE_SECONDS", 0)
+    await slack.say(
+        "Read this", files=[slack.upload("a.md", POLICY, served=lambda: web.Response(status=503))]
+    )
+    for _ in range(3):
+        await bot.settle()
+    assert slack.notices == ["I could not read a.md. Slack answered with status 503."]
+    assert (len(slack.downloads), len(slack.messages)) == (3, 1)
+
+
+@sqlite_only
+async def test_the_token_goes_only_to_slack(bot, slack):
+    async with SlackServer() as elsewhere:
+        foreign = f"{elsewhere.url}/files/{elsewhere.upload('a.md', POLICY)['id']}"
+        moved = slack.upload("moved.md", POLICY)
+        files = [
+            slack.upload("direct.md", POLICY, url_private_download=foreign),
+            slack.upload("redirected.md", POLICY, served=redirect(foreign)),
+            slack.upload("within.md", POLICY, served=redirect(f"/files/{moved['id']}")),
+        ]
+        await slack.say("Read these", files=files)
+        await bot.settle()
+    assert elsewhere.downloads == []
+    assert [entry.filename for entry in await bot.service.documents.list(OWNER)] == ["within.md"]
+    assert len(slack.notices) == 2
+
+
+async def test_a_document_goes_when_its_file_or_its_message_does(bot, slack):
+    files = [slack.upload(name, POLICY) for name in ("a.md", "b.md", "c.md")]
+    message = await slack.say("Read these", files=files)
+    await bot.settle()
+    edit = slack.edit_of(message, "Read those", files=[files[0] | {"mode": "tombstone"}, *files[1:]])
+    for event, left in (
+        (edit, ["b.md", "c.md"]),
+        ({"type": "file_deleted", "file_id": files[1]["id"]}, ["c.md"]),
+        (slack.deletion_of(edit["message"]), []),
+    ):
+        await slack.deliver(event)
+        await bot.settle()
+        assert [entry.filename for entry in await bot.service.documents.list(OWNER)] == left
+
+
+@sqlite_only
+async def test_a_download_in_flight_does_not_outlive_an_erasure(bot, slack):
+    download = slack.holds["download"] = asyncio.Event()
+    await slack.say("Read this", files=[slack.upload("policy.md", POLICY)])
+    await eventually(lambda: slack.downloads)
+    (await bot.http.delete(f"/v1/users/{OWNER}")).raise_for_status()
+    download.set()
+    await bot.settle()
+    assert await slack.command("memory") == "I remember nothing here."
+    assert slack.messages == []
