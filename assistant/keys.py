@@ -6,6 +6,8 @@ import os
 import secrets
 import tempfile
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -38,15 +40,15 @@ class Keys:
             if settings.api_key
             else _stored_keys(settings.data_path(KEY_FILE))
         )
-        self._keys = listed.replace(",", " ").split()
-        if not self._keys:
+        self.accepted = listed.replace(",", " ").split()
+        if not self.accepted:
             raise InvalidInput(
                 f"THREADKEEP_API_KEY, or else the file {KEY_FILE} in the data folder, holds no key."
             )
 
     @property
     def current(self) -> str:
-        return self._keys[0]
+        return self.accepted[0]
 
     def sign(self, caller: Caller) -> str:
         claims = base64.urlsafe_b64encode(orjson.dumps(asdict(caller))).decode()
@@ -57,15 +59,26 @@ class Keys:
         return _signature(self.current, body.decode())
 
     def identify(self, credential: str) -> Caller:
-        if any(_same(credential, key) for key in self._keys):
+        if any(_same(credential, key) for key in self.accepted):
             return Caller("service")
         claims, _, signature = credential.removeprefix(_TOKEN_PREFIX).partition(".")
-        if "{" in claims or not any(_same(signature, _signature(key, claims)) for key in self._keys):
+        if "{" in claims or not any(_same(signature, _signature(key, claims)) for key in self.accepted):
             raise Unauthorized("Send a valid key or token as `Authorization: Bearer <key>`.")
         caller = Caller(**orjson.loads(base64.urlsafe_b64decode(claims)))
         if caller.expires_at is None or caller.expires_at <= time.time():
             raise Unauthorized("The token has expired.", code="token_expired")
         return caller
+
+
+def new_key() -> str:
+    return f"tk_{secrets.token_urlsafe(32)}"
+
+
+def store_keys(settings: Settings, keys: Sequence[str]) -> None:
+    if settings.api_key:
+        raise InvalidInput("The keys are in THREADKEEP_API_KEY. Change that list; the newest goes first.")
+    path = settings.data_path(KEY_FILE)
+    _private_file(path.parent, keys).replace(path)
 
 
 def _signature(key: str, claims: str) -> str:
@@ -78,12 +91,16 @@ def _same(given: str, expected: str) -> bool:
 
 def _stored_keys(path: Path) -> str:
     if not path.exists():
-        # Linking a finished private file means that two first starts agree on one whole key.
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            print(f"tk_{secrets.token_urlsafe(32)}", file=draft, flush=True)
-            os.fsync(draft.fileno())
-            try:
-                path.hardlink_to(draft.name)
-            except FileExistsError:
-                return path.read_text()
+        # Linking a finished file means that two first starts agree on one whole key.
+        draft = _private_file(path.parent, [new_key()])
+        with suppress(FileExistsError):
+            path.hardlink_to(draft)
+        draft.unlink()
     return path.read_text()
+
+
+def _private_file(folder: Path, lines: Sequence[str]) -> Path:
+    with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as file:
+        print(*lines, sep="\n", file=file, flush=True)
+        os.fsync(file.fileno())
+    return Path(file.name)

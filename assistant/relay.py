@@ -122,7 +122,8 @@ class Relay:
         try:
             batch = _NEWS.validate_json(body)
         except ValidationError:  # During an upgrade, a newer node may send events that this one lacks.
-            return self._hub.resync(only_if_waiting=False)
+            batch = []
+            self._hub.resync(only_if_waiting=False)
         for news in batch:
             self._hub.receive(news)
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
+from functools import partial
 
 from assistant import limits
 from assistant.allowance import SHARE_SECONDS, Allowance
@@ -16,6 +17,7 @@ from assistant.models import Models, open_models
 from assistant.persona import Persona, load_persona, load_tools
 from assistant.relay import Relay
 from assistant.replies import Replies
+from assistant.retention import Retention
 from assistant.schema import migrate
 from assistant.settings import Settings
 from assistant.support.handoffs import Handoffs
@@ -34,16 +36,14 @@ from memory.search.encoder import Encoder, load_encoder
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Job
-from memory.store.tables import Conversation, now
+from memory.store.tables import Conversation
 from memory.tokens import count_tokens
 from tools.answerer import Answerer
 from tools.desk import DocumentDesk
 from tools.documents import Documents
-from tools.leftovers import drop_quotes_of_deleted_documents
+from tools.leftovers import drop_quotes_of_deleted_documents, erase_a_document
 from tools.section_finder import SectionFinder
 from tools.tool import Tool
-
-_RETENTION_SWEEP_SECONDS = 3600
 
 
 class Service:
@@ -80,7 +80,13 @@ class Service:
             context_tokens=models.main.info.budget,
             idle_seconds=settings.idle_seconds,
         )
-        self.eraser = Eraser(database, self.key_info, self._after_erasure, self._announce_deletion)
+        self.eraser = Eraser(
+            database,
+            self.key_info,
+            self._after_erasure,
+            self._announce_deletion,
+            partial(erase_a_document, self.key_info),
+        )
         self.reconciler = Reconciler(
             database, self.log, self.eraser, self.keys.current, self._announce_deletion
         )
@@ -108,10 +114,10 @@ class Service:
             self.upkeep.add(part.chore)
         self.upkeep.every(SWEEP_SECONDS, self.replies.sweep)
         self.upkeep.every(SHARE_SECONDS, self.allowance.share)
-        if settings.retention_days:
-            self.upkeep.every(
-                min(_RETENTION_SWEEP_SECONDS, settings.retention_days * 86400), self.apply_retention
-            )
+        self.upkeep.every(SWEEP_SECONDS, self.eraser.catch_up)
+        if days := settings.retention_days:
+            retention = Retention(database, self.eraser, self.key_info, timedelta(days=days))
+            self.upkeep.every(retention.sweep_seconds, retention.apply, at_start=True)
 
     def feed(self, owner: str) -> Feed:
         return Feed(owner, self.hub, self.log, self.replies)
@@ -125,10 +131,6 @@ class Service:
             self.hub.publish((owner, conversation), Posted(conversation, describe(message)))
         self._start_upkeep(owner, appended.conversation)
         return appended
-
-    async def apply_retention(self) -> None:
-        if days := self.settings.retention_days:
-            await self.eraser.delete_older_than(now() - timedelta(days=days))
 
     def _start_upkeep(self, owner: str, conversation: Conversation) -> None:
         self.upkeep.trigger(self.recall.chore, Job(owner, conversation.owner_pk))

@@ -4,13 +4,17 @@ Facts, vectors and documents go by cascading keys. Summaries over the text are b
 writes them again. Raising the owner's `erasures` voids caches and work in flight.
 """
 
+import asyncio
+from bisect import bisect
 from collections.abc import Awaitable, Callable, Sequence
-from datetime import datetime
+from itertools import accumulate
 
 from sqlalchemy import ColumnElement
-from sqlalchemy.orm import Mapped
-from sqlmodel import Session, col, delete, select, true
+from sqlalchemy.orm import defer
+from sqlmodel import Session, col, delete, false, select, true
+from sqlmodel.sql.expression import SelectOfScalar
 
+from memory.errors import StorageError
 from memory.hiding import void_summaries
 from memory.key_info.cache import KeyInfoCache
 from memory.log import NewMessage, find_conversation, require_conversation, require_message, tombstone_key
@@ -21,6 +25,11 @@ from memory.store.tables import Conversation, Message, Owner, Tombstone
 
 # Other owners' writes get their turn between batches.
 _BATCH = 200
+_BATCH_TOKENS = 200_000
+
+EraseAttachment = Callable[[Session, Owner, SelectOfScalar[int] | None], bool]
+"""Deletes one large thing that hangs from the conversations with these keys or, given None, from the owner.
+False when none is left. Cascading keys would take them all at once, and keep other writers waiting."""
 
 
 class Eraser:
@@ -32,6 +41,7 @@ class Eraser:
         key_info: KeyInfoCache,
         on_erased: Callable[[int], Awaitable[None]],
         on_deleted: Callable[[str, str, list[str] | None], None],
+        erase_attachment: EraseAttachment = lambda *_: False,
     ) -> None:
         """`on_erased` gets an owner's key after any erasure, to clear what lies outside this package.
         `on_deleted` gets an owner, a conversation, and the ids of the deleted messages or None for all.
@@ -40,6 +50,8 @@ class Eraser:
         self._key_info = key_info
         self._on_erased = on_erased
         self._on_deleted = on_deleted
+        self._erase_attachment = erase_attachment
+        self._unsettled: set[int] = set()
 
     async def delete_messages(self, owner: str, conversation: str, ids: Sequence[str]) -> None:
         """Ids that have not arrived yet get a tombstone too: a deletion can overtake its message."""
@@ -91,44 +103,42 @@ class Eraser:
         return message
 
     async def delete_conversation(self, owner: str, conversation: str) -> None:
-        if row := await self._database.read(find_conversation, owner, conversation):
-            await self._erase(owner, true(), conversations=col(Conversation.pk) == row.pk)
+        row = await self._database.read(find_conversation, owner, conversation)
+        # By key, so that one begun under the same id meanwhile is spared. Without one, a retry still settles.
+        await self.delete_conversations(owner, col(Conversation.pk) == row.pk if row else false())
+
+    async def delete_conversations(self, owner: str, chosen: ColumnElement[bool]) -> None:
+        """With their messages, and whatever is attached to them."""
+        await self._erase(owner, chosen, whole_owner=False)
 
     async def delete_owner(self, owner: str) -> None:
-        await self._erase(owner, true(), conversations=true(), whole_owner=True)
-
-    async def delete_older_than(self, cutoff: datetime) -> None:
-        """Retention: every owner's messages from before `cutoff`, and conversations silent since then."""
-        expired, silent = col(Message.created_at) < cutoff, col(Conversation.updated_at) < cutoff
-        for owner in await self._database.read(_owners_with, col(Message.owner_pk), expired):
-            await self._erase(owner, expired)
-        for owner in await self._database.read(_owners_with, col(Conversation.owner_pk), silent):
-            await self._erase(owner, true(), conversations=silent)
+        await self._erase(owner, true(), whole_owner=True)
 
     async def settle(self, owner_pk: int) -> None:
         """After any erasure has been committed: reach the caches, and the bytes left on disk."""
-        await self._on_erased(owner_pk)
-        await self._database.scrub()
+        try:
+            await self._on_erased(owner_pk)
+            await self._database.scrub()
+        except (StorageError, asyncio.CancelledError):
+            self._unsettled.add(owner_pk)
+            raise
 
-    async def _erase(
-        self,
-        owner: str,
-        messages: ColumnElement[bool],
-        *,
-        conversations: ColumnElement[bool] | None = None,
-        whole_owner: bool = False,
-    ) -> None:
-        """Delete the chosen messages or, with `conversations`, those in them and then the conversations."""
+    async def catch_up(self) -> None:
+        """Settle the erasures that could not be at the time, as during a backup."""
+        while self._unsettled:
+            await self.settle(self._unsettled.pop())
 
+    async def _erase(self, owner: str, chosen: ColumnElement[bool], *, whole_owner: bool) -> None:
         def step(session: Session) -> tuple[int, Sequence[str]] | None:
             row = lock_owner(session, owner)
-            if erase_batch(session, row, messages if conversations is None else messages & conversations):
-                return None
-            ids: Sequence[str] = ()
-            if conversations is not None:
-                chosen = delete(Conversation).where(col(Conversation.owner_pk) == row.pk, conversations)
-                ids = session.exec(chosen.returning(col(Conversation.id))).scalars().all()
             row.erasures += 1
+            its = (col(Conversation.owner_pk) == row.pk) & chosen
+            attached_to = None if whole_owner else select(Conversation.pk).where(its)
+            if erase_batch(session, row, chosen) or self._erase_attachment(session, row, attached_to):
+                return None
+            ids = (
+                session.exec(delete(Conversation).where(its).returning(col(Conversation.id))).scalars().all()
+            )
             if whole_owner:
                 session.delete(row)
             return row.pk, ids
@@ -149,9 +159,10 @@ def erase_batch(
     Without `for_good` they are only being replaced, and leave no tombstones.
     """
     found = select(Message, Conversation).join(Conversation).where(Conversation.owner_pk == owner.pk, chosen)
-    batch = session.exec(found.limit(_BATCH)).all()
+    batch = session.exec(found.options(defer(Message.text)).limit(_BATCH)).all()  # type: ignore[arg-type]
     if not batch:
         return False
+    batch = batch[: bisect(list(accumulate(message.tokens for message, _ in batch)), _BATCH_TOKENS) + 1]
     if for_good:
         bury(session, owner.name, [(conversation.id, message.id) for message, conversation in batch])
     void_summaries(session, [message for message, _ in batch])
@@ -170,7 +181,3 @@ def bury(session: Session, owner: str, messages: Sequence[tuple[str, str]]) -> N
     addresses = {*messages, *((conversation, "") for conversation, _ in messages)}
     if keys := [{"key": tombstone_key(owner, *address)} for address in addresses]:
         session.exec(upsert(session, Tombstone).on_conflict_do_nothing(), params=keys)
-
-
-def _owners_with(session: Session, owner_pk: Mapped[int], chosen: ColumnElement[bool]) -> Sequence[str]:
-    return session.exec(select(Owner.name).where(col(Owner.pk).in_(select(owner_pk).where(chosen)))).all()

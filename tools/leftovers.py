@@ -1,55 +1,108 @@
-"""What a deleted document leaves in the log: the quotes in citations, and tool results that hold its text."""
+"""Documents' part in an erasure: their rows, their quotes in citations, and tool results with their text."""
+
+from collections import defaultdict
+from datetime import datetime
 
 from sqlalchemy import String, cast
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, delete, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from memory.hiding import void_summaries
+from memory.key_info.cache import KeyInfoCache
 from memory.model import Json
+from memory.packing import batches
 from memory.store.database import Database
-from memory.store.owners import lock_owner_if_any
+from memory.store.owners import find_owner, lock_owner_if_any
 from memory.store.tables import Message, Owner
 from memory.tokens import count_tokens
-from tools.tables import LIBRARY, DocumentRow
+from tools.tables import LIBRARY, DocumentRow, Upload
 
 _REMOVED = "The document that this result came from has been deleted."
+_MESSAGES_A_WRITE = 200
+
+_Cited = tuple[str, str]
+"""A document's id and version."""
+
+
+def erase_a_document(
+    key_info: KeyInfoCache,
+    session: Session,
+    owner: Owner,
+    attached_to: SelectOfScalar[int] | None,
+    *,
+    older_than: datetime | None = None,
+) -> bool:
+    """Delete one of a locked owner's documents or unread files. False if none is among those chosen."""
+    for table in (Upload, DocumentRow):
+        chosen = select(table.pk, table.id).where(table.owner_pk == owner.pk)
+        if attached_to is not None:
+            chosen = chosen.where(col(table.conversation_pk).in_(attached_to))
+        if older_than:
+            chosen = chosen.where(table.created_at < older_than)
+        for pk, id in session.exec(chosen.limit(1)).all():
+            session.exec(delete(table).where(col(table.pk) == pk))
+            if table is DocumentRow:
+                key_info.drop_document(session, owner.pk, id)
+            return True
+    return False
 
 
 async def drop_quotes_of_deleted_documents(database: Database, owner_pk: int) -> None:
     """It works from what is missing, so it serves every way that a document can go, and can be repeated."""
-
-    def store(session: Session, name: str, pks: list[int], gone: set[str]) -> None:
-        if (owner := lock_owner_if_any(session, name)) is None:
-            return
-        messages = [message for pk in pks if (message := session.get(Message, pk))]
-        for message in messages:
-            kept = [each for each in _sources(message.details) if each.get("document") not in gone]
-            message.details = (message.details or {}) | {"sources": kept}
-            if message.role == "tool":
-                message.text, message.tokens, message.hidden = _REMOVED, count_tokens(_REMOVED), None
-        void_summaries(session, [message for message in messages if message.role == "tool"])
-        owner.erasures += 1
-
-    if found := await database.read(_citing_the_deleted, owner_pk):
-        await database.write(store, *found)
+    for owner, orphans in (await database.read(_citing_the_deleted, owner_pk)).items():
+        for some in batches(list(orphans.items()), lambda _: 1, _MESSAGES_A_WRITE):
+            await database.write(_strip, owner, dict(some))
 
 
-def _citing_the_deleted(session: Session, owner_pk: int) -> tuple[str, list[int], set[str]] | None:
-    citing = select(Message.pk, Message.details).where(
-        Message.owner_pk == owner_pk, cast(col(Message.details), String).contains('"kind":"document"')
-    )
-    cited = {
-        pk: {source["document"] for source in _sources(details) if "document" in source}
-        for pk, details in session.exec(citing)
-    }
-    if not cited:
-        return None
-    readable = (
-        select(DocumentRow.id).join(Owner).where((col(Owner.pk) == owner_pk) | (col(Owner.name) == LIBRARY))
-    )
-    gone = set[str]().union(*cited.values()) - set(session.exec(readable))
-    pks = [pk for pk, documents in cited.items() if documents & gone]
-    return (session.get_one(Owner, owner_pk).name, pks, gone) if pks else None
+def _citing_the_deleted(session: Session, owner_pk: int) -> dict[str, dict[int, set[_Cited]]]:
+    """By owner and message. After an erasure in the library, anyone's messages may be among them."""
+    citing = select(Owner.name, Message.pk, Message.details).join(Message)
+    citing = citing.where(cast(col(Message.details), String).contains('"kind":"document"'))
+    library = find_owner(session, LIBRARY)
+    if not library or library.pk != owner_pk:
+        citing = citing.where(Owner.pk == owner_pk)
+    articles = _versions(session, LIBRARY)
+    own: dict[str, dict[str, str]] = {}
+    orphans: dict[str, dict[int, set[_Cited]]] = defaultdict(dict)
+    for name, pk, details in session.exec(citing.execution_options(yield_per=_MESSAGES_A_WRITE)):
+        if name not in own:
+            own[name] = _versions(session, name)
+        cited = set(map(_cited, _sources(details)))
+        if gone := {each for each in cited if each and not _exists(each, own[name], articles)}:
+            orphans[name][pk] = gone
+    return orphans
+
+
+def _exists(cited: _Cited, own: dict[str, str], articles: dict[str, str]) -> bool:
+    """A citation outlives a re-upload. In the library, though, the same id may be another document."""
+    id, version = cited
+    return id in own or articles.get(id) == version
+
+
+def _versions(session: Session, owner: str) -> dict[str, str]:
+    rows = session.exec(select(DocumentRow.id, DocumentRow.version).join(Owner).where(Owner.name == owner))
+    return dict(rows.all())
+
+
+def _strip(session: Session, name: str, gone: dict[int, set[_Cited]]) -> None:
+    if (owner := lock_owner_if_any(session, name)) is None:
+        return
+    messages = session.exec(select(Message).where(col(Message.pk).in_(gone))).all()
+    for message in messages:
+        kept = [source for source in _sources(message.details) if _cited(source) not in gone[message.pk]]
+        message.details = (message.details or {}) | {"sources": kept}
+        if message.role == "tool":
+            message.text, message.tokens, message.hidden = _REMOVED, count_tokens(_REMOVED), None
+    void_summaries(session, [message for message in messages if message.role == "tool"])
+    owner.erasures += 1
 
 
 def _sources(details: Json | None) -> list[Json]:
     return list((details or {}).get("sources", ()))
+
+
+def _cited(source: Json) -> _Cited | None:
+    is_ours = (
+        source.get("kind") == "document" and "version" in source
+    )  # An operator's tool may cite anything.
+    return (source["document"], source["version"]) if is_ours else None

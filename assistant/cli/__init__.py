@@ -4,7 +4,7 @@ import sys
 
 from typer import Typer
 
-from assistant.cli import ask, chat, library, serve, transfer
+from assistant.cli import ask, chat, library, operations, serve, transfer
 from memory.errors import ThreadkeepError
 
 app = Typer(
@@ -21,6 +21,10 @@ app.command()(transfer.export)
 app.command("import")(transfer.import_)
 app.command()(ask.ask)
 app.command()(ask.summarize)
+app.command()(operations.doctor)
+app.command()(operations.backup)
+app.command()(operations.restore)
+app.add_typer(operations.key, name="key")
 app.add_typer(library.app, name="library")
 
 

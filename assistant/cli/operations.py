@@ -1,0 +1,96 @@
+"""threadkeep doctor, backup, restore and key"""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Exit, Typer, echo
+
+from assistant.cli import options
+
+key = Typer(help="Make and rotate service keys.", no_args_is_help=True)
+
+
+def doctor(
+    context: Context,
+    data_dir: options.DataDir = None,
+    database_url: options.DatabaseUrl = None,
+    model: options.Model = None,
+    cheap_model: options.CheapModel = None,
+    api_base: options.ApiBase = None,
+    context_tokens: options.ContextTokens = None,
+) -> None:
+    """Check the settings, the database, the models and the encoder. Each model gets one short request."""
+    import asyncio
+
+    from assistant.doctor import examine
+    from assistant.settings import load_settings
+
+    async def report() -> bool:
+        has_failed = False
+        async for finding in examine(load_settings(**context.params)):
+            echo(f"{finding.verdict:8} {finding.part:9} {finding.text}")
+            has_failed |= finding.verdict == "failed"
+        return has_failed
+
+    raise Exit(asyncio.run(report()))
+
+
+def backup(
+    file: Annotated[Path, Argument(metavar="FILE")],
+    data_dir: options.DataDir = None,
+    database_url: options.DatabaseUrl = None,
+) -> None:
+    """Copy the database to a new FILE. The server can stay up."""
+    from assistant.backup import back_up
+    from assistant.settings import load_settings
+    from memory.store.database import Database
+
+    with closing(Database(load_settings(data_dir=data_dir, database_url=database_url).database)) as database:
+        back_up(database, file)
+    echo(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+def restore(
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, metavar="FILE")],
+    data_dir: options.DataDir = None,
+    database_url: options.DatabaseUrl = None,
+) -> None:
+    """Fill a new data folder, or an empty database, from a backup."""
+    from assistant.backup import restore
+    from assistant.settings import load_settings
+    from memory.store.database import Database
+
+    with closing(Database(load_settings(data_dir=data_dir, database_url=database_url).database)) as database:
+        restore(database, file)
+    echo(f"Restored {file}. Whatever was erased after it was made is back, and must be erased again.")
+
+
+@key.command()
+def new() -> None:
+    """Print a fresh key, for THREADKEEP_API_KEY."""
+    from assistant.keys import new_key
+
+    echo(new_key())
+
+
+@key.command()
+def rotate(data_dir: options.DataDir = None) -> None:
+    """Add a fresh key to the data folder, and print it. From the next start, it works beside the old ones."""
+    from assistant.keys import Keys, new_key, store_keys
+    from assistant.settings import load_settings
+
+    settings, fresh = load_settings(data_dir=data_dir), new_key()
+    store_keys(settings, [fresh, *Keys(settings).accepted])
+    echo(fresh)
+
+
+@key.command()
+def retire(data_dir: options.DataDir = None) -> None:
+    """Keep only the newest key. From the next start, older ones and their tokens are refused."""
+    from assistant.keys import Keys, store_keys
+    from assistant.settings import load_settings
+
+    settings = load_settings(data_dir=data_dir)
+    store_keys(settings, [Keys(settings).current])
+    echo("Only the newest key is left. Restart the server.")

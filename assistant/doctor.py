@@ -1,0 +1,122 @@
+"""Checking what a server depends on. Nothing is migrated or stored."""
+
+import asyncio
+import os
+import shutil
+import stat
+from collections.abc import AsyncIterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import func, text
+from sqlalchemy.exc import DatabaseError
+from sqlmodel import Session, col, select
+
+from assistant.keys import KEY_FILE, Keys
+from assistant.models import open_models
+from assistant.models.settings import EMBEDDED
+from assistant.persona import load_persona, load_tools
+from assistant.schema import address_of, revisions, stored_revision
+from assistant.settings import Settings
+from memory.errors import ThreadkeepError
+from memory.model import ModelRequest, complete
+from memory.search.encoder import NO_ENCODER, load_encoder
+from memory.store.database import Database
+from memory.store.tables import Claim
+
+_SHORTEST_KEY = 20
+_LOW_DISK_BYTES = 2**30
+_PROBE = ModelRequest([{"role": "user", "content": "Say OK."}], "reply")
+
+Verdict = Literal["ok", "warning", "failed"]
+_Notes = AsyncIterator[tuple[Verdict, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    part: str
+    verdict: Verdict
+    text: str
+
+
+async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    """One part's failure does not keep the others from being checked."""
+    checks = {"settings": _settings, "database": _database, "models": _models, "encoder": _encoder}
+    for part, check in checks.items():
+        try:
+            async for verdict, note in check(settings):
+                yield Finding(part, verdict, note)
+        except (ThreadkeepError, OSError) as error:
+            yield Finding(part, "failed", str(error))
+
+
+async def _settings(settings: Settings) -> _Notes:
+    load_persona(settings.assistant_file)
+    tools, key_file = load_tools(settings.tools_file), settings.data_path(KEY_FILE)
+    slack = "on" if settings.slack_tokens else "off"
+    yield "ok", f"The data folder is {key_file.parent}; {len(tools)} tools of yours; Slack is {slack}."
+    known = {f"THREADKEEP_{name.upper()}" for name in (*Settings.model_fields, "url", "user")}
+    for name in sorted(name for name in os.environ if name.startswith("THREADKEEP_") and name not in known):
+        yield "warning", f"{name} is not a setting."
+    if (settings.api_key or key_file.exists()) and len(Keys(settings).current) < _SHORTEST_KEY:
+        yield "warning", "The service key is short enough to guess. `threadkeep key new` makes a good one."
+    if not settings.api_key and not settings.database.startswith("sqlite"):
+        yield "warning", "Each data folder makes its own key. Give all nodes one THREADKEEP_API_KEY."
+    if os.name == "posix" and key_file.parent.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        yield "warning", "Other users can write to the data folder."
+    if (free := shutil.disk_usage(key_file.parent).free) < _LOW_DISK_BYTES:
+        yield "warning", f"Only {free // 2**20} MB of disk are free."
+
+
+async def _database(settings: Settings) -> _Notes:
+    with closing(Database(settings.database)) as database:
+        stored = await asyncio.to_thread(stored_revision, database)
+        if stored != revisions()[0]:
+            state = f"has the schema {stored}" if stored else "is empty"
+            yield "ok", f"{address_of(database)} {state}. The next start migrates it."
+            return
+        if database.is_sqlite and (problem := await database.read(_sqlite_damage)):
+            yield "failed", f"{address_of(database)} is damaged. Restore a backup. {problem}"
+            return
+        yield "ok", f"{address_of(database)} has the current schema, {stored}."
+        failing = select(func.count()).where(col(Claim.failures) > 0)
+        if count := await database.read(lambda session: session.exec(failing).one()):
+            yield "warning", f"{count} upkeep jobs failed at their last try. The server's log says why."
+
+
+def _sqlite_damage(session: Session) -> str | None:
+    try:
+        verdict = session.connection().execute(text("PRAGMA quick_check(1)")).scalar_one()
+    except DatabaseError as error:
+        verdict = error.orig
+    return None if verdict == "ok" else " ".join(str(verdict).split())
+
+
+async def _models(settings: Settings) -> _Notes:
+    """Each by itself, or the fallback would answer for one that fails."""
+    names = dict.fromkeys(filter(None, (settings.model, settings.cheap_model, settings.fallback_model)))
+    hosted = [name for name in names if not name.startswith(EMBEDDED)]
+    for name in names:
+        # `api_base` belongs to the first hosted model, which therefore has to stay first.
+        first = hosted[0] if name in hosted else name
+        alone = settings.model_copy(update={"model": first, "cheap_model": name, "fallback_model": None})
+        try:
+            async with open_models(alone) as models:
+                await complete(models.cheap, _PROBE)
+        except ThreadkeepError as error:
+            yield "failed", error.message
+            continue
+        info = models.cheap.info
+        tools = "calls tools" if info.calls_tools else "calls no tools"
+        price = "has a known price" if info.input_price else "has no known price, so only token limits hold"
+        yield "ok", f"{name} answers, with a budget of {info.budget:,} tokens. It {tools}, and {price}."
+
+
+async def _encoder(settings: Settings) -> _Notes:
+    if settings.encoder == NO_ENCODER:
+        yield "ok", "None is set, so search uses keywords only."
+    elif await load_encoder(settings.encoder):
+        yield "ok", f"{settings.encoder} is loaded."
+    else:
+        yield "failed", f"{settings.encoder} cannot be loaded, so search would use keywords only."

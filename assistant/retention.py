@@ -1,0 +1,72 @@
+"""Erasing whatever has reached the age that the operator set. The library is kept."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, union
+from sqlmodel import Session, col, delete, or_, select
+
+from assistant.support.handoffs import Handoff
+from memory.erasure import Eraser, erase_batch
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.tables import Statement
+from memory.store.database import Database
+from memory.store.owners import lock_owner
+from memory.store.tables import Conversation, Message, Owner, now
+from tools.leftovers import erase_a_document
+from tools.tables import LIBRARY, DocumentRow, Upload
+
+_SWEEP = timedelta(hours=1)
+
+
+class Retention:
+    def __init__(self, database: Database, eraser: Eraser, key_info: KeyInfoCache, age: timedelta) -> None:
+        self._database, self._eraser, self._key_info, self._age = database, eraser, key_info, age
+        self.sweep_seconds = min(_SWEEP, age).total_seconds()
+
+    async def apply(self) -> None:
+        cutoff = now() - self._age
+        for owner in await self._database.read(_owners_with_expired, cutoff):
+            while await self._database.write(self._erase_some, owner, cutoff):
+                pass
+            await self._eraser.delete_conversations(owner, _is_abandoned(cutoff))
+
+    def _erase_some(self, session: Session, name: str, cutoff: datetime) -> bool:
+        owner = lock_owner(session, name)
+        owner.erasures += 1
+        if erase_batch(session, owner, col(Message.created_at) < cutoff):
+            return True
+        if erase_a_document(self._key_info, session, owner, None, older_than=cutoff):
+            return True
+        session.exec(delete(Statement).where(col(Statement.owner_pk) == owner.pk, _was_given_before(cutoff)))
+        return False
+
+
+def _owners_with_expired(session: Session, cutoff: datetime) -> list[str]:
+    expired = union(
+        *(
+            select(table.owner_pk).where(table.created_at < cutoff)
+            for table in (Message, DocumentRow, Upload)
+        ),
+        select(Statement.owner_pk).where(_was_given_before(cutoff)),
+        select(Conversation.owner_pk).where(_is_abandoned(cutoff)),
+    )
+    return list(session.exec(select(Owner.name).where(col(Owner.pk).in_(expired), Owner.name != LIBRARY)))
+
+
+def _was_given_before(cutoff: datetime) -> ColumnElement[bool]:
+    """Key info that was entered as such. The rest goes with its message or document."""
+    has_no_source = col(Statement.message_pk).is_(None) & col(Statement.document_id).is_(None)
+    return has_no_source & (col(Statement.said_at) < cutoff)
+
+
+def _is_abandoned(cutoff: datetime) -> ColumnElement[bool]:
+    """Silent since the cutoff, and holding nothing younger that would go with it."""
+    younger = [
+        select(table.conversation_pk).where(table.conversation_pk == Conversation.pk, time >= cutoff).exists()
+        for table, time in (
+            (DocumentRow, DocumentRow.created_at),
+            (Upload, Upload.created_at),
+            (Handoff, Handoff.since),
+        )
+    ]
+    return (col(Conversation.updated_at) < cutoff) & ~or_(*younger)
