@@ -12,6 +12,10 @@ export class Shell {
   title = h("h1");
   actions = h("div.actions");
   #listButton = iconButton("menu", "Show the list", () => this.#show("list"));
+  #scrim = h("button.scrim", {
+    "aria-label": "Back to the conversation",
+    onclick: () => this.closeDrawers(),
+  });
   #panelButton;
   #list;
   #main;
@@ -47,8 +51,7 @@ export class Shell {
       panel,
     );
     this.#list.addEventListener("click", ({ target }) => target.closest("a") && this.closeDrawers());
-    const scrim = h("div.scrim", { onclick: () => this.closeDrawers() });
-    this.element = h("div.shell", this.#list, this.#main, this.#panel, scrim);
+    this.element = h("div.shell", this.#list, this.#main, this.#panel, this.#scrim);
 
     addEventListener("keydown", (event) => {
       const isTaken = event.defaultPrevented || document.querySelector("dialog[open]");
@@ -62,6 +65,10 @@ export class Shell {
   setTitle(title, waiting = 0) {
     this.title.textContent = title;
     document.title = `${waiting ? `(${waiting}) ` : ""}${title} · Threadkeep`;
+  }
+
+  showList() {
+    if (!roomForList.matches) this.#show("list");
   }
 
   showPanel() {
@@ -85,6 +92,7 @@ export class Shell {
     this.#panel.hidden = side !== "panel";
     this.#panelButton.setAttribute("aria-expanded", side === "panel");
     const drawer = { list: this.#list, panel: roomForPanel.matches ? null : this.#panel }[side];
+    this.#scrim.hidden = !drawer;
     this.#opener = drawer && document.activeElement;
     for (const part of [this.#list, this.#main, this.#panel]) {
       part.inert = Boolean(drawer) && part !== drawer;

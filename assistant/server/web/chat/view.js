@@ -62,7 +62,7 @@ export class ChatView {
     const [notice, action] = {
       bot: [],
       waiting: ["Waiting for a person. The assistant keeps helping until then.", "Withdraw"],
-      agent: [`You are talking with ${agent}, a person.`, "Back to the assistant"],
+      agent: [`You are talking with ${agent}.`, "Back to the assistant"],
     }[state];
     this.#banner.dataset.state = state;
     fill(

@@ -86,7 +86,8 @@ export class DeskApp {
       );
       fill(this.#main, h("div.welcome", logo(), h("h2", "Ready when they are"), hint));
       fill(this.#brief, h("p.muted", "Who it is, what was tried and what is open, with sources."));
-      return fill(this.#shell.actions);
+      fill(this.#shell.actions);
+      return this.#shell.showList();
     }
     const { user, conversation, reason } = this.#selected;
     const api = new Api(this.#api.token, user);

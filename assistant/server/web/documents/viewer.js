@@ -26,7 +26,6 @@ export async function openDocument(api, source) {
 
   function markCurrent(at) {
     links.forEach((link, place) => (link.ariaCurrent = place === at ? "location" : null));
-    links[at]?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   function goTo(section) {
@@ -46,6 +45,7 @@ export async function openDocument(api, source) {
     h("div.columns", links.length > 0 && h("nav.outline", { "aria-label": "Outline" }, links), page),
   );
   markCurrent(current);
+  links[current]?.scrollIntoView({ block: "center" });
   page.querySelector("mark")?.scrollIntoView({ block: "center" });
 }
 

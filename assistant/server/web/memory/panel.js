@@ -3,6 +3,7 @@
 import { DocumentList } from "../documents/list.js";
 import { fill, h } from "../lib/dom.js";
 import { time } from "../lib/format.js";
+import { inBackground } from "../lib/schedule.js";
 import { KeyInfo } from "./key-info.js";
 import { recalledTurns } from "./recalled.js";
 import { section } from "./section.js";
@@ -32,6 +33,7 @@ export class MemoryPanel {
       section("Summaries", this.#summaries),
       section("Documents", this.#documents),
     );
+    new IntersectionObserver(() => inBackground(() => this.refresh())).observe(this.element);
   }
 
   show(thread) {
@@ -60,7 +62,8 @@ export class MemoryPanel {
     fill(this.#recalled, recalledTurns(this.#api, reply));
   }
 
-  refresh() {
-    return Promise.all([this.#keyInfo, ...this.#ofThread].map((part) => part.refresh()));
+  async refresh() {
+    if (!this.element.checkVisibility()) return;
+    await Promise.all([this.#keyInfo, ...this.#ofThread].map((part) => part.refresh()));
   }
 }

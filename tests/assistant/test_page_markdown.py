@@ -1,0 +1,126 @@
+"""Markdown in the page, and the policy that keeps any text from running or loading."""
+
+import random
+import re
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support import sqlite_only
+from tests.support.browser import bodies, link, open_page, send, token_for
+from tests.support.model_server import in_turn
+
+pytest_plugins = ["tests.support.browser"]
+pytestmark = sqlite_only
+
+RENDER = """async (texts) => {
+    const { markdown } = await import("./web/markdown/view.js");
+    return texts.map((text) => markdown(text).innerHTML);
+}"""
+DIFFERENT_WHEN_STREAMED = """async (texts) => {
+    const { MarkdownView, markdown } = await import("./web/markdown/view.js");
+    return texts.filter((text) => {
+        const view = new MarkdownView();
+        view.show("An earlier\\n\\nattempt\\n\\nthat was\\n\\nrestarted");
+        for (let end = 1; end <= text.length; end++) view.show(text.slice(0, end));
+        return !view.element.isEqualNode(markdown(text));
+    });
+}"""
+EXAMPLES = {
+    "**c** ***d*** ~~e~~": "<p><strong>c</strong> <em><strong>d</strong></em> <del>e</del></p>",
+    "**a *b* c** *d **e***": "<p><strong>a <em>b</em> c</strong> <em>d <strong>e</strong></em></p>",
+    "snake_case_name, 2 * 3 * 4, \\*a\\*": "<p>snake_case_name, 2 * 3 * 4, *a*</p>",
+    "**注意：**这里": "<p><strong>注意：</strong>这里</p>",
+    "`*a*` ``b ` c`` `d": "<p><code>*a*</code> <code>b ` c</code> `d</p>",
+    "one\r\ntwo\r\n\r\n## Three\r\n---": "<p>one<br>two</p><h4>Three</h4><hr>",
+    "> a\n> > b": "<blockquote><p>a</p><blockquote><p>b</p></blockquote></blockquote>",
+    "- a\n  - b\n\n- c": "<ul><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ul>",
+    "3. a\n   b\n- c": '<ol start="3"><li><p>a<br>b</p></li></ol><ul><li><p>c</p></li></ul>',
+    "````md\n```\n<b>\n````\nend": "<figure><pre><code>```\n&lt;b&gt;</code></pre></figure><p>end</p>",
+    "a | b\n--|--\n`c` | d \\| e": (
+        "<div><table><thead><tr><th>a</th><th>b</th></tr></thead>"
+        "<tbody><tr><td><code>c</code></td><td>d | e</td></tr></tbody></table></div>"
+    ),
+    "[**a**](https://a.test/b_(c)) [1]": '<p><a href="https://a.test/b_(c)"><strong>a</strong></a> [1]</p>',
+    "(见 https://a.test/b_c_d。)": '<p>(见 <a href="https://a.test/b_c_d">https://a.test/b_c_d</a>。)</p>',
+    "[a](javascript:alert(1)) [b](/v1/me) [c](data:text/html,x)": "<p>a b c</p>",
+}
+PIECES = (*"\n\n\n\n*_`|->#1. a", "\n\n", "\n- ", "\n  ", "\n2. ", "\n```", "\na|b\n-|-\n", "**", "[a](", ")")
+FLOODS = ("*a ", "*a* ", "**a *b ", "[", "[a](", "`a ``", ">", "- ", " ", "|", "a|\n-|\n", "http://", "\\")
+
+
+@pytest.fixture
+async def reference(page, server):
+    await page.goto(f"{server.url}/docs")
+    return page
+
+
+async def test_markdown_renders_the_same_whole_or_streamed(reference):
+    decoration = re.compile(r' (dir|class|title|target|rel)="[^"]*"|<figcaption>.*?</figcaption>')
+    rendered = [decoration.sub("", html) for html in await reference.evaluate(RENDER, list(EXAMPLES))]
+    assert dict(zip(EXAMPLES, rendered, strict=True)) == EXAMPLES
+
+    chance = random.Random(1)
+    texts = [*EXAMPLES, *("".join(chance.choices(PIECES, k=40)) for _ in range(200))]
+    assert await reference.evaluate(DIFFERENT_WHEN_STREAMED, texts) == []
+
+    # Nesting without end must not overflow the stack.
+    assert all(await reference.evaluate(RENDER, [f"{piece * 5000}a" for piece in FLOODS]))
+
+
+async def test_no_text_becomes_markup_or_loads_anything(browser, server):
+    bait = f"{server.url}/bait"
+    markup = f"<img src={bait} onerror=alert(1)><script>alert(1)</script>"
+    server.model.script = in_turn(f"{markup}\n\n![secret]({bait})")
+    await server.post("/v1/key-info", key="<b>key</b>", value=markup)
+    await server.http.put("/v1/documents/d", params={"filename": "<i>.txt", "wait": True}, content=markup)
+    async with open_page(browser) as page:
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        await page.goto(link(server, token_for(server)))
+        await send(page, markup)
+        await expect(bodies(page)).to_have_text([markup, f"{markup}Image: secret"])
+        await expect(page.locator(".fact")).to_contain_text(markup)
+        await page.locator(".entry").click()
+        await expect(page.get_by_role("region", name="Text")).to_have_text(markup)
+
+        assert await page.locator("body :is(img:not(.logo), script, b, i)").count() == 0
+        assert all(url.startswith((f"{server.url}/web/", f"{server.url}/v1/")) for url in requested[1:])
+
+
+async def test_the_policy_would_stop_what_got_past_the_renderer(browser, server, model):
+    breaches = """(elsewhere) => new Promise((resolve) => {
+        const seen = new Set();
+        document.addEventListener("securitypolicyviolation", (event) => {
+            if (seen.add(event.effectiveDirective).size === 3) resolve([...seen].sort());
+        });
+        new Image().src = elsewhere;
+        fetch(elsewhere).catch(() => {});
+        try { document.body.innerHTML = "<b>"; } catch {}
+    })"""
+    async with await browser.new_context() as context:
+        page = await context.new_page()
+        await page.goto(server.url)
+        assert await page.evaluate(breaches, model.url) == [
+            "connect-src",
+            "img-src",
+            "require-trusted-types-for",
+        ]
+
+    paths = ("/", "/docs", "/web/index.html", "/web/icon.svg")
+    policies = {(await server.http.get(path)).headers["content-security-policy"] for path in paths}
+    assert len(policies) == 1
+    assert (await server.http.get("/web/%2e%2e/page.py")).status_code == 404
+
+
+async def test_the_reference_shows_every_route(reference, server):
+    operations = sum(map(len, (await server.get("/openapi.json"))["paths"].values()))
+    await expect(reference.locator("details")).to_have_count(operations)
+    await reference.locator("details").evaluate_all("all => all.forEach((each) => (each.open = true))")
+    await expect(reference.locator("pre")).to_have_count(operations)
+
+    importing = reference.locator("details", has_text="Import Messages")
+    await expect(importing.get_by_role("row", name="messages[].role")).to_contain_text(
+        '"user" or "assistant"'
+    )
+    await expect(importing.locator("pre")).to_contain_text('{"messages":[{"id":"...","role":"user"')
