@@ -7,7 +7,7 @@ from memory.errors import ThreadkeepError
 from memory.model import Json
 from memory.store.tables import Message
 
-_PUBLIC_DETAILS = ("sources", "usage", "context", "cut_off")
+_PUBLIC_DETAILS = ("sources", "usage", "context", "cut_off", "unsupported")
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ from sqlmodel import Session, col, select
 from assistant import limits
 from assistant.events import Done, Failure, Posted, describe
 from assistant.hub import Address, Cancel, Follower, Hub, Signal
+from assistant.metering import charged_to
 from assistant.tool_calls import INTERRUPTED
 from assistant.turn import Assistant, Draft
 from assistant.upkeep import Upkeep
@@ -173,7 +174,7 @@ class Replies:
 
     async def _work_through(self, run: _Run) -> None:
         try:
-            with self._upkeep.holding(run.lease):
+            with self._upkeep.holding(run.lease), charged_to(run.address[0]):
                 while not self._draining or run.generating is None:
                     history = await self._assistant.conversations.next_question(run.conversation_pk)
                     step = self._answer(run, history) if history else self._database.write(_may_go_on, run)

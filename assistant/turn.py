@@ -98,7 +98,10 @@ class Assistant:
         if not draft.text.strip():
             raise BadModelReply(f"{self.model.info.name} wrote no reply.")
         from_tools = [source for call in history.calls for source in (call.details or {}).get("sources", ())]
-        draft.sources = self.desk.cite(draft.text, draft.sources + from_tools)
+        shown = draft.sources + from_tools
+        draft.sources = self.desk.cite(draft.text, shown)
+        if unsupported := self.desk.unsupported(draft.text, history.question, shown):
+            draft.details["unsupported"] = unsupported
 
     async def preview(self, history: History) -> Context:
         """What the model would be sent. It costs no model call and stores nothing."""

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from memory.errors import BadModelReply, ReplyCutOff
-from memory.model import Json, Model, ModelRequest, Purpose, complete
+from memory.model import Completion, Json, Model, ModelRequest, Purpose, complete
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -30,7 +30,10 @@ def task_request(
 
 async def ask_json(model: Model, request: ModelRequest, shape: type[Shape]) -> Shape:
     """Ask once, and validate. Raises `ReplyCutOff` or `BadModelReply`; never an empty stand-in."""
-    reply = await complete(model, request)
+    return read_json(model, await complete(model, request), shape)
+
+
+def read_json(model: Model, reply: Completion, shape: type[Shape]) -> Shape:
     # Models without schema support wrap the object in prose or a code fence.
     body = reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
     try:

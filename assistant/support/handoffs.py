@@ -65,6 +65,8 @@ class Handoffs:
     def tool(self) -> Tool:
         async def ask_for_a_person(context: ToolContext, reason: str) -> str:
             """Put this conversation in the queue for a human agent, when the user asks or you cannot help."""
+            if context.owner.startswith("slack:"):
+                return "No agent can join a Slack conversation. Tell the user so."
             await self.request(context.owner, context.conversation, reason)
             return "A person has been asked for. Tell the user, and keep helping until they arrive."
 

@@ -1,7 +1,6 @@
 """Transactions. Each one is a plain function that runs whole in a thread, off the event loop."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +13,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 from sqlmodel import Session, SQLModel
 
 from memory.errors import InvalidInput, StorageError
+from memory.store.scrubbing import Scrubber
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,6 +35,7 @@ class Database:
         self.read_engine = self._create_engine(_READERS, begin="BEGIN")
         self._writers = ThreadPoolExecutor(writers, "db-write")
         self._readers = ThreadPoolExecutor(_READERS, "db-read")
+        self._scrubber = Scrubber(self.write_engine, self._writers) if self.is_sqlite else None
 
     async def read(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `work` on one snapshot of the data."""
@@ -56,33 +57,16 @@ class Database:
             raise
 
     async def scrub(self) -> None:
-        """Empty SQLite's write-ahead log, which still holds the pages of deleted rows."""
-        if not self.is_sqlite:
-            return
-        deadline = time.monotonic() + _BUSY_SECONDS
-        while not await asyncio.wrap_future(self._writers.submit(self._try_checkpoint)):
-            if time.monotonic() > deadline:
-                raise StorageError(
-                    "The data is deleted, but a long read keeps it in the log file. Try again."
-                )
-            await asyncio.sleep(0.02)
+        """On SQLite, get what has been deleted out of the files too."""
+        if self._scrubber:
+            await self._scrubber.scrub()
 
     def close(self) -> None:
         for threads, engine in ((self._readers, self.read_engine), (self._writers, self.write_engine)):
             threads.shutdown()
             engine.dispose()
-
-    def _try_checkpoint(self) -> bool:
-        # Waiting for readers here would hold up every other writer, so give up at once.
-        connection = self.write_engine.raw_connection()
-        cursor = connection.cursor()
-        try:
-            cursor.execute("PRAGMA busy_timeout=0")
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            return not cursor.fetchall()[0][0]
-        finally:
-            cursor.execute(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
-            connection.close()
+        if self._scrubber:
+            self._scrubber.close()
 
     def _create_engine(self, size: int, *, begin: str) -> Engine:
         options: dict[str, Any] = {
@@ -112,11 +96,16 @@ def upsert(session: Session, table: type[SQLModel]) -> Any:
     return dialect.insert(table)
 
 
-def _transact(engine: Engine, work: Callable[[Session], T]) -> T:
+def _transact(engine: Engine, work: Callable[[Session], T], *, may_retry: bool = True) -> T:
     try:
         with Session(engine, expire_on_commit=False) as session, session.begin():
-            return work(session)
+            result = work(session)
+            may_retry = False  # A commit that is cut off may have taken effect.
+            return result
     except (OperationalError, InterfaceError) as error:
+        # A pooled connection may have been dropped while it lay idle.
+        if may_retry and error.connection_invalidated:
+            return _transact(engine, work, may_retry=False)
         raise _storage_error(error) from None
 
 
