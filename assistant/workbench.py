@@ -11,7 +11,7 @@ from assistant.service import open_database
 from assistant.settings import Settings
 from memory.key_info.cache import KeyInfoCache
 from memory.model import Model
-from memory.search.encoder import load_encoder
+from memory.search.encoder import Encoder
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Owner
@@ -37,10 +37,10 @@ class Workbench:
 
 
 @asynccontextmanager
-async def open_workbench(settings: Settings, file: Path) -> AsyncIterator[Workbench]:
+async def open_workbench(settings: Settings, file: Path, encoder: Encoder | None) -> AsyncIterator[Workbench]:
     """It keeps to a SQLite `file` of its own, so it never touches the data of a server."""
     private = settings.model_copy(update={"database_url": SecretStr(f"sqlite:///{file}")})
     async with open_database(private) as database:
         owner = await database.write(lock_owner, "local")
-        finder = SectionFinder(database, await load_encoder(settings.encoder))
+        finder = SectionFinder(database, encoder)
         yield Workbench(database, owner, Documents(database, KeyInfoCache(database)), finder)

@@ -15,7 +15,7 @@ from memory.tokens import clip
 from tools.checks import judge, judging_estimate, unsupported
 from tools.document import Document
 from tools.estimates import Estimate
-from tools.excerpts import Excerpt, joined
+from tools.excerpts import Excerpt, joined, whole_documents
 from tools.fairness import FairSlots
 from tools.phrases import say
 from tools.router import COUNTED, Intent, Route, Strategy, route_for
@@ -41,6 +41,8 @@ class Question:
     """A number or title that narrows the question to one section of a single document."""
     within: Span | None = None
     """The same by offsets."""
+    read_all: bool = False
+    """Whether a look-up or a topic gets all of the text read, instead of what search picks."""
     max_cost: float | None = None
     verify: bool = False
     """Whether the main model also judges each claim of the answer."""
@@ -159,14 +161,17 @@ class Answerer:
             raise InvalidInput("question: must not be blank")
         if clip(text, self.question_tokens) != text:
             raise TooLarge(f"A question may take at most {self.question_tokens} tokens with this model.")
-        route, scopes = await asyncio.to_thread(interpret, text, question.documents)
         if question.intent:
-            route = route_for(question.intent)
+            route, scopes = route_for(question.intent), whole_documents(question.documents)
+        else:
+            route, scopes = await asyncio.to_thread(interpret, text, question.documents)
         if question.section:
             scopes = [await asyncio.to_thread(_section, question.section, question.documents)]
         elif question.within and not scopes[0].is_section:
             scopes = [scopes[0].at(*question.within)]
-        if len(scopes) > 1 and route.intent == "look_up":
+        if question.read_all and route.intent in ("look_up", "topic"):
+            route = Route("look_up", "map_reduce")
+        elif len(scopes) > 1 and route.intent == "look_up":
             route = replace(route, strategy="decompose")
         run = self.start(owner, text, route, scopes, report, question.max_cost)
         if question.strategy:

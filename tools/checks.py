@@ -14,9 +14,9 @@ from memory.text import quote
 from memory.tokens import clip, split_spans
 from tools.citations import MARK
 from tools.estimates import Estimate
-from tools.excerpts import locate
 from tools.numbers import NUMBER, canonical, numbers_in
 from tools.prompts import fitting, text_room
+from tools.quotes import Quotable
 
 _LIST_NUMBER = re.compile(r"^[ \t#*]*\d{1,3}[.)、](?!\d)", re.MULTILINE)
 _QUOTATION = re.compile(r'"([^"\n]{1,500})"|“([^”\n]{1,500})”|「([^」\n]{1,500})」')
@@ -47,7 +47,9 @@ def unsupported(answer: str, sources: Sequence[str]) -> list[str]:
     text = unicodedata.normalize("NFKC", "\n".join(sources))
     known = set(numbers_in(text)) if numbers else set()
     missing = [number for number in numbers if canonical(number) not in known]
-    missing += [f"“{each}”" for each in quotations if re.search(r"\w", each) and not locate(each, text)]
+    if reworded := [each for each in quotations if re.search(r"\w", each) and each not in text]:
+        quotable = Quotable(text)
+        missing += [f"“{each}”" for each in reworded if not quotable.find(each)]
     return list(dict.fromkeys(missing))
 
 

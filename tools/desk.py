@@ -4,37 +4,40 @@ import asyncio
 import logging
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from sqlmodel import Session, select
 
-from memory.errors import ModelError
+from memory.errors import InvalidInput, ModelError, NotFound, TooLarge
 from memory.model import Json, Usage
 from memory.passage import Passage
 from memory.search.query import is_follow_up, is_small_talk
 from memory.store.tables import Message, Owner
 from memory.tokens import clip_middle
 from tools.answerer import Answerer, Question
+from tools.checks import unsupported
 from tools.citations import narrow
 from tools.document import Document
 from tools.document_tools import DocumentTools
 from tools.documents import Documents
 from tools.estimates import ConfirmationRequired
-from tools.excerpts import in_order
-from tools.focus import Focus, agrees, focus_of, implies_a_text, rules_out_documents
+from tools.excerpts import in_order, whole_documents
+from tools.focus import Focus, agrees, focus_of, implies_a_text, may_need_a_document, rules_out_documents
 from tools.router import COUNTED, route_for
 from tools.run import Run
 from tools.scopes import interpret
 from tools.section_finder import SectionFinder
 from tools.strategies import find
 from tools.strategies.find import Selection
-from tools.strategies.writing import compact, labels, whole_documents
+from tools.strategies.writing import compact, labels
 from tools.tool import OnProgress, Tool
 
 log = logging.getLogger(__name__)
 
 # Dense text takes more calls than an estimate foresees, and the user should not be asked twice for that.
 _CONFIRMED_MARGIN = 2
+_CHECKED_QUESTION_TOKENS = 1000
 _COMPARES_AMOUNTS = re.compile(r"\bhow many\b|\bthere (?:more|fewer)\b|多少", re.IGNORECASE)
 
 
@@ -67,6 +70,8 @@ class DocumentDesk:
         preview: bool = False,
     ) -> Consultation:
         """The passages, one a line, fit `max_tokens`. A preview calls no model."""
+        if not preview and may_need_a_document(question.text):
+            await self._await_uploads(owner)
         if not (visible := await self._documents.visible(owner, question.conversation_pk)):
             return Consultation()
         # A turn sees only what came before it, and a later message may already have become a document.
@@ -86,13 +91,34 @@ class DocumentDesk:
         if not selection.passages:
             selection = await self._search(run, _query(focus, recent), visible, max_tokens)
         tools = self._tools.all if own else [self._tools.search]
-        return Consultation(_passages(selection, run), usage=run.ledger.usage, tools=list(tools))
+        return Consultation(
+            _passages(selection, run),
+            usage=run.ledger.usage,
+            tools=list(tools),
+            details=_described(selection),
+        )
 
     def cite(self, reply_text: str, sources: Sequence[Json]) -> list[Json]:
         """Of the passages that the model was shown, those that its reply rests on. Other sources are kept."""
         shown = [source for source in sources if source["kind"] == "document"]
         others = [source for source in sources if source["kind"] != "document"]
         return narrow(reply_text, shown) + others if shown else others
+
+    def unsupported(self, reply_text: str, question: Message, sources: Sequence[Json]) -> list[str]:
+        """The numbers and quotations of a reply about documents that are in nothing it was shown."""
+        if not any(source["kind"] == "document" for source in sources):
+            return []
+        fields = ("quote", "text", "section", "filename")
+        shown = [source[name] for source in sources for name in fields if source.get(name)]
+        return unsupported(reply_text, [*shown, clip_middle(question.visible_text, _CHECKED_QUESTION_TOKENS)])
+
+    async def _await_uploads(self, owner: Owner) -> None:
+        """Otherwise "summarise this" would be taken to mean the file before the one just sent."""
+        for entry in await self._documents.list(owner.name):
+            if entry.status == "reading":
+                # Whoever sent a file that cannot be read is told so by its status.
+                with suppress(InvalidInput, TooLarge, NotFound):
+                    await self._documents.wait(owner.name, entry.id)
 
     def _read(
         self,
@@ -205,7 +231,7 @@ def _question(focus: Focus) -> Question:
 
 
 def _query(focus: Focus, recent: Sequence[Message]) -> str:
-    """A follow-up such as "and how long does it last?" is searched for together with the question before it."""
+    """A follow-up such as "and how long does it last?" is searched for with the question before it."""
     if is_small_talk(focus.text) or not is_follow_up(focus.text):
         return focus.text
     earlier = next((message for message in reversed(recent) if message.role == "user"), None)
@@ -224,6 +250,16 @@ def _passages(selection: Selection, run: Run) -> list[Passage]:
         opening = run.scopes[0].split(find.OPENING_TOKENS)[0]
         passages.insert(0, Passage(find.SUMMARY_LABEL, selection.summary, opening.citation(None)))
     return passages
+
+
+def _described(selection: Selection) -> Json:
+    if not selection.passages:
+        return {}
+    documents = {each.document.pk: each.document for each in selection.passages}.values()
+    share = sum(each.length for each in selection.passages) / sum(
+        len(each.content.text) for each in documents
+    )
+    return {"strategy": "find", "coverage": round(share, 4)}
 
 
 def _message(session: Session, conversation_pk: int, id: str) -> Message | None:

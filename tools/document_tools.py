@@ -16,9 +16,10 @@ from tools.citations import MARK
 from tools.document import Document
 from tools.documents import Documents
 from tools.estimates import ConfirmationRequired
-from tools.router import route, route_for
+from tools.excerpts import whole_documents
+from tools.router import route_for
 from tools.strategies import find
-from tools.strategies.writing import compact, whole_documents
+from tools.strategies.writing import compact
 from tools.tool import Tool, ToolContext, ToolResult
 
 _NOT_RUN = "Not run, because of its cost. Ask the user this, and do not call the tool again:"
@@ -89,9 +90,7 @@ class DocumentTools:
             raise InvalidInput(f"document: the user has no such document. They have: {names}")
         if question is None:
             return Question(SUMMARY_REQUEST, chosen, intent="summary", section=clean(section) or None)
-        text = self._clipped(question)
-        # The model has asked for everything to be read, so a look-up would not do.
-        return Question(text, chosen, strategy="map_reduce" if route(text).intent == "look_up" else None)
+        return Question(self._clipped(question), chosen, read_all=True)
 
     def _clipped(self, text: str) -> str:
         return clip(clean(text), self._answerer.question_tokens)

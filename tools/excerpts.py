@@ -1,6 +1,5 @@
 """Spans of a document: what is read, what is quoted and what is cited."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -14,13 +13,6 @@ from tools.document import Document
 
 _PASSAGE_TOKENS = 250
 _TITLE_TOKENS = 20
-_MAX_QUOTE_WORDS = 400
-_MAX_ELLIPSIS_CHARS = 600
-_HAN = "\u3400-\u9fff"
-_LETTER = rf"[^\W_{_HAN}]"
-_WORD = re.compile(rf"[{_HAN}]|(?:{_LETTER}|(?<=\d)\.(?=\d))+")
-_WORD_OR_SIGN = re.compile(rf"{_LETTER}+|\S")
-_ELLIPSIS = re.compile(r"\.{3}|…")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,10 +20,6 @@ class Excerpt:
     document: Document
     start: int
     end: int
-
-    @classmethod
-    def whole(cls, document: Document) -> Self:
-        return cls(document, 0, len(document.content.text))
 
     @property
     def text(self) -> str:
@@ -93,6 +81,7 @@ class Excerpt:
             "kind": "document",
             "number": number,
             "document": self.document.id,
+            "library": self.document.in_library,
             "filename": self.document.filename,
             "version": self.document.version,
             "section": self.section,
@@ -105,6 +94,10 @@ class Excerpt:
     def _cut_at(self, offsets: Iterable[int]) -> Iterator[Self]:
         inside = sorted({offset for offset in offsets if self.start < offset < self.end})
         return (self.at(start, end) for start, end in pairwise([self.start, *inside, self.end]))
+
+
+def whole_documents(documents: Iterable[Document]) -> list[Excerpt]:
+    return [Excerpt(document, 0, len(document.content.text)) for document in documents]
 
 
 def in_order(excerpts: Iterable[Excerpt]) -> list[Excerpt]:
@@ -120,30 +113,3 @@ def joined(excerpts: Iterable[Excerpt]) -> list[Excerpt]:
         else:
             runs.append(excerpt)
     return runs
-
-
-def phrase_pattern(phrase: str, *, exact_punctuation: bool = False) -> re.Pattern[str] | None:
-    """Matches the whole words of `phrase` in any case, across line breaks and other punctuation."""
-    words = (_WORD_OR_SIGN if exact_punctuation else _WORD).findall(phrase)[:_MAX_QUOTE_WORDS]
-    if not words:
-        return None
-    before = rf"(?<!{_LETTER})(?!(?<=\d[.,])\d)" if re.match(_LETTER, words[0]) else ""
-    after = rf"(?!{_LETTER}|(?<=\d)[.,]\d)" if re.match(_LETTER, words[-1]) else ""
-    between = r"\s*+" if exact_punctuation else r"[\W_]*+"
-    return re.compile(before + between.join(map(re.escape, words)) + after, re.IGNORECASE)
-
-
-def locate(quotation: str, text: str, start: int = 0) -> Span | None:
-    """Where `text` says `quotation`, at or after `start`. An ellipsis may stand for a short gap."""
-    span: Span | None = None
-    for pattern in filter(None, map(phrase_pattern, _ELLIPSIS.split(quotation))):
-        match = pattern.search(text, span[1] if span else start)
-        if not match or (span and match.start() - span[1] > _MAX_ELLIPSIS_CHARS):
-            return None
-        span = (span[0] if span else match.start(), match.end())
-    if span is None:
-        return None
-    # The pattern holds only the words. If the punctuation around them is right too, keep it.
-    quotation = quotation.strip()
-    exact = text.find(quotation, max(span[1] - len(quotation), start), span[0] + len(quotation))
-    return (exact, exact + len(quotation)) if exact >= 0 else span

@@ -10,12 +10,13 @@ from memory.store.tables import Message
 from memory.text import Span
 from memory.tokens import clip, clip_middle
 from tools.document import Document
-from tools.router import SPEAKS_OF_TEXT, Route, route
+from tools.router import COUNTED, ENTRIES, SPEAKS_OF_TEXT, Route, route
 from tools.scopes import (
     how_many_meant,
     may_name_a_section,
     named_documents,
     named_section,
+    names_a_numbered_section,
     points_at_a_document,
 )
 
@@ -40,6 +41,11 @@ _REQUEST = re.compile(
     re.IGNORECASE,
 )
 _PERSONAL = re.compile(r"\b(?:I|my|mine|we|our|ours|your)\b|\b(?:do|did|have) you\b|我|你的", re.IGNORECASE)
+_WORK_ON_THIS = re.compile(
+    r"\b(?:explain|translate|review|proofread|analy[sz]e|think (?:of|about)) (?:this|it)"
+    r"(?:\W*$| (?:to|into|for|please)\b)|(?:解释|翻译|分析|点评)(?:一下)?(?:这个|它)?\W*$",
+    re.IGNORECASE,
+)
 _OWN_TEXT = re.compile(r"[:：\n]\s*\S.{40}", re.DOTALL)
 _ASKS = re.compile(
     r"[?？]$|^(?:please|summari[sz]e|list|count|find|extract|explain|tell|give|compare|tl;?dr)\b"
@@ -47,8 +53,8 @@ _ASKS = re.compile(
     re.IGNORECASE,
 )
 _AGREES = re.compile(
-    r"(?:\W*+(?:yes|yeah|yep|y|sure|ok(?:ay)?|please|go (?:ahead|on)|do it|run it|proceed|continue|confirm(?:ed)?|"
-    r"是的?|好的?|对|可以|行|请?继续|确认|吧)){1,4}\W*+",
+    r"(?:\W*+(?:yes|yeah|yep|y|sure|ok(?:ay)?|please|go (?:ahead|on)|do it|run it|proceed|continue|"
+    r"confirm(?:ed)?|是的?|好的?|对|可以|行|请?继续|确认|吧)){1,4}\W*+",
     re.IGNORECASE,
 )
 
@@ -81,7 +87,16 @@ def focus_of(question: Message, recent: Sequence[Message], own: Sequence[Documen
                 return Focus(text, [document], explicit=True)
     meant = latest[: min(how_many_meant(text, len(latest)), MAX_DOCUMENTS)]
     current = bool(meant) and _is_current(meant[0], recent, question)
-    return Focus(text, meant[::-1], bool(meant) and points_at_a_document(text), current)
+    explicit = points_at_a_document(text) or (current and bool(_WORK_ON_THIS.search(text)))
+    return Focus(text, meant[::-1], bool(meant) and explicit, current)
+
+
+def may_need_a_document(text: str) -> bool:
+    """Whether a message that was sent right after a file is worth holding until the file is read."""
+    edges = f"{text[:_EDGE_CHARS]} {text[_EDGE_CHARS:][-_EDGE_CHARS:]}"
+    if points_at_a_document(edges) or names_a_numbered_section(edges):
+        return True
+    return route(edges).intent != "look_up"
 
 
 def rules_out_documents(focus: Focus) -> bool:
@@ -98,7 +113,7 @@ def rules_out_documents(focus: Focus) -> bool:
 def implies_a_text(chosen: Route, text: str) -> bool:
     """Whether the request only makes sense about a text, as "any contradictions?" does."""
     always = chosen.intent in ("summary", "key_information", "contradictions", "occurrences")
-    return always or bool(SPEAKS_OF_TEXT.search(text))
+    return always or bool(SPEAKS_OF_TEXT.search(text) or (chosen.intent in COUNTED and ENTRIES.search(text)))
 
 
 def agrees(text: str) -> bool:

@@ -19,7 +19,8 @@ from tools.tables import DocumentRow
 
 _OPENING_CHARS = 80
 _KEYS_A_QUERY = 500
-_MAX_CANDIDATES = 20
+_LOOK_BACK_CHARS = 50_000
+_MAX_SEARCHED_CHARS = 500_000_000
 
 
 class MapResult(SQLModel, table=True):
@@ -79,28 +80,45 @@ def store_result(session: Session, owner: Owner, source: Excerpt, key: str, valu
 
 def take_results(session: Session, document_pk: int) -> list[Json]:
     """A document's results, to be read before its row is replaced."""
-    rows = session.exec(select(MapResult).where(MapResult.document_pk == document_pk))
+    rows = session.exec(
+        select(MapResult).where(MapResult.document_pk == document_pk).order_by(col(MapResult.pk))
+    )
     return [row.model_dump(exclude={"pk", "document_pk"}) for row in rows]
 
 
 def restore_results(session: Session, results: Sequence[Json], row: DocumentRow) -> None:
     """Hand results to a new version. Those of text that it no longer has stay deleted."""
 
-    @cache
-    def still_there(opening: str, length: int, digest: str) -> bool:
-        at = -1
-        for _ in range(_MAX_CANDIDATES):
-            if (at := row.text.find(opening, at + 1)) < 0:
-                break
-            if _digest(row.text[at : at + length]) == digest:
-                return True
-        return False
-
+    still_there = cache(_Recogniser(row.text).has)
     session.add_all(
         MapResult(**result, document_pk=row.pk)
         for result in results
         if still_there(result["source_opening"], result["source_length"], result["source_digest"])
     )
+
+
+class _Recogniser:
+    """Finds earlier sources in a new text. It runs inside a write, so its searching has a limit."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._last_found = 0
+        self._chars_left = _MAX_SEARCHED_CHARS
+
+    def has(self, opening: str, length: int, digest: str) -> bool:
+        # Sources come roughly in document order, so the next one is most often just ahead.
+        near = max(self._last_found - _LOOK_BACK_CHARS, 0)
+        for start, end in ((near, len(self._text)), (0, near + len(opening))):
+            while self._chars_left > 0:
+                at = self._text.find(opening, start, end)
+                self._chars_left -= end - start if at < 0 else at - start + length
+                if at < 0:
+                    break
+                if _digest(self._text[at : at + length]) == digest:
+                    self._last_found = at
+                    return True
+                start = at + 1
+        return False
 
 
 def _digest(text: str) -> str:

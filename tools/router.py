@@ -62,17 +62,20 @@ SPEAKS_OF_TEXT = _any(rf"\b(?:{_WRITTEN})\b", "提到|提及|列出了|列举了
 _SUMMARISE = r"summari[sz]e|sum up|recap|(?:summary|overview|synopsis|gist|rundown|outline) of"
 _WHOLE = (
     rf"(?:(?:the|this|that|these|those|my|our|both|all|whole|entire|full|attached) ){{0,3}}"
-    rf"(?:(?:[\w-]+ ){{0,3}}{TEXT_NOUN}|this|that|it|them|these|everything|thing|above|following|below|contents?)"
-    r"(?= ?$| ?[^\w ']| (?:in|for|as|to|and|with|into|please|briefly|so|I|we|using|above|below|again|from)\b)"
+    rf"(?:(?:[\w-]+ ){{0,3}}{TEXT_NOUN}|this|that|it|them|these|everything|thing|"
+    r"above|following|below|contents?)"
+    r"(?= ?$| ?[^\w ']| (?:in|for|as|to|and|with|into|please|briefly|so|I|we|using|above|below|"
+    r"again|from)\b)"
 )
 _SUMMARY = _any(
     rf"\b(?:{_SUMMARISE}) {_WHOLE}",
     r"\bsummari[sz]e(?= ?$| ?[^\w ]| (?:in|for|please|briefly)\b)",
-    r"\b(?:a|an|the|short|brief|quick|executive) (?:summary|overview|synopsis|gist)(?= ?$|[^\w ]| (?:in|please)\b)",
+    r"\b(?:a|an|the|short|brief|quick|executive) (?:summary|overview|synopsis|gist)"
+    r"(?= ?$|[^\w ]| (?:in|please)\b)",
     r"^\W*(?:summary|overview)\W*(?:please\W*)?$|\btl;? ?dr\b|\bsum (?:it|this|that) up\b",
     rf"\bwhat(?:'s| is| are| was) {_WHOLE.partition('(?=')[0]} (?:mainly |all )?about\W*$",
     rf"\bwhat (?:does|do) {_WHOLE.partition('(?=')[0]} (?:say|cover)\W*$",
-    r"\b(?:main|key|major) (?:\w+ )?(?:points?|ideas?|themes?|topics?|takeaways?)"
+    r"\b(?:main|key|major|general) (?:\w+ )?(?:points?|ideas?|themes?|topics?|takeaways?|discussion)"
     rf"(?:\W*$| (?:of|in|from) {_WHOLE})",
     r"(?:总结|概括|概述|归纳|摘要|综述)(?:一下|下)?(?:\W*$|\W|吧|这|该|此|它|上面|以上|以下|下面|整|全|本)",
     rf"(?:总结|概括|概述|归纳).{{0,12}}(?:{CHINESE_TEXT_NOUN})",
@@ -92,14 +95,16 @@ _KEY_INFORMATION = _any(
 _CONTRADICTIONS = _any(
     r"\b(?:any|find|list|spot|identify|for|all|there|the|what|which|many) (?:\w+ )?"
     r"(?:contradictions?|inconsistenc(?:y|ies)|discrepanc(?:y|ies))\b(?! (?:of|was|did)\b)",
-    r"\bcontradicts? (?:itself|themselves|each other|one another)\b|\bconflict with (?:each other|one another)",
+    r"\bcontradicts? (?:itself|themselves|each other|one another)\b",
+    r"\bconflict with (?:each other|one another)",
     r"\b(?:self-contradictory|internally (?:in)?consistent)\b",
     r"\b(?:conflicting|contradictory|inconsistent) (?:statements|claims|figures|numbers|terms|information)\b",
     "(?:自相|前后|相互|互相)(?:矛盾|冲突|不一致)|(?:有没有|是否有|是否存在|有无|有哪些|找出).{0,8}(?:矛盾|不一致)",
 )
 _CHANGE = r"(?:develop|evolve|change|progress|shift|unfold)(?:s|d|ed)?"
 _DEVELOPMENT = _any(
-    rf"\bhow\b.{{1,80}}\b{_CHANGE} (?:over (?:time|the course)|through(?:out)?|across|from (?:the )?(?:start|beginning))\b",
+    rf"\bhow\b.{{1,80}}\b{_CHANGE} "
+    r"(?:over (?:time|the course)|through(?:out)?|across|from (?:the )?(?:start|beginning))\b",
     rf"\bhow (?:does|do) .{{1,80}}\b(?:develop|evolve|unfold|progress)(?:\W*$| (?:in|over|during) {_WHOLE})",
     r"\btrace (?:how|the)\b|\b(?:build|give|make|write|create) (?:me )?(?:a|the) (?:timeline|chronology)\b",
     "(?:如何|怎样|怎么)(?:一步步|逐步|逐渐)?(?:演变|演进|发展变化|展开)|是(?:如何|怎样|怎么)(?:发展|变化)的|时间线|发展脉络",
@@ -119,7 +124,8 @@ _OCCURRENCES = (
         re.IGNORECASE,
     ),
     re.compile(
-        r"\bhow (?:often|many times) (?:does|do|did) (?:\w+ ){1,3}?(?:mention|use|say|contain) (.{1,80}?)\??$",
+        r"\bhow (?:often|many times) (?:does|do|did) (?:\w+ ){1,3}?"
+        r"(?:mention|use|say|contain) (.{1,80}?)\??$",
         re.IGNORECASE,
     ),
     re.compile(r"\b(?:occurrences|mentions) of (.{1,80}?)(?: are there| in \w.*)?[?.]?$", re.IGNORECASE),
@@ -140,19 +146,18 @@ _HOW_MANY = re.compile(
     re.IGNORECASE,
 )
 _CHINESE_HOW_MANY = re.compile("(?:多少|几)[个条项种处张份位名次起类点]|多少(?:工单|投诉|问题|客户|用户)")
-_CHINESE_IN_TEXT = _any(
-    CHINESE_TEXT_NOUN, "提到|提及|提出了|列出了|列举了|规定了|工单|投诉|条款|反对意见|异议"
+ENTRIES = _any(
+    r"\b(?:tickets|complaints|objections|entries|rows|records|items|messages|queries|questions|reviews|"
+    r"comments|clauses|sections|chapters|recommendations|arguments|examples|incidents|issues|requirements)\b",
+    "工单|投诉|条款|反对意见|异议",
 )
+_CHINESE_IN_TEXT = _any(CHINESE_TEXT_NOUN, "提到|提及|提出了|列出了|列举了|规定了", ENTRIES.pattern)
 _UNITS = _any(
     r"\b(?:seconds|minutes|hours|days|weeks|months|years|percent|dollars|euros|pounds|bytes|bits|characters|"
     r"digits|miles|(?:kilo)?met(?:er|re)s)\b",
     "(?:多少|几)个?(?:工作日|月|小时|星期|百分点)",
 )
 _ALLOWANCE = _any(r"\b(?:can|may|must|should|need|allowed|required|maximum|minimum)\b", "可以|最多|至少|需要")
-_ENTRIES = _any(
-    r"\b(?:tickets|complaints|objections|entries|rows|records|items|messages|queries|questions|reviews|"
-    r"comments|clauses|sections|chapters|recommendations|arguments|examples|incidents|issues|requirements)\b"
-)
 _SAYING = _any(r"\b(?:ask(?:s|ed)?|complain(?:s|ed)?|wr[io]te|sa(?:y|id)|(?:are|were) about|concern)\b")
 _IN_TEXT = _any(rf"\b(?:(?:in|does|do) (?:this|the|these|my) (?:\w+ )?(?!study){TEXT_NOUN})\b")
 _AFTER_NOUN = _any(r" (?:are|is|were|was|do|does|did|have|has|had|in|of|can|will|with|that|\w+ed)\b.*")
@@ -163,11 +168,13 @@ _NUMBER_BEFORE = re.compile(
 )
 _QUESTION_WORD = r"(?:what|which|who|when|where|why|how)\b"
 _COMPOUND = _any(
-    rf"\b{_QUESTION_WORD}[^?]{{12,200}}(?:\? (?:and |also,? )?|, and |; )(?={_QUESTION_WORD}(?: \S+){{3}})",
-    r"\bhow many\b.{1,120}\b(?:and|plus|minus|versus|vs\.?) how many\b|\bhow many (?:more|fewer)\b.{1,120}\bthan\b",
+    rf"\b{_QUESTION_WORD}[^?]{{12,200}}(?:\? (?:and |also,? )?|, and |; )"
+    rf"(?={_QUESTION_WORD}(?: \S+){{3}})",
+    r"\bhow many\b.{1,120}\b(?:and|plus|minus|versus|vs\.?) how many\b",
+    r"\bhow many (?:more|fewer)\b.{1,120}\bthan\b",
     r"\b(?:are|were) there (?:more|fewer)\b.{1,120}\b(?:than|or)\b",
     r"(?:^|\b(?:please|you) )(?:compare|contrast)\b",
-    r"[^？?]{6}[？?][^？?]{6,80}[？?]|(?:^|请)(?:比较|对比)|比.{1,30}[多少](?:多少|几)",
+    r"[\u3400-\u9fff]{4}[？?](?!如果)[^？?]{5,80}[\u3400-\u9fff][？?]|(?:^|请)(?:比较|对比)|比.{1,30}[多少](?:多少|几)",
 )
 _DIRECT: tuple[tuple[Intent, re.Pattern[str]], ...] = (
     ("contradictions", _CONTRADICTIONS),
@@ -228,8 +235,10 @@ def _is_count(question: str, texts: Sequence[str]) -> bool:
         return True
     if _ALLOWANCE.search(question):
         return False
-    if _ENTRIES.search(things):
+    if ENTRIES.search(things):
         return True
+    if things.lower().startswith("times"):
+        return bool(_IN_TEXT.search(question))
     noun = next((word for word in things.split() if word.endswith("s")), things.rpartition(" ")[2])
     mentions, with_figure = _mentions(noun, texts)
     # A text that says "41 patients" states the figure. One that only names patients must be counted.

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from tools.document import Document, Section
-from tools.excerpts import Excerpt, phrase_pattern
+from tools.excerpts import Excerpt, whole_documents
+from tools.quotes import phrase_pattern
 from tools.references import referenced_spans
 from tools.router import CHINESE_TEXT_NOUN, TEXT_NOUN, Route, route
 
@@ -59,8 +60,12 @@ def how_many_meant(text: str, available: int) -> int:
     return 2 if _ONLY_TWO.search(text) else available
 
 
+def names_a_numbered_section(text: str) -> bool:
+    return bool(_NUMBERED.search(text))
+
+
 def may_name_a_section(text: str) -> bool:
-    return bool(_NUMBERED.search(text) or _MAY_NAME_A_TITLE.search(text))
+    return names_a_numbered_section(text) or bool(_MAY_NAME_A_TITLE.search(text))
 
 
 def named_section(text: str, document: Document) -> tuple[Excerpt, re.Match[str]] | None:
@@ -92,7 +97,7 @@ def interpret(question: str, documents: Sequence[Document]) -> tuple[Route, list
     for document in documents:
         if match := _name_in(plain, document):
             plain = _put_aside(match)
-    scopes = whole = [Excerpt.whole(document) for document in documents]
+    scopes = whole = whole_documents(documents)
     if len(documents) == 1 and (found := named_section(plain, documents[0])):
         scopes, plain = [found[0]], _put_aside(found[1])
     chosen = route(plain, [scope.text for scope in scopes])
@@ -134,4 +139,6 @@ def _title_in(text: str, section: Section) -> re.Match[str] | None:
         return None
     before, after = text[: match.start()], text[match.end() :]
     is_introduced = _BEFORE_A_TITLE.search(before) and not _TITLE_GOES_ON.match(after)
+    if re.fullmatch(TEXT_NOUN, title, re.IGNORECASE):
+        is_introduced = False  # "Summarise the report" means all of it, whatever its sections are called.
     return match if is_introduced or _AFTER_A_TITLE.match(after) else None

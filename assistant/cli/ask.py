@@ -25,6 +25,7 @@ def ask(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="PDF, DOCX, HTML, Markdown, text or CSV.")],
     question: Annotated[str, Argument(metavar="QUESTION")],
     strategy: Annotated[Strategy | None, Option(show_default="chosen from the question")] = None,
+    read_all: Annotated[bool, Option("--read-all", help="Read everything, not what search picks.")] = False,
     section: Section = None,
     max_cost: MaxCost = None,
     yes: Yes = False,
@@ -46,7 +47,7 @@ def ask(
     from assistant.cli.asking import Errand, run
     from tools.answerer import Question
 
-    asked = Question(question, [], strategy, section=section, verify=verify)
+    asked = Question(question, [], strategy, section=section, read_all=read_all, verify=verify)
     run(Errand(files, asked, yes, as_json, keep), context.params)
 
 

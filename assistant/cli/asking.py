@@ -1,4 +1,4 @@
-"""Running one question in the terminal. The answer goes to standard output, and all else to standard error."""
+"""One question in the terminal. The answer goes to standard output, and all else to standard error."""
 
 import asyncio
 import hashlib
@@ -23,6 +23,7 @@ from assistant.settings import Settings, load_settings
 from assistant.workbench import Workbench, open_workbench
 from memory.errors import InvalidInput, ThreadkeepError
 from memory.model import Json
+from memory.search.encoder import load_encoder
 from memory.text import clean
 from tools.answerer import Answer, Answerer, Question
 from tools.document import Document
@@ -52,8 +53,6 @@ def run(errand: Errand, options: Mapping[str, Any]) -> None:
     settings = load_settings(
         **{name: options[name] for name in options.keys() & Settings.model_fields.keys()}
     )
-    if errand.question.intent == "summary":
-        settings.encoder = "none"
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     answer = asyncio.run(_answer(errand, settings, console))
     if errand.as_json:
@@ -77,7 +76,8 @@ async def _answer(errand: Errand, settings: Settings, console: Console) -> Answe
             if errand.keep
             else Path(stack.enter_context(tempfile.TemporaryDirectory()))
         )
-        bench = await stack.enter_async_context(open_workbench(settings, folder / "questions.db"))
+        encoder = None if errand.question.intent == "summary" else await load_encoder(settings.encoder)
+        bench = await stack.enter_async_context(open_workbench(settings, folder / "questions.db", encoder))
         with console.status("Reading"):
             documents = await _read_all(bench, contents)
         question = replace(errand.question, text=clean(errand.question.text), documents=documents)

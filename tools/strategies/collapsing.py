@@ -31,17 +31,16 @@ async def shorten(run: Run, prompt: Prompt, text: str, source: Excerpt | None) -
 async def fold_into(
     run: Run, nodes: Sequence[Node], prompt: Prompt, target: int, source: Excerpt | None
 ) -> list[Node]:
-    """`fold` counts plain tokens, so leave it a tenth for what quoting may add."""
     merges = 0
 
     async def merge(text: str) -> str:
         nonlocal merges
         merged = await shorten(run, prompt, text, source)
         merges += 1
-        run.progress("collapse", merges, merges + 1)
+        run.progress("collapse", merges, merges)
         return merged
 
-    return await fold(nodes, merge, batch_tokens=prompt.room(run.cheap) * 9 // 10, target=target * 9 // 10)
+    return await fold(nodes, merge, batch_tokens=prompt.room(run.cheap), target=target)
 
 
 async def collapse(run: Run, lines: Sequence[str], keep: str, room: int) -> list[str]:
@@ -49,7 +48,10 @@ async def collapse(run: Run, lines: Sequence[str], keep: str, room: int) -> list
     if await asyncio.to_thread(sum, map(line_tokens, lines)) <= room:
         return list(lines)
     limit = min(_MAX_MERGED_TOKENS, room // 3, run.cheap.info.budget // 5, run.cheap.info.reply_tokens)
-    instructions = f"Shorten these notes to at most {limit // 2} words. Keep {keep}, with their marks like [1]. {ONLY_DATA}"
+    instructions = (
+        f"Shorten these notes to at most {limit // 2} words. Keep {keep}, with their marks like [1]. "
+        + ONLY_DATA
+    )
     prompt = Prompt(instructions, run.question, max_tokens=limit)
     nodes = [Node(line, at, at) for at, line in enumerate(lines)]
     return [root.text for root in await fold_into(run, nodes, prompt, room, run.single_scope)]

@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from memory.model import Json
 from memory.tokens import clip
 from tools.estimates import Estimate
-from tools.excerpts import Excerpt, phrase_pattern
+from tools.excerpts import Excerpt
 from tools.phrases import say
+from tools.quotes import phrase_pattern
 from tools.run import Draft, Plan, Run
 from tools.strategies.mapping import every_piece, finding_prompt, plan_map
 from tools.strategies.merging import Item, merge

@@ -28,13 +28,14 @@ Planner = Callable[[Run], Awaitable[tuple[Run, Plan[Draft]]]]
 MAX_PARTS = 6
 _PLAN_TOKENS = 300
 _PLAN = (
-    f'Split the question into at most {MAX_PARTS} simple questions that each stand alone. Reply in JSON: "parts", '
-    'each with its "question" and the number of the listed "document" to ask (0 for all), and "calculation": '
-    f'arithmetic on the parts\' answers such as "#1 - #2", or "" if none is needed. {ONLY_DATA}'
+    f"Split the question into at most {MAX_PARTS} simple questions that each stand alone. Reply in JSON: "
+    '"parts", each with its "question" and the number of the listed "document" to ask (0 for all), and '
+    '"calculation": arithmetic on their answers such as "#1 - #2", or "" if none is needed. ' + ONLY_DATA
 )
 _WRITE = (
-    "The text holds answers to the parts of the question. Combine them into one answer, in the language of the "
-    f"question. Keep their figures and their marks like [1], and say which parts have no answer. {ONLY_DATA}"
+    "The text holds answers to the parts of the question. Combine them into one answer, in the language of "
+    "the question. Keep their figures and their marks like [1], and say which parts have no answer. "
+    + ONLY_DATA
 )
 _BETWEEN_PARTS = re.compile(
     r"(?<=[?？;；])\s*(?:and\s)?|,? and (?=(?:what|which|who|when|where|why|how)\b)", re.I

@@ -10,9 +10,10 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from memory.errors import BadModelReply, ModelError
 from memory.model import Json, complete
 from memory.text import clean
-from tools.excerpts import Excerpt, locate
+from tools.excerpts import Excerpt
 from tools.numbers import first_number
 from tools.prompts import ONLY_DATA, Prompt
+from tools.quotes import Quotable
 from tools.run import Draft, Plan, Run
 from tools.strategies.find import ranked
 from tools.strategies.mapping import chunk_tokens, require_something_read
@@ -103,7 +104,7 @@ async def _ask(run: Run, prompt: Prompt, chunk: Excerpt) -> _Candidate | None:
     answer = clean(reply["answer"]).strip()
     if reply["score"] < _MIN_SCORE or not answer or is_refusal(answer):
         return None
-    if not (span := locate(reply["quote"], chunk.text)):
+    if not (span := Quotable(chunk.text).find(reply["quote"])):
         run.ledger.dropped += 1
         return None
     return _Candidate(answer, reply["score"], chunk.within(span), chunk)

@@ -12,10 +12,11 @@ from memory.errors import BadModelReply, ContextOverflow, ModelError, ReplyCutOf
 from memory.model import Json
 from memory.search.sentences import sentences
 from memory.structured import ask_json
-from memory.text import Span, clean
+from memory.text import clean
 from memory.tokens import clip, count_tokens
-from tools.excerpts import Excerpt, locate
+from tools.excerpts import Excerpt
 from tools.prompts import ONLY_DATA, Prompt
+from tools.quotes import Quotable
 from tools.run import Plan, Run
 from tools.strategies.writing import compact
 
@@ -143,36 +144,31 @@ async def _read(run: Run, prompt: Prompt, piece: Piece) -> list[Finding]:
 
 def _locate_all(piece: Piece, mentions: Sequence[dict[str, Any]]) -> list[Finding | None]:
     findings: list[Finding | None] = []
+    parts = [(part, Quotable(part.text)) for part in piece.parts]
     taken: defaultdict[str, list[Excerpt]] = defaultdict(list)
     for mention in mentions:
         name = clip(" ".join(clean(mention["name"]).split()), _NAME_TOKENS)
         # Words that are quoted twice, and stand in the text twice, are two mentions.
         earlier = taken[mention["quote"]]
-        places = _places(piece, mention["quote"], name)
+        places = _places(parts, mention["quote"], name)
         excerpt = next((each for each in places if not any(map(each.overlaps, earlier))), None)
         earlier += [excerpt] if excerpt else []
         findings.append(Finding(name, earlier[-1], piece, mention.get("kind")) if earlier else None)
     return findings
 
 
-def _places(piece: Piece, quotation: str, name: str) -> Iterator[Excerpt]:
-    """Where the piece has `quotation`. Where words recur, an id in the name tells which place is meant."""
+def _places(parts: Sequence[tuple[Excerpt, Quotable]], quotation: str, name: str) -> Iterator[Excerpt]:
+    """Where the parts have `quotation`. Where words recur, an id in the name tells which place is meant."""
     id = next((word for word in name.split() if any(map(str.isdigit, word))), "")
-    for part in piece.parts:
-        text = part.text
-        for start, end in _all_spans(id, text):
-            span = locate(quotation, text, text.rfind("\n", 0, start) + 1)
-            if span and text.count("\n", end, span[0]) <= _LINES_AFTER_ID:
+    for part, quotable in parts:
+        for start, end in quotable.find_all(id):
+            span = quotable.find(quotation, quotable.text.rfind("\n", 0, start) + 1)
+            if span and span[1] <= start:  # In running text, the words after an id are its own.
+                span = quotable.find(quotation, start) or span
+            if span and quotable.text.count("\n", end, span[0]) <= _LINES_AFTER_ID:
                 yield part.within(span)
-    for part in piece.parts:
-        yield from map(part.within, _all_spans(quotation, part.text))
-
-
-def _all_spans(quotation: str, text: str) -> Iterator[Span]:
-    span = locate(quotation, text)
-    while span:
-        yield span
-        span = locate(quotation, text, span[1])
+    for part, quotable in parts:
+        yield from map(part.within, quotable.find_all(quotation))
 
 
 def _with_lead_in(chunk: Excerpt, reach: int) -> Excerpt:

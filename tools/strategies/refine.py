@@ -35,8 +35,9 @@ class _Step:
 async def plan(run: Run) -> Plan[Draft]:
     limit = min(_MAX_RUNNING_TOKENS, min(run.cheap.info.budget, run.main.info.budget) // 6)
     instructions = (
-        "You are reading a document in order. Rewrite the answer so far with what the next part adds, keeping "
-        f"earlier points and their order. Reply with only the answer, in at most {limit // 2} words. {ONLY_DATA}"
+        "You are reading a document in order. Rewrite the answer so far with what the next part adds, "
+        f"keeping earlier points and their order. Reply with only the answer, in at most {limit // 2} words. "
+        + ONLY_DATA
     )
     prompt = Prompt(instructions, run.question, max_tokens=min(limit, run.cheap.info.reply_tokens))
     size = min(CHUNK_TOKENS, (prompt.room(run.cheap) - limit - _LABEL_TOKENS) * 9 // 10)

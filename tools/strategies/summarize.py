@@ -27,7 +27,8 @@ _WRITE = (
     f"language, covering every part from the first to the last. {ONLY_DATA}"
 )
 _STATES_A_LENGTH = re.compile(
-    r"\b(?:sentences?|words|lines?|bullets?|paragraphs?|brief(?:ly)?|short|tl;? ?dr)\b|句话|字以?内|简[短要单]",
+    r"\b(?:sentences?|words|lines?|bullets?|paragraphs?|brief(?:ly)?|short|tl;? ?dr)\b"
+    r"|句话|字以?内|简[短要单]",
     re.IGNORECASE,
 )
 
@@ -64,7 +65,7 @@ async def plan_tree(run: Run, scope: Excerpt, target: int) -> Plan[list[str]]:
         read = await run.each("summarize", leaves, lambda leaf: _leaves(run, prompt, leaf))
         require_something_read(run)
         nodes = [node for some in read for node in some]
-        if sum(node.tokens for node in nodes) > target * 9 // 10:
+        if sum(node.tokens for node in nodes) > target:
             nodes = await _by_chapter(run, scope, nodes, merging)
         return [root.text for root in await fold_into(run, nodes, merging, target, scope)]
 

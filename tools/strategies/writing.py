@@ -9,7 +9,6 @@ from memory.errors import BadModelReply
 from memory.model import complete
 from memory.packing import fill
 from tools.citations import cite, marks_in
-from tools.document import Document
 from tools.estimates import Estimate
 from tools.excerpts import Excerpt
 from tools.phrases import say
@@ -24,8 +23,8 @@ _EXPECTED_ANSWER_TOKENS = 400
 _MAX_REFUSAL_CHARS = 240
 _REFUSAL = re.compile(
     r"^\W*no answer\b|^\W*(?:i do not|i don't) know\b|^\W*(?:无答案|没有答案|无法回答)"
-    r"|^(?:the|this|these) (?:\w+ ){0,2}(?:document|text|passage)s? (?:\w+ )?(?:does not|doesn't|do not|don't) "
-    r"(?:answer|say|mention|hold|contain|provide)\b(?!.*\b(?:but|however)\b)",
+    r"|^(?:the|this|these) (?:\w+ ){0,2}(?:document|text|passage)s? (?:\w+ )?"
+    r"do(?:es)?(?: not|n't) (?:answer|say|mention|hold|contain|provide)\b(?!.*\b(?:but|however)\b)",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -38,10 +37,6 @@ def writing_estimate(run: Run, text_tokens: int) -> Estimate:
     info = run.main.info
     tokens = min(answer_prompt(run).request("").count_tokens() + text_tokens, info.budget)
     return Estimate.of(run.main, tokens, min(_EXPECTED_ANSWER_TOKENS, info.reply_tokens))
-
-
-def whole_documents(documents: Sequence[Document]) -> list[Excerpt]:
-    return [Excerpt.whole(document) for document in documents]
 
 
 def labels(sources: Sequence[Excerpt], *, with_filename: bool) -> list[str]:

@@ -30,6 +30,7 @@ class Reading(BaseModel):
 class Asking(Reading):
     question: CleanText
     strategy: Strategy | None = Field(None, description="Chosen from the question if left out.")
+    read_all: bool = Field(False, description="Read all of the text, instead of what search picks.")
 
 
 class AskingSeveral(Asking):

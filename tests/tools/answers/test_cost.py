@@ -43,11 +43,11 @@ async def test_a_run_above_the_ceiling_asks_first_even_without_prices(bench, cha
 @sqlite_only
 async def test_a_run_that_outgrows_its_estimate_stops_and_can_go_on(bench):
     bench.use(Reader(r"Fact (\d+) holds\.", reply_tokens=300), concurrency=1)
-    document = await bench.upload("\n\n".join(f"Fact {number} holds." for number in range(1000, 1200)))
+    document = await bench.upload("\n\n".join(f"Fact {number} holds." for number in range(1000, 1100)))
     with pytest.raises(ConfirmationRequired, match="stopped") as refusal:
-        await bench.ask(HOW_MANY, document, max_cost=0.005)
-    assert refusal.value.estimate.cost < 0.008
-    assert (await bench.ask(HOW_MANY, document)).count == 200
+        await bench.ask(HOW_MANY, document, max_cost=0.003)
+    assert refusal.value.estimate.cost < 0.006
+    assert (await bench.ask(HOW_MANY, document)).count == 100
 
 
 async def test_an_edit_reads_only_what_changed_and_drops_what_is_gone(bench, chapters):

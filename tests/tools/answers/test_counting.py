@@ -135,7 +135,8 @@ async def test_nothing_read_is_never_a_count_of_zero(bench, chapters):
     ],
 )
 async def test_occurrences_need_no_model(bench, question, expected):
-    text = "An Access\n  token MUST concatenate. A cat must take an access token, in C or C++. 电商平台和平\n台。"
+    text = "An Access\n  token MUST concatenate. A cat must take an access token, in C or C++. "
+    text += "电商平台和平\n台。"
     answer = await bench.ask(question, await bench.upload(text), max_cost=0)
     assert (answer.answer, answer.usage.calls, answer.coverage) == (expected, 0, 1)
     assert len(answer.citations) == answer.count

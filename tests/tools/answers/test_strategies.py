@@ -90,6 +90,9 @@ async def test_a_topic_is_mapped_over_what_search_keeps(bench, chapters):
     assert len(answer.citations) == 3
     assert answer.usage.input_tokens < document.tokens / 4
     assert answer.coverage < 0.25
+    assert (
+        await bench.ask("Summarise what it says about the penguin.", document, read_all=True)
+    ).coverage == 1
 
 
 async def test_findings_that_do_not_fit_are_collapsed(bench):

@@ -7,8 +7,8 @@ import pytest
 from tools.arithmetic import calculate
 from tools.checks import unsupported
 from tools.citations import narrow
-from tools.excerpts import locate
 from tools.focus import agrees
+from tools.quotes import Quotable
 from tools.router import route
 
 STUDY = "We enrolled 41 patients. The patients had coughs. " + "A duck swam by. " * 5
@@ -24,6 +24,7 @@ QUESTIONS = {
         "How did the team develop the vaccine?",
         "What does the summary field contain?",
         "Which list does the server check?",
+        "Will you collect my data? If yes, how?",
         "退款需要多少个工作日？",
         "这座桥有多少个桥墩？",
         "他是哪一年出生的？",
@@ -96,7 +97,7 @@ def test_the_router(intent):
 )
 def test_a_quote_is_found_despite_layout_but_not_despite_its_words(quotation, found):
     text = "The client's\n   secret is kept. Concatenate 电子商务\n经营者. It costs 1.5."
-    span = locate(quotation, text)
+    span = Quotable(text).find(quotation)
     assert (span and text[slice(*span)]) == found
 
 

@@ -1,0 +1,140 @@
+"""How well a real model counts, by chunk size, and answers about a topic, with and without the filter."""
+
+import argparse
+import asyncio
+import contextlib
+import time
+from pathlib import Path
+from unittest.mock import patch
+
+from pydantic import BaseModel
+
+from assistant.models import ModelSettings, open_models
+from assistant.models.settings import DEFAULT_MODEL
+from benchmarks.encoding import add_encoder_options, open_encoder
+from benchmarks.evidence import collections, scored
+from benchmarks.harness import print_table
+from benchmarks.questions import workbench
+from benchmarks.tickets import TOPICS, ticket_log
+from memory.structured import ask_json, task_request
+from memory.text import quote
+from memory.tokens import count_tokens
+from tools.answerer import Question
+from tools.citations import content_words
+
+JUDGE = (
+    'Does the answer give the main points of the reference, and contradict none? Reply in JSON: "correct".'
+)
+
+
+class Judgement(BaseModel):
+    correct: bool
+
+
+async def timed(bench, models, question):
+    start = time.perf_counter()
+    answer = await bench.answerer(models.main, models.cheap, max_cost=1000).ask(bench.owner, question)
+    usage = answer.usage
+    return answer, {"Calls": usage.calls, "Input": usage.input_tokens, "Seconds": time.perf_counter() - start}
+
+
+async def counts(options, models, _judge):
+    rows = []
+    for seed, intent in enumerate(list(TOPICS)[: options.samples]):
+        wanted = min(options.tickets // 8, 40)
+        log = ticket_log(
+            options.data, intent, "a ticket a line", seed, tickets=options.tickets, wanted=wanted
+        )
+        for size in options.chunk_tokens:
+            async with workbench(None) as bench:
+                document = await bench.read("log", "log.txt", log.text.encode())
+                with patch("tools.strategies.mapping.chunk_tokens", return_value=size):
+                    answer, cost = await timed(bench, models, Question(log.question, [document]))
+            found = {log.ticket_at(each["start"]) for each in answer.citations}
+            row = {
+                "Topic": TOPICS[intent],
+                "Chunk": size,
+                "True count": wanted,
+                "Counted": f"{'' if answer.complete else 'at least '}{answer.count or 0}",
+                "Right tickets": len(found & log.wanted.keys()),
+                "Read": f"{answer.coverage:.0%}",
+            }
+            rows.append(row | cost)
+    print_table(rows)
+
+
+async def topics(options, models, judge):
+    rows = []
+    texts = collections(options.data, "qmsum", "held_out")
+    texts = sorted(
+        (each for each in texts if count_tokens(each.text) >= options.least_tokens),
+        key=lambda each: len(each.text),
+    )
+    async with workbench(open_encoder(options)) as bench:
+        for text in texts[: options.samples]:
+            document = await bench.read(text.name, f"{text.name}.txt", text.text.encode())
+            await bench.finder.index(document)
+            question = scored(text)[0]
+            for filtered in (True, False):
+                answer, cost = await timed(
+                    bench,
+                    models,
+                    Question(question.text, [document], "map_reduce", "topic", read_all=not filtered),
+                )
+                reference = content_words(question.answer)
+                cited = [(each["start"], each["end"]) for each in answer.citations]
+                inside = [
+                    span for span in cited if any(a < span[1] and span[0] < b for a, b in question.spans)
+                ]
+                given = len(reference & content_words(answer.answer)) / len(reference)
+                row = {
+                    "Text": f"{text.name}, {document.tokens} tokens",
+                    "Filter": filtered,
+                    "Reference words given": f"{given:.0%}",
+                    "Citations in the evidence": f"{len(inside)} of {len(cited)}",
+                    "Judged correct": await judged(judge, question.answer, answer.answer)
+                    if judge
+                    else "no judge",
+                }
+                rows.append(row | cost)
+    print_table(rows)
+
+
+async def judged(judge, reference, answer):
+    data = f"{quote('reference', reference)}\n{quote('answer', answer)}"
+    return (await ask_json(judge, task_request(JUDGE, data, "answer", shape=Judgement), Judgement)).correct
+
+
+TABLES = {"counts": counts, "topics": topics}
+
+
+async def main(options):
+    def opened(model, **settings):
+        return stack.enter_async_context(
+            open_models(ModelSettings(model=model, api_base=options.api_base, **settings))
+        )
+
+    async with contextlib.AsyncExitStack() as stack:
+        models = await opened(
+            options.model, cheap_model=options.cheap_model, context_tokens=options.context_tokens
+        )
+        judge = (await opened(options.judge_model)).main if options.judge_model else None
+        for table in options.tables:
+            await TABLES[table](options, models, judge)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--cheap-model")
+    parser.add_argument("--judge-model", help="compares free-text answers with the references")
+    parser.add_argument("--api-base")
+    parser.add_argument("--context-tokens", type=int)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--samples", type=int, default=1, help="logs, and meetings, shortest first")
+    parser.add_argument("--tickets", type=int, default=64)
+    parser.add_argument("--chunk-tokens", type=int, nargs="+", default=[500, 1000, 1500])
+    parser.add_argument("--least-tokens", type=int, default=3000, help="the shortest meeting to use")
+    add_encoder_options(parser)
+    asyncio.run(main(parser.parse_args()))
