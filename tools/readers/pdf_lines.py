@@ -84,6 +84,8 @@ def _phrases(page: Page, words: Sequence[Word], rows: Sequence[Row]) -> Iterator
 
 
 def _follows(before: Word, word: Word) -> bool:
+    if word.top == before.top and 0 <= word.left - before.right < _PHRASE_GAP * (word.bottom - word.top):
+        return True  # The usual case, made quick.
     height = max(before.bottom - before.top, word.bottom - word.top)
     is_level = min(before.bottom, word.bottom) - max(before.top, word.top) > 0.3 * height
     return is_level and max(word.left - before.right, before.left - word.right) < _PHRASE_GAP * height

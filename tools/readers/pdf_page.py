@@ -71,13 +71,12 @@ class Page:
             first, end = match.span()
             box_of(self._raw, first, head)
             box_of(self._raw, end - 1, tail)
-            box = self.upright(
-                min(head.left, tail.left),
-                min(head.bottom, tail.bottom),
-                max(head.right, tail.right),
-                max(head.top, tail.top),
-            )
-            yield Word(match[0], *box, first)
+            if self._turn == 0 and (left := head.left) <= tail.left:  # The usual case, made quick.
+                yield Word(match[0], left, -head.top, tail.right, -head.bottom, first)
+                continue
+            left, right = min(head.left, tail.left), max(head.right, tail.right)
+            bottom, top = min(head.bottom, tail.bottom), max(head.top, tail.top)
+            yield Word(match[0], *self.upright(left, bottom, right, top), first)
 
     def type_of(self, word: Word) -> tuple[float, bool]:
         """Its size and whether it is bold. Text that runs across the rest, such as a stamp, has no size."""
