@@ -93,10 +93,13 @@ def _request(model: Model, lines: Sequence[Line], keys: Sequence[str], max_token
 
 
 def _parse(model: Model, reply: str, *, cut_off: bool) -> tuple[str, list[Claim]]:
-    """A malformed fact, or a list of them that was cut short, is no reason to lose a good summary."""
+    """A malformed fact is no reason to lose a good summary.
+
+    Nor is a reply that ran out of room: asking again would run out at the same place, for ever.
+    """
     body = clean(reply[reply.find("{") : None if cut_off else reply.rfind("}") + 1])
     try:
-        reading = from_json(body, allow_partial=cut_off)
+        reading = from_json(body, allow_partial="trailing-strings" if cut_off else False)
     except ValueError:
         reading = None
     if not isinstance(reading, dict) or not isinstance(reading.get("summary"), str):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from memory.key_info.finding import MAX_KEY_CHARS, MAX_VALUE_CHARS, Finding, fold, is_distinctive, mentions_of
 from memory.key_info.labels import FILLER_WORDS, sole_kind
+from memory.key_info.replies import asks_for_secret
 from memory.key_info.secrets import holds_secret, names_secret
 from memory.key_info.transcript import Line
 from memory.search.terms import word_set
@@ -78,7 +79,7 @@ def _locate(key: str, value: str, lines: Sequence[Line], at: int) -> Extracted |
     mention = mentions_of(value).search(line.words)
     if not mention or holds_secret(line.words, *mention.span()):
         return None
-    if at and not lines[at - 1].is_source and names_secret(lines[at - 1].words[-200:]):
+    if at and not lines[at - 1].is_source and asks_for_secret(lines[at - 1].words):
         return None
     return Extracted(
         line.message, Finding(key, line.start + mention.start(), line.start + mention.end(), sole_kind(key))

@@ -33,10 +33,8 @@ def choose(ledger: Ledger, question: str, facts_through: int, max_tokens: int) -
 
 def _stable(ledger: Ledger, facts_through: int, max_tokens: int) -> list[Said]:
     """What led at the last compaction and still holds. Half the room is left for the question's matches."""
-    kept = []
-    for fact in _fitting(ledger.as_of(facts_through).ranked, max_tokens // 2):
-        if fact.agrees_with(ledger.facts[fact.fact_id].current):
-            kept.append(fact)
+    led = _fitting(ledger.as_of(facts_through).ranked, max_tokens // 2)
+    kept = [said for said in led if said.agrees_with(ledger.facts[said.fact_id].current)]
     # Facts that were pinned since then come before the unpinned ones here.
     pinned = {
         said.fact_id: said

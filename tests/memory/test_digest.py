@@ -116,6 +116,12 @@ async def test_bad_or_cut_off_facts_cost_neither_the_summary_nor_the_good_ones(r
     assert (read.summary, [fact.finding.key for fact in read.facts]) == ("A launch.", ["season"])
 
 
+async def test_a_summary_that_runs_out_of_room_is_cut_to_its_limit():
+    reply = Completion('{"summary": "' + CHATTER * 5, Usage(), cut_off=True)
+    read = await digest(FakeModel(lambda _: reply), chat(*[CHATTER] * 10), [], 48)
+    assert read.summary == (CHATTER * 2).strip()
+
+
 @pytest.mark.parametrize("seed", range(8))
 async def test_every_word_of_any_batch_is_read_within_the_budget(seed):
     rng = random.Random(seed)
