@@ -8,31 +8,33 @@ grow hits and drop repeats, so they differ a little from those of `benchmarks.re
 
 import argparse
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.encoding import add_encoder_options, open_encoder
 from benchmarks.fit import CUTOFFS, SETS, Sets, gather_examples, signal_names
-from benchmarks.training import Recipe, mean_recall, train
-from memory.search.coefficients import shipped
+from benchmarks.training import mean_recall, train
+from memory.search.coefficients import Weights, shipped
+
+_STEPS = 400
 
 
-def variants(sets: Sets, bank: Sequence[int]) -> Iterator[tuple[str, list[str], Recipe]]:
+def variants(sets: Sets, bank: Sequence[int]) -> Iterator[tuple[str, Weights]]:
     everything = signal_names(sets, bank)
-    yield "Everything", everything, Recipe()
-    yield "Everything, another seed", everything, Recipe(seed=1)
-    yield "No hidden layer", everything, Recipe(hidden=0)
+    fit = partial(train, list(sets.values()), steps=_STEPS)
+    yield "Everything", fit(everything)
+    yield "Everything, another seed", fit(everything, seed=1)
     for group in dict.fromkeys(name.partition(".")[0] for name in everything):
-        yield (
-            f"Without `{group}`",
-            [name for name in everything if not name.startswith(f"{group}.")],
-            Recipe(),
-        )
-    yield "Without any token matching", [name for name in everything if "tokens" not in name], Recipe()
-    yield "Sinc widths not weighted by kind", [name for name in everything if "_topic" not in name], Recipe()
+        yield f"Without `{group}`", fit([name for name in everything if not name.startswith(f"{group}.")])
+    yield "Without any token matching", fit([name for name in everything if "tokens" not in name])
     for place in (0, 2, 4, 6):
-        yield f"Sinc width {1 / (2 * CUTOFFS[place]):.0f} only", signal_names(sets, [place]), Recipe()
+        yield f"Sinc width {1 / (2 * CUTOFFS[place]):.0f} only", fit(signal_names(sets, [place]))
+    alike = [[replace(each, blend=np.float32([1, 0, 0])) for each in examples] for examples in sets.values()]
+    one_mode = train(alike, everything, _STEPS).table[:, [0, 0, 0]]
+    yield "The same weights for every kind of query", Weights(everything, one_mode)
 
 
 def main() -> None:
@@ -49,9 +51,8 @@ def main() -> None:
         names = [name for name in held_out if len(held_out[name]) > 20]
         bank = [int(np.abs(np.array(CUTOFFS) - cutoff).argmin()) for cutoff in shipped(kind).cutoffs]
         print(f"\n| Recall within 1,000 tokens | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
-        for label, signals, recipe in variants(fitted, bank):
-            network = train(list(fitted.values()), signals, recipe)
-            cells = (f"{100 * mean_recall(network, held_out[name]):.1f}" for name in names)
+        for label, weights in variants(fitted, bank):
+            cells = (f"{100 * mean_recall(weights, held_out[name]):.1f}" for name in names)
             print(f"| {label} | {' | '.join(cells)} |", flush=True)
 
 

@@ -41,7 +41,7 @@ def scored(collection: Chat | Text) -> list[Question]:
 
 def content_of(text: Text) -> Content:
     """What the product's reader makes of the document."""
-    content = read(format_of(text.suffix.rjust(9, "x"), text.text.encode()), text.text.encode())
+    content = read(format_of(f"document{text.suffix}", text.text.encode()), text.text.encode())
     if content.text.rstrip() != text.text.rstrip():
         raise ValueError(f"Reading {text.name} moved its offsets.")
     return content

@@ -14,7 +14,7 @@ from memory.search.encoder import Encoder, Floats
 from memory.search.first_stage import survey
 from memory.search.messages import analyse_message
 from memory.search.query import read_query
-from memory.search.ranking import EFFORT, EXACT_BONUS, gather, shortlist
+from memory.search.ranking import EFFORT, EXACT_BONUS, blend_of, gather, shortlist
 from memory.search.signals import Signals
 from memory.search.spectral import Ints
 from memory.search.units import SKETCH, Keywords, encode_unit, split_codes
@@ -25,6 +25,7 @@ from tools.section_units import analyse_content
 @dataclass(frozen=True, slots=True)
 class Example:
     signals: Signals
+    blend: Floats
     tokens: Ints
     bonus: Floats
     """What is added to the fitted score by rule."""
@@ -70,7 +71,8 @@ class Indexed:
         units = shortlist(corpus, found.best(effort.units), effort)
         signals = gather(corpus, query, found, units, self.codes, cutoffs)
         bonus = EXACT_BONUS * found.exact[units]
-        return Example(signals, corpus.units["tokens"][units], bonus, *self._evidence(question, units))
+        blend = blend_of(corpus, query, self.kind, signals)
+        return Example(signals, blend, corpus.units["tokens"][units], bonus, *self._evidence(question, units))
 
     def _evidence(self, question: Question, units: Ints) -> tuple[Ints, Floats]:
         rows = self.corpus.units

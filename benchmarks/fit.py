@@ -15,7 +15,7 @@ from benchmarks.datasets import Chat, Text
 from benchmarks.encoding import add_encoder_options, open_encoder
 from benchmarks.evidence import Part, collections, scored
 from benchmarks.examples import Example, Indexed
-from benchmarks.training import Recipe, loss, mean_recall, to_json, train
+from benchmarks.training import loss, mean_recall, train
 from benchmarks.variants import as_chat, look_ups
 from memory.search.coefficients import COEFFICIENTS_FILE, Kind
 from memory.search.encoder import Encoder
@@ -31,7 +31,7 @@ CUTOFFS = (1 / 2, 1 / 4, 1 / 6, 1 / 10, 1 / 16, 1 / 30, 1 / 60)
 
 _QUESTIONS_PER_DOCUMENT = {"policyqa": 60, "cmrc": 300}
 _LOOK_UPS_PER_CHAT = 25
-_SEARCH_RECIPE = Recipe(hidden=0, steps=200)
+_SEARCH_STEPS = 200
 
 
 def material(data: Path, kind: Kind, part: Part) -> Iterator[tuple[str, Chat | Text]]:
@@ -66,7 +66,7 @@ def gather_examples(data: Path, kind: Kind, part: Part, encoder: Encoder | None)
 def signal_names(sets: Sets, bank: Sequence[int] = ()) -> list[str]:
     """What the ranker weighs, with the filters at these places of `CUTOFFS`."""
     names = next(iter(sets.values()))[0].signals
-    filters = [f"spectral.{place}{kind}" for place in bank for kind in ("", "_topic")]
+    filters = [f"spectral.{place}" for place in bank]
     return [name for name in names if not name.startswith(("level.", "spectral."))] + filters
 
 
@@ -74,8 +74,8 @@ def fit_bank(sets: Sets) -> list[int]:
     """Width 1, and two wider filters whose cut-offs are moved in turn to where the loss is least."""
 
     def cost(bank: list[int]) -> float:
-        network = train(list(sets.values()), signal_names(sets, bank), _SEARCH_RECIPE)
-        return sum(loss(network, examples) for examples in sets.values())
+        weights = train(list(sets.values()), signal_names(sets, bank), _SEARCH_STEPS)
+        return sum(loss(weights, examples) for examples in sets.values())
 
     bank = [0, 2, 5]
     for moving, places in ((1, range(1, 4)), (2, range(4, len(CUTOFFS)))):
@@ -88,15 +88,17 @@ def fit(data: Path, kind: Kind, encoder: Encoder) -> Mapping[str, object]:
     for name, used in (("with_vectors", encoder), ("keywords_only", None)):
         sets = gather_examples(data, kind, "fitted", used)
         bank = fit_bank(sets) if used else []
-        network = train(list(sets.values()), signal_names(sets, bank), Recipe())
+        weights = train(list(sets.values()), signal_names(sets, bank))
         print(
-            kind, name, {group: f"{mean_recall(network, examples):.1%}" for group, examples in sets.items()}
+            kind, name, {group: f"{mean_recall(weights, examples):.1%}" for group, examples in sets.items()}
         )
         # The product computes the chosen filters only, and numbers them from 0.
         numbered = {f"spectral.{place}": f"spectral.{number}" for number, place in enumerate(bank)}
-        names = [numbered.get(each[:10], each[:10]) + each[10:] for each in network.signals]
         fitted.setdefault("cutoffs", [round(CUTOFFS[place], 5) for place in bank])
-        fitted[name] = to_json(replace(network, signals=names))
+        fitted[name] = {
+            numbered.get(signal, signal): [round(weight, 3) for weight in row]
+            for signal, row in zip(weights.signals, weights.table.tolist(), strict=True)
+        }
     return fitted
 
 

@@ -16,19 +16,19 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from sqlmodel import func, select
+from sqlmodel import Session, col, func, select
 
 from benchmarks.datasets import covidqa, locomo
 from benchmarks.encoding import add_encoder_options, open_encoder
 from benchmarks.retrieval import Product, temporary_product
-from memory.erasure import Eraser
-from memory.key_info.cache import KeyInfoCache
+from memory.erasure import erase_batch
 from memory.log import NewMessage
 from memory.recall import Recall
 from memory.search.encoder import Encoder, find_files
 from memory.search.tables import MessageIndex
 from memory.search.units import CODE_BYTES
-from memory.store.tables import now
+from memory.store.owners import lock_owner
+from memory.store.tables import Message, now
 from tools.section_finder import SectionFinder
 
 _OWNER = "owner"
@@ -57,6 +57,11 @@ async def fill_history(product: Product, data: Path, count: int) -> None:
     await product.recall.index(_OWNER)
 
 
+def delete_a_message(session: Session) -> None:
+    """As another node would, without a word to this one."""
+    erase_batch(session, lock_owner(session, _OWNER), col(Message.id) == "5")
+
+
 async def measure(product: Product, encoder: Encoder, data: Path, count: int) -> None:
     def row(label: str, times: Sequence[tuple[float, float]]) -> None:
         (median, cpu), (p95, _) = np.percentile(times, [50, 95], axis=0)
@@ -76,9 +81,7 @@ async def measure(product: Product, encoder: Encoder, data: Path, count: int) ->
         times.append(await timed(recall.search(_OWNER, question, _BUDGET)))
     row("Query after a new message", times)
 
-    await Eraser(product.database, KeyInfoCache(product.database), recall.drop).delete_messages(
-        _OWNER, "c0", ["5"]
-    )
+    await product.database.write(delete_a_message)
     row("First query after a deletion", [await timed(recall.search(_OWNER, questions[0], _BUDGET))])
 
     await product.documents.put(

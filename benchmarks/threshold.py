@@ -22,10 +22,10 @@ _BUDGET = 1000
 _OTHER_SUBJECTS = 50
 # Model-written.
 _SMALL_TALK = """\
-thanks!|Thank you so much|ok|hi|Good morning!|lol|👍|Perfect, that works.|bye for now|Sounds good to me|how are you?
-hey, what's up?|No worries|That makes sense, thanks a lot|Have a nice weekend!|brb|You're the best|hmm, interesting
-Sorry, my bad|Alright then, talk soon|Haha, good one|I appreciate your help|Wow|Fair enough|Never mind|Let me think
-谢谢|好的，明白了|你好|晚安|哈哈哈|辛苦了"""
+thanks!|Thank you so much|ok|hi|Good morning!|lol|👍|Perfect, that works.|bye for now|Sounds good to me
+how are you?|hey, what's up?|No worries|That makes sense, thanks a lot|Have a nice weekend!|brb
+You're the best|hmm, interesting|Sorry, my bad|Alright then, talk soon|Haha, good one|I appreciate your help
+Wow|Fair enough|Never mind|Let me think|谢谢|好的，明白了|你好|晚安|哈哈哈|辛苦了"""
 
 
 async def in_a_turn(product: Product, chat: Chat, text: str) -> list[Piece]:

@@ -1,12 +1,11 @@
-"""Fitting the ranker's network with a contrastive loss (InfoNCE), by Adam."""
+"""Fitting the ranker's weights with a contrastive loss (InfoNCE), by Adam."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
 from benchmarks.examples import Example
-from memory.search.coefficients import Network
+from memory.search.coefficients import MODES, Weights
 from memory.search.encoder import Floats
 
 # Weights start here and are drawn back here. It matters for signals that the data seldom exercises.
@@ -17,92 +16,61 @@ _PRIORS = {
     "speaker.named": 1.5,
     "date.named": 2.0,
 }
-# All other signals measure a match, and more of one must not count against a unit.
-_SIGNED = ("form.", "role.", "kind.", "feedback.typical")
+# All other signals measure a match, and more of one must never count against a unit.
+_SIGNED = ("form.", "role.", "feedback.typical")
+# Outside transcripts, a unit's own match always counts, so that it leads the neighbours that it lifts.
+_FLOORS = {"keywords.bm25": 1.0, "tokens.match": 4.0, "mean.cosine": 1.5}
 _BATCH = 24
-_RATE = 0.03
+_RATE = 0.04
+_DECAY = 0.01
 
 
-@dataclass(frozen=True, slots=True)
-class Recipe:
-    hidden: int = 8
-    steps: int = 800
-    decay: float = 0.03
-    hidden_decay: float = 0.05
-    seed: int = 0
-
-
-def train(sets: Sequence[Sequence[Example]], signals: Sequence[str], recipe: Recipe) -> Network:
+def train(
+    sets: Sequence[Sequence[Example]], signals: Sequence[str], steps: int = 800, seed: int = 0
+) -> Weights:
     """Each data set counts by the square root of its size, so that no large one decides alone."""
-    random = np.random.default_rng(recipe.seed)
+    random = np.random.default_rng(seed)
     usable = [[each for each in examples if len(each.shares)] for examples in sets]
     examples = [each for group in usable for each in group]
-    chances = np.concatenate([np.full(len(group), max(len(group), 1) ** -0.5) for group in usable])
-    inputs = [matrix(each, signals) for each in examples]
-    sample = np.concatenate([inputs[at] for at in random.choice(len(inputs), 300, p=chances / chances.sum())])
-    centre, scale = sample.mean(axis=0), sample.std(axis=0).clip(0.03)
-    scale[sample.std(axis=0) == 0] = 1
-    inputs = [(each - centre) / scale for each in inputs]
+    chances = np.concatenate([np.full(len(group), len(group) ** -0.5) for group in usable])
+    chances /= chances.sum()
+    inputs = [np.array([each.signals[name] for name in signals], np.float32).T for each in examples]
+    inputs = [each - each.mean(axis=0) for each in inputs]
+    spread = np.concatenate([inputs[at] for at in random.choice(len(inputs), 300, p=chances)]).std(axis=0)
+    scale = np.where(spread > 1e-6, spread.clip(0.03), 1)[:, None]
 
-    prior = np.array([_PRIORS.get(name, 0) for name in signals], np.float32) * scale
-    hidden = random.normal(0, 0.1, (len(signals), recipe.hidden)) * (sample.std(axis=0) > 0)[:, None]
-    weights = [prior.copy(), hidden, np.zeros(recipe.hidden), random.normal(0, 0.1, recipe.hidden)]
-    weights = [each.astype(np.float32) for each in weights]
-    rising = np.array([not name.startswith(_SIGNED) for name in signals])
-    moments = [np.zeros((2, *each.shape), np.float32) for each in weights]
-    decays, anchors = (recipe.decay, recipe.hidden_decay, 0, recipe.hidden_decay), (prior, 0, 0, 0)
-    for step in range(1, recipe.steps + 1):
-        batch = random.choice(len(examples), _BATCH, p=chances / chances.sum())
-        slopes = _slopes(weights, [inputs[at] for at in batch], [examples[at] for at in batch])
-        rate = _RATE * (1 - step / (recipe.steps + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        for weight, slope, moment, decay, anchor in zip(
-            weights, slopes, moments, decays, anchors, strict=True
-        ):
-            slope += decay * (weight - anchor)
-            moment[0] += 0.1 * (slope - moment[0])
-            moment[1] += 0.01 * (slope**2 - moment[1])
-            weight -= rate * moment[0] / (np.sqrt(moment[1]) + 1e-6)
-        weights[0][rising] = weights[0][rising].clip(0)
-    linear, hidden, bias, output = weights
-    return Network(signals, linear / scale, hidden / scale[:, None], bias - (centre / scale) @ hidden, output)
+    prior = np.array([[_PRIORS.get(name, 0)] for name in signals], np.float32) * scale
+    least = [-np.inf if name.startswith(_SIGNED) else _FLOORS.get(name, 0) for name in signals]
+    floors = np.minimum(np.array(least, np.float32)[:, None] * scale, [np.inf, np.inf, 0]).astype(np.float32)
+    table = np.tile(prior, len(MODES))
+    momentum, variance = np.zeros((2, *table.shape), np.float32)
+    for step in range(1, steps + 1):
+        slope = _DECAY * (2 * table - prior - table.mean(axis=1, keepdims=True))
+        for at in random.choice(len(examples), _BATCH, p=chances):
+            blend = examples[at].blend
+            _, errors = _contrast(inputs[at] @ (table / scale @ blend), examples[at])
+            slope += np.outer(errors @ inputs[at], blend) / (scale * _BATCH)
+        momentum += 0.1 * (slope - momentum)
+        variance += 0.01 * (slope**2 - variance)
+        rate = _RATE * (1 - step / (steps + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        table -= rate * momentum / (np.sqrt(variance) + 1e-6)
+        table = np.maximum(table, floors)
+    return Weights(signals, table / scale)
 
 
-def loss(network: Network, examples: Sequence[Example]) -> float:
+def loss(weights: Weights, examples: Sequence[Example]) -> float:
     usable = [each for each in examples if len(each.shares)]
-    return float(np.mean([_contrast(network.score(each.signals), each)[0] for each in usable]))
+    return float(np.mean([_contrast(weights.score(each.signals, each.blend), each)[0] for each in usable]))
 
 
-def mean_recall(network: Network, examples: Sequence[Example], max_tokens: int = 1000) -> float:
-    return float(np.mean([each.recall(network.score(each.signals), max_tokens) for each in examples]))
-
-
-def matrix(example: Example, signals: Sequence[str]) -> Floats:
-    return np.array([example.signals[name] for name in signals], np.float32).T
-
-
-def to_json(network: Network) -> Mapping[str, object]:
-    def rounded(values: Floats) -> list[float]:
-        return [float(f"{value:.4g}") if abs(value) > 1e-4 else 0 for value in values]
-
-    rows = map(rounded, np.column_stack([network.linear, network.hidden]))
-    signals = dict(zip(network.signals, rows, strict=True))
-    return {"signals": signals, "bias": rounded(network.bias), "output": rounded(network.output)}
-
-
-def _slopes(weights: Sequence[Floats], inputs: Sequence[Floats], examples: Sequence[Example]) -> list[Floats]:
-    linear, hidden, bias, output = weights
-    rows = np.concatenate(inputs)
-    active = np.maximum(rows @ hidden + bias, 0)
-    scores = np.split(rows @ linear + active @ output, np.cumsum([len(each) for each in inputs[:-1]]))
-    errors = np.concatenate([_contrast(*pair)[1] for pair in zip(scores, examples, strict=True)]) / len(
-        inputs
+def mean_recall(weights: Weights, examples: Sequence[Example], max_tokens: int = 1000) -> float:
+    return float(
+        np.mean([each.recall(weights.score(each.signals, each.blend), max_tokens) for each in examples])
     )
-    inner = errors[:, None] * output * (active > 0)
-    return [errors @ rows, rows.T @ inner, inner.sum(axis=0), errors @ active]
 
 
 def _contrast(scores: Floats, example: Example) -> tuple[float, Floats]:
-    """The loss, and its slope for each score. A score is per token, so a unit's chance grows with its size."""
+    """The loss, and its slope for each score. A score is per token, so chances grow with size."""
     chances = np.exp(scores - scores.max()) * example.tokens + 1e-20
     chances /= chances.sum()
     holds = example.evidence >= 0

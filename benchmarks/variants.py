@@ -27,7 +27,7 @@ def as_chat(text: Text) -> Chat:
 
 
 def look_ups(chat: Chat, count: int, role: str | None = None, frame: str = "{}") -> Chat:
-    """Queries of a few words from one passage, by either party. They keep priors from burying a plain match."""
+    """Queries of a few words from one passage. They keep priors from burying a plain match."""
     choose = random.Random(chat.name)
     pool = [
         (message.id, words)

@@ -3,61 +3,31 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import partial
 from weakref import WeakValueDictionary
 
 import numpy as np
-from sqlalchemy import bindparam
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from memory.errors import Superseded
 from memory.log import find_conversation
 from memory.passage import Passage
+from memory.search.companions import latest_wordings, with_companions
 from memory.search.corpus import Mask
 from memory.search.encoder import Encoder
 from memory.search.index import Mirrors
-from memory.search.messages import MessageMirror, index_batch, newest_key, owners_behind
-from memory.search.query import Query, is_follow_up, is_small_talk, read_query, require_query
+from memory.search.messages import Backlog, MessageMirror, index_batch, newest_key
+from memory.search.query import Query, encoded_part, is_follow_up, is_small_talk, read_query, require_query
 from memory.search.ranking import Ranking, rank
-from memory.search.revisions import latest_wordings, with_revisions
-from memory.search.selection import best_sentences, distinct, pack, runs_of
+from memory.search.recalled import Collector, RecalledPassage
+from memory.search.reuse import OwnersEncoders
+from memory.search.selection import distinct
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
 from memory.store.owners import find_owner
-from memory.store.tables import Conversation, Message, Owner, mask, now
-from memory.tokens import count_tokens
+from memory.store.tables import Message, Owner, now
 
 _INDEX_DELAY_SECONDS = 1.0
-_LABEL_TOKENS = 11
-_TEXTS = (
-    select(*(col(column) for column in (Message.pk, Message.id, Message.role, Message.name)))
-    .add_columns(col(Message.created_at), col(Message.text), col(Message.hidden))
-    .add_columns(col(Conversation.id).label("conversation"))
-    .join(Conversation)
-    .where(col(Message.pk).in_(bindparam("pks", expanding=True)))
-)
-
-
-@dataclass(frozen=True, slots=True)
-class RecalledPassage:
-    conversation: str
-    message_id: str
-    start: int
-    end: int
-    text: str
-    score: float
-    """1 for the best passage, and falling with how much less likely each is to hold the answer."""
-    role: str
-    name: str | None
-    created_at: datetime
-
-    def for_prompt(self) -> Passage:
-        speaker = " ".join((self.name or self.role).split())
-        source = {"conversation": self.conversation, "message_id": self.message_id}
-        source |= {"kind": "message", "start": self.start, "end": self.end}
-        return Passage(f"[{self.created_at:%Y-%m-%d}] {speaker}:", self.text, source)
 
 
 class Recall:
@@ -66,8 +36,9 @@ class Recall:
         self._encoder = encoder
         self._mirrors = Mirrors[MessageMirror](database)
         self._indexing = WeakValueDictionary[str, asyncio.Lock]()
-        pending = partial(owners_behind, encoder=encoder)
-        self.chore = Chore("index", pending, self._run, concurrency=4, delay=_INDEX_DELAY_SECONDS)
+        self._encoders = OwnersEncoders(encoder)
+        self._backlog = Backlog(encoder)
+        self.chore = Chore("index", self._backlog.jobs, self._run, concurrency=4, delay=_INDEX_DELAY_SECONDS)
 
     async def search(
         self, owner: str, query: str, max_tokens: int, conversation: str | None = None
@@ -82,37 +53,41 @@ class Recall:
                 allowed = mirror.corpus.units["thread"] == (row.pk if row else -1)
             asked = read_query(query, self._encoder, now())
             ranking = _rank(session, mirror, asked, allowed, max_tokens)
-            return _collect(
-                session, mirror, asked, ranking, max_tokens, lambda found: count_tokens(found.text)
-            )
+            return Collector(session, mirror.corpus.units, asked, ranking, labelled=False).fill(max_tokens)
 
         row = await self._database.read(find_owner, owner)
         return await self._use(row.pk, work) if row else []
 
+    def anticipate(self, owner: str, text: str) -> None:
+        """Start to encode a message while it is being stored. Its turn and its index share the result."""
+        if self._encoder:
+            self._encoders.expect(owner, encoded_part(text))
+
     async def for_turn(
         self, owner: Owner, question: Message, recent: Sequence[Message], max_tokens: int
     ) -> list[Passage]:
-        """What bears on `question` and is not among the `recent` messages that the prompt holds. Often nothing.
+        """What bears on `question`, beyond the `recent` messages that the prompt holds. Often nothing.
 
         Best first. Rendered one to a line, the passages fit `max_tokens`.
         """
         text = question.visible_text
         if is_small_talk(text):
             return []
+        encoder = self._encoders.of(owner.name)
 
         def work(session: Session, mirror: MessageMirror) -> list[RecalledPassage]:
             units = mirror.corpus.units
-            shown = np.isin(units["source"], [each.pk for each in (*recent, question) if each.pk is not None])
+            shown = mirror.units_of([each.pk for each in (*recent, question) if each.pk is not None])
             allowed = ~shown & (
                 (units["thread"] != question.conversation_pk) | (units["turn"] < question.turn)
             )
             if not allowed.any():
                 return []
             said = [each for each in recent if each.role != "tool"][-2:] if is_follow_up(text) else []
-            asked = read_query(text, self._encoder, question.created_at, [each.visible_text for each in said])
+            asked = read_query(text, encoder, question.created_at, [each.visible_text for each in said])
             ranking = _rank(session, mirror, asked, allowed, max_tokens, only_relevant=True)
             ranking = ranking.at(distinct(mirror.corpus, ranking.units, np.flatnonzero(shown)))
-            return _collect(session, mirror, asked, ranking, max_tokens, _line_tokens, _LABEL_TOKENS)
+            return Collector(session, units, asked, ranking, labelled=True).fill(max_tokens)
 
         return [found.for_prompt() for found in await self._use(owner.pk, work)]
 
@@ -127,6 +102,8 @@ class Recall:
 
     def drop(self, owner_pk: int) -> None:
         self._mirrors.drop(owner_pk)
+        self._encoders.clear()
+        self._backlog.watch(owner_pk)
 
     async def _use(
         self, owner_pk: int, work: Callable[[Session, MessageMirror], list[RecalledPassage]]
@@ -139,7 +116,7 @@ class Recall:
 
     async def _index_batch(self, owner: str) -> int | None:
         async with self._indexing.setdefault(owner, asyncio.Lock()):
-            return await index_batch(self._database, self._encoder, owner)
+            return await index_batch(self._database, self._encoders.of(owner), owner)
 
 
 def _rank(
@@ -151,59 +128,10 @@ def _rank(
     only_relevant: bool = False,
 ) -> Ranking:
     corpus = mirror.corpus
-    ranking = rank(corpus, query, "turns", allowed, partial(mirror.codes, session), max_tokens)
-    if only_relevant:
-        ranking = ranking.relevant()
+    ranking = rank(corpus, query, "turns", allowed, partial(mirror.codes, session), max_tokens, only_relevant)
     if not len(ranking.units):
         return ranking
-    ranking = with_revisions(
+    ranking = with_companions(
         corpus, query, ranking if query.periods else latest_wordings(corpus, ranking), allowed
     )
     return ranking.at(distinct(corpus, ranking.units))
-
-
-def _collect(
-    session: Session,
-    mirror: MessageMirror,
-    query: Query,
-    ranking: Ranking,
-    max_tokens: int,
-    cost: Callable[[RecalledPassage], int],
-    label_tokens: int = 0,
-) -> list[RecalledPassage]:
-    """Read the text of as many of the ranked units as fit."""
-    units = mirror.corpus.units
-
-    def render(places: list[int]) -> list[RecalledPassage]:
-        chosen = ranking.units[places]
-        rows = session.connection().execute(_TEXTS, {"pks": np.unique(units["source"][chosen]).tolist()})
-        by_key = {row.pk: row for row in rows}
-        found = []
-        for run in runs_of(chosen.tolist(), lambda unit: units["source"][unit] == units["source"][unit - 1]):
-            row = by_key[units["source"][run.first]]
-            start, end = int(units["start"][run.first]), int(units["end"][run.last])
-            text, score = (
-                mask(row.text, row.hidden)[start:end],
-                float(np.exp(ranking.scores[places[run.rank]])),
-            )
-            found.append(
-                RecalledPassage(
-                    row.conversation, row.id, start, end, text, score, row.role, row.name, row.created_at
-                )
-            )
-        return found
-
-    costs = (units["tokens"][ranking.units] + label_tokens).tolist()
-    if costs and costs[0] > max_tokens:
-        # A part of the best passage is worth more than the whole of a worse one.
-        [best] = render([0])
-        room = max_tokens - (cost(best) - count_tokens(best.text)) - bool(label_tokens)
-        if span := best_sentences(best.text, query, room):
-            start, end = span
-            part = replace(best, start=best.start + start, end=best.start + end, text=best.text[start:end])
-            return [part] if cost(part) <= max_tokens else []
-    return pack(costs, max_tokens, render, cost)
-
-
-def _line_tokens(found: RecalledPassage) -> int:
-    return count_tokens(found.for_prompt().render()) + 1

@@ -14,7 +14,8 @@ _PARTS = "section|sec|chapter|clause|article|part|paragraph|appendix|annex|sched
 _NUMBER = r"\d{1,4}(?:\.\d{1,3}){0,5}|[ivxl]{1,6}|[a-z](?:\.\d{1,3}){0,5}"
 _NUMERAL = r"[\d零〇一二三四五六七八九十百]{1,7}"
 _NAMED = regex.compile(
-    rf"(?a)(?:\b(?P<kind>{_PARTS})s?\.? |§ ?)(?P<number>{_NUMBER})\b(?:(?:,| and| or|, and) (?P<number>\d[\d.]*\b))*"
+    rf"(?a)(?:\b(?P<kind>{_PARTS})s?\.? |§ ?)(?P<number>{_NUMBER})\b"
+    r"(?:(?:,| and| or|, and) (?P<number>\d[\d.]*\b))*"
     rf"|第 ?(?P<number>{_NUMERAL}|[\d.]{{3,12}}) ?(?P<kind>[章节節条條编編])"
     r"|^\W*(?P<number>\d{1,3}(?:\.\d{1,3}){1,5})\W*$"
 )
@@ -33,7 +34,8 @@ _LINE_LABEL = regex.compile(f"(?aim)^{_LABEL}")
 _FRONT_MATTER = regex.compile(
     r"\b(?:(?:title|name|date|authors?) of (?:the|this) (?:document|agreement|contract|paper|report|book)"
     r"|(?:document|agreement|contract)(?:'s)? (?:title|name|date)|effective date"
-    r"|who (?:wrote|signed) (?:it|this|the)|who (?:is|are) the (?:authors?|parties)|parties (?:to|who|that) (?:this|signed))\b"
+    r"|who (?:wrote|signed) (?:it|this|the)|who (?:is|are) the (?:authors?|parties)"
+    r"|parties (?:to|who|that) (?:this|signed))\b"
 )
 _FRONT_CHARS = 1200
 _KINDS = {"節": "节", "條": "条", "編": "编", "sec": "section"}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import pairwise
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -13,11 +14,13 @@ import numpy as np
 from sqlmodel import Session
 
 from memory.errors import Superseded
+from memory.search.corpus import Corpus
 from memory.search.encoder import Encoder, Floats
 from memory.search.index import Mirrors
 from memory.search.query import Query, is_small_talk, read_query, require_query
 from memory.search.ranking import Ranking, rank
 from memory.search.selection import distinct, pack, runs_of
+from memory.search.units import Flag
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
 from memory.store.tables import now
@@ -50,6 +53,14 @@ class FoundPassage:
     """From 0 to 1: higher for a likelier passage, and for documents that bear more on the query."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Ranked:
+    documents: Sequence[Document]
+    """The caller's, not the cache's: parts of their text may have been hidden since it was filled."""
+    corpus: Corpus
+    ranking: Ranking
+
+
 class SectionFinder:
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         self._database = database
@@ -72,18 +83,17 @@ class SectionFinder:
         require_query(query)
         asked = cache(partial(read_query, query, self._encoder, now()))
 
-        def work(session: Session, mirror: DocumentMirror) -> tuple[DocumentMirror, Ranking]:
-            ranking = _rank(session, mirror, asked(), max_tokens)
-            return mirror, arrange(mirror, ranking.relevant() if only_relevant else ranking, max_tokens)
+        def work(group: Sequence[Document], session: Session, mirror: DocumentMirror) -> _Ranked:
+            ranking = _rank(session, mirror, group, asked(), max_tokens, only_relevant)
+            return _Ranked(group, mirror.corpus, _arrange(mirror.corpus, ranking, max_tokens))
 
         # Each owner's documents are a corpus of their own, so that only the library's is ever shared.
         by_owner = defaultdict(list)
-        for document in documents:
+        for document in sorted(documents, key=lambda document: document.pk):
             by_owner[document.owner_pk].append(document)
-        rankings = [await self._use(group, work) for group in by_owner.values()]
-        if not any(len(ranking.units) for _, ranking in rankings):
-            return []
-        return await asyncio.to_thread(_collect, rankings, max_tokens)
+        results = [await self._use(group, partial(work, group)) for group in by_owner.values()]
+        results = [each for each in results if len(each.ranking.units)]
+        return await asyncio.to_thread(_collect, results, max_tokens) if results else []
 
     async def score_spans(self, document: Document, query: str, spans: Sequence[Span]) -> list[float]:
         """For each span, its best sentence's score: 1 for the best of all, and 0 for none that is related."""
@@ -91,7 +101,8 @@ class SectionFinder:
 
         def work(session: Session, mirror: DocumentMirror) -> list[float]:
             units = mirror.corpus.units
-            ranking = _rank(session, mirror, read_query(query, self._encoder, now()), 10 * len(units))
+            asked = read_query(query, self._encoder, now())
+            ranking = _rank(session, mirror, [document], asked, 10 * len(units))
             scores = np.zeros(len(units))
             scores[ranking.units] = np.exp(ranking.scores)
             firsts = units["end"].searchsorted([start for start, _ in spans], "right")
@@ -112,7 +123,6 @@ class SectionFinder:
         self._mirrors.drop(owner_pk)
 
     async def _use(self, documents: Sequence[Document], work: Callable[[Session, DocumentMirror], T]) -> T:
-        documents = sorted(documents, key=lambda document: document.pk)
         make = partial(DocumentMirror, documents, self._encoder)
         return await self._mirrors.use(
             documents[0].owner_pk, tuple(each.pk for each in documents), make, work
@@ -127,21 +137,26 @@ class SectionFinder:
             await self.index(document)
 
 
-def _rank(session: Session, mirror: DocumentMirror, query: Query, max_tokens: int) -> Ranking:
-    allowed = np.ones(mirror.corpus.size, np.bool_)
+def _rank(
+    session: Session,
+    mirror: DocumentMirror,
+    documents: Sequence[Document],
+    query: Query,
+    max_tokens: int,
+    only_relevant: bool = False,
+) -> Ranking:
+    allowed = ~mirror.corpus.layout.has(Flag.CONTENTS)
     codes = partial(mirror.codes, session)
-    return rank(mirror.corpus, query, "documents", allowed, codes, max_tokens, _pinned(mirror, query))
+    # Among many documents, "section 2" names no place.
+    pinned = _pinned(mirror, documents, query) if len(documents) <= _MAX_REFERENCED_DOCUMENTS else 0
+    return rank(mirror.corpus, query, "documents", allowed, codes, max_tokens, only_relevant, pinned)
 
 
-def _pinned(mirror: DocumentMirror, query: Query) -> Floats:
+def _pinned(mirror: DocumentMirror, documents: Sequence[Document], query: Query) -> Floats:
     """The units in the sections and pages that the query names, their first ones most."""
     pinned = np.zeros(mirror.corpus.size, np.float32)
-    # Among many documents, "section 2" names no place.
-    for place, document in enumerate(
-        mirror.documents if len(mirror.documents) <= _MAX_REFERENCED_DOCUMENTS else ()
-    ):
-        offset = mirror.firsts[place]
-        starts = mirror.corpus.units["start"][offset : mirror.firsts[place + 1]]
+    for document, (offset, end) in zip(documents, pairwise(mirror.firsts), strict=True):
+        starts = mirror.corpus.units["start"][offset:end]
         weights = {front_matter(query.text): _FRONT_MATTER_WEIGHT}
         weights |= dict.fromkeys(referenced_spans(document.content, query.text), _REFERENCE_WEIGHT)
         for span in filter(None, weights):
@@ -150,12 +165,11 @@ def _pinned(mirror: DocumentMirror, query: Query) -> Floats:
     return pinned
 
 
-def arrange(mirror: DocumentMirror, ranking: Ranking, max_tokens: int) -> Ranking:
+def _arrange(corpus: Corpus, ranking: Ranking, max_tokens: int) -> Ranking:
     """Grow the best hit to its section or clause if that is short enough, and leave out repeats."""
     if not len(ranking.units):
         return ranking
-    corpus, best = mirror.corpus, ranking.units[0]
-    layout = corpus.layout
+    layout, best = corpus.layout, ranking.units[0]
     for groups in (layout.section, layout.block):
         whole = np.flatnonzero(groups == groups[best])
         if corpus.units["tokens"][whole].sum() <= _GROWN_SHARE * max_tokens:
@@ -168,27 +182,27 @@ def arrange(mirror: DocumentMirror, ranking: Ranking, max_tokens: int) -> Rankin
     return ranking.at(np.flatnonzero(kept))
 
 
-def _collect(rankings: Sequence[tuple[DocumentMirror, Ranking]], max_tokens: int) -> list[FoundPassage]:
+def _collect(results: Sequence[_Ranked], max_tokens: int) -> list[FoundPassage]:
     """Merge the owners' rankings, each scaled by how much its documents bear on the query."""
-    rankings = [(mirror, ranking) for mirror, ranking in rankings if len(ranking.units)]
-    scores = np.concatenate([each.scores + np.log(each.relevance.max() + 1e-6) for _, each in rankings])
+    rankings = [each.ranking for each in results]
+    scores = np.concatenate([each.scores + np.log(max(each.relevance.max(), 1e-6)) for each in rankings])
     order = np.argsort(-scores, kind="stable")
-    groups = np.repeat(np.arange(len(rankings)), [len(each.units) for _, each in rankings])[order]
-    units = np.concatenate([each.units for _, each in rankings])[order]
-    costs = np.concatenate([mirror.corpus.units["tokens"][each.units] for mirror, each in rankings])[order]
+    groups = np.repeat(np.arange(len(rankings)), [len(each.units) for each in rankings])[order]
+    units = np.concatenate([each.units for each in rankings])[order]
+    costs = np.concatenate([each.corpus.units["tokens"][each.ranking.units] for each in results])[order]
 
     def render(places: list[int]) -> list[FoundPassage]:
         found = []
-        for group, (mirror, _) in enumerate(rankings):
+        for group, result in enumerate(results):
             own = [place for place in places if groups[place] == group]
-            rows, sections = mirror.corpus.units, mirror.corpus.layout.section
-            for run in runs_of(units[own].tolist(), lambda unit: sections[unit] == sections[unit - 1]):
-                document = mirror.documents[rows["thread"][run.first]]
+            rows = result.corpus.units
+            for run in runs_of(units[own].tolist(), result.corpus.layout.continues_section):
+                document = result.documents[rows["thread"][run.first]]
                 span = int(rows["start"][run.first]), int(rows["end"][run.last])
-                found.append(_passage(document, *span, min(float(np.exp(scores[order[own[run.rank]]])), 1)))
+                found.append(_passage(document, *span, float(np.exp(scores[order[own[run.rank]]]))))
         return sorted(found, key=lambda passage: -passage.score)
 
-    return pack(costs.tolist(), max_tokens, render, lambda passage: count_tokens(passage.text))
+    return pack(costs.tolist(), max_tokens, render, lambda passage: count_tokens(passage.text))[0]
 
 
 def _passage(document: Document, start: int, end: int, score: float) -> FoundPassage:

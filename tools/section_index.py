@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Index, bindparam, case, exists
+from sqlalchemy import Index, bindparam, case, exists, func
 from sqlmodel import Field, Session, col, select, update
 
 from memory.errors import Superseded
@@ -44,6 +44,13 @@ _PARTS = (
     .where(_OF_DOCUMENT)
     .order_by(col(DocumentIndex.part))
 )
+_LAST_ENCODED = (
+    select(DocumentIndex.document_pk, func.count() - 1)
+    .where(col(DocumentIndex.document_pk).in_(bindparam("pks", expanding=True)))
+    .where(DocumentIndex.encoder == bindparam("encoder"))
+    .group_by(col(DocumentIndex.document_pk))
+)
+"""Parts are encoded in order, so counting them in the index is enough."""
 _LATER_SKETCHES = select(DocumentIndex.part, DocumentIndex.sketches).where(
     _OF_DOCUMENT, DocumentIndex.part >= bindparam("part"), DocumentIndex.encoder == bindparam("encoder")
 )
@@ -58,7 +65,7 @@ class DocumentMirror(Mirror):
     """Some documents of one owner as one corpus. A unit's thread is its document's place among them."""
 
     def __init__(self, documents: Sequence[Document], encoder: Encoder | None) -> None:
-        self.documents = documents
+        self._documents = documents
         super().__init__(encoder)
 
     def reset(self) -> None:
@@ -69,29 +76,34 @@ class DocumentMirror(Mirror):
 
     @property
     def nbytes(self) -> int:
-        return super().nbytes + sum(len(document.content.text) for document in self.documents)
+        return super().nbytes + sum(len(document.content.text) for document in self._documents)
 
     def catch_up(self, session: Session) -> None:
         if not self.firsts:
             self._load(session)
             return
-        for place, parts in list(self._unencoded.items()):
-            params = {"pk": self.documents[place].pk, "encoder": self.encoder, "part": min(parts)}
-            self._attach(place, session.connection().execute(_LATER_SKETCHES, params).all())
+        if not self._unencoded:
+            return
+        places = {self._documents[place].pk: place for place in self._unencoded}
+        params = {"pks": list(places), "encoder": self.encoder}
+        for pk, last in session.connection().execute(_LAST_ENCODED, params).all():
+            if last >= (first := min(self._unencoded[places[pk]])):
+                later = {"pk": pk, "encoder": self.encoder, "part": first}
+                self._attach(places[pk], session.connection().execute(_LATER_SKETCHES, later).all())
 
     def read_codes(self, session: Session, units: Sequence[int]) -> Iterable[tuple[int, bytes, bytes]]:
         wanted: dict[int, set[int]] = {}
         for unit, place in zip(units, self.corpus.units["thread"][units].tolist(), strict=True):
             wanted.setdefault(place, set()).add((unit - self.firsts[place]) // PART_UNITS)
         for place, parts in wanted.items():
-            params = {"pk": self.documents[place].pk, "parts": list(parts), "encoder": self.encoder}
+            params = {"pk": self._documents[place].pk, "parts": list(parts), "encoder": self.encoder}
             rows = session.connection().execute(_CODES, params).all()
             for part, sketches, codes in rows:
                 yield self.firsts[place] + part * PART_UNITS, sketches, codes
 
     def _load(self, session: Session) -> None:
         stored, analysed = [], []
-        for document in self.documents:
+        for document in self._documents:
             rows = session.connection().execute(_PARTS, {"pk": document.pk, "encoder": self.encoder}).all()
             stored.append([row[:2] for row in rows])
             analysed.append(
@@ -111,10 +123,11 @@ class DocumentMirror(Mirror):
     def _attach(self, place: int, rows: Sequence[Any]) -> None:
         for part, stored in rows:
             if stored:
-                sketches = np.frombuffer(stored, SKETCH)
-                self.corpus.attach(
-                    self.firsts[place] + part * PART_UNITS + np.arange(len(sketches)), sketches
-                )
+                sketches, first = np.frombuffer(stored, SKETCH), self.firsts[place] + part * PART_UNITS
+                units = np.arange(first, min(first + PART_UNITS, self.firsts[place + 1]))
+                # Text that was analysed here with a span hidden may have been cut differently.
+                if len(units) == len(sketches):
+                    self.corpus.attach(units, sketches)
                 self._unencoded[place].discard(part)
         if not self._unencoded[place]:
             del self._unencoded[place]

@@ -14,6 +14,7 @@ _TITLE_CHARS = 90
 _UNLISTED_LEVEL = 100
 _RUN_IN_LEVEL = 101
 _LIST_MARK = regex.compile(r"[-*•]\s|\(?\w{1,3}[.)]\s|\d+(?:\.\d+)+\s|第\w{1,6}[条條]")
+_DOT_LEADER = regex.compile(r"(?:[.·…] ?){6}\s{0,3}\d")
 _LONG_WORD = regex.compile(r"\p{L}{5,}")
 
 
@@ -40,6 +41,8 @@ def analyse_content(content: Content) -> Keywords:
             # Contracts have headings that no outline lists, some run in with their paragraph.
             level = _UNLISTED_LEVEL if opens[unit + 1 : unit + 2] != [False] else _RUN_IN_LEVEL
             flags[unit] |= Flag.HEADING.value
+        if _DOT_LEADER.search(text, start, end):
+            flags[unit] |= Flag.CONTENTS.value
         closes = level if level is not None else _RUN_IN_LEVEL if opens[unit] else np.inf
         while open_headings and open_headings[-1][0] >= closes:
             open_headings.pop()

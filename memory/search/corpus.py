@@ -1,5 +1,6 @@
 """A collection of units in memory. It grows in place, and holds no text."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,6 +44,8 @@ class Corpus:
 
     def __init__(self) -> None:
         self.size = 0
+        self.speakers = {"speaker": Counter[int](), "first_name": Counter[int]()}
+        """For each field that holds a name, how many units have each name."""
         self._units = np.zeros(0, UNIT)
         self._sketches = np.zeros(0, SKETCH)
         self._means = np.zeros((CODE_BYTES // 8, 0), np.uint64)
@@ -77,6 +80,8 @@ class Corpus:
             self._means = np.pad(self._means, ((0, 0), (0, spare)))
         self._units[start:end] = keywords.units
         self.size, self._layout = end, None
+        for field, counts in self.speakers.items():
+            counts.update(keywords.units[field].tolist())
 
         unit = np.repeat(np.arange(start, end, dtype=np.uint64), keywords.units["terms"])
         pairs = (_key(pairs_of(keywords.terms)) | unit[1:])[unit[1:] == unit[:-1]]
@@ -92,25 +97,25 @@ class Corpus:
 
     def find(self, terms: Terms) -> Hits:
         """`terms` must be distinct."""
-        lowest = _key(terms)
-        runs = [np.zeros(0, np.uint64)]
-        for keys in (self._postings, self._fresh):
-            starts, ends = keys.searchsorted(lowest), keys.searchsorted(lowest | 0xFFFFFFFF, "right")
-            runs += [keys[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-        keys = np.concatenate(runs)
-        term = np.repeat(np.tile(np.arange(len(terms)), 2), [len(run) for run in runs[1:]])
+        bounds = _key(terms) | np.array([[0], [0xFFFFFFFF]], np.uint64)
+        runs = [
+            keys[start:end]
+            for keys in (self._postings, self._fresh)
+            for start, end in keys.searchsorted(bounds).T.tolist()
+        ]
+        keys = np.concatenate([self._fresh[:0], *runs])
+        term = (np.arange(len(runs)) % max(len(terms), 1)).repeat([len(run) for run in runs] or 0)
         firsts = np.flatnonzero(changes(keys))
         spread = np.bincount(term[firsts], minlength=len(terms))
         rarity = np.log1p((self.size - spread + 0.5) / (spread + 0.5)).astype(np.float32)
         unit = (keys[firsts] & 0xFFFFFFFF).astype(np.int64)
-        return Hits(term[firsts], unit, np.diff(firsts, append=len(keys)), rarity, spread)
+        return Hits(term[firsts], unit, np.concatenate([firsts[1:], [len(keys)]]) - firsts, rarity, spread)
 
     def resemblance(self, vector: Floats, units: Ints | None = None) -> Floats:
         """From -1 to 1, how far each unit's mean vector agrees with `vector` in its signs."""
         means = self._means[:, : self.size] if units is None else self._means[:, units]
-        differing = np.zeros(means.shape[1], np.uint16)
-        for column, bits in zip(means, np.packbits(vector > 0).view(np.uint64), strict=True):
-            differing += np.bitwise_count(column ^ bits)
+        bits = np.packbits(vector > 0).view(np.uint64)
+        differing = np.bitwise_count(means ^ bits[:, None]).sum(axis=0, dtype=np.uint16)
         return np.asarray(1 - differing * np.float32(2 / DIMENSIONS), np.float32)
 
 
@@ -124,8 +129,7 @@ class Layout:
         self.place[order] = np.arange(len(units)) + NEAR * opens_thread.cumsum()
         self.unit_at: Ints = np.full(int(self.place.max(initial=0)) + NEAR + 1, -1)
         self.unit_at[self.place] = np.arange(len(units))
-        self._units = units
-        self._speakers: dict[str, tuple[Terms, Ints]] = {}
+        self._speakers = units["speaker"]
         self.flags = units["flags"].copy()
         self.lengths: Floats = units["terms"].astype(np.float32)
         self.block: Ints = self.has(Flag.OPENS_BLOCK).cumsum() - 1
@@ -152,17 +156,13 @@ class Layout:
     @cached_property
     def is_dialogue(self) -> bool:
         """Whether named speakers take turns, as in a transcript, and not a few lines that begin "Note:"."""
-        speakers = self._units["speaker"]
-        return bool(np.count_nonzero(changes(speakers)) > len(speakers) / 10)
-
-    def speakers(self, field: str) -> tuple[Terms, Ints]:
-        """The distinct names in a field of the units, and how many units each has."""
-        if field not in self._speakers:
-            self._speakers[field] = np.unique(self._units[field], return_counts=True)
-        return self._speakers[field]
+        return bool(np.count_nonzero(changes(self._speakers)) > len(self._speakers) / 10)
 
     def has(self, flag: Flag) -> Mask:
         return np.asarray(self.flags & flag.value != 0)
+
+    def continues_section(self, unit: int) -> bool:
+        return bool(self.section[unit] == self.section[unit - 1])
 
     def neighbours(self, units: Ints) -> Ints:
         """A row for each distance from `-NEAR` to `NEAR`, with -1 where there is no unit."""

@@ -58,8 +58,13 @@ _RELATIVE = [
 ]
 
 
+_ANY_HINT = re.compile(rf"\d|day|last|this|past|ago|{'|'.join(_MONTHS)}|[年月天周週期拜晚]")
+
+
 def periods_in(folded: str, now: datetime) -> list[tuple[float, float]]:
     """As UTC timestamps. A date without a year stands for that date in each recent year."""
+    if not _ANY_HINT.search(folded):
+        return []
     today = now.astimezone(UTC).date()
     periods: list[Period] = []
     for patterns, resolve in ((_CALENDAR, _on_calendar), (_RELATIVE, _before_today)):

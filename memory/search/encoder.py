@@ -5,6 +5,7 @@ import logging
 import unicodedata
 from collections import Counter
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,8 @@ DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 NO_ENCODER = "none"
 DIMENSIONS = 384
 """Every encoder's vectors are turned into this many, and stored as one bit each."""
+MAX_TOKENS = 256
 
-_MAX_TOKENS = 256
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _READABLE_SHARE = 0.015
 # What the vectors of these unrelated lines have in common is the encoder's own offset, not meaning.
@@ -44,6 +45,14 @@ The committee voted against the proposal."""
 logger = logging.getLogger(__name__)
 
 
+class Encodes(Protocol):
+    name: str
+
+    def reads(self, text: str) -> bool: ...
+
+    def encode(self, text: str) -> tuple[Floats, list[Span]]: ...
+
+
 class Encoder:
     """Safe to use from several threads. Each call runs on its caller's thread alone."""
 
@@ -54,7 +63,7 @@ class Encoder:
         self.name = name
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        self._tokenizer.enable_truncation(MAX_TOKENS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -58,7 +58,10 @@ def survey(corpus: Corpus, query: Query, allowed: Mask, spread: float, pinned: F
     hits, pair_hits = corpus.find(query.terms).within(allowed), corpus.find(query.pairs).within(allowed)
     named, name_terms = _speakers(corpus, query)
     # A name in the text mostly addresses that person, so it marks the other party's turns.
-    weights = query.weights * hits.rarity * np.where(np.isin(query.terms, name_terms), _NAME_WEIGHT, 1)
+    naming = np.array(
+        [_NAME_WEIGHT if term in name_terms else 1 for term in query.terms.tolist()], np.float32
+    )
+    weights = query.weights * hits.rarity * naming
     keywords = _bm25(hits, weights, layout.lengths)
     pairs = _bm25(pair_hits, pair_hits.rarity, layout.lengths)
     encoded = allowed & (corpus.sketches["length"] > 0) & (query.meaning is not None)
@@ -67,7 +70,8 @@ def survey(corpus: Corpus, query: Query, allowed: Mask, spread: float, pinned: F
         # The mean of the query's tokens, leaning towards its rare words.
         rare = unit_length(weights[query.meaning.term] @ query.meaning.tokens)
         raw = corpus.resemblance(query.meaning.pooled + rare)
-        resemblance = (raw - raw[encoded].mean()) / max(raw[encoded].std(), np.float32(0.05)) * encoded
+        known = raw[encoded]
+        resemblance = (raw - known.mean()) / max(known.std(), np.float32(0.05)) * encoded
     exact, dated = _exact(hits, query, corpus.size) + pinned, _dated(corpus, query)
 
     own = 3 * keywords + pairs + np.where(encoded, resemblance / 2, 2 * keywords)
@@ -103,10 +107,9 @@ def _exact(hits: Hits, query: Query, size: int) -> Floats:
 
 def _speakers(corpus: Corpus, query: Query) -> tuple[Mask, list[int]]:
     """The units of the speakers that the query names, and the terms that name them."""
-    for field in ("speaker", "first_name"):
-        names, counts = corpus.layout.speakers(field)
-        if found := names[(counts >= _MIN_SPEAKER_UNITS) & np.isin(names, query.names)].tolist():
-            return np.isin(corpus.units[field], found), found
+    for field, counts in corpus.speakers.items():
+        if found := [name for name in query.names if counts.get(name, 0) >= _MIN_SPEAKER_UNITS]:
+            return np.logical_or.reduce([corpus.units[field] == name for name in found]), found
     return corpus.layout.has(Flag.MACHINE) & query.asks_assistant, []
 
 

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from sqlmodel import Session
 
 from memory.search.corpus import Corpus
-from memory.search.encoder import Encoder
+from memory.search.encoder import Encodes
 from memory.search.spectral import Ints
 from memory.search.tables import encoder_name
 from memory.search.units import Codes, encode_unit, split_codes
@@ -35,7 +35,7 @@ class _Stale(Exception):
 class Mirror(ABC):
     """Keywords and sketches are all in memory. Token codes are read when their units become candidates."""
 
-    def __init__(self, encoder: Encoder | None) -> None:
+    def __init__(self, encoder: Encodes | None) -> None:
         self.encoder = encoder_name(encoder)
         self.queue = asyncio.Lock()
         self.in_use = threading.Lock()
@@ -123,7 +123,7 @@ async def in_background(work: Callable[[], T]) -> T:
     return await asyncio.wrap_future(_INDEXER.submit(work))
 
 
-async def encode_units(encoder: Encoder | None, texts: Sequence[str]) -> list[tuple[bytes, bytes]]:
+async def encode_units(encoder: Encodes | None, texts: Sequence[str]) -> list[tuple[bytes, bytes]]:
     """Each text's sketch and codes, in slices short enough to share the thread and to be cancelled."""
     encoded: list[tuple[bytes, bytes]] = []
     for at in range(0, len(texts), _SLICE_UNITS):

@@ -1,5 +1,8 @@
 """The index of an owner's messages: writing it in the background, and mirroring it in memory."""
 
+import math
+import time
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import islice
@@ -11,7 +14,8 @@ from sqlmodel import Session, col, select
 
 from memory.errors import Superseded
 from memory.packing import batches
-from memory.search.encoder import Encoder
+from memory.search.corpus import Mask
+from memory.search.encoder import Encodes
 from memory.search.index import Mirror, encode_units, in_background
 from memory.search.sentences import passages
 from memory.search.tables import KEYWORDS_ONLY, IndexCursor, MessageIndex, encoder_name, vector_columns
@@ -24,6 +28,7 @@ from memory.store.tables import Message, Owner
 _BATCH_MESSAGES = 200
 _BATCH_TOKENS = 8_000
 _ROWS_AT_ONCE = 500
+_FULL_PASS_SECONDS = 300
 
 # A tool's result is a copy of text from elsewhere, which must not outlive its source.
 _SEARCHABLE = col(Message.role) != "tool"
@@ -80,7 +85,7 @@ def analyse_message(message: Message) -> Keywords:
 
 
 class MessageMirror(Mirror):
-    def __init__(self, owner_pk: int, encoder: Encoder | None) -> None:
+    def __init__(self, owner_pk: int, encoder: Encodes | None) -> None:
         self._owner_pk = owner_pk
         self._erasures = -1
         super().__init__(encoder)
@@ -107,6 +112,12 @@ class MessageMirror(Mirror):
             self._read_through = newest
         self._encoded_through = through
 
+    def units_of(self, pks: Sequence[int]) -> Mask:
+        sources, chosen = self.corpus.units["source"], np.zeros(self.corpus.size, np.bool_)
+        first = bisect_left(sources, min(pks, default=math.inf))
+        chosen[first:] = np.isin(sources[first:], pks)
+        return chosen
+
     def read_codes(self, session: Session, units: Sequence[int]) -> Iterable[tuple[int, bytes, bytes]]:
         sources = self.corpus.units["source"]
         params = {"pks": np.unique(sources[units]).tolist(), "encoder": self.encoder}
@@ -126,10 +137,8 @@ class MessageMirror(Mirror):
 
     def _attach(self, rows: Sequence[Any]) -> None:
         if pks := [row[0] for row in rows if row[1]]:
-            sources = self.corpus.units["source"]
-            first = sources.searchsorted(pks[0])
             sketches = np.frombuffer(b"".join([row[1] for row in rows if row[1]]), SKETCH)
-            self.corpus.attach(first + np.flatnonzero(np.isin(sources[first:], pks)), sketches)
+            self.corpus.attach(np.flatnonzero(self.units_of(pks)), sketches)
 
 
 def load_messages(session: Session, pks: Sequence[int]) -> Sequence[Message]:
@@ -140,15 +149,38 @@ def newest_key(session: Session, owner: str) -> int:
     return session.exec(select(_NEWEST).select_from(Owner).where(Owner.name == owner)).first() or 0
 
 
-def owners_behind(session: Session, encoder: Encoder | None) -> list[Job]:
-    behind = func.coalesce(IndexCursor.through, 0) < _NEWEST
-    if encoder:
-        behind |= col(IndexCursor.encoder) != encoder.name
-    rows = session.exec(select(Owner.name, Owner.pk).outerjoin(IndexCursor).where(behind))
-    return [Job(*row) for row in rows]
+class Backlog:
+    """Finds the owners with messages to index. Between full passes, it looks only at those with news."""
+
+    def __init__(self, encoder: Encodes | None) -> None:
+        behind = func.coalesce(IndexCursor.through, 0) < _NEWEST
+        if encoder:
+            behind |= col(IndexCursor.encoder) != encoder.name
+        self._everyone = select(Owner.name, Owner.pk).outerjoin(IndexCursor).where(behind)
+        writers = select(Message.owner_pk).where(Message.pk > bindparam("after"))
+        watched = select(Owner.pk).where(col(Owner.pk).in_(bindparam("pks", expanding=True))).correlate(None)
+        self._some = self._everyone.where(col(Owner.pk).in_(writers.union(watched)))
+        self._seen_through = 0
+        self._watched: set[int] = set()
+        self._next_full_pass = 0.0
+
+    def watch(self, owner_pk: int) -> None:
+        self._watched.add(owner_pk)
+
+    def jobs(self, session: Session) -> list[Job]:
+        newest = session.exec(select(func.max(Message.pk))).one() or 0
+        watched, self._watched = list(self._watched), set()
+        if time.monotonic() >= self._next_full_pass or len(watched) > _ROWS_AT_ONCE:
+            rows = session.exec(self._everyone).all()
+            self._next_full_pass = time.monotonic() + _FULL_PASS_SECONDS
+        else:
+            rows = session.exec(self._some, params={"after": self._seen_through, "pks": watched}).all()
+        self._seen_through = newest
+        self._watched.update(pk for _, pk in rows)
+        return [Job(*row) for row in rows]
 
 
-async def index_batch(database: Database, encoder: Encoder | None, owner: str) -> int | None:
+async def index_batch(database: Database, encoder: Encodes | None, owner: str) -> int | None:
     """Index the owner's next few messages. Returns the last key covered, or None if nothing was left."""
     if (batch := await database.read(_next_batch, owner, encoder)) is None:
         return None
@@ -183,7 +215,7 @@ async def index_batch(database: Database, encoder: Encoder | None, owner: str) -
 
 
 def _next_batch(
-    session: Session, owner: str, encoder: Encoder | None
+    session: Session, owner: str, encoder: Encodes | None
 ) -> tuple[Owner, int, int, list[Message]] | None:
     if (row := find_owner(session, owner)) is None:
         return None
@@ -199,7 +231,7 @@ def _next_batch(
     return row, after, chosen[-1][0] if more else newest or 0, list(messages)
 
 
-def _cursor(session: Session, owner: Owner, encoder: Encoder | None) -> int:
+def _cursor(session: Session, owner: Owner, encoder: Encodes | None) -> int:
     """A node without an encoder carries on from any cursor, so that it never discards vectors."""
     cursor = session.get(IndexCursor, owner.pk)
     return cursor.through if cursor and (not encoder or cursor.encoder == encoder.name) else 0

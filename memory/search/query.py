@@ -1,6 +1,6 @@
 """Reading a query: its terms, its vectors, and what kind of question it is."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,13 +9,14 @@ import regex
 
 from memory.errors import InvalidInput
 from memory.search.dates import periods_in
-from memory.search.encoder import Encoder, Floats, unit_length
+from memory.search.encoder import Encodes, Floats, unit_length
 from memory.search.sentences import sentences
 from memory.search.spectral import Ints
 from memory.search.terms import (
     WORD,
     Terms,
     fold,
+    hashed,
     identifiers_of,
     pairs_of,
     stemmed,
@@ -40,17 +41,25 @@ _NAME_WORDS = 4
 _PLEASANTRIES = frozenset(
     stems_of(
         word_set("""
-            afternoon ah alright amazing appreciate awesome brilliant bye care cheers cool day evening excellent
-            fine go good goodbye got great ha haha hello help helpful hey hi hmm k know later lol lot love lovely
-            makes many morning much nice night no nope not now np oh ok okay perfect please problem really right
-            see sense sorry sounds sure take talk thank thanks thx today tomorrow ty understood up welcome well
-            wonderful works worries wow yay yeah yep yes yup
-            谢 謝 你 您 好 的 了 啊 吧 呀 哦 嗯 哈 啦 多 感 再 见 見 拜 早 上 晚 安 明 白 知 道 收 到 行 对 對 是
-            没 沒 问 問 题 題 太 棒 很 非 常 不 客 气 氣 辛 苦 吗 嗎
+            afternoon ah alright amazing appreciate awesome brilliant bye care cheers cool day evening
+            excellent fine go good goodbye got great ha haha hello help helpful hey hi hmm k know later lol
+            lot love lovely makes many morning much nice night no nope not now np oh ok okay perfect please
+            problem really right see sense sorry sounds sure take talk thank thanks thx today tomorrow ty
+            understood up welcome well wonderful works worries wow yay yeah yep yes yup 谢 謝 你 您 好 的 了
+            啊 吧 呀 哦 嗯 哈 啦 多 感 再 见 見 拜 早 上 晚 安 明 白 知 道 收 到 行 对 對 是 没 沒 问 問 题
+            題 太 棒 很 非 常 不 客 气 氣 辛 苦 吗 嗎
         """)
     )
 )
-_ASKING_CHARACTERS = word_set("什 么 麼 哪 谁 誰 吗 嗎 呢 怎 的 了 是")
+# Words that put the question, and are seldom in its answer.
+_ASKING = frozenset(
+    stems_of(
+        word_set("""
+            describe discuss explain know mention one please remember remind say summarise summarize talk
+            tell 什 么 麼 哪 谁 誰 吗 嗎 呢 怎 的 了 是
+        """)
+    )
+)
 _QUOTED = regex.compile(r'"([^"]{2,80})"|“([^”]{2,80})”|「([^」]{1,40})」')
 _WANTS_TIME = regex.compile(
     r"\b(?:when|how long|(?:what|which) (?:date|day|time|month|year))\b|[何么麼]时|[何么麼]時|哪一?[年天]"
@@ -59,8 +68,8 @@ _WANTS_NUMBER = regex.compile(
     r"\b(?:how (?:many|much|old)|number|percent|percentage|price|cost|rate)\b|多少|[几幾]"
 )
 _WANTS_TOPIC = regex.compile(
-    r"\b(?:summar|discuss|describe|explain|overview|why\b|think|opinion|talk|(?:say|said|tell me) (?:about|on))"
-    r"|为什么|為什麼|总结|總結|介绍|介紹|讨论|討論"
+    r"\b(?:summar|discuss|describe|explain|overview|why\b|think|opinion|talk"
+    r"|(?:say|said|tell me) (?:about|on))|为什么|為什麼|总结|總結|介绍|介紹|讨论|討論|聊"
 )
 _ASKS_ASSISTANT = regex.compile(
     r"\b(?:did you|(?<!(?:can|could|would|will|do|should) )you(?:'ve| have| had)?(?: \w+ly)? "
@@ -71,7 +80,7 @@ _ASKS_ASSISTANT = regex.compile(
 _PERSONAL = regex.compile(r"\b(?:i|my|me|we|our)\b|我")
 _HOW_ARE_YOU = regex.compile(r"\bhow(?:.s| is) it going|\bare you there")
 _REFERS_BACK = regex.compile(
-    r"^\W*(?:and|but|also|so|then|what about|how about|why\W*$)\b"
+    r"^\W*(?:and|but|also|so|then|what about|how about)\b|^why\W*$"
     r"|\b(?:it|its|that|those|these|them|they|their|he|she|his|her|there|one|ones|former|latter|else)\b"
     r"|^那|[它他她]|[这這那][个個些]|呢\W*$"
 )
@@ -94,7 +103,7 @@ class Query:
     pairs: Terms
     is_identifier: Ints
     """The places of identifiers among `terms`."""
-    names: Terms
+    names: Set[int]
     """Every short run of its words, to be compared with the names of speakers."""
     periods: Sequence[tuple[float, float]]
     wants_time: bool
@@ -104,6 +113,11 @@ class Query:
     personal: bool
     unspaced: bool
     meaning: Meaning | None
+
+
+def encoded_part(text: str) -> str:
+    """What `read_query` encodes of a query without context."""
+    return _ends(_focus(clean(_ends(text, MAX_QUERY_CHARS))), _ENCODED_CHARS).strip()
 
 
 def require_query(text: str) -> None:
@@ -130,30 +144,32 @@ def is_follow_up(text: str) -> bool:
     return size <= _FOLLOW_UP_TERMS and bool(_REFERS_BACK.search(folded))
 
 
-def read_query(text: str, encoder: Encoder | None, now: datetime, context: Sequence[str] = ()) -> Query:
+def read_query(text: str, encoder: Encodes | None, now: datetime, context: Sequence[str] = ()) -> Query:
     """`context` is what was said just before a follow-up; its words count for less."""
     text = clean(_ends(text, MAX_QUERY_CHARS))
     before = clean(" ".join(_ends(each, _CONTEXT_CHARS) for each in context))
     words = words_of(folded := fold(text))
     spelled, stems, identifiers = stemmed(words), stems_of(words), identifiers_of(folded)
-    weights = dict.fromkeys(_stems(before) + identifiers_of(fold(before)), _CONTEXT_WEIGHT)
+    weights = {
+        stem: _CONTEXT_WEIGHT for stem in _stems(before) + identifiers_of(fold(before)) if stem not in _ASKING
+    }
     focus = _focus(text)
     weights |= dict.fromkeys(stems, _FRAME_WEIGHT)
-    weights |= {stem: 1.0 for stem in _stems(focus) + identifiers if stem not in _ASKING_CHARACTERS}
+    weights |= {stem: 1.0 for stem in _stems(focus) + identifiers if stem not in _ASKING}
     for quoted in _QUOTED.finditer(text):
         weights |= dict.fromkeys(_stems(quoted[0]), _QUOTED_WEIGHT)
     places = {stem: place for place, stem in enumerate(weights)}
-    spoken = f"{before} {_ends(focus, _ENCODED_CHARS)}".strip()
+    spoken = f"{before} {encoded_part(text)}".strip()
     readable = encoder is not None and (words or before) and encoder.reads(spoken)
     return Query(
         text=text,
         terms=terms_of(weights),
         weights=np.array(list(weights.values()), np.float32),
-        pairs=np.unique(pairs_of(terms_of(stems or _stems(before)))),
+        pairs=np.array(sorted(set(pairs_of(terms_of(stems or _stems(before))).tolist())), np.uint32),
         is_identifier=np.array([places[each] for each in dict.fromkeys(identifiers)], np.int64),
-        names=terms_of(
-            " ".join(spelled[at : at + n]) for at in range(len(words)) for n in range(1, _NAME_WORDS + 1)
-        ),
+        names={
+            hashed(" ".join(spelled[at : at + n + 1])) for at in range(len(words)) for n in range(_NAME_WORDS)
+        },
         periods=periods_in(folded, now),
         wants_time=bool(_WANTS_TIME.search(folded)),
         wants_number=bool(_WANTS_NUMBER.search(folded)),
@@ -175,7 +191,7 @@ def _focus(text: str) -> str:
     )
 
 
-def _meaning(encoder: Encoder, text: str, places: dict[str, int]) -> Meaning:
+def _meaning(encoder: Encodes, text: str, places: dict[str, int]) -> Meaning:
     vectors, spans = encoder.encode(text)
     term_at = np.full(len(text) + 1, -1)
     for word in WORD.finditer(text):
@@ -190,4 +206,4 @@ def _stems(text: str) -> list[str]:
 
 
 def _ends(text: str, chars: int) -> str:
-    return text if len(text) <= chars else f"{text[: chars // 2]} {text[-chars // 2 :]}"
+    return text if len(text) <= chars else f"{text[: chars // 2]} {text[1 - chars // 2 :]}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memory.search.coefficients import Coefficients, Kind, shipped
+from memory.search.coefficients import Kind, shipped
 from memory.search.corpus import Corpus, Mask
 from memory.search.encoder import Floats
 from memory.search.first_stage import Survey, survey
@@ -33,6 +33,10 @@ class Effort:
     units: int
     tokens: int
     spread: float
+
+    def within_a_turn(self) -> "Effort":
+        """Someone is waiting, and only the units near the top will be used."""
+        return Effort(self.units // 3, self.tokens // 2, self.spread)
 
 
 EFFORT: dict[Kind, Effort] = {"turns": Effort(224, 4_500, 1 / 8), "documents": Effort(600, 10_000, 1 / 40)}
@@ -67,6 +71,7 @@ def rank(
     allowed: Mask,
     codes: FetchCodes,
     max_tokens: int,
+    only_relevant: bool = False,
     pinned: Floats | float = 0,
 ) -> Ranking:
     """Enough units to fill `max_tokens`, or none if nothing in the corpus bears on the query."""
@@ -76,19 +81,25 @@ def rank(
     found = survey(corpus, query, allowed, EFFORT[kind].spread, pinned)
     if not (len(found.hits.unit) or found.encoded.any() or found.dated.any() or found.exact.any()):
         return nothing
-    pool = found.best(EFFORT[kind].units + max_tokens // _TYPICAL_UNIT_TOKENS)
-    units = shortlist(corpus, pool, EFFORT[kind])
+    effort = EFFORT[kind].within_a_turn() if only_relevant else EFFORT[kind]
+    pool = found.best(effort.units + (0 if only_relevant else max_tokens // _TYPICAL_UNIT_TOKENS))
+    units = shortlist(corpus, pool, effort)
     coefficients = shipped(kind)
     signals = gather(corpus, query, found, units, codes, coefficients.cutoffs)
-    scores = _score(coefficients, signals) + EXACT_BONUS * found.exact[units]
+    weights = coefficients.with_vectors if "mean.cosine" in signals else coefficients.keywords_only
+    scores = weights.score(signals, blend_of(corpus, query, kind, signals)) + EXACT_BONUS * found.exact[units]
     order = np.argsort(-scores, kind="stable")
+    scores = scores[order] - scores.max()
+    ranking = Ranking(units[order], scores, _relevance(corpus, query, found, units, signals)[order])
+    if only_relevant:
+        return ranking.relevant()
     # What the second stage did not look at follows in the first stage's order.
     rest = pool[len(units) :]
-    rest_scores = scores.min() - _FILLER_PENALTY + found.score[rest] - found.score[units[-1]]
+    rest_scores = scores[-1] - _FILLER_PENALTY + found.score[rest] - found.score[units[-1]]
     return Ranking(
-        np.concatenate([units[order], rest]),
-        np.concatenate([scores[order], rest_scores]) - scores.max(),
-        np.pad(_relevance(corpus, query, found, units, signals)[order], (0, len(rest))),
+        np.append(ranking.units, rest),
+        np.append(scores, rest_scores),
+        np.pad(ranking.relevance, (0, len(rest))),
     )
 
 
@@ -119,10 +130,12 @@ def gather(
     return signals
 
 
-def _score(coefficients: Coefficients, signals: Signals) -> Floats:
-    return (coefficients.with_vectors if "mean.cosine" in signals else coefficients.keywords_only).score(
-        signals
-    )
+def blend_of(corpus: Corpus, query: Query, kind: Kind, signals: Signals) -> Floats:
+    """How far the search is each of `MODES`. A query whose words mostly meet in one unit is after a value."""
+    value = min(max(2 * float(signals["keywords.cover"].max()) - 0.5, 0), 1) / (1 + query.wants_topic)
+    if kind == "documents" and corpus.layout.is_dialogue:
+        return np.array([value**2, 0, 1 - value**2], np.float32)
+    return np.array([value, 1 - value, 0], np.float32)
 
 
 def _relevance(corpus: Corpus, query: Query, found: Survey, units: Ints, signals: Signals) -> Floats:

@@ -30,8 +30,8 @@ class Run:
 
 def pack(
     costs: Sequence[int], max_tokens: int, render: Callable[[list[int]], list[T]], cost: Callable[[T], int]
-) -> list[T]:
-    """Render the best places of a ranking that fit.
+) -> tuple[list[T], set[int], int]:
+    """Render the best places of a ranking that fit. Also returns those places, and the tokens spent.
 
     `costs` are only estimates, as joined text is tokenised a little differently, so the result is counted.
     """
@@ -39,9 +39,9 @@ def pack(
     while chosen := fill(range(len(costs)), costs.__getitem__, allowance):
         items = render(chosen)
         if (excess := sum(map(cost, items)) - max_tokens) <= 0:
-            return items
+            return items, set(chosen), max_tokens + excess
         allowance = sum(costs[place] for place in chosen) - min(excess, allowance // 4 + 1)
-    return []
+    return [], set(), 0
 
 
 def runs_of(units: Sequence[int], joins: Callable[[int], bool]) -> list[Run]:

@@ -47,17 +47,21 @@ class Candidates:
         }
         beside = survey.keywords[self._around] * (self._around >= 0)
         signals |= {f"neighbours.bm25_{side}": beside[row] for side, row in _SIDES.items()}
-        for name, groups, lengths in (
-            ("block", layout.block, layout.block_lengths),
-            ("section", layout.section, layout.section_lengths),
+        for name, hits, weights, groups, lengths in (
+            ("block.bm25", survey.hits, survey.weights, layout.block, layout.block_lengths),
+            ("section.bm25", survey.hits, survey.weights, layout.section, layout.section_lengths),
+            (
+                "section.phrases",
+                survey.pair_hits,
+                survey.pair_hits.rarity,
+                layout.section,
+                layout.section_lengths,
+            ),
         ):
-            for kind, hits, weights in (
-                ("bm25", survey.hits, survey.weights),
-                ("phrases", survey.pair_hits, survey.pair_hits.rarity),
-            ):
-                counts = _counts(hits, groups[units], len(lengths), groups)
-                worth = saturate(counts, lengths[groups[units]], float(lengths.mean()))
-                signals[f"{name}.{kind}"] = relative(weights @ worth)
+            counts = _counts(hits, groups[units], len(lengths), groups)
+            signals[name] = relative(
+                weights @ saturate(counts, lengths[groups[units]], float(lengths.mean()))
+            )
         return signals | self._regional("cover", share, present[:, NEAR])
 
     def prior_signals(self) -> Signals:
@@ -84,11 +88,8 @@ class Candidates:
             "form.personal": has(Flag.PERSONAL),
             "form.number": has(Flag.NUMBER),
             "form.time": has(Flag.TIME),
-            "kind.number": has(Flag.NUMBER) * (query.wants_number or query.wants_time),
-            "kind.time": has(Flag.TIME) * query.wants_time,
-            "kind.topic": np.full(len(units), query.wants_topic, np.float32),
-            "kind.unspaced": np.full(len(units), query.unspaced, np.float32),
-            "kind.dialogue": np.full(len(units), layout.is_dialogue, np.float32),
+            "wanted.number": has(Flag.NUMBER) * (query.wants_number or query.wants_time),
+            "wanted.time": has(Flag.TIME) * query.wants_time,
         }
 
     def vector_signals(self, meaning: Meaning, codes: Sequence[Codes], cutoffs: Sequence[float]) -> Signals:
@@ -99,10 +100,7 @@ class Candidates:
         mean = mean_match(scores[0], lengths, coherence)
         signals = {"mean.cosine": mean}
         for number, match in enumerate(best_matches(scores[0], lengths, coherence, cutoffs)):
-            signals |= {
-                f"spectral.{number}": match,
-                f"spectral.{number}_topic": match * self._query.wants_topic,
-            }
+            signals[f"spectral.{number}"] = match
         best = np.maximum.reduceat(scores[1:], lengths.cumsum() - lengths, axis=1)
         by_term = self._survey.weights[meaning.term] / np.bincount(meaning.term)[meaning.term]
         levels = {"level.cosine": mean, "level.tokens": _shares(by_term) @ best}
@@ -167,7 +165,7 @@ def _regions(offsets: Ints) -> dict[str, Floats]:
     # The floor keeps the powers below out of denormal numbers, which are slow.
     far = np.exp(np.maximum(-np.abs(distance) / _WIDEST_REGION_TOKENS, -7))
     wide = far * far * far
-    return {"far": far, "wide": wide, "near": wide * wide * wide, "before": wide * (distance >= 0)}
+    return {"far": far, "near": wide * wide * wide, "before": wide * (distance >= 0)}
 
 
 def _headings(corpus: Corpus, units: Ints) -> Ints:

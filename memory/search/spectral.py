@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from memory.search.encoder import DIMENSIONS, Floats
+from memory.search.encoder import DIMENSIONS, MAX_TOKENS, Floats
 
 Ints = NDArray[np.int64]
 
@@ -50,19 +50,32 @@ def best_matches(scores: Floats, lengths: Ints, coherence: Floats, cutoffs: Sequ
     `scores` holds the cosine of every token, text after text. A filtered vector's length is estimated
     from `coherence`, the mean cosine between a text's tokens; that is exact for one token and for the mean.
     """
-    kernels = [low_pass(cutoff) for cutoff in cutoffs]
-    gap = max(map(len, kernels)) // 2
-    text = np.repeat(np.arange(len(lengths)), lengths)
-    places = np.arange(len(scores)) + gap * text
-    signal, present = np.zeros((2, places[-1] + 1), np.float32)
-    signal[places], present[places] = scores, 1
-    starts, alike = np.cumsum(lengths) - lengths, coherence[text]
+    present = np.arange(lengths.max()) < lengths[:, None]
+    width = present.shape[1]
+    signal = np.zeros(present.shape, np.float32)
+    signal[present] = scores
+    beyond_end = np.where(present, np.float32(0), np.float32(-np.inf))
     matches = []
-    for kernel in kernels:
-        total, energy = smooth(present, kernel)[places], smooth(present, kernel**2)[places]
-        norms = np.sqrt(np.maximum(alike * total**2 + (1 - alike) * energy, 1e-12))
-        matches.append(np.maximum.reduceat(smooth(signal, kernel)[places] / norms, starts))
+    for cutoff in cutoffs:
+        taps, energy, overlap = _filter_tables(cutoff)
+        norms = np.sqrt(energy[lengths - 1, :width] + coherence[:, None] * overlap[lengths - 1, :width])
+        matches.append((signal @ taps[:width, :width] / norms + beyond_end).max(axis=1))
     return matches
+
+
+@lru_cache(maxsize=32)
+def _filter_tables(cutoff: float) -> tuple[Floats, Floats, Floats]:
+    """The filter as a matrix. Then, by a text's length and a place in it, the sums over the taps that
+    fall inside the text: of each one's square, and of the products of different ones."""
+    kernel, places = low_pass(cutoff), np.arange(MAX_TOKENS)
+    taps = np.pad(kernel, MAX_TOKENS)[MAX_TOKENS + len(kernel) // 2 + places - places[:, None]]
+    taps[np.abs(taps) < 1e-9] = 0
+    energy = (taps**2).cumsum(axis=0)
+    return (
+        taps,
+        energy + np.float32(1e-12),
+        np.where(places <= places[:, None], taps.cumsum(axis=0) ** 2 - energy, 0),
+    )
 
 
 def mean_match(scores: Floats, lengths: Ints, coherence: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import BigInteger
 from sqlmodel import Field, Session, SQLModel, col, delete, update
 
-from memory.search.encoder import Encoder
+from memory.search.encoder import Encodes
 from memory.store.tables import belongs_to
 
 KEYWORDS_ONLY = ""
@@ -39,11 +39,11 @@ class IndexCursor(SQLModel, table=True):
     through: int = Field(sa_type=BigInteger)
 
 
-def encoder_name(encoder: Encoder | None) -> str:
+def encoder_name(encoder: Encodes | None) -> str:
     return encoder.name if encoder else KEYWORDS_ONLY
 
 
-def vector_columns(encoder: Encoder | None, encoded: Sequence[tuple[bytes, bytes]]) -> dict[str, Any]:
+def vector_columns(encoder: Encodes | None, encoded: Sequence[tuple[bytes, bytes]]) -> dict[str, Any]:
     """A row's values, from each of its units' sketch and codes."""
     return {
         "encoder": encoder_name(encoder),

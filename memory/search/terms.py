@@ -34,8 +34,8 @@ STOP_WORDS = word_set("""
     a about after again all also am an and any are as at be because been before being both but by ca can
     could did do does doing during each for from had has have having he her here hers herself him himself
     his how i if in into is it its itself just me might my myself of on or our ours she should so some such
-    than that the their theirs them themselves then there these they this those through to too until us
-    very was we were what when where which while who whom whose why will with wo would you your yours
+    than that the their theirs them themselves then there these they this those through to too until us very
+    was we were what when where which while who whom whose why will with wo would you your yours
 """)
 # The stemmer leaves these apart, and people ask "did she buy" about "I bought".
 _IRREGULAR = {
@@ -44,13 +44,13 @@ _IRREGULAR = {
         group.split("/")
         for group in word_set("""
             begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
-            child/children/kid/kids choose/chose/chosen come/came draw/drew/drawn drink/drank drive/drove/driven
-            eat/ate/eaten fall/fell/fallen feel/felt find/found fly/flew/flown forget/forgot/forgotten get/got
-            give/gave/given go/went/gone grow/grew/grown hear/heard hold/held keep/kept know/knew/known lead/led
-            lose/lost make/made man/men meet/met mouse/mice pay/paid ride/rode run/ran say/said see/saw/seen
-            sell/sold send/sent sing/sang/sung sleep/slept speak/spoke/spoken spend/spent steal/stole/stolen
-            swim/swam take/took/taken teach/taught tell/told think/thought wear/wore/worn win/won woman/women
-            write/wrote/written
+            child/children/kid/kids choose/chose/chosen come/came draw/drew/drawn drink/drank
+            drive/drove/driven eat/ate/eaten fall/fell/fallen feel/felt find/found fly/flew/flown
+            forget/forgot/forgotten get/got give/gave/given go/went/gone grow/grew/grown hear/heard
+            hold/held keep/kept know/knew/known lead/led lose/lost make/made man/men meet/met mouse/mice
+            pay/paid ride/rode run/ran say/said see/saw/seen sell/sold send/sent sing/sang/sung sleep/slept
+            speak/spoke/spoken spend/spent steal/stole/stolen swim/swam take/took/taken teach/taught
+            tell/told think/thought wear/wore/worn win/won woman/women write/wrote/written
         """)
     )
     for form in forms[1:]

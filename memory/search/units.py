@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from memory.search.encoder import DIMENSIONS, Encoder
+from memory.search.encoder import DIMENSIONS, Encodes
 from memory.search.spectral import coherence_of
 from memory.search.terms import (
     Terms,
@@ -68,6 +68,8 @@ class Flag(IntFlag):
     NUMBER = 64
     TIME = 128
     PERSONAL = 256
+    CONTENTS = 512
+    """A line of a table of contents."""
 
 
 _CUES = {
@@ -84,7 +86,9 @@ _CUES = {
 }
 _FILLER = word_set("a an the please just really very so oh well ok okay hi hey btw again also")
 _DIGIT = regex.compile(r"\d")
-_SPEAKER_LABEL = regex.compile(r"(\p{Lu}[\w.'-]{0,20}(?: \p{Lu}[\w.'-]{0,20}){0,2}): |(\p{Han}{2,4})：")
+_SPEAKER_LABEL = regex.compile(
+    r"(?!(?:Q|A|Question|Answer):)(\p{Lu}[\w.'-]{0,20}(?: \p{Lu}[\w.'-]{0,20}){0,2}): |(\p{Han}{2,4})："
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,7 +140,7 @@ def speaker_label(text: str, at: int) -> str | None:
     return label[1] or label[2] if label else None
 
 
-def encode_unit(encoder: Encoder | None, text: str) -> tuple[bytes, bytes]:
+def encode_unit(encoder: Encodes | None, text: str) -> tuple[bytes, bytes]:
     """A unit's sketch and its codes."""
     sketch = np.zeros(1, SKETCH)
     if not (encoder and encoder.reads(text)):

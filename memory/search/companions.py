@@ -1,28 +1,27 @@
-"""Keeping a statement that was changed from being recalled without the change."""
+"""Units that must come with a hit, though they may share no word with the query."""
 
 import numpy as np
 
-from memory.search.corpus import Corpus, Mask
+from memory.search.corpus import NEAR, Corpus, Mask
 from memory.search.query import Query
 from memory.search.ranking import Ranking
 from memory.search.selection import wording
 from memory.search.units import Flag
 
-_STATEMENTS = 2
+_HITS = 2
 _MIN_RESEMBLANCE = 0.2
 _MIN_SHARED_WEIGHT = 0.15
 _MIN_RESTATED_TERMS = 2
 
 
-def with_revisions(corpus: Corpus, query: Query, ranking: Ranking, allowed: Mask) -> Ranking:
-    """After the best statements, their speakers' latest changes to them, whatever the query's words."""
-    statements = ranking.units[:_STATEMENTS].tolist()
-    changes = [change for unit in statements for change in _latest_change(corpus, query, unit, allowed)]
-    # They share the last statement's scores. Their old places are dropped later, as repeats.
-    places = np.insert(
-        np.arange(len(ranking.units)), len(statements), np.full(len(changes), len(statements) - 1)
-    )
-    units = np.insert(ranking.units, len(statements), changes)
+def with_companions(corpus: Corpus, query: Query, ranking: Ranking, allowed: Mask) -> Ranking:
+    """After the best hits, the answers to those that ask, and their speakers' latest changes to them."""
+    hits = ranking.units[:_HITS].tolist()
+    extra = _answer(corpus, query, hits[0], allowed)
+    extra += [change for unit in hits for change in _latest_change(corpus, query, unit, allowed)]
+    # They share the last hit's scores. Their old places are dropped later, as repeats.
+    places = np.insert(np.arange(len(ranking.units)), len(hits), np.full(len(extra), len(hits) - 1))
+    units = np.insert(ranking.units, len(hits), extra)
     return Ranking(units, ranking.scores[places], ranking.relevance[places])
 
 
@@ -35,6 +34,15 @@ def latest_wordings(corpus: Corpus, ranking: Ranking) -> Ranking:
     # "Yes" means something else each time.
     units = np.where(rows["terms"] >= _MIN_RESTATED_TERMS, latest, ranking.units)
     return Ranking(units, ranking.scores, ranking.relevance)
+
+
+def _answer(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]:
+    """An assistant's reply is long, and comes only if the query is about what it said."""
+    flags, following = corpus.layout.flags, int(corpus.layout.neighbours(np.array([unit]))[NEAR + 1, 0])
+    if following < 0 or not allowed[following] or not flags[following] & Flag.OPENS_BLOCK:
+        return []
+    answers = query.asks_assistant if flags[following] & Flag.MACHINE else flags[unit] & Flag.ASKS
+    return [following] if answers else []
 
 
 def _latest_change(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]:

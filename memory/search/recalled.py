@@ -1,0 +1,99 @@
+"""From ranked units to the text of messages, within a budget."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import islice
+
+import numpy as np
+from sqlalchemy import bindparam, select
+from sqlmodel import Session, col
+
+from memory.passage import Passage
+from memory.search.query import Query
+from memory.search.ranking import Ranking
+from memory.search.selection import best_sentences, pack, runs_of
+from memory.search.units import Records
+from memory.store.tables import Conversation, Message, mask
+from memory.tokens import count_tokens
+
+_TYPICAL_LABEL_TOKENS = 12
+_ROOM_WORTH_FILLING = 10
+_PARTS_TRIED = 3
+_COLUMNS = ("pk", "id", "role", "name", "created_at", "text", "hidden")
+_TEXTS = (
+    select(*(getattr(Message, name) for name in _COLUMNS), col(Conversation.id).label("conversation"))
+    .join(Conversation)
+    .where(col(Message.pk).in_(bindparam("pks", expanding=True)))
+)
+
+
+@dataclass(frozen=True, slots=True)
+class RecalledPassage:
+    conversation: str
+    message_id: str
+    start: int
+    end: int
+    text: str
+    score: float
+    """1 for the best passage, and falling with how much less likely each is to hold the answer."""
+    role: str
+    name: str | None
+    created_at: datetime
+
+    def for_prompt(self) -> Passage:
+        speaker = " ".join((self.name or self.role).split())
+        where = {"conversation": self.conversation, "message_id": self.message_id}
+        source = {"kind": "message", **where, "start": self.start, "end": self.end}
+        return Passage(f"[{self.created_at.date()}] {speaker}:", self.text, source)
+
+
+@dataclass(frozen=True, slots=True)
+class Collector:
+    session: Session
+    units: Records
+    query: Query
+    ranking: Ranking
+    labelled: bool
+    """Whether a passage costs its line in a prompt, and not only its text."""
+
+    def fill(self, max_tokens: int) -> list[RecalledPassage]:
+        """Best first. Where no whole unit fits any more, sentences of the next ones take the room."""
+        costs = (self.units["tokens"][self.ranking.units] + self.labelled * _TYPICAL_LABEL_TOKENS).tolist()
+        # A part of the best unit is worth more than the whole of a worse one.
+        fits = costs and costs[0] <= max_tokens
+        found, taken, spent = pack(costs if fits else [], max_tokens, self._read, self._cost)
+        for place in islice((place for place in range(len(costs)) if place not in taken), _PARTS_TRIED):
+            if found and (self.labelled or max_tokens - spent < _ROOM_WORTH_FILLING):
+                break
+            if part := self._part(place, max_tokens - spent):
+                found.append(part)
+                spent += self._cost(part)
+        return sorted(found, key=lambda each: -each.score)
+
+    def _cost(self, found: RecalledPassage) -> int:
+        return count_tokens(found.for_prompt().render()) + 1 if self.labelled else count_tokens(found.text)
+
+    def _part(self, place: int, max_tokens: int) -> RecalledPassage | None:
+        [whole] = self._read([place])
+        span = best_sentences(whole.text, self.query, max_tokens - self._cost(replace(whole, text="")))
+        if span is None:
+            return None
+        start, end = span
+        part = replace(whole, start=whole.start + start, end=whole.start + end, text=whole.text[start:end])
+        return part if self._cost(part) <= max_tokens else None
+
+    def _read(self, places: list[int]) -> list[RecalledPassage]:
+        """Neighbouring units of one message become one passage."""
+        chosen, sources = self.ranking.units[places], self.units["source"]
+        rows = self.session.connection().execute(_TEXTS, {"pks": list(set(sources[chosen].tolist()))})
+        by_key = {row[0]: row[1:] for row in rows}
+        scores = np.exp(self.ranking.scores[places]).tolist()
+        found = []
+        for run in runs_of(chosen.tolist(), lambda unit: sources[unit] == sources[unit - 1]):
+            id, role, name, created_at, text, hidden, conversation = by_key[sources[run.first]]
+            start, end = int(self.units["start"][run.first]), int(self.units["end"][run.last])
+            text = mask(text, hidden)[start:end]
+            found.append(
+                RecalledPassage(conversation, id, start, end, text, scores[run.rank], role, name, created_at)
+            )
+        return found

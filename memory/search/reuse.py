@@ -1,0 +1,55 @@
+"""Encoding a user's message once, and early, though it is first a query and then a text to index."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from cachetools import TTLCache
+
+from memory.search.encoder import Encoder, Encodes, Floats
+from memory.text import Span
+
+_OWNERS = 128
+_TEXTS = 32
+_SECONDS = 60
+_AHEAD = ThreadPoolExecutor(2, "encode-ahead")
+
+
+class OwnersEncoder:
+    """An encoder that keeps the vectors of the last texts that it was told to expect."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.name = encoder.name
+        self._encoder = encoder
+        self._expected: dict[str, Future[tuple[Floats, list[Span]]]] = {}
+
+    def expect(self, text: str) -> None:
+        if text not in self._expected:
+            self._expected[text] = _AHEAD.submit(self._encoder.encode, text)
+        if len(self._expected) > _TEXTS:
+            del self._expected[next(iter(self._expected))]
+
+    def reads(self, text: str) -> bool:
+        return self._encoder.reads(text)
+
+    def encode(self, text: str) -> tuple[Floats, list[Span]]:
+        ahead = self._expected.get(text)
+        return ahead.result() if ahead else self._encoder.encode(text)
+
+
+class OwnersEncoders:
+    """For the event loop's thread only."""
+
+    def __init__(self, encoder: Encoder | None) -> None:
+        self._encoder = encoder
+        self._by_owner: TTLCache[str, OwnersEncoder] = TTLCache(_OWNERS, _SECONDS)
+
+    def expect(self, owner: str, text: str) -> None:
+        """Start to encode `text` in another thread."""
+        if self._encoder and self._encoder.reads(text):
+            own = self._by_owner[owner] = self._by_owner.get(owner) or OwnersEncoder(self._encoder)
+            own.expect(text)
+
+    def of(self, owner: str) -> Encodes | None:
+        return self._by_owner.get(owner) or self._encoder
+
+    def clear(self) -> None:
+        self._by_owner.clear()

@@ -1,0 +1,135 @@
+import pytest
+
+from memory.key_info.cache import KeyInfoCache
+from memory.tokens import count_tokens
+from tests.support import sqlite_only
+from tests.support.encoders import default_encoder, toy_encoder
+from tools.document import Content, Section
+from tools.documents import Documents
+from tools.references import referenced_spans
+from tools.section_finder import SectionFinder
+from tools.tables import LIBRARY
+
+CLAUSES = {
+    "1 Delivery": "Goods are shipped by road. The period is ten days. See section 4.1.2 for section rules.",
+    "2 Warranty": "Defects are repaired free of charge. The period is two years. Wear is not covered.",
+    "3 Governing Law": "The statutes of Ohio apply. Disputes go to the courts of Dayton.",
+    "4.1.2 Notices": "Letters must be signed. They take effect on arrival.",
+    "5 Audit": "An accountant should review and mark the relevant parts of this contract. Details follow.",
+}
+CONTRACT = (
+    "# Supply Agreement\n\nMade between Acme Ltd and Borealis GmbH.\n\n"
+    + "".join(f"## {title}\n\n{body}\n\n" for title, body in CLAUSES.items())
+    + "".join(
+        f"## Annex item {n}\n\nCrate {n} holds bolts of size {n * 3}. It weighs {n + 7} kilos.\n\n"
+        for n in range(40)
+    )
+)
+
+
+async def upload(database, text, id="d", owner="ada"):
+    documents = Documents(database, KeyInfoCache(database))
+    await documents.put(owner, id, f"{id}.md", text.encode())
+    return await documents.wait(owner, id)
+
+
+@sqlite_only
+@pytest.mark.parametrize("vectors", [False, True])
+async def test_finding_in_a_contract(database, vectors):
+    finder = SectionFinder(database, await default_encoder() if vectors else None)
+    await finder.index(document := await upload(database, CONTRACT))
+
+    async def best(query, max_tokens=200):
+        return (await finder.find([document], query, max_tokens))[0]
+
+    assert (await best("warranty period")).section == "2 Warranty"
+    assert CLAUSES["2 Warranty"] in (await best("is wear covered?")).text
+    assert CLAUSES["4.1.2 Notices"] in (await best("What does section 4.1.2 say?", 30)).text
+    framed = 'Mark the relevant parts of this contract on "Governing Law" for review. Which courts decide?'
+    assert (await best(framed)).section == "3 Governing Law"
+    assert any("Borealis" in each.text for each in await finder.find([document], "Who are the parties?", 200))
+
+    for budget in (8, 25, 100, 400):
+        found = await finder.find([document], "how heavy is the crate of bolts?", budget)
+        assert budget - 10 < sum(count_tokens(each.text) for each in found) <= budget
+        assert all(document.content.text[each.start : each.end] == each.text for each in found)
+
+    for text in ("thanks!", "", "Explain quantum chromodynamics"):
+        assert await finder.find([document], text, 200, only_relevant=True) == []
+    assert await finder.find([document], "how long is the warranty?", 200, only_relevant=True)
+
+    spans = [(section.start, section.end) for section in document.content.outline[1:4]]
+    delivery, warranty, law = await finder.score_spans(document, "courts for disputes", spans)
+    assert law == 1 > 10 * max(delivery, warranty)
+
+
+@sqlite_only
+async def test_an_owners_documents_and_the_library_are_searched_together(database):
+    finder = SectionFinder(database, None)
+    own = await upload(database, "My lease ends in May. The refund of the deposit is slow.")
+    library = [
+        await upload(database, text, f"page{number}", LIBRARY)
+        for number, text in enumerate(
+            ["Shipping is free.", "A refund takes five days.", "退款需要五天。发货免费。"]
+        )
+    ]
+    for query, document in (
+        ("when does my lease end", own),
+        ("how many days for a refund", library[1]),
+        ("退款", library[2]),
+    ):
+        assert (await finder.find([own, *library], query, 50, only_relevant=True))[0].document is document
+    assert all(each.document is not own for each in await finder.find(library, "lease deposit refund", 50))
+    assert await finder.find([], "refund", 50) == []
+
+
+async def test_vectors_follow_keywords_and_a_new_encoder(database, tmp_path):
+    document = await upload(database, CONTRACT)
+    for name, synonyms, section in (
+        ("a", "letters mail", "4.1.2 Notices"),
+        ("b", "defects mail", "2 Warranty"),
+    ):
+        finder = SectionFinder(database, await toy_encoder(tmp_path / name, [synonyms, "crate", "bolts"]))
+        assert (await finder.find([document], "Dayton", 50))[0].section == "3 Governing Law"
+        assert await finder.find([document], "mail", 50) == []
+        [job] = await database.read(finder.chore.pending)
+        await finder.chore.run(job, None)
+        assert await database.read(finder.chore.pending) == []
+        assert (await finder.find([document], "mail", 50))[0].section == section
+
+
+async def test_a_document_that_is_deleted_meanwhile_is_no_error(database, tmp_path):
+    finder = SectionFinder(database, await toy_encoder(tmp_path / "toy", ["crate"]))
+    await finder.index(document := await upload(database, CONTRACT))
+    await finder.find([document], "退款", 50)
+    await Documents(database, KeyInfoCache(database)).delete("ada", "d")
+    await finder.index(document)
+    assert "Crate" in (await finder.find([document], "crate", 50))[0].text
+    assert await database.read(finder.chore.pending) == []
+
+
+TERMS = "Contents\n2. Fees\n3. End\n\nARTICLE IV Sale\n2. Fees\n2.1 Due monthly.\n2.2 In euros.\n3. End\nBye."
+LAW = "第二章 经营者\n第九条 甲。\n第十条 乙。\n第三章 合同\n第二十一条 丙。\n第一百零二条 丁。"
+
+
+@pytest.mark.parametrize(
+    ("content", "query", "expected"),
+    [
+        (Content(TERMS), "clause 2", ["2. Fees\n2.1 Due monthly.\n2.2 In euros.\n"]),
+        (Content(TERMS), "compare sections 2.1 and 2.2", ["2.1 Due monthly.\n", "2.2 In euros.\n"]),
+        (Content(TERMS), "article 4", [TERMS[TERMS.index("ARTICLE") :]]),
+        (Content(TERMS), "section 9, or the part I like, or 2 fees", []),
+        (Content(LAW), "第十条说什么", ["第十条 乙。\n"]),
+        (Content(LAW), "第102條", ["第一百零二条 丁。"]),
+        (Content(LAW), "第二章", ["第二章 经营者\n第九条 甲。\n第十条 乙。\n"]),
+        (
+            Content("abcdef", [Section("1 A", 1, 0, 2), Section("Appendix B. X", 1, 2, 6)]),
+            "appendix b",
+            ["cdef"],
+        ),
+        (Content("abcdef", page_starts=[0, 2, 4]), "page 2, 第三页 and page 7", ["cd", "ef"]),
+        (Content("abcdef", page_starts=[0, 2, 4]), "pp. 2-9", ["cdef"]),
+    ],
+)
+def test_references(content, query, expected):
+    assert [content.text[start:end] for start, end in referenced_spans(content, query)] == expected
