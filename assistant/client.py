@@ -12,11 +12,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, M
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any, Self, TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 from uuid import uuid4
 
 import httpx
-from websockets.asyncio.client import ClientConnection, connect, process_exception
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.client import process_exception
 from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.frames import CloseCode
 
@@ -98,18 +99,21 @@ class Client:
     def __init__(
         self, url: str, key: str, user: str | None = None, *, reconnect_seconds: float = 120
     ) -> None:
-        address = urlsplit(url)
-        if address.scheme not in ("http", "https") or not address.hostname:
+        try:
+            address = httpx.URL(url)
+        except httpx.InvalidURL as error:
+            raise ClientError("invalid_input", f"The server's address is not a URL. {error}") from None
+        if address.scheme not in ("http", "https") or not address.host:
             raise ClientError("invalid_input", "The server's address must start with http:// or https://.")
         self.url = url.rstrip("/")
         self._auth = {"type": "auth", "token": key, "user": user}
         self._reconnect_seconds = reconnect_seconds
         # A proxy from the environment cannot reach this machine's server, and must not see its key.
-        self._may_use_proxy = address.hostname not in _LOOPBACK
+        self._may_use_proxy = address.host not in _LOOPBACK
         headers = {"Authorization": f"Bearer {key}"} | ({"X-User-Id": user} if user else {})
         self._http = httpx.AsyncClient(
             base_url=f"{self.url}/v1",
-            headers={name: value.encode() for name, value in headers.items()},
+            headers={name.encode(): value.encode() for name, value in headers.items()},
             timeout=httpx.Timeout(None, connect=10),
             trust_env=self._may_use_proxy,
         )

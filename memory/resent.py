@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from sqlalchemy import Text, cast
 from sqlmodel import Session, col, select
 
 from memory.alignment import Alignment, Wording, align, wording
@@ -85,26 +86,31 @@ class Reconciler:
         """None if the end of the history is not enough to go by."""
         owner_row = lock_owner(session, owner)
         row = ensure_conversation(session, owner_row, conversation)
-        id = self._name(request)
-        details = (request.question.details or {}) | {"request": id}
+        key = self._id_from(request.request_key) if request.request_key else None
+        id = self._name(request) or key or _random_id()
+        details = (request.question.details or {}) | {"request": key}
         outcome = Reconciled(replace(request.question, id=id, details=details), row)
         deleted = deleted_ids(session, owner, conversation, [id, _ANYTHING])
         if id in deleted:
             raise Conflict("This request repeats a message that was deleted.", code="deleted")
-        if request.request_key and find_message(session, row, id):
-            return outcome
+        log = _log_end(session, row)
+        for earlier in log:
+            if key and (earlier.details or {}).get("request") == key:
+                return Reconciled(replace(outcome.question, id=earlier.id), row)
 
-        place = align(_log_end(session, row), request.history[-_HISTORY_REACH:])
+        place = align(log, request.history[-_HISTORY_REACH:])
         if not place.shared and not is_all:
             return None
         unknown = place.client_only if place.shared else request.history
         # What is unknown here may be what was erased, and nothing is kept that could tell.
-        may_import = request.may_import and _ANYTHING not in deleted
-        stale = [] if row.silenced or (unknown and not may_import) else _superseded(place, request)
+        is_refused = bool(unknown) and (
+            not request.may_import or _ANYTHING in deleted or _hides_anything(session, row)
+        )
+        stale = [] if row.silenced or is_refused else _superseded(place, request)
 
         if repeated := _repeated(place, request, id, stale):
             outcome.question = replace(outcome.question, id=repeated.id, text=repeated.text)
-            if row.silenced or repeated.status == "pending" or _is_retry(request, repeated, id):
+            if row.silenced or repeated.status == "pending" or _is_retry(request, repeated):
                 return outcome
             its_reply = [each for each in place.log_only if each.reply_to == repeated.id]
             later = [each for each in stale if each.turn > repeated.turn]
@@ -114,21 +120,19 @@ class Reconciler:
             return outcome
 
         outcome.replaced = _remove(session, owner_row, row, stale)
-        if unknown and may_import:
+        if unknown and not is_refused:
             first = len(request.history) - len(unknown)
             new = self._named(request.history, first, _never_stored(session, row, unknown))
             outcome.imported = self._log.append(session, owner_row, conversation, new).stored
-        if find_message(session, row, id):
+        if id != key and find_message(session, row, id):
             outcome.question = replace(outcome.question, id=_random_id())
         return outcome
 
-    def _name(self, request: Resent) -> str:
+    def _name(self, request: Resent) -> str | None:
         """An id that the same request gets again. A lone message has none: "yes" twice is two messages."""
-        if request.request_key:
-            return self._id_from(request.request_key)
         if request.history or request.is_whole:
             return self._id_after(request.history, len(request.history), request.question)
-        return _random_id()
+        return None
 
     def _named(self, history: Sequence[NewMessage], first: int, wanted: set[Wording]) -> list[NewMessage]:
         """Each gets the id that it would have had as a question, in case it is deleted and asked again."""
@@ -140,15 +144,13 @@ class Reconciler:
         return [replace(message, id=id) for id, message in named.items()]
 
     def _id_after(self, history: Sequence[NewMessage], end: int, message: NewMessage) -> str:
-        return self._id_from(
-            repr([*map(wording, history[max(end - _NAMING_REACH, 0) : end]), wording(message)])
-        )
+        before = history[max(end - _NAMING_REACH, 0) : end]
+        return self._id_from(repr([*map(wording, before), wording(message)]))
 
     def _id_from(self, text: str) -> str:
         # Keyed, so that nobody can check a guess at a deleted text against its tombstone.
-        return (
-            ID_PREFIX + hmac.digest(self._secret.encode(), (ID_PREFIX + text).encode(), "sha256")[:12].hex()
-        )
+        digest = hmac.digest(self._secret.encode(), (ID_PREFIX + text).encode(), "sha256")
+        return ID_PREFIX + digest[:12].hex()
 
 
 def _random_id() -> str:
@@ -183,6 +185,8 @@ def _superseded(place: Alignment, request: Resent) -> list[Message]:
         # History that the server did not write may be examples, which an app puts before every message.
         went_back = place.is_sure and (request.is_whole or place.shared.reply_to is not None)
     stale = list(filter(_came_this_way, place.log_only))
+    # Where turns repeat themselves, a history that ends as the log does can match further back too.
+    went_back &= [*map(wording, stale[-2:])] != [*map(wording, request.history[-2:])]
     is_recent = sum(each.role == "user" for each in stale) <= REPLACED_TURNS
     return stale if went_back and is_recent and not _involves_a_person(place.log_only) else []
 
@@ -211,13 +215,12 @@ def _repeated(place: Alignment, request: Resent, id: str, stale: Sequence[Messag
         return None
     was_imported = last.status == "complete" and not _was_asked(last)
     lacks_reply = last is place.log_only[-1] and (last.status == "failed" or was_imported)
-    return last if last.id == id or lacks_reply or _is_retry(request, last, id) else None
+    return last if last.id == id or lacks_reply or _is_retry(request, last) else None
 
 
-def _is_retry(request: Resent, earlier: Message, id: str) -> bool:
-    if request.request_key:
-        return (earlier.details or {}).get("request") == id
-    return request.is_retry and _was_asked(earlier)
+def _is_retry(request: Resent, earlier: Message) -> bool:
+    """For a request with a key, a retry has been recognised by that already."""
+    return request.is_retry and not request.request_key and _was_asked(earlier)
 
 
 def _remove(session: Session, owner: Owner, conversation: Conversation, gone: Sequence[Message]) -> list[str]:
@@ -241,9 +244,14 @@ def _never_stored(
     """Checks the whole log, as a history can end further back than the alignment looks."""
     missing = set(map(wording, unknown))
     whole_log = select(Message).where(Message.conversation_pk == conversation.pk)
-    with session.exec(whole_log.execution_options(yield_per=200)) as messages:
-        for message in messages:
-            if message.hidden:
-                return set()  # They could repeat the fact that was forgotten.
-            missing.discard(wording(message))
+    for message in session.exec(whole_log.execution_options(yield_per=200)):
+        missing.discard(wording(message))
     return missing
+
+
+def _hides_anything(session: Session, conversation: Conversation) -> bool:
+    """Whether a forgotten fact was said here."""
+    hiding = select(Message.pk).where(
+        Message.conversation_pk == conversation.pk, cast(col(Message.hidden), Text) != "null"
+    )
+    return session.exec(hiding.limit(1)).first() is not None

@@ -50,7 +50,11 @@ def run(client: Client, conversation: str | None, *, new: bool) -> bool:
 
 
 def _piped_lines() -> Iterator[str]:
-    return (line.rstrip("\r\n") for line in sys.stdin)
+    for number, line in enumerate(sys.stdin.buffer, 1):
+        try:
+            yield line.decode("utf-8-sig").rstrip("\r\n")
+        except UnicodeDecodeError:
+            raise InvalidInput(f"Line {number} of the input is not UTF-8.") from None
 
 
 def _typed_lines(runner: asyncio.Runner, dialogue: Dialogue) -> Iterator[str]:

@@ -17,8 +17,8 @@ from tools.results import MapResult
 from tools.tables import DocumentRow, Upload
 
 FORMAT = 1
-LEFT_OUT = ("message_index", "index_cursor", "document_index", "claim", "alembic_version")
-"""Indexes are rebuilt by upkeep, and leases mean nothing to another deployment."""
+LEFT_OUT = ("message_index", "index_cursor", "document_index", "claim", "spending", "alembic_version")
+"""Indexes are rebuilt by upkeep, and leases and today's spending mean nothing to another deployment."""
 WATERMARKS = {("conversation", "facts_through"): "fact_statement"}
 """Columns that mean "every row of that table up to this key", which need not be a row's key any more."""
 

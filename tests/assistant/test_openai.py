@@ -209,7 +209,14 @@ async def test_the_owner_is_named_by_a_header_or_the_body_and_never_assumed(serv
     await create(api, {"X-Conversation-Id": "by-body"}, user="李雷")
     await create(api, {"X-User-Id": "bob"}, user="ignored", metadata={"conversation_id": "by-metadata"})
     await create(api, {"X-OpenWebUI-Chat-Id": "by-webui", "X-OpenWebUI-User-Id": "eve"})
-    for owner, conversation in (("李雷".encode(), "by-body"), ("bob", "by-metadata"), ("eve", "by-webui")):
+    in_utf8 = {"X-User-Id": "zoë".encode(), "X-Conversation-Id": "订单".encode()}
+    await server.http.post("/v1/chat/completions", json={"messages": HI}, headers=in_utf8)
+    for owner, conversation in (
+        ("zoë".encode(), "订单"),
+        ("李雷".encode(), "by-body"),
+        ("bob", "by-metadata"),
+        ("eve", "by-webui"),
+    ):
         assert [each["id"] for each in (await server.get("/v1/conversations", owner))["conversations"]] == [
             conversation
         ]

@@ -122,6 +122,16 @@ async def test_an_edit_leaves_other_clients_turns(app, server):
 
 
 @sqlite_only
+async def test_repeated_turns_around_another_clients_are_no_edit(app, server, model):
+    model.script = lambda body: "re OK"
+    history = await app.chat("yes", "yes")
+    await server.say("by socket")
+    for text in ("yes", "no"):
+        history += [text, await app.send(*history, text)]
+    assert (await app.log())[::2] == ["yes", "yes", "by socket", "yes", "no"]
+
+
+@sqlite_only
 async def test_what_only_looks_like_an_edit_removes_nothing(app):
     for text in ("one", "two", "three"):
         await app.send("An example?", "re: an example.", text)
@@ -183,7 +193,8 @@ async def test_an_edit_stops_the_reply_that_it_replaces(app, model):
 async def test_deleted_messages_and_replies_do_not_come_back(app):
     history = await app.chat("one", "secret")
     await app.delete("secret", "re2")
-    assert (await app.post(*history[:3])).json()["error"]["code"] == "deleted"
+    for headers in ({}, {"Idempotency-Key": "fresh"}):
+        assert (await app.post(*history[:3], headers=headers)).json()["error"]["code"] == "deleted"
     await app.send(*history, "three")
     await app.send(*history, "three")
 
@@ -205,7 +216,6 @@ async def test_a_deleted_conversation_or_owner_does_not_come_back(app, server, p
     assert await app.log() == ["afresh", "re3"]
 
 
-@sqlite_only
 async def test_a_forgotten_fact_does_not_come_back(app, server):
     history = await app.chat("Hello", "My order number is A-88213")
     [fact] = (await server.get("/v1/key-info"))["facts"]

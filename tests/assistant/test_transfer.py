@@ -12,7 +12,9 @@ from assistant.cli import app
 from assistant.settings import Settings
 from assistant.slack import tables as slack
 from assistant.transfer.catalogue import KINDS, LEFT_OUT, OWNED, WATERMARKS
+from assistant.transfer.entries import read_entries
 from assistant.transfer.files import export_to, import_from
+from assistant.transfer.restoring import restore
 from memory.errors import Conflict, InvalidInput, NotFound
 from memory.log import find_conversation
 from memory.store.tables import Summary
@@ -185,7 +187,7 @@ async def test_one_owner_takes_all_of_theirs_and_nothing_else(source, everything
         await exported(database_url, "nobody")
 
 
-async def test_a_bad_line_is_named_and_nothing_is_imported(everything, database_url):
+async def test_a_bad_line_is_named_and_nothing_is_imported(everything, database_url, database):
     entries = entries_in(everything)
     empty = await exported(database_url)
 
@@ -220,7 +222,8 @@ async def test_a_bad_line_is_named_and_nothing_is_imported(everything, database_
         lines = everything.splitlines()
         lines[at] = line
         with pytest.raises(InvalidInput, match=f"^Line {at + 1}: "):
-            await load(database_url, b"\n".join(lines))
+            read = read_entries(io.BytesIO(b"\n".join(lines)))
+            await database.write(restore, next(read), read, undelete=False)
     with pytest.raises(InvalidInput, match=r"^Line 30: the export is cut short"):
         await load(database_url, b"\n".join(everything.splitlines()[:30]))
     assert await exported(database_url) == empty

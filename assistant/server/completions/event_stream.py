@@ -53,7 +53,7 @@ class EventStream(Response):
             if not self._has_started:
                 await self._refusal(error)(scope, receive, send)
                 return
-            await self._write(send, b"data: %b\n\n" % self._refusal(error).body)
+            await self._write(send, b"data: %b\n\n" % bytes(self._refusal(error).body))
         await send({"type": "http.response.body", "body": b""})
 
     async def _relay(self, send: Send) -> None:

@@ -7,7 +7,15 @@ from assistant.keys import Caller
 from assistant.server.completions.answer import Answer, Ending
 from assistant.server.completions.request import CompletionRequest, unsupported
 from assistant.service import Service
-from memory.errors import Conflict, ContextOverflow, Forbidden, InvalidInput, ModelError, ThreadkeepError
+from memory.errors import (
+    Conflict,
+    ContextOverflow,
+    Forbidden,
+    InvalidInput,
+    ModelError,
+    RateLimited,
+    ThreadkeepError,
+)
 from memory.log import NewMessage
 from memory.model import RESTART, Usage
 from memory.resent import Resent
@@ -16,6 +24,7 @@ _KINDS: dict[str, type[ThreadkeepError]] = {
     "unsupported_parameter": InvalidInput,
     "context_overflow": ContextOverflow,
     "deleted": Conflict,
+    "spend_limit": RateLimited,
     "internal_error": ThreadkeepError,
 }
 

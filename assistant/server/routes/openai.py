@@ -67,6 +67,5 @@ async def chat_completions(
 
 
 def _is_errand(body: CompletionRequest) -> bool:
-    first, last = body.messages[0], body.messages[-1]
     is_alone = all(message.is_instruction for message in body.messages[:-1])
-    return is_alone and bool(_ERRAND.match(last.text) or first.text.startswith("Available Tools:"))
+    return is_alone and bool(_ERRAND.match(body.messages[-1].text))
