@@ -49,7 +49,7 @@ async def line(page):
 async def test_a_link_signs_in_and_leaves_no_token_in_the_address(chat, server):
     assert chat.url == f"{server.url}/#conversation=c"
     other_tab = await chat.context.new_page()
-    await other_tab.goto(server.url)
+    await other_tab.goto(link(server, token_for(server, "lin")))
     await other_tab.get_by_role("textbox", name="Message").fill("a private draft")
 
     await press(chat, "Sign out")

@@ -3,7 +3,7 @@
 const TOKEN = "threadkeep.token";
 const signOuts = new BroadcastChannel("threadkeep.sign-out");
 
-signOuts.onmessage = ({ data }) => data === sessionStorage.getItem(TOKEN) && leave();
+signOuts.onmessage = leave;
 
 /** A tab stays whoever it began as, so one browser can be a user here and an agent there. */
 export function storedToken() {
@@ -30,13 +30,14 @@ export function adoptLinkToken() {
   return true;
 }
 
+/** In every tab, whoever each was, so that the next person at this browser finds nothing. */
 export function signOut() {
-  signOuts.postMessage(sessionStorage.getItem(TOKEN));
+  signOuts.postMessage(null);
   leave();
 }
 
 function leave() {
-  forgetToken();
+  localStorage.removeItem(TOKEN);
   sessionStorage.clear();
   location.replace(location.pathname);
 }
