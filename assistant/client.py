@@ -87,6 +87,8 @@ class Message:
     reply_to: str | None
     sources: list[Json] = field(default_factory=list)
     usage: Json = field(default_factory=dict)
+    unsupported: list[str] = field(default_factory=list)
+    """The numbers and quotations of a reply about documents that are in none of its sources."""
 
 
 Event = Accepted | Delta | ToolActivity | Reconnecting | Message

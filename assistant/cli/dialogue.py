@@ -110,7 +110,7 @@ class Dialogue:
             raise
         self.is_replying = False
         if reply:
-            self._screen.citations(reply.sources)
+            self._screen.citations(reply)
 
     async def _attach(self, argument: str) -> None:
         if not argument:

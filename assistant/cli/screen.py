@@ -1,7 +1,7 @@
 """What the terminal chat shows. Text from a model, a document or a person never drives the terminal."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import dropwhile
 
@@ -13,7 +13,7 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
 
-from assistant.client import Delta, Json, Message, ToolActivity
+from assistant.client import Delta, Message, ToolActivity
 
 # Control characters but for tab and line feed, the marks that reorder a line, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -68,8 +68,10 @@ class Screen:
             self.note(f"{message.name or 'A person'}:")
         self.out.print(SafeMarkdown(message.text))
 
-    def citations(self, sources: Iterable[Json]) -> None:
-        for source in sources:
+    def citations(self, reply: Message) -> None:
+        if reply.unsupported:
+            self.note(f"Not found in the sources: {', '.join(reply.unsupported)}")
+        for source in reply.sources:
             if source.get("kind") == "document":
                 page = source.get("page") and f"page {source['page']}"
                 place = ", ".join(filter(None, (source["filename"], source.get("section"), page)))

@@ -100,6 +100,9 @@ async def test_an_attached_file_is_cited(chat, server, model, tmp_path):
         "[1] my guide.md, Refunds: “A refund takes nine days.”\n"
     )
 
+    model.script = lambda body: "A refund takes 45 days [1]."
+    assert "Not found in the sources: 45" in await chat("How long does a refund take, then?")
+
     await chat("/new")
     await chat(f"/attach {path}")
     assert len((await server.get("/v1/documents"))["documents"]) == 2
