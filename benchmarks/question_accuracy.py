@@ -134,7 +134,7 @@ if __name__ == "__main__":
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--samples", type=int, default=1, help="logs, and meetings, shortest first")
     parser.add_argument("--tickets", type=int, default=64)
-    parser.add_argument("--chunk-tokens", type=int, nargs="+", default=[500, 1000, 1500])
+    parser.add_argument("--chunk-tokens", type=int, nargs="+", default=[500, 1000, 1800])
     parser.add_argument("--least-tokens", type=int, default=3000, help="the shortest meeting to use")
     add_encoder_options(parser)
     asyncio.run(main(parser.parse_args()))

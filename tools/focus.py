@@ -113,7 +113,11 @@ def rules_out_documents(focus: Focus) -> bool:
 def implies_a_text(chosen: Route, text: str) -> bool:
     """Whether the request only makes sense about a text, as "any contradictions?" does."""
     always = chosen.intent in ("summary", "key_information", "contradictions", "occurrences")
-    return always or bool(SPEAKS_OF_TEXT.search(text) or (chosen.intent in COUNTED and ENTRIES.search(text)))
+    return (
+        always
+        or bool(chosen.unit)
+        or bool(SPEAKS_OF_TEXT.search(text) or (chosen.intent in COUNTED and ENTRIES.search(text)))
+    )
 
 
 def agrees(text: str) -> bool:

@@ -39,6 +39,8 @@ class Route:
     strategy: Strategy
     phrase: str | None = None
     """The words to count, for `occurrences`."""
+    unit: str | None = None
+    """For a count of the document's own parts: page, chapter, section or article."""
 
 
 def _any(*alternatives: str) -> re.Pattern[str]:
@@ -60,22 +62,26 @@ _WRITTEN = (
 SPEAKS_OF_TEXT = _any(rf"\b(?:{_WRITTEN})\b", "提到|提及|列出了|列举了|提出了|规定了|出现")
 
 _SUMMARISE = r"summari[sz]e|sum up|recap|(?:summary|overview|synopsis|gist|rundown|outline) of"
-_WHOLE = (
-    rf"(?:(?:the|this|that|these|those|my|our|both|all|whole|entire|full|attached) ){{0,3}}"
-    rf"(?:(?:[\w-]+ ){{0,3}}{TEXT_NOUN}|this|that|it|them|these|everything|thing|"
-    r"above|following|below|contents?)"
-    r"(?= ?$| ?[^\w ']| (?:in|for|as|to|and|with|into|please|briefly|so|I|we|using|above|below|"
-    r"again|from)\b)"
+_THE_TEXT = (
+    r"(?:(?:the|this|that|these|those|my|our|both|all|whole|entire|full|attached) ){0,3}"
+    rf"(?:(?:[\w-]+ ){{0,3}}{TEXT_NOUN}|this|that|it|them|these|everything|thing|above|following|below|"
+    r"attached|contents?)"
 )
+_WHOLE = _THE_TEXT + (
+    r"(?= ?$| ?[^\w ']| (?:in|for|as|to|and|with|into|please|briefly|so|I|we|using|above|below|again|from)\b)"
+)
+_MAIN = r"(?:main|key|major|general) (?:\w+ )?"
 _SUMMARY = _any(
     rf"\b(?:{_SUMMARISE}) {_WHOLE}",
     r"\bsummari[sz]e(?= ?$| ?[^\w ]| (?:in|for|please|briefly)\b)",
     r"\b(?:a|an|the|short|brief|quick|executive) (?:summary|overview|synopsis|gist)"
     r"(?= ?$|[^\w ]| (?:in|please)\b)",
     r"^\W*(?:summary|overview)\W*(?:please\W*)?$|\btl;? ?dr\b|\bsum (?:it|this|that) up\b",
-    rf"\bwhat(?:'s| is| are| was) {_WHOLE.partition('(?=')[0]} (?:mainly |all )?about\W*$",
-    rf"\bwhat (?:does|do) {_WHOLE.partition('(?=')[0]} (?:say|cover)\W*$",
-    r"\b(?:main|key|major|general) (?:\w+ )?(?:points?|ideas?|themes?|topics?|takeaways?|discussion)"
+    rf"\bwhat(?:'s| is| are| was) {_THE_TEXT} (?:mainly |all )?about\W*$",
+    rf"\bwhat (?:does|do) {_THE_TEXT} (?:say|cover)\W*$",
+    rf"\b(?:{_SUMMARISE}) (?:the |its |{_THE_TEXT}'s ){_MAIN}\w+(?:\W*$| (?:of|in|from) {_WHOLE})",
+    rf"\bwhat(?:'s| is) in {_THE_TEXT}\W*$",
+    rf"\b{_MAIN}(?:points?|ideas?|themes?|topics?|takeaways?|discussion)"
     rf"(?:\W*$| (?:of|in|from) {_WHOLE})",
     r"(?:总结|概括|概述|归纳|摘要|综述)(?:一下|下)?(?:\W*$|\W|吧|这|该|此|它|上面|以上|以下|下面|整|全|本)",
     rf"(?:总结|概括|概述|归纳).{{0,12}}(?:{CHINESE_TEXT_NOUN})",
@@ -104,7 +110,7 @@ _CONTRADICTIONS = _any(
 _CHANGE = r"(?:develop|evolve|change|progress|shift|unfold)(?:s|d|ed)?"
 _DEVELOPMENT = _any(
     rf"\bhow\b.{{1,80}}\b{_CHANGE} "
-    r"(?:over (?:time|the course)|through(?:out)?|across|from (?:the )?(?:start|beginning))\b",
+    rf"(?:over (?:time|the course|{_THE_TEXT})|through(?:out)?|across|from (?:the )?(?:start|beginning))\b",
     rf"\bhow (?:does|do) .{{1,80}}\b(?:develop|evolve|unfold|progress)(?:\W*$| (?:in|over|during) {_WHOLE})",
     r"\btrace (?:how|the)\b|\b(?:build|give|make|write|create) (?:me )?(?:a|the) (?:timeline|chronology)\b",
     "(?:如何|怎样|怎么)(?:一步步|逐步|逐渐)?(?:演变|演进|发展变化|展开)|是(?:如何|怎样|怎么)(?:发展|变化)的|时间线|发展脉络",
@@ -113,7 +119,7 @@ _LIST = _any(
     r"(?:^|[.?!,:] |\b(?:please|you|and|to) )(?:list|enumerate|name|find|extract|identify|show|give)"
     r"(?: me)?(?: out)? (?:all|every|each)\b",
     r"\b(?:complete|full|exhaustive) list\b|\blist of (?:all|every)\b|\b(?:what|which|who) are all\b",
-    rf"(?:^|\b(?:please|you) )(?:list|enumerate) .{{1,80}}\b(?:{_WRITTEN}|in {_WHOLE})",
+    r"(?:^|\b(?:please|you) )(?:list|enumerate) (?!an? |some |one |two |three |four |five |\d|the top )\w",
     r"\bwhich (?:tickets|complaints|entries|rows|records|clauses|reviews)\b",
     "(?:列出|列举|找出|罗列|提取).{0,20}(?:所有|全部|每一)|(?:所有|全部).{1,20}(?:列出|列举|找出)|逐[一条]列",
 )
@@ -136,6 +142,13 @@ _OCCURRENCES = (
 )
 _QUOTED = re.compile(r"[\"“‘「『`]([^\"”’」』`]{1,80})[\"”’」』`]|(?<!\w)'([^']{1,80})'(?!\w)")
 _CALLED_A_WORD = _any(r"^the (?:key)?(?:word|term|phrase|name|string) (?=\S)", "(?:这个词语?|一词|这个字)$")
+_OWN_PARTS = _any(
+    rf"^how many (page|chapter|section|article)s (?:are there|(?:is|are in|are there in|does) {_THE_TEXT}"
+    r"(?: have| contain)?)(?: in total| long)?\W*$",
+    r"(?:^|有|共)(?:多少|几)个?([页章节条])(?:节|款|条款)?\W*$",
+)
+_CHINESE_SUBJECT = _any(f"(?:[这该此][份篇个本]?)?(?:{CHINESE_TEXT_NOUN}|它)律?[中里]?")
+_CHINESE_PARTS = {"页": "page", "章": "chapter", "节": "section", "条": "article"}
 _COUNT_ORDER = _any(
     r"(?:^|[.?!,] |\b(?:please|you) )(?:count|tally) (?:up )?(?:the|all|every|how|each)\b",
     "统计.{0,30}(?:数量|个数|次数|多少)|数一[数下]",
@@ -191,6 +204,8 @@ def route(question: str, texts: Sequence[str] = ()) -> Route:
         return route_for("compound")
     if phrase := _counted_phrase(question):
         return Route("occurrences", "map_reduce", phrase)
+    if unit := _own_part(question):
+        return Route("count", "map_reduce", unit=unit)
     if not _CONTRADICTIONS.search(question) and _is_count(question, texts):
         return route_for("count")
     for intent, pattern in _DIRECT:
@@ -203,6 +218,16 @@ def route(question: str, texts: Sequence[str] = ()) -> Route:
 
 def route_for(intent: Intent) -> Route:
     return Route(intent, _STRATEGIES.get(intent, "map_reduce"))
+
+
+def _own_part(question: str) -> str | None:
+    if not (match := _OWN_PARTS.search(question)):
+        return None
+    if match[1]:
+        return match[1].lower()
+    # "这本小说有几章" may ask about a novel that the document describes.
+    subject = question[: match.start()].rstrip("一总共")
+    return _CHINESE_PARTS[match[2]] if not subject or _CHINESE_SUBJECT.fullmatch(subject) else None
 
 
 def _counted_phrase(question: str) -> str | None:

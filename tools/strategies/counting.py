@@ -21,7 +21,6 @@ MAX_LISTED = 1000
 _MAX_CITED_OCCURRENCES = 100
 _SHOWN_OF_A_KIND = 8
 _SHOWN_QUOTE_TOKENS = 50
-_COUNTS_EVENTS = ("how many times", "how often", "多少次", "几次")
 
 Kind = Literal["topic", "claim", "figure", "method", "conclusion"]
 
@@ -38,26 +37,29 @@ class KeyPoints(BaseModel):
 
 async def plan_count(run: Run) -> Plan[Draft]:
     prompt = finding_prompt(
-        "every item in the text that the question asks to count or list",
-        "its id, or a few words that tell it from other items",
+        "every item, if any, that the question counts or lists",
+        "its id, or a few words unique to it",
         run.question,
     )
     mapping = await plan_map(run, prompt, await every_piece(run, prompt))
-    by_name = not any(words in run.question.lower() for words in _COUNTS_EVENTS)
 
     async def execute() -> Draft:
-        items = await asyncio.to_thread(merge, await mapping.execute(), run.question, by_name=by_name)
+        items = await asyncio.to_thread(merge, await mapping.execute(), run.question)
         if not items:
             return Draft(say("count_none", run.question), count=0) if run.ledger.complete else no_answer(run)
-        listed = items[:MAX_LISTED]
-        lines = [say("count" if run.ledger.complete else "count_at_least", run.question, count=len(items))]
-        lines += [f"- {_line(item, number)}" for number, item in enumerate(listed, 1)]
-        if len(items) > len(listed):
-            lines.append(say("more", run.question, count=len(items) - len(listed)))
-        citations, described = await asyncio.to_thread(_describe, listed)
-        return Draft("\n".join(lines), citations, count=len(items), items=described)
+        return await asyncio.to_thread(listing, run, items)
 
     return Plan(mapping.estimate, execute)
+
+
+def listing(run: Run, items: Sequence[Item]) -> Draft:
+    listed = items[:MAX_LISTED]
+    lines = [say("count" if run.ledger.complete else "count_at_least", run.question, count=len(items))]
+    lines += [f"- {_line(item, number)}" for number, item in enumerate(listed, 1)]
+    if len(items) > len(listed):
+        lines.append(say("more", run.question, count=len(items) - len(listed)))
+    citations, described = _describe(listed)
+    return Draft("\n".join(lines), citations, count=len(items), items=described)
 
 
 async def plan_key_information(run: Run) -> Plan[Draft]:

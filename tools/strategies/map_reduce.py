@@ -10,7 +10,7 @@ from tools.citations import content_words
 from tools.excerpts import in_order, joined
 from tools.prompts import ONLY_DATA, Prompt
 from tools.run import Draft, Plan, Run
-from tools.strategies import counting
+from tools.strategies import counting, structure
 from tools.strategies.collapsing import collapse, collapse_estimate
 from tools.strategies.find import ranked
 from tools.strategies.mapping import Finding, Piece, chunk_tokens, every_piece, finding_prompt, plan_map
@@ -30,6 +30,8 @@ _COMPARE = (
 async def plan(run: Run) -> Plan[Draft]:
     if run.route.phrase:
         return counting.plan_occurrences(run, run.route.phrase)
+    if run.route.unit and (from_outline := structure.plan(run, run.route.unit)):
+        return from_outline
     match run.route.intent:
         case "count" | "list":
             return await counting.plan_count(run)
@@ -45,7 +47,7 @@ async def plan(run: Run) -> Plan[Draft]:
 
 
 def relevance_prompt(run: Run) -> Prompt:
-    return finding_prompt("what in the text helps to answer the question", "the point made", run.question)
+    return finding_prompt("what, if anything, helps to answer the question", "the point made", run.question)
 
 
 async def kept_pieces(run: Run, prompt: Prompt) -> list[Piece]:

@@ -5,10 +5,11 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ValidationError
+from pydantic import BaseModel, BeforeValidator
 
-from memory.errors import BadModelReply, ModelError
+from memory.errors import ModelError
 from memory.model import Json, complete
+from memory.structured import read_json
 from memory.text import clean
 from tools.excerpts import Excerpt
 from tools.numbers import first_number
@@ -79,21 +80,13 @@ async def plan(run: Run) -> Plan[Draft]:
     return Plan(await run.estimate(prompt.request(compact(chunk.text)) for chunk in chunks), execute)
 
 
-def _read_reply(text: str) -> Scored:
-    # Told that it may not find the answer, a model often says so in words instead of JSON.
-    if is_refusal(text):
-        return Scored()
-    try:
-        return Scored.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
-    except ValidationError:
-        raise BadModelReply("The model did not reply with the JSON asked for.") from None
-
-
 async def _ask(run: Run, prompt: Prompt, chunk: Excerpt) -> _Candidate | None:
     request = prompt.request(compact(chunk.text))
 
     async def ask() -> Json:
-        return _read_reply((await complete(run.cheap, request)).text).model_dump()
+        reply = await complete(run.cheap, request)
+        # Told that it may not find the answer, a model often says so in words instead of JSON.
+        return (Scored() if is_refusal(reply.text) else read_json(run.cheap, reply, Scored)).model_dump()
 
     try:
         reply = await run.step(request, chunk, ask)

@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+from zlib import crc32
 
 from pydantic import BaseModel
+from pydantic_core import from_json
 
 from memory.errors import BadModelReply, ContextOverflow, ModelError, ReplyCutOff
-from memory.model import Json
+from memory.model import Json, complete
 from memory.search.sentences import sentences
-from memory.structured import ask_json
+from memory.structured import read_json
 from memory.text import clean
 from memory.tokens import clip, count_tokens
 from tools.excerpts import Excerpt
@@ -20,8 +22,9 @@ from tools.quotes import Quotable
 from tools.run import Plan, Run
 from tools.strategies.writing import compact
 
-CHUNK_TOKENS = 1500
-
+_MAX_CHUNK_TOKENS = 1800
+_ANCHOR_CHARS = 100
+_ANCHOR_ONE_IN = 8
 _LEAD_IN_TOKENS = 80
 _LEAD_IN_CHARS = 320
 _MIN_SPLIT_TOKENS = 80
@@ -75,18 +78,43 @@ class Finding:
     kind: str | None = None
 
 
+class _Looped(ReplyCutOff):
+    findings: Sequence[Finding] = ()
+    """The true ones, from before the reply was cut off."""
+
+
 def finding_prompt(what: str, name: str, question: str | None, shape: type[BaseModel] = Mentions) -> Prompt:
     instructions = (
-        f'Find {what}. Reply in JSON with "findings", which may be empty. For each, give a short exact '
-        f'"quote", and as its "name" {name}. {ONLY_DATA}'
+        f'Find {what}. Reply in JSON: "findings", each a short exact "quote" and a "name": {name}. '
     )
+    instructions += ONLY_DATA
     return Prompt(instructions, question, shape)
 
 
 def chunk_tokens(run: Run, prompt: Prompt) -> int:
-    """One size for every question where the budget allows, so that results can be reused."""
-    room = prompt.room(run.cheap) - _LEAD_IN_TOKENS
-    return min(CHUNK_TOKENS, max(room // 100 * 100, _MIN_SPLIT_TOKENS))
+    """The limit for a chunk; the average is four fifths of it.
+
+    A small budget suggests a small model, which loses track in a full one. Where the budget allows,
+    the size does not depend on the question, so that borders stay put.
+    """
+    room = (prompt.room(run.cheap) - _LEAD_IN_TOKENS) // 100 * 100
+    return max(min(_MAX_CHUNK_TOKENS, run.cheap.info.budget // 2, room), _MIN_SPLIT_TOKENS)
+
+
+def readings(scope: Excerpt, max_tokens: int) -> list[Excerpt]:
+    """The chunks of `scope`. Short ones share a call, as each call pays for the instructions again."""
+    joined: list[Excerpt] = []
+    filled = max_tokens
+    for chunk in scope.chunks(max_tokens):
+        tokens = count_tokens(chunk.text)
+        # Some chunks always start afresh, so that an edit regroups only its neighbours.
+        is_anchor = crc32(chunk.text[:_ANCHOR_CHARS].encode()) % _ANCHOR_ONE_IN == 0
+        if joined and filled + tokens <= max_tokens and not is_anchor:
+            joined[-1], filled = chunk.at(joined[-1].start, chunk.end), filled + tokens
+        else:
+            joined.append(chunk)
+            filled = tokens
+    return joined
 
 
 async def every_piece(run: Run, prompt: Prompt) -> list[Piece]:
@@ -96,7 +124,7 @@ async def every_piece(run: Run, prompt: Prompt) -> list[Piece]:
         return [
             Piece([_with_lead_in(chunk, min(chunk.start - scope.start, _LEAD_IN_CHARS))])
             for scope in run.scopes
-            for chunk in scope.chunks(size)
+            for chunk in readings(scope, size)
         ]
 
     return await asyncio.to_thread(cut)
@@ -123,22 +151,43 @@ async def _read(run: Run, prompt: Prompt, piece: Piece) -> list[Finding]:
 
     async def ask() -> Json:
         try:
-            return (await ask_json(run.cheap, request, prompt.shape or Mentions)).model_dump()
-        except (ReplyCutOff, ContextOverflow):
-            if not piece.halves():
+            reply = await complete(run.cheap, request)
+            if reply.cut_off:
+                await asyncio.to_thread(_refuse_loop, piece, reply.text)
+            return read_json(run.cheap, reply, prompt.shape or Mentions).model_dump()
+        except (ReplyCutOff, ContextOverflow) as error:
+            if isinstance(error, _Looped) or not piece.halves():
                 raise
             return _TOO_DENSE
 
     try:
         result = await run.step(request, piece.source, ask)
-    except ModelError:
+    except ModelError as error:
         run.ledger.unread += piece.parts
-        return []
+        return list(error.findings) if isinstance(error, _Looped) else []
     if result == _TOO_DENSE:
         return [finding for half in piece.halves() for finding in await _read(run, prompt, half)]
     run.ledger.read += piece.parts
     located = await asyncio.to_thread(_locate_all, piece, result["findings"])
     run.ledger.dropped += located.count(None)
+    return _in_order(located)
+
+
+def _refuse_loop(piece: Piece, cut_reply: str) -> None:
+    """A model that repeats or invents until it runs out of room would do so on every half, too."""
+    try:
+        written = from_json(cut_reply[cut_reply.find("{") :], allow_partial=True)
+        mentions = Mentions(findings=written["findings"][:-1]).model_dump()["findings"]
+    except (ValueError, LookupError, TypeError):
+        return
+    findings = _in_order(_locate_all(piece, mentions))
+    if len({(each.name, each.excerpt.start) for each in findings}) * 2 < len(mentions):
+        error = _Looped("The model repeated itself until it ran out of room.")
+        error.findings = findings
+        raise error
+
+
+def _in_order(located: Sequence[Finding | None]) -> list[Finding]:
     return sorted(filter(None, located), key=lambda finding: finding.excerpt.start)
 
 

@@ -8,9 +8,14 @@ from memory.search.terms import fold, stems_of, words_of
 from tools.excerpts import Excerpt
 from tools.strategies.mapping import Finding, Piece
 
-_CODE = re.compile(r"#\d+|\b[a-z]{0,8}[-_]?\d{3,}(?:[-_]\w+)*\b(?![.,]\d)")
-_YEAR_OR_ROUND = re.compile(r"(?:19|20)\d\d|\d+00")
-_LABEL_NUMBER = re.compile(r"\d+")
+_CODE = re.compile(r"#(\d+)\b|\b([a-z]{1,8}[-_]?\d{3,}(?:[-_]\w+)*)")
+_LABELLED_NUMBER = re.compile(r"(?:^|\b(\w+) )(\d+)(?![-/.,:]?\w)")
+_NUMBER = re.compile(r"\d+")
+_COUNTS_EVENTS = re.compile(r"\bhow (?:many times|often)\b|多少次|几次")
+_COUNTS_RECORDS = re.compile(
+    r"\b(?:how many|number of|count|list|which)(?: the| all| of| every)* (?:support |customer )?"
+    r"(?:tickets?|entries|rows?|records?|messages?|queries|reviews?|comments?|e-?mails?)\b|[条个张]工单"
+)
 _CONTEXT_CHARS = 300
 
 
@@ -21,9 +26,9 @@ class Item:
     mentions: list[Excerpt]
 
 
-def merge(findings: Sequence[Finding], question: str, *, by_name: bool = True) -> list[Item]:
-    """Findings, in document order, as distinct items. Without `by_name`, every mention is an item."""
-    asked = set(_stems(question))
+def merge(findings: Sequence[Finding], question: str) -> list[Item]:
+    """Findings, in document order, as the distinct items that `question` is about."""
+    identities = _Identities(fold(question))
     items: list[Item] = []
     by_identity: dict[Hashable, Item] = {}
     piece: Piece | None = None
@@ -32,9 +37,7 @@ def merge(findings: Sequence[Finding], question: str, *, by_name: bool = True) -
     for finding in findings:
         if finding.piece is not piece:
             piece, previous, current = finding.piece, current, []
-        excerpt = finding.excerpt
-        place = (excerpt.document.pk, excerpt.start, excerpt.end)
-        identity = (by_name and _identity(finding, asked)) or place
+        excerpt, identity = finding.excerpt, identities.of(finding)
         # Neighbouring pieces share a few sentences, and may name what they both see differently.
         seen_twice = next((item for other, item in previous if other.overlaps(excerpt)), None)
         item = by_identity.get(identity) or seen_twice
@@ -47,25 +50,52 @@ def merge(findings: Sequence[Finding], question: str, *, by_name: bool = True) -
     return items
 
 
-def _identity(finding: Finding, asked: set[str]) -> Hashable:
-    """An id from the text, or else the telling words of the name, or else the words of the quote."""
-    name, excerpt = fold(finding.name), finding.excerpt
-    nearby = fold(excerpt.at(max(excerpt.start - _CONTEXT_CHARS, 0), excerpt.end + _CONTEXT_CHARS).text)
-    for code in _CODE.findall(name):
-        if code.lstrip("#") in nearby and not _YEAR_OR_ROUND.fullmatch(code):
-            return str(code).lstrip("#")
-    # "Objection 2" may be the model's own numbering, which starts again in every piece.
-    invented = set(_LABEL_NUMBER.findall(name)) - set(_LABEL_NUMBER.findall(nearby))
-    # Words of the question describe every item, so they tell none apart.
-    telling = frozenset(_stems(name)) - (asked - set(_LABEL_NUMBER.findall(name))) - invented
-    if telling:
-        return telling
-    # With no name to go by, the whole line decides: equal words under two ticket numbers are two items.
-    before = excerpt.at(max(excerpt.start - _CONTEXT_CHARS, 0), excerpt.start).text.rpartition("\n")[2]
-    return tuple(words_of(fold(before + excerpt.text)))
+class _Identities:
+    """A model names each finding, and a name counts only as far as the text around the quote bears it out."""
+
+    def __init__(self, question: str) -> None:
+        self._asked = {stem for stem in _stems(question) if not stem.isdigit()}
+        self._counts_events = bool(_COUNTS_EVENTS.search(question))
+        self._counts_records = bool(_COUNTS_RECORDS.search(question))
+
+    def of(self, finding: Finding) -> Hashable:
+        excerpt = finding.excerpt
+        if self._counts_events:
+            return excerpt.document.pk, excerpt.start, excerpt.end
+        before = excerpt.at(max(excerpt.start - _CONTEXT_CHARS, 0), excerpt.start).text
+        nearby = fold(before + excerpt.at(excerpt.start, excerpt.end + _CONTEXT_CHARS).text)
+        name = fold(finding.name)
+        if id := self._id_in(name, nearby):
+            return id
+        # With no name to go by, the whole line decides: equal words under two ids are two items.
+        line = tuple(words_of(fold(before.rpartition("\n")[2] + excerpt.text)))
+        if self._counts_records:
+            # Two tickets about one thing get one name, and are still two tickets.
+            return self._id_in(fold(excerpt.text), nearby) or line
+        return self._telling_words(name, nearby) or line
+
+    def _id_in(self, words: str, nearby: str) -> str | None:
+        """A code such as T-1043 or #17, or a number that the question's own noun labels."""
+        spaced = f" {' '.join(words_of(nearby))} "
+        ids = [code[1] or code[2] for code in _CODE.finditer(words)]
+        ids += [
+            number[2]
+            for number in _LABELLED_NUMBER.finditer(words)
+            if number[0] == words or self._asked.intersection(_stems(number[1] or ""))
+            # "Objection 2" may be the model's own numbering, which starts again in every piece.
+            if f" {number[0]} " in spaced
+        ]
+        return next((id for id in ids if id in nearby), None)
+
+    def _telling_words(self, name: str, nearby: str) -> frozenset[str] | None:
+        invented = set(_NUMBER.findall(name)) - set(_NUMBER.findall(nearby))
+        # Words of the question describe every item, so they tell none apart.
+        telling = frozenset(_stems(name)) - self._asked - invented
+        words = words_of(nearby)
+        return None if telling.isdisjoint([*words, *stems_of(words)]) else telling
 
 
-def _stems(text: str) -> list[str]:
-    # A lone "A" or "I" is a label here, as in "Plan A", and no stop word.
-    words = words_of(fold(text))
-    return stems_of(words) + [word for word in words[1:] if word in ("a", "i") and word == words[-1]]
+def _stems(folded: str) -> list[str]:
+    # A last "A" or "I" is a label, as in "Plan A", and no stop word.
+    words = words_of(folded)
+    return stems_of(words) + [word for word in words[1:][-1:] if word in ("a", "i")]

@@ -13,7 +13,7 @@ from tools.excerpts import Excerpt, joined
 from tools.prompts import ONLY_DATA, Prompt, line_tokens
 from tools.run import Draft, Plan, Run
 from tools.strategies.map_reduce import distinct, notes, relevance_prompt
-from tools.strategies.mapping import CHUNK_TOKENS, every_piece, plan_map, require_something_read
+from tools.strategies.mapping import chunk_tokens, every_piece, plan_map, readings, require_something_read
 from tools.strategies.summarize import cited_from_all
 from tools.strategies.writing import compact, is_refusal, no_answer, write_text, writing_estimate
 
@@ -40,8 +40,8 @@ async def plan(run: Run) -> Plan[Draft]:
         + ONLY_DATA
     )
     prompt = Prompt(instructions, run.question, max_tokens=min(limit, run.cheap.info.reply_tokens))
-    size = min(CHUNK_TOKENS, (prompt.room(run.cheap) - limit - _LABEL_TOKENS) * 9 // 10)
-    chunks = [chunk for scope in run.scopes for chunk in await asyncio.to_thread(scope.chunks, size)]
+    size = min(chunk_tokens(run, prompt), (prompt.room(run.cheap) - limit - _LABEL_TOKENS) * 9 // 10)
+    chunks = [chunk for scope in run.scopes for chunk in await asyncio.to_thread(readings, scope, size)]
 
     def estimate(tokens: int, steps: int) -> Estimate:
         overhead = prompt.request("").count_tokens() + limit

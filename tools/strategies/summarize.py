@@ -16,7 +16,7 @@ from tools.phrases import say
 from tools.prompts import ONLY_DATA, Prompt
 from tools.run import Draft, Plan, Run
 from tools.strategies.collapsing import collapse, collapse_estimate, fold_into, shorten
-from tools.strategies.mapping import Piece, chunk_tokens, require_something_read
+from tools.strategies.mapping import Piece, chunk_tokens, readings, require_something_read
 from tools.strategies.writing import answer_prompt, compact, no_answer, write_text, writing_estimate
 
 _NODE_TOKENS = 240
@@ -58,7 +58,7 @@ async def plan_tree(run: Run, scope: Excerpt, target: int) -> Plan[list[str]]:
     """Summaries of all of `scope`, in order, that together take at most `target` tokens."""
     prompt = _prompt(min(_NODE_TOKENS, run.cheap.info.budget // 14, run.cheap.info.reply_tokens))
     limit = prompt.max_tokens or 0
-    leaves = await asyncio.to_thread(scope.chunks, chunk_tokens(run, prompt))
+    leaves = await asyncio.to_thread(readings, scope, chunk_tokens(run, prompt))
     merging = _prompt(min(limit, target // 2))
 
     async def execute() -> list[str]:

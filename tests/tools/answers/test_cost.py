@@ -50,6 +50,13 @@ async def test_a_run_that_outgrows_its_estimate_stops_and_can_go_on(bench):
     assert (await bench.ask(HOW_MANY, document)).count == 100
 
 
+@sqlite_only
+async def test_a_count_over_short_chapters_costs_little_more_than_the_text(bench, chapters):
+    bench.use(Reader(FACT), budget=8000)
+    document = await bench.upload(chapters(*FACTS * 3, words=440))
+    assert (await bench.ask(HOW_MANY, document)).usage.input_tokens <= 1.2 * document.tokens
+
+
 async def test_an_edit_reads_only_what_changed_and_drops_what_is_gone(bench, chapters):
     bench.use(Reader(FACT))
     first = await bench.ask(HOW_MANY, await bench.upload(chapters(*FACTS)))

@@ -47,7 +47,7 @@ async def test_any_layout_and_budget_gives_the_exact_count(bench, seed):
     assert (answer.count, answer.complete, answer.coverage) == (len(set(ids)), True, 1)
 
 
-@pytest.mark.parametrize("name", ["", "Objection", "objection 1"])
+@pytest.mark.parametrize("name", ["", "Objection", "objection 1", "finding"])
 async def test_names_that_say_nothing_do_not_merge_items(bench, chapters, name):
     reader = bench.use(Reader(OBJECTION))
     reader.on["map"] = lambda asked: {
@@ -69,6 +69,26 @@ async def test_equal_words_under_different_ids_are_different_items(bench):
 
     assert answer.count == 2
     assert [text[each["start"] - 7 : each["start"]] for each in answer.citations] == ["T-101: ", "T-103: "]
+
+
+@pytest.mark.parametrize(
+    ("question", "names", "count"),
+    [
+        ("How many tickets are about fees?", ["late fee", "late fee", "late fee"], 3),
+        ("How many tickets are about fees?", ["Ticket 7", "ticket 8", "ticket 7, again"], 2),
+        ("How many problems are mentioned?", ["late fee", "Late fees", "the late fee"], 1),
+        ("How many problems are mentioned?", ["250 fee", "250 refund", "250 fee"], 2),
+        ("How many times did someone complain?", ["late fee", "late fee", "late fee"], 3),
+    ],
+)
+async def test_what_is_one_item_depends_on_the_question(bench, question, names, count):
+    quotes = ["A late fee of 250.", "Refund my late fee of 250.", "Still that late fee."]
+    reader = bench.use(Reader())
+    reader.on["map"] = lambda asked: {
+        "findings": [{"quote": quote, "name": name} for quote, name in zip(quotes, names, strict=True)]
+    }
+    text = "\n".join(f"Ticket {id}: {quote}" for id, quote in zip((7, 8, 7), quotes, strict=True))
+    assert (await bench.ask(question, await bench.upload(text))).count == count
 
 
 async def test_one_sentence_can_hold_several_items(bench):
@@ -107,6 +127,21 @@ async def test_a_failed_chunk_is_unread_and_is_the_only_one_read_again(bench, ch
     reader.on.clear()
     again = await bench.ask(HOW_MANY, document)
     assert (again.count, again.complete, again.usage.calls) == (3, True, 1)
+
+
+async def test_a_model_that_loops_is_not_asked_about_ever_smaller_halves(bench, chapters):
+    reader = bench.use(Reader(reply_tokens=200))
+    reader.on["map"] = lambda asked: {"findings": [{"quote": objection("late data"), "name": "late"}] * 50}
+    answer = await bench.ask(HOW_MANY, await bench.upload(chapters(objection("late data"))))
+    assert (answer.count, answer.complete, answer.usage.calls) == (1, False, 1)
+
+
+async def test_the_outline_counts_the_documents_own_parts(bench, chapters):
+    document = await bench.upload(f"# Abstract\n\nShort.\n\n{chapters('', '', '', words=20)}")
+    assert (await bench.ask("How many sections does it have?", document, max_cost=0)).count == 3
+    assert not (await bench.ask("How many pages is this document?", document, max_cost=0)).answered
+    law = await bench.upload("# 第一章 总则\n\n## 第一条\n\n甲。\n\n## 第二条\n\n乙。")
+    assert (await bench.ask("这部法律一共有多少条？", law, max_cost=0)).count == 2
 
 
 async def test_nothing_read_is_never_a_count_of_zero(bench, chapters):
