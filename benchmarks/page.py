@@ -22,13 +22,22 @@ SECTION = (
     "It goes on for a second sentence, as most do.\n\n- One point\n- Another, *stressed*\n\n"
     "```python\nprint('hello')\n```\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n"
 )
-FLOODS = ("*a ", "**a *b ", "[", "[a](", "`a ``", "> ", "- ", " ", "|", "a|\n-|\n", "http://", "1. a\n")
-RENDER_MS = """async (text) => {
-    const { markdown } = await import("./web/markdown/view.js");
-    const start = performance.now();
-    markdown(text);
-    return performance.now() - start;
-}"""
+FLOODS = (
+    "*a ",
+    "**a *b ",
+    "[",
+    "[a](",
+    "`a ``",
+    "> ",
+    "- ",
+    " ",
+    "|",
+    "a|\n-|\n",
+    "http://",
+    "1. a\n",
+    "a\n",
+)
+RENDER = "async (text) => void (await import('./web/markdown/view.js')).markdown(text)"
 TRANSFERRED = """() => performance.getEntriesByType("resource")
     .filter(({ name }) => name.includes("/web/")).map((file) => file.decodedBodySize)"""
 
@@ -53,7 +62,7 @@ class Stopwatch:
 
 async def page_cpu(devtools):
     metrics = (await devtools.send("Performance.getMetrics"))["metrics"]
-    return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+    return next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
 
 
 @asynccontextmanager
@@ -126,19 +135,19 @@ async def run(browser, server, options, watch, number):
 
 
 async def floods(browser, server):
-    async with open_page(browser) as page:
+    async with watched_page(browser) as (page, devtools):
         await page.goto(link(server, token_for(server)))
         await until(page, ".welcome")
         sizes = await page.evaluate(TRANSFERRED)
         print(f"\nThe page is {len(sizes)} files and {sum(sizes) / 1000:.0f} kB.")
         for chars in (50_000, 200_000):
-            times = {
-                each: await page.evaluate(RENDER_MS, each * (chars // len(each)) + "a") for each in FLOODS
-            }
-            worst = max(times, key=times.get)
-            print(
-                f"Slowest of {len(FLOODS)} patterns at {chars:,} characters: {worst!r}, {times[worst]:.0f} ms"
-            )
+            costs = []
+            for pattern in FLOODS:
+                before = await page_cpu(devtools)
+                await page.evaluate(RENDER, pattern * (chars // len(pattern)) + "a")
+                costs.append((await page_cpu(devtools) - before, pattern))
+            cost, pattern = max(costs)
+            print(f"Slowest Markdown of {chars:,} characters: {pattern!r}, {cost * 1000:.0f} ms of page CPU")
 
 
 async def main(options, data_dir):

@@ -8,13 +8,15 @@ export function h(selector, ...children) {
   const element = document.createElement(tag);
   if (classes.length) element.className = classes.join(" ");
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  // Children go first: under `dir="auto"`, Chromium would look over them all again at each new one.
+  append(element, children);
   for (const [name, value] of Object.entries(attributes)) {
     if (value == null || value === false) continue;
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (name === "style") Object.assign(element.style, value);
     else element.setAttribute(name, value === true ? "" : value);
   }
-  return append(element, children);
+  return element;
 }
 
 /** Replaces an element's children. As in `h`, lists are flattened and falsy children left out. */
