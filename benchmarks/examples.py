@@ -68,7 +68,7 @@ class Indexed:
         corpus, effort = self.corpus, EFFORT[self.kind]
         query = read_query(question.text, self.encoder, now())
         found = survey(corpus, query, np.ones(corpus.size, np.bool_), effort.spread)
-        units = shortlist(corpus, found.best(effort.units), effort)
+        units = shortlist(corpus, found.best(effort.units, corpus.layout.wording), effort)
         signals = gather(corpus, query, found, units, self.codes, cutoffs)
         bonus = EXACT_BONUS * found.exact[units]
         blend = blend_of(corpus, query, self.kind, signals)

@@ -132,6 +132,6 @@ def _rank(
     if not len(ranking.units):
         return ranking
     ranking = with_companions(
-        corpus, query, ranking if query.periods else latest_wordings(corpus, ranking), allowed
+        corpus, query, ranking if query.periods else latest_wordings(corpus, ranking, allowed), allowed
     )
     return ranking.at(distinct(corpus, ranking.units))

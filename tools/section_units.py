@@ -1,6 +1,7 @@
 """A document as units of search: sentences, each knowing its paragraph and the heading above it."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import accumulate, pairwise, repeat
 
 import numpy as np
 import regex
@@ -11,6 +12,7 @@ from memory.text import Span
 from tools.document import Content
 
 _TITLE_CHARS = 90
+_TRANSCRIPT_SHARE = 0.5
 _UNLISTED_LEVEL = 100
 _RUN_IN_LEVEL = 101
 _LIST_MARK = regex.compile(r"[-*•]\s|\(?\w{1,3}[.)]\s|\d+(?:\.\d+)+\s|第\w{1,6}[条條]")
@@ -29,7 +31,7 @@ def analyse_content(content: Content) -> Keywords:
         spans += sentences(text, start, end)
     opens = [_opens_paragraph(text, before[1], span[0]) for before, span in pairwise([(0, 0), *spans])]
 
-    keywords = analyse(text, spans)
+    keywords = analyse(text, spans, _speakers(text, spans, opens))
     flags = np.array(opens, np.uint32) * Flag.OPENS_BLOCK.value
     above = np.zeros(len(spans), np.int32)
     open_headings: list[tuple[int, int]] = []
@@ -52,6 +54,16 @@ def analyse_content(content: Content) -> Keywords:
     keywords.units["flags"] |= flags
     keywords.units["heading"] = above
     return keywords
+
+
+def _speakers(text: str, spans: list[Span], opens: list[bool]) -> Iterator[str | None]:
+    """Who says each sentence of a transcript. Elsewhere, a label such as "Note:" names nobody."""
+    labels = [
+        speaker_label(text, start) if first else None for (start, _), first in zip(spans, opens, strict=True)
+    ]
+    if sum(map(bool, labels)) < _TRANSCRIPT_SHARE * sum(opens):
+        return repeat(None)
+    return accumulate(labels, lambda before, label: label or before)
 
 
 def _opens_paragraph(text: str, end_before: int, start: int) -> bool:

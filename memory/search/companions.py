@@ -5,12 +5,14 @@ import numpy as np
 from memory.search.corpus import NEAR, Corpus, Mask
 from memory.search.query import Query
 from memory.search.ranking import Ranking
-from memory.search.selection import wording
+from memory.search.spectral import Ints
 from memory.search.units import Flag
 
 _HITS = 2
-_MIN_RESEMBLANCE = 0.2
+_SAMPLE = 100
+_MIN_RESEMBLANCE = 0.19
 _MIN_SHARED_WEIGHT = 0.15
+_RESTATED_HITS = 8
 _MIN_RESTATED_TERMS = 2
 
 
@@ -25,14 +27,13 @@ def with_companions(corpus: Corpus, query: Query, ranking: Ranking, allowed: Mas
     return Ranking(units, ranking.scores[places], ranking.relevance[places])
 
 
-def latest_wordings(corpus: Corpus, ranking: Ranking) -> Ranking:
+def latest_wordings(corpus: Corpus, ranking: Ranking, allowed: Mask) -> Ranking:
     """Of a statement made several times, the last time: an earlier one could seem to have been overruled."""
-    rows = corpus.units[ranking.units]
-    keys = wording(corpus, ranking.units)
-    by_time = np.lexsort((ranking.units, rows["time"], keys))
-    latest = ranking.units[by_time[keys[by_time].searchsorted(keys, "right") - 1]]
+    units, wording = ranking.units.copy(), corpus.layout.wording
     # "Yes" means something else each time.
-    units = np.where(rows["terms"] >= _MIN_RESTATED_TERMS, latest, ranking.units)
+    for place in np.flatnonzero(corpus.units["terms"][units[:_RESTATED_HITS]] >= _MIN_RESTATED_TERMS):
+        if len(copies := np.flatnonzero(wording == wording[units[place]])) > 1:
+            [units[place]] = _latest(corpus, copies[allowed[copies]])
     return Ranking(units, ranking.scores, ranking.relevance)
 
 
@@ -56,10 +57,16 @@ def _latest_change(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> li
     later = later[same_speaker & ((times > time) | ((times == time) & (later > unit)))]
     if corpus.sketches["length"][unit]:
         signs = np.unpackbits(corpus.sketches["mean"][unit]).astype(np.float32)
-        alike = corpus.resemblance(signs, later) / _MIN_RESEMBLANCE
+        # In a long chat on one subject, everything resembles everything.
+        sample = np.arange(0, corpus.size, corpus.size // _SAMPLE) if corpus.size >= _SAMPLE else None
+        usual = 0 if sample is None else max(corpus.resemblance(signs, sample).mean(), 0)
+        alike = (corpus.resemblance(signs, later) - usual) / _MIN_RESEMBLANCE
     else:
         hits = corpus.find(query.terms)
         shared = np.bincount(hits.unit, hits.rarity[hits.term], corpus.size)
         alike = (shared[later] / max(shared[unit], 1e-6) / _MIN_SHARED_WEIGHT).astype(np.float32)
-    closest = later[alike >= max(1, 0.8 * alike.max(initial=0))]
-    return list(closest[np.lexsort((closest, corpus.units["time"][closest]))[-1:]].tolist())
+    return _latest(corpus, later[alike >= max(1, 0.8 * alike.max(initial=0))])
+
+
+def _latest(corpus: Corpus, units: Ints) -> list[int]:
+    return list(units[np.lexsort((units, corpus.units["time"][units]))[-1:]].tolist())

@@ -129,16 +129,18 @@ class Layout:
         self.place[order] = np.arange(len(units)) + NEAR * opens_thread.cumsum()
         self.unit_at: Ints = np.full(int(self.place.max(initial=0)) + NEAR + 1, -1)
         self.unit_at[self.place] = np.arange(len(units))
-        self._speakers = units["speaker"]
+        self._speakers = units["speaker"].copy()
         self.flags = units["flags"].copy()
+        voices = self._speakers ^ (self.flags & Flag.MACHINE.value)
+        self.wording: Ints = voices.astype(np.int64) << 32 | units["fingerprint"]
+        """The same for units with the same speaker and words, apart from case, punctuation and filler."""
         self.lengths: Floats = units["terms"].astype(np.float32)
         self.block: Ints = self.has(Flag.OPENS_BLOCK).cumsum() - 1
         """The message or paragraph of each unit."""
         self.offset: Ints = np.empty(len(units), np.int64)
         """How many tokens come before each unit. Threads lie far apart."""
-        self.offset[order] = (units["tokens"][order] + _THREAD_GAP * opens_thread).cumsum() - units["tokens"][
-            order
-        ] // 2
+        tokens = units["tokens"][order]
+        self.offset[order] = (tokens + _THREAD_GAP * opens_thread).cumsum() - tokens // 2
         times = units["time"][order]
         paused = np.abs(np.diff(times, prepend=times[:1])) > _PAUSE_SECONDS
         self.section: Ints = np.empty(len(units), np.int64)
@@ -155,7 +157,7 @@ class Layout:
 
     @cached_property
     def is_dialogue(self) -> bool:
-        """Whether named speakers take turns, as in a transcript, and not a few lines that begin "Note:"."""
+        """Whether named speakers take turns."""
         return bool(np.count_nonzero(changes(self._speakers)) > len(self._speakers) / 10)
 
     def has(self, flag: Flag) -> Mask:

@@ -16,6 +16,7 @@ _NAME_WEIGHT = 0.15
 _MIN_SPEAKER_UNITS = 3
 _REPORTING_SECONDS = 5 * 86400
 _EXACT_UNITS = 8
+_COPIES = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +42,20 @@ class Survey:
     score: Floats
     """Minus infinity for a unit that may not be returned."""
 
-    def best(self, count: int) -> Ints:
-        """Best first, and the later one of two equals."""
+    def best(self, count: int, wording: Ints) -> Ints:
+        """About `count` units, best first. Copies of one text cannot crowd out the rest."""
+        reach = count
+        while True:
+            top = self._top(reach)
+            order = np.argsort(wording[top], kind="stable")
+            keys = wording[top[order]]
+            kept = np.delete(top, order[_COPIES:][keys[_COPIES:] == keys[:-_COPIES]])
+            if len(kept) >= 0.75 * count or len(top) < reach:
+                return kept[:count]
+            reach *= 8
+
+    def _top(self, count: int) -> Ints:
+        """Of two equals, the later one comes first."""
         count = min(count, len(self.score))
         top = np.sort(np.argpartition(self.score, -count)[-count:])[::-1]
         top = top[np.argsort(-self.score[top], kind="stable")]
@@ -110,7 +123,7 @@ def _speakers(corpus: Corpus, query: Query) -> tuple[Mask, list[int]]:
     for field, counts in corpus.speakers.items():
         if found := [name for name in query.names if counts.get(name, 0) >= _MIN_SPEAKER_UNITS]:
             return np.logical_or.reduce([corpus.units[field] == name for name in found]), found
-    return corpus.layout.has(Flag.MACHINE) & query.asks_assistant, []
+    return corpus.layout.has(Flag.ASSISTANT) & query.asks_assistant, []
 
 
 def _dated(corpus: Corpus, query: Query) -> Floats:

@@ -5,7 +5,7 @@ import time
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from memory.search.encoder import Encodes
 from memory.search.index import Mirror, encode_units, in_background
 from memory.search.sentences import passages
 from memory.search.tables import KEYWORDS_ONLY, IndexCursor, MessageIndex, encoder_name, vector_columns
-from memory.search.units import SKETCH, Flag, Keywords, analyse
+from memory.search.units import SKETCH, Flag, Keywords, analyse, speaker_label
 from memory.store.database import Database, upsert
 from memory.store.leases import Job
 from memory.store.owners import find_owner, relock_owner
@@ -74,12 +74,15 @@ _CODES = select(MessageIndex.message_pk, MessageIndex.sketches, MessageIndex.cod
 
 def analyse_message(message: Message) -> Keywords:
     text = message.visible_text
-    keywords = analyse(text, passages(text), message.name)
+    speaker = (message.name if message.name != message.role else None) or speaker_label(text, 0)
+    keywords = analyse(text, passages(text), repeat(speaker))
     units = keywords.units
     units["source"], units["thread"], units["turn"] = message.pk, message.conversation_pk, message.turn
     units["time"] = message.created_at.timestamp()
     units["flags"][:1] |= Flag.OPENS_BLOCK.value
-    if message.role == "assistant" and not units["speaker"][:1].any():
+    if message.role in ("assistant", "agent"):
+        units["flags"] |= Flag.ASSISTANT.value
+    if message.role == "assistant" and not speaker:
         units["flags"] |= Flag.MACHINE.value
     return keywords
 

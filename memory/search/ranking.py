@@ -82,7 +82,8 @@ def rank(
     if not (len(found.hits.unit) or found.encoded.any() or found.dated.any() or found.exact.any()):
         return nothing
     effort = EFFORT[kind].within_a_turn() if only_relevant else EFFORT[kind]
-    pool = found.best(effort.units + (0 if only_relevant else max_tokens // _TYPICAL_UNIT_TOKENS))
+    filler = 0 if only_relevant else max_tokens // _TYPICAL_UNIT_TOKENS
+    pool = found.best(effort.units + filler, corpus.layout.wording)
     units = shortlist(corpus, pool, effort)
     coefficients = shipped(kind)
     signals = gather(corpus, query, found, units, codes, coefficients.cutoffs)

@@ -11,7 +11,7 @@ from memory.search.corpus import Corpus
 from memory.search.query import Query
 from memory.search.sentences import sentences
 from memory.search.spectral import Ints
-from memory.search.units import Flag, analyse
+from memory.search.units import analyse
 from memory.text import Span
 from memory.tokens import count_tokens
 
@@ -60,7 +60,7 @@ def best_sentences(text: str, query: Query, max_tokens: int) -> Span | None:
     spans = [span for span in sentences(text) if count_tokens(text[slice(*span)]) <= max_tokens]
     if not spans:
         return None
-    start, end = max(spans, key=lambda span: np.isin(query.terms, analyse(text, [span]).terms).sum())
+    start, end = max(spans, key=lambda span: np.isin(query.terms, analyse(text, [span], [None]).terms).sum())
     return start, max(
         last for _, last in spans if last >= end and count_tokens(text[start:last]) <= max_tokens
     )
@@ -69,17 +69,12 @@ def best_sentences(text: str, query: Query, max_tokens: int) -> Span | None:
 def distinct(corpus: Corpus, units: Ints, shown: Ints | None = None) -> Ints:
     """The places of the units that repeat neither an earlier one nor one that is `shown` already.
 
-    A repeat has the same speaker and words, apart from case, punctuation and filler. Any other word may
-    be the one that matters, as in "Monday" for "Friday".
+    Only the same wording is a repeat: any word that differs may be the one that matters.
     """
     everything = units if shown is None else np.concatenate([shown, units])
     firsts = (
-        np.sort(np.unique(wording(corpus, everything), return_index=True)[1]) + len(units) - len(everything)
+        np.sort(np.unique(corpus.layout.wording[everything], return_index=True)[1])
+        + len(units)
+        - len(everything)
     )
     return firsts[firsts >= 0]
-
-
-def wording(corpus: Corpus, units: Ints) -> Ints:
-    rows = corpus.units[units]
-    voice = rows["speaker"] ^ (rows["flags"] & Flag.MACHINE.value)
-    return np.asarray(voice.astype(np.int64) << 32 | rows["fingerprint"])

@@ -68,7 +68,8 @@ class Flag(IntFlag):
     NUMBER = 64
     TIME = 128
     PERSONAL = 256
-    CONTENTS = 512
+    ASSISTANT = 512
+    CONTENTS = 1024
     """A line of a table of contents."""
 
 
@@ -103,13 +104,11 @@ class Keywords:
         return cls(np.frombuffer(b"".join(units), UNIT), np.frombuffer(b"".join(terms), np.uint32))
 
 
-def analyse(text: str, spans: Sequence[Span], speaker: str | None = None) -> Keywords:
+def analyse(text: str, spans: Sequence[Span], speakers: Iterable[str | None]) -> Keywords:
     """A unit for each span. Where the text is from, and its structure, are the caller's to fill in."""
     rows, stems = [], []
-    names = _name_terms(speaker)
-    for start, end in spans:
-        if not speaker and (not start or text[start - 1] == "\n") and (label := speaker_label(text, start)):
-            names = _name_terms(label)
+    for (start, end), speaker in zip(spans, speakers, strict=False):
+        names = _name_terms(speaker) if speaker else (0, 0)
         body = text[start:end]
         words = words_of(folded := fold(body))
         own = stems_of(words) + identifiers_of(folded)
@@ -157,8 +156,8 @@ def split_codes(codes: bytes, sketches: bytes) -> list[Codes]:
     return [rows[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def _name_terms(name: str | None) -> tuple[int, int]:
-    words = stemmed(words_of(fold(name or "")))
+def _name_terms(name: str) -> tuple[int, int]:
+    words = stemmed(words_of(fold(name)))
     return (hashed(" ".join(words)), hashed(words[0]) if len(words[0]) > 1 else 0) if words else (0, 0)
 
 

@@ -136,6 +136,13 @@ async def test_repeats_are_returned_once_and_small_differences_are_kept(history)
 
 
 @sqlite_only
+async def test_many_copies_do_not_crowd_out_the_rest(database):
+    history = History(database)
+    await history.add("The parcel was left with a neighbour.", *["Parcel late, parcel late!"] * 600)
+    assert len(await history.search("parcel late")) == 2
+
+
+@sqlite_only
 async def test_results_are_exact_slices_that_fill_any_budget(history):
     choose = random.Random(5)
     needle = "The vault opens with the word marzipan."
