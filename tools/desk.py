@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 from sqlmodel import Session, select
 
@@ -23,7 +24,16 @@ from tools.document_tools import DocumentTools
 from tools.documents import Documents
 from tools.estimates import ConfirmationRequired
 from tools.excerpts import in_order, whole_documents
-from tools.focus import Focus, agrees, focus_of, implies_a_text, may_need_a_document, rules_out_documents
+from tools.focus import (
+    Focus,
+    agrees,
+    focus_of,
+    implies_a_text,
+    may_need_a_document,
+    means_the_latest_file,
+    rules_out_documents,
+)
+from tools.phrases import say
 from tools.router import COUNTED, route_for
 from tools.run import Run
 from tools.scopes import interpret
@@ -38,6 +48,7 @@ log = logging.getLogger(__name__)
 # Dense text takes more calls than an estimate foresees, and the user should not be asked twice for that.
 _CONFIRMED_MARGIN = 2
 _CHECKED_QUESTION_TOKENS = 1000
+_JUST_SENT = timedelta(minutes=10)
 _COMPARES_AMOUNTS = re.compile(r"\bhow many\b|\bthere (?:more|fewer)\b|多少", re.IGNORECASE)
 
 
@@ -70,8 +81,8 @@ class DocumentDesk:
         preview: bool = False,
     ) -> Consultation:
         """The passages, one a line, fit `max_tokens`. A preview calls no model."""
-        if not preview and may_need_a_document(question.text):
-            await self._await_uploads(owner)
+        if not preview and (refusal := await self._await_uploads(owner, question, recent)):
+            return Consultation(answer=refusal)
         if not (visible := await self._documents.visible(owner, question.conversation_pk)):
             return Consultation()
         # A turn sees only what came before it, and a later message may already have become a document.
@@ -112,13 +123,21 @@ class DocumentDesk:
         shown = [source[name] for source in sources for name in fields if source.get(name)]
         return unsupported(reply_text, [*shown, clip_middle(question.visible_text, _CHECKED_QUESTION_TOKENS)])
 
-    async def _await_uploads(self, owner: Owner) -> None:
-        """Otherwise "summarise this" would be taken to mean the file before the one just sent."""
-        for entry in await self._documents.list(owner.name):
-            if entry.status == "reading":
-                # Whoever sent a file that cannot be read is told so by its status.
+    async def _await_uploads(self, owner: Owner, question: Message, recent: Sequence[Message]) -> str | None:
+        """So that "this" never means the file before the one just sent. If that one failed, says why."""
+        if not may_need_a_document(question.text):
+            return None
+        entries = await self._documents.list(owner.name)
+        if reading := [entry for entry in entries if entry.status == "reading"]:
+            for entry in reading:
                 with suppress(InvalidInput, TooLarge, NotFound):
                     await self._documents.wait(owner.name, entry.id)
+            entries = await self._documents.list(owner.name)
+        latest = max(entries, key=lambda entry: entry.created_at, default=None)
+        since = recent[-1].created_at if recent else question.created_at - _JUST_SENT
+        if latest and latest.error and latest.created_at > since and means_the_latest_file(question.text):
+            return say("unreadable", question.text, filename=latest.filename, why=latest.error.message)
+        return None
 
     def _read(
         self,

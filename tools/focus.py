@@ -29,9 +29,14 @@ _EDGE_CHARS = 600
 _OWN_TEXT_CHARS = 400
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
+_SAID = r"(?:I|we|you)(?:'ve| have| had)? (?:just )?(?:said|told|talked|discussed|asked|wrote|mentioned)\b"
 _ABOUT_THE_CHAT = re.compile(
-    r"\b(?:our|this|the|that|whole) (?:\w+ )?(?:conversation|chat|thread)s?\b|\bour discussion\b|\bso far\b"
-    r"|\b(?:I|we|you)(?:'ve| have| had)? (?:just )?(?:said|told|talked|discussed|asked|wrote|mentioned)\b"
+    rf"\b(?:our|this) (?:\w+ )?(?:conversation|chat|thread)s?\b|\bour discussion\b|\bwhat {_SAID}"
+    r"|(?:我们的?|这[次段])(?:对话|聊天)",
+    re.IGNORECASE,
+)
+_MAYBE_THE_CHAT = re.compile(
+    rf"\b(?:the|that) (?:\w+ )?(?:conversation|chat|thread)\b|\bso far\b|\b{_SAID}"
     r"|对话|聊天|(?:我|我们|你)(?:刚才|之前|刚刚)?(?:说|聊|讨论|提到)",
     re.IGNORECASE,
 )
@@ -103,11 +108,13 @@ def rules_out_documents(focus: Focus) -> bool:
     """Whether the message is about the chat, the speaker, or text that it brings along itself."""
     if focus.body:
         return False
+    if _ABOUT_THE_CHAT.search(focus.text):
+        return True
     if _OWN_TEXT.search(focus.text) and not named_documents(focus.text, focus.documents):
         return not focus.explicit or len(focus.text) > _OWN_TEXT_CHARS or "this text" in focus.text.lower()
     if focus.explicit:
         return False
-    return bool(_ABOUT_THE_CHAT.search(focus.text) or _PERSONAL.search(_REQUEST.sub("", focus.text)))
+    return bool(_MAYBE_THE_CHAT.search(focus.text) or _PERSONAL.search(_REQUEST.sub("", focus.text)))
 
 
 def implies_a_text(chosen: Route, text: str) -> bool:
@@ -118,6 +125,13 @@ def implies_a_text(chosen: Route, text: str) -> bool:
         or bool(chosen.unit)
         or bool(SPEAKS_OF_TEXT.search(text) or (chosen.intent in COUNTED and ENTRIES.search(text)))
     )
+
+
+def means_the_latest_file(text: str) -> bool:
+    """Whether a message is about a document without saying which."""
+    if len(text) > _OWN_TEXT_CHARS or rules_out_documents(Focus(text, [], points_at_a_document(text))):
+        return False
+    return points_at_a_document(text) or route(text).intent == "summary"
 
 
 def agrees(text: str) -> bool:

@@ -18,6 +18,7 @@ _ENGLISH_AND_CHINESE = {
     "same_case": ("With exactly this capitalisation: {count}.", "大小写完全一致的有 {count} 次。"),
     "pages": ("The page count is {count}.", "共 {count} 页。"),
     "no_pages": ("This document is not divided into pages.", "这份文档没有分页。"),
+    "unreadable": ("I could not read {filename}. {why}", "无法读取 {filename}。{why}"),
     "unread": (
         "{share}% of the text could not be read, so this may be incomplete. Ask again to retry that part.",
         "有 {share}% 的内容未能读取，结果可能不完整。再问一次即可重试该部分。",
