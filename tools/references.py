@@ -99,7 +99,7 @@ def _in_text(text: str, kind: str, number: str) -> Span | None:
 
 def _names(label: regex.Match[str], kind: str, number: str) -> bool:
     own = _kind(label)
-    fits = own == kind or (kind not in _LETTERED and (not own or not kind or "." in number))
+    fits = own == kind or "." in number or (kind not in _LETTERED and not (own and kind))
     return fits and _plain(label["number"].lower()) == number
 
 

@@ -168,7 +168,7 @@ class Layout:
 
     def neighbours(self, units: Ints) -> Ints:
         """A row for each distance from `-NEAR` to `NEAR`, with -1 where there is no unit."""
-        return self.unit_at[self.place[units] + np.arange(-NEAR, NEAR + 1)[:, None]]
+        return self.unit_at.take(self.place[units] + np.arange(-NEAR, NEAR + 1)[:, None])
 
     def smooth(self, values: Floats, kernel: Floats) -> Floats:
         line = np.zeros(len(self.unit_at), np.float32)

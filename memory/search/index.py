@@ -125,9 +125,9 @@ async def in_background(work: Callable[[], T]) -> T:
 
 async def encode_units(encoder: Encodes | None, texts: Sequence[str]) -> list[tuple[bytes, bytes]]:
     """Each text's sketch and codes, in slices short enough to share the thread and to be cancelled."""
-    encoded: list[tuple[bytes, bytes]] = []
-    for at in range(0, len(texts), _SLICE_UNITS):
-        encoded += await in_background(
-            partial(list, map(partial(encode_unit, encoder), texts[at : at + _SLICE_UNITS]))
-        )
-    return encoded
+
+    def encode(start: int) -> list[tuple[bytes, bytes]]:
+        return [encode_unit(encoder, text) for text in texts[start : start + _SLICE_UNITS]]
+
+    starts = range(0, len(texts), _SLICE_UNITS)
+    return [each for start in starts for each in await in_background(partial(encode, start))]

@@ -4,7 +4,6 @@ import math
 import time
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import partial
 from itertools import islice, repeat
 from typing import Any
 
@@ -188,7 +187,7 @@ async def index_batch(database: Database, encoder: Encodes | None, owner: str) -
     if (batch := await database.read(_next_batch, owner, encoder)) is None:
         return None
     owner_row, after, through, messages = batch
-    analysed = await in_background(partial(list, map(analyse_message, messages)))
+    analysed = await in_background(lambda: [analyse_message(message) for message in messages])
     texts = [
         text[start:end]
         for text, keywords in zip((message.visible_text for message in messages), analysed, strict=True)

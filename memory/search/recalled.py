@@ -86,14 +86,12 @@ class Collector:
         """Neighbouring units of one message become one passage."""
         chosen, sources = self.ranking.units[places], self.units["source"]
         rows = self.session.connection().execute(_TEXTS, {"pks": list(set(sources[chosen].tolist()))})
-        by_key = {row[0]: row[1:] for row in rows}
+        by_key = {row.pk: row for row in rows}
         scores = np.exp(self.ranking.scores[places]).tolist()
         found = []
         for run in runs_of(chosen.tolist(), lambda unit: sources[unit] == sources[unit - 1]):
-            id, role, name, created_at, text, hidden, conversation = by_key[sources[run.first]]
+            row = by_key[sources[run.first]]
             start, end = int(self.units["start"][run.first]), int(self.units["end"][run.last])
-            text = mask(text, hidden)[start:end]
-            found.append(
-                RecalledPassage(conversation, id, start, end, text, scores[run.rank], role, name, created_at)
-            )
+            text, said = mask(row.text, row.hidden)[start:end], (row.role, row.name, row.created_at)
+            found.append(RecalledPassage(row.conversation, row.id, start, end, text, scores[run.rank], *said))
         return found

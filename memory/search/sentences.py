@@ -13,7 +13,7 @@ PASSAGE_CHARS = 300
 
 _END = regex.compile(
     r"""[。！？]++[”’」』）)]*+
-      | [.!?…]++["'”’)\]*]*+ (?=\s) (?!\s++\p{Ll})
+      | (?<![.!?…]) [.!?…]++["'”’)\]*]*+ (?=\s) (?!\s++\p{Ll})
       | \n""",
     regex.VERBOSE,
 )
@@ -22,9 +22,12 @@ _ABBREVIATION = regex.compile(
     r"|Jan|Feb|Aug|Sept?|Oct|Nov|Dec))\.$"
 )
 _NUMBERING = regex.compile(r"[\s#*(]*+(?:(?i:section|article)\s)?[\dIVXivx.]{1,12}\.\**")
+# The next line carries on, unless it starts with a label or with the mark of a list.
 _WRAPPED_LINE = regex.compile(
-    r"(?<=[\p{L}\p{N},)\-，、]\r?)\n[ \t]*+(?:[\p{Ll}\p{Han}]|[\p{Lu}\d(\"“](?!.{0,30}[:：)]))"
+    r"(?<=[\p{L}\p{N},)\"”\-，、]\r?)\n[ \t]*+"
+    r"(?:\p{Ll}(?![.)]\s)|(?![\w .'-]{1,30}[:：]|\(?\w{1,3}\)|[\d.]{1,9}\.\s)[\p{Lu}\p{Han}\d(\"“$])"
 )
+_SHORT_SENTENCE = 450
 _FULL_LINE = 55
 _LONGEST_LINE = 130
 _WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
@@ -77,7 +80,7 @@ def _width(text: str, start: int, end: int) -> int:
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
-    short = end - start <= MAX_SENTENCE_TOKENS // 2
+    short = _width(text, start, end) <= _SHORT_SENTENCE
     for span in [(start, end)] if short else split_spans(text, MAX_SENTENCE_TOKENS, start, end):
         yield from _trimmed(text, *span)
 

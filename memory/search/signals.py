@@ -70,7 +70,7 @@ class Candidates:
         rows, before = self._corpus.units[units], self._around[NEAR - 1]
 
         def has(flag: Flag, of: Ints = units) -> Floats:
-            return (layout.flags[of] & flag.value != 0).astype(np.float32)
+            return np.asarray(layout.flags[of] & flag.value != 0, np.float32)
 
         machine = has(Flag.MACHINE) * (not query.asks_assistant)
         return {
@@ -102,10 +102,12 @@ class Candidates:
         for number, match in enumerate(best_matches(scores[0], lengths, coherence, cutoffs)):
             signals[f"spectral.{number}"] = match
         best = np.maximum.reduceat(scores[1:], lengths.cumsum() - lengths, axis=1)
-        by_term = self._survey.weights[meaning.term] / np.bincount(meaning.term)[meaning.term]
+        pieces = np.bincount(meaning.term)[meaning.term]
+        by_term: Floats = np.divide(self._survey.weights[meaning.term], pieces, dtype=np.float32)
         levels = {"level.cosine": mean, "level.tokens": _shares(by_term) @ best}
         signals |= self._token_signals(best, by_term)
-        first_pass = signals["tokens.match"] + mean / 2 + self._survey.named[self._units] / np.float32(10)
+        first_pass: Floats = signals["tokens.match"] + mean / 2
+        first_pass[self._survey.named[self._units]] += 0.1
         signals |= self._feedback_signals(sketches["mean"], first_pass) | self._context_signals()
         # Only differences between candidates rank them. The levels are kept for the threshold.
         return {name: values - values.max() for name, values in signals.items()} | levels
@@ -138,10 +140,13 @@ class Candidates:
         centre = signs.mean(axis=0)
         directions = unit_length(signs - centre)
         trust = _shares(np.exp((first_pass - first_pass.max()) * _FEEDBACK_SHARPNESS))
-        return {
+        signals: Signals = {
             "feedback.similar": directions @ (trust @ directions) - trust,
             "feedback.typical": signs @ centre / DIMENSIONS,
-        } | {f"feedback.{name}": np.log(trust @ near + 1e-3) / 10 for name, near in self._regions.items()}
+        }
+        for name, near in self._regions.items():
+            signals[f"feedback.{name}"] = np.log(trust @ near + 1e-3) / 10
+        return signals
 
     def _context_signals(self) -> Signals:
         resemblance = self._survey.resemblance
