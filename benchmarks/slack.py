@@ -1,7 +1,7 @@
 """From a Slack event to its acknowledgement, and to the first text of its reply.
 
 A real `threadkeep serve` answers the Slack stand-in with a scripted model that replies at once, so the
-figures are the server's own share of each wait.
+figures are the server's own share of each wait, with its pacing for Slack's rate limits.
 """
 
 import argparse
@@ -19,18 +19,19 @@ from tests.support.slack_server import BOT, SlackServer
 REPLY = Stream(*(f"word{number} " for number in range(20)), pace=0.005)
 
 
-async def ask(slack: SlackServer, channel: str) -> tuple[float, float]:
-    """Seconds until a mention is acknowledged, and until its reply has begun."""
+async def ask(slack: SlackServer, channel: str) -> tuple[float, ...]:
+    """Seconds until a mention is acknowledged, until its reply has begun, and until it is whole."""
     message = slack.message(f"<@{BOT}> When does order A-1042 arrive?", channel)
     start = time.perf_counter()
     acks = [await slack.send_event(message | {"type": type}) for type in ("message", "app_mention")]
     await slack.acknowledged(asyncio.gather(*acks))
     acknowledged = time.perf_counter() - start
     await eventually(lambda: slack.texts(channel) == ["".join(REPLY.pieces)], seconds=300)
-    return acknowledged, next(each.created for each in slack.messages if each.channel == channel) - start
+    [reply] = (each for each in slack.messages if each.channel == channel)
+    return acknowledged, reply.created - start, time.perf_counter() - start
 
 
-def report(title: str, timings: list[tuple[float, float]]) -> None:
+def report(title: str, timings: list[tuple[float, ...]]) -> None:
     cells = []
     for seconds in zip(*timings, strict=True):
         cuts = statistics.quantiles(seconds, n=20, method="inclusive")
@@ -47,8 +48,8 @@ async def main(options: argparse.Namespace) -> None:
             server.environment |= slack.environment
             async with server:
                 await ask(slack, "CWARM")
-                print("| Mentions | To acknowledgement, ms (p50 / p95 / max) | To first text, ms |")
-                print("|---|---|---|")
+                print("| Mentions; ms as p50 / p95 / max | Acknowledged | First text | Whole reply |")
+                print("|---|---|---|---|")
                 alone = [await ask(slack, f"CA{number}") for number in range(options.mentions)]
                 report(f"{options.mentions}, one at a time", alone)
                 together = await asyncio.gather(
@@ -60,7 +61,7 @@ async def main(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mentions", type=int, default=40)
+    parser.add_argument("--mentions", type=int, default=20)
     parser.add_argument("--burst", type=int, default=30, help="mentions sent at once, in as many channels")
     parser.add_argument("--database-url", help="an empty PostgreSQL database; SQLite by default")
     asyncio.run(main(parser.parse_args()))

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
 
 from pydantic import ValidationError
 from slack_bolt import BoltResponse
@@ -98,9 +99,8 @@ async def open_slack(service: Service, bot_token: str, app_token: str) -> AsyncI
             identity = await api.identify(app_token)
             listener = Listener(service, api, identity)
             stack.push_async_callback(listener.outbox.drain, DRAIN_SECONDS)
-            socket = AsyncSocketModeHandler(
-                listener.as_bolt_app(), app_token, ping_interval=RECONNECT_SECONDS
-            )
+            app = listener.as_bolt_app()
+            socket: Any = AsyncSocketModeHandler(app, app_token, ping_interval=RECONNECT_SECONDS)
             stack.push_async_callback(socket.close_async)
             stack.callback(asyncio.create_task(socket.connect_async()).cancel)
             log.info("Answering in the Slack workspace %s.", identity.team)

@@ -76,8 +76,12 @@ class Change:
     version: int
 
     @property
+    def user(self) -> str:
+        return self.message.user or self.identity.user
+
+    @property
     def owner(self) -> str:
-        return owner_of(self.identity, self.channel, self.message.user or "")
+        return owner_of(self.identity, self.channel, self.user)
 
     @property
     def conversation(self) -> str:

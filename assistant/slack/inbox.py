@@ -123,7 +123,7 @@ def _store_message(session: Session, change: Change, text: str, is_retry: bool) 
         thread_ts=change.reply_thread,
         ts=message.ts,
         version=change.version,
-        user=message.user,
+        user=change.user,
         user_team=message.user_team,
         text=text,
         files=message.file_ids,
@@ -178,7 +178,7 @@ def _is_remembered(session: Session, change: Change) -> bool:
 
 def _was_erased(session: Session, change: Change) -> bool:
     """This compares our clock with Slack's, so it is not asked of messages that come on time."""
-    keys = [tombstone_key(change.owner, "erased", user) for user in ("", change.message.user or "")]
+    keys = [tombstone_key(change.owner, "erased", user) for user in ("", change.user)]
     later = select(Seen.key).where(col(Seen.key).in_(keys), Seen.version > microseconds(change.message.ts))
     return session.exec(later).first() is not None
 

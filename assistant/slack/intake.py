@@ -86,7 +86,7 @@ class Intake:
 
     async def _edit(self, owner: str, event: Pending, stored: Message, lease: Lease) -> None:
         service = self._service
-        files = {}
+        files: dict[str, str] = {}
         for id in (stored.details or {}).get(FILES, ()):
             if id in event.files:
                 files |= {entry.id: entry.filename for entry in await service.documents.list(owner, id)}

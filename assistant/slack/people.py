@@ -12,7 +12,7 @@ _NAME_CHARS = 80
 class People:
     def __init__(self, api: SlackApi) -> None:
         self._api = api
-        self._names = TTLCache[str, str](10_000, ttl=3600)
+        self._names: TTLCache[str, str] = TTLCache(10_000, ttl=3600)
 
     async def speaker(self, user: str) -> str:
         """The id keeps namesakes apart, and nobody can take over another's facts by renaming."""

@@ -60,7 +60,7 @@ class Posts:
         for page, text in zip(self._pages, pages, strict=False):
             await self._settle(page, text)
         for text in pages[len(self._pages) :]:
-            await self._create("chat.postMessage", text)
+            await self._create(text)
         while len(self._pages) > len(pages):
             page = self._pages.pop()
             await self._stop_stream(page)
@@ -74,10 +74,9 @@ class Posts:
             is_last = at == len(pages) - 1
             if at < len(self._pages):
                 await self._refresh(self._pages[at], text, is_last=is_last)
-            elif self._may_stream and is_last and self._has_spare("chat.startStream", "chat.stopStream"):
-                await self._start_stream(text)
-            elif self._has_spare("chat.postMessage"):
-                await self._create("chat.postMessage", text)
+            # A posted draft costs an update to finish, where a whole reply would cost none.
+            elif self._can_start_stream() or self._has_spare("chat.postMessage", "chat.update"):
+                await self._create(text, may_stream=is_last)
             else:
                 return
 
@@ -98,13 +97,6 @@ class Posts:
             await self._call("chat.update", ts=page.ts, markdown_text=text)
             page.shown = text
 
-    async def _start_stream(self, text: str) -> None:
-        recipient = {"recipient_user_id": self._answer.user, "recipient_team_id": self._answer.user_team}
-        try:
-            await self._create("chat.startStream", text, **recipient)
-        except Refused:
-            self._may_stream = False  # Plain posts work everywhere.
-
     async def _stop_stream(self, page: _Page, addition: str | None = None) -> None:
         if page.is_streaming:
             page.is_streaming = False
@@ -112,16 +104,29 @@ class Posts:
                 await self._call("chat.stopStream", ts=page.ts, markdown_text=addition or None)
                 page.shown = f"{page.shown}{addition}" if addition else page.shown
 
-    async def _create(self, method: str, text: str, **arguments: Any) -> None:
+    async def _create(self, text: str, *, may_stream: bool = False) -> None:
         post = await self._database.write(self._note_post)
-        arguments |= {"thread_ts": self._answer.thread_ts, "markdown_text": text} | _NO_PREVIEWS
+        arguments = {"thread_ts": self._answer.thread_ts, "markdown_text": text} | _NO_PREVIEWS
+        recipient = {"recipient_user_id": self._answer.user, "recipient_team_id": self._answer.user_team}
+        # Nothing is awaited between this look and the call, or a crowd would all count on one spare call.
+        is_stream = may_stream and self._can_start_stream()
         try:
-            ts = (await self._call(method, **arguments))["ts"]
+            if is_stream:
+                sent = await self._call("chat.startStream", **arguments, **recipient)
+            else:
+                sent = await self._call("chat.postMessage", **arguments)
         except Refused:
             await self._record(post.pk, None)
-            raise
-        self._pages.append(_Page(post.pk, ts, text, is_streaming=method == "chat.startStream"))
-        await self._record(post.pk, ts)
+            if not is_stream:
+                raise
+            self._may_stream = False  # Plain posts work everywhere.
+            await self._create(text)
+        else:
+            self._pages.append(_Page(post.pk, sent["ts"], text, is_stream))
+            await self._record(post.pk, sent["ts"])
+
+    def _can_start_stream(self) -> bool:
+        return self._may_stream and self._has_spare("chat.startStream", "chat.stopStream")
 
     def _note_post(self, session: Session) -> Post:
         lock_owner_if_any(session, self._owner)

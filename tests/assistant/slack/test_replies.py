@@ -14,8 +14,9 @@ pytestmark = sqlite_only
 ASKING = f"<@{BOT}> go on"
 SLOW_TOOL = '''
 import asyncio
+from tools.tool import ToolContext
 
-async def look_up() -> str:
+async def look_up(context: ToolContext) -> str:
     """Look it up."""
     await asyncio.sleep(1)
     return "It is here."
@@ -79,10 +80,12 @@ async def test_calls_that_are_rate_limited_are_made_again(bot, slack, model):
 
 async def test_many_replies_share_one_allowance_and_all_arrive(bot, slack, model, monkeypatch):
     monkeypatch.setitem(api.LIMITS, "chat.startStream", (7, 6))
-    finish = asyncio.Event()
-    model.script = lambda body: Stream("One ", finish, "two.")
+    begin, finish = asyncio.Event(), asyncio.Event()
+    model.script = lambda body: Stream(begin, "One ", finish, "two.")
     for _ in range(12):
         await slack.say(ASKING, CHANNEL)
+    await model.received(12)
+    begin.set()
     await shown(slack, *["One "] * 12)
     finish.set()
     await bot.settle()
