@@ -54,11 +54,9 @@ class PlainFormatter(logging.Formatter):
 
 
 def _message(record: logging.LogRecord) -> str:
-    package = record.name.partition(".")[0]
-    if package in _OURS:
+    if record.name.partition(".")[0] in _OURS:
         return clean(record.getMessage())
-    if package == "uvicorn":  # Its templates are constants; what a client sent is in the arguments.
-        return str(record.msg).strip()
+    # Not even the template: litellm adds filters that merge the arguments into other libraries' templates.
     return f"{record.name} logged a message at {record.pathname}:{record.lineno}."
 
 

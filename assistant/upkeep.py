@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
-from sqlmodel import Session
+from sqlmodel import Session, col, delete
 
 from assistant import metrics
 from assistant.metering import charged_to
@@ -17,7 +17,7 @@ from memory.errors import StorageError, Superseded, ThreadkeepError
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
-from memory.store.tables import now
+from memory.store.tables import Claim, now
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,7 @@ SWEEP_SECONDS = 2.0
 _FIRST_PAUSE_SECONDS = 5.0
 _LONGEST_PAUSE_SECONDS = 24 * 3600.0
 _JOBS_A_SWEEP = 200
+_LITTER_SECONDS = 600.0
 
 
 class Upkeep:
@@ -38,6 +39,7 @@ class Upkeep:
         self._seen_since: dict[Chore, dict[Job, float]] = {}
         self.every(SWEEP_SECONDS, self.sweep)
         self.every(leases.LEASE_SECONDS / 4, self._renew)
+        self.every(_LITTER_SECONDS, self.drop_litter)
 
     def add(self, chore: Chore) -> None:
         self._slots[chore] = asyncio.Semaphore(chore.concurrency)
@@ -98,6 +100,11 @@ class Upkeep:
         names = tuple(f"{chore.name}:" for chore in chores or self._slots)
         while tasks := [task for key, task in self._tasks.items() if key.startswith(names)]:
             await asyncio.wait(tasks)
+
+    async def drop_litter(self) -> None:
+        """A lease that has long run out and was not claimed again is for work that is done or deleted."""
+        stale = delete(Claim).where(col(Claim.expires_at) < time.time() - _LITTER_SECONDS)
+        await self._database.write(lambda session: session.exec(stale))
 
     def _survey(self, session: Session) -> tuple[dict[Chore, Sequence[Job]], set[str]]:
         return {chore: chore.pending(session) for chore in list(self._slots)}, leases.unavailable_keys(

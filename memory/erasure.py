@@ -5,6 +5,7 @@ writes them again. Raising the owner's `erasures` voids caches and work in fligh
 """
 
 import asyncio
+import re
 from bisect import bisect
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import accumulate
@@ -15,13 +16,14 @@ from sqlmodel import Session, col, delete, false, select, true
 from sqlmodel.sql.expression import SelectOfScalar
 
 from memory.errors import StorageError
-from memory.hiding import void_summaries
+from memory.hiding import hide_spans, void_summaries
 from memory.key_info.cache import KeyInfoCache
 from memory.log import NewMessage, find_conversation, require_conversation, require_message, tombstone_key
 from memory.model import MESSAGE_OVERHEAD
 from memory.store.database import Database, upsert
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner, Tombstone
+from memory.text import Span
 
 # Other owners' writes get their turn between batches.
 _BATCH = 200
@@ -90,6 +92,8 @@ class Eraser:
             session.flush()
             session.add(new)
             session.flush()
+            if spans := _still_hidden(old, new.text):
+                hide_spans(session, owner_row, {new.pk: spans})
             before = select(Message).where(Message.conversation_pk == row.pk, Message.seq < new.seq)
             self._key_info.capture(
                 session, new, session.exec(before.order_by(col(Message.seq).desc()).limit(1)).first()
@@ -149,6 +153,12 @@ class Eraser:
         for id in ids:
             self._on_deleted(owner, id, None)
         await self.settle(owner_pk)
+
+
+def _still_hidden(old: Message, text: str) -> list[Span]:
+    """Where an edit repeats what was forgotten. Mending a typo must not bring a fact back."""
+    forgotten = {old.text[start:end] for start, end in old.hidden or () if start < end}
+    return [found.span() for each in forgotten for found in re.finditer(re.escape(each), text, re.IGNORECASE)]
 
 
 def erase_batch(

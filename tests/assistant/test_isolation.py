@@ -1,0 +1,172 @@
+"""Every route and frame, tried with another owner's ids. A new one fails here until it is listed."""
+
+import asyncio
+from typing import get_args
+
+import pytest
+from websockets.exceptions import ConnectionClosed
+
+from assistant.server.app import create_app
+from assistant.server.frames import Frame
+from assistant.settings import Settings
+from tests.support import sqlite_only
+from tests.support.model_server import Stream
+from tests.support.server import KEY
+from tests.support.stored import MARKED, furnish, parrot, rows_of
+
+IDS = {"conversation": "c", "id": "said", "document": "manual", "user": "ada"}
+ASK = {"question": "Who keeps the vault?"}
+SEARCH = {"query": "My cat, and the vault", "max_tokens": 500}
+CHAT = {"model": "any", "messages": [{"role": "user", "content": "What is my cat called?"}]}
+
+# Each route's body, and the status that eve gets when she uses ada's ids with her own token.
+ROUTES = {
+    "GET /v1/me": (None, 200),
+    "GET /v1/models": (None, 200),
+    "GET /v1/metrics": (None, 403),
+    "POST /v1/tokens": ({"user": "ada"}, 403),
+    "GET /v1/handoffs": (None, 403),
+    "GET /v1/conversations": (None, 200),
+    "GET /v1/conversations/{conversation}/messages": (None, 404),
+    "GET /v1/conversations/{conversation}/messages/{id}": (None, 404),
+    "GET /v1/conversations/{conversation}/summaries": (None, 404),
+    "POST /v1/conversations/{conversation}/context": ({"text": SEARCH["query"]}, 200),
+    "GET /v1/conversations/{conversation}/handoff": (None, 200),
+    "GET /v1/conversations/{conversation}/brief": (None, 403),
+    "POST /v1/conversations/{conversation}/handoff/take": ({"agent": "Eve"}, 403),
+    "DELETE /v1/conversations/{conversation}/handoff": (None, 404),
+    "POST /v1/recall": (SEARCH | {"conversation": "c"}, 200),
+    "GET /v1/key-info": (None, 200),
+    "GET /v1/key-info/{fact}/history": (None, 404),
+    "PATCH /v1/key-info/{fact}": ({"value": "changed"}, 404),
+    "DELETE /v1/key-info/{fact}": (None, 404),
+    "GET /v1/documents": (None, 200),
+    "GET /v1/documents/{document}": (None, 404),
+    "GET /v1/documents/{document}/text": (None, 404),
+    "POST /v1/documents/{document}/find": (SEARCH, 404),
+    "POST /v1/documents/{document}/ask": (ASK, 404),
+    "POST /v1/documents/{document}/estimate": (ASK, 404),
+    "POST /v1/documents/{document}/summarize": ({}, 404),
+    "POST /v1/documents/{document}/key-information": ({}, 404),
+    "POST /v1/ask": (ASK | {"documents": ["manual"]}, 404),
+    "POST /v1/estimate": (ASK | {"documents": ["manual"]}, 404),
+    "GET /v1/library": (None, 200),
+    "GET /v1/library/{document}": (None, 404),
+    "GET /v1/library/{document}/text": (None, 404),
+    "PUT /v1/library/{document}": ("An article.", 403),
+    "DELETE /v1/library/{document}": (None, 403),
+    "DELETE /v1/users/{user}": (None, 403),
+    # These make, and then delete, things of her own under the same ids.
+    "POST /v1/chat/completions": (CHAT | {"metadata": {"conversation_id": "c"}}, 200),
+    "POST /v1/conversations/{conversation}/messages": (
+        {"messages": [{"id": "said", "role": "user", "text": "Mine."}]},
+        200,
+    ),
+    "POST /v1/conversations/{conversation}/handoff": ({}, 200),
+    "POST /v1/key-info": ({"key": "nickname", "value": "Evie"}, 201),
+    "PUT /v1/documents/{document}": ("Mine.", 200),
+    "DELETE /v1/documents/{document}": (None, 204),
+    "DELETE /v1/conversations/{conversation}/messages/{id}": (None, 204),
+    "DELETE /v1/conversations/{conversation}": (None, 204),
+}
+FOR_ANYONE = {"GET /v1/me", "GET /v1/models"} | {
+    route for route in ROUTES if route.startswith("GET /v1/library")
+}
+FRAMES = {
+    "subscribe": {"conversation": "c", "after": 0},
+    "cancel": {"conversation": "c"},
+    "unsubscribe": {"conversation": "c"},
+    "auth": {"token": KEY, "user": "ada"},
+    "send": {"conversation": "c", "id": "asked", "text": "What is my cat called?"},
+}
+
+
+@pytest.fixture
+async def server(start_server, model):
+    model.script = parrot
+    async with start_server(tool_calling=True) as server:
+        await furnish(server, "ada")
+        server.ids = IDS | {"fact": (await server.get("/v1/key-info"))["facts"][0]["id"]}
+        server.eve = (await server.post("/v1/tokens", user="eve"))["token"]
+        model.requests.clear()
+        yield server
+
+
+async def call(server, route, headers):
+    (method, path), (body, _) = route.split(), ROUTES[route]
+    content = (
+        {"content": body, "params": {"filename": "a.txt", "wait": True}}
+        if method == "PUT"
+        else {"json": body}
+    )
+    request = server.http.build_request(method, path.format(**server.ids), **content)
+    for name in ("Authorization", "X-User-Id"):
+        del request.headers[name]
+    request.headers.update(headers)
+    return await server.http.send(request)
+
+
+async def owned_rows(server):
+    rows = await rows_of(server.service.database)
+    return {table: each for table, each in rows.items() if table not in ("claim", "spending", "tombstone")}
+
+
+def test_every_route_and_frame_is_listed_here():
+    paths = create_app(Settings()).openapi()["paths"]
+    served = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
+    assert served - {"GET /healthz"} == set(ROUTES)
+    assert {get_args(frame.model_fields["type"].annotation)[0] for frame in get_args(Frame)} == set(FRAMES)
+
+
+async def test_no_route_reads_or_changes_what_is_anothers(server):
+    agent = (await server.post("/v1/tokens", agent="Sam"))["token"]
+    await server.http.delete("/v1/conversations/c/handoff")
+    for route in ROUTES.keys() - FOR_ANYONE - {"GET /v1/handoffs"}:
+        assert (await call(server, route, server.headers("ada", agent))).status_code == 403, route
+    await server.post("/v1/conversations/c/handoff", reason="About zqreasonx")
+    before = await owned_rows(server)
+
+    for route, (_, status) in ROUTES.items():
+        assert (await call(server, route, {"X-User-Id": "ada"})).status_code == 401, route
+        posing = await call(server, route, server.headers("ada", server.eve))
+        assert posing.status_code == (status if route in FOR_ANYONE else 403), route
+        response = await call(server, route, server.headers(None, server.eve))
+        assert (response.status_code, MARKED.findall(response.text)) == (status, []), route
+    assert not MARKED.search(str(server.model.requests))
+    await server.http.delete("/v1/users/eve")
+    assert await owned_rows(server) == before
+
+
+@sqlite_only
+async def test_no_frame_reads_or_stops_what_is_anothers(server):
+    gate = asyncio.Event()
+    server.model.script = lambda body: Stream("zqlivex", gate) if "zqaskingx" in str(body) else "Unknown."
+    async with server.socket() as ada, server.socket(None, server.eve) as eve:
+        await ada.send("send", conversation="c", id="live", text="zqaskingx")
+        await ada.until("delta")
+        for type, fields in FRAMES.items():
+            await eve.send(type, **fields)
+        seen = await eve.until("error") + await eve.until("done")
+        assert not MARKED.search(str([seen, server.model.requests[-1]]))
+        gate.set()
+        assert (await ada.until("done"))[-1]["message"]["status"] == "complete"
+        await eve.send("send", conversation="c", id="after", text="Anything new?")
+        assert not MARKED.search(str(await eve.until("done")))
+    async with server.socket(key=None) as socket:
+        await socket.send("auth", token=server.eve, user="ada")
+        assert (await socket.receive())["code"] == "forbidden"
+
+
+@sqlite_only
+async def test_a_socket_ends_when_its_token_expires_and_odd_origins_are_refused(start_server):
+    async with start_server(allowed_origins=["https://shop.example"]) as server:
+        token = (await server.post("/v1/tokens", user="ada", seconds=0.5))["token"]
+        async with server.socket(key=token) as socket:
+            assert (await socket.receive())["code"] == "token_expired"
+            with pytest.raises(ConnectionClosed):
+                await socket.receive()
+        for origin in ("null", "http://[", "https://shop.example.evil.example", f"{server.url}.evil.example"):
+            async with server.socket(origin=origin) as socket:
+                assert (await socket.receive())["code"] == "origin_not_allowed"
+        async with server.socket(origin="https://shop.example") as socket:
+            await socket.say("Hello")

@@ -1,0 +1,125 @@
+"""Kills, SIGTERM, workers and a full disk."""
+
+import asyncio
+import json
+import re
+import signal
+
+import psutil
+import pytest
+from websockets.exceptions import ConnectionClosed
+
+from benchmarks.crashes import crash
+from memory.store import leases
+from tests.support import eventually, sqlite_only
+from tests.support.forks import ForkedServer
+from tests.support.model_server import DEFAULT_REPLY, Stream
+from tests.support.server import KEY, ServerProcess
+from tests.support.stored import rows_of
+
+
+async def test_kills_under_load_lose_and_double_nothing(tmp_path):
+    faults, done = await crash(tmp_path, kills=4, seed=1)
+    assert faults == dict.fromkeys(faults, 0)
+    assert done["messages accepted"] >= 4
+    assert done["uploads accepted"]
+
+
+async def test_sigterm_lets_a_reply_finish_and_leaves_the_queue_to_the_next_start(tmp_path, model):
+    gate = asyncio.Event()
+    model.script = lambda body: Stream("One ", gate, "two.")
+    async with ForkedServer(tmp_path / "data", model) as server, server.socket() as socket:
+        await socket.send("send", conversation="c", id="first", text="Count")
+        await socket.until("delta")
+        await socket.send("send", conversation="c", id="queued", text="Again")
+        await socket.until("accepted")
+        server.signal(signal.SIGTERM)
+        await eventually(lambda: not is_listening(server))
+        gate.set()
+        assert (await socket.until("done"))[-1]["message"]["text"] == "One two."
+        with pytest.raises(ConnectionClosed, match="1012"):
+            await socket.receive()
+        await asyncio.to_thread(server.process.wait)
+        assert (server.process.poll(), len(model.requests)) == (0, 1)
+        await server.start()
+        await model.received(2)
+        assert (await server.say("Again", id="queued"))["message"]["seq"] == 4
+
+        second = ForkedServer(tmp_path / "data", model)
+        second.spawn()
+        await asyncio.to_thread(second.process.wait)
+        assert "Another server is using" in second.log.read_text()
+    assert KEY not in server.log.read_text() and "token=" not in server.log.read_text()
+
+
+def is_listening(server):
+    return any(each.status == "LISTEN" for each in psutil.Process(server.process.pid).net_connections())
+
+
+async def test_workers_share_a_port_and_metrics_and_one_that_is_killed_is_replaced(tmp_path, model, postgres):
+    def workers():
+        children = psutil.Process(server.process.pid).children()
+        return [child for child in children if "spawn_main" in str(child.cmdline())]
+
+    async def replies_counted():
+        metrics = await server.http.get("/v1/metrics", headers={"Connection": "close"})
+        return re.search(r'model_calls_total\{outcome="complete",purpose="reply"\} (\S+)', metrics.text)[1]
+
+    settings = {"database_url": postgres.create_database(), "workers": 2}
+    async with ServerProcess(tmp_path / "data", model, **settings) as server:
+        first, second = workers()
+        # While one is stopped, the other has to answer.
+        for stopped in (first, second):
+            stopped.suspend()
+            try:
+                await server.say("Hello", f"without {stopped.pid}", owner=f"user {stopped.pid}")
+            finally:
+                stopped.resume()
+        assert await replies_counted() == "2.0"
+        first.kill()
+        await eventually(lambda: not first.is_running())
+        await eventually(lambda: len(workers()) == 2)
+        assert await replies_counted() == "2.0"
+        last = workers()
+        server.process.terminate()
+        assert await asyncio.to_thread(server.process.wait) == 0
+    assert not any(worker.is_running() for worker in last)
+    [entry] = [json.loads(line) for line in server.log.read_text().splitlines() if "killed" in line]
+    assert entry["level"] == "error"
+
+
+@sqlite_only
+async def test_a_lease_that_outlived_its_work_is_cleared_away(server):
+    database = server.service.database
+    await database.write(leases.claim, "read:1")
+    await database.write(leases.expire_all)
+    await database.write(leases.claim, "read:2")
+    await server.service.upkeep.drop_litter()
+    assert [row["key"] for row in (await rows_of(database))["claim"]] == ["read:2"]
+
+
+def limit_pages(session, pages):
+    """SQLite then fails exactly as it does on a full disk."""
+    session.connection().exec_driver_sql(f"PRAGMA max_page_count={pages}")
+
+
+@sqlite_only
+async def test_a_full_disk_accepts_nothing_and_says_so(server):
+    await server.say("Before")
+    await server.service.upkeep.finish()
+    await server.service.database.write(limit_pages, 1)
+    text = "words " * 2000
+    async with server.socket() as socket:
+        await socket.send("send", conversation="c", id="m", text=text)
+        error = await socket.receive()
+        assert (error["type"], error["code"], error["reply_to"]) == ("error", "disk_full", "m")
+        for response in (
+            await server.http.post(
+                "/v1/conversations/c/messages", json={"messages": [{"id": "i", "role": "user", "text": text}]}
+            ),
+            await server.http.put("/v1/documents/a.txt", content=text),
+        ):
+            assert (response.status_code, response.json()["error"]["code"]) == (503, "disk_full")
+        assert [message["text"] for message in await server.messages()] == ["Before", DEFAULT_REPLY]
+        await server.service.database.write(limit_pages, 10**6)
+        assert (await socket.say(text, id="m"))["message"]["seq"] == 4

@@ -1,0 +1,77 @@
+"""Databases of earlier versions open whole, those of later ones are refused, and migrations match models."""
+
+import gzip
+import json
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlmodel import SQLModel
+
+import assistant.service
+import assistant.slack.tables  # noqa: F401 - These two define every table.
+from assistant.schema import migrate
+from memory.errors import StorageError
+from memory.store.database import Database
+from tests.support import sqlite_only
+from tests.support.stored import parrot, rows_of
+
+FORMATS = Path(__file__).parent.parent / "formats"
+VERSIONS = [path.name.removesuffix(".db.gz") for path in sorted(FORMATS.glob("*.db.gz"))]
+
+
+def as_far_as(now, then):
+    """`now`, without the fields that have been added since."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {name: as_far_as(now[name], then[name]) for name in now.keys() & then.keys()}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(as_far_as, now, then))
+    return now
+
+
+@sqlite_only
+@pytest.mark.parametrize("version", VERSIONS or ["missing"])
+async def test_a_released_database_opens_whole(start_server, model, database_url, tmp_path, version):
+    (tmp_path / "threadkeep.db").write_bytes(gzip.decompress((FORMATS / f"{version}.db.gz").read_bytes()))
+    record = json.loads(gzip.decompress((FORMATS / f"{version}.json.gz").read_bytes()))
+    with closing(Database(database_url)) as database:
+        migrate(database)
+        assert await database.read(differences) == []
+        rows = await rows_of(database)
+    assert {table: len(rows[table]) for table in record["rows"]} == record["rows"]
+
+    model.script = parrot
+    # The file is old by now, and would otherwise be summarised as idle while it is compared.
+    async with start_server(idle_seconds=10**9) as server:
+        for view, then in record["views"].items():
+            response = await server.http.get(f"/v1/{view}")
+            assert as_far_as(response.text if isinstance(then, str) else response.json(), then) == then, view
+        await server.service.upkeep.finish()
+        assert (await server.http.get("/v1/documents/unread/text")).text.strip() == "Read at last."
+        recalled = str(await server.post("/v1/recall", query="my cat and my order number", max_tokens=300))
+        assert "zqmessagex" in recalled and "88213" not in recalled
+        assert "zqdocumentx" in str(await server.post("/v1/documents/manual/find", query="vault"))
+        resent = await server.post("/v1/conversations/c/messages", messages=[record["deleted"]])
+        assert resent["deleted"] == [record["deleted"]["id"]]
+        await server.say("What is my dog called?", owner="grace")
+        assert "zqdogx" in str(model.requests[-1])
+
+
+def differences(session):
+    return compare_metadata(MigrationContext.configure(session.connection()), SQLModel.metadata)
+
+
+async def test_the_migrations_build_what_the_models_describe(database):
+    assert await database.read(differences) == []
+
+
+async def test_a_database_from_a_newer_version_is_refused_untouched(database, start_server):
+    newer = "UPDATE alembic_version SET version_num = '9999'"
+    await database.write(lambda session: session.connection().exec_driver_sql(newer))
+    before = await rows_of(database)
+    with pytest.raises(StorageError, match="newer Threadkeep"):
+        async with start_server():
+            pass
+    assert await rows_of(database) == before

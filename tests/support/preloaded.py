@@ -1,0 +1,13 @@
+"""What a server spends its first seconds on, done once for all of `ForkedServer`'s processes."""
+
+import gc
+import importlib
+
+from assistant.models.libraries import load_litellm
+from memory.tokens import count_tokens
+
+load_litellm()
+count_tokens("Loads the vocabulary.")
+for module in ("assistant.models.hosted", "assistant.server.node", "tests.support.forks"):
+    importlib.import_module(module)
+gc.freeze()
