@@ -37,7 +37,7 @@ async def measure(model: Model, dialogues: Sequence[dict], *, show: bool) -> Non
         except BadModelReply:
             facts = []
             counts["digests refused"] += 1
-        counts += _score(dialogue, [value for _, value in facts], show=show)
+        counts.update(_score(dialogue, [value for _, value in facts], show=show))
         if show:
             print(dialogue["dialogue_id"], facts, flush=True)
     print(f"{model.info.name}, {len(dialogues)} dialogues, {time.monotonic() - started:.0f} s")
