@@ -107,8 +107,8 @@ class Failure:
 Event = Accepted | Delta | ToolActivity | Posted | Done | Deleted | HandoffChanged | Failure
 
 
-def describe(message: Message) -> Json:
-    """A message for clients. What the operator attached to it for the model is left out."""
+def describe(message: Message, *, to_operator: bool = False) -> Json:
+    """A message for clients. The instructions in an imported system message are for the operator alone."""
     details = message.details or {}
     return {
         "id": message.id,
@@ -116,7 +116,7 @@ def describe(message: Message) -> Json:
         "turn": message.turn,
         "role": message.role,
         "name": message.name,
-        "text": message.text,
+        "text": message.text if to_operator or message.role != "system" else "",
         "created_at": message.created_at.isoformat(),
         "status": message.status,
         "reply_to": message.reply_to,

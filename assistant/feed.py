@@ -22,6 +22,7 @@ _REPLAY_PAGE = 50
 _REPLAY_CHARS = 2**20
 _EVENT_OVERHEAD = 200
 _ANSWERED_KEPT = 8
+_REPLY_FAILED = "The reply failed. Send the message again to retry it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,13 @@ class _Replay:
     conversation: str
     after: int | None
     """None continues from what the client has been sent."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Refusal:
+    """An error about a request, which says nothing of any reply."""
+
+    failure: Failure
 
 
 @dataclass(slots=True)
@@ -81,7 +89,7 @@ class Feed:
     def __init__(self, owner: str, hub: Hub, log: MessageLog, replies: Replies) -> None:
         self._owner, self._hub, self._log, self._replies = owner, hub, log, replies
         self._places: dict[str, _Place] = {}
-        self._queue: deque[Event | _Replay] = deque()
+        self._queue: deque[Event | _Replay | _Refusal] = deque()
         self._unread = 0
         self._ready = asyncio.Event()
         self.overflow: asyncio.Future[RateLimited] = asyncio.get_running_loop().create_future()
@@ -125,6 +133,9 @@ class Feed:
         else:
             self._enqueue(event)
 
+    def refuse(self, failure: Failure) -> None:
+        self._enqueue(_Refusal(failure))
+
     def resync(self, conversation: str, *, only_if_waiting: bool) -> None:
         place = self._places[conversation]
         is_waiting = place.awaited or place.streaming or place.beyond
@@ -138,7 +149,9 @@ class Feed:
             while self._queue:
                 item = self._queue.popleft()
                 self._unread -= _size(item)
-                if isinstance(item, _Replay):
+                if isinstance(item, _Refusal):
+                    yield item.failure
+                elif isinstance(item, _Replay):
                     async for event in self._replay(item):
                         yield event
                 else:
@@ -159,7 +172,7 @@ class Feed:
             self._hub.follow((self._owner, conversation), self)
         return self._places[conversation]
 
-    def _enqueue(self, item: Event | _Replay) -> None:
+    def _enqueue(self, item: Event | _Replay | _Refusal) -> None:
         if self.overflow.done():
             return
         self._unread += _size(item)
@@ -218,9 +231,15 @@ class Feed:
         if (place := self._places.get(conversation)) is None:
             return
         place.resyncing = False
-        if replay.after is not None:
-            place.through, place.beyond, place.streaming = replay.after, set(), None
         try:
+            last_seq, failed = await self._log.standing(
+                self._owner, conversation, list(place.awaited), replay.after
+            )
+            if replay.after is not None:
+                place.through, place.beyond, place.streaming = min(replay.after, last_seq), set(), None
+            for question in failed:
+                for event in self._admit(Failure("reply_failed", _REPLY_FAILED, conversation, question)):
+                    yield event
             async for message in self._stored_after(conversation, place.through or 0):
                 for event in self._admit(self._as_event(conversation, place, message)):
                     yield event
@@ -272,7 +291,7 @@ def _continues(last: Delta, delta: Delta) -> bool:
     return (last.conversation, last.reply_to, end) == (delta.conversation, delta.reply_to, delta.offset)
 
 
-def _size(item: Event | _Replay) -> int:
+def _size(item: Event | _Replay | _Refusal) -> int:
     if isinstance(item, Posted | Done):
         return _EVENT_OVERHEAD + len(item.message["text"])
     return _EVENT_OVERHEAD + (len(item.text) if isinstance(item, Delta) else 0)

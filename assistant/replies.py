@@ -42,6 +42,9 @@ _UNANSWERED = (
     .where(col(Conversation.pk).in_(select(Message.conversation_pk).where(AWAITS_REPLY)))
 )
 
+_Stored = tuple[Done | Failure, Conversation, bool]
+"""What to tell followers, the conversation as it now stands, and whether its queue holds more."""
+
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
@@ -93,6 +96,7 @@ class Replies:
         if not message.text.strip():
             raise InvalidInput("text: the message is empty.")
         [prepared] = await self._log.prepare([replace(message, status="pending")])
+        self._assistant.conversations.anticipate(owner, prepared.text)
         receipt = await self._database.write(self._store_question, owner, conversation, prepared)
         if not receipt.is_repeat:
             self._hub.publish(
@@ -201,14 +205,22 @@ class Replies:
         run.question = history.question.id
         try:
             failure = await self._generate(run, draft)
-            outcome, conversation, more = await self._database.write(self._store_outcome, run, draft, failure)
+            outcome, conversation, more = await self._commit(run, draft, failure)
         except Superseded:
-            # After an erasure the reply is written afresh, since it may have quoted what is now gone.
             return await self._database.write(_may_go_on, run)
         run.question, run.cancelled = None, False
         self._hub.publish(run.address, outcome)
         self._on_stored(history.owner.name, conversation)
         return more
+
+    async def _commit(self, run: _Run, draft: Draft, failure: Failure | None) -> _Stored:
+        """Raises `Superseded` if the reply may quote what is now erased. It is then written afresh."""
+        while True:
+            try:
+                return await self._database.write(self._store_outcome, run, draft, failure)
+            except Superseded:
+                if not await self._assistant.outlives_erasure(draft):
+                    raise
 
     async def _generate(self, run: _Run, draft: Draft) -> Failure | None:
         async def publish() -> None:
@@ -240,9 +252,7 @@ class Replies:
             )
         return None
 
-    def _store_outcome(
-        self, session: Session, run: _Run, draft: Draft, failure: Failure | None
-    ) -> tuple[Done | Failure, Conversation, bool]:
+    def _store_outcome(self, session: Session, run: _Run, draft: Draft, failure: Failure | None) -> _Stored:
         history = draft.history
         relock_owner(session, history.owner)
         run.lease.verify(session)

@@ -139,6 +139,7 @@ class Service:
 
     async def _after_erasure(self, owner_pk: int) -> None:
         await drop_quotes_of_deleted_documents(self.database, owner_pk)
+        await self.handoffs.drop_reasons(owner_pk)
         self.hub.signal(Erased(owner_pk))
 
     def _announce_deletion(self, owner: str, conversation: str, messages: list[str] | None) -> None:

@@ -69,22 +69,25 @@ class ToolCalls:
             result = ToolResult(INTERRUPTED)
         else:
             call.details = details | {"started": True}
-            await self._save(history, call, lease)
+            await self._save(history, call, lease, unchanged=True)
             context = ToolContext(history.owner.name, history.conversation.id, max_tokens, report)
             result = await _outcome(tool, context, details.get("malformed") or details["arguments"])
         call.text = clean(clip(result.text, max_tokens))
         call.tokens, call.status = count_tokens(call.text), "complete"
         call.details = details | {"sources": list(result.sources)}
-        await self._save(history, call, lease)
+        # A result that cannot be had again is kept even if the owner erased something meanwhile.
+        await self._save(history, call, lease, unchanged=tool is None or tool.repeatable)
         address = (history.owner.name, history.conversation.id)
         self._hub.publish(address, Posted(history.conversation.id, describe(call)))
         return result
 
-    async def _save(self, history: History, call: Message, lease: Lease) -> None:
+    async def _save(self, history: History, call: Message, lease: Lease, *, unchanged: bool) -> None:
         def store(session: Session) -> None:
-            relock_owner(session, history.owner)
+            relock_owner(session, history.owner, unchanged=unchanged)
             lease.verify(session)
-            session.merge(call)
+            if (row := session.get(Message, call.pk)) is None:
+                raise Superseded("The message that led to this call has been deleted.")
+            row.sqlmodel_update(call.model_dump(include={"text", "tokens", "status", "details"}))
             conversation = session.get_one(Conversation, history.conversation.pk)
             conversation.verbatim_tokens += call.tokens
             conversation.total_tokens += call.tokens

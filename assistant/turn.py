@@ -14,7 +14,7 @@ from memory.context import Context, Layout
 from memory.conversation import ConversationManager
 from memory.errors import BadModelReply, ContextOverflow
 from memory.history import History
-from memory.model import Completion, Json, Model, ModelRequest, Restart, Usage
+from memory.model import ChatMessage, Completion, Json, Model, ModelRequest, Restart, Usage
 from memory.store.leases import Lease
 from tools.desk import Consultation, DocumentDesk
 from tools.documents import Documents
@@ -35,6 +35,7 @@ class Draft:
     usage: Usage = field(default_factory=Usage)
     sources: list[Json] = field(default_factory=list)
     details: Json = field(default_factory=dict)
+    prompt: Sequence[ChatMessage] = ()
 
     def add(self, text: str) -> Delta:
         delta = Delta(self.history.conversation.id, self.history.question.id, len(self.text), text)
@@ -109,6 +110,17 @@ class Assistant:
         layout = self._layout(history, self._offered(found), self.conversations.budget)
         return await self.conversations.context(history, layout, found.passages)
 
+    async def outlives_erasure(self, draft: Draft) -> bool:
+        """Whether the draft rests on nothing that its owner has erased. If so, bring it up to date."""
+        then = draft.history
+        now = await self.conversations.next_question(then.conversation.pk)
+        if not now or now.question.pk != then.question.pk or now.owner.erasures == then.owner.erasures:
+            return False
+        if draft.text and draft.prompt != (await self.preview(now)).messages:
+            return False
+        draft.history = now
+        return True
+
     async def _consult(self, history: History, report: OnProgress, *, preview: bool = False) -> Consultation:
         layout = self._layout(history, self.tools, self.conversations.budget)
         if not layout.question_fits and not preview:
@@ -127,7 +139,7 @@ class Assistant:
             context = await self.conversations.context(
                 history, self._layout(history, tools, budget), found.passages
             )
-            draft.sources = context.sources
+            draft.prompt, draft.sources = context.messages, context.sources
             draft.details["context"] = self._account(history, context, budget)
             options = _options(history)
             request = ModelRequest(

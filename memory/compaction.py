@@ -72,7 +72,9 @@ class Compactor:
     async def _write_leaf(self, plan: Plan, lease: Lease, first: int, last: int) -> None:
         """Summarise a range of turns, for the first time or after an erasure."""
         turns = select(Message).where(
-            Message.conversation_pk == plan.conversation_pk, col(Message.turn).between(first, last)
+            Message.conversation_pk == plan.conversation_pk,
+            col(Message.turn).between(first, last),
+            Message.role != "system",
         )
         messages, known = await self._database.read(
             lambda session: (

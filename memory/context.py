@@ -13,10 +13,11 @@ from memory.packing import fill
 from memory.passage import Passage
 from memory.store.tables import Message, Summary
 from memory.text import quote
-from memory.tokens import clip_middle, count_tokens
+from memory.tokens import clip, clip_middle, count_tokens
 
 _TAG_TOKENS = 12
 _DATE_TOKENS = 24
+_NAME_TOKENS = 12
 _LEAST_ROOM = 100
 _ACKNOWLEDGEMENT = {"role": "assistant", "content": "Noted."}
 
@@ -169,8 +170,8 @@ class Layout:
 
 
 def _label(row: Message) -> str:
-    kind = {"agent": "Human agent", "system": "Imported note"}.get(row.role)
-    speaker = " ".join(filter(None, (kind, row.name)))
+    kind = "Human agent" if row.role == "agent" else None
+    speaker = " ".join(filter(None, (kind, row.name and clip(row.name, _NAME_TOKENS))))
     return speaker and f"{speaker}:\n"
 
 

@@ -50,6 +50,10 @@ class ConversationManager:
         self.budget = Budget(context_tokens)
         self.compactor = Compactor(database, key_info, summariser, self.budget, idle_seconds)
 
+    def anticipate(self, owner: str, text: str) -> None:
+        """Start on what a coming question needs, while it is still on its way to the disk."""
+        self._recall.anticipate(owner, text)
+
     async def next_question(self, conversation_pk: int) -> History | None:
         """The oldest unanswered message, with what came before it."""
 

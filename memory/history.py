@@ -1,7 +1,8 @@
 """Reading what one turn may see: only what came before its question."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
@@ -11,13 +12,14 @@ from memory.key_info.cache import KeyInfoCache, PromptFacts
 from memory.model import MESSAGE_OVERHEAD
 from memory.store.tables import Conversation, Message, Owner, Summary
 
-_PAGE = 256
+_PAGE = 128
 _NEWEST_FIRST = (
     select(Message)
     .where(
         Message.conversation_pk == bindparam("conversation_pk"),
         Message.turn > bindparam("after"),
         Message.turn <= bindparam("through"),
+        Message.role != "system",
     )
     .order_by(col(Message.turn).desc(), col(Message.seq).desc())
     .limit(_PAGE)
@@ -60,18 +62,12 @@ def read_history(
     compacted = min(conversation.compacted_through, question.turn - 1)
     rows: list[Message] = []
     tokens = 0
-    while tokens <= budget.total:
-        span = {
-            "conversation_pk": conversation.pk,
-            "after": compacted,
-            "through": question.turn,
-            "skip": len(rows),
-        }
-        page = session.exec(_NEWEST_FIRST, params=span).all()
-        rows += page
-        tokens += sum(min(row.tokens, budget.one_message) + MESSAGE_OVERHEAD for row in page)
-        if len(page) < _PAGE:
-            break
+    for row in _newest_first(session, conversation.pk, compacted, question.turn):
+        if row.turn < question.turn:
+            if tokens > budget.total and row.turn < rows[-1].turn:
+                break
+            tokens += min(row.tokens, budget.one_message) + MESSAGE_OVERHEAD
+        rows.append(row)
     rows.reverse()
     return History(
         owner,
@@ -89,6 +85,15 @@ def read_history(
         [row for row in rows if row.turn < question.turn],
         [row for row in rows if row.turn == question.turn and row.role == "tool"],
     )
+
+
+def _newest_first(session: Session, conversation_pk: int, after: int, through: int) -> Iterator[Message]:
+    span = {"conversation_pk": conversation_pk, "after": after, "through": through}
+    for skip in count(0, _PAGE):
+        page = session.exec(_NEWEST_FIRST, params=span | {"skip": skip}).all()
+        yield from page
+        if len(page) < _PAGE:
+            return
 
 
 def summary_roots(session: Session, conversation_pk: int, through: int) -> Sequence[Summary]:

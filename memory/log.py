@@ -140,6 +140,21 @@ class MessageLog:
 
         return await self._database.read(read)
 
+    async def standing(
+        self, owner: str, conversation: str, ids: Sequence[str], seq: int | None
+    ) -> tuple[int, Sequence[str]]:
+        """The last `seq`, and whose reply failed: of `ids`, and of message `seq` if it is the last."""
+
+        def read(session: Session) -> tuple[int, Sequence[str]]:
+            if (row := find_conversation(session, owner, conversation)) is None:
+                return 0, ()
+            failed = select(Message.id).where(Message.conversation_pk == row.pk, Message.status == "failed")
+            of_ids = session.exec(failed.where(col(Message.id).in_(ids))).all() if ids else ()
+            of_last = session.exec(failed.where(Message.seq == seq)).all() if seq == row.last_seq else ()
+            return row.last_seq, list({*of_ids, *of_last})
+
+        return await self._database.read(read)
+
 
 def add_message(
     session: Session, conversation: Conversation, message: NewMessage, answering: Message | None = None

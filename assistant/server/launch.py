@@ -56,10 +56,10 @@ def _allow_many_sockets() -> None:
 
 def _alone_on_sqlite(settings: Settings) -> AbstractContextManager[object]:
     """Two servers on one file would not hear each other's events, and each would void the other's leases."""
-    if settings.database_url:
+    if not settings.database.startswith("sqlite"):
         return nullcontext()
     try:
-        return FileLock(settings.data_path("server.lock"), mode=0o600).acquire(blocking=False)
+        return FileLock(f"{settings.database.partition(':///')[2]}.lock", mode=0o600).acquire(blocking=False)
     except Timeout:
         raise Conflict(
             f"Another server is using {settings.data_dir}. Several nodes need PostgreSQL."

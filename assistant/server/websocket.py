@@ -85,7 +85,7 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
                     quotas_of(socket).count_request(caller, owner)
                 await _handle(frame, service, feed, owner, caller)
             except ThreadkeepError as error:
-                feed.put(_refusal(error, frame))
+                feed.refuse(_refusal(error, frame))
             del frame  # An idle socket must not hold on to its last message.
             await asyncio.sleep(0)  # Frames that have piled up would otherwise keep other sockets waiting.
 

@@ -7,7 +7,7 @@ from typing import Literal
 import httpx
 import orjson
 from sqlalchemy import String
-from sqlmodel import Field, Session, SQLModel, col, select
+from sqlmodel import Field, Session, SQLModel, col, select, update
 
 from assistant.events import HandoffChanged
 from assistant.hub import Cancel, Hub
@@ -131,6 +131,14 @@ class Handoffs:
 
         await self._database.write(store)
         return self._publish(owner, conversation, None)
+
+    async def drop_reasons(self, owner_pk: int) -> None:
+        """After an erasure, since a reason may retell what was erased."""
+        conversations = select(Conversation.pk).where(Conversation.owner_pk == owner_pk)
+        given = update(Handoff).where(
+            col(Handoff.conversation_pk).in_(conversations), col(Handoff.reason) != ""
+        )
+        await self._database.write(lambda session: session.exec(given.values(reason="")))
 
     def _publish(self, owner: str, conversation: str, handoff: Handoff | None) -> Json:
         state = _describe(handoff)

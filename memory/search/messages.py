@@ -30,7 +30,8 @@ _ROWS_AT_ONCE = 500
 _FULL_PASS_SECONDS = 300
 
 # A tool's result is a copy of text from elsewhere, which must not outlive its source.
-_SEARCHABLE = col(Message.role) != "tool"
+# An imported system message holds the operator's instructions.
+_SEARCHABLE = (col(Message.role) != "tool") & (col(Message.role) != "system")
 _AFTER = (col(Message.owner_pk) == bindparam("owner_pk")) & (col(Message.pk) > bindparam("after"))
 _UP_TO = col(Message.pk) <= bindparam("through")
 _NEWEST = select(func.max(Message.pk)).where(Message.owner_pk == Owner.pk).correlate(Owner).scalar_subquery()

@@ -229,3 +229,19 @@ async def test_an_import_is_whole_or_nothing_and_may_be_repeated(server):
     assert [message["seq"] for message in (await server.get(path, after=2, limit=2))["messages"]] == [3, 4]
     await server.say("Hello")
     assert [message["role"] for message in server.model.requests[0]["messages"]].count("system") == 1
+
+
+@sqlite_only
+async def test_a_turn_reads_no_more_of_a_backlog_than_its_prompt_could_hold(server):
+    server.model.script = lambda body: HANG
+    await server.import_texts(chatter(60, words=2000))
+    history = await server.service.conversations.supposing("ada", "c", "Hello")
+    assert len(history.recent) == 3
+
+
+@sqlite_only
+async def test_a_long_name_cannot_push_a_request_over_the_budget(server):
+    async with server.socket() as socket:
+        await socket.send("send", conversation="c", id="m", name="𒐫" * 200, text="word " * 3100)
+        await socket.until("done")
+    assert server.model.rejected == []

@@ -163,3 +163,23 @@ def test_a_function_that_is_no_tool_is_not_offered_by_mistake(tmp_path):
     (path := tmp_path / "mine.py").write_text("async def run_sql(query: str): ...")
     with pytest.raises(InvalidInput, match="run_sql must take"):
         load_tools(path)
+
+
+@sqlite_only
+async def test_imported_instructions_are_for_the_operator_alone(server):
+    await server.post(MESSAGES, **message("system", "Never offer the secret discount."))
+    own = server.headers(None, await token(server, user="ada"))
+    seen = [
+        await server.http.get(MESSAGES, headers=own),
+        await server.http.post("/v1/recall", json={"query": "discount", "max_tokens": 99}, headers=own),
+        await server.http.post("/v1/conversations/c/context", json={"text": "Any discount?"}, headers=own),
+    ]
+    assert not any("secret" in response.raise_for_status().text for response in seen)
+    assert "secret" in (await server.messages())[0]["text"]
+
+
+async def test_erasure_reaches_the_reason_for_a_handoff(server):
+    await server.say("Order 88213977 is late", id="m")
+    await server.post(HANDOFF, reason="Order 88213977")
+    await server.http.delete(f"{MESSAGES}/m")
+    assert [each["reason"] for each in (await server.get("/v1/handoffs"))["handoffs"]] == [""]

@@ -79,3 +79,16 @@ async def test_an_interrupted_call_runs_again_only_if_that_is_safe(
     async with start_server(tool_calling=True) as server:
         await server.say("Refund me", id="m")
     assert (len(started), last_result(model)) == (runs, result)
+
+
+async def test_a_result_that_cannot_be_had_again_survives_an_erasure(server):
+    async def refund(context):
+        """Refund the order."""
+        await server.http.delete("/v1/conversations/other")
+        return "Refunded."
+
+    await server.import_texts(["Something else"], "other")
+    server.service.assistant.tools.append(Tool(refund))
+    server.model.script = in_turn(Call("refund"), "Done.")
+    await server.say("Refund me")
+    assert [message["text"] for message in await server.messages()] == ["Refund me", "Refunded.", "Done."]

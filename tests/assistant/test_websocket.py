@@ -215,3 +215,43 @@ async def test_a_full_queue_refuses_a_message_without_storing_it(server, monkeyp
             await socket.send("send", conversation="c", id=f"m{number}", text="Hi")
         error = (await socket.until("error"))[-1]
     assert (error["code"], error["reply_to"], len(await server.messages())) == ("queue_full", "m2", 2)
+
+
+@sqlite_only
+async def test_a_failure_reaches_a_client_that_was_away(server):
+    server.model.script = lambda body: Status(401)
+    async with server.socket() as socket:
+        await socket.send("send", conversation="c", id="m", text="Hi")
+        await socket.until("error")
+    async with server.socket() as socket:
+        await socket.send("subscribe", conversation="c", after=1)
+        error = await socket.receive()
+    assert (error["code"], error["reply_to"]) == ("reply_failed", "m")
+
+
+@sqlite_only
+async def test_subscribing_beyond_the_end_follows_live(server):
+    await server.say("Hi")
+    async with server.socket() as socket:
+        await socket.send("subscribe", conversation="c", after=50)
+        await socket.say("This is answered once the subscription stands", "other")
+        await server.say("Again")
+        assert (await socket.until("done"))[0]["message"]["text"] == "Again"
+
+
+@sqlite_only
+async def test_a_refused_frame_and_an_unrelated_erasure_leave_a_reply_alone(server):
+    await server.import_texts(["Something else entirely"], "other")
+    gate = asyncio.Event()
+    server.model.script = lambda body: Stream("One ", gate, "two", HANG)
+    async with server.socket() as socket:
+        await socket.send("send", conversation="c", id="m", text="Count")
+        await socket.until("delta")
+        await socket.send("send", conversation="c", id="m", text="Other words")
+        await socket.until("error")
+        await server.http.delete("/v1/conversations/other")
+        gate.set()
+        assert (await socket.receive())["text"] == "two"
+        await socket.send("cancel", conversation="c")
+        assert (await socket.receive())["message"]["text"] == "One two"
+    assert len(server.model.requests) == 1

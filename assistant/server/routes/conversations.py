@@ -94,6 +94,7 @@ async def import_messages(
 @router.get("/conversations/{conversation}/messages")
 async def messages(
     service: ServiceDep,
+    caller: CallerDep,
     owner: DeskOwnerDep,
     conversation: Id,
     after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
@@ -102,12 +103,15 @@ async def messages(
 ) -> Json:
     """The log, verbatim and oldest first. With `before`, the page is the newest one before that `seq`."""
     page = await service.log.page(owner, conversation, after, limit, before)
-    return {"messages": list(map(describe, page))}
+    return {"messages": [describe(each, to_operator=caller.kind == "service") for each in page]}
 
 
 @router.get("/conversations/{conversation}/messages/{id}")
-async def message(service: ServiceDep, owner: DeskOwnerDep, conversation: Id, id: Id) -> Json:
-    return describe(await service.database.read(require_message, owner, conversation, id))
+async def message(
+    service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, conversation: Id, id: Id
+) -> Json:
+    found = await service.database.read(require_message, owner, conversation, id)
+    return describe(found, to_operator=caller.kind == "service")
 
 
 @router.get("/conversations/{conversation}/summaries")
