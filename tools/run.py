@@ -20,6 +20,9 @@ from tools.tool import OnProgress, Progress
 T = TypeVar("T")
 R = TypeVar("R")
 
+TOO_DENSE: Json = {"too_dense": True}
+"""The result of a step whose text has to be read in halves."""
+
 _MAX_FAILURES_IN_A_ROW = 12
 _MAP_OUTPUT_SHARE = 0.15
 
@@ -154,7 +157,8 @@ class Run:
             ledger.error = error
             ledger.failures_in_a_row += 1
             raise
-        ledger.failures_in_a_row = 0
+        if value != TOO_DENSE:
+            ledger.failures_in_a_row = 0
         return value
 
     def _cost(self, request: ModelRequest) -> Estimate:

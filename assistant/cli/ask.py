@@ -1,5 +1,6 @@
 """threadkeep ask, and threadkeep summarize"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -39,11 +40,8 @@ def ask(
     context_tokens: options.ContextTokens = None,
 ) -> None:
     """Answer a question about files, with citations. Needs no server."""
-    if (
-        question.lower().endswith(tuple(file.suffix.lower() for file in files if file.suffix))
-        and " " not in question
-    ):
-        raise BadParameter("the last argument must be the question, and this looks like a file.")
+    if os.path.isfile(question):  # noqa: PTH113 - `Path` raises on a long question
+        raise BadParameter("the last argument must be the question, and this is a file.")
     from assistant.cli.asking import Errand, run
     from tools.answerer import Question
 

@@ -19,7 +19,7 @@ from memory.tokens import clip, count_tokens
 from tools.excerpts import Excerpt
 from tools.prompts import ONLY_DATA, Prompt
 from tools.quotes import Quotable
-from tools.run import Plan, Run
+from tools.run import TOO_DENSE, Plan, Run
 from tools.strategies.writing import compact
 
 _MAX_CHUNK_TOKENS = 1800
@@ -31,7 +31,6 @@ _MIN_SPLIT_TOKENS = 80
 _NAME_TOKENS = 40
 _LINES_AFTER_ID = 2
 _GAP = "\n[…]\n"
-_TOO_DENSE: Json = {"too_dense": True}
 
 
 class Mention(BaseModel):
@@ -158,14 +157,14 @@ async def _read(run: Run, prompt: Prompt, piece: Piece) -> list[Finding]:
         except (ReplyCutOff, ContextOverflow) as error:
             if isinstance(error, _Looped) or not piece.halves():
                 raise
-            return _TOO_DENSE
+            return TOO_DENSE
 
     try:
         result = await run.step(request, piece.source, ask)
     except ModelError as error:
         run.ledger.unread += piece.parts
         return list(error.findings) if isinstance(error, _Looped) else []
-    if result == _TOO_DENSE:
+    if result == TOO_DENSE:
         return [finding for half in piece.halves() for finding in await _read(run, prompt, half)]
     run.ledger.read += piece.parts
     located = await asyncio.to_thread(_locate_all, piece, result["findings"])

@@ -208,5 +208,6 @@ async def test_the_commands_need_no_server_and_remember_what_they_read(model, re
     again = json.loads((await threadkeep("ask", file, HOW_MANY, "--json")).stdout)
     assert (again["count"], again["usage"]["calls"]) == (8, 0)
     assert (await threadkeep("summarize", file, "--no-keep")).stdout.startswith(" ".join(FACTS))
+    assert "must be the question" in (await threadkeep("ask", file, file)).stderr
     assert "No such file" in str((await threadkeep("summarize", Path("missing.pdf"))).exception)
     assert not (tmp_path / "threadkeep.db").exists()

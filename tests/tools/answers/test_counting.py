@@ -3,6 +3,7 @@ import random
 import pytest
 
 from memory.errors import ModelError
+from memory.model import Completion, Usage
 from tests.support import sqlite_only
 from tests.support.prose import prose
 from tests.support.reader import Reader
@@ -150,6 +151,9 @@ async def test_nothing_read_is_never_a_count_of_zero(bench, chapters):
     answer = await bench.ask(HOW_MANY, document)
     assert (answer.count, answer.answered, answer.coverage) == (None, False, 0)
     assert answer.usage.calls < 30, "a useless model is not paid for every chunk"
+
+    bench.use(lambda request: Completion('{"findings": [{"qu', Usage(1), cut_off=True), concurrency=1)
+    assert (await bench.ask("List all objections.", document)).usage.calls < 40
 
     bench.use(lambda request: ModelError("The key is wrong.", code="model_auth"))
     with pytest.raises(ModelError, match="key is wrong"):
