@@ -135,7 +135,8 @@ async def test_a_citation_of_the_library_opens_there_despite_a_clash_of_ids(chat
     policy = "Refunds take five working days."
     await server.http.put("/v1/library/terms?wait=true", content=policy)
     await server.http.put("/v1/documents/terms?wait=true&conversation=other", content="Something else.")
-    server.model.script = in_turn(f"{policy} [1]")
+    server.model.script = in_turn(f"{policy} [1] The fee is 12 euros.")
     await send(chat, "How many working days do refunds take?")
+    await expect(chat.locator(".doubt")).to_have_text("Not found in the document passages: 12")
     await press(chat, "Source 1: terms")
     await expect(chat.get_by_role("dialog").locator("mark")).to_have_text(policy)

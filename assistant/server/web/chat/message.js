@@ -33,6 +33,8 @@ export function renderMessage(message, { user, onCite, onInspect, onRetry, onDel
       isMarkdown ? markdown(message.text, onCite && citer(cited, onCite)) : plainText(message.text),
     ),
     onCite && sourceChips(cited, onCite),
+    message.unsupported &&
+      h("p.doubt", `Not found in the document passages: ${message.unsupported.join(" · ")}`),
     message.status === "cancelled" && h("p.muted", "Stopped"),
     message.cut_off && h("p.muted", "Cut off at the model's length limit"),
     message.status === "failed" && failure(message, onRetry),
