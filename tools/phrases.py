@@ -9,6 +9,7 @@ _ENGLISH_AND_CHINESE = {
         "I found no answer in the part that was read.",
         "在已读的部分中没有找到答案。",
     ),
+    "nothing_read": ("The model gave no usable reply.", "模型没有给出可用的回复。"),
     "count": ("I count {count}:", "共 {count} 项："),
     "count_at_least": ("I count at least {count}:", "至少 {count} 项："),
     "count_none": ("I count 0: the document has none.", "共 0 项：文档中没有。"),

@@ -95,4 +95,6 @@ def is_refusal(text: str) -> bool:
 
 
 def no_answer(run: Run) -> Draft:
-    return Draft(say("no_answer" if run.ledger.complete else "nothing_in_part", run.question), answered=False)
+    ledger = run.ledger
+    phrase = "no_answer" if ledger.complete else "nothing_in_part" if ledger.read else "nothing_read"
+    return Draft(say(phrase, run.question), answered=False)
