@@ -18,7 +18,7 @@ from tools.estimates import Estimate
 from tools.excerpts import Excerpt, joined, whole_documents
 from tools.fairness import FairSlots
 from tools.phrases import say
-from tools.router import COUNTED, Intent, Route, Strategy, route_for
+from tools.router import COUNTED, Intent, Route, Strategy, could_be_a_count, route_for
 from tools.run import Draft, Ledger, Metered, Plan, Run
 from tools.scopes import interpret, section_called
 from tools.section_finder import SectionFinder
@@ -165,6 +165,8 @@ class Answerer:
             route, scopes = route_for(question.intent), whole_documents(question.documents)
         else:
             route, scopes = await asyncio.to_thread(interpret, text, question.documents)
+        if question.strategy == "map_reduce" and route.intent == "look_up" and could_be_a_count(text):
+            route = route_for("count")
         if question.section:
             scopes = [await asyncio.to_thread(_section, question.section, question.documents)]
         elif question.within and not scopes[0].is_section:

@@ -220,6 +220,12 @@ def route_for(intent: Intent) -> Route:
     return Route(intent, _STRATEGIES.get(intent, "map_reduce"))
 
 
+def could_be_a_count(question: str) -> bool:
+    """Whether it asks how many things, and not how many of some unit."""
+    match = _HOW_MANY.search(question) or _CHINESE_HOW_MANY.search(question)
+    return bool(match) and not _UNITS.search(question)
+
+
 def _own_part(question: str) -> str | None:
     if not (match := _OWN_PARTS.search(question)):
         return None
@@ -274,12 +280,13 @@ def _is_count(question: str, texts: Sequence[str]) -> bool:
 
 def _mentions(noun: str, texts: Sequence[str]) -> tuple[int, int]:
     """How often the texts have `noun`, and how often it follows a number."""
-    singular = re.compile(rf"\b{re.escape(noun.removesuffix('s'))}(s?)\b", re.IGNORECASE)
+    forms = {noun, noun.removesuffix("s"), noun.removesuffix("es"), re.sub("ies$", "y", noun)}
+    any_form = re.compile(rf"\b(?:{'|'.join(map(re.escape, forms))})\b", re.IGNORECASE)
     mentions = with_figure = 0
     for text in texts:
-        for match in singular.finditer(text):
+        for match in any_form.finditer(text):
             mentions += 1
-            is_plural = match[1] or not noun.endswith("s")
+            is_plural = match[0].lower() == noun.lower()
             with_figure += bool(
                 is_plural and _NUMBER_BEFORE.search(text, max(match.start() - 40, 0), match.start())
             )

@@ -181,6 +181,15 @@ async def test_occurrences_need_no_model(bench, question, expected):
     assert len(answer.citations) == answer.count
 
 
+async def test_an_unclear_how_many_is_counted_if_the_text_or_the_caller_says_so(bench):
+    bench.use(Reader(r"for (\w+)"))
+    question = "How many penalties are there?"
+    named = await bench.upload("A penalty for spam. A penalty for fraud. A penalty for delay.")
+    assert (await bench.ask(question, named)).count == 3
+    unnamed = await bench.upload("A fine for spam. Prison for fraud.")
+    assert (await bench.ask(question, unnamed, strategy="map_reduce")).count == 2
+
+
 async def test_a_chinese_count(bench, chapters):
     bench.use(Reader(r"异议：(\w+)。"))
     text = chapters("异议：样本太小。", "异议：缺少对照。", "异议：样本太小。", language="chinese", words=200)
