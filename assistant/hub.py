@@ -86,7 +86,7 @@ class Hub:
     def draft(self, address: Address) -> Delta | None:
         """The reply in progress, from its start."""
         draft = self._drafts.get(address)
-        return draft and Delta(address[1], draft.reply_to, 0, "".join(draft.pieces))
+        return Delta(address[1], draft.reply_to, 0, "".join(draft.pieces)) if draft else None
 
     def resync(self, *, only_if_waiting: bool) -> None:
         if not only_if_waiting:

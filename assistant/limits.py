@@ -2,6 +2,9 @@
 
 FRAME_BYTES = 8 * 2**20
 JSON_BODY_BYTES = 32 * 2**20
+HEADER_BYTES = 64 * 2**10
+OPEN_BODY_BYTES = 2**30
+"""Of all of one owner's unanswered requests, uploads included."""
 JSON_DEPTH = 64
 JSON_VALUES = 500_000
 """Counted as commas and brackets."""

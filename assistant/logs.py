@@ -10,7 +10,6 @@ import threading
 import traceback
 import warnings
 from datetime import UTC, datetime
-from typing import Any
 
 import orjson
 
@@ -86,6 +85,11 @@ def _lines_of(error: BaseException | None, seen: set[int]) -> list[str]:
 
 
 def _log_warning(
-    _message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: Any
+    message: object,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: object = None,
+    line: object = None,
 ) -> None:
     log.warning("%s at %s:%d.", category.__name__, filename, lineno)

@@ -35,6 +35,7 @@ from memory.tokens import count_tokens
 
 log = logging.getLogger(__name__)
 
+_MOST_DOUBLINGS = 5
 _QUEUED = select(func.count()).where(Message.conversation_pk == bindparam("conversation_pk"), AWAITS_REPLY)
 _UNANSWERED = (
     select(Owner.name, Conversation.id, Conversation.pk)
@@ -189,6 +190,10 @@ class Replies:
             # The message is safe. When the lease runs out, a sweep starts its reply afresh.
             log.warning("A reply is waiting for the database. %s", error)
             self._hub.publish(run.address, Failure.of(error, run.address[1]))
+            # A nearly full disk takes a lease but no reply, and each try costs a model call.
+            with suppress(StorageError):
+                pause = leases.LEASE_SECONDS * 2 ** min(run.lease.failures, _MOST_DOUBLINGS)
+                await self._database.write(run.lease.postpone, pause)
         except asyncio.CancelledError:
             with suppress(StorageError):
                 await self._database.write(run.lease.release)

@@ -112,7 +112,7 @@ class Load:
         """A run that was killed is asked for again, and resumes from its stored map results."""
         waiting = list(self.uploaded)[len(self.counts) :]
         if waiting:
-            question = {"question": "How many penalties are there?", "strategy": "map_reduce"}
+            question = {"question": "How many penalties does the document name?", "strategy": "map_reduce"}
             response = await self.server.http.post(
                 f"/v1/documents/{waiting[0]}/ask", json=question, headers=self.server.headers("reader")
             )

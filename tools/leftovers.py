@@ -1,7 +1,10 @@
 """Documents' part in an erasure: their rows, their quotes in citations, and tool results with their text."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
+from functools import cache
+from typing import Any
 
 from sqlalchemy import String, cast
 from sqlmodel import Session, col, delete, select
@@ -20,8 +23,8 @@ from tools.tables import LIBRARY, DocumentRow, Upload
 _REMOVED = "The document that this result came from has been deleted."
 _MESSAGES_A_WRITE = 200
 
-_Cited = tuple[str, str]
-"""A document's id and version."""
+_Cited = tuple[bool, str]
+"""Whether a document is in the library, and its id. A citation outlives a re-upload, so no version."""
 
 
 def erase_a_document(
@@ -61,27 +64,15 @@ def _citing_the_deleted(session: Session, owner_pk: int) -> dict[str, dict[int, 
     library = find_owner(session, LIBRARY)
     if not library or library.pk != owner_pk:
         citing = citing.where(Owner.pk == owner_pk)
-    articles = _versions(session, LIBRARY)
-    own: dict[str, dict[str, str]] = {}
+    ids_of = cache(
+        lambda name: set(session.exec(select(DocumentRow.id).join(Owner).where(Owner.name == name)))
+    )
     orphans: dict[str, dict[int, set[_Cited]]] = defaultdict(dict)
     for name, pk, details in session.exec(citing.execution_options(yield_per=_MESSAGES_A_WRITE)):
-        if name not in own:
-            own[name] = _versions(session, name)
-        cited = set(map(_cited, _sources(details)))
-        if gone := {each for each in cited if each and not _exists(each, own[name], articles)}:
-            orphans[name][pk] = gone
+        for is_article, id in filter(None, map(_cited, _sources(details))):
+            if id not in ids_of(LIBRARY if is_article else name):
+                orphans[name].setdefault(pk, set()).add((is_article, id))
     return orphans
-
-
-def _exists(cited: _Cited, own: dict[str, str], articles: dict[str, str]) -> bool:
-    """A citation outlives a re-upload. In the library, though, the same id may be another document."""
-    id, version = cited
-    return id in own or articles.get(id) == version
-
-
-def _versions(session: Session, owner: str) -> dict[str, str]:
-    rows = session.exec(select(DocumentRow.id, DocumentRow.version).join(Owner).where(Owner.name == owner))
-    return dict(rows.all())
 
 
 def _strip(session: Session, name: str, gone: dict[int, set[_Cited]]) -> None:
@@ -97,12 +88,10 @@ def _strip(session: Session, name: str, gone: dict[int, set[_Cited]]) -> None:
     owner.erasures += 1
 
 
-def _sources(details: Json | None) -> list[Json]:
+def _sources(details: Mapping[str, Any] | None) -> list[Json]:
     return list((details or {}).get("sources", ()))
 
 
 def _cited(source: Json) -> _Cited | None:
-    is_ours = (
-        source.get("kind") == "document" and "version" in source
-    )  # An operator's tool may cite anything.
-    return (source["document"], source["version"]) if is_ours else None
+    # An operator's tool may cite documents that were never stored here.
+    return (source["library"], source["document"]) if source.keys() >= {"library", "document"} else None

@@ -29,8 +29,14 @@ class Gate:
                 receive = _bounded(receive)
         except ThreadkeepError as error:
             return await error_response(error)(scope, receive, send)
-        with charged_to(owner):
-            return await self._app(scope, receive, send)
+        with charged_to(owner), quotas_of(connection).body(caller, owner) as hold:
+
+            async def holding() -> Message:
+                message = await receive()
+                hold(len(message.get("body", b"")))
+                return message
+
+            return await self._app(scope, holding, send)
 
 
 def _bounded(receive: Receive) -> Receive:

@@ -25,6 +25,9 @@ class Node(uvicorn.Server):
         self._stack = AsyncExitStack()
         config = uvicorn.Config(
             self.app,
+            # Unlike httptools, h11 bounds a request's headers, which anyone can send without a key.
+            http="h11",
+            h11_max_incomplete_event_size=limits.HEADER_BYTES,
             ws="websockets-sansio",
             ws_max_size=limits.FRAME_BYTES,
             ws_per_message_deflate=False,

@@ -1,9 +1,9 @@
-"""How many requests and sockets one owner may have. They protect a process, so each counts its own."""
+"""How many requests, sockets and bytes one owner may have. They protect a process, so each counts its own."""
 
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from cachetools import TTLCache
@@ -25,8 +25,9 @@ class Quotas:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         # After a minute of silence a bucket is full again, which is the same as having none.
-        self._buckets = TTLCache[_Account, tuple[float, float]](_ACCOUNTS, _MINUTE)
+        self._buckets: TTLCache[_Account, tuple[float, float]] = TTLCache(_ACCOUNTS, _MINUTE)
         self._sockets = Counter[_Account]()
+        self._bytes = Counter[_Account]()
 
     def count_request(self, caller: Caller, owner: str | None) -> None:
         """A frame is a request too. A whole minute's worth may come at once."""
@@ -53,13 +54,34 @@ class Quotas:
             with metrics.sockets.track_inprogress():
                 yield
         finally:
-            self._sockets[account] -= 1
-            if not self._sockets[account]:
-                del self._sockets[account]
+            _give_back(self._sockets, account, 1)
+
+    @contextmanager
+    def body(self, caller: Caller, owner: str | None) -> Iterator[Callable[[int], None]]:
+        """Yields a function to call with the size of each piece of a request that arrives."""
+        account, held = _account(caller, owner), 0
+
+        def hold(size: int) -> None:
+            nonlocal held
+            if self._bytes[account] + size > limits.OPEN_BODY_BYTES:
+                raise RateLimited("Too much is being sent at once. Send this later.", retry_after=5)
+            self._bytes[account] += size
+            held += size
+
+        try:
+            yield hold
+        finally:
+            _give_back(self._bytes, account, held)
 
     @staticmethod
     def _most(caller: Caller, for_any: int, for_tokens: int) -> int:
         return for_any if caller.kind == "service" else min(for_any, for_tokens)
+
+
+def _give_back(counts: Counter[_Account], account: _Account, count: int) -> None:
+    counts[account] -= count
+    if not counts[account]:
+        del counts[account]
 
 
 def _account(caller: Caller, owner: str | None) -> _Account:

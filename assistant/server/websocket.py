@@ -3,7 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import assert_never
+from typing import Any, assert_never
 
 import orjson
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
@@ -102,17 +102,16 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
     tasks = [asyncio.create_task(read()), asyncio.create_task(write())]
     try:
         lifetime = caller.expires_at and caller.expires_at - time.time()
-        ended, _ = await asyncio.wait(
-            [*tasks, feed.overflow], timeout=lifetime, return_when=asyncio.FIRST_COMPLETED
-        )
+        endings: list[asyncio.Future[Any]] = [*tasks, feed.overflow]
+        ended, _ = await asyncio.wait(endings, timeout=lifetime, return_when=asyncio.FIRST_COMPLETED)
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
     if feed.overflow.done():  # The writer cannot say so, being stuck on the client that does not read.
         raise feed.overflow.result()
-    for task in ended:
-        task.result()
+    for ending in ended:
+        ending.result()
     raise Unauthorized("The token has expired.", code="token_expired")
 
 

@@ -117,6 +117,7 @@ async def test_an_article_with_the_same_id_keeps_its_quotes_and_shields_no_other
     await upload(server, "bank", "# Bank\n\nThe vault is kept by zqpublicx.", shelf="library")
     await upload(server, "bank", "# Bank\n\nThe vault is kept by zqprivatex.")
     await server.say("Who keeps the vault? Look it up.")
+    await upload(server, "bank", "# Bank\n\nThe vault has a new keeper.", shelf="library")
     await erase(server, "documents/bank")
     assert await places_of(server, "zqprivatex") == set()
     assert "message" in await places_of(server, "zqpublicx")

@@ -14,8 +14,9 @@ from assistant.events import Posted
 from assistant.server.json_shape import check_shape
 from memory.errors import InvalidInput, TooLarge
 from tests.support import eventually, sqlite_only
-from tests.support.model_server import HANG, Stream
+from tests.support.model_server import HANG, Stream, request_tokens
 from tests.support.stored import filler, parrot, rows_of, upload
+from tools.tool import Tool
 
 postgresql_only = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 MAP_REDUCE = {"question": "List the keepers.", "strategy": "map_reduce"}
@@ -178,6 +179,61 @@ async def test_oversized_input_is_refused_and_nothing_is_stored(server, monkeypa
             await socket.send("send", conversation="c", id="m", text="a" * limits.FRAME_BYTES)
             await socket.receive()
     assert (await server.get("/v1/conversations"))["conversations"] == []
+
+
+@sqlite_only
+async def test_endless_headers_are_refused(server):
+    reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+    writer.write(b"GET /healthz HTTP/1.1\r\nX-Padding: " + b"a" * limits.HEADER_BYTES)
+    async with asyncio.timeout(60):
+        assert (await reader.read()).startswith(b"HTTP/1.1 4")
+    writer.close()
+
+
+@sqlite_only
+async def test_one_owners_open_requests_are_bounded_together(server, monkeypatch):
+    monkeypatch.setattr(limits, "OPEN_BODY_BYTES", 1000)
+    gate, text = asyncio.Event(), "word " * 120
+
+    async def slowly():
+        yield text.encode()
+        await gate.wait()
+
+    first = asyncio.create_task(server.http.put("/v1/documents/a.txt", content=slowly()))
+    await eventually(lambda: server.app.state.quotas._bytes)
+    assert code_of(await server.http.put("/v1/documents/b.txt", content=text)) == (429, "rate_limited")
+    assert code_of(await server.http.post("/v1/recall", json={"query": text})) == (429, "rate_limited")
+    await server.post("/v1/recall", "grace", query=text)
+    gate.set()
+    assert (await first).is_success
+    await server.post("/v1/recall", query=text)
+
+
+@sqlite_only
+async def test_long_instructions_and_tool_schemas_count_against_the_budget(start_server, model, tmp_path):
+    async def look_up(context, topic: str): ...
+
+    look_up.__doc__ = "Look something up. " * 200
+    (file := tmp_path / "assistant.toml").write_text(f'instructions = "{"Be brief. " * 400}"')
+    model.script = lambda body: None if body.get("stream") else HANG
+    async with start_server(assistant_file=file, tool_calling=True) as server:
+        server.service.assistant.tools.append(Tool(look_up))
+        await server.import_texts(filler(100))
+        await server.say("What did the notes say about the garden?")
+    [reply] = [body for body in model.requests if body.get("stream")]
+    assert (len(reply["tools"]), model.rejected) == (1, [])
+    assert 3000 < request_tokens(reply) <= 4000
+
+
+@sqlite_only
+async def test_summaries_that_hang_in_every_slot_delay_no_socket(server):
+    server.model.script = lambda body: None if body.get("stream") else HANG
+    slots = server.service.models.cheap.info.concurrency
+    for number in range(slots):
+        await server.import_texts(filler(8, words=400), f"c{number}")
+    await server.model.received(slots)
+    for owner in ("ada", "grace"):
+        assert (await server.say("Hello", "c0", owner=owner))["message"]["status"] == "complete"
 
 
 @sqlite_only

@@ -21,6 +21,13 @@ from tests.support.model_server import Call, Status, in_turn, schema_in
 from tests.support.server import KEY
 from tests.support.stored import filler, furnish, parrot, rows_of
 
+FAILING_TOOL = """
+from tools.tool import ToolContext
+
+async def look_up(context: ToolContext, text: str) -> str:
+    raise ValueError(text)
+"""
+
 
 async def run(*arguments, **variables):
     environment = {f"THREADKEEP_{name.upper()}": str(value) for name, value in variables.items()}
@@ -111,9 +118,7 @@ async def test_no_exception_or_library_gets_text_into_the_log(database, caplog):
 
 @sqlite_only
 async def test_a_day_of_failures_logs_neither_text_nor_keys(start_server, model, tmp_path, caplog):
-    (tools := tmp_path / "tools.py").write_text(
-        'async def look_up(context, text: str) -> str:\n    """Look it up."""\n    raise ValueError(text)\n'
-    )
+    (tools := tmp_path / "tools.py").write_text(FAILING_TOOL)
     replies = in_turn(Call("look_up", {"text": "zqsecretx"}), Status(400, f"zqsecretx {KEY}"))
     model.script = lambda body: "zqsecretx" if schema_in(body) else replies(body)
     caplog.set_level(logging.DEBUG)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import signal
+import time
 
 import psutil
 import pytest
@@ -49,7 +50,7 @@ async def test_sigterm_lets_a_reply_finish_and_leaves_the_queue_to_the_next_star
         second.spawn()
         await asyncio.to_thread(second.process.wait)
         assert "Another server is using" in second.log.read_text()
-    assert KEY not in server.log.read_text() and "token=" not in server.log.read_text()
+    assert not any(word in server.log.read_text() for word in (KEY, "token=", "traceback"))
 
 
 def is_listening(server):
@@ -123,3 +124,27 @@ async def test_a_full_disk_accepts_nothing_and_says_so(server):
         assert [message["text"] for message in await server.messages()] == ["Before", DEFAULT_REPLY]
         await server.service.database.write(limit_pages, 10**6)
         assert (await socket.say(text, id="m"))["message"]["seq"] == 4
+
+
+@sqlite_only
+async def test_a_reply_that_finds_no_room_is_tried_ever_more_seldom_and_then_stored(server):
+    database, gate, pauses = server.service.database, asyncio.Event(), []
+    server.model.script = lambda body: Stream(gate, "words " * 5000)
+
+    async def pause():
+        [claim] = [row for row in (await rows_of(database))["claim"] if row["key"].startswith("reply")]
+        return claim["failures"] > len(pauses) and claim["expires_at"] - time.time()
+
+    async with server.socket() as socket:
+        await socket.send("send", conversation="c", id="m", text="Hi")
+        await socket.until("accepted")
+        await database.write(limit_pages, 1)
+        gate.set()
+        for pages in (1, 10**6):
+            assert (await socket.until("error"))[-1]["code"] == "disk_full"
+            pauses.append(await eventually(pause))
+            await database.write(limit_pages, pages)
+            await database.write(leases.expire_all)
+            await server.service.replies.sweep()
+        await socket.until("done")
+    assert pauses[0] <= leases.LEASE_SECONDS < pauses[1]
