@@ -1,5 +1,6 @@
 """Errors as HTTP responses: `{"error": {"code", "message"}}`, with a fitting status."""
 
+import logging
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
@@ -11,6 +12,8 @@ from assistant import metrics
 from memory import errors
 from memory.errors import InvalidInput, ThreadkeepError
 from memory.text import clean
+
+log = logging.getLogger(__name__)
 
 _STATUSES: dict[type, int] = {
     errors.InvalidInput: 400,
@@ -26,9 +29,16 @@ _STATUSES: dict[type, int] = {
 }
 
 
+def note_error(source: str, code: str, message: str) -> None:
+    """Count an error that a client gets. Those that only the operator can mend are logged too."""
+    metrics.errors.labels(source, code).inc()
+    if code in ("disk_full", errors.StorageError.code):
+        log.error("A request failed. %s", message)
+
+
 def error_response(error: ThreadkeepError, status: int | None = None) -> JSONResponse:
     status = status or next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
-    metrics.errors.labels("http", error.code).inc()
+    note_error("http", error.code, error.message)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if "retry_after" in error.details:
         headers["Retry-After"] = str(error.details["retry_after"])

@@ -9,7 +9,7 @@ import orjson
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 
-from assistant import limits, metrics
+from assistant import limits
 from assistant.events import Event, Failure, HandoffChanged
 from assistant.feed import Feed
 from assistant.keys import Caller
@@ -23,6 +23,7 @@ from assistant.server.auth import (
     service_of,
     valid_owner,
 )
+from assistant.server.errors import note_error
 from assistant.server.frames import Auth, CancelReply, Frame, Send, Subscribe, Unsubscribe, parse_frame
 from assistant.service import Service
 from memory.errors import Forbidden, InvalidInput, RateLimited, ThreadkeepError, TooLarge, Unauthorized
@@ -150,5 +151,5 @@ async def _receive(socket: WebSocket) -> str | None:
 
 async def _send(socket: WebSocket, event: Event) -> None:
     if isinstance(event, Failure):
-        metrics.errors.labels("websocket", event.code).inc()
+        note_error("websocket", event.code, event.message)
     await socket.send_text(orjson.dumps(event).decode())

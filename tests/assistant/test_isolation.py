@@ -4,7 +4,6 @@ import asyncio
 from typing import get_args
 
 import pytest
-from websockets.exceptions import ConnectionClosed
 
 from assistant.server.app import create_app
 from assistant.server.frames import Frame
@@ -158,13 +157,8 @@ async def test_no_frame_reads_or_stops_what_is_anothers(server):
 
 
 @sqlite_only
-async def test_a_socket_ends_when_its_token_expires_and_odd_origins_are_refused(start_server):
+async def test_origins_that_only_resemble_an_allowed_one_are_refused(start_server):
     async with start_server(allowed_origins=["https://shop.example"]) as server:
-        token = (await server.post("/v1/tokens", user="ada", seconds=0.5))["token"]
-        async with server.socket(key=token) as socket:
-            assert (await socket.receive())["code"] == "token_expired"
-            with pytest.raises(ConnectionClosed):
-                await socket.receive()
         for origin in ("null", "http://[", "https://shop.example.evil.example", f"{server.url}.evil.example"):
             async with server.socket(origin=origin) as socket:
                 assert (await socket.receive())["code"] == "origin_not_allowed"

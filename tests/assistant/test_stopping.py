@@ -105,7 +105,7 @@ def limit_pages(session, pages):
 
 
 @sqlite_only
-async def test_a_full_disk_accepts_nothing_and_says_so(server):
+async def test_a_full_disk_accepts_nothing_and_says_so(server, caplog):
     await server.say("Before")
     await server.service.upkeep.finish()
     await server.service.database.write(limit_pages, 1)
@@ -121,6 +121,7 @@ async def test_a_full_disk_accepts_nothing_and_says_so(server):
             await server.http.put("/v1/documents/a.txt", content=text),
         ):
             assert (response.status_code, response.json()["error"]["code"]) == (503, "disk_full")
+        assert "The disk is full" in caplog.text
         assert [message["text"] for message in await server.messages()] == ["Before", DEFAULT_REPLY]
         await server.service.database.write(limit_pages, 10**6)
         assert (await socket.say(text, id="m"))["message"]["seq"] == 4

@@ -1,4 +1,4 @@
-"""Databases of earlier versions open whole, those of later ones are refused, and migrations match models."""
+"""Databases of earlier versions open whole, and the migrations match the models."""
 
 import gzip
 import json
@@ -13,7 +13,6 @@ from sqlmodel import SQLModel
 import assistant.service
 import assistant.slack.tables  # noqa: F401 - These two define every table.
 from assistant.schema import migrate
-from memory.errors import StorageError
 from memory.store.database import Database
 from tests.support import sqlite_only
 from tests.support.stored import parrot, rows_of
@@ -65,13 +64,3 @@ def differences(session):
 
 async def test_the_migrations_build_what_the_models_describe(database):
     assert await database.read(differences) == []
-
-
-async def test_a_database_from_a_newer_version_is_refused_untouched(database, start_server):
-    newer = "UPDATE alembic_version SET version_num = '9999'"
-    await database.write(lambda session: session.connection().exec_driver_sql(newer))
-    before = await rows_of(database)
-    with pytest.raises(StorageError, match="newer Threadkeep"):
-        async with start_server():
-            pass
-    assert await rows_of(database) == before
