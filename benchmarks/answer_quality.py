@@ -22,6 +22,7 @@ from benchmarks.harness import print_table
 from memory.log import NewMessage
 from memory.model import ModelRequest, complete
 from memory.search.encoder import load_encoder
+from memory.store.leases import claim
 from memory.text import quote
 from memory.tokens import count_tokens
 
@@ -49,8 +50,8 @@ def interval(scores):
 class Contexts:
     """Each method gives the messages for one question. All have the same instructions and wording."""
 
-    def __init__(self, service, chat, encoder):
-        self._service, self._chat = service, chat
+    def __init__(self, service, chat, encoder, conversation):
+        self._service, self._conversation = service, conversation
         self._lines = [f"[{each.created_at:%Y-%m-%d}] {each.name}: {each.text}" for each in chat.messages]
         self._costs = [count_tokens(line) + 1 for line in self._lines]
         self._search = Baselines(
@@ -66,7 +67,7 @@ class Contexts:
         return self._prompt([self._lines[place] for place in found], question)
 
     async def threadkeep(self, question):
-        history = await self._service.conversations.supposing(OWNER, self._chat.name, question)
+        history = await self._service.conversations.supposing(OWNER, self._conversation, question)
         *earlier, last = (await self._service.assistant.preview(history)).messages
         return [
             *earlier,
@@ -85,6 +86,16 @@ class Contexts:
         return budget - ModelRequest(self._prompt([], question), "reply").count_tokens()
 
 
+async def remember(service, chat, *, upkeep):
+    drafts = [NewMessage(each.id, each.role, each.text, each.name, each.created_at) for each in chat.messages]
+    stored = await service.log.import_messages(OWNER, chat.name, drafts)
+    if not upkeep:
+        # The job is paused, as it is after a failure.
+        lease = await service.database.write(claim, f"compact:{stored.conversation.pk}")
+        await service.database.write(lease.postpone, 24 * 3600)
+    await service.upkeep.finish()
+
+
 async def main(options):
     chat = collections(options.data, "locomo", options.part)[options.conversation]
     questions = random.Random(options.seed).sample(chat.questions, options.questions)
@@ -95,12 +106,9 @@ async def main(options):
     answers = json.loads(kept.read_text()) if kept.exists() else {}
     async with open_service(settings) as service:
         if "threadkeep" in options.methods:
-            drafts = [
-                NewMessage(each.id, each.role, each.text, each.name, each.created_at) for each in chat.messages
-            ]
-            await service.import_messages(OWNER, chat.name, drafts)
-            await service.upkeep.finish()
-        contexts = Contexts(service, chat, await load_encoder(settings.encoder))
+            await remember(service, chat, upkeep=options.upkeep)
+        asked_in = chat.name if options.upkeep else "new"
+        contexts = Contexts(service, chat, await load_encoder(settings.encoder), asked_in)
         for method in options.methods:
             done = answers.setdefault(method, {})
             for question in (each.text for each in questions if each.text not in done):
@@ -140,5 +148,11 @@ if __name__ == "__main__":
     parser.add_argument("--part", default="held_out", help="held_out is what the ranker was not fitted on")
     parser.add_argument("--conversation", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--no-upkeep",
+        dest="upkeep",
+        action="store_false",
+        help="spare a slow model the summaries, and ask in a new conversation, which relies on recall",
+    )
     parser.add_argument("--methods", nargs="+", default=["recent", "hybrid", "threadkeep"])
     asyncio.run(main(parser.parse_args()))

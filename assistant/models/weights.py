@@ -68,6 +68,8 @@ def load(folder: Path) -> Runner:
     if missing := _missing_files(folder):
         raise ModelError(f"{folder} lacks {', '.join(missing)}.", code="model_not_found")
     weights = sorted(folder.glob("*.safetensors"))
+    # The engine's threads spin while they wait for each other, which is ruinous when cores are shared.
+    os.environ.setdefault("CANDLE_BARRIER_POOL_SPIN_LIMIT", "0")
     try:
         large = sum(file.stat().st_size for file in weights) > QUANTISE_ABOVE_BYTES
         which: Any = Which.Plain(str(folder), from_uqff=_quantised(folder, weights) if large else None)
