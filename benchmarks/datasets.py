@@ -167,6 +167,19 @@ def qmsum(data: Path) -> list[Text]:
     return texts
 
 
+def small_talk(data: Path) -> list[str]:
+    """The distinct user turns of the Schema-Guided Dialogues that only thank or say goodbye."""
+    turns = (turn for dialogue in _read(data / "sgd/dialogues_020.json") for turn in dialogue["turns"])
+    acts = (
+        (turn["utterance"], {action["act"] for frame in turn["frames"] for action in frame["actions"]})
+        for turn in turns
+        if turn["speaker"] == "USER"
+    )
+    return sorted(
+        {text for text, own in acts if own - {"NEGATE"} and own <= {"THANK_YOU", "GOODBYE", "NEGATE"}}
+    )
+
+
 CHATS: dict[str, Callable[[Path], list[Chat]]] = {"locomo": locomo, "beam": beam, "limit": limit_small}
 TEXTS: dict[str, Callable[[Path], list[Text]]] = {
     "covidqa": covidqa,
@@ -206,7 +219,9 @@ def _join(
         text += paragraph.get("heading", "")
         for qa in paragraph["qas"]:
             for answer in qa["answers"] if every_answer else qa["answers"][:1]:
-                if span := _locate(paragraph["context"], str(answer["text"]).strip(), answer["answer_start"]):
+                if qa["question"].strip() and (
+                    span := _locate(paragraph["context"], str(answer["text"]).strip(), answer["answer_start"])
+                ):
                     key = (qa["question"].strip(), 0 if every_answer else number)
                     found[key].append((len(text) + span[0], len(text) + span[1]))
         text += paragraph["context"] + "\n\n"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.datasets import Chat, Question
+from benchmarks.datasets import Chat, Question, small_talk
 from benchmarks.encoding import add_encoder_options, open_encoder
 from benchmarks.evidence import Piece, collections, recall, scored
 from benchmarks.retrieval import Product, temporary_product
@@ -20,12 +20,6 @@ from memory.store.tables import Message, now
 
 _BUDGET = 1000
 _OTHER_SUBJECTS = 50
-# Model-written.
-_SMALL_TALK = """\
-thanks!|Thank you so much|ok|hi|Good morning!|lol|👍|Perfect, that works.|bye for now|Sounds good to me
-how are you?|hey, what's up?|No worries|That makes sense, thanks a lot|Have a nice weekend!|brb
-You're the best|hmm, interesting|Sorry, my bad|Alright then, talk soon|Haha, good one|I appreciate your help
-Wow|Fair enough|Never mind|Let me think|谢谢|好的，明白了|你好|晚安|哈哈哈|辛苦了"""
 
 
 async def in_a_turn(product: Product, chat: Chat, text: str) -> list[Piece]:
@@ -50,7 +44,7 @@ async def measure(product: Product, data: Path, name: str) -> None:
             "questions on another subject": collections(data, "covidqa", "held_out")[-1].questions[
                 :_OTHER_SUBJECTS
             ],
-            "small talk": [Question(text) for text in _SMALL_TALK.replace("\n", "|").split("|")],
+            "small talk": [Question(text) for text in small_talk(data)],
         }
         for group, questions in groups.items():
             for question in questions:

@@ -41,13 +41,17 @@ _NAME_WORDS = 4
 _PLEASANTRIES = frozenset(
     stems_of(
         word_set("""
-            afternoon ah alright amazing appreciate awesome brilliant bye care cheers cool day evening
-            excellent fine go good goodbye got great ha haha hello help helpful hey hi hmm k know later lol
-            lot love lovely makes many morning much nice night no nope not now np oh ok okay perfect please
-            problem really right see sense sorry sounds sure take talk thank thanks thx today tomorrow ty
-            understood up welcome well wonderful works worries wow yay yeah yep yes yup 谢 謝 你 您 好 的 了
-            啊 吧 呀 哦 嗯 哈 啦 多 感 再 见 見 拜 早 上 晚 安 明 白 知 道 收 到 行 对 對 是 没 沒 问 問 题
-            題 太 棒 很 非 常 不 客 气 氣 辛 苦 吗 嗎
+            absolutely afternoon agreed ah alright amazing anything anyway appreciate assistance awesome bad
+            best brb brilliant bunch bye care certainly cheers cool course cya day done else enjoy enough
+            evening everything exactly excellent fair fantastic fine glad go good goodbye got gotcha
+            grateful great guess ha haha hahaha hear hehe hello help helpful hey hi hmm indeed interesting k
+            kind kindly know later let lmao lol lot love lovely makes many mind moment morning much need
+            never nice night no nope not noted nothing now np oh ok okay okey omg one perfect please
+            pleasure problem really right see sense soon sorry sounds super sure sweet take talk thank
+            thanks think thx today tomorrow totally true ty ugh understood up weekend welcome well wonderful
+            works worries wow yay yeah yep yes yo yup
+            谢 謝 你 您 好 的 了 啊 吧 呀 哦 嗯 哈 啦 多 感 再 见 見 拜 早 上 晚 安 明 白 知 道 收 到
+            行 对 對 是 没 沒 问 問 题 題 太 棒 很 非 常 不 客 气 氣 辛 苦 吗 嗎
         """)
     )
 )
@@ -78,7 +82,11 @@ _ASKS_ASSISTANT = regex.compile(
     r"|[你您](?:之前|以前|上次|刚才|剛才)?(?:给我|給我|跟我)?(?:说|說|推荐|推薦|建议|建議|提到|告诉|告訴|写|寫)"
 )
 _PERSONAL = regex.compile(r"\b(?:i|my|me|we|our)\b|我")
-_HOW_ARE_YOU = regex.compile(r"\bhow(?:.s| is) it going|\bare you there")
+_QUESTION = regex.compile(r"\?|\b(?:what|when|where|which|who|why|how)\b")
+_HOW_ARE_YOU = regex.compile(
+    r"(?:how(?:.s| is| are| have) (?:it|you|things|your day)|what(?:.?s| is) up|are you there"
+    r"|你好[吗嗎])[\w ]{0,12}\?*"
+)
 _REFERS_BACK = regex.compile(
     r"^\W*(?:and|but|also|so|then|what about|how about)\b|^why\W*$"
     r"|\b(?:it|its|that|those|these|them|they|their|he|she|his|her|there|one|ones|former|latter|else)\b"
@@ -128,11 +136,7 @@ def require_query(text: str) -> None:
 def is_small_talk(text: str) -> bool:
     """Greetings, thanks and assent, which nothing from the past would help to answer."""
     folded = fold(_ends(text, MAX_QUERY_CHARS))
-    if _ASKS_ASSISTANT.search(folded) or (
-        "?" in folded
-        and not _HOW_ARE_YOU.search(folded)
-        and (_REFERS_BACK.search(folded) or _PERSONAL.search(folded))
-    ):
+    if _ASKS_ASSISTANT.search(folded) or _QUESTION.search(_HOW_ARE_YOU.sub("", folded)):
         return False
     return all(stem in _PLEASANTRIES or not stem.isalnum() for stem in stems_of(words_of(folded)))
 
