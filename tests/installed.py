@@ -22,7 +22,7 @@ async def check(venv, folder):
     assert providers.split() == ["threadkeep"], providers
     async with ModelServer() as model:
         server = ServerProcess(folder / "data", model)
-        server.program, server.folder = [venv / "bin/threadkeep"], folder
+        server.command, server.folder = [venv / "bin/threadkeep", "serve"], folder
         async with server:
             assert (await server.say("Hello"))["message"]["text"] == DEFAULT_REPLY
             upload = await server.http.put(

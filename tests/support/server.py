@@ -119,7 +119,7 @@ async def running_server(data_dir, model, port=0, **settings):
 class ServerProcess(Endpoint):
     """`threadkeep serve`, for tests that kill it or that need two."""
 
-    program = (sys.executable, "-m", "assistant")
+    command = (sys.executable, "-m", "assistant", "serve")
     folder = None
 
     def __init__(self, data_dir, model, **settings):
@@ -141,9 +141,8 @@ class ServerProcess(Endpoint):
 
     async def start(self):
         with self.log.open("a") as log:
-            command = [*self.program, "serve"]
             self.process = subprocess.Popen(
-                command, env=self.environment, cwd=self.folder, stdout=log, stderr=log
+                self.command, env=self.environment, cwd=self.folder, stdout=log, stderr=log
             )
         try:
             await eventually(self._is_ready, seconds=300)
