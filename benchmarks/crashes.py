@@ -47,11 +47,9 @@ class Load:
         is_summary = schema and "summary" in schema["properties"]
         is_map = schema and "findings" in schema["properties"]
         if body.get("stream"):
-            with self._busy("a reply"):
-                await asyncio.sleep(self.rng.uniform(0, 0.03))
             return Stream("Noted, ", "with ", "thanks.", pace=0.01)
         with self._busy("map_reduce" if is_map else "compaction"):
-            await asyncio.sleep(self.rng.uniform(0, 0.1))
+            await asyncio.sleep(self.rng.uniform(0, 0.3))
         if is_map:
             return self._reader.over_http(body)
         return minimal_instance(schema) | {"summary": "They talked. " * 20} if is_summary else "They talked."
@@ -79,16 +77,17 @@ class Load:
             self._unacknowledged[owner] = {
                 "conversation": f"c{self._turns[owner] // _TURNS_A_CONVERSATION}",
                 "id": f"m{next(self._numbers)}",
-                "text": prose(self.rng, self.rng.randint(50, 500), "english"),
+                "text": prose(self.rng, self.rng.randint(100, 800), "english"),
             }
         message = self._unacknowledged[owner]
         async with self.server.socket(owner) as socket:
             await socket.send("send", **message)
             await socket.until("accepted")
             self.accepted[message["id"]] = self._unacknowledged.pop(owner)["text"]
-            while message["id"] not in self.replied:
-                done = (await socket.until("done"))[-1]
-                self.replied[done["reply_to"]] = done["message"]["id"]
+            with self._busy("a reply"):
+                while message["id"] not in self.replied:
+                    done = (await socket.until("done"))[-1]
+                    self.replied[done["reply_to"]] = done["message"]["id"]
 
     async def _upload(self):
         """One file is read at a time, and one is kept ahead of the counting."""
@@ -195,7 +194,7 @@ async def crash(folder, kills, seed, database_url=None):
                 model.requests.clear()
                 running = asyncio.create_task(load.run())
                 # Counted in the server's own steps, so that a busy machine does as much between kills.
-                steps = rng.randint(1, 16)
+                steps = rng.randint(1, 12)
                 await eventually(
                     lambda steps=steps, task=running: len(model.requests) >= steps or task.done(), 300
                 )

@@ -2,11 +2,14 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Typer, echo
 
 from assistant.cli import options
+
+if TYPE_CHECKING:
+    from memory.store.database import Database
 
 key = Typer(help="Make and rotate service keys.", no_args_is_help=True)
 
@@ -43,10 +46,8 @@ def backup(
 ) -> None:
     """Copy the database to a new FILE. The server can stay up."""
     from assistant.backup import back_up
-    from assistant.settings import load_settings
-    from memory.store.database import Database
 
-    with closing(Database(load_settings(data_dir=data_dir, database_url=database_url).database)) as database:
+    with _database(data_dir, database_url) as database:
         back_up(database, file)
     echo(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
 
@@ -58,12 +59,18 @@ def restore(
 ) -> None:
     """Fill a new data folder, or an empty database, from a backup."""
     from assistant.backup import restore
+
+    with _database(data_dir, database_url) as database:
+        restore(database, file)
+    echo(f"Restored {file}. Whatever was erased after it was made is back, and must be erased again.")
+
+
+def _database(data_dir: Path | None, database_url: str | None) -> "closing[Database]":
+    """As it is, without migrating it."""
     from assistant.settings import load_settings
     from memory.store.database import Database
 
-    with closing(Database(load_settings(data_dir=data_dir, database_url=database_url).database)) as database:
-        restore(database, file)
-    echo(f"Restored {file}. Whatever was erased after it was made is back, and must be erased again.")
+    return closing(Database(load_settings(data_dir=data_dir, database_url=database_url).database))
 
 
 @key.command()
