@@ -55,6 +55,7 @@ _PLEASANTRIES = frozenset(
         """)
     )
 )
+_CLOSINGS = frozenset(stems_of(word_set("thanks bye goodbye appreciate")))
 # Words that put the question, and are seldom in its answer.
 _ASKING = frozenset(
     stems_of(
@@ -138,7 +139,10 @@ def is_small_talk(text: str) -> bool:
     folded = fold(_ends(text, MAX_QUERY_CHARS))
     if _ASKS_ASSISTANT.search(folded) or _QUESTION.search(_HOW_ARE_YOU.sub("", folded)):
         return False
-    return all(stem in _PLEASANTRIES or not stem.isalnum() for stem in stems_of(words_of(folded)))
+    stems = stems_of(words_of(folded))
+    others = [stem for stem in stems if stem.isalnum() and stem not in _PLEASANTRIES]
+    # No list has every word that people add to their thanks.
+    return len(others) <= (not _CLOSINGS.isdisjoint(stems) and all(map(str.isalpha, others)))
 
 
 def is_follow_up(text: str) -> bool:

@@ -106,7 +106,7 @@ class Candidates:
         by_term: Floats = np.divide(self._survey.weights[meaning.term], pieces, dtype=np.float32)
         levels = {"level.cosine": mean, "level.tokens": _shares(by_term) @ best}
         signals |= self._token_signals(best, by_term)
-        first_pass: Floats = signals["tokens.match"] + mean / 2
+        first_pass = np.asarray(signals["tokens.match"] + mean / 2, np.float32)
         first_pass[self._survey.named[self._units]] += 0.1
         signals |= self._feedback_signals(sketches["mean"], first_pass) | self._context_signals()
         # Only differences between candidates rank them. The levels are kept for the threshold.
@@ -145,7 +145,7 @@ class Candidates:
             "feedback.typical": signs @ centre / DIMENSIONS,
         }
         for name, near in self._regions.items():
-            signals[f"feedback.{name}"] = np.log(trust @ near + 1e-3) / 10
+            signals[f"feedback.{name}"] = np.asarray(np.log(trust @ near + 1e-3) / 10, np.float32)
         return signals
 
     def _context_signals(self) -> Signals:

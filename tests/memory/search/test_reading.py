@@ -105,9 +105,12 @@ def test_periods(query, expected):
 
 
 def test_small_talk():
-    assert all(map(is_small_talk, ["thanks!", "Hi, how are you?", "ok 👍", "谢谢你！", "", "..."]))
+    assert all(
+        map(is_small_talk, ["thanks!", "Thanks, buddy", "Hi, how are you?", "ok 👍", "谢谢你！", "", "..."])
+    )
     questions = [
         "thanks, and my order?",
+        "thanks, cancel my order",
         "what did you say?",
         "why?",
         "北京",
