@@ -148,7 +148,13 @@ class Service:
 
     def _drop_caches(self, signal: Signal) -> None:
         if isinstance(signal, Erased):
-            for part in (self.key_info, self.recall, self.documents, self.finder):
+            for part in (
+                self.conversations.histories,
+                self.key_info,
+                self.recall,
+                self.documents,
+                self.finder,
+            ):
                 part.drop(signal.owner_pk)
 
 

@@ -69,20 +69,15 @@ class Layout:
         self._take("message", self._question.tokens)
         self._new_facts = self._block("key_info", history.facts.volatile, budget.key_info)
         self._memory = self._memory_messages()
-        entries = [
-            self._entry(row, budget.one_message) for row in history.recent if row.text or row.role == "tool"
-        ]
-        self._turns = [list(turn) for _, turn in groupby(entries, key=lambda entry: entry.row.turn)]
+        self._turns: list[list[_Entry]] = []
         self._sections = ""
         self._sources: list[Json] = []
 
     @property
     def room_for_sections(self) -> int:
-        spare = (
-            self._room
-            - sum(entry.tokens for turn in self._turns for entry in turn)
-            - self._budget.recall_floor
-        )
+        longest = self._budget.one_message
+        recent = sum(min(row.tokens, longest) + MESSAGE_OVERHEAD for row in self._history.recent)
+        spare = self._room - recent - self._budget.recall_floor
         return max(min(max(spare, self._budget.documents), self._room) - _TAG_TOKENS, 0)
 
     def add_sections(self, passages: Sequence[Passage]) -> None:
@@ -90,14 +85,19 @@ class Layout:
 
     def add_recent(self) -> list[Message]:
         """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
-        tokens = [sum(entry.tokens for entry in turn) for turn in self._turns]
+        longest = self._budget.one_message
+        entries = (
+            self._entry(row, longest) for row in self._history.recent if row.text or row.role == "tool"
+        )
+        turns = [list(turn) for _, turn in groupby(entries, key=lambda entry: entry.row.turn)]
+        tokens = [sum(entry.tokens for entry in turn) for turn in turns]
         # Only the last turn, which the question may refer to, goes ahead of recall's floor.
         allowance = max(self._room - self._budget.recall_floor, min(self._room, sum(tokens[-1:])))
         first = len(tokens)
         while first and tokens[first - 1] <= allowance:
             first -= 1
             allowance -= tokens[first]
-        self._turns = self._turns[first:]
+        self._turns = turns[first:]
         self._take("recent", sum(tokens[first:]))
         return [entry.row for turn in self._turns for entry in turn]
 

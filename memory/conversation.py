@@ -8,7 +8,7 @@ from sqlmodel import Session, col, select
 from memory.budget import Budget
 from memory.compaction import Compactor
 from memory.context import Context, Layout
-from memory.history import History, read_history
+from memory.history import History, HistoryReader
 from memory.key_info.cache import KeyInfoCache
 from memory.log import AWAITS_REPLY, MessageLog, NewMessage, find_conversation
 from memory.model import Model
@@ -45,9 +45,9 @@ class ConversationManager:
     ) -> None:
         self._database = database
         self._log = log
-        self._key_info = key_info
         self._recall = recall
         self.budget = Budget(context_tokens)
+        self.histories = HistoryReader(key_info, self.budget)
         self.compactor = Compactor(database, key_info, summariser, self.budget, idle_seconds)
 
     def anticipate(self, owner: str, text: str) -> None:
@@ -59,7 +59,7 @@ class ConversationManager:
 
         def read(session: Session) -> History | None:
             found = session.exec(_NEXT_QUESTION, params={"conversation_pk": conversation_pk}).first()
-            return read_history(session, *found, self._key_info, self.budget) if found else None
+            return self.histories.read(session, *found) if found else None
 
         return await self._database.read(read)
 
@@ -83,7 +83,7 @@ class ConversationManager:
                 tokens=draft.tokens,
                 created_at=now(),
             )
-            return read_history(session, owner_row, row, question, self._key_info, self.budget)
+            return self.histories.read(session, owner_row, row, question)
 
         return await self._database.read(read)
 

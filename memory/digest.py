@@ -11,6 +11,7 @@ from pydantic_core import from_json
 
 from memory.errors import BadModelReply, ContextOverflow
 from memory.key_info.claims import Claim, Extracted, is_small_talk, supported
+from memory.key_info.listing import list_claims
 from memory.key_info.transcript import Line, lines_of, render
 from memory.model import Model, ModelRequest, complete
 from memory.packing import batches, fill
@@ -70,6 +71,9 @@ async def _read(model: Model, lines: Sequence[Line], keys: Sequence[str], max_to
     tokens = count_tokens(plain)
     if tokens <= max_tokens and all(is_small_talk(line.words) for line in lines if line.is_source):
         return Digest(plain, [])
+    if model.info.is_small:
+        summary = await summarise(model, plain, max_tokens, upkeep=True)
+        return Digest(summary, await asyncio.to_thread(supported, await list_claims(model, lines), lines))
     reply = await complete(model, _request(model, lines, keys, max_tokens))
     summary, claims = _parse(model, reply.text, cut_off=reply.cut_off)
     if tokens <= max_tokens:

@@ -1,9 +1,10 @@
 """Reading what one turn may see: only what came before its question."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 
+from cachetools import LRUCache
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
@@ -12,9 +13,11 @@ from memory.key_info.cache import KeyInfoCache, PromptFacts
 from memory.model import MESSAGE_OVERHEAD
 from memory.store.tables import Conversation, Message, Owner, Summary
 
-_PAGE = 128
+_CACHE_BYTES = 64 * 2**20
+_ROW_BYTES = 3000
+
 _NEWEST_FIRST = (
-    select(Message)
+    select(Message.pk, Message.turn, Message.tokens)
     .where(
         Message.conversation_pk == bindparam("conversation_pk"),
         Message.turn > bindparam("after"),
@@ -22,9 +25,9 @@ _NEWEST_FIRST = (
         Message.role != "system",
     )
     .order_by(col(Message.turn).desc(), col(Message.seq).desc())
-    .limit(_PAGE)
-    .offset(bindparam("skip"))
+    .limit(bindparam("most"))
 )
+_WITH_KEYS = select(Message).where(col(Message.pk).in_(bindparam("pks", expanding=True)))
 _ROOTS = (
     select(Summary)
     .where(
@@ -50,51 +53,64 @@ class History:
     """The tool calls made so far for this question."""
 
 
-def read_history(
-    session: Session,
-    owner: Owner,
-    conversation: Conversation,
-    question: Message,
-    key_info: KeyInfoCache,
-    budget: Budget,
-) -> History:
-    # A failed message can be sent again long after its turn was compacted.
-    compacted = min(conversation.compacted_through, question.turn - 1)
-    rows: list[Message] = []
-    tokens = 0
-    for row in _newest_first(session, conversation.pk, compacted, question.turn):
-        if row.turn < question.turn:
-            if tokens > budget.total and row.turn < rows[-1].turn:
-                break
-            tokens += min(row.tokens, budget.one_message) + MESSAGE_OVERHEAD
-        rows.append(row)
-    rows.reverse()
-    return History(
-        owner,
-        conversation,
-        question,
-        summary_roots(session, conversation.pk, compacted) if compacted else [],
-        key_info.for_prompt(
+class HistoryReader:
+    """It keeps each conversation's finished turns, whose text only an erasure can change."""
+
+    def __init__(self, key_info: KeyInfoCache, budget: Budget) -> None:
+        self._key_info = key_info
+        self._budget = budget
+        self._kept = LRUCache[tuple[int, int, int], dict[int, Message]](_CACHE_BYTES, _weigh)
+        self._lock = threading.Lock()
+
+    def read(self, session: Session, owner: Owner, conversation: Conversation, question: Message) -> History:
+        # A failed message can be sent again long after its turn was compacted.
+        compacted = min(conversation.compacted_through, question.turn - 1)
+        key = (owner.pk, owner.erasures, conversation.pk)
+        with self._lock:
+            kept = self._kept.get(key, {})
+        pks = self._window(session, question, compacted)
+        missing = [pk for pk in pks if pk not in kept]
+        loaded = {row.pk: row for row in session.exec(_WITH_KEYS, params={"pks": missing})} if missing else {}
+        rows = [kept.get(pk) or loaded[pk] for pk in pks]
+        recent = [row for row in rows if row.turn < question.turn]
+        with self._lock:
+            self._kept[key] = {row.pk: row for row in recent if row.status != "pending"}
+        facts = self._key_info.for_prompt(
             session,
             owner.pk,
             question.visible_text,
             conversation.facts_through,
-            budget.key_info,
-            asking=question,
-        ),
-        [row for row in rows if row.turn < question.turn],
-        [row for row in rows if row.turn == question.turn and row.role == "tool"],
-    )
+            self._budget.key_info,
+            question,
+        )
+        summaries = summary_roots(session, conversation.pk, compacted) if compacted else []
+        calls = [row for row in rows[len(recent) :] if row.role == "tool"]
+        return History(owner, conversation, question, summaries, facts, recent, calls)
 
+    def drop(self, owner_pk: int) -> None:
+        with self._lock:
+            for key in [key for key in self._kept if key[0] == owner_pk]:
+                del self._kept[key]
 
-def _newest_first(session: Session, conversation_pk: int, after: int, through: int) -> Iterator[Message]:
-    span = {"conversation_pk": conversation_pk, "after": after, "through": through}
-    for skip in count(0, _PAGE):
-        page = session.exec(_NEWEST_FIRST, params=span | {"skip": skip}).all()
-        yield from page
-        if len(page) < _PAGE:
-            return
+    def _window(self, session: Session, question: Message, after: int) -> list[int]:
+        """The keys of the newest whole turns, oldest first, however far compaction lags."""
+        budget, longest = self._budget.total, self._budget.one_message
+        span = {"conversation_pk": question.conversation_pk, "after": after, "through": question.turn}
+        pks, tokens, last_turn = [], 0, question.turn
+        for pk, turn, size in session.connection().execute(_NEWEST_FIRST, span | {"most": budget // 4}).all():
+            if turn < last_turn and tokens > budget:
+                break
+            if turn < question.turn:
+                tokens += min(size, longest) + MESSAGE_OVERHEAD
+            if pk != question.pk:
+                pks.append(pk)
+            last_turn = turn
+        return pks[::-1]
 
 
 def summary_roots(session: Session, conversation_pk: int, through: int) -> Sequence[Summary]:
     return session.exec(_ROOTS, params={"conversation_pk": conversation_pk, "through": through}).all()
+
+
+def _weigh(rows: dict[int, Message]) -> int:
+    return min(_ROW_BYTES + sum(_ROW_BYTES + 2 * len(row.text) for row in rows.values()), _CACHE_BYTES)

@@ -89,6 +89,8 @@ class ModelInfo:
     """The most tokens that one request may hold."""
     reply_tokens: int
     calls_tools: bool = False
+    is_small: bool = False
+    """It needs one task at a time, and an example."""
     concurrency: int = 8
     """How many background requests are worth running at once."""
     input_price: float = 0.0

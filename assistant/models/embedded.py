@@ -132,7 +132,7 @@ async def open_embedded(name: str, settings: ModelSettings) -> AsyncIterator[Emb
     budget = min(chosen if name == settings.model else min(chosen, BUDGET), window - reply_tokens)
     threads = ThreadPoolExecutor(REPLIES_AT_ONCE + 1, "embedded-model")
     try:
-        info = ModelInfo(name, budget, reply_tokens, concurrency=1)
+        info = ModelInfo(name, budget, reply_tokens, is_small=True, concurrency=1)
         yield EmbeddedBackend(info, Engine(runner, threads), control_tokens)
     finally:
         await asyncio.to_thread(threads.shutdown, cancel_futures=True)
