@@ -125,7 +125,7 @@ async def open_peer(stack, name, python):
         python, *arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     )
     stack.push_async_callback(peer.wait)
-    stack.callback(peer.kill)
+    stack.callback(peer.stdin.close)
     await peer.stdout.readline()
 
     async def say(text):

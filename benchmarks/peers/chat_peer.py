@@ -40,7 +40,7 @@ def load_encoder():
     return embed
 
 
-def mem0(url, folder, budget):
+async def mem0(url, folder, budget):
     """Search, reply, then add the exchange. Local Qdrant is its default store."""
     os.environ["MEM0_DIR"] = folder
     from langchain.embeddings.base import Embeddings
@@ -80,11 +80,12 @@ def mem0(url, folder, budget):
     return turn
 
 
-def llamaindex(url, folder, budget):
+async def llamaindex(url, folder, budget):
     """Memory on SQLite, with a fact block and a vector block on local Qdrant."""
     from llama_index.core.embeddings import BaseEmbedding
     from llama_index.core.llms import ChatMessage
     from llama_index.core.memory import FactExtractionMemoryBlock, Memory, VectorMemoryBlock
+    from llama_index.core.schema import TextNode
     from llama_index.llms.openai_like import OpenAILike
     from llama_index.vector_stores.qdrant import QdrantVectorStore
     from qdrant_client import AsyncQdrantClient
@@ -114,6 +115,9 @@ def llamaindex(url, folder, budget):
         ],
     )
 
+    # The block fails on a collection that does not exist yet.
+    await vectors.async_add([TextNode(text="start", embedding=embed("start"))])
+
     async def turn(text):
         await memory.aput(ChatMessage(role="user", content=text))
         chunks = await model.astream_chat(
@@ -125,7 +129,7 @@ def llamaindex(url, folder, budget):
     return turn
 
 
-def langchain(url, folder, budget):
+async def langchain(url, folder, budget):
     """An agent with the summarisation middleware. It recalls nothing, and keeps its state in memory."""
     from langchain.agents import create_agent
     from langchain.agents.middleware import SummarizationMiddleware
@@ -151,7 +155,9 @@ def langchain(url, folder, budget):
 
 
 async def main(name, url, folder, budget):
-    turn = {"mem0": mem0, "llamaindex": llamaindex, "langchain": langchain}[name](url, folder, int(budget))
+    turn = await {"mem0": mem0, "llamaindex": llamaindex, "langchain": langchain}[name](
+        url, folder, int(budget)
+    )
     print(time.monotonic(), flush=True)
     for line in sys.stdin:
         received = time.monotonic()
