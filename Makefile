@@ -7,7 +7,7 @@ run: install
 	$(BIN)/threadkeep serve $(ARGS)
 
 test: install
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 check: install
 	$(BIN)/ruff check .

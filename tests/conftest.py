@@ -1,5 +1,6 @@
 """Fixtures for every test. Each test has its own data, and none can reach a live model."""
 
+import gc
 import os
 from functools import partial
 
@@ -9,6 +10,10 @@ from assistant.schema import migrate
 from memory.store.database import Database
 from tests.support.model_server import ModelServer
 from tests.support.postgres import Cluster
+
+# A test module may import litellm before the product has told it not to download its price table.
+os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
+gc.set_threshold(50_000)  # Scanning litellm's objects over and over would slow every test.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -155,9 +155,8 @@ async def langchain(url, folder, budget):
 
 
 async def main(name, url, folder, budget):
-    turn = await {"mem0": mem0, "llamaindex": llamaindex, "langchain": langchain}[name](
-        url, folder, int(budget)
-    )
+    peers = {"mem0": mem0, "llamaindex": llamaindex, "langchain": langchain}
+    turn = await peers[name](url, folder, int(budget))
     print(time.monotonic(), flush=True)
     for line in sys.stdin:
         received = time.monotonic()

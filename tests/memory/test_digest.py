@@ -148,3 +148,11 @@ async def test_overhead_leaves_room_for_merges_under_one_and_a_half_times_the_te
     await digest(model, messages, [f"known key {n}" for n in range(40)], budget.one_summary)
     [request] = model.requests
     assert request.count_tokens() <= 1.4 * 35 * len(messages)
+
+
+async def test_a_small_model_gets_one_task_at_a_time_and_only_the_users_lines():
+    listed = "city: Oslo\ncity: Oslo\nhotel: Grand Hotel\nno value\nguests: 2"
+    model = FakeModel(lambda request: "They talked." if len(request.messages) == 2 else listed, is_small=True)
+    read = await digest(model, chat("We are 2, off to Oslo.", "Try the Grand Hotel. " + CHATTER * 9), [], 50)
+    assert (read.summary, [fact.finding.key for fact in read.facts]) == ("They talked.", ["guests", "city"])
+    assert "Grand Hotel" not in str(model.requests[1].messages)
