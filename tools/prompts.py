@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from memory.model import Model, ModelRequest, Purpose
 from memory.packing import fill
 from memory.structured import task_request
+from memory.summary_tree import reminded
 from memory.text import quote
 from memory.tokens import count_tokens
 
@@ -40,7 +41,7 @@ class Prompt:
 
 def text_room(model: Model, instructions: str, other_data: str, shape: type[BaseModel] | None) -> int:
     empty = task_request(instructions, other_data, "map", shape=shape)
-    return model.info.budget - empty.count_tokens() - _SLACK_TOKENS
+    return model.info.budget - reminded(model, empty).count_tokens() - _SLACK_TOKENS
 
 
 def line_tokens(line: str) -> int:

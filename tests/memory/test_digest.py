@@ -155,4 +155,5 @@ async def test_a_small_model_gets_one_task_at_a_time_and_only_the_users_lines():
     model = FakeModel(lambda request: "They talked." if len(request.messages) == 2 else listed, is_small=True)
     read = await digest(model, chat("We are 2, off to Oslo.", "Try the Grand Hotel. " + CHATTER * 9), [], 50)
     assert (read.summary, [fact.finding.key for fact in read.facts]) == ("They talked.", ["guests", "city"])
+    assert model.requests[0].messages[1]["content"].endswith("all of its topics.")
     assert "Grand Hotel" not in str(model.requests[1].messages)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from memory.model import Json, complete
-from memory.summary_tree import Node, accept_summary, fold
+from memory.summary_tree import Node, accept_summary, fold, reminded
 from memory.tokens import count_tokens
 from tools.estimates import Estimate
 from tools.excerpts import Excerpt
@@ -23,7 +23,8 @@ async def shorten(run: Run, prompt: Prompt, text: str, source: Excerpt | None) -
     request = prompt.request(text)
 
     async def ask() -> Json:
-        return {"text": accept_summary((await complete(run.cheap, request)).text, text, limit)}
+        asked = request if prompt.question else reminded(run.cheap, request)
+        return {"text": accept_summary((await complete(run.cheap, asked)).text, text, limit)}
 
     return str((await run.step(request, source, ask))["text"])
 
