@@ -5,6 +5,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
 from io import StringIO
+from itertools import pairwise
 
 from memory.text import Span
 
@@ -74,7 +75,11 @@ def phrase_pattern(phrase: str, *, exact_punctuation: bool = False) -> re.Patter
     before = rf"(?<!{_LETTER})(?!(?<=\d[.,])\d)" if re.match(_LETTER, words[0]) else ""
     after = rf"(?!{_LETTER}|(?<=\d)[.,]\d)" if re.match(_LETTER, words[-1]) else ""
     between = r"\s*+" if exact_punctuation else r"[\W_]*+"
-    return re.compile(before + between.join(map(re.escape, words)) + after, re.IGNORECASE)
+    body = re.escape(words[0])
+    for left, right in pairwise(words):
+        apart = exact_punctuation and re.match(_LETTER, left) and re.match(_LETTER, right)
+        body += (r"\s++" if apart else between) + re.escape(right)
+    return re.compile(before + body + after, re.IGNORECASE)
 
 
 def _key(word: str) -> str:

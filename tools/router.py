@@ -244,7 +244,9 @@ def _counted_phrase(question: str) -> str | None:
         if quoted := _QUOTED.search(match[1]):
             return quoted[1] or quoted[2]
         phrase, called_a_word = _CALLED_A_WORD.subn("", match[1].strip())
-        about_text = SPEAKS_OF_TEXT.search(question) or _IN_TEXT.search(question) or "occur" in question
+        # A word "does" occur. Backups "do", and how often is for the document to say.
+        occurs = "occur" in question and " do " not in question
+        about_text = SPEAKS_OF_TEXT.search(question) or _IN_TEXT.search(question) or occurs
         is_name = len(phrase.split()) <= 3 and not re.match(r"(?i)(?:an?|the|any|some\w*) ", phrase)
         if called_a_word or (about_text and is_name):
             return phrase

@@ -25,6 +25,10 @@ _POINTS_AT_SEVERAL = re.compile(
 )
 _ONLY_TWO = re.compile(r"\b(?:both|two)\b|两", re.IGNORECASE)
 _KINDS = "section|chapter|article|part|appendix|annex|clause"
+_CITES = re.compile(
+    r"(?i)\b(?:refer(?:s|ring|ences?)? to|cit(?:es?|ing)|mention(?:s|ing)?|references?) $"
+    r"|(?:引用|提到|提及)了?$"
+)
 _NUMBERED = re.compile(
     rf"(?:\b(?:{_KINDS}|pages?) |§ ?)\w+(?:[.-]\d+)*|第 ?[\w.]{{1,12}}? ?[章节条编页]", re.IGNORECASE
 )
@@ -70,7 +74,9 @@ def may_name_a_section(text: str) -> bool:
 
 def named_section(text: str, document: Document) -> tuple[Excerpt, re.Match[str]] | None:
     """The one section that `text` names, by its number or its title, and the words that name it."""
-    if (match := _NUMBERED.search(text)) and (spans := referenced_spans(document.content, text)):
+    if (match := _NUMBERED.search(text)) and _CITES.search(text[: match.start()]):
+        return None  # What refers to a section is found outside it.
+    if match and (spans := referenced_spans(document.content, text)):
         return (Excerpt(document, *spans[0]), match) if len(set(spans)) == 1 else None
     if not _MAY_NAME_A_TITLE.search(text):
         return None

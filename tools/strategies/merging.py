@@ -16,6 +16,7 @@ _COUNTS_RECORDS = re.compile(
     r"\b(?:how many|number of|count|list|which)(?: the| all| of| every)* (?:support |customer )?"
     r"(?:tickets?|entries|rows?|records?|messages?|queries|reviews?|comments?|e-?mails?)\b|[条个张]工单"
 )
+_SENTENCE_END = re.compile(r"[\n.!?。！？]")
 _CONTEXT_CHARS = 300
 
 
@@ -66,12 +67,17 @@ class _Identities:
         nearby = fold(before + excerpt.at(excerpt.start, excerpt.end + _CONTEXT_CHARS).text)
         name = fold(finding.name)
         if id := self._id_in(name, nearby):
-            return id
+            return _scoped(id, excerpt)
         # With no name to go by, the whole line decides: equal words under two ids are two items.
-        line = tuple(words_of(fold(before.rpartition("\n")[2] + excerpt.text)))
+        lead = fold(before.rpartition("\n")[2])
+        rest = _SENTENCE_END.split(excerpt.at(excerpt.end - 1, excerpt.end + _CONTEXT_CHARS).text)[0][1:]
+        line = tuple(words_of(lead + fold(excerpt.text + rest)))
         if self._counts_records:
             # Two tickets about one thing get one name, and are still two tickets.
-            return self._id_in(fold(excerpt.text), nearby) or line
+            # A code that opens the record is its id; one further on may be an error that records share.
+            opening = _CODE.fullmatch(lead.strip("-*|[]:, "))
+            id = (opening[1] or opening[2]) if opening else self._id_in(fold(excerpt.text), nearby)
+            return _scoped(id, excerpt) if id else line
         return self._telling_words(name, nearby) or line
 
     def _id_in(self, words: str, nearby: str) -> str | None:
@@ -93,6 +99,11 @@ class _Identities:
         telling = frozenset(_stems(name)) - self._asked - invented
         words = words_of(nearby)
         return None if telling.isdisjoint([*words, *stems_of(words)]) else telling
+
+
+def _scoped(id: str, excerpt: Excerpt) -> Hashable:
+    """Plain numbering starts again in each document."""
+    return (excerpt.document.pk, id) if id.isdigit() else id
 
 
 def _stems(folded: str) -> list[str]:
