@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import DBAPIError
 
 from memory.errors import StorageError
-from memory.store.database import Database
+from memory.store.database import Database, cause_of
 
 _INSTALLED = Path(__file__).parent / "migrations"
 _IN_CHECKOUT = Path(__file__).parent.parent / "alembic"
@@ -54,7 +54,7 @@ def _connected(database: Database, engine: Engine) -> Iterator[Connection]:
         with engine.connect() as connection:
             yield connection
     except DBAPIError as error:
-        cause = str(error.orig).strip().partition("\n")[0]
+        cause = cause_of(error)
         raise StorageError(f"Cannot open the database at {address_of(database)}: {cause}") from None
     finally:
         engine.dispose()

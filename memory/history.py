@@ -11,6 +11,7 @@ from sqlmodel import Session, col, select
 from memory.budget import Budget
 from memory.key_info.cache import KeyInfoCache, PromptFacts
 from memory.model import MESSAGE_OVERHEAD
+from memory.search.messages import load_messages
 from memory.store.tables import Conversation, Message, Owner, Summary
 
 _CACHE_BYTES = 64 * 2**20
@@ -27,7 +28,6 @@ _NEWEST_FIRST = (
     .order_by(col(Message.turn).desc(), col(Message.seq).desc())
     .limit(bindparam("most"))
 )
-_WITH_KEYS = select(Message).where(col(Message.pk).in_(bindparam("pks", expanding=True)))
 _ROOTS = (
     select(Summary)
     .where(
@@ -70,7 +70,7 @@ class HistoryReader:
             kept = self._kept.get(key, {})
         pks = self._window(session, question, compacted)
         missing = [pk for pk in pks if pk not in kept]
-        loaded = {row.pk: row for row in session.exec(_WITH_KEYS, params={"pks": missing})} if missing else {}
+        loaded = {row.pk: row for row in load_messages(session, missing)} if missing else {}
         rows = [kept.get(pk) or loaded[pk] for pk in pks]
         recent = [row for row in rows if row.turn < question.turn]
         with self._lock:

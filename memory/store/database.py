@@ -109,8 +109,13 @@ def _transact(engine: Engine, work: Callable[[Session], T], *, may_retry: bool =
         raise _storage_error(error) from None
 
 
+def cause_of(error: DBAPIError) -> str:
+    """The driver's first line. Later ones can quote a row."""
+    return str(error.orig).strip().partition("\n")[0]
+
+
 def _storage_error(error: DBAPIError) -> StorageError:
-    cause = str(error.orig).strip().partition("\n")[0]
+    cause = cause_of(error)
     if "is full" in cause or "No space left" in cause:
         return StorageError("The disk is full, so nothing was stored.", code="disk_full")
     return StorageError(f"The database is not available: {cause}")
