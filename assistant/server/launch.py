@@ -71,6 +71,8 @@ def _run_node(settings: Settings, listener: socket.socket, *, announce: bool) ->
 
     def on_ready() -> None:
         gc.freeze()  # What start-up loaded stays for good, and scanning it would stall every stream.
+        if settings.workers > 1:
+            log.info("The worker %d is ready.", os.getpid())
         if announce:
             _announce(settings, listener.getsockname()[1])
 

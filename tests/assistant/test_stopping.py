@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
 import time
+from socket import socket as plain_socket
 
-import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 
@@ -54,13 +55,17 @@ async def test_sigterm_lets_a_reply_finish_and_leaves_the_queue_to_the_next_star
 
 
 def is_listening(server):
-    return any(each.status == "LISTEN" for each in psutil.Process(server.process.pid).net_connections())
+    with plain_socket() as probe:
+        return probe.connect_ex(("127.0.0.1", server.port)) == 0
 
 
 async def test_workers_share_a_port_and_metrics_and_one_that_is_killed_is_replaced(tmp_path, model, postgres):
-    def workers():
-        children = psutil.Process(server.process.pid).children()
-        return [child for child in children if "spawn_main" in str(child.cmdline())]
+    async def workers(count):
+        def ready():
+            return [int(pid) for pid in re.findall(r"The worker (\d+) is ready", server.log.read_text())]
+
+        await eventually(lambda: len(ready()) == count, seconds=300)
+        return ready()
 
     async def replies_counted():
         metrics = await server.http.get("/v1/metrics", headers={"Connection": "close"})
@@ -68,23 +73,23 @@ async def test_workers_share_a_port_and_metrics_and_one_that_is_killed_is_replac
 
     settings = {"database_url": postgres.create_database(), "workers": 2}
     async with ServerProcess(tmp_path / "data", model, **settings) as server:
-        first, second = workers()
+        first, second = await workers(2)
         # While one is stopped, the other has to answer.
         for stopped in (first, second):
-            stopped.suspend()
+            os.kill(stopped, signal.SIGSTOP)
             try:
-                await server.say("Hello", f"without {stopped.pid}", owner=f"user {stopped.pid}")
+                await server.say("Hello", f"without {stopped}", owner=f"user {stopped}")
             finally:
-                stopped.resume()
+                os.kill(stopped, signal.SIGCONT)
         assert await replies_counted() == "2.0"
-        first.kill()
-        await eventually(lambda: not first.is_running())
-        await eventually(lambda: len(workers()) == 2)
+        os.kill(first, signal.SIGKILL)
+        started = await workers(3)
         assert await replies_counted() == "2.0"
-        last = workers()
         server.process.terminate()
         assert await asyncio.to_thread(server.process.wait) == 0
-    assert not any(worker.is_running() for worker in last)
+    for worker in started:
+        with pytest.raises(ProcessLookupError):
+            os.kill(worker, 0)
     [entry] = [json.loads(line) for line in server.log.read_text().splitlines() if "killed" in line]
     assert entry["level"] == "error"
 

@@ -2,12 +2,19 @@
 
 import asyncio
 import inspect
+import itertools
 import os
 import socket
+from contextlib import suppress
 
 import pytest
 
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+
+# A port that the system picked could go to another test's server before ours binds it. These lie below
+# the system's range, and each of the parallel test processes has its own.
+_FIRST_PORT = 20_000 + 200 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw-1").removeprefix("gw"))
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 200))
 
 
 def require(found, what):
@@ -18,9 +25,10 @@ def require(found, what):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := next(_PORTS)))
+            return port
 
 
 async def eventually(check, seconds=60):
