@@ -1,4 +1,4 @@
-"""Language models: any provider through litellm, and one that runs in this process."""
+"""Language models: any provider through litellm, and one that runs on this machine."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from assistant.models.backend import Backend
-from assistant.models.libraries import load_litellm, load_mistralrs
+from assistant.models.libraries import load_litellm
 from assistant.models.reliable import ReliableModel
 from assistant.models.settings import EMBEDDED, ModelSettings
 from memory.model import Model
@@ -41,7 +41,6 @@ async def open_models(settings: ModelSettings) -> AsyncIterator[Models]:
 async def _open_backend(name: str, settings: ModelSettings, stack: AsyncExitStack) -> Backend:
     # litellm alone takes seconds and hundreds of megabytes, so only the kind in use is imported.
     if name.startswith(EMBEDDED):
-        load_mistralrs()
         from assistant.models.embedded import open_embedded
 
         return await stack.enter_async_context(open_embedded(name, settings))

@@ -1,17 +1,18 @@
-"""The model that runs in this process. It is slow, so people's replies go ahead of background work."""
+"""The model that runs on this machine. It is slow, so people's replies go ahead of background work."""
 
 import asyncio
 import json
 import logging
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, asynccontextmanager
+from importlib.util import find_spec
 
 from assistant.models import weights
 from assistant.models.backend import Prices, check_sampling, is_watched, unsupported
 from assistant.models.engine import Engine
 from assistant.models.settings import DEFAULT_MODEL, EMBEDDED, ModelSettings
+from memory.errors import ModelError
 from memory.model import ChatMessage, Json, ModelInfo, ModelRequest
 from memory.tokens import count_tokens, split_spans
 
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 BUDGET = 2048
 REPLY_TOKENS = 384
 REPLIES_AT_ONCE = 4
-SLICE_TOKENS = 128
+SLICE_TOKENS = 256
 """How much of a background prompt is read at a time, and so how much a reply may have to wait for."""
 MAX_PREEMPTIONS = 3
 """After this many, a background request runs on beside replies, or a busy chat would starve it."""
@@ -117,22 +118,23 @@ def _growing_starts(messages: list[ChatMessage]) -> Iterator[list[ChatMessage]]:
 
 @asynccontextmanager
 async def open_embedded(name: str, settings: ModelSettings) -> AsyncIterator[EmbeddedBackend]:
+    if not find_spec("mistralrs"):
+        raise ModelError("The embedded model does not run on this platform. Choose a --model.")
     if name == settings.model == DEFAULT_MODEL:
         logger.info(
             "Replies come from a small model on this machine. For a stronger one, pass --model with a "
             "litellm name, such as openai/gpt-4o or ollama/llama3.1."
         )
     folder = await asyncio.to_thread(weights.fetch, name.removeprefix(EMBEDDED))
-    runner = await asyncio.to_thread(weights.load, folder)
-    control_tokens = await asyncio.to_thread(weights.control_tokens, folder)
-    window = runner.max_sequence_length() or 2 * BUDGET
-    reply_tokens = min(settings.reply_tokens or REPLY_TOKENS, window // 4)
-    # A budget chosen for a hosted model would take this one minutes to read.
-    chosen = settings.context_tokens or BUDGET
-    budget = min(chosen if name == settings.model else min(chosen, BUDGET), window - reply_tokens)
-    threads = ThreadPoolExecutor(REPLIES_AT_ONCE + 1, "embedded-model")
+    engine = Engine(folder)
     try:
+        window = await engine.start() or 2 * BUDGET
+        control_tokens = await asyncio.to_thread(weights.control_tokens, folder)
+        reply_tokens = min(settings.reply_tokens or REPLY_TOKENS, window // 4)
+        # A budget chosen for a hosted model would take this one minutes to read.
+        chosen = settings.context_tokens or BUDGET
+        budget = min(chosen if name == settings.model else min(chosen, BUDGET), window - reply_tokens)
         info = ModelInfo(name, budget, reply_tokens, is_small=True, concurrency=1)
-        yield EmbeddedBackend(info, Engine(runner, threads), control_tokens)
+        yield EmbeddedBackend(info, engine, control_tokens)
     finally:
-        await asyncio.to_thread(threads.shutdown, cancel_futures=True)
+        await engine.stop()

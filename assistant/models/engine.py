@@ -1,69 +1,154 @@
-"""The mistral.rs engine behind an async face that speaks in OpenAI-style chunks."""
+"""The mistral.rs engine, in a process of its own, behind an async face that speaks in OpenAI-style chunks.
+
+On a CPU the engine keeps its reading of every prompt and never frees one, so its process is replaced
+whenever it has kept enough.
+"""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator, Sequence
-from concurrent.futures import Executor
-from typing import Any
+import itertools
+import logging
+import math
+import os
+import sys
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
 
-from mistralrs import ChatCompletionRequest, Runner
+import orjson
 
 from assistant.models import faults
-from memory.model import ChatMessage, Json
+from memory.errors import ModelError
+from memory.model import ChatMessage, Json, ModelRequest
 
-_USAGE = ("prompt_tokens", "completion_tokens")
+logger = logging.getLogger(__name__)
+
+MAX_KEPT_TOKENS = 20_480
+"""4 GB with the default model."""
+
+_BLOCK_TOKENS = 512
+_ENVIRONMENT = {
+    # Its log can quote prompts.
+    "RUST_LOG": "off",
+    # Its threads spin while they wait for each other, which is ruinous when cores are shared.
+    "CANDLE_BARRIER_POOL_SPIN_LIMIT": "0",
+}
 
 
 class Engine:
-    def __init__(self, runner: Runner, threads: Executor) -> None:
-        self._runner = runner
-        self._threads = threads
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._worker: _Worker | None = None
+        self._replacing = asyncio.Lock()
+
+    async def start(self) -> int | None:
+        """Load the model, and return the size of its window if it names one."""
+        return (await self._ready_worker()).window
+
+    async def stop(self) -> None:
+        if self._worker:
+            await self._worker.stop()
 
     async def generate(self, messages: Sequence[ChatMessage], **options: Any) -> AsyncGenerator[Json, None]:
         """Closing this stops the engine at its next token. Reading a prompt cannot be interrupted."""
-        chunks = self._generate(list(messages), _StopSequences(options.pop("stop", None)), options)
-        loop = asyncio.get_running_loop()
+        worker = await self._ready_worker()
+        id, answers = worker.ask(messages, options)
         try:
-            while chunk := await loop.run_in_executor(self._threads, next, chunks, None):
-                yield chunk
+            while "chunk" in (answer := await answers.get()):
+                yield answer["chunk"]
         finally:
-            # The engine stops once its iterator is freed, and a traceback could keep this frame alive.
-            del chunks
+            worker.dismiss(id)
+        if "fault" in answer:
+            raise faults.Fault(**answer["fault"])
 
-    def _generate(
-        self, messages: list[ChatMessage], stops: "_StopSequences", options: Json
-    ) -> Iterator[Json]:
+    async def _ready_worker(self) -> "_Worker":
+        async with self._replacing:
+            if self._worker and (self._worker.has_ended or self._worker.kept_tokens >= MAX_KEPT_TOKENS):
+                await self._worker.idle.wait()
+                await self._worker.stop()
+                self._worker = None
+            self._worker = self._worker or await _Worker.start(self._folder)
+            return self._worker
+
+
+class _Worker:
+    """The server's end of `engine_process`."""
+
+    def __init__(self, process: asyncio.subprocess.Process, window: int | None) -> None:
+        self.window = window
+        self.kept_tokens = 0
+        self.idle = asyncio.Event()
+        self.idle.set()
+        self._process = process
+        self._ids = itertools.count()
+        self._answers: dict[int, asyncio.Queue[Json]] = {}
+        self._listening = asyncio.create_task(self._listen())
+
+    @classmethod
+    async def start(cls, folder: Path) -> Self:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "assistant.models.engine_process", folder),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.DEVNULL,
+            env=_ENVIRONMENT | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            start_new_session=True,  # Ctrl-C is for the server, which first lets its replies finish.
+        )
         try:
-            request = ChatCompletionRequest(messages=messages, model="default", stream=True, **options)
-            responses: Any = self._runner.send_chat_completion_request(request)
-            for response in responses:
-                choice = response.choices[0]
-                text = stops.release(choice.delta.content or "", last=bool(choice.finish_reason))
-                reason = "stop" if stops.reached else choice.finish_reason
-                usage = {name: getattr(response.usage, name, 0) for name in _USAGE}
-                yield {"choices": [{"delta": {"content": text}, "finish_reason": reason}], "usage": usage}
-                if reason:
-                    return
-        except (OverflowError, TypeError, ValueError) as error:
-            if "sequence length" in str(error):
-                raise faults.overflow() from None
-            raise faults.Fault("could not run the request", "model_rejected") from None
+            while "notice" in (news := await _next_line(process)):
+                logger.info("%s", news["notice"])
+            if "window" not in news:
+                died = {"message": f"The model in {folder} cannot be loaded. It may need more memory."}
+                raise ModelError(**news.get("error", died))
+        except BaseException:
+            await _end(process)
+            raise
+        return cls(process, news["window"])
+
+    @property
+    def has_ended(self) -> bool:
+        return self._listening.done()
+
+    def ask(self, messages: Sequence[ChatMessage], options: Json) -> tuple[int, asyncio.Queue[Json]]:
+        tokens = ModelRequest(messages, "reply").count_tokens() + options["max_tokens"]
+        self.kept_tokens += math.ceil(tokens / _BLOCK_TOKENS) * _BLOCK_TOKENS
+        id = next(self._ids)
+        self._answers[id] = asyncio.Queue()
+        self.idle.clear()
+        self._send({"id": id, "messages": messages, "options": options})
+        return id, self._answers[id]
+
+    def dismiss(self, id: int) -> None:
+        del self._answers[id]
+        self._send({"id": id})
+        if not self._answers:
+            self.idle.set()
+
+    async def stop(self) -> None:
+        await _end(self._process)
+        await asyncio.wait([self._listening])
+
+    def _send(self, order: Json) -> None:
+        assert self._process.stdin
+        if not self._process.stdin.is_closing():
+            self._process.stdin.write(orjson.dumps(order) + b"\n")
+
+    async def _listen(self) -> None:
+        while answer := await _next_line(self._process):
+            if answers := self._answers.get(answer["id"]):
+                answers.put_nowait(answer)
+        for answers in self._answers.values():
+            answers.put_nowait({"fault": vars(faults.cut_short())})
 
 
-class _StopSequences:
-    """The engine's own matching misses a sequence that is part of a longer token."""
+async def _next_line(process: asyncio.subprocess.Process) -> Json:
+    """Empty once the process has ended."""
+    assert process.stdout
+    line = await process.stdout.readline()
+    return orjson.loads(line) if line.endswith(b"\n") else {}
 
-    def __init__(self, stop: str | Sequence[str] | None) -> None:
-        self.reached = False
-        self._sequences = list(filter(None, [stop] if isinstance(stop, str) else stop or ()))
-        self._held = ""
 
-    def release(self, piece: str, last: bool) -> str:
-        """The text that is now known to come before any stop sequence."""
-        text = self._held + piece
-        if starts := [at for each in self._sequences if (at := text.find(each)) >= 0]:
-            self.reached = True
-            return text[: min(starts)]
-        undecided = 0 if last else max(map(len, self._sequences), default=1) - 1
-        end = max(len(text) - undecided, 0)
-        self._held = text[end:]
-        return text[:end]
+async def _end(process: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError):
+        process.kill()
+    await process.wait()

@@ -1,12 +1,10 @@
-"""Importing the libraries that read their configuration from the environment as they load."""
+"""Importing litellm, which reads its configuration from the environment as it loads."""
 
 import importlib
 import logging
 import os
 import warnings
 from functools import cache
-
-from memory.errors import ModelError
 
 
 @cache
@@ -26,11 +24,3 @@ def load_litellm() -> None:
     # Otherwise the first real call would import these on the event loop.
     importlib.import_module("openai.resources")
     litellm.completion("openai/gpt-4o", [{"role": "user", "content": "ping"}], mock_response="pong")
-
-
-def load_mistralrs() -> None:
-    os.environ.setdefault("RUST_LOG", "off")  # The engine prints its own log, which can quote prompts.
-    try:
-        importlib.import_module("mistralrs")
-    except ImportError as error:
-        raise ModelError("The embedded model does not run on this platform. Choose a --model.") from error

@@ -1,29 +1,16 @@
-"""Getting an embedded model from the hub or a folder into memory. Everything here blocks."""
+"""Finding an embedded model's files, on the hub or in a folder. Everything here blocks."""
 
-import hashlib
 import json
 import logging
-import os
-import shutil
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock
-from huggingface_hub import cached_assets_path, snapshot_download
+from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
-from mistralrs import Runner, Which
 
 from memory.errors import ModelError
 
 logger = logging.getLogger(__name__)
-
-QUANTISATION = "Q4K"
-QUANTISE_ABOVE_BYTES = 2**30
-"""Smaller models fit in memory as they are, and quantising makes them slower and worse."""
-CACHED_PROMPTS = 4
-"""Each takes up to 400 MB with the default model."""
 
 _FILES = ["*config.json", "tokenizer.json", "chat_template.jinja", "model*.safetensors*"]
 
@@ -31,6 +18,8 @@ _FILES = ["*config.json", "tokenizer.json", "chat_template.jinja", "model*.safet
 def fetch(source: str) -> Path:
     """The model's folder. Once it is whole, the hub is not asked again."""
     if (folder := Path(source).expanduser()).is_dir():
+        if missing := _missing_files(folder):
+            raise ModelError(f"{folder} lacks {', '.join(missing)}.", code="model_not_found")
         return folder
     try:
         return _cached(source) or _download(source)
@@ -62,41 +51,6 @@ def _missing_files(folder: Path) -> list[str]:
     )
     needed = {"config.json", "tokenizer.json", "tokenizer_config.json", *shards}
     return sorted(name for name in needed if not (folder / name).exists())
-
-
-def load(folder: Path) -> Runner:
-    if missing := _missing_files(folder):
-        raise ModelError(f"{folder} lacks {', '.join(missing)}.", code="model_not_found")
-    weights = sorted(folder.glob("*.safetensors"))
-    # The engine's threads spin while they wait for each other, which is ruinous when cores are shared.
-    os.environ.setdefault("CANDLE_BARRIER_POOL_SPIN_LIMIT", "0")
-    try:
-        large = sum(file.stat().st_size for file in weights) > QUANTISE_ABOVE_BYTES
-        which: Any = Which.Plain(str(folder), from_uqff=_quantised(folder, weights) if large else None)
-        return Runner(which, token_source="none", prefix_cache_n=CACHED_PROMPTS)
-    except (OSError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        raise ModelError(f"The model in {folder} cannot be loaded: {cause}") from error
-
-
-def _quantised(folder: Path, weights: list[Path]) -> list[str]:
-    """The files of the quantised form, which is made once and appears whole or not at all."""
-    identity = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in weights]
-    key = hashlib.sha256(repr([identity, QUANTISATION, version("mistralrs")]).encode()).hexdigest()[:16]
-    saved = cached_assets_path("threadkeep", "models", "quantised") / key
-    with FileLock(saved.with_suffix(".lock")):
-        if not saved.exists():
-            logger.info("Quantising the model. This happens once, and takes about a minute.")
-            partial = saved.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            which: Any = Which.Plain(str(folder), write_uqff=str(partial / "model.uqff"))
-            Runner(which, in_situ_quant=QUANTISATION, token_source="none")
-            for file in partial.iterdir():
-                with file.open("r+b") as written:
-                    os.fsync(written.fileno())
-            partial.rename(saved)
-    return sorted(map(str, saved.glob("*.uqff")))
 
 
 def control_tokens(folder: Path) -> list[str]:

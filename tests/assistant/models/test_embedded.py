@@ -5,8 +5,10 @@ from contextlib import aclosing
 
 import pytest
 
-from assistant.models import weights
+from assistant.models import engine as engines
+from assistant.models import loading, weights
 from assistant.models.embedded import MAX_PREEMPTIONS, EmbeddedBackend
+from assistant.models.faults import Fault
 from assistant.models.reliable import ReliableModel
 from memory.errors import ModelError
 from memory.model import ModelInfo, ModelRequest, complete
@@ -52,7 +54,7 @@ async def test_upkeep_gives_way_to_replies_but_not_for_ever():
 
 def test_the_quantised_form_is_saved_once_and_only_when_whole(tmp_path, monkeypatch):
     folder = weights.fetch("HuggingFaceTB/SmolLM2-135M-Instruct")
-    real_runner, quantised = weights.Runner, []
+    real_runner, quantised = loading.Runner, []
 
     def runner(which, **options):
         if "in_situ_quant" in options:
@@ -61,13 +63,13 @@ def test_the_quantised_form_is_saved_once_and_only_when_whole(tmp_path, monkeypa
                 raise OSError("No space left on device")
         return real_runner(which, **options)
 
-    monkeypatch.setattr(weights, "Runner", runner)
-    monkeypatch.setattr(weights, "QUANTISE_ABOVE_BYTES", 0)
-    monkeypatch.setattr(weights, "cached_assets_path", lambda *names: tmp_path)
+    monkeypatch.setattr(loading, "Runner", runner)
+    monkeypatch.setattr(loading, "QUANTISE_ABOVE_BYTES", 0)
+    monkeypatch.setattr(loading, "cached_assets_path", lambda *names: tmp_path)
 
     with pytest.raises(ModelError, match="No space left"):
-        weights.load(folder)
-    assert [weights.load(folder).max_sequence_length() for _ in range(2)] == [8192, 8192]
+        loading.load(folder, print)
+    assert [loading.load(folder, print).max_sequence_length() for _ in range(2)] == [8192, 8192]
     assert len(quantised) == 2
 
 
@@ -76,3 +78,32 @@ def test_a_whole_model_in_the_cache_needs_no_hub(monkeypatch):
     monkeypatch.setattr(weights, "_download", pytest.fail)
 
     assert weights.fetch("HuggingFaceTB/SmolLM2-135M-Instruct") == folder
+
+
+async def test_the_engine_is_replaced_when_it_has_kept_enough_or_has_died(monkeypatch):
+    async def process_after_asking(text):
+        chunks = [each async for each in engine.generate([{"role": "user", "content": text}], max_tokens=2)]
+        assert chunks[-1]["usage"]["completion_tokens"] == 2
+        return engine._worker._process
+
+    monkeypatch.setattr(engines, "MAX_KEPT_TOKENS", 1024)
+    engine = engines.Engine(weights.fetch("HuggingFaceTB/SmolLM2-135M-Instruct"))
+    try:
+        first = await process_after_asking("Count to ten.")
+        running = engine.generate([{"role": "user", "content": "Tell a story."}], max_tokens=8)
+        await anext(running)
+        waiting = asyncio.create_task(process_after_asking("Name some trees."))
+        assert [each async for each in running][-1]["usage"]["completion_tokens"] == 8
+        second = await waiting
+        assert (first.returncode is not None, second.returncode) == (True, None)
+
+        cut = engine.generate([{"role": "user", "content": "Tell a long story."}], max_tokens=300)
+        await anext(cut)
+        second.kill()
+        with pytest.raises(Fault) as fault:
+            [each async for each in cut]
+        assert fault.value.transient
+        third = await process_after_asking("Name some rivers.")
+    finally:
+        await engine.stop()
+    assert third.returncode is not None
