@@ -1,9 +1,11 @@
-"""How well a real model counts, by chunk size, and answers about a topic, with and without the filter."""
+"""How well a real model counts, and answers about a topic, with and without the filter."""
 
 import argparse
 import asyncio
 import contextlib
+import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -39,28 +41,45 @@ async def timed(bench, models, question):
 
 
 async def counts(options, models, _judge):
+    """By default as the product counts. With `--chunk-tokens`, by extraction from chunks of those sizes."""
+    ways = [(f"chunks of {size}", size, False) for size in options.chunk_tokens]
+    if not ways:
+        ways = [("as shipped", None, False)] + [("read_all", None, True)] * options.read_all
     rows = []
     for seed, intent in enumerate(list(TOPICS)[: options.samples]):
         wanted = min(options.tickets // 8, 40)
         log = ticket_log(
             options.data, intent, "a ticket a line", seed, tickets=options.tickets, wanted=wanted
         )
-        for size in options.chunk_tokens:
-            async with workbench(None) as bench:
+        for way, size, read_all in ways:
+            async with workbench(open_encoder(options)) as bench:
                 document = await bench.read("log", "log.txt", log.text.encode())
-                with patch("tools.strategies.mapping.chunk_tokens", return_value=size):
-                    answer, cost = await timed(bench, models, Question(log.question, [document]))
+                await bench.finder.index(document)
+                question = Question(log.question, [document], read_all=read_all)
+                with extracting(models.cheap, size) if size else contextlib.nullcontext():
+                    answer, cost = await timed(bench, models, question)
             found = {log.ticket_at(each["start"]) for each in answer.citations}
             row = {
                 "Topic": TOPICS[intent],
-                "Chunk": size,
+                "Way": way,
                 "True count": wanted,
-                "Counted": f"{'' if answer.complete else 'at least '}{answer.count or 0}",
+                "Counted": answer.count or 0,
                 "Right tickets": len(found & log.wanted.keys()),
                 "Read": f"{answer.coverage:.0%}",
             }
             rows.append(row | cost)
+            print(rows[-1], file=sys.stderr)
     print_table(rows)
+
+
+@contextlib.contextmanager
+def extracting(model, chunk_tokens):
+    """Even a small model is then given the map step of a large one."""
+    with (
+        patch("tools.strategies.mapping.chunk_tokens", return_value=chunk_tokens),
+        patch("tools.run.Metered.info", replace(model.info, is_small=False)),
+    ):
+        yield
 
 
 async def topics(options, models, judge):
@@ -79,7 +98,7 @@ async def topics(options, models, judge):
                 answer, cost = await timed(
                     bench,
                     models,
-                    Question(question.text, [document], "map_reduce", "topic", read_all=not filtered),
+                    Question(question.text, [document], intent="topic", read_all=not filtered),
                 )
                 reference = content_words(question.answer)
                 cited = [(each["start"], each["end"]) for each in answer.citations]
@@ -97,6 +116,7 @@ async def topics(options, models, judge):
                     else "no judge",
                 }
                 rows.append(row | cost)
+                print(rows[-1], file=sys.stderr)
     print_table(rows)
 
 
@@ -134,7 +154,10 @@ if __name__ == "__main__":
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--samples", type=int, default=1, help="logs, and meetings, shortest first")
     parser.add_argument("--tickets", type=int, default=64)
-    parser.add_argument("--chunk-tokens", type=int, nargs="+", default=[500, 1000, 1800])
+    parser.add_argument("--chunk-tokens", type=int, nargs="+", default=[])
+    parser.add_argument(
+        "--read-all", action=argparse.BooleanOptionalAction, default=True, help="count both ways"
+    )
     parser.add_argument("--least-tokens", type=int, default=3000, help="the shortest meeting to use")
     add_encoder_options(parser)
     asyncio.run(main(parser.parse_args()))

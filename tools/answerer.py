@@ -42,7 +42,7 @@ class Question:
     within: Span | None = None
     """The same by offsets."""
     read_all: bool = False
-    """Whether a look-up or a topic gets all of the text read, instead of what search picks."""
+    """Whether all of the text is read, even where search would pick a part."""
     max_cost: float | None = None
     verify: bool = False
     """Whether the main model also judges each claim of the answer."""
@@ -70,7 +70,7 @@ class Answer:
     """The spans that the model failed on."""
     count: int | None
     complete: bool
-    """False if anything was unread or dropped. A count is then a lower bound."""
+    """False if anything was unread or dropped, which makes a count a lower bound, or a small model judged."""
     items: Sequence[Json]
     steps: Sequence[Json]
     checks: Checks
@@ -175,6 +175,7 @@ class Answerer:
             route = Route("look_up", "map_reduce")
         elif len(scopes) > 1 and route.intent == "look_up":
             route = replace(route, strategy="decompose")
+        route = replace(route, read_all=question.read_all)
         run = self.start(owner, text, route, scopes, report, question.max_cost)
         if question.strategy:
             run = replace(run, route=replace(route, strategy=question.strategy))
@@ -195,7 +196,11 @@ async def _choose(run: Run) -> tuple[Run, Plan[Draft]]:
     needs_code = run.route.intent in COUNTED or run.route.intent == "compound"
     if not needs_code and (whole := await stuff.plan(using("stuff"))):
         return using("stuff"), whole
-    if run.route.strategy == "find" and not run.scopes[0].is_section and not await find.has_clear_match(run):
+    if run.route.intent == "topic" and run.cheap.info.is_small:
+        run = using("find")  # Search picks passages better than such a model does.
+    elif (
+        run.route.strategy == "find" and not run.scopes[0].is_section and not await find.has_clear_match(run)
+    ):
         run = using("map_rerank")
     return run, await _plan(run)
 
@@ -260,4 +265,6 @@ def _caveats(run: Run) -> list[str]:
         caveats.append(say("unread", run.question, share=max(round(100 * _share(run, run.ledger.unread)), 1)))
     if run.ledger.dropped:
         caveats.append(say("dropped", run.question, count=run.ledger.dropped))
+    if run.ledger.is_rough:
+        caveats.append(say("rough", run.question, share=max(round(100 * _coverage(run)), 1)))
     return caveats

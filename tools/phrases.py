@@ -12,6 +12,7 @@ _ENGLISH_AND_CHINESE = {
     "nothing_read": ("The model gave no usable reply.", "模型没有给出可用的回复。"),
     "count": ("I count {count}:", "共 {count} 项："),
     "count_at_least": ("I count at least {count}:", "至少 {count} 项："),
+    "count_about": ("I count about {count}:", "约 {count} 项："),
     "count_none": ("I count 0: the document has none.", "共 0 项：文档中没有。"),
     "more": ("… and {count} more.", "……另有 {count} 项。"),
     "occurrences": ("{count} occurrences of “{phrase}”.", "“{phrase}”出现了 {count} 次。"),
@@ -27,6 +28,11 @@ _ENGLISH_AND_CHINESE = {
     "dropped": (
         "Findings left out because their quotes are not in the text: {count}.",
         "有 {count} 条结果的引文不在原文中，已略去。",
+    ),
+    "rough": (
+        "A small model judged {share}% of the text. It misses things and takes wrong ones, so check the "
+        "quotes, or use a stronger model.",
+        "一个小模型判断了 {share}% 的内容，可能有遗漏或误判。请核对引文，或改用更强的模型。",
     ),
     "unsupported": ("Not found in the sources: {what}.", "以下内容未在原文中找到：{what}。"),
     "also": ("It also covers:", "文档还包括："),

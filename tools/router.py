@@ -41,6 +41,8 @@ class Route:
     """The words to count, for `occurrences`."""
     unit: str | None = None
     """For a count of the document's own parts: page, chapter, section or article."""
+    read_all: bool = False
+    """Whether the caller wants all of the text read, where search would pick a part."""
 
 
 def _any(*alternatives: str) -> re.Pattern[str]:

@@ -37,12 +37,14 @@ class Ledger:
     unread: list[Excerpt] = field(default_factory=list)
     dropped: int = 0
     """Findings whose quote is not in the text."""
+    is_rough: bool = False
+    """Whether a small model picked the findings."""
     error: ModelError | None = None
     failures_in_a_row: int = 0
 
     @property
     def complete(self) -> bool:
-        return not self.unread and not self.dropped
+        return not (self.unread or self.dropped or self.is_rough)
 
     def approve(self, estimate: Estimate) -> None:
         if (self.spent + estimate).cost > self.ceiling:

@@ -13,6 +13,7 @@ from tools.excerpts import Excerpt
 from tools.phrases import say
 from tools.quotes import phrase_pattern
 from tools.run import Draft, Plan, Run
+from tools.strategies import sifting
 from tools.strategies.mapping import every_piece, finding_prompt, plan_map
 from tools.strategies.merging import Item, merge
 from tools.strategies.writing import no_answer
@@ -41,7 +42,10 @@ async def plan_count(run: Run) -> Plan[Draft]:
         "its id, or a few words unique to it",
         run.question,
     )
-    mapping = await plan_map(run, prompt, await every_piece(run, prompt))
+    if run.cheap.info.is_small:
+        mapping = await sifting.plan_items(run)
+    else:
+        mapping = await plan_map(run, prompt, await every_piece(run, prompt))
 
     async def execute() -> Draft:
         items = await asyncio.to_thread(merge, await mapping.execute(), run.question)
@@ -54,7 +58,8 @@ async def plan_count(run: Run) -> Plan[Draft]:
 
 def listing(run: Run, items: Sequence[Item]) -> Draft:
     listed = items[:MAX_LISTED]
-    lines = [say("count" if run.ledger.complete else "count_at_least", run.question, count=len(items))]
+    phrase = "count" if run.ledger.complete else "count_about" if run.ledger.is_rough else "count_at_least"
+    lines = [say(phrase, run.question, count=len(items))]
     lines += [f"- {_line(item, number)}" for number, item in enumerate(listed, 1)]
     if len(items) > len(listed):
         lines.append(say("more", run.question, count=len(items) - len(listed)))

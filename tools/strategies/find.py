@@ -67,13 +67,15 @@ async def key_passages(run: Run, section: Excerpt, room: int) -> list[Excerpt]:
     return best_that_fit(await ranked(run, parts), room)
 
 
-async def ranked(run: Run, parts: Sequence[Excerpt]) -> list[Excerpt]:
-    """Parts of one document, best first."""
+async def ranked(run: Run, parts: Sequence[Excerpt], at_least: float = 0) -> list[Excerpt]:
+    """Parts of one document, best first. `at_least` is a score, where the document's best has 1."""
     if not parts:
         return []
     spans = [(part.start, part.end) for part in parts]
     scores = await run.finder.score_spans(parts[0].document, run.question, spans)
-    return [parts[at] for at in sorted(range(len(parts)), key=lambda at: -scores[at])]
+    return [
+        parts[at] for at in sorted(range(len(parts)), key=lambda at: -scores[at]) if scores[at] >= at_least
+    ]
 
 
 async def whole_text(run: Run, room: int) -> Selection | None:

@@ -10,7 +10,7 @@ from tools.citations import content_words
 from tools.excerpts import in_order, joined
 from tools.prompts import ONLY_DATA, Prompt
 from tools.run import Draft, Plan, Run
-from tools.strategies import counting, structure
+from tools.strategies import counting, sifting, structure
 from tools.strategies.collapsing import collapse, collapse_estimate
 from tools.strategies.find import ranked
 from tools.strategies.mapping import Finding, Piece, chunk_tokens, every_piece, finding_prompt, plan_map
@@ -81,7 +81,14 @@ def distinct(findings: Sequence[Finding]) -> list[Finding]:
 
 
 async def _plan_reduce(run: Run, prompt: Prompt, pieces: Sequence[Piece], *, compare: bool) -> Plan[Draft]:
-    mapping = await plan_map(run, prompt, pieces)
+    parts = [part for piece in pieces for part in piece.parts]
+    if run.cheap.info.is_small and not compare:
+        passages = await asyncio.to_thread(
+            lambda: [each for part in parts for each in part.passages(_NOTE_TOKENS)]
+        )
+        mapping = await sifting.plan_parts(run, passages, f"Does this help to answer: {run.question}")
+    else:
+        mapping = await plan_map(run, prompt, pieces)
     instructions = _COMPARE if compare else ANSWER
     keep = (
         "only claims that disagree, or that give a figure, date or rule"
@@ -89,7 +96,7 @@ async def _plan_reduce(run: Run, prompt: Prompt, pieces: Sequence[Piece], *, com
         else "what the question needs"
     )
     room = answer_prompt(run, instructions).room(run.main)
-    expected = sum(part.tokens for piece in pieces for part in piece.parts) // 6
+    expected = sum(part.tokens for part in parts) // 6
 
     async def execute() -> Draft:
         findings = distinct(await mapping.execute())

@@ -3,11 +3,12 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 from zlib import crc32
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, create_model
 from pydantic_core import from_json
 
 from memory.errors import BadModelReply, ContextOverflow, ModelError, ReplyCutOff
@@ -23,6 +24,8 @@ from tools.run import TOO_DENSE, Plan, Run
 from tools.strategies.writing import compact
 
 _MAX_CHUNK_TOKENS = 1800
+_SMALL_MODEL_TOKENS = 400
+_SMALL_MODEL_FINDINGS = 2
 _ANCHOR_CHARS = 100
 _ANCHOR_ONE_IN = 8
 _LEAD_IN_TOKENS = 80
@@ -117,7 +120,9 @@ def readings(scope: Excerpt, max_tokens: int) -> list[Excerpt]:
 
 
 async def every_piece(run: Run, prompt: Prompt) -> list[Piece]:
-    size = chunk_tokens(run, prompt)
+    size = min(
+        chunk_tokens(run, prompt), _SMALL_MODEL_TOKENS if run.cheap.info.is_small else _MAX_CHUNK_TOKENS
+    )
 
     def cut() -> list[Piece]:
         return [
@@ -130,12 +135,23 @@ async def every_piece(run: Run, prompt: Prompt) -> list[Piece]:
 
 
 async def plan_map(run: Run, prompt: Prompt, pieces: Sequence[Piece]) -> Plan[list[Finding]]:
+    if run.cheap.info.is_small:
+        prompt = replace(prompt, shape=_with_few_findings(prompt.shape))
+
     async def execute() -> list[Finding]:
         found = await run.each("map", pieces, lambda piece: _read(run, prompt, piece))
         require_something_read(run)
+        run.ledger.is_rough |= run.cheap.info.is_small
         return [finding for findings in found for finding in findings]
 
     return Plan(await run.estimate(prompt.request(piece.text) for piece in pieces), execute)
+
+
+@cache
+def _with_few_findings(shape: type[BaseModel]) -> type[BaseModel]:
+    """Without a limit, a small model copies out the whole text."""
+    few: Any = (shape.model_fields["findings"].annotation, Field(max_length=_SMALL_MODEL_FINDINGS))
+    return create_model(shape.__name__, findings=few)
 
 
 def require_something_read(run: Run) -> None:
