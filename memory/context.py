@@ -136,9 +136,15 @@ class Layout:
         return self._quoted(part, self._fitting(lines, limit))
 
     def _passages(self, part: str, passages: Sequence[Passage]) -> str:
-        lines = self._fitting((passage.render() for passage in passages), self._room)
-        block = self._quoted(part, lines)
-        self._sources += [passage.source for passage in passages if passage.render() in lines]
+        shown = fill(passages, lambda passage: passage.tokens, self._room - _TAG_TOKENS)
+        lines = [passage.render() for passage in shown]
+        if not shown or any("<" in line for line in lines):
+            block = self._quoted(part, lines)
+        else:
+            # Quoting changes nothing here, so the text need not be counted again.
+            block = quote(part, "\n".join(lines)) + "\n\n"
+            self._take(part, count_tokens(f"<{part}>\n</{part}>\n\n") + sum(each.tokens for each in shown))
+        self._sources += [passage.source for passage in shown[: len(lines)]]
         return block
 
     def _memory_messages(self) -> list[ChatMessage]:

@@ -1,11 +1,13 @@
 """Text that is ready for a prompt, with where it came from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from memory.model import Json
+from memory.tokens import count_tokens
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Passage:
     label: str
     """Shown to the model before the text: a date and a speaker, or a citation number and a section."""
@@ -15,3 +17,8 @@ class Passage:
 
     def render(self) -> str:
         return f"{self.label} {self.text}"
+
+    @cached_property
+    def tokens(self) -> int:
+        """With its line break. No token spans that and a label, so these add up exactly."""
+        return count_tokens(f"{self.render()}\n")

@@ -17,7 +17,15 @@ from memory.search.corpus import Mask
 from memory.search.encoder import Encoder
 from memory.search.index import Mirrors
 from memory.search.messages import Backlog, MessageMirror, index_batch, newest_key
-from memory.search.query import Query, encoded_part, is_follow_up, is_small_talk, read_query, require_query
+from memory.search.query import (
+    Query,
+    encoded_part,
+    is_follow_up,
+    is_question,
+    is_small_talk,
+    read_query,
+    require_query,
+)
 from memory.search.ranking import Ranking, rank
 from memory.search.recalled import Collector, RecalledPassage
 from memory.search.reuse import OwnersEncoders
@@ -28,6 +36,8 @@ from memory.store.owners import find_owner
 from memory.store.tables import Message, Owner, now
 
 _INDEX_DELAY_SECONDS = 1.0
+_TOKENS_FOR_A_REMARK = 500
+"""Recalled text is new in every prompt, so no cache pays for it. A message that asks nothing gets little."""
 
 
 class Recall:
@@ -73,6 +83,8 @@ class Recall:
         text = question.visible_text
         if is_small_talk(text):
             return []
+        if not is_question(text):
+            max_tokens = min(max_tokens, _TOKENS_FOR_A_REMARK)
         encoder = self._encoders.of(owner.name)
 
         def work(session: Session, mirror: MessageMirror) -> list[RecalledPassage]:
@@ -89,7 +101,7 @@ class Recall:
             ranking = ranking.at(distinct(mirror.corpus, ranking.units, np.flatnonzero(shown)))
             return Collector(session, units, asked, ranking, labelled=True).fill(max_tokens)
 
-        return [found.for_prompt() for found in await self._use(owner.pk, work)]
+        return [found.for_prompt for found in await self._use(owner.pk, work)]
 
     async def index(self, owner: str) -> None:
         """Return once the vectors of every message so far are stored."""

@@ -1,4 +1,4 @@
-"""The periods that a query names, in English or Chinese, resolved against the time it was asked."""
+"""The periods that a text names, in English or Chinese, resolved against the time that it was written."""
 
 import re
 from collections.abc import Iterator
@@ -74,6 +74,25 @@ def periods_in(folded: str, now: datetime) -> list[tuple[float, float]]:
                     periods += resolve(match.groupdict(), today)
                 folded = folded.replace(match[0], " ")
     return [(_timestamp(start), _timestamp(end)) for start, end in periods]
+
+
+def spell_out(folded: str, said_at: datetime) -> list[str]:
+    """What words such as "yesterday" stood for, as in `yesterday = 2024-03-01`."""
+    today = said_at.astimezone(UTC).date()
+    # "On Friday" can as well lie ahead.
+    matches = (each for pattern in _RELATIVE for each in pattern.finditer(folded) if each[0][:3] != "on ")
+    meanings: dict[str, Period] = {}
+    for match in matches:
+        with suppress(ValueError, OverflowError):  # "999 years ago" may lie before the calendar starts.
+            [meanings[match[0]]] = _before_today(match.groupdict(), today)
+    return [f"{words} = {_written(*period)}" for words, period in meanings.items()]
+
+
+def _written(start: date, end: date) -> str:
+    for period, form in (("day", "%Y-%m-%d"), ("month", "%Y-%m"), ("year", "%Y")):
+        if _around(start, period, 0) == (start, end):
+            return f"{start:{form}}"
+    return f"{start} to {end - timedelta(1)}"
 
 
 def _on_calendar(parts: dict[str, str], today: date) -> Iterator[Period]:

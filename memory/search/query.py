@@ -84,6 +84,10 @@ _ASKS_ASSISTANT = regex.compile(
 )
 _PERSONAL = regex.compile(r"\b(?:i|my|me|we|our)\b|我")
 _QUESTION = regex.compile(r"\?|\b(?:what|when|where|which|who|why|how)\b")
+_REQUEST = regex.compile(
+    r"\b(?:tell|remind|show|give|list|find|summari[sz]e|recap|explain|describe|write|draft)\b"
+    r"|[吗嗎呢哪谁誰几幾]|什[么麼]|怎|多少|告[诉訴]|[总總]结|列出|[帮幫]我"
+)
 _HOW_ARE_YOU = regex.compile(
     r"(?:how(?:.s| is| are| have) (?:it|you|things|your day)|what(?:.?s| is) up|are you there"
     r"|你好[吗嗎])[\w ]{0,12}\?*"
@@ -143,6 +147,10 @@ def is_small_talk(text: str) -> bool:
     others = [stem for stem in stems if stem.isalnum() and stem not in _PLEASANTRIES]
     # No list has every word that people add to their thanks.
     return len(others) <= (not _CLOSINGS.isdisjoint(stems) and all(map(str.isalpha, others)))
+
+
+def is_question(text: str) -> bool:
+    return bool(_QUESTION.search(folded := fold(_ends(text, MAX_QUERY_CHARS))) or _REQUEST.search(folded))
 
 
 def is_follow_up(text: str) -> bool:

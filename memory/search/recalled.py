@@ -1,7 +1,9 @@
 """From ranked units to the text of messages, within a budget."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -9,9 +11,11 @@ from sqlalchemy import bindparam, select
 from sqlmodel import Session, col
 
 from memory.passage import Passage
+from memory.search.dates import spell_out
 from memory.search.query import Query
 from memory.search.ranking import Ranking
 from memory.search.selection import best_sentences, pack, runs_of
+from memory.search.terms import fold
 from memory.search.units import Records
 from memory.store.tables import Conversation, Message, mask
 from memory.tokens import count_tokens
@@ -19,6 +23,7 @@ from memory.tokens import count_tokens
 _TYPICAL_LABEL_TOKENS = 12
 _ROOM_WORTH_FILLING = 10
 _PARTS_TRIED = 3
+_DATES = 2
 _COLUMNS = ("pk", "id", "role", "name", "created_at", "text", "hidden")
 _TEXTS = (
     select(*(getattr(Message, name) for name in _COLUMNS), col(Conversation.id).label("conversation"))
@@ -27,7 +32,7 @@ _TEXTS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RecalledPassage:
     conversation: str
     message_id: str
@@ -39,12 +44,16 @@ class RecalledPassage:
     role: str
     name: str | None
     created_at: datetime
+    dates: Sequence[str] = ()
+    """For a question about a time: what its words such as "yesterday" stood for."""
 
+    @cached_property
     def for_prompt(self) -> Passage:
         speaker = " ".join((self.name or self.role).split())
+        dates = "; ".join([str(self.created_at.date()), *self.dates])
         where = {"conversation": self.conversation, "message_id": self.message_id}
         source = {"kind": "message", **where, "start": self.start, "end": self.end}
-        return Passage(f"[{self.created_at.date()}] {speaker}:", self.text, source)
+        return Passage(f"[{dates}] {speaker}:", self.text, source)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +80,7 @@ class Collector:
         return sorted(found, key=lambda each: -each.score)
 
     def _cost(self, found: RecalledPassage) -> int:
-        return count_tokens(found.for_prompt().render()) + 1 if self.labelled else count_tokens(found.text)
+        return found.for_prompt.tokens if self.labelled else count_tokens(found.text)
 
     def _part(self, place: int, max_tokens: int) -> RecalledPassage | None:
         [whole] = self._read([place])
@@ -93,5 +102,7 @@ class Collector:
             row = by_key[sources[run.first]]
             start, end = int(self.units["start"][run.first]), int(self.units["end"][run.last])
             text, said = mask(row.text, row.hidden)[start:end], (row.role, row.name, row.created_at)
-            found.append(RecalledPassage(row.conversation, row.id, start, end, text, scores[run.rank], *said))
+            dates = spell_out(fold(text), row.created_at)[:_DATES] if self.query.wants_time else ()
+            place = (row.conversation, row.id, start, end)
+            found.append(RecalledPassage(*place, text, scores[run.rank], *said, dates))
         return found

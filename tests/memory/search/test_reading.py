@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from memory.search.dates import periods_in
+from memory.search.dates import periods_in, spell_out
 from memory.search.query import is_follow_up, is_small_talk, read_query
 from memory.search.sentences import MAX_SENTENCE_TOKENS, PASSAGE_CHARS, passages, sentences
 from memory.search.terms import fold
@@ -102,6 +102,19 @@ def test_text_without_any_break_is_still_cut():
 def test_periods(query, expected):
     moments = [moment for period in periods_in(fold(query), WEDNESDAY) for moment in period]
     assert " ".join(datetime.fromtimestamp(moment, UTC).date().isoformat() for moment in moments) == expected
+
+
+@pytest.mark.parametrize(
+    ("said", "meanings"),
+    [
+        ("Yesterday, yes, yesterday, or last Friday", ["last friday = 2025-06-13", "yesterday = 2025-06-17"]),
+        ("It began last week.", ["last week = 2025-06-09 to 2025-06-15"]),
+        ("two years ago, 上个月", ["two years ago = 2023", "上个月 = 2025-05"]),
+        ("See you on Friday, or on 8 May.", []),
+    ],
+)
+def test_relative_times_are_spelled_out(said, meanings):
+    assert spell_out(fold(said), WEDNESDAY) == meanings
 
 
 def test_small_talk():

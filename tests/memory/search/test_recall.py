@@ -263,3 +263,23 @@ async def test_a_long_history_is_indexed_in_batches_and_reads_the_same_after_a_r
         )
         assert f"Entry {batch}x7 " in (await history.search(f"{batch}x7"))[0]
     assert await History(database).search("kettle entry", 500) == await history.search("kettle entry", 500)
+
+
+@sqlite_only
+async def test_a_question_about_a_time_is_told_what_yesterday_was(history):
+    await history.add("I adopted a puppy yesterday.", days_ago=30)
+    said, meant = (f"{now() - timedelta(days):%Y-%m-%d}" for days in (30, 31))
+    assert (await history.turn("When did I adopt the puppy?"))[
+        0
+    ].label == f"[{said}; yesterday = {meant}] user:"
+    assert f"[{said}] user:" in [each.label for each in await history.turn("Did I adopt a puppy?")]
+
+
+@sqlite_only
+async def test_a_remark_recalls_less_than_a_question(history):
+    await history.add(*(f"Bed {number} of the allotment has {number} rows of leeks." for number in range(90)))
+    remark, question = [
+        sum(each.tokens for each in await history.turn(text, max_tokens=1200))
+        for text in ("The allotment has rows of leeks.", "Which beds of the allotment have leeks?")
+    ]
+    assert 400 < remark <= 500 < question <= 1200
