@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import orjson
 import uvloop
 from aiohttp import web
@@ -19,6 +20,8 @@ from tests.support.model_server import ModelServer
 from tests.support.server import Endpoint
 
 _CHUNKS_A_SECOND = 50
+_SETTLE_SECONDS = 8
+"""For the indexing of earlier replies to end."""
 _CHUNK = (
     b'data: {"id":"1","object":"chat.completion.chunk","created":1,"model":"m",'
     b'"choices":[{"index":0,%s}]}\n\n'
@@ -94,28 +97,37 @@ async def relay(model):
             server.process.kill()
 
 
-async def stream(server, owner, delays):
+async def stream(server, owner, chunks):
+    """Adds to `chunks` when each was sent and when it arrived."""
     async with server.socket(owner) as socket:
         await socket.send("send", conversation="c", id=str(time.monotonic()), text="Count for me.")
         while (frame := orjson.loads(await socket.connection.recv()))["type"] not in ("done", "error"):
             if frame["type"] == "delta":
                 now = time.monotonic()
-                delays += [now - float(sent) for sent in frame["text"].split()]
+                chunks += [(float(sent), now) for sent in frame["text"].split()]
         return frame["type"] == "done"
 
 
 async def streams(name, server, count):
     await stream(server, "warm-up", [])
-    delays, before = [], cpu_seconds(server.process.pid)
-    finished = await asyncio.gather(*(stream(server, f"user-{number}", delays) for number in range(count)))
+    await asyncio.sleep(_SETTLE_SECONDS)
+    replies, before = [[] for _ in range(count)], cpu_seconds(server.process.pid)
+    finished = await asyncio.gather(*(stream(server, f"user-{at}", each) for at, each in enumerate(replies)))
+    cpu = cpu_seconds(server.process.pid) - before
+    sent, arrived = np.concatenate(replies).T
+    delays = arrived - sent
+    all_running = (sent >= max(each[0][0] for each in replies)) & (
+        sent <= min(each[-1][0] for each in replies)
+    )
     return {
         "Server": name,
         "Streams": count,
         "Errors": finished.count(False),
         "Chunks": len(delays),
-        "CPU µs a chunk": (cpu_seconds(server.process.pid) - before) / len(delays) * 1e6,
+        "CPU µs a chunk": cpu / len(delays) * 1e6,
         "Added delay, p50 ms": milliseconds(delays),
         "p99 ms": milliseconds(delays, 99),
+        "p99 ms while all stream": milliseconds(delays[all_running], 99) if all_running.any() else "-",
     }
 
 
