@@ -49,7 +49,9 @@ async def main(options):
         print(f"start: {time.perf_counter() - start:.1f} s")
         if not options.start_only:
             await chat(models.main, rng, options.tokens)
-    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
+    print(
+        f"the engine's peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.1f} GB"
+    )
 
 
 async def chat(model, rng, tokens):

@@ -14,7 +14,7 @@ ENCODER = "Xenova/all-MiniLM-L6-v2"
 
 
 @contextlib.asynccontextmanager
-async def threadkeep(model, **settings):
+async def threadkeep(model, /, **settings):
     """`threadkeep serve` as users run it, with the real encoder, on an empty data folder."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

@@ -134,12 +134,16 @@ async def streams(name, server, count):
 async def streaming(options):
     rows = []
     async with Metronome(options.chunks) as model:
-        for name, start in (
-            ("Threadkeep", threadkeep(model, **options.settings)),
-            ("litellm relay", relay(model)),
+        # This provider speaks OpenAI's format too, but is not one that the direct reader serves.
+        os.environ["DEEPINFRA_API_KEY"] = "unused"
+        indirect = options.settings | {"model": "deepinfra/test"}
+        for name, start, counts in (
+            ("Threadkeep", threadkeep(model, **options.settings), (20, 150)),
+            ("Threadkeep through litellm", threadkeep(model, **indirect), (20,)),
+            ("litellm relay", relay(model), (20, 150)),
         ):
             async with start as server:
-                rows += [await streams(name, server, count) for count in (20, 150)]
+                rows += [await streams(name, server, count) for count in counts]
     print_table(rows)
 
 

@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 from benchmarks import datasets
+from benchmarks.chart import bar_chart
 from benchmarks.harness import cpu_seconds, milliseconds, print_table, resident_bytes, threadkeep
 from memory.tokens import count_tokens
 from tests.support.model_server import ModelServer, Stream, minimal_instance, request_tokens, schema_in
@@ -26,6 +27,11 @@ BUDGET = 4096
 _WARM_UP_TURNS = 5
 _BLOCK_TURNS = 50
 _SETTLE_SECONDS = 2.5
+_CHARTED = {
+    "To request, p50 ms": "Message to model request, ms",
+    "CPU ms a turn": "CPU a turn, ms",
+    "Upkeep tokens / own": "Upkeep tokens / conversation's",
+}
 _SUMMARY = "They caught up on family, work and plans, and encouraged each other. " * 5
 
 
@@ -126,7 +132,8 @@ async def open_peer(stack, name, python):
     )
     stack.push_async_callback(peer.wait)
     stack.callback(peer.stdin.close)
-    await peer.stdout.readline()
+    if not await peer.stdout.readline():
+        raise SystemExit(f"{name} did not start.")
 
     async def say(text):
         peer.stdin.write(json.dumps(text).encode() + b"\n")
@@ -154,7 +161,8 @@ async def compare(systems, exchanges):
     for start in range(_WARM_UP_TURNS, len(exchanges), _BLOCK_TURNS):
         for system in systems:
             await system.play(exchanges[start : start + _BLOCK_TURNS])
-    print_table([system.report() for system in systems])
+    print_table(rows := [system.report() for system in systems])
+    return rows
 
 
 async def main(options):
@@ -164,7 +172,9 @@ async def main(options):
     async with contextlib.AsyncExitStack() as stack:
         systems = [await open_threadkeep(stack, "Threadkeep", **settings)]
         systems += [await open_peer(stack, name, peers_python(options.environment)) for name in options.peers]
-        await compare(systems, exchanges)
+        rows = await compare(systems, exchanges)
+    if options.chart:
+        options.chart.write_text(bar_chart(rows, _CHARTED))
     if options.growth:
         # Each pass over the other conversations is marked, so that no two messages are the same.
         others = [exchange for chat in chats for exchange in exchanges_of(chat)]
@@ -180,8 +190,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder that holds locomo/locomo.json")
     parser.add_argument("--conversation", type=int, default=0, help="which LoCoMo conversation to replay")
-    parser.add_argument("--peers", nargs="*", default=["mem0", "llamaindex", "langchain"])
+    parser.add_argument("--peers", nargs="*", default=["mem0", "mem0[nlp]", "LlamaIndex", "LangChain"])
     parser.add_argument("--environment", type=Path, default=Path(".venv-peers"), help="made on first use")
     parser.add_argument("--database-url")
+    parser.add_argument("--chart", type=Path, help="an SVG file to write")
     parser.add_argument("--growth", action=argparse.BooleanOptionalAction, default=True)
     asyncio.run(main(parser.parse_args()))

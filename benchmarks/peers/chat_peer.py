@@ -80,6 +80,21 @@ async def mem0(url, folder, budget):
     return turn
 
 
+async def plain_mem0(url, folder, budget):
+    """As `pip install mem0ai` gives it: without spaCy, and so without entity matching."""
+    sys.modules["spacy"] = None
+    return await mem0(url, folder, budget)
+
+
+async def mem0_with_nlp(url, folder, budget):
+    """As its README advises for better search. Left alone, mem0 would carry on if the model were missing."""
+    from spacy.util import is_package
+
+    if not is_package("en_core_web_sm"):
+        raise SystemExit(f"Run: {sys.executable} -m spacy download en_core_web_sm")
+    return await mem0(url, folder, budget)
+
+
 async def llamaindex(url, folder, budget):
     """Memory on SQLite, with a fact block and a vector block on local Qdrant."""
     from llama_index.core.embeddings import BaseEmbedding
@@ -155,7 +170,7 @@ async def langchain(url, folder, budget):
 
 
 async def main(name, url, folder, budget):
-    peers = {"mem0": mem0, "llamaindex": llamaindex, "langchain": langchain}
+    peers = {"mem0": plain_mem0, "mem0[nlp]": mem0_with_nlp, "LlamaIndex": llamaindex, "LangChain": langchain}
     turn = await peers[name](url, folder, int(budget))
     print(time.monotonic(), flush=True)
     for line in sys.stdin:

@@ -88,7 +88,7 @@ class Endpoint:
         return [message["id"] for message in messages]
 
 
-def scripted_settings(data_dir, model, **settings):
+def scripted_settings(data_dir, model, /, **settings):
     """A server that asks the scripted model, and searches by keyword unless given an `encoder`."""
     defaults = {"model": "openai/test", "api_base": model.url, "context_tokens": 4000, "encoder": "none"}
     return defaults | {"data_dir": data_dir, "api_key": KEY} | settings
@@ -122,7 +122,7 @@ class ServerProcess(Endpoint):
     command = (sys.executable, "-m", "assistant", "serve")
     folder = None
 
-    def __init__(self, data_dir, model, **settings):
+    def __init__(self, data_dir, model, /, **settings):
         super().__init__(free_port(), model)
         settings = scripted_settings(data_dir, model, port=self.port, **settings)
         self.environment = os.environ | {
