@@ -182,9 +182,9 @@ class Answerer:
             plan = await _plan(run)
         else:
             run, plan = await _choose(run)
-        return run, replace(
-            plan, estimate=plan.estimate + judging_estimate(run.main)
-        ) if question.verify else plan
+        if question.verify:
+            plan = replace(plan, estimate=plan.estimate + judging_estimate(run.main))
+        return run, plan
 
 
 async def _choose(run: Run) -> tuple[Run, Plan[Draft]]:
@@ -265,6 +265,6 @@ def _caveats(run: Run) -> list[str]:
         caveats.append(say("unread", run.question, share=max(round(100 * _share(run, run.ledger.unread)), 1)))
     if run.ledger.dropped:
         caveats.append(say("dropped", run.question, count=run.ledger.dropped))
-    if run.ledger.is_rough:
+    if run.ledger.is_rough and run.ledger.read:
         caveats.append(say("rough", run.question, share=max(round(100 * _coverage(run)), 1)))
     return caveats

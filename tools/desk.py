@@ -48,6 +48,7 @@ log = logging.getLogger(__name__)
 # Dense text takes more calls than an estimate foresees, and the user should not be asked twice for that.
 _CONFIRMED_MARGIN = 2
 _CHECKED_QUESTION_TOKENS = 1000
+_OPENING_TOKENS = 60
 _JUST_SENT = timedelta(minutes=10)
 _COMPARES_AMOUNTS = re.compile(r"\bhow many\b|\bthere (?:more|fewer)\b|多少", re.IGNORECASE)
 
@@ -184,9 +185,9 @@ class DocumentDesk:
         return Selection(await find.key_passages(run, section, room))
 
     async def _search(self, run: Run, query: str, visible: Sequence[Document], room: int) -> Selection:
-        everywhere = replace(run, question=query, scopes=whole_documents(visible))
         if not query or not visible:
             return Selection([])
+        everywhere = replace(run, question=query, scopes=whole_documents(visible))
         return Selection(await find.search(everywhere, min(room, find.FIND_TOKENS), only_relevant=True))
 
     async def _answer(
@@ -266,7 +267,7 @@ def _passages(selection: Selection, run: Run) -> list[Passage]:
         )
     ]
     if selection.summary:
-        opening = run.scopes[0].split(find.OPENING_TOKENS)[0]
+        opening = run.scopes[0].split(_OPENING_TOKENS)[0]
         passages.insert(0, Passage(find.SUMMARY_LABEL, selection.summary, opening.citation(None)))
     return passages
 

@@ -10,6 +10,11 @@ _ENGLISH_AND_CHINESE = {
         "在已读的部分中没有找到答案。",
     ),
     "nothing_read": ("The model gave no usable reply.", "模型没有给出可用的回复。"),
+    "nothing_likely": ("Search found no passage about this.", "没有搜索到相关的段落。"),
+    "cannot_count_absent": (
+        "A small model cannot count what is not mentioned. Ask what is, or use a stronger model.",
+        "小模型无法统计未提到某事的条目。请改问提到它的条目，或改用更强的模型。",
+    ),
     "count": ("I count {count}:", "共 {count} 项："),
     "count_at_least": ("I count at least {count}:", "至少 {count} 项："),
     "count_about": ("I count about {count}:", "约 {count} 项："),

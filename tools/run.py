@@ -189,3 +189,12 @@ class Plan(Generic[T]):
 
     estimate: Estimate
     execute: Callable[[], Awaitable[T]]
+
+
+def ready(result: T) -> Plan[T]:
+    """A plan with nothing left to do."""
+
+    async def execute() -> T:
+        return result
+
+    return Plan(Estimate(), execute)

@@ -12,7 +12,7 @@ from tools.estimates import Estimate
 from tools.excerpts import Excerpt
 from tools.phrases import say
 from tools.quotes import phrase_pattern
-from tools.run import Draft, Plan, Run
+from tools.run import Draft, Plan, Run, ready
 from tools.strategies import sifting
 from tools.strategies.mapping import every_piece, finding_prompt, plan_map
 from tools.strategies.merging import Item, merge
@@ -37,15 +37,17 @@ class KeyPoints(BaseModel):
 
 
 async def plan_count(run: Run) -> Plan[Draft]:
-    prompt = finding_prompt(
-        "every item, if any, that the question counts or lists",
-        "its id, or a few words unique to it",
-        run.question,
-    )
-    if run.cheap.info.is_small:
-        mapping = await sifting.plan_items(run)
-    else:
+    if not run.cheap.info.is_small:
+        prompt = finding_prompt(
+            "every item, if any, that the question counts or lists",
+            "its id, or a few words unique to it",
+            run.question,
+        )
         mapping = await plan_map(run, prompt, await every_piece(run, prompt))
+    elif sifting.asks_what_is_absent(run.question):
+        return ready(Draft(say("cannot_count_absent", run.question), answered=False))
+    else:
+        mapping = await sifting.plan_items(run)
 
     async def execute() -> Draft:
         items = await asyncio.to_thread(merge, await mapping.execute(), run.question)

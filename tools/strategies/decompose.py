@@ -101,10 +101,12 @@ def _run_for(run: Run, part: Part) -> Run:
     route, scopes = interpret(question, chosen or named_documents(question, documents) or documents)
     if (scope := run.single_scope) and scope.is_section:
         scopes = [scope]
+    if route.intent == "compound":
+        route = route_for("look_up")
     return replace(
         run,
         question=question,
-        route=route_for("look_up") if route.intent == "compound" else route,
+        route=replace(route, read_all=run.route.read_all),
         scopes=scopes,
         report=lambda progress: run.report(replace(progress, name="decompose")),
     )

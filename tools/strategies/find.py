@@ -4,15 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tools.estimates import Estimate
 from tools.excerpts import Excerpt, in_order
 from tools.prompts import line_tokens
-from tools.run import Draft, Plan, Run
+from tools.run import Draft, Plan, Run, ready
 from tools.strategies.summarize import plan_tree
 from tools.strategies.writing import answer_prompt, best_that_fit, numbered, write, writing_estimate
 
 FIND_TOKENS = 1500
-OPENING_TOKENS = 60
 SUMMARY_LABEL = "(Summary of the section)"
 _KEY_PASSAGE_TOKENS = 150
 _LABEL_SHARE = 0.1
@@ -99,10 +97,3 @@ async def plan_section(run: Run, section: Excerpt, room: int) -> Plan[Selection]
         return Selection(await key_passages(run, section, left), summary or None)
 
     return Plan(tree.estimate, execute)
-
-
-def ready(selection: Selection) -> Plan[Selection]:
-    async def execute() -> Selection:
-        return selection
-
-    return Plan(Estimate(), execute)

@@ -84,7 +84,7 @@ async def _plan_reduce(run: Run, prompt: Prompt, pieces: Sequence[Piece], *, com
     parts = [part for piece in pieces for part in piece.parts]
     if run.cheap.info.is_small and not compare:
         passages = await asyncio.to_thread(
-            lambda: [each for part in parts for each in part.passages(_NOTE_TOKENS)]
+            lambda: [each for part in joined(parts) for each in part.passages(_NOTE_TOKENS)]
         )
         mapping = await sifting.plan_parts(run, passages, f"Does this help to answer: {run.question}")
     else:

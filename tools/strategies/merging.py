@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from memory.search.terms import fold, stems_of, words_of
 from tools.excerpts import Excerpt
+from tools.readers.blocks import CELL_BREAK
 from tools.strategies.mapping import Finding, Piece
 
 _CODE = re.compile(r"#(\d+)\b|\b([a-z]{1,8}[-_]?\d{3,}(?:[-_]\w+)*)")
@@ -18,6 +19,7 @@ _COUNTS_RECORDS = re.compile(
 )
 _SENTENCE_END = re.compile(r"[\n.!?。！？]")
 _CONTEXT_CHARS = 300
+_AROUND_AN_ID = "-*|[]:, "
 
 
 @dataclass(slots=True)
@@ -51,6 +53,10 @@ def merge(findings: Sequence[Finding], question: str) -> list[Item]:
     return items
 
 
+def opens_with_its_only_id(line: str) -> bool:
+    return [code.start() for code in _CODE.finditer(fold(line).lstrip(_AROUND_AN_ID))] == [0]
+
+
 class _Identities:
     """A model names each finding, and a name counts only as far as the text around the quote bears it out."""
 
@@ -75,8 +81,11 @@ class _Identities:
         if self._counts_records:
             # Two tickets about one thing get one name, and are still two tickets.
             # A code that opens the record is its id; one further on may be an error that records share.
-            opening = _CODE.fullmatch(lead.strip("-*|[]:, "))
-            id = (opening[1] or opening[2]) if opening else self._id_in(fold(excerpt.text), nearby)
+            opening = _CODE.fullmatch(lead.strip(_AROUND_AN_ID))
+            quoted = fold(excerpt.text)
+            if CELL_BREAK in quoted:  # In a row, an id has a cell to itself.
+                quoted = " ".join(filter(_CODE.fullmatch, quoted.split(CELL_BREAK)))
+            id = (opening[1] or opening[2]) if opening else self._id_in(quoted, nearby)
             return _scoped(id, excerpt) if id else line
         return self._telling_words(name, nearby) or line
 

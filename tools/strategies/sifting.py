@@ -13,30 +13,51 @@ from itertools import compress, pairwise
 from memory.errors import ModelError
 from memory.model import Json, ModelRequest, complete
 from memory.search.sentences import sentences
-from memory.text import quote
+from memory.text import Span, quote
 from tools.excerpts import Excerpt, in_order
+from tools.readers.blocks import CELL_BREAK
+from tools.router import TEXT_NOUN
 from tools.run import Plan, Run
 from tools.strategies.find import ranked
 from tools.strategies.mapping import Finding, Piece, require_something_read
+from tools.strategies.merging import opens_with_its_only_id
 from tools.strategies.writing import compact
 
 _MIN_SCORE = 0.02
 _MAX_SHARE = 0.25
 _FEW_RECORDS = 16
 _RECORD_CHARS = 240
-_SUBJECT = re.compile(
-    r".*?\b(?:about|regarding|concerning|mention(?:s|ing)?) (?P<named>.+)"
-    r"|.*?\b(?:how many(?: times)?|number of|list|enumerate|count|find|which)(?: (?:all|every|of|the))* "
-    r"(?P<counted>.+?)(?: (?:are there|do|does|in (?:the|this))\b.*)?",
+_LONGEST_RECORD_CHARS = 2000
+_ROW = re.compile(rf"^(?=.*{re.escape(CELL_BREAK)}).+", re.MULTILINE)
+_ABOUT = r"(?:about|regarding|concerning|mention(?:s|ing)?)"
+_CHINESE_ABOUT = "(?:关于|有关|涉及|提到|提及)"
+_WHERE = re.compile(
+    rf" (?:are (?:there )?)?in (?:total|all|(?:the|this|these|my) (?:\w+ )?{TEXT_NOUN}|\S+\.[a-z]{{2,4}}"
+    r"|(?:section|chapter) [\d.]+)$",
     re.IGNORECASE,
 )
+_SUBJECTS = tuple(
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"\b{_ABOUT} (?!by name)(.+)",
+        r"\b(?:how many(?: times)?|number of|list|enumerate|count|find|which)(?: (?:all|every|of|the))* (.+?)"
+        r"(?: (?:(?:are|were) (?:there|\w+ed$)|do|does|in (?:the|this))\b|$)",
+        rf"{_CHINESE_ABOUT}了?+(?!多少|几|哪)(.+?)(?:的.*)?$",
+        "(?:(?:多少|几)[个条项种处张份位名次起类点]?+|哪些|(?:所有|全部)的?+)(.+)",
+    )
+)
+_ABSENT = re.compile(rf"(?:\bnot|n['’]t|\bnever) {_ABOUT}\b|[不没未][是有]?{_CHINESE_ABOUT}", re.IGNORECASE)
 
 
 def subject_of(question: str) -> str:
     """Of "How many tickets are about refunds?", "refunds"."""
-    question = " ".join(question.split()).rstrip("?.!？。")
-    match = _SUBJECT.fullmatch(question)
-    return match["named"] or match["counted"] if match else question
+    asked = _WHERE.sub("", " ".join(question.split()).rstrip("?.!？。"))
+    return next((match[1] for pattern in _SUBJECTS if (match := pattern.search(asked))), asked or question)
+
+
+def asks_what_is_absent(question: str) -> bool:
+    """Search and a yes both find what a text does mention, which would be the opposite count."""
+    return bool(_ABSENT.search(question))
 
 
 async def plan_items(run: Run) -> Plan[list[Finding]]:
@@ -56,8 +77,7 @@ async def plan_parts(run: Run, parts: Sequence[Excerpt], test: str) -> Plan[list
         passed = await run.each("map", parts, lambda part: _passes(run, part, test))
         require_something_read(run)
         run.ledger.is_rough = True
-        quoted = (part.within((0, len(part.text.rstrip()))) for part in compress(parts, passed))
-        return [Finding("", part, Piece([part])) for part in quoted]
+        return [Finding("", part, Piece([part])) for part in map(_quoted, compress(parts, passed))]
 
     return Plan(await run.estimate(_request(part, test) for part in parts), execute)
 
@@ -92,10 +112,29 @@ def _request(part: Excerpt, test: str) -> ModelRequest:
 
 def _records(scope: Excerpt) -> list[Excerpt]:
     """Sentences, with the space after them. Those that share a short line, as a ticket's do, are one."""
-    text, starts = scope.text, []
-    for start, _ in sentences(text):
-        line_start = text.rfind("\n", max(start - _RECORD_CHARS, 0), start) + 1
-        ends_soon = "\n" in (text[line_start : line_start + _RECORD_CHARS] + "\n")[:_RECORD_CHARS]
-        if not (starts and starts[-1] == line_start and ends_soon):
+    text = scope.text
+    # A row has no full stop, so the next one would pass for the rest of its sentence.
+    borders = sorted({0, len(text), *(edge for row in _ROW.finditer(text) for edge in row.span())})
+    starts: list[int] = []
+    for start, _ in (span for between in pairwise(borders) for span in sentences(text, *between)):
+        line_start, line_end = _line_at(text, start)
+        opened_the_line = starts and starts[-1] >= line_start
+        if not (opened_the_line and line_end - line_start < _RECORD_CHARS):
             starts.append(start)
     return [scope.within(span) for span in pairwise([0, *starts[1:], len(text)])]
+
+
+def _quoted(part: Excerpt) -> Excerpt:
+    """A long record is judged by the sentence. Quoted from its start, its sentences merge into one item."""
+    text = part.document.content.text
+    start, end = _line_at(text, part.start)
+    line = text[start:end]
+    is_record = len(line) < _LONGEST_RECORD_CHARS and (CELL_BREAK in line or opens_with_its_only_id(line))
+    return part.at(start if is_record else part.start, part.start + len(part.text.rstrip()))
+
+
+def _line_at(text: str, offset: int) -> Span:
+    """Cut short where it is longer than any record, since a text may be all one line."""
+    first, last = max(offset - _LONGEST_RECORD_CHARS, 0), min(offset + _LONGEST_RECORD_CHARS, len(text))
+    end = text.find("\n", offset, last)
+    return text.rfind("\n", first, offset) + 1 or first, last if end < 0 else end

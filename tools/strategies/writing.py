@@ -96,5 +96,10 @@ def is_refusal(text: str) -> bool:
 
 def no_answer(run: Run) -> Draft:
     ledger = run.ledger
-    phrase = "no_answer" if ledger.complete else "nothing_in_part" if ledger.read else "nothing_read"
+    if ledger.complete:
+        phrase = "no_answer"
+    elif ledger.read:
+        phrase = "nothing_in_part"
+    else:
+        phrase = "nothing_read" if ledger.unread else "nothing_likely"
     return Draft(say(phrase, run.question), answered=False)

@@ -53,6 +53,58 @@ async def test_finding_nothing_is_not_a_count_of_zero_and_a_model_that_is_down_i
         await bench.ask("How many tickets are about parcels?", document)
 
 
+WAITING = "I have waited for a long time and nobody has answered me"
+LAYOUTS = {
+    "rows": "{n} | ann | {wish} after error E500 and {waiting}",
+    "indented": "  T-10{n}: {wish}. Again: {wish}.",
+    "long lines": "T-10{n}: {waiting}. {wish}. {waiting}. {waiting}. {waiting}. Again: {wish}.",
+    "long rows": "{n} | {waiting}. {wish}. {waiting}. {waiting}. {waiting}. Again: {wish}.",
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@sqlite_only
+async def test_a_record_counts_once_however_it_is_laid_out(bench, layout):
+    bench.use(saying_yes_to("refund"), is_small=True)
+    wishes = ["I want a refund", "I want a refund", "Send my parcel", "I want a refund"]
+    lines = [LAYOUTS[layout].format(n=n, wish=wish, waiting=WAITING) for n, wish in enumerate(wishes)]
+    answer = await bench.ask(HOW_MANY, await bench.upload("\n".join(lines)), read_all=True)
+    assert [item["quote"].split()[0] for item in answer.items] == [lines[n].split()[0] for n in (0, 1, 3)]
+
+
+@pytest.mark.parametrize(
+    ("question", "reply"),
+    [
+        ("How many tickets are about penguins?", "Search found no passage about this."),
+        (
+            "How many tickets are not about refunds?",
+            "A small model cannot count what is not mentioned. Ask what is, or use a stronger model.",
+        ),
+    ],
+)
+@sqlite_only
+async def test_a_count_that_was_not_made_says_why(bench, question, reply):
+    bench.use(saying_yes_to("refund"), is_small=True)
+    answer = await bench.ask(question, await bench.upload(LOG))
+    assert (answer.answer, answer.answered, answer.count, answer.usage.calls) == (reply, False, None, 0)
+
+
+@sqlite_only
+async def test_read_all_reaches_the_parts_of_a_compound_question(bench):
+    bench.use(saying_yes_to("money back"), is_small=True)
+    question = f"{HOW_MANY} How many tickets are about payments?"
+    answer = await bench.ask(question, await bench.upload(LOG), read_all=True)
+    assert [step["count"] for step in answer.steps] == [1, 1]
+
+
+@sqlite_only
+async def test_no_passage_is_judged_twice(bench):
+    reader = bench.use(saying_yes_to(), is_small=True)
+    text = " ".join(f"Parcel {number} is late." for number in range(200))
+    await bench.ask("What is late?", await bench.upload(text), read_all=True)
+    assert sum(asked.text.count("Parcel") for asked in reader.seen) == 200
+
+
 @sqlite_only
 async def test_a_topic_is_answered_from_search_unless_all_must_be_read(bench, chapters):
     bench.use(saying_yes_to("fee is 12"), is_small=True)
@@ -80,7 +132,16 @@ async def test_key_information_is_limited_to_two_points_of_a_short_chunk(bench, 
         ("How many objections does this paper raise?", "objections"),
         ("Please list all the deadlines in the contract.", "deadlines"),
         ("Which reviews mention slow delivery?", "slow delivery"),
-        ("文中提出了多少条异议？", "文中提出了多少条异议"),
+        ("How many objections are raised?", "objections"),
+        ("How many tickets are about refunds in this log?", "refunds"),
+        ("How many tickets are about refunds in tickets.csv?", "refunds"),
+        ("How many tickets are about a delay in the post?", "a delay in the post"),
+        ("How many risks does the paper mention in section 2?", "risks"),
+        ("文中提出了多少条异议？", "异议"),
+        ("文中提到了多少种风险？", "风险"),
+        ("有多少张工单是关于退款的？", "退款"),
+        ("关于退款的工单有多少张？", "退款"),
+        ("列出所有的截止日期", "截止日期"),
     ],
 )
 def test_the_subject_of_a_count(question, subject):

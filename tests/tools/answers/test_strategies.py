@@ -189,6 +189,24 @@ async def test_a_summary_survives_a_smaller_window_and_owns_up_to_a_failure(benc
     assert 0.85 < answer.coverage < 1
 
 
+async def test_a_summary_resumes_after_a_failed_merge(bench, chapters):
+    reader = bench.use(Reader(FACT), budget=1000)
+    document = await bench.upload(chapters(FACTS[0], *[""] * 20, FACTS[1]))
+
+    def wordy(asked):
+        return " ".join(re.findall(r"Fact \w+ holds\.", asked.text)) + " And so on." * 14
+
+    reader.on["summary"] = lambda asked: ModelError("Down.") if "And so on" in asked.text else wordy(asked)
+    with pytest.raises(ModelError, match="Down"):
+        await bench.ask("Summarise this.", document)
+
+    reader.on["summary"] = wordy
+    reader.seen.clear()
+    answer = await bench.ask("Summarise this.", document)
+    assert (re.findall(FACT, answer.answer)[:2], answer.complete) == (NAMES[:2], True)
+    assert all("And so on" in asked.text for asked in reader.calls("summary"))
+
+
 async def test_one_section_is_summarised_by_number_or_title(bench, chapters):
     bench.use(Reader(FACT))
     document = await bench.upload(chapters(*FACTS).replace("3. Chapter", "3. Known Limits"))
