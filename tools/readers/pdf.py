@@ -13,6 +13,7 @@ import pypdfium2.raw as pdfium
 from memory.errors import InvalidInput, TooLarge
 from tools.document import Content
 from tools.readers import limits
+from tools.readers.numbering import leading_number
 from tools.readers.outline import Heading
 from tools.readers.pdf_lines import Line, joint, lines_of
 from tools.readers.pdf_page import Page
@@ -87,10 +88,20 @@ def _write(
             starts[0] = writer.paragraph("[This page is an image without text.]" if index in pictured else "")
         page_starts.append(starts[0])
         writer.headings += [
-            Heading(bookmark.title, bookmark.depth, starts.get(line, writer.length))
+            Heading(_title(bookmark, lines[line : line + 1]), bookmark.depth, starts.get(line, writer.length))
             for line, bookmark in marked
         ]
     return writer.content(page_starts)
+
+
+def _title(bookmark: _Bookmark, heading: Sequence[Line]) -> str:
+    """Bookmarks often leave out the number of their heading, which is what people ask for it by."""
+    number = leading_number(heading[0].text) if heading else None
+    if number and not leading_number(bookmark.title):
+        rest = heading[0].text.removeprefix(number.label)
+        if (folded := _fold(rest)) and _fold(bookmark.title).startswith(folded):
+            return number.label + bookmark.title
+    return bookmark.title
 
 
 def _bookmarks(file: Any, pages: Sequence[Sequence[Line]]) -> defaultdict[int, list[_Bookmark]]:

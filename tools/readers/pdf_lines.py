@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from tools.readers.blocks import CELL_BREAK
 from tools.readers.numbering import leading_number
-from tools.readers.pdf_page import SOFT_HYPHEN, Page, Word
+from tools.readers.pdf_page import SOFT_HYPHEN, Box, Page, Word
 from tools.readers.pdf_tables import Row, ruled_rows
 
 BULLET = re.compile(
@@ -24,6 +24,7 @@ _PHRASE_GAP = 0.8
 _CELL_GAP = 1.8
 _LABEL_GAP = 5
 _COLUMN_LINES = 4
+_TABLE_ROWS = 3
 _PROSE_WIDTH = 9
 
 
@@ -55,7 +56,10 @@ def lines_of(page: Page) -> list[Line]:
             groups[-1].append(phrase)
         else:
             groups.append([phrase])
-    return [_line(group, groups[max(at - 1, 0) : at + 2]) for at, group in enumerate(groups)]
+    lines = [_line(group, groups[max(at - 1, 0) : at + 2]) for at, group in enumerate(groups)]
+    for table in _unruled_tables(lines):
+        _restore_empty_cells([(lines[at], groups[at]) for at in table])
+    return lines
 
 
 def joint(before: str, after: str) -> str:
@@ -144,6 +148,34 @@ def _line(phrases: Sequence[Line], neighbours: Iterable[Sequence[Line]]) -> Line
         text += (CELL_BREAK if parts_cells else " ") + phrase.text
     main = max(phrases, key=lambda phrase: len(phrase.text))
     return Line(text, *_around(phrases), main.size, main.bold, is_row=CELL_BREAK in text)
+
+
+def _unruled_tables(lines: Sequence[Line]) -> list[list[int]]:
+    """The indexes of rows that follow each other closely. A line with a single cell may stand between two."""
+    tables: list[list[int]] = []
+    for at, line in enumerate(lines):
+        if line.is_row and not line.is_ruled:
+            steps = at - tables[-1][-1] if tables else 0
+            if not (0 < steps <= 2 and 0 < line.top - lines[at - steps].top < 2 * steps * line.height):
+                tables.append([])
+            tables[-1].append(at)
+    return [table for table in tables if len(table) >= _TABLE_ROWS]
+
+
+def _restore_empty_cells(rows: Sequence[tuple[Line, Sequence[Line]]]) -> None:
+    """The fullest rows show the columns. Another row follows them if each of its phrases is under one."""
+    most = max(line.text.count(CELL_BREAK) + 1 for line, _ in rows)
+    full = [phrases for line, phrases in rows if len(phrases) == line.text.count(CELL_BREAK) + 1 == most]
+    columns = [Box(*_around(cells)) for cells in zip(*full, strict=True)]
+    if any(before.right > after.left for before, after in pairwise(columns)):
+        return
+    for line, phrases in rows:
+        cells = [
+            [phrase for phrase in phrases if phrase.left < column.right and column.left < phrase.right]
+            for column in columns
+        ]
+        if [phrase for cell in cells for phrase in cell] == list(phrases) and sum(map(bool, cells)) > 1:
+            line.text = CELL_BREAK.join(" ".join(phrase.text for phrase in cell) for cell in cells)
 
 
 def _by_column(phrases: list[Line], most: int = 4) -> list[Line]:

@@ -15,6 +15,8 @@ from tools.readers.running import EdgeLine, is_page_number, running_lines
 _MARGIN = 0.16
 _EDGE_LINES = 3
 _SAME_PLACE = 6
+_NARROW = 24
+"""A width, in ems. One tall symbol would upset a measure in heights of a line."""
 _SENTENCE_END = tuple(".!?:。！？：；")
 _COMPOUND = re.compile(r"(?<!\w)(?=(\w++-\w++))")
 _BROKEN_WORD = re.compile(rf"(?<!\w)(\w*+){SOFT_HYPHEN}(?=(\w*+))")
@@ -69,15 +71,15 @@ def paragraphs(
         # Code or a formula in a sentence is often set a little smaller.
         is_same_size = abs(after.size - line.size) <= 0.5 or 0.75 * body <= min(sizes) <= max(sizes) <= body
         is_alike = is_same_size and after.bold == line.bold
-        edge = max(
-            each.right
+        beside = [
+            each
             for each in lines[max(at - 6, 0) : at + 5]
             if each is line
             or (each.left < line.right and each.right > line.left and each.size <= max(size, body))
-        )
+        ]
         # A title is broken where it looks best, not where the line is full.
         is_title = line.size >= LARGE * body and step < 1.6 * size and not leading_number(after.text)
-        goes_on = is_close and is_alike and (is_title or _wraps(line, after, edge))
+        goes_on = is_close and is_alike and (is_title or _wraps(line, after, beside, opens=first == at - 1))
         is_joined = goes_on or line.text.endswith(SOFT_HYPHEN)
         if at in forced or line.is_row or after.is_row or not is_joined:
             yield first, list(lines[first:at]), tight
@@ -88,22 +90,32 @@ def paragraphs(
         yield first, list(lines[first:]), tight
 
 
-def _wraps(line: Line, after: Line, edge: float) -> bool:
-    """Whether `after` is only a new line because its first word did not fit."""
-    if BULLET.match(after.text) or line.right - line.left < 8 * line.height:
+def _wraps(line: Line, after: Line, beside: Sequence[Line], *, opens: bool) -> bool:
+    """Whether `after` is only a new line because its first word did not fit. `line` may open a paragraph."""
+    edge = max(each.right for each in beside)
+    if BULLET.match(after.text) or line.right - line.left < 8 * line.height or _is_list(line, beside, edge):
         return False
     is_finished = line.text.endswith(_SENTENCE_END)
     if (number := leading_number(after.text)) and (
         is_finished or number.label[0] > "\u2e80" or leading_number(line.text)
     ):
         return False
-    if is_finished and abs(after.left - line.left) > 0.5 * line.height:
+    is_justified = min(line.right, after.right) > edge - 1
+    has_first_indent = opens and is_justified and 0 < line.left - after.left < 3 * line.height
+    if is_finished and abs(after.left - line.left) > 0.5 * line.height and not has_first_indent:
         return False
     letters = 2 if joint(line.text, after.text) == "" else len(after.text.partition(" ")[0]) + 2
     first_word = (after.right - after.left) * letters / len(after.text)
     return line.right + first_word >= edge or (
         after.text[0].islower() and not is_finished and line.right > (line.left + edge) / 2
     )
+
+
+def _is_list(line: Line, beside: Sequence[Line], edge: float) -> bool:
+    """Among short entries, as in an index, the longest is no margin: few others come near it."""
+    width = edge - line.left
+    full = sum(each.right > edge - 0.15 * width for each in beside)
+    return width < _NARROW * line.size and 3 * full < len(beside) and len(beside) > 5
 
 
 def runs_on(last: Line, first: Line) -> bool:

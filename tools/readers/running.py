@@ -22,8 +22,8 @@ class EdgeLine:
     """A line at the top or the bottom of a page, with space between it and the body."""
 
     page: int
-    place: Hashable
-    """Equal for lines that stand at the same height."""
+    place: float
+    """Equal for lines that stand at the same height, and negative at the bottom."""
     text: str
     stands_out: bool = False
 
@@ -50,14 +50,16 @@ def running_lines(lines: Sequence[EdgeLine], page_count: int) -> set[EdgeLine]:
 
     # Once a place is known for them, it also gives away the header of a one-page chapter.
     taken = Counter(line.place for line in running)
-    return running | {
-        line
-        for line in lines
-        if (
-            is_page_number(line.text) and (taken[line.place] or line.text.strip("-–— ") == str(line.page + 1))
-        )
-        or (line.page and not line.stands_out and taken[line.place] >= max(page_count * _USUAL_SHARE, 5))
-    }
+    # A cover or a turned page has other margins, so its header is known by its words.
+    worded = Counter((line.place < 0, line.text) for line in running)
+
+    def is_running_too(line: EdgeLine) -> bool:
+        if is_page_number(line.text) and (taken[line.place] or line.text.strip("-–— ") == str(line.page + 1)):
+            return True
+        has_usual_place = line.page > 0 and taken[line.place] >= max(page_count * _USUAL_SHARE, 5)
+        return not line.stands_out and (has_usual_place or worded[line.place < 0, line.text] >= enough)
+
+    return running | set(filter(is_running_too, lines))
 
 
 def _likenesses(line: EdgeLine) -> Iterator[Hashable]:

@@ -48,8 +48,8 @@ def _parts(scope: Excerpt, unit: str) -> list[Section]:
     levels = Counter(each.level for each in inside)
     top = min((level for level, count in levels.items() if count > 1), default=None)
     at_top = [each for each in inside if each.level == top]
-    # Beside numbered sections, an abstract or an appendix is not counted as one.
-    numbered = [each for each in at_top if each.title[:1].isdigit()]
+    # Beside numbered sections, a cover, an abstract or an appendix is not counted as one.
+    numbered = [each for each in at_top if re.match(r"\d|第", each.title)]
     return numbered if len(numbered) > 1 else at_top
 
 

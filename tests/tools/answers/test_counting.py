@@ -213,3 +213,8 @@ async def test_key_information_comes_from_all_of_the_text(bench, chapters):
         "**Conclusions**\n- “Our conclusion is to plant clover.” [3]"
     )
     assert answer.coverage == 1
+
+
+async def test_a_cover_is_no_chapter(bench):
+    document = await bench.upload("# 年度报告\n\n# 第一节 提示\n\n正文。\n\n# 第二节 报表\n\n正文。")
+    assert (await bench.ask("How many chapters does it have?", document)).count == 2

@@ -18,6 +18,7 @@ def test_bookmarks_point_at_their_headings_and_not_at_the_page_top():
         (2, "1.1 Refunds", 1),
         (1, "2 Returns", 2),
     ]
+    assert outline_of(content) == [(1, "1 Orders"), (2, "1.1 Refunds"), (1, "2 Returns")]
 
 
 def test_without_bookmarks_type_size_gives_the_outline():
@@ -41,6 +42,12 @@ def test_running_lines_go_and_headings_at_the_page_top_stay():
     content = read("pdf", pdf(*pages))
     assert content.text == "\n\n".join(f"Chapter {n}\n\n{PROSE} {n * 7}." for n in range(1, 7))
     assert [section.page for section in content.outline] == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_cover_with_other_margins_loses_its_header_and_keeps_its_title():
+    cover = PdfPage().put("Acme handbook", 72, 28).put("Acme handbook", 72, 100, size=22)
+    pages = [PdfPage(y=200).put("Acme handbook", 72, 44).add(PROSE) for _ in range(4)]
+    assert read("pdf", pdf(cover, *pages)).text == "\n\n".join(["Acme handbook", *[PROSE] * 4])
 
 
 def test_a_header_that_names_the_section_is_known_by_its_page_number():
@@ -72,13 +79,35 @@ def test_a_ruled_table_keeps_wrapped_and_empty_cells():
     assert read("pdf", pdf(page)).text == "Item | 2023 | 2024\nSales of spare parts |  | 17"
 
 
-def test_a_table_without_rules_keeps_its_rows():
+@pytest.mark.parametrize("is_right_aligned", [False, True])
+def test_a_table_without_rules_keeps_its_rows_and_empty_cells(is_right_aligned):
     page = PdfPage()
-    rows = [("Country", "Capital", "People"), ("New Zealand", "Wellington", "5.2"), ("Peru", "Lima", "34")]
+    rows = [
+        ("", "2022", "2023", "2024"),
+        ("Spare parts", "5", "1200", "34"),
+        ("Repairs", "", "17", "410"),
+        ("Fees", "800", "", "9"),
+        ("Rent", "61", "", ""),
+    ]
     for row, cells in enumerate(rows):
         for column, cell in enumerate(cells):
-            page.put(cell, 72 + 120 * column, 200 + 14 * row)
+            shift = 5.56 * len(cell) if is_right_aligned and column else 0
+            page.put(cell, 72 + 120 * column - shift, 200 + 14 * row)
     assert read("pdf", pdf(page)).text == "\n".join(" | ".join(cells) for cells in rows)
+
+
+def test_the_entries_of_an_index_stay_on_their_own_lines():
+    entries = ["Address, 4", "Bills, 12", "Cancelling an order by phone, 7", "Cards, 3", "Delays, 9"]
+    entries += ["Fees, 2", "Gift vouchers, 15", "Hours, 1"]
+    assert read("pdf", pdf(PdfPage().add(*entries))).text == "\n".join(entries)
+
+
+def test_an_indented_line_that_ends_a_sentence_goes_on_only_if_the_next_one_is_full():
+    first = "Orders that are placed before noon leave on day 1."
+    full = "Orders that are placed before noon leave on day 100."
+    for second, gap in ((full, " "), ("Note: not on Sundays.", "\n")):
+        page = PdfPage().put(first, 72 + 2 * 5.56, 200).put(second, 72, 212)
+        assert read("pdf", pdf(page)).text == first + gap + second
 
 
 def test_lines_are_joined_across_hyphens_and_pages():
