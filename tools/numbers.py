@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import pairwise
 
 NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)*")
 _MINUS = re.compile(r"(?<!\w)[-−]\$?$")
@@ -14,8 +15,9 @@ _WORD_VALUES = {word: value for value, word in enumerate(_SMALL.split())} | {
 }
 _NUMBER_WORDS = re.compile(rf"\b({'|'.join(_WORD_VALUES)})(?:-({'|'.join(_SMALL.split()[1:10])}))?\b")
 _CHINESE_NUMBER = re.compile("[零一二两三四五六七八九十百千万]{1,12}")
-_CHINESE_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"两": 2}
+_CHINESE_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"〇": 0, "两": 2}
 _CHINESE_UNITS = {"十": 10, "百": 100, "千": 1000}
+_ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
 
 
 def first_number(text: str, *, besides: str = "") -> Decimal | None:
@@ -55,5 +57,12 @@ def chinese_value(numeral: str) -> int:
         elif character in _CHINESE_UNITS:
             total, digit = total + (digit or 1) * _CHINESE_UNITS[character], 0
         else:
-            digit = digit * 10 + _CHINESE_DIGITS[character]
+            digit = digit * 10 + (int(character) if character.isdecimal() else _CHINESE_DIGITS[character])
     return total + digit
+
+
+def roman_value(numeral: str) -> int | None:
+    if not set(numeral.upper()) <= _ROMAN_DIGITS.keys():
+        return None
+    digits = [_ROMAN_DIGITS[letter] for letter in numeral.upper()]
+    return sum(-each if each < after else each for each, after in pairwise([*digits, 0]))

@@ -8,6 +8,7 @@ import regex
 from memory.search.terms import fold
 from memory.text import Span
 from tools.document import Content
+from tools.numbers import chinese_value, roman_value
 
 _MAX_REFERENCES = 8
 _PARTS = "section|sec|chapter|clause|article|part|paragraph|appendix|annex|schedule|exhibit"
@@ -40,8 +41,6 @@ _FRONT_MATTER = regex.compile(
 _FRONT_CHARS = 1200
 _KINDS = {"節": "节", "條": "条", "編": "编", "sec": "section"}
 _LETTERED = ("appendix", "annex", "schedule", "exhibit")
-_ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50}
-_HAN = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"〇": 0, "十": 10, "百": 100}
 
 
 def referenced_spans(content: Content, query: str) -> list[Span]:
@@ -116,17 +115,6 @@ def _kind(match: regex.Match[str]) -> str:
 
 def _plain(number: str) -> str:
     """Roman and Chinese numerals in digits."""
-    if set(number) <= _ROMAN.keys():
-        values = [_ROMAN[digit] for digit in number]
-        return str(
-            sum(
-                -value if value < after else value
-                for value, after in zip(values, [*values[1:], 0], strict=True)
-            )
-        )
-    if number.isascii():
-        return number.rstrip(".")
-    total = pending = 0
-    for value in (_HAN[digit] if digit in _HAN else int(digit) for digit in number):
-        total, pending = (total + (pending or 1) * value, 0) if value >= 10 else (total, pending * 10 + value)
-    return str(total + pending)
+    if set(number) <= set("ivxl"):  # "Appendix C" is no hundredth.
+        return str(roman_value(number))
+    return number.rstrip(".") if number.isascii() else str(chinese_value(number))

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from tools.numbers import chinese_value, roman_value
+
 DECIMAL, APPENDIX, ROMAN, LETTER = "1.", "appendix", "I.", "A."
 CHINESE, CHINESE_BRACKETED = "一、", "（一）"
 PART, CHAPTER, SECTION, ARTICLE = "part", "chapter", "section", "article"
@@ -21,9 +23,6 @@ _SPELLED = (
     *("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"),
     *("thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"),
 )
-_ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
-_HAN_DIGITS = dict(zip("〇一二三四五六七八九", range(10), strict=True)) | {"零": 0, "两": 2}
-_HAN_UNITS = {"十": 10, "百": 100, "千": 1000}
 # Appendices continue the decimal numbering, after any number that a section can have.
 FIRST_APPENDIX = 1001
 
@@ -86,15 +85,5 @@ def _value(numeral: str) -> int:
         return int(numeral)
     if numeral.lower() in _SPELLED:
         return _SPELLED.index(numeral.lower()) + 1
-    if set(numeral) <= _ROMAN_DIGITS.keys():
-        digits = [_ROMAN_DIGITS[letter] for letter in numeral]
-        return sum(
-            -each if each < after else each for each, after in zip(digits, [*digits[1:], 0], strict=True)
-        )
-    total = digit = 0
-    for character in numeral:
-        if character in _HAN_UNITS:
-            total, digit = total + (digit or 1) * _HAN_UNITS[character], 0
-        else:
-            digit = digit * 10 + _HAN_DIGITS.get(character, 0)
-    return total + digit
+    # The letter of "Part A" has no value.
+    return (roman_value(numeral) or 0) if numeral < "\u2e80" else chinese_value(numeral)
