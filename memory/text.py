@@ -4,6 +4,9 @@ import re
 
 Span = tuple[int, int]
 
+CELL_BREAK = " | "
+"""What stands between the cells of a table's row."""
+
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 

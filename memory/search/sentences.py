@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import regex
 
-from memory.text import Span
+from memory.text import CELL_BREAK, Span
 from memory.tokens import split_spans
 
 MAX_SENTENCE_TOKENS = 300
@@ -65,7 +65,8 @@ def at_margin(text: str, line_end: int) -> bool:
 
 def _ends_sentence(text: str, start: int, mark: int, after: int) -> bool:
     if text[mark] == "\n":
-        return not (_WRAPPED_LINE.match(text, mark) and at_margin(text, mark))
+        is_row = CELL_BREAK in text[max(mark - _LONGEST_LINE, 0) : mark].rpartition("\n")[2]
+        return is_row or not (_WRAPPED_LINE.match(text, mark) and at_margin(text, mark))
     if text[mark] == ".":
         return not (
             _ABBREVIATION.search(text, max(after - 8, 0), after)

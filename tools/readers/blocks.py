@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from memory.text import CELL_BREAK
 from tools.readers.outline import MAX_TITLE_CHARS
 
-CELL_BREAK = " | "
 LARGE = 1.12
 _MAX_TITLE_WORDS = 20
 _MAX_HAN_TITLE_CHARS = 50

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from tools.readers.blocks import CELL_BREAK
+from memory.text import CELL_BREAK
 from tools.readers.numbering import leading_number
 from tools.readers.pdf_page import SOFT_HYPHEN, Box, Page, Word
 from tools.readers.pdf_tables import Row, ruled_rows

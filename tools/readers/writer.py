@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from memory.text import CELL_BREAK
 from tools.document import Content
 from tools.readers import limits
-from tools.readers.blocks import CELL_BREAK, Block
+from tools.readers.blocks import Block
 from tools.readers.inference import infer_headings
 from tools.readers.outline import Heading, squeeze, with_outline
 

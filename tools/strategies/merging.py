@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from memory.search.terms import fold, stems_of, words_of
+from memory.text import CELL_BREAK
 from tools.excerpts import Excerpt
-from tools.readers.blocks import CELL_BREAK
 from tools.strategies.mapping import Finding, Piece
 
 _CODE = re.compile(r"#(\d+)\b|\b([a-z]{1,8}[-_]?\d{3,}(?:[-_]\w+)*)")

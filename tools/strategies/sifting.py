@@ -13,9 +13,8 @@ from itertools import compress, pairwise
 from memory.errors import ModelError
 from memory.model import Json, ModelRequest, complete
 from memory.search.sentences import sentences
-from memory.text import Span, quote
+from memory.text import CELL_BREAK, Span, quote
 from tools.excerpts import Excerpt, in_order
-from tools.readers.blocks import CELL_BREAK
 from tools.router import TEXT_NOUN
 from tools.run import Plan, Run
 from tools.strategies.find import ranked
@@ -28,7 +27,6 @@ _MAX_SHARE = 0.25
 _FEW_RECORDS = 16
 _RECORD_CHARS = 240
 _LONGEST_RECORD_CHARS = 2000
-_ROW = re.compile(rf"^(?=.*{re.escape(CELL_BREAK)}).+", re.MULTILINE)
 _ABOUT = r"(?:about|regarding|concerning|mention(?:s|ing)?)"
 _CHINESE_ABOUT = "(?:关于|有关|涉及|提到|提及)"
 _WHERE = re.compile(
@@ -113,10 +111,8 @@ def _request(part: Excerpt, test: str) -> ModelRequest:
 def _records(scope: Excerpt) -> list[Excerpt]:
     """Sentences, with the space after them. Those that share a short line, as a ticket's do, are one."""
     text = scope.text
-    # A row has no full stop, so the next one would pass for the rest of its sentence.
-    borders = sorted({0, len(text), *(edge for row in _ROW.finditer(text) for edge in row.span())})
     starts: list[int] = []
-    for start, _ in (span for between in pairwise(borders) for span in sentences(text, *between)):
+    for start, _ in sentences(text):
         line_start, line_end = _line_at(text, start)
         opened_the_line = starts and starts[-1] >= line_start
         if not (opened_the_line and line_end - line_start < _RECORD_CHARS):

@@ -36,6 +36,9 @@ def test_short_lines_and_speakers_lines_are_sentences():
         "milk",
         "Ann: so we could try the other supplier if nobody here really minds",
         "Bo: ok",
+        "1041 | the parcel came late and its box was torn at one corner | open",
+        "1042 | the invoice names the wrong street and the wrong company | closed",
+        "Total",
     ]
     text = "\n".join(lines)
     assert [text[start:end] for start, end in sentences(text)] == lines
