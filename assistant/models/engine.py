@@ -6,6 +6,7 @@ whenever it has kept enough.
 
 import asyncio
 import itertools
+import json
 import logging
 import math
 import os
@@ -14,8 +15,6 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
-
-import orjson
 
 from assistant.models import faults
 from memory.errors import ModelError
@@ -27,12 +26,9 @@ MAX_KEPT_TOKENS = 20_480
 """4 GB with the default model."""
 
 _BLOCK_TOKENS = 512
-_ENVIRONMENT = {
-    # Its log can quote prompts.
-    "RUST_LOG": "off",
-    # Its threads spin while they wait for each other, which is ruinous when cores are shared.
-    "CANDLE_BARRIER_POOL_SPIN_LIMIT": "0",
-}
+_LINE_BYTES = 2**24  # A long stop sequence can hold back a whole reply for its last chunk.
+# The engine's threads spin while they wait for each other, which is ruinous when cores are shared.
+_ENVIRONMENT = {"CANDLE_BARRIER_POOL_SPIN_LIMIT": "0"}
 
 
 class Engine:
@@ -51,7 +47,11 @@ class Engine:
 
     async def generate(self, messages: Sequence[ChatMessage], **options: Any) -> AsyncGenerator[Json, None]:
         """Closing this stops the engine at its next token. Reading a prompt cannot be interrupted."""
-        worker = await self._ready_worker()
+        try:
+            worker = await self._ready_worker()
+        except ModelError as error:
+            logger.warning("%s", error)
+            raise faults.Fault("could not be loaded again", "model_unavailable", transient=True) from None
         id, answers = worker.ask(messages, options)
         try:
             while "chunk" in (answer := await answers.get()):
@@ -90,9 +90,9 @@ class _Worker:
             *(sys.executable, "-P", "-m", "assistant.models.engine_process", folder),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.DEVNULL,  # The engine's log can quote prompts.
+            limit=_LINE_BYTES,
             env=_ENVIRONMENT | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            start_new_session=True,  # Ctrl-C is for the server, which first lets its replies finish.
         )
         try:
             while "notice" in (news := await _next_line(process)):
@@ -131,21 +131,23 @@ class _Worker:
     def _send(self, order: Json) -> None:
         assert self._process.stdin
         if not self._process.stdin.is_closing():
-            self._process.stdin.write(orjson.dumps(order) + b"\n")
+            self._process.stdin.write(json.dumps(order).encode() + b"\n")
 
     async def _listen(self) -> None:
-        while answer := await _next_line(self._process):
-            if answers := self._answers.get(answer["id"]):
-                answers.put_nowait(answer)
-        for answers in self._answers.values():
-            answers.put_nowait({"fault": vars(faults.cut_short())})
+        try:
+            while answer := await _next_line(self._process):
+                if answers := self._answers.get(answer["id"]):
+                    answers.put_nowait(answer)
+        finally:  # No reply has a timeout, so none may be left waiting.
+            for answers in self._answers.values():
+                answers.put_nowait({"fault": vars(faults.cut_short())})
 
 
 async def _next_line(process: asyncio.subprocess.Process) -> Json:
     """Empty once the process has ended."""
     assert process.stdout
     line = await process.stdout.readline()
-    return orjson.loads(line) if line.endswith(b"\n") else {}
+    return json.loads(line) if line.endswith(b"\n") else {}
 
 
 async def _end(process: asyncio.subprocess.Process) -> None:

@@ -3,14 +3,15 @@
 An order with `messages` starts a reply, and one with only an `id` stops it. It ends when its input does.
 """
 
+import json
 import os
+import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import orjson
 from mistralrs import ChatCompletionRequest, Runner
 
 from assistant.models import faults, loading
@@ -18,38 +19,58 @@ from memory.errors import ModelError
 from memory.model import ChatMessage, Json
 
 _USAGE = ("prompt_tokens", "completion_tokens")
-_writing = threading.Lock()
+_Write = Callable[[Json], None]
 
 
 def main(folder: Path) -> None:
+    write = _take_stdout()
+    # No Python runs while the engine loads, so only the default action lets Ctrl-C end that.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        runner = loading.load(folder, lambda notice: _write({"notice": notice}))
+        runner = loading.load(folder, lambda notice: write({"notice": notice}))
     except ModelError as error:
-        _write({"error": {"message": error.message, "code": error.code}})
+        write({"error": {"message": error.message, "code": error.code}})
         return
-    _write({"window": runner.max_sequence_length()})
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # From now on, the server first lets its replies finish.
+    write({"window": runner.max_sequence_length()})
     wanted: set[int] = set()
-    for order in map(orjson.loads, sys.stdin.buffer):
-        if "messages" in order:
-            wanted.add(order["id"])
-            threading.Thread(target=_answer, args=(runner, wanted), kwargs=order).start()
-        else:
-            wanted.discard(order["id"])
-    os._exit(0)  # Without waiting for a prompt that is being read.
+    try:
+        for order in map(json.loads, sys.stdin.buffer):
+            if "messages" in order:
+                wanted.add(order["id"])
+                threading.Thread(target=_answer, args=(runner, wanted, write), kwargs=order).start()
+            else:
+                wanted.discard(order["id"])
+    finally:
+        os._exit(0)  # Without waiting for a prompt that is being read.
 
 
-def _answer(runner: Runner, wanted: set[int], id: int, messages: list[ChatMessage], options: Json) -> None:
+def _take_stdout() -> _Write:
+    """The engine logs to standard output. That now leads to standard error, and only answers use the pipe."""
+    pipe, writing = os.fdopen(os.dup(1), "w"), threading.Lock()
+    os.dup2(2, 1)
+
+    def write(answer: Json) -> None:
+        with writing:
+            print(json.dumps(answer), file=pipe, flush=True)
+
+    return write
+
+
+def _answer(
+    runner: Runner, wanted: set[int], write: _Write, id: int, messages: list[ChatMessage], options: Json
+) -> None:
     ending: Json = {}
     try:
         # The engine stops once its iterator is freed.
         for chunk in _generate(runner, messages, options):
             if id not in wanted:
                 return
-            _write({"id": id, "chunk": chunk})
+            write({"id": id, "chunk": chunk})
     except BaseException as error:  # noqa: BLE001 - a panic in the engine is no Exception
         rejected = faults.Fault("could not run the request", "model_rejected")
         ending = {"fault": vars(faults.overflow() if "sequence length" in str(error) else rejected)}
-    _write({"id": id} | ending)
+    write({"id": id} | ending)
 
 
 def _generate(runner: Runner, messages: list[ChatMessage], options: Json) -> Iterator[Json]:
@@ -64,12 +85,6 @@ def _generate(runner: Runner, messages: list[ChatMessage], options: Json) -> Ite
         yield {"choices": [{"delta": {"content": text}, "finish_reason": reason}], "usage": usage}
         if reason:
             return
-
-
-def _write(answer: Json) -> None:
-    with _writing:
-        sys.stdout.buffer.write(orjson.dumps(answer) + b"\n")
-        sys.stdout.buffer.flush()
 
 
 class _StopSequences:

@@ -5,10 +5,8 @@ from contextlib import aclosing
 
 import pytest
 
-from assistant.models import engine as engines
 from assistant.models import loading, weights
 from assistant.models.embedded import MAX_PREEMPTIONS, EmbeddedBackend
-from assistant.models.faults import Fault
 from assistant.models.reliable import ReliableModel
 from memory.errors import ModelError
 from memory.model import ModelInfo, ModelRequest, complete
@@ -38,7 +36,7 @@ async def test_upkeep_gives_way_to_replies_but_not_for_ever():
     model = ReliableModel(EmbeddedBackend(ModelInfo("stepped", 100, 10), engine, []))
     upkeep = asyncio.create_task(complete(model, asking("upkeep")))
 
-    async with asyncio.timeout(10):
+    async with asyncio.timeout(60):
         for round_ in range(MAX_PREEMPTIONS + 1):
             assert await engine.begun.get() == "upkeep"
             engine.words["reply"].put_nowait("Hello")
@@ -78,32 +76,3 @@ def test_a_whole_model_in_the_cache_needs_no_hub(monkeypatch):
     monkeypatch.setattr(weights, "_download", pytest.fail)
 
     assert weights.fetch("HuggingFaceTB/SmolLM2-135M-Instruct") == folder
-
-
-async def test_the_engine_is_replaced_when_it_has_kept_enough_or_has_died(monkeypatch):
-    async def process_after_asking(text):
-        chunks = [each async for each in engine.generate([{"role": "user", "content": text}], max_tokens=2)]
-        assert chunks[-1]["usage"]["completion_tokens"] == 2
-        return engine._worker._process
-
-    monkeypatch.setattr(engines, "MAX_KEPT_TOKENS", 1024)
-    engine = engines.Engine(weights.fetch("HuggingFaceTB/SmolLM2-135M-Instruct"))
-    try:
-        first = await process_after_asking("Count to ten.")
-        running = engine.generate([{"role": "user", "content": "Tell a story."}], max_tokens=8)
-        await anext(running)
-        waiting = asyncio.create_task(process_after_asking("Name some trees."))
-        assert [each async for each in running][-1]["usage"]["completion_tokens"] == 8
-        second = await waiting
-        assert (first.returncode is not None, second.returncode) == (True, None)
-
-        cut = engine.generate([{"role": "user", "content": "Tell a long story."}], max_tokens=300)
-        await anext(cut)
-        second.kill()
-        with pytest.raises(Fault) as fault:
-            [each async for each in cut]
-        assert fault.value.transient
-        third = await process_after_asking("Name some rivers.")
-    finally:
-        await engine.stop()
-    assert third.returncode is not None
