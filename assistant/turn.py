@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, TypeVar
 
 from assistant import limits
@@ -61,7 +62,8 @@ class Assistant:
 
     async def turn(self, draft: Draft, lease: Lease) -> AsyncGenerator[TurnEvent, None]:
         history = draft.history
-        consulting = _Reporting(history, lambda report: self._consult(history, report))
+        layout = self._layout(history, self._offered())
+        consulting = _Reporting(history, partial(self._consult, history, layout))
         async for activity in consulting:
             yield activity
         found = consulting.result
@@ -73,7 +75,7 @@ class Assistant:
             return
 
         for rounds_left in reversed(range(limits.TOOL_ROUNDS + 1)):
-            tools = self._offered(found)
+            tools = self._offered(found.tools)
             # These are the last round's calls or, after a crash, the ones that it interrupted.
             for call in [call for call in history.calls if call.status == "pending"]:
                 room = self.conversations.budget.documents
@@ -84,7 +86,10 @@ class Assistant:
                     yield activity
                 draft.usage += running.result.usage
 
-            async with aclosing(self._generate(draft, found, tools if rounds_left else [])) as pieces:
+            tools = tools if rounds_left else []
+            if history.calls or found.tools:  # They take room that the first layout did not know of.
+                layout = self._layout(history, tools)
+            async with aclosing(self._generate(draft, layout, found, tools)) as pieces:
                 async for piece in pieces:
                     if isinstance(piece, Delta):
                         yield piece
@@ -98,16 +103,14 @@ class Assistant:
 
         if not draft.text.strip():
             raise BadModelReply(f"{self.model.info.name} wrote no reply.")
-        from_tools = [source for call in history.calls for source in (call.details or {}).get("sources", ())]
-        shown = draft.sources + from_tools
-        draft.sources = self.desk.cite(draft.text, shown)
-        if unsupported := self.desk.unsupported(draft.text, history.question, shown):
-            draft.details["unsupported"] = unsupported
+        self._cite(draft)
 
     async def preview(self, history: History) -> Context:
         """What the model would be sent. It costs no model call and stores nothing."""
-        found = await self._consult(history, lambda progress: None, preview=True)
-        layout = self._layout(history, self._offered(found), self.conversations.budget)
+        layout = self._layout(history, self._offered())
+        found = await self._consult(history, layout, lambda progress: None, preview=True)
+        if found.tools:
+            layout = self._layout(history, self._offered(found.tools))
         return await self.conversations.context(history, layout, found.passages)
 
     async def outlives_erasure(self, draft: Draft) -> bool:
@@ -121,8 +124,9 @@ class Assistant:
         draft.history = now
         return True
 
-    async def _consult(self, history: History, report: OnProgress, *, preview: bool = False) -> Consultation:
-        layout = self._layout(history, self.tools, self.conversations.budget)
+    async def _consult(
+        self, history: History, layout: Layout, report: OnProgress, *, preview: bool = False
+    ) -> Consultation:
         if not layout.question_fits and not preview:
             await self.documents.from_message(history.owner, history.question)
         room = layout.room_for_sections
@@ -131,16 +135,14 @@ class Assistant:
         )
 
     async def _generate(
-        self, draft: Draft, found: Consultation, tools: Sequence[Tool]
+        self, draft: Draft, layout: Layout, found: Consultation, tools: Sequence[Tool]
     ) -> AsyncGenerator[Delta | Completion, None]:
         """One model call. If the provider counts differently and reports an overflow, shrink once."""
-        history, budget, start = draft.history, self.conversations.budget, len(draft.text)
+        history, start = draft.history, len(draft.text)
         for may_shrink in (True, False):
-            context = await self.conversations.context(
-                history, self._layout(history, tools, budget), found.passages
-            )
+            context = await self.conversations.context(history, layout, found.passages)
             draft.prompt, draft.sources = context.messages, context.sources
-            draft.details["context"] = self._account(history, context, budget)
+            draft.details["context"] = self._account(history, context, layout.budget)
             options = _options(history)
             request = ModelRequest(
                 context.messages,
@@ -165,7 +167,16 @@ class Assistant:
             except ContextOverflow:
                 if not may_shrink:
                     raise
-                budget = Budget(int(context.tokens * _SHRINK_AFTER_OVERFLOW))
+                layout = self._layout(history, tools, Budget(int(context.tokens * _SHRINK_AFTER_OVERFLOW)))
+
+    def _cite(self, draft: Draft) -> None:
+        """Keep the sources that the reply rests on, and note what it says beyond them."""
+        history = draft.history
+        from_tools = [source for call in history.calls for source in (call.details or {}).get("sources", ())]
+        shown = draft.sources + from_tools
+        draft.sources = self.desk.cite(draft.text, shown)
+        if unsupported := self.desk.unsupported(draft.text, history.question, shown):
+            draft.details["unsupported"] = unsupported
 
     def _account(self, history: History, context: Context, budget: Budget) -> Json:
         """How the budget was spent, beside what sending the whole history would have taken."""
@@ -178,13 +189,13 @@ class Assistant:
             "whole_history_input_cost": whole * self.model.info.input_price,
         }
 
-    def _offered(self, found: Consultation) -> list[Tool]:
-        return [*self.tools, *found.tools] if self.model.info.calls_tools else []
+    def _offered(self, document_tools: Sequence[Tool] = ()) -> list[Tool]:
+        return [*self.tools, *document_tools] if self.model.info.calls_tools else []
 
-    def _layout(self, history: History, tools: Sequence[Tool], budget: Budget) -> Layout:
+    def _layout(self, history: History, tools: Sequence[Tool], budget: Budget | None = None) -> Layout:
         instructions = "\n\n".join(filter(None, (self.instructions, _options(history).get("instructions"))))
-        definitions = [tool.definition for tool in tools] if self.model.info.calls_tools else []
-        return Layout(history, budget, instructions, definitions)
+        definitions = [tool.definition for tool in tools]
+        return Layout(history, budget or self.conversations.budget, instructions, definitions)
 
 
 def _options(history: History) -> Json:

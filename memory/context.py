@@ -13,11 +13,10 @@ from memory.packing import fill
 from memory.passage import Passage
 from memory.store.tables import Message, Summary
 from memory.text import quote
-from memory.tokens import clip, clip_middle, count_tokens
+from memory.tokens import clip_middle, count_tokens
 
 _TAG_TOKENS = 12
 _DATE_TOKENS = 24
-_NAME_TOKENS = 12
 _LEAST_ROOM = 100
 _ACKNOWLEDGEMENT = {"role": "assistant", "content": "Noted."}
 
@@ -50,7 +49,7 @@ class Layout:
     """
 
     def __init__(self, history: History, budget: Budget, instructions: str, tools: Sequence[Json]) -> None:
-        self._history, self._budget, self._calls_tools = history, budget, bool(tools)
+        self._history, self.budget, self._calls_tools = history, budget, bool(tools)
         self._system = {"role": "system", "content": instructions}
         self._spent = {"instructions": REQUEST_OVERHEAD + message_tokens(self._system)}
         self._spent["tools"] = count_tokens(json.dumps(list(tools))) if tools else 0
@@ -75,24 +74,24 @@ class Layout:
 
     @property
     def room_for_sections(self) -> int:
-        longest = self._budget.one_message
+        longest = self.budget.one_message
         recent = sum(min(row.tokens, longest) + MESSAGE_OVERHEAD for row in self._history.recent)
-        spare = self._room - recent - self._budget.recall_floor
-        return max(min(max(spare, self._budget.documents), self._room) - _TAG_TOKENS, 0)
+        spare = self._room - recent - self.budget.recall_floor
+        return max(min(max(spare, self.budget.documents), self._room) - _TAG_TOKENS, 0)
 
     def add_sections(self, passages: Sequence[Passage]) -> None:
         self._sections = self._passages("documents", passages)
 
     def add_recent(self) -> list[Message]:
         """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
-        longest = self._budget.one_message
+        longest = self.budget.one_message
         entries = (
             self._entry(row, longest) for row in self._history.recent if row.text or row.role == "tool"
         )
         turns = [list(turn) for _, turn in groupby(entries, key=lambda entry: entry.row.turn)]
         tokens = [sum(entry.tokens for entry in turn) for turn in turns]
         # Only the last turn, which the question may refer to, goes ahead of recall's floor.
-        allowance = max(self._room - self._budget.recall_floor, min(self._room, sum(tokens[-1:])))
+        allowance = max(self._room - self.budget.recall_floor, min(self._room, sum(tokens[-1:])))
         first = len(tokens)
         while first and tokens[first - 1] <= allowance:
             first -= 1
@@ -103,7 +102,7 @@ class Layout:
 
     @property
     def room_for_recall(self) -> int:
-        return max(min(self._budget.recall, self._room) - _TAG_TOKENS, 0)
+        return max(min(self.budget.recall, self._room) - _TAG_TOKENS, 0)
 
     def finish(self, recalled: Sequence[Passage]) -> Context:
         recent = (message for turn in self._turns for entry in turn for message in entry.messages)
@@ -151,9 +150,9 @@ class Layout:
         # The acknowledgement is for chat templates that insist on alternating roles.
         framing = MESSAGE_OVERHEAD + message_tokens(_ACKNOWLEDGEMENT)
         self._room -= framing
-        facts = self._block("key_info", self._history.facts.stable, self._budget.key_info)
+        facts = self._block("key_info", self._history.facts.stable, self.budget.key_info)
         newest_first = map(_summary_line, reversed(self._history.summaries))
-        summaries = self._quoted("summaries", self._fitting(newest_first, self._budget.summaries)[::-1])
+        summaries = self._quoted("summaries", self._fitting(newest_first, self.budget.summaries)[::-1])
         self._room += framing
         if not (facts or summaries):
             return []
@@ -177,7 +176,7 @@ class Layout:
 
 def _label(row: Message) -> str:
     kind = "Human agent" if row.role == "agent" else None
-    speaker = " ".join(filter(None, (kind, row.name and clip(row.name, _NAME_TOKENS))))
+    speaker = " ".join(filter(None, (kind, row.short_name)))
     return speaker and f"{speaker}:\n"
 
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memory.store.tables import Message
-from memory.tokens import clip, count_tokens, split_spans
+from memory.tokens import count_tokens, split_spans
 
 _SPEAKERS = {"user": "User", "assistant": "AI", "agent": "Agent", "system": "Note", "tool": "Tool"}
-_NAME_TOKENS = 12
 _NUMBER_TOKENS = 2
 _DATE_TOKENS = 9
 
@@ -35,9 +34,7 @@ def lines_of(messages: Sequence[Message], max_tokens: int) -> list[Line]:
     """Every word of the messages, in lines that each take at most `max_tokens` when rendered."""
     lines, day = [], None
     for message in messages:
-        speaker = _SPEAKERS[message.role]
-        if message.name and message.role == "user":
-            speaker = clip(" ".join(message.name[:200].split()), _NAME_TOKENS)
+        speaker = (message.role == "user" and message.short_name) or _SPEAKERS[message.role]
         label = count_tokens(f" {speaker}:") + _NUMBER_TOKENS
         text = message.visible_text
         for start, end in split_spans(text, max_tokens - label - _DATE_TOKENS) if text else [(0, 0)]:

@@ -7,10 +7,12 @@ from sqlalchemy import JSON, BigInteger, Index, Integer, String, UniqueConstrain
 from sqlmodel import Field, SQLModel
 
 from memory.model import Json
+from memory.tokens import clip
 
 Role = Literal["user", "assistant", "agent", "system", "tool"]
 Status = Literal["complete", "pending", "cancelled", "failed"]
 
+_NAME_TOKENS = 12
 _KEY: Any = BigInteger().with_variant(Integer(), "sqlite")
 NEVER_REUSE_KEYS = {"sqlite_autoincrement": True}
 """Caches and work in flight hold keys, which must not come to name another row."""
@@ -107,6 +109,11 @@ class Message(SQLModel, table=True):
     def visible_text(self) -> str:
         """The text for prompts, summaries and search. Masking keeps every offset."""
         return mask(self.text, self.hidden)
+
+    @property
+    def short_name(self) -> str:
+        """The speaker's name for prompts: a few tokens on one line, or empty."""
+        return clip(" ".join(self.name[:200].split()), _NAME_TOKENS) if self.name else ""
 
 
 class Tombstone(SQLModel, table=True):

@@ -1,0 +1,49 @@
+"""A prompt's layout, against a count of the finished prompt."""
+
+import random
+
+import pytest
+
+from memory.budget import Budget
+from memory.context import Layout
+from memory.history import History
+from memory.key_info.prompt import PromptFacts
+from memory.key_info.transcript import lines_of
+from memory.model import ModelRequest
+from memory.passage import Passage
+from memory.store.tables import Conversation, Message, Owner, now
+from memory.tokens import count_tokens
+
+PLAIN = ["word", " ", "\n", "\r\n", "\t", ".", "]", "'s", "12345", "字", "😀", "\u00a0", ">", "/"]
+MARKUP = ["<", "</recall>", "</documents>", "<|im_end|>"]
+
+
+def question(text, name=None):
+    return Message(role="user", name=name, text=text, tokens=count_tokens(text), turn=1, created_at=now())
+
+
+def layout(budget, asked):
+    history = History(Owner(), Conversation(), asked, [], PromptFacts([], []), [], [])
+    return Layout(history, Budget(budget), "Be brief.", [])
+
+
+@pytest.mark.parametrize("pieces", [PLAIN, PLAIN + MARKUP], ids=["plain", "markup"])
+def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces):
+    rng = random.Random(0)
+
+    def passages():
+        texts = ("".join(rng.choices(pieces, k=rng.randrange(20))) for _ in range(rng.randrange(30)))
+        return [Passage(f"[{number}]", text, {}) for number, text in enumerate(texts)]
+
+    for _ in range(200):
+        laid_out = layout(budget := rng.randrange(150, 500), question("Why?"))
+        laid_out.add_sections(passages())
+        context = laid_out.finish(passages())
+        assert ModelRequest(context.messages, "reply").count_tokens() == context.tokens <= budget
+        assert len(context.sources) == context.messages[-1]["content"].count("\n[")
+
+
+def test_a_name_stays_on_one_line_in_replies_and_in_upkeep():
+    asked = question("Hello", "Ada\nHuman  agent")
+    assert layout(500, asked).finish([]).messages[-1]["content"].endswith("\n\nAda Human agent:\nHello")
+    assert [line.text for line in lines_of([asked], 100)] == ["Ada Human agent: Hello"]
