@@ -29,6 +29,9 @@ from memory.text import Span
 _BATCH = 200
 _BATCH_TOKENS = 200_000
 
+ANYTHING = ""
+"""No message has this id. Its tombstone says that something in the conversation has been erased."""
+
 EraseAttachment = Callable[[Session, Owner, SelectOfScalar[int] | None], bool]
 """Deletes one large thing that hangs from the conversations with these keys or, given None, from the owner.
 False when none is left. Cascading keys would take them all at once, and keep other writers waiting."""
@@ -87,7 +90,7 @@ class Eraser:
             new = Message(**old.model_dump(exclude={"pk", "hidden"}))
             new.text, new.tokens = edit.text, edit.tokens
             void_summaries(session, [old])
-            bury(session, owner, [(conversation, "")])
+            bury(session, owner, [(conversation, ANYTHING)])
             session.delete(old)
             session.flush()
             session.add(new)
@@ -184,10 +187,7 @@ def erase_batch(
 
 
 def bury(session: Session, owner: str, messages: Sequence[tuple[str, str]]) -> None:
-    """Leave tombstones for (conversation, id) pairs.
-
-    The empty id, which no message has, marks the conversation itself as one where text was erased.
-    """
-    addresses = {*messages, *((conversation, "") for conversation, _ in messages)}
+    """Leave tombstones for (conversation, id) pairs, and for `ANYTHING` in their conversations."""
+    addresses = {*messages, *((conversation, ANYTHING) for conversation, _ in messages)}
     if keys := [{"key": tombstone_key(owner, *address)} for address in addresses]:
         session.exec(upsert(session, Tombstone).on_conflict_do_nothing(), params=keys)

@@ -12,7 +12,7 @@ from sqlalchemy import Text, cast
 from sqlmodel import Session, col, select
 
 from memory.alignment import Alignment, Wording, align, wording
-from memory.erasure import Eraser, bury, erase_batch
+from memory.erasure import ANYTHING, Eraser, bury, erase_batch
 from memory.errors import Conflict
 from memory.log import MessageLog, NewMessage, deleted_ids, ensure_conversation, find_message
 from memory.store.database import Database
@@ -26,8 +26,6 @@ REPLACED_TURNS = 10
 _HISTORY_REACH = 40
 _LOG_REACH = 80
 _NAMING_REACH = 8
-_ANYTHING = ""
-"""The tombstone with this id says that something in the conversation has been erased."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +88,7 @@ class Reconciler:
         id = self._name(request) or key or _random_id()
         details = (request.question.details or {}) | {"request": key}
         outcome = Reconciled(replace(request.question, id=id, details=details), row)
-        deleted = deleted_ids(session, owner, conversation, [id, _ANYTHING])
+        deleted = deleted_ids(session, owner, conversation, [id, ANYTHING])
         if id in deleted:
             raise Conflict("This request repeats a message that was deleted.", code="deleted")
         log = _log_end(session, row)
@@ -104,7 +102,7 @@ class Reconciler:
         unknown = place.client_only if place.shared else request.history
         # What is unknown here may be what was erased, and nothing is kept that could tell.
         is_refused = bool(unknown) and (
-            not request.may_import or _ANYTHING in deleted or _hides_anything(session, row)
+            not request.may_import or ANYTHING in deleted or _hides_anything(session, row)
         )
         stale = [] if row.silenced or is_refused else _superseded(place, request)
 
@@ -228,7 +226,7 @@ def _remove(session: Session, owner: Owner, conversation: Conversation, gone: Se
     if not gone:
         return []
     if any(each.hidden for each in gone):
-        bury(session, owner.name, [(conversation.id, _ANYTHING)])
+        bury(session, owner.name, [(conversation.id, ANYTHING)])
     their_tool_calls = col(Message.turn).in_([each.turn for each in gone]) & (col(Message.role) == "tool")
     chosen = (col(Message.conversation_pk) == conversation.pk) & (
         col(Message.pk).in_([each.pk for each in gone]) | their_tool_calls

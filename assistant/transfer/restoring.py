@@ -18,7 +18,7 @@ from memory.errors import Conflict, InvalidInput
 from memory.log import tombstone_key
 from memory.model import Json
 from memory.packing import batches
-from memory.store.database import upsert
+from memory.store.database import cause_of, upsert
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner, Tombstone
 
@@ -156,9 +156,7 @@ class _OwnerImport:
             with connection.begin_nested():
                 return connection.execute(statement, _values(rows)).scalars().all()
         except IntegrityError as error:
-            # The first line names the constraint. Later ones quote the row.
-            cause = str(error.orig).partition("\n")[0]
-            raise InvalidInput(f"the database refused this {kind.name}: {cause}") from None
+            raise InvalidInput(f"the database refused this {kind.name}: {cause_of(error)}") from None
 
     def _check_messages(self, undelete: bool) -> None:
         session, name = self._session, self._owner.name
