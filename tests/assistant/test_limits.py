@@ -5,6 +5,7 @@ import json
 import random
 import socket as sockets
 from contextlib import AsyncExitStack
+from types import SimpleNamespace
 
 import pytest
 from websockets.exceptions import ConnectionClosed
@@ -20,6 +21,14 @@ from tools.tool import Tool
 
 postgresql_only = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 MAP_REDUCE = {"question": "List the keepers.", "strategy": "map_reduce"}
+
+
+@pytest.fixture(autouse=True)
+def stopped_clocks(monkeypatch):
+    """Or a quota would refill on a slow machine, and an allowance at midnight."""
+    today = allowance._today()
+    monkeypatch.setattr(allowance, "_today", lambda: today)
+    monkeypatch.setattr("assistant.server.quotas.time", SimpleNamespace(monotonic=lambda: 0))
 
 
 def code_of(response):

@@ -9,7 +9,7 @@ from websockets.exceptions import ConnectionClosed
 from assistant.persona import load_persona, load_tools
 from memory.errors import InvalidInput
 from memory.store import leases
-from tests.support import free_port, sqlite_only
+from tests.support import eventually, free_port, sqlite_only
 from tests.support.model_server import HANG, Call, Status, Stream, in_turn
 from tests.support.server import KEY
 
@@ -55,7 +55,11 @@ async def test_a_socket_ends_when_its_token_expires(server):
         assert (await socket.receive())["code"] == "token_expired"
         with pytest.raises(ConnectionClosed):
             await socket.receive()
-    assert (await server.http.get("/v1/me", headers=server.headers(None, key))).status_code == 401
+
+    async def is_refused():  # The socket's timer and the token go by different clocks.
+        return (await server.http.get("/v1/me", headers=server.headers(None, key))).status_code == 401
+
+    await eventually(is_refused)
 
 
 @sqlite_only

@@ -1,20 +1,20 @@
 """Stand-ins and helpers that tests and benchmarks share."""
 
 import asyncio
+import atexit
 import inspect
-import itertools
 import os
 import socket
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
 
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
-# A port that the system picked could go to another test's server before ours binds it. These lie below
-# the system's range, and each of the parallel test processes has its own.
-_FIRST_PORT = 20_000 + 200 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw-1").removeprefix("gw"))
-_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 200))
+# Below the ports that systems hand out, one of which could be taken before our server binds it.
+_PORTS = iter(range(12_000, 16_000))
+_claims = ExitStack()
+atexit.register(_claims.close)
 
 
 def require(found, what):
@@ -25,10 +25,14 @@ def require(found, what):
 
 
 def free_port():
-    while True:
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port := next(_PORTS)))
+    """A TCP port that no other test or benchmark gets, as this process keeps the UDP port of that number."""
+    for port in _PORTS:
+        with socket.socket() as probe, socket.socket(type=socket.SOCK_DGRAM) as claim, suppress(OSError):
+            claim.bind(("127.0.0.1", port))
+            probe.bind(("127.0.0.1", port))
+            _claims.enter_context(claim.dup())
             return port
+    raise OSError("No port is free.")
 
 
 async def eventually(check, seconds=60):

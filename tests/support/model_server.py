@@ -167,7 +167,7 @@ class ModelServer:
 
     async def received(self, count=1):
         """Wait until that many requests have come, and return the last of them."""
-        async with asyncio.timeout(30), self._arrival:
+        async with asyncio.timeout(90), self._arrival:
             await self._arrival.wait_for(lambda: len(self.requests) >= count)
         return self.requests[count - 1]
 

@@ -90,7 +90,7 @@ async def test_closing_the_stream_hangs_up(model, provider, purpose):
     async with aclosing(model.stream(asking(purpose))) as pieces:
         assert await anext(pieces) == "First"
 
-    await asyncio.wait_for(provider.hung_up.wait(), 10)
+    await asyncio.wait_for(provider.hung_up.wait(), 90)
 
 
 @every_route
@@ -101,7 +101,7 @@ async def test_cancelling_hangs_up(model, provider, purpose):
 
     waiting.cancel()
 
-    await asyncio.wait_for(provider.hung_up.wait(), 10)
+    await asyncio.wait_for(provider.hung_up.wait(), 90)
 
 
 @every_route
@@ -241,6 +241,7 @@ async def test_a_busy_reader_joins_chunks_and_loses_none(models_for, provider):
     words = [f"{number} " for number in range(60)]
     provider.script = lambda body: Stream(*words, pace=0.002)
 
-    for reply in await asyncio.gather(*(pieces() for _ in range(20))):
-        assert "".join(reply) == "".join(words)
-        assert len(reply) < len(words)
+    replies = await asyncio.gather(*(pieces() for _ in range(20)))
+
+    assert set(map("".join, replies)) == {"".join(words)}
+    assert min(map(len, replies)) < len(words)

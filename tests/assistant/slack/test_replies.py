@@ -14,11 +14,13 @@ pytestmark = sqlite_only
 ASKING = f"<@{BOT}> go on"
 SLOW_TOOL = '''
 import asyncio
+from pathlib import Path
 from tools.tool import ToolContext
 
 async def look_up(context: ToolContext) -> str:
     """Look it up."""
-    await asyncio.sleep(1)
+    while not Path(__file__).with_name("finish").exists():
+        await asyncio.sleep(0.02)
     return "It is here."
 '''
 
@@ -123,6 +125,8 @@ async def test_a_slow_tool_shows_that_it_is_at_work(start_bot, slack, model, tmp
     model.script = in_turn(Call("look_up"), "Found it.")
     async with start_bot(tools_file=tools, tool_calling=True) as bot:
         await slack.say(ASKING, CHANNEL)
+        await shown(slack, "_Working…_")
+        (tmp_path / "finish").touch()
         await bot.settle()
     [message] = slack.messages
     assert (message.versions[0], message.text, message.is_streaming) == ("_Working…_", "Found it.", False)
