@@ -110,7 +110,7 @@ class _Worker:
         return self._listening.done()
 
     def ask(self, messages: Sequence[ChatMessage], options: Json) -> tuple[int, asyncio.Queue[Json]]:
-        tokens = ModelRequest(messages, "reply").count_tokens() + options["max_tokens"]
+        tokens = ModelRequest(messages, "reply").count_tokens()
         self.kept_tokens += math.ceil(tokens / _BLOCK_TOKENS) * _BLOCK_TOKENS
         id = next(self._ids)
         self._answers[id] = asyncio.Queue()
@@ -136,6 +136,7 @@ class _Worker:
     async def _listen(self) -> None:
         try:
             while answer := await _next_line(self._process):
+                self.kept_tokens += "chunk" in answer
                 if answers := self._answers.get(answer["id"]):
                     answers.put_nowait(answer)
         finally:  # No reply has a timeout, so none may be left waiting.
