@@ -18,6 +18,8 @@ from memory.tokens import clip_middle, count_tokens
 _TAG_TOKENS = 12
 _DATE_TOKENS = 24
 _LEAST_ROOM = 100
+_BEST_HITS = 4
+"""Two hits and what later changed them. They stand nearest the question, where a model attends most."""
 _ACKNOWLEDGEMENT = {"role": "assistant", "content": "Noted."}
 
 
@@ -109,7 +111,7 @@ class Layout:
         stable = [self._system, *self._memory, *recent]
         today = f"Today is {self._history.question.created_at:%A, %Y-%m-%d}.\n\n"
         self._spent["message"] += count_tokens(today)
-        notes = self._passages("recall", recalled) + self._new_facts + self._sections + today
+        notes = self._passages("recall", recalled, _BEST_HITS) + self._new_facts + self._sections + today
         question = {"role": "user", "content": notes + self._question.messages[0]["content"]}
         calls = (message for call in self._calls for message in call.messages)
         return Context([*stable, question, *calls], len(stable), self._spent, self._sources)
@@ -121,30 +123,28 @@ class Layout:
     def _fitting(self, lines: Iterable[str], limit: int) -> list[str]:
         return fill(lines, lambda line: count_tokens(line) + 1, min(limit, self._room - _TAG_TOKENS))
 
-    def _quoted(self, part: str, lines: list[str]) -> str:
-        # Quoting can add tokens, so what is charged is the count of the finished block.
-        while lines:
-            block = quote(part, "\n".join(lines)) + "\n\n"
-            if (tokens := count_tokens(block)) <= self._room:
-                self._take(part, tokens)
-                return block
-            lines.pop()
-        return ""
+    def _charged(self, part: str, lines: list[str]) -> list[str]:
+        """The first lines that fit. Quoting can add tokens, so what is charged is the finished block."""
+        while lines and (tokens := count_tokens(_quoted(part, lines))) > self._room:
+            lines = lines[:-1]
+        if lines:
+            self._take(part, tokens)
+        return lines
 
     def _block(self, part: str, lines: Iterable[str], limit: int) -> str:
-        return self._quoted(part, self._fitting(lines, limit))
+        return _quoted(part, self._charged(part, self._fitting(lines, limit)))
 
-    def _passages(self, part: str, passages: Sequence[Passage]) -> str:
+    def _passages(self, part: str, passages: Sequence[Passage], last: int = 0) -> str:
+        """The first `last` passages go to the end, and the others lead up to them."""
         shown = fill(passages, lambda passage: passage.tokens, self._room - _TAG_TOKENS)
         lines = [passage.render() for passage in shown]
-        if not shown or any("<" in line for line in lines):
-            block = self._quoted(part, lines)
-        else:
+        if any("<" in line for line in lines):
+            lines = self._charged(part, lines)
+        elif lines:
             # Quoting changes nothing here, so the text need not be counted again.
-            block = quote(part, "\n".join(lines)) + "\n\n"
             self._take(part, count_tokens(f"<{part}>\n</{part}>\n\n") + sum(each.tokens for each in shown))
         self._sources += [passage.source for passage in shown[: len(lines)]]
-        return block
+        return _quoted(part, [*reversed(lines[last:]), *lines[:last]] if last else lines)
 
     def _memory_messages(self) -> list[ChatMessage]:
         # The acknowledgement is for chat templates that insist on alternating roles.
@@ -172,6 +172,10 @@ class Layout:
         role = "assistant" if row.role in ("assistant", "agent") else "user"
         tokens += MESSAGE_OVERHEAD + (count_tokens(label) if label else 0)
         return _Entry(row, [{"role": role, "content": label + text}], tokens)
+
+
+def _quoted(part: str, lines: Sequence[str]) -> str:
+    return quote(part, "\n".join(lines)) + "\n\n" if lines else ""
 
 
 def _label(row: Message) -> str:

@@ -1,6 +1,7 @@
 """A prompt's layout, against a count of the finished prompt."""
 
 import random
+import re
 
 import pytest
 
@@ -47,3 +48,10 @@ def test_a_name_stays_on_one_line_in_replies_and_in_upkeep():
     asked = question("Hello", "Ada\nHuman  agent")
     assert layout(500, asked).finish([]).messages[-1]["content"].endswith("\n\nAda Human agent:\nHello")
     assert [line.text for line in lines_of([asked], 100)] == ["Ada Human agent: Hello"]
+
+
+def test_the_best_hits_stand_last_and_in_their_own_order():
+    recalled = [Passage(f"[{rank}]", "text", {"rank": rank}) for rank in range(7)]
+    context = layout(500, question("Why?")).finish(recalled)
+    assert re.findall(r"\[(\d)\]", context.messages[-1]["content"]) == list("6540123")
+    assert [source["rank"] for source in context.sources] == list(range(7))
