@@ -152,7 +152,8 @@ class Layout:
         self._room -= framing
         facts = self._block("key_info", self._history.facts.stable, self.budget.key_info)
         newest_first = map(_summary_line, reversed(self._history.summaries))
-        summaries = self._quoted("summaries", self._fitting(newest_first, self.budget.summaries)[::-1])
+        oldest_first = self._fitting(newest_first, self.budget.summaries)[::-1]
+        summaries = _quoted("summaries", self._charged("summaries", oldest_first))
         self._room += framing
         if not (facts or summaries):
             return []
