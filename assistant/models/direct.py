@@ -20,10 +20,6 @@ PLAIN_PROVIDERS = frozenset({"openai", "hosted_vllm", "lm_studio", "llamafile"})
 """Those whose requests and replies litellm passes on as they are."""
 
 MAX_EVENT_BYTES = 4 * 2**20
-_PROMPT_READS = 4
-_QUIET_STREAMS = 4
-_PAUSE_A_STREAM = 0.002
-_LONGEST_PAUSE = 0.03
 _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 _FINISHED: Json = {"choices": [{"finish_reason": "stop"}]}
 
@@ -32,10 +28,8 @@ class DirectReader:
     def __init__(self, session: aiohttp.ClientSession, url: URL) -> None:
         self._session = session
         self._url = url
-        self._streams = 0
 
     async def stream(self, body: Json) -> AsyncGenerator[list[Json], None]:
-        self._streams += 1
         try:
             # A redirect would take the conversation to a host that nobody named.
             async with self._session.post(
@@ -47,14 +41,10 @@ class DirectReader:
                 if response.content_type == "application/json":
                     yield [_parse(await _read_bounded(response))]
                     return
-                events, reads = _Events(), 0
+                events = _Events()
                 while not events.done and (data := await response.content.readany()):
                     if chunks := events.feed(data):
                         yield chunks
-                    reads += 1
-                    if reads > _PROMPT_READS and self._streams > _QUIET_STREAMS and not events.done:
-                        # Passing on a few chunks costs no more than one, so a busy server lets them gather.
-                        await asyncio.sleep(min(self._streams * _PAUSE_A_STREAM, _LONGEST_PAUSE))
                 if chunks := events.feed(b"\n"):
                     yield chunks
                 # Only a response that was read to its end leaves its connection fit for the next turn.
@@ -65,8 +55,6 @@ class DirectReader:
             raise faults.unreachable(self._url.host_port_subcomponent) from None
         except aiohttp.ClientError:
             raise faults.cut_short() from None
-        finally:
-            self._streams -= 1
 
 
 class _Events:

@@ -231,17 +231,3 @@ async def test_replies_do_not_queue_for_connections(model, provider):
     everyone.set()
 
     assert {reply.text for reply in await replies} == {"Go."}
-
-
-async def test_a_busy_reader_joins_chunks_and_loses_none(models_for, provider):
-    async def pieces():
-        return [piece async for piece in model.stream(asking("reply")) if isinstance(piece, str)]
-
-    model = (await models_for(model="openai/test")).main
-    words = [f"{number} " for number in range(60)]
-    provider.script = lambda body: Stream(*words, pace=0.002)
-
-    replies = await asyncio.gather(*(pieces() for _ in range(20)))
-
-    assert set(map("".join, replies)) == {"".join(words)}
-    assert min(map(len, replies)) < len(words)
