@@ -21,7 +21,7 @@ from memory.search.query import (
     Query,
     encoded_part,
     is_follow_up,
-    is_question,
+    is_remark,
     is_small_talk,
     read_query,
     require_query,
@@ -83,7 +83,7 @@ class Recall:
         text = question.visible_text
         if is_small_talk(text):
             return []
-        if not is_question(text):
+        if is_remark(text):
             max_tokens = min(max_tokens, _TOKENS_FOR_A_REMARK)
         encoder = self._encoders.of(owner.name)
 

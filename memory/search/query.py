@@ -88,6 +88,7 @@ _REQUEST = regex.compile(
     r"\b(?:tell|remind|show|give|list|find|summari[sz]e|recap|explain|describe|write|draft)\b"
     r"|[吗嗎呢哪谁誰几幾]|什[么麼]|怎|多少|告[诉訴]|[总總]结|列出|[帮幫]我"
 )
+_FULL_STOP = regex.compile(r"[.!](?!\S)|。")
 _HOW_ARE_YOU = regex.compile(
     r"(?:how(?:.s| is| are| have) (?:it|you|things|your day)|what(?:.?s| is) up|are you there"
     r"|你好[吗嗎])[\w ]{0,12}\?*"
@@ -149,8 +150,10 @@ def is_small_talk(text: str) -> bool:
     return len(others) <= (not _CLOSINGS.isdisjoint(stems) and all(map(str.isalpha, others)))
 
 
-def is_question(text: str) -> bool:
-    return bool(_QUESTION.search(folded := fold(_ends(text, MAX_QUERY_CHARS))) or _REQUEST.search(folded))
+def is_remark(text: str) -> bool:
+    """Whole sentences that ask for nothing. Bare words may be a search."""
+    folded = fold(_ends(text, MAX_QUERY_CHARS))
+    return bool(_FULL_STOP.search(folded)) and not (_QUESTION.search(folded) or _REQUEST.search(folded))
 
 
 def is_follow_up(text: str) -> bool:

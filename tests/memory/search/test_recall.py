@@ -278,8 +278,12 @@ async def test_a_question_about_a_time_is_told_what_yesterday_was(history):
 @sqlite_only
 async def test_a_remark_recalls_less_than_a_question(history):
     await history.add(*(f"Bed {number} of the allotment has {number} rows of leeks." for number in range(90)))
-    remark, question = [
+    remark, question, keywords = [
         sum(each.tokens for each in await history.turn(text, max_tokens=1200))
-        for text in ("The allotment has rows of leeks.", "Which beds of the allotment have leeks?")
+        for text in (
+            "The allotment has rows of leeks.",
+            "Which beds of the allotment have leeks?",
+            "allotment leeks",
+        )
     ]
-    assert 400 < remark <= 500 < question <= 1200
+    assert 400 < remark <= 500 < min(question, keywords) <= 1200
