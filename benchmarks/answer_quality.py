@@ -1,4 +1,4 @@
-"""Answers, not only retrieval: one model, one budget and the same LoCoMo questions, with three contexts.
+"""Answers, not only retrieval: one model, one budget and the same LoCoMo questions, with four contexts.
 
 The conversation is imported and compacted by the model itself. Answers are kept in `--folder`, so an
 interrupted run resumes. The score is token F1 against the publishers' answers.
@@ -9,7 +9,7 @@ import asyncio
 import json
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,7 @@ from memory.tokens import count_tokens
 OWNER = "reader"
 _ASK = "Answer in a few words, from the conversation. {question}"
 _ANSWER_TOKENS = 24
+_OPENING_CHARS = 60
 _RESAMPLES = 10_000
 
 
@@ -53,6 +54,11 @@ class Contexts:
     def __init__(self, service, chat, encoder, conversation):
         self._service, self._conversation = service, conversation
         self._lines = [f"[{each.created_at:%Y-%m-%d}] {each.name}: {each.text}" for each in chat.messages]
+        self._texts = [each.text for each in chat.messages]
+        self._evidence = {
+            question.text: [at for at, each in enumerate(chat.messages) if each.id in question.messages]
+            for question in chat.questions
+        }
         self._costs = [count_tokens(line) + 1 for line in self._lines]
         self._search = Baselines(
             [f"{each.name}: {each.text}" for each in chat.messages], encoder, self._costs
@@ -65,6 +71,16 @@ class Contexts:
     async def hybrid(self, question):
         found = sorted(self._search.search(question, self._room(question)))
         return self._prompt([self._lines[place] for place in found], question)
+
+    async def evidence(self, question):
+        """Only the labelled turns: the most that any search could give this model."""
+        return self._prompt([self._lines[place] for place in self._evidence[question]], question)
+
+    def share_of_evidence(self, question, messages):
+        prompt = "\n".join(message["content"] for message in messages)
+        return np.mean(
+            [self._texts[place][:_OPENING_CHARS] in prompt for place in self._evidence[question]] or 0
+        )
 
     async def threadkeep(self, question):
         history = await self._service.conversations.supposing(OWNER, self._conversation, question)
@@ -104,6 +120,7 @@ async def main(options):
     )
     kept = settings.data_path("answers.json")
     answers = json.loads(kept.read_text()) if kept.exists() else {}
+    shown = defaultdict(list)
     async with open_service(settings) as service:
         if "threadkeep" in options.methods:
             await remember(service, chat, upkeep=options.upkeep)
@@ -111,8 +128,11 @@ async def main(options):
         contexts = Contexts(service, chat, await load_encoder(settings.encoder), asked_in)
         for method in options.methods:
             done = answers.setdefault(method, {})
-            for question in (each.text for each in questions if each.text not in done):
+            for question in (each.text for each in questions):
                 messages = await getattr(contexts, method)(question)
+                shown[method].append(contexts.share_of_evidence(question, messages))
+                if question in done:
+                    continue
                 request = ModelRequest(messages, "reply", _ANSWER_TOKENS, sampling={"temperature": 0})
                 reply = await complete(service.models.main, request)
                 done[question] = {"text": reply.text, "tokens": request.count_tokens()}
@@ -128,6 +148,7 @@ async def main(options):
                 "Context": method,
                 "Token F1": interval(scores[method]),
                 "Last one's lead, paired": interval(scores[options.methods[-1]] - scores[method]),
+                "Evidence shown": f"{np.mean(shown[method]):.0%}",
                 "Mean prompt tokens": round(
                     np.mean([answers[method][each.text]["tokens"] for each in questions])
                 ),
@@ -154,5 +175,5 @@ if __name__ == "__main__":
         action="store_false",
         help="spare a slow model the summaries, and ask in a new conversation, which relies on recall",
     )
-    parser.add_argument("--methods", nargs="+", default=["recent", "hybrid", "threadkeep"])
+    parser.add_argument("--methods", nargs="+", default=["recent", "hybrid", "evidence", "threadkeep"])
     asyncio.run(main(parser.parse_args()))
