@@ -123,6 +123,18 @@ class Run:
             await self.database.write(store_result, self.owner, source, key, value)
         return value
 
+    async def read(
+        self, request: ModelRequest, part: Excerpt, ask: Callable[[], Awaitable[Json]]
+    ) -> Json | None:
+        """A `step` that enters `part` in the ledger as read, or as unread and without a result."""
+        try:
+            result = await self.step(request, part, ask)
+        except ModelError:
+            self.ledger.unread.append(part)
+            return None
+        self.ledger.read.append(part)
+        return result
+
     async def each(self, step: str, items: Sequence[T], work: Callable[[T], Awaitable[R]]) -> list[R]:
         """`work` for every item, a few at a time, with progress. The results keep the items' order."""
         results: dict[int, R] = {}

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from memory.errors import ModelError
 from memory.model import Json, complete
 from memory.structured import read_json
 from memory.text import clean
@@ -88,12 +87,8 @@ async def _ask(run: Run, prompt: Prompt, chunk: Excerpt) -> _Candidate | None:
         # Told that it may not find the answer, a model often says so in words instead of JSON.
         return (Scored() if is_refusal(reply.text) else read_json(run.cheap, reply, Scored)).model_dump()
 
-    try:
-        reply = await run.step(request, chunk, ask)
-    except ModelError:
-        run.ledger.unread.append(chunk)
+    if (reply := await run.read(request, chunk, ask)) is None:
         return None
-    run.ledger.read.append(chunk)
     answer = clean(reply["answer"]).strip()
     if reply["score"] < _MIN_SCORE or not answer or is_refusal(answer):
         return None

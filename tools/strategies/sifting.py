@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
 
-from memory.errors import ModelError
 from memory.model import Json, ModelRequest, complete
 from memory.search.sentences import sentences
 from memory.text import CELL_BREAK, Span, quote
@@ -91,13 +90,8 @@ async def _passes(run: Run, part: Excerpt, test: str) -> bool:
     async def ask() -> Json:
         return {"yes": (await complete(run.cheap, request)).text.strip().lower() == "yes"}
 
-    try:
-        verdict = await run.step(request, part, ask)
-    except ModelError:
-        run.ledger.unread.append(part)
-        return False
-    run.ledger.read.append(part)
-    return bool(verdict["yes"])
+    verdict = await run.read(request, part, ask)
+    return bool(verdict and verdict["yes"])
 
 
 def _request(part: Excerpt, test: str) -> ModelRequest:
