@@ -20,6 +20,8 @@ from memory.model import ChatMessage, Json
 
 _USAGE = ("prompt_tokens", "completion_tokens")
 _Write = Callable[[Json], None]
+_submitting = threading.Lock()
+"""The engine runs requests side by side, but refuses one that arrives while it is taking in another."""
 
 
 def main(folder: Path) -> None:
@@ -76,7 +78,8 @@ def _answer(
 def _generate(runner: Runner, messages: list[ChatMessage], options: Json) -> Iterator[Json]:
     stops = _StopSequences(options.pop("stop", None))
     request = ChatCompletionRequest(messages=messages, model="default", stream=True, **options)
-    responses: Any = runner.send_chat_completion_request(request)
+    with _submitting:
+        responses: Any = runner.send_chat_completion_request(request)
     for response in responses:
         choice = response.choices[0]
         text = stops.release(choice.delta.content or "", last=bool(choice.finish_reason))

@@ -97,6 +97,15 @@ async def test_embedded_reads_another_models_tool_calls(embedded):
     assert (await complete(embedded, ModelRequest(messages, "reply", max_tokens=2))).text
 
 
+async def test_replies_that_start_together_all_arrive(model, provider):
+    provider.script = lambda body: Stream("It is ", "Paris.")
+    questions = [f"{greeting}What is the capital of France?" for greeting in ("", "Hi. ", "Good morning! ")]
+
+    replies = await asyncio.gather(*(complete(model, asking(text, max_tokens=12)) for text in questions))
+
+    assert all("Paris" in reply.text for reply in replies)
+
+
 async def test_embedded_replies_go_ahead_of_upkeep(embedded):
     upkeep = asyncio.create_task(complete(embedded, asking("The cat sat. " * 70, "upkeep", max_tokens=2)))
     await asyncio.sleep(0)

@@ -12,7 +12,7 @@ from tests.support import eventually
 
 STAND_IN = '''
 """Repeats a prompt word by word. At a word that is a path, it waits until that file exists."""
-import os, time
+import os, threading, time
 from pathlib import Path
 from types import SimpleNamespace as ChatCompletionRequest, SimpleNamespace as Fields
 
@@ -20,6 +20,7 @@ Which = Fields(Plain=lambda folder, **options: Path(folder))
 
 class Runner:
     def __init__(self, folder, **options):
+        self.borrowed = threading.Lock()
         os.write(1, b"Loading the weights.\\n")
         (folder / "pid").write_text(str(os.getpid()))
         if (folder / "broken").exists():
@@ -31,6 +32,13 @@ class Runner:
         return 8192
 
     def send_chat_completion_request(self, request):
+        if not self.borrowed.acquire(blocking=False):
+            raise RuntimeError("Already borrowed")
+        time.sleep(0.01)
+        self.borrowed.release()
+        return self.repeat(request)
+
+    def repeat(self, request):
         for word in [*request.messages[0]["content"].encode().decode().split(), None]:
             os.write(1, b"A log line without its end")
             while word and os.path.isabs(word) and not os.path.exists(word):
@@ -64,6 +72,17 @@ async def test_no_text_upsets_the_pipes(engine):
         await rest_of(asking(engine, "\ud800"))
     assert engine._worker.idle.is_set()
     assert await rest_of(asking(engine, "Fine")) == "Fine"
+
+
+async def test_replies_that_start_together_run_side_by_side(engine, tmp_path):
+    gate = tmp_path / "gate"
+    replies = [asking(engine, f"{number} {gate}") for number in range(4)]
+
+    firsts = await asyncio.gather(*map(anext, replies))
+    gate.touch()
+
+    assert [chunk["choices"][0]["delta"]["content"] for chunk in firsts] == ["0", "1", "2", "3"]
+    assert [await rest_of(reply) for reply in replies] == [str(gate)] * 4
 
 
 async def test_a_process_that_has_kept_enough_is_replaced_once_its_replies_end(engine, tmp_path, monkeypatch):
