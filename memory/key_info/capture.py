@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
-from memory.key_info.contacts import CHANGED, attributed, find_emails, find_phones
+from memory.key_info.attribution import CHANGED, attributed, is_former, is_quoted_or_supposed, only_leads_on
+from memory.key_info.contacts import find_emails, find_phones
 from memory.key_info.excerpts import Excerpts
 from memory.key_info.finding import JUST_SAID, MAX_KEY_CHARS, Finding, fold
 from memory.key_info.identifiers import find_labelled, find_references
-from memory.key_info.labels import CORRECTION, EMAIL, PHONE, is_vague, kind_of, localised
+from memory.key_info.labels import ADDRESS, CORRECTION, EMAIL, NAME, PHONE, is_vague, kind_of, localised
 from memory.key_info.phrases import REMEMBER_IT, KeyPhrases, find_notes, find_personal
 from memory.key_info.replies import asks_for_secret, find_in_reply
 from memory.key_info.secrets import holds_secret
@@ -29,10 +30,9 @@ _CORRECTING = re.compile(
 _ADDING = re.compile(
     r"\b(?:also(?!,)|another|other|second|additional|alternat\w+|backup)\b|另|还有|第二|备用", re.I
 )
-_DENIED = re.compile(r"(?:\bnot|n['’]t|\binstead of|不是)[\s:：#]{0,2}\Z", re.I)
-_FORMER = re.compile(
-    r"(?:\b(?:old|previous|former) [\w -]{0,24}|\b(?:change|update)[\w -]{1,24} from "
-    r"|[旧原]\w{0,8})\W{0,2}\Z",
+_DENIED = re.compile(
+    r"(?:(?:\bnot|\binstead of)(?: (?:order|account|booking)(?: number)?)?|n['’]t|\bno longer|不是)"
+    r"[\s:：#]{0,2}\Z",
     re.I,
 )
 _DENIAL_AFTER = re.compile(
@@ -98,32 +98,46 @@ def _distinct(text: str, candidates: Iterable[Finding]) -> list[Finding]:
 
 def _same_value(text: str, one: Finding, other: Finding) -> bool:
     overlap = one.overlaps(other.start, other.end)
-    return overlap and fold(text[one.start : one.end]) == fold(text[other.start : other.end])
+    return overlap and fold(_value(text, one)) == fold(_value(text, other))
 
 
 def _placed(text: str, identifiers: list[Finding], question: str) -> list[Finding]:
-    """Read the words before each identifier: whose it is, and whether it corrects, adds or is denied."""
+    """Read the words around each identifier: whose it is, and whether it corrects, adds or is denied."""
     placed: list[Finding] = []
-    after, denied = 0, None
+    read, denied = 0, None
     for each in sorted(identifiers, key=lambda each: each.start):
-        before = text[max(each.start - _CUE_CHARS, after) : each.start]
-        after = each.end
-        is_contact = kind_of(each.key) in (PHONE, EMAIL)
-        if _DENIED.search(before) or (is_contact and _FORMER.search(before)):
-            denied = text[each.start : each.end]
+        before = text[max(each.start - _CUE_CHARS, read) : each.start]
+        after, read = text[each.end : each.end + _CUE_CHARS], each.end
+        kind = kind_of(each.key)
+        if kind in (NAME, ADDRESS) and is_quoted_or_supposed(before):
             continue
+        is_contact = kind in (PHONE, EMAIL)
         if is_contact:
-            each = attributed(each, before, question)
-        if is_contact and denied:
-            each = replace(each, replaces=each.replaces or kind_of(each.key), corrects=denied)
+            each = attributed(each, before, after, question)
+        if _DENIED.search(before) or (is_contact and is_former(before, after)):
+            denied = each
+            continue
+        if denied and only_leads_on(before) and _may_stand_for(each, denied):
+            # In "my work phone is not A, it is B", B takes the key that A had.
+            named = each if each.replaces or is_vague(denied.key) else denied
+            each = replace(each, key=named.key, replaces=named.replaces, corrects=_value(text, denied))
+        elif not each.replaces and not placed:
+            each = replace(each, corrects=_corrected_value(text, each))
         is_second = each.replaces and any(other.replaces == each.replaces for other in placed)
         if is_second or (_ADDING.search(before) and not CHANGED.search(before)):
             each = replace(each, replaces=None, corrects=None)
-        elif not each.replaces and not placed:
-            each = replace(each, corrects=denied or _corrected_value(text, each))
         if each.key != CORRECTION or each.corrects is not None:
             placed.append(each)
+        denied = None
     return placed
+
+
+def _may_stand_for(found: Finding, denied: Finding) -> bool:
+    return is_vague(found.key) or is_vague(denied.key) or kind_of(denied.key).endswith(kind_of(found.key))
+
+
+def _value(text: str, found: Finding) -> str:
+    return text[found.start : found.end]
 
 
 def _corrected_value(text: str, found: Finding) -> str | None:

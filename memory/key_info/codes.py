@@ -103,6 +103,10 @@ def _continues(pieces: list[re.Match[str]], piece: re.Match[str]) -> bool:
     if not pieces:
         return True
     last = pieces[-1][0]
+    if not word.isalpha() and (
+        not any(map(str.isdigit, word)) or (len(last) > 3 and _MEASURE.fullmatch(word))
+    ):
+        return False
     if last.isalpha():
         return not word.isalpha() or len(last + word) == 2
     if last.startswith(("+", "(")) or pieces[0][0].startswith("+"):

@@ -1,23 +1,28 @@
-"""E-mail addresses and phone numbers, which mostly need no label, and whose they are."""
+"""E-mail addresses and phone numbers, which mostly need no label."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from memory.key_info.codes import code_end, is_phone_shaped
 from memory.key_info.excerpts import Excerpts
-from memory.key_info.finding import JUST_SAID, LETTER, WORD_START, Finding
-from memory.key_info.labels import EMAIL, PHONE, kind_of, localised
+from memory.key_info.finding import LETTER, WORD_START, Finding
+from memory.key_info.labels import EMAIL, PHONE
 
 _DICTATED_CHARS = 300
 
-_DOMAIN = re.compile(r"@(?:[a-z0-9][a-z0-9-]{0,62}\.){1,6}[a-z]{2,24}(?![a-z0-9]|:\w)", re.I)
+# `logo@2x.png` is a file, and `git@example.com:ada` a repository.
+_DOMAIN = re.compile(
+    r"@(?:[a-z0-9][a-z0-9-]{0,62}\.){1,6}(?!(?:png|jpe?g|gif|svg|webp|js|css|service)\b)[a-z]{2,24}"
+    r"(?![a-z0-9]|:[\w/~]|\.[a-z]{2,24}:[\w/~])",
+    re.I,
+)
 _LOCAL_PART = re.compile(rf"{LETTER}(?:{LETTER}|[_.%+'-]){{0,63}}\Z")
-_IN_URL = re.compile(r"//\S*\Z")
+_BEFORE_LOGIN = re.compile(r"(?://\S*|\b(?:ssh|sftp) (?:-\S+ (?:[^\s-]\S* )?)*)\Z")
 # As speech recognition writes an address: with its punctuation in words, or with none.
 _MAY_BE_DICTATED = re.compile(r" dot |(?:com|net|org|edu)\b")
 _DICTATED = re.compile(
-    rf"{WORD_START}(?:[\w.]{{1,30}}(?: dot \w{{1,30}})? at \w{{1,30}}(?: dot [a-z]{{2,10}}){{1,2}}"
+    rf"{WORD_START}(?!(?:work|look|shop)(?:s|ed|ing)? at |hotmail)"
+    rf"(?:[\w.]{{1,30}}(?: dot \w{{1,30}})? at \w{{1,30}}(?: dot [a-z]{{2,10}}){{1,2}}"
     r"|(?:[a-z]{1,30} \d{1,6} [a-z]{0,30}|[a-z0-9]{2,60})"
     r"(?:mail|yahoo|outlook|icloud|aol|msn|yandex) ?com)\b",
     re.I,
@@ -26,7 +31,8 @@ _DICTATED_WHEN_NAMED = re.compile(
     r"(?:\A|(?<=mail )|(?<= is )|(?<=its ))(?:[a-z]{1,30} \d{1,6} )?[a-z]{6,40}(?:com|net|org|edu)\Z", re.I
 )
 _PHONE_FORMAT = re.compile(
-    r"(?=[+(\d])(?<![\w+-])(?<!\d\.)(?:\+\d{1,3}[ .-]?\(?\d[\d ().-]{5,16}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}"
+    r"(?=[+(\d])(?<![\w+-])(?<!\d\.)(?!\+\d{1,3}\.\d{1,8}(?![\d.]))"
+    r"(?:\+[1-9]\d{0,2}[ .-]?\(?\d[\d ().-]{5,16}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}"
     r"|\d{3}([.-])\d{3}\1\d{4}|0\d{2,3}-\d{7,8})(?![\w-]|\.\d)",
     re.ASCII,
 )
@@ -36,28 +42,12 @@ _CALL = re.compile(
     re.I,
 )
 
-_CONTACT = r"(?:e-?mail|mail|(?:tele|cell)?phone|mobile|cell|number|contact|address)"
-_WHOSE = re.compile(
-    rf"\b(work|office|home|business|personal|billing|(?!it|that|here|what)[\w-]+['’]s) (?:new )?{_CONTACT}\b",
-    re.I,
-)
-_CHINESE_WHOSE = re.compile(
-    r"(?:我的?)?((?!我)[^\W\d]{1,10}?的|工作|公司|家里)新?(?:联系)?(?:电话|手机|邮箱)"
-)
-_OWN = re.compile(
-    rf"\b(?:(?:my|new)(?: \w+)? {_CONTACT}|me (?:back )?(?:at|on)|(?:call|text|mail) me|be reached)\b"
-    r"|我的?新?(?:联系|电话|手机|邮箱)|联系我|[换改]",
-    re.I,
-)
-CHANGED = re.compile(r"\b(?:new|now|changed?|moved|updated?)\b|[新换改]", re.I)
-_ASKS_OWN = re.compile(rf"\byour(?: \w+){{0,2}} {_CONTACT}|\b(?:reach|contact|call) you\b|[你您]的", re.I)
-
 
 def find_emails(excerpts: Excerpts, question: str) -> Iterator[Finding]:
     text = excerpts.text
     for domain in excerpts.matches(_DOMAIN):
         local = _LOCAL_PART.search(text, max(domain.start() - 64, 0), domain.start())
-        if local and not _IN_URL.search(text, max(local.start() - 40, 0), local.start()):
+        if local and not _BEFORE_LOGIN.search(text, max(local.start() - 40, 0), local.start()):
             yield Finding(EMAIL, local.start(), domain.end())
     if len(text) <= _DICTATED_CHARS and _MAY_BE_DICTATED.search(text):
         yield from (Finding(EMAIL, *match.span()) for match in _DICTATED.finditer(text))
@@ -72,16 +62,3 @@ def find_phones(excerpts: Excerpts) -> Iterator[Finding]:
     for match in excerpts.matches(_PHONE_FORMAT):
         if is_phone_shaped(match[0]):
             yield Finding(PHONE, *match.span())
-
-
-def attributed(found: Finding, before: str, question: str) -> Finding:
-    """A new phone replaces the speaker's old one. One that may be a shop's or a friend's replaces nothing."""
-    kind = kind_of(found.key)
-    if whose := _WHOSE.search(before):
-        key = f"{whose[1].lower()} {kind}"
-        return replace(found, key=key, replaces=key)
-    if whose := _CHINESE_WHOSE.search(before):
-        return replace(found, key=whose[1] + localised(kind, before))
-    if not (_OWN.search(before) or _ASKS_OWN.search(question)):
-        return found
-    return replace(found, replaces=kind, corrects=JUST_SAID if CHANGED.search(before) else None)

@@ -9,7 +9,7 @@ from memory.key_info.finding import MAX_KEY_CHARS, MAX_VALUE_CHARS, Finding
 from memory.key_info.labels import sole_kind
 from memory.key_info.ledger import USER, Fact, require_fact
 from memory.key_info.phrases import note
-from memory.key_info.secrets import holds_secret, names_secret
+from memory.key_info.secrets import holds_secret, mentions_password, names_secret
 from memory.key_info.writing import add_statements, facts_with_values, new_fact_id, sole_fact_id
 from memory.store.database import Database
 from memory.store.owners import lock_owner
@@ -73,5 +73,5 @@ def _check(key: str, value: str) -> None:
         raise InvalidInput(f"value: it must hold from 1 to {MAX_VALUE_CHARS} characters.")
     if len(key) > MAX_KEY_CHARS:
         raise InvalidInput(f"key: it may hold {MAX_KEY_CHARS} characters.")
-    if names_secret(key) or holds_secret(f"{key}: {value}"):
+    if names_secret(key) or mentions_password(value) or holds_secret(f"{key}: {value}"):
         raise InvalidInput("Passwords and card numbers are never kept as key info.", code="secret_refused")

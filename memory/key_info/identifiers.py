@@ -13,9 +13,10 @@ from memory.text import Span
 _LINK = re.compile(
     r"(?: from [\d ()+-]{5,20}(?= to ))?"
     r"(?: (?:for|of|on|from) (?:the|my|our|this|that|it)(?: [a-z]{2,15}){0,2}?(?= is| was|:))?"
-    r"(?:[\s:：=#*`\"“'‘’\[,，-]|\((?!\d+\))|\.(?= ?\d)|(?<=[’'])s\b"
+    r"(?:[\s:：=#*`\"“'‘’\[,，-]|\((?!\d{1,4}\))|\.(?= ?\d|:| is | was | ?#)|(?<=[’'])s\b"
     r"|\b(?:is|was|are|its|it|that|be|should|would|actually|now|to|of|has|changed|reads|ending|ends|in|with"
-    r"|wrong|correct|please|again)\b|就?是|为|应该|[改换]成?了?|只?有[一两]个|分别){0,18}",
+    r"|wrong|correct|please|again)\b|就?是|为|应该|[改换]成?了?|只?有[一两]个|分别){0,18}"
+    r"(?P<denial>(?:\bnot|\b(?:is|was)n['’]t|不是)[ #]{0,2})?",
     re.I,
 )
 _ASSERTS = re.compile(r"is|was|are|[:：=#是为]|'s", re.I)
@@ -25,6 +26,8 @@ _VALUE_FIRST = re.compile(
     re.I | re.A,
 )
 _LIST_GOES_ON = re.compile(r"\s?(?:[,，、/&;；和或]|and\b|or\b|to\b)\s?(?:and |or )?#?")
+_INSTEAD = re.compile(r"[,.;]? (?:but|it['’]?s|it is|it was) #?|[，,]?[而就]?是", re.I)
+_IN_PROGRAM = re.compile('=|":')
 
 _CODES_THEMSELVES = ("confirmation", "reference", "ref", "locator", "pnr")
 _MY = re.compile(r"\b(?:my|new) \Z|我的新?\Z", re.I)
@@ -44,7 +47,9 @@ _REFERENCE_FORMAT = re.compile(
 def find_labelled(excerpts: Excerpts) -> Iterator[Finding]:
     text = excerpts.text
     for label in excerpts.matches(LABEL):
-        if not (span := _value_of(text, label)):
+        link = _LINK.match(text, label.end())
+        assert link, "every part of the pattern is optional"
+        if not (span := _value_of(text, label, link)):
             continue
         first = text[span[0] : span[1]]
         key = key_of(text, label)
@@ -53,7 +58,8 @@ def find_labelled(excerpts: Excerpts) -> Iterator[Finding]:
             key = PHONE
         yield Finding(key, *span)
         end: int | None = span[1]
-        while end and (more := _LIST_GOES_ON.match(text, end)) and (end := code_end(text, more.end())):
+        goes_on = _INSTEAD if link["denial"] else _LIST_GOES_ON
+        while end and (more := goes_on.match(text, end)) and (end := code_end(text, more.end())):
             if not _is_alike(first, text[more.end() : end]):
                 break
             yield Finding(key, more.end(), end)
@@ -64,9 +70,7 @@ def find_references(excerpts: Excerpts) -> Iterator[Finding]:
     return (Finding(REFERENCE, *match.span()) for match in excerpts.matches(_REFERENCE_FORMAT))
 
 
-def _value_of(text: str, label: re.Match[str]) -> Span | None:
-    link = _LINK.match(text, label.end())
-    assert link, "every part of the pattern is optional"
+def _value_of(text: str, label: re.Match[str], link: re.Match[str]) -> Span | None:
     start = link.end()
     if end := code_end(text, start):
         return (start, end) if _fits(text, label, link[0], text[start:end]) else None
@@ -89,6 +93,9 @@ def _fits(text: str, label: re.Match[str], link: str, code: str) -> bool:
     if label["chinese"] or label["numbered"]:
         return len(folded) >= 2
     if label["number"]:
+        # Logs and source code are full of ids that are nobody's.
+        if _IN_PROGRAM.search(link):
+            return False
         words = qualifiers(text, label.start())
         is_corrected = text.endswith(("correct ", "right "), 0, label.start())
         is_named = len(folded) >= 4 and (is_corrected or (words and is_owned(text, label.start())))

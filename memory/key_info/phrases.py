@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from memory.key_info.excerpts import Excerpts
 from memory.key_info.finding import HAN, MAX_VALUE_CHARS, WORD_END, WORD_START, Finding, fold, is_chinese
 from memory.key_info.labels import ADDRESS, NAME, kind_of, sole_kind
+from memory.key_info.secrets import mentions_password
 from memory.text import Span
 
 _REMEMBER = re.compile(
@@ -17,35 +18,48 @@ _REMEMBER = re.compile(
     re.I,
 )
 _SENTENCE_END = re.compile(
-    r"\.(?=\s|\Z)(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|No)\.)(?<!\b(?:Mrs|Apt|Ave)\.)|[!?;\n。！？；]"
+    r"\.(?=\s|\Z)(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|No)\.)(?<!\b(?:Mrs|Apt|Ave)\.)"
+    r"(?!(?<=\b[a-z]\.[a-z]\.) [a-z])|[!?;\n。！？；]"
 )
 _TAG = re.compile(r"(?:, (?:ok|okay|alright|will you|please|thanks)|，?好吗)\Z", re.I)
 REMEMBER_IT = re.compile(
     r"(?:[.!,;] |please )(?:remember|don['’]t forget) (?:it|that|this)\b(?! ?[\w?:])|请记住[。！]", re.I
 )
 _NAMED_VALUE = re.compile(
-    r"(?:my|our) (?:new )?((?:[\w'’-]+ ){1,4}?)(?:is|are) (?:now )?(?=\S)|我的(\w{1,10}?)是", re.I
+    r"(?:my|our) (?:new )?((?:[\w'’-]+ ){1,4}?)(?:is|are) (?!not |no longer )(?:now )?(?=\S)"
+    r"|我的(\w{1,10}?)(?<!不)是",
+    re.I,
 )
 # "My sister is vegan" and "my sister is a nurse" are both true, but there is one favourite colour.
 _HAS_ONE_VALUE = re.compile(
-    r"^(?:favou?rite|preferred)\b|\b(?:name|address|number|code|id|reference|size|birthday|budget|time ?zone"
-    r"|deadline|e-?mail|phone|seat|plan|locker|room)$|最喜欢|[址号码名箱话]$|生日|预算",
-    re.I,
+    r"^(?:favou?rite|preferred)\b|\b(?:name|size|birthday|budget|time ?zone|deadline|plan)$"
+    "|最喜欢|名$|生日|预算"
 )
+# "My phone is broken" gives no phone.
+_HAS_ONE_CODE = re.compile(
+    r"\b(?:address|number|code|id|reference|e-?mail|phone|seat|locker|room)$|[址号码箱话]$"
+)
+_CODE = re.compile(r"[\d@]|[A-Z]{5}")
 _ADDRESS = re.compile(
     r"\bmy (?:new |current |correct )?(?P<kind>(?:home|shipping|delivery|billing|mailing|work|office) )?"
-    r"address(?: is(?: now)?| has changed to| to|:) (?=[^.\n]{0,30}\d)"
-    r"|\b(?:i|we)(?:['’]ve| have)?(?: just| now)? (?:live at|moved to) (?=\d{1,5}\w? \w+ \w)"
+    r"address(?: is(?: now)?| has changed to| to|:) "
+    r"(?=\d|(?!not\b)(?:(?-i:[A-ZÀ-Þ])|flat|apartment|apt|unit|suite|po box)[^.\n]{0,30}\d)"
+    r"|\b(?:i|we)(?:['’]ve| have)?(?: just| now)? (?:live at|moved to) "
+    r"(?=\d{1,5}\w? (?:(?-i:[A-ZÀ-Þ\d])\w* \w"
+    r"|(?:\w+ ){1,3}(?:st|street|rd|road|ave|avenue|lane|drive|way)\b))"
     r"|(?:我的?新?(?P<chinese_kind>收货|公司|账单)?[地住]址(?:是|[改换][成为]了?|：)|我搬到了?|我住在)"
     r"(?=\w{2,30}[路街道巷区]\w{0,10}\d)",
     re.I,
 )
 _ADDRESS_END = re.compile(
-    r",? (?:and|but|so|please|now|last|not|can|could|if|i|my|it|we|the|thanks?)\b|，|了", re.I
+    r",? (?:and|but|so|please|now|last|not|can|could|if|i|my|it|we|the|thanks?)\b"
+    r"|, (?:phone|tel|mobile|e-?mail|order|account)\b|，|了",
+    re.I,
 )
 _NAME = re.compile(
-    r"\b[Mm]y name(?: is|['’]s) (?P<name>[A-ZÀ-Þ][\w'’-]{1,30}(?: [A-ZÀ-Þ][\w'’-]{1,30}){0,3})"
-    rf"|(?:\A|(?<=[，。！,\s]))我的?(?:名字[是叫]|叫(?![了你他她车个外什]))(?P<chinese>[{HAN}]{{2,3}})(?![{HAN}])"
+    r"\b[Mm]y name(?: is|['’]s) (?!Not\b)(?:(?:Dr|Mrs?|Ms|Prof)\.? )?"
+    r"(?P<name>[A-ZÀ-Þ][\w'’-]{1,30}(?: [A-ZÀ-Þ][\w'’-]{1,30}){0,3})"
+    rf"|(?:\A|(?<=[，。！,\s]))我的?(?:名字[是叫]|叫(?![了不你他她车个外什]))(?P<chinese>[{HAN}]{{2,3}})(?![{HAN}])"
 )
 _STATES_VALUE = re.compile(r"[*_ ]{0,3}(?:(?:is|are|was|will be)(?: now)?\b:?|[:：=是为])[*_ \t]{0,5}", re.I)
 
@@ -58,15 +72,17 @@ def find_notes(excerpts: Excerpts) -> Iterator[Finding]:
         is_question = text[end : end + 1] in ("?", "？") and "please" not in cue[0].lower()
         if tag := _TAG.search(text, start, end):
             end, is_question = tag.start(), False
-        if not is_question and len(fold(text[start:end])) >= 3:
+        if not is_question and len(fold(text[start:end])) >= 3 and not mentions_password(text[start:end]):
             yield note(text, start, end)
 
 
 def note(text: str, start: int, end: int) -> Finding:
     """A pinned sentence, or its value alone where it reads "my seat is 14C"."""
     named = _NAMED_VALUE.match(text, start, end)
-    if named and named.end() < end and _HAS_ONE_VALUE.search(key := (named[1] or named[2]).strip().lower()):
-        return Finding(key, named.end(), end, replaces=sole_kind(key), pinned=True)
+    if named and named.end() < end:
+        key = (named[1] or named[2]).strip().lower()
+        if _HAS_ONE_VALUE.search(key) or (_HAS_ONE_CODE.search(key) and _CODE.search(text, named.end(), end)):
+            return Finding(key, named.end(), end, replaces=sole_kind(key), pinned=True)
     return Finding("备注" if is_chinese(text[start:end]) else "note", start, end, pinned=True)
 
 

@@ -37,7 +37,7 @@ _NOT_IN_NAMES = FILLER_WORDS - {"and", "its"}
 
 
 def asks_for_secret(question: str) -> bool:
-    return names_secret(_request(question))
+    return names_secret(request_in(question))
 
 
 def find_in_reply(text: str, question: str) -> Iterator[Finding]:
@@ -49,13 +49,14 @@ def find_in_reply(text: str, question: str) -> Iterator[Finding]:
         start = opening.end()
         if not (end := code_end(text, start) or capitals_end(text, start)):
             continue
-        if (asked := _asked_for(_request(question))) is None:
+        if (asked := _asked_for(request_in(question))) is None:
             return
         if _CLOSING.match(text, end) or (asked and _PAUSE.match(text, end)):
             yield Finding(_key(text[start:end], asked, before=text[: part.end()]), start, end)
 
 
-def _request(question: str) -> str:
+def request_in(question: str) -> str:
+    """The sentences that ask for something."""
     return " ".join(filter(_REQUEST.search, _SENTENCE_BREAK.split(question)))
 
 

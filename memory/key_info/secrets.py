@@ -1,4 +1,4 @@
-"""Card numbers and passwords: never key info, and cards can be masked on entry."""
+"""Card numbers, passwords and keys: never key info, and cards can be masked on entry."""
 
 import re
 from collections.abc import Iterator
@@ -19,34 +19,46 @@ _DIGIT, _NOT_DIGIT = re.compile(r"\d"), re.compile(r"\D")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 """Twice each digit, with the digits of the result added up."""
 
+# Keys that their issuers mark, a password in a URL, and a social security number.
+_SECRET_SHAPE = re.compile(
+    r"(?<![A-Za-z\d])(?:(?:sk-|[sr]k_(?:live|test)_|gh[oprsu]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ)"
+    r"[\w.-]{16,}|(?<!-)\d{3}-\d\d-\d{4}(?![\d-]))|(?<=://)[^\s/:@]{0,60}:[^\s/@]{1,100}@",
+    re.ASCII,
+)
+
+_PASSWORD_WORD = r"pass(?:word|wd|code|phrase| code| word)(?!s? (?:manager|policy|reset(?! to)))"
 _WORDS = (
-    r"pass(?:word|wd|code|phrase| code| word)|pwd|pin|cvv2?|cvc|otp|ssn|social security"
-    r"|(?:security|verification|one[- ]time|2fa|recovery|backup) (?:code|answer)"
-    r"|(?:api|secret|private|access)[ _](?:key|token)|(?:seed|recovery) phrase"
+    rf"{_PASSWORD_WORD}|pwd?|pin|cvv2?|cvc|otp|ssn|social security|(?:seed|recovery) phrase"
+    r"|(?:security|verification|one[- ]time|2fa|recovery|backup|reset|auth|authentication|access|sms|login"
+    r"|digit) (?:code|answer)|code (?:that )?(?:we|i|you) (?:just )?(?:sent|texted|e-?mailed)"
+    r"|(?:api|secret|private|access|auth|bearer|reset)[ _-]?(?:key|token)|client[ _-]secret"
+    r"|my (?:\w+ )?(?:token|secret)(?= is|:)"
 )
 _CARD = (
     r"(?<!loyalty )(?<!library )(?<!membership )(?<!sim )(?<!id )card|visa(?! application)|mastercard|amex"
     r"|credit(?! note)|debit"
 )
-_CHINESE_WORDS = "密码|口令|验证码|安全码|密钥|身份证"
+_CHINESE_WORDS = "密码|口令|验证码|安全码|密钥|令牌|身份证"
 _CHINESE_CARD = "信用卡|银行卡|借记卡|储蓄卡|(?<!会员)卡号"
 
 _PASSWORD = rf"(?:{WORD_START}(?:{_WORDS})s?{WORD_END}|{_CHINESE_WORDS})"
 _ANY_SECRET = rf"(?:{WORD_START}(?:{_WORDS}|{_CARD})s?{WORD_END}|{_CHINESE_WORDS}|{_CHINESE_CARD})"
 _NAMED = re.compile(_ANY_SECRET, re.I)
 _PASSWORD_NAMED = re.compile(_PASSWORD, re.I)
+_PASSWORD_MENTIONED = re.compile(rf"{WORD_START}{_PASSWORD_WORD}|密码|口令", re.I)
 _CARD_NUMBER_NAMED = re.compile(rf"card\s*(?:number|no\b|#|details)|digits of|{_CHINESE_CARD}", re.I)
 _REST_OF_CLAUSE = r"(?:(?![,.;] | and |[，。；])[^\n]){1,200}"
 _COMPLAINT = r" (?:not|no longer|still|wrong|incorrect|invalid|expired|locked|rejected)[ ,.]"
 _GIVEN = re.compile(
-    rf"{_PASSWORD}(?:(?: [\w'.@]{{1,30}}){{0,4}}?(?: is| was| to|'s| ?[:=])(?!\w)|\w{{0,4}}?[是为成：])"
+    rf"{_PASSWORD}(?:(?: (?!and |but |so )[\w'.@]{{1,30}}){{0,8}}?(?:(?: is| are| was| to|'s)\b|\"? ?[:=])"
+    r"|\w{0,4}?[是为成：])"
     rf"(?!{_COMPLAINT})[\s:：]{{0,3}}(?P<said>{_REST_OF_CLAUSE})"
-    rf"|{_PASSWORD}[\s,-]{{1,3}}(?P<token>[!-~]{{0,60}}[\d!@#$%*][!-~]{{0,60}})"
+    rf"|{_PASSWORD}[\s,-]{{0,3}}(?P<token>[!-~]{{0,60}}[\d!@#$%*][!-~]{{0,60}})"
     rf"|{_ANY_SECRET}(?:[\s:：#.,是为号码]|account|number|num|no|code|is|ends?|ending|in|with|尾号){{0,12}}"
     rf"(?P<digits>\d[\d \-]{{1,40}}\d)",
     re.I,
 )
-_GIVEN_FIRST = re.compile(rf"(?<!\S)(\S{{1,60}}) is (?:my|the|our) (?:\w{{1,20}} )?{_PASSWORD}", re.I)
+_GIVEN_FIRST = re.compile(rf"(?<!\S)(\S{{1,60}}) [ia]s (?:my|the|our) (?:\w{{1,20}} )?{_PASSWORD}", re.I)
 
 
 def mask_cards(text: str) -> str:
@@ -60,11 +72,11 @@ def mask_cards(text: str) -> str:
 
 
 def holds_secret(text: str, start: int = 0, end: int | None = None) -> bool:
-    """Whether a span touches a card number, or something that its context calls a password or a card."""
+    """Whether a span touches a secret, known by its form or by what its context calls it."""
     end = len(text) if end is None else end
     offset = max(start - 120, 0)
     context = text[offset : end + 60]
-    spans = list(_card_spans(context))
+    spans = [*_card_spans(context), *(match.span() for match in _SECRET_SHAPE.finditer(context))]
     if _NAMED.search(context):
         spans += [match.span(match.lastgroup or 0) for match in _GIVEN.finditer(context)]
         spans += [match.span(1) for match in _GIVEN_FIRST.finditer(context)]
@@ -75,6 +87,11 @@ def names_secret(label: str) -> bool:
     """Whether a key, or a question, is about a password or a card's number."""
     label = label.replace("_", " ")
     return bool(_PASSWORD_NAMED.search(label) or _CARD_NUMBER_NAMED.search(label))
+
+
+def mentions_password(note: str) -> bool:
+    """A note to remember that speaks of a password most likely holds it, however it is worded."""
+    return _PASSWORD_MENTIONED.search(note) is not None
 
 
 def _card_spans(text: str) -> Iterator[Span]:

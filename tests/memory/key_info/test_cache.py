@@ -54,6 +54,11 @@ EXCHANGES = [
     (["a@x.org", "Yes, my email is a@x.org", "My email is b@x.org"], ["email=b@x.org"]),
     (["My email is a@x.org", "I wrote from a@x.org"], ["email=a@x.org"]),
     (["My address is 1 Elm St", "I moved to 22 Oak Road last week"], ["address=22 Oak Road"]),
+    (["Order 88213", "My order number isn't 88213, it's 88214"], ["order number=88214"]),
+    (["Order 88213", "It's not order 88213, it's order 88214"], ["order number=88214"]),
+    (["Order 88213", "Not #88213, it is order 88214"], ["order number=88214"]),
+    (["订单号是88213", "我的订单号不是88213，是88214"], ["订单号=88214"]),
+    (["My work email is a@x.org", "Change my work email from a@x.org to b@x.org"], ["work email=b@x.org"]),
     (["The deadline is Friday", "The deadline is now 3 May"], ["deadline=3 May"]),
     (
         [
@@ -71,6 +76,43 @@ async def test_what_replaces_what(database):
         speaker = Speaker(database, f"owner {number}", ["deadline"])
         await speaker.say(*texts)
         assert await speaker.values() == current, texts
+
+
+OWN = [
+    ["b@x.org is my email"],
+    ["My email was a@x.org, now it's b@x.org"],
+    ["Don't use a@x.org, use b@x.org"],
+    ["Don't use c@x.org. My email is b@x.org"],
+    ["Please update my email on file to b@x.org"],
+    [("assistant", "What is your email?"), "Ada Lovelace, b@x.org"],
+]
+NOT_OWN = [
+    ["My email bounced when I wrote to b@x.org"],
+    ["My boss email is b@x.org"],
+    ["Forward my email to b@x.org"],
+    ["Is my email b@x.org?"],
+    ['She wrote "my email is b@x.org"'],
+    ["Not c@x.org, but b@x.org"],
+    [("assistant", "What is your email?"), "I wrote to b@x.org already"],
+    [("assistant", "I sent it to your email. Anything else?"), "b@x.org"],
+]
+
+
+@sqlite_only
+async def test_only_the_speakers_own_contact_replaces_the_old_one(database):
+    for number, texts in enumerate(OWN + NOT_OWN):
+        speaker = Speaker(database, f"owner {number}")
+        await speaker.say("My email is a@x.org", *texts)
+        kept = [] if texts in OWN else ["email=a@x.org"]
+        assert await speaker.values() == [*kept, "email=b@x.org"], texts
+
+
+@sqlite_only
+async def test_a_change_to_something_else_leaves_the_speakers_phone(ada):
+    await ada.say(
+        "我的手机号是13812345678", "我想改订单，商家电话是010-12345678", "我妈手机号换成13987654321了"
+    )
+    assert await ada.values() == ["电话=010-12345678", "电话=13812345678", "电话=13987654321"]
 
 
 async def test_the_value_said_last_wins_and_deleting_its_source_restores_the_one_before(ada, database):
@@ -168,7 +210,12 @@ async def test_a_pin_outlasts_a_new_value(ada, database):
 
 @sqlite_only
 async def test_a_secret_cannot_be_added_by_hand(database):
-    for key, value in [(None, "my password is swordfish"), ("PIN", "4821"), ("visa", "4111 1111 1111 1111")]:
+    for key, value in [
+        (None, "my password is swordfish"),
+        (None, "password swordfish"),
+        ("PIN", "4821"),
+        ("visa", "4111 1111 1111 1111"),
+    ]:
         with pytest.raises(InvalidInput, match="never kept"):
             await remember(database, "ada", value, key)
 
