@@ -100,7 +100,7 @@ async def open_slack(service: Service, bot_token: str, app_token: str) -> AsyncI
             listener = Listener(service, api, identity)
             stack.push_async_callback(listener.outbox.drain, DRAIN_SECONDS)
             app = listener.as_bolt_app()
-            socket: Any = AsyncSocketModeHandler(app, app_token, ping_interval=RECONNECT_SECONDS)
+            socket: Any = AsyncSocketModeHandler(app, app_token)
             stack.push_async_callback(socket.close_async)
             stack.callback(asyncio.create_task(socket.connect_async()).cancel)
             log.info("Answering in the Slack workspace %s.", identity.team)

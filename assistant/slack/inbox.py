@@ -86,6 +86,14 @@ def refuse_earlier(session: Session, owner: str, user: str, version: int) -> Non
     _advance(session, tombstone_key(owner, "erased", user), version)
 
 
+def note_posted(session: Session, identity: Identity, answer: Answer, ts: str) -> None:
+    """Withdraw the answer if word that this post was deleted has overtaken word that it was made."""
+    key = tombstone_key(identity.team, answer.channel, ts)
+    _advance(session, key, microseconds(ts))  # Waits for a deletion that another node is storing.
+    if session.get_one(Seen, key).version == DELETED:
+        session.exec(update(Answer).where(col(Answer.pk) == answer.pk).values(is_withdrawn=True))
+
+
 def withdraw(session: Session, owner: Owner, conversation: str, answer: Answer) -> list[Stored]:
     """Have an answer's reply erased, now or when it has been written. Needs the owner's lock."""
     session.exec(update(Answer).where(col(Answer.pk) == answer.pk).values(is_withdrawn=True))
@@ -145,6 +153,7 @@ def _store_deletion(session: Session, change: Change) -> list[Stored]:
 
 def _store_reply_deletion(session: Session, change: Change) -> list[Stored]:
     """Somebody deleted one of the bot's own messages."""
+    _advance(session, _message_key(change), DELETED)
     found = session.exec(
         select(Owner.name, Conversation.id, Answer)
         .select_from(Post)

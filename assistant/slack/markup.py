@@ -92,7 +92,8 @@ def _as_shown(token: re.Match[str]) -> str:
 def _source_line(source: Json) -> str:
     page = source["page"] and f"page {source['page']}"
     place = ", ".join(literal(part, 80) for part in (source["filename"], source["section"], page) if part)
-    return f"- [{source['number']}] {place}: “{literal(source['quote'])}”"
+    mark = f"[{source['number']}] " if source["number"] else ""
+    return f"- {mark}{place}: “{literal(source['quote'])}”"
 
 
 def _cut(text: str, start: int, end: int) -> int:

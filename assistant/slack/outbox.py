@@ -107,7 +107,9 @@ class Outbox:
             try:
                 await feed.send(conversation, NewMessage(question.id, "user", question.text))
             except Conflict:
-                return None
+                _, current = await self._database.read(_question, answer)
+                # Unless it was edited, masking has since been turned on, and no other try would do better.
+                return None if current.text != question.text else _apology("Please send the message again.")
             except (InvalidInput, RateLimited) as error:
                 return _apology(error.message)
             following = asyncio.create_task(reply.follow(feed))

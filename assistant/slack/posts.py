@@ -7,6 +7,7 @@ from typing import Any
 from sqlmodel import Session, col, delete, select, update
 
 from assistant.slack.api import Identity, Refused, SlackApi
+from assistant.slack.inbox import note_posted
 from assistant.slack.markup import paginate
 from assistant.slack.tables import Answer, Post
 from memory.errors import NotFound
@@ -138,8 +139,13 @@ class Posts:
 
     async def _record(self, pk: int, ts: str | None) -> None:
         """Which Slack message a post became, if any."""
-        change = (update(Post).values(ts=ts) if ts else delete(Post)).where(col(Post.pk) == pk)
-        await self._database.write(lambda session: session.exec(change).rowcount)
+
+        def record(session: Session) -> None:
+            if ts:
+                note_posted(session, self._identity, self._answer, ts)
+            session.exec((update(Post).values(ts=ts) if ts else delete(Post)).where(col(Post.pk) == pk))
+
+        await self._database.write(record)
 
     async def _find_unrecorded(self) -> str | None:
         """Answers go out one at a time, so a message of ours that no post names is the missing one."""

@@ -113,7 +113,7 @@ async def test_a_missing_or_bad_token_is_named(start_server, slack, token):
 
 @sqlite_only
 async def test_the_server_starts_while_slack_is_down(start_bot, slack, monkeypatch):
-    monkeypatch.setattr("assistant.slack.app.RECONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("assistant.slack.app.RECONNECT_SECONDS", 0.01)
     slack.faults["auth.test"] += [503, "internal_error"]
     async with start_bot() as bot:
         assert (await bot.http.get("/healthz")).is_success

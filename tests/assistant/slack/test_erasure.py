@@ -5,8 +5,9 @@ import json
 import re
 
 import pytest
-from sqlalchemy import MetaData
+from sqlalchemy import MetaData, select
 
+from assistant.slack.tables import Post
 from tests.support import eventually, sqlite_only
 from tests.support.model_server import DEFAULT_REPLY, Stream
 from tests.support.slack_server import ADA, ADMIN, BOT, CHANNEL, GRACE
@@ -141,12 +142,19 @@ async def test_deleting_a_reply_in_slack_erases_it(bot, slack):
 
 
 @sqlite_only
-async def test_a_draft_that_is_deleted_in_slack_is_not_posted_again(bot, slack, model):
+@pytest.mark.parametrize("is_overtaking", [False, True])
+async def test_a_draft_that_is_deleted_in_slack_is_not_posted_again(bot, slack, model, is_overtaking):
+    """Word of the deletion can come before the response that says which message the draft became."""
     finish = asyncio.Event()
+    response = slack.holds["chat.postMessage"] = asyncio.Event()
     model.script = lambda body: Stream(f"{SECRET} ", finish, "and more.")
     await slack.say("Hello")
     await eventually(lambda: slack.messages)
+    if not is_overtaking:
+        response.set()
+        await eventually(lambda: bot.service.database.read(lambda session: session.scalar(select(Post.ts))))
     await slack.deliver(slack.deletion_of(slack.messages.pop()))
+    response.set()
     finish.set()
     await bot.settle()
     await bot.settle()  # A sweep finds the erasure.

@@ -85,9 +85,11 @@ def test_a_cut_code_block_is_code_on_every_page():
 def test_sources_are_shown_as_text():
     source = {"kind": "document", "number": 2, "filename": "[a](b)_c.pdf", "section": "Fees", "page": 3}
     sources = [source | {"quote": "Pay\n*now*."}, source | {"matched": False}, {"kind": "message"}]
+    sources.append(source | {"number": None, "filename": "d.md", "page": None, "quote": "Found."})
     assert MarkdownIt().render(with_sources("```\ncut off", sources)) == (
         "<pre><code>cut off\n</code></pre>\n<p><strong>Sources</strong></p>\n"
-        "<ul>\n<li>[2] [a](b)_c.pdf, Fees, page 3: “Pay *now*.”</li>\n</ul>\n"
+        "<ul>\n<li>[2] [a](b)_c.pdf, Fees, page 3: “Pay *now*.”</li>\n"
+        "<li>d.md, Fees: “Found.”</li>\n</ul>\n"
     )
 
 

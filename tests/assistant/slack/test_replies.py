@@ -7,7 +7,7 @@ import pytest
 from assistant import limits
 from assistant.slack import api
 from tests.support import eventually, sqlite_only
-from tests.support.model_server import CUT, DEFAULT_REPLY, Call, Status, Stream, in_turn
+from tests.support.model_server import CUT, DEFAULT_REPLY, HANG, Call, Status, Stream, in_turn
 from tests.support.slack_server import BOT, CHANNEL, DM, RetryAfter
 
 pytestmark = sqlite_only
@@ -141,6 +141,18 @@ async def test_a_failing_model_is_owned_up_to(bot, slack, model):
     await bot.settle()
     assert slack.texts()[0].startswith("I could not answer. ")
     assert slack.texts()[1:] == [DEFAULT_REPLY]
+
+
+async def test_a_question_from_before_masking_was_on_holds_up_no_other(start_bot, slack, model, monkeypatch):
+    monkeypatch.setattr("assistant.slack.app.DRAIN_SECONDS", 0)
+    model.script = lambda body: HANG
+    async with start_bot():
+        await slack.say("Use 4111 1111 1111 1111")
+        await model.received()
+    model.script = lambda body: "Fine."
+    async with start_bot(mask_cards=True):
+        await slack.say("Next")
+        await shown(slack, "I could not answer. Please send the message again.", "Fine.")
 
 
 async def test_a_reply_that_slack_refuses_holds_up_no_other(bot, slack, model):
