@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import dropwhile
+from typing import ClassVar
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
-from rich.markdown import Markdown
+from rich.markdown import Markdown, TableElement
 from rich.segment import Segment
 from rich.spinner import Spinner
+from rich.table import Table
 from rich.text import Text
 
 from assistant.client import Delta, Message, ToolActivity
@@ -19,6 +21,7 @@ from assistant.client import Delta, Message, ToolActivity
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Without HTML, or `List<String>` would be taken for a tag and vanish.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+_PARSER.disable(["reference", "image"])  # A line like "[1]: a.pdf" would vanish too, and an image's address.
 _QUOTE_CHARS = 160
 
 
@@ -26,7 +29,19 @@ def printable(text: str) -> str:
     return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+class _FoldedTable(TableElement):
+    """Rich would cut a word that is wider than its column, such as an address or a line of Chinese."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            for column in table.columns if isinstance(table, Table) else ():
+                column.overflow = "fold"
+            yield table
+
+
 class SafeMarkdown(Markdown):
+    elements: ClassVar = Markdown.elements | {"table_open": _FoldedTable}
+
     def __init__(self, text: str) -> None:
         # A hyperlink would hide where it leads.
         super().__init__("", hyperlinks=False)
@@ -75,7 +90,9 @@ class Screen:
             if source.get("kind") == "document":
                 page = source.get("page") and f"page {source['page']}"
                 place = ", ".join(filter(None, (source["filename"], source.get("section"), page)))
-                self.note(f"[{source['number']}] {place}: “{shorten(source['quote'], _QUOTE_CHARS)}”")
+                label = "" if source.get("matched", True) else "Consulted: "
+                mark = f"[{source['number']}] " if source["number"] else ""
+                self.note(f"{label}{mark}{place}: “{shorten(source['quote'], _QUOTE_CHARS)}”")
 
     @contextmanager
     def working(self, status: str) -> Iterator["LiveReply"]:

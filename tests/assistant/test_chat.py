@@ -14,7 +14,7 @@ from rich.console import Console
 from assistant.cli.chat import find_server
 from assistant.cli.dialogue import Dialogue
 from assistant.cli.screen import LiveReply, SafeMarkdown, Screen
-from assistant.client import Client, Delta, ToolActivity
+from assistant.client import Client, Delta, Message, ToolActivity
 from assistant.settings import Settings
 from memory.errors import InvalidInput
 from tests.support import eventually, sqlite_only
@@ -213,6 +213,28 @@ def test_no_text_drives_the_terminal():
 
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", shown.getvalue())
     assert shown.getvalue().endswith("[bold]kept[/bold] :smile:\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Nine days [1].\n\n[1]: policy.md\n[2]: terms.md", "Ninedays[1].[1]:policy.md[2]:terms.md"),
+        (f"| link |\n|-|\n| {'a/' * 40}end |", f"{'a/' * 40}end"),
+        ("![A chart](http://a.test/c.png)", "!Achart(http://a.test/c.png)"),
+    ],
+)
+def test_no_text_of_a_reply_is_left_out(text, kept):
+    screen, shown = recording_screen(terminal=True)
+    screen.out.print(SafeMarkdown(text))
+    assert kept in "".join(shown.getvalue().split())
+
+
+def test_sources_without_a_number_or_a_match_are_shown_as_such():
+    source = {"kind": "document", "filename": "a.md", "quote": "Yes."}
+    sources = [source | {"number": 1}, source | {"number": None}, source | {"number": 2, "matched": False}]
+    screen, shown = recording_screen()
+    screen.citations(Message("r", 2, "assistant", "Yes.", None, "", "complete", "q", sources))
+    assert shown.getvalue() == "[1] a.md: “Yes.”\na.md: “Yes.”\nConsulted: [2] a.md: “Yes.”\n"
 
 
 def test_a_reply_in_any_pieces_prints_as_it_would_whole():
