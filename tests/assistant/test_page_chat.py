@@ -122,8 +122,13 @@ async def _has_messages(server, count):
     return len(await server.messages()) == count
 
 
-async def test_what_failed_or_was_deleted_while_offline_shows_on_return(line, chat, server):
-    [first, _] = await server.import_texts(["erase me", "kept"])
+async def test_what_failed_or_was_deleted_while_offline_shows_on_return(line, page, server):
+    [first, _, last] = await server.import_texts(["erase me", "kept", "gone before the first connection"])
+    line.is_down = True
+    await page.goto(link(server, token_for(server), conversation="c"))
+    await expect(bodies(page)).to_have_count(3)
+    await server.http.delete(f"/v1/conversations/c/messages/{last}")
+    line.is_down = False
     may_fail = asyncio.Event()
 
     async def fail(body):
@@ -131,9 +136,9 @@ async def test_what_failed_or_was_deleted_while_offline_shows_on_return(line, ch
         return Status(400)
 
     server.model.script = fail
-    await expect(bodies(chat)).to_have_count(2)
-    await send(chat, "Anyone?")
-    await expect(chat.get_by_text("Thinking")).to_be_visible()
+    await expect(bodies(page)).to_have_count(2)
+    await send(page, "Anyone?")
+    await expect(page.get_by_text("Thinking")).to_be_visible()
     await line.cut()
     await server.http.delete(f"/v1/conversations/c/messages/{first}")
     may_fail.set()
@@ -144,8 +149,9 @@ async def test_what_failed_or_was_deleted_while_offline_shows_on_return(line, ch
     await eventually(has_failed)
     server.model.script = in_turn("Here.")
     line.is_down = False
-    await press(chat, "Try again")
-    await expect(bodies(chat)).to_have_text(["kept", "Anyone?", "Here."])
+    await expect(bodies(page)).to_have_text(["kept", "Anyone?"])  # The button moves up with them.
+    await press(page, "Try again")
+    await expect(bodies(page)).to_have_text(["kept", "Anyone?", "Here."])
 
 
 async def test_enter_sends_except_in_a_composition_or_with_shift(chat, server):
@@ -184,6 +190,7 @@ async def test_a_long_conversation_opens_at_its_end_and_pages_back_in_place(page
 async def test_conversations_are_switched_and_deleted(chat, server):
     await server.import_texts(["About tea", "Yes?"], conversation="茶 & more")
     await send(chat, "About coffee")
+    await expect(chat.get_by_role("link")).to_contain_text(["About coffee", "About tea"])
     await chat.get_by_role("link", name="About tea").click()
     await expect(bodies(chat)).to_have_text(["About tea", "Yes?"])
 

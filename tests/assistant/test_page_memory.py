@@ -1,5 +1,6 @@
 """The memory panel, and documents in the page."""
 
+import asyncio
 import re
 
 from playwright.async_api import expect
@@ -38,6 +39,7 @@ async def test_the_panel_shows_a_turn_and_opens_its_memory_down_to_the_messages(
         await server.import_texts(["🦜 Hello. My parrot Zebedee eats mango.", *chatter])
         await server.service.upkeep.finish()
         reply = (await server.say("What does my parrot Zebedee eat?"))["message"]
+        await server.service.upkeep.finish()  # That turn may have made another summary due.
         await page.goto(link(server, token_for(server), conversation="c"))
 
         context, turn = reply["context"], section(page, "This turn")
@@ -59,6 +61,7 @@ async def test_the_panel_shows_a_turn_and_opens_its_memory_down_to_the_messages(
 
 async def test_key_info_is_traced_edited_pinned_added_and_forgotten(chat, server):
     await send(chat, "😀 My email is ada@example.com")
+    await expect(bodies(chat)).to_have_count(2)  # The reply's figures push the key info down.
     facts, dialog = section(chat, "Key info"), chat.get_by_role("dialog")
     await facts.get_by_text("ada@example.com").click()
     await press(facts, "Source")
@@ -90,14 +93,18 @@ async def test_key_info_is_traced_edited_pinned_added_and_forgotten(chat, server
 
 
 async def test_a_dropped_file_is_cited_and_the_citation_outlives_its_version(chat, server):
-    held = []
-    await chat.route("**/v1/documents/*?filename=lease*", lambda route: held.append(route), times=1)
-    async with chat.expect_request("**/v1/documents/*?filename=lease*"):
-        await chat.evaluate(DROP, [["lease.md", LEASE], ["photo.png", "pixels"]])
+    may_upload = asyncio.Event()
+
+    async def hold(route):
+        await may_upload.wait()
+        await route.continue_()
+
+    await chat.route("**/v1/documents/*?filename=lease*", hold)
+    await chat.evaluate(DROP, [["lease.md", LEASE], ["photo.png", "pixels"]])
     await chat.get_by_role("textbox", name="Message").fill("What does the lease say about consent for kilns?")
     await expect(chat.get_by_role("progressbar")).to_have_count(2)
     await expect(chat.get_by_role("button", name="Send")).to_be_disabled()
-    await held[0].continue_()
+    may_upload.set()
     uploads = chat.get_by_role("list", name="Uploads").get_by_role("listitem")
     await expect(uploads).to_contain_text(["Ready", "A .png file is not supported"])
 
@@ -125,6 +132,7 @@ async def test_a_dropped_file_is_cited_and_the_citation_outlives_its_version(cha
     await expect(viewer).to_contain_text("The document has changed")
     await press(viewer, "Close")
 
+    await expect(chat.locator(".entry")).to_have_text(re.compile(r"^lease\.md\d tokens$"))
     await press(chat, "Delete lease.md")
     await press(viewer, "Delete")
     await expect(chat.locator(".entry")).to_have_count(0)

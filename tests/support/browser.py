@@ -87,7 +87,8 @@ async def page(browser):
 
 @pytest.fixture
 async def chat(page, server):
-    """The page, signed in and at conversation "c"."""
+    """The page, signed in and at conversation "c", which it has found to be empty."""
     await page.goto(link(server, token_for(server), conversation="c"))
+    await expect(page.locator(".welcome")).to_be_visible()
     await expect(page.get_by_role("textbox", name="Message")).to_be_focused()
     return page

@@ -40,6 +40,8 @@ export class Handoff {
 
   #set({ state, agent }) {
     this.#changes++;
+    // Drawing the banner again would take its button from under a click, or from the focus.
+    if (state === this.state && agent === this.agent) return;
     Object.assign(this, { state, agent });
     this.#onChange();
   }

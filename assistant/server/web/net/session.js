@@ -2,6 +2,7 @@
 
 const TOKEN = "threadkeep.token";
 const signOuts = new BroadcastChannel("threadkeep.sign-out");
+let hasLeft = false;
 
 signOuts.onmessage = leave;
 
@@ -37,6 +38,7 @@ export function signOut() {
 }
 
 function leave() {
+  hasLeft = true;
   localStorage.removeItem(TOKEN);
   sessionStorage.clear();
   location.replace(location.pathname);
@@ -58,6 +60,8 @@ export class Kept {
   }
 
   write(value) {
+    // The page runs on until the next one has arrived.
+    if (hasLeft) return;
     sessionStorage.removeItem(this.#key);
     try {
       if (value.length) sessionStorage.setItem(this.#key, JSON.stringify(value));

@@ -18,7 +18,6 @@ export class Thread extends EventTarget {
   #oldest = END_OF_LOG;
   #followedThrough = 0;
   #due = null;
-  #hasSubscribed = false;
   #isClosed = false;
 
   constructor(api, connection, id) {
@@ -103,8 +102,7 @@ export class Thread extends EventTarget {
   }
 
   onSubscribed() {
-    if (this.#hasSubscribed) inBackground(() => this.#catchUpOnDeletions());
-    this.#hasSubscribed = true;
+    if (this.#stored.length) inBackground(() => this.#catchUpOnDeletions());
     this.#emit("subscribed");
   }
 
@@ -151,7 +149,7 @@ export class Thread extends EventTarget {
     return (await orIfMissing(page, { messages: [] })).messages;
   }
 
-  /** A replay brings what was added while the connection was down, but not what was taken away. */
+  /** A replay brings what was added while the thread was not followed, but not what was taken away. */
   async #catchUpOnDeletions() {
     const known = this.#stored;
     const page = await this.#pageBefore(END_OF_LOG);
