@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from alembic import command
@@ -28,8 +29,8 @@ def migrate(database: Database) -> None:
         with connection.begin():
             if not database.is_sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
-            _revision(connection)
-            command.upgrade(_config(connection), "head")
+            if _revision(connection) != revisions()[0]:
+                command.upgrade(_config(connection), "head")
 
 
 def stored_revision(database: Database) -> str | None:
@@ -38,6 +39,7 @@ def stored_revision(database: Database) -> str | None:
         return _revision(connection)
 
 
+@cache
 def revisions() -> list[str]:
     """Those that this version knows, newest first."""
     return [script.revision for script in ScriptDirectory.from_config(_config(None)).walk_revisions()]

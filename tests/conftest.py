@@ -2,6 +2,8 @@
 
 import gc
 import os
+import shutil
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -27,24 +29,41 @@ def no_outside_configuration():
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Cluster() as cluster:
+    with Cluster(synced=False) as cluster:
         yield cluster
+
+
+def migrated(url):
+    with closing(Database(url)) as database:
+        migrate(database)
+    return url
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "threadkeep.db"
+    migrated(f"sqlite:///{path}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    return migrated(postgres.create_database())
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
-    """An empty database of each kind. Narrow it with `@sqlite_only` where the kind cannot matter."""
+    """Empty tables in each kind of database. Narrow it with `@sqlite_only` where the kind cannot matter."""
     if request.param == "sqlite":
-        return f"sqlite:///{tmp_path / 'threadkeep.db'}"
-    return request.getfixturevalue("postgres").create_database()
+        return f"sqlite:///{shutil.copy(request.getfixturevalue('sqlite_template'), tmp_path)}"
+    template = request.getfixturevalue("postgres_template")
+    return request.getfixturevalue("postgres").create_database(like=template)
 
 
 @pytest.fixture
 def database(database_url):
-    database = Database(database_url)
-    migrate(database)
-    yield database
-    database.close()
+    with closing(Database(database_url)) as database:
+        yield database
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from memory.errors import Conflict, InvalidInput, StorageError
 from memory.store.database import Database
 from tests.support import sqlite_only
 from tests.support.model_server import Call, Status, in_turn, schema_in
-from tests.support.server import KEY
+from tests.support.server import KEY, running_server
 from tests.support.stored import filler, furnish, parrot, rows_of
 
 FAILING_TOOL = """
@@ -193,6 +193,15 @@ async def test_a_backup_of_a_busy_server_restores_whole(start_server, model, dat
     async with start_server(database_url=new) as server:
         await server.say("What is my cat called?")
         assert any(words["message"] in str(body) for body in model.requests[-2:])
+
+
+async def test_a_new_data_folder_is_for_its_owner_alone(tmp_path, model):
+    async with running_server(folder := tmp_path / "data", model, api_key=None) as server:
+        async with server.socket(key=server.service.keys.current) as socket:
+            await socket.say("Hello")
+        others_rights = {path.name: path.stat().st_mode & 0o077 for path in (folder, *folder.iterdir())}
+    assert others_rights.keys() >= {"data", "api-key", "threadkeep.db", "threadkeep.db-wal"}
+    assert not any(others_rights.values())
 
 
 @sqlite_only

@@ -13,12 +13,14 @@ from tests.support import free_port, require
 
 
 class Cluster:
-    def __init__(self):
+    def __init__(self, synced=True):
+        """Without `synced`, it still survives its own crash, but not the machine's."""
         # Debian keeps the server's programs off the path.
         debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
         found = shutil.which("initdb", path=os.pathsep.join([*debian, os.environ["PATH"]]))
         self._programs = Path(require(found, "PostgreSQL")).resolve().parent
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+        self._synced = synced
         self._numbers = itertools.count()
         self.port = free_port()
 
@@ -35,16 +37,17 @@ class Cluster:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=300"
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=300 -c fsync={self._synced}"
         self._run("pg_ctl", "start", "-w", "-o", options, "-l", f"{self._folder}/log")
 
     def stop(self):
         self._run("pg_ctl", "stop", "-m", "immediate")
 
-    def create_database(self):
+    def create_database(self, like="template1"):
+        """Empty, or a copy of the database at the URL `like`."""
         name = f"test_{next(self._numbers)}"
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {like.rpartition('/')[2]}")
         return self._url(name)
 
     def _url(self, name):
