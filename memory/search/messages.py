@@ -156,7 +156,9 @@ class Backlog:
     """Finds the owners with messages to index. Between full passes, it looks only at those with news."""
 
     def __init__(self, encoder: Encodes | None) -> None:
-        behind = func.coalesce(IndexCursor.through, 0) < _NEWEST
+        # A question is indexed together with its reply, which halves the jobs.
+        settled = _NEWEST.where(col(Message.status) != "pending")
+        behind = func.coalesce(IndexCursor.through, 0) < settled
         if encoder:
             behind |= col(IndexCursor.encoder) != encoder.name
         self._everyone = select(Owner.name, Owner.pk).outerjoin(IndexCursor).where(behind)

@@ -17,7 +17,7 @@ from memory.search.ranking import Ranking
 from memory.search.selection import best_sentences, pack, runs_of
 from memory.search.terms import fold
 from memory.search.units import Records
-from memory.store.tables import Conversation, Message, mask
+from memory.store.tables import Conversation, Message, mask, shorten_name
 from memory.tokens import count_tokens
 
 _TYPICAL_LABEL_TOKENS = 12
@@ -49,7 +49,7 @@ class RecalledPassage:
 
     @cached_property
     def for_prompt(self) -> Passage:
-        speaker = " ".join((self.name or self.role).split())
+        speaker = shorten_name(self.name) or self.role
         dates = "; ".join([str(self.created_at.date()), *self.dates])
         where = {"conversation": self.conversation, "message_id": self.message_id}
         source = {"kind": "message", **where, "start": self.start, "end": self.end}

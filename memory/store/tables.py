@@ -112,8 +112,7 @@ class Message(SQLModel, table=True):
 
     @property
     def short_name(self) -> str:
-        """The speaker's name for prompts: a few tokens on one line, or empty."""
-        return clip(" ".join(self.name[:200].split()), _NAME_TOKENS) if self.name else ""
+        return shorten_name(self.name)
 
 
 class Tombstone(SQLModel, table=True):
@@ -150,6 +149,11 @@ class Claim(SQLModel, table=True):
     token: str
     expires_at: float
     failures: int = 0
+
+
+def shorten_name(name: str | None) -> str:
+    """A speaker's name for prompts: a few tokens on one line, or empty."""
+    return clip(" ".join(name[:200].split()), _NAME_TOKENS) if name else ""
 
 
 def mask(text: str, spans: list[list[int]] | None) -> str:

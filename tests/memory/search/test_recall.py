@@ -33,10 +33,10 @@ class History:
         self._log = MessageLog(database, KeyInfoCache(database))
 
     async def add(
-        self, *texts, role="user", name=None, days_ago=0, conversation="c", owner="ada", index=True
+        self, *texts, role="user", name=None, days_ago=0, conversation="c", owner="ada", index=True, **fields
     ):
         moment = now() - timedelta(days_ago)
-        messages = [NewMessage(f"m{next(IDS)}", role, text, name, moment) for text in texts]
+        messages = [NewMessage(f"m{next(IDS)}", role, text, name, moment, **fields) for text in texts]
         stored = (await self._log.import_messages(owner, conversation, messages)).stored
         if index:
             await self.recall.index(owner)
@@ -287,3 +287,22 @@ async def test_a_remark_recalls_less_than_a_question(history):
         )
     ]
     assert 400 < remark <= 500 < min(question, keywords) <= 1200
+
+
+async def test_a_question_waits_for_its_reply_to_be_indexed_with_it(database):
+    history = History(database)
+    await history.add("Said earlier.")
+    [question] = await history.add("Where is the parrot?", status="pending", index=False)
+    assert await database.read(history.recall.chore.pending) == []
+    assert (await history.search("parrot"))[0] == question.text
+
+    await history.add("On the roof.", role="assistant", index=False)
+    assert len(await database.read(history.recall.chore.pending)) == 1
+
+
+async def test_a_recalled_speaker_is_named_as_in_recent_turns(history):
+    [said] = await history.add("The parrot is green.", name="Ada\n" + "of the long name " * 10)
+
+    passage, *_ = await history.turn("What colour is the parrot?")
+
+    assert passage.label.endswith(f"] {said.short_name}:")
