@@ -252,7 +252,7 @@ async def test_a_client_that_stops_reading_is_cut_off_while_others_go_on(server,
     hub, raw = server.service.hub, sockets.socket()
     raw.setsockopt(sockets.SOL_SOCKET, sockets.SO_RCVBUF, 4096)
     raw.connect(("127.0.0.1", server.port))
-    async with server.socket(sock=raw, close_timeout=0) as stalled, server.socket() as reader:
+    async with server.socket(sock=raw, max_queue=16, close_timeout=0) as stalled, server.socket() as reader:
         for socket in (stalled, reader):
             await socket.send("subscribe", conversation="c", after=0)
         await eventually(lambda: len(hub._followers.get(("ada", "c"), ())) == 2)

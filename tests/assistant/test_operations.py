@@ -47,7 +47,8 @@ async def samples(server):
 
 
 @sqlite_only
-async def test_metrics_count_latency_spending_errors_and_lag(start_server, model):
+async def test_metrics_count_latency_spending_errors_and_lag(start_server, model, monkeypatch):
+    monkeypatch.setattr("assistant.upkeep._FIRST_PAUSE_SECONDS", 600)
     model.script = in_turn("Hello.", Status(401))
     async with start_server(cheap_model="openai/gpt-4o") as server:
         before = await samples(server)

@@ -62,7 +62,9 @@ class Endpoint:
     async def socket(self, owner=OWNER, key=KEY, **options):
         headers = self.headers(owner, key) if key else None
         url = f"ws://127.0.0.1:{self.port}/v1/ws"
-        async with connect(url, additional_headers=headers, max_size=None, **options) as connection:
+        # With a bounded queue, frames that a test leaves unread would hold up the closing handshake.
+        options = {"max_size": None, "max_queue": None} | options
+        async with connect(url, additional_headers=headers, **options) as connection:
             yield Socket(connection)
 
     async def say(self, text, conversation="c", id=None, owner=OWNER):

@@ -8,8 +8,8 @@ from assistant.slack import inbox
 from memory.errors import StorageError
 from memory.store import leases
 from tests.support import eventually, sqlite_only
+from tests.support.forks import ForkedServer
 from tests.support.model_server import DEFAULT_REPLY, HANG, Stream
-from tests.support.server import ServerProcess
 from tests.support.slack_server import BOT, CHANNEL, DM, LOSE_RESPONSE
 
 postgresql_only = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
@@ -112,7 +112,7 @@ async def test_after_kill_9_every_acknowledged_message_has_one_whole_reply(
 ):
     """The process dies with a message at each stage, and another takes them up."""
     model.script = lambda body: Stream("Half a ", HANG)
-    first = ServerProcess(tmp_path / "first", model, database_url=database_url)
+    first = ForkedServer(tmp_path / "first", model, database_url=database_url)
     first.environment |= slack.environment
     async with first:
         messages = [await slack.say(f"<@{BOT}> in mid-stream", CHANNEL)]

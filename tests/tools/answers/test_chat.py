@@ -188,7 +188,7 @@ async def test_the_commands_need_no_server_and_remember_what_they_read(model, re
     file = tmp_path / "trees.md"
     file.write_text(chapters(*FACTS))
     options = [
-        f"--data-dir={tmp_path}",
+        f"--data-dir={tmp_path / 'data'}",
         "--model=openai/test",
         f"--api-base={model.url}",
         "--context-tokens=2000",
@@ -210,4 +210,4 @@ async def test_the_commands_need_no_server_and_remember_what_they_read(model, re
     assert (await threadkeep("summarize", file, "--no-keep")).stdout.startswith(" ".join(FACTS))
     assert "must be the question" in (await threadkeep("ask", file, file)).stderr
     assert "No such file" in str((await threadkeep("summarize", Path("missing.pdf"))).exception)
-    assert not (tmp_path / "threadkeep.db").exists()
+    assert not (tmp_path / "data/threadkeep.db").exists()
