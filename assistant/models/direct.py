@@ -9,6 +9,7 @@ from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+import orjson
 from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
 from yarl import URL
 
@@ -81,9 +82,12 @@ class _Events:
 
 def _parse(payload: bytes | bytearray) -> Json:
     try:
-        chunk: Json = json.loads(payload.decode())
-    except (ValueError, RecursionError):
-        raise faults.garbled() from None
+        chunk: Json = orjson.loads(payload)
+    except ValueError:
+        try:  # orjson is far quicker, but some servers send half of an emoji, or a NaN among their timings.
+            chunk = json.loads(payload.decode())
+        except (ValueError, RecursionError):
+            raise faults.garbled() from None
     return chunk
 
 

@@ -1,6 +1,5 @@
 """Assembling a reply from OpenAI-style chunks, whichever back end they came from."""
 
-import codecs
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -26,10 +25,15 @@ class _Cleaner:
     """Cleans text in pieces. Servers that count in UTF-16 can split an emoji over two of them."""
 
     def __init__(self) -> None:
-        self._decoder = codecs.getincrementaldecoder("utf-16-le")("replace")
+        self._half = ""
 
     def __call__(self, piece: str, final: bool = False) -> str:
-        return clean(self._decoder.decode(piece.encode("utf-16-le", "surrogatepass"), final))
+        text, self._half = self._half + piece, ""
+        if text.isprintable():
+            return text
+        if not final and "\ud800" <= text[-1] <= "\udbff":
+            text, self._half = text[:-1], text[-1]
+        return clean(text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace"))
 
 
 class Draft:

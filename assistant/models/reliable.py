@@ -3,17 +3,17 @@
 import logging
 import random
 import time
-from asyncio import sleep, timeout
+from asyncio import sleep
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 
-from assistant.models import faults
 from assistant.models.backend import Backend
 from assistant.models.draft import Draft
 from assistant.models.faults import Fault
+from assistant.models.patience import Patience
 from memory.errors import ContextOverflow, ModelError
-from memory.model import RESTART, Completion, Json, ModelInfo, ModelRequest, Restart, message_tokens
+from memory.model import RESTART, Completion, ModelInfo, ModelRequest, Restart, message_tokens
 
 logger = logging.getLogger(__name__)
 
@@ -44,10 +44,10 @@ class ReliableModel:
                 draft = Draft()
                 try:
                     async with aclosing(backend.attempt(fitted)) as arrivals:
-                        patience = backend.patience(fitted)
-                        while chunks := await _next_within(arrivals, patience):
-                            if text := draft.add(chunks):
-                                yield text
+                        with Patience(backend.patience(fitted)) as patience:
+                            while chunks := await patience.wait_for(anext(arrivals, None)):
+                                if text := draft.add(chunks):
+                                    yield text
                     completion = draft.finish(fitted, backend.prices)
                 except Fault as caught:
                     fault = caught
@@ -76,16 +76,6 @@ class ReliableModel:
             if fault.transient:
                 self._resting_until = time.monotonic() + REST_AFTER_OUTAGE
         return error
-
-
-async def _next_within(
-    arrivals: AsyncGenerator[list[Json], None], seconds: float | None
-) -> list[Json] | None:
-    try:
-        async with timeout(seconds):
-            return await anext(arrivals, None)
-    except TimeoutError:
-        raise faults.silent() from None
 
 
 async def _back_off(fault: Fault, attempt: int) -> bool:
