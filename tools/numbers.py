@@ -14,6 +14,9 @@ _WORD_VALUES = {word: value for value, word in enumerate(_SMALL.split())} | {
     word: 10 * value for value, word in enumerate(_TENS.split(), 2)
 }
 _NUMBER_WORDS = re.compile(rf"\b({'|'.join(_WORD_VALUES)})(?:-({'|'.join(_SMALL.split()[1:10])}))?\b")
+FORMAL_DIGITS = "壹貳贰參参叁叄肆伍陸陆柒捌玖拾"
+"""As contracts write amounts, and as Traditional Chinese numbers its outermost headings."""
+_EVERYDAY_FORMS = str.maketrans(FORMAL_DIGITS + "佰仟兩萬", "一二二三三三三四五六六七八九十百千两万")
 _CHINESE_NUMBER = re.compile("[零一二两三四五六七八九十百千万]{1,12}")
 _CHINESE_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"〇": 0, "两": 2}
 _CHINESE_UNITS = {"十": 10, "百": 100, "千": 1000}
@@ -38,7 +41,7 @@ def numbers_in(text: str) -> Iterator[str]:
             yield number.rpartition(".")[0]
     for word, unit in _NUMBER_WORDS.findall(text.lower()):
         yield str(_WORD_VALUES[word] + _WORD_VALUES.get(unit, 0))
-    for numeral in _CHINESE_NUMBER.findall(text):
+    for numeral in _CHINESE_NUMBER.findall(text.translate(_EVERYDAY_FORMS)):
         yield from (str(chinese_value(each)) for each in (numeral, numeral.removesuffix("万")))
 
 
@@ -51,7 +54,7 @@ def canonical(number: str) -> str:
 
 def chinese_value(numeral: str) -> int:
     total = digit = 0
-    for character in numeral:
+    for character in numeral.translate(_EVERYDAY_FORMS):
         if character == "万":
             total, digit = (total + digit) * 10_000, 0
         elif character in _CHINESE_UNITS:

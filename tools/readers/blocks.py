@@ -12,6 +12,7 @@ _MAX_HAN_TITLE_CHARS = 50
 _HAN = re.compile("[\u4e00-\u9fff]")
 _PAGE_REFERENCE = re.compile(r"(?:(?:[.·…_] ?){4}|……) ?(?:\d{1,4}|[ivx]{1,5})$")
 _WORD = re.compile(r"[^\W\d_]{2}")
+_MINOR_WORD = re.compile("from|with|without|into|upon|under|this|between|against|after|before")
 _SENTENCE_BREAK = re.compile(r"[a-z]{3}\. [A-Z]|[。；]")
 
 
@@ -49,9 +50,10 @@ def reads_as_title(text: str) -> bool:
     if len(words) > _MAX_TITLE_WORDS or CELL_BREAK in f" {text} " or _SENTENCE_BREAK.search(text):
         return False
     if text.endswith("."):  # As in "Governing Law."
-        return text[0].isupper() and not any(word[0].islower() for word in words if not _is_minor(word))
+        is_capitalised = text.removeprefix("[")[0].isupper()
+        return is_capitalised and not any(word[0].islower() for word in words if not _is_minor(word))
     return bool(_WORD.search(text) or _HAN.search(text)) and not text.endswith((",", ";", "，", "、"))
 
 
 def _is_minor(word: str) -> bool:
-    return len(word) <= 3 or word in ("from", "with", "into", "upon", "under")
+    return len(word) <= 3 or bool(_MINOR_WORD.fullmatch(word))

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile, takewhile
 
 from tools.readers import numbering
 from tools.readers.blocks import Block, reads_as_title
 from tools.readers.numbered import Numbered, numbered_headings
-from tools.readers.numbering import APPENDIX, ARTICLE, SECTION, leading_number
+from tools.readers.numbering import APPENDIX, ARTICLE, SECTION, Number, leading_number
 from tools.readers.outline import Heading
 
 _ORDER = (
@@ -17,6 +18,7 @@ _ORDER = (
     ARTICLE,
     numbering.ROMAN,
     numbering.LETTER,
+    numbering.CHINESE_FORMAL,
     numbering.CHINESE,
     numbering.CHINESE_BRACKETED,
     numbering.DECIMAL,
@@ -24,10 +26,11 @@ _ORDER = (
 _USUAL_TITLE = re.compile(
     r"abstract|(executive )?summary|introduction|background|(materials and )?methods|results|discussion"
     r"|conclusions?|references|bibliography|acknowledge?ments|preface|foreword|preamble|prologue|epilogue"
-    r"|(table of )?contents|appendix|glossary|摘 ?要|目 ?录|[前引序] ?言|结 ?论|参考文献|致 ?谢",
+    r"|(table of )?contents|appendix|glossary"
+    r"|摘 ?要|目 ?[录錄]|[前引序] ?言|结 ?论|結 ?論|参考文献|參考文獻|致 ?[谢謝]",
     re.IGNORECASE,
 )
-_CAPTION = re.compile(r"(?i:figure|fig\.|table|abbildung|tabelle|[图表]) ?\d")
+_CAPTION = re.compile(r"(?i:figure|fig\.|table|abbildung|tabelle|[图圖表]) ?\d")
 _MAX_REPEATS = 3
 _PROSE_CHARS = 40
 
@@ -64,22 +67,41 @@ def infer_headings(blocks: Sequence[Block]) -> list[Heading]:
 
 
 def _ranks(numbered: Sequence[Numbered]) -> list[float]:
-    order = list(_ORDER)
-    schemes = [each.number.scheme for each in numbered if each.number.scheme in (SECTION, ARTICLE)]
-    if (
-        schemes[:1] == [ARTICLE]
-        and SECTION in schemes
-        and schemes[schemes.index(SECTION) :][1:2] != [ARTICLE]
-    ):
-        # European acts have articles in sections; American ones have sections in articles.
+    numbers, order = [each.number for each in numbered], list(_ORDER)
+    if _has_sections_in_articles(numbers):
         order.insert(order.index(SECTION), order.pop(order.index(ARTICLE)))
-    ranks = {
-        each: 10 * order.index(each.number.scheme) + len(each.number.path)
-        for each in numbered
-        if each.number.scheme != APPENDIX
-    }
-    top = min(ranks.values(), default=0)
-    return [ranks.get(each, top) for each in numbered]
+
+    def rank_of(number: Number) -> float:
+        return 10 * order.index(number.scheme) + len(number.path)
+
+    from_body = dropwhile(lambda number: number.scheme == APPENDIX, numbers)
+    top = min(map(rank_of, takewhile(lambda number: number.scheme != APPENDIX, from_body)), default=0)
+    ranks: list[float] = []
+    last_at_top: Number | None = None
+    in_appendix = False
+    for number in numbers:
+        if number.scheme == APPENDIX:
+            in_appendix = last_at_top is not None
+            ranks.append(top)
+            continue
+        rank = rank_of(number)
+        # A schedule holds its own parts and clauses, until the body's chapters go on.
+        if last_at_top and number.is_next_after(last_at_top) and number.scheme not in numbering.LIST_LIKE:
+            in_appendix = False
+        if rank <= top and not in_appendix:
+            last_at_top = number
+        ranks.append(top + rank / 1000 if in_appendix else rank)
+    return ranks
+
+
+def _has_sections_in_articles(numbers: Sequence[Number]) -> bool:
+    """As American texts do. European and Chinese ones have articles in sections."""
+    numbers = [number for number in numbers if number.scheme in (SECTION, ARTICLE)]
+    if not numbers or numbers[0].scheme != ARTICLE:
+        return False
+    if not (from_first := list(dropwhile(lambda number: number.scheme == ARTICLE, numbers))):
+        return False
+    return len(from_first[0].path) > 1 or [number.scheme for number in from_first[1:2]] != [ARTICLE]
 
 
 def _is_title_line(block: Block) -> bool:

@@ -1,5 +1,6 @@
 """Telling numbered headings from the other things that start with a number."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from tools.readers.numbering import ARTICLE, DECIMAL, LIST_LIKE, Number, leading
 _MAX_SKIP = 3
 _RUN_IN_TEXT_CHARS = 100
 _LEAST_EVIDENCE = 1.5
+_MAX_LEAD_WORDS = 6
+_LEAD_END = re.compile(r"(?<!\.[A-Z])[.:] ")  # "U.S." ends nothing.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,14 +28,34 @@ class Numbered:
         return self.block.text[len(self.number.label) :]
 
     @property
-    def run_in_title(self) -> str:
+    def lead(self) -> str:
+        """The words before the first stop, if more follows and they could be a title."""
+        lead, *text = _LEAD_END.split(self.rest, maxsplit=1)
+        is_short = len(lead.split()) <= _MAX_LEAD_WORDS and lead[:1].isupper() and reads_as_title(lead)
+        return lead if text and (is_short or reads_as_title(f"{lead}.")) else ""
+
+    @property
+    def has_run_in_title(self) -> bool:
         """As contracts have them: `2. Grant of Licence. Subject to the terms ...`"""
-        title, stop, text = self.rest.partition(". ")
-        return title if len(text) >= _RUN_IN_TEXT_CHARS and reads_as_title(title + stop.strip()) else ""
+        if not (lead := self.lead) or not reads_as_title(f"{lead}."):
+            return False
+        if self.number.scheme not in LIST_LIKE or len(self.number.path) > 1:
+            return True
+        # A list's items open in this way too, but are short or have a colon.
+        after = self.rest[len(lead) :]
+        return after[0] == "." and len(after) > _RUN_IN_TEXT_CHARS
 
     @property
     def title(self) -> str:
-        return self.number.label + (self.rest if reads_as_title(self.rest) else self.run_in_title)
+        is_whole = reads_as_title(self.rest) and not (self.lead and self.rest.endswith((".", ":")))
+        return self.number.label + (self.rest if is_whole else self.lead)
+
+
+def title_in(paragraph: str) -> str:
+    """Contracts give a heading's style to a whole clause, of which only the opening is the title."""
+    number = leading_number(paragraph)
+    clause = number and Numbered(0, Block(paragraph, 0), number)
+    return clause.title if clause and paragraph.endswith((".", ":", ";", "。")) else paragraph
 
 
 def numbered_headings(blocks: Sequence[Block]) -> list[Numbered]:
@@ -61,19 +84,35 @@ def numbered_headings(blocks: Sequence[Block]) -> list[Numbered]:
             in_sequence = set(_best_sequence(run, blocks, is_nested=bool(headings)))
             run = [each for each in run if each in in_sequence or each.block.is_large]
         headings += run
-    return headings
+    return list(_with_siblings(found, set(headings)))
+
+
+def _with_siblings(found: Sequence[Numbered], headings: set[Numbered]) -> Iterator[Numbered]:
+    """A clause with a doubtful title, such as `6. Entire agreement. This ...`, counts if it is the next."""
+    last_of_style: dict[tuple[str, int], Numbered] = {}
+    last_use = {(each.number.scheme, each.number.path): each for each in found if each in headings}
+    for each in found:
+        before = last_of_style.get(each.number.style)
+        if before and before in headings and each.number.is_next_after(before.number) and each.lead:
+            rival = last_use.get((each.number.scheme, each.number.path))
+            if not rival or rival.index < each.index:
+                headings.add(each)
+        last_of_style[each.number.style] = each
+        if each in headings:
+            yield each
 
 
 def _is_titled(each: Numbered) -> bool:
     rest, scheme = each.rest, each.number.scheme
     if not rest:
-        return scheme not in LIST_LIKE and (each.block.apart or not each.block.text.endswith("."))
+        text = each.block.text
+        return scheme not in LIST_LIKE and (each.block.apart or text.isupper() or not text.endswith("."))
     is_subsection = scheme == DECIMAL and len(each.number.path) > 1
     if rest[0].islower() and not (each.block.stands_out or is_subsection):
         return False
     if scheme == ARTICLE and each.number.label[-1] in " ：:、–—":
         return True  # Its text may follow on the same line.
-    if each.run_in_title:
+    if each.has_run_in_title:
         return True
     if rest.endswith((":", "：")) and not each.block.stands_out:
         return False
@@ -114,7 +153,7 @@ def _list_items(found: Sequence[Numbered]) -> Iterator[Numbered]:
         is_alike = first.block.indent == second.block.indent and first.block.bold == second.block.bold
         ends_list = second.block.apart and not first.block.apart and first.number.path != (1,)
         may_be_list = first.number.scheme in LIST_LIKE and len(first.number.path) == 1
-        if is_pair and is_alike and may_be_list and not ends_list and not first.run_in_title:
+        if is_pair and is_alike and may_be_list and not ends_list and not first.has_run_in_title:
             yield from (each for each in (first, second) if not each.block.is_large)
 
 

@@ -3,20 +3,20 @@
 import re
 from dataclasses import dataclass
 
-from tools.numbers import chinese_value, roman_value
+from tools.numbers import FORMAL_DIGITS, chinese_value, roman_value
 
 DECIMAL, APPENDIX, ROMAN, LETTER = "1.", "appendix", "I.", "A."
-CHINESE, CHINESE_BRACKETED = "一、", "（一）"
+CHINESE_FORMAL, CHINESE, CHINESE_BRACKETED = "壹、", "一、", "（一）"
 PART, CHAPTER, SECTION, ARTICLE = "part", "chapter", "section", "article"
-LIST_LIKE = (DECIMAL, ROMAN, LETTER, CHINESE, CHINESE_BRACKETED)
+LIST_LIKE = (DECIMAL, ROMAN, LETTER, CHINESE_FORMAL, CHINESE, CHINESE_BRACKETED)
 """Schemes that lists use too."""
 
 _KEYWORDS = {
-    PART: "part book title volume teil partie parte titre título 编 篇 卷 部 部分",
+    PART: "part book title volume teil partie parte titre título 编 編 篇 卷 部 部分",
     CHAPTER: "chapter kapitel chapitre capítulo capitolo 章 回",
     SECTION: "section abschnitt sección item 节 節",
     ARTICLE: "article art. artikel artículo articolo clause rule § 条 條",
-    APPENDIX: "appendix annex schedule exhibit anhang annexe anexo 附录 附件",
+    APPENDIX: "appendix annex schedule exhibit attachment addendum anhang annexe anexo 附录 附錄 附件",
 }
 _SCHEMES = {word: scheme for scheme, words in _KEYWORDS.items() for word in words.split()}
 _SPELLED = (
@@ -26,7 +26,7 @@ _SPELLED = (
 # Appendices continue the decimal numbering, after any number that a section can have.
 FIRST_APPENDIX = 1001
 
-_HAN = "[〇零一二两三四五六七八九十百千]{1,8}"
+_HAN = f"[〇零一二两三四五六七八九十百千{FORMAL_DIGITS}]{{1,8}}"
 _DOTTED = r"\d{1,3}(?:\.\d{1,3}){0,5}"
 _WESTERN = "|".join(re.escape(word) for word in _SCHEMES if word < "\u2e80")
 _PATTERNS = [
@@ -38,13 +38,15 @@ _PATTERNS = [
             None,
             rf"(?=[A-Z§])(?P<word>(?i:{_WESTERN})) "
             rf"(?P<number>\d{{1,4}}(?:\.\d{{1,3}}){{0,4}}|[IVXLC]{{1,8}}|[A-Z]|(?i:{'|'.join(_SPELLED)}))"
-            r"(?:(?<=\d)[A-Za-z])?(?:$| ?[.:–—-](?: |$)|[–—]| )",
+            r"(?:(?<=\d)[A-Za-z]|-\d{1,2})?(?:$| ?[.:–—-](?: |$)|[–—]| )",
         ),
         (
             None,
-            rf"第 ?(?P<number>{_HAN}|\d{{1,4}}) ?(?P<word>部分|[编篇卷部章回节節条條])(?:之{_HAN})?[ ：:、]?",
+            rf"第 ?(?P<number>{_HAN}|\d{{1,4}})(?:-\d{{1,2}})? ?(?P<word>部分|[编編篇卷部章回节節条條])"
+            rf"(?:之{_HAN})?[ ：:、]?",
         ),
-        (None, rf"(?P<word>附录|附件) ?(?P<number>{_HAN}|\d{{1,2}}|[A-Z])(?:$|[ ：:、])"),
+        (None, rf"(?P<word>附[录錄件]) ?(?P<number>{_HAN}|\d{{1,2}}|[A-Z])(?:$|[ ：:、])"),
+        (CHINESE_FORMAL, rf"(?P<number>[{FORMAL_DIGITS}]{{1,3}}) ?[、．.] ?"),
         (CHINESE, rf"(?P<number>{_HAN}) ?[、．.] ?"),
         (CHINESE_BRACKETED, rf"[（(](?P<number>{_HAN})[)）]、? ?"),
         (ROMAN, r"(?P<number>[IVX]{1,6})\. "),

@@ -12,7 +12,7 @@ from tools.document import Content
 from tools.readers import limits
 from tools.readers.decoding import decode
 from tools.readers.outline import squeeze
-from tools.readers.writer import Writer
+from tools.readers.writer import Writer, raised
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _BLOCKS = {
@@ -42,6 +42,9 @@ def read(data: bytes) -> Content:
         raise limits.empty() from None
     if parser.error_log.filter_from_fatals():  # The parser has dropped the rest of the page.
         raise TooLarge("The file's markup is nested too deeply.")
+    for superscript in page.iter("sup"):
+        for element in superscript.iter():
+            element.text = element.text and raised(element.text)
     flow = _Flow()
     flow.add(_content_of(page))
     flow.end_paragraph()

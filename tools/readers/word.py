@@ -16,7 +16,7 @@ from memory.errors import TooLarge
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.word_numbering import Numbering, W, setting, whole_number
-from tools.readers.writer import Writer, body_size
+from tools.readers.writer import Writer, body_size, raised
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _HEADING_STYLE = re.compile(r"heading ?([1-9])", re.IGNORECASE)
@@ -51,11 +51,11 @@ def read(data: bytes) -> Content:
         raise limits.damaged("DOCX") from None
 
     reader = _Reader(document.styles.element, Numbering(parts.get("numbering", etree.Element("none"))))
-    etree.strip_elements(document.element, *_NOT_SHOWN)
+    _accept_changes(document.element)
     reader.add_blocks(document.element)
     for kind, mark in _NOTE_MARKS.items():
         for note in parts.get(f"{kind}s", ()):
-            etree.strip_elements(note, *_NOT_SHOWN)
+            _accept_changes(note)
             if text := reader.flat(note).strip():
                 reader.writer.paragraph(f"{mark.format(note.get(W + 'id'))} {text}")
     return reader.writer.content()
@@ -71,6 +71,31 @@ def _check_archive(data: bytes) -> None:
         raise limits.encrypted()
     if not any(member.filename.startswith("word/") for member in members):
         raise limits.unsupported("An archive that is not a Word document")
+
+
+def _accept_changes(root: Any) -> None:
+    """A deleted row or paragraph must go altogether, or it would still take a number in its list."""
+    rows = [row for row in root.iter(W + "tr") if setting(row, "trPr/del")]
+    unended = [
+        paragraph
+        for paragraph in root.iter(W + "p")
+        if setting(paragraph, "pPr/rPr/del") or setting(paragraph, "pPr/rPr/moveFrom")
+    ]
+    etree.strip_elements(root, *_NOT_SHOWN)
+    for row in rows:
+        row.getparent().remove(row)
+    for paragraph in unended:
+        _join_to_next(paragraph)
+
+
+def _join_to_next(paragraph: Any) -> None:
+    """What is left of a paragraph whose end was deleted opens the next one."""
+    following = next(paragraph.itersiblings(W + "p", W + "tbl"), None)
+    if _text(paragraph):
+        if following is None or following.tag != W + "p":
+            return
+        following[:0] = [child for child in paragraph if child.tag != W + "pPr"]
+    paragraph.getparent().remove(paragraph)
 
 
 class _Reader:
@@ -204,4 +229,5 @@ def _run_text(run: Any) -> str:
             parts += map(_text, _within(child, "rubyBase"))
         else:
             parts.append(_CHARACTERS.get(child.tag, ""))
-    return "".join(parts)
+    text = "".join(parts)
+    return raised(text) if setting(run, "rPr/vertAlign") == "superscript" else text

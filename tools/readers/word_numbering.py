@@ -8,6 +8,11 @@ _LEVELS = 9
 _PLACEHOLDER = re.compile(r"%([1-9])")
 _ROMAN = {100: "C", 90: "XC", 50: "L", 40: "XL", 10: "X", 9: "IX", 5: "V", 4: "IV", 1: "I"}
 _HAN_DIGITS = "零一二三四五六七八九"
+_STEMS = "甲乙丙丁戊己庚辛壬癸"
+_FORMAL_FORMS = {
+    "ideographLegalTraditional": str.maketrans("一二三四五六七八九十百", "壹貳參肆伍陸柒捌玖拾佰"),
+    "chineseLegalSimplified": str.maketrans("一二三四五六七八九十百", "壹贰叁肆伍陆柒捌玖拾佰"),
+}
 
 
 def setting(element: Any, path: str) -> str | None:
@@ -52,7 +57,9 @@ class Numbering:
 
         def spell(placeholder: re.Match[str]) -> str:
             at = int(placeholder[1]) - 1
-            style = None if setting(level, "isLgl") else setting(self._levels.get((definition, at)), "numFmt")
+            style = setting(self._levels.get((definition, at)), "numFmt")
+            if setting(level, "isLgl") and style != "decimalZero":  # As in "Section 1.01" of "Article I".
+                style = None
             return _spelled(counts.get(at, 1), style or "decimal")
 
         return _PLACEHOLDER.sub(spell, setting(level, "lvlText") or "").strip()
@@ -70,10 +77,13 @@ def _spelled(number: int, style: str) -> str:
         for value, letters in _ROMAN.items():
             times, number = divmod(number, value)
             text += letters * times
-    elif style.startswith(("chinese", "japanese", "taiwanese")):
+    elif style == "ideographTraditional" and number <= len(_STEMS):
+        text = _STEMS[number - 1]
+    elif style.startswith(("chinese", "japanese", "taiwanese", "ideographLegal")):
         places = zip(f"{number:03}", ("百", "十", ""), strict=True)
         text = "".join(_HAN_DIGITS[int(digit)] + unit * (digit != "0") for digit, unit in places).strip("零")
         text = text.removeprefix("一") if 10 <= number < 20 else text
+        text = text.translate(_FORMAL_FORMS.get(style, {}))
     else:
         text = f"{number:02}" if style == "decimalZero" else str(number)
     return text.lower() if style.startswith("lower") else text

@@ -1,5 +1,6 @@
 """Putting a document's text together, for formats whose source is not itself readable."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,7 +10,11 @@ from tools.document import Content
 from tools.readers import limits
 from tools.readers.blocks import Block
 from tools.readers.inference import infer_headings
+from tools.readers.numbered import title_in
 from tools.readers.outline import Heading, squeeze, with_outline
+
+_EXPONENT = re.compile(r"\s*[-−]?[0-9]+\s*")
+_RAISED = str.maketrans("-−0123456789", "⁻⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class Writer:
@@ -41,7 +46,7 @@ class Writer:
 
     def heading(self, title: str, rank: float) -> None:
         if title := squeeze(title):
-            self.headings.append(Heading(title, rank, self.paragraph(title)))
+            self.headings.append(Heading(title_in(title), rank, self.paragraph(title)))
 
     def table(self, rows: Iterable[Sequence[str]]) -> None:
         for index, cells in enumerate(cells for cells in rows if any(map(str.strip, cells))):
@@ -65,6 +70,11 @@ class Writer:
             replace(block, size=round(block.size / body, 2) or 1.0, bold=block.bold and bold_marks)
             for block in self._blocks
         ]
+
+
+def raised(text: str) -> str:
+    """A raised number stays raised, or ten to the sixth would read as 106."""
+    return text.translate(_RAISED) if _EXPONENT.fullmatch(text) else text
 
 
 def row_text(cells: Sequence[str]) -> str:

@@ -24,6 +24,25 @@ def text_of(*paragraphs):
         [(1, "I. Background"), (2, "A. Parties"), (2, "B. Facts"), (1, "II. Argument")],
         [(1, "第一章 总则"), (2, "第一节 范围"), (3, "第十一条"), (1, "第二章 退款"), (2, "第十二条")],
         [(1, "一、概况"), (2, "（一）收入"), (3, "1、国内"), (2, "（二）支出"), (1, "二、展望")],
+        [(1, "壹、前言"), (1, "貳、目標"), (2, "一、短期"), (2, "二、長期"), (1, "參、經費")],
+        [(1, "第一編 總則"), (2, "第壹章 法例"), (3, "第 5 條"), (3, "第 5-1 條"), (1, "附錄一 清單")],
+        [(1, "ARTICLE I."), (2, "Section 1.1 Terms"), (1, "ARTICLE II."), (2, "Section 2.1 Goods")],
+        [
+            (1, "1. Sale"),
+            (1, "2. Price"),
+            (1, "Schedule 1"),
+            (2, "Part 1 Goods"),
+            (3, "1. Nuts"),
+            (3, "2. Bolts"),
+        ],
+        [
+            (1, "EXHIBIT 10.1"),
+            (1, "ARTICLE I"),
+            (1, "ARTICLE II"),
+            (1, "EXHIBIT B-1"),
+            (1, "Attachment 2: Fees"),
+        ],
+        [(1, "Chapter 1"), (1, "Appendix A"), (1, "Chapter 2"), (2, "Section 1")],
         [(1, "ORDERS"), (1, "RETURNS AND REFUNDS")],
     ],
     ids=lambda expected: expected[0][1],
@@ -81,6 +100,27 @@ def test_a_statute_with_a_table_of_contents_and_no_blank_lines():
 def test_a_clause_with_its_title_run_in():
     text = text_of(*(f"{title}. {PROSE} {PROSE}" for title in ("1. Grant of Licence", "2. Fees")))
     assert outline_of(outlined(text)) == [(1, "1. Grant of Licence"), (1, "2. Fees")]
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ["Section 1.1 Term", "Section 1.2 Compliance with U.S. Export Laws", "Section 1.3 Use of this Site"],
+        ["1.1 Definitions", "1.2 VAT", "1.3 Payment terms"],
+    ],
+)
+@pytest.mark.parametrize("stop", ".:")
+def test_a_short_clause_has_its_title_run_in_too(titles, stop):
+    text = text_of(*(f"{title}{stop} It lasts a year." for title in titles))
+    assert outline_of(outlined(text)) == [(1, title) for title in titles]
+
+
+def test_a_doubtful_title_counts_as_the_next_clause_but_not_as_an_item_of_a_list():
+    steps = ("1. Pick one. Any will do.", "2. Pay now. Cards work.", "3. Wait a day. It comes.")
+    last = ("4. Entire agreement. There is no other.", "5. Notices. Write to us.")
+    text = text_of("1. SALE", PROSE, "2. ORDERS", *steps, PROSE, "3. RETURNS", PROSE, *last)
+    titles = ["1. SALE", "2. ORDERS", "3. RETURNS", "4. Entire agreement", "5. Notices"]
+    assert outline_of(outlined(text)) == [(1, title) for title in titles]
 
 
 def test_form_feeds_make_pages_whose_running_lines_go():

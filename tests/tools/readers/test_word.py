@@ -38,6 +38,7 @@ def test_styles_give_the_outline_and_tables_stay_in_place():
     [
         ("decimal", "%1.", ["9.", "9.1", "10.", "10.1"]),
         ("upperRoman", "Article %1", ["Article IX", "IX.1", "Article X", "X.1"]),
+        ("ideographLegalTraditional", "%1、", ["玖、", "玖.1", "拾、", "拾.1"]),
         ("chineseCounting", "第%1章", ["第九章", "九.1", "第十章", "十.1"]),
     ],
 )
@@ -69,6 +70,44 @@ def test_text_is_what_a_reader_sees_with_changes_accepted():
         document.element.body.insert(0, xml("sdt", f"<w:sdtContent><w:p>{runs}</w:p></w:sdtContent>"))
 
     assert read("word", word_file(fill)).text == "Pay in 60 days"
+
+
+def test_deleted_paragraphs_and_rows_take_no_number():
+    item = '<w:pStyle w:val="ListNumber"/>'
+    unended = "<w:rPr><w:del/></w:rPr>"
+    gone = "<w:del><w:r><w:delText>Gone</w:delText></w:r></w:del>"
+
+    def fill(document):
+        blocks = [
+            xml("p", f"<w:pPr>{item}{unended}</w:pPr>{gone}"),
+            xml("p", f"<w:pPr>{item}{unended}</w:pPr><w:r><w:t>Pre</w:t></w:r>{gone}"),
+            xml("p", f"<w:pPr>{item}</w:pPr><w:r><w:t>pay</w:t></w:r>"),
+            xml(
+                "tbl", f"<w:tr><w:trPr><w:del/></w:trPr><w:tc><w:p><w:pPr>{item}</w:pPr></w:p></w:tc></w:tr>"
+            ),
+        ]
+        document.element.body[:0] = blocks
+        document.add_paragraph("Wait", "List Number")
+
+    assert read("word", word_file(fill)).text == "1. Prepay\n2. Wait"
+
+
+def test_a_clause_in_a_headings_style_is_listed_by_its_title():
+    def fill(document):
+        for opening in ("Section 1.1 Fees.", "1.2"):
+            document.add_heading(f"{opening} {PROSE}", 1)
+
+    content = read("word", word_file(fill))
+    assert outline_of(content) == [(1, "Section 1.1 Fees"), (1, "1.2")]
+    assert content.text.count(PROSE) == 2
+
+
+def test_a_raised_number_does_not_join_the_one_before():
+    def fill(document):
+        document.add_paragraph("About 10").add_run("6").font.superscript = True
+
+    assert read("word", word_file(fill)).text == "About 10⁶"
+    assert read("web_page", b"<p>10<sup>-6</sup> on the 1<sup>st</sup></p>").text == "10⁻⁶ on the 1st"
 
 
 def test_headings_that_were_only_made_larger_are_found():
