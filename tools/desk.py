@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -42,6 +41,7 @@ from tools.strategies import find
 from tools.strategies.find import Selection
 from tools.strategies.writing import compact, labels
 from tools.tool import OnProgress, Tool
+from tools.wording import any_of
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ _CONFIRMED_MARGIN = 2
 _CHECKED_QUESTION_TOKENS = 1000
 _OPENING_TOKENS = 60
 _JUST_SENT = timedelta(minutes=10)
-_COMPARES_AMOUNTS = re.compile(r"\bhow many\b|\bthere (?:more|fewer)\b|多少", re.IGNORECASE)
+_COMPARES_AMOUNTS = any_of(r"\bhow many\b|\bthere (?:more|fewer)\b|多少")
 
 
 @dataclass(frozen=True, slots=True)

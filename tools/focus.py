@@ -16,9 +16,9 @@ from tools.scopes import (
     may_name_a_section,
     named_documents,
     named_section,
-    names_a_numbered_section,
     points_at_a_document,
 )
+from tools.wording import any_of
 
 MAX_DOCUMENTS = 20
 _FOCUS_MESSAGES = 6
@@ -30,37 +30,31 @@ _OWN_TEXT_CHARS = 400
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 _SAID = r"(?:I|we|you)(?:'ve| have| had)? (?:just )?(?:said|told|talked|discussed|asked|wrote|mentioned)\b"
-_ABOUT_THE_CHAT = re.compile(
+_ABOUT_THE_CHAT = any_of(
     rf"\b(?:our|this) (?:\w+ )?(?:conversation|chat|thread)s?\b|\bour discussion\b|\bwhat {_SAID}"
-    r"|(?:我们的?|这[次段])(?:对话|聊天)",
-    re.IGNORECASE,
+    r"|(?:我们的?|这[次段])(?:对话|聊天)"
 )
-_MAYBE_THE_CHAT = re.compile(
+_MAYBE_THE_CHAT = any_of(
     rf"\b(?:the|that) (?:\w+ )?(?:conversation|chat|thread)\b|\bso far\b|\b{_SAID}"
-    r"|对话|聊天|(?:我|我们|你)(?:刚才|之前|刚刚)?(?:说|聊|讨论|提到)",
-    re.IGNORECASE,
+    r"|对话|聊天|(?:我|我们|你)(?:刚才|之前|刚刚)?(?:说|聊|讨论|提到)"
 )
-_REQUEST = re.compile(
+_REQUEST = any_of(
     r"\b(?:I(?:'d| would)? (?:want|need|like|wonder)|(?:can|could|may) (?:I|we) (?:get|have|see))\b"
-    r"|[帮给替为]我|告诉我|我(?:想|要|需要)",
-    re.IGNORECASE,
+    r"|[帮给替为]我|告诉我|我(?:想|要|需要)"
 )
-_PERSONAL = re.compile(r"\b(?:I|my|mine|we|our|ours|your)\b|\b(?:do|did|have) you\b|我|你的", re.IGNORECASE)
-_WORK_ON_THIS = re.compile(
+_PERSONAL = any_of(r"\b(?:I|my|mine|we|our|ours|your)\b|\b(?:do|did|have) you\b|我|你的")
+_WORK_ON_THIS = any_of(
     r"\b(?:explain|translate|review|proofread|analy[sz]e|think (?:of|about)) (?:this|it)"
-    r"(?:\W*$| (?:to|into|for|please)\b)|(?:解释|翻译|分析|点评)(?:一下)?(?:这个|它)?\W*$",
-    re.IGNORECASE,
+    r"(?:\W*$| (?:to|into|for|please)\b)|(?:解释|翻译|分析|点评)(?:一下)?(?:这个|它)?\W*$"
 )
 _OWN_TEXT = re.compile(r"[:：\n]\s*\S.{40}", re.DOTALL)
-_ASKS = re.compile(
+_ASKS = any_of(
     r"[?？]$|^(?:please|summari[sz]e|list|count|find|extract|explain|tell|give|compare|tl;?dr)\b"
-    r"|^(?:请|帮我|总结|概括|列出|统计)",
-    re.IGNORECASE,
+    r"|^(?:请|帮我|总结|概括|列出|统计)"
 )
-_AGREES = re.compile(
+_AGREES = any_of(
     r"(?:\W*+(?:yes|yeah|yep|y|sure|ok(?:ay)?|please|go (?:ahead|on)|do it|run it|proceed|continue|"
-    r"confirm(?:ed)?|是的?|好的?|对|可以|行|请?继续|确认|吧)){1,4}\W*+",
-    re.IGNORECASE,
+    r"confirm(?:ed)?|是的?|好的?|对|可以|行|请?继续|确认|吧)){1,4}\W*+"
 )
 
 
@@ -99,7 +93,7 @@ def focus_of(question: Message, recent: Sequence[Message], own: Sequence[Documen
 def may_need_a_document(text: str) -> bool:
     """Whether a message that was sent right after a file is worth holding until the file is read."""
     edges = f"{text[:_EDGE_CHARS]} {text[_EDGE_CHARS:][-_EDGE_CHARS:]}"
-    if points_at_a_document(edges) or names_a_numbered_section(edges):
+    if points_at_a_document(edges) or may_name_a_section(edges):
         return True
     return route(edges).intent != "look_up"
 

@@ -75,11 +75,16 @@ def phrase_pattern(phrase: str, *, exact_punctuation: bool = False) -> re.Patter
     before = rf"(?<!{_LETTER})(?!(?<=\d[.,])\d)" if re.match(_LETTER, words[0]) else ""
     after = rf"(?!{_LETTER}|(?<=\d)[.,]\d)" if re.match(_LETTER, words[-1]) else ""
     between = r"\s*+" if exact_punctuation else r"[\W_]*+"
-    body = re.escape(words[0])
+    body = _escaped(words[0])
     for left, right in pairwise(words):
         apart = exact_punctuation and re.match(_LETTER, left) and re.match(_LETTER, right)
-        body += (r"\s++" if apart else between) + re.escape(right)
+        body += (r"\s++" if apart else between) + _escaped(right)
     return re.compile(before + body + after, re.IGNORECASE)
+
+
+def _escaped(word: str) -> str:
+    """People type a straight apostrophe where a document has a curly one."""
+    return "['’]" if word in ("'", "’") else re.escape(word)
 
 
 def _key(word: str) -> str:

@@ -8,17 +8,28 @@ import regex
 from memory.search.terms import fold
 from memory.text import Span
 from tools.document import Content
-from tools.numbers import chinese_value, roman_value
+from tools.numbers import FORMAL_DIGITS, chinese_value, roman_value
 
 _MAX_REFERENCES = 8
-_PARTS = "section|sec|chapter|clause|article|part|paragraph|appendix|annex|schedule|exhibit"
-_NUMBER = r"\d{1,4}(?:\.\d{1,3}){0,5}|[ivxl]{1,6}|[a-z](?:\.\d{1,3}){0,5}"
-_NUMERAL = r"[\d零〇一二三四五六七八九十百]{1,7}"
+LETTERED_PARTS = ("appendix", "annex", "schedule", "exhibit", "attachment", "addendum")
+_PARTS = "|".join(("section|sec|chapter|clause|article|part|paragraph", *LETTERED_PARTS))
+_NUMBER = r"\d{1,4}(?:\.\d{1,3}){0,5}|[ivxl]{1,6}|[a-z](?:-\d{1,2}|(?:\.\d{1,3}){0,5})"
+_NUMERAL = rf"[\d零〇一二三四五六七八九十百千{FORMAL_DIGITS}]{{1,7}}"
+# An article that was put in later is "第五條之一", or "第 5-1 條".
+_CHINESE = (
+    rf"第 ?(?P<number>{_NUMERAL}|[\d.]{{3,12}})(?:-(?P<inserted>\d{{1,2}}))? ?(?P<kind>[章节節条條编編])"
+    rf"(?:之(?P<inserted>{_NUMERAL}))?|(?P<kind>附[录錄件]) ?(?P<number>{_NUMERAL}|[a-z]\b)"
+)
 _NAMED = regex.compile(
     rf"(?a)(?:\b(?P<kind>{_PARTS})s?\.? |§ ?)(?P<number>{_NUMBER})\b"
     r"(?:(?:,| and| or|, and) (?P<number>\d[\d.]*\b))*"
-    rf"|第 ?(?P<number>{_NUMERAL}|[\d.]{{3,12}}) ?(?P<kind>[章节節条條编編])"
+    rf"|{_CHINESE}"
     r"|^\W*(?P<number>\d{1,3}(?:\.\d{1,3}){1,5})\W*$"
+)
+# As in "schedule a call" and "the section I should read".
+_NO_NUMBER = regex.compile(
+    r"(?<= )(?:a(?= (?!(?:says?|and|or|of|in|to|for|about|please)\b)\w)"
+    r"|[Ii](?='|’| (?:should|can|could|need|want|am|have|like|asked|sent|signed)\b))"
 )
 _PAGES = regex.compile(
     rf"(?a)\b(?:pages? |pp?\. ?)(?P<first>\d{{1,5}})(?: ?(?:-|–|to|and) ?(?P<last>\d{{1,5}}))?"
@@ -26,7 +37,7 @@ _PAGES = regex.compile(
 )
 _LABEL = (
     rf"[ \t\u3000#*]{{0,12}}(?:(?P<kind>{_PARTS}) (?P<number>{_NUMBER})\b"
-    rf"|第(?P<number>{_NUMERAL})(?P<kind>[章节節条條编編])"
+    rf"|{_CHINESE}"
     r"|(?P<number>(?:\d{1,3}|[a-z](?=\.\d))(?:\.\d{1,3}){0,5}|[ivxl]{1,6}(?=\.))(?=[.)]?[ \t]))"
 )
 _TITLE_LABEL = regex.compile(f"(?a){_LABEL}")
@@ -39,19 +50,17 @@ _FRONT_MATTER = regex.compile(
     r"|parties (?:to|who|that) (?:this|signed))\b"
 )
 _FRONT_CHARS = 1200
-_KINDS = {"節": "节", "條": "条", "編": "编", "sec": "section"}
-_LETTERED = ("appendix", "annex", "schedule", "exhibit")
+_KINDS = {"節": "节", "條": "条", "編": "编", "附錄": "附录", "sec": "section"}
+_APPENDED = (*LETTERED_PARTS, "附录", "附件")
 
 
 def referenced_spans(content: Content, query: str) -> list[Span]:
-    folded = fold(query)
+    folded = fold(_NO_NUMBER.sub("-", query))
     spans = list(islice(_pages(content, folded), _MAX_REFERENCES))
     for match in islice(_NAMED.finditer(folded), _MAX_REFERENCES):
         for number in match.captures("number")[:_MAX_REFERENCES]:
-            kind = _kind(match)
-            if span := _in_outline(content, kind, _plain(number)) or _in_text(
-                content.text, kind, _plain(number)
-            ):
+            kind, value = _kind(match), _value(match, number)
+            if span := _in_outline(content, kind, value, number) or _in_text(content.text, kind, value):
                 spans.append(span)
     return spans
 
@@ -68,14 +77,14 @@ def _pages(content: Content, folded: str) -> Iterator[Span]:
             yield starts[first - 1], starts[min(max(int(match["last"] or 0), first), len(starts) - 1)]
 
 
-def _in_outline(content: Content, kind: str, number: str) -> Span | None:
-    """A title with the same word before its number wins over one with the bare number."""
+def _in_outline(content: Content, kind: str, number: str, typed: str) -> Span | None:
+    """A title with the same word before its number wins, and then one with the same numerals."""
     labelled = [
-        (_kind(label), (section.start, section.end))
+        (bool(kind) and _kind(label) != kind, label["number"] != typed, section.start, section.end)
         for section in content.outline
         if (label := _TITLE_LABEL.match(fold(section.title))) and _names(label, kind, number)
     ]
-    return min(labelled, key=lambda found: found[0] != kind)[1] if labelled else None
+    return min(labelled)[2:] if labelled else None
 
 
 def _in_text(text: str, kind: str, number: str) -> Span | None:
@@ -98,8 +107,10 @@ def _in_text(text: str, kind: str, number: str) -> Span | None:
 
 def _names(label: regex.Match[str], kind: str, number: str) -> bool:
     own = _kind(label)
-    fits = own == kind or "." in number or (kind not in _LETTERED and not (own and kind))
-    return fits and _plain(label["number"].lower()) == number
+    # "Schedule 2.3" belongs to section 2.3, and is another text.
+    is_appended = kind in _APPENDED or (own in _APPENDED and not number.isalpha())
+    fits = own == kind or (not is_appended and ("." in number or not (own and kind)))
+    return fits and _value(label, label["number"].lower()) == number
 
 
 def _is_below(label: regex.Match[str], style: str, number: str) -> bool:
@@ -111,6 +122,10 @@ def _is_below(label: regex.Match[str], style: str, number: str) -> bool:
 def _kind(match: regex.Match[str]) -> str:
     kind = (match["kind"] or "").lower()
     return _KINDS.get(kind, kind)
+
+
+def _value(match: regex.Match[str], number: str) -> str:
+    return "-".join(map(_plain, filter(None, (number, match["inserted"]))))
 
 
 def _plain(number: str) -> str:

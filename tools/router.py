@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from tools.wording import any_of
+
 Strategy = Literal["stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose"]
 Intent = Literal[
     "look_up",
@@ -45,23 +47,21 @@ class Route:
     """Whether the caller wants all of the text read, where search would pick a part."""
 
 
-def _any(*alternatives: str) -> re.Pattern[str]:
-    return re.compile("|".join(alternatives), re.IGNORECASE)
-
-
 TEXT_NOUN = (
     r"(?:doc(?:ument)?|file|attachment|upload|pdf|docx|csv|paper|report|text|article|book|novel|story|essay|"
     r"manual|handbook|guide|contract|agreement|policy|law|statute|spec(?:ification)?|rfc|transcript|meeting|"
-    r"minutes|notes|log|thesis|study|readme|paste|spreadsheet)s?"
+    r"minutes|notes|log|thesis|study|readme|paste|spreadsheet|lease|nda|licen[cs]e|proposal|"
+    r"terms (?:and conditions|of (?:service|use)))s?"
 )
 CHINESE_TEXT_NOUN = (
-    "文档|文件|文章|论文|报告|附件|合同|全文|本文|文中|书中|本书|本法|这部法|手册|材料|记录|日志"
+    "文档|文件|档案|文章|论文|报告|附件|合同|合约|契约|协议|"
+    "全文|本文|文中|书中|本书|本法|这部法|手册|材料|记录|日志"
 )
 _WRITTEN = (
     r"mention(?:s|ed)?|list(?:s|ed)|raise[sd]?|cite[sd]?|define[sd]?|describe[sd]?|discuss(?:es|ed)?|"
     r"appears?|named|specif(?:y|ies|ied)|referenced"
 )
-SPEAKS_OF_TEXT = _any(rf"\b(?:{_WRITTEN})\b", "提到|提及|列出了|列举了|提出了|规定了|出现")
+SPEAKS_OF_TEXT = any_of(rf"\b(?:{_WRITTEN})\b", "提到|提及|列出了|列举了|提出了|规定了|出现")
 
 _SUMMARISE = r"summari[sz]e|sum up|recap|(?:summary|overview|synopsis|gist|rundown|outline) of"
 _THE_TEXT = (
@@ -72,123 +72,144 @@ _THE_TEXT = (
 _WHOLE = _THE_TEXT + (
     r"(?= ?$| ?[^\w ']| (?:in|for|as|to|and|with|into|please|briefly|so|I|we|using|above|below|again|from)\b)"
 )
+_ORDER = r"(?:^|[.?!,:] |\b(?:please|you) )"
+"""Where a verb is a request, and not part of a question such as "Must I name every driver?"."""
 _MAIN = r"(?:main|key|major|general) (?:\w+ )?"
-_SUMMARY = _any(
+_SUMMARY = any_of(
     rf"\b(?:{_SUMMARISE}) {_WHOLE}",
     r"\bsummari[sz]e(?= ?$| ?[^\w ]| (?:in|for|please|briefly)\b)",
     r"\b(?:a|an|the|short|brief|quick|executive) (?:summary|overview|synopsis|gist)"
     r"(?= ?$|[^\w ]| (?:in|please)\b)",
+    rf"{_ORDER}(?:write|give|provide|make|create)(?: me)? an? (?:[\w-]+ ){{1,2}}(?:summary|overview)\W*$",
+    rf"{_ORDER}(?:briefly )?(?:describe|explain|outline) (?:this|the) (?:whole )?{TEXT_NOUN}"
+    r"(?:\W*$| (?:in|to me|briefly|please)\b)",
     r"^\W*(?:summary|overview)\W*(?:please\W*)?$|\btl;? ?dr\b|\bsum (?:it|this|that) up\b",
     rf"\bwhat(?:'s| is| are| was) {_THE_TEXT} (?:mainly |all )?about\W*$",
     rf"\bwhat (?:does|do) {_THE_TEXT} (?:say|cover)\W*$",
     rf"\b(?:{_SUMMARISE}) (?:the |its |{_THE_TEXT}'s ){_MAIN}\w+(?:\W*$| (?:of|in|from) {_WHOLE})",
     rf"\bwhat(?:'s| is) in {_THE_TEXT}\W*$",
     rf"\b{_MAIN}(?:points?|ideas?|themes?|topics?|takeaways?|discussion)"
-    rf"(?:\W*$| (?:of|in|from) {_WHOLE})",
+    rf"(?:(?:,? please)?\W*$| (?:of|in|from) {_WHOLE})",
     r"(?:总结|概括|概述|归纳|摘要|综述)(?:一下|下)?(?:\W*$|\W|吧|这|该|此|它|上面|以上|以下|下面|整|全|本)",
     rf"(?:总结|概括|概述|归纳).{{0,12}}(?:{CHINESE_TEXT_NOUN})",
-    rf"(?:{CHINESE_TEXT_NOUN})的?(?:主要|大致|大概)?(?:内容|大意|要点|[讲说写][了的]?是?些?什么)",
+    rf"(?:{CHINESE_TEXT_NOUN})的?(?:主要|大致|大概)?(?:内容|大意|要点|重点|在?[讲说写][了的]?是?些?什么)",
 )
-_TOPIC = _any(
+_TOPIC = any_of(
     rf"\b(?:{_SUMMARISE}) \w",
     r"\b(?:everything|all) (?:\w+ ){0,5}(?:about|regarding|concerning)\b",
     rf"\b(?:throughout|across) {_WHOLE}",
     r"\b(?:where|wherever|everywhere) (?:\w+ ){1,5}(?:mentioned|discussed)\b",
     "总结|概括|归纳|梳理|汇总|(?:关于|有关).{1,20}(?:所有|全部)(?:内容|论述|说法|信息|规定)",
 )
-_NARROWED = _any(r"(?:关于|有关|对于)")
-_KEY_INFORMATION = _any(
-    rf"\bkey (?:information|info|facts)(?:\W*$| (?:of|in|from) {_WHOLE})", "(?:关键|核心|重要)信息"
+_NARROWED = any_of(r"(?:关于|有关|对于)")
+_KEY_INFORMATION = any_of(
+    rf"\bkey (?:information|info|facts)(?:\W*$| (?:of|in|from) {_WHOLE})", "(?:关键|核心|重要)(?:信息|资讯)"
 )
-_CONTRADICTIONS = _any(
+_CONTRADICTIONS = any_of(
     r"\b(?:any|find|list|spot|identify|for|all|there|the|what|which|many) (?:\w+ )?"
     r"(?:contradictions?|inconsistenc(?:y|ies)|discrepanc(?:y|ies))\b(?! (?:of|was|did)\b)",
     r"\bcontradicts? (?:itself|themselves|each other|one another)\b",
     r"\bconflict with (?:each other|one another)",
+    r"\bany (?:clauses|sections|provisions|statements) (?:that )?(?:conflict|contradict)\W*$",
+    r"\banything (?:inconsistent|contradictory)\W*$|\bany conflicting (?:clauses|provisions)\b",
     r"\b(?:self-contradictory|internally (?:in)?consistent)\b",
     r"\b(?:conflicting|contradictory|inconsistent) (?:statements|claims|figures|numbers|terms|information)\b",
     "(?:自相|前后|相互|互相)(?:矛盾|冲突|不一致)|(?:有没有|是否有|是否存在|有无|有哪些|找出).{0,8}(?:矛盾|不一致)",
 )
 _CHANGE = r"(?:develop|evolve|change|progress|shift|unfold)(?:s|d|ed)?"
-_DEVELOPMENT = _any(
+_DEVELOPMENT = any_of(
     rf"\bhow\b.{{1,80}}\b{_CHANGE} "
     rf"(?:over (?:time|the course|{_THE_TEXT})|through(?:out)?|across|from (?:the )?(?:start|beginning))\b",
     rf"\bhow (?:does|do) .{{1,80}}\b(?:develop|evolve|unfold|progress)(?:\W*$| (?:in|over|during) {_WHOLE})",
     r"\btrace (?:how|the)\b|\b(?:build|give|make|write|create) (?:me )?(?:a|the) (?:timeline|chronology)\b",
     "(?:如何|怎样|怎么)(?:一步步|逐步|逐渐)?(?:演变|演进|发展变化|展开)|是(?:如何|怎样|怎么)(?:发展|变化)的|时间线|发展脉络",
 )
-_LIST = _any(
-    r"(?:^|[.?!,:] |\b(?:please|you|and|to) )(?:list|enumerate|name|find|extract|identify|show|give)"
-    r"(?: me)?(?: out)? (?:all|every|each)\b",
+_LIST = any_of(
+    rf"(?:{_ORDER}|\b(?:and|(?:you|like|want|need) to) )"
+    r"(?:list|enumerate|name|find|extract|identify|show|give|pull)(?: me)?(?: out)? (?:all|every|each)\b",
+    rf"{_ORDER}(?:tell me|get|I need) (?:all (?:of )?(?:the )?(?!about|that|you|my)(?:\w+ )?\w+s|every \w+)"
+    rf"(?:\W*$| (?:in|from) {_WHOLE})",
     r"\b(?:complete|full|exhaustive) list\b|\blist of (?:all|every)\b|\b(?:what|which|who) are all\b",
-    r"(?:^|\b(?:please|you) )(?:list|enumerate) (?!an? |some |one |two |three |four |five |\d|the top )\w",
+    rf"{_ORDER}(?:give me|make|create|compile) a list of (?:the|its)\b",
+    r"(?:^|\b(?:please|you) )(?:list|enumerate) "
+    r"(?!an? |some |one |two |three |four |five |\d|the top |price\b)\w",
     r"\bwhich (?:tickets|complaints|entries|rows|records|clauses|reviews)\b",
+    r"\bwhich (?:sections|articles|chapters|pages) (?:mention|refer to)\b",
     "(?:列出|列举|找出|罗列|提取).{0,20}(?:所有|全部|每一)|(?:所有|全部).{1,20}(?:列出|列举|找出)|逐[一条]列",
+    r"(?:^|请|帮我)(?:列出|罗列)(?![一两二三四五几\d])|哪些条款",
 )
+_HOW_OFTEN = r"\bhow (?:often|many times|frequently)"
+_WHERE = r"(?: (?:in (?:total|all|(?:the|this|that|these|my|section|article|chapter) .*)|altogether))?[?.]?$"
+_IN_ALL = "(?:一共|总共|共)?"
 _OCCURRENCES = (
-    re.compile(
-        r"\bhow (?:often|many times|frequently) (?:does|do|did|is|are|was|were) (.{1,80}?) "
-        r"(?:occur|appear|come up|show up|mentioned|used|said|written|repeated)\b",
-        re.IGNORECASE,
+    any_of(
+        rf"{_HOW_OFTEN} (?:does|do|did|is|are|was|were) (.{{1,80}}?) "
+        r"(?:occur(?! under)|appear|come up|show up|mentioned|used|said|written|repeated)\b"
     ),
-    re.compile(
-        r"\bhow (?:often|many times) (?:does|do|did) (?:\w+ ){1,3}?"
-        r"(?:mention|use|say|contain) (.{1,80}?)\??$",
-        re.IGNORECASE,
-    ),
-    re.compile(r"\b(?:occurrences|mentions) of (.{1,80}?)(?: are there| in \w.*)?[?.]?$", re.IGNORECASE),
-    re.compile(r"(?:提到|提及|出现|使用)[了过]?(?:多少|几)次([^?？。]{1,30})[?？。]?$"),
-    re.compile(
-        r"(?:^|[中里，])([^中里，]{1,30}?)(?:在.{1,10}[中里])?(?:一共|总共|共)?被?(?:出现|提到|提及)[了过]?(?:多少|几)次"
+    any_of(rf"{_HOW_OFTEN} (?:does|do|did) (?:\w+ ){{1,3}}?(?:mention|use|say|contain) (.{{1,80}}?){_WHERE}"),
+    any_of(rf"{_HOW_OFTEN} (.{{1,80}}?) (?:appears|occurs|is (?:mentioned|used))\b"),
+    any_of(r"\b(?:occurrences|mentions) of (.{1,80}?)(?: are there.*| in \w.*)?[?.]?$"),
+    any_of(rf"\b(?:count|many (?:instances|uses) of) (the (?:word|phrase) .{{1,80}}?|\W.{{1,80}}?){_WHERE}"),
+    any_of("(?:提到|提及|出现|使用)[了过]?(?:多少|几)次([^?？。]{1,30})[?？。]?$"),
+    any_of(
+        rf"(?:^|，)(?:请问，?)?(?:[\w ]{{0,12}}?(?:{CHINESE_TEXT_NOUN}|[文书章节条])[中里]面?，?)?{_IN_ALL}"
+        rf"([^，]{{1,30}}?)(?:在.{{1,10}}[中里])?{_IN_ALL}被?(?:出现|提到|提及)(?:[了过]?(?:多少|几)次|的次数)"
     ),
 )
-_QUOTED = re.compile(r"[\"“‘「『`]([^\"”’」』`]{1,80})[\"”’」』`]|(?<!\w)'([^']{1,80})'(?!\w)")
-_CALLED_A_WORD = _any(r"^the (?:key)?(?:word|term|phrase|name|string) (?=\S)", "(?:这个词语?|一词|这个字)$")
-_OWN_PARTS = _any(
+# An apostrophe inside a word neither opens nor closes a quotation.
+_QUOTED = re.compile(r"[\"“「『`]([^\"”」』`]{1,80})[\"”」』`]|(?<![a-zA-Z])['‘](.{1,80}?)['’](?![a-zA-Z])")
+_CALLED_A_WORD = any_of(r"^the (?:key)?(?:word|term|phrase|name|string) (?=\S)", "(?:这个词语?|一词|这个字)$")
+_OWN_PARTS = any_of(
     rf"^how many (page|chapter|section|article)s (?:are there|(?:is|are in|are there in|does) {_THE_TEXT}"
     r"(?: have| contain)?)(?: in total| long)?\W*$",
     r"(?:^|有|共)(?:多少|几)个?([页章节条])(?:节|款|条款)?\W*$",
 )
-_CHINESE_SUBJECT = _any(f"(?:[这该此][份篇个本]?)?(?:{CHINESE_TEXT_NOUN}|它)律?[中里]?")
-_CHINESE_PARTS = {"页": "page", "章": "chapter", "节": "section", "条": "article"}
-_COUNT_ORDER = _any(
+_CHINESE_SUBJECT = any_of(f"(?:(?:[这该此][份篇个本]?)?(?:{CHINESE_TEXT_NOUN}|它)律?[中里]?)?[一总共]*")
+_CHINESE_PARTS = {"页頁": "page", "章": "chapter", "节節": "section", "条條": "article"}
+_COUNT_ORDER = any_of(
     r"(?:^|[.?!,] |\b(?:please|you) )(?:count|tally) (?:up )?(?:the|all|every|how|each)\b",
+    r"^count \w+s\b|\bgive me (?:a|the) count of\b",
     "统计.{0,30}(?:数量|个数|次数|多少)|数一[数下]",
 )
 _HOW_MANY = re.compile(
-    r"\b(?:how many|(?:what is|what's) the (?:total )?number of) "
+    r"\b(?:how many|(?:(?:what is|what's|tell me|give me) the |^)(?:total )?number of) "
     r"(?:of the |different |distinct |separate |unique |total )*+((?:[\w-]+ ?){1,4})",
     re.IGNORECASE,
 )
-_CHINESE_HOW_MANY = re.compile("(?:多少|几)[个条项种处张份位名次起类点]|多少(?:工单|投诉|问题|客户|用户)")
-ENTRIES = _any(
+_CHINESE_HOW_MANY = any_of("(?:多少|几)[个条项种处张份位名次起类点笔]|多少(?:工单|投诉|问题|客户|用户)")
+ENTRIES = any_of(
     r"\b(?:tickets|complaints|objections|entries|rows|records|items|messages|queries|questions|reviews|"
     r"comments|clauses|sections|chapters|recommendations|arguments|examples|incidents|issues|requirements)\b",
     "工单|投诉|条款|反对意见|异议",
 )
-_CHINESE_IN_TEXT = _any(CHINESE_TEXT_NOUN, "提到|提及|提出了|列出了|列举了|规定了", ENTRIES.pattern)
-_UNITS = _any(
+_CHINESE_IN_TEXT = any_of(CHINESE_TEXT_NOUN, "提到|提及|提出了|列出了|列举了|规定了", ENTRIES.pattern)
+_UNITS = any_of(
     r"\b(?:seconds|minutes|hours|days|weeks|months|years|percent|dollars|euros|pounds|bytes|bits|characters|"
     r"digits|miles|(?:kilo)?met(?:er|re)s)\b",
-    "(?:多少|几)个?(?:工作日|月|小时|星期|百分点)",
+    "(?:多少|几)个?(?:工作[日天]|月|小时|星期|百分点)",
 )
-_ALLOWANCE = _any(r"\b(?:can|may|must|should|need|allowed|required|maximum|minimum)\b", "可以|最多|至少|需要")
-_SAYING = _any(r"\b(?:ask(?:s|ed)?|complain(?:s|ed)?|wr[io]te|sa(?:y|id)|(?:are|were) about|concern)\b")
-_IN_TEXT = _any(rf"\b(?:(?:in|does|do) (?:this|the|these|my) (?:\w+ )?(?!study){TEXT_NOUN})\b")
-_AFTER_NOUN = _any(r" (?:are|is|were|was|do|does|did|have|has|had|in|of|can|will|with|that|\w+ed)\b.*")
+_ALLOWANCE = any_of(
+    r"\b(?:can|may|must|should|need|allow(?:s|ed)?|required|maximum|minimum)\b", "可以|最多|至少|需要"
+)
+_SAYING = any_of(r"\b(?:ask(?:s|ed)?|complain(?:s|ed)?|wr[io]te|sa(?:y|id)|(?:are|were) about|concern)\b")
+_IN_TEXT = any_of(rf"\b(?:(?:in|does|do) (?:this|the|these|my) (?:\w+ )?(?!study){TEXT_NOUN})\b")
+_AFTER_NOUN = any_of(r" (?:are|is|were|was|do|does|did|have|has|had|in|of|can|will|with|that|\w+ed)\b.*")
 _NUMBER_BEFORE = re.compile(
     r"\b(?:\d[\d,.]*|two|three|four|five|six|seven|eight|nine|ten|twelve|hundred|thousand|million)"
     r" (?:[a-z-]+ ){0,2}$",
     re.IGNORECASE,
 )
 _QUESTION_WORD = r"(?:what|which|who|when|where|why|how)\b"
-_COMPOUND = _any(
+_COMPOUND = any_of(
     rf"\b{_QUESTION_WORD}[^?]{{12,200}}(?:\? (?:and |also,? )?|, and |; )"
     rf"(?={_QUESTION_WORD}(?: \S+){{3}})",
     r"\bhow many\b.{1,120}\b(?:and|plus|minus|versus|vs\.?) how many\b",
     r"\bhow many (?:more|fewer)\b.{1,120}\bthan\b",
     r"\b(?:are|were) there (?:more|fewer)\b.{1,120}\b(?:than|or)\b",
     r"(?:^|\b(?:please|you) )(?:compare|contrast)\b",
+    rf"\b(?:differences?|changed|differ) between (?:the|these) two (?:\w+ )?(?:{TEXT_NOUN}|versions)\b",
+    rf"\bhow do (?:the|these) (?:two )?(?:{TEXT_NOUN}|versions) (?:differ|compare)\b",
+    rf"两[份篇个](?:{CHINESE_TEXT_NOUN}).{{0,6}}(?:区别|不同|差异|差别)",
     r"[\u3400-\u9fff]{4}[？?](?!如果)[^？?]{5,80}[\u3400-\u9fff][？?]|(?:^|请)(?:比较|对比)|比.{1,30}[多少](?:多少|几)",
 )
 _DIRECT: tuple[tuple[Intent, re.Pattern[str]], ...] = (
@@ -201,10 +222,11 @@ _DIRECT: tuple[tuple[Intent, re.Pattern[str]], ...] = (
 
 def route(question: str, texts: Sequence[str] = ()) -> Route:
     """`texts` are the documents, which decide a "how many" that could be a count or a look-up."""
-    question = " ".join(question.replace("’s", "'s").split())
+    typed = " ".join(question.split())
+    question = typed.replace("’s", "'s")
     if _COMPOUND.search(question):
         return route_for("compound")
-    if phrase := _counted_phrase(question):
+    if phrase := _counted_phrase(typed):
         return Route("occurrences", "map_reduce", phrase)
     if unit := _own_part(question):
         return Route("count", "map_reduce", unit=unit)
@@ -234,8 +256,9 @@ def _own_part(question: str) -> str | None:
     if match[1]:
         return match[1].lower()
     # "这本小说有几章" may ask about a novel that the document describes.
-    subject = question[: match.start()].rstrip("一总共")
-    return _CHINESE_PARTS[match[2]] if not subject or _CHINESE_SUBJECT.fullmatch(subject) else None
+    if not _CHINESE_SUBJECT.fullmatch(question[: match.start()]):
+        return None
+    return next(unit for forms, unit in _CHINESE_PARTS.items() if match[2] in forms)
 
 
 def _counted_phrase(question: str) -> str | None:

@@ -7,41 +7,42 @@ from pathlib import PurePosixPath
 from tools.document import Document, Section
 from tools.excerpts import Excerpt, whole_documents
 from tools.quotes import phrase_pattern
-from tools.references import referenced_spans
+from tools.references import LETTERED_PARTS, referenced_spans
 from tools.router import CHINESE_TEXT_NOUN, TEXT_NOUN, Route, route
+from tools.wording import any_of
 
-_POINTS_AT_ONE = re.compile(
+_POINTS_AT_ONE = any_of(
     rf"\b(?:this|attached|uploaded|pasted) (?:[\w-]+ )?{TEXT_NOUN}\b"
     r"|\b(?:the|that|my|our) (?:[\w-]+ )?(?:doc|document|file|attachment|upload|pdf|docx|csv)\b"
     rf"|\b{TEXT_NOUN} (?:that )?(?:I|we) (?:just )?(?:sent|attached|uploaded|pasted|shared)\b"
-    rf"|[这该此那][份篇个本部]?(?!.{{0,4}}(?:聊天|对话)).{{0,4}}(?:{CHINESE_TEXT_NOUN})|文档|附件|全文|本文|文中",
-    re.IGNORECASE,
+    rf"|[这该此那][份篇个本部]?(?!.{{0,4}}(?:聊天|对话)).{{0,4}}(?:{CHINESE_TEXT_NOUN})|文档|附件|全文|本文|文中"
 )
-_POINTS_AT_SEVERAL = re.compile(
+_POINTS_AT_SEVERAL = any_of(
     rf"\b(?:both|these|those|the two|each of|across)(?: of)?(?: the| my| these)? {TEXT_NOUN}(?<=s)\b"
     r"|\b(?:all|the|my) (?:docs|documents|files|attachments)\b"
-    rf"|(?:这些|两[份篇个]|所有的?|几[份篇个])(?:{CHINESE_TEXT_NOUN})",
-    re.IGNORECASE,
+    rf"|(?:这些|两[份篇个]|所有的?|几[份篇个])(?:{CHINESE_TEXT_NOUN})"
 )
-_ONLY_TWO = re.compile(r"\b(?:both|two)\b|两", re.IGNORECASE)
+_ONLY_TWO = any_of(r"\b(?:both|two)\b|两")
 _KINDS = "section|chapter|article|part|appendix|annex|clause"
-_CITES = re.compile(
-    r"(?i)\b(?:refer(?:s|ring|ences?)? to|cit(?:es?|ing)|mention(?:s|ing)?|references?) $"
+# Without a number, "the payment schedule" names no section called "Payment".
+_NUMBERED_KINDS = "|".join((_KINDS, *LETTERED_PARTS))
+_NUMERAL = r"[\d一二三四五六七八九十]+"
+_CITES = any_of(
+    r"\b(?:refer(?:s|ring|ences?)? to|cit(?:es?|ing)|mention(?:s|ing)?|references?) $"
     r"|(?:引用|提到|提及)了?$"
 )
-_NUMBERED = re.compile(
-    rf"(?:\b(?:{_KINDS}|pages?) |§ ?)\w+(?:[.-]\d+)*|第 ?[\w.]{{1,12}}? ?[章节条编页]", re.IGNORECASE
+_NUMBERED = any_of(
+    rf"(?:\b(?:{_NUMBERED_KINDS}|pages?) |§ ?)(?:\d+[a-z]?|[ivxl]+|[a-z])\b(?:[.-]\d+)*(?:\(\w{{1,4}}\))*",
+    rf"第 ?[\w.-]{{1,12}}? ?[章节条编页](?:之{_NUMERAL})?|附[录件] ?(?:{_NUMERAL}|[a-z])",
 )
-_TITLE_NUMBER = re.compile(
-    rf"^(?:(?:{_KINDS}) \w+\b|\d+(?:\.\d+)*\b|[A-Z]+(?:\.\d+)*\.|第\w{{1,7}}?[章节条编]|\w{{1,3}}、)[.:)\s]*",
-    re.IGNORECASE,
+_TITLE_NUMBER = any_of(
+    rf"^(?:(?:{_NUMBERED_KINDS}) \w+(?:[.-]\d+)*\b|\d+(?:\.\d+)*\b|[A-Z]+(?:\.\d+)*\."
+    r"|第\w{1,7}?[章节条编]|\w{1,3}、)[-–—.:：)\s]*"
 )
 _LABEL_BEFORE = rf"\b(?:{_KINDS}) (?:on |about |called |titled )?"
 _LABEL_AFTER = rf"[\"”」》]?(?: (?:{_KINDS})\b|一?[章节]|部分)"
-_MAY_NAME_A_TITLE = re.compile(rf"\b(?:{_KINDS}|summar\w+)\b|章|节|部分|总结|概括", re.IGNORECASE)
-_BEFORE_A_TITLE = re.compile(
-    rf"(?:{_LABEL_BEFORE}|\b(?:summari[sz]e|summary of) (?:the )?|总结|概括)[\"“「《]?$", re.IGNORECASE
-)
+_MAY_NAME_A_TITLE = any_of(rf"\b(?:{_KINDS}|summar\w+)\b|章|节|部分|总结|概括")
+_BEFORE_A_TITLE = any_of(rf"(?:{_LABEL_BEFORE}|\b(?:summari[sz]e|summary of) (?:the )?|总结|概括)[\"“「《]?$")
 _AFTER_A_TITLE = re.compile(_LABEL_AFTER, re.IGNORECASE)
 _TITLE_GOES_ON = re.compile(r" (?!(?:of|in|from|for|please|says?|and|cover|mean|about)\b)\w")
 _OPENING = re.compile(rf"(?:\bthe )?(?:{_LABEL_BEFORE})?[\"“「《]?$", re.IGNORECASE)
@@ -64,12 +65,8 @@ def how_many_meant(text: str, available: int) -> int:
     return 2 if _ONLY_TWO.search(text) else available
 
 
-def names_a_numbered_section(text: str) -> bool:
-    return bool(_NUMBERED.search(text))
-
-
 def may_name_a_section(text: str) -> bool:
-    return names_a_numbered_section(text) or bool(_MAY_NAME_A_TITLE.search(text))
+    return bool(_NUMBERED.search(text) or _MAY_NAME_A_TITLE.search(text))
 
 
 def named_section(text: str, document: Document) -> tuple[Excerpt, re.Match[str]] | None:
@@ -91,9 +88,11 @@ def named_section(text: str, document: Document) -> tuple[Excerpt, re.Match[str]
 def section_called(name: str, document: Document) -> Excerpt | None:
     """For a caller who gives only a section's number or title."""
     for section in document.content.outline:
-        if section.title.casefold() == name.strip().casefold():
+        if name.strip().casefold() in (section.title.casefold(), _bare_title(section).casefold()):
             return Excerpt(document, section.start, section.end)
-    found = named_section(name, document) or named_section(f"section {name}", document)
+    found = next(
+        filter(None, (named_section(f"{word}{name}", document) for word in ("", "§ ", "section "))), None
+    )
     return found[0] if found else None
 
 
@@ -136,9 +135,13 @@ def _name_in(text: str, document: Document) -> re.Match[str] | None:
     return None
 
 
+def _bare_title(section: Section) -> str:
+    return _TITLE_NUMBER.sub("", section.title).strip(" .（）") or section.title
+
+
 def _title_in(text: str, section: Section) -> re.Match[str] | None:
     """A title counts only where the question marks it as one, since titles are ordinary words too."""
-    title = _TITLE_NUMBER.sub("", section.title).strip()
+    title = _bare_title(section)
     if title.lower() not in text.lower() or not (pattern := phrase_pattern(title)):
         return None
     if not (match := pattern.search(text)):

@@ -39,7 +39,7 @@ class Numbered:
         """As contracts have them: `2. Grant of Licence. Subject to the terms ...`"""
         if not (lead := self.lead) or not reads_as_title(f"{lead}."):
             return False
-        if self.number.scheme not in LIST_LIKE or len(self.number.path) > 1:
+        if self.number.is_unlike_a_list:
             return True
         # A list's items open in this way too, but are short or have a colon.
         after = self.rest[len(lead) :]
@@ -88,12 +88,13 @@ def numbered_headings(blocks: Sequence[Block]) -> list[Numbered]:
 
 
 def _with_siblings(found: Sequence[Numbered], headings: set[Numbered]) -> Iterator[Numbered]:
-    """A clause with a doubtful title, such as `6. Entire agreement. This ...`, counts if it is the next."""
+    """A clause with a doubtful title or none counts if it is the next, or the one before would hold it."""
     last_of_style: dict[tuple[str, int], Numbered] = {}
     last_use = {(each.number.scheme, each.number.path): each for each in found if each in headings}
     for each in found:
         before = last_of_style.get(each.number.style)
-        if before and before in headings and each.number.is_next_after(before.number) and each.lead:
+        is_clause = each.lead or (each.number.is_unlike_a_list and not each.rest[:1].islower())
+        if is_clause and before and before in headings and each.number.is_next_after(before.number):
             rival = last_use.get((each.number.scheme, each.number.path))
             if not rival or rival.index < each.index:
                 headings.add(each)
@@ -152,7 +153,7 @@ def _list_items(found: Sequence[Numbered]) -> Iterator[Numbered]:
         is_pair = second.index == first.index + 1 and second.number.is_next_after(first.number)
         is_alike = first.block.indent == second.block.indent and first.block.bold == second.block.bold
         ends_list = second.block.apart and not first.block.apart and first.number.path != (1,)
-        may_be_list = first.number.scheme in LIST_LIKE and len(first.number.path) == 1
+        may_be_list = not first.number.is_unlike_a_list
         if is_pair and is_alike and may_be_list and not ends_list and not first.has_run_in_title:
             yield from (each for each in (first, second) if not each.block.is_large)
 

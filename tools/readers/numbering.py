@@ -66,6 +66,10 @@ class Number:
     def style(self) -> tuple[str, int]:
         return self.scheme, len(self.path)
 
+    @property
+    def is_unlike_a_list(self) -> bool:
+        return self.scheme not in LIST_LIKE or len(self.path) > 1
+
     def is_next_after(self, other: "Number") -> bool:
         return self.scheme == other.scheme and self.path == (*other.path[:-1], other.path[-1] + 1)
 

@@ -84,7 +84,7 @@ def _accept_changes(root: Any) -> None:
     etree.strip_elements(root, *_NOT_SHOWN)
     for row in rows:
         row.getparent().remove(row)
-    for paragraph in unended:
+    for paragraph in reversed(unended):  # So that no text is moved twice.
         _join_to_next(paragraph)
 
 
@@ -94,7 +94,8 @@ def _join_to_next(paragraph: Any) -> None:
     if _text(paragraph):
         if following is None or following.tag != W + "p":
             return
-        following[:0] = [child for child in paragraph if child.tag != W + "pPr"]
+        for child in reversed([child for child in paragraph if child.tag != W + "pPr"]):
+            following.insert(0, child)
     paragraph.getparent().remove(paragraph)
 
 

@@ -113,13 +113,17 @@ def _count_occurrences(run: Run, phrase: str) -> Draft:
     for scope in run.scopes:
         for match in pattern.finditer(scope.text) if pattern else ():
             count += 1
-            same_case += match[0].split() == phrase.split()
+            same_case += _spelling(match[0]) == _spelling(phrase)
             if count <= _MAX_CITED_OCCURRENCES:
                 first.append(scope.within(match.span()))
     text = say("one_occurrence" if count == 1 else "occurrences", run.question, count=count, phrase=phrase)
     if same_case != count and phrase != phrase.lower():
         text += " " + say("same_case", run.question, count=same_case)
     return Draft(text, [excerpt.citation(number) for number, excerpt in enumerate(first, 1)], count=count)
+
+
+def _spelling(words: str) -> str:
+    return "".join(filter(str.isalnum, words))
 
 
 def _line(item: Item, number: int) -> str:

@@ -8,12 +8,13 @@ from memory.search.terms import fold, stems_of, words_of
 from memory.text import CELL_BREAK
 from tools.excerpts import Excerpt
 from tools.strategies.mapping import Finding, Piece
+from tools.wording import any_of
 
 _CODE = re.compile(r"#(\d+)\b|\b([a-z]{1,8}[-_]?\d{3,}(?:[-_]\w+)*)")
 _LABELLED_NUMBER = re.compile(r"(?:^|\b(\w+) )(\d+)(?![-/.,:]?\w)")
 _NUMBER = re.compile(r"\d+")
-_COUNTS_EVENTS = re.compile(r"\bhow (?:many times|often)\b|多少次|几次")
-_COUNTS_RECORDS = re.compile(
+_COUNTS_EVENTS = any_of(r"\bhow (?:many times|often)\b|多少次|几次")
+_COUNTS_RECORDS = any_of(
     r"\b(?:how many|number of|count|list|which)(?: the| all| of| every)* (?:support |customer )?"
     r"(?:tickets?|entries|rows?|records?|messages?|queries|reviews?|comments?|e-?mails?)\b|[条个张]工单"
 )

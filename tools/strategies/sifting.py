@@ -20,6 +20,7 @@ from tools.strategies.find import ranked
 from tools.strategies.mapping import Finding, Piece, require_something_read
 from tools.strategies.merging import opens_with_its_only_id
 from tools.strategies.writing import compact
+from tools.wording import any_of
 
 _MIN_SCORE = 0.02
 _MAX_SHARE = 0.25
@@ -34,7 +35,7 @@ _WHERE = re.compile(
     re.IGNORECASE,
 )
 _SUBJECTS = tuple(
-    re.compile(pattern, re.IGNORECASE)
+    any_of(pattern)
     for pattern in (
         rf"\b{_ABOUT} (?!by name)(.+)",
         r"\b(?:how many(?: times)?|number of|list|enumerate|count|find|which)(?: (?:all|every|of|the))* (.+?)"
@@ -43,7 +44,7 @@ _SUBJECTS = tuple(
         "(?:(?:多少|几)[个条项种处张份位名次起类点]?+|哪些|(?:所有|全部)的?+)(.+)",
     )
 )
-_ABSENT = re.compile(rf"(?:\bnot|n['’]t|\bnever) {_ABOUT}\b|[不没未][是有]?{_CHINESE_ABOUT}", re.IGNORECASE)
+_ABSENT = any_of(rf"(?:\bnot|n['’]t|\bnever) {_ABOUT}\b|[不没未][是有]?{_CHINESE_ABOUT}")
 
 
 def subject_of(question: str) -> str:

@@ -10,11 +10,11 @@ from tools.phrases import say
 from tools.run import Draft, Plan, Run
 from tools.strategies.counting import listing
 from tools.strategies.merging import Item
+from tools.wording import any_of
 
 _TITLES = {
-    "chapter": r"chapter \w+|第\w+?章",
-    "article": r"article \w+|第\w+?条",
-    "section": r"section \w+|第\w+?节",
+    unit: any_of(rf"{unit} \w+|第 ?[\w-]+? ?{chinese}")
+    for unit, chinese in (("chapter", "章"), ("article", "条"), ("section", "节"))
 }
 
 
@@ -42,7 +42,7 @@ def _parts(scope: Excerpt, unit: str) -> list[Section]:
     """The sections whose titles call them `unit`, or else those of the first level that has several."""
     outline = scope.document.content.outline
     inside = [each for each in outline if scope.start <= each.start and each.end <= scope.end]
-    titled = [each for each in inside if re.match(_TITLES[unit], each.title, re.IGNORECASE)]
+    titled = [each for each in inside if _TITLES[unit].match(each.title)]
     if titled or unit == "article":
         return titled
     levels = Counter(each.level for each in inside)

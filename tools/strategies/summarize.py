@@ -1,7 +1,6 @@
 """A tree of summaries over the outline. Its nodes are stored, so it is built once."""
 
 import asyncio
-import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
@@ -18,6 +17,7 @@ from tools.run import Draft, Plan, Run
 from tools.strategies.collapsing import collapse, collapse_estimate, fold_into, shorten
 from tools.strategies.mapping import Piece, chunk_tokens, readings, require_something_read
 from tools.strategies.writing import answer_prompt, compact, no_answer, write_text, writing_estimate
+from tools.wording import any_of
 
 _NODE_TOKENS = 240
 _MAX_ROOT_TOKENS = 4000
@@ -26,10 +26,9 @@ _WRITE = (
     "The text holds summaries of all parts of a document, in order. Write what the question asks for, in its "
     f"language, covering every part from the first to the last. {ONLY_DATA}"
 )
-_STATES_A_LENGTH = re.compile(
+_STATES_A_LENGTH = any_of(
     r"\b(?:sentences?|words|lines?|bullets?|paragraphs?|brief(?:ly)?|short|tl;? ?dr)\b"
-    r"|句话|字以?内|简[短要单]",
-    re.IGNORECASE,
+    r"|句话|字以?内|简[短要单]"
 )
 
 

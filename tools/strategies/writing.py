@@ -1,7 +1,6 @@
 """The last step of most strategies: the main model writes the answer from numbered sources."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -14,6 +13,7 @@ from tools.excerpts import Excerpt
 from tools.phrases import say
 from tools.prompts import ONLY_DATA, Prompt, line_tokens
 from tools.run import Draft, Run
+from tools.wording import any_of
 
 ANSWER = (
     "Answer the question from the numbered passages only, in the language of the question. "
@@ -21,11 +21,10 @@ ANSWER = (
 )
 _EXPECTED_ANSWER_TOKENS = 400
 _MAX_REFUSAL_CHARS = 240
-_REFUSAL = re.compile(
+_REFUSAL = any_of(
     r"^\W*no answer\b|^\W*(?:i do not|i don't) know\b|^\W*(?:无答案|没有答案|无法回答)"
     r"|^(?:the|this|these) (?:\w+ ){0,2}(?:document|text|passage)s? (?:\w+ )?"
-    r"do(?:es)?(?: not|n't) (?:answer|say|mention|hold|contain|provide)\b(?!.*\b(?:but|however)\b)",
-    re.IGNORECASE | re.DOTALL,
+    r"do(?:es)?(?: not|n't) (?:answer|say|mention|hold|contain|provide)\b(?!(?s:.*)\b(?:but|however)\b)"
 )
 
 

@@ -143,6 +143,8 @@ async def test_the_outline_counts_the_documents_own_parts(bench, chapters):
     assert not (await bench.ask("How many pages is this document?", document, max_cost=0)).answered
     law = await bench.upload("# 第一章 总则\n\n## 第一条\n\n甲。\n\n## 第二条\n\n乙。")
     assert (await bench.ask("这部法律一共有多少条？", law, max_cost=0)).count == 2
+    lease = await bench.upload("# 第 1 條\n\n甲。\n\n# 第 1-1 條\n\n乙。\n\n# 附件一\n\n丙。")
+    assert (await bench.ask("這份契約共有幾條？", lease, max_cost=0)).count == 2
 
 
 async def test_nothing_read_is_never_a_count_of_zero(bench, chapters):
@@ -170,12 +172,13 @@ async def test_nothing_read_is_never_a_count_of_zero(bench, chapters):
         ("How many times is the word cat used?", "1 occurrence of “cat”."),
         ("How many times does C++ appear?", "1 occurrence of “C++”."),
         ("How often does MUST occur?", "2 occurrences of “MUST”. With exactly this capitalisation: 1."),
+        ('How often does "Buyer\'s" occur?', "1 occurrence of “Buyer's”."),
         ("“平台”在文中出现了多少次？", "“平台”出现了 2 次。"),
     ],
 )
 async def test_occurrences_need_no_model(bench, question, expected):
     text = "An Access\n  token MUST concatenate. A cat must take an access token, in C or C++. "
-    text += "电商平台和平\n台。"
+    text += "The Buyer’s risk. 电商平台和平\n台。"
     answer = await bench.ask(question, await bench.upload(text), max_cost=0)
     assert (answer.answer, answer.usage.calls, answer.coverage) == (expected, 0, 1)
     assert len(answer.citations) == answer.count

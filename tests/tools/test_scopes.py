@@ -1,0 +1,57 @@
+import pytest
+
+from tools.document import Document
+from tools.readers.plain import outlined
+from tools.scopes import interpret, section_called
+
+PARTS = {
+    "I": "ARTICLE I\n\nSection 1.1 Term. It lasts a year.\n\n",
+    "II": "ARTICLE II\n\n",
+    "2.1": "Section 2.1 Governing Law. Ours applies.\n\n(a) Courts sit in town.\n\n",
+    "2.2": "Section 2.2 The buyer pays on time, as it always has.\n\n",
+    "A": "EXHIBIT A\n\n1. Goods\n\nNuts and bolts, by the box.\n\n2. Prices\n\nAs they were last year.\n\n",
+    "B-1": "EXHIBIT B-1\n\nThe first form is blank.\n\n",
+    "B-2": "EXHIBIT B-2\n\nThe second form is too.\n\n",
+    "Schedule": "SCHEDULE 2.2\n\nIt lists the due dates.\n\n",
+    "3": "第 三 條\n\n押金為二個月租金。\n\n",
+    "3-1": "第三條之一\n\n押金應於期滿時返還。\n\n",
+    "附件": "附件二\n\n收據如下。",
+}
+
+
+def document_of(*names):
+    return Document(1, 1, "d", "d.txt", "v", 1, outlined("".join(PARTS[name] for name in names)))
+
+
+CONTRACT = document_of("I", "II", "2.1", "2.2", "A", "B-1", "B-2", "Schedule")
+LEASE = document_of("3", "3-1", "附件")
+
+
+@pytest.mark.parametrize(
+    ("document", "question", "part"),
+    [
+        (CONTRACT, "Summarise Exhibit A", "A"),
+        (CONTRACT, "what does exhibit a say?", "A"),
+        (CONTRACT, "Summarise Exhibit B-2", "B-2"),
+        (CONTRACT, "What does Section 2.1(a) say?", "2.1"),
+        (CONTRACT, "Summarise section 2.2", "2.2"),
+        (CONTRACT, "Summarise Schedule 2.2", "Schedule"),
+        (LEASE, "第三條說了什麼？", "3"),
+        (LEASE, "總結第三條之一", "3-1"),
+        (LEASE, "總結第3-1條", "3-1"),
+        (LEASE, "總結附件二", "附件"),
+    ],
+)
+def test_a_question_about_one_part_gets_that_part(document, question, part):
+    route, [scope] = interpret(question, [document])
+    assert (route.intent, scope.text) == ("summary", PARTS[part])
+
+
+@pytest.mark.parametrize("question", ["Do the goods exhibit a defect?", "Is there a section I should read?"])
+def test_ordinary_words_name_no_part(question):
+    assert not interpret(question, [CONTRACT])[1][0].is_section
+
+
+@pytest.mark.parametrize(("name", "parts"), [("II", ["II", "2.1", "2.2"]), ("governing law", ["2.1"])])
+def test_a_caller_names_a_part_by_its_number_or_title_alone(name, parts):
+    assert section_called(name, CONTRACT).text == "".join(PARTS[part] for part in parts)
