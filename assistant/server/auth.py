@@ -37,10 +37,10 @@ def named_owner(connection: HTTPConnection) -> str | None:
         raise InvalidInput("X-User-Id: the header is not UTF-8.") from None
 
 
-def acting_for(caller: Caller, named: str | None) -> str:
+def acting_for(caller: Caller, named: str | None, field: str = "X-User-Id") -> str:
     """A token acts for its own user. The service key acts for whomever it names; there is no default."""
     if caller.kind == "service":
-        return valid_owner(named)
+        return valid_owner(named, field)
     if caller.owner is None:
         raise Forbidden("An agent's token reaches only conversations that were handed off.")
     if named not in (None, caller.owner):
@@ -54,15 +54,16 @@ async def require_handoff(service: Service, owner: str, conversation: str) -> No
         raise Forbidden("An agent's token reaches only conversations that were handed off.")
 
 
-def valid_owner(named: str | None) -> str:
+def valid_owner(named: str | None, field: str = "X-User-Id") -> str:
+    """`field` is where the caller gave the name."""
     if not named:
-        raise InvalidInput("Name the owner to act for in the X-User-Id header.", code="owner_required")
+        raise InvalidInput(f"Name the owner to act for in {field}.", code="owner_required")
     if len(named) > limits.ID_CHARS or not re.fullmatch(ID_PATTERN, named):
         raise InvalidInput(
-            f"X-User-Id: use up to {limits.ID_CHARS} characters, with no slash or control character."
+            f"{field}: use up to {limits.ID_CHARS} characters, with no slash or control character."
         )
     if named.startswith(RESERVED_PREFIXES):
-        raise Forbidden(f"X-User-Id: names that start with {' or '.join(RESERVED_PREFIXES)} are reserved.")
+        raise Forbidden(f"{field}: names that start with {' or '.join(RESERVED_PREFIXES)} are reserved.")
     return named
 
 

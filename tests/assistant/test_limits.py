@@ -54,6 +54,20 @@ async def test_requests_and_frames_share_one_owners_quota(start_server):
 
 
 @sqlite_only
+async def test_a_completion_counts_for_its_owner_however_it_names_them(start_server):
+    namings = [({"X-User-Id": "ada"}, None), ({"X-OpenWebUI-User-Id": "bob"}, None), ({}, "eve")]
+    async with start_server(owner_requests=2, owner_daily_tokens=1) as server:
+        for headers, user in namings:
+            chat = {"messages": [{"role": "user", "content": "Hi"}], "user": user, "stream": True}
+            first, *later = [
+                await server.http.post("/v1/chat/completions", json=chat, headers={"X-User-Id": ""} | headers)
+                for _ in range(3)
+            ]
+            assert first.is_success
+            assert [*map(code_of, later)] == [(429, "spend_limit"), (429, "rate_limited")]
+
+
+@sqlite_only
 async def test_a_token_has_tighter_quotas_and_cannot_use_up_anothers(server, monkeypatch):
     monkeypatch.setattr(limits, "TOKEN_SOCKETS", 2)
     monkeypatch.setattr(limits, "TOKEN_REQUESTS_A_MINUTE", 8)

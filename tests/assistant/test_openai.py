@@ -122,6 +122,7 @@ async def test_malformed_requests_get_a_400(server):
         {"messages": []},
         {"messages": [{"role": "robot", "content": "Hi"}]},
         {"messages": [{"role": "user", "content": 5}]},
+        {"messages": [{"role": "user", "content": [{"type": "text", "content": "Hi"}]}]},
         {"messages": HI, "temperature": float("nan")},
         {"messages": HI, "tool_choice": "required"},
         {"messages": HI, "\ud800": 1},
@@ -222,6 +223,8 @@ async def test_the_owner_is_named_by_a_header_or_the_body_and_never_assumed(serv
         ]
     with pytest.raises(openai.BadRequestError, match="X-User-Id"):
         await create(api, {"X-Conversation-Id": "c"})
+    with pytest.raises(openai.BadRequestError, match="`user`: use up to"):
+        await create(api, {"X-Conversation-Id": "c"}, user="team/ada")
     with pytest.raises(openai.PermissionDeniedError):
         await create(api, {"X-Conversation-Id": "c"}, user="slack:T1:U1")
 
@@ -245,3 +248,27 @@ async def test_card_numbers_are_masked_on_every_path(start_server, model):
             await create(api, headers, messages)
         assert len(await server.messages()) == 4
     assert "4111 1111" not in json.dumps(model.requests)
+
+
+async def test_only_the_service_key_can_raise_the_longest_reply(start_server, model):
+    async with start_server(reply_tokens=100) as server:
+        token = (await server.post("/v1/tokens", user="ada"))["token"]
+        for key, asked in ((KEY, 500), (token, 500), (token, 50)):
+            async with connect(server, key) as api:
+                await create(api, MEMORY, max_tokens=asked)
+    assert [body["max_tokens"] for body in model.requests] == [500, 100, 50]
+
+
+@pytest.mark.parametrize("code", ["handed_off", "cancelled"])
+async def test_a_reply_that_was_stopped_does_not_pass_for_a_whole_one(server, api, model, code):
+    model.script = lambda body: Stream("Your refund is", HANG)
+    stream = await create(api, MEMORY, stream=True)
+    async with server.socket() as socket:
+        if code == "cancelled":
+            await socket.send("cancel", conversation="c")
+        else:
+            await server.post("/v1/conversations/c/handoff/take", agent="Desk")
+        with pytest.raises(openai.APIError) as caught:
+            [chunk async for chunk in stream]
+    assert caught.value.code == code
+    assert [message["text"] for message in await server.messages()] == ["Hi", "Your refund is"]

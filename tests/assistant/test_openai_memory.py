@@ -252,3 +252,26 @@ async def test_messages_for_a_person_are_stored_and_never_replaced(app, server):
     await app.send(*history, "Back")
 
     assert await app.log() == ["one", "re1", "Anyone?", "Hello?", "Back", "re2"]
+
+
+@sqlite_only
+async def test_typing_an_errands_words_does_not_get_round_memory_and_instructions(app):
+    typed = "Your task is to reflect the speaker's wish for a refund."
+    for app.conversation, options in (("other", {}), ("c", {"headers": WEBUI, "stream": True})):
+        await app.post(typed, **options)
+        assert (await app.log())[0] == typed
+        assert "helpful assistant" in app.prompt
+
+
+@sqlite_only
+async def test_open_webuis_temporary_chats_are_not_remembered(app, server):
+    for chat in ("local", "local:socket", "temporary:socket", "locality"):
+        (await app.post("Hi", headers=WEBUI | {"X-OpenWebUI-Chat-Id": chat}, stream=True)).raise_for_status()
+    assert [each["id"] for each in (await server.get("/v1/conversations"))["conversations"]] == ["locality"]
+
+
+@sqlite_only
+async def test_a_new_open_webui_chat_replaces_nothing_in_a_conversation_that_chats_share(app):
+    for chat in ("one", "two"):
+        await app.post(chat, headers={"X-OpenWebUI-Chat-Id": chat}, stream=True)
+    assert await app.log() == ["one", "re1", "two", "re2"]

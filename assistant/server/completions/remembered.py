@@ -40,11 +40,16 @@ async def answer_turn(service: Service, owner: str, conversation: str, request: 
         async for event in feed:
             match event:
                 case Accepted(reply=False):
-                    raise Conflict("The message is stored, and a person will answer it.", code="handed_off")
+                    raise _handed_off()
                 case Delta(reply_to=question.id):
                     if event.offset == 0:
                         yield RESTART
                     yield event.text
+                case Done(reply_to=question.id, message={"status": "cancelled"}):
+                    # No `finish_reason` says this, and "stop" would pass half a reply off as whole.
+                    if (await service.handoffs.state(owner, conversation))["state"] == "agent":
+                        raise _handed_off()
+                    raise Conflict("Another client stopped the reply.", code="cancelled")
                 case Done(reply_to=question.id):
                     yield _ending(event)
                     return
@@ -54,7 +59,7 @@ async def answer_turn(service: Service, owner: str, conversation: str, request: 
 
 
 async def as_resent(
-    service: Service, caller: Caller, body: CompletionRequest, headers: Mapping[str, str]
+    service: Service, caller: Caller, body: CompletionRequest, headers: Mapping[str, str], *, is_whole: bool
 ) -> Resent:
     sampling = body.sampling()
     if body.tools or any(each.role == "tool" or each.tool_calls for each in body.messages):
@@ -74,17 +79,23 @@ async def as_resent(
     if instructions and caller.kind != "service":
         raise Forbidden("messages: only the service key may send system messages.", param="messages")
     [masked] = await service.log.prepare([NewMessage("", "system", instructions)])
-    options = {"instructions": masked.text, "sampling": sampling, "max_tokens": body.reply_limit}
+    longest = body.reply_limit
+    if longest and caller.kind != "service":
+        longest = min(longest, service.models.main.info.reply_tokens)
+    options = {"instructions": masked.text, "sampling": sampling, "max_tokens": longest}
     details = {"options": {name: value for name, value in options.items() if value}}
     return Resent(
         [each for each in spoken[:-1] if each.text.strip()],
         NewMessage("", "user", spoken[-1].text, spoken[-1].name, details=details),
         may_import=caller.kind == "service",
         is_retry=headers.get("x-stainless-retry-count", "0") != "0",
-        # Open WebUI streams its chats, but not the prompts that it sends for its own purposes.
-        is_whole="x-openwebui-chat-id" in headers and bool(body.stream),
+        is_whole=is_whole,
         request_key=headers.get("idempotency-key"),
     )
+
+
+def _handed_off() -> Conflict:
+    return Conflict("The message is stored, and a person will answer it.", code="handed_off")
 
 
 def _ending(done: Done) -> Ending:

@@ -1,8 +1,8 @@
 """A request in OpenAI's format, and which of its parameters can be honoured."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from assistant import limits
 from assistant.server.dependencies import CleanText, Id
@@ -16,7 +16,7 @@ _SAMPLING = {"temperature", "top_p", "stop", "seed", "presence_penalty", "freque
 _SAMPLING |= {"logit_bias", "reasoning_effort", "response_format", "tool_choice", "parallel_tool_calls"}
 # These concern OpenAI's own billing, logs and caches.
 _NO_EFFECT = {"store", "service_tier", "safety_identifier", "prediction"}
-_NO_EFFECT |= {"prompt_cache_key", "prompt_cache_retention"}
+_NO_EFFECT |= {"prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}
 # Many clients spell out their defaults, which ask for nothing.
 _DEFAULTS: dict[str, Any] = {
     "n": 1,
@@ -39,10 +39,23 @@ class Part(BaseModel):
     type: str
     text: CleanText = ""
 
+    @model_validator(mode="after")
+    def _has_its_text(self) -> Self:
+        if self.type == "text" and "text" not in self.model_fields_set:
+            raise ValueError("a part of the type 'text' needs the field `text`")
+        return self
+
+
+# Tagged, so that an error is about the form that was sent.
+_Content = Annotated[
+    Annotated[CleanText, Tag("text")] | Annotated[list[Part], Tag("parts")],
+    Discriminator(lambda content: "parts" if isinstance(content, list) else "text"),
+]
+
 
 class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: CleanText | list[Part] | None = None
+    content: _Content | None = None
     name: Annotated[CleanText, Field(max_length=limits.ID_CHARS)] | None = None
     tool_calls: list[Json] | None = None
     tool_call_id: CleanText | None = None

@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import aclosing
 
+from assistant.metering import charged_to
 from assistant.server.completions.answer import Answer, Ending
 from assistant.server.completions.request import ChatMessage, CompletionRequest
 from assistant.service import Service
@@ -13,7 +14,7 @@ from memory.model import Completion, Json, ModelRequest
 from memory.tokens import count_tokens
 
 
-async def answer_once(service: Service, body: CompletionRequest) -> Answer:
+async def answer_once(service: Service, body: CompletionRequest, payer: str | None) -> Answer:
     sampling, model = body.sampling(), service.models.main
     # Card numbers are masked here as they are on every other way in.
     prepared = await service.log.prepare([NewMessage("", "user", each.text) for each in body.messages])
@@ -24,12 +25,13 @@ async def answer_once(service: Service, body: CompletionRequest) -> Answer:
             f"The request holds {tokens:,} tokens, and the budget is {model.info.budget:,}. "
             "Shorten it, or send X-Conversation-Id to have the server make it fit."
         )
-    async with aclosing(model.stream(request)) as pieces:
-        async for piece in pieces:
-            if isinstance(piece, Completion):
-                yield Ending(piece.text, piece.usage, piece.cut_off, piece.tool_calls)
-            else:
-                yield piece
+    with charged_to(payer):
+        async with aclosing(model.stream(request)) as pieces:
+            async for piece in pieces:
+                if isinstance(piece, Completion):
+                    yield Ending(piece.text, piece.usage, piece.cut_off, piece.tool_calls)
+                else:
+                    yield piece
 
 
 def _for_model(message: ChatMessage, text: str) -> Json:

@@ -1,13 +1,13 @@
 """OpenAI's chat completions, which gain memory when they name a conversation."""
 
-import re
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Request, Response
 from pydantic import BeforeValidator
 
-from assistant.server.auth import acting_for
+from assistant.server.auth import acting_for, named_owner, quotas_of
 from assistant.server.completions import responses
+from assistant.server.completions.open_webui import is_off_the_record
 from assistant.server.completions.remembered import answer_turn, as_resent
 from assistant.server.completions.request import CompletionRequest
 from assistant.server.completions.stateless import answer_once
@@ -16,9 +16,6 @@ from memory.errors import Forbidden, ThreadkeepError
 from memory.model import Json
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
-
-# Open WebUI asks for titles, tags and the like under the chat's own id.
-_ERRAND = re.compile(r"### Task:.*\n<chat_history>\n|Your task is to reflect the speaker's", re.DOTALL)
 
 # Read as UTF-8, so that a header names the same thing as a path or a frame does.
 IdHeader = Annotated[
@@ -48,12 +45,17 @@ async def chat_completions(
     conversation = (
         x_conversation_id or x_openwebui_chat_id or (body.metadata and body.metadata.conversation_id)
     )
-    if conversation and not _is_errand(body):
-        owner = acting_for(caller, x_user_id or x_openwebui_user_id or body.user)
-        resent = await as_resent(service, caller, body, request.headers)
+    named = x_user_id or x_openwebui_user_id or body.user or None
+    if named and not (caller.owner or named_owner(request)):  # Otherwise the gate has counted it.
+        quotas_of(request).count_request(caller, named)
+    if conversation and not (x_openwebui_chat_id and is_off_the_record(x_openwebui_chat_id, body)):
+        owner = acting_for(caller, named, "X-User-Id or `user`")
+        # Open WebUI streams a chat with all of its history. Another conversation may span several chats.
+        is_whole = conversation == x_openwebui_chat_id and bool(body.stream)
+        resent = await as_resent(service, caller, body, request.headers, is_whole=is_whole)
         answer = answer_turn(service, owner, conversation, resent)
     elif caller.kind == "service":
-        answer = answer_once(service, body)
+        answer = answer_once(service, body, named)
     else:
         raise Forbidden("Only the service key may use the bare model. Send X-Conversation-Id.")
     model = service.models.main.info.name
@@ -64,8 +66,3 @@ async def chat_completions(
         return await responses.whole(answer, model)
     except ThreadkeepError as error:
         return responses.refusal(error)
-
-
-def _is_errand(body: CompletionRequest) -> bool:
-    is_alone = all(message.is_instruction for message in body.messages[:-1])
-    return is_alone and bool(_ERRAND.match(body.messages[-1].text))

@@ -59,7 +59,7 @@ async def make_token(service: ServiceDep, caller: CallerDep, body: TokenRequest)
     if body.agent:
         bearer = Caller("agent", None, expires_at, body.agent)
     else:
-        bearer = Caller("user", acting_for(caller, body.user), expires_at)
+        bearer = Caller("user", acting_for(caller, body.user, "user"), expires_at)
     return {"token": service.keys.sign(bearer), "expires_at": expires_at}
 
 
