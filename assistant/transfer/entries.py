@@ -62,9 +62,10 @@ def _parse(data: bytes, first_line: int) -> Any:
         return json.loads(data.decode("utf-8-sig"))
     except json.JSONDecodeError as error:
         kind = _Unfinished if error.pos == len(error.doc) else InvalidInput
-        raise kind(
-            f"Line {first_line + error.lineno - 1}: not JSON. {error.msg} (column {error.colno})."
-        ) from None
+        problem = f"not JSON. {error.msg} (column {error.colno})"
+        if error.msg == "Extra data":
+            problem = "more follows a whole JSON value. Put each value on one line, as `jq -c .` does"
+        raise kind(f"Line {first_line + error.lineno - 1}: {problem}.") from None
     except UnicodeDecodeError as error:
         line = first_line + data.count(b"\n", 0, error.start)
         raise InvalidInput(f"Line {line}: not UTF-8. Save the file in that encoding.") from None

@@ -48,7 +48,7 @@ async def import_from(
         key_info = KeyInfoCache(database, load_persona(settings.assistant_file).key_phrases)
         log = MessageLog(database, key_info, mask_cards if settings.mask_cards else None)
         return await database.write(
-            import_lists, log, chain([first], entries), valid_owner(owner), conversation
+            import_lists, log, chain([first], entries), valid_owner(owner, "--user"), conversation
         )
 
 

@@ -22,6 +22,8 @@ from memory.store.tables import Owner
 
 _BATCH_CHARS = 500_000
 _CHARS_A_ROW = 1000
+_CONVERSATION_KEYS = ("conversation", "conversation_id", "conversationId")
+_TIME_KEYS = ("created_at", "createdAt", "create_time", "timestamp")
 _ID: TypeAdapter[str] = TypeAdapter(Id)
 
 
@@ -41,7 +43,8 @@ class _Extras(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     id: str | None = None
-    created_at: Any = Field(default=None, validation_alias=AliasChoices("created_at", "timestamp"))
+    conversation: Id | None = Field(default=None, validation_alias=AliasChoices(*_CONVERSATION_KEYS))
+    created_at: Any = Field(default=None, validation_alias=AliasChoices(*_TIME_KEYS))
     tool_calls: list[_Call] | None = None
 
 
@@ -49,9 +52,7 @@ class _Listed(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     messages: list[Any]
-    id: Id | None = Field(
-        default=None, validation_alias=AliasChoices("conversation", "conversation_id", "id")
-    )
+    id: Id | None = Field(default=None, validation_alias=AliasChoices(*_CONVERSATION_KEYS, "id"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,23 +121,24 @@ def _conversations(entry: Entry) -> list[tuple[str, Any]]:
 
 
 class _Reader:
-    """Reads one conversation. The log keeps a tool call and its result as one message."""
+    """Reads one list, whose messages may each name a conversation. A tool call joins its result."""
 
     def __init__(self, conversation: str) -> None:
         self._conversation = conversation
-        self._count = 0
-        self._calls: dict[str | None, _Call] = {}
+        self._counts = Counter[str]()
+        self._calls: dict[tuple[str, str | None], _Call] = {}
 
     def read(self, place: str, value: Any) -> Iterator[_Placed]:
-        self._count += 1
         with at(place):
             message, extras = ChatMessage.model_validate(value), _Extras.model_validate(value)
             if message.content is None and not extras.tool_calls:
                 raise InvalidInput("content: the message has none.")
-            self._calls |= {call.id: call for call in extras.tool_calls or ()}
-            call = self._calls.pop(message.tool_call_id, None)
+            conversation = extras.conversation or self._conversation
+            self._counts[conversation] += 1
+            self._calls |= {(conversation, call.id): call for call in extras.tool_calls or ()}
+            call = self._calls.pop((conversation, message.tool_call_id), None)
             checked = ImportedMessage(
-                id=extras.id or f"imported-{self._count}",
+                id=extras.id or f"imported-{self._counts[conversation]}",
                 role="system" if message.role == "developer" else message.role,
                 text=message.text,
                 name=call.function.name if call else message.name,
@@ -144,4 +146,4 @@ class _Reader:
             )
         details = {"call_id": call.id, "arguments": call.function.arguments} if call else None
         if checked.text or not extras.tool_calls:
-            yield _Placed(place, self._conversation, NewMessage(**dict(checked), details=details))
+            yield _Placed(place, conversation, NewMessage(**dict(checked), details=details))

@@ -303,12 +303,32 @@ async def test_message_lists_in_each_usual_layout_give_the_same_log(server, data
     }
 
 
+@sqlite_only
+async def test_messages_that_name_their_conversation_and_time_keep_them(server, database_url):
+    rows = [
+        {"conversation_id": 7, "role": "user", "content": "One", "createdAt": "2024-01-02T10:00:00Z"},
+        {"conversation_id": "b", "role": "user", "content": "Two", "create_time": 1704189600.0},
+        {"conversation_id": 7, "role": "assistant", "content": "Three", "timestamp": "1704189600000"},
+    ]
+    for owner, data in (("ada", lines_of(*rows)), ("bob", lines_of(rows))):
+        await load(database_url, data, owner)
+        logs = [await server.messages(conversation, owner) for conversation in ("7", "b")]
+        assert [[each["text"] for each in log] for log in logs] == [["One", "Three"], ["Two"]]
+        assert {each["created_at"] for log in logs for each in log} == {"2024-01-02T10:00:00+00:00"}
+
+
 async def test_a_bad_message_is_named_and_nothing_is_imported(database_url):
     good = {"id": "m", "role": "user", "content": "Hi"}
     faults = [
         (lines_of(good, {"role": "user", "text": "Hi"}), "Line 2: content"),
         (lines_of(good, good | {"content": "Other"}), "Line 2: id"),
         (lines_of(good, good | {"created_at": "01/02/2024"}), "Line 2: created_at"),
+        *(
+            (lines_of(good | {"timestamp": time}), f"Line 1: created_at.*{time} is no likely Unix time")
+            for time in ("20240102", 20240102103000, 12.5)
+        ),
+        (lines_of(good | {"content": [{"type": "text", "value": "Hi"}]}), "Line 1: content.*needs the field"),
+        (json.dumps(good, indent=2).encode() * 2, "Line 5: .*each value on one line"),
         (lines_of(good, 5), "Line 2: this is neither"),
         (lines_of([good], [good, good | {"role": "robot"}]), "Line 2, message 2: role"),
         (lines_of(good | {"content": [{"type": "image_url"}]}), "Line 1: .*image_url"),

@@ -1,11 +1,12 @@
 """Conversations, their messages and summaries, and erasing an owner."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from assistant import limits
 from assistant.events import describe
@@ -30,6 +31,16 @@ router = APIRouter(prefix="/v1", tags=["conversations"])
 Limit = Annotated[int, Query(ge=1, le=limits.MESSAGES_A_REQUEST)]
 
 
+# Pydantic takes any number for Unix time, which would put 20240102 in 1970, and retention would erase it.
+_NO_UNIX_TIME = re.compile(r"(-\d+|\d{1,8}|\d{14})(\.\d*)?")
+
+
+def _unambiguous(given: Any) -> Any:
+    if isinstance(given, str | int | float) and _NO_UNIX_TIME.fullmatch(str(given)):
+        raise ValueError(f"{given} is no likely Unix time; write a date as 2024-01-31T09:30:00Z")
+    return given
+
+
 def _in_utc(moment: datetime) -> datetime:
     if not 1 < moment.year < 9999:
         raise ValueError("the year is out of range")
@@ -41,7 +52,7 @@ class ImportedMessage(BaseModel):
     role: Literal["user", "assistant", "agent", "system", "tool"]
     text: CleanText
     name: Annotated[CleanText, Field(max_length=limits.ID_CHARS)] | None = None
-    created_at: Annotated[datetime, AfterValidator(_in_utc)] | None = Field(
+    created_at: Annotated[datetime, BeforeValidator(_unambiguous), AfterValidator(_in_utc)] | None = Field(
         default=None, description="Taken as UTC if it has no zone."
     )
 
@@ -153,5 +164,5 @@ async def delete_conversation(service: ServiceDep, owner: OwnerDep, conversation
 async def delete_user(service: ServiceDep, caller: CallerDep, user: Id) -> None:
     """Erase everything of one owner. The service key may also name a Slack owner here."""
     if caller.kind != "service" or user == LIBRARY:
-        acting_for(caller, user)
+        acting_for(caller, user, "user")
     await service.eraser.delete_owner(user)
