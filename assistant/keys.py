@@ -96,7 +96,7 @@ def _stored_keys(path: Path) -> str:
         with suppress(FileExistsError):
             path.hardlink_to(draft)
         draft.unlink()
-    return path.read_text()
+    return path.read_text("utf-8-sig")
 
 
 def _private_file(folder: Path, lines: Sequence[str]) -> Path:

@@ -1,6 +1,7 @@
 """Every part of a node, wired together. Adapters reach memory and documents through this alone."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
@@ -44,6 +45,8 @@ from tools.documents import Documents
 from tools.leftovers import drop_quotes_of_deleted_documents, erase_a_document
 from tools.section_finder import SectionFinder
 from tools.tool import Tool
+
+log = logging.getLogger(__name__)
 
 
 class Service:
@@ -176,6 +179,10 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         database = await stack.enter_async_context(open_database(settings))
         await asyncio.to_thread(count_tokens, "")  # Loads the vocabulary before a turn has to.
         models = await stack.enter_async_context(open_models(settings))
+        if tools and not models.main.info.calls_tools:
+            log.warning(
+                "Your tools are not offered. If the model can call them, set THREADKEEP_TOOL_CALLING=true."
+            )
         service = Service(settings, persona, tools, database, models, await load_encoder(settings.encoder))
         if database.is_sqlite:
             # A full disk must not keep the server from starting, or nobody could delete anything.

@@ -1,5 +1,6 @@
 """Every setting. Each is also a variable, such as THREADKEEP_DATA_DIR."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,7 +47,12 @@ class Settings(BaseSettings, ModelSettings):
     @classmethod
     def _split_origins(cls, origins: str | list[str]) -> list[str]:
         listed = origins.replace(",", " ").split() if isinstance(origins, str) else origins
-        return [origin.rstrip("/").lower() for origin in listed]
+        listed = [origin.rstrip("/").lower() for origin in listed]
+        for origin in listed:
+            # Anything else would match no browser's header, or with `*` over HTTP but not on a websocket.
+            if not re.fullmatch(r"[a-z][\w+.-]*://[^/*]+", origin):
+                raise ValueError(f"{origin!r} is no origin; list each site as https://shop.example")
+        return listed
 
     def data_path(self, name: str) -> Path:
         """A path in the data folder, which is made on first use for its owner's eyes only."""

@@ -33,5 +33,5 @@ def main() -> None:
         app(prog_name="threadkeep")
     except ThreadkeepError as error:
         sys.exit(f"Error: {error.message}")
-    except PermissionError as error:
+    except (PermissionError, FileExistsError, NotADirectoryError) as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from memory.errors import ModelError
+from memory.errors import ModelError, RateLimited
 from memory.history import History
 from memory.model import Json, Model
 from memory.packing import fill
@@ -46,8 +46,8 @@ async def write_brief(model: Model, history: History) -> Json:
         points = await ask_json(
             model, task_request(_INSTRUCTIONS, transcript, "upkeep", _REPLY_TOKENS, _Points), _Points
         )
-    except ModelError as error:
-        # People are called when the model is down, too, and then they need the brief most.
+    except (ModelError, RateLimited) as error:
+        # People are called when the model is down or the allowance spent, and then need the brief most.
         last = [message for message in history.recent if message.role == "user"][-1:]
         unanswered = [{"text": _line(message, _REPLY_TOKENS)} | _cite([message]) for message in last]
         return {"tried": [], "open": unanswered, "earlier": earlier, "incomplete": error.message}

@@ -12,8 +12,10 @@ from pydantic import BaseModel
 from sqlalchemy.exc import IntegrityError
 from typer.testing import CliRunner
 
-from assistant.cli import app
+from assistant.cli import app, main
+from assistant.keys import Keys
 from assistant.logs import JsonFormatter, PlainFormatter
+from assistant.settings import Settings
 from memory.errors import Conflict, InvalidInput, StorageError
 from memory.store.database import Database
 from tests.support import sqlite_only
@@ -228,3 +230,15 @@ async def test_keys_are_rotated_without_a_gap(start_server, tmp_path):
     assert stat.S_IMODE((tmp_path / "api-key").stat().st_mode) == 0o600
     with pytest.raises(InvalidInput, match="THREADKEEP_API_KEY"):
         await run("key", "rotate", data_dir=tmp_path, api_key=KEY)
+
+
+def test_a_key_file_saved_by_a_windows_editor_holds_the_same_keys(tmp_path):
+    (tmp_path / "api-key").write_bytes(b"\xef\xbb\xbfnew\r\nold\r\n")
+    assert Keys(Settings(data_dir=tmp_path)).accepted == ["new", "old"]
+
+
+def test_a_data_folder_that_is_a_file_is_named(tmp_path, monkeypatch):
+    (path := tmp_path / "threadkeep.db").touch()
+    monkeypatch.setattr("sys.argv", ["threadkeep", "export", "-", "--data-dir", str(path)])
+    with pytest.raises(SystemExit, match=r"threadkeep\.db: File exists"):
+        main()

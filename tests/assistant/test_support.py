@@ -1,17 +1,20 @@
 import asyncio
 import hmac
 import json
+import sys
 
 import pytest
 from aiohttp import web
 from websockets.exceptions import ConnectionClosed
 
-from assistant.persona import load_persona, load_tools
+from assistant.persona import BUILT_IN_TOOLS, load_persona, load_tools
+from assistant.settings import load_settings
 from memory.errors import InvalidInput
 from memory.store import leases
 from tests.support import eventually, free_port, sqlite_only
 from tests.support.model_server import HANG, Call, Status, Stream, in_turn
 from tests.support.server import KEY
+from tools.document_tools import DocumentTools
 
 MESSAGES, HANDOFF = "/v1/conversations/c/messages", "/v1/conversations/c/handoff"
 
@@ -163,10 +166,69 @@ def test_a_fault_in_the_assistant_file_is_named(tmp_path, source, named):
         load_persona(path)
 
 
-def test_a_function_that_is_no_tool_is_not_offered_by_mistake(tmp_path):
-    (path := tmp_path / "mine.py").write_text("async def run_sql(query: str): ...")
-    with pytest.raises(InvalidInput, match="run_sql must take"):
-        load_tools(path)
+@pytest.fixture
+def tools_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def write(source):
+        (path := tmp_path / "mine.py").write_text(f"from tools.tool import ToolContext, repeatable\n{source}")
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("source", "named"),
+    [
+        ("async def run_sql(query: str): ...", "run_sql must take"),
+        ("import not_installed", "line 2: ModuleNotFoundError.*not_installed"),
+        ("async def f(:", "SyntaxError.*line 2"),
+        ("@repeatable\ndef f(context: ToolContext): ...", "f must be an `async def`"),
+        (
+            "class Order: ...\nasync def f(context: ToolContext, order: Order): ...",
+            "f has an argument.*Order",
+        ),
+        ("async def f(context: ToolContext, order: 'Order'): ...", "f has an argument.*Order"),
+        ("async def search_documents(context: ToolContext): ...", "built-in"),
+    ],
+)
+def test_a_fault_in_the_tools_file_is_named_at_the_start(tools_file, source, named):
+    with pytest.raises(InvalidInput, match=named):
+        load_tools(tools_file(source))
+
+
+def test_the_tools_file_can_import_its_neighbours(tools_file, tmp_path):
+    (tmp_path / "shop_orders.py").write_text("async def fetch(): ...")
+    path = tools_file("from shop_orders import fetch\nasync def orders(context: ToolContext): ...")
+    assert [tool.name for tool in load_tools(path)] == ["orders"]
+
+
+@sqlite_only
+async def test_tools_that_are_not_offered_are_reported_and_built_in_names_known(
+    start_server, tools_file, caplog
+):
+    async with start_server(tools_file=tools_file("async def orders(context: ToolContext): ...")) as server:
+        service = server.service
+        built_in = [service.handoffs.tool, *DocumentTools(service.documents, service.answerer).all]
+    assert {tool.name for tool in built_in} == set(BUILT_IN_TOOLS)
+    assert "THREADKEEP_TOOL_CALLING" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "origin", ["*", "shop.example", "https://*.shop.example", "https://shop.example/help"]
+)
+def test_an_origin_that_no_browser_sends_is_refused(origin):
+    with pytest.raises(InvalidInput, match=r"allowed_origins.*is no origin"):
+        load_settings(allowed_origins=origin)
+
+
+@sqlite_only
+async def test_an_agent_gets_a_brief_when_the_owners_allowance_is_spent(start_server):
+    async with start_server(owner_daily_tokens=1) as server:
+        await server.say("My router keeps dropping.")
+        brief = await server.get("/v1/conversations/c/brief")
+    assert brief["open"][0]["text"] == "user: My router keeps dropping."
+    assert "allowance" in brief["incomplete"]
 
 
 @sqlite_only
