@@ -8,7 +8,7 @@ from tools.document import Document, Section
 from tools.excerpts import Excerpt, whole_documents
 from tools.quotes import phrase_pattern
 from tools.references import LETTERED_PARTS, referenced_spans
-from tools.router import CHINESE_TEXT_NOUN, TEXT_NOUN, Route, route
+from tools.router import CHINESE_TEXT_NOUN, COUNTED, TEXT_NOUN, Route, route
 from tools.wording import any_of
 
 _POINTS_AT_ONE = any_of(
@@ -103,8 +103,11 @@ def interpret(question: str, documents: Sequence[Document]) -> tuple[Route, list
         if match := _name_in(plain, document):
             plain = _put_aside(match)
     scopes = whole = whole_documents(documents)
-    if len(documents) == 1 and (found := named_section(plain, documents[0])):
-        scopes, plain = [found[0]], _put_aside(found[1])
+    if found := [section for document in documents if (section := named_section(plain, document))]:
+        rest = _put_aside(found[0][1])
+        # Of several documents, one may be compared with a section of another. A count or summary is of each.
+        if len(documents) == 1 or (plain == question and route(rest).intent in (*COUNTED, "summary")):
+            scopes, plain = [excerpt for excerpt, _ in found], rest
     chosen = route(plain, [scope.text for scope in scopes])
     if chosen.phrase and chosen.phrase not in " ".join(question.split()):
         # The words to count were themselves a name or a title.

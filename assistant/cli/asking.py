@@ -56,9 +56,9 @@ def run(errand: Errand, options: Mapping[str, Any]) -> None:
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     answer = asyncio.run(_answer(errand, settings, console))
     if errand.as_json:
-        print(to_json(answer, indent=2).decode())
+        _print(to_json(answer, indent=2).decode())
         return
-    print(_CONTROLS.sub("", "\n".join([answer.with_warnings(errand.question.text), *_sources(answer)])))
+    _print(_CONTROLS.sub("", "\n".join([answer.with_warnings(errand.question.text), *_sources(answer)])))
     usage = answer.usage
     cost = f", ${usage.cost:.4f}" if usage.cost else ""
     console.print(
@@ -66,6 +66,12 @@ def run(errand: Errand, options: Mapping[str, Any]) -> None:
         f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out{cost}",
         style="dim",
     )
+
+
+def _print(text: str) -> None:
+    """Always UTF-8: on Windows, redirected output has a code page that lacks most of a document's letters."""
+    sys.stdout.buffer.write(f"{text}\n".encode())
+    sys.stdout.flush()
 
 
 async def _answer(errand: Errand, settings: Settings, console: Console) -> Answer:

@@ -55,3 +55,11 @@ def test_ordinary_words_name_no_part(question):
 @pytest.mark.parametrize(("name", "parts"), [("II", ["II", "2.1", "2.2"]), ("governing law", ["2.1"])])
 def test_a_caller_names_a_part_by_its_number_or_title_alone(name, parts):
     assert section_called(name, CONTRACT).text == "".join(PARTS[part] for part in parts)
+
+
+def test_a_count_in_several_documents_keeps_to_the_part_named():
+    documents = [CONTRACT, document_of("I", "A"), LEASE]
+    _, scopes = interpret('How often does "year" occur in Article I?', documents)
+    assert [scope.text for scope in scopes] == [PARTS["I"]] * 2
+    _, scopes = interpret("Does the lease agree with Article I?", documents)
+    assert [scope.is_section for scope in scopes] == [False] * 3

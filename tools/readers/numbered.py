@@ -55,7 +55,7 @@ def title_in(paragraph: str) -> str:
     """Contracts give a heading's style to a whole clause, of which only the opening is the title."""
     number = leading_number(paragraph)
     clause = number and Numbered(0, Block(paragraph, 0), number)
-    return clause.title if clause and paragraph.endswith((".", ":", ";", "。")) else paragraph
+    return clause.title if clause and clause.lead and paragraph.endswith((".", ":", ";")) else paragraph
 
 
 def numbered_headings(blocks: Sequence[Block]) -> list[Numbered]:

@@ -194,10 +194,10 @@ async def test_the_commands_need_no_server_and_remember_what_they_read(model, re
         "--context-tokens=2000",
     ]
 
-    async def threadkeep(*arguments):
+    async def threadkeep(*arguments, charset="utf-8"):
         environment = {"THREADKEEP_ENCODER": "none"}
         return await asyncio.to_thread(
-            CliRunner().invoke, app, [*map(str, arguments), *options], env=environment
+            CliRunner(charset=charset).invoke, app, [*map(str, arguments), *options], env=environment
         )
 
     assert "--yes" in str((await threadkeep("ask", file, HOW_MANY, "--max-cost=0")).exception)
@@ -208,6 +208,8 @@ async def test_the_commands_need_no_server_and_remember_what_they_read(model, re
     again = json.loads((await threadkeep("ask", file, HOW_MANY, "--json")).stdout)
     assert (again["count"], again["usage"]["calls"]) == (8, 0)
     assert (await threadkeep("summarize", file, "--no-keep")).stdout.startswith(" ".join(FACTS))
+    redirected = await threadkeep("ask", file, "“押金”出现了几次？", charset="cp1252")
+    assert redirected.stdout_bytes.decode() == "“押金”出现了 0 次。\n"
     assert "must be the question" in (await threadkeep("ask", file, file)).stderr
     assert "No such file" in str((await threadkeep("summarize", Path("missing.pdf"))).exception)
     assert not (tmp_path / "data/threadkeep.db").exists()

@@ -98,7 +98,7 @@ def test_a_clause_in_a_headings_style_is_listed_by_its_title():
             document.add_heading(f"{opening} {PROSE}", 1)
 
     content = read("word", word_file(fill))
-    assert outline_of(content) == [(1, "Section 1.1 Fees"), (1, "1.2")]
+    assert outline_of(content) == [(1, "Section 1.1 Fees"), (1, f"1.2 {PROSE}")]
     assert content.text.count(PROSE) == 2
 
 
