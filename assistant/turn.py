@@ -195,7 +195,8 @@ class Assistant:
     def _layout(self, history: History, tools: Sequence[Tool], budget: Budget | None = None) -> Layout:
         instructions = "\n\n".join(filter(None, (self.instructions, _options(history).get("instructions"))))
         definitions = [tool.definition for tool in tools]
-        return Layout(history, budget or self.conversations.budget, instructions, definitions)
+        budget = budget or self.conversations.budget
+        return Layout(history, budget, instructions, definitions, notes_apart=self.model.info.is_small)
 
 
 def _options(history: History) -> Json:

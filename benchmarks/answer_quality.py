@@ -19,6 +19,7 @@ from assistant.settings import load_settings
 from benchmarks.baselines import Baselines
 from benchmarks.evidence import collections
 from benchmarks.harness import print_table
+from memory.context import with_notes
 from memory.log import NewMessage
 from memory.model import ModelRequest, complete
 from memory.search.encoder import load_encoder
@@ -91,10 +92,10 @@ class Contexts:
         ]
 
     def _prompt(self, lines, question):
-        asked = quote("recall", "\n".join(lines)) + "\n\n" + _ASK.format(question=question)
+        notes, asked = quote("recall", "\n".join(lines)) + "\n\n", _ASK.format(question=question)
         return [
             {"role": "system", "content": self._service.assistant.instructions},
-            {"role": "user", "content": asked},
+            *with_notes(notes, asked, apart=self._service.models.main.info.is_small),
         ]
 
     def _room(self, question):

@@ -20,7 +20,6 @@ _DATE_TOKENS = 24
 _LEAST_ROOM = 100
 _BEST_HITS = 4
 """Two hits and what later changed them. They stand nearest the question, where a model attends most."""
-_ACKNOWLEDGEMENT = {"role": "assistant", "content": "Noted."}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +47,26 @@ class _Entry:
 class Layout:
     """Hands out the budget by priority: the question, its tool results, key info, summaries, document
     sections, recent turns and, last, recall. `finish` then puts the parts in the order of the prompt.
+
+    With `notes_apart`, what goes with the question gets a turn of its own. A small model that finds
+    both in one message copies them instead of answering.
     """
 
-    def __init__(self, history: History, budget: Budget, instructions: str, tools: Sequence[Json]) -> None:
+    def __init__(
+        self,
+        history: History,
+        budget: Budget,
+        instructions: str,
+        tools: Sequence[Json],
+        *,
+        notes_apart: bool = False,
+    ) -> None:
         self._history, self.budget, self._calls_tools = history, budget, bool(tools)
+        self._notes_apart = notes_apart
         self._system = {"role": "system", "content": instructions}
         self._spent = {"instructions": REQUEST_OVERHEAD + message_tokens(self._system)}
         self._spent["tools"] = count_tokens(json.dumps(list(tools))) if tools else 0
+        self._spent["message"] = _aside_tokens() if notes_apart else 0
         self._room = budget.total - sum(self._spent.values()) - _DATE_TOKENS
         if self._room < _LEAST_ROOM:
             raise ContextOverflow(
@@ -112,9 +124,9 @@ class Layout:
         today = f"Today is {self._history.question.created_at:%A, %Y-%m-%d}.\n\n"
         self._spent["message"] += count_tokens(today)
         notes = self._passages("recall", recalled, _BEST_HITS) + self._new_facts + self._sections + today
-        question = {"role": "user", "content": notes + self._question.messages[0]["content"]}
+        question = with_notes(notes, self._question.messages[0]["content"], apart=self._notes_apart)
         calls = (message for call in self._calls for message in call.messages)
-        return Context([*stable, question, *calls], len(stable), self._spent, self._sources)
+        return Context([*stable, *question, *calls], len(stable), self._spent, self._sources)
 
     def _take(self, part: str, tokens: int) -> None:
         self._spent[part] = self._spent.get(part, 0) + tokens
@@ -147,8 +159,7 @@ class Layout:
         return _quoted(part, [*reversed(lines[last:]), *lines[:last]] if last else lines)
 
     def _memory_messages(self) -> list[ChatMessage]:
-        # The acknowledgement is for chat templates that insist on alternating roles.
-        framing = MESSAGE_OVERHEAD + message_tokens(_ACKNOWLEDGEMENT)
+        framing = _aside_tokens()
         self._room -= framing
         facts = self._block("key_info", self._history.facts.stable, self.budget.key_info)
         newest_first = map(_summary_line, reversed(self._history.summaries))
@@ -158,7 +169,7 @@ class Layout:
         if not (facts or summaries):
             return []
         self._take("summaries" if summaries else "key_info", framing)
-        return [{"role": "user", "content": summaries + facts}, _ACKNOWLEDGEMENT]
+        return _aside(summaries + facts)
 
     def _entry(self, row: Message, limit: int) -> _Entry:
         if row.role == "tool":
@@ -173,6 +184,21 @@ class Layout:
         role = "assistant" if row.role in ("assistant", "agent") else "user"
         tokens += MESSAGE_OVERHEAD + (count_tokens(label) if label else 0)
         return _Entry(row, [{"role": role, "content": label + text}], tokens)
+
+
+def with_notes(notes: str, question: str, *, apart: bool) -> list[ChatMessage]:
+    if apart:
+        return [*_aside(notes), {"role": "user", "content": question}]
+    return [{"role": "user", "content": notes + question}]
+
+
+def _aside(text: str) -> list[ChatMessage]:
+    """The acknowledgement is for chat templates that insist on alternating roles."""
+    return [{"role": "user", "content": text}, {"role": "assistant", "content": "Noted."}]
+
+
+def _aside_tokens() -> int:
+    return sum(map(message_tokens, _aside("")))
 
 
 def _quoted(part: str, lines: Sequence[str]) -> str:

@@ -245,3 +245,15 @@ async def test_a_long_name_cannot_push_a_request_over_the_budget(server):
         await socket.send("send", conversation="c", id="m", name="𒐫" * 200, text="word " * 3100)
         await socket.until("done")
     assert server.model.rejected == []
+
+
+@sqlite_only
+async def test_the_embedded_model_gets_the_message_apart_from_its_notes(start_server):
+    async with start_server(model="embedded/HuggingFaceTB/SmolLM2-135M-Instruct", reply_tokens=8) as server:
+        assert (await server.say("My order number is A-88213."))["message"]["text"].strip()
+        context = await server.post("/v1/conversations/c/context", text="What is my order number?")
+
+    *_, notes, acknowledgement, question = context["messages"]
+    assert "order number: A-88213" in notes["content"]
+    assert [notes["role"], acknowledgement["role"]] == ["user", "assistant"]
+    assert question == {"role": "user", "content": "What is my order number?"}

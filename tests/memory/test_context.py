@@ -23,13 +23,14 @@ def question(text, name=None):
     return Message(role="user", name=name, text=text, tokens=count_tokens(text), turn=1, created_at=now())
 
 
-def layout(budget, asked):
+def layout(budget, asked, notes_apart=False):
     history = History(Owner(), Conversation(), asked, [], PromptFacts([], []), [], [])
-    return Layout(history, Budget(budget), "Be brief.", [])
+    return Layout(history, Budget(budget), "Be brief.", [], notes_apart=notes_apart)
 
 
+@pytest.mark.parametrize("notes_apart", [False, True])
 @pytest.mark.parametrize("pieces", [PLAIN, PLAIN + MARKUP], ids=["plain", "markup"])
-def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces):
+def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces, notes_apart):
     rng = random.Random(0)
 
     def passages():
@@ -37,11 +38,11 @@ def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces)
         return [Passage(f"[{number}]", text, {}) for number, text in enumerate(texts)]
 
     for _ in range(200):
-        laid_out = layout(budget := rng.randrange(150, 500), question("Why?"))
+        laid_out = layout(budget := rng.randrange(160, 500), question("Why?"), notes_apart)
         laid_out.add_sections(passages())
         context = laid_out.finish(passages())
         assert ModelRequest(context.messages, "reply").count_tokens() == context.tokens <= budget
-        assert len(context.sources) == context.messages[-1]["content"].count("\n[")
+        assert len(context.sources) == context.messages[1]["content"].count("\n[")
 
 
 def test_a_name_stays_on_one_line_in_replies_and_in_upkeep():

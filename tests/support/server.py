@@ -97,7 +97,7 @@ def scripted_settings(data_dir, model, /, **settings):
 
 
 @asynccontextmanager
-async def running_server(data_dir, model, port=0, **settings):
+async def running_server(data_dir, model, /, port=0, **settings):
     """In this process, so that a test can reach `.service`."""
     ready = asyncio.Event()
     node = Node(Settings(**scripted_settings(data_dir, model, **settings)), ready.set)
