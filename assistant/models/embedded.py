@@ -23,8 +23,8 @@ REPLY_TOKENS = 384
 REPLIES_AT_ONCE = 4
 SLICE_TOKENS = 256
 """How much of a background prompt is read at a time, and so how much a reply may have to wait for."""
-MAX_PREEMPTIONS = 3
-"""After this many, a background request runs on beside replies, or a busy chat would starve it."""
+MAX_DEFERRALS = 3
+"""After this many in a row, background work runs on beside replies, or a busy chat would starve it."""
 
 SAMPLING = frozenset({"temperature", "top_p", "stop", "presence_penalty", "frequency_penalty"})
 _STEADY_SAMPLING = {"temperature": 0.2, "top_p": 0.9}
@@ -42,7 +42,7 @@ class EmbeddedBackend:
         self._control_token_start = re.compile(f"(?={alternatives}).")
         self._reply_slots = asyncio.Semaphore(REPLIES_AT_ONCE)
         self._background_slot = asyncio.Lock()
-        self._replies = 0
+        self._replies = self._deferrals = 0
         self._no_replies = asyncio.Event()
         self._no_replies.set()
 
@@ -68,6 +68,8 @@ class EmbeddedBackend:
         return {"role": role, "content": self._control_token_start.sub(r"\g<0> ", text)}
 
     async def _reply(self, messages: list[ChatMessage], options: Json) -> AsyncGenerator[list[Json], None]:
+        if not self._background_slot.locked():
+            self._deferrals = 0
         self._replies += 1
         self._no_replies.clear()
         try:
@@ -83,24 +85,29 @@ class EmbeddedBackend:
         async with self._background_slot:
             # The engine cannot pause within a prompt, but it caches what it has read of one.
             for start in _growing_starts(messages):
-                await self._when_idle(start, {"max_tokens": 1}, give_way=False)
-            for preemptions in range(MAX_PREEMPTIONS + 1):
-                if chunks := await self._when_idle(messages, options, give_way=preemptions < MAX_PREEMPTIONS):
-                    yield chunks
-                    return
+                await self._when_idle(start, {"max_tokens": 1})
+            chunks = None
+            while chunks is None:
+                chunks = await self._when_idle(messages, options)
+            if not self._replies:
+                self._deferrals = 0
+            yield chunks
 
-    async def _when_idle(
-        self, messages: list[ChatMessage], options: Json, give_way: bool
-    ) -> list[Json] | None:
+    async def _when_idle(self, messages: list[ChatMessage], options: Json) -> list[Json] | None:
         """The whole reply, begun when nobody is waiting for one. None if it gave way to somebody."""
-        await self._no_replies.wait()
+        if self._must_defer():
+            self._deferrals += 1
+            await self._no_replies.wait()
         written = []
         async with aclosing(self._engine.generate(messages, **options)) as chunks:
             async for chunk in chunks:
-                if give_way and self._replies and not chunk["choices"][0]["finish_reason"]:
+                if self._must_defer() and not chunk["choices"][0]["finish_reason"]:
                     return None
                 written.append(chunk)
         return written
+
+    def _must_defer(self) -> bool:
+        return self._replies > 0 and self._deferrals < MAX_DEFERRALS
 
 
 def _growing_starts(messages: list[ChatMessage]) -> Iterator[list[ChatMessage]]:

@@ -6,7 +6,7 @@ from contextlib import aclosing
 import pytest
 
 from assistant.models import loading, weights
-from assistant.models.embedded import MAX_PREEMPTIONS, EmbeddedBackend
+from assistant.models.embedded import MAX_DEFERRALS, EmbeddedBackend
 from assistant.models.reliable import ReliableModel
 from memory.errors import ModelError
 from memory.model import ModelInfo, ModelRequest, complete
@@ -37,7 +37,7 @@ async def test_upkeep_gives_way_to_replies_but_not_for_ever():
     upkeep = asyncio.create_task(complete(model, asking("upkeep")))
 
     async with asyncio.timeout(60):
-        for round_ in range(MAX_PREEMPTIONS + 1):
+        for round_ in range(MAX_DEFERRALS + 1):
             assert await engine.begun.get() == "upkeep"
             engine.words["reply"].put_nowait("Hello")
             async with aclosing(model.stream(asking("reply"))) as reply:
@@ -47,7 +47,32 @@ async def test_upkeep_gives_way_to_replies_but_not_for_ever():
                 assert engine.begun.empty()
         engine.words["upkeep"].put_nowait(None)
 
-        assert (await upkeep).text == f"draft {MAX_PREEMPTIONS}"
+        assert (await upkeep).text == f"draft {MAX_DEFERRALS}"
+
+
+class SlowReplies:
+    """Each piece of background work takes a few steps of the loop, and a reply takes many."""
+
+    async def generate(self, messages, **options):
+        for _ in range(1000 if messages[0]["content"] == "reply" else 20):
+            await asyncio.sleep(0)
+        yield {"choices": [{"delta": {"content": "Done"}, "finish_reason": "stop"}]}
+
+
+async def test_a_job_of_long_prompts_finishes_in_a_chat_without_pauses():
+    model = ReliableModel(EmbeddedBackend(ModelInfo("slow", 2000, 10), SlowReplies(), []))
+
+    async def job():
+        for _ in range(3):
+            await complete(model, ModelRequest([{"role": "user", "content": "word " * 1500}], "upkeep"))
+
+    for _ in range(2):  # The second job starts by giving way again.
+        upkeep = asyncio.create_task(job())
+        for _ in range(MAX_DEFERRALS):
+            await complete(model, asking("reply"))
+        assert not upkeep.done()
+        await complete(model, asking("reply"))
+        assert upkeep.done()
 
 
 def test_the_quantised_form_is_saved_once_and_only_when_whole(tmp_path, monkeypatch):
