@@ -4,9 +4,11 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 
+from memory.errors import InvalidInput
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.decoding import decode
@@ -16,25 +18,43 @@ _DELIMITERS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=([^"\n])"?\n')
 _SAMPLE_CHARS = 100_000
 _SAMPLE_ROWS = 200
+_reader = partial(csv.reader, skipinitialspace=True)
 
 
 def read(data: bytes) -> Content:
     text = decode(data)
     csv.field_size_limit(limits.TEXT_CHARS)
     if declared := _DECLARED.match(text):
-        text, delimiter = text[declared.end() :], declared[1]
+        text, delimiter = text[declared.end() - 1 :], declared[1]  # Lines keep their numbers.
     else:
         delimiter = max(_DELIMITERS, key=lambda each: _regularity(text[:_SAMPLE_CHARS], each))
-    return Content("\n".join(map(row_text, _records(text, delimiter))))
+    return Content("\n".join(map(row_text, _filled(_records(text, delimiter)))))
 
 
 def _records(text: str, delimiter: str) -> Iterator[list[str]]:
-    records = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    """A stray quote is forgiven within a line. Across lines it would turn many records into one."""
+    lines, first = io.StringIO(text).readlines(), 0
+    reader = _reader(lines, delimiter=delimiter)
+    for record in reader:
+        if reader.line_num > first + 1:
+            try:
+                next(_reader(lines[first : reader.line_num], delimiter=delimiter, strict=True))
+            except csv.Error:
+                raise InvalidInput(
+                    f'Line {first + 1} opens a quote (") that does not close at the end of a field.',
+                    code="damaged_document",
+                ) from None
+        first = reader.line_num
+        yield record
+
+
+def _filled(records: Iterable[list[str]]) -> Iterator[list[str]]:
     return (record for record in records if any(map(str.strip, record)))
 
 
 def _regularity(sample: str, delimiter: str) -> int:
     """How many records have the usual number of fields. `csv.Sniffer` is misled by prose and by titles."""
-    widths = Counter(len(record) for record in islice(_records(sample, delimiter), _SAMPLE_ROWS))
+    records = _filled(_reader(io.StringIO(sample), delimiter=delimiter))
+    widths = Counter(map(len, islice(records, _SAMPLE_ROWS)))
     usual = max(widths, key=widths.__getitem__, default=1)
     return widths[usual] if usual > 1 else 0

@@ -105,3 +105,14 @@ def test_a_page_that_the_parser_would_cut_short_is_refused():
 )
 def test_each_record_is_one_line(source):
     assert read("spreadsheet", source.encode()).text == "name | note\nAnn | late, again\nBo | "
+
+
+@pytest.mark.parametrize("later", ["Cy,fine", 'Cy,"late, again"'])
+def test_a_quote_that_would_swallow_the_next_records_is_named(later):
+    with pytest.raises(InvalidInput, match="Line 2 opens a quote"):
+        read("spreadsheet", f'name,note\nAnn,"late\nBo,early\n{later}\n'.encode())
+
+
+def test_a_stray_quote_within_a_line_is_forgiven():
+    source = b'item\tnote\n5" nail\t"new" stock\nrope\t"two\nlines"\n'
+    assert read("spreadsheet", source).text == 'item | note\n5" nail | new stock\nrope | two lines'
