@@ -20,7 +20,7 @@ from tools.fairness import FairSlots
 from tools.phrases import say
 from tools.router import COUNTED, Intent, Route, Strategy, could_be_a_count, route_for
 from tools.run import Draft, Ledger, Metered, Plan, Run
-from tools.scopes import interpret, section_called
+from tools.scopes import asks_within_a_part, interpret, section_called
 from tools.section_finder import SectionFinder
 from tools.strategies import decompose, find, map_reduce, map_rerank, refine, stuff, summarize
 from tools.tool import OnProgress
@@ -261,6 +261,9 @@ def _coverage(run: Run) -> float:
 
 def _caveats(run: Run) -> list[str]:
     caveats = []
+    spans_everything = run.route.intent in (*COUNTED, "summary") and not run.scopes[0].is_section
+    if spans_everything and asks_within_a_part(run.question.replace(run.route.phrase or "", "")):
+        caveats.append(say("not_narrowed", run.question))
     if run.ledger.unread:
         caveats.append(say("unread", run.question, share=max(round(100 * _share(run, run.ledger.unread)), 1)))
     if run.ledger.dropped:

@@ -30,6 +30,10 @@ _ENGLISH_AND_CHINESE = {
         "{share}% of the text could not be read, so this may be incomplete. Ask again to retry that part.",
         "有 {share}% 的内容未能读取，结果可能不完整。再问一次即可重试该部分。",
     ),
+    "not_narrowed": (
+        "The question names no single part that I could find, so this covers all of the text.",
+        "没有找到问题所指的单个章节，因此以上结果针对全文。",
+    ),
     "dropped": (
         "Findings left out because their quotes are not in the text: {count}.",
         "有 {count} 条结果的引文不在原文中，已略去。",

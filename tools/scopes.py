@@ -35,6 +35,7 @@ _NUMBERED = any_of(
     rf"(?:\b(?:{_NUMBERED_KINDS}|pages?) |§ ?)(?:\d+[a-z]?|[ivxl]+|[a-z])\b(?:[.-]\d+)*(?:\(\w{{1,4}}\))*",
     rf"第 ?[\w.-]{{1,12}}? ?[章节条编页](?:之{_NUMERAL})?|附[录件] ?(?:{_NUMERAL}|[a-z])",
 )
+_SEVERAL_NUMBERED = any_of(rf"\b(?:{_NUMBERED_KINDS})s (?:\d+|[ivxl]+|[b-z]|a(?=,| and))\b")
 _TITLE_NUMBER = any_of(
     rf"^(?:(?:{_NUMBERED_KINDS}) \w+(?:[.-]\d+)*\b|\d+(?:\.\d+)*\b|[A-Z]+(?:\.\d+)*\."
     r"|第\w{1,7}?[章节条编]|\w{1,3}、)[-–—.:：)\s]*"
@@ -67,6 +68,12 @@ def how_many_meant(text: str, available: int) -> int:
 
 def may_name_a_section(text: str) -> bool:
     return bool(_NUMBERED.search(text) or _MAY_NAME_A_TITLE.search(text))
+
+
+def asks_within_a_part(text: str) -> bool:
+    """Whether `text` limits itself to numbered parts, be they in the document or not."""
+    match = _NUMBERED.search(text) or _SEVERAL_NUMBERED.search(text)
+    return bool(match and not _CITES.search(text[: match.start()]))
 
 
 def named_section(text: str, document: Document) -> tuple[Excerpt, re.Match[str]] | None:

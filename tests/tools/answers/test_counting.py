@@ -221,3 +221,18 @@ async def test_key_information_comes_from_all_of_the_text(bench, chapters):
 async def test_a_cover_is_no_chapter(bench):
     document = await bench.upload("# 年度报告\n\n# 第一节 提示\n\n正文。\n\n# 第二节 报表\n\n正文。")
     assert (await bench.ask("How many chapters does it have?", document)).count == 2
+
+
+@pytest.mark.parametrize(
+    ("question", "count", "says_so"),
+    [
+        ('How often does "fee" occur in section 2?', 1, False),
+        ('How often does "fee" occur in section 9?', 3, True),
+        ('How often does "fee" occur in sections 1 and 2?', 3, True),
+        ('How often does "Section 409" occur?', 1, False),
+    ],
+)
+async def test_a_count_says_when_it_could_not_keep_to_the_part_named(bench, question, count, says_so):
+    text = "# 1. Price\n\nOne fee.\n\n# 2. Delay\n\nA late fee.\n\n# 3. Tax\n\nNo fee under Section 409.\n"
+    answer = await bench.ask(question, await bench.upload(text))
+    assert (answer.count, "covers all of the text" in answer.answer) == (count, says_so)
