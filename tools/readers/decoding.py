@@ -4,6 +4,7 @@ import chardet
 
 from memory.text import clean
 from tools.readers import limits
+from tools.readers.outline import composed
 
 # Short Western texts score about 0.02, and a file that mixes encodings about 0.0002.
 _LEAST_CONFIDENCE = 0.002
@@ -16,6 +17,6 @@ def decode(data: bytes) -> str:
     )
     if guess["encoding"] is None or guess["confidence"] < _LEAST_CONFIDENCE:
         raise limits.unsupported("A binary file, or text in an unknown or mixed encoding,")
-    text = data.decode(guess["encoding"], errors="replace").removeprefix("\ufeff")
+    text = composed(data.decode(guess["encoding"], errors="replace").removeprefix("\ufeff"))
     limits.check_text(len(text))
     return clean(text.replace("\r\n", "\n").replace("\r", "\n"))

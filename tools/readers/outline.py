@@ -1,5 +1,6 @@
 """From headings to an outline."""
 
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -37,10 +38,15 @@ def with_outline(text: str, headings: Iterable[Heading], page_starts: Sequence[i
     return Content(clean(text), outline, page_starts)
 
 
+def composed(text: str) -> str:
+    """With each accent joined to its letter, as people type it and models quote it."""
+    return unicodedata.normalize("NFC", text)
+
+
 def squeeze(text: str) -> str:
     """On one line, with single spaces."""
     return " ".join(text.split())
 
 
 def _title(heading: Heading) -> str:
-    return clean(squeeze(heading.title)[:MAX_TITLE_CHARS])
+    return clean(composed(squeeze(heading.title))[:MAX_TITLE_CHARS])

@@ -11,7 +11,7 @@ from tools.readers import limits
 from tools.readers.blocks import Block
 from tools.readers.inference import infer_headings
 from tools.readers.numbered import title_in
-from tools.readers.outline import Heading, squeeze, with_outline
+from tools.readers.outline import Heading, composed, squeeze, with_outline
 
 _EXPONENT = re.compile(r"\s*[-−]?[0-9]+\s*")
 _RAISED = str.maketrans("-−0123456789", "⁻⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -28,6 +28,7 @@ class Writer:
         """Returns where it starts. `size` is in points; `tight` leaves no blank line above it."""
         if not text.strip():
             return self.length
+        text = composed(text)
         gap = "" if not self._parts else "\n" if tight else "\n\n"
         start = self.length + len(gap)
         self._parts += (gap, text)
@@ -38,6 +39,7 @@ class Writer:
 
     def carry_on(self, gap: str, text: str) -> int:
         """Add to the last paragraph, and close up a word that was hyphenated at its end."""
+        text = composed(text)
         if self._parts[-1].endswith("-") and self._parts[-1][-2:-1].isalpha():
             self._parts[-1], self.length, gap = self._parts[-1][:-1], self.length - 1, ""
         self._parts += (gap, text)

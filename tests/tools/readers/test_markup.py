@@ -116,3 +116,15 @@ def test_a_quote_that_would_swallow_the_next_records_is_named(later):
 def test_a_stray_quote_within_a_line_is_forgiven():
     source = b'item\tnote\n5" nail\t"new" stock\nrope\t"two\nlines"\n'
     assert read("spreadsheet", source).text == 'item | note\n5" nail | new stock\nrope | two lines'
+
+
+@pytest.mark.parametrize(
+    ("kind", "source"),
+    [
+        ("plain", "Zoe\u0308 paid."),
+        ("web_page", "<p>Zoe&#x308; paid.</p>"),
+        ("spreadsheet", "Zoe\u0308 paid."),
+    ],
+)
+def test_a_separate_accent_reads_as_people_type_it(kind, source):
+    assert read(kind, source.encode("utf-8-sig")).text == "Zo\u00eb paid."

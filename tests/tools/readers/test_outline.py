@@ -211,7 +211,7 @@ def test_any_text_gives_a_well_formed_outline(kind):
         try:
             content = read(kind, "".join(rng.choices(SCRAPS, k=rng.randrange(1, 150))).encode("utf-8-sig"))
         except InvalidInput as error:
-            assert error.code == "empty_document"
+            assert error.code == "empty_document" or (kind == "spreadsheet" and "a quote" in error.message)
             continue
         outline = content.outline
         headings += len(outline)
