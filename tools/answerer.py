@@ -18,7 +18,7 @@ from tools.estimates import Estimate
 from tools.excerpts import Excerpt, joined, whole_documents
 from tools.fairness import FairSlots
 from tools.phrases import say
-from tools.router import COUNTED, Intent, Route, Strategy, could_be_a_count, route_for
+from tools.router import COUNTED, SWEEPING, Intent, Route, Strategy, could_be_a_count, route_for
 from tools.run import Draft, Ledger, Metered, Plan, Run
 from tools.scopes import asks_within_a_part, interpret, section_called
 from tools.section_finder import SectionFinder
@@ -261,7 +261,7 @@ def _coverage(run: Run) -> float:
 
 def _caveats(run: Run) -> list[str]:
     caveats = []
-    spans_everything = run.route.intent in (*COUNTED, "summary") and not run.scopes[0].is_section
+    spans_everything = run.route.intent in SWEEPING and not run.scopes[0].is_section
     if spans_everything and asks_within_a_part(run.question.replace(run.route.phrase or "", "")):
         caveats.append(say("not_narrowed", run.question))
     if run.ledger.unread:

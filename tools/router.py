@@ -26,6 +26,8 @@ Intent = Literal[
 
 COUNTED: frozenset[Intent] = frozenset({"count", "list", "occurrences", "key_information"})
 """Code writes these answers from checked findings, even when the document would fit one request."""
+SWEEPING: frozenset[Intent] = COUNTED | {"summary"}
+"""These answers stand for all of the text that was asked about, so its bounds change them."""
 
 _STRATEGIES: dict[Intent, Strategy] = {
     "look_up": "find",

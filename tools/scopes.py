@@ -8,7 +8,7 @@ from tools.document import Document, Section
 from tools.excerpts import Excerpt, whole_documents
 from tools.quotes import phrase_pattern
 from tools.references import LETTERED_PARTS, referenced_spans
-from tools.router import CHINESE_TEXT_NOUN, COUNTED, TEXT_NOUN, Route, route
+from tools.router import CHINESE_TEXT_NOUN, SWEEPING, TEXT_NOUN, Route, route
 from tools.wording import any_of
 
 _POINTS_AT_ONE = any_of(
@@ -73,13 +73,13 @@ def may_name_a_section(text: str) -> bool:
 def asks_within_a_part(text: str) -> bool:
     """Whether `text` limits itself to numbered parts, be they in the document or not."""
     match = _NUMBERED.search(text) or _SEVERAL_NUMBERED.search(text)
-    return bool(match and not _CITES.search(text[: match.start()]))
+    return bool(match and not _is_cited(match))
 
 
 def named_section(text: str, document: Document) -> tuple[Excerpt, re.Match[str]] | None:
     """The one section that `text` names, by its number or its title, and the words that name it."""
-    if (match := _NUMBERED.search(text)) and _CITES.search(text[: match.start()]):
-        return None  # What refers to a section is found outside it.
+    if (match := _NUMBERED.search(text)) and _is_cited(match):
+        return None
     if match and (spans := referenced_spans(document.content, text)):
         return (Excerpt(document, *spans[0]), match) if len(set(spans)) == 1 else None
     if not _MAY_NAME_A_TITLE.search(text):
@@ -113,13 +113,18 @@ def interpret(question: str, documents: Sequence[Document]) -> tuple[Route, list
     if found := [section for document in documents if (section := named_section(plain, document))]:
         rest = _put_aside(found[0][1])
         # Of several documents, one may be compared with a section of another. A count or summary is of each.
-        if len(documents) == 1 or (plain == question and route(rest).intent in (*COUNTED, "summary")):
+        if len(documents) == 1 or (plain == question and route(rest).intent in SWEEPING):
             scopes, plain = [excerpt for excerpt, _ in found], rest
     chosen = route(plain, [scope.text for scope in scopes])
     if chosen.phrase and chosen.phrase not in " ".join(question.split()):
         # The words to count were themselves a name or a title.
         return route(question), whole
     return chosen, scopes
+
+
+def _is_cited(part: re.Match[str]) -> bool:
+    """What refers to a section is found outside it."""
+    return bool(_CITES.search(part.string[: part.start()]))
 
 
 def _put_aside(match: re.Match[str]) -> str:
