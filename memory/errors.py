@@ -68,6 +68,12 @@ class ContextOverflow(ModelError):
     code = "context_overflow"
 
 
+class ContentRefused(ModelError):
+    """A content filter refused this text. Asking again is of no use, but other text may pass."""
+
+    code = "model_rejected"
+
+
 class BadModelReply(ModelError):
     """The model answered, but not in a usable form."""
 

@@ -80,7 +80,7 @@ class Draft:
 
     def _check_empty(self, request: ModelRequest) -> None:
         if self._finish_reason == "content_filter":
-            raise faults.Fault("withheld its reply under a content filter", "model_rejected")
+            raise faults.filtered()
         # Unless a limit explains it, this is what litellm makes of a body that is no stream.
         if self._finish_reason != "length" and not request.sampling.get("stop"):
             raise faults.Fault("sent an empty reply", BadModelReply.code, transient=True)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from memory.errors import BadModelReply, ContextOverflow, ModelError
+from memory.errors import BadModelReply, ContentRefused, ContextOverflow, ModelError
 
 _OVERFLOW = re.compile(
     r"context[ _-]?(length|window|size|limit)|(prompt|input) (is )?too long|too many (input )?tokens"
@@ -16,6 +16,11 @@ _OVERFLOW = re.compile(
 )
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.IGNORECASE)
 _BAD_KEY = re.compile(r"api[ _]key", re.IGNORECASE)
+# The error codes of Azure, OpenAI, litellm, DeepSeek, Alibaba and OpenRouter.
+_FILTERED = re.compile(
+    r"content_filter|content_policy_violation|invalid_prompt|ContentPolicyViolation|Content Exists Risk"
+    r"|data_inspection_failed|flagged_input"
+)
 _WORDING_CHARS = 10_000
 
 
@@ -26,10 +31,11 @@ class Fault(Exception):
     code: str
     transient: bool = False
     retry_after: float = 0.0
+    is_filtered: bool = False
 
     def as_error(self, model: str) -> ModelError:
         kind = {each.code: each for each in (ContextOverflow, BadModelReply)}.get(self.code, ModelError)
-        return kind(f"{model} {self.cause}.", code=self.code)
+        return (ContentRefused if self.is_filtered else kind)(f"{model} {self.cause}.", code=self.code)
 
 
 def unreachable(host: str | None) -> Fault:
@@ -49,6 +55,10 @@ def garbled() -> Fault:
     return Fault("sent a reply that cannot be read", BadModelReply.code, transient=True)
 
 
+def filtered() -> Fault:
+    return Fault("refused the text under a content filter", ContentRefused.code, is_filtered=True)
+
+
 def overflow() -> Fault:
     return Fault("found the request too long; lower --context-tokens", ContextOverflow.code)
 
@@ -60,6 +70,8 @@ def refusal(status: int, wording: str, headers: Mapping[str, str] | None = None)
         return Fault("has run out of credit at its provider", "model_quota")
     if status == 429:
         return Fault("is rate limited (HTTP 429)", "model_rate_limited", True, _retry_after(headers))
+    if status < 500 and _FILTERED.search(wording):
+        return filtered()
     if status == 413 or _OVERFLOW.search(wording):
         return overflow()
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(wording)):

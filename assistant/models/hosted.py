@@ -57,9 +57,7 @@ class HostedBackend:
         if request.purpose == "reply":
             translated = self._translate(options)
             if self._direct:
-                return self._direct.stream(
-                    {"model": self._provider.model, "messages": messages, **translated}
-                )
+                return self._direct({"model": self._provider.model, "messages": messages, **translated})
         return self._through_litellm(request, messages, options)
 
     def _translate(self, options: Json) -> Json:
