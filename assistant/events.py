@@ -120,4 +120,5 @@ def describe(message: Message, *, to_operator: bool = False) -> Json:
         "created_at": message.created_at.isoformat(),
         "status": message.status,
         "reply_to": message.reply_to,
+        "superseded": message.superseded,
     } | {name: details[name] for name in _PUBLIC_DETAILS if name in details}

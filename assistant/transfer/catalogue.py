@@ -17,8 +17,16 @@ from tools.results import MapResult
 from tools.tables import DocumentRow, Upload
 
 FORMAT = 1
-LEFT_OUT = ("message_index", "index_cursor", "document_index", "claim", "spending", "alembic_version")
-"""Indexes are rebuilt by upkeep, and leases and today's spending mean nothing to another deployment."""
+LEFT_OUT = (
+    "message_index",
+    "index_cursor",
+    "document_index",
+    "compaction_result",
+    "claim",
+    "spending",
+    "alembic_version",
+)
+"""Indexes and compaction's results are rebuilt by upkeep. Leases and spending mean nothing elsewhere."""
 WATERMARKS = {("conversation", "facts_through"): "fact_statement"}
 """Columns that mean "every row of that table up to this key", which need not be a row's key any more."""
 

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from sqlalchemy import JSON, BigInteger, Index, Integer, String, UniqueConstraint, text
-from sqlmodel import Field, SQLModel
+from sqlalchemy import JSON, BigInteger, Index, Integer, String, UniqueConstraint, literal_column, text
+from sqlmodel import Field, SQLModel, col
 
 from memory.model import Json
 from memory.tokens import clip
@@ -45,12 +45,15 @@ class Owner(SQLModel, table=True):
     name: str = Field(unique=True)
     erasures: int = 0
     """Goes up whenever text is deleted, edited or hidden. Anything derived under an older count is void."""
+    branch_changes: int = 0
+    """Goes up whenever messages are superseded or restored, so that caches notice."""
 
 
 class Conversation(SQLModel, table=True):
     __table_args__ = (
         UniqueConstraint("owner_pk", "id"),
         partial_index("ix_conversation_unread", "updated_at", where="last_seq > summarised_through"),
+        partial_index("ix_conversation_unmerged", "pk", where="needs_merging = true"),
         NEVER_REUSE_KEYS,
     )
 
@@ -62,6 +65,8 @@ class Conversation(SQLModel, table=True):
     """The last turn that upkeep has read."""
     compacted_through: int = 0
     """The last turn that prompts hold as a summary instead of verbatim."""
+    needs_merging: bool = False
+    """Its summaries have changed since upkeep last checked that they fit in a prompt."""
     facts_through: int = Field(default=0, sa_type=_KEY)
     """The newest fact at the last compaction. Later ones stay out of the prompt's stable prefix."""
     verbatim_tokens: int = 0
@@ -81,6 +86,9 @@ class Message(SQLModel, table=True):
         Index("ix_message_turn", "conversation_pk", "turn", "seq"),
         Index("ix_message_owner", "owner_pk", "pk"),
         partial_index("ix_message_pending", "conversation_pk", "seq", where="status = 'pending'"),
+        partial_index(
+            "ix_message_superseded", "owner_pk", "conversation_pk", "follows", where="superseded = true"
+        ),
         NEVER_REUSE_KEYS,
     )
 
@@ -104,6 +112,10 @@ class Message(SQLModel, table=True):
     """Spans that the owner asked to have forgotten."""
     details: Json | None = Field(default=None, sa_type=JSON)
     """A reply's sources, usage and budget, or a tool call's id and arguments."""
+    superseded: bool = False
+    """An edit or another answer took its place. It is kept, but no model sees it unless it is restored."""
+    follows: int | None = None
+    """While superseded, the `seq` of the message before it in its branch, or 0 if there is none."""
 
     @property
     def visible_text(self) -> str:
@@ -113,6 +125,11 @@ class Message(SQLModel, table=True):
     @property
     def short_name(self) -> str:
         return shorten_name(self.name)
+
+
+IS_LIVE = col(Message.superseded).is_(False)
+# A literal, because a database picks a partial index only when it can see the value.
+IS_SUPERSEDED = col(Message.superseded) == literal_column("true")
 
 
 class Tombstone(SQLModel, table=True):
@@ -140,6 +157,24 @@ class Summary(SQLModel, table=True):
     ended_at: datetime
     text: str | None
     """None from an erasure in its range until upkeep has written it again."""
+    passed_over: list[str] | None = Field(default=None, sa_type=JSON)
+    """The ids of the messages in its range that the model would not read, in whole or in part."""
+    branch_key: str | None = None
+    """Set while it is put aside with a superseded branch: a hash of which messages it stands for."""
+
+
+class CompactionResult(SQLModel, table=True):
+    """What one of compaction's model calls returned, kept so that no text is paid for twice."""
+
+    __tablename__ = "compaction_result"
+
+    conversation_pk: int = belongs_to("conversation", primary_key=True, index=False)
+    key: str = Field(primary_key=True)
+    first_turn: int
+    last_turn: int
+    only_seq: int | None = None
+    """Set if it comes from one message alone. Erasing the rest of that turn then spares it."""
+    value: Json = Field(sa_type=JSON)
 
 
 class Claim(SQLModel, table=True):
