@@ -57,10 +57,10 @@ class Recall:
         require_query(query)
 
         def work(session: Session, mirror: MessageMirror) -> list[RecalledPassage]:
-            allowed = np.ones(mirror.corpus.size, np.bool_)
+            allowed = mirror.live()
             if conversation is not None:
                 row = find_conversation(session, owner, conversation)
-                allowed = mirror.corpus.units["thread"] == (row.pk if row else -1)
+                allowed &= mirror.corpus.units["thread"] == (row.pk if row else -1)
             asked = read_query(query, self._encoder, now())
             ranking = _rank(session, mirror, asked, allowed, max_tokens)
             return Collector(session, mirror.corpus.units, asked, ranking, labelled=False).fill(max_tokens)
@@ -90,9 +90,8 @@ class Recall:
         def work(session: Session, mirror: MessageMirror) -> list[RecalledPassage]:
             units = mirror.corpus.units
             shown = mirror.units_of([each.pk for each in (*recent, question) if each.pk is not None])
-            allowed = ~shown & (
-                (units["thread"] != question.conversation_pk) | (units["turn"] < question.turn)
-            )
+            earlier = (units["thread"] != question.conversation_pk) | (units["turn"] < question.turn)
+            allowed = mirror.live() & earlier & ~shown
             if not allowed.any():
                 return []
             said = [each for each in recent if each.role != "tool"][-2:] if is_follow_up(text) else []

@@ -16,7 +16,7 @@ from tools.tables import LIBRARY, DocumentRow
 
 _CACHED_TOKENS = 60_000_000
 _ROWS_A_QUERY = 500
-# Keys only rise, and any other change is an erasure, so these numbers name an owner's whole shelf.
+# Keys only rise, and any other change is counted on the owner, so these numbers name an owner's whole shelf.
 _STATES = (
     select(Owner, func.count(), func.max(DocumentRow.pk))
     .join(DocumentRow, col(DocumentRow.owner_pk) == Owner.pk)
@@ -44,7 +44,7 @@ class Shelves:
         found: list[Document] = []
         states = session.exec(_STATES, params={"names": list(owners)}).all()
         for owner, count, newest_pk in sorted(states, key=lambda state: state[0].name == LIBRARY):
-            state = (owner.erasures, count, newest_pk)
+            state = (owner.erasures, owner.branch_changes, count, newest_pk)
             with self._lock:
                 shelf = self._shelves.get(owner.pk)
             if shelf is None or shelf.state != state:
@@ -63,7 +63,7 @@ def _load(session: Session, owner: Owner, known: dict[int, Document]) -> dict[in
     heads = session.exec(
         select(DocumentRow.pk, DocumentRow.filename, DocumentRow.conversation_pk, Message.hidden)
         .outerjoin(Message, col(Message.pk) == DocumentRow.message_pk)
-        .where(DocumentRow.owner_pk == owner.pk)
+        .where(DocumentRow.owner_pk == owner.pk, col(Message.superseded).is_not(True))
         .order_by(col(DocumentRow.pk))
     ).all()
     loaded = dict(known)

@@ -11,6 +11,7 @@ import numpy as np
 from sqlalchemy import String, bindparam, case, func
 from sqlmodel import Session, col, select
 
+from memory.branches import superseded_keys
 from memory.errors import Superseded
 from memory.packing import batches
 from memory.search.corpus import Mask
@@ -36,7 +37,9 @@ _AFTER = (col(Message.owner_pk) == bindparam("owner_pk")) & (col(Message.pk) > b
 _UP_TO = col(Message.pk) <= bindparam("through")
 _NEWEST = select(func.max(Message.pk)).where(Message.owner_pk == Owner.pk).correlate(Owner).scalar_subquery()
 _STATE = (
-    select(Owner.erasures, _NEWEST, IndexCursor.encoder, IndexCursor.through)
+    select(_NEWEST, IndexCursor.encoder, IndexCursor.through)
+    .add_columns(col(Owner.erasures), col(Owner.branch_changes))
+    .select_from(Owner)
     .outerjoin(IndexCursor)
     .where(Owner.pk == bindparam("owner_pk"))
 )
@@ -96,13 +99,18 @@ class MessageMirror(Mirror):
     def reset(self) -> None:
         super().reset()
         self._read_through = self._encoded_through = 0
+        self._branch_changes = -1
+        self._superseded: Sequence[int] = []
 
     def catch_up(self, session: Session) -> None:
         state = session.connection().execute(_STATE, {"owner_pk": self._owner_pk}).first()
-        erasures, newest, encoder, through = state or (-1, 0, None, 0)
+        newest, encoder, through, erasures, branch_changes = state or (0, None, 0, -1, -1)
         if erasures != self._erasures:
             self.reset()
             self._erasures = erasures
+        if branch_changes != self._branch_changes:
+            self._superseded = superseded_keys(session, self._owner_pk)
+            self._branch_changes = branch_changes
         params = {"owner_pk": self._owner_pk, "encoder": self.encoder}
         through = through if self.encoder and encoder == self.encoder else 0
         if min(through, self._read_through) > self._encoded_through:
@@ -114,6 +122,10 @@ class MessageMirror(Mirror):
             self._attach(rows)
             self._read_through = newest
         self._encoded_through = through
+
+    def live(self) -> Mask:
+        """The units of the messages that no edit or regenerated reply has superseded."""
+        return ~self.units_of(self._superseded)
 
     def units_of(self, pks: Sequence[int]) -> Mask:
         sources, chosen = self.corpus.units["source"], np.zeros(self.corpus.size, np.bool_)
@@ -225,7 +237,7 @@ def _next_batch(
     if (row := find_owner(session, owner)) is None:
         return None
     after = _cursor(session, row, encoder)
-    _, newest, stored_encoder, _ = session.connection().execute(_STATE, {"owner_pk": row.pk}).one()
+    newest, stored_encoder, *_ = session.connection().execute(_STATE, {"owner_pk": row.pk}).one()
     if (newest or 0) <= after and (not encoder or stored_encoder in (None, encoder.name)):
         return None
     params = {"owner_pk": row.pk, "after": after, "encoder": encoder_name(encoder)}
