@@ -11,12 +11,14 @@ from contextlib import asynccontextmanager
 
 import orjson
 import psycopg
-from psycopg.conninfo import make_conninfo
 from pydantic import TypeAdapter, ValidationError
 
 from assistant.events import Delta
 from assistant.hub import Hub, Published, Signal
-from memory.store.database import Database
+from memory.errors import StorageError
+from memory.store.address import connection_parameters, describe
+from memory.store.database import Database, cause_of
+from memory.store.leases import LEASE_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -26,28 +28,26 @@ _GATHER_SECONDS = 0.02
 _RETRY_SECONDS = 1.0
 _POLL_SECONDS = 3.0
 _KEPT_IN_AN_OUTAGE = 10_000
-# Without keep-alives, a listener would wait for ever on a database that vanished without a goodbye.
-_CONNECTION = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+# PostgreSQL keeps every notification until all listeners have it, so it must drop one that stops reading.
+_LISTEN = f"SET tcp_user_timeout = '{LEASE_SECONDS} s'; LISTEN {_CHANNEL}"
 _NEWS = TypeAdapter(list[Published | Signal])
 
 
 class Relay:
     def __init__(self, database: Database, hub: Hub) -> None:
         self._database = database
-        url = database.url.set(drivername="postgresql").render_as_string(hide_password=False)
-        self._address = make_conninfo(url, **_CONNECTION)
         self._hub = hub
         self._node = secrets.token_hex(4)
         self._outbox: list[Published | Signal] = []
         self._has_news = asyncio.Event()
-        self._listening = asyncio.Event()
+        self._listening: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._hub.to_other_nodes = self._queue
         tasks = [asyncio.create_task(work()) for work in (self._listen, self._notify, self._poll)]
         try:
-            await self._listening.wait()
+            await self._listening
             yield
             await asyncio.sleep(_GATHER_SECONDS * 3)  # The last replies' endings are still on their way out.
         finally:
@@ -60,7 +60,11 @@ class Relay:
         self._has_news.set()
 
     async def _connect(self) -> psycopg.AsyncConnection:
-        return await psycopg.AsyncConnection.connect(self._address, autocommit=True)
+        parameters = connection_parameters(self._database.url)
+        connection = await psycopg.AsyncConnection.connect(**parameters, autocommit=True)
+        if self._database.watchdog:
+            self._database.watchdog.watch(connection)
+        return connection
 
     async def _notify(self) -> None:
         while True:
@@ -69,7 +73,7 @@ class Relay:
                     while await self._has_news.wait():
                         await asyncio.sleep(_GATHER_SECONDS)
                         await self._send(connection)
-            except psycopg.OperationalError:
+            except psycopg.Error:
                 # A later piece or the reply's end makes up for lost deltas. Nothing does for the rest.
                 self._outbox = [news for news in self._outbox if not _is_delta(news)][-_KEPT_IN_AN_OUTAGE:]
                 await asyncio.sleep(_RETRY_SECONDS)
@@ -95,15 +99,17 @@ class Relay:
         while True:
             try:
                 async with await self._connect() as connection:
-                    await connection.execute(f"LISTEN {_CHANNEL}")
-                    self._listening.set()
+                    await connection.execute(_LISTEN)
+                    if not self._listening.done():
+                        self._listening.set_result(None)
                     self._hub.resync(only_if_waiting=False)
                     await self._receive(connection)
-            except psycopg.OperationalError:
-                log.warning("Lost the database's notifications; reconnecting.")
-                # The pooled connections have most likely died with this one, and would each fail a request.
-                for engine in (self._database.read_engine, self._database.write_engine):
-                    engine.dispose()
+            except psycopg.Error as error:
+                fault = f"Cannot listen to the database at {describe(self._database.url)}: {cause_of(error)}"
+                if not self._listening.done():
+                    self._listening.set_exception(StorageError(fault))
+                    return
+                log.warning("%s", fault)
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _receive(self, connection: psycopg.AsyncConnection) -> None:

@@ -1,5 +1,6 @@
 """Bringing a database up to this version's schema."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,7 +14,11 @@ from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import DBAPIError
 
 from memory.errors import StorageError
+from memory.store.address import describe
 from memory.store.database import Database, cause_of
+from memory.store.leases import LEASE_SECONDS
+
+log = logging.getLogger(__name__)
 
 _INSTALLED = Path(__file__).parent / "migrations"
 _IN_CHECKOUT = Path(__file__).parent.parent / "alembic"
@@ -22,13 +27,15 @@ _MIGRATION_LOCK = 0x7468_7265_6164
 
 def migrate(database: Database) -> None:
     """Apply what is missing in one transaction. Nodes that start together take turns."""
+    if stored_revision(database) == revisions()[0]:
+        return
     with _connected(database, database.write_engine) as connection:
         if database.is_sqlite:
             # Rebuilding a table with foreign keys on would delete its children.
             connection.connection.cursor().execute("PRAGMA foreign_keys=OFF")
         with connection.begin():
             if not database.is_sqlite:
-                connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
+                _await_turn(connection)
             if _revision(connection) != revisions()[0]:
                 command.upgrade(_config(connection), "head")
 
@@ -46,8 +53,18 @@ def revisions() -> list[str]:
 
 
 def address_of(database: Database) -> str:
-    """For messages: without the password, which may also be among the URL's options."""
-    return str(database.url.set(query={}))
+    """For messages: without the password."""
+    return describe(database.url)
+
+
+def _await_turn(connection: Connection) -> None:
+    """Wait for as long as another node migrates. If that one freezes, the watchdog ends its transaction."""
+    if not connection.scalar(text(f"SELECT pg_try_advisory_xact_lock({_MIGRATION_LOCK})")):
+        log.info("Waiting for another process to migrate the database.")
+        connection.execute(
+            text(f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        )
+    connection.execute(text(f"SET LOCAL lock_timeout = '{LEASE_SECONDS} s'"))
 
 
 @contextmanager

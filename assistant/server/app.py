@@ -5,7 +5,6 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.security import HTTPBearer
-from sqlmodel import select
 
 from assistant.server import websocket
 from assistant.server.dependencies import ServiceDep
@@ -58,6 +57,6 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 async def health(service: ServiceDep) -> Json:
-    """200 while the server is ready and reaches its database."""
-    await service.database.read(lambda session: session.exec(select(1)).one())
+    """200 while the server is ready and can read and write its database, and otherwise a prompt 503."""
+    await service.database.check()
     return {"status": "ok"}

@@ -15,13 +15,15 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from assistant.keys import Caller, Keys
 from assistant.logs import configure_logging
 from assistant.settings import Settings
-from memory.errors import Conflict, InvalidInput, ThreadkeepError
+from memory.errors import Conflict, InvalidInput, StorageError, ThreadkeepError
+from memory.store.address import parse_url, sqlite_file
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +36,11 @@ _RESPAWN_SECONDS = 1.0
 def launch(settings: Settings) -> None:
     from assistant.server.node import reserve_port
 
-    if settings.workers > 1 and settings.database.startswith("sqlite"):
+    file = sqlite_file(parse_url(settings.database))
+    if settings.workers > 1 and file:
         raise InvalidInput("More than one worker needs PostgreSQL: add --database-url postgresql://...")
     _allow_many_sockets()
-    with reserve_port(settings.host, settings.port) as listener, _alone_on_sqlite(settings):
+    with reserve_port(settings.host, settings.port) as listener, _alone_on(file) if file else nullcontext():
         if settings.workers == 1:
             _run_node(settings, listener, announce=True)
         else:
@@ -54,16 +57,14 @@ def _allow_many_sockets() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-def _alone_on_sqlite(settings: Settings) -> AbstractContextManager[object]:
+def _alone_on(file: Path) -> AbstractContextManager[object]:
     """Two servers on one file would not hear each other's events, and each would void the other's leases."""
-    if not settings.database.startswith("sqlite"):
-        return nullcontext()
     try:
-        return FileLock(f"{settings.database.partition(':///')[2]}.lock", mode=0o600).acquire(blocking=False)
+        return FileLock(f"{file}.lock", mode=0o600).acquire(blocking=False)
     except Timeout:
-        raise Conflict(
-            f"Another server is using {settings.data_dir}. Several nodes need PostgreSQL."
-        ) from None
+        raise Conflict(f"Another server is using {file}. Several nodes need PostgreSQL.") from None
+    except OSError as error:
+        raise StorageError(f"Cannot lock the database at {file}: {error.strerror}.") from None
 
 
 def _run_node(settings: Settings, listener: socket.socket, *, announce: bool) -> None:

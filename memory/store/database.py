@@ -1,93 +1,203 @@
 """Transactions. Each one is a plain function that runs whole in a thread, off the event loop."""
 
 import asyncio
-from collections.abc import Callable
+import math
+import sqlite3
+import time
+from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-import orjson
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from psycopg.errors import LockNotAvailable
+from sqlalchemy import Connection, Engine
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
-from sqlmodel import Session, SQLModel
+from sqlalchemy.exc import DBAPIError, InterfaceError, InternalError, OperationalError
+from sqlmodel import Session, SQLModel, delete, false, select
 
-from memory.errors import InvalidInput, StorageError
+from memory.errors import StorageError
+from memory.store.address import connection_parameters, parse_url, sqlite_file
+from memory.store.engines import LOCK_SECONDS, postgres_engine, sqlite_engine
 from memory.store.scrubbing import Scrubber
+from memory.store.tables import Claim, Conversation, Message, Owner
+from memory.store.waiting import Locked, LockWait, OwnerQueues
+from memory.store.watchdog import FROZEN_SECONDS, Watchdog
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _READERS = 4
 _POSTGRES_WRITERS = 6
-_BUSY_SECONDS = 30
+_FIRST_TRY_SECONDS = 0.05
+_RETRY_SECONDS = 0.25
+_OWNER_SECONDS = 2 * FROZEN_SECONDS
+_STREAM_SECONDS = 30.0
+_PROBE_SECONDS = 2.0
+_CHECK_SECONDS = 3.0
 
 
 class Database:
-    """SQLite or PostgreSQL. Rows that a transaction returns stay readable after it."""
+    """SQLite or PostgreSQL. Rows that a transaction returns stay readable after it.
+
+    `read` and `write` may roll `work` back and run it again, after it met a lock or lost its connection.
+    So it must change nothing but the database. Work that consumes or writes a stream uses the `_once` forms.
+    """
 
     def __init__(self, url: str) -> None:
-        self.url = _parse_url(url)
-        self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        # SQLite gets one writing connection: more would only queue, and old versions can race.
-        writers = 1 if self.is_sqlite else _POSTGRES_WRITERS
-        self.write_engine = self._create_engine(writers, begin="BEGIN IMMEDIATE")
-        self.read_engine = self._create_engine(_READERS, begin="BEGIN")
-        self._writers = ThreadPoolExecutor(writers, "db-write")
-        self._readers = ThreadPoolExecutor(_READERS, "db-read")
-        self._scrubber = Scrubber(self.write_engine, self._writers) if self.is_sqlite else None
+        self.url = parse_url(url)
+        self.file = sqlite_file(self.url)
+        self.is_sqlite = self.file is not None
+        self.watchdog: Watchdog | None = None
+        if self.file:
+            # One writing connection: more would only queue, and old versions of SQLite can race.
+            writers, create_engine = 1, partial(sqlite_engine, self.file)
+        else:
+            self.watchdog = Watchdog(connection_parameters(self.url))
+            writers = _POSTGRES_WRITERS
+            create_engine = partial(postgres_engine, self.url, watchdog=self.watchdog)
+        self.write_engine = create_engine(writers, writes=True)
+        self.read_engine = create_engine(_READERS, writes=False)
+        self._writers = _Pool(self.write_engine, ThreadPoolExecutor(writers, "db-write"), self.watchdog)
+        self._readers = _Pool(self.read_engine, ThreadPoolExecutor(_READERS, "db-read"), self.watchdog)
+        self._queues = OwnerQueues(_OWNER_SECONDS, tries_at_once=_POSTGRES_WRITERS // 2)
+        self._scrubber = Scrubber(self.write_engine, self._writers.threads) if self.file else None
+        self._checking: asyncio.Future[tuple[None, None]] | None = None
 
     async def read(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `work` on one snapshot of the data."""
-        job = self._readers.submit(
-            _transact, self.read_engine, lambda session: work(session, *args, **kwargs)
-        )
-        return await asyncio.wrap_future(job)
+        return await self._readers.start(_Transaction(_bind(work, *args, **kwargs), self._readers.wait))
 
     async def write(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `work` and commit it to disk. If the caller is cancelled, the write still settles first."""
-        job = self._writers.submit(
-            _transact, self.write_engine, lambda session: work(session, *args, **kwargs)
-        )
-        outcome = asyncio.wrap_future(job)
+        bound = _bind(work, *args, **kwargs)
+        if self.is_sqlite:
+            return await self._commit(_Transaction(bound, self._writers.wait))
         try:
-            return await asyncio.shield(outcome)
-        except asyncio.CancelledError:
-            await asyncio.gather(outcome, return_exceptions=True)
-            raise
+            return await self._commit(_Transaction(bound, LockWait(_FIRST_TRY_SECONDS), queued=self._queues))
+        except Locked as refusal:
+            owner = refusal.owner
+        return await self._queues.retry(
+            owner, lambda wait: self._commit(_Transaction(bound, wait, most_seconds=_RETRY_SECONDS))
+        )
+
+    async def read_once(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `read`, but `work` is never repeated, and waits longer for locks and a slow database."""
+        bound = _bind(work, *args, **kwargs)
+        return await self._readers.start(_Transaction(bound, LockWait(_STREAM_SECONDS), once=True))
+
+    async def write_once(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `write`, but `work` is never repeated, and waits longer for locks and a slow database."""
+        bound = _bind(work, *args, **kwargs)
+        return await self._commit(_Transaction(bound, LockWait(_STREAM_SECONDS), once=True))
+
+    async def check(self) -> None:
+        """Raise `StorageError` within a few seconds unless both reads and writes get through."""
+        if self._checking is None or self._checking.done():
+            self._checking = asyncio.gather(
+                self._readers.check(_try_reading), self._writers.check(_try_writing)
+            )
+        await asyncio.shield(self._checking)
 
     async def scrub(self) -> None:
         """On SQLite, get what has been deleted out of the files too."""
         if self._scrubber:
             await self._scrubber.scrub()
 
-    def close(self) -> None:
-        for threads, engine in ((self._readers, self.read_engine), (self._writers, self.write_engine)):
-            threads.shutdown()
-            engine.dispose()
+    async def finish_scrubbing(self) -> None:
+        """Complete any `scrub` that failed or is under way. If there is none, it costs nothing."""
         if self._scrubber:
-            self._scrubber.close()
+            await self._scrubber.finish()
 
-    def _create_engine(self, size: int, *, begin: str) -> Engine:
-        options: dict[str, Any] = {
-            "pool_size": size,
-            "hide_parameters": True,
-            "json_serializer": lambda value: orjson.dumps(value).decode(),
-            "json_deserializer": orjson.loads,
-        }
-        if not self.is_sqlite:
-            isolation = "REPEATABLE READ" if begin == "BEGIN" else "READ COMMITTED"
-            return create_engine(
-                self.url, isolation_level=isolation, connect_args={"connect_timeout": 5}, **options
-            )
-        # SQLite gives its journal files the mode of the database file.
-        Path(str(self.url.database)).touch(mode=0o600)
-        engine = create_engine(
-            self.url, connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS}, **options
-        )
-        event.listen(engine, "connect", _configure_sqlite)
-        event.listen(engine, "begin", lambda connection: connection.connection.execute(begin))
-        return engine
+    def close(self) -> None:
+        for pool in (self._readers, self._writers):
+            pool.threads.shutdown()
+            pool.engine.dispose()
+        for helper in (self._scrubber, self.watchdog):
+            if helper:
+                helper.close()
+
+    async def _commit(self, transaction: "_Transaction[T]") -> T:
+        outcome = self._writers.start(transaction)
+        try:
+            return await asyncio.shield(outcome)
+        except asyncio.CancelledError:
+            await asyncio.gather(outcome, return_exceptions=True)
+            raise
+
+
+@dataclass(frozen=True, slots=True)
+class _Transaction(Generic[T]):
+    work: Callable[[Session], T]
+    wait: LockWait
+    most_seconds: float = math.inf
+    """How much of `wait` this try may use."""
+    queued: Container[str] = ()
+    """Owners that other writes are waiting for already."""
+    once: bool = False
+
+
+class _Pool:
+    """Threads that run transactions, with a connection each."""
+
+    def __init__(self, engine: Engine, threads: ThreadPoolExecutor, watchdog: Watchdog | None) -> None:
+        self.engine, self.threads, self._watchdog = engine, threads, watchdog
+        self.wait = LockWait(LOCK_SECONDS, forget_after=LOCK_SECONDS)
+        """For locks that stop all of this pool's work."""
+        self._commits = 0
+
+    def start(self, transaction: _Transaction[T]) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self.threads.submit(self._run, transaction))
+
+    async def check(self, probe: Callable[[Session], None]) -> None:
+        commits = self._commits
+        try:
+            async with asyncio.timeout(_CHECK_SECONDS):
+                await self.start(_Transaction(probe, self.wait, most_seconds=_PROBE_SECONDS))
+        except TimeoutError:
+            if self._commits == commits:  # Otherwise the probe is only behind a queue that moves.
+                raise StorageError("The database is not available: it does not answer.") from None
+
+    def _run(self, transaction: _Transaction[T], *, may_retry: bool = True) -> T:
+        if self._watchdog:
+            self._watchdog.require_answers()
+        asked_at = time.monotonic()
+        options = {"lock_seconds": min(transaction.wait.remaining(), transaction.most_seconds)}
+        session = Session(self.engine, expire_on_commit=False, info={"queued": transaction.queued})
+        try:
+            with session, session.begin():
+                connection = session.connection(execution_options=options)
+                may_retry &= not transaction.once
+                with self._sparing(connection) if transaction.once else nullcontext():
+                    result = transaction.work(session)
+                may_retry = False  # A commit that is cut off may have taken effect.
+        except (OperationalError, InterfaceError, InternalError) as error:
+            if _is_lock_refusal(error):
+                transaction.wait.note_refusal(asked_at)
+                raise Locked(session.info.get("owner")) from None
+            # The connection was dropped while it lay idle, or ended while this process was frozen.
+            if may_retry and error.connection_invalidated:
+                return self._run(transaction, may_retry=False)
+            raise _storage_error(error) from None
+        transaction.wait.note_success()
+        self._commits += 1
+        return result
+
+    def _sparing(self, connection: Connection) -> AbstractContextManager[None]:
+        driver: Any = connection.connection.driver_connection
+        return self._watchdog.sparing(driver) if self._watchdog else nullcontext()
+
+
+def announce_owner(session: Session, name: str) -> None:
+    """Call before locking an owner. If other writes are waiting for it, this one queues behind them."""
+    session.info["owner"] = name
+    if name in session.info.get("queued", ()):
+        raise Locked(name)
 
 
 def upsert(session: Session, table: type[SQLModel]) -> Any:
@@ -96,22 +206,30 @@ def upsert(session: Session, table: type[SQLModel]) -> Any:
     return dialect.insert(table)
 
 
-def _transact(engine: Engine, work: Callable[[Session], T], *, may_retry: bool = True) -> T:
-    try:
-        with Session(engine, expire_on_commit=False) as session, session.begin():
-            result = work(session)
-            may_retry = False  # A commit that is cut off may have taken effect.
-            return result
-    except (OperationalError, InterfaceError) as error:
-        # A pooled connection may have been dropped while it lay idle.
-        if may_retry and error.connection_invalidated:
-            return _transact(engine, work, may_retry=False)
-        raise _storage_error(error) from None
-
-
-def cause_of(error: DBAPIError) -> str:
+def cause_of(error: Exception) -> str:
     """The driver's first line. Later ones can quote a row."""
-    return str(error.orig).strip().partition("\n")[0]
+    return str(error.orig if isinstance(error, DBAPIError) else error).strip().partition("\n")[0]
+
+
+def _bind(
+    work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+) -> Callable[[Session], T]:
+    return lambda session: work(session, *args, **kwargs)
+
+
+def _try_reading(session: Session) -> None:
+    session.exec(select(Owner.pk).limit(1)).all()
+
+
+def _try_writing(session: Session) -> None:
+    """Take the locks that storing a message needs, and change nothing."""
+    for table in (Owner, Conversation, Message, Claim):
+        session.exec(delete(table).where(false()))
+
+
+def _is_lock_refusal(error: DBAPIError) -> bool:
+    is_busy = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+    return is_busy or isinstance(error.orig, LockNotAvailable)
 
 
 def _storage_error(error: DBAPIError) -> StorageError:
@@ -119,20 +237,3 @@ def _storage_error(error: DBAPIError) -> StorageError:
     if "is full" in cause or "No space left" in cause:
         return StorageError("The disk is full, so nothing was stored.", code="disk_full")
     return StorageError(f"The database is not available: {cause}")
-
-
-def _configure_sqlite(connection: Any, _record: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
-        connection.execute(f"PRAGMA {pragma}")
-
-
-def _parse_url(text: str) -> URL:
-    try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
-        url = URL.create("unknown")
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return url.set(drivername="sqlite")
-    raise InvalidInput("The database URL must be sqlite:///FILE or postgresql://USER@HOST/NAME.")

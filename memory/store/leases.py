@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import bindparam, text
 from sqlmodel import Session, col, delete, select, update
@@ -14,10 +14,12 @@ from memory.store.tables import Claim
 LEASE_SECONDS = 12.0
 
 _MINE = (col(Claim.key) == bindparam("my_key")) & (col(Claim.token) == bindparam("my_token"))
-_HELD = select(Claim.key).where(_MINE).with_for_update()
+_EXTEND = update(Claim).where(_MINE).values(expires_at=bindparam("until"))
 _RELEASE = delete(Claim).where(_MINE)
+# Looking first spares a live claim's row the lock that ON CONFLICT waits for and takes.
 _CLAIM = text(
-    "INSERT INTO claim (key, token, expires_at, failures) VALUES (:key, :token, :until, 0) "
+    "INSERT INTO claim (key, token, expires_at, failures) SELECT CAST(:key AS text), :token, :until, 0 "
+    "WHERE NOT EXISTS (SELECT 1 FROM claim WHERE key = :key AND expires_at > :now) "
     "ON CONFLICT (key) DO UPDATE SET token = :token, expires_at = :until WHERE claim.expires_at <= :now "
     "RETURNING failures"
 )
@@ -31,7 +33,9 @@ class Lease:
     """How many earlier tries at this work have failed."""
 
     def is_held(self, session: Session) -> bool:
-        return session.connection().execute(_HELD, self._terms).first() is not None
+        """Whether the lease is still this one's. If so, it is renewed, and locked until the commit."""
+        terms = self._terms | {"until": time.time() + LEASE_SECONDS}
+        return session.connection().execute(_EXTEND, terms).rowcount > 0
 
     def verify(self, session: Session) -> None:
         """Call in every transaction that stores the work's result, after locking the owner."""
@@ -45,6 +49,15 @@ class Lease:
         """Give the work up after a failure, and let nobody claim it for a while."""
         paused = {"token": "", "expires_at": time.time() + seconds, "failures": self.failures + 1}
         session.connection().execute(update(Claim).where(_MINE).values(paused), self._terms)
+
+    def note_progress(self, session: Session) -> None:
+        """Part of the work is stored, so the next failure counts as the first."""
+        session.connection().execute(update(Claim).where(_MINE).values(failures=0), self._terms)
+
+    def refreshed(self, session: Session) -> "Lease":
+        """This lease with its count of failures as it stands now."""
+        failures = session.connection().execute(select(Claim.failures).where(_MINE), self._terms).scalar()
+        return replace(self, failures=failures or 0)
 
     @property
     def _terms(self) -> dict[str, str]:
@@ -81,10 +94,12 @@ def claim(session: Session, key: str) -> Lease | None:
 
 
 def renew(session: Session, leases: Collection[Lease]) -> None:
+    """Extend the leases. Those that are locked are skipped, so that one cannot make all the others expire."""
     mine = col(Claim.key).in_([lease.key for lease in leases]) & col(Claim.token).in_(
         [lease.token for lease in leases]
     )
-    session.exec(update(Claim).where(mine).values(expires_at=time.time() + LEASE_SECONDS))
+    free = col(Claim.key).in_(select(Claim.key).where(mine).with_for_update(skip_locked=True))
+    session.exec(update(Claim).where(free).values(expires_at=time.time() + LEASE_SECONDS))
 
 
 def unavailable_keys(session: Session) -> set[str]:

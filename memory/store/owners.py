@@ -4,7 +4,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from memory.errors import Superseded
-from memory.store.database import upsert
+from memory.store.database import announce_owner, upsert
 from memory.store.tables import Owner
 
 _BY_NAME = select(Owner).where(Owner.name == bindparam("name"))
@@ -18,6 +18,7 @@ def find_owner(session: Session, name: str) -> Owner | None:
 
 
 def lock_owner_if_any(session: Session, name: str) -> Owner | None:
+    announce_owner(session, name)
     return session.exec(_LOCKED_BY_NAME, params={"name": name}).first()
 
 
@@ -33,6 +34,7 @@ def relock_owner(session: Session, earlier: Owner, *, unchanged: bool = True) ->
 
     Raises `Superseded` if the owner is gone or, with `unchanged`, has erased anything meanwhile.
     """
+    announce_owner(session, earlier.name)
     owner = session.exec(_LOCKED_BY_KEY, params={"pk": earlier.pk}).first()
     if owner is None or owner.name != earlier.name or (unchanged and owner.erasures != earlier.erasures):
         raise Superseded("The text that this work was based on has been erased.")

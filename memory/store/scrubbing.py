@@ -20,9 +20,11 @@ from pathlib import Path
 from sqlalchemy import Engine
 
 from memory.errors import StorageError
+from memory.store.files import sync
+from memory.store.waiting import LockWait
 
 _STRETCH_BYTES = 2**24
-_PATIENCE_SECONDS = 30
+_PATIENCE_SECONDS = 10
 _READER_WAIT_MS = 50
 _PAUSE_SECONDS = 0.2
 _HEADER_BYTES = {0x02: 12, 0x05: 12, 0x0A: 8, 0x0D: 8}
@@ -40,11 +42,17 @@ class Scrubber:
         # Closing any descriptor of a file drops the process's locks on it, so this outlives the connections.
         self._file = Path(str(engine.url.database)).open("r+b", buffering=0)  # noqa: SIM115
         self._turn = asyncio.Lock()
-        self._begun = self._finished = 0
+        self._begun = self._finished = self._needed = 0
+        self._wait = LockWait(_PATIENCE_SECONDS, forget_after=_PATIENCE_SECONDS)
 
     async def scrub(self) -> None:
         """Afterwards no file holds what was deleted before the call. Callers that overlap share a pass."""
-        needed = self._begun + 1
+        self._needed = self._begun + 1
+        await self.finish()
+
+    async def finish(self) -> None:
+        """Complete the passes that have been asked for so far, if any failed or is under way."""
+        needed = self._needed
         async with self._turn:
             if self._finished >= needed:
                 return
@@ -60,12 +68,15 @@ class Scrubber:
         self._file.close()
 
     async def _clear_when_possible(self, offset: int) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
         try:
             while not await asyncio.wrap_future(self._writer.submit(self._try_to_clear, offset)):
-                if time.monotonic() > deadline:
-                    raise StorageError("The data is deleted, but a long read keeps it on disk for now.")
+                self._wait.note_refusal(time.monotonic())
+                if not self._wait.remaining():
+                    raise StorageError(
+                        "The data is deleted, but a long read or write keeps it on disk for now."
+                    )
                 await asyncio.sleep(_PAUSE_SECONDS)
+            self._wait.note_success()
         except (sqlite3.OperationalError, OSError) as error:
             raise StorageError(f"The data is deleted, but is still on disk for now: {error}") from None
 
@@ -115,7 +126,7 @@ class Scrubber:
             for start, end in _remnants(self._file.read(length), size):
                 self._file.seek(offset + start)
                 self._file.write(bytes(end - start))
-        os.fsync(self._file.fileno())
+        sync(self._file.fileno())
 
 
 def _remnants(pages: bytes, size: int) -> Iterator[tuple[int, int]]:

@@ -39,6 +39,7 @@ async def nodes(pair):
     yield pair
     await pair.a.http.delete("/v1/users/ada")
     await pair.database.write(lambda session: session.connection().exec_driver_sql("DELETE FROM tombstone"))
+    await asyncio.sleep(0.1)  # The deletion's event is still on its way to the other node.
 
 
 async def texts(node):

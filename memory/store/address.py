@@ -1,0 +1,84 @@
+"""Reading a database URL. A PostgreSQL URL is read by libpq, so it means what it means to `psql`."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from memory.errors import InvalidInput
+
+_POSTGRES_SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")
+_PASSWORD = re.compile(r"(?P<user>[^:/]*):(?P<password>.*)@", re.DOTALL)
+# Without keep-alives, a connection would wait for ever on a database that vanished without a goodbye.
+_DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+
+
+def parse_url(text: str) -> URL:
+    """For SQLite, the file's real path is the `database`. For PostgreSQL, all is in the `query`."""
+    if scheme := _POSTGRES_SCHEME.match(text):
+        return URL.create("postgresql+psycopg", query=_libpq_parameters(text[scheme.end() :]))
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = URL.create("unknown")
+    if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
+        # SQLite keeps its log beside the file that a symbolic link leads to.
+        return URL.create("sqlite", database=os.path.realpath(url.database))
+    raise InvalidInput("The database URL must be sqlite:///FILE or postgresql://USER@HOST/NAME.")
+
+
+def sqlite_file(url: URL) -> Path | None:
+    """None for PostgreSQL."""
+    return Path(url.database) if url.database else None
+
+
+def connection_parameters(url: URL) -> dict[str, Any]:
+    """Keyword arguments for `psycopg.connect`."""
+    return _DEFAULTS | dict(url.query)
+
+
+def describe(url: URL) -> str:
+    """The address for messages, without the password or any other option."""
+    if file := sqlite_file(url):
+        return f"sqlite:///{file}"
+    user, host, port, name = (url.query.get(part, "") for part in ("user", "host", "port", "dbname"))
+    return f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}"
+
+
+def _libpq_parameters(rest: str) -> dict[str, str]:
+    """Parse what follows the scheme. A password may hold `/`, `@` and `%` without escapes."""
+    if (found := _PASSWORD.match(rest)) and _is_misread(rest):
+        user, password = (quote(unquote(part), safe="") for part in found.groups())
+        rest = f"{user}:{password}@{rest[found.end() :]}"
+    try:
+        return _read(rest)
+    except ProgrammingError as error:
+        cause = str(error).strip()
+        # libpq quotes the part that it cannot read, which may hold the password.
+        if not cause.startswith("invalid URI query parameter"):
+            cause = re.sub(r':? ".*"', "", cause, flags=re.DOTALL)
+        raise InvalidInput(f"The database URL cannot be read: {cause}.") from None
+    except UnicodeError:
+        raise InvalidInput("The database URL cannot be read: it is not UTF-8.") from None
+
+
+def _is_misread(rest: str) -> bool:
+    """Whether libpq refuses the URL, or takes part of its password for the host, the port or the name."""
+    try:
+        parameters = _read(rest)
+    except (ProgrammingError, UnicodeError):
+        return True
+    path = rest.partition("?")[0].partition("/")[2]
+    return "@" in path + parameters.get("host", "")[1:] or bool(
+        re.search(r"[^\d,]", parameters.get("port", ""))
+    )
+
+
+def _read(rest: str) -> dict[str, str]:
+    return {name: str(value) for name, value in conninfo_to_dict(f"postgresql://{rest}").items()}

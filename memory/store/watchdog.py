@@ -1,0 +1,164 @@
+"""Noticing, on PostgreSQL, that another process or the database itself has stopped.
+
+A frozen process keeps its connections, and so its locks. PostgreSQL's own timeouts miss one that stops in the
+middle of a statement or a result, and cannot tell it from a long import. So every transaction is marked with
+its process, a process with a long transaction vouches for it every second, and any process ends the long
+transactions that nobody vouches for. Both signs are advisory locks that end with their transaction, so they
+need no table and pass through a pooler.
+"""
+
+import logging
+import os
+import secrets
+import selectors
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.errors import ConnectionTimeout
+from psycopg.pq import ExecStatus, TransactionStatus
+
+from memory.errors import StorageError
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 1.0
+FROZEN_SECONDS = 6.0
+"""A process that shows no sign of life for this long loses its transactions."""
+SILENT_SECONDS = 4.0
+"""A database that takes this long over a trivial query is treated as down."""
+
+_MARK, _VOUCH = 0x746B_0001, 0x746B_0002
+_SIGNS = """
+    SELECT pg_stat_clear_snapshot();
+    WITH sign AS MATERIALIZED (
+        SELECT pid, classid AS kind, objid AS process, usename, clock_timestamp() - xact_start AS age
+        FROM pg_locks JOIN pg_stat_activity USING (pid)
+        WHERE locktype = 'advisory' AND objsubid = 2 AND datname = current_database()
+    ), frozen AS MATERIALIZED (
+        SELECT pid FROM sign
+        WHERE kind = {mark} AND process <> {process} AND age > interval '{frozen} s'
+        AND usename = session_user AND process NOT IN (SELECT process FROM sign WHERE kind = {vouch})
+    )
+    SELECT
+        (SELECT count(*) FROM sign WHERE kind = {mark} AND process = {process} AND age > interval '{tick} s'),
+        (SELECT count(*) FROM frozen WHERE pg_terminate_backend(pid))
+"""
+
+_Connection = psycopg.BaseConnection[Any]
+
+
+class Watchdog:
+    """A thread with a connection of its own. It starts when it is first given a connection to watch."""
+
+    def __init__(self, parameters: dict[str, Any]) -> None:
+        self._parameters = parameters
+        self._process = secrets.randbits(31)
+        self.mark = f"SELECT pg_advisory_xact_lock_shared({_MARK}, {self._process})"
+        """The statement that each transaction starts with."""
+        self._sockets: dict[_Connection, socket.socket] = {}
+        self._spared: set[_Connection] = set()
+        self._guard = threading.Lock()
+        self._is_silent = False
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="db-watchdog", daemon=True)
+
+    def watch(self, connection: _Connection) -> None:
+        """Cut this connection if the database goes silent, so that whoever waits on it gets an error."""
+        with self._guard:
+            # A copy, because libpq may close its descriptor at any time, and the number is then reused.
+            self._sockets[connection] = socket.socket(fileno=os.dup(connection.fileno()))
+            if self._thread.ident is None:
+                self._thread.start()
+
+    @contextmanager
+    def sparing(self, connection: _Connection) -> Iterator[None]:
+        """Let this connection wait out a silence."""
+        self._spared.add(connection)
+        try:
+            yield
+        finally:
+            self._spared.discard(connection)
+
+    def require_answers(self) -> None:
+        if self._is_silent:
+            raise StorageError("The database is not available: it does not answer.")
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._thread.is_alive():
+            self._thread.join(TICK_SECONDS)
+        with self._guard:
+            while self._sockets:
+                self._sockets.popitem()[1].close()
+
+    def _run(self) -> None:
+        while not self._closing.wait(0 if self._is_silent else TICK_SECONDS):
+            try:
+                connection = psycopg.connect(**self._parameters, autocommit=True)
+                try:
+                    self._patrol(connection)
+                finally:
+                    connection.close()
+            except (ConnectionTimeout, TimeoutError):
+                self._is_silent = True
+                self._cut_connections()
+            except psycopg.Error:
+                self._is_silent = False  # A refusal reaches each caller at once, with its cause.
+            self._forget_closed()
+
+    def _patrol(self, connection: _Connection) -> None:
+        signs = _SIGNS.format(
+            mark=_MARK, vouch=_VOUCH, process=self._process, frozen=FROZEN_SECONDS, tick=TICK_SECONDS
+        )
+        # If this process freezes, PostgreSQL itself ends this transaction.
+        vouch = (
+            "BEGIN ISOLATION LEVEL READ COMMITTED;"
+            f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS} s';"
+            f"SELECT pg_advisory_xact_lock_shared({_VOUCH}, {self._process})"
+        )
+        while True:
+            long_running, ended = map(int, _ask(connection, signs))
+            self._is_silent = False
+            if ended:
+                log.warning("Ended %d transactions of a process that has stopped responding.", ended)
+            is_vouching = connection.info.transaction_status != TransactionStatus.IDLE
+            if bool(long_running) != is_vouching:
+                _ask(connection, "COMMIT" if is_vouching else vouch)
+            self._forget_closed()
+            if self._closing.wait(TICK_SECONDS):
+                return
+
+    def _cut_connections(self) -> None:
+        with self._guard:
+            for connection in self._sockets.keys() - self._spared:
+                with suppress(OSError):
+                    self._sockets[connection].shutdown(socket.SHUT_RDWR)
+
+    def _forget_closed(self) -> None:
+        with self._guard:
+            for connection in [each for each in self._sockets if each.closed]:
+                self._sockets.pop(connection).close()
+
+
+def _ask(connection: _Connection, statements: str) -> list[bytes]:
+    """Run statements, and return the last one's first row. Unlike `execute`, it can raise `TimeoutError`."""
+    libpq = connection.pgconn
+    row: list[bytes] = []
+    libpq.send_query(statements.encode())
+    with selectors.DefaultSelector() as selector:
+        selector.register(libpq.socket, selectors.EVENT_READ)
+        while True:
+            while libpq.is_busy():
+                # The second look is for a time limit that passed because this process was frozen.
+                if not (selector.select(SILENT_SECONDS) or selector.select(0)):
+                    raise TimeoutError
+                libpq.consume_input()
+            if (result := libpq.get_result()) is None:
+                return row
+            if result.status == ExecStatus.FATAL_ERROR:
+                raise psycopg.OperationalError(result.get_error_message())
+            row = [result.get_value(0, column) or b"" for column in range(result.nfields)]
