@@ -35,11 +35,12 @@ def export(
     """Write conversations, key info, summaries and documents as JSON lines. The server may be running."""
     from assistant.settings import load_settings
     from assistant.transfer.files import export_to, private_file
+    from memory.store.address import parse_url, sqlite_file
 
     settings = load_settings(data_dir=data_dir, database_url=database_url)
     # Opening a mistyped path would make an empty database, and its export would pass for a backup.
-    if settings.database.startswith("sqlite") and not Path(settings.database.partition(":///")[2]).exists():
-        raise NotFound(f"There is no database at {settings.database}.")
+    if (database := sqlite_file(parse_url(settings.database))) and not database.exists():
+        raise NotFound(f"There is no database at {database}.")
     try:
         with nullcontext(sys.stdout.buffer) if file == _STANDARD_STREAM else private_file(file) as output:
             counts = asyncio.run(export_to(settings, output, user))
