@@ -15,11 +15,13 @@ from sqlalchemy.orm import defer
 from sqlmodel import Session, col, delete, false, select, true
 from sqlmodel.sql.expression import SelectOfScalar
 
+from memory.branches import unlink
 from memory.errors import StorageError
 from memory.hiding import hide_spans, void_summaries
 from memory.key_info.cache import KeyInfoCache
 from memory.log import NewMessage, find_conversation, require_conversation, require_message, tombstone_key
 from memory.model import MESSAGE_OVERHEAD
+from memory.retellings.tables import ErasedText  # noqa: F401
 from memory.store.database import Database, upsert
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner, Tombstone
@@ -87,7 +89,7 @@ class Eraser:
             if old.text == edit.text:
                 return old
             # A new row, so that whatever hangs from the old one goes with it.
-            new = Message(**old.model_dump(exclude={"pk", "hidden"}))
+            new = Message(**old.model_dump(exclude={"pk", "hidden", "secrets"}))
             new.text, new.tokens = edit.text, edit.tokens
             void_summaries(session, [old])
             bury(session, owner, [(conversation, ANYTHING)])
@@ -101,7 +103,8 @@ class Eraser:
             self._key_info.capture(
                 session, new, session.exec(before.order_by(col(Message.seq).desc()).limit(1)).first()
             )
-            row.total_tokens += new.tokens - old.tokens
+            if not old.superseded:
+                row.total_tokens += new.tokens - old.tokens
             owner_row.erasures += 1
             return new
 
@@ -121,8 +124,10 @@ class Eraser:
     async def delete_owner(self, owner: str) -> None:
         await self._erase(owner, true(), whole_owner=True)
 
-    async def settle(self, owner_pk: int) -> None:
+    async def settle(self, owner_pk: int | None) -> None:
         """After any erasure has been committed: reach the caches, and the bytes left on disk."""
+        if owner_pk is None:
+            return await self.catch_up()
         try:
             await self._on_erased(owner_pk)
             await self._database.scrub()
@@ -180,7 +185,9 @@ def erase_batch(
         bury(session, owner.name, [(conversation.id, message.id) for message, conversation in batch])
     void_summaries(session, [message for message, _ in batch])
     for message, conversation in batch:
-        conversation.total_tokens = max(conversation.total_tokens - message.tokens - MESSAGE_OVERHEAD, 0)
+        if not message.superseded:
+            conversation.total_tokens = max(conversation.total_tokens - message.tokens - MESSAGE_OVERHEAD, 0)
+    unlink(session, [message for message, _ in batch])
     session.exec(delete(Message).where(col(Message.pk).in_([message.pk for message, _ in batch])))
     owner.erasures += 1
     return True

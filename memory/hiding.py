@@ -1,14 +1,18 @@
 """Taking text out of what is derived from the log."""
 
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from sqlmodel import Session, col, delete, select, update
+from sqlalchemy import Text, cast
+from sqlmodel import Session, col, delete, select
 
+from memory.key_info.tables import Statement
 from memory.search.tables import unindex
-from memory.store.tables import Message, Owner, Summary
+from memory.store.tables import Message, Owner
+from memory.summary_store import erase_compaction_results, outdate_summaries
 from memory.tokens import count_tokens
+
+WHOLE = [0, 0]
+_SHORTEST_COPY_CHARS = 8
 
 
 def hide_spans(session: Session, owner: Owner, spans: Mapping[int, Iterable[Sequence[int]]]) -> None:
@@ -18,23 +22,42 @@ def hide_spans(session: Session, owner: Owner, spans: Mapping[int, Iterable[Sequ
         hidden = {(start, end) for start, end in (*(message.hidden or ()), *spans[message.pk])}
         message.hidden = [list(span) for span in sorted(hidden)]
         message.tokens = count_tokens(message.visible_text)
-    unindex(session, owner.pk, list(spans))
-    void_summaries(session, messages)
-    owner.erasures += 1
+    drop_derived(session, owner, messages)
 
 
-def void_summaries(session: Session, messages: Iterable[Message]) -> None:
-    """Blank the leaves over these messages, for upkeep to write again, and drop the nodes above them."""
-    turns_by_conversation = defaultdict(list)
-    for message in messages:
-        turns_by_conversation[message.conversation_pk].append(message.turn)
-    for conversation_pk, turns in turns_by_conversation.items():
-        turns.sort()
-        nearby = select(Summary.pk, Summary.first_turn, Summary.last_turn).where(
-            Summary.conversation_pk == conversation_pk,
-            Summary.first_turn <= turns[-1],
-            Summary.last_turn >= turns[0],
-        )
-        over = [pk for pk, first, last in session.exec(nearby) if turns[bisect_left(turns, first)] <= last]
-        session.exec(delete(Summary).where(col(Summary.pk).in_(over), col(Summary.level) > 0))
-        session.exec(update(Summary).where(col(Summary.pk).in_(over)).values(text=None))
+def hide_copies(session: Session, owner: Owner, messages: Sequence[Message]) -> None:
+    """Hide in newly stored messages what is hidden in the owner's messages with the same text.
+
+    A client that keeps its own history sends it again when it copies a chat into a new conversation.
+    """
+    if not (owner.erasures and messages):
+        return
+    originals = select(Message.role, Message.text, Message.hidden).where(
+        Message.owner_pk == owner.pk, cast(col(Message.hidden), Text) != "null"
+    )
+    # "Yes" and "Noted." were hidden for where they stood, not for what they say.
+    hidden = {
+        (role, text): spans
+        for role, text, spans in session.exec(originals)
+        if spans and (role == "user" or len(text) >= _SHORTEST_COPY_CHARS)
+    }
+    copies = {each.pk: spans for each in messages if (spans := hidden.get((each.role, each.text)))}
+    for pk, spans in copies.items():
+        for start, end in spans:
+            inside = [] if [start, end] == WHOLE else [col(Statement.start) < end, col(Statement.end) > start]
+            session.exec(delete(Statement).where(col(Statement.message_pk) == pk, *inside))
+    hide_spans(session, owner, copies)
+
+
+def drop_derived(session: Session, owner: Owner, messages: Sequence[Message]) -> None:
+    """Void the index rows, summaries, caches and work in flight that hold these messages' earlier text."""
+    if messages:
+        unindex(session, owner.pk, [message.pk for message in messages])
+        void_summaries(session, messages)
+        owner.erasures += 1
+
+
+def void_summaries(session: Session, messages: Sequence[Message]) -> None:
+    """Erase what compaction made of these messages. Upkeep writes their summaries again."""
+    erase_compaction_results(session, messages)
+    outdate_summaries(session, messages)

@@ -27,6 +27,15 @@ _Cited = tuple[bool, str]
 """Whether a document is in the library, and its id. A citation outlives a re-upload, so no version."""
 
 
+def erase_document(session: Session, key_info: KeyInfoCache, owner: str, id: str) -> int | None:
+    """Delete a document and any unread file with its id. Returns the owner's key, if there was either."""
+    row = lock_owner_if_any(session, owner)
+    if row is None or not erase_a_document(key_info, session, row, None, with_id=id):
+        return None
+    erase_a_document(key_info, session, row, None, with_id=id)
+    return row.pk
+
+
 def erase_a_document(
     key_info: KeyInfoCache,
     session: Session,
@@ -34,18 +43,22 @@ def erase_a_document(
     attached_to: SelectOfScalar[int] | None,
     *,
     older_than: datetime | None = None,
+    with_id: str | None = None,
 ) -> bool:
     """Delete one of a locked owner's documents or unread files. False if none is among those chosen."""
     for table in (Upload, DocumentRow):
         chosen = select(table.pk, table.id).where(table.owner_pk == owner.pk)
         if attached_to is not None:
             chosen = chosen.where(col(table.conversation_pk).in_(attached_to))
+        if with_id is not None:
+            chosen = chosen.where(table.id == with_id)
         if older_than:
             chosen = chosen.where(table.created_at < older_than)
         for pk, id in session.exec(chosen.limit(1)).all():
             session.exec(delete(table).where(col(table.pk) == pk))
             if table is DocumentRow:
                 key_info.drop_document(session, owner.pk, id)
+            owner.erasures += 1
             return True
     return False
 

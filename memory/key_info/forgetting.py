@@ -92,6 +92,7 @@ def _finish(session: Session, owner: str, fact_id: str, search: _Search) -> int:
             _mask_fact(session, fact, pattern)
     remaining = session.exec(select(Message.pk).where(Message.owner_pk == row.pk))
     hide_spans(session, row, {pk: search.spans[pk] for pk in remaining.all() if pk in search.spans})
+    row.erasures += 1
     return row.pk
 
 

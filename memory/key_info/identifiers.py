@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from memory.key_info.codes import capitals_end, code_end, is_phone_shaped, is_plainly_phone, stands_alone
 from memory.key_info.excerpts import Excerpts
 from memory.key_info.finding import Finding, fold
-from memory.key_info.labels import LABEL, PHONE, REFERENCE, is_owned, is_vague, key_of, qualifiers
+from memory.key_info.labels import CORRECTION, LABEL, PHONE, is_owned, is_vague, key_of, qualifiers
 from memory.text import Span
 
 # What may stand between a label and its value: "order number for the lamp is actually #".
@@ -66,8 +66,8 @@ def find_labelled(excerpts: Excerpts) -> Iterator[Finding]:
 
 
 def find_references(excerpts: Excerpts) -> Iterator[Finding]:
-    """Codes whose form gives them away, such as `INV-20417` and `#88213`."""
-    return (Finding(REFERENCE, *match.span()) for match in excerpts.matches(_REFERENCE_FORMAT))
+    """Codes with no label, such as `INV-20417` and `#88213`. They can only correct or deny another."""
+    return (Finding(CORRECTION, *match.span()) for match in excerpts.matches(_REFERENCE_FORMAT))
 
 
 def _value_of(text: str, label: re.Match[str], link: re.Match[str]) -> Span | None:

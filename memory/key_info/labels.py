@@ -5,11 +5,13 @@ import re
 from memory.key_info.finding import WORD_END, WORD_START, is_chinese
 from memory.search.terms import STOP_WORDS, word_set
 
-PHONE, EMAIL, REFERENCE = "phone", "email", "reference"
+PHONE, EMAIL, REFERENCE = "phone", "email", "reference number"
 ADDRESS, NAME = "address", "name"
 CORRECTION = ""
-"""The key of a number that means nothing unless it corrects an earlier one."""
-_IN_CHINESE = {PHONE: "电话", EMAIL: "邮箱", REFERENCE: "编号", ADDRESS: "地址", NAME: "姓名"}
+"""The key of a code whose purpose is unknown. It is stored only if it corrects or repeats a known one."""
+_UNLABELLED = ("reference", "编号")
+"""The keys that version 0.1.0 gave such codes."""
+_IN_CHINESE = {PHONE: "电话", EMAIL: "邮箱", ADDRESS: "地址", NAME: "姓名"}
 
 _THINGS = (
     "order|booking|reservation|confirmation|account|acct?|a/?c|invoice|ticket|case|tracking|reference|ref"
@@ -39,6 +41,7 @@ FILLER_WORDS = STOP_WORDS | word_set("""
     check change update cancel close find see have one two now still only may
 """)
 _SPELLED_OUT = {"ac": "account", "a/c": "account", "acc": "account", "acct": "account", "ref": "reference"}
+_BARE_CHINESE = ("号码", "编号", "编号码", "编码")
 _WORDS_BEFORE = re.compile(r"(?:[^\W\d_][\w'’-]*[ ]){1,3}\Z")
 _OWNED = re.compile(r"\b(?:my|our|your|the|his|her|their)\s(?:\w+\s){1,2}\Z", re.I)
 _SYNONYMS = {
@@ -62,17 +65,22 @@ def key_of(text: str, label: re.Match[str]) -> str:
     if label["chinese_phone"]:
         return "传真" if "传真" in label[0] else _IN_CHINESE[PHONE]
     if label["chinese"]:
-        return {"号码": _IN_CHINESE[REFERENCE], "订单": "订单号", "工单": "工单号"}.get(label[0], label[0])
+        return {"订单": "订单号", "工单": "工单号"}.get(
+            label[0], CORRECTION if label[0] in _BARE_CHINESE else label[0]
+        )
     if label["phone"]:
         return "fax" if label["phone"].lower() == "fax" else PHONE
     head, words = (label["thing"] or label["number"]).lower(), qualifiers(text, label.start())
     if label["number"]:
         noun = head.rstrip("s") if head.startswith(("id", "code")) else "number"
-        return PHONE if words[-1:] == ["contact"] else " ".join([*words, noun]) if words else REFERENCE
+        # "Code" is a word for a password in many languages, so only an English phrase says what it is for.
+        if not words or (noun == "code" and not is_owned(text, label.start())):
+            return CORRECTION
+        return PHONE if words[-1] == "contact" else " ".join([*words, noun])
     # In "my savings account" the word before the label narrows it; in "track order" it does not.
     narrowing = words[-1:] if is_owned(text, label.start()) else []
     thing = " ".join([*narrowing, _SPELLED_OUT.get(head, head)])
-    return thing if head in ("ref", "reference", "iban", "zip", "postcode", "locator") else f"{thing} number"
+    return thing if head in ("iban", "zip", "postcode", "locator") else f"{thing} number"
 
 
 def qualifiers(text: str, end: int) -> list[str]:
@@ -106,4 +114,10 @@ def sole_kind(key: str) -> str | None:
 
 
 def is_vague(key: str) -> bool:
-    return key in (CORRECTION, REFERENCE, _IN_CHINESE[REFERENCE])
+    """Whether a key leaves open which kind of identifier its value is."""
+    return key == REFERENCE or says_no_purpose(key)
+
+
+def says_no_purpose(key: str) -> bool:
+    """Whether a key says only that its value is some code, which could as well be a password."""
+    return key == CORRECTION or key in _UNLABELLED

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from memory.key_info.codes import capitals_end, code_end, is_phone_shaped, is_plainly_phone, stands_alone
+from memory.key_info.codes import capitals_end, code_end, is_phone_shaped, is_plainly_phone
 from memory.key_info.finding import Finding, fold
-from memory.key_info.labels import CORRECTION, FILLER_WORDS, LABEL, PHONE, REFERENCE, key_of, kind_of
+from memory.key_info.labels import CORRECTION, FILLER_WORDS, LABEL, NAME, PHONE, key_of, kind_of
 from memory.key_info.secrets import names_secret
 
-_SHORT_REPLY_CHARS = 160
+SHORT_REPLY_CHARS = 160
 
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?。！？])\s*")
 _REQUEST = re.compile(
@@ -41,7 +41,7 @@ def asks_for_secret(question: str) -> bool:
 
 
 def find_in_reply(text: str, question: str) -> Iterator[Finding]:
-    if len(text) > _SHORT_REPLY_CHARS:
+    if len(text) > SHORT_REPLY_CHARS:
         return
     for part in _PART.finditer(text):
         opening = _OPENING.match(text, part.end())
@@ -49,10 +49,12 @@ def find_in_reply(text: str, question: str) -> Iterator[Finding]:
         start = opening.end()
         if not (end := code_end(text, start) or capitals_end(text, start)):
             continue
-        if (asked := _asked_for(request_in(question))) is None:
+        request = request_in(question)
+        if (asked := _asked_for(request)) is None:
             return
         if _CLOSING.match(text, end) or (asked and _PAUSE.match(text, end)):
-            yield Finding(_key(text[start:end], asked, before=text[: part.end()]), start, end)
+            key = _key(text[start:end], asked, text[: part.end()], asks_for_name=NAME in request.lower())
+            yield Finding(key, start, end)
 
 
 def request_in(question: str) -> str:
@@ -71,9 +73,9 @@ def _asked_for(request: str) -> list[str] | None:
     return [key_of(request, label) for label in plain + labels]
 
 
-def _key(code: str, asked: list[str], before: str) -> str:
+def _key(code: str, asked: list[str], before: str, *, asks_for_name: bool) -> str:
     phones = [key for key in asked if kind_of(key) == PHONE]
-    others = [key for key in asked if key not in phones]
+    others = [key for key in asked if key not in (*phones, CORRECTION)]
     length = len(fold(code))
     if code.isalpha():
         return next((key for key in others if _LETTERS_WILL_DO.search(key)), CORRECTION)
@@ -81,12 +83,11 @@ def _key(code: str, asked: list[str], before: str) -> str:
         return phones[0]
     is_alone = _OPENING.fullmatch(before)
     # "Ada Lovelace, KL48B2" answers two questions at once; "I bought an RTX4090" answers none.
-    follows_name = _NAMES.fullmatch(before) and _NOT_IN_NAMES.isdisjoint(before.lower().split())
+    follows_name = (
+        asks_for_name and _NAMES.fullmatch(before) and _NOT_IN_NAMES.isdisjoint(before.lower().split())
+    )
     if others and (
         length >= 3 if is_alone else length >= 4 and (follows_name or before.endswith((", ", ". ", "，")))
     ):
         return others[0]
-    if is_plainly_phone(code):
-        return PHONE
-    is_reference = stands_alone(code) and (is_alone or (follows_name and not code[-4:].isdigit()))
-    return REFERENCE if is_reference else CORRECTION
+    return PHONE if is_plainly_phone(code) else CORRECTION

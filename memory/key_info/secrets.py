@@ -1,10 +1,17 @@
-"""Card numbers, passwords and keys: never key info, and cards can be masked on entry."""
+"""Recognising card numbers, passwords and keys.
+
+`holds_secret` decides what may become key info, and errs on the side of refusing. `find_secrets` decides
+what is masked in recall, summaries and briefs, where a false alarm costs words, so it is stricter.
+"""
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from unicodedata import normalize
 
 from memory.key_info.finding import WORD_END, WORD_START
+from memory.search.terms import STOP_WORDS
+from memory.store.tables import mask
 from memory.text import Span
 
 _GAP = r"(?:[ \u00a0\u3000.\-–]| - |  )"
@@ -59,6 +66,31 @@ _GIVEN = re.compile(
     re.I,
 )
 _GIVEN_FIRST = re.compile(rf"(?<!\S)(\S{{1,60}}) [ia]s (?:my|the|our) (?:\w{{1,20}} )?{_PASSWORD}", re.I)
+_OWN = re.compile(r"(?:\b(?:my|our) (?:[\w-]+ ){0,2}|我的\w{0,6})\Z", re.I)
+_PIECE = re.compile(r"""["“'`][^\n"”'`]{3,100}["”'`]|[!-~]+|[^\s!-~]+""")
+_UNLIKE_A_WORD = re.compile(r"\d|[a-z][A-Z]|\w[!#$%&*+]\w")
+
+_SCAN_CHARS = 10_000
+_LONGEST_MATCH = 600
+_LEAST_CARD_DIGITS = 8
+_LEAST_SECRET_CHARS = 3
+
+
+def find_secrets(text: str) -> list[Span]:
+    """Where the secrets are that a text gives away by their form, or by what it calls them."""
+    spans: set[Span] = set()
+    # In stretches, because no other thread runs during one search.
+    for start in range(0, len(text), _SCAN_CHARS):
+        offset = max(start - _LONGEST_MATCH, 0)
+        stretch = text[offset : start + _SCAN_CHARS + _LONGEST_MATCH]
+        found = [*_formal_spans(stretch), *_named_spans(stretch)]
+        spans.update((offset + a, offset + b) for a, b in found if 0 <= offset + a - start < _SCAN_CHARS)
+    return sorted(spans)
+
+
+def mask_secrets(text: str) -> str:
+    """Star out what `find_secrets` finds. Offsets are unchanged."""
+    return mask(text, [list(span) for span in find_secrets(text)])
 
 
 def mask_cards(text: str) -> str:
@@ -76,7 +108,7 @@ def holds_secret(text: str, start: int = 0, end: int | None = None) -> bool:
     end = len(text) if end is None else end
     offset = max(start - 120, 0)
     context = text[offset : end + 60]
-    spans = [*_card_spans(context), *(match.span() for match in _SECRET_SHAPE.finditer(context))]
+    spans = _formal_spans(context)
     if _NAMED.search(context):
         spans += [match.span(match.lastgroup or 0) for match in _GIVEN.finditer(context)]
         spans += [match.span(1) for match in _GIVEN_FIRST.finditer(context)]
@@ -92,6 +124,55 @@ def names_secret(label: str) -> bool:
 def mentions_password(note: str) -> bool:
     """A note to remember that speaks of a password most likely holds it, however it is worded."""
     return _PASSWORD_MENTIONED.search(note) is not None
+
+
+def _formal_spans(text: str) -> list[Span]:
+    return [*_card_spans(text), *(match.span() for match in _SECRET_SHAPE.finditer(text))]
+
+
+def _named_spans(text: str) -> Iterator[Span]:
+    if not _NAMED.search(text):
+        return
+    for match in _GIVEN.finditer(text):
+        if match["said"]:
+            yield from _secret_in_clause(text, match)
+        elif match["token"] and _is_unlike_a_word(match["token"]):
+            yield _without_punctuation(text, *match.span("token"))
+        # "A credit 1500" and "the card ending in 1111" give no card away.
+        if (digits := match["digits"]) and (
+            len(_DIGIT.findall(digits)) >= _LEAST_CARD_DIGITS or _PASSWORD_NAMED.match(match[0])
+        ):
+            yield match.span("digits")
+    for match in _GIVEN_FIRST.finditer(text):
+        if match[1].lower() not in STOP_WORDS and "the" not in match[0].split()[2:3]:
+            yield match.span(1)
+
+
+def _secret_in_clause(text: str, given: re.Match[str]) -> Iterator[Span]:
+    """Of the words after "the password is", those that are likely to be it."""
+    pieces = list(_PIECE.finditer(text, *given.span("said")))
+    lead = text[given.start() : given.start("said")].lower().split()
+    is_direct = len(lead) <= 3 or lead[-1] != "to"
+    if len(lead) <= 3 and _OWN.search(text, max(given.start() - 40, 0), given.start()):
+        chosen = (
+            pieces[:1] if pieces and _is_unlike_a_word(pieces[0][0]) and len(pieces[0][0]) > 5 else pieces
+        )
+    else:
+        run = list(takewhile(lambda piece: piece[0].lower() not in STOP_WORDS, pieces))
+        # "The password is swordfish", but not "the password is stored in a table".
+        chosen = run if is_direct and run == pieces else [p for p in pieces[:4] if _is_unlike_a_word(p[0])]
+    if chosen:
+        yield _without_punctuation(text, chosen[0].start(), chosen[-1].end())
+
+
+def _is_unlike_a_word(piece: str) -> bool:
+    is_quoted = piece[0] in "\"“'`"
+    return len(piece) >= _LEAST_SECRET_CHARS and (is_quoted or _UNLIKE_A_WORD.search(piece) is not None)
+
+
+def _without_punctuation(text: str, start: int, end: int) -> Span:
+    value = text[start:end].lstrip("\"“'`*(")
+    return end - len(value), end - len(value) + len(value.rstrip("\"”'`*).,;?。"))
 
 
 def _card_spans(text: str) -> Iterator[Span]:

@@ -36,8 +36,8 @@ GIVEN = {
         "frequent flyer number=4471",
         "customer id=C-2291",
     ],
-    "I was charged twice for ORD-2024-88213 last week": ["reference=ORD-2024-88213"],
-    "Any news on #88213?": ["reference=88213"],
+    "Our ref: AB-99231": ["reference number=AB-99231"],
+    "my locker code is AB-99231": ["locker code=AB-99231"],
     "Write to ada.l+shop@mail.example.co.uk.": ["email=ada.l+shop@mail.example.co.uk"],
     "it is ada at example dot org": ["email=ada at example dot org"],
     "My phone is (415) 555-0134 and my work phone is +44 20 7946 0958": [
@@ -129,6 +129,22 @@ NOTHING = [
     "我以前的手机号是13812345678",
 ]
 
+UNKNOWN_PURPOSE = [
+    "Mein Passwort ist AB-99231",
+    "Der Code ist AB-99231",
+    "mon code secret est AB-99231",
+    "geheimer code: AB-99231",
+    "mi contraseña es XK482913",
+    "minha senha no banco: AB-99231",
+    "Мой пароль AB-99231",
+    "パスワードは AB-99231 です",
+    "号码是AB99231",
+    "AB-99231",
+    "the code is AB-99231",
+    "I was charged twice for ORD-2024-88213 last week",
+    "Any news on #88213?",
+]
+
 SECRETS = [
     "my card number is 4111 1111 1111 1111",
     "my account number is 4111111111111111",
@@ -162,8 +178,8 @@ def test_what_is_given_as_such_is_kept(text):
     assert captured(text) == GIVEN[text]
 
 
-@pytest.mark.parametrize("text", NOTHING + SECRETS)
-def test_small_talk_measures_and_secrets_are_not(text):
+@pytest.mark.parametrize("text", NOTHING + UNKNOWN_PURPOSE + SECRETS)
+def test_small_talk_measures_unexplained_codes_and_secrets_are_not(text):
     assert captured(text) == []
 
 
@@ -183,7 +199,9 @@ def test_small_talk_measures_and_secrets_are_not(text):
         ("请问您的订单号是多少？", "88213", ["订单号=88213"]),
         ("What is your confirmation code?", "XKQJPL", ["confirmation number=XKQJPL"]),
         ("What is your confirmation code?", "SORRY", []),
-        (None, "kl 48 b 2", ["reference=kl 48 b 2"]),
+        (None, "kl 48 b 2", []),
+        ("What is the code?", "AB-99231", []),
+        ("What is your order number?", "Mein Passwort ist AB-99231", []),
         ("How many would you like to order?", "1250", []),
         ("What is the amount of the invoice?", "412345", []),
         ("What is your order number?", "I ordered it 3 days ago", []),
