@@ -32,7 +32,13 @@ class Erased:
     type: Literal["erased"] = "erased"
 
 
-Signal = Cancel | Erased
+@dataclass(frozen=True, slots=True)
+class TokenEnded:
+    token_id: str
+    type: Literal["token_ended"] = "token_ended"
+
+
+Signal = Cancel | Erased | TokenEnded
 
 
 class Follower(Protocol):

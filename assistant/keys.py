@@ -1,10 +1,9 @@
 """The service keys, and the short-lived tokens that are signed with them."""
 
 import base64
+import hashlib
 import hmac
-import os
 import secrets
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ import orjson
 
 from assistant.settings import Settings
 from memory.errors import InvalidInput, Unauthorized
+from memory.store.files import whole_file
 
 KEY_FILE = "api-key"
 _TOKEN_PREFIX = "tkt_"
@@ -28,7 +28,9 @@ class Caller:
     """Whom a token acts for."""
     expires_at: float | None = None
     name: str | None = None
-    """An agent's name."""
+    """The name on the messages that a token writes. Every agent has one."""
+    token_id: str | None = None
+    """Tells a token that was presented from every other. The service key has none."""
 
 
 class Keys:
@@ -51,7 +53,9 @@ class Keys:
         return self.accepted[0]
 
     def sign(self, caller: Caller) -> str:
-        claims = base64.urlsafe_b64encode(orjson.dumps(asdict(caller))).decode()
+        """Make a token. No two are alike, so ending one leaves the others."""
+        unique = asdict(caller) | {"token_id": secrets.token_hex(16)}
+        claims = base64.urlsafe_b64encode(orjson.dumps(unique)).decode()
         return f"{_TOKEN_PREFIX}{claims}.{_signature(self.current, claims)}"
 
     def sign_webhook(self, body: bytes) -> str:
@@ -59,12 +63,15 @@ class Keys:
         return _signature(self.current, body.decode())
 
     def identify(self, credential: str) -> Caller:
+        """Check a key, or a token's signature and expiry. `Tokens.identify` also knows if it was ended."""
         if any(_same(credential, key) for key in self.accepted):
             return Caller("service")
         claims, _, signature = credential.removeprefix(_TOKEN_PREFIX).partition(".")
         if "{" in claims or not any(_same(signature, _signature(key, claims)) for key in self.accepted):
             raise Unauthorized("Send a valid key or token as `Authorization: Bearer <key>`.")
-        caller = Caller(**orjson.loads(base64.urlsafe_b64decode(claims)))
+        # Only the claims are signed, so a hash of the whole credential would change with its spelling.
+        token_id = hashlib.sha256(claims.encode()).hexdigest()
+        caller = Caller(**orjson.loads(base64.urlsafe_b64decode(claims)) | {"token_id": token_id})
         if caller.expires_at is None or caller.expires_at <= time.time():
             raise Unauthorized("The token has expired.", code="token_expired")
         return caller
@@ -77,8 +84,7 @@ def new_key() -> str:
 def store_keys(settings: Settings, keys: Sequence[str]) -> None:
     if settings.api_key:
         raise InvalidInput("The keys are in THREADKEEP_API_KEY. Change that list; the newest goes first.")
-    path = settings.data_path(KEY_FILE)
-    _private_file(path.parent, keys).replace(path)
+    _write_keys(settings.data_path(KEY_FILE), keys, replace=True)
 
 
 def _signature(key: str, claims: str) -> str:
@@ -91,16 +97,11 @@ def _same(given: str, expected: str) -> bool:
 
 def _stored_keys(path: Path) -> str:
     if not path.exists():
-        # Linking a finished file means that two first starts agree on one whole key.
-        draft = _private_file(path.parent, [new_key()])
-        with suppress(FileExistsError):
-            path.hardlink_to(draft)
-        draft.unlink()
+        with suppress(FileExistsError):  # Of two first starts, both take the key of the one that came first.
+            _write_keys(path, [new_key()], replace=False)
     return path.read_text("utf-8-sig")
 
 
-def _private_file(folder: Path, lines: Sequence[str]) -> Path:
-    with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as file:
-        print(*lines, sep="\n", file=file, flush=True)
-        os.fsync(file.fileno())
-    return Path(file.name)
+def _write_keys(path: Path, keys: Sequence[str], *, replace: bool) -> None:
+    with whole_file(path, replace=replace) as draft:
+        draft.write_text("".join(f"{key}\n" for key in keys))

@@ -8,6 +8,7 @@ from assistant import limits
 from assistant.keys import Caller
 from assistant.server.quotas import Quotas
 from assistant.service import Service
+from assistant.tokens import Tokens
 from memory.errors import Forbidden, InvalidInput
 
 ID_PATTERN = r"^[^\x00-\x1f\x7f/]+$"
@@ -24,9 +25,14 @@ def quotas_of(connection: HTTPConnection) -> Quotas:
     return quotas
 
 
-def authenticate(connection: HTTPConnection) -> Caller:
+def tokens_of(connection: HTTPConnection) -> Tokens:
+    tokens: Tokens = connection.app.state.tokens
+    return tokens
+
+
+async def authenticate(connection: HTTPConnection) -> Caller:
     scheme, _, credential = connection.headers.get("authorization", "").partition(" ")
-    return service_of(connection).keys.identify(credential.strip() if scheme.lower() == "bearer" else "")
+    return await tokens_of(connection).identify(credential.strip() if scheme.lower() == "bearer" else "")
 
 
 def named_owner(connection: HTTPConnection) -> str | None:
@@ -46,6 +52,11 @@ def acting_for(caller: Caller, named: str | None, field: str = "X-User-Id") -> s
     if named not in (None, caller.owner):
         raise Forbidden("A token acts only for the user that it was made for.")
     return caller.owner
+
+
+def speaker_name(caller: Caller, given: str | None) -> str | None:
+    """The name on a message. A token writes under the name that it was made with, whatever it asks for."""
+    return given if caller.kind == "service" else caller.name
 
 
 async def require_handoff(service: Service, owner: str, conversation: str) -> None:

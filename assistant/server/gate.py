@@ -1,5 +1,6 @@
 """What every request under /v1 passes before its body is parsed: the key, the quota, and limits on size."""
 
+from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -9,6 +10,8 @@ from assistant.server.auth import authenticate, named_owner, quotas_of
 from assistant.server.errors import error_response
 from assistant.server.json_shape import check_shape
 from memory.errors import ThreadkeepError, TooLarge
+
+_SIGN_OUT = ("DELETE", "/v1/tokens/current")
 
 
 class Gate:
@@ -20,8 +23,10 @@ class Gate:
             return await self._app(scope, receive, send)
         connection = HTTPConnection(scope)
         try:
-            caller = connection.state.caller = authenticate(connection)
-            if owner := caller.owner or named_owner(connection):
+            caller = connection.state.caller = await authenticate(connection)
+            owner = caller.owner or named_owner(connection)
+            # Whoever has stolen a token must not be able to keep it alive by using up its quota.
+            if owner and (scope["method"], scope["path"]) != _SIGN_OUT:
                 quotas_of(connection).count_request(caller, owner)
             # A PUT is an upload, which has a limit of its own.
             if scope["method"] != "PUT":
@@ -37,6 +42,20 @@ class Gate:
                 return message
 
             return await self._app(scope, holding, send)
+
+
+def uncached(app: ASGIApp) -> ASGIApp:
+    """Forbid caches to keep any response under /v1. It goes around the whole app, to reach its 500s too."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        async def marking(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["Cache-Control"] = "no-store"
+            await send(message)
+
+        await app(scope, receive, marking if f"{scope['path']}/".startswith("/v1/") else send)
+
+    return serve
 
 
 def _bounded(receive: Receive) -> Receive:

@@ -10,8 +10,12 @@ import uvicorn
 
 from assistant import limits
 from assistant.server.app import create_app
+from assistant.server.gate import uncached
+from assistant.server.protocol import BoundedHttp
 from assistant.service import Service, open_service
 from assistant.settings import Settings
+from assistant.tokens import Tokens
+from assistant.upkeep import SWEEP_SECONDS
 from memory.errors import InvalidInput
 
 
@@ -24,10 +28,8 @@ class Node(uvicorn.Server):
         self._on_ready = on_ready
         self._stack = AsyncExitStack()
         config = uvicorn.Config(
-            self.app,
-            # Unlike httptools, h11 bounds a request's headers, which anyone can send without a key.
-            http="h11",
-            h11_max_incomplete_event_size=limits.HEADER_BYTES,
+            uncached(self.app),
+            http=BoundedHttp,
             ws="websockets-sansio",
             ws_max_size=limits.FRAME_BYTES,
             ws_per_message_deflate=False,
@@ -45,6 +47,10 @@ class Node(uvicorn.Server):
             self.service = self.app.state.service = await stack.enter_async_context(
                 open_service(self._settings)
             )
+            tokens = self.app.state.tokens = Tokens(
+                self.service.keys, self.service.database, self.service.hub
+            )
+            self.service.upkeep.every(SWEEP_SECONDS, tokens.sweep)
             if slack_tokens:
                 from assistant.slack.app import open_slack
 

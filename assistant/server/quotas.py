@@ -85,4 +85,4 @@ def _give_back(counts: Counter[_Account], account: _Account, count: int) -> None
 
 
 def _account(caller: Caller, owner: str | None) -> _Account:
-    return caller.kind, caller.name or owner
+    return caller.kind, caller.name if caller.kind == "agent" else owner

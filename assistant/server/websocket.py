@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, assert_never
 
 import orjson
@@ -10,7 +12,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 
 from assistant import limits
-from assistant.events import Event, Failure, HandoffChanged
+from assistant.events import Deleted, Event, Failure, HandoffChanged
 from assistant.feed import Feed
 from assistant.keys import Caller
 from assistant.server.auth import (
@@ -21,17 +23,25 @@ from assistant.server.auth import (
     quotas_of,
     require_handoff,
     service_of,
+    speaker_name,
+    tokens_of,
     valid_owner,
 )
 from assistant.server.errors import note_error
 from assistant.server.frames import Auth, CancelReply, Frame, Send, Subscribe, Unsubscribe, parse_frame
 from assistant.service import Service
+from assistant.support.agent_view import event_for_agent
 from memory.errors import Forbidden, InvalidInput, RateLimited, ThreadkeepError, TooLarge, Unauthorized
 from memory.log import NewMessage
 
 router = APIRouter()
 
 _GOODBYE_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class _Refusal(Failure):
+    """An error about a frame that this client sent, as opposed to one about a reply."""
 
 
 @router.websocket("/v1/ws")
@@ -57,7 +67,7 @@ async def chat(socket: WebSocket) -> None:
 async def _sign_in(socket: WebSocket) -> tuple[Caller, str]:
     check_origin(socket)
     if "authorization" in socket.headers:
-        caller = authenticate(socket)
+        caller = await authenticate(socket)
         return caller, _owner(caller, named_owner(socket))
     frame = None
     with suppress(TimeoutError, InvalidInput, TooLarge):
@@ -65,7 +75,7 @@ async def _sign_in(socket: WebSocket) -> tuple[Caller, str]:
             frame = parse_frame(await _receive(socket))
     if not isinstance(frame, Auth):
         raise Unauthorized("Send an Authorization header, or an `auth` frame with a `token` first.")
-    caller = service_of(socket).keys.identify(frame.token)
+    caller = await tokens_of(socket).identify(frame.token)
     return caller, _owner(caller, frame.user or named_owner(socket))
 
 
@@ -91,29 +101,40 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
             await asyncio.sleep(0)  # Frames that have piled up would otherwise keep other sockets waiting.
 
     async def write() -> None:
-        async for event in feed:
-            # Asked each time, since a conversation can be handed back, or deleted and begun anew.
-            if caller.kind == "agent" and not isinstance(event, Failure | HandoffChanged):
-                state = await service.handoffs.state(owner, event.conversation)
-                if state["state"] == "bot":
-                    feed.unsubscribe(event.conversation)
-                    continue
+        async for event in _for_agent(service, feed, owner) if caller.kind == "agent" else feed:
             await _send(socket, event)
 
     tasks = [asyncio.create_task(read()), asyncio.create_task(write())]
     try:
         lifetime = caller.expires_at and caller.expires_at - time.time()
-        endings: list[asyncio.Future[Any]] = [*tasks, feed.overflow]
-        ended, _ = await asyncio.wait(endings, timeout=lifetime, return_when=asyncio.FIRST_COMPLETED)
+        with tokens_of(socket).watch(caller) as signed_out:
+            endings: list[asyncio.Future[Any]] = [*tasks, feed.overflow, signed_out]
+            ended, _ = await asyncio.wait(endings, timeout=lifetime, return_when=asyncio.FIRST_COMPLETED)
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+    if signed_out.done():
+        raise signed_out.result()
     if feed.overflow.done():  # The writer cannot say so, being stuck on the client that does not read.
         raise feed.overflow.result()
     for ending in ended:
         ending.result()
     raise Unauthorized("The token has expired.", code="token_expired")
+
+
+async def _for_agent(service: Service, feed: Feed, owner: str) -> AsyncIterator[Event]:
+    """What an agent may see of a feed. Of a conversation that is no longer handed off, only that it ended."""
+    async for event in feed:
+        if isinstance(event, _Refusal):
+            yield event
+        elif event.conversation and (shown := event_for_agent(event)):
+            # Asked each time, since a conversation can be handed back, or deleted and begun anew.
+            is_open = (await service.handoffs.state(owner, event.conversation))["state"] != "bot"
+            if not is_open:
+                feed.unsubscribe(event.conversation)
+            if is_open or isinstance(event, HandoffChanged | Deleted):
+                yield shown
 
 
 async def _handle(frame: Frame, service: Service, feed: Feed, owner: str, caller: Caller) -> None:
@@ -123,7 +144,8 @@ async def _handle(frame: Frame, service: Service, feed: Feed, owner: str, caller
         await require_handoff(service, owner, frame.conversation)
     match frame:
         case Send():
-            await feed.send(frame.conversation, NewMessage(frame.id, "user", frame.text, frame.name))
+            name = speaker_name(caller, frame.name)
+            await feed.send(frame.conversation, NewMessage(frame.id, "user", frame.text, name))
         case CancelReply():
             service.replies.cancel(owner, frame.conversation)
         case Subscribe():
@@ -138,8 +160,8 @@ async def _handle(frame: Frame, service: Service, feed: Feed, owner: str, caller
 
 def _refusal(error: ThreadkeepError, frame: Frame | None) -> Failure:
     if frame is None:
-        return Failure(error.code, error.message, **error.details)
-    return Failure.of(error, getattr(frame, "conversation", None), getattr(frame, "id", None))
+        return _Refusal(error.code, error.message, **error.details)
+    return _Refusal.of(error, getattr(frame, "conversation", None), getattr(frame, "id", None))
 
 
 async def _receive(socket: WebSocket) -> str | None:

@@ -67,7 +67,9 @@ ROUTES = {
     "DELETE /v1/documents/{document}": (None, 204),
     "DELETE /v1/conversations/{conversation}/messages/{id}": (None, 204),
     "DELETE /v1/conversations/{conversation}": (None, 204),
+    "DELETE /v1/tokens/current": (None, 204),
 }
+SIGN_OUT = "DELETE /v1/tokens/current"
 FOR_ANYONE = {"GET /v1/me", "GET /v1/models"} | {
     route for route in ROUTES if route.startswith("GET /v1/library")
 }
@@ -107,7 +109,8 @@ async def call(server, route, headers):
 
 async def owned_rows(server):
     rows = await rows_of(server.service.database)
-    return {table: each for table, each in rows.items() if table not in ("claim", "spending", "tombstone")}
+    ownerless = ("claim", "spending", "tombstone", "ended_token")
+    return {table: each for table, each in rows.items() if table not in ownerless}
 
 
 def test_every_route_and_frame_is_listed_here():
@@ -120,15 +123,16 @@ def test_every_route_and_frame_is_listed_here():
 async def test_no_route_reads_or_changes_what_is_anothers(server):
     agent = (await server.post("/v1/tokens", agent="Sam"))["token"]
     await server.http.delete("/v1/conversations/c/handoff")
-    for route in ROUTES.keys() - FOR_ANYONE - {"GET /v1/handoffs"}:
+    for route in ROUTES.keys() - FOR_ANYONE - {"GET /v1/handoffs", SIGN_OUT}:
         assert (await call(server, route, server.headers("ada", agent))).status_code == 403, route
     await server.post("/v1/conversations/c/handoff", reason="About zqreasonx")
     before = await owned_rows(server)
 
     for route, (_, status) in ROUTES.items():
         assert (await call(server, route, {"X-User-Id": "ada"})).status_code == 401, route
-        posing = await call(server, route, server.headers("ada", server.eve))
-        assert posing.status_code == (status if route in FOR_ANYONE else 403), route
+        if route != SIGN_OUT:
+            posing = await call(server, route, server.headers("ada", server.eve))
+            assert posing.status_code == (status if route in FOR_ANYONE else 403), route
         response = await call(server, route, server.headers(None, server.eve))
         assert (response.status_code, MARKED.findall(response.text)) == (status, []), route
     assert not MARKED.search(str(server.model.requests))

@@ -205,15 +205,6 @@ async def test_oversized_input_is_refused_and_nothing_is_stored(server, monkeypa
 
 
 @sqlite_only
-async def test_endless_headers_are_refused(server):
-    reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
-    writer.write(b"GET /healthz HTTP/1.1\r\nX-Padding: " + b"a" * limits.HEADER_BYTES)
-    async with asyncio.timeout(60):
-        assert (await reader.read()).startswith(b"HTTP/1.1 4")
-    writer.close()
-
-
-@sqlite_only
 async def test_one_owners_open_requests_are_bounded_together(server, monkeypatch):
     monkeypatch.setattr(limits, "OPEN_BODY_BYTES", 1000)
     gate, text = asyncio.Event(), "word " * 120

@@ -11,7 +11,8 @@ from alembic.runtime.migration import MigrationContext
 from sqlmodel import SQLModel
 
 import assistant.service
-import assistant.slack.tables  # noqa: F401 - These two define every table.
+import assistant.slack.tables
+import assistant.tokens  # noqa: F401 - These three define every table.
 from assistant.schema import migrate
 from memory.store.database import Database
 from tests.support import sqlite_only

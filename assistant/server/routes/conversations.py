@@ -1,7 +1,6 @@
 """Conversations, their messages and summaries, and erasing an owner."""
 
 import re
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -10,7 +9,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from assistant import limits
 from assistant.events import describe
-from assistant.server.auth import acting_for
+from assistant.keys import Caller
+from assistant.server.auth import acting_for, speaker_name
 from assistant.server.dependencies import (
     MAX_SEQ,
     CallerDep,
@@ -20,10 +20,12 @@ from assistant.server.dependencies import (
     OwnerDep,
     ServiceDep,
 )
+from assistant.support.agent_view import message_for_agent
 from memory.errors import Forbidden
 from memory.log import NewMessage, require_message
 from memory.model import Json
 from memory.overview import list_conversations, summary_tree
+from memory.store.tables import Message
 from tools.tables import LIBRARY
 
 router = APIRouter(prefix="/v1", tags=["conversations"])
@@ -51,7 +53,9 @@ class ImportedMessage(BaseModel):
     id: Id
     role: Literal["user", "assistant", "agent", "system", "tool"]
     text: CleanText
-    name: Annotated[CleanText, Field(max_length=limits.ID_CHARS)] | None = None
+    name: Annotated[CleanText, Field(max_length=limits.ID_CHARS)] | None = Field(
+        default=None, description="Only the service key chooses it. A token writes under its own name."
+    )
     created_at: Annotated[datetime, BeforeValidator(_unambiguous), AfterValidator(_in_utc)] | None = Field(
         default=None, description="Taken as UTC if it has no zone."
     )
@@ -63,6 +67,11 @@ class Import(BaseModel):
 
 class Supposition(BaseModel):
     text: CleanText
+
+
+def _shown(message: Message, conversation: str, caller: Caller) -> Json:
+    described = describe(message, to_operator=caller.kind == "service")
+    return message_for_agent(described, conversation) if caller.kind == "agent" else described
 
 
 @router.get("/conversations")
@@ -86,11 +95,9 @@ async def import_messages(
     wait: bool = False,
 ) -> Json:
     """Store history without a reply. With `wait`, return once it is searchable by meaning too."""
-    drafts = [NewMessage(**dict(message)) for message in body.messages]
-    if caller.kind != "service":
-        if any(draft.role != caller.kind for draft in drafts):
-            raise Forbidden(f"This token can write only with the role {caller.kind!r}.")
-        drafts = [replace(draft, name=caller.name or draft.name) for draft in drafts]
+    if caller.kind != "service" and any(each.role != caller.kind for each in body.messages):
+        raise Forbidden(f"This token can write only with the role {caller.kind!r}.")
+    drafts = [NewMessage(**dict(each) | {"name": speaker_name(caller, each.name)}) for each in body.messages]
     appended = await service.import_messages(owner, conversation, drafts)
     if wait:
         await service.recall.index(owner)
@@ -114,7 +121,7 @@ async def messages(
 ) -> Json:
     """The log, verbatim and oldest first. With `before`, the page is the newest one before that `seq`."""
     page = await service.log.page(owner, conversation, after, limit, before)
-    return {"messages": [describe(each, to_operator=caller.kind == "service") for each in page]}
+    return {"messages": [_shown(each, conversation, caller) for each in page]}
 
 
 @router.get("/conversations/{conversation}/messages/{id}")
@@ -122,7 +129,7 @@ async def message(
     service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, conversation: Id, id: Id
 ) -> Json:
     found = await service.database.read(require_message, owner, conversation, id)
-    return describe(found, to_operator=caller.kind == "service")
+    return _shown(found, conversation, caller)
 
 
 @router.get("/conversations/{conversation}/summaries")

@@ -3,11 +3,11 @@
 import time
 from typing import Annotated, Self
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, model_validator
 
 from assistant.keys import Caller
-from assistant.server.auth import acting_for
+from assistant.server.auth import acting_for, tokens_of
 from assistant.server.dependencies import (
     CallerDep,
     CleanText,
@@ -30,12 +30,15 @@ router = APIRouter(prefix="/v1", tags=["support"])
 class TokenRequest(BaseModel):
     user: Id | None = Field(default=None, description="The one owner that the token acts for.")
     agent: Id | None = Field(default=None, description="Or the name of a human agent, as users will see it.")
+    name: Id | None = Field(default=None, description="With `user`: the name on the messages that it writes.")
     seconds: float = Field(default=3600, gt=0, le=24 * 3600)
 
     @model_validator(mode="after")
     def _names_one(self) -> Self:
         if bool(self.user) == bool(self.agent):
             raise ValueError("give either `user` or `agent`")
+        if self.agent and self.name:
+            raise ValueError("`name` goes with `user`; an agent's name is `agent`")
         return self
 
 
@@ -59,8 +62,14 @@ async def make_token(service: ServiceDep, caller: CallerDep, body: TokenRequest)
     if body.agent:
         bearer = Caller("agent", None, expires_at, body.agent)
     else:
-        bearer = Caller("user", acting_for(caller, body.user, "user"), expires_at)
+        bearer = Caller("user", acting_for(caller, body.user, "user"), expires_at, body.name)
     return {"token": service.keys.sign(bearer), "expires_at": expires_at}
+
+
+@router.delete("/tokens/current", status_code=204)
+async def end_token(request: Request, caller: CallerDep) -> None:
+    """Sign out: this token gets 401 on every node from now on, and its websockets close."""
+    await tokens_of(request).end(caller)
 
 
 @router.get("/me")
@@ -70,6 +79,7 @@ async def me(service: ServiceDep, caller: CallerDep) -> Json:
         "kind": caller.kind,
         "user": caller.owner,
         "name": caller.name,
+        "expires_at": caller.expires_at,
         "model": service.models.main.info.name,
         "budget": service.conversations.budget.total,
         "handoff": service.settings.has_desk,

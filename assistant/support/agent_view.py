@@ -1,0 +1,78 @@
+"""What an agent's token may read of a conversation that was handed off.
+
+An agent reads what was said there, and the operator's library. The assistant also draws on the owner's
+documents, other conversations and tools, so everything here is built from lists of what may be shown:
+a field or an event that is added elsewhere stays private until it is listed.
+"""
+
+from collections.abc import Iterable
+
+from assistant.events import Deleted, Delta, Done, Event, Failure, HandoffChanged, Posted, ToolActivity
+from memory.key_info.ledger import Fact, Said
+from memory.model import Json
+
+_MESSAGE_FIELDS = (
+    *("id", "seq", "turn", "role", "name", "created_at", "status", "reply_to"),
+    *("usage", "cut_off", "unsupported"),
+)
+_ROLES_WITH_TEXT = ("user", "assistant", "agent")
+_ARTICLE_FIELDS = (
+    *("kind", "number", "document", "library", "filename", "version"),
+    *("section", "page", "start", "end", "quote", "matched"),
+)
+_RECALLED_FIELDS = ("kind", "conversation", "message_id", "start", "end")
+
+
+def message_for_agent(message: Json, conversation: str) -> Json:
+    """Reduce a message as `describe` gives it. A tool's row keeps its place, but not its result."""
+    shown = _only(message, _MESSAGE_FIELDS)
+    shown["text"] = message["text"] if message["role"] in _ROLES_WITH_TEXT else ""
+    if "sources" in message:
+        shown["sources"] = [
+            kept for each in message["sources"] if (kept := _source_for_agent(each, conversation))
+        ]
+    return shown
+
+
+def event_for_agent(event: Event) -> Event | None:
+    """Reduce an event of the conversation. None if it is not for an agent at all."""
+    match event:
+        case Delta() | Deleted() | HandoffChanged():
+            return event
+        case ToolActivity(conversation, reply_to, name, status, step, done, total):
+            return ToolActivity(conversation, reply_to, name, status, step, done, total)
+        case Posted(conversation, message):
+            return Posted(conversation, message_for_agent(message, conversation))
+        case Done(conversation, reply_to, message):
+            shown = message_for_agent(message, conversation)
+            return Done(conversation, reply_to, shown, shown.get("sources", []), shown.get("usage", {}))
+        case Failure(code, _, conversation, reply_to):
+            # The cause can name a file, or be a provider's error that quotes the prompt.
+            return Failure(code, "The assistant could not answer.", conversation, reply_to)
+    return None
+
+
+def statement_for_agent(fact: Fact, conversation: str) -> Said | None:
+    """The statement that gives an agent the fact's current value. None if the fact is private.
+
+    The owner must have said that value in this conversation, or else have typed it into key info,
+    as a new fact or as a correction of something said here.
+    """
+    here = [said for said in fact.statements if said.message_id and said.conversation == conversation]
+    typed = [said for said in fact.statements if said.origin == "manual"]
+    if fact.current.origin == "edited":
+        return fact.current if here or typed else None
+    agreeing = (said for said in (*here, *typed) if said.agrees_with(fact.current))
+    return max(agreeing, key=lambda said: said.order, default=None)
+
+
+def _source_for_agent(source: Json, conversation: str) -> Json | None:
+    if source.get("kind") == "document" and source.get("library") is True:
+        return _only(source, _ARTICLE_FIELDS)
+    if source.get("kind") == "message" and source.get("conversation") == conversation:
+        return _only(source, _RECALLED_FIELDS)
+    return None
+
+
+def _only(record: Json, fields: Iterable[str]) -> Json:
+    return {name: record[name] for name in fields if name in record}
