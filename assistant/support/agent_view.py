@@ -12,7 +12,7 @@ from memory.key_info.ledger import Fact, Said
 from memory.model import Json
 
 _MESSAGE_FIELDS = (
-    *("id", "seq", "turn", "role", "name", "created_at", "status", "reply_to"),
+    *("id", "seq", "turn", "role", "name", "created_at", "status", "reply_to", "superseded"),
     *("usage", "cut_off", "unsupported"),
 )
 _ROLES_WITH_TEXT = ("user", "assistant", "agent")
