@@ -10,7 +10,7 @@ _BEFORE_A_LABEL = re.compile(
     r"|(?:assistant|ai|agent|human agent[^\n:]{0,80}|system|note|tool)):)",
     re.IGNORECASE,
 )
-_MEMORY_TAG = re.compile(r"(?<!<)<++(?=/?(?:summaries|key_info|recall|tool_result)>)", re.IGNORECASE)
+_MEMORY_TAG = re.compile(r"<(?=/?(?:summaries|key_info|recall|tool_result)>)", re.IGNORECASE)
 
 
 def user_label(name: str | None) -> str:
@@ -28,5 +28,5 @@ def join_false_labels(text: str) -> str:
 
 
 def defuse_memory_tags(text: str) -> str:
-    """Drop the bracket of tags that would make a user's message look like the assistant's own memory."""
-    return _MEMORY_TAG.sub("", text)
+    """Swap the bracket of each tag that would make a user's message look like the assistant's own memory."""
+    return _MEMORY_TAG.sub("\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}", text)
