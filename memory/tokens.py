@@ -13,6 +13,7 @@ from memory.text import Span
 # tiktoken panics on very long runs of white space, so it never sees more than this at once.
 _SLICE_CHARS = 20_000
 _MAX_CHARS_PER_TOKEN = 12
+_OVERSHOOT = 1.1
 _BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "？", "！"), ("; ", ", ", "；", "，"), (" ",))
 
 
@@ -35,9 +36,7 @@ def count_tokens(text: str) -> int:
 
 def clip(text: str, max_tokens: int) -> str:
     """A start of `text` that fits, ending at the strongest break near the limit."""
-    head = text[: max(max_tokens, 0) * _MAX_CHARS_PER_TOKEN]
-    while (tokens := count_tokens(head)) > max(max_tokens, 0):
-        head = head[: len(head) * max_tokens // tokens]
+    head = text[: _fitting_length(text, max(max_tokens, 0))]
     if len(head) == len(text):
         return text
     for marks in _BREAKS:
@@ -67,3 +66,15 @@ def split_spans(text: str, max_tokens: int, start: int = 0, end: int | None = No
         length = max(len(clip(text[start : min(start + reach, end)], max_tokens)), 1)
         yield start, start + length
         start += length
+
+
+def _fitting_length(text: str, max_tokens: int) -> int:
+    """About the longest start of `text` that fits. Little beyond it is counted, however dense the text."""
+    longest = min(len(text), max_tokens * _MAX_CHARS_PER_TOKEN)
+    length = min(longest, max_tokens)
+    while (tokens := count_tokens(text[:length])) <= max_tokens and length < longest:
+        length = min(longest, int(_OVERSHOOT * length * max_tokens / tokens) + 1)
+    while tokens > max_tokens:
+        length = length * max_tokens // tokens
+        tokens = count_tokens(text[:length])
+    return length

@@ -1,12 +1,13 @@
 """A document as units of search: sentences, each knowing its paragraph and the heading above it."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate, pairwise, repeat
 
 import numpy as np
 import regex
 
-from memory.search.sentences import at_margin, sentences
+from memory.search.sentences import at_margin, sentences_between
 from memory.search.units import Flag, Keywords, analyse, speaker_label
 from memory.text import Span
 from tools.document import Content
@@ -23,12 +24,8 @@ _LONG_WORD = regex.compile(r"\p{L}{5,}")
 def analyse_content(content: Content) -> Keywords:
     text = content.text
     levels = {section.start: section.level for section in content.outline}
-    spans: list[Span] = []
-    headings: dict[int, int] = {}
-    for start, end in pairwise(sorted({0, len(text), *levels})):
-        if start in levels:
-            headings[len(spans)] = levels[start]
-        spans += sentences(text, start, end)
+    spans = list(sentences_between(text, sorted({0, len(text), *levels})))
+    headings = {bisect_left(spans, (start,)): level for start, level in levels.items()}
     opens = [_opens_paragraph(text, before[1], span[0]) for before, span in pairwise([(0, 0), *spans])]
 
     keywords = analyse(text, spans, _speakers(text, spans, opens))

@@ -1,6 +1,7 @@
 """Where text may be cut: between sentences, and inside one only when it is too long to be useful."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import regex
 
@@ -27,6 +28,8 @@ _WRAPPED_LINE = regex.compile(
     r"(?<=[\p{L}\p{N},)\"”\-，、]\r?)\n[ \t]*+"
     r"(?:\p{Ll}(?![.)]\s)|(?![\w .'-]{1,30}[:：]|\(?\w{1,3}\)|[\d.]{1,9}\.\s)[\p{Lu}\p{Han}\d(\"“$])"
 )
+_TINY_SENTENCES = 5000
+_LEAST_MEAN_CHARS = 20
 _SHORT_SENTENCE = 450
 _FULL_LINE = 55
 _LONGEST_LINE = 130
@@ -35,12 +38,24 @@ _WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 
 def sentences(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
     """The sentences of `text[start:end]`, without the white space around them."""
-    end = len(text) if end is None else end
-    for mark in _END.finditer(text, start, end):
-        if _ends_sentence(text, start, mark.start(), mark.end()):
-            yield from _bounded(text, start, mark.end())
-            start = mark.end()
-    yield from _bounded(text, start, end)
+    return sentences_between(text, (start, len(text) if end is None else end))
+
+
+def sentences_between(text: str, borders: Sequence[int]) -> Iterator[Span]:
+    """The sentences from the first border to the last. None crosses a border.
+
+    Thousands of tiny ones, as in a column of numbers, are joined, which bounds the work and the index.
+    """
+    earliest_end = borders[0] - _TINY_SENTENCES * _LEAST_MEAN_CHARS
+    for start, end in pairwise(borders):
+        searched = start
+        while mark := _END.search(text, min(max(searched, earliest_end), end), end):
+            searched = mark.end()
+            earliest_end += _LEAST_MEAN_CHARS
+            if _ends_sentence(text, start, mark.start(), searched):
+                yield from _bounded(text, start, searched)
+                start = searched
+        yield from _bounded(text, start, end)
 
 
 def passages(text: str) -> list[Span]:
@@ -81,7 +96,7 @@ def _width(text: str, start: int, end: int) -> int:
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
-    short = _width(text, start, end) <= _SHORT_SENTENCE
+    short = end - start <= _SHORT_SENTENCE and _width(text, start, end) <= _SHORT_SENTENCE
     for span in [(start, end)] if short else split_spans(text, MAX_SENTENCE_TOKENS, start, end):
         yield from _trimmed(text, *span)
 

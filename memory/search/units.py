@@ -86,6 +86,9 @@ _CUES = {
     Flag.PERSONAL: word_set("i my me we our 我"),
 }
 _FILLER = word_set("a an the please just really very so oh well ok okay hi hey btw again also")
+# Folding spells out ligatures, and a text of nothing else would grow eighteenfold.
+_MOST_GROWTH = 2
+_LONGEST_LIGATURE = 18
 _DIGIT = regex.compile(r"\d")
 _SPEAKER_LABEL = regex.compile(
     r"(?!(?:Q|A|Question|Answer):)(\p{Lu}[\w.'-]{0,20}(?: \p{Lu}[\w.'-]{0,20}){0,2}): |(\p{Han}{2,4})："
@@ -110,7 +113,7 @@ def analyse(text: str, spans: Sequence[Span], speakers: Iterable[str | None]) ->
     for (start, end), speaker in zip(spans, speakers, strict=False):
         names = _name_terms(speaker) if speaker else (0, 0)
         body = text[start:end]
-        words = words_of(folded := fold(body))
+        words = words_of(folded := fold(body)[: _MOST_GROWTH * len(body) + _LONGEST_LIGATURE])
         own = stems_of(words) + identifiers_of(folded)
         fingerprint = hashed(" ".join(word for word in words if word not in _FILLER) or folded)
         rows.append(

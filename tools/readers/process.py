@@ -1,7 +1,6 @@
 """Reading a file in a process of its own, where it can neither stall, exhaust nor crash the server."""
 
 import asyncio
-import os
 import signal
 import sys
 from contextlib import suppress
@@ -9,6 +8,7 @@ from contextlib import suppress
 import orjson
 
 from memory.errors import InvalidInput, ThreadkeepError, TooLarge
+from memory.workers import child_environment
 from tools.document import Content, Section
 from tools.readers import limits
 from tools.readers.formats import format_of
@@ -16,17 +16,13 @@ from tools.readers.formats import format_of
 
 async def read_in_process(filename: str, data: bytes) -> Content:
     """Raises `InvalidInput` or `TooLarge` when the file is at fault; anything else is worth a retry."""
-    # The reader gets none of the server's keys, and -P keeps the working folder off its import path.
-    environment = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    environment |= {
-        name: os.environ[name] for name in ("SYSTEMROOT", "LD_LIBRARY_PATH") if name in os.environ
-    }
+    # -P keeps the working folder off the reader's import path.
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "tools.readers", format_of(filename, data), str(limits.MEMORY_BYTES)),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,  # Parsers quote the file in their complaints.
-        env=environment,
+        env=child_environment(),
         start_new_session=True,
     )
     try:
