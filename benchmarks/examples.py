@@ -12,7 +12,7 @@ from memory.search.coefficients import Kind
 from memory.search.corpus import Corpus
 from memory.search.encoder import Encoder, Floats
 from memory.search.first_stage import survey
-from memory.search.messages import analyse_message
+from memory.search.messages import analyse_messages
 from memory.search.query import read_query
 from memory.search.ranking import EFFORT, EXACT_BONUS, blend_of, gather, shortlist
 from memory.search.signals import Signals
@@ -93,4 +93,5 @@ def _analyse(collection: Chat | Text) -> Iterator[tuple[str, Keywords]]:
         return
     for number, each in enumerate(collection.messages):
         place = {"pk": number, "conversation_pk": 0, "turn": number, "created_at": each.created_at}
-        yield each.text, analyse_message(Message(role=each.role, name=each.name, text=each.text, **place))
+        message = Message(role=each.role, name=each.name, text=each.text, **place)
+        yield each.text, analyse_messages([message])[message.pk]

@@ -1,10 +1,8 @@
 """Recall: finding what an owner has said and been told, in any of their conversations."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from weakref import WeakValueDictionary
 
 import numpy as np
 from sqlmodel import Session
@@ -16,7 +14,9 @@ from memory.search.companions import latest_wordings, with_companions
 from memory.search.corpus import Mask
 from memory.search.encoder import Encoder
 from memory.search.index import Mirrors
-from memory.search.messages import Backlog, MessageMirror, index_batch, newest_key
+from memory.search.indexing import Backlog, Indexer, newest_key
+from memory.search.message_units import ENCODED_TOKENS
+from memory.search.messages import MessageMirror
 from memory.search.query import (
     Query,
     encoded_part,
@@ -26,10 +26,11 @@ from memory.search.query import (
     read_query,
     require_query,
 )
-from memory.search.ranking import Ranking, rank
+from memory.search.ranking import Ranking, merged, rank
 from memory.search.recalled import Collector, RecalledPassage
 from memory.search.reuse import OwnersEncoders
 from memory.search.selection import distinct
+from memory.search.units import Flag
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
 from memory.store.owners import find_owner
@@ -45,7 +46,7 @@ class Recall:
         self._database = database
         self._encoder = encoder
         self._mirrors = Mirrors[MessageMirror](database)
-        self._indexing = WeakValueDictionary[str, asyncio.Lock]()
+        self._indexer = Indexer(database)
         self._encoders = OwnersEncoders(encoder)
         self._backlog = Backlog(encoder)
         self.chore = Chore("index", self._backlog.jobs, self._run, concurrency=4, delay=_INDEX_DELAY_SECONDS)
@@ -100,34 +101,42 @@ class Recall:
             ranking = ranking.at(distinct(mirror.corpus, ranking.units, np.flatnonzero(shown)))
             return Collector(session, units, asked, ranking, labelled=True).fill(max_tokens)
 
-        return [found.for_prompt for found in await self._use(owner.pk, work)]
+        # A question is never recalled for itself, so a long one need not wait for its own analysis.
+        last = question.pk - 1 if question.pk and question.tokens > ENCODED_TOKENS else None
+        return [found.for_prompt for found in await self._use(owner.pk, work, last)]
 
     async def index(self, owner: str) -> None:
         """Return once the vectors of every message so far are stored."""
         goal = await self._database.read(newest_key, owner)
         while True:
             with suppress(Superseded):  # Something was erased, or another node was quicker.
-                through = await self._index_batch(owner)
+                through = await self._indexer.index_batch(owner, self._encoders.of(owner))
                 if through is None or through >= goal:
                     return
 
     def drop(self, owner_pk: int) -> None:
-        self._mirrors.drop(owner_pk)
+        for mirror in self._mirrors.of(owner_pk):
+            self._mirrors.discard(mirror)
         self._encoders.clear()
         self._backlog.watch(owner_pk)
 
     async def _use(
-        self, owner_pk: int, work: Callable[[Session, MessageMirror], list[RecalledPassage]]
+        self,
+        owner_pk: int,
+        work: Callable[[Session, MessageMirror], list[RecalledPassage]],
+        last: int | None = None,
     ) -> list[RecalledPassage]:
-        return await self._mirrors.use(owner_pk, (), partial(MessageMirror, owner_pk, self._encoder), work)
+        [mirror] = self._mirrors.of(owner_pk) or [self._mirrors.add(MessageMirror(owner_pk, self._encoder))]
+        return await self._mirrors.use(
+            mirror,
+            partial(mirror.catch_up, last=last),
+            work,
+            lambda: self._indexer.store_keywords(owner_pk, mirror.read_through, last),
+        )
 
     async def _run(self, job: Job, lease: Lease) -> None:
         # The lease only spares other nodes the effort: the cursor is what makes each batch count once.
         await self.index(job.owner)
-
-    async def _index_batch(self, owner: str) -> int | None:
-        async with self._indexing.setdefault(owner, asyncio.Lock()):
-            return await index_batch(self._database, self._encoders.of(owner), owner)
 
 
 def _rank(
@@ -139,7 +148,13 @@ def _rank(
     only_relevant: bool = False,
 ) -> Ranking:
     corpus = mirror.corpus
-    ranking = rank(corpus, query, "turns", allowed, partial(mirror.codes, session), max_tokens, only_relevant)
+    # Ranked together, the bulk of one long paste would outnumber the units with vectors, and mute those.
+    bulk = corpus.layout.has(Flag.NEVER_ENCODED) & (query.meaning is not None)
+    codes = partial(mirror.codes, session)
+    ranking = merged(
+        rank(corpus, query, "turns", allowed & part, codes, max_tokens, only_relevant)
+        for part in (~bulk, bulk)
+    )
     if not len(ranking.units):
         return ranking
     ranking = with_companions(

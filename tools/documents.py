@@ -22,11 +22,12 @@ from memory.store.leases import Chore, Job, Lease
 from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
 from memory.store.tables import Message, Owner
 from memory.tokens import count_tokens
+from memory.workers import compute
 from tools import catalogue
 from tools.document import Content, Document
 from tools.readers import limits
 from tools.readers.formats import format_of
-from tools.readers.plain import outlined
+from tools.readers.plain import outlined_paste
 from tools.readers.process import read_in_process
 from tools.results import restore_results, take_results
 from tools.shelves import Shelves
@@ -123,15 +124,15 @@ class Documents:
             return row.id
 
         if (stored := await self._database.read(lambda session: session.exec(made).first())) is None:
-            content = await asyncio.to_thread(outlined, message.visible_text)
+            content = await compute(len(message.text), outlined_paste, message.visible_text)
             row = DocumentRow(
                 owner_pk=owner.pk,
                 conversation_pk=message.conversation_pk,
                 message_pk=message.pk,
                 id=id,
                 filename="pasted text",
-                version=_version("message", content.text.encode()),
-                **await asyncio.to_thread(_columns, content),
+                version=await asyncio.to_thread(_version, "message", content.text.encode()),
+                **await asyncio.to_thread(_columns, content, message.tokens),
             )
             stored = await self._database.write(store, row)
         return await self.get(owner.name, stored)
@@ -262,10 +263,10 @@ def _version(kind: str, data: bytes) -> str:
     return digest.hexdigest()[:16]
 
 
-def _columns(content: Content) -> Json:
+def _columns(content: Content, tokens: int | None = None) -> Json:
     return {
         "text": content.text,
-        "tokens": count_tokens(content.text),
+        "tokens": tokens or count_tokens(content.text),
         "outline": [asdict(section) for section in content.outline],
         "page_starts": list(content.page_starts),
     }

@@ -6,21 +6,20 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import pairwise
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
 from memory.errors import Superseded
-from memory.search.corpus import Corpus
+from memory.search.corpus import Corpus, Layout
 from memory.search.encoder import Encoder, Floats
 from memory.search.index import Mirrors
 from memory.search.query import Query, is_small_talk, read_query, require_query
 from memory.search.ranking import Ranking, rank
 from memory.search.selection import distinct, pack, runs_of
-from memory.search.units import Flag
+from memory.search.units import Flag, Records
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
 from memory.store.tables import now
@@ -28,7 +27,7 @@ from memory.text import Span
 from memory.tokens import count_tokens
 from tools.document import Document
 from tools.references import front_matter, referenced_spans
-from tools.section_index import DocumentMirror, documents_behind, index_document
+from tools.section_index import DocumentMirror, documents_behind, store_keywords, store_vectors, unanalysed
 from tools.tables import DocumentRow
 
 T = TypeVar("T")
@@ -55,9 +54,11 @@ class FoundPassage:
 
 @dataclass(frozen=True, slots=True)
 class _Ranked:
-    documents: Sequence[Document]
-    """The caller's, not the cache's: parts of their text may have been hidden since it was filled."""
-    corpus: Corpus
+    """It outlasts the search, so it holds the corpus's arrays: the next search may change the corpus."""
+
+    documents: dict[int, Document]
+    units: Records
+    layout: Layout
     ranking: Ranking
 
 
@@ -66,7 +67,9 @@ class SectionFinder:
         self._database = database
         self._encoder = encoder
         self._mirrors = Mirrors[DocumentMirror](database)
-        self._indexing = WeakValueDictionary[int, asyncio.Lock]()
+        self._analysing = WeakValueDictionary[int, asyncio.Lock]()
+        self._encoding = WeakValueDictionary[int, asyncio.Lock]()
+        self._to_prune: set[int] = set()
         self.chore = Chore(
             "index_document", partial(documents_behind, encoder=encoder), self._run, concurrency=4
         )
@@ -85,7 +88,8 @@ class SectionFinder:
 
         def work(group: Sequence[Document], session: Session, mirror: DocumentMirror) -> _Ranked:
             ranking = _rank(session, mirror, group, asked(), max_tokens, only_relevant)
-            return _Ranked(group, mirror.corpus, _arrange(mirror.corpus, ranking, max_tokens))
+            corpus, by_key = mirror.corpus, {document.pk: document for document in group}
+            return _Ranked(by_key, corpus.units, corpus.layout, _arrange(corpus, ranking, max_tokens))
 
         # Each owner's documents are a corpus of their own, so that only the library's is ever shared.
         by_owner = defaultdict(list)
@@ -115,18 +119,55 @@ class SectionFinder:
 
     async def index(self, document: Document) -> None:
         """Return once the document's vectors are stored, or it is gone."""
-        async with self._indexing.setdefault(document.pk, asyncio.Lock()):
-            with suppress(Superseded):
-                await index_document(self._database, self._encoder, document)
+        await self._store_keywords([document])
+        if self._encoder:
+            async with self._encoding.setdefault(document.pk, asyncio.Lock()):
+                with suppress(Superseded):
+                    await store_vectors(self._database, self._encoder, document)
 
     def drop(self, owner_pk: int) -> None:
-        self._mirrors.drop(owner_pk)
+        """Have `prune` free what the owner has erased. A search never sees it, being told its documents."""
+        if self._mirrors.of(owner_pk):
+            self._to_prune.add(owner_pk)
+
+    async def prune(self) -> None:
+        """Take erased documents out of the indexes in memory, and keep the rest loaded."""
+        for owner_pk in list(self._to_prune):
+            self._to_prune.discard(owner_pk)
+            for mirror in self._mirrors.of(owner_pk):
+                async with mirror.queue:
+                    kept = await self._database.read(_prune, mirror)
+                mirror.wanted = {pk: tokens for pk, tokens in mirror.wanted.items() if pk in kept}
+                self._mirrors.weigh(mirror)
+                if not mirror.wanted:
+                    self._mirrors.discard(mirror)
 
     async def _use(self, documents: Sequence[Document], work: Callable[[Session, DocumentMirror], T]) -> T:
-        make = partial(DocumentMirror, documents, self._encoder)
+        mirror = self._mirror_for(documents)
         return await self._mirrors.use(
-            documents[0].owner_pk, tuple(each.pk for each in documents), make, work
+            mirror, partial(mirror.catch_up, documents), work, partial(self._store_keywords, documents)
         )
+
+    def _mirror_for(self, documents: Sequence[Document]) -> DocumentMirror:
+        """The owner's mirror that needs the least change, or a new one if each holds mostly other text."""
+        owner_pk, wanted = documents[0].owner_pk, {each.pk: each.tokens for each in documents}
+
+        def worth(mirror: DocumentMirror) -> int:
+            return sum(tokens if pk in wanted else -tokens for pk, tokens in mirror.wanted.items())
+
+        # A turn often searches one document and then all, which would change one mirror back and forth.
+        mirrors = [each for each in self._mirrors.of(owner_pk) if len(wanted) > 1 or each.wanted == wanted]
+        best = max(mirrors, key=worth, default=None)
+        if best is None or worth(best) <= 0:
+            best = self._mirrors.add(DocumentMirror(owner_pk, self._encoder))
+        best.wanted = wanted
+        return best
+
+    async def _store_keywords(self, documents: Sequence[Document]) -> None:
+        for document in await self._database.read(unanalysed, documents):
+            async with self._analysing.setdefault(document.pk, asyncio.Lock()):
+                with suppress(Superseded):
+                    await store_keywords(self._database, document)
 
     async def _run(self, job: Job, _: Lease) -> None:
         def load(session: Session) -> Document | None:
@@ -135,6 +176,17 @@ class SectionFinder:
 
         if document := await self._database.read(load):
             await self.index(document)
+
+
+def _prune(session: Session, mirror: DocumentMirror) -> set[int]:
+    """Returns the documents that may stay. Pasted texts go too, since parts of them may now be hidden."""
+    files = select(DocumentRow.pk).where(
+        DocumentRow.owner_pk == mirror.owner_pk, col(DocumentRow.message_pk).is_(None)
+    )
+    kept = set(session.exec(files))
+    with mirror.in_use:
+        mirror.keep_only(kept)
+    return kept
 
 
 def _rank(
@@ -155,12 +207,13 @@ def _rank(
 def _pinned(mirror: DocumentMirror, documents: Sequence[Document], query: Query) -> Floats:
     """The units in the sections and pages that the query names, their first ones most."""
     pinned = np.zeros(mirror.corpus.size, np.float32)
-    for document, (offset, end) in zip(documents, pairwise(mirror.firsts), strict=True):
-        starts = mirror.corpus.units["start"][offset:end]
+    for document in documents:
+        units = mirror.units_of[document.pk]
+        starts = mirror.corpus.units["start"][units.start : units.stop]
         weights = {front_matter(query.text): _FRONT_MATTER_WEIGHT}
         weights |= dict.fromkeys(referenced_spans(document.content, query.text), _REFERENCE_WEIGHT)
         for span in filter(None, weights):
-            first, last = offset + starts.searchsorted(span)
+            first, last = units.start + starts.searchsorted(span)
             pinned[first:last] = weights[span] - np.linspace(0, 0.5, last - first)
     return pinned
 
@@ -185,18 +238,18 @@ def _arrange(corpus: Corpus, ranking: Ranking, max_tokens: int) -> Ranking:
 def _collect(results: Sequence[_Ranked], max_tokens: int) -> list[FoundPassage]:
     """Merge the owners' rankings, each scaled by how much its documents bear on the query."""
     rankings = [each.ranking for each in results]
-    scores = np.concatenate([each.scores + np.log(max(each.relevance.max(), 1e-6)) for each in rankings])
+    scores = np.concatenate([each.comparable_scores for each in rankings])
     order = np.argsort(-scores, kind="stable")
     groups = np.repeat(np.arange(len(rankings)), [len(each.units) for each in rankings])[order]
     units = np.concatenate([each.units for each in rankings])[order]
-    costs = np.concatenate([each.corpus.units["tokens"][each.ranking.units] for each in results])[order]
+    costs = np.concatenate([each.units["tokens"][each.ranking.units] for each in results])[order]
 
     def render(places: list[int]) -> list[FoundPassage]:
         found = []
         for group, result in enumerate(results):
             own = [place for place in places if groups[place] == group]
-            rows = result.corpus.units
-            for run in runs_of(units[own].tolist(), result.corpus.layout.continues_section):
+            rows = result.units
+            for run in runs_of(units[own].tolist(), result.layout.continues_section):
                 document = result.documents[rows["thread"][run.first]]
                 span = int(rows["start"][run.first]), int(rows["end"][run.last])
                 found.append(_passage(document, *span, float(np.exp(scores[order[own[run.rank]]]))))

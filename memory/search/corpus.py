@@ -20,6 +20,9 @@ NEAR = 2
 _PAUSE_SECONDS = 3600
 _THREAD_GAP = 10_000
 _MAX_FRESH_POSTINGS = 20_000
+_POSTINGS_AT_ONCE = 1 << 18
+_LAYOUT_BYTES_A_UNIT = 68
+_BYTES_A_NAME = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +72,10 @@ class Corpus:
     @property
     def nbytes(self) -> int:
         arrays = (self._units, self._sketches, self._means, self._postings, self._fresh)
-        return sum(array.nbytes for array in arrays) + 64 * self.size
+        names = sum(map(len, self.speakers.values()))
+        return (
+            sum(array.nbytes for array in arrays) + _LAYOUT_BYTES_A_UNIT * self.size + _BYTES_A_NAME * names
+        )
 
     def extend(self, keywords: Keywords) -> None:
         start, end = self.size, self.size + len(keywords.units)
@@ -87,8 +93,19 @@ class Corpus:
         pairs = (_key(pairs_of(keywords.terms)) | unit[1:])[unit[1:] == unit[:-1]]
         self._fresh = np.sort(np.concatenate([self._fresh, _key(keywords.terms) | unit, pairs]))
         if len(self._fresh) > _MAX_FRESH_POSTINGS:
-            self._postings = np.sort(np.concatenate([self._postings, self._fresh]), kind="stable")
+            self._postings = np.concatenate([self._postings, self._fresh])
+            self._postings.sort(kind="stable")  # Merges the two runs in one pass.
             self._fresh = np.zeros(0, np.uint64)
+
+    def remove(self, gone: Mask) -> None:
+        """Take units out, in one pass. The others keep their order and move up."""
+        kept = ~gone
+        for field, counts in self.speakers.items():
+            counts -= Counter(self.units[field][gone].tolist())
+        self._units, self._sketches = self.units.compress(kept), self.sketches.compress(kept)
+        self._means = self._means[:, : self.size].compress(kept, axis=1)
+        self.size, self._layout = len(self._units), None
+        self._postings, self._fresh = _without(self._postings, gone), _without(self._fresh, gone)
 
     def attach(self, units: Ints, sketches: Records) -> None:
         """Give vectors to units that were found by keyword alone so far."""
@@ -181,6 +198,19 @@ def changes(values: Records) -> Mask:
     changed = np.ones(len(values), np.bool_)
     changed[1:] = values[1:] != values[:-1]
     return changed
+
+
+def _without(keys: NDArray[np.uint64], gone: Mask) -> NDArray[np.uint64]:
+    """The postings of the units that stay, renumbered. Works in place, as this is the largest array."""
+    moves, size = gone.cumsum(dtype=np.uint64), 0
+    for at in range(0, len(keys), _POSTINGS_AT_ONCE):
+        some = keys[at : at + _POSTINGS_AT_ONCE]
+        units = some.astype(np.uint32)
+        kept = (some - moves.take(units))[~gone.take(units)]
+        keys[size : size + len(kept)] = kept
+        size += len(kept)
+    keys.resize(size, refcheck=False)
+    return keys
 
 
 def _key(terms: Terms) -> NDArray[np.uint64]:

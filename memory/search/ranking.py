@@ -1,6 +1,6 @@
 """Ranking a corpus for a query, in two stages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +52,11 @@ class Ranking:
     relevance: Floats
     """From 0 to 1, and comparable between queries and between collections."""
 
+    @property
+    def comparable_scores(self) -> Floats:
+        """Scaled by how much these units bear on the query, to be set beside another ranking's."""
+        return np.asarray(self.scores + np.log(max(self.relevance.max(), 1e-6)), np.float32)
+
     def at(self, places: Ints) -> "Ranking":
         return Ranking(self.units[places], self.scores[places], self.relevance[places])
 
@@ -102,6 +107,17 @@ def rank(
         np.append(scores, rest_scores),
         np.pad(ranking.relevance, (0, len(rest))),
     )
+
+
+def merged(rankings: Iterable[Ranking]) -> Ranking:
+    """One ranking from those of separate units of a corpus."""
+    first, *others = sorted(rankings, key=lambda ranking: not len(ranking.units))
+    if not (others := [each for each in others if len(each.units)]):
+        return first
+    scores = np.concatenate([each.comparable_scores for each in (first, *others)])
+    units = np.concatenate([each.units for each in (first, *others)])
+    relevance = np.concatenate([each.relevance for each in (first, *others)])
+    return Ranking(units, scores - scores.max(), relevance).at(np.argsort(-scores, kind="stable"))
 
 
 def shortlist(corpus: Corpus, pool: Ints, effort: Effort) -> Ints:

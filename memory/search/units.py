@@ -71,6 +71,8 @@ class Flag(IntFlag):
     ASSISTANT = 512
     CONTENTS = 1024
     """A line of a table of contents."""
+    NEVER_ENCODED = 2048
+    """In the middle of a very long message."""
 
 
 _CUES = {
@@ -142,11 +144,14 @@ def speaker_label(text: str, at: int) -> str | None:
     return label[1] or label[2] if label else None
 
 
+NO_VECTORS = (bytes(SKETCH.itemsize), b"")
+
+
 def encode_unit(encoder: Encodes | None, text: str) -> tuple[bytes, bytes]:
     """A unit's sketch and its codes."""
-    sketch = np.zeros(1, SKETCH)
     if not (encoder and encoder.reads(text)):
-        return sketch.tobytes(), b""
+        return NO_VECTORS
+    sketch = np.zeros(1, SKETCH)
     vectors, _ = encoder.encode(text)
     sketch[0] = np.packbits(vectors.sum(axis=0) > 0), len(vectors), coherence_of(np.sign(vectors))
     return sketch.tobytes(), np.packbits(vectors > 0, axis=1).tobytes()

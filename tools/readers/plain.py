@@ -17,6 +17,8 @@ _FENCE = re.compile(r"```[^`]*$|~~~")
 _HASHES = re.compile(r"(#{1,6}) (.+)")
 _UNDERLINE = re.compile(r"([=~-])\1{2,}+")
 _WRAPPED_WIDTHS = range(55, 121)
+_MOST_PASTED_LINES = 50_000
+_MOST_PASTED_HEADINGS = 5_000
 _BLOCK_CHARS = 400
 """Enough of a paragraph to tell that it is not a heading."""
 # Underlines are given type sizes, so that they rank beside numbers as type does.
@@ -35,6 +37,14 @@ def outlined(text: str, page_starts: Sequence[int] = ()) -> Content:
     blocks = list(_blocks(text))
     marked = list(_hashed_headings(blocks))
     return with_outline(text, marked if len(marked) > 1 else infer_headings(blocks), page_starts)
+
+
+def outlined_paste(text: str) -> Content:
+    """`outlined`, for text that someone waits on. So many lines or headings are data, and get no outline."""
+    if text.count("\n") > _MOST_PASTED_LINES:
+        return Content(text)
+    content = outlined(text)
+    return content if len(content.outline) <= _MOST_PASTED_HEADINGS else Content(text)
 
 
 def _without_running_lines(pages: Sequence[str]) -> Iterator[str]:
