@@ -1,23 +1,24 @@
-"""A wrapper around a model that counts every call, and holds its owner to their allowance."""
+"""Counting every attempt at a model call, and holding its owner to their allowance."""
 
 import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, replace
 
 from assistant import metrics
 from assistant.allowance import Allowance
 from memory.errors import ThreadkeepError
 from memory.model import Completion, Model, ModelInfo, ModelRequest, Restart, Usage
-from memory.tokens import count_tokens
+from tools.estimates import Bill
 
-_payer: ContextVar[str | None] = ContextVar("payer", default=None)
+_payer: ContextVar[tuple[str | None, Bill | None]] = ContextVar("payer", default=(None, None))
 
 
 @contextmanager
-def charged_to(owner: str | None) -> Iterator[None]:
-    """Model calls in this block, and in the tasks that it starts, are made for `owner`."""
-    token = _payer.set(owner)
+def charged_to(owner: str | None, bill: Bill | None = None) -> Iterator[None]:
+    """Model calls in this block, and in the tasks that it starts, are for `owner` and go on `bill`."""
+    token = _payer.set((owner, bill))
     try:
         yield
     finally:
@@ -34,38 +35,45 @@ class MeteredModel:
         return self._model.info
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[str | Restart | Completion, None]:
-        if owner := _payer.get():
-            self._allowance.check(owner)
-        started, written = time.monotonic(), list[str]()
-        outcome, usage = "cancelled", None
+        owner, bill = _payer.get()
+        meter = _CallMeter(self._allowance, self, request.purpose, owner, bill)
+        started, has_text, outcome = time.monotonic(), False, "cancelled"
         try:
-            async with aclosing(self._model.stream(request)) as pieces:
+            async with aclosing(
+                self._model.stream(replace(request, owner=owner).metered_by(meter))
+            ) as pieces:
                 async for piece in pieces:
-                    if isinstance(piece, str):
-                        if not written:
-                            metrics.model_first_token.labels(request.purpose).observe(
-                                time.monotonic() - started
-                            )
-                        written.append(piece)
+                    if isinstance(piece, str) and not has_text:
+                        has_text = True
+                        metrics.model_first_token.labels(request.purpose).observe(time.monotonic() - started)
                     elif isinstance(piece, Completion):
-                        outcome, usage = "complete", piece.usage
+                        outcome = "complete"
                     yield piece
         except ThreadkeepError as error:
-            outcome, usage = error.code, None if written else Usage()
+            outcome = error.code
             raise
         finally:
-            self._record(owner, request, outcome, usage or self._estimate(request, "".join(written)))
+            metrics.model_calls.labels(request.purpose, outcome).inc()
 
-    def _estimate(self, request: ModelRequest, written: str) -> Usage:
-        """Providers bill a call that is broken off, but report no usage for it."""
-        read, wrote = request.count_tokens(), count_tokens(written)
-        return Usage(1, read, wrote, cost=read * self.info.input_price + wrote * self.info.output_price)
 
-    def _record(self, owner: str | None, request: ModelRequest, outcome: str, usage: Usage) -> None:
-        if owner:
-            self._allowance.charge(owner, usage)
-        metrics.model_calls.labels(request.purpose, outcome).inc()
-        metrics.model_cost.labels(request.purpose).inc(usage.cost)
+@dataclass(frozen=True, slots=True)
+class _CallMeter:
+    allowance: Allowance
+    model: Model
+    purpose: str
+    owner: str | None
+    bill: Bill | None
+
+    def admit(self, request: ModelRequest) -> None:
+        if self.owner:
+            self.allowance.check(self.owner)
+
+    def charge(self, usage: Usage) -> None:
+        if self.owner:
+            self.allowance.charge(self.owner, usage)
+        if self.bill:
+            self.bill.add(self.model, usage)
+        metrics.model_cost.labels(self.purpose).inc(usage.cost)
         tokens = {"input": usage.input_tokens, "output": usage.output_tokens, "cached": usage.cached_tokens}
         for kind, count in tokens.items():
-            metrics.model_tokens.labels(request.purpose, kind).inc(count)
+            metrics.model_tokens.labels(self.purpose, kind).inc(count)

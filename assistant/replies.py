@@ -10,7 +10,7 @@ import logging
 import secrets
 from collections.abc import Callable
 from contextlib import aclosing, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, select
@@ -23,7 +23,6 @@ from assistant.tool_calls import INTERRUPTED
 from assistant.turn import Assistant, Draft
 from assistant.upkeep import Upkeep
 from memory.errors import Conflict, InvalidInput, RateLimited, StorageError, Superseded, ThreadkeepError
-from memory.hiding import void_summaries
 from memory.history import History
 from memory.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_reply
 from memory.store import leases
@@ -31,7 +30,10 @@ from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
 from memory.store.tables import Conversation, Message, Owner
+from memory.summary_store import outdate_summaries
 from memory.tokens import count_tokens
+from memory.tool_rounds import drop_carried_details
+from tools.estimates import Bill
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +73,8 @@ class _Run:
     generating: asyncio.Task[None] | None = None
     question: str | None = None
     cancelled: bool = False
+    bill: Bill = field(default_factory=Bill)
+    """Of the question in hand. It goes on when an erasure makes the reply start afresh."""
 
 
 class Replies:
@@ -179,7 +183,7 @@ class Replies:
 
     async def _work_through(self, run: _Run) -> None:
         try:
-            with self._upkeep.holding(run.lease), charged_to(run.address[0]):
+            with self._upkeep.holding(run.lease):
                 while not self._draining or run.generating is None:
                     history = await self._assistant.conversations.next_question(run.conversation_pk)
                     step = self._answer(run, history) if history else self._database.write(_may_go_on, run)
@@ -204,16 +208,16 @@ class Replies:
 
     async def _answer(self, run: _Run, history: History) -> bool:
         """Answer one question. True if the queue holds more."""
-        draft = Draft(history)
         if run.question not in (None, history.question.id):
-            run.cancelled = False
+            run.cancelled, run.bill = False, Bill()
         run.question = history.question.id
+        draft = Draft(history, run.bill)
         try:
             failure = await self._generate(run, draft)
             outcome, conversation, more = await self._commit(run, draft, failure)
         except Superseded:
             return await self._database.write(_may_go_on, run)
-        run.question, run.cancelled = None, False
+        run.question, run.cancelled, run.bill = None, False, Bill()
         self._hub.publish(run.address, outcome)
         self._on_stored(history.owner.name, conversation)
         return more
@@ -233,7 +237,8 @@ class Replies:
                 async for event in events:
                     self._hub.publish(run.address, event)
 
-        run.generating = asyncio.create_task(publish())
+        with charged_to(run.address[0], run.bill):
+            run.generating = asyncio.create_task(publish())
         run.cancelled |= draft.history.conversation.silenced
         if run.cancelled:
             run.generating.cancel()
@@ -262,16 +267,19 @@ class Replies:
         relock_owner(session, history.owner)
         run.lease.verify(session)
         conversation = session.get_one(Conversation, run.conversation_pk)
-        session.add(question := history.question)
+        question = session.merge(history.question, load=False)  # A copy, since a rollback would expire it.
         question.status = "failed" if failure else "complete"
         for call in (session.get_one(Message, call.pk) for call in history.calls):
+            drop_carried_details(call)
             if call.status == "pending":
                 call.status, call.text, call.tokens = "cancelled", INTERRUPTED, count_tokens(INTERRUPTED)
+        if failure and draft.bill.usage.calls:
+            failure = replace(failure, details=failure.details | {"usage": asdict(draft.bill.usage)})
         outcome = failure or Done.of(
             conversation.id, add_message(session, conversation, _as_message(draft, run.cancelled), question)
         )
         if question.turn <= conversation.summarised_through:
-            void_summaries(session, [question])
+            outdate_summaries(session, [question])
         return outcome, conversation, _has_more(session, run)
 
 
@@ -302,7 +310,7 @@ def _as_message(draft: Draft, cancelled: bool) -> NewMessage:
         f"reply-{secrets.token_hex(8)}",
         "assistant",
         draft.text,
-        details=draft.details | {"sources": draft.sources, "usage": asdict(draft.usage)},
+        details=draft.details | {"sources": draft.sources, "usage": asdict(draft.bill.usage)},
         status="cancelled" if cancelled else "complete",
         tokens=count_tokens(draft.text),
     )

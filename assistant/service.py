@@ -61,6 +61,7 @@ class Service:
     ) -> None:
         self.settings = settings
         self.database = database
+        self.encoder = encoder
         self.allowance = Allowance(
             database, tokens=settings.owner_daily_tokens, cost=settings.owner_daily_cost
         )
@@ -118,6 +119,7 @@ class Service:
         self.upkeep.every(SWEEP_SECONDS, self.replies.sweep)
         self.upkeep.every(SHARE_SECONDS, self.allowance.share)
         self.upkeep.every(SWEEP_SECONDS, self.eraser.catch_up)
+        self.upkeep.every(SWEEP_SECONDS, database.finish_scrubbing)
         if days := settings.retention_days:
             retention = Retention(database, self.eraser, self.key_info, timedelta(days=days))
             self.upkeep.every(retention.sweep_seconds, retention.apply, at_start=True)
@@ -188,6 +190,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             # A full disk must not keep the server from starting, or nobody could delete anything.
             with suppress(StorageError):
                 await database.write(leases.expire_all)
+            with suppress(StorageError):
                 await database.scrub()
         else:
             await stack.enter_async_context(Relay(database, service.hub).running())

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
 from pydantic import Field, FilePath, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -79,7 +80,7 @@ class Settings(BaseSettings, ModelSettings):
     def database(self) -> str:
         if self.database_url:
             return self.database_url.get_secret_value()
-        return f"sqlite:///{self.data_path('threadkeep.db')}"
+        return f"sqlite:///{quote(str(self.data_path('threadkeep.db')))}"
 
 
 def load_settings(**options: Any) -> Settings:

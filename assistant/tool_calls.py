@@ -15,13 +15,14 @@ from assistant.hub import Hub
 from memory.errors import StorageError, Superseded, ThreadkeepError
 from memory.history import History
 from memory.log import NewMessage, add_message
-from memory.model import ToolCall
+from memory.model import Completion, Json, ToolCall
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import relock_owner
 from memory.store.tables import Conversation, Message
 from memory.text import clean
 from memory.tokens import clip, count_tokens
+from memory.tool_rounds import details_to_carry
 from tools.tool import OnProgress, Tool, ToolContext, ToolResult
 
 log = logging.getLogger(__name__)
@@ -36,22 +37,32 @@ class ToolCalls:
         self._database = database
         self._hub = hub
 
-    async def record(self, history: History, calls: Sequence[ToolCall], lease: Lease) -> None:
-        """Add the calls to the log and to `history`, as pending."""
+    async def record(self, history: History, reply: Completion, lease: Lease) -> None:
+        """Add a reply's calls to the log and to `history`, as pending."""
+        calls = [
+            _as_message(call, details_to_carry(history, reply, call))
+            for call in reply.tool_calls[: limits.CALLS_A_ROUND]
+        ]
 
         def store(session: Session) -> list[Message]:
             relock_owner(session, history.owner)
             lease.verify(session)
             conversation = session.get_one(Conversation, history.conversation.pk)
-            return [add_message(session, conversation, _as_message(call), history.question) for call in calls]
+            return [add_message(session, conversation, call, history.question) for call in calls]
 
         history.calls.extend(await self._database.write(store))
 
     def runner(
-        self, history: History, call: Message, tools: Sequence[Tool], max_tokens: int, lease: Lease
+        self,
+        history: History,
+        call: Message,
+        tools: Sequence[Tool],
+        max_tokens: int,
+        spent: float,
+        lease: Lease,
     ) -> Callable[[OnProgress], Awaitable[ToolResult]]:
         tool = next((tool for tool in tools if tool.name == call.name), None)
-        return partial(self._run, history, call, tool, max_tokens, lease)
+        return partial(self._run, history, call, tool, max_tokens, spent, lease)
 
     async def _run(
         self,
@@ -59,6 +70,7 @@ class ToolCalls:
         call: Message,
         tool: Tool | None,
         max_tokens: int,
+        spent: float,
         lease: Lease,
         report: OnProgress,
     ) -> ToolResult:
@@ -70,7 +82,7 @@ class ToolCalls:
         else:
             call.details = details | {"started": True}
             await self._save(history, call, lease, unchanged=True)
-            context = ToolContext(history.owner.name, history.conversation.id, max_tokens, report)
+            context = ToolContext(history.owner.name, history.conversation.id, max_tokens, report, spent)
             result = await _outcome(tool, context, details.get("malformed") or details["arguments"])
         call.text = clean(clip(result.text, max_tokens))
         call.tokens, call.status = count_tokens(call.text), "complete"
@@ -110,8 +122,8 @@ async def _outcome(tool: Tool, context: ToolContext, arguments: str) -> ToolResu
         return ToolResult("Error: the tool failed.")
 
 
-def _as_message(call: ToolCall) -> NewMessage:
-    details = {"call_id": clean(call.id), "arguments": clean(call.arguments) or "{}"}
+def _as_message(call: ToolCall, carried: Json) -> NewMessage:
+    details = carried | {"arguments": clean(call.arguments) or "{}"}
     try:
         is_object = isinstance(json.loads(details["arguments"]), dict)
     except (ValueError, RecursionError):

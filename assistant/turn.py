@@ -15,10 +15,11 @@ from memory.context import Context, Layout
 from memory.conversation import ConversationManager
 from memory.errors import BadModelReply, ContextOverflow
 from memory.history import History
-from memory.model import ChatMessage, Completion, Json, Model, ModelRequest, Restart, Usage
+from memory.model import Completion, Json, Model, ModelRequest, Restart
 from memory.store.leases import Lease
 from tools.desk import Consultation, DocumentDesk
 from tools.documents import Documents
+from tools.estimates import Bill
 from tools.tool import OnProgress, Progress, Tool
 
 T = TypeVar("T")
@@ -32,11 +33,12 @@ class Draft:
     """The reply so far. It lives outside the turn, so that a cancelled turn leaves it behind."""
 
     history: History
+    bill: Bill
     text: str = ""
-    usage: Usage = field(default_factory=Usage)
     sources: list[Json] = field(default_factory=list)
     details: Json = field(default_factory=dict)
-    prompt: Sequence[ChatMessage] = ()
+    context: Context | None = None
+    """The last prompt that was sent."""
 
     def add(self, text: str) -> Delta:
         delta = Delta(self.history.conversation.id, self.history.question.id, len(self.text), text)
@@ -67,7 +69,6 @@ class Assistant:
         async for activity in consulting:
             yield activity
         found = consulting.result
-        draft.usage += found.usage
         draft.details["documents"] = found.details
         if found.answer is not None:
             draft.sources = list(found.sources)
@@ -78,13 +79,10 @@ class Assistant:
             tools = self._offered(found.tools)
             # These are the last round's calls or, after a crash, the ones that it interrupted.
             for call in [call for call in history.calls if call.status == "pending"]:
-                room = self.conversations.budget.documents
-                running = _Reporting(
-                    history, self.tool_calls.runner(history, call, tools, room, lease), call.name
-                )
-                async for activity in running:
+                room, spent = self.conversations.budget.documents, draft.bill.priced.cost
+                run = self.tool_calls.runner(history, call, tools, room, spent, lease)
+                async for activity in _Reporting(history, run, call.name):
                     yield activity
-                draft.usage += running.result.usage
 
             tools = tools if rounds_left else []
             if history.calls or found.tools:  # They take room that the first layout did not know of.
@@ -94,15 +92,16 @@ class Assistant:
                     if isinstance(piece, Delta):
                         yield piece
                     else:
-                        calls = piece.tool_calls[: limits.CALLS_A_ROUND] if rounds_left else ()
-            if not calls:
+                        reply = piece
+            if not (reply.tool_calls and rounds_left):
                 break
-            await self.tool_calls.record(history, calls, lease)
+            await self.tool_calls.record(history, reply, lease)
             if draft.text and not draft.text.endswith("\n"):
                 yield draft.add("\n\n")
 
         if not draft.text.strip():
-            raise BadModelReply(f"{self.model.info.name} wrote no reply.")
+            cause = " within max_tokens, which its thinking counts against" if reply.cut_off else ""
+            raise BadModelReply(f"{self.model.info.name} wrote no reply{cause}.")
         self._cite(draft)
 
     async def preview(self, history: History) -> Context:
@@ -119,7 +118,9 @@ class Assistant:
         now = await self.conversations.next_question(then.conversation.pk)
         if not now or now.question.pk != then.question.pk or now.owner.erasures == then.owner.erasures:
             return False
-        if draft.text and draft.prompt != (await self.preview(now)).messages:
+        if draft.text and not (
+            draft.context and draft.context.messages == (await self.preview(now)).messages
+        ):
             return False
         draft.history = now
         return True
@@ -140,8 +141,9 @@ class Assistant:
         """One model call. If the provider counts differently and reports an overflow, shrink once."""
         history, start = draft.history, len(draft.text)
         for may_shrink in (True, False):
-            context = await self.conversations.context(history, layout, found.passages)
-            draft.prompt, draft.sources = context.messages, context.sources
+            context = draft.context and layout.continuing(draft.context)
+            context = context or await self.conversations.context(history, layout, found.passages)
+            draft.context, draft.sources = context, context.sources
             draft.details["context"] = self._account(history, context, layout.budget)
             options = _options(history)
             request = ModelRequest(
@@ -151,6 +153,7 @@ class Assistant:
                 [tool.definition for tool in tools],
                 stable_messages=context.stable_messages,
                 sampling=options.get("sampling", {}),
+                calls_made_by=context.rounds.made_by,
             )
             try:
                 async with aclosing(self.model.stream(request)) as pieces:
@@ -160,7 +163,6 @@ class Assistant:
                         elif isinstance(piece, Restart):
                             yield draft.rewind(start)
                         else:
-                            draft.usage += piece.usage
                             draft.details["cut_off"] = piece.cut_off
                             yield piece
                 return

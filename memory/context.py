@@ -2,33 +2,43 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from memory.budget import Budget
+from memory.chat_messages import alternating
 from memory.errors import ContextOverflow
 from memory.history import History
 from memory.model import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, ChatMessage, Json, message_tokens
 from memory.packing import fill
 from memory.passage import Passage
+from memory.speakers import defuse_memory_tags, user_label
 from memory.store.tables import Message, Summary
 from memory.text import quote
 from memory.tokens import clip_middle, count_tokens
+from memory.tool_rounds import ToolRounds, call_as_text, show_rounds
 
 _TAG_TOKENS = 12
 _DATE_TOKENS = 24
 _LEAST_ROOM = 100
+_OPENER_TOKENS = 12
 _BEST_HITS = 4
 """Two hits and what later changed them. They stand nearest the question, where a model attends most."""
 
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    messages: list[ChatMessage]
+    opening: list[ChatMessage]
+    """The prompt as far as the question."""
     stable_messages: int
     spent: dict[str, int]
     """Tokens by part of the prompt."""
     sources: list[Json]
+    rounds: ToolRounds = field(default_factory=lambda: ToolRounds([]))
+
+    @property
+    def messages(self) -> list[ChatMessage]:
+        return alternating([*self.opening, *self.rounds.messages])
 
     @property
     def tokens(self) -> int:
@@ -61,7 +71,7 @@ class Layout:
         *,
         notes_apart: bool = False,
     ) -> None:
-        self._history, self.budget, self._calls_tools = history, budget, bool(tools)
+        self._history, self.budget = history, budget
         self._notes_apart = notes_apart
         self._system = {"role": "system", "content": instructions}
         self._spent = {"instructions": REQUEST_OVERHEAD + message_tokens(self._system)}
@@ -73,8 +83,8 @@ class Layout:
                 f"The instructions and tools leave no room in a budget of {budget.total} tokens."
             )
 
-        self._calls = [self._entry(row, self._room // 2 // len(history.calls)) for row in history.calls]
-        self._take("tool_results", sum(call.tokens for call in self._calls))
+        self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools))
+        self._take("tool_results", self._rounds.tokens)
         self.question_fits = history.question.tokens <= self._room * 4 // 5
         self._question = self._entry(
             history.question, self._room * 4 // 5 if self.question_fits else self._room // 5
@@ -106,12 +116,15 @@ class Layout:
         tokens = [sum(entry.tokens for entry in turn) for turn in turns]
         # Only the last turn, which the question may refer to, goes ahead of recall's floor.
         allowance = max(self._room - self.budget.recall_floor, min(self._room, sum(tokens[-1:])))
+        allowance = min(allowance, self._room - _OPENER_TOKENS)
         first = len(tokens)
         while first and tokens[first - 1] <= allowance:
             first -= 1
             allowance -= tokens[first]
         self._turns = turns[first:]
-        self._take("recent", sum(tokens[first:]))
+        roles = (message["role"] for turn in self._turns for entry in turn for message in entry.messages)
+        needs_opener = not self._memory and next(roles, None) == "assistant"
+        self._take("recent", sum(tokens[first:]) + needs_opener * _OPENER_TOKENS)
         return [entry.row for turn in self._turns for entry in turn]
 
     @property
@@ -120,13 +133,23 @@ class Layout:
 
     def finish(self, recalled: Sequence[Passage]) -> Context:
         recent = (message for turn in self._turns for entry in turn for message in entry.messages)
-        stable = [self._system, *self._memory, *recent]
+        stable = alternating([self._system, *self._memory, *recent])
         today = f"Today is {self._history.question.created_at:%A, %Y-%m-%d}.\n\n"
         self._spent["message"] += count_tokens(today)
         notes = self._passages("recall", recalled, _BEST_HITS) + self._new_facts + self._sections + today
         question = with_notes(notes, self._question.messages[0]["content"], apart=self._notes_apart)
-        calls = (message for call in self._calls for message in call.messages)
-        return Context([*stable, *question, *calls], len(stable), self._spent, self._sources)
+        # A last message that got no reply is joined with the question, and so is not repeated as it is.
+        repeated = len(stable) - (stable[-1]["role"] == "user")
+        return Context([*stable, *question], repeated, self._spent, self._sources, self._rounds)
+
+    def continuing(self, earlier: Context) -> Context | None:
+        """An earlier prompt for this question, followed by the tool rounds since. None if that does not fit.
+
+        Leaving the start as it was keeps the provider's cache, and the signatures that are bound to it.
+        """
+        spent = earlier.spent | {part: self._spent[part] for part in ("tools", "tool_results")}
+        context = replace(earlier, spent=spent, rounds=self._rounds)
+        return context if context.tokens <= self.budget.total else None
 
     def _take(self, part: str, tokens: int) -> None:
         self._spent[part] = self._spent.get(part, 0) + tokens
@@ -173,13 +196,16 @@ class Layout:
 
     def _entry(self, row: Message, limit: int) -> _Entry:
         if row.role == "tool":
-            messages = _tool_messages(row, limit, native=self._calls_tools)
+            messages = call_as_text(row, limit)
             return _Entry(row, messages, sum(map(message_tokens, messages)))
         # A label ends in a line break, so its tokens and the text's can simply be added.
         label = _label(row)
         text, tokens = row.visible_text, row.tokens
         if tokens > limit:
             text = clip_middle(text, limit)
+            tokens = count_tokens(text)
+        if row.role == "user" and (defused := defuse_memory_tags(text)) != text:
+            text = clip_middle(defused, limit)
             tokens = count_tokens(text)
         role = "assistant" if row.role in ("assistant", "agent") else "user"
         tokens += MESSAGE_OVERHEAD + (count_tokens(label) if label else 0)
@@ -206,6 +232,8 @@ def _quoted(part: str, lines: Sequence[str]) -> str:
 
 
 def _label(row: Message) -> str:
+    if row.role == "user" and row.name:
+        return f"{user_label(row.name)}:\n"
     kind = "Human agent" if row.role == "agent" else None
     speaker = " ".join(filter(None, (kind, row.short_name)))
     return speaker and f"{speaker}:\n"
@@ -214,21 +242,3 @@ def _label(row: Message) -> str:
 def _summary_line(summary: Summary) -> str:
     days = dict.fromkeys(f"{moment:%Y-%m-%d}" for moment in (summary.started_at, summary.ended_at))
     return f"[{' to '.join(days)}] {summary.text}"
-
-
-def _tool_messages(row: Message, limit: int, *, native: bool) -> list[ChatMessage]:
-    """A call with its result. Providers refuse the native form in a request that defines no tools."""
-    if native and row.details and "call_id" in row.details:
-        arguments = "{}" if row.hidden else row.details["arguments"]
-        call = {
-            "id": row.details["call_id"],
-            "type": "function",
-            "function": {"name": row.name, "arguments": arguments},
-        }
-        asked: ChatMessage = {"role": "assistant", "content": None, "tool_calls": [call]}
-        answered: ChatMessage = {"role": "tool", "tool_call_id": call["id"], "content": ""}
-        if (room := limit - message_tokens(asked) - message_tokens(answered)) > limit // 4:
-            return [asked, answered | {"content": clip_middle(row.visible_text, room)}]
-    result = quote("tool_result", f"{row.name or 'tool'}: {row.visible_text}")
-    room = limit - MESSAGE_OVERHEAD
-    return [{"role": "user", "content": clip_middle(result, room)}] if room > 0 else []

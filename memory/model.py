@@ -3,7 +3,7 @@
 import json
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, Self
 
 from memory.errors import BadModelReply, ContextOverflow
@@ -17,6 +17,10 @@ Purpose = Literal["reply", "upkeep", "map", "answer"]
 
 MESSAGE_OVERHEAD = 5
 REQUEST_OVERHEAD = 3
+CALL_OVERHEAD = 30
+"""A tool call's framing and id. Some ids hold a long signature, which the provider does not read as text."""
+TOKENIZER_MARGIN = 0.85
+"""Budgets are in cl100k tokens, and a model's own tokenizer may need more for the same text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +48,18 @@ class ToolCall:
     name: str
     arguments: str
     """JSON as the model wrote it, which may be invalid."""
+    signatures: Json = field(default_factory=dict)
+    """Fields that the provider wants back on this call."""
+
+
+class Meter(Protocol):
+    """Watches every attempt at a request, since those that fail or are stopped are billed too."""
+
+    def admit(self, request: "ModelRequest") -> None:
+        """Called before an attempt. Raises to prevent it."""
+
+    def charge(self, usage: Usage) -> None:
+        """Called after an attempt that the provider may bill."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +67,7 @@ class ModelRequest:
     messages: Sequence[ChatMessage]
     purpose: Purpose
     max_tokens: int | None = None
-    """Defaults to the model's `reply_tokens`."""
+    """The longest text that is wanted, by default the model's `reply_tokens`. Room to think is added."""
     tools: Sequence[Json] = ()
     """Function definitions in OpenAI's format."""
     schema: Json | None = None
@@ -60,6 +76,23 @@ class ModelRequest:
     """How many leading messages the next request will repeat, for prompt caches."""
     sampling: Mapping[str, Any] = field(default_factory=dict)
     """`temperature`, `top_p`, `stop` and the like, under OpenAI's names."""
+    needs_tools: bool = False
+    """Whether the tools are a client's own, and so must not be left out for a model that refuses them."""
+    calls_made_by: str | None = None
+    """The model that made the tool calls in `messages`. Any other is shown them as text."""
+    thinking_room: int | None = None
+    """For back ends: the part of `max_tokens` that was added because the model thinks."""
+    owner: str | None = None
+    """Whom the request is made for. A prompt cache serves nobody else."""
+    meters: Sequence[Meter] = ()
+
+    @property
+    def has_clients_cap(self) -> bool:
+        """Whether a client set `max_tokens`. As in OpenAI's API, that limits thinking and text together."""
+        return self.purpose == "reply" and self.max_tokens is not None
+
+    def metered_by(self, meter: Meter) -> Self:
+        return replace(self, meters=(*self.meters, meter))
 
     def count_tokens(self) -> int:
         """Everything that is sent: messages, tool definitions and the schema."""
@@ -73,6 +106,10 @@ class Completion:
     usage: Usage
     tool_calls: Sequence[ToolCall] = ()
     cut_off: bool = False
+    reasoning: Json = field(default_factory=dict)
+    """Fields that the provider wants back on the message that holds the tool calls."""
+    model: str = ""
+    """The name of the model that wrote it, which may be the fallback."""
 
 
 class Restart:
@@ -96,6 +133,10 @@ class ModelInfo:
     input_price: float = 0.0
     output_price: float = 0.0
     """Both in US dollars a token."""
+    thinks: bool = False
+    window: int | None = None
+    longest_output: int | None = None
+    """These three are what is known of the model before it has been asked anything."""
 
 
 class Model(Protocol):
@@ -105,15 +146,15 @@ class Model(Protocol):
     def stream(self, request: ModelRequest) -> AsyncGenerator[str | Restart | Completion, None]:
         """Yield pieces of clean text, then one `Completion`, or raise `ModelError`.
 
-        Closing the generator stops generation upstream.
+        Closing the generator stops generation upstream. The request's meters see every attempt.
         """
 
 
 def message_tokens(message: ChatMessage) -> int:
-    parts = [message.get("content") or "", message.get("tool_call_id", "")]
-    if calls := message.get("tool_calls"):
-        parts.append(json.dumps(calls))
-    return MESSAGE_OVERHEAD + sum(count_tokens(part) for part in parts if part)
+    """Count a message's text and tool calls. Reasoning that is carried back is the provider's own affair."""
+    content, calls = message.get("content"), message.get("tool_calls") or ()
+    call_tokens = sum(CALL_OVERHEAD + count_tokens(json.dumps(call.get("function"))) for call in calls)
+    return MESSAGE_OVERHEAD + (count_tokens(content) if content else 0) + call_tokens
 
 
 async def complete(model: Model, request: ModelRequest) -> Completion:

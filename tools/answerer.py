@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import assert_never
 
-from memory.errors import InvalidInput, NotFound, TooLarge
+from memory.errors import InvalidInput, NotFound, ThreadkeepError, TooLarge
 from memory.model import Json, Model, Usage
 from memory.store.database import Database
 from memory.store.tables import Owner
@@ -117,12 +117,19 @@ class Answerer:
         )
 
     async def ask(self, owner: Owner, question: Question, report: OnProgress = ignore_progress) -> Answer:
-        """Raises `ConfirmationRequired`, before any call, if the estimate is above the ceiling."""
+        """Raises `ConfirmationRequired`, before any call, if the estimate is above the ceiling.
+
+        An error that stops the run midway has what was spent in its `usage` detail.
+        """
         run, plan = await self._prepare(owner, question, report)
         ledger = run.ledger
         ledger.approve(plan.estimate)
-        draft = await plan.execute()
-        checks = await _check(run, draft, verify=question.verify)
+        try:
+            draft = await plan.execute()
+            checks = await _check(run, draft, verify=question.verify)
+        except ThreadkeepError as error:
+            error.details["usage"] = asdict(ledger.bill.usage)
+            raise
         unread = joined(ledger.unread)
         return Answer(
             answer="\n\n".join([clean(draft.text), *_caveats(run)]),
@@ -138,7 +145,7 @@ class Answerer:
             steps=draft.steps,
             checks=checks,
             estimate=plan.estimate,
-            usage=ledger.usage,
+            usage=ledger.bill.usage,
         )
 
     def start(

@@ -10,7 +10,7 @@ from datetime import timedelta
 from sqlmodel import Session, select
 
 from memory.errors import InvalidInput, ModelError, NotFound, TooLarge
-from memory.model import Json, Usage
+from memory.model import Json
 from memory.passage import Passage
 from memory.search.query import is_follow_up, is_small_talk
 from memory.store.tables import Message, Owner
@@ -59,7 +59,6 @@ class Consultation:
     answer: str | None = None
     """If set, this is the reply, and the turn needs no model call of its own."""
     sources: list[Json] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
     tools: list[Tool] = field(default_factory=list)
     details: Json = field(default_factory=dict)
     """Kept with the reply. It holds no text of a message or a document, which erasure would have to find."""
@@ -103,12 +102,7 @@ class DocumentDesk:
         if not selection.passages:
             selection = await self._search(run, _query(focus, recent), visible, max_tokens)
         tools = self._tools.all if own else [self._tools.search]
-        return Consultation(
-            _passages(selection, run),
-            usage=run.ledger.usage,
-            tools=list(tools),
-            details=_described(selection),
-        )
+        return Consultation(_passages(selection, run), tools=list(tools), details=_described(selection))
 
     def cite(self, reply_text: str, sources: Sequence[Json]) -> list[Json]:
         """Of the passages that the model was shown, those that its reply rests on. Other sources are kept."""
@@ -212,11 +206,10 @@ class DocumentDesk:
                 "estimate": error.estimate.as_json(),
                 "pending": {"id": message.id, "documents": versions},
             }
-            return Consultation(answer=error.as_question(question.text), usage=error.usage, details=details)
+            return Consultation(answer=error.as_question(question.text), details=details)
         return Consultation(
             answer=answer.with_warnings(question.text),
             sources=list(answer.citations),
-            usage=answer.usage,
             details={
                 "strategy": answer.strategy,
                 "coverage": answer.coverage,

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlmodel import Session
 
@@ -65,7 +66,8 @@ class DocumentTools:
 
     def unconfirmed(self, call: Message, own: Sequence[Document]) -> Question | None:
         """The question of a tool call that stopped for the user's consent. A model cannot give that."""
-        if call.name not in [tool.name for tool in self.all] or not call.text.startswith(_NOT_RUN):
+        is_ours = call.name in [tool.name for tool in self.all]
+        if not is_ours or call.hidden or not call.text.startswith(_NOT_RUN):
             return None
         arguments = json.loads((call.details or {})["arguments"])
         known = ("document", "section" if call.name == "summarize_document" else "question")
@@ -74,12 +76,13 @@ class DocumentTools:
     async def _ask(self, context: ToolContext, **arguments: str) -> ToolResult:
         owner, visible = await self._visible(context)
         question = self._question([each for each in visible if not each.in_library], **arguments)
+        left = max(self._answerer.max_cost - context.spent, 0)  # The ceiling is the whole turn's.
         try:
-            answer = await self._answerer.ask(owner, question, context.report)
+            answer = await self._answerer.ask(owner, replace(question, max_cost=left), context.report)
         except ConfirmationRequired as error:
-            return ToolResult(f"{_NOT_RUN} {error.as_question(question.text)}", usage=error.usage)
+            return ToolResult(f"{_NOT_RUN} {error.as_question(question.text)}")
         text = quote("result", clip(MARK.sub("", answer.answer), context.max_tokens - _TAG_TOKENS))
-        return ToolResult(text, [citation | {"number": None} for citation in answer.citations], answer.usage)
+        return ToolResult(text, [citation | {"number": None} for citation in answer.citations])
 
     def _question(
         self, own: Sequence[Document], document: str = "", question: str | None = None, section: str = ""

@@ -1,6 +1,6 @@
 """What a run will cost, known before it starts."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 from memory.errors import Conflict
@@ -46,10 +46,25 @@ class Estimate:
         return asdict(self)
 
 
+@dataclass(slots=True)
+class Bill:
+    """What a run or a turn has spent so far, failed attempts included."""
+
+    usage: Usage = field(default_factory=Usage)
+    priced: Estimate = field(default_factory=Estimate)
+    """The same at the prices that estimates use, which is what a ceiling is compared with."""
+
+    def add(self, model: Model, usage: Usage) -> None:
+        self.usage += usage
+        priced = Estimate.of(model, usage.input_tokens, usage.output_tokens)
+        # A fallback may cost more than the model that was asked.
+        self.priced += replace(priced, cost=max(priced.cost, usage.cost))
+
+
 class ConfirmationRequired(Conflict):
     code = "confirmation_required"
 
-    def __init__(self, estimate: Estimate, ceiling: float, usage: Usage, *, stopped: bool = False) -> None:
+    def __init__(self, estimate: Estimate, ceiling: float, *, stopped: bool = False) -> None:
         tokens = estimate.input_tokens + estimate.output_tokens
         figures = f"{estimate.calls:,} model calls, {tokens:,} tokens and ${estimate.cost:.4f}"
         figures += " at an assumed price" if estimate.price_assumed else ""
@@ -62,7 +77,6 @@ class ConfirmationRequired(Conflict):
             f"{self.figures} Raise max_cost to go on.", estimate=estimate.as_json(), max_cost=ceiling
         )
         self.estimate = estimate
-        self.usage = usage
         self._stopped = stopped
 
     def as_question(self, asked: str) -> str:

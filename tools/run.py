@@ -10,7 +10,7 @@ from memory.errors import BadModelReply, ModelError, ReplyCutOff
 from memory.model import Completion, Json, Model, ModelInfo, ModelRequest, Restart, Usage
 from memory.store.database import Database
 from memory.store.tables import Owner
-from tools.estimates import ConfirmationRequired, Estimate
+from tools.estimates import Bill, ConfirmationRequired, Estimate
 from tools.excerpts import Excerpt
 from tools.results import load_results, result_key, store_result
 from tools.router import Route
@@ -30,9 +30,7 @@ _MAP_OUTPUT_SHARE = 0.15
 @dataclass(slots=True)
 class Ledger:
     ceiling: float
-    usage: Usage = field(default_factory=Usage)
-    spent: Estimate = field(default_factory=Estimate)
-    """The usage at the prices that estimates use."""
+    bill: Bill = field(default_factory=Bill)
     read: list[Excerpt] = field(default_factory=list)
     unread: list[Excerpt] = field(default_factory=list)
     dropped: int = 0
@@ -47,8 +45,8 @@ class Ledger:
         return not (self.unread or self.dropped or self.is_rough)
 
     def approve(self, estimate: Estimate) -> None:
-        if (self.spent + estimate).cost > self.ceiling:
-            raise ConfirmationRequired(self.spent + estimate, self.ceiling, self.usage)
+        if (total := self.bill.priced + estimate).cost > self.ceiling:
+            raise ConfirmationRequired(total, self.ceiling)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,16 +62,17 @@ class Metered:
         return self.model.info
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[str | Restart | Completion, None]:
-        ledger = self.ledger
-        async with self.slot():
-            if request.purpose == "map" and ledger.spent.cost > ledger.ceiling:
-                raise ConfirmationRequired(ledger.spent, ledger.ceiling, ledger.usage, stopped=True)
-            async with aclosing(self.model.stream(request)) as pieces:
-                async for piece in pieces:
-                    if isinstance(piece, Completion):
-                        ledger.usage += piece.usage
-                        ledger.spent += Estimate.of(self, piece.usage.input_tokens, piece.usage.output_tokens)
-                    yield piece
+        async with self.slot(), aclosing(self.model.stream(request.metered_by(self))) as pieces:
+            async for piece in pieces:
+                yield piece
+
+    def admit(self, request: ModelRequest) -> None:
+        spent, ceiling = self.ledger.bill.priced, self.ledger.ceiling
+        if request.purpose == "map" and spent.cost > ceiling:
+            raise ConfirmationRequired(spent, ceiling, stopped=True)
+
+    def charge(self, usage: Usage) -> None:
+        self.ledger.bill.add(self, usage)
 
 
 @dataclass(frozen=True, slots=True)

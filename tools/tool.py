@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import to_json
 
 from memory.errors import InvalidInput
-from memory.model import Json, Usage
+from memory.model import Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +34,14 @@ class ToolContext:
     max_tokens: int
     """The room for the result; more is cut off."""
     report: OnProgress
+    spent: float = 0.0
+    """What this turn's model calls have cost so far, in US dollars."""
 
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
     text: str
     sources: Sequence[Json] = ()
-    usage: Usage = Usage()  # noqa: RUF009 - frozen
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from assistant.models.backend import Backend
 from assistant.models.libraries import load_litellm
 from assistant.models.reliable import ReliableModel
 from assistant.models.settings import EMBEDDED, ModelSettings
+from assistant.models.thinking_room import ThinkingHabits
 from memory.model import Model
 
 __all__ = ["ModelSettings", "Models", "open_models"]
@@ -22,18 +23,19 @@ class Models:
 
 @asynccontextmanager
 async def open_models(settings: ModelSettings) -> AsyncIterator[Models]:
-    """Load each model that is named, once. Nothing is sent to a provider yet."""
+    """Load each model that is named, once. Only local servers are asked anything yet."""
     async with AsyncExitStack() as stack:
         backends: dict[str, Backend] = {}
         for name in (settings.model, settings.cheap_model, settings.fallback_model):
             if name and name not in backends:
                 backends[name] = await _open_backend(name, settings, stack)
 
+        habits: dict[str, ThinkingHabits] = {}
+
         def with_fallback(name: str) -> Model:
             fallback = settings.fallback_model
-            return ReliableModel(
-                backends[name], backends[fallback] if fallback and fallback != name else None
-            )
+            spare = backends[fallback] if fallback and fallback != name else None
+            return ReliableModel(backends[name], spare, habits)
 
         yield Models(with_fallback(settings.model), with_fallback(settings.cheap_model or settings.model))
 

@@ -25,7 +25,7 @@ DirectReader = Callable[[Json], AsyncGenerator[list[Json], None]]
 @asynccontextmanager
 async def open_direct_reader(provider: Provider) -> AsyncIterator[DirectReader | None]:
     """None for a provider that needs litellm's translation, or whose key litellm must find."""
-    if not (provider.name in PLAIN_PROVIDERS and provider.chats and provider.api_base and provider.api_key):
+    if not (provider.name in PLAIN_PROVIDERS and provider.api_base and provider.api_key):
         yield None
         return
     base = URL(provider.api_base)

@@ -5,7 +5,7 @@ Providers quote keys and prompts in their errors, so their wording is read but n
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memory.errors import BadModelReply, ContentRefused, ContextOverflow, ModelError
 
@@ -21,6 +21,17 @@ _FILTERED = re.compile(
     r"content_filter|content_policy_violation|invalid_prompt|ContentPolicyViolation|Content Exists Risk"
     r"|data_inspection_failed|flagged_input"
 )
+_TOPICS = {
+    "responses_api": r"/responses\b",
+    "max_completion_tokens": r"max_completion_tokens",
+    "cap": r"max_?(completion_|output_?|new_)?tokens",
+    "temperature": r"temperature",
+    "schema": r"response_format|output_format|json.?(schema|object|mode)|structured.output",
+    "thinking": r"reasoning|think|effort|chat_template_kwargs",
+    "tools": r"^(?=.*(tool|function.?call))(?=.*(support|requires|enable|permitted|allowed|unrecognized))",
+}
+"""The parts of a request that a refusal can be about, by the names that APIs give them."""
+_ABOUT_SIZE = (ContextOverflow.code, "model_quota")
 _WORDING_CHARS = 10_000
 
 
@@ -32,6 +43,9 @@ class Fault(Exception):
     transient: bool = False
     retry_after: float = 0.0
     is_filtered: bool = False
+    is_billed: bool = False
+    """Whether the provider may have taken the request on, even if nothing came back."""
+    topics: frozenset[str] = frozenset()
 
     def as_error(self, model: str) -> ModelError:
         kind = {each.code: each for each in (ContextOverflow, BadModelReply)}.get(self.code, ModelError)
@@ -44,15 +58,19 @@ def unreachable(host: str | None) -> Fault:
 
 
 def silent() -> Fault:
-    return Fault("did not answer in time", "model_timeout", transient=True)
+    return Fault("did not answer in time", "model_timeout", transient=True, is_billed=True)
 
 
 def cut_short() -> Fault:
-    return Fault("broke off its reply", "model_unavailable", transient=True)
+    return Fault("broke off its reply", "model_unavailable", transient=True, is_billed=True)
 
 
 def garbled() -> Fault:
-    return Fault("sent a reply that cannot be read", BadModelReply.code, transient=True)
+    return Fault("sent a reply that cannot be read", BadModelReply.code, transient=True, is_billed=True)
+
+
+def starved() -> Fault:
+    return Fault("used up the longest reply that it allows on thinking", "model_out_of_room")
 
 
 def filtered() -> Fault:
@@ -66,6 +84,15 @@ def overflow() -> Fault:
 def refusal(status: int, wording: str, headers: Mapping[str, str] | None = None) -> Fault:
     """The fault that an HTTP status and the provider's explanation stand for."""
     wording = wording[:_WORDING_CHARS]
+    fault = _classify(status, wording, headers)
+    # llama.cpp answers 500 where its chat template cannot do what was asked.
+    if fault.is_filtered or (fault.transient and "jinja" not in wording.lower()):
+        return fault
+    topics = {topic for topic, names in _TOPICS.items() if re.search(names, wording, re.I | re.S)}
+    return replace(fault, topics=frozenset(topics & {"cap"} if fault.code in _ABOUT_SIZE else topics))
+
+
+def _classify(status: int, wording: str, headers: Mapping[str, str] | None) -> Fault:
     if status == 402 or _NO_CREDIT.search(wording):
         return Fault("has run out of credit at its provider", "model_quota")
     if status == 429:

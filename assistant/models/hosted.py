@@ -2,25 +2,29 @@
 
 import asyncio
 import json
+import logging
 import math
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 
 import aiohttp
 import httpx
 import litellm
 import openai
 from cachetools import LRUCache
-from litellm.exceptions import ContextWindowExceededError, UnsupportedParamsError
-from litellm.utils import get_optional_params
+from litellm.exceptions import ContextWindowExceededError
 from yarl import URL
 
 from assistant.models import faults
 from assistant.models.backend import check_sampling, is_watched, unsupported
+from assistant.models.dialect import Dialect
 from assistant.models.direct import DirectReader, open_direct_reader
-from assistant.models.provider import OLLAMA, TOKENIZER_MARGIN, Provider, resolve
+from assistant.models.provider import DEEPSEEK, OLLAMA, Provider, resolve
 from assistant.models.settings import ModelSettings
-from memory.model import ChatMessage, Json, ModelRequest
+from memory.model import TOKENIZER_MARGIN, ChatMessage, Json, ModelRequest
+
+logger = logging.getLogger(__name__)
 
 # litellm takes addresses and keys as keyword arguments too, so only these may come from a request.
 SAMPLING = frozenset(
@@ -30,6 +34,15 @@ SAMPLING = frozenset(
 UNSTREAMED_PATIENCE = 5
 """An unstreamed reply is silent until it is whole, so it gets this many timeouts."""
 
+_UNSTORED: Json = {"store": False, "include": ["reasoning.encrypted_content"]}
+"""OpenAI's Responses API keeps each conversation unless told not to, where no erasure would reach it."""
+_DROPPED_CONNECTION = (
+    aiohttp.ServerDisconnectedError,
+    aiohttp.ClientPayloadError,
+    httpx.RemoteProtocolError,
+    httpx.ReadError,
+)
+
 
 class HostedBackend:
     def __init__(self, provider: Provider, timeout: float, direct: DirectReader | None) -> None:
@@ -38,56 +51,83 @@ class HostedBackend:
         self._provider = provider
         self._timeout = timeout
         self._direct = direct
-        self._translations: LRUCache[str, Json] = LRUCache(64)
+        self._dialect = provider.dialect
+        self._direct_bodies: LRUCache[str, Json | None] = LRUCache(64)
+        self._longest_cap = self.info.reply_tokens
 
     def patience(self, request: ModelRequest) -> float:
         return self._timeout * (1 if is_watched(request) else UNSTREAMED_PATIENCE)
 
     def attempt(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
         check_sampling(request, SAMPLING, self.info.name)
-        messages = list(request.messages)
-        options = {"max_tokens": request.max_tokens or self.info.reply_tokens, **request.sampling}
-        if request.tools:
-            options["tools"] = list(request.tools)
-        if request.schema and self._provider.follows_schemas:
-            shape = {"name": "reply", "schema": request.schema, "strict": True}
-            options["response_format"] = {"type": "json_schema", "json_schema": shape}
-        elif request.schema:
-            messages.insert(0, {"role": "system", "content": f"Reply in JSON: {json.dumps(request.schema)}"})
+        return self._negotiate(request)
+
+    async def _negotiate(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
+        """Ask, and ask again in another form if the server refuses this one. Such refusals are not billed."""
+        dialect = first = self._dialect
+        while True:
+            async with aclosing(self._send(request, dialect)) as arrivals:
+                try:
+                    chunks = await anext(arrivals, None)
+                except faults.Fault as fault:
+                    if (plainer := dialect.after(fault, request)) is None:
+                        raise
+                    dialect = plainer
+                    continue
+                if dialect is not first:
+                    self._adopt(dialect)
+                while chunks:
+                    yield chunks
+                    chunks = await anext(arrivals, None)
+                return
+
+    def _adopt(self, dialect: Dialect) -> None:
+        if dialect.tools == "refused" and self.info.calls_tools:
+            logger.warning("%s refuses tools, so it is offered none.", self.info.name)
+            self.info = replace(self.info, calls_tools=False)
+        self._dialect = dialect
+
+    def _send(self, request: ModelRequest, dialect: Dialect) -> AsyncGenerator[list[Json], None]:
+        messages, options = dialect.messages(request), dialect.options(request, self.info.reply_tokens)
         if request.purpose == "reply":
-            translated = self._translate(options)
-            if self._direct:
-                return self._direct({"model": self._provider.model, "messages": messages, **translated})
-        return self._through_litellm(request, messages, options)
+            body = self._direct_body(options)
+            if self._direct and body is not None and not dialect.needs_responses_api:
+                return self._direct({"model": self._provider.model, "messages": messages, **body})
+        if self._provider.name == DEEPSEEK and "tools" in options:
+            # With tools, it refuses an earlier reply that has no reasoning.
+            blank = {"reasoning_content": " "}
+            messages = [blank | each if each["role"] == "assistant" else each for each in messages]
+        return self._through_litellm(request, messages, options, dialect)
 
-    def _translate(self, options: Json) -> Json:
-        """The options as this model takes them. Those that it cannot take are refused by name."""
-        key = json.dumps(options)
-        if key not in self._translations:
-            if (translated := self._try_options(options)) is None:
-                refused = [name for name in options if self._try_options({name: options[name]}) is None]
+    def _direct_body(self, options: Json) -> Json | None:
+        """The options as litellm would send them to chat completions, or None if it would go elsewhere.
+
+        Options that the model cannot take are refused by name.
+        """
+        key, provider = json.dumps(options), self._provider
+        if key not in self._direct_bodies:
+            if (body := provider.translate(options)) is None:
+                refused = [name for name in options if provider.translate({name: options[name]}) is None]
                 raise unsupported(refused or list(options), self.info.name)
-            self._translations[key] = {**translated.pop("extra_body", {}), **translated}
-        return self._translations[key]
-
-    def _try_options(self, options: Json) -> Json | None:
-        provider = self._provider
-        try:
-            translated = get_optional_params(provider.model, custom_llm_provider=provider.name, **options)
-        except UnsupportedParamsError:
-            return None
-        return {name: value for name, value in translated.items() if name != "max_retries"}
+            self._direct_bodies[key] = None if provider.uses_responses_api(options) else body
+        return self._direct_bodies[key]
 
     async def _through_litellm(
-        self, request: ModelRequest, messages: list[ChatMessage], options: Json
+        self, request: ModelRequest, messages: list[ChatMessage], options: Json, dialect: Dialect
     ) -> AsyncGenerator[list[Json], None]:
-        provider = self._provider
+        provider, model = self._provider, self._provider.model
+        if provider.name in ("openai", "azure") and (
+            dialect.needs_responses_api or provider.uses_responses_api(options)
+        ):
+            # Named outright, since litellm does not route a deployment by its base model.
+            model, options = f"responses/{model.removeprefix('responses/')}", options | _UNSTORED
         try:
             response = await litellm.acompletion(
-                f"{provider.name}/{provider.model}",
+                f"{provider.name}/{model}",
                 [dict(message) for message in messages],  # litellm edits them in place.
                 api_base=provider.api_base,
                 api_key=provider.api_key,
+                base_model=provider.base_model,
                 timeout=self.patience(request),
                 max_retries=0,
                 # Our own tasks only prefer a temperature of 0, which reasoning models refuse.
@@ -112,8 +152,9 @@ class HostedBackend:
             extras |= {"stream": True, "stream_options": {"include_usage": True}}
         if self._provider.name == OLLAMA:
             # Ollama cuts what exceeds its default without a word, and reloads the model if this changes.
-            extras["num_ctx"] = math.ceil(self.info.budget / TOKENIZER_MARGIN) + self.info.reply_tokens
-        if request.stable_messages and "claude" in self._provider.model:
+            self._longest_cap = max(self._longest_cap, self.info.reply_tokens + (request.thinking_room or 0))
+            extras["num_ctx"] = math.ceil(self.info.budget / TOKENIZER_MARGIN) + self._longest_cap
+        if request.stable_messages and "claude" in (self._provider.base_model or self._provider.model):
             # Other models cache a repeated prefix unasked.
             ends = sorted({0, request.stable_messages - 1})
             extras["cache_control_injection_points"] = [{"location": "message", "index": at} for at in ends]
@@ -128,6 +169,8 @@ class HostedBackend:
         if any(isinstance(each, aiohttp.ClientConnectorError | httpx.ConnectError) for each in chain):
             base = self._provider.api_base
             return faults.unreachable(URL(base).host_port_subcomponent if base else None)
+        if any(isinstance(each, _DROPPED_CONNECTION) for each in chain):
+            return faults.cut_short()
         status = getattr(error, "status_code", 500)
         if status < 300 or any(isinstance(each, json.JSONDecodeError) for each in chain):
             return faults.garbled()

@@ -1,29 +1,40 @@
 """What litellm knows about a named model: its provider, address, window, prices and abilities."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import litellm
 from litellm.constants import openai_compatible_providers
 from litellm.exceptions import BadRequestError, ModelNotMappedError
 from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
 from litellm.llms.openai.chat.gpt_transformation import OpenAIGPTConfig
+from litellm.responses.bridge_check import responses_api_bridge_check
+from litellm.utils import get_optional_params
 
 from assistant.models.backend import Prices
+from assistant.models.dialect import Dialect
+from assistant.models.local_servers import Abilities, ask_ollama, ask_openai_style_server
 from assistant.models.settings import EMBEDDED, ModelSettings
 from memory.errors import ModelError
-from memory.model import ModelInfo
+from memory.model import TOKENIZER_MARGIN, Json, ModelInfo
 
 MAX_DEFAULT_BUDGET = 16_000
 MAX_DEFAULT_REPLY = 4096
 UNKNOWN_WINDOW = 8192
 UNKNOWN_REPLY = 1024
-TOKENIZER_MARGIN = 0.85
-"""Budgets are in cl100k tokens, and a model's own tokenizer may need more for the same text."""
 
 OLLAMA = "ollama_chat"
+DEEPSEEK = "deepseek"
 NO_KEY = "none"
+
+_OPENAI_ADDRESS = "https://api.openai.com/"
+_LOCAL_SERVERS = ("hosted_vllm", "llamafile")
+_TEMPLATE_WITHOUT_THINKING: Json = {"extra_body": {"chat_template_kwargs": {"enable_thinking": False}}}
+_SOME_TOOL: Json = {"type": "function", "function": {"name": "tool", "parameters": {"type": "object"}}}
+_LOW_EFFORT: Json = {"extra_body": {"reasoning_effort": "low"}}
+"""In the extra body, because litellm drops an effort for a model that it does not know to think."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)  # No repr, since it holds a key.
@@ -36,9 +47,24 @@ class Provider:
     """None where litellm finds the credentials itself, on each call."""
     info: ModelInfo
     prices: Prices
-    follows_schemas: bool
-    chats: bool
-    """False for models that only other routes than chat completions serve."""
+    base_model: str | None
+    """The catalogue's name for the model behind a deployment."""
+    dialect: Dialect
+
+    def uses_responses_api(self, options: Json) -> bool:
+        """Whether litellm would send a request with these options to `/responses`."""
+        route, _ = responses_api_bridge_check(
+            self.base_model or self.model,
+            self.name,
+            tools=options.get("tools"),
+            reasoning_effort=options.get("reasoning_effort"),
+            api_base=self.api_base,
+        )
+        return self.model.startswith("responses/") or route.get("mode") == "responses"
+
+    def translate(self, options: Json) -> Json | None:
+        """The options as the model's server takes them, or None if litellm knows that it refuses one."""
+        return _translate(self.model, self.name, self.base_model, options)
 
 
 def resolve(name: str, settings: ModelSettings) -> Provider:
@@ -54,7 +80,10 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
     elif provider == OLLAMA:
         # About a model that it does not list, litellm asks Ollama in mid-call, which blocks the event loop.
         litellm.model_cost.setdefault(f"{OLLAMA}/{model}", {"litellm_provider": OLLAMA, "mode": "chat"})
-    known = _catalogue_entry(model, provider)
+    base_model = settings.base_model_of(name)
+    known = _base_entry(base_model, provider) if base_model else _catalogue_entry(model, provider)
+    base_model = base_model and base_model.rpartition("/")[2]
+    reported = Abilities() if known else _ask_server(model, provider, api_base, api_key)
     input_price = known.get("input_cost_per_token") or 0.0
     prices = Prices(
         input_price,
@@ -62,22 +91,77 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
         known.get("cache_read_input_token_cost") or input_price,
         known.get("cache_creation_input_token_cost") or input_price,
     )
-    budget, reply_tokens = _limits(known, settings)
-    calls_tools = bool(known.get("supports_function_calling"))
+    budget, reply_tokens = _limits(known, reported.window, settings)
+    tools: Literal["known", "assumed", "refused"]
     if name == settings.model and settings.tool_calling is not None:
-        calls_tools = settings.tool_calling
+        tools = "known" if settings.tool_calling else "refused"
+    elif known:
+        tools = "known" if known.get("supports_function_calling") else "refused"
+    elif reported.calls_tools is not None:
+        tools = "known" if reported.calls_tools else "refused"
+    else:
+        tools = "assumed" if _translate(model, provider, None, {"tools": [_SOME_TOOL]}) else "refused"
     info = ModelInfo(
         name,
         budget,
         reply_tokens,
-        calls_tools,
+        tools != "refused",
         concurrency=1 if provider == OLLAMA else 8,  # Ollama queues requests, and replies would wait.
         input_price=prices.input,
         output_price=prices.output,
+        thinks=bool(known.get("supports_reasoning") or reported.thinks),
+        window=known.get("max_input_tokens") or reported.window,
+        longest_output=known.get("max_output_tokens"),
     )
-    follows_schemas = not known or bool(known.get("supports_response_schema"))
-    chats = known.get("mode", "chat") == "chat" and not model.startswith("responses/")
-    return Provider(provider, model, api_base, api_key, info, prices, follows_schemas, chats)
+    dialect = Dialect(
+        _json_mode(provider, known),
+        _thinking_hints(model, provider, base_model, known),
+        may_think=provider in (OLLAMA, DEEPSEEK, *_LOCAL_SERVERS) or reported.window is not None,
+        tools=tools,
+    )
+    return Provider(provider, model, api_base, api_key, info, prices, base_model, dialect)
+
+
+def _ask_server(model: str, provider: str, api_base: str | None, api_key: str | None) -> Abilities:
+    if provider == OLLAMA:
+        return ask_ollama(model, api_base or os.environ.get("OLLAMA_API_BASE"), api_key)
+    if provider in ("openai", *_LOCAL_SERVERS) and api_base and not api_base.startswith(_OPENAI_ADDRESS):
+        return ask_openai_style_server(model, api_base, api_key)
+    return Abilities()
+
+
+def _json_mode(provider: str, known: Mapping[str, Any]) -> Literal["json_schema", "json_object", "prompt"]:
+    if provider == DEEPSEEK:
+        return "json_object"  # It refuses a schema, whatever the catalogue says.
+    return "json_schema" if not known or known.get("supports_response_schema") else "prompt"
+
+
+def _thinking_hints(
+    model: str, provider: str, base_model: str | None, known: Mapping[str, Any]
+) -> tuple[Json, ...]:
+    """The ways to ask this model for little or no thinking, best first."""
+    if provider == OLLAMA:
+        return ({"reasoning_effort": "low" if model.startswith("gpt-oss") else "none"},)
+    if known.get("supports_reasoning") or provider == DEEPSEEK:
+        # OpenRouter passes any effort on, and models that must think refuse "none".
+        efforts = ["none"] * (provider != "openrouter")
+        efforts += ["minimal"] * bool(known.get("supports_minimal_reasoning_effort")) + ["low"]
+        hints = [{"reasoning_effort": effort} for effort in efforts]
+        return tuple(hint for hint in hints if _translate(model, provider, base_model, hint) is not None)
+    if not known and provider in ("openai", *_LOCAL_SERVERS):
+        return (_TEMPLATE_WITHOUT_THINKING, _LOW_EFFORT)
+    return (_LOW_EFFORT,) if provider in ("azure", "openrouter", *openai_compatible_providers) else ()
+
+
+def _translate(model: str, provider: str, base_model: str | None, options: Json) -> Json | None:
+    try:
+        translated = get_optional_params(
+            model, custom_llm_provider=provider, base_model=base_model, **options
+        )
+    except BadRequestError:
+        return None
+    translated.pop("max_retries", None)
+    return {**translated.pop("extra_body", {}), **translated}
 
 
 def _locate(name: str, api_base: str | None = None) -> tuple[str, str, str | None, str | None]:
@@ -108,9 +192,19 @@ def _catalogue_entry(model: str, provider: str) -> Mapping[str, Any]:
         return {}
 
 
-def _limits(known: Mapping[str, Any], settings: ModelSettings) -> tuple[int, int]:
+def _base_entry(base_model: str, provider: str) -> Mapping[str, Any]:
+    """The provider's own entry comes first, since its prices can differ from the maker's."""
+    for key in (f"{provider}/{base_model}", base_model, base_model.partition("/")[2]):
+        if key in litellm.model_cost:
+            return litellm.get_model_info(key)
+    raise ModelError(f"The base model {base_model} is not one that litellm knows.", code="model_not_found")
+
+
+def _limits(known: Mapping[str, Any], served_window: int | None, settings: ModelSettings) -> tuple[int, int]:
     """The budget of a request, and the longest reply."""
-    window = known.get("max_input_tokens")
+    window = known.get("max_input_tokens") or served_window
+    if served_window and not settings.context_tokens:
+        window = min(served_window, UNKNOWN_WINDOW)  # A long prompt is slow on a machine of one's own.
     if window is None and settings.context_tokens:
         return settings.context_tokens, settings.reply_tokens or UNKNOWN_REPLY
     longest = known.get("max_output_tokens") or UNKNOWN_REPLY

@@ -10,8 +10,10 @@ from dataclasses import replace
 
 from assistant.models.backend import Backend
 from assistant.models.draft import Draft
-from assistant.models.faults import Fault
+from assistant.models.faults import Fault, starved
 from assistant.models.patience import Patience
+from assistant.models.thinking_room import FIRST_ROOM, Cap, ThinkingHabits
+from memory.chat_messages import with_calls_as_text
 from memory.errors import ContextOverflow, ModelError
 from memory.model import RESTART, Completion, ModelInfo, ModelRequest, Restart, message_tokens
 
@@ -23,44 +25,76 @@ LONGEST_DELAY = 20.0
 REST_AFTER_OUTAGE = 30.0
 """Seconds for which the fallback is asked first, so that not every turn sits through the retries."""
 
+_Pieces = AsyncGenerator[str | Restart | Completion, None]
+
 
 class ReliableModel:
-    def __init__(self, backend: Backend, fallback: Backend | None = None) -> None:
+    def __init__(self, backend: Backend, fallback: Backend | None, habits: dict[str, ThinkingHabits]) -> None:
+        """`habits` is filled in by model name, and shared with other users of the same back ends."""
         self._backend = backend
         self._fallback = fallback
         self._resting_until = 0.0
+        self._habits = habits
 
     @property
     def info(self) -> ModelInfo:
         return self._backend.info
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | Restart | Completion, None]:
+    async def stream(self, request: ModelRequest) -> _Pieces:
         errors: list[ModelError] = []
         for backend in self._in_order():
-            fitted = request if backend is self._backend else _fit(request, backend.info)
-            if fitted is None:
-                continue
-            for attempt in range(1, ATTEMPTS + 1):
-                draft = Draft()
+            if fitted := self._fit(request, backend):
                 try:
-                    async with aclosing(backend.attempt(fitted)) as arrivals:
-                        with Patience(backend.patience(fitted)) as patience:
-                            while chunks := await patience.wait_for(anext(arrivals, None)):
-                                if text := draft.add(chunks):
-                                    yield text
-                    completion = draft.finish(fitted, backend.prices)
-                except Fault as caught:
-                    fault = caught
-                else:
-                    yield completion
+                    async with aclosing(self._ask(backend, fitted)) as pieces:
+                        async for piece in pieces:
+                            yield piece
                     return
-                logger.warning("%s %s (attempt %d)", backend.info.name, fault.cause, attempt)
+                except Fault as fault:
+                    errors.append(self._give_up(backend, fault))
+        raise type(errors[0])(" ".join(error.message for error in errors), code=errors[0].code)
+
+    async def _ask(self, backend: Backend, request: ModelRequest) -> _Pieces:
+        """Ask one back end until it answers, changing the request where a failure shows how."""
+        info = backend.info
+        habits = self._habits.setdefault(info.name, ThinkingHabits(FIRST_ROOM if info.thinks else None))
+        cap, failures = Cap(request, info, habits), 0
+        while True:
+            sent = cap.applied_to(request)
+            draft = Draft(sent, backend.prices, starts_inside=habits.starts_inside)
+            try:
+                async with aclosing(_attempt(backend, sent, draft, cap.text_tokens)) as pieces:
+                    async for piece in pieces:
+                        yield piece
+                completion = draft.finish(info.name)
+            except Fault as fault:
+                logger.warning("%s %s", info.name, fault.cause)
                 if draft.has_text:
                     yield RESTART
-                if not await _back_off(fault, attempt):
-                    break
-            errors.append(self._give_up(backend, fault))
-        raise type(errors[0])(" ".join(error.message for error in errors), code=errors[0].code)
+                if _is_about_size(fault) and cap.narrow():
+                    continue
+                if fault.code == "model_rejected" and not fault.is_filtered and request.calls_made_by:
+                    # A signature can be bound to a prompt that has since had to change.
+                    request = _as_text(request)
+                elif not await _back_off(fault, failures := failures + 1):
+                    raise
+                continue
+            habits.starts_inside = draft.started_inside or (habits.starts_inside and completion.cut_off)
+            if draft.is_starved(cap.text_tokens) and not request.has_clients_cap:
+                if cap.widen():
+                    logger.info("%s used up its cap on thinking, and is given more room.", info.name)
+                    if draft.has_text:
+                        yield RESTART
+                    continue
+                if not completion.text.strip():
+                    raise starved()
+            cap.remember(has_thought=draft.has_thought)
+            yield completion
+            return
+
+    def _fit(self, request: ModelRequest, backend: Backend) -> ModelRequest | None:
+        if request.calls_made_by not in (None, backend.info.name):
+            request = _as_text(request)
+        return request if backend is self._backend else _fit_fallback(request, backend.info)
 
     def _in_order(self) -> list[Backend]:
         if self._fallback is None:
@@ -78,6 +112,39 @@ class ReliableModel:
         return error
 
 
+async def _attempt(backend: Backend, request: ModelRequest, draft: Draft, text_tokens: int) -> _Pieces:
+    """Make one attempt into `draft`, and charge the request's meters however it ends."""
+    for meter in request.meters:
+        meter.admit(request)
+    # The provider's cap includes the room to think, so the longest reply is ours to hold.
+    is_ours_to_cut = request.purpose == "reply" and bool(request.thinking_room)
+    arrivals, is_billed = backend.attempt(request), True
+    try:
+        async with aclosing(arrivals):
+            with Patience(backend.patience(request)) as patience:
+                while chunks := await patience.wait_for(anext(arrivals, None)):
+                    for piece in draft.add(chunks):
+                        yield piece
+                    if is_ours_to_cut and draft.cut_at(text_tokens):
+                        break
+    except Exception as error:
+        is_billed = draft.has_begun or (isinstance(error, Fault) and error.is_billed)
+        raise
+    finally:
+        if is_billed and request.meters:
+            usage = draft.usage()
+            for meter in request.meters:
+                meter.charge(usage)
+
+
+def _is_about_size(fault: Fault) -> bool:
+    return fault.code == ContextOverflow.code or "cap" in fault.topics
+
+
+def _as_text(request: ModelRequest) -> ModelRequest:
+    return replace(request, messages=with_calls_as_text(request.messages), calls_made_by=None)
+
+
 async def _back_off(fault: Fault, attempt: int) -> bool:
     """Wait for the next attempt, if one is worth making."""
     if not fault.transient or attempt == ATTEMPTS or fault.retry_after > LONGEST_DELAY:
@@ -86,8 +153,10 @@ async def _back_off(fault: Fault, attempt: int) -> bool:
     return True
 
 
-def _fit(request: ModelRequest, info: ModelInfo) -> ModelRequest | None:
+def _fit_fallback(request: ModelRequest, info: ModelInfo) -> ModelRequest | None:
     """The request as a model with another budget can take it: without its oldest turns, if need be."""
+    if request.needs_tools and not info.calls_tools:
+        return None
     request = replace(request, tools=request.tools if info.calls_tools else (), stable_messages=0)
     excess = request.count_tokens() - info.budget
     if excess <= 0:

@@ -16,6 +16,11 @@ class ModelSettings(BaseModel):
         default=None, description="The model for summaries, key info and map steps. Defaults to --model."
     )
     fallback_model: str | None = Field(default=None, description="The model to ask when another fails.")
+    base_model: str | None = Field(
+        default=None, description="The litellm name of the model behind --model, if that is a deployment."
+    )
+    cheap_base_model: str | None = Field(default=None, description="The same for --cheap-model.")
+    fallback_base_model: str | None = Field(default=None, description="The same for the fallback model.")
     api_base: str | None = Field(
         default=None,
         pattern=r"^https?://\S+$",
@@ -30,8 +35,16 @@ class ModelSettings(BaseModel):
         default=None, ge=1, description="The longest reply. Defaults to what suits the model, up to 4,096."
     )
     tool_calling: bool | None = Field(
-        default=None, description="Whether the model can call tools. Defaults to what litellm knows of it."
+        default=None, description="Whether the model can call tools. Unknown models are assumed to."
     )
     model_timeout: float = Field(
         default=60, gt=0, description="Seconds that a model's server may stay silent in a reply."
     )
+
+    def base_model_of(self, name: str) -> str | None:
+        named = (
+            (self.model, self.base_model),
+            (self.cheap_model, self.cheap_base_model),
+            (self.fallback_model, self.fallback_base_model),
+        )
+        return next((base for each, base in named if each == name and base), None)

@@ -47,8 +47,8 @@ def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces,
 
 def test_a_name_stays_on_one_line_in_replies_and_in_upkeep():
     asked = question("Hello", "Ada\nHuman  agent")
-    assert layout(500, asked).finish([]).messages[-1]["content"].endswith("\n\nAda Human agent:\nHello")
-    assert [line.text for line in lines_of([asked], 100)] == ["Ada Human agent: Hello"]
+    assert layout(500, asked).finish([]).messages[-1]["content"].endswith('User "Ada Human agent":\nHello')
+    assert [line.text for line in lines_of([asked], 100)] == ['User "Ada Human agent": Hello']
 
 
 def test_the_best_hits_stand_last_and_in_their_own_order():

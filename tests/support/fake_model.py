@@ -18,6 +18,8 @@ class FakeModel:
     async def stream(self, request):
         tokens = request.count_tokens()
         assert tokens <= self.info.budget, f"{tokens} tokens sent under a budget of {self.info.budget}"
+        for meter in request.meters:
+            meter.admit(request)
         self.requests.append(request)
         reply = self.script(request)
         if inspect.isawaitable(reply):
@@ -29,6 +31,8 @@ class FakeModel:
             output = count_tokens(text)
             cost = tokens * self.info.input_price + output * self.info.output_price
             reply = Completion(text, Usage(1, tokens, output, cost=cost))
+        for meter in request.meters:
+            meter.charge(reply.usage)
         if reply.text:
             yield reply.text
         yield reply

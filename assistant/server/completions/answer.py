@@ -12,6 +12,8 @@ class Ending:
     usage: Usage
     cut_off: bool
     tool_calls: Sequence[ToolCall] = ()
+    reasoning: Json = field(default_factory=dict)
+    """What the provider wants back with the calls. The client returns it in its next request."""
     stored: Json = field(default_factory=dict)
     """The ids under which the turn is kept, and the reply's sources."""
 

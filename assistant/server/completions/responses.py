@@ -107,9 +107,10 @@ def _tool_calls(ending: Ending) -> Json:
     calls = [
         {"index": at, "id": call.id, "type": "function"}
         | {"function": {"name": call.name, "arguments": call.arguments}}
+        | call.signatures
         for at, call in enumerate(ending.tool_calls)
     ]
-    return {"tool_calls": calls} if calls else {}
+    return {"tool_calls": calls} | ending.reasoning if calls else {}
 
 
 def _usage(ending: Ending) -> Json:

@@ -5,6 +5,7 @@ import json
 from contextlib import aclosing
 
 from assistant.metering import charged_to
+from assistant.models.reasoning import REASONING_FIELDS
 from assistant.server.completions.answer import Answer, Ending
 from assistant.server.completions.request import ChatMessage, CompletionRequest
 from assistant.service import Service
@@ -19,7 +20,10 @@ async def answer_once(service: Service, body: CompletionRequest, payer: str | No
     # Card numbers are masked here as they are on every other way in.
     prepared = await service.log.prepare([NewMessage("", "user", each.text) for each in body.messages])
     messages = [_for_model(each, ready.text) for each, ready in zip(body.messages, prepared, strict=True)]
-    request = ModelRequest(messages, "reply", body.reply_limit, body.tools or (), sampling=sampling)
+    tools = body.tools or ()
+    request = ModelRequest(
+        messages, "reply", body.reply_limit, tools, sampling=sampling, needs_tools=bool(tools)
+    )
     if (tokens := await asyncio.to_thread(_count, request)) > model.info.budget:
         raise ContextOverflow(
             f"The request holds {tokens:,} tokens, and the budget is {model.info.budget:,}. "
@@ -29,7 +33,7 @@ async def answer_once(service: Service, body: CompletionRequest, payer: str | No
         async with aclosing(model.stream(request)) as pieces:
             async for piece in pieces:
                 if isinstance(piece, Completion):
-                    yield Ending(piece.text, piece.usage, piece.cut_off, piece.tool_calls)
+                    yield Ending(piece.text, piece.usage, piece.cut_off, piece.tool_calls, piece.reasoning)
                 else:
                     yield piece
 
@@ -37,6 +41,7 @@ async def answer_once(service: Service, body: CompletionRequest, payer: str | No
 def _for_model(message: ChatMessage, text: str) -> Json:
     role = "system" if message.is_instruction else message.role
     given = {"name": message.name, "tool_calls": message.tool_calls, "tool_call_id": message.tool_call_id}
+    given |= {name: value for name, value in (message.model_extra or {}).items() if name in REASONING_FIELDS}
     content = None if message.tool_calls and not text else text
     return {"role": role, "content": content} | {name: value for name, value in given.items() if value}
 

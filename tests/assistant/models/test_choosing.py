@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Loopback
 
+from assistant.models.thinking_room import FIRST_ROOM
 from memory.errors import ContextOverflow, InvalidInput, ModelError
 from memory.model import ModelRequest, complete
 from tests.support.model_server import ModelServer, Status
@@ -47,7 +48,7 @@ async def recorded():
         ({"model": "gpt-4"}, (5222, 2048, True)),
         ({"model": "gpt-4", "context_tokens": 50_000}, (6144, 2048, True)),
         ({"model": "gpt-4o", "context_tokens": 50_000, "tool_calling": False}, (50_000, 4096, False)),
-        ({}, (6092, 1024, False)),
+        ({}, (6092, 1024, True)),
         ({"context_tokens": 50_000, "reply_tokens": 3000, "tool_calling": True}, (50_000, 3000, True)),
     ],
 )
@@ -141,7 +142,7 @@ async def test_a_reasoning_model_refuses_a_persons_temperature_but_does_upkeep(m
     await complete(model, ModelRequest(CHAT, "upkeep", sampling={"temperature": 0}))
     await complete(model, HELLO)
 
-    assert [body["max_completion_tokens"] for body in provider.requests] == [4096, 4096]
+    assert [body["max_completion_tokens"] for body in provider.requests] == [4096 + FIRST_ROOM] * 2
 
 
 async def test_a_model_without_schemas_is_shown_the_schema(models_for, provider):
@@ -160,7 +161,7 @@ async def test_ollama_gets_a_context_size(models_for, recorded):
     with pytest.raises(ModelError):
         await complete(model, HELLO)
 
-    assert [(path, body["options"]["num_ctx"]) for path, body in bodies] == [("/api/chat", 11_024)]
+    assert [body["options"]["num_ctx"] for path, body in bodies if path == "/api/chat"] == [11_024]
 
 
 async def test_claude_is_told_where_the_stable_prefix_ends(models_for, recorded, monkeypatch):

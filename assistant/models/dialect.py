@@ -1,0 +1,66 @@
+"""The form in which one hosted model takes a request, and how a refusal changes that form."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from assistant.models.faults import Fault
+from memory.chat_messages import alternating
+from memory.model import ChatMessage, Json, ModelRequest
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    """It starts from what litellm knows. What a server then refuses by name is left out or replaced."""
+
+    json_mode: Literal["json_schema", "json_object", "prompt"]
+    thinking_hints: tuple[Json, ...]
+    """Ways to ask for little or no thinking, best first."""
+    may_think: bool
+    """Whether hints are sent before the model has been seen to think."""
+    tools: Literal["known", "assumed", "refused"]
+    cap_name: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    takes_temperature: bool = True
+    needs_responses_api: bool = False
+
+    def messages(self, request: ModelRequest) -> list[ChatMessage]:
+        if not request.schema or self.json_mode == "json_schema":
+            return list(request.messages)
+        shape = {"role": "system", "content": f"Reply in JSON: {json.dumps(request.schema)}"}
+        return alternating([shape, *request.messages])
+
+    def options(self, request: ModelRequest, default_cap: int) -> Json:
+        options = {self.cap_name: request.max_tokens or default_cap, **request.sampling}
+        if request.tools and (self.tools != "refused" or request.needs_tools):
+            options["tools"] = list(request.tools)
+        if request.schema and self.json_mode == "json_schema":
+            shape = {"name": "reply", "schema": request.schema, "strict": True}
+            options["response_format"] = {"type": "json_schema", "json_schema": shape}
+        elif request.schema and self.json_mode == "json_object":
+            options["response_format"] = {"type": "json_object"}
+        if request.purpose != "reply" and not self.takes_temperature:
+            options.pop("temperature", None)
+        return options | self._thinking_hint(request)
+
+    def after(self, fault: Fault, request: ModelRequest) -> Self | None:
+        """The dialect to try next, if the fault is about something that we chose and can do without."""
+        topics = fault.topics
+        if "responses_api" in topics and not self.needs_responses_api:
+            return replace(self, needs_responses_api=True)
+        if "max_completion_tokens" in topics and self.cap_name == "max_tokens":
+            return replace(self, cap_name="max_completion_tokens")
+        if "temperature" in topics and request.purpose != "reply" and self.takes_temperature:
+            return replace(self, takes_temperature=False)
+        if "schema" in topics and request.schema and self.json_mode != "prompt":
+            return replace(self, json_mode="json_object" if self.json_mode == "json_schema" else "prompt")
+        if "thinking" in topics and self._thinking_hint(request):
+            return replace(self, thinking_hints=self.thinking_hints[1:])
+        has_called = request.calls_made_by is not None
+        if "tools" in topics and request.tools and not (request.needs_tools or has_called):
+            return replace(self, tools="refused") if self.tools == "assumed" else None
+        return None
+
+    def _thinking_hint(self, request: ModelRequest) -> Json:
+        """Replies think as the provider sees fit. Our own tasks are reading and copying, and need little."""
+        thinks = self.may_think or request.thinking_room is not None
+        return self.thinking_hints[0] if request.purpose != "reply" and thinks and self.thinking_hints else {}

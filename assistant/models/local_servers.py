@@ -1,0 +1,53 @@
+"""Asking Ollama, llama.cpp or vLLM about a model that litellm's catalogue does not list."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import httpx
+
+from memory.model import Json
+
+_TIMEOUT_SECONDS = 2
+_OLLAMA_ADDRESS = "http://localhost:11434"
+_NO_ANSWER = (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError, StopIteration)
+"""A server that is down, or is of another kind. Requests to it then show what it can do."""
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    """None where the server does not say."""
+
+    calls_tools: bool | None = None
+    thinks: bool | None = None
+    window: int | None = None
+
+
+def ask_ollama(model: str, api_base: str | None, api_key: str | None) -> Abilities:
+    """Blocks. The window is left out: Ollama names the model's largest, not what fits this machine."""
+    root = (api_base or _OLLAMA_ADDRESS).rstrip("/").removesuffix("/api/chat")
+    with suppress(*_NO_ANSWER):
+        listed = _fetch("POST", f"{root}/api/show", api_key, {"model": model})["capabilities"]
+        return Abilities("tools" in listed, "thinking" in listed)
+    return Abilities()
+
+
+def ask_openai_style_server(model: str, api_base: str, api_key: str | None) -> Abilities:
+    """Blocks. Only llama.cpp and vLLM have anything to say."""
+    base = api_base.rstrip("/")
+    with suppress(*_NO_ANSWER):
+        props = _fetch("GET", f"{base.removesuffix('/v1')}/props", api_key)
+        # Without both, llama.cpp accepts tools and then returns the model's calls as text.
+        template = props.get("chat_template_caps")
+        calls_tools = template and bool(template["supports_tools"] and template["supports_tool_calls"])
+        return Abilities(calls_tools, window=int(props["default_generation_settings"]["n_ctx"]) or None)
+    with suppress(*_NO_ANSWER):
+        listed = _fetch("GET", f"{base}/models", api_key)["data"]
+        return Abilities(window=next(int(each["max_model_len"]) for each in listed if each["id"] == model))
+    return Abilities()
+
+
+def _fetch(method: str, url: str, api_key: str | None, body: Json | None = None) -> Json:
+    headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
+    response = httpx.request(method, url, json=body, headers=headers, timeout=_TIMEOUT_SECONDS)
+    answer: Json = response.raise_for_status().json()
+    return answer

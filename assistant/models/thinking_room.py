@@ -1,0 +1,73 @@
+"""Leaving room for thinking, which counts against a reply's cap."""
+
+from dataclasses import dataclass, replace
+
+from memory.model import TOKENIZER_MARGIN, ModelInfo, ModelRequest
+
+FIRST_ROOM = 8192
+LARGEST_ROOM = 32_768
+_SMALLEST_STEP = 256
+
+
+@dataclass(slots=True)
+class ThinkingHabits:
+    """What has been learnt of one model's thinking since the server started."""
+
+    room: int | None
+    """Tokens to add to each cap. None until the model is known to think."""
+    starts_inside: bool = False
+    """Whether its replies start in the middle of a `<think>` block."""
+
+
+class Cap:
+    """One call's search for a cap that the model can think within, and that its server accepts."""
+
+    def __init__(self, request: ModelRequest, info: ModelInfo, habits: ThinkingHabits) -> None:
+        self.text_tokens = request.max_tokens or info.reply_tokens
+        self._habits = habits
+        self._has_known_window = info.window is not None
+        self._most = 0 if request.has_clients_cap else _most_room(request, info, self.text_tokens)
+        self._room = None if habits.room is None else min(habits.room, self._most)
+        self._too_small: int | None = None
+        self._too_large: int | None = None
+
+    def applied_to(self, request: ModelRequest) -> ModelRequest:
+        if self._room is None:
+            return request
+        return replace(request, max_tokens=self.text_tokens + self._room, thinking_room=self._room)
+
+    def widen(self) -> bool:
+        """Make more room, after thinking used up the cap. False if there is none to be had."""
+        room = self._too_small = self._room or 0
+        if self._too_large is None:
+            self._room = min(max(4 * room, FIRST_ROOM), self._most)
+            self._habits.room = max(self._habits.room or 0, self._room)
+        else:
+            self._room = (room + self._too_large) // 2
+        return self._room - room >= _SMALLEST_STEP
+
+    def narrow(self) -> bool:
+        """Make less room, after the server refused the request's size. False if that cannot help."""
+        if not self._room or self._has_known_window:
+            return False
+        self._too_large = self._room
+        self._room = ((self._too_small or 0) + self._room) // 2
+        if self._room - (self._too_small or 0) >= _SMALLEST_STEP:
+            return True
+        self._room = 0
+        return self._too_small is None
+
+    def remember(self, *, has_thought: bool) -> None:
+        """Keep what this call has shown, once it has a reply."""
+        if self._too_large is not None:
+            self._habits.room = self._room
+        elif has_thought and self._habits.room is None:
+            self._habits.room = FIRST_ROOM
+
+
+def _most_room(request: ModelRequest, info: ModelInfo, text_tokens: int) -> int:
+    most = min(LARGEST_ROOM, (info.longest_output or LARGEST_ROOM + text_tokens) - text_tokens)
+    # Counting a prompt takes milliseconds, so it is done only where the window could bind.
+    if info.window and info.budget / TOKENIZER_MARGIN + text_tokens + most > info.window:
+        most = min(most, int(info.window - request.count_tokens() / TOKENIZER_MARGIN) - text_tokens)
+    return max(most, 0)

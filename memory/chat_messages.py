@@ -1,0 +1,44 @@
+"""Putting a prompt's messages into the form that every provider and chat template accepts."""
+
+from collections.abc import Iterable, Sequence
+
+from memory.model import ChatMessage
+from memory.text import quote
+
+OPENER: ChatMessage = {"role": "user", "content": "(The assistant speaks first.)"}
+
+
+def alternating(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
+    """Join neighbours of one role, and let the user speak first. Many templates refuse anything else."""
+    joined: list[ChatMessage] = []
+    for message in messages:
+        last_role = joined[-1]["role"] if joined else "system"
+        if message["role"] == "assistant" and last_role == "system":
+            joined += [OPENER, message]
+        elif joined and message["role"] == last_role != "tool":
+            texts = filter(None, (joined[-1]["content"], message["content"]))
+            joined[-1] = message | {"content": "\n\n".join(texts)}
+        else:
+            joined.append(message)
+    return joined
+
+
+def tool_result_text(name: str, arguments: str, result: str) -> str:
+    """A finished tool call as quoted text, which needs neither a tool's definition nor a signature."""
+    return quote("tool_result", f"{name}({arguments}): {result}")
+
+
+def with_calls_as_text(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
+    """Rewrite tool rounds as text, for a model that did not make those calls or will not take them back."""
+    calls = {call["id"]: call["function"] for each in messages for call in each.get("tool_calls") or ()}
+
+    def as_text(message: ChatMessage) -> ChatMessage:
+        if message["role"] != "tool":
+            return message
+        call = calls[message["tool_call_id"]]
+        return {
+            "role": "user",
+            "content": tool_result_text(call["name"], call["arguments"], message["content"]),
+        }
+
+    return alternating(as_text(message) for message in messages if not message.get("tool_calls"))
