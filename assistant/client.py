@@ -89,6 +89,8 @@ class Message:
     usage: Json = field(default_factory=dict)
     unsupported: list[str] = field(default_factory=list)
     """The numbers and quotations of a reply about documents that are in none of its sources."""
+    superseded: bool = False
+    """An edit or another answer has taken its place."""
 
 
 Event = Accepted | Delta | ToolActivity | Reconnecting | Message
@@ -215,6 +217,10 @@ class Client:
 
     async def forget(self, fact_id: str) -> None:
         await self.request("DELETE", "key-info", fact_id)
+
+    async def sign_out(self) -> None:
+        """End this client's token on the server. The service key cannot be ended."""
+        await self.request("DELETE", "tokens", "current")
 
     async def request(self, method: str, *path: str, body: Json | bytes | None = None, **query: Any) -> Json:
         """Any JSON route under /v1, such as `request("DELETE", "conversations", id)`."""

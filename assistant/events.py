@@ -83,6 +83,16 @@ class Deleted:
 
 
 @dataclass(frozen=True, slots=True)
+class BranchChanged:
+    """An edit, another answer or a return to an earlier branch has changed which messages are live."""
+
+    conversation: str
+    superseded: list[str]
+    restored: list[str]
+    type: Literal["branch"] = "branch"
+
+
+@dataclass(frozen=True, slots=True)
 class HandoffChanged:
     conversation: str
     state: Literal["bot", "waiting", "agent"]
@@ -104,7 +114,7 @@ class Failure:
         return cls(error.code, error.message, conversation, reply_to, error.details)
 
 
-Event = Accepted | Delta | ToolActivity | Posted | Done | Deleted | HandoffChanged | Failure
+Event = Accepted | Delta | ToolActivity | Posted | Done | Deleted | BranchChanged | HandoffChanged | Failure
 
 
 def describe(message: Message, *, to_operator: bool = False) -> Json:

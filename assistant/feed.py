@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import Self
 
 from assistant import limits, metrics
-from assistant.events import Accepted, Deleted, Delta, Done, Event, Failure, Posted, describe
+from assistant.events import Accepted, BranchChanged, Deleted, Delta, Done, Event, Failure, Posted, describe
 from assistant.hub import Hub
 from assistant.replies import Replies
 from memory.errors import NotFound, RateLimited, StorageError, TooLarge
@@ -53,6 +53,8 @@ class _Place:
     """The last message that this client sent and when, until its reply starts."""
     answered: tuple[str, ...] = ()
     """The last few messages whose reply it has. Another node's deltas can arrive after the log's copy."""
+    last_seq_when_sent: int = 0
+    """A superseded reply up to here is an earlier answer, not the one that is awaited."""
     resyncing: bool = False
 
     def is_news(self, seq: int) -> bool:
@@ -67,7 +69,7 @@ class _Place:
         return True
 
     def note(self, message: Json) -> None:
-        if message["role"] == "assistant" and message["reply_to"]:
+        if message["role"] == "assistant" and message["reply_to"] and not message["superseded"]:
             self.answered = (message["reply_to"], *self.answered)[:_ANSWERED_KEPT]
 
     def forget(self, deleted: Deleted) -> list[Failure]:
@@ -110,6 +112,7 @@ class Feed:
         receipt = await asyncio.shield(self._replies.accept(self._owner, conversation, message, sender=self))
         self.put(Accepted(conversation, message.id, receipt.question.seq, receipt.is_answered))
         if receipt.is_answered:
+            place.last_seq_when_sent = receipt.conversation.last_seq
             place.awaited[message.id] += 1
         if receipt.reply:
             self.put(Done.of(conversation, receipt.reply))
@@ -205,6 +208,8 @@ class Feed:
                 )
             case Deleted():
                 return [event, *place.forget(event)]
+            case BranchChanged():
+                place.answered = ()  # A question whose reply is superseded can be answered again.
             case Failure(reply_to=str(question)):
                 place.streaming = None
                 del place.awaited[question]
@@ -281,7 +286,8 @@ class Feed:
         watched = message.reply_to in place.awaited or (
             place.streaming and place.streaming[0] == message.reply_to
         )
-        if message.role == "assistant" and watched:
+        is_earlier_answer = message.superseded and message.seq <= place.last_seq_when_sent
+        if message.role == "assistant" and watched and not is_earlier_answer:
             return Done.of(conversation, message)
         return Posted(conversation, describe(message))
 

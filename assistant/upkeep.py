@@ -146,6 +146,7 @@ class Upkeep:
             raise
         except Exception as error:
             known = error if isinstance(error, ThreadkeepError) else ThreadkeepError(type(error).__name__)
+            lease = await self._database.read(lease.refreshed)
             # Pauses grow without end in sight, so work that keeps failing stops costing money.
             pause = min(_FIRST_PAUSE_SECONDS * 3 ** min(lease.failures, 10), _LONGEST_PAUSE_SECONDS)
             pause = max(pause * random.uniform(0.8, 1.2), known.details.get("retry_after", 0))

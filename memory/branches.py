@@ -5,15 +5,132 @@ one that it `follows`, so a branch is the chain from its last message back to a 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from sqlalchemy import bindparam, tuple_
+from sqlalchemy import ColumnElement, bindparam, tuple_
+from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select, update
 
-from memory.store.tables import IS_LIVE, IS_SUPERSEDED, Message
+from memory.budget import Budget
+from memory.model import MESSAGE_OVERHEAD
+from memory.packing import batches
+from memory.store.tables import IS_LIVE, IS_SUPERSEDED, Conversation, Message, Owner
+from memory.summary_store import changing_branch
 
-_PLACE = tuple_(col(Message.turn), col(Message.seq))
-_NEWEST_FIRST = (col(Message.turn).desc(), col(Message.seq).desc())
+OLDEST_FIRST = (col(Message.turn), col(Message.seq))
+NEWEST_FIRST = (col(Message.turn).desc(), col(Message.seq).desc())
+
+Place = tuple[int, int]
+"""A message's `turn` and `seq`, which is the order of a conversation."""
+
+_START: Place = (0, 0)
+_KEYS_A_QUERY = 500
+_WITHOUT_TEXT = select(Message).options(defer(Message.text))  # type: ignore[arg-type]
 _OWNERS_SUPERSEDED = select(Message.pk).where(Message.owner_pk == bindparam("owner_pk"), IS_SUPERSEDED)
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """The line of messages that leads to one of them."""
+
+    fork: Place = _START
+    """It shares the live messages up to this one."""
+    own: Sequence[int] = ()
+    """The keys of its superseded messages after that, oldest first."""
+
+    def newest(self, most: int) -> ColumnElement[bool]:
+        """Chooses its messages, with at most the `most` newest of its own."""
+        return (IS_LIVE & ~_after(self.fork)) | col(Message.pk).in_(self.own[-most:])
+
+
+def _after(place: Place) -> ColumnElement[bool]:
+    return tuple_(*OLDEST_FIRST) > place
+
+
+def superseded_in(conversation: Conversation) -> ColumnElement[bool]:
+    its = (col(Message.owner_pk) == conversation.owner_pk) & (col(Message.conversation_pk) == conversation.pk)
+    return its & IS_SUPERSEDED
+
+
+def branch_to(session: Session, conversation: Conversation, tip: int) -> Branch:
+    """The branch that ends at the message whose `seq` is `tip`. With 0, the empty one."""
+    places = select(Message.turn, Message.seq).where(Message.conversation_pk == conversation.pk, IS_LIVE)
+    if live := session.exec(places.where(Message.seq == tip)).first():
+        return Branch((live[0], live[1]))
+    rows = session.exec(select(Message.seq, Message.pk, Message.follows).where(superseded_in(conversation)))
+    links, own = {seq: (pk, follows or 0) for seq, pk, follows in rows}, []
+    while tip in links:
+        pk, tip = links.pop(tip)
+        own.append(pk)
+    turn, seq = session.exec(places.where(Message.seq == tip)).first() or _START
+    return Branch((turn, seq), own[::-1])
+
+
+@dataclass(frozen=True, slots=True)
+class Branches:
+    """Moves one conversation between its branches, under the owner's lock."""
+
+    session: Session
+    owner: Owner
+    conversation: Conversation
+    budget: Budget
+    replaceable: ColumnElement[bool]
+    """Only these messages are ever superseded. The others belong to every branch."""
+    changed: dict[str, bool] = field(default_factory=dict)
+    """For the id of each message that `go_to` has moved, whether it is now superseded."""
+
+    def after(self, branch: Branch, *chosen: ColumnElement[bool]) -> Sequence[Message]:
+        """The live messages that come after the point where `branch` leaves them."""
+        later = _WITHOUT_TEXT.where(self._live, _after(branch.fork), *chosen)
+        return self.session.exec(later.order_by(*OLDEST_FIRST)).all()
+
+    def fork_of(self, branch: Branch) -> int:
+        """The `seq` that a superseded continuation of the live part of `branch` follows."""
+        shared = select(Message.seq).where(self._live, ~_after(branch.fork), self.replaceable)
+        return self.session.exec(shared.order_by(*NEWEST_FIRST).limit(1)).first() or 0
+
+    def go_to(self, branch: Branch) -> None:
+        """Make `branch` the live one: restore its messages, and supersede those that stood in their place."""
+        leaving, returning = self.after(branch, self.replaceable), self._load(branch.own)
+        if not (leaving or returning):
+            return
+        before = self.fork_of(branch)
+        first_turn = min(each.turn for each in (*leaving, *returning))
+        with changing_branch(self.session, self.conversation, first_turn, self.budget):
+            for message in leaving:
+                self._mark(message, follows=before)
+                before = message.seq
+            for message in returning:
+                self._mark(message, follows=None)
+            # A question whose second answer failed has an answer again once the first is back.
+            answered = {each.turn for each in returning if each.role == "assistant"}
+            failed = _WITHOUT_TEXT.where(
+                self._live, Message.status == "failed", Message.turn >= branch.fork[0]
+            )
+            for question in self.session.exec(failed).all():
+                if question.turn in answered:
+                    question.status = "complete"
+        self.owner.branch_changes += 1
+
+    @property
+    def _live(self) -> ColumnElement[bool]:
+        return (col(Message.conversation_pk) == self.conversation.pk) & IS_LIVE
+
+    def _load(self, pks: Sequence[int]) -> list[Message]:
+        return [
+            message
+            for some in batches(pks, lambda _: 1, _KEYS_A_QUERY)
+            for message in self.session.exec(
+                _WITHOUT_TEXT.where(col(Message.pk).in_(some)).order_by(*OLDEST_FIRST)
+            )
+        ]
+
+    def _mark(self, message: Message, follows: int | None) -> None:
+        message.superseded, message.follows = follows is not None, follows
+        tokens = message.tokens + MESSAGE_OVERHEAD
+        total = self.conversation.total_tokens + (-tokens if message.superseded else tokens)
+        self.conversation.total_tokens = max(total, 0)
+        self.changed[message.id] = message.superseded
 
 
 def superseded_keys(session: Session, owner_pk: int) -> Sequence[int]:
@@ -34,11 +151,11 @@ def unlink(session: Session, messages: Sequence[Message]) -> None:
             before = broken
             while before in going:
                 message = going[before]
-                live = select(Message.seq).where(staying, IS_LIVE, (message.turn, message.seq) > _PLACE)
+                live = select(Message.seq).where(staying, IS_LIVE, ~_after((message.turn, message.seq)))
                 before = (
                     message.follows
                     if message.superseded
-                    else session.exec(live.order_by(*_NEWEST_FIRST).limit(1)).first() or 0
+                    else session.exec(live.order_by(*NEWEST_FIRST).limit(1)).first() or 0
                 )
             after = update(Message).where(staying, IS_SUPERSEDED, col(Message.follows) == broken)
             session.exec(after.values(follows=before))

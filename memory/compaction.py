@@ -4,25 +4,36 @@ Each message is read once. An idle conversation is read to its end, so that its 
 but prompts keep those turns verbatim until a compaction moves past them.
 """
 
+import logging
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
 
+from sqlalchemy import literal_column
 from sqlmodel import Session, col, select
 
+from memory.attempts import Attempts
+from memory.branches import OLDEST_FIRST
 from memory.budget import Budget
-from memory.compaction_plan import Plan, plan_compaction, verbatim_turns
+from memory.compaction_plan import Plan, plan_compaction
+from memory.compaction_results import CompactionResults
 from memory.digest import digest
 from memory.history import summary_roots
 from memory.key_info.cache import KeyInfoCache
+from memory.merging import merge_summaries
 from memory.model import Model
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
 from memory.store.owners import relock_owner
 from memory.store.tables import Conversation, Message, Owner, Summary, now
-from memory.summary_tree import Node, fold, summarise, summary_input_tokens
+from memory.summary_store import IS_SUMMARISED, branch_key, verbatim_turns
+from memory.summary_tree import Node, fold, summary_input_tokens
+
+log = logging.getLogger(__name__)
 
 _DATE_LABEL_TOKENS = 18
+_FAILURES_OF_A_STALL = 4
+_IS_VOIDED = col(Summary.text).is_(None)
 
 
 class Compactor:
@@ -48,49 +59,66 @@ class Compactor:
             (col(Conversation.verbatim_tokens) > self._budget.high_water)
             | (col(Conversation.updated_at) < now() - self._idle),
         )
-        voided = jobs.where(
-            col(Conversation.pk).in_(select(Summary.conversation_pk).where(col(Summary.text).is_(None)))
-        )
-        return [Job(*row) for query in (unread, voided) for row in session.exec(query)]
+        voided = jobs.where(col(Conversation.pk).in_(select(Summary.conversation_pk).where(_IS_VOIDED)))
+        unmerged = jobs.where(col(Conversation.needs_merging) == literal_column("true"))
+        return [Job(*row) for query in (unread, voided, unmerged) for row in session.exec(query)]
 
     async def _run(self, job: Job, lease: Lease) -> None:
         while plan := await self._database.read(
             plan_compaction, job.target, self._budget, self._batch_tokens, now() - self._idle
         ):
             for first, last in plan.leaves:
-                await self._write_leaf(plan, lease, first, last)
-            await self._show(plan, lease)
+                if not await self._write_leaf(plan, lease, first, last):
+                    break
+            else:
+                await self._show(plan, lease)
 
-    async def _commit(self, plan: Plan, lease: Lease, work: Callable[[Session, Conversation], None]) -> None:
-        def fenced(session: Session) -> None:
-            relock_owner(session, plan.owner)
+    def _attempts(
+        self, plan: Plan, lease: Lease, turns: tuple[int, int], find_changes: Callable[[Session], set[int]]
+    ) -> Attempts:
+        results = CompactionResults(
+            self._database, plan.owner, lease, plan.conversation_pk, turns, find_changes
+        )
+        return Attempts(results, is_stalled=lease.failures >= _FAILURES_OF_A_STALL)
+
+    async def _commit(self, plan: Plan, lease: Lease, work: Callable[[Session, Conversation], bool]) -> bool:
+        """`work` checks that what it rests on still stands, since an erasure elsewhere must not void it."""
+
+        def fenced(session: Session) -> bool:
+            relock_owner(session, plan.owner, unchanged=False)
             lease.verify(session)
-            work(session, session.get_one(Conversation, plan.conversation_pk))
+            conversation = session.get(Conversation, plan.conversation_pk)
+            return conversation is not None and work(session, conversation)
 
-        await self._database.write(fenced)
+        return await self._database.write(fenced)
 
-    async def _write_leaf(self, plan: Plan, lease: Lease, first: int, last: int) -> None:
-        """Summarise a range of turns, for the first time or after an erasure."""
-        turns = select(Message).where(
-            Message.conversation_pk == plan.conversation_pk,
-            col(Message.turn).between(first, last),
-            Message.role != "system",
+    async def _write_leaf(self, plan: Plan, lease: Lease, first: int, last: int) -> bool:
+        """Summarise a range of turns, for the first time or after an erasure. False if the plan is stale."""
+        in_range = (col(Message.conversation_pk) == plan.conversation_pk) & col(Message.turn).between(
+            first, last
         )
         messages, known = await self._database.read(
             lambda session: (
-                session.exec(turns.order_by(col(Message.turn), col(Message.seq))).all(),
+                session.exec(select(Message).where(in_range, IS_SUMMARISED).order_by(*OLDEST_FIRST)).all(),
                 self._key_info.known(session, plan.owner.pk),
             )
         )
-        read = await digest(self._model, messages, known, self._summary_tokens) if messages else None
 
-        def store(session: Session, conversation: Conversation) -> None:
-            same = select(Summary).where(
-                Summary.conversation_pk == conversation.pk, Summary.first_turn == first
-            )
-            for voided in session.exec(same):
-                session.delete(voided)
-            conversation.summarised_through = max(conversation.summarised_through, last)
+        def find_changes(session: Session) -> set[int]:
+            texts = {each.pk: each.remembered_text for each in session.exec(select(Message).where(in_range))}
+            return {each.pk for each in messages if texts.get(each.pk) != each.remembered_text}
+
+        attempts = self._attempts(plan, lease, (first, last), find_changes)
+        read = (
+            await digest(self._model, messages, known, self._summary_tokens, attempts) if messages else None
+        )
+
+        def store(session: Session, conversation: Conversation) -> bool:
+            if find_changes(session):
+                return False
+            seqs = [message.seq for message in messages]
+            live = session.exec(select(Message.seq).where(in_range, IS_SUMMARISED).order_by(*OLDEST_FIRST))
+            is_in_use = list(live) == seqs and _make_way(session, conversation, first, last)
             if read:
                 times = [message.created_at for message in messages]
                 session.add(
@@ -101,33 +129,70 @@ class Compactor:
                         started_at=min(times),
                         ended_at=max(times),
                         text=read.summary,
+                        passed_over=[message.id for message in read.passed_over] or None,
+                        # The conversation has changed branch meanwhile, and may come back.
+                        branch_key=None if is_in_use else branch_key(seqs),
                     )
                 )
                 self._key_info.record(session, plan.owner.pk, read.facts)
+            if is_in_use:
+                lease.note_progress(session)
+            return is_in_use
 
-        await self._commit(plan, lease, store)
+        is_stored = await self._commit(plan, lease, store)
+        if is_stored and read and read.passed_over:
+            log.warning(
+                "%s passed over %d message(s) in turns %d to %d, which %s would not summarise.",
+                *(lease.key, len(read.passed_over), first, last, self._model.info.name),
+            )
+        return is_stored
 
     async def _show(self, plan: Plan, lease: Lease) -> None:
         """Swap turns for their summaries in one step, so that the prompt's prefix changes once."""
-        roots = await self._database.read(summary_roots, plan.conversation_pk, plan.compact_through)
-        nodes = {Node(root.text or "", root.first_turn, root.last_turn): root.pk for root in roots}
-        merged = await self._merge(list(nodes), [root.level for root in roots])
 
-        def store(session: Session, conversation: Conversation) -> None:
+        def read(session: Session) -> Sequence[Summary] | None:
+            """None while a leaf waits to be written again, as a merge would span the hole."""
+            voided = select(Summary.pk).where(Summary.conversation_pk == plan.conversation_pk, _IS_VOIDED)
+            if session.exec(voided).first():
+                return None
+            return summary_roots(session, plan.conversation_pk, plan.compact_through)
+
+        if (roots := await self._database.read(read)) is None:
+            return
+        nodes = {Node(root.text or "", root.first_turn, root.last_turn): root.pk for root in roots}
+
+        def find_changes(session: Session) -> set[int]:
+            texts = select(Summary.pk).where(col(Summary.pk).in_(nodes.values()), ~_IS_VOIDED)
+            return set(nodes.values()) - set(session.exec(texts))
+
+        merged: list[Node] = []
+        if merging := self._to_merge(list(nodes), [root.level for root in roots]):
+            turns = (merging[0].start, merging[-1].end)
+            merged = await self._merge(merging, self._attempts(plan, lease, turns, find_changes))
+
+        def store(session: Session, conversation: Conversation) -> bool:
+            current = read(session)
+            is_same = current is not None and [root.pk for root in current] == list(nodes.values())
+            if (
+                not is_same
+                or session.get_one(Owner, plan.owner.pk).branch_changes != plan.owner.branch_changes
+            ):
+                return False
             for node in merged:
                 _store_tree(session, node, nodes)
-            moved = plan.compact_through > conversation.compacted_through
-            if moved:
+            conversation.needs_merging = False
+            if plan.compact_through > conversation.compacted_through:
                 conversation.compacted_through = plan.compact_through
                 conversation.facts_through = self._key_info.newest_pk(session, plan.owner.pk)
             left = sum(tokens for _, tokens in verbatim_turns(session, conversation, self._budget))
             # What cannot be compacted yet, such as unanswered turns, must not keep the job pending.
             conversation.verbatim_tokens = min(left, self._budget.high_water) if plan.is_stuck else left
+            return True
 
         await self._commit(plan, lease, store)
 
-    async def _merge(self, roots: list[Node], levels: Sequence[int]) -> list[Node]:
-        """Merge the newest, lowest roots until all fit. Old summaries are rewritten seldom, so they keep."""
+    def _to_merge(self, roots: list[Node], levels: Sequence[int]) -> list[Node]:
+        """The newest, lowest roots, if not all fit. Old summaries are rewritten seldom, so they keep."""
         costs = [root.tokens + _DATE_LABEL_TOKENS for root in roots]
         if len(roots) < 2 or sum(costs) <= self._budget.summaries:
             return []
@@ -135,10 +200,12 @@ class Compactor:
         room = self._budget.summaries - self._summary_tokens - _DATE_LABEL_TOKENS
         while first and (levels[first - 1] <= levels[first] or sum(costs[:first]) > room):
             first -= 1
-        merge = partial(summarise, self._model, max_tokens=self._summary_tokens, upkeep=True)
+        return roots[first:]
+
+    async def _merge(self, roots: list[Node], attempts: Attempts) -> list[Node]:
         merged = await fold(
-            roots[first:],
-            merge,
+            roots,
+            partial(merge_summaries, self._model, attempts, self._summary_tokens),
             batch_tokens=summary_input_tokens(self._model),
             target=self._summary_tokens + 1,
         )
@@ -146,6 +213,21 @@ class Compactor:
             return merged
         # Short summaries fit as they are, but under one date label instead of many.
         return [Node("\n".join(node.text for node in merged), merged[0].start, merged[-1].end, tuple(merged))]
+
+
+def _make_way(session: Session, conversation: Conversation, first: int, last: int) -> bool:
+    """Make room for the leaf over these turns. False if it is neither the next nor one that was voided."""
+    same = select(Summary).where(
+        Summary.conversation_pk == conversation.pk, Summary.first_turn == first, Summary.last_turn == last
+    )
+    if voided := session.exec(same.where(_IS_VOIDED)).first():
+        session.delete(voided)
+        conversation.needs_merging = True
+    elif first == conversation.summarised_through + 1:
+        conversation.summarised_through = last
+    else:
+        return False
+    return True
 
 
 def _store_tree(session: Session, node: Node, stored: dict[Node, int]) -> Summary:
@@ -160,6 +242,7 @@ def _store_tree(session: Session, node: Node, stored: dict[Node, int]) -> Summar
         started_at=min(child.started_at for child in children),
         ended_at=max(child.ended_at for child in children),
         text=node.text,
+        passed_over=[id for child in children for id in child.passed_over or ()] or None,
     )
     session.add(parent)
     session.flush()

@@ -4,20 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import case, func
+from sqlalchemy import func
 from sqlmodel import Session, col, select
 
 from memory.budget import Budget
 from memory.log import AWAITS_REPLY
-from memory.model import MESSAGE_OVERHEAD
 from memory.packing import batches
 from memory.store.tables import Conversation, Message, Owner, Summary
+from memory.summary_store import IN_USE, Turn, verbatim_turns
 
 # A long import is compacted in rounds, so that prompts gain summaries along the way.
 _LEAVES_A_ROUND = 16
-
-Turn = tuple[int, int]
-"""A turn's number, and the tokens that it takes in a prompt."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +35,13 @@ def plan_compaction(
         return None
     owner = session.get_one(Owner, conversation.owner_pk)
     compacted, summarised = conversation.compacted_through, conversation.summarised_through
-    leaves = select(Summary.first_turn, Summary.last_turn).where(Summary.conversation_pk == conversation_pk)
+    leaves = select(Summary.first_turn, Summary.last_turn).where(
+        Summary.conversation_pk == conversation_pk, IN_USE
+    )
     if voided := session.exec(leaves.where(col(Summary.text).is_(None))).all():
         return Plan(owner, conversation_pk, voided, compacted)
+    if conversation.needs_merging:
+        return Plan(owner, conversation_pk, [], compacted)
 
     is_full = conversation.verbatim_tokens > budget.high_water
     if not is_full and (conversation.updated_at >= idle_since or summarised == conversation.last_seq):
@@ -63,16 +64,6 @@ def plan_compaction(
         return Plan(owner, conversation_pk, [], min(edges, key=lambda edge: abs(edge - cut), default=cut))
     unread = _ranges(turns, summarised, cut, batch_tokens)[:_LEAVES_A_ROUND]
     return Plan(owner, conversation_pk, unread, unread[-1][1])
-
-
-def verbatim_turns(session: Session, conversation: Conversation, budget: Budget) -> Sequence[Turn]:
-    shown = case((col(Message.tokens) > budget.one_message, budget.one_message), else_=Message.tokens)
-    return session.exec(
-        select(Message.turn, func.sum(shown + MESSAGE_OVERHEAD))
-        .where(Message.conversation_pk == conversation.pk, Message.turn > conversation.compacted_through)
-        .group_by(col(Message.turn))
-        .order_by(col(Message.turn))
-    ).all()
 
 
 def _low_water_cut(turns: Sequence[Turn], low_water: int) -> int:

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cachetools import LRUCache
-from sqlalchemy import bindparam
+from sqlalchemy import Executable, bindparam
 from sqlmodel import Session, col, select
 
+from memory.branches import branch_to
 from memory.budget import Budget
 from memory.key_info.cache import KeyInfoCache, PromptFacts
 from memory.model import MESSAGE_OVERHEAD
 from memory.search.messages import load_messages
-from memory.store.tables import Conversation, Message, Owner, Summary
+from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Summary
+from memory.summary_store import IN_USE
 
 _CACHE_BYTES = 64 * 2**20
 _ROW_BYTES = 3000
+_MOST_SUPERSEDED_ROWS = 2000
 
 _NEWEST_FIRST = (
     select(Message.pk, Message.turn, Message.tokens)
@@ -28,6 +31,7 @@ _NEWEST_FIRST = (
     .order_by(col(Message.turn).desc(), col(Message.seq).desc())
     .limit(bindparam("most"))
 )
+_LIVE_NEWEST_FIRST = _NEWEST_FIRST.where(IS_LIVE)
 _ROOTS = (
     select(Summary)
     .where(
@@ -35,6 +39,7 @@ _ROOTS = (
         col(Summary.parent_pk).is_(None),
         Summary.last_turn <= bindparam("through"),
         col(Summary.text).is_not(None),
+        IN_USE,
     )
     .order_by(col(Summary.first_turn))
 )
@@ -65,10 +70,17 @@ class HistoryReader:
     def read(self, session: Session, owner: Owner, conversation: Conversation, question: Message) -> History:
         # A failed message can be sent again long after its turn was compacted.
         compacted = min(conversation.compacted_through, question.turn - 1)
+        newest_first = _LIVE_NEWEST_FIRST
+        if question.superseded:
+            # Another client changed the branch while it waited. It is answered from its own.
+            branch = branch_to(session, conversation, question.seq)
+            shared = summary_roots(session, conversation.pk, min(compacted, branch.fork[0] - 1))
+            compacted = shared[-1].last_turn if shared else 0
+            newest_first = _NEWEST_FIRST.where(branch.newest(_MOST_SUPERSEDED_ROWS))
         key = (owner.pk, owner.erasures, conversation.pk)
         with self._lock:
             kept = self._kept.get(key, {})
-        pks = self._window(session, question, compacted)
+        pks = self._window(session, newest_first, question, compacted)
         missing = [pk for pk in pks if pk not in kept]
         loaded = {row.pk: row for row in load_messages(session, missing)} if missing else {}
         rows = [kept.get(pk) or loaded[pk] for pk in pks]
@@ -92,12 +104,12 @@ class HistoryReader:
             for key in [key for key in self._kept if key[0] == owner_pk]:
                 del self._kept[key]
 
-    def _window(self, session: Session, question: Message, after: int) -> list[int]:
+    def _window(self, session: Session, newest_first: Executable, question: Message, after: int) -> list[int]:
         """The keys of the newest whole turns, oldest first, however far compaction lags."""
         budget, longest = self._budget.total, self._budget.one_message
         span = {"conversation_pk": question.conversation_pk, "after": after, "through": question.turn}
         pks, tokens, last_turn = [], 0, question.turn
-        for pk, turn, size in session.connection().execute(_NEWEST_FIRST, span | {"most": budget // 4}).all():
+        for pk, turn, size in session.connection().execute(newest_first, span | {"most": budget // 4}).all():
             if turn < last_turn and tokens > budget:
                 break
             if turn < question.turn:

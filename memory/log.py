@@ -6,15 +6,17 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from sqlalchemy import bindparam, literal_column
+from sqlalchemy import bindparam, case, literal_column
 from sqlmodel import Session, col, select
 
 from memory.errors import Conflict, NotFound, TooLarge
 from memory.key_info.cache import KeyInfoCache
+from memory.key_info.secrets import find_secrets
 from memory.model import MESSAGE_OVERHEAD, Json
+from memory.secret_marking import mark_secrets
 from memory.store.database import Database
 from memory.store.owners import lock_owner
-from memory.store.tables import Conversation, Message, Owner, Role, Status, Tombstone, now
+from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Role, Status, Tombstone, now
 from memory.text import clean
 from memory.tokens import count_tokens
 
@@ -29,7 +31,17 @@ _CONVERSATION = select(Conversation).where(
 )
 _IN_CONVERSATION = select(Message).where(Message.conversation_pk == bindparam("conversation_pk"))
 _WITH_IDS = _IN_CONVERSATION.where(col(Message.id).in_(bindparam("ids", expanding=True)))
-_NEWEST = _IN_CONVERSATION.order_by(col(Message.seq).desc()).limit(1)
+_NEWEST = _IN_CONVERSATION.where(IS_LIVE).order_by(col(Message.seq).desc()).limit(1)
+# Either the question is superseded, or an earlier reply to it has been restored.
+_TURN_IS_TAKEN = (
+    select(Message.pk)
+    .where(
+        Message.conversation_pk == bindparam("conversation_pk"),
+        Message.turn == bindparam("turn"),
+        col(Message.role) == case((IS_LIVE, "assistant"), else_="user"),
+    )
+    .limit(1)
+)
 _TOMBSTONES = select(Tombstone.key).where(col(Tombstone.key).in_(bindparam("keys", expanding=True)))
 
 
@@ -43,7 +55,8 @@ class NewMessage:
     details: Json | None = None
     status: Status = "complete"
     tokens: int = 0
-    """Filled in by `MessageLog.prepare`."""
+    secrets: list[list[int]] | None = None
+    """These two are filled in by `MessageLog.prepare`."""
 
 
 @dataclass(slots=True)
@@ -81,9 +94,8 @@ class MessageLog:
 
     def _prepare(self, message: NewMessage) -> NewMessage:
         text = self.admit(message.text)
-        return replace(
-            message, text=text, name=message.name and clean(message.name), tokens=count_tokens(text)
-        )
+        name, secrets = message.name and clean(message.name), [list(span) for span in find_secrets(text)]
+        return replace(message, text=text, name=name, tokens=count_tokens(text), secrets=secrets)
 
     async def import_messages(
         self, owner: str, conversation: str, messages: Sequence[NewMessage]
@@ -116,6 +128,7 @@ class MessageLog:
             else:
                 by_id[message.id] = add_message(session, row, message)
                 outcome.stored.append(by_id[message.id])
+        mark_secrets(session, outcome.stored, previous)
         session.flush()
         for stored in outcome.stored:
             self._key_info.capture(session, stored, previous)
@@ -159,10 +172,11 @@ class MessageLog:
 def add_message(
     session: Session, conversation: Conversation, message: NewMessage, answering: Message | None = None
 ) -> Message:
-    """Give a prepared message the next `seq`. A reply or a tool call joins the turn that it answers."""
+    """Give a prepared message the next `seq`. A reply or a tool call joins the turn that it answers.
+
+    If the conversation has left that turn's branch meanwhile, it is stored as superseded.
+    """
     conversation.last_seq += 1
-    conversation.verbatim_tokens += message.tokens + MESSAGE_OVERHEAD
-    conversation.total_tokens += message.tokens + MESSAGE_OVERHEAD
     conversation.updated_at = now()
     row = Message(
         owner_pk=conversation.owner_pk,
@@ -174,13 +188,28 @@ def add_message(
         name=message.name,
         text=message.text,
         tokens=message.tokens,
+        secrets=message.secrets,
         created_at=message.created_at or conversation.updated_at,
         status=message.status,
         reply_to=answering.id if answering else None,
         details=message.details,
     )
+    turn = {"conversation_pk": conversation.pk, "turn": row.turn}
+    if answering and session.connection().execute(_TURN_IS_TAKEN, turn).first():
+        row.superseded, row.follows = True, _last_of_attempt(session, answering)
+        session.get_one(Owner, conversation.owner_pk).branch_changes += 1
+    else:
+        conversation.verbatim_tokens += message.tokens + MESSAGE_OVERHEAD
+        conversation.total_tokens += message.tokens + MESSAGE_OVERHEAD
     session.add(row)
     return row
+
+
+def _last_of_attempt(session: Session, question: Message) -> int:
+    """The `seq` of the last tool call of the answer that is being written, or else of the question."""
+    turn = _IN_CONVERSATION.where(Message.turn == question.turn).order_by(col(Message.seq).desc())
+    last = session.exec(turn.limit(1), params={"conversation_pk": question.conversation_pk}).first()
+    return last.seq if last and last.role == "tool" else question.seq
 
 
 def ensure_conversation(session: Session, owner: Owner, id: str) -> Conversation:
@@ -216,7 +245,10 @@ def require_message(session: Session, owner: str, conversation: str, id: str) ->
 
 
 def find_reply(session: Session, question: Message) -> Message | None:
-    same_turn = _IN_CONVERSATION.where(Message.turn == question.turn, Message.role == "assistant")
+    """The live reply or, for a superseded question, the last one that it got."""
+    same_turn = _IN_CONVERSATION.where(
+        Message.turn == question.turn, Message.role == "assistant", Message.superseded == question.superseded
+    ).order_by(col(Message.seq).desc())
     return session.exec(same_turn, params={"conversation_pk": question.conversation_pk}).first()
 
 

@@ -5,7 +5,8 @@ from sqlmodel import Session, col, select
 
 from memory.log import require_conversation
 from memory.model import Json
-from memory.store.tables import Conversation, Message, Owner, Summary
+from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Summary
+from memory.summary_store import IN_USE
 
 _TITLE_CHARS = 80
 
@@ -14,7 +15,7 @@ def list_conversations(session: Session, owner: str, offset: int, limit: int) ->
     # The title is read from the log, so that erasing the message erases it too.
     title = (
         select(func.substr(Message.text, 1, _TITLE_CHARS))
-        .where(Message.conversation_pk == Conversation.pk, Message.role == "user")
+        .where(Message.conversation_pk == Conversation.pk, Message.role == "user", IS_LIVE)
         .order_by(col(Message.seq))
         .limit(1)
         .scalar_subquery()
@@ -31,12 +32,12 @@ def list_conversations(session: Session, owner: str, offset: int, limit: int) ->
 
 def summary_tree(session: Session, owner: str, conversation: str) -> Json:
     row = require_conversation(session, owner, conversation)
-    nodes = select(Summary).where(Summary.conversation_pk == row.pk)
+    nodes = select(Summary).where(Summary.conversation_pk == row.pk, IN_USE)
     return {
         "compacted_through": row.compacted_through,
         "summaries": [
             {"id": node.pk, "parent": node.parent_pk}
-            | node.model_dump(exclude={"pk", "parent_pk", "conversation_pk"})
+            | node.model_dump(exclude={"pk", "parent_pk", "conversation_pk", "branch_key"})
             for node in session.exec(nodes.order_by(col(Summary.first_turn), col(Summary.level).desc()))
         ],
     }

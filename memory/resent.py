@@ -1,31 +1,42 @@
 """Bringing the log in line with a client that sends its own history, without ids, with each message.
 
-Where a request can be read in two ways, the reading that removes nothing wins.
+Where a request can be read in two ways, the reading that supersedes nothing wins.
 """
 
+import asyncio
 import hmac
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from weakref import WeakValueDictionary
 
-from sqlalchemy import Text, cast
+from sqlalchemy import ColumnElement, Text, cast, func
 from sqlmodel import Session, col, select
 
-from memory.alignment import Alignment, Wording, align, wording
-from memory.erasure import ANYTHING, Eraser, bury, erase_batch
+from memory.alignment import Alignment, Link, Wording, align, branch_ends, wording
+from memory.branches import NEWEST_FIRST, OLDEST_FIRST, Branch, Branches, branch_to, superseded_in
+from memory.budget import Budget
+from memory.erasure import ANYTHING
 from memory.errors import Conflict
-from memory.log import MessageLog, NewMessage, deleted_ids, ensure_conversation, find_message
+from memory.hiding import hide_copies
+from memory.log import MessageLog, NewMessage, deleted_ids, ensure_conversation, find_message, find_reply
+from memory.model import Json
 from memory.store.database import Database
 from memory.store.owners import lock_owner
-from memory.store.tables import Conversation, Message, Owner
+from memory.store.tables import IS_LIVE, Conversation, Message
 
 ID_PREFIX = "resent-"
 REPLACED_TURNS = 10
-"""A client that is further behind than this is taken for a stale one, not for an edit."""
+"""A client that is further behind than this is taken for a stale one, unless it holds a stored branch."""
 
 _HISTORY_REACH = 40
 _LOG_REACH = 80
 _NAMING_REACH = 8
+_LINE_ROWS = 500
+_BRANCHES_TRIED = 4
+_SPARE_CHARS = 100
+_CAME_THIS_WAY = func.coalesce(Message.reply_to, Message.id).startswith(ID_PREFIX)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,55 +59,64 @@ class Reconciled:
     """To be sent as any other message is. It has the id of an earlier one if it repeats that."""
     conversation: Conversation
     imported: list[Message] = field(default_factory=list)
-    replaced: list[str] = field(default_factory=list)
+    changed: dict[str, bool] = field(default_factory=dict)
+    """For the id of each message that changed branch, whether it is now superseded."""
+    edited: str | None = None
+    """The id of the question that this one was written in place of. Nobody waits for its reply now."""
 
 
 class Reconciler:
     def __init__(
-        self,
-        database: Database,
-        log: MessageLog,
-        eraser: Eraser,
-        secret: str,
-        on_replaced: Callable[[str, str, list[str]], None],
+        self, database: Database, log: MessageLog, _eraser: object = None, secret: str = "", _: object = None
     ) -> None:
-        self._database, self._log, self._eraser, self._secret = database, log, eraser, secret
-        self._on_replaced = on_replaced
+        self._database, self._log, self._secret = database, log, secret
+        self._busy = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
 
-    async def reconcile(self, owner: str, conversation: str, request: Resent) -> Reconciled:
-        """Remove the turns that the request supersedes, and store the history that is new, all at once."""
-        outcome = None
-        for part in (request.history[-_HISTORY_REACH:], request.history):
-            *history, question = await self._log.prepare([*part, request.question])
-            prepared = replace(request, history=history, question=question)
-            is_all = len(part) == len(request.history)
-            if outcome := await self._database.write(self._apply, owner, conversation, prepared, is_all):
-                break
-        assert outcome
-        if outcome.replaced:
-            self._on_replaced(owner, conversation, outcome.replaced)
-            await self._eraser.settle(outcome.conversation.owner_pk)
-        return outcome
+    @asynccontextmanager
+    async def reconciling(
+        self, owner: str, conversation: str, request: Resent, budget: Budget
+    ) -> AsyncIterator[Reconciled]:
+        """Make the request's branch the live one, and store the history that is new, all at once.
+
+        Send the question inside the block. Until it ends, no other request here can change the branch.
+        """
+        async with self._busy.setdefault((owner, conversation), asyncio.Lock()):
+            outcome = None
+            for part in (request.history[-_HISTORY_REACH:], request.history):
+                *history, question = await self._log.prepare([*part, request.question])
+                prepared = replace(request, history=history, question=question)
+                is_all = len(part) == len(request.history)
+                outcome = await self._database.write(
+                    self._apply, owner, conversation, prepared, budget, is_all
+                )
+                if outcome:
+                    break
+            assert outcome
+            yield outcome
 
     def _apply(
-        self, session: Session, owner: str, conversation: str, request: Resent, is_all: bool
+        self, session: Session, owner: str, conversation: str, request: Resent, budget: Budget, is_all: bool
     ) -> Reconciled | None:
         """None if the end of the history is not enough to go by."""
         owner_row = lock_owner(session, owner)
         row = ensure_conversation(session, owner_row, conversation)
+        branches = Branches(session, owner_row, row, budget, _CAME_THIS_WAY)
         key = self._id_from(request.request_key) if request.request_key else None
         id = self._name(request) or key or _random_id()
         details = (request.question.details or {}) | {"request": key}
-        outcome = Reconciled(replace(request.question, id=id, details=details), row)
+        outcome = Reconciled(replace(request.question, id=id, details=details), row, changed=branches.changed)
         deleted = deleted_ids(session, owner, conversation, [id, ANYTHING])
         if id in deleted:
             raise Conflict("This request repeats a message that was deleted.", code="deleted")
-        log = _log_end(session, row)
-        for earlier in log:
-            if key and (earlier.details or {}).get("request") == key:
-                return Reconciled(replace(outcome.question, id=earlier.id), row)
+        log = _newest(session, row, IS_LIVE)
+        if key and (earlier := _sent_with(session, row, key, log)):
+            return Reconciled(replace(outcome.question, id=earlier.id), row)
 
-        place = align(log, request.history[-_HISTORY_REACH:])
+        history = request.history[-_HISTORY_REACH:]
+        if not row.silenced and (returned_to := _returned_to(branches, log, history)):
+            branches.go_to(returned_to)
+            log = _newest(session, row, IS_LIVE)
+        place = align(log, history)
         if not place.shared and not is_all:
             return None
         unknown = place.client_only if place.shared else request.history
@@ -104,24 +124,25 @@ class Reconciler:
         is_refused = bool(unknown) and (
             not request.may_import or ANYTHING in deleted or _hides_anything(session, row)
         )
-        stale = [] if row.silenced or is_refused else _superseded(place, request)
+        stale = [] if row.silenced or is_refused else _gone_back_over(place, request)
 
-        if repeated := _repeated(place, request, id, stale):
+        repeated = _repeated(place, request, id, stale) or _asked_before(branches, place, request, stale)
+        if stale and stale[0] is not repeated and stale[0].status == "pending":
+            outcome.edited = stale[0].id
+        if repeated:
             outcome.question = replace(outcome.question, id=repeated.id, text=repeated.text)
-            if row.silenced or repeated.status == "pending" or _is_retry(request, repeated):
-                return outcome
-            its_reply = [each for each in place.log_only if each.reply_to == repeated.id]
-            later = [each for each in stale if each.turn > repeated.turn]
-            outcome.replaced = _remove(session, owner_row, row, its_reply + later)
-            # Sending a failed message again is how a turn is run afresh.
-            repeated.status, repeated.details = "failed", details
+            if row.silenced or _changes_nothing(request, repeated):
+                return replace(outcome, edited=None)
+            _ask_again(branches, repeated, stale, details)
             return outcome
 
-        outcome.replaced = _remove(session, owner_row, row, stale)
+        if stale:
+            branches.go_to(_up_to(place.shared))
         if unknown and not is_refused:
             first = len(request.history) - len(unknown)
             new = self._named(request.history, first, _never_stored(session, row, unknown))
             outcome.imported = self._log.append(session, owner_row, conversation, new).stored
+            hide_copies(session, owner_row, outcome.imported)
         if id != key and find_message(session, row, id):
             outcome.question = replace(outcome.question, id=_random_id())
         return outcome
@@ -159,18 +180,84 @@ def _came_this_way(message: Message) -> bool:
     return (message.reply_to or message.id).startswith(ID_PREFIX)
 
 
-def _log_end(session: Session, conversation: Conversation) -> list[Message]:
-    """The newest messages that a client would hold, oldest first."""
+def _newest(session: Session, conversation: Conversation, chosen: ColumnElement[bool]) -> list[Message]:
+    """The newest of the chosen messages that a client would hold, oldest first."""
     spoken = select(Message).where(
         Message.conversation_pk == conversation.pk,
         col(Message.role).in_(("user", "assistant", "agent")),
         Message.text != "",
+        chosen,
     )
-    newest = spoken.order_by(col(Message.turn).desc(), col(Message.seq).desc()).limit(_LOG_REACH)
-    return list(session.exec(newest))[::-1]
+    return list(session.exec(spoken.order_by(*NEWEST_FIRST).limit(_LOG_REACH)))[::-1]
 
 
-def _superseded(place: Alignment, request: Resent) -> list[Message]:
+def _up_to(message: Message | None) -> Branch:
+    return Branch((message.turn, message.seq)) if message else Branch()
+
+
+def _sent_with(session: Session, conversation: Conversation, key: str, log: list[Message]) -> Message | None:
+    """The question that an earlier request with this key stored, unless it must be restored to be retried."""
+    answered = _newest(session, conversation, superseded_in(conversation) & (col(Message.status) != "failed"))
+    return next((each for each in log + answered if (each.details or {}).get("request") == key), None)
+
+
+def _returned_to(branches: Branches, log: Sequence[Message], history: Sequence[NewMessage]) -> Branch | None:
+    """The superseded branch that the history belongs to, if it belongs to one."""
+    session, conversation = branches.session, branches.conversation
+    held = set(map(wording, history))
+    if not (strays := held - set(map(wording, log))):
+        return None
+    # What is longer than any message of the history can match only by its start.
+    start = func.substr(Message.text, 1, 2 * max(len(each.text) for each in history) + _SPARE_CHARS)
+    stored = select(Message.seq, Message.follows, Message.role, start).where(superseded_in(conversation))
+    links = list(map(Link._make, session.exec(stored.order_by(*OLDEST_FIRST))))
+
+    best, longest = None, 0
+    for end in branch_ends(links, history, strays)[:_BRANCHES_TRIED]:
+        branch = branch_to(session, conversation, end)
+        line = _newest(session, conversation, branch.newest(_LINE_ROWS))
+        place, lacked = align(line, history), held - set(map(wording, line))
+        leaving = (each for each in log if _came_this_way(each) and (each.turn, each.seq) > branch.fork)
+        if place.is_sure and place.run > longest and lacked.isdisjoint(map(wording, leaving)):
+            best, longest = branch, place.run
+    return best if best and not _involves_a_person(branches.after(best)) else None
+
+
+def _asked_before(
+    branches: Branches, place: Alignment, request: Resent, stale: Sequence[Message]
+) -> Message | None:
+    """The superseded question with the request's words that stood where this one is to stand."""
+    is_placed = not place.client_only and bool(request.history or request.is_whole)
+    if not is_placed or branches.conversation.silenced or (place.log_only and not stale):
+        return None
+    fork = branches.fork_of(_up_to(place.shared))
+    siblings = select(Message).where(superseded_in(branches.conversation), Message.follows == fork)
+    return next(
+        (
+            each
+            for each in branches.session.exec(siblings).all()
+            if wording(each) == wording(request.question)
+        ),
+        None,
+    )
+
+
+def _ask_again(branches: Branches, question: Message, stale: Sequence[Message], details: Json) -> None:
+    """Make a stored question the last live one, ready for another answer. One that is on its way will do."""
+    session = branches.session
+    # A turn that failed keeps its tool calls, so that its retry does not make them again.
+    if (
+        question.superseded
+        or any(each.turn > question.turn for each in stale)
+        or find_reply(session, question)
+    ):
+        branches.go_to(branch_to(session, branches.conversation, question.seq))
+    if question.status != "pending":
+        # Sending a failed message again is how a turn is run afresh.
+        question.status, question.details = "failed", details
+
+
+def _gone_back_over(place: Alignment, request: Resent) -> list[Message]:
     """The turns that the client has gone back over. Other clients' turns are never among them."""
     if place.shared is None:
         went_back = request.is_whole and not request.history and len(place.log_only) < _LOG_REACH
@@ -216,24 +303,16 @@ def _repeated(place: Alignment, request: Resent, id: str, stale: Sequence[Messag
     return last if last.id == id or lacks_reply or _is_retry(request, last) else None
 
 
+def _changes_nothing(request: Resent, repeated: Message) -> bool:
+    """Whether the request only wants the reply that its question has, or is about to get."""
+    if repeated.superseded:
+        return _is_retry(request, repeated) and repeated.status != "failed"
+    return _is_retry(request, repeated) or repeated.status == "pending"
+
+
 def _is_retry(request: Resent, earlier: Message) -> bool:
     """For a request with a key, a retry has been recognised by that already."""
     return request.is_retry and not request.request_key and _was_asked(earlier)
-
-
-def _remove(session: Session, owner: Owner, conversation: Conversation, gone: Sequence[Message]) -> list[str]:
-    """They get no tombstones: a client that returns to that branch sends them again, and should."""
-    if not gone:
-        return []
-    if any(each.hidden for each in gone):
-        bury(session, owner.name, [(conversation.id, ANYTHING)])
-    their_tool_calls = col(Message.turn).in_([each.turn for each in gone]) & (col(Message.role) == "tool")
-    chosen = (col(Message.conversation_pk) == conversation.pk) & (
-        col(Message.pk).in_([each.pk for each in gone]) | their_tool_calls
-    )
-    while erase_batch(session, owner, chosen, for_good=False):
-        pass
-    return [each.id for each in gone]
 
 
 def _never_stored(

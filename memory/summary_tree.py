@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from memory.errors import BadModelReply
-from memory.model import Model, ModelRequest, complete
+from memory.model import Model, ModelRequest, Purpose, complete
 from memory.packing import batches
 from memory.structured import task_request
 from memory.text import quote
@@ -44,8 +44,11 @@ def summary_input_tokens(model: Model) -> int:
 
 def accept_summary(summary: str, source: str, max_tokens: int) -> str:
     """`summary` within its limit. One that is empty or does not shrink `source` is refused."""
-    summary = summary.strip()
-    if not summary or count_tokens(summary) >= count_tokens(source):
+    summary, source_tokens = summary.strip(), count_tokens(source)
+    if source_tokens <= 2 * max_tokens:
+        # Any retelling of a few lines is about as long as they are, so there the limit is the only test.
+        summary = clip(summary, max_tokens)
+    if not summary or count_tokens(summary) >= source_tokens:
         raise BadModelReply("The summary was empty, or no shorter than the text that it summarises.")
     return clip(summary, max_tokens).rstrip()
 
@@ -58,12 +61,16 @@ def reminded(model: Model, request: ModelRequest) -> ModelRequest:
     return replace(request, messages=[task, data | {"content": f"{data['content']}\n\n{_REMINDER}"}])
 
 
+def summary_request(text: str, max_tokens: int, purpose: Purpose) -> ModelRequest:
+    instructions = _INSTRUCTIONS.format(words=max_tokens * 3 // 5)
+    return task_request(instructions, quote("text", text), purpose, max_tokens)
+
+
 async def summarise(model: Model, text: str, max_tokens: int, *, upkeep: bool = False) -> str:
     """`text` in at most `max_tokens`. Text that is that short already needs no call."""
     if count_tokens(text) <= max_tokens:
         return text
-    instructions = _INSTRUCTIONS.format(words=max_tokens * 3 // 5)
-    request = task_request(instructions, quote("text", text), "upkeep" if upkeep else "map", max_tokens)
+    request = summary_request(text, max_tokens, "upkeep" if upkeep else "map")
     return accept_summary((await complete(model, reminded(model, request))).text, text, max_tokens)
 
 

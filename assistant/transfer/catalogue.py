@@ -11,6 +11,7 @@ from sqlmodel import SQLModel
 
 from assistant.slack import tables as slack
 from assistant.support.handoffs import Handoff
+from assistant.tokens import EndedToken
 from memory.key_info.tables import Statement
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
 from tools.results import MapResult
@@ -22,6 +23,7 @@ LEFT_OUT = (
     "index_cursor",
     "document_index",
     "compaction_result",
+    "erased_text",
     "claim",
     "spending",
     "alembic_version",
@@ -97,6 +99,6 @@ OWNED = (
     Kind(slack.Post),
 )
 """Each comes after those that it refers to."""
-OWNERLESS = (Kind(Tombstone), Kind(slack.Seen))
-"""Hashes that keep erased text from coming back, and so outlive their owner."""
+OWNERLESS = (Kind(Tombstone), Kind(slack.Seen), Kind(EndedToken))
+"""Hashes that keep erased text and ended tokens from coming back, and so outlive their owner."""
 KINDS = {kind.name: kind for kind in (*OWNED, *OWNERLESS)}

@@ -1,7 +1,5 @@
 """Exporting to a file and importing from one, for a deployment's settings."""
 
-import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,11 +19,12 @@ from memory.errors import Conflict, InvalidInput, NotFound
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.secrets import mask_cards
 from memory.log import MessageLog
+from memory.store.files import whole_file
 
 
 async def export_to(settings: Settings, file: IO[bytes], owner: str | None = None) -> Counter[str]:
     async with open_database(settings) as database:
-        return await database.read(write_export, file, owner)
+        return await database.read_once(write_export, file, owner)
 
 
 async def import_from(
@@ -44,10 +43,10 @@ async def import_from(
         )
     async with open_database(settings) as database:
         if not owner:
-            return await database.write(restore, first, entries, undelete=undelete)
+            return await database.write_once(restore, first, entries, undelete=undelete)
         key_info = KeyInfoCache(database, load_persona(settings.assistant_file).key_phrases)
         log = MessageLog(database, key_info, mask_cards if settings.mask_cards else None)
-        return await database.write(
+        return await database.write_once(
             import_lists, log, chain([first], entries), valid_owner(owner, "--user"), conversation
         )
 
@@ -55,14 +54,10 @@ async def import_from(
 @contextmanager
 def private_file(path: Path) -> Iterator[IO[bytes]]:
     """A new file that only its owner can read, and that appears once it is whole and on disk."""
-    if path.exists():
-        raise Conflict(f"{path} exists already. Name another file.")
     if not path.parent.is_dir():
         raise NotFound(f"There is no folder {path.parent}.")
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-        (draft := Path(folder, path.name)).touch(mode=0o600)
-        with draft.open("wb") as file:
+    try:
+        with whole_file(path) as draft, draft.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.rename(path)
+    except FileExistsError:
+        raise Conflict(f"{path} exists already. Name another file.") from None

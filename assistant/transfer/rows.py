@@ -41,12 +41,19 @@ def read_row(entry: Entry) -> Row:
         for column, value in values.items():
             _check_storable(kind, column, value)
         if kind.model is Message:
-            spans = _SPANS.validate_python(values["hidden"] or [])
-            if not all(start <= end <= len(values["text"]) for start, end in spans):
-                raise InvalidInput("hidden: a span lies outside the text.")
+            _check_message(values)
         if kind.model is DocumentRow:
             values["outline"] = _OUTLINE.dump_python(_OUTLINE.validate_python(values["outline"]))
         return Row(entry.place, kind, values)
+
+
+def _check_message(values: Json) -> None:
+    for column in ("hidden", "secrets"):
+        spans = _SPANS.validate_python(values[column] or [])
+        if not all(start <= end <= len(values["text"]) for start, end in spans):
+            raise InvalidInput(f"{column}: a span lies outside the text.")
+    if values["superseded"] != (values["follows"] is not None):
+        raise InvalidInput("follows: a message must have it if it is superseded, and only then.")
 
 
 def _check_storable(kind: Kind, column: str, value: Any) -> None:

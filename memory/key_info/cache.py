@@ -16,14 +16,15 @@ from memory.key_info.tables import Statement
 from memory.key_info.writing import add_statements, new_fact_id, store_findings
 from memory.store.database import Database
 from memory.store.owners import find_owner
-from memory.store.tables import Message, now
+from memory.store.tables import Message, Owner, now
 
 __all__ = ["KeyInfoCache", "PromptFacts"]
 
 _CACHED_STATEMENTS = 50_000
 _KNOWN_KEYS = 40
-# Statements never change and their keys only rise, so these two numbers name an owner's whole state.
-_VERSION = select(func.count(), func.coalesce(func.max(Statement.pk), 0)).where(
+_BRANCH_CHANGES = select(Owner.branch_changes).where(Owner.pk == bindparam("owner_pk")).scalar_subquery()
+# Statements never change and their keys only rise, so these three numbers name an owner's whole state.
+_VERSION = select(func.count(), func.coalesce(func.max(Statement.pk), 0), _BRANCH_CHANGES).where(
     Statement.owner_pk == bindparam("owner_pk")
 )
 
@@ -34,8 +35,8 @@ class KeyInfoCache:
     def __init__(self, database: Database, key_phrases: Sequence[str] = ()) -> None:
         self._database = database
         self._capture = Capture(key_phrases)
-        self._ledgers = LRUCache[int, Ledger](
-            _CACHED_STATEMENTS, lambda ledger: min(ledger.size + 1, _CACHED_STATEMENTS)
+        self._ledgers = LRUCache[int, tuple[int, Ledger]](
+            _CACHED_STATEMENTS, lambda kept: min(kept[1].size + 1, _CACHED_STATEMENTS)
         )
         self._ledgers_lock = threading.Lock()
 
@@ -121,20 +122,21 @@ class KeyInfoCache:
         with self._ledgers_lock:
             self._ledgers.pop(owner_pk, None)
 
-    def _version(self, session: Session, owner_pk: int) -> tuple[int, int]:
-        size, newest_pk = session.connection().execute(_VERSION, {"owner_pk": owner_pk}).one()
-        return size, newest_pk
+    def _version(self, session: Session, owner_pk: int) -> tuple[int, int, int]:
+        size, newest_pk, branch = session.connection().execute(_VERSION, {"owner_pk": owner_pk}).one()
+        return size, newest_pk, branch
 
     def _ledger(self, session: Session, owner_pk: int) -> Ledger:
         """For read transactions only: what a write has added may yet be rolled back."""
-        version = self._version(session, owner_pk)
+        size, newest_pk, branch = self._version(session, owner_pk)
         with self._ledgers_lock:
-            ledger = self._ledgers.get(owner_pk) or Ledger()
+            kept = self._ledgers.get(owner_pk)
+        version, ledger = (size, newest_pk), kept[1] if kept and kept[0] == branch else Ledger()
         if (ledger.size, ledger.newest_pk) == version:
             return ledger
         ledger = ledger.adding(read_statements(session, owner_pk, col(Statement.pk) > ledger.newest_pk))
         if (ledger.size, ledger.newest_pk) != version:
             ledger = Ledger().adding(read_statements(session, owner_pk))
         with self._ledgers_lock:
-            self._ledgers[owner_pk] = ledger
+            self._ledgers[owner_pk] = branch, ledger
         return ledger

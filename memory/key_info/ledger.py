@@ -1,6 +1,6 @@
 """An owner's statements, folded into facts. Everything here is immutable, so threads can share it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -12,6 +12,7 @@ from sqlmodel import Session, col
 
 from memory.errors import NotFound
 from memory.key_info.finding import fold, keywords
+from memory.key_info.labels import says_no_purpose
 from memory.key_info.tables import Origin, Statement
 from memory.store.owners import find_owner
 from memory.store.tables import Conversation, Message
@@ -26,6 +27,7 @@ _WITH_SOURCE = (
         *Statement.__table__.columns,  # type: ignore[attr-defined]
         col(Message.id).label("message_id"),
         col(Message.turn),
+        col(Message.superseded),
         col(Conversation.id).label("conversation"),
     )
     .outerjoin(Message, col(Message.pk) == Statement.message_pk)
@@ -55,6 +57,8 @@ class Said:
     end: int
     message_id: str | None
     turn: int | None
+    superseded: bool | None
+    """Whether its message is. It is then neither current nor history, until the message is restored."""
     conversation: str | None
 
     @cached_property
@@ -99,13 +103,21 @@ class Fact:
     @classmethod
     def of(cls, statements: Iterable[Said]) -> "Fact":
         stored = tuple(statements)
-        pins = [said.pinned for said in stored if said.pinned is not None]
-        return cls(stored, max(stored, key=lambda said: said.order), bool(pins and pins[-1]))
+        live = _live(stored)
+        pins = [said.pinned for said in live if said.pinned is not None]
+        return cls(stored, max(live, key=lambda said: said.order), bool(pins and pins[-1]))
+
+    @property
+    def is_listed(self) -> bool:
+        """False if only superseded messages state it, or if it is a code of unknown purpose."""
+        said = self.current
+        is_unexplained = not self.pinned and said.origin == "captured" and says_no_purpose(said.key)
+        return not (said.superseded or is_unexplained)
 
     @property
     def history(self) -> list[Said]:
         """Each value that the fact has had, newest first. A run of repeats counts once."""
-        newest_first = sorted(self.statements, key=lambda said: said.order, reverse=True)
+        newest_first = sorted(_live(self.statements), key=lambda said: said.order, reverse=True)
         return [next(run) for _, run in groupby(newest_first, key=lambda said: (said.key, said.value))]
 
 
@@ -148,8 +160,14 @@ class Ledger:
 
     @cached_property
     def ranked(self) -> list[Fact]:
-        """Pinned facts first, then the newest."""
-        return sorted(self.facts.values(), key=lambda fact: (fact.pinned, fact.current.order), reverse=True)
+        """The listed facts: pinned ones first, then the newest."""
+        listed = (fact for fact in self.facts.values() if fact.is_listed)
+        return sorted(listed, key=lambda fact: (fact.pinned, fact.current.order), reverse=True)
+
+
+def _live(statements: tuple[Said, ...]) -> Sequence[Said]:
+    """Those that are not superseded, or all if every one is, so that such a fact can still be forgotten."""
+    return [said for said in statements if not said.superseded] or statements
 
 
 def read_statements(session: Session, owner_pk: int, *chosen: ColumnElement[bool]) -> Iterator[Said]:

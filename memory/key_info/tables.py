@@ -29,7 +29,7 @@ class Statement(SQLModel, table=True):
     pk: int = primary_key()
     owner_pk: int = belongs_to("owner", index=False)
     fact_id: str
-    """Shared by the statements that supersede one another."""
+    """Shared by the statements that replace one another."""
     subject: str
     key: str
     value: str

@@ -1,4 +1,4 @@
-"""Storing findings, which is where it is decided what supersedes what. All need the owner's lock."""
+"""Storing findings, which is where it is decided what replaces what. All need the owner's lock."""
 
 import hashlib
 import secrets
@@ -14,7 +14,7 @@ from memory.key_info.finding import JUST_SAID, Finding, fold
 from memory.key_info.labels import CORRECTION, EMAIL, PHONE, is_vague, kind_of
 from memory.key_info.ledger import USER, read_statements
 from memory.key_info.tables import Origin, Statement
-from memory.store.tables import Message
+from memory.store.tables import IS_LIVE, Message
 
 _FOLDED_CHARS = 100
 _CORRECTION_REACH = 6
@@ -31,23 +31,30 @@ _LAST_SAYINGS = (
     .group_by(col(Statement.fact_id), col(Statement.folded))
 )
 _SAID, _LATER = aliased(Statement), aliased(Statement)
-_IS_SUPERSEDED = exists().where(
+_IS_REPLACED = exists().where(
     col(_LATER.owner_pk) == _SAID.owner_pk,
     col(_LATER.fact_id) == _SAID.fact_id,
     col(_LATER.folded) != _SAID.folded,
     tuple_(col(_LATER.said_at), col(_LATER.pk)) > tuple_(col(_SAID.said_at), col(_SAID.pk)),
+    ~exists().where(col(Message.pk) == _LATER.message_pk, col(Message.superseded)),
 )
 _WITH_VALUES = (
-    select(_SAID.fact_id, _SAID.key, _SAID.folded, _IS_SUPERSEDED)
+    select(_SAID.fact_id, _SAID.key, _SAID.folded, _IS_REPLACED)
     .where(col(_SAID.pk).in_(_LAST_SAYINGS))
     .order_by(col(_SAID.pk).desc())
+)
+_JUST_BEFORE = (
+    select(Message.pk)
+    .where(Message.conversation_pk == bindparam("conversation_pk"), Message.seq < bindparam("seq"), IS_LIVE)
+    .order_by(col(Message.seq).desc())
+    .limit(_CORRECTION_REACH)
+    .correlate(None)
 )
 _JUST_SAID = (
     select(Statement)
     .join(Message)
     .where(
-        Message.conversation_pk == bindparam("conversation_pk"),
-        col(Message.seq).between(bindparam("first"), bindparam("last")),
+        col(Statement.message_pk).in_(_JUST_BEFORE),
         Statement.subject == bindparam("subject"),
         Statement.origin == "captured",
     )
@@ -157,8 +164,7 @@ def _corrected(
     nearby = {
         "conversation_pk": message.conversation_pk,
         "subject": message.name or USER,
-        "first": message.seq - _CORRECTION_REACH,
-        "last": message.seq - 1,
+        "seq": message.seq,
     }
     for said in session.exec(_JUST_SAID, params=nearby).all():
         if is_vague(finding.key) or is_vague(said.key):

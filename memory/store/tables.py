@@ -12,7 +12,12 @@ from memory.tokens import clip
 Role = Literal["user", "assistant", "agent", "system", "tool"]
 Status = Literal["complete", "pending", "cancelled", "failed"]
 
+WHOLE = [0, 0]
+"""The span that stands for all of a message, even a tool call whose result is still to come."""
+REMOVED = "[removed from memory]"
+
 _NAME_TOKENS = 12
+_JSON_OR_NULL: Any = JSON(none_as_null=True)
 _KEY: Any = BigInteger().with_variant(Integer(), "sqlite")
 NEVER_REUSE_KEYS = {"sqlite_autoincrement": True}
 """Caches and work in flight hold keys, which must not come to name another row."""
@@ -86,6 +91,7 @@ class Message(SQLModel, table=True):
         Index("ix_message_turn", "conversation_pk", "turn", "seq"),
         Index("ix_message_owner", "owner_pk", "pk"),
         partial_index("ix_message_pending", "conversation_pk", "seq", where="status = 'pending'"),
+        partial_index("ix_message_unmarked", "conversation_pk", "seq", where="secrets IS NULL"),
         partial_index(
             "ix_message_superseded", "owner_pk", "conversation_pk", "follows", where="superseded = true"
         ),
@@ -109,7 +115,9 @@ class Message(SQLModel, table=True):
     """`pending` marks a user message that awaits its reply, or a tool call that awaits its result."""
     reply_to: str | None = None
     hidden: list[list[int]] | None = Field(default=None, sa_type=JSON)
-    """Spans that the owner asked to have forgotten."""
+    """Spans that the owner asked to have forgotten. With `WHOLE` among them, all of it is."""
+    secrets: list[list[int]] | None = Field(default=None, sa_type=_JSON_OR_NULL)
+    """Spans that hold a password, a key or a card number. None until they have been looked for."""
     details: Json | None = Field(default=None, sa_type=JSON)
     """A reply's sources, usage and budget, or a tool call's id and arguments."""
     superseded: bool = False
@@ -118,9 +126,18 @@ class Message(SQLModel, table=True):
     """While superseded, the `seq` of the message before it in its branch, or 0 if there is none."""
 
     @property
+    def is_hidden(self) -> bool:
+        return WHOLE in (self.hidden or ())
+
+    @property
     def visible_text(self) -> str:
-        """The text for prompts, summaries and search. Masking keeps every offset."""
-        return mask(self.text, self.hidden)
+        """The text for the verbatim turns of a prompt. Masking a part keeps every offset."""
+        return REMOVED if self.is_hidden else mask(self.text, self.hidden)
+
+    @property
+    def remembered_text(self) -> str:
+        """The text for recall, summaries and briefs: without secrets, and empty if it is hidden whole."""
+        return "" if self.is_hidden else mask(self.visible_text, self.secrets)
 
     @property
     def short_name(self) -> str:
@@ -194,6 +211,8 @@ def shorten_name(name: str | None) -> str:
 def mask(text: str, spans: list[list[int]] | None) -> str:
     if not spans:
         return text
+    if WHOLE in spans:
+        return "*" * len(text)
     characters = list(text)
     for start, end in spans:
         characters[start:end] = "*" * (end - start)

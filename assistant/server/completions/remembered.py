@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
-from assistant.events import Accepted, Delta, Done, Failure, Posted, describe
+from assistant.events import Accepted, BranchChanged, Delta, Done, Failure, Posted, describe
+from assistant.hub import Cancel, Hub
 from assistant.keys import Caller
+from assistant.server.auth import speaker_name
 from assistant.server.completions.answer import Answer, Ending
 from assistant.server.completions.request import CompletionRequest, unsupported
 from assistant.service import Service
@@ -18,7 +20,7 @@ from memory.errors import (
 )
 from memory.log import NewMessage
 from memory.model import RESTART, Usage
-from memory.resent import Resent
+from memory.resent import Reconciled, Resent
 
 _KINDS: dict[str, type[ThreadkeepError]] = {
     "unsupported_parameter": InvalidInput,
@@ -31,12 +33,11 @@ _KINDS: dict[str, type[ThreadkeepError]] = {
 
 async def answer_turn(service: Service, owner: str, conversation: str, request: Resent) -> Answer:
     """Leaving early does not stop the reply: it is stored, and a retry gets it."""
-    reconciled = await service.reconciler.reconcile(owner, conversation, request)
-    for message in reconciled.imported:
-        service.hub.publish((owner, conversation), Posted(conversation, describe(message)))
-    question = reconciled.question
+    budget = service.conversations.budget
     with service.feed(owner) as feed:
-        await feed.send(conversation, question)
+        async with service.reconciler.reconciling(owner, conversation, request, budget) as reconciled:
+            _announce(service.hub, owner, reconciled)
+            await feed.send(conversation, question := reconciled.question)
         async for event in feed:
             match event:
                 case Accepted(reply=False):
@@ -67,7 +68,9 @@ async def as_resent(
     if "response_format" in sampling:
         raise unsupported("response_format", "not supported with memory; leave out the conversation id")
     spoken = [
-        NewMessage("", "user" if each.role == "user" else "assistant", each.text, each.name)
+        NewMessage("", "user", each.text, speaker_name(caller, each.name))
+        if each.role == "user"
+        else NewMessage("", "assistant", each.text, each.name)
         for each in body.messages
         if not each.is_instruction
     ]
@@ -92,6 +95,21 @@ async def as_resent(
         is_whole=is_whole,
         request_key=headers.get("idempotency-key"),
     )
+
+
+def _announce(hub: Hub, owner: str, reconciled: Reconciled) -> None:
+    conversation = reconciled.conversation.id
+    address = (owner, conversation)
+    if reconciled.edited:
+        hub.signal(Cancel(address, [reconciled.edited]))
+    if changed := reconciled.changed:
+        superseded, restored = (
+            [id for id in changed if changed[id]],
+            [id for id in changed if not changed[id]],
+        )
+        hub.publish(address, BranchChanged(conversation, superseded, restored))
+    for message in reconciled.imported:
+        hub.publish(address, Posted(conversation, describe(message)))
 
 
 def _handed_off() -> Conflict:

@@ -54,6 +54,8 @@ _Content = Annotated[
 
 
 class ChatMessage(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: _Content | None = None
     name: Annotated[CleanText, Field(max_length=limits.ID_CHARS)] | None = None

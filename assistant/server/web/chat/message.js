@@ -8,6 +8,7 @@ import { MarkdownView, markdown } from "../markdown/view.js";
 const SHOWN_CHARS = 1500;
 const MARKDOWN_CHARS = 200_000;
 const SHOWN_SOURCES = 6;
+const SPEAKERS = { assistant: "Assistant", agent: "Agent", system: "Note", tool: "Tool" };
 const STEPS = {
   plan: "Planning",
   map: "Reading",
@@ -52,11 +53,20 @@ export function renderMessage(message, { user, onCite, onInspect, onRetry, onDel
   );
 }
 
+/** A run of superseded messages, folded away. `options` are those of `renderMessage`. */
+export function renderSuperseded(messages, options) {
+  const spoken = messages.filter(({ role }) => role !== "tool").length || messages.length;
+  return disclosure("details.aside.superseded", `${count(spoken, "earlier message")}, since replaced`, () => [
+    h("p.muted", "An edit or another answer took their place. They are kept, but the assistant does not use them."),
+    ...messages.map((message) => renderMessage(message, { ...options, onRetry: null })),
+  ]);
+}
+
+/** People choose their own names, so a user's role always comes before theirs. */
 export function speaker({ role, name }, user) {
-  return (
-    name ??
-    { user: user ?? "You", assistant: "Assistant", agent: "Agent", system: "Note", tool: "Tool" }[role]
-  );
+  if (role !== "user") return name ?? SPEAKERS[role];
+  if (user) return `Customer · ${name ?? user}`;
+  return name ? `User · ${name}` : "You";
 }
 
 /** The start of a long text, with a way to the rest. */
@@ -104,7 +114,9 @@ function byline(message, user) {
 
 function aside({ role, name, text }) {
   const title = role === "tool" ? `Used ${words(name ?? "a tool")}` : "Imported note";
-  return disclosure("details.aside", title, () => plainText(text));
+  return disclosure("details.aside", title, () =>
+    text ? plainText(text) : h("p.muted", "Its text is not shown here."),
+  );
 }
 
 function failure(message, onRetry) {

@@ -2,7 +2,7 @@
 
 import { arrange, button, h, iconButton, keyed } from "../lib/dom.js";
 import { day } from "../lib/format.js";
-import { DraftView, renderMessage, speaker } from "./message.js";
+import { DraftView, renderMessage, renderSuperseded, speaker } from "./message.js";
 
 const NEAR_END = 48;
 const NEAR_START = 600;
@@ -28,18 +28,22 @@ export class Transcript {
   constructor(thread, { empty, ...options }) {
     this.#thread = thread;
     this.#empty = empty;
-    const render = (item) => (item.day ? h("h2.day", item.day) : renderMessage(item, options));
-    this.#nodesFor = keyed(render, (item) => (item.day ? `${item.day} ${item.place}` : item));
+    const render = (item) => {
+      if (item.day) return h("h2.day", item.day);
+      return item.run ? renderSuperseded(item.run, options) : renderMessage(item, options);
+    };
+    this.#nodesFor = keyed(render, (item) => item.version ?? item);
     this.#jump.hidden = true;
     this.#scroller.addEventListener("scroll", () => this.#onScroll());
     const sizes = new ResizeObserver(() => this.#isFollowing && this.follow());
     for (const element of [this.#list, this.#scroller]) sizes.observe(element);
     thread.on("change", () => this.#render());
     thread.on("draft", () => this.#draft.show(thread.draft));
+    thread.on("deleted", () => this.#announcer.replaceChildren());
     // A screen reader hears each reply once, whole, rather than piece by piece.
     const others = options.user ? ["user"] : ["assistant", "agent"];
     thread.on("stored", (message) => {
-      if (!others.includes(message?.role)) return;
+      if (!others.includes(message?.role) || message.superseded) return;
       this.#announcer.textContent = `${speaker(message, options.user)}: ${message.text.slice(0, ANNOUNCED_CHARS)}`;
     });
   }
@@ -68,12 +72,12 @@ export class Transcript {
 
   #render() {
     const { messages, draft, awaited, hasOlder, isLoaded } = this.#thread;
-    const items = withDays(messages);
+    const items = withDays(foldSuperseded(messages));
     const nodes = this.#nodesFor(items);
     const question = messages.find(({ id }) => id === draft?.replyTo) ?? awaited;
-    if (question || draft) {
+    if ((question || draft) && !question?.superseded) {
       const last = items.findLastIndex(
-        (item) => !question || item === question || item.reply_to === question.id,
+        (item) => !question || item === question || (item.run?.[0] ?? item).reply_to === question.id,
       );
       nodes.splice(last + 1, 0, this.#draft.element);
     }
@@ -85,17 +89,30 @@ export class Transcript {
 
   /** Safari has no scroll anchoring, so every browser gets this instead. */
   #keepingPlace(change) {
-    const anchor = !this.#isFollowing && this.#list.querySelector("article");
+    const anchor = !this.#isFollowing && this.#list.querySelector(":scope > article");
     const before = anchor && anchor.offsetTop;
     change();
     if (anchor?.isConnected) this.#scroller.scrollTop += anchor.offsetTop - before;
   }
 }
 
-/** The messages, with a `{ day, place }` before the first of each day. */
+/** The messages, with each run of superseded ones as one `{ run }`. */
+function foldSuperseded(messages) {
+  const items = [];
+  for (const message of messages) {
+    const { id, created_at, superseded } = message;
+    if (!superseded) items.push(message);
+    else if (items.at(-1)?.run) items.at(-1).run.push(message);
+    else items.push({ id, created_at, run: [message] });
+  }
+  const version = ({ run }) => JSON.stringify(run.map(({ id }) => id));
+  return items.map((item) => (item.run ? { ...item, version: version(item) } : item));
+}
+
+/** The messages, with a `{ day }` before the first of each day. */
 function withDays(messages) {
   const days = messages.map((message) => day(message.created_at));
   return messages.flatMap((message, at) =>
-    days[at] === days[at - 1] ? [message] : [{ day: days[at], place: message.id }, message],
+    days[at] === days[at - 1] ? [message] : [{ day: days[at], version: `${days[at]} ${message.id}` }, message],
   );
 }

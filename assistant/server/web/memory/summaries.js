@@ -1,7 +1,7 @@
 // The summary tree, which opens level by level down to the original messages.
 
 import { arrange, button, disclosure, h, keyed } from "../lib/dom.js";
-import { dayRange, number } from "../lib/format.js";
+import { count, dayRange, number } from "../lib/format.js";
 import { orIfMissing } from "../net/api.js";
 import { quotation } from "./source.js";
 
@@ -35,7 +35,10 @@ export class SummaryTree {
       { dir: "auto" },
       node.text ?? "Being written again, after something was erased.",
     );
-    return disclosure("details.node", h("span.grow", h("span.muted", range), text), async () =>
+    const gap =
+      node.passed_over &&
+      h("span.doubt", `The model would not summarise ${count(node.passed_over.length, "message")} here.`);
+    return disclosure("details.node", h("span.grow", h("span.muted", range), text, gap), async () =>
       h(
         "div.branch",
         node.children.length
@@ -49,7 +52,7 @@ export class SummaryTree {
 /** The messages of a range of turns, a page at a time. */
 export async function originals(thread, firstTurn, lastTurn, after = firstTurn - 1) {
   const { messages } = await thread.api.get(`${thread.route}/messages`, { after, limit: PAGE });
-  const within = messages.filter(({ turn }) => firstTurn <= turn && turn <= lastTurn);
+  const within = messages.filter(({ turn, superseded }) => !superseded && firstTurn <= turn && turn <= lastTurn);
   const more = button(null, "Show more", async () => {
     more.replaceWith(...(await originals(thread, firstTurn, lastTurn, messages.at(-1).seq)));
   });

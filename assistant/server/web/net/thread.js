@@ -37,7 +37,7 @@ export class Thread extends EventTarget {
 
   /** The question that is being answered, or is next to be. */
   get awaited() {
-    return this.messages.find(({ role, status }) => role === "user" && status === "pending");
+    return this.#live.find(({ role, status }) => role === "user" && status === "pending");
   }
 
   get isEmpty() {
@@ -83,6 +83,8 @@ export class Thread extends EventTarget {
     this.#oldest = messages[0]?.seq ?? this.#oldest;
     this.hasOlder = messages.length === PAGE && this.#oldest > 1;
     this.#redraw("change");
+    // Superseded messages are folded away, so a page of nothing else would show nothing new.
+    if (this.hasOlder && messages.every(({ superseded }) => superseded)) await this.loadOlder();
   }
 
   /** Sending a failed message again, under its own id, retries it. */
@@ -102,7 +104,7 @@ export class Thread extends EventTarget {
   }
 
   onSubscribed() {
-    if (this.#stored.length) inBackground(() => this.#catchUpOnDeletions());
+    if (this.#stored.length) inBackground(() => this.#catchUpOnChanges());
     this.#emit("subscribed");
   }
 
@@ -120,6 +122,10 @@ export class Thread extends EventTarget {
         return this.#emit("handoff", frame);
       case "deleted":
         return this.#remove(frame.messages ?? this.#stored.map(({ id }) => id));
+      case "branch":
+        for (const id of frame.superseded) this.#amend(id, { superseded: true });
+        for (const id of frame.restored) this.#amend(id, { superseded: false });
+        break;
       case "accepted":
         this.#accept(frame);
         break;
@@ -140,6 +146,10 @@ export class Thread extends EventTarget {
     this.#emit("stored", frame.type === "error" ? null : frame.message);
   }
 
+  get #live() {
+    return this.messages.filter(({ superseded }) => !superseded);
+  }
+
   get #stored() {
     return this.messages.filter(({ seq }) => seq);
   }
@@ -149,12 +159,15 @@ export class Thread extends EventTarget {
     return (await orIfMissing(page, { messages: [] })).messages;
   }
 
-  /** A replay brings what was added while the thread was not followed, but not what was taken away. */
-  async #catchUpOnDeletions() {
+  /** A replay brings what was added while the thread was not followed, but not what was deleted or superseded. */
+  async #catchUpOnChanges() {
     const known = this.#stored;
     const page = await this.#pageBefore(END_OF_LOG);
     const from = page.length < PAGE ? 0 : page[0].seq;
     const gone = known.filter(({ id, seq }) => seq >= from && !page.some((message) => message.id === id));
+    const moved = page.filter(({ id, superseded }) => superseded !== (this.#byId.get(id)?.superseded ?? false));
+    for (const { id, superseded } of moved) this.#amend(id, { superseded });
+    if (moved.length) this.#redraw("change");
     if (gone.length) this.#remove(gone.map(({ id }) => id));
   }
 
@@ -175,9 +188,7 @@ export class Thread extends EventTarget {
 
   /** This leaves `#followedThrough` alone, as a replay of earlier messages may still be on its way. */
   #accept({ id, seq, reply }) {
-    const isAnswered = this.messages.some(
-      (message) => message.role === "assistant" && message.reply_to === id,
-    );
+    const isAnswered = this.#live.some((message) => message.role === "assistant" && message.reply_to === id);
     this.#amend(id, { seq, turn: seq, status: reply && !isAnswered ? "pending" : "complete" });
   }
 
@@ -185,7 +196,8 @@ export class Thread extends EventTarget {
     this.#put(message);
     this.#followedThrough = Math.max(this.#followedThrough, message.seq);
     if (message.status === "failed") this.#endDraft(message.id);
-    if (message.role === "assistant" && message.reply_to) {
+    const isEarlierAnswer = message.superseded && !this.#byId.get(message.reply_to)?.superseded;
+    if (message.role === "assistant" && message.reply_to && !isEarlierAnswer) {
       this.#amend(message.reply_to, { status: "complete" });
       this.#endDraft(message.reply_to);
     }

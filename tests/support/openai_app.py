@@ -1,0 +1,49 @@
+"""A client of the OpenAI API that keeps its own history."""
+
+import itertools
+import json
+
+WEBUI = {"X-OpenWebUI-Chat-Id": "c", "X-Conversation-Id": ""}
+
+
+class App:
+    """Takes a history as texts: those that start with "re" are the assistant's."""
+
+    def __init__(self, server):
+        self.server = server
+        self.conversation = "c"
+        numbers = itertools.count(1)
+        server.model.script = lambda body: f"re{next(numbers)}" if body.get("stream") else None
+
+    async def post(self, *texts, headers=None, **fields):
+        messages = [{"role": "assistant" if text[:2] == "re" else "user", "content": text} for text in texts]
+        headers = {"X-Conversation-Id": self.conversation} | (headers or {})
+        body = {"messages": messages} | fields
+        return await self.server.http.post("/v1/chat/completions", json=body, headers=headers)
+
+    async def send(self, *texts, **options):
+        return (
+            (await self.post(*texts, **options)).raise_for_status().json()["choices"][0]["message"]["content"]
+        )
+
+    async def chat(self, *texts):
+        history = []
+        for text in texts:
+            history += [text, await self.send(*history, text)]
+        return history
+
+    async def log(self):
+        """The live branch."""
+        messages = [each for each in await self.server.messages(self.conversation) if not each["superseded"]]
+        return [each["text"] for each in sorted(messages, key=lambda each: (each["turn"], each["seq"]))]
+
+    async def delete(self, *texts):
+        for message in await self.server.messages():
+            if message["text"] in texts:
+                (
+                    await self.server.http.delete(f"/v1/conversations/c/messages/{message['id']}")
+                ).raise_for_status()
+
+    @property
+    def prompt(self):
+        return json.dumps([body for body in self.server.model.requests if body.get("stream")][-1]["messages"])
