@@ -25,6 +25,7 @@ from memory.tokens import count_tokens
 from memory.workers import compute
 from tools import catalogue
 from tools.document import Content, Document
+from tools.leftovers import erase_document
 from tools.readers import limits
 from tools.readers.formats import format_of
 from tools.readers.plain import outlined_paste
@@ -40,18 +41,20 @@ _WAITING = col(Upload.error).is_(None)
 
 
 class Documents:
-    """`settle` is called with an owner's key after text of theirs has been deleted or replaced."""
+    """`settle` is called with an owner's key after text of theirs has been deleted or replaced, and with
+    None after a deletion that found nothing."""
 
     def __init__(
         self,
         database: Database,
         key_info: KeyInfoCache,
-        settle: Callable[[int], Awaitable[None]] | None = None,
+        settle: Callable[[int | None], Awaitable[None]] | None = None,
     ) -> None:
         self._database = database
         self._key_info = key_info
         self._settle = settle or self._settle_here
         self._shelves = Shelves()
+        self._to_prune: set[int] = set()
         self._readers = asyncio.Semaphore(_READERS)
         self._reading = WeakValueDictionary[int, asyncio.Lock]()
         self.chore = Chore("read", _owners_with_uploads, self._read_all, concurrency=_READERS)
@@ -143,24 +146,22 @@ class Documents:
 
     async def delete(self, owner: str, id: str) -> None:
         """Returns once it is gone, with its facts, indexes and results. A missing one is no error."""
-
-        def erase(session: Session) -> int | None:
-            if (row := lock_owner_if_any(session, owner)) is None:
-                return None
-            for table in (Upload, DocumentRow):
-                session.exec(delete(table).where(col(table.owner_pk) == row.pk, col(table.id) == id))
-            self._key_info.drop_document(session, row.pk, id)
-            row.erasures += 1
-            return row.pk
-
-        if owner_pk := await self._database.write(erase):
-            await self._settle(owner_pk)
+        await self._settle(await self._database.write(erase_document, self._key_info, owner, id))
 
     def drop(self, owner_pk: int) -> None:
-        self._shelves.drop(owner_pk)
+        """Have `prune` free what the owner has erased. Reads notice an erasure by themselves."""
+        self._to_prune.add(owner_pk)
 
-    async def _settle_here(self, owner_pk: int) -> None:
-        self.drop(owner_pk)
+    async def prune(self) -> None:
+        """Let go of erased text, and keep the other documents loaded."""
+        for owner_pk in list(self._to_prune):
+            self._to_prune.discard(owner_pk)
+            await self._database.read(self._shelves.refresh, owner_pk)
+
+    async def _settle_here(self, owner_pk: int | None) -> None:
+        if owner_pk is None:
+            return await self._database.finish_scrubbing()
+        await self._database.read(self._shelves.refresh, owner_pk)
         await self._database.scrub()
 
     async def _read_all(self, job: Job, lease: Lease) -> None:

@@ -22,7 +22,7 @@ from memory.search.selection import distinct, pack, runs_of
 from memory.search.units import Flag, Records
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
-from memory.store.tables import now
+from memory.store.tables import Message, now
 from memory.text import Span
 from memory.tokens import count_tokens
 from tools.document import Document
@@ -73,6 +73,11 @@ class SectionFinder:
         self.chore = Chore(
             "index_document", partial(documents_behind, encoder=encoder), self._run, concurrency=4
         )
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that its indexes take."""
+        return self._mirrors.nbytes
 
     async def find(
         self, documents: Sequence[Document], query: str, max_tokens: int, only_relevant: bool = False
@@ -126,21 +131,21 @@ class SectionFinder:
                     await store_vectors(self._database, self._encoder, document)
 
     def drop(self, owner_pk: int) -> None:
-        """Have `prune` free what the owner has erased. A search never sees it, being told its documents."""
-        if self._mirrors.of(owner_pk):
-            self._to_prune.add(owner_pk)
+        """Have `prune` free what the owner has erased. A search is told its documents, so never sees it."""
+        self._to_prune.add(owner_pk)
 
     async def prune(self) -> None:
         """Take erased documents out of the indexes in memory, and keep the rest loaded."""
         for owner_pk in list(self._to_prune):
             self._to_prune.discard(owner_pk)
-            for mirror in self._mirrors.of(owner_pk):
-                async with mirror.queue:
-                    kept = await self._database.read(_prune, mirror)
-                mirror.wanted = {pk: tokens for pk, tokens in mirror.wanted.items() if pk in kept}
-                self._mirrors.weigh(mirror)
-                if not mirror.wanted:
+            mirrors = self._mirrors.of(owner_pk)
+            intact = await self._database.read(_intact_documents, owner_pk) if mirrors else set()
+            for mirror in mirrors:
+                if intact.isdisjoint(mirror.wanted):
                     self._mirrors.discard(mirror)
+                elif not intact.issuperset(mirror.wanted):
+                    mirror.wanted = {pk: tokens for pk, tokens in mirror.wanted.items() if pk in intact}
+                    await self._mirrors.change(mirror, partial(mirror.keep_only, intact))
 
     async def _use(self, documents: Sequence[Document], work: Callable[[Session, DocumentMirror], T]) -> T:
         mirror = self._mirror_for(documents)
@@ -160,7 +165,9 @@ class SectionFinder:
         best = max(mirrors, key=worth, default=None)
         if best is None or worth(best) <= 0:
             best = self._mirrors.add(DocumentMirror(owner_pk, self._encoder))
-        best.wanted = wanted
+        if best.wanted != wanted:
+            best.wanted = wanted
+            self.drop(owner_pk)  # A command may have deleted documents without telling this node.
         return best
 
     async def _store_keywords(self, documents: Sequence[Document]) -> None:
@@ -178,15 +185,14 @@ class SectionFinder:
             await self.index(document)
 
 
-def _prune(session: Session, mirror: DocumentMirror) -> set[int]:
-    """Returns the documents that may stay. Pasted texts go too, since parts of them may now be hidden."""
-    files = select(DocumentRow.pk).where(
-        DocumentRow.owner_pk == mirror.owner_pk, col(DocumentRow.message_pk).is_(None)
+def _intact_documents(session: Session, owner_pk: int) -> set[int]:
+    """The keys of an owner's documents, except for pasted texts of which a part has been hidden."""
+    rows = session.exec(
+        select(DocumentRow.pk, Message.hidden)
+        .outerjoin(Message, col(Message.pk) == DocumentRow.message_pk)
+        .where(DocumentRow.owner_pk == owner_pk)
     )
-    kept = set(session.exec(files))
-    with mirror.in_use:
-        mirror.keep_only(kept)
-    return kept
+    return {pk for pk, hidden in rows if not hidden}
 
 
 def _rank(

@@ -39,7 +39,7 @@ class _Stale(Exception):
 
 
 class FarBehind(Exception):
-    """A mirror has more to load or to analyse than it may do in a hurry. It has not been changed."""
+    """A mirror has more to load or to analyse than it may do in a hurry. It is left consistent."""
 
 
 class Mirror(ABC):
@@ -149,9 +149,20 @@ class Mirrors(Generic[M]):
                 async with self._loading:
                     return await self._database.read(run, False)
         finally:
-            self.weigh(mirror)
+            self._weigh(mirror)
 
-    def weigh(self, mirror: M) -> None:
+    async def change(self, mirror: M, work: Callable[[], None]) -> None:
+        """Run `work` in a thread, between searches of the mirror."""
+
+        def run() -> None:
+            with mirror.in_use:
+                work()
+
+        async with mirror.queue:
+            await asyncio.to_thread(run)
+        self._weigh(mirror)
+
+    def _weigh(self, mirror: M) -> None:
         """Note a mirror's new size and that it was just used, and evict others to make room."""
         if mirror not in self._weights:
             return

@@ -17,6 +17,7 @@ from memory.search.ranking import Ranking
 from memory.search.selection import best_sentences, pack, runs_of
 from memory.search.terms import fold
 from memory.search.units import Records
+from memory.speakers import join_false_labels, user_label
 from memory.store.tables import Conversation, Message, mask, shorten_name
 from memory.tokens import count_tokens
 
@@ -49,11 +50,13 @@ class RecalledPassage:
 
     @cached_property
     def for_prompt(self) -> Passage:
-        speaker = shorten_name(self.name) or self.role
+        speaker, text = shorten_name(self.name) or self.role, self.text
+        if self.role == "user":
+            speaker, text = user_label(self.name) if self.name else speaker, join_false_labels(text)
         dates = "; ".join([str(self.created_at.date()), *self.dates])
         where = {"conversation": self.conversation, "message_id": self.message_id}
         source = {"kind": "message", **where, "start": self.start, "end": self.end}
-        return Passage(f"[{dates}] {speaker}:", self.text, source)
+        return Passage(f"[{dates}] {speaker}:", text, source)
 
 
 @dataclass(frozen=True, slots=True)
