@@ -4,9 +4,9 @@ import argparse
 import asyncio
 import contextlib
 import itertools
-import json
 import time
 
+import orjson
 import uvloop
 
 from benchmarks.harness import ENCODER, cpu_seconds, milliseconds, print_table, threadkeep
@@ -28,15 +28,19 @@ async def answer(body):
 
 
 async def by_websocket(server, owner, texts):
-    await server.say(texts[-1], owner=owner)
+    frame = {"type": "send", "conversation": "c", "id": str(len(texts)), "text": texts[-1]}
+    async with server.socket(owner) as socket:
+        await socket.connection.send(orjson.dumps(frame), text=True)
+        await socket.until("done")
 
 
 async def by_import(server, owner, texts):
     """The long message is imported, and the next one asked in another conversation."""
     if len(texts) > 1:
-        return await server.say(texts[-1], "other", owner=owner)
-    messages = [{"id": "long", "role": "user", "text": texts[0]}]
-    await post(server, owner, "/v1/conversations/c/messages?wait=true", {"messages": messages})
+        await server.say(texts[-1], "other", owner=owner)
+    else:
+        messages = [{"id": "long", "role": "user", "text": texts[0]}]
+        await post(server, owner, "/v1/conversations/c/messages?wait=true", {"messages": messages})
 
 
 async def by_openai(server, owner, texts):
@@ -49,8 +53,7 @@ async def by_openai(server, owner, texts):
 
 async def post(server, owner, path, body):
     headers = server.headers(owner) | {"X-Conversation-Id": "c", "Content-Type": "application/json"}
-    content = json.dumps(body, ensure_ascii=False).encode()
-    (await server.http.post(path, content=content, headers=headers)).raise_for_status()
+    (await server.http.post(path, content=orjson.dumps(body), headers=headers)).raise_for_status()
 
 
 ROUTES = {"websocket": by_websocket, "import": by_import, "openai": by_openai}

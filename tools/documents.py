@@ -160,9 +160,10 @@ class Documents:
 
     async def _settle_here(self, owner_pk: int | None) -> None:
         if owner_pk is None:
-            return await self._database.finish_scrubbing()
-        await self._database.read(self._shelves.refresh, owner_pk)
-        await self._database.scrub()
+            await self._database.finish_scrubbing()
+        else:
+            await self._database.read(self._shelves.refresh, owner_pk)
+            await self._database.scrub()
 
     async def _read_all(self, job: Job, lease: Lease) -> None:
         oldest = select(func.min(Upload.pk)).where(Upload.owner_pk == job.target, _WAITING)
