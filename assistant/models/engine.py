@@ -1,147 +1,183 @@
-"""The mistral.rs engine, in a process of its own, behind an async face that speaks in OpenAI-style chunks.
+"""llama.cpp's server, in a process of its own that starts when it is needed.
 
-On a CPU the engine keeps its reading of every prompt and never frees one, so its process is replaced
-whenever it has kept enough.
+Told to drop a prompt, llama.cpp only marks its memory as free. So an erasure ends the process.
 """
 
 import asyncio
-import itertools
 import json
 import logging
-import math
 import os
+import secrets
 import sys
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
+
+import aiohttp
+from yarl import URL
 
 from assistant.models import faults
+from assistant.models.slots import Slots
+from assistant.models.sse import stream_chat
 from memory.errors import ModelError
-from memory.model import ChatMessage, Json, ModelRequest
+from memory.model import Json
 
 logger = logging.getLogger(__name__)
 
-MAX_KEPT_TOKENS = 20_480
-"""4 GB with the default model."""
+REPLIES_AT_ONCE = 2
+"""Each has a slot, as has background work. A slot takes the memory of a whole window."""
 
-_BLOCK_TOKENS = 512
-_LINE_BYTES = 2**24  # A long stop sequence can hold back a whole reply for its last chunk.
-# The engine's threads spin while they wait for each other, which is ruinous when cores are shared.
-_ENVIRONMENT = {"CANDLE_BARRIER_POOL_SPIN_LIMIT": "0"}
+_LINE_BYTES = 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    window: int
+    calls_tools: bool
+    control_tokens: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    body: Json
+    owner: str | None
+    is_reply: bool
+    erasures: int
+    """The engine's count when the job was made. After a later erasure, its prompt may hold erased text."""
 
 
 class Engine:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, model: Path, window: int) -> None:
+        self.erasures = 0
+        self._model = model
+        self._window = window
         self._worker: _Worker | None = None
         self._replacing = asyncio.Lock()
 
-    async def start(self) -> int | None:
-        """Load the model, and return the size of its window if it names one."""
-        return (await self._ready_worker()).window
+    @property
+    def is_draining(self) -> bool:
+        """Whether new jobs must wait for the running ones to end."""
+        return bool(self._worker and self._worker.is_retired)
+
+    async def start(self) -> Abilities:
+        return (await self._ready_worker()).abilities
 
     async def stop(self) -> None:
         if self._worker:
             await self._worker.stop()
 
-    async def generate(self, messages: Sequence[ChatMessage], **options: Any) -> AsyncGenerator[Json, None]:
-        """Closing this stops the engine at its next token. Reading a prompt cannot be interrupted."""
+    async def drop_cache(self) -> None:
+        """End the process if it has read anything: now, or else as soon as its running jobs end."""
+        self.erasures += 1
+        if (worker := self._worker) and worker.has_read:
+            worker.is_retired = True
+            await worker.stop_if_drained()
+
+    async def generate(self, job: Job) -> AsyncGenerator[list[Json], None]:
+        """Closing this stops the job. What was read of its prompt stays cached."""
         try:
             worker = await self._ready_worker()
         except ModelError as error:
             logger.warning("%s", error)
             raise faults.Fault("could not be loaded again", "model_unavailable", transient=True) from None
-        id, answers = worker.ask(messages, options)
-        try:
-            while "chunk" in (answer := await answers.get()):
-                yield answer["chunk"]
-        finally:
-            worker.dismiss(id)
-        if "fault" in answer:
-            raise faults.Fault(**answer["fault"])
+        worker.is_retired |= job.erasures != self.erasures
+        async with aclosing(worker.run(job)) as arrivals:
+            async for chunks in arrivals:
+                yield chunks
 
     async def _ready_worker(self) -> "_Worker":
         async with self._replacing:
-            if self._worker and (self._worker.has_ended or self._worker.kept_tokens >= MAX_KEPT_TOKENS):
+            if self._worker and (self._worker.has_ended or self._worker.is_retired):
                 await self._worker.idle.wait()
                 await self._worker.stop()
                 self._worker = None
-            self._worker = self._worker or await _Worker.start(self._folder)
+            self._worker = self._worker or await _Worker.start(self._model, self._window)
             return self._worker
 
 
 class _Worker:
     """The server's end of `engine_process`."""
 
-    def __init__(self, process: asyncio.subprocess.Process, window: int | None) -> None:
-        self.window = window
-        self.kept_tokens = 0
+    def __init__(self, process: asyncio.subprocess.Process, url: URL, key: str, abilities: Abilities) -> None:
+        self.abilities = abilities
+        self.has_read = self.is_retired = False
         self.idle = asyncio.Event()
         self.idle.set()
         self._process = process
-        self._ids = itertools.count()
-        self._answers: dict[int, asyncio.Queue[Json]] = {}
-        self._listening = asyncio.create_task(self._listen())
+        self._url = url / "v1/chat/completions"
+        self._running = 0
+        self._reply_slots = Slots(range(REPLIES_AT_ONCE))
+        self._background_slots = Slots([REPLIES_AT_ONCE])
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(force_close=True),
+            headers={"Authorization": f"Bearer {key}"},
+            timeout=aiohttp.ClientTimeout(),
+        )
 
     @classmethod
-    async def start(cls, folder: Path) -> Self:
+    async def start(cls, model: Path, window: int) -> Self:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "assistant.models.engine_process", folder),
+            *(sys.executable, "-P", "-m", "assistant.models.engine_process"),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,  # The engine's log can quote prompts.
+            stderr=asyncio.subprocess.DEVNULL,  # llama.cpp's log can quote prompts.
             limit=_LINE_BYTES,
-            env=_ENVIRONMENT | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=_environment(),
         )
+        assert process.stdin
+        key = secrets.token_urlsafe()  # It goes by pipe, since other users can see a command line.
+        settings = {"model": str(model), "window": window, "slots": REPLIES_AT_ONCE + 1, "key": key}
         try:
+            process.stdin.write(json.dumps(settings).encode() + b"\n")
             while "notice" in (news := await _next_line(process)):
                 logger.info("%s", news["notice"])
-            if "window" not in news:
-                died = {"message": f"The model in {folder} cannot be loaded. It may need more memory."}
-                raise ModelError(**news.get("error", died))
+            if "url" not in news:
+                cause = news.get("error", "the engine stopped, perhaps for lack of memory")
+                raise ModelError(f"The model at {model} cannot be loaded: {cause.rstrip('.')}.")
         except BaseException:
             await _end(process)
             raise
-        return cls(process, news["window"])
+        return cls(process, URL(news["url"]), key, Abilities(**news["abilities"]))
 
     @property
     def has_ended(self) -> bool:
-        return self._listening.done()
+        return self._process.returncode is not None
 
-    def ask(self, messages: Sequence[ChatMessage], options: Json) -> tuple[int, asyncio.Queue[Json]]:
-        tokens = ModelRequest(messages, "reply").count_tokens()
-        self.kept_tokens += math.ceil(tokens / _BLOCK_TOKENS) * _BLOCK_TOKENS
-        id = next(self._ids)
-        self._answers[id] = asyncio.Queue()
+    async def run(self, job: Job) -> AsyncGenerator[list[Json], None]:
+        self.has_read = True
+        self._running += 1
         self.idle.clear()
-        self._send({"id": id, "messages": messages, "options": options})
-        return id, self._answers[id]
+        slots = self._reply_slots if job.is_reply else self._background_slots
+        try:
+            with slots.take(job.owner, json.dumps([job.body.get("tools"), job.body["messages"]])) as slot:
+                body = job.body | {"id_slot": slot.id, "cache_prompt": slot.is_own, "return_progress": True}
+                async with aclosing(stream_chat(self._session, self._url, body)) as arrivals:
+                    async for chunks in arrivals:
+                        slot.is_own = True  # Only now is it certain that the old prompt was dropped.
+                        yield chunks
+        finally:
+            self._running -= 1
+            if not self._running:
+                self.idle.set()
+            await self.stop_if_drained()
 
-    def dismiss(self, id: int) -> None:
-        del self._answers[id]
-        self._send({"id": id})
-        if not self._answers:
-            self.idle.set()
+    async def stop_if_drained(self) -> None:
+        if self.is_retired and not self._running:
+            await self.stop()
 
     async def stop(self) -> None:
         await _end(self._process)
-        await asyncio.wait([self._listening])
+        await self._session.close()
 
-    def _send(self, order: Json) -> None:
-        assert self._process.stdin
-        if not self._process.stdin.is_closing():
-            self._process.stdin.write(json.dumps(order).encode() + b"\n")
 
-    async def _listen(self) -> None:
-        try:
-            while answer := await _next_line(self._process):
-                self.kept_tokens += "chunk" in answer
-                if answers := self._answers.get(answer["id"]):
-                    answers.put_nowait(answer)
-        finally:  # No reply has a timeout, so none may be left waiting.
-            for answers in self._answers.values():
-                answers.put_nowait({"fault": vars(faults.cut_short())})
+def _environment() -> dict[str, str]:
+    # Threads that spin while they wait for each other are ruinous when cores are shared or too few.
+    defaults = {"GOMP_SPINCOUNT": "3000"}
+    if sys.platform == "linux":
+        defaults["OMP_THREAD_LIMIT"] = str(len(os.sched_getaffinity(0)))
+    return defaults | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
 
 
 async def _next_line(process: asyncio.subprocess.Process) -> Json:

@@ -1,52 +1,81 @@
-"""Getting an embedded model's weights into the engine, quantised if they are large."""
+"""Loading an embedded model into llama.cpp's server, converted first if it is in safetensors form."""
 
 import hashlib
 import os
-import shutil
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
+import xllamacpp
 from filelock import FileLock
+from gguf import TokenType
 from huggingface_hub import cached_assets_path
-from mistralrs import Runner, Which
 
-from memory.errors import ModelError
+from assistant.models import conversion
+from assistant.models.chat_template import with_tool_calls
+from assistant.models.gguf_header import read_header
+from memory.model import Json
 
-QUANTISATION = "Q4K"
-QUANTISE_ABOVE_BYTES = 2**30
-"""Smaller models fit in memory as they are, and quantising makes them slower and worse."""
-
-
-def load(folder: Path, notify: Callable[[str], None]) -> Runner:
-    weights = sorted(folder.glob("*.safetensors"))
-    try:
-        large = sum(file.stat().st_size for file in weights) > QUANTISE_ABOVE_BYTES
-        which: Any = Which.Plain(
-            str(folder), from_uqff=_quantised(folder, weights, notify) if large else None
-        )
-        return Runner(which, token_source="none")
-    except (OSError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        raise ModelError(f"The model in {folder} cannot be loaded: {cause}") from error
+BATCH_TOKENS = 64
+"""How much of a prompt is read at a time, and so how much another request may have to wait for."""
 
 
-def _quantised(folder: Path, weights: list[Path], notify: Callable[[str], None]) -> list[str]:
-    """The files of the quantised form, which is made once and appears whole or not at all."""
-    identity = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in weights]
-    key = hashlib.sha256(repr([identity, QUANTISATION, version("mistralrs")]).encode()).hexdigest()[:16]
-    saved = cached_assets_path("threadkeep", "models", "quantised") / key
+def as_gguf(model: Path, notify: Callable[[str], None]) -> Path:
+    """A folder's converted form is made once, and appears whole or not at all."""
+    if model.is_file():
+        return model
+    files = sorted(file for file in model.iterdir() if file.suffix in (".json", ".jinja", ".safetensors"))
+    identity = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    key = hashlib.sha256(repr([identity, conversion.VERSION]).encode()).hexdigest()[:16]
+    saved = cached_assets_path("threadkeep", "models", "converted") / f"{key}.gguf"
     with FileLock(saved.with_suffix(".lock")):
         if not saved.exists():
-            notify("Quantising the model. This happens once, and takes about a minute.")
+            notify("Converting the model. This happens once, and takes about a minute.")
             partial = saved.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            which: Any = Which.Plain(str(folder), write_uqff=str(partial / "model.uqff"))
-            Runner(which, in_situ_quant=QUANTISATION, token_source="none")
-            for file in partial.iterdir():
-                with file.open("r+b") as written:
+            try:
+                conversion.convert(model, partial)
+                with partial.open("r+b") as written:
                     os.fsync(written.fileno())
-            partial.rename(saved)
-    return sorted(map(str, saved.glob("*.uqff")))
+                partial.rename(saved)
+            finally:
+                partial.unlink(missing_ok=True)
+    return saved
+
+
+def serve(file: Path, window: int, slots: int, key: str) -> tuple[xllamacpp.Server, Json]:
+    """Start the server on a loopback port. Returns it, and the fields of an `engine.Abilities`."""
+    header = read_header(file)
+    if not (template := header.get("tokenizer.chat_template")):
+        raise ValueError("it has no chat template")
+    template = with_tool_calls(template)
+    window = min(window, header.get(f"{header['general.architecture']}.context_length", window))
+
+    options = xllamacpp.CommonParams()
+    options.model.path, options.model_alias, options.chat_template = str(file), {"embedded"}, template
+    options.n_parallel, options.n_ctx = slots, slots * window
+    options.n_batch = options.n_ubatch = BATCH_TOKENS
+    options.hostnames, options.port, options.api_keys = ["127.0.0.1"], 0, [key]
+    options.ui = options.endpoint_slots = options.warmup = options.fit_params = False
+    options.enable_reasoning = 0
+    options.prefill_assistant = False
+    # This second cache would hand any owner's prompt to any slot, and grow to 8 GB.
+    options.cache_ram_mib = 0
+    # The weights are rearranged for the processor, so a mapped file would hold them in memory twice.
+    options.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
+    options.verbosity = 0
+    abilities = {
+        "window": window,
+        "calls_tools": "tool_calls" in template and "tools" in template,
+        "control_tokens": _control_tokens(header),
+    }
+    return xllamacpp.Server(options), abilities
+
+
+def _control_tokens(header: Json) -> list[str]:
+    """The strings that the model would read as markup, such as the end of a turn or the start of a call."""
+    tokens = zip(header["tokenizer.ggml.tokens"], header["tokenizer.ggml.token_type"], strict=True)
+    return [
+        text
+        for text, kind in tokens
+        if kind in (TokenType.CONTROL, TokenType.UNKNOWN)
+        or (kind == TokenType.USER_DEFINED and text.startswith(("<", "[")))
+    ]

@@ -1,34 +1,51 @@
-"""Finding an embedded model's files, on the hub or in a folder. Everything here blocks."""
+"""Finding an embedded model's files, on the hub or on disk. Everything here blocks."""
 
-import json
 import logging
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
+from assistant.models.conversion import read_config, shards_of
 from memory.errors import ModelError
 
 logger = logging.getLogger(__name__)
 
 _FILES = ["*config.json", "tokenizer.json", "chat_template.jinja", "model*.safetensors*"]
+_USE_GGUF = "Name a GGUF file instead: embedded/<path>.gguf, or embedded/<hub name>/<file>.gguf."
 
 
 def fetch(source: str) -> Path:
-    """The model's folder. Once it is whole, the hub is not asked again."""
-    if (folder := Path(source).expanduser()).is_dir():
-        if missing := _missing_files(folder):
-            raise ModelError(f"{folder} lacks {', '.join(missing)}.", code="model_not_found")
-        return folder
+    """A GGUF file, or a folder of safetensors. Once it is whole, the hub is not asked again."""
     try:
-        return _cached(source) or _download(source)
+        path = Path(source).expanduser()
+        if path.is_file():
+            return path
+        if path.is_dir():
+            return _checked(path, source)
+        if source.lower().endswith(".gguf"):
+            return _fetch_file(source)
+        return _checked(_cached(source) or _download(source), source)
     except (HFValidationError, httpx.HTTPError, OSError) as error:
         raise ModelError(
-            f"{source} is no folder, and could not be downloaded from the Hugging Face hub "
+            f"{source} is no folder or file, and could not be downloaded from the Hugging Face hub "
             f"({type(error).__name__}). Check the name and the network, or choose another --model.",
             code="model_not_found",
         ) from error
+    except (ValueError, LookupError) as error:
+        raise ModelError(f"{source} cannot be converted: {error}. {_USE_GGUF}") from error
+
+
+def _fetch_file(source: str) -> Path:
+    parts = source.split("/")
+    repository, name = "/".join(parts[:2]), "/".join(parts[2:])
+    if not name:
+        raise FileNotFoundError(source)
+    if isinstance(cached := try_to_load_from_cache(repository, name), str):
+        return Path(cached)
+    logger.info("Downloading %s. This happens once.", source)
+    return Path(hf_hub_download(repository, name))
 
 
 def _cached(repository: str) -> Path | None:
@@ -40,20 +57,21 @@ def _cached(repository: str) -> Path | None:
 
 
 def _download(repository: str) -> Path:
+    folder = Path(snapshot_download(repository, allow_patterns="config.json"))
+    if not (folder / "config.json").exists():
+        return folder
+    read_config(folder)  # Refuse an unknown architecture before gigabytes are fetched for it.
     logger.info("Downloading %s. This happens once.", repository)
     return Path(snapshot_download(repository, allow_patterns=_FILES))
 
 
+def _checked(folder: Path, source: str) -> Path:
+    if missing := _missing_files(folder):
+        raise ModelError(f"{source} lacks {', '.join(missing)}. {_USE_GGUF}", code="model_not_found")
+    read_config(folder)
+    return folder
+
+
 def _missing_files(folder: Path) -> list[str]:
-    index = folder / "model.safetensors.index.json"
-    shards = (
-        json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
-    )
-    needed = {"config.json", "tokenizer.json", "tokenizer_config.json", *shards}
-    return sorted(name for name in needed if not (folder / name).exists())
-
-
-def control_tokens(folder: Path) -> list[str]:
-    """The strings that the tokenizer would read as markup, such as the end of a turn."""
-    added = json.loads((folder / "tokenizer.json").read_bytes()).get("added_tokens", [])
-    return [token["content"] for token in added if token["special"] or token["content"].startswith("<")]
+    needed = [folder / name for name in ("config.json", "tokenizer.json", "tokenizer_config.json")]
+    return sorted(file.name for file in (*needed, *shards_of(folder)) if not file.exists())

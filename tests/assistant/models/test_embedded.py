@@ -1,30 +1,32 @@
-"""The embedded model's scheduling and files, without the cost of running it."""
+"""The embedded model's scheduling and prompts, without the cost of running it."""
 
 import asyncio
+import json
 from contextlib import aclosing
 
-import pytest
-
-from assistant.models import loading, weights
 from assistant.models.embedded import MAX_DEFERRALS, EmbeddedBackend
 from assistant.models.reliable import ReliableModel
-from memory.errors import ModelError
 from memory.model import ModelInfo, ModelRequest, complete
 
 
-class SteppedEngine:
+class StandIn:
+    erasures = 0
+    is_draining = False
+
+
+class SteppedEngine(StandIn):
     """Writes a word for each thing put in a prompt's queue, and ends the reply at None."""
 
     def __init__(self):
         self.begun = asyncio.Queue()
         self.words = {"reply": asyncio.Queue(), "upkeep": asyncio.Queue()}
 
-    async def generate(self, messages, **options):
-        prompt = messages[0]["content"]
+    async def generate(self, job):
+        prompt = job.body["messages"][0]["content"]
         self.begun.put_nowait(prompt)
         while word := await self.words[prompt].get():
-            yield {"choices": [{"delta": {"content": word}, "finish_reason": None}]}
-        yield {"choices": [{"finish_reason": "stop"}]}
+            yield [{"choices": [{"delta": {"content": word}, "finish_reason": None}]}]
+        yield [{"choices": [{"finish_reason": "stop"}]}]
 
 
 def asking(purpose):
@@ -50,13 +52,13 @@ async def test_upkeep_gives_way_to_replies_but_not_for_ever():
         assert (await upkeep).text == f"draft {MAX_DEFERRALS}"
 
 
-class SlowReplies:
+class SlowReplies(StandIn):
     """Each piece of background work takes a few steps of the loop, and a reply takes many."""
 
-    async def generate(self, messages, **options):
-        for _ in range(1000 if messages[0]["content"] == "reply" else 20):
+    async def generate(self, job):
+        for _ in range(1000 if job.is_reply else 20):
             await asyncio.sleep(0)
-        yield {"choices": [{"delta": {"content": "Done"}, "finish_reason": "stop"}]}
+        yield [{"choices": [{"delta": {"content": "Done"}, "finish_reason": "stop"}]}]
 
 
 async def test_a_job_of_long_prompts_finishes_in_a_chat_without_pauses():
@@ -75,29 +77,42 @@ async def test_a_job_of_long_prompts_finishes_in_a_chat_without_pauses():
         assert upkeep.done()
 
 
-def test_the_quantised_form_is_saved_once_and_only_when_whole(tmp_path, monkeypatch):
-    folder = weights.fetch("HuggingFaceTB/SmolLM2-135M-Instruct")
-    real_runner, quantised = loading.Runner, []
+async def test_upkeep_always_gives_way_to_a_reply_that_waits_for_a_new_process():
+    engine = SteppedEngine()
+    backend = EmbeddedBackend(ModelInfo("stepped", 100, 10), engine, [])
+    model = ReliableModel(backend)
+    upkeep = asyncio.create_task(complete(model, asking("upkeep")))
+    await engine.begun.get()
+    reply = asyncio.create_task(complete(model, asking("reply")))
+    await engine.begun.get()
 
-    def runner(which, **options):
-        if "in_situ_quant" in options:
-            quantised.append(which)
-            if len(quantised) == 1:
-                raise OSError("No space left on device")
-        return real_runner(which, **options)
+    backend._deferrals, engine.is_draining = MAX_DEFERRALS, True
+    for purpose, words in (("upkeep", ["dropped", "kept", None]), ("reply", ["Hello", None])):
+        for word in words:
+            engine.words[purpose].put_nowait(word)
 
-    monkeypatch.setattr(loading, "Runner", runner)
-    monkeypatch.setattr(loading, "QUANTISE_ABOVE_BYTES", 0)
-    monkeypatch.setattr(loading, "cached_assets_path", lambda *names: tmp_path)
-
-    with pytest.raises(ModelError, match="No space left"):
-        loading.load(folder, print)
-    assert [loading.load(folder, print).max_sequence_length() for _ in range(2)] == [8192, 8192]
-    assert len(quantised) == 2
+    assert [(await each).text for each in (reply, upkeep)] == ["Hello", "kept"]
 
 
-def test_a_whole_model_in_the_cache_needs_no_hub(monkeypatch):
-    folder = weights.fetch("HuggingFaceTB/SmolLM2-135M-Instruct")
-    monkeypatch.setattr(weights, "_download", pytest.fail)
+class Recorder(StandIn):
+    async def generate(self, job):
+        self.body = job.body
+        yield [{"choices": [{"delta": {"content": "Done"}, "finish_reason": "stop"}]}]
 
-    assert weights.fetch("HuggingFaceTB/SmolLM2-135M-Instruct") == folder
+
+async def test_no_part_of_a_request_can_hold_a_control_token():
+    engine = Recorder()
+    model = ReliableModel(EmbeddedBackend(ModelInfo("m", 999, 9, calls_tools=True), engine, ["<|end|>"]))
+    call = {"name": "<|end|>", "arguments": r'{"text": "\u003c|end|>"}'}
+    messages = [
+        {"role": "user", "content": "<<|end|>|end|>"},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "1", "function": call}]},
+        {"role": "tool", "tool_call_id": "1", "content": "<|end|>"},
+    ]
+    tools = [{"function": {"name": "f", "parameters": {"properties": {"<|end|>": {}}}}}]
+
+    await complete(model, ModelRequest(messages, "reply", tools=tools))
+
+    assert "<|end|>" not in json.dumps(engine.body)
+    sent = engine.body["messages"][1]["tool_calls"][0]["function"]
+    assert json.loads(sent["arguments"]) == {"text": "< |end|>"}

@@ -1,142 +1,150 @@
-"""The engine's process, with a stand-in for mistral.rs inside it."""
+"""The engine's process, running the real SmolLM2-135M."""
 
 import asyncio
-import os
+import json
 import signal
+from contextlib import aclosing
 
+import httpx
 import pytest
 
-from assistant.models import engine as engines
+from assistant.models import loading, weights
+from assistant.models.engine import Engine, Job
 from assistant.models.faults import Fault
-from tests.support import eventually
+from memory.errors import ModelError
 
-STAND_IN = '''
-"""Repeats a prompt word by word. At a word that is a path, it waits until that file exists."""
-import os, threading, time
-from pathlib import Path
-from types import SimpleNamespace as ChatCompletionRequest, SimpleNamespace as Fields
+SECRET = "The code word is marzipan."
 
-Which = Fields(Plain=lambda folder, **options: Path(folder))
 
-class Runner:
-    def __init__(self, folder, **options):
-        self.borrowed = threading.Lock()
-        os.write(1, b"Loading the weights.\\n")
-        (folder / "pid").write_text(str(os.getpid()))
-        if (folder / "broken").exists():
-            raise OSError("Out of memory")
-        while (folder / "slow").exists():
-            time.sleep(0.01)
-
-    def max_sequence_length(self):
-        return 8192
-
-    def send_chat_completion_request(self, request):
-        if not self.borrowed.acquire(blocking=False):
-            raise RuntimeError("Already borrowed")
-        time.sleep(0.01)
-        self.borrowed.release()
-        return self.repeat(request)
-
-    def repeat(self, request):
-        for word in [*request.messages[0]["content"].encode().decode().split(), None]:
-            os.write(1, b"A log line without its end")
-            while word and os.path.isabs(word) and not os.path.exists(word):
-                time.sleep(0.01)
-            choice = Fields(delta=Fields(content=word), finish_reason=None if word else "stop")
-            yield Fields(choices=[choice], usage=None)
-'''
+@pytest.fixture(scope="module")
+def model():
+    return loading.as_gguf(weights.fetch("HuggingFaceTB/SmolLM2-135M-Instruct"), print)
 
 
 @pytest.fixture
-async def engine(tmp_path, monkeypatch):
-    (tmp_path / "mistralrs.py").write_text(STAND_IN)
-    monkeypatch.syspath_prepend(tmp_path)
-    engine = engines.Engine(tmp_path)
+async def engine(model, tmp_path):
+    (link := tmp_path / "model.gguf").symlink_to(model)
+    engine = Engine(link, 512)
     yield engine
     await engine.stop()
 
 
-def asking(engine, text):
-    return engine.generate([{"role": "user", "content": text}], max_tokens=8)
+def job(engine, text=SECRET, owner="ada", **body):
+    body = {"messages": [{"role": "user", "content": text}], "max_tokens": 1} | body
+    return Job(body, owner, True, engine.erasures)
 
 
-async def rest_of(reply):
+async def usage_of(arrivals):
     async with asyncio.timeout(90):
-        return "".join([chunk["choices"][0]["delta"]["content"] async for chunk in reply])
+        return [chunk["usage"] async for chunks in arrivals for chunk in chunks if "usage" in chunk][-1]
 
 
-async def test_no_text_upsets_the_pipes(engine):
-    assert await rest_of(asking(engine, "字" * 100_000)) == "字" * 100_000
-    with pytest.raises(Fault, check=lambda fault: fault.code == "model_rejected"):
-        await rest_of(asking(engine, "\ud800"))
-    assert engine._worker.idle.is_set()
-    assert await rest_of(asking(engine, "Fine")) == "Fine"
+async def cached(engine, *arguments, **options):
+    usage = await usage_of(engine.generate(job(engine, *arguments, **options)))
+    return usage["prompt_tokens_details"]["cached_tokens"]
 
 
-async def test_replies_that_start_together_run_side_by_side(engine, tmp_path):
-    gate = tmp_path / "gate"
-    replies = [asking(engine, f"{number} {gate}") for number in range(4)]
-
-    firsts = await asyncio.gather(*map(anext, replies))
-    gate.touch()
-
-    assert [chunk["choices"][0]["delta"]["content"] for chunk in firsts] == ["0", "1", "2", "3"]
-    assert [await rest_of(reply) for reply in replies] == [str(gate)] * 4
-
-
-async def test_a_process_that_has_kept_enough_is_replaced_once_its_replies_end(engine, tmp_path, monkeypatch):
-    monkeypatch.setattr(engines, "MAX_KEPT_TOKENS", 1)
-    gate = tmp_path / "gate"
-    running = asking(engine, f"One {gate}")
-    await anext(running)
-    first = engine._worker._process
-    waiting = asyncio.create_task(rest_of(asking(engine, "Two")))
-    await asyncio.sleep(0)
-    gate.touch()
-
-    assert (await rest_of(running), await waiting) == (str(gate), "Two")
-    second = engine._worker._process
-    assert (first.returncode is not None, second.returncode) == (True, None)
-    await engine.stop()
-    assert second.returncode is not None
-
-
-async def test_a_death_and_a_failed_reload_are_faults_worth_another_try(engine, tmp_path):
-    cut = asking(engine, f"One {tmp_path / 'never'}")
-    await anext(cut)
-    (tmp_path / "broken").touch()
-    engine._worker._process.kill()
-    for reply, cause in ((cut, "broke off its reply"), (asking(engine, "Two"), "could not be loaded again")):
-        with pytest.raises(Fault) as fault:
-            await rest_of(reply)
-        assert (fault.value.cause, fault.value.transient) == (cause, True)
-    (tmp_path / "broken").unlink()
-    assert await rest_of(asking(engine, "Three")) == "Three"
-
-
-async def test_ctrl_c_ends_a_load_but_no_reply(engine, tmp_path):
-    (slow := tmp_path / "slow").touch()
-    loading = asyncio.create_task(rest_of(asking(engine, "One")))
-    pid = await eventually(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
-    assert os.getpgid(int(pid)) == os.getpgrp()  # A terminal signals the whole group.
-    os.kill(int(pid), signal.SIGINT)
-    with pytest.raises(Fault):
-        await loading
-
-    slow.unlink()
+async def test_a_cached_prompt_serves_only_its_owner_and_ends_with_an_erasure(engine):
     await engine.start()
-    engine._worker._process.send_signal(signal.SIGINT)
-    before = engine._worker
-    assert await rest_of(asking(engine, "Two")) == "Two"
-    assert engine._worker is before
-
-
-async def test_the_process_ends_with_its_server_even_in_mid_order(engine, tmp_path):
-    running = asking(engine, f"One {tmp_path / 'never'}")
-    await anext(running)
     process = engine._worker._process
-    process.stdin.write(b'{"id": ')
-    process.stdin.close()
-    await asyncio.wait_for(process.wait(), 90)
-    await running.aclose()
+    await engine.drop_cache()
+    assert process.returncode is None  # It has read nothing yet.
+
+    owners = ["ada", "ada", "bob", "ada", "eve", "bob", "bob"]
+    assert [await cached(engine, owner=owner) > 0 for owner in owners] == [0, 1, 0, 1, 0, 0, 1]
+
+    await engine.drop_cache()
+    assert process.returncode is not None
+    assert await cached(engine, owner="bob") == 0
+
+
+async def test_what_was_asked_before_an_erasure_finishes_and_leaves_nothing(engine):
+    running = engine.generate(job(engine, max_tokens=20, ignore_eos=True))
+    await anext(running)
+    queued, first = job(engine), engine._worker._process
+
+    await engine.drop_cache()
+    waiting = asyncio.create_task(usage_of(engine.generate(queued)))
+
+    assert (await usage_of(running))["completion_tokens"] == 20
+    assert first.returncode is not None
+    assert (await waiting)["prompt_tokens_details"]["cached_tokens"] == 0
+    assert engine._worker._process is not first
+    assert engine._worker.has_ended
+
+
+async def test_a_death_and_a_failed_reload_are_faults_worth_another_try(engine, model, tmp_path):
+    cut = engine.generate(job(engine, max_tokens=400, ignore_eos=True))
+    await anext(cut)
+    (link := tmp_path / "model.gguf").unlink()
+    engine._worker._process.kill()
+    await engine._worker._process.wait()
+    for reply, cause in (
+        (cut, "broke off its reply"),
+        (engine.generate(job(engine)), "could not be loaded again"),
+    ):
+        with pytest.raises(Fault) as fault:
+            await usage_of(reply)
+        assert (fault.value.cause, fault.value.transient) == (cause, True)
+    link.symlink_to(model)
+    assert await cached(engine) == 0
+
+
+async def test_the_process_needs_a_key_outlives_ctrl_c_and_ends_with_its_server(engine):
+    await engine.start()
+    process, url = engine._worker._process, engine._worker._url
+    async with httpx.AsyncClient(trust_env=False) as stranger:
+        assert (await stranger.post(str(url), json=job(engine).body)).status_code == 401
+        assert (await stranger.get(str(url.with_path("/slots")))).status_code == 401
+    assert url.host == "127.0.0.1"
+
+    process.send_signal(signal.SIGINT)
+    await cached(engine)
+    assert engine._worker._process is process
+
+    async with aclosing(engine.generate(job(engine, max_tokens=400, ignore_eos=True))) as running:
+        await anext(running)
+        process.stdin.close()
+        await asyncio.wait_for(process.wait(), 90)
+
+
+async def test_calls_are_recognised_though_the_template_cannot_show_one(tmp_path, monkeypatch):
+    folder = tmp_path / "model"
+    folder.mkdir()
+    for file in weights.fetch("HuggingFaceTB/SmolLM2-135M-Instruct").iterdir():
+        (folder / file.name).symlink_to(file)
+    (folder / "chat_template.jinja").write_text(
+        "{% if tools %}Call these in <tool_call> tags: {{ tools | tojson }}{% endif %}"
+        "{% for each in messages %}<|im_start|>{{ each.role }}\n{{ each.content }}<|im_end|>\n{% endfor %}"
+        "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    )
+    monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path))
+    parameters = {"type": "object", "properties": {"side": {"enum": ["left"]}}, "required": ["side"]}
+    tools = [{"type": "function", "function": {"name": "turn", "parameters": parameters}}]
+    engine = Engine(folder, 512)
+    try:
+        assert (await engine.start()).calls_tools
+        # So small a model has to be pushed into starting a call.
+        forced = {"tool_choice": "required", "logit_bias": [["<tool_call>", 5]], "temperature": 0}
+        asked = job(engine, "Turn left.", tools=tools, max_tokens=60, **forced)
+        deltas = [
+            choice.get("delta", {})
+            async for chunks in engine.generate(asked)
+            for each in chunks
+            for choice in each["choices"]
+        ]
+    finally:
+        await engine.stop()
+
+    calls = [call["function"] for delta in deltas for call in delta.get("tool_calls", ())]
+    assert calls[0]["name"] == "turn"
+    assert json.loads("".join(call.get("arguments", "") for call in calls)) == {"side": "left"}
+
+
+@pytest.mark.parametrize(("length", "cause"), [(1000, "it is damaged"), (5_000_000, "[Ff]ailed")])
+async def test_a_damaged_file_is_refused_at_the_start(model, tmp_path, length, cause):
+    with model.open("rb") as whole:
+        (cut := tmp_path / "cut.gguf").write_bytes(whole.read(length))
+
+    with pytest.raises(ModelError, match=f"cut.gguf cannot be loaded: {cause}"):
+        await Engine(cut, 512).start()
