@@ -7,11 +7,10 @@ from sqlmodel import Session, col, delete, select
 
 from memory.key_info.tables import Statement
 from memory.search.tables import unindex
-from memory.store.tables import Message, Owner
+from memory.store.tables import WHOLE, Message, Owner
 from memory.summary_store import erase_compaction_results, outdate_summaries
 from memory.tokens import count_tokens
 
-WHOLE = [0, 0]
 _SHORTEST_COPY_CHARS = 8
 
 

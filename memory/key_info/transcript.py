@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from memory.speakers import join_false_labels, user_label
 from memory.store.tables import Message
 from memory.tokens import count_tokens, split_spans
 
-_SPEAKERS = {"user": "User", "assistant": "AI", "agent": "Agent", "system": "Note", "tool": "Tool"}
+_SPEAKERS = {"assistant": "AI", "agent": "Agent", "system": "Note", "tool": "Tool"}
 _NUMBER_TOKENS = 2
 _DATE_TOKENS = 9
 
@@ -34,9 +35,10 @@ def lines_of(messages: Sequence[Message], max_tokens: int) -> list[Line]:
     """Every word of the messages, in lines that each take at most `max_tokens` when rendered."""
     lines, day = [], None
     for message in messages:
-        speaker = (message.role == "user" and message.short_name) or _SPEAKERS[message.role]
+        is_user = message.role == "user"
+        speaker = user_label(message.name) if is_user else _SPEAKERS[message.role]
         label = count_tokens(f" {speaker}:") + _NUMBER_TOKENS
-        text = message.visible_text
+        text = join_false_labels(message.remembered_text) if is_user else message.remembered_text
         for start, end in split_spans(text, max_tokens - label - _DATE_TOKENS) if text else [(0, 0)]:
             words = text[start:end]
             tokens = label + count_tokens(words) + (_DATE_TOKENS if message.created_at.date() != day else 0)
