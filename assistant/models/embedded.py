@@ -60,7 +60,7 @@ class EmbeddedBackend:
             body["tools"] = self._as_text(list(request.tools))
         if request.schema:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
-        job = Job(body, getattr(request, "owner", None), is_watched(request), self._engine.erasures)
+        job = Job(body, request.owner, is_watched(request), self._engine.erasures)
         return self._reply(job) if job.is_reply else self._work(job)
 
     def _as_text(self, value: Any) -> Any:

@@ -124,9 +124,11 @@ async def test_calls_are_recognised_though_the_template_cannot_show_one(tmp_path
     engine = Engine(folder, 512)
     try:
         assert (await engine.start()).calls_tools
-        # So small a model has to be pushed into starting a call.
-        forced = {"tool_choice": "required", "logit_bias": [["<tool_call>", 5]], "temperature": 0}
-        asked = job(engine, "Turn left.", tools=tools, max_tokens=60, **forced)
+        # So small a model makes a call only by copying earlier ones.
+        call = {"id": "1", "type": "function", "function": {"name": "turn", "arguments": '{"side": "left"}'}}
+        order = {"role": "user", "content": "Turn left."}
+        messages = [order, {"role": "assistant", "content": "", "tool_calls": [call]}] * 3 + [order]
+        asked = job(engine, messages=messages, tools=tools, max_tokens=40, temperature=0)
         deltas = [
             choice.get("delta", {})
             async for chunks in engine.generate(asked)
