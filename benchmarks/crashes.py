@@ -161,7 +161,7 @@ def _is_tiled(conversation, summaries):
     )
 
 
-async def _has_caught_up(server, database):
+async def has_caught_up(server, database):
     """By its own figures no upkeep is pending, and by the database no reply or upload is."""
     unfinished = (
         "SELECT 1 FROM message WHERE status = 'pending' UNION SELECT 1 FROM upload"
@@ -207,7 +207,7 @@ async def crash(folder, kills, seed, database_url=None):
                         await database.write(leases.expire_all)
                 await server.start()
             with contextlib.closing(Database(url)) as database:
-                await eventually(lambda: _has_caught_up(server, database), 120)
+                await eventually(lambda: has_caught_up(server, database), 120)
                 rows = await rows_of(database)
                 is_sound = database_url or await database.read(_first, "PRAGMA integrity_check") == ("ok",)
     faults = faults_in(rows, load) | {

@@ -14,7 +14,10 @@ from sqlalchemy.exc import ArgumentError
 from memory.errors import InvalidInput
 
 _POSTGRES_SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")
-_PASSWORD = re.compile(r"(?P<user>[^:/]*):(?P<password>.*)@", re.DOTALL)
+_OPTIONS = re.compile(r"\?\w+=")
+_LOGIN = re.compile(r"([^:/]*):([^/]*)@")
+_LOGIN_WITH_SLASH = re.compile(r"([^:/@]*):([^@]*)@")
+_QUOTATION = re.compile(r'(: "| found in ").*', re.DOTALL)
 # Without keep-alives, a connection would wait for ever on a database that vanished without a goodbye.
 _DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
 
@@ -52,33 +55,24 @@ def describe(url: URL) -> str:
 
 
 def _libpq_parameters(rest: str) -> dict[str, str]:
-    """Parse what follows the scheme. A password may hold `/`, `@` and `%` without escapes."""
-    if (found := _PASSWORD.match(rest)) and _is_misread(rest):
-        user, password = (quote(unquote(part), safe="") for part in found.groups())
-        rest = f"{user}:{password}@{rest[found.end() :]}"
+    """Parse what follows the scheme."""
     try:
-        return _read(rest)
+        parameters = conninfo_to_dict(f"postgresql://{_with_escaped_password(rest)}")
     except ProgrammingError as error:
         cause = str(error).strip()
         # libpq quotes the part that it cannot read, which may hold the password.
         if not cause.startswith("invalid URI query parameter"):
-            cause = re.sub(r':? ".*"', "", cause, flags=re.DOTALL)
+            cause = _QUOTATION.sub("", cause)
         raise InvalidInput(f"The database URL cannot be read: {cause}.") from None
     except UnicodeError:
         raise InvalidInput("The database URL cannot be read: it is not UTF-8.") from None
+    return {name: str(value) for name, value in parameters.items()}
 
 
-def _is_misread(rest: str) -> bool:
-    """Whether libpq refuses the URL, or takes part of its password for the host, the port or the name."""
-    try:
-        parameters = _read(rest)
-    except (ProgrammingError, UnicodeError):
-        return True
-    path = rest.partition("?")[0].partition("/")[2]
-    return "@" in path + parameters.get("host", "")[1:] or bool(
-        re.search(r"[^\d,]", parameters.get("port", ""))
-    )
-
-
-def _read(rest: str) -> dict[str, str]:
-    return {name: str(value) for name, value in conninfo_to_dict(f"postgresql://{rest}").items()}
+def _with_escaped_password(rest: str) -> str:
+    """Escape a password's `/`, `@` or stray `%`. libpq would take part of it for the host, and show that."""
+    before_options = _OPTIONS.split(rest)[0]
+    if not (found := _LOGIN.match(before_options) or _LOGIN_WITH_SLASH.match(before_options)):
+        return rest
+    user, password = (quote(unquote(part), safe="") for part in found.groups())
+    return f"{user}:{password}@{rest[found.end() :]}"

@@ -11,7 +11,7 @@ from sqlmodel import Session, col, delete, select, update
 from memory.errors import Superseded
 from memory.store.tables import Claim
 
-LEASE_SECONDS = 12.0
+LEASE_SECONDS = 10.0
 
 _MINE = (col(Claim.key) == bindparam("my_key")) & (col(Claim.token) == bindparam("my_token"))
 _EXTEND = update(Claim).where(_MINE).values(expires_at=bindparam("until"))

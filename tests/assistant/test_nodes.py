@@ -160,6 +160,35 @@ async def freeze(nodes, node):
     await nodes.database.write(stop)
 
 
+async def test_a_node_that_freezes_in_a_write_holds_up_one_owner_and_only_for_a_while(nodes):
+    def sql(statement):
+        return nodes.database.write(lambda session: session.connection().exec_driver_sql(statement).rowcount)
+
+    await nodes.a.import_texts(["Before"])
+    await sql(
+        "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql"
+        " AS 'BEGIN PERFORM pg_sleep(0.5); RETURN NEW; END';"
+        "CREATE TRIGGER dawdle BEFORE INSERT ON message"
+        " FOR EACH ROW WHEN (NEW.id = 'm') EXECUTE FUNCTION dawdle()"
+    )
+    async with nodes.a.socket() as socket:
+        await socket.send("send", conversation="c", id="m", text="Frozen")
+        await eventually(lambda: sql("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+        nodes.a.signal(signal.SIGSTOP)
+        try:
+            queued = [asyncio.create_task(nodes.b.import_texts(["Queued"])) for _ in range(20)]
+            await nodes.b.say("Hello", owner="grace")
+            assert await nodes.b.get("/healthz") == {"status": "ok"}
+            assert not any(write.done() for write in queued)
+            await asyncio.gather(*queued)
+        finally:
+            nodes.a.signal(signal.SIGCONT)
+        reply = (await socket.until("done"))[-1]["message"]["text"]
+    await sql("DROP FUNCTION dawdle CASCADE")
+    await nodes.b.http.delete("/v1/users/grace", headers=nodes.b.headers("grace"))
+    assert await texts(nodes.a) == ["Before", *["Queued"] * 20, "Frozen", reply]
+
+
 async def test_the_other_node_finishes_the_reply_of_one_that_is_killed(nodes):
     nodes.model.script = in_turn(Stream("Lost", HANG), "Found.")
     async with nodes.a.socket() as sender, nodes.b.socket() as follower:
@@ -191,8 +220,6 @@ async def test_a_database_restart_loses_nothing_and_needs_no_reconnection(nodes)
             assert (await nodes.b.http.get("/healthz")).status_code == 503
         finally:
             await asyncio.to_thread(nodes.cluster.start)
-            for engine in (nodes.database.read_engine, nodes.database.write_engine):
-                engine.dispose()
         await nodes.database.write(leases.expire_all)
         await sender.until("done")
         await sender.say("And now?")

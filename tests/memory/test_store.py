@@ -7,6 +7,7 @@ from assistant.schema import migrate
 from memory.errors import StorageError, Superseded
 from memory.store import leases
 from memory.store.owners import find_owner, lock_owner, relock_owner
+from tests.support import sqlite_only
 
 
 async def test_simultaneous_first_uses_make_one_owner(database):
@@ -49,3 +50,8 @@ async def test_a_database_from_a_newer_version_is_refused(database):
     )
     with pytest.raises(StorageError, match="newer Threadkeep"):
         migrate(database)
+
+
+@sqlite_only
+async def test_commits_ask_macos_for_a_full_sync(database):
+    assert await database.write(lambda session: session.exec(text("PRAGMA fullfsync")).scalar()) == 1

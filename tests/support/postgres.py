@@ -46,11 +46,11 @@ class Cluster:
     def create_database(self, like="template1"):
         """Empty, or a copy of the database at the URL `like`."""
         name = f"test_{next(self._numbers)}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {like.rpartition('/')[2]}")
-        return self._url(name)
+        return self.url(name)
 
-    def _url(self, name):
+    def url(self, name):
         return f"postgresql://threadkeep@127.0.0.1:{self.port}/{name}"
 
     def _run(self, program, *arguments):
