@@ -1,16 +1,18 @@
-"""The embedded model's start, and how long a person waits for its first token.
+"""The embedded model's start, speed and memory, and how long a person waits for its first token.
 
-Run it twice: the first start of a model also downloads and quantises it.
+Run it twice: the first start of a model also downloads and converts it.
 """
 
 import argparse
 import asyncio
 import random
 import resource
+import sys
 import time
 
 from assistant.models import ModelSettings, open_models
 from assistant.models.settings import DEFAULT_MODEL
+from benchmarks.harness import print_table
 from memory.model import Completion, ModelRequest, complete
 from memory.structured import task_request
 
@@ -29,49 +31,52 @@ def long_chat(rng, tokens):
     return messages
 
 
-async def turn(model, messages, label):
-    """Ask the next question, report the wait, and add the exchange to `messages`."""
-    messages.append({"role": "user", "content": f"Tell me about {TOPICS[len(messages) % len(TOPICS)]}."})
+async def turn(model, messages):
+    """Add an exchange to `messages`. Returns the first token's wait, and tokens a second in and out."""
+    messages.append(
+        {"role": "user", "content": f"Write a story about {TOPICS[len(messages) % len(TOPICS)]}."}
+    )
     start, first = time.perf_counter(), None
-    async for piece in model.stream(ModelRequest(messages, "reply", max_tokens=24)):
+    async for piece in model.stream(ModelRequest(messages, "reply", max_tokens=32)):
         first = first or time.perf_counter()
         if isinstance(piece, Completion):
             messages.append({"role": "assistant", "content": piece.text})
-            rate = (piece.usage.output_tokens - 1) / (time.perf_counter() - first)
-            read = piece.usage.input_tokens
-            print(f"{label}: first token {first - start:.2f} s ({read} tokens), then {rate:.1f} tokens/s")
-
-
-async def main(options):
-    rng = random.Random(0)
-    start = time.perf_counter()
-    async with open_models(ModelSettings(model=options.model)) as models:
-        print(f"start: {time.perf_counter() - start:.1f} s")
-        if not options.start_only:
-            await chat(models.main, rng, options.tokens)
-    print(
-        f"the engine's peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.1f} GB"
-    )
+            usage = piece.usage
+    writing = (usage.output_tokens - 1) / (time.perf_counter() - first)
+    return first - start, (usage.input_tokens - usage.cached_tokens) / (first - start), writing
 
 
 async def chat(model, rng, tokens):
     messages = long_chat(rng, tokens)
-    await turn(model, messages, "long chat, nothing cached")
-    await turn(model, messages, "its next turn")
-
-    start = time.perf_counter()
-    summary = task_request("Summarise the text.", sentences(rng, tokens // 10), "upkeep", max_tokens=24)
+    cold, reading, writing = await turn(model, messages)
+    warm, *_ = await turn(model, messages)
+    summary = task_request("Summarise the text.", sentences(rng, tokens // 20), "upkeep", max_tokens=8)
     upkeep = asyncio.create_task(complete(model, summary))
     await asyncio.sleep(0.5)
-    await turn(model, messages, "a turn during upkeep")
-    usage = (await upkeep).usage
-    print(f"that upkeep: {time.perf_counter() - start:.1f} s ({usage.input_tokens} tokens)")
-    await turn(model, messages, "a turn after upkeep")
+    during_upkeep, *_ = await turn(model, messages)
+    await upkeep
+    return {
+        "Prompt tokens/s": reading,
+        "Reply tokens/s": writing,
+        "First token, nothing cached (s)": cold,
+        "Next turn (s)": warm,
+        "During upkeep (s)": during_upkeep,
+    }
+
+
+async def main(options):
+    start = time.perf_counter()
+    async with open_models(ModelSettings(model=options.model)) as models:
+        row = {"Model": options.model, "Start (s)": time.perf_counter() - start}
+        if not options.start_only:
+            row |= await chat(models.main, random.Random(0), options.tokens)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print_table([row | {"Engine's peak memory (GB)": peak / 1e9}])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--tokens", type=int, default=1500, help="length of the chat")
+    parser.add_argument("--tokens", type=int, default=800, help="length of the chat")
     parser.add_argument("--start-only", action="store_true")
     asyncio.run(main(parser.parse_args()))

@@ -13,8 +13,9 @@ from assistant.models import weights
 from assistant.models.backend import Prices, check_sampling, is_watched, unsupported
 from assistant.models.engine import REPLIES_AT_ONCE, Engine, Job
 from assistant.models.settings import DEFAULT_MODEL, EMBEDDED, ModelSettings
+from memory.chat_messages import with_calls_as_text
 from memory.errors import ModelError
-from memory.model import ChatMessage, Json, ModelInfo, ModelRequest
+from memory.model import Json, ModelInfo, ModelRequest
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ class EmbeddedBackend:
         check_sampling(request, SAMPLING, self.info.name)
         if request.tools and not self.info.calls_tools:
             raise unsupported(["tools"], self.info.name)
-        messages = request.messages if self.info.calls_tools else map(_without_tools, request.messages)
+        messages = request.messages if self.info.calls_tools else with_calls_as_text(request.messages)
         body: Json = {**_STEADY_SAMPLING, **request.sampling, "messages": self._as_text(list(messages))}
         body["max_tokens"] = request.max_tokens or self.info.reply_tokens
         if request.tools:
@@ -118,13 +119,6 @@ class EmbeddedBackend:
 
     def _must_defer(self) -> bool:
         return self._replies > 0 and (self._deferrals < MAX_DEFERRALS or self._engine.is_draining)
-
-
-def _without_tools(message: ChatMessage) -> ChatMessage:
-    """Another model may have called tools earlier."""
-    calls = [json.dumps(call["function"]) for call in message.get("tool_calls") or ()]
-    role = message["role"] if message["role"] in ("system", "assistant") else "user"
-    return {"role": role, "content": "\n".join(filter(None, [message.get("content"), *calls]))}
 
 
 def _unescaped(arguments: str) -> str:

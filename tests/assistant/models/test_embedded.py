@@ -35,7 +35,7 @@ def asking(purpose):
 
 async def test_upkeep_gives_way_to_replies_but_not_for_ever():
     engine = SteppedEngine()
-    model = ReliableModel(EmbeddedBackend(ModelInfo("stepped", 100, 10), engine, []))
+    model = ReliableModel(EmbeddedBackend(ModelInfo("stepped", 100, 10), engine, []), None, {})
     upkeep = asyncio.create_task(complete(model, asking("upkeep")))
 
     async with asyncio.timeout(60):
@@ -62,7 +62,7 @@ class SlowReplies(StandIn):
 
 
 async def test_a_job_of_long_prompts_finishes_in_a_chat_without_pauses():
-    model = ReliableModel(EmbeddedBackend(ModelInfo("slow", 2000, 10), SlowReplies(), []))
+    model = ReliableModel(EmbeddedBackend(ModelInfo("slow", 2000, 10), SlowReplies(), []), None, {})
 
     async def job():
         for _ in range(3):
@@ -80,7 +80,7 @@ async def test_a_job_of_long_prompts_finishes_in_a_chat_without_pauses():
 async def test_upkeep_always_gives_way_to_a_reply_that_waits_for_a_new_process():
     engine = SteppedEngine()
     backend = EmbeddedBackend(ModelInfo("stepped", 100, 10), engine, [])
-    model = ReliableModel(backend)
+    model = ReliableModel(backend, None, {})
     upkeep = asyncio.create_task(complete(model, asking("upkeep")))
     await engine.begun.get()
     reply = asyncio.create_task(complete(model, asking("reply")))
@@ -102,7 +102,9 @@ class Recorder(StandIn):
 
 async def test_no_part_of_a_request_can_hold_a_control_token():
     engine = Recorder()
-    model = ReliableModel(EmbeddedBackend(ModelInfo("m", 999, 9, calls_tools=True), engine, ["<|end|>"]))
+    model = ReliableModel(
+        EmbeddedBackend(ModelInfo("m", 999, 9, calls_tools=True), engine, ["<|end|>"]), None, {}
+    )
     call = {"name": "<|end|>", "arguments": r'{"text": "\u003c|end|>"}'}
     messages = [
         {"role": "user", "content": "<<|end|>|end|>"},
