@@ -4,6 +4,7 @@ import importlib.util
 import os
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import tiktoken
@@ -27,23 +28,15 @@ def _encoding() -> tiktoken.Encoding:
 
 
 def count_tokens(text: str) -> int:
-    """Takes about 60 ms a megabyte, so count whole documents off the event loop."""
-    encode = _encoding().encode_ordinary
+    """Takes up to 200 ms a megabyte, so count whole documents off the event loop."""
     if len(text) <= _SLICE_CHARS:
-        return len(encode(text))
-    return sum(len(encode(text[at : at + _SLICE_CHARS])) for at in range(0, len(text), _SLICE_CHARS))
+        return len(_encoding().encode_ordinary(text))
+    return sum(map(len, _encode_slices(text)))
 
 
 def clip(text: str, max_tokens: int) -> str:
     """A start of `text` that fits, ending at the strongest break near the limit."""
-    head = text[: _fitting_length(text, max(max_tokens, 0))]
-    if len(head) == len(text):
-        return text
-    for marks in _BREAKS:
-        ends = [at + len(mark) for mark in marks if (at := head.rfind(mark, len(head) // 2)) >= 0]
-        if ends and count_tokens(head[: max(ends)]) <= max_tokens:
-            return head[: max(ends)]
-    return head
+    return _clip(text, max_tokens, guess=4 * max_tokens) if max_tokens > 0 else ""
 
 
 def clip_middle(text: str, max_tokens: int) -> str:
@@ -61,20 +54,42 @@ def clip_middle(text: str, max_tokens: int) -> str:
 def split_spans(text: str, max_tokens: int, start: int = 0, end: int | None = None) -> Iterator[Span]:
     """Cover `text[start:end]` with spans that each fit: by paragraph, line, sentence, then word."""
     end = len(text) if end is None else end
+    length = max_tokens = max(max_tokens, 0)
     reach = max_tokens * _MAX_CHARS_PER_TOKEN + 1
     while start < end:
-        length = max(len(clip(text[start : min(start + reach, end)], max_tokens)), 1)
+        length = max(len(_clip(text[start : min(start + reach, end)], max_tokens, guess=length)), 1)
         yield start, start + length
         start += length
 
 
-def _fitting_length(text: str, max_tokens: int) -> int:
-    """About the longest start of `text` that fits. Little beyond it is counted, however dense the text."""
+def _clip(text: str, max_tokens: int, guess: int) -> str:
+    head = _first_tokens(text, max_tokens, guess)
+    if len(head) == len(text):
+        return text
+    for marks in _BREAKS:
+        ends = [at + len(mark) for mark in marks if (at := head.rfind(mark, len(head) // 2)) >= 0]
+        if ends and count_tokens(head[: max(ends)]) <= max_tokens:
+            return head[: max(ends)]
+    # Once it is cut off, the end of a text may take more tokens than it did.
+    while head and (tokens := count_tokens(head)) > max_tokens:
+        head = head[: len(head) * max_tokens // tokens]
+    return head
+
+
+def _first_tokens(text: str, max_tokens: int, guess: int) -> str:
+    """The text of the first tokens. With a fair `guess` at its length, little beyond it is tokenised."""
     longest = min(len(text), max_tokens * _MAX_CHARS_PER_TOKEN)
-    length = min(longest, max_tokens)
-    while (tokens := count_tokens(text[:length])) <= max_tokens and length < longest:
-        length = min(longest, int(_OVERSHOOT * length * max_tokens / tokens) + 1)
-    while tokens > max_tokens:
-        length = length * max_tokens // tokens
-        tokens = count_tokens(text[:length])
-    return length
+    while True:
+        head = text[: min(int(_OVERSHOOT * guess) + 1, longest)]
+        tokens = list(chain.from_iterable(_encode_slices(head)))
+        if len(tokens) > max_tokens:
+            return head[: len(_encoding().decode(tokens[:max_tokens], errors="ignore"))]
+        if len(head) == longest:
+            return head
+        guess = len(head) * max_tokens // len(tokens)
+
+
+def _encode_slices(text: str) -> Iterator[list[int]]:
+    return (
+        _encoding().encode_ordinary(text[at : at + _SLICE_CHARS]) for at in range(0, len(text), _SLICE_CHARS)
+    )

@@ -145,7 +145,7 @@ async def _analyse(messages: Sequence[Message]) -> dict[int, Keywords]:
 
 
 async def _index_row(message: Message, keywords: Keywords, encoder: Encodes | None) -> dict[str, Any]:
-    units, text = keywords.units, message.visible_text
+    units, text = keywords.units, message.remembered_text
     [chosen] = (units["flags"] & Flag.NEVER_ENCODED.value == 0).nonzero()
     texts = [text[start:end] for start, end in units[chosen][["start", "end"]].tolist()]
     encoded = dict(zip(chosen.tolist(), await encode_units(encoder, texts), strict=True))

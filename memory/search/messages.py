@@ -56,7 +56,7 @@ _CODES = select(MessageIndex.message_pk, MessageIndex.sketches, MessageIndex.cod
 
 def texts_of(messages: Iterable[Message]) -> list[tuple[str, str, str | None]]:
     """What `analyse_texts` needs of each message."""
-    return [(message.visible_text, message.role, message.name) for message in messages]
+    return [(message.remembered_text, message.role, message.name) for message in messages]
 
 
 def placed(messages: Sequence[Message], analysed: Sequence[Keywords]) -> dict[int, Keywords]:

@@ -25,7 +25,7 @@ _TYPICAL_LABEL_TOKENS = 12
 _ROOM_WORTH_FILLING = 10
 _PARTS_TRIED = 3
 _DATES = 2
-_COLUMNS = ("pk", "id", "role", "name", "created_at", "text", "hidden")
+_COLUMNS = ("pk", "id", "role", "name", "created_at", "text", "hidden", "secrets")
 _TEXTS = (
     select(*(getattr(Message, name) for name in _COLUMNS), col(Conversation.id).label("conversation"))
     .join(Conversation)
@@ -99,12 +99,15 @@ class Collector:
         chosen, sources = self.ranking.units[places], self.units["source"]
         rows = self.session.connection().execute(_TEXTS, {"pks": list(set(sources[chosen].tolist()))})
         by_key = {row.pk: row for row in rows}
+        texts = {
+            pk: mask(row.text, [*(row.hidden or ()), *(row.secrets or ())]) for pk, row in by_key.items()
+        }
         scores = np.exp(self.ranking.scores[places]).tolist()
         found = []
         for run in runs_of(chosen.tolist(), lambda unit: sources[unit] == sources[unit - 1]):
             row = by_key[sources[run.first]]
             start, end = int(self.units["start"][run.first]), int(self.units["end"][run.last])
-            text, said = mask(row.text, row.hidden)[start:end], (row.role, row.name, row.created_at)
+            text, said = texts[row.pk][start:end], (row.role, row.name, row.created_at)
             dates = spell_out(fold(text), row.created_at)[:_DATES] if self.query.wants_time else ()
             place = (row.conversation, row.id, start, end)
             found.append(RecalledPassage(*place, text, scores[run.rank], *said, dates))
