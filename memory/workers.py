@@ -22,12 +22,12 @@ from memory.errors import ThreadkeepError
 P = ParamSpec("P")
 T = TypeVar("T")
 
-SHORT_CHARS = 20_000
-"""This much text takes a few milliseconds, which is not worth another process."""
-LONG_CHARS = 250_000
-IDLE_SECONDS = 30.0
+SHORT_CHARS = 100_000
+"""This much text is read in less time than a worker takes to start."""
+LONG_CHARS = 400_000
+IDLE_SECONDS = 60.0
 
-# Each thread waits on one worker. With two queues, a page of text never stands behind a book.
+# Each thread waits on one worker. With two queues, a chapter never stands behind a book.
 _MEDIUM_JOBS = ThreadPoolExecutor(1, "worker-medium")
 _LONG_JOBS = ThreadPoolExecutor(min(max(os.cpu_count() or 0, 2), 4), "worker-long")
 

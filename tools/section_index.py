@@ -11,14 +11,20 @@ from sqlmodel import Field, Session, col, select, update
 from memory.errors import Superseded
 from memory.packing import batches
 from memory.search.encoder import Encoder
-from memory.search.index import QUICK_TOKENS, FarBehind, Mirror, encode_units
+from memory.search.index import (
+    QUICKLY_ANALYSED_TOKENS,
+    QUICKLY_LOADED_TOKENS,
+    FarBehind,
+    Mirror,
+    encode_units,
+)
 from memory.search.tables import IndexColumns, vector_columns
 from memory.search.units import SKETCH, UNIT, Keywords
 from memory.store.database import Database, upsert
 from memory.store.leases import Job
 from memory.store.owners import relock_owner
 from memory.store.tables import Owner, belongs_to
-from memory.workers import SHORT_CHARS, compute
+from memory.workers import compute
 from tools.document import Document
 from tools.section_units import analyse_content
 from tools.tables import DocumentRow
@@ -103,8 +109,8 @@ class DocumentMirror(Mirror):
         missing = [each for each in documents if self._text_hashes.get(each.pk) != hash(each.content.text)]
         waiting = unanalysed(session, missing)
         if in_a_hurry and (
-            sum(each.tokens for each in missing) > QUICK_TOKENS
-            or sum(len(each.content.text) for each in waiting) > SHORT_CHARS
+            sum(each.tokens for each in missing) > QUICKLY_LOADED_TOKENS
+            or sum(each.tokens for each in waiting) > QUICKLY_ANALYSED_TOKENS
         ):
             raise FarBehind
         self.keep_only({each.pk for each in documents} - {each.pk for each in missing})

@@ -21,8 +21,9 @@ from memory.store.database import Database
 T = TypeVar("T")
 
 MAX_CACHE_BYTES = 512 << 20
-QUICK_TOKENS = 100_000
-"""The stored index of this much text loads in a few milliseconds."""
+QUICKLY_LOADED_TOKENS = 100_000
+QUICKLY_ANALYSED_TOKENS = 5_000
+"""Each takes a few milliseconds."""
 _HEAVIEST = MAX_CACHE_BYTES * 3 // 4
 """A larger mirror counts as this, so that it and the small ones do not evict each other on every turn."""
 _EMPTY_MIRROR_BYTES = 10_000

@@ -13,14 +13,13 @@ from memory.branches import superseded_keys
 from memory.packing import batches
 from memory.search.corpus import Mask
 from memory.search.encoder import Encodes
-from memory.search.index import QUICK_TOKENS, FarBehind, Mirror
+from memory.search.index import QUICKLY_ANALYSED_TOKENS, QUICKLY_LOADED_TOKENS, FarBehind, Mirror
 from memory.search.message_units import analyse_texts
 from memory.search.tables import IndexCursor, MessageIndex
 from memory.search.units import SKETCH, Keywords
 from memory.store.tables import Message, Owner
 
 ROWS_AT_ONCE = 500
-_QUICKLY_ANALYSED_TOKENS = 5_000
 
 # A tool's result is a copy of text from elsewhere, which must not outlive its source.
 # An imported system message holds the operator's instructions.
@@ -145,8 +144,8 @@ class MessageMirror(Mirror):
 def _is_much(rows: Sequence[Any]) -> bool:
     return (
         len(rows) == ROWS_AT_ONCE
-        or sum(row.tokens for row in rows) > QUICK_TOKENS
-        or sum(row.tokens for row in rows if row.units is None) > _QUICKLY_ANALYSED_TOKENS
+        or sum(row.tokens for row in rows) > QUICKLY_LOADED_TOKENS
+        or sum(row.tokens for row in rows if row.units is None) > QUICKLY_ANALYSED_TOKENS
     )
 
 

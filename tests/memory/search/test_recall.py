@@ -12,6 +12,7 @@ from memory.key_info.cache import KeyInfoCache
 from memory.log import MessageLog, NewMessage
 from memory.recall import Recall
 from memory.search.tables import MessageIndex
+from memory.speakers import user_label
 from memory.store.owners import find_owner, lock_owner
 from memory.store.tables import Message, now
 from memory.tokens import count_tokens
@@ -305,4 +306,4 @@ async def test_a_recalled_speaker_is_named_as_in_recent_turns(history):
 
     passage, *_ = await history.turn("What colour is the parrot?")
 
-    assert passage.label.endswith(f"] {said.short_name}:")
+    assert passage.label.endswith(f"] {user_label(said.name)}:")
