@@ -1,13 +1,19 @@
 """What a human agent needs in order to take over without reading everything."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from memory.errors import ModelError, RateLimited
-from memory.history import History
+from assistant.service import Service
+from assistant.support.agent_view import statement_for_agent
+from assistant.support.brief_sources import Source, without_tool_results
+from memory.errors import Conflict, ModelError, RateLimited
+from memory.key_info.ledger import Fact, Said
+from memory.log import require_conversation
 from memory.model import Json, Model
 from memory.packing import fill
+from memory.store.owners import find_owner
 from memory.store.tables import Message, Summary
 from memory.structured import ask_json, task_request
 from memory.text import quote
@@ -20,6 +26,15 @@ _INSTRUCTIONS = (
 )
 _PROMPT_TOKENS = 350
 _REPLY_TOKENS = 500
+_TRIES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    reason: str
+    key_info: list[tuple[Fact, Said]]
+    """Each fact, with the statement to show as its source."""
+    points: Json
 
 
 class _Point(BaseModel):
@@ -32,13 +47,35 @@ class _Points(BaseModel):
     open: list[_Point]
 
 
-async def write_brief(model: Model, history: History) -> Json:
+async def write_brief(service: Service, owner: str, conversation: str, *, for_agent: bool) -> Brief:
+    """Write a conversation's brief. It is written again if the owner erases something meanwhile."""
+    model, database = service.models.cheap, service.database
+    for _ in range(_TRIES):
+        await database.read(require_conversation, owner, conversation)
+        history = await service.conversations.supposing(owner, conversation, "")
+        if for_agent:
+            sources = await database.read(without_tool_results, history, model.info.budget)
+        else:
+            sources = [*history.summaries, *history.recent]
+        points = await _write_points(model, [source for source in sources if _text(source)])
+        key_info = [
+            (fact, said)
+            for fact in await service.key_info.facts(owner)
+            if (said := statement_for_agent(fact, conversation) if for_agent else fact.current)
+        ]
+        reason = (await service.handoffs.state(owner, conversation))["reason"]
+        now = await database.read(find_owner, owner)
+        if now and (now.pk, now.erasures) == (history.owner.pk, history.owner.erasures):
+            return Brief(reason, key_info, points)
+    raise Conflict("Things are being erased from this conversation. Ask for the brief again.")
+
+
+async def _write_points(model: Model, sources: Sequence[Source]) -> Json:
     """What was tried and what is open. A point that cites no real line is dropped."""
     room = model.info.budget - _PROMPT_TOKENS
-    sources: list[Summary | Message] = [*history.summaries, *history.recent]
     lines = [f"[{number}] {_line(source, room // 8)}" for number, source in enumerate(sources)]
     newest_first = fill(reversed(lines), lambda line: count_tokens(line) + 4, room)
-    earlier = [{"text": summary.text} | _cite([summary]) for summary in history.summaries]
+    earlier = [{"text": each.text} | _cite([each]) for each in sources if isinstance(each, Summary)]
     if not lines:
         return {"tried": [], "open": [], "earlier": earlier}
     transcript = quote("conversation", "\n".join(reversed(newest_first)))
@@ -48,7 +85,7 @@ async def write_brief(model: Model, history: History) -> Json:
         )
     except (ModelError, RateLimited) as error:
         # People are called when the model is down or the allowance spent, and then need the brief most.
-        last = [message for message in history.recent if message.role == "user"][-1:]
+        last = [each for each in sources if isinstance(each, Message) and each.role == "user"][-1:]
         unanswered = [{"text": _line(message, _REPLY_TOKENS)} | _cite([message]) for message in last]
         return {"tried": [], "open": unanswered, "earlier": earlier, "incomplete": error.message}
 
@@ -59,14 +96,17 @@ async def write_brief(model: Model, history: History) -> Json:
     return {"tried": sourced(points.tried), "open": sourced(points.open), "earlier": earlier}
 
 
-def _line(source: Summary | Message, max_tokens: int) -> str:
-    text = (
-        f"summary: {source.text}" if isinstance(source, Summary) else f"{source.role}: {source.visible_text}"
-    )
-    return " ".join(clip_middle(text, max_tokens).split())
+def _text(source: Source) -> str:
+    return (source.text or "") if isinstance(source, Summary) else source.visible_text
 
 
-def _cite(sources: Sequence[Summary | Message]) -> Json:
+def _line(source: Source, max_tokens: int) -> str:
+    """One line under its role, with no name, so that nobody's words can pass for another's."""
+    label = "summary" if isinstance(source, Summary) else source.role
+    return " ".join(clip_middle(f"{label}: {_text(source)}", max_tokens).split())
+
+
+def _cite(sources: Sequence[Source]) -> Json:
     return {
         "message_ids": [source.id for source in sources if isinstance(source, Message)],
         "turns": [[source.first_turn, source.last_turn] for source in sources if isinstance(source, Summary)],

@@ -14,6 +14,7 @@ from assistant.hub import Cancel, Hub
 from assistant.keys import Keys
 from assistant.upkeep import Upkeep
 from memory.errors import Conflict, ThreadkeepError
+from memory.key_info.secrets import mask_secrets
 from memory.log import ensure_conversation, find_conversation, require_conversation
 from memory.model import Json
 from memory.store.database import Database
@@ -39,7 +40,7 @@ class Handoff(SQLModel, table=True):
 
 
 _WITH_ADDRESS = (
-    select(Handoff, Owner.name, Conversation.id).select_from(Handoff).join(Conversation).join(Owner)
+    select(Handoff, Owner, Conversation.id).select_from(Handoff).join(Conversation).join(Owner)
 )
 
 
@@ -80,18 +81,23 @@ class Handoffs:
         return _describe(await self._database.read(read))
 
     async def queue(self) -> list[Json]:
-        """Every owner's handed-off conversations, longest waiting first."""
+        """Every owner's handed-off conversations, longest waiting first.
+
+        `revision` changes whenever the owner's text is erased or superseded, which outdates a brief.
+        """
         rows = await self._database.read(
             lambda session: session.exec(_WITH_ADDRESS.order_by(col(Handoff.since))).all()
         )
         return [
-            {"user": owner, "conversation": conversation} | _describe(row)
+            {"user": owner.name, "conversation": conversation}
+            | _describe(row)
+            | {"revision": owner.erasures + owner.branch_changes}
             for row, owner, conversation in rows
         ]
 
     async def request(self, owner: str, conversation: str, reason: str) -> Json:
         """Join the waiting list, once. The assistant keeps answering until someone takes over."""
-        reason = self._redact(reason)[:REASON_CHARS]
+        reason = mask_secrets(self._redact(reason))[:REASON_CHARS]
 
         def store(session: Session) -> Handoff:
             row = ensure_conversation(session, lock_owner(session, owner), conversation)
@@ -147,7 +153,7 @@ class Handoffs:
 
     def _unannounced(self, session: Session) -> list[Job]:
         rows = session.exec(_WITH_ADDRESS.where(~col(Handoff.announced)))
-        return [Job(owner, handoff.conversation_pk) for handoff, owner, _ in rows]
+        return [Job(owner.name, handoff.conversation_pk) for handoff, owner, _ in rows]
 
     async def _announce(self, job: Job, lease: Lease) -> None:
         due = _WITH_ADDRESS.where(Handoff.conversation_pk == job.target, ~col(Handoff.announced))
@@ -156,7 +162,7 @@ class Handoffs:
             return
         handoff, owner, conversation = found
         body = orjson.dumps(
-            {"event": "handoff", "user": owner, "conversation": conversation} | _describe(handoff)
+            {"event": "handoff", "user": owner.name, "conversation": conversation} | _describe(handoff)
         )
         headers = {
             "Content-Type": "application/json",

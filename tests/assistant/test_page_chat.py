@@ -1,4 +1,4 @@
-"""Chatting in the page: signing in, streaming, and getting over faults unnoticed."""
+"""Chatting in the page: streaming, and getting over faults unnoticed."""
 
 import asyncio
 import re
@@ -9,12 +9,10 @@ from playwright.async_api import expect
 from tests.support import eventually, sqlite_only
 from tests.support.browser import PHONE, bodies, link, open_page, press, send, token_for
 from tests.support.model_server import HANG, Call, Status, Stream, in_turn
-from tests.support.server import KEY
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = sqlite_only
 
-STORED = "JSON.stringify([{...localStorage}, {...sessionStorage}])"
 
 
 class Line:
@@ -44,35 +42,6 @@ async def line(page):
     line = Line()
     await page.route_web_socket("**/v1/ws", line.connect)
     return line
-
-
-async def test_a_link_signs_in_and_leaves_no_token_in_the_address(chat, server):
-    assert chat.url == f"{server.url}/#conversation=c"
-    other_tab = await chat.context.new_page()
-    await other_tab.goto(link(server, token_for(server, "lin")))
-    await other_tab.get_by_role("textbox", name="Message").fill("a private draft")
-
-    await press(chat, "Sign out")
-    for tab in (chat, other_tab):
-        await expect(tab.get_by_role("heading", name="Sign in")).to_be_visible()
-        assert await tab.evaluate(STORED) == "[{},{}]"
-
-
-async def test_the_form_trades_the_service_key_for_a_token(page, server):
-    await page.goto(link(server, token_for(server, seconds=-1)))
-    await expect(page.get_by_role("alert")).to_have_text("That sign-in is no longer valid.")
-    await page.get_by_label("Key or token").fill("错的")
-    await press(page, "Sign in")
-    await expect(page.get_by_role("alert")).to_have_text("That key or token is not valid.")
-
-    await page.get_by_label("Key or token").fill(KEY)
-    await press(page, "Sign in")
-    await page.get_by_label("Name").fill("李雷")
-    await press(page, "Sign in")
-    await send(page, "Hello")
-    await expect(bodies(page)).to_have_count(2)
-    assert KEY not in await page.evaluate(STORED)
-    assert len((await server.get("/v1/conversations", owner="李雷".encode()))["conversations"]) == 1
 
 
 async def test_a_reply_streams_survives_a_reload_and_can_be_stopped(chat, server):

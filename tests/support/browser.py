@@ -29,7 +29,12 @@ def find_chromium(playwright):
 
 async def launch(playwright, path):
     # Without a graphics card Chromium would emulate one, at several times the cost.
-    return await playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+    return await playwright.chromium.launch(
+        executable_path=path,
+        args=["--disable-gpu"],
+        # Playwright turns the back-forward cache off, and people's browsers have it on.
+        ignore_default_args=["--disable-back-forward-cache"],
+    )
 
 
 def token_for(server, user=OWNER, *, agent=None, seconds=3600):

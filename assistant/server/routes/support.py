@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, model_validator
 
 from assistant.keys import Caller
-from assistant.server.auth import acting_for, tokens_of
+from assistant.server.auth import acting_for, require_handoff, tokens_of
 from assistant.server.dependencies import (
     CallerDep,
     CleanText,
@@ -21,7 +21,6 @@ from assistant.server.routes.key_info import FactView
 from assistant.support.brief import write_brief
 from assistant.support.handoffs import REASON_CHARS
 from memory.errors import Forbidden, InvalidInput
-from memory.log import require_conversation
 from memory.model import Json
 
 router = APIRouter(prefix="/v1", tags=["support"])
@@ -79,7 +78,6 @@ async def me(service: ServiceDep, caller: CallerDep) -> Json:
         "kind": caller.kind,
         "user": caller.owner,
         "name": caller.name,
-        "expires_at": caller.expires_at,
         "model": service.models.main.info.name,
         "budget": service.conversations.budget.total,
         "handoff": service.settings.has_desk,
@@ -131,10 +129,9 @@ async def hand_back(service: ServiceDep, owner: DeskOwnerDep, conversation: Id) 
 async def brief(service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, conversation: Id) -> Json:
     """Who this is, their key info, what was tried and what is open, with sources. Costs one model call."""
     _staff_only(caller)
-    await service.database.read(require_conversation, owner, conversation)
-    history = await service.conversations.supposing(owner, conversation, "")
-    return {
-        "who": owner,
-        "reason": (await service.handoffs.state(owner, conversation))["reason"],
-        "key_info": [FactView.of(fact) for fact in await service.key_info.facts(owner)],
-    } | await write_brief(service.models.cheap, history)
+    for_agent = caller.kind == "agent"
+    written = await write_brief(service, owner, conversation, for_agent=for_agent)
+    if for_agent:  # The conversation may have been handed back while the model wrote.
+        await require_handoff(service, owner, conversation)
+    key_info = [FactView.of(fact, said) for fact, said in written.key_info]
+    return {"who": owner, "reason": written.reason, "key_info": key_info} | written.points

@@ -5,26 +5,41 @@ import { DeskApp } from "./desk/app.js";
 import { toast } from "./lib/dialogs.js";
 import { applyTheme } from "./lib/theme.js";
 import { Api, ApiError } from "./net/api.js";
-import { adoptLinkToken, forgetToken, storedToken } from "./net/session.js";
+import {
+  adoptLinkToken,
+  discardToken,
+  endSignedOutTokens,
+  openSession,
+  retireToken,
+  storedToken,
+} from "./net/session.js";
 import { signInForm, unreachable } from "./sign-in.js";
 
 const RETRY_MS = 3000;
+const NOT_ENDED = "You are signed out here. The server could not be told, and will be as soon as it answers.";
 
-async function start() {
+/** Keeps trying in the background. Resolves to whether the first try was enough. */
+async function finishSigningOut() {
+  const isDone = await endSignedOutTokens();
+  if (!isDone) setTimeout(finishSigningOut, RETRY_MS);
+  return isDone;
+}
+
+async function start(notice) {
   const token = storedToken();
-  if (!token) return document.body.replaceChildren(signInForm());
+  if (!token) return document.body.replaceChildren(signInForm(notice));
   const api = new Api(token);
   try {
     const me = await api.get("me");
     if (me.kind === "service") {
-      forgetToken();
+      discardToken(token);
       return document.body.replaceChildren(signInForm("A link takes a token, never the service key."));
     }
     new (me.kind === "agent" ? DeskApp : ChatApp)(api, me).mount(document.body);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (error.isSignedOut) {
-      forgetToken();
+      retireToken(token);
       return document.body.replaceChildren(signInForm("That sign-in is no longer valid."));
     }
     document.body.replaceChildren(unreachable(error));
@@ -42,5 +57,6 @@ addEventListener("unhandledrejection", (event) => {
 addEventListener("hashchange", () => adoptLinkToken() && location.reload());
 
 applyTheme();
+openSession();
 adoptLinkToken();
-start();
+start((await finishSigningOut()) ? "" : NOT_ENDED);

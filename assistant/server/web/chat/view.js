@@ -78,7 +78,7 @@ export class ChatView {
   #askForPerson() {
     ask({
       title: "Ask for a person",
-      text: "They will see this conversation and your key info, so you need not repeat yourself.",
+      text: "They will see this conversation, with the key info that you gave in it or added yourself. They cannot open your files or your other conversations.",
       fields: field("What do you need help with? (optional)", { name: "reason", maxlength: REASON_CHARS }),
       action: "Ask",
       perform: ({ reason }) => this.#handoff.request(reason),
@@ -88,7 +88,7 @@ export class ChatView {
   #delete(message) {
     ask({
       title: "Delete this message?",
-      text: "It will be erased from the conversation, and from the summaries and key info that came from it.",
+      text: "It will be erased, with the summaries and key info that came from it. Replies that repeat it stay in your transcripts, but are hidden from the assistant. Your other messages stay, and so do replies that put it in wholly different words.",
       action: "Delete",
       isDestructive: true,
       perform: () => this.#thread.delete(message),

@@ -10,7 +10,7 @@ import { Connection } from "../net/connection.js";
 import { currentPlace, linkTo } from "../net/session.js";
 import { Thread } from "../net/thread.js";
 import { Shell } from "../shell.js";
-import { Brief } from "./brief.js";
+import { Brief, closeSources } from "./brief.js";
 import { DeskView } from "./view.js";
 
 const POLL_MS = 3000;
@@ -20,6 +20,8 @@ export class DeskApp {
   #name;
   #shell;
   #handoffs = [];
+  #requests = 0;
+  #newestAnswered = 0;
   #opened = null;
   #queue = h("nav", { "aria-label": "Waiting list" });
   #main = h("div.view");
@@ -43,10 +45,16 @@ export class DeskApp {
   }
 
   async #refresh() {
-    ({ handoffs: this.#handoffs } = await this.#api.get("handoffs"));
+    const request = ++this.#requests;
+    const { handoffs } = await this.#api.get("handoffs");
+    // An answer that was overtaken could bring back a reason that has been erased.
+    if (request < this.#newestAnswered) return;
+    this.#newestAnswered = request;
+    this.#handoffs = handoffs;
     if (this.#opened && !this.#selected) this.#leave();
     else if (!this.#opened && this.#selected) this.#open();
     else this.#showQueue();
+    this.#opened?.brief.update(this.#selected);
   }
 
   get #selected() {
@@ -79,6 +87,7 @@ export class DeskApp {
     this.#opened = null;
     this.#showQueue();
     this.#shell.closeDrawers();
+    closeSources();
     if (!this.#selected) {
       const hint = h(
         "p.muted",
@@ -89,16 +98,20 @@ export class DeskApp {
       fill(this.#shell.actions);
       return this.#shell.showList();
     }
-    const { user, conversation, reason } = this.#selected;
+    const { user, conversation } = this.#selected;
     const api = new Api(this.#api.token, user);
     const offline = offlineSign();
     const connection = new Connection(api, user, offline.onStatus);
     const thread = new Thread(api, connection, conversation);
-    this.#opened = { thread, connection };
-    const view = new DeskView(thread, this.#name, this.#selected, () => inBackground(() => this.#refresh()));
+    const brief = new Brief(thread);
+    this.#opened = { thread, connection, brief };
+    const refresh = () => inBackground(() => this.#refresh());
+    const view = new DeskView(thread, this.#name, this.#selected, refresh);
+    thread.on("deleted", refresh);
     fill(this.#main, view.element);
     fill(this.#shell.actions, offline.element);
-    fill(this.#brief, new Brief(thread, reason).element);
+    fill(this.#brief, brief.element);
+    brief.update(this.#selected);
     thread.open();
   }
 }

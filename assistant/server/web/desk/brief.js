@@ -8,21 +8,37 @@ import { openSource } from "../memory/source.js";
 import { originals } from "../memory/summaries.js";
 import { ApiError } from "../net/api.js";
 
+/** Closes the sheets that show a brief's original messages. */
+export function closeSources() {
+  for (const sheet of document.querySelectorAll("dialog.excerpt")) sheet.close();
+}
+
 export class Brief {
   #thread;
+  #revision;
+  #requests = 0;
+  #reason = h("p", { dir: "auto" });
   #points = h("div");
 
-  constructor(thread, reason) {
+  constructor(thread) {
     this.#thread = thread;
-    const who = [
-      h("p.figure", h("strong", thread.api.user)),
-      reason && h("p", { dir: "auto" }, `“${reason}”`),
-    ];
-    this.element = [section("Who", h("div", who)), this.#points];
+    const who = h("div", h("p.figure", h("strong", thread.api.user)), this.#reason);
+    this.element = [section("Who", who), this.#points];
+  }
+
+  /** Takes its row of the waiting list. A new `revision` means that what is shown may have been erased. */
+  update({ reason, revision }) {
+    const quoted = reason && `“${reason}”`;
+    if (this.#reason.textContent !== quoted) this.#reason.textContent = quoted;
+    this.#reason.hidden = !reason;
+    if (revision === this.#revision) return;
+    this.#revision = revision;
+    closeSources();
     this.#load();
   }
 
   async #load() {
+    const request = ++this.#requests;
     fill(this.#points, h("p.working", { role: "status" }, h("span.pulse"), "Writing the brief"));
     const again = h(
       "div.buttons",
@@ -30,6 +46,7 @@ export class Brief {
     );
     try {
       const brief = await this.#thread.api.get(`${this.#thread.route}/brief`);
+      if (request !== this.#requests) return;
       fill(
         this.#points,
         brief.incomplete && h("p.problem", `The brief is incomplete. ${brief.incomplete}`),
@@ -41,7 +58,7 @@ export class Brief {
       );
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      fill(this.#points, h("p.problem", error.message), again);
+      if (request === this.#requests) fill(this.#points, h("p.problem", error.message), again);
     }
   }
 
@@ -63,13 +80,11 @@ export class Brief {
     );
   }
 
-  /** An agent may read only this conversation, so a fact from another has no link. */
   #facts(facts) {
-    const { api, id } = this.#thread;
     const source = (fact) =>
-      fact.message_id &&
-      fact.conversation === id &&
-      h("button.link", { onclick: () => openSource(api, fact) }, "Source");
+      fact.message_id
+        ? h("button.link", { onclick: () => openSource(this.#thread.api, fact) }, "Source")
+        : h("span.muted", "Set by the customer");
     const items = facts.map((fact) => h("li.item", factLine(fact), source(fact)));
     return items.length ? h("ul.items", items) : h("p.muted", "None yet.");
   }

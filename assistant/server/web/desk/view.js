@@ -27,7 +27,7 @@ export class DeskView {
     Object.assign(this.#handoff, { state, agent });
     this.#transcript = new Transcript(thread, { user });
     this.#composer = new Composer({
-      kept: new Kept("reply", user, thread.id),
+      kept: new Kept("reply", name, user, thread.id),
       onSend: (text) => this.#write(text),
     });
     this.#composer.update({ placeholder: `Reply to ${user}` });
