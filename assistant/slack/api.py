@@ -130,6 +130,11 @@ class SlackApi:
         return self._allowances.setdefault(key, Allowance(*LIMITS.get(method, _OTHER_LIMIT)))
 
 
+def history_of(thread: str | None) -> tuple[str, Json]:
+    """The method that lists a thread's messages or else a channel's, and its arguments for that."""
+    return ("conversations.replies", {"ts": thread}) if thread else ("conversations.history", {})
+
+
 def is_slack(url: URL, api_url: URL) -> bool:
     """Whether `url` is at the API's own address or, over TLS, at a host below it."""
     if (url.scheme, url.port) != (api_url.scheme, api_url.port):

@@ -31,7 +31,7 @@ class Errands:
     async def _delete(self, owner: str, event: Pending, lease: Lease) -> None:
         if event.ts:
             await self._service.eraser.delete_messages(owner, event.conversation, [event.ts])
-        for file in event.files:
+        for file in event.files or ():
             await self._service.documents.delete(owner, file)
         await self._service.database.write(finish, owner, event, lease)
 

@@ -53,6 +53,10 @@ class _Event(SlackMessage):
     message: SlackMessage | None = None
     previous_message: SlackMessage | None = None
 
+    @property
+    def version(self) -> int:
+        return microseconds((self.edited or self).ts)
+
 
 class Command(Payload):
     channel_id: SlackId
@@ -74,6 +78,8 @@ class Change:
     channel: str
     message: SlackMessage
     version: int
+    lists_files: bool = True
+    """False if the message may have files that the event leaves out."""
 
     @property
     def user(self) -> str:
@@ -118,8 +124,11 @@ def read_change(identity: Identity, payload: Json) -> Change | None:
         if old and (old.text, old.file_ids) == (new.text, new.file_ids):
             return None
         change = Change(identity, event.channel, new, microseconds(event.ts))
+    elif payload["type"] == "app_mention" and not event.files:
+        # As a slightly older version, it gives way to the `message` event for it, whichever comes first.
+        change = Change(identity, event.channel, event, event.version - 1, lists_files=False)
     else:
-        change = Change(identity, event.channel, event, microseconds((event.edited or event).ts))
+        change = Change(identity, event.channel, event, event.version)
     return change if _is_by_person(identity, change.message) else None
 
 

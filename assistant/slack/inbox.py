@@ -111,7 +111,7 @@ def _store_message(session: Session, change: Change, text: str, is_retry: bool) 
     is_joined = find_conversation(session, change.owner, change.conversation)
     if not (is_joined or change.is_for_bot) or (is_retry and _was_erased(session, change)):
         return []
-    # Whether to answer is settled by now, so it does not matter which of two events for a mention wins.
+    # Whether to answer is settled by now, so it does not matter which event for a mention comes first.
     is_first = _advance(session, key, change.version, only_first=True)
     if not (is_first or _advance(session, key, change.version)):
         return []
@@ -134,7 +134,7 @@ def _store_message(session: Session, change: Change, text: str, is_retry: bool) 
         user=change.user,
         user_team=message.user_team,
         text=text,
-        files=message.file_ids,
+        files=message.file_ids if change.lists_files else None,
     )
     return _add(session, owner, event)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ from assistant.service import Service
 from assistant.slack.api import Identity, Refused, SlackApi, Unavailable
 from assistant.slack.events import is_direct
 from assistant.slack.markup import escape
+from assistant.slack.mentions import find_files
 from assistant.slack.outbox import OWED, Outbox
 from assistant.slack.people import People
 from assistant.slack.tables import Answer, Pending
@@ -27,6 +29,8 @@ log = logging.getLogger(__name__)
 
 FILES = "slack_files"
 """In a message's `details`: the ids of the documents that came with it."""
+_FILES_MAY_FOLLOW = "slack_files_may_follow"
+"""In the `details` of a mention that was stored without files: a later event may yet list some."""
 
 _DOWNLOAD_TRIES = 3
 _FILES_AT_ONCE = 4
@@ -53,13 +57,17 @@ class Intake:
                 await self._add(job, event, lease)
 
     async def _add(self, job: Job, event: Pending, lease: Lease) -> None:
-        files = await self._read_files(job.owner, event, lease)
+        ids = (
+            await find_files(self._service.database, self._api, event) if event.files is None else event.files
+        )
+        files = await self._read_files(job.owner, event, ids, lease)
         message = await self._as_message(event, files)
+        if event.files is None and not ids:
+            message = replace(message, details={_FILES_MAY_FOLLOW: True})
         try:
             is_crowded = await self._service.database.write(self._append, job.owner, event, message, lease)
         except NotFound:
-            for file in files:  # It was erased while its files were being read.
-                await self._service.documents.delete(job.owner, file)
+            await self._delete_files(job.owner, files)
             return
         self._service.upkeep.trigger(self._outbox.chore, job)
         if is_crowded:
@@ -86,17 +94,48 @@ class Intake:
 
     async def _edit(self, owner: str, event: Pending, stored: Message, lease: Lease) -> None:
         service = self._service
+        details = stored.details or {}
         files: dict[str, str] = {}
-        for id in (stored.details or {}).get(FILES, ()):
-            if id in event.files:
+        if details.get(_FILES_MAY_FOLLOW) and event.files:
+            files = await self._add_late_files(owner, event, event.files, stored, lease)
+        for id in details.get(FILES, ()):
+            if event.files is None or id in event.files:
                 files |= {entry.id: entry.filename for entry in await service.documents.list(owner, id)}
             else:
                 await service.documents.delete(owner, id)
         edit = await self._as_message(event, files)
-        await service.database.write(lease.verify)
-        with suppress(NotFound):
-            await service.eraser.edit_message(owner, event.conversation, edit)
+        if edit.text != stored.text:  # The second event for a mention mostly changes nothing.
+            await service.database.write(lease.verify)
+            with suppress(NotFound):
+                await service.eraser.edit_message(owner, event.conversation, edit)
         await service.database.write(finish, owner, event, lease)
+
+    async def _add_late_files(
+        self, owner: str, event: Pending, ids: list[str], stored: Message, lease: Lease
+    ) -> dict[str, str]:
+        """Read the files of a mention that is in the log already. Returns their names by id."""
+        files = await self._read_files(owner, event, ids, lease)
+
+        def attach(session: Session) -> Message | None:
+            lock_owner_if_any(session, owner)
+            lease.verify(session)
+            if message := session.get(Message, stored.pk):
+                message.details = {FILES: list(files)}
+            return message
+
+        if (message := await self._service.database.write(attach)) is None:
+            await self._delete_files(owner, files)
+        elif files and message.status == "complete":
+            names = ", ".join(files.values())
+            await self._whisper(
+                event, f"I got {names} only after I had answered. Ask again, and I will use it."
+            )
+        return files
+
+    async def _delete_files(self, owner: str, ids: Iterable[str]) -> None:
+        """For a message that was erased while its files were being read."""
+        for id in ids:
+            await self._service.documents.delete(owner, id)
 
     async def _as_message(self, event: Pending, files: dict[str, str]) -> NewMessage:
         lines = [
@@ -114,10 +153,10 @@ class Intake:
         [prepared] = await self._service.log.prepare([message])
         return prepared
 
-    async def _read_files(self, owner: str, event: Pending, lease: Lease) -> dict[str, str]:
+    async def _read_files(self, owner: str, event: Pending, ids: list[str], lease: Lease) -> dict[str, str]:
         """The names, by id, of the files that became documents. The sender is told of the others."""
         names = {}
-        for id in event.files:
+        for id in ids:
             name = "a file"
             try:
                 file = (await self._api.call("files.info", file=id))["file"]
@@ -144,7 +183,9 @@ class Intake:
         service.upkeep.trigger(service.finder.chore, Job(owner, document.pk))
 
     async def _whisper(self, event: Pending, text: str) -> None:
-        place = {"channel": event.channel, "user": event.user, "thread_ts": event.thread_ts}
+        # Slack shows a notice in a thread only if that has replies, so any other goes to the channel.
+        thread = event.thread_ts if event.is_in_thread else None
+        place = {"channel": event.channel, "user": event.user, "thread_ts": thread}
         try:
             await self._api.call("chat.postEphemeral", **place, text=escape(text))
         except (Refused, Unavailable) as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, select, update
 
-from assistant.slack.api import Identity, Refused, SlackApi
+from assistant.slack.api import Identity, Refused, SlackApi, history_of
 from assistant.slack.inbox import note_posted
 from assistant.slack.markup import paginate
 from assistant.slack.tables import Answer, Post
@@ -150,7 +150,7 @@ class Posts:
     async def _find_unrecorded(self) -> str | None:
         """Answers go out one at a time, so a message of ours that no post names is the missing one."""
         thread, cursor, ours = self._answer.thread_ts, None, set[str]()
-        method, place = ("conversations.replies", {"ts": thread}) if thread else ("conversations.history", {})
+        method, place = history_of(thread)
         while cursor != "":
             page = await self._call(method, **place, oldest=self._answer.question, cursor=cursor)
             ours |= {each["ts"] for each in page["messages"] if each.get("bot_id") == self._identity.bot}

@@ -42,8 +42,14 @@ class Pending(SQLModel, table=True):
     user: str = ""
     user_team: str | None = None
     text: str = ""
-    files: list[str] = Field(default_factory=list, sa_type=JSON)
+    files: list[str] | None = Field(default_factory=list, sa_type=JSON, nullable=False)
+    """None, which is stored as JSON's null, if the event does not say whether the message has files."""
     response_url: str = ""
+
+    @property
+    def is_in_thread(self) -> bool:
+        """Whether the message is a reply in a thread, as opposed to one that a thread may start from."""
+        return self.thread_ts not in (None, self.ts)
 
 
 class Answer(SQLModel, table=True):

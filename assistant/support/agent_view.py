@@ -7,7 +7,17 @@ a field or an event that is added elsewhere stays private until it is listed.
 
 from collections.abc import Iterable
 
-from assistant.events import Deleted, Delta, Done, Event, Failure, HandoffChanged, Posted, ToolActivity
+from assistant.events import (
+    BranchChanged,
+    Deleted,
+    Delta,
+    Done,
+    Event,
+    Failure,
+    HandoffChanged,
+    Posted,
+    ToolActivity,
+)
 from memory.key_info.ledger import Fact, Said
 from memory.model import Json
 
@@ -37,7 +47,7 @@ def message_for_agent(message: Json, conversation: str) -> Json:
 def event_for_agent(event: Event) -> Event | None:
     """Reduce an event of the conversation. None if it is not for an agent at all."""
     match event:
-        case Delta() | Deleted() | HandoffChanged():
+        case Delta() | Deleted() | BranchChanged() | HandoffChanged():
             return event
         case ToolActivity(conversation, reply_to, name, status, step, done, total):
             return ToolActivity(conversation, reply_to, name, status, step, done, total)

@@ -97,7 +97,7 @@ async def _write_points(model: Model, sources: Sequence[Source]) -> Json:
 
 
 def _text(source: Source) -> str:
-    return (source.text or "") if isinstance(source, Summary) else source.visible_text
+    return (source.text or "") if isinstance(source, Summary) else source.remembered_text
 
 
 def _line(source: Source, max_tokens: int) -> str:

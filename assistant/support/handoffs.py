@@ -39,9 +39,7 @@ class Handoff(SQLModel, table=True):
     """Whether the operator's webhook has been told."""
 
 
-_WITH_ADDRESS = (
-    select(Handoff, Owner, Conversation.id).select_from(Handoff).join(Conversation).join(Owner)
-)
+_WITH_ADDRESS = select(Handoff, Owner, Conversation.id).select_from(Handoff).join(Conversation).join(Owner)
 
 
 class Handoffs:

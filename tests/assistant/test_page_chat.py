@@ -14,7 +14,6 @@ pytest_plugins = ["tests.support.browser"]
 pytestmark = sqlite_only
 
 
-
 class Line:
     """Stands between the page and the server's websocket, to lose frames and to be cut."""
 

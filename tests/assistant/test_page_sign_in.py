@@ -88,11 +88,12 @@ async def test_a_tab_that_was_away_during_a_sign_out_comes_back_signed_out(page,
     away = await open_tab(page, server, tokens[0], conversation="c")
     await expect(bodies(away)).to_have_count(1)
     await away.get_by_role("textbox", name="Message").fill("a private draft")
-    if not is_cached:  # A page that holds a lock is not cached.
-        await away.evaluate("new Promise(held => navigator.locks.request('x', () => new Promise(held)))")
+    await away.evaluate("(window.channel = new BroadcastChannel('evict')).onmessage = () => {}; 0")
     await visit_another_site(away, server)
 
     here = await open_tab(page, server, tokens[1])
+    if not is_cached:  # A message for a page in the cache evicts it.
+        await here.evaluate("new BroadcastChannel('evict').postMessage(0)")
     await press(here, "Sign out")
     await expect_form(here)
     assert [await is_valid(server, token) for token in tokens] == [False, False]

@@ -57,7 +57,10 @@ class SlackServer:
     def __init__(self):
         self.messages = []
         """The bot's messages that people can see."""
+        self.written = []
+        """People's messages, as Slack's history has them."""
         self.notices = []
+        """Those that their receiver can see."""
         self.calls = []
         self.pings = []
         """Every text that would have notified somebody."""
@@ -102,14 +105,22 @@ class SlackServer:
 
     def message(self, text, channel=DM, user=ADA, **fields):
         """A message that is written now, but not delivered yet."""
-        return {"type": "message", "channel": channel, "user": user, "text": text, "ts": self._ts()} | fields
+        message = {"type": "message", "channel": channel, "user": user, "text": text, "ts": self._ts()}
+        self.written.append(message | fields)
+        return self.written[-1]
+
+    @staticmethod
+    def mention_of(message):
+        """The `app_mention` event for a message, which does not list its files."""
+        kept = {name: value for name, value in message.items() if name not in ("files", "subtype")}
+        return kept | {"type": "app_mention"}
 
     async def say(self, text, channel=DM, user=ADA, **fields):
         """A mention arrives twice, as it does from Slack."""
         message = self.message(text, channel, user, **fields)
         await self.deliver(message)
         if f"<@{BOT}>" in text and not channel.startswith("D"):
-            await self.deliver(message | {"type": "app_mention"})
+            await self.deliver(self.mention_of(message))
         return message
 
     def edit_of(self, message, text, **fields):
@@ -252,14 +263,22 @@ class SlackServer:
         self.messages.remove(self._find(channel, ts))
 
     def _chat_postephemeral(self, channel, user, text, thread_ts=None):
-        self._notify(text)
+        """Slack accepts a notice for a thread that has no replies, but shows it to nobody."""
+        if thread_ts is None or self._listed(channel, thread_ts):
+            self._notify(text)
 
-    def _conversations_history(self, channel, oldest, **_):
-        return self._conversations_replies(channel, None, oldest)
+    def _conversations_history(self, channel, oldest, **span):
+        return self._conversations_replies(channel, None, oldest, **span)
 
-    def _conversations_replies(self, channel, ts, oldest, **_):
-        there = [each for each in self.messages if (each.channel, each.thread_ts) == (channel, ts)]
-        return {"messages": [each.as_json() for each in there if each.ts > oldest]}
+    def _conversations_replies(self, channel, ts, oldest, latest="9", inclusive="0", **_):
+        ends = (oldest, latest) if inclusive == "1" else ()
+        there = self._listed(channel, ts)
+        return {"messages": [each for each in there if oldest < each["ts"] < latest or each["ts"] in ends]}
+
+    def _listed(self, channel, thread):
+        """A thread's replies, or with None a channel's own messages."""
+        everyones = [*self.written, *(each.as_json() | {"channel": each.channel} for each in self.messages)]
+        return [each for each in everyones if (each["channel"], each.get("thread_ts")) == (channel, thread)]
 
     async def _download(self, request):
         self.downloads.append(request.headers.get("Authorization"))
