@@ -5,37 +5,47 @@ failure the same task is tried on harmless text. Only if that goes through is th
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from memory.compaction_results import CompactionResults
 from memory.errors import BadModelReply, ContentRefused, ContextOverflow, ModelError
 from memory.model import Json
 from memory.store.tables import Message
+from memory.tokens import clip
+
+CONTROL_SIZE = 3
+"""A control text is as long as this many summaries, so that a model must really shorten it."""
 
 _REFUSED: Json = {"refused": True}
 _REJECTIONS = ("model_rejected", "model_out_of_room")
 _SERVER_FAILURES = ("model_unavailable", "model_timeout")
+_HARMLESS = "In week {0} the garden club met at the library, planted {0} rows of beans and tidied the shed. "
 
 
-@dataclass(slots=True)
+def harmless_text(tokens: int) -> str:
+    """Text that any working model can summarise."""
+    return clip("".join(map(_HARMLESS.format, range(2, tokens // 10))), tokens)
+
+
+@dataclass(frozen=True, slots=True)
 class Attempts:
     results: CompactionResults | None = None
     is_stalled: bool = False
     """The work keeps failing, so even a server error or a timeout may be the text's doing."""
-    _control_has_passed: bool = field(default=False, init=False)
 
     async def ask(
         self,
         key: str,
         call: Callable[[], Awaitable[Json]],
-        control: Callable[[], Awaitable[object]],
+        control: Callable[[], Awaitable[object]] | None,
         sources: Sequence[Message] = (),
     ) -> Json | None:
         """The result of `call`, or None if the model cannot do this text. Either is kept under `key`.
 
         `control` does the same task on harmless text. A failure that is not the text's doing is raised.
+        Without a control there is one try, whose None is no ground for leaving anything out.
         """
-        for is_retry in (False, True):
+        for check in (control, None):
             if self.results and (kept := await self.results.get(key)):
                 return None if kept == _REFUSED else kept
             try:
@@ -44,12 +54,11 @@ class Attempts:
             except ModelError as error:
                 if not self._may_be_about_the_text(error):
                     raise
-                result, is_certain = _REFUSED, isinstance(error, ContentRefused | ContextOverflow)
-                if not is_retry and not (is_certain and self._control_has_passed):
-                    await control()
-                    self._control_has_passed = True
-                # Anything else may have been chance, or an outage that ended just before the control.
-                if is_certain:
+                result = _REFUSED
+                if check:
+                    await check()
+                # Any other failure may have been chance, or an outage that ended just before the control.
+                if not check or isinstance(error, ContentRefused | ContextOverflow):
                     break
         if self.results:
             await self.results.put(key, result, sources)

@@ -1,28 +1,31 @@
 """One model call reads a batch of turns, and returns both their summary and their key info."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from memory.attempts import Attempts
+from memory.attempts import CONTROL_SIZE, Attempts, harmless_text
 from memory.compaction_results import result_key
 from memory.errors import BadModelReply, ContextOverflow
 from memory.key_info.claims import Claim, Extracted, is_small_talk, supported
 from memory.key_info.listing import list_claims
 from memory.key_info.transcript import Line, lines_of, render
-from memory.merging import harmless_text, merge_summaries, with_gap_notice
+from memory.merging import merge_summaries, with_gap_notice
 from memory.model import Json, Model, ModelRequest, complete
 from memory.packing import batches, fill
-from memory.store.tables import Message, now
+from memory.splitting import read_in_pieces
+from memory.store.tables import Message
 from memory.structured import task_request
 from memory.summary_tree import Node, accept_summary, fold, summarise, summary_input_tokens
 from memory.text import clean, quote
-from memory.tokens import count_tokens, split_spans
+from memory.tokens import count_tokens
 
 # Every word here is paid for in every batch.
 _INSTRUCTIONS = (
@@ -37,7 +40,10 @@ _KNOWN_TOKENS = 40
 _FACT_TOKENS = 700
 _LEAST_ROOM = 100
 _LABEL_TOKENS = 20
-_SMALLEST_PIECE_TOKENS = 200
+_SIZE_STEP = 256
+
+_Step = Literal["batch", "piece", "last try", "size"]
+"""Tells apart the results of several tries at the same lines."""
 
 
 class _Reading(BaseModel):
@@ -94,31 +100,35 @@ async def digest(
 
 @dataclass(frozen=True, slots=True)
 class _Reader:
+    """Reads batches of lines. It is the `Reader` that `read_in_pieces` asks for."""
+
     model: Model
     attempts: Attempts
     max_tokens: int
     room: int
 
     async def read(self, lines: Sequence[Line], keys: Sequence[str]) -> list[Digest]:
-        whole = await self._ask(lines, keys, "batch")
-        return [whole] if whole else await self._read_in_pieces(lines)
-
-    async def _read_in_pieces(self, lines: Sequence[Line]) -> list[Digest]:
-        """For lines that failed together. The known keys stay out, as one of them may be what was refused."""
-        left_out = Digest("", [], [line.message for line in lines])
-        if not (pieces := _split(lines)):
-            return [await self._ask(lines, [], "last try") or left_out]
-        readings = [await self._ask(piece, [], "piece") for piece in pieces]
-        if len(lines) == 1 and not any(readings):
-            return [left_out]  # It fails throughout, so smaller pieces would only cost more.
+        if whole := await self._ask("batch", lines, keys):
+            return [whole]
+        # The known keys stay out from here on, as one of them may be what was refused.
         return [
-            part
-            for piece, reading in zip(pieces, readings, strict=True)
-            for part in ([reading] if reading else await self._read_in_pieces(piece))
+            piece.reading or Digest("", [], [line.message for line in piece.lines])
+            for piece in await read_in_pieces(self, lines)
         ]
 
-    async def _ask(self, lines: Sequence[Line], keys: Sequence[str], step: str) -> Digest | None:
-        """None if the model cannot do these lines. `step` tells apart several tries at the same lines."""
+    async def try_once(self, lines: Sequence[Line]) -> Digest | None:
+        return await self._ask("piece", lines)
+
+    async def insist(self, lines: Sequence[Line]) -> Digest | None:
+        return await self._ask("last try", lines)
+
+    async def takes_as_much(self, lines: Sequence[Line]) -> bool:
+        # Rounded up, so that one kept result answers for many pieces.
+        tokens = math.ceil(sum(line.tokens for line in lines) / _SIZE_STEP) * _SIZE_STEP
+        return await self._ask("size", [self._harmless(tokens, lines[0].message)]) is not None
+
+    async def _ask(self, step: _Step, lines: Sequence[Line], keys: Sequence[str] = ()) -> Digest | None:
+        """None if the model cannot do these lines."""
         plain = "\n".join(line.text for line in lines)
         if count_tokens(plain) <= self.max_tokens and all(
             is_small_talk(line.words) for line in lines if line.is_source
@@ -126,7 +136,12 @@ class _Reader:
             return Digest(plain, [])
         key = f"{step}:{result_key(self.model, _request(self.model, lines, [], self.max_tokens))}"
         sources = [line.message for line in lines]
-        result = await self.attempts.ask(key, partial(self._call, lines, keys), self._control, sources)
+
+        async def control() -> Json:
+            return await self._call([self._harmless(CONTROL_SIZE * self.max_tokens, sources[0])], ())
+
+        call = partial(self._call, lines, keys)
+        result = await self.attempts.ask(key, call, None if step == "piece" else control, sources)
         if result is None:
             return None
         reading = _Reading.model_validate(result)
@@ -146,24 +161,12 @@ class _Reader:
         borne_out = await asyncio.to_thread(lambda: [claim for claim in claims if supported([claim], lines)])
         return _Reading(summary=summary, facts=borne_out).model_dump()
 
-    async def _control(self) -> Json:
-        text = harmless_text(self.max_tokens, self.room - _LABEL_TOKENS)
-        return await self._call(
-            lines_of([Message(seq=0, role="user", text=text, created_at=now())], self.room), []
-        )
-
-
-def _split(lines: Sequence[Line]) -> list[Sequence[Line]]:
-    """About two halves, or nothing for a single line that is short already."""
-    if len(lines) > 1:
-        return [lines[: len(lines) // 2], lines[len(lines) // 2 :]]
-    [line] = lines
-    if (tokens := count_tokens(line.words)) <= _SMALLEST_PIECE_TOKENS:
-        return []
-    return [
-        [replace(line, start=line.start + start, words=line.words[start:end], tokens=line.tokens * 3 // 5)]
-        for start, end in split_spans(line.words, tokens * 3 // 5)
-    ]
+    def _harmless(self, tokens: int, source: Message) -> Line:
+        """A user's line of harmless text. It is placed where `source` is, and holds nothing of it."""
+        words = harmless_text(min(tokens, self.room - _LABEL_TOKENS))
+        place = source.model_dump(include={"pk", "seq", "turn", "created_at"})
+        [line] = lines_of([Message(**place, role="user", text=words)], self.room)
+        return line
 
 
 def _request(model: Model, lines: Sequence[Line], keys: Sequence[str], max_tokens: int) -> ModelRequest:

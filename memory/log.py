@@ -1,6 +1,5 @@
 """The log: every message, verbatim, in the order that it was accepted."""
 
-import asyncio
 import hashlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,15 +9,15 @@ from sqlalchemy import bindparam, case, literal_column
 from sqlmodel import Session, col, select
 
 from memory.errors import Conflict, NotFound, TooLarge
+from memory.intake import admit, examine
 from memory.key_info.cache import KeyInfoCache
-from memory.key_info.secrets import find_secrets
 from memory.model import MESSAGE_OVERHEAD, Json
 from memory.secret_marking import mark_secrets
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Role, Status, Tombstone, now
 from memory.text import clean
-from memory.tokens import count_tokens
+from memory.workers import compute
 
 MAX_MESSAGE_CHARS = 2_000_000
 _CHARS_COUNTED_INLINE = 10_000
@@ -78,24 +77,29 @@ class MessageLog:
         self._redact = redact
 
     async def prepare(self, messages: Sequence[NewMessage]) -> list[NewMessage]:
-        """Clean, redact and count, before any lock is taken."""
+        """Clean, redact and count, before any lock is taken. One that is prepared already stays as it is."""
         for message in messages:
             if len(message.text) > MAX_MESSAGE_CHARS:
                 raise TooLarge(
                     f"text: a message may hold {MAX_MESSAGE_CHARS:,} characters; upload a document."
                 )
-        if sum(len(message.text) for message in messages) <= _CHARS_COUNTED_INLINE:
-            return list(map(self._prepare, messages))
-        return await asyncio.to_thread(list, map(self._prepare, messages))
+        texts = [message.text for message in messages if message.secrets is None]
+        chars = sum(map(len, texts))
+        examined = iter(
+            examine(texts, self._redact)
+            if chars <= _CHARS_COUNTED_INLINE
+            else await compute(chars, examine, texts, self._redact)
+        )
+        return [
+            replace(each, name=each.name and clean(each.name), **next(examined)._asdict())
+            if each.secrets is None
+            else each
+            for each in messages
+        ]
 
     def admit(self, text: str) -> str:
         """Text as it would be stored."""
-        return self._redact(clean(text)) if self._redact else clean(text)
-
-    def _prepare(self, message: NewMessage) -> NewMessage:
-        text = self.admit(message.text)
-        name, secrets = message.name and clean(message.name), [list(span) for span in find_secrets(text)]
-        return replace(message, text=text, name=name, tokens=count_tokens(text), secrets=secrets)
+        return admit(text, self._redact)
 
     async def import_messages(
         self, owner: str, conversation: str, messages: Sequence[NewMessage]

@@ -1,8 +1,6 @@
 """Merging a conversation's summaries, even where the model refuses some of them."""
 
-from functools import partial
-
-from memory.attempts import Attempts
+from memory.attempts import CONTROL_SIZE, Attempts, harmless_text
 from memory.compaction_results import result_key
 from memory.model import Json, Model
 from memory.summary_tree import summarise, summary_input_tokens, summary_request
@@ -12,13 +10,6 @@ GAP_NOTICE = "[Part of this could not be summarised.]"
 """Ends a summary that leaves something out, so that neither a model nor a person takes it for the whole."""
 
 _LEAST_SUMMARY_TOKENS = 20
-_HARMLESS = "In week {0} the garden club met at the library, planted {0} rows of beans and tidied the shed. "
-
-
-def harmless_text(summary_tokens: int, room: int) -> str:
-    """Text that any working model can summarise, and that is long enough to need it."""
-    tokens = min(3 * summary_tokens, room)
-    return clip("".join(map(_HARMLESS.format, range(2, tokens // 10))), tokens)
 
 
 def with_gap_notice(summary: str, max_tokens: int) -> str:
@@ -28,8 +19,10 @@ def with_gap_notice(summary: str, max_tokens: int) -> str:
 
 async def merge_summaries(model: Model, attempts: Attempts, max_tokens: int, text: str) -> str:
     """Summaries, one to a line, as one. A gap notice among them is kept."""
-    harmless = harmless_text(max_tokens, summary_input_tokens(model))
-    control = partial(summarise, model, harmless, max_tokens, upkeep=True)
+
+    async def control() -> str:
+        harmless = harmless_text(min(CONTROL_SIZE * max_tokens, summary_input_tokens(model)))
+        return await summarise(model, harmless, max_tokens, upkeep=True)
 
     async def merge(lines: list[str], share: int) -> str:
         joined = "\n".join(lines)

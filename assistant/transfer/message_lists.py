@@ -144,6 +144,6 @@ class _Reader:
                 name=call.function.name if call else message.name,
                 created_at=extras.created_at,
             )
-        details = {"call_id": call.id, "arguments": call.function.arguments} if call else None
+        details = {"arguments": call.function.arguments} if call else None
         if checked.text or not extras.tool_calls:
             yield _Placed(place, conversation, NewMessage(**dict(checked), details=details))

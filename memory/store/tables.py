@@ -213,7 +213,9 @@ def mask(text: str, spans: list[list[int]] | None) -> str:
         return text
     if WHOLE in spans:
         return "*" * len(text)
-    characters = list(text)
-    for start, end in spans:
-        characters[start:end] = "*" * (end - start)
-    return "".join(characters)
+    pieces, at = [], 0
+    for start, end in sorted(spans):
+        if end > at:
+            pieces += [text[at:start], "*" * (end - max(start, at))]
+            at = end
+    return "".join([*pieces, text[at:]])

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from assistant.cli import app
 from assistant.settings import Settings
 from assistant.slack import tables as slack
+from assistant.tokens import EndedToken
 from assistant.transfer.catalogue import KINDS, LEFT_OUT, OWNED, WATERMARKS
 from assistant.transfer.entries import read_entries
 from assistant.transfer.files import export_to, import_from
@@ -95,6 +96,7 @@ def add_rows_that_take_long_to_come_by(session):
     place = {"conversation_pk": conversation.pk, "channel": "C1", "user": "U1", "user_team": "T1"}
     answer = slack.Answer(question="1.0", **place)
     session.add_all([*nodes, answer, slack.Seen(key="seen", version=2**52)])
+    session.add(EndedToken(key="ended", expires_at=4e9))
     session.flush()
     nodes[0].parent_pk = nodes[1].pk
     session.add_all(

@@ -56,8 +56,8 @@ export function renderMessage(message, { user, onCite, onInspect, onRetry, onDel
 /** A run of superseded messages, folded away. `options` are those of `renderMessage`. */
 export function renderSuperseded(messages, options) {
   const spoken = messages.filter(({ role }) => role !== "tool").length || messages.length;
-  return disclosure("details.aside.superseded", `${count(spoken, "earlier message")}, since replaced`, () => [
-    h("p.muted", "An edit or another answer took their place. They are kept, but the assistant does not use them."),
+  return disclosure("details.superseded.muted", `${count(spoken, "earlier message")}, since replaced`, () => [
+    h("p", "An edit or another answer took their place. They are kept, but the assistant does not use them."),
     ...messages.map((message) => renderMessage(message, { ...options, onRetry: null })),
   ]);
 }
