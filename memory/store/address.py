@@ -66,7 +66,18 @@ def _libpq_parameters(rest: str) -> dict[str, str]:
         raise InvalidInput(f"The database URL cannot be read: {cause}.") from None
     except UnicodeError:
         raise InvalidInput("The database URL cannot be read: it is not UTF-8.") from None
+    for host in str(parameters.get("host", "")).split(","):
+        _check_host(host)
     return {name: str(value) for name, value in parameters.items()}
+
+
+def _check_host(host: str) -> None:
+    """Python's resolver fails on a malformed name with an error that the driver does not expect."""
+    try:
+        if not host.startswith(("/", "@")):  # Unix sockets.
+            host.encode("idna")
+    except UnicodeError:
+        raise InvalidInput("The database URL cannot be read: its host name is not valid.") from None
 
 
 def _with_escaped_password(rest: str) -> str:

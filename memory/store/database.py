@@ -149,18 +149,18 @@ class _Pool:
         self.engine, self.threads, self._watchdog = engine, threads, watchdog
         self.wait = LockWait(LOCK_SECONDS, forget_after=LOCK_SECONDS)
         """For locks that stop all of this pool's work."""
-        self._commits = 0
+        self._committed_at = -math.inf
 
     def start(self, transaction: _Transaction[T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self.threads.submit(self._run, transaction))
 
     async def check(self, probe: Callable[[Session], None]) -> None:
-        commits = self._commits
         try:
             async with asyncio.timeout(_CHECK_SECONDS):
                 await self.start(_Transaction(probe, self.wait, most_seconds=_PROBE_SECONDS))
         except TimeoutError:
-            if self._commits == commits:  # Otherwise the probe is only behind a queue that moves.
+            # After a recent commit, the probe is only at the back of a queue that moves.
+            if time.monotonic() - self._committed_at > _PROBE_SECONDS:
                 raise StorageError("The database is not available: it does not answer.") from None
 
     def _run(self, transaction: _Transaction[T], *, may_retry: bool = True) -> T:
@@ -185,7 +185,7 @@ class _Pool:
                 return self._run(transaction, may_retry=False)
             raise _storage_error(error) from None
         transaction.wait.note_success()
-        self._commits += 1
+        self._committed_at = time.monotonic()
         return result
 
     def _sparing(self, connection: Connection) -> AbstractContextManager[None]:

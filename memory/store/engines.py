@@ -37,6 +37,8 @@ def sqlite_engine(file: Path, size: int, *, writes: bool) -> Engine:
             connection.info["busy_timeout"] = wait
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
+    if file.is_dir():
+        raise StorageError(f"Cannot open the database at {file}: it is a folder.")
     try:
         file.touch(mode=0o600)  # SQLite gives its journal files the mode of the database file.
     except OSError as error:

@@ -7,6 +7,7 @@ transactions that nobody vouches for. Both signs are advisory locks that end wit
 need no table and pass through a pooler.
 """
 
+import itertools
 import logging
 import os
 import secrets
@@ -18,7 +19,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
-from psycopg.errors import ConnectionTimeout
+from psycopg.errors import ConnectionTimeout, InsufficientPrivilege, error_from_result
 from psycopg.pq import ExecStatus, TransactionStatus
 
 from memory.errors import StorageError
@@ -45,7 +46,7 @@ _SIGNS = """
     )
     SELECT
         (SELECT count(*) FROM sign WHERE kind = {mark} AND process = {process} AND age > interval '{tick} s'),
-        (SELECT count(*) FROM frozen WHERE pg_terminate_backend(pid))
+        (SELECT count(*) FROM frozen WHERE {may_end} AND pg_terminate_backend(pid))
 """
 
 _Connection = psycopg.BaseConnection[Any]
@@ -106,21 +107,23 @@ class Watchdog:
             except (ConnectionTimeout, TimeoutError):
                 self._is_silent = True
                 self._cut_connections()
-            except psycopg.Error:
+            except psycopg.Error as error:
                 self._is_silent = False  # A refusal reaches each caller at once, with its cause.
+                if isinstance(error, InsufficientPrivilege):
+                    log.warning("Cannot look for frozen nodes: %s", error)
             self._forget_closed()
 
     def _patrol(self, connection: _Connection) -> None:
-        signs = _SIGNS.format(
-            mark=_MARK, vouch=_VOUCH, process=self._process, frozen=FROZEN_SECONDS, tick=TICK_SECONDS
-        )
+        terms = {"mark": _MARK, "vouch": _VOUCH, "frozen": FROZEN_SECONDS, "tick": TICK_SECONDS}
         # If this process freezes, PostgreSQL itself ends this transaction.
         vouch = (
             "BEGIN ISOLATION LEVEL READ COMMITTED;"
             f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS} s';"
             f"SELECT pg_advisory_xact_lock_shared({_VOUCH}, {self._process})"
         )
-        while True:
+        for rounds in itertools.count():
+            # After an outage, the others need a moment to vouch again.
+            signs = _SIGNS.format(**terms, process=self._process, may_end=rounds > 0)
             long_running, ended = map(int, _ask(connection, signs))
             self._is_silent = False
             if ended:
@@ -160,5 +163,5 @@ def _ask(connection: _Connection, statements: str) -> list[bytes]:
             if (result := libpq.get_result()) is None:
                 return row
             if result.status == ExecStatus.FATAL_ERROR:
-                raise psycopg.OperationalError(result.get_error_message())
+                raise error_from_result(result)
             row = [result.get_value(0, column) or b"" for column in range(result.nfields)]

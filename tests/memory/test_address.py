@@ -54,6 +54,7 @@ def test_any_password_is_read_with_or_without_escapes():
         ("postgresql://h/d?password=my secret", "spaces"),
         ("postgresql://h/d?password=my&secret", "separator"),
         ("postgresql://u:secret@[::1]x/d", "unexpected character"),
+        ("postgresql://u:secret@a..b/d", "host name"),
         ("mysql://u:secret@h/d", "must be"),
     ],
 )
