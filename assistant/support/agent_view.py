@@ -57,7 +57,7 @@ def event_for_agent(event: Event) -> Event | None:
             shown = message_for_agent(message, conversation)
             return Done(conversation, reply_to, shown, shown.get("sources", []), shown.get("usage", {}))
         case Failure(code, _, conversation, reply_to):
-            # The cause can name a file, or be a provider's error that quotes the prompt.
+            # The cause is written for the owner, and may name their files or their spending.
             return Failure(code, "The assistant could not answer.", conversation, reply_to)
     return None
 

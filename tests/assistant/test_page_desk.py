@@ -5,7 +5,7 @@ from playwright.async_api import expect
 
 from tests.support import sqlite_only
 from tests.support.browser import bodies, link, press, send, token_for
-from tests.support.model_server import schema_in
+from tests.support.model_server import Status, schema_in
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = sqlite_only
@@ -72,3 +72,34 @@ async def test_an_agent_sees_a_colleague_take_over_and_a_user_leave(page, server
     await server.http.delete("/v1/conversations/c")
     await expect(page.get_by_role("link")).to_have_count(0)
     await expect(page.get_by_role("complementary", name="Brief")).not_to_contain_text("ada")
+
+
+async def test_what_a_customer_erases_leaves_an_open_desk(page, server):
+    server.model.script = lambda body: Status(400)  # The brief then quotes the customer's last message.
+    await server.import_texts(["My email is ada@example.com"])
+    await server.post("/v1/conversations/c/handoff", reason="About my diagnosis")
+    await page.goto(link(server, token_for(server, agent="Grace"), user="ada", conversation="c"))
+    await expect(bodies(page)).to_have_count(1)
+    [id] = await server.import_texts(["My diagnosis is private."])
+    await press(page, "Write it again")
+    await expect(page.get_by_role("group", name="Open")).to_contain_text("diagnosis")
+    await press(page.get_by_role("group", name="Open"), "Source 1")
+    await expect(page.locator("mark")).to_contain_text("diagnosis")
+
+    await server.http.delete(f"/v1/conversations/c/messages/{id}")
+    await expect(page.locator("body")).not_to_contain_text("diagnosis")
+    await expect(page.get_by_role("group", name="Key info")).to_contain_text("ada@example.com")
+    [fact] = (await server.get("/v1/key-info"))["facts"]
+    await server.http.delete(f"/v1/key-info/{fact['id']}")
+    await expect(page.get_by_role("group", name="Key info")).to_contain_text("None yet.")
+
+
+async def test_a_customer_is_shown_as_one_whatever_they_are_called(page, server):
+    said = [
+        {"id": "a", "role": "user", "text": "Hi"},
+        {"id": "b", "role": "user", "text": "Hi", "name": "Agent"},
+    ]
+    await server.post("/v1/conversations/c/messages", "Assistant", messages=said)
+    await server.post("/v1/conversations/c/handoff", "Assistant")
+    await page.goto(link(server, token_for(server, agent="Grace"), user="Assistant", conversation="c"))
+    await expect(page.locator(".message > header")).to_have_text(["Customer · Assistant", "Customer · Agent"])

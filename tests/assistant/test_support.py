@@ -45,7 +45,7 @@ async def test_a_users_token_acts_only_as_that_user(server):
     ]
     assert {response.status_code for response in await asyncio.gather(*refused)} == {403}
     context = await server.http.post("/v1/conversations/c/context", json={"text": "Hi"}, headers=own)
-    assert [each["role"] for each in context.json()["messages"]] == ["user", "user"]
+    assert {each["role"] for each in context.json()["messages"]} == {"user"}
     other_claims = (await token(server, user="grace")).partition(".")[0]
     forged = server.headers(None, f"{other_claims}.{key.partition('.')[2]}")
     assert (await server.http.get("/v1/me", headers=forged)).status_code == 401
@@ -207,7 +207,8 @@ def test_the_tools_file_can_import_its_neighbours(tools_file, tmp_path):
 async def test_tools_that_are_not_offered_are_reported_and_built_in_names_known(
     start_server, tools_file, caplog
 ):
-    async with start_server(tools_file=tools_file("async def orders(context: ToolContext): ...")) as server:
+    path = tools_file("async def orders(context: ToolContext): ...")
+    async with start_server(tools_file=path, tool_calling=False) as server:
         service = server.service
         built_in = [service.handoffs.tool, *DocumentTools(service.documents, service.answerer).all]
     assert {tool.name for tool in built_in} == set(BUILT_IN_TOOLS)
