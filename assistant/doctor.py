@@ -16,18 +16,18 @@ from sqlmodel import Session, col, select
 from assistant.keys import KEY_FILE, Keys
 from assistant.models import open_models
 from assistant.models.settings import EMBEDDED
+from assistant.models.trials import try_reply, try_schema, try_summary, try_tool_round
 from assistant.persona import load_persona, load_tools
 from assistant.schema import address_of, revisions, stored_revision
 from assistant.settings import Settings
 from memory.errors import ThreadkeepError
-from memory.model import ModelRequest, complete
+from memory.model import Model
 from memory.search.encoder import NO_ENCODER, load_encoder
 from memory.store.database import Database
 from memory.store.tables import Claim
 
 _SHORTEST_KEY = 20
 _LOW_DISK_BYTES = 2**30
-_PROBE = ModelRequest([{"role": "user", "content": "Say OK."}], "reply")
 
 Verdict = Literal["ok", "warning", "failed"]
 _Notes = AsyncIterator[tuple[Verdict, str]]
@@ -100,17 +100,35 @@ async def _models(settings: Settings) -> _Notes:
     for name in names:
         # `api_base` belongs to the first hosted model, which therefore has to stay first.
         first = hosted[0] if name in hosted else name
-        alone = settings.model_copy(update={"model": first, "cheap_model": name, "fallback_model": None})
+        bases = {
+            "base_model": settings.base_model_of(first),
+            "cheap_base_model": settings.base_model_of(name),
+        }
+        alone = settings.model_copy(
+            update={"model": first, "cheap_model": name, "fallback_model": None} | bases
+        )
         try:
             async with open_models(alone) as models:
-                await complete(models.cheap, _PROBE)
+                # A model that only does upkeep is never offered tools.
+                async for note in _try(
+                    models.cheap, replies=name in (settings.model, settings.fallback_model)
+                ):
+                    yield note
         except ThreadkeepError as error:
             yield "failed", error.message
-            continue
-        info = models.cheap.info
-        tools = "calls tools" if info.calls_tools else "calls no tools"
-        price = "has a known price" if info.input_price else "has no known price, so only token limits hold"
-        yield "ok", f"{name} answers, with a budget of {info.budget:,} tokens. It {tools}, and {price}."
+
+
+async def _try(model: Model, *, replies: bool) -> _Notes:
+    """Raises if the model does not answer at all, since every trial would then fail alike."""
+    verdict, note = await try_reply(model)
+    yield verdict, f"{model.info.name} {note}"
+    trials = {"a tool round": try_tool_round} if replies else {}
+    for what, trial in (trials | {"a schema": try_schema, "a summary": try_summary}).items():
+        try:
+            verdict, note = await trial(model)
+            yield verdict, f"{model.info.name} {note}"
+        except ThreadkeepError as error:
+            yield "failed", f"{model.info.name} failed at {what}. {error.message}"
 
 
 async def _encoder(settings: Settings) -> _Notes:

@@ -25,6 +25,7 @@ from assistant.upkeep import Upkeep
 from memory.errors import Conflict, InvalidInput, RateLimited, StorageError, Superseded, ThreadkeepError
 from memory.history import History
 from memory.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_reply
+from memory.secret_marking import mark_secrets
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Lease
@@ -273,11 +274,14 @@ class Replies:
             drop_carried_details(call)
             if call.status == "pending":
                 call.status, call.text, call.tokens = "cancelled", INTERRUPTED, count_tokens(INTERRUPTED)
-        if failure and draft.bill.usage.calls:
-            failure = replace(failure, details=failure.details | {"usage": asdict(draft.bill.usage)})
-        outcome = failure or Done.of(
-            conversation.id, add_message(session, conversation, _as_message(draft, run.cancelled), question)
-        )
+        outcome: Done | Failure
+        if failure:
+            spent = {"usage": asdict(draft.bill.usage)} if draft.bill.usage.calls else {}
+            outcome = replace(failure, details=failure.details | spent)
+        else:
+            reply = add_message(session, conversation, _as_message(draft, run.cancelled), question)
+            mark_secrets(session, [reply])  # It may repeat a password of this turn.
+            outcome = Done.of(conversation.id, reply)
         if question.turn <= conversation.summarised_through:
             outdate_summaries(session, [question])
         return outcome, conversation, _has_more(session, run)

@@ -34,6 +34,7 @@ from memory.log import Appended, MessageLog, NewMessage
 from memory.recall import Recall
 from memory.resent import Reconciler
 from memory.search.encoder import Encoder, load_encoder
+from memory.secret_marking import mark_stored_secrets
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Job
@@ -61,13 +62,15 @@ class Service:
     ) -> None:
         self.settings = settings
         self.database = database
-        self.encoder = encoder
         self.allowance = Allowance(
             database, tokens=settings.owner_daily_tokens, cost=settings.owner_daily_cost
         )
         self.models = models = Models(
-            MeteredModel(models.main, self.allowance), MeteredModel(models.cheap, self.allowance)
+            MeteredModel(models.main, self.allowance),
+            MeteredModel(models.cheap, self.allowance),
+            models.backends,
         )
+        self._dropping_prompts: set[asyncio.Task[None]] = set()
         self.keys = Keys(settings)
         self.hub = Hub()
         self.upkeep = Upkeep(database)
@@ -91,9 +94,7 @@ class Service:
             self._announce_deletion,
             partial(erase_a_document, self.key_info),
         )
-        self.reconciler = Reconciler(
-            database, self.log, self.eraser, self.keys.current, self._announce_deletion
-        )
+        self.reconciler = Reconciler(database, self.log, secret=self.keys.current)
 
         self.documents = Documents(database, self.key_info, self.eraser.settle)
         self.finder = SectionFinder(database, encoder)
@@ -120,6 +121,9 @@ class Service:
         self.upkeep.every(SHARE_SECONDS, self.allowance.share)
         self.upkeep.every(SWEEP_SECONDS, self.eraser.catch_up)
         self.upkeep.every(SWEEP_SECONDS, database.finish_scrubbing)
+        self.upkeep.every(SWEEP_SECONDS, self.documents.prune)
+        self.upkeep.every(SWEEP_SECONDS, self.finder.prune)
+        self.upkeep.every(SWEEP_SECONDS, partial(mark_stored_secrets, database))
         if days := settings.retention_days:
             retention = Retention(database, self.eraser, self.key_info, timedelta(days=days))
             self.upkeep.every(retention.sweep_seconds, retention.apply, at_start=True)
@@ -146,6 +150,7 @@ class Service:
         await drop_quotes_of_deleted_documents(self.database, owner_pk)
         await self.handoffs.drop_reasons(owner_pk)
         self.hub.signal(Erased(owner_pk))
+        await asyncio.shield(asyncio.gather(*self._dropping_prompts))
 
     def _announce_deletion(self, owner: str, conversation: str, messages: list[str] | None) -> None:
         self.hub.signal(Cancel((owner, conversation), messages))
@@ -161,6 +166,8 @@ class Service:
                 self.finder,
             ):
                 part.drop(signal.owner_pk)
+            self._dropping_prompts.add(task := asyncio.create_task(self.models.drop_caches()))
+            task.add_done_callback(self._dropping_prompts.discard)
 
 
 @asynccontextmanager
@@ -194,6 +201,9 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
                 await database.scrub()
         else:
             await stack.enter_async_context(Relay(database, service.hub).running())
+        with suppress(StorageError):
+            await mark_stored_secrets(database)
+            await service.eraser.catch_up()
         await stack.enter_async_context(service.allowance.kept())
         await stack.enter_async_context(service.upkeep.running())
         stack.push_async_callback(service.replies.drain, limits.DRAIN_SECONDS)

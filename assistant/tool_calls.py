@@ -16,6 +16,7 @@ from memory.errors import StorageError, Superseded, ThreadkeepError
 from memory.history import History
 from memory.log import NewMessage, add_message
 from memory.model import Completion, Json, ToolCall
+from memory.secret_marking import mark_secrets
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import relock_owner
@@ -100,6 +101,8 @@ class ToolCalls:
             if (row := session.get(Message, call.pk)) is None:
                 raise Superseded("The message that led to this call has been deleted.")
             row.sqlmodel_update(call.model_dump(include={"text", "tokens", "status", "details"}))
+            row.secrets = None
+            mark_secrets(session, [row])
             conversation = session.get_one(Conversation, history.conversation.pk)
             conversation.verbatim_tokens += call.tokens
             conversation.total_tokens += call.tokens

@@ -26,6 +26,7 @@ T = TypeVar("T")
 TurnEvent = Delta | ToolActivity
 
 _SHRINK_AFTER_OVERFLOW = 0.6
+_STOPPING_SECONDS = 2
 
 
 @dataclass(slots=True)
@@ -236,4 +237,5 @@ class _Reporting(Generic[T]):
             if name:
                 yield ToolActivity(*self._about, name, "finished")
         finally:
-            task.cancel()
+            if task.cancel():  # Its calls go on the bill as they end.
+                await asyncio.wait([task], timeout=_STOPPING_SECONDS)

@@ -68,54 +68,51 @@ def call_as_text(call: Message, max_tokens: int) -> list[ChatMessage]:
     return [{"role": "user", "content": clip_middle(text, room)}] if room > 0 else []
 
 
+def asking_message(text: str, calls: Sequence[ToolCall], reasoning: Json) -> ChatMessage:
+    """One message for all of a round's calls, since a signature covers them together."""
+    tool_calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        | call.signatures
+        for call in calls
+    ]
+    return {"role": "assistant", "content": text or None, "tool_calls": tool_calls, **reasoning}
+
+
+def result_message(call: ToolCall, result: str) -> ChatMessage:
+    return {"role": "tool", "tool_call_id": call.id, "content": result}
+
+
 def _native(history: History, max_tokens: int) -> ToolRounds | None:
     rounds: list[tuple[Json, list[Message]]] = []
-    for call in history.calls:
-        details = call.details or {}
+    for row in history.calls:
+        details = row.details or {}
         if _ROUND in details:
             rounds.append((details[_ROUND], []))
-        if not rounds or _CALL_ID not in details or call.hidden:
+        if not rounds or _CALL_ID not in details or row.hidden:
             return None
-        rounds[-1][1].append(call)
-    models = {round["model"] for round, _ in rounds}
+        rounds[-1][1].append(row)
+    models = {reply["model"] for reply, _ in rounds}
     # Reasoning from before an erasure may retell what was erased.
     is_stale = any(
-        round["erasures"] != history.owner.erasures and (round["reasoning"] or round["text"])
-        for round, _ in rounds
+        reply["erasures"] != history.owner.erasures and (reply["reasoning"] or reply["text"])
+        for reply, _ in rounds
     )
-    asked = [_asking(round, calls) for round, calls in rounds]
+    asked = [asking_message(reply["text"], [*map(_call, rows)], reply["reasoning"]) for reply, rows in rounds]
     room = (max_tokens - sum(map(message_tokens, asked))) // len(history.calls) - MESSAGE_OVERHEAD
     if is_stale or len(models) > 1 or room <= max_tokens // len(history.calls) // _SHORTEST_RESULT_SHARE:
         return None
     messages = []
-    for message, (_, calls) in zip(asked, rounds, strict=True):
-        messages += [message, *(_result(call, room) for call in calls)]
+    for asking, (_, rows) in zip(asked, rounds, strict=True):
+        messages += [
+            asking,
+            *(result_message(_call(row), clip_middle(row.visible_text, room)) for row in rows),
+        ]
     return ToolRounds(messages, models.pop())
 
 
-def _asking(round: Json, calls: Sequence[Message]) -> ChatMessage:
-    """One message for all of a round's calls, since a signature covers them together."""
-    tool_calls = [
-        {
-            "id": details[_CALL_ID],
-            "type": "function",
-            "function": {"name": call.name, "arguments": _arguments(call)},
-            **details.get(_SIGNATURES, {}),
-        }
-        for call in calls
-        if (details := call.details)
-    ]
-    return {
-        "role": "assistant",
-        "content": round["text"] or None,
-        "tool_calls": tool_calls,
-        **round["reasoning"],
-    }
-
-
-def _result(call: Message, max_tokens: int) -> ChatMessage:
-    id = (call.details or {})[_CALL_ID]
-    return {"role": "tool", "tool_call_id": id, "content": clip_middle(call.visible_text, max_tokens)}
+def _call(row: Message) -> ToolCall:
+    details = row.details or {}
+    return ToolCall(details[_CALL_ID], row.name or "", details["arguments"], details[_SIGNATURES])
 
 
 def _arguments(call: Message) -> str:

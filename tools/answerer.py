@@ -14,7 +14,7 @@ from memory.text import Span, clean
 from memory.tokens import clip
 from tools.checks import judge, judging_estimate, unsupported
 from tools.document import Document
-from tools.estimates import Estimate
+from tools.estimates import Bill, Estimate
 from tools.excerpts import Excerpt, joined, whole_documents
 from tools.fairness import FairSlots
 from tools.phrases import say
@@ -116,13 +116,17 @@ class Answerer:
             run.route.strategy, run.route.intent, plan.estimate, ceiling, plan.estimate.cost > ceiling
         )
 
-    async def ask(self, owner: Owner, question: Question, report: OnProgress = ignore_progress) -> Answer:
+    async def ask(
+        self, owner: Owner, question: Question, report: OnProgress = ignore_progress, bill: Bill | None = None
+    ) -> Answer:
         """Raises `ConfirmationRequired`, before any call, if the estimate is above the ceiling.
 
-        An error that stops the run midway has what was spent in its `usage` detail.
+        An error that stops the run midway has what was spent in its `usage` detail. A caller that
+        may cancel the run can pass a `bill` to read afterwards.
         """
         run, plan = await self._prepare(owner, question, report)
         ledger = run.ledger
+        ledger.bill = bill or ledger.bill
         ledger.approve(plan.estimate)
         try:
             draft = await plan.execute()

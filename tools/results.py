@@ -1,7 +1,6 @@
 """Stored results of map steps, so that no text is read twice for one task."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from functools import cache
 
@@ -9,7 +8,7 @@ from sqlalchemy import JSON, UniqueConstraint
 from sqlmodel import Field, Session, SQLModel, col, select
 
 from memory.errors import Conflict, Superseded
-from memory.model import Json, Model, ModelRequest
+from memory.model import Json
 from memory.packing import batches
 from memory.store.database import upsert
 from memory.store.owners import relock_owner
@@ -38,11 +37,6 @@ class MapResult(SQLModel, table=True):
     source_length: int
     source_digest: str
     """These three recognise the text that was read in a later version of the document."""
-
-
-def result_key(model: Model, request: ModelRequest) -> str:
-    """Covers the model, the prompt, the task and the text."""
-    return _digest(json.dumps([model.info.name, request.messages, request.schema, request.max_tokens]))
 
 
 def load_results(session: Session, owner: Owner, keys: Sequence[str]) -> dict[str, Json]:

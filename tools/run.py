@@ -6,13 +6,14 @@ from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from memory.compaction_results import result_key
 from memory.errors import BadModelReply, ModelError, ReplyCutOff
 from memory.model import Completion, Json, Model, ModelInfo, ModelRequest, Restart, Usage
 from memory.store.database import Database
 from memory.store.tables import Owner
 from tools.estimates import Bill, ConfirmationRequired, Estimate
 from tools.excerpts import Excerpt
-from tools.results import load_results, result_key, store_result
+from tools.results import load_results, store_result
 from tools.router import Route
 from tools.section_finder import SectionFinder
 from tools.tool import OnProgress, Progress

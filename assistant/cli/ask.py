@@ -36,6 +36,7 @@ def ask(
     data_dir: options.DataDir = None,
     model: options.Model = None,
     cheap_model: options.CheapModel = None,
+    base_model: options.BaseModel = None,
     api_base: options.ApiBase = None,
     context_tokens: options.ContextTokens = None,
 ) -> None:
@@ -61,6 +62,7 @@ def summarize(
     data_dir: options.DataDir = None,
     model: options.Model = None,
     cheap_model: options.CheapModel = None,
+    base_model: options.BaseModel = None,
     api_base: options.ApiBase = None,
     context_tokens: options.ContextTokens = None,
 ) -> None:

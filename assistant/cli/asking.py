@@ -21,13 +21,13 @@ from rich.prompt import Confirm
 from assistant.models import open_models
 from assistant.settings import Settings, load_settings
 from assistant.workbench import Workbench, open_workbench
-from memory.errors import InvalidInput, ThreadkeepError
-from memory.model import Json
+from memory.errors import InvalidInput, ModelError, ThreadkeepError
+from memory.model import Json, Usage
 from memory.search.encoder import load_encoder
 from memory.text import clean
 from tools.answerer import Answer, Answerer, Question
 from tools.document import Document
-from tools.estimates import ConfirmationRequired
+from tools.estimates import Bill, ConfirmationRequired
 from tools.readers.limits import check_upload
 from tools.router import COUNTED
 from tools.tool import Progress
@@ -59,12 +59,14 @@ def run(errand: Errand, options: Mapping[str, Any]) -> None:
         _print(to_json(answer, indent=2).decode())
         return
     _print(_CONTROLS.sub("", "\n".join([answer.with_warnings(errand.question.text), *_sources(answer)])))
-    usage = answer.usage
+    coverage = math.floor(answer.coverage * 100)
+    console.print(f"\n{answer.strategy}: read {coverage}% in {_spent(answer.usage)}", style="dim")
+
+
+def _spent(usage: Usage) -> str:
     cost = f", ${usage.cost:.4f}" if usage.cost else ""
-    console.print(
-        f"\n{answer.strategy}: read {math.floor(answer.coverage * 100)}% in {usage.calls:,} model calls, "
-        f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out{cost}",
-        style="dim",
+    return (
+        f"{usage.calls:,} model calls, {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out{cost}"
     )
 
 
@@ -152,7 +154,12 @@ async def _with_progress(
                 tasks[progress.step] = display.add_task(progress.step)
             display.update(tasks[progress.step], completed=progress.done, total=progress.total)
 
-        return await answerer.ask(bench.owner, question, report)
+        bill = Bill()
+        try:
+            return await answerer.ask(bench.owner, question, report, bill)
+        except (ModelError, asyncio.CancelledError):
+            console.print(f"Stopped after {_spent(bill.usage)}", style="dim")
+            raise
 
 
 def _sources(answer: Answer) -> list[str]:

@@ -19,6 +19,9 @@ Model = Annotated[
     ),
 ]
 CheapModel = Annotated[str | None, Option(help="The model for upkeep and map steps.", show_default="--model")]
+BaseModel = Annotated[
+    str | None, Option(help="The model behind --model, if that is a deployment with a name of its own.")
+]
 ApiBase = Annotated[str | None, Option(help="The address of the model's server.")]
 ContextTokens = Annotated[
     int | None,

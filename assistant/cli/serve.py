@@ -17,6 +17,7 @@ def serve(
     model: options.Model = None,
     cheap_model: options.CheapModel = None,
     fallback_model: Annotated[str | None, Option(help="The model to ask when another fails.")] = None,
+    base_model: options.BaseModel = None,
     api_base: options.ApiBase = None,
     context_tokens: options.ContextTokens = None,
 ) -> None:

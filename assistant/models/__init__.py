@@ -1,7 +1,7 @@
 """Language models: any provider through litellm, and one that runs on this machine."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
@@ -19,6 +19,12 @@ __all__ = ["ModelSettings", "Models", "open_models"]
 class Models:
     main: Model
     cheap: Model
+    backends: Sequence[Backend] = ()
+
+    async def drop_caches(self) -> None:
+        """Forget the prompts that an embedded model has kept."""
+        for backend in self.backends:
+            await backend.drop_cache()
 
 
 @asynccontextmanager
@@ -37,7 +43,8 @@ async def open_models(settings: ModelSettings) -> AsyncIterator[Models]:
             spare = backends[fallback] if fallback and fallback != name else None
             return ReliableModel(backends[name], spare, habits)
 
-        yield Models(with_fallback(settings.model), with_fallback(settings.cheap_model or settings.model))
+        main, cheap = with_fallback(settings.model), with_fallback(settings.cheap_model or settings.model)
+        yield Models(main, cheap, list(backends.values()))
 
 
 async def _open_backend(name: str, settings: ModelSettings, stack: AsyncExitStack) -> Backend:

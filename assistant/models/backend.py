@@ -31,6 +31,9 @@ class Backend(Protocol):
         A whole reply counts as one chunk. Raises `Fault`. Closing the generator stops generation.
         """
 
+    async def drop_cache(self) -> None:
+        """Forget every prompt that is kept on this machine."""
+
 
 def is_watched(request: ModelRequest) -> bool:
     """Whether a person reads this reply as it is written."""

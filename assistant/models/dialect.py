@@ -21,7 +21,11 @@ class Dialect:
     tools: Literal["known", "assumed", "refused"]
     cap_name: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     takes_temperature: bool = True
-    needs_responses_api: bool = False
+    responses_api: Literal["never", "with_tools", "always"] = "never"
+    """When to use it beyond where litellm would, as at a gateway that litellm does not know."""
+
+    def needs_responses_api(self, request: ModelRequest) -> bool:
+        return self.responses_api == "always" or (self.responses_api == "with_tools" and bool(request.tools))
 
     def messages(self, request: ModelRequest) -> list[ChatMessage]:
         if not request.schema or self.json_mode == "json_schema":
@@ -45,8 +49,8 @@ class Dialect:
     def after(self, fault: Fault, request: ModelRequest) -> Self | None:
         """The dialect to try next, if the fault is about something that we chose and can do without."""
         topics = fault.topics
-        if "responses_api" in topics and not self.needs_responses_api:
-            return replace(self, needs_responses_api=True)
+        if "responses_api" in topics and not self.needs_responses_api(request):
+            return replace(self, responses_api="with_tools" if request.tools else "always")
         if "max_completion_tokens" in topics and self.cap_name == "max_tokens":
             return replace(self, cap_name="max_completion_tokens")
         if "temperature" in topics and request.purpose != "reply" and self.takes_temperature:

@@ -10,6 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
+from litellm.llms.openai.chat.o_series_transformation import OpenAIOSeriesConfig
 from yarl import URL
 
 from assistant.models.provider import Provider
@@ -25,7 +26,11 @@ DirectReader = Callable[[Json], AsyncGenerator[list[Json], None]]
 @asynccontextmanager
 async def open_direct_reader(provider: Provider) -> AsyncIterator[DirectReader | None]:
     """None for a provider that needs litellm's translation, or whose key litellm must find."""
-    if not (provider.name in PLAIN_PROVIDERS and provider.api_base and provider.api_key):
+    # For the o-series, litellm rewrites system messages.
+    is_plain = provider.name in PLAIN_PROVIDERS and not OpenAIOSeriesConfig().is_model_o_series_model(
+        provider.model
+    )
+    if not (is_plain and provider.api_base and provider.api_key):
         yield None
         return
     base = URL(provider.api_base)

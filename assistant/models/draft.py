@@ -74,7 +74,10 @@ class Draft:
 
     @property
     def has_thought(self) -> bool:
-        return bool(self._reasoning or self._tags.thinking.strip() or self._reported("reasoning_tokens"))
+        if self._reasoning or self._tags.thinking.strip() or self._reported("reasoning_tokens"):
+            return True
+        # Some servers count thinking among the tokens written, and show no other sign of it.
+        return self._reported("completion_tokens") > 4 * count_tokens(self._written()) + 100
 
     def add(self, chunks: list[Json]) -> list[str | Restart]:
         """Take chunks in, and return what the reader is to be shown of them."""
@@ -114,9 +117,7 @@ class Draft:
         if self._finish_reason != "length":
             return False
         written = count_tokens(self._written().strip())
-        # Some servers count thinking among the tokens written, and show no other sign of it.
-        has_thought = self.has_thought or self._reported("completion_tokens") > 4 * written + 50
-        return not written or (has_thought and written < text_tokens * 3 // 4)
+        return not written or (self.has_thought and written < text_tokens * 3 // 4)
 
     def finish(self, model: str) -> Completion:
         """The finished reply. Raises `Fault` if it is incomplete or empty."""

@@ -20,7 +20,7 @@ from assistant.models import faults
 from assistant.models.backend import check_sampling, is_watched, unsupported
 from assistant.models.dialect import Dialect
 from assistant.models.direct import DirectReader, open_direct_reader
-from assistant.models.provider import DEEPSEEK, OLLAMA, Provider, resolve
+from assistant.models.provider import DEEPSEEK, OLLAMA, RESPONSES, Provider, resolve
 from assistant.models.settings import ModelSettings
 from memory.model import TOKENIZER_MARGIN, ChatMessage, Json, ModelRequest
 
@@ -58,6 +58,9 @@ class HostedBackend:
     def patience(self, request: ModelRequest) -> float:
         return self._timeout * (1 if is_watched(request) else UNSTREAMED_PATIENCE)
 
+    async def drop_cache(self) -> None:
+        """Nothing is kept here. A provider's cache is beyond reach, and expires by itself."""
+
     def attempt(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
         check_sampling(request, SAMPLING, self.info.name)
         return self._negotiate(request)
@@ -91,7 +94,7 @@ class HostedBackend:
         messages, options = dialect.messages(request), dialect.options(request, self.info.reply_tokens)
         if request.purpose == "reply":
             body = self._direct_body(options)
-            if self._direct and body is not None and not dialect.needs_responses_api:
+            if self._direct and body is not None and not dialect.needs_responses_api(request):
                 return self._direct({"model": self._provider.model, "messages": messages, **body})
         if self._provider.name == DEEPSEEK and "tools" in options:
             # With tools, it refuses an earlier reply that has no reasoning.
@@ -117,10 +120,10 @@ class HostedBackend:
     ) -> AsyncGenerator[list[Json], None]:
         provider, model = self._provider, self._provider.model
         if provider.name in ("openai", "azure") and (
-            dialect.needs_responses_api or provider.uses_responses_api(options)
+            dialect.needs_responses_api(request) or provider.uses_responses_api(options)
         ):
             # Named outright, since litellm does not route a deployment by its base model.
-            model, options = f"responses/{model.removeprefix('responses/')}", options | _UNSTORED
+            model, options = RESPONSES + model.removeprefix(RESPONSES), options | _UNSTORED
         try:
             response = await litellm.acompletion(
                 f"{provider.name}/{model}",

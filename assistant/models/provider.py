@@ -28,13 +28,15 @@ UNKNOWN_REPLY = 1024
 OLLAMA = "ollama_chat"
 DEEPSEEK = "deepseek"
 NO_KEY = "none"
+RESPONSES = "responses/"
+"""Before a model's name, it makes litellm use the Responses API."""
 
 _OPENAI_ADDRESS = "https://api.openai.com/"
 _LOCAL_SERVERS = ("hosted_vllm", "llamafile")
 _TEMPLATE_WITHOUT_THINKING: Json = {"extra_body": {"chat_template_kwargs": {"enable_thinking": False}}}
 _SOME_TOOL: Json = {"type": "function", "function": {"name": "tool", "parameters": {"type": "object"}}}
-_LOW_EFFORT: Json = {"extra_body": {"reasoning_effort": "low"}}
-"""In the extra body, because litellm drops an effort for a model that it does not know to think."""
+_LOW_EFFORT: Json = {"reasoning_effort": "low", "allowed_openai_params": ["reasoning_effort"]}
+"""Unless it is allowed by name, litellm drops an effort for a model that it does not know to think."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)  # No repr, since it holds a key.
@@ -60,7 +62,7 @@ class Provider:
             reasoning_effort=options.get("reasoning_effort"),
             api_base=self.api_base,
         )
-        return self.model.startswith("responses/") or route.get("mode") == "responses"
+        return self.model.startswith(RESPONSES) or route.get("mode") == "responses"
 
     def translate(self, options: Json) -> Json | None:
         """The options as the model's server takes them, or None if litellm knows that it refuses one."""
@@ -77,13 +79,17 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
         api_base = OpenAIGPTConfig.get_api_base(api_base)
     elif provider in openai_compatible_providers:
         api_key = api_key or NO_KEY  # Otherwise litellm would send them OPENAI_API_KEY.
-    elif provider == OLLAMA:
-        # About a model that it does not list, litellm asks Ollama in mid-call, which blocks the event loop.
-        litellm.model_cost.setdefault(f"{OLLAMA}/{model}", {"litellm_provider": OLLAMA, "mode": "chat"})
+    if provider in (OLLAMA, "openai", "azure") and not _catalogue_entry(model, provider):
+        # About a model that it does not list, litellm asks Ollama in mid-call, which blocks the event loop,
+        # and does not stream from the Responses API.
+        key = f"{provider}/{model.removeprefix(RESPONSES)}"
+        litellm.model_cost.setdefault(key, {"litellm_provider": provider, "mode": "chat"})
     base_model = settings.base_model_of(name)
     known = _base_entry(base_model, provider) if base_model else _catalogue_entry(model, provider)
     base_model = base_model and base_model.rpartition("/")[2]
-    reported = Abilities() if known else _ask_server(model, provider, api_base, api_key)
+    # Of a newer model than its catalogue, litellm knows only what the family's name implies.
+    is_listed = bool(known.get("max_input_tokens"))
+    reported = Abilities() if is_listed else _ask_server(model, provider, api_base, api_key)
     input_price = known.get("input_cost_per_token") or 0.0
     prices = Prices(
         input_price,
@@ -95,7 +101,7 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
     tools: Literal["known", "assumed", "refused"]
     if name == settings.model and settings.tool_calling is not None:
         tools = "known" if settings.tool_calling else "refused"
-    elif known:
+    elif is_listed:
         tools = "known" if known.get("supports_function_calling") else "refused"
     elif reported.calls_tools is not None:
         tools = "known" if reported.calls_tools else "refused"
@@ -114,7 +120,7 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
         longest_output=known.get("max_output_tokens"),
     )
     dialect = Dialect(
-        _json_mode(provider, known),
+        _json_mode(provider, not is_listed or bool(known.get("supports_response_schema"))),
         _thinking_hints(model, provider, base_model, known),
         may_think=provider in (OLLAMA, DEEPSEEK, *_LOCAL_SERVERS) or reported.window is not None,
         tools=tools,
@@ -130,10 +136,10 @@ def _ask_server(model: str, provider: str, api_base: str | None, api_key: str | 
     return Abilities()
 
 
-def _json_mode(provider: str, known: Mapping[str, Any]) -> Literal["json_schema", "json_object", "prompt"]:
+def _json_mode(provider: str, follows_schemas: bool) -> Literal["json_schema", "json_object", "prompt"]:
     if provider == DEEPSEEK:
         return "json_object"  # It refuses a schema, whatever the catalogue says.
-    return "json_schema" if not known or known.get("supports_response_schema") else "prompt"
+    return "json_schema" if follows_schemas else "prompt"
 
 
 def _thinking_hints(
@@ -148,7 +154,9 @@ def _thinking_hints(
         efforts += ["minimal"] * bool(known.get("supports_minimal_reasoning_effort")) + ["low"]
         hints = [{"reasoning_effort": effort} for effort in efforts]
         return tuple(hint for hint in hints if _translate(model, provider, base_model, hint) is not None)
-    if not known and provider in ("openai", *_LOCAL_SERVERS):
+    if known.get("max_input_tokens"):
+        return ()
+    if provider in ("openai", *_LOCAL_SERVERS):
         return (_TEMPLATE_WITHOUT_THINKING, _LOW_EFFORT)
     return (_LOW_EFFORT,) if provider in ("azure", "openrouter", *openai_compatible_providers) else ()
 
@@ -156,7 +164,7 @@ def _thinking_hints(
 def _translate(model: str, provider: str, base_model: str | None, options: Json) -> Json | None:
     try:
         translated = get_optional_params(
-            model, custom_llm_provider=provider, base_model=base_model, **options
+            model.removeprefix(RESPONSES), custom_llm_provider=provider, base_model=base_model, **options
         )
     except BadRequestError:
         return None
@@ -187,7 +195,7 @@ def _catalogue_entry(model: str, provider: str) -> Mapping[str, Any]:
     if provider == OLLAMA:
         return {}  # It would report the most that the model allows, not what fits this machine.
     try:
-        return litellm.get_model_info(model, provider)
+        return litellm.get_model_info(model.removeprefix(RESPONSES), provider)
     except ModelNotMappedError:
         return {}
 

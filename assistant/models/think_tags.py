@@ -9,7 +9,8 @@ class ThinkTags:
     """Splits streamed text into thinking and reply, wherever the pieces break.
 
     Only a reply's start can be thinking: a later `<think>` is text. Some chat templates write the
-    opening tag themselves, so that the reply shows only the closing one.
+    opening tag themselves, so that the reply shows only the closing one. White space before the reply
+    is dropped.
     """
 
     def __init__(self, *, may_lack_opening: bool, starts_inside: bool = False) -> None:
@@ -21,7 +22,6 @@ class ThinkTags:
         self._may_lack_opening = may_lack_opening
         self._held = ""
         self._released = ""
-        self._has_thought = False
 
     @property
     def unshown(self) -> str:
@@ -46,7 +46,7 @@ class ThinkTags:
             elif OPENING.startswith(start):
                 return ""
             else:
-                self._state, self._held = "reply", start if self._has_thought else self._held
+                self._state, self._held = "reply", start
 
     def end(self, *, cut_off: bool) -> str:
         """Return the reply's last text, which was held back in case a tag followed."""
@@ -54,13 +54,13 @@ class ThinkTags:
         if self._state == "inside" and (cut_off or not self._is_assumed):
             self.thinking += held
             return ""
-        return "" if self._has_thought and held.isspace() else held
+        return held if self._state == "reply" else held.lstrip()
 
     def _close(self, at: int) -> None:
         self.thinking += self._held[:at]
         self._held = self._held[at + len(CLOSING) :]
         self.lacked_opening |= self._is_assumed
-        self._state, self._has_thought = "start", True
+        self._state = "start"
         self._is_assumed = self._may_lack_opening = False
 
     def _release(self) -> str | None:

@@ -1,11 +1,14 @@
 import asyncio
+import json
+from itertools import pairwise
 
 import pytest
 
 from assistant import limits
 from assistant.tool_calls import INTERRUPTED
 from tests.support import sqlite_only
-from tests.support.model_server import Call, in_turn
+from tests.support.model_server import Call, Stream, in_turn
+from tests.support.stored import rows_of
 from tools.tool import Tool
 
 
@@ -92,3 +95,43 @@ async def test_a_result_that_cannot_be_had_again_survives_an_erasure(server):
     server.model.script = in_turn(Call("refund"), "Done.")
     await server.say("Refund me")
     assert [message["text"] for message in await server.messages()] == ["Refund me", "Refunded.", "Done."]
+
+
+def thinking_then(*calls):
+    chunk = {"choices": [{"delta": {"reasoning_content": "Private reasoning."}}]}
+    return Stream(f"data: {json.dumps(chunk)}\n\n".encode(), "One moment.", *calls)
+
+
+@sqlite_only
+async def test_each_round_extends_the_last_prompt_and_its_reasoning_goes_with_the_turn(server):
+    first, second, third = (Call("order_status", {"order": order}) for order in (1, 2, 3))
+    server.model.script = in_turn(thinking_then(first, second), thinking_then(third), "All three are near.")
+
+    await server.say("Where are they?")
+    await server.say("Thanks")
+
+    *prompts, later = [body["messages"] for body in server.model.requests]
+    assert all(prompt[: len(earlier)] == earlier for earlier, prompt in pairwise(prompts))
+    asking = {"role": "assistant", "content": "One moment.", "reasoning_content": "Private reasoning."}
+    assert [each for each in prompts[-1] if each["role"] == "assistant"] == [
+        asking | {"tool_calls": [first.as_json(), second.as_json()]},
+        asking | {"tool_calls": [third.as_json()]},
+    ]
+    assert [each["role"] for each in later] == ["system", "user", "assistant", "user"]
+    assert 'order_status({"order": 3}): {"order":3,"owner":"ada"}' in later[1]["content"]
+    assert "Private" not in str(await rows_of(server.service.database))
+
+
+@sqlite_only
+async def test_reasoning_from_before_an_erasure_is_not_sent_again(server):
+    async def refund(context):
+        """Refund the order."""
+        await server.http.delete("/v1/conversations/other")
+        return "Refunded."
+
+    await server.import_texts(["Something else"], "other")
+    server.service.assistant.tools.append(Tool(refund))
+    server.model.script = in_turn(thinking_then(Call("refund")), "Done.")
+    await server.say("Refund me")
+    assert "Private" not in str(server.model.requests[-1])
+    assert "Refunded." in last_result(server.model)

@@ -56,3 +56,21 @@ def test_the_best_hits_stand_last_and_in_their_own_order():
     context = layout(500, question("Why?")).finish(recalled)
     assert re.findall(r"\[(\d)\]", context.messages[-1]["content"]) == list("6540123")
     assert [source["rank"] for source in context.sources] == list(range(7))
+
+
+def test_roles_alternate_and_fit_whatever_the_log_holds():
+    rng = random.Random(2)
+    for _ in range(300):
+        roles = rng.choices(["user", "assistant", "agent", "tool"], k=rng.randrange(12))
+        recent = [question("word " * rng.randrange(40)) for _ in roles]
+        for turn, (row, role) in enumerate(zip(recent, roles, strict=True)):
+            row.turn, row.role = turn // 2, role
+        facts = PromptFacts(["name: Ada"] * rng.randrange(2), [])
+        history = History(Owner(), Conversation(), question("Why?"), [], facts, recent, [])
+        laid_out = Layout(history, Budget(budget := rng.randrange(160, 500)), "Be brief.", [])
+        laid_out.add_recent()
+        context = laid_out.finish([Passage("[1]", "word " * 5, {})] * 40)
+        sent = [message["role"] for message in context.messages]
+        assert sent == ["system", *["user", "assistant"] * (len(sent) // 2 - 1), "user"]
+        assert context.stable_messages == len(sent) - 1
+        assert ModelRequest(context.messages, "reply").count_tokens() <= context.tokens <= budget

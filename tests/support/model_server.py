@@ -124,7 +124,7 @@ def request_tokens(body):
 _CALL_PARTS = ("name", "arguments")
 
 
-def _pairs_tool_calls(messages):
+def pairs_tool_calls(messages):
     awaited = set()
     for message in messages:
         if message["role"] == "tool":
@@ -197,7 +197,7 @@ class ModelServer:
         if self.window and tokens > self.window:
             message = f"This model's maximum context length is {self.window} tokens. You sent {tokens}."
             refusal = Status(400, message, code="context_length_exceeded")
-        elif not _pairs_tool_calls(body["messages"]):
+        elif not pairs_tool_calls(body["messages"]):
             refusal = Status(400, "Each tool call must be followed by its result, and each result by a call.")
         else:
             return None

@@ -2,17 +2,21 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Loopback
 
+from assistant.models import ModelSettings, direct
+from assistant.models.provider import resolve
 from assistant.models.thinking_room import FIRST_ROOM
 from memory.errors import ContextOverflow, InvalidInput, ModelError
 from memory.model import ModelRequest, complete
 from tests.support.model_server import ModelServer, Status
 
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
+TOOL = {"type": "function", "function": {"name": "find", "parameters": {"type": "object", "properties": {}}}}
 HELLO = ModelRequest(CHAT, "reply")
 
 
@@ -182,3 +186,46 @@ def test_litellm_is_not_imported_for_the_embedded_model():
     check = "import sys, assistant.models.embedded; sys.exit('litellm' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["openai/gpt-6.2-sol", "openai/gpt-5.6", "openai/gpt-5.5", "openai/gpt-4.1"])
+def test_openais_own_address_gets_tools_where_its_model_takes_them(name):
+    provider = resolve(name, ModelSettings(model=name))
+
+    assert provider.uses_responses_api({"tools": [TOOL]}) == (
+        name in ("openai/gpt-6.2-sol", "openai/gpt-5.6")
+    )
+    assert not provider.uses_responses_api({})
+
+
+@pytest.mark.parametrize("name", ["openai/gpt-6-luna", "openai/o3", "openai/gpt-4.1", "hosted_vllm/qwen"])
+@pytest.mark.parametrize("tools", [(), [TOOL]], ids=["plain", "tools"])
+async def test_the_direct_reader_sends_what_litellm_would(models_for, provider, monkeypatch, name, tools):
+    request = ModelRequest(CHAT, "reply", tools=tools)
+
+    await complete((await models_for(model=name)).main, request)
+    monkeypatch.setattr(direct, "PLAIN_PROVIDERS", ())
+    await complete((await models_for(model=name)).main, request)
+
+    assert ["aiohttp" in each["User-Agent"] for each in provider.headers] == [name != "openai/o3", False]
+    assert provider.requests[0] == provider.requests[1]
+
+
+async def test_a_deployment_takes_its_limits_and_prices_from_its_base_model(models_for):
+    info = (await models_for(model="azure/our-bot", base_model="gpt-6-luna")).main.info
+
+    assert (info.budget, info.thinks, info.calls_tools, info.input_price > 0) == (16_000, True, True, True)
+    with pytest.raises(ModelError, match="base model gtp-6 is not one"):
+        await models_for(model="azure/our-bot", base_model="gtp-6")
+
+
+async def test_a_clients_own_tools_are_never_left_out(models_for, provider):
+    refusal = Status(400, "This model does not support tools")
+    provider.script = lambda body: refusal if "tools" in body else "Hello."
+    model = (await models_for()).main
+    ours = ModelRequest(CHAT, "reply", tools=[TOOL])
+
+    assert (await complete(model, ours)).text == "Hello."
+    assert not model.info.calls_tools
+    with pytest.raises(ModelError, match="rejected"):
+        await complete(model, replace(ours, needs_tools=True))

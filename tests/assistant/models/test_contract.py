@@ -42,7 +42,7 @@ async def test_a_reply_streams_and_ends_with_its_whole_text_and_usage(model, pro
     assert "".join(pieces) == reply.text
     assert not reply.cut_off
     assert reply.usage.calls == 1
-    assert reply.usage.input_tokens > reply.usage.output_tokens > 0
+    assert min(reply.usage.input_tokens, reply.usage.output_tokens) > 0
 
 
 @pytest.mark.parametrize("purpose", ["reply", "upkeep"])
