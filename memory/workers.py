@@ -22,13 +22,13 @@ from memory.errors import ThreadkeepError
 P = ParamSpec("P")
 T = TypeVar("T")
 
-SHORT_CHARS = 100_000
-"""This much text is read in less time than a worker takes to start."""
-LONG_CHARS = 400_000
+SHORT_CHARS = 20_000
+"""This much text is read in some milliseconds, which is not worth another process."""
+LONG_CHARS = 250_000
 IDLE_SECONDS = 60.0
 
 # Each thread waits on one worker. With two queues, a chapter never stands behind a book.
-_MEDIUM_JOBS = ThreadPoolExecutor(1, "worker-medium")
+_MEDIUM_JOBS = ThreadPoolExecutor(2, "worker-medium")
 _LONG_JOBS = ThreadPoolExecutor(min(max(os.cpu_count() or 0, 2), 4), "worker-long")
 
 
@@ -58,13 +58,13 @@ def child_environment() -> dict[str, str]:
 
 class _Worker:
     def __init__(self) -> None:
-        # -P keeps the working folder off its import path. In its own session, Ctrl-C does not reach it.
+        # -P keeps the working folder off its import path. In its own group, Ctrl-C does not reach it.
         self.process = subprocess.Popen(
             (sys.executable, "-P", "-m", __name__),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=child_environment() | {"OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,
+            process_group=0,
         )
 
     def call(self, request: object) -> tuple[Any, Exception | None]:
@@ -80,7 +80,7 @@ class _Worker:
 
 
 class _IdleWorkers:
-    """Workers between jobs. One that stays unused ends, which frees its memory and the text in it."""
+    """Workers between jobs. Those that stay unused end, but for the last: a start takes half a second."""
 
     def __init__(self) -> None:
         self._timers: dict[_Worker, threading.Timer] = {}
@@ -103,9 +103,10 @@ class _IdleWorkers:
 
     def _retire(self, worker: _Worker) -> None:
         with self._lock:
-            is_idle = self._timers.pop(worker, None) is not None
-        if is_idle:
-            worker.end()
+            if worker not in self._timers or len(self._timers) == 1:
+                return
+            del self._timers[worker]
+        worker.end()
 
 
 _IDLE = _IdleWorkers()

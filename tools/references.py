@@ -1,6 +1,7 @@
 """The places that a query names by number: "section 4.1.2", "pages 3-5", "Article IV", "第三章"."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
 
 import regex
@@ -11,6 +12,8 @@ from tools.document import Content
 from tools.numbers import FORMAL_DIGITS, chinese_value, roman_value
 
 _MAX_REFERENCES = 8
+_MAX_NUMBERED_LINES = 20_000
+"""A text with more is a list or a table, and reading them all would take seconds."""
 LETTERED_PARTS = ("appendix", "annex", "schedule", "exhibit", "attachment", "addendum")
 _PARTS = "|".join(("section|sec|chapter|clause|article|part|paragraph", *LETTERED_PARTS))
 _NUMBER = r"\d{1,4}(?:\.\d{1,3}){0,5}|[ivxl]{1,6}|[a-z](?:-\d{1,2}|(?:\.\d{1,3}){0,5})"
@@ -57,11 +60,12 @@ _APPENDED = (*LETTERED_PARTS, "附录", "附件")
 def referenced_spans(content: Content, query: str) -> list[Span]:
     folded = fold(_NO_NUMBER.sub("-", query))
     spans = list(islice(_pages(content, folded), _MAX_REFERENCES))
-    for match in islice(_NAMED.finditer(folded), _MAX_REFERENCES):
-        for number in match.captures("number")[:_MAX_REFERENCES]:
-            kind, value = _kind(match), _value(match, number)
-            if span := _in_outline(content, kind, value, number) or _in_text(content.text, kind, value):
-                spans.append(span)
+    named = ((match, number) for match in _NAMED.finditer(folded) for number in match.captures("number"))
+    line_labels = cache(lambda: list(islice(_LINE_LABEL.finditer(content.text), _MAX_NUMBERED_LINES)))
+    for match, number in islice(named, 2 * _MAX_REFERENCES):
+        kind, value = _kind(match), _value(match, number)
+        if span := _in_outline(content, kind, value, number) or _in_text(line_labels(), kind, value):
+            spans.append(span)
     return spans
 
 
@@ -87,21 +91,23 @@ def _in_outline(content: Content, kind: str, number: str, typed: str) -> Span | 
     return min(labelled)[2:] if labelled else None
 
 
-def _in_text(text: str, kind: str, number: str) -> Span | None:
+def _in_text(labels: Sequence[regex.Match[str]], kind: str, number: str) -> Span | None:
     """From a line that starts with the number to the next one that is not below it.
 
     Of several, the longest: the others are in a table of contents, or are items of some list.
     """
     spans: list[Span] = []
     start, style = None, ""
-    for label in _LINE_LABEL.finditer(text):
+    alike = {label[0]: label for label in labels}
+    naming = {typed for typed, label in alike.items() if _names(label, kind, number)}
+    for label in labels:
         if start is not None and not _is_below(label, style, number):
             spans.append((start, label.start()))
             start = None
-        if start is None and _names(label, kind, number):
+        if start is None and label[0] in naming:
             start, style = label.start(), _kind(label)
     if start is not None:
-        spans.append((start, len(text)))
+        spans.append((start, len(labels[0].string)))
     return max(spans, key=lambda span: span[1] - span[0], default=None)
 
 

@@ -33,7 +33,7 @@ PART_UNITS = 32
 """Few enough that a search reads little beyond its candidates' codes."""
 
 _PARTS_AT_ONCE = 8
-_KEYWORD_PARTS_AT_ONCE = 256
+_KEYWORD_PARTS_AT_ONCE = 128
 _DOCUMENTS_A_QUERY = 500
 _BYTES_A_DOCUMENT = 600
 

@@ -6,7 +6,7 @@ from itertools import repeat
 from memory.search.sentences import passages
 from memory.search.units import Flag, Keywords, analyse, speaker_label
 
-ENCODED_TOKENS = 32_000
+ENCODED_TOKENS = 24_000
 """Of a longer message, only the start and the end get vectors: they are stored and read as one value."""
 
 

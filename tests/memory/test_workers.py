@@ -15,6 +15,11 @@ from tests.support import eventually
 MEDIUM, LONG = SHORT_CHARS + 1, LONG_CHARS + 1
 
 
+def pause():
+    time.sleep(0.3)
+    return os.getpid()
+
+
 def hang(note):
     Path(f"{note}.new").write_text(str(os.getpid()))
     Path(f"{note}.new").rename(note)
@@ -47,7 +52,8 @@ async def test_long_jobs_do_not_hold_up_shorter_ones_and_end_when_cancelled(tmp_
     await eventually(lambda: not psutil.pid_exists(int(notes[0].read_text())))
 
 
-async def test_an_idle_worker_ends(monkeypatch):
+async def test_idle_workers_end_but_for_one(monkeypatch):
     monkeypatch.setattr(workers, "IDLE_SECONDS", 0.01)
-    pid = await compute(LONG, os.getpid)
-    await eventually(lambda: not psutil.pid_exists(pid))
+    pids = await asyncio.gather(*(compute(chars, pause) for chars in (MEDIUM, LONG)))
+    assert len(set(pids)) == 2
+    await eventually(lambda: sum(map(psutil.pid_exists, pids)) <= 1)
