@@ -6,9 +6,9 @@ one that it `follows`, so a branch is the chain from its last message back to a 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, tuple_
-from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select, update
 
 from memory.budget import Budget
@@ -25,8 +25,17 @@ Place = tuple[int, int]
 
 _START: Place = (0, 0)
 _KEYS_A_QUERY = 500
-_WITHOUT_TEXT = select(Message).options(defer(Message.text))  # type: ignore[arg-type]
+_MARK = update(Message).where(col(Message.pk) == bindparam("key"))
 _OWNERS_SUPERSEDED = select(Message.pk).where(Message.owner_pk == bindparam("owner_pk"), IS_SUPERSEDED)
+
+
+class _Row(NamedTuple):
+    pk: int
+    id: str
+    seq: int
+    turn: int
+    role: str
+    tokens: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +88,9 @@ class Branches:
     changed: dict[str, bool] = field(default_factory=dict)
     """For the id of each message that `go_to` has moved, whether it is now superseded."""
 
-    def after(self, branch: Branch, *chosen: ColumnElement[bool]) -> Sequence[Message]:
-        """The live messages that come after the point where `branch` leaves them."""
-        later = _WITHOUT_TEXT.where(self._live, _after(branch.fork), *chosen)
-        return self.session.exec(later.order_by(*OLDEST_FIRST)).all()
+    def after(self, branch: Branch) -> ColumnElement[bool]:
+        """Chooses the live messages that come after the point where `branch` leaves them."""
+        return self._live & _after(branch.fork)
 
     def fork_of(self, branch: Branch) -> int:
         """The `seq` that a superseded continuation of the live part of `branch` follows."""
@@ -91,22 +99,21 @@ class Branches:
 
     def go_to(self, branch: Branch) -> None:
         """Make `branch` the live one: restore its messages, and supersede those that stood in their place."""
-        leaving, returning = self.after(branch, self.replaceable), self._load(branch.own)
+        leaving = self._rows(self.after(branch) & self.replaceable)
+        returning = [
+            row
+            for some in batches(branch.own, lambda _: 1, _KEYS_A_QUERY)
+            for row in self._rows(col(Message.pk).in_(some))
+        ]
         if not (leaving or returning):
             return
-        before = self.fork_of(branch)
-        first_turn = min(each.turn for each in (*leaving, *returning))
+        links = [self.fork_of(branch), *(row.seq for row in leaving[:-1])] if leaving else []
+        first_turn = min(row.turn for row in (*leaving, *returning))
         with changing_branch(self.session, self.conversation, first_turn, self.budget):
-            for message in leaving:
-                self._mark(message, follows=before)
-                before = message.seq
-            for message in returning:
-                self._mark(message, follows=None)
+            self._mark([*zip(leaving, links, strict=True), *((row, None) for row in returning)])
             # A question whose second answer failed has an answer again once the first is back.
-            answered = {each.turn for each in returning if each.role == "assistant"}
-            failed = _WITHOUT_TEXT.where(
-                self._live, Message.status == "failed", Message.turn >= branch.fork[0]
-            )
+            answered = {row.turn for row in returning if row.role == "assistant"}
+            failed = select(Message).where(self._live, Message.status == "failed", Message.turn >= first_turn)
             for question in self.session.exec(failed).all():
                 if question.turn in answered:
                     question.status = "complete"
@@ -116,21 +123,22 @@ class Branches:
     def _live(self) -> ColumnElement[bool]:
         return (col(Message.conversation_pk) == self.conversation.pk) & IS_LIVE
 
-    def _load(self, pks: Sequence[int]) -> list[Message]:
-        return [
-            message
-            for some in batches(pks, lambda _: 1, _KEYS_A_QUERY)
-            for message in self.session.exec(
-                _WITHOUT_TEXT.where(col(Message.pk).in_(some)).order_by(*OLDEST_FIRST)
-            )
-        ]
+    def _rows(self, chosen: ColumnElement[bool]) -> list[_Row]:
+        """Plain rows, since a branch can hold thousands and the owner's lock is held."""
+        self.session.flush()
+        columns = select(*(getattr(Message, name) for name in _Row._fields)).where(chosen)
+        return list(map(_Row._make, self.session.connection().execute(columns.order_by(*OLDEST_FIRST))))
 
-    def _mark(self, message: Message, follows: int | None) -> None:
-        message.superseded, message.follows = follows is not None, follows
-        tokens = message.tokens + MESSAGE_OVERHEAD
-        total = self.conversation.total_tokens + (-tokens if message.superseded else tokens)
-        self.conversation.total_tokens = max(total, 0)
-        self.changed[message.id] = message.superseded
+    def _mark(self, marks: Sequence[tuple[_Row, int | None]]) -> None:
+        """Supersede each row that is given a message to follow, and restore the others."""
+        values = [{"key": row.pk, "superseded": to is not None, "follows": to} for row, to in marks]
+        self.session.connection().execute(_MARK, values)
+        for loaded in self.session:
+            if isinstance(loaded, Message):
+                self.session.expire(loaded, ["superseded", "follows"])
+        gained = sum((row.tokens + MESSAGE_OVERHEAD) * (1 if to is None else -1) for row, to in marks)
+        self.conversation.total_tokens = max(self.conversation.total_tokens + gained, 0)
+        self.changed.update((row.id, to is not None) for row, to in marks)
 
 
 def superseded_keys(session: Session, owner_pk: int) -> Sequence[int]:

@@ -11,7 +11,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
-from sqlalchemy import ColumnElement, Text, cast, func
+from sqlalchemy import ColumnElement, Text, cast, exists, func
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from memory.alignment import Alignment, Link, Wording, align, branch_ends, wording
@@ -37,6 +38,12 @@ _LINE_ROWS = 500
 _BRANCHES_TRIED = 4
 _SPARE_CHARS = 100
 _CAME_THIS_WAY = func.coalesce(Message.reply_to, Message.id).startswith(ID_PREFIX)
+_REPLY = aliased(Message)
+_HAS_REPLY = exists().where(
+    col(_REPLY.conversation_pk) == Message.conversation_pk,
+    col(_REPLY.turn) == Message.turn,
+    col(_REPLY.role) == "assistant",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,7 +227,10 @@ def _returned_to(branches: Branches, log: Sequence[Message], history: Sequence[N
         leaving = (each for each in log if _came_this_way(each) and (each.turn, each.seq) > branch.fork)
         if place.is_sure and place.run > longest and lacked.isdisjoint(map(wording, leaving)):
             best, longest = branch, place.run
-    return best if best and not _involves_a_person(branches.after(best)) else None
+    if best is None:
+        return None
+    unanswered = select(Message).where(branches.after(best), col(Message.reply_to).is_(None), ~_HAS_REPLY)
+    return None if _involves_a_person(session.exec(unanswered).all()) else best
 
 
 def _asked_before(
