@@ -73,9 +73,7 @@ class Reconciled:
 
 
 class Reconciler:
-    def __init__(
-        self, database: Database, log: MessageLog, _eraser: object = None, secret: str = "", _: object = None
-    ) -> None:
+    def __init__(self, database: Database, log: MessageLog, secret: str) -> None:
         self._database, self._log, self._secret = database, log, secret
         self._busy = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
 
