@@ -1,5 +1,6 @@
 """Erasing whatever has reached the age that the operator set. The library is kept."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, union
@@ -25,15 +26,17 @@ class Retention:
 
     async def apply(self) -> None:
         cutoff = now() - self._age
-        for owner in await self._database.read(_owners_with_expired, cutoff):
+        for owner, owner_pk in await self._database.read(_owners_with_expired, cutoff):
             while await self._database.write(self._erase_some, owner, cutoff):
                 pass
+            await self._eraser.settle(owner_pk)
             await self._eraser.delete_conversations(owner, _is_abandoned(cutoff))
 
     def _erase_some(self, session: Session, name: str, cutoff: datetime) -> bool:
         owner = lock_owner(session, name)
         owner.erasures += 1
-        if erase_batch(session, owner, col(Message.created_at) < cutoff):
+        # A message's age is no reason to hide the younger replies that agree with it.
+        if erase_batch(session, owner, col(Message.created_at) < cutoff, with_retellings=False):
             return True
         if erase_a_document(self._key_info, session, owner, None, older_than=cutoff):
             return True
@@ -41,7 +44,7 @@ class Retention:
         return False
 
 
-def _owners_with_expired(session: Session, cutoff: datetime) -> list[str]:
+def _owners_with_expired(session: Session, cutoff: datetime) -> Sequence[tuple[str, int]]:
     expired = union(
         *(
             select(table.owner_pk).where(table.created_at < cutoff)
@@ -50,7 +53,8 @@ def _owners_with_expired(session: Session, cutoff: datetime) -> list[str]:
         select(Statement.owner_pk).where(_was_given_before(cutoff)),
         select(Conversation.owner_pk).where(_is_abandoned(cutoff)),
     )
-    return list(session.exec(select(Owner.name).where(col(Owner.pk).in_(expired), Owner.name != LIBRARY)))
+    owners = select(Owner.name, Owner.pk).where(col(Owner.pk).in_(expired), Owner.name != LIBRARY)
+    return session.exec(owners).all()
 
 
 def _was_given_before(cutoff: datetime) -> ColumnElement[bool]:

@@ -1,14 +1,15 @@
 """Deleting and editing messages, with everything that was derived from them.
 
 Facts, vectors and documents go by cascading keys. Summaries over the text are blanked, and upkeep
-writes them again. Raising the owner's `erasures` voids caches and work in flight.
+writes them again. Replies that retold it are hidden. Raising the owner's `erasures` voids caches and
+work in flight.
 """
 
 import asyncio
-import re
 from bisect import bisect
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import accumulate
+from weakref import WeakValueDictionary
 
 from sqlalchemy import ColumnElement
 from sqlalchemy.orm import defer
@@ -21,11 +22,12 @@ from memory.hiding import hide_spans, void_summaries
 from memory.key_info.cache import KeyInfoCache
 from memory.log import NewMessage, find_conversation, require_conversation, require_message, tombstone_key
 from memory.model import MESSAGE_OVERHEAD
-from memory.retellings.tables import ErasedText  # noqa: F401
+from memory.retellings.of_erased import hide_retellings, note_erased_messages, owners_with_erased_text
+from memory.retellings.of_facts import hidden_in_edit
+from memory.secret_marking import mark_secrets
 from memory.store.database import Database, upsert
-from memory.store.owners import lock_owner
+from memory.store.owners import lock_owner, lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner, Tombstone
-from memory.text import Span
 
 # Other owners' writes get their turn between batches.
 _BATCH = 200
@@ -40,7 +42,7 @@ False when none is left. Cascading keys would take them all at once, and keep ot
 
 
 class Eraser:
-    """Every method returns once the text is gone. Deleting what is not there is no error."""
+    """Every method returns once the text is gone. Deleting what is not there is no error, and is cheap."""
 
     def __init__(
         self,
@@ -59,12 +61,14 @@ class Eraser:
         self._on_deleted = on_deleted
         self._erase_attachment = erase_attachment
         self._unsettled: set[int] = set()
+        self._hiding = WeakValueDictionary[int, asyncio.Lock]()
 
     async def delete_messages(self, owner: str, conversation: str, ids: Sequence[str]) -> None:
         """Ids that have not arrived yet get a tombstone too: a deletion can overtake its message."""
 
-        def erase(session: Session) -> int:
+        def erase(session: Session) -> int | None:
             row = lock_owner(session, owner)
+            before = row.erasures
             bury(session, owner, [(conversation, id) for id in ids])
             if found := find_conversation(session, owner, conversation):
                 its_tool_calls = col(Message.reply_to).in_(ids) & (col(Message.role) == "tool")
@@ -73,7 +77,7 @@ class Eraser:
                 )
                 while erase_batch(session, row, chosen):
                     pass
-            return row.pk
+            return row.pk if row.erasures > before else None
 
         owner_pk = await self._database.write(erase)
         self._on_deleted(owner, conversation, list(ids))
@@ -82,34 +86,34 @@ class Eraser:
     async def edit_message(self, owner: str, conversation: str, edit: NewMessage) -> Message:
         """Give a message the text of a prepared `edit`. It keeps its place and its time."""
 
-        def rewrite(session: Session) -> Message:
+        def rewrite(session: Session) -> tuple[Message, int | None]:
             owner_row = lock_owner(session, owner)
             row = require_conversation(session, owner, conversation)
             old = require_message(session, owner, conversation, edit.id)
             if old.text == edit.text:
-                return old
+                return old, None
             # A new row, so that whatever hangs from the old one goes with it.
-            new = Message(**old.model_dump(exclude={"pk", "hidden", "secrets"}))
-            new.text, new.tokens = edit.text, edit.tokens
+            new = Message(**old.model_dump(exclude={"pk", "hidden"}))
+            new.text, new.tokens, new.secrets = edit.text, edit.tokens, edit.secrets
             void_summaries(session, [old])
             bury(session, owner, [(conversation, ANYTHING)])
             session.delete(old)
             session.flush()
             session.add(new)
             session.flush()
-            if spans := _still_hidden(old, new.text):
+            if spans := hidden_in_edit(old, new.text):
                 hide_spans(session, owner_row, {new.pk: spans})
             before = select(Message).where(Message.conversation_pk == row.pk, Message.seq < new.seq)
-            self._key_info.capture(
-                session, new, session.exec(before.order_by(col(Message.seq).desc()).limit(1)).first()
-            )
+            previous = session.exec(before.order_by(col(Message.seq).desc()).limit(1)).first()
+            mark_secrets(session, [new], previous)
+            self._key_info.capture(session, new, previous)
             if not old.superseded:
                 row.total_tokens += new.tokens - old.tokens
             owner_row.erasures += 1
-            return new
+            return new, owner_row.pk
 
-        message = await self._database.write(rewrite)
-        await self.settle(message.owner_pk)
+        message, owner_pk = await self._database.write(rewrite)
+        await self.settle(owner_pk)
         return message
 
     async def delete_conversation(self, owner: str, conversation: str) -> None:
@@ -125,64 +129,73 @@ class Eraser:
         await self._erase(owner, true(), whole_owner=True)
 
     async def settle(self, owner_pk: int | None) -> None:
-        """After any erasure has been committed: reach the caches, and the bytes left on disk."""
+        """After an erasure has been committed: reach the replies, the caches and the bytes left on disk.
+
+        None stands for a deletion that removed nothing. It may be the repeat of one that failed here.
+        """
         if owner_pk is None:
-            return await self.catch_up()
+            await self.catch_up()
+            await self._database.finish_scrubbing()
+            return
         try:
-            await self._on_erased(owner_pk)
+            async with self._hiding.setdefault(owner_pk, asyncio.Lock()):
+                await self._on_erased(owner_pk)
+                await hide_retellings(self._database, owner_pk)
             await self._database.scrub()
         except (StorageError, asyncio.CancelledError):
             self._unsettled.add(owner_pk)
             raise
 
     async def catch_up(self) -> None:
-        """Settle the erasures that could not be at the time, as during a backup."""
+        """Settle the erasures that a backup or a crash held up, and those made from the command line."""
+        self._unsettled.update(await self._database.read(owners_with_erased_text))
         while self._unsettled:
             await self.settle(self._unsettled.pop())
 
     async def _erase(self, owner: str, chosen: ColumnElement[bool], *, whole_owner: bool) -> None:
-        def step(session: Session) -> tuple[int, Sequence[str]] | None:
-            row = lock_owner(session, owner)
-            row.erasures += 1
+        def step(session: Session) -> tuple[int | None, Sequence[str] | None]:
+            """The owner's key if anything was removed and, at the last step, the conversations' ids."""
+            if (row := lock_owner_if_any(session, owner)) is None:
+                return None, []
             its = (col(Conversation.owner_pk) == row.pk) & chosen
             attached_to = None if whole_owner else select(Conversation.pk).where(its)
-            if erase_batch(session, row, chosen) or self._erase_attachment(session, row, attached_to):
-                return None
+            if erase_batch(session, row, chosen, with_retellings=not whole_owner):
+                return row.pk, None
+            if self._erase_attachment(session, row, attached_to):
+                return row.pk, None
             ids = (
                 session.exec(delete(Conversation).where(its).returning(col(Conversation.id))).scalars().all()
             )
             if whole_owner:
                 session.delete(row)
-            return row.pk, ids
+            elif ids:
+                row.erasures += 1
+            return row.pk if whole_owner or ids else None, ids
 
-        while (ended := await self._database.write(step)) is None:
-            pass
-        owner_pk, ids = ended
+        changed, ids = None, None
+        while ids is None:
+            owner_pk, ids = await self._database.write(step)
+            changed = owner_pk or changed
         for id in ids:
             self._on_deleted(owner, id, None)
-        await self.settle(owner_pk)
-
-
-def _still_hidden(old: Message, text: str) -> list[Span]:
-    """Where an edit repeats what was forgotten. Mending a typo must not bring a fact back."""
-    forgotten = {old.text[start:end] for start, end in old.hidden or () if start < end}
-    return [found.span() for each in forgotten for found in re.finditer(re.escape(each), text, re.IGNORECASE)]
+        await self.settle(changed)
 
 
 def erase_batch(
-    session: Session, owner: Owner, chosen: ColumnElement[bool], *, for_good: bool = True
+    session: Session, owner: Owner, chosen: ColumnElement[bool], *, with_retellings: bool = True
 ) -> bool:
     """Delete some of the owner's chosen messages. False when there were none.
 
-    Without `for_good` they are only being replaced, and leave no tombstones.
+    With `with_retellings`, `Eraser.settle` then hides the replies that retold them.
     """
     found = select(Message, Conversation).join(Conversation).where(Conversation.owner_pk == owner.pk, chosen)
     batch = session.exec(found.options(defer(Message.text)).limit(_BATCH)).all()  # type: ignore[arg-type]
     if not batch:
         return False
     batch = batch[: bisect(list(accumulate(message.tokens for message, _ in batch)), _BATCH_TOKENS) + 1]
-    if for_good:
-        bury(session, owner.name, [(conversation.id, message.id) for message, conversation in batch])
+    bury(session, owner.name, [(conversation.id, message.id) for message, conversation in batch])
+    if with_retellings:
+        note_erased_messages(session, [message.pk for message, _ in batch])
     void_summaries(session, [message for message, _ in batch])
     for message, conversation in batch:
         if not message.superseded:

@@ -9,13 +9,12 @@ from sqlmodel import Session, col, select
 from memory.hiding import drop_derived
 from memory.key_info.capture import Capture
 from memory.key_info.replies import SHORT_REPLY_CHARS, asks_for_secret
-from memory.key_info.secrets import find_secrets
+from memory.key_info.secrets import bounded, find_secrets, is_unusual
 from memory.packing import batches
 from memory.store.database import Database
 from memory.store.owners import lock_owner_if_any
 from memory.store.tables import Message, Owner
 from memory.text import Span
-from memory.tokens import count_tokens
 
 _REACH = 200
 """For how many messages a secret is recognised when it is repeated with no word about what it is."""
@@ -66,8 +65,20 @@ def mark_secrets(session: Session, messages: Sequence[Message], previous: Messag
         known |= _distinctive(message.text, sorted(found))
         for secret in list(known)[-_MOST_KNOWN:]:
             found.update(_repetitions(message.text, secret))
-        message.secrets = [list(span) for span in sorted(found)]
+        message.secrets = [list(span) for span in bounded(found)]
         previous = message
+
+
+def mark_reported_secret(session: Session, message: Message, span: Span) -> None:
+    """Mark a secret that a model pointed out, where it was said and repeated. Needs the owner's lock."""
+    onwards = col(Message.seq).between(message.seq, message.seq + _REACH)
+    chosen = select(Message).where(Message.conversation_pk == message.conversation_pk, onwards)
+    messages = session.exec(chosen.order_by(col(Message.seq))).all()
+    before = [each.secrets or [] for each in messages]
+    messages[0].secrets = [*before[0], list(span)]
+    mark_secrets(session, messages)
+    changed = [each for each, spans in zip(messages, before, strict=True) if each.secrets != spans]
+    drop_derived(session, session.get_one(Owner, message.owner_pk), changed)
 
 
 async def mark_stored_secrets(database: Database) -> None:
@@ -99,7 +110,7 @@ def _answers(message: Message, previous: Message | None) -> list[Span]:
     if not asks_for_secret(question):
         return []
     spans = [code.span() for code in _CODE.finditer(message.text)]
-    if not spans and (word := _ONE_WORD.fullmatch(message.text)) and _is_unusual(word[1]):
+    if not spans and (word := _ONE_WORD.fullmatch(message.text)) and is_unusual(word[1]):
         spans = [word.span(1)]
     named = _CAPTURE.in_message(message.text, question)
     return [span for span in spans if not any(each.overlaps(*span) for each in named)]
@@ -108,12 +119,7 @@ def _answers(message: Message, previous: Message | None) -> list[Span]:
 def _distinctive(text: str, spans: Sequence[Sequence[int]]) -> dict[str, None]:
     """The secrets that would be the same secret anywhere, in order."""
     values = (text[start:end] for start, end in spans[-_MOST_KNOWN:])
-    return dict.fromkeys(value for value in values if len(value) >= 4 and _is_unusual(value))
-
-
-def _is_unusual(value: str) -> bool:
-    """A common word is a single token."""
-    return count_tokens(f" {value.lower()}") > 1
+    return dict.fromkeys(value for value in values if len(value) >= 4 and is_unusual(value))
 
 
 def _repetitions(text: str, secret: str) -> Iterator[Span]:

@@ -1,4 +1,4 @@
-"""Documents' part in an erasure: their rows, their quotes in citations, and tool results with their text."""
+"""Documents' part in an erasure: their rows, and the replies and tool calls that cite them."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,18 +6,19 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-from sqlalchemy import String, cast
-from sqlmodel import Session, col, delete, select
+from sqlalchemy import String, cast, literal
+from sqlmodel import Session, col, delete, insert, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from memory.hiding import void_summaries
+from memory.hiding import hide_spans
 from memory.key_info.cache import KeyInfoCache
 from memory.model import Json
 from memory.packing import batches
+from memory.retellings.of_erased import hide_retellings
+from memory.retellings.tables import ErasedText
 from memory.store.database import Database
 from memory.store.owners import find_owner, lock_owner_if_any
-from memory.store.tables import Message, Owner
-from memory.tokens import count_tokens
+from memory.store.tables import WHOLE, Conversation, Message, Owner
 from tools.tables import LIBRARY, DocumentRow, Upload
 
 _REMOVED = "The document that this result came from has been deleted."
@@ -55,19 +56,34 @@ def erase_a_document(
         if older_than:
             chosen = chosen.where(table.created_at < older_than)
         for pk, id in session.exec(chosen.limit(1)).all():
-            session.exec(delete(table).where(col(table.pk) == pk))
             if table is DocumentRow:
+                _note_erased(session, owner, pk)
                 key_info.drop_document(session, owner.pk, id)
+            session.exec(delete(table).where(col(table.pk) == pk))
             owner.erasures += 1
             return True
     return False
 
 
+def _note_erased(session: Session, owner: Owner, document_pk: int) -> None:
+    """The library has no replies to search, so its row only says that citations remain to be found."""
+    text = literal("") if owner.name == LIBRARY else col(DocumentRow.text)
+    row = select(DocumentRow.owner_pk, literal("document"), text, literal(0)).where(
+        DocumentRow.pk == document_pk
+    )
+    session.exec(insert(ErasedText).from_select(["owner_pk", "kind", "text", "message_pk"], row))
+
+
 async def drop_quotes_of_deleted_documents(database: Database, owner_pk: int) -> None:
-    """It works from what is missing, so it serves every way that a document can go, and can be repeated."""
+    """Hide the replies and tool calls that cite a deleted document, and take its quotes out of them.
+
+    It works from what is missing, so it serves every way that a document can go, and can be repeated.
+    """
     for owner, orphans in (await database.read(_citing_the_deleted, owner_pk)).items():
         for some in batches(list(orphans.items()), lambda _: 1, _MESSAGES_A_WRITE):
             await database.write(_strip, owner, dict(some))
+        if row := await database.read(find_owner, owner):
+            await hide_retellings(database, row.pk)
 
 
 def _citing_the_deleted(session: Session, owner_pk: int) -> dict[str, dict[int, set[_Cited]]]:
@@ -94,11 +110,25 @@ def _strip(session: Session, name: str, gone: dict[int, set[_Cited]]) -> None:
     messages = session.exec(select(Message).where(col(Message.pk).in_(gone))).all()
     for message in messages:
         kept = [source for source in _sources(message.details) if _cited(source) not in gone[message.pk]]
+        session.add(_as_erased(session, message, gone[message.pk]))
         message.details = (message.details or {}) | {"sources": kept}
         if message.role == "tool":
-            message.text, message.tokens, message.hidden = _REMOVED, count_tokens(_REMOVED), None
-    void_summaries(session, [message for message in messages if message.role == "tool"])
-    owner.erasures += 1
+            message.text, message.hidden, message.secrets = _REMOVED, None, []
+    hide_spans(session, owner, {message.pk: [WHOLE] for message in messages})
+
+
+def _as_erased(session: Session, message: Message, gone: set[_Cited]) -> ErasedText:
+    """What later replies could have taken from one that cited a deleted document."""
+    quotes = [str(source.get("quote", "")) for source in _sources(message.details) if _cited(source) in gone]
+    return ErasedText(
+        owner_pk=message.owner_pk,
+        kind="reply",
+        text="\n".join([message.text, *quotes]),
+        message_pk=message.pk,
+        conversation=session.get_one(Conversation, message.conversation_pk).id,
+        message_id=message.id,
+        turn=message.turn,
+    )
 
 
 def _sources(details: Mapping[str, Any] | None) -> list[Json]:

@@ -19,10 +19,15 @@ HELP = """\
 /attach FILE           add a document to this conversation
 /memory                list the key info
 /remember KEY: VALUE   add to it; the key is optional
-/forget NUMBER or KEY  erase a fact, with its history
+/forget NUMBER or KEY  erase a fact, and hide the turns that repeat it
 /new                   start another conversation
 /quit                  leave, as Ctrl-D does
 Ctrl-C stops a reply. Alt-Enter starts a new line. Begin with // to send a slash."""
+_WHAT_STAYS = (
+    "The sentence that said it, and the messages that repeat it, are hidden from the assistant. They stay "
+    "in your transcripts. It can still see your documents, and a mention in wholly different words may be "
+    "missed."
+)
 
 # A path such as /etc/hosts is the start of a message.
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+|$)")
@@ -61,6 +66,8 @@ class Dialogue:
             return
         after = max(self._seen - _RECAP_MESSAGES, 0)
         async for message in self._client.messages(self.conversation, after):
+            if message.superseded:
+                continue
             if message.role != "tool":
                 self._screen.message(message)
             if message.role == "user" and message.status == "pending":
@@ -152,6 +159,7 @@ class Dialogue:
             raise InvalidInput(f"That names {len(chosen)} facts. Type /memory, then /forget with a number.")
         await self._client.forget(chosen[0]["id"])
         self._screen.note(f"Forgot {_fact_line(chosen[0])}")
+        self._screen.note(_WHAT_STAYS)
 
     async def _new(self, _: str) -> None:
         self.conversation, self._seen = _new_id(), 0

@@ -29,6 +29,14 @@ _LINE_CHARS = 140
 _CODE_CHARS = 6
 _IDS_A_DELETION = 200
 _STAYS_IN_SLACK = "The messages themselves stay in Slack."
+_AFTER_A_FACT = (
+    "The sentence that said it, and the messages that repeat it, are hidden from me, though still stored. "
+    "I can still see files, and may have missed a mention in wholly different words."
+)
+_AFTER_A_FILE = (
+    "My replies that cite or repeat it are hidden from me, though still stored. I can still see what people "
+    "wrote, and any reply that used wholly different words and no citation. The file stays in Slack."
+)
 
 
 class Commands:
@@ -83,14 +91,14 @@ class Commands:
                 if not fact.current.subject.endswith(speaker_suffix(command.user)):
                     await self._require_admin(command)
                 await service.eraser.settle(await forget(service.database, owner, fact.current.fact_id))
-                return f"I have forgotten this: {fact.current.key}."
+                return f"I have forgotten this: {fact.current.key}. {_AFTER_A_FACT} {_STAYS_IN_SLACK}"
         for entry in await service.documents.list(owner):
             if entry.id.lower() == code:
                 _, shared = await service.database.read(_written_by, owner, command.user)
                 if entry.id not in shared:
                     await self._require_admin(command)
                 await service.documents.delete(owner, entry.id)
-                return f"I have forgotten this: {entry.filename}."
+                return f"I have forgotten this: {entry.filename}. {_AFTER_A_FILE}"
         raise NotFound("Nothing here has that code. See /threadkeep memory")
 
     async def _forget_speaker(self, owner: str, command: Pending) -> None:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from memory.key_info.codes import holds_code
 from memory.key_info.finding import MAX_KEY_CHARS, MAX_VALUE_CHARS, Finding, fold, is_distinctive, mentions_of
-from memory.key_info.labels import FILLER_WORDS, sole_kind
+from memory.key_info.labels import FILLER_WORDS, is_owned, names_identifier, names_only_a_code, sole_kind
 from memory.key_info.replies import asks_for_secret
 from memory.key_info.secrets import holds_secret, names_secret
 from memory.key_info.transcript import Line
@@ -16,6 +18,7 @@ from memory.store.tables import Message
 from memory.text import clean
 
 _MAX_CLAIMS = 60
+_MAX_SECRET_CHARS = 120
 _PLEASANTRIES = FILLER_WORDS | word_set("""
     bye goodbye morning afternoon evening good great nice cool fine perfect awesome sounds lot much many
     day welcome cheers lol haha hmm alright help helpful appreciate s m t ll re nothing else true false none
@@ -29,6 +32,7 @@ class Claim(BaseModel):
     key: str
     value: str
     line: int
+    kind: Literal["unknown", "detail", "secret"] = "unknown"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,21 +41,28 @@ class Extracted:
 
     message: Message
     finding: Finding
+    is_secret: bool = False
+    """It is to be masked, not kept."""
 
 
 def supported(claims: Sequence[Claim], lines: Sequence[Line]) -> list[Extracted]:
     """The claims that the users' lines bear out, in the order that they were said."""
     sources = [at for at, line in enumerate(lines) if line.is_source]
     found: list[Extracted] = []
-    for claim in claims[:_MAX_CLAIMS]:
+    for claim in sorted(claims[:_MAX_CLAIMS], key=lambda claim: claim.kind != "secret"):
         key = " ".join(clean(claim.key).replace("_", " ").lower().split()).removeprefix("user ")
         value = claim.value.strip()
-        if not _is_worth_keeping(key, value):
+        is_secret = claim.kind == "secret" or (names_secret(key) and holds_code(value))
+        if not (0 < len(fold(value)) <= _MAX_SECRET_CHARS if is_secret else _is_worth_keeping(key, value)):
             continue
         cited = sources[claim.line - 1 : claim.line] if claim.line > 0 else []
         # Small models miscount lines, but a distinctive value tells by itself where it came from.
         for at in cited + (sources[::-1] if is_distinctive(value) else []):
-            if fact := _locate(key, value, lines, at):
+            if not (mention := mentions_of(value).search(lines[at].words)):
+                continue
+            if is_secret or _may_be_kept(key, claim, mention, lines, at):
+                start, end = (lines[at].start + edge for edge in mention.span())
+                fact = Extracted(lines[at].message, Finding(key, start, end, sole_kind(key)), is_secret)
                 if not any(_overlap(fact, other) for other in found):
                     found.append(fact)
                 break
@@ -74,16 +85,21 @@ def _is_worth_keeping(key: str, value: str) -> bool:
     )
 
 
-def _locate(key: str, value: str, lines: Sequence[Line], at: int) -> Extracted | None:
-    line = lines[at]
-    mention = mentions_of(value).search(line.words)
-    if not mention or holds_secret(line.words, *mention.span()):
-        return None
-    if at and not lines[at - 1].is_source and asks_for_secret(lines[at - 1].words):
-        return None
-    return Extracted(
-        line.message, Finding(key, line.start + mention.start(), line.start + mention.end(), sole_kind(key))
-    )
+def _may_be_kept(key: str, claim: Claim, mention: re.Match[str], lines: Sequence[Line], at: int) -> bool:
+    """A secret may not, nor a code whose purpose is unknown."""
+    words = lines[at].words
+    question = lines[at - 1].words if at and not lines[at - 1].is_source else ""
+    if holds_secret(words, *mention.span()) or asks_for_secret(question):
+        return False
+    if not holds_code(mention[0]):
+        return True
+    # With no word around a code, whatever the model calls it is a guess.
+    is_bare = fold(words) == fold(mention[0]) and not question and " " not in mention[0]
+    if is_bare or names_only_a_code(key):
+        return False
+    # In English, as in "my locker is B-4471", a secret would have been recognised by its name.
+    named = mentions_of(key).search(words)
+    return claim.kind == "detail" or names_identifier(key) or bool(named and is_owned(words, named.end() + 1))
 
 
 def _overlap(one: Extracted, other: Extracted) -> bool:

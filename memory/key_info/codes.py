@@ -36,6 +36,8 @@ _MAYBE_MEASURE = re.compile(
     r"|(?:[0-2]\d|3[01])(?:[0-2]\d|3[01])[12]\d|\d+000|\d+e\d\d?|\d{1,4}[ap]m\d*"
 )
 """Once folded: a date without separators, a round number, scientific notation, or a time."""
+_CODE_LIKE = re.compile(r"(?<![!-~])(?![$])(?=[!-~]*\d)[!-~]+")
+_ROUND_OR_YEAR = re.compile(r"[\d,.]+00|(?:19|20)\d\d|\d{1,3}(?:[,.]\d{3})+")
 _PLAINLY_PHONE = re.compile(r"[+(].*|\d{3}[ .-]\d{3}[ .-]\d{4}|1[3-9]\d{9}|0\d{2,3}-\d{7,8}")
 _CAPITALS = re.compile(rf"[A-Z]{{5,8}}{WORD_END}(?! [A-Z]{{2}})")
 _SHOUTED = FILLER_WORDS | {
@@ -78,6 +80,17 @@ def stands_alone(code: str) -> bool:
     # A word with a number after it is a product, or a password.
     is_word = re.search(r"[a-z]{5}|[A-Z][a-z]{2}|[./]|^[a-z]{4} |\d{12}", code)
     return 6 <= len(folded) <= 24 and sum(map(str.isdigit, folded)) >= 2 and not is_word
+
+
+def holds_code(value: str) -> bool:
+    """Whether a value is no more than a code, or has one among its words."""
+    words = _CODE_LIKE.findall(value)
+    is_alone = len(words) == 1 and not any(map(str.isalpha, value.replace(words[0], "")))
+    return any(
+        len(fold(word)) >= (4 if is_alone and word.isdigit() else 6) and not _MEASURE.fullmatch(word)
+        for word in words
+        if not _ROUND_OR_YEAR.fullmatch(word) and "@" not in word.rpartition(".")[0]
+    )
 
 
 def is_phone_shaped(code: str) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from memory.text import Span
 
 MAX_EXCERPT_CHARS = 20_000
+_EDGE_CHARS = 150_000
+"""Capture runs while other writers wait, so it leaves the middle of a longer text to the model."""
 _MARGIN = 100
 # Without IGNORECASE, which is several times slower: capitals are a hint of their own.
 _HINT = re.compile(r"[\d@忘叫]|[A-Z]{5}|emember|orget|n mind|y name|记住|名字")
@@ -18,7 +20,8 @@ class Excerpts:
         self.text = text
         tail = max(len(text) - MAX_EXCERPT_CHARS // 4, 0)
         self._spans: list[Span] = []
-        self._cover(0, tail, MAX_EXCERPT_CHARS * 3 // 4)
+        room = self._cover(0, min(tail, _EDGE_CHARS), MAX_EXCERPT_CHARS * 3 // 4)
+        self._cover(max(tail - _EDGE_CHARS, _EDGE_CHARS), tail, room)
         self._cover(tail, len(text), MAX_EXCERPT_CHARS)
 
     def __bool__(self) -> bool:
@@ -28,7 +31,8 @@ class Excerpts:
         for start, end in self._spans:
             yield from pattern.finditer(self.text, start, end)
 
-    def _cover(self, at: int, end: int, room: int) -> None:
+    def _cover(self, at: int, end: int, room: int) -> int:
+        """Add excerpts around the hints in a stretch. Returns the room that is left."""
         while room > 0 and (hint := _HINT.search(self.text, at, end + _MARGIN)) and hint.start() < end:
             start, stop = max(hint.start() - _MARGIN, 0), hint.end() + 2 * _MARGIN
             if self._spans and start <= self._spans[-1][1]:
@@ -37,3 +41,4 @@ class Excerpts:
             self._spans.append((start, stop))
             room -= stop - start
             at = stop - _MARGIN
+        return room

@@ -1,97 +1,58 @@
-"""Forgetting a fact: its history goes, and every mention of its values is hidden.
+"""Forgetting a fact: its history goes, and every turn that retells it is hidden.
 
-Hidden text is what upkeep and search read from then on, so nothing can bring the fact back.
+Prompts, upkeep and search leave hidden text out, so nothing can bring the fact back.
 """
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
-from sqlmodel import Session, col, select, tuple_
+from sqlmodel import Session, col, delete, select
 
-from memory.hiding import hide_spans
-from memory.key_info.finding import fold, is_chinese, is_distinctive, mentions_of
-from memory.key_info.labels import FILLER_WORDS
-from memory.key_info.ledger import Fact, Ledger, Said, read_statements, require_fact, require_owners_fact
+from memory.key_info.finding import fold
+from memory.key_info.ledger import Said, read_statements, require_fact, require_owners_fact
 from memory.key_info.tables import Statement
 from memory.key_info.writing import add_statements, delete_facts
+from memory.retellings.of_facts import FactScan, ForgottenFact
+from memory.retellings.paraphrases import Paraphrases
+from memory.retellings.scan import Address
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Message, mask
 from memory.text import Span
 
-_PAGE = 200
-_REPLY_REACH = 8
-_NATIONAL_DIGITS = 9
-_NOTHING = re.compile("(?!)")
+_SAMPLE_MESSAGES = 1000
+_SAMPLED_TOKENS = 1000
 
 
-@dataclass(slots=True)
-class _Search:
-    """A search through an owner's messages that can be taken up again where it stopped."""
-
-    pattern: re.Pattern[str]
-    through: int = 0
-    unfinished: list[int] = field(default_factory=list)
-    """Tool calls whose result had not arrived."""
-    spans: dict[int, list[Span]] = field(default_factory=dict)
-
-    def advance(self, session: Session, owner_pk: int) -> bool:
-        """Read one more page. False at the end."""
-        later = select(Message).where(Message.owner_pk == owner_pk, Message.pk > self.through)
-        page = session.exec(later.order_by(col(Message.pk)).limit(_PAGE)).all()
-        for message in page:
-            self.look_in(message, self.pattern)
-            self.through = message.pk
-            if message.status == "pending" and message.role == "tool":
-                self.unfinished.append(message.pk)
-        return len(page) == _PAGE
-
-    def look_in(self, message: Message, pattern: re.Pattern[str]) -> None:
-        spans = [match.span() for match in pattern.finditer(message.visible_text)]
-        # A tool call with anything hidden is shown without its arguments.
-        if not spans and message.details and pattern.search(str(message.details.get("arguments", ""))):
-            spans = [(0, 0)]
-        if spans:
-            self.spans.setdefault(message.pk, []).extend(spans)
-
-
-async def forget(database: Database, owner: str, fact_id: str) -> int:
+async def forget(database: Database, owner: str, fact_id: str, paraphrases: Paraphrases | None = None) -> int:
     """Returns the owner's key, for `Eraser.settle`. Raises `NotFound` for an unknown fact."""
 
-    def begin(session: Session) -> tuple[int, _Search]:
+    def begin(session: Session) -> tuple[ForgottenFact, list[Said]]:
         owner_pk = require_owners_fact(session, owner, fact_id).current.owner_pk
-        return owner_pk, _Search(_anywhere(_doomed(session, owner_pk, fact_id)))
+        return _describe(session, _doomed(session, owner_pk, fact_id))
 
-    # The long search runs before the lock is taken, so that other writers do not wait for it.
-    owner_pk, search = await database.read(begin)
-    while await database.read(search.advance, owner_pk):
-        pass
-    return await database.write(_finish, owner, fact_id, search)
+    fact, others = await database.read(begin)
+    reworded: dict[Address, list[Span]] = {}
+    if paraphrases:
+        rivals = [_claim(said) for said in reversed(others)]
+        for claim in {_claim(said) for said in fact.statements if fact.can_be_reworded(said)}:
+            for address, spans in (await paraphrases.find(owner, claim, rivals)).items():
+                reworded.setdefault(address, []).extend(spans)
+    scan = FactScan(fact, reworded)
+    await scan.run(database)
+    return await database.write(_finish, owner, fact_id, scan, reworded)
 
 
-def _finish(session: Session, owner: str, fact_id: str, search: _Search) -> int:
+def _finish(
+    session: Session, owner: str, fact_id: str, scan: FactScan, reworded: dict[Address, list[Span]]
+) -> int:
     row = lock_owner(session, owner)
     doomed = _doomed(session, row.pk, fact_id)
-    if (pattern := _anywhere(doomed)) != search.pattern:
-        search = _Search(pattern)
-    while search.advance(session, row.pk):
-        pass
-    for message in session.exec(select(Message).where(col(Message.pk).in_(search.unfinished))):
-        search.look_in(message, pattern)
-    for said in doomed:
-        if said.message_pk:
-            search.spans.setdefault(said.message_pk, []).append((said.start, said.end))
-            echo = _echo_of(said.value)
-            for reply in _replies(session, session.get_one(Message, said.message_pk)):
-                search.look_in(reply, echo)
-
+    if doomed != scan.fact.statements:
+        scan = FactScan(_describe(session, doomed)[0], reworded)
+    scan.finish(session, row)
     delete_facts(session, row.pk, {said.fact_id for said in doomed})
-    for fact in Ledger().adding(read_statements(session, row.pk)).facts.values():
-        if any(pattern.search(said.key) or pattern.search(said.value) for said in fact.statements):
-            _mask_fact(session, fact, pattern)
-    remaining = session.exec(select(Message.pk).where(Message.owner_pk == row.pk))
-    hide_spans(session, row, {pk: search.spans[pk] for pk in remaining.all() if pk in search.spans})
+    for said in list(read_statements(session, row.pk)):
+        _remove_from(session, said, scan.fact)
     row.erasures += 1
     return row.pk
 
@@ -112,53 +73,33 @@ def _doomed(session: Session, owner_pk: int, fact_id: str) -> list[Said]:
     return list(read_statements(session, owner_pk, col(Statement.fact_id).in_(inside | {fact_id})))
 
 
-def _anywhere(doomed: Sequence[Said]) -> re.Pattern[str]:
-    """Matches the values that mean the same in any message. A "2" is hidden only where it was said."""
-    values = sorted({said.value for said in doomed if is_distinctive(said.value)}, key=lambda v: (-len(v), v))
-    # A phone number is repeated with and without its country code.
-    endings = [
-        r"[\W_]{0,3}".join(fold(value)[-_NATIONAL_DIGITS:]) + r"(?!\d)"
-        for value in values
-        if fold(value).isdigit() and len(fold(value)) > _NATIONAL_DIGITS
+def _describe(session: Session, doomed: Sequence[Said]) -> tuple[ForgottenFact, list[Said]]:
+    """The fact as it can be told from the rest of its owner's memory, and the statements that will stay."""
+    fact, owner_pk = ForgottenFact(doomed), doomed[0].owner_pk
+    others = [
+        said
+        for said in read_statements(
+            session, owner_pk, col(Statement.fact_id).not_in({s.fact_id for s in doomed})
+        )
+        if not (fact.mentions_in(said.value) or fact.is_restated_by(said.value))
     ]
-    return _any_of([*(mentions_of(value).pattern for value in values), *endings])
+    short = select(Message.text).where(Message.owner_pk == owner_pk, Message.tokens < _SAMPLED_TOKENS)
+    sample = session.exec(short.order_by(col(Message.pk).desc()).limit(_SAMPLE_MESSAGES)).all()
+    for matcher in fact.matchers:
+        matcher.discount([said.value for said in others], sample)
+    return fact, others
 
 
-def _echo_of(value: str) -> re.Pattern[str]:
-    """A reply retells a value in its own words: "I hate olives" comes back as "no olives for you"."""
-    words = [word for word in re.findall(r"\w+", value) if word.lower() not in FILLER_WORDS and len(word) > 2]
-    pairs = [word[at : at + 2] for word in words if is_chinese(word) for at in range(len(word) - 1)]
-    runs = [f"(?:{'|'.join(map(re.escape, pairs))})+"] if pairs else []
-    return _any_of([*(mentions_of(each).pattern for each in (value, *words)), *runs])
+def _claim(said: Said) -> str:
+    return f"{said.key}: {said.value}"
 
 
-def _any_of(patterns: Sequence[str]) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE) if patterns else _NOTHING
-
-
-def _replies(session: Session, source: Message) -> Iterator[Message]:
-    """The rest of a message's turn or, in imported history, what follows until a user speaks again."""
-    place = tuple_(col(Message.turn), col(Message.seq))
-    later = select(Message).where(
-        Message.conversation_pk == source.conversation_pk, place > (source.turn, source.seq)
-    )
-    for message in session.exec(
-        later.order_by(col(Message.turn), col(Message.seq)).limit(_REPLY_REACH)
-    ).all():
-        if message.role == "user":
-            return
-        yield message
-
-
-def _mask_fact(session: Session, fact: Fact, pattern: re.Pattern[str]) -> None:
-    """Keep the rest of a fact that mentions a forgotten value, if there is a rest."""
-
-    def masked(text: str) -> str:
-        return mask(text, [list(match.span()) for match in pattern.finditer(text)])
-
-    delete_facts(session, fact.current.owner_pk, {fact.current.fact_id})
-    if fold(masked(fact.current.value)):
-        rows = [
-            said.as_row() | {"key": masked(said.key), "value": masked(said.value)} for said in fact.statements
-        ]
-        add_statements(session, rows)
+def _remove_from(session: Session, said: Said, fact: ForgottenFact) -> None:
+    """Mask the forgotten values in another statement, or delete it if what is left still gives them away."""
+    key, value = (mask(text, fact.mentions_in(text)) for text in (said.key, said.value))
+    is_emptied = value != said.value and not fold(value)
+    is_lost = is_emptied or fact.is_restated_by(value) or fact.is_restated_by(key)
+    if is_lost or (key, value) != (said.key, said.value):
+        session.exec(delete(Statement).where(col(Statement.pk) == said.pk))
+        if not is_lost:
+            add_statements(session, [said.as_row() | {"key": key, "value": value}])

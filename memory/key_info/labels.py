@@ -113,6 +113,18 @@ def sole_kind(key: str) -> str | None:
     return None if _ACCUMULATES.search(key.lower()) else kind_of(key)
 
 
+def names_identifier(key: str) -> bool:
+    """Whether a key is about a contact, or about one of the things that a `LABEL` gives a number."""
+    labels = (label for label in LABEL.finditer(key) if not label["number"])
+    return any(labels) or any(re.search(names, key, re.I) for names in (_SYNONYMS[ADDRESS], _SYNONYMS[EMAIL]))
+
+
+def names_only_a_code(key: str) -> bool:
+    """Whether a key that a model chose is just "code", "id", "number" or the like."""
+    label = LABEL.fullmatch(key)
+    return says_no_purpose(key) or bool(label and key_of(key, label) == CORRECTION)
+
+
 def is_vague(key: str) -> bool:
     """Whether a key leaves open which kind of identifier its value is."""
     return key == REFERENCE or says_no_purpose(key)

@@ -5,14 +5,15 @@ what is masked in recall, summaries and briefs, where a false alarm costs words,
 """
 
 import re
-from collections.abc import Iterator
-from itertools import takewhile
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
 from unicodedata import normalize
 
 from memory.key_info.finding import WORD_END, WORD_START
 from memory.search.terms import STOP_WORDS
 from memory.store.tables import mask
 from memory.text import Span
+from memory.tokens import count_tokens
 
 _GAP = r"(?:[ \u00a0\u3000.\-–]| - |  )"
 # A lookahead, so that a card is still found when other digits stand right before it.
@@ -68,8 +69,13 @@ _GIVEN = re.compile(
 _GIVEN_FIRST = re.compile(rf"(?<!\S)(\S{{1,60}}) [ia]s (?:my|the|our) (?:\w{{1,20}} )?{_PASSWORD}", re.I)
 _OWN = re.compile(r"(?:\b(?:my|our) (?:[\w-]+ ){0,2}|我的\w{0,6})\Z", re.I)
 _PIECE = re.compile(r"""["“'`][^\n"”'`]{3,100}["”'`]|[!-~]+|[^\s!-~]+""")
+_LETTER = re.compile(r"[^\W\d]")
+_EXPRESSION = re.compile(r"""(?:\w+ )?[A-Za-z_][\w.]*(?:\(|\[['"])|<|\$?\{|```""")
+"""Source code that reads a password from somewhere, and so does not hold one."""
 _UNLIKE_A_WORD = re.compile(r"\d|[a-z][A-Z]|\w[!#$%&*+]\w")
 
+_MOST_SPANS = 1000
+_LONGEST_PHRASE = 24
 _SCAN_CHARS = 10_000
 _LONGEST_MATCH = 600
 _LEAST_CARD_DIGITS = 8
@@ -85,12 +91,25 @@ def find_secrets(text: str) -> list[Span]:
         stretch = text[offset : start + _SCAN_CHARS + _LONGEST_MATCH]
         found = [*_formal_spans(stretch), *_named_spans(stretch)]
         spans.update((offset + a, offset + b) for a, b in found if 0 <= offset + a - start < _SCAN_CHARS)
-    return sorted(spans)
+    return bounded(spans)
 
 
 def mask_secrets(text: str) -> str:
     """Star out what `find_secrets` finds. Offsets are unchanged."""
     return mask(text, [list(span) for span in find_secrets(text)])
+
+
+def is_unusual(value: str) -> bool:
+    """Whether a value is more than one common word, which would be a single token."""
+    return count_tokens(f" {value.lower()}") > 1
+
+
+def bounded(spans: Iterable[Span]) -> list[Span]:
+    """In order, and few enough to store. In a long table of cards, the later ones become a single span."""
+    ordered = sorted(spans)
+    if rest := ordered[_MOST_SPANS:]:
+        return [*ordered[:_MOST_SPANS], (rest[0][0], max(end for _, end in rest))]
+    return ordered
 
 
 def mask_cards(text: str) -> str:
@@ -133,36 +152,47 @@ def _formal_spans(text: str) -> list[Span]:
 def _named_spans(text: str) -> Iterator[Span]:
     if not _NAMED.search(text):
         return
-    for match in _GIVEN.finditer(text):
+    at = 0
+    while match := _GIVEN.search(text, at):
+        # The clause after one secret can name the next.
+        at = match.start("said") if match["said"] else match.end()
         if match["said"]:
             yield from _secret_in_clause(text, match)
-        elif match["token"] and _is_unlike_a_word(match["token"]):
-            yield _without_punctuation(text, *match.span("token"))
+        elif match["token"]:
+            if _is_unlike_a_word(match["token"]) and not _EXPRESSION.match(match["token"]):
+                yield _without_punctuation(text, *match.span("token"))
         # "A credit 1500" and "the card ending in 1111" give no card away.
-        if (digits := match["digits"]) and (
-            len(_DIGIT.findall(digits)) >= _LEAST_CARD_DIGITS or _PASSWORD_NAMED.match(match[0])
-        ):
+        elif len(_DIGIT.findall(match["digits"])) >= _LEAST_CARD_DIGITS or _PASSWORD_NAMED.match(match[0]):
             yield match.span("digits")
     for match in _GIVEN_FIRST.finditer(text):
-        if match[1].lower() not in STOP_WORDS and "the" not in match[0].split()[2:3]:
+        # In "what is my password" and "here is the key", the first word is not it.
+        if _is_unlike_a_word(match[1]) or _is_unusual_word(match[1]):
             yield match.span(1)
 
 
 def _secret_in_clause(text: str, given: re.Match[str]) -> Iterator[Span]:
     """Of the words after "the password is", those that are likely to be it."""
-    pieces = list(_PIECE.finditer(text, *given.span("said")))
+    if _EXPRESSION.match(given["said"]):
+        return
+    pieces = list(islice(_PIECE.finditer(text, *given.span("said")), _LONGEST_PHRASE))
     lead = text[given.start() : given.start("said")].lower().split()
     is_direct = len(lead) <= 3 or lead[-1] != "to"
-    if len(lead) <= 3 and _OWN.search(text, max(given.start() - 40, 0), given.start()):
-        chosen = (
-            pieces[:1] if pieces and _is_unlike_a_word(pieces[0][0]) and len(pieces[0][0]) > 5 else pieces
-        )
-    else:
-        run = list(takewhile(lambda piece: piece[0].lower() not in STOP_WORDS, pieces))
+    is_own = _OWN.search(text, max(given.start() - 40, 0), given.start())
+    opening = list(takewhile(lambda piece: _is_unlike_a_word(piece[0]) or piece[0].isdigit(), pieces))
+    if opening and (is_direct or is_own):
+        chosen = opening
+    elif is_direct and (is_own or not any(piece[0].lower() in STOP_WORDS for piece in pieces)):
         # "The password is swordfish", but not "the password is stored in a table".
-        chosen = run if is_direct and run == pieces else [p for p in pieces[:4] if _is_unlike_a_word(p[0])]
+        chosen = pieces
+    else:
+        # In "the token is valid for 3600 seconds", a plain number is not it.
+        chosen = [each for each in pieces[:4] if _is_unlike_a_word(each[0]) and _LETTER.search(each[0])]
     if chosen:
         yield _without_punctuation(text, chosen[0].start(), chosen[-1].end())
+
+
+def _is_unusual_word(word: str) -> bool:
+    return word.isalpha() and is_unusual(word)
 
 
 def _is_unlike_a_word(piece: str) -> bool:

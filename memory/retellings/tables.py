@@ -1,6 +1,9 @@
 """Deleted text that is still needed for a moment, to find the replies that retold it."""
 
-from sqlmodel import SQLModel
+from typing import Literal
+
+from sqlalchemy import BigInteger, Integer, String
+from sqlmodel import Field, SQLModel
 
 from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, primary_key
 
@@ -16,8 +19,12 @@ class ErasedText(SQLModel, table=True):
 
     pk: int = primary_key()
     owner_pk: int = belongs_to("owner")
+    kind: Literal["document", "message", "reply", "fact"] = Field(sa_type=String)
+    """A `message` is a user's, a `reply` is anyone else's, and a `fact` is a value that a message gave."""
     text: str
+    message_pk: int = Field(default=0, sa_type=BigInteger().with_variant(Integer(), "sqlite"))  # type: ignore[call-overload]
+    """Only messages with a later key can have retold it."""
     conversation: str | None = None
     message_id: str | None = None
     turn: int | None = None
-    """These three say where a message stood. A document has none of them."""
+    """These three say where a message stood."""

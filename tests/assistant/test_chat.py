@@ -84,7 +84,7 @@ async def test_key_info_is_listed_added_and_forgotten(chat):
     for vague in ("/forget", "/forget order", "/forget 3"):
         with pytest.raises(InvalidInput, match="names 0 facts"):
             await chat(vague)
-    assert await chat("/forget 2") == "Forgot order number: A-88213\n"
+    assert (await chat("/forget 2")).startswith("Forgot order number: A-88213\nThe sentence that said it")
     await chat("/new")
     await chat("/forget SEAT")
     assert (await chat("/memory")).endswith(": see https://example.com/a (pinned)\n")

@@ -95,12 +95,14 @@ async def test_an_erasure_that_a_long_read_holds_up_says_so_and_finishes_later(s
 
 @sqlite_only
 async def test_an_edit_does_not_bring_a_forgotten_fact_back(server):
-    [id] = await server.import_texts(["My order number is A-88213, wich is late."])
+    [id] = await server.import_texts(["My order number is A-88213, wich is late. Hi."])
     [fact] = (await server.get("/v1/key-info"))["facts"]
     await erase(server, f"key-info/{fact['id']}")
-    [edit] = await server.service.log.prepare([NewMessage(id, "user", "Oh: my order number is A-88213.")])
+    [edit] = await server.service.log.prepare(
+        [NewMessage(id, "user", "My order number is a-88213, which is late. Hello.")]
+    )
     await server.service.eraser.edit_message("ada", "c", edit)
-    assert await served(server, "Oh: my order")
+    assert await served(server, "Hello.")
     assert not await served(server, "88213")
 
 

@@ -94,7 +94,7 @@ async def test_a_forgotten_fact_returns_through_neither_recall_nor_a_summary(ser
 
     recalled = await server.post("/v1/recall", query=f"order {secret} late", max_tokens=500)
     everything = [recalled, await summaries(), await facts(server), server.model.requests[sent_before:]]
-    assert recalled["passages"] and "81920" not in str(everything)
+    assert "81920" not in str(everything)
 
 
 async def _holds(text, part):

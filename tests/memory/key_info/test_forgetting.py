@@ -1,10 +1,19 @@
+import json
+import random
+
 import pytest
 
 from memory.errors import NotFound
-from memory.key_info import forgetting
+from memory.key_info.editing import remember
+from memory.key_info.finding import is_distinctive
 from memory.key_info.forgetting import forget
 from memory.log import NewMessage
+from memory.recall import Recall
+from memory.retellings import scan
+from memory.retellings.paraphrases import Paraphrases
+from memory.store.tables import REMOVED
 from tests.support import sqlite_only
+from tests.support.encoders import default_encoder
 from tests.support.key_info import Speaker
 
 
@@ -15,6 +24,19 @@ def ada(database):
 
 async def visible(speaker, conversation="c"):
     return [message.visible_text for message in await speaker.log.page(speaker.owner, conversation)]
+
+
+async def forget_value(database, key, value, paraphrases=None):
+    await forget(database, "ada", (await remember(database, "ada", value, key)).current.fact_id, paraphrases)
+
+
+async def say_apart(speaker, *replies):
+    for text in replies:
+        await speaker.say(("assistant", text), conversation=text)
+
+
+async def left_of(speaker, *replies):
+    return [text for text in replies if await visible(speaker, text) != [REMOVED]]
 
 
 async def test_every_mention_of_every_value_is_hidden_from_one_owner_only(ada, database):
@@ -28,12 +50,8 @@ async def test_every_mention_of_every_value_is_hidden_from_one_owner_only(ada, d
     await forget(database, "ada", fact_id)
 
     assert await ada.values() == ["order number=88213"]
-    assert await visible(ada) == [
-        "My phone is ***************",
-        "My new phone is ************",
-        "Order 88213",
-    ]
-    assert await visible(ada, "d") == ["(4************ or **********?", '{"to": "************"}']
+    assert await visible(ada) == [REMOVED, REMOVED, "Order 88213"]
+    assert await visible(ada, "d") == [REMOVED, REMOVED]
     assert await eve.values() == ["phone=+1 415 555 0134"]
     assert await visible(eve) == ["My phone is +1 415 555 0134"]
     with pytest.raises(NotFound):
@@ -45,7 +63,7 @@ async def test_a_short_value_is_hidden_only_where_it_was_said_and_echoed(ada, da
     messages = await ada.say("We are 2", ("assistant", "A table for 2 at 20:00."), "Chapter 2 is long")
     await ada.extract(messages, ("party size", "2", 1))
     await forget(database, "ada", await ada.id_of("2"))
-    assert await visible(ada) == ["We are *", "A table for * at 20:00.", "Chapter 2 is long"]
+    assert await visible(ada) == [REMOVED, REMOVED, "Chapter 2 is long"]
 
 
 @sqlite_only
@@ -54,7 +72,7 @@ async def test_a_retold_note_is_hidden_and_cannot_be_extracted_again(ada, databa
     await ada.say("请记住我对花生过敏", ("assistant", "好的，不放花生。"))
     for fact in await ada.facts():
         await forget(database, "ada", fact.current.fact_id)
-    assert (await visible(ada))[1::2] == ["No ******* for you.", "好的，不放**。"]
+    assert await visible(ada) == [REMOVED] * 4
     await ada.extract(await ada.log.page("ada", "c"), ("allergy", "peanuts", 1), ("过敏", "花生", 2))
     assert await ada.values() == []
 
@@ -69,12 +87,127 @@ async def test_facts_that_hold_one_another(ada, database):
 
 
 @sqlite_only
-async def test_a_tool_calls_arguments_count_as_a_mention(ada, database):
-    await ada.say("Order 88213")
-    call = NewMessage("t", "tool", "shipped", details={"call_id": "1", "arguments": '{"order": "88213"}'})
-    await ada.log.import_messages("ada", "d", [call])
-    await forget(database, "ada", await ada.id_of("88213"))
-    assert (await ada.log.page("ada", "d"))[0].hidden
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"arguments": json.dumps({"to": "Köln, Lindenstraße"})},
+        {"arguments": "{}", "reasoning": [{"text": "They live in Lindenstraße."}]},
+    ],
+)
+async def test_a_tool_calls_arguments_and_reasoning_count_as_a_mention(ada, database, details):
+    await ada.log.import_messages(
+        "ada", "d", [NewMessage("t", "tool", "", details=details, status="pending")]
+    )
+    await forget_value(database, "address", "Lindenstraße 27, 50674 Köln")
+    assert (await ada.log.page("ada", "d"))[0].is_hidden
+
+
+RETELLINGS = [
+    (
+        "48 Oak Road, York YO1 7HH",
+        ["It goes to 48 Oak Road.", "YO1 7HH is in our area.", "Near your place on oak road."],
+        ["Oil an oak table.", "New York is 48 hours away by road."],
+    ),
+    ("I am allergic to peanuts", ["Mind your peanut allergy.", "No peanuts, then."], ["I am glad to help."]),
+    ("+44 7700 900431", ["I rang the number ending in 0431."], ["Dial +44 first."]),
+    (
+        "Ich bin allergisch gegen Erdnüsse",
+        ["Wegen deiner Erdnussallergie nicht."],
+        ["Ich bin gegen acht da."],
+    ),
+    ("У меня аллергия на арахис", ["Арахисовую пасту вам нельзя."], ["У меня нет доступа к архиву."]),
+    ("我对花生过敏", ["考虑到你的花生过敏，别点这个。"], ["我对这个问题不太确定。"]),
+    ("عندي حساسية من الفراولة", ["هذه الكعكة بدون فراولة."], ["الطقس جميل من الصباح."]),
+    ("मुझे मूंगफली से एलर्जी है", ["आपकी एलर्जी के कारण यह न लें।"], ["मुझे यह सवाल समझ नहीं आया।"]),
+]
+
+
+@sqlite_only
+@pytest.mark.parametrize(("value", "retold", "unrelated"), RETELLINGS)
+async def test_a_retelling_is_hidden_whole_and_a_near_miss_stays(ada, database, value, retold, unrelated):
+    await say_apart(ada, *retold, *unrelated)
+    await forget_value(database, "note", value)
+    assert await left_of(ada, *retold, *unrelated) == unrelated
+
+
+@sqlite_only
+async def test_the_encoder_finds_a_paraphrase_but_spares_another_facts(ada, database):
+    texts = ["Since you can't eat nuts, try the hummus.", "You are allergic to shellfish.", "Boil the rice."]
+    await say_apart(ada, *texts)
+    await remember(database, "ada", "I am allergic to shellfish")
+    encoder = await default_encoder()
+    await forget_value(
+        database, "note", "I am allergic to peanuts", Paraphrases(Recall(database, encoder), encoder)
+    )
+    assert await left_of(ada, *texts) == texts[1:]
+    assert await ada.values() == ["note=I am allergic to shellfish"]
+
+
+@sqlite_only
+async def test_a_reply_that_recalled_the_fact_is_hidden_whatever_its_words(ada, database):
+    source, other = await ada.say("Remember that I am allergic to peanuts", "I collect stamps")
+    for id, recalled in {"about it": [source, other], "about stamps": [other, source]}.items():
+        sources = [{"kind": "message", "conversation": "c", "message_id": each.id} for each in recalled]
+        reply = NewMessage("r", "assistant", "Lieber nicht.", details={"sources": sources})
+        await ada.log.import_messages("ada", id, [reply])
+    await forget(database, "ada", await ada.id_of("I am allergic to peanuts"))
+    assert (await visible(ada, "about it"), await visible(ada, "about stamps")) == (
+        [REMOVED],
+        ["Lieber nicht."],
+    )
+
+
+@sqlite_only
+async def test_the_source_and_a_long_message_lose_only_their_sentences(ada, database):
+    story = "It rained all day. " * 60
+    await ada.say(
+        "My address is 48 Oak Road. I sail.", f"{story}We ran to Oak Road.", "Is Oak Road far? Bye."
+    )
+    await forget(database, "ada", await ada.id_of("48 Oak Road"))
+    assert await visible(ada) == ["*" * 26 + " I sail.", story + "*" * 19, REMOVED]
+
+
+@sqlite_only
+async def test_a_name_or_a_word_that_is_everywhere_takes_no_turns_with_it(ada, database):
+    replies = [("assistant", f"Lovelace, step {n} of Kubernetes is done.") for n in range(30)]
+    await ada.say(*replies, conversation="d")
+    await forget_value(database, "name", "Ada Lovelace")
+    await forget_value(database, "interest", "Kubernetes")
+    assert await visible(ada, "d") == [f"********, step {n} of ********** is done." for n in range(30)]
+
+
+@sqlite_only
+async def test_facts_that_restate_it_go_and_their_neighbours_stay(ada, database):
+    messages = await ada.say("My peanut allergy is bad, and I live in Oslo", "I am allergic to shellfish too")
+    await ada.extract(
+        messages, ("health", "peanut allergy", 1), ("city", "Oslo", 1), ("allergy", "shellfish", 2)
+    )
+    await remember(database, "ada", "I am allergic to shellfish")
+    await forget_value(database, "note", "I am allergic to peanuts")
+    assert await ada.values() == ["allergy=shellfish", "city=Oslo", "note=I am allergic to shellfish"]
+    assert await visible(ada) == [REMOVED, "I am allergic to shellfish too"]
+
+
+@sqlite_only
+async def test_any_value_can_be_forgotten_and_is_then_nowhere(database):
+    rng = random.Random(0)
+    words = [
+        *" ".join(value for value, *_ in RETELLINGS).split(),
+        *"([*+\\.?@İß١²ー",
+        "ال",
+        "a@b.c",
+        "そば",
+        "ไทยดี",
+    ]
+    for number in range(40):
+        speaker = Speaker(database, str(number))
+        value = "".join(
+            word + rng.choice(["", " "]) for word in rng.choices(words, k=rng.randint(1, 4))
+        ).strip()
+        await speaker.say(("assistant", f"<< {value} >>"), f"<< {value} >>")
+        fact = await remember(database, speaker.owner, value, "note")
+        await forget(database, speaker.owner, fact.current.fact_id)
+        assert not is_distinctive(value) or not any(value in text for text in await visible(speaker))
 
 
 async def test_what_arrives_during_the_search_is_reached_too(ada, database, monkeypatch):
@@ -86,7 +219,7 @@ async def test_what_arrives_during_the_search_is_reached_too(ada, database, monk
         await ada.say("My new email is b@x.org", ("assistant", "From a@x.org to b@x.org"))
         return await write(*arguments)
 
-    monkeypatch.setattr(forgetting, "_PAGE", 2)
+    monkeypatch.setattr(scan, "_PAGE", 2)
     monkeypatch.setattr(database, "write", write_after_a_new_value)
     await forget(database, "ada", fact_id)
     assert await ada.values() == []

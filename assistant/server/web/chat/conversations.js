@@ -74,7 +74,10 @@ export class ConversationList {
   #delete(id, title) {
     ask({
       title: "Delete this conversation?",
-      text: `“${title}” will be erased, with its files and the key info that came from it.`,
+      text:
+        `“${title}” will be erased, with its files and the key info that came from it. ` +
+        "Replies in other conversations that repeat it stay there, but are hidden from the assistant. " +
+        "It can still see your other messages, and any reply that used wholly different words.",
       action: "Delete",
       isDestructive: true,
       perform: async () => {

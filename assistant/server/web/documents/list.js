@@ -48,7 +48,10 @@ export class DocumentList {
   #delete(id, filename) {
     ask({
       title: "Delete this document?",
-      text: `“${filename}” will be erased, with everything that was derived from it.`,
+      text:
+        `“${filename}” will be erased, with its key info and the quotes in citations. ` +
+        "Replies that cite or repeat it stay in your transcripts, but are hidden from the assistant. " +
+        "It can still see your own messages, and any reply that used wholly different words and no citation.",
       action: "Delete",
       isDestructive: true,
       perform: () => this.#thread.api.delete(path`documents/${id}`).then(() => this.refresh()),

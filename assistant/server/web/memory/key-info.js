@@ -103,7 +103,10 @@ export class KeyInfo {
   #forget(route, { key }) {
     ask({
       title: `Forget “${words(key)}”?`,
-      text: "Its values will be hidden from the assistant everywhere, summaries included. Your messages stay.",
+      text:
+        "It will be erased with its history. The sentence that said it, and the messages that repeat it, " +
+        "will be hidden from the assistant and from summaries. They stay in your transcripts. " +
+        "The assistant can still see your documents, and a mention in wholly different words may be missed.",
       action: "Forget",
       isDestructive: true,
       perform: () => this.#api.delete(route).then(this.#onForgotten),

@@ -1,0 +1,133 @@
+"""How many retellings forgetting and deleting miss, and how many unrelated turns they hide.
+
+    python -m benchmarks.forgetting [--part develop] [--encoder none] [--locomo FILE] [--show]
+
+The cases in `forgetting_cases.toml` are model-written. Thresholds are set on one half, and figures are
+reported on the other. Retellings of a fact have no citations and stand in conversations of their own, so
+only search can find them. With `--locomo`, each English fact is also forgotten beside a real chat.
+"""
+
+import argparse
+import asyncio
+import json
+import tempfile
+import tomllib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sqlmodel import select
+
+from assistant.schema import migrate
+from memory.erasure import Eraser
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.editing import remember
+from memory.key_info.forgetting import forget
+from memory.log import MessageLog, NewMessage
+from memory.recall import Recall
+from memory.retellings.paraphrases import Paraphrases
+from memory.search.encoder import DEFAULT_ENCODER, Encoder, load_encoder
+from memory.store.database import Database
+from memory.store.tables import Message, Owner
+from tools.documents import Documents
+from tools.leftovers import drop_quotes_of_deleted_documents
+
+Case = dict[str, Any]
+
+_CHAT_TURNS = 300
+
+
+class Trial:
+    """Each case gets an owner of its own. A message's id starts with the name of its group."""
+
+    def __init__(self, database: Database, encoder: Encoder | None) -> None:
+        key_info = KeyInfoCache(database)
+        self._database, self._log = database, MessageLog(database, key_info)
+        self._paraphrases = Paraphrases(Recall(database, encoder), encoder)
+        eraser = Eraser(database, key_info, partial(drop_quotes_of_deleted_documents, database), print)
+        self._documents = Documents(database, key_info, eraser.settle)
+
+    async def forget(self, owner: str, case: Case, chat: Sequence[str]) -> None:
+        for group in ("retold", "unrelated"):
+            for number, text in enumerate(case[group]):
+                id = f"{group}-{number}"
+                await self._log.import_messages(owner, id, [NewMessage(id, "assistant", text)])
+        turns = [
+            NewMessage(f"real chat-{n}", ("user", "assistant")[n % 2], text) for n, text in enumerate(chat)
+        ]
+        await self._log.import_messages(owner, "chat", turns)
+        fact = await remember(self._database, owner, case["value"], case["key"])
+        await forget(self._database, owner, fact.current.fact_id, self._paraphrases)
+
+    async def delete(self, owner: str, case: Case) -> None:
+        await self._documents.put(owner, "d", "d.txt", case["text"].encode())
+        await self._documents.wait(owner, "d")
+        source = {"kind": "document", "library": False, "document": "d", "quote": case["cited"][1]}
+        exchanges = [("cited", case["cited"], {"sources": [source]})]
+        exchanges += [(group, each, {}) for group in ("retold", "unrelated") for each in case[group]]
+        for number, (group, (question, reply, *elsewhere), details) in enumerate(exchanges):
+            messages = [
+                NewMessage(f"question-{number}", "user", question),
+                NewMessage(f"{group}-{number}", "assistant", reply, details=details),
+            ]
+            await self._log.import_messages(owner, str(number) if elsewhere else "c", messages)
+        await self._documents.delete(owner, "d")
+
+    async def messages(self, owner: str) -> Sequence[Message]:
+        theirs = select(Message).join(Owner).where(Owner.name == owner)
+        return await self._database.read(lambda session: session.exec(theirs).all())
+
+
+async def run(options: argparse.Namespace, database: Database) -> None:
+    cases = tomllib.loads(Path(__file__).with_name("forgetting_cases.toml").read_text(encoding="utf-8"))
+    trial, chats = Trial(database, await load_encoder(options.encoder)), _chats(options.locomo)
+    tallies: defaultdict[tuple[str, str, str], Counter[bool]] = defaultdict(Counter)
+    for kind, of_kind in cases.items():
+        for number, case in enumerate(of_kind[options.part == "report" :: 2]):
+            owner, is_english = f"{kind} {number}", case["language"] == "en"
+            if kind == "fact":
+                await trial.forget(owner, case, chats[number] if chats and is_english else ())
+            else:
+                await trial.delete(owner, case)
+            for message in await trial.messages(owner):
+                if (group := message.id.partition("-")[0]) in ("retold", "unrelated", "real chat"):
+                    tallies[kind, group, "English" if is_english else "other"][message.is_hidden] += 1
+                    if options.show and message.is_hidden != (group == "retold"):
+                        print(f"  {group}, {case.get('value', '')}: {message.text}")
+    for (kind, group, language), tally in sorted(tallies.items()):
+        print(f"{kind:<10}{group:<11}{language:<9}hidden: {tally[True]:>3} of {tally.total()}")
+
+
+def _chats(file: Path | None) -> list[list[str]]:
+    return [
+        [
+            turn["text"]
+            for turns in sample["conversation"].values()
+            if isinstance(turns, list)
+            for turn in turns
+        ][:_CHAT_TURNS]
+        for sample in (json.loads(file.read_text(encoding="utf-8")) if file else ())
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--part", choices=["develop", "report"], default="report")
+    parser.add_argument("--encoder", default=DEFAULT_ENCODER)
+    parser.add_argument("--locomo", type=Path, help="LoCoMo's JSON file")
+    parser.add_argument("--show", action="store_true", help="print each mistake")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Database(f"sqlite:///{folder}/threadkeep.db")) as database,
+    ):
+        migrate(database)
+        asyncio.run(run(parser.parse_args(), database))
+
+
+if __name__ == "__main__":
+    main()

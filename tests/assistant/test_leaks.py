@@ -1,0 +1,230 @@
+"""What was forgotten, deleted or secret reaches no model again, by any path."""
+
+from datetime import timedelta
+
+import pytest
+from sqlmodel import select, update
+
+from assistant.retention import Retention
+from memory import erasure
+from memory.errors import StorageError
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.writing import add_statements
+from memory.store.tables import Message, Owner, Summary, now
+from tests.support import sqlite_only
+from tests.support.model_server import minimal_instance, schema_in
+from tests.support.stored import filler, places_of, upload
+from tools.documents import Documents
+from tools.tables import LIBRARY, DocumentRow
+
+LEASE = "# Lease\n\nThe rent is 1,275 pounds, paid to Mrs Okonkwo. Pets need the landlord's written consent."
+
+
+@pytest.fixture
+def replies(model):
+    """Queued replies. Upkeep's summaries hold the start of all that it reads."""
+    queue = []
+
+    def script(body):
+        if body.get("stream"):
+            return queue.pop(0) if queue else "Fine."
+        start, schema = body["messages"][-1]["content"][:200], schema_in(body)
+        return minimal_instance(schema) | {"summary": start} if schema else start
+
+    model.script = script
+    return queue
+
+
+async def exchange(server, replies, question, reply, conversation="c", id=None):
+    replies.append(reply)
+    return await server.say(question, conversation, id)
+
+
+async def erase(server, path):
+    assert (await server.http.delete(f"/v1/{path}")).status_code == 204
+
+
+async def reaching_models(server, question, conversations=("c", "d", "fresh")):
+    """All that upkeep, recall and a turn in each conversation now show."""
+    server.model.requests.clear()
+    await server.service.upkeep.finish()
+    prompts = [
+        await server.post(f"/v1/conversations/{each}/context", text=question) for each in conversations
+    ]
+    recalled = await server.post("/v1/recall", query=question, max_tokens=2000)
+    return str([prompts, recalled, server.model.requests])
+
+
+async def test_retellings_of_a_forgotten_address_stay_in_the_log_alone(server, replies):
+    await exchange(server, replies, "My address is 48 Oak Road, York YO1 7HH", "Noted.")
+    await exchange(server, replies, "Where does the parcel go?", "The parcel goes to 48 Oak Road, by van.")
+    await exchange(server, replies, "Is delivery free?", "Delivery to YO1 7HH is free, by bike.", "d")
+    await exchange(server, replies, "How do I oil a table?", "Oil oak with linseed.", "d")
+    await server.import_texts(filler(60))
+    await server.service.upkeep.finish()
+    [fact] = (await server.get("/v1/key-info"))["facts"]
+    await erase(server, f"key-info/{fact['id']}")
+
+    seen = await reaching_models(server, "Where is the parcel delivery, by van or bike?")
+    assert [word for word in ("Oak Road", "YO1", "by van.", "by bike.", "linseed") if word in seen] == [
+        "linseed"
+    ]
+    assert "48 Oak Road, by van" in str(await server.messages())
+
+
+@sqlite_only
+async def test_history_that_a_client_resends_stays_hidden(server, replies):
+    history = []
+
+    async def send(text, reply, conversation):
+        replies.append(reply)
+        history.append({"role": "user", "content": text})
+        body, headers = {"model": "threadkeep", "messages": history}, {"X-Conversation-Id": conversation}
+        (await server.http.post("/v1/chat/completions", json=body, headers=headers)).raise_for_status()
+        history.append({"role": "assistant", "content": reply})
+
+    await send("Remember that I am allergic to peanuts", "I will.", "c")
+    await send("Any snack ideas?", "With your peanut allergy, olives.", "c")
+    [fact] = (await server.get("/v1/key-info"))["facts"]
+    await erase(server, f"key-info/{fact['id']}")
+    server.model.requests.clear()
+    await send("And a drink?", "Tea.", "c")
+    await send("And in a copy of the chat?", "Coffee.", "copy")
+    assert "peanut" not in str([server.model.requests, await server.get("/v1/key-info")])
+    assert "Tea." in str(server.model.requests[-1])
+
+
+async def by_expiry(server):
+    long_ago = update(DocumentRow).values(created_at=now() - timedelta(days=31))
+    service = server.service
+    await service.database.write(lambda session: session.exec(long_ago))
+    await Retention(service.database, service.eraser, service.key_info, timedelta(days=30)).apply()
+
+
+async def from_the_command_line(server):
+    database = server.service.database
+    await Documents(database, KeyInfoCache(database)).delete(LIBRARY, "lease")
+    await server.service.eraser.catch_up()
+
+
+WAYS = {
+    "delete": ({}, lambda server: erase(server, "documents/lease")),
+    "with its conversation": ({"conversation": "c"}, lambda server: erase(server, "conversations/c")),
+    "retention": ({}, by_expiry),
+    "library": ({"shelf": "library"}, lambda server: erase(server, "library/lease")),
+    "library, from the command line": ({"shelf": "library"}, from_the_command_line),
+}
+
+
+@pytest.mark.parametrize(
+    ("database_url", "way"),
+    [*(("sqlite", way) for way in WAYS), ("postgresql", "delete")],
+    indirect=["database_url"],
+)
+async def test_replies_that_retold_a_document_go_with_it(server, replies, way):
+    place, remove = WAYS[way]
+    await upload(server, "lease", LEASE, **place)
+    await exchange(server, replies, "Who is the rent paid to?", "The rent is paid to Mrs Okonkwo.")
+    await exchange(server, replies, "Draft a note.", "Dear Mrs Okonkwo, the boiler is broken.")
+    await exchange(server, replies, "What did I draft about the boiler?", "A note to Okonkwo.", "d")
+    await exchange(server, replies, "How do I oil a table?", "Oil oak with linseed.", "d")
+    await remove(server)
+
+    seen = await reaching_models(server, "Who gets the rent, and the note about the boiler?")
+    assert "Okonkwo" not in seen and "linseed" in seen
+    assert "A note to Okonkwo." in str(await server.messages("d"))
+    assert "erased_text" not in await places_of(server, "Okonkwo")
+
+
+@sqlite_only
+async def test_a_quotation_with_no_citation_is_found_by_its_words(server):
+    await upload(server, "lease", LEASE)
+    await server.import_texts(
+        ["A cat?", "It says pets need the landlord's written consent.", "Tax?", "Pets are untaxed."]
+    )
+    await erase(server, "documents/lease")
+    seen = await reaching_models(server, "What about pets?")
+    assert "consent" not in seen and "untaxed" in seen
+
+
+@pytest.mark.parametrize("path", ["conversations/c/messages/said", "conversations/c"])
+@sqlite_only
+async def test_replies_that_retold_a_deleted_message_are_hidden(server, replies, path):
+    await exchange(
+        server, replies, "My cat is called Miso. My order number is 88213.", "Miso is a fine name.", id="said"
+    )
+    await exchange(server, replies, "What is my cat called?", "Your cat is Miso.", "d")
+    await exchange(server, replies, "What should a cat eat?", "A cat needs meat.", "d")
+    await exchange(server, replies, "Any news?", "88213 ships today.", "e")
+    await erase(server, path)
+    seen = await reaching_models(server, "What is my cat called, and what ships today?")
+    assert [word for word in ("Miso", "88213", "meat") if word in seen] == ["meat"]
+
+
+@sqlite_only
+async def test_a_deletion_that_is_cut_short_is_finished_by_the_next_start(start_server, replies, monkeypatch):
+    async def fail(*_):
+        raise StorageError("The database is not available.")
+
+    async with start_server() as server:
+        await exchange(server, replies, "My cat is called Miso.", "Miso is a fine name.", id="said")
+        monkeypatch.setattr(erasure, "hide_retellings", fail)
+        assert (await server.http.delete("/v1/conversations/c/messages/said")).status_code == 503
+    monkeypatch.undo()
+    async with start_server() as server:
+        assert "Miso" not in await reaching_models(server, "What is a fine name?")
+
+
+@sqlite_only
+async def test_deleting_what_is_not_there_scrubs_and_voids_nothing(server, monkeypatch):
+    await server.say("Hello")
+    database, scrubs = server.service.database, []
+    monkeypatch.setattr(database, "scrub", lambda: scrubs.append(1))
+    for path in ("conversations/c/messages/x", "conversations/x", "documents/x", "library/x", "users/x"):
+        await erase(server, path)
+    erasures = await database.read(lambda session: session.exec(select(Owner.name, Owner.erasures)).all())
+    assert (scrubs, erasures) == ([], [("ada", 0)])
+
+
+async def test_a_secret_is_answered_but_not_recalled_summarised_or_briefed(server, replies):
+    said = "My password is hunter22 and my card is 4111 1111 1111 1111, for the garden shop."
+    await exchange(server, replies, said, "I will use hunter22 at the garden shop.")
+    assert said in server.model.requests[0]["messages"][-1]["content"]
+    server.model.requests.clear()
+    await server.post("/v1/conversations/c/handoff", reason="Their password is hunter22")
+    brief = await server.get("/v1/conversations/c/brief")
+    await server.import_texts(filler(60))
+    await server.service.upkeep.finish()
+    upkeep = list(server.model.requests)
+    seen = str([brief, upkeep, await reaching_models(server, "My password and card for the garden shop?")])
+    assert "garden shop" in str(upkeep) and "hunter22" not in seen and "4111" not in seen
+    assert (await server.messages())[0]["text"] == said
+
+
+@sqlite_only
+async def test_secrets_and_unlabelled_codes_that_were_stored_unmarked_are_withheld(
+    start_server, replies, monkeypatch
+):
+    def as_released(session):
+        session.exec(update(Message).values(secrets=None))
+        message = session.exec(select(Message).order_by(Message.pk)).first()
+        code = {
+            "fact_id": "f",
+            "subject": "user",
+            "key": "reference",
+            "value": "AB-99231",
+            "origin": "captured",
+        }
+        add_statements(session, [code], owner_pk=message.owner_pk, message_pk=message.pk, said_at=now())
+        return str(session.exec(select(Summary.text)).all())
+
+    async with start_server() as server:
+        monkeypatch.setattr(Message, "remembered_text", Message.visible_text)
+        await server.import_texts(["My password is hunter22, for the garden shop.", *filler(60)])
+        await server.service.upkeep.finish()
+        assert "hunter22" in await server.service.database.write(as_released)
+    monkeypatch.undo()
+    async with start_server() as server:
+        seen = await reaching_models(server, "My password for the garden shop?")
+        assert "garden shop" in seen and "hunter22" not in seen and "AB-99231" not in seen
+        assert "fact_statement" in await places_of(server, "AB-99231")
