@@ -74,7 +74,7 @@ class Draft:
 
     @property
     def has_thought(self) -> bool:
-        if self._reasoning or self._tags.thinking.strip() or self._reported("reasoning_tokens"):
+        if self._reasoning or self._tags.thinking or self._reported("reasoning_tokens"):
             return True
         # Some servers count thinking among the tokens written, and show no other sign of it.
         return self._reported("completion_tokens") > 4 * count_tokens(self._written()) + 100
@@ -146,7 +146,7 @@ class Draft:
         prices = self._prices
         read = self._reported("prompt_tokens") or self._request.count_tokens()
         output = self._reported("completion_tokens") or count_tokens(
-            self._reasoning.text + self._tags.unshown + self._written()
+            self._reasoning.text + self._tags.thinking + self._written()
         )
         cached, stored = self._reported("cached_tokens"), self._reported("cache_creation_input_tokens")
         cost = (
@@ -158,7 +158,7 @@ class Draft:
         return Usage(1, read, output, cached, cost)
 
     def _carried(self) -> Json:
-        thinking = self._tags.thinking.strip()
+        thinking = self._tags.thinking
         return self._reasoning.as_fields() or ({"reasoning_content": thinking} if thinking else {})
 
     def _written(self) -> str:

@@ -10,6 +10,7 @@ _BLOCK_LISTS = ("thinking_blocks", "reasoning_items", "reasoning_details")
 """Anthropic's, OpenAI's and OpenRouter's."""
 REASONING_FIELDS = frozenset({*_TEXTS, *_BLOCK_LISTS})
 
+_WHERE_IT_CAN_BE = REASONING_FIELDS | {"provider_specific_fields"}
 _BLOCK_TEXTS = ("thinking", "text", "summary")
 
 
@@ -29,6 +30,8 @@ class Reasoning:
 
     def add(self, part: Json) -> None:
         """Take in a message, or a streamed piece of one."""
+        if _WHERE_IT_CAN_BE.isdisjoint(part):
+            return
         for name in _TEXTS:
             if (piece := part.get(name)) and isinstance(piece, str):
                 self._texts.setdefault(name, []).append(piece)

@@ -60,7 +60,8 @@ class ReliableModel:
         cap, failures = Cap(request, info, habits), 0
         while True:
             sent = cap.applied_to(request)
-            draft = Draft(sent, backend.prices, starts_inside=habits.starts_inside)
+            starts_inside = habits.starts_inside.get(request.purpose, False)
+            draft = Draft(sent, backend.prices, starts_inside=starts_inside)
             try:
                 async with aclosing(_attempt(backend, sent, draft, cap.text_tokens)) as pieces:
                     async for piece in pieces:
@@ -70,7 +71,7 @@ class ReliableModel:
                 logger.warning("%s %s", info.name, fault.cause)
                 if draft.has_text:
                     yield RESTART
-                if _is_about_size(fault) and cap.narrow():
+                if _may_be_about_the_cap(fault, info) and cap.narrow():
                     continue
                 if fault.code == "model_rejected" and not fault.is_filtered and request.calls_made_by:
                     # A signature can be bound to a prompt that has since had to change.
@@ -78,7 +79,9 @@ class ReliableModel:
                 elif not await _back_off(fault, failures := failures + 1):
                     raise
                 continue
-            habits.starts_inside = draft.started_inside or (habits.starts_inside and completion.cut_off)
+            habits.starts_inside[request.purpose] = draft.started_inside or (
+                starts_inside and completion.cut_off
+            )
             if draft.is_starved(cap.text_tokens) and not request.has_clients_cap:
                 if cap.widen():
                     logger.info("%s used up its cap on thinking, and is given more room.", info.name)
@@ -137,8 +140,9 @@ async def _attempt(backend: Backend, request: ModelRequest, draft: Draft, text_t
                 meter.charge(usage)
 
 
-def _is_about_size(fault: Fault) -> bool:
-    return fault.code == ContextOverflow.code or "cap" in fault.topics
+def _may_be_about_the_cap(fault: Fault, info: ModelInfo) -> bool:
+    """A cap is kept within a window that is known, so an overflow of one is about the prompt."""
+    return "cap" in fault.topics or (fault.code == ContextOverflow.code and info.window is None)
 
 
 def _as_text(request: ModelRequest) -> ModelRequest:

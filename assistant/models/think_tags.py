@@ -14,68 +14,75 @@ class ThinkTags:
     """
 
     def __init__(self, *, may_lack_opening: bool, starts_inside: bool = False) -> None:
-        self.thinking = ""
         self.lacked_opening = False
         """Whether a closing tag came alone. Text that had been released by then was thinking too."""
         self._state: Literal["start", "inside", "reply"] = "inside" if starts_inside else "start"
-        self._is_assumed = starts_inside
+        self._is_assumed_inside = starts_inside
         self._may_lack_opening = may_lack_opening
+        self._thoughts: list[str] = []
+        self._released: list[str] = []
         self._held = ""
-        self._released = ""
+        """The end of the text so far, where it could be the start of a tag."""
 
     @property
-    def unshown(self) -> str:
-        """All that was written and not released."""
-        return self.thinking + self._held
+    def thinking(self) -> str:
+        return "".join(self._thoughts).strip()
 
     def feed(self, piece: str) -> str:
         """Take in a piece, and return the text that is now known to be reply."""
-        if self._state == "reply" and not self._may_lack_opening:
-            return piece
-        self._held += piece
-        while True:
-            if self._state == "inside":
-                if (at := self._held.find(CLOSING, max(len(self._held) - len(piece) - len(CLOSING), 0))) < 0:
-                    return ""
-                self._close(at)
-            elif self._state == "reply":
-                if (text := self._release()) is not None:
-                    return text
-            elif (start := self._held.lstrip()).startswith(OPENING):
-                self._state, self._held = "inside", start.removeprefix(OPENING)
-            elif OPENING.startswith(start):
-                return ""
+        text, self._held = self._held + piece, ""
+        while text:
+            if self._state == "reply" and not (self._may_lack_opening and "<" in text):
+                self._released.append(text)
+                return text
+            if self._state == "start":
+                text = self._begin(text.lstrip())
+            elif CLOSING in text:
+                text = self._close(text)
             else:
-                self._state, self._held = "reply", start
+                return self._pass_on(text)
+        return ""
 
     def end(self, *, cut_off: bool) -> str:
         """Return the reply's last text, which was held back in case a tag followed."""
         held, self._held = self._held, ""
-        if self._state == "inside" and (cut_off or not self._is_assumed):
-            self.thinking += held
+        if self._state != "inside":
+            return held
+        self._thoughts.append(held)
+        if cut_off or not self._is_assumed_inside:
             return ""
-        return held if self._state == "reply" else held.lstrip()
+        reply, self._thoughts = self.thinking, []  # No closing tag came, so this was no thinking after all.
+        return reply
 
-    def _close(self, at: int) -> None:
-        self.thinking += self._held[:at]
-        self._held = self._held[at + len(CLOSING) :]
-        self.lacked_opening |= self._is_assumed
-        self._state = "start"
-        self._is_assumed = self._may_lack_opening = False
-
-    def _release(self) -> str | None:
-        """Release the held text, but for a possible start of a closing tag. None if it holds a whole one."""
-        if self._may_lack_opening and (at := self._held.find(CLOSING)) >= 0:
-            before = self._released + self._held[:at]
-            # A reply about these tags shows both of them, or sets them as code.
-            if OPENING not in before and before.count("`") % 2 == 0:
-                self.thinking, self._is_assumed = self._released, True
-                self._close(at)
-                return None
-            self._may_lack_opening = False
-        start = self._held.rfind("<")
-        is_undecided = self._may_lack_opening and start >= 0 and CLOSING.startswith(self._held[start:])
-        end = start if is_undecided else len(self._held)
-        text, self._held = self._held[:end], self._held[end:]
-        self._released += text
+    def _begin(self, text: str) -> str:
+        """Decide whether thinking or the reply comes next, and return the text that belongs to it."""
+        if text.startswith(OPENING):
+            self._state = "inside"
+            return text.removeprefix(OPENING)
+        if OPENING.startswith(text):
+            self._held = text
+            return ""
+        self._state = "reply"
         return text
+
+    def _close(self, text: str) -> str:
+        """End the thinking at the text's closing tag, and return what is left to read."""
+        before, _, after = text.partition(CLOSING)
+        self._may_lack_opening = False
+        if self._state == "reply":
+            before = "".join(self._released) + before
+            # A reply about these tags shows both of them, or sets them as code.
+            if OPENING in before or before.count("`") % 2:
+                return text
+        self.lacked_opening |= self._state == "reply" or self._is_assumed_inside
+        self._thoughts.append(before)
+        self._state, self._is_assumed_inside = "start", False
+        return after
+
+    def _pass_on(self, text: str) -> str:
+        """Add text to the thinking or the reply, but for a possible start of a closing tag."""
+        start = text.rfind("<")
+        if start >= 0 and CLOSING.startswith(text[start:]):
+            text, self._held = text[:start], text[start:]
+        (self._thoughts if self._state == "inside" else self._released).append(text)
+        return "" if self._state == "inside" else text

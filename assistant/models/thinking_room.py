@@ -1,8 +1,8 @@
 """Leaving room for thinking, which counts against a reply's cap."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from memory.model import TOKENIZER_MARGIN, ModelInfo, ModelRequest
+from memory.model import TOKENIZER_MARGIN, ModelInfo, ModelRequest, Purpose
 
 FIRST_ROOM = 8192
 LARGEST_ROOM = 32_768
@@ -15,8 +15,8 @@ class ThinkingHabits:
 
     room: int | None
     """Tokens to add to each cap. None until the model is known to think."""
-    starts_inside: bool = False
-    """Whether its replies start in the middle of a `<think>` block."""
+    starts_inside: dict[Purpose, bool] = field(default_factory=dict)
+    """Whether its replies start in the middle of a `<think>` block. Those asked not to think may not."""
 
 
 class Cap:
@@ -25,7 +25,6 @@ class Cap:
     def __init__(self, request: ModelRequest, info: ModelInfo, habits: ThinkingHabits) -> None:
         self.text_tokens = request.max_tokens or info.reply_tokens
         self._habits = habits
-        self._has_known_window = info.window is not None
         self._most = 0 if request.has_clients_cap else _most_room(request, info, self.text_tokens)
         self._room = None if habits.room is None else min(habits.room, self._most)
         self._too_small: int | None = None
@@ -48,7 +47,7 @@ class Cap:
 
     def narrow(self) -> bool:
         """Make less room, after the server refused the request's size. False if that cannot help."""
-        if not self._room or self._has_known_window:
+        if not self._room:
             return False
         self._too_large = self._room
         self._room = ((self._too_small or 0) + self._room) // 2
