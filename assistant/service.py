@@ -29,10 +29,12 @@ from memory.conversation import ConversationManager
 from memory.erasure import Eraser
 from memory.errors import StorageError
 from memory.key_info.cache import KeyInfoCache
+from memory.key_info.forgetting import forget
 from memory.key_info.secrets import mask_cards
 from memory.log import Appended, MessageLog, NewMessage
 from memory.recall import Recall
 from memory.resent import Reconciler
+from memory.retellings.paraphrases import Paraphrases
 from memory.search.encoder import Encoder, load_encoder
 from memory.secret_marking import mark_stored_secrets
 from memory.store import leases
@@ -94,6 +96,7 @@ class Service:
             self._announce_deletion,
             partial(erase_a_document, self.key_info),
         )
+        self._paraphrases = Paraphrases(self.recall, encoder)
         self.reconciler = Reconciler(database, self.log, secret=self.keys.current)
 
         self.documents = Documents(database, self.key_info, self.eraser.settle)
@@ -140,6 +143,10 @@ class Service:
             self.hub.publish((owner, conversation), Posted(conversation, describe(message)))
         self._start_upkeep(owner, appended.conversation)
         return appended
+
+    async def forget(self, owner: str, fact_id: str) -> None:
+        """Forget a fact, and hide the turns that retell it. Raises `NotFound` for an unknown one."""
+        await self.eraser.settle(await forget(self.database, owner, fact_id, self._paraphrases))
 
     def _start_upkeep(self, owner: str, conversation: Conversation) -> None:
         self.upkeep.trigger(self.recall.chore, Job(owner, conversation.owner_pk))
