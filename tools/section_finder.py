@@ -15,6 +15,7 @@ from sqlmodel import Session, col, select
 from memory.errors import Superseded
 from memory.search.corpus import Corpus, Layout
 from memory.search.encoder import Encoder, Floats
+from memory.search.heap import trim_heap
 from memory.search.index import Mirrors
 from memory.search.query import Query, is_small_talk, read_query, require_query
 from memory.search.ranking import Ranking, rank
@@ -136,6 +137,8 @@ class SectionFinder:
 
     async def prune(self) -> None:
         """Take erased documents out of the indexes in memory, and keep the rest loaded."""
+        if not self._to_prune:
+            return
         for owner_pk in list(self._to_prune):
             self._to_prune.discard(owner_pk)
             mirrors = self._mirrors.of(owner_pk)
@@ -146,6 +149,7 @@ class SectionFinder:
                 elif not intact.issuperset(mirror.wanted):
                     mirror.wanted = {pk: tokens for pk, tokens in mirror.wanted.items() if pk in intact}
                     await self._mirrors.change(mirror, partial(mirror.keep_only, intact))
+        await asyncio.to_thread(trim_heap)
 
     async def _use(self, documents: Sequence[Document], work: Callable[[Session, DocumentMirror], T]) -> T:
         mirror = self._mirror_for(documents)

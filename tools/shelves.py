@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, select
 
 from memory.packing import batches
-from memory.store.tables import Message, Owner, mask
+from memory.store.tables import WHOLE, Message, Owner, mask
 from tools.document import Content, Document
 from tools.readers.outline import squeeze
 from tools.tables import LIBRARY, DocumentRow
@@ -95,6 +95,7 @@ def _load(session: Session, owner: Owner, known: dict[int, _Entry]) -> dict[int,
         .where(DocumentRow.owner_pk == owner.pk, col(Message.superseded).is_not(True))
         .order_by(col(DocumentRow.pk))
     ).all()
+    heads = [head for head in heads if WHOLE not in (head[-1] or ())]
     entries = {
         pk: entry
         for pk, *head in heads

@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 
 from sqlmodel import Session
 
+from memory.errors import StorageError
 from memory.search.corpus import Corpus
 from memory.search.encoder import Encodes
 from memory.search.spectral import Ints
@@ -146,7 +147,8 @@ class Mirrors(Generic[M]):
             async with mirror.queue:
                 with suppress(FarBehind):
                     return await self._database.read(run, True)
-                await store_keywords()
+                with suppress(StorageError):  # With a full disk, the mirror analyses the text itself.
+                    await store_keywords()
                 async with self._loading:
                     return await self._database.read(run, False)
         finally:

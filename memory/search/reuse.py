@@ -8,7 +8,8 @@ from memory.search.encoder import Encoder, Encodes, Floats
 from memory.text import Span
 
 _OWNERS = 128
-_TEXTS = 32
+_CHARS = 1500
+"""Kept for each owner. A token's vector takes 1.5 KB, so this is about 500 KB."""
 _SECONDS = 60
 _AHEAD = ThreadPoolExecutor(2, "encode-ahead")
 
@@ -24,7 +25,7 @@ class OwnersEncoder:
     def expect(self, text: str) -> None:
         if text not in self._expected:
             self._expected[text] = _AHEAD.submit(self._encoder.encode, text)
-        if len(self._expected) > _TEXTS:
+        while sum(map(len, self._expected)) > _CHARS:
             del self._expected[next(iter(self._expected))]
 
     def reads(self, text: str) -> bool:
