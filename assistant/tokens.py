@@ -43,7 +43,9 @@ class Tokens:
     async def identify(self, credential: str) -> Caller:
         """Raises `Unauthorized`. The database is asked each time, so no node learns of an ending late."""
         caller = self._keys.identify(credential)
-        if caller.token_id and await self._database.read(_ended_among, [caller.token_id]):
+        if caller.token_id is None:
+            return caller
+        if await self._database.read(_ended_among, [caller.token_id]):
             raise _signed_out()
         return caller
 

@@ -1,5 +1,6 @@
 """uvicorn's HTTP protocol, with a limit on a request's headers that holds however their bytes arrive."""
 
+from contextlib import suppress
 from typing import Any
 
 import h11
@@ -59,8 +60,10 @@ class BoundedHttp(H11Protocol):
             refusal = error_response(too_large if self.conn.is_over_limit else InvalidInput(msg))
             headers = [*refusal.raw_headers, (b"cache-control", b"no-store"), (b"connection", b"close")]
             head = h11.Response(status_code=400, reason="Bad Request", headers=headers)
-            self.transport.write(self.conn.send(head) + bytes(refusal.body))
+            for event in (head, h11.Data(bytes(refusal.body)), h11.EndOfMessage()):
+                self.transport.write(self.conn.send(event))
         # Closing with bytes unread would reset the connection, and the client might never see the refusal.
-        self.transport.write_eof()
+        with suppress(OSError):  # The client may have gone already.
+            self.transport.write_eof()
         self.flow.resume_reading()
         self.loop.call_later(_LINGER_SECONDS, self.transport.close)

@@ -31,7 +31,15 @@ from assistant.server.errors import note_error
 from assistant.server.frames import Auth, CancelReply, Frame, Send, Subscribe, Unsubscribe, parse_frame
 from assistant.service import Service
 from assistant.support.agent_view import event_for_agent
-from memory.errors import Forbidden, InvalidInput, RateLimited, ThreadkeepError, TooLarge, Unauthorized
+from memory.errors import (
+    Forbidden,
+    InvalidInput,
+    RateLimited,
+    StorageError,
+    ThreadkeepError,
+    TooLarge,
+    Unauthorized,
+)
 from memory.log import NewMessage
 
 router = APIRouter()
@@ -57,7 +65,8 @@ async def chat(socket: WebSocket) -> None:
     except WebSocketDisconnect:
         pass
     except ThreadkeepError as error:
-        code = WS_1013_TRY_AGAIN_LATER if isinstance(error, RateLimited) else WS_1008_POLICY_VIOLATION
+        is_passing = isinstance(error, RateLimited | StorageError)
+        code = WS_1013_TRY_AGAIN_LATER if is_passing else WS_1008_POLICY_VIOLATION
         with suppress(WebSocketDisconnect, TimeoutError):
             async with asyncio.timeout(_GOODBYE_SECONDS):
                 await _send(socket, Failure.of(error))

@@ -79,6 +79,14 @@ async def test_the_limit_holds_for_later_requests_and_for_trailers_but_not_for_b
     assert not [record for record in caplog.records if record.exc_info]
 
 
+async def test_the_server_can_stop_while_a_refused_client_is_still_connected(start_server):
+    async with start_server() as server:
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        writer.write(padded(PLAIN, 70_000))
+        assert statuses(await reader.read()) == [400]
+    writer.close()
+
+
 async def test_no_response_of_the_api_may_be_stored(server, monkeypatch):
     chat = {"model": "any", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
     monkeypatch.setattr(server.service.handoffs, "queue", None)

@@ -9,6 +9,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from assistant.keys import Caller
+from memory.errors import StorageError
 from tests.support import sqlite_only
 from tests.support.server import KEY
 from tests.support.stored import rows_of
@@ -91,3 +92,16 @@ async def test_an_ended_token_leaves_only_a_hash_and_only_until_it_has_long_expi
     await end(server, made["token"])
     [row] = (await rows_of(server.service.database))["ended_token"]
     assert (len(bytes.fromhex(row["key"])), row["expires_at"]) == (32, made["expires_at"])
+
+
+@sqlite_only
+async def test_a_token_that_cannot_be_checked_is_told_to_try_again(server, monkeypatch):
+    def fail(*_):
+        raise StorageError("The database is not available.")
+
+    token = (await server.post("/v1/tokens", user="ada"))["token"]
+    monkeypatch.setattr("assistant.tokens._ended_among", fail)
+    assert await status(server, token) == 503
+    async with server.socket(key=token) as socket:
+        await socket.connection.wait_closed()
+        assert socket.connection.close_code == 1013

@@ -97,7 +97,10 @@ async def import_messages(
     """Store history without a reply. With `wait`, return once it is searchable by meaning too."""
     if caller.kind != "service" and any(each.role != caller.kind for each in body.messages):
         raise Forbidden(f"This token can write only with the role {caller.kind!r}.")
-    drafts = [NewMessage(**dict(each) | {"name": speaker_name(caller, each.name)}) for each in body.messages]
+    drafts = [
+        NewMessage(each.id, each.role, each.text, speaker_name(caller, each.name), each.created_at)
+        for each in body.messages
+    ]
     appended = await service.import_messages(owner, conversation, drafts)
     if wait:
         await service.recall.index(owner)
