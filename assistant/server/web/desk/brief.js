@@ -84,7 +84,7 @@ export class Brief {
     const source = (fact) =>
       fact.message_id
         ? h("button.link", { onclick: () => openSource(this.#thread.api, fact) }, "Source")
-        : h("span.muted", "Set by the customer");
+        : h("span.muted", "Typed in");
     const items = facts.map((fact) => h("li.item", factLine(fact), source(fact)));
     return items.length ? h("ul.items", items) : h("p.muted", "None yet.");
   }
