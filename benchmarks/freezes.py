@@ -39,7 +39,7 @@ class Clients:
 
     def __init__(self, rng):
         self.accepted, self.replied, self.uploaded, self.counts = {}, {}, {}, []
-        self.errors = Counter()
+        self.errors, self.frozen = Counter(), None
         self._rng, self._numbers = rng, itertools.count()
 
     async def talk(self, node, owner, conversation):
@@ -48,7 +48,7 @@ class Clients:
             with contextlib.suppress(OSError, WebSocketException):
                 async with node.socket(owner) as socket:
                     await socket.send("send", conversation=conversation, id=id, text=text)
-                    await self._follow(socket, id, text)
+                    await self._follow(node, socket, id, text)
 
     async def write(self, node, owner):
         message = {"id": f"i{next(self._numbers)}", "role": "assistant", "text": "A note."}
@@ -56,9 +56,9 @@ class Clients:
             "/v1/conversations/notes/messages", json={"messages": [message]}, headers=node.headers(owner)
         )
         if not response.is_success:
-            self.errors[f"HTTP {response.status_code}"] += 1
+            self._note_error(node, response.json()["error"])
 
-    async def _follow(self, socket, id, text):
+    async def _follow(self, node, socket, id, text):
         while id not in self.replied:
             frame = await socket.receive()
             if frame["type"] == "accepted":
@@ -66,8 +66,13 @@ class Clients:
             elif frame["type"] == "done":
                 self.replied[frame["reply_to"]] = frame["message"]["id"]
             elif frame["type"] == "error":
-                self.errors[frame["code"]] += 1
+                self._note_error(node, frame)
                 return
+
+    def _note_error(self, node, error):
+        self.errors[
+            f"errors on the {'thawed' if node is self.frozen else 'other'} node: {error['code']}"
+        ] += 1
 
 
 async def _repeat(work, stop):
@@ -109,6 +114,7 @@ async def _one_freeze(frozen, other, clients, url, conversation, rng, seconds):
             return [state for (state,) in connection.execute(_STALLED)]
 
     await asyncio.sleep(rng.uniform(0.3, 1.5))
+    clients.frozen = frozen
     frozen.signal(signal.SIGSTOP)
     stop.set()
     watching = asyncio.create_task(_repeat(bystander, written))
@@ -145,7 +151,7 @@ async def freeze(folder, url, freezes, seed):
                 rows = await rows_of(database)
     logs = a.log.read_text() + b.log.read_text()
     faults = faults_in(rows, clients) | {"tracebacks in the log": logs.lower().count("traceback")}
-    seen.update({f"errors that clients got: {code}": count for code, count in clients.errors.items()})
+    seen.update(clients.errors)
     return faults, dict(sorted(seen.items())) | {"messages accepted": len(clients.accepted)}, seconds
 
 

@@ -20,10 +20,11 @@ def doctor(
     database_url: options.DatabaseUrl = None,
     model: options.Model = None,
     cheap_model: options.CheapModel = None,
+    base_model: options.BaseModel = None,
     api_base: options.ApiBase = None,
     context_tokens: options.ContextTokens = None,
 ) -> None:
-    """Check the settings, the database, the models and the encoder. Each model gets one short request."""
+    """Check the settings, the database, the models and the encoder. Each model gets a few short requests."""
     import asyncio
 
     from assistant.doctor import examine

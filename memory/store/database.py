@@ -175,6 +175,7 @@ class _Pool:
                 may_retry &= not transaction.once
                 with self._sparing(connection) if transaction.once else nullcontext():
                     result = transaction.work(session)
+                    session.flush()
                 may_retry = False  # A commit that is cut off may have taken effect.
         except (OperationalError, InterfaceError, InternalError) as error:
             if _is_lock_refusal(error):
