@@ -13,27 +13,26 @@ from sqlalchemy import literal_column
 from sqlmodel import Session, col, select
 
 from memory.attempts import Attempts
-from memory.branches import OLDEST_FIRST
 from memory.budget import Budget
 from memory.compaction_plan import Plan, plan_compaction
 from memory.compaction_results import CompactionResults
 from memory.digest import digest
 from memory.history import summary_roots
 from memory.key_info.cache import KeyInfoCache
+from memory.leaf import Leaf
 from memory.merging import merge_summaries
 from memory.model import Model
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
 from memory.store.owners import relock_owner
-from memory.store.tables import Conversation, Message, Owner, Summary, now
-from memory.summary_store import IS_SUMMARISED, branch_key, verbatim_turns
+from memory.store.tables import Conversation, Owner, Summary, now
+from memory.summary_store import IS_VOIDED, verbatim_turns
 from memory.summary_tree import Node, fold, summary_input_tokens
 
 log = logging.getLogger(__name__)
 
 _DATE_LABEL_TOKENS = 18
 _FAILURES_OF_A_STALL = 4
-_IS_VOIDED = col(Summary.text).is_(None)
 
 
 class Compactor:
@@ -59,7 +58,7 @@ class Compactor:
             (col(Conversation.verbatim_tokens) > self._budget.high_water)
             | (col(Conversation.updated_at) < now() - self._idle),
         )
-        voided = jobs.where(col(Conversation.pk).in_(select(Summary.conversation_pk).where(_IS_VOIDED)))
+        voided = jobs.where(col(Conversation.pk).in_(select(Summary.conversation_pk).where(IS_VOIDED)))
         unmerged = jobs.where(col(Conversation.needs_merging) == literal_column("true"))
         return [Job(*row) for query in (unread, voided, unmerged) for row in session.exec(query)]
 
@@ -94,53 +93,33 @@ class Compactor:
 
     async def _write_leaf(self, plan: Plan, lease: Lease, first: int, last: int) -> bool:
         """Summarise a range of turns, for the first time or after an erasure. False if the plan is stale."""
-        in_range = (col(Message.conversation_pk) == plan.conversation_pk) & col(Message.turn).between(
-            first, last
-        )
-        messages, known = await self._database.read(
+        leaf, known = await self._database.read(
             lambda session: (
-                session.exec(select(Message).where(in_range, IS_SUMMARISED).order_by(*OLDEST_FIRST)).all(),
+                Leaf.read(session, plan.conversation_pk, first, last),
                 self._key_info.known(session, plan.owner.pk),
             )
         )
-
-        def find_changes(session: Session) -> set[int]:
-            texts = {each.pk: each.remembered_text for each in session.exec(select(Message).where(in_range))}
-            return {each.pk for each in messages if texts.get(each.pk) != each.remembered_text}
-
-        attempts = self._attempts(plan, lease, (first, last), find_changes)
-        read = (
-            await digest(self._model, messages, known, self._summary_tokens, attempts) if messages else None
-        )
+        attempts = self._attempts(plan, lease, (first, last), leaf.find_changes)
+        read = await digest(self._model, leaf.messages, known, self._summary_tokens, attempts)
+        is_long = sum(message.tokens for message in leaf.messages) > self._model.info.budget
 
         def store(session: Session, conversation: Conversation) -> bool:
-            if find_changes(session):
+            if leaf.find_changes(session):
                 return False
-            seqs = [message.seq for message in messages]
-            live = session.exec(select(Message.seq).where(in_range, IS_SUMMARISED).order_by(*OLDEST_FIRST))
-            is_in_use = list(live) == seqs and _make_way(session, conversation, first, last)
-            if read:
-                times = [message.created_at for message in messages]
-                session.add(
-                    Summary(
-                        conversation_pk=conversation.pk,
-                        first_turn=first,
-                        last_turn=last,
-                        started_at=min(times),
-                        ended_at=max(times),
-                        text=read.summary,
-                        passed_over=[message.id for message in read.passed_over] or None,
-                        # The conversation has changed branch meanwhile, and may come back.
-                        branch_key=None if is_in_use else branch_key(seqs),
-                    )
-                )
-                self._key_info.record(session, plan.owner.pk, read.facts)
-            if is_in_use:
+            if is_in_use := leaf.take_place(session, conversation):
                 lease.note_progress(session)
+            # Recording a secret voids the summaries over it, which are then written from masked text.
+            # A long message is not read twice for that: `digest` has masked the secret in its summary.
+            if is_long:
+                self._key_info.record(session, plan.owner.pk, read.facts)
+            if leaf.messages:
+                session.add(leaf.as_row(read, is_in_use=is_in_use))
+            if not is_long:
+                self._key_info.record(session, plan.owner.pk, read.facts)
             return is_in_use
 
         is_stored = await self._commit(plan, lease, store)
-        if is_stored and read and read.passed_over:
+        if is_stored and read.passed_over:
             log.warning(
                 "%s passed over %d message(s) in turns %d to %d, which %s would not summarise.",
                 *(lease.key, len(read.passed_over), first, last, self._model.info.name),
@@ -152,7 +131,7 @@ class Compactor:
 
         def read(session: Session) -> Sequence[Summary] | None:
             """None while a leaf waits to be written again, as a merge would span the hole."""
-            voided = select(Summary.pk).where(Summary.conversation_pk == plan.conversation_pk, _IS_VOIDED)
+            voided = select(Summary.pk).where(Summary.conversation_pk == plan.conversation_pk, IS_VOIDED)
             if session.exec(voided).first():
                 return None
             return summary_roots(session, plan.conversation_pk, plan.compact_through)
@@ -162,7 +141,7 @@ class Compactor:
         nodes = {Node(root.text or "", root.first_turn, root.last_turn): root.pk for root in roots}
 
         def find_changes(session: Session) -> set[int]:
-            texts = select(Summary.pk).where(col(Summary.pk).in_(nodes.values()), ~_IS_VOIDED)
+            texts = select(Summary.pk).where(col(Summary.pk).in_(nodes.values()), ~IS_VOIDED)
             return set(nodes.values()) - set(session.exec(texts))
 
         merged: list[Node] = []
@@ -213,21 +192,6 @@ class Compactor:
             return merged
         # Short summaries fit as they are, but under one date label instead of many.
         return [Node("\n".join(node.text for node in merged), merged[0].start, merged[-1].end, tuple(merged))]
-
-
-def _make_way(session: Session, conversation: Conversation, first: int, last: int) -> bool:
-    """Make room for the leaf over these turns. False if it is neither the next nor one that was voided."""
-    same = select(Summary).where(
-        Summary.conversation_pk == conversation.pk, Summary.first_turn == first, Summary.last_turn == last
-    )
-    if voided := session.exec(same.where(_IS_VOIDED)).first():
-        session.delete(voided)
-        conversation.needs_merging = True
-    elif first == conversation.summarised_through + 1:
-        conversation.summarised_through = last
-    else:
-        return False
-    return True
 
 
 def _store_tree(session: Session, node: Node, stored: dict[Node, int]) -> Summary:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import func
-from sqlmodel import Session, col, select
+from sqlmodel import Session, select
 
 from memory.budget import Budget
 from memory.log import AWAITS_REPLY
 from memory.packing import batches
 from memory.store.tables import Conversation, Message, Owner, Summary
-from memory.summary_store import IN_USE, Turn, verbatim_turns
+from memory.summary_store import IN_USE, IS_VOIDED, Turn, verbatim_turns
 
 # A long import is compacted in rounds, so that prompts gain summaries along the way.
 _LEAVES_A_ROUND = 16
@@ -38,7 +38,7 @@ def plan_compaction(
     leaves = select(Summary.first_turn, Summary.last_turn).where(
         Summary.conversation_pk == conversation_pk, IN_USE
     )
-    if voided := session.exec(leaves.where(col(Summary.text).is_(None))).all():
+    if voided := session.exec(leaves.where(IS_VOIDED)).all():
         return Plan(owner, conversation_pk, voided, compacted)
     if conversation.needs_merging:
         return Plan(owner, conversation_pk, [], compacted)

@@ -15,6 +15,7 @@ from memory.attempts import CONTROL_SIZE, Attempts, harmless_text
 from memory.compaction_results import result_key
 from memory.errors import BadModelReply, ContextOverflow
 from memory.key_info.claims import Claim, Extracted, is_small_talk, supported
+from memory.key_info.finding import mentions_of
 from memory.key_info.listing import list_claims
 from memory.key_info.transcript import Line, lines_of, render
 from memory.merging import merge_summaries, with_gap_notice
@@ -89,13 +90,19 @@ async def digest(
         batch_tokens=summary_input_tokens(model),
         target=max_summary_tokens + 1,
     )
-    summary = "\n".join(root.text for root in roots)
+    facts = [fact for part in parts for fact in part.facts]
+    summary = _without_secrets("\n".join(root.text for root in roots), facts)
     passed_over = list({each.seq: each for part in parts for each in part.passed_over}.values())
-    return Digest(
-        with_gap_notice(summary, max_summary_tokens) if passed_over else summary,
-        [fact for part in parts for fact in part.facts],
-        passed_over,
-    )
+    if passed_over:
+        summary = with_gap_notice(summary, max_summary_tokens)
+    return Digest(summary, facts, passed_over)
+
+
+def _without_secrets(summary: str, facts: Sequence[Extracted]) -> str:
+    secrets = {fact.message.text[fact.finding.start : fact.finding.end] for fact in facts if fact.is_secret}
+    for secret in sorted(secrets, key=len, reverse=True):
+        summary = mentions_of(secret).sub("*", summary)
+    return summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,9 +137,9 @@ class _Reader:
     async def _ask(self, step: _Step, lines: Sequence[Line], keys: Sequence[str] = ()) -> Digest | None:
         """None if the model cannot do these lines."""
         plain = "\n".join(line.text for line in lines)
-        if count_tokens(plain) <= self.max_tokens and all(
-            is_small_talk(line.words) for line in lines if line.is_source
-        ):
+        # A piece of a batch that failed is never taken as it is, since it may be what was refused.
+        is_short = step == "batch" and count_tokens(plain) <= self.max_tokens
+        if is_short and all(is_small_talk(line.words) for line in lines if line.is_source):
             return Digest(plain, [])
         key = f"{step}:{result_key(self.model, _request(self.model, lines, [], self.max_tokens))}"
         sources = [line.message for line in lines]

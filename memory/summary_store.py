@@ -15,6 +15,7 @@ from memory.store.tables import IS_LIVE, CompactionResult, Conversation, Message
 
 IN_USE = col(Summary.branch_key).is_(None)
 """The summaries of the live branch."""
+IS_VOIDED = col(Summary.text).is_(None)
 IS_SUMMARISED = IS_LIVE & (col(Message.role) != "system")
 
 Turn = tuple[int, int]

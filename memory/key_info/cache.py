@@ -14,6 +14,7 @@ from memory.key_info.ledger import Fact, Ledger, read_statements, require_owners
 from memory.key_info.prompt import PromptFacts, choose
 from memory.key_info.tables import Statement
 from memory.key_info.writing import add_statements, new_fact_id, store_findings
+from memory.secret_marking import mark_reported_secret
 from memory.store.database import Database
 from memory.store.owners import find_owner
 from memory.store.tables import Message, Owner, now
@@ -66,8 +67,14 @@ class KeyInfoCache:
         session.exec(delete(Statement).where(its))
 
     def record(self, session: Session, owner_pk: int, facts: Sequence[Extracted]) -> None:
-        """Keep what a digest found, except in words that key info has already, under any key."""
-        for message_pk, group in groupby(facts, key=lambda fact: fact.message.pk):
+        """Keep what a digest found, except in words that key info has already, under any key.
+
+        The secrets that it pointed out are masked instead.
+        """
+        for secret in (fact for fact in facts if fact.is_secret):
+            mark_reported_secret(session, secret.message, (secret.finding.start, secret.finding.end))
+        details = (fact for fact in facts if not fact.is_secret)
+        for message_pk, group in groupby(details, key=lambda fact: fact.message.pk):
             extracted = list(group)
             spans = select(Statement.start, Statement.end).where(
                 Statement.owner_pk == owner_pk, Statement.message_pk == message_pk

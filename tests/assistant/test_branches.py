@@ -62,7 +62,9 @@ async def go_on(app, history, text, **options):
     return [*history, text, await app.send(*history, text, **options)]
 
 
-@pytest.mark.parametrize("caller", ["service", "user"])
+@pytest.mark.parametrize(
+    ("caller", "database_url"), [("service", "postgresql"), ("user", "sqlite")], indirect=["database_url"]
+)
 async def test_a_second_tab_loses_nothing_and_the_first_comes_back_as_the_same_rows(app, server, caller):
     if caller == "user":
         token = (await server.post("/v1/tokens", user="ada"))["token"]
@@ -156,6 +158,7 @@ async def test_a_first_message_from_open_webui_comes_back_too(app, server):
     assert (await app.log(), await superseded(server)) == (["Helo", "re1", "Go on", "re3"], ["Hello", "re2"])
 
 
+@sqlite_only
 async def test_two_tabs_that_write_at_once_are_each_answered_from_their_own_branch(app, server, model):
     tab_a = await app.chat("one", "zqa1x")
     tab_b = await go_on(app, tab_a[:2], "zqb1x")

@@ -129,6 +129,16 @@ async def test_erasing_a_message_reaches_its_parts_and_spares_its_neighbours(ser
 
 
 @sqlite_only
+async def test_a_secret_that_the_model_finds_in_a_long_message_costs_no_second_reading(server, model):
+    secret = {"key": "salasana", "value": "zqs77x", "line": 1, "kind": "secret"}
+    model.script = lambda body: summarise(body) | {"facts": [secret]} if schema_in(body) else summarise(body)
+    await server.import_texts([f"{LONG} Salasanani on zqs77x", *chatter(12)])
+    assert "zqlx" in (await finish(server))[0]["text"]
+    assert {"summary", "compaction_result", "fact_statement"}.isdisjoint(await places_of(server, "zqs77x"))
+    assert_read_about_once(model.requests)
+
+
+@sqlite_only
 async def test_a_message_erased_while_it_is_read_is_neither_stored_nor_sent_again(server, model):
     erased = asyncio.Event()
 
@@ -147,15 +157,18 @@ async def test_a_message_erased_while_it_is_read_is_neither_stored_nor_sent_agai
 
 
 @sqlite_only
-@pytest.mark.parametrize("refusal", [FILTERED, Status(400), "I cannot help with that.", Status(500)])
-async def test_only_the_message_that_the_model_cannot_do_is_passed_over(server, model, refusal):
+@pytest.mark.parametrize(
+    ("refusal", "at"),
+    [(FILTERED, 11), (Status(400), 10), ("I cannot help with that.", 10), (Status(500), 11)],
+)
+async def test_only_the_message_that_the_model_cannot_do_is_passed_over(server, model, refusal, at):
     model.script = lambda body: refusal if "forbidden" in asked(body) else summarise(body, words=1)
     texts = chatter(100)
-    texts[9:12] = ["Before it: zqax.", "Something forbidden.", "After it: zqbx."]
+    texts[at - 1 : at + 2] = ["Before it: zqax.", "Something forbidden.", "After it: zqbx."]
     ids = await server.import_texts(texts)
     leaves = await finish(server)
 
-    assert passed_over(leaves) == [ids[10]] and leaves[0]["text"].endswith(GAP_NOTICE)
+    assert passed_over(leaves) == [ids[at]] and leaves[0]["text"].endswith(GAP_NOTICE)
     assert len(leaves) > 1 and len(model.requests) < 100
     shown = await prompt(server, "Hello")
     assert all(text in shown for text in ("zqax", "zqbx", GAP_NOTICE)) and "forbidden" not in shown
