@@ -22,7 +22,7 @@ from memory.hiding import hide_spans, void_summaries
 from memory.key_info.cache import KeyInfoCache
 from memory.log import NewMessage, find_conversation, require_conversation, require_message, tombstone_key
 from memory.model import MESSAGE_OVERHEAD
-from memory.retellings.of_erased import hide_retellings, note_erased_messages, owners_with_erased_text
+from memory.retellings.erased import hide_retellings, note_erased_messages, owners_with_erased_text
 from memory.retellings.of_facts import hidden_in_edit
 from memory.secret_marking import mark_secrets
 from memory.store.database import Database, upsert

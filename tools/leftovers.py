@@ -14,7 +14,7 @@ from memory.hiding import hide_spans
 from memory.key_info.cache import KeyInfoCache
 from memory.model import Json
 from memory.packing import batches
-from memory.retellings.of_erased import hide_retellings
+from memory.retellings.erased import hide_retellings
 from memory.retellings.tables import ErasedText
 from memory.store.database import Database
 from memory.store.owners import find_owner, lock_owner_if_any
@@ -122,7 +122,7 @@ def _as_erased(session: Session, message: Message, gone: set[_Cited]) -> ErasedT
     quotes = [str(source.get("quote", "")) for source in _sources(message.details) if _cited(source) in gone]
     return ErasedText(
         owner_pk=message.owner_pk,
-        kind="reply",
+        kind="message",
         text="\n".join([message.text, *quotes]),
         message_pk=message.pk,
         conversation=session.get_one(Conversation, message.conversation_pk).id,

@@ -25,8 +25,8 @@ HELP = """\
 Ctrl-C stops a reply. Alt-Enter starts a new line. Begin with // to send a slash."""
 _WHAT_STAYS = (
     "The sentence that said it, and the messages that repeat it, are hidden from the assistant. They stay "
-    "in your transcripts. It can still see your documents, and a mention in wholly different words may be "
-    "missed."
+    "in your transcripts. It can still see your documents and other key info, and a mention in wholly "
+    "different words may be missed."
 )
 
 # A path such as /etc/hosts is the start of a message.

@@ -13,7 +13,6 @@ from assistant.slack.intake import FILES
 from assistant.slack.people import People, speaker_suffix
 from assistant.slack.tables import Answer, Pending
 from memory.errors import Forbidden, NotFound
-from memory.key_info.forgetting import forget
 from memory.key_info.ledger import USER, Fact
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner
@@ -31,7 +30,7 @@ _IDS_A_DELETION = 200
 _STAYS_IN_SLACK = "The messages themselves stay in Slack."
 _AFTER_A_FACT = (
     "The sentence that said it, and the messages that repeat it, are hidden from me, though still stored. "
-    "I can still see files, and may have missed a mention in wholly different words."
+    "I can still see files and other key info, and may have missed a mention in wholly different words."
 )
 _AFTER_A_FILE = (
     "My replies that cite or repeat it are hidden from me, though still stored. I can still see what people "
@@ -90,7 +89,7 @@ class Commands:
             if _code(fact) == code:
                 if not fact.current.subject.endswith(speaker_suffix(command.user)):
                     await self._require_admin(command)
-                await service.eraser.settle(await forget(service.database, owner, fact.current.fact_id))
+                await service.forget(owner, fact.current.fact_id)
                 return f"I have forgotten this: {fact.current.key}. {_AFTER_A_FACT} {_STAYS_IN_SLACK}"
         for entry in await service.documents.list(owner):
             if entry.id.lower() == code:

@@ -81,12 +81,12 @@ def _describe(session: Session, doomed: Sequence[Said]) -> tuple[ForgottenFact, 
         for said in read_statements(
             session, owner_pk, col(Statement.fact_id).not_in({s.fact_id for s in doomed})
         )
-        if not (fact.mentions_in(said.value) or fact.is_restated_by(said.value))
+        if not (fact.mentions_in(said.value) or fact.is_restated_by(said.key, said.value))
     ]
     short = select(Message.text).where(Message.owner_pk == owner_pk, Message.tokens < _SAMPLED_TOKENS)
     sample = session.exec(short.order_by(col(Message.pk).desc()).limit(_SAMPLE_MESSAGES)).all()
     for matcher in fact.matchers:
-        matcher.discount([said.value for said in others], sample)
+        matcher.discount("\n".join(map(_claim, others)), sample)
     return fact, others
 
 
@@ -98,7 +98,7 @@ def _remove_from(session: Session, said: Said, fact: ForgottenFact) -> None:
     """Mask the forgotten values in another statement, or delete it if what is left still gives them away."""
     key, value = (mask(text, fact.mentions_in(text)) for text in (said.key, said.value))
     is_emptied = value != said.value and not fold(value)
-    is_lost = is_emptied or fact.is_restated_by(value) or fact.is_restated_by(key)
+    is_lost = is_emptied or fact.is_restated_by(key, value)
     if is_lost or (key, value) != (said.key, said.value):
         session.exec(delete(Statement).where(col(Statement.pk) == said.pk))
         if not is_lost:

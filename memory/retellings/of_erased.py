@@ -1,110 +1,49 @@
-"""Hiding the replies that retell a deleted message or document.
+"""Finding the replies that retell a deleted message or document.
 
-The words of users stay: only what was written from the deleted text counts as derived from it.
+The words of users stay. So does a reply that could have its words from something that still exists.
 """
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 
-from sqlalchemy import case, func
-from sqlmodel import Session, col, delete, insert, select
+from sqlmodel import Session, col, select
 
-from memory.key_info.labels import NAME, kind_of
-from memory.key_info.tables import Statement
-from memory.packing import batches
 from memory.retellings.fact_matcher import FactMatcher
 from memory.retellings.quotes import Quotable
-from memory.retellings.scan import Address, Scan, question_before, recalled_by
+from memory.retellings.scan import LONG_MESSAGE_CHARS, Address, Scan, recalled_by
 from memory.retellings.tables import ErasedText
 from memory.retellings.words import Word, has_digit, readable_text, weighed_words
 from memory.search.sentences import sentences
 from memory.search.terms import fold
-from memory.store.database import Database
-from memory.store.owners import lock_owner_if_any
-from memory.store.tables import WHOLE, Conversation, Message, Owner
+from memory.store.tables import WHOLE, Message
 
 _REACH = 40
 """For how many messages of its conversation a text is taken to have stayed in the prompt."""
-_CHARS_A_SCAN = 20_000_000
-_ROWS_A_SCAN = 20_000
+_LONGEST_NEIGHBOUR_TOKENS = 5000
 _MOST_FACTS = 200
 _STEM_CHARS = 6
-_RARE = 0.9
+_SHORT_REPLY_CHARS = 200
+_RARE = 0.8
 _LEAST_WEIGHT, _LEAST_SHARE = 0.25, 0.5
 
 
-def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
-    """Before messages are deleted, keep what `hide_retellings` needs of them."""
-    kind = case((col(Message.role) == "user", "message"), else_="reply")
-    messages = (
-        select(Message.owner_pk, kind, Message.text, Message.pk)
-        .add_columns(col(Conversation.id), col(Message.id), col(Message.turn))
-        .join(Conversation)
-        .where(col(Message.pk).in_(pks), Message.role != "system")
-    )
-    columns = ["owner_pk", "kind", "text", "message_pk", "conversation", "message_id", "turn"]
-    session.exec(insert(ErasedText).from_select(columns, messages))
-    # Key info was in every prompt, and no reply cites it.
-    captured = select(Statement).where(col(Statement.message_pk).in_(pks), Statement.origin == "captured")
-    session.add_all(
-        ErasedText(owner_pk=said.owner_pk, kind="fact", text=said.value, message_pk=said.message_pk)
-        for said in session.exec(captured).all()
-        if kind_of(said.key) != NAME
-    )
+class ErasureScan(Scan):
+    """Any reply is hidden for quoting a document. One that had the text in its prompt, for much less.
 
-
-def owners_with_erased_text(session: Session) -> Sequence[int]:
-    return session.exec(select(ErasedText.owner_pk).distinct()).all()
-
-
-async def hide_retellings(database: Database, owner_pk: int) -> None:
-    """Hide the replies that retell the owner's `ErasedText`, and delete that."""
-    while found := await database.read(_next_erased, owner_pk):
-        owner, erased, kept_values = found
-        scan = await asyncio.to_thread(_ErasureScan, erased, kept_values)
-        await scan.run(database)
-        await database.write(_finish, owner, scan, erased[-1].pk)
-
-
-def _next_erased(session: Session, owner_pk: int) -> tuple[str, Sequence[ErasedText], Sequence[str]] | None:
-    """The owner's name, as much erased text as one scan may hold, and the values that key info still has."""
-    its = col(ErasedText.owner_pk) == owner_pk
-    lengths = select(ErasedText.pk, func.length(ErasedText.text)).where(its).order_by(col(ErasedText.pk))
-    sizes = session.exec(lengths.limit(_ROWS_A_SCAN)).all()
-    if not (batch := next(batches(sizes, lambda size: size[1], _CHARS_A_SCAN), None)):
-        return None
-    erased = select(ErasedText).where(its, ErasedText.pk <= batch[-1][0]).order_by(col(ErasedText.pk))
-    values = select(Statement.value).where(Statement.owner_pk == owner_pk).distinct()
-    return session.get_one(Owner, owner_pk).name, session.exec(erased).all(), session.exec(values).all()
-
-
-def _finish(session: Session, name: str, scan: Scan, through: int) -> None:
-    if owner := lock_owner_if_any(session, name):
-        scan.finish(session, owner)
-        done = (col(ErasedText.owner_pk) == owner.pk, col(ErasedText.pk) <= through)
-        session.exec(delete(ErasedText).where(*done))
-
-
-class _ErasureScan(Scan):
-    """Any reply is hidden for a quotation. One that had the text in its prompt is hidden for much less."""
+    `kept_values` are the values that key info still holds.
+    """
 
     def __init__(self, erased: Sequence[ErasedText], kept_values: Sequence[str]) -> None:
         super().__init__(erased[0].owner_pk, after=min(each.message_pk for each in erased))
-        self._kept_values = "\n".join(kept_values)
-        # Replies share their stock phrases, so only documents and users are taken to be quoted.
-        self._quotable = Quotable(each.text for each in erased if each.kind in ("document", "message"))
-        values = list({each.text: None for each in erased if each.kind == "fact"})[-_MOST_FACTS:]
-        facts = (FactMatcher("", value) for value in values if value not in kept_values)
-        self._facts = [fact for fact in facts if not any(map(fact.is_restated_by, kept_values))]
-        for fact in self._facts:
-            fact.discount(kept_values, ())
+        self._key_info = "\n".join(kept_values)
+        self._quotable = Quotable(each.text for each in erased if each.kind == "document")
+        self._facts = list(_lost_facts([each.text for each in erased if each.kind == "fact"], kept_values))
         self._texts: dict[Address, str] = {}
-        """Deleted messages, and of the replies that retold them, the words that they took."""
+        """Deleted messages and, of the replies that retold them, the words that they took."""
         self._by_turn: defaultdict[tuple[str, int], list[Address]] = defaultdict(list)
-        self._stems = cache(lambda address: _stems(self._texts[address]))
+        self._stems = lru_cache(4 * _REACH)(_stems)
         for each in erased:
             if each.conversation and each.message_id and each.turn:
                 self._remember((each.conversation, each.message_id), each.turn, each.text)
@@ -112,15 +51,21 @@ class _ErasureScan(Scan):
     def spans_to_hide(self, session: Session, conversation: str, message: Message) -> list[list[int]]:
         if message.role in ("user", "system") or message.is_hidden:
             return []
-        text = readable_text(message)
-        other_sources = cache(lambda: _other_sources(session, message))
-        taken = self._taken_words(text, self._seen_by(conversation, message), other_sources)
-        if not taken and self._copies(text, other_sources):
-            taken = text
-        if not taken:
+        text, seen = readable_text(message), self._seen_by(conversation, message)
+
+        @cache
+        def others() -> list[str]:
+            return self._other_sources(session, conversation, message)
+
+        taken, spans = self._words_taken(text, seen, [self._key_info, *others()]) if seen else ("", [])
+        is_quoting = self._quotable.is_quoted_in(text, lambda: [self._key_info, *others()])
+        is_plain = is_quoting or self._tells_a_fact(text, others)
+        if not (spans or is_plain):
             return []
-        self._remember((conversation, message.id), message.turn, taken)
-        return [WHOLE]
+        self._remember((conversation, message.id), message.turn, taken or text)
+        # A long reply that only shares a few words is mostly about other things.
+        is_passing = not is_plain and message.role != "tool" and len(text) > LONG_MESSAGE_CHARS
+        return spans if is_passing else [WHOLE]
 
     def _remember(self, address: Address, turn: int, text: str) -> None:
         self._texts[address] = text
@@ -132,45 +77,62 @@ class _ErasureScan(Scan):
         recent = (address for turn in turns for address in self._by_turn.get((conversation, turn), ()))
         return [*recent, *(address for address in recalled_by(reply) if address in self._texts)]
 
-    def _taken_words(self, text: str, seen: Sequence[Address], other_sources: Callable[[], list[str]]) -> str:
-        """The words that a reply took from messages that it saw, if they are enough to retell those."""
-        if not seen:
-            return ""
-        erased = set().union(*map(self._stems, seen))
-        explained = _stems("\n".join([*other_sources(), self._kept_values]))
-        taken, is_retold = [], False
+    def _other_sources(self, session: Session, conversation: str, reply: Message) -> list[str]:
+        """What else a reply could have its words from: the turns before it, and remaining documents."""
+        before = select(Message).where(
+            Message.conversation_pk == reply.conversation_pk,
+            col(Message.turn).between(reply.turn - _REACH, reply.turn),
+            Message.pk < reply.pk,
+            Message.tokens < _LONGEST_NEIGHBOUR_TOKENS,
+        )
+        turns = (each for each in session.exec(before) if (conversation, each.id) not in self._texts)
+        quotes = (str(source.get("quote", "")) for source in (reply.details or {}).get("sources", ()))
+        return [*(each.visible_text for each in turns), *quotes]
+
+    def _words_taken(
+        self, text: str, seen: Sequence[Address], others: Sequence[str]
+    ) -> tuple[str, list[list[int]]]:
+        """The sentences of a reply that retell the messages that it saw, and the words that they took."""
+        erased = set[str]().union(*(self._stems(self._texts[address]) for address in seen))
+        explained = set[str]().union(*map(self._stems, others))
+        taken, spans = [], []
         for start, end in sentences(text):
             new = [word for word in weighed_words(text[start:end]) if _stem(word) not in explained]
-            runs = [
-                list(run) for is_shared, run in groupby(new, lambda word: _stem(word) in erased) if is_shared
-            ]
-            is_retold |= _is_enough(runs, new)
-            taken += [word.text for run in runs for word in run]
-        return " ".join(taken) if is_retold else ""
+            runs = [list(run) for is_taken, run in groupby(new, lambda w: _stem(w) in erased) if is_taken]
+            if _is_enough(runs, new, is_all=len(text) <= _SHORT_REPLY_CHARS):
+                spans.append([start, end])
+                taken += [word.text for run in runs for word in run]
+        return " ".join(taken), spans
 
-    def _copies(self, text: str, other_sources: Callable[[], list[str]]) -> bool:
-        def explained() -> Iterator[str]:
-            yield from (*other_sources(), self._kept_values)
-
+    def _tells_a_fact(self, text: str, others: Callable[[], Sequence[str]]) -> bool:
         folded = fold(text) if self._facts else ""
-        return self._quotable.is_quoted_in(text, explained()) or any(
-            fact.is_retold_in(text[start:end]) and not any(map(fact.is_retold_in, other_sources()))
+        return any(
+            any(fact.is_retold_in(text[start:end]) for start, end in sentences(text))
+            and not any(map(fact.is_retold_in, others()))
             for fact in self._facts
-            if fact.words_in(folded) or (fact.exact and fact.exact.search(text))
-            for start, end in sentences(text)
+            if fact.words_in(folded) or fold(fact.value) in folded
         )
 
 
-def _other_sources(session: Session, reply: Message) -> list[str]:
-    """What else a reply could have its words from: its question, and documents that are still there."""
-    quotes = (str(source.get("quote", "")) for source in (reply.details or {}).get("sources", ()))
-    return [question_before(session, reply), *quotes]
+def _lost_facts(values: Sequence[str], kept_values: Sequence[str]) -> Iterator[FactMatcher]:
+    """Matchers for the last values that deleted messages gave, unless key info has them from elsewhere."""
+    kept = fold("\n".join(kept_values))
+    for value in list(dict.fromkeys(values))[-_MOST_FACTS:]:
+        fact = FactMatcher("", value)
+        is_kept = fact.words_in(kept) and any(fact.is_restated_by("", other) for other in kept_values)
+        if not is_kept and fold(value) not in kept:
+            fact.discount(kept, ())
+            yield fact
 
 
-def _is_enough(runs: Sequence[Sequence[Word]], sentence: Sequence[Word]) -> bool:
-    """Whether the runs of words that a sentence shares hold a rare word or phrase, or are most of it."""
+def _is_enough(runs: Sequence[Sequence[Word]], sentence: Sequence[Word], *, is_all: bool) -> bool:
+    """Whether the runs of words that a sentence shares hold a rare word or phrase, or are most of it.
+
+    Common words count only where the sentence is about all that its reply says, as in "It is Tom."
+    """
     weights = [sum(word.weight for word in run) for run in runs]
-    most = max(_LEAST_WEIGHT, _LEAST_SHARE * sum(word.weight for word in sentence))
+    least = _LEAST_WEIGHT if is_all else _RARE
+    most = max(least, _LEAST_SHARE * sum(word.weight for word in sentence))
     return max(weights, default=0) >= _RARE or sum(weights) >= most
 
 

@@ -9,15 +9,19 @@ from memory.key_info.finding import MAX_VALUE_CHARS, is_distinctive, mentions_of
 from memory.key_info.labels import ADDRESS, NAME, kind_of
 from memory.key_info.ledger import Said
 from memory.retellings.fact_matcher import FactMatcher
-from memory.retellings.scan import Address, Scan, question_before, recalled_by, turn_answered_by
+from memory.retellings.scan import (
+    LONG_MESSAGE_CHARS,
+    Address,
+    Scan,
+    question_before,
+    recalled_by,
+    turn_answered_by,
+)
 from memory.retellings.words import readable_text
 from memory.search.sentences import sentences
 from memory.search.terms import fold
 from memory.store.tables import WHOLE, Message
 from memory.text import Span
-
-_LONG_MESSAGE_CHARS = 1000
-"""A user's message beyond this is about many things, and loses only the sentences that retell the fact."""
 
 
 class ForgottenFact:
@@ -50,8 +54,8 @@ class ForgottenFact:
     def is_retold_in(self, sentence: str) -> bool:
         return any(matcher.is_retold_in(sentence) for matcher in self.matchers)
 
-    def is_restated_by(self, value: str) -> bool:
-        return any(matcher.is_restated_by(value) for matcher in self.matchers)
+    def is_restated_by(self, key: str, value: str) -> bool:
+        return any(matcher.is_restated_by(key, value) for matcher in self.matchers)
 
 
 class FactScan(Scan):
@@ -80,7 +84,7 @@ class FactScan(Scan):
             if message.role in ("user", "tool"):
                 self._turns.add((message.conversation_pk, message.turn))
         if message.role == "user":
-            in_part = stated or len(text) > _LONG_MESSAGE_CHARS
+            in_part = stated or len(text) > LONG_MESSAGE_CHARS
             if telling and not (in_part and _leaves_words(text, telling)):
                 self._stating.add(address)
                 return [WHOLE]

@@ -1,6 +1,6 @@
 """Recognising text that was copied from another: a run of its words, or one of its codes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import regex
@@ -30,12 +30,12 @@ class Quotable:
         )
         self._marks = np.sort(np.concatenate([_marks(""), *map(_marks, stretches)]))
 
-    def is_quoted_in(self, text: str, explained: Iterable[str] = ()) -> bool:
-        """Leaving aside what `text` could have copied from the `explained` texts instead."""
+    def is_quoted_in(self, text: str, others: Callable[[], Iterable[str]]) -> bool:
+        """Leaving aside what `text` could have copied from `others`, which are read only if needed."""
         if not len(self._marks):
             return False
         shared = self._among(_marks(text))
-        return bool(len(shared)) and len(Quotable(explained)._among(shared)) < len(shared)
+        return bool(len(shared)) and len(Quotable(others())._among(shared)) < len(shared)
 
     def _among(self, marks: Marks) -> Marks:
         if not len(self._marks):

@@ -10,6 +10,8 @@ from memory.packing import batches
 from memory.store.database import Database
 from memory.store.tables import WHOLE, Conversation, Message, Owner
 
+LONG_MESSAGE_CHARS = 1000
+"""A message beyond this is about many things, so hiding its sentences may be enough."""
 _PAGE = 200
 _PAGE_TOKENS = 50_000
 

@@ -19,8 +19,8 @@ class ErasedText(SQLModel, table=True):
 
     pk: int = primary_key()
     owner_pk: int = belongs_to("owner")
-    kind: Literal["document", "message", "reply", "fact"] = Field(sa_type=String)
-    """A `message` is a user's, a `reply` is anyone else's, and a `fact` is a value that a message gave."""
+    kind: Literal["document", "message", "fact"] = Field(sa_type=String)
+    """A `fact` is a value that key info took from a deleted message."""
     text: str
     message_pk: int = Field(default=0, sa_type=BigInteger().with_variant(Integer(), "sqlite"))  # type: ignore[call-overload]
     """Only messages with a later key can have retold it."""

@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from assistant import limits
 from assistant.server.dependencies import MAX_SEQ, CleanText, Id, OwnerDep, ServiceDep
 from memory.key_info.editing import remember, revise
-from memory.key_info.forgetting import forget
 from memory.key_info.ledger import USER, Fact, Said
 from memory.key_info.tables import Origin
 
@@ -96,5 +95,5 @@ async def revise_fact(service: ServiceDep, owner: OwnerDep, fact: Id, body: Revi
 
 @router.delete("/key-info/{fact}", status_code=204)
 async def forget_fact(service: ServiceDep, owner: OwnerDep, fact: Id) -> None:
-    """Forget a fact with its history, and hide its values from prompts, summaries and recall."""
-    await service.eraser.settle(await forget(service.database, owner, fact))
+    """Forget a fact with its history, and hide the turns that retell it from every model."""
+    await service.forget(owner, fact)

@@ -178,14 +178,28 @@ async def test_a_name_or_a_word_that_is_everywhere_takes_no_turns_with_it(ada, d
 
 @sqlite_only
 async def test_facts_that_restate_it_go_and_their_neighbours_stay(ada, database):
-    messages = await ada.say("My peanut allergy is bad, and I live in Oslo", "I am allergic to shellfish too")
-    await ada.extract(
-        messages, ("health", "peanut allergy", 1), ("city", "Oslo", 1), ("allergy", "shellfish", 2)
-    )
-    await remember(database, "ada", "I am allergic to shellfish")
+    messages = await ada.say("My peanut allergy is bad, and I live in Oslo", "I am allergic to milk too")
+    await ada.extract(messages, ("health", "peanut allergy", 1), ("city", "Oslo", 1), ("allergy", "milk", 2))
     await forget_value(database, "note", "I am allergic to peanuts")
-    assert await ada.values() == ["allergy=shellfish", "city=Oslo", "note=I am allergic to shellfish"]
-    assert await visible(ada) == [REMOVED, "I am allergic to shellfish too"]
+    assert await ada.values() == ["allergy=milk", "city=Oslo"]
+    assert await visible(ada) == [REMOVED, "I am allergic to milk too"]
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("forgotten", "kept"),
+    [
+        ("Ich bin allergisch gegen Erdnüsse", "Ich bin allergisch gegen Milch"),
+        ("我对花生过敏", "我对牛奶过敏"),
+        ("I am allergic to milk", "I am allergic to eggs"),
+        ("48 Oak Road, York", "12 Elm Road, York"),
+    ],
+)
+async def test_another_fact_of_the_same_kind_stays_with_its_turns(ada, database, forgotten, kept):
+    await say_apart(ada, forgotten, kept)
+    await remember(database, "ada", kept, "note")
+    await forget_value(database, "note", forgotten)
+    assert (await ada.values(), await left_of(ada, forgotten, kept)) == ([f"note={kept}"], [kept])
 
 
 @sqlite_only

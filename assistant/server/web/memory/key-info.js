@@ -106,7 +106,8 @@ export class KeyInfo {
       text:
         "It will be erased with its history. The sentence that said it, and the messages that repeat it, " +
         "will be hidden from the assistant and from summaries. They stay in your transcripts. " +
-        "The assistant can still see your documents, and a mention in wholly different words may be missed.",
+        "The assistant can still see your documents and other key info, " +
+        "and a mention in wholly different words may be missed.",
       action: "Forget",
       isDestructive: true,
       perform: () => this.#api.delete(route).then(this.#onForgotten),
