@@ -89,13 +89,13 @@ class Shelves:
 
 
 def _load(session: Session, owner: Owner, known: dict[int, _Entry]) -> dict[int, _Entry]:
-    heads = session.exec(
+    rows = session.exec(
         select(DocumentRow.pk, DocumentRow.filename, DocumentRow.conversation_pk, Message.hidden)
         .outerjoin(Message, col(Message.pk) == DocumentRow.message_pk)
         .where(DocumentRow.owner_pk == owner.pk, col(Message.superseded).is_not(True))
         .order_by(col(DocumentRow.pk))
     ).all()
-    heads = [head for head in heads if WHOLE not in (head[-1] or ())]
+    heads = [row for row in rows if WHOLE not in (row[-1] or ())]
     entries = {
         pk: entry
         for pk, *head in heads

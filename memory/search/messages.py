@@ -32,7 +32,7 @@ STATE = (
     .add_columns(col(Owner.erasures), col(Owner.branch_changes))
     .select_from(Owner)
     .outerjoin(IndexCursor)
-    .where(Owner.pk == bindparam("owner_pk"))
+    .where(col(Owner.pk) == bindparam("owner_pk"))
 )
 _SKETCHES = case((col(MessageIndex.encoder) == bindparam("encoder"), MessageIndex.sketches))
 _NEW_ROWS = (
@@ -97,7 +97,9 @@ class MessageMirror(Mirror):
         if min(through, self.read_through) > self._encoded_through:
             bounds = {"after": self._encoded_through, "through": min(through, self.read_through)}
             self._attach(session.connection().execute(_NEW_SKETCHES, params | bounds).all())
-        newest = min(newest or 0, math.inf if last is None else last)
+        newest = newest or 0
+        if last is not None:
+            newest = min(newest, last)
         if newest > self.read_through:
             bounds = {"after": self.read_through, "through": newest}
             wanted = _FIRST_NEW_ROWS if in_a_hurry else _NEW_ROWS
