@@ -1,5 +1,6 @@
 """Reading what one turn may see: only what came before its question."""
 
+import sys
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -125,4 +126,4 @@ def summary_roots(session: Session, conversation_pk: int, through: int) -> Seque
 
 
 def _weigh(rows: dict[int, Message]) -> int:
-    return min(_ROW_BYTES + sum(_ROW_BYTES + 2 * len(row.text) for row in rows.values()), _CACHE_BYTES)
+    return min(_ROW_BYTES + sum(_ROW_BYTES + sys.getsizeof(row.text) for row in rows.values()), _CACHE_BYTES)

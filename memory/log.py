@@ -10,6 +10,7 @@ from sqlmodel import Session, col, select
 
 from memory.errors import Conflict, NotFound, TooLarge
 from memory.intake import admit, examine
+from memory.key_info.batch import ReadAhead
 from memory.key_info.cache import KeyInfoCache
 from memory.model import MESSAGE_OVERHEAD, Json
 from memory.secret_marking import mark_secrets
@@ -106,12 +107,18 @@ class MessageLog:
     ) -> Appended:
         """Store history that needs no reply: all of it, or on a conflict none."""
         prepared = await self.prepare(messages)
+        ahead = await self._key_info.read_ahead([(each.role, each.text) for each in prepared])
         return await self._database.write(
-            lambda session: self.append(session, lock_owner(session, owner), conversation, prepared)
+            lambda session: self.append(session, lock_owner(session, owner), conversation, prepared, ahead)
         )
 
     def append(
-        self, session: Session, owner: Owner, conversation: str, messages: Sequence[NewMessage]
+        self,
+        session: Session,
+        owner: Owner,
+        conversation: str,
+        messages: Sequence[NewMessage],
+        ahead: ReadAhead | None = None,
     ) -> Appended:
         """Add prepared messages under the owner's lock. An id is stored once, however often it is sent."""
         row = ensure_conversation(session, owner, conversation)
@@ -135,7 +142,7 @@ class MessageLog:
         mark_secrets(session, outcome.stored, previous)
         session.flush()
         for stored in outcome.stored:
-            self._key_info.capture(session, stored, previous)
+            self._key_info.capture(session, stored, previous, ahead)
             previous = stored
         return outcome
 

@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from cachetools import LRUCache
 from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, delete, select
 
+from memory.key_info.batch import ReadAhead, in_messages
 from memory.key_info.capture import Capture
 from memory.key_info.claims import Extracted
 from memory.key_info.ledger import Fact, Ledger, read_statements, require_owners_fact
@@ -18,11 +19,13 @@ from memory.secret_marking import mark_reported_secret
 from memory.store.database import Database
 from memory.store.owners import find_owner
 from memory.store.tables import Message, Owner, now
+from memory.workers import compute
 
 __all__ = ["KeyInfoCache", "PromptFacts"]
 
 _CACHED_STATEMENTS = 50_000
 _KNOWN_KEYS = 40
+_ASKERS = ("assistant", "agent")
 _BRANCH_CHANGES = select(Owner.branch_changes).where(Owner.pk == bindparam("owner_pk")).scalar_subquery()
 # Statements never change and their keys only rise, so these three numbers name an owner's whole state.
 _VERSION = select(func.count(), func.coalesce(func.max(Statement.pk), 0), _BRANCH_CHANGES).where(
@@ -41,12 +44,26 @@ class KeyInfoCache:
         )
         self._ledgers_lock = threading.Lock()
 
-    def capture(self, session: Session, message: Message, previous: Message | None) -> None:
+    async def read_ahead(self, messages: Sequence[tuple[str, str]]) -> ReadAhead:
+        """Do the reading for `capture` before its transaction, from each message's role and text."""
+        exchanges = [
+            (text, before if before_role in _ASKERS else None)
+            for (before_role, before), (role, text) in pairwise([("", ""), *messages])
+            if role == "user"
+        ]
+        chars = sum(len(text) for text, _ in exchanges)
+        return dict(zip(exchanges, await compute(chars, in_messages, self._capture, exchanges), strict=True))
+
+    def capture(
+        self, session: Session, message: Message, previous: Message | None, ahead: ReadAhead | None = None
+    ) -> None:
         """Keep what needs no model. `previous` tells what a bare answer is the answer to."""
         if message.role != "user":
             return
-        question = previous.visible_text if previous and previous.role in ("assistant", "agent") else None
-        if findings := self._capture.in_message(message.visible_text, question):
+        question = previous.visible_text if previous and previous.role in _ASKERS else None
+        exchange = (message.visible_text, question)
+        findings = ahead[exchange] if ahead and exchange in ahead else self._capture.in_message(*exchange)
+        if findings:
             store_findings(session, message, findings, "captured")
 
     def capture_document(

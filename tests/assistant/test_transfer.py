@@ -177,7 +177,9 @@ async def test_a_sqlite_deployment_moves_whole(source, everything, database_url,
 async def test_one_owner_takes_all_of_theirs_and_nothing_else(source, everything, database_url):
     parts = {owner: await exported(source[0], owner) for owner in ("bob", "ada", "threadkeep:library")}
     rows = [line for part in parts.values() for line in part.splitlines()[1:-1]]
-    assert sorted(rows) == sorted(line for line in everything.splitlines()[1:-1] if b"slack_seen" not in line)
+    nobodys = ("slack_seen", "ended_token")
+    lines = everything.splitlines()[1:-1]
+    assert sorted(rows) == sorted(line for line in lines if json.loads(line)["table"] not in nobodys)
     assert b"Z-99999" not in parts["ada"]
 
     for owner in ("ada", "bob"):
