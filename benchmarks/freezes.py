@@ -97,7 +97,9 @@ async def _one_freeze(frozen, other, clients, url, conversation, rng, seconds):
     )
 
     async def bystander():
-        await _timed(clients.talk(other, "bystander", conversation), seconds["another owner's turn"])
+        # A new owner for each freeze, since the frozen node may have been doing upkeep for an earlier one.
+        turn = clients.talk(other, f"bystander-{conversation}", "c")
+        await _timed(turn, seconds["another owner's turn"])
         await _timed(other.get("/healthz"), seconds["/healthz"])
         await asyncio.sleep(0.1)
 
