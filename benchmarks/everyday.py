@@ -19,7 +19,7 @@ TOOLS = Path(__file__).with_name("everyday_tools.py")
 OPERATORS_TOOLS = {exchange.tool for exchange in EXCHANGES if exchange.tool}
 REPLY_TOKENS = 100
 # A reply that copies its prompt would hold the answer too.
-_MARKUP = re.compile(r"</?(recall|documents|key_info|tool_call|think)\b|Today is \w+, \d{4}-|.arguments.:")
+_MARKUP = re.compile(r"</?(recall|documents|key_info|summaries|tool_call)\b|Today is \w+, \d{4}-|.arguments.:")
 
 
 async def converse(server, owner, exchange):

@@ -10,12 +10,19 @@ _CALLS_BY_MARKER = {
     "<|tool_call|>": "<|tool_call|>[{% for call in message.tool_calls %}CALL"
     "{{ '' if loop.last else ', ' }}{% endfor %}]",
 }
-_CALLS_AS_CONTENT = """\
+# Granite's template explains calls only where there is no system message, and SmolLM3's never says when not to.
+_WHEN_TO_CALL = (
+    "Most messages need no tool: answer those yourself, in plain text. "
+    "If one of your tools is needed to answer, reply only with MARKER and the call in JSON."
+)
+_PREAMBLE = """\
 {%- set rewritten = namespace(messages=[]) -%}
 {%- for message in messages -%}
     {%- if message.tool_calls -%}
         {%- set calls %}CALLS{% endset -%}
         {%- set message = {"role": "assistant", "content": (message.content or "") + calls} -%}
+    {%- elif tools and loop.first and message.role == "system" -%}
+        {%- set message = {"role": "system", "content": message.content + "\\n\\nWHEN"} -%}
     {%- endif -%}
     {%- set rewritten.messages = rewritten.messages + [message] -%}
 {%- endfor -%}
@@ -28,5 +35,6 @@ def with_tool_calls(template: str) -> str:
     if "tool_calls" not in template:
         for marker, calls in _CALLS_BY_MARKER.items():
             if marker in template:
-                return _CALLS_AS_CONTENT.replace("CALLS", calls.replace("CALL", _CALL)) + template
+                preamble = _PREAMBLE.replace("WHEN", _WHEN_TO_CALL.replace("MARKER", marker))
+                return preamble.replace("CALLS", calls.replace("CALL", _CALL)) + template
     return template
