@@ -25,7 +25,7 @@ def upgrade() -> None:
         sa.Column("owner_pk", KEY, nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("text", sa.String(), nullable=False),
-        sa.Column("message_pk", KEY, nullable=False),
+        sa.Column("message_pk", sa.BigInteger(), nullable=False),
         sa.Column("conversation", sa.String(), nullable=True),
         sa.Column("message_id", sa.String(), nullable=True),
         sa.Column("turn", sa.Integer(), nullable=True),

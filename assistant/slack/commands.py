@@ -111,6 +111,7 @@ class Commands:
 
         service = self._service
         await service.database.write(turn_away)
+        await service.database.scrub()  # Their waiting messages may be all that there is to erase.
         # Files go first and replies before questions, so that after a crash the rest can still be found.
         while any(found := await service.database.read(_written_by, owner, command.user)):
             messages, files = found

@@ -12,7 +12,7 @@ from memory.key_info.finding import JUST_SAID, MAX_KEY_CHARS, Finding, fold
 from memory.key_info.identifiers import find_labelled, find_references
 from memory.key_info.labels import ADDRESS, CORRECTION, EMAIL, NAME, PHONE, is_vague, kind_of, localised
 from memory.key_info.phrases import REMEMBER_IT, KeyPhrases, find_notes, find_personal
-from memory.key_info.replies import asks_for_secret, find_in_reply
+from memory.key_info.replies import asked_identifier, asks_for_secret, find_in_reply
 from memory.key_info.secrets import holds_secret
 
 MAX_FACTS_A_TEXT = 100
@@ -73,7 +73,7 @@ def _identifiers(excerpts: Excerpts, question: str) -> list[Finding]:
         candidates = chain(
             candidates,
             find_personal(excerpts),
-            find_labelled(excerpts),
+            (replace(each, key=each.key or asked_identifier(question)) for each in find_labelled(excerpts)),
             (each for each in replies if not is_vague(each.key)),
             find_phones(excerpts),
             find_references(excerpts),

@@ -57,6 +57,12 @@ def find_in_reply(text: str, question: str) -> Iterator[Finding]:
             yield Finding(key, start, end)
 
 
+def asked_identifier(question: str) -> str:
+    """The key of the identifier that a question asks for, which is what "the number" in its answer means."""
+    asked = _asked_for(request_in(question)) or ()
+    return next((key for key in asked if key != CORRECTION and kind_of(key) != PHONE), CORRECTION)
+
+
 def request_in(question: str) -> str:
     """The sentences that ask for something."""
     return " ".join(filter(_REQUEST.search, _SENTENCE_BREAK.split(question)))

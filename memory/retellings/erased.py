@@ -26,14 +26,14 @@ def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
         select(Message.owner_pk, literal("message"), Message.text, Message.pk)
         .add_columns(col(Conversation.id), col(Message.id), col(Message.turn))
         .join(Conversation)
-        .where(col(Message.pk).in_(pks), Message.role != "system")
+        .where(col(Message.pk).in_(pks), col(Message.role) != "system")
     )
     columns = ["owner_pk", "kind", "text", "message_pk", "conversation", "message_id", "turn"]
     session.exec(insert(ErasedText).from_select(columns, messages))
     # Key info was in every prompt, and no reply cites it.
     captured = select(Statement).where(col(Statement.message_pk).in_(pks), Statement.origin == "captured")
     session.add_all(
-        ErasedText(owner_pk=said.owner_pk, kind="fact", text=said.value, message_pk=said.message_pk)
+        ErasedText(owner_pk=said.owner_pk, kind="fact", text=said.value, message_pk=said.message_pk or 0)
         for said in session.exec(captured).all()
         if kind_of(said.key) != NAME
     )

@@ -25,7 +25,7 @@ class Paraphrases:
     async def find(self, owner: str, claim: str, rivals: Sequence[str]) -> dict[Address, list[Span]]:
         """The sentences that are near `claim` in meaning, and nearer to it than to any of `rivals`."""
         encoder = self._encoder
-        if not (encoder and await asyncio.to_thread(_understands, encoder, claim)):
+        if encoder is None or not await asyncio.to_thread(_understands, encoder, claim):
             return {}
         await self._recall.index(owner)
         passages = await self._recall.search(owner, claim, _SEARCHED_TOKENS)
@@ -35,7 +35,7 @@ class Paraphrases:
             return unit_length(encoder.encode(text)[0].mean(axis=0))
 
         def is_paraphrase(sentence: str) -> bool:
-            similarity = vector(sentence) @ vector(claim) if encoder.reads(sentence) else 0
+            similarity = float(vector(sentence) @ vector(claim)) if encoder.reads(sentence) else 0
             return similarity >= _LEAST_SIMILARITY and all(
                 vector(sentence) @ vector(rival) < similarity for rival in rivals[:_MOST_RIVALS]
             )

@@ -41,7 +41,7 @@ class Quotable:
         if not len(self._marks):
             return self._marks
         places = self._marks.searchsorted(marks).clip(max=len(self._marks) - 1)
-        return marks[self._marks[places] == marks]
+        return np.compress(self._marks[places] == marks, marks)
 
 
 def _marks(text: str) -> Marks:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sqlalchemy import BigInteger, Integer, String
+from sqlalchemy import BigInteger, String
 from sqlmodel import Field, SQLModel
 
 from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, primary_key
@@ -22,7 +22,7 @@ class ErasedText(SQLModel, table=True):
     kind: Literal["document", "message", "fact"] = Field(sa_type=String)
     """A `fact` is a value that key info took from a deleted message."""
     text: str
-    message_pk: int = Field(default=0, sa_type=BigInteger().with_variant(Integer(), "sqlite"))  # type: ignore[call-overload]
+    message_pk: int = Field(default=0, sa_type=BigInteger)
     """Only messages with a later key can have retold it."""
     conversation: str | None = None
     message_id: str | None = None

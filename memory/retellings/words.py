@@ -8,7 +8,7 @@ from functools import cache
 from statistics import fmean
 
 import regex
-from tiktoken_ext.openai_public import o200k_base
+from tiktoken_ext.openai_public import o200k_base  # type: ignore[import-untyped]
 
 from memory.search.terms import STOP_WORDS, UNSPACED, fold
 from memory.store.tables import Message

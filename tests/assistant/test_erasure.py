@@ -79,18 +79,17 @@ async def test_each_kind_of_thing_is_erased_with_all_that_came_from_it(server):
 
 
 @sqlite_only
-async def test_an_erasure_that_a_long_read_holds_up_says_so_and_finishes_later(server, monkeypatch):
+async def test_an_erasure_that_a_long_read_holds_up_says_so_and_finishes_later(start_server, monkeypatch):
     monkeypatch.setattr(scrubbing, "_PATIENCE_SECONDS", 0)
-    await server.say("My cat is called zqcatx.")
-    with closing(sqlite3.connect(server.service.database.url.database)) as backup:
-        backup.executescript("BEGIN; SELECT * FROM message;")
-        assert (await server.http.delete("/v1/users/ada")).status_code == 503
-        await server.say("Others can still write.", owner="grace")
-
-    async def is_gone():
-        return not await places_of(server, "zqcatx")
-
-    await eventually(is_gone)
+    async with start_server() as server:
+        await server.say("My cat is called zqcatx.")
+        with closing(sqlite3.connect(server.service.database.url.database)) as backup:
+            backup.executescript("BEGIN; SELECT * FROM message;")
+            for _ in ("the deletion", "its repeat, which finds nothing to delete"):
+                assert (await server.http.delete("/v1/users/ada")).status_code == 503
+            await server.say("Others can still write.", owner="grace")
+        await erase(server, "users/ada")
+        assert await places_of(server, "zqcatx") == set()
 
 
 @sqlite_only

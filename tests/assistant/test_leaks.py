@@ -163,7 +163,7 @@ async def test_replies_that_retold_a_deleted_message_are_hidden(server, replies,
 
 @sqlite_only
 async def test_a_long_reply_loses_only_the_sentence_that_took_a_deleted_word(server):
-    advice = "Cats sleep for most of the day. " * 40
+    advice = "Pets need rest and a quiet place. " * 40
     said, *_ = await server.import_texts(["My cat Zorblat sleeps all day.", f"Zorblat is fine. {advice}"])
     await erase(server, f"conversations/c/messages/{said}")
     seen = await reaching_models(server, "Do cats sleep?", ["c"])

@@ -200,6 +200,7 @@ def test_small_talk_measures_unexplained_codes_and_secrets_are_not(text):
         ("What is your confirmation code?", "XKQJPL", ["confirmation number=XKQJPL"]),
         ("What is your confirmation code?", "SORRY", []),
         (None, "kl 48 b 2", []),
+        ("What is your booking number?", "Yes, the number is KL48B2", ["booking number=KL48B2"]),
         ("What is the code?", "AB-99231", []),
         ("What is your order number?", "Mein Passwort ist AB-99231", []),
         ("How many would you like to order?", "1250", []),
@@ -228,6 +229,12 @@ def test_key_phrases_give_a_value_or_their_sentence():
 
 def test_a_paste_gives_a_bounded_number_of_facts():
     assert len(captured(" ".join(f"user{n}@example.com" for n in range(5000)))) == MAX_FACTS_A_TEXT
+
+
+def test_both_ends_of_a_very_long_text_are_read():
+    prose = "So it goes on. " * 5000
+    text = f"{prose}Order 88213. {prose * 10}Order 90417. {prose}"
+    assert captured(text) == ["order number=88213", "order number=90417"]
 
 
 def test_any_text_gives_findings_that_lie_inside_it():
