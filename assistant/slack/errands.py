@@ -33,6 +33,8 @@ class Errands:
             await self._service.eraser.delete_messages(owner, event.conversation, [event.ts])
         for file in event.files or ():
             await self._service.documents.delete(owner, file)
+        # The message may have been waiting in the inbox, where no deletion from the log sees it.
+        await self._service.database.scrub()
         await self._service.database.write(finish, owner, event, lease)
 
     async def _obey(self, owner: str, command: Pending, lease: Lease) -> None:
