@@ -2,7 +2,7 @@
 
     python -m benchmarks.forgetting [--part develop] [--encoder none] [--locomo FILE] [--show]
 
-The cases in `forgetting_cases.toml` are model-written. Thresholds are set on one half, and figures are
+The cases in `forgetting_cases/` are model-written. Thresholds are set on one half, and figures are
 reported on the other. Retellings of a fact have no citations and stand in conversations of their own, so
 only search can find them. With `--locomo`, each English fact is also forgotten beside a real chat.
 """
@@ -82,14 +82,15 @@ class Trial:
 
 
 async def run(options: argparse.Namespace, database: Database) -> None:
-    cases = tomllib.loads(Path(__file__).with_name("forgetting_cases.toml").read_text(encoding="utf-8"))
+    file = Path(__file__).with_name("forgetting_cases") / f"{options.part}.toml"
+    cases = tomllib.loads(file.read_text(encoding="utf-8"))
     trial, chats = Trial(database, await load_encoder(options.encoder)), _chats(options.locomo)
     tallies: defaultdict[tuple[str, str, str], Counter[bool]] = defaultdict(Counter)
     for kind, of_kind in cases.items():
-        for number, case in enumerate(of_kind[options.part == "report" :: 2]):
+        for number, case in enumerate(of_kind):
             owner, is_english = f"{kind} {number}", case["language"] == "en"
             if kind == "fact":
-                await trial.forget(owner, case, chats[number] if chats and is_english else ())
+                await trial.forget(owner, case, chats[number % len(chats)] if chats and is_english else ())
             else:
                 await trial.delete(owner, case)
             for message in await trial.messages(owner):

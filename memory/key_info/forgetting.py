@@ -81,7 +81,7 @@ def _describe(session: Session, doomed: Sequence[Said]) -> tuple[ForgottenFact, 
         for said in read_statements(
             session, owner_pk, col(Statement.fact_id).not_in({s.fact_id for s in doomed})
         )
-        if not (fact.mentions_in(said.value) or fact.is_restated_by(said.key, said.value))
+        if not fact.is_restated_by(said.key, said.value)
     ]
     short = select(Message.text).where(Message.owner_pk == owner_pk, Message.tokens < _SAMPLED_TOKENS)
     sample = session.exec(short.order_by(col(Message.pk).desc()).limit(_SAMPLE_MESSAGES)).all()

@@ -4,7 +4,7 @@ The thresholds are word weights, set on the developing half of `benchmarks.forge
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from memory.key_info import finding
@@ -21,6 +21,7 @@ from memory.retellings.terms import (
 from memory.retellings.words import has_digit, weighed_words
 from memory.search.terms import fold
 
+_TELLING, _MAIN_SHARE = 0.35, 0.65
 _RARE, _NEAR_THE_RAREST = 0.76, 0.8
 _RARE_IN_AN_ADDRESS = 0.9
 """Its town and its word for "street" are not the address."""
@@ -41,16 +42,25 @@ class FactMatcher:
 
     def __init__(self, key: str, value: str) -> None:
         self.value = value
-        self.exact = _exact_pattern(value)
-        """Matches the value itself, or is None if it is too short to mean anything elsewhere."""
+        self._exact = _exact_pattern(value)
         self._terms = terms_of_value(value)
         self._total = weight_of(self._terms)
+        self._main_term = next((t for t in self._terms if t.word.weight >= _MAIN_SHARE * self._total), None)
+        """The word that carries the value, like "asthma" in "I have asthma"."""
+        self._main_word = self._main_term and _exact_pattern(self._main_term.word.text)
         self._key_terms = [term for term in as_terms(weighed_words(key)) if not self.words_in(term.word.text)]
         self._of_other_facts: set[Term] = set()
         self._common: set[Term] = set()
         # A whole address is the fact wherever it stands. "Window" may be a seat or anything else.
         is_phrase = len(self._terms) > 1 and self._total >= _SIDE_BY_SIDE
         self._is_unmistakable = is_phrase or "@" in value or is_long_number(value)
+
+    def patterns(self) -> Iterator[re.Pattern[str]]:
+        """Match what is masked even in a message that does not seem to be about the fact."""
+        if self._exact:
+            yield self._exact
+        if self._main_word and self._main_term not in self._of_other_facts:
+            yield self._main_word
 
     def discount(self, other_facts: str, sample: Sequence[str]) -> None:
         """Trust less the words that other facts hold too, or that are common in a sample of messages."""
@@ -63,7 +73,7 @@ class FactMatcher:
         return {term.word.text for term in found_in(folded, self._terms)}
 
     def is_retold_in(self, sentence: str) -> bool:
-        if self._is_unmistakable and self.exact and self.exact.search(sentence):
+        if self._is_unmistakable and self._exact and self._exact.search(sentence):
             return True
         found = found_in(folded := fold(sentence), self._terms)
         if any(term.word.is_code for term in found):
@@ -91,7 +101,9 @@ class FactMatcher:
     def _suffices_alone(self, term: Term) -> bool:
         if term in self._common or term in self._of_other_facts:
             return False
-        if any(has_digit(each.stem) for each in self._terms):
+        if term == self._main_term and term.word.weight >= _TELLING:
+            return True
+        if any(has_digit(each.stem) and len(each.stem) > 1 for each in self._terms):
             return not term.word.is_unspaced and term.word.weight >= _RARE_IN_AN_ADDRESS
         if term.word.is_unspaced and len(self._terms) <= _FEW_PIECES:
             return term.word.weight >= _RARE_PIECE
@@ -110,6 +122,7 @@ class FactMatcher:
 
 
 def _exact_pattern(value: str) -> re.Pattern[str] | None:
+    """Matches the value itself, unless it is too short to mean anything elsewhere."""
     if not is_distinctive(value):
         return None
     patterns, digits = [mentions_of(value).pattern], finding.fold(value)

@@ -34,8 +34,7 @@ class ForgottenFact:
         # Replies greet people by name, and are not about the name for that.
         self.matchers = [FactMatcher(key, value) for value, key in values.items() if value not in names]
         parts = [part for name in names for part in (name, *name.split()) if is_distinctive(part)]
-        longest_first = sorted(self.matchers, key=lambda matcher: -len(matcher.value))
-        self._patterns = [*filter(None, (each.exact for each in longest_first)), *map(mentions_of, parts)]
+        self._names = list(map(mentions_of, parts))
 
     @staticmethod
     def can_be_reworded(said: Said) -> bool:
@@ -44,7 +43,8 @@ class ForgottenFact:
 
     def mentions_in(self, text: str) -> list[list[int]]:
         """Where a value stands word for word."""
-        return [list(match.span()) for pattern in self._patterns for match in pattern.finditer(text)]
+        patterns = [*self._names, *(pattern for matcher in self.matchers for pattern in matcher.patterns())]
+        return [list(match.span()) for pattern in patterns for match in pattern.finditer(text)]
 
     def words_in(self, text: str) -> set[str]:
         """The words of the values that a text holds."""

@@ -15,7 +15,7 @@ from memory.text import Span
 _SEARCHED_TOKENS = 4000
 _LEAST_SIMILARITY = 0.5
 _MOST_RIVALS = 50
-_MOST_TOKENS_A_WORD = 2
+_MOST_TOKENS_A_WORD = 1.7
 
 
 class Paraphrases:

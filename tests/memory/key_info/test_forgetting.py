@@ -109,6 +109,7 @@ RETELLINGS = [
         ["Oil an oak table.", "New York is 48 hours away by road."],
     ),
     ("I am allergic to peanuts", ["Mind your peanut allergy.", "No peanuts, then."], ["I am glad to help."]),
+    ("type 2 diabetes", ["Fine with your diabetes.", "As a diabetic, no."], ["A type 2 error."]),
     ("+44 7700 900431", ["I rang the number ending in 0431."], ["Dial +44 first."]),
     (
         "Ich bin allergisch gegen Erdnüsse",
@@ -192,6 +193,7 @@ async def test_facts_that_restate_it_go_and_their_neighbours_stay(ada, database)
         ("Ich bin allergisch gegen Erdnüsse", "Ich bin allergisch gegen Milch"),
         ("我对花生过敏", "我对牛奶过敏"),
         ("I am allergic to milk", "I am allergic to eggs"),
+        ("I am allergic to dogs", "I am allergic to eggs"),
         ("48 Oak Road, York", "12 Elm Road, York"),
     ],
 )
