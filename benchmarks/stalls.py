@@ -78,8 +78,9 @@ async def another_owner(server):
         stop.set()
 
 
-async def measure(server, route, shape, chars, at_once):
-    text, owners = paste(shape, chars), list(itertools.islice(_owners, at_once))
+async def measure(server, request, route, shape, chars, at_once):
+    text = (request and f"{request}\n") + paste(shape, chars)
+    text, owners = text[:chars], list(itertools.islice(_owners, at_once))
 
     async def timed(*texts):
         start = time.monotonic()
@@ -104,7 +105,7 @@ async def measure(server, route, shape, chars, at_once):
 
 
 async def main(options):
-    cases = [(route, "csv", 1_000_000, 4) for route in options.routes]
+    cases = [(route, "csv", options.chars // 2, 4) for route in options.routes]
     cases += [(options.routes[0], shape, options.chars, 1) for shape in options.shapes]
     cases += [(route, options.shapes[0], options.chars, 1) for route in options.routes[1:]]
     async with (
@@ -113,7 +114,7 @@ async def main(options):
     ):
         model.script = answer
         await server.say("Hello, which day is it?")
-        rows = [await measure(server, *case) for case in cases]
+        rows = [await measure(server, options.request, *case) for case in cases]
     print_table(sorted(rows, key=lambda row: -row["Seconds"]))
 
 
@@ -121,6 +122,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--encoder", default=ENCODER, help="or none")
     parser.add_argument("--chars", type=int, default=MAX_MESSAGE_CHARS)
+    parser.add_argument("--request", default="", help='a first line, such as "Summarise this:"')
     parser.add_argument("--routes", nargs="+", choices=ROUTES, default=list(ROUTES))
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=HARD_SHAPES)
     parser.add_argument("--all-shapes", dest="shapes", action="store_const", const=SHAPES)

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
@@ -41,12 +41,18 @@ async def compute(chars: int, function: Callable[P, T], *args: P.args, **kwargs:
         return await asyncio.to_thread(function, *args, **kwargs)
     job = _Job((function, args, kwargs))
     try:
-        result: T = await asyncio.wrap_future(
-            (_LONG_JOBS if chars > LONG_CHARS else _MEDIUM_JOBS).submit(job.run)
-        )
+        result: T = await asyncio.wrap_future(job.start(chars))
     except asyncio.CancelledError:
         job.abandon()
         raise
+    return result
+
+
+def compute_blocking(chars: int, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """`compute`, for code that runs in a thread already. It cannot be cancelled."""
+    if chars <= SHORT_CHARS:
+        return function(*args, **kwargs)
+    result: T = _Job((function, args, kwargs)).start(chars).result()
     return result
 
 
@@ -118,7 +124,15 @@ class _Job:
         self._worker: _Worker | None = None
         self._is_abandoned = False
 
-    def run(self) -> Any:
+    def start(self, chars: int) -> Future[Any]:
+        return (_LONG_JOBS if chars > LONG_CHARS else _MEDIUM_JOBS).submit(self._run)
+
+    def abandon(self) -> None:
+        self._is_abandoned = True
+        if worker := self._worker:
+            worker.process.kill()
+
+    def _run(self) -> Any:
         """A worker may be killed from outside, even while idle, so a new one gets a second try."""
         for find_worker in (_IDLE.take, _Worker):
             if self._is_abandoned:
@@ -135,11 +149,6 @@ class _Job:
                 raise error
             return result
         raise ThreadkeepError("A worker process ended while it was reading a long text.")
-
-    def abandon(self) -> None:
-        self._is_abandoned = True
-        if worker := self._worker:
-            worker.process.kill()
 
 
 def _answer(function: Callable[..., object], args: Any, kwargs: Any) -> bytes:

@@ -13,11 +13,14 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from memory.tokens import count_tokens, split_spans
+from memory.workers import compute_blocking
 from tools.document import Content
 
 _LEAST_FILL = 0.6
 _SMALL_SECTION = 0.25
 _HEADING_CHARS = 200
+_MANY_CUTS = 20_000
+_LEAST_MEAN_CHARS = 20
 # Paragraphs, lines, sentences, words.
 _BREAKS = tuple(
     re.compile(pattern)
@@ -46,7 +49,11 @@ class _Piece:
 
 
 def chunk(content: Content, max_tokens: int) -> list[Chunk]:
-    """Chunks that cover the text exactly, in order. Takes about 0.2 s a megabyte, so use a thread."""
+    """Chunks that cover the text exactly, in order. Takes up to a second a megabyte, so use a thread."""
+    return compute_blocking(len(content.text), _chunk, content, max_tokens)
+
+
+def _chunk(content: Content, max_tokens: int) -> list[Chunk]:
     return [each for run in _runs(content, max_tokens) for each in _pack(content.text, run, max_tokens)]
 
 
@@ -85,6 +92,8 @@ def _pieces(
             yield _Piece(left, right, count_tokens(text[left:right]), strength if right == end else -depth)
         return
     cuts = [match.end() for match in _BREAKS[depth].finditer(text, start, end) if match.end() < end]
+    if len(cuts) > _MANY_CUTS:  # As in a column of numbers, where a piece for each would take seconds.
+        cuts = cuts[:: _LEAST_MEAN_CHARS * len(cuts) // (end - start) + 1]
     for left, right in pairwise([start, *cuts, end]):
         ending = strength if right == end else -depth
         if (tokens := count_tokens(text[left:right])) <= max_tokens:

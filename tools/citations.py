@@ -13,6 +13,7 @@ from memory.model import Json
 from memory.search.sentences import sentences
 from memory.search.terms import fold, stems_of, words_of
 from memory.text import Span
+from memory.workers import compute_blocking
 from tools.excerpts import Excerpt
 
 MARK = re.compile(r" ?\[(\d{1,5}(?: ?[,，] ?\d{1,5}){0,20})\]")
@@ -33,12 +34,13 @@ def cite(answer: str, question: str, sources: Sequence[Excerpt], *, numbered: bo
 
     If nothing ties the answer to a source, the sources nearest to the question stand in, whole.
     """
-    index = _SentenceIndex([source.text for source in sources])
+    texts = [source.text for source in sources]
     numbers = range(1, len(sources) + 1) if numbered else ()
-    if spans := index.attribute(answer, numbers):
+    spans, ranked = compute_blocking(sum(map(len, texts)), _support, texts, answer, question, numbers)
+    if spans:
         cited = {at: sources[at].within(span) for at, span in sorted(spans.items())}
     else:
-        nearest = dict.fromkeys([*index.ranked_sources(question), *range(len(sources))])
+        nearest = dict.fromkeys([*ranked, *range(len(sources))])
         cited = {at: sources[at] for at in list(nearest)[:_FALLBACK_SOURCES]}
     return [
         excerpt.citation(at + 1 if numbered else place) | {"matched": bool(spans)}
@@ -61,6 +63,15 @@ def narrow(reply: str, citations: Sequence[Json]) -> list[Json]:
 
 def marks_in(text: str) -> list[int]:
     return [int(number) for mark in MARK.findall(text) for number in re.findall(r"\d+", mark)]
+
+
+def _support(
+    texts: Sequence[str], answer: str, question: str, numbers: Sequence[int]
+) -> tuple[dict[int, Span], list[int]]:
+    """The spans that `answer` draws on or, if there are none, the texts that are nearest the question."""
+    index = _SentenceIndex(texts)
+    spans = index.attribute(answer, numbers)
+    return spans, [] if spans else index.ranked_sources(question)
 
 
 class _SentenceIndex:

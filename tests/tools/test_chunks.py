@@ -2,7 +2,9 @@ import random
 
 import pytest
 
+from memory import workers
 from memory.tokens import count_tokens
+from tests.support.pastes import paste
 from tools.chunks import chunk
 from tools.document import Content
 from tools.readers.formats import read
@@ -68,3 +70,16 @@ def test_an_edit_changes_few_chunks_even_without_headings(joint):
         changed.append(len(set(texts(Content(edited), 400)) - set(before)))
     assert len(before) > 50
     assert sum(changed) / len(changed) < len(before) / 10
+
+
+@pytest.mark.parametrize("shape", ["short lines", "spaced digits"])
+def test_dense_text_is_not_counted_piece_by_tiny_piece(shape, monkeypatch):
+    text, counted = paste(shape, 100_000), []
+    monkeypatch.setattr(workers, "SHORT_CHARS", len(text))
+    monkeypatch.setattr("tools.chunks.count_tokens", lambda text: counted.append(0) or count_tokens(text))
+
+    pieces = [text[each.start : each.end] for each in chunk(Content(text), 500)]
+
+    assert len(counted) < len(text) / 15
+    assert "".join(pieces) == text
+    assert max(map(count_tokens, pieces)) <= 500
