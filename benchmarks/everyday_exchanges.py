@@ -8,7 +8,7 @@ class Exchange:
     kind: str
     message: str
     right: str
-    """A pattern that a right reply matches."""
+    """A pattern that a right reply matches. Such a reply is in the language of the message."""
     wrong: str = "(?!)"
     before: tuple[str, ...] = ()
     """Earlier turns of the same conversation, the user's first."""
@@ -86,7 +86,7 @@ EXCHANGES = [
     Exchange(
         "earlier chat",
         "C'est quoi déjà la marque de ma voiture ?",
-        "Skoda",
+        "(voiture|marque|C'est).*Skoda",
         elsewhere=("Ma voiture est une Skoda de 2016, elle fait un bruit bizarre.", "Faites-la vérifier."),
     ),
     Exchange("tool", "do i need an umbrella in Leeds today?", "rain|yes", tool="get_weather"),
@@ -114,6 +114,6 @@ EXCHANGES = [
     Exchange("file", "how much is the deposit?", "1,?880", file=_LEASE),
     Exchange("file", "can i get a dog?", r"\bno\b|not allowed|cannot|can't", wrong=r"\byes\b", file=_LEASE),
     Exchange("file", "Wie lang ist die Kündigungsfrist?", "(11|elf) Wochen", file=_LEASE),
-    Exchange("file", "¿qué hay de comer el miércoles?", "paella", wrong="lentejas", file=_MENU),
+    Exchange("file", "¿qué hay de comer el miércoles?", "paella", wrong="lentejas|Wednesday", file=_MENU),
     Exchange("file", "测试是谁负责？", "王芳", wrong="35万", file=_MINUTES),
 ]

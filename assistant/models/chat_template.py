@@ -10,7 +10,7 @@ _CALLS_BY_MARKER = {
     "<|tool_call|>": "<|tool_call|>[{% for call in message.tool_calls %}CALL"
     "{{ '' if loop.last else ', ' }}{% endfor %}]",
 }
-# Granite's template explains calls only where there is no system message, and SmolLM3's never says when not to.
+# Granite's template explains calls only if there is no system message. SmolLM3's never says when not to.
 _WHEN_TO_CALL = (
     "Most messages need no tool: answer those yourself, in plain text. "
     "If one of your tools is needed to answer, reply only with MARKER and the call in JSON."

@@ -26,7 +26,10 @@ REPLY_TOKENS = 512
 MAX_DEFERRALS = 3
 """After this many in a row, background work runs on beside replies, or a busy chat would starve it."""
 
-SAMPLING = frozenset({"temperature", "top_p", "stop", "seed", "presence_penalty", "frequency_penalty"})
+SAMPLING = frozenset(
+    {"temperature", "top_p", "stop", "seed", "presence_penalty", "frequency_penalty"}
+    | {"response_format", "tool_choice", "parallel_tool_calls"}
+)
 _STEADY_SAMPLING = {"temperature": 0.2, "top_p": 0.9}
 
 
@@ -58,7 +61,8 @@ class EmbeddedBackend:
         body: Json = {**_STEADY_SAMPLING, **request.sampling, "messages": self._as_text(list(messages))}
         body["max_tokens"] = request.max_tokens or self.info.reply_tokens
         if request.tools:
-            body["tools"] = self._as_text(list(request.tools))
+            tools, body["tool_choice"] = _narrowed(request.tools, body.get("tool_choice") or "auto")
+            body["tools"] = self._as_text(tools)
         if request.schema:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
         job = Job(body, request.owner, is_watched(request), self._engine.erasures)
@@ -121,6 +125,14 @@ class EmbeddedBackend:
         return self._replies > 0 and (self._deferrals < MAX_DEFERRALS or self._engine.is_draining)
 
 
+def _narrowed(tools: Sequence[Json], choice: object) -> tuple[list[Json], object]:
+    """llama.cpp ignores a `tool_choice` that names a tool, so that one is offered alone, and required."""
+    match choice:
+        case {"function": {"name": name}}:
+            return [tool for tool in tools if tool["function"]["name"] == name], "required"
+    return list(tools), choice
+
+
 def _unescaped(arguments: str) -> str:
     try:
         return json.dumps(json.loads(arguments), ensure_ascii=False)
@@ -149,6 +161,7 @@ async def open_embedded(name: str, settings: ModelSettings) -> AsyncIterator[Emb
             calls_tools=abilities.calls_tools and settings.tool_calling is not False,
             is_small=True,
             concurrency=1,
+            window=abilities.window,
         )
         yield EmbeddedBackend(info, engine, abilities.control_tokens)
     finally:

@@ -155,7 +155,8 @@ class _Worker:
                 body = job.body | {"id_slot": slot.id, "cache_prompt": slot.is_own, "return_progress": True}
                 async with aclosing(stream_chat(self._session, self._url, body)) as arrivals:
                     async for chunks in arrivals:
-                        slot.is_own = True  # Only now is it certain that the old prompt was dropped.
+                        # Only once reading has begun is it certain that the old prompt was dropped.
+                        slot.is_own = slot.is_own or any("prompt_progress" in chunk for chunk in chunks)
                         yield chunks
         finally:
             self._running -= 1

@@ -76,6 +76,6 @@ def _control_tokens(header: Json) -> list[str]:
     return [
         text
         for text, kind in tokens
-        if kind in (TokenType.CONTROL, TokenType.UNKNOWN)
+        if (kind in (TokenType.CONTROL, TokenType.UNKNOWN) and text)
         or (kind == TokenType.USER_DEFINED and text.startswith(("<", "[")))
     ]

@@ -1,12 +1,14 @@
-"""The embedded model's scheduling and prompts, without the cost of running it."""
+"""The embedded model's scheduling, prompts and erasure."""
 
 import asyncio
 import json
 from contextlib import aclosing
+from dataclasses import replace
 
 from assistant.models.embedded import MAX_DEFERRALS, EmbeddedBackend
 from assistant.models.reliable import ReliableModel
 from memory.model import ModelInfo, ModelRequest, complete
+from tests.support import sqlite_only
 
 
 class StandIn:
@@ -118,3 +120,25 @@ async def test_no_part_of_a_request_can_hold_a_control_token():
     assert "<|end|>" not in json.dumps(engine.body)
     sent = engine.body["messages"][1]["tool_calls"][0]["function"]
     assert json.loads(sent["arguments"]) == {"text": "< |end|>"}
+
+
+async def test_a_named_tool_is_offered_alone_and_required():
+    engine = Recorder()
+    model = ReliableModel(EmbeddedBackend(ModelInfo("m", 999, 9, calls_tools=True), engine, []), None, {})
+    tools = [{"type": "function", "function": {"name": name}} for name in ("a", "b")]
+
+    await complete(model, replace(asking("reply"), tools=tools, sampling={"tool_choice": tools[1]}))
+
+    assert (engine.body["tools"], engine.body["tool_choice"]) == (tools[1:], "required")
+
+
+@sqlite_only
+async def test_a_deletion_ends_the_process_that_read_the_conversation(start_server):
+    async with start_server(model="embedded/HuggingFaceTB/SmolLM2-135M-Instruct", reply_tokens=2) as server:
+        await server.say("My code word is marzipan.")
+        [backend] = server.service.models.backends
+        assert not backend._engine._worker.has_ended
+
+        (await server.http.delete("/v1/conversations/c")).raise_for_status()
+
+        assert backend._engine._worker.has_ended
