@@ -2,7 +2,7 @@
 
     python -m benchmarks.forgetting [--part develop] [--encoder none] [--locomo FILE] [--show]
 
-The cases in `forgetting_cases/` are model-written. Thresholds are set on one half, and figures are
+The cases in `forgetting_cases/` are model-written. Thresholds are set on one part, and figures are
 reported on the other. Retellings of a fact have no citations and stand in conversations of their own, so
 only search can find them. With `--locomo`, each English fact is also forgotten beside a real chat.
 """

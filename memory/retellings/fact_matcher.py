@@ -1,6 +1,6 @@
 """Recognising a fact in other words: by its value, by a code inside it, or by its telling words.
 
-The thresholds are word weights, set on the developing half of `benchmarks.forgetting`.
+The thresholds are word weights, set on the developing part of `benchmarks.forgetting`.
 """
 
 import re
@@ -15,6 +15,7 @@ from memory.retellings.terms import (
     as_terms,
     found_in,
     is_long_number,
+    phrases_of_value,
     terms_of_value,
     weight_of,
 )
@@ -25,7 +26,7 @@ _TELLING, _MAIN_SHARE = 0.35, 0.65
 _RARE, _NEAR_THE_RAREST = 0.76, 0.8
 _RARE_IN_AN_ADDRESS = 0.9
 """Its town and its word for "street" are not the address."""
-_RARE_PIECE, _FEW_PIECES = 0.5, 7
+_UNCOMMON, _FEW_PIECES = 0.5, 7
 _SIDE_BY_SIDE = 0.8
 _ENOUGH, _ENOUGH_SHARE = 1.4, 0.6
 _SHARE_BESIDE_THE_KEY = 0.35
@@ -48,6 +49,7 @@ class FactMatcher:
         self._main_term = next((t for t in self._terms if t.word.weight >= _MAIN_SHARE * self._total), None)
         """The word that carries the value, like "asthma" in "I have asthma"."""
         self._main_word = self._main_term and _exact_pattern(self._main_term.word.text)
+        self._phrases = list(phrases_of_value(value))
         self._key_terms = [term for term in as_terms(weighed_words(key)) if not self.words_in(term.word.text)]
         self._of_other_facts: set[Term] = set()
         self._common: set[Term] = set()
@@ -59,12 +61,14 @@ class FactMatcher:
         """Match what is masked even in a message that does not seem to be about the fact."""
         if self._exact:
             yield self._exact
+        yield from self._phrases
         if self._main_word and self._main_term not in self._of_other_facts:
             yield self._main_word
 
     def discount(self, other_facts: str, sample: Sequence[str]) -> None:
         """Trust less the words that other facts hold too, or that are common in a sample of messages."""
         self._of_other_facts = set(found_in(fold(other_facts), self._terms))
+        self._phrases = [phrase for phrase in self._phrases if not phrase.search(other_facts)]
         texts, many = list(map(fold, sample)), max(len(sample) * _COMMON_SHARE, _COMMON_MESSAGES)
         self._common = {term for term in self._terms if sum(map(term.is_in, texts)) > many}
 
@@ -74,6 +78,8 @@ class FactMatcher:
 
     def is_retold_in(self, sentence: str) -> bool:
         if self._is_unmistakable and self._exact and self._exact.search(sentence):
+            return True
+        if any(phrase.search(sentence) for phrase in self._phrases):
             return True
         found = found_in(folded := fold(sentence), self._terms)
         if any(term.word.is_code for term in found):
@@ -103,17 +109,20 @@ class FactMatcher:
             return False
         if term == self._main_term and term.word.weight >= _TELLING:
             return True
+        weight = term.word.weight
+        rarest = max((each.word.weight for each in self._terms if not has_digit(each.stem)), default=1)
         if any(has_digit(each.stem) and len(each.stem) > 1 for each in self._terms):
-            return not term.word.is_unspaced and term.word.weight >= _RARE_IN_AN_ADDRESS
+            # The value may be an address, or a sentence with a year in it, whose words are in lower case.
+            is_its_topic = weight == rarest >= _UNCOMMON and term.word.text in self.value
+            return not term.word.is_unspaced and (weight >= _RARE_IN_AN_ADDRESS or is_its_topic)
         if term.word.is_unspaced and len(self._terms) <= _FEW_PIECES:
-            return term.word.weight >= _RARE_PIECE
-        rarest = max(each.word.weight for each in self._terms)
-        return term.word.weight >= max(_RARE, _NEAR_THE_RAREST * rarest)
+            return weight >= _UNCOMMON
+        return weight >= max(min(_RARE, rarest), _NEAR_THE_RAREST * rarest, _UNCOMMON)
 
     def _has_neighbours(self, found: Sequence[Term], folded: str) -> bool:
         """Whether two words stand side by side as they did in the value, like "Oak Road"."""
         for first, second in pairwise(self._terms):
-            enough = _RARE_PIECE if first.word.is_unspaced else _SIDE_BY_SIDE
+            enough = _UNCOMMON if first.word.is_unspaced else _SIDE_BY_SIDE
             if first in found and second in found and weight_of((first, second)) >= enough:
                 near = {match.end() + gap for match in first.pattern.finditer(folded) for gap in _GAPS}
                 if any(match.start() in near for match in second.pattern.finditer(folded)):

@@ -19,6 +19,8 @@ _PHONE_DIGITS = 7
 _LAST_DIGITS = 4
 _SHORTEST_STEM, _LONG_STEM = 4, 6
 _COMPOUND_CHARS = 12
+_LINE_BREAK = re.compile(r"[,;] |\n")
+_LONG_RUN = re.compile(rf"\d{{{_PHONE_DIGITS},}}")
 _EMAIL = re.compile(r"([^\s@]+)@[^\s@]+")
 _TAKES_PREFIXES = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
 _ARABIC_ARTICLE = "ال"
@@ -46,9 +48,9 @@ class Term:
         prefix = 3 if _TAKES_PREFIXES.match(self.stem) else 0
         length = len(self.word.text)
         ending = 6 if length > _SHORTEST_STEM else 2 if length == _SHORTEST_STEM else 0
-        return regex.compile(
-            rf"(?V1)(?<!{_LETTER}){_LETTER}{{0,{prefix}}}{stem}{_LETTER}{{0,{ending}}}(?!{_LETTER})"
-        )
+        inflected = rf"(?<!{_LETTER}){_LETTER}{{0,{prefix}}}{stem}{_LETTER}{{0,{ending}}}(?!{_LETTER})"
+        in_compound = f"|{regex.escape(self.word.text)}" if length >= _LONG_STEM else ""
+        return regex.compile(f"(?V1){inflected}{in_compound}")
 
     @cached_property
     def _anchor(self) -> str:
@@ -67,7 +69,18 @@ def terms_of_value(value: str) -> list[Term]:
         return list(as_terms([*words[-1:], *weighed_words(finding.fold(value)[-_LAST_DIGITS:])]))
     # A postcode is also written without its space.
     joined = [one.text + two.text for one, two in pairwise(words) if one.is_code and has_digit(two.text)]
-    return list(as_terms([*words, *(Word(text, 1) for text in joined)]))
+    # The digits of "C04719283" come back without their letter, or as the last four.
+    numbers = [part for run in _LONG_RUN.findall(value) for part in (run, run[-_LAST_DIGITS:])]
+    return list(as_terms([*words, *(Word(text, 1) for text in joined), *weighed_words(" ".join(numbers))]))
+
+
+def phrases_of_value(value: str) -> Iterator[re.Pattern[str]]:
+    """The lines of an address, such as "6 Mill Lane", and the names in them, however common their words."""
+    for line in _LINE_BREAK.split(value):
+        words = line.split()
+        if has_digit(line) and any(word.isalpha() and len(word) > 2 for word in words) and len(words) > 1:
+            names = [pair for pair in pairwise(words) if all(w.istitle() and w.isalpha() for w in pair)]
+            yield from (finding.mentions_of(" ".join(each)) for each in (words, *names))
 
 
 def as_terms(words: Iterable[Word]) -> Iterator[Term]:
@@ -82,7 +95,8 @@ def as_terms(words: Iterable[Word]) -> Iterator[Term]:
             yield Term(word, text[:_LONG_STEM])
             yield Term(replace(word, weight=word.weight / 2), text[-_LONG_STEM - 2 : -2])
         else:
-            yield Term(word, text[: max(len(text) - 2, _SHORTEST_STEM)])
+            ending = 3 if len(text) >= _LONG_STEM + 3 else 2
+            yield Term(word, text[: max(len(text) - ending, _SHORTEST_STEM)])
 
 
 def found_in(folded: str, terms: Sequence[Term]) -> list[Term]:

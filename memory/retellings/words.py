@@ -16,8 +16,8 @@ from memory.tokens import count_tokens
 
 _COMMONEST_RANK, _RAREST_RANK = 2_000, 200_000
 _ROUND_NUMBER_WEIGHT = 0.3
-_PIECE_FACTOR = 1.4
-"""A few characters together tell more than the average one of them does."""
+_PAIR_FACTOR = 1.4
+"""Two characters together tell more than either does."""
 
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _RUN = regex.compile(
@@ -51,9 +51,9 @@ def weighed_words(text: str) -> list[Word]:
     for run in _RUN.finditer(fold(text)):
         match run.lastgroup:
             case "syllables":
-                words += _pieces(run[0], 2)
-            case "letters":
-                words += _pieces(run[0], 4)
+                words += _syllable_pairs(run[0])
+            case "letters":  # As in Thai, where four of them are about half a word.
+                words += (Word(each, _rarity(each) * 0.45, is_unspaced=True) for each in _pieces(run[0], 4))
             case "katakana":
                 words.append(Word(run[0], _rarity(run[0]), is_unspaced=True))
             case "hiragana":  # Mostly endings and particles.
@@ -91,14 +91,18 @@ def _word_weight(word: str) -> float:
     return min(_rarity(word), 0.6 + 0.05 * len(word))
 
 
-def _pieces(run: str, size: int) -> list[Word]:
-    """Overlapping pieces, which stand in for words in a script that does not mark them."""
+def _syllable_pairs(run: str) -> list[Word]:
+    """Overlapping pairs, which stand in for words in a script that does not mark them."""
     if len(run) == 1:
         return [Word(run, _rarity(run) ** 2, is_unspaced=True)]  # It is also a part of many longer words.
-    pieces = (run[at : at + size] for at in range(max(len(run) - size, 0) + 1))
     return [
-        Word(piece, min(_rarity(piece), _PIECE_FACTOR * fmean(map(_rarity, piece))), True) for piece in pieces
+        Word(pair, min(_rarity(pair), _PAIR_FACTOR * fmean(map(_rarity, pair))), is_unspaced=True)
+        for pair in _pieces(run, 2)
     ]
+
+
+def _pieces(run: str, size: int) -> Iterator[str]:
+    return (run[at : at + size] for at in range(max(len(run) - size, 0) + 1))
 
 
 def _number_weight(word: str) -> float:
