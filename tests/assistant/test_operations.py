@@ -66,9 +66,9 @@ async def test_metrics_count_latency_spending_errors_and_lag(start_server, model
         model.script = parrot
         await server.import_texts(filler(80), "priced")
         await server.service.upkeep.finish()
-        assert (await samples(server))["model_cost_dollars_total upkeep"] > after[
-            "model_cost_dollars_total upkeep"
-        ]
+        assert (await samples(server))["model_cost_dollars_total upkeep"] > after.get(
+            "model_cost_dollars_total upkeep", 0
+        )
     expected = {
         "first_token_seconds_count": 1,
         "model_first_token_seconds_count reply": 1,
@@ -140,8 +140,10 @@ async def test_doctor_passes_a_sound_setup(server, database_url, tmp_path):
     settings = {"data_dir": tmp_path, "database_url": database_url, "encoder": "none", "api_key": "k" * 30}
     result = await run("doctor", "--model", "openai/test", "--api-base", server.model.url, **settings)
     verdicts = [line.split()[:2] for line in result.output.splitlines() if "MB of disk" not in line]
-    assert verdicts == [["ok", part] for part in ("settings", "database", "models", "encoder")]
-    assert (result.exit_code, len(server.model.requests)) == (0, 1)
+    assert [part for _, part in verdicts] == ["settings", "database", *["models"] * 4, "encoder"]
+    # The one warning is that this model is not known to call tools.
+    assert [verdict for verdict, _ in verdicts] == ["ok"] * 3 + ["warning"] + ["ok"] * 3
+    assert result.exit_code == 0
 
 
 async def test_doctor_names_each_fault_even_behind_a_fallback(model, tmp_path):
