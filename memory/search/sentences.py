@@ -33,7 +33,7 @@ _LEAST_MEAN_CHARS = 20
 _SHORT_SENTENCE = 450
 _FULL_LINE = 55
 _LONGEST_LINE = 130
-_WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
+_WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]++")
 
 
 def sentences(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
@@ -92,7 +92,7 @@ def _ends_sentence(text: str, start: int, mark: int, after: int) -> bool:
 
 def _width(text: str, start: int, end: int) -> int:
     """A Chinese, Japanese or Korean character says about as much as three letters."""
-    return end - start + (0 if text.isascii() else 2 * len(_WIDE.findall(text, start, end)))
+    return end - start + (0 if text.isascii() else 2 * sum(map(len, _WIDE.findall(text, start, end))))
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
