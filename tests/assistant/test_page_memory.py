@@ -78,6 +78,7 @@ async def test_key_info_is_traced_edited_pinned_added_and_forgotten(chat, server
     assert (fact["value"], fact["pinned"]) == ("ada@example.org", True)
 
     await press(facts, "Forget")
+    await expect(dialog).to_contain_text("They stay in your transcripts.")
     await press(dialog, "Forget")
     await expect(facts.locator(".fact")).to_have_count(0)
     assert (await server.get("/v1/key-info"))["facts"] == []

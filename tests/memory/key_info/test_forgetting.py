@@ -110,7 +110,7 @@ RETELLINGS = [
     ),
     ("I am allergic to peanuts", ["Mind your peanut allergy.", "No peanuts, then."], ["I am glad to help."]),
     ("type 2 diabetes", ["Fine with your diabetes.", "As a diabetic, no."], ["A type 2 error."]),
-    ("6 Mill Lane, Ely", ["Be at 6 mill lane.", "Walk from Mill Lane."], ["A mill by a lane in Ely."]),
+    ("6 Mill Lane, Ely", ["Be at 6 mill lane.", "Walk from Mill Lane."], ["The mill is by a river."]),
     ("I filed for bankruptcy in 2021", ["Having gone bankrupt, wait."], ["I filed it at the bank in 2021."]),
     ("C04719283", ["The one ending 9283."], ["Gate C04."]),
     ("+44 7700 900431", ["I rang the number ending in 0431."], ["Dial +44 first."]),
