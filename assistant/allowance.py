@@ -1,7 +1,7 @@
 """What each owner may spend on models in a day, across all nodes.
 
 A turn reads only memory. Nodes add up their counts in the database every few seconds, so an owner can
-overshoot by what is spent in that time, and by the calls already under way.
+overshoot by what other nodes spend in that time, and by the calls already under way.
 """
 
 import time
@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from sqlalchemy import BigInteger
+from sqlalchemy import BigInteger, ColumnElement
 from sqlmodel import Field, Session, SQLModel, col, delete, select
 
 from memory.errors import RateLimited, StorageError
@@ -40,13 +40,15 @@ class Allowance:
         self._tokens, self._cost = tokens, cost
         self._unshared: dict[_Account, Usage] = defaultdict(Usage)
         self._sharing: dict[_Account, Usage] = {}
-        self._exhausted: set[_Account] = set()
+        self._shared: dict[_Account, Usage] = {}
+        """The totals of all nodes, as this node last read them."""
         self._swept_day = 0
 
     def check(self, owner: str) -> None:
         account = _account(owner)
-        recent = self._unshared.get(account, Usage()) + self._sharing.get(account, Usage())
-        if account in self._exhausted or _tokens(recent) >= self._tokens or recent.cost >= self._cost:
+        counts = (self._shared, self._sharing, self._unshared)
+        spent = sum((each[account] for each in counts if account in each), Usage())
+        if _tokens(spent) >= self._tokens or spent.cost >= self._cost:
             raise RateLimited(
                 "Today's allowance for the model is used up. It starts afresh at 00:00 UTC.",
                 code="spend_limit",
@@ -59,7 +61,7 @@ class Allowance:
     @asynccontextmanager
     async def kept(self) -> AsyncIterator[None]:
         """Carry the counts over a restart."""
-        self._exhausted = await self._database.read(self._over_the_limit, _today())
+        self._shared = await self._database.read(_totals, _today())
         try:
             yield
         finally:
@@ -67,17 +69,20 @@ class Allowance:
                 await self.share()
 
     async def share(self) -> None:
-        """Add this node's counts to everyone's, and learn who has nothing left."""
+        """Add this node's counts to everyone's, and learn those owners' totals and who has nothing left."""
         if self._sharing:
             return
         today = _today()
         self._sharing, self._unshared = self._unshared, defaultdict(Usage)
         try:
             if self._sharing or self._swept_day != today:
-                self._exhausted = await self._database.write(self._add, self._sharing, today)
-                self._swept_day = today
+                totals = await self._database.write(self._add, self._sharing, today)
             else:
-                self._exhausted = await self._database.read(self._over_the_limit, today)
+                totals = await self._database.read(self._over_the_limit, today)
+            if self._swept_day != today:
+                self._shared = {each: usage for each, usage in self._shared.items() if each[0] == today}
+                self._swept_day = today
+            self._shared |= totals
         except StorageError:
             for account, usage in self._sharing.items():
                 self._unshared[account] += usage
@@ -85,7 +90,7 @@ class Allowance:
         finally:
             self._sharing = {}
 
-    def _add(self, session: Session, counts: dict[_Account, Usage], today: int) -> set[_Account]:
+    def _add(self, session: Session, counts: dict[_Account, Usage], today: int) -> dict[_Account, Usage]:
         insert = upsert(session, Spending)
         sums = {name: getattr(Spending, name) + insert.excluded[name] for name in ("tokens", "cost")}
         # Sorted, so that two nodes lock their rows in one order.
@@ -98,12 +103,18 @@ class Allowance:
                 insert.on_conflict_do_update(index_elements=["day", "owner_hash"], set_=sums), params=rows
             )
         session.exec(delete(Spending).where(col(Spending.day) < today))
-        return self._over_the_limit(session, today)
+        added_to = col(Spending.owner_hash).in_([owner_hash for _, owner_hash in counts])
+        return _totals(session, today, added_to) | self._over_the_limit(session, today)
 
-    def _over_the_limit(self, session: Session, today: int) -> set[_Account]:
+    def _over_the_limit(self, session: Session, today: int) -> dict[_Account, Usage]:
         is_over = (col(Spending.tokens) >= self._tokens) | (col(Spending.cost) >= self._cost)
-        hashes = session.exec(select(Spending.owner_hash).where(Spending.day == today, is_over))
-        return {(today, owner_hash) for owner_hash in hashes}
+        return _totals(session, today, is_over)
+
+
+def _totals(session: Session, day: int, *conditions: ColumnElement[bool]) -> dict[_Account, Usage]:
+    counts = select(Spending.owner_hash, Spending.tokens, Spending.cost)
+    rows = session.exec(counts.where(Spending.day == day, *conditions))
+    return {(day, owner_hash): Usage(input_tokens=tokens, cost=cost) for owner_hash, tokens, cost in rows}
 
 
 def _today() -> int:

@@ -150,7 +150,8 @@ async def test_nodes_add_up_what_an_owner_spends(start_server, model):
         async def is_known_everywhere():
             for node in (a, b):
                 await node.service.allowance.share()
-            return all(node.service.allowance._exhausted for node in (a, b))
+            totals = [node.service.allowance._shared.values() for node in (a, b)]
+            return all(any(each.input_tokens >= most for each in known) for known in totals)
 
         await eventually(is_known_everywhere)
         assert [(await failure_of(node, f"m{node.port}"))["code"] for node in (a, b)] == ["spend_limit"] * 2

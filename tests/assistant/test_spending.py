@@ -55,6 +55,24 @@ async def test_failed_attempts_use_up_the_allowance(start_server, model, name, f
     assert sum(map(request_tokens, model.requests[:-1])) < 3000
 
 
+async def test_what_has_been_shared_with_other_nodes_still_counts_at_once(start_server, model):
+    model.script = lambda body: Stream()
+    async with start_server(owner_daily_tokens=4000) as server:
+        await outcome(server, "word " * 1000, "m")
+        await server.service.allowance.share()
+        assert (await outcome(server, "word " * 1000, "m"))["code"] == "spend_limit"
+
+    assert sum(map(request_tokens, model.requests[:-1])) < 4000
+
+
+async def test_a_completion_without_a_conversation_shows_its_failed_attempts(server):
+    server.model.script = in_turn(Stream(), "Whole.")
+
+    answer = await server.post("/v1/chat/completions", messages=[{"role": "user", "content": "Hello"}])
+
+    assert answer["usage"]["prompt_tokens"] == sum(map(request_tokens, server.model.requests))
+
+
 async def test_a_reply_shows_its_failed_attempts_but_not_requests_that_were_turned_away(server):
     server.model.script = in_turn(Status(429), Stream("Half", CUT), "Whole.")
     assert (await server.say("Hello"))["usage"]["calls"] == 2

@@ -13,6 +13,7 @@ from memory.errors import ContextOverflow
 from memory.log import NewMessage
 from memory.model import Completion, Json, ModelRequest
 from memory.tokens import count_tokens
+from tools.estimates import Bill
 
 
 async def answer_once(service: Service, body: CompletionRequest, payer: str | None) -> Answer:
@@ -29,11 +30,12 @@ async def answer_once(service: Service, body: CompletionRequest, payer: str | No
             f"The request holds {tokens:,} tokens, and the budget is {model.info.budget:,}. "
             "Shorten it, or send X-Conversation-Id to have the server make it fit."
         )
-    with charged_to(payer):
+    bill = Bill()
+    with charged_to(payer, bill):
         async with aclosing(model.stream(request)) as pieces:
             async for piece in pieces:
                 if isinstance(piece, Completion):
-                    yield Ending(piece.text, piece.usage, piece.cut_off, piece.tool_calls, piece.reasoning)
+                    yield Ending(piece.text, bill.usage, piece.cut_off, piece.tool_calls, piece.reasoning)
                 else:
                     yield piece
 
