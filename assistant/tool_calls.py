@@ -1,7 +1,6 @@
 """Running the tools that a model asks for. A call is on disk before it runs."""
 
 import asyncio
-import json
 import logging
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
@@ -23,7 +22,7 @@ from memory.store.owners import relock_owner
 from memory.store.tables import Conversation, Message
 from memory.text import clean
 from memory.tokens import clip, count_tokens
-from memory.tool_rounds import details_to_carry
+from memory.tool_rounds import details_to_carry, is_json_object
 from tools.tool import OnProgress, Tool, ToolContext, ToolResult
 
 log = logging.getLogger(__name__)
@@ -127,11 +126,7 @@ async def _outcome(tool: Tool, context: ToolContext, arguments: str) -> ToolResu
 
 def _as_message(call: ToolCall, carried: Json) -> NewMessage:
     details = carried | {"arguments": clean(call.arguments) or "{}"}
-    try:
-        is_object = isinstance(json.loads(details["arguments"]), dict)
-    except (ValueError, RecursionError):
-        is_object = False
-    if not is_object:
+    if not is_json_object(details["arguments"]):
         # Providers reject a history in which a call's arguments are not a JSON object.
         details |= {"arguments": "{}", "malformed": details["arguments"]}
     name = clean(call.name)[: limits.ID_CHARS]

@@ -30,12 +30,13 @@ def tool_result_text(name: str, arguments: str, result: str) -> str:
 
 def with_calls_as_text(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
     """Rewrite tool rounds as text, for a model that did not make those calls or will not take them back."""
-    calls = {call["id"]: call["function"] for each in messages for call in each.get("tool_calls") or ()}
+    # Results come in the order of their calls. Ids would not do: some servers use them again.
+    calls = (call["function"] for each in messages for call in each.get("tool_calls") or ())
 
     def as_text(message: ChatMessage) -> ChatMessage:
         if message["role"] != "tool":
             return message
-        call = calls[message["tool_call_id"]]
+        call = next(calls)
         return {
             "role": "user",
             "content": tool_result_text(call["name"], call["arguments"], message["content"]),

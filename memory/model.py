@@ -134,9 +134,11 @@ class ModelInfo:
     output_price: float = 0.0
     """Both in US dollars a token."""
     thinks: bool = False
+    opens_thinking: bool = False
+    """Its chat template writes `<think>`, so that a reply shows only the closing tag."""
     window: int | None = None
     longest_output: int | None = None
-    """These three are what is known of the model before it has been asked anything."""
+    """The longest reply that its provider allows. Like `window`, it is None where nobody has said."""
 
 
 class Model(Protocol):

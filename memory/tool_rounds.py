@@ -4,6 +4,7 @@ The first call of each round holds what the provider wants back: the model's rea
 and the text that it wrote before the calls. That can quote anything, so it goes when the turn ends.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -80,6 +81,13 @@ def asking_message(text: str, calls: Sequence[ToolCall], reasoning: Json) -> Cha
 
 def result_message(call: ToolCall, result: str) -> ChatMessage:
     return {"role": "tool", "tool_call_id": call.id, "content": result}
+
+
+def is_json_object(arguments: str) -> bool:
+    try:
+        return isinstance(json.loads(arguments), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _native(history: History, max_tokens: int) -> ToolRounds | None:

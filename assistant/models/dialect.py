@@ -11,7 +11,7 @@ from memory.model import ChatMessage, Json, ModelRequest
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    """It starts from what litellm knows. What a server then refuses by name is left out or replaced."""
+    """The form that a model takes requests in: what litellm knows of it, less what its server has refused."""
 
     json_mode: Literal["json_schema", "json_object", "prompt"]
     thinking_hints: tuple[Json, ...]
@@ -19,6 +19,7 @@ class Dialect:
     may_think: bool
     """Whether hints are sent before the model has been seen to think."""
     tools: Literal["known", "assumed", "refused"]
+    """They are assumed until the server has either taken or refused them."""
     cap_name: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     takes_temperature: bool = True
     responses_api: Literal["never", "with_tools", "always"] = "never"
@@ -57,12 +58,17 @@ class Dialect:
             return replace(self, takes_temperature=False)
         if "schema" in topics and request.schema and self.json_mode != "prompt":
             return replace(self, json_mode="json_object" if self.json_mode == "json_schema" else "prompt")
-        if "thinking" in topics and self._thinking_hint(request):
+        is_unexplained = fault.is_plain_rejection and not topics
+        if ("thinking" in topics or is_unexplained) and self._thinking_hint(request):
             return replace(self, thinking_hints=self.thinking_hints[1:])
-        has_called = request.calls_made_by is not None
-        if "tools" in topics and request.tools and not (request.needs_tools or has_called):
-            return replace(self, tools="refused") if self.tools == "assumed" else None
+        is_optional = request.tools and not request.needs_tools and request.calls_made_by is None
+        if "tools" in topics and is_optional and self.tools == "assumed":
+            return replace(self, tools="refused")
         return None
+
+    def after_success(self, request: ModelRequest) -> Self:
+        """Once a server has taken tools, an error that names them is about one call."""
+        return replace(self, tools="known") if request.tools and self.tools == "assumed" else self
 
     def _thinking_hint(self, request: ModelRequest) -> Json:
         """Replies think as the provider sees fit. Our own tasks are reading and copying, and need little."""

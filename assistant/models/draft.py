@@ -1,30 +1,22 @@
 """Assembling a reply from OpenAI-style chunks, whichever back end they came from."""
 
-from dataclasses import dataclass, field
-from uuid import uuid4
+from dataclasses import replace
 
 from assistant.models import faults
 from assistant.models.backend import Prices
-from assistant.models.reasoning import Reasoning, storable
+from assistant.models.call_fragments import CallFragments
+from assistant.models.reasoning import Reasoning
 from assistant.models.think_tags import CLOSING, ThinkTags
 from memory.errors import BadModelReply
-from memory.model import RESTART, Completion, Json, ModelRequest, Restart, ToolCall, Usage
+from memory.model import RESTART, Completion, Json, ModelRequest, Restart, Usage
 from memory.text import clean
 from memory.tokens import count_tokens
 
 MAX_REPLY_CHARS = 1_000_000
 """Stops a server that ignores `max_tokens`. A chunk without text counts as one character."""
 
-_SIGNATURE_FIELDS = ("extra_content", "provider_specific_fields")
-"""Where Gemini's signature is on a tool call, from its own server and through litellm."""
-
-
-@dataclass(slots=True)
-class _Call:
-    id: str = ""
-    name: str = ""
-    arguments: str = ""
-    signatures: Json = field(default_factory=dict)
+_ABANDONED = ("error", "abort", "insufficient_system_resource")
+"""The finish reasons of OpenRouter, vLLM and DeepSeek for a reply that they gave up on."""
 
 
 class _Cleaner:
@@ -45,23 +37,25 @@ class _Cleaner:
 class Draft:
     """One attempt's reply, as far as it has come."""
 
-    def __init__(self, request: ModelRequest, prices: Prices, *, starts_inside: bool = False) -> None:
-        self._request, self._prices = request, prices
+    def __init__(self, request: ModelRequest, cap: int, prices: Prices, *, starts_inside: bool) -> None:
+        self._request, self._cap, self._prices = request, cap, prices
+        self._received: list[str] = []
+        """Each chunk's text as it came, thinking included."""
         self._pieces: list[str] = []
-        self._calls: list[_Call] = []
-        self._open_calls: dict[int, _Call] = {}
+        self._calls = CallFragments()
         self._reasoning = Reasoning()
         # A model that has been shown the tag may well be quoting it.
         is_quoted = any(CLOSING in (message.get("content") or "") for message in request.messages)
         self._tags = ThinkTags(may_lack_opening=not is_quoted, starts_inside=starts_inside)
         self._usage: Json = {}
         self._finish_reason: str | None = None
+        self._was_cut_here = False
         self._size = self._chars = self._counted_chars = 0
         self._clean = _Cleaner()
 
     @property
     def has_begun(self) -> bool:
-        return self._size > 0
+        return bool(self._received)
 
     @property
     def has_text(self) -> bool:
@@ -77,16 +71,19 @@ class Draft:
         if self._reasoning or self._tags.thinking or self._reported("reasoning_tokens"):
             return True
         # Some servers count thinking among the tokens written, and show no other sign of it.
-        return self._reported("completion_tokens") > 4 * count_tokens(self._written()) + 100
+        return self._reported_output() > 4 * count_tokens(self._written()) + 100
 
     def add(self, chunks: list[Json]) -> list[str | Restart]:
         """Take chunks in, and return what the reader is to be shown of them."""
+        first = len(self._received)
         try:
-            raw = "".join([self._read(chunk) for chunk in chunks])
+            for chunk in chunks:  # One by one, so that what came before an error is counted.
+                self._received.append(self._read(chunk))
         except (AttributeError, LookupError, TypeError):
             raise faults.garbled() from None
+        raw = "".join(self._received[first:])
         self._size += len(chunks) + len(raw)
-        if self._size > MAX_REPLY_CHARS:
+        if self._size + self._calls.chars > MAX_REPLY_CHARS:
             raise faults.garbled()
         has_ended, lacked_opening = self._finish_reason is not None, self._tags.lacked_opening
         text = self._tags.feed(self._clean(raw, final=has_ended))
@@ -109,7 +106,7 @@ class Draft:
         spare = max_tokens - count_tokens("".join(self._pieces))
         self._counted_chars = self._chars + spare // 3  # No character takes more than about three tokens.
         if spare < 0:
-            self._finish_reason = "length"
+            self._finish_reason, self._was_cut_here = "length", True
         return spare < 0
 
     def is_starved(self, text_tokens: int) -> bool:
@@ -121,18 +118,12 @@ class Draft:
 
     def finish(self, model: str) -> Completion:
         """The finished reply. Raises `Fault` if it is incomplete or empty."""
-        if self._finish_reason is None:
+        if self._finish_reason is None or self._finish_reason in _ABANDONED:
             raise faults.cut_short()
+        if not (self._pieces or self._calls) and self._reported_output() >= self._cap:
+            self._finish_reason = "length"  # Gateways do not all say so.
         text = "".join(self._pieces)
-        calls = [
-            ToolCall(
-                clean(call.id) or f"call_{uuid4().hex}",
-                clean(call.name),
-                self._clean(call.arguments, True),
-                storable(call.signatures),
-            )
-            for call in self._calls
-        ]
+        calls = [replace(call, arguments=self._clean(call.arguments, True)) for call in self._calls.joined()]
         if self._finish_reason == "content_filter" and (self._request.purpose != "reply" or not text):
             raise faults.filtered()
         # Unless a limit explains it, this is what litellm makes of a body that is no stream.
@@ -145,9 +136,7 @@ class Draft:
         """The provider's figures, or our own count where it gave none."""
         prices = self._prices
         read = self._reported("prompt_tokens") or self._request.count_tokens()
-        output = self._reported("completion_tokens") or count_tokens(
-            self._reasoning.text + self._tags.thinking + self._written()
-        )
+        output = self._reported_output() or self._counted_output()
         cached, stored = self._reported("cached_tokens"), self._reported("cache_creation_input_tokens")
         cost = (
             max(read - cached - stored, 0) * prices.input
@@ -162,7 +151,17 @@ class Draft:
         return self._reasoning.as_fields() or ({"reasoning_content": thinking} if thinking else {})
 
     def _written(self) -> str:
-        return "".join([*self._pieces, *(call.name + call.arguments for call in self._calls)])
+        return "".join(self._pieces) + self._calls.text
+
+    def _counted_output(self) -> int:
+        if self._finish_reason == "length" and not self._was_cut_here:
+            return self._cap  # Thinking that was not shown is billed too.
+        return count_tokens(clean(self._reasoning.text + "".join(self._received) + self._calls.text))
+
+    def _reported_output(self) -> int:
+        """Some servers leave thinking out of `completion_tokens`, and count it only in the total."""
+        read = self._reported("prompt_tokens")
+        return max(self._reported("completion_tokens"), read and self._reported("total_tokens") - read)
 
     def _reported(self, name: str) -> int:
         value = self._usage.get(name)
@@ -170,7 +169,7 @@ class Draft:
 
     def _read(self, chunk: Json) -> str:
         if error := chunk.get("error"):
-            raise faults.refusal(500, str(error))
+            raise faults.in_stream(error)
         if usage := chunk.get("usage"):
             details = [usage.get(f"{part}_tokens_details") or {} for part in ("prompt", "completion")]
             self._usage = {**usage, **details[0], **details[1]}
@@ -184,19 +183,7 @@ class Draft:
         )
         self._reasoning.add(part)
         for position, fragment in enumerate(part.get("tool_calls") or ()):
-            self._extend_call(position if whole else fragment.get("index", position), fragment)
-        return part.get("content") or part.get("refusal") or ""
-
-    def _extend_call(self, index: int, fragment: Json) -> None:
-        function = fragment.get("function") or {}
-        id, name = str(fragment.get("id") or ""), str(function.get("name") or "")
-        call = self._open_calls.get(index)
-        # Some servers give parallel calls one index, and tell them apart by id alone.
-        if call is None or (name and id and call.id and id != call.id):
-            self._calls.append(call := _Call())
-            self._open_calls[index] = call
-        # The id and the name come once or are repeated; only the arguments come in fragments.
-        call.id, call.name = id or call.id, name or call.name
-        call.arguments += (arguments := function.get("arguments") or "")
-        call.signatures |= {name: fragment[name] for name in _SIGNATURE_FIELDS if fragment.get(name)}
-        self._size += len(arguments)
+            self._calls.add(position if whole else fragment.get("index", position), fragment)
+        if not isinstance(text := part.get("content") or part.get("refusal") or "", str):
+            raise faults.garbled()
+        return text

@@ -28,10 +28,12 @@ _TOPICS = {
     "temperature": r"temperature",
     "schema": r"response_format|output_format|json.?(schema|object|mode)|structured.output",
     "thinking": r"reasoning|think|effort|chat_template_kwargs",
-    "tools": r"^(?=.*(tool|function.?call))(?=.*(support|requires|enable|permitted|allowed|unrecognized))",
+    "tools": r"tool|function.?call",
 }
 """The parts of a request that a refusal can be about, by the names that APIs give them."""
 _ABOUT_SIZE = (ContextOverflow.code, "model_quota")
+_GATEWAY_TIMEOUTS = (504, 524)
+"""The model behind the gateway goes on writing, and bills it."""
 _WORDING_CHARS = 10_000
 
 
@@ -46,6 +48,11 @@ class Fault(Exception):
     is_billed: bool = False
     """Whether the provider may have taken the request on, even if nothing came back."""
     topics: frozenset[str] = frozenset()
+
+    @property
+    def is_plain_rejection(self) -> bool:
+        """Whether the request's form may be the cause, since it is not its key, size or content."""
+        return self.code == "model_rejected" and not self.is_filtered
 
     def as_error(self, model: str) -> ModelError:
         kind = {each.code: each for each in (ContextOverflow, BadModelReply)}.get(self.code, ModelError)
@@ -88,8 +95,15 @@ def refusal(status: int, wording: str, headers: Mapping[str, str] | None = None)
     # llama.cpp answers 500 where its chat template cannot do what was asked.
     if fault.is_filtered or (fault.transient and "jinja" not in wording.lower()):
         return fault
-    topics = {topic for topic, names in _TOPICS.items() if re.search(names, wording, re.I | re.S)}
+    topics = {topic for topic, names in _TOPICS.items() if re.search(names, wording, re.IGNORECASE)}
     return replace(fault, topics=frozenset(topics & {"cap"} if fault.code in _ABOUT_SIZE else topics))
+
+
+def in_stream(error: object) -> Fault:
+    """The fault that an error stands for which came with HTTP 200. Its `code` may be the real status."""
+    code = error.get("code") if isinstance(error, dict) else None
+    status = code if isinstance(code, int) and 400 <= code < 600 else 500
+    return replace(refusal(status, str(error)), is_billed=status >= 500)
 
 
 def _classify(status: int, wording: str, headers: Mapping[str, str] | None) -> Fault:
@@ -106,9 +120,8 @@ def _classify(status: int, wording: str, headers: Mapping[str, str] | None) -> F
     if status == 404:
         return Fault("is not known to its server; check the name and --api-base", "model_not_found")
     if status >= 500 or status in (408, 409):
-        return Fault(
-            f"failed at its server (HTTP {status})", "model_unavailable", True, _retry_after(headers)
-        )
+        cause, is_billed = f"failed at its server (HTTP {status})", status in _GATEWAY_TIMEOUTS
+        return Fault(cause, "model_unavailable", True, _retry_after(headers), is_billed=is_billed)
     return Fault(f"rejected the request (HTTP {status})", "model_rejected")
 
 

@@ -77,6 +77,7 @@ class HostedBackend:
                         raise
                     dialect = plainer
                     continue
+                dialect = dialect.after_success(request)
                 if dialect is not first:
                     self._adopt(dialect)
                 while chunks:

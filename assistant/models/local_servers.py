@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import httpx
 
+from assistant.models.think_tags import CLOSING, OPENING
 from memory.model import Json
 
 _TIMEOUT_SECONDS = 2
+_ENDING_TOKENS = 5
 _OLLAMA_ADDRESS = "http://localhost:11434"
 _NO_ANSWER = (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError, StopIteration)
 """A server that is down, or is of another kind. Requests to it then show what it can do."""
@@ -20,6 +22,7 @@ class Abilities:
     calls_tools: bool | None = None
     thinks: bool | None = None
     window: int | None = None
+    opens_thinking: bool = False
 
 
 def ask_ollama(model: str, api_base: str | None, api_key: str | None) -> Abilities:
@@ -34,16 +37,28 @@ def ask_ollama(model: str, api_base: str | None, api_key: str | None) -> Abiliti
 def ask_openai_style_server(model: str, api_base: str, api_key: str | None) -> Abilities:
     """Blocks. Only llama.cpp and vLLM have anything to say."""
     base = api_base.rstrip("/")
+    root = base.removesuffix("/v1")
     with suppress(*_NO_ANSWER):
-        props = _fetch("GET", f"{base.removesuffix('/v1')}/props", api_key)
+        props = _fetch("GET", f"{root}/props", api_key)
         # Without both, llama.cpp accepts tools and then returns the model's calls as text.
         template = props.get("chat_template_caps")
         calls_tools = template and bool(template["supports_tools"] and template["supports_tool_calls"])
         return Abilities(calls_tools, window=int(props["default_generation_settings"]["n_ctx"]) or None)
     with suppress(*_NO_ANSWER):
         listed = _fetch("GET", f"{base}/models", api_key)["data"]
-        return Abilities(window=next(int(each["max_model_len"]) for each in listed if each["id"] == model))
+        window = next(int(each["max_model_len"]) for each in listed if each["id"] == model)
+        opens_thinking = _template_opens_thinking(model, root, api_key)
+        return Abilities(thinks=opens_thinking or None, window=window, opens_thinking=opens_thinking)
     return Abilities()
+
+
+def _template_opens_thinking(model: str, root: str, api_key: str | None) -> bool:
+    """Whether vLLM's prompts end in `<think>`. A reply that is cut off in its thinking does not show it."""
+    body = {"model": model, "messages": [{"role": "user", "content": "Hi"}], "return_token_strs": True}
+    with suppress(*_NO_ANSWER):
+        ending = "".join(_fetch("POST", f"{root}/tokenize", api_key, body)["token_strs"][-_ENDING_TOKENS:])
+        return ending.rfind(OPENING) > ending.rfind(CLOSING)
+    return False
 
 
 def _fetch(method: str, url: str, api_key: str | None, body: Json | None = None) -> Json:

@@ -116,6 +116,7 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
         input_price=prices.input,
         output_price=prices.output,
         thinks=bool(known.get("supports_reasoning") or reported.thinks),
+        opens_thinking=reported.opens_thinking,
         window=known.get("max_input_tokens") or reported.window,
         longest_output=known.get("max_output_tokens"),
     )

@@ -60,8 +60,8 @@ class ReliableModel:
         cap, failures = Cap(request, info, habits), 0
         while True:
             sent = cap.applied_to(request)
-            starts_inside = habits.starts_inside.get(request.purpose, False)
-            draft = Draft(sent, backend.prices, starts_inside=starts_inside)
+            starts_inside = habits.starts_inside.get(request.purpose, info.opens_thinking)
+            draft = Draft(sent, cap.tokens, backend.prices, starts_inside=starts_inside)
             try:
                 async with aclosing(_attempt(backend, sent, draft, cap.text_tokens)) as pieces:
                     async for piece in pieces:
@@ -71,14 +71,15 @@ class ReliableModel:
                 logger.warning("%s %s", info.name, fault.cause)
                 if draft.has_text:
                     yield RESTART
-                if _may_be_about_the_cap(fault, info) and cap.narrow():
-                    continue
-                if fault.code == "model_rejected" and not fault.is_filtered and request.calls_made_by:
+                if fault.is_plain_rejection and request.calls_made_by and "cap" not in fault.topics:
                     # A signature can be bound to a prompt that has since had to change.
                     request = _as_text(request)
-                elif not await _back_off(fault, failures := failures + 1):
-                    raise
-                continue
+                    continue
+                if cap.may_explain(fault) and cap.narrow():
+                    continue
+                if await _back_off(fault, failures := failures + 1):
+                    continue
+                raise
             habits.starts_inside[request.purpose] = draft.started_inside or (
                 starts_inside and completion.cut_off
             )
@@ -138,11 +139,6 @@ async def _attempt(backend: Backend, request: ModelRequest, draft: Draft, text_t
             usage = draft.usage()
             for meter in request.meters:
                 meter.charge(usage)
-
-
-def _may_be_about_the_cap(fault: Fault, info: ModelInfo) -> bool:
-    """A cap is kept within a window that is known, so an overflow of one is about the prompt."""
-    return "cap" in fault.topics or (fault.code == ContextOverflow.code and info.window is None)
 
 
 def _as_text(request: ModelRequest) -> ModelRequest:

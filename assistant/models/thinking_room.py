@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+from assistant.models.faults import Fault
+from memory.errors import ContextOverflow
 from memory.model import TOKENIZER_MARGIN, ModelInfo, ModelRequest, Purpose
 
 FIRST_ROOM = 8192
@@ -15,6 +17,8 @@ class ThinkingHabits:
 
     room: int | None
     """Tokens to add to each cap. None until the model is known to think."""
+    largest_cap: int = 0
+    """The largest cap that its server has taken."""
     starts_inside: dict[Purpose, bool] = field(default_factory=dict)
     """Whether its replies start in the middle of a `<think>` block. Those asked not to think may not."""
 
@@ -24,16 +28,31 @@ class Cap:
 
     def __init__(self, request: ModelRequest, info: ModelInfo, habits: ThinkingHabits) -> None:
         self.text_tokens = request.max_tokens or info.reply_tokens
-        self._habits = habits
+        self._info, self._habits = info, habits
         self._most = 0 if request.has_clients_cap else _most_room(request, info, self.text_tokens)
         self._room = None if habits.room is None else min(habits.room, self._most)
         self._too_small: int | None = None
         self._too_large: int | None = None
 
+    @property
+    def tokens(self) -> int:
+        return self.text_tokens + (self._room or 0)
+
     def applied_to(self, request: ModelRequest) -> ModelRequest:
         if self._room is None:
             return request
-        return replace(request, max_tokens=self.text_tokens + self._room, thinking_room=self._room)
+        return replace(request, max_tokens=self.tokens, thinking_room=self._room)
+
+    def may_explain(self, fault: Fault) -> bool:
+        """Whether a smaller cap might be taken. Servers word this refusal in many ways, or give no reason."""
+        if "cap" in fault.topics:
+            return True
+        info = self._info
+        if fault.code == ContextOverflow.code:
+            # The model's own tokenizer and template may need far more tokens than were allowed for.
+            return info.window is None or 2 * info.budget + self.tokens > info.window
+        is_untried = info.longest_output is None and self.tokens > self._habits.largest_cap
+        return fault.is_plain_rejection and is_untried
 
     def widen(self) -> bool:
         """Make more room, after thinking used up the cap. False if there is none to be had."""
@@ -58,6 +77,7 @@ class Cap:
 
     def remember(self, *, has_thought: bool) -> None:
         """Keep what this call has shown, once it has a reply."""
+        self._habits.largest_cap = max(self._habits.largest_cap, self.tokens)
         if self._too_large is not None:
             self._habits.room = self._room
         elif has_thought and self._habits.room is None:

@@ -84,7 +84,7 @@ async def test_an_interrupted_call_runs_again_only_if_that_is_safe(
     assert (len(started), last_result(model)) == (runs, result)
 
 
-async def test_a_result_that_cannot_be_had_again_survives_an_erasure(server):
+async def offer_a_refund_that_erases(server):
     async def refund(context):
         """Refund the order."""
         await server.http.delete("/v1/conversations/other")
@@ -92,6 +92,10 @@ async def test_a_result_that_cannot_be_had_again_survives_an_erasure(server):
 
     await server.import_texts(["Something else"], "other")
     server.service.assistant.tools.append(Tool(refund))
+
+
+async def test_a_result_that_cannot_be_had_again_survives_an_erasure(server):
+    await offer_a_refund_that_erases(server)
     server.model.script = in_turn(Call("refund"), "Done.")
     await server.say("Refund me")
     assert [message["text"] for message in await server.messages()] == ["Refund me", "Refunded.", "Done."]
@@ -124,13 +128,7 @@ async def test_each_round_extends_the_last_prompt_and_its_reasoning_goes_with_th
 
 @sqlite_only
 async def test_reasoning_from_before_an_erasure_is_not_sent_again(server):
-    async def refund(context):
-        """Refund the order."""
-        await server.http.delete("/v1/conversations/other")
-        return "Refunded."
-
-    await server.import_texts(["Something else"], "other")
-    server.service.assistant.tools.append(Tool(refund))
+    await offer_a_refund_that_erases(server)
     server.model.script = in_turn(thinking_then(Call("refund")), "Done.")
     await server.say("Refund me")
     assert "Private" not in str(server.model.requests[-1])

@@ -1,0 +1,67 @@
+"""Joining the streamed fragments of a reply's tool calls."""
+
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from assistant.models.reasoning import storable
+from memory.model import Json, ToolCall
+from memory.text import clean
+from memory.tool_rounds import is_json_object
+
+_SIGNATURE_FIELDS = ("extra_content", "provider_specific_fields")
+"""Where Gemini's signature is on a tool call, from its own server and through litellm."""
+
+
+@dataclass(slots=True)
+class _Call:
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+    signatures: Json = field(default_factory=dict)
+
+    def is_followed_by(self, id: str, arguments: str) -> bool:
+        """Whether a fragment with this call's index starts another. Some servers give all calls one index."""
+        if id and self.id:
+            return id != self.id
+        return arguments.startswith("{") and is_json_object(self.arguments)
+
+
+class CallFragments:
+    def __init__(self) -> None:
+        self.chars = 0
+        """The length of all the arguments so far."""
+        self._calls: list[_Call] = []
+        self._latest_by_index: dict[int, _Call] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._calls)
+
+    @property
+    def text(self) -> str:
+        return "".join(call.name + call.arguments for call in self._calls)
+
+    def add(self, index: int, fragment: Json) -> None:
+        function = fragment.get("function") or {}
+        id, name = str(fragment.get("id") or ""), str(function.get("name") or "")
+        arguments = function.get("arguments") or ""
+        call = self._latest_by_index.get(index)
+        if call is None or (name and call.is_followed_by(id, arguments)):
+            self._calls.append(call := _Call())
+            self._latest_by_index[index] = call
+        # The id and the name come once or are repeated; only the arguments come in fragments.
+        call.id, call.name = id or call.id, name or call.name
+        call.arguments += arguments
+        call.signatures |= {name: fragment[name] for name in _SIGNATURE_FIELDS if fragment.get(name)}
+        self.chars += len(arguments)
+
+    def joined(self) -> list[ToolCall]:
+        """The calls, each with an id. Their arguments are as they came, and still need cleaning."""
+        return [
+            ToolCall(
+                clean(call.id) or f"call_{uuid4().hex}",
+                clean(call.name),
+                call.arguments,
+                storable(call.signatures),
+            )
+            for call in self._calls
+        ]
