@@ -88,10 +88,6 @@ class Branches:
     changed: dict[str, bool] = field(default_factory=dict)
     """For the id of each message that `go_to` has moved, whether it is now superseded."""
 
-    def after(self, branch: Branch) -> ColumnElement[bool]:
-        """Chooses the live messages that come after the point where `branch` leaves them."""
-        return self._live & _after(branch.fork)
-
     def fork_of(self, branch: Branch) -> int:
         """The `seq` that a superseded continuation of the live part of `branch` follows."""
         shared = select(Message.seq).where(self._live, ~_after(branch.fork), self.replaceable)
@@ -99,7 +95,7 @@ class Branches:
 
     def go_to(self, branch: Branch) -> None:
         """Make `branch` the live one: restore its messages, and supersede those that stood in their place."""
-        leaving = self._rows(self.after(branch) & self.replaceable)
+        leaving = self._rows(self._live & _after(branch.fork) & self.replaceable)
         returning = [
             row
             for some in batches(branch.own, lambda _: 1, _KEYS_A_QUERY)

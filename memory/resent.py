@@ -11,8 +11,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
-from sqlalchemy import ColumnElement, Text, cast, exists, func
-from sqlalchemy.orm import aliased
+from sqlalchemy import ColumnElement, Text, cast, func
 from sqlmodel import Session, col, select
 
 from memory.alignment import Alignment, Link, Wording, align, branch_ends, wording
@@ -37,12 +36,10 @@ _NAMING_REACH = 8
 _LINE_ROWS = 500
 _BRANCHES_TRIED = 4
 _SPARE_CHARS = 100
-_CAME_THIS_WAY = func.coalesce(Message.reply_to, Message.id).startswith(ID_PREFIX)
-_REPLY = aliased(Message)
-_HAS_REPLY = exists().where(
-    col(_REPLY.conversation_pk) == Message.conversation_pk,
-    col(_REPLY.turn) == Message.turn,
-    col(_REPLY.role) == "assistant",
+_FOR_A_PERSON = "for_a_person"
+"""In the `details` of a question that came during a handoff. Its client got an error, and may drop it."""
+_IS_REPLACEABLE = func.coalesce(Message.reply_to, Message.id).startswith(ID_PREFIX) & (
+    col(Message.details)[_FOR_A_PERSON].as_boolean().is_not(True)
 )
 
 
@@ -105,10 +102,10 @@ class Reconciler:
         """None if the end of the history is not enough to go by."""
         owner_row = lock_owner(session, owner)
         row = ensure_conversation(session, owner_row, conversation)
-        branches = Branches(session, owner_row, row, budget, _CAME_THIS_WAY)
+        branches = Branches(session, owner_row, row, budget, _IS_REPLACEABLE)
         key = self._id_from(request.request_key) if request.request_key else None
         id = self._name(request) or key or _random_id()
-        details = (request.question.details or {}) | {"request": key}
+        details = (request.question.details or {}) | {"request": key, _FOR_A_PERSON: row.silenced}
         outcome = Reconciled(replace(request.question, id=id, details=details), row, changed=branches.changed)
         deleted = deleted_ids(session, owner, conversation, [id, ANYTHING])
         if id in deleted:
@@ -181,8 +178,13 @@ def _random_id() -> str:
     return ID_PREFIX + secrets.token_hex(12)
 
 
-def _came_this_way(message: Message) -> bool:
-    return (message.reply_to or message.id).startswith(ID_PREFIX)
+def _is_replaceable(message: Message) -> bool:
+    """Whether it can be superseded. Other clients' turns, and those of a handoff, belong to every branch."""
+    return (message.reply_to or message.id).startswith(ID_PREFIX) and not _involves_a_person(message)
+
+
+def _involves_a_person(message: Message) -> bool:
+    return message.role == "agent" or bool((message.details or {}).get(_FOR_A_PERSON))
 
 
 def _newest(session: Session, conversation: Conversation, chosen: ColumnElement[bool]) -> list[Message]:
@@ -222,13 +224,12 @@ def _returned_to(branches: Branches, log: Sequence[Message], history: Sequence[N
         branch = branch_to(session, conversation, end)
         line = _newest(session, conversation, branch.newest(_LINE_ROWS))
         place, lacked = align(line, history), held - set(map(wording, line))
-        leaving = (each for each in log if _came_this_way(each) and (each.turn, each.seq) > branch.fork)
-        if place.is_sure and place.run > longest and lacked.isdisjoint(map(wording, leaving)):
+        leaving = (each for each in log if _is_replaceable(each) and (each.turn, each.seq) > branch.fork)
+        # A deleted message breaks the run, so messages that only this branch has count as well.
+        is_sure = place.is_sure or len(strays - lacked) > 1
+        if is_sure and place.run > longest and lacked.isdisjoint(map(wording, leaving)):
             best, longest = branch, place.run
-    if best is None:
-        return None
-    unanswered = select(Message).where(branches.after(best), col(Message.reply_to).is_(None), ~_HAS_REPLY)
-    return None if _involves_a_person(session.exec(unanswered).all()) else best
+    return best
 
 
 def _asked_before(
@@ -236,7 +237,10 @@ def _asked_before(
 ) -> Message | None:
     """The superseded question with the request's words that stood where this one is to stand."""
     is_placed = not place.client_only and bool(request.history or request.is_whole)
-    if not is_placed or branches.conversation.silenced or (place.log_only and not stale):
+    is_appended = not stale and any(
+        _is_replaceable(each) or _involves_a_person(each) for each in place.log_only
+    )
+    if not is_placed or is_appended or branches.conversation.silenced:
         return None
     fork = branches.fork_of(_up_to(place.shared))
     siblings = select(Message).where(superseded_in(branches.conversation), Message.follows == fork)
@@ -271,30 +275,21 @@ def _gone_back_over(place: Alignment, request: Resent) -> list[Message]:
         went_back = request.is_whole and not request.history and len(place.log_only) < _LOG_REACH
     elif place.shared.role == "user":
         # It holds another reply than the stored one: an earlier try, or one that a person corrected.
-        went_back = _came_this_way(place.shared) and [each.role for each in place.client_only[:1]] == [
+        went_back = _is_replaceable(place.shared) and [each.role for each in place.client_only[:1]] == [
             "assistant"
         ]
     else:
         # History that the server did not write may be examples, which an app puts before every message.
         went_back = place.is_sure and (request.is_whole or place.shared.reply_to is not None)
-    stale = list(filter(_came_this_way, place.log_only))
+    stale = list(filter(_is_replaceable, place.log_only))
     # Where turns repeat themselves, a history that ends as the log does can match further back too.
     went_back &= [*map(wording, stale[-2:])] != [*map(wording, request.history[-2:])]
     is_recent = sum(each.role == "user" for each in stale) <= REPLACED_TURNS
-    return stale if went_back and is_recent and not _involves_a_person(place.log_only) else []
-
-
-def _involves_a_person(messages: Sequence[Message]) -> bool:
-    """The client got an error for each message that it sent during a handoff, and may have dropped it."""
-    answered = {each.reply_to for each in messages}
-    return any(
-        each.role == "agent" or (_was_asked(each) and each.status == "complete" and each.id not in answered)
-        for each in messages
-    )
+    return stale if went_back and is_recent and not any(map(_involves_a_person, place.log_only)) else []
 
 
 def _was_asked(message: Message) -> bool:
-    """As opposed to imported."""
+    """Whether it came as a request's question, and not in its history."""
     return "request" in (message.details or {})
 
 

@@ -212,6 +212,35 @@ async def test_deleting_reaches_a_superseded_branch_and_leaves_the_rest_of_it_wh
 
 
 @sqlite_only
+async def test_a_deleted_question_or_reply_keeps_no_branch_from_returning(app):
+    tab_a = await app.chat("one", "two", "three")
+    tab_b = await go_on(app, tab_a[:2], "deux")
+    await app.delete("three", tab_b[-1])
+    tab_a = await go_on(app, tab_a, "four")
+    assert await app.log() == [text for text in tab_a if text != "three"]
+
+
+async def test_a_branch_returns_after_a_handoff_whose_messages_stay_in_every_branch(app, server):
+    tab_a = await app.chat("one", "two")
+    await app.send(*tab_a[:2], "deux")
+    await server.post("/v1/conversations/c/handoff/take", agent="Sam")
+    assert (await app.post("Anyone?")).status_code == 409
+    await server.post("/v1/conversations/c/messages", messages=[{"id": "a", "role": "agent", "text": "Yes."}])
+    await server.http.delete("/v1/conversations/c/handoff")
+    reply = await app.send(*tab_a, "three")
+    assert await app.log() == [*tab_a, "Anyone?", "Yes.", "three", reply]
+
+
+@sqlite_only
+async def test_another_clients_turn_does_not_double_a_question_that_is_asked_again(app, server):
+    history = await app.chat("one", "two", "three")
+    await server.say("From the page")
+    await app.send(*history[:2], "deux")
+    await app.send(*history[:5])
+    assert await app.log() == [*history[:5], "re6", "From the page", "re4"]
+
+
+@sqlite_only
 async def test_what_is_forgotten_stays_forgotten_when_its_branch_returns(app, server):
     tab_a = await app.chat("Hello", "My order number is A-88213")
     await app.send(*tab_a[:2], "Well, my order number is A-88213")
