@@ -17,7 +17,8 @@ CONTROL_SIZE = 3
 """A control text is as long as this many summaries, so that a model must really shorten it."""
 
 _REFUSED: Json = {"refused": True}
-_REJECTIONS = ("model_rejected", "model_out_of_room")
+# A gateway's moderation or firewall answers 403, as it does to a wrong key.
+_REJECTIONS = ("model_rejected", "model_auth", "model_out_of_room")
 _SERVER_FAILURES = ("model_unavailable", "model_timeout")
 _HARMLESS = "In week {0} the garden club met at the library, planted {0} rows of beans and tidied the shed. "
 

@@ -159,7 +159,7 @@ async def test_a_message_erased_while_it_is_read_is_neither_stored_nor_sent_agai
 @sqlite_only
 @pytest.mark.parametrize(
     ("refusal", "at"),
-    [(FILTERED, 11), (Status(400), 10), ("I cannot help with that.", 10), (Status(500), 11)],
+    [(FILTERED, 11), (Status(403), 10), ("I cannot help with that.", 10), (Status(500), 11)],
 )
 async def test_only_the_message_that_the_model_cannot_do_is_passed_over(server, model, refusal, at):
     model.script = lambda body: refusal if "forbidden" in asked(body) else summarise(body, words=1)
