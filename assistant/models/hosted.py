@@ -33,6 +33,8 @@ SAMPLING = frozenset(
 )
 UNSTREAMED_PATIENCE = 5
 """An unstreamed reply is silent until it is whole, so it gets this many timeouts."""
+THINKING_PATIENCE = 3
+"""Some providers send nothing while a model thinks."""
 
 _UNSTORED: Json = {"store": False, "include": ["reasoning.encrypted_content"]}
 """OpenAI's Responses API keeps each conversation unless told not to, where no erasure would reach it."""
@@ -56,7 +58,9 @@ class HostedBackend:
         self._longest_cap = self.info.reply_tokens
 
     def patience(self, request: ModelRequest) -> float:
-        return self._timeout * (1 if is_watched(request) else UNSTREAMED_PATIENCE)
+        if not is_watched(request):
+            return self._timeout * UNSTREAMED_PATIENCE
+        return self._timeout * (THINKING_PATIENCE if request.thinking_room else 1)
 
     async def drop_cache(self) -> None:
         """Nothing is kept here. A provider's cache is beyond reach, and expires by itself."""
@@ -125,6 +129,10 @@ class HostedBackend:
         ):
             # Named outright, since litellm does not route a deployment by its base model.
             model, options = RESPONSES + model.removeprefix(RESPONSES), options | _UNSTORED
+        # Unless it is allowed by name, litellm drops `max_retries` for some providers, and retries unmetered.
+        options = options | {
+            "allowed_openai_params": [*options.get("allowed_openai_params", ()), "max_retries"]
+        }
         try:
             response = await litellm.acompletion(
                 f"{provider.name}/{model}",

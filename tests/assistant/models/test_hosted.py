@@ -231,3 +231,19 @@ async def test_replies_do_not_queue_for_connections(model, provider):
     everyone.set()
 
     assert {reply.text for reply in await replies} == {"Go."}
+
+
+@pytest.mark.parametrize("name", ["openai/test", "deepinfra/test", "deepseek/test", "groq/test"])
+async def test_litellm_makes_no_unmetered_attempts_of_its_own(models_for, provider, name):
+    provider.script = lambda body: Status(500)
+
+    with pytest.raises(ModelError):
+        await complete((await models_for(model=name)).main, asking("upkeep"))
+
+    assert len(provider.requests) == reliable.ATTEMPTS
+
+
+async def test_a_model_that_thinks_may_be_silent_for_longer(models_for):
+    [backend] = (await models_for(model_timeout=10)).backends
+
+    assert [backend.patience(asking("reply", thinking_room=room)) for room in (None, 8192)] == [10, 30]
