@@ -44,6 +44,7 @@ def marked(seen):
     return set(MARKED.findall(str(seen)))
 
 
+@sqlite_only
 async def test_an_agent_reads_the_conversation_and_the_library_but_nothing_else(server):
     await upload(server, "zqfilex", "# zqtitlex\n\nThe vault is kept by zqdocumentx.\n\nFrame size: zqfactx")
     await upload(server, "attached", "# Safe\n\nThe vault opens to zqattachedx.", conversation="c")

@@ -227,13 +227,15 @@ async def test_a_refused_merge_leaves_a_notice_and_the_summaries_under_it(server
 
 
 @sqlite_only
-@pytest.mark.parametrize("fault", [FILTERED, *map(Status, (400, 401, 429, 503)), "Nonsense."])
-async def test_a_fault_that_any_text_meets_passes_over_nothing(server, model, fault):
-    model.script = lambda body: fault
+async def test_a_fault_that_any_text_meets_passes_over_nothing(server, model):
+    model.script = lambda body: FILTERED
     await server.import_texts(chatter(60))
     await compact(server)
-    for _ in range(6):
+    # The first four failures make it a stall, in which even a server error may be the text's doing.
+    for fault in (FILTERED, "Nonsense.", *map(Status, (400, 503, 503, 400, 401, 429)), FILTERED, "Nonsense."):
+        model.script = lambda body, fault=fault: fault
+        model.requests.clear()
         await retry(server)
-    assert (await tree(server))["summaries"] == [] and len(model.requests) <= 7 * 6
+        assert (await tree(server))["summaries"] == [] and 0 < len(model.requests) <= 6, fault
     model.script = summarise
     assert passed_over(await finish(server)) == []

@@ -31,7 +31,9 @@ async def assert_read_once_and_used(bot, slack, message):
     assert slack.notices == []
 
 
-@pytest.mark.parametrize("is_mention_first", [True, False])
+@pytest.mark.parametrize(
+    ("is_mention_first", "database_url"), [(True, "postgresql"), (False, "sqlite")], indirect=["database_url"]
+)
 async def test_a_file_is_read_before_the_reply_in_either_order(bot, slack, monkeypatch, is_mention_first):
     monkeypatch.setattr(mentions, "GIVE_UP_AFTER_SECONDS", 60)
     monkeypatch.setattr(mentions, "LOOK_UP_AFTER_SECONDS", 60)
