@@ -81,7 +81,7 @@ class Compactor:
         return Attempts(results, is_stalled=lease.failures >= _FAILURES_OF_A_STALL)
 
     async def _commit(self, plan: Plan, lease: Lease, work: Callable[[Session, Conversation], bool]) -> bool:
-        """`work` checks that what it rests on still stands, since an erasure elsewhere must not void it."""
+        """Run `work` under the lease. It checks its own inputs, so that other erasures do not void it."""
 
         def fenced(session: Session) -> bool:
             relock_owner(session, plan.owner, unchanged=False)

@@ -135,7 +135,7 @@ class _Reader:
         return await self._ask("size", [self._harmless(tokens, lines[0].message)]) is not None
 
     async def _ask(self, step: _Step, lines: Sequence[Line], keys: Sequence[str] = ()) -> Digest | None:
-        """None if the model cannot do these lines."""
+        """The digest of these lines, kept or new. None if the model cannot do them."""
         plain = "\n".join(line.text for line in lines)
         # A piece of a batch that failed is never taken as it is, since it may be what was refused.
         is_short = step == "batch" and count_tokens(plain) <= self.max_tokens

@@ -51,7 +51,7 @@ class Leaf:
         return True
 
     def as_row(self, read: Digest, *, is_in_use: bool) -> Summary:
-        """One that is not in use is put aside, in case its branch comes back."""
+        """The summary to store. If it is not in use, it is put aside in case its branch comes back."""
         times = [message.created_at for message in self.messages]
         return Summary(
             conversation_pk=self.conversation_pk,

@@ -99,7 +99,7 @@ class Reconciler:
     def _apply(
         self, session: Session, owner: str, conversation: str, request: Resent, budget: Budget, is_all: bool
     ) -> Reconciled | None:
-        """None if the end of the history is not enough to go by."""
+        """Reconcile in one transaction. None if the history's end matches nothing, so all of it is needed."""
         owner_row = lock_owner(session, owner)
         row = ensure_conversation(session, owner_row, conversation)
         branches = Branches(session, owner_row, row, budget, _IS_REPLACEABLE)
@@ -203,7 +203,10 @@ def _up_to(message: Message | None) -> Branch:
 
 
 def _sent_with(session: Session, conversation: Conversation, key: str, log: list[Message]) -> Message | None:
-    """The question that an earlier request with this key stored, unless it must be restored to be retried."""
+    """The question that an earlier request with this key stored.
+
+    One that failed and was then superseded is left out, since its retry must first restore it.
+    """
     answered = _newest(session, conversation, superseded_in(conversation) & (col(Message.status) != "failed"))
     return next((each for each in log + answered if (each.details or {}).get("request") == key), None)
 
@@ -227,6 +230,7 @@ def _returned_to(branches: Branches, log: Sequence[Message], history: Sequence[N
         leaving = (each for each in log if _is_replaceable(each) and (each.turn, each.seq) > branch.fork)
         # A deleted message breaks the run, so messages that only this branch has count as well.
         is_sure = place.is_sure or len(strays - lacked) > 1
+        # A history that holds some of the turns that would be superseded is not this branch's.
         if is_sure and place.run > longest and lacked.isdisjoint(map(wording, leaving)):
             best, longest = branch, place.run
     return best
@@ -255,7 +259,7 @@ def _asked_before(
 
 
 def _ask_again(branches: Branches, question: Message, stale: Sequence[Message], details: Json) -> None:
-    """Make a stored question the last live one, ready for another answer. One that is on its way will do."""
+    """Make a stored question the last live one, ready for another answer unless one is being written."""
     session = branches.session
     # A turn that failed keeps its tool calls, so that its retry does not make them again.
     if (
@@ -314,14 +318,14 @@ def _changes_nothing(request: Resent, repeated: Message) -> bool:
 
 
 def _is_retry(request: Resent, earlier: Message) -> bool:
-    """For a request with a key, a retry has been recognised by that already."""
+    """Whether the client's retry count marks this as a retry. A request with a key goes by that instead."""
     return request.is_retry and not request.request_key and _was_asked(earlier)
 
 
 def _never_stored(
     session: Session, conversation: Conversation, unknown: Sequence[NewMessage]
 ) -> set[Wording]:
-    """Checks the whole log, as a history can end further back than the alignment looks."""
+    """The wordings in `unknown` that are nowhere in the log, even further back than the alignment looks."""
     missing = set(map(wording, unknown))
     whole_log = select(Message).where(Message.conversation_pk == conversation.pk)
     for message in session.exec(whole_log.execution_options(yield_per=200)):

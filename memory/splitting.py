@@ -13,15 +13,15 @@ T_co = TypeVar("T_co", covariant=True)
 
 _SMALLEST_PIECE_TOKENS = 200
 _MOST_FAILING_PIECES = 16
-"""With more, the batch fails throughout, and smaller pieces would only cost more."""
+"""Halving stops when more pieces than this fail, since the batch then fails throughout."""
 
 
 class Reader(Protocol[T_co]):
     async def try_once(self, lines: Sequence[Line]) -> T_co | None:
-        """None on a failure, which may be chance."""
+        """Read the lines with one call. None on a failure, which may be chance."""
 
     async def insist(self, lines: Sequence[Line]) -> T_co | None:
-        """None only if these lines fail while other text goes through."""
+        """Read the lines. None only if they fail while harmless text goes through."""
 
     async def takes_as_much(self, lines: Sequence[Line]) -> bool:
         """Whether harmless text of this length goes through. If not, smaller pieces are the cure."""

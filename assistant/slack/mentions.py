@@ -43,7 +43,8 @@ def _from_later_event(session: Session, mention: Pending) -> list[str] | None:
 
 
 async def _look_up(api: SlackApi, mention: Pending) -> list[str] | None:
-    """It waits first: the `message` event is seldom far behind, and look-ups are rate-limited."""
+    """Ask Slack for the mention's files. None if it does not say."""
+    # The `message` event is seldom far behind, and look-ups are rate-limited.
     await asyncio.sleep(LOOK_UP_AFTER_SECONDS)
     method, place = history_of(mention.thread_ts if mention.is_in_thread else None)
     only_it = {"oldest": mention.ts, "latest": mention.ts, "inclusive": True}

@@ -103,10 +103,8 @@ def _announce(hub: Hub, owner: str, reconciled: Reconciled) -> None:
     if reconciled.edited:
         hub.signal(Cancel(address, [reconciled.edited]))
     if changed := reconciled.changed:
-        superseded, restored = (
-            [id for id in changed if changed[id]],
-            [id for id in changed if not changed[id]],
-        )
+        superseded = [id for id in changed if changed[id]]
+        restored = [id for id in changed if not changed[id]]
         hub.publish(address, BranchChanged(conversation, superseded, restored))
     for message in reconciled.imported:
         hub.publish(address, Posted(conversation, describe(message)))
