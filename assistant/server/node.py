@@ -1,8 +1,10 @@
 """One server process: it opens the service before it listens, and drains replies before it stops."""
 
+import asyncio
 import signal
 import socket
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from types import FrameType
 
@@ -17,6 +19,9 @@ from assistant.settings import Settings
 from assistant.tokens import Tokens
 from assistant.upkeep import SWEEP_SECONDS
 from memory.errors import InvalidInput
+
+_THREADS = 64
+"""Most of them only wait for a worker process. With the default few, those would hold up other turns."""
 
 
 class Node(uvicorn.Server):
@@ -42,6 +47,7 @@ class Node(uvicorn.Server):
         super().__init__(config)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         slack_tokens = self._settings.slack_tokens
         async with AsyncExitStack() as stack:
             self.service = self.app.state.service = await stack.enter_async_context(
