@@ -19,7 +19,7 @@ TOOLS = Path(__file__).with_name("everyday_tools.py")
 OPERATORS_TOOLS = {exchange.tool for exchange in EXCHANGES if exchange.tool}
 REPLY_TOKENS = 100
 # A reply that copies its prompt would hold the answer too.
-_MARKUP = re.compile(r"</?(recall|documents|key_info|summaries|tool_call)\b|Today is \w+, \d{4}-|.arguments.:")
+_MARKUP = re.compile(r"</?(recall|documents|key_info|summaries|tool_call)|Today is \w+, \d{4}-|.arguments.:")
 
 
 async def converse(server, owner, exchange):
@@ -48,7 +48,7 @@ def is_right(exchange, reply, called):
 
 
 async def main(options):
-    settings = {"model": options.model, "tools_file": TOOLS, "encoder": ENCODER}
+    settings = {"model": options.model, "tools_file": TOOLS if options.tools else None, "encoder": ENCODER}
     settings |= {"context_tokens": None, "reply_tokens": REPLY_TOKENS}
     scores = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
@@ -70,4 +70,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--api-base")
     parser.add_argument("--kinds", nargs="+", choices=sorted({exchange.kind for exchange in EXCHANGES}))
+    parser.add_argument(
+        "--tools", action=argparse.BooleanOptionalAction, default=True, help="offer the operator's tools"
+    )
     asyncio.run(main(parser.parse_args()))

@@ -11,7 +11,7 @@ from typing import Any
 
 from assistant.models import weights
 from assistant.models.backend import Prices, check_sampling, is_watched, unsupported
-from assistant.models.engine import REPLIES_AT_ONCE, Engine, Job
+from assistant.models.engine import REPLIES_AT_ONCE, Abilities, Engine, Job
 from assistant.models.settings import DEFAULT_MODEL, EMBEDDED, ModelSettings
 from memory.chat_messages import with_calls_as_text
 from memory.errors import ModelError
@@ -36,10 +36,11 @@ _STEADY_SAMPLING = {"temperature": 0.2, "top_p": 0.9}
 class EmbeddedBackend:
     prices = Prices()
 
-    def __init__(self, info: ModelInfo, engine: Engine, control_tokens: Sequence[str]) -> None:
+    def __init__(self, info: ModelInfo, engine: Engine, abilities: Abilities) -> None:
         self.info = info
         self._engine = engine
-        alternatives = "|".join(map(re.escape, control_tokens)) or "(?!)"
+        self._call_bias = abilities.call_bias
+        alternatives = "|".join(map(re.escape, abilities.control_tokens)) or "(?!)"
         self._control_token_start = re.compile(f"(?={alternatives}).")
         self._reply_slots = asyncio.Semaphore(REPLIES_AT_ONCE)
         self._background_slot = asyncio.Lock()
@@ -63,6 +64,8 @@ class EmbeddedBackend:
         if request.tools:
             tools, body["tool_choice"] = _narrowed(request.tools, body.get("tool_choice") or "auto")
             body["tools"] = self._as_text(tools)
+            if body["tool_choice"] != "none" and request.messages[-1]["role"] == "user":
+                body["logit_bias"] = self._call_bias
         if request.schema:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
         job = Job(body, request.owner, is_watched(request), self._engine.erasures)
@@ -163,6 +166,6 @@ async def open_embedded(name: str, settings: ModelSettings) -> AsyncIterator[Emb
             concurrency=1,
             window=abilities.window,
         )
-        yield EmbeddedBackend(info, engine, abilities.control_tokens)
+        yield EmbeddedBackend(info, engine, abilities)
     finally:
         await engine.stop()

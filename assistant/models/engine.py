@@ -36,6 +36,8 @@ _LINE_BYTES = 2**20
 class Abilities:
     window: int
     calls_tools: bool
+    call_bias: dict[str, float]
+    """What to add to tokens' logits while the model decides whether to call a tool."""
     control_tokens: list[str]
 
 

@@ -17,6 +17,8 @@ from memory.model import Json
 
 BATCH_TOKENS = 64
 """How much of a prompt is read at a time, and so how much another request may have to wait for."""
+CALL_BIAS = {"smollm3": {"<tool_call>": 3.0}}
+"""SmolLM3 underrates the token that opens a call: unaided, it makes half of those that it should."""
 
 
 def as_gguf(model: Path, notify: Callable[[str], None]) -> Path:
@@ -47,7 +49,8 @@ def serve(file: Path, window: int, slots: int, key: str) -> tuple[xllamacpp.Serv
     if not (template := header.get("tokenizer.chat_template")):
         raise ValueError("it has no chat template")
     template = with_tool_calls(template)
-    window = min(window, header.get(f"{header['general.architecture']}.context_length", window))
+    architecture = header["general.architecture"]
+    window = min(window, header.get(f"{architecture}.context_length", window))
 
     options = xllamacpp.CommonParams()
     options.model.path, options.model_alias, options.chat_template = str(file), {"embedded"}, template
@@ -65,6 +68,7 @@ def serve(file: Path, window: int, slots: int, key: str) -> tuple[xllamacpp.Serv
     abilities = {
         "window": window,
         "calls_tools": "tool_calls" in template and "tools" in template,
+        "call_bias": CALL_BIAS.get(architecture, {}),
         "control_tokens": _control_tokens(header),
     }
     return xllamacpp.Server(options), abilities

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 EMBEDDED = "embedded/"
-DEFAULT_MODEL = f"{EMBEDDED}HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = f"{EMBEDDED}HuggingFaceTB/SmolLM3-3B"
 
 
 class ModelSettings(BaseModel):

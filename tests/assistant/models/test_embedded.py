@@ -6,9 +6,12 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from assistant.models.embedded import MAX_DEFERRALS, EmbeddedBackend
+from assistant.models.engine import Abilities
 from assistant.models.reliable import ReliableModel
 from memory.model import ModelInfo, ModelRequest, complete
 from tests.support import sqlite_only
+
+ABILITIES = Abilities(8192, True, {"<call>": 3.0}, ["<|end|>"])
 
 
 class StandIn:
@@ -37,7 +40,7 @@ def asking(purpose):
 
 async def test_upkeep_gives_way_to_replies_but_not_for_ever():
     engine = SteppedEngine()
-    model = ReliableModel(EmbeddedBackend(ModelInfo("stepped", 100, 10), engine, []), None, {})
+    model = ReliableModel(EmbeddedBackend(ModelInfo("stepped", 100, 10), engine, ABILITIES), None, {})
     upkeep = asyncio.create_task(complete(model, asking("upkeep")))
 
     async with asyncio.timeout(60):
@@ -64,7 +67,7 @@ class SlowReplies(StandIn):
 
 
 async def test_a_job_of_long_prompts_finishes_in_a_chat_without_pauses():
-    model = ReliableModel(EmbeddedBackend(ModelInfo("slow", 2000, 10), SlowReplies(), []), None, {})
+    model = ReliableModel(EmbeddedBackend(ModelInfo("slow", 2000, 10), SlowReplies(), ABILITIES), None, {})
 
     async def job():
         for _ in range(3):
@@ -81,7 +84,7 @@ async def test_a_job_of_long_prompts_finishes_in_a_chat_without_pauses():
 
 async def test_upkeep_always_gives_way_to_a_reply_that_waits_for_a_new_process():
     engine = SteppedEngine()
-    backend = EmbeddedBackend(ModelInfo("stepped", 100, 10), engine, [])
+    backend = EmbeddedBackend(ModelInfo("stepped", 100, 10), engine, ABILITIES)
     model = ReliableModel(backend, None, {})
     upkeep = asyncio.create_task(complete(model, asking("upkeep")))
     await engine.begun.get()
@@ -105,7 +108,7 @@ class Recorder(StandIn):
 async def test_no_part_of_a_request_can_hold_a_control_token():
     engine = Recorder()
     model = ReliableModel(
-        EmbeddedBackend(ModelInfo("m", 999, 9, calls_tools=True), engine, ["<|end|>"]), None, {}
+        EmbeddedBackend(ModelInfo("m", 999, 9, calls_tools=True), engine, ABILITIES), None, {}
     )
     call = {"name": "<|end|>", "arguments": r'{"text": "\u003c|end|>"}'}
     messages = [
@@ -120,16 +123,20 @@ async def test_no_part_of_a_request_can_hold_a_control_token():
     assert "<|end|>" not in json.dumps(engine.body)
     sent = engine.body["messages"][1]["tool_calls"][0]["function"]
     assert json.loads(sent["arguments"]) == {"text": "< |end|>"}
+    assert "logit_bias" not in engine.body  # After a result, it would only make the model call again.
 
 
 async def test_a_named_tool_is_offered_alone_and_required():
     engine = Recorder()
-    model = ReliableModel(EmbeddedBackend(ModelInfo("m", 999, 9, calls_tools=True), engine, []), None, {})
+    model = ReliableModel(
+        EmbeddedBackend(ModelInfo("m", 999, 9, calls_tools=True), engine, ABILITIES), None, {}
+    )
     tools = [{"type": "function", "function": {"name": name}} for name in ("a", "b")]
 
     await complete(model, replace(asking("reply"), tools=tools, sampling={"tool_choice": tools[1]}))
 
     assert (engine.body["tools"], engine.body["tool_choice"]) == (tools[1:], "required")
+    assert engine.body["logit_bias"] == ABILITIES.call_bias
 
 
 @sqlite_only
