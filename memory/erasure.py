@@ -51,15 +51,18 @@ class Eraser:
         on_erased: Callable[[int], Awaitable[None]],
         on_deleted: Callable[[str, str, list[str] | None], None],
         erase_attachment: EraseAttachment = lambda *_: False,
+        drop_caches: Callable[[int], Awaitable[None]] | None = None,
     ) -> None:
-        """`on_erased` gets an owner's key after any erasure, to clear what lies outside this package.
+        """`on_erased` gets an owner's key after any erasure, to clear what is stored outside this package.
         `on_deleted` gets an owner, a conversation, and the ids of the deleted messages or None for all.
+        `drop_caches` gets the owner's key once nothing that was erased can reach a prompt.
         """
         self._database = database
         self._key_info = key_info
         self._on_erased = on_erased
         self._on_deleted = on_deleted
         self._erase_attachment = erase_attachment
+        self._drop_caches = drop_caches
         self._unsettled: set[int] = set()
         self._hiding = WeakValueDictionary[int, asyncio.Lock]()
 
@@ -141,6 +144,9 @@ class Eraser:
             async with self._hiding.setdefault(owner_pk, asyncio.Lock()):
                 await self._on_erased(owner_pk)
                 await hide_retellings(self._database, owner_pk)
+            # No sooner, because until now a turn could put a retelling back into a cache.
+            if self._drop_caches:
+                await self._drop_caches(owner_pk)
             await self._database.scrub()
         except (StorageError, asyncio.CancelledError):
             self._unsettled.add(owner_pk)
