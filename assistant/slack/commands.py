@@ -67,7 +67,7 @@ class Commands:
     async def _show(self, owner: str, words: Sequence[str]) -> str:
         service = self._service
         messages = await service.database.read(_count_messages, owner)
-        facts = [f"{_code(fact)}  {_describe(fact)}" for fact in await service.key_info.facts(owner)]
+        facts = [f"{_code(fact)}  {_describe(fact)}" for fact in await service.key_info.listed(owner)]
         files = [f"{entry.id}  {entry.filename}" for entry in await service.documents.list(owner)]
         if not (messages or facts or files):
             return "I remember nothing here."
@@ -85,7 +85,7 @@ class Commands:
 
     async def _forget_one(self, owner: str, command: Pending, code: str) -> str:
         service = self._service
-        for fact in await service.key_info.facts(owner):
+        for fact in await service.key_info.listed(owner):
             if _code(fact) == code:
                 if not fact.current.subject.endswith(speaker_suffix(command.user)):
                     await self._require_admin(command)

@@ -26,9 +26,11 @@ __all__ = ["KeyInfoCache", "PromptFacts"]
 _CACHED_STATEMENTS = 50_000
 _KNOWN_KEYS = 40
 _ASKERS = ("assistant", "agent")
-_BRANCH_CHANGES = select(Owner.branch_changes).where(Owner.pk == bindparam("owner_pk")).scalar_subquery()
+_MESSAGE_CHANGES = (
+    select(Owner.branch_changes + Owner.erasures).where(Owner.pk == bindparam("owner_pk")).scalar_subquery()
+)
 # Statements never change and their keys only rise, so these three numbers name an owner's whole state.
-_VERSION = select(func.count(), func.coalesce(func.max(Statement.pk), 0), _BRANCH_CHANGES).where(
+_VERSION = select(func.count(), func.coalesce(func.max(Statement.pk), 0), _MESSAGE_CHANGES).where(
     Statement.owner_pk == bindparam("owner_pk")
 )
 
@@ -130,11 +132,15 @@ class KeyInfoCache:
         return list(keys)[:_KNOWN_KEYS]
 
     async def facts(self, owner: str) -> list[Fact]:
-        """Every fact of an owner: the pinned ones, then the newest."""
+        """The owner's facts that a model or an agent may see: the pinned ones, then the newest."""
+        return [fact for fact in await self.listed(owner) if not fact.is_withheld]
+
+    async def listed(self, owner: str) -> list[Fact]:
+        """The facts that the owner sees, which include the withheld ones."""
 
         def read(session: Session) -> list[Fact]:
             row = find_owner(session, owner)
-            return self._ledger(session, row.pk).ranked if row else []
+            return self._ledger(session, row.pk).listed if row else []
 
         return await self._database.read(read)
 
@@ -147,20 +153,20 @@ class KeyInfoCache:
             self._ledgers.pop(owner_pk, None)
 
     def _version(self, session: Session, owner_pk: int) -> tuple[int, int, int]:
-        size, newest_pk, branch = session.connection().execute(_VERSION, {"owner_pk": owner_pk}).one()
-        return size, newest_pk, branch
+        size, newest_pk, changes = session.connection().execute(_VERSION, {"owner_pk": owner_pk}).one()
+        return size, newest_pk, changes
 
     def _ledger(self, session: Session, owner_pk: int) -> Ledger:
         """For read transactions only: what a write has added may yet be rolled back."""
-        size, newest_pk, branch = self._version(session, owner_pk)
+        size, newest_pk, changes = self._version(session, owner_pk)
         with self._ledgers_lock:
             kept = self._ledgers.get(owner_pk)
-        version, ledger = (size, newest_pk), kept[1] if kept and kept[0] == branch else Ledger()
+        version, ledger = (size, newest_pk), kept[1] if kept and kept[0] == changes else Ledger()
         if (ledger.size, ledger.newest_pk) == version:
             return ledger
         ledger = ledger.adding(read_statements(session, owner_pk, col(Statement.pk) > ledger.newest_pk))
         if (ledger.size, ledger.newest_pk) != version:
             ledger = Ledger().adding(read_statements(session, owner_pk))
         with self._ledgers_lock:
-            self._ledgers[owner_pk] = branch, ledger
+            self._ledgers[owner_pk] = changes, ledger
         return ledger

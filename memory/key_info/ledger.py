@@ -28,6 +28,7 @@ _WITH_SOURCE = (
         col(Message.id).label("message_id"),
         col(Message.turn),
         col(Message.superseded),
+        col(Message.secrets),
         col(Conversation.id).label("conversation"),
     )
     .outerjoin(Message, col(Message.pk) == Statement.message_pk)
@@ -59,6 +60,8 @@ class Said:
     turn: int | None
     superseded: bool | None
     """Whether its message is. It is then neither current nor history, until the message is restored."""
+    secrets: Sequence[Sequence[int]] | None = field(compare=False)
+    """Where its message holds any."""
     conversation: str | None
 
     @cached_property
@@ -108,11 +111,13 @@ class Fact:
         return cls(stored, max(live, key=lambda said: said.order), bool(pins and pins[-1]))
 
     @property
-    def is_listed(self) -> bool:
-        """False if only superseded messages state it, or if it is a code of unknown purpose."""
+    def is_withheld(self) -> bool:
+        """Whether only its owner may see it: it is a code of unknown purpose, or was found to be a secret."""
         said = self.current
         is_unexplained = not self.pinned and said.origin == "captured" and says_no_purpose(said.key)
-        return not (said.superseded or is_unexplained)
+        return is_unexplained or any(
+            start < said.end and said.start < end for start, end in said.secrets or ()
+        )
 
     @property
     def history(self) -> list[Said]:
@@ -159,10 +164,15 @@ class Ledger:
         return (said for fact in self.facts.values() for said in fact.statements)
 
     @cached_property
+    def listed(self) -> list[Fact]:
+        """The facts that are not superseded: pinned ones first, then the newest."""
+        live = (fact for fact in self.facts.values() if not fact.current.superseded)
+        return sorted(live, key=lambda fact: (fact.pinned, fact.current.order), reverse=True)
+
+    @cached_property
     def ranked(self) -> list[Fact]:
-        """The listed facts: pinned ones first, then the newest."""
-        listed = (fact for fact in self.facts.values() if fact.is_listed)
-        return sorted(listed, key=lambda fact: (fact.pinned, fact.current.order), reverse=True)
+        """Those of the listed facts that a prompt or a brief may hold."""
+        return [fact for fact in self.listed if not fact.is_withheld]
 
 
 def _live(statements: tuple[Said, ...]) -> Sequence[Said]:

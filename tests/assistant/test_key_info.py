@@ -20,6 +20,7 @@ async def test_a_fact_is_listed_corrected_and_pinned(server):
         "key": "order number",
         "value": "88213",
         "pinned": False,
+        "withheld": False,
         "origin": "captured",
         "said_at": "",
         "conversation": "c",

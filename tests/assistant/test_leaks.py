@@ -236,4 +236,9 @@ async def test_secrets_and_unlabelled_codes_that_were_stored_unmarked_are_withhe
     async with start_server() as server:
         seen = await reaching_models(server, "My password for the garden shop?")
         assert "garden shop" in seen and "hunter22" not in seen and "AB-99231" not in seen
-        assert "fact_statement" in await places_of(server, "AB-99231")
+        [fact] = (await server.get("/v1/key-info"))["facts"]
+        assert (fact["value"], fact["withheld"]) == ("AB-99231", True)
+        await server.post("/v1/conversations/c/handoff")
+        assert (await server.get("/v1/conversations/c/brief"))["key_info"] == []
+        await erase(server, f"key-info/{fact['id']}")
+        assert await places_of(server, "AB-99231") == set()

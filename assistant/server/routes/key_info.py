@@ -23,6 +23,7 @@ class FactView(BaseModel):
     key: str
     value: str
     pinned: bool
+    withheld: bool = Field(description="It may be a secret, so no prompt's key info and no brief holds it.")
     origin: Origin
     said_at: datetime
     conversation: str | None
@@ -35,7 +36,7 @@ class FactView(BaseModel):
     def of(cls, fact: Fact, said: Said | None = None) -> Self:
         said = said or fact.current
         renamed = {"id": said.fact_id, "pinned": fact.pinned, "document": said.document_id}
-        return cls.model_validate(vars(said) | renamed)
+        return cls.model_validate(vars(said) | renamed | {"withheld": fact.is_withheld})
 
 
 class Facts(BaseModel):
@@ -70,7 +71,7 @@ async def list_facts(
     limit: Annotated[int, Query(ge=1, le=_FACTS_A_PAGE)] = _FACTS_A_PAGE,
 ) -> Facts:
     """Current values: the pinned ones, then the newest."""
-    facts = await service.key_info.facts(owner)
+    facts = await service.key_info.listed(owner)
     return Facts(facts=[FactView.of(fact) for fact in facts[offset : offset + limit]], total=len(facts))
 
 

@@ -106,3 +106,18 @@ async def test_a_secret_that_the_model_points_out_is_masked_in_any_language(data
     await read_with(ada, "Mein Passwort ist Sonnenblume", "Passwort", "Sonnenblume", "secret")
     assert await ada.facts() == []
     assert await remembered(ada) == ["Mein Passwort ist ***********", "*********** ist notiert."]
+
+
+@pytest.mark.parametrize(
+    "text", ["Remember: mein Passwort ist AB-99231", "Passwort für mein account: AB-99231"]
+)
+@sqlite_only
+async def test_a_captured_fact_leaves_prompts_once_the_model_calls_it_a_secret(database, text):
+    ada = Speaker(database)
+    messages = await ada.say(text)
+    assert "AB-99231" in str(await ada.prompt())
+    claim = {"key": "Passwort", "value": "AB-99231", "line": 1, "kind": "secret"}
+    read = await digest(FakeModel(lambda _: {"summary": "ok", "facts": [claim]}), messages, [], 40)
+    await database.write(ada.key_info.record, await ada.pk(), read.facts)
+    assert "AB-99231" not in str([await ada.prompt(), await ada.prompt(through=await ada.newest())])
+    assert [fact.is_withheld for fact in await ada.key_info.listed("ada")] == [True]

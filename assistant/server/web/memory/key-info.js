@@ -55,6 +55,7 @@ export class KeyInfo {
     const route = path`key-info/${fact.id}`;
     const pin = fact.pinned && h("span.pinned", { role: "img", "aria-label": "Pinned" }, icon("pin"));
     const node = disclosure("details.fact", [factLine(fact), pin], async () => [
+      fact.withheld && h("p.muted", "This may be a secret, so it is left out of the assistant's key info."),
       h(
         "ol.history",
         (await this.#api.get(`${route}/history`)).history.map((said, at) => this.#said(said, at === 0)),
