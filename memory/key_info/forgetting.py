@@ -30,25 +30,26 @@ async def forget(database: Database, owner: str, fact_id: str, paraphrases: Para
         owner_pk = require_owners_fact(session, owner, fact_id).current.owner_pk
         return _describe(session, _doomed(session, owner_pk, fact_id))
 
-    fact, others = await database.read(begin)
-    reworded: dict[Address, list[Span]] = {}
-    if paraphrases:
-        rivals = [_claim(said) for said in reversed(others)]
-        for claim in {_claim(said) for said in fact.statements if fact.can_be_reworded(said)}:
-            for address, spans in (await paraphrases.find(owner, claim, rivals)).items():
-                reworded.setdefault(address, []).extend(spans)
-    scan = FactScan(fact, reworded)
-    await scan.run(database)
-    return await database.write(_finish, owner, fact_id, scan, reworded)
+    while True:
+        fact, others = await database.read(begin)
+        reworded: dict[Address, list[Span]] = {}
+        if paraphrases:
+            rivals = [_claim(said) for said in reversed(others)]
+            for claim in {_claim(said) for said in fact.statements if fact.can_be_reworded(said)}:
+                for address, spans in (await paraphrases.find(owner, claim, rivals)).items():
+                    reworded.setdefault(address, []).extend(spans)
+        scan = FactScan(fact, reworded)
+        await scan.run(database)
+        if owner_pk := await database.write(_finish, owner, fact_id, scan):
+            return owner_pk
 
 
-def _finish(
-    session: Session, owner: str, fact_id: str, scan: FactScan, reworded: dict[Address, list[Span]]
-) -> int:
+def _finish(session: Session, owner: str, fact_id: str, scan: FactScan) -> int | None:
+    """The owner's key, or None if the fact has changed during the scan, which must then be repeated."""
     row = lock_owner(session, owner)
     doomed = _doomed(session, row.pk, fact_id)
     if doomed != scan.fact.statements:
-        scan = FactScan(_describe(session, doomed)[0], reworded)
+        return None
     scan.finish(session, row)
     delete_facts(session, row.pk, {said.fact_id for said in doomed})
     for said in list(read_statements(session, row.pk)):

@@ -1,26 +1,29 @@
 """Going through an owner's messages in order, to hide those that retell something."""
 
+import heapq
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sqlmodel import Session, col, select
 
 from memory.hiding import hide_spans
 from memory.packing import batches
 from memory.store.database import Database
+from memory.store.owners import lock_owner_if_any
 from memory.store.tables import WHOLE, Conversation, Message, Owner
 
 LONG_MESSAGE_CHARS = 1000
 """A message beyond this is about many things, so hiding its sentences may be enough."""
 _PAGE = 200
 _PAGE_TOKENS = 50_000
+_HIDDEN_A_WRITE = 50
 
 Address = tuple[str, str]
 """A conversation's id and a message's."""
 
 
 class Scan(ABC):
-    """Most of it runs before the owner's lock is taken, so that other writers do not wait for it.
+    """Reads an owner's messages in order, and hides what `spans_to_hide` picks.
 
     A reply is always stored after what it drew on, so one pass follows any chain of replies.
     """
@@ -32,21 +35,36 @@ class Scan(ABC):
         self._spans: dict[int, list[list[int]]] = {}
 
     async def run(self, database: Database) -> None:
+        """Do all but a last, short step, without making other writers wait."""
         while await database.read(self._advance):
             pass
+        # Newest first, so that a scan which is cut short and begun again still finds where chains start.
+        while len(self._spans) > _HIDDEN_A_WRITE:
+            newest = heapq.nlargest(_HIDDEN_A_WRITE, self._spans)
+            await database.write(self._lock_and_hide, newest)
+            for pk in newest:
+                del self._spans[pk]
 
     def finish(self, session: Session, owner: Owner) -> None:
-        """Under the owner's lock, look at what has arrived meanwhile, and hide all that was found."""
+        """Under the owner's lock, look at what has arrived meanwhile, and hide the rest."""
         while self._advance(session):
             pass
         self._look_at(session, self._unfinished)
         for some in batches(self._spans, lambda _: 1, _PAGE):
-            remaining = session.exec(select(Message.pk).where(col(Message.pk).in_(some)))
-            hide_spans(session, owner, {pk: self._spans[pk] for pk in remaining.all()})
+            self._hide(session, owner, some)
 
     @abstractmethod
     def spans_to_hide(self, session: Session, conversation: str, message: Message) -> list[list[int]]:
         """What to hide of a message, if anything. It may be asked twice about one."""
+
+    def _lock_and_hide(self, session: Session, pks: Sequence[int]) -> None:
+        name = session.exec(select(Owner.name).where(Owner.pk == self._owner_pk)).first()
+        if owner := name and lock_owner_if_any(session, name):
+            self._hide(session, owner, pks)
+
+    def _hide(self, session: Session, owner: Owner, pks: Sequence[int]) -> None:
+        remaining = session.exec(select(Message).where(col(Message.pk).in_(pks))).all()
+        hide_spans(session, owner, {message.pk: self._spans[message.pk] for message in remaining})
 
     def _advance(self, session: Session) -> bool:
         """Read one more page. False at the end."""

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from memory.errors import NotFound
+from memory.errors import StorageError
 from memory.key_info.editing import remember
 from memory.key_info.finding import is_distinctive
 from memory.key_info.forgetting import forget
@@ -243,3 +244,23 @@ async def test_what_arrives_during_the_search_is_reached_too(ada, database, monk
     await forget(database, "ada", fact_id)
     assert await ada.values() == []
     assert "x.org" not in str(await visible(ada))
+
+
+@sqlite_only
+async def test_many_retellings_are_hidden_in_short_writes_and_a_retry_misses_none(ada, database, monkeypatch):
+    await ada.say(*["Is 48 Oak Road far?", ("assistant", "Ten minutes.")] * 5)
+    fact_id = (await remember(database, "ada", "48 Oak Road", "address")).current.fact_id
+    hide_spans, sizes = scan.hide_spans, []
+
+    def hide_or_fail(session, owner, spans):
+        sizes.append(len(spans))
+        if len(sizes) == 2:
+            raise StorageError("The disk is full.")
+        hide_spans(session, owner, spans)
+
+    monkeypatch.setattr(scan, "_HIDDEN_A_WRITE", 3)
+    monkeypatch.setattr(scan, "hide_spans", hide_or_fail)
+    with pytest.raises(StorageError):
+        await forget(database, "ada", fact_id)
+    await forget(database, "ada", fact_id)
+    assert (max(sizes), await visible(ada)) == (3, [REMOVED] * 10)
