@@ -1,6 +1,7 @@
 """Recording where each message holds a secret, so that recall, summaries and briefs can leave it out."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Text, bindparam, cast
@@ -81,13 +82,19 @@ def mark_reported_secret(session: Session, message: Message, span: Span) -> None
     drop_derived(session, session.get_one(Owner, message.owner_pk), changed)
 
 
-async def mark_stored_secrets(database: Database) -> None:
-    """Mark the messages that came unmarked, from an older database or export, and void what was derived."""
+async def mark_stored_secrets(database: Database, seconds: float = 10) -> None:
+    """Mark the messages that came unmarked, from an older database or export, and void what was derived.
+
+    It stops after about `seconds`, and the next call carries on.
+    """
+    deadline = time.monotonic() + seconds
     while unmarked := await database.read(lambda session: session.exec(_UNMARKED).all()):
         owner, conversation_pk, *_ = unmarked[0]
         together = [row for row in unmarked if row[1] == conversation_pk]
         batch = next(batches(together, lambda row: row[3], _TOKENS_A_WRITE))
         await database.write(_mark_stored, owner, [row[2] for row in batch])
+        if time.monotonic() >= deadline:
+            return
 
 
 def _mark_stored(session: Session, name: str, pks: Sequence[int]) -> None:

@@ -3,9 +3,12 @@
 import random
 
 import pytest
+from sqlmodel import update
 
 from memory.digest import digest
 from memory.key_info.secrets import find_secrets, mask_secrets
+from memory.secret_marking import mark_stored_secrets
+from memory.store.tables import Message
 from tests.support import sqlite_only
 from tests.support.fake_model import FakeModel
 from tests.support.key_info import Speaker
@@ -121,3 +124,14 @@ async def test_a_captured_fact_leaves_prompts_once_the_model_calls_it_a_secret(d
     await database.write(ada.key_info.record, await ada.pk(), read.facts)
     assert "AB-99231" not in str([await ada.prompt(), await ada.prompt(through=await ada.newest())])
     assert [fact.is_withheld for fact in await ada.key_info.listed("ada")] == [True]
+
+
+@sqlite_only
+async def test_marking_an_older_database_stops_in_time_and_carries_on_later(database):
+    ada = Speaker(database)
+    for conversation in "cd":
+        await ada.say("My password is hunter22", conversation=conversation)
+    await database.write(lambda session: session.exec(update(Message).values(secrets=None)))
+    for marked in ([[[15, 23]], None], [[[15, 23]]] * 2):
+        await mark_stored_secrets(database, seconds=0)
+        assert [(await ada.log.page("ada", each))[0].secrets for each in "cd"] == marked
