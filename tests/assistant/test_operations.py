@@ -76,7 +76,7 @@ async def test_metrics_count_latency_spending_errors_and_lag(start_server, model
         "model_tokens_total output reply": usage["output_tokens"],
         "model_cost_dollars_total reply": 0,
         "model_calls_total complete reply": 1,
-        "model_calls_total model_auth upkeep": 1,
+        "model_calls_total model_auth upkeep": 2,  # The batch, and the harmless text that tests the key.
         "errors_total model_auth websocket": 1,
         "errors_total model_auth upkeep": 1,
         "errors_total http not_found": 1,
