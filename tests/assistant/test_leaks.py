@@ -1,6 +1,7 @@
 """What was forgotten, deleted or secret reaches no model again, by any path."""
 
 from datetime import timedelta
+from itertools import cycle
 
 import pytest
 from sqlmodel import select, update
@@ -74,24 +75,34 @@ async def test_retellings_of_a_forgotten_address_stay_in_the_log_alone(server, r
 
 @sqlite_only
 async def test_history_that_a_client_resends_stays_hidden(server, replies):
-    history = []
-
-    async def send(text, reply, conversation):
-        replies.append(reply)
-        history.append({"role": "user", "content": text})
-        body, headers = {"model": "threadkeep", "messages": history}, {"X-Conversation-Id": conversation}
+    async def send(conversation, *texts):
+        messages = [
+            {"role": role, "content": text} for role, text in zip(cycle(("user", "assistant")), texts)
+        ]
+        body, headers = {"model": "threadkeep", "messages": messages}, {"X-Conversation-Id": conversation}
         (await server.http.post("/v1/chat/completions", json=body, headers=headers)).raise_for_status()
-        history.append({"role": "assistant", "content": reply})
 
-    await send("Remember that I am allergic to peanuts", "I will.", "c")
-    await send("Any snack ideas?", "With your peanut allergy, olives.", "c")
+    said, reply = (
+        "\n\n\nI sail. Remember that I am allergic to peanuts",
+        "With your **peanut** allergy, figs.\n",
+    )
+    replies += ["I will.", reply]
+    await send("c", said)
+    await send("c", said, "I will.", "Any snack ideas?")
     [fact] = (await server.get("/v1/key-info"))["facts"]
     await erase(server, f"key-info/{fact['id']}")
-    server.model.requests.clear()
-    await send("And a drink?", "Tea.", "c")
-    await send("And in a copy of the chat?", "Coffee.", "copy")
-    assert "peanut" not in str([server.model.requests, await server.get("/v1/key-info")])
-    assert "Tea." in str(server.model.requests[-1])
+    for conversation, (first, last) in {
+        "c": (said, reply),
+        "copy": (said, reply),
+        "trimmed": (said.strip(), reply.strip()),
+        "plain": (said, reply.replace("**", "")),
+        "stopped": (said, reply[:-7]),
+        "with-footer": (said, f"{reply}Sent from my app"),
+    }.items():
+        await send(conversation, first, "I will.", "Any snack ideas?", last, "And a drink?")
+        prompt = str(server.model.requests[-1])
+        assert "I sail." in prompt and "snack ideas" in prompt, conversation
+        assert "peanut" not in str([prompt, await server.get("/v1/key-info")]), conversation
 
 
 async def by_expiry(server):
