@@ -2,9 +2,10 @@
 
     python -m benchmarks.forgetting [--part develop] [--encoder none] [--locomo FILE] [--show]
 
-The cases in `forgetting_cases/` are model-written. Thresholds are set on one part, and figures are
-reported on the other. Retellings of a fact have no citations and stand in conversations of their own, so
-only search can find them. With `--locomo`, each English fact is also forgotten beside a real chat.
+The cases in `forgetting_cases/` are model-written. Thresholds are set on `develop`, and figures are
+reported on `report`. The part `reworded` shows what the encoder adds. Retellings of a fact have no
+citations and stand in conversations of their own, so only search can find them.
+With `--locomo`, each English fact is also forgotten beside a real chat.
 """
 
 import argparse
@@ -118,7 +119,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--part", choices=["develop", "report"], default="report")
+    parser.add_argument("--part", choices=["develop", "report", "reworded"], default="report")
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
     parser.add_argument("--locomo", type=Path, help="LoCoMo's JSON file")
     parser.add_argument("--show", action="store_true", help="print each mistake")
