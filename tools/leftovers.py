@@ -66,7 +66,8 @@ def erase_a_document(
 
 
 def _note_erased(session: Session, owner: Owner, document_pk: int) -> None:
-    """The library has no replies to search, so its row only says that citations remain to be found."""
+    """Keep a document's text until the replies that retold it are hidden."""
+    # The library has no replies to search, so its row only says that citations remain to be found.
     text = literal("") if owner.name == LIBRARY else col(DocumentRow.text)
     row = select(DocumentRow.owner_pk, literal("document"), text, literal(0)).where(
         DocumentRow.pk == document_pk

@@ -24,7 +24,10 @@ _SAMPLED_TOKENS = 1000
 
 
 async def forget(database: Database, owner: str, fact_id: str, paraphrases: Paraphrases | None = None) -> int:
-    """Returns the owner's key, for `Eraser.settle`. Raises `NotFound` for an unknown fact."""
+    """Delete a fact and hide its retellings. Returns the owner's key, for `Eraser.settle`.
+
+    Raises `NotFound` for an unknown fact.
+    """
 
     def begin(session: Session) -> tuple[ForgottenFact, list[Said]]:
         owner_pk = require_owners_fact(session, owner, fact_id).current.owner_pk

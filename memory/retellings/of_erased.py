@@ -30,8 +30,9 @@ _LEAST_WEIGHT, _LEAST_SHARE = 0.25, 0.5
 
 
 class ErasureScan(Scan):
-    """Any reply is hidden for quoting a document. One that had the text in its prompt, for much less.
+    """Hides a reply that quotes a deleted document, or repeats a fact from a deleted message.
 
+    If a deleted message was in the reply's prompt, a few telling words from it are enough.
     `kept_values` are the values that key info still holds.
     """
 

@@ -38,7 +38,7 @@ class ForgottenFact:
 
     @staticmethod
     def can_be_reworded(said: Said) -> bool:
-        """To an encoder, every name, address or phone number is much like any other."""
+        """Whether to look for paraphrases. To an encoder, all names, addresses or numbers are much alike."""
         return kind_of(said.key) not in (NAME, ADDRESS) and not re.search(r"@|\d\d", said.value)
 
     def mentions_in(self, text: str) -> list[list[int]]:
@@ -59,7 +59,7 @@ class ForgottenFact:
 
 
 class FactScan(Scan):
-    """`paraphrases` are the sentences that say the fact in other words, by message."""
+    """Hides what retells a fact. `paraphrases` are the sentences that say it in other words, by message."""
 
     def __init__(self, fact: ForgottenFact, paraphrases: dict[Address, list[Span]]) -> None:
         super().__init__(fact.statements[0].owner_pk)

@@ -53,6 +53,6 @@ class Paraphrases:
 
 
 def _understands(encoder: Encoder, text: str) -> bool:
-    """A language that an encoder has not learnt falls into fragments, which only compare spelling."""
+    """Whether the encoder knows the text's language. One that it has not learnt falls into many tokens."""
     tokens = [span for span in encoder.encode(text)[1] if text[slice(*span)].strip().isalnum()]
     return encoder.reads(text) and len(tokens) <= _MOST_TOKENS_A_WORD * len(words_of(text))

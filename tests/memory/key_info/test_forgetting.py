@@ -3,8 +3,7 @@ import random
 
 import pytest
 
-from memory.errors import NotFound
-from memory.errors import StorageError
+from memory.errors import NotFound, StorageError
 from memory.key_info.editing import remember
 from memory.key_info.finding import is_distinctive
 from memory.key_info.forgetting import forget
