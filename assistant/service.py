@@ -95,6 +95,7 @@ class Service:
             self._after_erasure,
             self._announce_deletion,
             partial(erase_a_document, self.key_info),
+            self._drop_caches_everywhere,
         )
         self._paraphrases = Paraphrases(self.recall, encoder)
         self.reconciler = Reconciler(database, self.log, secret=self.keys.current)
@@ -126,7 +127,7 @@ class Service:
         self.upkeep.every(SWEEP_SECONDS, database.finish_scrubbing)
         self.upkeep.every(SWEEP_SECONDS, self.documents.prune)
         self.upkeep.every(SWEEP_SECONDS, self.finder.prune)
-        self.upkeep.every(SWEEP_SECONDS, partial(mark_stored_secrets, database))
+        self.upkeep.every(SWEEP_SECONDS, partial(mark_stored_secrets, database, seconds=1))
         if days := settings.retention_days:
             retention = Retention(database, self.eraser, self.key_info, timedelta(days=days))
             self.upkeep.every(retention.sweep_seconds, retention.apply, at_start=True)
@@ -156,6 +157,8 @@ class Service:
     async def _after_erasure(self, owner_pk: int) -> None:
         await drop_quotes_of_deleted_documents(self.database, owner_pk)
         await self.handoffs.drop_reasons(owner_pk)
+
+    async def _drop_caches_everywhere(self, owner_pk: int) -> None:
         self.hub.signal(Erased(owner_pk))
         await asyncio.shield(asyncio.gather(*self._dropping_prompts))
 
