@@ -34,8 +34,8 @@ _INSTRUCTIONS = (
     "summary: at most {words} words; keep names, numbers, decisions; turn relative times into dates.\n"
     "facts: lasting details, choices and preferences stated in the numbered lines; latest value only. "
     "key: a short specific name; value: a few words copied exactly; line: its number; "
-    "kind: secret for a password, PIN or card number, unknown for a code whose purpose is not said, "
-    "else detail."
+    "kind: detail, unless the value is a password, PIN or card number (secret) or a code whose purpose "
+    "is not said (unknown)."
 )
 _KNOWN_TOKENS = 40
 _FACT_TOKENS = 700
