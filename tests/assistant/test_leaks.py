@@ -6,11 +6,13 @@ from itertools import cycle
 import pytest
 from sqlmodel import select, update
 
+from assistant.models import Models
 from assistant.retention import Retention
 from memory import erasure
 from memory.errors import StorageError
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.writing import add_statements
+from memory.retellings.erased import hide_retellings
 from memory.store.tables import Message, Owner, Summary, now
 from tests.support import sqlite_only
 from tests.support.model_server import minimal_instance, schema_in
@@ -193,6 +195,26 @@ async def test_a_deletion_that_is_cut_short_is_finished_by_the_next_start(start_
     monkeypatch.undo()
     async with start_server() as server:
         assert "Miso" not in await reaching_models(server, "What is a fine name?")
+
+
+@sqlite_only
+async def test_a_models_prompt_cache_is_dropped_after_the_last_retelling_is_hidden(
+    server, replies, monkeypatch
+):
+    cached = []
+
+    async def drop_caches(_):
+        cached.append(await server.post("/v1/conversations/c/context", text="Go on."))
+
+    async def hide_late(*arguments):
+        cached.append(await server.post("/v1/conversations/c/context", text="Go on."))
+        await hide_retellings(*arguments)
+
+    await exchange(server, replies, "My cat is called Miso.", "Miso is a fine name.", id="said")
+    monkeypatch.setattr(Models, "drop_caches", drop_caches)
+    monkeypatch.setattr(erasure, "hide_retellings", hide_late)
+    await erase(server, "conversations/c/messages/said")
+    assert ["Miso" in str(prompt) for prompt in cached] == [True, False]
 
 
 @sqlite_only
