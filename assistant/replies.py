@@ -22,7 +22,7 @@ from assistant.metering import charged_to
 from assistant.tool_calls import INTERRUPTED
 from assistant.turn import Assistant, Draft
 from assistant.upkeep import Upkeep
-from memory.errors import Conflict, InvalidInput, RateLimited, StorageError, Superseded, ThreadkeepError
+from memory.errors import Conflict, InvalidInput, RateLimited, StaleWork, StorageError, ThreadkeepError
 from memory.history import History
 from memory.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_reply
 from memory.secret_marking import mark_secrets
@@ -216,7 +216,7 @@ class Replies:
         try:
             failure = await self._generate(run, draft)
             outcome, conversation, more = await self._commit(run, draft, failure)
-        except Superseded:
+        except StaleWork:
             return await self._database.write(_may_go_on, run)
         run.question, run.cancelled, run.bill = None, False, Bill()
         self._hub.publish(run.address, outcome)
@@ -224,11 +224,11 @@ class Replies:
         return more
 
     async def _commit(self, run: _Run, draft: Draft, failure: Failure | None) -> _Stored:
-        """Raises `Superseded` if the reply may quote what is now erased. It is then written afresh."""
+        """Raises `StaleWork` if the reply may quote what is now erased. It is then written afresh."""
         while True:
             try:
                 return await self._database.write(self._store_outcome, run, draft, failure)
-            except Superseded:
+            except StaleWork:
                 if not await self._assistant.outlives_erasure(draft):
                     raise
 
@@ -248,7 +248,7 @@ class Replies:
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-        except (Superseded, StorageError):
+        except (StaleWork, StorageError):
             raise
         except ThreadkeepError as error:
             log.warning("A reply failed. %s", error)

@@ -11,7 +11,7 @@ from sqlmodel import Session
 from assistant import limits
 from assistant.events import Posted, describe
 from assistant.hub import Hub
-from memory.errors import StorageError, Superseded, ThreadkeepError
+from memory.errors import StaleWork, StorageError, ThreadkeepError
 from memory.history import History
 from memory.log import NewMessage, add_message
 from memory.model import Completion, Json, ToolCall
@@ -98,7 +98,7 @@ class ToolCalls:
             relock_owner(session, history.owner, unchanged=unchanged)
             lease.verify(session)
             if (row := session.get(Message, call.pk)) is None:
-                raise Superseded("The message that led to this call has been deleted.")
+                raise StaleWork("The message that led to this call has been deleted.")
             row.sqlmodel_update(call.model_dump(include={"text", "tokens", "status", "details"}))
             row.secrets = None
             mark_secrets(session, [row])
@@ -114,7 +114,7 @@ async def _outcome(tool: Tool, context: ToolContext, arguments: str) -> ToolResu
     try:
         async with asyncio.timeout(limits.TOOL_SECONDS):
             return await tool.call(context, arguments)
-    except (Superseded, StorageError):
+    except (StaleWork, StorageError):
         raise
     except ThreadkeepError as error:
         return ToolResult(f"Error: {error.message}")

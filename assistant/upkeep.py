@@ -13,7 +13,7 @@ from sqlmodel import Session, col, delete
 
 from assistant import metrics
 from assistant.metering import charged_to
-from memory.errors import StorageError, Superseded, ThreadkeepError
+from memory.errors import StaleWork, StorageError, ThreadkeepError
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
@@ -139,7 +139,7 @@ class Upkeep:
     async def _attempt(self, chore: Chore, job: Job, lease: Lease) -> None:
         try:
             await chore.run(job, lease)
-        except Superseded:
+        except StaleWork:
             pass  # Whatever is still pending will be found again.
         except asyncio.CancelledError:
             await self._database.write(lease.release)

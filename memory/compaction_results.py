@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from sqlmodel import Session
 
-from memory.errors import Superseded
+from memory.errors import StaleWork
 from memory.model import Json, Model, ModelRequest
 from memory.store.database import Database, upsert
 from memory.store.leases import Lease
@@ -42,11 +42,11 @@ class CompactionResults:
     _checked_at: int | None = field(default=None, init=False)
 
     async def get(self, key: str) -> Json | None:
-        """Raises `Superseded` if any of the range has been erased, since no model may be sent it now."""
+        """Raises `StaleWork` if any of the range has been erased, since no model may be sent it now."""
 
         def read(session: Session) -> Json | None:
             if self._changes(session, session.get(Owner, self.owner.pk)):
-                raise Superseded(_ERASED)
+                raise StaleWork(_ERASED)
             row = session.get(CompactionResult, (self.conversation_pk, key))
             return row.value if row else None
 
@@ -62,7 +62,7 @@ class CompactionResults:
         def write(session: Session) -> None:
             changed = self._changes(session, relock_owner(session, self.owner, unchanged=False))
             if changed & pks if pks else changed:
-                raise Superseded(_ERASED)
+                raise StaleWork(_ERASED)
             self.lease.verify(session)
             self.lease.note_progress(session)
             session.exec(upsert(session, CompactionResult).values(row).on_conflict_do_nothing())
@@ -72,7 +72,7 @@ class CompactionResults:
     def _changes(self, session: Session, owner: Owner | None) -> set[int]:
         """The rows are read again only after an erasure."""
         if owner is None:
-            raise Superseded(_ERASED)
+            raise StaleWork(_ERASED)
         if owner.erasures in (self.owner.erasures, self._checked_at):
             return set()
         if not (changed := self.find_changes(session)):

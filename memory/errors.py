@@ -86,7 +86,7 @@ class ReplyCutOff(BadModelReply):
     code = "reply_cut_off"
 
 
-class Superseded(ThreadkeepError):
+class StaleWork(ThreadkeepError):
     """Work in flight lost its lease, or its input was erased. Its result must be dropped."""
 
-    code = "superseded"
+    code = "stale_work"

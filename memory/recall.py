@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from sqlmodel import Session
 
-from memory.errors import Superseded
+from memory.errors import StaleWork
 from memory.log import find_conversation
 from memory.passage import Passage
 from memory.search.companions import latest_wordings, with_companions
@@ -109,7 +109,7 @@ class Recall:
         """Return once the vectors of every message so far are stored."""
         goal = await self._database.read(newest_key, owner)
         while True:
-            with suppress(Superseded):  # Something was erased, or another node was quicker.
+            with suppress(StaleWork):  # Something was erased, or another node was quicker.
                 through = await self._indexer.index_batch(owner, self._encoders.of(owner))
                 if through is None or through >= goal:
                     return

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from sqlalchemy import func
 from sqlmodel import Session, col, delete, select, update
 
-from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, Superseded, ThreadkeepError, TooLarge
+from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, StaleWork, ThreadkeepError, TooLarge
 from memory.key_info.cache import KeyInfoCache
 from memory.log import ensure_conversation
 from memory.model import Json
@@ -118,7 +118,7 @@ class Documents:
         def store(session: Session, row: DocumentRow) -> str:
             relock_owner(session, owner, unchanged=False)
             if session.get(Message, message.pk) is None:
-                raise Superseded("The message has been deleted.")
+                raise StaleWork("The message has been deleted.")
             if existing := session.exec(made).first():
                 return existing
             while _row(session, owner, row.id):  # Clients choose ids too.

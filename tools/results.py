@@ -7,7 +7,7 @@ from functools import cache
 from sqlalchemy import JSON, UniqueConstraint
 from sqlmodel import Field, Session, SQLModel, col, select
 
-from memory.errors import Conflict, Superseded
+from memory.errors import Conflict, StaleWork
 from memory.model import Json
 from memory.packing import batches
 from memory.store.database import upsert
@@ -53,7 +53,7 @@ def store_result(session: Session, owner: Owner, source: Excerpt, key: str, valu
     gone = Conflict("The document was deleted or replaced while it was read.", code="document_changed")
     try:
         relock_owner(session, owner, unchanged=False)
-    except Superseded:
+    except StaleWork:
         raise gone from None
     # The owner's lock does not cover a document of the library, so hold the row itself.
     row = select(DocumentRow.pk).where(DocumentRow.pk == source.document.pk)

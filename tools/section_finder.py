@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from sqlmodel import Session, col, select
 
-from memory.errors import Superseded
+from memory.errors import StaleWork
 from memory.search.corpus import Corpus, Layout
 from memory.search.encoder import Encoder, Floats
 from memory.search.heap import trim_heap
@@ -128,7 +128,7 @@ class SectionFinder:
         await self._store_keywords([document])
         if self._encoder:
             async with self._encoding.setdefault(document.pk, asyncio.Lock()):
-                with suppress(Superseded):
+                with suppress(StaleWork):
                     await store_vectors(self._database, self._encoder, document)
 
     def drop(self, owner_pk: int) -> None:
@@ -177,7 +177,7 @@ class SectionFinder:
     async def _store_keywords(self, documents: Sequence[Document]) -> None:
         for document in await self._database.read(unanalysed, documents):
             async with self._analysing.setdefault(document.pk, asyncio.Lock()):
-                with suppress(Superseded):
+                with suppress(StaleWork):
                     await store_keywords(self._database, document)
 
     async def _run(self, job: Job, _: Lease) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Index, bindparam, case, exists, func
 from sqlmodel import Field, Session, col, select, update
 
-from memory.errors import Superseded
+from memory.errors import StaleWork
 from memory.packing import batches
 from memory.search.encoder import Encoder
 from memory.search.index import (
@@ -210,7 +210,7 @@ def documents_behind(session: Session, encoder: Encoder | None) -> list[Job]:
 
 
 async def store_keywords(database: Database, document: Document) -> None:
-    """Store a document's keywords unless they are there. Raises `Superseded` if it goes meanwhile."""
+    """Store a document's keywords unless they are there. Raises `StaleWork` if it goes meanwhile."""
     if not await database.read(unanalysed, [document]):
         return
     keywords = await compute(len(document.content.text), analyse_content, document.content)
@@ -222,7 +222,7 @@ async def store_keywords(database: Database, document: Document) -> None:
 
 
 async def store_vectors(database: Database, encoder: Encoder, document: Document) -> None:
-    """Store the vectors that are missing. Raises `Superseded` if the document goes meanwhile."""
+    """Store the vectors that are missing. Raises `StaleWork` if the document goes meanwhile."""
     stale = select(DocumentIndex.part, DocumentIndex.units).where(
         DocumentIndex.document_pk == document.pk, DocumentIndex.encoder != encoder.name
     )
@@ -242,7 +242,7 @@ def _store(
     if owner := session.get(Owner, document.owner_pk):
         relock_owner(session, owner, unchanged=False)
     if session.exec(select(DocumentRow.pk).where(DocumentRow.pk == document.pk)).first() is None:
-        raise Superseded("The document was deleted or replaced.")
+        raise StaleWork("The document was deleted or replaced.")
     session.exec(statement(session), params=[row | {"document_pk": document.pk} for row in rows])
 
 

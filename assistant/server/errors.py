@@ -21,7 +21,7 @@ _STATUSES: dict[type, int] = {
     errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
-    errors.Superseded: 409,
+    errors.StaleWork: 409,
     errors.TooLarge: 413,
     errors.RateLimited: 429,
     errors.ModelError: 502,

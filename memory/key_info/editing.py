@@ -30,7 +30,7 @@ async def remember(
             fact_id = sole_fact_id(subject, found.replaces)
         else:
             same = facts_with_values(session, owner_pk, subject, [value])
-            repeated = (each.fact_id for each in same if each.key == found.key and not each.is_superseded)
+            repeated = (each.fact_id for each in same if each.key == found.key and not each.is_replaced)
             fact_id = next(repeated, new_fact_id())
         row = {"fact_id": fact_id, "key": found.key, "value": value, "pinned": True}
         add_statements(session, [row], owner_pk=owner_pk, subject=subject, origin="manual", said_at=now())

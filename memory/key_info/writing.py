@@ -66,7 +66,7 @@ class Known(NamedTuple):
     fact_id: str
     key: str
     folded: str
-    is_superseded: bool = False
+    is_replaced: bool = False
 
 
 def store_findings(session: Session, message: Message, findings: Sequence[Finding], origin: Origin) -> None:
@@ -129,7 +129,7 @@ def _fact_for(
     """The fact that a finding belongs to, or None if it says nothing."""
     key = finding.key
     same = next((each for each in earlier if each.folded == folded and _may_be_same(each.key, key)), None)
-    if same and same.is_superseded and finding.corrects is None:
+    if same and same.is_replaced and finding.corrects is None:
         # Mentioning an old address does not move anyone back, but an old typo can be a real order.
         if not finding.replaces and (is_vague(key) or kind_of(key) in (PHONE, EMAIL)):
             return None

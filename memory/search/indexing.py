@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from sqlalchemy import String, bindparam, func
 from sqlmodel import Session, col, select
 
-from memory.errors import Superseded
+from memory.errors import StaleWork
 from memory.packing import batches
 from memory.search.encoder import Encodes
 from memory.search.index import encode_units
@@ -97,7 +97,7 @@ class Indexer:
                 owner, messages = found
                 keywords = await _analyse(messages)
                 rows = [await _index_row(message, keywords[message.pk], None) for message in messages]
-                with suppress(Superseded):  # Something was erased, so they are read again.
+                with suppress(StaleWork):  # Something was erased, so they are read again.
                     await self._database.write(_store_keywords, owner, rows)
                     after = max(keywords)
 
@@ -158,7 +158,7 @@ def _store_batch(
 ) -> None:
     relock_owner(session, batch.owner)
     if _cursor(session, batch.owner, encoder) != batch.after:
-        raise Superseded("These messages were indexed meanwhile.")
+        raise StaleWork("These messages were indexed meanwhile.")
     if rows:
         insert = upsert(session, MessageIndex)
         columns = {name: insert.excluded[name] for name in rows[0]}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import bindparam, text
 from sqlmodel import Session, col, delete, select, update
 
-from memory.errors import Superseded
+from memory.errors import StaleWork
 from memory.store.tables import Claim
 
 LEASE_SECONDS = 10.0
@@ -40,7 +40,7 @@ class Lease:
     def verify(self, session: Session) -> None:
         """Call in every transaction that stores the work's result, after locking the owner."""
         if not self.is_held(session):
-            raise Superseded("Another node has taken over this work.")
+            raise StaleWork("Another node has taken over this work.")
 
     def release(self, session: Session) -> None:
         session.connection().execute(_RELEASE, self._terms)

@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
-from memory.errors import Superseded
+from memory.errors import StaleWork
 from memory.store.database import announce_owner, upsert
 from memory.store.tables import Owner
 
@@ -32,10 +32,10 @@ def lock_owner(session: Session, name: str) -> Owner:
 def relock_owner(session: Session, earlier: Owner, *, unchanged: bool = True) -> Owner:
     """Lock an owner that an earlier transaction read, in order to store what was derived since.
 
-    Raises `Superseded` if the owner is gone or, with `unchanged`, has erased anything meanwhile.
+    Raises `StaleWork` if the owner is gone or, with `unchanged`, has erased anything meanwhile.
     """
     announce_owner(session, earlier.name)
     owner = session.exec(_LOCKED_BY_KEY, params={"pk": earlier.pk}).first()
     if owner is None or owner.name != earlier.name or (unchanged and owner.erasures != earlier.erasures):
-        raise Superseded("The text that this work was based on has been erased.")
+        raise StaleWork("The text that this work was based on has been erased.")
     return owner

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import text
 
 from assistant.schema import migrate
-from memory.errors import StorageError, Superseded
+from memory.errors import StaleWork, StorageError
 from memory.store import leases
 from memory.store.owners import find_owner, lock_owner, relock_owner
 from tests.support import sqlite_only
@@ -21,7 +21,7 @@ async def test_work_based_on_erased_text_cannot_be_stored(database):
 
     before = await database.write(lock_owner, "ada")
     await database.write(erase)
-    with pytest.raises(Superseded):
+    with pytest.raises(StaleWork):
         await database.write(relock_owner, before)
 
 
@@ -31,7 +31,7 @@ async def test_one_claimant_wins_and_a_lost_lease_cannot_write(database):
     await database.write(leases.expire_all)
     second = await database.write(leases.claim, "job")
     await database.write(second.verify)
-    with pytest.raises(Superseded):
+    with pytest.raises(StaleWork):
         await database.write(first.verify)
 
 
