@@ -18,7 +18,7 @@ from memory.model import Json
 BATCH_TOKENS = 64
 """How much of a prompt is read at a time, and so how much another request may have to wait for."""
 CALL_BIAS = {"smollm3": {"<tool_call>": 3.0}}
-"""SmolLM3 underrates the token that opens a call: unaided, it makes half of those that it should."""
+"""SmolLM3 underrates the token that opens a call: unaided, it misses half of the calls it should make."""
 
 
 def as_gguf(model: Path, notify: Callable[[str], None]) -> Path:

@@ -1,7 +1,7 @@
 """The map step for a small model: yes or no about one short part at a time.
 
-Asked to extract from a chunk, such a model copies every line, relevant or not. Its yes is often wrong too,
-so a count shows it only the parts that search finds likely.
+Asked to extract from a chunk, such a model misses most items, or repeats itself until it runs out of room.
+Its yes is often wrong too, so a count shows it only the parts that search finds likely.
 """
 
 import asyncio
