@@ -1,9 +1,9 @@
 # Untested: this image has not been built or run. See docs/deployment.md.
 FROM python:3.11-slim
 
-# pg_dump and pg_restore, for `threadkeep backup` and `restore`.
+# pg_dump and pg_restore, for `threadkeep backup` and `restore`, and OpenMP for the embedded model.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends postgresql-client \
+    && apt-get install -y --no-install-recommends postgresql-client libgomp1 \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /app

@@ -6,7 +6,6 @@ import logging
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
-from importlib.util import find_spec
 from typing import Any
 
 from assistant.models import weights
@@ -14,7 +13,6 @@ from assistant.models.backend import Prices, check_sampling, is_watched, unsuppo
 from assistant.models.engine import REPLIES_AT_ONCE, Abilities, Engine, Job
 from assistant.models.settings import DEFAULT_MODEL, EMBEDDED, ModelSettings
 from memory.chat_messages import with_calls_as_text
-from memory.errors import ModelError
 from memory.model import Json, ModelInfo, ModelRequest
 
 logger = logging.getLogger(__name__)
@@ -145,8 +143,6 @@ def _unescaped(arguments: str) -> str:
 
 @asynccontextmanager
 async def open_embedded(name: str, settings: ModelSettings) -> AsyncIterator[EmbeddedBackend]:
-    if not find_spec("xllamacpp"):
-        raise ModelError("The embedded model does not run on this platform. Choose a --model.")
     if name == settings.model == DEFAULT_MODEL:
         logger.info("Replies come from a small model on this machine. For a stronger one, pass --model.")
     budget, reply_tokens = settings.context_tokens or BUDGET, settings.reply_tokens or REPLY_TOKENS

@@ -136,7 +136,7 @@ class _Worker:
             while "notice" in (news := await _next_line(process)):
                 logger.info("%s", news["notice"])
             if "url" not in news:
-                cause = news.get("error", "the engine stopped, perhaps for lack of memory")
+                cause = news.get("error", "the engine stopped, perhaps for lack of memory or of AVX2")
                 raise ModelError(f"The model at {model} cannot be loaded: {cause.rstrip('.')}.")
         except BaseException:
             await _end(process)

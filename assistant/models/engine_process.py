@@ -10,7 +10,6 @@ import sys
 import threading
 from pathlib import Path
 
-from assistant.models import loading
 from memory.model import Json
 
 
@@ -28,9 +27,11 @@ def main() -> None:
     # No Python runs while llama.cpp loads, so only the default action lets Ctrl-C end that.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
+        from assistant.models import loading  # Here, so that a missing system library is reported.
+
         file = loading.as_gguf(Path(settings.pop("model")), lambda notice: tell({"notice": notice}))
         server, abilities = loading.serve(file, **settings)
-    except (OSError, ValueError, LookupError, RuntimeError) as error:
+    except (ImportError, OSError, ValueError, LookupError, RuntimeError) as error:
         tell({"error": str(error).partition("\n")[0]})
         os._exit(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # From now on, the server first lets its replies finish.

@@ -106,3 +106,13 @@ def test_a_whole_model_in_the_cache_needs_no_hub(monkeypatch):
     monkeypatch.setattr(weights, "_download", pytest.fail)
 
     assert weights.fetch(SMALL_MODEL) == folder
+
+
+def test_a_gguf_file_is_found_on_disk_or_by_its_place_on_the_hub(tmp_path, monkeypatch):
+    (file := tmp_path / "model.gguf").touch()
+    monkeypatch.setattr(weights, "hf_hub_download", lambda *place: {("a/b", "c/d.gguf"): file}[place])
+
+    assert weights.fetch(str(file)) == weights.fetch("a/b/c/d.gguf") == file
+    for missing in ("other.gguf", str(tmp_path / "other.gguf")):
+        with pytest.raises(ModelError, match="is no folder or file"):
+            weights.fetch(missing)

@@ -150,3 +150,11 @@ async def test_a_damaged_file_is_refused_at_the_start(model, tmp_path, length, c
 
     with pytest.raises(ModelError, match=f"cut.gguf cannot be loaded: {cause}"):
         await Engine(cut, 512).start()
+
+
+async def test_a_missing_system_library_is_named(engine, tmp_path, monkeypatch):
+    (tmp_path / "xllamacpp.py").write_text("raise ImportError('libgomp.so.1: cannot open it')")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    with pytest.raises(ModelError, match="cannot be loaded: libgomp"):
+        await engine.start()
