@@ -59,10 +59,10 @@ class EmbeddedBackend:
         messages = request.messages if self.info.calls_tools else with_calls_as_text(request.messages)
         body: Json = {**_STEADY_SAMPLING, **request.sampling, "messages": self._as_text(list(messages))}
         body["max_tokens"] = request.max_tokens or self.info.reply_tokens
-        if request.tools:
-            tools, body["tool_choice"] = _narrowed(request.tools, body.get("tool_choice") or "auto")
-            body["tools"] = self._as_text(tools)
-            if body["tool_choice"] != "none" and request.messages[-1]["role"] == "user":
+        tools, choice = _narrowed(request.tools, body.pop("tool_choice", None) or "auto")
+        if tools:
+            body |= {"tools": self._as_text(tools), "tool_choice": choice}
+            if request.messages[-1]["role"] == "user":
                 body["logit_bias"] = self._call_bias
         if request.schema:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
@@ -127,8 +127,10 @@ class EmbeddedBackend:
 
 
 def _narrowed(tools: Sequence[Json], choice: object) -> tuple[list[Json], object]:
-    """llama.cpp ignores a `tool_choice` that names a tool, so that one is offered alone, and required."""
+    """The tools that `choice` allows, and how to ask. llama.cpp would offer all of them regardless."""
     match choice:
+        case "none":
+            return [], choice
         case {"function": {"name": name}}:
             return [tool for tool in tools if tool["function"]["name"] == name], "required"
     return list(tools), choice

@@ -126,7 +126,7 @@ async def test_no_part_of_a_request_can_hold_a_control_token():
     assert "logit_bias" not in engine.body  # After a result, it would only make the model call again.
 
 
-async def test_a_named_tool_is_offered_alone_and_required():
+async def test_only_the_tools_that_a_client_allows_are_offered():
     engine = Recorder()
     model = ReliableModel(
         EmbeddedBackend(ModelInfo("m", 999, 9, calls_tools=True), engine, ABILITIES), None, {}
@@ -137,6 +137,10 @@ async def test_a_named_tool_is_offered_alone_and_required():
 
     assert (engine.body["tools"], engine.body["tool_choice"]) == (tools[1:], "required")
     assert engine.body["logit_bias"] == ABILITIES.call_bias
+
+    await complete(model, replace(asking("reply"), tools=tools, sampling={"tool_choice": "none"}))
+
+    assert not {"tools", "tool_choice", "logit_bias"} & engine.body.keys()
 
 
 @sqlite_only
