@@ -18,7 +18,12 @@ def task_request(
     max_tokens: int | None = None,
     shape: type[BaseModel] | None = None,
 ) -> ModelRequest:
-    """`instructions` are ours and take the system role; `data` holds everything that others wrote."""
+    """`instructions` are ours and take the system role; `data` holds everything that others wrote.
+
+    With a `shape`, the instructions must ask for JSON too. llama.cpp's grammar lets a model think first,
+    and one that was not told what to write can think until its cap.
+    """
+    assert shape is None or "JSON" in instructions
     return ModelRequest(
         [{"role": "system", "content": instructions}, {"role": "user", "content": data}],
         purpose,

@@ -54,7 +54,7 @@ def accept_summary(summary: str, source: str, max_tokens: int) -> str:
 
 
 def reminded(model: Model, request: ModelRequest) -> ModelRequest:
-    """A small model attends to what it read last. Told to summarise before a text, it copies the text."""
+    """Repeat the task after the text. Without that, a small model spends its reply on the text's start."""
     if not model.info.is_small:
         return request
     task, data = request.messages

@@ -56,7 +56,9 @@ async def try_tool_round(model: Model) -> Outcome:
 
 
 async def try_schema(model: Model) -> Outcome:
-    await ask_json(model, task_request("Name the colour of this.", "Grass", "map", shape=_Colour), _Colour)
+    await ask_json(
+        model, task_request("Name the colour of this. Reply in JSON.", "Grass", "map", shape=_Colour), _Colour
+    )
     return "ok", "follows a JSON schema."
 
 

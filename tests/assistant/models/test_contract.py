@@ -58,7 +58,7 @@ async def test_a_schema_is_followed(model):
     class Colour(BaseModel):
         name: Literal["red", "blue"]
 
-    assert await ask_json(model, task_request("Name a colour.", "Sky", "map", shape=Colour), Colour)
+    assert await ask_json(model, task_request("Name a colour, in JSON.", "Sky", "map", shape=Colour), Colour)
 
 
 async def test_overflow_is_left_to_the_caller(model, provider):
