@@ -11,6 +11,9 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from assistant.models.settings import ModelSettings
 from memory.errors import InvalidInput
 
+ADDRESS_FILE = "address"
+"""In the data folder. It tells `threadkeep chat` where the server last ran."""
+
 
 class Settings(BaseSettings, ModelSettings):
     model_config = SettingsConfigDict(env_prefix="THREADKEEP_", env_ignore_empty=True)

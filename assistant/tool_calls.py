@@ -11,6 +11,7 @@ from sqlmodel import Session
 from assistant import limits
 from assistant.events import Posted, describe
 from assistant.hub import Hub
+from memory.chat_messages import is_json_object
 from memory.errors import StaleWork, StorageError, ThreadkeepError
 from memory.history import History
 from memory.log import NewMessage, add_message
@@ -22,7 +23,7 @@ from memory.store.owners import relock_owner
 from memory.store.tables import Conversation, Message
 from memory.text import clean
 from memory.tokens import clip, count_tokens
-from memory.tool_rounds import details_to_carry, is_json_object
+from memory.tool_rounds import details_to_carry
 from tools.tool import OnProgress, Tool, ToolContext, ToolResult
 
 log = logging.getLogger(__name__)

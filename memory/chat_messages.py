@@ -1,8 +1,9 @@
 """Putting a prompt's messages into the form that every provider and chat template accepts."""
 
+import json
 from collections.abc import Iterable, Sequence
 
-from memory.model import ChatMessage
+from memory.model import ChatMessage, Json, ToolCall
 from memory.text import quote
 
 OPENER: ChatMessage = {"role": "user", "content": "(The assistant speaks first.)"}
@@ -21,6 +22,27 @@ def alternating(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
         else:
             joined.append(message)
     return joined
+
+
+def asking_message(text: str, calls: Sequence[ToolCall], reasoning: Json) -> ChatMessage:
+    """One message for all of a round's calls, since a signature covers them together."""
+    tool_calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        | call.signatures
+        for call in calls
+    ]
+    return {"role": "assistant", "content": text or None, "tool_calls": tool_calls, **reasoning}
+
+
+def result_message(call: ToolCall, result: str) -> ChatMessage:
+    return {"role": "tool", "tool_call_id": call.id, "content": result}
+
+
+def is_json_object(arguments: str) -> bool:
+    try:
+        return isinstance(json.loads(arguments), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def tool_result_text(name: str, arguments: str, result: str) -> str:

@@ -4,11 +4,9 @@ The first call of each round holds what the provider wants back: the model's rea
 and the text that it wrote before the calls. That can quote anything, so it goes when the turn ends.
 """
 
-import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memory.chat_messages import tool_result_text
+from memory.chat_messages import asking_message, result_message, tool_result_text
 from memory.history import History
 from memory.model import MESSAGE_OVERHEAD, ChatMessage, Completion, Json, ToolCall, message_tokens
 from memory.store.tables import Message
@@ -67,27 +65,6 @@ def call_as_text(call: Message, max_tokens: int) -> list[ChatMessage]:
     text = tool_result_text(call.name or "tool", _arguments(call), call.visible_text)
     room = max_tokens - MESSAGE_OVERHEAD
     return [{"role": "user", "content": clip_middle(text, room)}] if room > 0 else []
-
-
-def asking_message(text: str, calls: Sequence[ToolCall], reasoning: Json) -> ChatMessage:
-    """One message for all of a round's calls, since a signature covers them together."""
-    tool_calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-        | call.signatures
-        for call in calls
-    ]
-    return {"role": "assistant", "content": text or None, "tool_calls": tool_calls, **reasoning}
-
-
-def result_message(call: ToolCall, result: str) -> ChatMessage:
-    return {"role": "tool", "tool_call_id": call.id, "content": result}
-
-
-def is_json_object(arguments: str) -> bool:
-    try:
-        return isinstance(json.loads(arguments), dict)
-    except (ValueError, RecursionError):
-        return False
 
 
 def _native(history: History, max_tokens: int) -> ToolRounds | None:

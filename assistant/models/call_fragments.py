@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from assistant.models.reasoning import storable
+from memory.chat_messages import is_json_object
 from memory.model import Json, ToolCall
 from memory.text import clean
-from memory.tool_rounds import is_json_object
 
 _SIGNATURE_FIELDS = ("extra_content", "provider_specific_fields")
 """Where Gemini's signature is on a tool call, from its own server and through litellm."""

@@ -21,13 +21,12 @@ from filelock import FileLock, Timeout
 
 from assistant.keys import Caller, Keys
 from assistant.logs import configure_logging
-from assistant.settings import Settings
+from assistant.settings import ADDRESS_FILE, Settings
 from memory.errors import Conflict, InvalidInput, StorageError, ThreadkeepError
 from memory.store.address import parse_url, sqlite_file
 
 log = logging.getLogger(__name__)
 
-ADDRESS_FILE = "address"
 _SIGN_IN_SECONDS = 7 * 24 * 3600
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _RESPAWN_SECONDS = 1.0

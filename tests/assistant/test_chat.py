@@ -5,6 +5,7 @@ import pty
 import random
 import re
 import signal
+import subprocess
 import sys
 from itertools import pairwise
 
@@ -266,3 +267,12 @@ def test_progress_is_shown_and_a_restart_is_owned_up_to():
     assert re.search(
         r"map_reduce: reading 3/12\s+Wrong\.\s+The model had to start again.*\s+Right\.\s*$", shown.getvalue()
     )
+
+
+def test_the_terminal_client_starts_without_the_servers_libraries():
+    modules = "assistant.cli.terminal, assistant.keys, assistant.settings"
+    check = (
+        f"import sys, {modules}; sys.exit(bool({{'sqlalchemy', 'numpy', 'litellm'}} & sys.modules.keys()))"
+    )
+
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
