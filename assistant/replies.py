@@ -195,10 +195,8 @@ class Replies:
             # The message is safe. When the lease runs out, a sweep starts its reply afresh.
             log.warning("A reply is waiting for the database. %s", error)
             self._hub.publish(run.address, Failure.of(error, run.address[1]))
-            # A nearly full disk takes a lease but no reply, and each try costs a model call.
             with suppress(StorageError):
-                pause = leases.LEASE_SECONDS * 2 ** min(run.lease.failures, _MOST_DOUBLINGS)
-                await self._database.write(run.lease.postpone, pause)
+                await self._database.write(run.lease.postpone, _pause_after(error, run.lease.failures))
         except asyncio.CancelledError:
             with suppress(StorageError):
                 await self._database.write(run.lease.release)
@@ -285,6 +283,16 @@ class Replies:
         if question.turn <= conversation.summarised_through:
             outdate_summaries(session, [question])
         return outcome, conversation, _has_more(session, run)
+
+
+def _pause_after(error: StorageError, failures: int) -> float:
+    """Seconds until a reply that could not be stored is written again. Each try costs a model call.
+
+    A nearly full disk takes a lease but no reply, time after time. A lost connection is seldom lost twice.
+    """
+    if not failures and error.code != "disk_full":
+        return 0
+    return float(leases.LEASE_SECONDS * 2 ** min(failures, _MOST_DOUBLINGS))
 
 
 def _may_go_on(session: Session, run: _Run) -> bool:

@@ -11,6 +11,7 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import httpx
 import psycopg
 from websockets.exceptions import WebSocketException
 
@@ -52,9 +53,14 @@ class Clients:
 
     async def write(self, node, owner):
         message = {"id": f"i{next(self._numbers)}", "role": "assistant", "text": "A note."}
-        response = await node.http.post(
-            "/v1/conversations/notes/messages", json={"messages": [message]}, headers=node.headers(owner)
-        )
+        try:
+            response = await node.http.post(
+                "/v1/conversations/notes/messages", json={"messages": [message]}, headers=node.headers(owner)
+            )
+        except httpx.TransportError:
+            # On thawing, a node closes the connections that it takes to have been idle all that time.
+            self._note_error(node, {"code": "connection closed"})
+            return
         if not response.is_success:
             self._note_error(node, response.json()["error"])
 
