@@ -1,6 +1,7 @@
 """Leaving room for thinking, which counts against a reply's cap."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from assistant.models.faults import Fault
 from memory.errors import ContextOverflow
@@ -28,11 +29,15 @@ class Cap:
 
     def __init__(self, request: ModelRequest, info: ModelInfo, habits: ThinkingHabits) -> None:
         self.text_tokens = request.max_tokens or info.reply_tokens
-        self._info, self._habits = info, habits
-        self._most = 0 if request.has_clients_cap else _most_room(request, info, self.text_tokens)
+        self._request, self._info, self._habits = request, info, habits
         self._room = None if habits.room is None else min(habits.room, self._most)
         self._too_small: int | None = None
         self._too_large: int | None = None
+
+    @cached_property
+    def _most(self) -> int:
+        """The most room there can be. It may count the prompt, so it waits until a model is seen to think."""
+        return 0 if self._request.has_clients_cap else _most_room(self._request, self._info, self.text_tokens)
 
     @property
     def tokens(self) -> int:
