@@ -10,7 +10,7 @@ from typing import Any
 
 from assistant.models import weights
 from assistant.models.backend import Prices, check_sampling, is_watched, unsupported
-from assistant.models.engine import REPLIES_AT_ONCE, Abilities, Engine, Job
+from assistant.models.engine import REPLIES_AT_ONCE, Abilities, Engine, EngineJob
 from assistant.models.settings import DEFAULT_MODEL, EMBEDDED, ModelSettings
 from memory.chat_messages import with_calls_as_text
 from memory.model import Json, ModelInfo, ModelRequest
@@ -66,7 +66,7 @@ class EmbeddedBackend:
                 body["logit_bias"] = self._call_bias
         if request.schema:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
-        job = Job(body, request.owner, is_watched(request), self._engine.erasures)
+        job = EngineJob(body, request.owner, is_watched(request), self._engine.erasures)
         return self._reply(job) if job.is_reply else self._work(job)
 
     def _as_text(self, value: Any) -> Any:
@@ -83,7 +83,7 @@ class EmbeddedBackend:
                 return {self._as_text(key): self._as_text(item) for key, item in value.items()}
         return value
 
-    async def _reply(self, job: Job) -> AsyncGenerator[list[Json], None]:
+    async def _reply(self, job: EngineJob) -> AsyncGenerator[list[Json], None]:
         if not self._background_slot.locked():
             self._deferrals = 0
         self._replies += 1
@@ -97,7 +97,7 @@ class EmbeddedBackend:
             if not self._replies:
                 self._no_replies.set()
 
-    async def _work(self, job: Job) -> AsyncGenerator[list[Json], None]:
+    async def _work(self, job: EngineJob) -> AsyncGenerator[list[Json], None]:
         async with self._background_slot:
             chunks = None
             while chunks is None:
@@ -106,7 +106,7 @@ class EmbeddedBackend:
                 self._deferrals = 0
             yield chunks
 
-    async def _when_idle(self, job: Job) -> list[Json] | None:
+    async def _when_idle(self, job: EngineJob) -> list[Json] | None:
         """The whole reply, begun when nobody is waiting for one. None if it gave way to somebody."""
         if self._must_defer():
             self._deferrals += 1

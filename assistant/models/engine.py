@@ -42,7 +42,7 @@ class Abilities:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class EngineJob:
     body: Json
     owner: str | None
     is_reply: bool
@@ -77,7 +77,7 @@ class Engine:
             worker.is_retired = True
             await worker.stop_if_drained()
 
-    async def generate(self, job: Job) -> AsyncGenerator[list[Json], None]:
+    async def generate(self, job: EngineJob) -> AsyncGenerator[list[Json], None]:
         """Closing this stops the job. What was read of its prompt stays cached."""
         try:
             worker = await self._ready_worker()
@@ -147,7 +147,7 @@ class _Worker:
     def has_ended(self) -> bool:
         return self._process.returncode is not None
 
-    async def run(self, job: Job) -> AsyncGenerator[list[Json], None]:
+    async def run(self, job: EngineJob) -> AsyncGenerator[list[Json], None]:
         self.has_read = True
         self._running += 1
         self.idle.clear()

@@ -16,7 +16,7 @@ _NO_ANSWER = (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeErro
 
 
 @dataclass(frozen=True, slots=True)
-class Abilities:
+class ServerReport:
     """None where the server does not say."""
 
     calls_tools: bool | None = None
@@ -25,16 +25,16 @@ class Abilities:
     opens_thinking: bool = False
 
 
-def ask_ollama(model: str, api_base: str | None, api_key: str | None) -> Abilities:
+def ask_ollama(model: str, api_base: str | None, api_key: str | None) -> ServerReport:
     """Blocks. The window is left out: Ollama names the model's largest, not what fits this machine."""
     root = (api_base or _OLLAMA_ADDRESS).rstrip("/").removesuffix("/api/chat")
     with suppress(*_NO_ANSWER):
         listed = _fetch("POST", f"{root}/api/show", api_key, {"model": model})["capabilities"]
-        return Abilities("tools" in listed, "thinking" in listed)
-    return Abilities()
+        return ServerReport("tools" in listed, "thinking" in listed)
+    return ServerReport()
 
 
-def ask_openai_style_server(model: str, api_base: str, api_key: str | None) -> Abilities:
+def ask_openai_style_server(model: str, api_base: str, api_key: str | None) -> ServerReport:
     """Blocks. Only llama.cpp and vLLM have anything to say."""
     base = api_base.rstrip("/")
     root = base.removesuffix("/v1")
@@ -43,13 +43,13 @@ def ask_openai_style_server(model: str, api_base: str, api_key: str | None) -> A
         # Without both, llama.cpp accepts tools and then returns the model's calls as text.
         template = props.get("chat_template_caps")
         calls_tools = template and bool(template["supports_tools"] and template["supports_tool_calls"])
-        return Abilities(calls_tools, window=int(props["default_generation_settings"]["n_ctx"]) or None)
+        return ServerReport(calls_tools, window=int(props["default_generation_settings"]["n_ctx"]) or None)
     with suppress(*_NO_ANSWER):
         listed = _fetch("GET", f"{base}/models", api_key)["data"]
         window = next(int(each["max_model_len"]) for each in listed if each["id"] == model)
         opens_thinking = _template_opens_thinking(model, root, api_key)
-        return Abilities(thinks=opens_thinking or None, window=window, opens_thinking=opens_thinking)
-    return Abilities()
+        return ServerReport(thinks=opens_thinking or None, window=window, opens_thinking=opens_thinking)
+    return ServerReport()
 
 
 def _template_opens_thinking(model: str, root: str, api_key: str | None) -> bool:

@@ -15,7 +15,7 @@ from litellm.utils import get_optional_params
 
 from assistant.models.backend import Prices
 from assistant.models.dialect import Dialect
-from assistant.models.local_servers import Abilities, ask_ollama, ask_openai_style_server
+from assistant.models.local_servers import ServerReport, ask_ollama, ask_openai_style_server
 from assistant.models.settings import EMBEDDED, ModelSettings
 from memory.errors import ModelError
 from memory.model import TOKENIZER_MARGIN, Json, ModelInfo
@@ -89,7 +89,7 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
     base_model = base_model and base_model.rpartition("/")[2]
     # Of a newer model than its catalogue, litellm knows only what the family's name implies.
     is_listed = bool(known.get("max_input_tokens"))
-    reported = Abilities() if is_listed else _ask_server(model, provider, api_base, api_key)
+    reported = ServerReport() if is_listed else _ask_server(model, provider, api_base, api_key)
     input_price = known.get("input_cost_per_token") or 0.0
     prices = Prices(
         input_price,
@@ -129,12 +129,12 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
     return Provider(provider, model, api_base, api_key, info, prices, base_model, dialect)
 
 
-def _ask_server(model: str, provider: str, api_base: str | None, api_key: str | None) -> Abilities:
+def _ask_server(model: str, provider: str, api_base: str | None, api_key: str | None) -> ServerReport:
     if provider == OLLAMA:
         return ask_ollama(model, api_base or os.environ.get("OLLAMA_API_BASE"), api_key)
     if provider in ("openai", *_LOCAL_SERVERS) and api_base and not api_base.startswith(_OPENAI_ADDRESS):
         return ask_openai_style_server(model, api_base, api_key)
-    return Abilities()
+    return ServerReport()
 
 
 def _json_mode(provider: str, follows_schemas: bool) -> Literal["json_schema", "json_object", "prompt"]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlmodel import Session, col, select
 
+from memory.branches import OLDEST_FIRST
 from memory.history import History
 from memory.store.tables import IS_LIVE, Message, Summary
 
@@ -38,7 +39,7 @@ def without_tool_results(session: Session, history: History, max_tokens: int) ->
         elif max_tokens > 0:
             within = col(Message.turn).between(summary.first_turn, summary.last_turn)
             said = select(Message).where(here, within, _SPOKEN, IS_LIVE)
-            messages = session.exec(said.order_by(col(Message.turn), col(Message.seq))).all()
+            messages = session.exec(said.order_by(*OLDEST_FIRST)).all()
             sources[:0] = messages
             max_tokens -= sum(message.tokens for message in messages)
     return sources

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from assistant.models import loading, weights
-from assistant.models.engine import Engine, Job
+from assistant.models.engine import Engine, EngineJob
 from assistant.models.faults import Fault
 from memory.errors import ModelError
 
@@ -31,7 +31,7 @@ async def engine(model, tmp_path):
 
 def job(engine, text=SECRET, owner="ada", **body):
     body = {"messages": [{"role": "user", "content": text}], "max_tokens": 1} | body
-    return Job(body, owner, True, engine.erasures)
+    return EngineJob(body, owner, True, engine.erasures)
 
 
 async def usage_of(arrivals):
