@@ -58,7 +58,7 @@ def with_calls_as_text(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
     def as_text(message: ChatMessage) -> ChatMessage:
         if message["role"] != "tool":
             return message
-        call = next(calls)
+        call = next(calls, {"name": "tool", "arguments": ""})  # A client may have trimmed the call away.
         return {
             "role": "user",
             "content": tool_result_text(call["name"], call["arguments"], message["content"]),

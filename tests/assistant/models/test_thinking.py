@@ -8,7 +8,7 @@ import pytest
 
 from assistant.models.think_tags import ThinkTags
 from assistant.models.thinking_room import FIRST_ROOM, LARGEST_ROOM
-from memory.chat_messages import asking_message, result_message
+from memory.chat_messages import asking_message, result_message, with_calls_as_text
 from memory.errors import ModelError
 from memory.model import RESTART, ModelRequest, complete
 from memory.tokens import count_tokens
@@ -174,3 +174,11 @@ async def test_the_fallback_is_not_sent_another_models_reasoning(models_for, pro
         await after_a_tool_round(model, provider, [Status(401)])
 
     assert [body["messages"] for body in elsewhere.requests] == [AS_TEXT]
+
+
+def test_a_clients_tool_result_without_its_call_is_still_shown_as_text():
+    orphan = {"role": "tool", "tool_call_id": "gone", "content": "Here."}
+
+    assert with_calls_as_text([orphan]) == [
+        {"role": "user", "content": "<tool_result>\ntool(): Here.\n</tool_result>"}
+    ]
