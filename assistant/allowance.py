@@ -13,8 +13,8 @@ from sqlalchemy import BigInteger, ColumnElement
 from sqlmodel import Field, Session, SQLModel, col, delete, select
 
 from memory.errors import RateLimited, StorageError
-from memory.log import tombstone_prefix
-from memory.model import Usage
+from memory.llm.model import Usage
+from memory.messages.log import tombstone_prefix
 from memory.store.database import Database, upsert
 
 SHARE_SECONDS = 5.0

@@ -21,7 +21,7 @@ from assistant.persona import load_persona, load_tools
 from assistant.schema import address_of, revisions, stored_revision
 from assistant.settings import Settings
 from memory.errors import ThreadkeepError
-from memory.model import Model
+from memory.llm.model import Model
 from memory.search.encoder import NO_ENCODER, load_encoder
 from memory.store.database import Database
 from memory.store.tables import Claim

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from memory.errors import ThreadkeepError
-from memory.model import Json
+from memory.llm.model import Json
 from memory.store.tables import Message
 
 _PUBLIC_DETAILS = ("sources", "usage", "context", "cut_off", "unsupported")

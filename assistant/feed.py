@@ -14,8 +14,8 @@ from assistant.events import Accepted, BranchChanged, Deleted, Delta, Done, Even
 from assistant.hub import Hub
 from assistant.replies import Replies
 from memory.errors import NotFound, RateLimited, StorageError, TooLarge
-from memory.log import MessageLog, NewMessage
-from memory.model import Json
+from memory.llm.model import Json
+from memory.messages.log import MessageLog, NewMessage
 from memory.store.tables import Message
 
 _REPLAY_PAGE = 50

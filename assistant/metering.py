@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from assistant import metrics
 from assistant.allowance import Allowance
 from memory.errors import ThreadkeepError
-from memory.model import Completion, Model, ModelInfo, ModelRequest, Restart, Usage
+from memory.llm.model import Completion, Model, ModelInfo, ModelRequest, Restart, Usage
 from tools.estimates import Bill
 
 _payer: ContextVar[tuple[str | None, Bill | None]] = ContextVar("payer", default=(None, None))

@@ -22,18 +22,18 @@ from assistant.metering import charged_to
 from assistant.tool_calls import INTERRUPTED
 from assistant.turn import Assistant, Draft
 from assistant.upkeep import Upkeep
+from memory.derived.summaries import outdate_summaries
 from memory.errors import Conflict, InvalidInput, RateLimited, StaleWork, StorageError, ThreadkeepError
-from memory.history import History
-from memory.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_reply
-from memory.secret_marking import mark_secrets
+from memory.key_info.secret_marking import mark_secrets
+from memory.llm.tokens import count_tokens
+from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_reply
+from memory.prompt.history import History
+from memory.prompt.tool_rounds import drop_carried_details
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
 from memory.store.tables import Conversation, Message, Owner
-from memory.summary_store import outdate_summaries
-from memory.tokens import count_tokens
-from memory.tool_rounds import drop_carried_details
 from tools.estimates import Bill
 
 log = logging.getLogger(__name__)

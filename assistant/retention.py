@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, union
 from sqlmodel import Session, col, delete, or_, select
 
 from assistant.support.handoffs import Handoff
-from memory.erasure import Eraser, erase_batch
+from memory.erasure.eraser import Eraser, erase_batch
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.tables import Statement
 from memory.store.database import Database

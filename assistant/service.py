@@ -26,22 +26,22 @@ from assistant.tool_calls import ToolCalls
 from assistant.turn import Assistant
 from assistant.upkeep import SWEEP_SECONDS, Upkeep
 from memory.conversation import ConversationManager
-from memory.erasure import Eraser
+from memory.erasure.eraser import Eraser
+from memory.erasure.forgetting import forget
+from memory.erasure.retellings.paraphrases import Paraphrases
 from memory.errors import StorageError
 from memory.key_info.cache import KeyInfoCache
-from memory.key_info.forgetting import forget
-from memory.key_info.secrets import mask_cards
-from memory.log import Appended, MessageLog, NewMessage
-from memory.recall import Recall
-from memory.resent import Reconciler
-from memory.retellings.paraphrases import Paraphrases
+from memory.key_info.capture.secrets import mask_cards
+from memory.key_info.secret_marking import mark_stored_secrets
+from memory.llm.tokens import count_tokens
+from memory.messages.log import Appended, MessageLog, NewMessage
+from memory.resent.reconciler import Reconciler
 from memory.search.encoder import Encoder, load_encoder
-from memory.secret_marking import mark_stored_secrets
+from memory.search.recall import Recall
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Job
 from memory.store.tables import Conversation
-from memory.tokens import count_tokens
 from tools.answerer import Answerer
 from tools.desk import DocumentDesk
 from tools.documents import Documents

@@ -11,19 +11,19 @@ from sqlmodel import Session
 from assistant import limits
 from assistant.events import Posted, describe
 from assistant.hub import Hub
-from memory.chat_messages import is_json_object
 from memory.errors import StaleWork, StorageError, ThreadkeepError
-from memory.history import History
-from memory.log import NewMessage, add_message
-from memory.model import Completion, Json, ToolCall
-from memory.secret_marking import mark_secrets
+from memory.key_info.secret_marking import mark_secrets
+from memory.llm.model import Completion, Json, ToolCall
+from memory.llm.tokens import clip, count_tokens
+from memory.messages.log import NewMessage, add_message
+from memory.prompt.chat_messages import is_json_object
+from memory.prompt.history import History
+from memory.prompt.tool_rounds import details_to_carry
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import relock_owner
 from memory.store.tables import Conversation, Message
 from memory.text import clean
-from memory.tokens import clip, count_tokens
-from memory.tool_rounds import details_to_carry
 from tools.tool import OnProgress, Tool, ToolContext, ToolResult
 
 log = logging.getLogger(__name__)

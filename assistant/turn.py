@@ -10,12 +10,12 @@ from typing import Generic, TypeVar
 from assistant import limits
 from assistant.events import Delta, ToolActivity
 from assistant.tool_calls import ToolCalls
-from memory.budget import Budget
-from memory.context import Context, Layout
 from memory.conversation import ConversationManager
 from memory.errors import BadModelReply, ContextOverflow
-from memory.history import History
-from memory.model import Completion, Json, Model, ModelRequest, Restart
+from memory.llm.budget import Budget
+from memory.llm.model import Completion, Json, Model, ModelRequest, Restart
+from memory.prompt.history import History
+from memory.prompt.layout import Context, Layout
 from memory.store.leases import Lease
 from tools.desk import Consultation, DocumentDesk
 from tools.documents import Documents

@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from assistant.service import open_database
 from assistant.settings import Settings
 from memory.key_info.cache import KeyInfoCache
-from memory.model import Model
+from memory.llm.model import Model
 from memory.search.encoder import Encoder
 from memory.store.database import Database
 from memory.store.owners import lock_owner

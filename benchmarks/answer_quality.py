@@ -19,13 +19,13 @@ from assistant.settings import load_settings
 from benchmarks.baselines import Baselines
 from benchmarks.evidence import collections
 from benchmarks.harness import print_table
-from memory.context import with_notes
-from memory.log import NewMessage
-from memory.model import ModelRequest, complete
+from memory.llm.model import ModelRequest, complete
+from memory.llm.tokens import count_tokens
+from memory.messages.log import NewMessage
+from memory.prompt.layout import with_notes
 from memory.search.encoder import load_encoder
 from memory.store.leases import claim
 from memory.text import quote
-from memory.tokens import count_tokens
 
 OWNER = "reader"
 _ASK = "Answer in a few words, from the conversation. {question}"

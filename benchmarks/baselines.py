@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
+from memory.language.terms import fold, stems_of, words_of
+from memory.llm.tokens import count_tokens
 from memory.packing import fill
 from memory.search.encoder import Encoder, Floats, unit_length
-from memory.search.terms import fold, stems_of, words_of
-from memory.tokens import count_tokens
 
 Method = Literal["bm25", "vectors", "hybrid"]
 

@@ -13,8 +13,8 @@ import time
 from assistant.models import ModelSettings, open_models
 from assistant.models.settings import DEFAULT_MODEL
 from benchmarks.harness import print_table
-from memory.model import Completion, ModelRequest, complete
-from memory.structured import task_request
+from memory.llm.model import Completion, ModelRequest, complete
+from memory.llm.structured import task_request
 
 TOPICS = ["the parcel", "my invoice", "the hotel room", "our meeting", "the train", "a refund", "the garden"]
 STATES = ["arrived late", "was changed", "needs a look", "went well", "is still open", "was cancelled"]

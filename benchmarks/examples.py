@@ -9,13 +9,13 @@ from benchmarks.datasets import Chat, Question, Text
 from benchmarks.evidence import content_of, marked
 from memory.packing import fill
 from memory.search.coefficients import Kind
-from memory.search.corpus import Corpus
 from memory.search.encoder import Encoder, Floats
-from memory.search.first_stage import survey
-from memory.search.messages import analyse_messages
+from memory.search.index.corpus import Corpus
+from memory.search.index.messages import analyse_messages
 from memory.search.query import read_query
-from memory.search.ranking import EFFORT, EXACT_BONUS, blend_of, gather, shortlist
-from memory.search.signals import Signals
+from memory.search.ranking.first_stage import survey
+from memory.search.ranking.ranker import EFFORT, EXACT_BONUS, blend_of, gather, shortlist
+from memory.search.ranking.signals import Signals
 from memory.search.spectral import Ints
 from memory.search.units import SKETCH, Keywords, encode_unit, split_codes
 from memory.store.tables import Message, now

@@ -23,14 +23,14 @@ from typing import Any
 from sqlmodel import select
 
 from assistant.schema import migrate
-from memory.erasure import Eraser
+from memory.erasure.eraser import Eraser
+from memory.erasure.forgetting import forget
+from memory.erasure.retellings.paraphrases import Paraphrases
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.editing import remember
-from memory.key_info.forgetting import forget
-from memory.log import MessageLog, NewMessage
-from memory.recall import Recall
-from memory.retellings.paraphrases import Paraphrases
+from memory.messages.log import MessageLog, NewMessage
 from memory.search.encoder import DEFAULT_ENCODER, Encoder, load_encoder
+from memory.search.recall import Recall
 from memory.store.database import Database
 from memory.store.tables import Message, Owner
 from tools.documents import Documents

@@ -12,9 +12,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from memory.key_info.capture import Capture
-from memory.key_info.finding import fold
+from memory.key_info.capture.reader import Capture
 from memory.key_info.labels import CORRECTION
+from memory.key_info.values import fold
 
 T = TypeVar("T")
 

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Sequence
 from assistant.models import ModelSettings, open_models
 from assistant.schema import migrate
 from benchmarks.key_info_capture import sgd_dialogues
-from memory.budget import Budget
-from memory.digest import digest
 from memory.errors import BadModelReply
 from memory.key_info.cache import KeyInfoCache
-from memory.log import MessageLog, NewMessage
-from memory.model import Model
+from memory.llm.budget import Budget
+from memory.llm.model import Model
+from memory.messages.log import MessageLog, NewMessage
 from memory.store.database import Database
+from memory.summaries.digest import digest
 
 _SAID, _ACCEPTED, _IMPLIED = "said by the user", "said only by the assistant", "in nobody's words"
 

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 
 from assistant.schema import migrate
 from memory.key_info.cache import KeyInfoCache
-from memory.key_info.capture import Capture
-from memory.key_info.secrets import mask_cards
-from memory.log import MessageLog, NewMessage
+from memory.key_info.capture.reader import Capture
+from memory.key_info.capture.secrets import mask_cards
+from memory.messages.log import MessageLog, NewMessage
 from memory.store.database import Database
 
 _SENTENCE = "We went over the plan for the spring launch, and who will take which part of the work. "

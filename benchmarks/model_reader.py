@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 
 from assistant.models import ModelSettings, open_models
-from memory.model import ModelRequest
+from memory.llm.model import ModelRequest
 
 PROMPT = [{"role": "user", "content": "Where is my parcel? " * 400}]
 # With an OpenAI-style server, a request's purpose decides its route.

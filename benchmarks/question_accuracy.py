@@ -18,9 +18,9 @@ from benchmarks.evidence import collections, scored
 from benchmarks.harness import print_table
 from benchmarks.questions import workbench
 from benchmarks.tickets import TOPICS, ticket_log
-from memory.structured import ask_json, task_request
+from memory.llm.structured import ask_json, task_request
+from memory.llm.tokens import count_tokens
 from memory.text import quote
-from memory.tokens import count_tokens
 from tools.answerer import Question
 from tools.citations import content_words
 

@@ -23,7 +23,7 @@ from benchmarks.encoding import add_encoder_options, open_encoder
 from benchmarks.evidence import Piece, collections, recall, scored
 from benchmarks.harness import print_table
 from benchmarks.tickets import LAYOUTS, TOPICS, ticket_log
-from memory.search.sentences import sentences
+from memory.language.sentences import sentences
 from tests.support.fake_model import FakeModel
 from tests.support.reader import Reader
 from tools.answerer import Question, ignore_progress

@@ -21,11 +21,11 @@ from sqlmodel import Session, col, func, select
 from benchmarks.datasets import covidqa, locomo
 from benchmarks.encoding import add_encoder_options, open_encoder
 from benchmarks.retrieval import Product, temporary_product
-from memory.erasure import erase_batch
-from memory.log import NewMessage
-from memory.recall import Recall
+from memory.derived.search_index import MessageIndex
+from memory.erasure.eraser import erase_batch
+from memory.messages.log import NewMessage
 from memory.search.encoder import Encoder, find_files
-from memory.search.tables import MessageIndex
+from memory.search.recall import Recall
 from memory.search.units import CODE_BYTES
 from memory.store.owners import lock_owner
 from memory.store.tables import Message, now

@@ -19,12 +19,12 @@ from benchmarks.datasets import CHATS, TEXTS, Chat, Question, Text
 from benchmarks.encoding import add_encoder_options, open_encoder
 from benchmarks.evidence import Piece, answer_returned, collections, recall, scored
 from memory.key_info.cache import KeyInfoCache
-from memory.log import MessageLog, NewMessage
-from memory.recall import Recall
+from memory.language.sentences import passages, sentences
+from memory.llm.tokens import count_tokens
+from memory.messages.log import MessageLog, NewMessage
 from memory.search.encoder import Encoder
-from memory.search.sentences import passages, sentences
+from memory.search.recall import Recall
 from memory.store.database import Database
-from memory.tokens import count_tokens
 from tools.documents import Documents
 from tools.section_finder import SectionFinder
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from benchmarks import datasets
 from benchmarks.chart import bar_chart
 from benchmarks.harness import cpu_seconds, milliseconds, print_table, resident_bytes, threadkeep
-from memory.tokens import count_tokens
+from memory.llm.tokens import count_tokens
 from tests.support.model_server import ModelServer, Stream, minimal_instance, request_tokens, schema_in
 
 PEERS = Path(__file__).parent / "peers"

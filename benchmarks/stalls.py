@@ -10,7 +10,7 @@ import orjson
 import uvloop
 
 from benchmarks.harness import ENCODER, cpu_seconds, milliseconds, print_table, threadkeep
-from memory.log import MAX_MESSAGE_CHARS
+from memory.messages.log import MAX_MESSAGE_CHARS
 from tests.support.model_server import ModelServer
 from tests.support.pastes import SHAPES, paste
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from benchmarks.datasets import Chat, Question, Text, Utterance
-from memory.search.sentences import passages, sentences
-from memory.search.terms import STOP_WORDS, fold, words_of
+from memory.language.sentences import passages, sentences
+from memory.language.terms import STOP_WORDS, fold, words_of
 
 
 def as_chat(text: Text) -> Chat:

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
-from memory.budget import Budget
-from memory.compaction import Compactor
-from memory.context import Context, Layout
-from memory.history import History, HistoryReader
 from memory.key_info.cache import KeyInfoCache
-from memory.log import AWAITS_REPLY, MessageLog, NewMessage, find_conversation
-from memory.model import Model
+from memory.llm.budget import Budget
+from memory.llm.model import Model
+from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, find_conversation
 from memory.passage import Passage
-from memory.recall import Recall
+from memory.prompt.history import History, HistoryReader
+from memory.prompt.layout import Context, Layout
+from memory.search.recall import Recall
 from memory.store.database import Database
 from memory.store.owners import find_owner
 from memory.store.tables import Conversation, Message, Owner, now
+from memory.summaries.compactor import Compactor
 
 _NOBODY = 0
 """A key that no row has."""

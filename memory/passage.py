@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from memory.model import Json
-from memory.tokens import count_tokens
+from memory.llm.model import Json
+from memory.llm.tokens import count_tokens
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from functools import partial
 from typing import assert_never
 
 from memory.errors import InvalidInput, NotFound, ThreadkeepError, TooLarge
-from memory.model import Json, Model, Usage
+from memory.llm.model import Json, Model, Usage
+from memory.llm.tokens import clip
 from memory.store.database import Database
 from memory.store.tables import Owner
 from memory.text import Span, clean
-from memory.tokens import clip
 from tools.checks import judge, judging_estimate, unsupported
 from tools.document import Document
 from tools.estimates import Bill, Estimate

@@ -8,15 +8,15 @@ from typing import Literal
 from pydantic import BaseModel
 
 from memory.errors import ModelError
-from memory.model import Json, Model
-from memory.structured import ask_json, task_request
+from memory.language.numbers import NUMBER, canonical, numbers_in
+from memory.language.quotes import Quotable
+from memory.llm.model import Json, Model
+from memory.llm.structured import ask_json, task_request
+from memory.llm.tokens import clip, split_spans
 from memory.text import quote
-from memory.tokens import clip, split_spans
 from tools.citations import MARK
 from tools.estimates import Estimate
-from tools.numbers import NUMBER, canonical, numbers_in
 from tools.prompts import fitting, text_room
-from tools.quotes import Quotable
 
 _LIST_NUMBER = re.compile(r"^[ \t#*]*\d{1,3}[.)、](?!\d)", re.MULTILINE)
 _QUOTATION = re.compile(r'"([^"\n]{1,500})"|“([^”\n]{1,500})”|「([^」\n]{1,500})」')

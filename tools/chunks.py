@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from memory.tokens import count_tokens, split_spans
+from memory.llm.tokens import count_tokens, split_spans
 from memory.workers import compute_blocking
 from tools.document import Content
 

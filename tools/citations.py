@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from memory.model import Json
-from memory.search.sentences import sentences
-from memory.search.terms import fold, stems_of, words_of
+from memory.language.sentences import sentences
+from memory.language.terms import fold, stems_of, words_of
+from memory.llm.model import Json
 from memory.text import Span
 from memory.workers import compute_blocking
 from tools.excerpts import Excerpt

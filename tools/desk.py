@@ -10,11 +10,12 @@ from datetime import timedelta
 from sqlmodel import Session, select
 
 from memory.errors import InvalidInput, ModelError, NotFound, TooLarge
-from memory.model import Json
+from memory.language.patterns import any_of
+from memory.llm.model import Json
+from memory.llm.tokens import clip_middle
 from memory.passage import Passage
 from memory.search.query import is_follow_up, is_small_talk
 from memory.store.tables import Message, Owner
-from memory.tokens import clip_middle
 from tools.answerer import Answerer, Question
 from tools.checks import unsupported
 from tools.citations import narrow
@@ -41,7 +42,6 @@ from tools.strategies import find
 from tools.strategies.find import Selection
 from tools.strategies.writing import compact, labels
 from tools.tool import OnProgress, Tool
-from tools.wording import any_of
 
 log = logging.getLogger(__name__)
 

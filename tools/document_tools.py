@@ -7,11 +7,11 @@ from dataclasses import replace
 from sqlmodel import Session
 
 from memory.errors import InvalidInput, NotFound
-from memory.log import require_conversation
+from memory.llm.tokens import clip
+from memory.messages.log import require_conversation
 from memory.store.owners import find_owner
 from memory.store.tables import Message, Owner
 from memory.text import clean, quote
-from memory.tokens import clip
 from tools.answerer import SUMMARY_REQUEST, Answerer, Question
 from tools.citations import MARK
 from tools.document import Document

@@ -15,13 +15,13 @@ from sqlmodel import Session, col, delete, select, update
 
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, StaleWork, ThreadkeepError, TooLarge
 from memory.key_info.cache import KeyInfoCache
-from memory.log import ensure_conversation
-from memory.model import Json
+from memory.llm.model import Json
+from memory.llm.tokens import count_tokens
+from memory.messages.log import ensure_conversation
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
 from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
 from memory.store.tables import Message, Owner
-from memory.tokens import count_tokens
 from memory.workers import compute
 from tools import catalogue
 from tools.document import Content, Document

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 from memory.errors import Conflict
-from memory.model import Json, Model, Usage
+from memory.llm.model import Json, Model, Usage
 from tools.phrases import say
 
 # A model without a known price is costed like a cheap hosted one, so that the ceiling still binds.

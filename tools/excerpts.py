@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
-from memory.model import Json
+from memory.llm.model import Json
+from memory.llm.tokens import clip, split_spans
 from memory.text import Span
-from memory.tokens import clip, split_spans
 from tools.chunks import chunk
 from tools.document import Document
 

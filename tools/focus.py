@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from memory.search.sentences import sentences
+from memory.language.patterns import any_of
+from memory.language.sentences import sentences
+from memory.llm.tokens import clip, clip_middle
 from memory.store.tables import Message
 from memory.text import Span
-from memory.tokens import clip, clip_middle
 from tools.document import Document
 from tools.router import COUNTED, ENTRIES, SPEAKS_OF_TEXT, Route, route
 from tools.scopes import (
@@ -18,7 +19,6 @@ from tools.scopes import (
     named_section,
     points_at_a_document,
 )
-from tools.wording import any_of
 
 MAX_DOCUMENTS = 20
 _FOCUS_MESSAGES = 6

@@ -10,12 +10,12 @@ from sqlalchemy import String, cast, literal
 from sqlmodel import Session, col, delete, insert, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from memory.hiding import hide_spans
+from memory.derived.hiding import hide_spans
+from memory.erasure.retellings.erased import hide_retellings
+from memory.erasure.retellings.tables import ErasedText
 from memory.key_info.cache import KeyInfoCache
-from memory.model import Json
+from memory.llm.model import Json
 from memory.packing import batches
-from memory.retellings.erased import hide_retellings
-from memory.retellings.tables import ErasedText
 from memory.store.database import Database
 from memory.store.owners import find_owner, lock_owner_if_any
 from memory.store.tables import WHOLE, Conversation, Message, Owner

@@ -6,10 +6,10 @@ from itertools import islice
 
 import regex
 
-from memory.search.terms import fold
+from memory.language.numbers import FORMAL_DIGITS, chinese_value, roman_value
+from memory.language.terms import fold
 from memory.text import Span
 from tools.document import Content
-from tools.numbers import FORMAL_DIGITS, chinese_value, roman_value
 
 _MAX_REFERENCES = 8
 _MAX_NUMBERED_LINES = 20_000

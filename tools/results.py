@@ -8,7 +8,7 @@ from sqlalchemy import JSON, UniqueConstraint
 from sqlmodel import Field, Session, SQLModel, col, select
 
 from memory.errors import Conflict, StaleWork
-from memory.model import Json
+from memory.llm.model import Json
 from memory.packing import batches
 from memory.store.database import upsert
 from memory.store.owners import relock_owner

@@ -6,11 +6,11 @@ from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from memory.compaction_results import result_key
 from memory.errors import BadModelReply, ModelError, ReplyCutOff
-from memory.model import Completion, Json, Model, ModelInfo, ModelRequest, Restart, Usage
+from memory.llm.model import Completion, Json, Model, ModelInfo, ModelRequest, Restart, Usage
 from memory.store.database import Database
 from memory.store.tables import Owner
+from memory.summaries.results import result_key
 from tools.estimates import Bill, ConfirmationRequired, Estimate
 from tools.excerpts import Excerpt
 from tools.results import load_results, store_result

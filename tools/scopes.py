@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from memory.language.patterns import any_of
+from memory.language.quotes import phrase_pattern
 from tools.document import Document, Section
 from tools.excerpts import Excerpt, whole_documents
-from tools.quotes import phrase_pattern
 from tools.references import LETTERED_PARTS, referenced_spans
 from tools.router import CHINESE_TEXT_NOUN, SWEEPING, TEXT_NOUN, Route, route
-from tools.wording import any_of
 
 _POINTS_AT_ONE = any_of(
     rf"\b(?:this|attached|uploaded|pasted) (?:[\w-]+ )?{TEXT_NOUN}\b"

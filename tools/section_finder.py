@@ -13,19 +13,19 @@ import numpy as np
 from sqlmodel import Session, col, select
 
 from memory.errors import StaleWork
-from memory.search.corpus import Corpus, Layout
+from memory.llm.tokens import count_tokens
 from memory.search.encoder import Encoder, Floats
-from memory.search.heap import trim_heap
-from memory.search.index import Mirrors
+from memory.search.index.cached_index import Mirrors
+from memory.search.index.corpus import Corpus, Layout
+from memory.search.index.heap import trim_heap
 from memory.search.query import Query, is_small_talk, read_query, require_query
-from memory.search.ranking import Ranking, rank
-from memory.search.selection import distinct, pack, runs_of
+from memory.search.ranking.ranker import Ranking, rank
+from memory.search.ranking.selection import distinct, pack, runs_of
 from memory.search.units import Flag, Records
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
 from memory.store.tables import Message, now
 from memory.text import Span
-from memory.tokens import count_tokens
 from tools.document import Document
 from tools.references import front_matter, referenced_spans
 from tools.section_index import DocumentMirror, documents_behind, store_keywords, store_vectors, unanalysed

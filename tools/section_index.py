@@ -8,17 +8,17 @@ import numpy as np
 from sqlalchemy import Index, bindparam, case, exists, func
 from sqlmodel import Field, Session, col, select, update
 
+from memory.derived.search_index import IndexColumns, vector_columns
 from memory.errors import StaleWork
 from memory.packing import batches
 from memory.search.encoder import Encoder
-from memory.search.index import (
+from memory.search.index.cached_index import (
     QUICKLY_ANALYSED_TOKENS,
     QUICKLY_LOADED_TOKENS,
     FarBehind,
     Mirror,
     encode_units,
 )
-from memory.search.tables import IndexColumns, vector_columns
 from memory.search.units import SKETCH, UNIT, Keywords
 from memory.store.database import Database, upsert
 from memory.store.leases import Job

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise, repeat
 import numpy as np
 import regex
 
-from memory.search.sentences import at_margin, sentences_between
+from memory.language.sentences import at_margin, sentences_between
 from memory.search.units import Flag, Keywords, analyse, speaker_label
 from memory.text import Span
 from tools.document import Content

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import JSON, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
-from memory.model import Json
+from memory.llm.model import Json
 from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, now, partial_index, primary_key
 from tools.document import Content, Document, Section
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import to_json
 
 from memory.errors import InvalidInput
-from memory.model import Json
+from memory.llm.model import Json
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ from assistant.models import open_models
 from assistant.settings import Settings, load_settings
 from assistant.workbench import Workbench, open_workbench
 from memory.errors import InvalidInput, ModelError, ThreadkeepError
-from memory.model import Json, Usage
+from memory.llm.model import Json, Usage
 from memory.search.encoder import load_encoder
 from memory.text import clean
 from tools.answerer import Answer, Answerer, Question

@@ -10,7 +10,7 @@ from assistant.models.libraries import load_litellm
 from assistant.models.reliable import ReliableModel
 from assistant.models.settings import EMBEDDED, ModelSettings
 from assistant.models.thinking_room import ThinkingHabits
-from memory.model import Model
+from memory.llm.model import Model
 
 __all__ = ["ModelSettings", "Models", "open_models"]
 

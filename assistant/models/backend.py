@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from memory.errors import InvalidInput
-from memory.model import Json, ModelInfo, ModelRequest
+from memory.llm.model import Json, ModelInfo, ModelRequest
 
 
 @dataclass(frozen=True, slots=True)

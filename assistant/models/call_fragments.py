@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from assistant.models.reasoning import storable
-from memory.chat_messages import is_json_object
-from memory.model import Json, ToolCall
+from memory.llm.model import Json, ToolCall
+from memory.prompt.chat_messages import is_json_object
 from memory.text import clean
 
 _SIGNATURE_FIELDS = ("extra_content", "provider_specific_fields")

@@ -12,7 +12,7 @@ from gguf import MODEL_ARCH, GGMLQuantizationType, GGUFWriter
 from numpy.typing import NDArray
 
 from assistant.models.vocabulary import add_vocabulary
-from memory.model import Json
+from memory.llm.model import Json
 
 VERSION = 1
 """Raise it when the output changes, so that models are converted again."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from assistant.models.faults import Fault
-from memory.chat_messages import alternating
-from memory.model import ChatMessage, Json, ModelRequest
+from memory.llm.model import ChatMessage, Json, ModelRequest
+from memory.prompt.chat_messages import alternating
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from yarl import URL
 
 from assistant.models.provider import Provider
 from assistant.models.sse import stream_chat
-from memory.model import Json
+from memory.llm.model import Json
 
 PLAIN_PROVIDERS = frozenset({"openai", "hosted_vllm", "lm_studio", "llamafile"})
 """Those whose requests and replies litellm passes on as they are."""

@@ -8,9 +8,9 @@ from assistant.models.call_fragments import CallFragments
 from assistant.models.reasoning import Reasoning
 from assistant.models.think_tags import CLOSING, ThinkTags
 from memory.errors import BadModelReply
-from memory.model import RESTART, Completion, Json, ModelRequest, Restart, Usage
+from memory.llm.model import RESTART, Completion, Json, ModelRequest, Restart, Usage
+from memory.llm.tokens import count_tokens
 from memory.text import clean
-from memory.tokens import count_tokens
 
 MAX_REPLY_CHARS = 1_000_000
 """Stops a server that ignores `max_tokens`. A chunk without text counts as one character."""

@@ -12,8 +12,8 @@ from assistant.models import weights
 from assistant.models.backend import Prices, check_sampling, is_watched, unsupported
 from assistant.models.engine import REPLIES_AT_ONCE, Abilities, Engine, EngineJob
 from assistant.models.settings import DEFAULT_MODEL, EMBEDDED, ModelSettings
-from memory.chat_messages import with_calls_as_text
-from memory.model import Json, ModelInfo, ModelRequest
+from memory.llm.model import Json, ModelInfo, ModelRequest
+from memory.prompt.chat_messages import with_calls_as_text
 
 logger = logging.getLogger(__name__)
 

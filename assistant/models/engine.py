@@ -22,7 +22,7 @@ from assistant.models import faults
 from assistant.models.slots import Slots
 from assistant.models.sse import stream_chat
 from memory.errors import ModelError
-from memory.model import Json
+from memory.llm.model import Json
 
 logger = logging.getLogger(__name__)
 

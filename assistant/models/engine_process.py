@@ -10,7 +10,7 @@ import sys
 import threading
 from pathlib import Path
 
-from memory.model import Json
+from memory.llm.model import Json
 
 
 def main() -> None:

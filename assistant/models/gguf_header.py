@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from gguf import GGUFValueType
 
-from memory.model import Json
+from memory.llm.model import Json
 
 _NUMBER_FORMATS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _MAX_STRING_BYTES = 2**26

@@ -22,7 +22,7 @@ from assistant.models.dialect import Dialect
 from assistant.models.direct import DirectReader, open_direct_reader
 from assistant.models.provider import DEEPSEEK, OLLAMA, RESPONSES, Provider, resolve
 from assistant.models.settings import ModelSettings
-from memory.model import TOKENIZER_MARGIN, ChatMessage, Json, ModelRequest
+from memory.llm.model import TOKENIZER_MARGIN, ChatMessage, Json, ModelRequest
 
 logger = logging.getLogger(__name__)
 

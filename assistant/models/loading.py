@@ -13,7 +13,7 @@ from huggingface_hub import cached_assets_path
 from assistant.models import conversion
 from assistant.models.chat_template import with_tool_calls
 from assistant.models.gguf_header import read_header
-from memory.model import Json
+from memory.llm.model import Json
 
 BATCH_TOKENS = 64
 """How much of a prompt is read at a time, and so how much another request may have to wait for."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import httpx
 
 from assistant.models.think_tags import CLOSING, OPENING
-from memory.model import Json
+from memory.llm.model import Json
 
 _TIMEOUT_SECONDS = 2
 _ENDING_TOKENS = 5

@@ -18,7 +18,7 @@ from assistant.models.dialect import Dialect
 from assistant.models.local_servers import ServerReport, ask_ollama, ask_openai_style_server
 from assistant.models.settings import EMBEDDED, ModelSettings
 from memory.errors import ModelError
-from memory.model import TOKENIZER_MARGIN, Json, ModelInfo
+from memory.llm.model import TOKENIZER_MARGIN, Json, ModelInfo
 
 MAX_DEFAULT_BUDGET = 16_000
 MAX_DEFAULT_REPLY = 4096

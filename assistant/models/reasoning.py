@@ -2,7 +2,7 @@
 
 import json
 
-from memory.model import Json
+from memory.llm.model import Json
 from memory.text import clean
 
 _TEXTS = ("reasoning_content", "reasoning")

@@ -13,9 +13,9 @@ from assistant.models.draft import Draft
 from assistant.models.faults import Fault, starved
 from assistant.models.patience import Patience
 from assistant.models.thinking_room import FIRST_ROOM, Cap, ThinkingHabits
-from memory.chat_messages import with_calls_as_text
 from memory.errors import ContextOverflow, ModelError
-from memory.model import RESTART, Completion, ModelInfo, ModelRequest, Restart, message_tokens
+from memory.llm.model import RESTART, Completion, ModelInfo, ModelRequest, Restart, message_tokens
+from memory.prompt.chat_messages import with_calls_as_text
 
 logger = logging.getLogger(__name__)
 

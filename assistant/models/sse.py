@@ -10,7 +10,7 @@ import orjson
 from yarl import URL
 
 from assistant.models import faults
-from memory.model import Json
+from memory.llm.model import Json
 
 MAX_EVENT_BYTES = 4 * 2**20
 _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}

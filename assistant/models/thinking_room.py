@@ -5,7 +5,7 @@ from functools import cached_property
 
 from assistant.models.faults import Fault
 from memory.errors import ContextOverflow
-from memory.model import TOKENIZER_MARGIN, ModelInfo, ModelRequest, Purpose
+from memory.llm.model import TOKENIZER_MARGIN, ModelInfo, ModelRequest, Purpose
 
 FIRST_ROOM = 8192
 LARGEST_ROOM = 32_768

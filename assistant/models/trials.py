@@ -8,10 +8,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from memory.chat_messages import asking_message, result_message
-from memory.model import ChatMessage, Model, ModelRequest, complete
-from memory.structured import ask_json, task_request
-from memory.summary_tree import summarise
+from memory.llm.model import ChatMessage, Model, ModelRequest, complete
+from memory.llm.structured import ask_json, task_request
+from memory.prompt.chat_messages import asking_message, result_message
+from memory.summaries.tree import summarise
 
 Outcome = tuple[Literal["ok", "warning"], str]
 """A verdict, and the end of a sentence that starts with the model's name."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gguf import GGUFWriter, TokenType
 
-from memory.model import Json
+from memory.llm.model import Json
 
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
 

@@ -23,7 +23,7 @@ from assistant.server.routes import (
     support,
 )
 from assistant.settings import Settings
-from memory.model import Json
+from memory.llm.model import Json
 
 _ROUTES = (conversations, key_info, openai, search, documents, answers, support, operations)
 

@@ -40,7 +40,7 @@ from memory.errors import (
     TooLarge,
     Unauthorized,
 )
-from memory.log import NewMessage
+from memory.messages.log import NewMessage
 
 router = APIRouter()
 

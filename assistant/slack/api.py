@@ -14,7 +14,7 @@ from yarl import URL
 from assistant.slack.markup import escape
 from assistant.slack.pacing import Allowance
 from memory.errors import ThreadkeepError
-from memory.model import Json
+from memory.llm.model import Json
 from tools.readers.limits import check_upload
 
 LIMITS = {

@@ -23,7 +23,7 @@ from assistant.slack.intake import Intake
 from assistant.slack.outbox import Outbox
 from assistant.slack.people import People
 from memory.errors import StorageError
-from memory.model import Json
+from memory.llm.model import Json
 from memory.store.leases import Job
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from assistant.slack.intake import FILES
 from assistant.slack.people import People, speaker_suffix
 from assistant.slack.tables import Answer, Pending
 from memory.errors import Forbidden, NotFound
-from memory.key_info.ledger import USER, Fact
+from memory.key_info.facts import USER, Fact
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner
 

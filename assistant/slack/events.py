@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from assistant.slack.api import Identity
 from assistant.slack.markup import MENTION
-from memory.model import Json
+from memory.llm.model import Json
 
 DELETED = 2**62
 """The version of a deleted message, which no retry can surpass."""

@@ -11,7 +11,7 @@ from assistant.slack.api import Identity
 from assistant.slack.events import DELETED, Change, Command, microseconds, owner_of
 from assistant.slack.markup import MENTION, to_plain
 from assistant.slack.tables import Answer, Kind, Pending, Post, Seen
-from memory.log import ensure_conversation, find_conversation, find_message, tombstone_key
+from memory.messages.log import ensure_conversation, find_conversation, find_message, tombstone_key
 from memory.store.database import upsert
 from memory.store.owners import lock_owner, lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner

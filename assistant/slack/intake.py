@@ -20,7 +20,7 @@ from assistant.slack.outbox import OWED, Outbox
 from assistant.slack.people import People
 from assistant.slack.tables import Answer, Pending
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, TooLarge
-from memory.log import NewMessage, deleted_ids, find_message
+from memory.messages.log import NewMessage, deleted_ids, find_message
 from memory.store.leases import Chore, Job, Lease
 from memory.store.owners import lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner

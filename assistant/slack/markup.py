@@ -4,7 +4,7 @@ import re
 import string
 from collections.abc import Mapping, Sequence
 
-from memory.model import Json
+from memory.llm.model import Json
 
 # chat.update takes 4,000 characters. The rest is room for closing a code block.
 PAGE_CHARS = 3900

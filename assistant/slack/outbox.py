@@ -17,7 +17,7 @@ from assistant.slack.markup import literal, whole_words, with_sources
 from assistant.slack.posts import Posts
 from assistant.slack.tables import Answer
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited
-from memory.log import NewMessage, find_message
+from memory.messages.log import NewMessage, find_message
 from memory.store.leases import Chore, Job, Lease
 from memory.store.owners import lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner

@@ -4,7 +4,7 @@ from cachetools import TTLCache
 
 from assistant.slack.api import Refused, SlackApi
 from assistant.slack.markup import MENTION, name_people
-from memory.model import Json
+from memory.llm.model import Json
 
 _NAME_CHARS = 80
 

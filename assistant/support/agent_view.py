@@ -18,8 +18,8 @@ from assistant.events import (
     Posted,
     ToolActivity,
 )
-from memory.key_info.ledger import Fact, Said
-from memory.model import Json
+from memory.key_info.facts import Fact, Said
+from memory.llm.model import Json
 
 _MESSAGE_FIELDS = (
     *("id", "seq", "turn", "role", "name", "created_at", "status", "reply_to", "superseded"),

@@ -9,15 +9,15 @@ from assistant.service import Service
 from assistant.support.agent_view import statement_for_agent
 from assistant.support.brief_sources import Source, without_tool_results
 from memory.errors import Conflict, ModelError, RateLimited
-from memory.key_info.ledger import Fact, Said
-from memory.log import require_conversation
-from memory.model import Json, Model
+from memory.key_info.facts import Fact, Said
+from memory.llm.model import Json, Model
+from memory.llm.structured import ask_json, task_request
+from memory.llm.tokens import clip_middle, count_tokens
+from memory.messages.log import require_conversation
 from memory.packing import fill
 from memory.store.owners import find_owner
 from memory.store.tables import Message, Summary
-from memory.structured import ask_json, task_request
 from memory.text import quote
-from memory.tokens import clip_middle, count_tokens
 
 _INSTRUCTIONS = (
     "Brief a support agent on the quoted conversation, in its language. Reply in JSON. `tried`: what has "

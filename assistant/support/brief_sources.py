@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from sqlmodel import Session, col, select
 
-from memory.branches import OLDEST_FIRST
-from memory.history import History
+from memory.messages.branches import OLDEST_FIRST
+from memory.prompt.history import History
 from memory.store.tables import IS_LIVE, Message, Summary
 
 Source = Summary | Message

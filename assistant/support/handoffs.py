@@ -14,9 +14,9 @@ from assistant.hub import Cancel, Hub
 from assistant.keys import Keys
 from assistant.upkeep import Upkeep
 from memory.errors import Conflict, ThreadkeepError
-from memory.key_info.secrets import mask_secrets
-from memory.log import ensure_conversation, find_conversation, require_conversation
-from memory.model import Json
+from memory.key_info.capture.secrets import mask_secrets
+from memory.llm.model import Json
+from memory.messages.log import ensure_conversation, find_conversation, require_conversation
 from memory.store.database import Database
 from memory.store.leases import Chore, Job, Lease
 from memory.store.owners import lock_owner

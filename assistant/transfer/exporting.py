@@ -12,8 +12,8 @@ from sqlmodel import Session, col
 
 from assistant.transfer.catalogue import FORMAT, KINDS, OWNED, OWNERLESS, Kind
 from memory.errors import NotFound
-from memory.log import tombstone_prefix
-from memory.model import Json
+from memory.llm.model import Json
+from memory.messages.log import tombstone_prefix
 from memory.store.owners import find_owner
 from memory.store.tables import Tombstone
 

@@ -17,8 +17,8 @@ from assistant.transfer.message_lists import import_lists
 from assistant.transfer.restoring import restore
 from memory.errors import Conflict, InvalidInput, NotFound
 from memory.key_info.cache import KeyInfoCache
-from memory.key_info.secrets import mask_cards
-from memory.log import MessageLog
+from memory.key_info.capture.secrets import mask_cards
+from memory.messages.log import MessageLog
 from memory.store.files import whole_file
 
 

@@ -15,7 +15,7 @@ from assistant.server.dependencies import CleanText, Id
 from assistant.server.routes.conversations import ImportedMessage
 from assistant.transfer.entries import Entry, at
 from memory.errors import Conflict, InvalidInput, TooLarge
-from memory.log import Appended, MessageLog, NewMessage
+from memory.messages.log import Appended, MessageLog, NewMessage
 from memory.packing import batches
 from memory.store.owners import lock_owner
 from memory.store.tables import Owner

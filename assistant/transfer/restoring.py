@@ -15,8 +15,8 @@ from assistant.transfer.catalogue import FORMAT, OWNED, OWNERLESS, WATERMARKS, K
 from assistant.transfer.entries import Entry, at
 from assistant.transfer.rows import Row, read_row
 from memory.errors import Conflict, InvalidInput
-from memory.log import tombstone_key
-from memory.model import Json
+from memory.llm.model import Json
+from memory.messages.log import tombstone_key
 from memory.packing import batches
 from memory.store.database import cause_of, upsert
 from memory.store.owners import lock_owner

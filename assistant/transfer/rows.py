@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger
 from assistant.transfer.catalogue import KINDS, Kind
 from assistant.transfer.entries import Entry, at
 from memory.errors import InvalidInput
-from memory.model import Json
+from memory.llm.model import Json
 from memory.store.tables import Message
 from memory.text import clean
 from tools.document import Section

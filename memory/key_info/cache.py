@@ -8,14 +8,14 @@ from cachetools import LRUCache
 from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, delete, select
 
-from memory.key_info.batch import ReadAhead, in_messages
-from memory.key_info.capture import Capture
-from memory.key_info.claims import Extracted
-from memory.key_info.ledger import Fact, Ledger, read_statements, require_owners_fact
-from memory.key_info.prompt import PromptFacts, choose
+from memory.key_info.capture.batch import ReadAhead, in_messages
+from memory.key_info.capture.reader import Capture
+from memory.key_info.extraction.claims import Extracted
+from memory.key_info.facts import Fact, Ledger, read_statements, require_owners_fact
+from memory.key_info.secret_marking import mark_reported_secret
+from memory.key_info.selection import PromptFacts, choose
 from memory.key_info.tables import Statement
 from memory.key_info.writing import add_statements, new_fact_id, store_findings
-from memory.secret_marking import mark_reported_secret
 from memory.store.database import Database
 from memory.store.owners import find_owner
 from memory.store.tables import Message, Owner, now

@@ -5,11 +5,11 @@ from datetime import timedelta
 from sqlmodel import Session
 
 from memory.errors import InvalidInput
-from memory.key_info.finding import MAX_KEY_CHARS, MAX_VALUE_CHARS, Finding
+from memory.key_info.capture.phrases import note
+from memory.key_info.capture.secrets import holds_secret, mentions_password, names_secret
+from memory.key_info.facts import USER, Fact, require_fact
 from memory.key_info.labels import sole_kind
-from memory.key_info.ledger import USER, Fact, require_fact
-from memory.key_info.phrases import note
-from memory.key_info.secrets import holds_secret, mentions_password, names_secret
+from memory.key_info.values import MAX_KEY_CHARS, MAX_VALUE_CHARS, Finding
 from memory.key_info.writing import add_statements, facts_with_values, new_fact_id, sole_fact_id
 from memory.store.database import Database
 from memory.store.owners import lock_owner

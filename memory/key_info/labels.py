@@ -2,8 +2,8 @@
 
 import re
 
-from memory.key_info.finding import WORD_END, WORD_START, is_chinese
-from memory.search.terms import STOP_WORDS, word_set
+from memory.key_info.values import WORD_END, WORD_START, is_chinese
+from memory.language.terms import STOP_WORDS, word_set
 
 PHONE, EMAIL, REFERENCE = "phone", "email", "reference number"
 ADDRESS, NAME = "address", "name"

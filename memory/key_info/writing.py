@@ -10,10 +10,10 @@ from sqlalchemy import bindparam, exists, func, tuple_
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, delete, insert, select
 
-from memory.key_info.finding import JUST_SAID, Finding, fold
+from memory.key_info.facts import USER, read_statements
 from memory.key_info.labels import CORRECTION, EMAIL, PHONE, is_vague, kind_of
-from memory.key_info.ledger import USER, read_statements
 from memory.key_info.tables import Origin, Statement
+from memory.key_info.values import JUST_SAID, Finding, fold
 from memory.store.tables import IS_LIVE, Message
 
 _FOLDED_CHARS = 100

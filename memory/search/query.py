@@ -8,11 +8,9 @@ import numpy as np
 import regex
 
 from memory.errors import InvalidInput
-from memory.search.dates import periods_in
-from memory.search.encoder import Encodes, Floats, unit_length
-from memory.search.sentences import sentences
-from memory.search.spectral import Ints
-from memory.search.terms import (
+from memory.language.dates import periods_in
+from memory.language.sentences import sentences
+from memory.language.terms import (
     WORD,
     Terms,
     fold,
@@ -25,6 +23,8 @@ from memory.search.terms import (
     word_set,
     words_of,
 )
+from memory.search.encoder import Encodes, Floats, unit_length
+from memory.search.spectral import Ints
 from memory.text import clean
 
 MAX_QUERY_CHARS = 2000

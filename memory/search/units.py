@@ -9,9 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from memory.search.encoder import DIMENSIONS, Encodes
-from memory.search.spectral import coherence_of
-from memory.search.terms import (
+from memory.language.terms import (
     Terms,
     fold,
     hashed,
@@ -22,8 +20,10 @@ from memory.search.terms import (
     word_set,
     words_of,
 )
+from memory.llm.tokens import count_tokens
+from memory.search.encoder import DIMENSIONS, Encodes
+from memory.search.spectral import coherence_of
 from memory.text import Span
-from memory.tokens import count_tokens
 
 Records = NDArray[Any]
 Codes = NDArray[np.uint8]

@@ -6,8 +6,8 @@ from typing import Any, Literal
 from sqlalchemy import JSON, BigInteger, Index, Integer, String, UniqueConstraint, literal_column, text
 from sqlmodel import Field, SQLModel, col
 
-from memory.model import Json
-from memory.tokens import clip
+from memory.llm.model import Json
+from memory.llm.tokens import clip
 
 Role = Literal["user", "assistant", "agent", "system", "tool"]
 Status = Literal["complete", "pending", "cancelled", "failed"]

@@ -7,10 +7,10 @@ import re
 import pytest
 from sqlmodel import select
 
-from memory.merging import GAP_NOTICE
+from memory.llm.tokens import count_tokens
 from memory.store import leases
 from memory.store.tables import Claim
-from memory.tokens import count_tokens
+from memory.summaries.merging import GAP_NOTICE
 from tests.assistant.test_memory import assert_no_gap_or_overlap, chatter, compact, prompt, tree
 from tests.support import sqlite_only
 from tests.support.model_server import Status, request_tokens, schema_in

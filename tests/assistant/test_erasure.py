@@ -11,7 +11,7 @@ from sqlmodel import update
 from assistant.retention import Retention
 from assistant.support.handoffs import Handoff
 from memory.key_info.tables import Statement
-from memory.log import NewMessage
+from memory.messages.log import NewMessage
 from memory.store import scrubbing
 from memory.store.tables import Conversation, Message, now
 from tests.support import eventually, sqlite_only

@@ -8,11 +8,11 @@ from sqlmodel import select, update
 
 from assistant.models import Models
 from assistant.retention import Retention
-from memory import erasure
+from memory.erasure import eraser as erasure
+from memory.erasure.retellings.erased import hide_retellings
 from memory.errors import StorageError
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.writing import add_statements
-from memory.retellings.erased import hide_retellings
 from memory.store.tables import Message, Owner, Summary, now
 from tests.support import sqlite_only
 from tests.support.model_server import minimal_instance, schema_in

@@ -6,8 +6,8 @@ import random
 
 import pytest
 
+from memory.llm.tokens import count_tokens
 from memory.store import leases
-from memory.tokens import count_tokens
 from tests.support import sqlite_only
 from tests.support.model_server import HANG, Call, Status, Stream, minimal_instance, request_tokens, schema_in
 from tests.support.prose import prose

@@ -17,7 +17,7 @@ from assistant.transfer.entries import read_entries
 from assistant.transfer.files import export_to, import_from
 from assistant.transfer.restoring import restore
 from memory.errors import Conflict, InvalidInput, NotFound
-from memory.log import find_conversation
+from memory.messages.log import find_conversation
 from memory.store.tables import Summary
 from tests.support import sqlite_only
 from tests.support.model_server import ModelServer

@@ -4,10 +4,10 @@ import sys
 import pytest
 from sqlmodel import select
 
+from memory.derived.hiding import hide_spans
 from memory.errors import NotFound, TooLarge
-from memory.hiding import hide_spans
 from memory.key_info.cache import KeyInfoCache
-from memory.log import MessageLog, NewMessage
+from memory.messages.log import MessageLog, NewMessage
 from memory.store.owners import find_owner, lock_owner
 from tests.support import eventually, sqlite_only
 from tests.support.files import PROSE, PdfPage, pdf

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from assistant.backup import back_up
 from assistant.slack import tables as slack
-from memory.log import require_conversation
+from memory.messages.log import require_conversation
 from memory.store import leases
 from memory.store.database import Database
 from tests.support.model_server import ModelServer

@@ -5,15 +5,15 @@ import re
 
 import pytest
 
-from memory.budget import Budget
-from memory.context import Layout
-from memory.history import History
-from memory.key_info.prompt import PromptFacts
-from memory.key_info.transcript import lines_of
-from memory.model import ModelRequest
+from memory.key_info.extraction.transcript import lines_of
+from memory.key_info.selection import PromptFacts
+from memory.llm.budget import Budget
+from memory.llm.model import ModelRequest
+from memory.llm.tokens import count_tokens
 from memory.passage import Passage
+from memory.prompt.history import History
+from memory.prompt.layout import Layout
 from memory.store.tables import Conversation, Message, Owner, now
-from memory.tokens import count_tokens
 
 PLAIN = ["word", " ", "\n", "\r\n", "\t", ".", "]", "'s", "12345", "字", "😀", "\u00a0", ">", "/"]
 MARKUP = ["<", "</recall>", "</documents>", "<|im_end|>"]

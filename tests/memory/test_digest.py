@@ -3,12 +3,12 @@ from datetime import timedelta
 
 import pytest
 
-from memory.budget import Budget
-from memory.digest import digest
 from memory.errors import BadModelReply
-from memory.model import Completion, Usage
+from memory.llm.budget import Budget
+from memory.llm.model import Completion, Usage
+from memory.llm.tokens import count_tokens
 from memory.store.tables import Message
-from memory.tokens import count_tokens
+from memory.summaries.digest import digest
 from tests.support import sqlite_only
 from tests.support.fake_model import FakeModel
 from tests.support.key_info import START, Speaker

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from memory.llm.tokens import clip, clip_middle, count_tokens, split_spans
 from memory.text import clean, quote
-from memory.tokens import clip, clip_middle, count_tokens, split_spans
 from tests.support.prose import prose
 
 

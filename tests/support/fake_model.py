@@ -3,8 +3,8 @@
 import inspect
 import json
 
-from memory.model import Completion, ModelInfo, Usage
-from memory.tokens import count_tokens
+from memory.llm.model import Completion, ModelInfo, Usage
+from memory.llm.tokens import count_tokens
 
 
 class FakeModel:

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from memory.digest import digest
 from memory.key_info.cache import KeyInfoCache
-from memory.log import MessageLog, NewMessage
+from memory.messages.log import MessageLog, NewMessage
 from memory.store.owners import lock_owner
+from memory.summaries.digest import digest
 from tests.support.fake_model import FakeModel
 
 START = datetime(2025, 3, 3, tzinfo=UTC)

@@ -25,7 +25,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from memory.tokens import count_tokens
+from memory.llm.tokens import count_tokens
 
 DEFAULT_REPLY = "Noted, thank you."
 

@@ -4,7 +4,7 @@ import gc
 import importlib
 
 from assistant.models.libraries import load_litellm
-from memory.tokens import count_tokens
+from memory.llm.tokens import count_tokens
 
 load_litellm()
 count_tokens("Loads the vocabulary.")

@@ -4,8 +4,8 @@ import json
 import re
 from dataclasses import dataclass
 
-from memory.model import Completion, Usage
-from memory.tokens import clip, count_tokens
+from memory.llm.model import Completion, Usage
+from memory.llm.tokens import clip, count_tokens
 
 
 @dataclass

@@ -9,9 +9,9 @@ import pytest
 from sqlmodel import delete
 
 from memory.key_info.cache import KeyInfoCache
-from memory.search.corpus import Corpus
+from memory.llm.tokens import count_tokens
+from memory.search.index.corpus import Corpus
 from memory.store.owners import lock_owner
-from memory.tokens import count_tokens
 from tests.support import sqlite_only
 from tests.support.encoders import toy_encoder
 from tests.support.pastes import paste

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from memory import workers
-from memory.tokens import count_tokens
+from memory.llm.tokens import count_tokens
 from tests.support.pastes import paste
 from tools.chunks import chunk
 from tools.document import Content

@@ -1,7 +1,7 @@
 import pytest
 
 from memory.key_info.cache import KeyInfoCache
-from memory.tokens import count_tokens
+from memory.llm.tokens import count_tokens
 from tests.support import sqlite_only
 from tests.support.encoders import default_encoder, toy_encoder
 from tools.document import Content, Section

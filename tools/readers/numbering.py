@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tools.numbers import FORMAL_DIGITS, chinese_value, roman_value
+from memory.language.numbers import FORMAL_DIGITS, chinese_value, roman_value
 
 DECIMAL, APPENDIX, ROMAN, LETTER = "1.", "appendix", "I.", "A."
 CHINESE_FORMAL, CHINESE, CHINESE_BRACKETED = "壹、", "一、", "（一）"

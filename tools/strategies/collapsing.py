@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from memory.model import Json, complete
-from memory.summary_tree import Node, accept_summary, fold, reminded
-from memory.tokens import count_tokens
+from memory.llm.model import Json, complete
+from memory.llm.tokens import count_tokens
+from memory.summaries.tree import Node, accept_summary, fold, reminded
 from tools.estimates import Estimate
 from tools.excerpts import Excerpt
 from tools.prompts import ONLY_DATA, Prompt, line_tokens

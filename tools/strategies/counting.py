@@ -6,12 +6,12 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel
 
-from memory.model import Json
-from memory.tokens import clip
+from memory.language.quotes import phrase_pattern
+from memory.llm.model import Json
+from memory.llm.tokens import clip
 from tools.estimates import Estimate
 from tools.excerpts import Excerpt
 from tools.phrases import say
-from tools.quotes import phrase_pattern
 from tools.run import Draft, Plan, Run, ready
 from tools.strategies import sifting
 from tools.strategies.mapping import every_piece, finding_prompt, plan_map

@@ -9,14 +9,14 @@ from decimal import Decimal
 from pydantic import BaseModel
 
 from memory.errors import BadModelReply
-from memory.model import Json
-from memory.structured import ask_json
+from memory.language.numbers import first_number
+from memory.llm.model import Json
+from memory.llm.structured import ask_json
+from memory.llm.tokens import clip
 from memory.text import clean
-from memory.tokens import clip
 from tools.arithmetic import calculate
 from tools.citations import MARK, marks_in
 from tools.estimates import Estimate
-from tools.numbers import first_number
 from tools.prompts import ONLY_DATA, Prompt, fitting
 from tools.router import route_for
 from tools.run import Draft, Plan, Run

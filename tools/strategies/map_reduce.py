@@ -4,8 +4,8 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 
+from memory.llm.tokens import clip
 from memory.packing import batches, fill
-from memory.tokens import clip
 from tools.citations import content_words
 from tools.excerpts import in_order, joined
 from tools.prompts import ONLY_DATA, Prompt

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from memory.model import Json, complete
-from memory.structured import read_json
+from memory.language.numbers import first_number
+from memory.language.quotes import Quotable
+from memory.llm.model import Json, complete
+from memory.llm.structured import read_json
 from memory.text import clean
 from tools.excerpts import Excerpt
-from tools.numbers import first_number
 from tools.prompts import ONLY_DATA, Prompt
-from tools.quotes import Quotable
 from tools.run import Draft, Plan, Run
 from tools.strategies.find import ranked
 from tools.strategies.mapping import chunk_tokens, require_something_read

@@ -12,14 +12,14 @@ from pydantic import BaseModel, Field, create_model
 from pydantic_core import from_json
 
 from memory.errors import BadModelReply, ContextOverflow, ModelError, ReplyCutOff
-from memory.model import Json, complete
-from memory.search.sentences import sentences
-from memory.structured import read_json
+from memory.language.quotes import Quotable
+from memory.language.sentences import sentences
+from memory.llm.model import Json, complete
+from memory.llm.structured import read_json
+from memory.llm.tokens import clip, count_tokens
 from memory.text import clean
-from memory.tokens import clip, count_tokens
 from tools.excerpts import Excerpt
 from tools.prompts import ONLY_DATA, Prompt
-from tools.quotes import Quotable
 from tools.run import TOO_DENSE, Plan, Run
 from tools.strategies.writing import compact
 

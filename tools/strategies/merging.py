@@ -4,11 +4,11 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from memory.search.terms import fold, stems_of, words_of
+from memory.language.patterns import any_of
+from memory.language.terms import fold, stems_of, words_of
 from memory.text import CELL_BREAK
 from tools.excerpts import Excerpt
 from tools.strategies.mapping import Finding, Piece
-from tools.wording import any_of
 
 _CODE = re.compile(r"#(\d+)\b|\b([a-z]{1,8}[-_]?\d{3,}(?:[-_]\w+)*)")
 _LABELLED_NUMBER = re.compile(r"(?:^|\b(\w+) )(\d+)(?![-/.,:]?\w)")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from memory.errors import BadModelReply, ModelError
-from memory.model import Json, complete
+from memory.llm.model import Json, complete
+from memory.llm.tokens import clip
 from memory.packing import batches
-from memory.tokens import clip
 from tools.estimates import Estimate
 from tools.excerpts import Excerpt, joined
 from tools.prompts import ONLY_DATA, Prompt, line_tokens

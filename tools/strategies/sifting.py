@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
 
-from memory.model import Json, ModelRequest, complete
-from memory.search.sentences import sentences
+from memory.language.patterns import any_of
+from memory.language.sentences import sentences
+from memory.llm.model import Json, ModelRequest, complete
 from memory.text import CELL_BREAK, Span, quote
 from tools.excerpts import Excerpt, in_order
 from tools.router import TEXT_NOUN
@@ -20,7 +21,6 @@ from tools.strategies.find import ranked
 from tools.strategies.mapping import Finding, Piece, require_something_read
 from tools.strategies.merging import opens_with_its_only_id
 from tools.strategies.writing import compact
-from tools.wording import any_of
 
 _MIN_SCORE = 0.02
 _MAX_SHARE = 0.25

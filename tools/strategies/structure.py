@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from memory.language.patterns import any_of
 from tools.document import Section
 from tools.estimates import Estimate
 from tools.excerpts import Excerpt
@@ -10,7 +11,6 @@ from tools.phrases import say
 from tools.run import Draft, Plan, Run
 from tools.strategies.counting import listing
 from tools.strategies.merging import Item
-from tools.wording import any_of
 
 _TITLES = {
     unit: any_of(rf"{unit} \w+|第 ?[\w-]+? ?{chinese}")

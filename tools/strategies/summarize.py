@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from memory.errors import ContextOverflow, ModelError
-from memory.search.sentences import sentences
-from memory.summary_tree import Node
-from memory.tokens import clip, count_tokens
+from memory.language.patterns import any_of
+from memory.language.sentences import sentences
+from memory.llm.tokens import clip, count_tokens
+from memory.summaries.tree import Node
 from tools.citations import cite, content_words
 from tools.excerpts import Excerpt
 from tools.phrases import say
@@ -17,7 +18,6 @@ from tools.run import Draft, Plan, Run
 from tools.strategies.collapsing import collapse, collapse_estimate, fold_into, shorten
 from tools.strategies.mapping import Piece, chunk_tokens, readings, require_something_read
 from tools.strategies.writing import answer_prompt, compact, no_answer, write_text, writing_estimate
-from tools.wording import any_of
 
 _NODE_TOKENS = 240
 _MAX_ROOT_TOKENS = 4000

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from memory.errors import BadModelReply
-from memory.model import complete
+from memory.language.patterns import any_of
+from memory.llm.model import complete
 from memory.packing import fill
 from tools.citations import cite, marks_in
 from tools.estimates import Estimate
@@ -13,7 +14,6 @@ from tools.excerpts import Excerpt
 from tools.phrases import say
 from tools.prompts import ONLY_DATA, Prompt, line_tokens
 from tools.run import Draft, Run
-from tools.wording import any_of
 
 ANSWER = (
     "Answer the question from the numbered passages only, in the language of the question. "

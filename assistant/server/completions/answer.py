@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
 
-from memory.model import Json, Restart, ToolCall, Usage
+from memory.llm.model import Json, Restart, ToolCall, Usage
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,9 +18,9 @@ from memory.errors import (
     RateLimited,
     ThreadkeepError,
 )
-from memory.log import NewMessage
-from memory.model import RESTART, Usage
-from memory.resent import Reconciled, Resent
+from memory.llm.model import RESTART, Usage
+from memory.messages.log import NewMessage
+from memory.resent.reconciler import Reconciled, Resent
 
 _KINDS: dict[str, type[ThreadkeepError]] = {
     "unsupported_parameter": InvalidInput,

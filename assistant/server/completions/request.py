@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_val
 from assistant import limits
 from assistant.server.dependencies import CleanText, Id
 from memory.errors import InvalidInput
-from memory.model import Json
+from memory.llm.model import Json
 from memory.text import clean
 
 MAX_MESSAGES = 20_000

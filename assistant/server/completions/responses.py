@@ -12,7 +12,7 @@ from assistant.server.completions.answer import Answer, Ending
 from assistant.server.completions.event_stream import EventStream
 from assistant.server.errors import error_response
 from memory.errors import Conflict, ContextOverflow, InvalidInput, ModelError, ThreadkeepError
-from memory.model import Json, Restart
+from memory.llm.model import Json, Restart
 
 
 async def whole(answer: Answer, model: str) -> Response:

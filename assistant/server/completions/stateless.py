@@ -10,9 +10,9 @@ from assistant.server.completions.answer import Answer, Ending
 from assistant.server.completions.request import ChatMessage, CompletionRequest
 from assistant.service import Service
 from memory.errors import ContextOverflow
-from memory.log import NewMessage
-from memory.model import Completion, Json, ModelRequest
-from memory.tokens import count_tokens
+from memory.llm.model import Completion, Json, ModelRequest
+from memory.llm.tokens import count_tokens
+from memory.messages.log import NewMessage
 from tools.estimates import Bill
 
 

@@ -22,9 +22,9 @@ from assistant.server.dependencies import (
 )
 from assistant.support.agent_view import message_for_agent
 from memory.errors import Forbidden
-from memory.log import NewMessage, require_message
-from memory.model import Json
-from memory.overview import list_conversations, summary_tree
+from memory.llm.model import Json
+from memory.messages.log import NewMessage, require_message
+from memory.messages.overview import list_conversations, summary_tree
 from memory.store.tables import Message
 from tools.tables import LIBRARY
 

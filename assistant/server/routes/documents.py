@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 from assistant.server.dependencies import Id, OwnerDep, ServiceDep, ServiceKeyOnly
 from assistant.service import Service
 from memory.errors import InvalidInput, NotFound
-from memory.model import Json
+from memory.llm.model import Json
 from tools.readers.limits import check_upload
 from tools.tables import LIBRARY
 

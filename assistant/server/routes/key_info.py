@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from assistant import limits
 from assistant.server.dependencies import MAX_SEQ, CleanText, Id, OwnerDep, ServiceDep
 from memory.key_info.editing import remember, revise
-from memory.key_info.ledger import USER, Fact, Said
+from memory.key_info.facts import USER, Fact, Said
 from memory.key_info.tables import Origin
 
 router = APIRouter(prefix="/v1", tags=["key info"])

@@ -13,7 +13,7 @@ from assistant.server.completions.request import CompletionRequest
 from assistant.server.completions.stateless import answer_once
 from assistant.server.dependencies import CallerDep, Id, ServiceDep
 from memory.errors import Forbidden, ThreadkeepError
-from memory.model import Json
+from memory.llm.model import Json
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 

@@ -21,7 +21,7 @@ from assistant.server.routes.key_info import FactView
 from assistant.support.brief import write_brief
 from assistant.support.handoffs import REASON_CHARS
 from memory.errors import Forbidden, InvalidInput
-from memory.model import Json
+from memory.llm.model import Json
 
 router = APIRouter(prefix="/v1", tags=["support"])
 

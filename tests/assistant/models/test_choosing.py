@@ -12,7 +12,7 @@ from assistant.models import ModelSettings, direct
 from assistant.models.provider import resolve
 from assistant.models.thinking_room import FIRST_ROOM
 from memory.errors import ContextOverflow, InvalidInput, ModelError
-from memory.model import ModelRequest, complete
+from memory.llm.model import ModelRequest, complete
 from tests.support.model_server import ModelServer, Status
 
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from assistant.models import ModelSettings, open_models
 from memory.errors import ContextOverflow, InvalidInput
-from memory.model import ModelRequest, complete
-from memory.structured import ask_json, task_request
+from memory.llm.model import ModelRequest, complete
+from memory.llm.structured import ask_json, task_request
 from tests.support.model_server import Stream
 
 SMALL_MODEL = "embedded/HuggingFaceTB/SmolLM2-135M-Instruct"

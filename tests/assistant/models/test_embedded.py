@@ -8,7 +8,7 @@ from dataclasses import replace
 from assistant.models.embedded import MAX_DEFERRALS, EmbeddedBackend
 from assistant.models.engine import Abilities
 from assistant.models.reliable import ReliableModel
-from memory.model import ModelInfo, ModelRequest, complete
+from memory.llm.model import ModelInfo, ModelRequest, complete
 from tests.support import sqlite_only
 
 ABILITIES = Abilities(8192, True, {"<call>": 3.0}, ["<|end|>"])

@@ -9,7 +9,7 @@ import pytest
 
 from assistant.models import draft, hosted, reliable
 from memory.errors import ModelError
-from memory.model import RESTART, ModelRequest, ToolCall, complete
+from memory.llm.model import RESTART, ModelRequest, ToolCall, complete
 from tests.support.model_server import CUT, GARBAGE, HANG, Call, Status, Stream, in_turn
 
 SECRET = "sk-private-words"

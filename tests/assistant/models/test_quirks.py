@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
-from memory.chat_messages import asking_message, result_message, with_calls_as_text
 from memory.errors import ModelError
-from memory.model import ModelRequest, ToolCall, complete
+from memory.llm.model import ModelRequest, ToolCall, complete
+from memory.prompt.chat_messages import asking_message, result_message, with_calls_as_text
 from tests.support.model_server import DEFAULT_REPLY, Call, Status, Stream, in_turn, request_tokens
 from tests.support.providers.base import require
 from tests.support.providers.chat import Vllm

@@ -8,10 +8,10 @@ import pytest
 
 from assistant.models.think_tags import ThinkTags
 from assistant.models.thinking_room import FIRST_ROOM, LARGEST_ROOM
-from memory.chat_messages import asking_message, result_message, with_calls_as_text
 from memory.errors import ModelError
-from memory.model import RESTART, ModelRequest, complete
-from memory.tokens import count_tokens
+from memory.llm.model import RESTART, ModelRequest, complete
+from memory.llm.tokens import count_tokens
+from memory.prompt.chat_messages import asking_message, result_message, with_calls_as_text
 from tests.support.model_server import HANG, Call, ModelServer, Status, Stream, in_turn
 
 TOOL = {"type": "function", "function": {"name": "find", "parameters": {"type": "object", "properties": {}}}}

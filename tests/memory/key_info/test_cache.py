@@ -5,8 +5,8 @@ from sqlmodel import delete
 
 from memory.errors import InvalidInput
 from memory.key_info.editing import remember, revise
+from memory.llm.tokens import count_tokens
 from memory.store.tables import Message
-from memory.tokens import count_tokens
 from tests.support import sqlite_only
 from tests.support.key_info import Speaker
 

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from memory.key_info.capture import MAX_FACTS_A_TEXT, Capture
+from memory.key_info.capture.reader import MAX_FACTS_A_TEXT, Capture
+from memory.key_info.capture.secrets import mask_cards
 from memory.key_info.labels import CORRECTION
-from memory.key_info.secrets import mask_cards
 
 
 def captured(text, question=None, phrases=()):

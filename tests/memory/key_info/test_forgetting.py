@@ -3,14 +3,14 @@ import random
 
 import pytest
 
+from memory.erasure.forgetting import forget
+from memory.erasure.retellings import scan
+from memory.erasure.retellings.paraphrases import Paraphrases
 from memory.errors import NotFound, StorageError
 from memory.key_info.editing import remember
-from memory.key_info.finding import is_distinctive
-from memory.key_info.forgetting import forget
-from memory.log import NewMessage
-from memory.recall import Recall
-from memory.retellings import scan
-from memory.retellings.paraphrases import Paraphrases
+from memory.key_info.values import is_distinctive
+from memory.messages.log import NewMessage
+from memory.search.recall import Recall
 from memory.store.tables import REMOVED
 from tests.support import sqlite_only
 from tests.support.encoders import default_encoder

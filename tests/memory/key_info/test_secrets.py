@@ -5,10 +5,10 @@ import random
 import pytest
 from sqlmodel import update
 
-from memory.digest import digest
-from memory.key_info.secrets import find_secrets, mask_secrets
-from memory.secret_marking import mark_stored_secrets
+from memory.key_info.capture.secrets import find_secrets, mask_secrets
+from memory.key_info.secret_marking import mark_stored_secrets
 from memory.store.tables import Message
+from memory.summaries.digest import digest
 from tests.support import sqlite_only
 from tests.support.fake_model import FakeModel
 from tests.support.key_info import Speaker

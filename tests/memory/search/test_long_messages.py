@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from sqlmodel import select
 
-from memory import tokens
-from memory.search import message_units
-from memory.search.message_units import ENCODED_TOKENS
-from memory.search.sentences import sentences
-from memory.search.tables import MessageIndex
+from memory.derived.search_index import MessageIndex
+from memory.language.sentences import sentences
+from memory.llm import tokens
+from memory.llm.tokens import count_tokens, split_spans
+from memory.search.index import message_units
+from memory.search.index.message_units import ENCODED_TOKENS
 from memory.search.units import SKETCH, analyse
-from memory.tokens import count_tokens, split_spans
 from tests.memory.search.test_recall import History
 from tests.support import sqlite_only
 from tests.support.encoders import toy_encoder

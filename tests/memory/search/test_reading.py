@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import pytest
 
-from memory.search.dates import periods_in, spell_out
+from memory.language.dates import periods_in, spell_out
+from memory.language.sentences import MAX_SENTENCE_TOKENS, PASSAGE_CHARS, passages, sentences
+from memory.language.terms import fold
+from memory.llm.tokens import count_tokens
 from memory.search.query import is_follow_up, is_small_talk, read_query
-from memory.search.sentences import MAX_SENTENCE_TOKENS, PASSAGE_CHARS, passages, sentences
-from memory.search.terms import fold
-from memory.tokens import count_tokens
 
 WEDNESDAY = datetime(2025, 6, 18, 15, tzinfo=UTC)
 WRAPPED = "The client must not use the authorization code more than once, and the\n   Server must refuse it."

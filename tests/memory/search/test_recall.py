@@ -6,16 +6,16 @@ from itertools import count
 import pytest
 from sqlmodel import select
 
-from memory.erasure import erase_batch
-from memory.hiding import hide_spans
+from memory.derived.hiding import hide_spans
+from memory.derived.search_index import MessageIndex
+from memory.erasure.eraser import erase_batch
 from memory.key_info.cache import KeyInfoCache
-from memory.log import MessageLog, NewMessage
-from memory.recall import Recall
-from memory.search.tables import MessageIndex
+from memory.llm.tokens import count_tokens
+from memory.messages.log import MessageLog, NewMessage
+from memory.search.recall import Recall
 from memory.speakers import user_label
 from memory.store.owners import find_owner, lock_owner
 from memory.store.tables import Message, now
-from memory.tokens import count_tokens
 from tests.support import sqlite_only
 from tests.support.encoders import default_encoder, toy_encoder
 

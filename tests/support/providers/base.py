@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from memory.tokens import count_tokens
+from memory.llm.tokens import count_tokens
 from tests.support.model_server import DEFAULT_REPLY, Call, minimal_instance
 
 THINKING_TOKENS = {"none": 0, "minimal": 300, "low": 1100, None: 4500}

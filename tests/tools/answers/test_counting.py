@@ -3,7 +3,7 @@ import random
 import pytest
 
 from memory.errors import ModelError
-from memory.model import Completion, Usage
+from memory.llm.model import Completion, Usage
 from tests.support import sqlite_only
 from tests.support.prose import prose
 from tests.support.reader import Reader

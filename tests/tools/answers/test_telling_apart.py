@@ -1,9 +1,9 @@
 import re
 from types import SimpleNamespace
 
+from memory.language.quotes import phrase_pattern
 from tools.document import Content, Document, Section
 from tools.excerpts import Excerpt
-from tools.quotes import phrase_pattern
 from tools.router import _counted_phrase
 from tools.scopes import named_section
 from tools.strategies.merging import merge

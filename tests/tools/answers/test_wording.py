@@ -4,11 +4,11 @@ from decimal import Decimal
 
 import pytest
 
+from memory.language.quotes import Quotable
 from tools.arithmetic import calculate
 from tools.checks import unsupported
 from tools.citations import narrow
 from tools.focus import agrees
-from tools.quotes import Quotable
 from tools.router import route
 
 STUDY = "We enrolled 41 patients. The patients had coughs. " + "A duck swam by. " * 5

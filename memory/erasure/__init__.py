@@ -1,0 +1,1 @@
+"""Deleting messages and forgetting facts, with everything that was derived from them."""

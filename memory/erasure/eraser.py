@@ -1,0 +1,225 @@
+"""Deleting and editing messages, with everything that was derived from them.
+
+Facts, vectors and documents go by cascading keys. Summaries over the text are blanked, and upkeep
+writes them again. Replies that retold it are hidden. Raising the owner's `erasures` voids caches and
+work in flight.
+"""
+
+import asyncio
+from bisect import bisect
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import accumulate
+from weakref import WeakValueDictionary
+
+from sqlalchemy import ColumnElement
+from sqlalchemy.orm import defer
+from sqlmodel import Session, col, delete, false, select, true
+from sqlmodel.sql.expression import SelectOfScalar
+
+from memory.derived.hiding import hide_spans, void_summaries
+from memory.erasure.retellings.erased import hide_retellings, note_erased_messages, owners_with_erased_text
+from memory.erasure.retellings.of_facts import hidden_in_edit
+from memory.errors import StorageError
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.secret_marking import mark_secrets
+from memory.llm.model import MESSAGE_OVERHEAD
+from memory.messages.branches import unlink
+from memory.messages.log import (
+    NewMessage,
+    find_conversation,
+    require_conversation,
+    require_message,
+    tombstone_key,
+)
+from memory.store.database import Database, upsert
+from memory.store.owners import lock_owner, lock_owner_if_any
+from memory.store.tables import Conversation, Message, Owner, Tombstone
+
+# Other owners' writes get their turn between batches.
+_BATCH = 200
+_BATCH_TOKENS = 200_000
+
+ANYTHING = ""
+"""No message has this id. Its tombstone says that something in the conversation has been erased."""
+
+EraseAttachment = Callable[[Session, Owner, SelectOfScalar[int] | None], bool]
+"""Deletes one large thing that hangs from the conversations with these keys or, given None, from the owner.
+False when none is left. Cascading keys would take them all at once, and keep other writers waiting."""
+
+
+class Eraser:
+    """Every method returns once the text is gone. Deleting what is not there is no error, and is cheap."""
+
+    def __init__(
+        self,
+        database: Database,
+        key_info: KeyInfoCache,
+        on_erased: Callable[[int], Awaitable[None]],
+        on_deleted: Callable[[str, str, list[str] | None], None],
+        erase_attachment: EraseAttachment = lambda *_: False,
+        drop_caches: Callable[[int], Awaitable[None]] | None = None,
+    ) -> None:
+        """`on_erased` gets an owner's key after any erasure, to clear what is stored outside this package.
+        `on_deleted` gets an owner, a conversation, and the ids of the deleted messages or None for all.
+        `drop_caches` gets the owner's key once nothing that was erased can reach a prompt.
+        """
+        self._database = database
+        self._key_info = key_info
+        self._on_erased = on_erased
+        self._on_deleted = on_deleted
+        self._erase_attachment = erase_attachment
+        self._drop_caches = drop_caches
+        self._unsettled: set[int] = set()
+        self._hiding = WeakValueDictionary[int, asyncio.Lock]()
+
+    async def delete_messages(self, owner: str, conversation: str, ids: Sequence[str]) -> None:
+        """Ids that have not arrived yet get a tombstone too: a deletion can overtake its message."""
+
+        def erase(session: Session) -> int | None:
+            row = lock_owner(session, owner)
+            before = row.erasures
+            bury(session, owner, [(conversation, id) for id in ids])
+            if found := find_conversation(session, owner, conversation):
+                its_tool_calls = col(Message.reply_to).in_(ids) & (col(Message.role) == "tool")
+                chosen = (col(Message.conversation_pk) == found.pk) & (
+                    col(Message.id).in_(ids) | its_tool_calls
+                )
+                while erase_batch(session, row, chosen):
+                    pass
+            return row.pk if row.erasures > before else None
+
+        owner_pk = await self._database.write(erase)
+        self._on_deleted(owner, conversation, list(ids))
+        await self.settle(owner_pk)
+
+    async def edit_message(self, owner: str, conversation: str, edit: NewMessage) -> Message:
+        """Give a message the text of a prepared `edit`. It keeps its place and its time."""
+
+        def rewrite(session: Session) -> tuple[Message, int | None]:
+            owner_row = lock_owner(session, owner)
+            row = require_conversation(session, owner, conversation)
+            old = require_message(session, owner, conversation, edit.id)
+            if old.text == edit.text:
+                return old, None
+            # A new row, so that whatever hangs from the old one goes with it.
+            new = Message(**old.model_dump(exclude={"pk", "hidden"}))
+            new.text, new.tokens, new.secrets = edit.text, edit.tokens, edit.secrets
+            void_summaries(session, [old])
+            bury(session, owner, [(conversation, ANYTHING)])
+            session.delete(old)
+            session.flush()
+            session.add(new)
+            session.flush()
+            if spans := hidden_in_edit(old, new.text):
+                hide_spans(session, owner_row, {new.pk: spans})
+            before = select(Message).where(Message.conversation_pk == row.pk, Message.seq < new.seq)
+            previous = session.exec(before.order_by(col(Message.seq).desc()).limit(1)).first()
+            mark_secrets(session, [new], previous)
+            self._key_info.capture(session, new, previous)
+            if not old.superseded:
+                row.total_tokens += new.tokens - old.tokens
+            owner_row.erasures += 1
+            return new, owner_row.pk
+
+        message, owner_pk = await self._database.write(rewrite)
+        await self.settle(owner_pk)
+        return message
+
+    async def delete_conversation(self, owner: str, conversation: str) -> None:
+        row = await self._database.read(find_conversation, owner, conversation)
+        # By key, so that one begun under the same id meanwhile is spared. Without one, a retry still settles.
+        await self.delete_conversations(owner, col(Conversation.pk) == row.pk if row else false())
+
+    async def delete_conversations(self, owner: str, chosen: ColumnElement[bool]) -> None:
+        """With their messages, and whatever is attached to them."""
+        await self._erase(owner, chosen, whole_owner=False)
+
+    async def delete_owner(self, owner: str) -> None:
+        await self._erase(owner, true(), whole_owner=True)
+
+    async def settle(self, owner_pk: int | None) -> None:
+        """After an erasure has been committed: reach the replies, the caches and the bytes left on disk.
+
+        None stands for a deletion that removed nothing. It may be the repeat of one that failed here.
+        """
+        if owner_pk is None:
+            await self.catch_up()
+            await self._database.finish_scrubbing()
+            return
+        try:
+            async with self._hiding.setdefault(owner_pk, asyncio.Lock()):
+                await self._on_erased(owner_pk)
+                await hide_retellings(self._database, owner_pk)
+            # No sooner, because until now a turn could put a retelling back into a cache.
+            if self._drop_caches:
+                await self._drop_caches(owner_pk)
+            await self._database.scrub()
+        except (StorageError, asyncio.CancelledError):
+            self._unsettled.add(owner_pk)
+            raise
+
+    async def catch_up(self) -> None:
+        """Settle the erasures that a backup or a crash held up, and those made from the command line."""
+        self._unsettled.update(await self._database.read(owners_with_erased_text))
+        while self._unsettled:
+            await self.settle(self._unsettled.pop())
+
+    async def _erase(self, owner: str, chosen: ColumnElement[bool], *, whole_owner: bool) -> None:
+        def step(session: Session) -> tuple[int | None, Sequence[str] | None]:
+            """The owner's key if anything was removed and, at the last step, the conversations' ids."""
+            if (row := lock_owner_if_any(session, owner)) is None:
+                return None, []
+            its = (col(Conversation.owner_pk) == row.pk) & chosen
+            attached_to = None if whole_owner else select(Conversation.pk).where(its)
+            if erase_batch(session, row, chosen, with_retellings=not whole_owner):
+                return row.pk, None
+            if self._erase_attachment(session, row, attached_to):
+                return row.pk, None
+            ids = (
+                session.exec(delete(Conversation).where(its).returning(col(Conversation.id))).scalars().all()
+            )
+            if whole_owner:
+                session.delete(row)
+            elif ids:
+                row.erasures += 1
+            return row.pk if whole_owner or ids else None, ids
+
+        changed, ids = None, None
+        while ids is None:
+            owner_pk, ids = await self._database.write(step)
+            changed = owner_pk or changed
+        for id in ids:
+            self._on_deleted(owner, id, None)
+        await self.settle(changed)
+
+
+def erase_batch(
+    session: Session, owner: Owner, chosen: ColumnElement[bool], *, with_retellings: bool = True
+) -> bool:
+    """Delete some of the owner's chosen messages. False when there were none.
+
+    With `with_retellings`, `Eraser.settle` then hides the replies that retold them.
+    """
+    found = select(Message, Conversation).join(Conversation).where(Conversation.owner_pk == owner.pk, chosen)
+    batch = session.exec(found.options(defer(Message.text)).limit(_BATCH)).all()  # type: ignore[arg-type]
+    if not batch:
+        return False
+    batch = batch[: bisect(list(accumulate(message.tokens for message, _ in batch)), _BATCH_TOKENS) + 1]
+    bury(session, owner.name, [(conversation.id, message.id) for message, conversation in batch])
+    if with_retellings:
+        note_erased_messages(session, [message.pk for message, _ in batch])
+    void_summaries(session, [message for message, _ in batch])
+    for message, conversation in batch:
+        if not message.superseded:
+            conversation.total_tokens = max(conversation.total_tokens - message.tokens - MESSAGE_OVERHEAD, 0)
+    unlink(session, [message for message, _ in batch])
+    session.exec(delete(Message).where(col(Message.pk).in_([message.pk for message, _ in batch])))
+    owner.erasures += 1
+    return True
+
+
+def bury(session: Session, owner: str, messages: Sequence[tuple[str, str]]) -> None:
+    """Leave tombstones for (conversation, id) pairs, and for `ANYTHING` in their conversations."""
+    addresses = {*messages, *((conversation, ANYTHING) for conversation, _ in messages)}
+    if keys := [{"key": tombstone_key(owner, *address)} for address in addresses]:
+        session.exec(upsert(session, Tombstone).on_conflict_do_nothing(), params=keys)

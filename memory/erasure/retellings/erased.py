@@ -1,0 +1,71 @@
+"""Keeping deleted text for just long enough to hide the replies that retold it."""
+
+import asyncio
+from collections.abc import Sequence
+
+from sqlalchemy import func, literal
+from sqlmodel import Session, col, delete, insert, select
+
+from memory.erasure.retellings.of_erased import ErasureScan
+from memory.erasure.retellings.scan import Scan
+from memory.erasure.retellings.tables import ErasedText
+from memory.key_info.labels import NAME, kind_of
+from memory.key_info.tables import Statement
+from memory.packing import batches
+from memory.store.database import Database
+from memory.store.owners import lock_owner_if_any
+from memory.store.tables import Conversation, Message, Owner
+
+_CHARS_A_SCAN = 20_000_000
+_ROWS_A_SCAN = 20_000
+
+
+def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
+    """Before messages are deleted, keep what `hide_retellings` needs of them."""
+    messages = (
+        select(Message.owner_pk, literal("message"), Message.text, Message.pk)
+        .add_columns(col(Conversation.id), col(Message.id), col(Message.turn))
+        .join(Conversation)
+        .where(col(Message.pk).in_(pks), col(Message.role) != "system")
+    )
+    columns = ["owner_pk", "kind", "text", "message_pk", "conversation", "message_id", "turn"]
+    session.exec(insert(ErasedText).from_select(columns, messages))
+    # Key info was in every prompt, and no reply cites it.
+    captured = select(Statement).where(col(Statement.message_pk).in_(pks), Statement.origin == "captured")
+    session.add_all(
+        ErasedText(owner_pk=said.owner_pk, kind="fact", text=said.value, message_pk=said.message_pk or 0)
+        for said in session.exec(captured).all()
+        if kind_of(said.key) != NAME
+    )
+
+
+def owners_with_erased_text(session: Session) -> Sequence[int]:
+    return session.exec(select(ErasedText.owner_pk).distinct()).all()
+
+
+async def hide_retellings(database: Database, owner_pk: int) -> None:
+    """Hide the replies that retell the owner's `ErasedText`, and delete that."""
+    while found := await database.read(_next_erased, owner_pk):
+        owner, erased, kept_values = found
+        scan = await asyncio.to_thread(ErasureScan, erased, kept_values)
+        await scan.run(database)
+        await database.write(_finish, owner, scan, erased[-1].pk)
+
+
+def _next_erased(session: Session, owner_pk: int) -> tuple[str, Sequence[ErasedText], Sequence[str]] | None:
+    """The owner's name, as much erased text as one scan may hold, and the values that key info still has."""
+    its = col(ErasedText.owner_pk) == owner_pk
+    lengths = select(ErasedText.pk, func.length(ErasedText.text)).where(its).order_by(col(ErasedText.pk))
+    sizes = session.exec(lengths.limit(_ROWS_A_SCAN)).all()
+    if not (batch := next(batches(sizes, lambda size: size[1], _CHARS_A_SCAN), None)):
+        return None
+    erased = select(ErasedText).where(its, ErasedText.pk <= batch[-1][0]).order_by(col(ErasedText.pk))
+    values = select(Statement.value).where(Statement.owner_pk == owner_pk).distinct()
+    return session.get_one(Owner, owner_pk).name, session.exec(erased).all(), session.exec(values).all()
+
+
+def _finish(session: Session, name: str, scan: Scan, through: int) -> None:
+    if owner := lock_owner_if_any(session, name):
+        scan.finish(session, owner)
+        done = (col(ErasedText.owner_pk) == owner.pk, col(ErasedText.pk) <= through)
+        session.exec(delete(ErasedText).where(*done))

@@ -1,0 +1,112 @@
+"""The words of a value, as patterns that match them in any inflection, with no stemmer for the language."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import regex
+
+from memory.erasure.retellings.words import Word, has_digit, weighed_words
+from memory.key_info import values as finding
+from memory.language.terms import UNSPACED, fold
+
+LIGHTEST = 0.2
+"""A word that weighs less is in every other sentence."""
+
+_PHONE_DIGITS = 7
+_LAST_DIGITS = 4
+_SHORTEST_STEM, _LONG_STEM = 4, 6
+_COMPOUND_CHARS = 12
+_LINE_BREAK = re.compile(r"[,;] |\n")
+_LONG_RUN = re.compile(rf"\d{{{_PHONE_DIGITS},}}")
+_EMAIL = re.compile(r"([^\s@]+)@[^\s@]+")
+_TAKES_PREFIXES = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
+_ARABIC_ARTICLE = "ال"
+_LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
+
+
+@dataclass(frozen=True)
+class Term:
+    word: Word
+    stem: str
+
+    def is_in(self, folded: str) -> bool:
+        return self._anchor in folded and self.pattern.search(folded) is not None
+
+    @cached_property
+    def pattern(self) -> regex.Pattern[str]:
+        stem = regex.escape(self.stem)
+        if self.word.is_unspaced:
+            return regex.compile(stem)
+        if has_digit(self.stem):
+            return regex.compile(rf"(?<![a-z\d]){'[.,]?'.join(map(regex.escape, self.stem))}(?!\d)")
+        if len(self.stem) >= _LONG_STEM:
+            return regex.compile(rf"(?V1){stem}{_LETTER}*")  # Anywhere in a compound.
+        # The shorter a word, the sooner more letters make it another word.
+        prefix = 3 if _TAKES_PREFIXES.match(self.stem) else 0
+        length = len(self.word.text)
+        ending = 6 if length > _SHORTEST_STEM else 2 if length == _SHORTEST_STEM else 0
+        inflected = rf"(?<!{_LETTER}){_LETTER}{{0,{prefix}}}{stem}{_LETTER}{{0,{ending}}}(?!{_LETTER})"
+        in_compound = f"|{regex.escape(self.word.text)}" if length >= _LONG_STEM else ""
+        return regex.compile(f"(?V1){inflected}{in_compound}")
+
+    @cached_property
+    def _anchor(self) -> str:
+        """What every match holds. Looking for it is many times quicker than the pattern."""
+        return self.stem[-3:] if self.stem.isdigit() else self.stem
+
+
+def terms_of_value(value: str) -> list[Term]:
+    """The terms that could give a value away, in its order."""
+    if email := _EMAIL.fullmatch(value):
+        # Many share a domain, and "info" or "ada" before it is an ordinary word.
+        return [] if email[1].isalpha() else list(as_terms([Word(fold(email[1]), 1, is_unspaced=True)]))
+    words = weighed_words(value)
+    if is_long_number(value):
+        # Its first groups are an area's or a bank's. Its end is how people refer to it.
+        return list(as_terms([*words[-1:], *weighed_words(finding.fold(value)[-_LAST_DIGITS:])]))
+    # A postcode is also written without its space.
+    joined = [one.text + two.text for one, two in pairwise(words) if one.is_code and has_digit(two.text)]
+    # The digits of "C04719283" come back without their letter, or as the last four.
+    numbers = [part for run in _LONG_RUN.findall(value) for part in (run, run[-_LAST_DIGITS:])]
+    return list(as_terms([*words, *(Word(text, 1) for text in joined), *weighed_words(" ".join(numbers))]))
+
+
+def phrases_of_value(value: str) -> Iterator[re.Pattern[str]]:
+    """The lines of an address, such as "6 Mill Lane", and the names in them, however common their words."""
+    for line in _LINE_BREAK.split(value):
+        words = line.split()
+        if has_digit(line) and any(word.isalpha() and len(word) > 2 for word in words) and len(words) > 1:
+            names = [pair for pair in pairwise(words) if all(w.istitle() and w.isalpha() for w in pair)]
+            yield from (finding.mentions_of(" ".join(each)) for each in (words, *names))
+
+
+def as_terms(words: Iterable[Word]) -> Iterator[Term]:
+    for word in dict.fromkeys(words):
+        text = word.text.removeprefix(_ARABIC_ARTICLE) or word.text
+        if word.weight < LIGHTEST:
+            continue
+        if word.is_unspaced or has_digit(text):
+            yield Term(word, text)
+        elif len(text) >= _COMPOUND_CHARS:
+            # Either half of "Erdnussallergie" can come back alone, but the first says what it is about.
+            yield Term(word, text[:_LONG_STEM])
+            yield Term(replace(word, weight=word.weight / 2), text[-_LONG_STEM - 2 : -2])
+        else:
+            ending = 3 if len(text) >= _LONG_STEM + 3 else 2
+            yield Term(word, text[: max(len(text) - ending, _SHORTEST_STEM)])
+
+
+def found_in(folded: str, terms: Sequence[Term]) -> list[Term]:
+    return [term for term in terms if term.is_in(folded)]
+
+
+def weight_of(terms: Iterable[Term]) -> float:
+    return sum(term.word.weight for term in terms)
+
+
+def is_long_number(value: str) -> bool:
+    digits = finding.fold(value)
+    return digits.isdigit() and len(digits) >= _PHONE_DIGITS

@@ -1,0 +1,131 @@
+"""Finding the turns that retell a forgotten fact."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from sqlmodel import Session
+
+from memory.erasure.retellings.fact_matcher import FactMatcher
+from memory.erasure.retellings.scan import (
+    LONG_MESSAGE_CHARS,
+    Address,
+    Scan,
+    question_before,
+    recalled_by,
+    turn_answered_by,
+)
+from memory.erasure.retellings.words import readable_text
+from memory.key_info.facts import Said
+from memory.key_info.labels import ADDRESS, NAME, kind_of
+from memory.key_info.values import MAX_VALUE_CHARS, is_distinctive, mentions_of
+from memory.language.sentences import sentences
+from memory.language.terms import fold
+from memory.store.tables import WHOLE, Message
+from memory.text import Span
+
+
+class ForgottenFact:
+    """Every value that a fact has had."""
+
+    def __init__(self, statements: Sequence[Said]) -> None:
+        self.statements = statements
+        values = {said.value: said.key for said in statements}
+        names = [value for value, key in values.items() if kind_of(key) == NAME]
+        # Replies greet people by name, and are not about the name for that.
+        self.matchers = [FactMatcher(key, value) for value, key in values.items() if value not in names]
+        parts = [part for name in names for part in (name, *name.split()) if is_distinctive(part)]
+        self._names = list(map(mentions_of, parts))
+
+    @staticmethod
+    def can_be_reworded(said: Said) -> bool:
+        """Whether to look for paraphrases. To an encoder, all names, addresses or numbers are much alike."""
+        return kind_of(said.key) not in (NAME, ADDRESS) and not re.search(r"@|\d\d", said.value)
+
+    def mentions_in(self, text: str) -> list[list[int]]:
+        """Where a value stands word for word."""
+        patterns = [*self._names, *(pattern for matcher in self.matchers for pattern in matcher.patterns())]
+        return [list(match.span()) for pattern in patterns for match in pattern.finditer(text)]
+
+    def words_in(self, text: str) -> set[str]:
+        """The words of the values that a text holds."""
+        folded = fold(text)
+        return {word for matcher in self.matchers for word in matcher.words_in(folded)}
+
+    def is_retold_in(self, sentence: str) -> bool:
+        return any(matcher.is_retold_in(sentence) for matcher in self.matchers)
+
+    def is_restated_by(self, key: str, value: str) -> bool:
+        return any(matcher.is_restated_by(key, value) for matcher in self.matchers)
+
+
+class FactScan(Scan):
+    """Hides what retells a fact. `paraphrases` are the sentences that say it in other words, by message."""
+
+    def __init__(self, fact: ForgottenFact, paraphrases: dict[Address, list[Span]]) -> None:
+        super().__init__(fact.statements[0].owner_pk)
+        self.fact = fact
+        self._paraphrases = paraphrases
+        self._telling: set[Address] = set()
+        """The messages that state or retell the fact."""
+        self._stating: set[Address] = set()
+        """Those of them that are a user's, and about nothing else."""
+        self._turns: set[tuple[int, int]] = set()
+        """By conversation, the turns whose question or tool call is among them."""
+
+    def spans_to_hide(self, session: Session, conversation: str, message: Message) -> list[list[int]]:
+        if message.is_hidden:
+            return []
+        address, text = (conversation, message.id), readable_text(message)
+        stated = [(said.start, said.end) for said in self.fact.statements if said.message_pk == message.pk]
+        mentions, known = self.fact.mentions_in(text), [*stated, *self._paraphrases.get(address, ())]
+        is_suspect = known or mentions or self.fact.words_in(text)
+        if telling := self._telling_sentences(text, known) if is_suspect else []:
+            self._telling.add(address)
+            if message.role in ("user", "tool"):
+                self._turns.add((message.conversation_pk, message.turn))
+        if message.role == "user":
+            in_part = stated or len(text) > LONG_MESSAGE_CHARS
+            if telling and not (in_part and _leaves_words(text, telling)):
+                self._stating.add(address)
+                return [WHOLE]
+            return telling + mentions
+        answers_it = (message.conversation_pk, turn_answered_by(message)) in self._turns
+        if telling or answers_it or self._draws_on_it(session, message):
+            return [WHOLE]
+        # A tool call's arguments cannot be masked.
+        return [WHOLE] if any(end > len(message.text) for _, end in mentions) else mentions
+
+    def _telling_sentences(self, text: str, known: Collection[Span]) -> list[list[int]]:
+        return [
+            [start, end]
+            for start, end in sentences(text)
+            if any(start < last and first < end for first, last in known)
+            or self.fact.is_retold_in(text[start:end])
+        ]
+
+    def _draws_on_it(self, session: Session, reply: Message) -> bool:
+        """Whether a reply recalled the fact, and either used a word of it or was about it."""
+        recalled = list(recalled_by(reply))
+        if self._telling.isdisjoint(recalled):
+            return False
+        asked = self.fact.words_in(question_before(session, reply))
+        # A question about an oak table recalls Oak Road too, by chance.
+        is_about_it = recalled[0] in self._stating and not asked
+        return is_about_it or not self.fact.words_in(reply.visible_text) <= asked
+
+
+def hidden_in_edit(old: Message, text: str) -> list[list[int]]:
+    """What to hide of a message's new text. Mending a typo must not bring a fact back."""
+    if old.is_hidden:
+        return [WHOLE]
+    forgotten = [FactMatcher("", old.text[start:end][:MAX_VALUE_CHARS]) for start, end in old.hidden or ()]
+    return [
+        [start, end]
+        for start, end in (sentences(text) if forgotten else ())
+        if any(each.value in text[start:end] or each.is_retold_in(text[start:end]) for each in forgotten)
+    ]
+
+
+def _leaves_words(text: str, hidden: Sequence[Sequence[int]]) -> bool:
+    edges = [0, *(edge for span in hidden for edge in span), len(text)]
+    return any(re.search(r"\w", text[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True))

@@ -1,0 +1,68 @@
+"""Recognising text that was copied from another: a run of its words, or one of its codes."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from memory.language.terms import UNSPACED, fold, hashed, identifiers_of, terms_of, words_of
+
+Marks = NDArray[np.uint64]
+
+_RUN_WORDS = 6
+_UNSPACED_CHARACTERS_A_WORD = 2
+_STRETCH_CHARS = 20_000
+_OVERLAP_CHARS = 200
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
+_CODE = regex.compile(r"#(?!\d\d?0+$|[\d.:/-]{0,4}$|(?:19|20)\d\d-\d\d-\d\d$)(?=.*@|(?:\D*\d){4}).{5,}")
+
+
+class Quotable:
+    """Hashes of all that could be quoted from some texts."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        stretches = (
+            text[start : start + _STRETCH_CHARS + _OVERLAP_CHARS]
+            for text in texts
+            for start in range(0, len(text), _STRETCH_CHARS)
+        )
+        self._marks = np.sort(np.concatenate([_marks(""), *map(_marks, stretches)]))
+
+    def is_quoted_in(self, text: str, others: Callable[[], Iterable[str]]) -> bool:
+        """Leaving aside what `text` could have copied from `others`, which are read only if needed."""
+        if not len(self._marks):
+            return False
+        shared = self._among(_marks(text))
+        return bool(len(shared)) and len(Quotable(others())._among(shared)) < len(shared)
+
+    def _among(self, marks: Marks) -> Marks:
+        if not len(self._marks):
+            return self._marks
+        places = self._marks.searchsorted(marks).clip(max=len(self._marks) - 1)
+        return np.compress(self._marks[places] == marks, marks)
+
+
+def _marks(text: str) -> Marks:
+    folded = fold(text)
+    words = words_of(folded)
+    terms = terms_of(words).astype(np.uint64)
+    # Two hashes of 32 bits, since a long document would collide with one.
+    codes = [
+        hashed(code) << 32 | hashed(code[::-1]) for code in identifiers_of(folded) if _CODE.fullmatch(code)
+    ]
+    runs = _runs(terms, _RUN_WORDS)
+    if _IS_UNSPACED.search(folded):
+        is_spaced = np.array([not _IS_UNSPACED.match(word) for word in words])
+        all_spaced = np.convolve(is_spaced, np.ones(_RUN_WORDS))[_RUN_WORDS - 1 : len(words)] == _RUN_WORDS
+        runs = np.concatenate([runs[all_spaced], _runs(terms, _RUN_WORDS * _UNSPACED_CHARACTERS_A_WORD)])
+    return np.concatenate([runs, np.array(codes, np.uint64)])
+
+
+def _runs(terms: Marks, length: int) -> Marks:
+    """A hash of each `length` terms in a row."""
+    hashes = np.zeros(max(len(terms) - length + 1, 0), np.uint64)
+    for offset in range(length):
+        hashes = hashes * _MIXER + terms[offset : offset + len(hashes)]
+    return hashes

@@ -1,0 +1,1 @@
+"""Finding key info and secrets in a message by rule, as the message is stored."""

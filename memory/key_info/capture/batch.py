@@ -1,0 +1,14 @@
+"""Reading many messages for key info at once, as a worker does ahead of an import."""
+
+from collections.abc import Iterable, Mapping
+
+from memory.key_info.capture.reader import Capture
+from memory.key_info.values import Finding
+
+Exchange = tuple[str, str | None]
+"""A user's text, and what the assistant said just before."""
+ReadAhead = Mapping[Exchange, list[Finding]]
+
+
+def in_messages(capture: Capture, exchanges: Iterable[Exchange]) -> list[list[Finding]]:
+    return [capture.in_message(*exchange) for exchange in exchanges]

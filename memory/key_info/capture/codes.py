@@ -1,0 +1,144 @@
+"""Telling a code from the other numbers in a sentence: prices, dates, times and quantities."""
+
+import re
+
+from memory.key_info.labels import FILLER_WORDS
+from memory.key_info.values import LETTER, WORD_END, fold
+
+_MAX_CODE_CHARS = 45
+_PIECE = re.compile(rf"\+?(?:\(\d{{1,4}}\)[ -]?)?{LETTER}{{1,40}}(?:[-_/.]{LETTER}{{1,40}}){{0,8}}{WORD_END}")
+_MONTH = (
+    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+_UNIT = (
+    r"[ap]\.?m|o'?clock|(?:second|sec|minute|min|hour|hr|day|night|week|month|year|yr|time|dollar|buck|euro"
+    r"|pound|rupee|cent|point|mile|meter|metre|item|unit|piece|seat|ticket|room|star|person|passenger|guest"
+    r"|adult|member|word|token|line|row|page|byte|user|step|lb)s|people|copies|percent"
+    r"|usd|eur|gbp|inr|rs|rmb|yuan|yen|kg|km|cm|mm|ml|mph|ms|px|[kmgt]b|[kmg]?hz"
+)
+_UNIT_AFTER = re.compile(
+    rf" ?(?:[%$€£°]|(?:{_UNIT}){WORD_END}|[元块万个件人位天晚年月日点份张次岁米]|分钟|小时|公里)"
+    rf"|(?<!\w{{4}})(?:[,:]\d{{2,3}}(?!\d)|(?<!\d{{3}}) (?:st|nd|rd|th|{_MONTH}){WORD_END})",
+    re.I,
+)
+_MEASURE = re.compile(
+    rf"\d+\.\d{{1,2}}|\d{{1,3}}\.\d+|\d[\d.]*(?:[-/ ]\d+)?[ -]?(?:{_UNIT}|st|nd|rd|th|k|p)"
+    r"|\d+x\d+|v\d+(?:\.\d+)+"
+    rf"|(?:{_MONTH}|usd|eur|gbp|inr|rs)[ .-]?\d+(?: ?(?:st|nd|rd|th))?(?:[ -]\d+)?"
+    rf"|\d\d?[ -]?(?:st|nd|rd|th)?[ -]?(?:{_MONTH})[ -]?\d*"
+    r"|\d\d?[-/. ]\d\d?[-/. ](?:19|20)?\d\d|(?:19|20)\d\d[-/. ]\d\d?[-/. ]\d\d?(?:t\d+)?|\d\d?/\d\d(?:\d\d)?",
+    re.I,
+)
+_DAY, _MONTH_NUMBER = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])"
+_MAYBE_MEASURE = re.compile(
+    rf"(?:{_DAY}{_MONTH_NUMBER}|{_MONTH_NUMBER}{_DAY})(?:19|20)\d\d|(?:19|20)\d\d{_MONTH_NUMBER}{_DAY}"
+    r"|(?:[0-2]\d|3[01])(?:[0-2]\d|3[01])[12]\d|\d+000|\d+e\d\d?|\d{1,4}[ap]m\d*"
+)
+"""Once folded: a date without separators, a round number, scientific notation, or a time."""
+_CODE_LIKE = re.compile(r"(?<![!-~])(?![$])(?=[!-~]*\d)[!-~]+")
+_ROUND_OR_YEAR = re.compile(r"[\d,.]+00|(?:19|20)\d\d|\d{1,3}(?:[,.]\d{3})+")
+_PLAINLY_PHONE = re.compile(r"[+(].*|\d{3}[ .-]\d{3}[ .-]\d{4}|1[3-9]\d{9}|0\d{2,3}-\d{7,8}")
+_CAPITALS = re.compile(rf"[A-Z]{{5,8}}{WORD_END}(?! [A-Z]{{2}})")
+_SHOUTED = FILLER_WORDS | {
+    "missing",
+    "invalid",
+    "unknown",
+    "expired",
+    "blank",
+    "empty",
+    "agent",
+    "human",
+    "never",
+}
+_CLAUSE_END = re.compile(r"\s*(?:\Z|[^\w\s]|(?:and|is|please|thanks?)\b)", re.I)
+
+
+def code_end(text: str, start: int) -> int | None:
+    """Where the code that begins at `start` ends. It may be spelled out in groups, as in `KL 48 B 2`."""
+    pieces: list[re.Match[str]] = []
+    at = start
+    while len(pieces) < 10 and (piece := _PIECE.match(text, at)) and _continues(pieces, piece):
+        pieces.append(piece)
+        if text[piece.end() : piece.end() + 1] != " ":
+            break
+        at = piece.end() + 1
+    while pieces and (_UNIT_AFTER.match(text, pieces[-1].end()) or _is_next_word(text, pieces)):
+        pieces.pop()
+    code = text[start : pieces[-1].end()] if pieces else ""
+    is_code = any(map(str.isdigit, code)) and len(code) <= _MAX_CODE_CHARS and not _MEASURE.fullmatch(code)
+    return start + len(code) if is_code else None
+
+
+def stands_alone(code: str) -> bool:
+    """Whether a code is unmistakable with no label and no question. A short number could be a PIN."""
+    folded = fold(code)
+    if _MAYBE_MEASURE.fullmatch(folded):
+        return False
+    if folded.isdigit():
+        return 6 <= len(folded) <= 12 and not re.fullmatch(r"\d+ \d{6,}|\d{4} \d{4}", code)
+    # A word with a number after it is a product, or a password.
+    is_word = re.search(r"[a-z]{5}|[A-Z][a-z]{2}|[./]|^[a-z]{4} |\d{12}", code)
+    return 6 <= len(folded) <= 24 and sum(map(str.isdigit, folded)) >= 2 and not is_word
+
+
+def holds_code(value: str) -> bool:
+    """Whether a value is no more than a code, or has one among its words."""
+    words = _CODE_LIKE.findall(value)
+    is_alone = len(words) == 1 and not any(map(str.isalpha, value.replace(words[0], "")))
+    return any(
+        len(fold(word)) >= (4 if is_alone and word.isdigit() else 6) and not _MEASURE.fullmatch(word)
+        for word in words
+        if not _ROUND_OR_YEAR.fullmatch(word) and "@" not in word.rpartition(".")[0]
+    )
+
+
+def is_phone_shaped(code: str) -> bool:
+    folded = fold(code)
+    return folded.isdigit() and 7 <= len(folded) <= 15
+
+
+def is_plainly_phone(code: str) -> bool:
+    """Whether a code that is known to be some identifier is written as only phones are."""
+    return _PLAINLY_PHONE.fullmatch(code) is not None and is_phone_shaped(code)
+
+
+def capitals_end(text: str, start: int) -> int | None:
+    """Where a code of letters alone ends, such as an airline's `XKQJPL`."""
+    match = _CAPITALS.match(text, start)
+    return match.end() if match and match[0].lower() not in _SHOUTED else None
+
+
+def _continues(pieces: list[re.Match[str]], piece: re.Match[str]) -> bool:
+    word = piece[0]
+    if word.isalpha() and (len(word) > (4 if pieces else 6) or _is_filler(word, pieces)):
+        return False
+    if not pieces:
+        return True
+    last = pieces[-1][0]
+    if not word.isalpha() and (
+        not any(map(str.isdigit, word)) or (len(last) > 3 and _MEASURE.fullmatch(word))
+    ):
+        return False
+    if last.isalpha():
+        return not word.isalpha() or len(last + word) == 2
+    if last.startswith(("+", "(")) or pieces[0][0].startswith("+"):
+        return fold(word).isdigit()
+    # Groups are short. After a long one, the sentence has moved on.
+    if word.isalpha():
+        return len(last) <= 3 or (len(last) <= 5 and len(word) <= 2) or (len(last) == 4 and word.isupper())
+    return len(last) <= 5 and len(word) <= 8 and (len(fold(word)) >= 2 or len(last) < 4)
+
+
+def _is_filler(word: str, pieces: list[re.Match[str]]) -> bool:
+    """Two letters after a digit or two are part of a code, even if they happen to spell a word."""
+    if len(word) == 1 or word.isupper():
+        return False
+    if len(word) == 2 and len(pieces) > 1 and len(pieces[-1][0]) <= 2:
+        return word.lower() in ("is", "to", "or", "of", "on", "in", "at")
+    return word.lower() in FILLER_WORDS
+
+
+def _is_next_word(text: str, pieces: list[re.Match[str]]) -> bool:
+    last = pieces[-1]
+    return last[0].isalpha() and (last[0] == "I" or not _CLAUSE_END.match(text, last.end()))

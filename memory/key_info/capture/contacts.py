@@ -1,0 +1,64 @@
+"""E-mail addresses and phone numbers, which mostly need no label."""
+
+import re
+from collections.abc import Iterator
+
+from memory.key_info.capture.codes import code_end, is_phone_shaped
+from memory.key_info.capture.hints import Excerpts
+from memory.key_info.labels import EMAIL, PHONE
+from memory.key_info.values import LETTER, WORD_START, Finding
+
+_DICTATED_CHARS = 300
+
+# `logo@2x.png` is a file, and `git@example.com:ada` a repository.
+_DOMAIN = re.compile(
+    r"@(?:[a-z0-9][a-z0-9-]{0,62}\.){1,6}(?!(?:png|jpe?g|gif|svg|webp|js|css|service)\b)[a-z]{2,24}"
+    r"(?![a-z0-9]|:[\w/~]|\.[a-z]{2,24}:[\w/~])",
+    re.I,
+)
+_LOCAL_PART = re.compile(rf"{LETTER}(?:{LETTER}|[_.%+'-]){{0,63}}\Z")
+_BEFORE_LOGIN = re.compile(r"(?://\S*|\b(?:ssh|sftp) (?:-\S+ (?:[^\s-]\S* )?)*)\Z")
+# As speech recognition writes an address: with its punctuation in words, or with none.
+_MAY_BE_DICTATED = re.compile(r" dot |(?:com|net|org|edu)\b")
+_DICTATED = re.compile(
+    rf"{WORD_START}(?!(?:work|look|shop)(?:s|ed|ing)? at |hotmail)"
+    rf"(?:[\w.]{{1,30}}(?: dot \w{{1,30}})? at \w{{1,30}}(?: dot [a-z]{{2,10}}){{1,2}}"
+    r"|(?:[a-z]{1,30} \d{1,6} [a-z]{0,30}|[a-z0-9]{2,60})"
+    r"(?:mail|yahoo|outlook|icloud|aol|msn|yandex) ?com)\b",
+    re.I,
+)
+_DICTATED_WHEN_NAMED = re.compile(
+    r"(?:\A|(?<=mail )|(?<= is )|(?<=its ))(?:[a-z]{1,30} \d{1,6} )?[a-z]{6,40}(?:com|net|org|edu)\Z", re.I
+)
+_PHONE_FORMAT = re.compile(
+    r"(?=[+(\d])(?<![\w+-])(?<!\d\.)(?!\+\d{1,3}\.\d{1,8}(?![\d.]))"
+    r"(?:\+[1-9]\d{0,2}[ .-]?\(?\d[\d ().-]{5,16}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}"
+    r"|\d{3}([.-])\d{3}\1\d{4}|0\d{2,3}-\d{7,8})(?![\w-]|\.\d)",
+    re.ASCII,
+)
+_CALL = re.compile(
+    r"\b(?:call|text|reach|ring|contact) (?:me|us|him|her|them)(?: back)?(?: at| on)?:? "
+    r"|\breach(?:ed|able) (?:at|on) |(?:联系我|打给我|拨?打)[:：，\s]?",
+    re.I,
+)
+
+
+def find_emails(excerpts: Excerpts, question: str) -> Iterator[Finding]:
+    text = excerpts.text
+    for domain in excerpts.matches(_DOMAIN):
+        local = _LOCAL_PART.search(text, max(domain.start() - 64, 0), domain.start())
+        if local and not _BEFORE_LOGIN.search(text, max(local.start() - 40, 0), local.start()):
+            yield Finding(EMAIL, local.start(), domain.end())
+    if len(text) <= _DICTATED_CHARS and _MAY_BE_DICTATED.search(text):
+        yield from (Finding(EMAIL, *match.span()) for match in _DICTATED.finditer(text))
+        if "mail" in (text + question).lower() and (named := _DICTATED_WHEN_NAMED.search(text)):
+            yield Finding(EMAIL, *named.span())
+
+
+def find_phones(excerpts: Excerpts) -> Iterator[Finding]:
+    for cue in excerpts.matches(_CALL):
+        if (end := code_end(excerpts.text, cue.end())) and is_phone_shaped(excerpts.text[cue.end() : end]):
+            yield Finding(PHONE, cue.end(), end)
+    for match in excerpts.matches(_PHONE_FORMAT):
+        if is_phone_shaped(match[0]):
+            yield Finding(PHONE, *match.span())

@@ -1,0 +1,121 @@
+"""Order numbers, account numbers and the like, where the message itself says what they are."""
+
+import re
+from collections.abc import Iterator
+
+from memory.key_info.capture.codes import (
+    capitals_end,
+    code_end,
+    is_phone_shaped,
+    is_plainly_phone,
+    stands_alone,
+)
+from memory.key_info.capture.hints import Excerpts
+from memory.key_info.labels import CORRECTION, LABEL, PHONE, is_owned, is_vague, key_of, qualifiers
+from memory.key_info.values import Finding, fold
+from memory.text import Span
+
+# What may stand between a label and its value: "order number for the lamp is actually #".
+_LINK = re.compile(
+    r"(?: from [\d ()+-]{5,20}(?= to ))?"
+    r"(?: (?:for|of|on|from) (?:the|my|our|this|that|it)(?: [a-z]{2,15}){0,2}?(?= is| was|:))?"
+    r"(?:[\s:：=#*`\"“'‘’\[,，-]|\((?!\d{1,4}\))|\.(?= ?\d|:| is | was | ?#)|(?<=[’'])s\b"
+    r"|\b(?:is|was|are|its|it|that|be|should|would|actually|now|to|of|has|changed|reads|ending|ends|in|with"
+    r"|wrong|correct|please|again)\b|就?是|为|应该|[改换]成?了?|只?有[一两]个|分别){0,18}"
+    r"(?P<denial>(?:\bnot|\b(?:is|was)n['’]t|不是)[ #]{0,2})?",
+    re.I,
+)
+_ASSERTS = re.compile(r"is|was|are|[:：=#是为]|'s", re.I)
+_VALUE_FIRST = re.compile(
+    r"(?<![\w$#.,:/-])#?(\+?\d[\d -]{2,18}\d|[\w-]{4,30}) ?"
+    r"(?:(?:is|was) (?:my|our|the)(?: [a-z]+)? |是我的|这个|的)\Z",
+    re.I | re.A,
+)
+_LIST_GOES_ON = re.compile(r"\s?(?:[,，、/&;；和或]|and\b|or\b|to\b)\s?(?:and |or )?#?")
+_INSTEAD = re.compile(r"[,.;]? (?:but|it['’]?s|it is|it was) #?|[，,]?[而就]?是", re.I)
+_IN_PROGRAM = re.compile('=|":')
+
+_CODES_THEMSELVES = ("confirmation", "reference", "ref", "locator", "pnr")
+_MY = re.compile(r"\b(?:my|new) \Z|我的新?\Z", re.I)
+_COUNTED_NOT_NAMED = re.compile(
+    r"\b(?:line|page|row|step|error|status|exit|version|random|prime|port|street)\b"
+)
+_ROUND_OR_YEAR = re.compile(r"\d\d00|\d{1,4}000|199\d|20[0-2]\d")
+_WORD_THEN_NUMBER = re.compile(r"[A-Za-z][a-z]{2,} ?\d|[A-Z]{4,} \d")
+
+_REFERENCE_FORMAT = re.compile(
+    r"(?=[A-Z\d])(?<![\w/=-])(?!RFC|ISO|IEC|IEEE|CVE|CWE|SHA|AES|RSA|PEP|USD|EUR|GBP|INR|RMB)"
+    r"(?:[A-Z]{2,5}(?:-(?:\d{4}-\d{3,}|(?!(?:19|20)\d\d\b)\d{4,})|\d{6,})|(?<=\s#)(?!\d{6}\b)\d{5,20})(?![\w-])",
+    re.ASCII,
+)
+
+
+def find_labelled(excerpts: Excerpts) -> Iterator[Finding]:
+    text = excerpts.text
+    for label in excerpts.matches(LABEL):
+        link = _LINK.match(text, label.end())
+        assert link, "every part of the pattern is optional"
+        if not (span := _value_of(text, label, link)):
+            continue
+        first = text[span[0] : span[1]]
+        key = key_of(text, label)
+        is_my_number = _MY.search(text, max(label.start() - 5, 0), label.start()) and is_phone_shaped(first)
+        if is_vague(key) and (is_plainly_phone(first) or (is_my_number and len(fold(first)) >= 10)):
+            key = PHONE
+        yield Finding(key, *span)
+        end: int | None = span[1]
+        goes_on = _INSTEAD if link["denial"] else _LIST_GOES_ON
+        while end and (more := goes_on.match(text, end)) and (end := code_end(text, more.end())):
+            if not _is_alike(first, text[more.end() : end]):
+                break
+            yield Finding(key, more.end(), end)
+
+
+def find_references(excerpts: Excerpts) -> Iterator[Finding]:
+    """Codes with no label, such as `INV-20417` and `#88213`. They can only correct or deny another."""
+    return (Finding(CORRECTION, *match.span()) for match in excerpts.matches(_REFERENCE_FORMAT))
+
+
+def _value_of(text: str, label: re.Match[str], link: re.Match[str]) -> Span | None:
+    start = link.end()
+    if end := code_end(text, start):
+        return (start, end) if _fits(text, label, link[0], text[start:end]) else None
+    names_a_code = label["thing"] and (label["numbered"] or label["thing"].lower() in _CODES_THEMSELVES)
+    if names_a_code and _ASSERTS.search(link[0]) and (end := capitals_end(text, start)):
+        return start, end
+    first = _VALUE_FIRST.search(text, max(label.start() - 60, 0), label.start())
+    if first and code_end(first[1], 0) == len(first[1]) and _fits(text, label, "is", first[1]):
+        return first.span(1)
+    return None
+
+
+def _fits(text: str, label: re.Match[str], link: str, code: str) -> bool:
+    """The vaguer the label, the more the code must look like one."""
+    folded = fold(code)
+    if label["phone"] or label["chinese_phone"]:
+        return is_phone_shaped(code) or (
+            folded.isdigit() and len(folded) >= 5 and bool(label["chinese_phone"])
+        )
+    if label["chinese"] or label["numbered"]:
+        return len(folded) >= 2
+    if label["number"]:
+        # Logs and source code are full of ids that are nobody's.
+        if _IN_PROGRAM.search(link):
+            return False
+        words = qualifiers(text, label.start())
+        is_corrected = text.endswith(("correct ", "right "), 0, label.start())
+        is_named = len(folded) >= 4 and (is_corrected or (words and is_owned(text, label.start())))
+        is_code = is_named or stands_alone(code) or (len(folded) >= 6 and not folded.isdigit())
+        return bool(is_code) and not _COUNTED_NOT_NAMED.search(" ".join(words))
+    if _WORD_THEN_NUMBER.match(code) and not (
+        _ASSERTS.search(link) or label["thing"].lower() in _CODES_THEMSELVES
+    ):
+        return False
+    # With no "number" after it, the label may be a verb: "order 2000 pens".
+    return len(folded) >= 4 and ("#" in link or not _ROUND_OR_YEAR.fullmatch(folded))
+
+
+def _is_alike(first: str, other: str) -> bool:
+    """Whether a list of codes goes on, rather than the sentence: "order 88213 and 250 in credit"."""
+    slack = 4 if is_phone_shaped(first) and is_phone_shaped(other) else 1
+    return abs(len(fold(first)) - len(fold(other))) <= slack and not _ROUND_OR_YEAR.fullmatch(other)

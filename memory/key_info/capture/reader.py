@@ -1,0 +1,152 @@
+"""What key info takes from a message at once, and which earlier value each finding replaces."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+
+from memory.key_info.capture.attribution import (
+    CHANGED,
+    attributed,
+    is_former,
+    is_quoted_or_supposed,
+    only_leads_on,
+)
+from memory.key_info.capture.contacts import find_emails, find_phones
+from memory.key_info.capture.hints import Excerpts
+from memory.key_info.capture.identifiers import find_labelled, find_references
+from memory.key_info.capture.phrases import REMEMBER_IT, KeyPhrases, find_notes, find_personal
+from memory.key_info.capture.secrets import holds_secret
+from memory.key_info.capture.short_replies import asked_identifier, asks_for_secret, find_in_reply
+from memory.key_info.labels import ADDRESS, CORRECTION, EMAIL, NAME, PHONE, is_vague, kind_of, localised
+from memory.key_info.values import JUST_SAID, MAX_KEY_CHARS, Finding, fold
+
+MAX_FACTS_A_TEXT = 100
+_CUE_CHARS = 60
+_QUESTION_CHARS = 400
+
+_CORRECTING = re.compile(
+    r"\b(?:i meant?|typo|mistyped|(?:my|made a) (?:mistake|bad)|correction|correct (?:it|(?:\w+ ){1,2}is)"
+    r"|should (?:be|have been)|make that|scratch that|wrong (?:one|(?:\w+ )?number)"
+    r"|(?:that|number) (?:is|was) wrong|(?:is|['’]s) actually|(?:oops|sorry)\W*\Z"
+    r"|(?:actually|sorry|oops|no|wait)[,!]? (?:it['’ ]?i?s|(?:my|the) (?:\w+ ){1,2}is))"
+    r"|[说打写输记弄搞]错|不对|更正|应该是",
+    re.I,
+)
+_ADDING = re.compile(
+    r"\b(?:also(?!,)|another|other|second|additional|alternat\w+|backup)\b|另|还有|第二|备用", re.I
+)
+_DENIED = re.compile(
+    r"(?:(?:\bnot|\binstead of)(?: (?:order|account|booking)(?: number)?)?|n['’]t|\bno longer|不是)"
+    r"[\s:：#]{0,2}\Z",
+    re.I,
+)
+_DENIAL_AFTER = re.compile(
+    r"[,，]? ?(?:not|instead of|而?不是) ?#?([\w.@+-]{0,30}[\d@][\w.@+-]{0,30})", re.I | re.A
+)
+
+
+class Capture:
+    """Time is linear in the text, as this runs in the transaction that accepts a message."""
+
+    def __init__(self, key_phrases: Sequence[str]) -> None:
+        self._key_phrases = KeyPhrases(key_phrases)
+
+    def in_message(self, text: str, question: str | None = None) -> list[Finding]:
+        """`question` is what the assistant said just before."""
+        excerpts, question = Excerpts(text), (question or "")[-_QUESTION_CHARS:]
+        found = _placed(text, _identifiers(excerpts, question), question)
+        for phrase in _distinct(text, chain(find_notes(excerpts), self._key_phrases.find(text))):
+            if same := next((each for each in found if _same_value(text, each, phrase)), None):
+                found[found.index(same)] = replace(same, pinned=phrase.pinned, key=same.key or phrase.key)
+            else:
+                found.append(phrase)
+        if found and any(excerpts.matches(REMEMBER_IT)):
+            found = [replace(each, pinned=True) for each in found]
+        found = sorted(found[:MAX_FACTS_A_TEXT], key=lambda each: each.start)
+        return [replace(each, key=localised(each.key, text)[:MAX_KEY_CHARS]) for each in found]
+
+    def in_document(self, text: str) -> list[Finding]:
+        return _distinct(text, self._key_phrases.find(text))
+
+
+def _identifiers(excerpts: Excerpts, question: str) -> list[Finding]:
+    """Where two readings overlap, the better founded one comes first and wins."""
+    text = excerpts.text
+    candidates: Iterable[Finding] = find_emails(excerpts, question)
+    if excerpts:
+        replies = list(find_in_reply(text, question))
+        candidates = chain(
+            candidates,
+            find_personal(excerpts),
+            (replace(each, key=each.key or asked_identifier(question)) for each in find_labelled(excerpts)),
+            (each for each in replies if not is_vague(each.key)),
+            find_phones(excerpts),
+            find_references(excerpts),
+            replies,
+        )
+    found = _distinct(text, candidates)
+    if found and asks_for_secret(question):
+        # Only what the message itself calls something else can be anything but the secret.
+        named = [*find_emails(excerpts, ""), *find_labelled(excerpts)]
+        return [each for each in found if each in named and not is_vague(each.key)]
+    return found
+
+
+def _distinct(text: str, candidates: Iterable[Finding]) -> list[Finding]:
+    kept: list[Finding] = []
+    for each in islice(candidates, 2 * MAX_FACTS_A_TEXT):
+        is_new = each.start < each.end and not any(each.overlaps(other.start, other.end) for other in kept)
+        if is_new and not holds_secret(text, each.start, each.end):
+            kept.append(each)
+    return kept[:MAX_FACTS_A_TEXT]
+
+
+def _same_value(text: str, one: Finding, other: Finding) -> bool:
+    overlap = one.overlaps(other.start, other.end)
+    return overlap and fold(_value(text, one)) == fold(_value(text, other))
+
+
+def _placed(text: str, identifiers: list[Finding], question: str) -> list[Finding]:
+    """Read the words around each identifier: whose it is, and whether it corrects, adds or is denied."""
+    placed: list[Finding] = []
+    read, denied = 0, None
+    for each in sorted(identifiers, key=lambda each: each.start):
+        before = text[max(each.start - _CUE_CHARS, read) : each.start]
+        after, read = text[each.end : each.end + _CUE_CHARS], each.end
+        kind = kind_of(each.key)
+        if kind in (NAME, ADDRESS) and is_quoted_or_supposed(before):
+            continue
+        is_contact = kind in (PHONE, EMAIL)
+        if is_contact:
+            each = attributed(each, before, after, question)
+        if _DENIED.search(before) or (is_contact and is_former(before, after)):
+            denied = each
+            continue
+        if denied and only_leads_on(before) and _may_stand_for(each, denied):
+            # In "my work phone is not A, it is B", B takes the key that A had.
+            named = each if each.replaces or is_vague(denied.key) else denied
+            each = replace(each, key=named.key, replaces=named.replaces, corrects=_value(text, denied))
+        elif not each.replaces and not placed:
+            each = replace(each, corrects=_corrected_value(text, each))
+        is_second = each.replaces and any(other.replaces == each.replaces for other in placed)
+        if is_second or (_ADDING.search(before) and not CHANGED.search(before)):
+            each = replace(each, replaces=None, corrects=None)
+        if each.key != CORRECTION or each.corrects is not None:
+            placed.append(each)
+        denied = None
+    return placed
+
+
+def _may_stand_for(found: Finding, denied: Finding) -> bool:
+    return is_vague(found.key) or is_vague(denied.key) or kind_of(denied.key).endswith(kind_of(found.key))
+
+
+def _value(text: str, found: Finding) -> str:
+    return text[found.start : found.end]
+
+
+def _corrected_value(text: str, found: Finding) -> str | None:
+    if denial := _DENIAL_AFTER.match(text, found.end):
+        return denial[1]
+    return JUST_SAID if _CORRECTING.search(text, max(found.start - 2 * _CUE_CHARS, 0), found.start) else None

@@ -1,0 +1,1 @@
+"""Reading human language without a model: terms, sentences, dates, numbers and quotations."""

@@ -1,0 +1,165 @@
+"""A conversation's branches. One is live; the messages of the others are kept, marked as superseded.
+
+The live messages need no links, since `turn` and `seq` put them in order. A superseded message names the
+one that it `follows`, so a branch is the chain from its last message back to a live one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, tuple_
+from sqlmodel import Session, col, select, update
+
+from memory.derived.summaries import changing_branch
+from memory.llm.budget import Budget
+from memory.llm.model import MESSAGE_OVERHEAD
+from memory.packing import batches
+from memory.store.tables import IS_LIVE, IS_SUPERSEDED, Conversation, Message, Owner
+
+OLDEST_FIRST = (col(Message.turn), col(Message.seq))
+NEWEST_FIRST = (col(Message.turn).desc(), col(Message.seq).desc())
+
+Place = tuple[int, int]
+"""A message's `turn` and `seq`, which is the order of a conversation."""
+
+_START: Place = (0, 0)
+_KEYS_A_QUERY = 500
+_MARK = update(Message).where(col(Message.pk) == bindparam("key"))
+_OWNERS_SUPERSEDED = select(Message.pk).where(Message.owner_pk == bindparam("owner_pk"), IS_SUPERSEDED)
+
+
+class _Row(NamedTuple):
+    pk: int
+    id: str
+    seq: int
+    turn: int
+    role: str
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """The line of messages that leads to one of them."""
+
+    fork: Place = _START
+    """It shares the live messages up to this one."""
+    own: Sequence[int] = ()
+    """The keys of its superseded messages after that, oldest first."""
+
+    def newest(self, most: int) -> ColumnElement[bool]:
+        """Chooses its messages, with at most the `most` newest of its own."""
+        return (IS_LIVE & ~_after(self.fork)) | col(Message.pk).in_(self.own[-most:])
+
+
+def _after(place: Place) -> ColumnElement[bool]:
+    return tuple_(*OLDEST_FIRST) > place
+
+
+def superseded_in(conversation: Conversation) -> ColumnElement[bool]:
+    its = (col(Message.owner_pk) == conversation.owner_pk) & (col(Message.conversation_pk) == conversation.pk)
+    return its & IS_SUPERSEDED
+
+
+def branch_to(session: Session, conversation: Conversation, tip: int) -> Branch:
+    """The branch that ends at the message whose `seq` is `tip`. With 0, the empty one."""
+    places = select(Message.turn, Message.seq).where(Message.conversation_pk == conversation.pk, IS_LIVE)
+    if live := session.exec(places.where(Message.seq == tip)).first():
+        return Branch((live[0], live[1]))
+    rows = session.exec(select(Message.seq, Message.pk, Message.follows).where(superseded_in(conversation)))
+    links, own = {seq: (pk, follows or 0) for seq, pk, follows in rows}, []
+    while tip in links:
+        pk, tip = links.pop(tip)
+        own.append(pk)
+    turn, seq = session.exec(places.where(Message.seq == tip)).first() or _START
+    return Branch((turn, seq), own[::-1])
+
+
+@dataclass(frozen=True, slots=True)
+class Branches:
+    """Moves one conversation between its branches, under the owner's lock."""
+
+    session: Session
+    owner: Owner
+    conversation: Conversation
+    budget: Budget
+    replaceable: ColumnElement[bool]
+    """Only these messages are ever superseded. The others belong to every branch."""
+    changed: dict[str, bool] = field(default_factory=dict)
+    """For the id of each message that `go_to` has moved, whether it is now superseded."""
+
+    def fork_of(self, branch: Branch) -> int:
+        """The `seq` that a superseded continuation of the live part of `branch` follows."""
+        shared = select(Message.seq).where(self._live, ~_after(branch.fork), self.replaceable)
+        return self.session.exec(shared.order_by(*NEWEST_FIRST).limit(1)).first() or 0
+
+    def go_to(self, branch: Branch) -> None:
+        """Make `branch` the live one: restore its messages, and supersede those that stood in their place."""
+        leaving = self._rows(self._live & _after(branch.fork) & self.replaceable)
+        returning = [
+            row
+            for some in batches(branch.own, lambda _: 1, _KEYS_A_QUERY)
+            for row in self._rows(col(Message.pk).in_(some))
+        ]
+        if not (leaving or returning):
+            return
+        links = [self.fork_of(branch), *(row.seq for row in leaving[:-1])] if leaving else []
+        first_turn = min(row.turn for row in (*leaving, *returning))
+        with changing_branch(self.session, self.conversation, first_turn, self.budget):
+            self._mark([*zip(leaving, links, strict=True), *((row, None) for row in returning)])
+            # A question whose second answer failed has an answer again once the first is back.
+            answered = {row.turn for row in returning if row.role == "assistant"}
+            failed = select(Message).where(self._live, Message.status == "failed", Message.turn >= first_turn)
+            for question in self.session.exec(failed).all():
+                if question.turn in answered:
+                    question.status = "complete"
+        self.owner.branch_changes += 1
+
+    @property
+    def _live(self) -> ColumnElement[bool]:
+        return (col(Message.conversation_pk) == self.conversation.pk) & IS_LIVE
+
+    def _rows(self, chosen: ColumnElement[bool]) -> list[_Row]:
+        """Plain rows, since a branch can hold thousands and the owner's lock is held."""
+        self.session.flush()
+        columns = select(*(getattr(Message, name) for name in _Row._fields)).where(chosen)
+        return list(map(_Row._make, self.session.connection().execute(columns.order_by(*OLDEST_FIRST))))
+
+    def _mark(self, marks: Sequence[tuple[_Row, int | None]]) -> None:
+        """Supersede each row that is given a message to follow, and restore the others."""
+        values = [{"key": row.pk, "superseded": to is not None, "follows": to} for row, to in marks]
+        self.session.connection().execute(_MARK, values)
+        for loaded in self.session:
+            if isinstance(loaded, Message):
+                self.session.expire(loaded, ["superseded", "follows"])
+        gained = sum((row.tokens + MESSAGE_OVERHEAD) * (1 if to is None else -1) for row, to in marks)
+        self.conversation.total_tokens = max(self.conversation.total_tokens + gained, 0)
+        self.changed.update((row.id, to is not None) for row, to in marks)
+
+
+def superseded_keys(session: Session, owner_pk: int) -> Sequence[int]:
+    """The keys of an owner's superseded messages. They hold until the owner's `branch_changes` rises."""
+    return session.exec(_OWNERS_SUPERSEDED, params={"owner_pk": owner_pk}).all()
+
+
+def unlink(session: Session, messages: Sequence[Message]) -> None:
+    """Before messages are deleted, join up the branches that run through them."""
+    for conversation_pk in {each.conversation_pk for each in messages}:
+        going = {each.seq: each for each in messages if each.conversation_pk == conversation_pk}
+        here = (col(Message.owner_pk) == messages[0].owner_pk) & (
+            col(Message.conversation_pk) == conversation_pk
+        )
+        staying = here & col(Message.seq).not_in(going)
+        links = select(Message.follows).where(staying, IS_SUPERSEDED, col(Message.follows).in_(going))
+        for broken in set(session.exec(links)):
+            before = broken
+            while before in going:
+                message = going[before]
+                live = select(Message.seq).where(staying, IS_LIVE, ~_after((message.turn, message.seq)))
+                before = (
+                    message.follows
+                    if message.superseded
+                    else session.exec(live.order_by(*NEWEST_FIRST).limit(1)).first() or 0
+                )
+            after = update(Message).where(staying, IS_SUPERSEDED, col(Message.follows) == broken)
+            session.exec(after.values(follows=before))

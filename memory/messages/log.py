@@ -1,0 +1,278 @@
+"""The log: every message, verbatim, in the order that it was accepted."""
+
+import hashlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from sqlalchemy import bindparam, case, literal_column
+from sqlmodel import Session, col, select
+
+from memory.errors import Conflict, NotFound, TooLarge
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.capture.batch import ReadAhead
+from memory.key_info.secret_marking import mark_secrets
+from memory.llm.model import MESSAGE_OVERHEAD, Json
+from memory.messages.analysis import admit, examine
+from memory.store.database import Database
+from memory.store.owners import lock_owner
+from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Role, Status, Tombstone, now
+from memory.text import clean
+from memory.workers import compute
+
+MAX_MESSAGE_CHARS = 2_000_000
+_CHARS_COUNTED_INLINE = 10_000
+
+# A literal, because a database picks a partial index only when it can see the value.
+AWAITS_REPLY = (col(Message.status) == literal_column("'pending'")) & (col(Message.role) == "user")
+
+_CONVERSATION = select(Conversation).where(
+    Conversation.owner_pk == bindparam("owner_pk"), Conversation.id == bindparam("id")
+)
+_IN_CONVERSATION = select(Message).where(Message.conversation_pk == bindparam("conversation_pk"))
+_WITH_IDS = _IN_CONVERSATION.where(col(Message.id).in_(bindparam("ids", expanding=True)))
+_NEWEST = _IN_CONVERSATION.where(IS_LIVE).order_by(col(Message.seq).desc()).limit(1)
+# Either the question is superseded, or an earlier reply to it has been restored.
+_TURN_IS_TAKEN = (
+    select(Message.pk)
+    .where(
+        Message.conversation_pk == bindparam("conversation_pk"),
+        Message.turn == bindparam("turn"),
+        col(Message.role) == case((IS_LIVE, "assistant"), else_="user"),
+    )
+    .limit(1)
+)
+_TOMBSTONES = select(Tombstone.key).where(col(Tombstone.key).in_(bindparam("keys", expanding=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class NewMessage:
+    id: str
+    role: Role
+    text: str
+    name: str | None = None
+    created_at: datetime | None = None
+    details: Json | None = None
+    status: Status = "complete"
+    tokens: int = 0
+    secrets: list[list[int]] | None = None
+    """These two are filled in by `MessageLog.prepare`."""
+
+
+@dataclass(slots=True)
+class Appended:
+    conversation: Conversation
+    stored: list[Message] = field(default_factory=list)
+    known: list[Message] = field(default_factory=list)
+    """Stored earlier, under the same id and with the same text."""
+    deleted: list[str] = field(default_factory=list)
+    """The ids of messages that were deleted, and so are not stored again."""
+
+
+class MessageLog:
+    def __init__(
+        self, database: Database, key_info: KeyInfoCache, redact: Callable[[str], str] | None = None
+    ) -> None:
+        self._database = database
+        self._key_info = key_info
+        self._redact = redact
+
+    async def prepare(self, messages: Sequence[NewMessage]) -> list[NewMessage]:
+        """Clean, redact and count, before any lock is taken. One that is prepared already stays as it is."""
+        for message in messages:
+            if len(message.text) > MAX_MESSAGE_CHARS:
+                raise TooLarge(
+                    f"text: a message may hold {MAX_MESSAGE_CHARS:,} characters; upload a document."
+                )
+        texts = [message.text for message in messages if message.secrets is None]
+        chars = sum(map(len, texts))
+        examined = iter(
+            examine(texts, self._redact)
+            if chars <= _CHARS_COUNTED_INLINE
+            else await compute(chars, examine, texts, self._redact)
+        )
+        return [
+            replace(each, name=each.name and clean(each.name), **next(examined)._asdict())
+            if each.secrets is None
+            else each
+            for each in messages
+        ]
+
+    def admit(self, text: str) -> str:
+        """Text as it would be stored."""
+        return admit(text, self._redact)
+
+    async def import_messages(
+        self, owner: str, conversation: str, messages: Sequence[NewMessage]
+    ) -> Appended:
+        """Store history that needs no reply: all of it, or on a conflict none."""
+        prepared = await self.prepare(messages)
+        ahead = await self._key_info.read_ahead([(each.role, each.text) for each in prepared])
+        return await self._database.write(
+            lambda session: self.append(session, lock_owner(session, owner), conversation, prepared, ahead)
+        )
+
+    def append(
+        self,
+        session: Session,
+        owner: Owner,
+        conversation: str,
+        messages: Sequence[NewMessage],
+        ahead: ReadAhead | None = None,
+    ) -> Appended:
+        """Add prepared messages under the owner's lock. An id is stored once, however often it is sent."""
+        row = ensure_conversation(session, owner, conversation)
+        outcome = Appended(row)
+        ids = [message.id for message in messages]
+        by_id = {
+            each.id: each for each in session.exec(_WITH_IDS, params={"conversation_pk": row.pk, "ids": ids})
+        }
+        deleted = deleted_ids(session, owner.name, conversation, ids)
+        previous = session.exec(_NEWEST, params={"conversation_pk": row.pk}).first()
+        for message in messages:
+            if message.id in deleted:
+                outcome.deleted.append(message.id)
+            elif earlier := by_id.get(message.id):
+                if (earlier.role, earlier.text) != (message.role, message.text):
+                    raise Conflict(f"id: {message.id!r} already names another message.", code="id_in_use")
+                outcome.known.append(earlier)
+            else:
+                by_id[message.id] = add_message(session, row, message)
+                outcome.stored.append(by_id[message.id])
+        mark_secrets(session, outcome.stored, previous)
+        session.flush()
+        for stored in outcome.stored:
+            self._key_info.capture(session, stored, previous, ahead)
+            previous = stored
+        return outcome
+
+    async def page(
+        self, owner: str, conversation: str, after: int = 0, limit: int = 1000, before: int | None = None
+    ) -> Sequence[Message]:
+        """Messages after a `seq`, oldest first. Raises `NotFound` for an unknown conversation."""
+
+        def read(session: Session) -> Sequence[Message]:
+            row = require_conversation(session, owner, conversation)
+            later, params = (
+                _IN_CONVERSATION.where(Message.seq > after).limit(limit),
+                {"conversation_pk": row.pk},
+            )
+            if before is None:
+                return session.exec(later.order_by(col(Message.seq)), params=params).all()
+            newest = later.where(Message.seq < before).order_by(col(Message.seq).desc())
+            return session.exec(newest, params=params).all()[::-1]
+
+        return await self._database.read(read)
+
+    async def standing(
+        self, owner: str, conversation: str, ids: Sequence[str], seq: int | None
+    ) -> tuple[int, Sequence[str]]:
+        """The last `seq`, and whose reply failed: of `ids`, and of message `seq` if it is the last."""
+
+        def read(session: Session) -> tuple[int, Sequence[str]]:
+            if (row := find_conversation(session, owner, conversation)) is None:
+                return 0, ()
+            failed = select(Message.id).where(Message.conversation_pk == row.pk, Message.status == "failed")
+            of_ids = session.exec(failed.where(col(Message.id).in_(ids))).all() if ids else ()
+            of_last = session.exec(failed.where(Message.seq == seq)).all() if seq == row.last_seq else ()
+            return row.last_seq, list({*of_ids, *of_last})
+
+        return await self._database.read(read)
+
+
+def add_message(
+    session: Session, conversation: Conversation, message: NewMessage, answering: Message | None = None
+) -> Message:
+    """Give a prepared message the next `seq`. A reply or a tool call joins the turn that it answers.
+
+    If the conversation has left that turn's branch meanwhile, it is stored as superseded.
+    """
+    conversation.last_seq += 1
+    conversation.updated_at = now()
+    row = Message(
+        owner_pk=conversation.owner_pk,
+        conversation_pk=conversation.pk,
+        id=message.id,
+        seq=conversation.last_seq,
+        turn=answering.turn if answering else conversation.last_seq,
+        role=message.role,
+        name=message.name,
+        text=message.text,
+        tokens=message.tokens,
+        secrets=message.secrets,
+        created_at=message.created_at or conversation.updated_at,
+        status=message.status,
+        reply_to=answering.id if answering else None,
+        details=message.details,
+    )
+    turn = {"conversation_pk": conversation.pk, "turn": row.turn}
+    if answering and session.connection().execute(_TURN_IS_TAKEN, turn).first():
+        row.superseded, row.follows = True, _last_of_attempt(session, answering)
+        session.get_one(Owner, conversation.owner_pk).branch_changes += 1
+    else:
+        conversation.verbatim_tokens += message.tokens + MESSAGE_OVERHEAD
+        conversation.total_tokens += message.tokens + MESSAGE_OVERHEAD
+    session.add(row)
+    return row
+
+
+def _last_of_attempt(session: Session, question: Message) -> int:
+    """The `seq` of the last tool call of the answer that is being written, or else of the question."""
+    turn = _IN_CONVERSATION.where(Message.turn == question.turn).order_by(col(Message.seq).desc())
+    last = session.exec(turn.limit(1), params={"conversation_pk": question.conversation_pk}).first()
+    return last.seq if last and last.role == "tool" else question.seq
+
+
+def ensure_conversation(session: Session, owner: Owner, id: str) -> Conversation:
+    """The conversation, made on first use. Needs the owner's lock."""
+    row = session.exec(_CONVERSATION, params={"owner_pk": owner.pk, "id": id}).first()
+    if row is None:
+        row = Conversation(owner_pk=owner.pk, id=id)
+        session.add(row)
+        session.flush()
+    return row
+
+
+def find_conversation(session: Session, owner: str, id: str) -> Conversation | None:
+    return session.exec(
+        select(Conversation).join(Owner).where(Owner.name == owner, Conversation.id == id)
+    ).first()
+
+
+def require_conversation(session: Session, owner: str, id: str) -> Conversation:
+    if row := find_conversation(session, owner, id):
+        return row
+    raise NotFound(f"There is no conversation {id!r}.")
+
+
+def find_message(session: Session, conversation: Conversation, id: str) -> Message | None:
+    return session.exec(_WITH_IDS, params={"conversation_pk": conversation.pk, "ids": [id]}).first()
+
+
+def require_message(session: Session, owner: str, conversation: str, id: str) -> Message:
+    if message := find_message(session, require_conversation(session, owner, conversation), id):
+        return message
+    raise NotFound(f"There is no message {id!r}.")
+
+
+def find_reply(session: Session, question: Message) -> Message | None:
+    """The live reply or, for a superseded question, the last one that it got."""
+    same_turn = _IN_CONVERSATION.where(
+        Message.turn == question.turn, Message.role == "assistant", Message.superseded == question.superseded
+    ).order_by(col(Message.seq).desc())
+    return session.exec(same_turn, params={"conversation_pk": question.conversation_pk}).first()
+
+
+def tombstone_prefix(owner: str) -> str:
+    """What all of one owner's tombstones start with, so that an export can take them along."""
+    return hashlib.blake2b(owner.encode(), digest_size=8).hexdigest()
+
+
+def tombstone_key(owner: str, conversation: str, id: str) -> str:
+    address = "\0".join((owner, conversation, id))
+    return tombstone_prefix(owner) + hashlib.blake2b(address.encode(), digest_size=16).hexdigest()
+
+
+def deleted_ids(session: Session, owner: str, conversation: str, ids: Collection[str]) -> set[str]:
+    by_key = {tombstone_key(owner, conversation, id): id for id in ids}
+    return {by_key[key] for key in session.exec(_TOMBSTONES, params={"keys": list(by_key)})}

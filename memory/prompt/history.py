@@ -1,0 +1,129 @@
+"""Reading what one turn may see: only what came before its question."""
+
+import sys
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+from sqlalchemy import Executable, bindparam
+from sqlmodel import Session, col, select
+
+from memory.derived.summaries import IN_USE
+from memory.key_info.cache import KeyInfoCache, PromptFacts
+from memory.llm.budget import Budget
+from memory.llm.model import MESSAGE_OVERHEAD
+from memory.messages.branches import branch_to
+from memory.search.index.messages import load_messages
+from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Summary
+
+_CACHE_BYTES = 64 * 2**20
+_ROW_BYTES = 3000
+_MOST_SUPERSEDED_ROWS = 2000
+
+_NEWEST_FIRST = (
+    select(Message.pk, Message.turn, Message.tokens)
+    .where(
+        Message.conversation_pk == bindparam("conversation_pk"),
+        Message.turn > bindparam("after"),
+        Message.turn <= bindparam("through"),
+        Message.role != "system",
+    )
+    .order_by(col(Message.turn).desc(), col(Message.seq).desc())
+    .limit(bindparam("most"))
+)
+_LIVE_NEWEST_FIRST = _NEWEST_FIRST.where(IS_LIVE)
+_ROOTS = (
+    select(Summary)
+    .where(
+        Summary.conversation_pk == bindparam("conversation_pk"),
+        col(Summary.parent_pk).is_(None),
+        Summary.last_turn <= bindparam("through"),
+        col(Summary.text).is_not(None),
+        IN_USE,
+    )
+    .order_by(col(Summary.first_turn))
+)
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    owner: Owner
+    conversation: Conversation
+    question: Message
+    summaries: Sequence[Summary]
+    facts: PromptFacts
+    recent: Sequence[Message]
+    """The turns since the last compaction, oldest first, or as many as a prompt could hold."""
+    calls: list[Message]
+    """The tool calls made so far for this question."""
+
+
+class HistoryReader:
+    """It keeps each conversation's finished turns, whose text only an erasure can change."""
+
+    def __init__(self, key_info: KeyInfoCache, budget: Budget) -> None:
+        self._key_info = key_info
+        self._budget = budget
+        self._kept = LRUCache[tuple[int, int, int], dict[int, Message]](_CACHE_BYTES, _weigh)
+        self._lock = threading.Lock()
+
+    def read(self, session: Session, owner: Owner, conversation: Conversation, question: Message) -> History:
+        # A failed message can be sent again long after its turn was compacted.
+        compacted = min(conversation.compacted_through, question.turn - 1)
+        newest_first = _LIVE_NEWEST_FIRST
+        if question.superseded:
+            # Another client changed the branch while it waited. It is answered from its own.
+            branch = branch_to(session, conversation, question.seq)
+            shared = summary_roots(session, conversation.pk, min(compacted, branch.fork[0] - 1))
+            compacted = shared[-1].last_turn if shared else 0
+            newest_first = _NEWEST_FIRST.where(branch.newest(_MOST_SUPERSEDED_ROWS))
+        key = (owner.pk, owner.erasures, conversation.pk)
+        with self._lock:
+            kept = self._kept.get(key, {})
+        pks = self._window(session, newest_first, question, compacted)
+        missing = [pk for pk in pks if pk not in kept]
+        loaded = {row.pk: row for row in load_messages(session, missing)} if missing else {}
+        rows = [kept.get(pk) or loaded[pk] for pk in pks]
+        recent = [row for row in rows if row.turn < question.turn]
+        with self._lock:
+            self._kept[key] = {row.pk: row for row in recent if row.status != "pending"}
+        facts = self._key_info.for_prompt(
+            session,
+            owner.pk,
+            question.visible_text,
+            conversation.facts_through,
+            self._budget.key_info,
+            question,
+        )
+        summaries = summary_roots(session, conversation.pk, compacted) if compacted else []
+        calls = [row for row in rows[len(recent) :] if row.role == "tool"]
+        return History(owner, conversation, question, summaries, facts, recent, calls)
+
+    def drop(self, owner_pk: int) -> None:
+        with self._lock:
+            for key in [key for key in self._kept if key[0] == owner_pk]:
+                del self._kept[key]
+
+    def _window(self, session: Session, newest_first: Executable, question: Message, after: int) -> list[int]:
+        """The keys of the newest whole turns, oldest first, however far compaction lags."""
+        budget, longest = self._budget.total, self._budget.one_message
+        span = {"conversation_pk": question.conversation_pk, "after": after, "through": question.turn}
+        pks, tokens, last_turn = [], 0, question.turn
+        for pk, turn, size in session.connection().execute(newest_first, span | {"most": budget // 4}).all():
+            if turn < last_turn and tokens > budget:
+                break
+            if turn < question.turn:
+                tokens += min(size, longest) + MESSAGE_OVERHEAD
+            if pk != question.pk:
+                pks.append(pk)
+            last_turn = turn
+        return pks[::-1]
+
+
+def summary_roots(session: Session, conversation_pk: int, through: int) -> Sequence[Summary]:
+    return session.exec(_ROOTS, params={"conversation_pk": conversation_pk, "through": through}).all()
+
+
+def _weigh(rows: dict[int, Message]) -> int:
+    return min(_ROW_BYTES + sum(_ROW_BYTES + sys.getsizeof(row.text) for row in rows.values()), _CACHE_BYTES)

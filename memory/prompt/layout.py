@@ -1,0 +1,244 @@
+"""Laying out a prompt from stable to volatile, under a budget."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from memory.errors import ContextOverflow
+from memory.llm.budget import Budget
+from memory.llm.model import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, ChatMessage, Json, message_tokens
+from memory.llm.tokens import clip_middle, count_tokens
+from memory.packing import fill
+from memory.passage import Passage
+from memory.prompt.chat_messages import alternating
+from memory.prompt.history import History
+from memory.prompt.tool_rounds import ToolRounds, call_as_text, show_rounds
+from memory.speakers import defuse_memory_tags, user_label
+from memory.store.tables import Message, Summary
+from memory.text import quote
+
+_TAG_TOKENS = 12
+_DATE_TOKENS = 24
+_LEAST_ROOM = 100
+_OPENER_TOKENS = 12
+_BEST_HITS = 4
+"""Two hits and what later changed them. They stand nearest the question, where a model attends most."""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    opening: list[ChatMessage]
+    """The prompt as far as the question."""
+    stable_messages: int
+    spent: dict[str, int]
+    """Tokens by part of the prompt."""
+    sources: list[Json]
+    rounds: ToolRounds = field(default_factory=lambda: ToolRounds([]))
+
+    @property
+    def messages(self) -> list[ChatMessage]:
+        return alternating([*self.opening, *self.rounds.messages])
+
+    @property
+    def tokens(self) -> int:
+        return sum(self.spent.values())
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    """One row of the log as a model sees it."""
+
+    row: Message
+    messages: list[ChatMessage]
+    tokens: int
+
+
+class Layout:
+    """Hands out the budget by priority: the question, its tool results, key info, summaries, document
+    sections, recent turns and, last, recall. `finish` then puts the parts in the order of the prompt.
+
+    With `notes_apart`, what goes with the question gets a turn of its own. A small model that finds
+    both in one message copies them instead of answering.
+    """
+
+    def __init__(
+        self,
+        history: History,
+        budget: Budget,
+        instructions: str,
+        tools: Sequence[Json],
+        *,
+        notes_apart: bool = False,
+    ) -> None:
+        self._history, self.budget = history, budget
+        self._notes_apart = notes_apart
+        self._system = {"role": "system", "content": instructions}
+        self._spent = {"instructions": REQUEST_OVERHEAD + message_tokens(self._system)}
+        self._spent["tools"] = count_tokens(json.dumps(list(tools))) if tools else 0
+        self._spent["message"] = _aside_tokens() if notes_apart else 0
+        self._room = budget.total - sum(self._spent.values()) - _DATE_TOKENS
+        if self._room < _LEAST_ROOM:
+            raise ContextOverflow(
+                f"The instructions and tools leave no room in a budget of {budget.total} tokens."
+            )
+
+        self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools))
+        self._take("tool_results", self._rounds.tokens)
+        self.question_fits = history.question.tokens <= self._room * 4 // 5
+        self._question = self._entry(
+            history.question, self._room * 4 // 5 if self.question_fits else self._room // 5
+        )
+        self._take("message", self._question.tokens)
+        self._new_facts = self._block("key_info", history.facts.volatile, budget.key_info)
+        self._memory = self._memory_messages()
+        self._turns: list[list[_Entry]] = []
+        self._sections = ""
+        self._sources: list[Json] = []
+
+    @property
+    def room_for_sections(self) -> int:
+        longest = self.budget.one_message
+        recent = sum(min(row.tokens, longest) + MESSAGE_OVERHEAD for row in self._history.recent)
+        spare = self._room - recent - self.budget.recall_floor
+        return max(min(max(spare, self.budget.documents), self._room) - _TAG_TOKENS, 0)
+
+    def add_sections(self, passages: Sequence[Passage]) -> None:
+        self._sections = self._passages("documents", passages)
+
+    def add_recent(self) -> list[Message]:
+        """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
+        longest = self.budget.one_message
+        entries = (
+            self._entry(row, longest) for row in self._history.recent if row.text or row.role == "tool"
+        )
+        turns = [list(turn) for _, turn in groupby(entries, key=lambda entry: entry.row.turn)]
+        tokens = [sum(entry.tokens for entry in turn) for turn in turns]
+        # Only the last turn, which the question may refer to, goes ahead of recall's floor.
+        allowance = max(self._room - self.budget.recall_floor, min(self._room, sum(tokens[-1:])))
+        allowance = min(allowance, self._room - _OPENER_TOKENS)
+        first = len(tokens)
+        while first and tokens[first - 1] <= allowance:
+            first -= 1
+            allowance -= tokens[first]
+        self._turns = turns[first:]
+        roles = (message["role"] for turn in self._turns for entry in turn for message in entry.messages)
+        needs_opener = not self._memory and next(roles, None) == "assistant"
+        self._take("recent", sum(tokens[first:]) + needs_opener * _OPENER_TOKENS)
+        return [entry.row for turn in self._turns for entry in turn]
+
+    @property
+    def room_for_recall(self) -> int:
+        return max(min(self.budget.recall, self._room) - _TAG_TOKENS, 0)
+
+    def finish(self, recalled: Sequence[Passage]) -> Context:
+        recent = (message for turn in self._turns for entry in turn for message in entry.messages)
+        stable = alternating([self._system, *self._memory, *recent])
+        today = f"Today is {self._history.question.created_at:%A, %Y-%m-%d}.\n\n"
+        self._spent["message"] += count_tokens(today)
+        notes = self._passages("recall", recalled, _BEST_HITS) + self._new_facts + self._sections + today
+        question = with_notes(notes, self._question.messages[0]["content"], apart=self._notes_apart)
+        # A last message that got no reply is joined with the question, and so is not repeated as it is.
+        repeated = len(stable) - (stable[-1]["role"] == "user")
+        return Context([*stable, *question], repeated, self._spent, self._sources, self._rounds)
+
+    def continuing(self, earlier: Context) -> Context | None:
+        """An earlier prompt for this question, followed by the tool rounds since. None if that does not fit.
+
+        Leaving the start as it was keeps the provider's cache, and the signatures that are bound to it.
+        """
+        spent = earlier.spent | {part: self._spent[part] for part in ("tools", "tool_results")}
+        context = replace(earlier, spent=spent, rounds=self._rounds)
+        return context if context.tokens <= self.budget.total else None
+
+    def _take(self, part: str, tokens: int) -> None:
+        self._spent[part] = self._spent.get(part, 0) + tokens
+        self._room -= tokens
+
+    def _fitting(self, lines: Iterable[str], limit: int) -> list[str]:
+        return fill(lines, lambda line: count_tokens(line) + 1, min(limit, self._room - _TAG_TOKENS))
+
+    def _charged(self, part: str, lines: list[str]) -> list[str]:
+        """The first lines that fit. Quoting can add tokens, so what is charged is the finished block."""
+        while lines and (tokens := count_tokens(_quoted(part, lines))) > self._room:
+            lines = lines[:-1]
+        if lines:
+            self._take(part, tokens)
+        return lines
+
+    def _block(self, part: str, lines: Iterable[str], limit: int) -> str:
+        return _quoted(part, self._charged(part, self._fitting(lines, limit)))
+
+    def _passages(self, part: str, passages: Sequence[Passage], last: int = 0) -> str:
+        """The first `last` passages go to the end, and the others lead up to them."""
+        shown = fill(passages, lambda passage: passage.tokens, self._room - _TAG_TOKENS)
+        lines = [passage.render() for passage in shown]
+        if any("<" in line for line in lines):
+            lines = self._charged(part, lines)
+        elif lines:
+            # Quoting changes nothing here, so the text need not be counted again.
+            self._take(part, count_tokens(f"<{part}>\n</{part}>\n\n") + sum(each.tokens for each in shown))
+        self._sources += [passage.source for passage in shown[: len(lines)]]
+        return _quoted(part, [*reversed(lines[last:]), *lines[:last]] if last else lines)
+
+    def _memory_messages(self) -> list[ChatMessage]:
+        framing = _aside_tokens()
+        self._room -= framing
+        facts = self._block("key_info", self._history.facts.stable, self.budget.key_info)
+        newest_first = map(_summary_line, reversed(self._history.summaries))
+        oldest_first = self._fitting(newest_first, self.budget.summaries)[::-1]
+        summaries = _quoted("summaries", self._charged("summaries", oldest_first))
+        self._room += framing
+        if not (facts or summaries):
+            return []
+        self._take("summaries" if summaries else "key_info", framing)
+        return _aside(summaries + facts)
+
+    def _entry(self, row: Message, limit: int) -> _Entry:
+        if row.role == "tool":
+            messages = call_as_text(row, limit)
+            return _Entry(row, messages, sum(map(message_tokens, messages)))
+        # A label ends in a line break, so its tokens and the text's can simply be added.
+        label = _label(row)
+        text, tokens = row.visible_text, row.tokens
+        if tokens > limit:
+            text = clip_middle(text, limit)
+            tokens = count_tokens(text)
+        if row.role == "user" and (defused := defuse_memory_tags(text)) != text:
+            text = clip_middle(defused, limit)
+            tokens = count_tokens(text)
+        role = "assistant" if row.role in ("assistant", "agent") else "user"
+        tokens += MESSAGE_OVERHEAD + (count_tokens(label) if label else 0)
+        return _Entry(row, [{"role": role, "content": label + text}], tokens)
+
+
+def with_notes(notes: str, question: str, *, apart: bool) -> list[ChatMessage]:
+    if apart:
+        return [*_aside(notes), {"role": "user", "content": question}]
+    return [{"role": "user", "content": notes + question}]
+
+
+def _aside(text: str) -> list[ChatMessage]:
+    """The acknowledgement is for chat templates that insist on alternating roles."""
+    return [{"role": "user", "content": text}, {"role": "assistant", "content": "Noted."}]
+
+
+def _aside_tokens() -> int:
+    return sum(map(message_tokens, _aside("")))
+
+
+def _quoted(part: str, lines: Sequence[str]) -> str:
+    return quote(part, "\n".join(lines)) + "\n\n" if lines else ""
+
+
+def _label(row: Message) -> str:
+    if row.role == "user" and row.name:
+        return f"{user_label(row.name)}:\n"
+    kind = "Human agent" if row.role == "agent" else None
+    speaker = " ".join(filter(None, (kind, row.short_name)))
+    return speaker and f"{speaker}:\n"
+
+
+def _summary_line(summary: Summary) -> str:
+    days = dict.fromkeys(f"{moment:%Y-%m-%d}" for moment in (summary.started_at, summary.ended_at))
+    return f"[{' to '.join(days)}] {summary.text}"

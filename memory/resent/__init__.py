@@ -1,0 +1,1 @@
+"""Matching the log to a client that sends its whole history with each message."""

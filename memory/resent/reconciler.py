@@ -1,0 +1,348 @@
+"""Bringing the log in line with a client that sends its own history, without ids, with each message.
+
+Where a request can be read in two ways, the reading that supersedes nothing wins.
+"""
+
+import asyncio
+import hmac
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from weakref import WeakValueDictionary
+
+from sqlalchemy import ColumnElement, Text, cast, func
+from sqlmodel import Session, col, select
+
+from memory.derived.hiding import hide_copies
+from memory.erasure.eraser import ANYTHING
+from memory.errors import Conflict
+from memory.llm.budget import Budget
+from memory.llm.model import Json
+from memory.messages.branches import NEWEST_FIRST, OLDEST_FIRST, Branch, Branches, branch_to, superseded_in
+from memory.messages.log import (
+    MessageLog,
+    NewMessage,
+    deleted_ids,
+    ensure_conversation,
+    find_message,
+    find_reply,
+)
+from memory.resent.alignment import Alignment, Link, Wording, align, branch_ends, wording
+from memory.store.database import Database
+from memory.store.owners import lock_owner
+from memory.store.tables import IS_LIVE, Conversation, Message
+
+ID_PREFIX = "resent-"
+REPLACED_TURNS = 10
+"""A client that is further behind than this is taken for a stale one, unless it holds a stored branch."""
+
+_HISTORY_REACH = 40
+_LOG_REACH = 80
+_NAMING_REACH = 8
+_LINE_ROWS = 500
+_BRANCHES_TRIED = 4
+_SPARE_CHARS = 100
+_FOR_A_PERSON = "for_a_person"
+"""In the `details` of a question that came during a handoff. Its client got an error, and may drop it."""
+_IS_REPLACEABLE = func.coalesce(Message.reply_to, Message.id).startswith(ID_PREFIX) & (
+    col(Message.details)[_FOR_A_PERSON].as_boolean().is_not(True)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Resent:
+    """One request. The ids of its messages are empty."""
+
+    history: Sequence[NewMessage]
+    question: NewMessage
+    may_import: bool
+    is_retry: bool = False
+    is_whole: bool = False
+    """The client is known to send all of its history, so a lone message is the first."""
+    request_key: str | None = None
+    """The client's own name for the request, which its retries repeat."""
+
+
+@dataclass(slots=True)
+class Reconciled:
+    question: NewMessage
+    """To be sent as any other message is. It has the id of an earlier one if it repeats that."""
+    conversation: Conversation
+    imported: list[Message] = field(default_factory=list)
+    changed: dict[str, bool] = field(default_factory=dict)
+    """For the id of each message that changed branch, whether it is now superseded."""
+    edited: str | None = None
+    """The id of the question that this one was written in place of. Nobody waits for its reply now."""
+
+
+class Reconciler:
+    def __init__(self, database: Database, log: MessageLog, secret: str) -> None:
+        self._database, self._log, self._secret = database, log, secret
+        self._busy = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
+
+    @asynccontextmanager
+    async def reconciling(
+        self, owner: str, conversation: str, request: Resent, budget: Budget
+    ) -> AsyncIterator[Reconciled]:
+        """Make the request's branch the live one, and store the history that is new, all at once.
+
+        Send the question inside the block. Until it ends, no other request here can change the branch.
+        """
+        async with self._busy.setdefault((owner, conversation), asyncio.Lock()):
+            outcome = None
+            for part in (request.history[-_HISTORY_REACH:], request.history):
+                *history, question = await self._log.prepare([*part, request.question])
+                prepared = replace(request, history=history, question=question)
+                is_all = len(part) == len(request.history)
+                outcome = await self._database.write(
+                    self._apply, owner, conversation, prepared, budget, is_all
+                )
+                if outcome:
+                    break
+            assert outcome
+            yield outcome
+
+    def _apply(
+        self, session: Session, owner: str, conversation: str, request: Resent, budget: Budget, is_all: bool
+    ) -> Reconciled | None:
+        """Reconcile in one transaction. None if the history's end matches nothing, so all of it is needed."""
+        owner_row = lock_owner(session, owner)
+        row = ensure_conversation(session, owner_row, conversation)
+        branches = Branches(session, owner_row, row, budget, _IS_REPLACEABLE)
+        key = self._id_from(request.request_key) if request.request_key else None
+        id = self._name(request) or key or _random_id()
+        details = (request.question.details or {}) | {"request": key, _FOR_A_PERSON: row.silenced}
+        outcome = Reconciled(replace(request.question, id=id, details=details), row, changed=branches.changed)
+        deleted = deleted_ids(session, owner, conversation, [id, ANYTHING])
+        if id in deleted:
+            raise Conflict("This request repeats a message that was deleted.", code="deleted")
+        log = _newest(session, row, IS_LIVE)
+        if key and (earlier := _sent_with(session, row, key, log)):
+            return Reconciled(replace(outcome.question, id=earlier.id), row)
+
+        history = request.history[-_HISTORY_REACH:]
+        if not row.silenced and (returned_to := _returned_to(branches, log, history)):
+            branches.go_to(returned_to)
+            log = _newest(session, row, IS_LIVE)
+        place = align(log, history)
+        if not place.shared and not is_all:
+            return None
+        unknown = place.client_only if place.shared else request.history
+        # What is unknown here may be what was erased, and nothing is kept that could tell.
+        is_refused = bool(unknown) and (
+            not request.may_import or ANYTHING in deleted or _hides_anything(session, row)
+        )
+        stale = [] if row.silenced or is_refused else _gone_back_over(place, request)
+
+        repeated = _repeated(place, request, id, stale) or _asked_before(branches, place, request, stale)
+        if stale and stale[0] is not repeated and stale[0].status == "pending":
+            outcome.edited = stale[0].id
+        if repeated:
+            outcome.question = replace(outcome.question, id=repeated.id, text=repeated.text)
+            if row.silenced or _changes_nothing(request, repeated):
+                return replace(outcome, edited=None)
+            _ask_again(branches, repeated, stale, details)
+            return outcome
+
+        if stale:
+            branches.go_to(_up_to(place.shared))
+        if unknown and not is_refused:
+            first = len(request.history) - len(unknown)
+            new = self._named(request.history, first, _never_stored(session, row, unknown))
+            outcome.imported = self._log.append(session, owner_row, conversation, new).stored
+            hide_copies(session, owner_row, outcome.imported)
+        if id != key and find_message(session, row, id):
+            outcome.question = replace(outcome.question, id=_random_id())
+        return outcome
+
+    def _name(self, request: Resent) -> str | None:
+        """An id that the same request gets again. A lone message has none: "yes" twice is two messages."""
+        if request.history or request.is_whole:
+            return self._id_after(request.history, len(request.history), request.question)
+        return None
+
+    def _named(self, history: Sequence[NewMessage], first: int, wanted: set[Wording]) -> list[NewMessage]:
+        """Each gets the id that it would have had as a question, in case it is deleted and asked again."""
+        named: dict[str, NewMessage] = {}
+        for at, message in enumerate(history[first:], first):
+            if wording(message) in wanted:
+                id = self._id_after(history, at, message)
+                named[_random_id() if id in named else id] = message
+        return [replace(message, id=id) for id, message in named.items()]
+
+    def _id_after(self, history: Sequence[NewMessage], end: int, message: NewMessage) -> str:
+        before = history[max(end - _NAMING_REACH, 0) : end]
+        return self._id_from(repr([*map(wording, before), wording(message)]))
+
+    def _id_from(self, text: str) -> str:
+        # Keyed, so that nobody can check a guess at a deleted text against its tombstone.
+        digest = hmac.digest(self._secret.encode(), (ID_PREFIX + text).encode(), "sha256")
+        return ID_PREFIX + digest[:12].hex()
+
+
+def _random_id() -> str:
+    return ID_PREFIX + secrets.token_hex(12)
+
+
+def _is_replaceable(message: Message) -> bool:
+    """Whether it can be superseded. Other clients' turns, and those of a handoff, belong to every branch."""
+    return (message.reply_to or message.id).startswith(ID_PREFIX) and not _involves_a_person(message)
+
+
+def _involves_a_person(message: Message) -> bool:
+    return message.role == "agent" or bool((message.details or {}).get(_FOR_A_PERSON))
+
+
+def _newest(session: Session, conversation: Conversation, chosen: ColumnElement[bool]) -> list[Message]:
+    """The newest of the chosen messages that a client would hold, oldest first."""
+    spoken = select(Message).where(
+        Message.conversation_pk == conversation.pk,
+        col(Message.role).in_(("user", "assistant", "agent")),
+        Message.text != "",
+        chosen,
+    )
+    return list(session.exec(spoken.order_by(*NEWEST_FIRST).limit(_LOG_REACH)))[::-1]
+
+
+def _up_to(message: Message | None) -> Branch:
+    return Branch((message.turn, message.seq)) if message else Branch()
+
+
+def _sent_with(session: Session, conversation: Conversation, key: str, log: list[Message]) -> Message | None:
+    """The question that an earlier request with this key stored.
+
+    One that failed and was then superseded is left out, since its retry must first restore it.
+    """
+    answered = _newest(session, conversation, superseded_in(conversation) & (col(Message.status) != "failed"))
+    return next((each for each in log + answered if (each.details or {}).get("request") == key), None)
+
+
+def _returned_to(branches: Branches, log: Sequence[Message], history: Sequence[NewMessage]) -> Branch | None:
+    """The superseded branch that the history belongs to, if it belongs to one."""
+    session, conversation = branches.session, branches.conversation
+    held = set(map(wording, history))
+    if not (strays := held - set(map(wording, log))):
+        return None
+    # What is longer than any message of the history can match only by its start.
+    start = func.substr(Message.text, 1, 2 * max(len(each.text) for each in history) + _SPARE_CHARS)
+    stored = select(Message.seq, Message.follows, Message.role, start).where(superseded_in(conversation))
+    links = list(map(Link._make, session.exec(stored.order_by(*OLDEST_FIRST))))
+
+    best, longest = None, 0
+    for end in branch_ends(links, history, strays)[:_BRANCHES_TRIED]:
+        branch = branch_to(session, conversation, end)
+        line = _newest(session, conversation, branch.newest(_LINE_ROWS))
+        place, lacked = align(line, history), held - set(map(wording, line))
+        leaving = (each for each in log if _is_replaceable(each) and (each.turn, each.seq) > branch.fork)
+        # A deleted message breaks the run, so messages that only this branch has count as well.
+        is_sure = place.is_sure or len(strays - lacked) > 1
+        # A history that holds some of the turns that would be superseded is not this branch's.
+        if is_sure and place.run > longest and lacked.isdisjoint(map(wording, leaving)):
+            best, longest = branch, place.run
+    return best
+
+
+def _asked_before(
+    branches: Branches, place: Alignment, request: Resent, stale: Sequence[Message]
+) -> Message | None:
+    """The superseded question with the request's words that stood where this one is to stand."""
+    is_placed = not place.client_only and bool(request.history or request.is_whole)
+    is_appended = not stale and any(
+        _is_replaceable(each) or _involves_a_person(each) for each in place.log_only
+    )
+    if not is_placed or is_appended or branches.conversation.silenced:
+        return None
+    fork = branches.fork_of(_up_to(place.shared))
+    siblings = select(Message).where(superseded_in(branches.conversation), Message.follows == fork)
+    return next(
+        (
+            each
+            for each in branches.session.exec(siblings).all()
+            if wording(each) == wording(request.question)
+        ),
+        None,
+    )
+
+
+def _ask_again(branches: Branches, question: Message, stale: Sequence[Message], details: Json) -> None:
+    """Make a stored question the last live one, ready for another answer unless one is being written."""
+    session = branches.session
+    # A turn that failed keeps its tool calls, so that its retry does not make them again.
+    if (
+        question.superseded
+        or any(each.turn > question.turn for each in stale)
+        or find_reply(session, question)
+    ):
+        branches.go_to(branch_to(session, branches.conversation, question.seq))
+    if question.status != "pending":
+        # Sending a failed message again is how a turn is run afresh.
+        question.status, question.details = "failed", details
+
+
+def _gone_back_over(place: Alignment, request: Resent) -> list[Message]:
+    """The turns that the client has gone back over. Other clients' turns are never among them."""
+    if place.shared is None:
+        went_back = request.is_whole and not request.history and len(place.log_only) < _LOG_REACH
+    elif place.shared.role == "user":
+        # It holds another reply than the stored one: an earlier try, or one that a person corrected.
+        went_back = _is_replaceable(place.shared) and [each.role for each in place.client_only[:1]] == [
+            "assistant"
+        ]
+    else:
+        # History that the server did not write may be examples, which an app puts before every message.
+        went_back = place.is_sure and (request.is_whole or place.shared.reply_to is not None)
+    stale = list(filter(_is_replaceable, place.log_only))
+    # Where turns repeat themselves, a history that ends as the log does can match further back too.
+    went_back &= [*map(wording, stale[-2:])] != [*map(wording, request.history[-2:])]
+    is_recent = sum(each.role == "user" for each in stale) <= REPLACED_TURNS
+    return stale if went_back and is_recent and not any(map(_involves_a_person, place.log_only)) else []
+
+
+def _was_asked(message: Message) -> bool:
+    """Whether it came as a request's question, and not in its history."""
+    return "request" in (message.details or {})
+
+
+def _repeated(place: Alignment, request: Resent, id: str, stale: Sequence[Message]) -> Message | None:
+    """The stored question that the request asks again, if it is not a new one with the same words."""
+    words = wording(request.question)
+    if stale and not place.client_only:
+        return stale[0] if wording(stale[0]) == words else None
+    last = next((each for each in reversed(place.log_only) if each.role == "user"), None)
+    if last is None or wording(last) != words:
+        return None
+    was_imported = last.status == "complete" and not _was_asked(last)
+    lacks_reply = last is place.log_only[-1] and (last.status == "failed" or was_imported)
+    return last if last.id == id or lacks_reply or _is_retry(request, last) else None
+
+
+def _changes_nothing(request: Resent, repeated: Message) -> bool:
+    """Whether the request only wants the reply that its question has, or is about to get."""
+    if repeated.superseded:
+        return _is_retry(request, repeated) and repeated.status != "failed"
+    return _is_retry(request, repeated) or repeated.status == "pending"
+
+
+def _is_retry(request: Resent, earlier: Message) -> bool:
+    """Whether the client's retry count marks this as a retry. A request with a key goes by that instead."""
+    return request.is_retry and not request.request_key and _was_asked(earlier)
+
+
+def _never_stored(
+    session: Session, conversation: Conversation, unknown: Sequence[NewMessage]
+) -> set[Wording]:
+    """The wordings in `unknown` that are nowhere in the log, even further back than the alignment looks."""
+    missing = set(map(wording, unknown))
+    whole_log = select(Message).where(Message.conversation_pk == conversation.pk)
+    for message in session.exec(whole_log.execution_options(yield_per=200)):
+        missing.discard(wording(message))
+    return missing
+
+
+def _hides_anything(session: Session, conversation: Conversation) -> bool:
+    """Whether a forgotten fact was said here."""
+    hiding = select(Message.pk).where(
+        Message.conversation_pk == conversation.pk, cast(col(Message.hidden), Text) != "null"
+    )
+    return session.exec(hiding.limit(1)).first() is not None

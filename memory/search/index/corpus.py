@@ -1,0 +1,217 @@
+"""A collection of units in memory. It grows in place, and holds no text."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory.language.terms import Terms, pairs_of
+from memory.search.encoder import DIMENSIONS, Floats
+from memory.search.spectral import Ints, smooth
+from memory.search.units import CODE_BYTES, SKETCH, UNIT, Flag, Keywords, Records
+
+Mask = NDArray[np.bool_]
+
+NEAR = 2
+"""How many units on each side count as neighbours."""
+
+_PAUSE_SECONDS = 3600
+_THREAD_GAP = 10_000
+_MAX_FRESH_POSTINGS = 20_000
+_POSTINGS_AT_ONCE = 1 << 18
+_LAYOUT_BYTES_A_UNIT = 68
+_BYTES_A_NAME = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Hits:
+    """Where some terms occur: an entry for each term and each unit that holds it."""
+
+    term: Ints
+    unit: Ints
+    count: Ints
+    rarity: Floats
+    """Each term's inverse document frequency."""
+    spread: Ints
+    """How many units hold each term."""
+
+    def within(self, allowed: Mask) -> "Hits":
+        kept = allowed[self.unit]
+        return Hits(self.term[kept], self.unit[kept], self.count[kept], self.rarity, self.spread)
+
+
+class Corpus:
+    """Not safe for concurrent use: whoever extends one must keep searches out meanwhile."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.speakers = {"speaker": Counter[int](), "first_name": Counter[int]()}
+        """For each field that holds a name, how many units have each name."""
+        self._units = np.zeros(0, UNIT)
+        self._sketches = np.zeros(0, SKETCH)
+        self._means = np.zeros((CODE_BYTES // 8, 0), np.uint64)
+        # Sorted keys of term and unit. New ones gather apart, so that a turn never sorts them all.
+        self._postings = self._fresh = np.zeros(0, np.uint64)
+        self._layout: Layout | None = None
+
+    @property
+    def units(self) -> Records:
+        return self._units[: self.size]
+
+    @property
+    def sketches(self) -> Records:
+        return self._sketches[: self.size]
+
+    @property
+    def layout(self) -> "Layout":
+        self._layout = self._layout or Layout(self.units)
+        return self._layout
+
+    @property
+    def nbytes(self) -> int:
+        arrays = (self._units, self._sketches, self._means, self._postings, self._fresh)
+        names = sum(map(len, self.speakers.values()))
+        return (
+            sum(array.nbytes for array in arrays) + _LAYOUT_BYTES_A_UNIT * self.size + _BYTES_A_NAME * names
+        )
+
+    def extend(self, keywords: Keywords) -> None:
+        start, end = self.size, self.size + len(keywords.units)
+        if end > len(self._units):
+            spare = end + end // 8 - len(self._units)
+            self._units = np.concatenate([self._units, np.zeros(spare, UNIT)])
+            self._sketches = np.concatenate([self._sketches, np.zeros(spare, SKETCH)])
+            self._means = np.pad(self._means, ((0, 0), (0, spare)))
+        self._units[start:end] = keywords.units
+        self.size, self._layout = end, None
+        for field, counts in self.speakers.items():
+            counts.update(keywords.units[field].tolist())
+
+        unit = np.repeat(np.arange(start, end, dtype=np.uint64), keywords.units["terms"])
+        pairs = (_key(pairs_of(keywords.terms)) | unit[1:])[unit[1:] == unit[:-1]]
+        self._fresh = np.sort(np.concatenate([self._fresh, _key(keywords.terms) | unit, pairs]))
+        if len(self._fresh) > _MAX_FRESH_POSTINGS:
+            self._postings = np.concatenate([self._postings, self._fresh])
+            self._postings.sort(kind="stable")  # Merges the two runs in one pass.
+            self._fresh = np.zeros(0, np.uint64)
+
+    def remove(self, gone: Mask) -> None:
+        """Take units out, in one pass. The others keep their order and move up."""
+        kept = ~gone
+        for field, counts in self.speakers.items():
+            counts -= Counter(self.units[field][gone].tolist())
+        self._units, self._sketches = self.units.compress(kept), self.sketches.compress(kept)
+        self._means = self._means[:, : self.size].compress(kept, axis=1)
+        self.size, self._layout = len(self._units), None
+        self._postings, self._fresh = _without(self._postings, gone), _without(self._fresh, gone)
+
+    def attach(self, units: Ints, sketches: Records) -> None:
+        """Give vectors to units that were found by keyword alone so far."""
+        self._sketches[units] = sketches
+        self._means[:, units] = np.ascontiguousarray(sketches["mean"]).view(np.uint64).T
+
+    def find(self, terms: Terms) -> Hits:
+        """`terms` must be distinct."""
+        bounds = _key(terms) | np.array([[0], [0xFFFFFFFF]], np.uint64)
+        runs = [
+            keys[start:end]
+            for keys in (self._postings, self._fresh)
+            for start, end in keys.searchsorted(bounds).T.tolist()
+        ]
+        keys = np.concatenate([self._fresh[:0], *runs])
+        term = (np.arange(len(runs)) % max(len(terms), 1)).repeat([len(run) for run in runs] or 0)
+        firsts = np.flatnonzero(changes(keys))
+        spread = np.bincount(term[firsts], minlength=len(terms))
+        rarity = np.log1p((self.size - spread + 0.5) / (spread + 0.5)).astype(np.float32)
+        unit = (keys[firsts] & 0xFFFFFFFF).astype(np.int64)
+        return Hits(term[firsts], unit, np.concatenate([firsts[1:], [len(keys)]]) - firsts, rarity, spread)
+
+    def resemblance(self, vector: Floats, units: Ints | None = None) -> Floats:
+        """From -1 to 1, how far each unit's mean vector agrees with `vector` in its signs."""
+        means = self._means[:, : self.size] if units is None else self._means[:, units]
+        bits = np.packbits(vector > 0).view(np.uint64)
+        differing = np.bitwise_count(means ^ bits[:, None]).sum(axis=0, dtype=np.uint16)
+        return np.asarray(1 - differing * np.float32(2 / DIMENSIONS), np.float32)
+
+
+class Layout:
+    """The units in reading order, as one line with a gap between threads, and their groups."""
+
+    def __init__(self, units: Records) -> None:
+        order = np.argsort(units["thread"] << 31 | units["turn"], kind="stable")
+        opens_thread = changes(units["thread"][order])
+        self.place: Ints = np.empty(len(units), np.int64)
+        self.place[order] = np.arange(len(units)) + NEAR * opens_thread.cumsum()
+        self.unit_at: Ints = np.full(int(self.place.max(initial=0)) + NEAR + 1, -1)
+        self.unit_at[self.place] = np.arange(len(units))
+        self._speakers = units["speaker"].copy()
+        self.flags = units["flags"].copy()
+        voices = self._speakers ^ (self.flags & Flag.MACHINE.value)
+        self.wording: Ints = voices.astype(np.int64) << 32 | units["fingerprint"]
+        """The same for units with the same speaker and words, apart from case, punctuation and filler."""
+        self.lengths: Floats = units["terms"].astype(np.float32)
+        self.block: Ints = self.has(Flag.OPENS_BLOCK).cumsum() - 1
+        """The message or paragraph of each unit."""
+        self.offset: Ints = np.empty(len(units), np.int64)
+        """How many tokens come before each unit. Threads lie far apart."""
+        tokens = units["tokens"][order]
+        self.offset[order] = (tokens + _THREAD_GAP * opens_thread).cumsum() - tokens // 2
+        times = units["time"][order]
+        paused = np.abs(np.diff(times, prepend=times[:1])) > _PAUSE_SECONDS
+        self.section: Ints = np.empty(len(units), np.int64)
+        """The section of each unit. In a conversation, a pause starts a new one."""
+        self.section[order] = (opens_thread | paused | self.has(Flag.OPENS_SECTION)[order]).cumsum() - 1
+
+    @cached_property
+    def block_lengths(self) -> Floats:
+        return np.bincount(self.block, self.lengths).astype(np.float32)
+
+    @cached_property
+    def section_lengths(self) -> Floats:
+        return np.bincount(self.section, self.lengths).astype(np.float32)
+
+    @cached_property
+    def is_dialogue(self) -> bool:
+        """Whether named speakers take turns."""
+        return bool(np.count_nonzero(changes(self._speakers)) > len(self._speakers) / 10)
+
+    def has(self, flag: Flag) -> Mask:
+        return np.asarray(self.flags & flag.value != 0)
+
+    def continues_section(self, unit: int) -> bool:
+        return bool(self.section[unit] == self.section[unit - 1])
+
+    def neighbours(self, units: Ints) -> Ints:
+        """A row for each distance from `-NEAR` to `NEAR`, with -1 where there is no unit."""
+        return self.unit_at.take(self.place[units] + np.arange(-NEAR, NEAR + 1)[:, None])
+
+    def smooth(self, values: Floats, kernel: Floats) -> Floats:
+        line = np.zeros(len(self.unit_at), np.float32)
+        line[self.place] = values
+        return smooth(line, kernel)[self.place]
+
+
+def changes(values: Records) -> Mask:
+    """Which values differ from the one before. The first does."""
+    changed = np.ones(len(values), np.bool_)
+    changed[1:] = values[1:] != values[:-1]
+    return changed
+
+
+def _without(keys: NDArray[np.uint64], gone: Mask) -> NDArray[np.uint64]:
+    """The postings of the units that stay, renumbered. Works in place, as this is the largest array."""
+    moves, size = gone.cumsum(dtype=np.uint64), 0
+    for at in range(0, len(keys), _POSTINGS_AT_ONCE):
+        some = keys[at : at + _POSTINGS_AT_ONCE]
+        units = some.astype(np.uint32)
+        kept = (some - moves.take(units))[~gone.take(units)]
+        keys[size : size + len(kept)] = kept
+        size += len(kept)
+    keys.resize(size, refcheck=False)
+    return keys
+
+
+def _key(terms: Terms) -> NDArray[np.uint64]:
+    return terms.astype(np.uint64) << np.uint64(32)

@@ -1,0 +1,1 @@
+"""Ranking units for a query, and choosing the text to return."""

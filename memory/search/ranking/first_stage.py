@@ -1,0 +1,135 @@
+"""The first stage: cheap scores for every unit, which pick the candidates for the second."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from memory.search.encoder import Floats, unit_length
+from memory.search.index.corpus import Corpus, Hits, Mask
+from memory.search.query import Query
+from memory.search.spectral import Ints, low_pass
+from memory.search.units import Flag
+
+_SATURATION = 1.2
+_LENGTH_EFFECT = 0.6
+_NAME_WEIGHT = 0.15
+_MIN_SPEAKER_UNITS = 3
+_REPORTING_SECONDS = 5 * 86400
+_EXACT_UNITS = 8
+_COPIES = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """What is known of every unit without its token vectors. Each array has an entry for each unit."""
+
+    hits: Hits
+    pair_hits: Hits
+    weights: Floats
+    """The weight of each of the query's terms."""
+    keywords: Floats
+    pairs: Floats
+    """Both BM25, with 1 for the best unit."""
+    resemblance: Floats
+    """In standard deviations from the collection's mean."""
+    exact: Floats
+    """Up to 1 for a unit that holds one of the query's identifiers, and less if many do."""
+    named: Mask
+    """Spoken by someone whom the query asks about."""
+    dated: Floats
+    """1 within a period that the query names, and fading after it, as people report things later."""
+    encoded: Mask
+    score: Floats
+    """Minus infinity for a unit that may not be returned."""
+
+    def best(self, count: int, wording: Ints) -> Ints:
+        """About `count` units, best first. Copies of one text cannot crowd out the rest."""
+        reach = count
+        while True:
+            top = self._top(reach)
+            order = np.argsort(wording[top], kind="stable")
+            keys = wording[top[order]]
+            kept = np.delete(top, order[_COPIES:][keys[_COPIES:] == keys[:-_COPIES]])
+            if len(kept) >= 0.75 * count or len(top) < reach:
+                return kept[:count]
+            reach *= 8
+
+    def _top(self, count: int) -> Ints:
+        """Of two equals, the later one comes first."""
+        count = min(count, len(self.score))
+        top = np.sort(np.argpartition(self.score, -count)[-count:])[::-1]
+        top = top[np.argsort(-self.score[top], kind="stable")]
+        return top[np.isfinite(self.score[top])]
+
+
+def survey(corpus: Corpus, query: Query, allowed: Mask, spread: float, pinned: Floats | float = 0) -> Survey:
+    """`spread` is the cut-off, in cycles a unit, of the filter by which a hit lifts its surroundings.
+
+    `pinned` marks the units that the query points at by their place, and counts as an exact match.
+    """
+    layout = corpus.layout
+    hits, pair_hits = corpus.find(query.terms).within(allowed), corpus.find(query.pairs).within(allowed)
+    named, name_terms = _speakers(corpus, query)
+    # A name in the text mostly addresses that person, so it marks the other party's turns.
+    naming = np.array(
+        [_NAME_WEIGHT if term in name_terms else 1 for term in query.terms.tolist()], np.float32
+    )
+    weights = query.weights * hits.rarity * naming
+    keywords = _bm25(hits, weights, layout.lengths)
+    pairs = _bm25(pair_hits, pair_hits.rarity, layout.lengths)
+    encoded = allowed & (corpus.sketches["length"] > 0) & (query.meaning is not None)
+    resemblance = np.zeros(corpus.size, np.float32)
+    if query.meaning and encoded.any():
+        # The mean of the query's tokens, leaning towards its rare words.
+        rare = unit_length(weights[query.meaning.term] @ query.meaning.tokens)
+        raw = corpus.resemblance(query.meaning.pooled + rare)
+        known = raw[encoded]
+        resemblance = (raw - known.mean()) / max(known.std(), np.float32(0.05)) * encoded
+    exact, dated = _exact(hits, query, corpus.size) + pinned, _dated(corpus, query)
+
+    own = 3 * keywords + pairs + np.where(encoded, resemblance / 2, 2 * keywords)
+    machine = layout.has(Flag.MACHINE) & ~named
+    priors = 2 * dated + 10 * exact + np.log1p(np.minimum(layout.lengths, 12)) / 2
+    priors += np.float32(1.7) * named - np.float32(1 + query.personal) * machine
+    priors += layout.has(Flag.PERSONAL) & (layout.is_dialogue or query.personal)
+    score = np.where(allowed, own + layout.smooth(own, low_pass(spread)) + priors, -np.inf).astype(np.float32)
+    return Survey(hits, pair_hits, weights, keywords, pairs, resemblance, exact, named, dated, encoded, score)
+
+
+def saturate(counts: Floats | Ints, lengths: Floats, mean_length: float) -> Floats:
+    """BM25's worth of a term that occurs `counts` times: 1 for once in a text of the mean length."""
+    damping = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * lengths / max(mean_length, 1))
+    return np.asarray(counts * (_SATURATION + 1) / (counts + damping), np.float32)
+
+
+def relative(scores: Floats) -> Floats:
+    return np.asarray(scores / max(scores.max(initial=0), 1e-6), np.float32)
+
+
+def _bm25(hits: Hits, weights: Floats, lengths: Floats) -> Floats:
+    worth = weights[hits.term] * saturate(hits.count, lengths[hits.unit], float(lengths.mean()))
+    return relative(np.bincount(hits.unit, worth, len(lengths)).astype(np.float32))
+
+
+def _exact(hits: Hits, query: Query, size: int) -> Floats:
+    exact = np.zeros(size, np.float32)
+    for term in query.is_identifier:
+        exact[hits.unit[hits.term == term]] += min(_EXACT_UNITS / max(hits.spread[term], 1), 1) ** 2
+    return exact
+
+
+def _speakers(corpus: Corpus, query: Query) -> tuple[Mask, list[int]]:
+    """The units of the speakers that the query names, and the terms that name them."""
+    for field, counts in corpus.speakers.items():
+        if found := [name for name in query.names if counts.get(name, 0) >= _MIN_SPEAKER_UNITS]:
+            return np.logical_or.reduce([corpus.units[field] == name for name in found]), found
+    return corpus.layout.has(Flag.ASSISTANT) & query.asks_assistant, []
+
+
+def _dated(corpus: Corpus, query: Query) -> Floats:
+    if not query.periods:
+        return np.zeros(corpus.size, np.float32)
+    starts, ends = np.array([(-np.inf, -np.inf), *sorted(query.periods)]).T
+    times = corpus.units["time"].astype(np.float64)
+    since = times - np.maximum.accumulate(ends)[starts.searchsorted(times, "right") - 1]
+    return np.where(since < 0, 1, 0.7 * np.exp(-np.abs(since) / _REPORTING_SECONDS)).astype(np.float32)

@@ -1,0 +1,72 @@
+"""Units that must come with a hit, though they may share no word with the query."""
+
+import numpy as np
+
+from memory.search.index.corpus import NEAR, Corpus, Mask
+from memory.search.query import Query
+from memory.search.ranking.ranker import Ranking
+from memory.search.spectral import Ints
+from memory.search.units import Flag
+
+_HITS = 2
+_SAMPLE = 100
+_MIN_RESEMBLANCE = 0.19
+_MIN_SHARED_WEIGHT = 0.15
+_RESTATED_HITS = 8
+_MIN_RESTATED_TERMS = 2
+
+
+def with_companions(corpus: Corpus, query: Query, ranking: Ranking, allowed: Mask) -> Ranking:
+    """After the best hits, the answers to those that ask, and their speakers' latest changes to them."""
+    hits = ranking.units[:_HITS].tolist()
+    extra = _answer(corpus, query, hits[0], allowed)
+    extra += [change for unit in hits for change in _latest_change(corpus, query, unit, allowed)]
+    # They share the last hit's scores. Their old places are dropped later, as repeats.
+    places = np.insert(np.arange(len(ranking.units)), len(hits), np.full(len(extra), len(hits) - 1))
+    units = np.insert(ranking.units, len(hits), extra)
+    return Ranking(units, ranking.scores[places], ranking.relevance[places])
+
+
+def latest_wordings(corpus: Corpus, ranking: Ranking, allowed: Mask) -> Ranking:
+    """Of a statement made several times, the last time: an earlier one could seem to have been overruled."""
+    units, wording = ranking.units.copy(), corpus.layout.wording
+    # "Yes" means something else each time.
+    for place in np.flatnonzero(corpus.units["terms"][units[:_RESTATED_HITS]] >= _MIN_RESTATED_TERMS):
+        if len(copies := np.flatnonzero(wording == wording[units[place]])) > 1:
+            [units[place]] = _latest(corpus, copies[allowed[copies]])
+    return Ranking(units, ranking.scores, ranking.relevance)
+
+
+def _answer(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]:
+    """An assistant's reply is long, and comes only if the query is about what it said."""
+    flags, following = corpus.layout.flags, int(corpus.layout.neighbours(np.array([unit]))[NEAR + 1, 0])
+    if following < 0 or not allowed[following] or not flags[following] & Flag.OPENS_BLOCK:
+        return []
+    answers = query.asks_assistant if flags[following] & Flag.MACHINE else flags[unit] & Flag.ASKS
+    return [following] if answers else []
+
+
+def _latest_change(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]:
+    """A later unit by the same person that has a word of change and is about the same thing, if any."""
+    machine = corpus.layout.has(Flag.MACHINE)
+    if machine[unit]:
+        return []
+    later = np.flatnonzero(allowed & ~machine & corpus.layout.has(Flag.REVISES))
+    times, time = corpus.units["time"][later], corpus.units["time"][unit]
+    same_speaker = corpus.units["speaker"][later] == corpus.units["speaker"][unit]
+    later = later[same_speaker & ((times > time) | ((times == time) & (later > unit)))]
+    if corpus.sketches["length"][unit]:
+        signs = np.unpackbits(corpus.sketches["mean"][unit]).astype(np.float32)
+        # In a long chat on one subject, everything resembles everything.
+        sample = np.arange(0, corpus.size, corpus.size // _SAMPLE) if corpus.size >= _SAMPLE else None
+        usual = 0 if sample is None else max(corpus.resemblance(signs, sample).mean(), 0)
+        alike = (corpus.resemblance(signs, later) - usual) / _MIN_RESEMBLANCE
+    else:
+        hits = corpus.find(query.terms)
+        shared = np.bincount(hits.unit, hits.rarity[hits.term], corpus.size)
+        alike = (shared[later] / max(shared[unit], 1e-6) / _MIN_SHARED_WEIGHT).astype(np.float32)
+    return _latest(corpus, later[alike >= max(1, 0.8 * alike.max(initial=0))])
+
+
+def _latest(corpus: Corpus, units: Ints) -> list[int]:
+    return list(units[np.lexsort((units, corpus.units["time"][units]))[-1:]].tolist())

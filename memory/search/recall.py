@@ -1,0 +1,163 @@
+"""Recall: finding what an owner has said and been told, in any of their conversations."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from sqlmodel import Session
+
+from memory.errors import StaleWork
+from memory.messages.log import find_conversation
+from memory.passage import Passage
+from memory.search.encoder import Encoder
+from memory.search.index.cached_index import Mirrors
+from memory.search.index.corpus import Mask
+from memory.search.index.indexer import Backlog, Indexer, newest_key
+from memory.search.index.message_units import ENCODED_TOKENS
+from memory.search.index.messages import MessageMirror
+from memory.search.passages import Collector, RecalledPassage
+from memory.search.query import (
+    Query,
+    encoded_part,
+    is_follow_up,
+    is_remark,
+    is_small_talk,
+    read_query,
+    require_query,
+)
+from memory.search.ranking.ranker import Ranking, merged, rank
+from memory.search.ranking.related_hits import latest_wordings, with_companions
+from memory.search.ranking.selection import distinct
+from memory.search.recent_encodings import OwnersEncoders
+from memory.search.units import Flag
+from memory.store.database import Database
+from memory.store.leases import Chore, Job, Lease
+from memory.store.owners import find_owner
+from memory.store.tables import Message, Owner, now
+
+_INDEX_DELAY_SECONDS = 1.0
+_TOKENS_FOR_A_REMARK = 500
+"""Recalled text is new in every prompt, so no cache pays for it. A message that asks nothing gets little."""
+
+
+class Recall:
+    def __init__(self, database: Database, encoder: Encoder | None) -> None:
+        self._database = database
+        self._encoder = encoder
+        self._mirrors = Mirrors[MessageMirror](database)
+        self._indexer = Indexer(database)
+        self._encoders = OwnersEncoders(encoder)
+        self._backlog = Backlog(encoder)
+        self.chore = Chore("index", self._backlog.jobs, self._run, concurrency=4, delay=_INDEX_DELAY_SECONDS)
+
+    async def search(
+        self, owner: str, query: str, max_tokens: int, conversation: str | None = None
+    ) -> list[RecalledPassage]:
+        """The best passages, best first, whose texts together fill `max_tokens`."""
+        require_query(query)
+
+        def work(session: Session, mirror: MessageMirror) -> list[RecalledPassage]:
+            allowed = mirror.live()
+            if conversation is not None:
+                row = find_conversation(session, owner, conversation)
+                allowed &= mirror.corpus.units["thread"] == (row.pk if row else -1)
+            asked = read_query(query, self._encoder, now())
+            ranking = _rank(session, mirror, asked, allowed, max_tokens)
+            return Collector(session, mirror.corpus.units, asked, ranking, labelled=False).fill(max_tokens)
+
+        row = await self._database.read(find_owner, owner)
+        return await self._use(row.pk, work) if row else []
+
+    def anticipate(self, owner: str, text: str) -> None:
+        """Start to encode a message while it is being stored. Its turn and its index share the result."""
+        if self._encoder:
+            self._encoders.expect(owner, encoded_part(text))
+
+    async def for_turn(
+        self, owner: Owner, question: Message, recent: Sequence[Message], max_tokens: int
+    ) -> list[Passage]:
+        """What bears on `question`, beyond the `recent` messages that the prompt holds. Often nothing.
+
+        Best first. Rendered one to a line, the passages fit `max_tokens`.
+        """
+        text = question.visible_text
+        if is_small_talk(text):
+            return []
+        if is_remark(text):
+            max_tokens = min(max_tokens, _TOKENS_FOR_A_REMARK)
+        encoder = self._encoders.of(owner.name)
+
+        def work(session: Session, mirror: MessageMirror) -> list[RecalledPassage]:
+            units = mirror.corpus.units
+            shown = mirror.units_of([each.pk for each in (*recent, question) if each.pk is not None])
+            earlier = (units["thread"] != question.conversation_pk) | (units["turn"] < question.turn)
+            allowed = mirror.live() & earlier & ~shown
+            if not allowed.any():
+                return []
+            said = [each for each in recent if each.role != "tool"][-2:] if is_follow_up(text) else []
+            asked = read_query(text, encoder, question.created_at, [each.visible_text for each in said])
+            ranking = _rank(session, mirror, asked, allowed, max_tokens, only_relevant=True)
+            ranking = ranking.at(distinct(mirror.corpus, ranking.units, np.flatnonzero(shown)))
+            return Collector(session, units, asked, ranking, labelled=True).fill(max_tokens)
+
+        # A question is never recalled for itself, so a long one need not wait for its own analysis.
+        last = question.pk - 1 if question.pk and question.tokens > ENCODED_TOKENS else None
+        return [found.for_prompt for found in await self._use(owner.pk, work, last)]
+
+    async def index(self, owner: str) -> None:
+        """Return once the vectors of every message so far are stored."""
+        goal = await self._database.read(newest_key, owner)
+        while True:
+            with suppress(StaleWork):  # Something was erased, or another node was quicker.
+                through = await self._indexer.index_batch(owner, self._encoders.of(owner))
+                if through is None or through >= goal:
+                    return
+
+    def drop(self, owner_pk: int) -> None:
+        for mirror in self._mirrors.of(owner_pk):
+            self._mirrors.discard(mirror)
+        self._encoders.clear()
+        self._backlog.watch(owner_pk)
+
+    async def _use(
+        self,
+        owner_pk: int,
+        work: Callable[[Session, MessageMirror], list[RecalledPassage]],
+        last: int | None = None,
+    ) -> list[RecalledPassage]:
+        [mirror] = self._mirrors.of(owner_pk) or [self._mirrors.add(MessageMirror(owner_pk, self._encoder))]
+        return await self._mirrors.use(
+            mirror,
+            partial(mirror.catch_up, last=last),
+            work,
+            lambda: self._indexer.store_keywords(owner_pk, mirror.read_through, last),
+        )
+
+    async def _run(self, job: Job, lease: Lease) -> None:
+        # The lease only spares other nodes the effort: the cursor is what makes each batch count once.
+        await self.index(job.owner)
+
+
+def _rank(
+    session: Session,
+    mirror: MessageMirror,
+    query: Query,
+    allowed: Mask,
+    max_tokens: int,
+    only_relevant: bool = False,
+) -> Ranking:
+    corpus = mirror.corpus
+    # Ranked together, the bulk of one long paste would outnumber the units with vectors, and mute those.
+    bulk = corpus.layout.has(Flag.NEVER_ENCODED) & (query.meaning is not None)
+    codes = partial(mirror.codes, session)
+    ranking = merged(
+        rank(corpus, query, "turns", allowed & part, codes, max_tokens, only_relevant)
+        for part in (~bulk, bulk)
+    )
+    if not len(ranking.units):
+        return ranking
+    ranking = with_companions(
+        corpus, query, ranking if query.periods else latest_wordings(corpus, ranking, allowed), allowed
+    )
+    return ranking.at(distinct(corpus, ranking.units))

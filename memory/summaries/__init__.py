@@ -1,0 +1,1 @@
+"""Compaction: reading old turns into a tree of summaries, in the background."""
