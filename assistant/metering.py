@@ -10,7 +10,7 @@ from assistant import metrics
 from assistant.allowance import Allowance
 from memory.errors import ThreadkeepError
 from memory.llm.model import Completion, Model, ModelInfo, ModelRequest, Restart, Usage
-from tools.estimates import Bill
+from tools.answers.estimates import Bill
 
 _payer: ContextVar[tuple[str | None, Bill | None]] = ContextVar("payer", default=(None, None))
 

@@ -34,7 +34,7 @@ from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
 from memory.store.tables import Conversation, Message, Owner
-from tools.estimates import Bill
+from tools.answers.estimates import Bill
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from memory.key_info.tables import Statement
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner, now
-from tools.leftovers import erase_a_document
-from tools.tables import LIBRARY, DocumentRow, Upload
+from tools.documents.erasure import erase_a_document
+from tools.documents.tables import LIBRARY, DocumentRow, Upload
 
 _SWEEP = timedelta(hours=1)
 

@@ -42,11 +42,11 @@ from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Job
 from memory.store.tables import Conversation
-from tools.answerer import Answerer
-from tools.desk import DocumentDesk
-from tools.documents import Documents
-from tools.leftovers import drop_quotes_of_deleted_documents, erase_a_document
-from tools.section_finder import SectionFinder
+from tools.answers.answerer import Answerer
+from tools.chat.turn_documents import DocumentDesk
+from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_a_document
+from tools.documents.store import Documents
+from tools.search.section_finder import SectionFinder
 from tools.tool import Tool
 
 log = logging.getLogger(__name__)

@@ -17,9 +17,9 @@ from memory.llm.model import Completion, Json, Model, ModelRequest, Restart
 from memory.prompt.history import History
 from memory.prompt.layout import Context, Layout
 from memory.store.leases import Lease
-from tools.desk import Consultation, DocumentDesk
-from tools.documents import Documents
-from tools.estimates import Bill
+from tools.answers.estimates import Bill
+from tools.chat.turn_documents import Consultation, DocumentDesk
+from tools.documents.store import Documents
 from tools.tool import OnProgress, Progress, Tool
 
 T = TypeVar("T")

@@ -15,10 +15,10 @@ from memory.search.encoder import Encoder
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Owner
-from tools.answerer import Answerer
+from tools.answers.answerer import Answerer
 from tools.document import Document
-from tools.documents import Documents
-from tools.section_finder import SectionFinder
+from tools.documents.store import Documents
+from tools.search.section_finder import SectionFinder
 
 
 @dataclass(frozen=True, slots=True)

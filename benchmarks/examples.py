@@ -19,7 +19,7 @@ from memory.search.ranking.signals import Signals
 from memory.search.spectral import Ints
 from memory.search.units import SKETCH, Keywords, encode_unit, split_codes
 from memory.store.tables import Message, now
-from tools.section_units import analyse_content
+from tools.search.section_units import analyse_content
 
 
 @dataclass(frozen=True, slots=True)

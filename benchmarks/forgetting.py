@@ -33,8 +33,8 @@ from memory.search.encoder import DEFAULT_ENCODER, Encoder, load_encoder
 from memory.search.recall import Recall
 from memory.store.database import Database
 from memory.store.tables import Message, Owner
-from tools.documents import Documents
-from tools.leftovers import drop_quotes_of_deleted_documents
+from tools.documents.erasure import drop_quotes_of_deleted_documents
+from tools.documents.store import Documents
 
 Case = dict[str, Any]
 

@@ -21,8 +21,8 @@ from benchmarks.tickets import TOPICS, ticket_log
 from memory.llm.structured import ask_json, task_request
 from memory.llm.tokens import count_tokens
 from memory.text import quote
-from tools.answerer import Question
-from tools.citations import content_words
+from tools.answers.answerer import Question
+from tools.answers.citations import content_words
 
 JUDGE = (
     'Does the answer give the main points of the reference, and contradict none? Reply in JSON: "correct".'
@@ -76,8 +76,8 @@ async def counts(options, models, _judge):
 def extracting(model, chunk_tokens):
     """Even a small model is then given the map step of a large one."""
     with (
-        patch("tools.strategies.mapping.chunk_tokens", return_value=chunk_tokens),
-        patch("tools.run.Metered.info", replace(model.info, is_small=False)),
+        patch("tools.answers.steps.mapping.chunk_tokens", return_value=chunk_tokens),
+        patch("tools.answers.run.Metered.info", replace(model.info, is_small=False)),
     ):
         yield
 

@@ -26,11 +26,11 @@ from benchmarks.tickets import LAYOUTS, TOPICS, ticket_log
 from memory.language.sentences import sentences
 from tests.support.fake_model import FakeModel
 from tests.support.reader import Reader
-from tools.answerer import Question, ignore_progress
-from tools.excerpts import whole_documents
-from tools.router import route_for
-from tools.strategies import find
-from tools.strategies.map_reduce import kept_pieces, relevance_prompt
+from tools.answers.answerer import Question, ignore_progress
+from tools.answers.strategies import find
+from tools.answers.strategies.map_reduce import kept_pieces, relevance_prompt
+from tools.documents.excerpts import whole_documents
+from tools.routing.router import route_for
 
 BUDGET = 8000
 REPLY_TOKENS = 1000

@@ -17,8 +17,8 @@ from memory.search.encoder import DEFAULT_ENCODER
 from tests.support.files import PdfPage, pdf, word_file
 from tests.support.model_server import ModelServer
 from tests.support.server import ServerProcess
-from tools.chunks import chunk
 from tools.document import Content
+from tools.documents.chunks import chunk
 from tools.readers.formats import format_of, read
 
 NEEDLE = "quokka"

@@ -29,7 +29,7 @@ from memory.search.recall import Recall
 from memory.search.units import CODE_BYTES
 from memory.store.owners import lock_owner
 from memory.store.tables import Message, now
-from tools.section_finder import SectionFinder
+from tools.search.section_finder import SectionFinder
 
 _OWNER = "owner"
 _QUERIES = 300

@@ -25,8 +25,8 @@ from memory.messages.log import MessageLog, NewMessage
 from memory.search.encoder import Encoder
 from memory.search.recall import Recall
 from memory.store.database import Database
-from tools.documents import Documents
-from tools.section_finder import SectionFinder
+from tools.documents.store import Documents
+from tools.search.section_finder import SectionFinder
 
 Search = Callable[[str, int], Awaitable[list[Piece]]]
 

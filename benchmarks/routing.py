@@ -12,9 +12,9 @@ from benchmarks.harness import print_table
 from benchmarks.questions import stand_in, workbench
 from memory.store.tables import Message, now
 from tests.support.reader import Reader
-from tools.answerer import ignore_progress
-from tools.desk import DocumentDesk
-from tools.router import route
+from tools.answers.answerer import ignore_progress
+from tools.chat.turn_documents import DocumentDesk
+from tools.routing.router import route
 
 # The sets do not label kinds of question. These are what each set's publishers say that it holds.
 EXPECTED = {

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Context, Option
 
 from assistant.cli import options
-from tools.router import Strategy
+from tools.routing.router import Strategy
 
 Section = Annotated[str | None, Option(help="Keep to one section, by its number or title.")]
 MaxCost = Annotated[
@@ -44,7 +44,7 @@ def ask(
     if os.path.isfile(question):  # noqa: PTH113 - `Path` raises on a long question
         raise BadParameter("the last argument must be the question, and this is a file.")
     from assistant.cli.asking import Errand, run
-    from tools.answerer import Question
+    from tools.answers.answerer import Question
 
     asked = Question(question, [], strategy, section=section, read_all=read_all, verify=verify)
     run(Errand(files, asked, yes, as_json, keep), context.params)
@@ -68,7 +68,7 @@ def summarize(
 ) -> None:
     """Summarise a file, or one section of it. Needs no server."""
     from assistant.cli.asking import Errand, run
-    from tools.answerer import SUMMARY_REQUEST, Question
+    from tools.answers.answerer import SUMMARY_REQUEST, Question
 
     asked = Question(SUMMARY_REQUEST, [], intent="summary", section=section, verify=verify)
     run(Errand([file], asked, yes, as_json, keep), context.params)

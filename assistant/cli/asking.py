@@ -25,11 +25,11 @@ from memory.errors import InvalidInput, ModelError, ThreadkeepError
 from memory.llm.model import Json, Usage
 from memory.search.encoder import load_encoder
 from memory.text import clean
-from tools.answerer import Answer, Answerer, Question
+from tools.answers.answerer import Answer, Answerer, Question
+from tools.answers.estimates import Bill, ConfirmationRequired
 from tools.document import Document
-from tools.estimates import Bill, ConfirmationRequired
 from tools.readers.limits import check_upload
-from tools.router import COUNTED
+from tools.routing.router import COUNTED
 from tools.tool import Progress
 
 KEPT_FILES = 20

@@ -10,7 +10,7 @@ from assistant.cli import options
 from memory.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
-    from tools.documents import Documents
+    from tools.documents.store import Documents
 
 app = Typer(help="Manage the documents that every owner's turns can draw on.", no_args_is_help=True)
 
@@ -23,9 +23,9 @@ def load(
     database_url: options.DatabaseUrl = None,
 ) -> None:
     """Add or update every article in a folder and its subfolders. Unchanged ones are not read again."""
-    from tools import library
+    from tools.documents import library
+    from tools.documents.tables import LIBRARY
     from tools.readers.formats import READERS
-    from tools.tables import LIBRARY
 
     articles, others = library.articles_in(folder)
     if not articles:
@@ -51,7 +51,7 @@ def load(
 @app.command("list")
 def list_articles(data_dir: options.DataDir = None, database_url: options.DatabaseUrl = None) -> None:
     """Print each article's id, status and size in tokens."""
-    from tools.tables import LIBRARY
+    from tools.documents.tables import LIBRARY
 
     async def work(documents: "Documents") -> None:
         if not (entries := await documents.list(LIBRARY)):
@@ -70,7 +70,7 @@ def remove(
     database_url: options.DatabaseUrl = None,
 ) -> None:
     """Remove articles, by the ids that `list` prints."""
-    from tools.tables import LIBRARY
+    from tools.documents.tables import LIBRARY
 
     async def work(documents: "Documents") -> None:
         if missing := set(ids) - {entry.id for entry in await documents.list(LIBRARY)}:
@@ -88,7 +88,7 @@ def _run(work: Callable[["Documents"], Awaitable[None]], data_dir: Path | None, 
     from assistant.service import open_database
     from assistant.settings import load_settings
     from memory.key_info.cache import KeyInfoCache
-    from tools.documents import Documents
+    from tools.documents.store import Documents
 
     async def run() -> None:
         async with open_database(load_settings(data_dir=data_dir, database_url=url)) as database:

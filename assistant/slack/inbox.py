@@ -15,7 +15,7 @@ from memory.messages.log import ensure_conversation, find_conversation, find_mes
 from memory.store.database import upsert
 from memory.store.owners import lock_owner, lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner
-from tools.tables import DocumentRow, Upload
+from tools.documents.tables import DocumentRow, Upload
 
 _RETRY_MICROSECONDS = 600 * 10**6
 """Slack gives an event up after about six minutes."""

@@ -14,8 +14,8 @@ from assistant.support.handoffs import Handoff
 from assistant.tokens import EndedToken
 from memory.key_info.tables import Statement
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
-from tools.results import MapResult
-from tools.tables import DocumentRow, Upload
+from tools.documents.map_results import MapResult
+from tools.documents.tables import DocumentRow, Upload
 
 FORMAT = 1
 LEFT_OUT = (

@@ -14,7 +14,7 @@ from memory.llm.model import Json
 from memory.store.tables import Message
 from memory.text import clean
 from tools.document import Section
-from tools.tables import DocumentRow
+from tools.documents.tables import DocumentRow
 
 _SPANS = TypeAdapter(list[tuple[NonNegativeInt, NonNegativeInt]])
 _OUTLINE = TypeAdapter(list[Section])

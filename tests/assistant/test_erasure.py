@@ -17,7 +17,7 @@ from memory.store.tables import Conversation, Message, now
 from tests.support import eventually, sqlite_only
 from tests.support.model_server import schema_in
 from tests.support.stored import filler, furnish, parrot, places_of, rows_of, upload
-from tools.tables import DocumentRow
+from tools.documents.tables import DocumentRow
 
 
 @pytest.fixture

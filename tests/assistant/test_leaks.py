@@ -17,8 +17,8 @@ from memory.store.tables import Message, Owner, Summary, now
 from tests.support import sqlite_only
 from tests.support.model_server import minimal_instance, schema_in
 from tests.support.stored import filler, places_of, upload
-from tools.documents import Documents
-from tools.tables import LIBRARY, DocumentRow
+from tools.documents.store import Documents
+from tools.documents.tables import LIBRARY, DocumentRow
 
 LEASE = "# Lease\n\nThe rent is 1,275 pounds, paid to Mrs Okonkwo. Pets need the landlord's written consent."
 

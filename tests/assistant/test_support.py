@@ -14,7 +14,7 @@ from memory.store import leases
 from tests.support import eventually, free_port, sqlite_only
 from tests.support.model_server import HANG, Call, Status, Stream, in_turn
 from tests.support.server import KEY
-from tools.document_tools import DocumentTools
+from tools.chat.document_tools import DocumentTools
 
 MESSAGES, HANDOFF = "/v1/conversations/c/messages", "/v1/conversations/c/handoff"
 

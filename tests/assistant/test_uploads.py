@@ -11,11 +11,11 @@ from memory.messages.log import MessageLog, NewMessage
 from memory.store.owners import find_owner, lock_owner
 from tests.support import eventually, sqlite_only
 from tests.support.files import PROSE, PdfPage, pdf
-from tools import documents as documents_module
-from tools.documents import Documents
+from tools.documents import store as documents_module
+from tools.documents.store import Documents
+from tools.documents.tables import LIBRARY, Upload
 from tools.readers import limits
 from tools.readers.process import read_in_process
-from tools.tables import LIBRARY, Upload
 
 GUIDE = "# Orders\n\nThe quokka ships on Monday.\n\n# Refunds\n\nA refund takes five days.\n"
 

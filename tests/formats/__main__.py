@@ -16,7 +16,7 @@ from memory.store.database import Database
 from tests.support.model_server import ModelServer
 from tests.support.server import running_server
 from tests.support.stored import filler, furnish, parrot, rows_of, upload
-from tools.tables import Upload
+from tools.documents.tables import Upload
 
 VIEWS = (
     "conversations",

@@ -15,13 +15,13 @@ from memory.store.owners import lock_owner
 from tests.support import sqlite_only
 from tests.support.encoders import toy_encoder
 from tests.support.pastes import paste
-from tools import section_index, section_units
-from tools.documents import Documents
+from tools.documents.cache import Shelves
+from tools.documents.store import Documents
+from tools.documents.tables import LIBRARY, DocumentRow
 from tools.readers.plain import outlined_paste
-from tools.section_finder import SectionFinder
-from tools.section_index import DocumentIndex
-from tools.shelves import Shelves
-from tools.tables import LIBRARY, DocumentRow
+from tools.search import section_index, section_units
+from tools.search.section_finder import SectionFinder
+from tools.search.section_index import DocumentIndex
 
 
 class Shelf:

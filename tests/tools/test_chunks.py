@@ -5,8 +5,8 @@ import pytest
 from memory import workers
 from memory.llm.tokens import count_tokens
 from tests.support.pastes import paste
-from tools.chunks import chunk
 from tools.document import Content
+from tools.documents.chunks import chunk
 from tools.readers.formats import read
 
 WORDS = ("order", "refund", "late", "parcel", "customer", "invoice", "the", "was", "never", "paid", "again")
@@ -76,7 +76,9 @@ def test_an_edit_changes_few_chunks_even_without_headings(joint):
 def test_dense_text_is_not_counted_piece_by_tiny_piece(shape, monkeypatch):
     text, counted = paste(shape, 100_000), []
     monkeypatch.setattr(workers, "SHORT_CHARS", len(text))
-    monkeypatch.setattr("tools.chunks.count_tokens", lambda text: counted.append(0) or count_tokens(text))
+    monkeypatch.setattr(
+        "tools.documents.chunks.count_tokens", lambda text: counted.append(0) or count_tokens(text)
+    )
 
     pieces = [text[each.start : each.end] for each in chunk(Content(text), 500)]
 

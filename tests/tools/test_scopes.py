@@ -2,7 +2,7 @@ import pytest
 
 from tools.document import Document
 from tools.readers.plain import outlined
-from tools.scopes import interpret, section_called
+from tools.routing.scopes import interpret, section_called
 
 PARTS = {
     "I": "ARTICLE I\n\nSection 1.1 Term. It lasts a year.\n\n",

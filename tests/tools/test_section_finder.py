@@ -5,10 +5,10 @@ from memory.llm.tokens import count_tokens
 from tests.support import sqlite_only
 from tests.support.encoders import default_encoder, toy_encoder
 from tools.document import Content, Section
-from tools.documents import Documents
-from tools.references import referenced_spans
-from tools.section_finder import SectionFinder
-from tools.tables import LIBRARY
+from tools.documents.store import Documents
+from tools.documents.tables import LIBRARY
+from tools.search.references import referenced_spans
+from tools.search.section_finder import SectionFinder
 
 CLAUSES = {
     "1 Delivery": "Goods are shipped by road. The period is ten days. See section 4.1.2 for section rules.",

@@ -4,7 +4,7 @@ import chardet
 
 from memory.text import clean
 from tools.readers import limits
-from tools.readers.outline import composed
+from tools.readers.headings.outline import composed
 
 # Short Western texts score about 0.02, and a file that mixes encodings about 0.0002.
 _LEAST_CONFIDENCE = 0.002

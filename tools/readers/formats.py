@@ -15,6 +15,7 @@ READERS = {
     **dict.fromkeys((".csv", ".tsv"), "spreadsheet"),
     **dict.fromkeys((".txt", ".text"), "plain"),
 }
+_MODULES = {"pdf": "pdf.reader", "word": "docx.reader"}
 _OFFICE = (".doc", ".xls", ".xlsx", ".ppt", ".pptx", ".odt", ".ods", ".odp", ".rtf", ".epub", ".pages")
 _MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".heic", ".mp3", ".mp4", ".wav")
 _PACKED = (".zip", ".gz", ".tar", ".7z", ".rar", ".exe", ".bin")
@@ -36,7 +37,7 @@ def format_of(filename: str, data: bytes) -> str:
 
 def read(kind: str, data: bytes) -> Content:
     """Raises `InvalidInput` or `TooLarge`, with the cause. The server calls `read_in_process` instead."""
-    content: Content = import_module(f"tools.readers.{kind}").read(data)
+    content: Content = import_module(f"tools.readers.{_MODULES.get(kind, kind)}").read(data)
     limits.check_text(len(content.text))
     if not content.text.strip():
         raise limits.empty()

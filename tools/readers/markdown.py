@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from tools.document import Content
 from tools.readers.decoding import decode
-from tools.readers.outline import MAX_TITLE_CHARS, Heading, with_outline
+from tools.readers.headings.outline import MAX_TITLE_CHARS, Heading, with_outline
 from tools.readers.plain import outlined
 
 # Its closing line would otherwise make a heading of the last field.

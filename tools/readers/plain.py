@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from tools.document import Content
-from tools.readers.blocks import Block, reads_as_title
 from tools.readers.decoding import decode
-from tools.readers.inference import infer_headings
-from tools.readers.outline import Heading, squeeze, with_outline
-from tools.readers.running import EdgeLine, running_lines
+from tools.readers.headings.blocks import Block, reads_as_title
+from tools.readers.headings.inference import infer_headings
+from tools.readers.headings.outline import Heading, squeeze, with_outline
+from tools.readers.headings.running_headers import EdgeLine, running_lines
 
 _LINE = re.compile(r"^(?P<indent>[^\S\n]*+)(?P<text>\S.*)", re.MULTILINE)
 _AFTER_FORM_FEED = re.compile(r"(?<=\f)(?=\n{0,9}+[^\n])")

@@ -11,7 +11,7 @@ from docutils.parsers.rst.states import Inliner
 
 from tools.document import Content
 from tools.readers.decoding import decode
-from tools.readers.outline import MAX_TITLE_CHARS, Heading, with_outline
+from tools.readers.headings.outline import MAX_TITLE_CHARS, Heading, with_outline
 
 _ROLE = re.compile(r":[\w:+.-]{1,40}:`([^`]*)`")
 # Python takes these for line ends, and an editor does not.

@@ -11,7 +11,7 @@ from memory.errors import TooLarge
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.decoding import decode
-from tools.readers.outline import squeeze
+from tools.readers.headings.outline import squeeze
 from tools.readers.writer import Writer, raised
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")

@@ -8,10 +8,10 @@ from dataclasses import replace
 from memory.text import CELL_BREAK
 from tools.document import Content
 from tools.readers import limits
-from tools.readers.blocks import Block
-from tools.readers.inference import infer_headings
-from tools.readers.numbered import title_in
-from tools.readers.outline import Heading, composed, squeeze, with_outline
+from tools.readers.headings.blocks import Block
+from tools.readers.headings.inference import infer_headings
+from tools.readers.headings.numbered import title_in
+from tools.readers.headings.outline import Heading, composed, squeeze, with_outline
 
 _EXPONENT = re.compile(r"\s*[-−]?[0-9]+\s*")
 _RAISED = str.maketrans("-−0123456789", "⁻⁻⁰¹²³⁴⁵⁶⁷⁸⁹")

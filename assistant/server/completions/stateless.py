@@ -13,7 +13,7 @@ from memory.errors import ContextOverflow
 from memory.llm.model import Completion, Json, ModelRequest
 from memory.llm.tokens import count_tokens
 from memory.messages.log import NewMessage
-from tools.estimates import Bill
+from tools.answers.estimates import Bill
 
 
 async def answer_once(service: Service, body: CompletionRequest, payer: str | None) -> Answer:

@@ -12,9 +12,9 @@ from assistant.service import Service
 from memory.errors import Conflict, NotFound
 from memory.store.owners import find_owner
 from memory.store.tables import Owner
-from tools.answerer import SUMMARY_REQUEST, Answer, Forecast, Question
-from tools.focus import MAX_DOCUMENTS
-from tools.router import Intent, Strategy
+from tools.answers.answerer import SUMMARY_REQUEST, Answer, Forecast, Question
+from tools.routing.focus import MAX_DOCUMENTS
+from tools.routing.router import Intent, Strategy
 
 router = APIRouter(prefix="/v1", tags=["questions"])
 

@@ -26,7 +26,7 @@ from memory.llm.model import Json
 from memory.messages.log import NewMessage, require_message
 from memory.messages.overview import list_conversations, summary_tree
 from memory.store.tables import Message
-from tools.tables import LIBRARY
+from tools.documents.tables import LIBRARY
 
 router = APIRouter(prefix="/v1", tags=["conversations"])
 

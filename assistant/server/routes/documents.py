@@ -10,8 +10,8 @@ from assistant.server.dependencies import Id, OwnerDep, ServiceDep, ServiceKeyOn
 from assistant.service import Service
 from memory.errors import InvalidInput, NotFound
 from memory.llm.model import Json
+from tools.documents.tables import LIBRARY
 from tools.readers.limits import check_upload
-from tools.tables import LIBRARY
 
 router = APIRouter(prefix="/v1", tags=["documents"])
 

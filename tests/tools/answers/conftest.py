@@ -9,10 +9,10 @@ from memory.store.owners import lock_owner
 from tests.support.fake_model import FakeModel
 from tests.support.prose import prose
 from tests.support.reader import Reader
-from tools.answerer import Answerer, Question
-from tools.documents import Documents
+from tools.answers.answerer import Answerer, Question
+from tools.documents.store import Documents
 from tools.readers.formats import format_of, read
-from tools.section_finder import SectionFinder
+from tools.search.section_finder import SectionFinder
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def read_in_this_process(monkeypatch):
     async def read_here(filename, data):
         return read(format_of(filename, data), data)
 
-    monkeypatch.setattr("tools.documents.read_in_process", read_here)
+    monkeypatch.setattr("tools.documents.store.read_in_process", read_here)
 
 
 @pytest.fixture

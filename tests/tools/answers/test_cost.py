@@ -9,9 +9,9 @@ from memory.errors import Conflict
 from memory.store.tables import Conversation, Owner
 from tests.support import eventually, sqlite_only
 from tests.support.reader import Reader
-from tools.estimates import ConfirmationRequired
-from tools.results import MapResult
-from tools.tables import LIBRARY
+from tools.answers.estimates import ConfirmationRequired
+from tools.documents.map_results import MapResult
+from tools.documents.tables import LIBRARY
 
 FACT = r"Fact (\w+) holds\."
 FACTS = [f"Fact {name} holds." for name in ("alder", "birch", "cedar", "damson", "elm", "fir")]

@@ -5,7 +5,7 @@ import pytest
 from memory.errors import ModelError
 from tests.support import sqlite_only
 from tests.support.reader import Reader
-from tools.strategies.sifting import subject_of
+from tools.answers.strategies.small_model_map import subject_of
 
 HOW_MANY = "How many tickets are about refunds?"
 LOG = (

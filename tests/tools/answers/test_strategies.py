@@ -8,7 +8,7 @@ from memory.errors import ContextOverflow, InvalidInput, ModelError, NotFound, T
 from tests.support import sqlite_only
 from tests.support.prose import prose
 from tests.support.reader import Reader
-from tools.router import Strategy
+from tools.routing.router import Strategy
 
 pytestmark = sqlite_only
 REFUND = "A refund takes 14 days."
@@ -120,7 +120,7 @@ async def test_distant_claims_about_one_subject_meet(bench, chapters):
 
 @pytest.mark.parametrize("over_findings", [False, True])
 async def test_refine_keeps_the_order_and_shows_its_steps(bench, chapters, monkeypatch, over_findings):
-    monkeypatch.setattr("tools.strategies.refine.MAX_STEPS_OVER_TEXT", 3 if over_findings else 30)
+    monkeypatch.setattr("tools.answers.strategies.refine.MAX_STEPS_OVER_TEXT", 3 if over_findings else 30)
     reader = bench.use(Reader(FACT))
 
     answer = await bench.ask("How does the argument develop?", await bench.upload(chapters(*FACTS)))

@@ -2,11 +2,11 @@ import re
 from types import SimpleNamespace
 
 from memory.language.quotes import phrase_pattern
+from tools.answers.steps.merging import merge
 from tools.document import Content, Document, Section
-from tools.excerpts import Excerpt
-from tools.router import _counted_phrase
-from tools.scopes import named_section
-from tools.strategies.merging import merge
+from tools.documents.excerpts import Excerpt
+from tools.routing.router import _counted_phrase
+from tools.routing.scopes import named_section
 
 
 def document(text, pk=1, outline=()):

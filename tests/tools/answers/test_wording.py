@@ -5,11 +5,11 @@ from decimal import Decimal
 import pytest
 
 from memory.language.quotes import Quotable
-from tools.arithmetic import calculate
-from tools.checks import unsupported
-from tools.citations import narrow
-from tools.focus import agrees
-from tools.router import route
+from tools.answers.checks import unsupported
+from tools.answers.citations import narrow
+from tools.answers.steps.arithmetic import calculate
+from tools.routing.focus import agrees
+from tools.routing.router import route
 
 STUDY = "We enrolled 41 patients. The patients had coughs. " + "A duck swam by. " * 5
 QUESTIONS = {

@@ -1,0 +1,1 @@
+"""Answering a question about documents: costing it, running a strategy and checking the result."""

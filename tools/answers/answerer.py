@@ -1,0 +1,284 @@
+"""Answering a question about documents: choose a strategy, cost it, run it and check the result."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import assert_never
+
+from memory.errors import InvalidInput, NotFound, ThreadkeepError, TooLarge
+from memory.llm.model import Json, Model, Usage
+from memory.llm.tokens import clip
+from memory.store.database import Database
+from memory.store.tables import Owner
+from memory.text import Span, clean
+from tools.answers.checks import judge, judging_estimate, unsupported
+from tools.answers.estimates import Bill, Estimate
+from tools.answers.fair_slots import FairSlots
+from tools.answers.fixed_sentences import say
+from tools.answers.run import Draft, Ledger, Metered, Plan, Run
+from tools.answers.strategies import decompose, find, map_reduce, map_rerank, refine, stuff, summarize
+from tools.document import Document
+from tools.documents.excerpts import Excerpt, joined, whole_documents
+from tools.routing.router import COUNTED, SWEEPING, Intent, Route, Strategy, could_be_a_count, route_for
+from tools.routing.scopes import asks_within_a_part, interpret, section_called
+from tools.search.section_finder import SectionFinder
+from tools.tool import OnProgress
+
+SUMMARY_REQUEST = "Summarise the document, in its own language."
+_MAX_QUESTION_TOKENS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+    documents: Sequence[Document]
+    strategy: Strategy | None = None
+    """Overrides the router's choice."""
+    intent: Intent | None = None
+    """Overrides the router's reading of the question."""
+    section: str | None = None
+    """A number or title that narrows the question to one section of a single document."""
+    within: Span | None = None
+    """The same by offsets."""
+    read_all: bool = False
+    """Whether all of the text is read, even where search would pick a part."""
+    max_cost: float | None = None
+    verify: bool = False
+    """Whether the main model also judges each claim of the answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Checks:
+    unsupported: Sequence[str]
+    """Numbers and quotations in the answer that are in none of its sources."""
+    dropped_findings: int
+    claims: Sequence[Json] | None
+    """The model's verdicts, if they were asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    answer: str
+    answered: bool
+    strategy: Strategy
+    intent: Intent
+    citations: Sequence[Json]
+    coverage: float
+    """The share of the text asked about that was read."""
+    unread: Sequence[Json]
+    """The spans that the model failed on."""
+    count: int | None
+    complete: bool
+    """False if anything was unread or dropped, which makes a count a lower bound, or a small model judged."""
+    items: Sequence[Json]
+    steps: Sequence[Json]
+    checks: Checks
+    estimate: Estimate
+    usage: Usage
+
+    def with_warnings(self, asked: str) -> str:
+        """For people, who see the text and not `checks`."""
+        if not self.checks.unsupported:
+            return self.answer
+        return f"{self.answer}\n\n{say('unsupported', asked, what=', '.join(self.checks.unsupported))}"
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    strategy: Strategy
+    intent: Intent
+    estimate: Estimate
+    max_cost: float
+    needs_confirmation: bool
+
+
+def ignore_progress(_progress: object) -> None: ...
+
+
+class Answerer:
+    def __init__(
+        self, database: Database, finder: SectionFinder, main: Model, cheap: Model, max_cost: float
+    ) -> None:
+        self.database = database
+        self.max_cost = max_cost
+        self.question_tokens = min(min(main.info.budget, cheap.info.budget) // 5, _MAX_QUESTION_TOKENS)
+        self._finder = finder
+        self._main = main
+        self._cheap = cheap
+        self._slots = FairSlots(cheap.info.concurrency)
+
+    async def estimate(self, owner: Owner, question: Question) -> Forecast:
+        """What `ask` would do. It calls no model."""
+        run, plan = await self._prepare(owner, question, ignore_progress)
+        ceiling = run.ledger.ceiling
+        return Forecast(
+            run.route.strategy, run.route.intent, plan.estimate, ceiling, plan.estimate.cost > ceiling
+        )
+
+    async def ask(
+        self, owner: Owner, question: Question, report: OnProgress = ignore_progress, bill: Bill | None = None
+    ) -> Answer:
+        """Raises `ConfirmationRequired`, before any call, if the estimate is above the ceiling.
+
+        An error that stops the run midway has what was spent in its `usage` detail. A caller that
+        may cancel the run can pass a `bill` to read afterwards.
+        """
+        run, plan = await self._prepare(owner, question, report)
+        ledger = run.ledger
+        ledger.bill = bill or ledger.bill
+        ledger.approve(plan.estimate)
+        try:
+            draft = await plan.execute()
+            checks = await _check(run, draft, verify=question.verify)
+        except ThreadkeepError as error:
+            error.details["usage"] = asdict(ledger.bill.usage)
+            raise
+        unread = joined(ledger.unread)
+        return Answer(
+            answer="\n\n".join([clean(draft.text), *_caveats(run)]),
+            answered=draft.answered,
+            strategy=run.route.strategy,
+            intent=run.route.intent,
+            citations=draft.citations,
+            coverage=_coverage(run),
+            unread=[{"document": each.document.id, "start": each.start, "end": each.end} for each in unread],
+            count=draft.count,
+            complete=ledger.complete,
+            items=draft.items,
+            steps=draft.steps,
+            checks=checks,
+            estimate=plan.estimate,
+            usage=ledger.bill.usage,
+        )
+
+    def start(
+        self,
+        owner: Owner,
+        question: str,
+        route: Route,
+        scopes: Sequence[Excerpt],
+        report: OnProgress,
+        max_cost: float | None = None,
+    ) -> Run:
+        ledger = Ledger(self.max_cost if max_cost is None else max_cost)
+        main = Metered(self._main, ledger)
+        cheap = Metered(self._cheap, ledger, partial(self._slots.hold, owner.pk))
+        return Run(owner, question, route, scopes, main, cheap, self._finder, self.database, ledger, report)
+
+    async def _prepare(self, owner: Owner, question: Question, report: OnProgress) -> tuple[Run, Plan[Draft]]:
+        text = question.text.strip()
+        if not text:
+            raise InvalidInput("question: must not be blank")
+        if clip(text, self.question_tokens) != text:
+            raise TooLarge(f"A question may take at most {self.question_tokens} tokens with this model.")
+        if question.intent:
+            route, scopes = route_for(question.intent), whole_documents(question.documents)
+        else:
+            route, scopes = await asyncio.to_thread(interpret, text, question.documents)
+        if question.strategy == "map_reduce" and route.intent == "look_up" and could_be_a_count(text):
+            route = route_for("count")
+        if question.section:
+            scopes = [await asyncio.to_thread(_section, question.section, question.documents)]
+        elif question.within and not scopes[0].is_section:
+            scopes = [scopes[0].at(*question.within)]
+        if question.read_all and route.intent in ("look_up", "topic"):
+            route = Route("look_up", "map_reduce")
+        elif len(scopes) > 1 and route.intent == "look_up":
+            route = replace(route, strategy="decompose")
+        route = replace(route, read_all=question.read_all)
+        run = self.start(owner, text, route, scopes, report, question.max_cost)
+        if question.strategy:
+            run = replace(run, route=replace(route, strategy=question.strategy))
+            plan = await _plan(run)
+        else:
+            run, plan = await _choose(run)
+        if question.verify:
+            plan = replace(plan, estimate=plan.estimate + judging_estimate(run.main))
+        return run, plan
+
+
+async def _choose(run: Run) -> tuple[Run, Plan[Draft]]:
+    """The router has read the question. This adds what depends on the text."""
+
+    def using(strategy: Strategy) -> Run:
+        return replace(run, route=replace(run.route, strategy=strategy))
+
+    needs_code = run.route.intent in COUNTED or run.route.intent == "compound"
+    if not needs_code and (whole := await stuff.plan(using("stuff"))):
+        return using("stuff"), whole
+    if run.route.intent == "topic" and run.cheap.info.is_small:
+        run = using("find")  # Search picks passages better than such a model does.
+    elif (
+        run.route.strategy == "find" and not run.scopes[0].is_section and not await find.has_clear_match(run)
+    ):
+        run = using("map_rerank")
+    return run, await _plan(run)
+
+
+async def _plan(run: Run) -> Plan[Draft]:
+    match run.route.strategy:
+        case "stuff":
+            if plan := await stuff.plan(run):
+                return plan
+            raise TooLarge(
+                f"The text does not fit one request of {run.main.info.budget} tokens, which `stuff` needs. "
+                "Name another strategy, or none."
+            )
+        case "find":
+            return await find.plan(run)
+        case "map_rerank":
+            return await map_rerank.plan(run)
+        case "map_reduce":
+            return await map_reduce.plan(run)
+        case "refine":
+            return await refine.plan(run)
+        case "summarize":
+            return await summarize.plan(run)
+        case "decompose":
+            return await decompose.plan(run, _choose)
+        case unknown:
+            assert_never(unknown)
+
+
+async def _check(run: Run, draft: Draft, *, verify: bool) -> Checks:
+    if draft.evidence is None:
+        return Checks([], run.ledger.dropped, [] if verify else None)
+    missing = await asyncio.to_thread(unsupported, draft.text, [*draft.evidence, run.question])
+    quotes = [citation["quote"] for citation in draft.citations]
+    return Checks(missing, run.ledger.dropped, await judge(run.main, draft.text, quotes) if verify else None)
+
+
+def _section(name: str, documents: Sequence[Document]) -> Excerpt:
+    if len(documents) != 1:
+        raise InvalidInput("section: needs exactly one document")
+    if not (section := section_called(name, documents[0])):
+        raise NotFound(
+            f"The outline of {documents[0].filename} has no such section.", code="section_not_found"
+        )
+    return section
+
+
+def _share(run: Run, excerpts: Sequence[Excerpt]) -> float:
+    return sum(each.length for each in joined(excerpts)) / max(sum(scope.length for scope in run.scopes), 1)
+
+
+def _coverage(run: Run) -> float:
+    """Text that one step read and a later one failed on did not reach the answer. Never rounded up to 1."""
+    ledger = run.ledger
+    share = _share(run, ledger.read + ledger.unread) - _share(run, ledger.unread)
+    return min(round(share, 4), 1.0 if share >= 1 else 0.9999)
+
+
+def _caveats(run: Run) -> list[str]:
+    caveats = []
+    spans_everything = run.route.intent in SWEEPING and not run.scopes[0].is_section
+    if spans_everything and asks_within_a_part(run.question.replace(run.route.phrase or "", "")):
+        caveats.append(say("not_narrowed", run.question))
+    if run.ledger.unread:
+        caveats.append(say("unread", run.question, share=max(round(100 * _share(run, run.ledger.unread)), 1)))
+    if run.ledger.dropped:
+        caveats.append(say("dropped", run.question, count=run.ledger.dropped))
+    if run.ledger.is_rough and run.ledger.read:
+        caveats.append(say("rough", run.question, share=max(round(100 * _coverage(run)), 1)))
+    return caveats

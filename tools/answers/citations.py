@@ -1,0 +1,125 @@
+"""Working out which sentences of its sources an answer rests on.
+
+A model's own marks, such as "[2]", are used where it wrote them, but nothing depends on them.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+from memory.language.sentences import sentences
+from memory.language.terms import fold, stems_of, words_of
+from memory.llm.model import Json
+from memory.text import Span
+from memory.workers import compute_blocking
+from tools.documents.excerpts import Excerpt
+
+MARK = re.compile(r" ?\[(\d{1,5}(?: ?[,，] ?\d{1,5}){0,20})\]")
+_MARKS_AFTER_STOP = re.compile(r"([.!?。！？])((?: ?\[[\d, ，]{1,100}\])+)")
+_MIN_SHARE = 0.3
+_FALLBACK_SOURCES = 3
+
+
+def content_words(text: str) -> set[str]:
+    """Stems, and pairs of characters for scripts that have no spaces."""
+    stems = stems_of(words_of(fold(text)))
+    pairs = {first + second for first, second in pairwise(stems) if _is_character(first + second, 2)}
+    return {stem for stem in stems if not (pairs and _is_character(stem, 1))} | pairs
+
+
+def cite(answer: str, question: str, sources: Sequence[Excerpt], *, numbered: bool = True) -> list[Json]:
+    """The citations of `answer`. With `numbered`, the model saw the sources numbered from 1.
+
+    If nothing ties the answer to a source, the sources nearest to the question stand in, whole.
+    """
+    texts = [source.text for source in sources]
+    numbers = range(1, len(sources) + 1) if numbered else ()
+    spans, ranked = compute_blocking(sum(map(len, texts)), _support, texts, answer, question, numbers)
+    if spans:
+        cited = {at: sources[at].within(span) for at, span in sorted(spans.items())}
+    else:
+        nearest = dict.fromkeys([*ranked, *range(len(sources))])
+        cited = {at: sources[at] for at in list(nearest)[:_FALLBACK_SOURCES]}
+    return [
+        excerpt.citation(at + 1 if numbered else place) | {"matched": bool(spans)}
+        for place, (at, excerpt) in enumerate(cited.items(), 1)
+    ]
+
+
+def narrow(reply: str, citations: Sequence[Json]) -> list[Json]:
+    """Of the citations that a model was shown, those that its reply rests on, cut to the sentences used."""
+    index = _SentenceIndex([citation["quote"] for citation in citations])
+    if not (spans := index.attribute(reply, [citation["number"] for citation in citations])):
+        return [citation | {"matched": False} for citation in citations]
+    narrowed = []
+    for at, (start, end) in sorted(spans.items()):
+        whole = citations[at]
+        place = {"start": whole["start"] + start, "end": whole["start"] + end}
+        narrowed.append(whole | place | {"quote": whole["quote"][start:end], "matched": True})
+    return narrowed
+
+
+def marks_in(text: str) -> list[int]:
+    return [int(number) for mark in MARK.findall(text) for number in re.findall(r"\d+", mark)]
+
+
+def _support(
+    texts: Sequence[str], answer: str, question: str, numbers: Sequence[int]
+) -> tuple[dict[int, Span], list[int]]:
+    """The spans that `answer` draws on or, if there are none, the texts that are nearest the question."""
+    index = _SentenceIndex(texts)
+    spans = index.attribute(answer, numbers)
+    return spans, [] if spans else index.ranked_sources(question)
+
+
+class _SentenceIndex:
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = texts
+        self._sentences = [(at, span) for at, text in enumerate(texts) for span in sentences(text)]
+        self._holding: defaultdict[str, list[int]] = defaultdict(list)
+        for sentence, (at, (start, end)) in enumerate(self._sentences):
+            for word in content_words(texts[at][start:end]):
+                self._holding[word].append(sentence)
+
+    def attribute(self, answer: str, numbers: Sequence[int | None]) -> dict[int, Span]:
+        """For each text that `answer` draws on, the span from the first sentence used to the last."""
+        answer = _MARKS_AFTER_STOP.sub(r"\2\1", answer)
+        used: defaultdict[int, list[Span]] = defaultdict(list)
+        for start, end in sentences(answer):
+            claim = answer[start:end]
+            marks = marks_in(claim)
+            matches = self._matches(MARK.sub("", claim))
+            chosen = [at for at, number in enumerate(numbers) if number in marks]
+            best_marked = max((matches[at][0] for at in chosen if at in matches), default=0.0)
+            # A mark on the wrong passage must not hide the right one.
+            chosen += [at for at in list(matches)[:1] if matches[at][0] > 2 * best_marked]
+            for at in chosen:
+                used[at].append(matches[at][1] if at in matches else (0, len(self._texts[at])))
+        return {at: (min(spans)[0], max(end for _, end in spans)) for at, spans in used.items()}
+
+    def ranked_sources(self, text: str) -> list[int]:
+        return list(self._matches(text, min_share=0))
+
+    def _matches(self, claim: str, min_share: float = _MIN_SHARE) -> dict[int, tuple[float, Span]]:
+        """Each text's best sentence for `claim`, best first. Rare words count for more."""
+        words = content_words(claim)
+        scores: defaultdict[int, float] = defaultdict(float)
+        shared: Counter[int] = Counter()
+        for word in sorted(words):
+            holding = self._holding.get(word, [])
+            shared.update(holding)
+            for sentence in holding:
+                scores[sentence] += math.log(1 + len(self._sentences) / len(holding))
+        enough = min(len(words) * min_share, 5)
+        best: dict[int, tuple[float, Span]] = {}
+        for sentence in sorted(scores, key=lambda sentence: (-scores[sentence], sentence)):
+            if shared[sentence] >= enough:
+                at, span = self._sentences[sentence]
+                best.setdefault(at, (scores[sentence], span))
+        return best
+
+
+def _is_character(text: str, length: int) -> bool:
+    return len(text) == length and min(text) >= "\u0e00"

@@ -1,0 +1,212 @@
+"""One question at work: what it may use, and an account of what it has read and spent."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from memory.errors import BadModelReply, ModelError, ReplyCutOff
+from memory.llm.model import Completion, Json, Model, ModelInfo, ModelRequest, Restart, Usage
+from memory.store.database import Database
+from memory.store.tables import Owner
+from memory.summaries.results import result_key
+from tools.answers.estimates import Bill, ConfirmationRequired, Estimate
+from tools.documents.excerpts import Excerpt
+from tools.documents.map_results import load_results, store_result
+from tools.routing.router import Route
+from tools.search.section_finder import SectionFinder
+from tools.tool import OnProgress, Progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+TOO_DENSE: Json = {"too_dense": True}
+"""The result of a step whose text has to be read in halves."""
+
+_MAX_FAILURES_IN_A_ROW = 12
+_MAP_OUTPUT_SHARE = 0.15
+
+
+@dataclass(slots=True)
+class Ledger:
+    ceiling: float
+    bill: Bill = field(default_factory=Bill)
+    read: list[Excerpt] = field(default_factory=list)
+    unread: list[Excerpt] = field(default_factory=list)
+    dropped: int = 0
+    """Findings whose quote is not in the text."""
+    is_rough: bool = False
+    """Whether a small model picked the findings."""
+    error: ModelError | None = None
+    failures_in_a_row: int = 0
+
+    @property
+    def complete(self) -> bool:
+        return not (self.unread or self.dropped or self.is_rough)
+
+    def approve(self, estimate: Estimate) -> None:
+        if (total := self.bill.priced + estimate).cost > self.ceiling:
+            raise ConfirmationRequired(total, self.ceiling)
+
+
+@dataclass(frozen=True, slots=True)
+class Metered:
+    """A model whose calls wait for a slot and are entered in a ledger."""
+
+    model: Model
+    ledger: Ledger
+    slot: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.model.info
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | Restart | Completion, None]:
+        async with self.slot(), aclosing(self.model.stream(request.metered_by(self))) as pieces:
+            async for piece in pieces:
+                yield piece
+
+    def admit(self, request: ModelRequest) -> None:
+        spent, ceiling = self.ledger.bill.priced, self.ledger.ceiling
+        if request.purpose == "map" and spent.cost > ceiling:
+            raise ConfirmationRequired(spent, ceiling, stopped=True)
+
+    def charge(self, usage: Usage) -> None:
+        self.ledger.bill.add(self, usage)
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    owner: Owner
+    question: str
+    route: Route
+    scopes: Sequence[Excerpt]
+    """The documents that the question is about, or a section of one."""
+    main: Model
+    cheap: Model
+    finder: SectionFinder
+    database: Database
+    ledger: Ledger
+    report: OnProgress
+
+    @property
+    def single_scope(self) -> Excerpt | None:
+        return self.scopes[0] if len(self.scopes) == 1 else None
+
+    def progress(self, step: str, done: int, total: int) -> None:
+        self.report(Progress(self.route.strategy, step, done, total))
+
+    async def estimate(self, requests: Iterable[ModelRequest]) -> Estimate:
+        """The cost of those of the map steps that have no stored result."""
+
+        def measure() -> dict[str, Estimate]:
+            return {result_key(self.cheap, request): self._cost(request) for request in requests}
+
+        costs = await asyncio.to_thread(measure)
+        stored = await self.database.read(load_results, self.owner, list(costs))
+        return sum((cost for key, cost in costs.items() if key not in stored), Estimate())
+
+    async def step(
+        self, request: ModelRequest, source: Excerpt | None, ask: Callable[[], Awaitable[Json]]
+    ) -> Json:
+        """The stored result of `request`, or else that of `ask`, which gets a second try after garbage.
+
+        `source` holds all the text that the request derives from. Without one, nothing is stored,
+        as no single document's deletion would reach the result.
+        """
+        key = result_key(self.cheap, request)
+        if stored := await self.database.read(load_results, self.owner, [key]):
+            return stored[key]
+        value = await self._ask_twice(ask)
+        if source:
+            await self.database.write(store_result, self.owner, source, key, value)
+        return value
+
+    async def read(
+        self, request: ModelRequest, part: Excerpt, ask: Callable[[], Awaitable[Json]]
+    ) -> Json | None:
+        """A `step` that enters `part` in the ledger as read, or as unread and without a result."""
+        try:
+            result = await self.step(request, part, ask)
+        except ModelError:
+            self.ledger.unread.append(part)
+            return None
+        self.ledger.read.append(part)
+        return result
+
+    async def each(self, step: str, items: Sequence[T], work: Callable[[T], Awaitable[R]]) -> list[R]:
+        """`work` for every item, a few at a time, with progress. The results keep the items' order."""
+        results: dict[int, R] = {}
+        waiting = enumerate(items)
+
+        async def worker() -> None:
+            for index, item in waiting:
+                results[index] = await work(item)
+                self.progress(step, len(results), len(items))
+
+        self.progress(step, 0, len(items))
+        workers = [asyncio.ensure_future(worker()) for _ in items[: self.cheap.info.concurrency]]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for unfinished in workers:
+                unfinished.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+        return [results[index] for index in range(len(items))]
+
+    async def _ask_twice(self, ask: Callable[[], Awaitable[Json]]) -> Json:
+        ledger = self.ledger
+        if ledger.error and ledger.failures_in_a_row >= _MAX_FAILURES_IN_A_ROW:
+            # The model is down or useless. Leave the rest unread instead of paying to learn that again.
+            raise type(ledger.error)(ledger.error.message, code=ledger.error.code)
+        try:
+            try:
+                value = await ask()
+            except ReplyCutOff:
+                raise
+            except BadModelReply:
+                value = await ask()
+        except ModelError as error:
+            ledger.error = error
+            ledger.failures_in_a_row += 1
+            raise
+        if value != TOO_DENSE:
+            ledger.failures_in_a_row = 0
+        return value
+
+    def _cost(self, request: ModelRequest) -> Estimate:
+        tokens = request.count_tokens()
+        reply = request.max_tokens or min(int(tokens * _MAP_OUTPUT_SHARE), self.cheap.info.reply_tokens)
+        return Estimate.of(self.cheap, tokens, reply)
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A strategy's answer, before it is checked."""
+
+    text: str
+    citations: Sequence[Json] = ()
+    answered: bool = True
+    evidence: Sequence[str] | None = None
+    """What a model's text is checked against. Text that code wrote has none, and needs no check."""
+    count: int | None = None
+    items: Sequence[Json] = ()
+    steps: Sequence[Json] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Plan(Generic[T]):
+    """Work that is prepared and costed. Making a plan calls no model."""
+
+    estimate: Estimate
+    execute: Callable[[], Awaitable[T]]
+
+
+def ready(result: T) -> Plan[T]:
+    """A plan with nothing left to do."""
+
+    async def execute() -> T:
+        return result
+
+    return Plan(Estimate(), execute)

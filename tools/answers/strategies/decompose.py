@@ -1,0 +1,171 @@
+"""Split a question into parts, answer each in its own way, and put the answers together."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+from pydantic import BaseModel
+
+from memory.errors import BadModelReply
+from memory.language.numbers import first_number
+from memory.llm.model import Json
+from memory.llm.structured import ask_json
+from memory.llm.tokens import clip
+from memory.text import clean
+from tools.answers.citations import MARK, marks_in
+from tools.answers.estimates import Estimate
+from tools.answers.prompts import ONLY_DATA, Prompt, fitting
+from tools.answers.run import Draft, Plan, Run
+from tools.answers.steps.arithmetic import calculate
+from tools.answers.steps.writing import answer_prompt, no_answer, write_text, writing_estimate
+from tools.routing.router import route_for
+from tools.routing.scopes import interpret, named_documents
+
+Planner = Callable[[Run], Awaitable[tuple[Run, Plan[Draft]]]]
+
+MAX_PARTS = 6
+_PLAN_TOKENS = 300
+_PLAN = (
+    f"Split the question into at most {MAX_PARTS} simple questions that each stand alone. Reply in JSON: "
+    '"parts", each with its "question" and the number of the listed "document" to ask (0 for all), and '
+    '"calculation": arithmetic on their answers such as "#1 - #2", or "" if none is needed. ' + ONLY_DATA
+)
+_WRITE = (
+    "The text holds answers to the parts of the question. Combine them into one answer, in the language of "
+    "the question. Keep their figures and their marks like [1], and say which parts have no answer. "
+    + ONLY_DATA
+)
+_BETWEEN_PARTS = re.compile(
+    r"(?<=[?？;；])\s*(?:and\s)?|,? and (?=(?:what|which|who|when|where|why|how)\b)", re.I
+)
+
+
+class Part(BaseModel):
+    question: str
+    document: int = 0
+
+
+class Parts(BaseModel):
+    parts: list[Part]
+    calculation: str = ""
+
+
+async def plan(run: Run, plan_part: Planner) -> Plan[Draft]:
+    """The estimate rests on a split by punctuation. The model's own plan is approved again before it runs."""
+    prompt = Prompt(_PLAN, run.question, Parts, min(_PLAN_TOKENS, run.main.info.reply_tokens))
+    names = [f"{at}. {clip(scope.document.filename, 20)}" for at, scope in enumerate(run.scopes, 1)]
+    request = prompt.request("\n".join(fitting(names, prompt.room(run.main))), "answer")
+    by_punctuation = _split_by_punctuation(run)
+    writing = writing_estimate(run, 300 * len(by_punctuation.parts))
+
+    async def plan_all(split: Parts) -> list[tuple[Run, Plan[Draft]]]:
+        return [await plan_part(await asyncio.to_thread(_run_for, run, part)) for part in split.parts]
+
+    async def execute() -> Draft:
+        run.progress("plan", 0, 1)
+        try:
+            split = _usable(await ask_json(run.main, request, Parts)) or by_punctuation
+        except BadModelReply:
+            split = by_punctuation
+        plans = await plan_all(split)
+        run.ledger.approve(sum((each.estimate for _, each in plans), Estimate()))
+        drafts = [await each.execute() for _, each in plans]
+        return await _combine(run, [part for part, _ in plans], drafts, split.calculation)
+
+    planning = Estimate.of(run.main, request.count_tokens(), _PLAN_TOKENS)
+    guessed = [each.estimate for _, each in await plan_all(by_punctuation)]
+    return Plan(sum(guessed, planning + writing), execute)
+
+
+def _split_by_punctuation(run: Run) -> Parts:
+    questions = [each.strip() for each in _BETWEEN_PARTS.split(run.question) if each.strip()][:MAX_PARTS]
+    if len(questions) == 1 and 1 < len(run.scopes) <= MAX_PARTS:
+        return Parts(parts=[Part(question=run.question, document=at + 1) for at in range(len(run.scopes))])
+    return Parts(parts=[Part(question=question) for question in questions])
+
+
+def _usable(split: Parts) -> Parts | None:
+    """Leaving a part out would shift the numbers that the calculation refers to."""
+    is_whole = 0 < len(split.parts) <= MAX_PARTS and all(
+        len(each.question.strip()) > 3 for each in split.parts
+    )
+    return split if is_whole else None
+
+
+def _run_for(run: Run, part: Part) -> Run:
+    question = clip(clean(part.question).strip(), min(run.main.info.budget, run.cheap.info.budget) // 5)
+    documents = [scope.document for scope in run.scopes]
+    chosen = [documents[part.document - 1]] if 0 < part.document <= len(documents) else []
+    route, scopes = interpret(question, chosen or named_documents(question, documents) or documents)
+    if (scope := run.single_scope) and scope.is_section:
+        scopes = [scope]
+    if route.intent == "compound":
+        route = route_for("look_up")
+    return replace(
+        run,
+        question=question,
+        route=replace(route, read_all=run.route.read_all),
+        scopes=scopes,
+        report=lambda progress: run.report(replace(progress, name="decompose")),
+    )
+
+
+async def _combine(run: Run, parts: Sequence[Run], drafts: Sequence[Draft], calculation: str) -> Draft:
+    steps: list[Json] = []
+    citations: list[Json] = []
+    values: dict[int, Decimal] = {}
+    for at, (part, draft) in enumerate(zip(parts, drafts, strict=True), 1):
+        text = _renumber(draft, citations)
+        steps.append(
+            {
+                "question": part.question,
+                "documents": [scope.document.id for scope in part.scopes],
+                "strategy": part.route.strategy,
+                "answer": text,
+                "count": draft.count,
+            }
+        )
+        if (value := _value_of(part, draft)) is not None:
+            values[at] = value
+    if not any(draft.answered for draft in drafts):
+        return replace(no_answer(run), steps=steps)
+
+    sums = [f"Calculated: {result}"] if (result := calculate(calculation, values)) else []
+    share = (answer_prompt(run, _WRITE).room(run.main) * 9 // 10 - 60 * len(sums)) // len(parts)
+    lines = [_line(run, part, step["answer"], share) for part, step in zip(parts, steps, strict=True)]
+    text = await write_text(run, lines + sums, _WRITE)
+    if result:
+        steps.append({"calculation": result})
+        # The result is code's, so it does not depend on the model copying it.
+        text += "" if result.rpartition("= ")[2] in re.findall(r"-?\d+(?:\.\d+)?", text) else f"\n\n{result}"
+    evidence = [
+        each for draft in drafts for each in ([draft.text] if draft.evidence is None else draft.evidence)
+    ]
+    return Draft(text, citations, evidence=evidence + sums, steps=steps)
+
+
+def _renumber(draft: Draft, citations: list[Json]) -> str:
+    """Add the draft's citations to those of earlier parts. Returns its text with the marks to match."""
+    numbers = {each["number"]: len(citations) + at for at, each in enumerate(draft.citations, 1)}
+    citations += [each | {"number": numbers[each["number"]]} for each in draft.citations]
+
+    def marks(old: Sequence[int]) -> str:
+        return "".join(f" [{numbers[each]}]" for each in old if each in numbers)
+
+    text = MARK.sub(lambda mark: marks(marks_in(mark[0])), draft.text)
+    return text if marks_in(text) else text + marks(list(numbers)[:3])
+
+
+def _value_of(part: Run, draft: Draft) -> Decimal | None:
+    """A part's count, or the first figure of its answer that does not merely repeat the question."""
+    if draft.count is not None:
+        return Decimal(draft.count)
+    return first_number(MARK.sub("", draft.text), besides=part.question) if draft.answered else None
+
+
+def _line(run: Run, part: Run, answer: str, max_tokens: int) -> str:
+    scope = part.single_scope
+    name = f" ({scope.document.filename})" if scope and len(run.scopes) > 1 else ""
+    return clip(f"Q{name}: {clip(part.question, max_tokens // 3)}\nA: {answer}", max_tokens)

@@ -1,0 +1,99 @@
+"""Answer from the few passages that search ranks best."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tools.answers.prompts import line_tokens
+from tools.answers.run import Draft, Plan, Run, ready
+from tools.answers.steps.writing import answer_prompt, best_that_fit, numbered, write, writing_estimate
+from tools.answers.strategies.summarize import plan_tree
+from tools.documents.excerpts import Excerpt, in_order
+
+FIND_TOKENS = 1500
+SUMMARY_LABEL = "(Summary of the section)"
+_KEY_PASSAGE_TOKENS = 150
+_LABEL_SHARE = 0.1
+_MIN_ROOM_FOR_SUMMARY = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Text for a prompt, within the room that was asked for."""
+
+    passages: Sequence[Excerpt]
+    """Best first."""
+    summary: str | None = None
+    """Of the section that the passages are from, if it was too long to give whole."""
+
+
+async def plan(run: Run) -> Plan[Draft]:
+    room = answer_prompt(run).room(run.main)
+    if (scope := run.single_scope) and scope.is_section:
+        whole = await whole_text(run, room)
+        selecting = ready(whole) if whole else await plan_section(run, scope, room)
+    else:
+        selecting = ready(Selection(await search(run, min(room, FIND_TOKENS))))
+
+    async def execute() -> Draft:
+        selection = await selecting.execute()
+        sources = in_order(selection.passages)
+        run.ledger.read += sources
+        summary = [f"{SUMMARY_LABEL} {selection.summary}"] if selection.summary else []
+        return await write(run, summary + numbered(run, sources), sources)
+
+    tokens = min(scope.tokens, room) if scope and scope.is_section else FIND_TOKENS
+    return Plan(selecting.estimate + writing_estimate(run, tokens), execute)
+
+
+async def search(run: Run, room: int, *, only_relevant: bool = False) -> list[Excerpt]:
+    """The best passages of the run's documents that fit `room` with their labels, best first."""
+    if room <= 0:
+        return []
+    documents = [scope.document for scope in run.scopes]
+    found = await run.finder.find(documents, run.question, int(room * (1 - _LABEL_SHARE)), only_relevant)
+    parts = [part for each in found for part in Excerpt(each.document, each.start, each.end).passages(room)]
+    return best_that_fit(parts, room)
+
+
+async def has_clear_match(run: Run) -> bool:
+    return bool(await search(run, FIND_TOKENS, only_relevant=True))
+
+
+async def key_passages(run: Run, section: Excerpt, room: int) -> list[Excerpt]:
+    parts = await asyncio.to_thread(section.passages, min(_KEY_PASSAGE_TOKENS, max(room // 3, 1)))
+    return best_that_fit(await ranked(run, parts), room)
+
+
+async def ranked(run: Run, parts: Sequence[Excerpt], at_least: float = 0) -> list[Excerpt]:
+    """Parts of one document, best first. `at_least` is a score, where the document's best has 1."""
+    if not parts:
+        return []
+    spans = [(part.start, part.end) for part in parts]
+    scores = await run.finder.score_spans(parts[0].document, run.question, spans)
+    return [
+        parts[at] for at in sorted(range(len(parts)), key=lambda at: -scores[at]) if scores[at] >= at_least
+    ]
+
+
+async def whole_text(run: Run, room: int) -> Selection | None:
+    """All that the run is about, if that fits."""
+    if sum(scope.tokens for scope in run.scopes) > 2 * room:
+        return None
+    whole = [passage for scope in run.scopes for passage in await asyncio.to_thread(scope.passages)]
+    return Selection(whole) if len(best_that_fit(whole, room)) == len(whole) else None
+
+
+async def plan_section(run: Run, section: Excerpt, room: int) -> Plan[Selection]:
+    """The summary of a section that is too long for `room`, beside its key passages."""
+    room = min(room, 2 * FIND_TOKENS)
+    if room < _MIN_ROOM_FOR_SUMMARY:
+        return ready(Selection(await key_passages(run, section, room)))
+    tree = await plan_tree(run, section, room // 3)
+
+    async def execute() -> Selection:
+        summary = " ".join(await tree.execute())
+        left = room - line_tokens(f"{SUMMARY_LABEL} {summary}")
+        return Selection(await key_passages(run, section, left), summary or None)
+
+    return Plan(tree.estimate, execute)

@@ -1,0 +1,58 @@
+"""How many pages, chapters or sections a document has, which its outline answers without a model."""
+
+import re
+from collections import Counter
+
+from memory.language.patterns import any_of
+from tools.answers.estimates import Estimate
+from tools.answers.fixed_sentences import say
+from tools.answers.run import Draft, Plan, Run
+from tools.answers.steps.merging import Item
+from tools.answers.strategies.counting import listing
+from tools.document import Section
+from tools.documents.excerpts import Excerpt
+
+_TITLES = {
+    unit: any_of(rf"{unit} \w+|第 ?[\w-]+? ?{chinese}")
+    for unit, chinese in (("chapter", "章"), ("article", "条"), ("section", "节"))
+}
+
+
+def plan(run: Run, unit: str) -> Plan[Draft] | None:
+    """None where the outline does not show such parts, so that the text has to be read."""
+    if not (scope := run.single_scope):
+        return None
+    if unit == "page":
+        pages = len(scope.document.content.page_starts)
+        text = say("pages", run.question, count=pages) if pages else say("no_pages", run.question)
+        draft = Draft(text, answered=bool(pages), count=pages or None)
+    elif parts := _parts(scope, unit):
+        draft = listing(run, [Item("", None, [_heading(scope, part)]) for part in parts])
+    else:
+        return None
+
+    async def execute() -> Draft:
+        run.ledger.read.append(scope)
+        return draft
+
+    return Plan(Estimate(), execute)
+
+
+def _parts(scope: Excerpt, unit: str) -> list[Section]:
+    """The sections whose titles call them `unit`, or else those of the first level that has several."""
+    outline = scope.document.content.outline
+    inside = [each for each in outline if scope.start <= each.start and each.end <= scope.end]
+    titled = [each for each in inside if _TITLES[unit].match(each.title)]
+    if titled or unit == "article":
+        return titled
+    levels = Counter(each.level for each in inside)
+    top = min((level for level, count in levels.items() if count > 1), default=None)
+    at_top = [each for each in inside if each.level == top]
+    # Beside numbered sections, a cover, an abstract or an appendix is not counted as one.
+    numbered = [each for each in at_top if re.match(r"\d|第", each.title)]
+    return numbered if len(numbered) > 1 else at_top
+
+
+def _heading(scope: Excerpt, section: Section) -> Excerpt:
+    line_end = scope.document.content.text.find("\n", section.start + 1, section.end)
+    return scope.at(section.start, min(section.end if line_end < 0 else line_end, section.start + 200))

@@ -1,0 +1,281 @@
+"""What documents add to a chat turn: passages for the prompt, or a whole answer."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+from sqlmodel import Session, select
+
+from memory.errors import InvalidInput, ModelError, NotFound, TooLarge
+from memory.language.patterns import any_of
+from memory.llm.model import Json
+from memory.llm.tokens import clip_middle
+from memory.passage import Passage
+from memory.search.query import is_follow_up, is_small_talk
+from memory.store.tables import Message, Owner
+from tools.answers.answerer import Answerer, Question
+from tools.answers.checks import unsupported
+from tools.answers.citations import narrow
+from tools.answers.estimates import ConfirmationRequired
+from tools.answers.fixed_sentences import say
+from tools.answers.run import Run
+from tools.answers.steps.writing import compact, labels
+from tools.answers.strategies import find
+from tools.answers.strategies.find import Selection
+from tools.chat.document_tools import DocumentTools
+from tools.document import Document
+from tools.documents.excerpts import in_order, whole_documents
+from tools.documents.store import Documents
+from tools.routing.focus import (
+    Focus,
+    agrees,
+    focus_of,
+    implies_a_text,
+    may_need_a_document,
+    means_the_latest_file,
+    rules_out_documents,
+)
+from tools.routing.router import COUNTED, route_for
+from tools.routing.scopes import interpret
+from tools.search.section_finder import SectionFinder
+from tools.tool import OnProgress, Tool
+
+log = logging.getLogger(__name__)
+
+# Dense text takes more calls than an estimate foresees, and the user should not be asked twice for that.
+_CONFIRMED_MARGIN = 2
+_CHECKED_QUESTION_TOKENS = 1000
+_OPENING_TOKENS = 60
+_JUST_SENT = timedelta(minutes=10)
+_COMPARES_AMOUNTS = any_of(r"\bhow many\b|\bthere (?:more|fewer)\b|多少")
+
+
+@dataclass(frozen=True, slots=True)
+class Consultation:
+    passages: list[Passage] = field(default_factory=list)
+    answer: str | None = None
+    """If set, this is the reply, and the turn needs no model call of its own."""
+    sources: list[Json] = field(default_factory=list)
+    tools: list[Tool] = field(default_factory=list)
+    details: Json = field(default_factory=dict)
+    """Kept with the reply. It holds no text of a message or a document, which erasure would have to find."""
+
+
+class DocumentDesk:
+    def __init__(self, documents: Documents, finder: SectionFinder, answerer: Answerer) -> None:
+        self._documents = documents
+        self._finder = finder
+        self._answerer = answerer
+        self._tools = DocumentTools(documents, answerer)
+
+    async def consult(
+        self,
+        owner: Owner,
+        question: Message,
+        recent: Sequence[Message],
+        max_tokens: int,
+        report: OnProgress,
+        preview: bool = False,
+    ) -> Consultation:
+        """The passages, one a line, fit `max_tokens`. A preview calls no model."""
+        if not preview and (refusal := await self._await_uploads(owner, question, recent)):
+            return Consultation(answer=refusal)
+        if not (visible := await self._documents.visible(owner, question.conversation_pk)):
+            return Consultation()
+        # A turn sees only what came before it, and a later message may already have become a document.
+        visible = [each for each in visible if not question.pk or (each.message_pk or 0) <= question.pk]
+        own = [each for each in visible if not each.in_library]
+        if not preview and agrees(question.text) and (agreed := await self._pending(recent, own)):
+            return await self._answer(owner, *agreed, report, confirmed=True)
+
+        focus, run = await asyncio.to_thread(self._read, owner, question, recent, own, report)
+        if run.scopes and await self._needs_all_text(focus, run):
+            whole = None if run.route.intent in COUNTED else await find.whole_text(run, max_tokens)
+            if not whole and not preview:
+                return await self._answer(owner, _question(focus), question, report)
+            selection = whole or await self._select(replace(focus, explicit=True), run, max_tokens, preview)
+        else:
+            selection = await self._select(focus, run, max_tokens, preview)
+        if not selection.passages:
+            selection = await self._search(run, _query(focus, recent), visible, max_tokens)
+        tools = self._tools.all if own else [self._tools.search]
+        return Consultation(_passages(selection, run), tools=list(tools), details=_described(selection))
+
+    def cite(self, reply_text: str, sources: Sequence[Json]) -> list[Json]:
+        """Of the passages that the model was shown, those that its reply rests on. Other sources are kept."""
+        shown = [source for source in sources if source["kind"] == "document"]
+        others = [source for source in sources if source["kind"] != "document"]
+        return narrow(reply_text, shown) + others if shown else others
+
+    def unsupported(self, reply_text: str, question: Message, sources: Sequence[Json]) -> list[str]:
+        """The numbers and quotations of a reply about documents that are in nothing it was shown."""
+        if not any(source["kind"] == "document" for source in sources):
+            return []
+        fields = ("quote", "text", "section", "filename")
+        shown = [source[name] for source in sources for name in fields if source.get(name)]
+        return unsupported(reply_text, [*shown, clip_middle(question.visible_text, _CHECKED_QUESTION_TOKENS)])
+
+    async def _await_uploads(self, owner: Owner, question: Message, recent: Sequence[Message]) -> str | None:
+        """So that "this" never means the file before the one just sent. If that one failed, says why."""
+        if not may_need_a_document(question.text):
+            return None
+        entries = await self._documents.list(owner.name)
+        if reading := [entry for entry in entries if entry.status == "reading"]:
+            for entry in reading:
+                with suppress(InvalidInput, TooLarge, NotFound):
+                    await self._documents.wait(owner.name, entry.id)
+            entries = await self._documents.list(owner.name)
+        latest = max(entries, key=lambda entry: entry.created_at, default=None)
+        since = recent[-1].created_at if recent else question.created_at - _JUST_SENT
+        if latest and latest.error and latest.created_at > since and means_the_latest_file(question.text):
+            return say("unreadable", question.text, filename=latest.filename, why=latest.error.message)
+        return None
+
+    def _read(
+        self,
+        owner: Owner,
+        question: Message,
+        recent: Sequence[Message],
+        own: Sequence[Document],
+        report: OnProgress,
+    ) -> tuple[Focus, Run]:
+        focus = focus_of(question, recent, own, self._answerer.question_tokens)
+        is_candidate = focus.documents and focus.text and not rules_out_documents(focus)
+        route, scopes = interpret(focus.text, focus.documents) if is_candidate else (route_for("look_up"), [])
+        return focus, self._answerer.start(owner, focus.text, route, scopes, report)
+
+    async def _needs_all_text(self, focus: Focus, run: Run) -> bool:
+        """A request for a count or a summary starts a run only if it is about the document."""
+        intent = run.route.intent
+        if intent == "look_up" or focus.body == (0, 0):
+            return False
+        if focus.explicit:
+            return True
+        if intent == "compound" and not _COMPARES_AMOUNTS.search(focus.text):
+            return False
+        if focus.current and implies_a_text(run.route, focus.text):
+            return True
+        return bool(
+            await self._finder.find(focus.documents, focus.text, find.FIND_TOKENS, only_relevant=True)
+        )
+
+    async def _select(self, focus: Focus, run: Run, room: int, preview: bool) -> Selection:
+        """Passages of the text that the message points at, whether or not any seems relevant."""
+        if not (focus.explicit and run.scopes):
+            return Selection([])
+        if whole := await find.whole_text(run, room):
+            return whole
+        if not ((section := run.single_scope) and section.is_section):
+            return Selection(await find.search(run, min(room, find.FIND_TOKENS)))
+        plan = await find.plan_section(run, section, room)
+        if not preview and plan.estimate.cost <= run.ledger.ceiling:
+            try:
+                return await plan.execute()
+            except (ModelError, ConfirmationRequired):
+                log.warning("A section could not be summarised, so the turn has only its key passages.")
+        return Selection(await find.key_passages(run, section, room))
+
+    async def _search(self, run: Run, query: str, visible: Sequence[Document], room: int) -> Selection:
+        if not query or not visible:
+            return Selection([])
+        everywhere = replace(run, question=query, scopes=whole_documents(visible))
+        return Selection(await find.search(everywhere, min(room, find.FIND_TOKENS), only_relevant=True))
+
+    async def _answer(
+        self,
+        owner: Owner,
+        question: Question,
+        message: Message,
+        report: OnProgress,
+        *,
+        confirmed: bool = False,
+    ) -> Consultation:
+        if confirmed:
+            forecast = await self._answerer.estimate(owner, question)
+            question = replace(
+                question, max_cost=forecast.max_cost + _CONFIRMED_MARGIN * forecast.estimate.cost
+            )
+        try:
+            answer = await self._answerer.ask(owner, question, report)
+        except ConfirmationRequired as error:
+            versions = {document.id: document.version for document in question.documents}
+            details = {
+                "estimate": error.estimate.as_json(),
+                "pending": {"id": message.id, "documents": versions},
+            }
+            return Consultation(answer=error.as_question(question.text), details=details)
+        return Consultation(
+            answer=answer.with_warnings(question.text),
+            sources=list(answer.citations),
+            details={
+                "strategy": answer.strategy,
+                "coverage": answer.coverage,
+                "complete": answer.complete,
+                "count": answer.count,
+                "estimate": answer.estimate.as_json(),
+            },
+        )
+
+    async def _pending(
+        self, recent: Sequence[Message], own: Sequence[Document]
+    ) -> tuple[Question, Message] | None:
+        """The question that the last turn asked consent for, and the message that holds it."""
+        last_turn = [message for message in recent if message.turn == recent[-1].turn]
+        pending = (last_turn[-1].details or {}).get("documents", {}).get("pending") if last_turn else None
+        if pending:
+            # Consent to one version's cost is no consent to another's.
+            own = [each for each in own if pending["documents"].get(each.id) == each.version]
+            asked = await self._answerer.database.read(_message, last_turn[-1].conversation_pk, pending["id"])
+            last_turn = [asked] if asked and len(own) == len(pending["documents"]) else []
+        for message in last_turn:
+            if message.role == "tool" and (question := self._tools.unconfirmed(message, own)):
+                return question, message
+            if pending and message.role == "user":
+                focus = focus_of(message, [], own, self._answerer.question_tokens)
+                return replace(_question(focus), documents=own), message
+        return None
+
+
+def _question(focus: Focus) -> Question:
+    return Question(focus.text, focus.documents, within=focus.body)
+
+
+def _query(focus: Focus, recent: Sequence[Message]) -> str:
+    """A follow-up such as "and how long does it last?" is searched for with the question before it."""
+    if is_small_talk(focus.text) or not is_follow_up(focus.text):
+        return focus.text
+    earlier = next((message for message in reversed(recent) if message.role == "user"), None)
+    return f"{clip_middle(earlier.visible_text, 60)}\n{focus.text}" if earlier else focus.text
+
+
+def _passages(selection: Selection, run: Run) -> list[Passage]:
+    excerpts = in_order(selection.passages)
+    passages = [
+        Passage(label, compact(excerpt.text), excerpt.citation(number))
+        for number, (excerpt, label) in enumerate(
+            zip(excerpts, labels(excerpts, with_filename=True), strict=True), 1
+        )
+    ]
+    if selection.summary:
+        opening = run.scopes[0].split(_OPENING_TOKENS)[0]
+        passages.insert(0, Passage(find.SUMMARY_LABEL, selection.summary, opening.citation(None)))
+    return passages
+
+
+def _described(selection: Selection) -> Json:
+    if not selection.passages:
+        return {}
+    documents = {each.document.pk: each.document for each in selection.passages}.values()
+    share = sum(each.length for each in selection.passages) / sum(
+        len(each.content.text) for each in documents
+    )
+    return {"strategy": "find", "coverage": round(share, 4)}
+
+
+def _message(session: Session, conversation_pk: int, id: str) -> Message | None:
+    return session.exec(
+        select(Message).where(Message.conversation_pk == conversation_pk, Message.id == id)
+    ).first()

@@ -1,0 +1,1 @@
+"""Storing, caching and deleting documents, and cutting them into pieces."""

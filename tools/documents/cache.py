@@ -1,0 +1,128 @@
+"""Each owner's documents, held in memory and checked against the database at every use."""
+
+import sys
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from cachetools import LRUCache
+from sqlalchemy import bindparam, func
+from sqlmodel import Session, col, select
+
+from memory.packing import batches
+from memory.store.tables import WHOLE, Message, Owner, mask
+from tools.document import Content, Document
+from tools.documents.tables import LIBRARY, DocumentRow
+from tools.readers.headings.outline import squeeze
+
+_CACHE_BYTES = 256 << 20
+_HEAVIEST = _CACHE_BYTES * 3 // 4
+"""A larger shelf counts as this, so that it and the small ones do not evict each other on every turn."""
+_DOCUMENT_BYTES = 1200
+_SECTION_BYTES = 300
+_PAGE_BYTES = 40
+_ROWS_A_QUERY = 500
+# Keys only rise, and any other change is counted on the owner, so these numbers name an owner's whole shelf.
+_STATES = (
+    select(Owner, func.count(), func.max(DocumentRow.pk))
+    .join(DocumentRow, col(DocumentRow.owner_pk) == Owner.pk)
+    .group_by(col(Owner.pk))
+)
+_STATES_BY_NAME = _STATES.where(col(Owner.name).in_(bindparam("names", expanding=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    document: Document
+    hidden: Sequence[list[int]] | None
+    nbytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Shelf:
+    state: tuple[int, ...]
+    entries: dict[int, _Entry]
+
+    def weight(self) -> int:
+        return min(_DOCUMENT_BYTES + sum(entry.nbytes for entry in self.entries.values()), _HEAVIEST)
+
+
+class Shelves:
+    """Its methods are for read transactions. After a change, only the documents that changed are read."""
+
+    def __init__(self) -> None:
+        self._shelves = LRUCache[int, _Shelf](_CACHE_BYTES, _Shelf.weight)
+        self._lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        return int(self._shelves.currsize)
+
+    def documents(self, session: Session, owners: Collection[str]) -> list[Document]:
+        """Oldest first, and the library's last. One query while nothing changes."""
+        states = session.exec(_STATES_BY_NAME, params={"names": list(owners)}).all()
+        return [
+            entry.document
+            for state in sorted(states, key=lambda state: state[0].name == LIBRARY)
+            for entry in self._shelf(session, *state).entries.values()
+        ]
+
+    def refresh(self, session: Session, owner_pk: int) -> None:
+        """If the owner's documents are held, let go of those that are gone."""
+        if owner_pk not in self._shelves:
+            return
+        if state := session.exec(_STATES.where(Owner.pk == owner_pk)).first():
+            self._shelf(session, *state)
+        else:
+            with self._lock:
+                self._shelves.pop(owner_pk, None)
+
+    def _shelf(self, session: Session, owner: Owner, count: int, newest_pk: int) -> _Shelf:
+        state = (owner.erasures, owner.branch_changes, count, newest_pk)
+        with self._lock:
+            shelf = self._shelves.get(owner.pk)
+        if shelf is None or shelf.state != state:
+            shelf = _Shelf(state, _load(session, owner, shelf.entries if shelf else {}))
+            with self._lock:
+                self._shelves[owner.pk] = shelf
+        return shelf
+
+
+def _load(session: Session, owner: Owner, known: dict[int, _Entry]) -> dict[int, _Entry]:
+    rows = session.exec(
+        select(DocumentRow.pk, DocumentRow.filename, DocumentRow.conversation_pk, Message.hidden)
+        .outerjoin(Message, col(Message.pk) == DocumentRow.message_pk)
+        .where(DocumentRow.owner_pk == owner.pk, col(Message.superseded).is_not(True))
+        .order_by(col(DocumentRow.pk))
+    ).all()
+    heads = [row for row in rows if WHOLE not in (row[-1] or ())]
+    entries = {
+        pk: entry
+        for pk, *head in heads
+        if (entry := known.get(pk))
+        and head == [entry.document.filename, entry.document.conversation_pk, entry.hidden]
+    }
+    hidden = {pk: spans for pk, _, _, spans in heads if pk not in entries}
+    for pks in batches(hidden, lambda _: 1, _ROWS_A_QUERY):
+        for row in session.exec(select(DocumentRow).where(col(DocumentRow.pk).in_(pks))):
+            document = _masked(row.load(in_library=owner.name == LIBRARY), hidden[row.pk])
+            entries[row.pk] = _Entry(document, hidden[row.pk], _size_of(document.content))
+    return {pk: entries[pk] for pk, *_ in heads}
+
+
+def _size_of(content: Content) -> int:
+    """One emoji makes every character of a string take four bytes, so tokens are no measure."""
+    outline = sum(_SECTION_BYTES + sys.getsizeof(section.title) for section in content.outline)
+    return _DOCUMENT_BYTES + sys.getsizeof(content.text) + outline + _PAGE_BYTES * len(content.page_starts)
+
+
+def _masked(document: Document, hidden: Sequence[list[int]] | None) -> Document:
+    """What the owner had forgotten in a long message is also hidden in the document made of it."""
+    if not hidden:
+        return document
+    content = document.content
+    text = mask(content.text, list(hidden))
+    outline = [
+        section for section in content.outline if section.title in squeeze(text[section.start : section.end])
+    ]
+    return replace(document, content=replace(content, text=text, outline=outline))

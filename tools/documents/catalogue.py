@@ -1,0 +1,64 @@
+"""What an owner has uploaded and how far it has been read, without loading any file or text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy.orm import defer
+from sqlmodel import Session, col, select
+
+from memory.store.tables import Conversation, Owner
+from tools.documents.tables import DocumentRow, Upload
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """`status` and `error` are those of the latest upload. The rest describes the version in use, if any."""
+
+    id: str
+    filename: str
+    conversation: str | None
+    created_at: datetime
+    status: Literal["reading", "ready", "failed"] = "ready"
+    version: str | None = None
+    tokens: int | None = None
+    error: Problem | None = None
+
+
+_UPLOADS = select(Upload).options(defer(Upload.data)).join(Owner)  # type: ignore[arg-type]
+
+
+def find_upload(session: Session, owner: str, id: str) -> Upload | None:
+    return session.exec(_UPLOADS.where(Owner.name == owner, Upload.id == id)).first()
+
+
+def entries(session: Session, owner: str, id: str | None = None) -> list[Entry]:
+    found: dict[str, Entry] = {}
+    for row, conversation in _heads(session, DocumentRow, owner, id):
+        found[row.id] = Entry(
+            row.id, row.filename, conversation, row.created_at, "ready", row.version, row.tokens
+        )
+    for row, conversation in _heads(session, Upload, owner, id):
+        entry = found.get(row.id) or Entry(row.id, row.filename, conversation, row.created_at)
+        error = Problem(row.error_code, row.error) if row.error else None
+        found[row.id] = replace(entry, status="failed" if error else "reading", error=error)
+    return sorted(found.values(), key=lambda entry: entry.id)
+
+
+def _heads(session: Session, table: Any, owner: str, id: str | None) -> Sequence[tuple[Any, str | None]]:
+    bulk: list[Any] = [Upload.data] if table is Upload else [table.text, table.outline, table.page_starts]
+    query = (
+        select(table, Conversation.id)
+        .options(*map(defer, bulk))
+        .join(Owner, col(Owner.pk) == table.owner_pk)
+        .outerjoin(Conversation, col(Conversation.pk) == table.conversation_pk)
+        .where(Owner.name == owner)
+    )
+    return session.exec(query if id is None else query.where(table.id == id)).all()

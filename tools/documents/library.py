@@ -1,0 +1,79 @@
+"""Filling the library from a folder."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from memory.errors import InvalidInput, TooLarge
+from memory.text import clean
+from tools.documents.store import Documents
+from tools.documents.tables import LIBRARY
+from tools.readers.formats import READERS
+from tools.readers.limits import check_upload
+
+_AT_ONCE = 4
+_ID_CHARS = 200
+_NOT_IN_IDS = re.compile(r"[/\x00-\x1f\x7f]")
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    id: str
+    problem: str | None = None
+
+
+def articles_in(folder: Path) -> tuple[dict[str, Path], list[Path]]:
+    """The readable files by id, and those of other kinds. Hidden files and Word's locks are left out."""
+    articles: dict[str, Path] = {}
+    others = []
+    for path in sorted(folder.rglob("*")):
+        relative = path.relative_to(folder)
+        if not path.is_file() or any(part.startswith((".", "~$")) for part in relative.parts):
+            continue
+        if path.suffix.lower() not in READERS:
+            others.append(relative)
+        elif articles.setdefault(id := _id(relative), path) != path:
+            raise InvalidInput(f"{articles[id]} and {path} would both be {id!r}. Rename one.")
+    return articles, others
+
+
+async def load(documents: Documents, articles: dict[str, Path]) -> AsyncIterator[Loaded]:
+    """Each article as it is done. One that cannot be read does not stop the others."""
+    slots = asyncio.Semaphore(_AT_ONCE)
+
+    async def load_one(id: str, path: Path) -> Loaded:
+        async with slots:
+            try:
+                await documents.put(LIBRARY, id, clean(path.name), await asyncio.to_thread(_bytes_of, path))
+                await documents.wait(LIBRARY, id)
+            except (InvalidInput, TooLarge) as error:
+                return Loaded(id, error.message)
+            return Loaded(id)
+
+    tasks = [asyncio.create_task(load_one(*article)) for article in articles.items()]
+    try:
+        for task in asyncio.as_completed(tasks):
+            yield await task
+    finally:
+        for each in tasks:
+            each.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _bytes_of(path: Path) -> bytes:
+    try:
+        check_upload(path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"{error.strerror}.") from None
+
+
+def _id(relative: Path) -> str:
+    """`billing/refunds.md` is `billing:refunds.md`, as an id is one step of an address."""
+    id = _NOT_IN_IDS.sub(":", clean(relative.as_posix()))
+    if len(id) <= _ID_CHARS:
+        return id
+    return f"{hashlib.sha256(id.encode()).hexdigest()[:8]}:{id[9 - _ID_CHARS :]}"

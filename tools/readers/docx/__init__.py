@@ -1,0 +1,1 @@
+"""Reading Word's DOCX files."""

@@ -1,0 +1,1 @@
+"""Finding a document's headings, and building its outline from them."""

@@ -1,0 +1,159 @@
+"""PDF. The outline comes from its bookmarks, or else from numbering and type."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import pypdfium2
+import pypdfium2.raw as pdfium
+
+from memory.errors import InvalidInput, TooLarge
+from tools.document import Content
+from tools.readers import limits
+from tools.readers.headings.numbering import leading_number
+from tools.readers.headings.outline import Heading
+from tools.readers.pdf.lines import Line, joint, lines_of
+from tools.readers.pdf.page import Page
+from tools.readers.pdf.paragraphs import (
+    compounds_in,
+    paragraph_text,
+    paragraphs,
+    runs_on,
+    without_running_lines,
+)
+from tools.readers.writer import Writer, body_size
+
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_PAGE_BOOKMARK = re.compile(r"(?:page|slide|seite|第)? ?\d+ ?页?", re.IGNORECASE)
+_LABEL_CHARS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class _Bookmark:
+    title: str
+    depth: int
+    height: float | None
+    """Above the foot of its page."""
+
+
+def read(data: bytes) -> Content:
+    try:
+        with pypdfium2.PdfDocument(data) as file:
+            return _read(file)
+    except pypdfium2.PdfiumError as error:
+        is_locked = error.err_code in (pdfium.FPDF_ERR_PASSWORD, pdfium.FPDF_ERR_SECURITY)
+        raise (limits.encrypted() if is_locked else limits.damaged("PDF")) from None
+
+
+def _read(file: Any) -> Content:
+    if len(file) > limits.PAGES:
+        raise TooLarge(f"A document may have at most {limits.PAGES:,} pages. Split the file.")
+    pages, boxes, pictured = [], [], set()
+    for index in range(len(file)):
+        with closing(Page(file[index])) as page:
+            pages.append(lines_of(page))
+            boxes.append(page.box)
+            if len(pages[-1]) < 3 and page.has_image():
+                pictured.add(index)
+    body = body_size((line.size, line.text) for lines in pages for line in lines)
+    pages = without_running_lines(pages, boxes, body)
+    # A scanner's stamp on every page is no text either.
+    is_stamped = len(pictured) == len(pages) > 1 and len({line.text for lines in pages for line in lines}) < 2
+    if pictured and (is_stamped or not any(pages)):
+        message = "The PDF is a scan: its pages are images, with no text layer. Run OCR on it first."
+        raise InvalidInput(message, code="scanned_document")
+
+    return _write(pages, pictured, _bookmarks(file, pages), body)
+
+
+def _write(
+    pages: Sequence[Sequence[Line]], pictured: set[int], bookmarks: dict[int, list[_Bookmark]], body: float
+) -> Content:
+    writer, page_starts, compounds = Writer(), [], compounds_in(pages)
+    for index, lines in enumerate(pages):
+        marked = list(_locate(bookmarks[index], lines))
+        heading_lines = {line for line, _ in marked}
+        before = pages[index - 1][-1] if index and pages[index - 1] else None
+        starts: dict[int, int] = {}
+        for first, group, tight in paragraphs(lines, heading_lines, body):
+            text = paragraph_text(group, compounds)
+            if not first and before and first not in heading_lines and runs_on(before, group[0]):
+                starts[first] = writer.carry_on(joint(before.text, text), text)
+            else:
+                starts[first] = writer.paragraph(text, size=group[0].size, bold=group[0].bold, tight=tight)
+        if not lines:  # A reader of the text must be able to tell that something is missing here.
+            starts[0] = writer.paragraph("[This page is an image without text.]" if index in pictured else "")
+        page_starts.append(starts[0])
+        writer.headings += [
+            Heading(_title(bookmark, lines[line : line + 1]), bookmark.depth, starts.get(line, writer.length))
+            for line, bookmark in marked
+        ]
+    return writer.content(page_starts)
+
+
+def _title(bookmark: _Bookmark, heading: Sequence[Line]) -> str:
+    """Bookmarks often leave out the number of their heading, which is what people ask for it by."""
+    number = leading_number(heading[0].text) if heading else None
+    if number and not leading_number(bookmark.title):
+        rest = heading[0].text.removeprefix(number.label)
+        if (folded := _fold(rest)) and _fold(bookmark.title).startswith(folded):
+            return number.label + bookmark.title
+    return bookmark.title
+
+
+def _bookmarks(file: Any, pages: Sequence[Sequence[Line]]) -> defaultdict[int, list[_Bookmark]]:
+    """By page. One that only groups others starts where the next one does."""
+    by_page = defaultdict[int, list[_Bookmark]](list)
+    waiting: list[tuple[str, int]] = []
+    for entry in file.get_toc():
+        if _PAGE_BOOKMARK.fullmatch(title := entry.get_title().strip()):
+            continue
+        waiting = [(each, depth) for each, depth in waiting if depth < entry.level] + [(title, entry.level)]
+        if (target := entry.get_dest()) and (page := target.get_index()) is not None:
+            mode, view = target.get_view()
+            at = {pdfium.PDFDEST_VIEW_XYZ: 1, pdfium.PDFDEST_VIEW_FITH: 0}.get(mode, len(view))
+            height = view[at] if at < len(view) else None
+            if _is_one_page_early(title, pages[page : page + 2]):
+                page, height = page + 1, None
+            by_page[page] += [_Bookmark(each, depth, height or None) for each, depth in waiting]
+            waiting = []
+    return by_page
+
+
+def _is_one_page_early(title: str, pages: Sequence[Sequence[Line]]) -> bool:
+    """A mark that is set just before a page break lands on the page before its heading."""
+    if len(pages) < 2 or not pages[1] or not _says(_fold(pages[1][0].text), _fold(title)):
+        return False
+    return not any(_says(_fold(line.text), _fold(title)) for line in pages[0])
+
+
+def _locate(bookmarks: Sequence[_Bookmark], lines: Sequence[Line]) -> Iterator[tuple[int, _Bookmark]]:
+    """The line of each heading: the nearest one that says its title, or else the first below its mark."""
+    texts = [_fold(line.text) for line in lines] if bookmarks else []
+    earliest = 0
+    for bookmark in bookmarks:
+        title = _fold(bookmark.title)
+        saying = [at for at, text in enumerate(texts) if _says(text, title)]
+        if bookmark.height is None:
+            found = next((at for at in saying if at >= earliest), saying[0] if saying else earliest)
+        else:
+            distances = [line.bottom + bookmark.height for line in lines]
+            below = [at for at, distance in enumerate(distances) if distance > 0]
+            nearest = sorted((at < earliest, abs(distances[at]), at) for at in saying)
+            found = nearest[0][-1] if nearest else min(below, key=distances.__getitem__, default=len(lines))
+        yield found, bookmark
+        earliest = found
+
+
+def _says(line: str, title: str) -> bool:
+    """Either may have a number that the other lacks, and a long title wraps."""
+    shorter, longer = sorted((line, title), key=len)
+    is_close = longer.endswith(shorter) and len(longer) - len(shorter) <= min(_LABEL_CHARS, 3 * len(shorter))
+    return bool(shorter) and (is_close or (len(line) > _LABEL_CHARS and title.startswith(line)))
+
+
+def _fold(text: str) -> str:
+    return _NOT_ALPHANUMERIC.sub("", text).casefold()

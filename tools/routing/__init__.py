@@ -1,0 +1,1 @@
+"""Deciding which documents a question means, which part of them, and which strategy it needs."""

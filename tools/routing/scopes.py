@@ -1,0 +1,168 @@
+"""Which documents, and which section of one, a question means."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from memory.language.patterns import any_of
+from memory.language.quotes import phrase_pattern
+from tools.document import Document, Section
+from tools.documents.excerpts import Excerpt, whole_documents
+from tools.routing.router import CHINESE_TEXT_NOUN, SWEEPING, TEXT_NOUN, Route, route
+from tools.search.references import LETTERED_PARTS, referenced_spans
+
+_POINTS_AT_ONE = any_of(
+    rf"\b(?:this|attached|uploaded|pasted) (?:[\w-]+ )?{TEXT_NOUN}\b"
+    r"|\b(?:the|that|my|our) (?:[\w-]+ )?(?:doc|document|file|attachment|upload|pdf|docx|csv)\b"
+    rf"|\b{TEXT_NOUN} (?:that )?(?:I|we) (?:just )?(?:sent|attached|uploaded|pasted|shared)\b"
+    rf"|[这该此那][份篇个本部]?(?!.{{0,4}}(?:聊天|对话)).{{0,4}}(?:{CHINESE_TEXT_NOUN})|文档|附件|全文|本文|文中"
+)
+_POINTS_AT_SEVERAL = any_of(
+    rf"\b(?:both|these|those|the two|each of|across)(?: of)?(?: the| my| these)? {TEXT_NOUN}(?<=s)\b"
+    r"|\b(?:all|the|my) (?:docs|documents|files|attachments)\b"
+    rf"|(?:这些|两[份篇个]|所有的?|几[份篇个])(?:{CHINESE_TEXT_NOUN})"
+)
+_ONLY_TWO = any_of(r"\b(?:both|two)\b|两")
+_KINDS = "section|chapter|article|part|appendix|annex|clause"
+# Without a number, "the payment schedule" names no section called "Payment".
+_NUMBERED_KINDS = "|".join((_KINDS, *LETTERED_PARTS))
+_NUMERAL = r"[\d一二三四五六七八九十]+"
+_CITES = any_of(
+    r"\b(?:refer(?:s|ring|ences?)? to|cit(?:es?|ing)|mention(?:s|ing)?|references?) $"
+    r"|(?:引用|提到|提及)了?$"
+)
+_NUMBERED = any_of(
+    rf"(?:\b(?:{_NUMBERED_KINDS}|pages?) |§ ?)(?:\d+[a-z]?|[ivxl]+|[a-z])\b(?:[.-]\d+)*(?:\(\w{{1,4}}\))*",
+    rf"第 ?[\w.-]{{1,12}}? ?[章节条编页](?:之{_NUMERAL})?|附[录件] ?(?:{_NUMERAL}|[a-z])",
+)
+_SEVERAL_NUMBERED = any_of(rf"\b(?:{_NUMBERED_KINDS})s (?:\d+|[ivxl]+|[b-z]|a(?=,| and))\b")
+_TITLE_NUMBER = any_of(
+    rf"^(?:(?:{_NUMBERED_KINDS}) \w+(?:[.-]\d+)*\b|\d+(?:\.\d+)*\b|[A-Z]+(?:\.\d+)*\."
+    r"|第\w{1,7}?[章节条编]|\w{1,3}、)[-–—.:：)\s]*"
+)
+_LABEL_BEFORE = rf"\b(?:{_KINDS}) (?:on |about |called |titled )?"
+_LABEL_AFTER = rf"[\"”」》]?(?: (?:{_KINDS})\b|一?[章节]|部分)"
+_MAY_NAME_A_TITLE = any_of(rf"\b(?:{_KINDS}|summar\w+)\b|章|节|部分|总结|概括")
+_BEFORE_A_TITLE = any_of(rf"(?:{_LABEL_BEFORE}|\b(?:summari[sz]e|summary of) (?:the )?|总结|概括)[\"“「《]?$")
+_AFTER_A_TITLE = re.compile(_LABEL_AFTER, re.IGNORECASE)
+_TITLE_GOES_ON = re.compile(r" (?!(?:of|in|from|for|please|says?|and|cover|mean|about)\b)\w")
+_OPENING = re.compile(rf"(?:\bthe )?(?:{_LABEL_BEFORE})?[\"“「《]?$", re.IGNORECASE)
+_CLOSING = re.compile(rf"^(?:{_LABEL_AFTER}|[\"”」》])", re.IGNORECASE)
+_NO_ORDINARY_WORD = re.compile(r"[^\W\d][-_ ]?\d|\w[-_ ]\w|[^\x00-\x7f]")
+_MIN_NAME_CHARS = 3
+
+
+def named_documents(text: str, documents: Sequence[Document]) -> list[Document]:
+    return [document for document in documents if _name_in(text, document)]
+
+
+def points_at_a_document(text: str) -> bool:
+    return bool(_POINTS_AT_ONE.search(text) or _POINTS_AT_SEVERAL.search(text))
+
+
+def how_many_meant(text: str, available: int) -> int:
+    if not _POINTS_AT_SEVERAL.search(text):
+        return 1
+    return 2 if _ONLY_TWO.search(text) else available
+
+
+def may_name_a_section(text: str) -> bool:
+    return bool(_NUMBERED.search(text) or _MAY_NAME_A_TITLE.search(text))
+
+
+def asks_within_a_part(text: str) -> bool:
+    """Whether `text` limits itself to numbered parts, be they in the document or not."""
+    match = _NUMBERED.search(text) or _SEVERAL_NUMBERED.search(text)
+    return bool(match and not _is_cited(match))
+
+
+def named_section(text: str, document: Document) -> tuple[Excerpt, re.Match[str]] | None:
+    """The one section that `text` names, by its number or its title, and the words that name it."""
+    if (match := _NUMBERED.search(text)) and _is_cited(match):
+        return None
+    if match and (spans := referenced_spans(document.content, text)):
+        return (Excerpt(document, *spans[0]), match) if len(set(spans)) == 1 else None
+    if not _MAY_NAME_A_TITLE.search(text):
+        return None
+    titled = [
+        (Excerpt(document, section.start, section.end), match)
+        for section in document.content.outline
+        if (match := _title_in(text, section))
+    ]
+    return max(titled, key=lambda found: len(found[1][0]), default=None)
+
+
+def section_called(name: str, document: Document) -> Excerpt | None:
+    """For a caller who gives only a section's number or title."""
+    for section in document.content.outline:
+        if name.strip().casefold() in (section.title.casefold(), _bare_title(section).casefold()):
+            return Excerpt(document, section.start, section.end)
+    found = next(
+        filter(None, (named_section(f"{word}{name}", document) for word in ("", "§ ", "section "))), None
+    )
+    return found[0] if found else None
+
+
+def interpret(question: str, documents: Sequence[Document]) -> tuple[Route, list[Excerpt]]:
+    """What is asked, and of which text. Names are put aside, so that "list-all.txt" asks for no list."""
+    plain = question
+    for document in documents:
+        if match := _name_in(plain, document):
+            plain = _put_aside(match)
+    scopes = whole = whole_documents(documents)
+    if found := [section for document in documents if (section := named_section(plain, document))]:
+        rest = _put_aside(found[0][1])
+        # Of several documents, one may be compared with a section of another. A count or summary is of each.
+        if len(documents) == 1 or (plain == question and route(rest).intent in SWEEPING):
+            scopes, plain = [excerpt for excerpt, _ in found], rest
+    chosen = route(plain, [scope.text for scope in scopes])
+    if chosen.phrase and chosen.phrase not in " ".join(question.split()):
+        # The words to count were themselves a name or a title.
+        return route(question), whole
+    return chosen, scopes
+
+
+def _is_cited(part: re.Match[str]) -> bool:
+    """What refers to a section is found outside it."""
+    return bool(_CITES.search(part.string[: part.start()]))
+
+
+def _put_aside(match: re.Match[str]) -> str:
+    before = _OPENING.sub("", match.string[: match.start()])
+    after = _CLOSING.sub("", match.string[match.end() :])
+    is_chinese = not (before[-1:] + after[:1]).isascii()
+    return before + ("这份文档" if is_chinese else "this document") + after
+
+
+def _name_in(text: str, document: Document) -> re.Match[str] | None:
+    """A file's whole name, or a stem or id that is no ordinary word, such as "RFC 6749" for rfc6749.txt."""
+    stem = PurePosixPath(document.filename).stem
+    names = [document.filename] if stem != document.filename else []
+    names += [name for name in (stem, document.id) if _NO_ORDINARY_WORD.search(name)]
+    lowered = text.lower()
+    for name in names:
+        # This runs for every document on every turn, so rule most out before compiling a pattern.
+        pieces = re.findall(r"[^\W\d_]+|\d+", name.lower())
+        if len(name) >= _MIN_NAME_CHARS and all(piece in lowered for piece in pieces):
+            pattern = phrase_pattern(" ".join(pieces))
+            if pattern and (match := pattern.search(text)):
+                return match
+    return None
+
+
+def _bare_title(section: Section) -> str:
+    return _TITLE_NUMBER.sub("", section.title).strip(" .（）") or section.title
+
+
+def _title_in(text: str, section: Section) -> re.Match[str] | None:
+    """A title counts only where the question marks it as one, since titles are ordinary words too."""
+    title = _bare_title(section)
+    if title.lower() not in text.lower() or not (pattern := phrase_pattern(title)):
+        return None
+    if not (match := pattern.search(text)):
+        return None
+    before, after = text[: match.start()], text[match.end() :]
+    is_introduced = _BEFORE_A_TITLE.search(before) and not _TITLE_GOES_ON.match(after)
+    if re.fullmatch(TEXT_NOUN, title, re.IGNORECASE):
+        is_introduced = False  # "Summarise the report" means all of it, whatever its sections are called.
+    return match if is_introduced or _AFTER_A_TITLE.match(after) else None

@@ -1,0 +1,281 @@
+"""SectionFinder: the passages of some documents that answer a query."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+import numpy as np
+from sqlmodel import Session, col, select
+
+from memory.errors import StaleWork
+from memory.llm.tokens import count_tokens
+from memory.search.encoder import Encoder, Floats
+from memory.search.index.cached_index import Mirrors
+from memory.search.index.corpus import Corpus, Layout
+from memory.search.index.heap import trim_heap
+from memory.search.query import Query, is_small_talk, read_query, require_query
+from memory.search.ranking.ranker import Ranking, rank
+from memory.search.ranking.selection import distinct, pack, runs_of
+from memory.search.units import Flag, Records
+from memory.store.database import Database
+from memory.store.leases import Chore, Job, Lease
+from memory.store.tables import Message, now
+from memory.text import Span
+from tools.document import Document
+from tools.documents.tables import DocumentRow
+from tools.search.references import front_matter, referenced_spans
+from tools.search.section_index import (
+    DocumentMirror,
+    documents_behind,
+    store_keywords,
+    store_vectors,
+    unanalysed,
+)
+
+T = TypeVar("T")
+
+_REFERENCE_WEIGHT = 4.0
+_FRONT_MATTER_WEIGHT = 1.3
+_MAX_REFERENCED_DOCUMENTS = 5
+_MIN_REPEAT_TERMS = 6
+_GROWN_SHARE = 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class FoundPassage:
+    document: Document
+    start: int
+    end: int
+    text: str
+    section: str | None
+    """The title of the innermost section."""
+    page: int | None
+    score: float
+    """From 0 to 1: higher for a likelier passage, and for documents that bear more on the query."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Ranked:
+    """It outlasts the search, so it holds the corpus's arrays: the next search may change the corpus."""
+
+    documents: dict[int, Document]
+    units: Records
+    layout: Layout
+    ranking: Ranking
+
+
+class SectionFinder:
+    def __init__(self, database: Database, encoder: Encoder | None) -> None:
+        self._database = database
+        self._encoder = encoder
+        self._mirrors = Mirrors[DocumentMirror](database)
+        self._analysing = WeakValueDictionary[int, asyncio.Lock]()
+        self._encoding = WeakValueDictionary[int, asyncio.Lock]()
+        self._to_prune: set[int] = set()
+        self.chore = Chore(
+            "index_document", partial(documents_behind, encoder=encoder), self._run, concurrency=4
+        )
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that its indexes take."""
+        return self._mirrors.nbytes
+
+    async def find(
+        self, documents: Sequence[Document], query: str, max_tokens: int, only_relevant: bool = False
+    ) -> list[FoundPassage]:
+        """The best passages, best first, whose texts together fill `max_tokens`.
+
+        With `only_relevant`, as for a chat turn, only what passes an absolute threshold: often nothing.
+        """
+        if only_relevant and is_small_talk(query):
+            return []
+        require_query(query)
+        asked = cache(partial(read_query, query, self._encoder, now()))
+
+        def work(group: Sequence[Document], session: Session, mirror: DocumentMirror) -> _Ranked:
+            ranking = _rank(session, mirror, group, asked(), max_tokens, only_relevant)
+            corpus, by_key = mirror.corpus, {document.pk: document for document in group}
+            return _Ranked(by_key, corpus.units, corpus.layout, _arrange(corpus, ranking, max_tokens))
+
+        # Each owner's documents are a corpus of their own, so that only the library's is ever shared.
+        by_owner = defaultdict(list)
+        for document in sorted(documents, key=lambda document: document.pk):
+            by_owner[document.owner_pk].append(document)
+        results = [await self._use(group, partial(work, group)) for group in by_owner.values()]
+        results = [each for each in results if len(each.ranking.units)]
+        return await asyncio.to_thread(_collect, results, max_tokens) if results else []
+
+    async def score_spans(self, document: Document, query: str, spans: Sequence[Span]) -> list[float]:
+        """For each span, its best sentence's score: 1 for the best of all, and 0 for none that is related."""
+        require_query(query)
+
+        def work(session: Session, mirror: DocumentMirror) -> list[float]:
+            units = mirror.corpus.units
+            asked = read_query(query, self._encoder, now())
+            ranking = _rank(session, mirror, [document], asked, 10 * len(units))
+            scores = np.zeros(len(units))
+            scores[ranking.units] = np.exp(ranking.scores)
+            firsts = units["end"].searchsorted([start for start, _ in spans], "right")
+            lasts = units["start"].searchsorted([end for _, end in spans])
+            return [
+                float(scores[first:last].max(initial=0)) for first, last in zip(firsts, lasts, strict=True)
+            ]
+
+        return await self._use([document], work)
+
+    async def index(self, document: Document) -> None:
+        """Return once the document's vectors are stored, or it is gone."""
+        await self._store_keywords([document])
+        if self._encoder:
+            async with self._encoding.setdefault(document.pk, asyncio.Lock()):
+                with suppress(StaleWork):
+                    await store_vectors(self._database, self._encoder, document)
+
+    def drop(self, owner_pk: int) -> None:
+        """Have `prune` free what the owner has erased. A search is told its documents, so never sees it."""
+        self._to_prune.add(owner_pk)
+
+    async def prune(self) -> None:
+        """Take erased documents out of the indexes in memory, and keep the rest loaded."""
+        if not self._to_prune:
+            return
+        for owner_pk in list(self._to_prune):
+            self._to_prune.discard(owner_pk)
+            mirrors = self._mirrors.of(owner_pk)
+            intact = await self._database.read(_intact_documents, owner_pk) if mirrors else set()
+            for mirror in mirrors:
+                if intact.isdisjoint(mirror.wanted):
+                    self._mirrors.discard(mirror)
+                elif not intact.issuperset(mirror.wanted):
+                    mirror.wanted = {pk: tokens for pk, tokens in mirror.wanted.items() if pk in intact}
+                    await self._mirrors.change(mirror, partial(mirror.keep_only, intact))
+        await asyncio.to_thread(trim_heap)
+
+    async def _use(self, documents: Sequence[Document], work: Callable[[Session, DocumentMirror], T]) -> T:
+        mirror = self._mirror_for(documents)
+        return await self._mirrors.use(
+            mirror, partial(mirror.catch_up, documents), work, partial(self._store_keywords, documents)
+        )
+
+    def _mirror_for(self, documents: Sequence[Document]) -> DocumentMirror:
+        """The owner's mirror that needs the least change, or a new one if each holds mostly other text."""
+        owner_pk, wanted = documents[0].owner_pk, {each.pk: each.tokens for each in documents}
+
+        def worth(mirror: DocumentMirror) -> int:
+            return sum(tokens if pk in wanted else -tokens for pk, tokens in mirror.wanted.items())
+
+        # A turn often searches one document and then all, which would change one mirror back and forth.
+        mirrors = [each for each in self._mirrors.of(owner_pk) if len(wanted) > 1 or each.wanted == wanted]
+        best = max(mirrors, key=worth, default=None)
+        if best is None or worth(best) <= 0:
+            best = self._mirrors.add(DocumentMirror(owner_pk, self._encoder))
+        if best.wanted != wanted:
+            best.wanted = wanted
+            self.drop(owner_pk)  # A command may have deleted documents without telling this node.
+        return best
+
+    async def _store_keywords(self, documents: Sequence[Document]) -> None:
+        for document in await self._database.read(unanalysed, documents):
+            async with self._analysing.setdefault(document.pk, asyncio.Lock()):
+                with suppress(StaleWork):
+                    await store_keywords(self._database, document)
+
+    async def _run(self, job: Job, _: Lease) -> None:
+        def load(session: Session) -> Document | None:
+            row = session.get(DocumentRow, job.target)
+            return row.load() if row else None
+
+        if document := await self._database.read(load):
+            await self.index(document)
+
+
+def _intact_documents(session: Session, owner_pk: int) -> set[int]:
+    """The keys of an owner's documents, except for pasted texts of which a part has been hidden."""
+    rows = session.exec(
+        select(DocumentRow.pk, Message.hidden)
+        .outerjoin(Message, col(Message.pk) == DocumentRow.message_pk)
+        .where(DocumentRow.owner_pk == owner_pk)
+    )
+    return {pk for pk, hidden in rows if not hidden}
+
+
+def _rank(
+    session: Session,
+    mirror: DocumentMirror,
+    documents: Sequence[Document],
+    query: Query,
+    max_tokens: int,
+    only_relevant: bool = False,
+) -> Ranking:
+    allowed = ~mirror.corpus.layout.has(Flag.CONTENTS)
+    codes = partial(mirror.codes, session)
+    # Among many documents, "section 2" names no place.
+    pinned = _pinned(mirror, documents, query) if len(documents) <= _MAX_REFERENCED_DOCUMENTS else 0
+    return rank(mirror.corpus, query, "documents", allowed, codes, max_tokens, only_relevant, pinned)
+
+
+def _pinned(mirror: DocumentMirror, documents: Sequence[Document], query: Query) -> Floats:
+    """The units in the sections and pages that the query names, their first ones most."""
+    pinned = np.zeros(mirror.corpus.size, np.float32)
+    for document in documents:
+        units = mirror.units_of[document.pk]
+        starts = mirror.corpus.units["start"][units.start : units.stop]
+        weights = {front_matter(query.text): _FRONT_MATTER_WEIGHT}
+        weights |= dict.fromkeys(referenced_spans(document.content, query.text), _REFERENCE_WEIGHT)
+        for span in filter(None, weights):
+            first, last = units.start + starts.searchsorted(span)
+            pinned[first:last] = weights[span] - np.linspace(0, 0.5, last - first)
+    return pinned
+
+
+def _arrange(corpus: Corpus, ranking: Ranking, max_tokens: int) -> Ranking:
+    """Grow the best hit to its section or clause if that is short enough, and leave out repeats."""
+    if not len(ranking.units):
+        return ranking
+    layout, best = corpus.layout, ranking.units[0]
+    for groups in (layout.section, layout.block):
+        whole = np.flatnonzero(groups == groups[best])
+        if corpus.units["tokens"][whole].sum() <= _GROWN_SHARE * max_tokens:
+            rest = np.flatnonzero(~np.isin(ranking.units, whole))
+            grown = ranking.at(np.concatenate([np.zeros(len(whole), np.int64), rest]))
+            ranking = Ranking(np.concatenate([whole, ranking.units[rest]]), grown.scores, grown.relevance)
+            break
+    kept = corpus.units["terms"][ranking.units] < _MIN_REPEAT_TERMS
+    kept[distinct(corpus, ranking.units)] = True
+    return ranking.at(np.flatnonzero(kept))
+
+
+def _collect(results: Sequence[_Ranked], max_tokens: int) -> list[FoundPassage]:
+    """Merge the owners' rankings, each scaled by how much its documents bear on the query."""
+    rankings = [each.ranking for each in results]
+    scores = np.concatenate([each.comparable_scores for each in rankings])
+    order = np.argsort(-scores, kind="stable")
+    groups = np.repeat(np.arange(len(rankings)), [len(each.units) for each in rankings])[order]
+    units = np.concatenate([each.units for each in rankings])[order]
+    costs = np.concatenate([each.units["tokens"][each.ranking.units] for each in results])[order]
+
+    def render(places: list[int]) -> list[FoundPassage]:
+        found = []
+        for group, result in enumerate(results):
+            own = [place for place in places if groups[place] == group]
+            rows = result.units
+            for run in runs_of(units[own].tolist(), result.layout.continues_section):
+                document = result.documents[rows["thread"][run.first]]
+                span = int(rows["start"][run.first]), int(rows["end"][run.last])
+                found.append(_passage(document, *span, float(np.exp(scores[order[own[run.rank]]]))))
+        return sorted(found, key=lambda passage: -passage.score)
+
+    return pack(costs.tolist(), max_tokens, render, lambda passage: count_tokens(passage.text))[0]
+
+
+def _passage(document: Document, start: int, end: int, score: float) -> FoundPassage:
+    content = document.content
+    path = content.path_at(start)
+    title = path[-1].title if path else None
+    return FoundPassage(document, start, end, content.text[start:end], title, content.page_at(start), score)
