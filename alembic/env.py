@@ -1,4 +1,4 @@
-"""Runs the migrations on the connection that `assistant.schema` hands over."""
+"""Runs the migrations on the connection that `assistant.ops.schema` hands over."""
 
 from alembic import context
 

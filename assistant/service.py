@@ -8,22 +8,22 @@ from datetime import timedelta
 from functools import partial
 
 from assistant import limits
-from assistant.allowance import SHARE_SECONDS, Allowance
-from assistant.events import Deleted, Posted, describe
-from assistant.feed import Feed
-from assistant.hub import Cancel, Erased, Hub, Signal
-from assistant.keys import Keys
-from assistant.metering import MeteredModel
+from assistant.access.keys import Keys
+from assistant.access.metering import MeteredModel
+from assistant.access.spending import SHARE_SECONDS, Allowance
+from assistant.chat.feed import Feed
+from assistant.chat.replies import Replies
+from assistant.chat.tool_calls import ToolCalls
+from assistant.chat.turn import Assistant
+from assistant.delivery.events import Deleted, Posted, describe
+from assistant.delivery.hub import Cancel, Erased, Hub, Signal
+from assistant.delivery.relay import Relay
 from assistant.models import Models, open_models
+from assistant.ops.retention import Retention
+from assistant.ops.schema import migrate
 from assistant.persona import Persona, load_persona, load_tools
-from assistant.relay import Relay
-from assistant.replies import Replies
-from assistant.retention import Retention
-from assistant.schema import migrate
 from assistant.settings import Settings
 from assistant.support.handoffs import Handoffs
-from assistant.tool_calls import ToolCalls
-from assistant.turn import Assistant
 from assistant.upkeep import SWEEP_SECONDS, Upkeep
 from memory.conversation import ConversationManager
 from memory.erasure.eraser import Eraser

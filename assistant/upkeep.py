@@ -11,8 +11,8 @@ from datetime import timedelta
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from sqlmodel import Session, col, delete
 
-from assistant import metrics
-from assistant.metering import charged_to
+from assistant.access.metering import charged_to
+from assistant.monitoring import metrics
 from memory.errors import StaleWork, StorageError, ThreadkeepError
 from memory.store import leases
 from memory.store.database import Database

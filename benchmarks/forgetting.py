@@ -22,7 +22,7 @@ from typing import Any
 
 from sqlmodel import select
 
-from assistant.schema import migrate
+from assistant.ops.schema import migrate
 from memory.erasure.eraser import Eraser
 from memory.erasure.forgetting import forget
 from memory.erasure.retellings.paraphrases import Paraphrases

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from assistant.models import ModelSettings, open_models
-from assistant.schema import migrate
+from assistant.ops.schema import migrate
 from benchmarks.key_info_capture import sgd_dialogues
 from memory.errors import BadModelReply
 from memory.key_info.cache import KeyInfoCache

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable
 
-from assistant.schema import migrate
+from assistant.ops.schema import migrate
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.capture.reader import Capture
 from memory.key_info.capture.secrets import mask_cards

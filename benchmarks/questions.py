@@ -17,8 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
+from assistant.cli.local_documents import open_workbench
 from assistant.settings import Settings
-from assistant.workbench import open_workbench
 from benchmarks.encoding import add_encoder_options, open_encoder
 from benchmarks.evidence import Piece, collections, recall, scored
 from benchmarks.harness import print_table

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from assistant.schema import migrate
+from assistant.ops.schema import migrate
 from benchmarks.baselines import METHODS, Baselines
 from benchmarks.datasets import CHATS, TEXTS, Chat, Question, Text
 from benchmarks.encoding import add_encoder_options, open_encoder

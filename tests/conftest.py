@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from assistant.schema import migrate
+from assistant.ops.schema import migrate
 from memory.store.database import Database
 from tests.support.model_server import ModelServer
 from tests.support.postgres import Cluster

@@ -43,7 +43,7 @@ def ask(
     """Answer a question about files, with citations. Needs no server."""
     if os.path.isfile(question):  # noqa: PTH113 - `Path` raises on a long question
         raise BadParameter("the last argument must be the question, and this is a file.")
-    from assistant.cli.asking import Errand, run
+    from assistant.cli.local_question import Errand, run
     from tools.answers.answerer import Question
 
     asked = Question(question, [], strategy, section=section, read_all=read_all, verify=verify)
@@ -67,7 +67,7 @@ def summarize(
     context_tokens: options.ContextTokens = None,
 ) -> None:
     """Summarise a file, or one section of it. Needs no server."""
-    from assistant.cli.asking import Errand, run
+    from assistant.cli.local_question import Errand, run
     from tools.answers.answerer import SUMMARY_REQUEST, Question
 
     asked = Question(SUMMARY_REQUEST, [], intent="summary", section=section, verify=verify)

@@ -43,7 +43,7 @@ def chat(
 
 def find_server(settings: "Settings", url: str | None) -> tuple[str, str]:
     """An address and a key. The key in the data folder goes only to the server that it belongs to."""
-    from assistant.keys import KEY_FILE, Keys
+    from assistant.access.keys import KEY_FILE, Keys
     from assistant.settings import ADDRESS_FILE
 
     folder = settings.data_dir.expanduser()

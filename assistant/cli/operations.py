@@ -27,7 +27,7 @@ def doctor(
     """Check the settings, the database, the models and the encoder. Each model gets a few short requests."""
     import asyncio
 
-    from assistant.doctor import examine
+    from assistant.ops.doctor import examine
     from assistant.settings import load_settings
 
     async def report() -> bool:
@@ -46,7 +46,7 @@ def backup(
     database_url: options.DatabaseUrl = None,
 ) -> None:
     """Copy the database to a new FILE. The server can stay up."""
-    from assistant.backup import back_up
+    from assistant.ops.backup import back_up
 
     with _database(data_dir, database_url) as database:
         back_up(database, file)
@@ -59,7 +59,7 @@ def restore(
     database_url: options.DatabaseUrl = None,
 ) -> None:
     """Fill a new data folder, or an empty database, from a backup."""
-    from assistant.backup import restore
+    from assistant.ops.backup import restore
 
     with _database(data_dir, database_url) as database:
         restore(database, file)
@@ -77,7 +77,7 @@ def _database(data_dir: Path | None, database_url: str | None) -> "closing[Datab
 @key.command()
 def new() -> None:
     """Print a fresh key, for THREADKEEP_API_KEY."""
-    from assistant.keys import new_key
+    from assistant.access.keys import new_key
 
     echo(new_key())
 
@@ -85,7 +85,7 @@ def new() -> None:
 @key.command()
 def rotate(data_dir: options.DataDir = None) -> None:
     """Add a fresh key to the data folder, and print it. From the next start, it works beside the old ones."""
-    from assistant.keys import Keys, new_key, store_keys
+    from assistant.access.keys import Keys, new_key, store_keys
     from assistant.settings import load_settings
 
     settings, fresh = load_settings(data_dir=data_dir), new_key()
@@ -96,7 +96,7 @@ def rotate(data_dir: options.DataDir = None) -> None:
 @key.command()
 def retire(data_dir: options.DataDir = None) -> None:
     """Keep only the newest key. From the next start, older ones and their tokens are refused."""
-    from assistant.keys import Keys, store_keys
+    from assistant.access.keys import Keys, store_keys
     from assistant.settings import load_settings
 
     settings = load_settings(data_dir=data_dir)

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from assistant.models.backend import Backend
-from assistant.models.libraries import load_litellm
+from assistant.models.hosted.litellm_import import load_litellm
 from assistant.models.reliable import ReliableModel
 from assistant.models.settings import EMBEDDED, ModelSettings
 from assistant.models.thinking_room import ThinkingHabits
@@ -50,11 +50,11 @@ async def open_models(settings: ModelSettings) -> AsyncIterator[Models]:
 async def _open_backend(name: str, settings: ModelSettings, stack: AsyncExitStack) -> Backend:
     # litellm alone takes seconds and hundreds of megabytes, so only the kind in use is imported.
     if name.startswith(EMBEDDED):
-        from assistant.models.embedded import open_embedded
+        from assistant.models.embedded.backend import open_embedded
 
         return await stack.enter_async_context(open_embedded(name, settings))
 
     await asyncio.to_thread(load_litellm)
-    from assistant.models.hosted import open_hosted
+    from assistant.models.hosted.backend import open_hosted
 
     return await stack.enter_async_context(open_hosted(name, settings))

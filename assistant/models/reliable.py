@@ -8,10 +8,10 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 
+from assistant.models.assembly.assembler import Draft
 from assistant.models.backend import Backend
-from assistant.models.draft import Draft
 from assistant.models.faults import Fault, starved
-from assistant.models.patience import Patience
+from assistant.models.idle_timeout import Patience
 from assistant.models.thinking_room import FIRST_ROOM, Cap, ThinkingHabits
 from memory.errors import ContextOverflow, ModelError
 from memory.llm.model import RESTART, Completion, ModelInfo, ModelRequest, Restart, message_tokens

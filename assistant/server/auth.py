@@ -5,10 +5,10 @@ import re
 from starlette.requests import HTTPConnection
 
 from assistant import limits
-from assistant.keys import Caller
+from assistant.access.keys import Caller
+from assistant.access.tokens import Tokens
 from assistant.server.quotas import Quotas
 from assistant.service import Service
-from assistant.tokens import Tokens
 from memory.errors import Forbidden, InvalidInput
 
 ID_PATTERN = r"^[^\x00-\x1f\x7f/]+$"

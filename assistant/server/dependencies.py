@@ -6,7 +6,7 @@ from fastapi import Depends, Header, Request
 from pydantic import BeforeValidator, StringConstraints
 
 from assistant import limits
-from assistant.keys import Caller
+from assistant.access.keys import Caller
 from assistant.server.auth import (
     ID_PATTERN,
     acting_for,

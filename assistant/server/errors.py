@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from assistant import metrics
+from assistant.monitoring import metrics
 from memory import errors
 from memory.errors import InvalidInput, ThreadkeepError
 from memory.text import clean

@@ -5,7 +5,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from assistant import limits
-from assistant.metering import charged_to
+from assistant.access.metering import charged_to
 from assistant.server.auth import authenticate, named_owner, quotas_of
 from assistant.server.errors import error_response
 from assistant.server.json_shape import check_shape

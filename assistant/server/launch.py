@@ -19,8 +19,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from assistant.keys import Caller, Keys
-from assistant.logs import configure_logging
+from assistant.access.keys import Caller, Keys
+from assistant.monitoring.logs import configure_logging
 from assistant.settings import ADDRESS_FILE, Settings
 from memory.errors import Conflict, InvalidInput, StorageError, ThreadkeepError
 from memory.store.address import parse_url, sqlite_file
@@ -112,7 +112,7 @@ def _supervise(settings: Settings, listener: socket.socket) -> None:
     """Replace a worker that is killed. One that ends by itself, as on a bad setting, ends them all."""
     from prometheus_client.multiprocess import mark_process_dead
 
-    from assistant.metrics import SHARED_FOLDER
+    from assistant.monitoring.metrics import SHARED_FOLDER
 
     def start(*, announce: bool) -> BaseProcess:
         # Spawned, because litellm's runtime does not survive a fork.

@@ -11,12 +11,12 @@ from types import FrameType
 import uvicorn
 
 from assistant import limits
+from assistant.access.tokens import Tokens
 from assistant.server.app import create_app
 from assistant.server.gate import uncached
 from assistant.server.protocol import BoundedHttp
 from assistant.service import Service, open_service
 from assistant.settings import Settings
-from assistant.tokens import Tokens
 from assistant.upkeep import SWEEP_SECONDS
 from memory.errors import InvalidInput
 

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 from cachetools import TTLCache
 
-from assistant import limits, metrics
-from assistant.keys import Caller
+from assistant import limits
+from assistant.access.keys import Caller
+from assistant.monitoring import metrics
 from assistant.settings import Settings
 from memory.errors import RateLimited
 

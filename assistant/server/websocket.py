@@ -12,9 +12,9 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 
 from assistant import limits
-from assistant.events import Deleted, Event, Failure, HandoffChanged
-from assistant.feed import Feed
-from assistant.keys import Caller
+from assistant.access.keys import Caller
+from assistant.chat.feed import Feed
+from assistant.delivery.events import Deleted, Event, Failure, HandoffChanged
 from assistant.server.auth import (
     acting_for,
     authenticate,

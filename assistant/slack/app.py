@@ -15,8 +15,8 @@ from slack_bolt.authorization import AuthorizeResult
 
 from assistant.service import Service
 from assistant.slack.api import BadToken, Identity, SlackApi, Unavailable
+from assistant.slack.command_jobs import Errands
 from assistant.slack.commands import Commands
-from assistant.slack.errands import Errands
 from assistant.slack.events import Command, FileDeleted, read_change
 from assistant.slack.inbox import Inbox, Stored
 from assistant.slack.intake import Intake

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from sqlalchemy import literal_column
 from sqlmodel import Session, col, select
 
-from assistant.events import Accepted, Delta, Done, Failure, ToolActivity
-from assistant.feed import Feed
+from assistant.chat.feed import Feed
+from assistant.delivery.events import Accepted, Delta, Done, Failure, ToolActivity
 from assistant.service import Service
 from assistant.slack.api import Identity, Refused, SlackApi
 from assistant.slack.inbox import withdraw

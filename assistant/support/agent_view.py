@@ -7,7 +7,7 @@ a field or an event that is added elsewhere stays private until it is listed.
 
 from collections.abc import Iterable
 
-from assistant.events import (
+from assistant.delivery.events import (
     BranchChanged,
     Deleted,
     Delta,

@@ -9,9 +9,9 @@ import orjson
 from sqlalchemy import String
 from sqlmodel import Field, Session, SQLModel, col, select, update
 
-from assistant.events import HandoffChanged
-from assistant.hub import Cancel, Hub
-from assistant.keys import Keys
+from assistant.access.keys import Keys
+from assistant.delivery.events import HandoffChanged
+from assistant.delivery.hub import Cancel, Hub
 from assistant.upkeep import Upkeep
 from memory.errors import Conflict, ThreadkeepError
 from memory.key_info.capture.secrets import mask_secrets

@@ -9,9 +9,9 @@ from pydantic import AwareDatetime, Base64Bytes, BaseModel, ConfigDict, Field, c
 from sqlalchemy import Column, ColumnElement, Table, and_, bindparam, select
 from sqlmodel import SQLModel
 
+from assistant.access.tokens import EndedToken
 from assistant.slack import tables as slack
 from assistant.support.handoffs import Handoff
-from assistant.tokens import EndedToken
 from memory.key_info.tables import Statement
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
 from tools.documents.map_results import MapResult

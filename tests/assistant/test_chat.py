@@ -270,7 +270,7 @@ def test_progress_is_shown_and_a_restart_is_owned_up_to():
 
 
 def test_the_terminal_client_starts_without_the_servers_libraries():
-    modules = "assistant.cli.terminal, assistant.keys, assistant.settings"
+    modules = "assistant.cli.terminal, assistant.access.keys, assistant.settings"
     check = (
         f"import sys, {modules}; sys.exit(bool({{'sqlalchemy', 'numpy', 'litellm'}} & sys.modules.keys()))"
     )

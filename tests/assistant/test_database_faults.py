@@ -7,7 +7,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from assistant.backup import back_up, restore
+from assistant.ops.backup import back_up, restore
 from assistant.server.launch import launch
 from assistant.settings import Settings
 from memory.errors import Conflict, StorageError
@@ -120,7 +120,7 @@ async def test_a_url_with_escapes_serves_and_backs_up_without_hard_links(
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 async def test_a_start_that_cannot_listen_ends_with_the_cause(start_server, database_url, monkeypatch):
-    monkeypatch.setattr("assistant.relay._LISTEN", "SELECT 1 / 0")
+    monkeypatch.setattr("assistant.delivery.relay._LISTEN", "SELECT 1 / 0")
     with pytest.raises(StorageError, match=r"Cannot listen .* division by zero") as failure:
         async with start_server(database_url=f"{database_url}?password=zqsecretx"):
             pass

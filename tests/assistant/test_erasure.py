@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from sqlmodel import update
 
-from assistant.retention import Retention
+from assistant.ops.retention import Retention
 from assistant.support.handoffs import Handoff
 from memory.key_info.tables import Statement
 from memory.messages.log import NewMessage

@@ -7,7 +7,7 @@ import pytest
 from sqlmodel import select, update
 
 from assistant.models import Models
-from assistant.retention import Retention
+from assistant.ops.retention import Retention
 from memory.erasure import eraser as erasure
 from memory.erasure.retellings.erased import hide_retellings
 from memory.errors import StorageError

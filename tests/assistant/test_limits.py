@@ -10,8 +10,9 @@ from types import SimpleNamespace
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from assistant import allowance, limits
-from assistant.events import Posted
+from assistant import limits
+from assistant.access import spending as allowance
+from assistant.delivery.events import Posted
 from assistant.server.json_shape import check_shape
 from memory.errors import InvalidInput, TooLarge
 from tests.support import eventually, sqlite_only
@@ -272,7 +273,7 @@ async def test_a_client_that_stops_reading_is_cut_off_while_others_go_on(server,
 
 @sqlite_only
 async def test_a_replay_of_long_messages_is_whole(server, monkeypatch):
-    monkeypatch.setattr("assistant.feed._REPLAY_CHARS", 100)
+    monkeypatch.setattr("assistant.chat.feed._REPLAY_CHARS", 100)
     rng = random.Random(0)
     ids = await server.import_texts(["a" * rng.choice([1, 1, 1, 60, 300]) for _ in range(120)])
     async with server.socket() as socket:

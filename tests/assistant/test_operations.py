@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from sqlalchemy.exc import IntegrityError
 from typer.testing import CliRunner
 
+from assistant.access.keys import Keys
 from assistant.cli import app, main
-from assistant.keys import Keys
-from assistant.logs import JsonFormatter, PlainFormatter
+from assistant.monitoring.logs import JsonFormatter, PlainFormatter
 from assistant.settings import Settings
 from memory.errors import Conflict, InvalidInput, StorageError
 from memory.store.database import Database
@@ -101,7 +101,7 @@ async def test_no_exception_or_library_gets_text_into_the_log(database, caplog):
         Order(number="zqsecretx")
     wrapper = ExceptionGroup("zqsecretx", [driver.value, OSError(28, "zqsecretx")])
     wrapper.__cause__ = validation.value
-    logging.getLogger("assistant.replies").error("A reply failed.", exc_info=wrapper)
+    logging.getLogger("assistant.chat.replies").error("A reply failed.", exc_info=wrapper)
     logging.getLogger("slack_bolt").warning("Unhandled request: zqsecretx")
     logging.getLogger("uvicorn.error").warning("Invalid request %s", "zqsecretx")
     written = str(

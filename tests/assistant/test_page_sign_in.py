@@ -124,7 +124,7 @@ async def test_an_expired_tab_stays_signed_out_and_keeps_its_draft(page, server,
     await tab.get_by_role("textbox", name="Message").fill("half a thought")
     await open_tab(page, server, token_for(server, "lin"))
     later = time.time() + 601
-    monkeypatch.setattr("assistant.keys.time", SimpleNamespace(time=lambda: later))
+    monkeypatch.setattr("assistant.access.keys.time", SimpleNamespace(time=lambda: later))
     for _ in range(2):
         await tab.reload()
         await expect(tab.get_by_role("alert")).to_have_text("That sign-in is no longer valid.")

@@ -10,10 +10,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlmodel import SQLModel
 
+import assistant.access.tokens  # noqa: F401 - These three define every table.
 import assistant.service
 import assistant.slack.tables
-import assistant.tokens  # noqa: F401 - These three define every table.
-from assistant.schema import migrate
+from assistant.ops.schema import migrate
 from memory.store.database import Database
 from tests.support import sqlite_only
 from tests.support.stored import parrot, rows_of

@@ -8,7 +8,7 @@ import time
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from assistant.keys import Caller
+from assistant.access.keys import Caller
 from memory.errors import StorageError
 from tests.support import sqlite_only
 from tests.support.server import KEY
@@ -100,7 +100,7 @@ async def test_a_token_that_cannot_be_checked_is_told_to_try_again(server, monke
         raise StorageError("The database is not available.")
 
     token = (await server.post("/v1/tokens", user="ada"))["token"]
-    monkeypatch.setattr("assistant.tokens._ended_among", fail)
+    monkeypatch.setattr("assistant.access.tokens._ended_among", fail)
     assert await status(server, token) == 503
     async with server.socket(key=token) as socket:
         await socket.connection.wait_closed()

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from assistant import limits
-from assistant.tool_calls import INTERRUPTED
+from assistant.chat.tool_calls import INTERRUPTED
 from tests.support import sqlite_only
 from tests.support.model_server import Call, Stream, in_turn
 from tests.support.stored import rows_of

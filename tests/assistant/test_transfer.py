@@ -8,10 +8,10 @@ import pytest
 from sqlalchemy import BigInteger, inspect
 from typer.testing import CliRunner
 
+from assistant.access.tokens import EndedToken
 from assistant.cli import app
 from assistant.settings import Settings
 from assistant.slack import tables as slack
-from assistant.tokens import EndedToken
 from assistant.transfer.catalogue import KINDS, LEFT_OUT, OWNED, WATERMARKS
 from assistant.transfer.entries import read_entries
 from assistant.transfer.files import export_to, import_from

@@ -8,7 +8,7 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from assistant.backup import back_up
+from assistant.ops.backup import back_up
 from assistant.slack import tables as slack
 from memory.messages.log import require_conversation
 from memory.store import leases

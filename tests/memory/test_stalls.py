@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, closing
 import psycopg
 import pytest
 
-from assistant import schema
+from assistant.ops import schema
 from memory.errors import StorageError
 from memory.store import leases, watchdog
 from memory.store.database import Database

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from sqlalchemy import text
 
-from assistant.schema import migrate
+from assistant.ops.schema import migrate
 from memory.errors import StaleWork, StorageError
 from memory.store import leases
 from memory.store.owners import find_owner, lock_owner, relock_owner

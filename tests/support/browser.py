@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from assistant.keys import Caller
+from assistant.access.keys import Caller
 from tests.support import require
 from tests.support.server import OWNER
 

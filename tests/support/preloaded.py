@@ -3,11 +3,11 @@
 import gc
 import importlib
 
-from assistant.models.libraries import load_litellm
+from assistant.models.hosted.litellm_import import load_litellm
 from memory.llm.tokens import count_tokens
 
 load_litellm()
 count_tokens("Loads the vocabulary.")
-for module in ("assistant.models.hosted", "assistant.server.node", "tests.support.forks"):
+for module in ("assistant.models.hosted.backend", "assistant.server.node", "tests.support.forks"):
     importlib.import_module(module)
 gc.freeze()

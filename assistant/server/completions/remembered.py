@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from assistant.events import Accepted, BranchChanged, Delta, Done, Failure, Posted, describe
-from assistant.hub import Cancel, Hub
-from assistant.keys import Caller
+from assistant.access.keys import Caller
+from assistant.delivery.events import Accepted, BranchChanged, Delta, Done, Failure, Posted, describe
+from assistant.delivery.hub import Cancel, Hub
 from assistant.server.auth import speaker_name
 from assistant.server.completions.answer import Answer, Ending
 from assistant.server.completions.request import CompletionRequest, unsupported

@@ -4,8 +4,8 @@ import asyncio
 import json
 from contextlib import aclosing
 
-from assistant.metering import charged_to
-from assistant.models.reasoning import REASONING_FIELDS
+from assistant.access.metering import charged_to
+from assistant.models.assembly.reasoning import REASONING_FIELDS
 from assistant.server.completions.answer import Answer, Ending
 from assistant.server.completions.request import ChatMessage, CompletionRequest
 from assistant.service import Service

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Query
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from assistant import limits
-from assistant.events import describe
-from assistant.keys import Caller
+from assistant.access.keys import Caller
+from assistant.delivery.events import describe
 from assistant.server.auth import acting_for, speaker_name
 from assistant.server.dependencies import (
     MAX_SEQ,

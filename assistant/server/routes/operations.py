@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from assistant import metrics
+from assistant.monitoring import metrics
 from assistant.server.dependencies import ServiceKeyOnly
 
 router = APIRouter(prefix="/v1", tags=["operations"])

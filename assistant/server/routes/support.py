@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, model_validator
 
-from assistant.keys import Caller
+from assistant.access.keys import Caller
 from assistant.server.auth import acting_for, require_handoff, tokens_of
 from assistant.server.dependencies import (
     CallerDep,

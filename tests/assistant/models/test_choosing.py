@@ -8,8 +8,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Loopback
 
-from assistant.models import ModelSettings, direct
-from assistant.models.provider import resolve
+from assistant.models import ModelSettings
+from assistant.models.hosted import direct
+from assistant.models.hosted.provider import resolve
 from assistant.models.thinking_room import FIRST_ROOM
 from memory.errors import ContextOverflow, InvalidInput, ModelError
 from memory.llm.model import ModelRequest, complete

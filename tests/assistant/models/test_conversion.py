@@ -6,8 +6,8 @@ import gguf
 import numpy as np
 import pytest
 
-from assistant.models import conversion, loading, weights
-from assistant.models.gguf_header import read_header
+from assistant.models.embedded import conversion, loading, weights
+from assistant.models.embedded.gguf_header import read_header
 from memory.errors import ModelError
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

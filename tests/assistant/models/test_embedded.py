@@ -5,8 +5,8 @@ import json
 from contextlib import aclosing
 from dataclasses import replace
 
-from assistant.models.embedded import MAX_DEFERRALS, EmbeddedBackend
-from assistant.models.engine import Abilities
+from assistant.models.embedded.backend import MAX_DEFERRALS, EmbeddedBackend
+from assistant.models.embedded.engine import Abilities
 from assistant.models.reliable import ReliableModel
 from memory.llm.model import ModelInfo, ModelRequest, complete
 from tests.support import sqlite_only

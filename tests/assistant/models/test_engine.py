@@ -8,8 +8,8 @@ from contextlib import aclosing
 import httpx
 import pytest
 
-from assistant.models import loading, weights
-from assistant.models.engine import Engine, EngineJob
+from assistant.models.embedded import loading, weights
+from assistant.models.embedded.engine import Engine, EngineJob
 from assistant.models.faults import Fault
 from memory.errors import ModelError
 

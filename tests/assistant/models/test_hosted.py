@@ -7,7 +7,9 @@ from contextlib import aclosing
 
 import pytest
 
-from assistant.models import draft, hosted, reliable
+from assistant.models import reliable
+from assistant.models.assembly import assembler as draft
+from assistant.models.hosted import backend as hosted
 from memory.errors import ModelError
 from memory.llm.model import RESTART, ModelRequest, ToolCall, complete
 from tests.support.model_server import CUT, GARBAGE, HANG, Call, Status, Stream, in_turn

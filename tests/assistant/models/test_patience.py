@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from assistant.models.faults import Fault
-from assistant.models.patience import Patience
+from assistant.models.idle_timeout import Patience
 
 
 class Clock(asyncio.SelectorEventLoop):

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from sqlmodel import func, select
 
-from assistant.doctor import examine
+from assistant.ops.doctor import examine
 from assistant.settings import Settings
 from memory.store.tables import Summary
 from tests.support import sqlite_only

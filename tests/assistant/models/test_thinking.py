@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from assistant.models.think_tags import ThinkTags
+from assistant.models.assembly.think_tags import ThinkTags
 from assistant.models.thinking_room import FIRST_ROOM, LARGEST_ROOM
 from memory.errors import ModelError
 from memory.llm.model import RESTART, ModelRequest, complete

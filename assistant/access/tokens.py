@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from sqlalchemy import bindparam
 from sqlmodel import Field, Session, SQLModel, col, delete, select
 
-from assistant.hub import Hub, Signal, TokenEnded
-from assistant.keys import Caller, Keys
+from assistant.access.keys import Caller, Keys
+from assistant.delivery.hub import Hub, Signal, TokenEnded
 from memory.errors import Forbidden, Unauthorized
 from memory.packing import batches
 from memory.store.database import Database, upsert

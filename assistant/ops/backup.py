@@ -11,7 +11,7 @@ from pathlib import Path
 from psycopg.conninfo import make_conninfo
 from sqlalchemy import URL
 
-from assistant.schema import address_of, stored_revision
+from assistant.ops.schema import address_of, stored_revision
 from memory.errors import Conflict, InvalidInput, StorageError
 from memory.store.address import connection_parameters
 from memory.store.database import Database

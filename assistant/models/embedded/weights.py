@@ -7,7 +7,7 @@ from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from
 from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
-from assistant.models.conversion import read_config, shards_of
+from assistant.models.embedded.conversion import read_config, shards_of
 from memory.errors import ModelError
 
 logger = logging.getLogger(__name__)

@@ -18,9 +18,9 @@ from rich import progress as bars
 from rich.console import Console
 from rich.prompt import Confirm
 
+from assistant.cli.local_documents import Workbench, open_workbench
 from assistant.models import open_models
 from assistant.settings import Settings, load_settings
-from assistant.workbench import Workbench, open_workbench
 from memory.errors import InvalidInput, ModelError, ThreadkeepError
 from memory.llm.model import Json, Usage
 from memory.search.encoder import load_encoder

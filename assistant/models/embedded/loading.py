@@ -10,9 +10,9 @@ from filelock import FileLock
 from gguf import TokenType
 from huggingface_hub import cached_assets_path
 
-from assistant.models import conversion
-from assistant.models.chat_template import with_tool_calls
-from assistant.models.gguf_header import read_header
+from assistant.models.embedded import conversion
+from assistant.models.embedded.chat_template import with_tool_calls
+from assistant.models.embedded.gguf_header import read_header
 from memory.llm.model import Json
 
 BATCH_TOKENS = 64

@@ -20,8 +20,8 @@ from memory.store.leases import LEASE_SECONDS
 
 log = logging.getLogger(__name__)
 
-_INSTALLED = Path(__file__).parent / "migrations"
-_IN_CHECKOUT = Path(__file__).parent.parent / "alembic"
+_INSTALLED = Path(__file__).parents[1] / "migrations"
+_IN_CHECKOUT = Path(__file__).parents[2] / "alembic"
 _MIGRATION_LOCK = 0x7468_7265_6164
 
 

@@ -16,11 +16,11 @@ from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, select
 
 from assistant import limits
-from assistant.events import Done, Failure, Posted, describe
-from assistant.hub import Address, Cancel, Follower, Hub, Signal
-from assistant.metering import charged_to
-from assistant.tool_calls import INTERRUPTED
-from assistant.turn import Assistant, Draft
+from assistant.access.metering import charged_to
+from assistant.chat.tool_calls import INTERRUPTED
+from assistant.chat.turn import Assistant, Draft
+from assistant.delivery.events import Done, Failure, Posted, describe
+from assistant.delivery.hub import Address, Cancel, Follower, Hub, Signal
 from assistant.upkeep import Upkeep
 from memory.derived.summaries import outdate_summaries
 from memory.errors import Conflict, InvalidInput, RateLimited, StaleWork, StorageError, ThreadkeepError

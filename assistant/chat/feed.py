@@ -9,10 +9,21 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Self
 
-from assistant import limits, metrics
-from assistant.events import Accepted, BranchChanged, Deleted, Delta, Done, Event, Failure, Posted, describe
-from assistant.hub import Hub
-from assistant.replies import Replies
+from assistant import limits
+from assistant.chat.replies import Replies
+from assistant.delivery.events import (
+    Accepted,
+    BranchChanged,
+    Deleted,
+    Delta,
+    Done,
+    Event,
+    Failure,
+    Posted,
+    describe,
+)
+from assistant.delivery.hub import Hub
+from assistant.monitoring import metrics
 from memory.errors import NotFound, RateLimited, StorageError, TooLarge
 from memory.llm.model import Json
 from memory.messages.log import MessageLog, NewMessage

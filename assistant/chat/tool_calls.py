@@ -9,8 +9,8 @@ from functools import partial
 from sqlmodel import Session
 
 from assistant import limits
-from assistant.events import Posted, describe
-from assistant.hub import Hub
+from assistant.delivery.events import Posted, describe
+from assistant.delivery.hub import Hub
 from memory.errors import StaleWork, StorageError, ThreadkeepError
 from memory.key_info.secret_marking import mark_secrets
 from memory.llm.model import Completion, Json, ToolCall

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from assistant.events import Deleted, Delta, Done, Event, Failure
+from assistant.delivery.events import Deleted, Delta, Done, Event, Failure
 
 Address = tuple[str, str]
 """An owner's name and a conversation's id."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from assistant.models.think_tags import CLOSING, OPENING
+from assistant.models.assembly.think_tags import CLOSING, OPENING
 from memory.llm.model import Json
 
 _TIMEOUT_SECONDS = 2

@@ -13,12 +13,12 @@ from sqlalchemy import func, text
 from sqlalchemy.exc import DatabaseError
 from sqlmodel import Session, col, select
 
-from assistant.keys import KEY_FILE, Keys
+from assistant.access.keys import KEY_FILE, Keys
 from assistant.models import open_models
 from assistant.models.settings import EMBEDDED
-from assistant.models.trials import try_reply, try_schema, try_summary, try_tool_round
+from assistant.ops.model_trials import try_reply, try_schema, try_summary, try_tool_round
+from assistant.ops.schema import address_of, revisions, stored_revision
 from assistant.persona import load_persona, load_tools
-from assistant.schema import address_of, revisions, stored_revision
 from assistant.settings import Settings
 from memory.errors import ThreadkeepError
 from memory.llm.model import Model

@@ -18,9 +18,9 @@ from yarl import URL
 
 from assistant.models import faults
 from assistant.models.backend import check_sampling, is_watched, unsupported
-from assistant.models.dialect import Dialect
-from assistant.models.direct import DirectReader, open_direct_reader
-from assistant.models.provider import DEEPSEEK, OLLAMA, RESPONSES, Provider, resolve
+from assistant.models.hosted.dialect import Dialect
+from assistant.models.hosted.direct import DirectReader, open_direct_reader
+from assistant.models.hosted.provider import DEEPSEEK, OLLAMA, RESPONSES, Provider, resolve
 from assistant.models.settings import ModelSettings
 from memory.llm.model import TOKENIZER_MARGIN, ChatMessage, Json, ModelRequest
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from assistant.models import faults
+from assistant.models.assembly.call_fragments import CallFragments
+from assistant.models.assembly.reasoning import Reasoning
+from assistant.models.assembly.think_tags import CLOSING, ThinkTags
 from assistant.models.backend import Prices
-from assistant.models.call_fragments import CallFragments
-from assistant.models.reasoning import Reasoning
-from assistant.models.think_tags import CLOSING, ThinkTags
 from memory.errors import BadModelReply
 from memory.llm.model import RESTART, Completion, Json, ModelRequest, Restart, Usage
 from memory.llm.tokens import count_tokens

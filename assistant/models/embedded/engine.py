@@ -19,7 +19,7 @@ import aiohttp
 from yarl import URL
 
 from assistant.models import faults
-from assistant.models.slots import Slots
+from assistant.models.embedded.slots import Slots
 from assistant.models.sse import stream_chat
 from memory.errors import ModelError
 from memory.llm.model import Json
@@ -121,7 +121,7 @@ class _Worker:
     @classmethod
     async def start(cls, model: Path, window: int) -> Self:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "assistant.models.engine_process"),
+            *(sys.executable, "-P", "-m", "assistant.models.embedded.engine_process"),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,  # llama.cpp's log can quote prompts.

@@ -8,9 +8,9 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
-from assistant.models import weights
 from assistant.models.backend import Prices, check_sampling, is_watched, unsupported
-from assistant.models.engine import REPLIES_AT_ONCE, Abilities, Engine, EngineJob
+from assistant.models.embedded import weights
+from assistant.models.embedded.engine import REPLIES_AT_ONCE, Abilities, Engine, EngineJob
 from assistant.models.settings import DEFAULT_MODEL, EMBEDDED, ModelSettings
 from memory.llm.model import Json, ModelInfo, ModelRequest
 from memory.prompt.chat_messages import with_calls_as_text

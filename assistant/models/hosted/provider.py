@@ -14,8 +14,8 @@ from litellm.responses.bridge_check import responses_api_bridge_check
 from litellm.utils import get_optional_params
 
 from assistant.models.backend import Prices
-from assistant.models.dialect import Dialect
-from assistant.models.local_servers import ServerReport, ask_ollama, ask_openai_style_server
+from assistant.models.hosted.dialect import Dialect
+from assistant.models.hosted.local_servers import ServerReport, ask_ollama, ask_openai_style_server
 from assistant.models.settings import EMBEDDED, ModelSettings
 from memory.errors import ModelError
 from memory.llm.model import TOKENIZER_MARGIN, Json, ModelInfo

@@ -27,7 +27,7 @@ def main() -> None:
     # No Python runs while llama.cpp loads, so only the default action lets Ctrl-C end that.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        from assistant.models import loading  # Here, so that a missing system library is reported.
+        from assistant.models.embedded import loading
 
         file = loading.as_gguf(Path(settings.pop("model")), lambda notice: tell({"notice": notice}))
         server, abilities = loading.serve(file, **settings)

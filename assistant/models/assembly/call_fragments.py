@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from assistant.models.reasoning import storable
+from assistant.models.assembly.reasoning import storable
 from memory.llm.model import Json, ToolCall
 from memory.prompt.chat_messages import is_json_object
 from memory.text import clean

@@ -13,7 +13,7 @@ from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
 from litellm.llms.openai.chat.o_series_transformation import OpenAIOSeriesConfig
 from yarl import URL
 
-from assistant.models.provider import Provider
+from assistant.models.hosted.provider import Provider
 from assistant.models.sse import stream_chat
 from memory.llm.model import Json
 

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from assistant import limits
-from assistant.events import Delta, ToolActivity
-from assistant.tool_calls import ToolCalls
+from assistant.chat.tool_calls import ToolCalls
+from assistant.delivery.events import Delta, ToolActivity
 from memory.conversation import ConversationManager
 from memory.errors import BadModelReply, ContextOverflow
 from memory.llm.budget import Budget

@@ -6,8 +6,8 @@ from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
-from assistant import metrics
-from assistant.allowance import Allowance
+from assistant.access.spending import Allowance
+from assistant.monitoring import metrics
 from memory.errors import ThreadkeepError
 from memory.llm.model import Completion, Model, ModelInfo, ModelRequest, Restart, Usage
 from tools.answers.estimates import Bill

@@ -11,7 +11,7 @@ import numpy as np
 from gguf import MODEL_ARCH, GGMLQuantizationType, GGUFWriter
 from numpy.typing import NDArray
 
-from assistant.models.vocabulary import add_vocabulary
+from assistant.models.embedded.vocabulary import add_vocabulary
 from memory.llm.model import Json
 
 VERSION = 1

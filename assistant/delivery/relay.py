@@ -13,8 +13,8 @@ import orjson
 import psycopg
 from pydantic import TypeAdapter, ValidationError
 
-from assistant.events import Delta
-from assistant.hub import Hub, Published, Signal
+from assistant.delivery.events import Delta
+from assistant.delivery.hub import Hub, Published, Signal
 from memory.errors import StorageError
 from memory.store.address import connection_parameters, describe
 from memory.store.database import Database, cause_of

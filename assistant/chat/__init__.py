@@ -1,0 +1,1 @@
+"""A chat turn, the queue of replies, tool calls, and each client's view of them."""

@@ -1,0 +1,1 @@
+"""The events of a conversation, and passing them to followers on every node."""

@@ -1,0 +1,1 @@
+"""Assembling a model's reply from the chunks that it streams."""

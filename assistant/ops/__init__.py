@@ -1,0 +1,1 @@
+"""Looking after a deployment: migrations, backups, retention and health checks."""
