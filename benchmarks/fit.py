@@ -12,11 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.datasets import Chat, Text
-from benchmarks.encoding import add_encoder_options, open_encoder
-from benchmarks.evidence import Part, collections, scored
-from benchmarks.examples import Example, Indexed
-from benchmarks.training import loss, mean_recall, train
-from benchmarks.variants import as_chat, look_ups
+from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
+from benchmarks.memory.search.evidence import Part, collections, scored
+from benchmarks.memory.search.examples import Example, Indexed
+from benchmarks.memory.search.training import loss, mean_recall, train
+from benchmarks.memory.search.variants import as_chat, look_ups
 from memory.search.coefficients import COEFFICIENTS_FILE, Kind
 from memory.search.encoder import Encoder
 

@@ -17,8 +17,8 @@ import time
 from pathlib import Path
 
 from benchmarks import datasets
-from benchmarks.chart import bar_chart
 from benchmarks.harness import cpu_seconds, milliseconds, print_table, resident_bytes, threadkeep
+from benchmarks.peers.chart import bar_chart
 from memory.llm.tokens import count_tokens
 from tests.support.model_server import ModelServer, Stream, minimal_instance, request_tokens, schema_in
 

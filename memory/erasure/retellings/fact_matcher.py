@@ -1,6 +1,6 @@
 """Recognising a fact in other words: by its value, by a code inside it, or by its telling words.
 
-The thresholds are word weights, set on the developing part of `benchmarks.forgetting`.
+The thresholds are word weights, set on the developing part of `benchmarks.memory.forgetting`.
 """
 
 import re

@@ -1,9 +1,9 @@
 """What each signal is worth: the ranker is fitted again without it, and scored on the held-out parts.
 
-python -m benchmarks.ablation DATA_FOLDER
+python -m benchmarks.memory.search.ablation DATA_FOLDER
 
 The figures are the second stage's alone, on the full first stage's candidates and before the rules that
-grow hits and drop repeats, so they differ a little from those of `benchmarks.retrieval`.
+grow hits and drop repeats, so they differ a little from those of `benchmarks.memory.search.retrieval`.
 """
 
 import argparse
@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.encoding import add_encoder_options, open_encoder
 from benchmarks.fit import CUTOFFS, SETS, Sets, gather_examples, signal_names
-from benchmarks.training import mean_recall, train
+from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
+from benchmarks.memory.search.training import mean_recall, train
 from memory.search.coefficients import Weights, shipped
 
 _STEPS = 400

@@ -13,11 +13,11 @@ from pydantic import BaseModel
 
 from assistant.models import ModelSettings, open_models
 from assistant.models.settings import DEFAULT_MODEL
-from benchmarks.encoding import add_encoder_options, open_encoder
-from benchmarks.evidence import collections, scored
 from benchmarks.harness import print_table
-from benchmarks.questions import workbench
-from benchmarks.tickets import TOPICS, ticket_log
+from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
+from benchmarks.memory.search.evidence import collections, scored
+from benchmarks.tools.questions import workbench
+from benchmarks.tools.tickets import TOPICS, ticket_log
 from memory.llm.structured import ask_json, task_request
 from memory.llm.tokens import count_tokens
 from memory.text import quote

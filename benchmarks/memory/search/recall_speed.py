@@ -1,6 +1,6 @@
 """How long recall takes, with the query's encoding, for owners with small and with very long histories.
 
-python -m benchmarks.recall_speed DATA_FOLDER [--messages 1000 100000]
+python -m benchmarks.memory.search.recall_speed DATA_FOLDER [--messages 1000 100000]
 
 Histories are LoCoMo's messages over and over, in conversations of 1,000. Each distinct text is encoded
 once, which only shortens the set-up.
@@ -19,8 +19,8 @@ import numpy as np
 from sqlmodel import Session, col, func, select
 
 from benchmarks.datasets import covidqa, locomo
-from benchmarks.encoding import add_encoder_options, open_encoder
-from benchmarks.retrieval import Product, temporary_product
+from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
+from benchmarks.memory.search.retrieval import Product, temporary_product
 from memory.derived.search_index import MessageIndex
 from memory.erasure.eraser import erase_batch
 from memory.messages.log import NewMessage

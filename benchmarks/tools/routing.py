@@ -7,9 +7,9 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.evidence import collections
 from benchmarks.harness import print_table
-from benchmarks.questions import stand_in, workbench
+from benchmarks.memory.search.evidence import collections
+from benchmarks.tools.questions import stand_in, workbench
 from memory.store.tables import Message, now
 from tests.support.reader import Reader
 from tools.answers.answerer import ignore_progress

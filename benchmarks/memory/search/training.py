@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.examples import Example
+from benchmarks.memory.search.examples import Example
 from memory.search.coefficients import MODES, Weights
 from memory.search.encoder import Floats
 

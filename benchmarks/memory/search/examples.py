@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.datasets import Chat, Question, Text
-from benchmarks.evidence import content_of, marked
+from benchmarks.memory.search.evidence import content_of, marked
 from memory.packing import fill
 from memory.search.coefficients import Kind
 from memory.search.encoder import Encoder, Floats

@@ -1,6 +1,6 @@
 """What the threshold in a chat turn keeps out, and what it costs in recall. Held-out chats only.
 
-python -m benchmarks.threshold DATA_FOLDER
+python -m benchmarks.memory.search.threshold DATA_FOLDER
 """
 
 import argparse
@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.datasets import Chat, Question, small_talk
-from benchmarks.encoding import add_encoder_options, open_encoder
-from benchmarks.evidence import Piece, collections, recall, scored
-from benchmarks.retrieval import Product, temporary_product
-from benchmarks.variants import look_ups
+from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
+from benchmarks.memory.search.evidence import Piece, collections, recall, scored
+from benchmarks.memory.search.retrieval import Product, temporary_product
+from benchmarks.memory.search.variants import look_ups
 from memory.store.owners import find_owner
 from memory.store.tables import Message, now
 

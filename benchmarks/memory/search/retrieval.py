@@ -1,6 +1,6 @@
 """Evidence recall of Threadkeep and three baselines, on the parts of each set that were not fitted on.
 
-python -m benchmarks.retrieval DATA_FOLDER [--sets locomo beam ...]
+python -m benchmarks.memory.search.retrieval DATA_FOLDER [--sets locomo beam ...]
 """
 
 import argparse
@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from assistant.ops.schema import migrate
-from benchmarks.baselines import METHODS, Baselines
 from benchmarks.datasets import CHATS, TEXTS, Chat, Question, Text
-from benchmarks.encoding import add_encoder_options, open_encoder
-from benchmarks.evidence import Piece, answer_returned, collections, recall, scored
+from benchmarks.memory.search.baselines import METHODS, Baselines
+from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
+from benchmarks.memory.search.evidence import Piece, answer_returned, collections, recall, scored
 from memory.key_info.cache import KeyInfoCache
 from memory.language.sentences import passages, sentences
 from memory.llm.tokens import count_tokens

@@ -1,6 +1,6 @@
 """How many retellings forgetting and deleting miss, and how many unrelated turns they hide.
 
-    python -m benchmarks.forgetting [--part develop] [--encoder none] [--locomo FILE] [--show]
+    python -m benchmarks.memory.forgetting [--part develop] [--encoder none] [--locomo FILE] [--show]
 
 The cases in `forgetting_cases/` are model-written. Thresholds are set on `develop`, and figures are
 reported on `report`. The part `reworded` shows what the encoder adds. Retellings of a fact have no
@@ -83,7 +83,7 @@ class Trial:
 
 
 async def run(options: argparse.Namespace, database: Database) -> None:
-    file = Path(__file__).with_name("forgetting_cases") / f"{options.part}.toml"
+    file = Path(__file__).with_name("cases") / f"{options.part}.toml"
     cases = tomllib.loads(file.read_text(encoding="utf-8"))
     trial, chats = Trial(database, await load_encoder(options.encoder)), _chats(options.locomo)
     tallies: defaultdict[tuple[str, str, str], Counter[bool]] = defaultdict(Counter)

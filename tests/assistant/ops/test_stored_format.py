@@ -18,7 +18,7 @@ from memory.store.database import Database
 from tests.support import sqlite_only
 from tests.support.stored import parrot, rows_of
 
-FORMATS = Path(__file__).parent.parent / "formats"
+FORMATS = Path(__file__).parents[2] / "formats"
 VERSIONS = [path.name.removesuffix(".db.gz") for path in sorted(FORMATS.glob("*.db.gz"))]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from assistant.models import ModelSettings, open_models
 from assistant.ops.schema import migrate
-from benchmarks.key_info_capture import sgd_dialogues
+from benchmarks.memory.key_info.capture import sgd_dialogues
 from memory.errors import BadModelReply
 from memory.key_info.cache import KeyInfoCache
 from memory.llm.budget import Budget

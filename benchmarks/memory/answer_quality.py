@@ -16,9 +16,9 @@ import numpy as np
 
 from assistant.service import open_service
 from assistant.settings import load_settings
-from benchmarks.baselines import Baselines
-from benchmarks.evidence import collections
 from benchmarks.harness import print_table
+from benchmarks.memory.search.baselines import Baselines
+from benchmarks.memory.search.evidence import collections
 from memory.llm.model import ModelRequest, complete
 from memory.llm.tokens import count_tokens
 from memory.messages.log import NewMessage

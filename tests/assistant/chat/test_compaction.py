@@ -11,7 +11,7 @@ from memory.llm.tokens import count_tokens
 from memory.store import leases
 from memory.store.tables import Claim
 from memory.summaries.merging import GAP_NOTICE
-from tests.assistant.test_memory import assert_no_gap_or_overlap, chatter, compact, prompt, tree
+from tests.assistant.chat.test_memory import assert_no_gap_or_overlap, chatter, compact, prompt, tree
 from tests.support import sqlite_only
 from tests.support.model_server import Status, request_tokens, schema_in
 from tests.support.stored import places_of

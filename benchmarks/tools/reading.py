@@ -1,6 +1,6 @@
 """How soon an upload can be found, how reading grows with a file, and how stable chunks are.
 
-python -m benchmarks.reading [--encoder NAME] [FILE ...]
+python -m benchmarks.tools.reading [--encoder NAME] [FILE ...]
 """
 
 import argparse

@@ -1,8 +1,8 @@
 """How much of what matters key info keeps, and how much of what it keeps is real.
 
-    python -m benchmarks.key_info capture DATA [--part develop]
-    python -m benchmarks.key_info extract DATA [--dialogues 12] [--model NAME]
-    python -m benchmarks.key_info speed
+    python -m benchmarks.memory.key_info capture DATA [--part develop]
+    python -m benchmarks.memory.key_info extract DATA [--dialogues 12] [--model NAME]
+    python -m benchmarks.memory.key_info speed
 
 Each set is cut in two by conversation: rules and prompts are developed on the first half, and figures
 are reported on the second. The labels are the publishers'.
@@ -12,7 +12,9 @@ import argparse
 import asyncio
 from pathlib import Path
 
-from benchmarks import key_info_capture, key_info_extraction, key_info_speed
+from benchmarks.memory.key_info import capture as key_info_capture
+from benchmarks.memory.key_info import extraction as key_info_extraction
+from benchmarks.memory.key_info import speed as key_info_speed
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """What questions about documents cost, beside LangChain's map_reduce on the same text.
 
 The model is a stand-in that extracts perfectly, so this measures the pipeline and no model's accuracy.
-For that, see `benchmarks.question_accuracy`.
+For that, see `benchmarks.tools.question_accuracy`.
 """
 
 import argparse
@@ -19,10 +19,10 @@ import numpy as np
 
 from assistant.cli.local_documents import open_workbench
 from assistant.settings import Settings
-from benchmarks.encoding import add_encoder_options, open_encoder
-from benchmarks.evidence import Piece, collections, recall, scored
 from benchmarks.harness import print_table
-from benchmarks.tickets import LAYOUTS, TOPICS, ticket_log
+from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
+from benchmarks.memory.search.evidence import Piece, collections, recall, scored
+from benchmarks.tools.tickets import LAYOUTS, TOPICS, ticket_log
 from memory.language.sentences import sentences
 from tests.support.fake_model import FakeModel
 from tests.support.reader import Reader
@@ -52,7 +52,7 @@ def stand_in(bench, reader):
 def langchain_tokens(python, pairs):
     """Its input tokens for each pair of a text and a question."""
     environment = os.environ | {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
-    command = [python, Path(__file__).parent / "peers/map_reduce_peer.py"]
+    command = [python, Path(__file__).parents[1] / "peers/map_reduce_peer.py"]
     peer = subprocess.run(
         command, input=json.dumps(pairs), stdout=subprocess.PIPE, text=True, check=True, env=environment
     )

@@ -11,11 +11,11 @@ from types import SimpleNamespace
 
 from assistant.client import Client, ClientError, Message, ToolActivity
 from assistant.models.settings import DEFAULT_MODEL
-from benchmarks.everyday_exchanges import EXCHANGES
+from benchmarks.assistant.everyday.exchanges import EXCHANGES
 from benchmarks.harness import ENCODER, print_table
 from tests.support.server import KEY, running_server
 
-TOOLS = Path(__file__).with_name("everyday_tools.py")
+TOOLS = Path(__file__).with_name("shop_tools.py")
 OPERATORS_TOOLS = {exchange.tool for exchange in EXCHANGES if exchange.tool}
 REPLY_TOKENS = 100
 # A reply that copies its prompt would hold the answer too.

@@ -1,0 +1,1 @@
+"""Measurements of the server, its clients and its models."""

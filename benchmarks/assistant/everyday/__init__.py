@@ -1,0 +1,1 @@
+"""Everyday exchanges with a real model."""

@@ -1,0 +1,1 @@
+"""Measurements of what is remembered and how it comes back."""

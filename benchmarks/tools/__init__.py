@@ -1,0 +1,1 @@
+"""Measurements of reading documents and answering questions about them."""
