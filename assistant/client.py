@@ -146,7 +146,7 @@ class Client:
         """
         id = id or uuid4().hex
         send = {"type": "send", "conversation": conversation, "id": id, "text": text}
-        accepted, draft = None, _Draft()
+        accepted, draft = None, _SeenReply()
         async with aclosing(self._frames(lambda: send)) as frames:
             async for frame in frames:
                 if isinstance(frame, Reconnecting):
@@ -287,7 +287,7 @@ class Client:
         return ClientError("unreachable", f"Cannot reach {self.url}: {str(cause) or type(cause).__name__}")
 
 
-class _Draft:
+class _SeenReply:
     """The reply as the caller has seen it, so that a resumed stream repeats none of it."""
 
     def __init__(self) -> None:

@@ -10,12 +10,12 @@ from functools import partial
 from assistant import limits
 from assistant.access.keys import Keys
 from assistant.access.metering import MeteredModel
-from assistant.access.spending import SHARE_SECONDS, Allowance
+from assistant.access.spending import SHARE_SECONDS, DailyAllowance
 from assistant.chat.feed import Feed
 from assistant.chat.replies import Replies
 from assistant.chat.tool_calls import ToolCalls
 from assistant.chat.turn import Assistant
-from assistant.delivery.events import Deleted, Posted, describe
+from assistant.delivery.events import Deleted, Posted, message_json
 from assistant.delivery.hub import Cancel, Erased, Hub, Signal
 from assistant.delivery.relay import Relay
 from assistant.models import Models, open_models
@@ -23,6 +23,7 @@ from assistant.ops.retention import Retention
 from assistant.ops.schema import migrate
 from assistant.persona import Persona, load_persona, load_tools
 from assistant.settings import Settings
+from assistant.support.brief import BriefWriter
 from assistant.support.handoffs import Handoffs
 from assistant.upkeep import SWEEP_SECONDS, Upkeep
 from memory.conversation import ConversationManager
@@ -43,7 +44,7 @@ from memory.store.database import Database
 from memory.store.leases import Job
 from memory.store.tables import Conversation
 from tools.answers.answerer import Answerer
-from tools.chat.turn_documents import DocumentDesk
+from tools.chat.turn_documents import TurnDocuments
 from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_a_document
 from tools.documents.store import Documents
 from tools.search.section_finder import SectionFinder
@@ -64,7 +65,7 @@ class Service:
     ) -> None:
         self.settings = settings
         self.database = database
-        self.allowance = Allowance(
+        self.allowance = DailyAllowance(
             database, tokens=settings.owner_daily_tokens, cost=settings.owner_daily_cost
         )
         self.models = models = Models(
@@ -103,24 +104,25 @@ class Service:
         self.documents = Documents(database, self.key_info, self.eraser.settle)
         self.finder = SectionFinder(database, encoder)
         self.answerer = Answerer(database, self.finder, models.main, models.cheap, settings.max_cost)
-        self.desk = DocumentDesk(self.documents, self.finder, self.answerer)
+        self.turn_documents = TurnDocuments(self.documents, self.finder, self.answerer)
 
         webhook = str(settings.handoff_webhook) if settings.handoff_webhook else None
         self.handoffs = Handoffs(database, self.hub, self.upkeep, self.keys, webhook, self.log.admit)
+        self.briefs = BriefWriter(models.cheap, database, self.conversations, self.key_info, self.handoffs)
         self.assistant = Assistant(
             models.main,
             persona.system_prompt,
             [*tools, self.handoffs.tool] if settings.has_desk else tools,
             self.conversations,
             self.documents,
-            self.desk,
+            self.turn_documents,
             ToolCalls(database, self.hub),
         )
         self.replies = Replies(database, self.log, self.assistant, self.hub, self.upkeep, self._start_upkeep)
 
         self.hub.signal_handlers.append(self._drop_caches)
         for part in (self.conversations.compactor, self.recall, self.documents, self.finder):
-            self.upkeep.add(part.chore)
+            self.upkeep.add(part.job_kind)
         self.upkeep.every(SWEEP_SECONDS, self.replies.sweep)
         self.upkeep.every(SHARE_SECONDS, self.allowance.share)
         self.upkeep.every(SWEEP_SECONDS, self.eraser.catch_up)
@@ -141,7 +143,7 @@ class Service:
         """Store messages that need no reply, and show them to the conversation's followers."""
         appended = await self.log.import_messages(owner, conversation, messages)
         for message in appended.stored:
-            self.hub.publish((owner, conversation), Posted(conversation, describe(message)))
+            self.hub.publish((owner, conversation), Posted(conversation, message_json(message)))
         self._start_upkeep(owner, appended.conversation)
         return appended
 
@@ -150,9 +152,9 @@ class Service:
         await self.eraser.settle(await forget(self.database, owner, fact_id, self._paraphrases))
 
     def _start_upkeep(self, owner: str, conversation: Conversation) -> None:
-        self.upkeep.trigger(self.recall.chore, Job(owner, conversation.owner_pk))
+        self.upkeep.trigger(self.recall.job_kind, Job(owner, conversation.owner_pk))
         if self.conversations.compactor.is_due(conversation):
-            self.upkeep.trigger(self.conversations.compactor.chore, Job(owner, conversation.pk))
+            self.upkeep.trigger(self.conversations.compactor.job_kind, Job(owner, conversation.pk))
 
     async def _after_erasure(self, owner_pk: int) -> None:
         await drop_quotes_of_deleted_documents(self.database, owner_pk)

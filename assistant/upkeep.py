@@ -16,8 +16,8 @@ from assistant.monitoring import metrics
 from memory.errors import StaleWork, StorageError, ThreadkeepError
 from memory.store import leases
 from memory.store.database import Database
-from memory.store.leases import Chore, Job, Lease
-from memory.store.tables import Claim, now
+from memory.store.leases import Job, JobKind, Lease
+from memory.store.tables import LeaseRow, now
 
 log = logging.getLogger(__name__)
 
@@ -32,17 +32,17 @@ class Upkeep:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._scheduler = AsyncIOScheduler(timezone="UTC", job_defaults={"misfire_grace_time": None})
-        self._slots: dict[Chore, asyncio.Semaphore] = {}
+        self._slots: dict[JobKind, asyncio.Semaphore] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._triggered: set[str] = set()
         self._held: set[Lease] = set()
-        self._seen_since: dict[Chore, dict[Job, float]] = {}
+        self._seen_since: dict[JobKind, dict[Job, float]] = {}
         self.every(SWEEP_SECONDS, self.sweep)
         self.every(leases.LEASE_SECONDS / 4, self._renew)
         self.every(_LITTER_SECONDS, self.drop_litter)
 
-    def add(self, chore: Chore) -> None:
-        self._slots[chore] = asyncio.Semaphore(chore.concurrency)
+    def add(self, job_kind: JobKind) -> None:
+        self._slots[job_kind] = asyncio.Semaphore(job_kind.concurrency)
 
     def every(self, seconds: float, tick: Callable[[], Awaitable[None]], *, at_start: bool = False) -> None:
         async def run() -> None:
@@ -55,14 +55,14 @@ class Upkeep:
         first = now() + timedelta(seconds=0 if at_start else seconds)
         self._scheduler.add_job(run, "interval", seconds=seconds, next_run_time=first)
 
-    def trigger(self, chore: Chore, job: Job) -> None:
+    def trigger(self, job_kind: JobKind, job: Job) -> None:
         """Run the job soon. If it is running, it runs once more, since it may have missed the news."""
         if not self._scheduler.running:
             return
-        key = _key(chore, job)
+        key = _key(job_kind, job)
         self._triggered.add(key)
         if key not in self._tasks:
-            self._tasks[key] = asyncio.create_task(self._work(chore, job, key))
+            self._tasks[key] = asyncio.create_task(self._work(job_kind, job, key))
 
     @contextmanager
     def holding(self, lease: Lease) -> Iterator[None]:
@@ -89,56 +89,56 @@ class Upkeep:
     async def sweep(self) -> None:
         pending, taken = await self._database.read(self._survey)
         taken.update(self._tasks)
-        for chore, jobs in pending.items():
-            self._note_lag(chore, jobs)
-            for job in [job for job in jobs if _key(chore, job) not in taken][:_JOBS_A_SWEEP]:
-                self.trigger(chore, job)
+        for job_kind, jobs in pending.items():
+            self._note_lag(job_kind, jobs)
+            for job in [job for job in jobs if _key(job_kind, job) not in taken][:_JOBS_A_SWEEP]:
+                self.trigger(job_kind, job)
 
-    async def finish(self, *chores: Chore) -> None:
+    async def finish(self, *job_kinds: JobKind) -> None:
         """Return once everything that can run now has run, of these chores or of all."""
         await self.sweep()
-        names = tuple(f"{chore.name}:" for chore in chores or self._slots)
+        names = tuple(f"{job_kind.name}:" for job_kind in job_kinds or self._slots)
         while tasks := [task for key, task in self._tasks.items() if key.startswith(names)]:
             await asyncio.wait(tasks)
 
     async def drop_litter(self) -> None:
         """A lease that has long run out and was not claimed again is for work that is done or deleted."""
-        stale = delete(Claim).where(col(Claim.expires_at) < time.time() - _LITTER_SECONDS)
+        stale = delete(LeaseRow).where(col(LeaseRow.expires_at) < time.time() - _LITTER_SECONDS)
         await self._database.write(lambda session: session.exec(stale))
 
-    def _survey(self, session: Session) -> tuple[dict[Chore, Sequence[Job]], set[str]]:
-        return {chore: chore.pending(session) for chore in list(self._slots)}, leases.unavailable_keys(
-            session
-        )
+    def _survey(self, session: Session) -> tuple[dict[JobKind, Sequence[Job]], set[str]]:
+        return {
+            job_kind: job_kind.pending(session) for job_kind in list(self._slots)
+        }, leases.unavailable_keys(session)
 
-    def _note_lag(self, chore: Chore, jobs: Sequence[Job]) -> None:
-        moment, earlier = time.monotonic(), self._seen_since.get(chore, {})
-        since = self._seen_since[chore] = {job: earlier.get(job, moment) for job in jobs}
-        metrics.upkeep_pending.labels(chore.name).set(len(since))
-        metrics.upkeep_lag.labels(chore.name).set(moment - min(since.values(), default=moment))
+    def _note_lag(self, job_kind: JobKind, jobs: Sequence[Job]) -> None:
+        moment, earlier = time.monotonic(), self._seen_since.get(job_kind, {})
+        since = self._seen_since[job_kind] = {job: earlier.get(job, moment) for job in jobs}
+        metrics.upkeep_pending.labels(job_kind.name).set(len(since))
+        metrics.upkeep_lag.labels(job_kind.name).set(moment - min(since.values(), default=moment))
 
     async def _renew(self) -> None:
         if self._held:
             await self._database.write(leases.renew, list(self._held))
 
-    async def _work(self, chore: Chore, job: Job, key: str) -> None:
+    async def _work(self, job_kind: JobKind, job: Job, key: str) -> None:
         try:
             while key in self._triggered:
-                await asyncio.sleep(chore.delay)
-                async with self._slots[chore]:
+                await asyncio.sleep(job_kind.delay)
+                async with self._slots[job_kind]:
                     self._triggered.discard(key)
                     if lease := await self._database.write(leases.claim, key):
                         with self.holding(lease), charged_to(job.owner):
-                            await self._attempt(chore, job, lease)
+                            await self._attempt(job_kind, job, lease)
         except StorageError as error:
             log.warning("%s is waiting for the database. %s", key, error)
         finally:
             self._triggered.discard(key)
             del self._tasks[key]
 
-    async def _attempt(self, chore: Chore, job: Job, lease: Lease) -> None:
+    async def _attempt(self, job_kind: JobKind, job: Job, lease: Lease) -> None:
         try:
-            await chore.run(job, lease)
+            await job_kind.run(job, lease)
         except StaleWork:
             pass  # Whatever is still pending will be found again.
         except asyncio.CancelledError:
@@ -163,5 +163,5 @@ class Upkeep:
         await self._database.write(lease.release)
 
 
-def _key(chore: Chore, job: Job) -> str:
-    return f"{chore.name}:{job.target}"
+def _key(job_kind: JobKind, job: Job) -> str:
+    return f"{job_kind.name}:{job.target}"

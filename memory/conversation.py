@@ -11,7 +11,7 @@ from memory.llm.model import Model
 from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, find_conversation
 from memory.passage import Passage
 from memory.prompt.history import History, HistoryReader
-from memory.prompt.layout import Context, Layout
+from memory.prompt.layout import Context, PromptLayout
 from memory.search.recall import Recall
 from memory.store.database import Database
 from memory.store.owners import find_owner
@@ -63,7 +63,7 @@ class ConversationManager:
 
         return await self._database.read(read)
 
-    async def supposing(self, owner: str, conversation: str, text: str) -> History:
+    async def preview_history(self, owner: str, conversation: str, text: str) -> History:
         """The history that `text` would have if it were sent now. Nothing is stored."""
         [draft] = await self._log.prepare([NewMessage("", "user", text)])
 
@@ -87,7 +87,9 @@ class ConversationManager:
 
         return await self._database.read(read)
 
-    async def context(self, history: History, layout: Layout, sections: Sequence[Passage] = ()) -> Context:
+    async def context(
+        self, history: History, layout: PromptLayout, sections: Sequence[Passage] = ()
+    ) -> Context:
         """Fill a layout with document sections, recent turns, and what recall finds beyond them."""
         layout.add_sections(sections)
         recent = layout.add_recent()

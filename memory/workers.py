@@ -39,7 +39,7 @@ async def compute(chars: int, function: Callable[P, T], *args: P.args, **kwargs:
     """
     if chars <= SHORT_CHARS:
         return await asyncio.to_thread(function, *args, **kwargs)
-    job = _Job((function, args, kwargs))
+    job = _Computation((function, args, kwargs))
     try:
         result: T = await asyncio.wrap_future(job.start(chars))
     except asyncio.CancelledError:
@@ -52,7 +52,7 @@ def compute_blocking(chars: int, function: Callable[P, T], *args: P.args, **kwar
     """`compute`, for code that runs in a thread already. It cannot be cancelled."""
     if chars <= SHORT_CHARS:
         return function(*args, **kwargs)
-    result: T = _Job((function, args, kwargs)).start(chars).result()
+    result: T = _Computation((function, args, kwargs)).start(chars).result()
     return result
 
 
@@ -118,7 +118,7 @@ class _IdleWorkers:
 _IDLE = _IdleWorkers()
 
 
-class _Job:
+class _Computation:
     def __init__(self, request: object) -> None:
         self._request = request
         self._worker: _Worker | None = None

@@ -6,7 +6,7 @@ from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
-from assistant.access.spending import Allowance
+from assistant.access.spending import DailyAllowance
 from assistant.monitoring import metrics
 from memory.errors import ThreadkeepError
 from memory.llm.model import Completion, Model, ModelInfo, ModelRequest, Restart, Usage
@@ -26,7 +26,7 @@ def charged_to(owner: str | None, bill: Bill | None = None) -> Iterator[None]:
 
 
 class MeteredModel:
-    def __init__(self, model: Model, allowance: Allowance) -> None:
+    def __init__(self, model: Model, allowance: DailyAllowance) -> None:
         self._model = model
         self._allowance = allowance
 
@@ -58,7 +58,7 @@ class MeteredModel:
 
 @dataclass(frozen=True, slots=True)
 class _CallMeter:
-    allowance: Allowance
+    allowance: DailyAllowance
     model: Model
     purpose: str
     owner: str | None

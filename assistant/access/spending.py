@@ -34,7 +34,7 @@ class Spending(SQLModel, table=True):
     cost: float
 
 
-class Allowance:
+class DailyAllowance:
     def __init__(self, database: Database, *, tokens: int, cost: float) -> None:
         self._database = database
         self._tokens, self._cost = tokens, cost

@@ -20,7 +20,7 @@ from assistant.delivery.events import (
     Event,
     Failure,
     Posted,
-    describe,
+    message_json,
 )
 from assistant.delivery.hub import Hub
 from assistant.monitoring import metrics
@@ -44,7 +44,7 @@ class _Replay:
 
 
 @dataclass(frozen=True, slots=True)
-class _Refusal:
+class _RequestError:
     """An error about a request, which says nothing of any reply."""
 
     failure: Failure
@@ -102,7 +102,7 @@ class Feed:
     def __init__(self, owner: str, hub: Hub, log: MessageLog, replies: Replies) -> None:
         self._owner, self._hub, self._log, self._replies = owner, hub, log, replies
         self._places: dict[str, _Place] = {}
-        self._queue: deque[Event | _Replay | _Refusal] = deque()
+        self._queue: deque[Event | _Replay | _RequestError] = deque()
         self._unread = 0
         self._ready = asyncio.Event()
         self.overflow: asyncio.Future[RateLimited] = asyncio.get_running_loop().create_future()
@@ -148,7 +148,7 @@ class Feed:
             self._enqueue(event)
 
     def refuse(self, failure: Failure) -> None:
-        self._enqueue(_Refusal(failure))
+        self._enqueue(_RequestError(failure))
 
     def resync(self, conversation: str, *, only_if_waiting: bool) -> None:
         place = self._places[conversation]
@@ -163,7 +163,7 @@ class Feed:
             while self._queue:
                 item = self._queue.popleft()
                 self._unread -= _size(item)
-                if isinstance(item, _Refusal):
+                if isinstance(item, _RequestError):
                     yield item.failure
                 elif isinstance(item, _Replay):
                     async for event in self._replay(item):
@@ -186,7 +186,7 @@ class Feed:
             self._hub.follow((self._owner, conversation), self)
         return self._places[conversation]
 
-    def _enqueue(self, item: Event | _Replay | _Refusal) -> None:
+    def _enqueue(self, item: Event | _Replay | _RequestError) -> None:
         if self.overflow.done():
             return
         self._unread += _size(item)
@@ -300,7 +300,7 @@ class Feed:
         is_earlier_answer = message.superseded and message.seq <= place.last_seq_when_sent
         if message.role == "assistant" and watched and not is_earlier_answer:
             return Done.of(conversation, message)
-        return Posted(conversation, describe(message))
+        return Posted(conversation, message_json(message))
 
 
 def _continues(last: Delta, delta: Delta) -> bool:
@@ -308,7 +308,7 @@ def _continues(last: Delta, delta: Delta) -> bool:
     return (last.conversation, last.reply_to, end) == (delta.conversation, delta.reply_to, delta.offset)
 
 
-def _size(item: Event | _Replay | _Refusal) -> int:
+def _size(item: Event | _Replay | _RequestError) -> int:
     if isinstance(item, Posted | Done):
         return _EVENT_OVERHEAD + len(item.message["text"])
     return _EVENT_OVERHEAD + (len(item.text) if isinstance(item, Delta) else 0)

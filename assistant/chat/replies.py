@@ -18,8 +18,8 @@ from sqlmodel import Session, col, select
 from assistant import limits
 from assistant.access.metering import charged_to
 from assistant.chat.tool_calls import INTERRUPTED
-from assistant.chat.turn import Assistant, Draft
-from assistant.delivery.events import Done, Failure, Posted, describe
+from assistant.chat.turn import Assistant, PartialReply
+from assistant.delivery.events import Done, Failure, Posted, message_json
 from assistant.delivery.hub import Address, Cancel, Follower, Hub, Signal
 from assistant.upkeep import Upkeep
 from memory.derived.summaries import outdate_summaries
@@ -65,7 +65,7 @@ class Receipt:
 
 
 @dataclass(slots=True)
-class _Run:
+class _QueueWork:
     """This node's work on one conversation's queue."""
 
     address: Address
@@ -90,7 +90,7 @@ class Replies:
     ) -> None:
         self._database, self._log, self._assistant = database, log, assistant
         self._hub, self._upkeep, self._on_stored = hub, upkeep, on_stored
-        self._runs: dict[Address, _Run] = {}
+        self._runs: dict[Address, _QueueWork] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._draining = False
         hub.signal_handlers.append(self._on_signal)
@@ -106,10 +106,10 @@ class Replies:
         receipt = await self._database.write(self._store_question, owner, conversation, prepared)
         if not receipt.is_repeat:
             self._hub.publish(
-                (owner, conversation), Posted(conversation, describe(receipt.question)), but=sender
+                (owner, conversation), Posted(conversation, message_json(receipt.question)), but=sender
             )
         if receipt.lease:
-            self._start(_Run((owner, conversation), receipt.conversation.pk, receipt.lease))
+            self._start(_QueueWork((owner, conversation), receipt.conversation.pk, receipt.lease))
         elif not receipt.is_answered:
             self._on_stored(owner, receipt.conversation)
         return receipt
@@ -128,7 +128,7 @@ class Replies:
 
         for owner, conversation, pk in await self._database.read(orphans):
             if not self._draining and (lease := await self._database.write(leases.claim, _lease_key(pk))):
-                self._start(_Run((owner, conversation), pk, lease))
+                self._start(_QueueWork((owner, conversation), pk, lease))
 
     async def drain(self, seconds: float) -> None:
         """Let the replies in progress finish. The rest are left to another node, or to the next start."""
@@ -173,7 +173,7 @@ class Replies:
             if run.generating:
                 run.generating.cancel()
 
-    def _start(self, run: _Run) -> None:
+    def _start(self, run: _QueueWork) -> None:
         # An earlier run that is still generating has lost its lease, and cannot store its reply.
         if (earlier := self._runs.get(run.address)) and earlier.generating:
             earlier.generating.cancel()
@@ -182,7 +182,7 @@ class Replies:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _work_through(self, run: _Run) -> None:
+    async def _work_through(self, run: _QueueWork) -> None:
         try:
             with self._upkeep.holding(run.lease):
                 while not self._draining or run.generating is None:
@@ -205,12 +205,12 @@ class Replies:
             if self._runs.get(run.address) is run:
                 del self._runs[run.address]
 
-    async def _answer(self, run: _Run, history: History) -> bool:
+    async def _answer(self, run: _QueueWork, history: History) -> bool:
         """Answer one question. True if the queue holds more."""
         if run.question not in (None, history.question.id):
             run.cancelled, run.bill = False, Bill()
         run.question = history.question.id
-        draft = Draft(history, run.bill)
+        draft = PartialReply(history, run.bill)
         try:
             failure = await self._generate(run, draft)
             outcome, conversation, more = await self._commit(run, draft, failure)
@@ -221,7 +221,7 @@ class Replies:
         self._on_stored(history.owner.name, conversation)
         return more
 
-    async def _commit(self, run: _Run, draft: Draft, failure: Failure | None) -> _Stored:
+    async def _commit(self, run: _QueueWork, draft: PartialReply, failure: Failure | None) -> _Stored:
         """Raises `StaleWork` if the reply may quote what is now erased. It is then written afresh."""
         while True:
             try:
@@ -230,7 +230,7 @@ class Replies:
                 if not await self._assistant.outlives_erasure(draft):
                     raise
 
-    async def _generate(self, run: _Run, draft: Draft) -> Failure | None:
+    async def _generate(self, run: _QueueWork, draft: PartialReply) -> Failure | None:
         async def publish() -> None:
             async with aclosing(self._assistant.turn(draft, run.lease)) as events:
                 async for event in events:
@@ -261,7 +261,9 @@ class Replies:
             )
         return None
 
-    def _store_outcome(self, session: Session, run: _Run, draft: Draft, failure: Failure | None) -> _Stored:
+    def _store_outcome(
+        self, session: Session, run: _QueueWork, draft: PartialReply, failure: Failure | None
+    ) -> _Stored:
         history = draft.history
         relock_owner(session, history.owner)
         run.lease.verify(session)
@@ -295,13 +297,13 @@ def _pause_after(error: StorageError, failures: int) -> float:
     return float(leases.LEASE_SECONDS * 2 ** min(failures, _MOST_DOUBLINGS))
 
 
-def _may_go_on(session: Session, run: _Run) -> bool:
+def _may_go_on(session: Session, run: _QueueWork) -> bool:
     """`_has_more`, for a run whose owner or lease may be gone."""
     lock_owner_if_any(session, run.address[0])
     return run.lease.is_held(session) and _has_more(session, run)
 
 
-def _has_more(session: Session, run: _Run) -> bool:
+def _has_more(session: Session, run: _QueueWork) -> bool:
     """Whether the queue holds more. If not, the lease is released. Needs the owner's lock."""
     if _queued(session, run.conversation_pk):
         return True
@@ -317,7 +319,7 @@ def _lease_key(conversation_pk: int) -> str:
     return f"reply:{conversation_pk}"
 
 
-def _as_message(draft: Draft, cancelled: bool) -> NewMessage:
+def _as_message(draft: PartialReply, cancelled: bool) -> NewMessage:
     return NewMessage(
         f"reply-{secrets.token_hex(8)}",
         "assistant",

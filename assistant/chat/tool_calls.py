@@ -9,7 +9,7 @@ from functools import partial
 from sqlmodel import Session
 
 from assistant import limits
-from assistant.delivery.events import Posted, describe
+from assistant.delivery.events import Posted, message_json
 from assistant.delivery.hub import Hub
 from memory.errors import StaleWork, StorageError, ThreadkeepError
 from memory.key_info.secret_marking import mark_secrets
@@ -91,7 +91,7 @@ class ToolCalls:
         # A result that cannot be had again is kept even if the owner erased something meanwhile.
         await self._save(history, call, lease, unchanged=tool is None or tool.repeatable)
         address = (history.owner.name, history.conversation.id)
-        self._hub.publish(address, Posted(history.conversation.id, describe(call)))
+        self._hub.publish(address, Posted(history.conversation.id, message_json(call)))
         return result
 
     async def _save(self, history: History, call: Message, lease: Lease, *, unchanged: bool) -> None:

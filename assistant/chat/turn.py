@@ -15,10 +15,10 @@ from memory.errors import BadModelReply, ContextOverflow
 from memory.llm.budget import Budget
 from memory.llm.model import Completion, Json, Model, ModelRequest, Restart
 from memory.prompt.history import History
-from memory.prompt.layout import Context, Layout
+from memory.prompt.layout import Context, PromptLayout
 from memory.store.leases import Lease
 from tools.answers.estimates import Bill
-from tools.chat.turn_documents import Consultation, DocumentDesk
+from tools.chat.turn_documents import DocumentContext, TurnDocuments
 from tools.documents.store import Documents
 from tools.tool import OnProgress, Progress, Tool
 
@@ -30,7 +30,7 @@ _STOPPING_SECONDS = 2
 
 
 @dataclass(slots=True)
-class Draft:
+class PartialReply:
     """The reply so far. It lives outside the turn, so that a cancelled turn leaves it behind."""
 
     history: History
@@ -60,10 +60,10 @@ class Assistant:
     tools: list[Tool]
     conversations: ConversationManager
     documents: Documents
-    desk: DocumentDesk
+    turn_documents: TurnDocuments
     tool_calls: ToolCalls
 
-    async def turn(self, draft: Draft, lease: Lease) -> AsyncGenerator[TurnEvent, None]:
+    async def turn(self, draft: PartialReply, lease: Lease) -> AsyncGenerator[TurnEvent, None]:
         history = draft.history
         layout = self._layout(history, self._offered())
         consulting = _Reporting(history, partial(self._consult, history, layout))
@@ -113,7 +113,7 @@ class Assistant:
             layout = self._layout(history, self._offered(found.tools))
         return await self.conversations.context(history, layout, found.passages)
 
-    async def outlives_erasure(self, draft: Draft) -> bool:
+    async def outlives_erasure(self, draft: PartialReply) -> bool:
         """Whether the draft rests on nothing that its owner has erased. If so, bring it up to date."""
         then = draft.history
         now = await self.conversations.next_question(then.conversation.pk)
@@ -127,17 +127,17 @@ class Assistant:
         return True
 
     async def _consult(
-        self, history: History, layout: Layout, report: OnProgress, *, preview: bool = False
-    ) -> Consultation:
+        self, history: History, layout: PromptLayout, report: OnProgress, *, preview: bool = False
+    ) -> DocumentContext:
         if not layout.question_fits and not preview:
             await self.documents.from_message(history.owner, history.question)
         room = layout.room_for_sections
-        return await self.desk.consult(
+        return await self.turn_documents.consult(
             history.owner, history.question, history.recent, room, report, preview=preview
         )
 
     async def _generate(
-        self, draft: Draft, layout: Layout, found: Consultation, tools: Sequence[Tool]
+        self, draft: PartialReply, layout: PromptLayout, found: DocumentContext, tools: Sequence[Tool]
     ) -> AsyncGenerator[Delta | Completion, None]:
         """One model call. If the provider counts differently and reports an overflow, shrink once."""
         history, start = draft.history, len(draft.text)
@@ -172,13 +172,13 @@ class Assistant:
                     raise
                 layout = self._layout(history, tools, Budget(int(context.tokens * _SHRINK_AFTER_OVERFLOW)))
 
-    def _cite(self, draft: Draft) -> None:
+    def _cite(self, draft: PartialReply) -> None:
         """Keep the sources that the reply rests on, and note what it says beyond them."""
         history = draft.history
         from_tools = [source for call in history.calls for source in (call.details or {}).get("sources", ())]
         shown = draft.sources + from_tools
-        draft.sources = self.desk.cite(draft.text, shown)
-        if unsupported := self.desk.unsupported(draft.text, history.question, shown):
+        draft.sources = self.turn_documents.cite(draft.text, shown)
+        if unsupported := self.turn_documents.unsupported(draft.text, history.question, shown):
             draft.details["unsupported"] = unsupported
 
     def _account(self, history: History, context: Context, budget: Budget) -> Json:
@@ -195,11 +195,11 @@ class Assistant:
     def _offered(self, document_tools: Sequence[Tool] = ()) -> list[Tool]:
         return [*self.tools, *document_tools] if self.model.info.calls_tools else []
 
-    def _layout(self, history: History, tools: Sequence[Tool], budget: Budget | None = None) -> Layout:
+    def _layout(self, history: History, tools: Sequence[Tool], budget: Budget | None = None) -> PromptLayout:
         instructions = "\n\n".join(filter(None, (self.instructions, _options(history).get("instructions"))))
         definitions = [tool.definition for tool in tools]
         budget = budget or self.conversations.budget
-        return Layout(history, budget, instructions, definitions, notes_apart=self.model.info.is_small)
+        return PromptLayout(history, budget, instructions, definitions, notes_apart=self.model.info.is_small)
 
 
 def _options(history: History) -> Json:

@@ -43,11 +43,11 @@ def ask(
     """Answer a question about files, with citations. Needs no server."""
     if os.path.isfile(question):  # noqa: PTH113 - `Path` raises on a long question
         raise BadParameter("the last argument must be the question, and this is a file.")
-    from assistant.cli.local_question import Errand, run
+    from assistant.cli.local_question import LocalQuestion, run
     from tools.answers.answerer import Question
 
     asked = Question(question, [], strategy, section=section, read_all=read_all, verify=verify)
-    run(Errand(files, asked, yes, as_json, keep), context.params)
+    run(LocalQuestion(files, asked, yes, as_json, keep), context.params)
 
 
 def summarize(
@@ -67,8 +67,8 @@ def summarize(
     context_tokens: options.ContextTokens = None,
 ) -> None:
     """Summarise a file, or one section of it. Needs no server."""
-    from assistant.cli.local_question import Errand, run
+    from assistant.cli.local_question import LocalQuestion, run
     from tools.answers.answerer import SUMMARY_REQUEST, Question
 
     asked = Question(SUMMARY_REQUEST, [], intent="summary", section=section, verify=verify)
-    run(Errand([file], asked, yes, as_json, keep), context.params)
+    run(LocalQuestion([file], asked, yes, as_json, keep), context.params)

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from os.path import expanduser
 from pathlib import Path
 
-from assistant.cli.screen import Screen, shorten
+from assistant.cli.screen import Screen, ellipsise
 from assistant.client import Accepted, Client, ClientError, Delta, Json, Message, Reconnecting, ToolActivity
 from memory.errors import InvalidInput
 
@@ -125,7 +125,7 @@ class Dialogue:
         path, data = await asyncio.to_thread(_read_file, argument)
         # Attaching a file again replaces it, but leaves other conversations' copies alone.
         place = hashlib.sha256(self.conversation.encode() + bytes(path)).hexdigest()[:8]
-        name = shorten(path.name, _NAME_CHARS)
+        name = ellipsise(path.name, _NAME_CHARS)
         with self._screen.working(f"Reading {name}"):
             entry = await self._client.upload(
                 f"{name}@{place}", path.name, data, conversation=self.conversation

@@ -22,7 +22,7 @@ from tools.search.section_finder import SectionFinder
 
 
 @dataclass(frozen=True, slots=True)
-class Workbench:
+class LocalDocuments:
     database: Database
     owner: Owner
     documents: Documents
@@ -37,10 +37,12 @@ class Workbench:
 
 
 @asynccontextmanager
-async def open_workbench(settings: Settings, file: Path, encoder: Encoder | None) -> AsyncIterator[Workbench]:
+async def open_local_documents(
+    settings: Settings, file: Path, encoder: Encoder | None
+) -> AsyncIterator[LocalDocuments]:
     """It keeps to a SQLite `file` of its own, so it never touches the data of a server."""
     private = settings.model_copy(update={"database_url": SecretStr(f"sqlite:///{file}")})
     async with open_database(private) as database:
         owner = await database.write(lock_owner, "local")
         finder = SectionFinder(database, encoder)
-        yield Workbench(database, owner, Documents(database, KeyInfoCache(database)), finder)
+        yield LocalDocuments(database, owner, Documents(database, KeyInfoCache(database)), finder)

@@ -18,7 +18,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.prompt import Confirm
 
-from assistant.cli.local_documents import Workbench, open_workbench
+from assistant.cli.local_documents import LocalDocuments, open_local_documents
 from assistant.models import open_models
 from assistant.settings import Settings, load_settings
 from memory.errors import InvalidInput, ModelError, ThreadkeepError
@@ -39,7 +39,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
+class LocalQuestion:
     files: Sequence[Path]
     question: Question
     confirmed: bool
@@ -47,7 +47,7 @@ class Errand:
     keep: bool
 
 
-def run(errand: Errand, options: Mapping[str, Any]) -> None:
+def run(errand: LocalQuestion, options: Mapping[str, Any]) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     logging.getLogger("assistant.models").setLevel(logging.INFO)
     settings = load_settings(
@@ -76,7 +76,7 @@ def _print(text: str) -> None:
     sys.stdout.flush()
 
 
-async def _answer(errand: Errand, settings: Settings, console: Console) -> Answer:
+async def _answer(errand: LocalQuestion, settings: Settings, console: Console) -> Answer:
     contents = {path: _load(path) for path in errand.files}
     async with AsyncExitStack() as stack:
         folder = (
@@ -85,22 +85,24 @@ async def _answer(errand: Errand, settings: Settings, console: Console) -> Answe
             else Path(stack.enter_context(tempfile.TemporaryDirectory()))
         )
         encoder = None if errand.question.intent == "summary" else await load_encoder(settings.encoder)
-        bench = await stack.enter_async_context(open_workbench(settings, folder / "questions.db", encoder))
+        local = await stack.enter_async_context(
+            open_local_documents(settings, folder / "questions.db", encoder)
+        )
         with console.status("Reading"):
-            documents = await _read_all(bench, contents)
+            documents = await _read_all(local, contents)
         question = replace(errand.question, text=clean(errand.question.text), documents=documents)
         models = await stack.enter_async_context(open_models(settings))
-        answerer = bench.answerer(
+        answerer = local.answerer(
             models.main, models.cheap, sys.maxsize if errand.confirmed else settings.max_cost
         )
 
-        forecast = await answerer.estimate(bench.owner, question)
+        forecast = await answerer.estimate(local.owner, question)
         if forecast.strategy not in ("stuff", "summarize") and forecast.intent not in COUNTED:
             with console.status("Indexing"):
                 for document in documents:
-                    await bench.finder.index(document)
+                    await local.finder.index(document)
         try:
-            return await _with_progress(answerer, bench, question, console)
+            return await _with_progress(answerer, local, question, console)
         except ConfirmationRequired as error:
             if not sys.stdin.isatty():
                 raise ThreadkeepError(
@@ -108,7 +110,7 @@ async def _answer(errand: Errand, settings: Settings, console: Console) -> Answe
                 ) from None
             if not Confirm.ask(error.as_question(question.text), console=console, default=False):
                 raise SystemExit(1) from None
-        return await _with_progress(answerer, bench, replace(question, max_cost=sys.maxsize), console)
+        return await _with_progress(answerer, local, replace(question, max_cost=sys.maxsize), console)
 
 
 def _load(path: Path) -> bytes:
@@ -119,31 +121,31 @@ def _load(path: Path) -> bytes:
         raise InvalidInput(f"{path}: {error.strerror}") from None
 
 
-async def _read_all(bench: Workbench, contents: Mapping[Path, bytes]) -> list[Document]:
+async def _read_all(local: LocalDocuments, contents: Mapping[Path, bytes]) -> list[Document]:
     """A file's id comes from its path, so an edited file is a new version and keeps what still applies."""
     documents: dict[str, Document] = {}
     for path, data in contents.items():
         id = hashlib.sha256(bytes(path.absolute())).hexdigest()[:16]
         try:
-            documents[id] = await bench.read(id, clean(path.name), data)
+            documents[id] = await local.read(id, clean(path.name), data)
         except ThreadkeepError as error:
-            await _forget(bench, [id])
+            await _forget(local, [id])
             raise InvalidInput(f"{path}: {error.message}", code=error.code) from None
     others = [
-        each.id for each in await bench.documents.visible(bench.owner, None) if each.id not in documents
+        each.id for each in await local.documents.visible(local.owner, None) if each.id not in documents
     ]
-    await _forget(bench, others[: max(len(others) + len(documents) - KEPT_FILES, 0)])
+    await _forget(local, others[: max(len(others) + len(documents) - KEPT_FILES, 0)])
     return list(documents.values())
 
 
-async def _forget(bench: Workbench, ids: Sequence[str]) -> None:
-    for entry in await bench.documents.list(bench.owner.name):
+async def _forget(local: LocalDocuments, ids: Sequence[str]) -> None:
+    for entry in await local.documents.list(local.owner.name):
         if entry.id in ids:
-            await bench.documents.delete(bench.owner.name, entry.id)
+            await local.documents.delete(local.owner.name, entry.id)
 
 
 async def _with_progress(
-    answerer: Answerer, bench: Workbench, question: Question, console: Console
+    answerer: Answerer, local: LocalDocuments, question: Question, console: Console
 ) -> Answer:
     columns = (bars.TextColumn("{task.description}"), bars.BarColumn(), bars.MofNCompleteColumn())
     with bars.Progress(*columns, bars.TimeElapsedColumn(), console=console) as display:
@@ -156,7 +158,7 @@ async def _with_progress(
 
         bill = Bill()
         try:
-            return await answerer.ask(bench.owner, question, report, bill)
+            return await answerer.ask(local.owner, question, report, bill)
         except (ModelError, asyncio.CancelledError):
             console.print(f"Stopped after {_spent(bill.usage)}", style="dim")
             raise

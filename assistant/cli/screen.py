@@ -77,7 +77,7 @@ class Screen:
 
     def message(self, message: Message) -> None:
         if message.role == "user":
-            self.say(f"> {shorten(message.text, 2 * _QUOTE_CHARS)}")
+            self.say(f"> {ellipsise(message.text, 2 * _QUOTE_CHARS)}")
             return
         if message.role == "agent":
             self.note(f"{message.name or 'A person'}:")
@@ -92,7 +92,7 @@ class Screen:
                 place = ", ".join(filter(None, (source["filename"], source.get("section"), page)))
                 label = "" if source.get("matched", True) else "Consulted: "
                 mark = f"[{source['number']}] " if source["number"] else ""
-                self.note(f"{label}{mark}{place}: “{shorten(source['quote'], _QUOTE_CHARS)}”")
+                self.note(f"{label}{mark}{place}: “{ellipsise(source['quote'], _QUOTE_CHARS)}”")
 
     @contextmanager
     def working(self, status: str) -> Iterator["LiveReply"]:
@@ -164,7 +164,7 @@ class LiveReply:
             self._screen.out.line()
 
 
-def shorten(text: str, limit: int) -> str:
+def ellipsise(text: str, limit: int) -> str:
     """On one line. Unlike `textwrap.shorten`, it keeps text that has no spaces."""
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -67,7 +67,7 @@ class Done:
 
     @classmethod
     def of(cls, conversation: str, reply: Message) -> Self:
-        shown = describe(reply)
+        shown = message_json(reply)
         return cls(conversation, shown["reply_to"], shown, shown.get("sources", []), shown.get("usage", {}))
 
 
@@ -117,7 +117,7 @@ class Failure:
 Event = Accepted | Delta | ToolActivity | Posted | Done | Deleted | BranchChanged | HandoffChanged | Failure
 
 
-def describe(message: Message, *, to_operator: bool = False) -> Json:
+def message_json(message: Message, *, to_operator: bool = False) -> Json:
     """A message for clients. The instructions in an imported system message are for the operator alone."""
     details = message.details or {}
     return {

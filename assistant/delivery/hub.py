@@ -50,7 +50,7 @@ class Follower(Protocol):
 
 
 @dataclass(slots=True)
-class _Draft:
+class _ReplyInProgress:
     reply_to: str
     length: int = 0
     pieces: list[str] = field(default_factory=list)
@@ -59,7 +59,7 @@ class _Draft:
 class Hub:
     def __init__(self) -> None:
         self._followers: dict[Address, set[Follower]] = defaultdict(set)
-        self._drafts: dict[Address, _Draft] = {}
+        self._drafts: dict[Address, _ReplyInProgress] = {}
         self.signal_handlers: list[Callable[[Signal], None]] = []
         self.to_other_nodes: Callable[[Published | Signal], None] | None = None
 
@@ -104,7 +104,7 @@ class Hub:
     def _deliver(self, address: Address, event: Event, but: Follower | None) -> None:
         if isinstance(event, Delta):
             if event.offset == 0:
-                self._drafts[address] = _Draft(event.reply_to)
+                self._drafts[address] = _ReplyInProgress(event.reply_to)
             draft = self._drafts.get(address)
             if draft and (draft.reply_to, draft.length) == (event.reply_to, event.offset):
                 draft.pieces.append(event.text)
@@ -116,7 +116,7 @@ class Hub:
                 follower.put(event)
 
 
-def _ends(event: Event, draft: _Draft) -> bool:
+def _ends(event: Event, draft: _ReplyInProgress) -> bool:
     if isinstance(event, Deleted):
         return event.covers(draft.reply_to)
     return isinstance(event, Done | Failure) and event.reply_to == draft.reply_to

@@ -42,8 +42,8 @@ def is_watched(request: ModelRequest) -> bool:
 
 def check_sampling(request: ModelRequest, supported: Collection[str], model: str) -> None:
     if refused := sorted(set(request.sampling).difference(supported)):
-        raise unsupported(refused, model)
+        raise unsupported_feature(refused, model)
 
 
-def unsupported(parameters: Collection[str], model: str) -> InvalidInput:
+def unsupported_feature(parameters: Collection[str], model: str) -> InvalidInput:
     return InvalidInput(f"{model} does not support {', '.join(parameters)}.", code="unsupported_parameter")

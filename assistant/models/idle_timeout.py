@@ -9,7 +9,7 @@ from assistant.models import faults
 T = TypeVar("T")
 
 
-class Patience:
+class IdleTimeout:
     """A limit on each of a stream's waits. It keeps one timer, where `asyncio.timeout` sets one a chunk."""
 
     def __init__(self, seconds: float | None) -> None:

@@ -8,10 +8,10 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 
-from assistant.models.assembly.assembler import Draft
+from assistant.models.assembly.assembler import ReplyAssembler
 from assistant.models.backend import Backend
 from assistant.models.faults import Fault, starved
-from assistant.models.idle_timeout import Patience
+from assistant.models.idle_timeout import IdleTimeout
 from assistant.models.thinking_room import FIRST_ROOM, Cap, ThinkingHabits
 from memory.errors import ContextOverflow, ModelError
 from memory.llm.model import RESTART, Completion, ModelInfo, ModelRequest, Restart, message_tokens
@@ -61,7 +61,7 @@ class ReliableModel:
         while True:
             sent = cap.applied_to(request)
             starts_inside = habits.starts_inside.get(request.purpose, info.opens_thinking)
-            draft = Draft(sent, cap.tokens, backend.prices, starts_inside=starts_inside)
+            draft = ReplyAssembler(sent, cap.tokens, backend.prices, starts_inside=starts_inside)
             try:
                 async with aclosing(_attempt(backend, sent, draft, cap.text_tokens)) as pieces:
                     async for piece in pieces:
@@ -116,7 +116,9 @@ class ReliableModel:
         return error
 
 
-async def _attempt(backend: Backend, request: ModelRequest, draft: Draft, text_tokens: int) -> _Pieces:
+async def _attempt(
+    backend: Backend, request: ModelRequest, draft: ReplyAssembler, text_tokens: int
+) -> _Pieces:
     """Make one attempt into `draft`, and charge the request's meters however it ends."""
     for meter in request.meters:
         meter.admit(request)
@@ -125,7 +127,7 @@ async def _attempt(backend: Backend, request: ModelRequest, draft: Draft, text_t
     arrivals, is_billed = backend.attempt(request), True
     try:
         async with aclosing(arrivals):
-            with Patience(backend.patience(request)) as patience:
+            with IdleTimeout(backend.patience(request)) as patience:
                 while chunks := await patience.wait_for(anext(arrivals, None)):
                     for piece in draft.add(chunks):
                         yield piece

@@ -35,7 +35,7 @@ upkeep_lag = Gauge(
 )
 
 
-def render() -> bytes:
+def exposition() -> bytes:
     if SHARED_FOLDER not in os.environ:
         return generate_latest(REGISTRY)
     MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]

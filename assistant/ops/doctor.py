@@ -24,7 +24,7 @@ from memory.errors import ThreadkeepError
 from memory.llm.model import Model
 from memory.search.encoder import NO_ENCODER, load_encoder
 from memory.store.database import Database
-from memory.store.tables import Claim
+from memory.store.tables import LeaseRow
 
 _SHORTEST_KEY = 20
 _LOW_DISK_BYTES = 2**30
@@ -34,21 +34,21 @@ _Notes = AsyncIterator[tuple[Verdict, str]]
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Diagnosis:
     part: str
     verdict: Verdict
     text: str
 
 
-async def examine(settings: Settings) -> AsyncIterator[Finding]:
+async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
     """One part's failure does not keep the others from being checked."""
     checks = {"settings": _settings, "database": _database, "models": _models, "encoder": _encoder}
     for part, check in checks.items():
         try:
             async for verdict, note in check(settings):
-                yield Finding(part, verdict, note)
+                yield Diagnosis(part, verdict, note)
         except (ThreadkeepError, OSError) as error:
-            yield Finding(part, "failed", str(error))
+            yield Diagnosis(part, "failed", str(error))
 
 
 async def _settings(settings: Settings) -> _Notes:
@@ -80,7 +80,7 @@ async def _database(settings: Settings) -> _Notes:
             yield "failed", f"{address_of(database)} is damaged. Restore a backup. {problem}"
             return
         yield "ok", f"{address_of(database)} has the current schema, {stored}."
-        failing = select(func.count()).where(col(Claim.failures) > 0)
+        failing = select(func.count()).where(col(LeaseRow.failures) > 0)
         if count := await database.read(lambda session: session.exec(failing).one()):
             yield "warning", f"{count} upkeep jobs failed at their last try. The server's log says why."
 

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, delete, or_, select
 from assistant.support.handoffs import Handoff
 from memory.erasure.eraser import Eraser, erase_batch
 from memory.key_info.cache import KeyInfoCache
-from memory.key_info.tables import Statement
+from memory.key_info.tables import StatementRow
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner, now
@@ -40,7 +40,9 @@ class Retention:
             return True
         if erase_a_document(self._key_info, session, owner, None, older_than=cutoff):
             return True
-        session.exec(delete(Statement).where(col(Statement.owner_pk) == owner.pk, _was_given_before(cutoff)))
+        session.exec(
+            delete(StatementRow).where(col(StatementRow.owner_pk) == owner.pk, _was_given_before(cutoff))
+        )
         return False
 
 
@@ -50,7 +52,7 @@ def _owners_with_expired(session: Session, cutoff: datetime) -> Sequence[tuple[s
             select(table.owner_pk).where(table.created_at < cutoff)
             for table in (Message, DocumentRow, Upload)
         ),
-        select(Statement.owner_pk).where(_was_given_before(cutoff)),
+        select(StatementRow.owner_pk).where(_was_given_before(cutoff)),
         select(Conversation.owner_pk).where(_is_abandoned(cutoff)),
     )
     owners = select(Owner.name, Owner.pk).where(col(Owner.pk).in_(expired), Owner.name != LIBRARY)
@@ -59,8 +61,8 @@ def _owners_with_expired(session: Session, cutoff: datetime) -> Sequence[tuple[s
 
 def _was_given_before(cutoff: datetime) -> ColumnElement[bool]:
     """Key info that was entered as such. The rest goes with its message or document."""
-    has_no_source = col(Statement.message_pk).is_(None) & col(Statement.document_id).is_(None)
-    return has_no_source & (col(Statement.said_at) < cutoff)
+    has_no_source = col(StatementRow.message_pk).is_(None) & col(StatementRow.document_id).is_(None)
+    return has_no_source & (col(StatementRow.said_at) < cutoff)
 
 
 def _is_abandoned(cutoff: datetime) -> ColumnElement[bool]:

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import DBAPIError
 
 from memory.errors import StorageError
-from memory.store.address import describe
+from memory.store.address import display_address
 from memory.store.database import Database, cause_of
 from memory.store.leases import LEASE_SECONDS
 
@@ -54,7 +54,7 @@ def revisions() -> list[str]:
 
 def address_of(database: Database) -> str:
     """For messages: without the password."""
-    return describe(database.url)
+    return display_address(database.url)
 
 
 def _await_turn(connection: Connection) -> None:

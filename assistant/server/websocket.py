@@ -48,7 +48,7 @@ _GOODBYE_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class _Refusal(Failure):
+class _FrameError(Failure):
     """An error about a frame that this client sent, as opposed to one about a reply."""
 
 
@@ -135,7 +135,7 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
 async def _for_agent(service: Service, feed: Feed, owner: str) -> AsyncIterator[Event]:
     """What an agent may see of a feed. Of a conversation that is no longer handed off, only that it ended."""
     async for event in feed:
-        if isinstance(event, _Refusal):
+        if isinstance(event, _FrameError):
             yield event
         elif event.conversation and (shown := event_for_agent(event)):
             # Asked each time, since a conversation can be handed back, or deleted and begun anew.
@@ -169,8 +169,8 @@ async def _handle(frame: Frame, service: Service, feed: Feed, owner: str, caller
 
 def _refusal(error: ThreadkeepError, frame: Frame | None) -> Failure:
     if frame is None:
-        return _Refusal(error.code, error.message, **error.details)
-    return _Refusal.of(error, getattr(frame, "conversation", None), getattr(frame, "id", None))
+        return _FrameError(error.code, error.message, **error.details)
+    return _FrameError.of(error, getattr(frame, "conversation", None), getattr(frame, "id", None))
 
 
 async def _receive(socket: WebSocket) -> str | None:

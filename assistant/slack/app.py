@@ -15,7 +15,7 @@ from slack_bolt.authorization import AuthorizeResult
 
 from assistant.service import Service
 from assistant.slack.api import BadToken, Identity, SlackApi, Unavailable
-from assistant.slack.command_jobs import Errands
+from assistant.slack.command_jobs import CommandJobs
 from assistant.slack.commands import Commands
 from assistant.slack.events import Command, FileDeleted, read_change
 from assistant.slack.inbox import Inbox, Stored
@@ -45,9 +45,9 @@ class Listener:
         self.outbox = Outbox(service, api, identity)
         self._inbox = Inbox(service, identity)
         self._intake = Intake(service, api, identity, people, self.outbox)
-        self._errands = Errands(service, api, Commands(service, people))
+        self._errands = CommandJobs(service, api, Commands(service, people))
         for part in (self._intake, self._errands, self.outbox):
-            service.upkeep.add(part.chore)
+            service.upkeep.add(part.job_kind)
 
     def as_bolt_app(self) -> AsyncApp:
         async def authorize() -> AuthorizeResult:
@@ -83,9 +83,9 @@ class Listener:
     def _wake(self, events: list[Stored]) -> None:
         for owner, event in events:
             if event.conversation_pk:
-                self._service.upkeep.trigger(self._intake.chore, Job(owner, event.conversation_pk))
+                self._service.upkeep.trigger(self._intake.job_kind, Job(owner, event.conversation_pk))
             else:
-                self._service.upkeep.trigger(self._errands.chore, Job(owner, event.pk))
+                self._service.upkeep.trigger(self._errands.job_kind, Job(owner, event.pk))
 
 
 @asynccontextmanager

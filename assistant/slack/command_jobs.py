@@ -10,16 +10,16 @@ from assistant.slack.commands import Commands
 from assistant.slack.intake import finish
 from assistant.slack.tables import Pending
 from memory.errors import Forbidden, NotFound
-from memory.store.leases import Chore, Job, Lease
+from memory.store.leases import Job, JobKind, Lease
 from memory.store.tables import Owner
 
 log = logging.getLogger(__name__)
 
 
-class Errands:
+class CommandJobs:
     def __init__(self, service: Service, api: SlackApi, commands: Commands) -> None:
         self._service, self._api, self._commands = service, api, commands
-        self.chore = Chore("slack_errand", _waiting, self._run, concurrency=8)
+        self.job_kind = JobKind("slack_errand", _waiting, self._run, concurrency=8)
 
     async def _run(self, job: Job, lease: Lease) -> None:
         event = await self._service.database.read(lambda session: session.get(Pending, job.target))

@@ -11,7 +11,7 @@ from assistant.slack.events import is_direct
 from assistant.slack.inbox import refuse_earlier
 from assistant.slack.intake import FILES
 from assistant.slack.people import People, speaker_suffix
-from assistant.slack.tables import Answer, Pending
+from assistant.slack.tables import Pending, ReplyTarget
 from memory.errors import Forbidden, NotFound
 from memory.key_info.facts import USER, Fact
 from memory.store.owners import lock_owner
@@ -153,8 +153,8 @@ def _written_by(session: Session, owner: str, user: str) -> tuple[dict[str, list
     )
     theirs = session.exec(channel.where(col(Message.name).endswith(speaker_suffix(user)))).all()
     # Their answers also name the questions that they have deleted.
-    answered = select(Answer.question).join(Conversation).join(Owner).where(Owner.name == owner)
-    asked = {id for _, id, _, _ in theirs} | set(session.exec(answered.where(Answer.user == user)))
+    answered = select(ReplyTarget.question).join(Conversation).join(Owner).where(Owner.name == owner)
+    asked = {id for _, id, _, _ in theirs} | set(session.exec(answered.where(ReplyTarget.user == user)))
     replies = [row for row in session.exec(channel.where(Message.role == "assistant")) if row[2] in asked]
     messages = defaultdict(list)
     for conversation, id, _, _ in (*replies, *theirs):

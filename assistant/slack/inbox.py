@@ -10,7 +10,7 @@ from assistant.service import Service
 from assistant.slack.api import Identity
 from assistant.slack.events import DELETED, Change, Command, microseconds, owner_of
 from assistant.slack.markup import MENTION, to_plain
-from assistant.slack.tables import Answer, Kind, Pending, Post, Seen
+from assistant.slack.tables import Kind, Pending, Post, ReplyTarget, Seen
 from memory.messages.log import ensure_conversation, find_conversation, find_message, tombstone_key
 from memory.store.database import upsert
 from memory.store.owners import lock_owner, lock_owner_if_any
@@ -86,17 +86,17 @@ def refuse_earlier(session: Session, owner: str, user: str, version: int) -> Non
     _advance(session, tombstone_key(owner, "erased", user), version)
 
 
-def note_posted(session: Session, identity: Identity, answer: Answer, ts: str) -> None:
+def note_posted(session: Session, identity: Identity, answer: ReplyTarget, ts: str) -> None:
     """Withdraw the answer if word that this post was deleted has overtaken word that it was made."""
     key = tombstone_key(identity.team, answer.channel, ts)
     _advance(session, key, microseconds(ts))  # Waits for a deletion that another node is storing.
     if session.get_one(Seen, key).version == DELETED:
-        session.exec(update(Answer).where(col(Answer.pk) == answer.pk).values(is_withdrawn=True))
+        session.exec(update(ReplyTarget).where(col(ReplyTarget.pk) == answer.pk).values(is_withdrawn=True))
 
 
-def withdraw(session: Session, owner: Owner, conversation: str, answer: Answer) -> list[Stored]:
+def withdraw(session: Session, owner: Owner, conversation: str, answer: ReplyTarget) -> list[Stored]:
     """Have an answer's reply erased, now or when it has been written. Needs the owner's lock."""
-    session.exec(update(Answer).where(col(Answer.pk) == answer.pk).values(is_withdrawn=True))
+    session.exec(update(ReplyTarget).where(col(ReplyTarget.pk) == answer.pk).values(is_withdrawn=True))
     replies = select(Message.id).where(
         Message.conversation_pk == answer.conversation_pk,
         Message.reply_to == answer.question,
@@ -155,9 +155,9 @@ def _store_reply_deletion(session: Session, change: Change) -> list[Stored]:
     """Somebody deleted one of the bot's own messages."""
     _advance(session, _message_key(change), DELETED)
     found = session.exec(
-        select(Owner.name, Conversation.id, Answer)
+        select(Owner.name, Conversation.id, ReplyTarget)
         .select_from(Post)
-        .join(Answer)
+        .join(ReplyTarget)
         .join(Conversation)
         .join(Owner)
         .where(Post.channel == change.channel, Post.ts == change.message.ts)

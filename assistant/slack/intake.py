@@ -15,13 +15,13 @@ from assistant.service import Service
 from assistant.slack.api import Identity, Refused, SlackApi, Unavailable
 from assistant.slack.events import is_direct
 from assistant.slack.markup import escape
-from assistant.slack.mentions import find_files
+from assistant.slack.mentions import files_of_mention
 from assistant.slack.outbox import OWED, Outbox
 from assistant.slack.people import People
-from assistant.slack.tables import Answer, Pending
+from assistant.slack.tables import Pending, ReplyTarget
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, TooLarge
 from memory.messages.log import NewMessage, deleted_ids, find_message
-from memory.store.leases import Chore, Job, Lease
+from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner
 
@@ -43,7 +43,7 @@ class Intake:
         self._service, self._api, self._identity = service, api, identity
         self._people, self._outbox = people, outbox
         self._file_slots = asyncio.Semaphore(_FILES_AT_ONCE)
-        self.chore = Chore("slack_intake", _conversations_with_events, self._take_all, concurrency=500)
+        self.job_kind = JobKind("slack_intake", _conversations_with_events, self._take_all, concurrency=500)
 
     async def _take_all(self, job: Job, lease: Lease) -> None:
         database = self._service.database
@@ -58,7 +58,9 @@ class Intake:
 
     async def _add(self, job: Job, event: Pending, lease: Lease) -> None:
         ids = (
-            await find_files(self._service.database, self._api, event) if event.files is None else event.files
+            await files_of_mention(self._service.database, self._api, event)
+            if event.files is None
+            else event.files
         )
         files = await self._read_files(job.owner, event, ids, lease)
         message = await self._as_message(event, files)
@@ -69,7 +71,7 @@ class Intake:
         except NotFound:
             await self._delete_files(job.owner, files)
             return
-        self._service.upkeep.trigger(self._outbox.chore, job)
+        self._service.upkeep.trigger(self._outbox.job_kind, job)
         if is_crowded:
             await self._whisper(event, f"{limits.QUEUED_TURNS} messages already await a reply here.")
 
@@ -82,14 +84,18 @@ class Intake:
         if not message.text.strip():
             return False
         conversation = session.get_one(Conversation, event.conversation_pk)
-        owed = session.exec(select(func.count()).where(Answer.conversation_pk == conversation.pk, OWED)).one()
+        owed = session.exec(
+            select(func.count()).where(ReplyTarget.conversation_pk == conversation.pk, OWED)
+        ).one()
         is_question = event.kind == "ask" and not conversation.silenced
         is_answered = is_question and owed < limits.QUEUED_TURNS
         # A failed message is one that is answered when it is sent again, which the outbox does in its turn.
         message = replace(message, status="failed" if is_answered else "complete")
         if self._service.log.append(session, row, conversation.id, [message]).stored and is_answered:
             place = event.model_dump(include={"conversation_pk", "channel", "thread_ts", "user"})
-            session.add(Answer(**place, question=event.ts, user_team=event.user_team or self._identity.team))
+            session.add(
+                ReplyTarget(**place, question=event.ts, user_team=event.user_team or self._identity.team)
+            )
         return is_question and not is_answered
 
     async def _edit(self, owner: str, event: Pending, stored: Message, lease: Lease) -> None:
@@ -180,7 +186,7 @@ class Intake:
         except (InvalidInput, TooLarge):
             await service.documents.delete(owner, id)
             raise
-        service.upkeep.trigger(service.finder.chore, Job(owner, document.pk))
+        service.upkeep.trigger(service.finder.job_kind, Job(owner, document.pk))
 
     async def _whisper(self, event: Pending, text: str) -> None:
         # Slack shows a notice in a thread only if that has replies, so any other goes to the channel.

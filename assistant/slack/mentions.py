@@ -16,7 +16,7 @@ GIVE_UP_AFTER_SECONDS = 3.0
 _POLL_SECONDS = 0.05
 
 
-async def find_files(database: Database, api: SlackApi, mention: Pending) -> list[str]:
+async def files_of_mention(database: Database, api: SlackApi, mention: Pending) -> list[str]:
     """The ids of a mention's files, from its `message` event or else from Slack's copy of the message.
 
     Empty if neither is to be had in time, since the reply must not wait for ever.

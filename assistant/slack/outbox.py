@@ -15,17 +15,17 @@ from assistant.slack.api import Identity, Refused, SlackApi
 from assistant.slack.inbox import withdraw
 from assistant.slack.markup import literal, whole_words, with_sources
 from assistant.slack.posts import Posts
-from assistant.slack.tables import Answer
+from assistant.slack.tables import ReplyTarget
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited
 from memory.messages.log import NewMessage, find_message
-from memory.store.leases import Chore, Job, Lease
+from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner
 
 log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 1.0
-OWED = col(Answer.status) == literal_column("'owed'")
+OWED = col(ReplyTarget.status) == literal_column("'owed'")
 
 _ERROR_CHARS = 500
 
@@ -69,7 +69,7 @@ class Outbox:
         self._service, self._api, self._identity = service, api, identity
         self._database = service.database
         self._deliveries: set[asyncio.Future[None]] = set()
-        self.chore = Chore("slack_outbox", _conversations_owed, self._deliver_all, concurrency=500)
+        self.job_kind = JobKind("slack_outbox", _conversations_owed, self._deliver_all, concurrency=500)
 
     async def drain(self, seconds: float) -> None:
         """Let replies that are written reach Slack. The rest are taken up again like after a crash."""
@@ -77,14 +77,18 @@ class Outbox:
             await asyncio.wait(self._deliveries, timeout=seconds)
 
     async def _deliver_all(self, job: Job, lease: Lease) -> None:
-        oldest = select(Answer).where(Answer.conversation_pk == job.target, OWED).order_by(col(Answer.pk))
+        oldest = (
+            select(ReplyTarget)
+            .where(ReplyTarget.conversation_pk == job.target, OWED)
+            .order_by(col(ReplyTarget.pk))
+        )
         while answer := await self._database.read(lambda session: session.exec(oldest.limit(1)).first()):
             delivery = asyncio.ensure_future(self._deliver(job.owner, answer, lease))
             self._deliveries.add(delivery)
             delivery.add_done_callback(self._deliveries.discard)
             await delivery
 
-    async def _deliver(self, owner: str, answer: Answer, lease: Lease) -> None:
+    async def _deliver(self, owner: str, answer: ReplyTarget, lease: Lease) -> None:
         posts = Posts(self._database, self._api, self._identity, owner, answer, lease)
         try:
             await posts.resume()
@@ -99,7 +103,7 @@ class Outbox:
             log.warning("A reply could not be delivered. %s", error)
         await self._database.write(_settle, owner, answer, lease)
 
-    async def _watch(self, owner: str, answer: Answer, posts: Posts, lease: Lease) -> str | None:
+    async def _watch(self, owner: str, answer: ReplyTarget, posts: Posts, lease: Lease) -> str | None:
         """Show drafts until the final text is known. None if the question changed and must be asked anew."""
         conversation, question = await self._database.read(_question, answer)
         reply = _Reply(question.id)
@@ -118,7 +122,9 @@ class Outbox:
             finally:
                 following.cancel()
 
-    async def _show_drafts(self, reply: _Reply, answer: Answer, posts: Posts, lease: Lease) -> str | None:
+    async def _show_drafts(
+        self, reply: _Reply, answer: ReplyTarget, posts: Posts, lease: Lease
+    ) -> str | None:
         while True:
             try:
                 await asyncio.wait_for(reply.has_news.wait(), REFRESH_SECONDS)
@@ -139,33 +145,33 @@ def _apology(reason: str) -> str:
 
 
 def _conversations_owed(session: Session) -> list[Job]:
-    owed = select(Answer.conversation_pk).where(OWED)
+    owed = select(ReplyTarget.conversation_pk).where(OWED)
     found = select(Owner.name, Conversation.pk).join(Conversation).where(col(Conversation.pk).in_(owed))
     return [Job(owner, pk) for owner, pk in session.exec(found)]
 
 
-def _question(session: Session, answer: Answer) -> tuple[str, Message]:
+def _question(session: Session, answer: ReplyTarget) -> tuple[str, Message]:
     conversation = session.get(Conversation, answer.conversation_pk)
     if conversation and (question := find_message(session, conversation, answer.question)):
         return conversation.id, question
     raise NotFound("The message has been erased.")
 
 
-def _is_awaited(session: Session, answer: Answer, lease: Lease) -> bool:
+def _is_awaited(session: Session, answer: ReplyTarget, lease: Lease) -> bool:
     lease.verify(session)
     return _question(session, answer)[1].status == "pending"
 
 
-def _check_wanted(session: Session, answer: Answer, lease: Lease) -> None:
+def _check_wanted(session: Session, answer: ReplyTarget, lease: Lease) -> None:
     lease.verify(session)
-    if (row := session.get(Answer, answer.pk)) is None or row.is_withdrawn:
+    if (row := session.get(ReplyTarget, answer.pk)) is None or row.is_withdrawn:
         raise NotFound("The reply has been erased.")
 
 
-def _settle(session: Session, owner: str, answer: Answer, lease: Lease) -> None:
+def _settle(session: Session, owner: str, answer: ReplyTarget, lease: Lease) -> None:
     locked = lock_owner_if_any(session, owner)
     lease.verify(session)
-    if locked and (row := session.get(Answer, answer.pk)):
+    if locked and (row := session.get(ReplyTarget, answer.pk)):
         row.status = "settled"
         if row.is_withdrawn:
             withdraw(session, locked, session.get_one(Conversation, row.conversation_pk).id, row)

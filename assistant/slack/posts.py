@@ -9,7 +9,7 @@ from sqlmodel import Session, col, delete, select, update
 from assistant.slack.api import Identity, Refused, SlackApi, history_of
 from assistant.slack.inbox import note_posted
 from assistant.slack.markup import paginate
-from assistant.slack.tables import Answer, Post
+from assistant.slack.tables import Post, ReplyTarget
 from memory.errors import NotFound
 from memory.store.database import Database
 from memory.store.leases import Lease
@@ -20,7 +20,7 @@ _NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 
 
 @dataclass(slots=True)
-class _Page:
+class _SentPost:
     pk: int
     ts: str
     shown: str | None
@@ -30,11 +30,17 @@ class _Page:
 
 class Posts:
     def __init__(
-        self, database: Database, api: SlackApi, identity: Identity, owner: str, answer: Answer, lease: Lease
+        self,
+        database: Database,
+        api: SlackApi,
+        identity: Identity,
+        owner: str,
+        answer: ReplyTarget,
+        lease: Lease,
     ) -> None:
         self._database, self._api, self._identity = database, api, identity
         self._owner, self._answer, self._lease = owner, answer, lease
-        self._pages: list[_Page] = []
+        self._pages: list[_SentPost] = []
         self._may_draft = True
         self._may_stream = answer.thread_ts is not None
 
@@ -46,7 +52,7 @@ class Posts:
             if not post.ts:
                 await self._record(post.pk, ts)
             if ts:
-                self._pages.append(_Page(post.pk, ts, None, is_streaming=self._may_stream))
+                self._pages.append(_SentPost(post.pk, ts, None, is_streaming=self._may_stream))
 
     async def show_draft(self, markdown: str) -> None:
         """Leaves out any call that would have to wait, or that a finished reply might need."""
@@ -81,7 +87,7 @@ class Posts:
             else:
                 return
 
-    async def _refresh(self, page: _Page, text: str, *, is_last: bool) -> None:
+    async def _refresh(self, page: _SentPost, text: str, *, is_last: bool) -> None:
         if page.is_streaming and is_last and (addition := _addition(page, text)) is not None:
             if addition and self._has_spare("chat.appendStream"):
                 try:
@@ -92,13 +98,13 @@ class Posts:
         elif self._has_spare("chat.update"):
             await self._settle(page, text)
 
-    async def _settle(self, page: _Page, text: str) -> None:
+    async def _settle(self, page: _SentPost, text: str) -> None:
         await self._stop_stream(page, _addition(page, text))
         if page.shown != text:
             await self._call("chat.update", ts=page.ts, markdown_text=text)
             page.shown = text
 
-    async def _stop_stream(self, page: _Page, addition: str | None = None) -> None:
+    async def _stop_stream(self, page: _SentPost, addition: str | None = None) -> None:
         if page.is_streaming:
             page.is_streaming = False
             with suppress(Refused):
@@ -123,7 +129,7 @@ class Posts:
             self._may_stream = False  # Plain posts work everywhere.
             await self._create(text)
         else:
-            self._pages.append(_Page(post.pk, sent["ts"], text, is_stream))
+            self._pages.append(_SentPost(post.pk, sent["ts"], text, is_stream))
             await self._record(post.pk, sent["ts"])
 
     def _can_start_stream(self) -> bool:
@@ -132,7 +138,7 @@ class Posts:
     def _note_post(self, session: Session) -> Post:
         lock_owner_if_any(session, self._owner)
         self._lease.verify(session)
-        if session.get(Answer, self._answer.pk) is None:
+        if session.get(ReplyTarget, self._answer.pk) is None:
             raise NotFound("The conversation has been erased.")
         session.add(post := Post(answer_pk=self._answer.pk, channel=self._answer.channel))
         return post
@@ -167,6 +173,6 @@ class Posts:
         return await self._api.call(method, channel=self._answer.channel, **arguments)
 
 
-def _addition(page: _Page, text: str) -> str | None:
+def _addition(page: _SentPost, text: str) -> str | None:
     """What `text` adds to the page, or None if it does not continue it."""
     return text[len(page.shown) :] if page.shown is not None and text.startswith(page.shown) else None

@@ -52,7 +52,7 @@ class Pending(SQLModel, table=True):
         return self.thread_ts not in (None, self.ts)
 
 
-class Answer(SQLModel, table=True):
+class ReplyTarget(SQLModel, table=True):
     """Where the reply to one message goes. Its text is read from the log."""
 
     __tablename__ = "slack_answer"

@@ -18,7 +18,7 @@ from assistant.delivery.events import (
     Posted,
     ToolActivity,
 )
-from memory.key_info.facts import Fact, Said
+from memory.key_info.facts import Fact, Statement
 from memory.llm.model import Json
 
 _MESSAGE_FIELDS = (
@@ -62,7 +62,7 @@ def event_for_agent(event: Event) -> Event | None:
     return None
 
 
-def statement_for_agent(fact: Fact, conversation: str) -> Said | None:
+def statement_for_agent(fact: Fact, conversation: str) -> Statement | None:
     """The statement that gives an agent the fact's current value. None if the fact is private.
 
     The owner must have said that value in this conversation, or else have typed it into key info,

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from assistant.service import Service
 from assistant.support.agent_view import statement_for_agent
 from assistant.support.brief_sources import Source, without_tool_results
+from assistant.support.handoffs import Handoffs
+from memory.conversation import ConversationManager
 from memory.errors import Conflict, ModelError, RateLimited
-from memory.key_info.facts import Fact, Said
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.facts import Fact, Statement
 from memory.llm.model import Json, Model
 from memory.llm.structured import ask_json, task_request
 from memory.llm.tokens import clip_middle, count_tokens
 from memory.messages.log import require_conversation
 from memory.packing import fill
+from memory.store.database import Database
 from memory.store.owners import find_owner
 from memory.store.tables import Message, Summary
 from memory.text import quote
@@ -32,7 +35,7 @@ _TRIES = 3
 @dataclass(frozen=True, slots=True)
 class Brief:
     reason: str
-    key_info: list[tuple[Fact, Said]]
+    key_info: list[tuple[Fact, Statement]]
     """Each fact, with the statement to show as its source."""
     points: Json
 
@@ -47,27 +50,34 @@ class _Points(BaseModel):
     open: list[_Point]
 
 
-async def write_brief(service: Service, owner: str, conversation: str, *, for_agent: bool) -> Brief:
-    """Write a conversation's brief. It is written again if the owner erases something meanwhile."""
-    model, database = service.models.cheap, service.database
-    for _ in range(_TRIES):
-        await database.read(require_conversation, owner, conversation)
-        history = await service.conversations.supposing(owner, conversation, "")
-        if for_agent:
-            sources = await database.read(without_tool_results, history, model.info.budget)
-        else:
-            sources = [*history.summaries, *history.recent]
-        points = await _write_points(model, [source for source in sources if _text(source)])
-        key_info = [
-            (fact, said)
-            for fact in await service.key_info.facts(owner)
-            if (said := statement_for_agent(fact, conversation) if for_agent else fact.current)
-        ]
-        reason = (await service.handoffs.state(owner, conversation))["reason"]
-        now = await database.read(find_owner, owner)
-        if now and (now.pk, now.erasures) == (history.owner.pk, history.owner.erasures):
-            return Brief(reason, key_info, points)
-    raise Conflict("Things are being erased from this conversation. Ask for the brief again.")
+@dataclass(frozen=True, slots=True)
+class BriefWriter:
+    model: Model
+    database: Database
+    conversations: ConversationManager
+    key_info: KeyInfoCache
+    handoffs: Handoffs
+
+    async def write(self, owner: str, conversation: str, *, for_agent: bool) -> Brief:
+        """Write a conversation's brief. It is written again if the owner erases something meanwhile."""
+        for _ in range(_TRIES):
+            await self.database.read(require_conversation, owner, conversation)
+            history = await self.conversations.preview_history(owner, conversation, "")
+            if for_agent:
+                sources = await self.database.read(without_tool_results, history, self.model.info.budget)
+            else:
+                sources = [*history.summaries, *history.recent]
+            points = await _write_points(self.model, [source for source in sources if _text(source)])
+            key_info = [
+                (fact, said)
+                for fact in await self.key_info.facts(owner)
+                if (said := statement_for_agent(fact, conversation) if for_agent else fact.current)
+            ]
+            reason = (await self.handoffs.state(owner, conversation))["reason"]
+            now = await self.database.read(find_owner, owner)
+            if now and (now.pk, now.erasures) == (history.owner.pk, history.owner.erasures):
+                return Brief(reason, key_info, points)
+        raise Conflict("Things are being erased from this conversation. Ask for the brief again.")
 
 
 async def _write_points(model: Model, sources: Sequence[Source]) -> Json:

@@ -18,7 +18,7 @@ from memory.key_info.capture.secrets import mask_secrets
 from memory.llm.model import Json
 from memory.messages.log import ensure_conversation, find_conversation, require_conversation
 from memory.store.database import Database
-from memory.store.leases import Chore, Job, Lease
+from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Owner, belongs_to, now
 from tools.tool import Tool, ToolContext
@@ -56,7 +56,7 @@ class Handoffs:
         self._webhook = webhook
         self._redact = redact
         self._client = httpx.AsyncClient(timeout=_WEBHOOK_SECONDS) if webhook else None
-        self._chore = Chore("webhook", self._unannounced, self._announce, concurrency=4)
+        self._chore = JobKind("webhook", self._unannounced, self._announce, concurrency=4)
         if webhook:
             upkeep.add(self._chore)
 

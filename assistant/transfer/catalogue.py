@@ -12,7 +12,7 @@ from sqlmodel import SQLModel
 from assistant.access.tokens import EndedToken
 from assistant.slack import tables as slack
 from assistant.support.handoffs import Handoff
-from memory.key_info.tables import Statement
+from memory.key_info.tables import StatementRow
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
 from tools.documents.map_results import MapResult
 from tools.documents.tables import DocumentRow, Upload
@@ -89,13 +89,13 @@ OWNED = (
     Kind(Conversation),
     Kind(Message),
     Kind(Summary),
-    Kind(Statement),
+    Kind(StatementRow),
     Kind(DocumentRow, batch=1),
     Kind(Upload, batch=1),
     Kind(MapResult),
     Kind(Handoff),
     Kind(slack.Pending),
-    Kind(slack.Answer),
+    Kind(slack.ReplyTarget),
     Kind(slack.Post),
 )
 """Each comes after those that it refers to."""

@@ -16,7 +16,7 @@ ENTRY_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class JsonEntry:
     place: str
     """Such as "Line 7"."""
     value: Any
@@ -35,17 +35,17 @@ def at(place: str) -> Iterator[None]:
         raise type(error)(f"{place}: {error.message}", code=error.code) from None
 
 
-def read_entries(file: IO[bytes]) -> Iterator[Entry]:
+def read_entries(file: IO[bytes]) -> Iterator[JsonEntry]:
     is_first = True
     for number, line in enumerate(iter(lambda: file.readline(ENTRY_BYTES + 1), b""), 1):
         if not line.removeprefix(codecs.BOM_UTF8).strip():
             continue
         try:
-            yield Entry(f"Line {number}", _parse(line.rstrip(), number))
+            yield JsonEntry(f"Line {number}", _parse(line.rstrip(), number))
         except _Unfinished:
             if not is_first:
                 raise
-            yield Entry("The file", _parse(line + file.read(ENTRY_BYTES), number))
+            yield JsonEntry("The file", _parse(line + file.read(ENTRY_BYTES), number))
         is_first = False
 
 

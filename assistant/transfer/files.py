@@ -14,7 +14,7 @@ from assistant.settings import Settings
 from assistant.transfer.entries import read_entries
 from assistant.transfer.exporting import write_export
 from assistant.transfer.message_lists import import_lists
-from assistant.transfer.restoring import restore
+from assistant.transfer.restoring import restore_export
 from memory.errors import Conflict, InvalidInput, NotFound
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.capture.secrets import mask_cards
@@ -43,7 +43,7 @@ async def import_from(
         )
     async with open_database(settings) as database:
         if not owner:
-            return await database.write_once(restore, first, entries, undelete=undelete)
+            return await database.write_once(restore_export, first, entries, undelete=undelete)
         key_info = KeyInfoCache(database, load_persona(settings.assistant_file).key_phrases)
         log = MessageLog(database, key_info, mask_cards if settings.mask_cards else None)
         return await database.write_once(

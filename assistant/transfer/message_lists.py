@@ -13,7 +13,7 @@ from sqlmodel import Session
 from assistant.server.completions.request import ChatMessage
 from assistant.server.dependencies import CleanText, Id
 from assistant.server.routes.conversations import ImportedMessage
-from assistant.transfer.entries import Entry, at
+from assistant.transfer.entries import JsonEntry, at
 from memory.errors import Conflict, InvalidInput, TooLarge
 from memory.messages.log import Appended, MessageLog, NewMessage
 from memory.packing import batches
@@ -32,7 +32,7 @@ class _Function(BaseModel):
     arguments: CleanText
 
 
-class _Call(BaseModel):
+class _ListedCall(BaseModel):
     id: CleanText
     function: _Function
 
@@ -45,7 +45,7 @@ class _Extras(BaseModel):
     id: str | None = None
     conversation: Id | None = Field(default=None, validation_alias=AliasChoices(*_CONVERSATION_KEYS))
     created_at: Any = Field(default=None, validation_alias=AliasChoices(*_TIME_KEYS))
-    tool_calls: list[_Call] | None = None
+    tool_calls: list[_ListedCall] | None = None
 
 
 class _Listed(BaseModel):
@@ -63,7 +63,7 @@ class _Placed:
 
 
 def import_lists(
-    session: Session, log: MessageLog, entries: Iterable[Entry], owner: str, conversation: str
+    session: Session, log: MessageLog, entries: Iterable[JsonEntry], owner: str, conversation: str
 ) -> Counter[str]:
     """Ids follow from a message's place in the file, so importing it again adds only what was appended."""
     with at("--conversation"):
@@ -96,8 +96,8 @@ def _append(session: Session, log: MessageLog, owner: Owner, batch: Sequence[_Pl
         raise
 
 
-def _messages(entries: Iterable[Entry], default: str) -> Iterator[_Placed]:
-    single, lists = _Reader(default), 0
+def _messages(entries: Iterable[JsonEntry], default: str) -> Iterator[_Placed]:
+    single, lists = _ListReader(default), 0
     for entry in entries:
         if isinstance(entry.value, dict) and "messages" not in entry.value:
             yield from single.read(entry.place, entry.value)
@@ -106,12 +106,12 @@ def _messages(entries: Iterable[Entry], default: str) -> Iterator[_Placed]:
             with at(place):
                 listed = _Listed.model_validate({"messages": value} if isinstance(value, list) else value)
             lists += 1
-            reader = _Reader(listed.id or (default if lists == 1 else f"{default}-{lists}"))
+            reader = _ListReader(listed.id or (default if lists == 1 else f"{default}-{lists}"))
             for number, message in enumerate(listed.messages, 1):
                 yield from reader.read(f"{place}, message {number}", message)
 
 
-def _conversations(entry: Entry) -> list[tuple[str, Any]]:
+def _conversations(entry: JsonEntry) -> list[tuple[str, Any]]:
     match entry.value:
         case [{"messages": _}, *_]:
             return [(f"{entry.place}, conversation {n}", each) for n, each in enumerate(entry.value, 1)]
@@ -120,13 +120,13 @@ def _conversations(entry: Entry) -> list[tuple[str, Any]]:
     raise InvalidInput(f"{entry.place}: this is neither a message nor a list of them.")
 
 
-class _Reader:
+class _ListReader:
     """Reads one list, whose messages may each name a conversation. A tool call joins its result."""
 
     def __init__(self, conversation: str) -> None:
         self._conversation = conversation
         self._counts = Counter[str]()
-        self._calls: dict[tuple[str, str | None], _Call] = {}
+        self._calls: dict[tuple[str, str | None], _ListedCall] = {}
 
     def read(self, place: str, value: Any) -> Iterator[_Placed]:
         with at(place):

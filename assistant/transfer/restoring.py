@@ -12,8 +12,8 @@ from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, col, delete, select
 
 from assistant.transfer.catalogue import FORMAT, OWNED, OWNERLESS, WATERMARKS, Kind
-from assistant.transfer.entries import Entry, at
-from assistant.transfer.rows import Row, read_row
+from assistant.transfer.entries import JsonEntry, at
+from assistant.transfer.rows import ExportRow, read_row
 from memory.errors import Conflict, InvalidInput
 from memory.llm.model import Json
 from memory.messages.log import tombstone_key
@@ -25,7 +25,9 @@ from memory.store.tables import Conversation, Message, Owner, Tombstone
 _KEYS_A_QUERY = 500
 
 
-def restore(session: Session, header: Entry, entries: Iterable[Entry], *, undelete: bool) -> Counter[str]:
+def restore_export(
+    session: Session, header: JsonEntry, entries: Iterable[JsonEntry], *, undelete: bool
+) -> Counter[str]:
     """Returns the number of rows by table. With `undelete`, messages that were erased here come back."""
     if (version := header.value["threadkeep_export"]) != FORMAT:
         raise InvalidInput(f"{header.place}: this version reads exports of format {FORMAT}, not {version!r}.")
@@ -50,7 +52,7 @@ def restore(session: Session, header: Entry, entries: Iterable[Entry], *, undele
     return counts
 
 
-def _rows(header: Entry, entries: Iterable[Entry]) -> Iterator[Row]:
+def _rows(header: JsonEntry, entries: Iterable[JsonEntry]) -> Iterator[ExportRow]:
     remaining, last = iter(entries), header
     for count, last in enumerate(remaining):
         if isinstance(last.value, dict) and "rows" in last.value:
@@ -65,7 +67,7 @@ def _rows(header: Entry, entries: Iterable[Entry]) -> Iterator[Row]:
     raise InvalidInput(f"{last.place}: the export is cut short here.")
 
 
-class _Keys:
+class _KeyMap:
     """One table's keys in the file and in this database. Both rise, so two arrays are map enough."""
 
     def __init__(self) -> None:
@@ -96,7 +98,7 @@ class _Pointer:
 class _OwnerImport:
     """Every reference is looked up among this owner's rows, so that no file can reach another's."""
 
-    def __init__(self, session: Session, row: Row) -> None:
+    def __init__(self, session: Session, row: ExportRow) -> None:
         self._session, self._place = session, row.place
         self._owner = lock_owner(session, row.values["name"])
         for kind in OWNED[1:]:
@@ -104,12 +106,12 @@ class _OwnerImport:
             if session.exec(anything, params={"owner_pk": self._owner.pk}).first():
                 raise Conflict(f"{row.place}: {self._owner.name!r} has data here already, and is not merged.")
         self._owner.erasures = max(self._owner.erasures, row.values["erasures"])
-        self._keys: defaultdict[str, _Keys] = defaultdict(_Keys)
+        self._keys: defaultdict[str, _KeyMap] = defaultdict(_KeyMap)
         self._keys["owner"].old.append(row.values["pk"])
         self._keys["owner"].new.append(self._owner.pk)
         self._pointers: list[_Pointer] = []
 
-    def add(self, kind: Kind, rows: Sequence[Row]) -> None:
+    def add(self, kind: Kind, rows: Sequence[ExportRow]) -> None:
         for row in rows:
             with at(row.place):
                 self._translate(row)
@@ -134,7 +136,7 @@ class _OwnerImport:
         with at(self._place):
             self._check_messages(undelete)
 
-    def _translate(self, row: Row) -> None:
+    def _translate(self, row: ExportRow) -> None:
         kind, values = row.kind, row.values
         if (pk := values.pop("pk", None)) is not None:
             known = self._keys[kind.name].old
@@ -149,7 +151,7 @@ class _OwnerImport:
             elif value is not None and column in kind.references:
                 values[column] = self._keys[kind.references[column]].of(value, column)
 
-    def _insert(self, kind: Kind, rows: Sequence[Row]) -> Sequence[int]:
+    def _insert(self, kind: Kind, rows: Sequence[ExportRow]) -> Sequence[int]:
         connection = self._session.connection()
         statement = insert(kind.table).returning(*kind.table.primary_key, sort_by_parameter_order=True)
         try:
@@ -174,5 +176,5 @@ class _OwnerImport:
                     )
 
 
-def _values(rows: Sequence[Row]) -> list[Json]:
+def _values(rows: Sequence[ExportRow]) -> list[Json]:
     return [row.values for row in rows]

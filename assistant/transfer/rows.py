@@ -8,7 +8,7 @@ from pydantic import BaseModel, NonNegativeInt, TypeAdapter
 from sqlalchemy import BigInteger
 
 from assistant.transfer.catalogue import KINDS, Kind
-from assistant.transfer.entries import Entry, at
+from assistant.transfer.entries import JsonEntry, at
 from memory.errors import InvalidInput
 from memory.llm.model import Json
 from memory.store.tables import Message
@@ -21,20 +21,20 @@ _OUTLINE = TypeAdapter(list[Section])
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ExportRow:
     place: str
     kind: Kind
     values: Json
 
 
-class _Line(BaseModel):
+class _ExportLine(BaseModel):
     table: str
     row: Json
 
 
-def read_row(entry: Entry) -> Row:
+def read_row(entry: JsonEntry) -> ExportRow:
     with at(entry.place):
-        line = _Line.model_validate(entry.value)
+        line = _ExportLine.model_validate(entry.value)
         if (kind := KINDS.get(line.table)) is None:
             raise InvalidInput(f"table: {line.table[:40]!r} is not one of {', '.join(KINDS)}.")
         values = dict(kind.schema.model_validate(line.row))
@@ -44,7 +44,7 @@ def read_row(entry: Entry) -> Row:
             _check_message(values)
         if kind.model is DocumentRow:
             values["outline"] = _OUTLINE.dump_python(_OUTLINE.validate_python(values["outline"]))
-        return Row(entry.place, kind, values)
+        return ExportRow(entry.place, kind, values)
 
 
 def _check_message(values: Json) -> None:

@@ -84,7 +84,7 @@ class Contexts:
         )
 
     async def threadkeep(self, question):
-        history = await self._service.conversations.supposing(OWNER, self._conversation, question)
+        history = await self._service.conversations.preview_history(OWNER, self._conversation, question)
         *earlier, last = (await self._service.assistant.preview(history)).messages
         return [
             *earlier,

@@ -16,7 +16,7 @@ from assistant.models.settings import DEFAULT_MODEL
 from benchmarks.harness import print_table
 from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
 from benchmarks.memory.search.evidence import collections, scored
-from benchmarks.tools.questions import workbench
+from benchmarks.tools.questions import scratch_documents
 from benchmarks.tools.tickets import TOPICS, ticket_log
 from memory.llm.structured import ask_json, task_request
 from memory.llm.tokens import count_tokens
@@ -33,9 +33,9 @@ class Judgement(BaseModel):
     correct: bool
 
 
-async def timed(bench, models, question):
+async def timed(local, models, question):
     start = time.perf_counter()
-    answer = await bench.answerer(models.main, models.cheap, max_cost=1000).ask(bench.owner, question)
+    answer = await local.answerer(models.main, models.cheap, max_cost=1000).ask(local.owner, question)
     usage = answer.usage
     return answer, {"Calls": usage.calls, "Input": usage.input_tokens, "Seconds": time.perf_counter() - start}
 
@@ -52,12 +52,12 @@ async def counts(options, models, _judge):
             options.data, intent, "a ticket a line", seed, tickets=options.tickets, wanted=wanted
         )
         for way, size, read_all in ways:
-            async with workbench(open_encoder(options)) as bench:
-                document = await bench.read("log", "log.txt", log.text.encode())
-                await bench.finder.index(document)
+            async with scratch_documents(open_encoder(options)) as local:
+                document = await local.read("log", "log.txt", log.text.encode())
+                await local.finder.index(document)
                 question = Question(log.question, [document], read_all=read_all)
                 with extracting(models.cheap, size) if size else contextlib.nullcontext():
-                    answer, cost = await timed(bench, models, question)
+                    answer, cost = await timed(local, models, question)
             found = {log.ticket_at(each["start"]) for each in answer.citations}
             row = {
                 "Topic": TOPICS[intent],
@@ -89,14 +89,14 @@ async def topics(options, models, judge):
         (each for each in texts if count_tokens(each.text) >= options.least_tokens),
         key=lambda each: len(each.text),
     )
-    async with workbench(open_encoder(options)) as bench:
+    async with scratch_documents(open_encoder(options)) as local:
         for text in texts[: options.samples]:
-            document = await bench.read(text.name, f"{text.name}.txt", text.text.encode())
-            await bench.finder.index(document)
+            document = await local.read(text.name, f"{text.name}.txt", text.text.encode())
+            await local.finder.index(document)
             question = scored(text)[0]
             for filtered in (True, False):
                 answer, cost = await timed(
-                    bench,
+                    local,
                     models,
                     Question(question.text, [document], intent="topic", read_all=not filtered),
                 )

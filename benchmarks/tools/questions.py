@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from assistant.cli.local_documents import open_workbench
+from assistant.cli.local_documents import open_local_documents
 from assistant.settings import Settings
 from benchmarks.harness import print_table
 from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
@@ -38,15 +38,17 @@ FINDINGS_A_CALL = 5
 
 
 @contextlib.asynccontextmanager
-async def workbench(encoder):
+async def scratch_documents(encoder):
     with tempfile.TemporaryDirectory() as folder:
-        async with open_workbench(Settings(data_dir=folder), Path(folder) / "questions.db", encoder) as bench:
-            yield bench
+        async with open_local_documents(
+            Settings(data_dir=folder), Path(folder) / "questions.db", encoder
+        ) as local:
+            yield local
 
 
-def stand_in(bench, reader):
+def stand_in(local, reader):
     model = FakeModel(reader, budget=BUDGET, reply_tokens=REPLY_TOKENS)
-    return bench.answerer(model, model, max_cost=1000)
+    return local.answerer(model, model, max_cost=1000)
 
 
 def langchain_tokens(python, pairs):
@@ -68,14 +70,14 @@ async def exhaustive(options):
             log = ticket_log(options.data, intent, layout, seed, tickets=options.tickets)
             reader = Reader(reply_tokens=REPLY_TOKENS)
             reader.on["map"] = log.extract
-            async with workbench(None) as bench:
-                answerer = stand_in(bench, reader)
+            async with scratch_documents(None) as local:
+                answerer = stand_in(local, reader)
                 middle = log.text.index("T-", len(log.text) // 2)
                 edited = f"{log.text[:middle]}T-1: Where is my card?{LAYOUTS[layout]}{log.text[middle:]}"
                 answers = []
                 for text in (log.text, log.text, edited):
-                    document = await bench.read("log", "log.txt", text.encode())
-                    answers.append(await answerer.ask(bench.owner, Question(log.question, [document])))
+                    document = await local.read("log", "log.txt", text.encode())
+                    answers.append(await answerer.ask(local.owner, Question(log.question, [document])))
             first, again, after_edit = (answer.usage for answer in answers)
             exact = all(each.count == len(log.wanted) and each.coverage == 1 for each in answers)
             results.append(
@@ -107,15 +109,15 @@ async def on_rfc(options):
         "Summary": ("Summarise this document.", r"(?m)^(\d+)\. \w.{3,40}$"),
     }
     rows = []
-    async with workbench(open_encoder(options)) as bench:
-        document = await bench.read("rfc", path.name, path.read_bytes())
-        await bench.finder.index(document)
+    async with scratch_documents(open_encoder(options)) as local:
+        document = await local.read("rfc", path.name, path.read_bytes())
+        await local.finder.index(document)
         peers = langchain_tokens(
             options.peer_python, [(document.content.text, q) for q, _ in questions.values()]
         )
         for (kind, (question, pattern)), peer in zip(questions.items(), peers, strict=True):
-            answerer = stand_in(bench, Reader(pattern))
-            first, again = [await answerer.ask(bench.owner, Question(question, [document])) for _ in range(2)]
+            answerer = stand_in(local, Reader(pattern))
+            first, again = [await answerer.ask(local.owner, Question(question, [document])) for _ in range(2)]
             tokens = first.usage.input_tokens
             rows.append(
                 {
@@ -152,15 +154,15 @@ async def selective(options):
     sets = [*product(["Topical"], ["qmsum", "policyqa"]), *product(["One place"], ["covidqa", "cmrc"])]
     for kind, name in sets:
         results, pairs = [], []
-        async with workbench(encoder) as bench:
+        async with scratch_documents(encoder) as local:
             for text in collections(options.data, name, options.part):
-                document = await bench.read(text.name, text.name + text.suffix, text.text.encode())
-                await bench.finder.index(document)
+                document = await local.read(text.name, text.name + text.suffix, text.text.encode())
+                await local.finder.index(document)
                 questions = scored(text)
                 sample = random.Random(0).sample(questions, min(options.questions, len(questions)))
-                results += [await select(bench, document, text, each, kind) for each in sample]
+                results += [await select(local, document, text, each, kind) for each in sample]
                 pairs += [(text.text, each.text) for each in sample]
-                await bench.documents.delete(bench.owner.name, text.name)
+                await local.documents.delete(local.owner.name, text.name)
         tokens, kept, read, reranked = np.array(results).T
         # LangChain's cost hardly depends on the question, so it is run once for each text.
         first_questions = dict(reversed(pairs))
@@ -188,13 +190,13 @@ async def selective(options):
     print_table(rows)
 
 
-async def select(bench, document, text, question, kind):
-    answerer = stand_in(bench, evidence_reader(text, question))
+async def select(local, document, text, question, kind):
+    answerer = stand_in(local, evidence_reader(text, question))
     # Naming the strategy keeps a short text from being sent whole, which would measure no filter.
     options = {"intent": "topic", "strategy": "map_reduce"} if kind == "Topical" else {"intent": "look_up"}
-    answer = await answerer.ask(bench.owner, Question(question.text, [document], **options))
+    answer = await answerer.ask(local.owner, Question(question.text, [document], **options))
     run = answerer.start(
-        bench.owner, question.text, route_for("topic"), whole_documents([document]), ignore_progress
+        local.owner, question.text, route_for("topic"), whole_documents([document]), ignore_progress
     )
     if kind == "Topical":
         shown = [part for piece in await kept_pieces(run, relevance_prompt(run)) for part in piece.parts]

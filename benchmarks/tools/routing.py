@@ -9,11 +9,11 @@ from pathlib import Path
 
 from benchmarks.harness import print_table
 from benchmarks.memory.search.evidence import collections
-from benchmarks.tools.questions import stand_in, workbench
+from benchmarks.tools.questions import scratch_documents, stand_in
 from memory.store.tables import Message, now
 from tests.support.reader import Reader
 from tools.answers.answerer import ignore_progress
-from tools.chat.turn_documents import DocumentDesk
+from tools.chat.turn_documents import TurnDocuments
 from tools.routing.router import route
 
 # The sets do not label kinds of question. These are what each set's publishers say that it holds.
@@ -67,17 +67,17 @@ async def main(options):
         rows.append(row(name, len(routed), [each for each in routed if each[1] not in expected], options))
 
     # The worst case: the document was attached just now. With no money to spend, a run shows as a question.
-    async with workbench(None) as bench:
+    async with scratch_documents(None) as local:
         path = options.data / "documents/rfc6749.txt"
-        await bench.read("rfc", path.name, path.read_bytes())
-        answerer = stand_in(bench, Reader())
+        await local.read("rfc", path.name, path.read_bytes())
+        answerer = stand_in(local, Reader())
         answerer.max_cost = 0
-        desk = DocumentDesk(bench.documents, bench.finder, answerer)
+        turn_documents = TurnDocuments(local.documents, local.finder, answerer)
         for name in ("locomo", "beam", "banking77"):
             texts, errors = chat_messages(options, name), []
             for text in texts:
                 message = Message(id="m", conversation_pk=0, role="user", text=text, created_at=now())
-                if (await desk.consult(bench.owner, message, [], 1500, ignore_progress)).answer:
+                if (await turn_documents.consult(local.owner, message, [], 1500, ignore_progress)).answer:
                     errors.append((text, route(text).intent))
             rows.append(row(f"{name}, in chat", len(texts), errors, options))
     print_table(rows)

@@ -1,15 +1,11 @@
 """The stored index. It is derived from the log, and goes with the rows that it was derived from."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection
 
 from sqlalchemy import BigInteger
 from sqlmodel import Field, Session, SQLModel, col, delete, update
 
-from memory.search.encoder import Encodes
 from memory.store.tables import belongs_to
-
-KEYWORDS_ONLY = ""
 
 
 class IndexColumns(SQLModel):
@@ -37,19 +33,6 @@ class IndexCursor(SQLModel, table=True):
     owner_pk: int = belongs_to("owner", primary_key=True, index=False)
     encoder: str
     through: int = Field(sa_type=BigInteger)
-
-
-def encoder_name(encoder: Encodes | None) -> str:
-    return encoder.name if encoder else KEYWORDS_ONLY
-
-
-def vector_columns(encoder: Encodes | None, encoded: Sequence[tuple[bytes, bytes]]) -> dict[str, Any]:
-    """A row's values, from each of its units' sketch and codes."""
-    return {
-        "encoder": encoder_name(encoder),
-        "sketches": b"".join(sketch for sketch, _ in encoded),
-        "codes": b"".join(codes for _, codes in encoded),
-    }
 
 
 def unindex(session: Session, owner_pk: int, message_pks: Collection[int]) -> None:

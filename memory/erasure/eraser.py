@@ -78,7 +78,7 @@ class Eraser:
         def erase(session: Session) -> int | None:
             row = lock_owner(session, owner)
             before = row.erasures
-            bury(session, owner, [(conversation, id) for id in ids])
+            add_tombstones(session, owner, [(conversation, id) for id in ids])
             if found := find_conversation(session, owner, conversation):
                 its_tool_calls = col(Message.reply_to).in_(ids) & (col(Message.role) == "tool")
                 chosen = (col(Message.conversation_pk) == found.pk) & (
@@ -105,7 +105,7 @@ class Eraser:
             new = Message(**old.model_dump(exclude={"pk", "hidden"}))
             new.text, new.tokens, new.secrets = edit.text, edit.tokens, edit.secrets
             void_summaries(session, [old])
-            bury(session, owner, [(conversation, ANYTHING)])
+            add_tombstones(session, owner, [(conversation, ANYTHING)])
             session.delete(old)
             session.flush()
             session.add(new)
@@ -205,7 +205,7 @@ def erase_batch(
     if not batch:
         return False
     batch = batch[: bisect(list(accumulate(message.tokens for message, _ in batch)), _BATCH_TOKENS) + 1]
-    bury(session, owner.name, [(conversation.id, message.id) for message, conversation in batch])
+    add_tombstones(session, owner.name, [(conversation.id, message.id) for message, conversation in batch])
     if with_retellings:
         note_erased_messages(session, [message.pk for message, _ in batch])
     void_summaries(session, [message for message, _ in batch])
@@ -218,7 +218,7 @@ def erase_batch(
     return True
 
 
-def bury(session: Session, owner: str, messages: Sequence[tuple[str, str]]) -> None:
+def add_tombstones(session: Session, owner: str, messages: Sequence[tuple[str, str]]) -> None:
     """Leave tombstones for (conversation, id) pairs, and for `ANYTHING` in their conversations."""
     addresses = {*messages, *((conversation, ANYTHING) for conversation, _ in messages)}
     if keys := [{"key": tombstone_key(owner, *address)} for address in addresses]:

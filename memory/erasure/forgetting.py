@@ -10,9 +10,9 @@ from sqlmodel import Session, col, delete, select
 from memory.erasure.retellings.of_facts import FactScan, ForgottenFact
 from memory.erasure.retellings.paraphrases import Paraphrases
 from memory.erasure.retellings.scan import Address
-from memory.key_info.facts import Said, read_statements, require_fact, require_owners_fact
-from memory.key_info.tables import Statement
-from memory.key_info.values import fold
+from memory.key_info.facts import Statement, read_statements, require_fact, require_owners_fact
+from memory.key_info.tables import StatementRow
+from memory.key_info.values import comparable
 from memory.key_info.writing import add_statements, delete_facts
 from memory.store.database import Database
 from memory.store.owners import lock_owner
@@ -29,7 +29,7 @@ async def forget(database: Database, owner: str, fact_id: str, paraphrases: Para
     Raises `NotFound` for an unknown fact.
     """
 
-    def begin(session: Session) -> tuple[ForgottenFact, list[Said]]:
+    def begin(session: Session) -> tuple[ForgottenFact, list[Statement]]:
         owner_pk = require_owners_fact(session, owner, fact_id).current.owner_pk
         return _describe(session, _doomed(session, owner_pk, fact_id))
 
@@ -61,12 +61,12 @@ def _finish(session: Session, owner: str, fact_id: str, scan: FactScan) -> int |
     return row.pk
 
 
-def _doomed(session: Session, owner_pk: int, fact_id: str) -> list[Said]:
+def _doomed(session: Session, owner_pk: int, fact_id: str) -> list[Statement]:
     """A fact's statements, and those of the facts inside them, such as an order number in a note."""
     own = require_fact(session, owner_pk, fact_id).statements
     sources = [said for said in own if said.message_pk]
     neighbours = read_statements(
-        session, owner_pk, col(Statement.message_pk).in_({s.message_pk for s in sources})
+        session, owner_pk, col(StatementRow.message_pk).in_({s.message_pk for s in sources})
     )
     inside = {
         other.fact_id
@@ -74,16 +74,16 @@ def _doomed(session: Session, owner_pk: int, fact_id: str) -> list[Said]:
         for said in sources
         if other.message_pk == said.message_pk and said.start <= other.start and other.end <= said.end
     }
-    return list(read_statements(session, owner_pk, col(Statement.fact_id).in_(inside | {fact_id})))
+    return list(read_statements(session, owner_pk, col(StatementRow.fact_id).in_(inside | {fact_id})))
 
 
-def _describe(session: Session, doomed: Sequence[Said]) -> tuple[ForgottenFact, list[Said]]:
+def _describe(session: Session, doomed: Sequence[Statement]) -> tuple[ForgottenFact, list[Statement]]:
     """The fact as it can be told from the rest of its owner's memory, and the statements that will stay."""
     fact, owner_pk = ForgottenFact(doomed), doomed[0].owner_pk
     others = [
         said
         for said in read_statements(
-            session, owner_pk, col(Statement.fact_id).not_in({s.fact_id for s in doomed})
+            session, owner_pk, col(StatementRow.fact_id).not_in({s.fact_id for s in doomed})
         )
         if not fact.is_restated_by(said.key, said.value)
     ]
@@ -94,16 +94,16 @@ def _describe(session: Session, doomed: Sequence[Said]) -> tuple[ForgottenFact, 
     return fact, others
 
 
-def _claim(said: Said) -> str:
+def _claim(said: Statement) -> str:
     return f"{said.key}: {said.value}"
 
 
-def _remove_from(session: Session, said: Said, fact: ForgottenFact) -> None:
+def _remove_from(session: Session, said: Statement, fact: ForgottenFact) -> None:
     """Mask the forgotten values in another statement, or delete it if what is left still gives them away."""
     key, value = (mask(text, fact.mentions_in(text)) for text in (said.key, said.value))
-    is_emptied = value != said.value and not fold(value)
+    is_emptied = value != said.value and not comparable(value)
     is_lost = is_emptied or fact.is_restated_by(key, value)
     if is_lost or (key, value) != (said.key, said.value):
-        session.exec(delete(Statement).where(col(Statement.pk) == said.pk))
+        session.exec(delete(StatementRow).where(col(StatementRow.pk) == said.pk))
         if not is_lost:
             add_statements(session, [said.as_row() | {"key": key, "value": value}])

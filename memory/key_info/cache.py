@@ -11,10 +11,10 @@ from sqlmodel import Session, col, delete, select
 from memory.key_info.capture.batch import ReadAhead, in_messages
 from memory.key_info.capture.reader import Capture
 from memory.key_info.extraction.claims import Extracted
-from memory.key_info.facts import Fact, Ledger, read_statements, require_owners_fact
+from memory.key_info.facts import Fact, FactSet, read_statements, require_owners_fact
 from memory.key_info.secret_marking import mark_reported_secret
 from memory.key_info.selection import PromptFacts, choose
-from memory.key_info.tables import Statement
+from memory.key_info.tables import StatementRow
 from memory.key_info.writing import add_statements, new_fact_id, store_findings
 from memory.store.database import Database
 from memory.store.owners import find_owner
@@ -30,8 +30,8 @@ _MESSAGE_CHANGES = (
     select(Owner.branch_changes + Owner.erasures).where(Owner.pk == bindparam("owner_pk")).scalar_subquery()
 )
 # Statements never change and their keys only rise, so these three numbers name an owner's whole state.
-_VERSION = select(func.count(), func.coalesce(func.max(Statement.pk), 0), _MESSAGE_CHANGES).where(
-    Statement.owner_pk == bindparam("owner_pk")
+_VERSION = select(func.count(), func.coalesce(func.max(StatementRow.pk), 0), _MESSAGE_CHANGES).where(
+    StatementRow.owner_pk == bindparam("owner_pk")
 )
 
 
@@ -41,7 +41,7 @@ class KeyInfoCache:
     def __init__(self, database: Database, key_phrases: Sequence[str] = ()) -> None:
         self._database = database
         self._capture = Capture(key_phrases)
-        self._ledgers = LRUCache[int, tuple[int, Ledger]](
+        self._ledgers = LRUCache[int, tuple[int, FactSet]](
             _CACHED_STATEMENTS, lambda kept: min(kept[1].size + 1, _CACHED_STATEMENTS)
         )
         self._ledgers_lock = threading.Lock()
@@ -82,8 +82,8 @@ class KeyInfoCache:
         add_statements(session, rows, owner_pk=owner_pk, subject=document_id, said_at=now(), **source)
 
     def drop_document(self, session: Session, owner_pk: int, document_id: str) -> None:
-        its = (col(Statement.owner_pk) == owner_pk) & (col(Statement.document_id) == document_id)
-        session.exec(delete(Statement).where(its))
+        its = (col(StatementRow.owner_pk) == owner_pk) & (col(StatementRow.document_id) == document_id)
+        session.exec(delete(StatementRow).where(its))
 
     def record(self, session: Session, owner_pk: int, facts: Sequence[Extracted]) -> None:
         """Keep what a digest found, except in words that key info has already, under any key.
@@ -95,8 +95,8 @@ class KeyInfoCache:
         details = (fact for fact in facts if not fact.is_secret)
         for message_pk, group in groupby(details, key=lambda fact: fact.message.pk):
             extracted = list(group)
-            spans = select(Statement.start, Statement.end).where(
-                Statement.owner_pk == owner_pk, Statement.message_pk == message_pk
+            spans = select(StatementRow.start, StatementRow.end).where(
+                StatementRow.owner_pk == owner_pk, StatementRow.message_pk == message_pk
             )
             taken = list(session.exec(spans))
             new = [
@@ -156,17 +156,17 @@ class KeyInfoCache:
         size, newest_pk, changes = session.connection().execute(_VERSION, {"owner_pk": owner_pk}).one()
         return size, newest_pk, changes
 
-    def _ledger(self, session: Session, owner_pk: int) -> Ledger:
+    def _ledger(self, session: Session, owner_pk: int) -> FactSet:
         """For read transactions only: what a write has added may yet be rolled back."""
         size, newest_pk, changes = self._version(session, owner_pk)
         with self._ledgers_lock:
             kept = self._ledgers.get(owner_pk)
-        version, ledger = (size, newest_pk), kept[1] if kept and kept[0] == changes else Ledger()
+        version, ledger = (size, newest_pk), kept[1] if kept and kept[0] == changes else FactSet()
         if (ledger.size, ledger.newest_pk) == version:
             return ledger
-        ledger = ledger.adding(read_statements(session, owner_pk, col(Statement.pk) > ledger.newest_pk))
+        ledger = ledger.adding(read_statements(session, owner_pk, col(StatementRow.pk) > ledger.newest_pk))
         if (ledger.size, ledger.newest_pk) != version:
-            ledger = Ledger().adding(read_statements(session, owner_pk))
+            ledger = FactSet().adding(read_statements(session, owner_pk))
         with self._ledgers_lock:
             self._ledgers[owner_pk] = changes, ledger
         return ledger

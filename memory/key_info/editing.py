@@ -9,7 +9,7 @@ from memory.key_info.capture.phrases import note
 from memory.key_info.capture.secrets import holds_secret, mentions_password, names_secret
 from memory.key_info.facts import USER, Fact, require_fact
 from memory.key_info.labels import sole_kind
-from memory.key_info.values import MAX_KEY_CHARS, MAX_VALUE_CHARS, Finding
+from memory.key_info.values import MAX_KEY_CHARS, MAX_VALUE_CHARS, FoundValue
 from memory.key_info.writing import add_statements, facts_with_values, new_fact_id, sole_fact_id
 from memory.store.database import Database
 from memory.store.owners import lock_owner
@@ -21,7 +21,7 @@ async def remember(
 ) -> Fact:
     """Keep a pinned fact. Without a key, `value` is read like the words after "remember that"."""
     _check(key or "", value)
-    found = Finding(key, 0, len(value), sole_kind(key)) if key else note(value, 0, len(value))
+    found = FoundValue(key, 0, len(value), sole_kind(key)) if key else note(value, 0, len(value))
     value = value[found.start : found.end]
 
     def write(session: Session) -> Fact:

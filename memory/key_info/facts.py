@@ -12,8 +12,8 @@ from sqlmodel import Session, col
 
 from memory.errors import NotFound
 from memory.key_info.labels import says_no_purpose
-from memory.key_info.tables import Origin, Statement
-from memory.key_info.values import fold, keywords
+from memory.key_info.tables import Origin, StatementRow
+from memory.key_info.values import comparable, keywords
 from memory.llm.tokens import count_tokens
 from memory.store.owners import find_owner
 from memory.store.tables import Conversation, Message
@@ -24,22 +24,22 @@ USER = "user"
 _PASTS_KEPT = 4
 _WITH_SOURCE = (
     select(
-        *Statement.__table__.columns,  # type: ignore[attr-defined]
+        *StatementRow.__table__.columns,  # type: ignore[attr-defined]
         col(Message.id).label("message_id"),
         col(Message.turn),
         col(Message.superseded),
         col(Message.secrets),
         col(Conversation.id).label("conversation"),
     )
-    .outerjoin(Message, col(Message.pk) == Statement.message_pk)
-    .outerjoin(Conversation, col(Conversation.pk) == Statement.conversation_pk)
-    .order_by(col(Statement.pk))
+    .outerjoin(Message, col(Message.pk) == StatementRow.message_pk)
+    .outerjoin(Conversation, col(Conversation.pk) == StatementRow.conversation_pk)
+    .order_by(col(StatementRow.pk))
 )
 
 
 @dataclass(frozen=True)
-class Said:
-    """A `Statement`, with the names of its source."""
+class Statement:
+    """A `StatementRow`, with the names of its source."""
 
     pk: int
     owner_pk: int
@@ -87,24 +87,24 @@ class Said:
 
     def as_row(self) -> dict[str, Any]:
         """The columns of a copy."""
-        return {name: getattr(self, name) for name in Statement.model_fields if name != "pk"}
+        return {name: getattr(self, name) for name in StatementRow.model_fields if name != "pk"}
 
-    def agrees_with(self, other: "Said") -> bool:
+    def agrees_with(self, other: "Statement") -> bool:
         """A repeat in other spelling changes nothing, but an edit is meant to the letter."""
         if "edited" in (self.origin, other.origin):
             return self.line == other.line
-        return fold(self.value) == fold(other.value)
+        return comparable(self.value) == comparable(other.value)
 
 
 @dataclass(frozen=True, slots=True)
 class Fact:
-    statements: tuple[Said, ...]
+    statements: tuple[Statement, ...]
     """In the order that they were stored."""
-    current: Said
+    current: Statement
     pinned: bool
 
     @classmethod
-    def of(cls, statements: Iterable[Said]) -> "Fact":
+    def of(cls, statements: Iterable[Statement]) -> "Fact":
         stored = tuple(statements)
         live = _live(stored)
         pins = [said.pinned for said in live if said.pinned is not None]
@@ -120,23 +120,23 @@ class Fact:
         )
 
     @property
-    def history(self) -> list[Said]:
+    def history(self) -> list[Statement]:
         """Each value that the fact has had, newest first. A run of repeats counts once."""
         newest_first = sorted(_live(self.statements), key=lambda said: said.order, reverse=True)
         return [next(run) for _, run in groupby(newest_first, key=lambda said: (said.key, said.value))]
 
 
 @dataclass(frozen=True)
-class Ledger:
+class FactSet:
     facts: Mapping[str, Fact] = field(default_factory=dict)
     size: int = 0
     newest_pk: int = 0
     last_turns: Mapping[int | None, int] = field(default_factory=dict)
     """By conversation, the last turn that stated anything."""
-    _past: dict[int, "Ledger"] = field(default_factory=dict)
+    _past: dict[int, "FactSet"] = field(default_factory=dict)
 
-    def adding(self, statements: Iterable[Said]) -> "Ledger":
-        added: dict[str, list[Said]] = {}
+    def adding(self, statements: Iterable[Statement]) -> "FactSet":
+        added: dict[str, list[Statement]] = {}
         size, newest_pk, last_turns = self.size, self.newest_pk, dict(self.last_turns)
         for said in statements:
             added.setdefault(said.fact_id, []).append(said)
@@ -145,12 +145,12 @@ class Ledger:
         facts = dict(self.facts)
         for id, new in added.items():
             facts[id] = Fact.of((*facts[id].statements, *new) if id in facts else new)
-        return Ledger(facts, size, newest_pk, last_turns, dict(self._past))
+        return FactSet(facts, size, newest_pk, last_turns, dict(self._past))
 
-    def only(self, keep: Callable[[Said], bool]) -> "Ledger":
-        return Ledger().adding(filter(keep, self.statements()))
+    def only(self, keep: Callable[[Statement], bool]) -> "FactSet":
+        return FactSet().adding(filter(keep, self.statements()))
 
-    def as_of(self, pk: int) -> "Ledger":
+    def as_of(self, pk: int) -> "FactSet":
         """The ledger as it was when `pk` was its newest statement."""
         if pk >= self.newest_pk:
             return self
@@ -160,7 +160,7 @@ class Ledger:
             past = self._past[pk] = self.only(lambda said: said.pk <= pk)
         return past
 
-    def statements(self) -> Iterator[Said]:
+    def statements(self) -> Iterator[Statement]:
         return (said for fact in self.facts.values() for said in fact.statements)
 
     @cached_property
@@ -175,18 +175,18 @@ class Ledger:
         return [fact for fact in self.listed if not fact.is_withheld]
 
 
-def _live(statements: tuple[Said, ...]) -> Sequence[Said]:
+def _live(statements: tuple[Statement, ...]) -> Sequence[Statement]:
     """Those that are not superseded, or all if every one is, so that such a fact can still be forgotten."""
     return [said for said in statements if not said.superseded] or statements
 
 
-def read_statements(session: Session, owner_pk: int, *chosen: ColumnElement[bool]) -> Iterator[Said]:
-    rows = session.connection().execute(_WITH_SOURCE.where(col(Statement.owner_pk) == owner_pk, *chosen))
-    return (Said(**row) for row in rows.mappings())
+def read_statements(session: Session, owner_pk: int, *chosen: ColumnElement[bool]) -> Iterator[Statement]:
+    rows = session.connection().execute(_WITH_SOURCE.where(col(StatementRow.owner_pk) == owner_pk, *chosen))
+    return (Statement(**row) for row in rows.mappings())
 
 
 def require_fact(session: Session, owner_pk: int, fact_id: str) -> Fact:
-    if statements := list(read_statements(session, owner_pk, col(Statement.fact_id) == fact_id)):
+    if statements := list(read_statements(session, owner_pk, col(StatementRow.fact_id) == fact_id)):
         return Fact.of(statements)
     raise NotFound(f"There is no fact {fact_id!r}.")
 

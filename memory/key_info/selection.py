@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 
-from memory.key_info.facts import Fact, Ledger, Said
+from memory.key_info.facts import Fact, FactSet, Statement
 from memory.key_info.values import keywords
 from memory.packing import fill
 
@@ -19,7 +19,7 @@ class PromptFacts:
     volatile: list[str]
 
 
-def choose(ledger: Ledger, question: str, facts_through: int, max_tokens: int) -> PromptFacts:
+def choose(ledger: FactSet, question: str, facts_through: int, max_tokens: int) -> PromptFacts:
     """Pinned facts, then those that match the question, then the newest."""
     stable = _stable(ledger, facts_through, max_tokens)
     shown = {said.fact_id for said in stable}
@@ -31,7 +31,7 @@ def choose(ledger: Ledger, question: str, facts_through: int, max_tokens: int) -
     return PromptFacts(_lines(stable), _lines(_fitting(others, room)))
 
 
-def _stable(ledger: Ledger, facts_through: int, max_tokens: int) -> list[Said]:
+def _stable(ledger: FactSet, facts_through: int, max_tokens: int) -> list[Statement]:
     """What led at the last compaction and still holds. Half the room is left for the question's matches."""
     led = _fitting(ledger.as_of(facts_through).ranked, max_tokens // 2)
     kept = [said for said in led if said.agrees_with(ledger.facts[said.fact_id].current)]
@@ -45,10 +45,10 @@ def _stable(ledger: Ledger, facts_through: int, max_tokens: int) -> list[Said]:
     return list(chain((said for said in kept if said.fact_id in pinned), unpinned))
 
 
-def _fitting(facts: Iterable[Fact], max_tokens: int) -> list[Said]:
+def _fitting(facts: Iterable[Fact], max_tokens: int) -> list[Statement]:
     candidates = islice(facts, max(max_tokens, 0) // _SHORTEST_LINE_TOKENS + 20)
     return fill((fact.current for fact in candidates), lambda said: said.tokens, max_tokens)
 
 
-def _lines(chosen: list[Said]) -> list[str]:
+def _lines(chosen: list[Statement]) -> list[str]:
     return [said.line for said in chosen]

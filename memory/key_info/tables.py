@@ -11,7 +11,7 @@ from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, primary_key
 Origin = Literal["captured", "extracted", "document", "manual", "edited"]
 
 
-class Statement(SQLModel, table=True):
+class StatementRow(SQLModel, table=True):
     """One saying of a fact's value.
 
     Rows are added and deleted, never changed. Which one is current is derived, so a cascade from a

@@ -22,7 +22,7 @@ _HAS_HAN = re.compile(f"[{HAN}]")
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class FoundValue:
     key: str
     start: int
     end: int
@@ -36,7 +36,7 @@ class Finding:
         return self.start < end and start < self.end
 
 
-def fold(value: str) -> str:
+def comparable(value: str) -> str:
     """What stays the same however a value is typed: `AB-12` and `ab 12` fold alike."""
     return _NOT_ALPHANUMERIC.sub("", terms.fold(value))
 
@@ -51,7 +51,7 @@ def is_chinese(text: str) -> bool:
 
 def is_distinctive(value: str) -> bool:
     """Whether the same characters in another message are likely to mean the same thing."""
-    folded = fold(value)
+    folded = comparable(value)
     shortest = 2 if is_chinese(folded) else 4 if folded.isdigit() else 3
     return len(folded) >= shortest and folded != "may" and folded not in terms.STOP_WORDS
 
@@ -59,7 +59,7 @@ def is_distinctive(value: str) -> bool:
 def mentions_of(value: str) -> re.Pattern[str]:
     """Matches a value as whole words, in any case and with any spacing or punctuation."""
     # "12:34" is not the code 1234, but a long number is grouped in many ways.
-    digits = r"\d" if len(fold(value)) >= 7 else r"\d+"
+    digits = r"\d" if len(comparable(value)) >= 7 else r"\d+"
     pieces = re.findall(rf"{digits}|[{HAN}]|[^\W\d_{HAN}]+", value) or [value]
     loosely = r"[\W_]{0,3}".join(map(re.escape, pieces))
     before, after = _edge(pieces[0], "<!"), _edge(pieces[-1], "!")

@@ -12,8 +12,8 @@ from sqlmodel import Session, col, delete, insert, select
 
 from memory.key_info.facts import USER, read_statements
 from memory.key_info.labels import CORRECTION, EMAIL, PHONE, is_vague, kind_of
-from memory.key_info.tables import Origin, Statement
-from memory.key_info.values import JUST_SAID, Finding, fold
+from memory.key_info.tables import Origin, StatementRow
+from memory.key_info.values import JUST_SAID, FoundValue, comparable
 from memory.store.tables import IS_LIVE, Message
 
 _FOLDED_CHARS = 100
@@ -21,16 +21,16 @@ _CORRECTION_REACH = 6
 """How many messages back "sorry, I meant ..." can refer."""
 
 _LAST_SAYINGS = (
-    select(func.max(Statement.pk))
+    select(func.max(StatementRow.pk))
     .where(
-        Statement.owner_pk == bindparam("owner_pk"),
-        Statement.subject == bindparam("subject"),
-        col(Statement.folded).in_(bindparam("values", expanding=True)),
-        col(Statement.document_id).is_(None),
+        StatementRow.owner_pk == bindparam("owner_pk"),
+        StatementRow.subject == bindparam("subject"),
+        col(StatementRow.folded).in_(bindparam("values", expanding=True)),
+        col(StatementRow.document_id).is_(None),
     )
-    .group_by(col(Statement.fact_id), col(Statement.folded))
+    .group_by(col(StatementRow.fact_id), col(StatementRow.folded))
 )
-_SAID, _LATER = aliased(Statement), aliased(Statement)
+_SAID, _LATER = aliased(StatementRow), aliased(StatementRow)
 _IS_REPLACED = exists().where(
     col(_LATER.owner_pk) == _SAID.owner_pk,
     col(_LATER.fact_id) == _SAID.fact_id,
@@ -51,25 +51,27 @@ _JUST_BEFORE = (
     .correlate(None)
 )
 _JUST_SAID = (
-    select(Statement)
+    select(StatementRow)
     .join(Message)
     .where(
-        col(Statement.message_pk).in_(_JUST_BEFORE),
-        Statement.subject == bindparam("subject"),
-        Statement.origin == "captured",
+        col(StatementRow.message_pk).in_(_JUST_BEFORE),
+        StatementRow.subject == bindparam("subject"),
+        StatementRow.origin == "captured",
     )
-    .order_by(col(Message.seq).desc(), col(Statement.start).desc())
+    .order_by(col(Message.seq).desc(), col(StatementRow.start).desc())
 )
 
 
-class Known(NamedTuple):
+class KnownValue(NamedTuple):
     fact_id: str
     key: str
     folded: str
     is_replaced: bool = False
 
 
-def store_findings(session: Session, message: Message, findings: Sequence[Finding], origin: Origin) -> None:
+def store_findings(
+    session: Session, message: Message, findings: Sequence[FoundValue], origin: Origin
+) -> None:
     text, subject = message.visible_text, message.name or USER
     values = [text[finding.start : finding.end] for finding in findings]
     named = values + [finding.corrects for finding in findings if finding.corrects]
@@ -94,23 +96,25 @@ def add_statements(session: Session, rows: Sequence[dict[str, Any]], **shared: A
         complete = [
             {"start": 0, "end": 0} | shared | row | {"folded": index_form(row["value"])} for row in rows
         ]
-        session.connection().execute(insert(Statement), complete)
+        session.connection().execute(insert(StatementRow), complete)
 
 
 def delete_facts(session: Session, owner_pk: int, fact_ids: set[str]) -> None:
-    chosen = (col(Statement.owner_pk) == owner_pk) & col(Statement.fact_id).in_(fact_ids)
-    session.exec(delete(Statement).where(chosen))
+    chosen = (col(StatementRow.owner_pk) == owner_pk) & col(StatementRow.fact_id).in_(fact_ids)
+    session.exec(delete(StatementRow).where(chosen))
 
 
-def facts_with_values(session: Session, owner_pk: int, subject: str, values: Sequence[str]) -> list[Known]:
+def facts_with_values(
+    session: Session, owner_pk: int, subject: str, values: Sequence[str]
+) -> list[KnownValue]:
     """A subject's facts that have or had any of these values, the last stated first."""
     wanted = {"owner_pk": owner_pk, "subject": subject, "values": list(map(index_form, values))}
-    return [Known(*row) for row in session.exec(_WITH_VALUES, params=wanted)]
+    return [KnownValue(*row) for row in session.exec(_WITH_VALUES, params=wanted)]
 
 
 def sole_fact_id(subject: str, kind: str) -> str:
     """The id of the fact that a subject has only one of."""
-    return hashlib.blake2b(f"{subject}\0{fold(kind)}".encode(), digest_size=8).hexdigest()
+    return hashlib.blake2b(f"{subject}\0{comparable(kind)}".encode(), digest_size=8).hexdigest()
 
 
 def new_fact_id() -> str:
@@ -119,13 +123,13 @@ def new_fact_id() -> str:
 
 
 def index_form(value: str) -> str:
-    folded = fold(value) or value
+    folded = comparable(value) or value
     return folded if len(folded) <= _FOLDED_CHARS else hashlib.blake2b(folded.encode()).hexdigest()
 
 
 def _fact_for(
-    session: Session, message: Message, finding: Finding, folded: str, earlier: Sequence[Known]
-) -> Known | None:
+    session: Session, message: Message, finding: FoundValue, folded: str, earlier: Sequence[KnownValue]
+) -> KnownValue | None:
     """The fact that a finding belongs to, or None if it says nothing."""
     key = finding.key
     same = next((each for each in earlier if each.folded == folded and _may_be_same(each.key, key)), None)
@@ -140,11 +144,11 @@ def _fact_for(
         fact_id = sole_fact_id(message.name or USER, finding.replaces)
         if same and same.fact_id != fact_id and (is_vague(same.key) or same.key == key):
             _merge(session, message.owner_pk, same.fact_id, fact_id)
-        return Known(fact_id, key, folded)
+        return KnownValue(fact_id, key, folded)
     if same:
         says_more = not is_vague(key) and (is_vague(same.key) or key.endswith(same.key))
-        return Known(same.fact_id, key if says_more else same.key, folded)
-    return None if key == CORRECTION else Known(new_fact_id(), key, folded)
+        return KnownValue(same.fact_id, key if says_more else same.key, folded)
+    return None if key == CORRECTION else KnownValue(new_fact_id(), key, folded)
 
 
 def _may_be_same(key: str, other: str) -> bool:
@@ -154,8 +158,8 @@ def _may_be_same(key: str, other: str) -> bool:
 
 
 def _corrected(
-    session: Session, message: Message, finding: Finding, folded: str, earlier: Sequence[Known]
-) -> Known | None:
+    session: Session, message: Message, finding: FoundValue, folded: str, earlier: Sequence[KnownValue]
+) -> KnownValue | None:
     """The fact whose value a finding corrects: the one it names, or the speaker's last of its kind."""
     if finding.corrects is None:
         return None
@@ -169,14 +173,14 @@ def _corrected(
     for said in session.exec(_JUST_SAID, params=nearby).all():
         if is_vague(finding.key) or is_vague(said.key):
             if SequenceMatcher(None, said.folded, folded).ratio() >= 0.5:
-                return Known(said.fact_id, said.key, said.folded)
+                return KnownValue(said.fact_id, said.key, said.folded)
         elif said.key == finding.key or (not finding.replaces and said.key.endswith(finding.key)):
-            return Known(said.fact_id, said.key, said.folded)
+            return KnownValue(said.fact_id, said.key, said.folded)
     return None
 
 
 def _merge(session: Session, owner_pk: int, fact_id: str, into: str) -> None:
     """A phone or an address that was nobody's in particular has turned out to be the speaker's own."""
-    moved = list(read_statements(session, owner_pk, col(Statement.fact_id) == fact_id))
+    moved = list(read_statements(session, owner_pk, col(StatementRow.fact_id) == fact_id))
     delete_facts(session, owner_pk, {fact_id})
     add_statements(session, [said.as_row() | {"fact_id": into} for said in moved])

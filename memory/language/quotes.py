@@ -19,7 +19,7 @@ _MARKS = re.compile(r"^\W*")
 _ELLIPSIS = re.compile(r"\.{3}|…")
 
 
-class Quotable:
+class QuoteFinder:
     """A text reduced to its letters and digits. A quotation must match whole words of it."""
 
     def __init__(self, text: str) -> None:

@@ -10,7 +10,7 @@ from memory.text import clean
 Redact = Callable[[str], str]
 
 
-class Examined(NamedTuple):
+class PreparedText(NamedTuple):
     text: str
     tokens: int
     secrets: list[list[int]]
@@ -21,6 +21,6 @@ def admit(text: str, redact: Redact | None) -> str:
     return redact(clean(text)) if redact else clean(text)
 
 
-def examine(texts: Iterable[str], redact: Redact | None) -> list[Examined]:
+def prepare_texts(texts: Iterable[str], redact: Redact | None) -> list[PreparedText]:
     admitted = (admit(text, redact) for text in texts)
-    return [Examined(text, count_tokens(text), list(map(list, find_secrets(text)))) for text in admitted]
+    return [PreparedText(text, count_tokens(text), list(map(list, find_secrets(text)))) for text in admitted]

@@ -29,7 +29,7 @@ _MARK = update(Message).where(col(Message.pk) == bindparam("key"))
 _OWNERS_SUPERSEDED = select(Message.pk).where(Message.owner_pk == bindparam("owner_pk"), IS_SUPERSEDED)
 
 
-class _Row(NamedTuple):
+class _LinkedMessage(NamedTuple):
     pk: int
     id: str
     seq: int
@@ -119,13 +119,15 @@ class Branches:
     def _live(self) -> ColumnElement[bool]:
         return (col(Message.conversation_pk) == self.conversation.pk) & IS_LIVE
 
-    def _rows(self, chosen: ColumnElement[bool]) -> list[_Row]:
+    def _rows(self, chosen: ColumnElement[bool]) -> list[_LinkedMessage]:
         """Plain rows, since a branch can hold thousands and the owner's lock is held."""
         self.session.flush()
-        columns = select(*(getattr(Message, name) for name in _Row._fields)).where(chosen)
-        return list(map(_Row._make, self.session.connection().execute(columns.order_by(*OLDEST_FIRST))))
+        columns = select(*(getattr(Message, name) for name in _LinkedMessage._fields)).where(chosen)
+        return list(
+            map(_LinkedMessage._make, self.session.connection().execute(columns.order_by(*OLDEST_FIRST)))
+        )
 
-    def _mark(self, marks: Sequence[tuple[_Row, int | None]]) -> None:
+    def _mark(self, marks: Sequence[tuple[_LinkedMessage, int | None]]) -> None:
         """Supersede each row that is given a message to follow, and restore the others."""
         values = [{"key": row.pk, "superseded": to is not None, "follows": to} for row, to in marks]
         self.session.connection().execute(_MARK, values)

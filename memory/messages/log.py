@@ -13,7 +13,7 @@ from memory.key_info.cache import KeyInfoCache
 from memory.key_info.capture.batch import ReadAhead
 from memory.key_info.secret_marking import mark_secrets
 from memory.llm.model import MESSAGE_OVERHEAD, Json
-from memory.messages.analysis import admit, examine
+from memory.messages.analysis import admit, prepare_texts
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Role, Status, Tombstone, now
@@ -87,9 +87,9 @@ class MessageLog:
         texts = [message.text for message in messages if message.secrets is None]
         chars = sum(map(len, texts))
         examined = iter(
-            examine(texts, self._redact)
+            prepare_texts(texts, self._redact)
             if chars <= _CHARS_COUNTED_INLINE
-            else await compute(chars, examine, texts, self._redact)
+            else await compute(chars, prepare_texts, texts, self._redact)
         )
         return [
             replace(each, name=each.name and clean(each.name), **next(examined)._asdict())

@@ -46,7 +46,7 @@ class Context:
 
 
 @dataclass(frozen=True, slots=True)
-class _Entry:
+class _ShownMessage:
     """One row of the log as a model sees it."""
 
     row: Message
@@ -54,7 +54,7 @@ class _Entry:
     tokens: int
 
 
-class Layout:
+class PromptLayout:
     """Hands out the budget by priority: the question, its tool results, key info, summaries, document
     sections, recent turns and, last, recall. `finish` then puts the parts in the order of the prompt.
 
@@ -92,7 +92,7 @@ class Layout:
         self._take("message", self._question.tokens)
         self._new_facts = self._block("key_info", history.facts.volatile, budget.key_info)
         self._memory = self._memory_messages()
-        self._turns: list[list[_Entry]] = []
+        self._turns: list[list[_ShownMessage]] = []
         self._sections = ""
         self._sources: list[Json] = []
 
@@ -194,10 +194,10 @@ class Layout:
         self._take("summaries" if summaries else "key_info", framing)
         return _aside(summaries + facts)
 
-    def _entry(self, row: Message, limit: int) -> _Entry:
+    def _entry(self, row: Message, limit: int) -> _ShownMessage:
         if row.role == "tool":
             messages = call_as_text(row, limit)
-            return _Entry(row, messages, sum(map(message_tokens, messages)))
+            return _ShownMessage(row, messages, sum(map(message_tokens, messages)))
         # A label ends in a line break, so its tokens and the text's can simply be added.
         label = _label(row)
         text, tokens = row.visible_text, row.tokens
@@ -209,7 +209,7 @@ class Layout:
             tokens = count_tokens(text)
         role = "assistant" if row.role in ("assistant", "agent") else "user"
         tokens += MESSAGE_OVERHEAD + (count_tokens(label) if label else 0)
-        return _Entry(row, [{"role": role, "content": label + text}], tokens)
+        return _ShownMessage(row, [{"role": role, "content": label + text}], tokens)
 
 
 def with_notes(notes: str, question: str, *, apart: bool) -> list[ChatMessage]:

@@ -14,7 +14,6 @@ from weakref import WeakValueDictionary
 from sqlalchemy import ColumnElement, Text, cast, func
 from sqlmodel import Session, col, select
 
-from memory.derived.hiding import hide_copies
 from memory.erasure.eraser import ANYTHING
 from memory.errors import Conflict
 from memory.llm.budget import Budget
@@ -29,6 +28,7 @@ from memory.messages.log import (
     find_reply,
 )
 from memory.resent.alignment import Alignment, Link, Wording, align, branch_ends, wording
+from memory.resent.copies import hide_copies
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import IS_LIVE, Conversation, Message

@@ -11,11 +11,11 @@ from memory.errors import StaleWork
 from memory.messages.log import find_conversation
 from memory.passage import Passage
 from memory.search.encoder import Encoder
-from memory.search.index.cached_index import Mirrors
+from memory.search.index.cached_index import IndexCache
 from memory.search.index.corpus import Mask
 from memory.search.index.indexer import Backlog, Indexer, newest_key
 from memory.search.index.message_units import ENCODED_TOKENS
-from memory.search.index.messages import MessageMirror
+from memory.search.index.messages import CachedMessageIndex
 from memory.search.passages import Collector, RecalledPassage
 from memory.search.query import (
     Query,
@@ -32,7 +32,7 @@ from memory.search.ranking.selection import distinct
 from memory.search.recent_encodings import OwnersEncoders
 from memory.search.units import Flag
 from memory.store.database import Database
-from memory.store.leases import Chore, Job, Lease
+from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import find_owner
 from memory.store.tables import Message, Owner, now
 
@@ -45,11 +45,13 @@ class Recall:
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         self._database = database
         self._encoder = encoder
-        self._mirrors = Mirrors[MessageMirror](database)
+        self._mirrors = IndexCache[CachedMessageIndex](database)
         self._indexer = Indexer(database)
         self._encoders = OwnersEncoders(encoder)
         self._backlog = Backlog(encoder)
-        self.chore = Chore("index", self._backlog.jobs, self._run, concurrency=4, delay=_INDEX_DELAY_SECONDS)
+        self.job_kind = JobKind(
+            "index", self._backlog.jobs, self._run, concurrency=4, delay=_INDEX_DELAY_SECONDS
+        )
 
     async def search(
         self, owner: str, query: str, max_tokens: int, conversation: str | None = None
@@ -57,7 +59,7 @@ class Recall:
         """The best passages, best first, whose texts together fill `max_tokens`."""
         require_query(query)
 
-        def work(session: Session, mirror: MessageMirror) -> list[RecalledPassage]:
+        def work(session: Session, mirror: CachedMessageIndex) -> list[RecalledPassage]:
             allowed = mirror.live()
             if conversation is not None:
                 row = find_conversation(session, owner, conversation)
@@ -88,7 +90,7 @@ class Recall:
             max_tokens = min(max_tokens, _TOKENS_FOR_A_REMARK)
         encoder = self._encoders.of(owner.name)
 
-        def work(session: Session, mirror: MessageMirror) -> list[RecalledPassage]:
+        def work(session: Session, mirror: CachedMessageIndex) -> list[RecalledPassage]:
             units = mirror.corpus.units
             shown = mirror.units_of([each.pk for each in (*recent, question) if each.pk is not None])
             earlier = (units["thread"] != question.conversation_pk) | (units["turn"] < question.turn)
@@ -123,10 +125,12 @@ class Recall:
     async def _use(
         self,
         owner_pk: int,
-        work: Callable[[Session, MessageMirror], list[RecalledPassage]],
+        work: Callable[[Session, CachedMessageIndex], list[RecalledPassage]],
         last: int | None = None,
     ) -> list[RecalledPassage]:
-        [mirror] = self._mirrors.of(owner_pk) or [self._mirrors.add(MessageMirror(owner_pk, self._encoder))]
+        [mirror] = self._mirrors.of(owner_pk) or [
+            self._mirrors.add(CachedMessageIndex(owner_pk, self._encoder))
+        ]
         return await self._mirrors.use(
             mirror,
             partial(mirror.catch_up, last=last),
@@ -141,7 +145,7 @@ class Recall:
 
 def _rank(
     session: Session,
-    mirror: MessageMirror,
+    mirror: CachedMessageIndex,
     query: Query,
     allowed: Mask,
     max_tokens: int,

@@ -46,7 +46,7 @@ def connection_parameters(url: URL) -> dict[str, Any]:
     return _DEFAULTS | dict(url.query)
 
 
-def describe(url: URL) -> str:
+def display_address(url: URL) -> str:
     """The address for messages, without the password or any other option."""
     if file := sqlite_file(url):
         return f"sqlite:///{file}"

@@ -21,7 +21,7 @@ from memory.errors import StorageError
 from memory.store.address import connection_parameters, parse_url, sqlite_file
 from memory.store.engines import LOCK_SECONDS, postgres_engine, sqlite_engine
 from memory.store.scrubbing import Scrubber
-from memory.store.tables import Claim, Conversation, Message, Owner
+from memory.store.tables import Conversation, LeaseRow, Message, Owner
 from memory.store.waiting import Locked, LockWait, OwnerQueues
 from memory.store.watchdog import FROZEN_SECONDS, Watchdog
 
@@ -224,7 +224,7 @@ def _try_reading(session: Session) -> None:
 
 def _try_writing(session: Session) -> None:
     """Take the locks that storing a message needs, and change nothing."""
-    for table in (Owner, Conversation, Message, Claim):
+    for table in (Owner, Conversation, Message, LeaseRow):
         session.exec(delete(table).where(false()))
 
 

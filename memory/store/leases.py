@@ -9,13 +9,13 @@ from sqlalchemy import bindparam, text
 from sqlmodel import Session, col, delete, select, update
 
 from memory.errors import StaleWork
-from memory.store.tables import Claim
+from memory.store.tables import LeaseRow
 
 LEASE_SECONDS = 10.0
 
-_MINE = (col(Claim.key) == bindparam("my_key")) & (col(Claim.token) == bindparam("my_token"))
-_EXTEND = update(Claim).where(_MINE).values(expires_at=bindparam("until"))
-_RELEASE = delete(Claim).where(_MINE)
+_MINE = (col(LeaseRow.key) == bindparam("my_key")) & (col(LeaseRow.token) == bindparam("my_token"))
+_EXTEND = update(LeaseRow).where(_MINE).values(expires_at=bindparam("until"))
+_RELEASE = delete(LeaseRow).where(_MINE)
 # Looking first spares a live claim's row the lock that ON CONFLICT waits for and takes.
 _CLAIM = text(
     "INSERT INTO claim (key, token, expires_at, failures) SELECT CAST(:key AS text), :token, :until, 0 "
@@ -48,15 +48,15 @@ class Lease:
     def postpone(self, session: Session, seconds: float) -> None:
         """Give the work up after a failure, and let nobody claim it for a while."""
         paused = {"token": "", "expires_at": time.time() + seconds, "failures": self.failures + 1}
-        session.connection().execute(update(Claim).where(_MINE).values(paused), self._terms)
+        session.connection().execute(update(LeaseRow).where(_MINE).values(paused), self._terms)
 
     def note_progress(self, session: Session) -> None:
         """Part of the work is stored, so the next failure counts as the first."""
-        session.connection().execute(update(Claim).where(_MINE).values(failures=0), self._terms)
+        session.connection().execute(update(LeaseRow).where(_MINE).values(failures=0), self._terms)
 
     def refreshed(self, session: Session) -> "Lease":
         """This lease with its count of failures as it stands now."""
-        failures = session.connection().execute(select(Claim.failures).where(_MINE), self._terms).scalar()
+        failures = session.connection().execute(select(LeaseRow.failures).where(_MINE), self._terms).scalar()
         return replace(self, failures=failures or 0)
 
     @property
@@ -72,7 +72,7 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True)
-class Chore:
+class JobKind:
     """A kind of background work. What is pending is read from the data, so a crash loses none."""
 
     name: str
@@ -95,17 +95,17 @@ def claim(session: Session, key: str) -> Lease | None:
 
 def renew(session: Session, leases: Collection[Lease]) -> None:
     """Extend the leases. Those that are locked are skipped, so that one cannot make all the others expire."""
-    mine = col(Claim.key).in_([lease.key for lease in leases]) & col(Claim.token).in_(
+    mine = col(LeaseRow.key).in_([lease.key for lease in leases]) & col(LeaseRow.token).in_(
         [lease.token for lease in leases]
     )
-    free = col(Claim.key).in_(select(Claim.key).where(mine).with_for_update(skip_locked=True))
-    session.exec(update(Claim).where(free).values(expires_at=time.time() + LEASE_SECONDS))
+    free = col(LeaseRow.key).in_(select(LeaseRow.key).where(mine).with_for_update(skip_locked=True))
+    session.exec(update(LeaseRow).where(free).values(expires_at=time.time() + LEASE_SECONDS))
 
 
 def unavailable_keys(session: Session) -> set[str]:
-    return set(session.exec(select(Claim.key).where(Claim.expires_at > time.time())))
+    return set(session.exec(select(LeaseRow.key).where(LeaseRow.expires_at > time.time())))
 
 
 def expire_all(session: Session) -> None:
     """For a node that knows it is the only one: whatever is held was held by its last run."""
-    session.exec(update(Claim).values(expires_at=0))
+    session.exec(update(LeaseRow).values(expires_at=0))

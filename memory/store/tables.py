@@ -194,8 +194,10 @@ class CompactionResult(SQLModel, table=True):
     value: Json = Field(sa_type=JSON)
 
 
-class Claim(SQLModel, table=True):
+class LeaseRow(SQLModel, table=True):
     """A lease on one piece of work, or the pause after it failed."""
+
+    __tablename__ = "claim"
 
     key: str = Field(primary_key=True)
     token: str

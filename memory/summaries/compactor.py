@@ -18,16 +18,16 @@ from memory.llm.budget import Budget
 from memory.llm.model import Model
 from memory.prompt.history import summary_roots
 from memory.store.database import Database
-from memory.store.leases import Chore, Job, Lease
+from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import relock_owner
 from memory.store.tables import Conversation, Owner, Summary, now
 from memory.summaries.attempts import Attempts
 from memory.summaries.digest import digest
 from memory.summaries.leaf import Leaf
 from memory.summaries.merging import merge_summaries
-from memory.summaries.plan import Plan, plan_compaction
+from memory.summaries.plan import CompactionPlan, plan_compaction
 from memory.summaries.results import CompactionResults
-from memory.summaries.tree import Node, fold, summary_input_tokens
+from memory.summaries.tree import SummaryNode, merge_nodes, summary_input_tokens
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Compactor:
         self._idle = timedelta(seconds=idle_seconds)
         self._batch_tokens = min(model.info.budget, budget.total) * 3 // 5
         self._summary_tokens = min(budget.one_summary, summary_input_tokens(model) // 3)
-        self.chore = Chore("compact", self._pending, self._run, concurrency=model.info.concurrency)
+        self.job_kind = JobKind("compact", self._pending, self._run, concurrency=model.info.concurrency)
 
     def is_due(self, conversation: Conversation) -> bool:
         return conversation.verbatim_tokens > self._budget.high_water
@@ -73,14 +73,20 @@ class Compactor:
                 await self._show(plan, lease)
 
     def _attempts(
-        self, plan: Plan, lease: Lease, turns: tuple[int, int], find_changes: Callable[[Session], set[int]]
+        self,
+        plan: CompactionPlan,
+        lease: Lease,
+        turns: tuple[int, int],
+        find_changes: Callable[[Session], set[int]],
     ) -> Attempts:
         results = CompactionResults(
             self._database, plan.owner, lease, plan.conversation_pk, turns, find_changes
         )
         return Attempts(results, is_stalled=lease.failures >= _FAILURES_OF_A_STALL)
 
-    async def _commit(self, plan: Plan, lease: Lease, work: Callable[[Session, Conversation], bool]) -> bool:
+    async def _commit(
+        self, plan: CompactionPlan, lease: Lease, work: Callable[[Session, Conversation], bool]
+    ) -> bool:
         """Run `work` under the lease. It checks its own inputs, so that other erasures do not void it."""
 
         def fenced(session: Session) -> bool:
@@ -91,7 +97,7 @@ class Compactor:
 
         return await self._database.write(fenced)
 
-    async def _write_leaf(self, plan: Plan, lease: Lease, first: int, last: int) -> bool:
+    async def _write_leaf(self, plan: CompactionPlan, lease: Lease, first: int, last: int) -> bool:
         """Summarise a range of turns, for the first time or after an erasure. False if the plan is stale."""
         leaf, known = await self._database.read(
             lambda session: (
@@ -126,7 +132,7 @@ class Compactor:
             )
         return is_stored
 
-    async def _show(self, plan: Plan, lease: Lease) -> None:
+    async def _show(self, plan: CompactionPlan, lease: Lease) -> None:
         """Swap turns for their summaries in one step, so that the prompt's prefix changes once."""
 
         def read(session: Session) -> Sequence[Summary] | None:
@@ -138,13 +144,13 @@ class Compactor:
 
         if (roots := await self._database.read(read)) is None:
             return
-        nodes = {Node(root.text or "", root.first_turn, root.last_turn): root.pk for root in roots}
+        nodes = {SummaryNode(root.text or "", root.first_turn, root.last_turn): root.pk for root in roots}
 
         def find_changes(session: Session) -> set[int]:
             texts = select(Summary.pk).where(col(Summary.pk).in_(nodes.values()), ~IS_VOIDED)
             return set(nodes.values()) - set(session.exec(texts))
 
-        merged: list[Node] = []
+        merged: list[SummaryNode] = []
         if merging := self._to_merge(list(nodes), [root.level for root in roots]):
             turns = (merging[0].start, merging[-1].end)
             merged = await self._merge(merging, self._attempts(plan, lease, turns, find_changes))
@@ -170,7 +176,7 @@ class Compactor:
 
         await self._commit(plan, lease, store)
 
-    def _to_merge(self, roots: list[Node], levels: Sequence[int]) -> list[Node]:
+    def _to_merge(self, roots: list[SummaryNode], levels: Sequence[int]) -> list[SummaryNode]:
         """The newest, lowest roots, if not all fit. Old summaries are rewritten seldom, so they keep."""
         costs = [root.tokens + _DATE_LABEL_TOKENS for root in roots]
         if len(roots) < 2 or sum(costs) <= self._budget.summaries:
@@ -181,8 +187,8 @@ class Compactor:
             first -= 1
         return roots[first:]
 
-    async def _merge(self, roots: list[Node], attempts: Attempts) -> list[Node]:
-        merged = await fold(
+    async def _merge(self, roots: list[SummaryNode], attempts: Attempts) -> list[SummaryNode]:
+        merged = await merge_nodes(
             roots,
             partial(merge_summaries, self._model, attempts, self._summary_tokens),
             batch_tokens=summary_input_tokens(self._model),
@@ -191,10 +197,14 @@ class Compactor:
         if len(merged) == 1:
             return merged
         # Short summaries fit as they are, but under one date label instead of many.
-        return [Node("\n".join(node.text for node in merged), merged[0].start, merged[-1].end, tuple(merged))]
+        return [
+            SummaryNode(
+                "\n".join(node.text for node in merged), merged[0].start, merged[-1].end, tuple(merged)
+            )
+        ]
 
 
-def _store_tree(session: Session, node: Node, stored: dict[Node, int]) -> Summary:
+def _store_tree(session: Session, node: SummaryNode, stored: dict[SummaryNode, int]) -> Summary:
     if not node.children:
         return session.get_one(Summary, stored[node])
     children = [_store_tree(session, child, stored) for child in node.children]

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 from memory.errors import BadModelReply, ContextOverflow
 from memory.key_info.extraction.claims import Claim, Extracted, is_small_talk, supported
 from memory.key_info.extraction.small_model import list_claims
-from memory.key_info.extraction.transcript import Line, lines_of, render
+from memory.key_info.extraction.transcript import TranscriptLine, transcript_lines, transcript_text
 from memory.key_info.values import mentions_of
 from memory.llm.model import Json, Model, ModelRequest, complete
 from memory.llm.structured import task_request
@@ -25,7 +25,7 @@ from memory.summaries.attempts import CONTROL_SIZE, Attempts, harmless_text
 from memory.summaries.merging import merge_summaries, with_gap_notice
 from memory.summaries.results import result_key
 from memory.summaries.splitting import read_in_pieces
-from memory.summaries.tree import Node, accept_summary, fold, summarise, summary_input_tokens
+from memory.summaries.tree import SummaryNode, accept_summary, merge_nodes, summarise, summary_input_tokens
 from memory.text import clean, quote
 
 # Every word here is paid for in every batch.
@@ -77,15 +77,15 @@ async def digest(
     overhead = _request(model, [], [""], max_summary_tokens).count_tokens() + _KNOWN_TOKENS
     if (room := model.info.budget - overhead) < _LEAST_ROOM:
         raise ContextOverflow(f"A budget of {model.info.budget} tokens leaves no room to summarise anything.")
-    lines = await asyncio.to_thread(lines_of, messages, room * 9 // 10)
-    reader = _Reader(model, attempts, max_summary_tokens, room * 9 // 10)
+    lines = await asyncio.to_thread(transcript_lines, messages, room * 9 // 10)
+    reader = _BatchReader(model, attempts, max_summary_tokens, room * 9 // 10)
     parts = [
         part
         for batch in batches(lines, lambda line: line.tokens, room * 19 // 20)
         for part in await reader.read(batch, keys)
     ]
-    roots = await fold(
-        [Node(part.summary, at, at) for at, part in enumerate(parts) if part.summary],
+    roots = await merge_nodes(
+        [SummaryNode(part.summary, at, at) for at, part in enumerate(parts) if part.summary],
         partial(merge_summaries, model, attempts, max_summary_tokens),
         batch_tokens=summary_input_tokens(model),
         target=max_summary_tokens + 1,
@@ -106,7 +106,7 @@ def _without_secrets(summary: str, facts: Sequence[Extracted]) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class _Reader:
+class _BatchReader:
     """Reads batches of lines. It is the `Reader` that `read_in_pieces` asks for."""
 
     model: Model
@@ -114,7 +114,7 @@ class _Reader:
     max_tokens: int
     room: int
 
-    async def read(self, lines: Sequence[Line], keys: Sequence[str]) -> list[Digest]:
+    async def read(self, lines: Sequence[TranscriptLine], keys: Sequence[str]) -> list[Digest]:
         if whole := await self._ask("batch", lines, keys):
             return [whole]
         # The known keys stay out from here on, as one of them may be what was refused.
@@ -123,18 +123,20 @@ class _Reader:
             for piece in await read_in_pieces(self, lines)
         ]
 
-    async def try_once(self, lines: Sequence[Line]) -> Digest | None:
+    async def try_once(self, lines: Sequence[TranscriptLine]) -> Digest | None:
         return await self._ask("piece", lines)
 
-    async def insist(self, lines: Sequence[Line]) -> Digest | None:
+    async def insist(self, lines: Sequence[TranscriptLine]) -> Digest | None:
         return await self._ask("last try", lines)
 
-    async def takes_as_much(self, lines: Sequence[Line]) -> bool:
+    async def takes_as_much(self, lines: Sequence[TranscriptLine]) -> bool:
         # Rounded up, so that one kept result answers for many pieces.
         tokens = math.ceil(sum(line.tokens for line in lines) / _SIZE_STEP) * _SIZE_STEP
         return await self._ask("size", [self._harmless(tokens, lines[0].message)]) is not None
 
-    async def _ask(self, step: _Step, lines: Sequence[Line], keys: Sequence[str] = ()) -> Digest | None:
+    async def _ask(
+        self, step: _Step, lines: Sequence[TranscriptLine], keys: Sequence[str] = ()
+    ) -> Digest | None:
         """The digest of these lines, kept or new. None if the model cannot do them."""
         plain = "\n".join(line.text for line in lines)
         # A piece of a batch that failed is never taken as it is, since it may be what was refused.
@@ -154,7 +156,7 @@ class _Reader:
         reading = _Reading.model_validate(result)
         return Digest(reading.summary, await asyncio.to_thread(supported, reading.facts, lines))
 
-    async def _call(self, lines: Sequence[Line], keys: Sequence[str]) -> Json:
+    async def _call(self, lines: Sequence[TranscriptLine], keys: Sequence[str]) -> Json:
         model, max_tokens, plain = self.model, self.max_tokens, "\n".join(line.text for line in lines)
         if model.info.is_small:
             summary = await summarise(model, plain, max_tokens, upkeep=True)
@@ -168,16 +170,18 @@ class _Reader:
         borne_out = await asyncio.to_thread(lambda: [claim for claim in claims if supported([claim], lines)])
         return _Reading(summary=summary, facts=borne_out).model_dump()
 
-    def _harmless(self, tokens: int, source: Message) -> Line:
+    def _harmless(self, tokens: int, source: Message) -> TranscriptLine:
         """A user's line of harmless text. It is placed where `source` is, and holds nothing of it."""
         words = harmless_text(min(tokens, self.room - _LABEL_TOKENS))
         place = source.model_dump(include={"pk", "seq", "turn", "created_at"})
-        [line] = lines_of([Message(**place, role="user", text=words)], self.room)
+        [line] = transcript_lines([Message(**place, role="user", text=words)], self.room)
         return line
 
 
-def _request(model: Model, lines: Sequence[Line], keys: Sequence[str], max_tokens: int) -> ModelRequest:
-    data = quote("chat", render(lines))
+def _request(
+    model: Model, lines: Sequence[TranscriptLine], keys: Sequence[str], max_tokens: int
+) -> ModelRequest:
+    data = quote("chat", transcript_text(lines))
     if keys:
         data = f"{quote('keys_to_reuse_for_changes', ', '.join(keys))}\n{data}"
     reply_tokens = min(2 * max_tokens + _FACT_TOKENS, model.info.reply_tokens)

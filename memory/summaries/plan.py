@@ -18,7 +18,7 @@ _LEAVES_A_ROUND = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class CompactionPlan:
     owner: Owner
     conversation_pk: int
     leaves: Sequence[tuple[int, int]]
@@ -29,7 +29,7 @@ class Plan:
 
 def plan_compaction(
     session: Session, conversation_pk: int, budget: Budget, batch_tokens: int, idle_since: datetime
-) -> Plan | None:
+) -> CompactionPlan | None:
     conversation = session.get(Conversation, conversation_pk)
     if conversation is None:
         return None
@@ -39,9 +39,9 @@ def plan_compaction(
         Summary.conversation_pk == conversation_pk, IN_USE
     )
     if voided := session.exec(leaves.where(IS_VOIDED)).all():
-        return Plan(owner, conversation_pk, voided, compacted)
+        return CompactionPlan(owner, conversation_pk, voided, compacted)
     if conversation.needs_merging:
-        return Plan(owner, conversation_pk, [], compacted)
+        return CompactionPlan(owner, conversation_pk, [], compacted)
 
     is_full = conversation.verbatim_tokens > budget.high_water
     if not is_full and (conversation.updated_at >= idle_since or summarised == conversation.last_seq):
@@ -53,17 +53,19 @@ def plan_compaction(
     settled = first_open - 1 if first_open else conversation.last_seq
     if not is_full:
         unread = _ranges(turns, summarised, settled, budget.high_water // 2)
-        return Plan(owner, conversation_pk, unread, compacted) if unread else None
+        return CompactionPlan(owner, conversation_pk, unread, compacted) if unread else None
 
     cut = _low_water_cut([turn for turn in turns if turn[0] <= settled], budget.low_water)
     if cut <= compacted:
-        return Plan(owner, conversation_pk, [], compacted, is_stuck=True)
+        return CompactionPlan(owner, conversation_pk, [], compacted, is_stuck=True)
     if cut <= summarised:
         # These turns were read while the conversation was idle, and a summary cannot be cut in two.
         edges = [last for _, last in session.exec(leaves.where(Summary.last_turn > compacted))]
-        return Plan(owner, conversation_pk, [], min(edges, key=lambda edge: abs(edge - cut), default=cut))
+        return CompactionPlan(
+            owner, conversation_pk, [], min(edges, key=lambda edge: abs(edge - cut), default=cut)
+        )
     unread = _ranges(turns, summarised, cut, batch_tokens)[:_LEAVES_A_ROUND]
-    return Plan(owner, conversation_pk, unread, unread[-1][1])
+    return CompactionPlan(owner, conversation_pk, unread, unread[-1][1])
 
 
 def _low_water_cut(turns: Sequence[Turn], low_water: int) -> int:

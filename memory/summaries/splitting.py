@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Generic, Protocol, TypeVar
 
-from memory.key_info.extraction.transcript import Line
+from memory.key_info.extraction.transcript import TranscriptLine
 from memory.llm.tokens import count_tokens, split_spans
 
 T = TypeVar("T")
@@ -16,20 +16,20 @@ _MOST_FAILING_PIECES = 16
 """Halving stops when more pieces than this fail, since the batch then fails throughout."""
 
 
-class Reader(Protocol[T_co]):
-    async def try_once(self, lines: Sequence[Line]) -> T_co | None:
+class LineReader(Protocol[T_co]):
+    async def try_once(self, lines: Sequence[TranscriptLine]) -> T_co | None:
         """Read the lines with one call. None on a failure, which may be chance."""
 
-    async def insist(self, lines: Sequence[Line]) -> T_co | None:
+    async def insist(self, lines: Sequence[TranscriptLine]) -> T_co | None:
         """Read the lines. None only if they fail while harmless text goes through."""
 
-    async def takes_as_much(self, lines: Sequence[Line]) -> bool:
+    async def takes_as_much(self, lines: Sequence[TranscriptLine]) -> bool:
         """Whether harmless text of this length goes through. If not, smaller pieces are the cure."""
 
 
 @dataclass(frozen=True, slots=True)
-class Piece(Generic[T]):
-    lines: Sequence[Line]
+class BatchPart(Generic[T]):
+    lines: Sequence[TranscriptLine]
     reading: T | None = None
     is_given_up: bool = False
 
@@ -38,9 +38,9 @@ class Piece(Generic[T]):
         return self.reading is None and not self.is_given_up
 
 
-async def read_in_pieces(reader: Reader[T], lines: Sequence[Line]) -> list[Piece[T]]:
+async def read_in_pieces(reader: LineReader[T], lines: Sequence[TranscriptLine]) -> list[BatchPart[T]]:
     """Halve lines that failed together, round by round, until each piece is read or given up."""
-    pieces: list[Piece[T]] = [Piece(lines)]
+    pieces: list[BatchPart[T]] = [BatchPart(lines)]
     while failing := [piece.lines for piece in pieces if piece.is_open]:
         if len(failing) > _MOST_FAILING_PIECES and await reader.takes_as_much(max(failing, key=_tokens)):
             return await _settle_runs(reader, pieces)
@@ -52,33 +52,33 @@ async def read_in_pieces(reader: Reader[T], lines: Sequence[Line]) -> list[Piece
     return pieces
 
 
-async def _read_halves(reader: Reader[T], lines: Sequence[Line]) -> list[Piece[T]]:
+async def _read_halves(reader: LineReader[T], lines: Sequence[TranscriptLine]) -> list[BatchPart[T]]:
     if not (halves := _halve(lines)):
         return [await _settle(reader, lines)]
-    pieces = [Piece(half, await reader.try_once(half)) for half in halves]
+    pieces = [BatchPart(half, await reader.try_once(half)) for half in halves]
     # One long message that fails in both halves most likely fails throughout.
     if len(lines) == 1 and all(each.is_open for each in pieces) and await reader.takes_as_much(halves[0]):
         pieces[0] = await _settle(reader, halves[0])
         if pieces[0].is_given_up:
-            return [Piece(lines, is_given_up=True)]
+            return [BatchPart(lines, is_given_up=True)]
     return pieces
 
 
-async def _settle_runs(reader: Reader[T], pieces: Sequence[Piece[T]]) -> list[Piece[T]]:
+async def _settle_runs(reader: LineReader[T], pieces: Sequence[BatchPart[T]]) -> list[BatchPart[T]]:
     """Give each run of failing pieces one last try, together."""
-    settled: list[Piece[T]] = []
+    settled: list[BatchPart[T]] = []
     for is_open, group in groupby(pieces, key=lambda piece: piece.is_open):
         run = list(group)
         settled += [await _settle(reader, [line for each in run for line in each.lines])] if is_open else run
     return settled
 
 
-async def _settle(reader: Reader[T], lines: Sequence[Line]) -> Piece[T]:
+async def _settle(reader: LineReader[T], lines: Sequence[TranscriptLine]) -> BatchPart[T]:
     reading = await reader.insist(lines)
-    return Piece(lines, reading, is_given_up=reading is None)
+    return BatchPart(lines, reading, is_given_up=reading is None)
 
 
-def _halve(lines: Sequence[Line]) -> list[Sequence[Line]]:
+def _halve(lines: Sequence[TranscriptLine]) -> list[Sequence[TranscriptLine]]:
     """About two halves, or nothing for a single line that is short already."""
     if len(lines) > 1:
         return [lines[: len(lines) // 2], lines[len(lines) // 2 :]]
@@ -93,5 +93,5 @@ def _halve(lines: Sequence[Line]) -> list[Sequence[Line]]:
     ]
 
 
-def _tokens(lines: Sequence[Line]) -> int:
+def _tokens(lines: Sequence[TranscriptLine]) -> int:
     return sum(line.tokens for line in lines)

@@ -24,13 +24,13 @@ _PROMPT_TOKENS = 110
 
 
 @dataclass(frozen=True)
-class Node:
+class SummaryNode:
     """Text that stands for a range: of turns in a conversation, or of characters in a document."""
 
     text: str
     start: int
     end: int
-    children: tuple["Node", ...] = ()
+    children: tuple["SummaryNode", ...] = ()
 
     @cached_property
     def tokens(self) -> int:
@@ -74,16 +74,18 @@ async def summarise(model: Model, text: str, max_tokens: int, *, upkeep: bool = 
     return accept_summary((await complete(model, reminded(model, request))).text, text, max_tokens)
 
 
-async def fold(nodes: Sequence[Node], merge: Summarise, *, batch_tokens: int, target: int) -> list[Node]:
+async def merge_nodes(
+    nodes: Sequence[SummaryNode], merge: Summarise, *, batch_tokens: int, target: int
+) -> list[SummaryNode]:
     """Merge neighbours, level by level, until the roots together take at most `target` tokens.
 
     `merge` must return at most half of `batch_tokens`, and less than `target`. It bounds its own
     concurrency.
     """
 
-    async def parent(group: list[Node]) -> Node:
+    async def parent(group: list[SummaryNode]) -> SummaryNode:
         text = await merge("\n".join(node.text for node in group))
-        return Node(text, group[0].start, group[-1].end, tuple(group))
+        return SummaryNode(text, group[0].start, group[-1].end, tuple(group))
 
     roots = list(nodes)
     for _ in range(MAX_DEPTH):

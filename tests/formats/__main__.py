@@ -36,7 +36,7 @@ def add_what_is_there_only_in_passing(session):
     """Work that a stop interrupted."""
     row = require_conversation(session, "ada", "c")
     place = {"conversation_pk": row.pk, "channel": "C1", "user": "U1", "user_team": "T1"}
-    session.add(answer := slack.Answer(question="1.000001", status="settled", **place))
+    session.add(answer := slack.ReplyTarget(question="1.000001", status="settled", **place))
     session.flush()
     session.add(slack.Post(answer_pk=answer.pk, channel="C1", ts="1.000002"))
     session.add(slack.Seen(key="0" * 32, version=1_000_001))

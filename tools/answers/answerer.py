@@ -12,11 +12,11 @@ from memory.llm.tokens import clip
 from memory.store.database import Database
 from memory.store.tables import Owner
 from memory.text import Span, clean
-from tools.answers.checks import judge, judging_estimate, unsupported
+from tools.answers.checks import judge, judging_estimate
 from tools.answers.estimates import Bill, Estimate
 from tools.answers.fair_slots import FairSlots
 from tools.answers.fixed_sentences import say
-from tools.answers.run import Draft, Ledger, Metered, Plan, Run
+from tools.answers.run import Metered, Plan, Run, RunAccount, UncheckedAnswer
 from tools.answers.strategies import decompose, find, map_reduce, map_rerank, refine, stuff, summarize
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, joined, whole_documents
@@ -161,12 +161,14 @@ class Answerer:
         report: OnProgress,
         max_cost: float | None = None,
     ) -> Run:
-        ledger = Ledger(self.max_cost if max_cost is None else max_cost)
+        ledger = RunAccount(self.max_cost if max_cost is None else max_cost)
         main = Metered(self._main, ledger)
         cheap = Metered(self._cheap, ledger, partial(self._slots.hold, owner.pk))
         return Run(owner, question, route, scopes, main, cheap, self._finder, self.database, ledger, report)
 
-    async def _prepare(self, owner: Owner, question: Question, report: OnProgress) -> tuple[Run, Plan[Draft]]:
+    async def _prepare(
+        self, owner: Owner, question: Question, report: OnProgress
+    ) -> tuple[Run, Plan[UncheckedAnswer]]:
         text = question.text.strip()
         if not text:
             raise InvalidInput("question: must not be blank")
@@ -198,7 +200,7 @@ class Answerer:
         return run, plan
 
 
-async def _choose(run: Run) -> tuple[Run, Plan[Draft]]:
+async def _choose(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
     """The router has read the question. This adds what depends on the text."""
 
     def using(strategy: Strategy) -> Run:
@@ -216,7 +218,7 @@ async def _choose(run: Run) -> tuple[Run, Plan[Draft]]:
     return run, await _plan(run)
 
 
-async def _plan(run: Run) -> Plan[Draft]:
+async def _plan(run: Run) -> Plan[UncheckedAnswer]:
     match run.route.strategy:
         case "stuff":
             if plan := await stuff.plan(run):
@@ -241,7 +243,7 @@ async def _plan(run: Run) -> Plan[Draft]:
             assert_never(unknown)
 
 
-async def _check(run: Run, draft: Draft, *, verify: bool) -> Checks:
+async def _check(run: Run, draft: UncheckedAnswer, *, verify: bool) -> Checks:
     if draft.evidence is None:
         return Checks([], run.ledger.dropped, [] if verify else None)
     missing = await asyncio.to_thread(unsupported, draft.text, [*draft.evidence, run.question])

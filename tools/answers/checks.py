@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from memory.errors import ModelError
 from memory.language.numbers import NUMBER, canonical, numbers_in
-from memory.language.quotes import Quotable
+from memory.language.quotes import QuoteFinder
 from memory.llm.model import Json, Model
 from memory.llm.structured import ask_json, task_request
 from memory.llm.tokens import clip, split_spans
@@ -37,7 +37,7 @@ class Verdicts(BaseModel):
     claims: list[Verdict]
 
 
-def unsupported(answer: str, sources: Sequence[str]) -> list[str]:
+def unsupported_details(answer: str, sources: Sequence[str]) -> list[str]:
     """The numbers and quotations in `answer` that no source has."""
     claims = unicodedata.normalize("NFKC", _LIST_NUMBER.sub("", MARK.sub("", answer)))
     numbers = NUMBER.findall(claims)
@@ -48,7 +48,7 @@ def unsupported(answer: str, sources: Sequence[str]) -> list[str]:
     known = set(numbers_in(text)) if numbers else set()
     missing = [number for number in numbers if canonical(number) not in known]
     if reworded := [each for each in quotations if re.search(r"\w", each) and each not in text]:
-        quotable = Quotable(text)
+        quotable = QuoteFinder(text)
         missing += [f"“{each}”" for each in reworded if not quotable.find(each)]
     return list(dict.fromkeys(missing))
 

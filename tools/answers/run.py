@@ -29,7 +29,7 @@ _MAP_OUTPUT_SHARE = 0.15
 
 
 @dataclass(slots=True)
-class Ledger:
+class RunAccount:
     ceiling: float
     bill: Bill = field(default_factory=Bill)
     read: list[Excerpt] = field(default_factory=list)
@@ -55,7 +55,7 @@ class Metered:
     """A model whose calls wait for a slot and are entered in a ledger."""
 
     model: Model
-    ledger: Ledger
+    ledger: RunAccount
     slot: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
 
     @property
@@ -87,7 +87,7 @@ class Run:
     cheap: Model
     finder: SectionFinder
     database: Database
-    ledger: Ledger
+    ledger: RunAccount
     report: OnProgress
 
     @property
@@ -182,7 +182,7 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
-class Draft:
+class UncheckedAnswer:
     """A strategy's answer, before it is checked."""
 
     text: str

@@ -17,7 +17,7 @@ from memory.passage import Passage
 from memory.search.query import is_follow_up, is_small_talk
 from memory.store.tables import Message, Owner
 from tools.answers.answerer import Answerer, Question
-from tools.answers.checks import unsupported
+from tools.answers.checks import unsupported_details
 from tools.answers.citations import narrow
 from tools.answers.estimates import ConfirmationRequired
 from tools.answers.fixed_sentences import say
@@ -54,7 +54,7 @@ _COMPARES_AMOUNTS = any_of(r"\bhow many\b|\bthere (?:more|fewer)\b|多少")
 
 
 @dataclass(frozen=True, slots=True)
-class Consultation:
+class DocumentContext:
     passages: list[Passage] = field(default_factory=list)
     answer: str | None = None
     """If set, this is the reply, and the turn needs no model call of its own."""
@@ -64,7 +64,7 @@ class Consultation:
     """Kept with the reply. It holds no text of a message or a document, which erasure would have to find."""
 
 
-class DocumentDesk:
+class TurnDocuments:
     def __init__(self, documents: Documents, finder: SectionFinder, answerer: Answerer) -> None:
         self._documents = documents
         self._finder = finder
@@ -79,12 +79,12 @@ class DocumentDesk:
         max_tokens: int,
         report: OnProgress,
         preview: bool = False,
-    ) -> Consultation:
+    ) -> DocumentContext:
         """The passages, one a line, fit `max_tokens`. A preview calls no model."""
         if not preview and (refusal := await self._await_uploads(owner, question, recent)):
-            return Consultation(answer=refusal)
+            return DocumentContext(answer=refusal)
         if not (visible := await self._documents.visible(owner, question.conversation_pk)):
-            return Consultation()
+            return DocumentContext()
         # A turn sees only what came before it, and a later message may already have become a document.
         visible = [each for each in visible if not question.pk or (each.message_pk or 0) <= question.pk]
         own = [each for each in visible if not each.in_library]
@@ -102,7 +102,7 @@ class DocumentDesk:
         if not selection.passages:
             selection = await self._search(run, _query(focus, recent), visible, max_tokens)
         tools = self._tools.all if own else [self._tools.search]
-        return Consultation(_passages(selection, run), tools=list(tools), details=_described(selection))
+        return DocumentContext(_passages(selection, run), tools=list(tools), details=_described(selection))
 
     def cite(self, reply_text: str, sources: Sequence[Json]) -> list[Json]:
         """Of the passages that the model was shown, those that its reply rests on. Other sources are kept."""
@@ -116,7 +116,9 @@ class DocumentDesk:
             return []
         fields = ("quote", "text", "section", "filename")
         shown = [source[name] for source in sources for name in fields if source.get(name)]
-        return unsupported(reply_text, [*shown, clip_middle(question.visible_text, _CHECKED_QUESTION_TOKENS)])
+        return unsupported_details(
+            reply_text, [*shown, clip_middle(question.visible_text, _CHECKED_QUESTION_TOKENS)]
+        )
 
     async def _await_uploads(self, owner: Owner, question: Message, recent: Sequence[Message]) -> str | None:
         """So that "this" never means the file before the one just sent. If that one failed, says why."""
@@ -192,7 +194,7 @@ class DocumentDesk:
         report: OnProgress,
         *,
         confirmed: bool = False,
-    ) -> Consultation:
+    ) -> DocumentContext:
         if confirmed:
             forecast = await self._answerer.estimate(owner, question)
             question = replace(
@@ -206,8 +208,8 @@ class DocumentDesk:
                 "estimate": error.estimate.as_json(),
                 "pending": {"id": message.id, "documents": versions},
             }
-            return Consultation(answer=error.as_question(question.text), details=details)
-        return Consultation(
+            return DocumentContext(answer=error.as_question(question.text), details=details)
+        return DocumentContext(
             answer=answer.with_warnings(question.text),
             sources=list(answer.citations),
             details={

@@ -32,26 +32,26 @@ _STATES_BY_NAME = _STATES.where(col(Owner.name).in_(bindparam("names", expanding
 
 
 @dataclass(frozen=True, slots=True)
-class _Entry:
+class _CachedDocument:
     document: Document
     hidden: Sequence[list[int]] | None
     nbytes: int
 
 
 @dataclass(frozen=True, slots=True)
-class _Shelf:
+class _OwnerDocuments:
     state: tuple[int, ...]
-    entries: dict[int, _Entry]
+    entries: dict[int, _CachedDocument]
 
     def weight(self) -> int:
         return min(_DOCUMENT_BYTES + sum(entry.nbytes for entry in self.entries.values()), _HEAVIEST)
 
 
-class Shelves:
+class DocumentCache:
     """Its methods are for read transactions. After a change, only the documents that changed are read."""
 
     def __init__(self) -> None:
-        self._shelves = LRUCache[int, _Shelf](_CACHE_BYTES, _Shelf.weight)
+        self._shelves = LRUCache[int, _OwnerDocuments](_CACHE_BYTES, _OwnerDocuments.weight)
         self._lock = threading.Lock()
 
     @property
@@ -77,18 +77,18 @@ class Shelves:
             with self._lock:
                 self._shelves.pop(owner_pk, None)
 
-    def _shelf(self, session: Session, owner: Owner, count: int, newest_pk: int) -> _Shelf:
+    def _shelf(self, session: Session, owner: Owner, count: int, newest_pk: int) -> _OwnerDocuments:
         state = (owner.erasures, owner.branch_changes, count, newest_pk)
         with self._lock:
             shelf = self._shelves.get(owner.pk)
         if shelf is None or shelf.state != state:
-            shelf = _Shelf(state, _load(session, owner, shelf.entries if shelf else {}))
+            shelf = _OwnerDocuments(state, _load(session, owner, shelf.entries if shelf else {}))
             with self._lock:
                 self._shelves[owner.pk] = shelf
         return shelf
 
 
-def _load(session: Session, owner: Owner, known: dict[int, _Entry]) -> dict[int, _Entry]:
+def _load(session: Session, owner: Owner, known: dict[int, _CachedDocument]) -> dict[int, _CachedDocument]:
     rows = session.exec(
         select(DocumentRow.pk, DocumentRow.filename, DocumentRow.conversation_pk, Message.hidden)
         .outerjoin(Message, col(Message.pk) == DocumentRow.message_pk)
@@ -106,7 +106,7 @@ def _load(session: Session, owner: Owner, known: dict[int, _Entry]) -> dict[int,
     for pks in batches(hidden, lambda _: 1, _ROWS_A_QUERY):
         for row in session.exec(select(DocumentRow).where(col(DocumentRow.pk).in_(pks))):
             document = _masked(row.load(in_library=owner.name == LIBRARY), hidden[row.pk])
-            entries[row.pk] = _Entry(document, hidden[row.pk], _size_of(document.content))
+            entries[row.pk] = _CachedDocument(document, hidden[row.pk], _size_of(document.content))
     return {pk: entries[pk] for pk, *_ in heads}
 
 

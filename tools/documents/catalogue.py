@@ -19,7 +19,7 @@ class Problem:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class DocumentInfo:
     """`status` and `error` are those of the latest upload. The rest describes the version in use, if any."""
 
     id: str
@@ -39,14 +39,14 @@ def find_upload(session: Session, owner: str, id: str) -> Upload | None:
     return session.exec(_UPLOADS.where(Owner.name == owner, Upload.id == id)).first()
 
 
-def entries(session: Session, owner: str, id: str | None = None) -> list[Entry]:
-    found: dict[str, Entry] = {}
+def entries(session: Session, owner: str, id: str | None = None) -> list[DocumentInfo]:
+    found: dict[str, DocumentInfo] = {}
     for row, conversation in _heads(session, DocumentRow, owner, id):
-        found[row.id] = Entry(
+        found[row.id] = DocumentInfo(
             row.id, row.filename, conversation, row.created_at, "ready", row.version, row.tokens
         )
     for row, conversation in _heads(session, Upload, owner, id):
-        entry = found.get(row.id) or Entry(row.id, row.filename, conversation, row.created_at)
+        entry = found.get(row.id) or DocumentInfo(row.id, row.filename, conversation, row.created_at)
         error = Problem(row.error_code, row.error) if row.error else None
         found[row.id] = replace(entry, status="failed" if error else "reading", error=error)
     return sorted(found.values(), key=lambda entry: entry.id)

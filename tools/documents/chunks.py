@@ -38,7 +38,7 @@ class Chunk:
 
 
 @dataclass(frozen=True, slots=True)
-class _Piece:
+class _UncutSpan:
     """Text that is not cut further."""
 
     start: int
@@ -57,13 +57,13 @@ def _chunk(content: Content, max_tokens: int) -> list[Chunk]:
     return [each for run in _runs(content, max_tokens) for each in _pack(content.text, run, max_tokens)]
 
 
-def _runs(content: Content, max_tokens: int) -> Iterator[list[_Piece]]:
+def _runs(content: Content, max_tokens: int) -> Iterator[list[_UncutSpan]]:
     """The pieces of each top-level section. Neighbours that are both small stay together."""
     text = content.text
     levels = {section.start: section.level for section in reversed(content.outline)}
     # A lone title above everything else divides nothing.
     top = min((level for level, count in Counter(levels.values()).items() if count > 1), default=1)
-    parts: list[list[_Piece]] = []
+    parts: list[list[_UncutSpan]] = []
     for start, end in pairwise(sorted({0, *levels, len(text)})):
         pieces = list(_pieces(text, start, end, max_tokens, _SECTION_STRENGTH - levels.get(end, 0)))
         if start in levels and len(pieces) > 1 and pieces[0].end - start < _HEADING_CHARS:
@@ -72,7 +72,7 @@ def _runs(content: Content, max_tokens: int) -> Iterator[list[_Piece]]:
             parts.append([])
         parts[-1] += pieces
 
-    run: list[_Piece] = []
+    run: list[_UncutSpan] = []
     was_small = True
     for part in parts:
         is_small = sum(piece.tokens for piece in part) < max_tokens * _SMALL_SECTION
@@ -86,10 +86,12 @@ def _runs(content: Content, max_tokens: int) -> Iterator[list[_Piece]]:
 
 def _pieces(
     text: str, start: int, end: int, max_tokens: int, strength: int, depth: int = 0
-) -> Iterator[_Piece]:
+) -> Iterator[_UncutSpan]:
     if depth == len(_BREAKS):
         for left, right in split_spans(text, max_tokens, start, end):
-            yield _Piece(left, right, count_tokens(text[left:right]), strength if right == end else -depth)
+            yield _UncutSpan(
+                left, right, count_tokens(text[left:right]), strength if right == end else -depth
+            )
         return
     cuts = [match.end() for match in _BREAKS[depth].finditer(text, start, end) if match.end() < end]
     if len(cuts) > _MANY_CUTS:  # As in a column of numbers, where a piece for each would take seconds.
@@ -97,12 +99,12 @@ def _pieces(
     for left, right in pairwise([start, *cuts, end]):
         ending = strength if right == end else -depth
         if (tokens := count_tokens(text[left:right])) <= max_tokens:
-            yield _Piece(left, right, tokens, ending)
+            yield _UncutSpan(left, right, tokens, ending)
         else:
             yield from _pieces(text, left, right, max_tokens, ending, depth + 1)
 
 
-def _pack(text: str, pieces: Sequence[_Piece], max_tokens: int) -> Iterator[Chunk]:
+def _pack(text: str, pieces: Sequence[_UncutSpan], max_tokens: int) -> Iterator[Chunk]:
     first = 0
     while first < len(pieces):
         start, last = pieces[first].start, _last_piece(text, pieces, first, max_tokens)
@@ -113,7 +115,7 @@ def _pack(text: str, pieces: Sequence[_Piece], max_tokens: int) -> Iterator[Chun
         first = last + 1
 
 
-def _last_piece(text: str, pieces: Sequence[_Piece], first: int, max_tokens: int) -> int:
+def _last_piece(text: str, pieces: Sequence[_UncutSpan], first: int, max_tokens: int) -> int:
     """Where the chunk that starts with `first` should end."""
     sizes: dict[int, int] = {}
     size = 0
@@ -137,7 +139,7 @@ def _last_piece(text: str, pieces: Sequence[_Piece], first: int, max_tokens: int
     return best
 
 
-def _fits(pieces: Sequence[_Piece], first: int, max_tokens: int) -> bool:
+def _fits(pieces: Sequence[_UncutSpan], first: int, max_tokens: int) -> bool:
     """Whether the section that starts with `first` can be kept whole."""
     for index in range(first, len(pieces)):
         max_tokens -= pieces[index].tokens

@@ -19,13 +19,13 @@ from memory.llm.model import Json
 from memory.llm.tokens import count_tokens
 from memory.messages.log import ensure_conversation
 from memory.store.database import Database
-from memory.store.leases import Chore, Job, Lease
+from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
 from memory.store.tables import Message, Owner
 from memory.workers import compute
 from tools.document import Content, Document
 from tools.documents import catalogue
-from tools.documents.cache import Shelves
+from tools.documents.cache import DocumentCache
 from tools.documents.erasure import erase_document
 from tools.documents.map_results import restore_results, take_results
 from tools.documents.tables import LIBRARY, DocumentRow, Upload
@@ -53,11 +53,11 @@ class Documents:
         self._database = database
         self._key_info = key_info
         self._settle = settle or self._settle_here
-        self._shelves = Shelves()
+        self._shelves = DocumentCache()
         self._to_prune: set[int] = set()
         self._readers = asyncio.Semaphore(_READERS)
         self._reading = WeakValueDictionary[int, asyncio.Lock]()
-        self.chore = Chore("read", _owners_with_uploads, self._read_all, concurrency=_READERS)
+        self.job_kind = JobKind("read", _owners_with_uploads, self._read_all, concurrency=_READERS)
 
     async def put(
         self, owner: str, id: str, filename: str, data: bytes, conversation: str | None = None
@@ -140,7 +140,7 @@ class Documents:
             stored = await self._database.write(store, row)
         return await self.get(owner.name, stored)
 
-    async def list(self, owner: str, id: str | None = None) -> Sequence[catalogue.Entry]:
+    async def list(self, owner: str, id: str | None = None) -> Sequence[catalogue.DocumentInfo]:
         """Every document or the one with `id`, read or not, without its text."""
         return await self._database.read(catalogue.entries, owner, id)
 

@@ -16,7 +16,7 @@ def decode(data: bytes) -> str:
         data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, max_bytes=len(data)
     )
     if guess["encoding"] is None or guess["confidence"] < _LEAST_CONFIDENCE:
-        raise limits.unsupported("A binary file, or text in an unknown or mixed encoding,")
+        raise limits.unsupported_format("A binary file, or text in an unknown or mixed encoding,")
     text = composed(data.decode(guess["encoding"], errors="replace").removeprefix("\ufeff"))
     limits.check_text(len(text))
     return clean(text.replace("\r\n", "\n").replace("\r", "\n"))

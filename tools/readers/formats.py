@@ -29,7 +29,7 @@ def format_of(filename: str, data: bytes) -> str:
     if data.startswith(b"%PDF-"):
         return "pdf"
     if suffix in (*_OFFICE, *_MEDIA, *_PACKED):
-        raise limits.unsupported(f"A {suffix} file")
+        raise limits.unsupported_format(f"A {suffix} file")
     if data.startswith(b"PK\x03\x04"):
         return "word"
     return READERS.get(suffix, "plain")

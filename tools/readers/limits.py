@@ -32,7 +32,7 @@ def empty() -> InvalidInput:
     return InvalidInput("The file is empty: it holds no text.", code="empty_document")
 
 
-def unsupported(what: str) -> InvalidInput:
+def unsupported_format(what: str) -> InvalidInput:
     return InvalidInput(
         f"{what} is not supported. Upload PDF, DOCX, HTML, Markdown, reStructuredText, CSV or plain text.",
         code="unsupported_format",

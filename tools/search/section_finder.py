@@ -15,22 +15,22 @@ from sqlmodel import Session, col, select
 from memory.errors import StaleWork
 from memory.llm.tokens import count_tokens
 from memory.search.encoder import Encoder, Floats
-from memory.search.index.cached_index import Mirrors
-from memory.search.index.corpus import Corpus, Layout
+from memory.search.index.cached_index import IndexCache
+from memory.search.index.corpus import Corpus, ReadingOrder
 from memory.search.index.heap import trim_heap
 from memory.search.query import Query, is_small_talk, read_query, require_query
 from memory.search.ranking.ranker import Ranking, rank
 from memory.search.ranking.selection import distinct, pack, runs_of
 from memory.search.units import Flag, Records
 from memory.store.database import Database
-from memory.store.leases import Chore, Job, Lease
+from memory.store.leases import Job, JobKind, Lease
 from memory.store.tables import Message, now
 from memory.text import Span
 from tools.document import Document
 from tools.documents.tables import DocumentRow
 from tools.search.references import front_matter, referenced_spans
 from tools.search.section_index import (
-    DocumentMirror,
+    CachedDocumentIndex,
     documents_behind,
     store_keywords,
     store_vectors,
@@ -65,7 +65,7 @@ class _Ranked:
 
     documents: dict[int, Document]
     units: Records
-    layout: Layout
+    layout: ReadingOrder
     ranking: Ranking
 
 
@@ -73,11 +73,11 @@ class SectionFinder:
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         self._database = database
         self._encoder = encoder
-        self._mirrors = Mirrors[DocumentMirror](database)
+        self._mirrors = IndexCache[CachedDocumentIndex](database)
         self._analysing = WeakValueDictionary[int, asyncio.Lock]()
         self._encoding = WeakValueDictionary[int, asyncio.Lock]()
         self._to_prune: set[int] = set()
-        self.chore = Chore(
+        self.job_kind = JobKind(
             "index_document", partial(documents_behind, encoder=encoder), self._run, concurrency=4
         )
 
@@ -98,7 +98,7 @@ class SectionFinder:
         require_query(query)
         asked = cache(partial(read_query, query, self._encoder, now()))
 
-        def work(group: Sequence[Document], session: Session, mirror: DocumentMirror) -> _Ranked:
+        def work(group: Sequence[Document], session: Session, mirror: CachedDocumentIndex) -> _Ranked:
             ranking = _rank(session, mirror, group, asked(), max_tokens, only_relevant)
             corpus, by_key = mirror.corpus, {document.pk: document for document in group}
             return _Ranked(by_key, corpus.units, corpus.layout, _arrange(corpus, ranking, max_tokens))
@@ -115,7 +115,7 @@ class SectionFinder:
         """For each span, its best sentence's score: 1 for the best of all, and 0 for none that is related."""
         require_query(query)
 
-        def work(session: Session, mirror: DocumentMirror) -> list[float]:
+        def work(session: Session, mirror: CachedDocumentIndex) -> list[float]:
             units = mirror.corpus.units
             asked = read_query(query, self._encoder, now())
             ranking = _rank(session, mirror, [document], asked, 10 * len(units))
@@ -157,24 +157,26 @@ class SectionFinder:
                     await self._mirrors.change(mirror, partial(mirror.keep_only, intact))
         await asyncio.to_thread(trim_heap)
 
-    async def _use(self, documents: Sequence[Document], work: Callable[[Session, DocumentMirror], T]) -> T:
+    async def _use(
+        self, documents: Sequence[Document], work: Callable[[Session, CachedDocumentIndex], T]
+    ) -> T:
         mirror = self._mirror_for(documents)
         return await self._mirrors.use(
             mirror, partial(mirror.catch_up, documents), work, partial(self._store_keywords, documents)
         )
 
-    def _mirror_for(self, documents: Sequence[Document]) -> DocumentMirror:
+    def _mirror_for(self, documents: Sequence[Document]) -> CachedDocumentIndex:
         """The owner's mirror that needs the least change, or a new one if each holds mostly other text."""
         owner_pk, wanted = documents[0].owner_pk, {each.pk: each.tokens for each in documents}
 
-        def worth(mirror: DocumentMirror) -> int:
+        def worth(mirror: CachedDocumentIndex) -> int:
             return sum(tokens if pk in wanted else -tokens for pk, tokens in mirror.wanted.items())
 
         # A turn often searches one document and then all, which would change one mirror back and forth.
         mirrors = [each for each in self._mirrors.of(owner_pk) if len(wanted) > 1 or each.wanted == wanted]
         best = max(mirrors, key=worth, default=None)
         if best is None or worth(best) <= 0:
-            best = self._mirrors.add(DocumentMirror(owner_pk, self._encoder))
+            best = self._mirrors.add(CachedDocumentIndex(owner_pk, self._encoder))
         if best.wanted != wanted:
             best.wanted = wanted
             self.drop(owner_pk)  # A command may have deleted documents without telling this node.
@@ -207,7 +209,7 @@ def _intact_documents(session: Session, owner_pk: int) -> set[int]:
 
 def _rank(
     session: Session,
-    mirror: DocumentMirror,
+    mirror: CachedDocumentIndex,
     documents: Sequence[Document],
     query: Query,
     max_tokens: int,
@@ -220,7 +222,7 @@ def _rank(
     return rank(mirror.corpus, query, "documents", allowed, codes, max_tokens, only_relevant, pinned)
 
 
-def _pinned(mirror: DocumentMirror, documents: Sequence[Document], query: Query) -> Floats:
+def _pinned(mirror: CachedDocumentIndex, documents: Sequence[Document], query: Query) -> Floats:
     """The units in the sections and pages that the query names, their first ones most."""
     pinned = np.zeros(mirror.corpus.size, np.float32)
     for document in documents:

@@ -8,17 +8,18 @@ import numpy as np
 from sqlalchemy import Index, bindparam, case, exists, func
 from sqlmodel import Field, Session, col, select, update
 
-from memory.derived.search_index import IndexColumns, vector_columns
+from memory.derived.search_index import IndexColumns
 from memory.errors import StaleWork
 from memory.packing import batches
 from memory.search.encoder import Encoder
 from memory.search.index.cached_index import (
     QUICKLY_ANALYSED_TOKENS,
     QUICKLY_LOADED_TOKENS,
+    CachedIndex,
     FarBehind,
-    Mirror,
     encode_units,
 )
+from memory.search.index.rows import vector_columns
 from memory.search.units import SKETCH, UNIT, Keywords
 from memory.store.database import Database, upsert
 from memory.store.leases import Job
@@ -81,7 +82,7 @@ _CODES = select(DocumentIndex.part, DocumentIndex.sketches, DocumentIndex.codes)
 )
 
 
-class DocumentMirror(Mirror):
+class CachedDocumentIndex(CachedIndex):
     """Some documents of one owner as one corpus, without their text. A unit's thread is its document's key.
 
     Asked for other documents, it loads only those that it lacks, and takes out those that are not wanted.

@@ -34,7 +34,7 @@ class _Cleaner:
         return clean(text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace"))
 
 
-class Draft:
+class ReplyAssembler:
     """One attempt's reply, as far as it has come."""
 
     def __init__(self, request: ModelRequest, cap: int, prices: Prices, *, starts_inside: bool) -> None:

@@ -13,7 +13,7 @@ _SIGNATURE_FIELDS = ("extra_content", "provider_specific_fields")
 
 
 @dataclass(slots=True)
-class _Call:
+class _PartialCall:
     id: str = ""
     name: str = ""
     arguments: str = ""
@@ -30,8 +30,8 @@ class CallFragments:
     def __init__(self) -> None:
         self.chars = 0
         """The length of all the arguments so far."""
-        self._calls: list[_Call] = []
-        self._latest_by_index: dict[int, _Call] = {}
+        self._calls: list[_PartialCall] = []
+        self._latest_by_index: dict[int, _PartialCall] = {}
 
     def __bool__(self) -> bool:
         return bool(self._calls)
@@ -46,7 +46,7 @@ class CallFragments:
         arguments = function.get("arguments") or ""
         call = self._latest_by_index.get(index)
         if call is None or (name and call.is_followed_by(id, arguments)):
-            self._calls.append(call := _Call())
+            self._calls.append(call := _PartialCall())
             self._latest_by_index[index] = call
         # The id and the name come once or are repeated; only the arguments come in fragments.
         call.id, call.name = id or call.id, name or call.name

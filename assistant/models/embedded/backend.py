@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
-from assistant.models.backend import Prices, check_sampling, is_watched, unsupported
+from assistant.models.backend import Prices, check_sampling, is_watched, unsupported_feature
 from assistant.models.embedded import weights
 from assistant.models.embedded.engine import REPLIES_AT_ONCE, Abilities, Engine, EngineJob
 from assistant.models.settings import DEFAULT_MODEL, EMBEDDED, ModelSettings
@@ -55,7 +55,7 @@ class EmbeddedBackend:
     def attempt(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
         check_sampling(request, SAMPLING, self.info.name)
         if request.tools and not self.info.calls_tools:
-            raise unsupported(["tools"], self.info.name)
+            raise unsupported_feature(["tools"], self.info.name)
         messages = request.messages if self.info.calls_tools else with_calls_as_text(request.messages)
         body: Json = {**_STEADY_SAMPLING, **request.sampling, "messages": self._as_text(list(messages))}
         body["max_tokens"] = request.max_tokens or self.info.reply_tokens

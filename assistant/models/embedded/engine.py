@@ -55,7 +55,7 @@ class Engine:
         self.erasures = 0
         self._model = model
         self._window = window
-        self._worker: _Worker | None = None
+        self._worker: _EngineProcess | None = None
         self._replacing = asyncio.Lock()
 
     @property
@@ -89,17 +89,17 @@ class Engine:
             async for chunks in arrivals:
                 yield chunks
 
-    async def _ready_worker(self) -> "_Worker":
+    async def _ready_worker(self) -> "_EngineProcess":
         async with self._replacing:
             if self._worker and (self._worker.has_ended or self._worker.is_retired):
                 await self._worker.idle.wait()
                 await self._worker.stop()
                 self._worker = None
-            self._worker = self._worker or await _Worker.start(self._model, self._window)
+            self._worker = self._worker or await _EngineProcess.start(self._model, self._window)
             return self._worker
 
 
-class _Worker:
+class _EngineProcess:
     """The server's end of `engine_process`."""
 
     def __init__(self, process: asyncio.subprocess.Process, url: URL, key: str, abilities: Abilities) -> None:

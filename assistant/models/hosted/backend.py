@@ -17,7 +17,7 @@ from litellm.exceptions import ContextWindowExceededError
 from yarl import URL
 
 from assistant.models import faults
-from assistant.models.backend import check_sampling, is_watched, unsupported
+from assistant.models.backend import check_sampling, is_watched, unsupported_feature
 from assistant.models.hosted.dialect import Dialect
 from assistant.models.hosted.direct import DirectReader, open_direct_reader
 from assistant.models.hosted.provider import DEEPSEEK, OLLAMA, RESPONSES, Provider, resolve
@@ -116,7 +116,7 @@ class HostedBackend:
         if key not in self._direct_bodies:
             if (body := provider.translate(options)) is None:
                 refused = [name for name in options if provider.translate({name: options[name]}) is None]
-                raise unsupported(refused or list(options), self.info.name)
+                raise unsupported_feature(refused or list(options), self.info.name)
             self._direct_bodies[key] = None if provider.uses_responses_api(options) else body
         return self._direct_bodies[key]
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from assistant.access.keys import Caller
-from assistant.delivery.events import Accepted, BranchChanged, Delta, Done, Failure, Posted, describe
+from assistant.delivery.events import Accepted, BranchChanged, Delta, Done, Failure, Posted, message_json
 from assistant.delivery.hub import Cancel, Hub
 from assistant.server.auth import speaker_name
 from assistant.server.completions.answer import Answer, Ending
-from assistant.server.completions.request import CompletionRequest, unsupported
+from assistant.server.completions.request import CompletionRequest, unsupported_parameter
 from assistant.service import Service
 from memory.errors import (
     Conflict,
@@ -64,9 +64,13 @@ async def as_resent(
 ) -> Resent:
     sampling = body.sampling()
     if body.tools or any(each.role == "tool" or each.tool_calls for each in body.messages):
-        raise unsupported("tools", "with memory the server runs the tools; leave out the conversation id")
+        raise unsupported_parameter(
+            "tools", "with memory the server runs the tools; leave out the conversation id"
+        )
     if "response_format" in sampling:
-        raise unsupported("response_format", "not supported with memory; leave out the conversation id")
+        raise unsupported_parameter(
+            "response_format", "not supported with memory; leave out the conversation id"
+        )
     spoken = [
         NewMessage("", "user", each.text, speaker_name(caller, each.name))
         if each.role == "user"
@@ -107,7 +111,7 @@ def _announce(hub: Hub, owner: str, reconciled: Reconciled) -> None:
         restored = [id for id in changed if not changed[id]]
         hub.publish(address, BranchChanged(conversation, superseded, restored))
     for message in reconciled.imported:
-        hub.publish(address, Posted(conversation, describe(message)))
+        hub.publish(address, Posted(conversation, message_json(message)))
 
 
 def _handed_off() -> Conflict:

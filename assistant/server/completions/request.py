@@ -35,7 +35,7 @@ _Penalty = Annotated[float, Field(ge=-2, le=2)]
 _TokenLimit = Annotated[int, Field(ge=1, lt=2**31)]
 
 
-class Part(BaseModel):
+class ContentPart(BaseModel):
     type: str
     text: CleanText = ""
 
@@ -48,7 +48,7 @@ class Part(BaseModel):
 
 # Tagged, so that an error is about the form that was sent.
 _Content = Annotated[
-    Annotated[CleanText, Tag("text")] | Annotated[list[Part], Tag("parts")],
+    Annotated[CleanText, Tag("text")] | Annotated[list[ContentPart], Tag("parts")],
     Discriminator(lambda content: "parts" if isinstance(content, list) else "text"),
 ]
 
@@ -72,7 +72,7 @@ class ChatMessage(BaseModel):
             return self.content or ""
         for part in self.content:
             if part.type != "text":
-                raise unsupported(
+                raise unsupported_parameter(
                     "messages", f"content of the type {clean(part.type)[:40]!r} is not supported"
                 )
         return "\n".join(part.text for part in self.content)
@@ -119,7 +119,7 @@ class CompletionRequest(BaseModel):
         given = {name: getattr(self, name) for name in _SAMPLING} | (self.model_extra or {})
         asked = {name: value for name, value in given.items() if value not in (None, _DEFAULTS.get(name))}
         if refused := sorted(asked.keys() - _SAMPLING - _NO_EFFECT):
-            raise unsupported(clean(", ".join(refused))[:200], "not supported")
+            raise unsupported_parameter(clean(", ".join(refused))[:200], "not supported")
         if not self.tools:
             asked.pop("parallel_tool_calls", None)
             if asked.pop("tool_choice", "auto") not in ("auto", "none"):
@@ -127,5 +127,5 @@ class CompletionRequest(BaseModel):
         return {name: asked[name] for name in sorted(asked.keys() & _SAMPLING)}
 
 
-def unsupported(parameter: str, why: str) -> InvalidInput:
+def unsupported_parameter(parameter: str, why: str) -> InvalidInput:
     return InvalidInput(f"{parameter}: {why}.", code="unsupported_parameter", param=parameter)

@@ -19,7 +19,7 @@ from tools.routing.router import Intent, Strategy
 router = APIRouter(prefix="/v1", tags=["questions"])
 
 
-class Reading(BaseModel):
+class ReadingOptions(BaseModel):
     section: CleanText | None = Field(None, max_length=500, description="A section's number or title.")
     max_cost: float | None = Field(
         None, ge=0, allow_inf_nan=False, description="The ceiling in US dollars, instead of the server's."
@@ -27,7 +27,7 @@ class Reading(BaseModel):
     verify: bool = Field(False, description="Have the model judge each claim of the answer too.")
 
 
-class Asking(Reading):
+class Asking(ReadingOptions):
     question: CleanText
     strategy: Strategy | None = Field(None, description="Chosen from the question if left out.")
     read_all: bool = Field(False, description="Read all of the text, instead of what search picks.")
@@ -51,7 +51,7 @@ async def estimate(document: Id, body: Asking, owner: OwnerDep, service: Service
 
 @router.post("/documents/{document}/summarize")
 async def summarize(
-    document: Id, request: Request, owner: OwnerDep, service: ServiceDep, body: Reading | None = None
+    document: Id, request: Request, owner: OwnerDep, service: ServiceDep, body: ReadingOptions | None = None
 ) -> Answer:
     """Summarise a document, or one section of it."""
     asking = Asking(question=SUMMARY_REQUEST, **dict(body or {}))
@@ -60,7 +60,7 @@ async def summarize(
 
 @router.post("/documents/{document}/key-information")
 async def key_information(
-    document: Id, request: Request, owner: OwnerDep, service: ServiceDep, body: Reading | None = None
+    document: Id, request: Request, owner: OwnerDep, service: ServiceDep, body: ReadingOptions | None = None
 ) -> Answer:
     """The topic, claims, figures, methods and conclusions of all of the text, as `items` with quotes."""
     asking = Asking(question="Extract the key information.", **dict(body or {}))

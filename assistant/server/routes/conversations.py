@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from assistant import limits
 from assistant.access.keys import Caller
-from assistant.delivery.events import describe
+from assistant.delivery.events import message_json
 from assistant.server.auth import acting_for, speaker_name
 from assistant.server.dependencies import (
     MAX_SEQ,
@@ -65,12 +65,12 @@ class Import(BaseModel):
     messages: list[ImportedMessage] = Field(max_length=limits.MESSAGES_A_REQUEST)
 
 
-class Supposition(BaseModel):
+class ContextRequest(BaseModel):
     text: CleanText
 
 
 def _shown(message: Message, conversation: str, caller: Caller) -> Json:
-    described = describe(message, to_operator=caller.kind == "service")
+    described = message_json(message, to_operator=caller.kind == "service")
     return message_for_agent(described, conversation) if caller.kind == "agent" else described
 
 
@@ -143,11 +143,11 @@ async def summaries(service: ServiceDep, owner: OwnerDep, conversation: Id) -> J
 
 @router.post("/conversations/{conversation}/context")
 async def context(
-    service: ServiceDep, caller: CallerDep, owner: OwnerDep, conversation: Id, body: Supposition
+    service: ServiceDep, caller: CallerDep, owner: OwnerDep, conversation: Id, body: ContextRequest
 ) -> Json:
     """What the model would be sent for this text. Only the service key sees the instructions."""
     prompt = await service.assistant.preview(
-        await service.conversations.supposing(owner, conversation, body.text)
+        await service.conversations.preview_history(owner, conversation, body.text)
     )
     return {
         "messages": prompt.messages if caller.kind == "service" else prompt.messages[1:],

@@ -123,7 +123,7 @@ async def _upload(
     conversation: str | None = None,
 ) -> Json:
     job = await service.documents.put(owner, id, filename or id, data, conversation)
-    service.upkeep.trigger(service.documents.chore, job)
+    service.upkeep.trigger(service.documents.job_kind, job)
     if wait:
         await service.finder.index(await service.documents.wait(owner, id))
     return await _describe(service, owner, id)

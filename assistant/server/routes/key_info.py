@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from assistant import limits
 from assistant.server.dependencies import MAX_SEQ, CleanText, Id, OwnerDep, ServiceDep
 from memory.key_info.editing import remember, revise
-from memory.key_info.facts import USER, Fact, Said
+from memory.key_info.facts import USER, Fact, Statement
 from memory.key_info.tables import Origin
 
 router = APIRouter(prefix="/v1", tags=["key info"])
@@ -33,7 +33,7 @@ class FactView(BaseModel):
     end: int
 
     @classmethod
-    def of(cls, fact: Fact, said: Said | None = None) -> Self:
+    def of(cls, fact: Fact, said: Statement | None = None) -> Self:
         said = said or fact.current
         renamed = {"id": said.fact_id, "pinned": fact.pinned, "document": said.document_id}
         return cls.model_validate(vars(said) | renamed | {"withheld": fact.is_withheld})
@@ -44,7 +44,7 @@ class Facts(BaseModel):
     total: int
 
 
-class History(BaseModel):
+class FactHistory(BaseModel):
     history: list[FactView]
 
 
@@ -76,10 +76,10 @@ async def list_facts(
 
 
 @router.get("/key-info/{fact}/history")
-async def fact_history(service: ServiceDep, owner: OwnerDep, fact: Id) -> History:
+async def fact_history(service: ServiceDep, owner: OwnerDep, fact: Id) -> FactHistory:
     """Each value that the fact has had, the current one first."""
     found = await service.key_info.fact(owner, fact)
-    return History(history=[FactView.of(found, said) for said in found.history])
+    return FactHistory(history=[FactView.of(found, said) for said in found.history])
 
 
 @router.post("/key-info", status_code=201)

@@ -15,4 +15,4 @@ router = APIRouter(prefix="/v1", tags=["operations"])
 @router.get("/metrics", dependencies=[ServiceKeyOnly], response_class=PlainTextResponse)
 async def read_metrics() -> Response:
     """Prometheus metrics, added up over this server's workers."""
-    return Response(await asyncio.to_thread(metrics.render), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(await asyncio.to_thread(metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)

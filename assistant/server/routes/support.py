@@ -18,7 +18,6 @@ from assistant.server.dependencies import (
     ServiceKeyOnly,
 )
 from assistant.server.routes.key_info import FactView
-from assistant.support.brief import write_brief
 from assistant.support.handoffs import REASON_CHARS
 from memory.errors import Forbidden, InvalidInput
 from memory.llm.model import Json
@@ -130,7 +129,7 @@ async def brief(service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, con
     """Who this is, their key info, what was tried and what is open, with sources. Costs one model call."""
     _staff_only(caller)
     for_agent = caller.kind == "agent"
-    written = await write_brief(service, owner, conversation, for_agent=for_agent)
+    written = await service.briefs.write(owner, conversation, for_agent=for_agent)
     if for_agent:  # The conversation may have been handed back while the model wrote.
         await require_handoff(service, owner, conversation)
     key_info = [FactView.of(fact, said) for fact, said in written.key_info]

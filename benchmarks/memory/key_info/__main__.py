@@ -12,9 +12,7 @@ import argparse
 import asyncio
 from pathlib import Path
 
-from benchmarks.memory.key_info import capture as key_info_capture
-from benchmarks.memory.key_info import extraction as key_info_extraction
-from benchmarks.memory.key_info import speed as key_info_speed
+from benchmarks.memory.key_info import capture, extraction, speed
 
 
 def main() -> None:
@@ -29,13 +27,13 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="print each mistake")
     options = parser.parse_args()
     if options.measure == "speed":
-        asyncio.run(key_info_speed.run())
+        asyncio.run(speed.run())
     elif options.data is None:
         parser.error("name the data folder")
     elif options.measure == "capture":
-        key_info_capture.run(options)
+        capture.run(options)
     else:
-        asyncio.run(key_info_extraction.run(options))
+        asyncio.run(extraction.run(options))
 
 
 if __name__ == "__main__":

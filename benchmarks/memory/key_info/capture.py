@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from memory.key_info.capture.reader import Capture
 from memory.key_info.labels import CORRECTION
-from memory.key_info.values import fold
+from memory.key_info.values import comparable
 
 T = TypeVar("T")
 
@@ -106,27 +106,27 @@ def _judge(turn: Turn) -> Iterator[tuple[str, bool, str]]:
     stored = _captured(turn.text, turn.previous)
     for slot, value in turn.slots:
         if slot in _SECRET:
-            yield "card and social security numbers left out", fold(value) not in stored, value
+            yield "card and social security numbers left out", comparable(value) not in stored, value
         if slot not in _WANTED:
             continue
         names, asked_for = _WANTED[slot]
-        is_kept = fold(value) in stored
+        is_kept = comparable(value) in stored
         if re.search(names, turn.text, re.IGNORECASE):
             yield f"kept, named: {slot}", is_kept, value
             yield "kept, named: all", is_kept, value
         elif turn.previous is not None:
             yield f"kept, not named: {slot}", is_kept, value
-        elif fold(value) == fold(turn.text):
+        elif comparable(value) == comparable(turn.text):
             yield f"kept, bare, no question: {slot}", is_kept, value
             answer = _captured(turn.text, f"What is your {asked_for}?")
-            yield f"kept, bare, after a question: {slot}", fold(value) in answer, value
+            yield f"kept, bare, after a question: {slot}", comparable(value) in answer, value
         else:
             yield f"kept, not named, among other words: {slot}", is_kept, value
-    real = [fold(value) for slot, value in turn.slots if slot in _WANTED or slot in _ALSO_REAL]
+    real = [comparable(value) for slot, value in turn.slots if slot in _WANTED or slot in _ALSO_REAL]
     for value in stored:
         yield "stored values that are real", value in real, value
 
 
 def _captured(text: str, previous: str | None) -> list[str]:
     findings = Capture(()).in_message(text, previous)
-    return [fold(text[found.start : found.end]) for found in findings if found.key != CORRECTION]
+    return [comparable(text[found.start : found.end]) for found in findings if found.key != CORRECTION]

@@ -10,7 +10,7 @@ from memory.erasure.retellings.of_erased import ErasureScan
 from memory.erasure.retellings.scan import Scan
 from memory.erasure.retellings.tables import ErasedText
 from memory.key_info.labels import NAME, kind_of
-from memory.key_info.tables import Statement
+from memory.key_info.tables import StatementRow
 from memory.packing import batches
 from memory.store.database import Database
 from memory.store.owners import lock_owner_if_any
@@ -31,7 +31,9 @@ def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
     columns = ["owner_pk", "kind", "text", "message_pk", "conversation", "message_id", "turn"]
     session.exec(insert(ErasedText).from_select(columns, messages))
     # Key info was in every prompt, and no reply cites it.
-    captured = select(Statement).where(col(Statement.message_pk).in_(pks), Statement.origin == "captured")
+    captured = select(StatementRow).where(
+        col(StatementRow.message_pk).in_(pks), StatementRow.origin == "captured"
+    )
     session.add_all(
         ErasedText(owner_pk=said.owner_pk, kind="fact", text=said.value, message_pk=said.message_pk or 0)
         for said in session.exec(captured).all()
@@ -60,7 +62,7 @@ def _next_erased(session: Session, owner_pk: int) -> tuple[str, Sequence[ErasedT
     if not (batch := next(batches(sizes, lambda size: size[1], _CHARS_A_SCAN), None)):
         return None
     erased = select(ErasedText).where(its, ErasedText.pk <= batch[-1][0]).order_by(col(ErasedText.pk))
-    values = select(Statement.value).where(Statement.owner_pk == owner_pk).distinct()
+    values = select(StatementRow.value).where(StatementRow.owner_pk == owner_pk).distinct()
     return session.get_one(Owner, owner_pk).name, session.exec(erased).all(), session.exec(values).all()
 
 

@@ -18,7 +18,7 @@ from memory.erasure.retellings.inflections import (
     weight_of,
 )
 from memory.erasure.retellings.words import has_digit, weighed_words
-from memory.key_info import values as finding
+from memory.key_info import values
 from memory.key_info.values import is_distinctive, mentions_of
 from memory.language.terms import fold
 
@@ -134,7 +134,7 @@ def _exact_pattern(value: str) -> re.Pattern[str] | None:
     """Matches the value itself, unless it is too short to mean anything elsewhere."""
     if not is_distinctive(value):
         return None
-    patterns, digits = [mentions_of(value).pattern], finding.fold(value)
+    patterns, digits = [mentions_of(value).pattern], values.comparable(value)
     if digits.isdigit() and len(digits) > _NATIONAL_DIGITS:
         # A phone number is repeated with and without its country code.
         patterns.append(r"[\W_]{0,3}".join(digits[-_NATIONAL_DIGITS:]) + r"(?!\d)")

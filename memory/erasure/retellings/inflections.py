@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import regex
 
-from memory.erasure.retellings.words import Word, has_digit, weighed_words
-from memory.key_info import values as finding
+from memory.erasure.retellings.words import WeightedWord, has_digit, weighed_words
+from memory.key_info import values
 from memory.language.terms import UNSPACED, fold
 
 LIGHTEST = 0.2
@@ -29,7 +29,7 @@ _LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
 
 @dataclass(frozen=True)
 class Term:
-    word: Word
+    word: WeightedWord
     stem: str
 
     def is_in(self, folded: str) -> bool:
@@ -62,16 +62,20 @@ def terms_of_value(value: str) -> list[Term]:
     """The terms that could give a value away, in its order."""
     if email := _EMAIL.fullmatch(value):
         # Many share a domain, and "info" or "ada" before it is an ordinary word.
-        return [] if email[1].isalpha() else list(as_terms([Word(fold(email[1]), 1, is_unspaced=True)]))
+        return (
+            [] if email[1].isalpha() else list(as_terms([WeightedWord(fold(email[1]), 1, is_unspaced=True)]))
+        )
     words = weighed_words(value)
     if is_long_number(value):
         # Its first groups are an area's or a bank's. Its end is how people refer to it.
-        return list(as_terms([*words[-1:], *weighed_words(finding.fold(value)[-_LAST_DIGITS:])]))
+        return list(as_terms([*words[-1:], *weighed_words(values.comparable(value)[-_LAST_DIGITS:])]))
     # A postcode is also written without its space.
     joined = [one.text + two.text for one, two in pairwise(words) if one.is_code and has_digit(two.text)]
     # The digits of "C04719283" come back without their letter, or as the last four.
     numbers = [part for run in _LONG_RUN.findall(value) for part in (run, run[-_LAST_DIGITS:])]
-    return list(as_terms([*words, *(Word(text, 1) for text in joined), *weighed_words(" ".join(numbers))]))
+    return list(
+        as_terms([*words, *(WeightedWord(text, 1) for text in joined), *weighed_words(" ".join(numbers))])
+    )
 
 
 def phrases_of_value(value: str) -> Iterator[re.Pattern[str]]:
@@ -80,10 +84,10 @@ def phrases_of_value(value: str) -> Iterator[re.Pattern[str]]:
         words = line.split()
         if has_digit(line) and any(word.isalpha() and len(word) > 2 for word in words) and len(words) > 1:
             names = [pair for pair in pairwise(words) if all(w.istitle() and w.isalpha() for w in pair)]
-            yield from (finding.mentions_of(" ".join(each)) for each in (words, *names))
+            yield from (values.mentions_of(" ".join(each)) for each in (words, *names))
 
 
-def as_terms(words: Iterable[Word]) -> Iterator[Term]:
+def as_terms(words: Iterable[WeightedWord]) -> Iterator[Term]:
     for word in dict.fromkeys(words):
         text = word.text.removeprefix(_ARABIC_ARTICLE) or word.text
         if word.weight < LIGHTEST:
@@ -108,5 +112,5 @@ def weight_of(terms: Iterable[Term]) -> float:
 
 
 def is_long_number(value: str) -> bool:
-    digits = finding.fold(value)
+    digits = values.comparable(value)
     return digits.isdigit() and len(digits) >= _PHONE_DIGITS

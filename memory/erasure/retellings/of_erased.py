@@ -11,10 +11,10 @@ from itertools import groupby
 from sqlmodel import Session, col, select
 
 from memory.erasure.retellings.fact_matcher import FactMatcher
-from memory.erasure.retellings.quotes import Quotable
+from memory.erasure.retellings.quotes import QuoteHashes
 from memory.erasure.retellings.scan import LONG_MESSAGE_CHARS, Address, Scan, recalled_by
 from memory.erasure.retellings.tables import ErasedText
-from memory.erasure.retellings.words import Word, has_digit, readable_text, weighed_words
+from memory.erasure.retellings.words import WeightedWord, has_digit, readable_text, weighed_words
 from memory.language.sentences import sentences
 from memory.language.terms import fold
 from memory.store.tables import WHOLE, Message
@@ -39,7 +39,7 @@ class ErasureScan(Scan):
     def __init__(self, erased: Sequence[ErasedText], kept_values: Sequence[str]) -> None:
         super().__init__(erased[0].owner_pk, after=min(each.message_pk for each in erased))
         self._key_info = "\n".join(kept_values)
-        self._quotable = Quotable(each.text for each in erased if each.kind == "document")
+        self._quotable = QuoteHashes(each.text for each in erased if each.kind == "document")
         self._facts = list(_lost_facts([each.text for each in erased if each.kind == "fact"], kept_values))
         self._texts: dict[Address, str] = {}
         """Deleted messages and, of the replies that retold them, the words that they took."""
@@ -126,7 +126,9 @@ def _lost_facts(values: Sequence[str], kept_values: Sequence[str]) -> Iterator[F
             yield fact
 
 
-def _is_enough(runs: Sequence[Sequence[Word]], sentence: Sequence[Word], *, is_all: bool) -> bool:
+def _is_enough(
+    runs: Sequence[Sequence[WeightedWord]], sentence: Sequence[WeightedWord], *, is_all: bool
+) -> bool:
     """Whether the runs of words that a sentence shares hold a rare word or phrase, or are most of it.
 
     Common words count only where the sentence is about all that its reply says, as in "It is Tom."
@@ -141,5 +143,5 @@ def _stems(text: str) -> set[str]:
     return set(map(_stem, weighed_words(text)))
 
 
-def _stem(word: Word) -> str:
+def _stem(word: WeightedWord) -> str:
     return word.text if has_digit(word.text) else word.text[:_STEM_CHARS].removesuffix("s")

@@ -15,7 +15,7 @@ from memory.erasure.retellings.scan import (
     turn_answered_by,
 )
 from memory.erasure.retellings.words import readable_text
-from memory.key_info.facts import Said
+from memory.key_info.facts import Statement
 from memory.key_info.labels import ADDRESS, NAME, kind_of
 from memory.key_info.values import MAX_VALUE_CHARS, is_distinctive, mentions_of
 from memory.language.sentences import sentences
@@ -27,7 +27,7 @@ from memory.text import Span
 class ForgottenFact:
     """Every value that a fact has had."""
 
-    def __init__(self, statements: Sequence[Said]) -> None:
+    def __init__(self, statements: Sequence[Statement]) -> None:
         self.statements = statements
         values = {said.value: said.key for said in statements}
         names = [value for value, key in values.items() if kind_of(key) == NAME]
@@ -37,7 +37,7 @@ class ForgottenFact:
         self._names = list(map(mentions_of, parts))
 
     @staticmethod
-    def can_be_reworded(said: Said) -> bool:
+    def can_be_reworded(said: Statement) -> bool:
         """Whether to look for paraphrases. To an encoder, all names, addresses or numbers are much alike."""
         return kind_of(said.key) not in (NAME, ADDRESS) and not re.search(r"@|\d\d", said.value)
 

@@ -19,7 +19,7 @@ _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _CODE = regex.compile(r"#(?!\d\d?0+$|[\d.:/-]{0,4}$|(?:19|20)\d\d-\d\d-\d\d$)(?=.*@|(?:\D*\d){4}).{5,}")
 
 
-class Quotable:
+class QuoteHashes:
     """Hashes of all that could be quoted from some texts."""
 
     def __init__(self, texts: Iterable[str]) -> None:
@@ -35,7 +35,7 @@ class Quotable:
         if not len(self._marks):
             return False
         shared = self._among(_marks(text))
-        return bool(len(shared)) and len(Quotable(others())._among(shared)) < len(shared)
+        return bool(len(shared)) and len(QuoteHashes(others())._among(shared)) < len(shared)
 
     def _among(self, marks: Marks) -> Marks:
         if not len(self._marks):

@@ -32,7 +32,7 @@ _QUANTITY = regex.compile(r"\d{1,4}\p{L}{1,3}")
 
 
 @dataclass(frozen=True, slots=True)
-class Word:
+class WeightedWord:
     text: str
     """Folded. Where a script has no spaces, it is a few neighbouring characters."""
     weight: float
@@ -45,7 +45,7 @@ class Word:
         return self.weight == 1 and has_digit(self.text)
 
 
-def weighed_words(text: str) -> list[Word]:
+def weighed_words(text: str) -> list[WeightedWord]:
     """The words of a text in order, without English stop words."""
     words = []
     for run in _RUN.finditer(fold(text)):
@@ -53,14 +53,18 @@ def weighed_words(text: str) -> list[Word]:
             case "syllables":
                 words += _syllable_pairs(run[0])
             case "letters":  # As in Thai, where four of them are about half a word.
-                words += (Word(each, _rarity(each) * 0.45, is_unspaced=True) for each in _pieces(run[0], 4))
+                words += (
+                    WeightedWord(each, _rarity(each) * 0.45, is_unspaced=True) for each in _pieces(run[0], 4)
+                )
             case "katakana":
-                words.append(Word(run[0], _rarity(run[0]), is_unspaced=True))
+                words.append(WeightedWord(run[0], _rarity(run[0]), is_unspaced=True))
             case "hiragana":  # Mostly endings and particles.
-                words.append(Word(run[0], _rarity(run[0]) / 3, is_unspaced=True))
+                words.append(WeightedWord(run[0], _rarity(run[0]) / 3, is_unspaced=True))
             case _ if run[0] not in STOP_WORDS:
                 word = run[0].replace(",", "").replace(".", "")
-                words.append(Word(word, _number_weight(word) if has_digit(word) else _word_weight(word)))
+                words.append(
+                    WeightedWord(word, _number_weight(word) if has_digit(word) else _word_weight(word))
+                )
     return words
 
 
@@ -91,12 +95,14 @@ def _word_weight(word: str) -> float:
     return min(_rarity(word), 0.6 + 0.05 * len(word))
 
 
-def _syllable_pairs(run: str) -> list[Word]:
+def _syllable_pairs(run: str) -> list[WeightedWord]:
     """Overlapping pairs, which stand in for words in a script that does not mark them."""
     if len(run) == 1:
-        return [Word(run, _rarity(run) ** 2, is_unspaced=True)]  # It is also a part of many longer words.
+        return [
+            WeightedWord(run, _rarity(run) ** 2, is_unspaced=True)
+        ]  # It is also a part of many longer words.
     return [
-        Word(pair, min(_rarity(pair), _PAIR_FACTOR * fmean(map(_rarity, pair))), is_unspaced=True)
+        WeightedWord(pair, min(_rarity(pair), _PAIR_FACTOR * fmean(map(_rarity, pair))), is_unspaced=True)
         for pair in _pieces(run, 2)
     ]
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from memory.key_info.capture.short_replies import request_in
 from memory.key_info.labels import kind_of, localised
-from memory.key_info.values import JUST_SAID, Finding
+from memory.key_info.values import JUST_SAID, FoundValue
 
 CHANGED = re.compile(r"\b(?:new|now|changed?|moved|updated?|switch(?:ed)?|set)\b|[新换改]", re.I)
 
@@ -62,7 +62,7 @@ _QUOTED_OR_SUPPOSED = re.compile(
 )
 
 
-def attributed(found: Finding, before: str, after: str, question: str) -> Finding:
+def attributed(found: FoundValue, before: str, after: str, question: str) -> FoundValue:
     """A new phone replaces the speaker's old one. One that may be a shop's or a friend's replaces nothing."""
     kind = kind_of(found.key)
     if is_quoted_or_supposed(before):

@@ -3,7 +3,7 @@
 import re
 
 from memory.key_info.labels import FILLER_WORDS
-from memory.key_info.values import LETTER, WORD_END, fold
+from memory.key_info.values import LETTER, WORD_END, comparable
 
 _MAX_CODE_CHARS = 45
 _PIECE = re.compile(rf"\+?(?:\(\d{{1,4}}\)[ -]?)?{LETTER}{{1,40}}(?:[-_/.]{LETTER}{{1,40}}){{0,8}}{WORD_END}")
@@ -72,7 +72,7 @@ def code_end(text: str, start: int) -> int | None:
 
 def stands_alone(code: str) -> bool:
     """Whether a code is unmistakable with no label and no question. A short number could be a PIN."""
-    folded = fold(code)
+    folded = comparable(code)
     if _MAYBE_MEASURE.fullmatch(folded):
         return False
     if folded.isdigit():
@@ -87,14 +87,14 @@ def holds_code(value: str) -> bool:
     words = _CODE_LIKE.findall(value)
     is_alone = len(words) == 1 and not any(map(str.isalpha, value.replace(words[0], "")))
     return any(
-        len(fold(word)) >= (4 if is_alone and word.isdigit() else 6) and not _MEASURE.fullmatch(word)
+        len(comparable(word)) >= (4 if is_alone and word.isdigit() else 6) and not _MEASURE.fullmatch(word)
         for word in words
         if not _ROUND_OR_YEAR.fullmatch(word) and "@" not in word.rpartition(".")[0]
     )
 
 
 def is_phone_shaped(code: str) -> bool:
-    folded = fold(code)
+    folded = comparable(code)
     return folded.isdigit() and 7 <= len(folded) <= 15
 
 
@@ -123,11 +123,11 @@ def _continues(pieces: list[re.Match[str]], piece: re.Match[str]) -> bool:
     if last.isalpha():
         return not word.isalpha() or len(last + word) == 2
     if last.startswith(("+", "(")) or pieces[0][0].startswith("+"):
-        return fold(word).isdigit()
+        return comparable(word).isdigit()
     # Groups are short. After a long one, the sentence has moved on.
     if word.isalpha():
         return len(last) <= 3 or (len(last) <= 5 and len(word) <= 2) or (len(last) == 4 and word.isupper())
-    return len(last) <= 5 and len(word) <= 8 and (len(fold(word)) >= 2 or len(last) < 4)
+    return len(last) <= 5 and len(word) <= 8 and (len(comparable(word)) >= 2 or len(last) < 4)
 
 
 def _is_filler(word: str, pieces: list[re.Match[str]]) -> bool:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from memory.key_info.capture.codes import code_end, is_phone_shaped
-from memory.key_info.capture.hints import Excerpts
+from memory.key_info.capture.hints import HintedText
 from memory.key_info.labels import EMAIL, PHONE
-from memory.key_info.values import LETTER, WORD_START, Finding
+from memory.key_info.values import LETTER, WORD_START, FoundValue
 
 _DICTATED_CHARS = 300
 
@@ -43,22 +43,22 @@ _CALL = re.compile(
 )
 
 
-def find_emails(excerpts: Excerpts, question: str) -> Iterator[Finding]:
+def find_emails(excerpts: HintedText, question: str) -> Iterator[FoundValue]:
     text = excerpts.text
     for domain in excerpts.matches(_DOMAIN):
         local = _LOCAL_PART.search(text, max(domain.start() - 64, 0), domain.start())
         if local and not _BEFORE_LOGIN.search(text, max(local.start() - 40, 0), local.start()):
-            yield Finding(EMAIL, local.start(), domain.end())
+            yield FoundValue(EMAIL, local.start(), domain.end())
     if len(text) <= _DICTATED_CHARS and _MAY_BE_DICTATED.search(text):
-        yield from (Finding(EMAIL, *match.span()) for match in _DICTATED.finditer(text))
+        yield from (FoundValue(EMAIL, *match.span()) for match in _DICTATED.finditer(text))
         if "mail" in (text + question).lower() and (named := _DICTATED_WHEN_NAMED.search(text)):
-            yield Finding(EMAIL, *named.span())
+            yield FoundValue(EMAIL, *named.span())
 
 
-def find_phones(excerpts: Excerpts) -> Iterator[Finding]:
+def find_phones(excerpts: HintedText) -> Iterator[FoundValue]:
     for cue in excerpts.matches(_CALL):
         if (end := code_end(excerpts.text, cue.end())) and is_phone_shaped(excerpts.text[cue.end() : end]):
-            yield Finding(PHONE, cue.end(), end)
+            yield FoundValue(PHONE, cue.end(), end)
     for match in excerpts.matches(_PHONE_FORMAT):
         if is_phone_shaped(match[0]):
-            yield Finding(PHONE, *match.span())
+            yield FoundValue(PHONE, *match.span())

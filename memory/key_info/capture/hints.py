@@ -13,7 +13,7 @@ _MARGIN = 100
 _HINT = re.compile(r"[\d@忘叫]|[A-Z]{5}|emember|orget|n mind|y name|记住|名字")
 
 
-class Excerpts:
+class HintedText:
     """Of a log or a table, which is hints throughout, only the start and the end are read."""
 
     def __init__(self, text: str) -> None:

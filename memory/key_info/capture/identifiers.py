@@ -10,9 +10,9 @@ from memory.key_info.capture.codes import (
     is_plainly_phone,
     stands_alone,
 )
-from memory.key_info.capture.hints import Excerpts
+from memory.key_info.capture.hints import HintedText
 from memory.key_info.labels import CORRECTION, LABEL, PHONE, is_owned, is_vague, key_of, qualifiers
-from memory.key_info.values import Finding, fold
+from memory.key_info.values import FoundValue, comparable
 from memory.text import Span
 
 # What may stand between a label and its value: "order number for the lamp is actually #".
@@ -50,7 +50,7 @@ _REFERENCE_FORMAT = re.compile(
 )
 
 
-def find_labelled(excerpts: Excerpts) -> Iterator[Finding]:
+def find_labelled(excerpts: HintedText) -> Iterator[FoundValue]:
     text = excerpts.text
     for label in excerpts.matches(LABEL):
         link = _LINK.match(text, label.end())
@@ -60,20 +60,20 @@ def find_labelled(excerpts: Excerpts) -> Iterator[Finding]:
         first = text[span[0] : span[1]]
         key = key_of(text, label)
         is_my_number = _MY.search(text, max(label.start() - 5, 0), label.start()) and is_phone_shaped(first)
-        if is_vague(key) and (is_plainly_phone(first) or (is_my_number and len(fold(first)) >= 10)):
+        if is_vague(key) and (is_plainly_phone(first) or (is_my_number and len(comparable(first)) >= 10)):
             key = PHONE
-        yield Finding(key, *span)
+        yield FoundValue(key, *span)
         end: int | None = span[1]
         goes_on = _INSTEAD if link["denial"] else _LIST_GOES_ON
         while end and (more := goes_on.match(text, end)) and (end := code_end(text, more.end())):
             if not _is_alike(first, text[more.end() : end]):
                 break
-            yield Finding(key, more.end(), end)
+            yield FoundValue(key, more.end(), end)
 
 
-def find_references(excerpts: Excerpts) -> Iterator[Finding]:
+def find_references(excerpts: HintedText) -> Iterator[FoundValue]:
     """Codes with no label, such as `INV-20417` and `#88213`. They can only correct or deny another."""
-    return (Finding(CORRECTION, *match.span()) for match in excerpts.matches(_REFERENCE_FORMAT))
+    return (FoundValue(CORRECTION, *match.span()) for match in excerpts.matches(_REFERENCE_FORMAT))
 
 
 def _value_of(text: str, label: re.Match[str], link: re.Match[str]) -> Span | None:
@@ -91,7 +91,7 @@ def _value_of(text: str, label: re.Match[str], link: re.Match[str]) -> Span | No
 
 def _fits(text: str, label: re.Match[str], link: str, code: str) -> bool:
     """The vaguer the label, the more the code must look like one."""
-    folded = fold(code)
+    folded = comparable(code)
     if label["phone"] or label["chinese_phone"]:
         return is_phone_shaped(code) or (
             folded.isdigit() and len(folded) >= 5 and bool(label["chinese_phone"])
@@ -118,4 +118,6 @@ def _fits(text: str, label: re.Match[str], link: str, code: str) -> bool:
 def _is_alike(first: str, other: str) -> bool:
     """Whether a list of codes goes on, rather than the sentence: "order 88213 and 250 in credit"."""
     slack = 4 if is_phone_shaped(first) and is_phone_shaped(other) else 1
-    return abs(len(fold(first)) - len(fold(other))) <= slack and not _ROUND_OR_YEAR.fullmatch(other)
+    return abs(len(comparable(first)) - len(comparable(other))) <= slack and not _ROUND_OR_YEAR.fullmatch(
+        other
+    )

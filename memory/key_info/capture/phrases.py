@@ -3,10 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from memory.key_info.capture.hints import Excerpts
+from memory.key_info.capture.hints import HintedText
 from memory.key_info.capture.secrets import mentions_password
 from memory.key_info.labels import ADDRESS, NAME, kind_of, sole_kind
-from memory.key_info.values import HAN, MAX_VALUE_CHARS, WORD_END, WORD_START, Finding, fold, is_chinese
+from memory.key_info.values import (
+    HAN,
+    MAX_VALUE_CHARS,
+    WORD_END,
+    WORD_START,
+    FoundValue,
+    comparable,
+    is_chinese,
+)
 from memory.text import Span
 
 _REMEMBER = re.compile(
@@ -64,7 +72,7 @@ _NAME = re.compile(
 _STATES_VALUE = re.compile(r"[*_ ]{0,3}(?:(?:is|are|was|will be)(?: now)?\b:?|[:：=是为])[*_ \t]{0,5}", re.I)
 
 
-def find_notes(excerpts: Excerpts) -> Iterator[Finding]:
+def find_notes(excerpts: HintedText) -> Iterator[FoundValue]:
     """What the speaker asked to have remembered."""
     text = excerpts.text
     for cue in excerpts.matches(_REMEMBER):
@@ -72,30 +80,34 @@ def find_notes(excerpts: Excerpts) -> Iterator[Finding]:
         is_question = text[end : end + 1] in ("?", "？") and "please" not in cue[0].lower()
         if tag := _TAG.search(text, start, end):
             end, is_question = tag.start(), False
-        if not is_question and len(fold(text[start:end])) >= 3 and not mentions_password(text[start:end]):
+        if (
+            not is_question
+            and len(comparable(text[start:end])) >= 3
+            and not mentions_password(text[start:end])
+        ):
             yield note(text, start, end)
 
 
-def note(text: str, start: int, end: int) -> Finding:
+def note(text: str, start: int, end: int) -> FoundValue:
     """A pinned sentence, or its value alone where it reads "my seat is 14C"."""
     named = _NAMED_VALUE.match(text, start, end)
     if named and named.end() < end:
         key = (named[1] or named[2]).strip().lower()
         if _HAS_ONE_VALUE.search(key) or (_HAS_ONE_CODE.search(key) and _CODE.search(text, named.end(), end)):
-            return Finding(key, named.end(), end, replaces=sole_kind(key), pinned=True)
-    return Finding("备注" if is_chinese(text[start:end]) else "note", start, end, pinned=True)
+            return FoundValue(key, named.end(), end, replaces=sole_kind(key), pinned=True)
+    return FoundValue("备注" if is_chinese(text[start:end]) else "note", start, end, pinned=True)
 
 
-def find_personal(excerpts: Excerpts) -> Iterator[Finding]:
+def find_personal(excerpts: HintedText) -> Iterator[FoundValue]:
     """The speaker's name and street address, where they are given in so many words."""
     text = excerpts.text
     for match in excerpts.matches(_NAME):
-        yield Finding(NAME, *match.span(match.lastgroup or 0), replaces=NAME)
+        yield FoundValue(NAME, *match.span(match.lastgroup or 0), replaces=NAME)
     for cue in excerpts.matches(_ADDRESS):
         start, end = _rest_of_sentence(text, cue.end())
         end = stop.start() if (stop := _ADDRESS_END.search(text, start, end)) else end
         key = f"{cue['chinese_kind']}地址" if cue["chinese_kind"] else (cue["kind"] or "").lower() + ADDRESS
-        yield Finding(key, start, end, replaces=kind_of(key))
+        yield FoundValue(key, start, end, replaces=kind_of(key))
 
 
 class KeyPhrases:
@@ -106,7 +118,7 @@ class KeyPhrases:
         self._first_words = {phrase.split()[0].lower() for phrase in self._phrases}
         self._pattern = re.compile("|".join(map(_phrase_pattern, self._phrases)), re.I)
 
-    def find(self, text: str) -> Iterator[Finding]:
+    def find(self, text: str) -> Iterator[FoundValue]:
         # Looking for a plain string is many times quicker than the pattern, and mostly finds nothing.
         lowered = text.lower() if self._first_words else ""
         if not any(word in lowered for word in self._first_words):
@@ -118,15 +130,15 @@ class KeyPhrases:
             if text[end : end + 1] in ("?", "？"):
                 continue
             if link and start < end:
-                yield Finding(phrase, start, end, replaces=kind_of(phrase))
+                yield FoundValue(phrase, start, end, replaces=kind_of(phrase))
                 continue
             reach = max(match.start() - MAX_VALUE_CHARS // 2, 0)
             start = max(
                 (stop.end() for stop in _SENTENCE_END.finditer(text, reach, match.start())), default=reach
             )
             start, end = _rest_of_sentence(text, start)
-            if fold(text[start:end]).strip("0123456789") != fold(phrase):
-                yield Finding(phrase, start, end)
+            if comparable(text[start:end]).strip("0123456789") != comparable(phrase):
+                yield FoundValue(phrase, start, end)
 
 
 def _phrase_pattern(phrase: str) -> str:

@@ -13,13 +13,13 @@ from memory.key_info.capture.attribution import (
     only_leads_on,
 )
 from memory.key_info.capture.contacts import find_emails, find_phones
-from memory.key_info.capture.hints import Excerpts
+from memory.key_info.capture.hints import HintedText
 from memory.key_info.capture.identifiers import find_labelled, find_references
 from memory.key_info.capture.phrases import REMEMBER_IT, KeyPhrases, find_notes, find_personal
 from memory.key_info.capture.secrets import holds_secret
 from memory.key_info.capture.short_replies import asked_identifier, asks_for_secret, find_in_reply
 from memory.key_info.labels import ADDRESS, CORRECTION, EMAIL, NAME, PHONE, is_vague, kind_of, localised
-from memory.key_info.values import JUST_SAID, MAX_KEY_CHARS, Finding, fold
+from memory.key_info.values import JUST_SAID, MAX_KEY_CHARS, FoundValue, comparable
 
 MAX_FACTS_A_TEXT = 100
 _CUE_CHARS = 60
@@ -52,9 +52,9 @@ class Capture:
     def __init__(self, key_phrases: Sequence[str]) -> None:
         self._key_phrases = KeyPhrases(key_phrases)
 
-    def in_message(self, text: str, question: str | None = None) -> list[Finding]:
+    def in_message(self, text: str, question: str | None = None) -> list[FoundValue]:
         """`question` is what the assistant said just before."""
-        excerpts, question = Excerpts(text), (question or "")[-_QUESTION_CHARS:]
+        excerpts, question = HintedText(text), (question or "")[-_QUESTION_CHARS:]
         found = _placed(text, _identifiers(excerpts, question), question)
         for phrase in _distinct(text, chain(find_notes(excerpts), self._key_phrases.find(text))):
             if same := next((each for each in found if _same_value(text, each, phrase)), None):
@@ -66,14 +66,14 @@ class Capture:
         found = sorted(found[:MAX_FACTS_A_TEXT], key=lambda each: each.start)
         return [replace(each, key=localised(each.key, text)[:MAX_KEY_CHARS]) for each in found]
 
-    def in_document(self, text: str) -> list[Finding]:
+    def in_document(self, text: str) -> list[FoundValue]:
         return _distinct(text, self._key_phrases.find(text))
 
 
-def _identifiers(excerpts: Excerpts, question: str) -> list[Finding]:
+def _identifiers(excerpts: HintedText, question: str) -> list[FoundValue]:
     """Where two readings overlap, the better founded one comes first and wins."""
     text = excerpts.text
-    candidates: Iterable[Finding] = find_emails(excerpts, question)
+    candidates: Iterable[FoundValue] = find_emails(excerpts, question)
     if excerpts:
         replies = list(find_in_reply(text, question))
         candidates = chain(
@@ -93,8 +93,8 @@ def _identifiers(excerpts: Excerpts, question: str) -> list[Finding]:
     return found
 
 
-def _distinct(text: str, candidates: Iterable[Finding]) -> list[Finding]:
-    kept: list[Finding] = []
+def _distinct(text: str, candidates: Iterable[FoundValue]) -> list[FoundValue]:
+    kept: list[FoundValue] = []
     for each in islice(candidates, 2 * MAX_FACTS_A_TEXT):
         is_new = each.start < each.end and not any(each.overlaps(other.start, other.end) for other in kept)
         if is_new and not holds_secret(text, each.start, each.end):
@@ -102,14 +102,14 @@ def _distinct(text: str, candidates: Iterable[Finding]) -> list[Finding]:
     return kept[:MAX_FACTS_A_TEXT]
 
 
-def _same_value(text: str, one: Finding, other: Finding) -> bool:
+def _same_value(text: str, one: FoundValue, other: FoundValue) -> bool:
     overlap = one.overlaps(other.start, other.end)
-    return overlap and fold(_value(text, one)) == fold(_value(text, other))
+    return overlap and comparable(_value(text, one)) == comparable(_value(text, other))
 
 
-def _placed(text: str, identifiers: list[Finding], question: str) -> list[Finding]:
+def _placed(text: str, identifiers: list[FoundValue], question: str) -> list[FoundValue]:
     """Read the words around each identifier: whose it is, and whether it corrects, adds or is denied."""
-    placed: list[Finding] = []
+    placed: list[FoundValue] = []
     read, denied = 0, None
     for each in sorted(identifiers, key=lambda each: each.start):
         before = text[max(each.start - _CUE_CHARS, read) : each.start]
@@ -138,15 +138,15 @@ def _placed(text: str, identifiers: list[Finding], question: str) -> list[Findin
     return placed
 
 
-def _may_stand_for(found: Finding, denied: Finding) -> bool:
+def _may_stand_for(found: FoundValue, denied: FoundValue) -> bool:
     return is_vague(found.key) or is_vague(denied.key) or kind_of(denied.key).endswith(kind_of(found.key))
 
 
-def _value(text: str, found: Finding) -> str:
+def _value(text: str, found: FoundValue) -> str:
     return text[found.start : found.end]
 
 
-def _corrected_value(text: str, found: Finding) -> str | None:
+def _corrected_value(text: str, found: FoundValue) -> str | None:
     if denial := _DENIAL_AFTER.match(text, found.end):
         return denial[1]
     return JUST_SAID if _CORRECTING.search(text, max(found.start - 2 * _CUE_CHARS, 0), found.start) else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from memory.key_info.capture.codes import capitals_end, code_end, is_phone_shaped, is_plainly_phone
 from memory.key_info.capture.secrets import names_secret
 from memory.key_info.labels import CORRECTION, FILLER_WORDS, LABEL, NAME, PHONE, key_of, kind_of
-from memory.key_info.values import Finding, fold
+from memory.key_info.values import FoundValue, comparable
 
 SHORT_REPLY_CHARS = 160
 
@@ -40,7 +40,7 @@ def asks_for_secret(question: str) -> bool:
     return names_secret(request_in(question))
 
 
-def find_in_reply(text: str, question: str) -> Iterator[Finding]:
+def find_in_reply(text: str, question: str) -> Iterator[FoundValue]:
     if len(text) > SHORT_REPLY_CHARS:
         return
     for part in _PART.finditer(text):
@@ -54,7 +54,7 @@ def find_in_reply(text: str, question: str) -> Iterator[Finding]:
             return
         if _CLOSING.match(text, end) or (asked and _PAUSE.match(text, end)):
             key = _key(text[start:end], asked, text[: part.end()], asks_for_name=NAME in request.lower())
-            yield Finding(key, start, end)
+            yield FoundValue(key, start, end)
 
 
 def asked_identifier(question: str) -> str:
@@ -82,7 +82,7 @@ def _asked_for(request: str) -> list[str] | None:
 def _key(code: str, asked: list[str], before: str, *, asks_for_name: bool) -> str:
     phones = [key for key in asked if kind_of(key) == PHONE]
     others = [key for key in asked if key not in (*phones, CORRECTION)]
-    length = len(fold(code))
+    length = len(comparable(code))
     if code.isalpha():
         return next((key for key in others if _LETTERS_WILL_DO.search(key)), CORRECTION)
     if phones and is_phone_shaped(code) and (length >= 10 or not others):

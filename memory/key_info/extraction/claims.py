@@ -10,9 +10,16 @@ from pydantic import BaseModel, ConfigDict
 from memory.key_info.capture.codes import holds_code
 from memory.key_info.capture.secrets import holds_secret, names_secret
 from memory.key_info.capture.short_replies import asks_for_secret
-from memory.key_info.extraction.transcript import Line
+from memory.key_info.extraction.transcript import TranscriptLine
 from memory.key_info.labels import FILLER_WORDS, is_owned, names_identifier, names_only_a_code, sole_kind
-from memory.key_info.values import MAX_KEY_CHARS, MAX_VALUE_CHARS, Finding, fold, is_distinctive, mentions_of
+from memory.key_info.values import (
+    MAX_KEY_CHARS,
+    MAX_VALUE_CHARS,
+    FoundValue,
+    comparable,
+    is_distinctive,
+    mentions_of,
+)
 from memory.language.terms import word_set
 from memory.store.tables import Message
 from memory.text import clean
@@ -40,12 +47,12 @@ class Extracted:
     """A claim that was found in a user's message."""
 
     message: Message
-    finding: Finding
+    finding: FoundValue
     is_secret: bool = False
     """It is to be masked, not kept."""
 
 
-def supported(claims: Sequence[Claim], lines: Sequence[Line]) -> list[Extracted]:
+def supported(claims: Sequence[Claim], lines: Sequence[TranscriptLine]) -> list[Extracted]:
     """The claims that the users' lines bear out, in the order that they were said."""
     sources = [at for at, line in enumerate(lines) if line.is_source]
     found: list[Extracted] = []
@@ -53,7 +60,9 @@ def supported(claims: Sequence[Claim], lines: Sequence[Line]) -> list[Extracted]
         key = " ".join(clean(claim.key).replace("_", " ").lower().split()).removeprefix("user ")
         value = claim.value.strip()
         is_secret = claim.kind == "secret" or (names_secret(key) and holds_code(value))
-        if not (0 < len(fold(value)) <= _MAX_SECRET_CHARS if is_secret else _is_worth_keeping(key, value)):
+        if not (
+            0 < len(comparable(value)) <= _MAX_SECRET_CHARS if is_secret else _is_worth_keeping(key, value)
+        ):
             continue
         cited = sources[claim.line - 1 : claim.line] if claim.line > 0 else []
         # Small models miscount lines, but a distinctive value tells by itself where it came from.
@@ -62,7 +71,7 @@ def supported(claims: Sequence[Claim], lines: Sequence[Line]) -> list[Extracted]
                 continue
             if is_secret or _may_be_kept(key, claim, mention, lines, at):
                 start, end = (lines[at].start + edge for edge in mention.span())
-                fact = Extracted(lines[at].message, Finding(key, start, end, sole_kind(key)), is_secret)
+                fact = Extracted(lines[at].message, FoundValue(key, start, end, sole_kind(key)), is_secret)
                 if not any(_overlap(fact, other) for other in found):
                     found.append(fact)
                 break
@@ -79,13 +88,15 @@ def _is_worth_keeping(key: str, value: str) -> bool:
     fits = 0 < len(key) <= MAX_KEY_CHARS and len(value) <= MAX_VALUE_CHARS
     return (
         fits
-        and fold(key) not in ("", fold(value))
-        and bool(fold(value))
+        and comparable(key) not in ("", comparable(value))
+        and bool(comparable(value))
         and not (is_small_talk(value) or names_secret(key))
     )
 
 
-def _may_be_kept(key: str, claim: Claim, mention: re.Match[str], lines: Sequence[Line], at: int) -> bool:
+def _may_be_kept(
+    key: str, claim: Claim, mention: re.Match[str], lines: Sequence[TranscriptLine], at: int
+) -> bool:
     """A secret may not, nor a code whose purpose is unknown."""
     words = lines[at].words
     question = lines[at - 1].words if at and not lines[at - 1].is_source else ""
@@ -94,7 +105,7 @@ def _may_be_kept(key: str, claim: Claim, mention: re.Match[str], lines: Sequence
     if not holds_code(mention[0]):
         return True
     # With no word around a code, whatever the model calls it is a guess.
-    is_bare = fold(words) == fold(mention[0]) and not question and " " not in mention[0]
+    is_bare = comparable(words) == comparable(mention[0]) and not question and " " not in mention[0]
     if is_bare or names_only_a_code(key):
         return False
     # In English, as in "my locker is B-4471", a secret would have been recognised by its name.

@@ -7,7 +7,7 @@ shown only the users' lines, after an example, and asked for plain `key: value` 
 from collections.abc import Sequence
 
 from memory.key_info.extraction.claims import Claim, is_small_talk
-from memory.key_info.extraction.transcript import Line
+from memory.key_info.extraction.transcript import TranscriptLine
 from memory.llm.model import ChatMessage, Model, ModelRequest, complete
 from memory.packing import batches
 from memory.text import quote
@@ -35,7 +35,7 @@ _EXAMPLE_TOKENS = 200
 _REPLY_TOKENS = 150
 
 
-async def list_claims(model: Model, lines: Sequence[Line]) -> list[Claim]:
+async def list_claims(model: Model, lines: Sequence[TranscriptLine]) -> list[Claim]:
     sources = [line for line in lines if line.is_source]
     telling = [line for line in sources if not is_small_talk(line.words)]
     claims = []
@@ -50,7 +50,7 @@ async def list_claims(model: Model, lines: Sequence[Line]) -> list[Claim]:
     return claims
 
 
-async def _entries(model: Model, lines: Sequence[Line]) -> list[str]:
+async def _entries(model: Model, lines: Sequence[TranscriptLine]) -> list[str]:
     """The reply's whole lines, each once."""
     asked = {"role": "user", "content": quote("messages", "\n".join(line.words for line in lines))}
     request = ModelRequest([*_EXAMPLE, asked], "upkeep", _REPLY_TOKENS, sampling={"temperature": 0})

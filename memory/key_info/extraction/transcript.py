@@ -13,7 +13,7 @@ _DATE_TOKENS = 9
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class TranscriptLine:
     """A message, or a piece of a long one."""
 
     message: Message
@@ -31,7 +31,7 @@ class Line:
         return self.message.role == "user"
 
 
-def lines_of(messages: Sequence[Message], max_tokens: int) -> list[Line]:
+def transcript_lines(messages: Sequence[Message], max_tokens: int) -> list[TranscriptLine]:
     """Every word of the messages, in lines that each take at most `max_tokens` when rendered."""
     lines, day = [], None
     for message in messages:
@@ -42,12 +42,12 @@ def lines_of(messages: Sequence[Message], max_tokens: int) -> list[Line]:
         for start, end in split_spans(text, max_tokens - label - _DATE_TOKENS) if text else [(0, 0)]:
             words = text[start:end]
             tokens = label + count_tokens(words) + (_DATE_TOKENS if message.created_at.date() != day else 0)
-            lines.append(Line(message, start, words, speaker, tokens))
+            lines.append(TranscriptLine(message, start, words, speaker, tokens))
             day = message.created_at.date()
     return lines
 
 
-def render(lines: Sequence[Line]) -> str:
+def transcript_text(lines: Sequence[TranscriptLine]) -> str:
     """Each day's lines stand under its date, so that "last week" is read against the message's own time."""
     rendered, day, number = [], None, 0
     for line in lines:

@@ -11,10 +11,10 @@ from typing import Generic, TypeVar
 
 from sqlmodel import Session
 
-from memory.derived.search_index import encoder_name
 from memory.errors import StorageError
 from memory.search.encoder import Encodes
 from memory.search.index.corpus import Corpus
+from memory.search.index.rows import encoder_name
 from memory.search.spectral import Ints
 from memory.search.units import NO_VECTORS, SKETCH, Codes, encode_unit, split_codes
 from memory.store.database import Database
@@ -44,7 +44,7 @@ class FarBehind(Exception):
     """A mirror has more to load or to analyse than it may do in a hurry. It is left consistent."""
 
 
-class Mirror(ABC):
+class CachedIndex(ABC):
     """Keywords and sketches are all in memory. Token codes are read when their units become candidates."""
 
     def __init__(self, owner_pk: int, encoder: Encodes | None) -> None:
@@ -83,10 +83,10 @@ class Mirror(ABC):
         """The first unit, the sketches and the codes of each stored row that holds one of `units`."""
 
 
-M = TypeVar("M", bound=Mirror)
+M = TypeVar("M", bound=CachedIndex)
 
 
-class Mirrors(Generic[M]):
+class IndexCache(Generic[M]):
     """Each belongs to one owner. The least recently used go first. For the event loop's thread only."""
 
     def __init__(self, database: Database) -> None:

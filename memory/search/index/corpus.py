@@ -54,7 +54,7 @@ class Corpus:
         self._means = np.zeros((CODE_BYTES // 8, 0), np.uint64)
         # Sorted keys of term and unit. New ones gather apart, so that a turn never sorts them all.
         self._postings = self._fresh = np.zeros(0, np.uint64)
-        self._layout: Layout | None = None
+        self._layout: ReadingOrder | None = None
 
     @property
     def units(self) -> Records:
@@ -65,8 +65,8 @@ class Corpus:
         return self._sketches[: self.size]
 
     @property
-    def layout(self) -> "Layout":
-        self._layout = self._layout or Layout(self.units)
+    def layout(self) -> "ReadingOrder":
+        self._layout = self._layout or ReadingOrder(self.units)
         return self._layout
 
     @property
@@ -136,7 +136,7 @@ class Corpus:
         return np.asarray(1 - differing * np.float32(2 / DIMENSIONS), np.float32)
 
 
-class Layout:
+class ReadingOrder:
     """The units in reading order, as one line with a gap between threads, and their groups."""
 
     def __init__(self, units: Records) -> None:

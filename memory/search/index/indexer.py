@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from sqlalchemy import String, bindparam, func
 from sqlmodel import Session, col, select
 
-from memory.derived.search_index import KEYWORDS_ONLY, IndexCursor, MessageIndex, encoder_name, vector_columns
+from memory.derived.search_index import IndexCursor, MessageIndex
 from memory.errors import StaleWork
 from memory.packing import batches
 from memory.search.encoder import Encodes
@@ -27,6 +27,7 @@ from memory.search.index.messages import (
     placed,
     texts_of,
 )
+from memory.search.index.rows import KEYWORDS_ONLY, encoder_name, vector_columns
 from memory.search.units import NO_VECTORS, Flag, Keywords
 from memory.store.database import Database, upsert
 from memory.store.leases import Job

@@ -13,7 +13,12 @@ from memory.derived.search_index import IndexCursor, MessageIndex
 from memory.messages.branches import superseded_keys
 from memory.packing import batches
 from memory.search.encoder import Encodes
-from memory.search.index.cached_index import QUICKLY_ANALYSED_TOKENS, QUICKLY_LOADED_TOKENS, FarBehind, Mirror
+from memory.search.index.cached_index import (
+    QUICKLY_ANALYSED_TOKENS,
+    QUICKLY_LOADED_TOKENS,
+    CachedIndex,
+    FarBehind,
+)
 from memory.search.index.corpus import Mask
 from memory.search.index.message_units import analyse_texts
 from memory.search.units import SKETCH, Keywords
@@ -71,7 +76,7 @@ def analyse_messages(messages: Sequence[Message]) -> dict[int, Keywords]:
     return placed(messages, analyse_texts(texts_of(messages)))
 
 
-class MessageMirror(Mirror):
+class CachedMessageIndex(CachedIndex):
     def __init__(self, owner_pk: int, encoder: Encodes | None) -> None:
         self._erasures = -1
         super().__init__(owner_pk, encoder)

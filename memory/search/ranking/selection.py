@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 @dataclass(slots=True)
-class Run:
+class UnitRun:
     """Units that follow each other in one text."""
 
     first: int
@@ -44,14 +44,14 @@ def pack(
     return [], set(), 0
 
 
-def runs_of(units: Sequence[int], joins: Callable[[int], bool]) -> list[Run]:
+def runs_of(units: Sequence[int], joins: Callable[[int], bool]) -> list[UnitRun]:
     """Join chosen units, given best first, to the unit before wherever `joins` says so. Best first."""
-    runs: list[Run] = []
+    runs: list[UnitRun] = []
     for unit, rank in sorted((unit, rank) for rank, unit in enumerate(units)):
         if runs and runs[-1].last == unit - 1 and joins(unit):
             runs[-1].last, runs[-1].rank = unit, min(runs[-1].rank, rank)
         else:
-            runs.append(Run(unit, unit, rank))
+            runs.append(UnitRun(unit, unit, rank))
     return sorted(runs, key=lambda run: run.rank)
 
 

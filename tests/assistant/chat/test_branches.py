@@ -55,7 +55,7 @@ async def recalled(server, query):
 
 
 async def compact(server):
-    await server.service.upkeep.finish(server.service.conversations.compactor.chore)
+    await server.service.upkeep.finish(server.service.conversations.compactor.job_kind)
 
 
 async def go_on(app, history, text, **options):

@@ -9,7 +9,7 @@ from sqlmodel import select
 
 from memory.llm.tokens import count_tokens
 from memory.store import leases
-from memory.store.tables import Claim
+from memory.store.tables import LeaseRow
 from memory.summaries.merging import GAP_NOTICE
 from tests.assistant.chat.test_memory import assert_no_gap_or_overlap, chatter, compact, prompt, tree
 from tests.support import sqlite_only
@@ -36,7 +36,7 @@ def summarise(body, words=20):
 
 
 async def failures(server):
-    query = select(Claim.failures).where(Claim.key.startswith("compact"))
+    query = select(LeaseRow.failures).where(LeaseRow.key.startswith("compact"))
     return await server.service.database.read(lambda session: session.exec(query).first())
 
 

@@ -43,7 +43,7 @@ async def prompt(server, text, conversation="c", owner="ada"):
 
 
 async def compact(server):
-    await server.service.upkeep.finish(server.service.conversations.compactor.chore)
+    await server.service.upkeep.finish(server.service.conversations.compactor.job_kind)
 
 
 async def retry_upkeep_now(server):
@@ -235,7 +235,7 @@ async def test_an_import_is_whole_or_nothing_and_may_be_repeated(server):
 async def test_a_turn_reads_no_more_of_a_backlog_than_its_prompt_could_hold(server):
     server.model.script = lambda body: HANG
     await server.import_texts(chatter(60, words=2000))
-    history = await server.service.conversations.supposing("ada", "c", "Hello")
+    history = await server.service.conversations.preview_history("ada", "c", "Hello")
     assert len(history.recent) == 3
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from assistant.models.faults import Fault
-from assistant.models.idle_timeout import Patience
+from assistant.models.idle_timeout import IdleTimeout
 
 
 class Clock(asyncio.SelectorEventLoop):
@@ -30,7 +30,7 @@ def clock():
 
 def test_only_one_long_wait_runs_it_out(clock):
     async def listen():
-        with Patience(10) as patience:
+        with IdleTimeout(10) as patience:
             for _ in range(5):
                 await patience.wait_for(clock.pass_seconds(8))
             await clock.pass_seconds(30)  # The reader is slow, and the model not to blame.
@@ -46,7 +46,7 @@ def test_only_one_long_wait_runs_it_out(clock):
 @pytest.mark.parametrize("after", [1, 10])
 def test_a_cancelled_reply_is_not_taken_for_silence(clock, after):
     async def listen():
-        with Patience(10) as patience:
+        with IdleTimeout(10) as patience:
             clock.call_later(after, asyncio.current_task().cancel)
             await patience.wait_for(clock.pass_seconds(100))
 

@@ -10,9 +10,6 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlmodel import SQLModel
 
-import assistant.access.tokens  # noqa: F401 - These three define every table.
-import assistant.service
-import assistant.slack.tables
 from assistant.ops.schema import migrate
 from memory.store.database import Database
 from tests.support import sqlite_only

@@ -11,7 +11,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from assistant import limits
-from assistant.access import spending as allowance
+from assistant.access import spending
 from assistant.delivery.events import Posted
 from assistant.server.json_shape import check_shape
 from memory.errors import InvalidInput, TooLarge
@@ -27,8 +27,8 @@ MAP_REDUCE = {"question": "List the keepers.", "strategy": "map_reduce"}
 @pytest.fixture(autouse=True)
 def stopped_clocks(monkeypatch):
     """Or a quota would refill on a slow machine, and an allowance at midnight."""
-    today = allowance._today()
-    monkeypatch.setattr(allowance, "_today", lambda: today)
+    today = spending._today()
+    monkeypatch.setattr(spending, "_today", lambda: today)
     monkeypatch.setattr("assistant.server.quotas.time", SimpleNamespace(monotonic=lambda: 0))
 
 
@@ -111,8 +111,8 @@ async def test_an_allowance_covers_replies_map_steps_and_upkeep_until_the_next_d
     async with start_server(owner_daily_tokens=10) as server:
         await server.http.delete("/v1/users/ada")
         assert (await failure_of(server, "after a restart and an erasure"))["code"] == "spend_limit"
-        tomorrow = allowance._today() + 1
-        monkeypatch.setattr(allowance, "_today", lambda: tomorrow)
+        tomorrow = spending._today() + 1
+        monkeypatch.setattr(spending, "_today", lambda: tomorrow)
         await server.say("A new day")
         await server.service.allowance.share()
         assert [row["day"] for row in (await rows_of(server.service.database))["spending"]] == [tomorrow]

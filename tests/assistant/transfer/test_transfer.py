@@ -15,7 +15,7 @@ from assistant.slack import tables as slack
 from assistant.transfer.catalogue import KINDS, LEFT_OUT, OWNED, WATERMARKS
 from assistant.transfer.entries import read_entries
 from assistant.transfer.files import export_to, import_from
-from assistant.transfer.restoring import restore
+from assistant.transfer.restoring import restore_export
 from memory.errors import Conflict, InvalidInput, NotFound
 from memory.messages.log import find_conversation
 from memory.store.tables import Summary
@@ -94,7 +94,7 @@ def add_rows_that_take_long_to_come_by(session):
         for n in (0, 1)
     ]
     place = {"conversation_pk": conversation.pk, "channel": "C1", "user": "U1", "user_team": "T1"}
-    answer = slack.Answer(question="1.0", **place)
+    answer = slack.ReplyTarget(question="1.0", **place)
     session.add_all([*nodes, answer, slack.Seen(key="seen", version=2**52)])
     session.add(EndedToken(key="ended", expires_at=4e9))
     session.flush()
@@ -227,7 +227,7 @@ async def test_a_bad_line_is_named_and_nothing_is_imported(everything, database_
         lines[at] = line
         with pytest.raises(InvalidInput, match=f"^Line {at + 1}: "):
             read = read_entries(io.BytesIO(b"\n".join(lines)))
-            await database.write(restore, next(read), read, undelete=False)
+            await database.write(restore_export, next(read), read, undelete=False)
     with pytest.raises(InvalidInput, match=r"^Line 30: the export is cut short"):
         await load(database_url, b"\n".join(everything.splitlines()[:30]))
     assert await exported(database_url) == empty

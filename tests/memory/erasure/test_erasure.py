@@ -10,7 +10,7 @@ from sqlmodel import update
 
 from assistant.ops.retention import Retention
 from assistant.support.handoffs import Handoff
-from memory.key_info.tables import Statement
+from memory.key_info.tables import StatementRow
 from memory.messages.log import NewMessage
 from memory.store import scrubbing
 from memory.store.tables import Conversation, Message, now
@@ -204,7 +204,7 @@ async def test_retention_erases_what_is_old_and_nothing_else(server):
         for column in (
             Message.created_at,
             DocumentRow.created_at,
-            Statement.said_at,
+            StatementRow.said_at,
             Conversation.updated_at,
         ):
             session.exec(update(column.class_).values({column: long_ago}))

@@ -8,7 +8,7 @@ from sqlmodel import select, update
 
 from assistant.models import Models
 from assistant.ops.retention import Retention
-from memory.erasure import eraser as erasure
+from memory.erasure import eraser
 from memory.erasure.retellings.erased import hide_retellings
 from memory.errors import StorageError
 from memory.key_info.cache import KeyInfoCache
@@ -190,7 +190,7 @@ async def test_a_deletion_that_is_cut_short_is_finished_by_the_next_start(start_
 
     async with start_server() as server:
         await exchange(server, replies, "My cat is called Miso.", "Miso is a fine name.", id="said")
-        monkeypatch.setattr(erasure, "hide_retellings", fail)
+        monkeypatch.setattr(eraser, "hide_retellings", fail)
         assert (await server.http.delete("/v1/conversations/c/messages/said")).status_code == 503
     monkeypatch.undo()
     async with start_server() as server:
@@ -212,7 +212,7 @@ async def test_a_models_prompt_cache_is_dropped_after_the_last_retelling_is_hidd
 
     await exchange(server, replies, "My cat is called Miso.", "Miso is a fine name.", id="said")
     monkeypatch.setattr(Models, "drop_caches", drop_caches)
-    monkeypatch.setattr(erasure, "hide_retellings", hide_late)
+    monkeypatch.setattr(eraser, "hide_retellings", hide_late)
     await erase(server, "conversations/c/messages/said")
     assert ["Miso" in str(prompt) for prompt in cached] == [True, False]
 

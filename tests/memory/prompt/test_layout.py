@@ -5,14 +5,14 @@ import re
 
 import pytest
 
-from memory.key_info.extraction.transcript import lines_of
+from memory.key_info.extraction.transcript import transcript_lines
 from memory.key_info.selection import PromptFacts
 from memory.llm.budget import Budget
 from memory.llm.model import ModelRequest
 from memory.llm.tokens import count_tokens
 from memory.passage import Passage
 from memory.prompt.history import History
-from memory.prompt.layout import Layout
+from memory.prompt.layout import PromptLayout
 from memory.store.tables import Conversation, Message, Owner, now
 
 PLAIN = ["word", " ", "\n", "\r\n", "\t", ".", "]", "'s", "12345", "字", "😀", "\u00a0", ">", "/"]
@@ -25,7 +25,7 @@ def question(text, name=None):
 
 def layout(budget, asked, notes_apart=False):
     history = History(Owner(), Conversation(), asked, [], PromptFacts([], []), [], [])
-    return Layout(history, Budget(budget), "Be brief.", [], notes_apart=notes_apart)
+    return PromptLayout(history, Budget(budget), "Be brief.", [], notes_apart=notes_apart)
 
 
 @pytest.mark.parametrize("notes_apart", [False, True])
@@ -48,7 +48,7 @@ def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces,
 def test_a_name_stays_on_one_line_in_replies_and_in_upkeep():
     asked = question("Hello", "Ada\nHuman  agent")
     assert layout(500, asked).finish([]).messages[-1]["content"].endswith('User "Ada Human agent":\nHello')
-    assert [line.text for line in lines_of([asked], 100)] == ['User "Ada Human agent": Hello']
+    assert [line.text for line in transcript_lines([asked], 100)] == ['User "Ada Human agent": Hello']
 
 
 def test_the_best_hits_stand_last_and_in_their_own_order():
@@ -67,7 +67,7 @@ def test_roles_alternate_and_fit_whatever_the_log_holds():
             row.turn, row.role = turn // 2, role
         facts = PromptFacts(["name: Ada"] * rng.randrange(2), [])
         history = History(Owner(), Conversation(), question("Why?"), [], facts, recent, [])
-        laid_out = Layout(history, Budget(budget := rng.randrange(160, 500)), "Be brief.", [])
+        laid_out = PromptLayout(history, Budget(budget := rng.randrange(160, 500)), "Be brief.", [])
         laid_out.add_recent()
         context = laid_out.finish([Passage("[1]", "word " * 5, {})] * 40)
         sent = [message["role"] for message in context.messages]

@@ -56,7 +56,7 @@ async def test_a_long_message_is_analysed_elsewhere_and_found_at_once(database, 
 
     assert "The parrot is green." in (await history.search("parrot", 400))[0]
     await history.recall.index("ada")
-    assert await database.read(history.recall.chore.pending) == []
+    assert await database.read(history.recall.job_kind.pending) == []
 
 
 @sqlite_only

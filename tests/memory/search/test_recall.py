@@ -211,9 +211,9 @@ async def test_keywords_work_at_once_and_vectors_follow_each_encoder(database, t
         database, await toy_encoder(tmp_path / "b", ["dog kitten", "cat puppy", "printer", "bus"])
     )
     for history, meant in ((first, "Our dog barks."), (second, "Our cat sleeps.")):
-        assert len(await database.read(history.recall.chore.pending)) == 1
+        assert len(await database.read(history.recall.job_kind.pending)) == 1
         await asyncio.gather(history.recall.index("ada"), history.recall.index("ada"))
-        assert await database.read(history.recall.chore.pending) == []
+        assert await database.read(history.recall.job_kind.pending) == []
         assert (await history.search("puppy"))[0] == meant
 
     # A node whose encoder did not load keeps the vectors that are there.
@@ -294,11 +294,11 @@ async def test_a_question_waits_for_its_reply_to_be_indexed_with_it(database):
     history = History(database)
     await history.add("Said earlier.")
     [question] = await history.add("Where is the parrot?", status="pending", index=False)
-    assert await database.read(history.recall.chore.pending) == []
+    assert await database.read(history.recall.job_kind.pending) == []
     assert (await history.search("parrot"))[0] == question.text
 
     await history.add("On the roof.", role="assistant", index=False)
-    assert len(await database.read(history.recall.chore.pending)) == 1
+    assert len(await database.read(history.recall.job_kind.pending)) == 1
 
 
 async def test_a_recalled_speaker_is_named_as_in_recent_turns(history):

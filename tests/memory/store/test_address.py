@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from memory.errors import InvalidInput
-from memory.store.address import describe, parse_url
+from memory.store.address import display_address, parse_url
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,10 @@ def test_any_password_is_read_with_or_without_escapes():
         password = "z" + "".join(rng.choices(f"z:+=#%é !${rng.choice('/@')}", k=rng.randint(0, 8)))
         for written in (password, quote(password, safe="")):
             url = parse_url(f"postgresql://ada:{written}@db:5432/chat?sslmode=require")
-            assert (url.query["password"], describe(url)) == (password, "postgresql://ada@db:5432/chat")
+            assert (url.query["password"], display_address(url)) == (
+                password,
+                "postgresql://ada@db:5432/chat",
+            )
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from memory.language.quotes import Quotable
-from tools.answers.checks import unsupported
+from memory.language.quotes import QuoteFinder
+from tools.answers.checks import unsupported_details
 from tools.answers.citations import narrow
 from tools.answers.steps.arithmetic import calculate
 from tools.routing.focus import agrees
@@ -154,7 +154,7 @@ def test_the_words_to_count(question, phrase):
 )
 def test_a_quote_is_found_despite_layout_but_not_despite_its_words(quotation, found):
     text = "The client's\n   secret is kept. Concatenate 电子商务\n经营者. It costs 1.5."
-    span = Quotable(text).find(quotation)
+    span = QuoteFinder(text).find(quotation)
     assert (span and text[slice(*span)]) == found
 
 
@@ -176,8 +176,8 @@ def test_citations_follow_marks_and_words(reply, cited):
 
 def test_numbers_are_compared_by_value():
     source = "Twenty-one of 1,200 paid 3.50 under 4.1.2, within 三十五 days."
-    assert unsupported("1. 21 of 1200 paid 3.5 [7], see 4.1.\n2. It took ３５ days.", [source]) == []
-    assert unsupported("200 paid 3.05 or 12.", [source]) == ["200", "3.05", "12"]
+    assert unsupported_details("1. 21 of 1200 paid 3.5 [7], see 4.1.\n2. It took ３５ days.", [source]) == []
+    assert unsupported_details("200 paid 3.05 or 12.", [source]) == ["200", "3.05", "12"]
 
 
 @pytest.mark.parametrize(

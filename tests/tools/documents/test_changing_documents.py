@@ -15,7 +15,7 @@ from memory.store.owners import lock_owner
 from tests.support import sqlite_only
 from tests.support.encoders import toy_encoder
 from tests.support.pastes import paste
-from tools.documents.cache import Shelves
+from tools.documents.cache import DocumentCache
 from tools.documents.store import Documents
 from tools.documents.tables import LIBRARY, DocumentRow
 from tools.readers.plain import outlined_paste
@@ -116,10 +116,10 @@ async def test_a_long_document_is_analysed_elsewhere_and_again_if_its_index_was_
     await shelf.add("d", "The parrot is green.\n" + paste("csv", 50_000), index=False)
     [(_, start, *_), *_] = found = await shelf.find("parrot")
     assert start == 0
-    assert await database.read(shelf.finder.chore.pending) == []
+    assert await database.read(shelf.finder.job_kind.pending) == []
 
     await database.write(lambda session: session.exec(delete(DocumentIndex).where(DocumentIndex.part < 15)))
-    assert len(await database.read(shelf.finder.chore.pending)) == 1
+    assert len(await database.read(shelf.finder.job_kind.pending)) == 1
     assert await shelf.find("parrot", SectionFinder(database, None)) == found
 
 
@@ -130,7 +130,7 @@ async def test_caches_weigh_what_they_hold(database, tmp_path):
     for number, shape in enumerate(["prose", "csv", "transcript"]):
         await shelf.add(shape, "😀" + paste(shape, 100_000, number))
     await shelf.find("river")
-    documents, shelves, finder = await shelf.all(), Shelves(), SectionFinder(database, encoder)
+    documents, shelves, finder = await shelf.all(), DocumentCache(), SectionFinder(database, encoder)
 
     for cache, fill in (
         (shelves, lambda: database.read(shelves.documents, ["ada"])),

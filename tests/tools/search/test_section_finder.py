@@ -92,9 +92,9 @@ async def test_vectors_follow_keywords_and_a_new_encoder(database, tmp_path):
         finder = SectionFinder(database, await toy_encoder(tmp_path / name, [synonyms, "crate", "bolts"]))
         assert (await finder.find([document], "Dayton", 50))[0].section == "3 Governing Law"
         assert await finder.find([document], "mail", 50) == []
-        [job] = await database.read(finder.chore.pending)
-        await finder.chore.run(job, None)
-        assert await database.read(finder.chore.pending) == []
+        [job] = await database.read(finder.job_kind.pending)
+        await finder.job_kind.run(job, None)
+        assert await database.read(finder.job_kind.pending) == []
         assert (await finder.find([document], "mail", 50))[0].section == section
 
 
@@ -105,7 +105,7 @@ async def test_a_document_that_is_deleted_meanwhile_is_no_error(database, tmp_pa
     await Documents(database, KeyInfoCache(database)).delete("ada", "d")
     await finder.index(document)
     assert "Crate" in (await finder.find([document], "crate", 50))[0].text
-    assert await database.read(finder.chore.pending) == []
+    assert await database.read(finder.job_kind.pending) == []
 
 
 TERMS = "Contents\n2. Fees\n3. End\n\nARTICLE IV Sale\n2. Fees\n2.1 Due monthly.\n2.2 In euros.\n3. End\nBye."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from memory.llm.model import Json, complete
 from memory.llm.tokens import count_tokens
-from memory.summaries.tree import Node, accept_summary, fold, reminded
+from memory.summaries.tree import SummaryNode, accept_summary, merge_nodes, reminded
 from tools.answers.estimates import Estimate
 from tools.answers.prompts import ONLY_DATA, Prompt, line_tokens
 from tools.answers.run import Run
@@ -29,9 +29,9 @@ async def shorten(run: Run, prompt: Prompt, text: str, source: Excerpt | None) -
     return str((await run.step(request, source, ask))["text"])
 
 
-async def fold_into(
-    run: Run, nodes: Sequence[Node], prompt: Prompt, target: int, source: Excerpt | None
-) -> list[Node]:
+async def merge_to_fit(
+    run: Run, nodes: Sequence[SummaryNode], prompt: Prompt, target: int, source: Excerpt | None
+) -> list[SummaryNode]:
     merges = 0
 
     async def merge(text: str) -> str:
@@ -41,7 +41,7 @@ async def fold_into(
         run.progress("collapse", merges, merges)
         return merged
 
-    return await fold(nodes, merge, batch_tokens=prompt.room(run.cheap), target=target)
+    return await merge_nodes(nodes, merge, batch_tokens=prompt.room(run.cheap), target=target)
 
 
 async def collapse(run: Run, lines: Sequence[str], keep: str, room: int) -> list[str]:
@@ -54,8 +54,8 @@ async def collapse(run: Run, lines: Sequence[str], keep: str, room: int) -> list
         + ONLY_DATA
     )
     prompt = Prompt(instructions, run.question, max_tokens=limit)
-    nodes = [Node(line, at, at) for at, line in enumerate(lines)]
-    return [root.text for root in await fold_into(run, nodes, prompt, room, run.single_scope)]
+    nodes = [SummaryNode(line, at, at) for at, line in enumerate(lines)]
+    return [root.text for root in await merge_to_fit(run, nodes, prompt, room, run.single_scope)]
 
 
 def collapse_estimate(run: Run, tokens: int, room: int) -> Estimate:

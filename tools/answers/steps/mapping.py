@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, create_model
 from pydantic_core import from_json
 
 from memory.errors import BadModelReply, ContextOverflow, ModelError, ReplyCutOff
-from memory.language.quotes import Quotable
+from memory.language.quotes import QuoteFinder
 from memory.language.sentences import sentences
 from memory.llm.model import Json, complete
 from memory.llm.structured import read_json
@@ -208,7 +208,7 @@ def _in_order(located: Sequence[Finding | None]) -> list[Finding]:
 
 def _locate_all(piece: Piece, mentions: Sequence[dict[str, Any]]) -> list[Finding | None]:
     findings: list[Finding | None] = []
-    parts = [(part, Quotable(part.text)) for part in piece.parts]
+    parts = [(part, QuoteFinder(part.text)) for part in piece.parts]
     taken: defaultdict[str, list[Excerpt]] = defaultdict(list)
     for mention in mentions:
         name = clip(" ".join(clean(mention["name"]).split()), _NAME_TOKENS)
@@ -221,7 +221,7 @@ def _locate_all(piece: Piece, mentions: Sequence[dict[str, Any]]) -> list[Findin
     return findings
 
 
-def _places(parts: Sequence[tuple[Excerpt, Quotable]], quotation: str, name: str) -> Iterator[Excerpt]:
+def _places(parts: Sequence[tuple[Excerpt, QuoteFinder]], quotation: str, name: str) -> Iterator[Excerpt]:
     """Where the parts have `quotation`. Where words recur, an id in the name tells which place is meant."""
     id = next((word for word in name.split() if any(map(str.isdigit, word))), "")
     for part, quotable in parts:

@@ -12,7 +12,7 @@ from tools.answers.citations import cite, marks_in
 from tools.answers.estimates import Estimate
 from tools.answers.fixed_sentences import say
 from tools.answers.prompts import ONLY_DATA, Prompt, line_tokens
-from tools.answers.run import Draft, Run
+from tools.answers.run import Run, UncheckedAnswer
 from tools.documents.excerpts import Excerpt
 
 ANSWER = (
@@ -68,7 +68,7 @@ def best_that_fit(ranked: Sequence[Excerpt], room: int) -> list[Excerpt]:
 
 async def write(
     run: Run, lines: Sequence[str], sources: Sequence[Excerpt], instructions: str = ANSWER
-) -> Draft:
+) -> UncheckedAnswer:
     """Answer from `lines`, which fit the prompt and refer to `sources` by their numbers."""
     if not lines:
         return no_answer(run)
@@ -77,7 +77,7 @@ async def write(
         return no_answer(run)
     citations = await asyncio.to_thread(cite, text, run.question, sources)
     places = {source.place(with_filename=True) for source in sources}
-    return Draft(text, citations, evidence=[*(source.text for source in sources), *places])
+    return UncheckedAnswer(text, citations, evidence=[*(source.text for source in sources), *places])
 
 
 async def write_text(run: Run, lines: Sequence[str], instructions: str) -> str:
@@ -93,7 +93,7 @@ def is_refusal(text: str) -> bool:
     return len(text) <= _MAX_REFUSAL_CHARS and not marks_in(text) and bool(_REFUSAL.search(text))
 
 
-def no_answer(run: Run) -> Draft:
+def no_answer(run: Run) -> UncheckedAnswer:
     ledger = run.ledger
     if ledger.complete:
         phrase = "no_answer"
@@ -101,4 +101,4 @@ def no_answer(run: Run) -> Draft:
         phrase = "nothing_in_part"
     else:
         phrase = "nothing_read" if ledger.unread else "nothing_likely"
-    return Draft(say(phrase, run.question), answered=False)
+    return UncheckedAnswer(say(phrase, run.question), answered=False)

@@ -11,11 +11,11 @@ from memory.llm.model import Json
 from memory.llm.tokens import clip
 from tools.answers.estimates import Estimate
 from tools.answers.fixed_sentences import say
-from tools.answers.run import Draft, Plan, Run, ready
+from tools.answers.run import Plan, Run, UncheckedAnswer, ready
 from tools.answers.steps.mapping import every_piece, finding_prompt, plan_map
 from tools.answers.steps.merging import Item, merge
 from tools.answers.steps.writing import no_answer
-from tools.answers.strategies import small_model_map as sifting
+from tools.answers.strategies import small_model_map
 from tools.documents.excerpts import Excerpt
 
 MAX_LISTED = 1000
@@ -36,7 +36,7 @@ class KeyPoints(BaseModel):
     findings: list[KeyPoint]
 
 
-async def plan_count(run: Run) -> Plan[Draft]:
+async def plan_count(run: Run) -> Plan[UncheckedAnswer]:
     if not run.cheap.info.is_small:
         prompt = finding_prompt(
             "every item, if any, that the question counts or lists",
@@ -44,21 +44,25 @@ async def plan_count(run: Run) -> Plan[Draft]:
             run.question,
         )
         mapping = await plan_map(run, prompt, await every_piece(run, prompt))
-    elif sifting.asks_what_is_absent(run.question):
-        return ready(Draft(say("cannot_count_absent", run.question), answered=False))
+    elif small_model_map.asks_what_is_absent(run.question):
+        return ready(UncheckedAnswer(say("cannot_count_absent", run.question), answered=False))
     else:
-        mapping = await sifting.plan_items(run)
+        mapping = await small_model_map.plan_items(run)
 
-    async def execute() -> Draft:
+    async def execute() -> UncheckedAnswer:
         items = await asyncio.to_thread(merge, await mapping.execute(), run.question)
         if not items:
-            return Draft(say("count_none", run.question), count=0) if run.ledger.complete else no_answer(run)
+            return (
+                UncheckedAnswer(say("count_none", run.question), count=0)
+                if run.ledger.complete
+                else no_answer(run)
+            )
         return await asyncio.to_thread(listing, run, items)
 
     return Plan(mapping.estimate, execute)
 
 
-def listing(run: Run, items: Sequence[Item]) -> Draft:
+def listing(run: Run, items: Sequence[Item]) -> UncheckedAnswer:
     listed = items[:MAX_LISTED]
     phrase = "count" if run.ledger.complete else "count_about" if run.ledger.is_rough else "count_at_least"
     lines = [say(phrase, run.question, count=len(items))]
@@ -66,10 +70,10 @@ def listing(run: Run, items: Sequence[Item]) -> Draft:
     if len(items) > len(listed):
         lines.append(say("more", run.question, count=len(items) - len(listed)))
     citations, described = _describe(listed)
-    return Draft("\n".join(lines), citations, count=len(items), items=described)
+    return UncheckedAnswer("\n".join(lines), citations, count=len(items), items=described)
 
 
-async def plan_key_information(run: Run) -> Plan[Draft]:
+async def plan_key_information(run: Run) -> Plan[UncheckedAnswer]:
     prompt = finding_prompt(
         'the topic of the text and its main claims, figures, methods and conclusions, each with its "kind"',
         "the point in a few words",
@@ -78,7 +82,7 @@ async def plan_key_information(run: Run) -> Plan[Draft]:
     )
     mapping = await plan_map(run, prompt, await every_piece(run, prompt))
 
-    async def execute() -> Draft:
+    async def execute() -> UncheckedAnswer:
         if not (items := await asyncio.to_thread(merge, await mapping.execute(), "")):
             return no_answer(run)
         lines = []
@@ -93,20 +97,20 @@ async def plan_key_information(run: Run) -> Plan[Draft]:
             if len(shown) < len(of_kind):
                 lines.append(say("more", run.question, count=len(of_kind) - len(shown)))
         citations, described = await asyncio.to_thread(_describe, items)
-        return Draft("\n".join(lines).strip(), citations, items=described)
+        return UncheckedAnswer("\n".join(lines).strip(), citations, items=described)
 
     return Plan(mapping.estimate, execute)
 
 
-def plan_occurrences(run: Run, phrase: str) -> Plan[Draft]:
-    async def execute() -> Draft:
+def plan_occurrences(run: Run, phrase: str) -> Plan[UncheckedAnswer]:
+    async def execute() -> UncheckedAnswer:
         run.ledger.read += run.scopes
         return await asyncio.to_thread(_count_occurrences, run, phrase)
 
     return Plan(Estimate(), execute)
 
 
-def _count_occurrences(run: Run, phrase: str) -> Draft:
+def _count_occurrences(run: Run, phrase: str) -> UncheckedAnswer:
     pattern = phrase_pattern(phrase, exact_punctuation=True)
     first: list[Excerpt] = []
     count = same_case = 0
@@ -119,7 +123,9 @@ def _count_occurrences(run: Run, phrase: str) -> Draft:
     text = say("one_occurrence" if count == 1 else "occurrences", run.question, count=count, phrase=phrase)
     if same_case != count and phrase != phrase.lower():
         text += " " + say("same_case", run.question, count=same_case)
-    return Draft(text, [excerpt.citation(number) for number, excerpt in enumerate(first, 1)], count=count)
+    return UncheckedAnswer(
+        text, [excerpt.citation(number) for number, excerpt in enumerate(first, 1)], count=count
+    )
 
 
 def _spelling(words: str) -> str:

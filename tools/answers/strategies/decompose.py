@@ -17,13 +17,13 @@ from memory.text import clean
 from tools.answers.citations import MARK, marks_in
 from tools.answers.estimates import Estimate
 from tools.answers.prompts import ONLY_DATA, Prompt, fitting
-from tools.answers.run import Draft, Plan, Run
+from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.arithmetic import calculate
 from tools.answers.steps.writing import answer_prompt, no_answer, write_text, writing_estimate
 from tools.routing.router import route_for
 from tools.routing.scopes import interpret, named_documents
 
-Planner = Callable[[Run], Awaitable[tuple[Run, Plan[Draft]]]]
+Planner = Callable[[Run], Awaitable[tuple[Run, Plan[UncheckedAnswer]]]]
 
 MAX_PARTS = 6
 _PLAN_TOKENS = 300
@@ -52,7 +52,7 @@ class Parts(BaseModel):
     calculation: str = ""
 
 
-async def plan(run: Run, plan_part: Planner) -> Plan[Draft]:
+async def plan(run: Run, plan_part: Planner) -> Plan[UncheckedAnswer]:
     """The estimate rests on a split by punctuation. The model's own plan is approved again before it runs."""
     prompt = Prompt(_PLAN, run.question, Parts, min(_PLAN_TOKENS, run.main.info.reply_tokens))
     names = [f"{at}. {clip(scope.document.filename, 20)}" for at, scope in enumerate(run.scopes, 1)]
@@ -60,10 +60,10 @@ async def plan(run: Run, plan_part: Planner) -> Plan[Draft]:
     by_punctuation = _split_by_punctuation(run)
     writing = writing_estimate(run, 300 * len(by_punctuation.parts))
 
-    async def plan_all(split: Parts) -> list[tuple[Run, Plan[Draft]]]:
+    async def plan_all(split: Parts) -> list[tuple[Run, Plan[UncheckedAnswer]]]:
         return [await plan_part(await asyncio.to_thread(_run_for, run, part)) for part in split.parts]
 
-    async def execute() -> Draft:
+    async def execute() -> UncheckedAnswer:
         run.progress("plan", 0, 1)
         try:
             split = _usable(await ask_json(run.main, request, Parts)) or by_punctuation
@@ -112,7 +112,9 @@ def _run_for(run: Run, part: Part) -> Run:
     )
 
 
-async def _combine(run: Run, parts: Sequence[Run], drafts: Sequence[Draft], calculation: str) -> Draft:
+async def _combine(
+    run: Run, parts: Sequence[Run], drafts: Sequence[UncheckedAnswer], calculation: str
+) -> UncheckedAnswer:
     steps: list[Json] = []
     citations: list[Json] = []
     values: dict[int, Decimal] = {}
@@ -143,10 +145,10 @@ async def _combine(run: Run, parts: Sequence[Run], drafts: Sequence[Draft], calc
     evidence = [
         each for draft in drafts for each in ([draft.text] if draft.evidence is None else draft.evidence)
     ]
-    return Draft(text, citations, evidence=evidence + sums, steps=steps)
+    return UncheckedAnswer(text, citations, evidence=evidence + sums, steps=steps)
 
 
-def _renumber(draft: Draft, citations: list[Json]) -> str:
+def _renumber(draft: UncheckedAnswer, citations: list[Json]) -> str:
     """Add the draft's citations to those of earlier parts. Returns its text with the marks to match."""
     numbers = {each["number"]: len(citations) + at for at, each in enumerate(draft.citations, 1)}
     citations += [each | {"number": numbers[each["number"]]} for each in draft.citations]
@@ -158,7 +160,7 @@ def _renumber(draft: Draft, citations: list[Json]) -> str:
     return text if marks_in(text) else text + marks(list(numbers)[:3])
 
 
-def _value_of(part: Run, draft: Draft) -> Decimal | None:
+def _value_of(part: Run, draft: UncheckedAnswer) -> Decimal | None:
     """A part's count, or the first figure of its answer that does not merely repeat the question."""
     if draft.count is not None:
         return Decimal(draft.count)

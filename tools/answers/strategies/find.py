@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tools.answers.prompts import line_tokens
-from tools.answers.run import Draft, Plan, Run, ready
+from tools.answers.run import Plan, Run, UncheckedAnswer, ready
 from tools.answers.steps.writing import answer_prompt, best_that_fit, numbered, write, writing_estimate
 from tools.answers.strategies.summarize import plan_tree
 from tools.documents.excerpts import Excerpt, in_order
@@ -27,7 +27,7 @@ class Selection:
     """Of the section that the passages are from, if it was too long to give whole."""
 
 
-async def plan(run: Run) -> Plan[Draft]:
+async def plan(run: Run) -> Plan[UncheckedAnswer]:
     room = answer_prompt(run).room(run.main)
     if (scope := run.single_scope) and scope.is_section:
         whole = await whole_text(run, room)
@@ -35,7 +35,7 @@ async def plan(run: Run) -> Plan[Draft]:
     else:
         selecting = ready(Selection(await search(run, min(room, FIND_TOKENS))))
 
-    async def execute() -> Draft:
+    async def execute() -> UncheckedAnswer:
         selection = await selecting.execute()
         sources = in_order(selection.passages)
         run.ledger.read += sources

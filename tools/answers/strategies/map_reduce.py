@@ -8,12 +8,11 @@ from memory.llm.tokens import clip
 from memory.packing import batches, fill
 from tools.answers.citations import content_words
 from tools.answers.prompts import ONLY_DATA, Prompt
-from tools.answers.run import Draft, Plan, Run
+from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.collapsing import collapse, collapse_estimate
 from tools.answers.steps.mapping import Finding, Piece, chunk_tokens, every_piece, finding_prompt, plan_map
 from tools.answers.steps.writing import ANSWER, answer_prompt, write, writing_estimate
-from tools.answers.strategies import counting, structure
-from tools.answers.strategies import small_model_map as sifting
+from tools.answers.strategies import counting, small_model_map, structure
 from tools.answers.strategies.find import ranked
 from tools.documents.excerpts import in_order, joined
 
@@ -28,7 +27,7 @@ _COMPARE = (
 )
 
 
-async def plan(run: Run) -> Plan[Draft]:
+async def plan(run: Run) -> Plan[UncheckedAnswer]:
     if run.route.phrase:
         return counting.plan_occurrences(run, run.route.phrase)
     if run.route.unit and (from_outline := structure.plan(run, run.route.unit)):
@@ -73,7 +72,7 @@ def notes(run: Run, findings: Sequence[Finding]) -> list[str]:
     return lines
 
 
-def distinct(findings: Sequence[Finding]) -> list[Finding]:
+def distinct_findings(findings: Sequence[Finding]) -> list[Finding]:
     """Without the later of two findings that quote the same words of one document."""
     first: dict[tuple[int, str], Finding] = {}
     for finding in findings:
@@ -81,13 +80,15 @@ def distinct(findings: Sequence[Finding]) -> list[Finding]:
     return list(first.values())
 
 
-async def _plan_reduce(run: Run, prompt: Prompt, pieces: Sequence[Piece], *, compare: bool) -> Plan[Draft]:
+async def _plan_reduce(
+    run: Run, prompt: Prompt, pieces: Sequence[Piece], *, compare: bool
+) -> Plan[UncheckedAnswer]:
     parts = [part for piece in pieces for part in piece.parts]
     if run.cheap.info.is_small and not compare:
         passages = await asyncio.to_thread(
             lambda: [each for part in joined(parts) for each in part.passages(_NOTE_TOKENS)]
         )
-        mapping = await sifting.plan_parts(run, passages, f"Does this help to answer: {run.question}")
+        mapping = await small_model_map.plan_parts(run, passages, f"Does this help to answer: {run.question}")
     else:
         mapping = await plan_map(run, prompt, pieces)
     instructions = _COMPARE if compare else ANSWER
@@ -99,8 +100,8 @@ async def _plan_reduce(run: Run, prompt: Prompt, pieces: Sequence[Piece], *, com
     room = answer_prompt(run, instructions).room(run.main)
     expected = sum(part.tokens for part in parts) // 6
 
-    async def execute() -> Draft:
-        findings = distinct(await mapping.execute())
+    async def execute() -> UncheckedAnswer:
+        findings = distinct_findings(await mapping.execute())
         if compare:
             findings = await asyncio.to_thread(_by_subject, findings, room)
         lines = await collapse(run, await asyncio.to_thread(notes, run, findings), keep, room)

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator
 
 from memory.language.numbers import first_number
-from memory.language.quotes import Quotable
+from memory.language.quotes import QuoteFinder
 from memory.llm.model import Json, complete
 from memory.llm.structured import read_json
 from memory.text import clean
 from tools.answers.prompts import ONLY_DATA, Prompt
-from tools.answers.run import Draft, Plan, Run
+from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.mapping import chunk_tokens, require_something_read
 from tools.answers.steps.writing import compact, is_refusal, no_answer
 from tools.answers.strategies.find import ranked
@@ -60,7 +60,7 @@ class _Candidate:
     chunk: Excerpt
 
 
-async def plan(run: Run) -> Plan[Draft]:
+async def plan(run: Run) -> Plan[UncheckedAnswer]:
     prompt = Prompt(_INSTRUCTIONS, run.question, Scored)
     size = min(chunk_tokens(run, prompt), _CANDIDATE_TOKENS)
     chunks: list[Excerpt] = []
@@ -68,13 +68,13 @@ async def plan(run: Run) -> Plan[Draft]:
         best = await ranked(run, await asyncio.to_thread(scope.chunks, size))
         chunks += best[: max(_CANDIDATES // len(run.scopes), 2)]
 
-    async def execute() -> Draft:
+    async def execute() -> UncheckedAnswer:
         candidates = await run.each("map", chunks, lambda chunk: _ask(run, prompt, chunk))
         require_something_read(run)
         # Of equal scores `max` keeps the first, which search ranked higher.
         if not (best := max(filter(None, candidates), key=lambda each: each.score, default=None)):
             return no_answer(run)
-        return Draft(f"{best.answer} [1]", [best.quoted.citation(1)], evidence=[best.chunk.text])
+        return UncheckedAnswer(f"{best.answer} [1]", [best.quoted.citation(1)], evidence=[best.chunk.text])
 
     return Plan(await run.estimate(prompt.request(compact(chunk.text)) for chunk in chunks), execute)
 
@@ -92,7 +92,7 @@ async def _ask(run: Run, prompt: Prompt, chunk: Excerpt) -> _Candidate | None:
     answer = clean(reply["answer"]).strip()
     if reply["score"] < _MIN_SCORE or not answer or is_refusal(answer):
         return None
-    if not (span := Quotable(chunk.text).find(reply["quote"])):
+    if not (span := QuoteFinder(chunk.text).find(reply["quote"])):
         run.ledger.dropped += 1
         return None
     return _Candidate(answer, reply["score"], chunk.within(span), chunk)

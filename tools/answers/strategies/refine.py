@@ -10,10 +10,10 @@ from memory.llm.tokens import clip
 from memory.packing import batches
 from tools.answers.estimates import Estimate
 from tools.answers.prompts import ONLY_DATA, Prompt, line_tokens
-from tools.answers.run import Draft, Plan, Run
+from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.mapping import chunk_tokens, every_piece, plan_map, readings, require_something_read
 from tools.answers.steps.writing import compact, is_refusal, no_answer, write_text, writing_estimate
-from tools.answers.strategies.map_reduce import distinct, notes, relevance_prompt
+from tools.answers.strategies.map_reduce import distinct_findings, notes, relevance_prompt
 from tools.answers.strategies.summarize import cited_from_all
 from tools.documents.excerpts import Excerpt, joined
 
@@ -32,7 +32,7 @@ class _Step:
     covers: Sequence[Excerpt]
 
 
-async def plan(run: Run) -> Plan[Draft]:
+async def plan(run: Run) -> Plan[UncheckedAnswer]:
     limit = min(_MAX_RUNNING_TOKENS, min(run.cheap.info.budget, run.main.info.budget) // 6)
     instructions = (
         "You are reading a document in order. Rewrite the answer so far with what the next part adds, "
@@ -58,8 +58,8 @@ async def plan(run: Run) -> Plan[Draft]:
     finding = relevance_prompt(run)
     mapping = await plan_map(run, finding, await every_piece(run, finding))
 
-    async def execute() -> Draft:
-        findings = distinct(await mapping.execute())
+    async def execute() -> UncheckedAnswer:
+        findings = distinct_findings(await mapping.execute())
         lines = [note.partition("] ")[2] for note in notes(run, findings)]
         groups = batches(zip(lines, findings, strict=True), lambda pair: line_tokens(pair[0]), size)
         steps = [
@@ -71,7 +71,7 @@ async def plan(run: Run) -> Plan[Draft]:
     return Plan(mapping.estimate + estimate(tokens // 6, -(-tokens // 6 // size)), execute)
 
 
-async def _refine(run: Run, prompt: Prompt, steps: Sequence[_Step]) -> Draft:
+async def _refine(run: Run, prompt: Prompt, steps: Sequence[_Step]) -> UncheckedAnswer:
     running = ""
     history: list[Json] = []
     for done, step in enumerate(steps):

@@ -6,7 +6,7 @@ from collections import Counter
 from memory.language.patterns import any_of
 from tools.answers.estimates import Estimate
 from tools.answers.fixed_sentences import say
-from tools.answers.run import Draft, Plan, Run
+from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.merging import Item
 from tools.answers.strategies.counting import listing
 from tools.document import Section
@@ -18,20 +18,20 @@ _TITLES = {
 }
 
 
-def plan(run: Run, unit: str) -> Plan[Draft] | None:
+def plan(run: Run, unit: str) -> Plan[UncheckedAnswer] | None:
     """None where the outline does not show such parts, so that the text has to be read."""
     if not (scope := run.single_scope):
         return None
     if unit == "page":
         pages = len(scope.document.content.page_starts)
         text = say("pages", run.question, count=pages) if pages else say("no_pages", run.question)
-        draft = Draft(text, answered=bool(pages), count=pages or None)
+        draft = UncheckedAnswer(text, answered=bool(pages), count=pages or None)
     elif parts := _parts(scope, unit):
         draft = listing(run, [Item("", None, [_heading(scope, part)]) for part in parts])
     else:
         return None
 
-    async def execute() -> Draft:
+    async def execute() -> UncheckedAnswer:
         run.ledger.read.append(scope)
         return draft
 

@@ -3,12 +3,12 @@
 import asyncio
 
 from tools.answers.prompts import line_tokens
-from tools.answers.run import Draft, Plan, Run
+from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.writing import answer_prompt, numbered, write, writing_estimate
 from tools.documents.excerpts import Excerpt
 
 
-async def plan(run: Run) -> Plan[Draft] | None:
+async def plan(run: Run) -> Plan[UncheckedAnswer] | None:
     """None if the text does not fit."""
     room = answer_prompt(run).room(run.main)
     if sum(scope.tokens for scope in run.scopes) > 2 * room:
@@ -17,7 +17,7 @@ async def plan(run: Run) -> Plan[Draft] | None:
     if tokens > room:
         return None
 
-    async def execute() -> Draft:
+    async def execute() -> UncheckedAnswer:
         run.ledger.read += run.scopes
         return await write(run, lines, sources)
 

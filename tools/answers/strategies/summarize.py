@@ -9,12 +9,12 @@ from memory.errors import ContextOverflow, ModelError
 from memory.language.patterns import any_of
 from memory.language.sentences import sentences
 from memory.llm.tokens import clip, count_tokens
-from memory.summaries.tree import Node
+from memory.summaries.tree import SummaryNode
 from tools.answers.citations import cite, content_words
 from tools.answers.fixed_sentences import say
 from tools.answers.prompts import ONLY_DATA, Prompt
-from tools.answers.run import Draft, Plan, Run
-from tools.answers.steps.collapsing import collapse, collapse_estimate, fold_into, shorten
+from tools.answers.run import Plan, Run, UncheckedAnswer
+from tools.answers.steps.collapsing import collapse, collapse_estimate, merge_to_fit, shorten
 from tools.answers.steps.mapping import Piece, chunk_tokens, readings, require_something_read
 from tools.answers.steps.writing import answer_prompt, compact, no_answer, write_text, writing_estimate
 from tools.documents.excerpts import Excerpt
@@ -32,12 +32,12 @@ _STATES_A_LENGTH = any_of(
 )
 
 
-async def plan(run: Run) -> Plan[Draft]:
+async def plan(run: Run) -> Plan[UncheckedAnswer]:
     room = min(answer_prompt(run, _WRITE).room(run.main), _MAX_ROOT_TOKENS)
     share = max(room // len(run.scopes), min(room, 2 * _NODE_TOKENS))
     trees = [await plan_tree(run, scope, share) for scope in run.scopes]
 
-    async def execute() -> Draft:
+    async def execute() -> UncheckedAnswer:
         parts = []
         for scope, tree in zip(run.scopes, trees, strict=True):
             name = f"({scope.document.filename}) " if len(trees) > 1 else ""
@@ -66,7 +66,7 @@ async def plan_tree(run: Run, scope: Excerpt, target: int) -> Plan[list[str]]:
         nodes = [node for some in read for node in some]
         if sum(node.tokens for node in nodes) > target:
             nodes = await _by_chapter(run, scope, nodes, merging)
-        return [root.text for root in await fold_into(run, nodes, merging, target, scope)]
+        return [root.text for root in await merge_to_fit(run, nodes, merging, target, scope)]
 
     long_leaves = (leaf for leaf in leaves if count_tokens(compact(leaf.text)) > limit)
     estimate = await run.estimate(prompt.request(compact(leaf.text)) for leaf in long_leaves)
@@ -75,11 +75,11 @@ async def plan_tree(run: Run, scope: Excerpt, target: int) -> Plan[list[str]]:
     return Plan(estimate + merges, execute)
 
 
-def cited_from_all(run: Run, text: str) -> Draft:
+def cited_from_all(run: Run, text: str) -> UncheckedAnswer:
     """For text that rests on all of the document: code finds the sentences that are closest to it."""
     sources = [passage for scope in run.scopes for passage in scope.passages()]
     evidence = [scope.text for scope in run.scopes] + [scope.document.filename for scope in run.scopes]
-    return Draft(text, cite(text, run.question, sources, numbered=False), evidence=evidence)
+    return UncheckedAnswer(text, cite(text, run.question, sources, numbered=False), evidence=evidence)
 
 
 def _prompt(max_tokens: int) -> Prompt:
@@ -90,7 +90,7 @@ def _prompt(max_tokens: int) -> Prompt:
     return Prompt(instructions, max_tokens=max_tokens)
 
 
-async def _leaves(run: Run, prompt: Prompt, leaf: Excerpt) -> list[Node]:
+async def _leaves(run: Run, prompt: Prompt, leaf: Excerpt) -> list[SummaryNode]:
     """One node, or more if the model's window is smaller than it seemed, or none if it fails."""
     try:
         summary = await shorten(run, prompt, compact(leaf.text), leaf)
@@ -100,28 +100,30 @@ async def _leaves(run: Run, prompt: Prompt, leaf: Excerpt) -> list[Node]:
         run.ledger.unread.append(leaf)
         return []
     run.ledger.read.append(leaf)
-    return [Node(summary, leaf.start, leaf.end)] if summary else []
+    return [SummaryNode(summary, leaf.start, leaf.end)] if summary else []
 
 
-async def _by_chapter(run: Run, scope: Excerpt, nodes: Sequence[Node], prompt: Prompt) -> list[Node]:
+async def _by_chapter(
+    run: Run, scope: Excerpt, nodes: Sequence[SummaryNode], prompt: Prompt
+) -> list[SummaryNode]:
     """Merge within each of the outermost sections first, so that no summary straddles two."""
     content = scope.document.content
 
-    def chapter_of(node: Node) -> tuple[int, str]:
+    def chapter_of(node: SummaryNode) -> tuple[int, str]:
         inner = [each for each in content.path_at(node.start) if each.end - each.start < scope.length * 0.9]
         return (inner[0].start, inner[0].title) if inner else (-1, "")
 
-    async def merged(chapter: tuple[str, list[Node]]) -> list[Node]:
+    async def merged(chapter: tuple[str, list[SummaryNode]]) -> list[SummaryNode]:
         title, children = chapter
         if not title:
             return children
         source = scope.at(children[0].start, children[-1].end)
         # A longer chapter keeps more of its say.
         target = (prompt.max_tokens or 0) * max(2, len(children) // 4)
-        first, *rest = await fold_into(run, children, prompt, target, source)
-        return [Node(f"{clip(title, 20)}: {first.text}", first.start, first.end, (first,)), *rest]
+        first, *rest = await merge_to_fit(run, children, prompt, target, source)
+        return [SummaryNode(f"{clip(title, 20)}: {first.text}", first.start, first.end, (first,)), *rest]
 
-    def chapters() -> list[tuple[str, list[Node]]]:
+    def chapters() -> list[tuple[str, list[SummaryNode]]]:
         return [(title, list(children)) for (_, title), children in groupby(nodes, chapter_of)]
 
     return [

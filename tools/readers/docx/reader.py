@@ -38,7 +38,7 @@ def read(data: bytes) -> Content:
     if data.startswith(_OLD_OFFICE):
         # Word wraps an encrypted file in its old container.
         is_encrypted = "EncryptedPackage".encode("utf-16-le") in data
-        raise limits.encrypted() if is_encrypted else limits.unsupported("The old .doc format")
+        raise limits.encrypted() if is_encrypted else limits.unsupported_format("The old .doc format")
     try:
         _check_archive(data)
         document = docx.Document(io.BytesIO(data))
@@ -50,7 +50,7 @@ def read(data: bytes) -> Content:
     except (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, OpcError, KeyError, ValueError, EOFError):
         raise limits.damaged("DOCX") from None
 
-    reader = _Reader(document.styles.element, Numbering(parts.get("numbering", etree.Element("none"))))
+    reader = _DocxReader(document.styles.element, Numbering(parts.get("numbering", etree.Element("none"))))
     _accept_changes(document.element)
     reader.add_blocks(document.element)
     for kind, mark in _NOTE_MARKS.items():
@@ -70,7 +70,7 @@ def _check_archive(data: bytes) -> None:
     if any(member.flag_bits & 1 for member in members):
         raise limits.encrypted()
     if not any(member.filename.startswith("word/") for member in members):
-        raise limits.unsupported("An archive that is not a Word document")
+        raise limits.unsupported_format("An archive that is not a Word document")
 
 
 def _accept_changes(root: Any) -> None:
@@ -99,7 +99,7 @@ def _join_to_next(paragraph: Any) -> None:
     paragraph.getparent().remove(paragraph)
 
 
-class _Reader:
+class _DocxReader:
     def __init__(self, styles: Any, numbering: Numbering) -> None:
         self.writer = Writer()
         self._numbering = numbering

@@ -12,7 +12,7 @@ from itertools import pairwise
 from memory.text import CELL_BREAK
 from tools.readers.headings.numbering import leading_number
 from tools.readers.pdf.page import SOFT_HYPHEN, Box, Page, Word
-from tools.readers.pdf.tables import Row, ruled_rows
+from tools.readers.pdf.tables import TableRow, ruled_rows
 
 BULLET = re.compile(
     r"[•◦▪■●○◆□√‣·*–\uf000-\uf8ff-] |\(?(?:\d{1,2}|[a-z]|[ivx]{1,4})\) |[（(]\d{1,2}[）)]|\[\d+\] "
@@ -68,7 +68,7 @@ def joint(before: str, after: str) -> str:
     return "" if is_unspaced or before.endswith(SOFT_HYPHEN) else " "
 
 
-def _phrases(page: Page, words: Sequence[Word], rows: Sequence[Row]) -> Iterator[Line]:
+def _phrases(page: Page, words: Sequence[Word], rows: Sequence[TableRow]) -> Iterator[Line]:
     """Words that stand close together on one line, and whole rows of ruled tables."""
     row_words = [row.words for row in rows]
     in_rows = {word.first for each in row_words for word in each}

@@ -99,7 +99,7 @@ def _title(bookmark: _Bookmark, heading: Sequence[Line]) -> str:
     number = leading_number(heading[0].text) if heading else None
     if number and not leading_number(bookmark.title):
         rest = heading[0].text.removeprefix(number.label)
-        if (folded := _fold(rest)) and _fold(bookmark.title).startswith(folded):
+        if (folded := _comparable_title(rest)) and _comparable_title(bookmark.title).startswith(folded):
             return number.label + bookmark.title
     return bookmark.title
 
@@ -125,17 +125,21 @@ def _bookmarks(file: Any, pages: Sequence[Sequence[Line]]) -> defaultdict[int, l
 
 def _is_one_page_early(title: str, pages: Sequence[Sequence[Line]]) -> bool:
     """A mark that is set just before a page break lands on the page before its heading."""
-    if len(pages) < 2 or not pages[1] or not _says(_fold(pages[1][0].text), _fold(title)):
+    if (
+        len(pages) < 2
+        or not pages[1]
+        or not _says(_comparable_title(pages[1][0].text), _comparable_title(title))
+    ):
         return False
-    return not any(_says(_fold(line.text), _fold(title)) for line in pages[0])
+    return not any(_says(_comparable_title(line.text), _comparable_title(title)) for line in pages[0])
 
 
 def _locate(bookmarks: Sequence[_Bookmark], lines: Sequence[Line]) -> Iterator[tuple[int, _Bookmark]]:
     """The line of each heading: the nearest one that says its title, or else the first below its mark."""
-    texts = [_fold(line.text) for line in lines] if bookmarks else []
+    texts = [_comparable_title(line.text) for line in lines] if bookmarks else []
     earliest = 0
     for bookmark in bookmarks:
-        title = _fold(bookmark.title)
+        title = _comparable_title(bookmark.title)
         saying = [at for at, text in enumerate(texts) if _says(text, title)]
         if bookmark.height is None:
             found = next((at for at in saying if at >= earliest), saying[0] if saying else earliest)
@@ -155,5 +159,5 @@ def _says(line: str, title: str) -> bool:
     return bool(shorter) and (is_close or (len(line) > _LABEL_CHARS and title.startswith(line)))
 
 
-def _fold(text: str) -> str:
+def _comparable_title(text: str) -> str:
     return _NOT_ALPHANUMERIC.sub("", text).casefold()

@@ -13,7 +13,7 @@ _MAX_RULES = 3000
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TableRow:
     cells: list[list[Word]]
 
     @property
@@ -21,7 +21,7 @@ class Row:
         return sorted((word for cell in self.cells for word in cell), key=lambda word: word.first)
 
 
-def ruled_rows(words: Sequence[Word], rules: Sequence[Box]) -> list[Row]:
+def ruled_rows(words: Sequence[Word], rules: Sequence[Box]) -> list[TableRow]:
     upright = [rule for rule in rules if rule.bottom - rule.top > rule.right - rule.left]
     if not 2 < len(upright) < _MAX_RULES:
         return []
@@ -50,7 +50,7 @@ def ruled_rows(words: Sequence[Word], rules: Sequence[Box]) -> list[Row]:
         # The outermost are there only for tables that are open at the sides.
         cells = [cell for at, cell in enumerate(cells) if cell or 0 < at < len(walls)]
         if len(cells) > 1 and not _holds_several_rows(cells):
-            rows.append(Row(cells))
+            rows.append(TableRow(cells))
     return rows
 
 

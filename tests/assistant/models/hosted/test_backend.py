@@ -8,8 +8,8 @@ from contextlib import aclosing
 import pytest
 
 from assistant.models import reliable
-from assistant.models.assembly import assembler as draft
-from assistant.models.hosted import backend as hosted
+from assistant.models.assembly import assembler
+from assistant.models.hosted import backend
 from memory.errors import ModelError
 from memory.llm.model import RESTART, ModelRequest, ToolCall, complete
 from tests.support.model_server import CUT, GARBAGE, HANG, Call, Status, Stream, in_turn
@@ -159,7 +159,7 @@ async def test_a_lasting_fault_gives_one_line(model, provider, caplog, purpose, 
 
 @every_route
 async def test_a_silent_provider_times_out(models_for, provider, purpose, monkeypatch):
-    monkeypatch.setattr(hosted, "UNSTREAMED_PATIENCE", 1)
+    monkeypatch.setattr(backend, "UNSTREAMED_PATIENCE", 1)
     provider.script = lambda body: Stream(b": keep-alive\n\n", HANG)
 
     with pytest.raises(ModelError, match="did not answer in time"):
@@ -193,7 +193,7 @@ async def test_retries_wait_longer_each_time(model, provider, monkeypatch):
 
 
 async def test_an_endless_reply_is_stopped(model, provider, monkeypatch):
-    monkeypatch.setattr(draft, "MAX_REPLY_CHARS", 100)
+    monkeypatch.setattr(assembler, "MAX_REPLY_CHARS", 100)
     provider.script = lambda body: Stream("word " * 30, HANG)
 
     with pytest.raises(ModelError, match="cannot be read"):
