@@ -105,9 +105,7 @@ class Relay:
                     self._hub.resync(only_if_waiting=False)
                     await self._receive(connection)
             except psycopg.Error as error:
-                fault = (
-                    f"Cannot listen to the database at {message_json(self._database.url)}: {cause_of(error)}"
-                )
+                fault = f"Cannot listen to the database at {display_address(self._database.url)}: {cause_of(error)}"
                 if not self._listening.done():
                     self._listening.set_exception(StorageError(fault))
                     return

@@ -246,7 +246,7 @@ async def _plan(run: Run) -> Plan[UncheckedAnswer]:
 async def _check(run: Run, draft: UncheckedAnswer, *, verify: bool) -> Checks:
     if draft.evidence is None:
         return Checks([], run.ledger.dropped, [] if verify else None)
-    missing = await asyncio.to_thread(unsupported, draft.text, [*draft.evidence, run.question])
+    missing = await asyncio.to_thread(unsupported_details, draft.text, [*draft.evidence, run.question])
     quotes = [citation["quote"] for citation in draft.citations]
     return Checks(missing, run.ledger.dropped, await judge(run.main, draft.text, quotes) if verify else None)
 
