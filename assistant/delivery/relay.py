@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from assistant.delivery.events import Delta
 from assistant.delivery.hub import Hub, Published, Signal
 from memory.errors import StorageError
-from memory.store.address import connection_parameters
+from memory.store.address import connection_parameters, display_address
 from memory.store.database import Database, cause_of
 from memory.store.leases import LEASE_SECONDS
 
@@ -105,7 +105,8 @@ class Relay:
                     self._hub.resync(only_if_waiting=False)
                     await self._receive(connection)
             except psycopg.Error as error:
-                fault = f"Cannot listen to the database at {display_address(self._database.url)}: {cause_of(error)}"
+                address = display_address(self._database.url)
+                fault = f"Cannot listen to the database at {address}: {cause_of(error)}"
                 if not self._listening.done():
                     self._listening.set_exception(StorageError(fault))
                     return

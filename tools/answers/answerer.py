@@ -12,7 +12,7 @@ from memory.llm.tokens import clip
 from memory.store.database import Database
 from memory.store.tables import Owner
 from memory.text import Span, clean
-from tools.answers.checks import judge, judging_estimate
+from tools.answers.checks import judge, judging_estimate, unsupported_details
 from tools.answers.estimates import Bill, Estimate
 from tools.answers.fair_slots import FairSlots
 from tools.answers.fixed_sentences import say
