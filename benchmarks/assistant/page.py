@@ -25,7 +25,9 @@ SECTION = (
 FLOODS = (
     "*a ",
     "**a *b ",
+    "*",
     "[",
+    "![",
     "[a](",
     "`a ``",
     "> ",
@@ -37,7 +39,7 @@ FLOODS = (
     "1. a\n",
     "a\n",
 )
-RENDER = "async (text) => void (await import('./web/markdown/view.js')).markdown(text)"
+RENDER = "async (text) => void (await import('./web/markdown/view.js')).renderMarkdown(text)"
 TRANSFERRED = """() => performance.getEntriesByType("resource")
     .filter(({ name }) => name.includes("/web/")).map((file) => file.decodedBodySize)"""
 

@@ -3,7 +3,7 @@
 import { button, copyButton, disclosure, fill, h, iconButton } from "../lib/dom.js";
 import { count, day, number, time, words } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { MarkdownView, markdown } from "../markdown/view.js";
+import { MarkdownView, renderMarkdown } from "../markdown/view.js";
 
 const SHOWN_CHARS = 1500;
 const MARKDOWN_CHARS = 200_000;
@@ -31,7 +31,7 @@ export function renderMessage(message, { user, onCite, onInspect, onRetry, onDel
     !isOwn && (user || message.role === "agent") && byline(message, user),
     h(
       "div.body",
-      isMarkdown ? markdown(message.text, onCite && citer(cited, onCite)) : plainText(message.text),
+      isMarkdown ? renderMarkdown(message.text, onCite && citer(cited, onCite)) : plainText(message.text),
     ),
     onCite && sourceChips(cited, onCite),
     message.unsupported &&

@@ -1,81 +1,66 @@
-// Markdown as DOM nodes. While a text grows, only its last blocks are read and drawn again.
+// Shows a Markdown text. While the text grows, only its last blocks are parsed and drawn again.
 
-import { copyButton, h } from "../lib/dom.js";
-import { parseBlocks } from "./blocks.js";
-import { renderInline } from "./inline.js";
+import { h } from "../lib/dom.js";
+import { parseBlocks } from "./parser.js";
+import { renderTokens } from "./render.js";
 
-// A new line can still join the block before the last: "2" after a list may become "2. ".
-const UNSETTLED_BLOCKS = 2;
+// More text can still change the block before the last: "2" after a list may become "2. ".
+const UNFINISHED_BLOCKS = 2;
+const AFTER_LINE_END = /(?<=\n|\r(?!\n))/;
 
 export class MarkdownView {
   element = h("div.prose");
-  #cite;
-  #settled = "";
-  #unsettled = [];
+  #renderCitation;
+  /** The start of the text, whose blocks can no longer change. */
+  #finishedText = "";
+  /** A `{ signature, node }` for each block after that. */
+  #unfinished = [];
 
-  constructor(cite) {
-    this.#cite = cite;
+  /** `renderCitation` is optional, and goes to `renderTokens`. */
+  constructor(renderCitation) {
+    this.#renderCitation = renderCitation;
   }
 
+  /** Takes the whole text so far, and returns the element. */
   show(text) {
-    if (!text.startsWith(this.#settled)) {
+    if (!text.startsWith(this.#finishedText)) {
       this.element.replaceChildren();
-      this.#settled = "";
-      this.#unsettled = [];
+      this.#finishedText = "";
+      this.#unfinished = [];
     }
-    const lines = text.slice(this.#settled.length).split("\n");
-    const blocks = parseBlocks(lines.map((line) => line.replace(/\r$/, "")));
-    const drawn = blocks.map((block, at) => this.#draw(block, this.#unsettled[at]));
-    for (const { node } of this.#unsettled.slice(blocks.length)) node.remove();
-    this.#unsettled = drawn.slice(-UNSETTLED_BLOCKS);
-    if (blocks.length > UNSETTLED_BLOCKS) {
-      this.#settled += `${lines.slice(0, blocks.at(-UNSETTLED_BLOCKS).line).join("\n")}\n`;
+    const rest = text.slice(this.#finishedText.length);
+    const blocks = groupByBlock(parseBlocks(rest));
+    const drawn = blocks.map((tokens, at) => this.#draw(tokens, this.#unfinished[at]));
+    for (const { node } of this.#unfinished.slice(blocks.length)) node.remove();
+    this.#unfinished = drawn.slice(-UNFINISHED_BLOCKS);
+    if (blocks.length > UNFINISHED_BLOCKS) {
+      const [firstLine] = blocks.at(-UNFINISHED_BLOCKS)[0].map;
+      this.#finishedText += rest.split(AFTER_LINE_END, firstLine).join("");
     }
     return this.element;
   }
 
-  #draw({ line, ...block }, before) {
-    const source = JSON.stringify(block);
-    if (before?.source === source) return before;
-    const node = renderBlock(block, this.#cite);
-    if (before) before.node.replaceWith(node);
+  /** Draws a block in place of the `previous` one. An unchanged block keeps its node, and any selection. */
+  #draw(tokens, previous) {
+    const signature = JSON.stringify(
+      tokens.map(({ tag, attrs, info, content }) => [tag, attrs, info, content]),
+    );
+    if (previous?.signature === signature) return previous;
+    const [node] = renderTokens(tokens, this.#renderCitation);
+    if (previous) previous.node.replaceWith(node);
     else this.element.append(node);
-    return { source, node };
+    return { signature, node };
   }
 }
 
-export const markdown = (text, cite) => new MarkdownView(cite).show(text);
+export const renderMarkdown = (text, renderCitation) => new MarkdownView(renderCitation).show(text);
 
-function renderBlock(block, cite) {
-  const inline = (text) => renderInline(text, cite);
-  const nested = (blocks) => blocks.map((inner) => renderBlock(inner, cite));
-  switch (block.type) {
-    case "paragraph":
-      return h("p", { dir: "auto" }, inline(block.text));
-    case "heading":
-      // The page's own headings stand above these.
-      return h(`h${Math.min(block.level + 2, 6)}`, { dir: "auto" }, inline(block.text));
-    case "rule":
-      return h("hr");
-    case "quote":
-      return h("blockquote", nested(block.blocks));
-    case "list": {
-      const items = block.items.map((item) => h("li", nested(item)));
-      return h(block.first === null ? "ul" : "ol", { start: block.first, dir: "auto" }, items);
-    }
-    case "code": {
-      const caption = h(
-        "figcaption",
-        h("span.clip", block.language),
-        copyButton("Copy the code", block.text),
-      );
-      return h("figure", caption, h("pre", h("code", block.text)));
-    }
-    case "table": {
-      const cell = (tag) => (text, at) =>
-        h(tag, { style: { textAlign: block.alignments[at] ?? "" } }, inline(text));
-      const rows = block.rows.map((row) => h("tr", row.map(cell("td"))));
-      return h("div.table", h("table", h("thead", h("tr", block.head.map(cell("th")))), h("tbody", rows)));
-    }
+/** Splits tokens into one list for each top-level block. */
+function groupByBlock(tokens) {
+  const blocks = [];
+  for (const token of tokens) {
+    if (token.level === 0 && token.nesting >= 0) blocks.push([]);
+    blocks.at(-1).push(token);
   }
+  return blocks;
 }

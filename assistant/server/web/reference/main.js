@@ -3,7 +3,7 @@
 import { disclosure, fill, h } from "../lib/dom.js";
 import { logo } from "../lib/icons.js";
 import { applyTheme } from "../lib/theme.js";
-import { renderInline } from "../markdown/inline.js";
+import { renderInline } from "../markdown/render.js";
 import { Schemas } from "./schemas.js";
 
 applyTheme();

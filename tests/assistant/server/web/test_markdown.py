@@ -14,16 +14,29 @@ pytest_plugins = ["tests.support.browser"]
 pytestmark = sqlite_only
 
 RENDER = """async (texts) => {
-    const { markdown } = await import("./web/markdown/view.js");
-    return texts.map((text) => markdown(text).innerHTML);
+    const { renderMarkdown } = await import("./web/markdown/view.js");
+    const cite = (n) => n > 1 && Object.assign(document.createElement("cite"), { textContent: n });
+    return texts.map((text) => renderMarkdown(text, cite).innerHTML);
+}"""
+DEPTH_AND_TEXT = """async (texts) => {
+    const { renderMarkdown } = await import("./web/markdown/view.js");
+    const depth = (node) => [...node.children].reduce((most, child) => Math.max(most, depth(child)), 0) + 1;
+    return texts.map((text) => renderMarkdown(text)).map((node) => [depth(node), node.textContent]);
+}"""
+KEPT_NODES = """async ([start, more]) => {
+    const { MarkdownView } = await import("./web/markdown/view.js");
+    const view = new MarkdownView();
+    const nodes = [...view.show(start).children];
+    view.show(start + more);
+    return nodes.map((node) => view.element.contains(node));
 }"""
 DIFFERENT_WHEN_STREAMED = """async (texts) => {
-    const { MarkdownView, markdown } = await import("./web/markdown/view.js");
+    const { MarkdownView, renderMarkdown } = await import("./web/markdown/view.js");
     return texts.filter((text) => {
         const view = new MarkdownView();
         view.show("An earlier\\n\\nattempt\\n\\nthat was\\n\\nrestarted");
         for (let end = 1; end <= text.length; end++) view.show(text.slice(0, end));
-        return !view.element.isEqualNode(markdown(text));
+        return !view.element.isEqualNode(renderMarkdown(text));
     });
 }"""
 EXAMPLES = {
@@ -31,11 +44,13 @@ EXAMPLES = {
     "**a *b* c** *d **e***": "<p><strong>a <em>b</em> c</strong> <em>d <strong>e</strong></em></p>",
     "snake_case_name, 2 * 3 * 4, \\*a\\*": "<p>snake_case_name, 2 * 3 * 4, *a*</p>",
     "**注意：**这里": "<p><strong>注意：</strong>这里</p>",
+    "**重要：**请看*“条款”*和~~旧的。~~吧": "<p><strong>重要：</strong>请看<em>“条款”</em>和<del>旧的。</del>吧</p>",
     "`*a*` ``b ` c`` `d": "<p><code>*a*</code> <code>b ` c</code> `d</p>",
     "one\r\ntwo\r\n\r\n## Three\r\n---": "<p>one<br>two</p><h4>Three</h4><hr>",
     "> a\n> > b": "<blockquote><p>a</p><blockquote><p>b</p></blockquote></blockquote>",
     "- a\n  - b\n\n- c": "<ul><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ul>",
     "3. a\n   b\n- c": '<ol start="3"><li><p>a<br>b</p></li></ol><ul><li><p>c</p></li></ul>',
+    "1. a\n  - b\n2. c": "<ol><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ol>",
     "````md\n```\n<b>\n````\nend": "<figure><pre><code>```\n&lt;b&gt;</code></pre></figure><p>end</p>",
     "a | b\n--|--\n`c` | d \\| e": (
         "<div><table><thead><tr><th>a</th><th>b</th></tr></thead>"
@@ -44,9 +59,19 @@ EXAMPLES = {
     "[**a**](https://a.test/b_(c)) [1]": '<p><a href="https://a.test/b_(c)"><strong>a</strong></a> [1]</p>',
     "(见 https://a.test/b_c_d。)": '<p>(见 <a href="https://a.test/b_c_d">https://a.test/b_c_d</a>。)</p>',
     "[a](javascript:alert(1)) [b](/v1/me) [c](data:text/html,x)": "<p>a b c</p>",
+    "见https://a.test/b。然后**http://c.test**[2]": (
+        '<p>见<a href="https://a.test/b">https://a.test/b</a>。然后'
+        '<strong><a href="http://c.test">http://c.test</a></strong><cite>2</cite></p>'
+    ),
+    "[![a](https://a.test/i) [2]](mailto:b@a.test)": '<p><a href="mailto:b@a.test">Image: a [2]</a></p>',
+    "[2][3，4] [1, 2] `[2]` \\[2]": (
+        "<p><cite>2</cite><cite>3</cite><cite>4</cite> [1, 2] <code>[2]</code> [2]</p>"
+    ),
+    "[2]: lease.pdf\n\na\n---": "<p><cite>2</cite>: lease.pdf</p><p>a</p><hr>",
+    "a<br>b <xsl:if> &lt;": "<p>a<br>b &lt;xsl:if&gt; &amp;lt;</p>",
 }
 PIECES = (*"\n\n\n\n*_`|->#1. a", "\n\n", "\n- ", "\n  ", "\n2. ", "\n```", "\na|b\n-|-\n", "**", "[a](", ")")
-FLOODS = ("*a ", "*a* ", "**a *b ", "[", "[a](", "`a ``", ">", "- ", " ", "|", "a|\n-|\n", "http://", "\\")
+FLOODS = (*"*[> |\\", "*a ", "*a* ", "**a *b ", "[a](", "![", "`a ``", "- ", "a|\n-|\n", "http://")
 
 
 @pytest.fixture
@@ -64,8 +89,21 @@ async def test_markdown_renders_the_same_whole_or_streamed(reference):
     texts = [*EXAMPLES, *("".join(chance.choices(PIECES, k=40)) for _ in range(200))]
     assert await reference.evaluate(DIFFERENT_WHEN_STREAMED, texts) == []
 
-    # Nesting without end must not overflow the stack.
-    assert all(await reference.evaluate(RENDER, [f"{piece * 5000}a" for piece in FLOODS]))
+
+async def test_a_growing_text_keeps_the_nodes_of_unchanged_blocks(reference):
+    kept = await reference.evaluate(KEPT_NODES, ["# a\n\n- b\n\nc\n\nd", " e\n\nf"])
+    assert kept == [True, True, True, False]
+
+
+async def test_endless_nesting_makes_a_shallow_tree_and_loses_no_words(reference):
+    texts = [f"{piece * 2000}inside{piece[::-1] * 2000}\n\nafter" for piece in FLOODS]
+    for piece, (depth, text) in zip(FLOODS, await reference.evaluate(DEPTH_AND_TEXT, texts), strict=True):
+        assert depth < 70 and "inside" in text and text.endswith("after"), piece
+
+
+async def test_short_rows_do_not_multiply_into_a_huge_table(reference):
+    [html] = await reference.evaluate(RENDER, ["a|" * 200 + "\n" + "-|" * 200 + "\nrow" * 200])
+    assert html.count("<td") < 2000 and html.count("row") == 200
 
 
 async def test_no_text_becomes_markup_or_loads_anything(browser, server):
