@@ -2,7 +2,7 @@
 
 import re
 
-from memory.key_info.values import WORD_END, WORD_START, is_chinese
+from memory.language.scripts import WORD_END, WORD_START, has_han
 from memory.language.terms import STOP_WORDS, word_set
 
 PHONE, EMAIL, REFERENCE = "phone", "email", "reference number"
@@ -100,7 +100,7 @@ def is_owned(text: str, end: int) -> bool:
 
 
 def localised(key: str, text: str) -> str:
-    return _IN_CHINESE.get(key, key) if is_chinese(text[:200]) else key
+    return _IN_CHINESE.get(key, key) if has_han(text[:200]) else key
 
 
 def kind_of(key: str) -> str:

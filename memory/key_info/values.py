@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from memory.language import terms
+from memory.language.scripts import HAN, WORD_CHARACTER, has_han
 
 MAX_KEY_CHARS = 80
 MAX_VALUE_CHARS = 500
@@ -11,14 +12,7 @@ MAX_VALUE_CHARS = 500
 JUST_SAID = ""
 """What a correction takes the place of when it does not repeat the wrong value."""
 
-HAN = "\u3400-\u9fff"
-# Chinese has no spaces, so `\b` does not see where a number ends and the sentence goes on.
-LETTER = rf"[^\W_{HAN}]"
-WORD_START = rf"(?<!{LETTER})"
-WORD_END = rf"(?!{LETTER})"
-
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-_HAS_HAN = re.compile(f"[{HAN}]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +39,10 @@ def keywords(text: str) -> frozenset[str]:
     return frozenset(terms.stems_of(terms.words_of(terms.fold(text))))
 
 
-def is_chinese(text: str) -> bool:
-    return _HAS_HAN.search(text) is not None
-
-
 def is_distinctive(value: str) -> bool:
     """Whether the same characters in another message are likely to mean the same thing."""
     folded = comparable(value)
-    shortest = 2 if is_chinese(folded) else 4 if folded.isdigit() else 3
+    shortest = 2 if has_han(folded) else 4 if folded.isdigit() else 3
     return len(folded) >= shortest and folded != "may" and folded not in terms.STOP_WORDS
 
 
@@ -67,5 +57,5 @@ def mentions_of(value: str) -> re.Pattern[str]:
 
 
 def _edge(piece: str, look: str) -> str:
-    neighbour = r"\d" if piece.isdigit() else LETTER
-    return "" if is_chinese(piece) else f"(?{look}{neighbour})"
+    neighbour = r"\d" if piece.isdigit() else WORD_CHARACTER
+    return "" if has_han(piece) else f"(?{look}{neighbour})"

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from io import StringIO
 from itertools import pairwise
 
+from memory.language.scripts import HAN, WORD_CHARACTER
 from memory.text import Span
 
 _MAX_PHRASE_WORDS = 100
 _MAX_ELLIPSIS_CHARS = 600
-_HAN = "\u3400-\u9fff"
-_LETTER = rf"[^\W_{_HAN}]"
-_WORD = re.compile(rf"(?:{_LETTER}++|(?<=\d)[.,](?=\d))++|[{_HAN}]")
-_WORD_OR_SIGN = re.compile(rf"{_LETTER}+|\S")
+_WORD = re.compile(rf"(?:{WORD_CHARACTER}++|(?<=\d)[.,](?=\d))++|[{HAN}]")
+_WORD_OR_SIGN = re.compile(rf"{WORD_CHARACTER}+|\S")
 _MARKS = re.compile(r"^\W*")
 _ELLIPSIS = re.compile(r"\.{3}|…")
 
@@ -72,12 +71,12 @@ def phrase_pattern(phrase: str, *, exact_punctuation: bool = False) -> re.Patter
     words = (_WORD_OR_SIGN if exact_punctuation else _WORD).findall(phrase)[:_MAX_PHRASE_WORDS]
     if not words:
         return None
-    before = rf"(?<!{_LETTER})(?!(?<=\d[.,])\d)" if re.match(_LETTER, words[0]) else ""
-    after = rf"(?!{_LETTER}|(?<=\d)[.,]\d)" if re.match(_LETTER, words[-1]) else ""
+    before = rf"(?<!{WORD_CHARACTER})(?!(?<=\d[.,])\d)" if re.match(WORD_CHARACTER, words[0]) else ""
+    after = rf"(?!{WORD_CHARACTER}|(?<=\d)[.,]\d)" if re.match(WORD_CHARACTER, words[-1]) else ""
     between = r"\s*+" if exact_punctuation else r"[\W_]*+"
     body = _escaped(words[0])
     for left, right in pairwise(words):
-        apart = exact_punctuation and re.match(_LETTER, left) and re.match(_LETTER, right)
+        apart = exact_punctuation and re.match(WORD_CHARACTER, left) and re.match(WORD_CHARACTER, right)
         body += (r"\s++" if apart else between) + _escaped(right)
     return re.compile(before + body + after, re.IGNORECASE)
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import regex
 
+from memory.language.scripts import CJK
 from memory.llm.tokens import split_spans
 from memory.text import CELL_BREAK, Span
 
@@ -33,7 +34,7 @@ _LEAST_MEAN_CHARS = 20
 _SHORT_SENTENCE = 450
 _FULL_LINE = 55
 _LONGEST_LINE = 130
-_WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]++")
+_WIDE = regex.compile(f"[{CJK}]++")
 
 
 def sentences(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:

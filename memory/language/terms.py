@@ -9,10 +9,11 @@ import regex
 import Stemmer
 from numpy.typing import NDArray
 
+from memory.language.scripts import UNSPACED
+
 Terms = NDArray[np.uint32]
 
 # Where words are not spaced, or carry their particles, characters and their pairs stand in for words.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 WORD = regex.compile(
     rf"(?V1)[{UNSPACED}\p{{Extended_Pictographic}}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+"
 )

@@ -12,10 +12,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from memory.errors import BadModelReply, ContextOverflow
-from memory.key_info.extraction.claims import Claim, Extracted, is_small_talk, supported
+from memory.key_info.extraction.claims import Claim, Extracted, supported
 from memory.key_info.extraction.small_model import list_claims
 from memory.key_info.extraction.transcript import TranscriptLine, transcript_lines, transcript_text
 from memory.key_info.values import mentions_of
+from memory.language.small_talk import is_small_talk
 from memory.llm.model import Json, Model, ModelRequest, complete
 from memory.llm.structured import task_request
 from memory.llm.tokens import count_tokens
@@ -141,7 +142,7 @@ class _BatchReader:
         plain = "\n".join(line.text for line in lines)
         # A piece of a batch that failed is never taken as it is, since it may be what was refused.
         is_short = step == "batch" and count_tokens(plain) <= self.max_tokens
-        if is_short and all(is_small_talk(line.words) for line in lines if line.is_source):
+        if is_short and all(is_small_talk(line.words, strict=True) for line in lines if line.is_source):
             return Digest(plain, [])
         key = f"{step}:{result_key(self.model, _request(self.model, lines, [], self.max_tokens))}"
         sources = [line.message for line in lines]

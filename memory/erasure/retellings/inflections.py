@@ -10,7 +10,8 @@ import regex
 
 from memory.erasure.retellings.words import WeightedWord, has_digit, weighed_words
 from memory.key_info import values
-from memory.language.terms import UNSPACED, fold
+from memory.language.scripts import UNSPACED
+from memory.language.terms import fold
 
 LIGHTEST = 0.2
 """A word that weighs less is in every other sentence."""

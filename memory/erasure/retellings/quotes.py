@@ -6,7 +6,8 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from memory.language.terms import UNSPACED, fold, hashed, identifiers_of, terms_of, words_of
+from memory.language.scripts import UNSPACED
+from memory.language.terms import fold, hashed, identifiers_of, terms_of, words_of
 
 Marks = NDArray[np.uint64]
 

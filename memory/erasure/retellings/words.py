@@ -10,7 +10,8 @@ from statistics import fmean
 import regex
 from tiktoken_ext.openai_public import o200k_base  # type: ignore[import-untyped]
 
-from memory.language.terms import STOP_WORDS, UNSPACED, fold
+from memory.language.scripts import CJK, UNSPACED
+from memory.language.terms import STOP_WORDS, fold
 from memory.llm.tokens import count_tokens
 from memory.store.tables import Message
 
@@ -19,10 +20,9 @@ _ROUND_NUMBER_WEIGHT = 0.3
 _PAIR_FACTOR = 1.4
 """Two characters together tell more than either does."""
 
-_SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _RUN = regex.compile(
     rf"""(?V1)(?P<katakana>[\p{{Katakana}}ー]+) | (?P<hiragana>\p{{Hiragana}}+)
-      | (?P<syllables>[\p{{Han}}\p{{Hangul}}]+) | (?P<letters>[[{UNSPACED}]--[{_SYLLABIC}]]+)
+      | (?P<syllables>[\p{{Han}}\p{{Hangul}}]+) | (?P<letters>[[{UNSPACED}]--[{CJK}ー]]+)
       | \d+(?:[.,]\d{{3}}(?!\d))+ | [[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+""",
     regex.VERBOSE,
 )

@@ -3,10 +3,13 @@
 import re
 
 from memory.key_info.labels import FILLER_WORDS
-from memory.key_info.values import LETTER, WORD_END, comparable
+from memory.key_info.values import comparable
+from memory.language.scripts import WORD_CHARACTER, WORD_END
 
 _MAX_CODE_CHARS = 45
-_PIECE = re.compile(rf"\+?(?:\(\d{{1,4}}\)[ -]?)?{LETTER}{{1,40}}(?:[-_/.]{LETTER}{{1,40}}){{0,8}}{WORD_END}")
+_PIECE = re.compile(
+    rf"\+?(?:\(\d{{1,4}}\)[ -]?)?{WORD_CHARACTER}{{1,40}}(?:[-_/.]{WORD_CHARACTER}{{1,40}}){{0,8}}{WORD_END}"
+)
 _MONTH = (
     r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"

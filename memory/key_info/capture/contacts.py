@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from memory.key_info.capture.codes import code_end, is_phone_shaped
 from memory.key_info.capture.hints import HintedText
 from memory.key_info.labels import EMAIL, PHONE
-from memory.key_info.values import LETTER, WORD_START, FoundValue
+from memory.key_info.values import FoundValue
+from memory.language.scripts import WORD_CHARACTER, WORD_START
 
 _DICTATED_CHARS = 300
 
@@ -16,7 +17,7 @@ _DOMAIN = re.compile(
     r"(?![a-z0-9]|:[\w/~]|\.[a-z]{2,24}:[\w/~])",
     re.I,
 )
-_LOCAL_PART = re.compile(rf"{LETTER}(?:{LETTER}|[_.%+'-]){{0,63}}\Z")
+_LOCAL_PART = re.compile(rf"{WORD_CHARACTER}(?:{WORD_CHARACTER}|[_.%+'-]){{0,63}}\Z")
 _BEFORE_LOGIN = re.compile(r"(?://\S*|\b(?:ssh|sftp) (?:-\S+ (?:[^\s-]\S* )?)*)\Z")
 # As speech recognition writes an address: with its punctuation in words, or with none.
 _MAY_BE_DICTATED = re.compile(r" dot |(?:com|net|org|edu)\b")

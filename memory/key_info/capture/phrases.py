@@ -6,15 +6,8 @@ from collections.abc import Iterator, Sequence
 from memory.key_info.capture.hints import HintedText
 from memory.key_info.capture.secrets import mentions_password
 from memory.key_info.labels import ADDRESS, NAME, kind_of, sole_kind
-from memory.key_info.values import (
-    HAN,
-    MAX_VALUE_CHARS,
-    WORD_END,
-    WORD_START,
-    FoundValue,
-    comparable,
-    is_chinese,
-)
+from memory.key_info.values import MAX_VALUE_CHARS, FoundValue, comparable
+from memory.language.scripts import HAN, WORD_END, WORD_START, has_han
 from memory.text import Span
 
 _REMEMBER = re.compile(
@@ -95,7 +88,7 @@ def note(text: str, start: int, end: int) -> FoundValue:
         key = (named[1] or named[2]).strip().lower()
         if _HAS_ONE_VALUE.search(key) or (_HAS_ONE_CODE.search(key) and _CODE.search(text, named.end(), end)):
             return FoundValue(key, named.end(), end, replaces=sole_kind(key), pinned=True)
-    return FoundValue("备注" if is_chinese(text[start:end]) else "note", start, end, pinned=True)
+    return FoundValue("备注" if has_han(text[start:end]) else "note", start, end, pinned=True)
 
 
 def find_personal(excerpts: HintedText) -> Iterator[FoundValue]:
@@ -143,7 +136,7 @@ class KeyPhrases:
 
 def _phrase_pattern(phrase: str) -> str:
     words = r"\s+".join(map(re.escape, phrase.split()))
-    return f"({words})" if is_chinese(phrase) else f"{WORD_START}({words}){WORD_END}"
+    return f"({words})" if has_han(phrase) else f"{WORD_START}({words}){WORD_END}"
 
 
 def _rest_of_sentence(text: str, start: int) -> Span:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from unicodedata import normalize
 
-from memory.key_info.values import WORD_END, WORD_START
+from memory.language.scripts import WORD_END, WORD_START
 from memory.language.terms import STOP_WORDS
 from memory.llm.tokens import count_tokens
 from memory.store.tables import mask

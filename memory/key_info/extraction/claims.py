@@ -20,17 +20,14 @@ from memory.key_info.values import (
     is_distinctive,
     mentions_of,
 )
+from memory.language.small_talk import is_small_talk
 from memory.language.terms import word_set
 from memory.store.tables import Message
 from memory.text import clean
 
 _MAX_CLAIMS = 60
 _MAX_SECRET_CHARS = 120
-_PLEASANTRIES = FILLER_WORDS | word_set("""
-    bye goodbye morning afternoon evening good great nice cool fine perfect awesome sounds lot much many
-    day welcome cheers lol haha hmm alright help helpful appreciate s m t ll re nothing else true false none
-""")
-_CHINESE_PLEASANTRIES = re.compile("[你您]好|谢谢[你您]?|多谢|感谢|再见|好的|没事|没有了|[嗯哦好啊哈吧呢]")
+_PLACEHOLDERS = FILLER_WORDS | word_set("false none")
 
 
 class Claim(BaseModel):
@@ -78,19 +75,14 @@ def supported(claims: Sequence[Claim], lines: Sequence[TranscriptLine]) -> list[
     return sorted(found, key=lambda fact: (fact.message.seq, fact.finding.start))
 
 
-def is_small_talk(text: str) -> bool:
-    return all(
-        word in _PLEASANTRIES for word in re.findall(r"\w+", _CHINESE_PLEASANTRIES.sub(" ", text.lower()))
-    )
-
-
 def _is_worth_keeping(key: str, value: str) -> bool:
     fits = 0 < len(key) <= MAX_KEY_CHARS and len(value) <= MAX_VALUE_CHARS
     return (
         fits
         and comparable(key) not in ("", comparable(value))
         and bool(comparable(value))
-        and not (is_small_talk(value) or names_secret(key))
+        and not (_PLACEHOLDERS.issuperset(value.lower().split()) or is_small_talk(value, strict=True))
+        and not names_secret(key)
     )
 
 

@@ -6,8 +6,9 @@ shown only the users' lines, after an example, and asked for plain `key: value` 
 
 from collections.abc import Sequence
 
-from memory.key_info.extraction.claims import Claim, is_small_talk
+from memory.key_info.extraction.claims import Claim
 from memory.key_info.extraction.transcript import TranscriptLine
+from memory.language.small_talk import is_small_talk
 from memory.llm.model import ChatMessage, Model, ModelRequest, complete
 from memory.packing import batches
 from memory.text import quote
@@ -37,7 +38,7 @@ _REPLY_TOKENS = 150
 
 async def list_claims(model: Model, lines: Sequence[TranscriptLine]) -> list[Claim]:
     sources = [line for line in lines if line.is_source]
-    telling = [line for line in sources if not is_small_talk(line.words)]
+    telling = [line for line in sources if not is_small_talk(line.words, strict=True)]
     claims = []
     for batch in batches(telling, lambda line: line.tokens, model.info.budget - _EXAMPLE_TOKENS):
         for entry in await _entries(model, batch):
