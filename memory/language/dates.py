@@ -5,18 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
+from memory.language.numbers import ENGLISH_NUMERAL, SMALL_CHINESE_NUMERAL, chinese_numeral, numeral_value
+
 Period = tuple[date, date]
 """From the first day up to, but without, the second."""
 
 _YEARS_BACK = 10
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_NUMERALS = "一二三四五六七八九十"
-_NUMBERS = (
-    {word: n for n, word in enumerate(("one", "two", "three", "four", "five", "six", "seven", "eight"), 1)}
-    | {word: n for n, word in enumerate([*_NUMERALS, "十一", "十二"], 1)}
-    | {"nine": 9, "ten": 10, "a": 1, "两": 2, "兩": 2}
-)
 _UNITS = {"天": "day", "周": "week", "週": "week", "星期": "week", "礼拜": "week", "禮拜": "week"}
 _UNITS |= {"月": "month", "年": "year"}
 _NAMED = {"today": ("day", 0), "yesterday": ("day", 1), "last night": ("day", 1), "this morning": ("day", 0)}
@@ -27,6 +23,8 @@ _MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
 )
+_CHINESE_MONTH = "|".join(map(chinese_numeral, range(12, 0, -1)))
+_COUNT = rf"(?P<count>\b(?:\d{{1,3}}|a|{ENGLISH_NUMERAL})|{SMALL_CHINESE_NUMERAL}|兩)"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _UNIT = rf"(?P<unit>day|week|month|year|{'|'.join(_UNITS)})"
@@ -38,7 +36,7 @@ _CALENDAR = [
         rf"\b(?P<day>\d\d?)\.(?P<month>\d\d?)\.{_YEAR}\b",
         rf"\b(?P<day>1[3-9]|[23]\d)/(?P<month>\d\d?)/{_YEAR}\b",
         rf"\b(?P<month>\d\d?)/(?P<day>\d\d?)/{_YEAR}\b",
-        rf"(?:{_YEAR} ?年|(?P<back>[今去前]年))? ?(?P<month>\d\d?|十[一二]|[{_NUMERALS}]) ?月"
+        rf"(?:{_YEAR} ?年|(?P<back>[今去前]年))? ?(?P<month>\d\d?|{_CHINESE_MONTH}) ?月"
         r"(?: ?(?P<day>\d\d?) ?[日号號])?",
         rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
         rf"\b{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?",
@@ -50,7 +48,7 @@ _CALENDAR = [
 _RELATIVE = [
     re.compile(pattern, re.ASCII)
     for pattern in (
-        rf"(?P<count>\b\d{{1,3}}|{'|'.join(_NUMBERS)}) ?[个個]?{_UNIT}(?:s? ago\b|[以之]?前)",
+        rf"{_COUNT} ?[个個]?{_UNIT}(?:s? ago\b|[以之]?前)",
         rf"(?P<which>\b(?:last|this|past) |上上|上|这|這|本)[个個]?{_UNIT}(?:end)?(?![a-z])",
         rf"\b(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})",
         rf"(?P<named>{'|'.join(_NAMED)})",
@@ -138,7 +136,7 @@ def _around(day: date, unit: str, back: int) -> Period:
 
 
 def _number(word: str) -> int:
-    return _NUMBERS.get(word) or int(word)
+    return 1 if word == "a" else numeral_value(word)
 
 
 def _timestamp(day: date) -> float:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from memory.language.numbers import ENGLISH_NUMERAL, SMALL_CHINESE_NUMERAL
 from memory.language.patterns import any_of
 
 Strategy = Literal["stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose"]
@@ -134,11 +135,11 @@ _LIST = any_of(
     r"\b(?:complete|full|exhaustive) list\b|\blist of (?:all|every)\b|\b(?:what|which|who) are all\b",
     rf"{_ORDER}(?:give me|make|create|compile) a list of (?:the|its)\b",
     r"(?:^|\b(?:please|you) )(?:list|enumerate) "
-    r"(?!an? |some |one |two |three |four |five |\d|the top |price\b)\w",
+    rf"(?!an? |some |{ENGLISH_NUMERAL} |\d|the top |price\b)\w",
     r"\bwhich (?:tickets|complaints|entries|rows|records|clauses|reviews)\b",
     r"\bwhich (?:sections|articles|chapters|pages) (?:mention|refer to)\b",
     "(?:列出|列举|找出|罗列|提取).{0,20}(?:所有|全部|每一)|(?:所有|全部).{1,20}(?:列出|列举|找出)|逐[一条]列",
-    r"(?:^|请|帮我)(?:列出|罗列)(?![一两二三四五几\d])|哪些条款",
+    rf"(?:^|请|帮我)(?:列出|罗列)(?!{SMALL_CHINESE_NUMERAL}|[几\d])|哪些条款",
 )
 _HOW_OFTEN = r"\bhow (?:often|many times|frequently)"
 _WHERE = r"(?: (?:in (?:total|all|(?:the|this|that|these|my|section|article|chapter) .*)|altogether))?[?.]?$"
@@ -196,8 +197,9 @@ _ALLOWANCE = any_of(
 _SAYING = any_of(r"\b(?:ask(?:s|ed)?|complain(?:s|ed)?|wr[io]te|sa(?:y|id)|(?:are|were) about|concern)\b")
 _IN_TEXT = any_of(rf"\b(?:(?:in|does|do) (?:this|the|these|my) (?:\w+ )?(?!study){TEXT_NOUN})\b")
 _AFTER_NOUN = any_of(r" (?:are|is|were|was|do|does|did|have|has|had|in|of|can|will|with|that|\w+ed)\b.*")
+# "One of the patients" states no total.
 _NUMBER_BEFORE = re.compile(
-    r"\b(?:\d[\d,.]*|two|three|four|five|six|seven|eight|nine|ten|twelve|hundred|thousand|million)"
+    rf"\b(?:\d[\d,.]*|(?!one ){ENGLISH_NUMERAL}|hundred|thousand|million)"
     r" (?:[a-z-]+ ){0,2}$",
     re.IGNORECASE,
 )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from memory.language.numbers import CHINESE_NUMERAL
 from memory.language.patterns import any_of
 from memory.language.quotes import phrase_pattern
 from tools.document import Document, Section
@@ -26,7 +27,7 @@ _ONLY_TWO = any_of(r"\b(?:both|two)\b|两")
 _KINDS = "section|chapter|article|part|appendix|annex|clause"
 # Without a number, "the payment schedule" names no section called "Payment".
 _NUMBERED_KINDS = "|".join((_KINDS, *LETTERED_PARTS))
-_NUMERAL = r"[\d一二三四五六七八九十]+"
+_NUMERAL = rf"(?:\d+|{CHINESE_NUMERAL})"
 _CITES = any_of(
     r"\b(?:refer(?:s|ring|ences?)? to|cit(?:es?|ing)|mention(?:s|ing)?|references?) $"
     r"|(?:引用|提到|提及)了?$"

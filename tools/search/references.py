@@ -6,7 +6,7 @@ from itertools import islice
 
 import regex
 
-from memory.language.numbers import FORMAL_DIGITS, chinese_value, roman_value
+from memory.language.numbers import CHINESE_NUMERAL, numeral_value
 from memory.language.terms import fold
 from memory.text import Span
 from tools.document import Content
@@ -17,7 +17,7 @@ _MAX_NUMBERED_LINES = 20_000
 LETTERED_PARTS = ("appendix", "annex", "schedule", "exhibit", "attachment", "addendum")
 _PARTS = "|".join(("section|sec|chapter|clause|article|part|paragraph", *LETTERED_PARTS))
 _NUMBER = r"\d{1,4}(?:\.\d{1,3}){0,5}|[ivxl]{1,6}|[a-z](?:-\d{1,2}|(?:\.\d{1,3}){0,5})"
-_NUMERAL = rf"[\d零〇一二三四五六七八九十百千{FORMAL_DIGITS}]{{1,7}}"
+_NUMERAL = rf"(?:\d{{1,7}}|{CHINESE_NUMERAL})"
 # An article that was put in later is "第五條之一", or "第 5-1 條".
 _CHINESE = (
     rf"第 ?(?P<number>{_NUMERAL}|[\d.]{{3,12}})(?:-(?P<inserted>\d{{1,2}}))? ?(?P<kind>[章节節条條编編])"
@@ -137,5 +137,5 @@ def _value(match: regex.Match[str], number: str) -> str:
 def _plain(number: str) -> str:
     """Roman and Chinese numerals in digits."""
     if set(number) <= set("ivxl"):  # "Appendix C" is no hundredth.
-        return str(roman_value(number))
-    return number.rstrip(".") if number.isascii() else str(chinese_value(number))
+        return str(numeral_value(number))
+    return number.rstrip(".") if number.isascii() else str(numeral_value(number))

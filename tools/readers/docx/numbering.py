@@ -3,15 +3,20 @@
 import re
 from typing import Any
 
+from memory.language.numbers import (
+    TO_FORMAL_SIMPLIFIED,
+    TO_FORMAL_TRADITIONAL,
+    chinese_numeral,
+    roman_numeral,
+)
+
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _LEVELS = 9
 _PLACEHOLDER = re.compile(r"%([1-9])")
-_ROMAN = {100: "C", 90: "XC", 50: "L", 40: "XL", 10: "X", 9: "IX", 5: "V", 4: "IV", 1: "I"}
-_HAN_DIGITS = "零一二三四五六七八九"
 _STEMS = "甲乙丙丁戊己庚辛壬癸"
 _FORMAL_FORMS = {
-    "ideographLegalTraditional": str.maketrans("一二三四五六七八九十百", "壹貳參肆伍陸柒捌玖拾佰"),
-    "chineseLegalSimplified": str.maketrans("一二三四五六七八九十百", "壹贰叁肆伍陆柒捌玖拾佰"),
+    "ideographLegalTraditional": TO_FORMAL_TRADITIONAL,
+    "chineseLegalSimplified": TO_FORMAL_SIMPLIFIED,
 }
 
 
@@ -73,17 +78,11 @@ def _spelled(number: int, style: str) -> str:
     if style.endswith("Letter"):
         text = chr(ord("A") + (number - 1) % 26) * ((number - 1) // 26 + 1)
     elif style.endswith("Roman"):
-        text = ""
-        for value, letters in _ROMAN.items():
-            times, number = divmod(number, value)
-            text += letters * times
+        text = roman_numeral(number)
     elif style == "ideographTraditional" and number <= len(_STEMS):
         text = _STEMS[number - 1]
     elif style.startswith(("chinese", "japanese", "taiwanese", "ideographLegal")):
-        places = zip(f"{number:03}", ("百", "十", ""), strict=True)
-        text = "".join(_HAN_DIGITS[int(digit)] + unit * (digit != "0") for digit, unit in places).strip("零")
-        text = text.removeprefix("一") if 10 <= number < 20 else text
-        text = text.translate(_FORMAL_FORMS.get(style, {}))
+        text = chinese_numeral(number).translate(_FORMAL_FORMS.get(style, {}))
     else:
         text = f"{number:02}" if style == "decimalZero" else str(number)
     return text.lower() if style.startswith("lower") else text

@@ -3,7 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from memory.language.numbers import FORMAL_DIGITS, chinese_value, roman_value
+from memory.language.numbers import (
+    CHINESE_NUMERAL,
+    ENGLISH_NUMERAL,
+    FORMAL_CHINESE_NUMERAL,
+    ROMAN_NUMERAL,
+    numeral_value,
+)
 
 DECIMAL, APPENDIX, ROMAN, LETTER = "1.", "appendix", "I.", "A."
 CHINESE_FORMAL, CHINESE, CHINESE_BRACKETED = "壹、", "一、", "（一）"
@@ -19,14 +25,9 @@ _KEYWORDS = {
     APPENDIX: "appendix annex schedule exhibit attachment addendum anhang annexe anexo 附录 附錄 附件",
 }
 _SCHEMES = {word: scheme for scheme, words in _KEYWORDS.items() for word in words.split()}
-_SPELLED = (
-    *("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"),
-    *("thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"),
-)
 # Appendices continue the decimal numbering, after any number that a section can have.
 FIRST_APPENDIX = 1001
 
-_HAN = f"[〇零一二两三四五六七八九十百千{FORMAL_DIGITS}]{{1,8}}"
 _DOTTED = r"\d{1,3}(?:\.\d{1,3}){0,5}"
 _WESTERN = "|".join(re.escape(word) for word in _SCHEMES if word < "\u2e80")
 _PATTERNS = [
@@ -37,18 +38,19 @@ _PATTERNS = [
         (
             None,
             rf"(?=[A-Z§])(?P<word>(?i:{_WESTERN})) "
-            rf"(?P<number>\d{{1,4}}(?:\.\d{{1,3}}){{0,4}}|[IVXLC]{{1,8}}|[A-Z]|(?i:{'|'.join(_SPELLED)}))"
+            rf"(?P<number>\d{{1,4}}(?:\.\d{{1,3}}){{0,4}}|{ROMAN_NUMERAL}|[A-Z]|(?i:{ENGLISH_NUMERAL}))"
             r"(?:(?<=\d)[A-Za-z]|-\d{1,2})?(?:$| ?[.:–—-](?: |$)|[–—]| )",
         ),
         (
             None,
-            rf"第 ?(?P<number>{_HAN}|\d{{1,4}})(?:-\d{{1,2}})? ?(?P<word>部分|[编編篇卷部章回节節条條])"
-            rf"(?:之{_HAN})?[ ：:、]?",
+            rf"第 ?(?P<number>{CHINESE_NUMERAL}|\d{{1,4}})(?:-\d{{1,2}})? ?"
+            r"(?P<word>部分|[编編篇卷部章回节節条條])"
+            rf"(?:之{CHINESE_NUMERAL})?[ ：:、]?",
         ),
-        (None, rf"(?P<word>附[录錄件]) ?(?P<number>{_HAN}|\d{{1,2}}|[A-Z])(?:$|[ ：:、])"),
-        (CHINESE_FORMAL, rf"(?P<number>[{FORMAL_DIGITS}]{{1,3}}) ?[、．.] ?"),
-        (CHINESE, rf"(?P<number>{_HAN}) ?[、．.] ?"),
-        (CHINESE_BRACKETED, rf"[（(](?P<number>{_HAN})[)）]、? ?"),
+        (None, rf"(?P<word>附[录錄件]) ?(?P<number>{CHINESE_NUMERAL}|\d{{1,2}}|[A-Z])(?:$|[ ：:、])"),
+        (CHINESE_FORMAL, rf"(?P<number>{FORMAL_CHINESE_NUMERAL}) ?[、．.] ?"),
+        (CHINESE, rf"(?P<number>{CHINESE_NUMERAL}) ?[、．.] ?"),
+        (CHINESE_BRACKETED, rf"[（(](?P<number>{CHINESE_NUMERAL})[)）]、? ?"),
         (ROMAN, r"(?P<number>[IVX]{1,6})\. "),
         (LETTER, r"(?P<number>[A-H])\. "),
     )
@@ -87,9 +89,7 @@ def leading_number(line: str) -> Number | None:
 
 
 def _value(numeral: str) -> int:
-    if numeral.isdecimal():
-        return int(numeral)
-    if numeral.lower() in _SPELLED:
-        return _SPELLED.index(numeral.lower()) + 1
-    # The letter of "Part A" has no value.
-    return (roman_value(numeral) or 0) if numeral < "\u2e80" else chinese_value(numeral)
+    try:
+        return numeral_value(numeral)
+    except ValueError:  # The letter of "Part A" has no value.
+        return 0
