@@ -1,4 +1,4 @@
-"""A document as the rest of the package sees it."""
+"""A document, its text and its outline."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -20,17 +20,18 @@ class Section:
 
 @dataclass(frozen=True)
 class Content:
-    """What a reader makes of a file. Offsets count code points of `text`."""
+    """The text, outline and page starts that are read from a file. Offsets count code points of `text`."""
 
     text: str
     outline: Sequence[Section] = ()
     page_starts: Sequence[int] = ()
 
     def page_at(self, offset: int) -> int | None:
+        """Return the number of the page that holds `offset`, from 1, or None if there are no pages."""
         return bisect_right(self.page_starts, offset) or None
 
     def path_at(self, offset: int) -> list[Section]:
-        """The sections around `offset`, outermost first."""
+        """Return the sections around `offset`, outermost first."""
         last = bisect_right(self.outline, offset, key=lambda section: section.start)
         return [section for section in self._paths[last] if offset < section.end]
 

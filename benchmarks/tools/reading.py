@@ -26,7 +26,7 @@ CHUNK_TOKENS = 1000
 
 
 def paragraphs(count: int, seed: int = 0) -> list[str]:
-    """About 75 made-up words each, of which a few are common, as in a real language."""
+    """Make paragraphs of about 75 made-up words, of which a few are common, as in a real language."""
     rng = random.Random(seed)
     words = ["".join(rng.choices("etaoinshrdlucm", k=rng.randrange(2, 9))) for _ in range(5000)]
 
@@ -37,7 +37,7 @@ def paragraphs(count: int, seed: int = 0) -> list[str]:
 
 
 def report_pdf(pages: int, seed: int = 0) -> bytes:
-    """Full pages of about 525 words, with running lines and without bookmarks. The last has the needle."""
+    """Make a PDF with about 525 words a page, running lines and no bookmarks. The last page has `NEEDLE`."""
     texts, made = iter(paragraphs(7 * pages, seed)), []
     for number in range(1, pages + 1):
         page = PdfPage(y=60).put("Annual report", 72, 30).put(str(number), 300, 775)
@@ -50,6 +50,7 @@ def report_pdf(pages: int, seed: int = 0) -> bytes:
 
 
 def samples(pages: int) -> dict[str, bytes]:
+    """Make a file of about `pages` pages in each format, by file name."""
     texts = paragraphs(7 * pages)
     parts = [(f"Section {at // 7 + 1} Findings", texts[at : at + 7]) for at in range(0, len(texts), 7)]
 
@@ -82,6 +83,7 @@ def reading_seconds(name: str, data: bytes) -> float:
 
 
 def growth() -> None:
+    """Print the CPU time that reading takes in each format, at 100 and at 1,000 pages."""
     print("| Format | CPU seconds, 100 pages | 1,000 pages |\n|---|---|---|")
     small, large = samples(100), samples(1000)
     for name in small:
@@ -108,7 +110,7 @@ def stability(name: str, content: Content) -> None:
 
 
 async def findable(encoder: str, runs: int) -> None:
-    """From the first byte of the upload to a search that returns the last page, on a real server."""
+    """Time a real server from the first byte of an upload to a search that returns its last page."""
     with tempfile.TemporaryDirectory() as folder:
         async with (
             ModelServer() as model,

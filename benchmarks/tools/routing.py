@@ -27,6 +27,7 @@ EXPECTED = {
 
 
 def document_questions(options, name):
+    """Return one half of a data set's questions, each with the text that it is about."""
     if name == "qmsum, whole meeting":
         lines = (options.data / "qmsum/val.jsonl").read_bytes().splitlines()[options.part == "held_out" :: 2]
         return [(each["query"], "") for line in lines for each in json.loads(line)["general_query_list"]]
@@ -35,6 +36,7 @@ def document_questions(options, name):
 
 
 def chat_messages(options, name):
+    """Return one half of a data set's messages, none of which is about a document."""
     if name == "banking77":
         with (options.data / "banking77/test.csv").open(newline="", encoding="utf-8") as file:
             return [row["text"] for row in csv.DictReader(file)][options.part == "held_out" :: 2]
@@ -44,6 +46,7 @@ def chat_messages(options, name):
 
 
 def row(name, total, errors, options):
+    """Return a set's row of the table. With `--show`, also print its errors."""
     for question, intent in dict(errors).items() if options.show else ():
         print(f"{name}: {intent}: {question}")
     kinds = ", ".join(

@@ -60,12 +60,15 @@ _ANY_HINT = re.compile(rf"\d|day|last|this|past|ago|{'|'.join(_MONTHS)}|[年月�
 
 
 def periods_in(folded: str, now: datetime) -> list[tuple[float, float]]:
-    """As UTC timestamps. A date without a year stands for that date in each recent year."""
+    """Return the periods that a text names, as pairs of UTC timestamps.
+
+    A date without a year stands for that date in each recent year.
+    """
     if not _ANY_HINT.search(folded):
         return []
     today = now.astimezone(UTC).date()
     periods: list[Period] = []
-    for patterns, resolve in ((_CALENDAR, _on_calendar), (_RELATIVE, _before_today)):
+    for patterns, resolve in ((_CALENDAR, _resolve_date), (_RELATIVE, _resolve_relative)):
         for pattern in patterns:
             for match in pattern.finditer(folded):
                 with suppress(ValueError):  # "February 30" names no period.
@@ -74,28 +77,28 @@ def periods_in(folded: str, now: datetime) -> list[tuple[float, float]]:
     return [(_timestamp(start), _timestamp(end)) for start, end in periods]
 
 
-def spell_out(folded: str, said_at: datetime) -> list[str]:
-    """What words such as "yesterday" stood for, as in `yesterday = 2024-03-01`."""
-    today = said_at.astimezone(UTC).date()
+def spell_out(folded: str, written_at: datetime) -> list[str]:
+    """Return what words such as "yesterday" stood for, as in `yesterday = 2024-03-01`."""
+    today = written_at.astimezone(UTC).date()
     # "On Friday" can as well lie ahead.
     matches = (each for pattern in _RELATIVE for each in pattern.finditer(folded) if each[0][:3] != "on ")
     meanings: dict[str, Period] = {}
     for match in matches:
         with suppress(ValueError, OverflowError):  # "999 years ago" may lie before the calendar starts.
-            [meanings[match[0]]] = _before_today(match.groupdict(), today)
-    return [f"{words} = {_written(*period)}" for words, period in meanings.items()]
+            [meanings[match[0]]] = _resolve_relative(match.groupdict(), today)
+    return [f"{words} = {_format_period(*period)}" for words, period in meanings.items()]
 
 
-def _written(start: date, end: date) -> str:
+def _format_period(start: date, end: date) -> str:
     for period, form in (("day", "%Y-%m-%d"), ("month", "%Y-%m"), ("year", "%Y")):
-        if _around(start, period, 0) == (start, end):
+        if _calendar_period(start, period, 0) == (start, end):
             return f"{start:{form}}"
     return f"{start} to {end - timedelta(1)}"
 
 
-def _on_calendar(parts: dict[str, str], today: date) -> Iterator[Period]:
+def _resolve_date(parts: dict[str, str], today: date) -> Iterator[Period]:
     if not (name := parts.get("month")):
-        yield _around(date(int(parts["year"]), 1, 1), "year", 0)
+        yield _calendar_period(date(int(parts["year"]), 1, 1), "year", 0)
         return
     month = _MONTHS.index(name[:3]) + 1 if name[:3] in _MONTHS else _number(name)
     if parts.get("year"):
@@ -107,25 +110,25 @@ def _on_calendar(parts: dict[str, str], today: date) -> Iterator[Period]:
     else:
         years = list(range(today.year - _YEARS_BACK, today.year + 1))
     for year in years:
-        yield _around(
+        yield _calendar_period(
             date(year, month, int(parts.get("day") or 1)), "day" if parts.get("day") else "month", 0
         )
 
 
-def _before_today(parts: dict[str, str], today: date) -> Iterator[Period]:
+def _resolve_relative(parts: dict[str, str], today: date) -> Iterator[Period]:
     if name := parts.get("named"):
-        yield _around(today, *_NAMED[name])
+        yield _calendar_period(today, *_NAMED[name])
     elif name := parts.get("weekday"):
-        yield _around(today, "day", (today.weekday() - _WEEKDAYS.index(name)) % 7 or 7)
+        yield _calendar_period(today, "day", (today.weekday() - _WEEKDAYS.index(name)) % 7 or 7)
     else:
         which = parts.get("which", "").strip()
         back = {"last": 1, "past": 1, "上": 1, "上上": 2}.get(which, 0) if which else _number(parts["count"])
-        start, end = _around(today, _UNITS.get(parts["unit"], parts["unit"]), back)
+        start, end = _calendar_period(today, _UNITS.get(parts["unit"], parts["unit"]), back)
         yield start, today + timedelta(1) if which == "past" else end
 
 
-def _around(day: date, unit: str, back: int) -> Period:
-    """The day, week, month or year that lies `back` of them before the one that holds `day`."""
+def _calendar_period(day: date, unit: str, back: int) -> Period:
+    """Return the day, week, month or year that lies `back` of them before the one that holds `day`."""
     if unit in ("day", "week"):
         length, into = (1, 0) if unit == "day" else (7, day.weekday())
         start = day - timedelta(into + back * length)

@@ -1,8 +1,7 @@
 """The sentences that code writes into an answer, in the language of the question."""
 
-import re
+from memory.language.scripts import is_mostly_han
 
-_HAN = re.compile("[\u3400-\u9fff]")
 _ENGLISH_AND_CHINESE = {
     "no_answer": ("The document does not answer this.", "文档中没有这个问题的答案。"),
     "nothing_in_part": (
@@ -63,7 +62,6 @@ _ENGLISH_AND_CHINESE = {
 
 
 def say(name: str, question: str, **values: object) -> str:
+    """Return the sentence called `name` in the language of `question`, with `values` filled in."""
     english, chinese = _ENGLISH_AND_CHINESE[name]
-    # A Chinese name in an English question does not make the question Chinese.
-    is_chinese = len(_HAN.findall(question)) * 4 > len(question)
-    return (chinese if is_chinese else english).format(**values)
+    return (chinese if is_mostly_han(question) else english).format(**values)

@@ -1,1 +1,1 @@
-"""Bytes to text and an outline."""
+"""Reading a file's bytes into text and an outline."""

@@ -10,7 +10,8 @@ from tools.readers import limits
 from tools.readers.formats import read
 
 
-def _confine(memory_bytes: int) -> None:
+def _limit_resources(memory_bytes: int) -> None:
+    """Lower this process's priority, and cap its CPU time and memory where the system allows."""
     if sys.platform == "win32":
         return
     import resource
@@ -29,7 +30,8 @@ def _confine(memory_bytes: int) -> None:
 
 
 def main(kind: str, memory_bytes: int) -> bytes:
-    _confine(memory_bytes)
+    """Read the file on standard input, and return its content or the error as JSON."""
+    _limit_resources(memory_bytes)
     sys.setrecursionlimit(10_000)  # Old web pages nest deeply by never closing their tags.
     try:
         content = read(kind, sys.stdin.buffer.read())

@@ -1,4 +1,4 @@
-"""Bytes to text, for every format that is text."""
+"""Decoding the bytes of a text file."""
 
 import chardet
 
@@ -7,15 +7,15 @@ from tools.readers import limits
 from tools.readers.headings.outline import composed
 
 # Short Western texts score about 0.02, and a file that mixes encodings about 0.0002.
-_LEAST_CONFIDENCE = 0.002
+_MIN_CONFIDENCE = 0.002
 
 
 def decode(data: bytes) -> str:
-    """The text, with `\\n` line ends."""
+    """Decode `data` in its detected encoding, with `\\n` line ends and composed accents."""
     guess = chardet.detect(
         data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, max_bytes=len(data)
     )
-    if guess["encoding"] is None or guess["confidence"] < _LEAST_CONFIDENCE:
+    if guess["encoding"] is None or guess["confidence"] < _MIN_CONFIDENCE:
         raise limits.unsupported_format("A binary file, or text in an unknown or mixed encoding,")
     text = composed(data.decode(guess["encoding"], errors="replace").removeprefix("\ufeff"))
     limits.check_text(len(text))

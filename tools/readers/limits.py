@@ -1,4 +1,4 @@
-"""How much a reader takes on, and how it says no."""
+"""The limits on a file's size and reading time, and the errors with which readers refuse a file."""
 
 from memory.errors import InvalidInput, ThreadkeepError, TooLarge
 
@@ -40,5 +40,5 @@ def unsupported_format(what: str) -> InvalidInput:
 
 
 def refusal(message: str, code: str | None) -> ThreadkeepError:
-    """One of the errors above, again, after it has crossed a pipe or been stored."""
+    """Rebuild a reader's error from its message and code, after it has crossed a pipe or been stored."""
     return TooLarge(message) if code == TooLarge.code else InvalidInput(message, code=code)

@@ -1,4 +1,4 @@
-"""Markdown. The text is the source as it stands, so code, links and tables stay as they were written."""
+"""The Markdown reader. The text is the source as it stands, so code, links and tables stay as written."""
 
 import re
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ _ANCHOR = re.compile(r"\{#[\w-]+\}$")
 
 
 def read(data: bytes) -> Content:
+    """Read Markdown. If it marks no headings, they are inferred as for plain text."""
     text = decode(data)
     headings = list(_headings(text))
     return with_outline(text, headings) if headings else outlined(text)

@@ -1,9 +1,10 @@
-"""Plain text. It stays as it was typed, less the running headers of pages that form feeds divide."""
+"""The plain text reader. The text stays as typed, less the running headers of form-fed pages."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
+from memory.language.scripts import starts_full_width
 from tools.document import Content
 from tools.readers.decoding import decode
 from tools.readers.headings.blocks import Block, reads_as_title
@@ -17,11 +18,11 @@ _FENCE = re.compile(r"```[^`]*$|~~~")
 _HASHES = re.compile(r"(#{1,6}) (.+)")
 _UNDERLINE = re.compile(r"([=~-])\1{2,}+")
 _WRAPPED_WIDTHS = range(55, 121)
-_MOST_PASTED_LINES = 50_000
-_MOST_PASTED_HEADINGS = 5_000
+_MAX_PASTED_LINES = 50_000
+_MAX_PASTED_HEADINGS = 5_000
 _BLOCK_CHARS = 400
 """Enough of a paragraph to tell that it is not a heading."""
-# Underlines are given type sizes, so that they rank beside numbers as type does.
+# Underlines are given font sizes, so that they rank beside numbers as large fonts do.
 _UNDERLINE_SIZES = {"=": 1.9, "-": 1.8, "~": 1.7}
 
 
@@ -34,17 +35,21 @@ def read(data: bytes) -> Content:
 
 
 def outlined(text: str, page_starts: Sequence[int] = ()) -> Content:
+    """Return plain text with an outline, from its Markdown headings or else from inferred ones."""
     blocks = list(_blocks(text))
-    marked = list(_hashed_headings(blocks))
+    marked = list(_markdown_headings(blocks))
     return with_outline(text, marked if len(marked) > 1 else infer_headings(blocks), page_starts)
 
 
 def outlined_paste(text: str) -> Content:
-    """`outlined`, for text that someone waits on. So many lines or headings are data, and get no outline."""
-    if text.count("\n") > _MOST_PASTED_LINES:
+    """Return pasted text with an outline, unless it has very many lines or headings.
+
+    Someone is waiting for the result, and such a paste is data rather than prose.
+    """
+    if text.count("\n") > _MAX_PASTED_LINES:
         return Content(text)
     content = outlined(text)
-    return content if len(content.outline) <= _MOST_PASTED_HEADINGS else Content(text)
+    return content if len(content.outline) <= _MAX_PASTED_HEADINGS else Content(text)
 
 
 def _without_running_lines(pages: Sequence[str]) -> Iterator[str]:
@@ -62,7 +67,7 @@ def _without_running_lines(pages: Sequence[str]) -> Iterator[str]:
 
 
 def _blocks(text: str) -> Iterator[Block]:
-    """Each line outside fenced code, together with the lines that it wraps on to."""
+    """Yield each line outside fenced code, together with the lines that it wraps on to."""
     block: Block | None = None
     previous, previous_end, is_code = "", -2, False
     for match in _LINE.finditer(text):
@@ -87,14 +92,17 @@ def _blocks(text: str) -> Iterator[Block]:
 
 
 def _wraps(previous: str, line: str) -> bool:
-    """Whether `line` is only there because its first word did not fit on the one before."""
-    if previous.endswith(tuple(".!?:。！？：；")) or previous[-1].isdigit() or line[0] > "\u2e80":
+    """Return whether `line` is a new line only because its first word did not fit on the one before."""
+    if previous.endswith(tuple(".!?:。！？：；")) or previous[-1].isdigit() or starts_full_width(line):
         return False
     return len(previous) + len(line.partition(" ")[0]) in _WRAPPED_WIDTHS
 
 
-def _hashed_headings(blocks: Sequence[Block]) -> Iterator[Heading]:
-    """Markdown is often pasted or saved as text. A comment in a script has its code right below it."""
+def _markdown_headings(blocks: Sequence[Block]) -> Iterator[Heading]:
+    """Yield the lines that start with `#`, since Markdown is often pasted or saved as text.
+
+    A comment in a script is told apart by the code right below it.
+    """
     for block, below in pairwise(blocks):
         match = _HASHES.fullmatch(block.text) if block.apart and not block.indent else None
         if match and (below.apart or len(match[1]) > 1) and reads_as_title(match[2]):

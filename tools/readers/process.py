@@ -15,7 +15,10 @@ from tools.readers.formats import format_of
 
 
 async def read_in_process(filename: str, data: bytes) -> Content:
-    """Raises `InvalidInput` or `TooLarge` when the file is at fault; anything else is worth a retry."""
+    """Read a file in a child process, within the limits on time and memory.
+
+    Raises `InvalidInput` or `TooLarge` when the file is at fault. Any other error is worth a retry.
+    """
     # -P keeps the working folder off the reader's import path.
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "tools.readers", format_of(filename, data), str(limits.MEMORY_BYTES)),

@@ -1,4 +1,4 @@
-"""reStructuredText. The text is the source as it stands."""
+"""The reStructuredText reader. The text is the source as it stands."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,10 @@ def read(data: bytes) -> Content:
 
 
 def _title_inliner() -> Any:
-    """Only titles need their inline markup parsed, which in a long paragraph takes quadratic time."""
+    """Return an inline parser that skips any text too long to be a title.
+
+    Parsing the inline markup of a long paragraph takes quadratic time.
+    """
     inliner: Any = Inliner()  # It reads its own class's attributes, so it cannot be subclassed.
     parse = inliner.parse
 

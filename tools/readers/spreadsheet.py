@@ -1,4 +1,4 @@
-"""CSV and its kin. Each record becomes one line, whatever the delimiter and the quoting were."""
+"""The CSV and TSV reader. Each record becomes one line, whatever the delimiter and the quoting were."""
 
 import csv
 import io
@@ -28,11 +28,14 @@ def read(data: bytes) -> Content:
         text, delimiter = text[declared.end() - 1 :], declared[1]  # Lines keep their numbers.
     else:
         delimiter = max(_DELIMITERS, key=lambda each: _regularity(text[:_SAMPLE_CHARS], each))
-    return Content("\n".join(map(row_text, _filled(_records(text, delimiter)))))
+    return Content("\n".join(map(row_text, _non_empty(_records(text, delimiter)))))
 
 
 def _records(text: str, delimiter: str) -> Iterator[list[str]]:
-    """A stray quote is forgiven within a line. Across lines it would turn many records into one."""
+    """Yield the records, and raise `InvalidInput` if a stray quote runs across lines.
+
+    Within a line it is forgiven. Across lines it would turn many records into one.
+    """
     lines, first = io.StringIO(text).readlines(), 0
     reader = _reader(lines, delimiter=delimiter)
     for record in reader:
@@ -48,13 +51,16 @@ def _records(text: str, delimiter: str) -> Iterator[list[str]]:
         yield record
 
 
-def _filled(records: Iterable[list[str]]) -> Iterator[list[str]]:
+def _non_empty(records: Iterable[list[str]]) -> Iterator[list[str]]:
     return (record for record in records if any(map(str.strip, record)))
 
 
 def _regularity(sample: str, delimiter: str) -> int:
-    """How many records have the usual number of fields. `csv.Sniffer` is misled by prose and by titles."""
-    records = _filled(_reader(io.StringIO(sample), delimiter=delimiter))
+    """Count the records that have the usual number of fields when split at `delimiter`.
+
+    `csv.Sniffer` is not used because prose and title rows mislead it.
+    """
+    records = _non_empty(_reader(io.StringIO(sample), delimiter=delimiter))
     widths = Counter(map(len, islice(records, _SAMPLE_ROWS)))
     usual = max(widths, key=widths.__getitem__, default=1)
     return widths[usual] if usual > 1 else 0

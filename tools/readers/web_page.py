@@ -1,4 +1,4 @@
-"""HTML: the page's own content, without the site around it."""
+"""The HTML reader. It keeps the page's own content, and drops the site's menus, banners and footers."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from tools.document import Content
 from tools.readers import limits
 from tools.readers.decoding import decode
 from tools.readers.headings.outline import squeeze
-from tools.readers.writer import Writer, raised
+from tools.readers.writer import Writer, as_superscript
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _BLOCKS = {
@@ -21,7 +21,18 @@ _BLOCKS = {
     *("figcaption", "figure", "footer", "form", "header", "hgroup", "hr", "legend", "main", "p", "pre"),
     *("section", "summary", "dd", "dl", "dt", "li", "ol", "ul", "caption", "table", "td", "th", "tr"),
 }
-_UNSEEN = {"head", "script", "style", "template", "svg", "iframe", "noscript", "select", "annotation", "rp"}
+_INVISIBLE_TAGS = {
+    "head",
+    "script",
+    "style",
+    "template",
+    "svg",
+    "iframe",
+    "noscript",
+    "select",
+    "annotation",
+    "rp",
+}
 _SITE_ROLES = {"navigation", "banner", "contentinfo", "search", "menu", "menubar", "toolbar", "dialog"}
 _SITE_NAMES = re.compile(
     r"(?:(?:site|main|top|page|global)[-_]?)?(?:nav|navbar|navigation|menu|footer|breadcrumbs?)"
@@ -44,15 +55,16 @@ def read(data: bytes) -> Content:
         raise TooLarge("The file's markup is nested too deeply.")
     for superscript in page.iter("sup"):
         for element in superscript.iter():
-            element.text = element.text and raised(element.text)
-    flow = _Flow()
-    flow.add(_content_of(page))
-    flow.end_paragraph()
-    return flow.writer.content()
+            element.text = element.text and as_superscript(element.text)
+    walker = _HtmlWalker()
+    walker.add(_main_content(page))
+    walker.end_paragraph()
+    return walker.writer.content()
 
 
-def _content_of(page: HtmlElement) -> HtmlElement:
-    for element in [element for element in page.iter() if element.tag in _UNSEEN]:
+def _main_content(page: HtmlElement) -> HtmlElement:
+    """Return the element that holds the page's content, with the rest of the site removed from it."""
+    for element in [element for element in page.iter() if element.tag in _INVISIBLE_TAGS]:
         element.drop_tree()
     mains = [main for main in page.xpath("//main | //*[@role='main']") if main.text_content().strip()]
     root: HtmlElement = max(mains, key=_length, default=page)
@@ -73,6 +85,7 @@ def _is_mostly_links(element: HtmlElement) -> bool:
 
 
 def _is_around_content(element: HtmlElement) -> bool:
+    """Return whether the element belongs to the site around the content, or is hidden."""
     if element.tag == "nav" or element.get("role") in _SITE_ROLES:
         return True
     if element.tag in ("header", "footer", "aside"):
@@ -80,7 +93,7 @@ def _is_around_content(element: HtmlElement) -> bool:
         has_title = element.tag == "header" and element.find(".//h1") is not None
         return not (is_in_content or has_title) and (element.tag != "aside" or _is_mostly_links(element))
     if element.get("hidden") is not None or _HIDDEN.search(element.get("style", "")):
-        # The folded answers of a help page are content; what is hidden within a line is not.
+        # The collapsed answers of a help page are content; what is hidden within a line is not.
         return element.tag not in _BLOCKS or "noprint" in element.classes or _length(element) < 40
     if element.tag == "button":  # Such a page's questions are often buttons.
         return len(element.text_content().split()) < 3 and not any(
@@ -92,7 +105,7 @@ def _is_around_content(element: HtmlElement) -> bool:
     return any(map(_SITE_NAMES.fullmatch, names))
 
 
-class _Flow:
+class _HtmlWalker:
     """Walks elements in order, gathering inline text into paragraphs."""
 
     def __init__(self) -> None:
@@ -108,7 +121,7 @@ class _Flow:
         if tag in _BLOCKS:
             self.end_paragraph()
         if tag in _HEADINGS:
-            self.writer.heading(_flat(element).strip("¶\u200b "), int(tag[1]))
+            self.writer.heading(_one_line_text(element).strip("¶\u200b "), int(tag[1]))
         elif tag == "pre":
             for line_break in element.iter("br"):
                 line_break.text = "\n"
@@ -117,7 +130,7 @@ class _Flow:
             self.end_paragraph(tight=bool(self._inline))
         elif tag == "table" and _holds_data(element):
             for caption in element.iterchildren("caption"):
-                self.writer.paragraph(_flat(caption))
+                self.writer.paragraph(_one_line_text(caption))
             self.writer.table(_rows(element))
         else:
             self._add_children(element)
@@ -133,7 +146,7 @@ class _Flow:
     def _add_children(self, element: HtmlElement) -> None:
         is_bold = element.tag in ("b", "strong")
         self._bold_depth += is_bold
-        numbers = count(_number(element, "start", 10**6))
+        numbers = count(_number_attribute(element, "start", 10**6))
         self._add_text(element.text)
         for index, child in enumerate(element):
             if child.tag == "li":
@@ -152,8 +165,8 @@ class _Flow:
             self._is_bold &= self._bold_depth > 0 or text.isspace()
 
 
-def _flat(element: HtmlElement) -> str:
-    """All of its text on one line."""
+def _one_line_text(element: HtmlElement) -> str:
+    """Return all of the element's text on one line."""
     parts: list[str | None] = []
     for event, each in etree.iterwalk(element, events=("start", "end")):
         if each.tag in _BLOCKS or each.tag == "br":
@@ -163,7 +176,7 @@ def _flat(element: HtmlElement) -> str:
 
 
 def _holds_data(table: HtmlElement) -> bool:
-    """Old pages and e-mails use tables for their layout."""
+    """Return whether a table holds data. Old pages and e-mails also use tables for their layout."""
     structure = next(table.iterdescendants("table", "pre", *_HEADINGS), None)
     has_loose_text = table.xpath("boolean((. | */. | */tr)[not(self::caption)]/text()[normalize-space()])")
     has_strays = table.xpath("boolean(form | div | p | td | */div | */form)")
@@ -173,7 +186,7 @@ def _holds_data(table: HtmlElement) -> bool:
 
 
 def _rows(table: HtmlElement) -> Iterator[list[str]]:
-    """A cell that spans rows is repeated in each, so that every row can be read alone."""
+    """Yield each row's cells. A cell that spans rows is repeated, so that every row can be read alone."""
     above: dict[int, tuple[int, str]] = {}
     for index, row in enumerate(table.iter("tr")):
         cells = {column: text for column, (until, text) in above.items() if index < until}
@@ -181,13 +194,16 @@ def _rows(table: HtmlElement) -> Iterator[list[str]]:
         for cell in row.iterchildren("td", "th"):
             while column in cells:
                 column += 1
-            for offset in range(_number(cell, "colspan", _MAX_SPAN)):
-                cells[column + offset] = "" if offset else _flat(cell)
-                above[column + offset] = index + _number(cell, "rowspan", _MAX_SPAN), cells[column + offset]
+            for offset in range(_number_attribute(cell, "colspan", _MAX_SPAN)):
+                cells[column + offset] = "" if offset else _one_line_text(cell)
+                above[column + offset] = (
+                    index + _number_attribute(cell, "rowspan", _MAX_SPAN),
+                    cells[column + offset],
+                )
         last = max((column for column, text in cells.items() if text), default=0)
         yield [cells.get(column, "") for column in range(last + 1)]
 
 
-def _number(element: HtmlElement, attribute: str, most: int) -> int:
+def _number_attribute(element: HtmlElement, attribute: str, most: int) -> int:
     value = element.get(attribute, "").strip()[:9]
     return min(max(int(value), 1), most) if value.isdecimal() else 1

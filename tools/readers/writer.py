@@ -10,14 +10,16 @@ from tools.document import Content
 from tools.readers import limits
 from tools.readers.headings.blocks import Block
 from tools.readers.headings.inference import infer_headings
-from tools.readers.headings.numbered import title_in
+from tools.readers.headings.numbered import clause_title
 from tools.readers.headings.outline import Heading, composed, squeeze, with_outline
 
 _EXPONENT = re.compile(r"\s*[-−]?[0-9]+\s*")
-_RAISED = str.maketrans("-−0123456789", "⁻⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_TO_SUPERSCRIPT = str.maketrans("-−0123456789", "⁻⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class Writer:
+    """Collects a document's paragraphs, headings and tables in order, and builds its `Content`."""
+
     def __init__(self) -> None:
         self.length = 0
         self.headings: list[Heading] = []
@@ -25,7 +27,10 @@ class Writer:
         self._blocks: list[Block] = []
 
     def paragraph(self, text: str, *, size: float = 0, bold: bool = False, tight: bool = False) -> int:
-        """Returns where it starts. `size` is in points; `tight` leaves no blank line above it."""
+        """Add a paragraph and return the offset at which it starts.
+
+        `size` is in points, and `tight` leaves no blank line above it.
+        """
         if not text.strip():
             return self.length
         text = composed(text)
@@ -37,8 +42,8 @@ class Writer:
         self._blocks.append(Block(squeeze(text), start, size, bold, apart=not tight))
         return start
 
-    def carry_on(self, gap: str, text: str) -> int:
-        """Add to the last paragraph, and close up a word that was hyphenated at its end."""
+    def continue_paragraph(self, gap: str, text: str) -> int:
+        """Add text to the last paragraph and return its offset. A word split by the join is closed up."""
         text = composed(text)
         if self._parts[-1].endswith("-") and self._parts[-1][-2:-1].isalpha():
             self._parts[-1], self.length, gap = self._parts[-1][:-1], self.length - 1, ""
@@ -48,14 +53,14 @@ class Writer:
 
     def heading(self, title: str, rank: float) -> None:
         if title := squeeze(title):
-            self.headings.append(Heading(title_in(title), rank, self.paragraph(title)))
+            self.headings.append(Heading(clause_title(title), rank, self.paragraph(title)))
 
     def table(self, rows: Iterable[Sequence[str]]) -> None:
         for index, cells in enumerate(cells for cells in rows if any(map(str.strip, cells))):
             self.paragraph(row_text(cells), tight=index > 0)
 
     def content(self, page_starts: Sequence[int] = ()) -> Content:
-        """With the headings that were marked as such. If there are hardly any, more are inferred."""
+        """Return the text with its outline. If fewer than two headings were marked, more are inferred."""
         headings = self.headings
         if len(headings) < 2:
             marked = {heading.start for heading in headings}
@@ -65,6 +70,7 @@ class Writer:
         return with_outline("".join(self._parts), headings, page_starts)
 
     def _sized_blocks(self) -> list[Block]:
+        """Return the paragraphs with their font sizes as multiples of the body's."""
         body = body_size((block.size, block.text) for block in self._blocks)
         # Where most is bold, bold marks nothing.
         bold_marks = 2 * sum(len(block.text) for block in self._blocks if block.bold) < self.length
@@ -74,18 +80,18 @@ class Writer:
         ]
 
 
-def raised(text: str) -> str:
-    """A raised number stays raised, or ten to the sixth would read as 106."""
-    return text.translate(_RAISED) if _EXPONENT.fullmatch(text) else text
+def as_superscript(text: str) -> str:
+    """Write a whole number in superscript digits, or ten to the sixth would read as 106. Other text stays."""
+    return text.translate(_TO_SUPERSCRIPT) if _EXPONENT.fullmatch(text) else text
 
 
 def row_text(cells: Sequence[str]) -> str:
-    """A table's row is one line, in every format. Empty cells stay, so that columns can be told."""
+    """Write a table's row as one line. Empty cells stay, so that columns can be told apart."""
     return CELL_BREAK.join(map(squeeze, cells))
 
 
 def body_size(texts: Iterable[tuple[float, str]]) -> float:
-    """The type size that most of the text is set in."""
+    """Return the font size that most of the text is set in, given pairs of size and text."""
     lengths = Counter[float]()
     for size, text in texts:
         if size:

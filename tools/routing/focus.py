@@ -1,4 +1,4 @@
-"""Reading a chat message in its conversation: whether it is about a document, and which."""
+"""Deciding whether a chat message is about a document, and which one."""
 
 import re
 from collections.abc import Sequence
@@ -29,13 +29,15 @@ _EDGE_CHARS = 600
 _OWN_TEXT_CHARS = 400
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
-_SAID = r"(?:I|we|you)(?:'ve| have| had)? (?:just )?(?:said|told|talked|discussed|asked|wrote|mentioned)\b"
+_SOMEONE_SAID = (
+    r"(?:I|we|you)(?:'ve| have| had)? (?:just )?(?:said|told|talked|discussed|asked|wrote|mentioned)\b"
+)
 _ABOUT_THE_CHAT = any_of(
-    rf"\b(?:our|this) (?:\w+ )?(?:conversation|chat|thread)s?\b|\bour discussion\b|\bwhat {_SAID}"
+    rf"\b(?:our|this) (?:\w+ )?(?:conversation|chat|thread)s?\b|\bour discussion\b|\bwhat {_SOMEONE_SAID}"
     r"|(?:我们的?|这[次段])(?:对话|聊天)"
 )
 _MAYBE_THE_CHAT = any_of(
-    rf"\b(?:the|that) (?:\w+ )?(?:conversation|chat|thread)\b|\bso far\b|\b{_SAID}"
+    rf"\b(?:the|that) (?:\w+ )?(?:conversation|chat|thread)\b|\bso far\b|\b{_SOMEONE_SAID}"
     r"|对话|聊天|(?:我|我们|你)(?:刚才|之前|刚刚)?(?:说|聊|讨论|提到)"
 )
 _REQUEST = any_of(
@@ -65,21 +67,22 @@ class Focus:
     text: str
     documents: Sequence[Document]
     explicit: bool
-    """The message names them, points at them or is one of them."""
+    """Whether the message names them, points at them or is one of them."""
     current: bool = True
-    """They were attached or used within the last few messages."""
+    """Whether they were attached or used within the last few messages."""
     body: Span | None = None
     """For a message that is itself the document, the part that is not the question."""
 
 
 def focus_of(question: Message, recent: Sequence[Message], own: Sequence[Document], max_tokens: int) -> Focus:
+    """Return what a message asks, and which of the owner's documents, `own`, it most likely means."""
     if pasted := next((each for each in own if question.pk and each.message_pk == question.pk), None):
         asked, body = _question_in(pasted.content.text)
         return Focus(clip(asked, max_tokens), [pasted], explicit=True, body=body)
     text = clip_middle(question.visible_text, max_tokens).strip()
     if named := named_documents(text, own):
         return Focus(text, named[-MAX_DOCUMENTS:], explicit=True)
-    latest = _latest_first(own, recent, question)
+    latest = _latest_first(own, recent)
     if may_name_a_section(text):
         for document in latest[:_SECTION_CANDIDATES]:
             if named_section(text, document):
@@ -91,7 +94,7 @@ def focus_of(question: Message, recent: Sequence[Message], own: Sequence[Documen
 
 
 def may_need_a_document(text: str) -> bool:
-    """Whether a message that was sent right after a file is worth holding until the file is read."""
+    """Return whether a message that was sent right after a file is worth holding until the file is read."""
     edges = f"{text[:_EDGE_CHARS]} {text[_EDGE_CHARS:][-_EDGE_CHARS:]}"
     if points_at_a_document(edges) or may_name_a_section(edges):
         return True
@@ -99,7 +102,7 @@ def may_need_a_document(text: str) -> bool:
 
 
 def rules_out_documents(focus: Focus) -> bool:
-    """Whether the message is about the chat, the speaker, or text that it brings along itself."""
+    """Return whether the message is about the chat, the speaker, or text that it brings along itself."""
     if focus.body:
         return False
     if _ABOUT_THE_CHAT.search(focus.text):
@@ -112,7 +115,7 @@ def rules_out_documents(focus: Focus) -> bool:
 
 
 def implies_a_text(chosen: Route, text: str) -> bool:
-    """Whether the request only makes sense about a text, as "any contradictions?" does."""
+    """Return whether the request only makes sense about a text, as "any contradictions?" does."""
     always = chosen.intent in ("summary", "key_information", "contradictions", "occurrences")
     return (
         always
@@ -122,18 +125,19 @@ def implies_a_text(chosen: Route, text: str) -> bool:
 
 
 def means_the_latest_file(text: str) -> bool:
-    """Whether a message is about a document without saying which."""
+    """Return whether a message is about a document without saying which."""
     if len(text) > _OWN_TEXT_CHARS or rules_out_documents(Focus(text, [], points_at_a_document(text))):
         return False
     return points_at_a_document(text) or route(text).intent == "summary"
 
 
 def agrees(text: str) -> bool:
+    """Return whether the message is a plain yes, with nothing added."""
     return len(text) < 60 and bool(_AGREES.fullmatch(text))
 
 
-def _latest_first(own: Sequence[Document], recent: Sequence[Message], question: Message) -> list[Document]:
-    """By when each was attached or last named."""
+def _latest_first(own: Sequence[Document], recent: Sequence[Message]) -> list[Document]:
+    """Sort the documents by when each was attached or last named, latest first."""
     touched = {document.pk: document.created_at or _LONG_AGO for document in own}
     for message in recent[-_NAMING_MESSAGES:] if len(own) > 1 else ():
         if message.role == "user":
@@ -143,6 +147,7 @@ def _latest_first(own: Sequence[Document], recent: Sequence[Message], question: 
 
 
 def _is_current(document: Document, recent: Sequence[Message], question: Message) -> bool:
+    """Return whether the document was attached or cited lately, or is a file of this conversation."""
     last = recent[-_FOCUS_MESSAGES:]
     attached_at = document.created_at or _LONG_AGO
     used = (
@@ -154,7 +159,7 @@ def _is_current(document: Document, recent: Sequence[Message], question: Message
 
 
 def _question_in(text: str) -> tuple[str, Span]:
-    """The request at the start or the end of a paste, and the span of the rest."""
+    """Return the request at the start or the end of a paste, and the span of the rest."""
     opening = list(sentences(text, 0, min(_EDGE_CHARS, len(text))))[:3]
     closing = list(sentences(text, max(len(text) - _EDGE_CHARS, 0)))[-2:]
     asking = []

@@ -26,7 +26,7 @@ Intent = Literal[
 ]
 
 COUNTED: frozenset[Intent] = frozenset({"count", "list", "occurrences", "key_information"})
-"""Code writes these answers from checked findings, even when the document would fit one request."""
+"""Code writes these answers from checked quotes, even when the document would fit one request."""
 SWEEPING: frozenset[Intent] = COUNTED | {"summary"}
 """These answers stand for all of the text that was asked about, so its bounds change them."""
 
@@ -40,6 +40,8 @@ _STRATEGIES: dict[Intent, Strategy] = {
 
 @dataclass(frozen=True, slots=True)
 class Route:
+    """What a question asks for, and the strategy that answers it."""
+
     intent: Intent
     strategy: Strategy
     phrase: str | None = None
@@ -75,7 +77,7 @@ _THE_TEXT = (
 _WHOLE = _THE_TEXT + (
     r"(?= ?$| ?[^\w ']| (?:in|for|as|to|and|with|into|please|briefly|so|I|we|using|above|below|again|from)\b)"
 )
-_ORDER = r"(?:^|[.?!,:] |\b(?:please|you) )"
+_REQUEST_START = r"(?:^|[.?!,:] |\b(?:please|you) )"
 """Where a verb is a request, and not part of a question such as "Must I name every driver?"."""
 _MAIN = r"(?:main|key|major|general) (?:\w+ )?"
 _SUMMARY = any_of(
@@ -83,8 +85,9 @@ _SUMMARY = any_of(
     r"\bsummari[sz]e(?= ?$| ?[^\w ]| (?:in|for|please|briefly)\b)",
     r"\b(?:a|an|the|short|brief|quick|executive) (?:summary|overview|synopsis|gist)"
     r"(?= ?$|[^\w ]| (?:in|please)\b)",
-    rf"{_ORDER}(?:write|give|provide|make|create)(?: me)? an? (?:[\w-]+ ){{1,2}}(?:summary|overview)\W*$",
-    rf"{_ORDER}(?:briefly )?(?:describe|explain|outline) (?:this|the) (?:whole )?{TEXT_NOUN}"
+    rf"{_REQUEST_START}(?:write|give|provide|make|create)(?: me)? an? "
+    r"(?:[\w-]+ ){1,2}(?:summary|overview)\W*$",
+    rf"{_REQUEST_START}(?:briefly )?(?:describe|explain|outline) (?:this|the) (?:whole )?{TEXT_NOUN}"
     r"(?:\W*$| (?:in|to me|briefly|please)\b)",
     r"^\W*(?:summary|overview)\W*(?:please\W*)?$|\btl;? ?dr\b|\bsum (?:it|this|that) up\b",
     rf"\bwhat(?:'s| is| are| was) {_THE_TEXT} (?:mainly |all )?about\W*$",
@@ -128,12 +131,13 @@ _DEVELOPMENT = any_of(
     "(?:如何|怎样|怎么)(?:一步步|逐步|逐渐)?(?:演变|演进|发展变化|展开)|是(?:如何|怎样|怎么)(?:发展|变化)的|时间线|发展脉络",
 )
 _LIST = any_of(
-    rf"(?:{_ORDER}|\b(?:and|(?:you|like|want|need) to) )"
+    rf"(?:{_REQUEST_START}|\b(?:and|(?:you|like|want|need) to) )"
     r"(?:list|enumerate|name|find|extract|identify|show|give|pull)(?: me)?(?: out)? (?:all|every|each)\b",
-    rf"{_ORDER}(?:tell me|get|I need) (?:all (?:of )?(?:the )?(?!about|that|you|my)(?:\w+ )?\w+s|every \w+)"
+    rf"{_REQUEST_START}(?:tell me|get|I need) (?:all (?:of )?(?:the )?"
+    r"(?!about|that|you|my)(?:\w+ )?\w+s|every \w+)"
     rf"(?:\W*$| (?:in|from) {_WHOLE})",
     r"\b(?:complete|full|exhaustive) list\b|\blist of (?:all|every)\b|\b(?:what|which|who) are all\b",
-    rf"{_ORDER}(?:give me|make|create|compile) a list of (?:the|its)\b",
+    rf"{_REQUEST_START}(?:give me|make|create|compile) a list of (?:the|its)\b",
     r"(?:^|\b(?:please|you) )(?:list|enumerate) "
     rf"(?!an? |some |{ENGLISH_NUMERAL} |\d|the top |price\b)\w",
     r"\bwhich (?:tickets|complaints|entries|rows|records|clauses|reviews)\b",
@@ -162,14 +166,14 @@ _OCCURRENCES = (
 # An apostrophe inside a word neither opens nor closes a quotation.
 _QUOTED = re.compile(r"[\"“「『`]([^\"”」』`]{1,80})[\"”」』`]|(?<![a-zA-Z])['‘](.{1,80}?)['’](?![a-zA-Z])")
 _CALLED_A_WORD = any_of(r"^the (?:key)?(?:word|term|phrase|name|string) (?=\S)", "(?:这个词语?|一词|这个字)$")
-_OWN_PARTS = any_of(
+_HOW_MANY_PARTS = any_of(
     rf"^how many (page|chapter|section|article)s (?:are there|(?:is|are in|are there in|does) {_THE_TEXT}"
     r"(?: have| contain)?)(?: in total| long)?\W*$",
     r"(?:^|有|共)(?:多少|几)个?([页章节条])(?:节|款|条款)?\W*$",
 )
 _CHINESE_SUBJECT = any_of(f"(?:(?:[这该此][份篇个本]?)?(?:{CHINESE_TEXT_NOUN}|它)律?[中里]?)?[一总共]*")
 _CHINESE_PARTS = {"页頁": "page", "章": "chapter", "节節": "section", "条條": "article"}
-_COUNT_ORDER = any_of(
+_COUNT_REQUEST = any_of(
     r"(?:^|[.?!,] |\b(?:please|you) )(?:count|tally) (?:up )?(?:the|all|every|how|each)\b",
     r"^count \w+s\b|\bgive me (?:a|the) count of\b",
     "统计.{0,30}(?:数量|个数|次数|多少)|数一[数下]",
@@ -225,14 +229,17 @@ _DIRECT: tuple[tuple[Intent, re.Pattern[str]], ...] = (
 
 
 def route(question: str, texts: Sequence[str] = ()) -> Route:
-    """`texts` are the documents, which decide a "how many" that could be a count or a look-up."""
+    """Choose the route for a question.
+
+    `texts` are the documents, which decide whether a "how many" is a count or a look-up.
+    """
     typed = " ".join(question.split())
     question = typed.replace("’s", "'s")
     if _COMPOUND.search(question):
         return route_for("compound")
     if phrase := _counted_phrase(typed):
         return Route("occurrences", "map_reduce", phrase)
-    if unit := _own_part(question):
+    if unit := _counted_unit(question):
         return Route("count", "map_reduce", unit=unit)
     if not _CONTRADICTIONS.search(question) and _is_count(question, texts):
         return route_for("count")
@@ -245,17 +252,19 @@ def route(question: str, texts: Sequence[str] = ()) -> Route:
 
 
 def route_for(intent: Intent) -> Route:
+    """Return the usual route for an intent."""
     return Route(intent, _STRATEGIES.get(intent, "map_reduce"))
 
 
 def could_be_a_count(question: str) -> bool:
-    """Whether it asks how many things, and not how many of some unit."""
+    """Return whether the question asks how many things, and not how many of a unit such as days."""
     match = _HOW_MANY.search(question) or _CHINESE_HOW_MANY.search(question)
     return bool(match) and not _UNITS.search(question)
 
 
-def _own_part(question: str) -> str | None:
-    if not (match := _OWN_PARTS.search(question)):
+def _counted_unit(question: str) -> str | None:
+    """Return "page", "chapter", "section" or "article" if the question asks how many the document has."""
+    if not (match := _HOW_MANY_PARTS.search(question)):
         return None
     if match[1]:
         return match[1].lower()
@@ -266,7 +275,7 @@ def _own_part(question: str) -> str | None:
 
 
 def _counted_phrase(question: str) -> str | None:
-    """The words of "how often does X occur?", if X is plainly a string and not a kind of event."""
+    """Return the X of "how often does X occur?", if it is plainly a string and not a kind of event."""
     for pattern in _OCCURRENCES:
         if not (match := pattern.search(question)):
             continue
@@ -283,7 +292,8 @@ def _counted_phrase(question: str) -> str | None:
 
 
 def _is_count(question: str, texts: Sequence[str]) -> bool:
-    if _COUNT_ORDER.search(question):
+    """Return whether the answer has to be counted, and is not a figure that the text states."""
+    if _COUNT_REQUEST.search(question):
         return True
     if _CHINESE_HOW_MANY.search(question):
         is_figure = _UNITS.search(question) or _ALLOWANCE.search(question)
@@ -310,7 +320,7 @@ def _is_count(question: str, texts: Sequence[str]) -> bool:
 
 
 def _mentions(noun: str, texts: Sequence[str]) -> tuple[int, int]:
-    """How often the texts have `noun`, and how often it follows a number."""
+    """Count how often the texts have `noun`, and how often it follows a number."""
     forms = {noun, noun.removesuffix("s"), noun.removesuffix("es"), re.sub("ies$", "y", noun)}
     any_form = re.compile(rf"\b(?:{'|'.join(map(re.escape, forms))})\b", re.IGNORECASE)
     mentions = with_figure = 0

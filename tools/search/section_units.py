@@ -1,4 +1,4 @@
-"""A document as units of search: sentences, each knowing its paragraph and the heading above it."""
+"""Splitting a document into units of search: sentences that know their paragraph and heading."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ _LONG_WORD = regex.compile(r"\p{L}{5,}")
 
 
 def analyse_content(content: Content) -> Keywords:
+    """Return the document's sentences and their terms, with paragraphs, headings and contents flagged."""
     text = content.text
     levels = {section.start: section.level for section in content.outline}
     spans = list(sentences_between(text, sorted({0, len(text), *levels})))
@@ -54,7 +55,7 @@ def analyse_content(content: Content) -> Keywords:
 
 
 def _speakers(text: str, spans: list[Span], opens: list[bool]) -> Iterator[str | None]:
-    """Who says each sentence of a transcript. Elsewhere, a label such as "Note:" names nobody."""
+    """Return who says each sentence of a transcript. Elsewhere, a label such as "Note:" names nobody."""
     labels = [
         speaker_label(text, start) if first else None for (start, _), first in zip(spans, opens, strict=True)
     ]
@@ -64,6 +65,7 @@ def _speakers(text: str, spans: list[Span], opens: list[bool]) -> Iterator[str |
 
 
 def _opens_paragraph(text: str, end_before: int, start: int) -> bool:
+    """Return whether the sentence at `start` opens a paragraph, given where the one before it ends."""
     breaks = text.count("\n", end_before, start)
     if not end_before or breaks != 1:
         return not end_before or breaks > 1

@@ -1,4 +1,4 @@
-"""How many pages, chapters or sections a document has, which its outline answers without a model."""
+"""Counting a document's pages, chapters or sections from its outline, without a model."""
 
 import re
 from collections import Counter
@@ -19,27 +19,27 @@ _TITLES = {
 
 
 def plan(run: Run, unit: str) -> Plan[UncheckedAnswer] | None:
-    """None where the outline does not show such parts, so that the text has to be read."""
+    """Plan the count of `unit`, or return None if the outline lacks such parts, so the text must be read."""
     if not (scope := run.single_scope):
         return None
     if unit == "page":
         pages = len(scope.document.content.page_starts)
         text = say("pages", run.question, count=pages) if pages else say("no_pages", run.question)
-        draft = UncheckedAnswer(text, answered=bool(pages), count=pages or None)
+        answer = UncheckedAnswer(text, answered=bool(pages), count=pages or None)
     elif parts := _parts(scope, unit):
-        draft = listing(run, [Item("", None, [_heading(scope, part)]) for part in parts])
+        answer = listing(run, [Item("", None, [_heading(scope, part)]) for part in parts])
     else:
         return None
 
     async def execute() -> UncheckedAnswer:
         run.ledger.read.append(scope)
-        return draft
+        return answer
 
     return Plan(Estimate(), execute)
 
 
 def _parts(scope: Excerpt, unit: str) -> list[Section]:
-    """The sections whose titles call them `unit`, or else those of the first level that has several."""
+    """Return the sections whose titles call them `unit`, or else those of the first level with several."""
     outline = scope.document.content.outline
     inside = [each for each in outline if scope.start <= each.start and each.end <= scope.end]
     titled = [each for each in inside if _TITLES[unit].match(each.title)]

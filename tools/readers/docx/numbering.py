@@ -1,4 +1,4 @@
-"""The numbers that Word puts before paragraphs. The file holds only the rules for them."""
+"""Working out the numbers that Word shows before paragraphs. The file holds only the rules for them."""
 
 import re
 from typing import Any
@@ -13,7 +13,7 @@ from memory.language.numbers import (
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _LEVELS = 9
 _PLACEHOLDER = re.compile(r"%([1-9])")
-_STEMS = "甲乙丙丁戊己庚辛壬癸"
+_HEAVENLY_STEMS = "甲乙丙丁戊己庚辛壬癸"
 _FORMAL_FORMS = {
     "ideographLegalTraditional": TO_FORMAL_TRADITIONAL,
     "chineseLegalSimplified": TO_FORMAL_SIMPLIFIED,
@@ -21,16 +21,19 @@ _FORMAL_FORMS = {
 
 
 def setting(element: Any, path: str) -> str | None:
-    """The value of a property, such as `pPr/pStyle`. One that is present without a value is on."""
+    """Return the value of a property, such as `pPr/pStyle`. One that is present without a value gives "1"."""
     found = None if element is None else element.find("/".join(W + step for step in path.split("/")))
     return None if found is None else str(found.get(W + "val", "1"))
 
 
 def whole_number(value: str | None, default: int = 0) -> int:
+    """Parse an attribute's value, or return `default` if it is missing, malformed or huge."""
     return int(value) if value and value.isdecimal() and len(value) < 7 else default
 
 
 class Numbering:
+    """A document's list definitions, and how far each list has counted."""
+
     def __init__(self, definitions: Any) -> None:
         self._lists = {each.get(W + "numId"): each for each in definitions.iter(W + "num")}
         self._levels = {
@@ -42,7 +45,7 @@ class Numbering:
         self._begun: set[str] = set()
 
     def next_label(self, list_id: str, depth: int) -> str:
-        """Counts one more paragraph, so call it in the document's order."""
+        """Count one more paragraph of a list and return its label. Call it in the document's order."""
         definition = setting(self._lists.get(list_id), "abstractNumId")
         if depth >= _LEVELS or (level := self._levels.get((definition, depth))) is None:
             return ""
@@ -60,17 +63,18 @@ class Numbering:
         for inner in range(depth + 1, _LEVELS):
             counts.pop(inner, None)
 
-        def spell(placeholder: re.Match[str]) -> str:
+        def fill(placeholder: re.Match[str]) -> str:
             at = int(placeholder[1]) - 1
             style = setting(self._levels.get((definition, at)), "numFmt")
             if setting(level, "isLgl") and style != "decimalZero":  # As in "Section 1.01" of "Article I".
                 style = None
-            return _spelled(counts.get(at, 1), style or "decimal")
+            return _formatted(counts.get(at, 1), style or "decimal")
 
-        return _PLACEHOLDER.sub(spell, setting(level, "lvlText") or "").strip()
+        return _PLACEHOLDER.sub(fill, setting(level, "lvlText") or "").strip()
 
 
-def _spelled(number: int, style: str) -> str:
+def _formatted(number: int, style: str) -> str:
+    """Write a number in one of Word's `numFmt` styles."""
     if style == "none":
         return ""
     if not 0 < number < 400:
@@ -79,8 +83,8 @@ def _spelled(number: int, style: str) -> str:
         text = chr(ord("A") + (number - 1) % 26) * ((number - 1) // 26 + 1)
     elif style.endswith("Roman"):
         text = roman_numeral(number)
-    elif style == "ideographTraditional" and number <= len(_STEMS):
-        text = _STEMS[number - 1]
+    elif style == "ideographTraditional" and number <= len(_HEAVENLY_STEMS):
+        text = _HEAVENLY_STEMS[number - 1]
     elif style.startswith(("chinese", "japanese", "taiwanese", "ideographLegal")):
         text = chinese_numeral(number).translate(_FORMAL_FORMS.get(style, {}))
     else:

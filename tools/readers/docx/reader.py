@@ -1,4 +1,4 @@
-"""DOCX, as it reads with tracked changes accepted. Headers, footers and comments are left out."""
+"""The DOCX reader. It accepts tracked changes, and leaves out headers, footers and comments."""
 
 import io
 import re
@@ -16,7 +16,7 @@ from memory.errors import TooLarge
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.docx.numbering import Numbering, W, setting, whole_number
-from tools.readers.writer import Writer, body_size, raised
+from tools.readers.writer import Writer, as_superscript, body_size
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _HEADING_STYLE = re.compile(r"heading ?([1-9])", re.IGNORECASE)
@@ -56,12 +56,13 @@ def read(data: bytes) -> Content:
     for kind, mark in _NOTE_MARKS.items():
         for note in parts.get(f"{kind}s", ()):
             _accept_changes(note)
-            if text := reader.flat(note).strip():
+            if text := reader.one_line_text(note).strip():
                 reader.writer.paragraph(f"{mark.format(note.get(W + 'id'))} {text}")
     return reader.writer.content()
 
 
 def _check_archive(data: bytes) -> None:
+    """Refuse an archive that is too large when unpacked, is encrypted, or is not a Word document."""
     # No member is ever unpacked beyond the size that it declares.
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = archive.infolist()
@@ -74,7 +75,10 @@ def _check_archive(data: bytes) -> None:
 
 
 def _accept_changes(root: Any) -> None:
-    """A deleted row or paragraph must go altogether, or it would still take a number in its list."""
+    """Remove what tracked changes delete.
+
+    A deleted row or paragraph must go altogether, or it would still take a number in its list.
+    """
     rows = [row for row in root.iter(W + "tr") if setting(row, "trPr/del")]
     unended = [
         paragraph
@@ -89,7 +93,7 @@ def _accept_changes(root: Any) -> None:
 
 
 def _join_to_next(paragraph: Any) -> None:
-    """What is left of a paragraph whose end was deleted opens the next one."""
+    """Move what is left of a paragraph whose end was deleted to the start of the next one."""
     following = next(paragraph.itersiblings(W + "p", W + "tbl"), None)
     if _text(paragraph):
         if following is None or following.tag != W + "p":
@@ -100,6 +104,8 @@ def _join_to_next(paragraph: Any) -> None:
 
 
 class _DocxReader:
+    """Walks a document's paragraphs and tables, and passes them to a `Writer`."""
+
     def __init__(self, styles: Any, numbering: Numbering) -> None:
         self.writer = Writer()
         self._numbering = numbering
@@ -111,10 +117,10 @@ class _DocxReader:
         self._was_item = False
 
     def add_blocks(self, parent: Any) -> None:
-        for block in _within(parent, "p", "tbl"):
+        for block in _outermost(parent, "p", "tbl"):
             if block.tag == W + "p":
                 self._add_paragraph(block)
-                for box in _within(block, "txbxContent"):
+                for box in _outermost(block, "txbxContent"):
                     self.add_blocks(box)
             elif self._is_layout(block):
                 self.add_blocks(block)
@@ -122,7 +128,7 @@ class _DocxReader:
                 self.writer.table(self._rows(block))
                 self._was_item = False
 
-    def flat(self, parent: Any) -> str:
+    def one_line_text(self, parent: Any) -> str:
         return " ".join(f"{self._label(each)} {_text(each)}".strip() for each in parent.iter(W + "p"))
 
     def _add_paragraph(self, paragraph: Any) -> None:
@@ -133,21 +139,22 @@ class _DocxReader:
         if rank := self._rank(paragraph):
             self.writer.heading(text, rank)
         else:
-            size, bold = self._type(paragraph)
+            size, bold = self._font(paragraph)
             self.writer.paragraph(text, size=size, bold=bold, tight=bool(label) and self._was_item)
         self._was_item = bool(label) and not rank
 
-    def _lineage(self, paragraph: Any) -> list[Any]:
-        """The paragraph, its style and that style's ancestors. The first to set a property wins."""
-        lineage = [paragraph]
+    def _style_chain(self, paragraph: Any) -> list[Any]:
+        """Return the paragraph, its style and that style's ancestors. The first to set a property wins."""
+        chain = [paragraph]
         style = self._styles.get(setting(paragraph, "pPr/pStyle") or self._default_style)
-        while style is not None and style not in lineage:
-            lineage.append(style)
+        while style is not None and style not in chain:
+            chain.append(style)
             style = self._styles.get(setting(style, "basedOn"))
-        return lineage
+        return chain
 
     def _rank(self, paragraph: Any) -> int | None:
-        for source in self._lineage(paragraph):
+        """Return the paragraph's heading level, or None if it is not a heading."""
+        for source in self._style_chain(paragraph):
             name = (setting(source, "name") or "").lower()
             if name.startswith("toc"):
                 return None
@@ -160,53 +167,56 @@ class _DocxReader:
         return None
 
     def _label(self, paragraph: Any) -> str:
-        lineage = self._lineage(paragraph)
-        if list_id := _first(lineage, "pPr/numPr/numId"):
-            return self._numbering.next_label(list_id, whole_number(_first(lineage, "pPr/numPr/ilvl")))
+        """Return the paragraph's automatic number or bullet, and advance its list."""
+        chain = self._style_chain(paragraph)
+        if list_id := _first_setting(chain, "pPr/numPr/numId"):
+            return self._numbering.next_label(list_id, whole_number(_first_setting(chain, "pPr/numPr/ilvl")))
         return ""
 
-    def _type(self, paragraph: Any) -> tuple[float, bool]:
-        """Its size in points, and whether all of it is bold."""
-        styles = self._lineage(paragraph)[1:]
-        size, bold = _first(styles, "rPr/sz") or self._default_size, _first(styles, "rPr/b")
-        runs = [(run, text) for run in _within(paragraph, "r") if (text := _run_text(run).strip())]
+    def _font(self, paragraph: Any) -> tuple[float, bool]:
+        """Return the paragraph's font size in points, and whether all of it is bold."""
+        styles = self._style_chain(paragraph)[1:]
+        size, bold = _first_setting(styles, "rPr/sz") or self._default_size, _first_setting(styles, "rPr/b")
+        runs = [(run, text) for run in _outermost(paragraph, "r") if (text := _run_text(run).strip())]
         sizes = ((whole_number(setting(run, "rPr/sz") or size, 20) / 2, text) for run, text in runs)
         return body_size(sizes), all((setting(run, "rPr/b") or bold) not in _OFF for run, _ in runs)
 
     def _is_layout(self, table: Any) -> bool:
-        """A frame around ordinary text, or a table that divides the page."""
-        if all(len(list(_within(row, "tc"))) < 2 for row in _within(table, "tr")):
+        """Return whether a table only frames ordinary text or divides the page."""
+        if all(len(list(_outermost(row, "tc"))) < 2 for row in _outermost(table, "tr")):
             return True
-        return any(self._rank(each) for row in list(_within(table, "tr"))[1:] for each in row.iter(W + "p"))
+        return any(
+            self._rank(each) for row in list(_outermost(table, "tr"))[1:] for each in row.iter(W + "p")
+        )
 
     def _rows(self, table: Any) -> Iterator[list[str]]:
-        """A cell that spans rows is repeated in each, so that every row can be read alone."""
+        """Yield each row's cells. A cell that spans rows is repeated, so that every row can be read alone."""
         above: list[str] = []
-        for row in _within(table, "tr"):
+        for row in _outermost(table, "tr"):
             cells = [""] * min(whole_number(setting(row, "trPr/gridBefore")), 63)
-            for cell in _within(row, "tc"):
+            for cell in _outermost(row, "tc"):
                 continues = setting(cell, "tcPr/vMerge") not in (None, "restart") and len(cells) < len(above)
-                cells.append(above[len(cells)] if continues else self.flat(cell))
+                cells.append(above[len(cells)] if continues else self.one_line_text(cell))
                 cells += [""] * (min(whole_number(setting(cell, "tcPr/gridSpan")), 63) - 1)
             yield (above := cells)
 
 
-def _first(sources: list[Any], path: str) -> str | None:
+def _first_setting(sources: list[Any], path: str) -> str | None:
     return next((value for source in sources if (value := setting(source, path)) is not None), None)
 
 
-def _within(parent: Any, *names: str) -> Iterator[Any]:
-    """The outermost elements with these names, through whatever wraps them, such as links and controls."""
+def _outermost(parent: Any, *names: str) -> Iterator[Any]:
+    """Yield the outermost elements with these names, looking inside wrappers such as links and controls."""
     tags = [W + name for name in names]
     for child in parent:
         if child.tag in tags:
             yield child
         elif len(child):
-            yield from _within(child, *names)
+            yield from _outermost(child, *names)
 
 
 def _text(element: Any) -> str:
-    """Without that of text boxes, which are paragraphs of their own."""
+    """Return an element's text without that of its text boxes, which are paragraphs of their own."""
     return "".join(
         _run_text(child)
         if child.tag == W + "r"
@@ -227,8 +237,8 @@ def _run_text(run: Any) -> str:
         elif child.tag in _REFERENCES:
             parts.append(_REFERENCES[child.tag].format(child.get(W + "id")))
         elif child.tag == W + "ruby":
-            parts += map(_text, _within(child, "rubyBase"))
+            parts += map(_text, _outermost(child, "rubyBase"))
         else:
             parts.append(_CHARACTERS.get(child.tag, ""))
     text = "".join(parts)
-    return raised(text) if setting(run, "rPr/vertAlign") == "superscript" else text
+    return as_superscript(text) if setting(run, "rPr/vertAlign") == "superscript" else text

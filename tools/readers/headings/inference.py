@@ -1,4 +1,4 @@
-"""Finding the headings of a document that does not mark them, by their numbers and their type."""
+"""Finding the headings of a document that does not mark them, by their numbers and their fonts."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from itertools import dropwhile, takewhile
 
 from tools.readers.headings import numbering
 from tools.readers.headings.blocks import Block, reads_as_title
-from tools.readers.headings.numbered import Numbered, numbered_headings
+from tools.readers.headings.numbered import NumberedBlock, numbered_headings
 from tools.readers.headings.numbering import APPENDIX, ARTICLE, SECTION, Number, leading_number
 from tools.readers.headings.outline import Heading
 
@@ -36,6 +36,7 @@ _PROSE_CHARS = 40
 
 
 def infer_headings(blocks: Sequence[Block]) -> list[Heading]:
+    """Return the blocks that are headings, numbered or not, each with its rank."""
     numbered = numbered_headings(blocks)
     ranks = _ranks(numbered)
     headings = []
@@ -48,7 +49,7 @@ def infer_headings(blocks: Sequence[Block]) -> list[Heading]:
             taken.add(each.index + 1)
         headings.append(Heading(title, rank, each.block.start))
 
-    # An unnumbered heading ranks with the numbered ones that are set in the same type.
+    # An unnumbered heading ranks with the numbered ones that are set in the same font size.
     by_size: dict[float, float] = {}
     for each, rank in zip(numbered, ranks, strict=True):
         by_size[each.block.size] = min(rank, by_size.get(each.block.size, rank))
@@ -66,7 +67,8 @@ def infer_headings(blocks: Sequence[Block]) -> list[Heading]:
     return headings
 
 
-def _ranks(numbered: Sequence[Numbered]) -> list[float]:
+def _ranks(numbered: Sequence[NumberedBlock]) -> list[float]:
+    """Return each numbered heading's rank, from its numbering scheme and its depth."""
     numbers, order = [each.number for each in numbered], list(_ORDER)
     if _has_sections_in_articles(numbers):
         order.insert(order.index(SECTION), order.pop(order.index(ARTICLE)))
@@ -95,7 +97,10 @@ def _ranks(numbered: Sequence[Numbered]) -> list[float]:
 
 
 def _has_sections_in_articles(numbers: Sequence[Number]) -> bool:
-    """As American texts do. European and Chinese ones have articles in sections."""
+    """Return whether articles hold sections, as in American texts.
+
+    European and Chinese texts have articles in sections.
+    """
     numbers = [number for number in numbers if number.scheme in (SECTION, ARTICLE)]
     if not numbers or numbers[0].scheme != ARTICLE:
         return False
@@ -105,12 +110,13 @@ def _has_sections_in_articles(numbers: Sequence[Number]) -> bool:
 
 
 def _is_title_line(block: Block) -> bool:
-    """Whether it can be the title under a bare `Article 7`."""
+    """Return whether the block can be the title under a bare `Article 7`."""
     is_unfinished = block.text.endswith((":", "：")) or block.text[0].islower()
     return reads_as_title(block.text) and not (is_unfinished or leading_number(block.text))
 
 
 def _unnumbered(blocks: Sequence[Block], taken: set[int], *, has_numbers: bool) -> Iterator[Block]:
+    """Yield the blocks outside `taken` that are headings by their font, position or conventional title."""
     repeats = Counter(block.text for block in blocks)
     indents = Counter[int]()
     for block in blocks:
@@ -142,7 +148,7 @@ def _unnumbered(blocks: Sequence[Block], taken: set[int], *, has_numbers: bool) 
 
 
 def _heads_text(blocks: Sequence[Block], index: int) -> bool:
-    """Whether body text follows soon, before anything that is set as prominently."""
+    """Return whether body text follows the block soon, before anything that is set as prominently."""
     heading = blocks[index]
     for block in blocks[index + 1 : index + 8]:
         if block.is_large:

@@ -12,31 +12,34 @@ from tools.readers.headings.numbering import ARTICLE, DECIMAL, LIST_LIKE, Number
 
 _MAX_SKIP = 3
 _RUN_IN_TEXT_CHARS = 100
-_LEAST_EVIDENCE = 1.5
+_MIN_EVIDENCE = 1.5
 _MAX_LEAD_WORDS = 6
 _LEAD_END = re.compile(r"(?<!\.[A-Z])[.:] ")  # "U.S." ends nothing.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Numbered:
+class NumberedBlock:
+    """A block that starts with a section number, and its index among the document's blocks."""
+
     index: int
     block: Block
     number: Number
 
     @property
     def rest(self) -> str:
+        """The text after the number."""
         return self.block.text[len(self.number.label) :]
 
     @property
     def lead(self) -> str:
-        """The words before the first stop, if more follows and they could be a title."""
+        """The words before the first full stop or colon, if more follows and they could be a title."""
         lead, *text = _LEAD_END.split(self.rest, maxsplit=1)
         is_short = len(lead.split()) <= _MAX_LEAD_WORDS and lead[:1].isupper() and reads_as_title(lead)
         return lead if text and (is_short or reads_as_title(f"{lead}.")) else ""
 
     @property
     def has_run_in_title(self) -> bool:
-        """As contracts have them: `2. Grant of Licence. Subject to the terms ...`"""
+        """Whether a title opens the paragraph, as in `2. Grant of Licence. Subject to the terms ...`"""
         if not (lead := self.lead) or not reads_as_title(f"{lead}."):
             return False
         if self.number.is_unlike_a_list:
@@ -51,22 +54,26 @@ class Numbered:
         return self.number.label + (self.rest if is_whole else self.lead)
 
 
-def title_in(paragraph: str) -> str:
-    """Contracts give a heading's style to a whole clause, of which only the opening is the title."""
+def clause_title(paragraph: str) -> str:
+    """Return the title within a paragraph that is marked as a heading.
+
+    Contracts give a heading's style to a whole clause, of which only the opening is the title.
+    """
     number = leading_number(paragraph)
-    clause = number and Numbered(0, Block(paragraph, 0), number)
+    clause = number and NumberedBlock(0, Block(paragraph, 0), number)
     return clause.title if clause and clause.lead and paragraph.endswith((".", ":", ";")) else paragraph
 
 
-def numbered_headings(blocks: Sequence[Block]) -> list[Numbered]:
+def numbered_headings(blocks: Sequence[Block]) -> list[NumberedBlock]:
+    """Return the numbered blocks that are headings, and not list items or entries in a table of contents."""
     found = [
-        Numbered(index, block, number)
+        NumberedBlock(index, block, number)
         for index, block in enumerate(blocks)
         if (number := leading_number(block.text)) and not block.points_to_page
     ]
     excluded = {*_contents_entries(found), *_list_items(found)}
     titled = [each for each in found if each not in excluded and _is_titled(each)]
-    # Where headings of a style are set in other type, what is set like the body is not one.
+    # Where headings of a style are set in another font, what is set like the body is not one.
     marked = Counter(each.number.style for each in titled if each.block.stands_out)
     titled = [
         each
@@ -75,21 +82,26 @@ def numbered_headings(blocks: Sequence[Block]) -> list[Numbered]:
     ]
     schemes = Counter(each.number.scheme for each in titled)
 
-    headings: list[Numbered] = []
+    headings: list[NumberedBlock] = []
     # Decimal numbers may start again under any other kind of heading.
-    trusted = [each for each in titled if _has_company(each, schemes)]
+    trusted = [each for each in titled if _is_not_an_initial(each, schemes)]
     for is_decimal, group in groupby(trusted, lambda each: each.number.scheme == DECIMAL):
         run = list(group)
         if is_decimal:
             in_sequence = set(_best_sequence(run, blocks, is_nested=bool(headings)))
             run = [each for each in run if each in in_sequence or each.block.is_large]
         headings += run
-    return list(_with_siblings(found, set(headings)))
+    return list(_with_next_clauses(found, set(headings)))
 
 
-def _with_siblings(found: Sequence[Numbered], headings: set[Numbered]) -> Iterator[Numbered]:
-    """A clause with a doubtful title or none counts if it is the next, or the one before would hold it."""
-    last_of_style: dict[tuple[str, int], Numbered] = {}
+def _with_next_clauses(
+    found: Sequence[NumberedBlock], headings: set[NumberedBlock]
+) -> Iterator[NumberedBlock]:
+    """Yield the headings, and each clause with a doubtful title or none whose number follows a heading's.
+
+    If such a clause were left out, the section before it would hold its text.
+    """
+    last_of_style: dict[tuple[str, int], NumberedBlock] = {}
     last_use = {(each.number.scheme, each.number.path): each for each in found if each in headings}
     for each in found:
         before = last_of_style.get(each.number.style)
@@ -103,7 +115,8 @@ def _with_siblings(found: Sequence[Numbered], headings: set[Numbered]) -> Iterat
             yield each
 
 
-def _is_titled(each: Numbered) -> bool:
+def _is_titled(each: NumberedBlock) -> bool:
+    """Return whether the number stands alone as a heading, or is followed by what could be a title."""
     rest, scheme = each.rest, each.number.scheme
     if not rest:
         text = each.block.text
@@ -120,15 +133,15 @@ def _is_titled(each: Numbered) -> bool:
     return reads_as_title(rest) or (scheme == ARTICLE and rest.startswith(("【", "（")))
 
 
-def _has_company(each: Numbered, schemes: Counter[str]) -> bool:
-    """A lone `I. Newton` is a name."""
+def _is_not_an_initial(each: NumberedBlock, schemes: Counter[str]) -> bool:
+    """Return False for a lone letter or Roman numeral, since `I. Newton` is a name."""
     initials = (numbering.ROMAN, numbering.LETTER)
     return each.number.scheme not in initials or schemes[each.number.scheme] > 1
 
 
-def _contents_entries(found: Sequence[Numbered]) -> Iterator[Numbered]:
-    """Runs of numbered lines with nothing between them, most of which appear again further on."""
-    keys = {each: _without_page(each) for each in found}
+def _contents_entries(found: Sequence[NumberedBlock]) -> Iterator[NumberedBlock]:
+    """Yield the entries of a table of contents: adjacent numbered lines, most of which recur further on."""
+    keys = {each: _entry_key(each) for each in found}
     last = {key: each for each, key in keys.items()}
     for _, group in groupby(enumerate(found), lambda pair: pair[1].index - pair[0]):
         run = [each for _, each in group]
@@ -143,12 +156,13 @@ def _contents_entries(found: Sequence[Numbered]) -> Iterator[Numbered]:
             yield from (each for each in repeated if each.rest != last[keys[each]].rest)
 
 
-def _without_page(each: Numbered) -> tuple[tuple[int, ...], str]:
+def _entry_key(each: NumberedBlock) -> tuple[tuple[int, ...], str]:
+    """Return the number and title without a page number, so that a contents entry equals its heading."""
     return each.number.path, each.rest[:200].rstrip("0123456789 .|").replace(" ", "").casefold()
 
 
-def _list_items(found: Sequence[Numbered]) -> Iterator[Numbered]:
-    """Sections have text between them, and the items of a list have none."""
+def _list_items(found: Sequence[NumberedBlock]) -> Iterator[NumberedBlock]:
+    """Yield the items of numbered lists. Sections have text between them, and list items have none."""
     for first, second in pairwise(found):
         is_pair = second.index == first.index + 1 and second.number.is_next_after(first.number)
         is_alike = first.block.indent == second.block.indent and first.block.bold == second.block.bold
@@ -160,13 +174,17 @@ def _list_items(found: Sequence[Numbered]) -> Iterator[Numbered]:
 
 @dataclass(frozen=True, slots=True)
 class _Chain:
+    """A sequence of headings with its total weight, linked from the last to the first."""
+
     score: float
-    last: Numbered
+    last: NumberedBlock
     earlier: "_Chain | None"
 
 
-def _best_sequence(run: Sequence[Numbered], blocks: Sequence[Block], *, is_nested: bool) -> list[Numbered]:
-    """The likeliest subsequence that counts as sections do: 1, 1.1, 1.2, 2. Linear in the run's length."""
+def _best_sequence(
+    run: Sequence[NumberedBlock], blocks: Sequence[Block], *, is_nested: bool
+) -> list[NumberedBlock]:
+    """Return the likeliest subsequence that counts as sections do: 1, 1.1, 1.2, 2. It takes linear time."""
     best_under: dict[tuple[int, ...], _Chain] = {}
     chains = []
     for each, weight in zip(run, _weights(run, blocks), strict=True):
@@ -181,7 +199,7 @@ def _best_sequence(run: Sequence[Numbered], blocks: Sequence[Block], *, is_neste
 
     link: _Chain | None = max(chains, key=lambda chain: chain.score)
     sequence = []
-    if link and link.score >= (1 if is_nested and link.last.number.path[-1] == 1 else _LEAST_EVIDENCE):
+    if link and link.score >= (1 if is_nested and link.last.number.path[-1] == 1 else _MIN_EVIDENCE):
         while link:
             sequence.append(link.last)
             link = link.earlier
@@ -189,7 +207,7 @@ def _best_sequence(run: Sequence[Numbered], blocks: Sequence[Block], *, is_neste
 
 
 def _predecessors(path: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    """The numbers under which the heading before this one may stand. A few may have been missed."""
+    """Yield the numbers under which the previous heading may stand. A few may have been missed."""
     *parent, last = path
     yield from ((*parent, last - step) for step in range(1, _MAX_SKIP + 1))
     if last == numbering.FIRST_APPENDIX:
@@ -199,8 +217,8 @@ def _predecessors(path: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
         yield from _predecessors(tuple(parent))
 
 
-def _weights(run: Sequence[Numbered], blocks: Sequence[Block]) -> Iterator[float]:
-    """How much each looks like a heading, and not like an item of a list with text between its items."""
+def _weights(run: Sequence[NumberedBlock], blocks: Sequence[Block]) -> Iterator[float]:
+    """Yield how much each block looks like a heading, and not like a list item with text below it."""
     margin = min(each.block.indent for each in run)
     counted, weight_of_count = None, 1.0
     for each in run:

@@ -1,4 +1,4 @@
-"""From headings to an outline."""
+"""Building a document's outline from its headings."""
 
 import unicodedata
 from bisect import bisect_right
@@ -14,6 +14,8 @@ _MAX_LEVEL = 12
 
 @dataclass(frozen=True, slots=True)
 class Heading:
+    """A heading that a reader found, before it is nested."""
+
     title: str
     rank: float
     """Lower is more important. Only the order matters."""
@@ -21,7 +23,7 @@ class Heading:
 
 
 def with_outline(text: str, headings: Iterable[Heading], page_starts: Sequence[int] = ()) -> Content:
-    """Nest the headings, in the order of the text. Levels start at 1 and never skip."""
+    """Return the text with its headings nested into an outline. Levels start at 1 and never skip."""
     kept = sorted((each for each in headings if each.title.strip()), key=lambda heading: heading.start)
     levels: list[int] = []
     ends = [len(text)] * len(kept)
@@ -39,12 +41,12 @@ def with_outline(text: str, headings: Iterable[Heading], page_starts: Sequence[i
 
 
 def composed(text: str) -> str:
-    """With each accent joined to its letter, as people type it and models quote it."""
+    """Join each accent to its letter, as people type it and models quote it."""
     return unicodedata.normalize("NFC", text)
 
 
 def squeeze(text: str) -> str:
-    """On one line, with single spaces."""
+    """Put text on one line, with single spaces."""
     return " ".join(text.split())
 
 

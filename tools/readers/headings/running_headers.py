@@ -33,12 +33,12 @@ def is_page_number(text: str) -> bool:
 
 
 def running_lines(lines: Sequence[EdgeLine], page_count: int) -> set[EdgeLine]:
-    """Those that come back from page to page, unchanged but for a number that counts the pages."""
+    """Return the lines that recur from page to page, unchanged but for a number that counts the pages."""
     alike: defaultdict[Hashable, set[EdgeLine]] = defaultdict(set)
     for line in lines:
         if len(line.text) <= _MAX_CHARS:
-            for likeness in _likenesses(line):
-                alike[line.place, likeness].add(line)
+            for key in _match_keys(line):
+                alike[line.place, key].add(line)
     enough = 2 if page_count <= 3 else 3
     running = {
         line
@@ -62,7 +62,8 @@ def running_lines(lines: Sequence[EdgeLine], page_count: int) -> set[EdgeLine]:
     return running | set(filter(is_running_too, lines))
 
 
-def _likenesses(line: EdgeLine) -> Iterator[Hashable]:
+def _match_keys(line: EdgeLine) -> Iterator[Hashable]:
+    """Yield keys that a running line shares with its repeats: its text, and its number less the page's."""
     text = " ".join(line.text.split())
     yield text
     number = leading_number(text)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from memory.language.scripts import starts_full_width
 from memory.text import CELL_BREAK
 from tools.readers.headings.numbering import leading_number
 from tools.readers.pdf.page import SOFT_HYPHEN, Box, Page, Word
@@ -17,7 +18,6 @@ from tools.readers.pdf.tables import TableRow, ruled_rows
 BULLET = re.compile(
     r"[•◦▪■●○◆□√‣·*–\uf000-\uf8ff-] |\(?(?:\d{1,2}|[a-z]|[ivx]{1,4})\) |[（(]\d{1,2}[）)]|\[\d+\] "
 )
-_UNSPACED = re.compile("[\u2e80-\u9fff\uff00-\uffef]")
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 # Gaps, in heights of a line.
 _PHRASE_GAP = 0.8
@@ -30,6 +30,8 @@ _PROSE_WIDTH = 9
 
 @dataclass(slots=True)
 class Line:
+    """A line of text or a part of one, with its box and font. `is_ruled` marks a row of a ruled table."""
+
     text: str
     left: float
     top: float
@@ -46,6 +48,7 @@ class Line:
 
 
 def lines_of(page: Page) -> list[Line]:
+    """Return the page's lines in reading order, with each row of a table as one line."""
     words = list(page.words())
     rows = ruled_rows(words, list(page.rules())) if words else []
     phrases = _by_column(list(_phrases(page, words, rows)))
@@ -56,20 +59,20 @@ def lines_of(page: Page) -> list[Line]:
             groups[-1].append(phrase)
         else:
             groups.append([phrase])
-    lines = [_line(group, groups[max(at - 1, 0) : at + 2]) for at, group in enumerate(groups)]
+    lines = [_joined_line(group, groups[max(at - 1, 0) : at + 2]) for at, group in enumerate(groups)]
     for table in _unruled_tables(lines):
         _restore_empty_cells([(lines[at], groups[at]) for at in table])
     return lines
 
 
-def joint(before: str, after: str) -> str:
-    """What goes between two lines of one paragraph."""
-    is_unspaced = _UNSPACED.match(before[-1:]) and _UNSPACED.match(after)
+def line_separator(before: str, after: str) -> str:
+    """Return what goes between two lines of one paragraph: a space, or nothing."""
+    is_unspaced = starts_full_width(before[-1:]) and starts_full_width(after)
     return "" if is_unspaced or before.endswith(SOFT_HYPHEN) else " "
 
 
 def _phrases(page: Page, words: Sequence[Word], rows: Sequence[TableRow]) -> Iterator[Line]:
-    """Words that stand close together on one line, and whole rows of ruled tables."""
+    """Yield the runs of words that stand close together on one line, and whole rows of ruled tables."""
     row_words = [row.words for row in rows]
     in_rows = {word.first for each in row_words for word in each}
     row_at = {each[0].first: row for each, row in zip(row_words, rows, strict=True)}
@@ -80,7 +83,7 @@ def _phrases(page: Page, words: Sequence[Word], rows: Sequence[TableRow]) -> Ite
             run = []
         if row := row_at.get(word.first):
             text = CELL_BREAK.join(_text(cell) for cell in row.cells)
-            yield Line(text, *_around(row.words), is_row=True, is_ruled=True)
+            yield Line(text, *_bounding_box(row.words), is_row=True, is_ruled=True)
         elif word.first not in in_rows:
             run.append(word)
     if run:
@@ -88,6 +91,7 @@ def _phrases(page: Page, words: Sequence[Word], rows: Sequence[TableRow]) -> Ite
 
 
 def _follows(before: Word, word: Word) -> bool:
+    """Return whether `word` stands close beside `before`, on the same line."""
     if word.top == before.top and 0 <= word.left - before.right < _PHRASE_GAP * (word.bottom - word.top):
         return True  # The usual case, made quick.
     height = max(before.bottom - before.top, word.bottom - word.top)
@@ -106,18 +110,18 @@ def _shares_line(before: Line, phrase: Line) -> bool:
 
 def _phrase(page: Page, words: Sequence[Word]) -> Line:
     # A large initial or a bold lead-in does not make a heading, so both ends must agree.
-    size, bold = page.type_of(max(words[:2], key=lambda word: len(word.text)))
+    size, bold = page.font_of(max(words[:2], key=lambda word: len(word.text)))
     if len(words) > 2:
-        last_size, last_bold = page.type_of(max(words[-2:], key=lambda word: len(word.text)))
+        last_size, last_bold = page.font_of(max(words[-2:], key=lambda word: len(word.text)))
         size, bold = min(size, last_size) if last_size > 0.8 * size else size, bold and last_bold
-    return Line(_text(words), *_around(words), size, bold)
+    return Line(_text(words), *_bounding_box(words), size, bold)
 
 
 def _text(words: Sequence[Word]) -> str:
     parts = [word.text for word in words[:1]]
     for before, word in pairwise(words):
         if word.left < before.left:
-            parts.append(joint(before.text, word.text))
+            parts.append(line_separator(before.text, word.text))
         elif (
             word.left - before.right > 0.08 * (word.bottom - word.top)
             or word.first - before.first == len(before.text) + 1
@@ -129,13 +133,16 @@ def _text(words: Sequence[Word]) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _around(parts: Sequence[Word] | Sequence[Line]) -> tuple[float, float, float, float]:
+def _bounding_box(parts: Sequence[Word] | Sequence[Line]) -> tuple[float, float, float, float]:
     left, right = min(part.left for part in parts), max(part.right for part in parts)
     return left, min(part.top for part in parts), right, max(part.bottom for part in parts)
 
 
-def _line(phrases: Sequence[Line], neighbours: Iterable[Sequence[Line]]) -> Line:
-    """A wide gap parts cells. So does a narrow one, if the next line has as many."""
+def _joined_line(phrases: Sequence[Line], neighbours: Iterable[Sequence[Line]]) -> Line:
+    """Join phrases into a line, with cell breaks at wide gaps.
+
+    Narrow gaps part cells too, if a neighbouring line has as many phrases.
+    """
     if len(phrases) == 1:
         return phrases[0]
     is_regular = len(phrases) > 2 and sum(len(each) == len(phrases) for each in neighbours) > 1
@@ -147,11 +154,11 @@ def _line(phrases: Sequence[Line], neighbours: Iterable[Sequence[Line]]) -> Line
         parts_cells = is_regular or phrase.left - before.right > allowed * phrase.height
         text += (CELL_BREAK if parts_cells else " ") + phrase.text
     main = max(phrases, key=lambda phrase: len(phrase.text))
-    return Line(text, *_around(phrases), main.size, main.bold, is_row=CELL_BREAK in text)
+    return Line(text, *_bounding_box(phrases), main.size, main.bold, is_row=CELL_BREAK in text)
 
 
 def _unruled_tables(lines: Sequence[Line]) -> list[list[int]]:
-    """The indexes of rows that follow each other closely. A line with a single cell may stand between two."""
+    """Return the line indexes of each run of close rows. A line with one cell may stand between two rows."""
     tables: list[list[int]] = []
     for at, line in enumerate(lines):
         if line.is_row and not line.is_ruled:
@@ -163,10 +170,13 @@ def _unruled_tables(lines: Sequence[Line]) -> list[list[int]]:
 
 
 def _restore_empty_cells(rows: Sequence[tuple[Line, Sequence[Line]]]) -> None:
-    """The fullest rows show the columns. Another row follows them if each of its phrases is under one."""
+    """Rewrite a table's rows with their empty cells.
+
+    The fullest rows show the columns. Another row follows them if each of its phrases is under one.
+    """
     most = max(line.text.count(CELL_BREAK) + 1 for line, _ in rows)
     full = [phrases for line, phrases in rows if len(phrases) == line.text.count(CELL_BREAK) + 1 == most]
-    columns = [Box(*_around(cells)) for cells in zip(*full, strict=True)]
+    columns = [Box(*_bounding_box(cells)) for cells in zip(*full, strict=True)]
     if any(before.right > after.left for before, after in pairwise(columns)):
         return
     for line, phrases in rows:
@@ -179,6 +189,7 @@ def _restore_empty_cells(rows: Sequence[tuple[Line, Sequence[Line]]]) -> None:
 
 
 def _by_column(phrases: list[Line], most: int = 4) -> list[Line]:
+    """Order the phrases one column at a time. `most` bounds how often the page is split."""
     gutter = _gutter(phrases) if most > 1 else None
     if gutter is None:
         return phrases
@@ -195,6 +206,7 @@ def _by_column(phrases: list[Line], most: int = 4) -> list[Line]:
 
 
 def _band_by_column(band: Iterable[tuple[int, Line]], gutter: float, most: int) -> list[Line]:
+    """Order a horizontal band of the page by column, if both sides of the gutter are running text."""
     drawn = [phrase for _, phrase in sorted(band, key=lambda pair: pair[0])]
     left = [phrase for phrase in drawn if phrase.left < gutter]
     right = [phrase for phrase in drawn if phrase.left >= gutter]
@@ -204,7 +216,7 @@ def _band_by_column(band: Iterable[tuple[int, Line]], gutter: float, most: int) 
 
 
 def _gutter(phrases: Sequence[Line]) -> float | None:
-    """Just left of where many lines of prose start, with prose beside them."""
+    """Return the position of the gap between two columns: just left of where many lines of prose start."""
     prose = [phrase for phrase in phrases if _is_prose(phrase)]
     for edge, count in Counter(round(phrase.left) for phrase in prose).most_common(4):
         if count >= _COLUMN_LINES and sum(phrase.right < edge - 2 for phrase in prose) >= _COLUMN_LINES:
@@ -217,8 +229,8 @@ def _is_prose(phrase: Line) -> bool:
 
 
 def _is_running_text(phrases: Sequence[Line]) -> bool:
-    """Unlike a table's cells, many of its lines start in the middle of a sentence."""
+    """Return whether the phrases are prose. Unlike a table's cells, many of its lines start mid-sentence."""
     prose = [phrase.text for phrase in phrases if _is_prose(phrase)]
-    carried_on = sum(text[0].islower() or bool(_UNSPACED.match(text)) for text in prose)
+    carried_on = sum(text[0].islower() or starts_full_width(text) for text in prose)
     is_mostly_prose = 2 * sum(map(len, prose)) > sum(len(phrase.text) for phrase in phrases)
     return is_mostly_prose and (4 * carried_on >= len(prose) or len(prose) >= 5 * _COLUMN_LINES)

@@ -1,6 +1,6 @@
-"""What PDFium knows about one page: its words with their places and type, and the lines drawn on it.
+"""What PDFium knows about one page: its words with their places and fonts, and the lines drawn on it.
 
-A call into PDFium costs microseconds, so places are asked for by the word and type by the line.
+A call into PDFium costs microseconds, so places are asked for by the word and fonts by the line.
 """
 
 import ctypes
@@ -23,7 +23,7 @@ _MAX_DRAWINGS = 20_000
 
 
 class Box(NamedTuple):
-    """In points, as the page is read: to the right and downwards."""
+    """A rectangle in points, measured as the page is read: to the right and downwards."""
 
     left: float
     top: float
@@ -42,6 +42,8 @@ class Word(NamedTuple):
 
 
 class Page:
+    """One open page of a PDF, turned so that most of its text is upright."""
+
     def __init__(self, page: Any) -> None:
         self._page = page
         self._text_page = page.get_textpage()
@@ -57,7 +59,7 @@ class Page:
         self._page.close()
 
     def upright(self, left: float, bottom: float, right: float, top: float) -> Box:
-        """From PDF's coordinates, turned so that most of the text runs from left to right."""
+        """Convert a rectangle from PDF's coordinates, so that most of the text runs from left to right."""
         if self._turn == 0:
             return Box(left, -top, right, -bottom)
         if self._turn == 1:
@@ -65,7 +67,7 @@ class Page:
         return Box(-right, bottom, -left, top) if self._turn == 2 else Box(-top, -right, -bottom, -left)
 
     def words(self) -> Iterator[Word]:
-        """In the order in which they were drawn."""
+        """Yield the words in the order in which they were drawn."""
         head, tail, box_of = pdfium.FS_RECTF(), pdfium.FS_RECTF(), pdfium.FPDFText_GetLooseCharBox
         for match in _WORD.finditer(self._text):
             first, end = match.span()
@@ -78,8 +80,8 @@ class Page:
             bottom, top = min(head.bottom, tail.bottom), max(head.top, tail.top)
             yield Word(match[0], *self.upright(left, bottom, right, top), first)
 
-    def type_of(self, word: Word) -> tuple[float, bool]:
-        """Its size and whether it is bold. Text that runs across the rest, such as a stamp, has no size."""
+    def font_of(self, word: Word) -> tuple[float, bool]:
+        """Return a word's font size and whether it is bold. Turned text, such as a stamp, has size 0."""
         turn, scale = self._turn_and_scale(word.first)
         size = pdfium.FPDFText_GetFontSize(self._raw, word.first) * scale
         font = ctypes.create_string_buffer(128)
@@ -90,7 +92,7 @@ class Page:
         return (round(size * 2) / 2 if turn == self._turn and math.isfinite(size) else 0), bold
 
     def rules(self) -> Iterator[Box]:
-        """Thin straight lines, and the sides of outlined rectangles."""
+        """Yield the page's thin straight lines, and the sides of its outlined rectangles."""
         edges = [ctypes.c_float() for _ in range(4)]
         filled, stroked = ctypes.c_int(), ctypes.c_int()
         for index in range(min(pdfium.FPDFPage_CountObjects(self._page.raw), _MAX_DRAWINGS)):
@@ -113,7 +115,7 @@ class Page:
         return next(self._page.get_objects(filter=[pdfium.FPDF_PAGEOBJ_IMAGE]), None) is not None
 
     def _characters(self) -> str:
-        """One for each of PDFium's indexes."""
+        """Return the page's text, with exactly one character for each of PDFium's indexes."""
         count = max(self._text_page.count_chars(), 0)
         text: str = self._text_page.get_text_range(errors="replace") if count else ""
         if len(text) != count:
@@ -122,6 +124,7 @@ class Page:
         return text.replace("\ufffe", SOFT_HYPHEN)
 
     def _turn_and_scale(self, index: int) -> tuple[int, float]:
+        """Return a character's rotation in quarter turns, and the factor by which it is scaled."""
         matrix = pdfium.FS_MATRIX()
         pdfium.FPDFText_GetMatrix(self._raw, index, matrix)
         return round(math.atan2(matrix.b, matrix.a) / (math.pi / 2)) % 4, math.hypot(matrix.c, matrix.d)

@@ -1,4 +1,4 @@
-"""From the lines of pages to paragraphs, without running headers and without the breaks of typesetting."""
+"""Joining a PDF's lines into paragraphs, without running headers and the line breaks of typesetting."""
 
 import math
 import re
@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from statistics import median_low
 
+from memory.language.scripts import starts_full_width
 from tools.readers.headings.blocks import LARGE
 from tools.readers.headings.numbering import leading_number
 from tools.readers.headings.running_headers import EdgeLine, is_page_number, running_lines
-from tools.readers.pdf.lines import BULLET, Line, joint
+from tools.readers.pdf.lines import BULLET, Line, line_separator
 from tools.readers.pdf.page import SOFT_HYPHEN, Box
 
 _MARGIN = 0.16
@@ -23,6 +24,7 @@ _BROKEN_WORD = re.compile(rf"(?<!\w)(\w*+){SOFT_HYPHEN}(?=(\w*+))")
 
 
 def without_running_lines(pages: Sequence[list[Line]], boxes: Sequence[Box], body: float) -> list[list[Line]]:
+    """Return the pages without their headers, footers and page numbers. `body` is the body's font size."""
     outermost = [
         (distance, page, line)
         for page, (lines, box) in enumerate(zip(pages, boxes, strict=True))
@@ -42,7 +44,7 @@ def without_running_lines(pages: Sequence[list[Line]], boxes: Sequence[Box], bod
 
 
 def _at_edges(lines: Sequence[Line], box: Box) -> Iterator[tuple[Line, float]]:
-    """The few outermost lines that are set off from the rest, each with its distance from the edge."""
+    """Yield the few outermost lines that are set off from the rest, each with its distance from the edge."""
     margin = _MARGIN * (box.bottom - box.top)
     for sign, gaps in (
         (1, [(line.top - box.top, line) for line in lines]),
@@ -60,7 +62,10 @@ def _at_edges(lines: Sequence[Line], box: Box) -> Iterator[tuple[Line, float]]:
 def paragraphs(
     lines: Sequence[Line], forced: Collection[int], body: float
 ) -> Iterator[tuple[int, list[Line], bool]]:
-    """Each with its first line's index, and whether it is tight under the last. `forced` lines start one."""
+    """Yield each paragraph's first line index, its lines, and whether it sits tight under the one before.
+
+    The lines whose indexes are in `forced` always start a paragraph.
+    """
     steps = [after.bottom - line.bottom for line, after in pairwise(lines) if after.size == line.size]
     usual_step = median_low([step for step in steps if step > 1] or [0])
     first, tight = 0, False
@@ -91,20 +96,23 @@ def paragraphs(
 
 
 def _wraps(line: Line, after: Line, beside: Sequence[Line], *, opens: bool) -> bool:
-    """Whether `after` is only a new line because its first word did not fit. `line` may open a paragraph."""
+    """Return whether `after` is a new line only because its first word did not fit on `line`.
+
+    `opens` says that `line` is the first of its paragraph, and so may be indented.
+    """
     edge = max(each.right for each in beside)
     if BULLET.match(after.text) or line.right - line.left < 8 * line.height or _is_list(line, beside, edge):
         return False
     is_finished = line.text.endswith(_SENTENCE_END)
     if (number := leading_number(after.text)) and (
-        is_finished or number.label[0] > "\u2e80" or leading_number(line.text)
+        is_finished or starts_full_width(number.label) or leading_number(line.text)
     ):
         return False
     is_justified = min(line.right, after.right) > edge - 1
     has_first_indent = opens and is_justified and 0 < line.left - after.left < 3 * line.height
     if is_finished and abs(after.left - line.left) > 0.5 * line.height and not has_first_indent:
         return False
-    letters = 2 if joint(line.text, after.text) == "" else len(after.text.partition(" ")[0]) + 2
+    letters = 2 if line_separator(line.text, after.text) == "" else len(after.text.partition(" ")[0]) + 2
     first_word = (after.right - after.left) * letters / len(after.text)
     return line.right + first_word >= edge or (
         after.text[0].islower() and not is_finished and line.right > (line.left + edge) / 2
@@ -112,28 +120,29 @@ def _wraps(line: Line, after: Line, beside: Sequence[Line], *, opens: bool) -> b
 
 
 def _is_list(line: Line, beside: Sequence[Line], edge: float) -> bool:
-    """Among short entries, as in an index, the longest is no margin: few others come near it."""
+    """Return whether the line is among short entries, as in an index. Few of those come near the longest."""
     width = edge - line.left
     full = sum(each.right > edge - 0.15 * width for each in beside)
     return width < _NARROW * line.size and 3 * full < len(beside) and len(beside) > 5
 
 
-def runs_on(last: Line, first: Line) -> bool:
-    """Whether a sentence goes from the `last` line of one page to the `first` of the next."""
+def continues_across_pages(last: Line, first: Line) -> bool:
+    """Return whether a sentence goes from the `last` line of one page to the `first` of the next."""
     if last.is_row or first.is_row or last.text.endswith(_SENTENCE_END) or abs(last.size - first.size) > 0.5:
         return False
-    is_mid_sentence = first.text[0].islower() or not joint(last.text, first.text)
+    is_mid_sentence = first.text[0].islower() or not line_separator(last.text, first.text)
     is_new_item = BULLET.match(first.text) or leading_number(first.text)
     return is_mid_sentence and not is_new_item and last.right - last.left > 16 * last.height
 
 
 def compounds_in(pages: Sequence[Sequence[Line]]) -> set[str]:
+    """Return the words that the document hyphenates within a line, in lower case."""
     hyphenated = (line.text for lines in pages for line in lines if "-" in line.text)
     return {word for text in hyphenated for word in _COMPOUND.findall(text.lower())}
 
 
 def paragraph_text(lines: Sequence[Line], compounds: Collection[str]) -> str:
-    """A hyphen at a line's end goes, unless the document also has it within a line."""
+    """Join a paragraph's lines. A hyphen at a line's end goes, unless the word is one of `compounds`."""
 
     def mend(broken: re.Match[str]) -> str:
         head, tail = broken.groups()
@@ -141,6 +150,6 @@ def paragraph_text(lines: Sequence[Line], compounds: Collection[str]) -> str:
         return head if is_one_word else f"{head}-"
 
     text = lines[0].text + "".join(
-        joint(line.text, after.text) + after.text for line, after in pairwise(lines)
+        line_separator(line.text, after.text) + after.text for line, after in pairwise(lines)
     )
     return _BROKEN_WORD.sub(mend, text) if SOFT_HYPHEN in text else text

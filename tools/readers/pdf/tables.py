@@ -1,4 +1,4 @@
-"""Tables with ruled cells, whose text may wrap or be missing without upsetting the row."""
+"""Reading tables with ruled cells, whose text may wrap or be missing without upsetting the row."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -22,10 +22,11 @@ class TableRow:
 
 
 def ruled_rows(words: Sequence[Word], rules: Sequence[Box]) -> list[TableRow]:
+    """Return the table rows that the page's drawn lines enclose, with the words in each cell."""
     upright = [rule for rule in rules if rule.bottom - rule.top > rule.right - rule.left]
     if not 2 < len(upright) < _MAX_RULES:
         return []
-    level = _joined(rule for rule in rules if rule.bottom - rule.top <= rule.right - rule.left)
+    level = _joined_rules(rule for rule in rules if rule.bottom - rule.top <= rule.right - rule.left)
     bands: defaultdict[tuple[float, float], list[Word]] = defaultdict(list)
     for word in words:
         x, y = (word.left + word.right) / 2, (word.top + word.bottom) / 2
@@ -54,8 +55,8 @@ def ruled_rows(words: Sequence[Word], rules: Sequence[Box]) -> list[TableRow]:
     return rows
 
 
-def _joined(rules: Iterable[Box]) -> list[Box]:
-    """Level rules from the top down, with those that are drawn a cell at a time made whole."""
+def _joined_rules(rules: Iterable[Box]) -> list[Box]:
+    """Return horizontal rules from the top down, with those that are drawn a cell at a time made whole."""
     rules = list(rules)
     heights = _distinct(rule.top for rule in rules)
     joined: list[Box] = []
@@ -71,6 +72,7 @@ def _joined(rules: Iterable[Box]) -> list[Box]:
 
 
 def _distinct(places: Iterable[float]) -> list[float]:
+    """Sort positions, and drop each that is nearly the same as the one before."""
     kept: list[float] = []
     for place in sorted(places):
         if not kept or place - kept[-1] > _SAME_PLACE:
@@ -79,7 +81,10 @@ def _distinct(places: Iterable[float]) -> list[float]:
 
 
 def _holds_several_rows(cells: Sequence[Sequence[Word]]) -> bool:
-    """Some tables rule their columns only. Then cells have equally many lines, or a stack of figures."""
+    """Return whether the cells span several rows, as in a table that rules only its columns.
+
+    Such cells have equally many lines, or a stack of figures.
+    """
     filled = [cell for cell in cells if cell]
     lines = [
         1 + sum(after.top > (word.top + word.bottom) / 2 for word, after in pairwise(cell)) for cell in filled
