@@ -17,6 +17,8 @@ __all__ = ["ModelSettings", "Models", "open_models"]
 
 @dataclass(frozen=True, slots=True)
 class Models:
+    """The model that replies, the one for background work, and the back ends beneath both."""
+
     main: Model
     cheap: Model
     backends: Sequence[Backend] = ()

@@ -1,4 +1,4 @@
-"""What a way of reaching a model must provide. Retries, errors and usage are built on top, once."""
+"""The interface to a way of reaching a model. Retries, errors and usage are built once, on top of it."""
 
 from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from memory.llm.model import Json, ModelInfo, ModelRequest
 
 @dataclass(frozen=True, slots=True)
 class Prices:
-    """US dollars a token."""
+    """A model's prices, in US dollars a token."""
 
     input: float = 0.0
     output: float = 0.0
@@ -22,8 +22,8 @@ class Backend(Protocol):
     info: ModelInfo
     prices: Prices
 
-    def patience(self, request: ModelRequest) -> float | None:
-        """How many seconds of silence mean that the attempt has hung."""
+    def idle_timeout(self, request: ModelRequest) -> float | None:
+        """Return the seconds of silence after which an attempt counts as hung, or None for no limit."""
 
     def attempt(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
         """Ask once, and yield OpenAI-style chunks, those that arrived together in one list.
@@ -35,12 +35,13 @@ class Backend(Protocol):
         """Forget every prompt that is kept on this machine."""
 
 
-def is_watched(request: ModelRequest) -> bool:
+def is_read_live(request: ModelRequest) -> bool:
     """Whether a person reads this reply as it is written."""
     return request.purpose in ("reply", "answer")
 
 
 def check_sampling(request: ModelRequest, supported: Collection[str], model: str) -> None:
+    """Raise `InvalidInput` if the request has a sampling parameter that is not in `supported`."""
     if refused := sorted(set(request.sampling).difference(supported)):
         raise unsupported_feature(refused, model)
 

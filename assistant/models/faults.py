@@ -39,6 +39,8 @@ _WORDING_CHARS = 10_000
 
 @dataclass(eq=False)
 class Fault(Exception):
+    """One failed attempt at a request. It becomes a `ModelError` once retries are over."""
+
     cause: str
     """Completes a sentence that starts with the model's name."""
     code: str
@@ -51,7 +53,7 @@ class Fault(Exception):
 
     @property
     def is_plain_rejection(self) -> bool:
-        """Whether the request's form may be the cause, since it is not its key, size or content."""
+        """Whether the request was rejected for something other than its key, size or content."""
         return self.code == "model_rejected" and not self.is_filtered
 
     def as_error(self, model: str) -> ModelError:
@@ -76,7 +78,7 @@ def garbled() -> Fault:
     return Fault("sent a reply that cannot be read", BadModelReply.code, transient=True, is_billed=True)
 
 
-def starved() -> Fault:
+def out_of_room() -> Fault:
     return Fault("used up the longest reply that it allows on thinking", "model_out_of_room")
 
 
@@ -89,7 +91,7 @@ def overflow() -> Fault:
 
 
 def refusal(status: int, wording: str, headers: Mapping[str, str] | None = None) -> Fault:
-    """The fault that an HTTP status and the provider's explanation stand for."""
+    """Return the fault that an HTTP status and the provider's explanation stand for."""
     wording = wording[:_WORDING_CHARS]
     fault = _classify(status, wording, headers)
     # llama.cpp answers 500 where its chat template cannot do what was asked.
@@ -100,7 +102,7 @@ def refusal(status: int, wording: str, headers: Mapping[str, str] | None = None)
 
 
 def in_stream(error: object) -> Fault:
-    """The fault that an error stands for which came with HTTP 200. Its `code` may be the real status."""
+    """Return the fault for an error that came inside an HTTP 200. Its `code` may be the real status."""
     code = error.get("code") if isinstance(error, dict) else None
     status = code if isinstance(code, int) and 400 <= code < 600 else 500
     return replace(refusal(status, str(error)), is_billed=status >= 500)

@@ -10,7 +10,10 @@ T = TypeVar("T")
 
 
 class IdleTimeout:
-    """A limit on each of a stream's waits. It keeps one timer, where `asyncio.timeout` sets one a chunk."""
+    """A time limit on each wait for a stream's next chunk.
+
+    It keeps one timer, where `asyncio.timeout` would set one for every chunk.
+    """
 
     def __init__(self, seconds: float | None) -> None:
         self._seconds = seconds
@@ -28,6 +31,7 @@ class IdleTimeout:
             self._timer.cancel()
 
     async def wait_for(self, arrival: Awaitable[T]) -> T:
+        """Await `arrival`. Raises `Fault` if that takes longer than the limit."""
         if self._seconds is None:
             return await arrival
         self._waiter = waiter = asyncio.current_task(self._loop)
@@ -45,6 +49,7 @@ class IdleTimeout:
             self._waiter = None
 
     def _check(self, deadline: float) -> None:
+        """Cancel a wait that has run out, or set the timer again if a later wait has begun."""
         self._timer = None
         if self._waiter and self._deadline > deadline:
             self._timer = self._loop.call_at(self._deadline, self._check, self._deadline)

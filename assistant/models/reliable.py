@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from assistant.models.assembly.assembler import ReplyAssembler
 from assistant.models.backend import Backend
-from assistant.models.faults import Fault, starved
+from assistant.models.faults import Fault, out_of_room
 from assistant.models.idle_timeout import IdleTimeout
 from assistant.models.thinking_room import FIRST_ROOM, Cap, ThinkingHabits
 from memory.errors import ContextOverflow, ModelError
@@ -22,18 +22,20 @@ logger = logging.getLogger(__name__)
 ATTEMPTS = 3
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 20.0
-REST_AFTER_OUTAGE = 30.0
-"""Seconds for which the fallback is asked first, so that not every turn sits through the retries."""
+FALLBACK_FIRST_SECONDS = 30.0
+"""After an outage the fallback is asked first for this long, so that turns do not all wait for retries."""
 
 _Pieces = AsyncGenerator[str | Restart | Completion, None]
 
 
 class ReliableModel:
+    """A `Model` that retries its back end, and then tries the fallback."""
+
     def __init__(self, backend: Backend, fallback: Backend | None, habits: dict[str, ThinkingHabits]) -> None:
-        """`habits` is filled in by model name, and shared with other users of the same back ends."""
+        """Wrap the back ends. `habits` is filled in by model name, and shared with their other users."""
         self._backend = backend
         self._fallback = fallback
-        self._resting_until = 0.0
+        self._fallback_first_until = 0.0
         self._habits = habits
 
     @property
@@ -42,7 +44,7 @@ class ReliableModel:
 
     async def stream(self, request: ModelRequest) -> _Pieces:
         errors: list[ModelError] = []
-        for backend in self._in_order():
+        for backend in self._backends_in_order():
             if fitted := self._fit(request, backend):
                 try:
                     async with aclosing(self._ask(backend, fitted)) as pieces:
@@ -61,65 +63,67 @@ class ReliableModel:
         while True:
             sent = cap.applied_to(request)
             starts_inside = habits.starts_inside.get(request.purpose, info.opens_thinking)
-            draft = ReplyAssembler(sent, cap.tokens, backend.prices, starts_inside=starts_inside)
+            assembler = ReplyAssembler(sent, cap.tokens, backend.prices, starts_inside=starts_inside)
             try:
-                async with aclosing(_attempt(backend, sent, draft, cap.text_tokens)) as pieces:
+                async with aclosing(_attempt(backend, sent, assembler, cap.text_tokens)) as pieces:
                     async for piece in pieces:
                         yield piece
-                completion = draft.finish(info.name)
+                completion = assembler.finish(info.name)
             except Fault as fault:
                 logger.warning("%s %s", info.name, fault.cause)
-                if draft.has_text:
+                if assembler.has_text:
                     yield RESTART
                 if fault.is_plain_rejection and request.calls_made_by and "cap" not in fault.topics:
                     # A signature can be bound to a prompt that has since had to change.
-                    request = _as_text(request)
+                    request = _with_text_calls(request)
                     continue
-                if cap.may_explain(fault) and cap.narrow():
+                if cap.may_have_caused(fault) and cap.narrow():
                     continue
                 if await _back_off(fault, failures := failures + 1):
                     continue
                 raise
-            habits.starts_inside[request.purpose] = draft.started_inside or (
+            habits.starts_inside[request.purpose] = assembler.started_inside or (
                 starts_inside and completion.cut_off
             )
-            if draft.is_starved(cap.text_tokens) and not request.has_clients_cap:
+            if assembler.thinking_used_up_cap(cap.text_tokens) and not request.has_clients_cap:
                 if cap.widen():
                     logger.info("%s used up its cap on thinking, and is given more room.", info.name)
-                    if draft.has_text:
+                    if assembler.has_text:
                         yield RESTART
                     continue
                 if not completion.text.strip():
-                    raise starved()
-            cap.remember(has_thought=draft.has_thought)
+                    raise out_of_room()
+            cap.remember(has_thought=assembler.has_thought)
             yield completion
             return
 
     def _fit(self, request: ModelRequest, backend: Backend) -> ModelRequest | None:
+        """Adapt the request to this back end. Returns None if the fallback cannot take it."""
         if request.calls_made_by not in (None, backend.info.name):
-            request = _as_text(request)
+            request = _with_text_calls(request)
         return request if backend is self._backend else _fit_fallback(request, backend.info)
 
-    def _in_order(self) -> list[Backend]:
+    def _backends_in_order(self) -> list[Backend]:
         if self._fallback is None:
             return [self._backend]
-        resting = time.monotonic() < self._resting_until
-        return [self._fallback, self._backend] if resting else [self._backend, self._fallback]
+        is_fallback_first = time.monotonic() < self._fallback_first_until
+        return [self._fallback, self._backend] if is_fallback_first else [self._backend, self._fallback]
 
     def _give_up(self, backend: Backend, fault: Fault) -> ModelError:
+        """Note that a back end has failed for good, and return the error to report for it."""
         error = fault.as_error(backend.info.name)
         if backend is self._backend:
             if isinstance(error, ContextOverflow):
                 raise error  # The caller can shrink the request, which beats changing the model.
             if fault.transient:
-                self._resting_until = time.monotonic() + REST_AFTER_OUTAGE
+                self._fallback_first_until = time.monotonic() + FALLBACK_FIRST_SECONDS
         return error
 
 
 async def _attempt(
-    backend: Backend, request: ModelRequest, draft: ReplyAssembler, text_tokens: int
+    backend: Backend, request: ModelRequest, assembler: ReplyAssembler, text_tokens: int
 ) -> _Pieces:
-    """Make one attempt into `draft`, and charge the request's meters however it ends."""
+    """Make one attempt, feed its chunks to `assembler`, and charge the meters however it ends."""
     for meter in request.meters:
         meter.admit(request)
     # The provider's cap includes the room to think, so the longest reply is ours to hold.
@@ -127,28 +131,28 @@ async def _attempt(
     arrivals, is_billed = backend.attempt(request), True
     try:
         async with aclosing(arrivals):
-            with IdleTimeout(backend.patience(request)) as patience:
-                while chunks := await patience.wait_for(anext(arrivals, None)):
-                    for piece in draft.add(chunks):
+            with IdleTimeout(backend.idle_timeout(request)) as timeout:
+                while chunks := await timeout.wait_for(anext(arrivals, None)):
+                    for piece in assembler.add(chunks):
                         yield piece
-                    if is_ours_to_cut and draft.cut_at(text_tokens):
+                    if is_ours_to_cut and assembler.cut_at(text_tokens):
                         break
     except Exception as error:
-        is_billed = draft.has_begun or (isinstance(error, Fault) and error.is_billed)
+        is_billed = assembler.has_begun or (isinstance(error, Fault) and error.is_billed)
         raise
     finally:
         if is_billed and request.meters:
-            usage = draft.usage()
+            usage = assembler.usage()
             for meter in request.meters:
                 meter.charge(usage)
 
 
-def _as_text(request: ModelRequest) -> ModelRequest:
+def _with_text_calls(request: ModelRequest) -> ModelRequest:
     return replace(request, messages=with_calls_as_text(request.messages), calls_made_by=None)
 
 
 async def _back_off(fault: Fault, attempt: int) -> bool:
-    """Wait for the next attempt, if one is worth making."""
+    """Wait before the next attempt. Returns False at once if none is worth making."""
     if not fault.transient or attempt == ATTEMPTS or fault.retry_after > LONGEST_DELAY:
         return False
     await sleep(fault.retry_after + FIRST_DELAY * 2 ** (attempt - 1) * random.uniform(0.5, 1))
@@ -156,7 +160,10 @@ async def _back_off(fault: Fault, attempt: int) -> bool:
 
 
 def _fit_fallback(request: ModelRequest, info: ModelInfo) -> ModelRequest | None:
-    """The request as a model with another budget can take it: without its oldest turns, if need be."""
+    """Fit the request to the fallback's budget, dropping its oldest turns if need be.
+
+    Returns None if the fallback cannot take it.
+    """
     if request.needs_tools and not info.calls_tools:
         return None
     request = replace(request, tools=request.tools if info.calls_tools else (), stable_messages=0)

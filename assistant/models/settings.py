@@ -42,6 +42,7 @@ class ModelSettings(BaseModel):
     )
 
     def base_model_of(self, name: str) -> str | None:
+        """Return the catalogue name that was set for the model behind this deployment, if any."""
         named = (
             (self.model, self.base_model),
             (self.cheap_model, self.cheap_base_model),

@@ -30,7 +30,7 @@ async def stream_chat(
             if response.content_type == "application/json":
                 yield [_parse(await _read_bounded(response))]
                 return
-            events = _Events()
+            events = _EventParser()
             while not events.done and (data := await response.content.readany()):
                 if chunks := events.feed(data):
                     yield chunks
@@ -46,8 +46,8 @@ async def stream_chat(
         raise faults.cut_short() from None
 
 
-class _Events:
-    """Server-sent events, each a line of JSON, from bytes that may break anywhere."""
+class _EventParser:
+    """Parses server-sent events, each a line of JSON, from bytes that may break anywhere."""
 
     def __init__(self) -> None:
         self.done = False

@@ -1,4 +1,4 @@
-"""Leaving room for thinking, which counts against a reply's cap."""
+"""Leaving room for thinking, which counts against a reply's cap (its `max_tokens`)."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -30,13 +30,13 @@ class Cap:
     def __init__(self, request: ModelRequest, info: ModelInfo, habits: ThinkingHabits) -> None:
         self.text_tokens = request.max_tokens or info.reply_tokens
         self._request, self._info, self._habits = request, info, habits
-        self._room = None if habits.room is None else min(habits.room, self._most)
+        self._room = None if habits.room is None else min(habits.room, self._room_limit)
         self._too_small: int | None = None
         self._too_large: int | None = None
 
     @cached_property
-    def _most(self) -> int:
-        """The most room there can be. It may count the prompt, so it waits until a model is seen to think."""
+    def _room_limit(self) -> int:
+        """The most room there can be. It is lazy, since it may have to count the prompt."""
         return 0 if self._request.has_clients_cap else _most_room(self._request, self._info, self.text_tokens)
 
     @property
@@ -48,8 +48,11 @@ class Cap:
             return request
         return replace(request, max_tokens=self.tokens, thinking_room=self._room)
 
-    def may_explain(self, fault: Fault) -> bool:
-        """Whether a smaller cap might be taken. Servers word this refusal in many ways, or give no reason."""
+    def may_have_caused(self, fault: Fault) -> bool:
+        """Whether the server may have refused the request because the cap is too large.
+
+        Servers word this refusal in many ways, or give no reason.
+        """
         if "cap" in fault.topics:
             return True
         info = self._info
@@ -63,7 +66,7 @@ class Cap:
         """Make more room, after thinking used up the cap. False if there is none to be had."""
         room = self._too_small = self._room or 0
         if self._too_large is None:
-            self._room = min(max(4 * room, FIRST_ROOM), self._most)
+            self._room = min(max(4 * room, FIRST_ROOM), self._room_limit)
             self._habits.room = max(self._habits.room or 0, self._room)
         else:
             self._room = (room + self._too_large) // 2
@@ -81,7 +84,7 @@ class Cap:
         return self._too_small is None
 
     def remember(self, *, has_thought: bool) -> None:
-        """Keep what this call has shown, once it has a reply."""
+        """Save what this call has shown in the model's habits, once it has a reply."""
         self._habits.largest_cap = max(self._habits.largest_cap, self.tokens)
         if self._too_large is not None:
             self._habits.room = self._room
@@ -90,6 +93,7 @@ class Cap:
 
 
 def _most_room(request: ModelRequest, info: ModelInfo, text_tokens: int) -> int:
+    """Return the most thinking tokens that the model's window and longest output leave room for."""
     most = min(LARGEST_ROOM, (info.longest_output or LARGEST_ROOM + text_tokens) - text_tokens)
     # Counting a prompt takes milliseconds, so it is done only where the window could bind.
     if info.window and info.budget / TOKENIZER_MARGIN + text_tokens + most > info.window:

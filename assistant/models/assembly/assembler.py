@@ -19,23 +19,26 @@ _ABANDONED = ("error", "abort", "insufficient_system_resource")
 """The finish reasons of OpenRouter, vLLM and DeepSeek for a reply that they gave up on."""
 
 
-class _Cleaner:
-    """Cleans text in pieces. Servers that count in UTF-16 can split an emoji over two of them."""
+class _StreamCleaner:
+    """Cleans streamed text piece by piece.
+
+    Servers that count in UTF-16 can split an emoji over two pieces, so its first half is held back.
+    """
 
     def __init__(self) -> None:
-        self._half = ""
+        self._high_surrogate = ""
 
     def __call__(self, piece: str, final: bool = False) -> str:
-        text, self._half = self._half + piece, ""
+        text, self._high_surrogate = self._high_surrogate + piece, ""
         if text.isprintable():
             return text
         if not final and "\ud800" <= text[-1] <= "\udbff":
-            text, self._half = text[:-1], text[-1]
+            text, self._high_surrogate = text[:-1], text[-1]
         return clean(text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace"))
 
 
 class ReplyAssembler:
-    """One attempt's reply, as far as it has come."""
+    """Builds one attempt's reply from its chunks: the text, tool calls, reasoning and usage."""
 
     def __init__(self, request: ModelRequest, cap: int, prices: Prices, *, starts_inside: bool) -> None:
         self._request, self._cap, self._prices = request, cap, prices
@@ -51,7 +54,7 @@ class ReplyAssembler:
         self._finish_reason: str | None = None
         self._was_cut_here = False
         self._size = self._chars = self._counted_chars = 0
-        self._clean = _Cleaner()
+        self._clean = _StreamCleaner()
 
     @property
     def has_begun(self) -> bool:
@@ -68,17 +71,21 @@ class ReplyAssembler:
 
     @property
     def has_thought(self) -> bool:
-        if self._reasoning or self._tags.thinking or self._reported("reasoning_tokens"):
+        """Whether the reply shows any sign that the model thought before it wrote."""
+        if self._reasoning or self._tags.thinking or self._reported_count("reasoning_tokens"):
             return True
         # Some servers count thinking among the tokens written, and show no other sign of it.
-        return self._reported_output() > 4 * count_tokens(self._written()) + 100
+        return self._reported_output() > 4 * count_tokens(self._output_text()) + 100
 
     def add(self, chunks: list[Json]) -> list[str | Restart]:
-        """Take chunks in, and return what the reader is to be shown of them."""
+        """Add chunks to the reply, and return the new text to show.
+
+        `RESTART` comes first if the text shown so far has turned out to be thinking.
+        """
         first = len(self._received)
         try:
             for chunk in chunks:  # One by one, so that what came before an error is counted.
-                self._received.append(self._read(chunk))
+                self._received.append(self._read_chunk(chunk))
         except (AttributeError, LookupError, TypeError):
             raise faults.garbled() from None
         raw = "".join(self._received[first:])
@@ -109,15 +116,15 @@ class ReplyAssembler:
             self._finish_reason, self._was_cut_here = "length", True
         return spare < 0
 
-    def is_starved(self, text_tokens: int) -> bool:
+    def thinking_used_up_cap(self, text_tokens: int) -> bool:
         """Whether the reply reached its cap because thinking took the room that was meant for its text."""
         if self._finish_reason != "length":
             return False
-        written = count_tokens(self._written().strip())
+        written = count_tokens(self._output_text().strip())
         return not written or (self.has_thought and written < text_tokens * 3 // 4)
 
     def finish(self, model: str) -> Completion:
-        """The finished reply. Raises `Fault` if it is incomplete or empty."""
+        """Return the finished reply. Raises `Fault` if it is incomplete, filtered or empty."""
         if self._finish_reason is None or self._finish_reason in _ABANDONED:
             raise faults.cut_short()
         if not (self._pieces or self._calls) and self._reported_output() >= self._cap:
@@ -130,14 +137,19 @@ class ReplyAssembler:
         if not (text or calls or self._finish_reason == "length" or self._request.sampling.get("stop")):
             raise faults.Fault("sent an empty reply", BadModelReply.code, transient=True)
         cut_off = self._finish_reason in ("length", "content_filter")
-        return Completion(text, self.usage(), calls, cut_off, self._carried() if calls else {}, model)
+        return Completion(
+            text, self.usage(), calls, cut_off, self._reasoning_fields() if calls else {}, model
+        )
 
     def usage(self) -> Usage:
-        """The provider's figures, or our own count where it gave none."""
+        """Return the tokens used and their cost, counting them here where the provider gave no figure."""
         prices = self._prices
-        read = self._reported("prompt_tokens") or self._request.count_tokens()
+        read = self._reported_count("prompt_tokens") or self._request.count_tokens()
         output = self._reported_output() or self._counted_output()
-        cached, stored = self._reported("cached_tokens"), self._reported("cache_creation_input_tokens")
+        cached, stored = (
+            self._reported_count("cached_tokens"),
+            self._reported_count("cache_creation_input_tokens"),
+        )
         cost = (
             max(read - cached - stored, 0) * prices.input
             + cached * prices.cache_read
@@ -146,11 +158,11 @@ class ReplyAssembler:
         )
         return Usage(1, read, output, cached, cost)
 
-    def _carried(self) -> Json:
+    def _reasoning_fields(self) -> Json:
         thinking = self._tags.thinking
         return self._reasoning.as_fields() or ({"reasoning_content": thinking} if thinking else {})
 
-    def _written(self) -> str:
+    def _output_text(self) -> str:
         return "".join(self._pieces) + self._calls.text
 
     def _counted_output(self) -> int:
@@ -159,15 +171,21 @@ class ReplyAssembler:
         return count_tokens(clean(self._reasoning.text + "".join(self._received) + self._calls.text))
 
     def _reported_output(self) -> int:
-        """Some servers leave thinking out of `completion_tokens`, and count it only in the total."""
-        read = self._reported("prompt_tokens")
-        return max(self._reported("completion_tokens"), read and self._reported("total_tokens") - read)
+        """Return the provider's count of output tokens, thinking included, or 0 if it gave none.
 
-    def _reported(self, name: str) -> int:
+        Some servers leave thinking out of `completion_tokens`, and count it only in the total.
+        """
+        read = self._reported_count("prompt_tokens")
+        return max(
+            self._reported_count("completion_tokens"), read and self._reported_count("total_tokens") - read
+        )
+
+    def _reported_count(self, name: str) -> int:
         value = self._usage.get(name)
         return value if isinstance(value, int) and 0 < value < 2**31 else 0
 
-    def _read(self, chunk: Json) -> str:
+    def _read_chunk(self, chunk: Json) -> str:
+        """Record a chunk's usage, finish reason, reasoning and tool calls, and return its text."""
         if error := chunk.get("error"):
             raise faults.in_stream(error)
         if usage := chunk.get("usage"):

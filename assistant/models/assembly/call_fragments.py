@@ -20,13 +20,18 @@ class _PartialCall:
     signatures: Json = field(default_factory=dict)
 
     def is_followed_by(self, id: str, arguments: str) -> bool:
-        """Whether a fragment with this call's index starts another. Some servers give all calls one index."""
+        """Whether a fragment with this call's index starts a new call.
+
+        The index alone does not tell, because some servers give all calls the same one.
+        """
         if id and self.id:
             return id != self.id
         return arguments.startswith("{") and is_json_object(self.arguments)
 
 
 class CallFragments:
+    """Collects the fragments of a reply's tool calls as they arrive."""
+
     def __init__(self) -> None:
         self.chars = 0
         """The length of all the arguments so far."""
@@ -55,7 +60,7 @@ class CallFragments:
         self.chars += len(arguments)
 
     def joined(self) -> list[ToolCall]:
-        """The calls, each with an id. Their arguments are as they came, and still need cleaning."""
+        """Return the whole calls, each with an id. The caller must still clean their arguments."""
         return [
             ToolCall(
                 clean(call.id) or f"call_{uuid4().hex}",

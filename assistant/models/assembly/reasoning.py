@@ -10,7 +10,7 @@ _BLOCK_LISTS = ("thinking_blocks", "reasoning_items", "reasoning_details")
 """Anthropic's, OpenAI's and OpenRouter's."""
 REASONING_FIELDS = frozenset({*_TEXTS, *_BLOCK_LISTS})
 
-_WHERE_IT_CAN_BE = REASONING_FIELDS | {"provider_specific_fields"}
+_FIELDS_TO_READ = REASONING_FIELDS | {"provider_specific_fields"}
 _BLOCK_TEXTS = ("thinking", "text", "summary")
 
 
@@ -29,29 +29,32 @@ class Reasoning:
         return bool(self._texts or self._blocks)
 
     def add(self, part: Json) -> None:
-        """Take in a message, or a streamed piece of one."""
-        if _WHERE_IT_CAN_BE.isdisjoint(part):
+        """Collect the reasoning in a message, or in a streamed piece of one."""
+        if _FIELDS_TO_READ.isdisjoint(part):
             return
         for name in _TEXTS:
             if (piece := part.get(name)) and isinstance(piece, str):
                 self._texts.setdefault(name, []).append(piece)
         for name in _BLOCK_LISTS:
             for fragment in part.get(name) or (part.get("provider_specific_fields") or {}).get(name) or ():
-                _extend(self._blocks.setdefault(name, []), fragment)
+                _add_block_fragment(self._blocks.setdefault(name, []), fragment)
 
     def as_fields(self) -> Json:
-        """The fields to add to the assistant's message when it is sent back."""
+        """Return the fields to add to the assistant's message when it is sent back."""
         return storable({name: "".join(pieces) for name, pieces in self._texts.items()} | self._blocks)
 
 
 def storable(fields: Json) -> Json:
-    """A copy without the characters that no database takes."""
+    """Return a copy of the fields without the characters that a database cannot store."""
     copy: Json = json.loads(clean(json.dumps(fields, ensure_ascii=False)))
     return copy
 
 
-def _extend(blocks: list[Json], fragment: Json) -> None:
-    """A block's text comes in fragments, and its signature ends it. Encrypted blocks come whole."""
+def _add_block_fragment(blocks: list[Json], fragment: Json) -> None:
+    """Join a fragment to the last block if it continues that one, or else start a new block.
+
+    A block's text comes in fragments, and its signature ends it. Encrypted blocks come whole.
+    """
     last = blocks[-1] if blocks else {}
     name = next((name for name in _BLOCK_TEXTS if isinstance(last.get(name), str)), None)
     is_same = all(last.get(field) == fragment.get(field) for field in ("type", "index"))

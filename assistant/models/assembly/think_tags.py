@@ -29,7 +29,7 @@ class ThinkTags:
         return "".join(self._thoughts).strip()
 
     def feed(self, piece: str) -> str:
-        """Take in a piece, and return the text that is now known to be reply."""
+        """Read the next piece of the stream, and return the text that is now known to be reply."""
         text, self._held = self._held + piece, ""
         while text:
             if self._state == "reply" and not (self._may_lack_opening and "<" in text):
@@ -80,7 +80,7 @@ class ThinkTags:
         return after
 
     def _pass_on(self, text: str) -> str:
-        """Add text to the thinking or the reply, but for a possible start of a closing tag."""
+        """Add text to the thinking or the reply, holding back what may be the start of a closing tag."""
         start = text.rfind("<")
         if start >= 0 and CLOSING.startswith(text[start:]):
             text, self._held = text[:start], text[start:]

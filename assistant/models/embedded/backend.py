@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
-from assistant.models.backend import Prices, check_sampling, is_watched, unsupported_feature
+from assistant.models.backend import Prices, check_sampling, is_read_live, unsupported_feature
 from assistant.models.embedded import weights
 from assistant.models.embedded.engine import REPLIES_AT_ONCE, Abilities, Engine, EngineJob
 from assistant.models.settings import DEFAULT_MODEL, EMBEDDED, ModelSettings
@@ -28,10 +28,12 @@ SAMPLING = frozenset(
     {"temperature", "top_p", "stop", "seed", "presence_penalty", "frequency_penalty"}
     | {"response_format", "tool_choice", "parallel_tool_calls"}
 )
-_STEADY_SAMPLING = {"temperature": 0.2, "top_p": 0.9}
+_DEFAULT_SAMPLING = {"temperature": 0.2, "top_p": 0.9}
 
 
 class EmbeddedBackend:
+    """The `Backend` for a model that llama.cpp runs on this machine."""
+
     prices = Prices()
 
     def __init__(self, info: ModelInfo, engine: Engine, abilities: Abilities) -> None:
@@ -46,8 +48,8 @@ class EmbeddedBackend:
         self._no_replies = asyncio.Event()
         self._no_replies.set()
 
-    def patience(self, request: ModelRequest) -> None:
-        """No limit: silence here is a queue or a long prompt, and asking again would only add to it."""
+    def idle_timeout(self, request: ModelRequest) -> None:
+        """Set no limit: silence here means a queue or a long prompt, which a retry would only add to."""
 
     async def drop_cache(self) -> None:
         await self._engine.drop_cache()
@@ -57,33 +59,46 @@ class EmbeddedBackend:
         if request.tools and not self.info.calls_tools:
             raise unsupported_feature(["tools"], self.info.name)
         messages = request.messages if self.info.calls_tools else with_calls_as_text(request.messages)
-        body: Json = {**_STEADY_SAMPLING, **request.sampling, "messages": self._as_text(list(messages))}
+        body: Json = {
+            **_DEFAULT_SAMPLING,
+            **request.sampling,
+            "messages": self._escape_control_tokens(list(messages)),
+        }
         body["max_tokens"] = request.max_tokens or self.info.reply_tokens
-        tools, choice = _narrowed(request.tools, body.pop("tool_choice", None) or "auto")
+        tools, choice = _allowed_tools(request.tools, body.pop("tool_choice", None) or "auto")
         if tools:
-            body |= {"tools": self._as_text(tools), "tool_choice": choice}
+            body |= {"tools": self._escape_control_tokens(tools), "tool_choice": choice}
             if request.messages[-1]["role"] == "user":
                 body["logit_bias"] = self._call_bias
         if request.schema:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
-        job = EngineJob(body, request.owner, is_watched(request), self._engine.erasures)
-        return self._reply(job) if job.is_reply else self._work(job)
+        job = EngineJob(body, request.owner, is_read_live(request), self._engine.erasures)
+        return self._generate_reply(job) if job.is_reply else self._generate_in_background(job)
 
-    def _as_text(self, value: Any) -> Any:
-        """`value` with a space put into each control token, since anyone may write the end of a turn."""
+    def _escape_control_tokens(self, value: Any) -> Any:
+        """Return `value` with a space put into each control token, so that the model reads it as text.
+
+        Otherwise anyone could write the token that ends a turn.
+        """
         match value:
             case str():
                 return self._control_token_start.sub(r"\g<0> ", value)
             case list():
-                return [self._as_text(item) for item in value]
+                return [self._escape_control_tokens(item) for item in value]
             case {"name": name, "arguments": str(arguments)}:
                 # The template decodes a call's arguments, so JSON's escapes could hide a token.
-                return {"name": self._as_text(name), "arguments": self._as_text(_unescaped(arguments))}
+                return {
+                    "name": self._escape_control_tokens(name),
+                    "arguments": self._escape_control_tokens(_unescaped(arguments)),
+                }
             case dict():
-                return {self._as_text(key): self._as_text(item) for key, item in value.items()}
+                return {
+                    self._escape_control_tokens(key): self._escape_control_tokens(item)
+                    for key, item in value.items()
+                }
         return value
 
-    async def _reply(self, job: EngineJob) -> AsyncGenerator[list[Json], None]:
+    async def _generate_reply(self, job: EngineJob) -> AsyncGenerator[list[Json], None]:
         if not self._background_slot.locked():
             self._deferrals = 0
         self._replies += 1
@@ -97,17 +112,18 @@ class EmbeddedBackend:
             if not self._replies:
                 self._no_replies.set()
 
-    async def _work(self, job: EngineJob) -> AsyncGenerator[list[Json], None]:
+    async def _generate_in_background(self, job: EngineJob) -> AsyncGenerator[list[Json], None]:
+        """Run a background job, starting it again each time that it gives way to a reply."""
         async with self._background_slot:
             chunks = None
             while chunks is None:
-                chunks = await self._when_idle(job)
+                chunks = await self._try_when_idle(job)
             if not self._replies:
                 self._deferrals = 0
             yield chunks
 
-    async def _when_idle(self, job: EngineJob) -> list[Json] | None:
-        """The whole reply, begun when nobody is waiting for one. None if it gave way to somebody."""
+    async def _try_when_idle(self, job: EngineJob) -> list[Json] | None:
+        """Run the job once nobody waits for a reply, and return its chunks. None if it gave way to one."""
         if self._must_defer():
             self._deferrals += 1
             await self._no_replies.wait()
@@ -126,8 +142,11 @@ class EmbeddedBackend:
         return self._replies > 0 and (self._deferrals < MAX_DEFERRALS or self._engine.is_draining)
 
 
-def _narrowed(tools: Sequence[Json], choice: object) -> tuple[list[Json], object]:
-    """The tools that `choice` allows, and how to ask. llama.cpp would offer all of them regardless."""
+def _allowed_tools(tools: Sequence[Json], choice: object) -> tuple[list[Json], object]:
+    """Return the tools that `choice` allows, and the `tool_choice` to send with them.
+
+    llama.cpp would offer all of them regardless of the choice.
+    """
     match choice:
         case "none":
             return [], choice
@@ -137,6 +156,7 @@ def _narrowed(tools: Sequence[Json], choice: object) -> tuple[list[Json], object
 
 
 def _unescaped(arguments: str) -> str:
+    """Write a call's JSON arguments again without needless escapes. Invalid JSON becomes `{}`."""
     try:
         return json.dumps(json.loads(arguments), ensure_ascii=False)
     except (ValueError, RecursionError):
@@ -145,6 +165,7 @@ def _unescaped(arguments: str) -> str:
 
 @asynccontextmanager
 async def open_embedded(name: str, settings: ModelSettings) -> AsyncIterator[EmbeddedBackend]:
+    """Fetch and start an embedded model, yield its back end, and stop it afterwards."""
     if name == settings.model == DEFAULT_MODEL:
         logger.info("Replies come from a small model on this machine. For a stronger one, pass --model.")
     budget, reply_tokens = settings.context_tokens or BUDGET, settings.reply_tokens or REPLY_TOKENS

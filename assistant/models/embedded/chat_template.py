@@ -31,7 +31,7 @@ _PREAMBLE = """\
 
 
 def with_tool_calls(template: str) -> str:
-    """`template`, made to show calls in the form that it asks the model to write them in."""
+    """Return the template, extended to show calls in the form that it asks the model to write them in."""
     if "tool_calls" not in template:
         for marker, calls in _CALLS_BY_MARKER.items():
             if marker in template:

@@ -17,7 +17,7 @@ from memory.llm.model import Json
 VERSION = 1
 """Raise it when the output changes, so that models are converted again."""
 FOUR_BITS_ABOVE = 10**9
-"""Weights. A smaller model gets eight bits for each: it is quick anyway, and four would cripple it."""
+"""A number of weights. A smaller model gets eight bits for each: it is quick, and four would cripple it."""
 
 ARCHITECTURES = {
     "granite": MODEL_ARCH.GRANITE,
@@ -54,7 +54,7 @@ class _Tensor:
 
 
 def read_config(folder: Path) -> Json:
-    """Raises `ValueError` for a model that cannot be converted."""
+    """Read a model's `config.json`. Raises `ValueError` for a model that cannot be converted."""
     config: Json = json.loads((folder / "config.json").read_bytes())
     if (kind := config.get("model_type")) not in ARCHITECTURES:
         raise ValueError(f"its architecture, {kind}, is none of {', '.join(ARCHITECTURES)}")
@@ -65,12 +65,14 @@ def read_config(folder: Path) -> Json:
 
 
 def shards_of(folder: Path) -> list[Path]:
+    """Return the paths of the safetensors files that hold a model's weights."""
     index = folder / "model.safetensors.index.json"
     names = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
     return [folder / name for name in sorted(set(names))]
 
 
 def convert(folder: Path, target: Path) -> None:
+    """Write the model in `folder` to `target`, as a quantised GGUF file."""
     config = read_config(folder)
     architecture = ARCHITECTURES[config["model_type"]]
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
@@ -103,7 +105,7 @@ def convert(folder: Path, target: Path) -> None:
 
 
 def _find_tensors(shards: list[Path], names: gguf.TensorNameMap) -> dict[str, _Tensor]:
-    """By their names in GGUF."""
+    """Locate every tensor in the shards, and return them by their GGUF names."""
     tensors = {}
     for shard in shards:
         with shard.open("rb") as file:
@@ -154,7 +156,7 @@ def _add_dimensions(writer: GGUFWriter, config: Json) -> None:
 
 
 def _add_rotation(writer: GGUFWriter, config: Json) -> dict[str, _Floats]:
-    """Describe the rotary position encoding. Returns any tensor that this needs."""
+    """Write the settings of the rotary position encoding, and return any tensor that it needs."""
     rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
     base, size = rope.get("rope_theta") or config.get("rope_theta", 10_000), config["head_dim"]
     writer.add_rope_freq_base(base)

@@ -34,6 +34,8 @@ _LINE_BYTES = 2**20
 
 @dataclass(frozen=True, slots=True)
 class Abilities:
+    """What the engine's process reports about the model that it has loaded."""
+
     window: int
     calls_tools: bool
     call_bias: dict[str, float]
@@ -43,6 +45,8 @@ class Abilities:
 
 @dataclass(frozen=True, slots=True)
 class EngineJob:
+    """One chat request to the engine."""
+
     body: Json
     owner: str | None
     is_reply: bool
@@ -51,6 +55,8 @@ class EngineJob:
 
 
 class Engine:
+    """Runs jobs on llama.cpp's server, and replaces its process after an erasure or a crash."""
+
     def __init__(self, model: Path, window: int) -> None:
         self.erasures = 0
         self._model = model
@@ -71,14 +77,17 @@ class Engine:
             await self._worker.stop()
 
     async def drop_cache(self) -> None:
-        """End the process if it has read anything: now, or else as soon as its running jobs end."""
+        """End the process if it has read a prompt: now, or else as soon as its running jobs end."""
         self.erasures += 1
-        if (worker := self._worker) and worker.has_read:
+        if (worker := self._worker) and worker.has_read_prompt:
             worker.is_retired = True
             await worker.stop_if_drained()
 
     async def generate(self, job: EngineJob) -> AsyncGenerator[list[Json], None]:
-        """Closing this stops the job. What was read of its prompt stays cached."""
+        """Run a job and yield its chunks.
+
+        Closing the generator stops the job. What was read of its prompt stays cached.
+        """
         try:
             worker = await self._ready_worker()
         except ModelError as error:
@@ -90,6 +99,7 @@ class Engine:
                 yield chunks
 
     async def _ready_worker(self) -> "_EngineProcess":
+        """Return the running process, first starting a new one if the last has ended or is retired."""
         async with self._replacing:
             if self._worker and (self._worker.has_ended or self._worker.is_retired):
                 await self._worker.idle.wait()
@@ -100,11 +110,11 @@ class Engine:
 
 
 class _EngineProcess:
-    """The server's end of `engine_process`."""
+    """A running `engine_process`, and the HTTP session through which it gets jobs."""
 
     def __init__(self, process: asyncio.subprocess.Process, url: URL, key: str, abilities: Abilities) -> None:
         self.abilities = abilities
-        self.has_read = self.is_retired = False
+        self.has_read_prompt = self.is_retired = False
         self.idle = asyncio.Event()
         self.idle.set()
         self._process = process
@@ -133,22 +143,22 @@ class _EngineProcess:
         settings = {"model": str(model), "window": window, "slots": REPLIES_AT_ONCE + 1, "key": key}
         try:
             process.stdin.write(json.dumps(settings).encode() + b"\n")
-            while "notice" in (news := await _next_line(process)):
-                logger.info("%s", news["notice"])
-            if "url" not in news:
-                cause = news.get("error", "the engine stopped, perhaps for lack of memory or of AVX2")
+            while "notice" in (status := await _read_status(process)):
+                logger.info("%s", status["notice"])
+            if "url" not in status:
+                cause = status.get("error", "the engine stopped, perhaps for lack of memory or of AVX2")
                 raise ModelError(f"The model at {model} cannot be loaded: {cause.rstrip('.')}.")
         except BaseException:
-            await _end(process)
+            await _kill(process)
             raise
-        return cls(process, URL(news["url"]), key, Abilities(**news["abilities"]))
+        return cls(process, URL(status["url"]), key, Abilities(**status["abilities"]))
 
     @property
     def has_ended(self) -> bool:
         return self._process.returncode is not None
 
     async def run(self, job: EngineJob) -> AsyncGenerator[list[Json], None]:
-        self.has_read = True
+        self.has_read_prompt = True
         self._running += 1
         self.idle.clear()
         slots = self._reply_slots if job.is_reply else self._background_slots
@@ -171,7 +181,7 @@ class _EngineProcess:
             await self.stop()
 
     async def stop(self) -> None:
-        await _end(self._process)
+        await _kill(self._process)
         await self._session.close()
 
 
@@ -183,14 +193,14 @@ def _environment() -> dict[str, str]:
     return defaults | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
 
 
-async def _next_line(process: asyncio.subprocess.Process) -> Json:
-    """Empty once the process has ended."""
+async def _read_status(process: asyncio.subprocess.Process) -> Json:
+    """Read the process's next JSON line. The result is empty once the process has ended."""
     assert process.stdout
     line = await process.stdout.readline()
     return json.loads(line) if line.endswith(b"\n") else {}
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
+async def _kill(process: asyncio.subprocess.Process) -> None:
     with suppress(ProcessLookupError):
         process.kill()
     await process.wait()

@@ -14,32 +14,32 @@ from memory.llm.model import Json
 
 
 def main() -> None:
-    # llama.cpp may log to standard output. That now leads to standard error, and only news uses the pipe.
+    # llama.cpp may log to standard output. That now goes to standard error, and only reports use the pipe.
     pipe = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
 
-    def tell(news: Json) -> None:
-        print(json.dumps(news), file=pipe, flush=True)
+    def report(status: Json) -> None:
+        print(json.dumps(status), file=pipe, flush=True)
 
     settings = json.loads(sys.stdin.readline())
-    orphan_watch = threading.Thread(target=_end_with_input, daemon=True)
+    orphan_watch = threading.Thread(target=_exit_when_input_closes, daemon=True)
     orphan_watch.start()
     # No Python runs while llama.cpp loads, so only the default action lets Ctrl-C end that.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         from assistant.models.embedded import loading
 
-        file = loading.as_gguf(Path(settings.pop("model")), lambda notice: tell({"notice": notice}))
+        file = loading.as_gguf(Path(settings.pop("model")), lambda notice: report({"notice": notice}))
         server, abilities = loading.serve(file, **settings)
     except (ImportError, OSError, ValueError, LookupError, RuntimeError) as error:
-        tell({"error": str(error).partition("\n")[0]})
+        report({"error": str(error).partition("\n")[0]})
         os._exit(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # From now on, the server first lets its replies finish.
-    tell({"url": server.listening_address, "abilities": abilities})
+    report({"url": server.listening_address, "abilities": abilities})
     orphan_watch.join()
 
 
-def _end_with_input() -> None:
+def _exit_when_input_closes() -> None:
     sys.stdin.read()
     os._exit(0)  # Without waiting for a prompt that is being read.
 

@@ -13,7 +13,7 @@ _MAX_STRING_BYTES = 2**26
 
 
 def read_header(path: Path) -> Json:
-    """Raises `ValueError` if the file is no GGUF file."""
+    """Return a GGUF file's metadata by key. Raises `ValueError` if it is damaged or of another format."""
     with path.open("rb") as file:
         try:
             magic, _version, _tensors, entries = _unpack(file, "4sIQQ")

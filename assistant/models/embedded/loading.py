@@ -22,7 +22,10 @@ CALL_BIAS = {"smollm3": {"<tool_call>": 3.0}}
 
 
 def as_gguf(model: Path, notify: Callable[[str], None]) -> Path:
-    """A folder's converted form is made once, and appears whole or not at all."""
+    """Return the model's GGUF file, converting a folder of safetensors first.
+
+    The converted file is cached, and appears whole or not at all.
+    """
     if model.is_file():
         return model
     files = sorted(file for file in model.iterdir() if file.suffix in (".json", ".jinja", ".safetensors"))
@@ -75,7 +78,7 @@ def serve(file: Path, window: int, slots: int, key: str) -> tuple[xllamacpp.Serv
 
 
 def _control_tokens(header: Json) -> list[str]:
-    """The strings that the model would read as markup, such as the end of a turn or the start of a call."""
+    """Return the strings that the model reads as markup, such as a turn's end or a call's start."""
     tokens = zip(header["tokenizer.ggml.tokens"], header["tokenizer.ggml.token_type"], strict=True)
     return [
         text

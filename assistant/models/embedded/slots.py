@@ -15,12 +15,14 @@ class Slot:
 
 
 class Slots:
+    """A pool of free slots. The caller must not run more jobs at once than there are slots."""
+
     def __init__(self, ids: Iterable[int]) -> None:
         self._free = [Slot(id) for id in ids]
 
     @contextmanager
     def take(self, owner: str | None, prompt: str) -> Iterator[Slot]:
-        """The slot whose prompt this one mostly continues, or else the one that has been free longest."""
+        """Reserve the owner's slot whose prompt this one mostly continues, or else the longest free."""
         own = (slot for slot in self._free if slot.owner == owner and slot.prompt)
         slot = next((slot for slot in own if prompt.startswith(slot.prompt[: len(slot.prompt) // 2])), None)
         slot = slot or self._free[0]

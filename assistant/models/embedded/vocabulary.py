@@ -12,7 +12,10 @@ _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
 
 
 def add_vocabulary(writer: GGUFWriter, folder: Path, config: Json) -> None:
-    """Raises `ValueError` for a tokenizer that llama.cpp would read differently."""
+    """Write the model's tokenizer and chat template to the GGUF file.
+
+    Raises `ValueError` for a tokenizer that llama.cpp would read differently.
+    """
     tokenizer, settings = (
         json.loads((folder / name).read_bytes()) for name in ("tokenizer.json", "tokenizer_config.json")
     )
@@ -54,7 +57,7 @@ def add_vocabulary(writer: GGUFWriter, folder: Path, config: Json) -> None:
 
 
 def _word_splitter(pre_tokenizer: Json) -> str:
-    """llama.cpp's name for the rule that splits text into words. The rules differ in how they cut numbers."""
+    """Return llama.cpp's name for the rule that splits text into words. The rules differ over numbers."""
     steps = pre_tokenizer.get("pretokenizers", [pre_tokenizer])
     match [step["type"] for step in steps]:
         case ["ByteLevel"]:

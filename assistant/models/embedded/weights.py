@@ -17,7 +17,10 @@ _USE_GGUF = "Name a GGUF file instead: embedded/<path>.gguf, or embedded/<hub na
 
 
 def fetch(source: str) -> Path:
-    """A GGUF file, or a folder of safetensors. Once it is whole, the hub is not asked again."""
+    """Return the model's GGUF file or folder of safetensors, downloading it if need be.
+
+    Once a download is complete, the hub is not asked again.
+    """
     try:
         path = Path(source).expanduser()
         if path.is_file():
@@ -66,6 +69,7 @@ def _download(repository: str) -> Path:
 
 
 def _checked(folder: Path, source: str) -> Path:
+    """Return the folder, or raise if a file is missing or the model cannot be converted."""
     if missing := _missing_files(folder):
         raise ModelError(f"{source} lacks {', '.join(missing)}. {_USE_GGUF}", code="model_not_found")
     read_config(folder)

@@ -17,7 +17,7 @@ from litellm.exceptions import ContextWindowExceededError
 from yarl import URL
 
 from assistant.models import faults
-from assistant.models.backend import check_sampling, is_watched, unsupported_feature
+from assistant.models.backend import check_sampling, is_read_live, unsupported_feature
 from assistant.models.hosted.dialect import Dialect
 from assistant.models.hosted.direct import DirectReader, open_direct_reader
 from assistant.models.hosted.provider import DEEPSEEK, OLLAMA, RESPONSES, Provider, resolve
@@ -31,12 +31,12 @@ SAMPLING = frozenset(
     {"temperature", "top_p", "stop", "seed", "presence_penalty", "frequency_penalty", "logit_bias"}
     | {"reasoning_effort", "response_format", "tool_choice", "parallel_tool_calls"}
 )
-UNSTREAMED_PATIENCE = 5
+UNSTREAMED_TIMEOUT_FACTOR = 5
 """An unstreamed reply is silent until it is whole, so it gets this many timeouts."""
-THINKING_PATIENCE = 3
+THINKING_TIMEOUT_FACTOR = 3
 """Some providers send nothing while a model thinks."""
 
-_UNSTORED: Json = {"store": False, "include": ["reasoning.encrypted_content"]}
+_DO_NOT_STORE: Json = {"store": False, "include": ["reasoning.encrypted_content"]}
 """OpenAI's Responses API keeps each conversation unless told not to, where no erasure would reach it."""
 _DROPPED_CONNECTION = (
     aiohttp.ServerDisconnectedError,
@@ -47,6 +47,8 @@ _DROPPED_CONNECTION = (
 
 
 class HostedBackend:
+    """The `Backend` for a model behind an HTTP server."""
+
     def __init__(self, provider: Provider, timeout: float, direct: DirectReader | None) -> None:
         self.info = provider.info
         self.prices = provider.prices
@@ -57,27 +59,30 @@ class HostedBackend:
         self._direct_bodies: LRUCache[str, Json | None] = LRUCache(64)
         self._longest_cap = self.info.reply_tokens
 
-    def patience(self, request: ModelRequest) -> float:
-        if not is_watched(request):
-            return self._timeout * UNSTREAMED_PATIENCE
-        return self._timeout * (THINKING_PATIENCE if request.thinking_room else 1)
+    def idle_timeout(self, request: ModelRequest) -> float:
+        if not is_read_live(request):
+            return self._timeout * UNSTREAMED_TIMEOUT_FACTOR
+        return self._timeout * (THINKING_TIMEOUT_FACTOR if request.thinking_room else 1)
 
     async def drop_cache(self) -> None:
-        """Nothing is kept here. A provider's cache is beyond reach, and expires by itself."""
+        """Do nothing: no prompt is kept here, and a provider's cache cannot be reached and expires."""
 
     def attempt(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
         check_sampling(request, SAMPLING, self.info.name)
         return self._negotiate(request)
 
     async def _negotiate(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
-        """Ask, and ask again in another form if the server refuses this one. Such refusals are not billed."""
+        """Send the request, and send it again in another dialect while the server refuses its form.
+
+        Such refusals are not billed.
+        """
         dialect = first = self._dialect
         while True:
             async with aclosing(self._send(request, dialect)) as arrivals:
                 try:
                     chunks = await anext(arrivals, None)
                 except faults.Fault as fault:
-                    if (plainer := dialect.after(fault, request)) is None:
+                    if (plainer := dialect.after_refusal(fault, request)) is None:
                         raise
                     dialect = plainer
                     continue
@@ -90,6 +95,7 @@ class HostedBackend:
                 return
 
     def _adopt(self, dialect: Dialect) -> None:
+        """Use this dialect for later requests."""
         if dialect.tools == "refused" and self.info.calls_tools:
             logger.warning("%s refuses tools, so it is offered none.", self.info.name)
             self.info = replace(self.info, calls_tools=False)
@@ -108,9 +114,10 @@ class HostedBackend:
         return self._through_litellm(request, messages, options, dialect)
 
     def _direct_body(self, options: Json) -> Json | None:
-        """The options as litellm would send them to chat completions, or None if it would go elsewhere.
+        """Return the options as litellm would send them to chat completions.
 
-        Options that the model cannot take are refused by name.
+        Returns None if litellm would use the Responses API. Raises `InvalidInput`, naming the options, if the
+        model cannot take some.
         """
         key, provider = json.dumps(options), self._provider
         if key not in self._direct_bodies:
@@ -128,7 +135,7 @@ class HostedBackend:
             dialect.needs_responses_api(request) or provider.uses_responses_api(options)
         ):
             # Named outright, since litellm does not route a deployment by its base model.
-            model, options = RESPONSES + model.removeprefix(RESPONSES), options | _UNSTORED
+            model, options = RESPONSES + model.removeprefix(RESPONSES), options | _DO_NOT_STORE
         # Unless it is allowed by name, litellm drops `max_retries` for some providers, and retries unmetered.
         options = options | {
             "allowed_openai_params": [*options.get("allowed_openai_params", ()), "max_retries"]
@@ -140,12 +147,12 @@ class HostedBackend:
                 api_base=provider.api_base,
                 api_key=provider.api_key,
                 base_model=provider.base_model,
-                timeout=self.patience(request),
+                timeout=self.idle_timeout(request),
                 max_retries=0,
                 # Our own tasks only prefer a temperature of 0, which reasoning models refuse.
                 drop_params=request.purpose != "reply",
                 **options,
-                **self._extras(request),
+                **self._provider_options(request),
             )
             if not isinstance(response, litellm.CustomStreamWrapper):
                 yield [response.model_dump(warnings=False)]
@@ -158,9 +165,10 @@ class HostedBackend:
         except openai.OpenAIError as error:
             raise self._fault(error) from None
 
-    def _extras(self, request: ModelRequest) -> Json:
+    def _provider_options(self, request: ModelRequest) -> Json:
+        """Return litellm's arguments for streaming, Ollama's window and Claude's prompt cache."""
         extras: Json = {}
-        if is_watched(request):  # litellm spends a third of a millisecond on each chunk.
+        if is_read_live(request):  # litellm spends a third of a millisecond on each chunk.
             extras |= {"stream": True, "stream_options": {"include_usage": True}}
         if self._provider.name == OLLAMA:
             # Ollama cuts what exceeds its default without a word, and reloads the model if this changes.
@@ -177,7 +185,7 @@ class HostedBackend:
             return faults.overflow()
         if isinstance(error, openai.APITimeoutError):
             return faults.silent()
-        chain = _chain_of(error)
+        chain = _cause_chain(error)
         if any(isinstance(each, aiohttp.ClientConnectorError | httpx.ConnectError) for each in chain):
             base = self._provider.api_base
             return faults.unreachable(URL(base).host_port_subcomponent if base else None)
@@ -191,8 +199,11 @@ class HostedBackend:
         return faults.refusal(status, wording, headers)
 
 
-def _chain_of(error: BaseException | None) -> list[BaseException]:
-    """litellm reports most failures as a status 500; the exceptions beneath tell them apart."""
+def _cause_chain(error: BaseException | None) -> list[BaseException]:
+    """Return the error and each one that caused it.
+
+    litellm reports most failures as a status 500; the exceptions beneath tell them apart.
+    """
     chain = []
     while error is not None and error not in chain:
         chain.append(error)
@@ -202,6 +213,7 @@ def _chain_of(error: BaseException | None) -> list[BaseException]:
 
 @asynccontextmanager
 async def open_hosted(name: str, settings: ModelSettings) -> AsyncIterator[HostedBackend]:
+    """Look up a hosted model, and yield its back end."""
     provider = await asyncio.to_thread(resolve, name, settings)
     async with open_direct_reader(provider) as direct:
         yield HostedBackend(provider, settings.model_timeout, direct)

@@ -19,7 +19,7 @@ class Dialect:
     may_think: bool
     """Whether hints are sent before the model has been seen to think."""
     tools: Literal["known", "assumed", "refused"]
-    """They are assumed until the server has either taken or refused them."""
+    """Whether the model calls tools. That is assumed until the server has taken or refused them."""
     cap_name: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     takes_temperature: bool = True
     responses_api: Literal["never", "with_tools", "always"] = "never"
@@ -29,12 +29,14 @@ class Dialect:
         return self.responses_api == "always" or (self.responses_api == "with_tools" and bool(request.tools))
 
     def messages(self, request: ModelRequest) -> list[ChatMessage]:
+        """Return the messages to send, with the schema written into them if the server cannot enforce it."""
         if not request.schema or self.json_mode == "json_schema":
             return list(request.messages)
         shape = {"role": "system", "content": f"Reply in JSON: {json.dumps(request.schema)}"}
         return alternating([shape, *request.messages])
 
     def options(self, request: ModelRequest, default_cap: int) -> Json:
+        """Return the request's other parameters, in the form that this server takes."""
         options = {self.cap_name: request.max_tokens or default_cap, **request.sampling}
         if request.tools and (self.tools != "refused" or request.needs_tools):
             options["tools"] = list(request.tools)
@@ -47,8 +49,8 @@ class Dialect:
             options.pop("temperature", None)
         return options | self._thinking_hint(request)
 
-    def after(self, fault: Fault, request: ModelRequest) -> Self | None:
-        """The dialect to try next, if the fault is about something that we chose and can do without."""
+    def after_refusal(self, fault: Fault, request: ModelRequest) -> Self | None:
+        """Return the dialect to try next, or None unless the fault is about an option we can do without."""
         topics = fault.topics
         if "responses_api" in topics and not self.needs_responses_api(request):
             return replace(self, responses_api="with_tools" if request.tools else "always")
@@ -67,10 +69,16 @@ class Dialect:
         return None
 
     def after_success(self, request: ModelRequest) -> Self:
-        """Once a server has taken tools, an error that names them is about one call."""
+        """Return the dialect to keep after the server took this request.
+
+        Once a server has taken tools, an error that names them is about one call.
+        """
         return replace(self, tools="known") if request.tools and self.tools == "assumed" else self
 
     def _thinking_hint(self, request: ModelRequest) -> Json:
-        """Replies think as the provider sees fit. Our own tasks are reading and copying, and need little."""
+        """Return the options that ask for little thinking, or none for a chat reply.
+
+        Replies think as the provider sees fit. Our own tasks are reading and copying, and need little.
+        """
         thinks = self.may_think or request.thinking_room is not None
         return self.thinking_hints[0] if request.purpose != "reply" and thinks and self.thinking_hints else {}

@@ -25,7 +25,10 @@ DirectReader = Callable[[Json], AsyncGenerator[list[Json], None]]
 
 @asynccontextmanager
 async def open_direct_reader(provider: Provider) -> AsyncIterator[DirectReader | None]:
-    """None for a provider that needs litellm's translation, or whose key litellm must find."""
+    """Yield a function that streams a chat completion without litellm.
+
+    Yields None for a provider that needs litellm's translation, or whose key litellm must find.
+    """
     # For the o-series, litellm rewrites system messages.
     is_plain = provider.name in PLAIN_PROVIDERS and not OpenAIOSeriesConfig().is_model_o_series_model(
         provider.model

@@ -9,7 +9,10 @@ from functools import cache
 
 @cache
 def load_litellm() -> None:
-    """Takes seconds: call it in a thread, before importing any module that uses litellm."""
+    """Import litellm, set to work offline and to log nothing.
+
+    It takes seconds: call it in a thread, before importing any module that uses litellm.
+    """
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # Otherwise it reads a .env file.

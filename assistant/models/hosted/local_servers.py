@@ -17,7 +17,7 @@ _NO_ANSWER = (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeErro
 
 @dataclass(frozen=True, slots=True)
 class ServerReport:
-    """None where the server does not say."""
+    """What a local server says about its model. A field is None where it does not say."""
 
     calls_tools: bool | None = None
     thinks: bool | None = None
@@ -26,7 +26,10 @@ class ServerReport:
 
 
 def ask_ollama(model: str, api_base: str | None, api_key: str | None) -> ServerReport:
-    """Blocks. The window is left out: Ollama names the model's largest, not what fits this machine."""
+    """Ask Ollama whether the model calls tools and thinks. This blocks.
+
+    The window is left out: Ollama names the model's largest, not what fits this machine.
+    """
     root = (api_base or _OLLAMA_ADDRESS).rstrip("/").removesuffix("/api/chat")
     with suppress(*_NO_ANSWER):
         listed = _fetch("POST", f"{root}/api/show", api_key, {"model": model})["capabilities"]
@@ -35,7 +38,10 @@ def ask_ollama(model: str, api_base: str | None, api_key: str | None) -> ServerR
 
 
 def ask_openai_style_server(model: str, api_base: str, api_key: str | None) -> ServerReport:
-    """Blocks. Only llama.cpp and vLLM have anything to say."""
+    """Ask llama.cpp or vLLM for the model's window and abilities. This blocks.
+
+    Any other server gives an empty report.
+    """
     base = api_base.rstrip("/")
     root = base.removesuffix("/v1")
     with suppress(*_NO_ANSWER):

@@ -41,6 +41,8 @@ _LOW_EFFORT: Json = {"reasoning_effort": "low", "allowed_openai_params": ["reaso
 
 @dataclass(frozen=True, slots=True, repr=False)  # No repr, since it holds a key.
 class Provider:
+    """One hosted model: how to reach it, what it costs and what it can do."""
+
     name: str
     model: str
     """The model's name at the provider."""
@@ -65,12 +67,15 @@ class Provider:
         return self.model.startswith(RESPONSES) or route.get("mode") == "responses"
 
     def translate(self, options: Json) -> Json | None:
-        """The options as the model's server takes them, or None if litellm knows that it refuses one."""
+        """Return the options as the model's server takes them, or None if litellm knows it refuses one."""
         return _translate(self.model, self.name, self.base_model, options)
 
 
 def resolve(name: str, settings: ModelSettings) -> Provider:
-    """May block on litellm's look-ups, so call it in a thread."""
+    """Describe a named model from litellm's catalogue, its own server and the settings.
+
+    It may block on these look-ups, so call it in a thread.
+    """
     model, provider, api_key, api_base = _locate(name, _api_base_for(name, settings))
     if provider == "openai":
         api_key = OpenAIGPTConfig.get_api_key(api_key)
@@ -146,7 +151,7 @@ def _json_mode(provider: str, follows_schemas: bool) -> Literal["json_schema", "
 def _thinking_hints(
     model: str, provider: str, base_model: str | None, known: Mapping[str, Any]
 ) -> tuple[Json, ...]:
-    """The ways to ask this model for little or no thinking, best first."""
+    """Return the ways to ask this model for little or no thinking, best first."""
     if provider == OLLAMA:
         return ({"reasoning_effort": "low" if model.startswith("gpt-oss") else "none"},)
     if known.get("supports_reasoning") or provider == DEEPSEEK:
@@ -174,6 +179,7 @@ def _translate(model: str, provider: str, base_model: str | None, options: Json)
 
 
 def _locate(name: str, api_base: str | None = None) -> tuple[str, str, str | None, str | None]:
+    """Return the model's name at its provider, that provider, and any key and address for it."""
     # litellm's plain `ollama` route flattens the chat into one prompt.
     routed = f"{OLLAMA}/{name.removeprefix('ollama/')}" if name.startswith("ollama/") else name
     try:
@@ -186,7 +192,10 @@ def _locate(name: str, api_base: str | None = None) -> tuple[str, str, str | Non
 
 
 def _api_base_for(name: str, settings: ModelSettings) -> str | None:
-    """`api_base` belongs to the first hosted model's provider. Another provider's key must not go there."""
+    """Return `api_base` if this model has the same provider as the first hosted model.
+
+    The address belongs to that provider, and another provider's key must not go there.
+    """
     named = (settings.model, settings.cheap_model, settings.fallback_model)
     first = next(each for each in named if each and not each.startswith(EMBEDDED))
     return settings.api_base if _locate(name)[1] == _locate(first)[1] else None
@@ -202,7 +211,10 @@ def _catalogue_entry(model: str, provider: str) -> Mapping[str, Any]:
 
 
 def _base_entry(base_model: str, provider: str) -> Mapping[str, Any]:
-    """The provider's own entry comes first, since its prices can differ from the maker's."""
+    """Return the catalogue's entry for the model behind a deployment.
+
+    The provider's own entry comes first, since its prices can differ from the maker's.
+    """
     for key in (f"{provider}/{base_model}", base_model, base_model.partition("/")[2]):
         if key in litellm.model_cost:
             return litellm.get_model_info(key)
@@ -210,7 +222,7 @@ def _base_entry(base_model: str, provider: str) -> Mapping[str, Any]:
 
 
 def _limits(known: Mapping[str, Any], served_window: int | None, settings: ModelSettings) -> tuple[int, int]:
-    """The budget of a request, and the longest reply."""
+    """Return the token budget of a request, and the most tokens of a reply."""
     window = known.get("max_input_tokens") or served_window
     if served_window and not settings.context_tokens:
         window = min(served_window, UNKNOWN_WINDOW)  # A long prompt is slow on a machine of one's own.

@@ -30,13 +30,13 @@ def clock():
 
 def test_only_one_long_wait_runs_it_out(clock):
     async def listen():
-        with IdleTimeout(10) as patience:
+        with IdleTimeout(10) as timeout:
             for _ in range(5):
-                await patience.wait_for(clock.pass_seconds(8))
+                await timeout.wait_for(clock.pass_seconds(8))
             await clock.pass_seconds(30)  # The reader is slow, and the model not to blame.
-            await patience.wait_for(clock.pass_seconds(8))
+            await timeout.wait_for(clock.pass_seconds(8))
             with pytest.raises(Fault, match="did not answer in time"):
-                await patience.wait_for(clock.pass_seconds(100))
+                await timeout.wait_for(clock.pass_seconds(100))
         return asyncio.current_task().cancelling()
 
     assert clock.run_until_complete(listen()) == 0
@@ -46,9 +46,9 @@ def test_only_one_long_wait_runs_it_out(clock):
 @pytest.mark.parametrize("after", [1, 10])
 def test_a_cancelled_reply_is_not_taken_for_silence(clock, after):
     async def listen():
-        with IdleTimeout(10) as patience:
+        with IdleTimeout(10) as timeout:
             clock.call_later(after, asyncio.current_task().cancel)
-            await patience.wait_for(clock.pass_seconds(100))
+            await timeout.wait_for(clock.pass_seconds(100))
 
     with pytest.raises(asyncio.CancelledError):
         clock.run_until_complete(listen())

@@ -159,7 +159,7 @@ async def test_a_lasting_fault_gives_one_line(model, provider, caplog, purpose, 
 
 @every_route
 async def test_a_silent_provider_times_out(models_for, provider, purpose, monkeypatch):
-    monkeypatch.setattr(backend, "UNSTREAMED_PATIENCE", 1)
+    monkeypatch.setattr(backend, "UNSTREAMED_TIMEOUT_FACTOR", 1)
     provider.script = lambda body: Stream(b": keep-alive\n\n", HANG)
 
     with pytest.raises(ModelError, match="did not answer in time"):
@@ -248,4 +248,4 @@ async def test_litellm_makes_no_unmetered_attempts_of_its_own(models_for, provid
 async def test_a_model_that_thinks_may_be_silent_for_longer(models_for):
     [backend] = (await models_for(model_timeout=10)).backends
 
-    assert [backend.patience(asking("reply", thinking_room=room)) for room in (None, 8192)] == [10, 30]
+    assert [backend.idle_timeout(asking("reply", thinking_room=room)) for room in (None, 8192)] == [10, 30]
