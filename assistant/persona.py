@@ -1,4 +1,4 @@
-"""What the operator makes of the assistant: its instructions, key phrases and tools."""
+"""Loading what the operator adds to the assistant: its instructions, key phrases and tools."""
 
 import importlib.util
 import inspect
@@ -22,6 +22,8 @@ BUILT_IN_TOOLS = ("ask_for_a_person", "search_documents", "summarize_document", 
 
 
 class Persona(BaseModel):
+    """The contents of the assistant file."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     instructions: str = "You are a helpful assistant. Answer briefly, in the user's language."
@@ -33,6 +35,7 @@ class Persona(BaseModel):
 
 
 def load_persona(path: Path | None) -> Persona:
+    """Read the assistant file, or return the defaults if there is none."""
     try:
         return Persona.model_validate(tomllib.loads(path.read_text("utf-8-sig")) if path else {})
     except UnicodeDecodeError:
@@ -44,7 +47,7 @@ def load_persona(path: Path | None) -> Persona:
 
 
 def load_tools(path: Path | None) -> list[Tool]:
-    """Every public async function that the file defines."""
+    """Run the tools file, and return a tool for every public async function that it defines."""
     if path is None:
         return []
     spec = importlib.util.spec_from_file_location(_TOOLS_MODULE, path)
@@ -76,7 +79,7 @@ def load_tools(path: Path | None) -> list[Tool]:
 
 
 def _problem_with(tool: Tool) -> str | None:
-    """What would otherwise fail every turn, or every call."""
+    """Return what is wrong with a tool that would fail every turn or every call, or None."""
     if tool.name in BUILT_IN_TOOLS:
         return "is the name of a built-in tool. Rename it."
     if not inspect.iscoroutinefunction(inspect.unwrap(tool.function, stop=inspect.iscoroutinefunction)):

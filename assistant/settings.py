@@ -59,19 +59,19 @@ class Settings(BaseSettings, ModelSettings):
         return listed
 
     def data_path(self, name: str) -> Path:
-        """A path in the data folder, which is made on first use for its owner's eyes only."""
+        """Return a path in the data folder, first creating that folder, for this user only, if need be."""
         folder = self.data_dir.expanduser().absolute()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder / name
 
     @property
     def has_desk(self) -> bool:
-        """Whether someone watches the waiting list, so that offering a person is honest."""
+        """Whether handoff is on. Someone then watches the waiting list, so offering a person is honest."""
         return self.handoff or self.handoff_webhook is not None
 
     @property
     def slack_tokens(self) -> tuple[str, str] | None:
-        """The bot's and the app's. One alone is a mistake."""
+        """The bot token and the app token, or None. Raises `InvalidInput` if only one is set."""
         if self.slack_bot_token and self.slack_app_token:
             return self.slack_bot_token.get_secret_value(), self.slack_app_token.get_secret_value()
         if self.slack_bot_token or self.slack_app_token:
@@ -81,13 +81,14 @@ class Settings(BaseSettings, ModelSettings):
 
     @property
     def database(self) -> str:
+        """The database's URL: the one that is set, or that of a SQLite file in the data folder."""
         if self.database_url:
             return self.database_url.get_secret_value()
         return f"sqlite:///{quote(str(self.data_path('threadkeep.db')))}"
 
 
 def load_settings(**options: Any) -> Settings:
-    """The environment, overridden by those command-line options that were given."""
+    """Read the settings from the environment, overridden by the command-line options that were given."""
     try:
         return Settings(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:

@@ -24,11 +24,13 @@ log = logging.getLogger(__name__)
 SWEEP_SECONDS = 2.0
 _FIRST_PAUSE_SECONDS = 5.0
 _LONGEST_PAUSE_SECONDS = 24 * 3600.0
-_JOBS_A_SWEEP = 200
-_LITTER_SECONDS = 600.0
+_JOBS_PER_SWEEP = 200
+_STALE_LEASE_SECONDS = 600.0
 
 
 class Upkeep:
+    """Runs background jobs, each under a lease, and periodic tasks."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._scheduler = AsyncIOScheduler(timezone="UTC", job_defaults={"misfire_grace_time": None})
@@ -36,15 +38,18 @@ class Upkeep:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._triggered: set[str] = set()
         self._held: set[Lease] = set()
-        self._seen_since: dict[JobKind, dict[Job, float]] = {}
+        self._pending_since: dict[JobKind, dict[Job, float]] = {}
         self.every(SWEEP_SECONDS, self.sweep)
         self.every(leases.LEASE_SECONDS / 4, self._renew)
-        self.every(_LITTER_SECONDS, self.drop_litter)
+        self.every(_STALE_LEASE_SECONDS, self.drop_litter)
 
     def add(self, job_kind: JobKind) -> None:
+        """Register a kind of job, so that it can be triggered and sweeps look for it."""
         self._slots[job_kind] = asyncio.Semaphore(job_kind.concurrency)
 
     def every(self, seconds: float, tick: Callable[[], Awaitable[None]], *, at_start: bool = False) -> None:
+        """Call `tick` every `seconds` while upkeep is running."""
+
         async def run() -> None:
             with suppress(asyncio.CancelledError):  # Shutting down is no fault to report.
                 try:
@@ -56,17 +61,17 @@ class Upkeep:
         self._scheduler.add_job(run, "interval", seconds=seconds, next_run_time=first)
 
     def trigger(self, job_kind: JobKind, job: Job) -> None:
-        """Run the job soon. If it is running, it runs once more, since it may have missed the news."""
+        """Run the job soon. If it is running, it runs once more, since it may have missed the change."""
         if not self._scheduler.running:
             return
         key = _key(job_kind, job)
         self._triggered.add(key)
         if key not in self._tasks:
-            self._tasks[key] = asyncio.create_task(self._work(job_kind, job, key))
+            self._tasks[key] = asyncio.create_task(self._run_while_triggered(job_kind, job, key))
 
     @contextmanager
     def holding(self, lease: Lease) -> Iterator[None]:
-        """Keep a lease from expiring."""
+        """Keep renewing a lease for the length of the block."""
         self._held.add(lease)
         try:
             yield
@@ -87,33 +92,35 @@ class Upkeep:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def sweep(self) -> None:
-        pending, taken = await self._database.read(self._survey)
+        """Trigger the pending jobs that are neither running anywhere nor pausing after a failure."""
+        pending, taken = await self._database.read(self._find_pending)
         taken.update(self._tasks)
         for job_kind, jobs in pending.items():
-            self._note_lag(job_kind, jobs)
-            for job in [job for job in jobs if _key(job_kind, job) not in taken][:_JOBS_A_SWEEP]:
+            self._update_lag_metrics(job_kind, jobs)
+            for job in [job for job in jobs if _key(job_kind, job) not in taken][:_JOBS_PER_SWEEP]:
                 self.trigger(job_kind, job)
 
     async def finish(self, *job_kinds: JobKind) -> None:
-        """Return once everything that can run now has run, of these chores or of all."""
+        """Wait until every job that can run now has run: those of these kinds, or of all."""
         await self.sweep()
         names = tuple(f"{job_kind.name}:" for job_kind in job_kinds or self._slots)
         while tasks := [task for key, task in self._tasks.items() if key.startswith(names)]:
             await asyncio.wait(tasks)
 
     async def drop_litter(self) -> None:
-        """A lease that has long run out and was not claimed again is for work that is done or deleted."""
-        stale = delete(LeaseRow).where(col(LeaseRow.expires_at) < time.time() - _LITTER_SECONDS)
+        """Delete leases that expired long ago. Nobody claimed them again, so their work is done or gone."""
+        stale = delete(LeaseRow).where(col(LeaseRow.expires_at) < time.time() - _STALE_LEASE_SECONDS)
         await self._database.write(lambda session: session.exec(stale))
 
-    def _survey(self, session: Session) -> tuple[dict[JobKind, Sequence[Job]], set[str]]:
+    def _find_pending(self, session: Session) -> tuple[dict[JobKind, Sequence[Job]], set[str]]:
+        """Return each kind's pending jobs, and the keys of the leases that cannot be claimed now."""
         return {
             job_kind: job_kind.pending(session) for job_kind in list(self._slots)
         }, leases.unavailable_keys(session)
 
-    def _note_lag(self, job_kind: JobKind, jobs: Sequence[Job]) -> None:
-        moment, earlier = time.monotonic(), self._seen_since.get(job_kind, {})
-        since = self._seen_since[job_kind] = {job: earlier.get(job, moment) for job in jobs}
+    def _update_lag_metrics(self, job_kind: JobKind, jobs: Sequence[Job]) -> None:
+        moment, earlier = time.monotonic(), self._pending_since.get(job_kind, {})
+        since = self._pending_since[job_kind] = {job: earlier.get(job, moment) for job in jobs}
         metrics.upkeep_pending.labels(job_kind.name).set(len(since))
         metrics.upkeep_lag.labels(job_kind.name).set(moment - min(since.values(), default=moment))
 
@@ -121,7 +128,7 @@ class Upkeep:
         if self._held:
             await self._database.write(leases.renew, list(self._held))
 
-    async def _work(self, job_kind: JobKind, job: Job, key: str) -> None:
+    async def _run_while_triggered(self, job_kind: JobKind, job: Job, key: str) -> None:
         try:
             while key in self._triggered:
                 await asyncio.sleep(job_kind.delay)
@@ -137,6 +144,7 @@ class Upkeep:
             del self._tasks[key]
 
     async def _attempt(self, job_kind: JobKind, job: Job, lease: Lease) -> None:
+        """Run a job once. Release its lease afterwards, or postpone the job if it failed."""
         try:
             await job_kind.run(job, lease)
         except StaleWork:
@@ -147,7 +155,7 @@ class Upkeep:
         except Exception as error:
             known = error if isinstance(error, ThreadkeepError) else ThreadkeepError(type(error).__name__)
             lease = await self._database.read(lease.refreshed)
-            # Pauses grow without end in sight, so work that keeps failing stops costing money.
+            # Pauses grow up to a day, so work that keeps failing stops costing money.
             pause = min(_FIRST_PAUSE_SECONDS * 3 ** min(lease.failures, 10), _LONGEST_PAUSE_SECONDS)
             pause = max(pause * random.uniform(0.8, 1.2), known.details.get("retry_after", 0))
             metrics.errors.labels("upkeep", known.code).inc()

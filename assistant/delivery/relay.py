@@ -30,20 +30,23 @@ _POLL_SECONDS = 3.0
 _KEPT_IN_AN_OUTAGE = 10_000
 # PostgreSQL keeps every notification until all listeners have it, so it must drop one that stops reading.
 _LISTEN = f"SET tcp_user_timeout = '{LEASE_SECONDS} s'; LISTEN {_CHANNEL}"
-_NEWS = TypeAdapter(list[Published | Signal])
+_BATCH = TypeAdapter(list[Published | Signal])
 
 
 class Relay:
+    """Sends this node's events to the other nodes, and hands theirs to this node's hub."""
+
     def __init__(self, database: Database, hub: Hub) -> None:
         self._database = database
         self._hub = hub
         self._node = secrets.token_hex(4)
         self._outbox: list[Published | Signal] = []
-        self._has_news = asyncio.Event()
+        self._has_outgoing = asyncio.Event()
         self._listening: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """Relay events for the length of the block. Raises `StorageError` if listening cannot start."""
         self._hub.to_other_nodes = self._queue
         tasks = [asyncio.create_task(work()) for work in (self._listen, self._notify, self._poll)]
         try:
@@ -55,9 +58,9 @@ class Relay:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _queue(self, news: Published | Signal) -> None:
-        self._outbox.append(news)
-        self._has_news.set()
+    def _queue(self, item: Published | Signal) -> None:
+        self._outbox.append(item)
+        self._has_outgoing.set()
 
     async def _connect(self) -> psycopg.AsyncConnection:
         parameters = connection_parameters(self._database.url)
@@ -67,15 +70,16 @@ class Relay:
         return connection
 
     async def _notify(self) -> None:
+        """Send the outbox in batches, and reconnect after a failure."""
         while True:
             try:
                 async with await self._connect() as connection:
-                    while await self._has_news.wait():
+                    while await self._has_outgoing.wait():
                         await asyncio.sleep(_GATHER_SECONDS)
                         await self._send(connection)
             except psycopg.Error:
                 # A later piece or the reply's end makes up for lost deltas. Nothing does for the rest.
-                self._outbox = [news for news in self._outbox if not _is_delta(news)][-_KEPT_IN_AN_OUTAGE:]
+                self._outbox = [item for item in self._outbox if not _is_delta(item)][-_KEPT_IN_AN_OUTAGE:]
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _send(self, connection: psycopg.AsyncConnection) -> None:
@@ -85,10 +89,13 @@ class Relay:
         )
         del self._outbox[:count]
         if not self._outbox:
-            self._has_news.clear()
+            self._has_outgoing.clear()
 
     def _pieces(self) -> list[str]:
-        """Pieces count down to 0, which also keeps PostgreSQL from merging equal ones."""
+        """Split the outbox into payloads that fit a notification.
+
+        They are numbered down to 0, which also keeps PostgreSQL from merging equal ones.
+        """
         body = orjson.dumps(self._outbox).decode()
         starts = range(0, len(body), _PIECE_CHARS)
         return [
@@ -127,18 +134,19 @@ class Relay:
 
     def _deliver(self, body: str) -> None:
         try:
-            batch = _NEWS.validate_json(body)
+            batch = _BATCH.validate_json(body)
         except ValidationError:  # During an upgrade, a newer node may send events that this one lacks.
             batch = []
             self._hub.resync(only_if_waiting=False)
-        for news in batch:
-            self._hub.receive(news)
+        for item in batch:
+            self._hub.receive(item)
 
     async def _poll(self) -> None:
+        """Have waiting followers read the log every few seconds, in case a notification was lost."""
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             self._hub.resync(only_if_waiting=True)
 
 
-def _is_delta(news: Published | Signal) -> bool:
-    return isinstance(news, Published) and isinstance(news.event, Delta)
+def _is_delta(item: Published | Signal) -> bool:
+    return isinstance(item, Published) and isinstance(item.event, Delta)

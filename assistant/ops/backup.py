@@ -22,18 +22,21 @@ _SQLITE_MAGIC, _POSTGRES_MAGIC = b"SQLite format 3", b"PGDMP"
 
 
 def back_up(database: Database, file: Path) -> None:
-    """One consistent moment, while servers go on writing. The file appears whole or not at all."""
+    """Copy one consistent moment of the database to a new file, while servers go on writing.
+
+    The file appears whole or not at all.
+    """
     if stored_revision(database) is None:
         raise InvalidInput(f"There is nothing to back up in {address_of(database)}.")
     if not file.parent.is_dir():
         raise InvalidInput(f"There is no folder {file.parent}.")
     try:
-        with whole_file(file) as draft:
+        with whole_file(file) as temporary:
             if database.file:
-                with _sqlite(database.file) as live:
-                    live.execute("VACUUM INTO ?", (str(draft),))
+                with _connect_sqlite(database.file) as live:
+                    live.execute("VACUUM INTO ?", (str(temporary),))
             else:
-                _run("pg_dump", database.url, "--format=custom", f"--file={draft}")
+                _run_postgres_tool("pg_dump", database.url, "--format=custom", f"--file={temporary}")
     except FileExistsError:
         raise Conflict(f"{file} exists already.") from None
     except OSError as error:
@@ -41,7 +44,7 @@ def back_up(database: Database, file: Path) -> None:
 
 
 def restore(database: Database, file: Path) -> None:
-    """All of the backup or none. A database that holds anything is refused."""
+    """Fill an empty database from a backup, wholly or not at all. One that is in use is refused."""
     with file.open("rb") as opened:
         magic = opened.read(len(_SQLITE_MAGIC))
     if not magic.startswith((_SQLITE_MAGIC, _POSTGRES_MAGIC)):
@@ -51,18 +54,18 @@ def restore(database: Database, file: Path) -> None:
     if stored_revision(database) is not None:
         raise Conflict(f"{address_of(database)} is in use. Restore into a new data folder or a new database.")
     if not database.file:
-        _run(
+        _run_postgres_tool(
             "pg_restore", database.url, "--single-transaction", "--no-owner", "--no-acl", str(file.absolute())
         )
         return
-    with _sqlite(file) as saved, _sqlite(database.file) as empty:
+    with _connect_sqlite(file) as saved, _connect_sqlite(database.file) as empty:
         if saved.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
             raise InvalidInput(f"{file} is damaged.")
         saved.backup(empty)
 
 
 @contextmanager
-def _sqlite(file: Path) -> Iterator[sqlite3.Connection]:
+def _connect_sqlite(file: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(file)) as connection:
             for pragma in DURABLE_SQLITE:
@@ -72,7 +75,7 @@ def _sqlite(file: Path) -> Iterator[sqlite3.Connection]:
         raise StorageError(f"The copy failed: {error}.") from None
 
 
-def _run(program: str, url: URL, *arguments: str) -> None:
+def _run_postgres_tool(program: str, url: URL, *arguments: str) -> None:
     if not shutil.which(program):
         raise InvalidInput(f"{program} is not installed. It comes with PostgreSQL's client programs.")
     # Any user of the machine can read a command line, so the password goes by the environment.

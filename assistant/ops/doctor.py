@@ -35,14 +35,24 @@ _Notes = AsyncIterator[tuple[Verdict, str]]
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
+    """One line of the doctor's report."""
+
     part: str
     verdict: Verdict
     text: str
 
 
 async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
-    """One part's failure does not keep the others from being checked."""
-    checks = {"settings": _settings, "database": _database, "models": _models, "encoder": _encoder}
+    """Check the settings, the database, the models and the encoder, and yield what is found.
+
+    One part's failure does not keep the others from being checked.
+    """
+    checks = {
+        "settings": _check_settings,
+        "database": _check_database,
+        "models": _check_models,
+        "encoder": _check_encoder,
+    }
     for part, check in checks.items():
         try:
             async for verdict, note in check(settings):
@@ -51,7 +61,7 @@ async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
             yield Diagnosis(part, "failed", str(error))
 
 
-async def _settings(settings: Settings) -> _Notes:
+async def _check_settings(settings: Settings) -> _Notes:
     load_persona(settings.assistant_file)
     tools, key_file = load_tools(settings.tools_file), settings.data_path(KEY_FILE)
     slack = "on" if settings.slack_tokens else "off"
@@ -69,7 +79,7 @@ async def _settings(settings: Settings) -> _Notes:
         yield "warning", f"Only {free // 2**20} MB of disk are free."
 
 
-async def _database(settings: Settings) -> _Notes:
+async def _check_database(settings: Settings) -> _Notes:
     with closing(Database(settings.database)) as database:
         stored = await asyncio.to_thread(stored_revision, database)
         if stored != revisions()[0]:
@@ -86,6 +96,7 @@ async def _database(settings: Settings) -> _Notes:
 
 
 def _sqlite_damage(session: Session) -> str | None:
+    """Run SQLite's quick check, and return its first complaint, or None."""
     try:
         verdict = session.connection().execute(text("PRAGMA quick_check(1)")).scalar_one()
     except DatabaseError as error:
@@ -93,8 +104,8 @@ def _sqlite_damage(session: Session) -> str | None:
     return None if verdict == "ok" else " ".join(str(verdict).split())
 
 
-async def _models(settings: Settings) -> _Notes:
-    """Each by itself, or the fallback would answer for one that fails."""
+async def _check_models(settings: Settings) -> _Notes:
+    """Try each model by itself, so that the fallback cannot answer for one that fails."""
     names = dict.fromkeys(filter(None, (settings.model, settings.cheap_model, settings.fallback_model)))
     hosted = [name for name in names if not name.startswith(EMBEDDED)]
     for name in names:
@@ -110,7 +121,7 @@ async def _models(settings: Settings) -> _Notes:
         try:
             async with open_models(alone) as models:
                 # A model that only does upkeep is never offered tools.
-                async for note in _try(
+                async for note in _run_trials(
                     models.cheap, replies=name in (settings.model, settings.fallback_model)
                 ):
                     yield note
@@ -118,8 +129,11 @@ async def _models(settings: Settings) -> _Notes:
             yield "failed", error.message
 
 
-async def _try(model: Model, *, replies: bool) -> _Notes:
-    """Raises if the model does not answer at all, since every trial would then fail alike."""
+async def _run_trials(model: Model, *, replies: bool) -> _Notes:
+    """Try the model on each kind of call, and yield a note for each.
+
+    Raises if the model does not answer at all, since every trial would then fail alike.
+    """
     verdict, note = await try_reply(model)
     yield verdict, f"{model.info.name} {note}"
     trials = {"a tool round": try_tool_round} if replies else {}
@@ -131,7 +145,7 @@ async def _try(model: Model, *, replies: bool) -> _Notes:
             yield "failed", f"{model.info.name} failed at {what}. {error.message}"
 
 
-async def _encoder(settings: Settings) -> _Notes:
+async def _check_encoder(settings: Settings) -> _Notes:
     if settings.encoder == NO_ENCODER:
         yield "ok", "None is set, so search uses keywords only."
     elif await load_encoder(settings.encoder):

@@ -26,7 +26,7 @@ _MIGRATION_LOCK = 0x7468_7265_6164
 
 
 def migrate(database: Database) -> None:
-    """Apply what is missing in one transaction. Nodes that start together take turns."""
+    """Apply the missing migrations in one transaction. Nodes that start together take turns."""
     if stored_revision(database) == revisions()[0]:
         return
     with _connected(database, database.write_engine) as connection:
@@ -35,30 +35,36 @@ def migrate(database: Database) -> None:
             connection.connection.cursor().execute("PRAGMA foreign_keys=OFF")
         with connection.begin():
             if not database.is_sqlite:
-                _await_turn(connection)
+                _lock_for_migration(connection)
             if _revision(connection) != revisions()[0]:
                 command.upgrade(_config(connection), "head")
 
 
 def stored_revision(database: Database) -> str | None:
-    """None for an empty database. It changes nothing, and refuses a newer one as `migrate` does."""
+    """Return the database's schema revision, or None if it is empty.
+
+    It changes nothing, and refuses a newer database as `migrate` does.
+    """
     with _connected(database, database.read_engine) as connection:
         return _revision(connection)
 
 
 @cache
 def revisions() -> list[str]:
-    """Those that this version knows, newest first."""
+    """Return the schema revisions that this version knows, newest first."""
     return [script.revision for script in ScriptDirectory.from_config(_config(None)).walk_revisions()]
 
 
 def address_of(database: Database) -> str:
-    """For messages: without the password."""
+    """Return the database's address for messages, without the password."""
     return display_address(database.url)
 
 
-def _await_turn(connection: Connection) -> None:
-    """Wait for as long as another node migrates. If that one freezes, the watchdog ends its transaction."""
+def _lock_for_migration(connection: Connection) -> None:
+    """Take PostgreSQL's migration lock, waiting for as long as another node holds it.
+
+    If that node freezes, the watchdog ends its transaction.
+    """
     if not connection.scalar(text(f"SELECT pg_try_advisory_xact_lock({_MIGRATION_LOCK})")):
         log.info("Waiting for another process to migrate the database.")
         connection.execute(

@@ -99,7 +99,7 @@ async def test_a_process_that_freezes_while_it_migrates_does_not_stop_the_next(d
     await database.write(sql, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
     async with behind_proxy() as (frozen, proxy):
         with await asyncio.to_thread(frozen.write_engine.connect) as connection:
-            await asyncio.to_thread(schema._await_turn, connection)
+            await asyncio.to_thread(schema._lock_for_migration, connection)
             proxy.freeze()
             await asyncio.to_thread(schema.migrate, database)
             connection.invalidate()
