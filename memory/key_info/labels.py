@@ -2,6 +2,7 @@
 
 import re
 
+from memory.language.chinese import to_simplified
 from memory.language.scripts import WORD_END, WORD_START, has_han
 from memory.language.terms import STOP_WORDS, word_set
 
@@ -104,23 +105,26 @@ def localised(key: str, text: str) -> str:
 
 
 def kind_of(key: str) -> str:
-    """One name for the keys that mean the same, in either language."""
-    return next((kind for kind, names in _SYNONYMS.items() if re.fullmatch(names, key, re.I)), key)
+    """Return one name for all the keys that mean the same, in English or Chinese, or else the key itself."""
+    simplified = to_simplified(key)
+    return next((kind for kind, names in _SYNONYMS.items() if re.fullmatch(names, simplified, re.I)), key)
 
 
 def sole_kind(key: str) -> str | None:
     """What a new value under this key replaces, if anything."""
-    return None if _ACCUMULATES.search(key.lower()) else kind_of(key)
+    return None if _ACCUMULATES.search(to_simplified(key).lower()) else kind_of(key)
 
 
 def names_identifier(key: str) -> bool:
     """Whether a key is about a contact, or about one of the things that a `LABEL` gives a number."""
+    key = to_simplified(key)
     labels = (label for label in LABEL.finditer(key) if not label["number"])
     return any(labels) or any(re.search(names, key, re.I) for names in (_SYNONYMS[ADDRESS], _SYNONYMS[EMAIL]))
 
 
 def names_only_a_code(key: str) -> bool:
     """Whether a key that a model chose is just "code", "id", "number" or the like."""
+    key = to_simplified(key)
     label = LABEL.fullmatch(key)
     return says_no_purpose(key) or bool(label and key_of(key, label) == CORRECTION)
 

@@ -2,6 +2,7 @@
 
 import regex
 
+from memory.language.chinese import to_simplified
 from memory.language.terms import fold, stems_of, word_set, words_of
 
 _MAX_CHARS = 2000
@@ -16,8 +17,8 @@ _PLEASANTRIES = frozenset(
             nice no nope not noted nothing now np oh ok okay okey omg one perfect please pleasure really
             right see sense sorry sounds super sure take talk thank thanks think thx totally true ty ugh
             understood up welcome well wonderful wow yay yeah yep yes yo yup
-            谢 謝 你 您 好 的 了 啊 吧 呀 哦 嗯 哈 啦 多 感 再 见 見 拜 知 道 收 到
-            行 对 對 是 没 沒 问 問 题 題 太 棒 很 非 常 不 客 气 氣 辛 苦 吗 嗎
+            谢 你 您 好 的 了 啊 吧 呀 哦 嗯 哈 啦 多 感 再 见 拜 知 道 收 到
+            行 对 是 没 问 题 太 棒 很 非 常 不 客 气 辛 苦 吗
         """)
     )
 )
@@ -34,7 +35,7 @@ _CLOSINGS = frozenset(stems_of(word_set("thanks bye goodbye appreciate")))
 _QUESTION = regex.compile(r"\?|\b(?:what|when|where|which|who|why|how|did you)\b")
 _HOW_ARE_YOU = regex.compile(
     r"(?:how(?:.s| is| are| have) (?:it|you|things|your day)|what(?:.?s| is) up|are you there"
-    r"|你好[吗嗎])[\w ]{0,12}\?*"
+    r"|你好吗)[\w ]{0,12}\?*"
 )
 
 
@@ -46,7 +47,7 @@ def is_small_talk(text: str, *, strict: bool = False) -> bool:
     """
     if len(text) > _MAX_CHARS:
         return False
-    folded = fold(text)
+    folded = to_simplified(fold(text))
     if _QUESTION.search(_HOW_ARE_YOU.sub("", folded)):
         return False
     stems = stems_of(words_of(folded))

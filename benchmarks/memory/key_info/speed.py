@@ -22,6 +22,9 @@ _FILLERS = {
     "at signs": "a@",
     "key phrases": "deadline? ",
     "Chinese": "我们讨论了春季发布的计划，订单有3个。",
+    "Traditional Chinese": "我們討論了春季發佈的計劃，訂單有3個。",
+    "phones": "415-555-0134, ",
+    "almost phones": "123 456 789 012 345, ",
 }
 
 

@@ -7,6 +7,7 @@ from memory.key_info.capture.hints import HintedText
 from memory.key_info.capture.secrets import mentions_password
 from memory.key_info.labels import ADDRESS, NAME, kind_of, sole_kind
 from memory.key_info.values import MAX_VALUE_CHARS, FoundValue, comparable
+from memory.language.chinese import to_simplified
 from memory.language.scripts import HAN, WORD_END, WORD_START, has_han
 from memory.text import Span
 
@@ -108,10 +109,11 @@ class KeyPhrases:
 
     def __init__(self, phrases: Sequence[str]) -> None:
         self._phrases = sorted({" ".join(phrase.split()) for phrase in phrases} - {""}, key=len, reverse=True)
-        self._first_words = {phrase.split()[0].lower() for phrase in self._phrases}
+        self._first_words = {to_simplified(phrase).split()[0].lower() for phrase in self._phrases}
         self._pattern = re.compile("|".join(map(_phrase_pattern, self._phrases)), re.I)
 
     def find(self, text: str) -> Iterator[FoundValue]:
+        """Yield what each use of a phrase states. Chinese in `text` must be Simplified."""
         # Looking for a plain string is many times quicker than the pattern, and mostly finds nothing.
         lowered = text.lower() if self._first_words else ""
         if not any(word in lowered for word in self._first_words):
@@ -130,12 +132,12 @@ class KeyPhrases:
                 (stop.end() for stop in _SENTENCE_END.finditer(text, reach, match.start())), default=reach
             )
             start, end = _rest_of_sentence(text, start)
-            if comparable(text[start:end]).strip("0123456789") != comparable(phrase):
+            if comparable(text[start:end]).strip("0123456789") != comparable(to_simplified(phrase)):
                 yield FoundValue(phrase, start, end)
 
 
 def _phrase_pattern(phrase: str) -> str:
-    words = r"\s+".join(map(re.escape, phrase.split()))
+    words = r"\s+".join(map(re.escape, to_simplified(phrase).split()))
     return f"({words})" if has_han(phrase) else f"{WORD_START}({words}){WORD_END}"
 
 

@@ -20,6 +20,7 @@ from memory.key_info.capture.secrets import holds_secret
 from memory.key_info.capture.short_replies import asked_identifier, asks_for_secret, find_in_reply
 from memory.key_info.labels import ADDRESS, CORRECTION, EMAIL, NAME, PHONE, is_vague, kind_of, localised
 from memory.key_info.values import JUST_SAID, MAX_KEY_CHARS, FoundValue, comparable
+from memory.language.chinese import to_simplified
 
 MAX_FACTS_A_TEXT = 100
 _CUE_CHARS = 60
@@ -53,8 +54,9 @@ class Capture:
         self._key_phrases = KeyPhrases(key_phrases)
 
     def in_message(self, text: str, question: str | None = None) -> list[FoundValue]:
-        """`question` is what the assistant said just before."""
-        excerpts, question = HintedText(text), (question or "")[-_QUESTION_CHARS:]
+        """Return the values in a user's message. `question` is what the assistant said just before."""
+        text, question = to_simplified(text), to_simplified((question or "")[-_QUESTION_CHARS:])
+        excerpts = HintedText(text)
         found = _placed(text, _identifiers(excerpts, question), question)
         for phrase in _distinct(text, chain(find_notes(excerpts), self._key_phrases.find(text))):
             if same := next((each for each in found if _same_value(text, each, phrase)), None):
@@ -67,7 +69,8 @@ class Capture:
         return [replace(each, key=localised(each.key, text)[:MAX_KEY_CHARS]) for each in found]
 
     def in_document(self, text: str) -> list[FoundValue]:
-        return _distinct(text, self._key_phrases.find(text))
+        """Return what a document says with the key phrases."""
+        return _distinct(text, self._key_phrases.find(to_simplified(text)))
 
 
 def _identifiers(excerpts: HintedText, question: str) -> list[FoundValue]:

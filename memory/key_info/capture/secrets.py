@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from unicodedata import normalize
 
+from memory.language.chinese import to_simplified
 from memory.language.scripts import WORD_END, WORD_START
 from memory.language.terms import STOP_WORDS
 from memory.llm.tokens import count_tokens
@@ -88,7 +89,7 @@ def find_secrets(text: str) -> list[Span]:
     # In stretches, because no other thread runs during one search.
     for start in range(0, len(text), _SCAN_CHARS):
         offset = max(start - _LONGEST_MATCH, 0)
-        stretch = text[offset : start + _SCAN_CHARS + _LONGEST_MATCH]
+        stretch = to_simplified(text[offset : start + _SCAN_CHARS + _LONGEST_MATCH])
         found = [*_formal_spans(stretch), *_named_spans(stretch)]
         spans.update((offset + a, offset + b) for a, b in found if 0 <= offset + a - start < _SCAN_CHARS)
     return bounded(spans)
@@ -126,7 +127,7 @@ def holds_secret(text: str, start: int = 0, end: int | None = None) -> bool:
     """Whether a span touches a secret, known by its form or by what its context calls it."""
     end = len(text) if end is None else end
     offset = max(start - 120, 0)
-    context = text[offset : end + 60]
+    context = to_simplified(text[offset : end + 60])
     spans = _formal_spans(context)
     if _NAMED.search(context):
         spans += [match.span(match.lastgroup or 0) for match in _GIVEN.finditer(context)]
@@ -136,13 +137,13 @@ def holds_secret(text: str, start: int = 0, end: int | None = None) -> bool:
 
 def names_secret(label: str) -> bool:
     """Whether a key, or a question, is about a password or a card's number."""
-    label = label.replace("_", " ")
+    label = to_simplified(label).replace("_", " ")
     return bool(_PASSWORD_NAMED.search(label) or _CARD_NUMBER_NAMED.search(label))
 
 
 def mentions_password(note: str) -> bool:
     """A note to remember that speaks of a password most likely holds it, however it is worded."""
-    return _PASSWORD_MENTIONED.search(note) is not None
+    return _PASSWORD_MENTIONED.search(to_simplified(note)) is not None
 
 
 def _formal_spans(text: str) -> list[Span]:

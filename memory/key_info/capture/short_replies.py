@@ -7,6 +7,7 @@ from memory.key_info.capture.codes import capitals_end, code_end, is_phone_shape
 from memory.key_info.capture.secrets import names_secret
 from memory.key_info.labels import CORRECTION, FILLER_WORDS, LABEL, NAME, PHONE, key_of, kind_of
 from memory.key_info.values import FoundValue, comparable
+from memory.language.chinese import to_simplified
 
 SHORT_REPLY_CHARS = 160
 
@@ -37,7 +38,7 @@ _NOT_IN_NAMES = FILLER_WORDS - {"and", "its"}
 
 
 def asks_for_secret(question: str) -> bool:
-    return names_secret(request_in(question))
+    return names_secret(request_in(to_simplified(question)))
 
 
 def find_in_reply(text: str, question: str) -> Iterator[FoundValue]:

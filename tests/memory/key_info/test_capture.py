@@ -55,6 +55,8 @@ GIVEN = {
     "订单号：ＡＢ１２３４５": ["订单号=ＡＢ１２３４５"],
     "快递单号SF1234567890还没到": ["快递单号=SF1234567890"],
     "我的手机号是13812345678，邮箱是li@example.cn谢谢": ["电话=13812345678", "邮箱=li@example.cn"],
+    "我的訂單號是88213，手機號碼是0912345678": ["订单号=88213", "电话=0912345678"],
+    "我叫張偉，請記住我對花生過敏。": ["姓名=張偉", "备注=我對花生過敏"],
     "有事打13812345678找我": ["电话=13812345678"],
     "我叫李明，我的地址是北京市朝阳区建国路88号。": ["姓名=李明", "地址=北京市朝阳区建国路88号"],
     "Remember that I am allergic to peanuts. What's for lunch?": ["note=I am allergic to peanuts"],
@@ -159,6 +161,7 @@ SECRETS = [
     "my verification code is 482913",
     "my ssn number is 078-05-1120",
     "请记住我的密码是abc12345",
+    "請記住我的密碼是abc12345",
     "记住我的wifi密码abcdefg",
     "Remember that I use swordfish as my password",
     "Remember that my password reset to hunter2",
@@ -197,6 +200,8 @@ def test_small_talk_measures_unexplained_codes_and_secrets_are_not(text):
         ("Your name and booking number, please.", "Ada Lovelace, kl48b2", ["booking number=kl48b2"]),
         ("What's the best number to reach you?", "415 555 0134", ["phone=415 555 0134"]),
         ("请问您的订单号是多少？", "88213", ["订单号=88213"]),
+        ("請問您的訂單號是多少？", "88213", ["订单号=88213"]),
+        ("請提供您帳戶的驗證碼", "482913", []),
         ("What is your confirmation code?", "XKQJPL", ["confirmation number=XKQJPL"]),
         ("What is your confirmation code?", "SORRY", []),
         (None, "kl 48 b 2", []),
@@ -225,6 +230,12 @@ def test_key_phrases_give_a_value_or_their_sentence():
         "cancel=We may cancel in May",
         "预算=五千元",
     ]
+
+
+@pytest.mark.parametrize("phrase", ["预算", "預算"])
+@pytest.mark.parametrize("text", ["预算是五萬元。", "預算是五萬元。"])
+def test_a_key_phrase_is_found_in_either_chinese_script(phrase, text):
+    assert captured(text, phrases=[phrase]) == [f"{phrase}=五萬元"]
 
 
 def test_a_paste_gives_a_bounded_number_of_facts():

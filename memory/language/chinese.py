@@ -1,0 +1,32 @@
+"""Traditional and Simplified Chinese characters, as OpenCC pairs them."""
+
+import re
+
+from opencc import OpenCC
+
+from memory.language.scripts import HAN, has_han
+
+
+def _simplified_forms() -> dict[str, str]:
+    characters = list(map(chr, range(ord(HAN[0]), ord(HAN[-1]) + 1)))
+    # A line each, so that OpenCC reads no two of them as a phrase.
+    converted = OpenCC("t2s").convert("\n".join(characters)).split("\n")
+    return {old: new for old, new in zip(characters, converted, strict=True) if old != new and has_han(new)}
+
+
+SIMPLIFIED_FORMS = _simplified_forms()
+"""Each Traditional character, with its Simplified form."""
+
+_TRANSLATION = str.maketrans(SIMPLIFIED_FORMS)
+_TRADITIONAL_CHARACTER = re.compile(f"[{''.join(SIMPLIFIED_FORMS)}]")
+
+
+def to_simplified(text: str) -> str:
+    """Replace each Traditional character with its Simplified form. Offsets are unchanged.
+
+    Use it for matching only. What is stored or shown keeps the characters that were typed.
+    """
+    # Searching is several times quicker than translating, and most texts need no change.
+    if text.isascii() or not _TRADITIONAL_CHARACTER.search(text):
+        return text
+    return text.translate(_TRANSLATION)
