@@ -1,1 +1,1 @@
-"""Measurements. Each module is a command: `python -m benchmarks.NAME --help`."""
+"""Benchmarks, each run as `python -m benchmarks.PATH`. docs/benchmarks.md has the commands and figures."""

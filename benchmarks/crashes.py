@@ -1,4 +1,8 @@
-"""Kill a server at random moments under load, then check that nothing was lost, doubled or left undone."""
+"""Kill a server at random moments under load, then check that nothing was lost, doubled or left undone.
+
+Clients resend only what was not acknowledged. After the last kill, the server finishes its work with no
+client. On PostgreSQL, the benchmark expires the dead node's leases instead of waiting for them.
+"""
 
 import argparse
 import asyncio
@@ -32,7 +36,7 @@ _BROKEN = (OSError, WebSocketException, httpx.TransportError)
 
 
 class Load:
-    """Clients that behave as the protocol asks: what was not acknowledged is sent again, under its id."""
+    """Clients that follow the protocol: they resend what was not acknowledged, under the same id."""
 
     def __init__(self, server, seed):
         self.server, self.rng = server, random.Random(seed)
@@ -90,7 +94,7 @@ class Load:
                     self.replied[done["reply_to"]] = done["message"]["id"]
 
     async def _upload(self):
-        """One file is read at a time, and one is kept ahead of the counting."""
+        """Upload a document, unless one is still being read or two are waiting to be counted."""
         listed = (await self.server.get("/v1/documents", "reader"))["documents"]
         self.doing["the reading of an upload"] = sum(each["status"] != "ready" for each in listed)
         if self.doing["the reading of an upload"] or len(self.uploaded) > len(self.counts) + 1:
@@ -108,7 +112,7 @@ class Load:
         self.uploaded[id] = text
 
     async def _count(self):
-        """A run that was killed is asked for again, and resumes from its stored map results."""
+        """Count in the next document. A killed run is requested again, and resumes from stored results."""
         waiting = list(self.uploaded)[len(self.counts) :]
         if waiting:
             question = {"question": "How many penalties does the document name?", "strategy": "map_reduce"}
@@ -121,7 +125,7 @@ class Load:
 
 
 def faults_in(rows, load):
-    """Every broken promise, counted by kind."""
+    """Count each kind of fault, by comparing the stored rows with what the clients were told."""
     questions = Counter((row["id"], row["text"]) for row in rows["message"] if row["role"] == "user")
     replies, seqs = defaultdict(list), defaultdict(list)
     for row in rows["message"]:
@@ -146,7 +150,7 @@ def faults_in(rows, load):
 
 
 def _is_tiled(conversation, summaries):
-    """The leaves, and the roots, each cover every summarised turn once."""
+    """Return whether the leaves, and likewise the roots, cover each summarised turn exactly once."""
     nodes = sorted(
         (row for row in summaries if row["conversation_pk"] == conversation["pk"]),
         key=lambda row: row["first_turn"],
@@ -162,7 +166,7 @@ def _is_tiled(conversation, summaries):
 
 
 async def has_caught_up(server, database):
-    """By its own figures no upkeep is pending, and by the database no reply or upload is."""
+    """Return whether the server's metrics and its database both show that no work is pending."""
     unfinished = (
         "SELECT 1 FROM message WHERE status = 'pending' UNION SELECT 1 FROM upload"
         f" UNION SELECT 1 FROM claim WHERE expires_at > {time.time()}"
@@ -182,7 +186,7 @@ def _first(session, query):
 
 
 async def crash(folder, kills, seed, database_url=None):
-    """Returns the faults, and what was done. After the last kill no client helps the server along."""
+    """Kill and restart a server `kills` times. Returns the counts of faults, and of the work done."""
     rng, during = random.Random(seed), Counter()
     url = database_url or f"sqlite:///{folder}/threadkeep.db"
     async with ModelServer(window=4000) as model:

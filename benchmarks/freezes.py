@@ -36,7 +36,7 @@ _STALLED = """
 
 
 class Clients:
-    """They send a message again, under its id, until it has its reply."""
+    """Clients that resend a message under the same id until it has its reply."""
 
     def __init__(self, rng):
         self.accepted, self.replied, self.uploaded, self.counts = {}, {}, {}, []
@@ -95,7 +95,7 @@ async def _timed(work, seconds):
 
 
 async def _one_freeze(frozen, other, clients, url, conversation, rng, seconds):
-    """Returns the states in which the frozen node's transactions stood."""
+    """Freeze one node, time the other, and thaw. Returns the states of the frozen transactions."""
     stop, written = asyncio.Event(), asyncio.Event()
     load = asyncio.gather(
         *(_repeat(lambda o=owner: clients.talk(frozen, o, conversation), stop) for owner in _SHARED_OWNERS),
@@ -141,7 +141,7 @@ async def _one_freeze(frozen, other, clients, url, conversation, rng, seconds):
 
 
 async def freeze(folder, url, freezes, seed):
-    """Returns the faults, what was seen, and the other node's times."""
+    """Run all freezes. Returns the counts of faults and of events, and the other node's times."""
     rng, seen, seconds = random.Random(seed), Counter(), defaultdict(list)
     clients = Clients(rng)
     async with ModelServer(window=4000) as model:

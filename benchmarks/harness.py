@@ -15,7 +15,7 @@ ENCODER = "Xenova/all-MiniLM-L6-v2"
 
 @contextlib.asynccontextmanager
 async def threadkeep(model, /, **settings):
-    """`threadkeep serve` as users run it, with the real encoder, on an empty data folder."""
+    """Run `threadkeep serve` as users do, with the real encoder, on an empty data folder."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with tempfile.TemporaryDirectory() as folder:
@@ -29,19 +29,22 @@ def _family(pid):
 
 
 def cpu_seconds(pid):
+    """Return the CPU time that a process and its children have used."""
     return sum(sum(process.cpu_times()[:4]) for process in _family(pid))
 
 
 def resident_bytes(pid):
+    """Return the resident memory of a process and its children."""
     return sum(process.memory_info().rss for process in _family(pid))
 
 
 def milliseconds(seconds, percentile=50):
+    """Return a percentile of some durations, in milliseconds."""
     return float(np.percentile(seconds, percentile)) * 1000
 
 
 def print_table(rows):
-    """Rows are dicts with the same keys. The output is Markdown."""
+    """Print dicts that have the same keys as a Markdown table."""
 
     def cell(value):
         return f"{value:,.{2 if abs(value) < 10 else 1}f}" if isinstance(value, float) else str(value)

@@ -1,7 +1,8 @@
-"""How long each feature takes through each interface, on a small and a large input, in each deployment.
+"""Time each feature through each interface, on a small and a large input, on SQLite and PostgreSQL.
 
 A real server with the default encoder answers from a scripted model, so the times are Threadkeep's own.
-The chats are LoCoMo's later conversations, which nothing was tuned on for speed.
+The chats are LoCoMo's later conversations, on which nothing was tuned for speed. A turn is timed until its
+reply is stored. Repeatable steps give the median of nine runs, and deleting a message gives that of three.
 """
 
 import argparse
@@ -30,7 +31,7 @@ _LOOK_UP = "What is said about the length of a line?"
 
 
 class Visit:
-    """One owner, who uses every feature. Each method is one timed step."""
+    """One owner's use of every feature, as a series of timed steps."""
 
     def __init__(self, server, owner, texts, questions, document):
         self._server, self._owner, self._texts, self._document = server, owner, texts, document
@@ -44,7 +45,7 @@ class Visit:
         ]
 
     async def steps(self):
-        """Each step's name, the step, and how often to time it."""
+        """Yield each step's name, its function, and how many times to time it."""
         yield "Import, with vectors (REST)", self._import, 1
         await self._compacted("c")
         async with self._server.socket(self._owner) as socket:
@@ -89,7 +90,7 @@ class Visit:
             self._ids += await self._server.import_texts(self._texts[start : start + 1000], owner=self._owner)
 
     async def _compacted(self, conversation):
-        """Background work would otherwise be timed with the next steps."""
+        """Wait for indexing and compaction, which would otherwise be timed with the next steps."""
         await self._post(f"/v1/conversations/{conversation}/messages?wait=true", messages=[])
         path = f"/v1/conversations/{conversation}/summaries"
         while (await self._get(path))["compacted_through"] < len(self._texts) - 100:
@@ -131,7 +132,7 @@ class Visit:
 
 
 async def time_deployment(options, **settings):
-    """For each step, the median milliseconds at each size."""
+    """Return each step's median milliseconds at each size."""
     chats = datasets.locomo(options.data)[_FIRST_CHAT:]
     texts = [message.text for chat in chats for message in chat.messages]
     questions = [question.text for question in chats[0].questions]

@@ -1,4 +1,9 @@
-"""The server's CPU and memory at the usual size and at ten times it, and another owner's chat meanwhile."""
+"""Measure the server at the usual size of each job, and at ten times that size.
+
+`growth` reports CPU time, which includes the process that reads uploads, and the growth of the server's own
+resident memory, sampled every 50 ms. `neighbours` times another owner's turns beside the larger job.
+`scrubbing` times the pass over a SQLite file that follows each erasure.
+"""
 
 import argparse
 import asyncio
@@ -85,7 +90,7 @@ _CASES = {
 
 
 def _script(body):
-    """Upkeep fails once and then pauses, so that its work is not counted as the case's."""
+    """Answer everything but summaries. Upkeep then pauses, so its work is not counted as the case's."""
     return Status(400) if "summary" in (schema_in(body) or {}).get("properties", ()) else parrot(body)
 
 
@@ -138,7 +143,7 @@ async def neighbours(options):
 
 
 async def scrubbing(_):
-    """On SQLite, every erasure ends with a pass over the whole file."""
+    """Time the pass over the whole SQLite file that ends every erasure."""
 
     def grow(session, megabytes):
         connection = session.connection()

@@ -1,7 +1,11 @@
-"""Threadkeep, through its websocket, beside mem0, LlamaIndex Memory and LangChain, in one run.
+"""Compare the cost of a chat turn in Threadkeep, mem0, LlamaIndex Memory and LangChain.
 
-Each system gets the same conversation, budget, encoder and model stand-in, which answers at once.
-They take turns in blocks, so that a slow spell of the machine falls on all of them.
+Each system gets the same conversation, budget, encoder (on one thread) and model stand-in, which answers at
+once. Threadkeep is driven through its websocket. mem0 uses local Qdrant, once as its default install and once
+with the spaCy extra that its README advises. LlamaIndex uses SQLite, a fact block and a vector block.
+LangChain summarises, and keeps its state in memory.
+
+The systems take turns in blocks, so that a slow spell of the machine affects all of them.
 """
 
 import argparse
@@ -36,7 +40,7 @@ _SUMMARY = "They caught up on family, work and plans, and encouraged each other.
 
 
 class StandIn(ModelServer):
-    """Replies with the conversation's next line, and gives each library's upkeep a plausible answer."""
+    """A model that replies with the conversation's next line, and answers any upkeep plausibly."""
 
     def __init__(self):
         super().__init__(self._answer, record=False)
@@ -63,12 +67,14 @@ class StandIn(ModelServer):
 
 
 class System:
+    """One of the compared systems, and its measurements so far."""
+
     def __init__(self, name, model, pid, say):
         self.name, self.model, self.pid, self._say = name, model, pid, say
         self.delays, self.cpu, self.tokens = [], 0.0, 0
 
     async def play(self, exchanges):
-        """CPU is read after a pause, so that it includes the indexing and upkeep that follow the turns."""
+        """Send and time the exchanges. CPU is read after a pause, to include the upkeep that follows."""
         before = cpu_seconds(self.pid)
         for exchange in exchanges:
             self.model.exchange = exchange
@@ -143,6 +149,7 @@ async def open_peer(stack, name, python):
 
 
 def peers_python(folder):
+    """Return the Python of the peers' environment, which is created on first use."""
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "-q", "-r", PEERS / "requirements.txt"], check=True)

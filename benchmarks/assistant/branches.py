@@ -1,5 +1,6 @@
-"""The server's CPU time for a turn when two tabs alternate between branches, beside one tab alone."""
+"""Measure the server's CPU time for a turn with one tab, and with two that alternate between branches."""
 
+import argparse
 import asyncio
 import time
 
@@ -12,7 +13,7 @@ _PADDING = " We went over the plan for the spring launch, and who will take whic
 
 
 async def measure(server, turns, tabs):
-    """Each tab first gets a branch of `turns` turns of its own."""
+    """Give each tab a branch of `turns` turns, then time turns that alternate between the tabs."""
     app = App(server)
     app.conversation, reply = f"{turns}-{tabs}", server.model.script
     server.model.script = lambda body: reply(body) or _summary(body)
@@ -56,4 +57,5 @@ async def run():
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     asyncio.run(run())

@@ -1,6 +1,6 @@
-"""The embedded model's start, speed and memory, and how long a person waits for its first token.
+"""Measure the embedded model's start-up time, speed, memory and time to the first token.
 
-Run it twice: the first start of a model also downloads and converts it.
+Run it twice, because the first start of a model also downloads and converts it.
 """
 
 import argparse
@@ -32,7 +32,7 @@ def long_chat(rng, tokens):
 
 
 async def turn(model, messages):
-    """Add an exchange to `messages`. Returns the first token's wait, and tokens a second in and out."""
+    """Add an exchange to `messages`. Returns the first token's delay, and the reading and writing rates."""
     messages.append(
         {"role": "user", "content": f"Write a story about {TOPICS[len(messages) % len(TOPICS)]}."}
     )

@@ -1,4 +1,8 @@
-"""Many streams and many sockets: CPU a chunk beside a plain litellm relay, added delay, and memory."""
+"""Measure the server with many streamed replies, or with many idle sockets.
+
+`streaming` reports the CPU time and added delay of each chunk, beside a plain litellm relay. Its last column
+leaves out the time in which some replies are still starting or have ended. `idle` reports memory.
+"""
 
 import argparse
 import asyncio
@@ -21,7 +25,7 @@ from tests.support.server import Endpoint
 
 _CHUNKS_A_SECOND = 50
 _SETTLE_SECONDS = 8
-"""For the indexing of earlier replies to end."""
+"""How long to wait for the indexing of earlier replies to end."""
 _CHUNK = (
     b'data: {"id":"1","object":"chat.completion.chunk","created":1,"model":"m",'
     b'"choices":[{"index":0,%s}]}\n\n'
@@ -29,7 +33,7 @@ _CHUNK = (
 
 
 class Metronome(ModelServer):
-    """Each chunk is the time at which it was sent. It is lean, as it shares two cores with the server."""
+    """A model whose chunks hold their time of sending. It is lean, as it shares the server's cores."""
 
     def __init__(self, chunks):
         super().__init__(record=False, usage=False)
@@ -47,7 +51,7 @@ class Metronome(ModelServer):
 
 
 def plain_relay():
-    """What a first version of any chat server is: litellm's chunks, forwarded to a websocket."""
+    """Build the baseline: a minimal server that forwards litellm's chunks to a websocket."""
     import litellm
 
     app = FastAPI()
@@ -69,7 +73,7 @@ def plain_relay():
 @contextlib.asynccontextmanager
 async def relay(model):
     server = Endpoint(free_port(), model)
-    command = f"-m uvicorn benchmarks.load:plain_relay --factory --port {server.port} --log-level error"
+    command = f"-m uvicorn {__spec__.name}:plain_relay --factory --port {server.port} --log-level error"
     variables = {
         "OPENAI_API_KEY": "unused",
         "OPENAI_BASE_URL": model.url,
@@ -98,7 +102,7 @@ async def relay(model):
 
 
 async def stream(server, owner, chunks):
-    """Adds to `chunks` when each was sent and when it arrived."""
+    """Stream a reply, adding each chunk's send and arrival times to `chunks`. Returns False on an error."""
     async with server.socket(owner) as socket:
         await socket.send("send", conversation="c", id=str(time.monotonic()), text="Count for me.")
         while (frame := orjson.loads(await socket.connection.recv()))["type"] not in ("done", "error"):
@@ -148,7 +152,7 @@ async def streaming(options):
 
 
 async def idle(options):
-    """Every socket has its own owner and follows a conversation. Ten users chat throughout."""
+    """Measure the memory of idle sockets, each with its own owner and subscription, while ten users chat."""
     async with (
         Metronome(5) as model,
         threadkeep(model, **options.settings) as server,

@@ -1,4 +1,4 @@
-"""Long messages: how long each shape takes, and how long another owner's turns take meanwhile."""
+"""Time very long messages of each kind, and another owner's turns while they are handled."""
 
 import argparse
 import asyncio
@@ -22,7 +22,7 @@ _owners = map("owner-{}".format, itertools.count())
 
 
 async def answer(body):
-    """Replies come at once. Summaries take a moment, or the stand-in itself would fill a core."""
+    """Delay summaries a little, or the stand-in itself would fill a core. Replies come at once."""
     if "response_format" in body:
         await asyncio.sleep(_SUMMARY_SECONDS)
 
@@ -35,7 +35,7 @@ async def by_websocket(server, owner, texts):
 
 
 async def by_import(server, owner, texts):
-    """The long message is imported, and the next one asked in another conversation."""
+    """Import the long message, or ask the follow-up question in another conversation."""
     if len(texts) > 1:
         await server.say(texts[-1], "other", owner=owner)
     else:
@@ -61,7 +61,7 @@ ROUTES = {"websocket": by_websocket, "import": by_import, "openai": by_openai}
 
 @contextlib.asynccontextmanager
 async def another_owner(server):
-    """Chats throughout. Yields the list of its turns' durations."""
+    """Keep another owner chatting, and yield the growing list of its turns' durations."""
     turns, stop = [], asyncio.Event()
 
     async def chat(socket):

@@ -1,4 +1,8 @@
-"""CPU spent on reading model replies: the direct reader against litellm, on one stand-in server."""
+"""Compare the CPU time that the direct reader and litellm spend on reading a model's reply.
+
+The stand-in server runs in another process, and the client on asyncio's own loop. By default, a chunk's cost
+comes from 30 replies at once, each of 200 chunks sent 20 ms apart.
+"""
 
 import argparse
 import asyncio
@@ -31,7 +35,7 @@ async def read(model, purpose):
 
 
 async def cpu_per_reply(chunks, pace, streams, rounds):
-    """Seconds of this process's CPU for one reply, by route."""
+    """Return the seconds of this process's CPU that one reply takes, by route."""
     spent = {}
     with stand_in(chunks, pace) as url:
         async with open_models(ModelSettings(model="openai/stand-in", api_base=url)) as models:

@@ -1,7 +1,9 @@
-"""From a Slack event to its acknowledgement, and to the first text of its reply.
+"""Time a Slack mention until its acknowledgement, the first text of its reply, and the whole reply.
 
-A real `threadkeep serve` answers the Slack stand-in with a scripted model that replies at once, so the
-figures are the server's own share of each wait, with its pacing for Slack's rate limits.
+A real `threadkeep serve` answers the Slack stand-in with a scripted model, so the figures are the server's
+own share of each wait. They include its pacing for Slack's rate limits: after the first 10 calls to
+`chat.update`, it makes 40 a minute. Each mention has its own channel and arrives as two events, which must
+both be acknowledged. Each reply has 20 chunks, 5 ms apart.
 """
 
 import argparse
@@ -20,7 +22,7 @@ REPLY = Stream(*(f"word{number} " for number in range(20)), pace=0.005)
 
 
 async def ask(slack: SlackServer, channel: str) -> tuple[float, ...]:
-    """Seconds until a mention is acknowledged, until its reply has begun, and until it is whole."""
+    """Send a mention. Returns the seconds until its acknowledgement, first text and whole reply."""
     message = slack.message(f"<@{BOT}> When does order A-1042 arrive?", channel)
     start = time.perf_counter()
     acks = [await slack.send_event(message | {"type": type}) for type in ("message", "app_mention")]

@@ -1,7 +1,10 @@
-"""Answers, not only retrieval: one model, one budget and the same LoCoMo questions, with four contexts.
+"""Score one model's answers to the same LoCoMo questions, with four contexts of the same budget.
 
-The conversation is imported and compacted by the model itself. Answers are kept in `--folder`, so an
-interrupted run resumes. The score is token F1 against the publishers' answers.
+All contexts have the same instructions, and stand in a turn before the question. For Threadkeep's, the model
+itself compacts the conversation. The score is token F1 against the publishers' answers, with a 95% bootstrap
+interval. Evidence counts as shown if the first 60 characters of its turn are in the prompt.
+
+Answers are kept in `--folder`, so an interrupted run resumes.
 """
 
 import argparse
@@ -43,14 +46,14 @@ def token_f1(answer, reference):
 
 
 def interval(scores):
-    """The mean and its 95% bootstrap interval, in points."""
+    """Format the mean and its 95% bootstrap interval, in points."""
     means = np.random.default_rng(0).choice(scores, (_RESAMPLES, len(scores))).mean(axis=1)
     low, high = np.percentile(means, [2.5, 97.5]) * 100
     return f"{np.mean(scores) * 100:.1f} ({low:.1f} to {high:.1f})"
 
 
 class Contexts:
-    """Each method gives the messages for one question. All have the same instructions and wording."""
+    """The four ways to build the prompt for a question. All have the same instructions and wording."""
 
     def __init__(self, service, chat, encoder, conversation):
         self._service, self._conversation = service, conversation
@@ -74,7 +77,7 @@ class Contexts:
         return self._prompt([self._lines[place] for place in found], question)
 
     async def evidence(self, question):
-        """Only the labelled turns: the most that any search could give this model."""
+        """Build a prompt of only the labelled turns, which is the best that any search could do."""
         return self._prompt([self._lines[place] for place in self._evidence[question]], question)
 
     def share_of_evidence(self, question, messages):
@@ -104,8 +107,9 @@ class Contexts:
 
 
 async def remember(service, chat, *, upkeep):
-    drafts = [NewMessage(each.id, each.role, each.text, each.name, each.created_at) for each in chat.messages]
-    stored = await service.log.import_messages(OWNER, chat.name, drafts)
+    """Import the chat, and wait until it is indexed and, with `upkeep`, compacted."""
+    new = [NewMessage(each.id, each.role, each.text, each.name, each.created_at) for each in chat.messages]
+    stored = await service.log.import_messages(OWNER, chat.name, new)
     if not upkeep:
         # The job is paused, as it is after a failure.
         lease = await service.database.write(claim, f"compact:{stored.conversation.pk}")

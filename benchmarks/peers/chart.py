@@ -1,4 +1,4 @@
-"""A row of bar charts as SVG. The first system is the one that stands out."""
+"""Draw a row of bar charts as SVG, with the first system highlighted."""
 
 from html import escape
 
@@ -6,7 +6,7 @@ _NAMES, _PANEL, _BAR, _ROW, _TOP = 100, 230, 170, 26, 44
 
 
 def bar_chart(rows, titles):
-    """`titles` maps each column of `rows` that gets a panel to its heading."""
+    """Return the SVG. `titles` maps each column of `rows` that gets a panel to its heading."""
     width, height = _NAMES + _PANEL * len(titles), _TOP + _ROW * len(rows) + 26
     shapes = [_text(12, _TOP + _ROW * at + 14, row["System"]) for at, row in enumerate(rows)]
     for panel, (column, title) in enumerate(titles.items()):

@@ -23,7 +23,7 @@ MODEL = "stand-in"
 
 
 def load_encoder():
-    """The weights and the single thread that Threadkeep uses, mean-pooled."""
+    """Return a function that embeds a text, with the weights and the single thread that Threadkeep uses."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(hf_hub_download(ENCODER, "onnx/model_quantized.onnx"), options)
@@ -41,7 +41,7 @@ def load_encoder():
 
 
 async def mem0(url, folder, budget):
-    """Search, reply, then add the exchange. Local Qdrant is its default store."""
+    """Set up a mem0 turn, which searches, replies and adds the exchange to its default store, Qdrant."""
     os.environ["MEM0_DIR"] = folder
     from langchain.embeddings.base import Embeddings
     from mem0 import Memory
@@ -81,13 +81,13 @@ async def mem0(url, folder, budget):
 
 
 async def plain_mem0(url, folder, budget):
-    """As `pip install mem0ai` gives it: without spaCy, and so without entity matching."""
+    """Set up mem0 as `pip install mem0ai` gives it: without spaCy, and so without entity matching."""
     sys.modules["spacy"] = None
     return await mem0(url, folder, budget)
 
 
 async def mem0_with_nlp(url, folder, budget):
-    """As its README advises for better search. Left alone, mem0 would carry on if the model were missing."""
+    """Set up mem0 with spaCy. Its model is checked here, because mem0 would carry on without it."""
     from spacy.util import is_package
 
     if not is_package("en_core_web_sm"):
@@ -96,7 +96,7 @@ async def mem0_with_nlp(url, folder, budget):
 
 
 async def llamaindex(url, folder, budget):
-    """Memory on SQLite, with a fact block and a vector block on local Qdrant."""
+    """Set up LlamaIndex's Memory on SQLite, with a fact block and a vector block on local Qdrant."""
     from llama_index.core.embeddings import BaseEmbedding
     from llama_index.core.llms import ChatMessage
     from llama_index.core.memory import FactExtractionMemoryBlock, Memory, VectorMemoryBlock
@@ -145,7 +145,7 @@ async def llamaindex(url, folder, budget):
 
 
 async def langchain(url, folder, budget):
-    """An agent with the summarisation middleware. It recalls nothing, and keeps its state in memory."""
+    """Set up a LangChain agent that summarises. It recalls nothing, and keeps its state in memory."""
     from langchain.agents import create_agent
     from langchain.agents.middleware import SummarizationMiddleware
     from langchain_openai import ChatOpenAI

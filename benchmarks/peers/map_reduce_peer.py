@@ -1,6 +1,7 @@
-"""LangChain's map_reduce over each text on standard input, with a model that counts and says nothing.
+"""Count the input tokens of LangChain's map_reduce, for each text and question on standard input.
 
-Empty map results make its reduce step as cheap as it can be. Runs in the peers' own environment.
+The model returns empty map results, which makes the reduce step as cheap as it can be. This script runs in
+the peers' own environment.
 """
 
 import json

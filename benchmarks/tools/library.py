@@ -1,4 +1,4 @@
-"""A changing library: what the turn after each change costs, and the server's resident memory."""
+"""Measure the CPU time of the turn after each change to the library, and the server's resident memory."""
 
 import argparse
 import asyncio
@@ -18,11 +18,11 @@ async def main(options):
         pid, rows = server.process.pid, []
 
         async def put(id, chars, seed):
-            path = f"/v1/{options.shelf}/{id}.txt?wait=true"
+            path = f"/v1/{options.route}/{id}.txt?wait=true"
             (await server.http.put(path, content=paste("prose", chars, seed))).raise_for_status()
 
         async def delete(id, *_):
-            (await server.http.delete(f"/v1/{options.shelf}/{id}.txt")).raise_for_status()
+            (await server.http.delete(f"/v1/{options.route}/{id}.txt")).raise_for_status()
 
         async def turn():
             before = cpu_seconds(pid)
@@ -55,7 +55,7 @@ async def main(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shelf", choices=["library", "documents"], default="library")
+    parser.add_argument("--route", choices=["library", "documents"], default="library")
     parser.add_argument("--megabytes", type=int, default=20)
     parser.add_argument("--changes", type=int, default=15)
     parser.add_argument("--encoder", default="none")

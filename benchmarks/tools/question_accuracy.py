@@ -1,4 +1,4 @@
-"""How well a real model counts, and answers about a topic, with and without the filter."""
+"""Measure how well a real model counts and answers about a topic, with and without the search filter."""
 
 import argparse
 import asyncio
@@ -41,7 +41,7 @@ async def timed(local, models, question):
 
 
 async def counts(options, models, _judge):
-    """By default as the product counts. With `--chunk-tokens`, by extraction from chunks of those sizes."""
+    """Count tickets as the product does or, with `--chunk-tokens`, by extraction from such chunks."""
     ways = [(f"chunks of {size}", size, False) for size in options.chunk_tokens]
     if not ways:
         ways = [("as shipped", None, False)] + [("read_all", None, True)] * options.read_all
@@ -74,7 +74,7 @@ async def counts(options, models, _judge):
 
 @contextlib.contextmanager
 def extracting(model, chunk_tokens):
-    """Even a small model is then given the map step of a large one."""
+    """Make even a small model use a large model's map step, on chunks of the given size."""
     with (
         patch("tools.answers.steps.mapping.chunk_tokens", return_value=chunk_tokens),
         patch("tools.answers.run.Metered.info", replace(model.info, is_small=False)),

@@ -1,7 +1,11 @@
-"""What questions about documents cost, beside LangChain's map_reduce on the same text.
+"""Measure what questions about documents cost, beside LangChain's map_reduce on the same text.
 
-The model is a stand-in that extracts perfectly, so this measures the pipeline and no model's accuracy.
-For that, see `benchmarks.tools.question_accuracy`.
+The model is a stand-in that extracts perfectly, so this measures the strategies and not a model's accuracy.
+For that, see `benchmarks.tools.question_accuracy`. The budget is 8,000 tokens, and replies take up to 1,000.
+LangChain reads chunks of 1,000 tokens without overlap, and its map results are empty, which costs it least.
+
+In the ticket logs, three in ten tickets come up twice, and in running text they cross the borders of chunks.
+The `evidence` table forces the search filter even on a text that would be sent whole.
 """
 
 import argparse
@@ -52,7 +56,7 @@ def stand_in(local, reader):
 
 
 def langchain_tokens(python, pairs):
-    """Its input tokens for each pair of a text and a question."""
+    """Return LangChain's input tokens for each pair of a text and a question."""
     environment = os.environ | {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
     command = [python, Path(__file__).parents[1] / "peers/map_reduce_peer.py"]
     peer = subprocess.run(
@@ -62,7 +66,7 @@ def langchain_tokens(python, pairs):
 
 
 async def exhaustive(options):
-    """Every count, its tokens, and the calls when it is asked again and after an edit."""
+    """Report whether counts are exact, their tokens, and their calls when repeated and after an edit."""
     rows = []
     for layout in LAYOUTS:
         results, pairs = [], []
@@ -137,7 +141,7 @@ async def on_rfc(options):
 
 
 def evidence_reader(text, question):
-    """Quotes some of the labelled evidence that a map step is shown."""
+    """Return a stand-in model whose map steps quote some of the labelled evidence that they are shown."""
     said = [text.text[slice(*each)] for span in question.spans for each in sentences(text.text, *span)]
     said = sorted({" ".join(each.split()) for each in said}, key=len, reverse=True)
     reader = Reader()
@@ -149,7 +153,7 @@ def evidence_reader(text, question):
 
 
 async def selective(options):
-    """Tokens, and how much of the labelled evidence reached a model."""
+    """Report the tokens of questions that use search, and how much labelled evidence reached the model."""
     rows, encoder = [], open_encoder(options)
     sets = [*product(["Topical"], ["qmsum", "policyqa"]), *product(["One place"], ["covidqa", "cmrc"])]
     for kind, name in sets:

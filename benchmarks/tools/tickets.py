@@ -1,4 +1,4 @@
-"""Ticket logs made of BANKING77's support queries. Their intents give counting questions known answers."""
+"""Ticket logs made of BANKING77's support queries, whose labels give counting questions known answers."""
 
 import csv
 import random
@@ -30,13 +30,13 @@ class TicketLog:
     """The words of each ticket that the question asks for, by its id."""
 
     def extract(self, asked):
-        """A perfect map step. It sees a ticket only if its id and all of its words are in the text."""
+        """Answer a map step perfectly. A ticket is found only if its id and all its words are shown."""
         text = " ".join(asked.text.split())
         seen = [each[0] for each in _TICKET.finditer(text) if self._stands_at(text, each)]
         return {"findings": [{"quote": self.wanted[id], "name": id} for id in seen]}
 
     def ticket_at(self, offset):
-        """The id of the ticket whose text holds `offset`."""
+        """Return the id of the ticket whose text holds `offset`."""
         start = self.text.rfind("T-", 0, offset + 2)
         return _TICKET.match(self.text, max(start, 0))[0]
 
@@ -47,7 +47,7 @@ class TicketLog:
 def ticket_log(
     data: Path, intent: str, layout: str, seed: int, *, tickets: int, wanted: int = 40
 ) -> TicketLog:
-    """Three in ten tickets come up a second time. In a dense log the wanted ones stand together."""
+    """Build a log in which three in ten tickets come up twice. A dense log has the wanted ones together."""
     rng = random.Random(seed)
     with (data / "banking77/test.csv").open(newline="", encoding="utf-8") as file:
         rows = [(" ".join(row["text"].split()), row["category"]) for row in csv.DictReader(file)]

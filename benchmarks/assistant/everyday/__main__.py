@@ -1,4 +1,4 @@
-"""How often a model gets everyday exchanges right, through a real server, as judged by code."""
+"""Count the everyday exchanges that a real model gets right through a real server, as judged by code."""
 
 import argparse
 import asyncio
@@ -23,7 +23,7 @@ _MARKUP = re.compile(r"</?(recall|documents|key_info|summaries|tool_call)|Today 
 
 
 async def converse(server, owner, exchange):
-    """The reply, and the tools that were called for it."""
+    """Play one exchange. Returns the reply, and the names of the tools that were called for it."""
     for conversation, texts in (("earlier", exchange.elsewhere), ("chat", exchange.before)):
         if texts:
             await server.import_texts(texts, conversation, owner)

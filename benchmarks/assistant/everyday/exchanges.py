@@ -1,4 +1,4 @@
-"""Everyday messages to an assistant, with what a right reply holds. Model-written and model-labelled."""
+"""Everyday messages, with patterns for right replies. They are model-written and model-labelled."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Exchange:
     """Turns of an earlier conversation."""
     file: tuple[str, str] | None = None
     tool: str | None = None
-    """The operator's tool that must be called. Calling any other of those is wrong."""
+    """The operator's tool that must be called. Calling another of the operator's tools is wrong."""
 
 
 _LEASE = (
