@@ -1,7 +1,6 @@
 """How many requests, sockets and bytes one owner may have. They protect a process, so each counts its own."""
 
 import math
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from cachetools import TTLCache
 
 from assistant import limits
 from assistant.access.keys import Caller
+from assistant.access.token_bucket import TokenBucket
 from assistant.monitoring import metrics
 from assistant.settings import Settings
 from memory.errors import RateLimited
@@ -26,22 +26,19 @@ class Quotas:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         # After a minute of silence a bucket is full again, which is the same as having none.
-        self._buckets: TTLCache[_Account, tuple[float, float]] = TTLCache(_ACCOUNTS, _MINUTE)
+        self._buckets: TTLCache[_Account, TokenBucket] = TTLCache(_ACCOUNTS, _MINUTE)
         self._sockets = Counter[_Account]()
         self._bytes = Counter[_Account]()
 
     def count_request(self, caller: Caller, owner: str | None) -> None:
         """A frame is a request too. A whole minute's worth may come at once."""
         most = self._most(caller, self._settings.owner_requests, limits.TOKEN_REQUESTS_A_MINUTE)
-        account, moment = _account(caller, owner), time.monotonic()
-        left, since = self._buckets.get(account, (most, moment))
-        left = min(most, left + (moment - since) * most / _MINUTE)
-        if left < 1:
-            raise RateLimited(
-                f"One user may make {most:,} requests a minute.",
-                retry_after=math.ceil((1 - left) * _MINUTE / most),
-            )
-        self._buckets[account] = (left - 1, moment)
+        account = _account(caller, owner)
+        bucket = self._buckets.get(account) or TokenBucket(capacity=most, refill_a_minute=most)
+        if wait := bucket.seconds_until():
+            raise RateLimited(f"One user may make {most:,} requests a minute.", retry_after=math.ceil(wait))
+        bucket.reserve()
+        self._buckets[account] = bucket  # Storing it again restarts its minute in the cache.
 
     @contextmanager
     def socket(self, caller: Caller, owner: str) -> Iterator[None]:

@@ -11,8 +11,9 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
+from assistant.access.token_bucket import TokenBucket
 from assistant.slack.markup import escape
-from assistant.slack.pacing import Allowance
+from assistant.slack.pacing import bucket_within, has_spare_call
 from memory.errors import ThreadkeepError
 from memory.llm.model import Json
 from tools.readers.limits import check_upload
@@ -65,7 +66,7 @@ class SlackApi:
         self._url = URL(url)
         self._token = token
         self._session = aiohttp.ClientSession(timeout=_TIMEOUT, trust_env=True)
-        self._allowances = LRUCache[tuple[str, str], Allowance](10_000)
+        self._buckets = LRUCache[tuple[str, str], TokenBucket](10_000)
         # The SDK's own retry after a dropped connection could post a message twice.
         self.client = AsyncWebClient(token, base_url=url, session=self._session, retry_handlers=[])
 
@@ -73,20 +74,21 @@ class SlackApi:
         await self._session.close()
 
     def has_spare(self, method: str, channel: str = "") -> bool:
-        return self._allowance(method, channel).has_spare
+        return has_spare_call(self._bucket(method, channel))
 
     async def call(self, method: str, **arguments: Any) -> Json:
         """Waits for as long as the rate limit takes."""
-        allowance = self._allowance(method, arguments.get("channel", ""))
+        bucket = self._bucket(method, arguments.get("channel", ""))
         while True:
-            await allowance.take()
+            await bucket.take()
             try:
                 with _reaching_slack():
                     return dict((await getattr(self.client, method.replace(".", "_"))(**arguments)).data)
             except SlackApiError as error:
                 if getattr(error.response, "status_code", None) != 429:
                     raise _explain(method, error) from None
-                allowance.pause(float(error.response.headers.get("Retry-After", 1)))
+                # Other nodes draw on the same limit, so this node's count can be too low.
+                bucket.pause(float(error.response.headers.get("Retry-After", 1)))
 
     async def identify(self, app_token: str) -> Identity:
         """Tries both tokens, since the socket client would retry a bad one for ever."""
@@ -125,9 +127,9 @@ class SlackApi:
             raise Refused("It is not stored at Slack.", code="not_slack")
         return url
 
-    def _allowance(self, method: str, channel: str) -> Allowance:
+    def _bucket(self, method: str, channel: str) -> TokenBucket:
         key = method, channel if method == "chat.postMessage" else ""
-        return self._allowances.setdefault(key, Allowance(*LIMITS.get(method, _OTHER_LIMIT)))
+        return self._buckets.setdefault(key, bucket_within(*LIMITS.get(method, _OTHER_LIMIT)))
 
 
 def history_of(thread: str | None) -> tuple[str, Json]:

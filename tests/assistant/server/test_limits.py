@@ -29,7 +29,7 @@ def stopped_clocks(monkeypatch):
     """Or a quota would refill on a slow machine, and an allowance at midnight."""
     today = spending._today()
     monkeypatch.setattr(spending, "_today", lambda: today)
-    monkeypatch.setattr("assistant.server.quotas.time", SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr("assistant.access.token_bucket.time", SimpleNamespace(monotonic=lambda: 0))
 
 
 def code_of(response):

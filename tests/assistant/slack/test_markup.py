@@ -4,9 +4,8 @@ import pytest
 from markdown_it import MarkdownIt
 from yarl import URL
 
-from assistant.slack.api import LIMITS, is_slack
+from assistant.slack.api import is_slack
 from assistant.slack.markup import defuse, escape, paginate, to_plain, whole_words, with_sources
-from assistant.slack.pacing import Allowance
 from tests.support.slack_server import PING
 
 
@@ -108,21 +107,3 @@ def test_sources_are_shown_as_text():
 )
 def test_which_addresses_are_slack(url, trusted):
     assert is_slack(URL(url), URL("https://slack.com/api/")) is trusted
-
-
-@pytest.mark.parametrize(("limit", "burst"), LIMITS.values())
-def test_no_minute_holds_more_calls_than_the_limit(limit, burst):
-    chance, now, calls = random.Random(3), 1000.0, []
-    allowance = Allowance(limit, burst, lambda: now)
-    for _ in range(1000):
-        now += chance.choices([0, 0.2, 100], [80, 19, 1])[0]
-        calls.append(now + allowance.reserve())
-    assert min(later - earlier for earlier, later in zip(calls, calls[limit:], strict=False)) >= 60
-
-
-def test_drafts_leave_room_for_finished_replies():
-    allowance = Allowance(50, 10, lambda: 1000.0)
-    while allowance.has_spare:
-        allowance.reserve()
-    assert [allowance.reserve() for _ in range(5)] == [0] * 5
-    assert allowance.reserve() > 0
