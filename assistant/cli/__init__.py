@@ -5,6 +5,7 @@ import sys
 from typer import Typer
 
 from assistant.cli import ask, chat, library, operations, serve, transfer
+from assistant.cli.control_characters import printable
 from memory.errors import ThreadkeepError
 
 app = Typer(
@@ -32,6 +33,6 @@ def main() -> None:
     try:
         app(prog_name="threadkeep")
     except ThreadkeepError as error:
-        sys.exit(f"Error: {error.message}")
+        sys.exit(printable(f"Error: {error.message}"))
     except (PermissionError, FileExistsError, NotADirectoryError) as error:
-        sys.exit(f"Error: {error.filename}: {error.strerror}")
+        sys.exit(printable(f"Error: {error.filename}: {error.strerror}"))

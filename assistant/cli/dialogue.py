@@ -11,9 +11,10 @@ from datetime import UTC, datetime
 from os.path import expanduser
 from pathlib import Path
 
-from assistant.cli.screen import Screen, ellipsise
+from assistant.cli.screen import Screen
 from assistant.client import Accepted, Client, ClientError, Delta, Json, Message, Reconnecting, ToolActivity
 from memory.errors import InvalidInput
+from tools.answers.citation_labels import ellipsise
 
 HELP = """\
 /attach FILE           add a document to this conversation

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import logging
 import math
-import re
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -18,14 +17,16 @@ from rich import progress as bars
 from rich.console import Console
 from rich.prompt import Confirm
 
+from assistant.cli.control_characters import printable, printable_json
 from assistant.cli.local_documents import LocalDocuments, open_local_documents
 from assistant.models import open_models
 from assistant.settings import Settings, load_settings
 from memory.errors import InvalidInput, ModelError, ThreadkeepError
-from memory.llm.model import Json, Usage
+from memory.llm.model import Usage
 from memory.search.encoder import load_encoder
 from memory.text import clean
 from tools.answers.answerer import Answer, Answerer, Question
+from tools.answers.citation_labels import citation_label
 from tools.answers.estimates import Bill, ConfirmationRequired
 from tools.document import Document
 from tools.readers.limits import check_upload
@@ -33,9 +34,6 @@ from tools.routing.router import COUNTED
 from tools.tool import Progress
 
 KEPT_FILES = 20
-_QUOTE_CHARS = 160
-# A document, or a model that read one, could otherwise drive the terminal.
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,9 +54,9 @@ def run(errand: LocalQuestion, options: Mapping[str, Any]) -> None:
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     answer = asyncio.run(_answer(errand, settings, console))
     if errand.as_json:
-        _print(to_json(answer, indent=2).decode())
+        _print(printable_json(to_json(answer, indent=2).decode()))
         return
-    _print(_CONTROLS.sub("", "\n".join([answer.with_warnings(errand.question.text), *_sources(answer)])))
+    _print(printable("\n".join([answer.with_warnings(errand.question.text), *_sources(answer)])))
     coverage = math.floor(answer.coverage * 100)
     console.print(f"\n{answer.strategy}: read {coverage}% in {_spent(answer.usage)}", style="dim")
 
@@ -166,14 +164,6 @@ async def _with_progress(
 
 def _sources(answer: Answer) -> list[str]:
     # A list of items already shows its quotes.
-    lines = [_source(citation, with_quote=not answer.items) for citation in answer.citations]
+    lines = [citation_label(citation, with_quote=not answer.items) for citation in answer.citations]
     verdicts = [f"{each['verdict']}: {each['claim']}" for each in answer.checks.claims or ()]
     return [line for block in (lines, verdicts) if block for line in ("", *block)]
-
-
-def _source(citation: Json, *, with_quote: bool) -> str:
-    page = citation["page"] and f"page {citation['page']}"
-    place = ", ".join(filter(None, (citation["filename"], citation["section"], page)))
-    words = " ".join(citation["quote"].split())
-    shown = words if len(words) <= _QUOTE_CHARS else f"{words[:_QUOTE_CHARS]}…"
-    return f"[{citation['number']}] {place}" + (f": “{shown}”" if with_quote else "")

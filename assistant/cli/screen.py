@@ -1,6 +1,5 @@
 """What the terminal chat shows. Text from a model, a document or a person never drives the terminal."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import dropwhile
@@ -15,18 +14,14 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from assistant.cli.control_characters import printable
 from assistant.client import Delta, Message, ToolActivity
+from tools.answers.citation_labels import citation_label, ellipsise
 
-# Control characters but for tab and line feed, the marks that reorder a line, and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Without HTML, or `List<String>` would be taken for a tag and vanish.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 _PARSER.disable(["reference", "image"])  # A line like "[1]: a.pdf" would vanish too, and an image's address.
-_QUOTE_CHARS = 160
-
-
-def printable(text: str) -> str:
-    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
+_RECAP_CHARS = 320
 
 
 class _FoldedTable(TableElement):
@@ -77,7 +72,7 @@ class Screen:
 
     def message(self, message: Message) -> None:
         if message.role == "user":
-            self.say(f"> {ellipsise(message.text, 2 * _QUOTE_CHARS)}")
+            self.say(f"> {ellipsise(message.text, _RECAP_CHARS)}")
             return
         if message.role == "agent":
             self.note(f"{message.name or 'A person'}:")
@@ -88,11 +83,8 @@ class Screen:
             self.note(f"Not found in the sources: {', '.join(reply.unsupported)}")
         for source in reply.sources:
             if source.get("kind") == "document":
-                page = source.get("page") and f"page {source['page']}"
-                place = ", ".join(filter(None, (source["filename"], source.get("section"), page)))
-                label = "" if source.get("matched", True) else "Consulted: "
-                mark = f"[{source['number']}] " if source["number"] else ""
-                self.note(f"{label}{mark}{place}: “{ellipsise(source['quote'], _QUOTE_CHARS)}”")
+                prefix = "" if source.get("matched", True) else "Consulted: "
+                self.note(prefix + citation_label(source))
 
     @contextmanager
     def working(self, status: str) -> Iterator["LiveReply"]:
@@ -162,9 +154,3 @@ class LiveReply:
             self._open, self._has_printed = "\n".join(lines[starts[-1] :]), True
             self._screen.out.print(SafeMarkdown("\n".join(lines[: starts[-1]])))
             self._screen.out.line()
-
-
-def ellipsise(text: str, limit: int) -> str:
-    """On one line. Unlike `textwrap.shorten`, it keeps text that has no spaces."""
-    line = " ".join(text.split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -5,11 +5,11 @@ import string
 from collections.abc import Mapping, Sequence
 
 from memory.llm.model import Json
+from tools.answers.citation_labels import citation_label, ellipsise
 
 # chat.update takes 4,000 characters. The rest is room for closing a code block.
 PAGE_CHARS = 3900
 _FENCE_CHARS = 40
-_QUOTE_CHARS = 160
 _SOURCES_SHOWN = 10
 
 MENTION = re.compile(r"<@([A-Z0-9]{2,30})(?:\|[^<>]*)?>")
@@ -41,11 +41,9 @@ def whole_words(draft: str) -> str:
     return draft.rstrip(_WORD_CHARACTERS)
 
 
-def literal(text: str, max_chars: int = _QUOTE_CHARS) -> str:
-    """Somebody's words as one short line of Markdown, with no formatting of their own."""
-    line = " ".join(text.split())
-    line = line if len(line) <= max_chars else line[: max_chars - 1] + "…"
-    return _MARKDOWN_SIGN.sub(r"\\\g<0>", line).replace("<", "&lt;")
+def literal(text: str, max_chars: int) -> str:
+    """Turn text into one short line of Markdown, with no formatting of its own."""
+    return _escape_markdown(ellipsise(text, max_chars))
 
 
 def escape(text: str) -> str:
@@ -57,7 +55,7 @@ def with_sources(reply: str, sources: Sequence[Json]) -> str:
     cited = [each for each in sources if each["kind"] == "document" and each.get("matched", True)]
     if not cited:
         return reply
-    lines = [_source_line(source) for source in cited[:_SOURCES_SHOWN]]
+    lines = [f"- {citation_label(source, escape=_escape_markdown)}" for source in cited[:_SOURCES_SHOWN]]
     if len(cited) > _SOURCES_SHOWN:
         lines.append(f"- and {len(cited) - _SOURCES_SHOWN} more")
     return "\n".join([reply + _closing(_open_fence(reply)), "", "**Sources**", *lines])
@@ -89,11 +87,8 @@ def _as_shown(token: re.Match[str]) -> str:
     return label or target
 
 
-def _source_line(source: Json) -> str:
-    page = source["page"] and f"page {source['page']}"
-    place = ", ".join(literal(part, 80) for part in (source["filename"], source["section"], page) if part)
-    mark = f"[{source['number']}] " if source["number"] else ""
-    return f"- {mark}{place}: “{literal(source['quote'])}”"
+def _escape_markdown(text: str) -> str:
+    return _MARKDOWN_SIGN.sub(r"\\\g<0>", text).replace("<", "&lt;")
 
 
 def _cut(text: str, start: int, end: int) -> int:

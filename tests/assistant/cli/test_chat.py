@@ -135,12 +135,12 @@ async def test_a_person_at_the_desk_is_heard(chat, server):
 @sqlite_only
 async def test_piped_lines_go_on_with_the_last_conversation_and_stop_at_a_failure(server, model, command):
     await server.say("Earlier", conversation="last")
-    model.script = in_turn("**One**\tand\x1b[2J", "Two")
+    model.script = in_turn("**One**\tand\x1b[2J", "T\u202ewo")
     process = await command(**dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE))
     out, aside = await process.communicate(b"first\r\n\nsecond\n/attach missing.txt\nnever sent\n")
 
     assert (out.decode(), aside) == (
-        "**One**\tand\ufffd[2J\nTwo\n",
+        "**One**\tand\ufffd[2J\nT\ufffdwo\n",
         b"Error: There is no file missing.txt.\n",
     )
     assert process.returncode == 1

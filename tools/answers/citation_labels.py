@@ -1,0 +1,35 @@
+"""The line of text that shows a citation to a person, in the terminal or in Slack.
+
+The terminal chat imports this at its start, so it needs nothing but the standard library.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+_NAME_CHARS = 80
+_QUOTE_CHARS = 160
+
+
+def citation_label(
+    citation: Mapping[str, Any], *, with_quote: bool = True, escape: Callable[[str], str] = str
+) -> str:
+    """Return a line such as `[2] terms.pdf, Fees, page 3: “Pay now.”`, without the parts that are unknown.
+
+    `escape` is applied to each part that comes from the document, after it has been shortened.
+    """
+    names = (citation["filename"], citation.get("section"))
+    place = [escape(ellipsise(name, _NAME_CHARS)) for name in names if name]
+    if page := citation.get("page"):
+        place.append(f"page {page}")
+    mark = f"[{citation['number']}] " if citation["number"] else ""
+    quote = f": “{escape(ellipsise(citation['quote'], _QUOTE_CHARS))}”" if with_quote else ""
+    return f"{mark}{', '.join(place)}{quote}"
+
+
+def ellipsise(text: str, max_chars: int) -> str:
+    """Put text on one line, and cut it to `max_chars` with an ellipsis.
+
+    `textwrap.shorten` cuts only at spaces, so it would drop a whole line of Chinese.
+    """
+    line = " ".join(text.split())
+    return line if len(line) <= max_chars else line[: max_chars - 1] + "…"
