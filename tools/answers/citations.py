@@ -9,6 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
+import regex
+
+from memory.language.scripts import UNSPACED
 from memory.language.sentences import sentences
 from memory.language.terms import fold, stems_of, words_of
 from memory.llm.model import Json
@@ -18,6 +21,7 @@ from tools.documents.excerpts import Excerpt
 
 MARK = re.compile(r" ?\[(\d{1,5}(?: ?[,，] ?\d{1,5}){0,20})\]")
 _MARKS_AFTER_STOP = re.compile(r"([.!?。！？])((?: ?\[[\d, ，]{1,100}\])+)")
+_UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
 _MIN_SHARE = 0.3
 _FALLBACK_SOURCES = 3
 
@@ -25,8 +29,9 @@ _FALLBACK_SOURCES = 3
 def content_words(text: str) -> set[str]:
     """Stems, and pairs of characters for scripts that have no spaces."""
     stems = stems_of(words_of(fold(text)))
-    pairs = {first + second for first, second in pairwise(stems) if _is_character(first + second, 2)}
-    return {stem for stem in stems if not (pairs and _is_character(stem, 1))} | pairs
+    characters = set(filter(_UNSPACED_CHARACTER.fullmatch, set(stems)))
+    pairs = {first + second for first, second in pairwise(stems) if {first, second} <= characters}
+    return (set(stems) - characters) | pairs if pairs else set(stems)
 
 
 def cite(answer: str, question: str, sources: Sequence[Excerpt], *, numbered: bool = True) -> list[Json]:
@@ -119,7 +124,3 @@ class _SentenceIndex:
                 at, span = self._sentences[sentence]
                 best.setdefault(at, (scores[sentence], span))
         return best
-
-
-def _is_character(text: str, length: int) -> bool:
-    return len(text) == length and min(text) >= "\u0e00"
