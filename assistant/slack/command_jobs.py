@@ -33,7 +33,7 @@ class CommandJobs:
             await self._service.eraser.delete_messages(owner, event.conversation, [event.ts])
         for file in event.files or ():
             await self._service.documents.delete(owner, file)
-        # The message may have been waiting in the inbox, where no deletion from the log sees it.
+        # The eraser scrubs only if the log held the message, and this one may never have left the inbox.
         await self._service.database.scrub()
         await self._service.database.write(finish, owner, event, lease)
 
