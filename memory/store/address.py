@@ -23,7 +23,10 @@ _DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval":
 
 
 def parse_url(text: str) -> URL:
-    """For SQLite, the file's real path is the `database`. For PostgreSQL, all is in the `query`."""
+    """Parse a SQLite or PostgreSQL URL. Raises `InvalidInput` for any other.
+
+    For SQLite, the result's `database` is the file's real path. For PostgreSQL, all is in its `query`.
+    """
     if scheme := _POSTGRES_SCHEME.match(text):
         return URL.create("postgresql+psycopg", query=_libpq_parameters(text[scheme.end() :]))
     try:
@@ -37,17 +40,17 @@ def parse_url(text: str) -> URL:
 
 
 def sqlite_file(url: URL) -> Path | None:
-    """None for PostgreSQL."""
+    """Return the database's file, or None for PostgreSQL."""
     return Path(url.database) if url.database else None
 
 
 def connection_parameters(url: URL) -> dict[str, Any]:
-    """Keyword arguments for `psycopg.connect`."""
+    """Return the keyword arguments for `psycopg.connect`."""
     return _DEFAULTS | dict(url.query)
 
 
 def display_address(url: URL) -> str:
-    """The address for messages, without the password or any other option."""
+    """Return the address to show in messages, without the password or any other option."""
     if file := sqlite_file(url):
         return f"sqlite:///{file}"
     user, host, port, name = (url.query.get(part, "") for part in ("user", "host", "port", "dbname"))
@@ -72,7 +75,10 @@ def _libpq_parameters(rest: str) -> dict[str, str]:
 
 
 def _check_host(host: str) -> None:
-    """Python's resolver fails on a malformed name with an error that the driver does not expect."""
+    """Raise `InvalidInput` for a malformed host name.
+
+    Python's resolver fails on a malformed name with an error that the driver does not expect.
+    """
     try:
         if not host.startswith(("/", "@")):  # Unix sockets.
             host.encode("idna")

@@ -27,6 +27,8 @@ _OPTIONS: dict[str, Any] = {
 
 
 def sqlite_engine(file: Path, size: int, *, writes: bool) -> Engine:
+    """Create a pool of `size` connections. With `writes`, each transaction starts with the write lock."""
+
     def configure(connection: sqlite3.Connection, _record: object) -> None:
         for pragma in _SQLITE_PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
@@ -52,6 +54,7 @@ def sqlite_engine(file: Path, size: int, *, writes: bool) -> Engine:
 
 
 def postgres_engine(url: URL, size: int, watchdog: Watchdog, *, writes: bool) -> Engine:
+    """Create a pool of `size` watched connections. Without `writes`, a transaction reads one snapshot."""
     isolation = "READ COMMITTED" if writes else "REPEATABLE READ"
 
     def begin(connection: Connection) -> None:
@@ -70,6 +73,6 @@ def postgres_engine(url: URL, size: int, watchdog: Watchdog, *, writes: bool) ->
 
 
 def _lock_milliseconds(connection: Connection) -> int:
-    """At least 1, because PostgreSQL takes 0 for no limit."""
+    """Return how long this transaction may wait for a lock. It is at least 1: PostgreSQL takes 0 for ever."""
     seconds: float = connection.get_execution_options().get("lock_seconds", LOCK_SECONDS)
     return max(math.ceil(seconds * 1000), 1)

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 @contextmanager
 def whole_file(path: Path, *, replace: bool = False) -> Iterator[Path]:
-    """Yield an empty draft that only this user can read, and move it to `path` if the block succeeds.
+    """Yield an empty temporary file, private to this user, and move it to `path` if the block succeeds.
 
     Without `replace`, it raises `FileExistsError` if `path` exists, before the block or after it.
     """
@@ -21,16 +21,16 @@ def whole_file(path: Path, *, replace: bool = False) -> Iterator[Path]:
         _require_absent(path)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     os.close(descriptor)
-    draft = Path(name)
+    temporary = Path(name)
     try:
-        yield draft
-        _sync_path(draft, os.O_RDWR)
+        yield temporary
+        _sync_path(temporary, os.O_RDWR)
         if replace:
-            draft.replace(path)
+            temporary.replace(path)
         else:
-            _move_to_new_name(draft, path)
+            _move_to_new_name(temporary, path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
     with suppress(OSError):  # Not every file system can sync a folder.
         _sync_path(path.parent, os.O_RDONLY)
 
@@ -46,9 +46,9 @@ def sync(descriptor: int) -> None:
     os.fsync(descriptor)
 
 
-def _move_to_new_name(draft: Path, path: Path) -> None:
+def _move_to_new_name(temporary: Path, path: Path) -> None:
     try:
-        path.hardlink_to(draft)  # Unlike a rename, it fails if the name is taken.
+        path.hardlink_to(temporary)  # Unlike a rename, it fails if the name is taken.
     except FileExistsError:
         raise
     except OSError:
@@ -57,7 +57,7 @@ def _move_to_new_name(draft: Path, path: Path) -> None:
         try:
             with FileLock(lock):
                 _require_absent(path)
-                draft.rename(path)
+                temporary.rename(path)
         finally:
             lock.unlink(missing_ok=True)
 

@@ -27,40 +27,47 @@ _CLAIM = text(
 
 @dataclass(frozen=True, slots=True)
 class Lease:
+    """One node's exclusive right to a piece of work. It expires unless it is renewed."""
+
     key: str
     token: str
     failures: int
     """How many earlier tries at this work have failed."""
 
     def is_held(self, session: Session) -> bool:
-        """Whether the lease is still this one's. If so, it is renewed, and locked until the commit."""
-        terms = self._terms | {"until": time.time() + LEASE_SECONDS}
-        return session.connection().execute(_EXTEND, terms).rowcount > 0
+        """Whether the lease is still held. If so, it is renewed, and locked until the commit."""
+        parameters = self._parameters | {"until": time.time() + LEASE_SECONDS}
+        return session.connection().execute(_EXTEND, parameters).rowcount > 0
 
     def verify(self, session: Session) -> None:
-        """Call in every transaction that stores the work's result, after locking the owner."""
+        """Raise `StaleWork` if the lease has been lost.
+
+        Call it in every transaction that stores the work's result, after locking the owner.
+        """
         if not self.is_held(session):
             raise StaleWork("Another node has taken over this work.")
 
     def release(self, session: Session) -> None:
-        session.connection().execute(_RELEASE, self._terms)
+        session.connection().execute(_RELEASE, self._parameters)
 
     def postpone(self, session: Session, seconds: float) -> None:
         """Give the work up after a failure, and let nobody claim it for a while."""
         paused = {"token": "", "expires_at": time.time() + seconds, "failures": self.failures + 1}
-        session.connection().execute(update(LeaseRow).where(_MINE).values(paused), self._terms)
+        session.connection().execute(update(LeaseRow).where(_MINE).values(paused), self._parameters)
 
     def note_progress(self, session: Session) -> None:
-        """Part of the work is stored, so the next failure counts as the first."""
-        session.connection().execute(update(LeaseRow).where(_MINE).values(failures=0), self._terms)
+        """Reset the count of failures, because part of the work has been stored."""
+        session.connection().execute(update(LeaseRow).where(_MINE).values(failures=0), self._parameters)
 
     def refreshed(self, session: Session) -> "Lease":
-        """This lease with its count of failures as it stands now."""
-        failures = session.connection().execute(select(LeaseRow.failures).where(_MINE), self._terms).scalar()
+        """Return this lease with its count of failures as it stands now."""
+        failures = (
+            session.connection().execute(select(LeaseRow.failures).where(_MINE), self._parameters).scalar()
+        )
         return replace(self, failures=failures or 0)
 
     @property
-    def _terms(self) -> dict[str, str]:
+    def _parameters(self) -> dict[str, str]:
         return {"my_key": self.key, "my_token": self.token}
 
 
@@ -88,8 +95,8 @@ class JobKind:
 def claim(session: Session, key: str) -> Lease | None:
     """Take the work named `key`, unless someone holds it or it is pausing after a failure."""
     token, moment = secrets.token_hex(8), time.time()
-    terms = {"key": key, "token": token, "until": moment + LEASE_SECONDS, "now": moment}
-    taken = session.connection().execute(_CLAIM, terms).first()
+    parameters = {"key": key, "token": token, "until": moment + LEASE_SECONDS, "now": moment}
+    taken = session.connection().execute(_CLAIM, parameters).first()
     return Lease(key, token, taken.failures) if taken else None
 
 
@@ -103,9 +110,10 @@ def renew(session: Session, leases: Collection[Lease]) -> None:
 
 
 def unavailable_keys(session: Session) -> set[str]:
+    """Return the keys of the work that is leased, or is pausing after a failure."""
     return set(session.exec(select(LeaseRow.key).where(LeaseRow.expires_at > time.time())))
 
 
 def expire_all(session: Session) -> None:
-    """For a node that knows it is the only one: whatever is held was held by its last run."""
+    """Expire every lease. This is for a sole node, whose last run must have left them."""
     session.exec(update(LeaseRow).values(expires_at=0))

@@ -24,7 +24,7 @@ from memory.store.files import sync
 from memory.store.waiting import LockWait
 
 _STRETCH_BYTES = 2**24
-_PATIENCE_SECONDS = 10
+_MAX_WAIT_SECONDS = 10
 _READER_WAIT_MS = 50
 _PAUSE_SECONDS = 0.2
 _HEADER_BYTES = {0x02: 12, 0x05: 12, 0x0A: 8, 0x0D: 8}
@@ -35,25 +35,27 @@ _WAL_HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
 
 
 class Scrubber:
+    """Overwrites what is left of deleted rows in one SQLite database's files."""
+
     def __init__(self, engine: Engine, writer: Executor) -> None:
-        """`engine` has the one writing connection, and `writer` is the thread that uses it."""
+        """Open the database's file. `engine` has the one writing connection, used by the `writer` thread."""
         self._engine, self._writer = engine, writer
         self._wal = Path(f"{engine.url.database}-wal")
         # Closing any descriptor of a file drops the process's locks on it, so this outlives the connections.
         self._file = Path(str(engine.url.database)).open("r+b", buffering=0)  # noqa: SIM115
-        self._turn = asyncio.Lock()
+        self._pass_lock = asyncio.Lock()
         self._begun = self._finished = self._needed = 0
-        self._wait = LockWait(_PATIENCE_SECONDS, forget_after=_PATIENCE_SECONDS)
+        self._wait = LockWait(_MAX_WAIT_SECONDS, forget_after=_MAX_WAIT_SECONDS)
 
     async def scrub(self) -> None:
-        """Afterwards no file holds what was deleted before the call. Callers that overlap share a pass."""
+        """Clear from the files all that was deleted before this call. Overlapping calls share a pass."""
         self._needed = self._begun + 1
         await self.finish()
 
     async def finish(self) -> None:
         """Complete the passes that have been asked for so far, if any failed or is under way."""
         needed = self._needed
-        async with self._turn:
+        async with self._pass_lock:
             if self._finished >= needed:
                 return
             self._begun += 1
@@ -64,7 +66,7 @@ class Scrubber:
             self._finished = self._begun
 
     def close(self) -> None:
-        """Call it once every connection is closed."""
+        """Close the file. Call this only once every connection is closed."""
         self._file.close()
 
     async def _clear_when_possible(self, offset: int) -> None:
@@ -81,6 +83,7 @@ class Scrubber:
             raise StorageError(f"The data is deleted, but is still on disk for now: {error}") from None
 
     def _try_to_clear(self, offset: int) -> bool:
+        """Empty the write-ahead log and zero the stretch at `offset`. False if others are in the way."""
         with closing(self._engine.raw_connection()) as connection:
             cursor = connection.cursor()
 
@@ -113,7 +116,7 @@ class Scrubber:
             return True
 
     def _pages_in_wal(self, size: int) -> Iterator[int]:
-        """As offsets in the database file."""
+        """Yield the offset in the database file of each page that the write-ahead log holds."""
         with self._wal.open("rb", buffering=0) as wal:
             for frame in range(_WAL_HEADER_BYTES, self._wal.stat().st_size, _FRAME_HEADER_BYTES + size):
                 wal.seek(frame)
@@ -130,7 +133,7 @@ class Scrubber:
 
 
 def _remnants(pages: bytes, size: int) -> Iterator[tuple[int, int]]:
-    """The regions between a page's cell pointers and its cells that are not all zero."""
+    """Yield the regions between each page's cell pointers and its cells that are not all zero."""
     for page in range(0, len(pages), size):
         if header := _HEADER_BYTES.get(pages[page]):
             cells, content = struct.unpack_from(">HH", pages, page + 3)

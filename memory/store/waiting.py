@@ -23,10 +23,10 @@ class Locked(StorageError):
 
 
 class LockWait:
-    """A time limit that all who want one lock share. A hundred of them give up as soon as one would."""
+    """A time limit shared by all who wait for one lock, so that a hundred give up as soon as one would."""
 
     def __init__(self, seconds: float, *, forget_after: float = math.inf) -> None:
-        """A refusal that no other follows within `forget_after` seconds no longer counts."""
+        """Allow `seconds` from the first refusal. One that none follows within `forget_after` is ignored."""
         self._seconds, self._forget_after = seconds, forget_after
         self._deadline: float | None = None
         self._refused_at = 0.0
@@ -38,6 +38,7 @@ class LockWait:
         return max(self._deadline - moment, 0)
 
     def note_refusal(self, asked_at: float) -> None:
+        """Record that the lock was refused. The first refusal starts the time limit."""
         if self._deadline is None or asked_at - self._refused_at > self._forget_after:
             self._deadline = asked_at + self._seconds
         self._refused_at = time.monotonic()
@@ -54,7 +55,7 @@ class _Queue:
 
 
 class OwnerQueues:
-    """Writes whose owner is locked. They wait here, in order, where they hold no thread or connection."""
+    """A queue of writes for each locked owner. They wait in order, and hold no thread or connection."""
 
     def __init__(self, seconds: float, tries_at_once: int) -> None:
         self._seconds = seconds

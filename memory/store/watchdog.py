@@ -53,7 +53,10 @@ _Connection = psycopg.BaseConnection[Any]
 
 
 class Watchdog:
-    """A thread with a connection of its own. It starts when it is first given a connection to watch."""
+    """Ends frozen processes' transactions, and cuts this one's connections to a silent database.
+
+    It is a thread with a connection of its own, and starts when it is first given a connection to watch.
+    """
 
     def __init__(self, parameters: dict[str, Any]) -> None:
         self._parameters = parameters
@@ -62,14 +65,14 @@ class Watchdog:
         """The statement that each transaction starts with."""
         self._sockets: dict[_Connection, socket.socket] = {}
         self._spared: set[_Connection] = set()
-        self._guard = threading.Lock()
+        self._sockets_lock = threading.Lock()
         self._is_silent = False
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="db-watchdog", daemon=True)
 
     def watch(self, connection: _Connection) -> None:
         """Cut this connection if the database goes silent, so that whoever waits on it gets an error."""
-        with self._guard:
+        with self._sockets_lock:
             # A copy, because libpq may close its descriptor at any time, and the number is then reused.
             self._sockets[connection] = socket.socket(fileno=os.dup(connection.fileno()))
             if self._thread.ident is None:
@@ -77,7 +80,7 @@ class Watchdog:
 
     @contextmanager
     def sparing(self, connection: _Connection) -> Iterator[None]:
-        """Let this connection wait out a silence."""
+        """Do not cut this connection during the block, even if the database goes silent."""
         self._spared.add(connection)
         try:
             yield
@@ -85,6 +88,7 @@ class Watchdog:
             self._spared.discard(connection)
 
     def require_answers(self) -> None:
+        """Raise `StorageError` if the database has gone silent."""
         if self._is_silent:
             raise StorageError("The database is not available: it does not answer.")
 
@@ -92,7 +96,7 @@ class Watchdog:
         self._closing.set()
         if self._thread.is_alive():
             self._thread.join(TICK_SECONDS)
-        with self._guard:
+        with self._sockets_lock:
             while self._sockets:
                 self._sockets.popitem()[1].close()
 
@@ -101,7 +105,7 @@ class Watchdog:
             try:
                 connection = psycopg.connect(**self._parameters, autocommit=True)
                 try:
-                    self._patrol(connection)
+                    self._check_every_tick(connection)
                 finally:
                     connection.close()
             except (ConnectionTimeout, TimeoutError):
@@ -113,7 +117,8 @@ class Watchdog:
                     log.warning("Cannot look for frozen nodes: %s", error)
             self._forget_closed()
 
-    def _patrol(self, connection: _Connection) -> None:
+    def _check_every_tick(self, connection: _Connection) -> None:
+        """Until closed, end frozen processes' transactions, and vouch for this process's long ones."""
         terms = {"mark": _MARK, "vouch": _VOUCH, "frozen": FROZEN_SECONDS, "tick": TICK_SECONDS}
         # If this process freezes, PostgreSQL itself ends this transaction.
         vouch = (
@@ -124,30 +129,30 @@ class Watchdog:
         for rounds in itertools.count():
             # After an outage, the others need a moment to vouch again.
             signs = _SIGNS.format(**terms, process=self._process, may_end=rounds > 0)
-            long_running, ended = map(int, _ask(connection, signs))
+            long_running, ended = map(int, _query(connection, signs))
             self._is_silent = False
             if ended:
                 log.warning("Ended %d transactions of a process that has stopped responding.", ended)
             is_vouching = connection.info.transaction_status != TransactionStatus.IDLE
             if bool(long_running) != is_vouching:
-                _ask(connection, "COMMIT" if is_vouching else vouch)
+                _query(connection, "COMMIT" if is_vouching else vouch)
             self._forget_closed()
             if self._closing.wait(TICK_SECONDS):
                 return
 
     def _cut_connections(self) -> None:
-        with self._guard:
+        with self._sockets_lock:
             for connection in self._sockets.keys() - self._spared:
                 with suppress(OSError):
                     self._sockets[connection].shutdown(socket.SHUT_RDWR)
 
     def _forget_closed(self) -> None:
-        with self._guard:
+        with self._sockets_lock:
             for connection in [each for each in self._sockets if each.closed]:
                 self._sockets.pop(connection).close()
 
 
-def _ask(connection: _Connection, statements: str) -> list[bytes]:
+def _query(connection: _Connection, statements: str) -> list[bytes]:
     """Run statements, and return the last one's first row. Unlike `execute`, it can raise `TimeoutError`."""
     libpq = connection.pgconn
     row: list[bytes] = []

@@ -59,7 +59,7 @@ async def test_deleting_what_does_not_exist_reads_no_page_unless_a_scrub_is_owed
     async def delete(path, owner="ada"):
         return (await server.http.delete(f"/v1/{path}", headers=server.headers(owner))).status_code
 
-    monkeypatch.setattr(scrubbing, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(scrubbing, "_MAX_WAIT_SECONDS", 0)
     async with start_server() as server:
         [id] = await server.import_texts(["Hello"])
         # No scrub can end while this read lasts.

@@ -80,7 +80,7 @@ async def test_each_kind_of_thing_is_erased_with_all_that_came_from_it(server):
 
 @sqlite_only
 async def test_an_erasure_that_a_long_read_holds_up_says_so_and_finishes_later(start_server, monkeypatch):
-    monkeypatch.setattr(scrubbing, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(scrubbing, "_MAX_WAIT_SECONDS", 0)
     async with start_server() as server:
         await server.say("My cat is called zqcatx.")
         with closing(sqlite3.connect(server.service.database.url.database)) as backup:
