@@ -21,7 +21,7 @@ class InvalidInput(ThreadkeepError):
 
     @classmethod
     def naming_fields(cls, problems: Sequence[Mapping[str, Any]]) -> Self:
-        """From pydantic's `errors()`, without the input that they quote."""
+        """Build an error that names the fields in pydantic's `errors()`, without the input they quote."""
         named = [f"{'.'.join(map(str, each['loc'])) or 'input'}: {each['msg']}" for each in problems[:5]]
         return cls("; ".join(named))
 

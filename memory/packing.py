@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 def fill(ranked: Iterable[T], cost: Callable[[T], int], budget: int) -> list[T]:
-    """The best items that fit. One that is too big is skipped, so smaller ones can use the room."""
+    """Return the first items that fit the budget. One that is too big is skipped, so smaller ones can fit."""
     chosen = []
     for item in ranked:
         if budget <= 0:
@@ -19,7 +19,7 @@ def fill(ranked: Iterable[T], cost: Callable[[T], int], budget: int) -> list[T]:
 
 
 def batches(items: Iterable[T], cost: Callable[[T], int], budget: int) -> Iterator[list[T]]:
-    """All items, in order, in runs that fit. An item above the budget is a run by itself."""
+    """Yield all items, in order, in batches that fit. An item above the budget is a batch by itself."""
     batch: list[T] = []
     spent = 0
     for item in items:

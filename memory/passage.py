@@ -20,5 +20,5 @@ class Passage:
 
     @cached_property
     def tokens(self) -> int:
-        """With its line break. No token spans that and a label, so these add up exactly."""
+        """The tokens of its line, with the break. No token spans a break and a label, so these add up."""
         return count_tokens(f"{self.render()}\n")

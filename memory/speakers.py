@@ -14,7 +14,10 @@ _MEMORY_TAG = re.compile(r"<(?=/?(?:summaries|key_info|recall|tool_result)>)", r
 
 
 def user_label(name: str | None) -> str:
-    """`User`, or `User "Ada"`. People choose their own names, so a name never stands in for the role."""
+    """Return a user's label for a prompt: `User`, or `User "Ada"`.
+
+    People choose their own names, so a name never stands in for the role.
+    """
     short = shorten_name(name).replace('"', "'")
     return f'User "{short}"' if short else "User"
 

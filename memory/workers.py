@@ -49,7 +49,7 @@ async def compute(chars: int, function: Callable[P, T], *args: P.args, **kwargs:
 
 
 def compute_blocking(chars: int, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """`compute`, for code that runs in a thread already. It cannot be cancelled."""
+    """Do what `compute` does, for code that runs in a thread already. It cannot be cancelled."""
     if chars <= SHORT_CHARS:
         return function(*args, **kwargs)
     result: T = _Computation((function, args, kwargs)).start(chars).result()
@@ -57,7 +57,7 @@ def compute_blocking(chars: int, function: Callable[P, T], *args: P.args, **kwar
 
 
 def child_environment() -> dict[str, str]:
-    """The variables for a Python process that imports what this one does, and gets none of its keys."""
+    """Return the environment for a Python child that imports what this process does, but gets no keys."""
     needed = {name: os.environ[name] for name in ("SYSTEMROOT", "LD_LIBRARY_PATH") if name in os.environ}
     return needed | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
 
@@ -86,7 +86,7 @@ class _Worker:
 
 
 class _IdleWorkers:
-    """Workers between jobs. Those that stay unused end, but for the last: a start takes half a second."""
+    """The workers between jobs. Unused ones are ended, except the last: a start takes half a second."""
 
     def __init__(self) -> None:
         self._timers: dict[_Worker, threading.Timer] = {}
@@ -119,6 +119,8 @@ _IDLE = _IdleWorkers()
 
 
 class _Computation:
+    """One call to be run in a worker."""
+
     def __init__(self, request: object) -> None:
         self._request = request
         self._worker: _Worker | None = None
@@ -133,7 +135,7 @@ class _Computation:
             worker.process.kill()
 
     def _run(self) -> Any:
-        """A worker may be killed from outside, even while idle, so a new one gets a second try."""
+        """Run the call in an idle worker, or in a new one if that has died: it may have been killed."""
         for find_worker in (_IDLE.take, _Worker):
             if self._is_abandoned:
                 break

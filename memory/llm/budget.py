@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Budget:
-    """The shares leave slack, so that turns can pile up during a compaction and none has to leave."""
+    """The tokens that each part of a prompt may take, as shares of a total.
+
+    The shares leave slack, so that turns can pile up during a compaction and none has to be dropped.
+    """
 
     total: int
 
@@ -28,25 +31,25 @@ class Budget:
 
     @property
     def recall_floor(self) -> int:
-        """Recall gets this much even if old turns must leave, as it is their way back in."""
+        """The least that recall gets, even if old turns must be dropped: it is how they come back."""
         return min(self.total * 12 // 100, 1000)
 
     @property
     def documents(self) -> int:
-        """Sections get this much even if old turns must leave, and more when there is room."""
+        """The least that document sections get, even if old turns must be dropped."""
         return self.total * 25 // 100
 
     @property
     def high_water(self) -> int:
-        """Verbatim turns are compacted once they take this much..."""
+        """The size of the verbatim turns above which a compaction starts."""
         return self.total * 48 // 100
 
     @property
     def low_water(self) -> int:
-        """...until they take no more than this."""
+        """The size to which a compaction brings the verbatim turns down."""
         return self.total * 14 // 100
 
     @property
     def one_message(self) -> int:
-        """An earlier message that is longer appears without its middle."""
+        """The most that an earlier message takes. A longer one appears without its middle."""
         return self.total * 40 // 100

@@ -53,13 +53,13 @@ class ToolCall:
 
 
 class Meter(Protocol):
-    """Watches every attempt at a request, since those that fail or are stopped are billed too."""
+    """A check on spending. It sees every attempt at a request, since failed ones are billed too."""
 
     def admit(self, request: "ModelRequest") -> None:
-        """Called before an attempt. Raises to prevent it."""
+        """Allow an attempt that is about to be made, or raise to prevent it."""
 
     def charge(self, usage: Usage) -> None:
-        """Called after an attempt that the provider may bill."""
+        """Record the usage of an attempt that the provider may bill."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,13 +95,15 @@ class ModelRequest:
         return replace(self, meters=(*self.meters, meter))
 
     def count_tokens(self) -> int:
-        """Everything that is sent: messages, tool definitions and the schema."""
+        """Count everything that is sent: messages, tool definitions and the schema."""
         extras = [json.dumps(extra) for extra in (list(self.tools), self.schema) if extra]
         return REQUEST_OVERHEAD + sum(map(message_tokens, self.messages)) + sum(map(count_tokens, extras))
 
 
 @dataclass(frozen=True, slots=True)
 class Completion:
+    """A model's finished reply."""
+
     text: str
     usage: Usage
     tool_calls: Sequence[ToolCall] = ()
@@ -113,7 +115,7 @@ class Completion:
 
 
 class Restart:
-    """The text so far is void: a retry is about to write the reply afresh."""
+    """A signal in a reply's stream to discard the text so far, because the reply starts again."""
 
 
 RESTART = Restart()
@@ -121,13 +123,15 @@ RESTART = Restart()
 
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
+    """A model's limits, abilities and prices."""
+
     name: str
     budget: int
     """The most tokens that one request may hold."""
     reply_tokens: int
     calls_tools: bool = False
     is_small: bool = False
-    """It needs one task at a time, and an example."""
+    """Whether it needs one task at a time, and an example."""
     concurrency: int = 8
     """How many background requests are worth running at once."""
     input_price: float = 0.0
@@ -135,7 +139,7 @@ class ModelInfo:
     """Both in US dollars a token."""
     thinks: bool = False
     opens_thinking: bool = False
-    """Its chat template writes `<think>`, so that a reply shows only the closing tag."""
+    """Whether its chat template writes `<think>`, so that a reply shows only the closing tag."""
     window: int | None = None
     longest_output: int | None = None
     """The longest reply that its provider allows. Like `window`, it is None where nobody has said."""
@@ -153,14 +157,17 @@ class Model(Protocol):
 
 
 def message_tokens(message: ChatMessage) -> int:
-    """Count a message's text and tool calls. Reasoning that is carried back is the provider's own affair."""
+    """Count the tokens of a message's text and tool calls. Reasoning that is sent back is left out."""
     content, calls = message.get("content"), message.get("tool_calls") or ()
     call_tokens = sum(CALL_OVERHEAD + count_tokens(json.dumps(call.get("function"))) for call in calls)
     return MESSAGE_OVERHEAD + (count_tokens(content) if content else 0) + call_tokens
 
 
 async def complete(model: Model, request: ModelRequest) -> Completion:
-    """The whole reply. A request over the budget is refused here, so that it is never sent."""
+    """Ask the model and return its whole reply.
+
+    A request over the budget raises `ContextOverflow`, and is never sent.
+    """
     if (tokens := request.count_tokens()) > model.info.budget:
         raise ContextOverflow(f"A request of {tokens} tokens exceeds the budget of {model.info.budget}.")
     async with aclosing(model.stream(request)) as pieces:

@@ -18,8 +18,9 @@ def task_request(
     max_tokens: int | None = None,
     shape: type[BaseModel] | None = None,
 ) -> ModelRequest:
-    """`instructions` are ours and take the system role; `data` holds everything that others wrote.
+    """Build a request that has a model do a task on some text, at temperature 0.
 
+    `instructions` are ours and take the system role; `data` holds everything that others wrote.
     With a `shape`, the instructions must ask for JSON too. llama.cpp's grammar lets a model think first,
     and one that was not told what to write can think until its cap.
     """
@@ -34,11 +35,15 @@ def task_request(
 
 
 async def ask_json(model: Model, request: ModelRequest, shape: type[Shape]) -> Shape:
-    """Ask once, and validate. Raises `ReplyCutOff` or `BadModelReply`; never an empty stand-in."""
+    """Ask the model once, and return its reply as a `shape`.
+
+    An unusable reply raises `ReplyCutOff` or `BadModelReply`, and never passes for an empty result.
+    """
     return read_json(model, await complete(model, request), shape)
 
 
 def read_json(model: Model, reply: Completion, shape: type[Shape]) -> Shape:
+    """Parse the JSON object in a reply as a `shape`. Raises `ReplyCutOff` or `BadModelReply`."""
     # Models without schema support wrap the object in prose or a code fence.
     body = reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
     try:
@@ -52,7 +57,7 @@ def read_json(model: Model, reply: Completion, shape: type[Shape]) -> Shape:
 
 @cache
 def schema_of(shape: type[BaseModel]) -> Json:
-    """A short schema in the strict form that providers enforce: closed, with every field required."""
+    """Return a short JSON schema in the strict form that providers enforce: closed, all fields required."""
     schema = shape.model_json_schema()
     definitions = schema.pop("$defs", {})
 

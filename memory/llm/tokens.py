@@ -28,19 +28,22 @@ def _encoding() -> tiktoken.Encoding:
 
 
 def count_tokens(text: str) -> int:
-    """Takes up to 200 ms a megabyte, so count whole documents off the event loop."""
+    """Count a text's tokens. It takes up to 200 ms a megabyte, so count documents off the event loop."""
     if len(text) <= _SLICE_CHARS:
         return len(_encoding().encode_ordinary(text))
     return sum(map(len, _encode_slices(text)))
 
 
 def clip(text: str, max_tokens: int) -> str:
-    """A start of `text` that fits, ending at the strongest break near the limit."""
+    """Return a start of `text` that fits `max_tokens`, ending at the strongest break near the limit."""
     return _clip(text, max_tokens, guess=4 * max_tokens) if max_tokens > 0 else ""
 
 
 def clip_middle(text: str, max_tokens: int) -> str:
-    """The start and the end of `text`, which is where people put their question about a paste."""
+    """Shorten `text` to `max_tokens` by cutting out its middle.
+
+    People put their question about a pasted text at its start or its end.
+    """
     if clip(text, max_tokens) == text:
         return text
     gap = "\n[…]\n"
@@ -52,7 +55,7 @@ def clip_middle(text: str, max_tokens: int) -> str:
 
 
 def split_spans(text: str, max_tokens: int, start: int = 0, end: int | None = None) -> Iterator[Span]:
-    """Cover `text[start:end]` with spans that each fit: by paragraph, line, sentence, then word."""
+    """Split `text[start:end]` into spans that each fit: by paragraph, line, sentence, then word."""
     end = len(text) if end is None else end
     length = max_tokens = max(max_tokens, 0)
     reach = max_tokens * _MAX_CHARS_PER_TOKEN + 1
@@ -77,7 +80,10 @@ def _clip(text: str, max_tokens: int, guess: int) -> str:
 
 
 def _first_tokens(text: str, max_tokens: int, guess: int) -> str:
-    """The text of the first tokens. With a fair `guess` at its length, little beyond it is tokenised."""
+    """Return the text of the first `max_tokens` tokens.
+
+    With a fair `guess` at its length in characters, little beyond it is tokenised.
+    """
     longest = min(len(text), max_tokens * _MAX_CHARS_PER_TOKEN)
     while True:
         head = text[: min(int(_OVERSHOOT * guess) + 1, longest)]

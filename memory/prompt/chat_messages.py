@@ -25,7 +25,7 @@ def alternating(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
 
 
 def asking_message(text: str, calls: Sequence[ToolCall], reasoning: Json) -> ChatMessage:
-    """One message for all of a round's calls, since a signature covers them together."""
+    """Build the assistant's message with all of a round's calls, since a signature covers them together."""
     tool_calls = [
         {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         | call.signatures
@@ -46,7 +46,7 @@ def is_json_object(arguments: str) -> bool:
 
 
 def tool_result_text(name: str, arguments: str, result: str) -> str:
-    """A finished tool call as quoted text, which needs neither a tool's definition nor a signature."""
+    """Write a finished tool call as quoted text, which needs no tool definition and no signature."""
     return quote("tool_result", f"{name}({arguments}): {result}")
 
 

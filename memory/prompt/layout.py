@@ -1,4 +1,4 @@
-"""Laying out a prompt from stable to volatile, under a budget."""
+"""Laying out a prompt under a budget, with the parts that change least first."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -28,6 +28,8 @@ _BEST_HITS = 4
 
 @dataclass(frozen=True, slots=True)
 class Context:
+    """A finished prompt, with its sources and what each part of it costs."""
+
     opening: list[ChatMessage]
     """The prompt as far as the question."""
     stable_messages: int
@@ -55,8 +57,10 @@ class _ShownMessage:
 
 
 class PromptLayout:
-    """Hands out the budget by priority: the question, its tool results, key info, summaries, document
-    sections, recent turns and, last, recall. `finish` then puts the parts in the order of the prompt.
+    """Builds one prompt within a budget.
+
+    The budget goes by priority: to the question, its tool results, key info, summaries, document sections,
+    recent turns and, last, recall. `finish` then puts the parts in the order of the prompt.
 
     With `notes_apart`, what goes with the question gets a turn of its own. A small model that finds
     both in one message copies them instead of answering.
@@ -84,13 +88,13 @@ class PromptLayout:
             )
 
         self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools))
-        self._take("tool_results", self._rounds.tokens)
+        self._spend("tool_results", self._rounds.tokens)
         self.question_fits = history.question.tokens <= self._room * 4 // 5
-        self._question = self._entry(
+        self._question = self._show_row(
             history.question, self._room * 4 // 5 if self.question_fits else self._room // 5
         )
-        self._take("message", self._question.tokens)
-        self._new_facts = self._block("key_info", history.facts.volatile, budget.key_info)
+        self._spend("message", self._question.tokens)
+        self._new_facts = self._quoted_block("key_info", history.facts.volatile, budget.key_info)
         self._memory = self._memory_messages()
         self._turns: list[list[_ShownMessage]] = []
         self._sections = ""
@@ -104,13 +108,13 @@ class PromptLayout:
         return max(min(max(spare, self.budget.documents), self._room) - _TAG_TOKENS, 0)
 
     def add_sections(self, passages: Sequence[Passage]) -> None:
-        self._sections = self._passages("documents", passages)
+        self._sections = self._passage_block("documents", passages)
 
     def add_recent(self) -> list[Message]:
         """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
         longest = self.budget.one_message
         entries = (
-            self._entry(row, longest) for row in self._history.recent if row.text or row.role == "tool"
+            self._show_row(row, longest) for row in self._history.recent if row.text or row.role == "tool"
         )
         turns = [list(turn) for _, turn in groupby(entries, key=lambda entry: entry.row.turn)]
         tokens = [sum(entry.tokens for entry in turn) for turn in turns]
@@ -124,7 +128,7 @@ class PromptLayout:
         self._turns = turns[first:]
         roles = (message["role"] for turn in self._turns for entry in turn for message in entry.messages)
         needs_opener = not self._memory and next(roles, None) == "assistant"
-        self._take("recent", sum(tokens[first:]) + needs_opener * _OPENER_TOKENS)
+        self._spend("recent", sum(tokens[first:]) + needs_opener * _OPENER_TOKENS)
         return [entry.row for turn in self._turns for entry in turn]
 
     @property
@@ -132,18 +136,19 @@ class PromptLayout:
         return max(min(self.budget.recall, self._room) - _TAG_TOKENS, 0)
 
     def finish(self, recalled: Sequence[Passage]) -> Context:
+        """Add the recalled passages that fit, and return the whole prompt."""
         recent = (message for turn in self._turns for entry in turn for message in entry.messages)
         stable = alternating([self._system, *self._memory, *recent])
         today = f"Today is {self._history.question.created_at:%A, %Y-%m-%d}.\n\n"
         self._spent["message"] += count_tokens(today)
-        notes = self._passages("recall", recalled, _BEST_HITS) + self._new_facts + self._sections + today
+        notes = self._passage_block("recall", recalled, _BEST_HITS) + self._new_facts + self._sections + today
         question = with_notes(notes, self._question.messages[0]["content"], apart=self._notes_apart)
         # A last message that got no reply is joined with the question, and so is not repeated as it is.
         repeated = len(stable) - (stable[-1]["role"] == "user")
         return Context([*stable, *question], repeated, self._spent, self._sources, self._rounds)
 
     def continuing(self, earlier: Context) -> Context | None:
-        """An earlier prompt for this question, followed by the tool rounds since. None if that does not fit.
+        """Extend an earlier prompt for this question with the tool rounds since. None if it overflows.
 
         Leaving the start as it was keeps the provider's cache, and the signatures that are bound to it.
         """
@@ -151,50 +156,57 @@ class PromptLayout:
         context = replace(earlier, spent=spent, rounds=self._rounds)
         return context if context.tokens <= self.budget.total else None
 
-    def _take(self, part: str, tokens: int) -> None:
+    def _spend(self, part: str, tokens: int) -> None:
         self._spent[part] = self._spent.get(part, 0) + tokens
         self._room -= tokens
 
     def _fitting(self, lines: Iterable[str], limit: int) -> list[str]:
         return fill(lines, lambda line: count_tokens(line) + 1, min(limit, self._room - _TAG_TOKENS))
 
-    def _charged(self, part: str, lines: list[str]) -> list[str]:
-        """The first lines that fit. Quoting can add tokens, so what is charged is the finished block."""
+    def _charge_lines(self, part: str, lines: list[str]) -> list[str]:
+        """Spend budget on the first lines that fit, and return them.
+
+        Quoting can add tokens, so what is charged is the finished block.
+        """
         while lines and (tokens := count_tokens(_quoted(part, lines))) > self._room:
             lines = lines[:-1]
         if lines:
-            self._take(part, tokens)
+            self._spend(part, tokens)
         return lines
 
-    def _block(self, part: str, lines: Iterable[str], limit: int) -> str:
-        return _quoted(part, self._charged(part, self._fitting(lines, limit)))
+    def _quoted_block(self, part: str, lines: Iterable[str], limit: int) -> str:
+        return _quoted(part, self._charge_lines(part, self._fitting(lines, limit)))
 
-    def _passages(self, part: str, passages: Sequence[Passage], last: int = 0) -> str:
-        """The first `last` passages go to the end, and the others lead up to them."""
+    def _passage_block(self, part: str, passages: Sequence[Passage], last: int = 0) -> str:
+        """Spend budget on the passages that fit, record their sources, and return them as a block.
+
+        The first `last` passages go to the end, and the others lead up to them.
+        """
         shown = fill(passages, lambda passage: passage.tokens, self._room - _TAG_TOKENS)
         lines = [passage.render() for passage in shown]
         if any("<" in line for line in lines):
-            lines = self._charged(part, lines)
+            lines = self._charge_lines(part, lines)
         elif lines:
             # Quoting changes nothing here, so the text need not be counted again.
-            self._take(part, count_tokens(f"<{part}>\n</{part}>\n\n") + sum(each.tokens for each in shown))
+            self._spend(part, count_tokens(f"<{part}>\n</{part}>\n\n") + sum(each.tokens for each in shown))
         self._sources += [passage.source for passage in shown[: len(lines)]]
         return _quoted(part, [*reversed(lines[last:]), *lines[:last]] if last else lines)
 
     def _memory_messages(self) -> list[ChatMessage]:
+        """Spend budget on the stable key info and the summaries, and return the turn that holds them."""
         framing = _aside_tokens()
         self._room -= framing
-        facts = self._block("key_info", self._history.facts.stable, self.budget.key_info)
+        facts = self._quoted_block("key_info", self._history.facts.stable, self.budget.key_info)
         newest_first = map(_summary_line, reversed(self._history.summaries))
         oldest_first = self._fitting(newest_first, self.budget.summaries)[::-1]
-        summaries = _quoted("summaries", self._charged("summaries", oldest_first))
+        summaries = _quoted("summaries", self._charge_lines("summaries", oldest_first))
         self._room += framing
         if not (facts or summaries):
             return []
-        self._take("summaries" if summaries else "key_info", framing)
-        return _aside(summaries + facts)
+        self._spend("summaries" if summaries else "key_info", framing)
+        return _aside_turn(summaries + facts)
 
-    def _entry(self, row: Message, limit: int) -> _ShownMessage:
+    def _show_row(self, row: Message, limit: int) -> _ShownMessage:
         if row.role == "tool":
             messages = call_as_text(row, limit)
             return _ShownMessage(row, messages, sum(map(message_tokens, messages)))
@@ -213,18 +225,19 @@ class PromptLayout:
 
 
 def with_notes(notes: str, question: str, *, apart: bool) -> list[ChatMessage]:
+    """Return the messages that ask the question after the notes. With `apart`, those get their own turn."""
     if apart:
-        return [*_aside(notes), {"role": "user", "content": question}]
+        return [*_aside_turn(notes), {"role": "user", "content": question}]
     return [{"role": "user", "content": notes + question}]
 
 
-def _aside(text: str) -> list[ChatMessage]:
-    """The acknowledgement is for chat templates that insist on alternating roles."""
+def _aside_turn(text: str) -> list[ChatMessage]:
+    """Return `text` as a user's message and an acknowledgement, for templates that need alternating roles."""
     return [{"role": "user", "content": text}, {"role": "assistant", "content": "Noted."}]
 
 
 def _aside_tokens() -> int:
-    return sum(map(message_tokens, _aside("")))
+    return sum(map(message_tokens, _aside_turn("")))
 
 
 def _quoted(part: str, lines: Sequence[str]) -> str:

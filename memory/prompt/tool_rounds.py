@@ -18,6 +18,8 @@ _SHORTEST_RESULT_SHARE = 4
 
 @dataclass(frozen=True, slots=True)
 class ToolRounds:
+    """The messages that show the current question's tool calls and their results."""
+
     messages: list[ChatMessage]
     made_by: str | None = None
     """The model that made the calls, if they are in the providers' own form and not text."""
@@ -28,7 +30,7 @@ class ToolRounds:
 
 
 def details_to_carry(history: History, reply: Completion, call: ToolCall) -> Json:
-    """What to store with one of a reply's calls, so that `show_rounds` can give the reply back."""
+    """Return what to store with one of a reply's calls, so that `show_rounds` can rebuild the reply."""
     details: Json = {_CALL_ID: call.id, _SIGNATURES: call.signatures}
     if call is reply.tool_calls[0]:
         details[_ROUND] = {
@@ -47,27 +49,28 @@ def drop_carried_details(call: Message) -> None:
 
 
 def show_rounds(history: History, max_tokens: int, *, offers_tools: bool) -> ToolRounds:
-    """The question's calls with their results, within `max_tokens`.
+    """Return the question's tool calls with their results, within `max_tokens`.
 
-    They are in the providers' own form if all of them can be. Providers refuse that form in a request
-    that defines no tools, and without the reasoning that led to it.
+    They are in the providers' own form if all of them can be, and otherwise text. Providers refuse their form
+    in a request that defines no tools, and without the reasoning that led to it.
     """
     if not history.calls:
         return ToolRounds([])
-    if offers_tools and (native := _native(history, max_tokens)):
+    if offers_tools and (native := _in_native_form(history, max_tokens)):
         return native
     share = max_tokens // len(history.calls)
     return ToolRounds([message for call in history.calls for message in call_as_text(call, share)])
 
 
 def call_as_text(call: Message, max_tokens: int) -> list[ChatMessage]:
-    """A finished call as one user message, or as none if there is no room."""
+    """Return a finished call as one user message, or as none if there is no room."""
     text = tool_result_text(call.name or "tool", _arguments(call), call.visible_text)
     room = max_tokens - MESSAGE_OVERHEAD
     return [{"role": "user", "content": clip_middle(text, room)}] if room > 0 else []
 
 
-def _native(history: History, max_tokens: int) -> ToolRounds | None:
+def _in_native_form(history: History, max_tokens: int) -> ToolRounds | None:
+    """Return the rounds as `tool_calls` and `tool` messages, or None if they must be shown as text."""
     rounds: list[tuple[Json, list[Message]]] = []
     for row in history.calls:
         details = row.details or {}
@@ -101,5 +104,5 @@ def _call(row: Message) -> ToolCall:
 
 
 def _arguments(call: Message) -> str:
-    """A call with anything hidden is shown without its arguments."""
+    """Return a call's arguments, or nothing if any of the call is hidden."""
     return "" if call.hidden else str((call.details or {}).get("arguments", ""))

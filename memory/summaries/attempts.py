@@ -24,15 +24,17 @@ _HARMLESS = "In week {0} the garden club met at the library, planted {0} rows of
 
 
 def harmless_text(tokens: int) -> str:
-    """Text that any working model can summarise."""
+    """Return up to `tokens` of text that any working model can summarise."""
     return clip("".join(map(_HARMLESS.format, range(2, tokens // 10))), tokens)
 
 
 @dataclass(frozen=True, slots=True)
 class Attempts:
+    """Makes compaction's model calls, stores their results, and finds out when the text is to blame."""
+
     results: CompactionResults | None = None
     is_stalled: bool = False
-    """The work keeps failing, so even a server error or a timeout may be the text's doing."""
+    """Whether the work keeps failing, so that the text may be to blame even for a server error."""
 
     async def ask(
         self,
@@ -41,10 +43,11 @@ class Attempts:
         control: Callable[[], Awaitable[object]] | None,
         sources: Sequence[Message] = (),
     ) -> Json | None:
-        """The result of `call`, or None if the model cannot do this text. Either is kept under `key`.
+        """Return the result of `call`, or None if the model cannot do this text.
 
-        `control` does the same task on harmless text. A failure that is not the text's doing is raised.
-        Without a control there is one try, whose None is no ground for leaving anything out.
+        Either is stored under `key`, and reused. `control` does the same task on harmless text. A failure
+        that the text did not cause is raised. Without a control there is one try, and its None is no reason
+        to leave the text out.
         """
         for check in (control, None):
             if self.results and (kept := await self.results.get(key)):

@@ -32,10 +32,12 @@ from memory.summaries.tree import SummaryNode, merge_nodes, summary_input_tokens
 log = logging.getLogger(__name__)
 
 _DATE_LABEL_TOKENS = 18
-_FAILURES_OF_A_STALL = 4
+_STALLED_AFTER_FAILURES = 4
 
 
 class Compactor:
+    """The background job that summarises a conversation's turns and records their key info."""
+
     def __init__(
         self, database: Database, key_info: KeyInfoCache, model: Model, budget: Budget, idle_seconds: float
     ) -> None:
@@ -52,6 +54,7 @@ class Compactor:
         return conversation.verbatim_tokens > self._budget.high_water
 
     def _pending(self, session: Session) -> list[Job]:
+        """Return a job for each conversation with turns to read, or summaries to rewrite or merge."""
         jobs = select(Owner.name, Conversation.pk).join(Conversation)
         unread = jobs.where(
             Conversation.last_seq > Conversation.summarised_through,
@@ -70,7 +73,7 @@ class Compactor:
                 if not await self._write_leaf(plan, lease, first, last):
                     break
             else:
-                await self._show(plan, lease)
+                await self._merge_and_publish(plan, lease)
 
     def _attempts(
         self,
@@ -82,12 +85,15 @@ class Compactor:
         results = CompactionResults(
             self._database, plan.owner, lease, plan.conversation_pk, turns, find_changes
         )
-        return Attempts(results, is_stalled=lease.failures >= _FAILURES_OF_A_STALL)
+        return Attempts(results, is_stalled=lease.failures >= _STALLED_AFTER_FAILURES)
 
     async def _commit(
         self, plan: CompactionPlan, lease: Lease, work: Callable[[Session, Conversation], bool]
     ) -> bool:
-        """Run `work` under the lease. It checks its own inputs, so that other erasures do not void it."""
+        """Run `work` in a write transaction, if the lease is still held and the conversation exists.
+
+        `work` checks its own inputs, so that the erasure of other text does not void it.
+        """
 
         def fenced(session: Session) -> bool:
             relock_owner(session, plan.owner, unchanged=False)
@@ -112,7 +118,7 @@ class Compactor:
         def store(session: Session, conversation: Conversation) -> bool:
             if leaf.find_changes(session):
                 return False
-            if is_in_use := leaf.take_place(session, conversation):
+            if is_in_use := leaf.reserve_place(session, conversation):
                 lease.note_progress(session)
             # Recording a secret voids the summaries over it, which are then written from masked text.
             # A long message is not read twice for that: `digest` has masked the secret in its summary.
@@ -132,11 +138,14 @@ class Compactor:
             )
         return is_stored
 
-    async def _show(self, plan: CompactionPlan, lease: Lease) -> None:
-        """Swap turns for their summaries in one step, so that the prompt's prefix changes once."""
+    async def _merge_and_publish(self, plan: CompactionPlan, lease: Lease) -> None:
+        """Merge the summaries until they fit, and have prompts show them in place of their turns.
+
+        Both are stored in one step, so that the prompt's prefix changes once.
+        """
 
         def read(session: Session) -> Sequence[Summary] | None:
-            """None while a leaf waits to be written again, as a merge would span the hole."""
+            """Return the roots, or None while a leaf awaits rewriting: a merge would span the gap."""
             voided = select(Summary.pk).where(Summary.conversation_pk == plan.conversation_pk, IS_VOIDED)
             if session.exec(voided).first():
                 return None
@@ -151,7 +160,7 @@ class Compactor:
             return set(nodes.values()) - set(session.exec(texts))
 
         merged: list[SummaryNode] = []
-        if merging := self._to_merge(list(nodes), [root.level for root in roots]):
+        if merging := self._roots_to_merge(list(nodes), [root.level for root in roots]):
             turns = (merging[0].start, merging[-1].end)
             merged = await self._merge(merging, self._attempts(plan, lease, turns, find_changes))
 
@@ -176,8 +185,11 @@ class Compactor:
 
         await self._commit(plan, lease, store)
 
-    def _to_merge(self, roots: list[SummaryNode], levels: Sequence[int]) -> list[SummaryNode]:
-        """The newest, lowest roots, if not all fit. Old summaries are rewritten seldom, so they keep."""
+    def _roots_to_merge(self, roots: list[SummaryNode], levels: Sequence[int]) -> list[SummaryNode]:
+        """Choose the newest, lowest roots to merge, or none if all fit the budget.
+
+        Old summaries are thus seldom rewritten, and keep their detail.
+        """
         costs = [root.tokens + _DATE_LABEL_TOKENS for root in roots]
         if len(roots) < 2 or sum(costs) <= self._budget.summaries:
             return []
@@ -205,6 +217,7 @@ class Compactor:
 
 
 def _store_tree(session: Session, node: SummaryNode, stored: dict[SummaryNode, int]) -> Summary:
+    """Store a node and its new descendants, and return its row. `stored` has the existing rows' keys."""
     if not node.children:
         return session.get_one(Summary, stored[node])
     children = [_store_tree(session, child, stored) for child in node.children]

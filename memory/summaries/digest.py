@@ -55,6 +55,8 @@ class _Reading(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Digest:
+    """The summary of some messages, and the key info that was found in them."""
+
     summary: str
     facts: list[Extracted]
     passed_over: Sequence[Message] = ()
@@ -68,8 +70,9 @@ async def digest(
     max_summary_tokens: int,
     attempts: Attempts | None = None,
 ) -> Digest:
-    """Read every word of `messages`, in as few calls as fit. `known` holds the keys that are in use.
+    """Summarise `messages` and extract their key info, reading every word in as few calls as fit.
 
+    `known` holds the keys of the facts that are in use.
     A batch that the model cannot do is split, and the smallest pieces that still fail are passed over.
     """
     attempts = attempts or Attempts()
@@ -108,7 +111,7 @@ def _without_secrets(summary: str, facts: Sequence[Extracted]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class _BatchReader:
-    """Reads batches of lines. It is the `Reader` that `read_in_pieces` asks for."""
+    """Reads batches of lines into digests. It is the `LineReader` that `read_in_pieces` needs."""
 
     model: Model
     attempts: Attempts
@@ -127,18 +130,18 @@ class _BatchReader:
     async def try_once(self, lines: Sequence[TranscriptLine]) -> Digest | None:
         return await self._ask("piece", lines)
 
-    async def insist(self, lines: Sequence[TranscriptLine]) -> Digest | None:
+    async def try_with_control(self, lines: Sequence[TranscriptLine]) -> Digest | None:
         return await self._ask("last try", lines)
 
-    async def takes_as_much(self, lines: Sequence[TranscriptLine]) -> bool:
+    async def accepts_length(self, lines: Sequence[TranscriptLine]) -> bool:
         # Rounded up, so that one kept result answers for many pieces.
         tokens = math.ceil(sum(line.tokens for line in lines) / _SIZE_STEP) * _SIZE_STEP
-        return await self._ask("size", [self._harmless(tokens, lines[0].message)]) is not None
+        return await self._ask("size", [self._harmless_line(tokens, lines[0].message)]) is not None
 
     async def _ask(
         self, step: _Step, lines: Sequence[TranscriptLine], keys: Sequence[str] = ()
     ) -> Digest | None:
-        """The digest of these lines, kept or new. None if the model cannot do them."""
+        """Return the digest of these lines, stored or new, or None if the model cannot do them."""
         plain = "\n".join(line.text for line in lines)
         # A piece of a batch that failed is never taken as it is, since it may be what was refused.
         is_short = step == "batch" and count_tokens(plain) <= self.max_tokens
@@ -148,7 +151,7 @@ class _BatchReader:
         sources = [line.message for line in lines]
 
         async def control() -> Json:
-            return await self._call([self._harmless(CONTROL_SIZE * self.max_tokens, sources[0])], ())
+            return await self._call([self._harmless_line(CONTROL_SIZE * self.max_tokens, sources[0])], ())
 
         call = partial(self._call, lines, keys)
         result = await self.attempts.ask(key, call, None if step == "piece" else control, sources)
@@ -158,6 +161,7 @@ class _BatchReader:
         return Digest(reading.summary, await asyncio.to_thread(supported, reading.facts, lines))
 
     async def _call(self, lines: Sequence[TranscriptLine], keys: Sequence[str]) -> Json:
+        """Ask the model about the lines, and return the summary and the supported claims as JSON."""
         model, max_tokens, plain = self.model, self.max_tokens, "\n".join(line.text for line in lines)
         if model.info.is_small:
             summary = await summarise(model, plain, max_tokens, upkeep=True)
@@ -171,8 +175,8 @@ class _BatchReader:
         borne_out = await asyncio.to_thread(lambda: [claim for claim in claims if supported([claim], lines)])
         return _Reading(summary=summary, facts=borne_out).model_dump()
 
-    def _harmless(self, tokens: int, source: Message) -> TranscriptLine:
-        """A user's line of harmless text. It is placed where `source` is, and holds nothing of it."""
+    def _harmless_line(self, tokens: int, source: Message) -> TranscriptLine:
+        """Make a user's line of harmless text. It stands where `source` does, and holds nothing of it."""
         words = harmless_text(min(tokens, self.room - _LABEL_TOKENS))
         place = source.model_dump(include={"pk", "seq", "turn", "created_at"})
         [line] = transcript_lines([Message(**place, role="user", text=words)], self.room)
@@ -192,9 +196,10 @@ def _request(
 
 
 def _parse(model: Model, reply: str, *, cut_off: bool) -> tuple[str, list[Claim]]:
-    """A malformed fact is no reason to lose a good summary.
+    """Return the summary and the well-formed claims in a reply, even one that was cut off.
 
-    Nor is a reply that ran out of room: asking again would run out at the same place, for ever.
+    A malformed fact is no reason to lose a good summary. Nor is a reply that ran out of room: asking again
+    would run out at the same place, for ever.
     """
     body = clean(reply[reply.find("{") : None if cut_off else reply.rfind("}") + 1])
     try:

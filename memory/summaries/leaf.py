@@ -15,6 +15,8 @@ from memory.summaries.digest import Digest
 
 @dataclass(frozen=True, slots=True)
 class Leaf:
+    """A range of turns that gets one summary, with its messages."""
+
     conversation_pk: int
     first_turn: int
     last_turn: int
@@ -27,12 +29,15 @@ class Leaf:
         return cls(conversation_pk, first_turn, last_turn, session.exec(chosen.order_by(*OLDEST_FIRST)).all())
 
     def find_changes(self, session: Session) -> set[int]:
-        """The keys of its messages that have since been deleted, or now have other words hidden."""
+        """Return the keys of its messages that have since been deleted, or now have other words hidden."""
         texts = {each.pk: each.remembered_text for each in session.exec(select(Message).where(self._range))}
         return {each.pk for each in self.messages if texts.get(each.pk) != each.remembered_text}
 
-    def take_place(self, session: Session, conversation: Conversation) -> bool:
-        """Make way for it in the tree. False if the conversation has changed branch or moved on meanwhile."""
+    def reserve_place(self, session: Session, conversation: Conversation) -> bool:
+        """Prepare the tree for this leaf: delete the voided one, or advance `summarised_through`.
+
+        Returns False if the conversation has changed branch or moved on meanwhile.
+        """
         live = select(Message.seq).where(self._range, IS_SUMMARISED).order_by(*OLDEST_FIRST)
         if list(session.exec(live)) != self._seqs:
             return False
@@ -51,7 +56,7 @@ class Leaf:
         return True
 
     def as_row(self, read: Digest, *, is_in_use: bool) -> Summary:
-        """The summary to store. If it is not in use, it is put aside in case its branch comes back."""
+        """Build the summary's row. One that is not in use is kept in case its branch comes back."""
         times = [message.created_at for message in self.messages]
         return Summary(
             conversation_pk=self.conversation_pk,

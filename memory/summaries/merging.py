@@ -13,12 +13,17 @@ _LEAST_SUMMARY_TOKENS = 20
 
 
 def with_gap_notice(summary: str, max_tokens: int) -> str:
+    """End the summary with the gap notice, shortening it so that both fit `max_tokens`."""
     text = clip(_without_notice(summary), max_tokens - count_tokens(GAP_NOTICE) - 2)
     return f"{text.rstrip()}\n{GAP_NOTICE}".lstrip()
 
 
 async def merge_summaries(model: Model, attempts: Attempts, max_tokens: int, text: str) -> str:
-    """Summaries, one to a line, as one. A gap notice among them is kept."""
+    """Merge summaries, given one to a line, into one of at most `max_tokens`.
+
+    What the model refuses is tried in halves. The result ends in a gap notice if anything was left out, now
+    or earlier.
+    """
 
     async def control() -> str:
         harmless = harmless_text(min(CONTROL_SIZE * max_tokens, summary_input_tokens(model)))

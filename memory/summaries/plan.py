@@ -14,22 +14,26 @@ from memory.packing import batches
 from memory.store.tables import Conversation, Message, Owner, Summary
 
 # A long import is compacted in rounds, so that prompts gain summaries along the way.
-_LEAVES_A_ROUND = 16
+_LEAVES_PER_ROUND = 16
 
 
 @dataclass(frozen=True, slots=True)
 class CompactionPlan:
+    """One round of compaction: the summaries to write, and how far prompts will then use summaries."""
+
     owner: Owner
     conversation_pk: int
     leaves: Sequence[tuple[int, int]]
     """The first and last turn of each summary to write."""
     compact_through: int
     is_stuck: bool = False
+    """Whether the conversation is over its limit, but none of its turns can be compacted yet."""
 
 
 def plan_compaction(
     session: Session, conversation_pk: int, budget: Budget, batch_tokens: int, idle_since: datetime
 ) -> CompactionPlan | None:
+    """Return the next round of compaction for a conversation, or None if there is nothing to do."""
     conversation = session.get(Conversation, conversation_pk)
     if conversation is None:
         return None
@@ -64,12 +68,12 @@ def plan_compaction(
         return CompactionPlan(
             owner, conversation_pk, [], min(edges, key=lambda edge: abs(edge - cut), default=cut)
         )
-    unread = _ranges(turns, summarised, cut, batch_tokens)[:_LEAVES_A_ROUND]
+    unread = _ranges(turns, summarised, cut, batch_tokens)[:_LEAVES_PER_ROUND]
     return CompactionPlan(owner, conversation_pk, unread, unread[-1][1])
 
 
 def _low_water_cut(turns: Sequence[Turn], low_water: int) -> int:
-    """The last turn to compact. The newest always stays, because the next message may refer to it."""
+    """Return the last turn to compact. The newest always stays, since the next message may refer to it."""
     kept = sum(tokens for _, tokens in turns[-1:])
     for turn, tokens in reversed(turns[:-1]):
         kept += tokens
@@ -79,7 +83,7 @@ def _low_water_cut(turns: Sequence[Turn], low_water: int) -> int:
 
 
 def _ranges(turns: Sequence[Turn], after: int, through: int, tokens: int) -> list[tuple[int, int]]:
-    """Ranges of about `tokens` that cover the turns in (after, through] without a gap."""
+    """Split the turns in (after, through] into ranges of about `tokens`, without a gap."""
     if through <= after:
         return []
     runs = list(batches((turn for turn in turns if after < turn[0] <= through), lambda turn: turn[1], tokens))

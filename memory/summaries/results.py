@@ -22,7 +22,7 @@ _ERASED = "The text that this work was based on has been erased."
 
 
 def result_key(model: Model, request: ModelRequest) -> str:
-    """Covers the model, the prompt, the task and the text."""
+    """Return the key for a request's stored result: a hash of the model, messages, schema and limit."""
     asked = json.dumps([model.info.name, request.messages, request.schema, request.max_tokens])
     return hashlib.sha256(asked.encode()).hexdigest()
 
@@ -42,7 +42,10 @@ class CompactionResults:
     _checked_at: int | None = field(default=None, init=False)
 
     async def get(self, key: str) -> Json | None:
-        """Raises `StaleWork` if any of the range has been erased, since no model may be sent it now."""
+        """Return the result that is stored under `key`, or None.
+
+        Raises `StaleWork` if any of the range has been erased, since no model may be sent it now.
+        """
 
         def read(session: Session) -> Json | None:
             if self._changes(session, session.get(Owner, self.owner.pk)):
@@ -53,7 +56,10 @@ class CompactionResults:
         return await self.database.read(read)
 
     async def put(self, key: str, value: Json, sources: Sequence[Message]) -> None:
-        """Without `sources`, the result may hold words from anywhere in the range."""
+        """Store a result that was made from `sources`. Raises `StaleWork` if they have been erased.
+
+        Without `sources`, the result may hold words from anywhere in the range.
+        """
         first, last = (sources[0].turn, sources[-1].turn) if sources else self.turns
         pks = {message.pk for message in sources}
         row = {"conversation_pk": self.conversation_pk, "key": key, "value": value}
@@ -70,7 +76,7 @@ class CompactionResults:
         await self.database.write(write)
 
     def _changes(self, session: Session, owner: Owner | None) -> set[int]:
-        """The rows are read again only after an erasure."""
+        """Return the keys of the input rows that have changed. They are read again only after an erasure."""
         if owner is None:
             raise StaleWork(_ERASED)
         if owner.erasures in (self.owner.erasures, self._checked_at):

@@ -18,17 +18,19 @@ _MOST_FAILING_PIECES = 16
 
 class LineReader(Protocol[T_co]):
     async def try_once(self, lines: Sequence[TranscriptLine]) -> T_co | None:
-        """Read the lines with one call. None on a failure, which may be chance."""
+        """Read the lines with one call. Returns None on a failure, which may be chance."""
 
-    async def insist(self, lines: Sequence[TranscriptLine]) -> T_co | None:
-        """Read the lines. None only if they fail while harmless text goes through."""
+    async def try_with_control(self, lines: Sequence[TranscriptLine]) -> T_co | None:
+        """Read the lines. Returns None only if they fail while harmless text goes through."""
 
-    async def takes_as_much(self, lines: Sequence[TranscriptLine]) -> bool:
-        """Whether harmless text of this length goes through. If not, smaller pieces are the cure."""
+    async def accepts_length(self, lines: Sequence[TranscriptLine]) -> bool:
+        """Whether harmless text of this length goes through. If not, smaller pieces will help."""
 
 
 @dataclass(frozen=True, slots=True)
 class BatchPart(Generic[T]):
+    """Some lines of a batch, with what was read from them, if anything."""
+
     lines: Sequence[TranscriptLine]
     reading: T | None = None
     is_given_up: bool = False
@@ -42,8 +44,8 @@ async def read_in_pieces(reader: LineReader[T], lines: Sequence[TranscriptLine])
     """Halve lines that failed together, round by round, until each piece is read or given up."""
     pieces: list[BatchPart[T]] = [BatchPart(lines)]
     while failing := [piece.lines for piece in pieces if piece.is_open]:
-        if len(failing) > _MOST_FAILING_PIECES and await reader.takes_as_much(max(failing, key=_tokens)):
-            return await _settle_runs(reader, pieces)
+        if len(failing) > _MOST_FAILING_PIECES and await reader.accepts_length(max(failing, key=_tokens)):
+            return await _last_try_of_runs(reader, pieces)
         pieces = [
             smaller
             for piece in pieces
@@ -54,32 +56,34 @@ async def read_in_pieces(reader: LineReader[T], lines: Sequence[TranscriptLine])
 
 async def _read_halves(reader: LineReader[T], lines: Sequence[TranscriptLine]) -> list[BatchPart[T]]:
     if not (halves := _halve(lines)):
-        return [await _settle(reader, lines)]
+        return [await _last_try(reader, lines)]
     pieces = [BatchPart(half, await reader.try_once(half)) for half in halves]
     # One long message that fails in both halves most likely fails throughout.
-    if len(lines) == 1 and all(each.is_open for each in pieces) and await reader.takes_as_much(halves[0]):
-        pieces[0] = await _settle(reader, halves[0])
+    if len(lines) == 1 and all(each.is_open for each in pieces) and await reader.accepts_length(halves[0]):
+        pieces[0] = await _last_try(reader, halves[0])
         if pieces[0].is_given_up:
             return [BatchPart(lines, is_given_up=True)]
     return pieces
 
 
-async def _settle_runs(reader: LineReader[T], pieces: Sequence[BatchPart[T]]) -> list[BatchPart[T]]:
+async def _last_try_of_runs(reader: LineReader[T], pieces: Sequence[BatchPart[T]]) -> list[BatchPart[T]]:
     """Give each run of failing pieces one last try, together."""
     settled: list[BatchPart[T]] = []
     for is_open, group in groupby(pieces, key=lambda piece: piece.is_open):
         run = list(group)
-        settled += [await _settle(reader, [line for each in run for line in each.lines])] if is_open else run
+        settled += (
+            [await _last_try(reader, [line for each in run for line in each.lines])] if is_open else run
+        )
     return settled
 
 
-async def _settle(reader: LineReader[T], lines: Sequence[TranscriptLine]) -> BatchPart[T]:
-    reading = await reader.insist(lines)
+async def _last_try(reader: LineReader[T], lines: Sequence[TranscriptLine]) -> BatchPart[T]:
+    reading = await reader.try_with_control(lines)
     return BatchPart(lines, reading, is_given_up=reading is None)
 
 
 def _halve(lines: Sequence[TranscriptLine]) -> list[Sequence[TranscriptLine]]:
-    """About two halves, or nothing for a single line that is short already."""
+    """Split the lines about in half. Returns nothing for a single line that is short already."""
     if len(lines) > 1:
         return [lines[: len(lines) // 2], lines[len(lines) // 2 :]]
     [line] = lines

@@ -38,12 +38,12 @@ class SummaryNode:
 
 
 def summary_input_tokens(model: Model) -> int:
-    """The most text that one `summarise` call can read."""
+    """Return the most tokens of text that one `summarise` call can read."""
     return (model.info.budget - _PROMPT_TOKENS) * 9 // 10
 
 
 def accept_summary(summary: str, source: str, max_tokens: int) -> str:
-    """`summary` within its limit. One that is empty or does not shrink `source` is refused."""
+    """Return `summary`, clipped to its limit. Raises `BadModelReply` if it is empty or no shorter."""
     summary, source_tokens = summary.strip(), count_tokens(source)
     if source_tokens <= 2 * max_tokens:
         # Any retelling of a few lines is about as long as they are, so there the limit is the only test.
@@ -54,7 +54,10 @@ def accept_summary(summary: str, source: str, max_tokens: int) -> str:
 
 
 def reminded(model: Model, request: ModelRequest) -> ModelRequest:
-    """Repeat the task after the text. Without that, a small model spends its reply on the text's start."""
+    """For a small model, repeat the summary task after the text.
+
+    Without that, such a model spends its reply on the text's start.
+    """
     if not model.info.is_small:
         return request
     task, data = request.messages
@@ -67,7 +70,7 @@ def summary_request(text: str, max_tokens: int, purpose: Purpose) -> ModelReques
 
 
 async def summarise(model: Model, text: str, max_tokens: int, *, upkeep: bool = False) -> str:
-    """`text` in at most `max_tokens`. Text that is that short already needs no call."""
+    """Summarise `text` in at most `max_tokens`. Text that is that short already is returned as it is."""
     if count_tokens(text) <= max_tokens:
         return text
     request = summary_request(text, max_tokens, "upkeep" if upkeep else "map")
