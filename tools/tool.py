@@ -58,6 +58,7 @@ class Tool:
 
     @cached_property
     def definition(self) -> Json:
+        """The tool's name, description and parameters, in OpenAI's format."""
         parameters = self._arguments.model_json_schema()
         for schema in (parameters, *parameters["properties"].values()):
             schema.pop("title", None)
@@ -65,7 +66,10 @@ class Tool:
         return {"type": "function", "function": described | {"parameters": parameters}}
 
     async def call(self, context: ToolContext, arguments: str) -> ToolResult:
-        """Raises `InvalidInput`, in words that let the model correct its arguments."""
+        """Validate the model's JSON arguments, run the function, and return its result.
+
+        Invalid arguments raise `InvalidInput`, in words that let the model correct them.
+        """
         try:
             parsed = self._arguments.model_validate_json(arguments or "{}")
         except ValidationError as error:

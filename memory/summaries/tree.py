@@ -53,7 +53,7 @@ def accept_summary(summary: str, source: str, max_tokens: int) -> str:
     return clip(summary, max_tokens).rstrip()
 
 
-def reminded(model: Model, request: ModelRequest) -> ModelRequest:
+def with_task_reminder(model: Model, request: ModelRequest) -> ModelRequest:
     """For a small model, repeat the summary task after the text.
 
     Without that, such a model spends its reply on the text's start.
@@ -74,7 +74,7 @@ async def summarise(model: Model, text: str, max_tokens: int, *, upkeep: bool = 
     if count_tokens(text) <= max_tokens:
         return text
     request = summary_request(text, max_tokens, "upkeep" if upkeep else "map")
-    return accept_summary((await complete(model, reminded(model, request))).text, text, max_tokens)
+    return accept_summary((await complete(model, with_task_reminder(model, request))).text, text, max_tokens)
 
 
 async def merge_nodes(

@@ -31,6 +31,8 @@ _MAX_QUESTION_TOKENS = 1000
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """A question about some documents, with the caller's choices on how to answer it."""
+
     text: str
     documents: Sequence[Document]
     strategy: Strategy | None = None
@@ -40,7 +42,7 @@ class Question:
     section: str | None = None
     """A number or title that narrows the question to one section of a single document."""
     within: Span | None = None
-    """The same by offsets."""
+    """Offsets that narrow the question to one span of its first document."""
     read_all: bool = False
     """Whether all of the text is read, even where search would pick a part."""
     max_cost: float | None = None
@@ -50,6 +52,8 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Checks:
+    """What checking an answer against its sources found."""
+
     unsupported: Sequence[str]
     """Numbers and quotations in the answer that are in none of its sources."""
     dropped_findings: int
@@ -59,6 +63,8 @@ class Checks:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """A checked answer, with its citations, coverage and cost."""
+
     answer: str
     answered: bool
     strategy: Strategy
@@ -78,7 +84,7 @@ class Answer:
     usage: Usage
 
     def with_warnings(self, asked: str) -> str:
-        """For people, who see the text and not `checks`."""
+        """Return the answer's text with a warning of unsupported details, for people who see no `checks`."""
         if not self.checks.unsupported:
             return self.answer
         return f"{self.answer}\n\n{say('unsupported', asked, what=', '.join(self.checks.unsupported))}"
@@ -86,6 +92,8 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Forecast:
+    """How a question would be answered, and at what cost."""
+
     strategy: Strategy
     intent: Intent
     estimate: Estimate
@@ -97,6 +105,8 @@ def ignore_progress(_progress: object) -> None: ...
 
 
 class Answerer:
+    """Answers questions about documents, within a cost ceiling."""
+
     def __init__(
         self, database: Database, finder: SectionFinder, main: Model, cheap: Model, max_cost: float
     ) -> None:
@@ -109,7 +119,7 @@ class Answerer:
         self._slots = FairSlots(cheap.info.concurrency)
 
     async def estimate(self, owner: Owner, question: Question) -> Forecast:
-        """What `ask` would do. It calls no model."""
+        """Return the strategy and cost that `ask` would have. It calls no model."""
         run, plan = await self._prepare(owner, question, ignore_progress)
         ceiling = run.ledger.ceiling
         return Forecast(
@@ -119,8 +129,9 @@ class Answerer:
     async def ask(
         self, owner: Owner, question: Question, report: OnProgress = ignore_progress, bill: Bill | None = None
     ) -> Answer:
-        """Raises `ConfirmationRequired`, before any call, if the estimate is above the ceiling.
+        """Answer the question, and check the answer against its sources.
 
+        Raises `ConfirmationRequired`, before any call, if the estimate is above the ceiling.
         An error that stops the run midway has what was spent in its `usage` detail. A caller that
         may cancel the run can pass a `bill` to read afterwards.
         """
@@ -129,24 +140,24 @@ class Answerer:
         ledger.bill = bill or ledger.bill
         ledger.approve(plan.estimate)
         try:
-            draft = await plan.execute()
-            checks = await _check(run, draft, verify=question.verify)
+            unchecked = await plan.execute()
+            checks = await _check(run, unchecked, verify=question.verify)
         except ThreadkeepError as error:
             error.details["usage"] = asdict(ledger.bill.usage)
             raise
         unread = joined(ledger.unread)
         return Answer(
-            answer="\n\n".join([clean(draft.text), *_caveats(run)]),
-            answered=draft.answered,
+            answer="\n\n".join([clean(unchecked.text), *_caveats(run)]),
+            answered=unchecked.answered,
             strategy=run.route.strategy,
             intent=run.route.intent,
-            citations=draft.citations,
+            citations=unchecked.citations,
             coverage=_coverage(run),
             unread=[{"document": each.document.id, "start": each.start, "end": each.end} for each in unread],
-            count=draft.count,
+            count=unchecked.count,
             complete=ledger.complete,
-            items=draft.items,
-            steps=draft.steps,
+            items=unchecked.items,
+            steps=unchecked.steps,
             checks=checks,
             estimate=plan.estimate,
             usage=ledger.bill.usage,
@@ -161,6 +172,7 @@ class Answerer:
         report: OnProgress,
         max_cost: float | None = None,
     ) -> Run:
+        """Create a run whose model calls are charged to a new account. Nothing is asked yet."""
         ledger = RunAccount(self.max_cost if max_cost is None else max_cost)
         main = Metered(self._main, ledger)
         cheap = Metered(self._cheap, ledger, partial(self._slots.hold, owner.pk))
@@ -169,6 +181,7 @@ class Answerer:
     async def _prepare(
         self, owner: Owner, question: Question, report: OnProgress
     ) -> tuple[Run, Plan[UncheckedAnswer]]:
+        """Validate and route the question, and return its run and its plan."""
         text = question.text.strip()
         if not text:
             raise InvalidInput("question: must not be blank")
@@ -194,14 +207,14 @@ class Answerer:
             run = replace(run, route=replace(route, strategy=question.strategy))
             plan = await _plan(run)
         else:
-            run, plan = await _choose(run)
+            run, plan = await _choose_strategy(run)
         if question.verify:
             plan = replace(plan, estimate=plan.estimate + judging_estimate(run.main))
         return run, plan
 
 
-async def _choose(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
-    """The router has read the question. This adds what depends on the text."""
+async def _choose_strategy(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
+    """Adjust the router's strategy to the text's length and the search results, and plan the run."""
 
     def using(strategy: Strategy) -> Run:
         return replace(run, route=replace(run.route, strategy=strategy))
@@ -238,17 +251,21 @@ async def _plan(run: Run) -> Plan[UncheckedAnswer]:
         case "summarize":
             return await summarize.plan(run)
         case "decompose":
-            return await decompose.plan(run, _choose)
+            return await decompose.plan(run, _choose_strategy)
         case unknown:
             assert_never(unknown)
 
 
-async def _check(run: Run, draft: UncheckedAnswer, *, verify: bool) -> Checks:
-    if draft.evidence is None:
+async def _check(run: Run, unchecked: UncheckedAnswer, *, verify: bool) -> Checks:
+    if unchecked.evidence is None:
         return Checks([], run.ledger.dropped, [] if verify else None)
-    missing = await asyncio.to_thread(unsupported_details, draft.text, [*draft.evidence, run.question])
-    quotes = [citation["quote"] for citation in draft.citations]
-    return Checks(missing, run.ledger.dropped, await judge(run.main, draft.text, quotes) if verify else None)
+    missing = await asyncio.to_thread(
+        unsupported_details, unchecked.text, [*unchecked.evidence, run.question]
+    )
+    quotes = [citation["quote"] for citation in unchecked.citations]
+    return Checks(
+        missing, run.ledger.dropped, await judge(run.main, unchecked.text, quotes) if verify else None
+    )
 
 
 def _section(name: str, documents: Sequence[Document]) -> Excerpt:
@@ -266,13 +283,17 @@ def _share(run: Run, excerpts: Sequence[Excerpt]) -> float:
 
 
 def _coverage(run: Run) -> float:
-    """Text that one step read and a later one failed on did not reach the answer. Never rounded up to 1."""
+    """Return the share of the text that was read, never rounded up to 1.
+
+    Text that one step read and a later one failed on does not count, as it did not reach the answer.
+    """
     ledger = run.ledger
     share = _share(run, ledger.read + ledger.unread) - _share(run, ledger.unread)
     return min(round(share, 4), 1.0 if share >= 1 else 0.9999)
 
 
 def _caveats(run: Run) -> list[str]:
+    """Return the sentences that tell the user how the answer may be incomplete."""
     caveats = []
     spans_everything = run.route.intent in SWEEPING and not run.scopes[0].is_section
     if spans_everything and asks_within_a_part(run.question.replace(run.route.phrase or "", "")):

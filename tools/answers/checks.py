@@ -38,7 +38,7 @@ class Verdicts(BaseModel):
 
 
 def unsupported_details(answer: str, sources: Sequence[str]) -> list[str]:
-    """The numbers and quotations in `answer` that no source has."""
+    """Return the numbers and quotations in `answer` that no source has."""
     claims = unicodedata.normalize("NFKC", _LIST_NUMBER.sub("", MARK.sub("", answer)))
     numbers = NUMBER.findall(claims)
     quotations = ["".join(groups) for groups in _QUOTATION.findall(claims)]
@@ -54,7 +54,7 @@ def unsupported_details(answer: str, sources: Sequence[str]) -> list[str]:
 
 
 async def judge(model: Model, answer: str, sources: Sequence[str]) -> list[Json]:
-    """A verdict on each claim. Where the model fails, the verdict is `unchecked`."""
+    """Ask the model whether the sources support each claim. Where it fails, the verdict is `unchecked`."""
     verdicts: list[Json] = []
     for start, end in split_spans(answer, min(_JUDGED_AT_ONCE, model.info.budget // 5)):
         claims = quote("answer", answer[start:end])

@@ -23,7 +23,7 @@ class Estimate:
 
     @classmethod
     def of(cls, model: Model, input_tokens: int, output_tokens: int, calls: int = 1) -> Self:
-        """For `calls` calls that take these tokens between them."""
+        """Price `calls` calls to the model that take these tokens between them."""
         info = model.info
         assumed = not (info.input_price or info.output_price)
         cost = (
@@ -52,7 +52,7 @@ class Bill:
 
     usage: Usage = field(default_factory=Usage)
     priced: Estimate = field(default_factory=Estimate)
-    """The same at the prices that estimates use, which is what a ceiling is compared with."""
+    """The usage at the prices that estimates use. This is what a ceiling is compared with."""
 
     def add(self, model: Model, usage: Usage) -> None:
         self.usage += usage
@@ -62,6 +62,8 @@ class Bill:
 
 
 class ConfirmationRequired(Conflict):
+    """A run would cost more than its ceiling, or has passed it, so the user must agree to go on."""
+
     code = "confirmation_required"
 
     def __init__(self, estimate: Estimate, ceiling: float, *, stopped: bool = False) -> None:
@@ -80,7 +82,7 @@ class ConfirmationRequired(Conflict):
         self._stopped = stopped
 
     def as_question(self, asked: str) -> str:
-        """The same for a chat, in the language of what was `asked`."""
+        """Word this as a question for a chat, in the language of what was `asked`."""
         estimate = self.estimate
         price = "" if estimate.price_assumed else say("price", asked, cost=max(estimate.cost, 0.01))
         tokens = estimate.input_tokens + estimate.output_tokens

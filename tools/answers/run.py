@@ -1,4 +1,4 @@
-"""One question at work: what it may use, and an account of what it has read and spent."""
+"""A run: the work of answering one question, with an account of what it has read and spent."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
@@ -30,12 +30,14 @@ _MAP_OUTPUT_SHARE = 0.15
 
 @dataclass(slots=True)
 class RunAccount:
+    """What a run has spent, read and failed to read, and the most that it may cost."""
+
     ceiling: float
     bill: Bill = field(default_factory=Bill)
     read: list[Excerpt] = field(default_factory=list)
     unread: list[Excerpt] = field(default_factory=list)
     dropped: int = 0
-    """Findings whose quote is not in the text."""
+    """How many findings were dropped because their quote is not in the text."""
     is_rough: bool = False
     """Whether a small model picked the findings."""
     error: ModelError | None = None
@@ -46,13 +48,14 @@ class RunAccount:
         return not (self.unread or self.dropped or self.is_rough)
 
     def approve(self, estimate: Estimate) -> None:
+        """Raise `ConfirmationRequired` if spending `estimate` too would pass the ceiling."""
         if (total := self.bill.priced + estimate).cost > self.ceiling:
             raise ConfirmationRequired(total, self.ceiling)
 
 
 @dataclass(frozen=True, slots=True)
 class Metered:
-    """A model whose calls wait for a slot and are entered in a ledger."""
+    """A model whose calls wait for a slot and are charged to a run's account."""
 
     model: Model
     ledger: RunAccount
@@ -78,6 +81,8 @@ class Metered:
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """A routed question, with the models, search and account that a strategy uses to answer it."""
+
     owner: Owner
     question: str
     route: Route
@@ -98,7 +103,7 @@ class Run:
         self.report(Progress(self.route.strategy, step, done, total))
 
     async def estimate(self, requests: Iterable[ModelRequest]) -> Estimate:
-        """The cost of those of the map steps that have no stored result."""
+        """Estimate the cost of those of the map requests that have no stored result."""
 
         def measure() -> dict[str, Estimate]:
             return {result_key(self.cheap, request): self._cost(request) for request in requests}
@@ -110,10 +115,10 @@ class Run:
     async def step(
         self, request: ModelRequest, source: Excerpt | None, ask: Callable[[], Awaitable[Json]]
     ) -> Json:
-        """The stored result of `request`, or else that of `ask`, which gets a second try after garbage.
+        """Return the stored result of `request`, or else call `ask` and store its result.
 
-        `source` holds all the text that the request derives from. Without one, nothing is stored,
-        as no single document's deletion would reach the result.
+        `ask` gets a second try after an unusable reply. `source` holds all the text that the request derives
+        from. Without one, nothing is stored, as no single document's deletion would reach the result.
         """
         key = result_key(self.cheap, request)
         if stored := await self.database.read(load_results, self.owner, [key]):
@@ -126,7 +131,7 @@ class Run:
     async def read(
         self, request: ModelRequest, part: Excerpt, ask: Callable[[], Awaitable[Json]]
     ) -> Json | None:
-        """A `step` that enters `part` in the ledger as read, or as unread and without a result."""
+        """Run a `step` and record `part` as read. On a model error, record it as unread and return None."""
         try:
             result = await self.step(request, part, ask)
         except ModelError:
@@ -136,7 +141,7 @@ class Run:
         return result
 
     async def each(self, step: str, items: Sequence[T], work: Callable[[T], Awaitable[R]]) -> list[R]:
-        """`work` for every item, a few at a time, with progress. The results keep the items' order."""
+        """Run `work` on every item, a few at a time, reporting progress. The results keep their order."""
         results: dict[int, R] = {}
         waiting = enumerate(items)
 
@@ -156,6 +161,7 @@ class Run:
         return [results[index] for index in range(len(items))]
 
     async def _ask_twice(self, ask: Callable[[], Awaitable[Json]]) -> Json:
+        """Call `ask`, and once more after an unusable reply. After many failures in a row, raise at once."""
         ledger = self.ledger
         if ledger.error and ledger.failures_in_a_row >= _MAX_FAILURES_IN_A_ROW:
             # The model is down or useless. Leave the rest unread instead of paying to learn that again.
@@ -204,7 +210,7 @@ class Plan(Generic[T]):
 
 
 def ready(result: T) -> Plan[T]:
-    """A plan with nothing left to do."""
+    """Wrap a result in a plan that costs nothing."""
 
     async def execute() -> T:
         return result

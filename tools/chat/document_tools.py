@@ -64,8 +64,11 @@ class DocumentTools:
         """Read all of a document to count, list or compare things. Costly: for one fact, search instead."""
         return await self._ask(context, question=question, document=document)
 
-    def unconfirmed(self, call: Message, own: Sequence[Document]) -> Question | None:
-        """The question of a tool call that stopped for the user's consent. A model cannot give that."""
+    def unconfirmed_question(self, call: Message, own: Sequence[Document]) -> Question | None:
+        """Return the question of a tool call that stopped for the user's consent to its cost, or None.
+
+        A model cannot give that consent.
+        """
         is_ours = call.name in [tool.name for tool in self.all]
         if not is_ours or call.hidden or not call.text.startswith(_NOT_RUN):
             return None

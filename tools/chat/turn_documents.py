@@ -55,6 +55,8 @@ _COMPARES_AMOUNTS = any_of(r"\bhow many\b|\bthere (?:more|fewer)\b|多少")
 
 @dataclass(frozen=True, slots=True)
 class DocumentContext:
+    """What the documents give one turn."""
+
     passages: list[Passage] = field(default_factory=list)
     answer: str | None = None
     """If set, this is the reply, and the turn needs no model call of its own."""
@@ -65,6 +67,8 @@ class DocumentContext:
 
 
 class TurnDocuments:
+    """Decides what each chat turn gets of the owner's documents, and checks the reply against them."""
+
     def __init__(self, documents: Documents, finder: SectionFinder, answerer: Answerer) -> None:
         self._documents = documents
         self._finder = finder
@@ -80,7 +84,10 @@ class TurnDocuments:
         report: OnProgress,
         preview: bool = False,
     ) -> DocumentContext:
-        """The passages, one a line, fit `max_tokens`. A preview calls no model."""
+        """Return passages and tools for the turn's prompt, or an answer that replaces its model call.
+
+        The passages, one a line, fit `max_tokens`. A preview calls no model.
+        """
         if not preview and (refusal := await self._await_uploads(owner, question, recent)):
             return DocumentContext(answer=refusal)
         if not (visible := await self._documents.visible(owner, question.conversation_pk)):
@@ -88,10 +95,10 @@ class TurnDocuments:
         # A turn sees only what came before it, and a later message may already have become a document.
         visible = [each for each in visible if not question.pk or (each.message_pk or 0) <= question.pk]
         own = [each for each in visible if not each.in_library]
-        if not preview and agrees(question.text) and (agreed := await self._pending(recent, own)):
+        if not preview and agrees(question.text) and (agreed := await self._pending_question(recent, own)):
             return await self._answer(owner, *agreed, report, confirmed=True)
 
-        focus, run = await asyncio.to_thread(self._read, owner, question, recent, own, report)
+        focus, run = await asyncio.to_thread(self._route_question, owner, question, recent, own, report)
         if run.scopes and await self._needs_all_text(focus, run):
             whole = None if run.route.intent in COUNTED else await find.whole_text(run, max_tokens)
             if not whole and not preview:
@@ -100,18 +107,20 @@ class TurnDocuments:
         else:
             selection = await self._select(focus, run, max_tokens, preview)
         if not selection.passages:
-            selection = await self._search(run, _query(focus, recent), visible, max_tokens)
+            selection = await self._search(run, _search_query(focus, recent), visible, max_tokens)
         tools = self._tools.all if own else [self._tools.search]
-        return DocumentContext(_passages(selection, run), tools=list(tools), details=_described(selection))
+        return DocumentContext(
+            _passages(selection, run), tools=list(tools), details=_selection_details(selection)
+        )
 
     def cite(self, reply_text: str, sources: Sequence[Json]) -> list[Json]:
-        """Of the passages that the model was shown, those that its reply rests on. Other sources are kept."""
+        """Return the sources, keeping of the document passages only those that the reply rests on."""
         shown = [source for source in sources if source["kind"] == "document"]
         others = [source for source in sources if source["kind"] != "document"]
         return narrow(reply_text, shown) + others if shown else others
 
     def unsupported(self, reply_text: str, question: Message, sources: Sequence[Json]) -> list[str]:
-        """The numbers and quotations of a reply about documents that are in nothing it was shown."""
+        """Return the numbers and quotations of a reply about documents that are in none of its sources."""
         if not any(source["kind"] == "document" for source in sources):
             return []
         fields = ("quote", "text", "section", "filename")
@@ -121,7 +130,10 @@ class TurnDocuments:
         )
 
     async def _await_uploads(self, owner: Owner, question: Message, recent: Sequence[Message]) -> str | None:
-        """So that "this" never means the file before the one just sent. If that one failed, says why."""
+        """Wait for uploads that are being read, so that "this" never means the file before the last.
+
+        If the question means a file that was just sent and could not be read, returns a reply that says why.
+        """
         if not may_need_a_document(question.text):
             return None
         entries = await self._documents.list(owner.name)
@@ -136,7 +148,7 @@ class TurnDocuments:
             return say("unreadable", question.text, filename=latest.filename, why=latest.error.message)
         return None
 
-    def _read(
+    def _route_question(
         self,
         owner: Owner,
         question: Message,
@@ -150,7 +162,7 @@ class TurnDocuments:
         return focus, self._answerer.start(owner, focus.text, route, scopes, report)
 
     async def _needs_all_text(self, focus: Focus, run: Run) -> bool:
-        """A request for a count or a summary starts a run only if it is about the document."""
+        """Whether the message asks for a count, a summary or the like, and is about the document."""
         intent = run.route.intent
         if intent == "look_up" or focus.body == (0, 0):
             return False
@@ -165,7 +177,7 @@ class TurnDocuments:
         )
 
     async def _select(self, focus: Focus, run: Run, room: int, preview: bool) -> Selection:
-        """Passages of the text that the message points at, whether or not any seems relevant."""
+        """Choose passages of the text that the message points at, whether or not any seems relevant."""
         if not (focus.explicit and run.scopes):
             return Selection([])
         if whole := await find.whole_text(run, room):
@@ -195,6 +207,7 @@ class TurnDocuments:
         *,
         confirmed: bool = False,
     ) -> DocumentContext:
+        """Answer with a whole run, or ask for consent if it would cost more than the ceiling."""
         if confirmed:
             forecast = await self._answerer.estimate(owner, question)
             question = replace(
@@ -221,19 +234,21 @@ class TurnDocuments:
             },
         )
 
-    async def _pending(
+    async def _pending_question(
         self, recent: Sequence[Message], own: Sequence[Document]
     ) -> tuple[Question, Message] | None:
-        """The question that the last turn asked consent for, and the message that holds it."""
+        """Return the question that the last turn asked consent for, and the message that holds it."""
         last_turn = [message for message in recent if message.turn == recent[-1].turn]
         pending = (last_turn[-1].details or {}).get("documents", {}).get("pending") if last_turn else None
         if pending:
             # Consent to one version's cost is no consent to another's.
             own = [each for each in own if pending["documents"].get(each.id) == each.version]
-            asked = await self._answerer.database.read(_message, last_turn[-1].conversation_pk, pending["id"])
+            asked = await self._answerer.database.read(
+                _find_message, last_turn[-1].conversation_pk, pending["id"]
+            )
             last_turn = [asked] if asked and len(own) == len(pending["documents"]) else []
         for message in last_turn:
-            if message.role == "tool" and (question := self._tools.unconfirmed(message, own)):
+            if message.role == "tool" and (question := self._tools.unconfirmed_question(message, own)):
                 return question, message
             if pending and message.role == "user":
                 focus = focus_of(message, [], own, self._answerer.question_tokens)
@@ -245,8 +260,11 @@ def _question(focus: Focus) -> Question:
     return Question(focus.text, focus.documents, within=focus.body)
 
 
-def _query(focus: Focus, recent: Sequence[Message]) -> str:
-    """A follow-up such as "and how long does it last?" is searched for with the question before it."""
+def _search_query(focus: Focus, recent: Sequence[Message]) -> str:
+    """Return the text to search for, with the question before it if this one is a follow-up.
+
+    "And how long does it last?" would find nothing by itself.
+    """
     if is_small_talk(focus.text) or not is_follow_up(focus.text):
         return focus.text
     earlier = next((message for message in reversed(recent) if message.role == "user"), None)
@@ -267,7 +285,7 @@ def _passages(selection: Selection, run: Run) -> list[Passage]:
     return passages
 
 
-def _described(selection: Selection) -> Json:
+def _selection_details(selection: Selection) -> Json:
     if not selection.passages:
         return {}
     documents = {each.document.pk: each.document for each in selection.passages}.values()
@@ -277,7 +295,7 @@ def _described(selection: Selection) -> Json:
     return {"strategy": "find", "coverage": round(share, 4)}
 
 
-def _message(session: Session, conversation_pk: int, id: str) -> Message | None:
+def _find_message(session: Session, conversation_pk: int, id: str) -> Message | None:
     return session.exec(
         select(Message).where(Message.conversation_pk == conversation_pk, Message.id == id)
     ).first()

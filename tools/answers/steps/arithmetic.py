@@ -17,7 +17,10 @@ _REFERENCE = re.compile(r"#(\d+)")
 
 
 def calculate(expression: str, values: Mapping[int, Decimal]) -> str | None:
-    """Turns "#1 - #2" into "12 - 5 = 7". None for anything but + - * / over known values."""
+    """Fill in and evaluate an expression, so that "#1 - #2" becomes "12 - 5 = 7".
+
+    Returns None for anything but + - * / over known values.
+    """
     references = [int(number) for number in _REFERENCE.findall(expression[:_MAX_CHARS])]
     if len(expression) > _MAX_CHARS or not references or not all(each in values for each in references):
         return None

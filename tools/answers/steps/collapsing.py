@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from memory.llm.model import Json, complete
 from memory.llm.tokens import count_tokens
-from memory.summaries.tree import SummaryNode, accept_summary, merge_nodes, reminded
+from memory.summaries.tree import SummaryNode, accept_summary, merge_nodes, with_task_reminder
 from tools.answers.estimates import Estimate
 from tools.answers.prompts import ONLY_DATA, Prompt, line_tokens
 from tools.answers.run import Run
@@ -15,7 +15,7 @@ _MAX_MERGED_TOKENS = 400
 
 
 async def shorten(run: Run, prompt: Prompt, text: str, source: Excerpt | None) -> str:
-    """`text` within the prompt's `max_tokens`. Text that is that short already needs no call."""
+    """Have the cheap model shorten `text` to the prompt's `max_tokens`, unless it is that short already."""
     assert prompt.max_tokens
     limit = prompt.max_tokens
     if count_tokens(text) <= limit:
@@ -23,7 +23,7 @@ async def shorten(run: Run, prompt: Prompt, text: str, source: Excerpt | None) -
     request = prompt.request(text)
 
     async def ask() -> Json:
-        asked = request if prompt.question else reminded(run.cheap, request)
+        asked = request if prompt.question else with_task_reminder(run.cheap, request)
         return {"text": accept_summary((await complete(run.cheap, asked)).text, text, limit)}
 
     return str((await run.step(request, source, ask))["text"])
@@ -32,6 +32,7 @@ async def shorten(run: Run, prompt: Prompt, text: str, source: Excerpt | None) -
 async def merge_to_fit(
     run: Run, nodes: Sequence[SummaryNode], prompt: Prompt, target: int, source: Excerpt | None
 ) -> list[SummaryNode]:
+    """Merge summaries with the cheap model until together they take at most `target` tokens."""
     merges = 0
 
     async def merge(text: str) -> str:
@@ -45,7 +46,7 @@ async def merge_to_fit(
 
 
 async def collapse(run: Run, lines: Sequence[str], keep: str, room: int) -> list[str]:
-    """Numbered notes, in order, merged until they fit `room`. `keep` says what matters in them."""
+    """Merge numbered notes, in order, until they fit `room`. `keep` says what matters in them."""
     if await asyncio.to_thread(sum, map(line_tokens, lines)) <= room:
         return list(lines)
     limit = min(_MAX_MERGED_TOKENS, room // 3, run.cheap.info.budget // 5, run.cheap.info.reply_tokens)
@@ -59,6 +60,7 @@ async def collapse(run: Run, lines: Sequence[str], keep: str, room: int) -> list
 
 
 def collapse_estimate(run: Run, tokens: int, room: int) -> Estimate:
+    """Estimate the cost of collapsing `tokens` of notes to fit `room`."""
     if tokens <= room:
         return Estimate()
     calls = -(-tokens * 5 // 4 // run.cheap.info.budget)

@@ -60,7 +60,7 @@ class Piece:
         return _GAP.join(compact(part.text) for part in self.parts)
 
     def halves(self) -> list["Piece"]:
-        """Empty if this is too short to be worth splitting."""
+        """Split the piece in two. Returns nothing if it is too short to be worth splitting."""
         if len(self.parts) > 1:
             middle = len(self.parts) // 2
             return [Piece(self.parts[:middle]), Piece(self.parts[middle:])]
@@ -74,18 +74,23 @@ class Piece:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """Something that the model found in a piece, with the place where its quote stands in the text."""
+
     name: str
     excerpt: Excerpt
     piece: Piece
     kind: str | None = None
 
 
-class _Looped(ReplyCutOff):
+class _ReplyLooped(ReplyCutOff):
+    """The model repeated itself, or invented quotes, until its reply was cut off."""
+
     findings: Sequence[Finding] = ()
-    """The true ones, from before the reply was cut off."""
+    """Those from before the cut whose quotes are in the text."""
 
 
 def finding_prompt(what: str, name: str, question: str | None, shape: type[BaseModel] = Mentions) -> Prompt:
+    """Build a map prompt that asks for `what` as exact quotes. `name` says how to name each."""
     instructions = (
         f'Find {what}. Reply in JSON: "findings", each a short exact "quote" and a "name": {name}. '
     )
@@ -94,7 +99,7 @@ def finding_prompt(what: str, name: str, question: str | None, shape: type[BaseM
 
 
 def chunk_tokens(run: Run, prompt: Prompt) -> int:
-    """The limit for a chunk; the average is four fifths of it.
+    """Return the most tokens that a chunk may have. The average chunk has four fifths of that.
 
     A small budget suggests a small model, which loses track in a full one. Where the budget allows,
     the size does not depend on the question, so that borders stay put.
@@ -103,8 +108,8 @@ def chunk_tokens(run: Run, prompt: Prompt) -> int:
     return max(min(_MAX_CHUNK_TOKENS, run.cheap.info.budget // 2, room), _MIN_SPLIT_TOKENS)
 
 
-def readings(scope: Excerpt, max_tokens: int) -> list[Excerpt]:
-    """The chunks of `scope`. Short ones share a call, as each call pays for the instructions again."""
+def grouped_chunks(scope: Excerpt, max_tokens: int) -> list[Excerpt]:
+    """Split `scope` into chunks, joining short ones, since each call pays for the instructions again."""
     joined: list[Excerpt] = []
     filled = max_tokens
     for chunk in scope.chunks(max_tokens):
@@ -120,6 +125,7 @@ def readings(scope: Excerpt, max_tokens: int) -> list[Excerpt]:
 
 
 async def every_piece(run: Run, prompt: Prompt) -> list[Piece]:
+    """Split all of the run's text into pieces, one for each map call."""
     size = min(
         chunk_tokens(run, prompt), _SMALL_MODEL_TOKENS if run.cheap.info.is_small else _MAX_CHUNK_TOKENS
     )
@@ -128,13 +134,14 @@ async def every_piece(run: Run, prompt: Prompt) -> list[Piece]:
         return [
             Piece([_with_lead_in(chunk, min(chunk.start - scope.start, _LEAD_IN_CHARS))])
             for scope in run.scopes
-            for chunk in readings(scope, size)
+            for chunk in grouped_chunks(scope, size)
         ]
 
     return await asyncio.to_thread(cut)
 
 
 async def plan_map(run: Run, prompt: Prompt, pieces: Sequence[Piece]) -> Plan[list[Finding]]:
+    """Plan reading each piece with `prompt`. The result is the findings whose quotes are in the text."""
     if run.cheap.info.is_small:
         prompt = replace(prompt, shape=_with_few_findings(prompt.shape))
 
@@ -149,29 +156,36 @@ async def plan_map(run: Run, prompt: Prompt, pieces: Sequence[Piece]) -> Plan[li
 
 @cache
 def _with_few_findings(shape: type[BaseModel]) -> type[BaseModel]:
-    """Without a limit, a small model copies out the whole text."""
+    """Return the reply's shape with a limit on its findings.
+
+    Without a limit, a small model copies out the whole text.
+    """
     few: Any = (shape.model_fields["findings"].annotation, Field(max_length=_SMALL_MODEL_FINDINGS))
     return create_model(shape.__name__, findings=few)
 
 
 def require_something_read(run: Run) -> None:
-    """A model that could not be reached at all is an error, whose cause the user needs to see."""
+    """Raise the model's error if nothing was read and the cause was not an unusable reply.
+
+    The user needs to see why a model could not be reached at all.
+    """
     error = run.ledger.error
     if error and not run.ledger.read and not isinstance(error, BadModelReply):
         raise error
 
 
 async def _read(run: Run, prompt: Prompt, piece: Piece) -> list[Finding]:
+    """Return a piece's findings, reading it in halves if it is too much for one call."""
     request = prompt.request(piece.text)
 
     async def ask() -> Json:
         try:
             reply = await complete(run.cheap, request)
             if reply.cut_off:
-                await asyncio.to_thread(_refuse_loop, piece, reply.text)
+                await asyncio.to_thread(_raise_if_looped, piece, reply.text)
             return read_json(run.cheap, reply, prompt.shape or Mentions).model_dump()
         except (ReplyCutOff, ContextOverflow) as error:
-            if isinstance(error, _Looped) or not piece.halves():
+            if isinstance(error, _ReplyLooped) or not piece.halves():
                 raise
             return TOO_DENSE
 
@@ -179,7 +193,7 @@ async def _read(run: Run, prompt: Prompt, piece: Piece) -> list[Finding]:
         result = await run.step(request, piece.source, ask)
     except ModelError as error:
         run.ledger.unread += piece.parts
-        return list(error.findings) if isinstance(error, _Looped) else []
+        return list(error.findings) if isinstance(error, _ReplyLooped) else []
     if result == TOO_DENSE:
         return [finding for half in piece.halves() for finding in await _read(run, prompt, half)]
     run.ledger.read += piece.parts
@@ -188,8 +202,11 @@ async def _read(run: Run, prompt: Prompt, piece: Piece) -> list[Finding]:
     return _in_order(located)
 
 
-def _refuse_loop(piece: Piece, cut_reply: str) -> None:
-    """A model that repeats or invents until it runs out of room would do so on every half, too."""
+def _raise_if_looped(piece: Piece, cut_reply: str) -> None:
+    """Raise `_ReplyLooped` if most findings of a cut-off reply are repeated or invented.
+
+    Such a model would do the same on every half of the piece, so splitting would not help.
+    """
     try:
         written = from_json(cut_reply[cut_reply.find("{") :], allow_partial=True)
         mentions = Mentions(findings=written["findings"][:-1]).model_dump()["findings"]
@@ -197,7 +214,7 @@ def _refuse_loop(piece: Piece, cut_reply: str) -> None:
         return
     findings = _in_order(_locate_all(piece, mentions))
     if len({(each.name, each.excerpt.start) for each in findings}) * 2 < len(mentions):
-        error = _Looped("The model repeated itself until it ran out of room.")
+        error = _ReplyLooped("The model repeated itself until it ran out of room.")
         error.findings = findings
         raise error
 
@@ -207,6 +224,7 @@ def _in_order(located: Sequence[Finding | None]) -> list[Finding]:
 
 
 def _locate_all(piece: Piece, mentions: Sequence[dict[str, Any]]) -> list[Finding | None]:
+    """Find each mention's quote in the piece. One that is not there gives None."""
     findings: list[Finding | None] = []
     parts = [(part, QuoteFinder(part.text)) for part in piece.parts]
     taken: defaultdict[str, list[Excerpt]] = defaultdict(list)
@@ -214,29 +232,34 @@ def _locate_all(piece: Piece, mentions: Sequence[dict[str, Any]]) -> list[Findin
         name = clip(" ".join(clean(mention["name"]).split()), _NAME_TOKENS)
         # Words that are quoted twice, and stand in the text twice, are two mentions.
         earlier = taken[mention["quote"]]
-        places = _places(parts, mention["quote"], name)
+        places = _find_quotation(parts, mention["quote"], name)
         excerpt = next((each for each in places if not any(map(each.overlaps, earlier))), None)
         earlier += [excerpt] if excerpt else []
         findings.append(Finding(name, earlier[-1], piece, mention.get("kind")) if earlier else None)
     return findings
 
 
-def _places(parts: Sequence[tuple[Excerpt, QuoteFinder]], quotation: str, name: str) -> Iterator[Excerpt]:
-    """Where the parts have `quotation`. Where words recur, an id in the name tells which place is meant."""
+def _find_quotation(
+    parts: Sequence[tuple[Excerpt, QuoteFinder]], quotation: str, name: str
+) -> Iterator[Excerpt]:
+    """Yield the places where the parts have `quotation`, first those near an id that `name` holds."""
     id = next((word for word in name.split() if any(map(str.isdigit, word))), "")
-    for part, quotable in parts:
-        for start, end in quotable.find_all(id):
-            span = quotable.find(quotation, quotable.text.rfind("\n", 0, start) + 1)
+    for part, finder in parts:
+        for start, end in finder.find_all(id):
+            span = finder.find(quotation, finder.text.rfind("\n", 0, start) + 1)
             if span and span[1] <= start:  # In running text, the words after an id are its own.
-                span = quotable.find(quotation, start) or span
-            if span and quotable.text.count("\n", end, span[0]) <= _LINES_AFTER_ID:
+                span = finder.find(quotation, start) or span
+            if span and finder.text.count("\n", end, span[0]) <= _LINES_AFTER_ID:
                 yield part.within(span)
-    for part, quotable in parts:
-        yield from map(part.within, quotable.find_all(quotation))
+    for part, finder in parts:
+        yield from map(part.within, finder.find_all(quotation))
 
 
 def _with_lead_in(chunk: Excerpt, reach: int) -> Excerpt:
-    """A cut inside a paragraph may part an item, so the sentences before it are read again."""
+    """Extend a chunk back over the last sentences of its paragraph, within `reach` characters.
+
+    A cut inside a paragraph may split an item, so those sentences are read again.
+    """
     before = chunk.at(chunk.start - reach, chunk.start).text
     paragraph = before.rpartition("\n\n")[2]
     starts = [start for start, _ in sentences(paragraph)]

@@ -25,13 +25,15 @@ _AROUND_AN_ID = "-*|[]:, "
 
 @dataclass(slots=True)
 class Item:
+    """One distinct thing that was found, with every place that mentions it."""
+
     name: str
     kind: str | None
     mentions: list[Excerpt]
 
 
 def merge(findings: Sequence[Finding], question: str) -> list[Item]:
-    """Findings, in document order, as the distinct items that `question` is about."""
+    """Group findings, given in document order, into the distinct items that `question` is about."""
     identities = _Identities(fold(question))
     items: list[Item] = []
     by_identity: dict[Hashable, Item] = {}
@@ -59,7 +61,10 @@ def opens_with_its_only_id(line: str) -> bool:
 
 
 class _Identities:
-    """A model names each finding, and a name counts only as far as the text around the quote bears it out."""
+    """Gives each finding a key, which is equal for mentions of the same item.
+
+    A model names each finding, and a name counts only as far as the text around the quote bears it out.
+    """
 
     def __init__(self, question: str) -> None:
         self._asked = {stem for stem in _stems(question) if not stem.isdigit()}
@@ -88,10 +93,13 @@ class _Identities:
                 quoted = " ".join(filter(_CODE.fullmatch, quoted.split(CELL_BREAK)))
             id = (opening[1] or opening[2]) if opening else self._id_in(quoted, nearby)
             return _scoped(id, excerpt) if id else line
-        return self._telling_words(name, nearby) or line
+        return self._distinguishing_words(name, nearby) or line
 
     def _id_in(self, words: str, nearby: str) -> str | None:
-        """A code such as T-1043 or #17, or a number that the question's own noun labels."""
+        """Return an id in `words` that `nearby` has too, or None.
+
+        An id is a code such as T-1043 or #17, or a number that the question's own noun labels.
+        """
         spaced = f" {' '.join(words_of(nearby))} "
         ids = [code[1] or code[2] for code in _CODE.finditer(words)]
         ids += [
@@ -103,16 +111,16 @@ class _Identities:
         ]
         return next((id for id in ids if id in nearby), None)
 
-    def _telling_words(self, name: str, nearby: str) -> frozenset[str] | None:
+    def _distinguishing_words(self, name: str, nearby: str) -> frozenset[str] | None:
         invented = set(_NUMBER.findall(name)) - set(_NUMBER.findall(nearby))
         # Words of the question describe every item, so they tell none apart.
-        telling = frozenset(_stems(name)) - self._asked - invented
+        distinguishing = frozenset(_stems(name)) - self._asked - invented
         words = words_of(nearby)
-        return None if telling.isdisjoint([*words, *stems_of(words)]) else telling
+        return None if distinguishing.isdisjoint([*words, *stems_of(words)]) else distinguishing
 
 
 def _scoped(id: str, excerpt: Excerpt) -> Hashable:
-    """Plain numbering starts again in each document."""
+    """Return an id's key. A plain number is tied to its document, since numbering starts again in each."""
     return (excerpt.document.pk, id) if id.isdigit() else id
 
 

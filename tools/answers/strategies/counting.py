@@ -37,6 +37,7 @@ class KeyPoints(BaseModel):
 
 
 async def plan_count(run: Run) -> Plan[UncheckedAnswer]:
+    """Plan finding, merging and listing the items that the question counts or lists."""
     if not run.cheap.info.is_small:
         prompt = finding_prompt(
             "every item, if any, that the question counts or lists",
@@ -63,6 +64,7 @@ async def plan_count(run: Run) -> Plan[UncheckedAnswer]:
 
 
 def listing(run: Run, items: Sequence[Item]) -> UncheckedAnswer:
+    """Write the answer that gives the number of items and lists them, each with a citation."""
     listed = items[:MAX_LISTED]
     phrase = "count" if run.ledger.complete else "count_about" if run.ledger.is_rough else "count_at_least"
     lines = [say(phrase, run.question, count=len(items))]
@@ -74,6 +76,7 @@ def listing(run: Run, items: Sequence[Item]) -> UncheckedAnswer:
 
 
 async def plan_key_information(run: Run) -> Plan[UncheckedAnswer]:
+    """Plan listing the text's topics, claims, figures, methods and conclusions."""
     prompt = finding_prompt(
         'the topic of the text and its main claims, figures, methods and conclusions, each with its "kind"',
         "the point in a few words",
@@ -103,6 +106,8 @@ async def plan_key_information(run: Run) -> Plan[UncheckedAnswer]:
 
 
 def plan_occurrences(run: Run, phrase: str) -> Plan[UncheckedAnswer]:
+    """Plan counting how often a phrase occurs. This needs no model."""
+
     async def execute() -> UncheckedAnswer:
         run.ledger.read += run.scopes
         return await asyncio.to_thread(_count_occurrences, run, phrase)
@@ -140,7 +145,7 @@ def _line(item: Item, number: int) -> str:
 
 
 def _describe(items: Sequence[Item]) -> tuple[list[Json], list[Json]]:
-    """Each item's citation, which is its first mention, and the item with the places of all of them."""
+    """Return the items' citations, each of a first mention, and the items as JSON with all mentions."""
     citations = [item.mentions[0].citation(number) for number, item in enumerate(items, 1)]
     described = [
         {

@@ -1,4 +1,4 @@
-"""Split a question into parts, answer each in its own way, and put the answers together."""
+"""The `decompose` strategy: split a question into parts, answer each in its own way, and combine them."""
 
 import asyncio
 import re
@@ -53,7 +53,11 @@ class Parts(BaseModel):
 
 
 async def plan(run: Run, plan_part: Planner) -> Plan[UncheckedAnswer]:
-    """The estimate rests on a split by punctuation. The model's own plan is approved again before it runs."""
+    """Plan having the model split the question, answering each part, and combining the answers.
+
+    The estimate rests on a split by punctuation. The cost of the model's own split is checked against the
+    ceiling before its parts run.
+    """
     prompt = Prompt(_PLAN, run.question, Parts, min(_PLAN_TOKENS, run.main.info.reply_tokens))
     names = [f"{at}. {clip(scope.document.filename, 20)}" for at, scope in enumerate(run.scopes, 1)]
     request = prompt.request("\n".join(fitting(names, prompt.room(run.main))), "answer")
@@ -71,8 +75,8 @@ async def plan(run: Run, plan_part: Planner) -> Plan[UncheckedAnswer]:
             split = by_punctuation
         plans = await plan_all(split)
         run.ledger.approve(sum((each.estimate for _, each in plans), Estimate()))
-        drafts = [await each.execute() for _, each in plans]
-        return await _combine(run, [part for part, _ in plans], drafts, split.calculation)
+        part_answers = [await each.execute() for _, each in plans]
+        return await _combine(run, [part for part, _ in plans], part_answers, split.calculation)
 
     planning = Estimate.of(run.main, request.count_tokens(), _PLAN_TOKENS)
     guessed = [each.estimate for _, each in await plan_all(by_punctuation)]
@@ -87,7 +91,10 @@ def _split_by_punctuation(run: Run) -> Parts:
 
 
 def _usable(split: Parts) -> Parts | None:
-    """Leaving a part out would shift the numbers that the calculation refers to."""
+    """Return the model's split if every part of it is usable, or else None.
+
+    Leaving a part out would shift the numbers that the calculation refers to.
+    """
     is_whole = 0 < len(split.parts) <= MAX_PARTS and all(
         len(each.question.strip()) > 3 for each in split.parts
     )
@@ -95,6 +102,7 @@ def _usable(split: Parts) -> Parts | None:
 
 
 def _run_for(run: Run, part: Part) -> Run:
+    """Route one part of the question, and return its run."""
     question = clip(clean(part.question).strip(), min(run.main.info.budget, run.cheap.info.budget) // 5)
     documents = [scope.document for scope in run.scopes]
     chosen = [documents[part.document - 1]] if 0 < part.document <= len(documents) else []
@@ -113,25 +121,25 @@ def _run_for(run: Run, part: Part) -> Run:
 
 
 async def _combine(
-    run: Run, parts: Sequence[Run], drafts: Sequence[UncheckedAnswer], calculation: str
+    run: Run, parts: Sequence[Run], part_answers: Sequence[UncheckedAnswer], calculation: str
 ) -> UncheckedAnswer:
     steps: list[Json] = []
     citations: list[Json] = []
     values: dict[int, Decimal] = {}
-    for at, (part, draft) in enumerate(zip(parts, drafts, strict=True), 1):
-        text = _renumber(draft, citations)
+    for at, (part, part_answer) in enumerate(zip(parts, part_answers, strict=True), 1):
+        text = _renumber(part_answer, citations)
         steps.append(
             {
                 "question": part.question,
                 "documents": [scope.document.id for scope in part.scopes],
                 "strategy": part.route.strategy,
                 "answer": text,
-                "count": draft.count,
+                "count": part_answer.count,
             }
         )
-        if (value := _value_of(part, draft)) is not None:
+        if (value := _value_of(part, part_answer)) is not None:
             values[at] = value
-    if not any(draft.answered for draft in drafts):
+    if not any(part_answer.answered for part_answer in part_answers):
         return replace(no_answer(run), steps=steps)
 
     sums = [f"Calculated: {result}"] if (result := calculate(calculation, values)) else []
@@ -143,28 +151,32 @@ async def _combine(
         # The result is code's, so it does not depend on the model copying it.
         text += "" if result.rpartition("= ")[2] in re.findall(r"-?\d+(?:\.\d+)?", text) else f"\n\n{result}"
     evidence = [
-        each for draft in drafts for each in ([draft.text] if draft.evidence is None else draft.evidence)
+        each
+        for part_answer in part_answers
+        for each in ([part_answer.text] if part_answer.evidence is None else part_answer.evidence)
     ]
     return UncheckedAnswer(text, citations, evidence=evidence + sums, steps=steps)
 
 
-def _renumber(draft: UncheckedAnswer, citations: list[Json]) -> str:
-    """Add the draft's citations to those of earlier parts. Returns its text with the marks to match."""
-    numbers = {each["number"]: len(citations) + at for at, each in enumerate(draft.citations, 1)}
-    citations += [each | {"number": numbers[each["number"]]} for each in draft.citations]
+def _renumber(part_answer: UncheckedAnswer, citations: list[Json]) -> str:
+    """Add an answer's citations to those of earlier parts, and return its text with marks to match."""
+    numbers = {each["number"]: len(citations) + at for at, each in enumerate(part_answer.citations, 1)}
+    citations += [each | {"number": numbers[each["number"]]} for each in part_answer.citations]
 
     def marks(old: Sequence[int]) -> str:
         return "".join(f" [{numbers[each]}]" for each in old if each in numbers)
 
-    text = MARK.sub(lambda mark: marks(marks_in(mark[0])), draft.text)
+    text = MARK.sub(lambda mark: marks(marks_in(mark[0])), part_answer.text)
     return text if marks_in(text) else text + marks(list(numbers)[:3])
 
 
-def _value_of(part: Run, draft: UncheckedAnswer) -> Decimal | None:
-    """A part's count, or the first figure of its answer that does not merely repeat the question."""
-    if draft.count is not None:
-        return Decimal(draft.count)
-    return first_number(MARK.sub("", draft.text), besides=part.question) if draft.answered else None
+def _value_of(part: Run, part_answer: UncheckedAnswer) -> Decimal | None:
+    """Return a part's count, or the first figure of its answer that does not merely repeat the question."""
+    if part_answer.count is not None:
+        return Decimal(part_answer.count)
+    return (
+        first_number(MARK.sub("", part_answer.text), besides=part.question) if part_answer.answered else None
+    )
 
 
 def _line(run: Run, part: Run, answer: str, max_tokens: int) -> str:

@@ -1,4 +1,4 @@
-"""Answer from the few passages that search ranks best."""
+"""The `find` strategy: answer from the few passages that search ranks best."""
 
 import asyncio
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Selection:
     passages: Sequence[Excerpt]
     """Best first."""
     summary: str | None = None
-    """Of the section that the passages are from, if it was too long to give whole."""
+    """A summary of the section that the passages are from, if it was too long to give whole."""
 
 
 async def plan(run: Run) -> Plan[UncheckedAnswer]:
@@ -47,7 +47,7 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
 
 
 async def search(run: Run, room: int, *, only_relevant: bool = False) -> list[Excerpt]:
-    """The best passages of the run's documents that fit `room` with their labels, best first."""
+    """Return the best passages of the run's documents that fit `room` with their labels, best first."""
     if room <= 0:
         return []
     documents = [scope.document for scope in run.scopes]
@@ -61,12 +61,16 @@ async def has_clear_match(run: Run) -> bool:
 
 
 async def key_passages(run: Run, section: Excerpt, room: int) -> list[Excerpt]:
+    """Return the section's short passages that best match the question and fit `room`."""
     parts = await asyncio.to_thread(section.passages, min(_KEY_PASSAGE_TOKENS, max(room // 3, 1)))
     return best_that_fit(await ranked(run, parts), room)
 
 
 async def ranked(run: Run, parts: Sequence[Excerpt], at_least: float = 0) -> list[Excerpt]:
-    """Parts of one document, best first. `at_least` is a score, where the document's best has 1."""
+    """Sort parts of one document by their match to the question, best first.
+
+    Those that score below `at_least` are left out. The document's best part scores 1.
+    """
     if not parts:
         return []
     spans = [(part.start, part.end) for part in parts]
@@ -77,7 +81,7 @@ async def ranked(run: Run, parts: Sequence[Excerpt], at_least: float = 0) -> lis
 
 
 async def whole_text(run: Run, room: int) -> Selection | None:
-    """All that the run is about, if that fits."""
+    """Return all the text that the run is about, or None if it does not fit `room`."""
     if sum(scope.tokens for scope in run.scopes) > 2 * room:
         return None
     whole = [passage for scope in run.scopes for passage in await asyncio.to_thread(scope.passages)]
@@ -85,7 +89,7 @@ async def whole_text(run: Run, room: int) -> Selection | None:
 
 
 async def plan_section(run: Run, section: Excerpt, room: int) -> Plan[Selection]:
-    """The summary of a section that is too long for `room`, beside its key passages."""
+    """Plan a summary of a section that is too long for `room`, together with its key passages."""
     room = min(room, 2 * FIND_TOKENS)
     if room < _MIN_ROOM_FOR_SUMMARY:
         return ready(Selection(await key_passages(run, section, room)))

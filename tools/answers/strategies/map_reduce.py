@@ -1,4 +1,4 @@
-"""Read piece by piece, check and merge the findings in code, then answer from them."""
+"""The `map_reduce` strategy: read piece by piece, check and merge the findings in code, then answer."""
 
 import asyncio
 from collections import Counter
@@ -51,7 +51,10 @@ def relevance_prompt(run: Run) -> Prompt:
 
 
 async def kept_pieces(run: Run, prompt: Prompt) -> list[Piece]:
-    """The parts that search ranks best, in document order. They are small, so little else comes along."""
+    """Return pieces made of the parts that search ranks best, in document order.
+
+    The parts are small, so that little unrelated text comes with them.
+    """
     size = chunk_tokens(run, prompt)
     pieces: list[Piece] = []
     for scope in run.scopes:
@@ -63,6 +66,7 @@ async def kept_pieces(run: Run, prompt: Prompt) -> list[Piece]:
 
 
 def notes(run: Run, findings: Sequence[Finding]) -> list[str]:
+    """Write each finding as a numbered line, with its name and its quote."""
     lines = []
     for number, finding in enumerate(findings, 1):
         filename = finding.excerpt.document.filename if len(run.scopes) > 1 else ""
@@ -73,7 +77,7 @@ def notes(run: Run, findings: Sequence[Finding]) -> list[str]:
 
 
 def distinct_findings(findings: Sequence[Finding]) -> list[Finding]:
-    """Without the later of two findings that quote the same words of one document."""
+    """Drop each finding that quotes the same words of a document as an earlier one."""
     first: dict[tuple[int, str], Finding] = {}
     for finding in findings:
         first.setdefault((finding.excerpt.document.pk, finding.excerpt.text), finding)
@@ -83,6 +87,7 @@ def distinct_findings(findings: Sequence[Finding]) -> list[Finding]:
 async def _plan_reduce(
     run: Run, prompt: Prompt, pieces: Sequence[Piece], *, compare: bool
 ) -> Plan[UncheckedAnswer]:
+    """Plan mapping the pieces and answering from the findings. `compare` looks for contradictions."""
     parts = [part for piece in pieces for part in piece.parts]
     if run.cheap.info.is_small and not compare:
         passages = await asyncio.to_thread(
@@ -112,7 +117,7 @@ async def _plan_reduce(
 
 
 def _by_subject(findings: Sequence[Finding], room: int) -> list[Finding]:
-    """Claims about one subject side by side, however far apart they were, so no collapse parts them.
+    """Sort claims so that those about one subject are side by side, where collapsing keeps them together.
 
     A subject goes by its rarest word that another subject has too. If the claims would not fit `room`,
     those that share no word with any other are left out: they have nothing to contradict.

@@ -1,4 +1,4 @@
-"""Ask each of the likeliest chunks by itself, and keep the answer that its chunk supports best."""
+"""The `map_rerank` strategy: ask each likely chunk by itself, and keep the best supported answer."""
 
 import asyncio
 import math
@@ -32,7 +32,10 @@ _INSTRUCTIONS = (
 
 
 def _as_score(value: Any) -> float:
-    """Models also write 0.9, "85%", "8/10", "high" or nothing. What cannot be read is zero."""
+    """Read a model's score as a number from 0 to 100. What cannot be read is zero.
+
+    Models also write 0.9, "85%", "8/10", "high" or nothing.
+    """
     text = str(value).strip().lower()
     part, _, whole = text.partition("/")
     score = float(first_number(part) or _SCORE_WORDS.get(text, 0))
@@ -80,6 +83,7 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
 
 
 async def _ask(run: Run, prompt: Prompt, chunk: Excerpt) -> _Candidate | None:
+    """Ask the question of one chunk. Returns None unless an answer comes with a quote that is there."""
     request = prompt.request(compact(chunk.text))
 
     async def ask() -> Json:

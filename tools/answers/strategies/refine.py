@@ -1,4 +1,4 @@
-"""Read in document order, carrying a running answer of bounded length."""
+"""The `refine` strategy: read in document order, carrying a running answer of bounded length."""
 
 import asyncio
 from collections.abc import Sequence
@@ -11,10 +11,16 @@ from memory.packing import batches
 from tools.answers.estimates import Estimate
 from tools.answers.prompts import ONLY_DATA, Prompt, line_tokens
 from tools.answers.run import Plan, Run, UncheckedAnswer
-from tools.answers.steps.mapping import chunk_tokens, every_piece, plan_map, readings, require_something_read
+from tools.answers.steps.mapping import (
+    chunk_tokens,
+    every_piece,
+    grouped_chunks,
+    plan_map,
+    require_something_read,
+)
 from tools.answers.steps.writing import compact, is_refusal, no_answer, write_text, writing_estimate
 from tools.answers.strategies.map_reduce import distinct_findings, notes, relevance_prompt
-from tools.answers.strategies.summarize import cited_from_all
+from tools.answers.strategies.summarize import cite_whole_text
 from tools.documents.excerpts import Excerpt, joined
 
 MAX_STEPS_OVER_TEXT = 30
@@ -41,7 +47,7 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
     )
     prompt = Prompt(instructions, run.question, max_tokens=min(limit, run.cheap.info.reply_tokens))
     size = min(chunk_tokens(run, prompt), (prompt.room(run.cheap) - limit - _LABEL_TOKENS) * 9 // 10)
-    chunks = [chunk for scope in run.scopes for chunk in await asyncio.to_thread(readings, scope, size)]
+    chunks = [chunk for scope in run.scopes for chunk in await asyncio.to_thread(grouped_chunks, scope, size)]
 
     def estimate(tokens: int, steps: int) -> Estimate:
         overhead = prompt.request("").count_tokens() + limit
@@ -90,10 +96,11 @@ async def _refine(run: Run, prompt: Prompt, steps: Sequence[_Step]) -> Unchecked
     require_something_read(run)
     if not running or is_refusal(text := await write_text(run, [running], _WRITE)):
         return replace(no_answer(run), steps=history)
-    return replace(await asyncio.to_thread(cited_from_all, run, text), steps=history)
+    return replace(await asyncio.to_thread(cite_whole_text, run, text), steps=history)
 
 
 async def _advance(run: Run, prompt: Prompt, running: str, step: _Step) -> str:
+    """Return the running answer, rewritten with what this step's text adds."""
     request = prompt.request(f"Answer so far: {running or '(none)'}\n\nNext part:\n{step.text}")
 
     async def ask() -> Json:

@@ -48,39 +48,44 @@ _ABSENT = any_of(rf"(?:\bnot|n['’]t|\bnever) {_ABOUT}\b|[不没未][是有]?{_
 
 
 def subject_of(question: str) -> str:
-    """Of "How many tickets are about refunds?", "refunds"."""
+    """Return what a question counts: of "How many tickets are about refunds?", "refunds"."""
     asked = _WHERE.sub("", " ".join(question.split()).rstrip("?.!？。"))
     return next((match[1] for pattern in _SUBJECTS if (match := pattern.search(asked))), asked or question)
 
 
 def asks_what_is_absent(question: str) -> bool:
-    """Search and a yes both find what a text does mention, which would be the opposite count."""
+    """Whether the question counts what does not mention something.
+
+    Search and a yes both find what a text does mention, which would give the opposite count.
+    """
     return bool(_ABSENT.search(question))
 
 
 async def plan_items(run: Run) -> Plan[list[Finding]]:
-    """The sentences or records that the question counts."""
+    """Plan finding the sentences or records that the question counts."""
     subject = subject_of(run.question)
     parts: list[Excerpt] = []
     for scope in run.scopes:
         records = await asyncio.to_thread(_records, scope)
-        parts += records if run.route.read_all else await _likely(replace(run, question=subject), records)
+        parts += (
+            records if run.route.read_all else await _likely_records(replace(run, question=subject), records)
+        )
     return await plan_parts(run, parts, f"Does this text mention {subject}?")
 
 
 async def plan_parts(run: Run, parts: Sequence[Excerpt], test: str) -> Plan[list[Finding]]:
-    """Those of `parts` about which the model answers `test` with yes."""
+    """Plan asking the yes-or-no question `test` of each part. The findings are those that get a yes."""
 
     async def execute() -> list[Finding]:
         passed = await run.each("map", parts, lambda part: _passes(run, part, test))
         require_something_read(run)
         run.ledger.is_rough = True
-        return [Finding("", part, Piece([part])) for part in map(_quoted, compress(parts, passed))]
+        return [Finding("", part, Piece([part])) for part in map(_span_to_quote, compress(parts, passed))]
 
     return Plan(await run.estimate(_request(part, test) for part in parts), execute)
 
 
-async def _likely(run: Run, records: Sequence[Excerpt]) -> list[Excerpt]:
+async def _likely_records(run: Run, records: Sequence[Excerpt]) -> list[Excerpt]:
     most = max(int(len(records) * _MAX_SHARE), _FEW_RECORDS)
     return in_order((await ranked(run, records, at_least=_MIN_SCORE))[:most])
 
@@ -104,7 +109,10 @@ def _request(part: Excerpt, test: str) -> ModelRequest:
 
 
 def _records(scope: Excerpt) -> list[Excerpt]:
-    """Sentences, with the space after them. Those that share a short line, as a ticket's do, are one."""
+    """Split the text into sentences, each with the space after it.
+
+    Those that share a short line, as a ticket's do, stay together.
+    """
     text = scope.text
     starts: list[int] = []
     for start, _ in sentences(text):
@@ -115,8 +123,11 @@ def _records(scope: Excerpt) -> list[Excerpt]:
     return [scope.within(span) for span in pairwise([0, *starts[1:], len(text)])]
 
 
-def _quoted(part: Excerpt) -> Excerpt:
-    """A long record is judged by the sentence. Quoted from its start, its sentences merge into one item."""
+def _span_to_quote(part: Excerpt) -> Excerpt:
+    """Return the excerpt to quote for a part: from its line's start, if that line is a record.
+
+    A long record is judged by the sentence. Quoted from its start, its sentences merge into one item.
+    """
     text = part.document.content.text
     start, end = _line_at(text, part.start)
     line = text[start:end]
@@ -125,7 +136,10 @@ def _quoted(part: Excerpt) -> Excerpt:
 
 
 def _line_at(text: str, offset: int) -> Span:
-    """Cut short where it is longer than any record, since a text may be all one line."""
+    """Return the span of the line at `offset`, cut short beyond any record's length.
+
+    A text may be all one line.
+    """
     first, last = max(offset - _LONGEST_RECORD_CHARS, 0), min(offset + _LONGEST_RECORD_CHARS, len(text))
     end = text.find("\n", offset, last)
     return text.rfind("\n", first, offset) + 1 or first, last if end < 0 else end

@@ -1,4 +1,4 @@
-"""The whole text in one request."""
+"""The `stuff` strategy: put the whole text in one request."""
 
 import asyncio
 
@@ -9,7 +9,7 @@ from tools.documents.excerpts import Excerpt
 
 
 async def plan(run: Run) -> Plan[UncheckedAnswer] | None:
-    """None if the text does not fit."""
+    """Plan answering from the whole text. Returns None if it does not fit."""
     room = answer_prompt(run).room(run.main)
     if sum(scope.tokens for scope in run.scopes) > 2 * room:
         return None

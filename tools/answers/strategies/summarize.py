@@ -1,4 +1,4 @@
-"""A tree of summaries over the outline. Its nodes are stored, so it is built once."""
+"""The `summarize` strategy: build a tree of summaries over the outline. Its nodes are stored for reuse."""
 
 import asyncio
 from collections import Counter
@@ -15,7 +15,7 @@ from tools.answers.fixed_sentences import say
 from tools.answers.prompts import ONLY_DATA, Prompt
 from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.collapsing import collapse, collapse_estimate, merge_to_fit, shorten
-from tools.answers.steps.mapping import Piece, chunk_tokens, readings, require_something_read
+from tools.answers.steps.mapping import Piece, chunk_tokens, grouped_chunks, require_something_read
 from tools.answers.steps.writing import answer_prompt, compact, no_answer, write_text, writing_estimate
 from tools.documents.excerpts import Excerpt
 
@@ -47,25 +47,25 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
         text = await write_text(run, await collapse(run, parts, "every document's main points", room), _WRITE)
         if not _STATES_A_LENGTH.search(run.question) and (missed := _left_out(text, parts)):
             text += "\n\n" + "\n".join([say("also", run.question), *(f"- {part}" for part in missed)])
-        return await asyncio.to_thread(cited_from_all, run, text)
+        return await asyncio.to_thread(cite_whole_text, run, text)
 
     writing = writing_estimate(run, min(room, sum(scope.tokens for scope in run.scopes) // 5))
     return Plan(sum((tree.estimate for tree in trees), writing), execute)
 
 
 async def plan_tree(run: Run, scope: Excerpt, target: int) -> Plan[list[str]]:
-    """Summaries of all of `scope`, in order, that together take at most `target` tokens."""
+    """Plan summaries of all of `scope`, in order, that together take at most `target` tokens."""
     prompt = _prompt(min(_NODE_TOKENS, run.cheap.info.budget // 14, run.cheap.info.reply_tokens))
     limit = prompt.max_tokens or 0
-    leaves = await asyncio.to_thread(readings, scope, chunk_tokens(run, prompt))
+    leaves = await asyncio.to_thread(grouped_chunks, scope, chunk_tokens(run, prompt))
     merging = _prompt(min(limit, target // 2))
 
     async def execute() -> list[str]:
-        read = await run.each("summarize", leaves, lambda leaf: _leaves(run, prompt, leaf))
+        read = await run.each("summarize", leaves, lambda leaf: _summarise_leaf(run, prompt, leaf))
         require_something_read(run)
         nodes = [node for some in read for node in some]
         if sum(node.tokens for node in nodes) > target:
-            nodes = await _by_chapter(run, scope, nodes, merging)
+            nodes = await _merge_by_chapter(run, scope, nodes, merging)
         return [root.text for root in await merge_to_fit(run, nodes, merging, target, scope)]
 
     long_leaves = (leaf for leaf in leaves if count_tokens(compact(leaf.text)) > limit)
@@ -75,8 +75,8 @@ async def plan_tree(run: Run, scope: Excerpt, target: int) -> Plan[list[str]]:
     return Plan(estimate + merges, execute)
 
 
-def cited_from_all(run: Run, text: str) -> UncheckedAnswer:
-    """For text that rests on all of the document: code finds the sentences that are closest to it."""
+def cite_whole_text(run: Run, text: str) -> UncheckedAnswer:
+    """Return `text` as an answer that rests on the whole document, citing the sentences closest to it."""
     sources = [passage for scope in run.scopes for passage in scope.passages()]
     evidence = [scope.text for scope in run.scopes] + [scope.document.filename for scope in run.scopes]
     return UncheckedAnswer(text, cite(text, run.question, sources, numbered=False), evidence=evidence)
@@ -90,20 +90,20 @@ def _prompt(max_tokens: int) -> Prompt:
     return Prompt(instructions, max_tokens=max_tokens)
 
 
-async def _leaves(run: Run, prompt: Prompt, leaf: Excerpt) -> list[SummaryNode]:
-    """One node, or more if the model's window is smaller than it seemed, or none if it fails."""
+async def _summarise_leaf(run: Run, prompt: Prompt, leaf: Excerpt) -> list[SummaryNode]:
+    """Summarise a chunk as one node: more if it overflows the model's window, none if the model fails."""
     try:
         summary = await shorten(run, prompt, compact(leaf.text), leaf)
     except ModelError as error:
         if isinstance(error, ContextOverflow) and (halves := Piece([leaf]).halves()):
-            return [node for half in halves for node in await _leaves(run, prompt, half.source)]
+            return [node for half in halves for node in await _summarise_leaf(run, prompt, half.source)]
         run.ledger.unread.append(leaf)
         return []
     run.ledger.read.append(leaf)
     return [SummaryNode(summary, leaf.start, leaf.end)] if summary else []
 
 
-async def _by_chapter(
+async def _merge_by_chapter(
     run: Run, scope: Excerpt, nodes: Sequence[SummaryNode], prompt: Prompt
 ) -> list[SummaryNode]:
     """Merge within each of the outermost sections first, so that no summary straddles two."""
@@ -118,7 +118,7 @@ async def _by_chapter(
         if not title:
             return children
         source = scope.at(children[0].start, children[-1].end)
-        # A longer chapter keeps more of its say.
+        # Each chapter's share of the summary grows with its length.
         target = (prompt.max_tokens or 0) * max(2, len(children) // 4)
         first, *rest = await merge_to_fit(run, children, prompt, target, source)
         return [SummaryNode(f"{clip(title, 20)}: {first.text}", first.start, first.end, (first,)), *rest]
@@ -132,16 +132,19 @@ async def _by_chapter(
 
 
 def _left_out(summary: str, parts: Sequence[str]) -> list[str]:
-    """The openings of stretches that `summary` says nothing of. Small models tend to stop after the first."""
+    """Return the opening sentences of each stretch of `parts` that `summary` says nothing of.
+
+    Small models tend to stop after the first stretch.
+    """
     size = -(-len(parts) // _STRETCHES)
     stretches = [" ".join(parts[at : at + size]) for at in range(0, len(parts), size)]
     words = [content_words(stretch) for stretch in stretches]
     uses = Counter(word for some in words for word in some)
-    said = content_words(summary)
+    summary_words = content_words(summary)
     missed = []
     for stretch, some in zip(stretches, words, strict=True):
         own = {word for word in some if uses[word] == 1}
-        if len(stretches) > 1 and len(own & said) < min(len(own) / 8, 3):
+        if len(stretches) > 1 and len(own & summary_words) < min(len(own) / 8, 3):
             opening = list(sentences(stretch))[:2]
             missed.append(" ".join(stretch[: opening[-1][1]].split()))
     return missed
