@@ -41,7 +41,6 @@ _MAYBE_MEASURE = re.compile(
 """Once folded: a date without separators, a round number, scientific notation, or a time."""
 _CODE_LIKE = re.compile(r"(?<![!-~])(?![$])(?=[!-~]*\d)[!-~]+")
 _ROUND_OR_YEAR = re.compile(r"[\d,.]+00|(?:19|20)\d\d|\d{1,3}(?:[,.]\d{3})+")
-_PLAINLY_PHONE = re.compile(r"[+(].*|\d{3}[ .-]\d{3}[ .-]\d{4}|1[3-9]\d{9}|0\d{2,3}-\d{7,8}")
 _CAPITALS = re.compile(rf"[A-Z]{{5,8}}{WORD_END}(?! [A-Z]{{2}})")
 _SHOUTED = FILLER_WORDS | {
     "missing",
@@ -94,16 +93,6 @@ def holds_code(value: str) -> bool:
         for word in words
         if not _ROUND_OR_YEAR.fullmatch(word) and "@" not in word.rpartition(".")[0]
     )
-
-
-def is_phone_shaped(code: str) -> bool:
-    folded = comparable(code)
-    return folded.isdigit() and 7 <= len(folded) <= 15
-
-
-def is_plainly_phone(code: str) -> bool:
-    """Whether a code that is known to be some identifier is written as only phones are."""
-    return _PLAINLY_PHONE.fullmatch(code) is not None and is_phone_shaped(code)
 
 
 def capitals_end(text: str, start: int) -> int | None:

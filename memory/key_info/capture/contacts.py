@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from memory.key_info.capture.codes import code_end, is_phone_shaped
+from memory.key_info.capture.codes import code_end
 from memory.key_info.capture.hints import HintedText
+from memory.key_info.capture.phones import could_be_phone, find_phone_numbers
 from memory.key_info.labels import EMAIL, PHONE
 from memory.key_info.values import FoundValue
 from memory.language.scripts import WORD_CHARACTER, WORD_START
@@ -31,12 +32,6 @@ _DICTATED = re.compile(
 _DICTATED_WHEN_NAMED = re.compile(
     r"(?:\A|(?<=mail )|(?<= is )|(?<=its ))(?:[a-z]{1,30} \d{1,6} )?[a-z]{6,40}(?:com|net|org|edu)\Z", re.I
 )
-_PHONE_FORMAT = re.compile(
-    r"(?=[+(\d])(?<![\w+-])(?<!\d\.)(?!\+\d{1,3}\.\d{1,8}(?![\d.]))"
-    r"(?:\+[1-9]\d{0,2}[ .-]?\(?\d[\d ().-]{5,16}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}"
-    r"|\d{3}([.-])\d{3}\1\d{4}|0\d{2,3}-\d{7,8})(?![\w-]|\.\d)",
-    re.ASCII,
-)
 _CALL = re.compile(
     r"\b(?:call|text|reach|ring|contact) (?:me|us|him|her|them)(?: back)?(?: at| on)?:? "
     r"|\breach(?:ed|able) (?:at|on) |(?:联系我|打给我|拨?打)[:：，\s]?",
@@ -58,8 +53,7 @@ def find_emails(excerpts: HintedText, question: str) -> Iterator[FoundValue]:
 
 def find_phones(excerpts: HintedText) -> Iterator[FoundValue]:
     for cue in excerpts.matches(_CALL):
-        if (end := code_end(excerpts.text, cue.end())) and is_phone_shaped(excerpts.text[cue.end() : end]):
+        if (end := code_end(excerpts.text, cue.end())) and could_be_phone(excerpts.text[cue.end() : end]):
             yield FoundValue(PHONE, cue.end(), end)
-    for match in excerpts.matches(_PHONE_FORMAT):
-        if is_phone_shaped(match[0]):
-            yield FoundValue(PHONE, *match.span())
+    for span in find_phone_numbers(excerpts):
+        yield FoundValue(PHONE, *span)

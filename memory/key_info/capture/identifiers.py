@@ -3,14 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from memory.key_info.capture.codes import (
-    capitals_end,
-    code_end,
-    is_phone_shaped,
-    is_plainly_phone,
-    stands_alone,
-)
+from memory.key_info.capture.codes import capitals_end, code_end, stands_alone
 from memory.key_info.capture.hints import HintedText
+from memory.key_info.capture.phones import could_be_phone, is_phone_number
 from memory.key_info.labels import CORRECTION, LABEL, PHONE, is_owned, is_vague, key_of, qualifiers
 from memory.key_info.values import FoundValue, comparable
 from memory.text import Span
@@ -59,8 +54,8 @@ def find_labelled(excerpts: HintedText) -> Iterator[FoundValue]:
             continue
         first = text[span[0] : span[1]]
         key = key_of(text, label)
-        is_my_number = _MY.search(text, max(label.start() - 5, 0), label.start()) and is_phone_shaped(first)
-        if is_vague(key) and (is_plainly_phone(first) or (is_my_number and len(comparable(first)) >= 10)):
+        is_my_number = _MY.search(text, max(label.start() - 5, 0), label.start()) and could_be_phone(first)
+        if is_vague(key) and (is_phone_number(first) or (is_my_number and len(comparable(first)) >= 10)):
             key = PHONE
         yield FoundValue(key, *span)
         end: int | None = span[1]
@@ -93,7 +88,7 @@ def _fits(text: str, label: re.Match[str], link: str, code: str) -> bool:
     """The vaguer the label, the more the code must look like one."""
     folded = comparable(code)
     if label["phone"] or label["chinese_phone"]:
-        return is_phone_shaped(code) or (
+        return could_be_phone(code) or (
             folded.isdigit() and len(folded) >= 5 and bool(label["chinese_phone"])
         )
     if label["chinese"] or label["numbered"]:
@@ -117,7 +112,7 @@ def _fits(text: str, label: re.Match[str], link: str, code: str) -> bool:
 
 def _is_alike(first: str, other: str) -> bool:
     """Whether a list of codes goes on, rather than the sentence: "order 88213 and 250 in credit"."""
-    slack = 4 if is_phone_shaped(first) and is_phone_shaped(other) else 1
+    slack = 4 if could_be_phone(first) and could_be_phone(other) else 1
     return abs(len(comparable(first)) - len(comparable(other))) <= slack and not _ROUND_OR_YEAR.fullmatch(
         other
     )

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from memory.key_info.capture.codes import capitals_end, code_end, is_phone_shaped, is_plainly_phone
+from memory.key_info.capture.codes import capitals_end, code_end
+from memory.key_info.capture.phones import could_be_phone, is_phone_number
 from memory.key_info.capture.secrets import names_secret
 from memory.key_info.labels import CORRECTION, FILLER_WORDS, LABEL, NAME, PHONE, key_of, kind_of
 from memory.key_info.values import FoundValue, comparable
@@ -86,7 +87,7 @@ def _key(code: str, asked: list[str], before: str, *, asks_for_name: bool) -> st
     length = len(comparable(code))
     if code.isalpha():
         return next((key for key in others if _LETTERS_WILL_DO.search(key)), CORRECTION)
-    if phones and is_phone_shaped(code) and (length >= 10 or not others):
+    if phones and could_be_phone(code) and (length >= 10 or not others):
         return phones[0]
     is_alone = _OPENING.fullmatch(before)
     # "Ada Lovelace, KL48B2" answers two questions at once; "I bought an RTX4090" answers none.
@@ -97,4 +98,4 @@ def _key(code: str, asked: list[str], before: str, *, asks_for_name: bool) -> st
         length >= 3 if is_alone else length >= 4 and (follows_name or before.endswith((", ", ". ", "，")))
     ):
         return others[0]
-    return PHONE if is_plainly_phone(code) else CORRECTION
+    return PHONE if is_phone_number(code) else CORRECTION
