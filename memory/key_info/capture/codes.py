@@ -33,12 +33,6 @@ _MEASURE = re.compile(
     r"|\d\d?[-/. ]\d\d?[-/. ](?:19|20)?\d\d|(?:19|20)\d\d[-/. ]\d\d?[-/. ]\d\d?(?:t\d+)?|\d\d?/\d\d(?:\d\d)?",
     re.I,
 )
-_DAY, _MONTH_NUMBER = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])"
-_MAYBE_MEASURE = re.compile(
-    rf"(?:{_DAY}{_MONTH_NUMBER}|{_MONTH_NUMBER}{_DAY})(?:19|20)\d\d|(?:19|20)\d\d{_MONTH_NUMBER}{_DAY}"
-    r"|(?:[0-2]\d|3[01])(?:[0-2]\d|3[01])[12]\d|\d+000|\d+e\d\d?|\d{1,4}[ap]m\d*"
-)
-"""Once folded: a date without separators, a round number, scientific notation, or a time."""
 _CODE_LIKE = re.compile(r"(?<![!-~])(?![$])(?=[!-~]*\d)[!-~]+")
 _ROUND_OR_YEAR = re.compile(r"[\d,.]+00|(?:19|20)\d\d|\d{1,3}(?:[,.]\d{3})+")
 _CAPITALS = re.compile(rf"[A-Z]{{5,8}}{WORD_END}(?! [A-Z]{{2}})")
@@ -72,18 +66,6 @@ def code_end(text: str, start: int) -> int | None:
     return start + len(code) if is_code else None
 
 
-def stands_alone(code: str) -> bool:
-    """Whether a code is unmistakable with no label and no question. A short number could be a PIN."""
-    folded = comparable(code)
-    if _MAYBE_MEASURE.fullmatch(folded):
-        return False
-    if folded.isdigit():
-        return 6 <= len(folded) <= 12 and not re.fullmatch(r"\d+ \d{6,}|\d{4} \d{4}", code)
-    # A word with a number after it is a product, or a password.
-    is_word = re.search(r"[a-z]{5}|[A-Z][a-z]{2}|[./]|^[a-z]{4} |\d{12}", code)
-    return 6 <= len(folded) <= 24 and sum(map(str.isdigit, folded)) >= 2 and not is_word
-
-
 def holds_code(value: str) -> bool:
     """Whether a value is no more than a code, or has one among its words."""
     words = _CODE_LIKE.findall(value)
@@ -103,7 +85,7 @@ def capitals_end(text: str, start: int) -> int | None:
 
 def _continues(pieces: list[re.Match[str]], piece: re.Match[str]) -> bool:
     word = piece[0]
-    if word.isalpha() and (len(word) > (4 if pieces else 6) or _is_filler(word, pieces)):
+    if word.isalpha() and (len(word) > (4 if pieces else 6) or _is_filler(word)):
         return False
     if not pieces:
         return True
@@ -122,13 +104,9 @@ def _continues(pieces: list[re.Match[str]], piece: re.Match[str]) -> bool:
     return len(last) <= 5 and len(word) <= 8 and (len(comparable(word)) >= 2 or len(last) < 4)
 
 
-def _is_filler(word: str, pieces: list[re.Match[str]]) -> bool:
-    """Two letters after a digit or two are part of a code, even if they happen to spell a word."""
-    if len(word) == 1 or word.isupper():
-        return False
-    if len(word) == 2 and len(pieces) > 1 and len(pieces[-1][0]) <= 2:
-        return word.lower() in ("is", "to", "or", "of", "on", "in", "at")
-    return word.lower() in FILLER_WORDS
+def _is_filler(word: str) -> bool:
+    """Return whether letters are an everyday word. One letter, or capitals, may be a group of a code."""
+    return len(word) > 1 and not word.isupper() and word.lower() in FILLER_WORDS
 
 
 def _is_next_word(text: str, pieces: list[re.Match[str]]) -> bool:

@@ -8,9 +8,7 @@ from memory.key_info.capture.hints import HintedText
 from memory.key_info.capture.phones import could_be_phone, find_phone_numbers
 from memory.key_info.labels import EMAIL, PHONE
 from memory.key_info.values import FoundValue
-from memory.language.scripts import WORD_CHARACTER, WORD_START
-
-_DICTATED_CHARS = 300
+from memory.language.scripts import WORD_CHARACTER
 
 # `logo@2x.png` is a file, and `git@example.com:ada` a repository.
 _DOMAIN = re.compile(
@@ -20,18 +18,6 @@ _DOMAIN = re.compile(
 )
 _LOCAL_PART = re.compile(rf"{WORD_CHARACTER}(?:{WORD_CHARACTER}|[_.%+'-]){{0,63}}\Z")
 _BEFORE_LOGIN = re.compile(r"(?://\S*|\b(?:ssh|sftp) (?:-\S+ (?:[^\s-]\S* )?)*)\Z")
-# As speech recognition writes an address: with its punctuation in words, or with none.
-_MAY_BE_DICTATED = re.compile(r" dot |(?:com|net|org|edu)\b")
-_DICTATED = re.compile(
-    rf"{WORD_START}(?!(?:work|look|shop)(?:s|ed|ing)? at |hotmail)"
-    rf"(?:[\w.]{{1,30}}(?: dot \w{{1,30}})? at \w{{1,30}}(?: dot [a-z]{{2,10}}){{1,2}}"
-    r"|(?:[a-z]{1,30} \d{1,6} [a-z]{0,30}|[a-z0-9]{2,60})"
-    r"(?:mail|yahoo|outlook|icloud|aol|msn|yandex) ?com)\b",
-    re.I,
-)
-_DICTATED_WHEN_NAMED = re.compile(
-    r"(?:\A|(?<=mail )|(?<= is )|(?<=its ))(?:[a-z]{1,30} \d{1,6} )?[a-z]{6,40}(?:com|net|org|edu)\Z", re.I
-)
 _CALL = re.compile(
     r"\b(?:call|text|reach|ring|contact) (?:me|us|him|her|them)(?: back)?(?: at| on)?:? "
     r"|\breach(?:ed|able) (?:at|on) |(?:联系我|打给我|拨?打)[:：，\s]?",
@@ -39,16 +25,12 @@ _CALL = re.compile(
 )
 
 
-def find_emails(excerpts: HintedText, question: str) -> Iterator[FoundValue]:
+def find_emails(excerpts: HintedText) -> Iterator[FoundValue]:
     text = excerpts.text
     for domain in excerpts.matches(_DOMAIN):
         local = _LOCAL_PART.search(text, max(domain.start() - 64, 0), domain.start())
         if local and not _BEFORE_LOGIN.search(text, max(local.start() - 40, 0), local.start()):
             yield FoundValue(EMAIL, local.start(), domain.end())
-    if len(text) <= _DICTATED_CHARS and _MAY_BE_DICTATED.search(text):
-        yield from (FoundValue(EMAIL, *match.span()) for match in _DICTATED.finditer(text))
-        if "mail" in (text + question).lower() and (named := _DICTATED_WHEN_NAMED.search(text)):
-            yield FoundValue(EMAIL, *named.span())
 
 
 def find_phones(excerpts: HintedText) -> Iterator[FoundValue]:

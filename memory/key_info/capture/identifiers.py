@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from memory.key_info.capture.codes import capitals_end, code_end, stands_alone
+from memory.key_info.capture.codes import capitals_end, code_end
 from memory.key_info.capture.hints import HintedText
 from memory.key_info.capture.phones import could_be_phone, is_phone_number
 from memory.key_info.labels import CORRECTION, LABEL, PHONE, is_owned, is_vague, key_of, qualifiers
@@ -100,8 +100,8 @@ def _fits(text: str, label: re.Match[str], link: str, code: str) -> bool:
         words = qualifiers(text, label.start())
         is_corrected = text.endswith(("correct ", "right "), 0, label.start())
         is_named = len(folded) >= 4 and (is_corrected or (words and is_owned(text, label.start())))
-        is_code = is_named or stands_alone(code) or (len(folded) >= 6 and not folded.isdigit())
-        return bool(is_code) and not _COUNTED_NOT_NAMED.search(" ".join(words))
+        is_long = len(folded) >= 6 and not _ROUND_OR_YEAR.fullmatch(folded)
+        return bool(is_named or is_long) and not _COUNTED_NOT_NAMED.search(" ".join(words))
     if _WORD_THEN_NUMBER.match(code) and not (
         _ASSERTS.search(link) or label["thing"].lower() in _CODES_THEMSELVES
     ):

@@ -75,23 +75,23 @@ class Capture:
 
 def _identifiers(excerpts: HintedText, question: str) -> list[FoundValue]:
     """Where two readings overlap, the better founded one comes first and wins."""
+    if not excerpts:
+        return []
     text = excerpts.text
-    candidates: Iterable[FoundValue] = find_emails(excerpts, question)
-    if excerpts:
-        replies = list(find_in_reply(text, question))
-        candidates = chain(
-            candidates,
-            find_personal(excerpts),
-            (replace(each, key=each.key or asked_identifier(question)) for each in find_labelled(excerpts)),
-            (each for each in replies if not is_vague(each.key)),
-            find_phones(excerpts),
-            find_references(excerpts),
-            replies,
-        )
+    replies = list(find_in_reply(text, question))
+    candidates = chain(
+        find_emails(excerpts),
+        find_personal(excerpts),
+        (replace(each, key=each.key or asked_identifier(question)) for each in find_labelled(excerpts)),
+        (each for each in replies if not is_vague(each.key)),
+        find_phones(excerpts),
+        find_references(excerpts),
+        replies,
+    )
     found = _distinct(text, candidates)
     if found and asks_for_secret(question):
         # Only what the message itself calls something else can be anything but the secret.
-        named = [*find_emails(excerpts, ""), *find_labelled(excerpts)]
+        named = [*find_emails(excerpts), *find_labelled(excerpts)]
         return [each for each in found if each in named and not is_vague(each.key)]
     return found
 

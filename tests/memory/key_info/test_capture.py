@@ -39,7 +39,6 @@ GIVEN = {
     "Our ref: AB-99231": ["reference number=AB-99231"],
     "my locker code is AB-99231": ["locker code=AB-99231"],
     "Write to ada.l+shop@mail.example.co.uk.": ["email=ada.l+shop@mail.example.co.uk"],
-    "it is ada at example dot org": ["email=ada at example dot org"],
     "My phone is (415) 555-0134 and my work phone is +44 20 7946 0958": [
         "phone=(415) 555-0134",
         "work phone=+44 20 7946 0958",
