@@ -1,13 +1,10 @@
 """A real store, finder and answerer, on a model that is a script."""
 
-import random
-
 import pytest
 
 from memory.key_info.cache import KeyInfoCache
 from memory.store.owners import lock_owner
 from tests.support.fake_model import FakeModel
-from tests.support.prose import prose
 from tests.support.reader import Reader
 from tools.answers.answerer import Answerer, Question
 from tools.documents.store import Documents
@@ -23,23 +20,6 @@ def read_in_this_process(monkeypatch):
         return read(format_of(filename, data), data)
 
     monkeypatch.setattr("tools.documents.store.read_in_process", read_here)
-
-
-@pytest.fixture
-def chapters():
-    """`chapters("a fact", "", "another")` is Markdown with that planted in each chapter of filler."""
-
-    def write(*facts, words=500, language="english"):
-        def filler(number, paragraph):
-            return prose(random.Random(f"{number}.{paragraph}"), words // 4, language)
-
-        return "".join(
-            f"# {number}. Chapter\n\n{filler(number, 1)}\n\n{filler(number, 2)}\n\n"
-            f"{fact}\n\n{filler(number, 3)}\n\n{filler(number, 4)}\n\n"
-            for number, fact in enumerate(facts, 1)
-        )
-
-    return write
 
 
 class Bench:
