@@ -6,7 +6,7 @@ from assistant.access.keys import Caller
 from assistant.delivery.events import Accepted, BranchChanged, Delta, Done, Failure, Posted, message_json
 from assistant.delivery.hub import Cancel, Hub
 from assistant.server.auth import speaker_name
-from assistant.server.completions.answer import Answer, Ending
+from assistant.server.completions.reply_stream import Answer, Ending
 from assistant.server.completions.request import CompletionRequest, unsupported_parameter
 from assistant.service import Service
 from memory.errors import (

@@ -8,8 +8,8 @@ from contextlib import aclosing
 import orjson
 from fastapi.responses import JSONResponse, Response
 
-from assistant.server.completions.answer import Answer, Ending
 from assistant.server.completions.event_stream import EventStream
+from assistant.server.completions.reply_stream import Answer, Ending
 from assistant.server.errors import error_response
 from memory.errors import Conflict, ContextOverflow, InvalidInput, ModelError, ThreadkeepError
 from memory.llm.model import Json, Restart

@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from assistant.access.metering import charged_to
 from assistant.models.assembly.reasoning import REASONING_FIELDS
-from assistant.server.completions.answer import Answer, Ending
+from assistant.server.completions.reply_stream import Answer, Ending
 from assistant.server.completions.request import ChatMessage, CompletionRequest
 from assistant.service import Service
 from memory.errors import ContextOverflow
