@@ -31,7 +31,7 @@ _WORTH_RECONNECTING = ("unreachable", "slow_reader", "storage_unavailable")
 
 
 class ClientError(Exception):
-    """`code` is the server's, or `unreachable`. `details` holds the error's other fields."""
+    """A failed request. `code` is the server's or `unreachable`, and `details` holds the other fields."""
 
     def __init__(self, code: str, message: str, /, **details: Any) -> None:
         super().__init__(message)
@@ -39,13 +39,14 @@ class ClientError(Exception):
 
     @classmethod
     def of(cls, error: Json) -> Self:
+        """Build the exception from an error object or frame that the server sent."""
         details = {name: error[name] for name in error if name not in ("type", "code", "message")}
         return cls(error["code"], error["message"], **details.pop("details", {}) | details)
 
 
 @dataclass(frozen=True, slots=True)
 class Accepted:
-    """The message is on disk."""
+    """The server's confirmation that the message is on disk."""
 
     id: str
     seq: int
@@ -63,6 +64,8 @@ class Delta:
 
 @dataclass(frozen=True, slots=True)
 class ToolActivity:
+    """The start, progress or end of a tool that runs for the reply."""
+
     name: str
     status: str
     step: str
@@ -72,11 +75,15 @@ class ToolActivity:
 
 @dataclass(frozen=True, slots=True)
 class Reconnecting:
+    """A notice that the connection was lost. The stream goes on by itself once it is back."""
+
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
 class Message:
+    """A stored message."""
+
     id: str
     seq: int
     role: str
@@ -90,7 +97,7 @@ class Message:
     unsupported: list[str] = field(default_factory=list)
     """The numbers and quotations of a reply about documents that are in none of its sources."""
     superseded: bool = False
-    """An edit or another answer has taken its place."""
+    """Whether an edit or another answer has taken its place."""
 
 
 Event = Accepted | Delta | ToolActivity | Reconnecting | Message
@@ -98,7 +105,7 @@ _Record = TypeVar("_Record", Accepted, ToolActivity, Message)
 
 
 class Client:
-    """`key` is the service key, with the `user` to act for, or a user's own token."""
+    """A client for one user. `key` is the service key, with the `user` to act for, or a user's token."""
 
     def __init__(
         self, url: str, key: str, user: str | None = None, *, reconnect_seconds: float = 120
@@ -132,7 +139,7 @@ class Client:
         await self._http.aclose()
 
     async def ask(self, conversation: str, text: str, *, id: str | None = None) -> Message | None:
-        """The whole reply, or None while a person has taken the conversation over."""
+        """Send a message and return its whole reply, or None while a person has taken over."""
         replies = [each async for each in self.stream(conversation, text, id=id) if isinstance(each, Message)]
         return replies[0] if replies else None
 
@@ -146,23 +153,23 @@ class Client:
         """
         id = id or uuid4().hex
         send = {"type": "send", "conversation": conversation, "id": id, "text": text}
-        accepted, draft = None, _SeenReply()
+        accepted, seen = None, _SeenReply()
         async with aclosing(self._frames(lambda: send)) as frames:
             async for frame in frames:
                 if isinstance(frame, Reconnecting):
                     yield frame
                 elif frame["type"] == "accepted" and not accepted:
-                    yield (accepted := _read(Accepted, frame))
+                    yield (accepted := _from_json(Accepted, frame))
                     if not accepted.reply:
                         return
                 elif frame.get("reply_to") == id:
-                    for event in draft.events(frame):
+                    for event in seen.events(frame):
                         yield event
                     if frame["type"] == "done":
                         return
 
     async def follow(self, conversation: str, after: int = 0) -> AsyncGenerator[Message, None]:
-        """The messages after a `seq`, and then each new one, whoever writes it."""
+        """Yield the messages whose `seq` is above `after`, and then each new one, whoever writes it."""
 
         def subscribe() -> Json:
             return {"type": "subscribe", "conversation": conversation, "after": after}
@@ -171,7 +178,7 @@ class Client:
             async for frame in frames:
                 match frame:
                     case {"type": "message" | "done", "message": dict(shown)}:
-                        yield (message := _read(Message, shown))
+                        yield (message := _from_json(Message, shown))
                         after = max(after, message.seq)
                     case {"type": "deleted", "messages": None}:
                         after = 0  # The conversation is gone, and one that takes its id starts over.
@@ -182,19 +189,19 @@ class Client:
             pass
 
     async def conversations(self, limit: int = 100) -> list[Json]:
-        """Most recently active first."""
+        """Return the user's conversations, most recently active first."""
         return list((await self.request("GET", "conversations", limit=limit))["conversations"])
 
     async def messages(self, conversation: str, after: int = 0) -> AsyncIterator[Message]:
-        """The stored messages after a `seq`, oldest first."""
+        """Yield the stored messages whose `seq` is above `after`, oldest first."""
         path = ("conversations", conversation, "messages")
         while page := (await self.request("GET", *path, after=after, limit=_PAGE))["messages"]:
             for message in page:
-                yield _read(Message, message)
+                yield _from_json(Message, message)
             after = page[-1]["seq"]
 
     async def import_messages(self, conversation: str, messages: Sequence[Mapping[str, Any]]) -> None:
-        """Store history without a reply. Each has an `id`, `role` and `text`, so a retry adds nothing."""
+        """Store messages without a reply. Each has an `id`, `role` and `text`, so a retry adds nothing."""
         for start in range(0, len(messages), _PAGE):
             body = {"messages": list(messages[start : start + _PAGE])}
             await self.request("POST", "conversations", conversation, "messages", body=body)
@@ -205,17 +212,20 @@ class Client:
         return await self.request("PUT", "documents", id, body=data, **options)
 
     async def recall(self, query: str, max_tokens: int = 1000) -> list[Json]:
-        """Passages from all of the user's conversations, best first."""
+        """Search all of the user's conversations, and return passages, best first."""
         found = await self.request("POST", "recall", body={"query": query, "max_tokens": max_tokens})
         return list(found["passages"])
 
     async def key_info(self) -> list[Json]:
+        """Return the facts that are kept about the user: the pinned ones, then the newest."""
         return list((await self.request("GET", "key-info"))["facts"])
 
     async def remember(self, value: str, key: str | None = None) -> Json:
+        """Store a pinned fact and return it."""
         return await self.request("POST", "key-info", body={"key": key, "value": value})
 
     async def forget(self, fact_id: str) -> None:
+        """Erase a fact, and hide the turns that repeat it from the assistant."""
         await self.request("DELETE", "key-info", fact_id)
 
     async def sign_out(self) -> None:
@@ -223,12 +233,12 @@ class Client:
         await self.request("DELETE", "tokens", "current")
 
     async def request(self, method: str, *path: str, body: Json | bytes | None = None, **query: Any) -> Json:
-        """Any JSON route under /v1, such as `request("DELETE", "conversations", id)`."""
+        """Call any JSON route under /v1, as in `request("DELETE", "conversations", id)`."""
         content = json.dumps(body).encode() if isinstance(body, dict) else body
         try:
             response = await self._http.request(
                 method,
-                "/".join(map(_segment, path)),
+                "/".join(map(_path_segment, path)),
                 params={name: value for name, value in query.items() if value is not None},
                 headers={"Content-Type": "application/json"} if isinstance(body, dict) else {},
                 content=content,
@@ -244,7 +254,7 @@ class Client:
             raise ClientError("bad_response", problem) from None
 
     async def _frames(self, opening: Callable[[], Json]) -> AsyncGenerator[Json | Reconnecting, None]:
-        """The server's frames after `opening()`, which is sent again on each new connection."""
+        """Send the frame `opening()` and yield the server's frames, doing both again after a reconnect."""
         give_up_at, delay = None, _FIRST_DELAY
         while True:
             try:
@@ -266,6 +276,7 @@ class Client:
 
     @asynccontextmanager
     async def _socket(self, opening: Json) -> AsyncIterator[ClientConnection]:
+        """Open a websocket, sign in and send the frame `opening`. Failures become `ClientError`."""
         url = f"ws{self.url[len('http') :]}/v1/ws"
         try:
             async with connect(url, max_size=None, proxy=self._may_use_proxy or None) as socket:
@@ -294,6 +305,7 @@ class _SeenReply:
         self._pieces: list[str] = []
 
     def events(self, frame: Json) -> Iterator[Event]:
+        """Yield the events for one frame, leaving out text that the caller already has."""
         match frame["type"]:
             case "delta" if frame["offset"]:
                 self._pieces.append(frame["text"])
@@ -301,14 +313,15 @@ class _SeenReply:
             case "delta":
                 yield from self._catch_up(frame["text"])
             case "tool":
-                yield _read(ToolActivity, frame)
+                yield _from_json(ToolActivity, frame)
             case "done":
                 yield from self._catch_up(frame["message"]["text"])
-                yield _read(Message, frame["message"])
+                yield _from_json(Message, frame["message"])
             case "error":
                 raise ClientError.of(frame)
 
     def _catch_up(self, whole: str) -> Iterator[Delta]:
+        """Yield the delta, if any, that turns the text seen so far into `whole`."""
         seen, self._pieces = "".join(self._pieces), [whole]
         if whole != seen:
             offset = len(seen) if whole.startswith(seen) else 0
@@ -316,20 +329,20 @@ class _SeenReply:
 
 
 async def _receive(socket: ClientConnection) -> Json:
-    """The next frame. An error that is not about one message is about the stream itself."""
+    """Return the next frame. Raise an error frame that names no message, as it is about the stream."""
     frame: Json = json.loads(await socket.recv())
     if frame["type"] == "error" and not frame.get("reply_to"):
         raise ClientError.of(frame)
     return frame
 
 
-def _read(kind: type[_Record], data: Json) -> _Record:
-    """Leaves out the fields that a newer server has added."""
+def _from_json(kind: type[_Record], data: Json) -> _Record:
+    """Build a record from JSON, ignoring fields that a newer server has added."""
     return kind(**{each.name: data[each.name] for each in fields(kind) if each.name in data})
 
 
-def _segment(id: str) -> str:
-    """An id must not turn the path into another route, least of all in a DELETE."""
+def _path_segment(id: str) -> str:
+    """Escape an id for a URL's path, so that it cannot select another route, least of all in a DELETE."""
     if not id or "/" in id:
         raise ClientError("invalid_input", f"{id!r} is no id: it must not be empty or hold a slash.")
     return quote(id, safe="").replace(".", "%2E")

@@ -4,10 +4,10 @@ FRAME_BYTES = 8 * 2**20
 JSON_BODY_BYTES = 32 * 2**20
 HEADER_BYTES = 64 * 2**10
 OPEN_BODY_BYTES = 2**30
-"""Of all of one owner's unanswered requests, uploads included."""
+"""The total size of one owner's unanswered requests, uploads included."""
 JSON_DEPTH = 64
 JSON_VALUES = 500_000
-"""Counted as commas and brackets."""
+"""The values in one JSON body or frame, counted as commas and brackets."""
 TOKEN_REQUESTS_A_MINUTE = 3000
 TOKEN_SOCKETS = 200
 """These two hold for tokens. The service key has the settings `owner_requests` and `owner_sockets`."""

@@ -17,7 +17,7 @@ _payer: ContextVar[tuple[str | None, Bill | None]] = ContextVar("payer", default
 
 @contextmanager
 def charged_to(owner: str | None, bill: Bill | None = None) -> Iterator[None]:
-    """Model calls in this block, and in the tasks that it starts, are for `owner` and go on `bill`."""
+    """Charge the model calls in this block, and in the tasks that it starts, to `owner` and `bill`."""
     token = _payer.set((owner, bill))
     try:
         yield
@@ -26,6 +26,8 @@ def charged_to(owner: str | None, bill: Bill | None = None) -> Iterator[None]:
 
 
 class MeteredModel:
+    """A model that enforces the owner's daily allowance, and records each call's usage and metrics."""
+
     def __init__(self, model: Model, allowance: DailyAllowance) -> None:
         self._model = model
         self._allowance = allowance
@@ -58,6 +60,8 @@ class MeteredModel:
 
 @dataclass(frozen=True, slots=True)
 class _CallMeter:
+    """Checks the allowance before each attempt at one call, and records the attempt's usage after it."""
+
     allowance: DailyAllowance
     model: Model
     purpose: str

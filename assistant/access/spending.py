@@ -25,7 +25,10 @@ _Account = tuple[int, str]
 
 
 class Spending(SQLModel, table=True):
-    """It outlives the owner until the day ends, or erasing oneself would buy a new allowance."""
+    """What one owner has spent on one day.
+
+    The row stays until the day ends even if the owner is erased, or erasure would reset the allowance.
+    """
 
     day: int = Field(primary_key=True)
     """Counted from 1970, in UTC."""
@@ -35,16 +38,21 @@ class Spending(SQLModel, table=True):
 
 
 class DailyAllowance:
+    """The daily limit on each owner's tokens and cost, and this node's count against it."""
+
     def __init__(self, database: Database, *, tokens: int, cost: float) -> None:
         self._database = database
         self._tokens, self._cost = tokens, cost
         self._unshared: dict[_Account, Usage] = defaultdict(Usage)
+        """What this node has counted and not yet stored."""
         self._sharing: dict[_Account, Usage] = {}
+        """What `share` is storing at this moment."""
         self._shared: dict[_Account, Usage] = {}
         """The totals of all nodes, as this node last read them."""
-        self._swept_day = 0
+        self._cleaned_up_day = 0
 
     def check(self, owner: str) -> None:
+        """Raise `RateLimited` if the owner has used up today's allowance."""
         account = _account(owner)
         counts = (self._shared, self._sharing, self._unshared)
         spent = sum((each[account] for each in counts if account in each), Usage())
@@ -60,7 +68,7 @@ class DailyAllowance:
 
     @asynccontextmanager
     async def kept(self) -> AsyncIterator[None]:
-        """Carry the counts over a restart."""
+        """Load today's totals on entry and store new counts on exit, so that a restart loses none."""
         self._shared = await self._database.read(_totals, _today())
         try:
             yield
@@ -69,19 +77,22 @@ class DailyAllowance:
                 await self.share()
 
     async def share(self) -> None:
-        """Add this node's counts to everyone's, and learn those owners' totals and who has nothing left."""
+        """Add this node's new counts to the database, and read back totals.
+
+        The totals are of the owners that were counted, and of every owner who is over the limit.
+        """
         if self._sharing:
             return
         today = _today()
         self._sharing, self._unshared = self._unshared, defaultdict(Usage)
         try:
-            if self._sharing or self._swept_day != today:
+            if self._sharing or self._cleaned_up_day != today:
                 totals = await self._database.write(self._add, self._sharing, today)
             else:
                 totals = await self._database.read(self._over_the_limit, today)
-            if self._swept_day != today:
+            if self._cleaned_up_day != today:
                 self._shared = {each: usage for each, usage in self._shared.items() if each[0] == today}
-                self._swept_day = today
+                self._cleaned_up_day = today
             self._shared |= totals
         except StorageError:
             for account, usage in self._sharing.items():
@@ -91,6 +102,7 @@ class DailyAllowance:
             self._sharing = {}
 
     def _add(self, session: Session, counts: dict[_Account, Usage], today: int) -> dict[_Account, Usage]:
+        """Store the counts, delete earlier days, and return the totals that `share` needs."""
         insert = upsert(session, Spending)
         sums = {name: getattr(Spending, name) + insert.excluded[name] for name in ("tokens", "cost")}
         # Sorted, so that two nodes lock their rows in one order.

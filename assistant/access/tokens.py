@@ -41,7 +41,10 @@ class Tokens:
         hub.signal_handlers.append(self._on_signal)
 
     async def identify(self, credential: str) -> Caller:
-        """Raises `Unauthorized`. The database is asked each time, so no node learns of an ending late."""
+        """Return the caller for a credential, or raise `Unauthorized`.
+
+        The database is asked each time, so that every node refuses an ended token at once.
+        """
         caller = self._keys.identify(credential)
         if caller.token_id is None:
             return caller
@@ -65,7 +68,7 @@ class Tokens:
 
     @contextmanager
     def watch(self, caller: Caller) -> Iterator[asyncio.Future[Unauthorized]]:
-        """Yields a future that resolves to the refusal once the caller's token has been ended."""
+        """Yield a future whose result is the error to send once the caller's token has been ended."""
         ended: asyncio.Future[Unauthorized] = asyncio.get_running_loop().create_future()
         if caller.token_id:
             self._watchers[ended] = caller.token_id

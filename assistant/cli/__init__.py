@@ -30,6 +30,7 @@ app.add_typer(library.app, name="library")
 
 
 def main() -> None:
+    """Run the command line, and show an expected error as a message instead of a traceback."""
     try:
         app(prog_name="threadkeep")
     except ThreadkeepError as error:

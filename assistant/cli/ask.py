@@ -1,4 +1,4 @@
-"""threadkeep ask, and threadkeep summarize"""
+"""The commands `threadkeep ask` and `threadkeep summarize`."""
 
 import os
 from pathlib import Path

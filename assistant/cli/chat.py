@@ -1,4 +1,4 @@
-"""threadkeep chat"""
+"""The command `threadkeep chat`."""
 
 import getpass
 from typing import TYPE_CHECKING, Annotated
@@ -25,7 +25,11 @@ def chat(
     new: Annotated[bool, Option("--new", help="Start a new conversation.")] = False,
     data_dir: options.DataDir = None,
 ) -> None:
-    """Chat in the terminal. Piped in, each line is a message. Another server needs THREADKEEP_API_KEY."""
+    """Chat with a running server in the terminal.
+
+    If input is piped in, each line is sent as a message. For a server other than the local one, set
+    THREADKEEP_API_KEY.
+    """
     from assistant.cli.terminal import run
     from assistant.client import Client, ClientError
     from assistant.settings import load_settings
@@ -42,7 +46,10 @@ def chat(
 
 
 def find_server(settings: "Settings", url: str | None) -> tuple[str, str]:
-    """An address and a key. The key in the data folder goes only to the server that it belongs to."""
+    """Return the address of the server to chat with, and the key for it.
+
+    The key in the data folder is sent only to the server that it belongs to.
+    """
     from assistant.access.keys import KEY_FILE, Keys
     from assistant.settings import ADDRESS_FILE
 

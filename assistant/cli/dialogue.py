@@ -37,13 +37,15 @@ _NAME_CHARS = 150
 
 
 class Dialogue:
+    """The state of a terminal chat, and the handlers of its messages and commands."""
+
     def __init__(self, client: Client, screen: Screen, conversation: str | None = None) -> None:
         self._client, self._screen = client, screen
         self.conversation = conversation or _new_id()
         self.is_replying = False
         self.has_ended = False
-        self._seen = 0
-        self._listed: list[Json] = []
+        self._last_seq = 0
+        self._listed_facts: list[Json] = []
         self.commands: dict[str, Callable[[str], Awaitable[None]]] = {
             "attach": self._attach,
             "memory": self._memory,
@@ -55,51 +57,57 @@ class Dialogue:
         }
 
     async def open(self, *, latest: bool) -> None:
-        """Fails at once on a wrong address or key, before anything has been typed."""
+        """Look up where the conversation ends or, with `latest`, switch to the most recent one.
+
+        A wrong address or key therefore fails here, before anything has been typed.
+        """
         for known in await self._client.conversations(1 if latest else 1000):
             if latest or known["id"] == self.conversation:
-                self.conversation, self._seen = known["id"], known["last_seq"]
+                self.conversation, self._last_seq = known["id"], known["last_seq"]
 
     async def recap(self) -> None:
         """Show where the conversation stood, and the rest of a reply that is still being written."""
         self._screen.note(f"Conversation {self.conversation}. Type /help for commands.")
-        if not self._seen:
+        if not self._last_seq:
             return
-        after = max(self._seen - _RECAP_MESSAGES, 0)
+        after = max(self._last_seq - _RECAP_MESSAGES, 0)
         async for message in self._client.messages(self.conversation, after):
             if message.superseded:
                 continue
             if message.role != "tool":
                 self._screen.message(message)
             if message.role == "user" and message.status == "pending":
-                await self._say(message.text, message.id)
+                await self._send(message.text, message.id)
 
     async def watch(self) -> None:
         """Show what a person at the support desk writes, until cancelled."""
-        async with aclosing(self._client.follow(self.conversation, self._seen)) as messages:
+        async with aclosing(self._client.follow(self.conversation, self._last_seq)) as messages:
             async for message in messages:
-                self._seen = max(self._seen, message.seq)
+                self._last_seq = max(self._last_seq, message.seq)
                 if message.role == "agent":
                     self._screen.message(message)
 
     async def handle(self, line: str) -> None:
+        """Run a line as a slash command, or send it as a message."""
         if command := _COMMAND.match(line):
             if command[1] not in self.commands:
                 raise InvalidInput(f"There is no command /{command[1]}. Type /help.")
             await self.commands[command[1]](line[command.end() :].strip())
         elif line.strip():
-            await self._say(line[1:] if line.startswith("//") else line)
+            await self._send(line[1:] if line.startswith("//") else line)
 
     async def stop(self) -> None:
+        """Cancel the reply that is being written, if there is one."""
         if self.is_replying:
             self.is_replying = False
             await self._client.cancel(self.conversation)
             self._screen.note("Stopped.")
 
-    async def _say(self, text: str, id: str | None = None) -> None:
+    async def _send(self, text: str, id: str | None = None) -> None:
+        """Send a message and show its reply. With the `id` of a stored message, resume that one's reply."""
         self.is_replying, reply = True, None
         try:
-            with self._screen.working("Thinking") as shown:
+            with self._screen.live_reply("Thinking") as shown:
                 async with aclosing(self._client.stream(self.conversation, text, id=id)) as events:
                     async for event in events:
                         match event:
@@ -127,17 +135,17 @@ class Dialogue:
         # Attaching a file again replaces it, but leaves other conversations' copies alone.
         place = hashlib.sha256(self.conversation.encode() + bytes(path)).hexdigest()[:8]
         name = ellipsise(path.name, _NAME_CHARS)
-        with self._screen.working(f"Reading {name}"):
+        with self._screen.live_reply(f"Reading {name}"):
             entry = await self._client.upload(
                 f"{name}@{place}", path.name, data, conversation=self.conversation
             )
         self._screen.note(f"Attached {name}: {entry['tokens']:,} tokens, {len(entry['outline']):,} sections.")
 
     async def _memory(self, _: str) -> None:
-        self._listed = await self._client.key_info()
-        for number, fact in enumerate(self._listed, 1):
-            self._screen.say(f"{number}. {_fact_line(fact)}{' (pinned)' if fact['pinned'] else ''}")
-        if not self._listed:
+        self._listed_facts = await self._client.key_info()
+        for number, fact in enumerate(self._listed_facts, 1):
+            self._screen.plain(f"{number}. {_fact_line(fact)}{' (pinned)' if fact['pinned'] else ''}")
+        if not self._listed_facts:
             self._screen.note("There is no key info yet.")
 
     async def _remember(self, argument: str) -> None:
@@ -148,8 +156,11 @@ class Dialogue:
         self._screen.note(f"Remembered {_fact_line(fact)}")
 
     async def _forget(self, argument: str) -> None:
-        """Forgetting cannot be undone, so a number means the list that was shown, and words must be exact."""
-        by_number = {str(number): fact for number, fact in enumerate(self._listed, 1)}
+        """Forget one fact, named by its number, key or value.
+
+        Forgetting cannot be undone, so a number refers to the list last shown, and words must be exact.
+        """
+        by_number = {str(number): fact for number, fact in enumerate(self._listed_facts, 1)}
         if argument in by_number:
             chosen = [by_number[argument]]
         else:
@@ -163,7 +174,7 @@ class Dialogue:
         self._screen.note(_WHAT_STAYS)
 
     async def _new(self, _: str) -> None:
-        self.conversation, self._seen = _new_id(), 0
+        self.conversation, self._last_seq = _new_id(), 0
         self._screen.note(f"Conversation {self.conversation}. Key info and recall carry over.")
 
     async def _help(self, _: str) -> None:

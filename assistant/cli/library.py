@@ -1,4 +1,7 @@
-"""threadkeep library. It writes to the database, where a running server finds the change by itself."""
+"""The `threadkeep library` commands.
+
+They write to the database, where a running server finds the change by itself.
+"""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -83,6 +86,7 @@ def remove(
 
 
 def _run(work: Callable[["Documents"], Awaitable[None]], data_dir: Path | None, url: str | None) -> None:
+    """Open the database and run `work` on its documents."""
     import asyncio
 
     from assistant.service import open_database

@@ -23,12 +23,15 @@ from tools.search.section_finder import SectionFinder
 
 @dataclass(frozen=True, slots=True)
 class LocalDocuments:
+    """A document store with one owner, and the search over it."""
+
     database: Database
     owner: Owner
     documents: Documents
     finder: SectionFinder
 
     async def read(self, id: str, filename: str, data: bytes) -> Document:
+        """Store a file, and return the document once its text has been extracted."""
         await self.documents.put(self.owner.name, id, filename, data)
         return await self.documents.wait(self.owner.name, id)
 
@@ -40,7 +43,7 @@ class LocalDocuments:
 async def open_local_documents(
     settings: Settings, file: Path, encoder: Encoder | None
 ) -> AsyncIterator[LocalDocuments]:
-    """It keeps to a SQLite `file` of its own, so it never touches the data of a server."""
+    """Open a document store in the SQLite `file`, so that a server's data is never touched."""
     private = settings.model_copy(update={"database_url": SecretStr(f"sqlite:///{file}")})
     async with open_database(private) as database:
         owner = await database.write(lock_owner, "local")

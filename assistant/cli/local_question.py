@@ -1,4 +1,7 @@
-"""One question in the terminal. The answer goes to standard output, and all else to standard error."""
+"""Answering one question about files in the terminal, without a server.
+
+The answer goes to standard output, and everything else to standard error.
+"""
 
 import asyncio
 import hashlib
@@ -38,6 +41,8 @@ KEPT_FILES = 20
 
 @dataclass(frozen=True, slots=True)
 class LocalQuestion:
+    """A question, the files that it is about, and the command's flags."""
+
     files: Sequence[Path]
     question: Question
     confirmed: bool
@@ -45,23 +50,24 @@ class LocalQuestion:
     keep: bool
 
 
-def run(errand: LocalQuestion, options: Mapping[str, Any]) -> None:
+def run(request: LocalQuestion, options: Mapping[str, Any]) -> None:
+    """Answer the question and print the result. Those `options` that name a setting override it."""
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     logging.getLogger("assistant.models").setLevel(logging.INFO)
     settings = load_settings(
         **{name: options[name] for name in options.keys() & Settings.model_fields.keys()}
     )
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    answer = asyncio.run(_answer(errand, settings, console))
-    if errand.as_json:
+    answer = asyncio.run(_answer(request, settings, console))
+    if request.as_json:
         _print(printable_json(to_json(answer, indent=2).decode()))
         return
-    _print(printable("\n".join([answer.with_warnings(errand.question.text), *_sources(answer)])))
+    _print(printable("\n".join([answer.with_warnings(request.question.text), *_source_lines(answer)])))
     coverage = math.floor(answer.coverage * 100)
-    console.print(f"\n{answer.strategy}: read {coverage}% in {_spent(answer.usage)}", style="dim")
+    console.print(f"\n{answer.strategy}: read {coverage}% in {_describe_usage(answer.usage)}", style="dim")
 
 
-def _spent(usage: Usage) -> str:
+def _describe_usage(usage: Usage) -> str:
     cost = f", ${usage.cost:.4f}" if usage.cost else ""
     return (
         f"{usage.calls:,} model calls, {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out{cost}"
@@ -69,29 +75,33 @@ def _spent(usage: Usage) -> str:
 
 
 def _print(text: str) -> None:
-    """Always UTF-8: on Windows, redirected output has a code page that lacks most of a document's letters."""
+    """Write a line to standard output, always as UTF-8.
+
+    On Windows, redirected output has a code page that lacks most of a document's letters.
+    """
     sys.stdout.buffer.write(f"{text}\n".encode())
     sys.stdout.flush()
 
 
-async def _answer(errand: LocalQuestion, settings: Settings, console: Console) -> Answer:
-    contents = {path: _load(path) for path in errand.files}
+async def _answer(request: LocalQuestion, settings: Settings, console: Console) -> Answer:
+    """Read the files and answer the question, asking first if the estimate is above the ceiling."""
+    contents = {path: _read_file(path) for path in request.files}
     async with AsyncExitStack() as stack:
         folder = (
             settings.data_path("")
-            if errand.keep
+            if request.keep
             else Path(stack.enter_context(tempfile.TemporaryDirectory()))
         )
-        encoder = None if errand.question.intent == "summary" else await load_encoder(settings.encoder)
+        encoder = None if request.question.intent == "summary" else await load_encoder(settings.encoder)
         local = await stack.enter_async_context(
             open_local_documents(settings, folder / "questions.db", encoder)
         )
         with console.status("Reading"):
             documents = await _read_all(local, contents)
-        question = replace(errand.question, text=clean(errand.question.text), documents=documents)
+        question = replace(request.question, text=clean(request.question.text), documents=documents)
         models = await stack.enter_async_context(open_models(settings))
         answerer = local.answerer(
-            models.main, models.cheap, sys.maxsize if errand.confirmed else settings.max_cost
+            models.main, models.cheap, sys.maxsize if request.confirmed else settings.max_cost
         )
 
         forecast = await answerer.estimate(local.owner, question)
@@ -100,7 +110,7 @@ async def _answer(errand: LocalQuestion, settings: Settings, console: Console) -
                 for document in documents:
                     await local.finder.index(document)
         try:
-            return await _with_progress(answerer, local, question, console)
+            return await _ask_with_progress(answerer, local, question, console)
         except ConfirmationRequired as error:
             if not sys.stdin.isatty():
                 raise ThreadkeepError(
@@ -108,10 +118,10 @@ async def _answer(errand: LocalQuestion, settings: Settings, console: Console) -
                 ) from None
             if not Confirm.ask(error.as_question(question.text), console=console, default=False):
                 raise SystemExit(1) from None
-        return await _with_progress(answerer, local, replace(question, max_cost=sys.maxsize), console)
+        return await _ask_with_progress(answerer, local, replace(question, max_cost=sys.maxsize), console)
 
 
-def _load(path: Path) -> bytes:
+def _read_file(path: Path) -> bytes:
     try:
         check_upload(path.stat().st_size)
         return path.read_bytes()
@@ -120,31 +130,35 @@ def _load(path: Path) -> bytes:
 
 
 async def _read_all(local: LocalDocuments, contents: Mapping[Path, bytes]) -> list[Document]:
-    """A file's id comes from its path, so an edited file is a new version and keeps what still applies."""
+    """Store the files as documents, and delete earlier ones beyond `KEPT_FILES`.
+
+    A file's id comes from its path, so an edited file is a new version and keeps what still applies.
+    """
     documents: dict[str, Document] = {}
     for path, data in contents.items():
         id = hashlib.sha256(bytes(path.absolute())).hexdigest()[:16]
         try:
             documents[id] = await local.read(id, clean(path.name), data)
         except ThreadkeepError as error:
-            await _forget(local, [id])
+            await _delete_documents(local, [id])
             raise InvalidInput(f"{path}: {error.message}", code=error.code) from None
     others = [
         each.id for each in await local.documents.visible(local.owner, None) if each.id not in documents
     ]
-    await _forget(local, others[: max(len(others) + len(documents) - KEPT_FILES, 0)])
+    await _delete_documents(local, others[: max(len(others) + len(documents) - KEPT_FILES, 0)])
     return list(documents.values())
 
 
-async def _forget(local: LocalDocuments, ids: Sequence[str]) -> None:
+async def _delete_documents(local: LocalDocuments, ids: Sequence[str]) -> None:
     for entry in await local.documents.list(local.owner.name):
         if entry.id in ids:
             await local.documents.delete(local.owner.name, entry.id)
 
 
-async def _with_progress(
+async def _ask_with_progress(
     answerer: Answerer, local: LocalDocuments, question: Question, console: Console
 ) -> Answer:
+    """Answer the question while showing a progress bar for each step."""
     columns = (bars.TextColumn("{task.description}"), bars.BarColumn(), bars.MofNCompleteColumn())
     with bars.Progress(*columns, bars.TimeElapsedColumn(), console=console) as display:
         tasks: dict[str, bars.TaskID] = {}
@@ -158,11 +172,12 @@ async def _with_progress(
         try:
             return await answerer.ask(local.owner, question, report, bill)
         except (ModelError, asyncio.CancelledError):
-            console.print(f"Stopped after {_spent(bill.usage)}", style="dim")
+            console.print(f"Stopped after {_describe_usage(bill.usage)}", style="dim")
             raise
 
 
-def _sources(answer: Answer) -> list[str]:
+def _source_lines(answer: Answer) -> list[str]:
+    """Return the lines under an answer: its citations, and the verdicts of `--verify`."""
     # A list of items already shows its quotes.
     lines = [citation_label(citation, with_quote=not answer.items) for citation in answer.citations]
     verdicts = [f"{each['verdict']}: {each['claim']}" for each in answer.checks.claims or ()]

@@ -1,4 +1,4 @@
-"""threadkeep doctor, backup, restore and key"""
+"""The commands `threadkeep doctor`, `backup`, `restore` and `key`."""
 
 from contextlib import closing
 from pathlib import Path
@@ -32,9 +32,9 @@ def doctor(
 
     async def report() -> bool:
         has_failed = False
-        async for finding in examine(load_settings(**context.params)):
-            echo(f"{finding.verdict:8} {finding.part:9} {finding.text}")
-            has_failed |= finding.verdict == "failed"
+        async for result in examine(load_settings(**context.params)):
+            echo(f"{result.verdict:8} {result.part:9} {result.text}")
+            has_failed |= result.verdict == "failed"
         return has_failed
 
     raise Exit(asyncio.run(report()))
@@ -67,7 +67,7 @@ def restore(
 
 
 def _database(data_dir: Path | None, database_url: str | None) -> "closing[Database]":
-    """As it is, without migrating it."""
+    """Open the database as it is, without migrating it."""
     from assistant.settings import load_settings
     from memory.store.database import Database
 

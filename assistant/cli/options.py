@@ -1,4 +1,7 @@
-"""Options that several commands share. None has a default here, so that the environment shows through."""
+"""Options that several commands share.
+
+None has a default here, since that would override the environment variable.
+"""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""What the terminal chat shows. Text from a model, a document or a person never drives the terminal."""
+"""What the terminal chat shows: Markdown, notes, errors and the reply that is being written."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,8 +24,8 @@ _PARSER.disable(["reference", "image"])  # A line like "[1]: a.pdf" would vanish
 _RECAP_CHARS = 320
 
 
-class _FoldedTable(TableElement):
-    """Rich would cut a word that is wider than its column, such as an address or a line of Chinese."""
+class _WrappingTable(TableElement):
+    """A table that wraps a word wider than its column, such as a line of Chinese. Rich would cut it."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for table in super().__rich_console__(console, options):
@@ -35,7 +35,9 @@ class _FoldedTable(TableElement):
 
 
 class SafeMarkdown(Markdown):
-    elements: ClassVar = Markdown.elements | {"table_open": _FoldedTable}
+    """Rich's Markdown, changed to hide none of the text and to print no control characters."""
+
+    elements: ClassVar = Markdown.elements | {"table_open": _WrappingTable}
 
     def __init__(self, text: str) -> None:
         # A hyperlink would hide where it leads.
@@ -56,29 +58,33 @@ class SafeMarkdown(Markdown):
 
 
 class Screen:
-    """Replies go to `out` and everything else to `aside`, so that a pipe gets the replies alone."""
+    """The chat's output. Replies go to `out` and all else to `err`, so that a pipe gets only replies."""
 
-    def __init__(self, out: Console, aside: Console) -> None:
-        self.out, self._aside = out, aside
+    def __init__(self, out: Console, err: Console) -> None:
+        self.out, self._err = out, err
 
-    def say(self, text: str) -> None:
+    def plain(self, text: str) -> None:
+        """Print plain text among the replies."""
         self.out.print(Text(printable(text)), soft_wrap=True)
 
     def note(self, text: str) -> None:
-        self._aside.print(Text(printable(text), "dim"), soft_wrap=True)
+        """Print a dimmed remark that is no part of a reply."""
+        self._err.print(Text(printable(text), "dim"), soft_wrap=True)
 
     def error(self, text: str) -> None:
-        self._aside.print(Text(f"Error: {printable(text)}", "red"), soft_wrap=True)
+        self._err.print(Text(f"Error: {printable(text)}", "red"), soft_wrap=True)
 
     def message(self, message: Message) -> None:
+        """Print a stored message. The user's own is shortened to one line."""
         if message.role == "user":
-            self.say(f"> {ellipsise(message.text, _RECAP_CHARS)}")
+            self.plain(f"> {ellipsise(message.text, _RECAP_CHARS)}")
             return
         if message.role == "agent":
             self.note(f"{message.name or 'A person'}:")
         self.out.print(SafeMarkdown(message.text))
 
     def citations(self, reply: Message) -> None:
+        """Print what a reply says that its sources do not, and then the documents that it cites."""
         if reply.unsupported:
             self.note(f"Not found in the sources: {', '.join(reply.unsupported)}")
         for source in reply.sources:
@@ -87,7 +93,8 @@ class Screen:
                 self.note(prefix + citation_label(source))
 
     @contextmanager
-    def working(self, status: str) -> Iterator["LiveReply"]:
+    def live_reply(self, status: str) -> Iterator["LiveReply"]:
+        """Show a spinner with `status` while the block runs, and any reply text that is added meanwhile."""
         reply = LiveReply(self, status)
         if self.out.is_terminal:
             with Live(reply, console=self.out, transient=True, refresh_per_second=12) as live:
@@ -104,21 +111,24 @@ class Screen:
 
 
 class LiveReply:
-    """Finished blocks are printed once. Only the open one is drawn again, so a long reply can scroll."""
+    """A reply that is shown as it arrives.
+
+    Finished Markdown blocks are printed once. Only the last is drawn again, so a long reply can scroll.
+    """
 
     def __init__(self, screen: Screen, status: str) -> None:
         self._screen = screen
         self._spinner = Spinner("dots", style="dim")
         self.status = status
-        self._open = ""
+        self._unprinted = ""
         self._has_printed = False
 
     def add(self, delta: Delta) -> None:
         if delta.offset == 0:
             if self._has_printed:
                 self._screen.note("The model had to start again. Disregard the reply above.")
-            self._open, self._has_printed = "", False
-        self._open += delta.text
+            self._unprinted, self._has_printed = "", False
+        self._unprinted += delta.text
         self.status = ""
         if self._screen.out.is_terminal and "\n" in delta.text:
             self._print_finished_blocks()
@@ -131,7 +141,8 @@ class LiveReply:
             self._screen.note(f"Used {tool.name}.")
 
     def flush(self) -> None:
-        text, self._open = self._open, ""
+        """Print the text that has not been printed for good yet."""
+        text, self._unprinted = self._unprinted, ""
         if text and self._screen.out.is_terminal:
             self._screen.out.print(SafeMarkdown(text))
         elif text:
@@ -139,7 +150,7 @@ class LiveReply:
             print(printable(text), file=self._screen.out.file, flush=True)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        parts: list[RenderableType] = [SafeMarkdown(self._open)] if self._open else []
+        parts: list[RenderableType] = [SafeMarkdown(self._unprinted)] if self._unprinted else []
         if self.status:
             self._spinner.update(text=Text(printable(self.status), "dim"))
             parts.append(self._spinner)
@@ -148,9 +159,9 @@ class LiveReply:
 
     def _print_finished_blocks(self) -> None:
         # Whole lines only: "2" starts a new block, but "2." goes on with the list.
-        lines = self._open.split("\n")
+        lines = self._unprinted.split("\n")
         starts = [each.map[0] for each in _PARSER.parse("\n".join(lines[:-1])) if each.map and not each.level]
         if len(starts) > 1:
-            self._open, self._has_printed = "\n".join(lines[starts[-1] :]), True
+            self._unprinted, self._has_printed = "\n".join(lines[starts[-1] :]), True
             self._screen.out.print(SafeMarkdown("\n".join(lines[: starts[-1]])))
             self._screen.out.line()

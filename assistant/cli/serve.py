@@ -1,4 +1,4 @@
-"""threadkeep serve"""
+"""The command `threadkeep serve`."""
 
 from typing import Annotated
 
@@ -21,7 +21,7 @@ def serve(
     api_base: options.ApiBase = None,
     context_tokens: options.ContextTokens = None,
 ) -> None:
-    """Run the server. Each option is also a variable, such as THREADKEEP_DATA_DIR."""
+    """Run the server. Each option is also an environment variable, such as THREADKEEP_DATA_DIR."""
     from assistant.server.launch import launch
     from assistant.settings import load_settings
 

@@ -18,7 +18,10 @@ from memory.errors import InvalidInput
 
 
 def run(client: Client, conversation: str | None, *, new: bool) -> bool:
-    """False if a piped line failed. The lines after it are not sent, as they may depend on it."""
+    """Read and handle lines until the input ends or the user quits. Return False if a piped line failed.
+
+    The lines after a failed one are not sent, as they may depend on it.
+    """
     screen = Screen(Console(), Console(stderr=True))
     dialogue = Dialogue(client, screen, conversation)
     is_typed = sys.stdin.isatty()
@@ -58,6 +61,7 @@ def _piped_lines() -> Iterator[str]:
 
 
 def _typed_lines(runner: asyncio.Runner, dialogue: Dialogue) -> Iterator[str]:
+    """Yield what is typed at the prompt, and meanwhile show messages from the support desk."""
     keys = KeyBindings()
     keys.add("escape", "enter")(lambda event: event.current_buffer.newline())
     completions = dict.fromkeys(f"/{name}" for name in dialogue.commands)
@@ -92,4 +96,4 @@ def _typed_lines(runner: asyncio.Runner, dialogue: Dialogue) -> Iterator[str]:
 
 
 class _LineDropped(Exception):
-    """Ctrl-C at the prompt."""
+    """Raised by Ctrl-C at the prompt, which discards the line."""

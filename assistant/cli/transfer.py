@@ -1,4 +1,4 @@
-"""threadkeep export and threadkeep import"""
+"""The commands `threadkeep export` and `threadkeep import`."""
 
 import asyncio
 import signal
@@ -14,7 +14,7 @@ from assistant.cli import options
 from memory.errors import NotFound, StorageError, ThreadkeepError
 
 _STANDARD_STREAM = Path("-")
-_SHOWN = {
+_COUNT_LABELS = {
     "owner": "owners",
     "conversation": "conversations",
     "message": "messages",
@@ -64,7 +64,7 @@ def import_(
     data_dir: options.DataDir = None,
     database_url: options.DatabaseUrl = None,
 ) -> None:
-    """Read an export, or messages in OpenAI's format: all of the file, or on any fault none."""
+    """Import an export, or messages in OpenAI's format. If any part fails, nothing is imported."""
     from assistant.settings import load_settings
     from assistant.transfer.files import import_from
 
@@ -82,5 +82,5 @@ def import_(
 
 
 def _report(verb: str, counts: Counter[str]) -> None:
-    listed = ", ".join(f"{label}: {counts[name]:,}" for name, label in _SHOWN.items() if counts[name])
+    listed = ", ".join(f"{label}: {counts[name]:,}" for name, label in _COUNT_LABELS.items() if counts[name])
     print(f"{verb} {listed or 'nothing'}.", file=sys.stderr)

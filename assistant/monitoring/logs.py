@@ -16,16 +16,17 @@ import orjson
 from memory.errors import ThreadkeepError
 from memory.text import clean
 
-_OURS = ("assistant", "tools", "memory")
+_OUR_PACKAGES = ("assistant", "tools", "memory")
 
 log = logging.getLogger(__name__)
 
 
 def configure_logging() -> None:
+    """Send all logging, warnings and uncaught errors of threads through the formatters below."""
     handler = logging.StreamHandler()
     handler.setFormatter(PlainFormatter() if sys.stderr.isatty() else JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    for package in _OURS:
+    for package in _OUR_PACKAGES:
         logging.getLogger(package).setLevel(logging.INFO)
     # Python prints these by itself, with their messages.
     warnings.showwarning = _log_warning
@@ -53,24 +54,27 @@ class PlainFormatter(logging.Formatter):
 
 
 def _message(record: logging.LogRecord) -> str:
-    if record.name.partition(".")[0] in _OURS:
+    """Return the text of one of our records, or only the origin of a library's."""
+    if record.name.partition(".")[0] in _OUR_PACKAGES:
         return clean(record.getMessage())
     # Not even the template: litellm adds filters that merge the arguments into other libraries' templates.
     return f"{record.name} logged a message at {record.pathname}:{record.lineno}."
 
 
 def _trace(record: logging.LogRecord) -> list[str]:
-    return _lines_of(record.exc_info[1], set()) if record.exc_info else []
+    return _traceback_lines(record.exc_info[1], set()) if record.exc_info else []
 
 
-def _lines_of(error: BaseException | None, seen: set[int]) -> list[str]:
-    """Causes come first, as in Python's own tracebacks."""
+def _traceback_lines(error: BaseException | None, seen: set[int]) -> list[str]:
+    """Return a traceback without the exceptions' messages. Causes come first, as in Python's own."""
     if error is None or id(error) in seen:
         return []
     seen.add(id(error))
     members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
     earlier = [
-        line for each in (error.__cause__ or error.__context__, *members) for line in _lines_of(each, seen)
+        line
+        for each in (error.__cause__ or error.__context__, *members)
+        for line in _traceback_lines(each, seen)
     ]
     frames = [
         f"  {frame.f_code.co_filename}:{line} in {frame.f_code.co_name}"

@@ -5,7 +5,7 @@ import os
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 """The variable that makes workers keep their figures in files, where any of them can add them up."""
 
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
@@ -20,8 +20,12 @@ model_first_token = Histogram(
     buckets=_SECONDS,
 )
 model_calls = Counter("threadkeep_model_calls", "Model calls, by how they ended.", ["purpose", "outcome"])
-model_tokens = Counter("threadkeep_model_tokens", "Cached tokens are also input.", ["purpose", "kind"])
-model_cost = Counter("threadkeep_model_cost_dollars", "For models with a known price.", ["purpose"])
+model_tokens = Counter(
+    "threadkeep_model_tokens", "Model tokens. Cached ones also count as input.", ["purpose", "kind"]
+)
+model_cost = Counter(
+    "threadkeep_model_cost_dollars", "The cost of calls to models with a known price.", ["purpose"]
+)
 errors = Counter("threadkeep_errors", "Errors that clients got, and upkeep that failed.", ["source", "code"])
 sockets = Gauge("threadkeep_sockets", "Websockets that are signed in.", multiprocess_mode="livesum")
 upkeep_pending = Gauge(
@@ -29,14 +33,15 @@ upkeep_pending = Gauge(
 )
 upkeep_lag = Gauge(
     "threadkeep_upkeep_lag_seconds",
-    "How long the oldest of them has been seen waiting.",
+    "How long the oldest pending job has been seen waiting.",
     ["chore"],
     multiprocess_mode="livemax",
 )
 
 
 def exposition() -> bytes:
-    if SHARED_FOLDER not in os.environ:
+    """Return the metrics in Prometheus's text format, added up over all workers."""
+    if SHARED_FOLDER_VARIABLE not in os.environ:
         return generate_latest(REGISTRY)
     MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
     return generate_latest(registry)

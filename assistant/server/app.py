@@ -1,4 +1,4 @@
-"""The web application: every route, behind the gate."""
+"""The FastAPI application, with its routes and middleware."""
 
 from importlib.metadata import version
 
@@ -29,7 +29,7 @@ _ROUTES = (conversations, key_info, openai, search, documents, answers, support,
 
 
 def create_app(settings: Settings) -> FastAPI:
-    """Its `state.service` must be set before it serves."""
+    """Build the application. Its `state.service` and `state.tokens` must be set before it serves."""
     app = FastAPI(
         title="Threadkeep",
         version=version("threadkeep"),
@@ -57,6 +57,6 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 async def health(service: ServiceDep) -> Json:
-    """200 while the server is ready and can read and write its database, and otherwise a prompt 503."""
+    """Check the server: 200 while it can read and write its database, and otherwise 503 without delay."""
     await service.database.check()
     return {"status": "ok"}

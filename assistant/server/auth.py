@@ -13,6 +13,7 @@ from memory.errors import Forbidden, InvalidInput
 
 ID_PATTERN = r"^[^\x00-\x1f\x7f/]+$"
 RESERVED_PREFIXES = ("slack:", "threadkeep:")
+_ONLY_HANDED_OFF = "An agent's token reaches only conversations that were handed off."
 
 
 def service_of(connection: HTTPConnection) -> Service:
@@ -31,12 +32,13 @@ def tokens_of(connection: HTTPConnection) -> Tokens:
 
 
 async def authenticate(connection: HTTPConnection) -> Caller:
+    """Return the caller that the `Authorization` header identifies, or raise `Unauthorized`."""
     scheme, _, credential = connection.headers.get("authorization", "").partition(" ")
     return await tokens_of(connection).identify(credential.strip() if scheme.lower() == "bearer" else "")
 
 
 def named_owner(connection: HTTPConnection) -> str | None:
-    """`X-User-Id`, read as UTF-8, so that it names the same owner as a path or a frame does."""
+    """Return the `X-User-Id` header, read as UTF-8 so that it matches the same name in a path or frame."""
     try:
         return connection.headers.get("x-user-id", "").encode("latin-1").decode() or None
     except UnicodeDecodeError:
@@ -44,29 +46,32 @@ def named_owner(connection: HTTPConnection) -> str | None:
 
 
 def acting_for(caller: Caller, named: str | None, field: str = "X-User-Id") -> str:
-    """A token acts for its own user. The service key acts for whomever it names; there is no default."""
+    """Return the owner that a request acts for, or raise if the caller may not act for the `named` one.
+
+    A token acts for its own user. The service key acts for whomever it names; there is no default.
+    """
     if caller.kind == "service":
         return valid_owner(named, field)
     if caller.owner is None:
-        raise Forbidden("An agent's token reaches only conversations that were handed off.")
+        raise Forbidden(_ONLY_HANDED_OFF)
     if named not in (None, caller.owner):
         raise Forbidden("A token acts only for the user that it was made for.")
     return caller.owner
 
 
 def speaker_name(caller: Caller, given: str | None) -> str | None:
-    """The name on a message. A token writes under the name that it was made with, whatever it asks for."""
+    """Return the name to put on a message. Only the service key may choose it; a token has its own."""
     return given if caller.kind == "service" else caller.name
 
 
 async def require_handoff(service: Service, owner: str, conversation: str) -> None:
-    """What lets an agent into someone's conversation."""
+    """Raise `Forbidden` unless the conversation has been handed off, which is what admits an agent."""
     if (await service.handoffs.state(owner, conversation))["state"] == "bot":
-        raise Forbidden("An agent's token reaches only conversations that were handed off.")
+        raise Forbidden(_ONLY_HANDED_OFF)
 
 
 def valid_owner(named: str | None, field: str = "X-User-Id") -> str:
-    """`field` is where the caller gave the name."""
+    """Return an owner's name, or raise if it is missing, malformed or reserved. Errors name `field`."""
     if not named:
         raise InvalidInput(f"Name the owner to act for in {field}.", code="owner_required")
     if len(named) > limits.ID_CHARS or not re.fullmatch(ID_PATTERN, named):
@@ -79,7 +84,10 @@ def valid_owner(named: str | None, field: str = "X-User-Id") -> str:
 
 
 def check_origin(connection: HTTPConnection) -> None:
-    """Browsers let any site open a websocket, so only this server's page and the listed sites may."""
+    """Refuse a websocket from any site but this server's own page and the allowed origins.
+
+    Browsers let any site open a websocket, so the server has to check.
+    """
     origin = connection.headers.get("origin", "").lower()
     is_own = origin.partition("://")[2] == connection.headers.get("host", "").lower()
     if origin and not is_own and origin not in service_of(connection).settings.allowed_origins:

@@ -1,4 +1,7 @@
-"""What routes ask for. Each is a coroutine, which FastAPI runs without a hop to a thread."""
+"""The dependencies and field types that routes share.
+
+Each dependency is a coroutine, which FastAPI runs without a hop to a thread.
+"""
 
 from typing import Annotated
 
@@ -46,7 +49,7 @@ async def _desk_owner(request: Request, conversation: Id, _: _UserHeader = None)
     return owner
 
 
-async def _service_key(request: Request) -> None:
+async def _require_service_key(request: Request) -> None:
     if request.state.caller.kind != "service":
         raise Forbidden("Only the service key may do this.")
 
@@ -56,5 +59,5 @@ CallerDep = Annotated[Caller, Depends(_caller)]
 OwnerDep = Annotated[str, Depends(_owner)]
 DeskOwnerDep = Annotated[str, Depends(_desk_owner)]
 """`OwnerDep`, for the routes that an agent may use on a conversation that was handed off."""
-ServiceKeyOnly = Depends(_service_key)
+ServiceKeyOnly = Depends(_require_service_key)
 """For a route's `dependencies=[...]`."""

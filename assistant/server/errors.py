@@ -29,8 +29,8 @@ _STATUSES: dict[type, int] = {
 }
 
 
-def note_error(source: str, code: str, message: str) -> None:
-    """Count an error that a client gets. Those that only the operator can mend are logged too."""
+def record_error(source: str, code: str, message: str) -> None:
+    """Count an error that a client gets, and log it if only the operator can mend it."""
     metrics.errors.labels(source, code).inc()
     if code in ("disk_full", errors.StorageError.code):
         log.error("A request failed. %s", message)
@@ -38,7 +38,7 @@ def note_error(source: str, code: str, message: str) -> None:
 
 def error_response(error: ThreadkeepError, status: int | None = None) -> JSONResponse:
     status = status or next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
-    note_error("http", error.code, error.message)
+    record_error("http", error.code, error.message)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if "retry_after" in error.details:
         headers["Retry-After"] = str(error.details["retry_after"])
@@ -47,6 +47,8 @@ def error_response(error: ThreadkeepError, status: int | None = None) -> JSONRes
 
 
 def render_errors(app: FastAPI) -> None:
+    """Install the handlers that turn every exception into an error response."""
+
     @app.exception_handler(ThreadkeepError)
     async def known(_: Request, error: ThreadkeepError) -> JSONResponse:
         return error_response(error)

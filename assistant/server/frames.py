@@ -1,4 +1,4 @@
-"""The frames that a client may send."""
+"""The websocket frames that a client may send."""
 
 import json
 from typing import Annotated, Any, Literal
@@ -46,7 +46,10 @@ _TYPES = "auth, send, cancel, subscribe or unsubscribe"
 
 
 def parse_frame(text: str | None) -> Frame:
-    """Raises an error that names the field, and the message if the frame did."""
+    """Parse and validate a frame.
+
+    The error for an invalid one names the field, and carries the frame's conversation and message ids.
+    """
     check_shape((text or "").encode())
     try:
         # Unlike faster parsers, this one lets a lone surrogate through to be cleaned.
@@ -66,8 +69,8 @@ def parse_frame(text: str | None) -> Frame:
         ]
         invalid = InvalidInput.naming_fields(problems)
         invalid.details = {
-            "conversation": _if_id(data.get("conversation")),
-            "reply_to": _if_id(data.get("id")),
+            "conversation": _id_or_none(data.get("conversation")),
+            "reply_to": _id_or_none(data.get("id")),
         }
         raise invalid from None
 
@@ -75,7 +78,7 @@ def parse_frame(text: str | None) -> Frame:
 _ID: TypeAdapter[str] = TypeAdapter(Id)
 
 
-def _if_id(value: Any) -> str | None:
+def _id_or_none(value: Any) -> str | None:
     try:
         return _ID.validate_python(value)
     except ValidationError:

@@ -15,6 +15,8 @@ _SIGN_OUT = ("DELETE", "/v1/tokens/current")
 
 
 class Gate:
+    """Middleware that authenticates a request, applies its limits and charges model calls to its owner."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -45,7 +47,7 @@ class Gate:
 
 
 def uncached(app: ASGIApp) -> ASGIApp:
-    """Forbid caches to keep any response under /v1. It goes around the whole app, to reach its 500s too."""
+    """Add `Cache-Control: no-store` to every response under /v1. Wrap the whole app, to reach 500s too."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         async def marking(message: Message) -> None:
@@ -59,6 +61,7 @@ def uncached(app: ASGIApp) -> ASGIApp:
 
 
 def _bounded(receive: Receive) -> Receive:
+    """Wrap `receive` so that it raises for a JSON body that is too large or too deep."""
     body = bytearray()
 
     async def checking() -> Message:

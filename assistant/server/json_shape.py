@@ -10,7 +10,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(_STEPS))
 
 
 def check_shape(data: bytes) -> None:
-    """Whether it is valid JSON is left to the parser."""
+    """Raise if JSON is nested too deeply or has too many values. Its validity is left to the parser."""
     if len(data) <= limits.JSON_VALUES and data.count(b"[") + data.count(b"{") <= limits.JSON_DEPTH:
         return
     # Once the escapes are gone, every second stretch between quotes is a string.

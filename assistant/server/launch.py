@@ -33,13 +33,17 @@ _RESPAWN_SECONDS = 1.0
 
 
 def launch(settings: Settings) -> None:
+    """Run the server until it is stopped: in this process, or in several workers."""
     from assistant.server.node import reserve_port
 
     file = sqlite_file(parse_url(settings.database))
     if settings.workers > 1 and file:
         raise InvalidInput("More than one worker needs PostgreSQL: add --database-url postgresql://...")
     _allow_many_sockets()
-    with reserve_port(settings.host, settings.port) as listener, _alone_on(file) if file else nullcontext():
+    with (
+        reserve_port(settings.host, settings.port) as listener,
+        _lock_database_file(file) if file else nullcontext(),
+    ):
         if settings.workers == 1:
             _run_node(settings, listener, announce=True)
         else:
@@ -47,7 +51,7 @@ def launch(settings: Settings) -> None:
 
 
 def _allow_many_sockets() -> None:
-    """The usual soft limit is 1,024 open files."""
+    """Raise the soft limit on open files, usually 1,024, to the hard limit."""
     if sys.platform != "win32":
         import resource
 
@@ -56,8 +60,11 @@ def _allow_many_sockets() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-def _alone_on(file: Path) -> AbstractContextManager[object]:
-    """Two servers on one file would not hear each other's events, and each would void the other's leases."""
+def _lock_database_file(file: Path) -> AbstractContextManager[object]:
+    """Lock a SQLite file against other servers.
+
+    Two servers on one file would not hear each other's events, and each would void the other's leases.
+    """
     try:
         return FileLock(f"{file}.lock", mode=0o600).acquire(blocking=False)
     except Timeout:
@@ -81,6 +88,7 @@ def _run_node(settings: Settings, listener: socket.socket, *, announce: bool) ->
 
 
 def _announce(settings: Settings, port: int) -> None:
+    """Print the server's address, and store it for `threadkeep chat`."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     with suppress(OSError):  # Only `threadkeep chat` wants it, and a full disk must not stop the server.
@@ -95,6 +103,8 @@ def _announce(settings: Settings, port: int) -> None:
 
 
 def _run_worker(settings: Settings, listener: socket.socket, announce: bool) -> None:
+    """Run a node in a child process, and stop it when the parent ends."""
+
     def follow_parent(has_ended: Callable[[], None]) -> None:
         has_ended()
         os.kill(os.getpid(), signal.SIGTERM)
@@ -109,10 +119,13 @@ def _run_worker(settings: Settings, listener: socket.socket, announce: bool) -> 
 
 
 def _supervise(settings: Settings, listener: socket.socket) -> None:
-    """Replace a worker that is killed. One that ends by itself, as on a bad setting, ends them all."""
+    """Run the workers and replace any that is killed.
+
+    One that exits by itself, as on a bad setting, ends them all.
+    """
     from prometheus_client.multiprocess import mark_process_dead
 
-    from assistant.monitoring.metrics import SHARED_FOLDER
+    from assistant.monitoring.metrics import SHARED_FOLDER_VARIABLE
 
     def start(*, announce: bool) -> BaseProcess:
         # Spawned, because litellm's runtime does not survive a fork.
@@ -124,8 +137,8 @@ def _supervise(settings: Settings, listener: socket.socket) -> None:
 
     configure_logging()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    figures = tempfile.TemporaryDirectory(prefix="threadkeep-metrics-")
-    os.environ[SHARED_FOLDER] = figures.name
+    metrics_folder = tempfile.TemporaryDirectory(prefix="threadkeep-metrics-")
+    os.environ[SHARED_FOLDER_VARIABLE] = metrics_folder.name
     workers = [start(announce=number == 0) for number in range(settings.workers)]
     try:
         while wait([worker.sentinel for worker in workers]):
@@ -145,4 +158,4 @@ def _supervise(settings: Settings, listener: socket.socket) -> None:
             worker.terminate()
         for worker in workers:
             worker.join()
-        figures.cleanup()
+        metrics_folder.cleanup()

@@ -25,6 +25,8 @@ _THREADS = 64
 
 
 class Node(uvicorn.Server):
+    """A uvicorn server that owns the service and, if Slack is configured, the connection to it."""
+
     service: Service
 
     def __init__(self, settings: Settings, on_ready: Callable[[], None] = lambda: None) -> None:
@@ -74,7 +76,10 @@ class Node(uvicorn.Server):
             await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Before the start, or on a second Ctrl-C, stop at once. That is as safe as a crash."""
+        """Begin a graceful stop on a signal, or exit at once during start-up or on a second Ctrl-C.
+
+        Exiting at once is as safe as a crash.
+        """
         if not self.started or (self.should_exit and sig == signal.SIGINT):
             signal.signal(sig, signal.SIG_DFL)
             signal.raise_signal(sig)

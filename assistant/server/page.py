@@ -37,6 +37,8 @@ _HEADERS = {
 
 
 class _GuardedFiles(StaticFiles):
+    """Static files that are served with the security headers."""
+
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
         response.headers.update(_HEADERS)

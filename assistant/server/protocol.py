@@ -15,7 +15,10 @@ _LINGER_SECONDS = 2
 
 
 class _BoundedConnection(h11.Connection):
-    """h11 bounds only what it cannot parse yet, so it passes headers of any size that come in one read."""
+    """An h11 connection that refuses headers above the limit.
+
+    h11 bounds only what it cannot parse yet, so it passes headers of any size that come in one read.
+    """
 
     is_over_limit = False
 
@@ -36,7 +39,7 @@ class _BoundedConnection(h11.Connection):
 
 
 class BoundedHttp(H11Protocol):
-    """A websocket's handshake is read here too, before it is handed on."""
+    """HTTP/1.1 with the limit on headers, which also covers a websocket's handshake."""
 
     conn: _BoundedConnection
 

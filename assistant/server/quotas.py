@@ -15,24 +15,27 @@ from assistant.settings import Settings
 from memory.errors import RateLimited
 
 _MINUTE = 60
-_ACCOUNTS = 100_000
+_MAX_ACCOUNTS = 100_000
 
 _Account = tuple[str, str | None]
 
 
 class Quotas:
-    """A token is in a stranger's hands, and the service key in the operator's, so they count apart."""
+    """Each owner's requests a minute, open sockets and bytes of unanswered requests.
+
+    A token is in a stranger's hands and the service key in the operator's, so they are counted apart.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         # After a minute of silence a bucket is full again, which is the same as having none.
-        self._buckets: TTLCache[_Account, TokenBucket] = TTLCache(_ACCOUNTS, _MINUTE)
+        self._buckets: TTLCache[_Account, TokenBucket] = TTLCache(_MAX_ACCOUNTS, _MINUTE)
         self._sockets = Counter[_Account]()
         self._bytes = Counter[_Account]()
 
     def count_request(self, caller: Caller, owner: str | None) -> None:
-        """A frame is a request too. A whole minute's worth may come at once."""
-        most = self._most(caller, self._settings.owner_requests, limits.TOKEN_REQUESTS_A_MINUTE)
+        """Count a request or a frame, or raise `RateLimited`. A whole minute's worth may come at once."""
+        most = self._limit(caller, self._settings.owner_requests, limits.TOKEN_REQUESTS_A_MINUTE)
         account = _account(caller, owner)
         bucket = self._buckets.get(account) or TokenBucket(capacity=most, refill_a_minute=most)
         if wait := bucket.seconds_until():
@@ -42,8 +45,9 @@ class Quotas:
 
     @contextmanager
     def socket(self, caller: Caller, owner: str) -> Iterator[None]:
+        """Count an open socket for the length of the block, or raise `RateLimited`."""
         self.count_request(caller, owner)
-        most = self._most(caller, self._settings.owner_sockets, limits.TOKEN_SOCKETS)
+        most = self._limit(caller, self._settings.owner_sockets, limits.TOKEN_SOCKETS)
         account = _account(caller, owner)
         if self._sockets[account] >= most:
             raise RateLimited(f"One user may hold {most:,} sockets. Close one.", code="too_many_sockets")
@@ -52,11 +56,11 @@ class Quotas:
             with metrics.sockets.track_inprogress():
                 yield
         finally:
-            _give_back(self._sockets, account, 1)
+            _release(self._sockets, account, 1)
 
     @contextmanager
     def body(self, caller: Caller, owner: str | None) -> Iterator[Callable[[int], None]]:
-        """Yields a function to call with the size of each piece of a request that arrives."""
+        """Count a request's bytes until the block ends. Yields a function to call with each piece's size."""
         account, held = _account(caller, owner), 0
 
         def hold(size: int) -> None:
@@ -69,14 +73,14 @@ class Quotas:
         try:
             yield hold
         finally:
-            _give_back(self._bytes, account, held)
+            _release(self._bytes, account, held)
 
     @staticmethod
-    def _most(caller: Caller, for_any: int, for_tokens: int) -> int:
+    def _limit(caller: Caller, for_any: int, for_tokens: int) -> int:
         return for_any if caller.kind == "service" else min(for_any, for_tokens)
 
 
-def _give_back(counts: Counter[_Account], account: _Account, count: int) -> None:
+def _release(counts: Counter[_Account], account: _Account, count: int) -> None:
     counts[account] -= count
     if not counts[account]:
         del counts[account]

@@ -12,7 +12,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 
 from assistant import limits
-from assistant.access.keys import Caller
+from assistant.access.keys import Caller, token_expired
 from assistant.chat.feed import Feed
 from assistant.delivery.events import Deleted, Event, Failure, HandoffChanged
 from assistant.server.auth import (
@@ -27,7 +27,7 @@ from assistant.server.auth import (
     tokens_of,
     valid_owner,
 )
-from assistant.server.errors import note_error
+from assistant.server.errors import record_error
 from assistant.server.frames import Auth, CancelReply, Frame, Send, Subscribe, Unsubscribe, parse_frame
 from assistant.service import Service
 from assistant.support.agent_view import event_for_agent
@@ -44,7 +44,7 @@ from memory.messages.log import NewMessage
 
 router = APIRouter()
 
-_GOODBYE_SECONDS = 5
+_CLOSE_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +54,7 @@ class _FrameError(Failure):
 
 @router.websocket("/v1/ws")
 async def chat(socket: WebSocket) -> None:
+    """Serve one websocket until it closes. An error that ends it is sent as the last frame."""
     service = service_of(socket)
     await socket.accept()
     try:
@@ -65,15 +66,16 @@ async def chat(socket: WebSocket) -> None:
     except WebSocketDisconnect:
         pass
     except ThreadkeepError as error:
-        is_passing = isinstance(error, RateLimited | StorageError)
-        code = WS_1013_TRY_AGAIN_LATER if is_passing else WS_1008_POLICY_VIOLATION
+        is_temporary = isinstance(error, RateLimited | StorageError)
+        code = WS_1013_TRY_AGAIN_LATER if is_temporary else WS_1008_POLICY_VIOLATION
         with suppress(WebSocketDisconnect, TimeoutError):
-            async with asyncio.timeout(_GOODBYE_SECONDS):
+            async with asyncio.timeout(_CLOSE_SECONDS):
                 await _send(socket, Failure.of(error))
                 await socket.close(code, error.code)
 
 
 async def _sign_in(socket: WebSocket) -> tuple[Caller, str]:
+    """Return the caller and the owner, from the headers or else from a first `auth` frame."""
     check_origin(socket)
     if "authorization" in socket.headers:
         caller = await authenticate(socket)
@@ -93,7 +95,10 @@ def _owner(caller: Caller, named: str | None) -> str:
 
 
 async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str, caller: Caller) -> None:
-    """Reading goes on while a reply streams, or a `cancel` would have to wait for its end."""
+    """Handle frames and send events until the client leaves, falls behind or loses its token.
+
+    Reading goes on while a reply streams, or a `cancel` would have to wait for its end.
+    """
 
     async def read() -> None:
         while True:
@@ -105,7 +110,7 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
                     quotas_of(socket).count_request(caller, owner)
                 await _handle(frame, service, feed, owner, caller)
             except ThreadkeepError as error:
-                feed.refuse(_refusal(error, frame))
+                feed.refuse(_frame_error(error, frame))
             del frame  # An idle socket must not hold on to its last message.
             await asyncio.sleep(0)  # Frames that have piled up would otherwise keep other sockets waiting.
 
@@ -129,11 +134,11 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
         raise feed.overflow.result()
     for ending in ended:
         ending.result()
-    raise Unauthorized("The token has expired.", code="token_expired")
+    raise token_expired()
 
 
 async def _for_agent(service: Service, feed: Feed, owner: str) -> AsyncIterator[Event]:
-    """What an agent may see of a feed. Of a conversation that is no longer handed off, only that it ended."""
+    """Yield the events that an agent may see. Once a handoff is over, that is only the news of its end."""
     async for event in feed:
         if isinstance(event, _FrameError):
             yield event
@@ -167,7 +172,7 @@ async def _handle(frame: Frame, service: Service, feed: Feed, owner: str, caller
             assert_never(frame)
 
 
-def _refusal(error: ThreadkeepError, frame: Frame | None) -> Failure:
+def _frame_error(error: ThreadkeepError, frame: Frame | None) -> Failure:
     if frame is None:
         return _FrameError(error.code, error.message, **error.details)
     return _FrameError.of(error, getattr(frame, "conversation", None), getattr(frame, "id", None))
@@ -182,5 +187,5 @@ async def _receive(socket: WebSocket) -> str | None:
 
 async def _send(socket: WebSocket, event: Event) -> None:
     if isinstance(event, Failure):
-        note_error("websocket", event.code, event.message)
+        record_error("websocket", event.code, event.message)
     await socket.send_text(orjson.dumps(event).decode())

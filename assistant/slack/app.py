@@ -37,7 +37,7 @@ _library_log.setLevel(logging.ERROR)
 
 
 class Listener:
-    """Stores what Slack sends, and wakes the chores that act on it. Any node's chores may do so."""
+    """Stores what Slack sends, and triggers the jobs that act on it. Any node may run those."""
 
     def __init__(self, service: Service, api: SlackApi, identity: Identity) -> None:
         self._service, self._api, self._identity = service, api, identity
@@ -45,8 +45,8 @@ class Listener:
         self.outbox = Outbox(service, api, identity)
         self._inbox = Inbox(service, identity)
         self._intake = Intake(service, api, identity, people, self.outbox)
-        self._errands = CommandJobs(service, api, Commands(service, people))
-        for part in (self._intake, self._errands, self.outbox):
+        self._command_jobs = CommandJobs(service, api, Commands(service, people))
+        for part in (self._intake, self._command_jobs, self.outbox):
             service.upkeep.add(part.job_kind)
 
     def as_bolt_app(self) -> AsyncApp:
@@ -71,26 +71,31 @@ class Listener:
 
     async def _on_event(self, event: Json, request: AsyncBoltRequest) -> None:
         if event["type"] == "file_deleted":
-            self._wake(await self._inbox.store_file_deletion(FileDeleted.model_validate(event).file_id))
+            self._trigger_jobs(
+                await self._inbox.store_file_deletion(FileDeleted.model_validate(event).file_id)
+            )
         elif event["type"] in ("message", "app_mention") and (change := read_change(self._identity, event)):
             is_retry = request.headers.get("x-slack-retry-num", ["0"])[0] != "0"
-            self._wake(await self._inbox.store_change(change, is_retry=is_retry))
+            self._trigger_jobs(await self._inbox.store_change(change, is_retry=is_retry))
 
     async def _on_command(self, ack: AsyncAck, command: Json) -> None:
-        self._wake(await self._inbox.store_command(Command.model_validate(command)))
+        self._trigger_jobs(await self._inbox.store_command(Command.model_validate(command)))
         await ack()
 
-    def _wake(self, events: list[Stored]) -> None:
+    def _trigger_jobs(self, events: list[Stored]) -> None:
         for owner, event in events:
             if event.conversation_pk:
                 self._service.upkeep.trigger(self._intake.job_kind, Job(owner, event.conversation_pk))
             else:
-                self._service.upkeep.trigger(self._errands.job_kind, Job(owner, event.pk))
+                self._service.upkeep.trigger(self._command_jobs.job_kind, Job(owner, event.pk))
 
 
 @asynccontextmanager
 async def open_slack(service: Service, bot_token: str, app_token: str) -> AsyncIterator[None]:
-    """A bad token stops the start. An outage of Slack does not: the connection is made when it ends."""
+    """Connect to Slack for the length of the block.
+
+    A bad token stops the start. An outage of Slack does not: the connection is made when it ends.
+    """
     async with AsyncExitStack() as stack:
         api = SlackApi(f"{str(service.settings.slack_api_url).rstrip('/')}/", bot_token)
         stack.push_async_callback(api.close)
@@ -127,7 +132,10 @@ async def _keep_trying(connect: Callable[[], Awaitable[None]]) -> None:
 
 
 async def _on_error(error: Exception) -> BoltResponse:
-    """Any status but 200 withholds the acknowledgement, and Slack sends the event again."""
+    """Log a handler's error, and choose the status that decides whether Slack sends the event again.
+
+    Any status but 200 withholds the acknowledgement. An invalid event gets 200, as a retry cannot help.
+    """
     if isinstance(error, ValidationError):
         log.warning("A Slack event was ignored, as it is not a valid %s.", error.title)
         return BoltResponse(status=200)

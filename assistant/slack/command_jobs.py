@@ -1,4 +1,7 @@
-"""Deletions and commands. Each runs by itself, so that no slow upload or long reply delays an erasure."""
+"""The background jobs for Slack's deletions and slash commands.
+
+Each is a job of its own, so that no slow upload or long reply delays an erasure.
+"""
 
 import logging
 
@@ -17,14 +20,17 @@ log = logging.getLogger(__name__)
 
 
 class CommandJobs:
+    """Carries out stored deletions and commands."""
+
     def __init__(self, service: Service, api: SlackApi, commands: Commands) -> None:
         self._service, self._api, self._commands = service, api, commands
-        self.job_kind = JobKind("slack_errand", _waiting, self._run, concurrency=8)
+        # Stored leases and the metrics' `chore` label carry this name.
+        self.job_kind = JobKind("slack_errand", _waiting_jobs, self._run, concurrency=8)
 
     async def _run(self, job: Job, lease: Lease) -> None:
         event = await self._service.database.read(lambda session: session.get(Pending, job.target))
         if event and event.kind == "command":
-            await self._obey(job.owner, event, lease)
+            await self._run_command(job.owner, event, lease)
         elif event:
             await self._delete(job.owner, event, lease)
 
@@ -37,7 +43,7 @@ class CommandJobs:
         await self._service.database.scrub()
         await self._service.database.write(finish, owner, event, lease)
 
-    async def _obey(self, owner: str, command: Pending, lease: Lease) -> None:
+    async def _run_command(self, owner: str, command: Pending, lease: Lease) -> None:
         try:
             outcome = await self._commands.run(owner, command)
         except (Forbidden, NotFound, Unavailable) as error:
@@ -50,6 +56,6 @@ class CommandJobs:
             log.warning("A command was run, but its response was not delivered. %s", error)
 
 
-def _waiting(session: Session) -> list[Job]:
+def _waiting_jobs(session: Session) -> list[Job]:
     waiting = select(Owner.name, Pending.pk).join(Owner).where(col(Pending.conversation_pk).is_(None))
     return [Job(owner, pk) for owner, pk in session.exec(waiting)]

@@ -23,7 +23,7 @@ HELP = """\
 /threadkeep forget me: erase what you wrote and shared here, and my replies to it
 /threadkeep forget everything: erase all that I remember here"""
 
-_LINES = 25
+_MAX_LINES = 25
 _LINE_CHARS = 140
 _CODE_CHARS = 6
 _IDS_A_DELETION = 200
@@ -44,7 +44,10 @@ class Commands:
         self._people = people
 
     async def run(self, owner: str, command: Pending) -> str:
-        """Do it, and say what was done. Raises `Forbidden` or `NotFound` with words for the sender."""
+        """Run a command, and return the response for its sender.
+
+        Raises `Forbidden` or `NotFound` with a message that is meant for the sender too.
+        """
         match command.text.lower().split():
             case ["memory", *words]:
                 return await self._show(owner, words)
@@ -65,6 +68,7 @@ class Commands:
         return HELP
 
     async def _show(self, owner: str, words: Sequence[str]) -> str:
+        """List the key info and files whose lines contain all of `words`."""
         service = self._service
         messages = await service.database.read(_count_messages, owner)
         facts = [f"{_code(fact)}  {_describe(fact)}" for fact in await service.key_info.listed(owner)]
@@ -77,13 +81,14 @@ class Commands:
                 lines += [
                     "",
                     f"{title}:",
-                    *(" ".join(each.split())[:_LINE_CHARS] for each in matching[:_LINES]),
+                    *(" ".join(each.split())[:_LINE_CHARS] for each in matching[:_MAX_LINES]),
                 ]
-            if len(matching) > _LINES:
-                lines.append(f"… and {len(matching) - _LINES:,} more. Add a word to narrow the list.")
+            if len(matching) > _MAX_LINES:
+                lines.append(f"… and {len(matching) - _MAX_LINES:,} more. Add a word to narrow the list.")
         return "\n".join([*lines, "", "To erase one: /threadkeep forget CODE"])
 
     async def _forget_one(self, owner: str, command: Pending, code: str) -> str:
+        """Erase the fact or file with this code. In a channel, someone else's needs an admin."""
         service = self._service
         for fact in await service.key_info.listed(owner):
             if _code(fact) == code:
@@ -101,7 +106,9 @@ class Commands:
         raise NotFound("Nothing here has that code. See /threadkeep memory")
 
     async def _forget_speaker(self, owner: str, command: Pending) -> None:
-        def turn_away(session: Session) -> None:
+        """Erase the sender's messages and files in a channel, and the replies to them."""
+
+        def drop_waiting_events(session: Session) -> None:
             refuse_earlier(session, owner, command.user, command.version)
             theirs = (
                 col(Pending.owner_pk) == lock_owner(session, owner).pk,
@@ -110,7 +117,7 @@ class Commands:
             session.exec(delete(Pending).where(*theirs, col(Pending.kind) != "command"))
 
         service = self._service
-        await service.database.write(turn_away)
+        await service.database.write(drop_waiting_events)
         await service.database.scrub()  # Their waiting messages may be all that there is to erase.
         # Files go first and replies before questions, so that after a crash the rest can still be found.
         while any(found := await service.database.read(_written_by, owner, command.user)):
@@ -127,13 +134,16 @@ class Commands:
 
 
 def _code(fact: Fact) -> str:
-    """Not a place in the list, which could come to mean another fact."""
+    """Return the short code by which a command names a fact.
+
+    It comes from the id, because a place in the list could come to mean another fact.
+    """
     return fact.current.fact_id[:_CODE_CHARS]
 
 
 def _describe(fact: Fact) -> str:
-    said = fact.current
-    return f"{said.key}: {said.value}" + ("" if said.subject == USER else f" — {said.subject}")
+    current = fact.current
+    return f"{current.key}: {current.value}" + ("" if current.subject == USER else f" — {current.subject}")
 
 
 def _count_messages(session: Session, owner: str) -> int:
@@ -143,7 +153,7 @@ def _count_messages(session: Session, owner: str) -> int:
 
 
 def _written_by(session: Session, owner: str, user: str) -> tuple[dict[str, list[str]], set[str]]:
-    """The ids, by conversation, of the replies to a person and then of their messages; and their files."""
+    """Return the ids of a person's messages by conversation, after the replies to them, and their files."""
     channel = (
         select(Conversation.id, Message.id, Message.reply_to, Message.details)
         .select_from(Message)
@@ -152,7 +162,7 @@ def _written_by(session: Session, owner: str, user: str) -> tuple[dict[str, list
         .where(Owner.name == owner)
     )
     theirs = session.exec(channel.where(col(Message.name).endswith(speaker_suffix(user)))).all()
-    # Their answers also name the questions that they have deleted.
+    # Reply targets also name the questions that the person has since deleted.
     answered = select(ReplyTarget.question).join(Conversation).join(Owner).where(Owner.name == owner)
     asked = {id for _, id, _, _ in theirs} | set(session.exec(answered.where(ReplyTarget.user == user)))
     replies = [row for row in session.exec(channel.where(Message.role == "assistant")) if row[2] in asked]

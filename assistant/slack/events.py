@@ -20,6 +20,8 @@ SlackId = Annotated[str, StringConstraints(pattern=r"^[A-Z0-9]{2,30}$")]
 
 
 class Payload(BaseModel):
+    """The base of the models for what Slack sends. Its validation errors quote none of the input."""
+
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
 
@@ -33,6 +35,8 @@ class _Edit(Payload):
 
 
 class SlackMessage(Payload):
+    """A message as Slack's events and history describe it."""
+
     ts: Timestamp
     thread_ts: Timestamp | None = None
     subtype: str | None = None
@@ -59,6 +63,8 @@ class _Event(SlackMessage):
 
 
 class Command(Payload):
+    """A use of the slash command."""
+
     channel_id: SlackId
     user_id: SlackId
     text: str = ""
@@ -91,7 +97,7 @@ class Change:
 
     @property
     def conversation(self) -> str:
-        """A direct chat is one long conversation. In a channel, each thread is one."""
+        """The conversation's id. A direct chat is one conversation, and so is each thread in a channel."""
         return self.channel if is_direct(self.channel) else self.message.thread_ts or self.message.ts
 
     @property
@@ -100,6 +106,7 @@ class Change:
 
     @property
     def is_own(self) -> bool:
+        """Whether the bot wrote the message."""
         return self.message.bot_id == self.identity.bot or self.message.user == self.identity.user
 
     @property
@@ -108,11 +115,15 @@ class Change:
 
     @property
     def is_for_another(self) -> bool:
+        """Whether the message starts by mentioning someone else, and does not mention the bot."""
         return not self.is_for_bot and bool(MENTION.match(self.message.text))
 
 
 def read_change(identity: Identity, payload: Json) -> Change | None:
-    """None for what is none of our business. Raises pydantic's `ValidationError`."""
+    """Parse a message event into a `Change`, or return None if it is to be ignored.
+
+    Raises pydantic's `ValidationError` for a malformed event.
+    """
     event = _Event.model_validate(payload)
     new, old = event.message, event.previous_message
     # A deleted message that has replies is "changed" into a tombstone.
@@ -133,6 +144,7 @@ def read_change(identity: Identity, payload: Json) -> Change | None:
 
 
 def owner_of(identity: Identity, channel: str, user: str) -> str:
+    """Return the name of the memory's owner: the person in a direct chat, and otherwise the channel."""
     return f"slack:{identity.team}:{user if is_direct(channel) else channel}"
 
 
@@ -141,6 +153,7 @@ def is_direct(channel: str) -> bool:
 
 
 def microseconds(ts: str) -> int:
+    """Convert a Slack timestamp to a whole number of microseconds."""
     return int(ts.replace(".", ""))
 
 

@@ -1,4 +1,4 @@
-"""Text on its way from Slack and to it."""
+"""Converting Slack's markup to plain text, and preparing Markdown for Slack."""
 
 import re
 import string
@@ -23,21 +23,22 @@ _WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
 
 
 def to_plain(text: str) -> str:
-    """What the writer saw on the screen, except that people are still `<@ID>`."""
+    """Convert Slack's markup to the text that its writer saw. Mentions of people stay as `<@ID>`."""
     return _TOKEN.sub(_as_shown, text).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 def name_people(text: str, names: Mapping[str, str]) -> str:
+    """Replace each `<@ID>` with `@name`, or with `@ID` if the name is not given."""
     return MENTION.sub(lambda mention: "@" + names.get(mention[1], mention[1]), text)
 
 
-def defuse(markdown: str) -> str:
-    """The same text to a reader, but unable to notify anybody."""
+def disable_mentions(markdown: str) -> str:
+    """Change Markdown so that it reads the same but cannot notify anybody."""
     return _BARE_BROADCAST.sub("@\u2060", _OPENS_MENTION.sub("&lt;", markdown))
 
 
 def whole_words(draft: str) -> str:
-    """A draft without its last word, which the next piece could yet turn into a mention."""
+    """Drop the last word of an unfinished reply, which the next piece could yet turn into a mention."""
     return draft.rstrip(_WORD_CHARACTERS)
 
 
@@ -47,34 +48,39 @@ def literal(text: str, max_chars: int) -> str:
 
 
 def escape(text: str) -> str:
-    """For the `text` of a notice, which Slack reads as its own markup and not as Markdown."""
-    return defuse(text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
+    """Escape text for a notice's `text` field, which Slack reads as its own markup and not as Markdown."""
+    return disable_mentions(text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
 
 
 def with_sources(reply: str, sources: Sequence[Json]) -> str:
+    """Append a list of the document passages that the reply rests on, if there are any."""
     cited = [each for each in sources if each["kind"] == "document" and each.get("matched", True)]
     if not cited:
         return reply
     lines = [f"- {citation_label(source, escape=_escape_markdown)}" for source in cited[:_SOURCES_SHOWN]]
     if len(cited) > _SOURCES_SHOWN:
         lines.append(f"- and {len(cited) - _SOURCES_SHOWN} more")
-    return "\n".join([reply + _closing(_open_fence(reply)), "", "**Sources**", *lines])
+    return "\n".join([reply + _closing_fence(_open_fence(reply)), "", "**Sources**", *lines])
 
 
 def paginate(markdown: str) -> list[str]:
-    """Defused messages that Slack accepts. A code block that is cut goes on in the next one."""
-    text, pages, start, reopened = defuse(markdown), [], 0, ""
+    """Split Markdown into messages that are short enough for Slack and notify nobody.
+
+    A code block that is cut goes on in the next message.
+    """
+    text, pages, start, reopened = disable_mentions(markdown), [], 0, ""
     while len(reopened) + len(text) - start > PAGE_CHARS:
-        end = _cut(text, start, start + PAGE_CHARS - len(reopened))
+        end = _page_end(text, start, start + PAGE_CHARS - len(reopened))
         page = reopened + text[start:end]
         fence = _open_fence(page)
-        pages.append(page.removesuffix("\n") + _closing(fence) if fence else page)
+        pages.append(page.removesuffix("\n") + _closing_fence(fence) if fence else page)
         start, reopened = end, f"{fence[0].strip()[:_FENCE_CHARS]}\n" if fence else ""
-    # Defused again, because a cut can put an "@here" at the start of a word.
-    return [defuse(page) for page in [*pages, reopened + text[start:]] if page.strip()]
+    # Disabled again, because a cut can put an "@here" at the start of a word.
+    return [disable_mentions(page) for page in [*pages, reopened + text[start:]] if page.strip()]
 
 
 def _as_shown(token: re.Match[str]) -> str:
+    """Return the text that Slack shows for a link, a channel or a broadcast in angle brackets."""
     target, label = token[1], token[2]
     if target.startswith("#"):
         return "#" + (label or target[1:])
@@ -91,7 +97,8 @@ def _escape_markdown(text: str) -> str:
     return _MARKDOWN_SIGN.sub(r"\\\g<0>", text).replace("<", "&lt;")
 
 
-def _cut(text: str, start: int, end: int) -> int:
+def _page_end(text: str, start: int, end: int) -> int:
+    """Return where to end a page: at the strongest break in the second half of the range, or at its end."""
     for separator in ("\n\n", "\n", "。", ". ", " "):
         if (at := text.rfind(separator, (start + end) // 2, end)) >= 0:
             return at + len(separator)
@@ -99,7 +106,7 @@ def _cut(text: str, start: int, end: int) -> int:
 
 
 def _open_fence(markdown: str) -> re.Match[str] | None:
-    """The line that opened the code block in which `markdown` ends."""
+    """Return the line that opened the code block in which `markdown` ends, if it ends in one."""
     opening = None
     for fence in _FENCE.finditer(markdown):
         if opening is None:
@@ -109,5 +116,5 @@ def _open_fence(markdown: str) -> re.Match[str] | None:
     return opening
 
 
-def _closing(fence: re.Match[str] | None) -> str:
+def _closing_fence(fence: re.Match[str] | None) -> str:
     return "\n" + fence[1][:_FENCE_CHARS] if fence else ""

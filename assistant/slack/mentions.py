@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 from sqlmodel import Session, col, select
 
-from assistant.slack.api import Refused, SlackApi, Unavailable, history_of
+from assistant.slack.api import Refused, SlackApi, Unavailable, history_method
 from assistant.slack.events import SlackMessage
 from assistant.slack.tables import Pending
 from memory.store.database import Database
@@ -17,9 +17,9 @@ _POLL_SECONDS = 0.05
 
 
 async def files_of_mention(database: Database, api: SlackApi, mention: Pending) -> list[str]:
-    """The ids of a mention's files, from its `message` event or else from Slack's copy of the message.
+    """Return a mention's file ids, from its `message` event or else from Slack's copy of the message.
 
-    Empty if neither is to be had in time, since the reply must not wait for ever.
+    The list is empty if neither comes in time, since the reply must not wait for ever.
     """
     look_up = asyncio.create_task(_look_up(api, mention))
     try:
@@ -37,16 +37,17 @@ async def files_of_mention(database: Database, api: SlackApi, mention: Pending) 
 
 
 def _from_later_event(session: Session, mention: Pending) -> list[str] | None:
+    """Return the files in the newest stored event that lists them for this message, if one does."""
     same = select(Pending).where(Pending.conversation_pk == mention.conversation_pk, Pending.ts == mention.ts)
     newest_first = session.exec(same.order_by(col(Pending.version).desc()))
     return next((event.files for event in newest_first if event.files is not None), None)
 
 
 async def _look_up(api: SlackApi, mention: Pending) -> list[str] | None:
-    """Ask Slack for the mention's files. None if it does not say."""
+    """Ask Slack for the mention's files. Return None if it does not say."""
     # The `message` event is seldom far behind, and look-ups are rate-limited.
     await asyncio.sleep(LOOK_UP_AFTER_SECONDS)
-    method, place = history_of(mention.thread_ts if mention.is_in_thread else None)
+    method, place = history_method(mention.thread_ts if mention.is_in_thread else None)
     only_it = {"oldest": mention.ts, "latest": mention.ts, "inclusive": True}
     with suppress(Refused, Unavailable, ValidationError):
         page = await api.call(method, channel=mention.channel, **place, **only_it)

@@ -1,4 +1,4 @@
-"""Who is speaking."""
+"""Looking up the names and roles of people in Slack."""
 
 from cachetools import TTLCache
 
@@ -10,16 +10,24 @@ _NAME_CHARS = 80
 
 
 class People:
+    """Slack's user directory, with names cached for an hour."""
+
     def __init__(self, api: SlackApi) -> None:
         self._api = api
         self._names: TTLCache[str, str] = TTLCache(10_000, ttl=3600)
 
     async def speaker(self, user: str) -> str:
-        """The id keeps namesakes apart, and nobody can take over another's facts by renaming."""
+        """Return the name to store on a person's messages, such as `Ada (U123)`.
+
+        The id keeps namesakes apart, and stops anybody from taking over another's facts by renaming.
+        """
         return await self._name(user) + speaker_suffix(user)
 
     async def name_mentions(self, text: str) -> str:
-        """A message that names a crowd must not use up the look-ups that other people's messages need."""
+        """Replace mentions with names, as far as the cache and the spare rate limit allow.
+
+        A message that names a crowd must not use up the look-ups that other people's messages need.
+        """
         names = {
             user: await self._name(user)
             for user in MENTION.findall(text)

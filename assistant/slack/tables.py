@@ -1,4 +1,4 @@
-"""What Slack has sent and is not yet acted on, and what is owed to Slack in return."""
+"""The Slack adapter's tables: events that await handling, and replies that await delivery."""
 
 from typing import Literal
 
@@ -12,7 +12,10 @@ Kind = Literal["ask", "note", "edit", "delete", "command"]
 
 
 class Seen(SQLModel, table=True):
-    """The newest version of something in Slack. It outlives the owner, so no retry undoes an erasure."""
+    """The newest version seen of a Slack message, command or erasure, for recognising repeats.
+
+    The row stays when its owner is erased, so that no retry from Slack undoes an erasure.
+    """
 
     __tablename__ = "slack_seen"
 
@@ -75,7 +78,7 @@ class ReplyTarget(SQLModel, table=True):
 
 
 class Post(SQLModel, table=True):
-    """One Slack message of an answer. It is noted before it is sent, so that it is never sent twice."""
+    """One Slack message of a reply. Its row is stored before it is sent, so that it is never sent twice."""
 
     __tablename__ = "slack_post"
     __table_args__ = (Index("ix_slack_post_address", "channel", "ts"), NEVER_REUSE_KEYS)

@@ -27,7 +27,7 @@ _FALLBACK_SOURCES = 3
 
 
 def content_words(text: str) -> set[str]:
-    """Stems, and pairs of characters for scripts that have no spaces."""
+    """Return the stems of a text's words, with pairs of characters for scripts that have no spaces."""
     stems = stems_of(words_of(fold(text)))
     characters = set(filter(_UNSPACED_CHARACTER.fullmatch, set(stems)))
     pairs = {first + second for first, second in pairwise(stems) if {first, second} <= characters}
@@ -35,13 +35,15 @@ def content_words(text: str) -> set[str]:
 
 
 def cite(answer: str, question: str, sources: Sequence[Excerpt], *, numbered: bool = True) -> list[Json]:
-    """The citations of `answer`. With `numbered`, the model saw the sources numbered from 1.
+    """Return the citations of `answer`. With `numbered`, the model saw the sources numbered from 1.
 
     If nothing ties the answer to a source, the sources nearest to the question stand in, whole.
     """
     texts = [source.text for source in sources]
     numbers = range(1, len(sources) + 1) if numbered else ()
-    spans, ranked = compute_blocking(sum(map(len, texts)), _support, texts, answer, question, numbers)
+    spans, ranked = compute_blocking(
+        sum(map(len, texts)), _spans_or_nearest, texts, answer, question, numbers
+    )
     if spans:
         cited = {at: sources[at].within(span) for at, span in sorted(spans.items())}
     else:
@@ -54,7 +56,10 @@ def cite(answer: str, question: str, sources: Sequence[Excerpt], *, numbered: bo
 
 
 def narrow(reply: str, citations: Sequence[Json]) -> list[Json]:
-    """Of the citations that a model was shown, those that its reply rests on, cut to the sentences used."""
+    """Return the citations that a reply rests on, each cut to the sentences that it used.
+
+    If it rests on none of them, all are returned, with `matched` false.
+    """
     index = _SentenceIndex([citation["quote"] for citation in citations])
     if not (spans := index.attribute(reply, [citation["number"] for citation in citations])):
         return [citation | {"matched": False} for citation in citations]
@@ -67,29 +72,32 @@ def narrow(reply: str, citations: Sequence[Json]) -> list[Json]:
 
 
 def marks_in(text: str) -> list[int]:
+    """Return the source numbers in marks such as "[2]" and "[1, 3]"."""
     return [int(number) for mark in MARK.findall(text) for number in re.findall(r"\d+", mark)]
 
 
-def _support(
+def _spans_or_nearest(
     texts: Sequence[str], answer: str, question: str, numbers: Sequence[int]
 ) -> tuple[dict[int, Span], list[int]]:
-    """The spans that `answer` draws on or, if there are none, the texts that are nearest the question."""
+    """Return the spans that `answer` draws on and, if there are none, the texts nearest the question."""
     index = _SentenceIndex(texts)
     spans = index.attribute(answer, numbers)
     return spans, [] if spans else index.ranked_sources(question)
 
 
 class _SentenceIndex:
+    """The sentences of some texts, indexed by their content words."""
+
     def __init__(self, texts: Sequence[str]) -> None:
         self._texts = texts
         self._sentences = [(at, span) for at, text in enumerate(texts) for span in sentences(text)]
-        self._holding: defaultdict[str, list[int]] = defaultdict(list)
+        self._sentences_by_word: defaultdict[str, list[int]] = defaultdict(list)
         for sentence, (at, (start, end)) in enumerate(self._sentences):
             for word in content_words(texts[at][start:end]):
-                self._holding[word].append(sentence)
+                self._sentences_by_word[word].append(sentence)
 
     def attribute(self, answer: str, numbers: Sequence[int | None]) -> dict[int, Span]:
-        """For each text that `answer` draws on, the span from the first sentence used to the last."""
+        """Map each text that `answer` draws on to the span from its first sentence used to its last."""
         answer = _MARKS_AFTER_STOP.sub(r"\2\1", answer)
         used: defaultdict[int, list[Span]] = defaultdict(list)
         for start, end in sentences(answer):
@@ -105,15 +113,19 @@ class _SentenceIndex:
         return {at: (min(spans)[0], max(end for _, end in spans)) for at, spans in used.items()}
 
     def ranked_sources(self, text: str) -> list[int]:
+        """Return the positions of the texts that share words with `text`, best first."""
         return list(self._matches(text, min_share=0))
 
     def _matches(self, claim: str, min_share: float = _MIN_SHARE) -> dict[int, tuple[float, Span]]:
-        """Each text's best sentence for `claim`, best first. Rare words count for more."""
+        """Return the score and span of each text's best sentence for `claim`, best first.
+
+        Rare words count for more.
+        """
         words = content_words(claim)
         scores: defaultdict[int, float] = defaultdict(float)
         shared: Counter[int] = Counter()
         for word in sorted(words):
-            holding = self._holding.get(word, [])
+            holding = self._sentences_by_word.get(word, [])
             shared.update(holding)
             for sentence in holding:
                 scores[sentence] += math.log(1 + len(self._sentences) / len(holding))

@@ -18,16 +18,17 @@ _HEADERS = [
 
 
 class EventStream(Response):
-    """The status waits for the first event, so that a failure until then is an ordinary error response.
+    """A response of server-sent events, whose source is closed as soon as the client leaves.
 
-    A later one is the last event. The source is closed as soon as the client leaves.
+    The status waits for the first event, so that a failure until then is an ordinary error response. A later
+    failure is sent as the last event.
     """
 
     def __init__(
-        self, events: AsyncGenerator[bytes, None], refusal: Callable[[ThreadkeepError], Response]
+        self, events: AsyncGenerator[bytes, None], error_response: Callable[[ThreadkeepError], Response]
     ) -> None:
         super().__init__()
-        self._events, self._refusal = events, refusal
+        self._events, self._error_response = events, error_response
         self._has_started = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -51,9 +52,9 @@ class EventStream(Response):
             relaying.result()
         except ThreadkeepError as error:
             if not self._has_started:
-                await self._refusal(error)(scope, receive, send)
+                await self._error_response(error)(scope, receive, send)
                 return
-            await self._write(send, b"data: %b\n\n" % bytes(self._refusal(error).body))
+            await self._write(send, b"data: %b\n\n" % bytes(self._error_response(error).body))
         await send({"type": "http.response.body", "body": b""})
 
     async def _relay(self, send: Send) -> None:

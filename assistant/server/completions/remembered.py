@@ -6,7 +6,7 @@ from assistant.access.keys import Caller
 from assistant.delivery.events import Accepted, BranchChanged, Delta, Done, Failure, Posted, message_json
 from assistant.delivery.hub import Cancel, Hub
 from assistant.server.auth import speaker_name
-from assistant.server.completions.reply_stream import Answer, Ending
+from assistant.server.completions.reply_stream import ReplyEnd, ReplyStream
 from assistant.server.completions.request import CompletionRequest, unsupported_parameter
 from assistant.service import Service
 from memory.errors import (
@@ -22,7 +22,7 @@ from memory.llm.model import RESTART, Usage
 from memory.messages.log import NewMessage
 from memory.resent.reconciler import Reconciled, Resent
 
-_KINDS: dict[str, type[ThreadkeepError]] = {
+_ERROR_CLASSES: dict[str, type[ThreadkeepError]] = {
     "unsupported_parameter": InvalidInput,
     "context_overflow": ContextOverflow,
     "deleted": Conflict,
@@ -31,12 +31,15 @@ _KINDS: dict[str, type[ThreadkeepError]] = {
 }
 
 
-async def answer_turn(service: Service, owner: str, conversation: str, request: Resent) -> Answer:
-    """Leaving early does not stop the reply: it is stored, and a retry gets it."""
+async def answer_turn(service: Service, owner: str, conversation: str, request: Resent) -> ReplyStream:
+    """Store the request's last message as a turn, and yield its reply.
+
+    Leaving early does not stop the reply: it is stored, and a retry gets it.
+    """
     budget = service.conversations.budget
     with service.feed(owner) as feed:
         async with service.reconciler.reconciling(owner, conversation, request, budget) as reconciled:
-            _announce(service.hub, owner, reconciled)
+            _publish_changes(service.hub, owner, reconciled)
             await feed.send(conversation, question := reconciled.question)
         async for event in feed:
             match event:
@@ -55,13 +58,14 @@ async def answer_turn(service: Service, owner: str, conversation: str, request: 
                     yield _ending(event)
                     return
                 case Failure(reply_to=question.id):
-                    kind = _KINDS.get(event.code, ModelError)
+                    kind = _ERROR_CLASSES.get(event.code, ModelError)
                     raise kind(event.message, code=event.code, **event.details)
 
 
 async def as_resent(
     service: Service, caller: Caller, body: CompletionRequest, headers: Mapping[str, str], *, is_whole: bool
 ) -> Resent:
+    """Convert a request to a resent history and its new message, or raise if memory cannot serve it."""
     sampling = body.sampling()
     if body.tools or any(each.role == "tool" or each.tool_calls for each in body.messages):
         raise unsupported_parameter(
@@ -101,7 +105,8 @@ async def as_resent(
     )
 
 
-def _announce(hub: Hub, owner: str, reconciled: Reconciled) -> None:
+def _publish_changes(hub: Hub, owner: str, reconciled: Reconciled) -> None:
+    """Tell the conversation's other clients what the request edited, superseded or imported."""
     conversation = reconciled.conversation.id
     address = (owner, conversation)
     if reconciled.edited:
@@ -118,6 +123,8 @@ def _handed_off() -> Conflict:
     return Conflict("The message is stored, and a person will answer it.", code="handed_off")
 
 
-def _ending(done: Done) -> Ending:
+def _ending(done: Done) -> ReplyEnd:
     stored = {"message_id": done.reply_to, "reply_id": done.message["id"], "sources": done.sources}
-    return Ending(done.message["text"], Usage(**done.usage), bool(done.message.get("cut_off")), stored=stored)
+    return ReplyEnd(
+        done.message["text"], Usage(**done.usage), bool(done.message.get("cut_off")), stored=stored
+    )

@@ -1,4 +1,4 @@
-"""What both ways of answering yield."""
+"""The stream that a completion's reply arrives in, with memory or without."""
 
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,9 @@ from memory.llm.model import Json, Restart, ToolCall, Usage
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class ReplyEnd:
+    """The last item of a reply's stream: its whole text, its usage and how it ended."""
+
     text: str
     usage: Usage
     cut_off: bool
@@ -18,5 +20,5 @@ class Ending:
     """The ids under which the turn is kept, and the reply's sources."""
 
 
-Answer = AsyncGenerator[str | Restart | Ending, None]
-"""Pieces of text and then one `Ending`, or a `ThreadkeepError`."""
+ReplyStream = AsyncGenerator[str | Restart | ReplyEnd, None]
+"""Pieces of text and then one `ReplyEnd`, or a `ThreadkeepError`."""

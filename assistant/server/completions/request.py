@@ -115,7 +115,7 @@ class CompletionRequest(BaseModel):
         return self.max_completion_tokens or self.max_tokens
 
     def sampling(self) -> Json:
-        """What goes on to the model. Raises for a parameter that would otherwise be ignored."""
+        """Return the parameters to pass to the model. Raise for one that would otherwise be ignored."""
         given = {name: getattr(self, name) for name in _SAMPLING} | (self.model_extra or {})
         asked = {name: value for name, value in given.items() if value not in (None, _DEFAULTS.get(name))}
         if refused := sorted(asked.keys() - _SAMPLING - _NO_EFFECT):

@@ -1,4 +1,4 @@
-"""An answer in OpenAI's format: one object, or server-sent events."""
+"""Replies and errors in OpenAI's format: one JSON object, or server-sent events."""
 
 import secrets
 import time
@@ -9,25 +9,26 @@ import orjson
 from fastapi.responses import JSONResponse, Response
 
 from assistant.server.completions.event_stream import EventStream
-from assistant.server.completions.reply_stream import Answer, Ending
+from assistant.server.completions.reply_stream import ReplyEnd, ReplyStream
 from assistant.server.errors import error_response
 from memory.errors import Conflict, ContextOverflow, InvalidInput, ModelError, ThreadkeepError
 from memory.llm.model import Json, Restart
 
 
-async def whole(answer: Answer, model: str) -> Response:
-    [ending] = [piece async for piece in answer if isinstance(piece, Ending)]
+async def json_response(answer: ReplyStream, model: str) -> Response:
+    [ending] = [piece async for piece in answer if isinstance(piece, ReplyEnd)]
     message = {"role": "assistant", "content": ending.text or (None if ending.tool_calls else "")}
     choice = _choice(_finish_reason(ending), message=message | _tool_calls(ending))
     body = _envelope("chat.completion", model) | {"choices": [choice], "usage": _usage(ending)}
     return JSONResponse(body | _extension(ending))
 
 
-def streamed(answer: Answer, model: str, *, with_usage: bool) -> Response:
-    return EventStream(_events(answer, model, with_usage), refusal)
+def stream_response(answer: ReplyStream, model: str, *, with_usage: bool) -> Response:
+    return EventStream(_events(answer, model, with_usage), openai_error_response)
 
 
-def refusal(error: ThreadkeepError) -> Response:
+def openai_error_response(error: ThreadkeepError) -> Response:
+    """Return an error as a response that OpenAI's clients understand."""
     response = error_response(_in_openai_terms(error))
     if isinstance(error, Conflict):
         # OpenAI's clients retry a 409, which could store a deleted message again as a new one.
@@ -35,7 +36,7 @@ def refusal(error: ThreadkeepError) -> Response:
     return response
 
 
-async def _events(answer: Answer, model: str, with_usage: bool) -> AsyncGenerator[bytes, None]:
+async def _events(answer: ReplyStream, model: str, with_usage: bool) -> AsyncGenerator[bytes, None]:
     envelope = _envelope("chat.completion.chunk", model)
     role = {"role": "assistant"}
 
@@ -57,16 +58,19 @@ async def _events(answer: Answer, model: str, with_usage: bool) -> AsyncGenerato
     yield b"[DONE]"
 
 
-async def _without_retractions(answer: Answer) -> AsyncGenerator[str | Ending, None]:
-    """Sent text cannot be taken back. A reply that starts again must repeat it, or the stream fails."""
+async def _without_retractions(answer: ReplyStream) -> AsyncGenerator[str | ReplyEnd, None]:
+    """Yield a reply's text without restarts, skipping what a restarted model says again.
+
+    Sent text cannot be taken back, so the stream fails if the new reply does not begin with it.
+    """
     sent: list[str] = []
     to_repeat = ""
     async with aclosing(answer):
         async for piece in answer:
-            if isinstance(piece, Restart | Ending):
+            if isinstance(piece, Restart | ReplyEnd):
                 to_repeat = "".join(sent)
-            text = piece if isinstance(piece, str) else piece.text if isinstance(piece, Ending) else ""
-            is_short = isinstance(piece, Ending) and len(text) < len(to_repeat)
+            text = piece if isinstance(piece, str) else piece.text if isinstance(piece, ReplyEnd) else ""
+            is_short = isinstance(piece, ReplyEnd) and len(text) < len(to_repeat)
             if is_short or text[: len(to_repeat)] != to_repeat[: len(text)]:
                 raise ModelError(
                     "The model had to start its reply again, so the text sent so far is void. Ask again.",
@@ -76,7 +80,7 @@ async def _without_retractions(answer: Answer) -> AsyncGenerator[str | Ending, N
             if new:
                 sent.append(new)
                 yield new
-            if isinstance(piece, Ending):
+            if isinstance(piece, ReplyEnd):
                 yield piece
 
 
@@ -99,11 +103,11 @@ def _choice(finish_reason: str | None, **content: Json) -> Json:
     return {"index": 0, **content, "logprobs": None, "finish_reason": finish_reason}
 
 
-def _finish_reason(ending: Ending) -> str:
+def _finish_reason(ending: ReplyEnd) -> str:
     return "length" if ending.cut_off else "tool_calls" if ending.tool_calls else "stop"
 
 
-def _tool_calls(ending: Ending) -> Json:
+def _tool_calls(ending: ReplyEnd) -> Json:
     calls = [
         {"index": at, "id": call.id, "type": "function"}
         | {"function": {"name": call.name, "arguments": call.arguments}}
@@ -113,7 +117,7 @@ def _tool_calls(ending: Ending) -> Json:
     return {"tool_calls": calls} | ending.reasoning if calls else {}
 
 
-def _usage(ending: Ending) -> Json:
+def _usage(ending: ReplyEnd) -> Json:
     usage = ending.usage
     return {
         "prompt_tokens": usage.input_tokens,
@@ -123,5 +127,6 @@ def _usage(ending: Ending) -> Json:
     }
 
 
-def _extension(ending: Ending) -> Json:
+def _extension(ending: ReplyEnd) -> Json:
+    """Return the `threadkeep` field that a reply with memory adds to OpenAI's format."""
     return {"threadkeep": ending.stored} if ending.stored else {}

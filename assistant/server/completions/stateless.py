@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from assistant.access.metering import charged_to
 from assistant.models.assembly.reasoning import REASONING_FIELDS
-from assistant.server.completions.reply_stream import Answer, Ending
+from assistant.server.completions.reply_stream import ReplyEnd, ReplyStream
 from assistant.server.completions.request import ChatMessage, CompletionRequest
 from assistant.service import Service
 from memory.errors import ContextOverflow
@@ -16,7 +16,8 @@ from memory.messages.log import NewMessage
 from tools.answers.estimates import Bill
 
 
-async def answer_once(service: Service, body: CompletionRequest, payer: str | None) -> Answer:
+async def answer_once(service: Service, body: CompletionRequest, payer: str | None) -> ReplyStream:
+    """Send the request's messages to the main model and yield its reply, charged to `payer`."""
     sampling, model = body.sampling(), service.models.main
     # Card numbers are masked here as they are on every other way in.
     prepared = await service.log.prepare([NewMessage("", "user", each.text) for each in body.messages])
@@ -25,7 +26,7 @@ async def answer_once(service: Service, body: CompletionRequest, payer: str | No
     request = ModelRequest(
         messages, "reply", body.reply_limit, tools, sampling=sampling, needs_tools=bool(tools)
     )
-    if (tokens := await asyncio.to_thread(_count, request)) > model.info.budget:
+    if (tokens := await asyncio.to_thread(_count_request_tokens, request)) > model.info.budget:
         raise ContextOverflow(
             f"The request holds {tokens:,} tokens, and the budget is {model.info.budget:,}. "
             "Shorten it, or send X-Conversation-Id to have the server make it fit."
@@ -35,7 +36,7 @@ async def answer_once(service: Service, body: CompletionRequest, payer: str | No
         async with aclosing(model.stream(request)) as pieces:
             async for piece in pieces:
                 if isinstance(piece, Completion):
-                    yield Ending(piece.text, bill.usage, piece.cut_off, piece.tool_calls, piece.reasoning)
+                    yield ReplyEnd(piece.text, bill.usage, piece.cut_off, piece.tool_calls, piece.reasoning)
                 else:
                     yield piece
 
@@ -48,8 +49,8 @@ def _for_model(message: ChatMessage, text: str) -> Json:
     return {"role": role, "content": content} | {name: value for name, value in given.items() if value}
 
 
-def _count(request: ModelRequest) -> int:
-    """With the parts that only this route sends."""
+def _count_request_tokens(request: ModelRequest) -> int:
+    """Count a request's tokens, including the names and response format that only this route sends."""
     extras = [message["name"] for message in request.messages if "name" in message]
     if shape := request.sampling.get("response_format"):
         extras.append(json.dumps(shape))

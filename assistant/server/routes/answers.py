@@ -1,4 +1,4 @@
-"""Questions about documents."""
+"""The routes for questions about documents."""
 
 import asyncio
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ async def ask(document: Id, body: Asking, request: Request, owner: OwnerDep, ser
 
 @router.post("/documents/{document}/estimate")
 async def estimate(document: Id, body: Asking, owner: OwnerDep, service: ServiceDep) -> Forecast:
-    """The strategy, calls, tokens and money that a question would take. It calls no model."""
+    """Estimate the strategy, calls, tokens and money that a question would take. No model is called."""
     return await service.answerer.estimate(*await _question(service, owner, [document], body))
 
 
@@ -62,7 +62,7 @@ async def summarize(
 async def key_information(
     document: Id, request: Request, owner: OwnerDep, service: ServiceDep, body: ReadingOptions | None = None
 ) -> Answer:
-    """The topic, claims, figures, methods and conclusions of all of the text, as `items` with quotes."""
+    """Extract the topic, claims, figures, methods and conclusions of the text, as `items` with quotes."""
     asking = Asking(question="Extract the key information.", **dict(body or {}))
     return await _answer(
         request, service, *await _question(service, owner, [document], asking, "key_information")
@@ -77,7 +77,7 @@ async def ask_several(body: AskingSeveral, request: Request, owner: OwnerDep, se
 
 @router.post("/estimate")
 async def estimate_several(body: AskingSeveral, owner: OwnerDep, service: ServiceDep) -> Forecast:
-    """What `/v1/ask` would take."""
+    """Estimate what the same request to `/v1/ask` would take. No model is called."""
     return await service.answerer.estimate(*await _question(service, owner, body.documents, body))
 
 
@@ -92,7 +92,10 @@ async def _question(
 
 
 async def _answer(request: Request, service: Service, owner: Owner, question: Question) -> Answer:
-    """A run stops spending when its client hangs up. What it has read is stored, so a retry resumes."""
+    """Answer a question, and stop spending if the client hangs up.
+
+    What has been read by then is stored, so a retry resumes.
+    """
 
     async def hang_up() -> None:
         while (await request.receive())["type"] != "http.disconnect":

@@ -1,4 +1,4 @@
-"""Conversations, their messages and summaries, and erasing an owner."""
+"""The routes for conversations, their messages and summaries, and for erasing an owner."""
 
 import re
 from datetime import UTC, datetime
@@ -34,11 +34,11 @@ Limit = Annotated[int, Query(ge=1, le=limits.MESSAGES_A_REQUEST)]
 
 
 # Pydantic takes any number for Unix time, which would put 20240102 in 1970, and retention would erase it.
-_NO_UNIX_TIME = re.compile(r"(-\d+|\d{1,8}|\d{14})(\.\d*)?")
+_UNLIKELY_UNIX_TIME = re.compile(r"(-\d+|\d{1,8}|\d{14})(\.\d*)?")
 
 
-def _unambiguous(given: Any) -> Any:
-    if isinstance(given, str | int | float) and _NO_UNIX_TIME.fullmatch(str(given)):
+def _refuse_unlikely_unix_time(given: Any) -> Any:
+    if isinstance(given, str | int | float) and _UNLIKELY_UNIX_TIME.fullmatch(str(given)):
         raise ValueError(f"{given} is no likely Unix time; write a date as 2024-01-31T09:30:00Z")
     return given
 
@@ -56,9 +56,9 @@ class ImportedMessage(BaseModel):
     name: Annotated[CleanText, Field(max_length=limits.ID_CHARS)] | None = Field(
         default=None, description="Only the service key chooses it. A token writes under its own name."
     )
-    created_at: Annotated[datetime, BeforeValidator(_unambiguous), AfterValidator(_in_utc)] | None = Field(
-        default=None, description="Taken as UTC if it has no zone."
-    )
+    created_at: (
+        Annotated[datetime, BeforeValidator(_refuse_unlikely_unix_time), AfterValidator(_in_utc)] | None
+    ) = Field(default=None, description="Taken as UTC if it has no zone.")
 
 
 class Import(BaseModel):
@@ -69,7 +69,8 @@ class ContextRequest(BaseModel):
     text: CleanText
 
 
-def _shown(message: Message, conversation: str, caller: Caller) -> Json:
+def _message_for_caller(message: Message, conversation: str, caller: Caller) -> Json:
+    """Return a message as JSON, with only what this caller may see of it."""
     described = message_json(message, to_operator=caller.kind == "service")
     return message_for_agent(described, conversation) if caller.kind == "agent" else described
 
@@ -81,7 +82,7 @@ async def conversations(
     offset: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
     limit: Limit = 100,
 ) -> Json:
-    """The owner's conversations, most recently active first."""
+    """List the owner's conversations, most recently active first."""
     return {"conversations": await service.database.read(list_conversations, owner, offset, limit)}
 
 
@@ -97,11 +98,11 @@ async def import_messages(
     """Store history without a reply. With `wait`, return once it is searchable by meaning too."""
     if caller.kind != "service" and any(each.role != caller.kind for each in body.messages):
         raise Forbidden(f"This token can write only with the role {caller.kind!r}.")
-    drafts = [
+    new_messages = [
         NewMessage(each.id, each.role, each.text, speaker_name(caller, each.name), each.created_at)
         for each in body.messages
     ]
-    appended = await service.import_messages(owner, conversation, drafts)
+    appended = await service.import_messages(owner, conversation, new_messages)
     if wait:
         await service.recall.index(owner)
     return {
@@ -122,22 +123,26 @@ async def messages(
     before: Annotated[int | None, Query(ge=0, le=MAX_SEQ)] = None,
     limit: Limit = limits.MESSAGES_A_REQUEST,
 ) -> Json:
-    """The log, verbatim and oldest first. With `before`, the page is the newest one before that `seq`."""
+    """List the stored messages, verbatim and oldest first.
+
+    With `before`, the page holds the newest messages before that `seq`.
+    """
     page = await service.log.page(owner, conversation, after, limit, before)
-    return {"messages": [_shown(each, conversation, caller) for each in page]}
+    return {"messages": [_message_for_caller(each, conversation, caller) for each in page]}
 
 
 @router.get("/conversations/{conversation}/messages/{id}")
 async def message(
     service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, conversation: Id, id: Id
 ) -> Json:
+    """Get one message by its id."""
     found = await service.database.read(require_message, owner, conversation, id)
-    return _shown(found, conversation, caller)
+    return _message_for_caller(found, conversation, caller)
 
 
 @router.get("/conversations/{conversation}/summaries")
 async def summaries(service: ServiceDep, owner: OwnerDep, conversation: Id) -> Json:
-    """The summary tree, as a flat list in order. A node covers the messages whose `turn` is in its range."""
+    """List the summary tree's nodes in order. A node covers the messages whose `turn` is in its range."""
     return await service.database.read(summary_tree, owner, conversation)
 
 
@@ -145,7 +150,7 @@ async def summaries(service: ServiceDep, owner: OwnerDep, conversation: Id) -> J
 async def context(
     service: ServiceDep, caller: CallerDep, owner: OwnerDep, conversation: Id, body: ContextRequest
 ) -> Json:
-    """What the model would be sent for this text. Only the service key sees the instructions."""
+    """Preview what the model would be sent for this text. Only the service key sees the instructions."""
     prompt = await service.assistant.preview(
         await service.conversations.preview_history(owner, conversation, body.text)
     )
@@ -172,7 +177,7 @@ async def delete_conversation(service: ServiceDep, owner: OwnerDep, conversation
 
 @router.delete("/users/{user}", status_code=204)
 async def delete_user(service: ServiceDep, caller: CallerDep, user: Id) -> None:
-    """Erase everything of one owner. The service key may also name a Slack owner here."""
+    """Erase everything that is stored for one owner. The service key may also name a Slack owner here."""
     if caller.kind != "service" or user == LIBRARY:
         acting_for(caller, user, "user")
     await service.eraser.delete_owner(user)

@@ -33,10 +33,11 @@ class FactView(BaseModel):
     end: int
 
     @classmethod
-    def of(cls, fact: Fact, said: Statement | None = None) -> Self:
-        said = said or fact.current
-        renamed = {"id": said.fact_id, "pinned": fact.pinned, "document": said.document_id}
-        return cls.model_validate(vars(said) | renamed | {"withheld": fact.is_withheld})
+    def of(cls, fact: Fact, statement: Statement | None = None) -> Self:
+        """Describe one statement of a fact: by default, the current one."""
+        statement = statement or fact.current
+        renamed = {"id": statement.fact_id, "pinned": fact.pinned, "document": statement.document_id}
+        return cls.model_validate(vars(statement) | renamed | {"withheld": fact.is_withheld})
 
 
 class Facts(BaseModel):
@@ -70,21 +71,21 @@ async def list_facts(
     offset: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
     limit: Annotated[int, Query(ge=1, le=_FACTS_A_PAGE)] = _FACTS_A_PAGE,
 ) -> Facts:
-    """Current values: the pinned ones, then the newest."""
+    """List the owner's facts with their current values: the pinned ones, then the newest."""
     facts = await service.key_info.listed(owner)
     return Facts(facts=[FactView.of(fact) for fact in facts[offset : offset + limit]], total=len(facts))
 
 
 @router.get("/key-info/{fact}/history")
 async def fact_history(service: ServiceDep, owner: OwnerDep, fact: Id) -> FactHistory:
-    """Each value that the fact has had, the current one first."""
+    """List each value that the fact has had, the current one first."""
     found = await service.key_info.fact(owner, fact)
-    return FactHistory(history=[FactView.of(found, said) for said in found.history])
+    return FactHistory(history=[FactView.of(found, statement) for statement in found.history])
 
 
 @router.post("/key-info", status_code=201)
 async def remember_fact(service: ServiceDep, owner: OwnerDep, body: NewFact) -> FactView:
-    """Keep a pinned fact."""
+    """Store a pinned fact."""
     return FactView.of(await remember(service.database, owner, body.value, body.key, body.subject))
 
 

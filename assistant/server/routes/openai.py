@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from assistant.server.auth import acting_for, named_owner, quotas_of
 from assistant.server.completions import responses
-from assistant.server.completions.open_webui import is_off_the_record
+from assistant.server.completions.open_webui import skips_memory
 from assistant.server.completions.remembered import answer_turn, as_resent
 from assistant.server.completions.request import CompletionRequest
 from assistant.server.completions.stateless import answer_once
@@ -25,7 +25,7 @@ IdHeader = Annotated[
 
 @router.get("/models")
 async def models(service: ServiceDep) -> Json:
-    """The one model that answers, whichever name a request gives."""
+    """List the one model that answers, whichever name a request gives."""
     model = {"id": service.models.main.info.name, "object": "model", "created": 0, "owned_by": "threadkeep"}
     return {"object": "list", "data": [model]}
 
@@ -41,14 +41,17 @@ async def chat_completions(
     x_openwebui_chat_id: IdHeader = None,
     x_openwebui_user_id: IdHeader = None,
 ) -> Response:
-    """With a conversation id and an owner, a turn with memory. Without the id, nothing is stored."""
+    """Answer a chat in OpenAI's format.
+
+    With a conversation id and an owner, it is a turn with memory. Without the id, nothing is stored.
+    """
     conversation = (
         x_conversation_id or x_openwebui_chat_id or (body.metadata and body.metadata.conversation_id)
     )
     named = x_user_id or x_openwebui_user_id or body.user or None
     if named and not (caller.owner or named_owner(request)):  # Otherwise the gate has counted it.
         quotas_of(request).count_request(caller, named)
-    if conversation and not (x_openwebui_chat_id and is_off_the_record(x_openwebui_chat_id, body)):
+    if conversation and not (x_openwebui_chat_id and skips_memory(x_openwebui_chat_id, body)):
         owner = acting_for(caller, named, "X-User-Id or `user`")
         # Open WebUI streams a chat with all of its history. Another conversation may span several chats.
         is_whole = conversation == x_openwebui_chat_id and bool(body.stream)
@@ -61,8 +64,8 @@ async def chat_completions(
     model = service.models.main.info.name
     if body.stream:
         with_usage = bool(body.stream_options and body.stream_options.include_usage)
-        return responses.streamed(answer, model, with_usage=with_usage)
+        return responses.stream_response(answer, model, with_usage=with_usage)
     try:
-        return await responses.whole(answer, model)
+        return await responses.json_response(answer, model)
     except ThreadkeepError as error:
-        return responses.refusal(error)
+        return responses.openai_error_response(error)

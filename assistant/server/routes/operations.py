@@ -1,4 +1,4 @@
-"""What an operator's monitoring reads."""
+"""The route that an operator's monitoring reads."""
 
 import asyncio
 
@@ -14,5 +14,5 @@ router = APIRouter(prefix="/v1", tags=["operations"])
 
 @router.get("/metrics", dependencies=[ServiceKeyOnly], response_class=PlainTextResponse)
 async def read_metrics() -> Response:
-    """Prometheus metrics, added up over this server's workers."""
+    """Get the Prometheus metrics, added up over this server's workers."""
     return Response(await asyncio.to_thread(metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)

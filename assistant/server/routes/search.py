@@ -52,14 +52,14 @@ class Found(BaseModel):
 
 @router.post("/recall")
 async def recall(request: RecallRequest, owner: OwnerDep, service: ServiceDep) -> Recalled:
-    """The passages of the owner's messages that best answer a query, best first."""
+    """Find the passages of the owner's messages that best answer a query, best first."""
     found = await service.recall.search(owner, request.query, request.max_tokens, request.conversation)
     return Recalled.model_validate({"passages": found}, from_attributes=True)
 
 
 @router.post("/documents/{document}/find")
 async def find(document: Id, request: FindRequest, owner: OwnerDep, service: ServiceDep) -> Found:
-    """The passages of a document that best answer a query, best first."""
+    """Find the passages of a document that best answer a query, best first."""
     found = await service.finder.find(
         [await service.documents.get(owner, document)], request.query, request.max_tokens
     )

@@ -1,4 +1,4 @@
-"""Tokens, and handing conversations to people."""
+"""The routes for tokens, and for handing conversations to people."""
 
 import time
 from typing import Annotated, Self
@@ -48,14 +48,14 @@ class Takeover(BaseModel):
     agent: Id | None = Field(default=None, description="Needed with the service key.")
 
 
-def _staff_only(caller: Caller) -> None:
+def _require_staff(caller: Caller) -> None:
     if caller.kind == "user":
         raise Forbidden("Only an agent or the service key may do this.")
 
 
 @router.post("/tokens", dependencies=[ServiceKeyOnly])
 async def make_token(service: ServiceDep, caller: CallerDep, body: TokenRequest) -> Json:
-    """A short-lived credential for a browser, which must never hold the service key."""
+    """Make a short-lived token for a browser, which must never hold the service key."""
     expires_at = time.time() + body.seconds
     if body.agent:
         bearer = Caller("agent", None, expires_at, body.agent)
@@ -72,7 +72,7 @@ async def end_token(request: Request, caller: CallerDep) -> None:
 
 @router.get("/me")
 async def me(service: ServiceDep, caller: CallerDep) -> Json:
-    """Whose credential this is, and what it is talking to."""
+    """Show whose credential this is, and the server's model, token budget and support for handoffs."""
     return {
         "kind": caller.kind,
         "user": caller.owner,
@@ -85,13 +85,14 @@ async def me(service: ServiceDep, caller: CallerDep) -> Json:
 
 @router.get("/handoffs")
 async def waiting_list(service: ServiceDep, caller: CallerDep) -> Json:
-    """Conversations that wait for a person or are with one, longest waiting first."""
-    _staff_only(caller)
+    """List the conversations that wait for a person or are with one, longest waiting first."""
+    _require_staff(caller)
     return {"handoffs": await service.handoffs.queue()}
 
 
 @router.get("/conversations/{conversation}/handoff")
 async def handoff(service: ServiceDep, owner: DeskOwnerDep, conversation: Id) -> Json:
+    """Show whether a conversation is with the assistant, waits for a person or is with one."""
     return await service.handoffs.state(owner, conversation)
 
 
@@ -99,7 +100,7 @@ async def handoff(service: ServiceDep, owner: DeskOwnerDep, conversation: Id) ->
 async def ask_for_a_person(
     service: ServiceDep, owner: OwnerDep, conversation: Id, body: HandoffRequest | None = None
 ) -> Json:
-    """Join the waiting list, and call the operator's webhook."""
+    """Put the conversation on the waiting list, and call the operator's webhook."""
     return await service.handoffs.request(owner, conversation, body.reason if body else "")
 
 
@@ -111,8 +112,11 @@ async def take_over(
     conversation: Id,
     body: Takeover | None = None,
 ) -> Json:
-    """The assistant falls silent, and keeps remembering. Write with the role `agent`."""
-    _staff_only(caller)
+    """Take a conversation over from the assistant, which stops replying but keeps remembering.
+
+    Write to the user by posting messages with the role `agent`.
+    """
+    _require_staff(caller)
     if not (agent := caller.name or (body.agent if body else None)):
         raise InvalidInput("agent: name the person who takes over.")
     return await service.handoffs.take(owner, conversation, agent)
@@ -126,11 +130,14 @@ async def hand_back(service: ServiceDep, owner: DeskOwnerDep, conversation: Id) 
 
 @router.get("/conversations/{conversation}/brief")
 async def brief(service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, conversation: Id) -> Json:
-    """Who this is, their key info, what was tried and what is open, with sources. Costs one model call."""
-    _staff_only(caller)
+    """Write a brief for an agent: who this is, their key info, what was tried and what is open.
+
+    It comes with sources, and costs one model call.
+    """
+    _require_staff(caller)
     for_agent = caller.kind == "agent"
     written = await service.briefs.write(owner, conversation, for_agent=for_agent)
     if for_agent:  # The conversation may have been handed back while the model wrote.
         await require_handoff(service, owner, conversation)
-    key_info = [FactView.of(fact, said) for fact, said in written.key_info]
+    key_info = [FactView.of(fact, statement) for fact, statement in written.key_info]
     return {"who": owner, "reason": written.reason, "key_info": key_info} | written.points

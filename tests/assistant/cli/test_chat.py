@@ -137,9 +137,9 @@ async def test_piped_lines_go_on_with_the_last_conversation_and_stop_at_a_failur
     await server.say("Earlier", conversation="last")
     model.script = in_turn("**One**\tand\x1b[2J", "T\u202ewo")
     process = await command(**dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE))
-    out, aside = await process.communicate(b"first\r\n\nsecond\n/attach missing.txt\nnever sent\n")
+    out, err = await process.communicate(b"first\r\n\nsecond\n/attach missing.txt\nnever sent\n")
 
-    assert (out.decode(), aside) == (
+    assert (out.decode(), err) == (
         "**One**\tand\ufffd[2J\nT\ufffdwo\n",
         b"Error: There is no file missing.txt.\n",
     )
@@ -209,8 +209,8 @@ def test_no_text_drives_the_terminal():
     for attack in attacks:
         for text in (attack, f"```\n{attack}\n```", f"| {attack} |\n|-|", f"[{attack}](http://a.test)"):
             screen.out.print(SafeMarkdown(text))
-        screen.say(attack), screen.note(attack), screen.error(attack)
-    screen.say("[bold]kept[/bold] :smile:")
+        screen.plain(attack), screen.note(attack), screen.error(attack)
+    screen.plain("[bold]kept[/bold] :smile:")
 
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", shown.getvalue())
     assert shown.getvalue().endswith("[bold]kept[/bold] :smile:\n")

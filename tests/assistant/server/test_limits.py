@@ -255,7 +255,7 @@ async def test_summaries_that_hang_in_every_slot_delay_no_socket(server):
 @sqlite_only
 async def test_a_client_that_stops_reading_is_cut_off_while_others_go_on(server, monkeypatch):
     monkeypatch.setattr(limits, "UNREAD_CHARS", 2**20)
-    monkeypatch.setattr("assistant.server.websocket._GOODBYE_SECONDS", 0)
+    monkeypatch.setattr("assistant.server.websocket._CLOSE_SECONDS", 0)
     hub, raw = server.service.hub, sockets.socket()
     raw.setsockopt(sockets.SOL_SOCKET, sockets.SO_RCVBUF, 4096)
     raw.connect(("127.0.0.1", server.port))

@@ -16,7 +16,7 @@ async def slack(monkeypatch, caplog):
     async with SlackServer() as slack:
         yield slack
     assert slack.pings == []
-    # A chore that fails is tried again, so an unexpected error would otherwise pass unseen.
+    # A job that fails is tried again, so an unexpected error would otherwise pass unseen.
     assert not [
         each for each in caplog.get_records("call") if each.levelno >= logging.ERROR and each.exc_info
     ]

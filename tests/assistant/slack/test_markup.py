@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 from yarl import URL
 
 from assistant.slack.api import is_slack
-from assistant.slack.markup import defuse, escape, paginate, to_plain, whole_words, with_sources
+from assistant.slack.markup import disable_mentions, escape, paginate, to_plain, whole_words, with_sources
 from tests.support.slack_server import PING
 
 
@@ -54,9 +54,9 @@ def test_no_draft_page_or_notice_can_ping():
     for _ in range(3000):
         text = "".join(chance.choices(pieces, k=12))
         dangerous += bool(PING.search(text))
-        drafts = [defuse(whole_words(text[:length])) for length in range(len(text))]
+        drafts = [disable_mentions(whole_words(text[:length])) for length in range(len(text))]
         # A stream can only be added to, so every draft must be the start of the whole.
-        assert all(defuse(text).startswith(draft) for draft in drafts)
+        assert all(disable_mentions(text).startswith(draft) for draft in drafts)
         assert not any(map(PING.search, [*paginate(text), escape(text)]))
     assert dangerous > 100
     assert not any(map(PING.search, paginate("x" * 3900 + "@here")))

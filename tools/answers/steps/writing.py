@@ -33,13 +33,14 @@ def answer_prompt(run: Run, instructions: str = ANSWER) -> Prompt:
 
 
 def writing_estimate(run: Run, text_tokens: int) -> Estimate:
+    """Estimate the call that writes an answer from `text_tokens` of sources."""
     info = run.main.info
     tokens = min(answer_prompt(run).request("").count_tokens() + text_tokens, info.budget)
     return Estimate.of(run.main, tokens, min(_EXPECTED_ANSWER_TOKENS, info.reply_tokens))
 
 
 def labels(sources: Sequence[Excerpt], *, with_filename: bool) -> list[str]:
-    """A number for each source, and its place where that changes."""
+    """Return a prompt label for each source: its number, and its place if the last source's was another."""
     places = [source.place(with_filename=with_filename) for source in sources]
     return [
         f"[{number}] ({place})" if place and place != before else f"[{number}]"
@@ -48,17 +49,18 @@ def labels(sources: Sequence[Excerpt], *, with_filename: bool) -> list[str]:
 
 
 def numbered(run: Run, sources: Sequence[Excerpt]) -> list[str]:
+    """Return each source's text after its label, ready for a prompt."""
     marks = labels(sources, with_filename=len(run.scopes) > 1)
     return [f"{label} {compact(source.text)}" for label, source in zip(marks, sources, strict=True)]
 
 
 def compact(text: str) -> str:
-    """Without the indentation and blank lines that cost tokens and say nothing."""
+    """Remove the indentation and blank lines that cost tokens and say nothing."""
     return "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
 
 
 def best_that_fit(ranked: Sequence[Excerpt], room: int) -> list[Excerpt]:
-    """Each is costed with the longest label that it could get."""
+    """Return the best sources that fit in `room` tokens, each counted with its longest possible label."""
 
     def cost(source: Excerpt) -> int:
         return line_tokens(f"[1000] ({source.place(with_filename=True)}) {compact(source.text)}")
@@ -69,7 +71,7 @@ def best_that_fit(ranked: Sequence[Excerpt], room: int) -> list[Excerpt]:
 async def write(
     run: Run, lines: Sequence[str], sources: Sequence[Excerpt], instructions: str = ANSWER
 ) -> UncheckedAnswer:
-    """Answer from `lines`, which fit the prompt and refer to `sources` by their numbers."""
+    """Write an answer with citations from `lines`, which fit the prompt and refer to `sources` by number."""
     if not lines:
         return no_answer(run)
     text = await write_text(run, lines, instructions)
@@ -81,6 +83,7 @@ async def write(
 
 
 async def write_text(run: Run, lines: Sequence[str], instructions: str) -> str:
+    """Ask the main model for the answer's text. One that was cut off ends in an ellipsis."""
     run.progress("write", 0, 1)
     reply = await complete(run.main, answer_prompt(run, instructions).request("\n".join(lines), "answer"))
     if not (text := reply.text.strip()):
@@ -90,15 +93,17 @@ async def write_text(run: Run, lines: Sequence[str], instructions: str) -> str:
 
 
 def is_refusal(text: str) -> bool:
+    """Return whether a reply only says that the sources hold no answer."""
     return len(text) <= _MAX_REFUSAL_CHARS and not marks_in(text) and bool(_REFUSAL.search(text))
 
 
 def no_answer(run: Run) -> UncheckedAnswer:
-    ledger = run.ledger
-    if ledger.complete:
+    """Return a fixed sentence that no answer was found, worded by how much of the text was read."""
+    account = run.ledger
+    if account.complete:
         phrase = "no_answer"
-    elif ledger.read:
+    elif account.read:
         phrase = "nothing_in_part"
     else:
-        phrase = "nothing_read" if ledger.unread else "nothing_likely"
+        phrase = "nothing_read" if account.unread else "nothing_likely"
     return UncheckedAnswer(say(phrase, run.question), answered=False)

@@ -186,7 +186,7 @@ async def test_a_forgotten_fact_does_not_come_back(app, server):
 
 
 @sqlite_only
-async def test_open_webui_errands_stay_out_and_its_first_turn_can_be_replaced(app):
+async def test_open_webuis_own_tasks_stay_out_and_its_first_turn_can_be_replaced(app):
     await app.post("Helo", headers=WEBUI, stream=True)
     title = "### Task:\nGive this chat a title.\n<chat_history>\nUSER: Helo\n</chat_history>"
     assert await app.send(title, headers=WEBUI) == "re2"
@@ -210,7 +210,7 @@ async def test_messages_for_a_person_are_stored_and_never_replaced(app, server):
 
 
 @sqlite_only
-async def test_typing_an_errands_words_does_not_get_round_memory_and_instructions(app):
+async def test_typing_a_tasks_words_does_not_get_round_memory_and_instructions(app):
     typed = "Your task is to reflect the speaker's wish for a refund."
     for app.conversation, options in (("other", {}), ("c", {"headers": WEBUI, "stream": True})):
         await app.post(typed, **options)
