@@ -5,23 +5,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, takewhile
 
-from tools.readers.headings import numbering
+from memory.language import section_numbers
+from memory.language.section_numbers import APPENDIX, ARTICLE, SECTION, Number, leading_number
 from tools.readers.headings.blocks import Block, reads_as_title
 from tools.readers.headings.numbered import NumberedBlock, numbered_headings
-from tools.readers.headings.numbering import APPENDIX, ARTICLE, SECTION, Number, leading_number
 from tools.readers.headings.outline import Heading
 
 _ORDER = (
-    numbering.PART,
-    numbering.CHAPTER,
+    section_numbers.PART,
+    section_numbers.CHAPTER,
     SECTION,
     ARTICLE,
-    numbering.ROMAN,
-    numbering.LETTER,
-    numbering.CHINESE_FORMAL,
-    numbering.CHINESE,
-    numbering.CHINESE_BRACKETED,
-    numbering.DECIMAL,
+    section_numbers.ROMAN,
+    section_numbers.LETTER,
+    section_numbers.CHINESE_FORMAL,
+    section_numbers.CHINESE,
+    section_numbers.CHINESE_BRACKETED,
+    section_numbers.DECIMAL,
 )
 _USUAL_TITLE = re.compile(
     r"abstract|(executive )?summary|introduction|background|(materials and )?methods|results|discussion"
@@ -88,7 +88,11 @@ def _ranks(numbered: Sequence[NumberedBlock]) -> list[float]:
             continue
         rank = rank_of(number)
         # A schedule holds its own parts and clauses, until the body's chapters go on.
-        if last_at_top and number.is_next_after(last_at_top) and number.scheme not in numbering.LIST_LIKE:
+        if (
+            last_at_top
+            and number.is_next_after(last_at_top)
+            and number.scheme not in section_numbers.LIST_LIKE
+        ):
             in_appendix = False
         if rank <= top and not in_appendix:
             last_at_top = number

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from tools.readers.headings import numbering
+from memory.language import section_numbers
+from memory.language.section_numbers import ARTICLE, DECIMAL, LIST_LIKE, Number, leading_number
 from tools.readers.headings.blocks import Block, reads_as_title
-from tools.readers.headings.numbering import ARTICLE, DECIMAL, LIST_LIKE, Number, leading_number
 
 _MAX_SKIP = 3
 _RUN_IN_TEXT_CHARS = 100
@@ -135,7 +135,7 @@ def _is_titled(each: NumberedBlock) -> bool:
 
 def _is_not_an_initial(each: NumberedBlock, schemes: Counter[str]) -> bool:
     """Return False for a lone letter or Roman numeral, since `I. Newton` is a name."""
-    initials = (numbering.ROMAN, numbering.LETTER)
+    initials = (section_numbers.ROMAN, section_numbers.LETTER)
     return each.number.scheme not in initials or schemes[each.number.scheme] > 1
 
 
@@ -210,7 +210,7 @@ def _predecessors(path: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
     """Yield the numbers under which the previous heading may stand. A few may have been missed."""
     *parent, last = path
     yield from ((*parent, last - step) for step in range(1, _MAX_SKIP + 1))
-    if last == numbering.FIRST_APPENDIX:
+    if last == section_numbers.FIRST_APPENDIX:
         yield ()
     if parent and last <= _MAX_SKIP:
         yield tuple(parent)

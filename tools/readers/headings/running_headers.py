@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tools.readers.headings.numbering import LIST_LIKE, leading_number
+from memory.language.section_numbers import LIST_LIKE, leading_number
 
 _MAX_CHARS = 200
 _NUMBER = re.compile(r"(?<!\d)\d{1,4}(?!\d)")

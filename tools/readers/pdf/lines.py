@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from memory.language.scripts import starts_full_width
+from memory.language.section_numbers import leading_number
 from memory.text import CELL_BREAK
-from tools.readers.headings.numbering import leading_number
 from tools.readers.pdf.page import SOFT_HYPHEN, Box, Page, Word
 from tools.readers.pdf.tables import TableRow, ruled_rows
 

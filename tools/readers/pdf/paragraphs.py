@@ -7,8 +7,8 @@ from itertools import pairwise
 from statistics import median_low
 
 from memory.language.scripts import starts_full_width
+from memory.language.section_numbers import leading_number
 from tools.readers.headings.blocks import LARGE
-from tools.readers.headings.numbering import leading_number
 from tools.readers.headings.running_headers import EdgeLine, is_page_number, running_lines
 from tools.readers.pdf.lines import BULLET, Line, line_separator
 from tools.readers.pdf.page import SOFT_HYPHEN, Box

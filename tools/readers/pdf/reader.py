@@ -11,9 +11,9 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from memory.errors import InvalidInput, TooLarge
+from memory.language.section_numbers import leading_number
 from tools.document import Content
 from tools.readers import limits
-from tools.readers.headings.numbering import leading_number
 from tools.readers.headings.outline import Heading
 from tools.readers.pdf.lines import Line, line_separator, lines_of
 from tools.readers.pdf.page import Page
