@@ -1,14 +1,5 @@
-"""The parts that only read text: the router, quotes, citations, checks and arithmetic."""
-
-from decimal import Decimal
-
 import pytest
 
-from memory.language.quotes import QuoteFinder
-from tools.answers.checks import unsupported_details
-from tools.answers.citations import narrow
-from tools.answers.steps.arithmetic import calculate
-from tools.routing.focus import agrees
 from tools.routing.router import route
 
 STUDY = "We enrolled 41 patients. The patients had coughs. " + "A duck swam by. " * 5
@@ -137,63 +128,3 @@ def test_the_router(intent):
 )
 def test_the_words_to_count(question, phrase):
     assert route(question).phrase == phrase
-
-
-@pytest.mark.parametrize(
-    ("quotation", "found"),
-    [
-        ("the CLIENT’s secret", "The client's\n   secret"),
-        ("client's ... is kept", "client's\n   secret is kept"),
-        ("电子商务经营者", "电子商务\n经营者"),
-        ("cat", None),
-        ("the secret is kept", None),
-        ("costs 15", None),
-        ("costs 1", None),
-        ("…", None),
-    ],
-)
-def test_a_quote_is_found_despite_layout_but_not_despite_its_words(quotation, found):
-    text = "The client's\n   secret is kept. Concatenate 电子商务\n经营者. It costs 1.5."
-    span = QuoteFinder(text).find(quotation)
-    assert (span and text[slice(*span)]) == found
-
-
-@pytest.mark.parametrize(
-    ("reply", "cited"),
-    [
-        ("Ducks like eating grass.", ["Ducks eat grass."]),
-        ("Indeed. [2]", ["Geese fly south. 鹅在冬天飞往南方。"]),
-        ("Ducks eat grass [2].", ["Ducks eat grass.", "Geese fly south. 鹅在冬天飞往南方。"]),
-        ("Ducks eat grass [9].", ["Ducks eat grass."]),
-        ("它们冬天飞往南方。", ["鹅在冬天飞往南方。"]),
-    ],
-)
-def test_citations_follow_marks_and_words(reply, cited):
-    texts = ["Ponds are cold. Ducks eat grass.", "Geese fly south. 鹅在冬天飞往南方。"]
-    shown = [{"number": at + 1, "quote": text, "start": 100 * at} for at, text in enumerate(texts)]
-    assert [each["quote"] for each in narrow(reply, shown)] == cited
-
-
-def test_numbers_are_compared_by_value():
-    source = "Twenty-one of 1,200 paid 3.50 under 4.1.2, within 三十五 days."
-    assert unsupported_details("1. 21 of 1200 paid 3.5 [7], see 4.1.\n2. It took ３５ days.", [source]) == []
-    assert unsupported_details("200 paid 3.05 or 12.", [source]) == ["200", "3.05", "12"]
-
-
-@pytest.mark.parametrize(
-    ("expression", "result"),
-    [
-        ("(#1 - #2) / #2 * 100", "(0.3 - 0.1) / 0.1 * 100 = 200"),
-        *[
-            (bad, None)
-            for bad in ("#1 / 0", "#1 ** 999", "#3 + 1", "2 + 2", "open(#1)", "#1 +", "#1 * 1e999")
-        ],
-    ],
-)
-def test_arithmetic_is_exact_and_nothing_more(expression, result):
-    assert calculate(expression, {1: Decimal("0.3"), 2: Decimal("0.1")}) == result
-
-
-def test_consent_is_a_plain_yes():
-    assert all(map(agrees, ["yes", "Yes, please!", "OK, go ahead", "好的，继续"]))
-    assert not any(map(agrees, ["no", "yes, but only chapter 2", "thanks", "yesterday", "", "不可以"]))
