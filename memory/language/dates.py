@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
+from memory.language.chinese import to_simplified
 from memory.language.numbers import ENGLISH_NUMERAL, SMALL_CHINESE_NUMERAL, chinese_numeral, numeral_value
 
 Period = tuple[date, date]
@@ -13,8 +14,7 @@ Period = tuple[date, date]
 _YEARS_BACK = 10
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_UNITS = {"天": "day", "周": "week", "週": "week", "星期": "week", "礼拜": "week", "禮拜": "week"}
-_UNITS |= {"月": "month", "年": "year"}
+_UNITS = {"天": "day", "周": "week", "星期": "week", "礼拜": "week", "月": "month", "年": "year"}
 _NAMED = {"today": ("day", 0), "yesterday": ("day", 1), "last night": ("day", 1), "this morning": ("day", 0)}
 _NAMED |= {"今天": ("day", 0), "昨天": ("day", 1), "昨晚": ("day", 1), "前天": ("day", 2)}
 _NAMED |= {"今年": ("year", 0), "去年": ("year", 1), "前年": ("year", 2)}
@@ -24,7 +24,7 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
 )
 _CHINESE_MONTH = "|".join(map(chinese_numeral, range(12, 0, -1)))
-_COUNT = rf"(?P<count>\b(?:\d{{1,3}}|a|{ENGLISH_NUMERAL})|{SMALL_CHINESE_NUMERAL}|兩)"
+_COUNT = rf"(?P<count>\b(?:\d{{1,3}}|a|{ENGLISH_NUMERAL})|{SMALL_CHINESE_NUMERAL})"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _UNIT = rf"(?P<unit>day|week|month|year|{'|'.join(_UNITS)})"
@@ -37,7 +37,7 @@ _CALENDAR = [
         rf"\b(?P<day>1[3-9]|[23]\d)/(?P<month>\d\d?)/{_YEAR}\b",
         rf"\b(?P<month>\d\d?)/(?P<day>\d\d?)/{_YEAR}\b",
         rf"(?:{_YEAR} ?年|(?P<back>[今去前]年))? ?(?P<month>\d\d?|{_CHINESE_MONTH}) ?月"
-        r"(?: ?(?P<day>\d\d?) ?[日号號])?",
+        r"(?: ?(?P<day>\d\d?) ?[日号])?",
         rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
         rf"\b{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?",
         rf"\b{_MONTH},? (?:of )?(?:{_YEAR}|(?P<back>(?:last|this) year))",
@@ -48,15 +48,15 @@ _CALENDAR = [
 _RELATIVE = [
     re.compile(pattern, re.ASCII)
     for pattern in (
-        rf"{_COUNT} ?[个個]?{_UNIT}(?:s? ago\b|[以之]?前)",
-        rf"(?P<which>\b(?:last|this|past) |上上|上|这|這|本)[个個]?{_UNIT}(?:end)?(?![a-z])",
+        rf"{_COUNT} ?个?{_UNIT}(?:s? ago\b|[以之]?前)",
+        rf"(?P<which>\b(?:last|this|past) |上上|上|这|本)个?{_UNIT}(?:end)?(?![a-z])",
         rf"\b(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})",
         rf"(?P<named>{'|'.join(_NAMED)})",
     )
 ]
 
 
-_ANY_HINT = re.compile(rf"\d|day|last|this|past|ago|{'|'.join(_MONTHS)}|[年月天周週期拜晚]")
+_ANY_HINT = re.compile(rf"\d|day|last|this|past|ago|{'|'.join(_MONTHS)}|[年月天周期拜晚]")
 
 
 def periods_in(folded: str, now: datetime) -> list[tuple[float, float]]:
@@ -64,6 +64,7 @@ def periods_in(folded: str, now: datetime) -> list[tuple[float, float]]:
 
     A date without a year stands for that date in each recent year.
     """
+    folded = to_simplified(folded)
     if not _ANY_HINT.search(folded):
         return []
     today = now.astimezone(UTC).date()
@@ -80,12 +81,13 @@ def periods_in(folded: str, now: datetime) -> list[tuple[float, float]]:
 def spell_out(folded: str, written_at: datetime) -> list[str]:
     """Return what words such as "yesterday" stood for, as in `yesterday = 2024-03-01`."""
     today = written_at.astimezone(UTC).date()
+    simplified = to_simplified(folded)
     # "On Friday" can as well lie ahead.
-    matches = (each for pattern in _RELATIVE for each in pattern.finditer(folded) if each[0][:3] != "on ")
+    matches = (each for pattern in _RELATIVE for each in pattern.finditer(simplified) if each[0][:3] != "on ")
     meanings: dict[str, Period] = {}
     for match in matches:
         with suppress(ValueError, OverflowError):  # "999 years ago" may lie before the calendar starts.
-            [meanings[match[0]]] = _resolve_relative(match.groupdict(), today)
+            [meanings[folded[match.start() : match.end()]]] = _resolve_relative(match.groupdict(), today)
     return [f"{words} = {_format_period(*period)}" for words, period in meanings.items()]
 
 

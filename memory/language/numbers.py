@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from itertools import pairwise
 
+from memory.language.chinese import to_simplified
+
 NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)*")
 _MINUS = re.compile(r"(?<!\w)[-−]\$?$")
 
@@ -40,7 +42,8 @@ _FORMAL_SIMPLIFIED = "壹贰叁肆伍陆柒捌玖拾佰仟"
 _FORMAL_TRADITIONAL = "壹貳參肆伍陸柒捌玖拾佰仟"
 TO_FORMAL_SIMPLIFIED = str.maketrans(_EVERYDAY, _FORMAL_SIMPLIFIED)
 TO_FORMAL_TRADITIONAL = str.maketrans(_EVERYDAY, _FORMAL_TRADITIONAL)
-_TO_EVERYDAY = str.maketrans(f"{_FORMAL_SIMPLIFIED}{_FORMAL_TRADITIONAL}参叄兩萬", f"{_EVERYDAY * 2}三三两万")
+# 參 and 叄 are both written for 叁. Traditional characters are simplified before this table is applied.
+_TO_EVERYDAY = str.maketrans(f"{_FORMAL_SIMPLIFIED}参叄", f"{_EVERYDAY}三三")
 _CHINESE_DIGITS = {digit: value for value, digit in enumerate(f"零{_ONE_TO_NINE}")} | {"〇": 0, "两": 2}
 _CHINESE_UNITS = {"十": 10, "百": 100, "千": 1000}
 _FORMAL_DIGITS = f"{_FORMAL_SIMPLIFIED[:10]}{_FORMAL_TRADITIONAL[:10]}参叄"
@@ -74,7 +77,7 @@ def numbers_in(text: str) -> Iterator[str]:
             yield number.rpartition(".")[0]
     for words in _ENGLISH_NUMBER.findall(text.lower()):
         yield str(numeral_value(words))
-    for numeral in _CHINESE_NUMBER.findall(text.translate(_TO_EVERYDAY)):
+    for numeral in _CHINESE_NUMBER.findall(_in_everyday_characters(text)):
         yield from (str(_chinese_value(each)) for each in (numeral, numeral.removesuffix("万")))
 
 
@@ -120,9 +123,13 @@ def chinese_numeral(number: int) -> str:
     return numeral.removeprefix("一") if 10 <= number < 20 else numeral
 
 
+def _in_everyday_characters(text: str) -> str:
+    return to_simplified(text).translate(_TO_EVERYDAY)
+
+
 def _chinese_value(numeral: str) -> int:
     total = digit = 0
-    for character in numeral.translate(_TO_EVERYDAY):
+    for character in _in_everyday_characters(numeral):
         if character == "万":
             total, digit = (total + digit) * 10_000, 0
         elif character in _CHINESE_UNITS:

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from memory.language.chinese import to_simplified
 from memory.language.numbers import ENGLISH_NUMERAL, SMALL_CHINESE_NUMERAL
 from memory.language.patterns import any_of
+from memory.language.scripts import HAN
 
 Strategy = Literal["stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose"]
 Intent = Literal[
@@ -172,7 +174,7 @@ _HOW_MANY_PARTS = any_of(
     r"(?:^|有|共)(?:多少|几)个?([页章节条])(?:节|款|条款)?\W*$",
 )
 _CHINESE_SUBJECT = any_of(f"(?:(?:[这该此][份篇个本]?)?(?:{CHINESE_TEXT_NOUN}|它)律?[中里]?)?[一总共]*")
-_CHINESE_PARTS = {"页頁": "page", "章": "chapter", "节節": "section", "条條": "article"}
+_CHINESE_PARTS = {"页": "page", "章": "chapter", "节": "section", "条": "article"}
 _COUNT_REQUEST = any_of(
     r"(?:^|[.?!,] |\b(?:please|you) )(?:count|tally) (?:up )?(?:the|all|every|how|each)\b",
     r"^count \w+s\b|\bgive me (?:a|the) count of\b",
@@ -218,7 +220,8 @@ _COMPOUND = any_of(
     rf"\b(?:differences?|changed|differ) between (?:the|these) two (?:\w+ )?(?:{TEXT_NOUN}|versions)\b",
     rf"\bhow do (?:the|these) (?:two )?(?:{TEXT_NOUN}|versions) (?:differ|compare)\b",
     rf"两[份篇个](?:{CHINESE_TEXT_NOUN}).{{0,6}}(?:区别|不同|差异|差别)",
-    r"[\u3400-\u9fff]{4}[？?](?!如果)[^？?]{5,80}[\u3400-\u9fff][？?]|(?:^|请)(?:比较|对比)|比.{1,30}[多少](?:多少|几)",
+    rf"[{HAN}]{{4}}[？?](?!如果)[^？?]{{5,80}}[{HAN}][？?]",
+    "(?:^|请)(?:比较|对比)|比.{1,30}[多少](?:多少|几)",
 )
 _DIRECT: tuple[tuple[Intent, re.Pattern[str]], ...] = (
     ("contradictions", _CONTRADICTIONS),
@@ -271,7 +274,7 @@ def _counted_unit(question: str) -> str | None:
     # "这本小说有几章" may ask about a novel that the document describes.
     if not _CHINESE_SUBJECT.fullmatch(question[: match.start()]):
         return None
-    return next(unit for forms, unit in _CHINESE_PARTS.items() if match[2] in forms)
+    return _CHINESE_PARTS[to_simplified(match[2])]
 
 
 def _counted_phrase(question: str) -> str | None:

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise, repeat
 import numpy as np
 import regex
 
+from memory.language.patterns import any_of
 from memory.language.sentences import at_margin, sentences_between
 from memory.search.units import Flag, Keywords, analyse, speaker_label
 from memory.text import Span
@@ -16,7 +17,7 @@ _TITLE_CHARS = 90
 _TRANSCRIPT_SHARE = 0.5
 _UNLISTED_LEVEL = 100
 _RUN_IN_LEVEL = 101
-_LIST_MARK = regex.compile(r"[-*•]\s|\(?\w{1,3}[.)]\s|\d+(?:\.\d+)+\s|第\w{1,6}[条條]")
+_LIST_MARK = any_of(r"[-*•]\s|\(?\w{1,3}[.)]\s|\d+(?:\.\d+)+\s|第\w{1,6}条")
 _DOT_LEADER = regex.compile(r"(?:[.·…] ?){6}\s{0,3}\d")
 _LONG_WORD = regex.compile(r"\p{L}{5,}")
 
