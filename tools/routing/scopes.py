@@ -1,16 +1,17 @@
-"""Which documents, and which section of one, a question means."""
+"""Finding which documents, and which section of one, a question means."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from memory.language.numbers import CHINESE_NUMERAL
 from memory.language.patterns import any_of
 from memory.language.quotes import phrase_pattern
+from memory.language.section_numbers import PartReference, references_in, title_number
+from memory.text import Span
 from tools.document import Document, Section
 from tools.documents.excerpts import Excerpt, whole_documents
 from tools.routing.router import CHINESE_TEXT_NOUN, SWEEPING, TEXT_NOUN, Route, route
-from tools.search.references import LETTERED_PARTS, referenced_spans
+from tools.search.references import referenced_spans
 
 _POINTS_AT_ONE = any_of(
     rf"\b(?:this|attached|uploaded|pasted) (?:[\w-]+ )?{TEXT_NOUN}\b"
@@ -24,23 +25,13 @@ _POINTS_AT_SEVERAL = any_of(
     rf"|(?:这些|两[份篇个]|所有的?|几[份篇个])(?:{CHINESE_TEXT_NOUN})"
 )
 _ONLY_TWO = any_of(r"\b(?:both|two)\b|两")
+# The words that can mark a title. "Schedule" is not one: "the payment schedule" names no section "Payment".
 _KINDS = "section|chapter|article|part|appendix|annex|clause"
-# Without a number, "the payment schedule" names no section called "Payment".
-_NUMBERED_KINDS = "|".join((_KINDS, *LETTERED_PARTS))
-_NUMERAL = rf"(?:\d+|{CHINESE_NUMERAL})"
 _CITES = any_of(
     r"\b(?:refer(?:s|ring|ences?)? to|cit(?:es?|ing)|mention(?:s|ing)?|references?) $"
     r"|(?:引用|提到|提及)了?$"
 )
-_NUMBERED = any_of(
-    rf"(?:\b(?:{_NUMBERED_KINDS}|pages?) |§ ?)(?:\d+[a-z]?|[ivxl]+|[a-z])\b(?:[.-]\d+)*(?:\(\w{{1,4}}\))*",
-    rf"第 ?[\w.-]{{1,12}}? ?[章节条编页](?:之{_NUMERAL})?|附[录件] ?(?:{_NUMERAL}|[a-z])",
-)
-_SEVERAL_NUMBERED = any_of(rf"\b(?:{_NUMBERED_KINDS})s (?:\d+|[ivxl]+|[b-z]|a(?=,| and))\b")
-_TITLE_NUMBER = any_of(
-    rf"^(?:(?:{_NUMBERED_KINDS}) \w+(?:[.-]\d+)*\b|\d+(?:\.\d+)*\b|[A-Z]+(?:\.\d+)*\."
-    r"|第\w{1,7}?[章节条编]|\w{1,3}、)[-–—.:：)\s]*"
-)
+_AFTER_A_NUMBER = " -–—.:：、)"
 _LABEL_BEFORE = rf"\b(?:{_KINDS}) (?:on |about |called |titled )?"
 _LABEL_AFTER = rf"[\"”」》]?(?: (?:{_KINDS})\b|一?[章节]|部分)"
 _MAY_NAME_A_TITLE = any_of(rf"\b(?:{_KINDS}|summar\w+)\b|章|节|部分|总结|概括")
@@ -54,47 +45,57 @@ _MIN_NAME_CHARS = 3
 
 
 def named_documents(text: str, documents: Sequence[Document]) -> list[Document]:
+    """Return the documents that the text names by file name or id."""
     return [document for document in documents if _name_in(text, document)]
 
 
 def points_at_a_document(text: str) -> bool:
+    """Return whether the text speaks of a document without naming it, as in "this file"."""
     return bool(_POINTS_AT_ONE.search(text) or _POINTS_AT_SEVERAL.search(text))
 
 
 def how_many_meant(text: str, available: int) -> int:
+    """Return how many of the `available` documents the text points at: one, two or all."""
     if not _POINTS_AT_SEVERAL.search(text):
         return 1
     return 2 if _ONLY_TWO.search(text) else available
 
 
 def may_name_a_section(text: str) -> bool:
-    return bool(_NUMBERED.search(text) or _MAY_NAME_A_TITLE.search(text))
+    """Return whether the text is worth checking against a document with `named_section`."""
+    return bool(_single_references(text) or _MAY_NAME_A_TITLE.search(text))
 
 
 def asks_within_a_part(text: str) -> bool:
-    """Whether `text` limits itself to numbered parts, be they in the document or not."""
-    match = _NUMBERED.search(text) or _SEVERAL_NUMBERED.search(text)
-    return bool(match and not _is_cited(match))
+    """Return whether the text limits itself to numbered parts, be they in the document or not."""
+    first = next((each for each in _references(text) if not each.is_ambiguous), None)
+    return first is not None and not _is_cited(text, first)
 
 
-def named_section(text: str, document: Document) -> tuple[Excerpt, re.Match[str]] | None:
-    """The one section that `text` names, by its number or its title, and the words that name it."""
-    if (match := _NUMBERED.search(text)) and _is_cited(match):
+def named_section(text: str, document: Document) -> tuple[Excerpt, Span] | None:
+    """Return the one section that the text names by number or title, and the span of the naming words."""
+    # Words such as "book 2" are a reference only if the document has such a heading.
+    references = (
+        each
+        for each in _single_references(text)
+        if not each.is_ambiguous or referenced_spans(document.content, text[slice(*each.span)])
+    )
+    if (first := next(references, None)) and _is_cited(text, first):
         return None
-    if match and (spans := referenced_spans(document.content, text)):
-        return (Excerpt(document, *spans[0]), match) if len(set(spans)) == 1 else None
+    if first and (spans := referenced_spans(document.content, text)):
+        return (Excerpt(document, *spans[0]), first.span) if len(set(spans)) == 1 else None
     if not _MAY_NAME_A_TITLE.search(text):
         return None
     titled = [
-        (Excerpt(document, section.start, section.end), match)
+        (Excerpt(document, section.start, section.end), match.span())
         for section in document.content.outline
         if (match := _title_in(text, section))
     ]
-    return max(titled, key=lambda found: len(found[1][0]), default=None)
+    return max(titled, key=lambda found: found[1][1] - found[1][0], default=None)
 
 
 def section_called(name: str, document: Document) -> Excerpt | None:
-    """For a caller who gives only a section's number or title."""
+    """Return the section for a caller who gives only its number or its title."""
     for section in document.content.outline:
         if name.strip().casefold() in (section.title.casefold(), _bare_title(section).casefold()):
             return Excerpt(document, section.start, section.end)
@@ -105,14 +106,17 @@ def section_called(name: str, document: Document) -> Excerpt | None:
 
 
 def interpret(question: str, documents: Sequence[Document]) -> tuple[Route, list[Excerpt]]:
-    """What is asked, and of which text. Names are put aside, so that "list-all.txt" asks for no list."""
+    """Return the route for a question, and the parts of the documents that it is about.
+
+    Names of files and sections are taken out before routing, so that "list-all.txt" asks for no list.
+    """
     plain = question
     for document in documents:
         if match := _name_in(plain, document):
-            plain = _put_aside(match)
+            plain = _as_this_document(plain, match.span())
     scopes = whole = whole_documents(documents)
     if found := [section for document in documents if (section := named_section(plain, document))]:
-        rest = _put_aside(found[0][1])
+        rest = _as_this_document(plain, found[0][1])
         # Of several documents, one may be compared with a section of another. A count or summary is of each.
         if len(documents) == 1 or (plain == question and route(rest).intent in SWEEPING):
             scopes, plain = [excerpt for excerpt, _ in found], rest
@@ -123,20 +127,32 @@ def interpret(question: str, documents: Sequence[Document]) -> tuple[Route, list
     return chosen, scopes
 
 
-def _is_cited(part: re.Match[str]) -> bool:
-    """What refers to a section is found outside it."""
-    return bool(_CITES.search(part.string[: part.start()]))
+def _references(text: str) -> Iterator[PartReference]:
+    # "Paragraph 2" may count the paragraphs, so it is not trusted to limit what is read.
+    return (
+        each for each in references_in(text) if all(number.word != "paragraph" for number in each.numbers)
+    )
 
 
-def _put_aside(match: re.Match[str]) -> str:
-    before = _OPENING.sub("", match.string[: match.start()])
-    after = _CLOSING.sub("", match.string[match.end() :])
+def _single_references(text: str) -> list[PartReference]:
+    return [each for each in _references(text) if not each.is_plural]
+
+
+def _is_cited(text: str, reference: PartReference) -> bool:
+    """Return whether the question asks what refers to a section. That is found outside the section."""
+    return bool(_CITES.search(text[: reference.span[0]]))
+
+
+def _as_this_document(text: str, name: Span) -> str:
+    """Replace the name of a file or section, with the words that introduce it, by "this document"."""
+    before = _OPENING.sub("", text[: name[0]])
+    after = _CLOSING.sub("", text[name[1] :])
     is_chinese = not (before[-1:] + after[:1]).isascii()
     return before + ("这份文档" if is_chinese else "this document") + after
 
 
 def _name_in(text: str, document: Document) -> re.Match[str] | None:
-    """A file's whole name, or a stem or id that is no ordinary word, such as "RFC 6749" for rfc6749.txt."""
+    """Find a file's whole name, or a stem or id that is no ordinary word, as "RFC 6749" for rfc6749.txt."""
     stem = PurePosixPath(document.filename).stem
     names = [document.filename] if stem != document.filename else []
     names += [name for name in (stem, document.id) if _NO_ORDINARY_WORD.search(name)]
@@ -152,11 +168,14 @@ def _name_in(text: str, document: Document) -> re.Match[str] | None:
 
 
 def _bare_title(section: Section) -> str:
-    return _TITLE_NUMBER.sub("", section.title).strip(" .（）") or section.title
+    """Return a section's title without its number."""
+    number = title_number(section.title)
+    rest = section.title[len(number.label) :].lstrip(_AFTER_A_NUMBER) if number else section.title
+    return rest.strip(" .（）") or section.title
 
 
 def _title_in(text: str, section: Section) -> re.Match[str] | None:
-    """A title counts only where the question marks it as one, since titles are ordinary words too."""
+    """Find a section's title in the text, where it is marked as one. Titles are ordinary words too."""
     title = _bare_title(section)
     if title.lower() not in text.lower() or not (pattern := phrase_pattern(title)):
         return None

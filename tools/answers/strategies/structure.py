@@ -1,9 +1,8 @@
 """Counting a document's pages, chapters or sections from its outline, without a model."""
 
-import re
 from collections import Counter
 
-from memory.language.patterns import any_of
+from memory.language.section_numbers import APPENDIX, LETTER, title_number
 from tools.answers.estimates import Estimate
 from tools.answers.fixed_sentences import say
 from tools.answers.run import Plan, Run, UncheckedAnswer
@@ -12,10 +11,7 @@ from tools.answers.strategies.counting import listing
 from tools.document import Section
 from tools.documents.excerpts import Excerpt
 
-_TITLES = {
-    unit: any_of(rf"{unit} \w+|第 ?[\w-]+? ?{chinese}")
-    for unit, chinese in (("chapter", "章"), ("article", "条"), ("section", "节"))
-}
+_WORDS = {"chapter": ("chapter", "章"), "article": ("article", "条"), "section": ("section", "节")}
 
 
 def plan(run: Run, unit: str) -> Plan[UncheckedAnswer] | None:
@@ -42,14 +38,15 @@ def _parts(scope: Excerpt, unit: str) -> list[Section]:
     """Return the sections whose titles call them `unit`, or else those of the first level with several."""
     outline = scope.document.content.outline
     inside = [each for each in outline if scope.start <= each.start and each.end <= scope.end]
-    titled = [each for each in inside if _TITLES[unit].match(each.title)]
+    numbers = {each: number for each in inside if (number := title_number(each.title))}
+    titled = [each for each, number in numbers.items() if number.word in _WORDS[unit]]
     if titled or unit == "article":
         return titled
     levels = Counter(each.level for each in inside)
     top = min((level for level, count in levels.items() if count > 1), default=None)
     at_top = [each for each in inside if each.level == top]
     # Beside numbered sections, a cover, an abstract or an appendix is not counted as one.
-    numbered = [each for each in at_top if re.match(r"\d|第", each.title)]
+    numbered = [each for each in at_top if each in numbers and numbers[each].scheme not in (APPENDIX, LETTER)]
     return numbered if len(numbered) > 1 else at_top
 
 

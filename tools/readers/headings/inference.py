@@ -1,12 +1,12 @@
 """Finding the headings of a document that does not mark them, by their numbers and their fonts."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, takewhile
 
 from memory.language import section_numbers
-from memory.language.section_numbers import APPENDIX, ARTICLE, SECTION, Number, leading_number
+from memory.language.patterns import any_of
+from memory.language.section_numbers import APPENDIX, ARTICLE, SECTION, SectionNumber, heading_number
 from tools.readers.headings.blocks import Block, reads_as_title
 from tools.readers.headings.numbered import NumberedBlock, numbered_headings
 from tools.readers.headings.outline import Heading
@@ -23,14 +23,13 @@ _ORDER = (
     section_numbers.CHINESE_BRACKETED,
     section_numbers.DECIMAL,
 )
-_USUAL_TITLE = re.compile(
+_USUAL_TITLE = any_of(
     r"abstract|(executive )?summary|introduction|background|(materials and )?methods|results|discussion"
     r"|conclusions?|references|bibliography|acknowledge?ments|preface|foreword|preamble|prologue|epilogue"
     r"|(table of )?contents|appendix|glossary"
-    r"|摘 ?要|目 ?[录錄]|[前引序] ?言|结 ?论|結 ?論|参考文献|參考文獻|致 ?[谢謝]",
-    re.IGNORECASE,
+    r"|摘 ?要|目 ?录|[前引序] ?言|结 ?论|参考文献|致 ?谢"
 )
-_CAPTION = re.compile(r"(?i:figure|fig\.|table|abbildung|tabelle|[图圖表]) ?\d")
+_CAPTION = any_of(r"(?:figure|fig\.|table|abbildung|tabelle|[图表]) ?\d")
 _MAX_REPEATS = 3
 _PROSE_CHARS = 40
 
@@ -73,13 +72,13 @@ def _ranks(numbered: Sequence[NumberedBlock]) -> list[float]:
     if _has_sections_in_articles(numbers):
         order.insert(order.index(SECTION), order.pop(order.index(ARTICLE)))
 
-    def rank_of(number: Number) -> float:
+    def rank_of(number: SectionNumber) -> float:
         return 10 * order.index(number.scheme) + len(number.path)
 
     from_body = dropwhile(lambda number: number.scheme == APPENDIX, numbers)
     top = min(map(rank_of, takewhile(lambda number: number.scheme != APPENDIX, from_body)), default=0)
     ranks: list[float] = []
-    last_at_top: Number | None = None
+    last_at_top: SectionNumber | None = None
     in_appendix = False
     for number in numbers:
         if number.scheme == APPENDIX:
@@ -100,7 +99,7 @@ def _ranks(numbered: Sequence[NumberedBlock]) -> list[float]:
     return ranks
 
 
-def _has_sections_in_articles(numbers: Sequence[Number]) -> bool:
+def _has_sections_in_articles(numbers: Sequence[SectionNumber]) -> bool:
     """Return whether articles hold sections, as in American texts.
 
     European and Chinese texts have articles in sections.
@@ -116,7 +115,7 @@ def _has_sections_in_articles(numbers: Sequence[Number]) -> bool:
 def _is_title_line(block: Block) -> bool:
     """Return whether the block can be the title under a bare `Article 7`."""
     is_unfinished = block.text.endswith((":", "：")) or block.text[0].islower()
-    return reads_as_title(block.text) and not (is_unfinished or leading_number(block.text))
+    return reads_as_title(block.text) and not (is_unfinished or heading_number(block.text))
 
 
 def _unnumbered(blocks: Sequence[Block], taken: set[int], *, has_numbers: bool) -> Iterator[Block]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from memory.language import section_numbers
-from memory.language.section_numbers import ARTICLE, DECIMAL, LIST_LIKE, Number, leading_number
+from memory.language.section_numbers import ARTICLE, DECIMAL, LIST_LIKE, SectionNumber, heading_number
 from tools.readers.headings.blocks import Block, reads_as_title
 
 _MAX_SKIP = 3
@@ -23,7 +23,7 @@ class NumberedBlock:
 
     index: int
     block: Block
-    number: Number
+    number: SectionNumber
 
     @property
     def rest(self) -> str:
@@ -59,7 +59,7 @@ def clause_title(paragraph: str) -> str:
 
     Contracts give a heading's style to a whole clause, of which only the opening is the title.
     """
-    number = leading_number(paragraph)
+    number = heading_number(paragraph)
     clause = number and NumberedBlock(0, Block(paragraph, 0), number)
     return clause.title if clause and clause.lead and paragraph.endswith((".", ":", ";")) else paragraph
 
@@ -69,7 +69,7 @@ def numbered_headings(blocks: Sequence[Block]) -> list[NumberedBlock]:
     found = [
         NumberedBlock(index, block, number)
         for index, block in enumerate(blocks)
-        if (number := leading_number(block.text)) and not block.points_to_page
+        if (number := heading_number(block.text)) and not block.points_to_page
     ]
     excluded = {*_contents_entries(found), *_list_items(found)}
     titled = [each for each in found if each not in excluded and _is_titled(each)]

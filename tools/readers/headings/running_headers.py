@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from memory.language.section_numbers import LIST_LIKE, leading_number
+from memory.language.section_numbers import LIST_LIKE, heading_number
 
 _MAX_CHARS = 200
 _NUMBER = re.compile(r"(?<!\d)\d{1,4}(?!\d)")
@@ -66,7 +66,7 @@ def _match_keys(line: EdgeLine) -> Iterator[Hashable]:
     """Yield keys that a running line shares with its repeats: its text, and its number less the page's."""
     text = " ".join(line.text.split())
     yield text
-    number = leading_number(text)
+    number = heading_number(text)
     if corner := _NUMBER_IN_CORNER.search(line.text):
         yield int(corner[1] or corner[2]) - line.page
     # "Chapter 3" at the top of page 3 is a heading.

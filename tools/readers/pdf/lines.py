@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from memory.language.scripts import starts_full_width
-from memory.language.section_numbers import leading_number
+from memory.language.section_numbers import heading_number
 from memory.text import CELL_BREAK
 from tools.readers.pdf.page import SOFT_HYPHEN, Box, Page, Word
 from tools.readers.pdf.tables import TableRow, ruled_rows
@@ -102,7 +102,7 @@ def _follows(before: Word, word: Word) -> bool:
 def _shares_line(before: Line, phrase: Line) -> bool:
     # A note in the far corner, such as the unit of a table, is no part of the heading beside it.
     is_far = phrase.left - before.right > _LABEL_GAP * phrase.height
-    if is_far and before.bold and not phrase.bold and leading_number(before.text):
+    if is_far and before.bold and not phrase.bold and heading_number(before.text):
         return False
     overlap = min(before.bottom, phrase.bottom) - max(before.top, phrase.top)
     return overlap > 0.4 * min(before.height, phrase.height)
@@ -148,7 +148,7 @@ def _joined_line(phrases: Sequence[Line], neighbours: Iterable[Sequence[Line]]) 
     is_regular = len(phrases) > 2 and sum(len(each) == len(phrases) for each in neighbours) > 1
     text = phrases[0].text
     for before, phrase in pairwise(phrases):
-        number = leading_number(f"{text} ")
+        number = heading_number(f"{text} ")
         is_label = BULLET.fullmatch(f"{text} ") or (number and len(number.label) >= len(text))
         allowed = _LABEL_GAP if is_label and len(phrases) == 2 else _CELL_GAP
         parts_cells = is_regular or phrase.left - before.right > allowed * phrase.height

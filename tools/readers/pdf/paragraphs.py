@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median_low
 
 from memory.language.scripts import starts_full_width
-from memory.language.section_numbers import leading_number
+from memory.language.section_numbers import heading_number
 from tools.readers.headings.blocks import LARGE
 from tools.readers.headings.running_headers import EdgeLine, is_page_number, running_lines
 from tools.readers.pdf.lines import BULLET, Line, line_separator
@@ -83,7 +83,7 @@ def paragraphs(
             or (each.left < line.right and each.right > line.left and each.size <= max(size, body))
         ]
         # A title is broken where it looks best, not where the line is full.
-        is_title = line.size >= LARGE * body and step < 1.6 * size and not leading_number(after.text)
+        is_title = line.size >= LARGE * body and step < 1.6 * size and not heading_number(after.text)
         goes_on = is_close and is_alike and (is_title or _wraps(line, after, beside, opens=first == at - 1))
         is_joined = goes_on or line.text.endswith(SOFT_HYPHEN)
         if at in forced or line.is_row or after.is_row or not is_joined:
@@ -104,8 +104,8 @@ def _wraps(line: Line, after: Line, beside: Sequence[Line], *, opens: bool) -> b
     if BULLET.match(after.text) or line.right - line.left < 8 * line.height or _is_list(line, beside, edge):
         return False
     is_finished = line.text.endswith(_SENTENCE_END)
-    if (number := leading_number(after.text)) and (
-        is_finished or starts_full_width(number.label) or leading_number(line.text)
+    if (number := heading_number(after.text)) and (
+        is_finished or starts_full_width(number.label) or heading_number(line.text)
     ):
         return False
     is_justified = min(line.right, after.right) > edge - 1
@@ -131,7 +131,7 @@ def continues_across_pages(last: Line, first: Line) -> bool:
     if last.is_row or first.is_row or last.text.endswith(_SENTENCE_END) or abs(last.size - first.size) > 0.5:
         return False
     is_mid_sentence = first.text[0].islower() or not line_separator(last.text, first.text)
-    is_new_item = BULLET.match(first.text) or leading_number(first.text)
+    is_new_item = BULLET.match(first.text) or heading_number(first.text)
     return is_mid_sentence and not is_new_item and last.right - last.left > 16 * last.height
 
 

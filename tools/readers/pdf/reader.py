@@ -11,7 +11,7 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from memory.errors import InvalidInput, TooLarge
-from memory.language.section_numbers import leading_number
+from memory.language.section_numbers import heading_number
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.headings.outline import Heading
@@ -109,8 +109,8 @@ def _title(bookmark: _Bookmark, heading: Sequence[Line]) -> str:
 
     The number is what people ask for a section by.
     """
-    number = leading_number(heading[0].text) if heading else None
-    if number and not leading_number(bookmark.title):
+    number = heading_number(heading[0].text) if heading else None
+    if number and not heading_number(bookmark.title):
         rest = heading[0].text.removeprefix(number.label)
         if (comparable := _comparable_title(rest)) and _comparable_title(bookmark.title).startswith(
             comparable
