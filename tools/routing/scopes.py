@@ -74,13 +74,9 @@ def asks_within_a_part(text: str) -> bool:
 
 def named_section(text: str, document: Document) -> tuple[Excerpt, Span] | None:
     """Return the one section that the text names by number or title, and the span of the naming words."""
-    # Words such as "book 2" are a reference only if the document has such a heading.
-    references = (
-        each
-        for each in _single_references(text)
-        if not each.is_ambiguous or referenced_spans(document.content, text[slice(*each.span)])
-    )
-    if (first := next(references, None)) and _is_cited(text, first):
+    # In "can I book 2 rooms under section 3?", the words that name the section are the last.
+    first = min(_single_references(text), key=lambda each: each.is_ambiguous, default=None)
+    if first and _is_cited(text, first):
         return None
     if first and (spans := referenced_spans(document.content, text)):
         return (Excerpt(document, *spans[0]), first.span) if len(set(spans)) == 1 else None
