@@ -45,7 +45,7 @@ from memory.store.leases import Job
 from memory.store.tables import Conversation
 from tools.answers.answerer import Answerer
 from tools.chat.turn_documents import TurnDocuments
-from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_a_document
+from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_next_document
 from tools.documents.store import Documents
 from tools.search.section_finder import SectionFinder
 from tools.tool import Tool
@@ -73,7 +73,7 @@ class Service:
             MeteredModel(models.cheap, self.allowance),
             models.backends,
         )
-        self._dropping_prompts: set[asyncio.Task[None]] = set()
+        database.caches.add(lambda _: models.drop_caches())
         self.keys = Keys(settings)
         self.hub = Hub()
         self.upkeep = Upkeep(database)
@@ -93,10 +93,10 @@ class Service:
         self.eraser = Eraser(
             database,
             self.key_info,
-            self._after_erasure,
-            self._announce_deletion,
-            partial(erase_a_document, self.key_info),
-            self._drop_caches_everywhere,
+            erase_attachment=erase_next_document,
+            drop_quotes=drop_quotes_of_deleted_documents,
+            on_deleted=self._announce_deletion,
+            on_settled=lambda owner_pk: self.hub.signal_other_nodes(Erased(owner_pk)),
         )
         self._paraphrases = Paraphrases(self.recall, encoder)
         self.reconciler = Reconciler(database, self.log, secret=self.keys.current)
@@ -120,18 +120,17 @@ class Service:
         )
         self.replies = Replies(database, self.log, self.assistant, self.hub, self.upkeep, self._start_upkeep)
 
-        self.hub.signal_handlers.append(self._drop_caches)
+        self.hub.signal_handlers.append(self._on_signal)
         for part in (self.conversations.compactor, self.recall, self.documents, self.finder):
             self.upkeep.add(part.job_kind)
         self.upkeep.every(SWEEP_SECONDS, self.replies.sweep)
         self.upkeep.every(SHARE_SECONDS, self.allowance.share)
         self.upkeep.every(SWEEP_SECONDS, self.eraser.catch_up)
         self.upkeep.every(SWEEP_SECONDS, database.finish_scrubbing)
-        self.upkeep.every(SWEEP_SECONDS, self.documents.prune)
-        self.upkeep.every(SWEEP_SECONDS, self.finder.prune)
+        self.upkeep.every(SWEEP_SECONDS, self.finder.indexes.prune)
         self.upkeep.every(SWEEP_SECONDS, partial(mark_stored_secrets, database, seconds=1))
         if days := settings.retention_days:
-            retention = Retention(database, self.eraser, self.key_info, timedelta(days=days))
+            retention = Retention(database, self.eraser, timedelta(days=days))
             self.upkeep.every(retention.sweep_seconds, retention.apply, at_start=True)
 
     def feed(self, owner: str) -> Feed:
@@ -156,30 +155,13 @@ class Service:
         if self.conversations.compactor.is_due(conversation):
             self.upkeep.trigger(self.conversations.compactor.job_kind, Job(owner, conversation.pk))
 
-    async def _after_erasure(self, owner_pk: int) -> None:
-        await drop_quotes_of_deleted_documents(self.database, owner_pk)
-        await self.handoffs.drop_reasons(owner_pk)
-
-    async def _drop_caches_everywhere(self, owner_pk: int) -> None:
-        self.hub.signal(Erased(owner_pk))
-        await asyncio.shield(asyncio.gather(*self._dropping_prompts))
-
     def _announce_deletion(self, owner: str, conversation: str, messages: list[str] | None) -> None:
         self.hub.signal(Cancel((owner, conversation), messages))
         self.hub.publish((owner, conversation), Deleted(conversation, messages))
 
-    def _drop_caches(self, signal: Signal) -> None:
+    def _on_signal(self, signal: Signal) -> None:
         if isinstance(signal, Erased):
-            for part in (
-                self.conversations.histories,
-                self.key_info,
-                self.recall,
-                self.documents,
-                self.finder,
-            ):
-                part.drop(signal.owner_pk)
-            self._dropping_prompts.add(task := asyncio.create_task(self.models.drop_caches()))
-            task.add_done_callback(self._dropping_prompts.discard)
+            self.database.caches.drop_erased(signal.owner_pk)
 
 
 @asynccontextmanager

@@ -47,7 +47,7 @@ class ConversationManager:
         self._log = log
         self._recall = recall
         self.budget = Budget(context_tokens)
-        self.histories = HistoryReader(key_info, self.budget)
+        self.histories = HistoryReader(database.caches, key_info, self.budget)
         self.compactor = Compactor(database, key_info, summariser, self.budget, idle_seconds)
 
     def anticipate(self, owner: str, text: str) -> None:

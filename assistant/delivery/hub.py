@@ -78,6 +78,9 @@ class Hub:
 
     def signal(self, signal: Signal) -> None:
         self.receive(signal)
+        self.signal_other_nodes(signal)
+
+    def signal_other_nodes(self, signal: Signal) -> None:
         if self.to_other_nodes:
             self.to_other_nodes(signal)
 

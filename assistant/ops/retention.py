@@ -7,21 +7,21 @@ from sqlalchemy import ColumnElement, union
 from sqlmodel import Session, col, delete, or_, select
 
 from assistant.support.handoffs import Handoff
+from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.erasure.eraser import Eraser, erase_batch
-from memory.key_info.cache import KeyInfoCache
 from memory.key_info.tables import StatementRow
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner, now
-from tools.documents.erasure import erase_a_document
+from tools.documents.erasure import erase_next_document
 from tools.documents.tables import LIBRARY, DocumentRow, Upload
 
 _SWEEP = timedelta(hours=1)
 
 
 class Retention:
-    def __init__(self, database: Database, eraser: Eraser, key_info: KeyInfoCache, age: timedelta) -> None:
-        self._database, self._eraser, self._key_info, self._age = database, eraser, key_info, age
+    def __init__(self, database: Database, eraser: Eraser, age: timedelta) -> None:
+        self._database, self._eraser, self._age = database, eraser, age
         self.sweep_seconds = min(_SWEEP, age).total_seconds()
 
     async def apply(self) -> None:
@@ -34,12 +34,12 @@ class Retention:
 
     def _erase_some(self, session: Session, name: str, cutoff: datetime) -> bool:
         owner = lock_owner(session, name)
-        owner.erasures += 1
         # A message's age is no reason to hide the younger replies that agree with it.
         if erase_batch(session, owner, col(Message.created_at) < cutoff, with_retellings=False):
             return True
-        if erase_a_document(self._key_info, session, owner, None, older_than=cutoff):
+        if erase_next_document(session, owner, None, older_than=cutoff):
             return True
+        record_erasure(session, Erasure(owner))
         session.exec(
             delete(StatementRow).where(col(StatementRow.owner_pk) == owner.pk, _was_given_before(cutoff))
         )

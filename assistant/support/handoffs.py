@@ -13,6 +13,7 @@ from assistant.access.keys import Keys
 from assistant.delivery.events import HandoffChanged
 from assistant.delivery.hub import Cancel, Hub
 from assistant.upkeep import Upkeep
+from memory.derived.erasure_rules import Erasure, erasure_rule
 from memory.errors import Conflict, ThreadkeepError
 from memory.key_info.capture.secrets import mask_secrets
 from memory.llm.model import Json
@@ -39,6 +40,16 @@ class Handoff(SQLModel, table=True):
     """Whether the operator's webhook has been told."""
 
 
+@erasure_rule(Handoff)
+def _clear_reasons(session: Session, erasure: Erasure) -> None:
+    """Clear the owner's reasons for handoffs, since any of them may retell what was erased."""
+    # Masking concerns a secret, which no reason holds, or follows an erasure that has cleared them already.
+    if not erasure.masked_messages:
+        conversations = select(Conversation.pk).where(Conversation.owner_pk == erasure.owner.pk)
+        given = (col(Handoff.conversation_pk).in_(conversations), col(Handoff.reason) != "")
+        session.exec(update(Handoff).where(*given).values(reason=""))
+
+
 _WITH_ADDRESS = select(Handoff, Owner, Conversation.id).select_from(Handoff).join(Conversation).join(Owner)
 
 
@@ -56,9 +67,9 @@ class Handoffs:
         self._webhook = webhook
         self._redact = redact
         self._client = httpx.AsyncClient(timeout=_WEBHOOK_SECONDS) if webhook else None
-        self._chore = JobKind("webhook", self._unannounced, self._announce, concurrency=4)
+        self._job_kind = JobKind("webhook", self._unannounced, self._announce, concurrency=4)
         if webhook:
-            upkeep.add(self._chore)
+            upkeep.add(self._job_kind)
 
     @property
     def tool(self) -> Tool:
@@ -107,7 +118,7 @@ class Handoffs:
 
         handoff = await self._database.write(store)
         if self._webhook:
-            self._upkeep.trigger(self._chore, Job(owner, handoff.conversation_pk))
+            self._upkeep.trigger(self._job_kind, Job(owner, handoff.conversation_pk))
         return self._publish(owner, conversation, handoff)
 
     async def take(self, owner: str, conversation: str, agent: str) -> Json:
@@ -135,14 +146,6 @@ class Handoffs:
 
         await self._database.write(store)
         return self._publish(owner, conversation, None)
-
-    async def drop_reasons(self, owner_pk: int) -> None:
-        """After an erasure, since a reason may retell what was erased."""
-        conversations = select(Conversation.pk).where(Conversation.owner_pk == owner_pk)
-        given = update(Handoff).where(
-            col(Handoff.conversation_pk).in_(conversations), col(Handoff.reason) != ""
-        )
-        await self._database.write(lambda session: session.exec(given.values(reason="")))
 
     def _publish(self, owner: str, conversation: str, handoff: Handoff | None) -> Json:
         state = _describe(handoff)

@@ -22,13 +22,14 @@ LEFT_OUT = (
     "message_index",
     "index_cursor",
     "document_index",
+    "citation",
     "compaction_result",
     "erased_text",
     "claim",
     "spending",
     "alembic_version",
 )
-"""Indexes and compaction's results are rebuilt by upkeep. Leases and spending mean nothing elsewhere."""
+"""Indexes, citations and compaction's results are rebuilt. Leases and spending mean nothing elsewhere."""
 WATERMARKS = {("conversation", "facts_through"): "fact_statement"}
 """Columns that mean "every row of that table up to this key", which need not be a row's key any more."""
 

@@ -18,6 +18,7 @@ from memory.errors import Conflict, InvalidInput
 from memory.llm.model import Json
 from memory.messages.log import tombstone_key
 from memory.packing import batches
+from memory.store.citations import add_citations
 from memory.store.database import cause_of, upsert
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner, Tombstone
@@ -116,12 +117,16 @@ class _OwnerImport:
             with at(row.place):
                 self._translate(row)
         try:
-            self._keys[kind.name].new.extend(self._insert(kind, rows))
+            pks = self._insert(kind, rows)
         except InvalidInput:
             for row in rows:
                 with at(row.place):
                     self._insert(kind, [row])
             raise
+        self._keys[kind.name].new.extend(pks)
+        if kind.model is Message:
+            details = (row.values["details"] for row in rows)
+            add_citations(self._session.connection(), self._owner.pk, zip(pks, details, strict=True))
 
     def finish(self, undelete: bool) -> None:
         for pointer in self._pointers:
@@ -167,10 +172,10 @@ class _OwnerImport:
             raise InvalidInput(f"the message {ahead[1]!r} lies beyond the last_seq of {ahead[0]!r}.")
         with session.exec(messages.execution_options(yield_per=_KEYS_A_QUERY)) as addresses:
             for some in addresses.partitions():
-                buried = col(Tombstone.key).in_([tombstone_key(name, *address) for address in some])
+                tombstones = col(Tombstone.key).in_([tombstone_key(name, *address) for address in some])
                 if undelete:
-                    session.exec(delete(Tombstone).where(buried))
-                elif session.exec(select(Tombstone).where(buried).limit(1)).first():
+                    session.exec(delete(Tombstone).where(tombstones))
+                elif session.exec(select(Tombstone).where(tombstones).limit(1)).first():
                     raise Conflict(
                         f"messages of {name!r} in this file were deleted here. --undelete brings them back."
                     )

@@ -1,11 +1,10 @@
-"""Taking text out of what is derived from the log."""
+"""Hiding text that stays in the log from prompts, summaries and search."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 from sqlmodel import Session
 
-from memory.derived.search_index import unindex
-from memory.derived.summaries import erase_compaction_results, outdate_summaries
+from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.llm.tokens import count_tokens
 from memory.store.tables import Message, Owner
 
@@ -17,18 +16,10 @@ def hide_spans(session: Session, owner: Owner, spans: Mapping[int, Iterable[Sequ
         hidden = {(start, end) for start, end in (*(message.hidden or ()), *spans[message.pk])}
         message.hidden = [list(span) for span in sorted(hidden)]
         message.tokens = count_tokens(message.visible_text)
-    drop_derived(session, owner, messages)
+    record_masking(session, owner, messages)
 
 
-def drop_derived(session: Session, owner: Owner, messages: Sequence[Message]) -> None:
-    """Void the index rows, summaries, caches and work in flight that hold these messages' earlier text."""
+def record_masking(session: Session, owner: Owner, messages: Sequence[Message]) -> None:
+    """Record the erasure for messages whose hidden spans or secrets have changed, if there are any."""
     if messages:
-        unindex(session, owner.pk, [message.pk for message in messages])
-        void_summaries(session, messages)
-        owner.erasures += 1
-
-
-def void_summaries(session: Session, messages: Sequence[Message]) -> None:
-    """Erase what compaction made of these messages. Upkeep writes their summaries again."""
-    erase_compaction_results(session, messages)
-    outdate_summaries(session, messages)
+        record_erasure(session, Erasure(owner, masked_messages=messages))

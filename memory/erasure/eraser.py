@@ -1,8 +1,8 @@
 """Deleting and editing messages, with everything that was derived from them.
 
-Facts, vectors and documents go by cascading keys. Summaries over the text are blanked, and upkeep
-writes them again. Replies that retold it are hidden. Raising the owner's `erasures` voids caches and
-work in flight.
+An erasure has two halves. In the transaction that deletes the text, `record_erasure` applies every table's
+rule. After the commit, `Eraser.settle` hides the replies that retold it, clears every cache, and removes
+the bytes that are left in SQLite's files.
 """
 
 import asyncio
@@ -16,7 +16,8 @@ from sqlalchemy.orm import defer
 from sqlmodel import Session, col, delete, false, select, true
 from sqlmodel.sql.expression import SelectOfScalar
 
-from memory.derived.hiding import hide_spans, void_summaries
+from memory.derived.erasure_rules import Erasure, record_erasure
+from memory.derived.hiding import hide_spans
 from memory.erasure.retellings.erased import hide_retellings, note_erased_messages, owners_with_erased_text
 from memory.erasure.retellings.of_facts import hidden_in_edit
 from memory.errors import StorageError
@@ -54,21 +55,21 @@ class Eraser:
         self,
         database: Database,
         key_info: KeyInfoCache,
-        on_erased: Callable[[int], Awaitable[None]],
-        on_deleted: Callable[[str, str, list[str] | None], None],
-        erase_attachment: EraseAttachment = lambda *_: False,
-        drop_caches: Callable[[int], Awaitable[None]] | None = None,
+        *,
+        erase_attachment: EraseAttachment,
+        drop_quotes: Callable[[Database, int], Awaitable[None]],
+        on_deleted: Callable[[str, str, list[str] | None], None] = lambda *_: None,
+        on_settled: Callable[[int], None] = lambda _: None,
     ) -> None:
-        """`on_erased` gets an owner's key after any erasure, to clear what is stored outside this package.
+        """`erase_attachment` and `drop_quotes` do the part that concerns documents, which lie a layer up.
+
         `on_deleted` gets an owner, a conversation, and the ids of the deleted messages or None for all.
-        `drop_caches` gets the owner's key once nothing that was erased can reach a prompt.
+        `on_settled` gets an owner's key once other nodes should clear their caches too.
         """
         self._database = database
         self._key_info = key_info
-        self._on_erased = on_erased
-        self._on_deleted = on_deleted
-        self._erase_attachment = erase_attachment
-        self._drop_caches = drop_caches
+        self._erase_attachment, self._drop_quotes = erase_attachment, drop_quotes
+        self._on_deleted, self._on_settled = on_deleted, on_settled
         self._unsettled: set[int] = set()
         self._hiding = WeakValueDictionary[int, asyncio.Lock]()
 
@@ -104,7 +105,7 @@ class Eraser:
             # A new row, so that whatever hangs from the old one goes with it.
             new = Message(**old.model_dump(exclude={"pk", "hidden"}))
             new.text, new.tokens, new.secrets = edit.text, edit.tokens, edit.secrets
-            void_summaries(session, [old])
+            record_erasure(session, Erasure(owner_row, deleted_messages=[old]))
             add_tombstones(session, owner, [(conversation, ANYTHING)])
             session.delete(old)
             session.flush()
@@ -118,7 +119,6 @@ class Eraser:
             self._key_info.capture(session, new, previous)
             if not old.superseded:
                 row.total_tokens += new.tokens - old.tokens
-            owner_row.erasures += 1
             return new, owner_row.pk
 
         message, owner_pk = await self._database.write(rewrite)
@@ -148,11 +148,11 @@ class Eraser:
             return
         try:
             async with self._hiding.setdefault(owner_pk, asyncio.Lock()):
-                await self._on_erased(owner_pk)
+                await self._drop_quotes(self._database, owner_pk)
                 await hide_retellings(self._database, owner_pk)
             # No sooner, because until now a turn could put a retelling back into a cache.
-            if self._drop_caches:
-                await self._drop_caches(owner_pk)
+            self._on_settled(owner_pk)
+            await self._database.caches.drop_erased(owner_pk)
             await self._database.scrub()
         except (StorageError, asyncio.CancelledError):
             self._unsettled.add(owner_pk)
@@ -175,13 +175,11 @@ class Eraser:
                 return row.pk, None
             if self._erase_attachment(session, row, attached_to):
                 return row.pk, None
-            ids = (
-                session.exec(delete(Conversation).where(its).returning(col(Conversation.id))).scalars().all()
-            )
+            if ids := session.exec(select(Conversation.id).where(its)).all():
+                record_erasure(session, Erasure(row))
+                session.exec(delete(Conversation).where(its))
             if whole_owner:
                 session.delete(row)
-            elif ids:
-                row.erasures += 1
             return row.pk if whole_owner or ids else None, ids
 
         changed, ids = None, None
@@ -208,13 +206,12 @@ def erase_batch(
     add_tombstones(session, owner.name, [(conversation.id, message.id) for message, conversation in batch])
     if with_retellings:
         note_erased_messages(session, [message.pk for message, _ in batch])
-    void_summaries(session, [message for message, _ in batch])
+    record_erasure(session, Erasure(owner, deleted_messages=[message for message, _ in batch]))
     for message, conversation in batch:
         if not message.superseded:
             conversation.total_tokens = max(conversation.total_tokens - message.tokens - MESSAGE_OVERHEAD, 0)
     unlink(session, [message for message, _ in batch])
     session.exec(delete(Message).where(col(Message.pk).in_([message.pk for message, _ in batch])))
-    owner.erasures += 1
     return True
 
 

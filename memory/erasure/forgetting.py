@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from sqlmodel import Session, col, delete, select
 
+from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.erasure.retellings.of_facts import FactScan, ForgottenFact
 from memory.erasure.retellings.paraphrases import Paraphrases
 from memory.erasure.retellings.scan import Address
@@ -54,10 +55,10 @@ def _finish(session: Session, owner: str, fact_id: str, scan: FactScan) -> int |
     if doomed != scan.fact.statements:
         return None
     scan.finish(session, row)
+    record_erasure(session, Erasure(row))
     delete_facts(session, row.pk, {said.fact_id for said in doomed})
     for said in list(read_statements(session, row.pk)):
         _remove_from(session, said, scan.fact)
-    row.erasures += 1
     return row.pk
 
 

@@ -1,13 +1,12 @@
 """Key info: a small set of current values for each owner, each with its source."""
 
-import threading
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
-from cachetools import LRUCache
 from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, delete, select
 
+from memory.derived.erasure_rules import Erasure, erasure_rule
 from memory.key_info.capture.batch import ReadAhead, in_messages
 from memory.key_info.capture.reader import Capture
 from memory.key_info.extraction.claims import Extracted
@@ -16,6 +15,7 @@ from memory.key_info.secret_marking import mark_reported_secret
 from memory.key_info.selection import PromptFacts, choose
 from memory.key_info.tables import StatementRow
 from memory.key_info.writing import add_statements, new_fact_id, store_findings
+from memory.store.caches import OwnerCache
 from memory.store.database import Database
 from memory.store.owners import find_owner
 from memory.store.tables import Message, Owner, now
@@ -41,10 +41,9 @@ class KeyInfoCache:
     def __init__(self, database: Database, key_phrases: Sequence[str] = ()) -> None:
         self._database = database
         self._capture = Capture(key_phrases)
-        self._ledgers = LRUCache[int, tuple[int, FactSet]](
-            _CACHED_STATEMENTS, lambda kept: min(kept[1].size + 1, _CACHED_STATEMENTS)
+        self._fact_sets = OwnerCache[tuple[int, FactSet]](
+            database.caches, _CACHED_STATEMENTS, lambda kept: kept[1].size + 1
         )
-        self._ledgers_lock = threading.Lock()
 
     async def read_ahead(self, messages: Sequence[tuple[str, str]]) -> ReadAhead:
         """Do the reading for `capture` before its transaction, from each message's role and text."""
@@ -72,7 +71,7 @@ class KeyInfoCache:
         self, session: Session, owner_pk: int, document_id: str, text: str, conversation_pk: int | None = None
     ) -> None:
         """Keep a document's key phrases, in place of those of an earlier version."""
-        self.drop_document(session, owner_pk, document_id)
+        _delete_statements_of(session, owner_pk, document_id)
         rows = [
             {"fact_id": new_fact_id(), "key": found.key, "value": text[found.start : found.end]}
             | {"start": found.start, "end": found.end}
@@ -80,10 +79,6 @@ class KeyInfoCache:
         ]
         source = {"document_id": document_id, "conversation_pk": conversation_pk, "origin": "document"}
         add_statements(session, rows, owner_pk=owner_pk, subject=document_id, said_at=now(), **source)
-
-    def drop_document(self, session: Session, owner_pk: int, document_id: str) -> None:
-        its = (col(StatementRow.owner_pk) == owner_pk) & (col(StatementRow.document_id) == document_id)
-        session.exec(delete(StatementRow).where(its))
 
     def record(self, session: Session, owner_pk: int, facts: Sequence[Extracted]) -> None:
         """Keep what a digest found, except in words that key info has already, under any key.
@@ -115,19 +110,19 @@ class KeyInfoCache:
         asking: Message | None = None,
     ) -> PromptFacts:
         """Lines that together fit `max_tokens`, leaving out what was said after `asking`."""
-        ledger = self._ledger(session, owner_pk)
-        if asking and ledger.last_turns.get(asking.conversation_pk, 0) > asking.turn:
-            ledger = ledger.only(
+        facts = self._fact_set(session, owner_pk)
+        if asking and facts.last_turns.get(asking.conversation_pk, 0) > asking.turn:
+            facts = facts.only(
                 lambda said: said.conversation_pk != asking.conversation_pk or (said.turn or 0) <= asking.turn
             )
-        return choose(ledger, question, facts_through, max_tokens)
+        return choose(facts, question, facts_through, max_tokens)
 
     def newest_pk(self, session: Session, owner_pk: int) -> int:
         return self._version(session, owner_pk)[1]
 
     def known(self, session: Session, owner_pk: int) -> list[str]:
         """The keys in use, newest first, so that a model can name the one that a new value replaces."""
-        facts = self._ledger(session, owner_pk).ranked
+        facts = self._fact_set(session, owner_pk).ranked
         keys = dict.fromkeys(fact.current.key for fact in facts if fact.current.origin != "captured")
         return list(keys)[:_KNOWN_KEYS]
 
@@ -140,33 +135,38 @@ class KeyInfoCache:
 
         def read(session: Session) -> list[Fact]:
             row = find_owner(session, owner)
-            return self._ledger(session, row.pk).listed if row else []
+            return self._fact_set(session, row.pk).listed if row else []
 
         return await self._database.read(read)
 
     async def fact(self, owner: str, fact_id: str) -> Fact:
         return await self._database.read(require_owners_fact, owner, fact_id)
 
-    def drop(self, owner_pk: int) -> None:
-        """Let go of erased text now. Reads would notice the erasure by themselves."""
-        with self._ledgers_lock:
-            self._ledgers.pop(owner_pk, None)
-
     def _version(self, session: Session, owner_pk: int) -> tuple[int, int, int]:
         size, newest_pk, changes = session.connection().execute(_VERSION, {"owner_pk": owner_pk}).one()
         return size, newest_pk, changes
 
-    def _ledger(self, session: Session, owner_pk: int) -> FactSet:
+    def _fact_set(self, session: Session, owner_pk: int) -> FactSet:
         """For read transactions only: what a write has added may yet be rolled back."""
         size, newest_pk, changes = self._version(session, owner_pk)
-        with self._ledgers_lock:
-            kept = self._ledgers.get(owner_pk)
-        version, ledger = (size, newest_pk), kept[1] if kept and kept[0] == changes else FactSet()
-        if (ledger.size, ledger.newest_pk) == version:
-            return ledger
-        ledger = ledger.adding(read_statements(session, owner_pk, col(StatementRow.pk) > ledger.newest_pk))
-        if (ledger.size, ledger.newest_pk) != version:
-            ledger = FactSet().adding(read_statements(session, owner_pk))
-        with self._ledgers_lock:
-            self._ledgers[owner_pk] = changes, ledger
-        return ledger
+        kept = self._fact_sets.get(owner_pk)
+        version, facts = (size, newest_pk), kept[1] if kept and kept[0] == changes else FactSet()
+        if (facts.size, facts.newest_pk) == version:
+            return facts
+        facts = facts.adding(read_statements(session, owner_pk, col(StatementRow.pk) > facts.newest_pk))
+        if (facts.size, facts.newest_pk) != version:
+            facts = FactSet().adding(read_statements(session, owner_pk))
+        self._fact_sets.put(owner_pk, (changes, facts))
+        return facts
+
+
+@erasure_rule(StatementRow)
+def _delete_documents_statements(session: Session, erasure: Erasure) -> None:
+    """Delete the key info of deleted documents. A message's statements go by their cascading key."""
+    for document_id in erasure.deleted_document_ids:
+        _delete_statements_of(session, erasure.owner.pk, document_id)
+
+
+def _delete_statements_of(session: Session, owner_pk: int, document_id: str) -> None:
+    its = (col(StatementRow.owner_pk) == owner_pk) & (col(StatementRow.document_id) == document_id)
+    session.exec(delete(StatementRow).where(its))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import Text, bindparam, cast
 from sqlmodel import Session, col, select
 
-from memory.derived.hiding import drop_derived
+from memory.derived.hiding import record_masking
 from memory.key_info.capture.reader import Capture
 from memory.key_info.capture.secrets import bounded, find_secrets, is_unusual
 from memory.key_info.capture.short_replies import SHORT_REPLY_CHARS, asks_for_secret
@@ -79,7 +79,7 @@ def mark_reported_secret(session: Session, message: Message, span: Span) -> None
     messages[0].secrets = [*before[0], list(span)]
     mark_secrets(session, messages)
     changed = [each for each, spans in zip(messages, before, strict=True) if each.secrets != spans]
-    drop_derived(session, session.get_one(Owner, message.owner_pk), changed)
+    record_masking(session, session.get_one(Owner, message.owner_pk), changed)
 
 
 async def mark_stored_secrets(database: Database, seconds: float = 10) -> None:
@@ -104,7 +104,7 @@ def _mark_stored(session: Session, name: str, pks: Sequence[int]) -> None:
         return
     before = (Message.conversation_pk == messages[0].conversation_pk, Message.seq == messages[0].seq - 1)
     mark_secrets(session, messages, session.exec(select(Message).where(*before)).first())
-    drop_derived(session, owner, [message for message in messages if message.secrets])
+    record_masking(session, owner, [message for message in messages if message.secrets])
 
 
 def _answers(message: Message, previous: Message | None) -> list[Span]:

@@ -1,11 +1,9 @@
 """Reading what one turn may see: only what came before its question."""
 
 import sys
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cachetools import LRUCache
 from sqlalchemy import Executable, bindparam
 from sqlmodel import Session, col, select
 
@@ -15,6 +13,7 @@ from memory.llm.budget import Budget
 from memory.llm.model import MESSAGE_OVERHEAD
 from memory.messages.branches import branch_to
 from memory.search.index.messages import load_messages
+from memory.store.caches import CacheRegistry, OwnerCache
 from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Summary
 
 _CACHE_BYTES = 64 * 2**20
@@ -62,11 +61,10 @@ class History:
 class HistoryReader:
     """It keeps each conversation's finished turns, whose text only an erasure can change."""
 
-    def __init__(self, key_info: KeyInfoCache, budget: Budget) -> None:
+    def __init__(self, caches: CacheRegistry, key_info: KeyInfoCache, budget: Budget) -> None:
         self._key_info = key_info
         self._budget = budget
-        self._kept = LRUCache[tuple[int, int, int], dict[int, Message]](_CACHE_BYTES, _weigh)
-        self._lock = threading.Lock()
+        self._kept = OwnerCache(caches, _CACHE_BYTES, _weigh)
 
     def read(self, session: Session, owner: Owner, conversation: Conversation, question: Message) -> History:
         # A failed message can be sent again long after its turn was compacted.
@@ -78,16 +76,14 @@ class HistoryReader:
             shared = summary_roots(session, conversation.pk, min(compacted, branch.fork[0] - 1))
             compacted = shared[-1].last_turn if shared else 0
             newest_first = _NEWEST_FIRST.where(branch.newest(_MOST_SUPERSEDED_ROWS))
-        key = (owner.pk, owner.erasures, conversation.pk)
-        with self._lock:
-            kept = self._kept.get(key, {})
+        key = (owner.erasures, conversation.pk)
+        kept = self._kept.get(owner.pk, key) or {}
         pks = self._window(session, newest_first, question, compacted)
         missing = [pk for pk in pks if pk not in kept]
         loaded = {row.pk: row for row in load_messages(session, missing)} if missing else {}
         rows = [kept.get(pk) or loaded[pk] for pk in pks]
         recent = [row for row in rows if row.turn < question.turn]
-        with self._lock:
-            self._kept[key] = {row.pk: row for row in recent if row.status != "pending"}
+        self._kept.put(owner.pk, {row.pk: row for row in recent if row.status != "pending"}, key)
         facts = self._key_info.for_prompt(
             session,
             owner.pk,
@@ -99,11 +95,6 @@ class HistoryReader:
         summaries = summary_roots(session, conversation.pk, compacted) if compacted else []
         calls = [row for row in rows[len(recent) :] if row.role == "tool"]
         return History(owner, conversation, question, summaries, facts, recent, calls)
-
-    def drop(self, owner_pk: int) -> None:
-        with self._lock:
-            for key in [key for key in self._kept if key[0] == owner_pk]:
-                del self._kept[key]
 
     def _window(self, session: Session, newest_first: Executable, question: Message, after: int) -> list[int]:
         """The keys of the newest whole turns, oldest first, however far compaction lags."""
@@ -126,4 +117,4 @@ def summary_roots(session: Session, conversation_pk: int, through: int) -> Seque
 
 
 def _weigh(rows: dict[int, Message]) -> int:
-    return min(_ROW_BYTES + sum(_ROW_BYTES + sys.getsizeof(row.text) for row in rows.values()), _CACHE_BYTES)
+    return _ROW_BYTES + sum(_ROW_BYTES + sys.getsizeof(row.text) for row in rows.values())

@@ -47,8 +47,8 @@ class Recall:
         self._encoder = encoder
         self._mirrors = IndexCache[CachedMessageIndex](database)
         self._indexer = Indexer(database)
-        self._encoders = OwnersEncoders(encoder)
-        self._backlog = Backlog(encoder)
+        self._encoders = OwnersEncoders(database.caches, encoder)
+        self._backlog = Backlog(database.caches, encoder)
         self.job_kind = JobKind(
             "index", self._backlog.jobs, self._run, concurrency=4, delay=_INDEX_DELAY_SECONDS
         )
@@ -115,12 +115,6 @@ class Recall:
                 through = await self._indexer.index_batch(owner, self._encoders.of(owner))
                 if through is None or through >= goal:
                     return
-
-    def drop(self, owner_pk: int) -> None:
-        for mirror in self._mirrors.of(owner_pk):
-            self._mirrors.discard(mirror)
-        self._encoders.clear()
-        self._backlog.watch(owner_pk)
 
     async def _use(
         self,

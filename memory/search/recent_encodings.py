@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from cachetools import TTLCache
 
 from memory.search.encoder import Encoder, Encodes, Floats
+from memory.store.caches import CacheRegistry
 from memory.text import Span
 
 _OWNERS = 128
@@ -39,9 +40,10 @@ class OwnersEncoder:
 class OwnersEncoders:
     """For the event loop's thread only."""
 
-    def __init__(self, encoder: Encoder | None) -> None:
+    def __init__(self, caches: CacheRegistry, encoder: Encoder | None) -> None:
         self._encoder = encoder
         self._by_owner: TTLCache[str, OwnersEncoder] = TTLCache(_OWNERS, _SECONDS)
+        caches.add(self._drop_erased)
 
     def expect(self, owner: str, text: str) -> None:
         """Start to encode `text` in another thread."""
@@ -52,5 +54,6 @@ class OwnersEncoders:
     def of(self, owner: str) -> Encodes | None:
         return self._by_owner.get(owner) or self._encoder
 
-    def clear(self) -> None:
+    async def _drop_erased(self, owner_pk: int) -> None:
+        # Entries are kept by the owner's name, and are cheap to make again.
         self._by_owner.clear()

@@ -19,6 +19,7 @@ from sqlmodel import Session, SQLModel, delete, false, select
 
 from memory.errors import StorageError
 from memory.store.address import connection_parameters, parse_url, sqlite_file
+from memory.store.caches import CacheRegistry
 from memory.store.engines import LOCK_SECONDS, postgres_engine, sqlite_engine
 from memory.store.scrubbing import Scrubber
 from memory.store.tables import Conversation, LeaseRow, Message, Owner
@@ -49,6 +50,7 @@ class Database:
         self.url = parse_url(url)
         self.file = sqlite_file(self.url)
         self.is_sqlite = self.file is not None
+        self.caches = CacheRegistry()
         self.watchdog: Watchdog | None = None
         if self.file:
             # One writing connection: more would only queue, and old versions of SQLite can race.

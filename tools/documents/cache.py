@@ -1,15 +1,16 @@
 """Each owner's documents, held in memory and checked against the database at every use."""
 
 import sys
-import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from cachetools import LRUCache
 from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, select
 
+from memory.errors import StorageError
 from memory.packing import batches
+from memory.store.caches import OwnerCache
+from memory.store.database import Database
 from memory.store.tables import WHOLE, Message, Owner, mask
 from tools.document import Content, Document
 from tools.documents.tables import LIBRARY, DocumentRow
@@ -47,16 +48,12 @@ class _OwnerDocuments:
         return min(_DOCUMENT_BYTES + sum(entry.nbytes for entry in self.entries.values()), _HEAVIEST)
 
 
-class DocumentCache:
-    """Its methods are for read transactions. After a change, only the documents that changed are read."""
+class DocumentCache(OwnerCache[_OwnerDocuments]):
+    """Holds each owner's documents. After a change, only the documents that changed are read again."""
 
-    def __init__(self) -> None:
-        self._shelves = LRUCache[int, _OwnerDocuments](_CACHE_BYTES, _OwnerDocuments.weight)
-        self._lock = threading.Lock()
-
-    @property
-    def nbytes(self) -> int:
-        return int(self._shelves.currsize)
+    def __init__(self, database: Database) -> None:
+        super().__init__(database.caches, _CACHE_BYTES, _OwnerDocuments.weight)
+        self._database = database
 
     def documents(self, session: Session, owners: Collection[str]) -> list[Document]:
         """Oldest first, and the library's last. One query while nothing changes."""
@@ -64,28 +61,31 @@ class DocumentCache:
         return [
             entry.document
             for state in sorted(states, key=lambda state: state[0].name == LIBRARY)
-            for entry in self._shelf(session, *state).entries.values()
+            for entry in self._current(session, *state).entries.values()
         ]
 
-    def refresh(self, session: Session, owner_pk: int) -> None:
-        """If the owner's documents are held, let go of those that are gone."""
-        if owner_pk not in self._shelves:
-            return
-        if state := session.exec(_STATES.where(Owner.pk == owner_pk)).first():
-            self._shelf(session, *state)
-        else:
-            with self._lock:
-                self._shelves.pop(owner_pk, None)
+    async def drop_erased(self, owner_pk: int) -> None:
+        """Let go of the documents that are gone, and keep the others: a library is slow to load."""
+        if self.get(owner_pk):
+            try:
+                await self._database.read(self._refresh, owner_pk)
+            except StorageError:
+                self.discard(owner_pk)
 
-    def _shelf(self, session: Session, owner: Owner, count: int, newest_pk: int) -> _OwnerDocuments:
+    def _refresh(self, session: Session, owner_pk: int) -> None:
+        if state := session.exec(_STATES.where(Owner.pk == owner_pk)).first():
+            self._current(session, *state)
+        else:
+            self.discard(owner_pk)
+
+    def _current(self, session: Session, owner: Owner, count: int, newest_pk: int) -> _OwnerDocuments:
+        """Return the owner's documents, loaded again if the cached ones are out of date."""
         state = (owner.erasures, owner.branch_changes, count, newest_pk)
-        with self._lock:
-            shelf = self._shelves.get(owner.pk)
-        if shelf is None or shelf.state != state:
-            shelf = _OwnerDocuments(state, _load(session, owner, shelf.entries if shelf else {}))
-            with self._lock:
-                self._shelves[owner.pk] = shelf
-        return shelf
+        cached = self.get(owner.pk)
+        if cached is None or cached.state != state:
+            cached = _OwnerDocuments(state, _load(session, owner, cached.entries if cached else {}))
+            self.put(owner.pk, cached)
+        return cached
 
 
 def _load(session: Session, owner: Owner, known: dict[int, _CachedDocument]) -> dict[int, _CachedDocument]:

@@ -1,21 +1,18 @@
 """Documents' part in an erasure: their rows, and the replies and tool calls that cite them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from datetime import datetime
-from functools import cache
-from typing import Any
 
-from sqlalchemy import String, cast, literal
+from sqlalchemy import case, literal, literal_column
 from sqlmodel import Session, col, delete, insert, select
 from sqlmodel.sql.expression import SelectOfScalar
 
+from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.derived.hiding import hide_spans
 from memory.erasure.retellings.erased import hide_retellings
 from memory.erasure.retellings.tables import ErasedText
-from memory.key_info.cache import KeyInfoCache
-from memory.llm.model import Json
 from memory.packing import batches
+from memory.store.citations import Citation, CitedDocument, cited_document
 from memory.store.database import Database
 from memory.store.owners import find_owner, lock_owner_if_any
 from memory.store.tables import WHOLE, Conversation, Message, Owner
@@ -24,21 +21,20 @@ from tools.documents.tables import LIBRARY, DocumentRow, Upload
 _REMOVED = "The document that this result came from has been deleted."
 _MESSAGES_A_WRITE = 200
 
-_Cited = tuple[bool, str]
-"""Whether a document is in the library, and its id. A citation outlives a re-upload, so no version."""
+_DeadCitations = dict[int, set[CitedDocument]]
+"""The deleted documents that each message still cites, by the message's key."""
 
 
-def erase_document(session: Session, key_info: KeyInfoCache, owner: str, id: str) -> int | None:
+def erase_document(session: Session, owner: str, id: str) -> int | None:
     """Delete a document and any unread file with its id. Returns the owner's key, if there was either."""
     row = lock_owner_if_any(session, owner)
-    if row is None or not erase_a_document(key_info, session, row, None, with_id=id):
+    if row is None or not erase_next_document(session, row, None, with_id=id):
         return None
-    erase_a_document(key_info, session, row, None, with_id=id)
+    erase_next_document(session, row, None, with_id=id)
     return row.pk
 
 
-def erase_a_document(
-    key_info: KeyInfoCache,
+def erase_next_document(
     session: Session,
     owner: Owner,
     attached_to: SelectOfScalar[int] | None,
@@ -46,7 +42,7 @@ def erase_a_document(
     older_than: datetime | None = None,
     with_id: str | None = None,
 ) -> bool:
-    """Delete one of a locked owner's documents or unread files. False if none is among those chosen."""
+    """Delete one of a locked owner's documents or unread files. Returns whether any matched the filters."""
     for table in (Upload, DocumentRow):
         chosen = select(table.pk, table.id).where(table.owner_pk == owner.pk)
         if attached_to is not None:
@@ -56,16 +52,16 @@ def erase_a_document(
         if older_than:
             chosen = chosen.where(table.created_at < older_than)
         for pk, id in session.exec(chosen.limit(1)).all():
-            if table is DocumentRow:
-                _note_erased(session, owner, pk)
-                key_info.drop_document(session, owner.pk, id)
+            was_read = table is DocumentRow
+            if was_read:
+                _note_erased_document(session, owner, pk)
+            record_erasure(session, Erasure(owner, deleted_document_ids=[id] if was_read else []))
             session.exec(delete(table).where(col(table.pk) == pk))
-            owner.erasures += 1
             return True
     return False
 
 
-def _note_erased(session: Session, owner: Owner, document_pk: int) -> None:
+def _note_erased_document(session: Session, owner: Owner, document_pk: int) -> None:
     """Keep a document's text until the replies that retold it are hidden."""
     # The library has no replies to search, so its row only says that citations remain to be found.
     text = literal("") if owner.name == LIBRARY else col(DocumentRow.text)
@@ -80,47 +76,55 @@ async def drop_quotes_of_deleted_documents(database: Database, owner_pk: int) ->
 
     It works from what is missing, so it serves every way that a document can go, and can be repeated.
     """
-    for owner, orphans in (await database.read(_citing_the_deleted, owner_pk)).items():
-        for some in batches(list(orphans.items()), lambda _: 1, _MESSAGES_A_WRITE):
-            await database.write(_strip, owner, dict(some))
+    for owner, dead in (await database.read(_dead_citations, owner_pk)).items():
+        for some in batches(list(dead.items()), lambda _: 1, _MESSAGES_A_WRITE):
+            await database.write(_strip_quotes, owner, dict(some))
         if row := await database.read(find_owner, owner):
             await hide_retellings(database, row.pk)
 
 
-def _citing_the_deleted(session: Session, owner_pk: int) -> dict[str, dict[int, set[_Cited]]]:
-    """By owner and message. After an erasure in the library, anyone's messages may be among them."""
-    citing = select(Owner.name, Message.pk, Message.details).join(Message)
-    citing = citing.where(cast(col(Message.details), String).contains('"kind":"document"'))
+def _dead_citations(session: Session, owner_pk: int) -> dict[str, _DeadCitations]:
+    """Find the citations of missing documents, by owner. For the library, they can be anyone's."""
     library = find_owner(session, LIBRARY)
-    if not library or library.pk != owner_pk:
-        citing = citing.where(Owner.pk == owner_pk)
-    ids_of = cache(
-        lambda name: set(session.exec(select(DocumentRow.id).join(Owner).where(Owner.name == name)))
+    library_pk = library.pk if library else None
+    # A literal, because a database picks a partial index only when it can see the value.
+    in_library = col(Citation.in_library) == literal_column("true")
+    holder_pk = case((in_library, library_pk), else_=Citation.owner_pk)
+    document = select(DocumentRow.pk).where(
+        DocumentRow.owner_pk == holder_pk, DocumentRow.id == Citation.document_id
     )
-    orphans: dict[str, dict[int, set[_Cited]]] = defaultdict(dict)
-    for name, pk, details in session.exec(citing.execution_options(yield_per=_MESSAGES_A_WRITE)):
-        for is_article, id in filter(None, map(_cited, _sources(details))):
-            if id not in ids_of(LIBRARY if is_article else name):
-                orphans[name].setdefault(pk, set()).add((is_article, id))
-    return orphans
+    dead = (
+        select(Owner.name, Citation.message_pk, Citation.in_library, Citation.document_id)
+        .join(Citation)
+        .where(in_library if owner_pk == library_pk else Citation.owner_pk == owner_pk, ~document.exists())
+    )
+    by_owner: dict[str, _DeadCitations] = defaultdict(lambda: defaultdict(set))
+    for name, message_pk, is_article, id in session.exec(dead):
+        by_owner[name][message_pk].add(CitedDocument(is_article, id))
+    return by_owner
 
 
-def _strip(session: Session, name: str, gone: dict[int, set[_Cited]]) -> None:
+def _strip_quotes(session: Session, name: str, dead: _DeadCitations) -> None:
+    """Remove the dead citations from an owner's messages, and hide those messages."""
     if (owner := lock_owner_if_any(session, name)) is None:
         return
-    messages = session.exec(select(Message).where(col(Message.pk).in_(gone))).all()
+    messages = session.exec(select(Message).where(col(Message.pk).in_(dead))).all()
     for message in messages:
-        kept = [source for source in _sources(message.details) if _cited(source) not in gone[message.pk]]
-        session.add(_as_erased(session, message, gone[message.pk]))
-        message.details = (message.details or {}) | {"sources": kept}
+        details, kept, quotes = message.details or {}, [], []
+        for source in details.get("sources", ()):
+            if cited_document(source) in dead[message.pk]:
+                quotes.append(str(source.get("quote", "")))
+            else:
+                kept.append(source)
+        session.add(_as_erased_text(session, message, quotes))
+        message.details = details | {"sources": kept}
         if message.role == "tool":
             message.text, message.hidden, message.secrets = _REMOVED, None, []
     hide_spans(session, owner, {message.pk: [WHOLE] for message in messages})
 
 
-def _as_erased(session: Session, message: Message, gone: set[_Cited]) -> ErasedText:
-    """What later replies could have taken from one that cited a deleted document."""
-    quotes = [str(source.get("quote", "")) for source in _sources(message.details) if _cited(source) in gone]
+def _as_erased_text(session: Session, message: Message, quotes: list[str]) -> ErasedText:
+    """Return what later replies could have taken from a message that quoted a deleted document."""
     return ErasedText(
         owner_pk=message.owner_pk,
         kind="message",
@@ -130,12 +134,3 @@ def _as_erased(session: Session, message: Message, gone: set[_Cited]) -> ErasedT
         message_id=message.id,
         turn=message.turn,
     )
-
-
-def _sources(details: Mapping[str, Any] | None) -> list[Json]:
-    return list((details or {}).get("sources", ()))
-
-
-def _cited(source: Json) -> _Cited | None:
-    # An operator's tool may cite documents that were never stored here.
-    return (source["library"], source["document"]) if source.keys() >= {"library", "document"} else None

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from sqlalchemy import func
 from sqlmodel import Session, col, delete, select, update
 
+from memory.derived.erasure_rules import Erasure, record_erasure, void_derived_work
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, StaleWork, ThreadkeepError, TooLarge
 from memory.key_info.cache import KeyInfoCache
 from memory.llm.model import Json
@@ -53,8 +54,7 @@ class Documents:
         self._database = database
         self._key_info = key_info
         self._settle = settle or self._settle_here
-        self._shelves = DocumentCache()
-        self._to_prune: set[int] = set()
+        self._cache = DocumentCache(database)
         self._readers = asyncio.Semaphore(_READERS)
         self._reading = WeakValueDictionary[int, asyncio.Lock]()
         self.job_kind = JobKind("read", _owners_with_uploads, self._read_all, concurrency=_READERS)
@@ -94,7 +94,7 @@ class Documents:
         """The last version that could be read."""
 
         def find(session: Session) -> Document:
-            for document in self._shelves.documents(session, [owner]):
+            for document in self._cache.documents(session, [owner]):
                 if document.id == id:
                     return document
             if (upload := catalogue.find_upload(session, owner, id)) is None:
@@ -107,7 +107,7 @@ class Documents:
 
     async def visible(self, owner: Owner, conversation_pk: int | None) -> Sequence[Document]:
         """What a turn may draw on: the conversation's and the owner's, oldest first, then the library."""
-        documents = await self._database.read(self._shelves.documents, [owner.name, LIBRARY])
+        documents = await self._database.read(self._cache.documents, [owner.name, LIBRARY])
         return [document for document in documents if document.conversation_pk in (None, conversation_pk)]
 
     async def from_message(self, owner: Owner, message: Message) -> Document:
@@ -146,23 +146,13 @@ class Documents:
 
     async def delete(self, owner: str, id: str) -> None:
         """Returns once it is gone, with its facts, indexes and results. A missing one is no error."""
-        await self._settle(await self._database.write(erase_document, self._key_info, owner, id))
-
-    def drop(self, owner_pk: int) -> None:
-        """Have `prune` free what the owner has erased. Reads notice an erasure by themselves."""
-        self._to_prune.add(owner_pk)
-
-    async def prune(self) -> None:
-        """Let go of erased text, and keep the other documents loaded."""
-        for owner_pk in list(self._to_prune):
-            self._to_prune.discard(owner_pk)
-            await self._database.read(self._shelves.refresh, owner_pk)
+        await self._settle(await self._database.write(erase_document, owner, id))
 
     async def _settle_here(self, owner_pk: int | None) -> None:
         if owner_pk is None:
             await self._database.finish_scrubbing()
         else:
-            await self._database.read(self._shelves.refresh, owner_pk)
+            await self._database.caches.drop_erased(owner_pk)
             await self._database.scrub()
 
     async def _read_all(self, job: Job, lease: Lease) -> None:
@@ -205,9 +195,9 @@ class Documents:
         )
         if old := _row(session, owner, upload.id):
             results = take_results(session, old.pk)
+            record_erasure(session, Erasure(owner))
             session.delete(old)
             session.flush()
-            owner.erasures += 1
         session.add(row)
         session.flush()
         if old:
@@ -221,7 +211,7 @@ class Documents:
         """The same file again keeps its row, and so its indexes and results."""
         if (row.filename, row.conversation_pk) != (filename, conversation_pk):
             row.filename, row.conversation_pk = filename, conversation_pk
-            owner.erasures += 1
+            void_derived_work(owner)
             self._capture(session, owner, row)
 
     def _capture(self, session: Session, owner: Owner, row: DocumentRow) -> None:

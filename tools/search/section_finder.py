@@ -10,24 +10,23 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from memory.errors import StaleWork
 from memory.llm.tokens import count_tokens
 from memory.search.encoder import Encoder, Floats
-from memory.search.index.cached_index import IndexCache
 from memory.search.index.corpus import Corpus, ReadingOrder
-from memory.search.index.heap import trim_heap
 from memory.search.query import Query, is_small_talk, read_query, require_query
 from memory.search.ranking.ranker import Ranking, rank
 from memory.search.ranking.selection import distinct, pack, runs_of
 from memory.search.units import Flag, Records
 from memory.store.database import Database
 from memory.store.leases import Job, JobKind, Lease
-from memory.store.tables import Message, now
+from memory.store.tables import now
 from memory.text import Span
 from tools.document import Document
 from tools.documents.tables import DocumentRow
+from tools.search.index_cache import DocumentIndexCache
 from tools.search.references import front_matter, referenced_spans
 from tools.search.section_index import (
     CachedDocumentIndex,
@@ -73,18 +72,12 @@ class SectionFinder:
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         self._database = database
         self._encoder = encoder
-        self._mirrors = IndexCache[CachedDocumentIndex](database)
+        self.indexes = DocumentIndexCache(database, encoder)
         self._analysing = WeakValueDictionary[int, asyncio.Lock]()
         self._encoding = WeakValueDictionary[int, asyncio.Lock]()
-        self._to_prune: set[int] = set()
         self.job_kind = JobKind(
             "index_document", partial(documents_behind, encoder=encoder), self._run, concurrency=4
         )
-
-    @property
-    def nbytes(self) -> int:
-        """The memory that its indexes take."""
-        return self._mirrors.nbytes
 
     async def find(
         self, documents: Sequence[Document], query: str, max_tokens: int, only_relevant: bool = False
@@ -137,50 +130,13 @@ class SectionFinder:
                 with suppress(StaleWork):
                     await store_vectors(self._database, self._encoder, document)
 
-    def drop(self, owner_pk: int) -> None:
-        """Have `prune` free what the owner has erased. A search is told its documents, so never sees it."""
-        self._to_prune.add(owner_pk)
-
-    async def prune(self) -> None:
-        """Take erased documents out of the indexes in memory, and keep the rest loaded."""
-        if not self._to_prune:
-            return
-        for owner_pk in list(self._to_prune):
-            self._to_prune.discard(owner_pk)
-            mirrors = self._mirrors.of(owner_pk)
-            intact = await self._database.read(_intact_documents, owner_pk) if mirrors else set()
-            for mirror in mirrors:
-                if intact.isdisjoint(mirror.wanted):
-                    self._mirrors.discard(mirror)
-                elif not intact.issuperset(mirror.wanted):
-                    mirror.wanted = {pk: tokens for pk, tokens in mirror.wanted.items() if pk in intact}
-                    await self._mirrors.change(mirror, partial(mirror.keep_only, intact))
-        await asyncio.to_thread(trim_heap)
-
     async def _use(
         self, documents: Sequence[Document], work: Callable[[Session, CachedDocumentIndex], T]
     ) -> T:
-        mirror = self._mirror_for(documents)
-        return await self._mirrors.use(
+        mirror = self.indexes.index_for(documents)
+        return await self.indexes.use(
             mirror, partial(mirror.catch_up, documents), work, partial(self._store_keywords, documents)
         )
-
-    def _mirror_for(self, documents: Sequence[Document]) -> CachedDocumentIndex:
-        """The owner's mirror that needs the least change, or a new one if each holds mostly other text."""
-        owner_pk, wanted = documents[0].owner_pk, {each.pk: each.tokens for each in documents}
-
-        def worth(mirror: CachedDocumentIndex) -> int:
-            return sum(tokens if pk in wanted else -tokens for pk, tokens in mirror.wanted.items())
-
-        # A turn often searches one document and then all, which would change one mirror back and forth.
-        mirrors = [each for each in self._mirrors.of(owner_pk) if len(wanted) > 1 or each.wanted == wanted]
-        best = max(mirrors, key=worth, default=None)
-        if best is None or worth(best) <= 0:
-            best = self._mirrors.add(CachedDocumentIndex(owner_pk, self._encoder))
-        if best.wanted != wanted:
-            best.wanted = wanted
-            self.drop(owner_pk)  # A command may have deleted documents without telling this node.
-        return best
 
     async def _store_keywords(self, documents: Sequence[Document]) -> None:
         for document in await self._database.read(unanalysed, documents):
@@ -195,16 +151,6 @@ class SectionFinder:
 
         if document := await self._database.read(load):
             await self.index(document)
-
-
-def _intact_documents(session: Session, owner_pk: int) -> set[int]:
-    """The keys of an owner's documents, except for pasted texts of which a part has been hidden."""
-    rows = session.exec(
-        select(DocumentRow.pk, Message.hidden)
-        .outerjoin(Message, col(Message.pk) == DocumentRow.message_pk)
-        .where(DocumentRow.owner_pk == owner_pk)
-    )
-    return {pk for pk, hidden in rows if not hidden}
 
 
 def _rank(

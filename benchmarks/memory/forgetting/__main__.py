@@ -16,7 +16,6 @@ import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +32,7 @@ from memory.search.encoder import DEFAULT_ENCODER, Encoder, load_encoder
 from memory.search.recall import Recall
 from memory.store.database import Database
 from memory.store.tables import Message, Owner
-from tools.documents.erasure import drop_quotes_of_deleted_documents
+from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_next_document
 from tools.documents.store import Documents
 
 Case = dict[str, Any]
@@ -48,7 +47,12 @@ class Trial:
         key_info = KeyInfoCache(database)
         self._database, self._log = database, MessageLog(database, key_info)
         self._paraphrases = Paraphrases(Recall(database, encoder), encoder)
-        eraser = Eraser(database, key_info, partial(drop_quotes_of_deleted_documents, database), print)
+        eraser = Eraser(
+            database,
+            key_info,
+            erase_attachment=erase_next_document,
+            drop_quotes=drop_quotes_of_deleted_documents,
+        )
         self._documents = Documents(database, key_info, eraser.settle)
 
     async def forget(self, owner: str, case: Case, chat: Sequence[str]) -> None:

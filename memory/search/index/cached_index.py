@@ -95,6 +95,7 @@ class IndexCache(Generic[M]):
         self._by_owner: dict[int, list[M]] = {}
         self._loading = asyncio.Lock()
         self.nbytes = 0
+        database.caches.add(self.drop_erased)
 
     def of(self, owner_pk: int) -> list[M]:
         return list(self._by_owner.get(owner_pk, ()))
@@ -110,6 +111,10 @@ class IndexCache(Generic[M]):
             self._by_owner[mirror.owner_pk].remove(mirror)
             if not self._by_owner[mirror.owner_pk]:
                 del self._by_owner[mirror.owner_pk]
+
+    async def drop_erased(self, owner_pk: int) -> None:
+        for mirror in self.of(owner_pk):
+            self.discard(mirror)
 
     async def use(
         self,

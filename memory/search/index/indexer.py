@@ -29,6 +29,7 @@ from memory.search.index.messages import (
 )
 from memory.search.index.rows import KEYWORDS_ONLY, encoder_name, vector_columns
 from memory.search.units import NO_VECTORS, Flag, Keywords
+from memory.store.caches import CacheRegistry
 from memory.store.database import Database, upsert
 from memory.store.leases import Job
 from memory.store.owners import find_owner, relock_owner
@@ -110,7 +111,7 @@ def newest_key(session: Session, owner: str) -> int:
 class Backlog:
     """Finds the owners with messages to index. Between full passes, it looks only at those with news."""
 
-    def __init__(self, encoder: Encodes | None) -> None:
+    def __init__(self, caches: CacheRegistry, encoder: Encodes | None) -> None:
         # A question is indexed together with its reply, which halves the jobs.
         settled = NEWEST.where(col(Message.status) != "pending")
         behind = func.coalesce(IndexCursor.through, 0) < settled
@@ -123,8 +124,10 @@ class Backlog:
         self._seen_through = 0
         self._watched: set[int] = set()
         self._next_full_pass = 0.0
+        caches.add(self._watch)
 
-    def watch(self, owner_pk: int) -> None:
+    async def _watch(self, owner_pk: int) -> None:
+        """Look at an owner again after an erasure, which may have left masked messages to index."""
         self._watched.add(owner_pk)
 
     def jobs(self, session: Session) -> list[Job]:

@@ -213,7 +213,7 @@ async def test_retention_erases_what_is_old_and_nothing_else(server):
     await service.database.write(age)
     await upload(server, "new", "This is zqnewx.", conversation="silent, with a new file")
     await server.say("My dog is called zqdogx.", "recent")
-    await Retention(service.database, service.eraser, service.key_info, timedelta(days=30)).apply()
+    await Retention(service.database, service.eraser, timedelta(days=30)).apply()
     for word in old.values():
         assert await places_of(server, word) == set()
     for word, table in {"zqnewx": "document", "zqarticlex": "document", "zqdogx": "message"}.items():

@@ -111,7 +111,7 @@ async def by_expiry(server):
     long_ago = update(DocumentRow).values(created_at=now() - timedelta(days=31))
     service = server.service
     await service.database.write(lambda session: session.exec(long_ago))
-    await Retention(service.database, service.eraser, service.key_info, timedelta(days=30)).apply()
+    await Retention(service.database, service.eraser, timedelta(days=30)).apply()
 
 
 async def from_the_command_line(server):

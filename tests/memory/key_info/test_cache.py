@@ -3,9 +3,11 @@ import random
 import pytest
 from sqlmodel import delete
 
+from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.errors import InvalidInput
 from memory.key_info.editing import remember, revise
 from memory.llm.tokens import count_tokens
+from memory.store.owners import lock_owner
 from memory.store.tables import Message
 from tests.support import sqlite_only
 from tests.support.key_info import Speaker
@@ -226,5 +228,9 @@ async def test_a_documents_key_phrases_go_with_it(ada, database):
     await database.write(capture, owner_pk, "lease", "Deadline: 2 May")
     await database.write(capture, owner_pk, "grant", "The deadline is 9 June.")
     assert await ada.values() == ["deadline=2 May", "deadline=9 June"]
-    await database.write(ada.key_info.drop_document, owner_pk, "lease")
+
+    def erase_lease(session):
+        record_erasure(session, Erasure(lock_owner(session, "ada"), deleted_document_ids=["lease"]))
+
+    await database.write(erase_lease)
     assert await ada.values() == ["deadline=9 June"]

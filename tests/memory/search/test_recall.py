@@ -220,7 +220,7 @@ async def test_keywords_work_at_once_and_vectors_follow_each_encoder(database, t
     await second.add("A late parrot.", index=False)
     assert (await second.search("parrot"))[0] == "A late parrot."
     await Recall(database, None).index("ada")
-    second.recall.drop((await database.read(find_owner, "ada")).pk)
+    await database.caches.drop_erased((await database.read(find_owner, "ada")).pk)
     assert (await second.search("puppy"))[0] == "Our cat sleeps."
 
 

@@ -67,7 +67,7 @@ async def test_only_the_changed_document_is_loaded_and_old_ones_are_freed(databa
     for number in range(4):
         await shelf.add(f"book{number}", paste("prose", 15_000, number))
     await shelf.find("river")
-    book, size = await shelf.documents.get(owner, "book0"), shelf.finder.nbytes
+    book, size = await shelf.documents.get(owner, "book0"), shelf.finder.indexes.nbytes
     loaded_units.clear()
 
     for number in range(6):
@@ -75,20 +75,20 @@ async def test_only_the_changed_document_is_loaded_and_old_ones_are_freed(databa
         assert (await shelf.find(f"crate {number}"))[0][0] == f"note{number}"
         if number % 2:
             await shelf.documents.delete(owner, f"note{number}")
-            shelf.finder.drop(book.owner_pk)
-            await shelf.finder.prune()
+            await database.caches.drop_erased(book.owner_pk)
+            await shelf.finder.indexes.prune()
             assert f"note{number}" not in [id for id, *_ in await shelf.find("crate")]
     assert loaded_units == [1] * 6
-    assert shelf.finder.nbytes < 1.1 * size
+    assert shelf.finder.indexes.nbytes < 1.1 * size
     assert await shelf.documents.get(owner, "book0") is book
 
     owner_pk, book = book.owner_pk, weakref.ref(book)
     for document in await shelf.documents.list(owner):
         await shelf.documents.delete(owner, document.id)
-    shelf.finder.drop(owner_pk)
-    await shelf.finder.prune()
+    await database.caches.drop_erased(owner_pk)
+    await shelf.finder.indexes.prune()
     gc.collect()
-    assert (shelf.finder.nbytes, book()) == (0, None)
+    assert (shelf.finder.indexes.nbytes, book()) == (0, None)
 
 
 async def test_a_changed_index_ranks_as_a_new_one_does(database, tmp_path):
@@ -130,18 +130,18 @@ async def test_caches_weigh_what_they_hold(database, tmp_path):
     for number, shape in enumerate(["prose", "csv", "transcript"]):
         await shelf.add(shape, "😀" + paste(shape, 100_000, number))
     await shelf.find("river")
-    documents, shelves, finder = await shelf.all(), DocumentCache(), SectionFinder(database, encoder)
+    documents, cache, finder = await shelf.all(), DocumentCache(database), SectionFinder(database, encoder)
 
-    for cache, fill in (
-        (shelves, lambda: database.read(shelves.documents, ["ada"])),
-        (finder, lambda: finder.find(documents, "river", 150)),
+    for size, fill in (
+        (lambda: cache.size, lambda: database.read(cache.documents, ["ada"])),
+        (lambda: finder.indexes.nbytes, lambda: finder.find(documents, "river", 150)),
     ):
         tracemalloc.start()
         await fill()
         gc.collect()
         held, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        assert 0.9 * held < cache.nbytes < 1.2 * held
+        assert 0.9 * held < size() < 1.2 * held
 
 
 def test_a_paste_of_very_many_lines_or_headings_gets_no_outline():

@@ -1,0 +1,69 @@
+"""The one operation that every deletion, edit and masking goes through, and each table's rule for it.
+
+A table whose rows hang from the message or document that they came from needs no rule, because a cascading
+key deletes them. Any other table that can hold an owner's words registers one with `@erasure_rule`, in the
+module that writes it. A test fails for each table that has neither.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sqlmodel import Session, SQLModel
+
+from memory.derived.search_index import IndexCursor, MessageIndex, unindex
+from memory.derived.summaries import erase_compaction_results, outdate_summaries
+from memory.store.tables import CompactionResult, Message, Owner, Summary
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    """What a locked owner is losing. Naming nothing means a fact, an empty conversation or an old version."""
+
+    owner: Owner
+    deleted_messages: Sequence[Message] = ()
+    masked_messages: Sequence[Message] = ()
+    """These stay in the log, but some or all of their text is now kept from models."""
+    deleted_document_ids: Sequence[str] = ()
+
+
+Rule = Callable[[Session, Erasure], None]
+
+RULES: dict[Rule, Sequence[type[SQLModel]]] = {}
+"""Every rule, with the tables that it looks after."""
+
+
+def erasure_rule(*tables: type[SQLModel]) -> Callable[[Rule], Rule]:
+    """Register the function that takes erased text out of `tables`. It runs in every erasure."""
+
+    def register(rule: Rule) -> Rule:
+        RULES[rule] = tables
+        return rule
+
+    return register
+
+
+def record_erasure(session: Session, erasure: Erasure) -> None:
+    """Apply every table's rule, and void the owner's caches and work in flight.
+
+    Call it in the transaction that deletes or masks the text, before any row is deleted.
+    """
+    for rule in RULES:
+        rule(session, erasure)
+    void_derived_work(erasure.owner)
+
+
+def void_derived_work(owner: Owner) -> None:
+    """Raise the owner's erasure count, so that caches reload and work in flight cannot store its result."""
+    owner.erasures += 1
+
+
+@erasure_rule(Summary, CompactionResult)
+def _void_summaries(session: Session, erasure: Erasure) -> None:
+    messages = [*erasure.deleted_messages, *erasure.masked_messages]
+    erase_compaction_results(session, messages)
+    outdate_summaries(session, messages)
+
+
+@erasure_rule(MessageIndex, IndexCursor)
+def _unindex_masked(session: Session, erasure: Erasure) -> None:
+    unindex(session, erasure.owner.pk, [message.pk for message in erasure.masked_messages])
