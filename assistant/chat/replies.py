@@ -33,13 +33,15 @@ from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
-from memory.store.tables import Conversation, Message, Owner
+from memory.store.tables import ANSWERED_WHEN_SENT, Conversation, Message, Owner
 from tools.answers.estimates import Bill
 
 log = logging.getLogger(__name__)
 
 _MOST_DOUBLINGS = 5
-_QUEUED = select(func.count()).where(Message.conversation_pk == bindparam("conversation_pk"), AWAITS_REPLY)
+_PENDING_COUNT = select(func.count()).where(
+    Message.conversation_pk == bindparam("conversation_pk"), AWAITS_REPLY
+)
 _UNANSWERED = (
     select(Owner.name, Conversation.id, Conversation.pk)
     .join(Conversation)
@@ -98,7 +100,7 @@ class Replies:
     async def accept(
         self, owner: str, conversation: str, message: NewMessage, sender: Follower | None = None
     ) -> Receipt:
-        """Put a user's message on disk and start on its reply. Sending a failed one again retries it."""
+        """Put a user's message on disk and start on its reply. A queued or failed one is answered now."""
         if not message.text.strip():
             raise InvalidInput("text: the message is empty.")
         [prepared] = await self._log.prepare([replace(message, status="pending")])
@@ -152,14 +154,14 @@ class Replies:
         receipt = Receipt(
             question, row, bool(appended.known), find_reply(session, question) if appended.known else None
         )
-        if question.status == "failed":
+        if question.status in ANSWERED_WHEN_SENT:
             question.status = "pending"
         if row.silenced and not receipt.is_repeat:
             question.status = "complete"
         if question.status != "pending":
             return receipt
         lease = None if self._draining else leases.claim(session, _lease_key(row.pk))
-        if not lease and not receipt.is_repeat and _queued(session, row.pk) > limits.QUEUED_TURNS:
+        if not lease and not receipt.is_repeat and _pending_count(session, row.pk) > limits.QUEUED_TURNS:
             raise RateLimited(
                 f"{limits.QUEUED_TURNS} messages already await a reply here.", code="queue_full"
             )
@@ -305,14 +307,14 @@ def _may_go_on(session: Session, run: _QueueWork) -> bool:
 
 def _has_more(session: Session, run: _QueueWork) -> bool:
     """Whether the queue holds more. If not, the lease is released. Needs the owner's lock."""
-    if _queued(session, run.conversation_pk):
+    if _pending_count(session, run.conversation_pk):
         return True
     run.lease.release(session)
     return False
 
 
-def _queued(session: Session, conversation_pk: int) -> int:
-    return session.exec(_QUEUED, params={"conversation_pk": conversation_pk}).one()
+def _pending_count(session: Session, conversation_pk: int) -> int:
+    return session.exec(_PENDING_COUNT, params={"conversation_pk": conversation_pk}).one()
 
 
 def _lease_key(conversation_pk: int) -> str:

@@ -89,8 +89,8 @@ class Intake:
         ).one()
         is_question = event.kind == "ask" and not conversation.silenced
         is_answered = is_question and owed < limits.QUEUED_TURNS
-        # A failed message is one that is answered when it is sent again, which the outbox does in its turn.
-        message = replace(message, status="failed" if is_answered else "complete")
+        # The outbox sends each queued question on when the reply before it has reached Slack.
+        message = replace(message, status="queued" if is_answered else "complete")
         if self._service.log.append(session, row, conversation.id, [message]).stored and is_answered:
             place = event.model_dump(include={"conversation_pk", "channel", "thread_ts", "user"})
             session.add(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlalchemy import literal_column
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, select, update
 
 from assistant.chat.feed import Feed
 from assistant.delivery.events import Accepted, Delta, Done, Failure, ToolActivity
@@ -173,5 +173,8 @@ def _settle(session: Session, owner: str, answer: ReplyTarget, lease: Lease) -> 
     lease.verify(session)
     if locked and (row := session.get(ReplyTarget, answer.pk)):
         row.status = "settled"
+        # Slack or the server refused the question before its reply could start.
+        its = (col(Message.conversation_pk) == row.conversation_pk, col(Message.id) == row.question)
+        session.exec(update(Message).where(*its, col(Message.status) == "queued").values(status="failed"))
         if row.is_withdrawn:
             withdraw(session, locked, session.get_one(Conversation, row.conversation_pk).id, row)

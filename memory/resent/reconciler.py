@@ -31,7 +31,7 @@ from memory.resent.alignment import Alignment, Link, Wording, align, branch_ends
 from memory.resent.copies import hide_copies
 from memory.store.database import Database
 from memory.store.owners import lock_owner
-from memory.store.tables import IS_LIVE, Conversation, Message
+from memory.store.tables import ANSWERED_WHEN_SENT, IS_LIVE, Conversation, Message
 
 ID_PREFIX = "resent-"
 REPLACED_TURNS = 10
@@ -214,7 +214,8 @@ def _sent_with(session: Session, conversation: Conversation, key: str, log: list
 
     One that failed and was then superseded is left out, since its retry must first restore it.
     """
-    answered = _newest(session, conversation, superseded_in(conversation) & (col(Message.status) != "failed"))
+    is_answered = col(Message.status).not_in(ANSWERED_WHEN_SENT)
+    answered = _newest(session, conversation, superseded_in(conversation) & is_answered)
     return next((each for each in log + answered if (each.details or {}).get("request") == key), None)
 
 
@@ -276,8 +277,7 @@ def _ask_again(branches: Branches, question: Message, stale: Sequence[Message], 
     ):
         branches.go_to(branch_to(session, branches.conversation, question.seq))
     if question.status != "pending":
-        # Sending a failed message again is how a turn is run afresh.
-        question.status, question.details = "failed", details
+        question.status, question.details = "queued", details
 
 
 def _gone_back_over(place: Alignment, request: Resent) -> list[Message]:
@@ -313,14 +313,14 @@ def _repeated(place: Alignment, request: Resent, id: str, stale: Sequence[Messag
     if last is None or wording(last) != words:
         return None
     was_imported = last.status == "complete" and not _was_asked(last)
-    lacks_reply = last is place.log_only[-1] and (last.status == "failed" or was_imported)
+    lacks_reply = last is place.log_only[-1] and (last.status in ANSWERED_WHEN_SENT or was_imported)
     return last if last.id == id or lacks_reply or _is_retry(request, last) else None
 
 
 def _changes_nothing(request: Resent, repeated: Message) -> bool:
     """Whether the request only wants the reply that its question has, or is about to get."""
     if repeated.superseded:
-        return _is_retry(request, repeated) and repeated.status != "failed"
+        return _is_retry(request, repeated) and repeated.status not in ANSWERED_WHEN_SENT
     return _is_retry(request, repeated) or repeated.status == "pending"
 
 

@@ -10,7 +10,11 @@ from memory.llm.model import Json
 from memory.llm.tokens import clip
 
 Role = Literal["user", "assistant", "agent", "system", "tool"]
-Status = Literal["complete", "pending", "cancelled", "failed"]
+Status = Literal["complete", "queued", "pending", "cancelled", "failed"]
+"""A user's message is `queued` while an adapter holds it back, and `pending` once its reply has been asked
+for. It ends as `complete` or `failed`. A reply or a tool call that was stopped is `cancelled`."""
+ANSWERED_WHEN_SENT: tuple[Status, ...] = ("queued", "failed")
+"""A stored question with one of these has no reply coming, and gets one when it is sent again."""
 
 WHOLE = [0, 0]
 """The span that stands for all of a message, even a tool call whose result is still to come."""
@@ -112,7 +116,7 @@ class Message(SQLModel, table=True):
     tokens: int
     created_at: datetime
     status: Status = Field(default="complete", sa_type=String)
-    """`pending` marks a user message that awaits its reply, or a tool call that awaits its result."""
+    """A tool call is `pending` until it has its result."""
     reply_to: str | None = None
     hidden: list[list[int]] | None = Field(default=None, sa_type=JSON)
     """Spans that the owner asked to have forgotten. With `WHOLE` among them, all of it is."""
