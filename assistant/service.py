@@ -112,7 +112,7 @@ class Service:
         self.assistant = Assistant(
             models.main,
             persona.system_prompt,
-            [*tools, self.handoffs.tool] if settings.has_desk else tools,
+            [*tools, self.handoffs.tool] if settings.offers_handoff else tools,
             self.conversations,
             self.documents,
             self.turn_documents,

@@ -65,7 +65,7 @@ class Settings(BaseSettings, ModelSettings):
         return folder / name
 
     @property
-    def has_desk(self) -> bool:
+    def offers_handoff(self) -> bool:
         """Whether handoff is on. Someone then watches the waiting list, so offering a person is honest."""
         return self.handoff or self.handoff_webhook is not None
 

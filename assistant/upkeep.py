@@ -41,7 +41,7 @@ class Upkeep:
         self._pending_since: dict[JobKind, dict[Job, float]] = {}
         self.every(SWEEP_SECONDS, self.sweep)
         self.every(leases.LEASE_SECONDS / 4, self._renew)
-        self.every(_STALE_LEASE_SECONDS, self.drop_litter)
+        self.every(_STALE_LEASE_SECONDS, self.delete_stale_leases)
 
     def add(self, job_kind: JobKind) -> None:
         """Register a kind of job, so that it can be triggered and sweeps look for it."""
@@ -107,7 +107,7 @@ class Upkeep:
         while tasks := [task for key, task in self._tasks.items() if key.startswith(names)]:
             await asyncio.wait(tasks)
 
-    async def drop_litter(self) -> None:
+    async def delete_stale_leases(self) -> None:
         """Delete leases that expired long ago. Nobody claimed them again, so their work is done or gone."""
         stale = delete(LeaseRow).where(col(LeaseRow.expires_at) < time.time() - _STALE_LEASE_SECONDS)
         await self._database.write(lambda session: session.exec(stale))

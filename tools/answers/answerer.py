@@ -121,7 +121,7 @@ class Answerer:
     async def estimate(self, owner: Owner, question: Question) -> Forecast:
         """Return the strategy and cost that `ask` would have. It calls no model."""
         run, plan = await self._prepare(owner, question, ignore_progress)
-        ceiling = run.ledger.ceiling
+        ceiling = run.account.ceiling
         return Forecast(
             run.route.strategy, run.route.intent, plan.estimate, ceiling, plan.estimate.cost > ceiling
         )
@@ -136,16 +136,16 @@ class Answerer:
         may cancel the run can pass a `bill` to read afterwards.
         """
         run, plan = await self._prepare(owner, question, report)
-        ledger = run.ledger
-        ledger.bill = bill or ledger.bill
-        ledger.approve(plan.estimate)
+        account = run.account
+        account.bill = bill or account.bill
+        account.approve(plan.estimate)
         try:
             unchecked = await plan.execute()
             checks = await _check(run, unchecked, verify=question.verify)
         except ThreadkeepError as error:
-            error.details["usage"] = asdict(ledger.bill.usage)
+            error.details["usage"] = asdict(account.bill.usage)
             raise
-        unread = joined(ledger.unread)
+        unread = joined(account.unread)
         return Answer(
             answer="\n\n".join([clean(unchecked.text), *_caveats(run)]),
             answered=unchecked.answered,
@@ -155,12 +155,12 @@ class Answerer:
             coverage=_coverage(run),
             unread=[{"document": each.document.id, "start": each.start, "end": each.end} for each in unread],
             count=unchecked.count,
-            complete=ledger.complete,
+            complete=account.complete,
             items=unchecked.items,
             steps=unchecked.steps,
             checks=checks,
             estimate=plan.estimate,
-            usage=ledger.bill.usage,
+            usage=account.bill.usage,
         )
 
     def start(
@@ -173,10 +173,10 @@ class Answerer:
         max_cost: float | None = None,
     ) -> Run:
         """Create a run whose model calls are charged to a new account. Nothing is asked yet."""
-        ledger = RunAccount(self.max_cost if max_cost is None else max_cost)
-        main = Metered(self._main, ledger)
-        cheap = Metered(self._cheap, ledger, partial(self._slots.hold, owner.pk))
-        return Run(owner, question, route, scopes, main, cheap, self._finder, self.database, ledger, report)
+        account = RunAccount(self.max_cost if max_cost is None else max_cost)
+        main = Metered(self._main, account)
+        cheap = Metered(self._cheap, account, partial(self._slots.hold, owner.pk))
+        return Run(owner, question, route, scopes, main, cheap, self._finder, self.database, account, report)
 
     async def _prepare(
         self, owner: Owner, question: Question, report: OnProgress
@@ -258,13 +258,13 @@ async def _plan(run: Run) -> Plan[UncheckedAnswer]:
 
 async def _check(run: Run, unchecked: UncheckedAnswer, *, verify: bool) -> Checks:
     if unchecked.evidence is None:
-        return Checks([], run.ledger.dropped, [] if verify else None)
+        return Checks([], run.account.dropped, [] if verify else None)
     missing = await asyncio.to_thread(
         unsupported_details, unchecked.text, [*unchecked.evidence, run.question]
     )
     quotes = [citation["quote"] for citation in unchecked.citations]
     return Checks(
-        missing, run.ledger.dropped, await judge(run.main, unchecked.text, quotes) if verify else None
+        missing, run.account.dropped, await judge(run.main, unchecked.text, quotes) if verify else None
     )
 
 
@@ -287,8 +287,8 @@ def _coverage(run: Run) -> float:
 
     Text that one step read and a later one failed on does not count, as it did not reach the answer.
     """
-    ledger = run.ledger
-    share = _share(run, ledger.read + ledger.unread) - _share(run, ledger.unread)
+    account = run.account
+    share = _share(run, account.read + account.unread) - _share(run, account.unread)
     return min(round(share, 4), 1.0 if share >= 1 else 0.9999)
 
 
@@ -298,10 +298,12 @@ def _caveats(run: Run) -> list[str]:
     spans_everything = run.route.intent in SWEEPING and not run.scopes[0].is_section
     if spans_everything and asks_within_a_part(run.question.replace(run.route.phrase or "", "")):
         caveats.append(say("not_narrowed", run.question))
-    if run.ledger.unread:
-        caveats.append(say("unread", run.question, share=max(round(100 * _share(run, run.ledger.unread)), 1)))
-    if run.ledger.dropped:
-        caveats.append(say("dropped", run.question, count=run.ledger.dropped))
-    if run.ledger.is_rough and run.ledger.read:
+    if run.account.unread:
+        caveats.append(
+            say("unread", run.question, share=max(round(100 * _share(run, run.account.unread)), 1))
+        )
+    if run.account.dropped:
+        caveats.append(say("dropped", run.question, count=run.account.dropped))
+    if run.account.is_rough and run.account.read:
         caveats.append(say("rough", run.question, share=max(round(100 * _coverage(run)), 1)))
     return caveats

@@ -58,7 +58,7 @@ class Metered:
     """A model whose calls wait for a slot and are charged to a run's account."""
 
     model: Model
-    ledger: RunAccount
+    account: RunAccount
     slot: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
 
     @property
@@ -71,12 +71,12 @@ class Metered:
                 yield piece
 
     def admit(self, request: ModelRequest) -> None:
-        spent, ceiling = self.ledger.bill.priced, self.ledger.ceiling
+        spent, ceiling = self.account.bill.priced, self.account.ceiling
         if request.purpose == "map" and spent.cost > ceiling:
             raise ConfirmationRequired(spent, ceiling, stopped=True)
 
     def charge(self, usage: Usage) -> None:
-        self.ledger.bill.add(self, usage)
+        self.account.bill.add(self, usage)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +92,7 @@ class Run:
     cheap: Model
     finder: SectionFinder
     database: Database
-    ledger: RunAccount
+    account: RunAccount
     report: OnProgress
 
     @property
@@ -135,9 +135,9 @@ class Run:
         try:
             result = await self.step(request, part, ask)
         except ModelError:
-            self.ledger.unread.append(part)
+            self.account.unread.append(part)
             return None
-        self.ledger.read.append(part)
+        self.account.read.append(part)
         return result
 
     async def each(self, step: str, items: Sequence[T], work: Callable[[T], Awaitable[R]]) -> list[R]:
@@ -162,10 +162,10 @@ class Run:
 
     async def _ask_twice(self, ask: Callable[[], Awaitable[Json]]) -> Json:
         """Call `ask`, and once more after an unusable reply. After many failures in a row, raise at once."""
-        ledger = self.ledger
-        if ledger.error and ledger.failures_in_a_row >= _MAX_FAILURES_IN_A_ROW:
+        account = self.account
+        if account.error and account.failures_in_a_row >= _MAX_FAILURES_IN_A_ROW:
             # The model is down or useless. Leave the rest unread instead of paying to learn that again.
-            raise type(ledger.error)(ledger.error.message, code=ledger.error.code)
+            raise type(account.error)(account.error.message, code=account.error.code)
         try:
             try:
                 value = await ask()
@@ -174,11 +174,11 @@ class Run:
             except BadModelReply:
                 value = await ask()
         except ModelError as error:
-            ledger.error = error
-            ledger.failures_in_a_row += 1
+            account.error = error
+            account.failures_in_a_row += 1
             raise
         if value != TOO_DENSE:
-            ledger.failures_in_a_row = 0
+            account.failures_in_a_row = 0
         return value
 
     def _cost(self, request: ModelRequest) -> Estimate:

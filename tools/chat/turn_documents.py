@@ -185,7 +185,7 @@ class TurnDocuments:
         if not ((section := run.single_scope) and section.is_section):
             return Selection(await find.search(run, min(room, find.FIND_TOKENS)))
         plan = await find.plan_section(run, section, room)
-        if not preview and plan.estimate.cost <= run.ledger.ceiling:
+        if not preview and plan.estimate.cost <= run.account.ceiling:
             try:
                 return await plan.execute()
             except (ModelError, ConfirmationRequired):

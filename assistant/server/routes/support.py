@@ -79,7 +79,7 @@ async def me(service: ServiceDep, caller: CallerDep) -> Json:
         "name": caller.name,
         "model": service.models.main.info.name,
         "budget": service.conversations.budget.total,
-        "handoff": service.settings.has_desk,
+        "handoff": service.settings.offers_handoff,
     }
 
 

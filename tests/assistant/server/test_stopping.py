@@ -100,7 +100,7 @@ async def test_a_lease_that_outlived_its_work_is_cleared_away(server):
     await database.write(leases.claim, "read:1")
     await database.write(leases.expire_all)
     await database.write(leases.claim, "read:2")
-    await server.service.upkeep.drop_litter()
+    await server.service.upkeep.delete_stale_leases()
     assert [row["key"] for row in (await rows_of(database))["claim"]] == ["read:2"]
 
 

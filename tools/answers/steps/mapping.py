@@ -148,7 +148,7 @@ async def plan_map(run: Run, prompt: Prompt, pieces: Sequence[Piece]) -> Plan[li
     async def execute() -> list[Finding]:
         found = await run.each("map", pieces, lambda piece: _read(run, prompt, piece))
         require_something_read(run)
-        run.ledger.is_rough |= run.cheap.info.is_small
+        run.account.is_rough |= run.cheap.info.is_small
         return [finding for findings in found for finding in findings]
 
     return Plan(await run.estimate(prompt.request(piece.text) for piece in pieces), execute)
@@ -169,8 +169,8 @@ def require_something_read(run: Run) -> None:
 
     The user needs to see why a model could not be reached at all.
     """
-    error = run.ledger.error
-    if error and not run.ledger.read and not isinstance(error, BadModelReply):
+    error = run.account.error
+    if error and not run.account.read and not isinstance(error, BadModelReply):
         raise error
 
 
@@ -192,13 +192,13 @@ async def _read(run: Run, prompt: Prompt, piece: Piece) -> list[Finding]:
     try:
         result = await run.step(request, piece.source, ask)
     except ModelError as error:
-        run.ledger.unread += piece.parts
+        run.account.unread += piece.parts
         return list(error.findings) if isinstance(error, _ReplyLooped) else []
     if result == TOO_DENSE:
         return [finding for half in piece.halves() for finding in await _read(run, prompt, half)]
-    run.ledger.read += piece.parts
+    run.account.read += piece.parts
     located = await asyncio.to_thread(_locate_all, piece, result["findings"])
-    run.ledger.dropped += located.count(None)
+    run.account.dropped += located.count(None)
     return _in_order(located)
 
 

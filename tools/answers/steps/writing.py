@@ -99,7 +99,7 @@ def is_refusal(text: str) -> bool:
 
 def no_answer(run: Run) -> UncheckedAnswer:
     """Return a fixed sentence that no answer was found, worded by how much of the text was read."""
-    account = run.ledger
+    account = run.account
     if account.complete:
         phrase = "no_answer"
     elif account.read:

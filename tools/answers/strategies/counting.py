@@ -55,7 +55,7 @@ async def plan_count(run: Run) -> Plan[UncheckedAnswer]:
         if not items:
             return (
                 UncheckedAnswer(say("count_none", run.question), count=0)
-                if run.ledger.complete
+                if run.account.complete
                 else no_answer(run)
             )
         return await asyncio.to_thread(listing, run, items)
@@ -66,7 +66,7 @@ async def plan_count(run: Run) -> Plan[UncheckedAnswer]:
 def listing(run: Run, items: Sequence[Item]) -> UncheckedAnswer:
     """Write the answer that gives the number of items and lists them, each with a citation."""
     listed = items[:MAX_LISTED]
-    phrase = "count" if run.ledger.complete else "count_about" if run.ledger.is_rough else "count_at_least"
+    phrase = "count" if run.account.complete else "count_about" if run.account.is_rough else "count_at_least"
     lines = [say(phrase, run.question, count=len(items))]
     lines += [f"- {_line(item, number)}" for number, item in enumerate(listed, 1)]
     if len(items) > len(listed):
@@ -109,7 +109,7 @@ def plan_occurrences(run: Run, phrase: str) -> Plan[UncheckedAnswer]:
     """Plan counting how often a phrase occurs. This needs no model."""
 
     async def execute() -> UncheckedAnswer:
-        run.ledger.read += run.scopes
+        run.account.read += run.scopes
         return await asyncio.to_thread(_count_occurrences, run, phrase)
 
     return Plan(Estimate(), execute)

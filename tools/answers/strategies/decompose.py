@@ -74,7 +74,7 @@ async def plan(run: Run, plan_part: Planner) -> Plan[UncheckedAnswer]:
         except BadModelReply:
             split = by_punctuation
         plans = await plan_all(split)
-        run.ledger.approve(sum((each.estimate for _, each in plans), Estimate()))
+        run.account.approve(sum((each.estimate for _, each in plans), Estimate()))
         part_answers = [await each.execute() for _, each in plans]
         return await _combine(run, [part for part, _ in plans], part_answers, split.calculation)
 

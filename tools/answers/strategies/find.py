@@ -38,7 +38,7 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
     async def execute() -> UncheckedAnswer:
         selection = await selecting.execute()
         sources = in_order(selection.passages)
-        run.ledger.read += sources
+        run.account.read += sources
         summary = [f"{SUMMARY_LABEL} {selection.summary}"] if selection.summary else []
         return await write(run, summary + numbered(run, sources), sources)
 

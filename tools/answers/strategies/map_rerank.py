@@ -97,6 +97,6 @@ async def _ask(run: Run, prompt: Prompt, chunk: Excerpt) -> _Candidate | None:
     if reply["score"] < _MIN_SCORE or not answer or is_refusal(answer):
         return None
     if not (span := QuoteFinder(chunk.text).find(reply["quote"])):
-        run.ledger.dropped += 1
+        run.account.dropped += 1
         return None
     return _Candidate(answer, reply["score"], chunk.within(span), chunk)

@@ -85,9 +85,9 @@ async def _refine(run: Run, prompt: Prompt, steps: Sequence[_Step]) -> Unchecked
         try:
             running = await _advance(run, prompt, running, step)
         except ModelError:
-            run.ledger.unread += step.covers
+            run.account.unread += step.covers
             continue
-        run.ledger.read += step.covers
+        run.account.read += step.covers
         first, last = step.covers[0], step.covers[-1]
         history.append(
             {"document": last.document.id, "start": first.start, "end": last.end, "answer": running}

@@ -79,7 +79,7 @@ async def plan_parts(run: Run, parts: Sequence[Excerpt], test: str) -> Plan[list
     async def execute() -> list[Finding]:
         passed = await run.each("map", parts, lambda part: _passes(run, part, test))
         require_something_read(run)
-        run.ledger.is_rough = True
+        run.account.is_rough = True
         return [Finding("", part, Piece([part])) for part in map(_span_to_quote, compress(parts, passed))]
 
     return Plan(await run.estimate(_request(part, test) for part in parts), execute)

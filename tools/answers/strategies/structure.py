@@ -28,7 +28,7 @@ def plan(run: Run, unit: str) -> Plan[UncheckedAnswer] | None:
         return None
 
     async def execute() -> UncheckedAnswer:
-        run.ledger.read.append(scope)
+        run.account.read.append(scope)
         return answer
 
     return Plan(Estimate(), execute)

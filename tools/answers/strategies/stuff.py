@@ -18,7 +18,7 @@ async def plan(run: Run) -> Plan[UncheckedAnswer] | None:
         return None
 
     async def execute() -> UncheckedAnswer:
-        run.ledger.read += run.scopes
+        run.account.read += run.scopes
         return await write(run, lines, sources)
 
     return Plan(writing_estimate(run, tokens), execute)

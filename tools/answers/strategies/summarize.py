@@ -97,9 +97,9 @@ async def _summarise_leaf(run: Run, prompt: Prompt, leaf: Excerpt) -> list[Summa
     except ModelError as error:
         if isinstance(error, ContextOverflow) and (halves := Piece([leaf]).halves()):
             return [node for half in halves for node in await _summarise_leaf(run, prompt, half.source)]
-        run.ledger.unread.append(leaf)
+        run.account.unread.append(leaf)
         return []
-    run.ledger.read.append(leaf)
+    run.account.read.append(leaf)
     return [SummaryNode(summary, leaf.start, leaf.end)] if summary else []
 
 
