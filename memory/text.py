@@ -16,9 +16,10 @@ def clean(text: str) -> str:
 
 
 def quote(tag: str, text: str) -> str:
-    """Wrap untrusted text for a prompt, so that it can neither close the tag nor end the message.
+    """Wrap untrusted text in a tag for a prompt, so that it can neither close the tag nor end the message.
 
-    Such markup only loses its bracket: an escape would add tokens that callers have not counted.
+    Markup that could do either only loses its bracket: an escape would add tokens that callers have not
+    counted.
     """
     defused = re.sub(rf"(?i)<++(?=\s*+/\s*+{tag}|\|\w+\|>)|(<+)", r"\1", text)
     return f"<{tag}>\n{defused}\n</{tag}>"

@@ -1,4 +1,4 @@
-"""What an owner tells key info directly."""
+"""Adding and editing facts at the owner's request."""
 
 from datetime import timedelta
 
@@ -19,8 +19,8 @@ from memory.store.tables import now
 async def remember(
     database: Database, owner: str, value: str, key: str | None = None, subject: str = USER
 ) -> Fact:
-    """Keep a pinned fact. Without a key, `value` is read like the words after "remember that"."""
-    _check(key or "", value)
+    """Store a pinned fact. Without a key, `value` is read like the words after "remember that"."""
+    _require_storable(key or "", value)
     found = FoundValue(key, 0, len(value), sole_kind(key)) if key else note(value, 0, len(value))
     value = value[found.start : found.end]
 
@@ -48,7 +48,7 @@ async def revise(
         owner_pk = lock_owner(session, owner).pk
         fact = require_fact(session, owner_pk, fact_id)
         if value is not None:
-            _check(fact.current.key, value)
+            _require_storable(fact.current.key, value)
             fact = _make_current(session, fact, value)
         if pinned not in (None, fact.pinned):
             add_statements(session, [fact.current.as_row() | {"pinned": pinned}])
@@ -58,6 +58,7 @@ async def revise(
 
 
 def _make_current(session: Session, fact: Fact, value: str) -> Fact:
+    """Store `value` as the fact's current value, unless it is that already."""
     old = fact.current
     if old.value == value:
         return fact
@@ -68,7 +69,7 @@ def _make_current(session: Session, fact: Fact, value: str) -> Fact:
     return require_fact(session, old.owner_pk, old.fact_id)
 
 
-def _check(key: str, value: str) -> None:
+def _require_storable(key: str, value: str) -> None:
     if not value.strip() or len(value) > MAX_VALUE_CHARS:
         raise InvalidInput(f"value: it must hold from 1 to {MAX_VALUE_CHARS} characters.")
     if len(key) > MAX_KEY_CHARS:

@@ -1,4 +1,4 @@
-"""An owner's statements, folded into facts. Everything here is immutable, so threads can share it."""
+"""An owner's statements, grouped into facts. Everything here is immutable, so threads can share it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from memory.store.tables import Conversation, Message
 USER = "user"
 """The subject of what is said in a message that has no `name`."""
 
-_PASTS_KEPT = 4
+_MAX_EARLIER_VERSIONS = 4
 _WITH_SOURCE = (
     select(
         *StatementRow.__table__.columns,  # type: ignore[attr-defined]
@@ -39,7 +39,7 @@ _WITH_SOURCE = (
 
 @dataclass(frozen=True)
 class Statement:
-    """A `StatementRow`, with the names of its source."""
+    """A `StatementRow`, with the ids and the state of the message that it came from."""
 
     pk: int
     owner_pk: int
@@ -59,18 +59,22 @@ class Statement:
     message_id: str | None
     turn: int | None
     superseded: bool | None
-    """Whether its message is. It is then neither current nor history, until the message is restored."""
+    """Whether its message is superseded. Until that is undone, it is neither current nor history."""
     secrets: Sequence[Sequence[int]] | None = field(compare=False)
-    """Where its message holds any."""
+    """The spans of the secrets in its message."""
     conversation: str | None
 
     @cached_property
     def order(self) -> tuple[datetime, int, int, int]:
-        """When it was said, not when it was extracted. An import can give many messages one time."""
+        """The key that sorts statements by when they were said, not by when they were extracted.
+
+        An import can give many messages one time, so their order breaks ties.
+        """
         return self.said_at, self.message_pk or 0, self.start, self.pk
 
     @cached_property
     def line(self) -> str:
+        """The statement as a prompt shows it."""
         speaker = "" if self.subject == USER else f"{self.subject} - "
         source = {"edited": "set by the user, overrides earlier mentions, ", "document": "from a document, "}
         line = f"{speaker}{self.key}: {self.value} ({source.get(self.origin, '')}{self.said_at:%Y-%m-%d})"
@@ -86,11 +90,14 @@ class Statement:
         return keywords(f"{speaker} {self.key} {self.value}")
 
     def as_row(self) -> dict[str, Any]:
-        """The columns of a copy."""
+        """Return the columns for inserting a copy of the statement."""
         return {name: getattr(self, name) for name in StatementRow.model_fields if name != "pk"}
 
     def agrees_with(self, other: "Statement") -> bool:
-        """A repeat in other spelling changes nothing, but an edit is meant to the letter."""
+        """Return whether two statements give the same value.
+
+        A repeat in other spelling changes nothing, but an edit is meant to the letter.
+        """
         if "edited" in (self.origin, other.origin):
             return self.line == other.line
         return comparable(self.value) == comparable(other.value)
@@ -98,6 +105,8 @@ class Statement:
 
 @dataclass(frozen=True, slots=True)
 class Fact:
+    """The statements that replace one another, and the one of them that is current."""
+
     statements: tuple[Statement, ...]
     """In the order that they were stored."""
     current: Statement
@@ -105,63 +114,74 @@ class Fact:
 
     @classmethod
     def of(cls, statements: Iterable[Statement]) -> "Fact":
+        """Build a fact from its statements, given in the order that they were stored."""
         stored = tuple(statements)
         live = _live(stored)
-        pins = [said.pinned for said in live if said.pinned is not None]
-        return cls(stored, max(live, key=lambda said: said.order), bool(pins and pins[-1]))
+        pins = [statement.pinned for statement in live if statement.pinned is not None]
+        return cls(stored, max(live, key=lambda statement: statement.order), bool(pins and pins[-1]))
 
     @property
     def is_withheld(self) -> bool:
         """Whether only its owner may see it: it is a code of unknown purpose, or was found to be a secret."""
-        said = self.current
-        is_unexplained = not self.pinned and said.origin == "captured" and says_no_purpose(said.key)
+        statement = self.current
+        is_unexplained = not self.pinned and statement.origin == "captured" and says_no_purpose(statement.key)
         return is_unexplained or any(
-            start < said.end and said.start < end for start, end in said.secrets or ()
+            start < statement.end and statement.start < end for start, end in statement.secrets or ()
         )
 
     @property
     def history(self) -> list[Statement]:
         """Each value that the fact has had, newest first. A run of repeats counts once."""
-        newest_first = sorted(_live(self.statements), key=lambda said: said.order, reverse=True)
-        return [next(run) for _, run in groupby(newest_first, key=lambda said: (said.key, said.value))]
+        newest_first = sorted(_live(self.statements), key=lambda statement: statement.order, reverse=True)
+        return [
+            next(run)
+            for _, run in groupby(newest_first, key=lambda statement: (statement.key, statement.value))
+        ]
 
 
 @dataclass(frozen=True)
 class FactSet:
+    """All of an owner's facts, by id."""
+
     facts: Mapping[str, Fact] = field(default_factory=dict)
     size: int = 0
+    """The number of statements."""
     newest_pk: int = 0
     last_turns: Mapping[int | None, int] = field(default_factory=dict)
     """By conversation, the last turn that stated anything."""
-    _past: dict[int, "FactSet"] = field(default_factory=dict)
+    _earlier_versions: dict[int, "FactSet"] = field(default_factory=dict)
 
     def adding(self, statements: Iterable[Statement]) -> "FactSet":
+        """Return a new set that also holds these statements."""
         added: dict[str, list[Statement]] = {}
         size, newest_pk, last_turns = self.size, self.newest_pk, dict(self.last_turns)
-        for said in statements:
-            added.setdefault(said.fact_id, []).append(said)
-            size, newest_pk = size + 1, max(newest_pk, said.pk)
-            last_turns[said.conversation_pk] = max(last_turns.get(said.conversation_pk, 0), said.turn or 0)
+        for statement in statements:
+            added.setdefault(statement.fact_id, []).append(statement)
+            size, newest_pk = size + 1, max(newest_pk, statement.pk)
+            last_turns[statement.conversation_pk] = max(
+                last_turns.get(statement.conversation_pk, 0), statement.turn or 0
+            )
         facts = dict(self.facts)
         for id, new in added.items():
             facts[id] = Fact.of((*facts[id].statements, *new) if id in facts else new)
-        return FactSet(facts, size, newest_pk, last_turns, dict(self._past))
+        return FactSet(facts, size, newest_pk, last_turns, dict(self._earlier_versions))
 
     def only(self, keep: Callable[[Statement], bool]) -> "FactSet":
+        """Return a new set of just the statements that `keep` accepts."""
         return FactSet().adding(filter(keep, self.statements()))
 
     def as_of(self, pk: int) -> "FactSet":
-        """The ledger as it was when `pk` was its newest statement."""
+        """Return the set as it was when `pk` was its newest statement."""
         if pk >= self.newest_pk:
             return self
-        if (past := self._past.get(pk)) is None:
-            if len(self._past) >= _PASTS_KEPT:
-                self._past.clear()
-            past = self._past[pk] = self.only(lambda said: said.pk <= pk)
-        return past
+        if (earlier := self._earlier_versions.get(pk)) is None:
+            if len(self._earlier_versions) >= _MAX_EARLIER_VERSIONS:
+                self._earlier_versions.clear()
+            earlier = self._earlier_versions[pk] = self.only(lambda statement: statement.pk <= pk)
+        return earlier
 
     def statements(self) -> Iterator[Statement]:
-        return (said for fact in self.facts.values() for said in fact.statements)
+        return (statement for fact in self.facts.values() for statement in fact.statements)
 
     @cached_property
     def listed(self) -> list[Fact]:
@@ -171,26 +191,34 @@ class FactSet:
 
     @cached_property
     def ranked(self) -> list[Fact]:
-        """Those of the listed facts that a prompt or a brief may hold."""
+        """The listed facts that a prompt or a brief may hold."""
         return [fact for fact in self.listed if not fact.is_withheld]
 
 
 def _live(statements: tuple[Statement, ...]) -> Sequence[Statement]:
-    """Those that are not superseded, or all if every one is, so that such a fact can still be forgotten."""
-    return [said for said in statements if not said.superseded] or statements
+    """Return the statements that are not superseded.
+
+    If every one is, all are returned, so that such a fact can still be forgotten.
+    """
+    return [statement for statement in statements if not statement.superseded] or statements
 
 
-def read_statements(session: Session, owner_pk: int, *chosen: ColumnElement[bool]) -> Iterator[Statement]:
-    rows = session.connection().execute(_WITH_SOURCE.where(col(StatementRow.owner_pk) == owner_pk, *chosen))
+def read_statements(session: Session, owner_pk: int, *conditions: ColumnElement[bool]) -> Iterator[Statement]:
+    """Yield an owner's statements that meet the conditions, in the order that they were stored."""
+    rows = session.connection().execute(
+        _WITH_SOURCE.where(col(StatementRow.owner_pk) == owner_pk, *conditions)
+    )
     return (Statement(**row) for row in rows.mappings())
 
 
 def require_fact(session: Session, owner_pk: int, fact_id: str) -> Fact:
+    """Return an owner's fact, or raise `NotFound`."""
     if statements := list(read_statements(session, owner_pk, col(StatementRow.fact_id) == fact_id)):
         return Fact.of(statements)
     raise NotFound(f"There is no fact {fact_id!r}.")
 
 
 def require_owners_fact(session: Session, owner: str, fact_id: str) -> Fact:
+    """Return a fact as `require_fact` does, given the owner's name."""
     row = find_owner(session, owner)
     return require_fact(session, row.pk if row else 0, fact_id)

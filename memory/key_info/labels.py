@@ -8,30 +8,30 @@ from memory.language.terms import STOP_WORDS, word_set
 
 PHONE, EMAIL, REFERENCE = "phone", "email", "reference number"
 ADDRESS, NAME = "address", "name"
-CORRECTION = ""
+UNKNOWN_CODE = ""
 """The key of a code whose purpose is unknown. It is stored only if it corrects or repeats a known one."""
-_UNLABELLED = ("reference", "编号")
+_OLD_UNKNOWN_CODE_KEYS = ("reference", "编号")
 """The keys that version 0.1.0 gave such codes."""
 _IN_CHINESE = {PHONE: "电话", EMAIL: "邮箱", ADDRESS: "地址", NAME: "姓名"}
 
-_THINGS = (
+_NUMBERED_THINGS = (
     "order|booking|reservation|confirmation|account|acct?|a/?c|invoice|ticket|case|tracking|reference|ref"
     "|policy|claim|serial|receipt|transaction|shipment|parcel|package|pnr|rma|sku|iban|imei|vin|passport"
     "|membership|subscription|voucher|coupon|flight|plate|zip|postcode|locator"
 )
 _NUMBER = r"numbers?|num|nbr|nr|no|ids?|code|identifier"
 _PHONE = r"(?:tele|cell)?phone|mobile|cell|tel|ph|landline|whatsapp|fax"
-_CHINESE_THINGS = (
+_CHINESE_NUMBERED_THINGS = (
     "订单|快递|运单|物流|工单|预订|预约|订位|确认|会员|账户|帐户|发票|合同|保单|航班|序列|护照|车牌|客户|用户"
     "|流水|交易|取件|取票|房间|房|票|账|帐|单|工|学|编"
 )
 _CHINESE_PHONE = "(?:电话|手机|座机|传真)(?:号码?)?|联系方式"
 
 LABEL = re.compile(
-    rf"{WORD_START}(?:(?P<phone>{_PHONE})|(?P<thing>{_THINGS})s?|(?P<number>{_NUMBER})){WORD_END}"
+    rf"{WORD_START}(?:(?P<phone>{_PHONE})|(?P<thing>{_NUMBERED_THINGS})s?|(?P<number>{_NUMBER})){WORD_END}"
     rf"(?P<numbered>(?:[ _-]?(?:{_NUMBER}|ref|reference){WORD_END}| ?#))?"
     rf"|(?P<chinese_phone>{_CHINESE_PHONE})"
-    rf"|(?P<chinese>(?:{_CHINESE_THINGS})(?:[单编]?号码?|码|id)|订单|工单|账户|号码)",
+    rf"|(?P<chinese>(?:{_CHINESE_NUMBERED_THINGS})(?:[单编]?号码?|码|id)|订单|工单|账户|号码)",
     re.I,
 )
 
@@ -62,12 +62,12 @@ _ACCUMULATES = re.compile(
 
 
 def key_of(text: str, label: re.Match[str]) -> str:
-    """The key for the value that a `LABEL` introduces: `my acct no` is `account number`."""
+    """Return the key for the value that a `LABEL` introduces: `my acct no` gives `account number`."""
     if label["chinese_phone"]:
         return "传真" if "传真" in label[0] else _IN_CHINESE[PHONE]
     if label["chinese"]:
         return {"订单": "订单号", "工单": "工单号"}.get(
-            label[0], CORRECTION if label[0] in _BARE_CHINESE else label[0]
+            label[0], UNKNOWN_CODE if label[0] in _BARE_CHINESE else label[0]
         )
     if label["phone"]:
         return "fax" if label["phone"].lower() == "fax" else PHONE
@@ -76,7 +76,7 @@ def key_of(text: str, label: re.Match[str]) -> str:
         noun = head.rstrip("s") if head.startswith(("id", "code")) else "number"
         # "Code" is a word for a password in many languages, so only an English phrase says what it is for.
         if not words or (noun == "code" and not is_owned(text, label.start())):
-            return CORRECTION
+            return UNKNOWN_CODE
         return PHONE if words[-1] == "contact" else " ".join([*words, noun])
     # In "my savings account" the word before the label narrows it; in "track order" it does not.
     narrowing = words[-1:] if is_owned(text, label.start()) else []
@@ -85,7 +85,7 @@ def key_of(text: str, label: re.Match[str]) -> str:
 
 
 def qualifiers(text: str, end: int) -> list[str]:
-    """The words that narrow the label at `end`: `frequent flyer` in `my new frequent flyer number`."""
+    """Return the words that narrow the label at `end`: `frequent flyer` in `my new frequent flyer number`."""
     before = _WORDS_BEFORE.search(text, max(end - 50, 0), end)
     words: list[str] = []
     for word in reversed(before[0].lower().split() if before else []):
@@ -96,11 +96,12 @@ def qualifiers(text: str, end: int) -> list[str]:
 
 
 def is_owned(text: str, end: int) -> bool:
-    """Whether the words before the label at `end` belong to a phrase such as "my locker code"."""
+    """Return whether the label at `end` is in a phrase with a determiner, such as "my locker code"."""
     return _OWNED.search(text, max(end - 40, 0), end) is not None
 
 
 def localised(key: str, text: str) -> str:
+    """Return the Chinese name of a common key if the text's start has Chinese in it, or else the key."""
     return _IN_CHINESE.get(key, key) if has_han(text[:200]) else key
 
 
@@ -111,29 +112,29 @@ def kind_of(key: str) -> str:
 
 
 def sole_kind(key: str) -> str | None:
-    """What a new value under this key replaces, if anything."""
+    """Return the kind of fact that a new value under this key replaces, or None if values add up."""
     return None if _ACCUMULATES.search(to_simplified(key).lower()) else kind_of(key)
 
 
 def names_identifier(key: str) -> bool:
-    """Whether a key is about a contact, or about one of the things that a `LABEL` gives a number."""
+    """Return whether a key is about a contact, or about a thing that a `LABEL` gives a number."""
     key = to_simplified(key)
     labels = (label for label in LABEL.finditer(key) if not label["number"])
     return any(labels) or any(re.search(names, key, re.I) for names in (_SYNONYMS[ADDRESS], _SYNONYMS[EMAIL]))
 
 
 def names_only_a_code(key: str) -> bool:
-    """Whether a key that a model chose is just "code", "id", "number" or the like."""
+    """Return whether a key that a model chose is just "code", "id", "number" or the like."""
     key = to_simplified(key)
     label = LABEL.fullmatch(key)
-    return says_no_purpose(key) or bool(label and key_of(key, label) == CORRECTION)
+    return says_no_purpose(key) or bool(label and key_of(key, label) == UNKNOWN_CODE)
 
 
 def is_vague(key: str) -> bool:
-    """Whether a key leaves open which kind of identifier its value is."""
+    """Return whether a key leaves open which kind of identifier its value is."""
     return key == REFERENCE or says_no_purpose(key)
 
 
 def says_no_purpose(key: str) -> bool:
-    """Whether a key says only that its value is some code, which could as well be a password."""
-    return key == CORRECTION or key in _UNLABELLED
+    """Return whether a key says only that its value is some code, which could as well be a password."""
+    return key == UNKNOWN_CODE or key in _OLD_UNKNOWN_CODE_KEYS

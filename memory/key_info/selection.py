@@ -14,41 +14,57 @@ _QUESTION_CHARS = 1000
 
 @dataclass(frozen=True, slots=True)
 class PromptFacts:
+    """The lines of key info for one prompt."""
+
     stable: list[str]
     """Lines for the prompt's prefix. They change at a compaction, or when one of their facts does."""
     volatile: list[str]
+    """Lines that stand beside the new message. They depend on the question."""
 
 
-def choose(ledger: FactSet, question: str, facts_through: int, max_tokens: int) -> PromptFacts:
-    """Pinned facts, then those that match the question, then the newest."""
-    stable = _stable(ledger, facts_through, max_tokens)
-    shown = {said.fact_id for said in stable}
-    room = max_tokens - sum(said.tokens for said in stable)
-    others = [fact for fact in ledger.ranked if fact.current.fact_id not in shown]
+def choose(fact_set: FactSet, question: str, facts_through: int, max_tokens: int) -> PromptFacts:
+    """Choose the facts that fit `max_tokens`: pinned ones, those that match the question, then the newest.
+
+    `facts_through` is the newest statement at the last compaction.
+    """
+    stable = _stable(fact_set, facts_through, max_tokens)
+    shown = {statement.fact_id for statement in stable}
+    room = max_tokens - sum(statement.tokens for statement in stable)
+    others = [fact for fact in fact_set.ranked if fact.current.fact_id not in shown]
     if others:
         asked = keywords(question[:_QUESTION_CHARS] + " " + question[_QUESTION_CHARS:][-_QUESTION_CHARS:])
         others.sort(key=lambda fact: (fact.pinned, len(asked & fact.current.keywords)), reverse=True)
     return PromptFacts(_lines(stable), _lines(_fitting(others, room)))
 
 
-def _stable(ledger: FactSet, facts_through: int, max_tokens: int) -> list[Statement]:
-    """What led at the last compaction and still holds. Half the room is left for the question's matches."""
-    led = _fitting(ledger.as_of(facts_through).ranked, max_tokens // 2)
-    kept = [said for said in led if said.agrees_with(ledger.facts[said.fact_id].current)]
+def _stable(fact_set: FactSet, facts_through: int, max_tokens: int) -> list[Statement]:
+    """Return the statements that ranked first at the last compaction and still hold.
+
+    They take at most half of the room, which leaves the rest for the question's matches.
+    """
+    leading = _fitting(fact_set.as_of(facts_through).ranked, max_tokens // 2)
+    kept = [
+        statement for statement in leading if statement.agrees_with(fact_set.facts[statement.fact_id].current)
+    ]
     # Facts that were pinned since then come before the unpinned ones here.
     pinned = {
-        said.fact_id: said
-        for said in _fitting(takewhile(lambda fact: fact.pinned, ledger.ranked), max_tokens)
+        statement.fact_id: statement
+        for statement in _fitting(takewhile(lambda fact: fact.pinned, fact_set.ranked), max_tokens)
     }
-    room = max_tokens - sum(said.tokens for said in pinned.values())
-    unpinned = fill((said for said in kept if said.fact_id not in pinned), lambda said: said.tokens, room)
-    return list(chain((said for said in kept if said.fact_id in pinned), unpinned))
+    room = max_tokens - sum(statement.tokens for statement in pinned.values())
+    unpinned = fill(
+        (statement for statement in kept if statement.fact_id not in pinned),
+        lambda statement: statement.tokens,
+        room,
+    )
+    return list(chain((statement for statement in kept if statement.fact_id in pinned), unpinned))
 
 
 def _fitting(facts: Iterable[Fact], max_tokens: int) -> list[Statement]:
+    """Return the current statements of the first facts that fit `max_tokens`."""
     candidates = islice(facts, max(max_tokens, 0) // _SHORTEST_LINE_TOKENS + 20)
-    return fill((fact.current for fact in candidates), lambda said: said.tokens, max_tokens)
+    return fill((fact.current for fact in candidates), lambda statement: statement.tokens, max_tokens)
 
 
 def _lines(chosen: list[Statement]) -> list[str]:
-    return [said.line for said in chosen]
+    return [statement.line for statement in chosen]

@@ -12,10 +12,10 @@ Origin = Literal["captured", "extracted", "document", "manual", "edited"]
 
 
 class StatementRow(SQLModel, table=True):
-    """One saying of a fact's value.
+    """One time that a fact's value was stated.
 
-    Rows are added and deleted, never changed. Which one is current is derived, so a cascade from a
-    deleted message leaves nothing to repair.
+    Rows are added and deleted, never changed. Which one is current is derived, so a cascade from a deleted
+    message leaves nothing to repair.
     """
 
     __tablename__ = "fact_statement"

@@ -1,4 +1,4 @@
-"""Storing findings, which is where it is decided what replaces what. All need the owner's lock."""
+"""Storing statements, and deciding which fact each belongs to. Every write needs the owner's lock."""
 
 import hashlib
 import secrets
@@ -11,16 +11,16 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, delete, insert, select
 
 from memory.key_info.facts import USER, read_statements
-from memory.key_info.labels import CORRECTION, EMAIL, PHONE, is_vague, kind_of
+from memory.key_info.labels import EMAIL, PHONE, UNKNOWN_CODE, is_vague, kind_of
 from memory.key_info.tables import Origin, StatementRow
 from memory.key_info.values import JUST_SAID, FoundValue, comparable
 from memory.store.tables import IS_LIVE, Message
 
 _FOLDED_CHARS = 100
-_CORRECTION_REACH = 6
+_CORRECTION_REACH_MESSAGES = 6
 """How many messages back "sorry, I meant ..." can refer."""
 
-_LAST_SAYINGS = (
+_LAST_STATEMENTS = (
     select(func.max(StatementRow.pk))
     .where(
         StatementRow.owner_pk == bindparam("owner_pk"),
@@ -30,31 +30,31 @@ _LAST_SAYINGS = (
     )
     .group_by(col(StatementRow.fact_id), col(StatementRow.folded))
 )
-_SAID, _LATER = aliased(StatementRow), aliased(StatementRow)
+_STATED, _LATER = aliased(StatementRow), aliased(StatementRow)
 _IS_REPLACED = exists().where(
-    col(_LATER.owner_pk) == _SAID.owner_pk,
-    col(_LATER.fact_id) == _SAID.fact_id,
-    col(_LATER.folded) != _SAID.folded,
-    tuple_(col(_LATER.said_at), col(_LATER.pk)) > tuple_(col(_SAID.said_at), col(_SAID.pk)),
+    col(_LATER.owner_pk) == _STATED.owner_pk,
+    col(_LATER.fact_id) == _STATED.fact_id,
+    col(_LATER.folded) != _STATED.folded,
+    tuple_(col(_LATER.said_at), col(_LATER.pk)) > tuple_(col(_STATED.said_at), col(_STATED.pk)),
     ~exists().where(col(Message.pk) == _LATER.message_pk, col(Message.superseded)),
 )
-_WITH_VALUES = (
-    select(_SAID.fact_id, _SAID.key, _SAID.folded, _IS_REPLACED)
-    .where(col(_SAID.pk).in_(_LAST_SAYINGS))
-    .order_by(col(_SAID.pk).desc())
+_FACTS_WITH_VALUES = (
+    select(_STATED.fact_id, _STATED.key, _STATED.folded, _IS_REPLACED)
+    .where(col(_STATED.pk).in_(_LAST_STATEMENTS))
+    .order_by(col(_STATED.pk).desc())
 )
-_JUST_BEFORE = (
+_RECENT_MESSAGES = (
     select(Message.pk)
     .where(Message.conversation_pk == bindparam("conversation_pk"), Message.seq < bindparam("seq"), IS_LIVE)
     .order_by(col(Message.seq).desc())
-    .limit(_CORRECTION_REACH)
+    .limit(_CORRECTION_REACH_MESSAGES)
     .correlate(None)
 )
-_JUST_SAID = (
+_RECENTLY_CAPTURED = (
     select(StatementRow)
     .join(Message)
     .where(
-        col(StatementRow.message_pk).in_(_JUST_BEFORE),
+        col(StatementRow.message_pk).in_(_RECENT_MESSAGES),
         StatementRow.subject == bindparam("subject"),
         StatementRow.origin == "captured",
     )
@@ -63,6 +63,8 @@ _JUST_SAID = (
 
 
 class KnownValue(NamedTuple):
+    """A value that a fact has or had, in its indexed form."""
+
     fact_id: str
     key: str
     folded: str
@@ -70,20 +72,21 @@ class KnownValue(NamedTuple):
 
 
 def store_findings(
-    session: Session, message: Message, findings: Sequence[FoundValue], origin: Origin
+    session: Session, message: Message, found_values: Sequence[FoundValue], origin: Origin
 ) -> None:
+    """Store the values found in a message, each under the fact that it repeats, replaces or starts."""
     text, subject = message.visible_text, message.name or USER
-    values = [text[finding.start : finding.end] for finding in findings]
-    named = values + [finding.corrects for finding in findings if finding.corrects]
+    values = [text[found.start : found.end] for found in found_values]
+    named = values + [found.corrects for found in found_values if found.corrects]
     earlier = facts_with_values(session, message.owner_pk, subject, named)
     rows = []
-    for finding, value in zip(findings, values, strict=True):
-        if (fact := _fact_for(session, message, finding, index_form(value), earlier)) is None:
+    for found, value in zip(found_values, values, strict=True):
+        if (fact := _fact_for(session, message, found, index_form(value), earlier)) is None:
             continue
         earlier.insert(0, fact)
         rows.append(
-            {"fact_id": fact.fact_id, "key": fact.key, "value": value, "pinned": finding.pinned or None}
-            | {"start": finding.start, "end": finding.end}
+            {"fact_id": fact.fact_id, "key": fact.key, "value": value, "pinned": found.pinned or None}
+            | {"start": found.start, "end": found.end}
         )
     source = {"conversation_pk": message.conversation_pk, "message_pk": message.pk, "origin": origin}
     add_statements(
@@ -92,6 +95,7 @@ def store_findings(
 
 
 def add_statements(session: Session, rows: Sequence[dict[str, Any]], **shared: Any) -> None:
+    """Insert statements. `shared` gives the columns that are the same in every row."""
     if rows:
         complete = [
             {"start": 0, "end": 0} | shared | row | {"folded": index_form(row["value"])} for row in rows
@@ -107,13 +111,13 @@ def delete_facts(session: Session, owner_pk: int, fact_ids: set[str]) -> None:
 def facts_with_values(
     session: Session, owner_pk: int, subject: str, values: Sequence[str]
 ) -> list[KnownValue]:
-    """A subject's facts that have or had any of these values, the last stated first."""
+    """Return a subject's facts that have or had any of these values, the last stated first."""
     wanted = {"owner_pk": owner_pk, "subject": subject, "values": list(map(index_form, values))}
-    return [KnownValue(*row) for row in session.exec(_WITH_VALUES, params=wanted)]
+    return [KnownValue(*row) for row in session.exec(_FACTS_WITH_VALUES, params=wanted)]
 
 
 def sole_fact_id(subject: str, kind: str) -> str:
-    """The id of the fact that a subject has only one of."""
+    """Return the id of the fact of a kind that a subject has only one of, such as a phone."""
     return hashlib.blake2b(f"{subject}\0{comparable(kind)}".encode(), digest_size=8).hexdigest()
 
 
@@ -123,64 +127,71 @@ def new_fact_id() -> str:
 
 
 def index_form(value: str) -> str:
+    """Return a value as the `folded` column holds it: comparable, and hashed if it is long."""
     folded = comparable(value) or value
     return folded if len(folded) <= _FOLDED_CHARS else hashlib.blake2b(folded.encode()).hexdigest()
 
 
 def _fact_for(
-    session: Session, message: Message, finding: FoundValue, folded: str, earlier: Sequence[KnownValue]
+    session: Session, message: Message, found: FoundValue, folded: str, earlier: Sequence[KnownValue]
 ) -> KnownValue | None:
-    """The fact that a finding belongs to, or None if it says nothing."""
-    key = finding.key
+    """Return the fact that a found value belongs to, or None if the value is not to be stored."""
+    key = found.key
     same = next((each for each in earlier if each.folded == folded and _may_be_same(each.key, key)), None)
-    if same and same.is_replaced and finding.corrects is None:
+    if same and same.is_replaced and found.corrects is None:
         # Mentioning an old address does not move anyone back, but an old typo can be a real order.
-        if not finding.replaces and (is_vague(key) or kind_of(key) in (PHONE, EMAIL)):
+        if not found.replaces and (is_vague(key) or kind_of(key) in (PHONE, EMAIL)):
             return None
         same = None
     # "I meant B", about an order that is known already, only changes the topic.
-    same = same or _corrected(session, message, finding, folded, earlier)
-    if finding.replaces:
-        fact_id = sole_fact_id(message.name or USER, finding.replaces)
+    same = same or _corrected_fact(session, message, found, folded, earlier)
+    if found.replaces:
+        fact_id = sole_fact_id(message.name or USER, found.replaces)
         if same and same.fact_id != fact_id and (is_vague(same.key) or same.key == key):
             _merge(session, message.owner_pk, same.fact_id, fact_id)
         return KnownValue(fact_id, key, folded)
     if same:
         says_more = not is_vague(key) and (is_vague(same.key) or key.endswith(same.key))
         return KnownValue(same.fact_id, key if says_more else same.key, folded)
-    return None if key == CORRECTION else KnownValue(new_fact_id(), key, folded)
+    return None if key == UNKNOWN_CODE else KnownValue(new_fact_id(), key, folded)
 
 
 def _may_be_same(key: str, other: str) -> bool:
-    """Order 1001 is not invoice 1001, but an account may be a savings account."""
+    """Return whether equal values under these two keys can be one fact.
+
+    Order 1001 is not invoice 1001, but an account may be a savings account.
+    """
     one, two = kind_of(key), kind_of(other)
     return is_vague(key) or is_vague(other) or one.endswith(two) or two.endswith(one)
 
 
-def _corrected(
-    session: Session, message: Message, finding: FoundValue, folded: str, earlier: Sequence[KnownValue]
+def _corrected_fact(
+    session: Session, message: Message, found: FoundValue, folded: str, earlier: Sequence[KnownValue]
 ) -> KnownValue | None:
-    """The fact whose value a finding corrects: the one it names, or the speaker's last of its kind."""
-    if finding.corrects is None:
+    """Return the fact that a value corrects: the one that it names, or the speaker's last of its kind."""
+    if found.corrects is None:
         return None
-    if finding.corrects != JUST_SAID:
-        return next((each for each in earlier if each.folded == index_form(finding.corrects)), None)
+    if found.corrects != JUST_SAID:
+        return next((each for each in earlier if each.folded == index_form(found.corrects)), None)
     nearby = {
         "conversation_pk": message.conversation_pk,
         "subject": message.name or USER,
         "seq": message.seq,
     }
-    for said in session.exec(_JUST_SAID, params=nearby).all():
-        if is_vague(finding.key) or is_vague(said.key):
-            if SequenceMatcher(None, said.folded, folded).ratio() >= 0.5:
-                return KnownValue(said.fact_id, said.key, said.folded)
-        elif said.key == finding.key or (not finding.replaces and said.key.endswith(finding.key)):
-            return KnownValue(said.fact_id, said.key, said.folded)
+    for statement in session.exec(_RECENTLY_CAPTURED, params=nearby).all():
+        if is_vague(found.key) or is_vague(statement.key):
+            if SequenceMatcher(None, statement.folded, folded).ratio() >= 0.5:
+                return KnownValue(statement.fact_id, statement.key, statement.folded)
+        elif statement.key == found.key or (not found.replaces and statement.key.endswith(found.key)):
+            return KnownValue(statement.fact_id, statement.key, statement.folded)
     return None
 
 
 def _merge(session: Session, owner_pk: int, fact_id: str, into: str) -> None:
-    """A phone or an address that was nobody's in particular has turned out to be the speaker's own."""
+    """Move one fact's statements into another.
+
+    This is for a phone or an address that was nobody's in particular and turns out to be the speaker's own.
+    """
     moved = list(read_statements(session, owner_pk, col(StatementRow.fact_id) == fact_id))
     delete_facts(session, owner_pk, {fact_id})
-    add_statements(session, [said.as_row() | {"fact_id": into} for said in moved])
+    add_statements(session, [statement.as_row() | {"fact_id": into} for statement in moved])

@@ -1,1 +1,1 @@
-"""Reading human language without a model: terms, sentences, dates, numbers and quotations."""
+"""Reading human language without a model: scripts, terms, sentences, dates, numbers and quotations."""

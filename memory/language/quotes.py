@@ -14,12 +14,12 @@ _MAX_PHRASE_WORDS = 100
 _MAX_ELLIPSIS_CHARS = 600
 _WORD = re.compile(rf"(?:{WORD_CHARACTER}++|(?<=\d)[.,](?=\d))++|[{HAN}]")
 _WORD_OR_SIGN = re.compile(rf"{WORD_CHARACTER}+|\S")
-_MARKS = re.compile(r"^\W*")
+_LEADING_PUNCTUATION = re.compile(r"^\W*")
 _ELLIPSIS = re.compile(r"\.{3}|…")
 
 
 class QuoteFinder:
-    """A text reduced to its letters and digits. A quotation must match whole words of it."""
+    """Finds quotations in one text by its letters and digits alone. A quotation must match whole words."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -28,12 +28,15 @@ class QuoteFinder:
         for word in _WORD.finditer(text):
             self._starts.append(word.start())
             self._ends.append(word.end())
-            self._borders.append(self._borders[-1] + letters.write(_key(word[0])))
+            self._borders.append(self._borders[-1] + letters.write(_comparison_key(word[0])))
         self._letters = letters.getvalue()
 
     def find(self, quotation: str, start: int = 0) -> Span | None:
-        """The first place at or after `start`. An ellipsis may stand for a short gap."""
-        keys = ("".join(map(_key, _WORD.findall(part))) for part in _ELLIPSIS.split(quotation))
+        """Return the span of the first match at or after `start`, or None.
+
+        An ellipsis in the quotation may stand for a short gap.
+        """
+        keys = ("".join(map(_comparison_key, _WORD.findall(part))) for part in _ELLIPSIS.split(quotation))
         span: Span | None = None
         for key in filter(None, keys):
             found = self._find_words(key, span[1] if span else start)
@@ -43,7 +46,9 @@ class QuoteFinder:
         if span is None:
             return None
         # Where the marks around the words are right too, keep them.
-        opening, closing = (_MARKS.findall(edge)[0] for edge in (quotation.strip(), quotation.strip()[::-1]))
+        opening, closing = (
+            _LEADING_PUNCTUATION.findall(edge)[0] for edge in (quotation.strip(), quotation.strip()[::-1])
+        )
         return (
             span[0] - len(opening) * self.text.endswith(opening, start, span[0]),
             span[1] + len(closing) * self.text.startswith(closing[::-1], span[1]),
@@ -67,7 +72,11 @@ class QuoteFinder:
 
 
 def phrase_pattern(phrase: str, *, exact_punctuation: bool = False) -> re.Pattern[str] | None:
-    """Matches the whole words of a short phrase in any case, across line breaks and other punctuation."""
+    """Compile a pattern for the whole words of a short phrase. Returns None if it has no words.
+
+    It matches in any case and across line breaks. Punctuation may differ too, unless `exact_punctuation` is
+    set.
+    """
     words = (_WORD_OR_SIGN if exact_punctuation else _WORD).findall(phrase)[:_MAX_PHRASE_WORDS]
     if not words:
         return None
@@ -82,9 +91,9 @@ def phrase_pattern(phrase: str, *, exact_punctuation: bool = False) -> re.Patter
 
 
 def _escaped(word: str) -> str:
-    """People type a straight apostrophe where a document has a curly one."""
+    """Escape a word for a pattern. Either apostrophe matches both, since people type the straight one."""
     return "['’]" if word in ("'", "’") else re.escape(word)
 
 
-def _key(word: str) -> str:
+def _comparison_key(word: str) -> str:
     return word.casefold().replace(",", "")

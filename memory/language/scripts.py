@@ -1,6 +1,6 @@
 """Which characters are Chinese, and which scripts are written without spaces.
 
-Each constant is the inside of a character class, as in `f"[{HAN}]"`.
+`HAN`, `CJK` and `UNSPACED` go inside a character class, as in `f"[{HAN}]"`.
 """
 
 import re
@@ -18,7 +18,7 @@ Korean is among them because its words carry their particles. Stored search term
 """
 
 WORD_CHARACTER = rf"[^\W_{HAN}]"
-"""A whole class: one letter or digit that is not Chinese."""
+"""Matches one letter or digit that is not Chinese."""
 
 # These stand in for `\b`, which does not see where a number ends and a Chinese sentence goes on.
 WORD_START = rf"(?<!{WORD_CHARACTER})"

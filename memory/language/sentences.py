@@ -1,4 +1,4 @@
-"""Where text may be cut: between sentences, and inside one only when it is too long to be useful."""
+"""Splitting text into sentences and passages. A sentence is cut only when it is too long to be useful."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -13,7 +13,7 @@ MAX_SENTENCE_TOKENS = 300
 PASSAGE_CHARS = 300
 """Less than this of a long message seldom makes sense by itself."""
 
-_END = regex.compile(
+_POSSIBLE_END = regex.compile(
     r"""[。！？]++[”’」』）)]*+
       | (?<![.!?…]) [.!?…]++["'”’)\]*]*+ (?=\s) (?!\s++\p{Ll})
       | \n""",
@@ -31,36 +31,36 @@ _WRAPPED_LINE = regex.compile(
 )
 _TINY_SENTENCES = 5000
 _LEAST_MEAN_CHARS = 20
-_SHORT_SENTENCE = 450
-_FULL_LINE = 55
-_LONGEST_LINE = 130
-_WIDE = regex.compile(f"[{CJK}]++")
+_SHORT_SENTENCE_CHARS = 450
+_FULL_LINE_CHARS = 55
+_LONGEST_LINE_CHARS = 130
+_CJK_RUN = regex.compile(f"[{CJK}]++")
 
 
 def sentences(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
-    """The sentences of `text[start:end]`, without the white space around them."""
+    """Yield the spans of the sentences of `text[start:end]`, without the white space around them."""
     return sentences_between(text, (start, len(text) if end is None else end))
 
 
 def sentences_between(text: str, borders: Sequence[int]) -> Iterator[Span]:
-    """The sentences from the first border to the last. None crosses a border.
+    """Yield the spans of the sentences from the first border to the last. None crosses a border.
 
     Thousands of tiny ones, as in a column of numbers, are joined, which bounds the work and the index.
     """
     earliest_end = borders[0] - _TINY_SENTENCES * _LEAST_MEAN_CHARS
     for start, end in pairwise(borders):
         searched = start
-        while mark := _END.search(text, min(max(searched, earliest_end), end), end):
+        while mark := _POSSIBLE_END.search(text, min(max(searched, earliest_end), end), end):
             searched = mark.end()
             earliest_end += _LEAST_MEAN_CHARS
             if _ends_sentence(text, start, mark.start(), searched):
-                yield from _bounded(text, start, searched)
+                yield from _split_if_long(text, start, searched)
                 start = searched
-        yield from _bounded(text, start, end)
+        yield from _split_if_long(text, start, end)
 
 
 def passages(text: str) -> list[Span]:
-    """Runs of whole sentences, each long enough to stand alone. A short text is one run."""
+    """Split a text into runs of whole sentences, each long enough to stand alone. A short text is one run."""
     if len(text) <= PASSAGE_CHARS // 2:
         return list(_trimmed(text, 0, len(text)))
     runs: list[Span] = []
@@ -74,14 +74,17 @@ def passages(text: str) -> list[Span]:
 
 
 def at_margin(text: str, line_end: int) -> bool:
-    """Whether a line is as long as those that plain text and PDFs break in the middle of a paragraph."""
-    start = text.rfind("\n", max(line_end - _LONGEST_LINE, 0), line_end) + 1
-    return line_end - start < _LONGEST_LINE and _width(text, start, line_end) >= _FULL_LINE
+    """Return whether the line that ends at `line_end` is long enough to have been wrapped.
+
+    Plain text and PDFs break such lines in the middle of a paragraph.
+    """
+    start = text.rfind("\n", max(line_end - _LONGEST_LINE_CHARS, 0), line_end) + 1
+    return line_end - start < _LONGEST_LINE_CHARS and _width(text, start, line_end) >= _FULL_LINE_CHARS
 
 
 def _ends_sentence(text: str, start: int, mark: int, after: int) -> bool:
     if text[mark] == "\n":
-        is_row = CELL_BREAK in text[max(mark - _LONGEST_LINE, 0) : mark].rpartition("\n")[2]
+        is_row = CELL_BREAK in text[max(mark - _LONGEST_LINE_CHARS, 0) : mark].rpartition("\n")[2]
         return is_row or not (_WRAPPED_LINE.match(text, mark) and at_margin(text, mark))
     if text[mark] == ".":
         return not (
@@ -92,12 +95,12 @@ def _ends_sentence(text: str, start: int, mark: int, after: int) -> bool:
 
 
 def _width(text: str, start: int, end: int) -> int:
-    """A Chinese, Japanese or Korean character says about as much as three letters."""
-    return end - start + (0 if text.isascii() else 2 * sum(map(len, _WIDE.findall(text, start, end))))
+    """Return a span's length in letters. A Chinese, Japanese or Korean character counts as three."""
+    return end - start + (0 if text.isascii() else 2 * sum(map(len, _CJK_RUN.findall(text, start, end))))
 
 
-def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
-    short = end - start <= _SHORT_SENTENCE and _width(text, start, end) <= _SHORT_SENTENCE
+def _split_if_long(text: str, start: int, end: int) -> Iterator[Span]:
+    short = end - start <= _SHORT_SENTENCE_CHARS and _width(text, start, end) <= _SHORT_SENTENCE_CHARS
     for span in [(start, end)] if short else split_spans(text, MAX_SENTENCE_TOKENS, start, end):
         yield from _trimmed(text, *span)
 

@@ -1,4 +1,8 @@
-"""Text to terms. A term is the 32-bit hash of a stem, of one unspaced character, or of an identifier."""
+"""Turning text into search terms.
+
+A term is the 32-bit hash of a stem, of one unspaced character, or of an identifier. Terms are stored, so a
+change in how they are made needs the indexes to be rebuilt.
+"""
 
 import unicodedata
 from collections.abc import Iterable
@@ -13,7 +17,7 @@ from memory.language.scripts import UNSPACED
 
 Terms = NDArray[np.uint32]
 
-# Where words are not spaced, or carry their particles, characters and their pairs stand in for words.
+# Where spaces do not mark off words, characters and their pairs stand in for words.
 WORD = regex.compile(
     rf"(?V1)[{UNSPACED}\p{{Extended_Pictographic}}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+"
 )
@@ -59,7 +63,7 @@ _IRREGULAR = {
 
 
 def fold(text: str) -> str:
-    """One form for every letter case, character width and accent."""
+    """Return the text in lower case, without accents, and with full-width characters made plain."""
     if not text.isascii():
         bare = _ACCENT_OR_INVISIBLE.sub("", unicodedata.normalize("NFKD", text))
         text = _DASH.sub("-", unicodedata.normalize("NFC", bare))
@@ -67,22 +71,30 @@ def fold(text: str) -> str:
 
 
 def words_of(folded: str) -> list[str]:
+    """Split folded text into words, with English contractions undone.
+
+    Each emoji, and each character of an unspaced script, is a word of its own.
+    """
     if "'" in folded or "’" in folded:
         folded = _NEGATED.sub(" not", _CONTRACTION.sub("", folded))
     return WORD.findall(folded)
 
 
 def stems_of(words: Iterable[str]) -> list[str]:
-    """In order, without stop words."""
+    """Return the stems of the words in order, leaving out stop words."""
     return stemmed(word for word in words if word not in STOP_WORDS)
 
 
 def stemmed(words: Iterable[str]) -> list[str]:
+    """Return the stem of every word, stop words included."""
     return list(_STEMMER.stemWords([_IRREGULAR.get(word, word) for word in words]))
 
 
 def identifiers_of(folded: str) -> list[str]:
-    """Codes, addresses and long numbers, whole. The mark keeps them apart from stems."""
+    """Return the codes, addresses and long numbers in folded text, each one whole.
+
+    Each starts with `#`, which keeps it apart from the stems.
+    """
     if not _CODE_MARK.search(folded):
         return []
     runs = _JOINED.findall(folded)
@@ -104,5 +116,5 @@ def terms_of(stems: Iterable[str]) -> Terms:
 
 
 def pairs_of(terms: Terms) -> Terms:
-    """A term for each two neighbours: a phrase in English, and most often a word in Chinese."""
+    """Return a term for each two neighbours: a phrase in English, and most often a word in Chinese."""
     return terms[:-1] * np.uint32(0x9E3779B1) + terms[1:] + np.uint32(1)

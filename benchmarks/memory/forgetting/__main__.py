@@ -2,7 +2,7 @@
 
     python -m benchmarks.memory.forgetting [--part develop] [--encoder none] [--locomo FILE] [--show]
 
-The cases in `forgetting_cases/` are model-written. Thresholds are set on `develop`, and figures are
+The cases in `cases/` are model-written. Thresholds are set on `develop`, and figures are
 reported on `report`. The part `reworded` shows what the encoder adds. Retellings of a fact have no
 citations and stand in conversations of their own, so only search can find them.
 With `--locomo`, each English fact is also forgotten beside a real chat.
@@ -41,7 +41,10 @@ _CHAT_TURNS = 300
 
 
 class Trial:
-    """Each case gets an owner of its own. A message's id starts with the name of its group."""
+    """Runs cases against one database.
+
+    Each case gets an owner of its own. A message's id starts with the name of its group.
+    """
 
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         key_info = KeyInfoCache(database)
@@ -56,6 +59,7 @@ class Trial:
         self._documents = Documents(database, key_info, eraser.settle)
 
     async def forget(self, owner: str, case: Case, chat: Sequence[str]) -> None:
+        """Store a case's messages beside a real chat, then add its fact and forget it."""
         for group in ("retold", "unrelated"):
             for number, text in enumerate(case[group]):
                 id = f"{group}-{number}"
@@ -68,6 +72,7 @@ class Trial:
         await forget(self._database, owner, fact.current.fact_id, self._paraphrases)
 
     async def delete(self, owner: str, case: Case) -> None:
+        """Store a case's document and the exchanges about it, then delete the document."""
         await self._documents.put(owner, "d", "d.txt", case["text"].encode())
         await self._documents.wait(owner, "d")
         source = {"kind": "document", "library": False, "document": "d", "quote": case["cited"][1]}

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from memory.key_info.capture.reader import Capture
-from memory.key_info.labels import CORRECTION
+from memory.key_info.labels import UNKNOWN_CODE
 from memory.key_info.values import comparable
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ def half(items: Sequence[T], part: str) -> Sequence[T]:
 
 
 def multidogo(data: Path, part: str) -> Iterator[Turn]:
-    """Customers' turns only, lower-cased and without punctuation."""
+    """Yield MultiDoGO's turns. It has only the customers', in lower case and without punctuation."""
     for path in sorted((data / "multidogo").glob("*.tsv")):
         with path.open(encoding="utf-8") as file:
             rows = list(csv.DictReader(file, delimiter="\t"))
@@ -63,7 +63,7 @@ def sgd_dialogues(data: Path, part: str) -> Sequence[dict]:
 
 
 def sgd(data: Path, part: str) -> Iterator[Turn]:
-    """Only the system gives phone numbers here and in CrossWOZ, so both sides are read as if by a user."""
+    """Yield SGD's turns. Only the system gives phone numbers, so both sides are read as if by a user."""
     for dialogue in sgd_dialogues(data, part):
         previous = None
         for turn in dialogue["turns"]:
@@ -74,6 +74,7 @@ def sgd(data: Path, part: str) -> Iterator[Turn]:
 
 
 def crosswoz(data: Path, part: str) -> Iterator[Turn]:
+    """Yield CrossWOZ's turns, of both sides as for SGD, with their phone numbers as the only labels."""
     for path in sorted((data / "crosswoz").glob("*.zip")):
         with zipfile.ZipFile(path) as archive:
             dialogues = list(json.loads(archive.read(archive.namelist()[0])).values())
@@ -103,6 +104,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _judge(turn: Turn) -> Iterator[tuple[str, bool, str]]:
+    """Yield each measure that a turn counts towards, whether capture got it right, and the value."""
     stored = _captured(turn.text, turn.previous)
     for slot, value in turn.slots:
         if slot in _SECRET:
@@ -128,5 +130,5 @@ def _judge(turn: Turn) -> Iterator[tuple[str, bool, str]]:
 
 
 def _captured(text: str, previous: str | None) -> list[str]:
-    findings = Capture(()).in_message(text, previous)
-    return [comparable(text[found.start : found.end]) for found in findings if found.key != CORRECTION]
+    values = Capture(()).in_message(text, previous)
+    return [comparable(text[found.start : found.end]) for found in values if found.key != UNKNOWN_CODE]

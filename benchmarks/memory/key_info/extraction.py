@@ -89,7 +89,7 @@ def _score(dialogue: dict, values: Sequence[str], *, show: bool) -> Counter[str]
 
 
 def _holds(texts: Iterable[str], forms: Sequence[str]) -> bool:
-    """Whether any text has any of the forms, as whole words."""
+    """Return whether any text has any of the forms, as whole words."""
     return any(_words(form) in _words(text) for text in texts for form in forms)
 
 

@@ -13,14 +13,14 @@ from memory.key_info import values
 from memory.language.scripts import UNSPACED
 from memory.language.terms import fold
 
-LIGHTEST = 0.2
+MIN_WEIGHT = 0.2
 """A word that weighs less is in every other sentence."""
 
 _PHONE_DIGITS = 7
 _LAST_DIGITS = 4
 _SHORTEST_STEM, _LONG_STEM = 4, 6
 _COMPOUND_CHARS = 12
-_LINE_BREAK = re.compile(r"[,;] |\n")
+_ADDRESS_LINE_BREAK = re.compile(r"[,;] |\n")
 _LONG_RUN = re.compile(rf"\d{{{_PHONE_DIGITS},}}")
 _EMAIL = re.compile(r"([^\s@]+)@[^\s@]+")
 _TAKES_PREFIXES = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
@@ -30,6 +30,8 @@ _LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
 
 @dataclass(frozen=True)
 class Term:
+    """A word of a value, with the stem by which its other forms are found."""
+
     word: WeightedWord
     stem: str
 
@@ -38,6 +40,7 @@ class Term:
 
     @cached_property
     def pattern(self) -> regex.Pattern[str]:
+        """Matches the word in folded text, with the endings and prefixes that its length allows."""
         stem = regex.escape(self.stem)
         if self.word.is_unspaced:
             return regex.compile(stem)
@@ -55,12 +58,12 @@ class Term:
 
     @cached_property
     def _anchor(self) -> str:
-        """What every match holds. Looking for it is many times quicker than the pattern."""
+        """A string that every match holds. Looking for it is many times quicker than the pattern."""
         return self.stem[-3:] if self.stem.isdigit() else self.stem
 
 
 def terms_of_value(value: str) -> list[Term]:
-    """The terms that could give a value away, in its order."""
+    """Return the terms that could give a value away, in its order."""
     if email := _EMAIL.fullmatch(value):
         # Many share a domain, and "info" or "ada" before it is an ordinary word.
         return (
@@ -80,8 +83,11 @@ def terms_of_value(value: str) -> list[Term]:
 
 
 def phrases_of_value(value: str) -> Iterator[re.Pattern[str]]:
-    """The lines of an address, such as "6 Mill Lane", and the names in them, however common their words."""
-    for line in _LINE_BREAK.split(value):
+    """Yield patterns for the lines of an address, such as "6 Mill Lane", and for the names in them.
+
+    These count however common their words are.
+    """
+    for line in _ADDRESS_LINE_BREAK.split(value):
         words = line.split()
         if has_digit(line) and any(word.isalpha() and len(word) > 2 for word in words) and len(words) > 1:
             names = [pair for pair in pairwise(words) if all(w.istitle() and w.isalpha() for w in pair)]
@@ -89,9 +95,10 @@ def phrases_of_value(value: str) -> Iterator[re.Pattern[str]]:
 
 
 def as_terms(words: Iterable[WeightedWord]) -> Iterator[Term]:
+    """Yield a term for each distinct word that weighs enough, and two for a long compound."""
     for word in dict.fromkeys(words):
         text = word.text.removeprefix(_ARABIC_ARTICLE) or word.text
-        if word.weight < LIGHTEST:
+        if word.weight < MIN_WEIGHT:
             continue
         if word.is_unspaced or has_digit(text):
             yield Term(word, text)
@@ -105,6 +112,7 @@ def as_terms(words: Iterable[WeightedWord]) -> Iterator[Term]:
 
 
 def found_in(folded: str, terms: Sequence[Term]) -> list[Term]:
+    """Return the terms that a folded text holds."""
     return [term for term in terms if term.is_in(folded)]
 
 
@@ -113,5 +121,6 @@ def weight_of(terms: Iterable[Term]) -> float:
 
 
 def is_long_number(value: str) -> bool:
+    """Return whether a value is only digits, and at least as many as a phone number has."""
     digits = values.comparable(value)
     return digits.isdigit() and len(digits) >= _PHONE_DIGITS

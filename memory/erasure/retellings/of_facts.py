@@ -25,11 +25,11 @@ from memory.text import Span
 
 
 class ForgottenFact:
-    """Every value that a fact has had."""
+    """Recognises every value that a forgotten fact has had."""
 
     def __init__(self, statements: Sequence[Statement]) -> None:
         self.statements = statements
-        values = {said.value: said.key for said in statements}
+        values = {statement.value: statement.key for statement in statements}
         names = [value for value, key in values.items() if kind_of(key) == NAME]
         # Replies greet people by name, and are not about the name for that.
         self.matchers = [FactMatcher(key, value) for value, key in values.items() if value not in names]
@@ -37,17 +37,20 @@ class ForgottenFact:
         self._names = list(map(mentions_of, parts))
 
     @staticmethod
-    def can_be_reworded(said: Statement) -> bool:
-        """Whether to look for paraphrases. To an encoder, all names, addresses or numbers are much alike."""
-        return kind_of(said.key) not in (NAME, ADDRESS) and not re.search(r"@|\d\d", said.value)
+    def can_be_reworded(statement: Statement) -> bool:
+        """Return whether to look for paraphrases of a statement.
+
+        To an encoder, all names, addresses or numbers are much alike.
+        """
+        return kind_of(statement.key) not in (NAME, ADDRESS) and not re.search(r"@|\d\d", statement.value)
 
     def mentions_in(self, text: str) -> list[list[int]]:
-        """Where a value stands word for word."""
+        """Return the spans where a value stands word for word."""
         patterns = [*self._names, *(pattern for matcher in self.matchers for pattern in matcher.patterns())]
         return [list(match.span()) for pattern in patterns for match in pattern.finditer(text)]
 
     def words_in(self, text: str) -> set[str]:
-        """The words of the values that a text holds."""
+        """Return the words of the values that a text holds."""
         folded = fold(text)
         return {word for matcher in self.matchers for word in matcher.words_in(folded)}
 
@@ -59,7 +62,10 @@ class ForgottenFact:
 
 
 class FactScan(Scan):
-    """Hides what retells a fact. `paraphrases` are the sentences that say it in other words, by message."""
+    """A scan that hides what retells a fact.
+
+    `paraphrases` are the sentences that say it in other words, by message.
+    """
 
     def __init__(self, fact: ForgottenFact, paraphrases: dict[Address, list[Span]]) -> None:
         super().__init__(fact.statements[0].owner_pk)
@@ -76,7 +82,11 @@ class FactScan(Scan):
         if message.is_hidden:
             return []
         address, text = (conversation, message.id), readable_text(message)
-        stated = [(said.start, said.end) for said in self.fact.statements if said.message_pk == message.pk]
+        stated = [
+            (statement.start, statement.end)
+            for statement in self.fact.statements
+            if statement.message_pk == message.pk
+        ]
         mentions, known = self.fact.mentions_in(text), [*stated, *self._paraphrases.get(address, ())]
         is_suspect = known or mentions or self.fact.words_in(text)
         if telling := self._telling_sentences(text, known) if is_suspect else []:
@@ -90,12 +100,13 @@ class FactScan(Scan):
                 return [WHOLE]
             return telling + mentions
         answers_it = (message.conversation_pk, turn_answered_by(message)) in self._turns
-        if telling or answers_it or self._draws_on_it(session, message):
+        if telling or answers_it or self._draws_on_fact(session, message):
             return [WHOLE]
         # A tool call's arguments cannot be masked.
         return [WHOLE] if any(end > len(message.text) for _, end in mentions) else mentions
 
     def _telling_sentences(self, text: str, known: Collection[Span]) -> list[list[int]]:
+        """Return the sentences that retell the fact, or overlap a span that is known to."""
         return [
             [start, end]
             for start, end in sentences(text)
@@ -103,8 +114,8 @@ class FactScan(Scan):
             or self.fact.is_retold_in(text[start:end])
         ]
 
-    def _draws_on_it(self, session: Session, reply: Message) -> bool:
-        """Whether a reply recalled the fact, and either used a word of it or was about it."""
+    def _draws_on_fact(self, session: Session, reply: Message) -> bool:
+        """Return whether a reply recalled the fact, and either used a word of it or was about it."""
         recalled = list(recalled_by(reply))
         if self._telling.isdisjoint(recalled):
             return False
@@ -115,7 +126,7 @@ class FactScan(Scan):
 
 
 def hidden_in_edit(old: Message, text: str) -> list[list[int]]:
-    """What to hide of a message's new text. Mending a typo must not bring a fact back."""
+    """Return the spans to hide in a message's new text, so that mending a typo does not bring a fact back."""
     if old.is_hidden:
         return [WHOLE]
     forgotten = [FactMatcher("", old.text[start:end][:MAX_VALUE_CHARS]) for start, end in old.hidden or ()]
@@ -127,5 +138,6 @@ def hidden_in_edit(old: Message, text: str) -> list[list[int]]:
 
 
 def _leaves_words(text: str, hidden: Sequence[Sequence[int]]) -> bool:
+    """Return whether any word of the text lies outside the hidden spans."""
     edges = [0, *(edge for span in hidden for edge in span), len(text)]
     return any(re.search(r"\w", text[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True))

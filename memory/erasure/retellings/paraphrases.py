@@ -19,11 +19,13 @@ _MOST_TOKENS_A_WORD = 1.7
 
 
 class Paraphrases:
+    """Searches an owner's messages for a fact by its meaning. With no encoder it finds nothing."""
+
     def __init__(self, recall: Recall, encoder: Encoder | None) -> None:
         self._recall, self._encoder = recall, encoder
 
     async def find(self, owner: str, claim: str, rivals: Sequence[str]) -> dict[Address, list[Span]]:
-        """The sentences that are near `claim` in meaning, and nearer to it than to any of `rivals`."""
+        """Return, by message, the sentences near `claim` in meaning, unless a rival is nearer."""
         encoder = self._encoder
         if encoder is None or not await asyncio.to_thread(_understands, encoder, claim):
             return {}
@@ -53,6 +55,6 @@ class Paraphrases:
 
 
 def _understands(encoder: Encoder, text: str) -> bool:
-    """Whether the encoder knows the text's language. One that it has not learnt falls into many tokens."""
+    """Return whether the encoder knows the text's language. An unknown one splits into many tokens."""
     tokens = [span for span in encoder.encode(text)[1] if text[slice(*span)].strip().isalnum()]
     return encoder.reads(text) and len(tokens) <= _MOST_TOKENS_A_WORD * len(words_of(text))

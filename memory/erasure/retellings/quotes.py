@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from memory.language.scripts import UNSPACED
 from memory.language.terms import fold, hashed, identifiers_of, terms_of, words_of
 
-Marks = NDArray[np.uint64]
+Hashes = NDArray[np.uint64]
 
 _RUN_WORDS = 6
 _UNSPACED_CHARACTERS_A_WORD = 2
@@ -21,7 +21,7 @@ _CODE = regex.compile(r"#(?!\d\d?0+$|[\d.:/-]{0,4}$|(?:19|20)\d\d-\d\d-\d\d$)(?=
 
 
 class QuoteHashes:
-    """Hashes of all that could be quoted from some texts."""
+    """The hashes of every run of words and every code in some texts."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         stretches = (
@@ -29,23 +29,28 @@ class QuoteHashes:
             for text in texts
             for start in range(0, len(text), _STRETCH_CHARS)
         )
-        self._marks = np.sort(np.concatenate([_marks(""), *map(_marks, stretches)]))
+        self._hashes = np.sort(np.concatenate([_hashes_of(""), *map(_hashes_of, stretches)]))
 
     def is_quoted_in(self, text: str, others: Callable[[], Iterable[str]]) -> bool:
-        """Leaving aside what `text` could have copied from `others`, which are read only if needed."""
-        if not len(self._marks):
+        """Return whether `text` shares a run or a code with these texts that is not also in `others`.
+
+        `others` is called only if something is shared.
+        """
+        if not len(self._hashes):
             return False
-        shared = self._among(_marks(text))
-        return bool(len(shared)) and len(QuoteHashes(others())._among(shared)) < len(shared)
+        shared = self._shared_with(_hashes_of(text))
+        return bool(len(shared)) and len(QuoteHashes(others())._shared_with(shared)) < len(shared)
 
-    def _among(self, marks: Marks) -> Marks:
-        if not len(self._marks):
-            return self._marks
-        places = self._marks.searchsorted(marks).clip(max=len(self._marks) - 1)
-        return np.compress(self._marks[places] == marks, marks)
+    def _shared_with(self, hashes: Hashes) -> Hashes:
+        """Return those of the given hashes that these texts have too."""
+        if not len(self._hashes):
+            return self._hashes
+        places = self._hashes.searchsorted(hashes).clip(max=len(self._hashes) - 1)
+        return np.compress(self._hashes[places] == hashes, hashes)
 
 
-def _marks(text: str) -> Marks:
+def _hashes_of(text: str) -> Hashes:
+    """Return the hashes of a text's runs of words and of its codes."""
     folded = fold(text)
     words = words_of(folded)
     terms = terms_of(words).astype(np.uint64)
@@ -53,16 +58,18 @@ def _marks(text: str) -> Marks:
     codes = [
         hashed(code) << 32 | hashed(code[::-1]) for code in identifiers_of(folded) if _CODE.fullmatch(code)
     ]
-    runs = _runs(terms, _RUN_WORDS)
+    runs = _run_hashes(terms, _RUN_WORDS)
     if _IS_UNSPACED.search(folded):
         is_spaced = np.array([not _IS_UNSPACED.match(word) for word in words])
         all_spaced = np.convolve(is_spaced, np.ones(_RUN_WORDS))[_RUN_WORDS - 1 : len(words)] == _RUN_WORDS
-        runs = np.concatenate([runs[all_spaced], _runs(terms, _RUN_WORDS * _UNSPACED_CHARACTERS_A_WORD)])
+        runs = np.concatenate(
+            [runs[all_spaced], _run_hashes(terms, _RUN_WORDS * _UNSPACED_CHARACTERS_A_WORD)]
+        )
     return np.concatenate([runs, np.array(codes, np.uint64)])
 
 
-def _runs(terms: Marks, length: int) -> Marks:
-    """A hash of each `length` terms in a row."""
+def _run_hashes(terms: Hashes, length: int) -> Hashes:
+    """Return a hash of each `length` terms in a row."""
     hashes = np.zeros(max(len(terms) - length + 1, 0), np.uint64)
     for offset in range(length):
         hashes = hashes * _MIXER + terms[offset : offset + len(hashes)]

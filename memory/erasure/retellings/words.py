@@ -1,4 +1,4 @@
-"""The words of a text in any language, each weighed by how much its presence tells."""
+"""Splitting a text in any language into words, each with a weight for how rare it is."""
 
 import math
 from collections.abc import Iterator
@@ -27,12 +27,15 @@ _RUN = regex.compile(
     regex.VERBOSE,
 )
 _ESCAPE = regex.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
-_ROUND_OR_YEAR = regex.compile(r"\d\d?0{2,}|19\d\d|20[0-4]\d")
+_COMMON_NUMBER = regex.compile(r"\d\d?0{2,}|19\d\d|20[0-4]\d")
+"""One or two digits and then zeros, or a year: a number that unrelated texts share by chance."""
 _QUANTITY = regex.compile(r"\d{1,4}\p{L}{1,3}")
 
 
 @dataclass(frozen=True, slots=True)
 class WeightedWord:
+    """A word, and how much its presence in two texts suggests that one retells the other."""
+
     text: str
     """Folded. Where a script has no spaces, it is a few neighbouring characters."""
     weight: float
@@ -46,7 +49,7 @@ class WeightedWord:
 
 
 def weighed_words(text: str) -> list[WeightedWord]:
-    """The words of a text in order, without English stop words."""
+    """Return the words of a text in order, with their weights and without English stop words."""
     words = []
     for run in _RUN.finditer(fold(text)):
         match run.lastgroup:
@@ -54,7 +57,8 @@ def weighed_words(text: str) -> list[WeightedWord]:
                 words += _syllable_pairs(run[0])
             case "letters":  # As in Thai, where four of them are about half a word.
                 words += (
-                    WeightedWord(each, _rarity(each) * 0.45, is_unspaced=True) for each in _pieces(run[0], 4)
+                    WeightedWord(each, _rarity(each) * 0.45, is_unspaced=True)
+                    for each in _overlapping_pieces(run[0], 4)
                 )
             case "katakana":
                 words.append(WeightedWord(run[0], _rarity(run[0]), is_unspaced=True))
@@ -69,13 +73,14 @@ def weighed_words(text: str) -> list[WeightedWord]:
 
 
 def readable_text(message: Message) -> str:
-    """All of a message that could reach a model, with a tool call's arguments and reasoning."""
+    """Return all of a message that could reach a model, with a tool call's arguments and reasoning."""
     details = {name: value for name, value in (message.details or {}).items() if name != "sources"}
     extras = _strings(details) if message.role == "tool" else ()
     return "\n".join([message.visible_text, *extras])
 
 
 def _strings(value: object) -> Iterator[str]:
+    """Yield every string inside a JSON value."""
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list):
@@ -91,42 +96,49 @@ def has_digit(text: str) -> bool:
 
 
 def _word_weight(word: str) -> float:
-    """The vocabulary lacks many a short, common word of other languages than English."""
+    """Return a word's rarity, capped by its length.
+
+    The vocabulary lacks many short, common words of languages other than English.
+    """
     return min(_rarity(word), 0.6 + 0.05 * len(word))
 
 
 def _syllable_pairs(run: str) -> list[WeightedWord]:
-    """Overlapping pairs, which stand in for words in a script that does not mark them."""
+    """Return a run's overlapping pairs, which stand in for words in a script that does not mark them."""
     if len(run) == 1:
-        return [
-            WeightedWord(run, _rarity(run) ** 2, is_unspaced=True)
-        ]  # It is also a part of many longer words.
+        # A lone character weighs less, since it is also a part of many longer words.
+        return [WeightedWord(run, _rarity(run) ** 2, is_unspaced=True)]
     return [
         WeightedWord(pair, min(_rarity(pair), _PAIR_FACTOR * fmean(map(_rarity, pair))), is_unspaced=True)
-        for pair in _pieces(run, 2)
+        for pair in _overlapping_pieces(run, 2)
     ]
 
 
-def _pieces(run: str, size: int) -> Iterator[str]:
+def _overlapping_pieces(run: str, size: int) -> Iterator[str]:
     return (run[at : at + size] for at in range(max(len(run) - size, 0) + 1))
 
 
 def _number_weight(word: str) -> float:
+    """Return 1 for a code, and little for a short or round number, a year or a quantity."""
     if word.isdigit():
-        is_plain = len(word) < 4 or _ROUND_OR_YEAR.fullmatch(word)
+        is_plain = len(word) < 4 or _COMMON_NUMBER.fullmatch(word)
     else:
         is_plain = len(word) < 3 or _QUANTITY.fullmatch(word)
     return _ROUND_NUMBER_WEIGHT * min(len(word), 3) / 2 if is_plain else 1
 
 
 def _rarity(word: str) -> float:
+    """Return a word's rank by frequency on a logarithmic scale, from 0 for common to 1 for unknown."""
     rank = max(_ranks().get(word, _RAREST_RANK), _COMMONEST_RANK)
     return math.log(rank / _COMMONEST_RANK) / math.log(_RAREST_RANK / _COMMONEST_RANK)
 
 
 @cache
 def _ranks() -> dict[str, int]:
-    """How common words are. A tokenizer's vocabulary is in order of frequency, and covers many languages."""
+    """Return each word's rank by frequency.
+
+    A tokenizer's vocabulary is in order of frequency, and covers many languages.
+    """
     count_tokens("")  # Points tiktoken at the vocabularies that litellm ships.
     ranks: dict[str, int] = {}
     for token, rank in o200k_base()["mergeable_ranks"].items():

@@ -63,7 +63,10 @@ _QUOTED_OR_SUPPOSED = re.compile(
 
 
 def attributed(found: FoundValue, before: str, after: str, question: str) -> FoundValue:
-    """A new phone replaces the speaker's old one. One that may be a shop's or a friend's replaces nothing."""
+    """Return a contact with whose it is worked out from the words around it.
+
+    The speaker's own replaces their old one. One that may be a shop's or a friend's replaces nothing.
+    """
     kind = kind_of(found.key)
     if is_quoted_or_supposed(before):
         return found
@@ -80,14 +83,18 @@ def attributed(found: FoundValue, before: str, after: str, question: str) -> Fou
 
 
 def is_former(before: str, after: str) -> bool:
+    """Return whether the words around a contact say that it is no longer in use."""
     return bool(_FORMER.search(before) or _FORMER_AFTER.match(after))
 
 
 def is_quoted_or_supposed(before: str) -> bool:
-    """Whether "my" may not mean what it says, as in `He wrote "my name is ...` and `If I moved to ...`."""
+    """Return whether a value is in a quotation or a supposition, where "my" may not mean the speaker's.
+
+    Examples are `He wrote "my name is ...` and `If I moved to ...`.
+    """
     return _QUOTED_OR_SUPPOSED.search(before) is not None
 
 
 def only_leads_on(words: str) -> bool:
-    """Whether words bring in no new topic, as with "but now it is"."""
+    """Return whether words only link to a value and bring in no new topic, as with "but now it is"."""
     return _NOTHING_BUT_LINKS.match(words) is not None

@@ -11,4 +11,5 @@ ReadAhead = Mapping[Exchange, list[FoundValue]]
 
 
 def in_messages(capture: Capture, exchanges: Iterable[Exchange]) -> list[list[FoundValue]]:
+    """Return the values that capture finds in each exchange."""
     return [capture.in_message(*exchange) for exchange in exchanges]

@@ -34,9 +34,10 @@ _MEASURE = re.compile(
     re.I,
 )
 _CODE_LIKE = re.compile(r"(?<![!-~])(?![$])(?=[!-~]*\d)[!-~]+")
-_ROUND_OR_YEAR = re.compile(r"[\d,.]+00|(?:19|20)\d\d|\d{1,3}(?:[,.]\d{3})+")
+_AMOUNT_OR_YEAR = re.compile(r"[\d,.]+00|(?:19|20)\d\d|\d{1,3}(?:[,.]\d{3})+")
+"""Any likely price or year. It is wide, so that a budget of 12500 is not taken for a PIN."""
 _CAPITALS = re.compile(rf"[A-Z]{{5,8}}{WORD_END}(?! [A-Z]{{2}})")
-_SHOUTED = FILLER_WORDS | {
+_WORDS_IN_CAPITALS = FILLER_WORDS | {
     "missing",
     "invalid",
     "unknown",
@@ -51,7 +52,10 @@ _CLAUSE_END = re.compile(r"\s*(?:\Z|[^\w\s]|(?:and|is|please|thanks?)\b)", re.I)
 
 
 def code_end(text: str, start: int) -> int | None:
-    """Where the code that begins at `start` ends. It may be spelled out in groups, as in `KL 48 B 2`."""
+    """Return where the code that begins at `start` ends, or None if there is no code there.
+
+    A code may be written in groups, as in `GB29 NWBK 6016`.
+    """
     pieces: list[re.Match[str]] = []
     at = start
     while len(pieces) < 10 and (piece := _PIECE.match(text, at)) and _continues(pieces, piece):
@@ -67,23 +71,24 @@ def code_end(text: str, start: int) -> int | None:
 
 
 def holds_code(value: str) -> bool:
-    """Whether a value is no more than a code, or has one among its words."""
+    """Return whether a value is a code, or has one among its words."""
     words = _CODE_LIKE.findall(value)
     is_alone = len(words) == 1 and not any(map(str.isalpha, value.replace(words[0], "")))
     return any(
         len(comparable(word)) >= (4 if is_alone and word.isdigit() else 6) and not _MEASURE.fullmatch(word)
         for word in words
-        if not _ROUND_OR_YEAR.fullmatch(word) and "@" not in word.rpartition(".")[0]
+        if not _AMOUNT_OR_YEAR.fullmatch(word) and "@" not in word.rpartition(".")[0]
     )
 
 
 def capitals_end(text: str, start: int) -> int | None:
-    """Where a code of letters alone ends, such as an airline's `XKQJPL`."""
+    """Return where a code of capitals alone ends, such as an airline's `XKQJPL`, or None."""
     match = _CAPITALS.match(text, start)
-    return match.end() if match and match[0].lower() not in _SHOUTED else None
+    return match.end() if match and match[0].lower() not in _WORDS_IN_CAPITALS else None
 
 
 def _continues(pieces: list[re.Match[str]], piece: re.Match[str]) -> bool:
+    """Return whether `piece` can be the next group of the code in `pieces`."""
     word = piece[0]
     if word.isalpha() and (len(word) > (4 if pieces else 6) or _is_filler(word)):
         return False
@@ -110,5 +115,6 @@ def _is_filler(word: str) -> bool:
 
 
 def _is_next_word(text: str, pieces: list[re.Match[str]]) -> bool:
+    """Return whether the last piece is a word of the sentence, and not the end of the code."""
     last = pieces[-1]
     return last[0].isalpha() and (last[0] == "I" or not _CLAUSE_END.match(text, last.end()))

@@ -26,6 +26,7 @@ _CALL = re.compile(
 
 
 def find_emails(excerpts: HintedText) -> Iterator[FoundValue]:
+    """Yield the e-mail addresses, leaving out file names and logins that look like one."""
     text = excerpts.text
     for domain in excerpts.matches(_DOMAIN):
         local = _LOCAL_PART.search(text, max(domain.start() - 64, 0), domain.start())
@@ -34,6 +35,7 @@ def find_emails(excerpts: HintedText) -> Iterator[FoundValue]:
 
 
 def find_phones(excerpts: HintedText) -> Iterator[FoundValue]:
+    """Yield the numbers that follow words such as "call me on", then those that have a phone's form."""
     for cue in excerpts.matches(_CALL):
         if (end := code_end(excerpts.text, cue.end())) and could_be_phone(excerpts.text[cue.end() : end]):
             yield FoundValue(PHONE, cue.end(), end)

@@ -14,7 +14,10 @@ _HINT = re.compile(r"[\d@忘叫]|[A-Z]{5}|emember|orget|n mind|y name|记住|名
 
 
 class HintedText:
-    """Of a log or a table, which is hints throughout, only the start and the end are read."""
+    """A text, with the excerpts around its digits and cue words. It is false if there are none.
+
+    Of a log or a table, which is hints throughout, only the start and the end are read.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -28,6 +31,7 @@ class HintedText:
         return bool(self._spans)
 
     def matches(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        """Yield the pattern's matches inside the excerpts."""
         for start, end in self._spans:
             yield from pattern.finditer(self.text, start, end)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from memory.key_info.capture.codes import capitals_end, code_end
 from memory.key_info.capture.hints import HintedText
 from memory.key_info.capture.phones import could_be_phone, is_phone_number
-from memory.key_info.labels import CORRECTION, LABEL, PHONE, is_owned, is_vague, key_of, qualifiers
+from memory.key_info.labels import LABEL, PHONE, UNKNOWN_CODE, is_owned, is_vague, key_of, qualifiers
 from memory.key_info.values import FoundValue, comparable
 from memory.text import Span
 
@@ -30,12 +30,13 @@ _LIST_GOES_ON = re.compile(r"\s?(?:[,，、/&;；和或]|and\b|or\b|to\b)\s?(?:a
 _INSTEAD = re.compile(r"[,.;]? (?:but|it['’]?s|it is|it was) #?|[，,]?[而就]?是", re.I)
 _IN_PROGRAM = re.compile('=|":')
 
-_CODES_THEMSELVES = ("confirmation", "reference", "ref", "locator", "pnr")
+_LABELS_THAT_MEAN_A_CODE = ("confirmation", "reference", "ref", "locator", "pnr")
 _MY = re.compile(r"\b(?:my|new) \Z|我的新?\Z", re.I)
 _COUNTED_NOT_NAMED = re.compile(
     r"\b(?:line|page|row|step|error|status|exit|version|random|prime|port|street)\b"
 )
-_ROUND_OR_YEAR = re.compile(r"\d\d00|\d{1,4}000|199\d|20[0-2]\d")
+_LIKELY_QUANTITY = re.compile(r"\d\d00|\d{1,4}000|199\d|20[0-2]\d")
+"""A round count or a recent year. It is narrow, since each number that it matches is a code missed."""
 _WORD_THEN_NUMBER = re.compile(r"[A-Za-z][a-z]{2,} ?\d|[A-Z]{4,} \d")
 
 _REFERENCE_FORMAT = re.compile(
@@ -46,6 +47,7 @@ _REFERENCE_FORMAT = re.compile(
 
 
 def find_labelled(excerpts: HintedText) -> Iterator[FoundValue]:
+    """Yield the codes that a label such as "order number" names, and the rest of a list after one."""
     text = excerpts.text
     for label in excerpts.matches(LABEL):
         link = _LINK.match(text, label.end())
@@ -67,25 +69,28 @@ def find_labelled(excerpts: HintedText) -> Iterator[FoundValue]:
 
 
 def find_references(excerpts: HintedText) -> Iterator[FoundValue]:
-    """Codes with no label, such as `INV-20417` and `#88213`. They can only correct or deny another."""
-    return (FoundValue(CORRECTION, *match.span()) for match in excerpts.matches(_REFERENCE_FORMAT))
+    """Yield codes with no label, such as `INV-20417` and `#88213`. They can only correct or deny another."""
+    return (FoundValue(UNKNOWN_CODE, *match.span()) for match in excerpts.matches(_REFERENCE_FORMAT))
 
 
 def _value_of(text: str, label: re.Match[str], link: re.Match[str]) -> Span | None:
+    """Return the span of the code that a label names, whether it stands after the label or before it."""
     start = link.end()
     if end := code_end(text, start):
-        return (start, end) if _fits(text, label, link[0], text[start:end]) else None
-    names_a_code = label["thing"] and (label["numbered"] or label["thing"].lower() in _CODES_THEMSELVES)
+        return (start, end) if _fits_label(text, label, link[0], text[start:end]) else None
+    names_a_code = label["thing"] and (
+        label["numbered"] or label["thing"].lower() in _LABELS_THAT_MEAN_A_CODE
+    )
     if names_a_code and _ASSERTS.search(link[0]) and (end := capitals_end(text, start)):
         return start, end
     first = _VALUE_FIRST.search(text, max(label.start() - 60, 0), label.start())
-    if first and code_end(first[1], 0) == len(first[1]) and _fits(text, label, "is", first[1]):
+    if first and code_end(first[1], 0) == len(first[1]) and _fits_label(text, label, "is", first[1]):
         return first.span(1)
     return None
 
 
-def _fits(text: str, label: re.Match[str], link: str, code: str) -> bool:
-    """The vaguer the label, the more the code must look like one."""
+def _fits_label(text: str, label: re.Match[str], link: str, code: str) -> bool:
+    """Return whether a code suits its label. The vaguer the label, the more it must look like a code."""
     folded = comparable(code)
     if label["phone"] or label["chinese_phone"]:
         return could_be_phone(code) or (
@@ -100,19 +105,22 @@ def _fits(text: str, label: re.Match[str], link: str, code: str) -> bool:
         words = qualifiers(text, label.start())
         is_corrected = text.endswith(("correct ", "right "), 0, label.start())
         is_named = len(folded) >= 4 and (is_corrected or (words and is_owned(text, label.start())))
-        is_long = len(folded) >= 6 and not _ROUND_OR_YEAR.fullmatch(folded)
+        is_long = len(folded) >= 6 and not _LIKELY_QUANTITY.fullmatch(folded)
         return bool(is_named or is_long) and not _COUNTED_NOT_NAMED.search(" ".join(words))
     if _WORD_THEN_NUMBER.match(code) and not (
-        _ASSERTS.search(link) or label["thing"].lower() in _CODES_THEMSELVES
+        _ASSERTS.search(link) or label["thing"].lower() in _LABELS_THAT_MEAN_A_CODE
     ):
         return False
     # With no "number" after it, the label may be a verb: "order 2000 pens".
-    return len(folded) >= 4 and ("#" in link or not _ROUND_OR_YEAR.fullmatch(folded))
+    return len(folded) >= 4 and ("#" in link or not _LIKELY_QUANTITY.fullmatch(folded))
 
 
 def _is_alike(first: str, other: str) -> bool:
-    """Whether a list of codes goes on, rather than the sentence: "order 88213 and 250 in credit"."""
+    """Return whether `other` is like enough to `first` to go on a list of codes.
+
+    In "order 88213 and 250 in credit" it is not.
+    """
     slack = 4 if could_be_phone(first) and could_be_phone(other) else 1
-    return abs(len(comparable(first)) - len(comparable(other))) <= slack and not _ROUND_OR_YEAR.fullmatch(
+    return abs(len(comparable(first)) - len(comparable(other))) <= slack and not _LIKELY_QUANTITY.fullmatch(
         other
     )

@@ -23,7 +23,7 @@ _SENTENCE_END = re.compile(
     r"\.(?=\s|\Z)(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|No)\.)(?<!\b(?:Mrs|Apt|Ave)\.)"
     r"(?!(?<=\b[a-z]\.[a-z]\.) [a-z])|[!?;\n。！？；]"
 )
-_TAG = re.compile(r"(?:, (?:ok|okay|alright|will you|please|thanks)|，?好吗)\Z", re.I)
+_TAG_QUESTION = re.compile(r"(?:, (?:ok|okay|alright|will you|please|thanks)|，?好吗)\Z", re.I)
 REMEMBER_IT = re.compile(
     r"(?:[.!,;] |please )(?:remember|don['’]t forget) (?:it|that|this)\b(?! ?[\w?:])|请记住[。！]", re.I
 )
@@ -67,12 +67,12 @@ _STATES_VALUE = re.compile(r"[*_ ]{0,3}(?:(?:is|are|was|will be)(?: now)?\b:?|[:
 
 
 def find_notes(excerpts: HintedText) -> Iterator[FoundValue]:
-    """What the speaker asked to have remembered."""
+    """Yield what the speaker asked to have remembered."""
     text = excerpts.text
     for cue in excerpts.matches(_REMEMBER):
         start, end = _rest_of_sentence(text, cue.end())
         is_question = text[end : end + 1] in ("?", "？") and "please" not in cue[0].lower()
-        if tag := _TAG.search(text, start, end):
+        if tag := _TAG_QUESTION.search(text, start, end):
             end, is_question = tag.start(), False
         if (
             not is_question
@@ -83,7 +83,7 @@ def find_notes(excerpts: HintedText) -> Iterator[FoundValue]:
 
 
 def note(text: str, start: int, end: int) -> FoundValue:
-    """A pinned sentence, or its value alone where it reads "my seat is 14C"."""
+    """Return a sentence as a pinned note, or its value alone where it reads "my seat is 14C"."""
     named = _NAMED_VALUE.match(text, start, end)
     if named and named.end() < end:
         key = (named[1] or named[2]).strip().lower()
@@ -93,7 +93,7 @@ def note(text: str, start: int, end: int) -> FoundValue:
 
 
 def find_personal(excerpts: HintedText) -> Iterator[FoundValue]:
-    """The speaker's name and street address, where they are given in so many words."""
+    """Yield the speaker's name and street address, where they are given in so many words."""
     text = excerpts.text
     for match in excerpts.matches(_NAME):
         yield FoundValue(NAME, *match.span(match.lastgroup or 0), replaces=NAME)
@@ -105,7 +105,10 @@ def find_personal(excerpts: HintedText) -> Iterator[FoundValue]:
 
 
 class KeyPhrases:
-    """The operator's phrases. `plan: Gold` gives a value; otherwise the sentence that uses one is kept."""
+    """Finds the operator's key phrases.
+
+    `plan: Gold` gives a value. Any other statement that uses a phrase is kept whole.
+    """
 
     def __init__(self, phrases: Sequence[str]) -> None:
         self._phrases = sorted({" ".join(phrase.split()) for phrase in phrases} - {""}, key=len, reverse=True)

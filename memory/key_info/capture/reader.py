@@ -1,4 +1,4 @@
-"""What key info takes from a message at once, and which earlier value each finding replaces."""
+"""Finding key info in a text without a model, and which earlier value each new one replaces."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ from memory.key_info.capture.identifiers import find_labelled, find_references
 from memory.key_info.capture.phrases import REMEMBER_IT, KeyPhrases, find_notes, find_personal
 from memory.key_info.capture.secrets import holds_secret
 from memory.key_info.capture.short_replies import asked_identifier, asks_for_secret, find_in_reply
-from memory.key_info.labels import ADDRESS, CORRECTION, EMAIL, NAME, PHONE, is_vague, kind_of, localised
+from memory.key_info.labels import ADDRESS, EMAIL, NAME, PHONE, UNKNOWN_CODE, is_vague, kind_of, localised
 from memory.key_info.values import JUST_SAID, MAX_KEY_CHARS, FoundValue, comparable
 from memory.language.chinese import to_simplified
 
@@ -48,7 +48,10 @@ _DENIAL_AFTER = re.compile(
 
 
 class Capture:
-    """Time is linear in the text, as this runs in the transaction that accepts a message."""
+    """Finds the values that rules can recognise in messages and documents.
+
+    Time is linear in the text, as this runs in the transaction that accepts a message.
+    """
 
     def __init__(self, key_phrases: Sequence[str]) -> None:
         self._key_phrases = KeyPhrases(key_phrases)
@@ -57,7 +60,7 @@ class Capture:
         """Return the values in a user's message. `question` is what the assistant said just before."""
         text, question = to_simplified(text), to_simplified((question or "")[-_QUESTION_CHARS:])
         excerpts = HintedText(text)
-        found = _placed(text, _identifiers(excerpts, question), question)
+        found = _read_in_context(text, _find_identifiers(excerpts, question), question)
         for phrase in _distinct(text, chain(find_notes(excerpts), self._key_phrases.find(text))):
             if same := next((each for each in found if _same_value(text, each, phrase)), None):
                 found[found.index(same)] = replace(same, pinned=phrase.pinned, key=same.key or phrase.key)
@@ -73,8 +76,11 @@ class Capture:
         return _distinct(text, self._key_phrases.find(to_simplified(text)))
 
 
-def _identifiers(excerpts: HintedText, question: str) -> list[FoundValue]:
-    """Where two readings overlap, the better founded one comes first and wins."""
+def _find_identifiers(excerpts: HintedText, question: str) -> list[FoundValue]:
+    """Return a message's codes, contacts, names and addresses.
+
+    Where two readings overlap, the better founded one comes first and wins.
+    """
     if not excerpts:
         return []
     text = excerpts.text
@@ -97,6 +103,7 @@ def _identifiers(excerpts: HintedText, question: str) -> list[FoundValue]:
 
 
 def _distinct(text: str, candidates: Iterable[FoundValue]) -> list[FoundValue]:
+    """Return the candidates that hold no secret and overlap no earlier one."""
     kept: list[FoundValue] = []
     for each in islice(candidates, 2 * MAX_FACTS_A_TEXT):
         is_new = each.start < each.end and not any(each.overlaps(other.start, other.end) for other in kept)
@@ -110,9 +117,12 @@ def _same_value(text: str, one: FoundValue, other: FoundValue) -> bool:
     return overlap and comparable(_value(text, one)) == comparable(_value(text, other))
 
 
-def _placed(text: str, identifiers: list[FoundValue], question: str) -> list[FoundValue]:
-    """Read the words around each identifier: whose it is, and whether it corrects, adds or is denied."""
-    placed: list[FoundValue] = []
+def _read_in_context(text: str, identifiers: list[FoundValue], question: str) -> list[FoundValue]:
+    """Read the words around each identifier: whose it is, and whether it corrects, adds or is denied.
+
+    Returns those that are to be stored.
+    """
+    kept: list[FoundValue] = []
     read, denied = 0, None
     for each in sorted(identifiers, key=lambda each: each.start):
         before = text[max(each.start - _CUE_CHARS, read) : each.start]
@@ -130,18 +140,19 @@ def _placed(text: str, identifiers: list[FoundValue], question: str) -> list[Fou
             # In "my work phone is not A, it is B", B takes the key that A had.
             named = each if each.replaces or is_vague(denied.key) else denied
             each = replace(each, key=named.key, replaces=named.replaces, corrects=_value(text, denied))
-        elif not each.replaces and not placed:
+        elif not each.replaces and not kept:
             each = replace(each, corrects=_corrected_value(text, each))
-        is_second = each.replaces and any(other.replaces == each.replaces for other in placed)
+        is_second = each.replaces and any(other.replaces == each.replaces for other in kept)
         if is_second or (_ADDING.search(before) and not CHANGED.search(before)):
             each = replace(each, replaces=None, corrects=None)
-        if each.key != CORRECTION or each.corrects is not None:
-            placed.append(each)
+        if each.key != UNKNOWN_CODE or each.corrects is not None:
+            kept.append(each)
         denied = None
-    return placed
+    return kept
 
 
 def _may_stand_for(found: FoundValue, denied: FoundValue) -> bool:
+    """Return whether a value is of a kind that can take the place of the denied one."""
     return is_vague(found.key) or is_vague(denied.key) or kind_of(denied.key).endswith(kind_of(found.key))
 
 
@@ -150,6 +161,7 @@ def _value(text: str, found: FoundValue) -> str:
 
 
 def _corrected_value(text: str, found: FoundValue) -> str | None:
+    """Return the wrong value that `found` corrects, `JUST_SAID` if that is not named, or None."""
     if denial := _DENIAL_AFTER.match(text, found.end):
         return denial[1]
     return JUST_SAID if _CORRECTING.search(text, max(found.start - 2 * _CUE_CHARS, 0), found.start) else None

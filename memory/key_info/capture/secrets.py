@@ -23,7 +23,7 @@ _CARD_SHAPE = re.compile(
     rf"(?!\d)({_GAP}\d{{3}}(?!\d))?)"
 )
 # Visa; American Express, Diners and JCB; Mastercard, Mir, Maestro, Discover, UnionPay and RuPay.
-_ISSUED = re.compile(r"4\d{12}(?:\d{3}){0,2}|3\d{13,15}|(?:2[2-7]|[56]\d|8[12])\d{14,17}")
+_ISSUER_PREFIX_AND_LENGTH = re.compile(r"4\d{12}(?:\d{3}){0,2}|3\d{13,15}|(?:2[2-7]|[56]\d|8[12])\d{14,17}")
 _DIGIT, _NOT_DIGIT = re.compile(r"\d"), re.compile(r"\D")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 """Twice each digit, with the digits of the result added up."""
@@ -36,7 +36,7 @@ _SECRET_SHAPE = re.compile(
 )
 
 _PASSWORD_WORD = r"pass(?:word|wd|code|phrase| code| word)(?!s? (?:manager|policy|reset(?! to)))"
-_WORDS = (
+_SECRET_WORDS = (
     rf"{_PASSWORD_WORD}|pwd?|pin|cvv2?|cvc|otp|ssn|social security|(?:seed|recovery) phrase"
     r"|(?:security|verification|one[- ]time|2fa|recovery|backup|reset|auth|authentication|access|sms|login"
     r"|digit) (?:code|answer)|code (?:that )?(?:we|i|you) (?:just )?(?:sent|texted|e-?mailed)"
@@ -47,11 +47,13 @@ _CARD = (
     r"(?<!loyalty )(?<!library )(?<!membership )(?<!sim )(?<!id )card|visa(?! application)|mastercard|amex"
     r"|credit(?! note)|debit"
 )
-_CHINESE_WORDS = "密码|口令|验证码|安全码|密钥|令牌|身份证"
+_CHINESE_SECRET_WORDS = "密码|口令|验证码|安全码|密钥|令牌|身份证"
 _CHINESE_CARD = "信用卡|银行卡|借记卡|储蓄卡|(?<!会员)卡号"
 
-_PASSWORD = rf"(?:{WORD_START}(?:{_WORDS})s?{WORD_END}|{_CHINESE_WORDS})"
-_ANY_SECRET = rf"(?:{WORD_START}(?:{_WORDS}|{_CARD})s?{WORD_END}|{_CHINESE_WORDS}|{_CHINESE_CARD})"
+_PASSWORD = rf"(?:{WORD_START}(?:{_SECRET_WORDS})s?{WORD_END}|{_CHINESE_SECRET_WORDS})"
+_ANY_SECRET = (
+    rf"(?:{WORD_START}(?:{_SECRET_WORDS}|{_CARD})s?{WORD_END}|{_CHINESE_SECRET_WORDS}|{_CHINESE_CARD})"
+)
 _NAMED = re.compile(_ANY_SECRET, re.I)
 _PASSWORD_NAMED = re.compile(_PASSWORD, re.I)
 _PASSWORD_MENTIONED = re.compile(rf"{WORD_START}{_PASSWORD_WORD}|密码|口令", re.I)
@@ -61,7 +63,7 @@ _COMPLAINT = r" (?:not|no longer|still|wrong|incorrect|invalid|expired|locked|re
 _GIVEN = re.compile(
     rf"{_PASSWORD}(?:(?: (?!and |but |so )[\w'.@]{{1,30}}){{0,8}}?(?:(?: is| are| was| to|'s)\b|\"? ?[:=])"
     r"|\w{0,4}?[是为成：])"
-    rf"(?!{_COMPLAINT})[\s:：]{{0,3}}(?P<said>{_REST_OF_CLAUSE})"
+    rf"(?!{_COMPLAINT})[\s:：]{{0,3}}(?P<clause>{_REST_OF_CLAUSE})"
     rf"|{_PASSWORD}[\s,-]{{0,3}}(?P<token>[!-~]{{0,60}}[\d!@#$%*][!-~]{{0,60}})"
     rf"|{_ANY_SECRET}(?:[\s:：#.,是为号码]|account|number|num|no|code|is|ends?|ending|in|with|尾号){{0,12}}"
     rf"(?P<digits>\d[\d \-]{{1,40}}\d)",
@@ -84,13 +86,13 @@ _LEAST_SECRET_CHARS = 3
 
 
 def find_secrets(text: str) -> list[Span]:
-    """Where the secrets are that a text gives away by their form, or by what it calls them."""
+    """Return the spans of the secrets that a text gives away by their form, or by what it calls them."""
     spans: set[Span] = set()
     # In stretches, because no other thread runs during one search.
     for start in range(0, len(text), _SCAN_CHARS):
         offset = max(start - _LONGEST_MATCH, 0)
         stretch = to_simplified(text[offset : start + _SCAN_CHARS + _LONGEST_MATCH])
-        found = [*_formal_spans(stretch), *_named_spans(stretch)]
+        found = [*_spans_by_form(stretch), *_spans_by_name(stretch)]
         spans.update((offset + a, offset + b) for a, b in found if 0 <= offset + a - start < _SCAN_CHARS)
     return bounded(spans)
 
@@ -101,12 +103,12 @@ def mask_secrets(text: str) -> str:
 
 
 def is_unusual(value: str) -> bool:
-    """Whether a value is more than one common word, which would be a single token."""
+    """Return whether a value is more than one common word, which would be a single token."""
     return count_tokens(f" {value.lower()}") > 1
 
 
 def bounded(spans: Iterable[Span]) -> list[Span]:
-    """In order, and few enough to store. In a long table of cards, the later ones become a single span."""
+    """Sort spans, and merge those past the thousandth into one, so that there are few enough to store."""
     ordered = sorted(spans)
     if rest := ordered[_MOST_SPANS:]:
         return [*ordered[:_MOST_SPANS], (rest[0][0], max(end for _, end in rest))]
@@ -124,11 +126,11 @@ def mask_cards(text: str) -> str:
 
 
 def holds_secret(text: str, start: int = 0, end: int | None = None) -> bool:
-    """Whether a span touches a secret, known by its form or by what its context calls it."""
+    """Return whether a span touches a secret, known by its form or by what its context calls it."""
     end = len(text) if end is None else end
     offset = max(start - 120, 0)
     context = to_simplified(text[offset : end + 60])
-    spans = _formal_spans(context)
+    spans = _spans_by_form(context)
     if _NAMED.search(context):
         spans += [match.span(match.lastgroup or 0) for match in _GIVEN.finditer(context)]
         spans += [match.span(1) for match in _GIVEN_FIRST.finditer(context)]
@@ -136,28 +138,30 @@ def holds_secret(text: str, start: int = 0, end: int | None = None) -> bool:
 
 
 def names_secret(label: str) -> bool:
-    """Whether a key, or a question, is about a password or a card's number."""
+    """Return whether a key, or a question, is about a password or a card's number."""
     label = to_simplified(label).replace("_", " ")
     return bool(_PASSWORD_NAMED.search(label) or _CARD_NUMBER_NAMED.search(label))
 
 
 def mentions_password(note: str) -> bool:
-    """A note to remember that speaks of a password most likely holds it, however it is worded."""
+    """Return whether a note speaks of a password. If so it most likely holds it, however it is worded."""
     return _PASSWORD_MENTIONED.search(to_simplified(note)) is not None
 
 
-def _formal_spans(text: str) -> list[Span]:
+def _spans_by_form(text: str) -> list[Span]:
+    """Return the spans of the secrets that are known by their form."""
     return [*_card_spans(text), *(match.span() for match in _SECRET_SHAPE.finditer(text))]
 
 
-def _named_spans(text: str) -> Iterator[Span]:
+def _spans_by_name(text: str) -> Iterator[Span]:
+    """Yield the spans of what the text calls a password, a key or a card."""
     if not _NAMED.search(text):
         return
     at = 0
     while match := _GIVEN.search(text, at):
         # The clause after one secret can name the next.
-        at = match.start("said") if match["said"] else match.end()
-        if match["said"]:
+        at = match.start("clause") if match["clause"] else match.end()
+        if match["clause"]:
             yield from _secret_in_clause(text, match)
         elif match["token"]:
             if _is_unlike_a_word(match["token"]) and not _EXPRESSION.match(match["token"]):
@@ -172,11 +176,11 @@ def _named_spans(text: str) -> Iterator[Span]:
 
 
 def _secret_in_clause(text: str, given: re.Match[str]) -> Iterator[Span]:
-    """Of the words after "the password is", those that are likely to be it."""
-    if _EXPRESSION.match(given["said"]):
+    """Yield the span of those words after "the password is" that are likely to be the password."""
+    if _EXPRESSION.match(given["clause"]):
         return
-    pieces = list(islice(_PIECE.finditer(text, *given.span("said")), _LONGEST_PHRASE))
-    lead = text[given.start() : given.start("said")].lower().split()
+    pieces = list(islice(_PIECE.finditer(text, *given.span("clause")), _LONGEST_PHRASE))
+    lead = text[given.start() : given.start("clause")].lower().split()
     is_direct = len(lead) <= 3 or lead[-1] != "to"
     is_own = _OWN.search(text, max(given.start() - 40, 0), given.start())
     opening = list(takewhile(lambda piece: _is_unlike_a_word(piece[0]) or piece[0].isdigit(), pieces))
@@ -218,8 +222,9 @@ def _card_spans(text: str) -> Iterator[Span]:
 
 
 def _is_card(number: str) -> bool:
+    """Return whether a number has an issuer's prefix and length, and passes the Luhn check."""
     digits = _NOT_DIGIT.sub("", normalize("NFKC", number))
-    if not _ISSUED.fullmatch(digits):
+    if not _ISSUER_PREFIX_AND_LENGTH.fullmatch(digits):
         return False
     luhn = digits[-1::-2] + digits[-2::-2].translate(_DOUBLED)
     return sum(map(int, luhn)) % 10 == 0

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from memory.key_info.capture.codes import capitals_end, code_end
 from memory.key_info.capture.phones import could_be_phone, is_phone_number
 from memory.key_info.capture.secrets import names_secret
-from memory.key_info.labels import CORRECTION, FILLER_WORDS, LABEL, NAME, PHONE, key_of, kind_of
+from memory.key_info.labels import FILLER_WORDS, LABEL, NAME, PHONE, UNKNOWN_CODE, key_of, kind_of
 from memory.key_info.values import FoundValue, comparable
 from memory.language.chinese import to_simplified
 
@@ -39,10 +39,12 @@ _NOT_IN_NAMES = FILLER_WORDS - {"and", "its"}
 
 
 def asks_for_secret(question: str) -> bool:
+    """Return whether a question asks for a password or a card's number."""
     return names_secret(request_in(to_simplified(question)))
 
 
 def find_in_reply(text: str, question: str) -> Iterator[FoundValue]:
+    """Yield the codes in a short reply, each under the key that the question asked for."""
     if len(text) > SHORT_REPLY_CHARS:
         return
     for part in _PART.finditer(text):
@@ -55,23 +57,31 @@ def find_in_reply(text: str, question: str) -> Iterator[FoundValue]:
         if (asked := _asked_for(request)) is None:
             return
         if _CLOSING.match(text, end) or (asked and _PAUSE.match(text, end)):
-            key = _key(text[start:end], asked, text[: part.end()], asks_for_name=NAME in request.lower())
+            key = _choose_key(
+                text[start:end], asked, text[: part.end()], asks_for_name=NAME in request.lower()
+            )
             yield FoundValue(key, start, end)
 
 
 def asked_identifier(question: str) -> str:
-    """The key of the identifier that a question asks for, which is what "the number" in its answer means."""
+    """Return the key of the identifier that a question asks for, or `UNKNOWN_CODE`.
+
+    That is what "the number" means in the answer.
+    """
     asked = _asked_for(request_in(question)) or ()
-    return next((key for key in asked if key != CORRECTION and kind_of(key) != PHONE), CORRECTION)
+    return next((key for key in asked if key != UNKNOWN_CODE and kind_of(key) != PHONE), UNKNOWN_CODE)
 
 
 def request_in(question: str) -> str:
-    """The sentences that ask for something."""
+    """Return the sentences of a message that ask for something."""
     return " ".join(filter(_REQUEST.search, _SENTENCE_BREAK.split(question)))
 
 
 def _asked_for(request: str) -> list[str] | None:
-    """The keys of the identifiers that are asked for, the plainest first. None if a measure is."""
+    """Return the keys of the identifiers that are asked for, the plainest first.
+
+    Returns None if the request is for a measure, such as an amount or a date.
+    """
     labels = [label for label in LABEL.finditer(request) if label[0].lower() != "no"]
     plain = [label for label in labels if label["numbered"] or label["chinese"] or label["chinese_phone"]]
     if _ASKS_FOR_PHONE.search(request):
@@ -81,12 +91,13 @@ def _asked_for(request: str) -> list[str] | None:
     return [key_of(request, label) for label in plain + labels]
 
 
-def _key(code: str, asked: list[str], before: str, *, asks_for_name: bool) -> str:
+def _choose_key(code: str, asked: list[str], before: str, *, asks_for_name: bool) -> str:
+    """Choose a code's key among those that were asked for. `before` is the reply up to the code."""
     phones = [key for key in asked if kind_of(key) == PHONE]
-    others = [key for key in asked if key not in (*phones, CORRECTION)]
+    others = [key for key in asked if key not in (*phones, UNKNOWN_CODE)]
     length = len(comparable(code))
     if code.isalpha():
-        return next((key for key in others if _LETTERS_WILL_DO.search(key)), CORRECTION)
+        return next((key for key in others if _LETTERS_WILL_DO.search(key)), UNKNOWN_CODE)
     if phones and could_be_phone(code) and (length >= 10 or not others):
         return phones[0]
     is_alone = _OPENING.fullmatch(before)
@@ -98,4 +109,4 @@ def _key(code: str, asked: list[str], before: str, *, asks_for_name: bool) -> st
         length >= 3 if is_alone else length >= 4 and (follows_name or before.endswith((", ", ". ", "，")))
     ):
         return others[0]
-    return PHONE if is_phone_number(code) else CORRECTION
+    return PHONE if is_phone_number(code) else UNKNOWN_CODE

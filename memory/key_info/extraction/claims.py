@@ -50,7 +50,7 @@ class Extracted:
 
 
 def supported(claims: Sequence[Claim], lines: Sequence[TranscriptLine]) -> list[Extracted]:
-    """The claims that the users' lines bear out, in the order that they were said."""
+    """Return the claims that the users' lines bear out, in the order that they were said."""
     sources = [at for at, line in enumerate(lines) if line.is_source]
     found: list[Extracted] = []
     for claim in sorted(claims[:_MAX_CLAIMS], key=lambda claim: claim.kind != "secret"):
@@ -89,7 +89,7 @@ def _is_worth_keeping(key: str, value: str) -> bool:
 def _may_be_kept(
     key: str, claim: Claim, mention: re.Match[str], lines: Sequence[TranscriptLine], at: int
 ) -> bool:
-    """A secret may not, nor a code whose purpose is unknown."""
+    """Return whether a value is safe to keep: neither a secret nor a code whose purpose is unknown."""
     words = lines[at].words
     question = lines[at - 1].words if at and not lines[at - 1].is_source else ""
     if holds_secret(words, *mention.span()) or asks_for_secret(question):

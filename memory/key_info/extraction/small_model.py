@@ -37,11 +37,12 @@ _REPLY_TOKENS = 150
 
 
 async def list_claims(model: Model, lines: Sequence[TranscriptLine]) -> list[Claim]:
+    """Ask the model for the details in the users' lines, and return those whose value a line holds."""
     sources = [line for line in lines if line.is_source]
-    telling = [line for line in sources if not is_small_talk(line.words, strict=True)]
+    worth_reading = [line for line in sources if not is_small_talk(line.words, strict=True)]
     claims = []
-    for batch in batches(telling, lambda line: line.tokens, model.info.budget - _EXAMPLE_TOKENS):
-        for entry in await _entries(model, batch):
+    for batch in batches(worth_reading, lambda line: line.tokens, model.info.budget - _EXAMPLE_TOKENS):
+        for entry in await _ask_for_entries(model, batch):
             key, _, value = (part.strip() for part in entry.partition(":"))
             said_in = [
                 number for number, line in enumerate(sources, 1) if value.lower() in line.words.lower()
@@ -51,8 +52,8 @@ async def list_claims(model: Model, lines: Sequence[TranscriptLine]) -> list[Cla
     return claims
 
 
-async def _entries(model: Model, lines: Sequence[TranscriptLine]) -> list[str]:
-    """The reply's whole lines, each once."""
+async def _ask_for_entries(model: Model, lines: Sequence[TranscriptLine]) -> list[str]:
+    """Ask the model about one batch. Returns the whole lines of its reply, each once."""
     asked = {"role": "user", "content": quote("messages", "\n".join(line.words for line in lines))}
     request = ModelRequest([*_EXAMPLE, asked], "upkeep", _REPLY_TOKENS, sampling={"temperature": 0})
     reply = await complete(model, request)

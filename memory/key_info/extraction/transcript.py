@@ -1,4 +1,4 @@
-"""Messages as the lines that upkeep's model reads. Only a user's lines get a number to cite."""
+"""Rendering messages as the lines that the cheap model reads. Only a user's lines get a number to cite."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,11 +28,12 @@ class TranscriptLine:
 
     @property
     def is_source(self) -> bool:
+        """Whether facts may be taken from the line, which is so only for a user's."""
         return self.message.role == "user"
 
 
 def transcript_lines(messages: Sequence[Message], max_tokens: int) -> list[TranscriptLine]:
-    """Every word of the messages, in lines that each take at most `max_tokens` when rendered."""
+    """Split messages into lines that each take at most `max_tokens` when rendered. No word is dropped."""
     lines, day = [], None
     for message in messages:
         is_user = message.role == "user"
@@ -48,7 +49,10 @@ def transcript_lines(messages: Sequence[Message], max_tokens: int) -> list[Trans
 
 
 def transcript_text(lines: Sequence[TranscriptLine]) -> str:
-    """Each day's lines stand under its date, so that "last week" is read against the message's own time."""
+    """Render lines for a prompt, numbering the users'.
+
+    Each day's lines stand under its date, so that "last week" is read against the message's own time.
+    """
     rendered, day, number = [], None, 0
     for line in lines:
         if line.message.created_at.date() != day:

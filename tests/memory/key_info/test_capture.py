@@ -4,12 +4,12 @@ import pytest
 
 from memory.key_info.capture.reader import MAX_FACTS_A_TEXT, Capture
 from memory.key_info.capture.secrets import mask_cards
-from memory.key_info.labels import CORRECTION
+from memory.key_info.labels import UNKNOWN_CODE
 
 
 def captured(text, question=None, phrases=()):
-    findings = Capture(phrases).in_message(text, question)
-    return [f"{each.key}={text[each.start : each.end]}" for each in findings if each.key != CORRECTION]
+    values = Capture(phrases).in_message(text, question)
+    return [f"{each.key}={text[each.start : each.end]}" for each in values if each.key != UNKNOWN_CODE]
 
 
 GIVEN = {
@@ -247,7 +247,7 @@ def test_both_ends_of_a_very_long_text_are_read():
     assert captured(text) == ["order number=88213", "order number=90417"]
 
 
-def test_any_text_gives_findings_that_lie_inside_it():
+def test_any_text_gives_values_that_lie_inside_it():
     rng = random.Random(0)
     words = " ".join([*GIVEN, *NOTHING, *SECRETS]).split() + list("\n\t(#@+İß١²")
     capture = Capture(["plan", "(", "预算"])
