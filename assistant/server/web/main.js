@@ -6,21 +6,22 @@ import { toast } from "./lib/dialogs.js";
 import { applyTheme } from "./lib/theme.js";
 import { Api, ApiError } from "./net/api.js";
 import {
-  adoptLinkToken,
   discardToken,
-  endSignedOutTokens,
   openSession,
-  retireToken,
+  revokeSignedOutTokens,
+  stopSharingToken,
   storedToken,
+  storeTokenFromLink,
 } from "./net/session.js";
 import { signInForm, unreachable } from "./sign-in.js";
 
 const RETRY_MS = 3000;
-const NOT_ENDED = "You are signed out here. The server could not be told, and will be as soon as it answers.";
+const NOT_REVOKED =
+  "You are signed out here. The server could not be told, and will be as soon as it answers.";
 
-/** Keeps trying in the background. Resolves to whether the first try was enough. */
+/** Revokes the signed-out tokens, retrying in the background. Resolves to whether the first try succeeded. */
 async function finishSigningOut() {
-  const isDone = await endSignedOutTokens();
+  const isDone = await revokeSignedOutTokens();
   if (!isDone) setTimeout(finishSigningOut, RETRY_MS);
   return isDone;
 }
@@ -39,7 +40,7 @@ async function start(notice) {
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (error.isSignedOut) {
-      retireToken(token);
+      stopSharingToken(token);
       return document.body.replaceChildren(signInForm("That sign-in is no longer valid."));
     }
     document.body.replaceChildren(unreachable(error));
@@ -47,16 +48,16 @@ async function start(notice) {
   }
 }
 
-// Actions let their failures rise to here, so that none can fail in silence.
+// Actions do not catch their own API errors. They are all reported here, so none goes unnoticed.
 addEventListener("unhandledrejection", (event) => {
   if (!(event.reason instanceof ApiError)) return;
   event.preventDefault();
   if (event.reason.isSignedOut) location.reload();
   else toast(event.reason.message);
 });
-addEventListener("hashchange", () => adoptLinkToken() && location.reload());
+addEventListener("hashchange", () => storeTokenFromLink() && location.reload());
 
 applyTheme();
 openSession();
-adoptLinkToken();
-start((await finishSigningOut()) ? "" : NOT_ENDED);
+storeTokenFromLink();
+start((await finishSigningOut()) ? "" : NOT_REVOKED);

@@ -1,4 +1,4 @@
-// The frame that the chat and the desk share: a list, a conversation, and a panel about it.
+// The layout that the chat and the support desk share: a sidebar, a conversation and a side panel.
 
 import { button, h, iconButton } from "./lib/dom.js";
 import { logo } from "./lib/icons.js";
@@ -12,7 +12,7 @@ export class Shell {
   title = h("h1");
   actions = h("div.actions");
   #listButton = iconButton("menu", "Show the list", () => this.#show("list"));
-  #scrim = h("button.scrim", {
+  #backdrop = h("button.backdrop", {
     "aria-label": "Back to the conversation",
     onclick: () => this.closeDrawers(),
   });
@@ -27,7 +27,7 @@ export class Shell {
     this.#list = h(
       "aside.sidebar",
       { "aria-label": "Sidebar", tabindex: -1 },
-      h("button.primary.skip", { onclick: () => this.#skipToWriting() }, "Skip to the message box"),
+      h("button.primary.skip", { onclick: () => this.#skipToMessageBox() }, "Skip to the message box"),
       h("div.brand", logo(), "Threadkeep"),
       list,
       h(
@@ -51,11 +51,11 @@ export class Shell {
       panel,
     );
     this.#list.addEventListener("click", ({ target }) => target.closest("a") && this.closeDrawers());
-    this.element = h("div.shell", this.#list, this.#main, this.#panel, this.#scrim);
+    this.element = h("div.shell", this.#list, this.#main, this.#panel, this.#backdrop);
 
     addEventListener("keydown", (event) => {
-      const isTaken = event.defaultPrevented || document.querySelector("dialog[open]");
-      if (event.key === "Escape" && !isTaken) this.closeDrawers();
+      const isHandled = event.defaultPrevented || document.querySelector("dialog[open]");
+      if (event.key === "Escape" && !isHandled) this.closeDrawers();
     });
     const reset = () => this.#show(roomForPanel.matches ? "panel" : null);
     for (const query of [roomForList, roomForPanel]) query.addEventListener("change", reset);
@@ -79,12 +79,14 @@ export class Shell {
     if (this.#main.inert) this.#show(null);
   }
 
-  #skipToWriting() {
+  #skipToMessageBox() {
     this.closeDrawers();
     this.#main.querySelector(".dock :is(textarea, .banner .primary)")?.focus();
   }
 
-  /** Where a side has no room of its own it covers the conversation, and then it takes the focus. */
+  /**
+   * Shows the "list", the "panel" or neither. On a narrow screen it opens as a drawer and takes the focus.
+   */
   #show(side) {
     const opener = this.#opener;
     this.#listButton.hidden = roomForList.matches;
@@ -92,7 +94,7 @@ export class Shell {
     this.#panel.hidden = side !== "panel";
     this.#panelButton.setAttribute("aria-expanded", side === "panel");
     const drawer = { list: this.#list, panel: roomForPanel.matches ? null : this.#panel }[side];
-    this.#scrim.hidden = !drawer;
+    this.#backdrop.hidden = !drawer;
     this.#opener = drawer && document.activeElement;
     for (const part of [this.#list, this.#main, this.#panel]) {
       part.inert = Boolean(drawer) && part !== drawer;

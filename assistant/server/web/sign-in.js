@@ -1,4 +1,4 @@
-// What the page shows before it knows who is there.
+// The sign-in form, and the notice that the server cannot be reached.
 
 import { h } from "./lib/dom.js";
 import { logo } from "./lib/icons.js";
@@ -54,10 +54,10 @@ export function signInForm(notice = "") {
     problem,
     h("button.primary", "Sign in"),
   );
-  return h("main.entrance", form);
+  return h("main.sign-in", form);
 }
 
 export function unreachable(error) {
   const notice = h("p.muted", { role: "status" }, `${error.message} Trying again…`);
-  return h("main.entrance", h("div.card", logo(), h("h1", "Waiting for the server"), notice));
+  return h("main.sign-in", h("div.card", logo(), h("h1", "Waiting for the server"), notice));
 }

@@ -1,19 +1,19 @@
-// The page for a user: their conversations, the open one, and what is remembered.
+// The page for a user: their list of conversations, the open conversation and the memory panel.
 
 import { acceptDrops } from "../documents/drop.js";
 import { button, fill, h } from "../lib/dom.js";
-import { soon, whileVisible } from "../lib/schedule.js";
+import { coalesced, whileVisible } from "../lib/schedule.js";
 import { MemoryPanel } from "../memory/panel.js";
 import { newId } from "../net/api.js";
 import { Connection } from "../net/connection.js";
-import { currentPlace, linkTo } from "../net/session.js";
+import { hashParams, linkTo } from "../net/session.js";
 import { Thread } from "../net/thread.js";
 import { Shell } from "../shell.js";
 import { ConversationList } from "./conversations.js";
-import { offlineSign } from "./offline.js";
+import { offlineLabel } from "./offline.js";
 import { ChatView } from "./view.js";
 
-// Upkeep writes summaries and key info in the background, and announces neither.
+// The server sends no event when upkeep writes summaries or key info, so the page polls for them.
 const REFRESH_MS = 10_000;
 
 export class ChatApp {
@@ -26,8 +26,8 @@ export class ChatApp {
   #thread;
   #view;
   #main = h("div.view");
-  #offline = offlineSign();
-  #refresh = soon(() => Promise.all([this.#list.refresh(), this.#memory.refresh()]));
+  #offline = offlineLabel();
+  #refresh = coalesced(() => Promise.all([this.#list.refresh(), this.#memory.refresh()]));
 
   constructor(api, me) {
     this.#api = api;
@@ -70,9 +70,9 @@ export class ChatApp {
     this.#open({ isNew: true });
   }
 
-  /** A new conversation has its address from the start, so a reload finds it whatever was under way. */
-  #open({ isNew = !currentPlace().conversation } = {}) {
-    const id = currentPlace().conversation || newId();
+  /** Opens the conversation in the URL. A new one gets its id at once, so that a reload returns to it. */
+  #open({ isNew = !hashParams().conversation } = {}) {
+    const id = hashParams().conversation || newId();
     history.replaceState(null, "", linkTo({ conversation: id }));
     const thread = new Thread(this.#api, this.#connection, id);
     this.#thread?.close();

@@ -1,8 +1,8 @@
-// Where a message is written.
+// The message box, with its Send and Stop buttons.
 
 import { h, iconButton } from "../lib/dom.js";
 
-// Safari ends a composition before the Enter that ended it, and marks that key only by this code.
+// Safari reports the Enter that confirms an input method's text with this code, and without `isComposing`.
 const COMPOSING_KEY_CODE = 229;
 const hasKeyboard = matchMedia("(hover: hover)");
 
@@ -10,14 +10,14 @@ export class Composer {
   #input = h("textarea", { rows: 1, dir: "auto", "aria-label": "Message" });
   #send = iconButton("send", "Send", () => this.#submit());
   #stop;
-  #kept;
+  #savedText;
   #onSend;
   #isBusy = false;
-  #isHeld = false;
+  #isSendBlocked = false;
 
-  /** The text stays until `onSend` has succeeded, and is `kept` across reloads. */
-  constructor({ kept, onSend, onStop, above, before }) {
-    this.#kept = kept;
+  /** The text stays in the box until `onSend` succeeds. `savedText` keeps it across reloads. */
+  constructor({ savedText, onSend, onStop, above, before }) {
+    this.#savedText = savedText;
     this.#onSend = onSend;
     this.#stop = iconButton("stop", "Stop the reply", () => {
       onStop();
@@ -26,7 +26,7 @@ export class Composer {
     for (const control of [this.#send, this.#stop]) control.classList.add("primary");
     this.element = h("div.composer", above, h("div.line", before, this.#input, this.#stop, this.#send));
 
-    this.#input.value = kept.read() ?? "";
+    this.#input.value = savedText.read() ?? "";
     this.#input.addEventListener("input", () => this.#changed());
     this.#input.addEventListener("keydown", (event) => {
       if (event.isComposing || event.keyCode === COMPOSING_KEY_CODE) return;
@@ -43,18 +43,22 @@ export class Composer {
     requestAnimationFrame(() => this.#changed());
   }
 
-  /** While `isHeld`, one can write but not send. */
-  update({ isBusy = this.#isBusy, isHeld = this.#isHeld, placeholder = this.#input.placeholder }) {
+  /** Updates the buttons and the placeholder. `isBusy` means that a reply is being written. */
+  update({
+    isBusy = this.#isBusy,
+    isSendBlocked = this.#isSendBlocked,
+    placeholder = this.#input.placeholder,
+  }) {
     this.#isBusy = isBusy;
-    this.#isHeld = isHeld;
+    this.#isSendBlocked = isSendBlocked;
     this.#input.placeholder = placeholder;
     const isEmpty = !this.#input.value.trim();
     this.#stop.hidden = !isBusy;
     this.#send.hidden = isBusy && isEmpty;
-    this.#send.disabled = isEmpty || isHeld || this.#input.readOnly;
+    this.#send.disabled = isEmpty || isSendBlocked || this.#input.readOnly;
   }
 
-  /** Not on a touch screen, where it would bring up the keyboard unasked. */
+  /** Focuses the box, except on a touch screen, where that would open the keyboard. */
   focus() {
     if (hasKeyboard.matches) this.#input.focus();
   }
@@ -73,7 +77,7 @@ export class Composer {
   }
 
   #changed() {
-    this.#kept.write(this.#input.value);
+    this.#savedText.write(this.#input.value);
     this.#input.style.height = "";
     if (this.#input.value) this.#input.style.height = `${this.#input.scrollHeight}px`;
     this.update({});

@@ -1,7 +1,7 @@
 // The list of conversations in the sidebar.
 
-import { ask } from "../lib/dialogs.js";
-import { arrange, button, h, iconButton, keyed } from "../lib/dom.js";
+import { confirmAction } from "../lib/dialogs.js";
+import { button, cachedRenderer, h, iconButton, syncChildren } from "../lib/dom.js";
 import { ago, count } from "../lib/format.js";
 import { path } from "../net/api.js";
 import { Listing } from "../net/listing.js";
@@ -15,7 +15,7 @@ export class ConversationList {
   #listing;
   #current;
   #rows = h("ul.rows");
-  #nodesFor = keyed((row) => this.#render(row));
+  #nodesFor = cachedRenderer((row) => this.#render(row));
   #more = button(null, "Show more", () => this.#listing.extend());
   element = h("nav", { "aria-label": "Conversations" }, this.#rows, this.#more);
 
@@ -52,7 +52,7 @@ export class ConversationList {
     nodes.forEach(
       (node, at) => (node.firstChild.ariaCurrent = rows[at].id === this.#current ? "page" : null),
     );
-    arrange(this.#rows, nodes);
+    syncChildren(this.#rows, nodes);
     this.#more.hidden = !this.#listing.hasMore;
   }
 
@@ -72,7 +72,7 @@ export class ConversationList {
   }
 
   #delete(id, title) {
-    ask({
+    confirmAction({
       title: "Delete this conversation?",
       text:
         `“${title}” will be erased, with its files and the key info that came from it. ` +

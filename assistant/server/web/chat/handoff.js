@@ -1,4 +1,4 @@
-// Who is answering a conversation: the assistant, or a person. Both the user and the agent watch this.
+// Tracks whether the assistant or a person answers a conversation. The chat and the desk both use it.
 
 import { inBackground } from "../lib/schedule.js";
 
@@ -15,24 +15,24 @@ export class Handoff {
     this.#route = `${thread.route}/handoff`;
     this.#onChange = onChange;
     thread.on("handoff", (frame) => this.#set(frame));
-    // Changes are not replayed, so the state is read whenever the thread starts to follow.
-    thread.on("subscribed", () => inBackground(() => this.#adopt(thread.api.get(this.#route))));
+    // The server does not replay handoff events, so the state is fetched after every subscription.
+    thread.on("subscribed", () => inBackground(() => this.#applyResponse(thread.api.get(this.#route))));
   }
 
   request(reason) {
-    return this.#adopt(this.#thread.api.post(this.#route, { reason }));
+    return this.#applyResponse(this.#thread.api.post(this.#route, { reason }));
   }
 
   take() {
-    return this.#adopt(this.#thread.api.post(`${this.#route}/take`));
+    return this.#applyResponse(this.#thread.api.post(`${this.#route}/take`));
   }
 
   handBack() {
-    return this.#adopt(this.#thread.api.delete(this.#route));
+    return this.#applyResponse(this.#thread.api.delete(this.#route));
   }
 
-  /** A frame that arrives while a request is out is at least as new as its answer. */
-  async #adopt(request) {
+  /** Applies a request's response, unless a frame arrived meanwhile: that is at least as new. */
+  async #applyResponse(request) {
     const changes = this.#changes;
     const answer = await request;
     if (changes === this.#changes) this.#set(answer);
@@ -40,7 +40,7 @@ export class Handoff {
 
   #set({ state, agent }) {
     this.#changes++;
-    // Drawing the banner again would take its button from under a click, or from the focus.
+    // Redrawing an unchanged banner would replace its button, and lose a click or the focus.
     if (state === this.state && agent === this.agent) return;
     Object.assign(this, { state, agent });
     this.#onChange();

@@ -1,7 +1,7 @@
-// How one message looks.
+// Renders a stored message, and the reply in progress.
 
 import { button, copyButton, disclosure, fill, h, iconButton } from "../lib/dom.js";
-import { count, day, number, time, words } from "../lib/format.js";
+import { count, day, number, time, withSpaces } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { MarkdownView, renderMarkdown } from "../markdown/view.js";
 
@@ -19,9 +19,12 @@ const STEPS = {
   write: "Writing",
 };
 
-/** `user` names the user for an agent's eyes. Each of the handlers is optional, and brings its control. */
+/**
+ * Renders a message. `user` is the customer's name, and is given only on the support desk. Each handler is
+ * optional, and its button is shown only if it is given.
+ */
 export function renderMessage(message, { user, onCite, onInspect, onRetry, onDelete }) {
-  if (message.role === "tool" || message.role === "system") return aside(message);
+  if (message.role === "tool" || message.role === "system") return renderToolOrNote(message);
   const isOwn = message.role === (user ? "agent" : "user");
   const cited = (message.sources ?? []).filter(({ kind }) => kind === "document");
   const isMarkdown = message.role !== "user" && message.text.length <= MARKDOWN_CHARS;
@@ -31,14 +34,16 @@ export function renderMessage(message, { user, onCite, onInspect, onRetry, onDel
     !isOwn && (user || message.role === "agent") && byline(message, user),
     h(
       "div.body",
-      isMarkdown ? renderMarkdown(message.text, onCite && citer(cited, onCite)) : plainText(message.text),
+      isMarkdown
+        ? renderMarkdown(message.text, onCite && citationRenderer(cited, onCite))
+        : plainText(message.text),
     ),
     onCite && sourceChips(cited, onCite),
     message.unsupported &&
       h("p.doubt", `Not found in the document passages: ${message.unsupported.join(" · ")}`),
     message.status === "cancelled" && h("p.muted", "Stopped"),
     message.cut_off && h("p.muted", "Cut off at the model's length limit"),
-    message.status === "failed" && failure(message, onRetry),
+    message.status === "failed" && renderFailure(message, onRetry),
     h(
       "footer",
       h("time", { datetime: message.created_at, title: day(message.created_at) }, time(message.created_at)),
@@ -53,7 +58,7 @@ export function renderMessage(message, { user, onCite, onInspect, onRetry, onDel
   );
 }
 
-/** A run of superseded messages, folded away. `options` are those of `renderMessage`. */
+/** Renders consecutive superseded messages, collapsed. `options` are those of `renderMessage`. */
 export function renderSuperseded(messages, options) {
   const spoken = messages.filter(({ role }) => role !== "tool").length || messages.length;
   return disclosure("details.superseded.muted", `${count(spoken, "earlier message")}, since replaced`, () => [
@@ -62,14 +67,14 @@ export function renderSuperseded(messages, options) {
   ]);
 }
 
-/** People choose their own names, so a user's role always comes before theirs. */
+/** Returns the speaker's label. A user's name follows their role, so that no name can pose as a role. */
 export function speaker({ role, name }, user) {
   if (role !== "user") return name ?? SPEAKERS[role];
   if (user) return `Customer · ${name ?? user}`;
   return name ? `User · ${name}` : "You";
 }
 
-/** The start of a long text, with a way to the rest. */
+/** Renders plain text. A long text is cut short, with a button that shows the rest. */
 export function plainText(text) {
   const element = h("div.plain", { dir: "auto" }, text.slice(0, SHOWN_CHARS));
   if (text.length > SHOWN_CHARS) {
@@ -81,7 +86,7 @@ export function plainText(text) {
   return element;
 }
 
-/** The reply in progress: its text so far, and what it is busy with. */
+/** Shows the reply in progress: its text so far, and the tool or step that is running. */
 export class DraftView {
   #text = new MarkdownView();
   #label = h("span");
@@ -97,14 +102,14 @@ export class DraftView {
   show(draft) {
     const { text = "", activity } = draft ?? {};
     this.#text.show(text);
-    this.#label.textContent = activity ? describe(activity) : text ? "" : "Thinking";
+    this.#label.textContent = activity ? activityLabel(activity) : text ? "" : "Thinking";
     this.#progress.hidden = !(activity?.total > 1);
     if (!this.#progress.hidden) this.#progress.value = activity.done / activity.total;
   }
 }
 
-function describe({ name, step, done, total }) {
-  const label = step ? (STEPS[step] ?? words(step)) : `Using ${words(name)}`;
+function activityLabel({ name, step, done, total }) {
+  const label = step ? (STEPS[step] ?? withSpaces(step)) : `Using ${withSpaces(name)}`;
   return total > 1 ? `${label} · ${number(done)} of ${number(total)}` : label;
 }
 
@@ -112,25 +117,25 @@ function byline(message, user) {
   return h("header", speaker(message, user), message.role === "agent" && h("span.tag", "Human agent"));
 }
 
-function aside({ role, name, text }) {
-  const title = role === "tool" ? `Used ${words(name ?? "a tool")}` : "Imported note";
+function renderToolOrNote({ role, name, text }) {
+  const title = role === "tool" ? `Used ${withSpaces(name ?? "a tool")}` : "Imported note";
   return disclosure("details.aside", title, () =>
     text ? plainText(text) : h("p.muted", "Its text is not shown here."),
   );
 }
 
-function failure(message, onRetry) {
+function renderFailure(message, onRetry) {
   const retry = onRetry && button(null, "Try again", () => onRetry(message));
   return h("p.problem", icon("alert"), h("span", message.error ?? "This message got no reply."), retry);
 }
 
-const place = ({ filename, section, page }) =>
+const sourceLabel = ({ filename, section, page }) =>
   [filename, section, page && `p. ${page}`].filter(Boolean).join(" · ");
 
-function citer(sources, onCite) {
+function citationRenderer(sources, onCite) {
   return (mark) => {
     const source = sources.find((each) => each.number === mark);
-    const label = source && `Source ${mark}: ${place(source)}`;
+    const label = source && `Source ${mark}: ${sourceLabel(source)}`;
     return (
       source &&
       h("button.cite", { title: label, "aria-label": label, onclick: () => onCite(source) }, `${mark}`)
@@ -145,9 +150,9 @@ function sourceChips(sources, onCite) {
       "button.chip",
       { title: source.quote?.slice(0, 300), onclick: () => onCite(source) },
       source.number ? h("span.cite", `${source.number}`) : icon("file"),
-      h("span.clip", place(source)),
+      h("span.clip", sourceLabel(source)),
     );
-  // Such passages were shown to the model, but nothing ties the reply to them.
+  // Unmatched passages were shown to the model, but nothing shows that the reply used them.
   const label = sources.every(({ matched }) => matched === false) && h("span.muted", "Consulted");
   const more = sources.length - SHOWN_SOURCES;
   const element = h(

@@ -1,8 +1,8 @@
-// The sign that the connection is down. A brief drop never shows it.
+// The "Reconnecting" label. It is not shown when the connection comes back at once.
 
 import { h } from "../lib/dom.js";
 
-export function offlineSign() {
+export function offlineLabel() {
   const element = h("span.tag.warning", { role: "status", hidden: true }, "Reconnecting…");
   return { element, onStatus: (isUp) => (element.hidden = isUp) };
 }

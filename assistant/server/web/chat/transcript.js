@@ -1,11 +1,12 @@
-// The scrolling list of messages. It follows the end until the reader scrolls up, and pages backwards.
+// The scrolling list of messages. It stays at the end until the reader scrolls up, and loads earlier messages
+// near the top.
 
-import { arrange, button, h, iconButton, keyed } from "../lib/dom.js";
+import { button, cachedRenderer, h, iconButton, syncChildren } from "../lib/dom.js";
 import { day } from "../lib/format.js";
 import { DraftView, renderMessage, renderSuperseded, speaker } from "./message.js";
 
-const NEAR_END = 48;
-const NEAR_START = 600;
+const NEAR_END_PX = 48;
+const NEAR_START_PX = 600;
 const ANNOUNCED_CHARS = 1000;
 
 export class Transcript {
@@ -17,7 +18,7 @@ export class Transcript {
   #list = h("div.messages");
   #scroller = h("section.scroller", { "aria-label": "Messages", tabindex: 0 }, this.#list);
   #jump = iconButton("down", "Go to the newest message", () => this.follow());
-  #announcer = h("div.unseen", { "aria-live": "polite" });
+  #announcer = h("div.visually-hidden", { "aria-live": "polite" });
   #isFollowing = true;
   #isLoading = false;
   #lastTop = 0;
@@ -32,7 +33,7 @@ export class Transcript {
       if (item.day) return h("h2.day", item.day);
       return item.run ? renderSuperseded(item.run, options) : renderMessage(item, options);
     };
-    this.#nodesFor = keyed(render, (item) => item.version ?? item);
+    this.#nodesFor = cachedRenderer(render, (item) => item.version ?? item);
     this.#jump.hidden = true;
     this.#scroller.addEventListener("scroll", () => this.#onScroll());
     const sizes = new ResizeObserver(() => this.#isFollowing && this.follow());
@@ -57,11 +58,11 @@ export class Transcript {
   #onScroll() {
     const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
     // Growing text also moves the end away, so only a move upwards stops the following.
-    if (scrollHeight - scrollTop - clientHeight < NEAR_END) this.#isFollowing = true;
+    if (scrollHeight - scrollTop - clientHeight < NEAR_END_PX) this.#isFollowing = true;
     else if (scrollTop < this.#lastTop) this.#isFollowing = false;
     this.#jump.hidden = this.#isFollowing;
     this.#lastTop = scrollTop;
-    if (scrollTop < NEAR_START && this.#thread.hasOlder) this.#loadOlder();
+    if (scrollTop < NEAR_START_PX && this.#thread.hasOlder) this.#loadOlder();
   }
 
   async #loadOlder() {
@@ -71,10 +72,10 @@ export class Transcript {
   }
 
   #render() {
-    const { messages, draft, awaited, hasOlder, isLoaded } = this.#thread;
-    const items = withDays(foldSuperseded(messages));
+    const { messages, draft, pendingQuestion, hasOlder, isLoaded } = this.#thread;
+    const items = withDays(groupSuperseded(messages));
     const nodes = this.#nodesFor(items);
-    const question = messages.find(({ id }) => id === draft?.replyTo) ?? awaited;
+    const question = messages.find(({ id }) => id === draft?.replyTo) ?? pendingQuestion;
     if ((question || draft) && !question?.superseded) {
       const last = items.findLastIndex(
         (item) => !question || item === question || (item.run?.[0] ?? item).reply_to === question.id,
@@ -84,11 +85,11 @@ export class Transcript {
     if (hasOlder) nodes.unshift(this.#older);
     if (!nodes.length && isLoaded && this.#empty) nodes.push(this.#empty);
     this.#draft.show(draft);
-    this.#keepingPlace(() => arrange(this.#list, nodes));
+    this.#keepScrollPosition(() => syncChildren(this.#list, nodes));
   }
 
-  /** Safari has no scroll anchoring, so every browser gets this instead. */
-  #keepingPlace(change) {
+  /** Runs `change` without moving what the reader sees. Safari has no scroll anchoring to do this. */
+  #keepScrollPosition(change) {
     const anchor = !this.#isFollowing && this.#list.querySelector(":scope > article");
     const before = anchor && anchor.offsetTop;
     change();
@@ -96,8 +97,8 @@ export class Transcript {
   }
 }
 
-/** The messages, with each run of superseded ones as one `{ run }`. */
-function foldSuperseded(messages) {
+/** Returns the messages, with consecutive superseded ones grouped into one `{ run }`. */
+function groupSuperseded(messages) {
   const items = [];
   for (const message of messages) {
     const { id, created_at, superseded } = message;
@@ -109,10 +110,12 @@ function foldSuperseded(messages) {
   return items.map((item) => (item.run ? { ...item, version: version(item) } : item));
 }
 
-/** The messages, with a `{ day }` before the first of each day. */
+/** Returns the messages, with a `{ day }` before the first of each day. */
 function withDays(messages) {
   const days = messages.map((message) => day(message.created_at));
   return messages.flatMap((message, at) =>
-    days[at] === days[at - 1] ? [message] : [{ day: days[at], version: `${days[at]} ${message.id}` }, message],
+    days[at] === days[at - 1]
+      ? [message]
+      : [{ day: days[at], version: `${days[at]} ${message.id}` }, message],
   );
 }

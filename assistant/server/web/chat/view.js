@@ -2,10 +2,10 @@
 
 import { Uploads } from "../documents/uploads.js";
 import { openDocument } from "../documents/viewer.js";
-import { ask, field, toast } from "../lib/dialogs.js";
+import { confirmAction, field, toast } from "../lib/dialogs.js";
 import { button, fill, h } from "../lib/dom.js";
 import { icon, logo } from "../lib/icons.js";
-import { Kept } from "../net/session.js";
+import { TabValue } from "../net/session.js";
 import { Composer } from "./composer.js";
 import { Handoff } from "./handoff.js";
 import { Transcript } from "./transcript.js";
@@ -33,7 +33,7 @@ export class ChatView {
     });
     this.uploads = new Uploads(thread, { onChange: () => this.#update(), onUploaded });
     this.composer = new Composer({
-      kept: new Kept("draft", me.user, thread.id),
+      savedText: new TabValue("draft", me.user, thread.id),
       above: this.uploads.element,
       before: this.uploads.picker,
       onStop: () => thread.stop(),
@@ -55,9 +55,11 @@ export class ChatView {
 
   #update() {
     const { state, agent } = this.#handoff;
-    const isHeld = this.uploads.isBusy;
-    const placeholder = isHeld ? "You can send once the file is read" : `Message ${agent ?? "the assistant"}`;
-    this.composer.update({ isHeld, placeholder });
+    const isSendBlocked = this.uploads.isBusy;
+    const placeholder = isSendBlocked
+      ? "You can send once the file is read"
+      : `Message ${agent ?? "the assistant"}`;
+    this.composer.update({ isSendBlocked, placeholder });
     this.askButton.hidden = !this.#hasDesk || state !== "bot";
     const [notice, action] = {
       bot: [],
@@ -76,7 +78,7 @@ export class ChatView {
   }
 
   #askForPerson() {
-    ask({
+    confirmAction({
       title: "Ask for a person",
       text: "They will see this conversation, with the key info that you gave in it or added yourself. They cannot open your files or your other conversations.",
       fields: field("What do you need help with? (optional)", { name: "reason", maxlength: REASON_CHARS }),
@@ -86,7 +88,7 @@ export class ChatView {
   }
 
   #delete(message) {
-    ask({
+    confirmAction({
       title: "Delete this message?",
       text: "It will be erased, with the summaries and key info that came from it. Replies that repeat it stay in your transcripts, but are hidden from the assistant. Your other messages stay, and so do replies that put it in wholly different words.",
       action: "Delete",

@@ -1,13 +1,13 @@
-// The page for a human agent: who is waiting, one conversation, and its brief.
+// The support desk, which is the page for a human agent: the waiting list, one conversation and its brief.
 
-import { offlineSign } from "../chat/offline.js";
-import { arrange, fill, h, keyed } from "../lib/dom.js";
+import { offlineLabel } from "../chat/offline.js";
+import { cachedRenderer, fill, h, syncChildren } from "../lib/dom.js";
 import { ago } from "../lib/format.js";
 import { logo } from "../lib/icons.js";
 import { inBackground } from "../lib/schedule.js";
 import { Api } from "../net/api.js";
 import { Connection } from "../net/connection.js";
-import { currentPlace, linkTo } from "../net/session.js";
+import { hashParams, linkTo } from "../net/session.js";
 import { Thread } from "../net/thread.js";
 import { Shell } from "../shell.js";
 import { Brief, closeSources } from "./brief.js";
@@ -26,7 +26,7 @@ export class DeskApp {
   #queue = h("nav", { "aria-label": "Waiting list" });
   #main = h("div.view");
   #brief = h("div.sections");
-  #nodesFor = keyed(renderRow);
+  #nodesFor = cachedRenderer(renderRow);
 
   constructor(api, me) {
     this.#api = api;
@@ -38,7 +38,7 @@ export class DeskApp {
   mount(parent) {
     fill(parent, this.#shell.element);
     addEventListener("hashchange", () => this.#open());
-    // Also while hidden: the count in the tab's title is how an agent sees that someone has come.
+    // This polls in a hidden tab too, because the count in the tab's title tells the agent who is waiting.
     setInterval(() => inBackground(() => this.#refresh()), POLL_MS);
     this.#open();
     inBackground(() => this.#refresh());
@@ -47,18 +47,18 @@ export class DeskApp {
   async #refresh() {
     const request = ++this.#requests;
     const { handoffs } = await this.#api.get("handoffs");
-    // An answer that was overtaken could bring back a reason that has been erased.
+    // An older response that arrives late could show a reason that has since been erased.
     if (request < this.#newestAnswered) return;
     this.#newestAnswered = request;
     this.#handoffs = handoffs;
-    if (this.#opened && !this.#selected) this.#leave();
+    if (this.#opened && !this.#selected) this.#closeConversation();
     else if (!this.#opened && this.#selected) this.#open();
     else this.#showQueue();
     this.#opened?.brief.update(this.#selected);
   }
 
   get #selected() {
-    const { user, conversation } = currentPlace();
+    const { user, conversation } = hashParams();
     return this.#handoffs.find((each) => each.user === user && each.conversation === conversation);
   }
 
@@ -72,11 +72,11 @@ export class DeskApp {
     });
     const nodes = this.#nodesFor(rows);
     for (const node of nodes) node.ariaCurrent = node.hash && node.hash === location.hash ? "page" : null;
-    arrange(this.#queue, nodes);
+    syncChildren(this.#queue, nodes);
     this.#shell.setTitle(this.#selected?.user ?? "Support desk", groups.get("Waiting")?.length);
   }
 
-  #leave() {
+  #closeConversation() {
     history.replaceState(null, "", location.pathname);
     this.#open();
   }
@@ -100,7 +100,7 @@ export class DeskApp {
     }
     const { user, conversation } = this.#selected;
     const api = new Api(this.#api.token, user);
-    const offline = offlineSign();
+    const offline = offlineLabel();
     const connection = new Connection(api, user, offline.onStatus);
     const thread = new Thread(api, connection, conversation);
     const brief = new Brief(thread);

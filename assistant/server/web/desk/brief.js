@@ -1,11 +1,11 @@
-// What an agent reads instead of the whole conversation. Every point opens its sources.
+// The brief: a summary of a conversation for an agent, in which every point links to its sources.
 
 import { openSheet } from "../lib/dialogs.js";
 import { button, fill, h } from "../lib/dom.js";
 import { factLine } from "../memory/key-info.js";
 import { section } from "../memory/section.js";
 import { openSource } from "../memory/source.js";
-import { originals } from "../memory/summaries.js";
+import { renderTurns } from "../memory/summaries.js";
 import { ApiError } from "../net/api.js";
 
 /** Closes the sheets that show a brief's original messages. */
@@ -26,7 +26,10 @@ export class Brief {
     this.element = [section("Who", who), this.#points];
   }
 
-  /** Takes its row of the waiting list. A new `revision` means that what is shown may have been erased. */
+  /**
+   * Updates the brief from its row in the waiting list. A new `revision` means that something may have been
+   * erased, so the brief is loaded again.
+   */
   update({ reason, revision }) {
     const quoted = reason && `“${reason}”`;
     if (this.#reason.textContent !== quoted) this.#reason.textContent = quoted;
@@ -70,7 +73,7 @@ export class Brief {
   #citations({ message_ids: ids, turns = [] }) {
     const { api, id: conversation } = this.#thread;
     const openTurns = async (range) =>
-      openSheet("excerpt", "Source", h("div.sheet-body", await originals(this.#thread, ...range)));
+      openSheet("excerpt", "Source", h("div.sheet-body", await renderTurns(this.#thread, ...range)));
     const openers = [
       ...ids.map((id) => () => openSource(api, { conversation, message_id: id })),
       ...turns.map((range) => () => openTurns(range)),

@@ -1,4 +1,4 @@
-// One conversation as an agent sees it: to read, take over, write in and hand back.
+// One conversation on the support desk, where an agent can read it, take it over, reply and hand it back.
 
 import { Composer } from "../chat/composer.js";
 import { Handoff } from "../chat/handoff.js";
@@ -6,7 +6,7 @@ import { Transcript } from "../chat/transcript.js";
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { newId } from "../net/api.js";
-import { Kept } from "../net/session.js";
+import { TabValue } from "../net/session.js";
 
 export class DeskView {
   #thread;
@@ -27,7 +27,7 @@ export class DeskView {
     Object.assign(this.#handoff, { state, agent });
     this.#transcript = new Transcript(thread, { user });
     this.#composer = new Composer({
-      kept: new Kept("reply", name, user, thread.id),
+      savedText: new TabValue("reply", name, user, thread.id),
       onSend: (text) => this.#write(text),
     });
     this.#composer.update({ placeholder: `Reply to ${user}` });
@@ -64,7 +64,7 @@ export class DeskView {
     this.#composer.element.hidden = !isOwn;
   }
 
-  /** A second attempt keeps the first one's id, in case only the answer was lost. */
+  /** Sends the agent's message. A retry reuses the id, in case the first attempt was stored after all. */
   async #write(text) {
     if (this.#attempt?.text !== text) this.#attempt = { id: newId(), role: "agent", text };
     await this.#thread.api.post(`${this.#thread.route}/messages`, { messages: [this.#attempt] });

@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 
-/** Returns the overlay that shows while files are dragged. */
+/** Calls `onFiles` with dropped or pasted files. Returns the overlay that shows while files are dragged. */
 export function acceptDrops(onFiles) {
   const overlay = h("div.drop", { hidden: true }, h("div", icon("file"), "Drop to add to this conversation"));
   const onFileDrag = (target, type, handle) =>

@@ -1,7 +1,7 @@
-// The documents that a conversation can draw on.
+// The list of documents that a conversation can use.
 
-import { ask } from "../lib/dialogs.js";
-import { arrange, h, iconButton, keyed } from "../lib/dom.js";
+import { confirmAction } from "../lib/dialogs.js";
+import { cachedRenderer, h, iconButton, syncChildren } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { path } from "../net/api.js";
@@ -11,7 +11,7 @@ export class DocumentList {
   element = h("ul.items");
   #thread;
   #empty = h("li.muted", "Drop a PDF, Word, HTML, Markdown or text file anywhere on the page.");
-  #nodesFor = keyed((entry) => this.#render(entry));
+  #nodesFor = cachedRenderer((entry) => this.#render(entry));
 
   constructor(thread) {
     this.#thread = thread;
@@ -20,7 +20,7 @@ export class DocumentList {
   async refresh() {
     const { documents } = await this.#thread.api.get("documents");
     const visible = documents.filter(({ conversation }) => [null, this.#thread.id].includes(conversation));
-    arrange(this.element, visible.length ? this.#nodesFor(visible) : [this.#empty]);
+    syncChildren(this.element, visible.length ? this.#nodesFor(visible) : [this.#empty]);
   }
 
   #render({ id, filename, status, version, tokens, error, conversation }) {
@@ -46,7 +46,7 @@ export class DocumentList {
   }
 
   #delete(id, filename) {
-    ask({
+    confirmAction({
       title: "Delete this document?",
       text:
         `“${filename}” will be erased, with its key info and the quotes in citations. ` +

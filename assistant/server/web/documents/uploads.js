@@ -1,4 +1,4 @@
-// Files on their way into a conversation, shown above the message being written.
+// Uploads files to a conversation, and shows their progress above the message box.
 
 import { h, iconButton } from "../lib/dom.js";
 import { count } from "../lib/format.js";
@@ -31,7 +31,7 @@ export class Uploads {
     return Boolean(this.element.querySelector("progress"));
   }
 
-  /** One at a time, which leaves the browser's few connections free for the rest of the page. */
+  /** Queues files for upload. They go one at a time, to leave the browser's few connections free. */
   add(files) {
     for (const file of files) {
       const row = new UploadRow(file, this.#onChange);

@@ -2,24 +2,24 @@
 
 import { openSheet } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { indexer } from "../lib/offsets.js";
-import { orIfMissing, path } from "../net/api.js";
+import { offsetConverter } from "../lib/offsets.js";
+import { orIfNotFound, path } from "../net/api.js";
 
 // The browser lays out only the blocks in sight, which is what lets a whole book open at once.
 const BLOCK_CHARS = 4000;
-const CHARS_A_LINE = 70;
+const CHARS_PER_LINE = 70;
 
-/** `source` is a citation, or as little as `{ document }`. */
+/** Opens the document viewer. `source` is a citation, or only `{ document }` to open at the start. */
 export async function openDocument(api, source) {
-  const found = await find(api, source);
+  const found = await findDocument(api, source);
   if (!found) {
     const notice = h("p.muted", "This document has been deleted.");
     return openSheet("excerpt", source.filename ?? "Document", h("div.sheet-body", notice));
   }
   const text = await api.get(`${found.route}/text`);
-  const indexOf = indexer(text);
+  const indexOf = offsetConverter(text);
   const sections = found.outline.map((section) => ({ ...section, start: indexOf(section.start) }));
-  const span = locate(text, source, indexOf);
+  const span = locateQuote(text, source, indexOf);
   const blocks = renderBlocks(text, sections, span);
   const links = sections.map((section) => outlineLink(section, () => goTo(section)));
   const current = sections.findLastIndex((section) => section.start <= span?.start);
@@ -36,11 +36,11 @@ export async function openDocument(api, source) {
   const page = h("section.page", { "aria-label": "Text", tabindex: 0, autofocus: true }, [
     ...blocks.values(),
   ]);
-  const isLost = source.quote && !span;
+  const isQuoteGone = source.quote && !span;
   openSheet(
     "viewer",
     found.filename,
-    isLost &&
+    isQuoteGone &&
       h("div.banner", `The document has changed, and no longer says: “${source.quote.slice(0, 300)}”`),
     h("div.columns", links.length > 0 && h("nav.outline", { "aria-label": "Outline" }, links), page),
   );
@@ -49,10 +49,12 @@ export async function openDocument(api, source) {
   page.querySelector("mark")?.scrollIntoView({ block: "center" });
 }
 
-/** A citation can name one of the owner's documents or one of the library's, and their ids may clash. */
-async function find(api, { document: id, version }) {
+/**
+ * Finds the cited document among the user's or in the library. Both may use the id, so the version decides.
+ */
+async function findDocument(api, { document: id, version }) {
   const describe = async (route) =>
-    orIfMissing(
+    orIfNotFound(
       api.get(route).then((entry) => ({ ...entry, route })),
       null,
     );
@@ -62,30 +64,34 @@ async function find(api, { document: id, version }) {
   return shared?.version === version || !own ? shared : own;
 }
 
-/** After a re-upload the offsets point elsewhere, so the quote has the last word. */
-function locate(text, { start = 0, end = 0, quote }, indexOf) {
+/** Returns the cited span, or null. If a new version has moved the quote, it is searched for. */
+function locateQuote(text, { start = 0, end = 0, quote }, indexOf) {
   const span = { start: indexOf(start), end: indexOf(end) };
   if (!quote || text.startsWith(quote, span.start)) return end ? span : null;
   const moved = text.indexOf(quote);
   return moved < 0 ? null : { start: moved, end: moved + quote.length };
 }
 
-/** The text as elements, by the index at which each starts. A section always starts one. */
+/** Returns the text as a map from start index to element. Every section starts a new element. */
 function renderBlocks(text, sections, span) {
   const titles = new Map(sections.map((section) => [section.start, section.title]));
   const borders = [...new Set([0, ...titles.keys(), text.length])].sort((a, b) => a - b);
   const blocks = new Map();
   borders.slice(1).forEach((limit, at) => {
     for (let start = borders[at], end; start < limit; start = end) {
-      const room = text.slice(start, Math.min(start + BLOCK_CHARS, limit));
-      const firstLine = room.slice(0, room.indexOf("\n") + 1 || room.length);
+      const chunk = text.slice(start, Math.min(start + BLOCK_CHARS, limit));
+      const firstLine = chunk.slice(0, chunk.indexOf("\n") + 1 || chunk.length);
       const isHeading = titles.has(start) && isHeadingOf(firstLine, titles.get(start));
       end =
         start +
-        (isHeading ? firstLine.length : start + room.length === limit ? room.length : cutWithin(room));
+        (isHeading ? firstLine.length : start + chunk.length === limit ? chunk.length : lastBreakIn(chunk));
       const hashes = isHeading ? /^(#+ )?/.exec(firstLine)[0].length : 0;
-      const block = h(isHeading ? "h3" : "div", { dir: "auto" }, marked(text, start + hashes, end, span));
-      block.style.containIntrinsicBlockSize = `auto ${Math.ceil((end - start) / CHARS_A_LINE)}lh`;
+      const block = h(
+        isHeading ? "h3" : "div",
+        { dir: "auto" },
+        highlightSpan(text, start + hashes, end, span),
+      );
+      block.style.containIntrinsicBlockSize = `auto ${Math.ceil((end - start) / CHARS_PER_LINE)}lh`;
       blocks.set(start, block);
     }
   });
@@ -96,12 +102,12 @@ function isHeadingOf(line, title) {
   return line.includes(title) && line.length < title.length + 30;
 }
 
-function cutWithin(room) {
-  const isInPair = /[\ud800-\udbff]$/.test(room);
-  return room.lastIndexOf("\n") + 1 || room.lastIndexOf(" ") + 1 || room.length - isInPair;
+function lastBreakIn(chunk) {
+  const endsInSurrogatePair = /[\ud800-\udbff]$/.test(chunk);
+  return chunk.lastIndexOf("\n") + 1 || chunk.lastIndexOf(" ") + 1 || chunk.length - endsInSurrogatePair;
 }
 
-function marked(text, start, end, span) {
+function highlightSpan(text, start, end, span) {
   const [from, to] = [span?.start, span?.end].map((edge = 0) => Math.min(Math.max(edge, start), end));
   return [text.slice(start, from), from < to && h("mark", text.slice(from, to)), text.slice(to, end)];
 }

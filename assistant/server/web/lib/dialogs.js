@@ -1,4 +1,4 @@
-// Things that come up over the page. Native dialogs hold the focus and close on Escape.
+// Toasts and dialogs. The dialogs are native ones, which keep the focus inside and close on Escape.
 
 import { button, h, iconButton } from "./dom.js";
 import { icon } from "./icons.js";
@@ -14,7 +14,7 @@ export function toast(message) {
   setTimeout(() => element.remove(), TOAST_MS);
 }
 
-/** Something to read, under a title. */
+/** Opens a sheet, which is a dialog with a title and content to read. `kind` is its CSS class. */
 export function openSheet(kind, title, ...body) {
   const close = iconButton("close", "Close", () => dialog.close());
   const dialog = open(`dialog.sheet.${kind}`, title, h("header.bar", h("h2", title), close), body);
@@ -22,10 +22,10 @@ export function openSheet(kind, title, ...body) {
 }
 
 /**
- * A question, with `perform` run on the values of its `fields` if the person agrees.
- * The dialog stays until that has succeeded, so a refusal loses nothing that was typed.
+ * Opens a dialog that asks for confirmation, and then calls `perform` with the values of its `fields`. The
+ * dialog stays open until that succeeds, so an error loses nothing that was typed.
  */
-export function ask({ title, text, fields, action, isDestructive = false, perform }) {
+export function confirmAction({ title, text, fields, action, isDestructive = false, perform }) {
   const cancel = button(null, "Cancel", () => dialog.close());
   const confirm = h(`button.${isDestructive ? "danger" : "primary"}`, action);
   const onsubmit = async (event) => {

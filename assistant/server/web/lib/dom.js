@@ -2,13 +2,13 @@
 
 import { icon } from "./icons.js";
 
-/** `h("a.link", { href, onclick }, "text", [more])`. The attributes are optional. */
+/** Creates an element: `h("a.link", { href, onclick }, "text", [more])`. The attributes are optional. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
   if (classes.length) element.className = classes.join(" ");
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
-  // Children go first: under `dir="auto"`, Chromium would look over them all again at each new one.
+  // Children are added first: with `dir="auto"` set, Chromium would scan them all again for each new one.
   append(element, children);
   for (const [name, value] of Object.entries(attributes)) {
     if (value == null || value === false) continue;
@@ -29,7 +29,7 @@ export function fill(element, ...children) {
  * Makes `nodes` the children of `parent` without touching those in place, so that a selection stays.
  * The focus passes from a child that is replaced to the one with the same `data-id`.
  */
-export function arrange(parent, nodes) {
+export function syncChildren(parent, nodes) {
   const focused = [...parent.children].find((child) => child.contains(document.activeElement));
   const wanted = new Set(nodes);
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
@@ -39,12 +39,12 @@ export function arrange(parent, nodes) {
     else parent.insertBefore(node, next);
   }
   if (!focused?.dataset.id || parent.contains(document.activeElement)) return;
-  const heir = nodes.find((node) => node.dataset.id === focused.dataset.id);
-  (heir?.querySelector("a, summary, button") ?? heir)?.focus();
+  const replacement = nodes.find((node) => node.dataset.id === focused.dataset.id);
+  (replacement?.querySelector("a, summary, button") ?? replacement)?.focus();
 }
 
 /** Returns `nodesFor(items)`, which renders an item again only when its `version` has changed. */
-export function keyed(render, version = JSON.stringify) {
+export function cachedRenderer(render, version = JSON.stringify) {
   let known = new Map();
   return (items) => {
     const versions = items.map((item) => version(item));
@@ -61,7 +61,7 @@ export function iconButton(iconName, label, onclick) {
   return h("button.icon", { type: "button", title: label, "aria-label": label, onclick }, icon(iconName));
 }
 
-/** A disclosure whose body is made, perhaps asynchronously, when it is first opened. */
+/** Creates a `details` element. `makeBody` may be async, and runs when the element is first opened. */
 export function disclosure(selector, summary, makeBody) {
   const head = h("summary", icon("chevron"), summary);
   const element = h(selector, head);

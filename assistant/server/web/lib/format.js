@@ -1,4 +1,4 @@
-// Numbers and dates as people read them.
+// Formats numbers, dates and names for display.
 
 const numbers = new Intl.NumberFormat();
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });

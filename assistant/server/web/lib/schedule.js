@@ -1,8 +1,8 @@
-// Keeping what is shown up to date, without troubling anyone when that fails.
+// Runs background refreshes.
 
 import { ApiError } from "../net/api.js";
 
-/** Nobody asked for this work, and it will be tried again, so an unreachable server is no news. */
+/** Runs `work` and ignores API errors, since the next refresh tries again. A lost sign-in is still thrown. */
 export async function inBackground(work) {
   try {
     await work();
@@ -12,7 +12,7 @@ export async function inBackground(work) {
 }
 
 /** Returns a function that runs `work` soon, once for a whole burst of calls. */
-export function soon(work, milliseconds = 100) {
+export function coalesced(work, milliseconds = 100) {
   let timer = null;
   return () => {
     timer ??= setTimeout(() => {
@@ -22,7 +22,7 @@ export function soon(work, milliseconds = 100) {
   };
 }
 
-/** Runs `work` at intervals while the page is in sight, and on coming back to it. */
+/** Runs `work` at intervals while the tab is visible, and whenever it becomes visible again. */
 export function whileVisible(work, milliseconds) {
   const run = () => document.hidden || work();
   setInterval(run, milliseconds);

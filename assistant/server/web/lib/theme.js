@@ -1,4 +1,4 @@
-// Light or dark follows the system until someone chooses the other.
+// The light or dark theme. It follows the system until the user switches it.
 
 const KEY = "threadkeep.theme";
 

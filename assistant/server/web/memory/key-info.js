@@ -1,9 +1,9 @@
 // Key info: each current value, with its history and its source, to edit, pin or forget.
 
 import { openDocument } from "../documents/viewer.js";
-import { ask, field } from "../lib/dialogs.js";
-import { arrange, button, disclosure, h, keyed } from "../lib/dom.js";
-import { day, words } from "../lib/format.js";
+import { confirmAction, field } from "../lib/dialogs.js";
+import { button, cachedRenderer, disclosure, h, syncChildren } from "../lib/dom.js";
+import { day, withSpaces } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { path } from "../net/api.js";
 import { Listing } from "../net/listing.js";
@@ -18,7 +18,7 @@ export class KeyInfo {
   #list = h("div.facts");
   #empty = h("p.muted", "Names, numbers and preferences collect here, from every conversation.");
   #more = button(null, "Show more", () => this.#listing.extend());
-  #nodesFor = keyed((fact) => this.#render(fact));
+  #nodesFor = cachedRenderer((fact) => this.#render(fact));
   element = h(
     "div",
     this.#list,
@@ -40,13 +40,13 @@ export class KeyInfo {
     return this.#listing.refresh();
   }
 
-  /** A fact that has changed is drawn anew, and stays open if it was. */
+  /** Shows the facts. One that has changed is rendered again, and stays open if it was. */
   #show() {
     const opened = new Set(
       [...this.#list.children].filter((node) => node.open).map((node) => node.dataset.id),
     );
     const nodes = this.#nodesFor(this.#listing.items);
-    arrange(this.#list, nodes.length ? nodes : [this.#empty]);
+    syncChildren(this.#list, nodes.length ? nodes : [this.#empty]);
     for (const node of nodes) node.open = opened.has(node.dataset.id);
     this.#more.hidden = !this.#listing.hasMore;
   }
@@ -58,7 +58,9 @@ export class KeyInfo {
       fact.withheld && h("p.muted", "This may be a secret, so it is left out of the assistant's key info."),
       h(
         "ol.history",
-        (await this.#api.get(`${route}/history`)).history.map((said, at) => this.#said(said, at === 0)),
+        (await this.#api.get(`${route}/history`)).history.map((statement, at) =>
+          this.#renderStatement(statement, at === 0),
+        ),
       ),
       h(
         "div.buttons",
@@ -71,10 +73,16 @@ export class KeyInfo {
     return node;
   }
 
-  #said(said, isCurrent) {
-    const open = said.message_id ? openSource : said.document && openDocument;
-    const source = open ? h("button.link", { onclick: () => open(this.#api, said) }, "Source") : "set by you";
-    return h("li", !isCurrent && h("del", said.value), h("span.muted", `${day(said.said_at)} · `, source));
+  #renderStatement(statement, isCurrent) {
+    const open = statement.message_id ? openSource : statement.document && openDocument;
+    const source = open
+      ? h("button.link", { onclick: () => open(this.#api, statement) }, "Source")
+      : "set by you";
+    return h(
+      "li",
+      !isCurrent && h("del", statement.value),
+      h("span.muted", `${day(statement.said_at)} · `, source),
+    );
   }
 
   #add() {
@@ -83,14 +91,14 @@ export class KeyInfo {
       field("Value", { name: "value", required: true }),
     ];
     const perform = (fact) => this.#api.post("key-info", fact).then(() => this.refresh());
-    ask({ title: "Add key info", fields, action: "Remember", perform });
+    confirmAction({ title: "Add key info", fields, action: "Remember", perform });
   }
 
   #edit(route, { key, value }) {
-    ask({
+    confirmAction({
       title: "Edit key info",
       text: "The old value stays in the history.",
-      fields: field(words(key), { name: "value", value, required: true }),
+      fields: field(withSpaces(key), { name: "value", value, required: true }),
       action: "Save",
       perform: (changes) => this.#revise(route, changes),
     });
@@ -102,8 +110,8 @@ export class KeyInfo {
   }
 
   #forget(route, { key }) {
-    ask({
-      title: `Forget “${words(key)}”?`,
+    confirmAction({
+      title: `Forget “${withSpaces(key)}”?`,
       text:
         "It will be erased with its history. The sentence that said it, and the messages that repeat it, " +
         "will be hidden from the assistant and from summaries. They stay in your transcripts. " +
@@ -117,6 +125,6 @@ export class KeyInfo {
 }
 
 export function factLine({ subject, key, value, document }) {
-  const name = subject === "user" || document ? words(key) : `${subject} · ${words(key)}`;
+  const name = subject === "user" || document ? withSpaces(key) : `${subject} · ${withSpaces(key)}`;
   return h("span.fact-line", h("span.muted", name), h("span", { dir: "auto" }, value));
 }

@@ -1,4 +1,4 @@
-// The memory panel: what one reply drew on, and what is kept for later ones.
+// The memory panel: what one reply used, and the stored key info, summaries and documents.
 
 import { DocumentList } from "../documents/list.js";
 import { fill, h } from "../lib/dom.js";
@@ -7,13 +7,13 @@ import { inBackground } from "../lib/schedule.js";
 import { KeyInfo } from "./key-info.js";
 import { recalledTurns } from "./recalled.js";
 import { section } from "./section.js";
-import { spending } from "./spending.js";
 import { SummaryTree } from "./summaries.js";
+import { renderUsage } from "./usage.js";
 
 export class MemoryPanel {
   #api;
   #keyInfo;
-  #ofThread = [];
+  #threadSections = [];
   #reply;
   #newest;
   #turn = h("div");
@@ -37,7 +37,10 @@ export class MemoryPanel {
   }
 
   show(thread) {
-    const [summaries, documents] = (this.#ofThread = [new SummaryTree(thread), new DocumentList(thread)]);
+    const [summaries, documents] = (this.#threadSections = [
+      new SummaryTree(thread),
+      new DocumentList(thread),
+    ]);
     fill(this.#summaries, summaries.element);
     fill(this.#documents, documents.element);
     this.inspect((this.#newest = undefined));
@@ -57,13 +60,13 @@ export class MemoryPanel {
     fill(this.#turnNote, reply && reply.id !== this.#newest?.id && `the reply at ${time(reply.created_at)}`);
     fill(
       this.#turn,
-      reply ? spending(reply) : h("p.muted", "After a reply, this shows how its token budget was spent."),
+      reply ? renderUsage(reply) : h("p.muted", "After a reply, this shows how its token budget was spent."),
     );
     fill(this.#recalled, recalledTurns(this.#api, reply));
   }
 
   async refresh() {
     if (!this.element.checkVisibility()) return;
-    await Promise.all([this.#keyInfo, ...this.#ofThread].map((part) => part.refresh()));
+    await Promise.all([this.#keyInfo, ...this.#threadSections].map((part) => part.refresh()));
   }
 }

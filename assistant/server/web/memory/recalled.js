@@ -26,7 +26,7 @@ export function recalledTurns(api, reply) {
   return [list, sources.length > SHOWN && more];
 }
 
-/** A reply holds no copy of what it recalled, so that deleting a message is enough to be rid of it. */
+/** Renders a recalled passage. Its text is fetched: replies keep no copy that would outlive a deletion. */
 function passage(api, source) {
   const entry = h("button.quotation", { onclick: () => openSource(api, source) }, "…");
   inBackground(async () => {

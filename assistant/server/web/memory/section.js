@@ -1,4 +1,4 @@
-// A part of a side panel that folds away.
+// A collapsible section of a side panel.
 
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";

@@ -1,19 +1,19 @@
-// Original messages: quoted in the panel, or opened among their neighbours.
+// Shows the message that a source points to, as a quotation or in a dialog with the messages around it.
 
 import { plainText, speaker } from "../chat/message.js";
 import { openSheet } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { day } from "../lib/format.js";
 import { splitAt } from "../lib/offsets.js";
-import { orIfMissing, path } from "../net/api.js";
-import { currentPlace, linkTo } from "../net/session.js";
+import { orIfNotFound, path } from "../net/api.js";
+import { hashParams, linkTo } from "../net/session.js";
 
 const NEIGHBOURS = 2;
 const SURROUNDING_CHARS = 600;
 
-/** The message that a source points to, or null if it has been deleted. */
+/** Fetches the message that a source points to. Resolves to null if it has been deleted. */
 export function fetchSource(api, { conversation, message_id: id }) {
-  return orIfMissing(api.get(path`conversations/${conversation}/messages/${id}`), null);
+  return orIfNotFound(api.get(path`conversations/${conversation}/messages/${id}`), null);
 }
 
 export function attribution(api, message) {
@@ -33,9 +33,9 @@ export async function openSource(api, source) {
   const body = h(
     "div.sheet-body",
     messages.map((each) =>
-      each.id === message.id ? quotation(api, each, marked(each.text, source)) : quotation(api, each),
+      each.id === message.id ? quotation(api, each, highlightSpan(each.text, source)) : quotation(api, each),
     ),
-    source.conversation !== currentPlace().conversation &&
+    source.conversation !== hashParams().conversation &&
       h(
         "a",
         { href: linkTo({ conversation: source.conversation }), onclick: () => sheet.close() },
@@ -46,7 +46,7 @@ export async function openSource(api, source) {
   body.querySelector("mark").scrollIntoView({ block: "center" });
 }
 
-function marked(text, { start = 0, end = SURROUNDING_CHARS }) {
+function highlightSpan(text, { start = 0, end = SURROUNDING_CHARS }) {
   const [before, within, after] = splitAt(text, { start, end });
   return h(
     "div.plain",

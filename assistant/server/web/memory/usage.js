@@ -1,7 +1,7 @@
 // How one turn's budget was spent, beside what sending the whole history would have taken.
 
 import { h } from "../lib/dom.js";
-import { count, dollars, number, words } from "../lib/format.js";
+import { count, dollars, number, withSpaces } from "../lib/format.js";
 
 // In the order of the prompt.
 const PARTS = {
@@ -18,7 +18,7 @@ const PARTS = {
 
 const percent = (part, whole) => `${(100 * part) / whole}%`;
 
-export function spending({ context, usage }) {
+export function renderUsage({ context, usage }) {
   const direct =
     !context && usage.calls > 0 && h("p.muted", "Answered from the documents, with no chat history.");
   return [direct, context && budget(context), context && comparison(context), totals(usage)];
@@ -26,7 +26,7 @@ export function spending({ context, usage }) {
 
 function budget({ budget: total, tokens, parts }) {
   const spent = Object.keys({ ...PARTS, ...parts }).filter((name) => parts[name]);
-  const label = (name) => PARTS[name] ?? words(name);
+  const label = (name) => PARTS[name] ?? withSpaces(name);
   const segment = (name) =>
     h("span", { "data-part": name, title: label(name), style: { width: percent(parts[name], total) } });
   const entry = (name) => h("div", h("dt", { "data-part": name }, label(name)), h("dd", number(parts[name])));
@@ -37,7 +37,7 @@ function budget({ budget: total, tokens, parts }) {
   ];
 }
 
-/** Both costs are for input alone, at the list price. */
+/** Compares the prompt with sending the whole history. Both costs are for input alone, at the list price. */
 function comparison({ tokens, whole_history_tokens: whole, whole_history_input_cost: wholeCost }) {
   const row = (label, amount) =>
     h(

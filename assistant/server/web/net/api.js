@@ -10,7 +10,7 @@ export class ApiError extends Error {
   }
 
   /** Whether trying again may help. */
-  get isPassing() {
+  get isTransient() {
     return this.code === UNREACHABLE.code || this.status >= 500;
   }
 
@@ -21,25 +21,25 @@ export class ApiError extends Error {
 
 /** A template tag that escapes ids: path`conversations/${id}`. */
 export function path(parts, ...ids) {
-  // No escape keeps a browser from resolving these, and the request would reach something else.
+  // A browser resolves "." and ".." in a path even when they are escaped, and would request another route.
   if (ids.some((id) => id === "." || id === "..")) {
     throw new ApiError({ code: "invalid_input", message: "A browser cannot address an id of dots." });
   }
   return String.raw(parts, ...ids.map(encodeURIComponent));
 }
 
-/** `crypto.randomUUID` is missing on plain HTTP. */
+/** Returns a random id. `crypto.randomUUID` is not available on plain HTTP. */
 export function newId() {
   return Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) => part.toString(36)).join("");
 }
 
-/** Resolves to `fallback` where the server has no such thing. */
-export function orIfMissing(request, fallback) {
+/** Resolves to the request's result, or to `fallback` if the server answers 404. */
+export function orIfNotFound(request, fallback) {
   return request.catch((error) => (error.status === 404 ? fallback : Promise.reject(error)));
 }
 
 export class Api {
-  /** `user` is whom an agent acts for. A user's token names its own. */
+  /** `user` is the user for whom an agent acts. It is not needed with a user's own token. */
   constructor(token, user) {
     this.token = token;
     this.user = user;
@@ -61,7 +61,7 @@ export class Api {
     return this.request("DELETE", route, { query });
   }
 
-  /** Made with XMLHttpRequest, because `fetch` cannot report an upload's progress. */
+  /** Sends a request. It uses XMLHttpRequest, because `fetch` cannot report an upload's progress. */
   request(method, route, { query, json, file, onProgress, signal } = {}) {
     return new Promise((resolve, reject) => {
       const request = new XMLHttpRequest();
@@ -87,7 +87,7 @@ export class Api {
   }
 }
 
-/** Browsers send a header's characters as single bytes, and the server reads them as UTF-8. */
+/** Encodes a header value as UTF-8, which the server expects. Browsers send each character as one byte. */
 function asHeader(text) {
   return Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join("");
 }

@@ -1,21 +1,21 @@
 // The websocket, kept open: it reconnects, resubscribes, and resends whatever was not acknowledged.
 
 import { ApiError } from "./api.js";
-import { Kept } from "./session.js";
+import { TabValue } from "./session.js";
 
-const FRAME_BYTES = 8 * 2 ** 20;
-const REFUSED = 1008;
+const MAX_FRAME_BYTES = 8 * 2 ** 20;
+const CLOSE_CODE_REFUSED = 1008;
 const FIRST_RETRY_MS = 250;
-const LAST_RETRY_MS = 8000;
+const MAX_RETRY_MS = 8000;
 const SILENCE_MS = 20_000;
 
 export class Connection {
   #onStatus;
   #api;
-  #kept;
+  #savedOutbox;
   #outbox;
   #thread = null;
-  #stops = new Set();
+  #unsentCancels = new Set();
   #socket;
   #isReady = false;
   #failures = 0;
@@ -26,15 +26,15 @@ export class Connection {
   constructor(api, owner, onStatus) {
     this.#onStatus = onStatus;
     this.#api = api;
-    this.#kept = new Kept("outbox", api.user ? "agent" : "user", owner);
-    this.#outbox = this.#kept.read() ?? [];
+    this.#savedOutbox = new TabValue("outbox", api.user ? "agent" : "user", owner);
+    this.#outbox = this.#savedOutbox.read() ?? [];
     const { signal } = this.#closing;
     addEventListener("online", () => this.#connect(), { signal });
     document.addEventListener("visibilitychange", () => this.#failures && this.#connect(), { signal });
     this.#connect();
   }
 
-  /** Hands one thread its frames, in place of the thread before it. */
+  /** Subscribes to a thread, and unsubscribes from the previous one. `null` only unsubscribes. */
   follow(thread) {
     if (this.#thread) this.#write({ type: "unsubscribe", conversation: this.#thread.id });
     this.#thread = thread;
@@ -47,40 +47,40 @@ export class Connection {
 
   send(conversation, id, text) {
     const frame = { type: "send", conversation, id, text };
-    if (new Blob([JSON.stringify(frame)]).size > FRAME_BYTES) {
+    if (new Blob([JSON.stringify(frame)]).size > MAX_FRAME_BYTES) {
       throw new ApiError({ code: "too_large", message: "A message may hold 8 MB. Attach it as a file." });
     }
-    this.#kept.write((this.#outbox = [...this.#outbox, frame]));
+    this.#savedOutbox.write((this.#outbox = [...this.#outbox, frame]));
     this.#write(frame);
   }
 
   cancel(conversation) {
-    if (!this.#write({ type: "cancel", conversation })) this.#stops.add(conversation);
+    if (!this.#write({ type: "cancel", conversation })) this.#unsentCancels.add(conversation);
   }
 
   close() {
     this.#closing.abort();
-    this.#hangUp();
+    this.#disconnect();
   }
 
   #connect() {
-    this.#hangUp();
+    this.#disconnect();
     const socket = (this.#socket = new WebSocket(new URL("v1/ws", location).href.replace(/^http/, "ws")));
     let last;
     socket.onopen = () =>
       socket.send(JSON.stringify({ type: "auth", token: this.#api.token, user: this.#api.user }));
     socket.onmessage = ({ data }) => this.#receive((last = JSON.parse(data)));
     socket.onclose = async ({ code }) => {
-      this.#hangUp();
-      if (code === REFUSED && last?.type === "error") throw new ApiError(last);
+      this.#disconnect();
+      if (code === CLOSE_CODE_REFUSED && last?.type === "error") throw new ApiError(last);
       if (this.#failures > 1) this.#onStatus(false);
-      const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LAST_RETRY_MS);
+      const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, MAX_RETRY_MS);
       this.#timer = setTimeout(() => this.#connect(), pause * (0.5 + Math.random() / 2));
     };
-    this.#watch();
+    this.#restartSilenceTimer();
   }
 
-  #hangUp() {
+  #disconnect() {
     clearTimeout(this.#timer);
     this.#isReady = false;
     if (!this.#socket) return;
@@ -88,23 +88,26 @@ export class Connection {
     this.#socket.close();
   }
 
-  /** A dead connection can look open for minutes. Resuming is harmless, so a long silence is enough. */
-  #watch() {
+  /**
+   * Reconnects if the server stays silent while an answer is expected. A dead connection can look open for
+   * minutes, and reconnecting is harmless.
+   */
+  #restartSilenceTimer() {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
       const isWaiting = !this.#isReady || this.#outbox.length || this.#thread?.isBusy;
       if (isWaiting && !this.#socket.bufferedAmount) this.#connect();
-      else this.#watch();
+      else this.#restartSilenceTimer();
     }, SILENCE_MS);
   }
 
   #receive(frame) {
-    this.#watch();
+    this.#restartSilenceTimer();
     if (frame.type === "ready") return this.#resume();
-    const settled = { accepted: frame.id, message: frame.message?.id, error: frame.reply_to }[frame.type];
-    if (settled && this.#outbox.length) {
-      const isSettled = (sent) => sent.id === settled && sent.conversation === frame.conversation;
-      this.#kept.write((this.#outbox = this.#outbox.filter((sent) => !isSettled(sent))));
+    const ackedId = { accepted: frame.id, message: frame.message?.id, error: frame.reply_to }[frame.type];
+    if (ackedId && this.#outbox.length) {
+      const isAcked = (sent) => sent.id === ackedId && sent.conversation === frame.conversation;
+      this.#savedOutbox.write((this.#outbox = this.#outbox.filter((sent) => !isAcked(sent))));
     }
     if (this.#thread && frame.conversation === this.#thread.id) this.#thread.receive(frame);
   }
@@ -114,8 +117,8 @@ export class Connection {
     this.#failures = 0;
     this.#subscribe();
     for (const frame of this.#outbox) this.#write(frame);
-    for (const conversation of this.#stops) this.cancel(conversation);
-    this.#stops.clear();
+    for (const conversation of this.#unsentCancels) this.cancel(conversation);
+    this.#unsentCancels.clear();
     this.#onStatus(true);
   }
 
@@ -129,7 +132,7 @@ export class Connection {
   #write(frame) {
     if (!this.#isReady) return false;
     this.#socket.send(JSON.stringify(frame));
-    this.#watch();
+    this.#restartSilenceTimer();
     return true;
   }
 }

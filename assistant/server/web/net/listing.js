@@ -1,4 +1,4 @@
-// The start of a long list on the server, as far as someone has asked to see it.
+// A paged list from the server. It holds as many pages as the user has asked to see.
 
 export class Listing {
   items = [];

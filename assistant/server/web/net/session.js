@@ -1,31 +1,32 @@
-// What the browser keeps: the token, and words that the server does not have yet.
+// The browser's storage: sign-in tokens, and text that has not reached the server yet.
 //
-// A tab can sleep through a sign-out, on another site or in the back-forward cache. So the browser lists
-// the token of every tab. Signing out ends them all, and a tab whose token has left the list is signed out.
+// A tab can miss a sign-out while it is on another site or in the back-forward cache. So every tab's token is
+// registered in `localStorage`. Signing out revokes them all, and a tab whose token is no longer registered
+// is signed out.
 
 const TOKEN = "threadkeep.token";
-/** Before a token, this is the key of its place in the list. The value is when it was listed, or `ENDING`. */
-const LISTED = "threadkeep.listed.";
-const ENDING = "ending";
-const LISTED_MS = 30 * 24 * 3600 * 1000; // Far longer than any token lasts.
-const END_TOKEN_MS = 5000;
+/** The prefix of a registered token's key. The value is the time of registration, or `REVOKING`. */
+const REGISTERED = "threadkeep.listed.";
+const REVOKING = "ending";
+const REGISTERED_MS = 30 * 24 * 3600 * 1000; // Far longer than any token lasts.
+const REVOKE_TIMEOUT_MS = 5000;
 const NO_LONGER_VALID = [204, 401, 403];
-let hasLeft = false;
+let isBlanked = false;
 
 /** Applies any sign-out that this tab has missed, and watches for the next. Call it before all else. */
 export function openSession() {
   const latest = localStorage.getItem(TOKEN);
-  if (latest) list(latest);
+  if (latest) registerToken(latest);
   if (wasSignedOut()) clearTab();
-  addEventListener("storage", () => wasSignedOut() && leave());
+  addEventListener("storage", () => wasSignedOut() && reloadSignedOut());
   // The back-forward cache would show the page as it was, whoever is at the browser by then.
-  addEventListener("pagehide", ({ persisted }) => persisted && blank());
+  addEventListener("pagehide", ({ persisted }) => persisted && blankPage());
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 }
 
 /**
- * A tab stays whoever it began as, so one browser can be a user here and an agent there.
- * Only a new tab takes on the browser's latest token: one that expired or was signed out does not.
+ * Returns this tab's token. Each tab keeps its own, so one can be a user and the next an agent. Only a new
+ * tab takes the browser's latest token. A tab that expired or was signed out does not.
  */
 export function storedToken() {
   const latest = history.state?.isSignedOut ? null : localStorage.getItem(TOKEN);
@@ -35,101 +36,101 @@ export function storedToken() {
 }
 
 export function storeToken(token) {
-  if (!list(token)) return;
+  if (!registerToken(token)) return;
   for (const storage of [sessionStorage, localStorage]) storage.setItem(TOKEN, token);
 }
 
-/** Keeps new tabs from taking on a token that was refused. This tab keeps it, and its drafts. */
-export function retireToken(token) {
+/** Stops new tabs from using a token that was refused. This tab keeps it, and its unsent text. */
+export function stopSharingToken(token) {
   if (localStorage.getItem(TOKEN) === token) localStorage.removeItem(TOKEN);
 }
 
-/** Removes every trace of a credential that the browser should never have had. */
+/** Removes a credential from all storage. This is for the service key, which must never be kept. */
 export function discardToken(token) {
-  retireToken(token);
-  localStorage.removeItem(LISTED + token);
+  stopSharingToken(token);
+  localStorage.removeItem(REGISTERED + token);
   clearTab();
 }
 
-/** Takes the token out of a `#token=` link and out of the address bar. True if there was one. */
-export function adoptLinkToken() {
-  const { token, ...rest } = currentPlace();
+/** Stores the token of a `#token=` link, and removes it from the URL. Returns whether there was one. */
+export function storeTokenFromLink() {
+  const { token, ...rest } = hashParams();
   if (!token) return false;
   storeToken(token);
   history.replaceState(null, "", linkTo(rest));
   return true;
 }
 
-/** In every tab, whoever each was, so that the next person at this browser finds nothing. */
+/** Signs out every tab, whatever its token, so that the next person at this browser finds nothing. */
 export function signOut() {
   localStorage.removeItem(TOKEN);
-  for (const [token] of listed()) localStorage.setItem(LISTED + token, ENDING);
-  endSignedOutTokens();
-  leave();
+  for (const [token] of registeredTokens()) localStorage.setItem(REGISTERED + token, REVOKING);
+  revokeSignedOutTokens();
+  reloadSignedOut();
 }
 
-/** Has the server end the tokens that were signed out. False if it could not be told of them all. */
-export async function endSignedOutTokens() {
-  const ending = listed().filter(([, state]) => state === ENDING);
-  return (await Promise.all(ending.map(([token]) => endToken(token)))).every(Boolean);
+/** Asks the server to revoke the signed-out tokens. Resolves to whether all of them are now invalid. */
+export async function revokeSignedOutTokens() {
+  const signedOut = registeredTokens().filter(([, state]) => state === REVOKING);
+  return (await Promise.all(signedOut.map(([token]) => revokeToken(token)))).every(Boolean);
 }
 
-async function endToken(token) {
+async function revokeToken(token) {
   const response = await fetch("v1/tokens/current", {
     method: "DELETE",
     // A real token is unchanged by this, and a mistyped link cannot make the header invalid.
     headers: { Authorization: `Bearer ${encodeURI(token)}` },
     keepalive: true, // The request goes on if the tab is closed.
-    signal: AbortSignal.timeout(END_TOKEN_MS),
+    signal: AbortSignal.timeout(REVOKE_TIMEOUT_MS),
   }).catch(() => null);
-  const isEnded = NO_LONGER_VALID.includes(response?.status);
-  if (isEnded) localStorage.removeItem(LISTED + token);
-  return isEnded;
+  const isRevoked = NO_LONGER_VALID.includes(response?.status);
+  if (isRevoked) localStorage.removeItem(REGISTERED + token);
+  return isRevoked;
 }
 
-/** Adds a token to the list, and drops those that have long expired. False if this one was signed out. */
-function list(token) {
-  for (const [old, since] of listed()) {
-    if (Date.now() - Number(since) > LISTED_MS) localStorage.removeItem(LISTED + old);
+/** Registers a token, and drops those that expired long ago. Returns false if this one was signed out. */
+function registerToken(token) {
+  for (const [old, since] of registeredTokens()) {
+    if (Date.now() - Number(since) > REGISTERED_MS) localStorage.removeItem(REGISTERED + old);
   }
-  if (!localStorage.getItem(LISTED + token)) localStorage.setItem(LISTED + token, Date.now());
-  return localStorage.getItem(LISTED + token) !== ENDING;
+  if (!localStorage.getItem(REGISTERED + token)) localStorage.setItem(REGISTERED + token, Date.now());
+  return localStorage.getItem(REGISTERED + token) !== REVOKING;
 }
 
-function listed() {
+function registeredTokens() {
   return Object.entries(localStorage)
-    .filter(([key]) => key.startsWith(LISTED))
-    .map(([key, state]) => [key.slice(LISTED.length), state]);
+    .filter(([key]) => key.startsWith(REGISTERED))
+    .map(([key, state]) => [key.slice(REGISTERED.length), state]);
 }
 
 function wasSignedOut() {
   const token = sessionStorage.getItem(TOKEN);
-  return token !== null && [null, ENDING].includes(localStorage.getItem(LISTED + token));
+  return token !== null && [null, REVOKING].includes(localStorage.getItem(REGISTERED + token));
 }
 
-function leave() {
-  blank();
+function reloadSignedOut() {
+  blankPage();
   clearTab();
   location.reload();
 }
 
-function blank() {
-  hasLeft = true;
+function blankPage() {
+  isBlanked = true;
   document.body.replaceChildren();
   document.title = "Threadkeep";
 }
 
-/** The address goes too, as it names a conversation, unless it is a link that signs somebody in. */
+/** Clears this tab's storage and its URL, which names a conversation. A sign-in link is left in place. */
 function clearTab() {
   sessionStorage.clear();
-  if (!currentPlace().token) history.replaceState({ isSignedOut: true }, "", location.pathname);
+  if (!hashParams().token) history.replaceState({ isSignedOut: true }, "", location.pathname);
 }
 
-export const currentPlace = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-export const linkTo = (place) => `#${new URLSearchParams(place)}`;
+export const hashParams = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+export const linkTo = (params) => `#${new URLSearchParams(params)}`;
 
 /** A value that survives a reload of this tab. */
-export class Kept {
+export class TabValue {
   #key;
 
   constructor(...key) {
@@ -141,13 +142,13 @@ export class Kept {
   }
 
   write(value) {
-    // The page runs on until the next one has arrived.
-    if (hasLeft) return;
+    // After a sign-out, scripts keep running until the reload, and must not store anything again.
+    if (isBlanked) return;
     sessionStorage.removeItem(this.#key);
     try {
       if (value.length) sessionStorage.setItem(this.#key, JSON.stringify(value));
     } catch (error) {
-      // A paste of megabytes is still sent; it only would not outlive a reload.
+      // A text too large to store can still be sent. It is only lost on a reload.
       if (error.name !== "QuotaExceededError") throw error;
     }
   }

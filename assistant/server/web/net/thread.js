@@ -1,13 +1,16 @@
-// One conversation as the page knows it: its newest messages, and the reply being written.
+// The page's copy of one conversation: the loaded messages, and the draft, which is the reply in progress.
 
 import { inBackground } from "../lib/schedule.js";
-import { newId, orIfMissing, path } from "./api.js";
+import { newId, orIfNotFound, path } from "./api.js";
 
 const PAGE = 40;
 const RETRY_MS = 1000;
 const END_OF_LOG = 2 ** 31 - 1;
 
-/** Events: `change` (messages), `draft` (the reply in progress), `stored`, `deleted`, `subscribed`, `handoff`, `problem`. */
+/**
+ * Emits `change` (the messages changed), `draft` (only the draft changed), `stored`, `deleted`, `subscribed`,
+ * `handoff` and `problem` (an error that belongs to no message).
+ */
 export class Thread extends EventTarget {
   isLoaded = false;
   hasOlder = false;
@@ -16,8 +19,8 @@ export class Thread extends EventTarget {
   #connection;
   #byId = new Map();
   #oldest = END_OF_LOG;
-  #followedThrough = 0;
-  #due = null;
+  #receivedThrough = 0;
+  #scheduledEvent = null;
   #isClosed = false;
 
   constructor(api, connection, id) {
@@ -29,15 +32,15 @@ export class Thread extends EventTarget {
     for (const frame of connection.unsent(id)) this.#put(unsent(frame));
   }
 
-  /** A reply stands under its question, even where other questions were sent in between. */
+  /** The messages by turn, so that a reply follows its question even if others were sent in between. */
   get messages() {
     const order = (a, b) => (a ?? END_OF_LOG) - (b ?? END_OF_LOG);
     return [...this.#byId.values()].sort((a, b) => order(a.turn, b.turn) || order(a.seq, b.seq));
   }
 
   /** The question that is being answered, or is next to be. */
-  get awaited() {
-    return this.#live.find(({ role, status }) => role === "user" && status === "pending");
+  get pendingQuestion() {
+    return this.#notSuperseded.find(({ role, status }) => role === "user" && status === "pending");
   }
 
   get isEmpty() {
@@ -45,12 +48,14 @@ export class Thread extends EventTarget {
   }
 
   get isBusy() {
-    return Boolean(this.draft ?? this.awaited);
+    return Boolean(this.draft ?? this.pendingQuestion);
   }
 
-  /** Replaying from the open question on also tells whether it failed in the meantime. */
+  /**
+   * The `seq` after which the server should replay. The pending question is included, as it may have failed.
+   */
   get resumeAfter() {
-    return Math.min(this.#followedThrough, (this.awaited?.seq ?? END_OF_LOG) - 1);
+    return Math.min(this.#receivedThrough, (this.pendingQuestion?.seq ?? END_OF_LOG) - 1);
   }
 
   on(type, listener) {
@@ -62,7 +67,7 @@ export class Thread extends EventTarget {
     try {
       if (!isNew) await this.loadOlder();
     } catch (error) {
-      if (!error.isPassing) throw error;
+      if (!error.isTransient) throw error;
       setTimeout(() => this.open(), RETRY_MS);
       return;
     }
@@ -83,11 +88,11 @@ export class Thread extends EventTarget {
     this.#oldest = messages[0]?.seq ?? this.#oldest;
     this.hasOlder = messages.length === PAGE && this.#oldest > 1;
     this.#redraw("change");
-    // Superseded messages are folded away, so a page of nothing else would show nothing new.
+    // Superseded messages are collapsed, so a page with only those would show nothing new.
     if (this.hasOlder && messages.every(({ superseded }) => superseded)) await this.loadOlder();
   }
 
-  /** Sending a failed message again, under its own id, retries it. */
+  /** Sends a message. Passing the id of a failed message retries it. */
   send(text, id = newId()) {
     this.#connection.send(this.id, id, text);
     this.#put({ ...(this.#byId.get(id) ?? unsent({ id, text })), status: "sending", error: null });
@@ -146,7 +151,7 @@ export class Thread extends EventTarget {
     this.#emit("stored", frame.type === "error" ? null : frame.message);
   }
 
-  get #live() {
+  get #notSuperseded() {
     return this.messages.filter(({ superseded }) => !superseded);
   }
 
@@ -156,16 +161,20 @@ export class Thread extends EventTarget {
 
   async #pageBefore(before) {
     const page = this.api.get(`${this.route}/messages`, { before, limit: PAGE });
-    return (await orIfMissing(page, { messages: [] })).messages;
+    return (await orIfNotFound(page, { messages: [] })).messages;
   }
 
-  /** A replay brings what was added while the thread was not followed, but not what was deleted or superseded. */
+  /**
+   * Applies the deletions and branch changes missed while unsubscribed. A replay brings only new messages.
+   */
   async #catchUpOnChanges() {
     const known = this.#stored;
     const page = await this.#pageBefore(END_OF_LOG);
     const from = page.length < PAGE ? 0 : page[0].seq;
     const gone = known.filter(({ id, seq }) => seq >= from && !page.some((message) => message.id === id));
-    const moved = page.filter(({ id, superseded }) => superseded !== (this.#byId.get(id)?.superseded ?? false));
+    const moved = page.filter(
+      ({ id, superseded }) => superseded !== (this.#byId.get(id)?.superseded ?? false),
+    );
     for (const { id, superseded } of moved) this.#amend(id, { superseded });
     if (moved.length) this.#redraw("change");
     if (gone.length) this.#remove(gone.map(({ id }) => id));
@@ -179,22 +188,24 @@ export class Thread extends EventTarget {
     // With nothing left the conversation may have been deleted, and then its `seq` starts over.
     if (!this.#stored.length) {
       this.#oldest = END_OF_LOG;
-      this.#followedThrough = 0;
+      this.#receivedThrough = 0;
       this.open();
     }
     this.#redraw("change");
     this.#emit("deleted");
   }
 
-  /** This leaves `#followedThrough` alone, as a replay of earlier messages may still be on its way. */
+  /** Marks a message as stored. `#receivedThrough` stays, as earlier messages may still be being replayed. */
   #accept({ id, seq, reply }) {
-    const isAnswered = this.#live.some((message) => message.role === "assistant" && message.reply_to === id);
+    const isAnswered = this.#notSuperseded.some(
+      (message) => message.role === "assistant" && message.reply_to === id,
+    );
     this.#amend(id, { seq, turn: seq, status: reply && !isAnswered ? "pending" : "complete" });
   }
 
   #putStored(message) {
     this.#put(message);
-    this.#followedThrough = Math.max(this.#followedThrough, message.seq);
+    this.#receivedThrough = Math.max(this.#receivedThrough, message.seq);
     if (message.status === "failed") this.#endDraft(message.id);
     const isEarlierAnswer = message.superseded && !this.#byId.get(message.reply_to)?.superseded;
     if (message.role === "assistant" && message.reply_to && !isEarlierAnswer) {
@@ -222,16 +233,16 @@ export class Thread extends EventTarget {
     if (this.draft?.replyTo === questionId) this.draft = null;
   }
 
-  /** However many frames arrive, listeners draw once for each of the screen's. A `change` covers a `draft`. */
+  /** Emits at most one event for each animation frame. A `change` takes the place of a `draft`. */
   #redraw(type) {
-    if (!this.#due) {
+    if (!this.#scheduledEvent) {
       requestAnimationFrame(() => {
-        const due = this.#due;
-        this.#due = null;
-        this.#emit(due);
+        const scheduled = this.#scheduledEvent;
+        this.#scheduledEvent = null;
+        this.#emit(scheduled);
       });
     }
-    if (this.#due !== "change") this.#due = type;
+    if (this.#scheduledEvent !== "change") this.#scheduledEvent = type;
   }
 
   #emit(type, detail) {

@@ -16,7 +16,7 @@ export class Schemas {
     this.#named = specification.components?.schemas ?? {};
   }
 
-  /** `{ type, description }`, where the type is in words and includes bounds and the default. */
+  /** Returns `{ type, description }`. The type is in words, and includes the bounds and the default. */
   describe(schema) {
     const resolved = this.#resolve(schema);
     const bounds = Object.keys(BOUNDS).filter((name) => name in resolved);
@@ -25,7 +25,7 @@ export class Schemas {
     return { type: [this.#type(resolved), ...notes].join(", "), description: resolved.description };
   }
 
-  /** Every field of an object, with those of nested objects under dotted names. */
+  /** Returns every field of an object, with those of nested objects under dotted names. */
   fields(schema, prefix = "", depth = 0) {
     const { properties = {}, required = [], items } = this.#resolve(schema);
     if (depth > MAX_DEPTH) return [];
@@ -37,7 +37,7 @@ export class Schemas {
     });
   }
 
-  /** The least that the schema asks for. */
+  /** Returns an example value that has only the required fields. */
   example(schema) {
     const { type, properties, required = [], items, minimum = 1, enum: choices } = this.#resolve(schema);
     if (choices) return choices[0];
@@ -53,7 +53,7 @@ export class Schemas {
     return items ? `list of ${this.#type(this.#resolve(items))}` : (format ?? type);
   }
 
-  /** Follows a reference, and takes "this or null" for this. */
+  /** Resolves a `$ref`, and reduces "X or null" to X. */
   #resolve({ $ref, anyOf, ...own } = {}) {
     if ($ref) return { ...this.#named[$ref.split("/").at(-1)], ...own };
     const options = anyOf?.filter(({ type }) => type !== "null");
