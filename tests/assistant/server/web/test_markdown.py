@@ -44,7 +44,9 @@ EXAMPLES = {
     "**a *b* c** *d **e***": "<p><strong>a <em>b</em> c</strong> <em>d <strong>e</strong></em></p>",
     "snake_case_name, 2 * 3 * 4, \\*a\\*": "<p>snake_case_name, 2 * 3 * 4, *a*</p>",
     "**注意：**这里": "<p><strong>注意：</strong>这里</p>",
-    "**重要：**请看*“条款”*和~~旧的。~~吧": "<p><strong>重要：</strong>请看<em>“条款”</em>和<del>旧的。</del>吧</p>",
+    "**重要：**请看*“条款”*和~~旧的。~~吧": (
+        "<p><strong>重要：</strong>请看<em>“条款”</em>和<del>旧的。</del>吧</p>"
+    ),
     "`*a*` ``b ` c`` `d": "<p><code>*a*</code> <code>b ` c</code> `d</p>",
     "one\r\ntwo\r\n\r\n## Three\r\n---": "<p>one<br>two</p><h4>Three</h4><hr>",
     "> a\n> > b": "<blockquote><p>a</p><blockquote><p>b</p></blockquote></blockquote>",
