@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Context, Option
 
 from assistant.cli import options
-from tools.routing.router import Strategy
+from tools.routing.routes import Strategy
 
 Section = Annotated[str | None, Option(help="Keep to one section, by its number or title.")]
 MaxCost = Annotated[

@@ -28,11 +28,11 @@ def load(
     """Add or update every article in a folder and its subfolders. Unchanged ones are not read again."""
     from tools.documents import library
     from tools.documents.tables import LIBRARY
-    from tools.readers.formats import READERS
+    from tools.readers.formats import FORMAT_BY_SUFFIX
 
     articles, others = library.articles_in(folder)
     if not articles:
-        raise InvalidInput(f"{folder} holds no file that ends in {', '.join(READERS)}.")
+        raise InvalidInput(f"{folder} holds no file that ends in {', '.join(FORMAT_BY_SUFFIX)}.")
 
     async def work(documents: "Documents") -> None:
         failures = 0

@@ -33,7 +33,7 @@ from tools.answers.citation_labels import citation_label
 from tools.answers.estimates import Bill, ConfirmationRequired
 from tools.document import Document
 from tools.readers.limits import check_upload
-from tools.routing.router import COUNTED
+from tools.routing.routes import COUNTED_INTENTS
 from tools.tool import Progress
 
 KEPT_FILES = 20
@@ -105,7 +105,7 @@ async def _answer(request: LocalQuestion, settings: Settings, console: Console) 
         )
 
         forecast = await answerer.estimate(local.owner, question)
-        if forecast.strategy not in ("stuff", "summarize") and forecast.intent not in COUNTED:
+        if forecast.strategy not in ("stuff", "summarize") and forecast.intent not in COUNTED_INTENTS:
             with console.status("Indexing"):
                 for document in documents:
                     await local.finder.index(document)

@@ -15,12 +15,13 @@ from memory.text import Span, clean
 from tools.answers.checks import judge, judging_estimate, unsupported_details
 from tools.answers.estimates import Bill, Estimate
 from tools.answers.fair_slots import FairSlots
-from tools.answers.fixed_sentences import say
+from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.run import Metered, Plan, Run, RunAccount, UncheckedAnswer
 from tools.answers.strategies import decompose, find, map_reduce, map_rerank, refine, stuff, summarize
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, joined, whole_documents
-from tools.routing.router import COUNTED, SWEEPING, Intent, Route, Strategy, could_be_a_count, route_for
+from tools.routing.router import could_be_a_count, route_for
+from tools.routing.routes import COUNTED_INTENTS, WHOLE_TEXT_INTENTS, Intent, Route, Strategy
 from tools.routing.scopes import asks_within_a_part, interpret, section_called
 from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress
@@ -87,7 +88,8 @@ class Answer:
         """Return the answer's text with a warning of unsupported details, for people who see no `checks`."""
         if not self.checks.unsupported:
             return self.answer
-        return f"{self.answer}\n\n{say('unsupported', asked, what=', '.join(self.checks.unsupported))}"
+        warning = fixed_sentence("unsupported", asked, what=", ".join(self.checks.unsupported))
+        return f"{self.answer}\n\n{warning}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,7 +221,7 @@ async def _choose_strategy(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
     def using(strategy: Strategy) -> Run:
         return replace(run, route=replace(run.route, strategy=strategy))
 
-    needs_code = run.route.intent in COUNTED or run.route.intent == "compound"
+    needs_code = run.route.intent in COUNTED_INTENTS or run.route.intent == "compound"
     if not needs_code and (whole := await stuff.plan(using("stuff"))):
         return using("stuff"), whole
     if run.route.intent == "topic" and run.cheap.info.is_small:
@@ -295,15 +297,15 @@ def _coverage(run: Run) -> float:
 def _caveats(run: Run) -> list[str]:
     """Return the sentences that tell the user how the answer may be incomplete."""
     caveats = []
-    spans_everything = run.route.intent in SWEEPING and not run.scopes[0].is_section
+    spans_everything = run.route.intent in WHOLE_TEXT_INTENTS and not run.scopes[0].is_section
     if spans_everything and asks_within_a_part(run.question.replace(run.route.phrase or "", "")):
-        caveats.append(say("not_narrowed", run.question))
+        caveats.append(fixed_sentence("not_narrowed", run.question))
     if run.account.unread:
         caveats.append(
-            say("unread", run.question, share=max(round(100 * _share(run, run.account.unread)), 1))
+            fixed_sentence("unread", run.question, share=max(round(100 * _share(run, run.account.unread)), 1))
         )
     if run.account.dropped:
-        caveats.append(say("dropped", run.question, count=run.account.dropped))
+        caveats.append(fixed_sentence("dropped", run.question, count=run.account.dropped))
     if run.account.is_rough and run.account.read:
-        caveats.append(say("rough", run.question, share=max(round(100 * _coverage(run)), 1)))
+        caveats.append(fixed_sentence("rough", run.question, share=max(round(100 * _coverage(run)), 1)))
     return caveats

@@ -5,7 +5,7 @@ from typing import Self
 
 from memory.errors import Conflict
 from memory.llm.model import Json, Model, Usage
-from tools.answers.fixed_sentences import say
+from tools.answers.fixed_sentences import fixed_sentence
 
 # A model without a known price is costed like a cheap hosted one, so that the ceiling still binds.
 ASSUMED_INPUT_PRICE = 1e-6
@@ -84,7 +84,9 @@ class ConfirmationRequired(Conflict):
     def as_question(self, asked: str) -> str:
         """Word this as a question for a chat, in the language of what was `asked`."""
         estimate = self.estimate
-        price = "" if estimate.price_assumed else say("price", asked, cost=max(estimate.cost, 0.01))
+        price = (
+            "" if estimate.price_assumed else fixed_sentence("price", asked, cost=max(estimate.cost, 0.01))
+        )
         tokens = estimate.input_tokens + estimate.output_tokens
         phrase = "confirm_more" if self._stopped else "confirm"
-        return say(phrase, asked, calls=estimate.calls, tokens=tokens, price=price)
+        return fixed_sentence(phrase, asked, calls=estimate.calls, tokens=tokens, price=price)

@@ -61,7 +61,7 @@ _ENGLISH_AND_CHINESE = {
 }
 
 
-def say(name: str, question: str, **values: object) -> str:
+def fixed_sentence(name: str, question: str, **values: object) -> str:
     """Return the sentence called `name` in the language of `question`, with `values` filled in."""
     english, chinese = _ENGLISH_AND_CHINESE[name]
     return (chinese if is_mostly_han(question) else english).format(**values)

@@ -14,7 +14,7 @@ from memory.summaries.results import result_key
 from tools.answers.estimates import Bill, ConfirmationRequired, Estimate
 from tools.documents.excerpts import Excerpt
 from tools.documents.map_results import load_results, store_result
-from tools.routing.router import Route
+from tools.routing.routes import Route
 from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress, Progress
 

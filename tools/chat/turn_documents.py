@@ -20,7 +20,7 @@ from tools.answers.answerer import Answerer, Question
 from tools.answers.checks import unsupported_details
 from tools.answers.citations import narrow
 from tools.answers.estimates import ConfirmationRequired
-from tools.answers.fixed_sentences import say
+from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.run import Run
 from tools.answers.steps.writing import compact, labels
 from tools.answers.strategies import find
@@ -38,7 +38,8 @@ from tools.routing.focus import (
     means_the_latest_file,
     rules_out_documents,
 )
-from tools.routing.router import COUNTED, route_for
+from tools.routing.router import route_for
+from tools.routing.routes import COUNTED_INTENTS
 from tools.routing.scopes import interpret
 from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress, Tool
@@ -100,7 +101,7 @@ class TurnDocuments:
 
         focus, run = await asyncio.to_thread(self._route_question, owner, question, recent, own, report)
         if run.scopes and await self._needs_all_text(focus, run):
-            whole = None if run.route.intent in COUNTED else await find.whole_text(run, max_tokens)
+            whole = None if run.route.intent in COUNTED_INTENTS else await find.whole_text(run, max_tokens)
             if not whole and not preview:
                 return await self._answer(owner, _question(focus), question, report)
             selection = whole or await self._select(replace(focus, explicit=True), run, max_tokens, preview)
@@ -145,7 +146,9 @@ class TurnDocuments:
         latest = max(entries, key=lambda entry: entry.created_at, default=None)
         since = recent[-1].created_at if recent else question.created_at - _JUST_SENT
         if latest and latest.error and latest.created_at > since and means_the_latest_file(question.text):
-            return say("unreadable", question.text, filename=latest.filename, why=latest.error.message)
+            return fixed_sentence(
+                "unreadable", question.text, filename=latest.filename, why=latest.error.message
+            )
         return None
 
     def _route_question(

@@ -11,7 +11,7 @@ from memory.errors import InvalidInput, TooLarge
 from memory.text import clean
 from tools.documents.store import Documents
 from tools.documents.tables import LIBRARY
-from tools.readers.formats import READERS
+from tools.readers.formats import FORMAT_BY_SUFFIX
 from tools.readers.limits import check_upload
 
 _AT_ONCE = 4
@@ -33,7 +33,7 @@ def articles_in(folder: Path) -> tuple[dict[str, Path], list[Path]]:
         relative = path.relative_to(folder)
         if not path.is_file() or any(part.startswith((".", "~$")) for part in relative.parts):
             continue
-        if path.suffix.lower() not in READERS:
+        if path.suffix.lower() not in FORMAT_BY_SUFFIX:
             others.append(relative)
         elif articles.setdefault(id := _id(relative), path) != path:
             raise InvalidInput(f"{articles[id]} and {path} would both be {id!r}. Rename one.")

@@ -26,7 +26,7 @@ _FORMATS = {
     "spreadsheet": _Reader("tools.readers.spreadsheet", (".csv", ".tsv")),
     "plain": _Reader("tools.readers.plain", (".txt", ".text")),
 }
-READERS = {suffix: name for name, reader in _FORMATS.items() for suffix in reader.suffixes}
+FORMAT_BY_SUFFIX = {suffix: name for name, reader in _FORMATS.items() for suffix in reader.suffixes}
 """The name of the format that each file suffix stands for."""
 _OFFICE = (".doc", ".xls", ".xlsx", ".ppt", ".pptx", ".odt", ".ods", ".odp", ".rtf", ".epub", ".pages")
 _MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".heic", ".mp3", ".mp4", ".wav")
@@ -47,7 +47,7 @@ def format_of(filename: str, data: bytes) -> str:
         raise limits.unsupported_format(f"A {suffix} file")
     if data.startswith(b"PK\x03\x04"):
         return "word"
-    return READERS.get(suffix, "plain")
+    return FORMAT_BY_SUFFIX.get(suffix, "plain")
 
 
 def read(kind: str, data: bytes) -> Content:

@@ -11,7 +11,8 @@ from memory.llm.tokens import clip, clip_middle
 from memory.store.tables import Message
 from memory.text import Span
 from tools.document import Document
-from tools.routing.router import COUNTED, ENTRIES, SPEAKS_OF_TEXT, Route, route
+from tools.routing.router import ENTRIES, SPEAKS_OF_TEXT, route
+from tools.routing.routes import COUNTED_INTENTS, Route
 from tools.routing.scopes import (
     how_many_meant,
     may_name_a_section,
@@ -120,7 +121,7 @@ def implies_a_text(chosen: Route, text: str) -> bool:
     return (
         always
         or bool(chosen.unit)
-        or bool(SPEAKS_OF_TEXT.search(text) or (chosen.intent in COUNTED and ENTRIES.search(text)))
+        or bool(SPEAKS_OF_TEXT.search(text) or (chosen.intent in COUNTED_INTENTS and ENTRIES.search(text)))
     )
 
 

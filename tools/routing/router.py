@@ -5,32 +5,12 @@ A wrong look-up costs one call and a wrong full read costs hundreds, so anything
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 from memory.language.chinese import to_simplified
 from memory.language.numbers import ENGLISH_NUMERAL, SMALL_CHINESE_NUMERAL
 from memory.language.patterns import any_of
 from memory.language.scripts import HAN
-
-Strategy = Literal["stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose"]
-Intent = Literal[
-    "look_up",
-    "summary",
-    "count",
-    "list",
-    "occurrences",
-    "key_information",
-    "contradictions",
-    "topic",
-    "development",
-    "compound",
-]
-
-COUNTED: frozenset[Intent] = frozenset({"count", "list", "occurrences", "key_information"})
-"""Code writes these answers from checked quotes, even when the document would fit one request."""
-SWEEPING: frozenset[Intent] = COUNTED | {"summary"}
-"""These answers stand for all of the text that was asked about, so its bounds change them."""
+from tools.routing.routes import Intent, Route, Strategy
 
 _STRATEGIES: dict[Intent, Strategy] = {
     "look_up": "find",
@@ -38,20 +18,6 @@ _STRATEGIES: dict[Intent, Strategy] = {
     "development": "refine",
     "compound": "decompose",
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Route:
-    """What a question asks for, and the strategy that answers it."""
-
-    intent: Intent
-    strategy: Strategy
-    phrase: str | None = None
-    """The words to count, for `occurrences`."""
-    unit: str | None = None
-    """For a count of the document's own parts: page, chapter, section or article."""
-    read_all: bool = False
-    """Whether the caller wants all of the text read, where search would pick a part."""
 
 
 TEXT_NOUN = (

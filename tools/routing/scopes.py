@@ -10,7 +10,8 @@ from memory.language.section_numbers import PartReference, references_in, title_
 from memory.text import Span
 from tools.document import Document, Section
 from tools.documents.excerpts import Excerpt, whole_documents
-from tools.routing.router import CHINESE_TEXT_NOUN, SWEEPING, TEXT_NOUN, Route, route
+from tools.routing.router import CHINESE_TEXT_NOUN, TEXT_NOUN, route
+from tools.routing.routes import WHOLE_TEXT_INTENTS, Route
 from tools.search.references import referenced_spans
 
 _POINTS_AT_ONE = any_of(
@@ -114,7 +115,7 @@ def interpret(question: str, documents: Sequence[Document]) -> tuple[Route, list
     if found := [section for document in documents if (section := named_section(plain, document))]:
         rest = _as_this_document(plain, found[0][1])
         # Of several documents, one may be compared with a section of another. A count or summary is of each.
-        if len(documents) == 1 or (plain == question and route(rest).intent in SWEEPING):
+        if len(documents) == 1 or (plain == question and route(rest).intent in WHOLE_TEXT_INTENTS):
             scopes, plain = [excerpt for excerpt, _ in found], rest
     chosen = route(plain, [scope.text for scope in scopes])
     if chosen.phrase and chosen.phrase not in " ".join(question.split()):

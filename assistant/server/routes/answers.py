@@ -14,7 +14,7 @@ from memory.store.owners import find_owner
 from memory.store.tables import Owner
 from tools.answers.answerer import SUMMARY_REQUEST, Answer, Forecast, Question
 from tools.routing.focus import MAX_DOCUMENTS
-from tools.routing.router import Intent, Strategy
+from tools.routing.routes import Intent, Strategy
 
 router = APIRouter(prefix="/v1", tags=["questions"])
 

@@ -8,7 +8,7 @@ from memory.errors import ContextOverflow, InvalidInput, ModelError, NotFound, T
 from tests.support import sqlite_only
 from tests.support.prose import prose
 from tests.support.reader import Reader
-from tools.routing.router import Strategy
+from tools.routing.routes import Strategy
 
 pytestmark = sqlite_only
 REFUND = "A refund takes 14 days."

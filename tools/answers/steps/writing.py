@@ -10,7 +10,7 @@ from memory.llm.model import complete
 from memory.packing import fill
 from tools.answers.citations import cite, marks_in
 from tools.answers.estimates import Estimate
-from tools.answers.fixed_sentences import say
+from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.prompts import ONLY_DATA, Prompt, line_tokens
 from tools.answers.run import Run, UncheckedAnswer
 from tools.documents.excerpts import Excerpt
@@ -106,4 +106,4 @@ def no_answer(run: Run) -> UncheckedAnswer:
         phrase = "nothing_in_part"
     else:
         phrase = "nothing_read" if account.unread else "nothing_likely"
-    return UncheckedAnswer(say(phrase, run.question), answered=False)
+    return UncheckedAnswer(fixed_sentence(phrase, run.question), answered=False)

@@ -10,7 +10,7 @@ from memory.language.quotes import phrase_pattern
 from memory.llm.model import Json
 from memory.llm.tokens import clip
 from tools.answers.estimates import Estimate
-from tools.answers.fixed_sentences import say
+from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.run import Plan, Run, UncheckedAnswer, ready
 from tools.answers.steps.mapping import every_piece, finding_prompt, plan_map
 from tools.answers.steps.merging import Item, merge
@@ -46,7 +46,7 @@ async def plan_count(run: Run) -> Plan[UncheckedAnswer]:
         )
         mapping = await plan_map(run, prompt, await every_piece(run, prompt))
     elif small_model_map.asks_what_is_absent(run.question):
-        return ready(UncheckedAnswer(say("cannot_count_absent", run.question), answered=False))
+        return ready(UncheckedAnswer(fixed_sentence("cannot_count_absent", run.question), answered=False))
     else:
         mapping = await small_model_map.plan_items(run)
 
@@ -54,7 +54,7 @@ async def plan_count(run: Run) -> Plan[UncheckedAnswer]:
         items = await asyncio.to_thread(merge, await mapping.execute(), run.question)
         if not items:
             return (
-                UncheckedAnswer(say("count_none", run.question), count=0)
+                UncheckedAnswer(fixed_sentence("count_none", run.question), count=0)
                 if run.account.complete
                 else no_answer(run)
             )
@@ -67,10 +67,10 @@ def listing(run: Run, items: Sequence[Item]) -> UncheckedAnswer:
     """Write the answer that gives the number of items and lists them, each with a citation."""
     listed = items[:MAX_LISTED]
     phrase = "count" if run.account.complete else "count_about" if run.account.is_rough else "count_at_least"
-    lines = [say(phrase, run.question, count=len(items))]
+    lines = [fixed_sentence(phrase, run.question, count=len(items))]
     lines += [f"- {_line(item, number)}" for number, item in enumerate(listed, 1)]
     if len(items) > len(listed):
-        lines.append(say("more", run.question, count=len(items) - len(listed)))
+        lines.append(fixed_sentence("more", run.question, count=len(items) - len(listed)))
     citations, described = _describe(listed)
     return UncheckedAnswer("\n".join(lines), citations, count=len(items), items=described)
 
@@ -96,9 +96,9 @@ async def plan_key_information(run: Run) -> Plan[UncheckedAnswer]:
             # Evenly spaced, so that the end of the document is shown too. `items` has them all.
             shown = of_kind[:: max(-(-len(of_kind) // _SHOWN_OF_A_KIND), 1)]
             if shown:
-                lines += ["", f"**{say(kind, run.question)}**", *shown]
+                lines += ["", f"**{fixed_sentence(kind, run.question)}**", *shown]
             if len(shown) < len(of_kind):
-                lines.append(say("more", run.question, count=len(of_kind) - len(shown)))
+                lines.append(fixed_sentence("more", run.question, count=len(of_kind) - len(shown)))
         citations, described = await asyncio.to_thread(_describe, items)
         return UncheckedAnswer("\n".join(lines).strip(), citations, items=described)
 
@@ -125,9 +125,11 @@ def _count_occurrences(run: Run, phrase: str) -> UncheckedAnswer:
             same_case += _spelling(match[0]) == _spelling(phrase)
             if count <= _MAX_CITED_OCCURRENCES:
                 first.append(scope.within(match.span()))
-    text = say("one_occurrence" if count == 1 else "occurrences", run.question, count=count, phrase=phrase)
+    text = fixed_sentence(
+        "one_occurrence" if count == 1 else "occurrences", run.question, count=count, phrase=phrase
+    )
     if same_case != count and phrase != phrase.lower():
-        text += " " + say("same_case", run.question, count=same_case)
+        text += " " + fixed_sentence("same_case", run.question, count=same_case)
     return UncheckedAnswer(
         text, [excerpt.citation(number) for number, excerpt in enumerate(first, 1)], count=count
     )

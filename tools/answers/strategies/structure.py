@@ -4,7 +4,7 @@ from collections import Counter
 
 from memory.language.section_numbers import APPENDIX, LETTER, title_number
 from tools.answers.estimates import Estimate
-from tools.answers.fixed_sentences import say
+from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.merging import Item
 from tools.answers.strategies.counting import listing
@@ -20,7 +20,11 @@ def plan(run: Run, unit: str) -> Plan[UncheckedAnswer] | None:
         return None
     if unit == "page":
         pages = len(scope.document.content.page_starts)
-        text = say("pages", run.question, count=pages) if pages else say("no_pages", run.question)
+        text = (
+            fixed_sentence("pages", run.question, count=pages)
+            if pages
+            else fixed_sentence("no_pages", run.question)
+        )
         answer = UncheckedAnswer(text, answered=bool(pages), count=pages or None)
     elif parts := _parts(scope, unit):
         answer = listing(run, [Item("", None, [_heading(scope, part)]) for part in parts])

@@ -11,7 +11,7 @@ from memory.language.sentences import sentences
 from memory.llm.tokens import clip, count_tokens
 from memory.summaries.tree import SummaryNode
 from tools.answers.citations import cite, content_words
-from tools.answers.fixed_sentences import say
+from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.prompts import ONLY_DATA, Prompt
 from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.collapsing import collapse, collapse_estimate, merge_to_fit, shorten
@@ -46,7 +46,9 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
             return no_answer(run)
         text = await write_text(run, await collapse(run, parts, "every document's main points", room), _WRITE)
         if not _STATES_A_LENGTH.search(run.question) and (missed := _left_out(text, parts)):
-            text += "\n\n" + "\n".join([say("also", run.question), *(f"- {part}" for part in missed)])
+            text += "\n\n" + "\n".join(
+                [fixed_sentence("also", run.question), *(f"- {part}" for part in missed)]
+            )
         return await asyncio.to_thread(cite_whole_text, run, text)
 
     writing = writing_estimate(run, min(room, sum(scope.tokens for scope in run.scopes) // 5))
