@@ -1,4 +1,4 @@
-"""Every part of a node, wired together. Adapters reach memory and documents through this alone."""
+"""Builds every part of a node and connects them. Adapters reach memory and documents only through this."""
 
 import asyncio
 import logging
@@ -54,6 +54,8 @@ log = logging.getLogger(__name__)
 
 
 class Service:
+    """The parts of one node. `open_service` makes one and starts its background work."""
+
     def __init__(
         self,
         settings: Settings,
@@ -134,6 +136,7 @@ class Service:
             self.upkeep.every(retention.sweep_seconds, retention.apply, at_start=True)
 
     def feed(self, owner: str) -> Feed:
+        """Return a new stream of events for one of the owner's clients."""
         return Feed(owner, self.hub, self.log, self.replies)
 
     async def import_messages(
@@ -151,11 +154,13 @@ class Service:
         await self.eraser.settle(await forget(self.database, owner, fact_id, self._paraphrases))
 
     def _start_upkeep(self, owner: str, conversation: Conversation) -> None:
+        """Start indexing the owner's new messages, and compacting the conversation if that is due."""
         self.upkeep.trigger(self.recall.job_kind, Job(owner, conversation.owner_pk))
         if self.conversations.compactor.is_due(conversation):
             self.upkeep.trigger(self.conversations.compactor.job_kind, Job(owner, conversation.pk))
 
     def _announce_deletion(self, owner: str, conversation: str, messages: list[str] | None) -> None:
+        """Stop any reply to the deleted messages, and tell the conversation's followers."""
         self.hub.signal(Cancel((owner, conversation), messages))
         self.hub.publish((owner, conversation), Deleted(conversation, messages))
 
@@ -166,6 +171,7 @@ class Service:
 
 @asynccontextmanager
 async def open_database(settings: Settings) -> AsyncIterator[Database]:
+    """Open the database and migrate it to the current schema. It is closed on exit."""
     database = Database(settings.database)
     try:
         await asyncio.to_thread(migrate, database)
@@ -176,7 +182,7 @@ async def open_database(settings: Settings) -> AsyncIterator[Database]:
 
 @asynccontextmanager
 async def open_service(settings: Settings) -> AsyncIterator[Service]:
-    """A running node. It takes up whatever work the last one left."""
+    """Start a node, and take up any work that an earlier one left. On exit, let its replies finish."""
     async with AsyncExitStack() as stack:
         persona, tools = load_persona(settings.assistant_file), load_tools(settings.tools_file)
         database = await stack.enter_async_context(open_database(settings))

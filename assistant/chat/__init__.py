@@ -1,1 +1,1 @@
-"""A chat turn, the queue of replies, tool calls, and each client's view of them."""
+"""A chat turn, its tool calls, the queue of replies, and each client's stream of events."""

@@ -1,8 +1,8 @@
-"""Seeing to it that every accepted message gets its one reply, in order, whatever becomes of its client.
+"""Gives every accepted message exactly one reply, in order, even if its client has left.
 
-One lease covers a conversation's queue of unanswered messages. It is claimed in the transaction that
-accepts a message and released in the one that empties the queue. Both hold the owner's lock, so no
-message can slip between them.
+One lease covers a conversation's queue of unanswered messages. It is claimed in the transaction that accepts
+a message and released in the one that empties the queue. Both hold the owner's lock, so no message can slip
+between them.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from assistant.access.metering import charged_to
 from assistant.chat.tool_calls import INTERRUPTED
 from assistant.chat.turn import Assistant, PartialReply
 from assistant.delivery.events import Done, Failure, Posted, message_json
-from assistant.delivery.hub import Address, Cancel, Follower, Hub, Signal
+from assistant.delivery.hub import Cancel, ConversationAddress, Follower, Hub, Signal
 from assistant.upkeep import Upkeep
 from memory.derived.summaries import outdate_summaries
 from memory.errors import Conflict, InvalidInput, RateLimited, StaleWork, StorageError, ThreadkeepError
@@ -42,18 +42,20 @@ _MOST_DOUBLINGS = 5
 _PENDING_COUNT = select(func.count()).where(
     Message.conversation_pk == bindparam("conversation_pk"), AWAITS_REPLY
 )
-_UNANSWERED = (
+_CONVERSATIONS_AWAITING_REPLY = (
     select(Owner.name, Conversation.id, Conversation.pk)
     .join(Conversation)
     .where(col(Conversation.pk).in_(select(Message.conversation_pk).where(AWAITS_REPLY)))
 )
 
-_Stored = tuple[Done | Failure, Conversation, bool]
+_StoredOutcome = tuple[Done | Failure, Conversation, bool]
 """What to tell followers, the conversation as it now stands, and whether its queue holds more."""
 
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
+    """The result of accepting a user's message. `lease` is set if this node is to answer the queue."""
+
     question: Message
     conversation: Conversation
     is_repeat: bool
@@ -62,7 +64,7 @@ class Receipt:
 
     @property
     def is_answered(self) -> bool:
-        """Whether it has a reply or will get one."""
+        """Whether the message has a reply or will get one."""
         return self.reply is not None or self.question.status == "pending"
 
 
@@ -70,17 +72,19 @@ class Receipt:
 class _QueueWork:
     """This node's work on one conversation's queue."""
 
-    address: Address
+    address: ConversationAddress
     conversation_pk: int
     lease: Lease
     generating: asyncio.Task[None] | None = None
     question: str | None = None
     cancelled: bool = False
     bill: Bill = field(default_factory=Bill)
-    """Of the question in hand. It goes on when an erasure makes the reply start afresh."""
+    """The cost of the current question. It keeps counting if an erasure makes the reply start afresh."""
 
 
 class Replies:
+    """Accepts users' messages, and answers each conversation's queue in a background task."""
+
     def __init__(
         self,
         database: Database,
@@ -92,7 +96,7 @@ class Replies:
     ) -> None:
         self._database, self._log, self._assistant = database, log, assistant
         self._hub, self._upkeep, self._on_stored = hub, upkeep, on_stored
-        self._runs: dict[Address, _QueueWork] = {}
+        self._active: dict[ConversationAddress, _QueueWork] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._draining = False
         hub.signal_handlers.append(self._on_signal)
@@ -100,7 +104,10 @@ class Replies:
     async def accept(
         self, owner: str, conversation: str, message: NewMessage, sender: Follower | None = None
     ) -> Receipt:
-        """Put a user's message on disk and start on its reply. A queued or failed one is answered now."""
+        """Store a user's message and start on its reply.
+
+        Sending a stored message again stores nothing, but starts its reply if it was queued or had failed.
+        """
         if not message.text.strip():
             raise InvalidInput("text: the message is empty.")
         [prepared] = await self._log.prepare([replace(message, status="pending")])
@@ -123,12 +130,12 @@ class Replies:
     async def sweep(self) -> None:
         """Take over the queues whose node has died."""
 
-        def orphans(session: Session) -> list[tuple[str, str, int]]:
-            unanswered = session.exec(_UNANSWERED).all()
+        def unclaimed(session: Session) -> list[tuple[str, str, int]]:
+            unanswered = session.exec(_CONVERSATIONS_AWAITING_REPLY).all()
             taken = leases.unavailable_keys(session) if unanswered else set()
             return [row for row in unanswered if _lease_key(row[2]) not in taken]
 
-        for owner, conversation, pk in await self._database.read(orphans):
+        for owner, conversation, pk in await self._database.read(unclaimed):
             if not self._draining and (lease := await self._database.write(leases.claim, _lease_key(pk))):
                 self._start(_QueueWork((owner, conversation), pk, lease))
 
@@ -144,6 +151,7 @@ class Replies:
     def _store_question(
         self, session: Session, owner: str, conversation: str, message: NewMessage
     ) -> Receipt:
+        """Append the message to the log and, if it needs a reply, try to claim the queue's lease."""
         appended = self._log.append(session, lock_owner(session, owner), conversation, [message])
         if appended.deleted:
             raise Conflict(
@@ -168,83 +176,94 @@ class Replies:
         return replace(receipt, lease=lease)
 
     def _on_signal(self, signal: Signal) -> None:
-        if isinstance(signal, Cancel) and (run := self._runs.get(signal.address)):
-            if signal.only_for is not None and run.question not in signal.only_for:
+        if isinstance(signal, Cancel) and (work := self._active.get(signal.address)):
+            if signal.only_for is not None and work.question not in signal.only_for:
                 return
-            run.cancelled = True
-            if run.generating:
-                run.generating.cancel()
+            work.cancelled = True
+            if work.generating:
+                work.generating.cancel()
 
-    def _start(self, run: _QueueWork) -> None:
-        # An earlier run that is still generating has lost its lease, and cannot store its reply.
-        if (earlier := self._runs.get(run.address)) and earlier.generating:
+    def _start(self, work: _QueueWork) -> None:
+        # Earlier work that is still generating has lost its lease, and cannot store its reply.
+        if (earlier := self._active.get(work.address)) and earlier.generating:
             earlier.generating.cancel()
-        self._runs[run.address] = run
-        task = asyncio.create_task(self._work_through(run))
+        self._active[work.address] = work
+        task = asyncio.create_task(self._answer_all(work))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _work_through(self, run: _QueueWork) -> None:
+    async def _answer_all(self, work: _QueueWork) -> None:
+        """Answer the queue's questions in order, until it is empty, the lease is lost or the node stops."""
         try:
-            with self._upkeep.holding(run.lease):
-                while not self._draining or run.generating is None:
-                    history = await self._assistant.conversations.next_question(run.conversation_pk)
-                    step = self._answer(run, history) if history else self._database.write(_may_go_on, run)
+            with self._upkeep.holding(work.lease):
+                while not self._draining or work.generating is None:
+                    history = await self._assistant.conversations.next_question(work.conversation_pk)
+                    step = (
+                        self._answer(work, history)
+                        if history
+                        else self._database.write(_should_continue, work)
+                    )
                     if not await step:
                         return
-            await self._database.write(run.lease.release)
+            await self._database.write(work.lease.release)
         except StorageError as error:
             # The message is safe. When the lease runs out, a sweep starts its reply afresh.
             log.warning("A reply is waiting for the database. %s", error)
-            self._hub.publish(run.address, Failure.of(error, run.address[1]))
+            self._hub.publish(work.address, Failure.of(error, work.address[1]))
             with suppress(StorageError):
-                await self._database.write(run.lease.postpone, _pause_after(error, run.lease.failures))
+                await self._database.write(work.lease.postpone, _retry_delay(error, work.lease.failures))
         except asyncio.CancelledError:
             with suppress(StorageError):
-                await self._database.write(run.lease.release)
+                await self._database.write(work.lease.release)
             raise
         finally:
-            if self._runs.get(run.address) is run:
-                del self._runs[run.address]
+            if self._active.get(work.address) is work:
+                del self._active[work.address]
 
-    async def _answer(self, run: _QueueWork, history: History) -> bool:
-        """Answer one question. True if the queue holds more."""
-        if run.question not in (None, history.question.id):
-            run.cancelled, run.bill = False, Bill()
-        run.question = history.question.id
-        draft = PartialReply(history, run.bill)
+    async def _answer(self, work: _QueueWork, history: History) -> bool:
+        """Generate, store and publish the reply to one question. Returns whether the queue holds more."""
+        if work.question not in (None, history.question.id):
+            work.cancelled, work.bill = False, Bill()
+        work.question = history.question.id
+        reply = PartialReply(history, work.bill)
         try:
-            failure = await self._generate(run, draft)
-            outcome, conversation, more = await self._commit(run, draft, failure)
+            failure = await self._generate(work, reply)
+            outcome, conversation, more = await self._commit(work, reply, failure)
         except StaleWork:
-            return await self._database.write(_may_go_on, run)
-        run.question, run.cancelled, run.bill = None, False, Bill()
-        self._hub.publish(run.address, outcome)
+            return await self._database.write(_should_continue, work)
+        work.question, work.cancelled, work.bill = None, False, Bill()
+        self._hub.publish(work.address, outcome)
         self._on_stored(history.owner.name, conversation)
         return more
 
-    async def _commit(self, run: _QueueWork, draft: PartialReply, failure: Failure | None) -> _Stored:
-        """Raises `StaleWork` if the reply may quote what is now erased. It is then written afresh."""
+    async def _commit(self, work: _QueueWork, reply: PartialReply, failure: Failure | None) -> _StoredOutcome:
+        """Store the reply or its failure.
+
+        Raises `StaleWork` if the reply may quote something that has since been erased. The caller then
+        generates it afresh.
+        """
         while True:
             try:
-                return await self._database.write(self._store_outcome, run, draft, failure)
+                return await self._database.write(self._store_outcome, work, reply, failure)
             except StaleWork:
-                if not await self._assistant.outlives_erasure(draft):
+                if not await self._assistant.revalidate(reply):
                     raise
 
-    async def _generate(self, run: _QueueWork, draft: PartialReply) -> Failure | None:
-        async def publish() -> None:
-            async with aclosing(self._assistant.turn(draft, run.lease)) as events:
-                async for event in events:
-                    self._hub.publish(run.address, event)
+    async def _generate(self, work: _QueueWork, reply: PartialReply) -> Failure | None:
+        """Run the turn and publish its events. Returns its failure, or None if it ended or was cancelled."""
 
-        with charged_to(run.address[0], run.bill):
-            run.generating = asyncio.create_task(publish())
-        run.cancelled |= draft.history.conversation.silenced
-        if run.cancelled:
-            run.generating.cancel()
+        async def publish() -> None:
+            async with aclosing(self._assistant.turn(reply, work.lease)) as events:
+                async for event in events:
+                    self._hub.publish(work.address, event)
+
+        with charged_to(work.address[0], work.bill):
+            work.generating = asyncio.create_task(publish())
+        work.cancelled |= reply.history.conversation.silenced
+        if work.cancelled:
+            work.generating.cancel()
         try:
-            await run.generating
+            await work.generating
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
@@ -252,24 +271,25 @@ class Replies:
             raise
         except ThreadkeepError as error:
             log.warning("A reply failed. %s", error)
-            return Failure.of(error, run.address[1], draft.history.question.id)
+            return Failure.of(error, work.address[1], reply.history.question.id)
         except Exception:
             log.exception("A reply failed.")
             return Failure(
                 "internal_error",
                 "The reply failed; see the server's log.",
-                run.address[1],
-                draft.history.question.id,
+                work.address[1],
+                reply.history.question.id,
             )
         return None
 
     def _store_outcome(
-        self, session: Session, run: _QueueWork, draft: PartialReply, failure: Failure | None
-    ) -> _Stored:
-        history = draft.history
+        self, session: Session, work: _QueueWork, reply: PartialReply, failure: Failure | None
+    ) -> _StoredOutcome:
+        """Mark the question as complete or failed, close its unfinished tool calls, and store any reply."""
+        history = reply.history
         relock_owner(session, history.owner)
-        run.lease.verify(session)
-        conversation = session.get_one(Conversation, run.conversation_pk)
+        work.lease.verify(session)
+        conversation = session.get_one(Conversation, work.conversation_pk)
         question = session.merge(history.question, load=False)  # A copy, since a rollback would expire it.
         question.status = "failed" if failure else "complete"
         for call in (session.get_one(Message, call.pk) for call in history.calls):
@@ -278,38 +298,39 @@ class Replies:
                 call.status, call.text, call.tokens = "cancelled", INTERRUPTED, count_tokens(INTERRUPTED)
         outcome: Done | Failure
         if failure:
-            spent = {"usage": asdict(draft.bill.usage)} if draft.bill.usage.calls else {}
+            spent = {"usage": asdict(reply.bill.usage)} if reply.bill.usage.calls else {}
             outcome = replace(failure, details=failure.details | spent)
         else:
-            reply = add_message(session, conversation, _as_message(draft, run.cancelled), question)
-            mark_secrets(session, [reply])  # It may repeat a password of this turn.
-            outcome = Done.of(conversation.id, reply)
+            message = add_message(session, conversation, _as_message(reply, work.cancelled), question)
+            mark_secrets(session, [message])  # It may repeat a password of this turn.
+            outcome = Done.of(conversation.id, message)
         if question.turn <= conversation.summarised_through:
             outdate_summaries(session, [question])
-        return outcome, conversation, _has_more(session, run)
+        return outcome, conversation, _keep_or_release_lease(session, work)
 
 
-def _pause_after(error: StorageError, failures: int) -> float:
-    """Seconds until a reply that could not be stored is written again. Each try costs a model call.
+def _retry_delay(error: StorageError, failures: int) -> float:
+    """Return the seconds to wait before generating again a reply that could not be stored.
 
-    A nearly full disk takes a lease but no reply, time after time. A lost connection is seldom lost twice.
+    Each try costs a model call. A nearly full disk can store a lease but no reply, time after time, so the
+    delay grows. A lost connection is seldom lost twice, so its first retry is immediate.
     """
     if not failures and error.code != "disk_full":
         return 0
     return float(leases.LEASE_SECONDS * 2 ** min(failures, _MOST_DOUBLINGS))
 
 
-def _may_go_on(session: Session, run: _QueueWork) -> bool:
-    """`_has_more`, for a run whose owner or lease may be gone."""
-    lock_owner_if_any(session, run.address[0])
-    return run.lease.is_held(session) and _has_more(session, run)
+def _should_continue(session: Session, work: _QueueWork) -> bool:
+    """Return whether the lease is still held and the queue holds more. The owner may have been erased."""
+    lock_owner_if_any(session, work.address[0])
+    return work.lease.is_held(session) and _keep_or_release_lease(session, work)
 
 
-def _has_more(session: Session, run: _QueueWork) -> bool:
-    """Whether the queue holds more. If not, the lease is released. Needs the owner's lock."""
-    if _pending_count(session, run.conversation_pk):
+def _keep_or_release_lease(session: Session, work: _QueueWork) -> bool:
+    """Return whether the queue holds more, and release the lease if not. Needs the owner's lock."""
+    if _pending_count(session, work.conversation_pk):
         return True
-    run.lease.release(session)
+    work.lease.release(session)
     return False
 
 
@@ -321,12 +342,12 @@ def _lease_key(conversation_pk: int) -> str:
     return f"reply:{conversation_pk}"
 
 
-def _as_message(draft: PartialReply, cancelled: bool) -> NewMessage:
+def _as_message(reply: PartialReply, cancelled: bool) -> NewMessage:
     return NewMessage(
         f"reply-{secrets.token_hex(8)}",
         "assistant",
-        draft.text,
-        details=draft.details | {"sources": draft.sources, "usage": asdict(draft.bill.usage)},
+        reply.text,
+        details=reply.details | {"sources": reply.sources, "usage": asdict(reply.bill.usage)},
         status="cancelled" if cancelled else "complete",
-        tokens=count_tokens(draft.text),
+        tokens=count_tokens(reply.text),
     )

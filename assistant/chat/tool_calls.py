@@ -1,4 +1,4 @@
-"""Running the tools that a model asks for. A call is on disk before it runs."""
+"""Runs the tools that a model asks for. Each call is stored before it runs."""
 
 import asyncio
 import logging
@@ -34,15 +34,17 @@ INTERRUPTED = (
 
 
 class ToolCalls:
+    """Stores a model's tool calls in the log, runs them, and stores their results."""
+
     def __init__(self, database: Database, hub: Hub) -> None:
         self._database = database
         self._hub = hub
 
-    async def record(self, history: History, reply: Completion, lease: Lease) -> None:
-        """Add a reply's calls to the log and to `history`, as pending."""
+    async def record(self, history: History, completion: Completion, lease: Lease) -> None:
+        """Add a completion's tool calls to the log and to `history`, as pending."""
         calls = [
-            _as_message(call, details_to_carry(history, reply, call))
-            for call in reply.tool_calls[: limits.CALLS_A_ROUND]
+            _as_message(call, details_to_carry(history, completion, call))
+            for call in completion.tool_calls[: limits.CALLS_A_ROUND]
         ]
 
         def store(session: Session) -> list[Message]:
@@ -62,6 +64,7 @@ class ToolCalls:
         spent: float,
         lease: Lease,
     ) -> Callable[[OnProgress], Awaitable[ToolResult]]:
+        """Return a function that runs a recorded call, given a callback for its progress."""
         tool = next((tool for tool in tools if tool.name == call.name), None)
         return partial(self._run, history, call, tool, max_tokens, spent, lease)
 
@@ -75,6 +78,10 @@ class ToolCalls:
         lease: Lease,
         report: OnProgress,
     ) -> ToolResult:
+        """Run a call, then store and publish its result.
+
+        A call that an earlier attempt started is run again only if its tool is repeatable.
+        """
         details = call.details or {}
         if tool is None:
             result = ToolResult("There is no such tool.")
@@ -84,7 +91,7 @@ class ToolCalls:
             call.details = details | {"started": True}
             await self._save(history, call, lease, unchanged=True)
             context = ToolContext(history.owner.name, history.conversation.id, max_tokens, report, spent)
-            result = await _outcome(tool, context, details.get("malformed") or details["arguments"])
+            result = await _call_tool(tool, context, details.get("malformed") or details["arguments"])
         call.text = clean(clip(result.text, max_tokens))
         call.tokens, call.status = count_tokens(call.text), "complete"
         call.details = details | {"sources": list(result.sources)}
@@ -95,6 +102,8 @@ class ToolCalls:
         return result
 
     async def _save(self, history: History, call: Message, lease: Lease, *, unchanged: bool) -> None:
+        """Write the call to its row. With `unchanged`, raise `StaleWork` if the owner erased anything."""
+
         def store(session: Session) -> None:
             relock_owner(session, history.owner, unchanged=unchanged)
             lease.verify(session)
@@ -110,8 +119,11 @@ class ToolCalls:
         await self._database.write(store)
 
 
-async def _outcome(tool: Tool, context: ToolContext, arguments: str) -> ToolResult:
-    """A tool's failure is a result too: the model can correct itself, or tell the user."""
+async def _call_tool(tool: Tool, context: ToolContext, arguments: str) -> ToolResult:
+    """Call a tool under the time limit.
+
+    A failure is returned as a result, so that the model can correct itself or tell the user.
+    """
     try:
         async with asyncio.timeout(limits.TOOL_SECONDS):
             return await tool.call(context, arguments)
@@ -126,6 +138,7 @@ async def _outcome(tool: Tool, context: ToolContext, arguments: str) -> ToolResu
 
 
 def _as_message(call: ToolCall, carried: Json) -> NewMessage:
+    """Return a call as a pending tool message, with the `carried` details added to its own."""
     details = carried | {"arguments": clean(call.arguments) or "{}"}
     if not is_json_object(details["arguments"]):
         # Providers reject a history in which a call's arguments are not a JSON object.

@@ -42,18 +42,20 @@ class PartialReply:
     """The last prompt that was sent."""
 
     def add(self, text: str) -> Delta:
+        """Append text, and return the delta that tells clients of it."""
         delta = Delta(self.history.conversation.id, self.history.question.id, len(self.text), text)
         self.text += text
         return delta
 
     def rewind(self, length: int) -> Delta:
+        """Keep only the first `length` characters, and return a delta that starts the reply afresh."""
         kept, self.text = self.text[:length], ""
         return self.add(kept)
 
 
 @dataclass(frozen=True, slots=True)
 class Assistant:
-    """What a turn is made with."""
+    """Runs turns with one model, its instructions and tools, and the owners' memory and documents."""
 
     model: Model
     instructions: str
@@ -63,72 +65,82 @@ class Assistant:
     turn_documents: TurnDocuments
     tool_calls: ToolCalls
 
-    async def turn(self, draft: PartialReply, lease: Lease) -> AsyncGenerator[TurnEvent, None]:
-        history = draft.history
-        layout = self._layout(history, self._offered())
-        consulting = _Reporting(history, partial(self._consult, history, layout))
+    async def turn(self, reply: PartialReply, lease: Lease) -> AsyncGenerator[TurnEvent, None]:
+        """Write the turn's answer into `reply`, and yield its text and tool activity as they come.
+
+        The documents are consulted first, and may give the whole answer. Otherwise the model is called, and
+        its tool calls are run, until it stops calling tools or has used up its rounds.
+        """
+        history = reply.history
+        layout = self._layout(history, self._offered_tools())
+        consulting = _ProgressEvents(history, partial(self._consult_documents, history, layout))
         async for activity in consulting:
             yield activity
-        found = consulting.result
-        draft.details["documents"] = found.details
-        if found.answer is not None:
-            draft.sources = list(found.sources)
-            yield draft.add(found.answer)
+        from_documents = consulting.result
+        reply.details["documents"] = from_documents.details
+        if from_documents.answer is not None:
+            reply.sources = list(from_documents.sources)
+            yield reply.add(from_documents.answer)
             return
 
         for rounds_left in reversed(range(limits.TOOL_ROUNDS + 1)):
-            tools = self._offered(found.tools)
+            tools = self._offered_tools(from_documents.tools)
             # These are the last round's calls or, after a crash, the ones that it interrupted.
             for call in [call for call in history.calls if call.status == "pending"]:
-                room, spent = self.conversations.budget.documents, draft.bill.priced.cost
-                run = self.tool_calls.runner(history, call, tools, room, spent, lease)
-                async for activity in _Reporting(history, run, call.name):
+                room, spent = self.conversations.budget.documents, reply.bill.priced.cost
+                run_call = self.tool_calls.runner(history, call, tools, room, spent, lease)
+                async for activity in _ProgressEvents(history, run_call, call.name):
                     yield activity
 
             tools = tools if rounds_left else []
-            if history.calls or found.tools:  # They take room that the first layout did not know of.
+            if history.calls or from_documents.tools:  # They take room that the first layout did not know of.
                 layout = self._layout(history, tools)
-            async with aclosing(self._generate(draft, layout, found, tools)) as pieces:
+            async with aclosing(self._generate(reply, layout, from_documents, tools)) as pieces:
                 async for piece in pieces:
                     if isinstance(piece, Delta):
                         yield piece
                     else:
-                        reply = piece
-            if not (reply.tool_calls and rounds_left):
+                        completion = piece
+            if not (completion.tool_calls and rounds_left):
                 break
-            await self.tool_calls.record(history, reply, lease)
-            if draft.text and not draft.text.endswith("\n"):
-                yield draft.add("\n\n")
+            await self.tool_calls.record(history, completion, lease)
+            if reply.text and not reply.text.endswith("\n"):
+                yield reply.add("\n\n")
 
-        if not draft.text.strip():
-            cause = " within max_tokens, which its thinking counts against" if reply.cut_off else ""
+        if not reply.text.strip():
+            cause = " within max_tokens, which its thinking counts against" if completion.cut_off else ""
             raise BadModelReply(f"{self.model.info.name} wrote no reply{cause}.")
-        self._cite(draft)
+        self._cite(reply)
 
     async def preview(self, history: History) -> Context:
-        """What the model would be sent. It costs no model call and stores nothing."""
-        layout = self._layout(history, self._offered())
-        found = await self._consult(history, layout, lambda progress: None, preview=True)
-        if found.tools:
-            layout = self._layout(history, self._offered(found.tools))
-        return await self.conversations.context(history, layout, found.passages)
+        """Return the prompt that the model would be sent. This makes no model call and stores nothing."""
+        layout = self._layout(history, self._offered_tools())
+        from_documents = await self._consult_documents(history, layout, lambda progress: None, preview=True)
+        if from_documents.tools:
+            layout = self._layout(history, self._offered_tools(from_documents.tools))
+        return await self.conversations.context(history, layout, from_documents.passages)
 
-    async def outlives_erasure(self, draft: PartialReply) -> bool:
-        """Whether the draft rests on nothing that its owner has erased. If so, bring it up to date."""
-        then = draft.history
+    async def revalidate(self, reply: PartialReply) -> bool:
+        """Return whether the reply may still be stored after its owner has erased something.
+
+        It may if it has no text yet, or if its prompt would be the same now. Its history is then replaced by
+        the current one.
+        """
+        then = reply.history
         now = await self.conversations.next_question(then.conversation.pk)
         if not now or now.question.pk != then.question.pk or now.owner.erasures == then.owner.erasures:
             return False
-        if draft.text and not (
-            draft.context and draft.context.messages == (await self.preview(now)).messages
+        if reply.text and not (
+            reply.context and reply.context.messages == (await self.preview(now)).messages
         ):
             return False
-        draft.history = now
+        reply.history = now
         return True
 
-    async def _consult(
+    async def _consult_documents(
         self, history: History, layout: PromptLayout, report: OnProgress, *, preview: bool = False
     ) -> DocumentContext:
+        """Return what the documents add to this turn. A question that does not fit is stored as one."""
         if not layout.question_fits and not preview:
             await self.documents.from_message(history.owner, history.question)
         room = layout.room_for_sections
@@ -137,15 +149,23 @@ class Assistant:
         )
 
     async def _generate(
-        self, draft: PartialReply, layout: PromptLayout, found: DocumentContext, tools: Sequence[Tool]
+        self,
+        reply: PartialReply,
+        layout: PromptLayout,
+        from_documents: DocumentContext,
+        tools: Sequence[Tool],
     ) -> AsyncGenerator[Delta | Completion, None]:
-        """One model call. If the provider counts differently and reports an overflow, shrink once."""
-        history, start = draft.history, len(draft.text)
+        """Make one model call, and yield its deltas and then its completion.
+
+        If the provider counts tokens differently and reports an overflow, try once more with a smaller
+        prompt.
+        """
+        history, start = reply.history, len(reply.text)
         for may_shrink in (True, False):
-            context = draft.context and layout.continuing(draft.context)
-            context = context or await self.conversations.context(history, layout, found.passages)
-            draft.context, draft.sources = context, context.sources
-            draft.details["context"] = self._account(history, context, layout.budget)
+            context = reply.context and layout.continuing(reply.context)
+            context = context or await self.conversations.context(history, layout, from_documents.passages)
+            reply.context, reply.sources = context, context.sources
+            reply.details["context"] = self._budget_report(history, context, layout.budget)
             options = _options(history)
             request = ModelRequest(
                 context.messages,
@@ -160,11 +180,11 @@ class Assistant:
                 async with aclosing(self.model.stream(request)) as pieces:
                     async for piece in pieces:
                         if isinstance(piece, str):
-                            yield draft.add(piece)
+                            yield reply.add(piece)
                         elif isinstance(piece, Restart):
-                            yield draft.rewind(start)
+                            yield reply.rewind(start)
                         else:
-                            draft.details["cut_off"] = piece.cut_off
+                            reply.details["cut_off"] = piece.cut_off
                             yield piece
                 return
             except ContextOverflow:
@@ -172,17 +192,17 @@ class Assistant:
                     raise
                 layout = self._layout(history, tools, Budget(int(context.tokens * _SHRINK_AFTER_OVERFLOW)))
 
-    def _cite(self, draft: PartialReply) -> None:
-        """Keep the sources that the reply rests on, and note what it says beyond them."""
-        history = draft.history
+    def _cite(self, reply: PartialReply) -> None:
+        """Keep only the sources that the reply rests on, and record what it says that they do not support."""
+        history = reply.history
         from_tools = [source for call in history.calls for source in (call.details or {}).get("sources", ())]
-        shown = draft.sources + from_tools
-        draft.sources = self.turn_documents.cite(draft.text, shown)
-        if unsupported := self.turn_documents.unsupported(draft.text, history.question, shown):
-            draft.details["unsupported"] = unsupported
+        shown = reply.sources + from_tools
+        reply.sources = self.turn_documents.cite(reply.text, shown)
+        if unsupported := self.turn_documents.unsupported(reply.text, history.question, shown):
+            reply.details["unsupported"] = unsupported
 
-    def _account(self, history: History, context: Context, budget: Budget) -> Json:
-        """How the budget was spent, beside what sending the whole history would have taken."""
+    def _budget_report(self, history: History, context: Context, budget: Budget) -> Json:
+        """Return how the token budget was spent, and what sending the whole history would have taken."""
         whole = history.conversation.total_tokens + context.spent["instructions"] + context.spent["tools"]
         return {
             "budget": budget.total,
@@ -192,7 +212,7 @@ class Assistant:
             "whole_history_input_cost": whole * self.model.info.input_price,
         }
 
-    def _offered(self, document_tools: Sequence[Tool] = ()) -> list[Tool]:
+    def _offered_tools(self, document_tools: Sequence[Tool] = ()) -> list[Tool]:
         return [*self.tools, *document_tools] if self.model.info.calls_tools else []
 
     def _layout(self, history: History, tools: Sequence[Tool], budget: Budget | None = None) -> PromptLayout:
@@ -203,12 +223,12 @@ class Assistant:
 
 
 def _options(history: History) -> Json:
-    """`instructions`, `sampling` and `max_tokens` that the operator's own app sent with the message."""
+    """Return the `instructions`, `sampling` and `max_tokens` that the operator's app sent, if any."""
     options: Json = (history.question.details or {}).get("options", {})
     return options
 
 
-class _Reporting(Generic[T]):
+class _ProgressEvents(Generic[T]):
     """Runs work that reports progress to a callback. Iterate for its events, then read `result`."""
 
     result: T
@@ -216,7 +236,7 @@ class _Reporting(Generic[T]):
     def __init__(
         self, history: History, work: Callable[[OnProgress], Awaitable[T]], name: str | None = None
     ) -> None:
-        self._about = (history.conversation.id, history.question.id)
+        self._ids = (history.conversation.id, history.question.id)
         self._work = work
         self._name = name
 
@@ -226,16 +246,14 @@ class _Reporting(Generic[T]):
         task.add_done_callback(lambda _: reports.put_nowait(None))
         try:
             if name := self._name:
-                yield ToolActivity(*self._about, name, "started")
+                yield ToolActivity(*self._ids, name, "started")
             while progress := await reports.get():
                 if not name:
-                    yield ToolActivity(*self._about, name := progress.name, "started")
-                yield ToolActivity(
-                    *self._about, name, "progress", progress.step, progress.done, progress.total
-                )
+                    yield ToolActivity(*self._ids, name := progress.name, "started")
+                yield ToolActivity(*self._ids, name, "progress", progress.step, progress.done, progress.total)
             self.result = task.result()
             if name:
-                yield ToolActivity(*self._about, name, "finished")
+                yield ToolActivity(*self._ids, name, "finished")
         finally:
             if task.cancel():  # Its calls go on the bill as they end.
                 await asyncio.wait([task], timeout=_STOPPING_SECONDS)

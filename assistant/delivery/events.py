@@ -1,4 +1,4 @@
-"""What happens in a conversation, as every client sees it. The websocket sends these as they are."""
+"""The events of a conversation, as every client sees them. The websocket sends them as they are."""
 
 from dataclasses import dataclass, field
 from typing import Literal, Self
@@ -35,6 +35,8 @@ class Delta:
 
 @dataclass(frozen=True, slots=True)
 class ToolActivity:
+    """A tool, or other long work for a reply, has started, made progress or finished."""
+
     conversation: str
     reply_to: str
     name: str
@@ -47,7 +49,7 @@ class ToolActivity:
 
 @dataclass(frozen=True, slots=True)
 class Posted:
-    """A replayed message, or one from another client."""
+    """A stored message that is being replayed, or that came from another client."""
 
     conversation: str
     message: Json
@@ -73,12 +75,15 @@ class Done:
 
 @dataclass(frozen=True, slots=True)
 class Deleted:
+    """Some messages, or the whole conversation, have been deleted."""
+
     conversation: str
     messages: list[str] | None
     """None for the whole conversation. If its id is used again, `seq` starts over."""
     type: Literal["deleted"] = "deleted"
 
     def covers(self, message_id: str) -> bool:
+        """Return whether that message is among those deleted."""
         return self.messages is None or message_id in self.messages
 
 
@@ -94,6 +99,8 @@ class BranchChanged:
 
 @dataclass(frozen=True, slots=True)
 class HandoffChanged:
+    """A person has been asked for, has taken the conversation over, or has handed it back."""
+
     conversation: str
     state: Literal["bot", "waiting", "agent"]
     agent: str | None
@@ -102,6 +109,8 @@ class HandoffChanged:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
+    """A request or a reply has failed."""
+
     code: str
     message: str
     conversation: str | None = None
@@ -118,7 +127,10 @@ Event = Accepted | Delta | ToolActivity | Posted | Done | Deleted | BranchChange
 
 
 def message_json(message: Message, *, to_operator: bool = False) -> Json:
-    """A message for clients. The instructions in an imported system message are for the operator alone."""
+    """Return a message as clients see it.
+
+    The instructions in an imported system message are shown to the operator alone.
+    """
     details = message.details or {}
     return {
         "id": message.id,
