@@ -1,4 +1,4 @@
-"""Erasing whatever has reached the age that the operator set. The library is kept."""
+"""Erases whatever has reached the age that the operator set. The library is kept."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -16,15 +16,16 @@ from memory.store.tables import Conversation, Message, Owner, now
 from tools.documents.erasure import erase_next_document
 from tools.documents.tables import LIBRARY, DocumentRow, Upload
 
-_SWEEP = timedelta(hours=1)
+_SWEEP_INTERVAL = timedelta(hours=1)
 
 
 class Retention:
     def __init__(self, database: Database, eraser: Eraser, age: timedelta) -> None:
         self._database, self._eraser, self._age = database, eraser, age
-        self.sweep_seconds = min(_SWEEP, age).total_seconds()
+        self.sweep_seconds = min(_SWEEP_INTERVAL, age).total_seconds()
 
     async def apply(self) -> None:
+        """Erase every owner's expired messages, documents and key info, and their abandoned conversations."""
         cutoff = now() - self._age
         for owner, owner_pk in await self._database.read(_owners_with_expired, cutoff):
             while await self._database.write(self._erase_some, owner, cutoff):
@@ -33,6 +34,7 @@ class Retention:
             await self._eraser.delete_conversations(owner, _is_abandoned(cutoff))
 
     def _erase_some(self, session: Session, name: str, cutoff: datetime) -> bool:
+        """Erase one batch of an owner's expired data. Returns whether there may be more."""
         owner = lock_owner(session, name)
         # A message's age is no reason to hide the younger replies that agree with it.
         if erase_batch(session, owner, col(Message.created_at) < cutoff, with_retellings=False):
@@ -41,7 +43,7 @@ class Retention:
             return True
         record_erasure(session, Erasure(owner))
         session.exec(
-            delete(StatementRow).where(col(StatementRow.owner_pk) == owner.pk, _was_given_before(cutoff))
+            delete(StatementRow).where(col(StatementRow.owner_pk) == owner.pk, _was_entered_before(cutoff))
         )
         return False
 
@@ -52,21 +54,21 @@ def _owners_with_expired(session: Session, cutoff: datetime) -> Sequence[tuple[s
             select(table.owner_pk).where(table.created_at < cutoff)
             for table in (Message, DocumentRow, Upload)
         ),
-        select(StatementRow.owner_pk).where(_was_given_before(cutoff)),
+        select(StatementRow.owner_pk).where(_was_entered_before(cutoff)),
         select(Conversation.owner_pk).where(_is_abandoned(cutoff)),
     )
     owners = select(Owner.name, Owner.pk).where(col(Owner.pk).in_(expired), Owner.name != LIBRARY)
     return session.exec(owners).all()
 
 
-def _was_given_before(cutoff: datetime) -> ColumnElement[bool]:
-    """Key info that was entered as such. The rest goes with its message or document."""
+def _was_entered_before(cutoff: datetime) -> ColumnElement[bool]:
+    """Match key info that was entered directly before the cutoff. The rest is erased with its source."""
     has_no_source = col(StatementRow.message_pk).is_(None) & col(StatementRow.document_id).is_(None)
     return has_no_source & (col(StatementRow.said_at) < cutoff)
 
 
 def _is_abandoned(cutoff: datetime) -> ColumnElement[bool]:
-    """Silent since the cutoff, and holding nothing younger that would go with it."""
+    """Match conversations that are unchanged since the cutoff, with no younger document or handoff."""
     younger = [
         select(table.conversation_pk).where(table.conversation_pk == Conversation.pk, time >= cutoff).exists()
         for table, time in (

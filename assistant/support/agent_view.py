@@ -34,8 +34,8 @@ _RECALLED_FIELDS = ("kind", "conversation", "message_id", "start", "end")
 
 
 def message_for_agent(message: Json, conversation: str) -> Json:
-    """Reduce a message as `describe` gives it. A tool's row keeps its place, but not its result."""
-    shown = _only(message, _MESSAGE_FIELDS)
+    """Return what an agent may see of a `message_json`. A tool's row keeps its place, but not its result."""
+    shown = _only_fields(message, _MESSAGE_FIELDS)
     shown["text"] = message["text"] if message["role"] in _ROLES_WITH_TEXT else ""
     if "sources" in message:
         shown["sources"] = [
@@ -45,7 +45,7 @@ def message_for_agent(message: Json, conversation: str) -> Json:
 
 
 def event_for_agent(event: Event) -> Event | None:
-    """Reduce an event of the conversation. None if it is not for an agent at all."""
+    """Return what an agent may see of an event, or None if it is not for agents at all."""
     match event:
         case Delta() | Deleted() | BranchChanged() | HandoffChanged():
             return event
@@ -63,26 +63,27 @@ def event_for_agent(event: Event) -> Event | None:
 
 
 def statement_for_agent(fact: Fact, conversation: str) -> Statement | None:
-    """The statement that gives an agent the fact's current value. None if the fact is private.
+    """Return the statement that shows an agent the fact's current value, or None if the fact is private.
 
     The owner must have said that value in this conversation, or else have typed it into key info,
     as a new fact or as a correction of something said here.
     """
-    here = [said for said in fact.statements if said.message_id and said.conversation == conversation]
-    typed = [said for said in fact.statements if said.origin == "manual"]
+    here = [each for each in fact.statements if each.message_id and each.conversation == conversation]
+    typed = [each for each in fact.statements if each.origin == "manual"]
     if fact.current.origin == "edited":
         return fact.current if here or typed else None
-    agreeing = (said for said in (*here, *typed) if said.agrees_with(fact.current))
-    return max(agreeing, key=lambda said: said.order, default=None)
+    agreeing = (each for each in (*here, *typed) if each.agrees_with(fact.current))
+    return max(agreeing, key=lambda each: each.order, default=None)
 
 
 def _source_for_agent(source: Json, conversation: str) -> Json | None:
+    """Return a source's listed fields if it is a library article or a message of this conversation."""
     if source.get("kind") == "document" and source.get("library") is True:
-        return _only(source, _ARTICLE_FIELDS)
+        return _only_fields(source, _ARTICLE_FIELDS)
     if source.get("kind") == "message" and source.get("conversation") == conversation:
-        return _only(source, _RECALLED_FIELDS)
+        return _only_fields(source, _RECALLED_FIELDS)
     return None
 
 
-def _only(record: Json, fields: Iterable[str]) -> Json:
+def _only_fields(record: Json, fields: Iterable[str]) -> Json:
     return {name: record[name] for name in fields if name in record}

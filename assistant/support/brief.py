@@ -1,4 +1,4 @@
-"""What a human agent needs in order to take over without reading everything."""
+"""Writes the brief that lets a human agent take a conversation over without reading all of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,6 +34,8 @@ _TRIES = 3
 
 @dataclass(frozen=True, slots=True)
 class Brief:
+    """The reason for a handoff, the owner's key info, and points on what was tried and what is open."""
+
     reason: str
     key_info: list[tuple[Fact, Statement]]
     """Each fact, with the statement to show as its source."""
@@ -59,7 +61,10 @@ class BriefWriter:
     handoffs: Handoffs
 
     async def write(self, owner: str, conversation: str, *, for_agent: bool) -> Brief:
-        """Write a conversation's brief. It is written again if the owner erases something meanwhile."""
+        """Write a conversation's brief, starting again if the owner erases something meanwhile.
+
+        With `for_agent`, it draws only on what an agent's token may read.
+        """
         for _ in range(_TRIES):
             await self.database.read(require_conversation, owner, conversation)
             history = await self.conversations.preview_history(owner, conversation, "")
@@ -69,9 +74,9 @@ class BriefWriter:
                 sources = [*history.summaries, *history.recent]
             points = await _write_points(self.model, [source for source in sources if _text(source)])
             key_info = [
-                (fact, said)
+                (fact, statement)
                 for fact in await self.key_info.facts(owner)
-                if (said := statement_for_agent(fact, conversation) if for_agent else fact.current)
+                if (statement := statement_for_agent(fact, conversation) if for_agent else fact.current)
             ]
             reason = (await self.handoffs.state(owner, conversation))["reason"]
             now = await self.database.read(find_owner, owner)
@@ -81,9 +86,13 @@ class BriefWriter:
 
 
 async def _write_points(model: Model, sources: Sequence[Source]) -> Json:
-    """What was tried and what is open. A point that cites no real line is dropped."""
+    """Ask the model what was tried and what is open, and add the summaries as `earlier`.
+
+    A point that cites no real line is dropped. If the model fails, the user's last message is given as the
+    open point.
+    """
     room = model.info.budget - _PROMPT_TOKENS
-    lines = [f"[{number}] {_line(source, room // 8)}" for number, source in enumerate(sources)]
+    lines = [f"[{number}] {_transcript_line(source, room // 8)}" for number, source in enumerate(sources)]
     newest_first = fill(reversed(lines), lambda line: count_tokens(line) + 4, room)
     earlier = [{"text": each.text} | _cite([each]) for each in sources if isinstance(each, Summary)]
     if not lines:
@@ -96,27 +105,30 @@ async def _write_points(model: Model, sources: Sequence[Source]) -> Json:
     except (ModelError, RateLimited) as error:
         # People are called when the model is down or the allowance spent, and then need the brief most.
         last = [each for each in sources if isinstance(each, Message) and each.role == "user"][-1:]
-        unanswered = [{"text": _line(message, _REPLY_TOKENS)} | _cite([message]) for message in last]
+        unanswered = [
+            {"text": _transcript_line(message, _REPLY_TOKENS)} | _cite([message]) for message in last
+        ]
         return {"tried": [], "open": unanswered, "earlier": earlier, "incomplete": error.message}
 
-    def sourced(points: list[_Point]) -> list[Json]:
+    def with_sources(points: list[_Point]) -> list[Json]:
         cited = [(point.text, [sources[n] for n in point.lines if 0 <= n < len(sources)]) for point in points]
         return [{"text": text} | _cite(found) for text, found in cited if found]
 
-    return {"tried": sourced(points.tried), "open": sourced(points.open), "earlier": earlier}
+    return {"tried": with_sources(points.tried), "open": with_sources(points.open), "earlier": earlier}
 
 
 def _text(source: Source) -> str:
     return (source.text or "") if isinstance(source, Summary) else source.remembered_text
 
 
-def _line(source: Source, max_tokens: int) -> str:
-    """One line under its role, with no name, so that nobody's words can pass for another's."""
+def _transcript_line(source: Source, max_tokens: int) -> str:
+    """Return a source as one line under its role, with no name, so that nobody can pose as another."""
     label = "summary" if isinstance(source, Summary) else source.role
     return " ".join(clip_middle(f"{label}: {_text(source)}", max_tokens).split())
 
 
 def _cite(sources: Sequence[Source]) -> Json:
+    """Return the ids of the messages among the sources, and the ranges of turns of the summaries."""
     return {
         "message_ids": [source.id for source in sources if isinstance(source, Message)],
         "turns": [[source.first_turn, source.last_turn] for source in sources if isinstance(source, Summary)],

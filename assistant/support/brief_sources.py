@@ -15,10 +15,11 @@ _SPOKEN = col(Message.role).in_(("user", "assistant", "agent"))
 
 
 def without_tool_results(session: Session, history: History, max_tokens: int) -> list[Source]:
-    """A history's summaries and messages, oldest first, with nothing that was read from a tool's result.
+    """Return a history's summaries and messages, oldest first, leaving out all that came from tools.
 
-    A summary of turns that called a tool may retell the result, such as a passage of a private document.
-    It gives way to the summaries under it, and at the bottom to what was said, as far as `max_tokens` goes.
+    A summary of turns that called a tool may retell the result, such as a passage of a private document. It
+    is replaced by the summaries under it or, if there are none, by its turns' messages. Such messages are
+    added newest first, until they have used up `max_tokens`.
     """
     here = Message.conversation_pk == history.conversation.pk
     tool_turns = sorted(session.exec(select(Message.turn).where(here, Message.role == "tool", IS_LIVE)))
@@ -26,20 +27,20 @@ def without_tool_results(session: Session, history: History, max_tokens: int) ->
     def called_a_tool(summary: Summary) -> bool:
         return bisect_left(tool_turns, summary.first_turn) < bisect_left(tool_turns, summary.last_turn + 1)
 
-    def opened(summaries: Sequence[Summary]) -> Iterator[Summary]:
+    def expanded(summaries: Sequence[Summary]) -> Iterator[Summary]:
         for summary in summaries:
             under = select(Summary).where(Summary.parent_pk == summary.pk).order_by(col(Summary.first_turn))
             children = session.exec(under).all() if called_a_tool(summary) else []
-            yield from opened(children) if children else [summary]
+            yield from expanded(children) if children else [summary]
 
     sources: list[Source] = [message for message in history.recent if message.role != "tool"]
-    for summary in reversed(list(opened(history.summaries))):
+    for summary in reversed(list(expanded(history.summaries))):
         if not called_a_tool(summary):
             sources.insert(0, summary)
         elif max_tokens > 0:
             within = col(Message.turn).between(summary.first_turn, summary.last_turn)
-            said = select(Message).where(here, within, _SPOKEN, IS_LIVE)
-            messages = session.exec(said.order_by(*OLDEST_FIRST)).all()
+            spoken = select(Message).where(here, within, _SPOKEN, IS_LIVE)
+            messages = session.exec(spoken.order_by(*OLDEST_FIRST)).all()
             sources[:0] = messages
             max_tokens -= sum(message.tokens for message in messages)
     return sources

@@ -54,6 +54,8 @@ _WITH_ADDRESS = select(Handoff, Owner, Conversation.id).select_from(Handoff).joi
 
 
 class Handoffs:
+    """Moves conversations between the assistant, the waiting list and agents, and calls the webhook."""
+
     def __init__(
         self,
         database: Database,
@@ -73,6 +75,8 @@ class Handoffs:
 
     @property
     def tool(self) -> Tool:
+        """The tool with which the model asks for a person."""
+
         async def ask_for_a_person(context: ToolContext, reason: str) -> str:
             """Put this conversation in the queue for a human agent, when the user asks or you cannot help."""
             if context.owner.startswith("slack:"):
@@ -83,6 +87,8 @@ class Handoffs:
         return Tool(ask_for_a_person, repeatable=True)
 
     async def state(self, owner: str, conversation: str) -> Json:
+        """Return who is answering the conversation, with the handoff's reason and time if there is one."""
+
         def read(session: Session) -> Handoff | None:
             row = find_conversation(session, owner, conversation)
             return session.get(Handoff, row.pk) if row else None
@@ -90,7 +96,7 @@ class Handoffs:
         return _describe(await self._database.read(read))
 
     async def queue(self) -> list[Json]:
-        """Every owner's handed-off conversations, longest waiting first.
+        """Return every owner's handed-off conversations, longest waiting first.
 
         `revision` changes whenever the owner's text is erased or superseded, which outdates a brief.
         """
@@ -105,7 +111,10 @@ class Handoffs:
         ]
 
     async def request(self, owner: str, conversation: str, reason: str) -> Json:
-        """Join the waiting list, once. The assistant keeps answering until someone takes over."""
+        """Put the conversation on the waiting list, unless it has been handed off already.
+
+        The assistant keeps answering until someone takes over.
+        """
         reason = mask_secrets(self._redact(reason))[:REASON_CHARS]
 
         def store(session: Session) -> Handoff:
@@ -122,6 +131,11 @@ class Handoffs:
         return self._publish(owner, conversation, handoff)
 
     async def take(self, owner: str, conversation: str, agent: str) -> Json:
+        """Give the conversation to an agent and silence the assistant.
+
+        Raises `Conflict` if another agent has it.
+        """
+
         def store(session: Session) -> Handoff:
             lock_owner(session, owner)
             row = require_conversation(session, owner, conversation)
@@ -137,6 +151,8 @@ class Handoffs:
         return self._publish(owner, conversation, handoff)
 
     async def hand_back(self, owner: str, conversation: str) -> Json:
+        """End the handoff, so that the assistant answers again."""
+
         def store(session: Session) -> None:
             lock_owner(session, owner)
             row = require_conversation(session, owner, conversation)
@@ -148,6 +164,7 @@ class Handoffs:
         return self._publish(owner, conversation, None)
 
     def _publish(self, owner: str, conversation: str, handoff: Handoff | None) -> Json:
+        """Tell the conversation's followers of its handoff state, and return that state."""
         state = _describe(handoff)
         self._hub.publish((owner, conversation), HandoffChanged(conversation, state["state"], state["agent"]))
         return state
@@ -157,6 +174,7 @@ class Handoffs:
         return [Job(owner.name, handoff.conversation_pk) for handoff, owner, _ in rows]
 
     async def _announce(self, job: Job, lease: Lease) -> None:
+        """Post a handoff to the operator's webhook, and mark it as announced. Raises if the post fails."""
         due = _WITH_ADDRESS.where(Handoff.conversation_pk == job.target, ~col(Handoff.announced))
         found = await self._database.read(lambda session: session.exec(due).first())
         if not (found and self._client and self._webhook):
@@ -179,13 +197,13 @@ class Handoffs:
         if not response.is_success:
             raise ThreadkeepError(f"The handoff webhook answered {response.status_code}.")
 
-        def mark(session: Session) -> None:
+        def mark_announced(session: Session) -> None:
             if row := session.exec(
                 due.where(Handoff.since == handoff.since).with_for_update(of=Handoff)
             ).first():
                 row[0].announced = True
 
-        await self._database.write(mark)
+        await self._database.write(mark_announced)
 
 
 def _describe(handoff: Handoff | None) -> Json:
