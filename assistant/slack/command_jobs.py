@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 from assistant.service import Service
 from assistant.slack.api import Refused, SlackApi, Unavailable
 from assistant.slack.commands import Commands
-from assistant.slack.intake import finish
+from assistant.slack.intake import finish_event
 from assistant.slack.tables import Pending
 from memory.errors import Forbidden, NotFound
 from memory.store.leases import Job, JobKind, Lease
@@ -41,7 +41,7 @@ class CommandJobs:
             await self._service.documents.delete(owner, file)
         # The eraser scrubs only if the log held the message, and this one may never have left the inbox.
         await self._service.database.scrub()
-        await self._service.database.write(finish, owner, event, lease)
+        await self._service.database.write(finish_event, owner, event, lease)
 
     async def _run_command(self, owner: str, command: Pending, lease: Lease) -> None:
         try:
@@ -49,7 +49,7 @@ class CommandJobs:
         except (Forbidden, NotFound, Unavailable) as error:
             outcome = error.message
         # A response that fails must not have the command run again, on whatever was said since.
-        await self._service.database.write(finish, owner, command, lease)
+        await self._service.database.write(finish_event, owner, command, lease)
         try:
             await self._api.respond(command.response_url, outcome)
         except (Refused, Unavailable) as error:

@@ -1,4 +1,4 @@
-"""Putting an event on disk, once, before Slack is told that it arrived."""
+"""Stores each Slack event, once, before Slack is told that it arrived."""
 
 import asyncio
 import time
@@ -25,25 +25,28 @@ Stored = tuple[str, Pending]
 
 
 class Inbox:
+    """Stores Slack's events as `Pending` rows. Each method returns those it stored: none for a repeat."""
+
     def __init__(self, service: Service, identity: Identity) -> None:
         self._service = service
         self._identity = identity
-        self._arrivals = WeakValueDictionary[str, asyncio.Lock]()
+        self._channel_locks = WeakValueDictionary[str, asyncio.Lock]()
 
     async def store_change(self, change: Change, *, is_retry: bool) -> list[Stored]:
+        """Store a new message, an edit or a deletion."""
         write = self._service.database.write
         # Events are dispatched side by side, and a follow-up must not overtake the mention before it.
-        async with self._arrivals.setdefault(change.channel, asyncio.Lock()):
+        async with self._channel_locks.setdefault(change.channel, asyncio.Lock()):
             if change.version == DELETED:
                 return await write(_store_reply_deletion if change.is_own else _store_deletion, change)
-            return await write(_store_message, change, self._storable(change.message.text), is_retry)
+            return await write(_store_message, change, self._text_to_store(change.message.text), is_retry)
 
     async def store_command(self, command: Command) -> list[Stored]:
         owner = owner_of(self._identity, command.channel_id, command.user_id)
-        text = self._storable(command.text)
+        text = self._text_to_store(command.text)
 
         def store(session: Session) -> list[Stored]:
-            if not _advance(session, tombstone_key(owner, "command", command.trigger_id), 1):
+            if not _record_version(session, tombstone_key(owner, "command", command.trigger_id), 1):
                 return []
             event = Pending(
                 kind="command",
@@ -58,7 +61,7 @@ class Inbox:
         return await self._service.database.write(store)
 
     async def store_file_deletion(self, file: str) -> list[Stored]:
-        """Slack does not say where the file was shared."""
+        """Store a deletion for each owner that has the file, since Slack does not say where it was shared."""
         ours = select(Owner.name).where(col(Owner.name).startswith(f"slack:{self._identity.team}:"))
 
         def store(session: Session) -> list[Stored]:
@@ -74,32 +77,38 @@ class Inbox:
 
         return await self._service.database.write(store)
 
-    def _storable(self, text: str) -> str:
-        """Masked as in the log, and less the mention that called the bot."""
+    def _text_to_store(self, text: str) -> str:
+        """Return plain text, masked as in the log, without the opening mention that called the bot."""
         if (opening := MENTION.match(text)) and opening[1] == self._identity.user:
             text = text[opening.end() :].lstrip(" ,:，：\u00a0\n") or text
         return self._service.log.admit(to_plain(text))
 
 
 def refuse_earlier(session: Session, owner: str, user: str, version: int) -> None:
-    """After an erasure, turn away older messages that are still on their way. No `user` means anyone."""
-    _advance(session, tombstone_key(owner, "erased", user), version)
+    """Record an erasure, so that older messages which are still on their way are turned away.
+
+    An empty `user` means anyone's messages.
+    """
+    _record_version(session, tombstone_key(owner, "erased", user), version)
 
 
-def note_posted(session: Session, identity: Identity, answer: ReplyTarget, ts: str) -> None:
-    """Withdraw the answer if word that this post was deleted has overtaken word that it was made."""
-    key = tombstone_key(identity.team, answer.channel, ts)
-    _advance(session, key, microseconds(ts))  # Waits for a deletion that another node is storing.
+def note_posted(session: Session, identity: Identity, target: ReplyTarget, ts: str) -> None:
+    """Record a post of the bot's, and mark its reply as withdrawn if the post is already deleted.
+
+    The event about the deletion can arrive before Slack's response to the post.
+    """
+    key = tombstone_key(identity.team, target.channel, ts)
+    _record_version(session, key, microseconds(ts))  # Waits for a deletion that another node is storing.
     if session.get_one(Seen, key).version == DELETED:
-        session.exec(update(ReplyTarget).where(col(ReplyTarget.pk) == answer.pk).values(is_withdrawn=True))
+        session.exec(update(ReplyTarget).where(col(ReplyTarget.pk) == target.pk).values(is_withdrawn=True))
 
 
-def withdraw(session: Session, owner: Owner, conversation: str, answer: ReplyTarget) -> list[Stored]:
-    """Have an answer's reply erased, now or when it has been written. Needs the owner's lock."""
-    session.exec(update(ReplyTarget).where(col(ReplyTarget.pk) == answer.pk).values(is_withdrawn=True))
+def withdraw_reply(session: Session, owner: Owner, conversation: str, target: ReplyTarget) -> list[Stored]:
+    """Have a target's reply erased, now or when it has been written. Needs the owner's lock."""
+    session.exec(update(ReplyTarget).where(col(ReplyTarget.pk) == target.pk).values(is_withdrawn=True))
     replies = select(Message.id).where(
-        Message.conversation_pk == answer.conversation_pk,
-        Message.reply_to == answer.question,
+        Message.conversation_pk == target.conversation_pk,
+        Message.reply_to == target.question,
         Message.role == "assistant",
     )
     reply = session.exec(replies).first()
@@ -107,13 +116,14 @@ def withdraw(session: Session, owner: Owner, conversation: str, answer: ReplyTar
 
 
 def _store_message(session: Session, change: Change, text: str, is_retry: bool) -> list[Stored]:
+    """Store a new or edited message as an event, unless it is a repeat, erased or of no concern here."""
     message, key = change.message, _message_key(change)
     is_joined = find_conversation(session, change.owner, change.conversation)
     if not (is_joined or change.is_for_bot) or (is_retry and _was_erased(session, change)):
         return []
     # Whether to answer is settled by now, so it does not matter which event for a mention comes first.
-    is_first = _advance(session, key, change.version, only_first=True)
-    if not (is_first or _advance(session, key, change.version)):
+    is_first = _record_version(session, key, change.version, only_first=True)
+    if not (is_first or _record_version(session, key, change.version)):
         return []
     # An edit can overtake its message, and then takes its place. A late one is about something older.
     is_late = change.version - microseconds(message.ts) > _RETRY_MICROSECONDS
@@ -140,8 +150,9 @@ def _store_message(session: Session, change: Change, text: str, is_retry: bool) 
 
 
 def _store_deletion(session: Session, change: Change) -> list[Stored]:
+    """Store the deletion of a person's message, and drop any events that still wait for that message."""
     is_joined = find_conversation(session, change.owner, change.conversation)
-    if not (is_joined or change.is_for_bot) or not _advance(session, _message_key(change), DELETED):
+    if not (is_joined or change.is_for_bot) or not _record_version(session, _message_key(change), DELETED):
         return []
     if (owner := lock_owner_if_any(session, change.owner)) is None:
         return []
@@ -152,8 +163,8 @@ def _store_deletion(session: Session, change: Change) -> list[Stored]:
 
 
 def _store_reply_deletion(session: Session, change: Change) -> list[Stored]:
-    """Somebody deleted one of the bot's own messages."""
-    _advance(session, _message_key(change), DELETED)
+    """Withdraw the reply that a deleted message of the bot's was part of."""
+    _record_version(session, _message_key(change), DELETED)
     found = session.exec(
         select(Owner.name, Conversation.id, ReplyTarget)
         .select_from(Post)
@@ -164,8 +175,8 @@ def _store_reply_deletion(session: Session, change: Change) -> list[Stored]:
     ).first()
     if found is None:
         return []
-    name, conversation, answer = found
-    return withdraw(session, lock_owner(session, name), conversation, answer)
+    name, conversation, target = found
+    return withdraw_reply(session, lock_owner(session, name), conversation, target)
 
 
 def _add(session: Session, owner: Owner, event: Pending) -> list[Stored]:
@@ -175,7 +186,7 @@ def _add(session: Session, owner: Owner, event: Pending) -> list[Stored]:
 
 
 def _is_remembered(session: Session, change: Change) -> bool:
-    """Whether the message is in the log or on its way there."""
+    """Return whether the message is in the log or on its way there."""
     lock_owner_if_any(session, change.owner)
     if (conversation := find_conversation(session, change.owner, change.conversation)) is None:
         return False
@@ -186,14 +197,21 @@ def _is_remembered(session: Session, change: Change) -> bool:
 
 
 def _was_erased(session: Session, change: Change) -> bool:
-    """This compares our clock with Slack's, so it is not asked of messages that come on time."""
+    """Return whether an erasure that covers the message came after it was written.
+
+    This compares our clock with Slack's, so it is not asked of messages that come on time.
+    """
     keys = [tombstone_key(change.owner, "erased", user) for user in ("", change.user)]
     later = select(Seen.key).where(col(Seen.key).in_(keys), Seen.version > microseconds(change.message.ts))
     return session.exec(later).first() is not None
 
 
-def _advance(session: Session, key: str, version: int, *, only_first: bool = False) -> bool:
-    """Note a version. False if it is no news. Of two nodes that note the same one, one is told so."""
+def _record_version(session: Session, key: str, version: int, *, only_first: bool = False) -> bool:
+    """Record a key's version, and return whether it is newer than any seen before.
+
+    With `only_first`, record it only if the key is new. If two nodes record the same version, only one of
+    them gets True.
+    """
     insert = upsert(session, Seen).values(key=key, version=version)
     if only_first:
         insert = insert.on_conflict_do_nothing()

@@ -1,4 +1,4 @@
-"""Moving a conversation's stored events into memory, in order."""
+"""Moves a conversation's stored Slack events into the message log, in order."""
 
 import asyncio
 import logging
@@ -37,49 +37,60 @@ _FILES_AT_ONCE = 4
 
 
 class Intake:
+    """The background job that turns stored events into messages, edits and documents."""
+
     def __init__(
         self, service: Service, api: SlackApi, identity: Identity, people: People, outbox: Outbox
     ) -> None:
         self._service, self._api, self._identity = service, api, identity
         self._people, self._outbox = people, outbox
         self._file_slots = asyncio.Semaphore(_FILES_AT_ONCE)
-        self.job_kind = JobKind("slack_intake", _conversations_with_events, self._take_all, concurrency=500)
+        self.job_kind = JobKind(
+            "slack_intake", _conversations_with_events, self._process_events, concurrency=500
+        )
 
-    async def _take_all(self, job: Job, lease: Lease) -> None:
+    async def _process_events(self, job: Job, lease: Lease) -> None:
+        """Apply a conversation's stored events, oldest first, until none is left."""
         database = self._service.database
         while found := await database.read(_next_event, job):
             event, stored, is_deleted = found
             if stored:
-                await self._edit(job.owner, event, stored, lease)
+                await self._apply_edit(job.owner, event, stored, lease)
             elif event.kind == "edit" or is_deleted:
-                await database.write(finish, job.owner, event, lease)
+                await database.write(finish_event, job.owner, event, lease)
             else:
-                await self._add(job, event, lease)
+                await self._add_message(job, event, lease)
 
-    async def _add(self, job: Job, event: Pending, lease: Lease) -> None:
+    async def _add_message(self, job: Job, event: Pending, lease: Lease) -> None:
+        """Read a new message's files, store the message, and start the outbox on any reply."""
         ids = (
             await files_of_mention(self._service.database, self._api, event)
             if event.files is None
             else event.files
         )
         files = await self._read_files(job.owner, event, ids, lease)
-        message = await self._as_message(event, files)
+        message = await self._prepare_message(event, files)
         if event.files is None and not ids:
             message = replace(message, details={_FILES_MAY_FOLLOW: True})
         try:
-            is_crowded = await self._service.database.write(self._append, job.owner, event, message, lease)
+            is_queue_full = await self._service.database.write(
+                self._store_message, job.owner, event, message, lease
+            )
         except NotFound:
             await self._delete_files(job.owner, files)
             return
         self._service.upkeep.trigger(self._outbox.job_kind, job)
-        if is_crowded:
-            await self._whisper(event, f"{limits.QUEUED_TURNS} messages already await a reply here.")
+        if is_queue_full:
+            await self._notify_sender(event, f"{limits.QUEUED_TURNS} messages already await a reply here.")
 
-    def _append(
+    def _store_message(
         self, session: Session, owner: str, event: Pending, message: NewMessage, lease: Lease
     ) -> bool:
-        """Swap the event for its message and the promise of a reply. True if too many are promised."""
-        if (row := finish(session, owner, event, lease)) is None:
+        """Replace the event by its message, with a `ReplyTarget` if the message is to be answered.
+
+        Returns whether it goes unanswered because the conversation's queue is full.
+        """
+        if (row := finish_event(session, owner, event, lease)) is None:
             raise NotFound("The message has been erased.")
         if not message.text.strip():
             return False
@@ -98,7 +109,8 @@ class Intake:
             )
         return is_question and not is_answered
 
-    async def _edit(self, owner: str, event: Pending, stored: Message, lease: Lease) -> None:
+    async def _apply_edit(self, owner: str, event: Pending, stored: Message, lease: Lease) -> None:
+        """Bring a stored message's text and files in line with a later event about it."""
         service = self._service
         details = stored.details or {}
         files: dict[str, str] = {}
@@ -109,12 +121,12 @@ class Intake:
                 files |= {entry.id: entry.filename for entry in await service.documents.list(owner, id)}
             else:
                 await service.documents.delete(owner, id)
-        edit = await self._as_message(event, files)
+        edit = await self._prepare_message(event, files)
         if edit.text != stored.text:  # The second event for a mention mostly changes nothing.
             await service.database.write(lease.verify)
             with suppress(NotFound):
                 await service.eraser.edit_message(owner, event.conversation, edit)
-        await service.database.write(finish, owner, event, lease)
+        await service.database.write(finish_event, owner, event, lease)
 
     async def _add_late_files(
         self, owner: str, event: Pending, ids: list[str], stored: Message, lease: Lease
@@ -133,17 +145,18 @@ class Intake:
             await self._delete_files(owner, files)
         elif files and message.status == "complete":
             names = ", ".join(files.values())
-            await self._whisper(
+            await self._notify_sender(
                 event, f"I got {names} only after I had answered. Ask again, and I will use it."
             )
         return files
 
     async def _delete_files(self, owner: str, ids: Iterable[str]) -> None:
-        """For a message that was erased while its files were being read."""
+        """Delete the documents of a message that was erased while its files were being read."""
         for id in ids:
             await self._service.documents.delete(owner, id)
 
-    async def _as_message(self, event: Pending, files: dict[str, str]) -> NewMessage:
+    async def _prepare_message(self, event: Pending, files: dict[str, str]) -> NewMessage:
+        """Return the event as a message for the log, with mentions as names and a line for each file."""
         lines = [
             await self._people.name_mentions(event.text),
             *(f"(Shared {name})" for name in files.values()),
@@ -160,7 +173,10 @@ class Intake:
         return prepared
 
     async def _read_files(self, owner: str, event: Pending, ids: list[str], lease: Lease) -> dict[str, str]:
-        """The names, by id, of the files that became documents. The sender is told of the others."""
+        """Download files and store them as documents. Returns their names by id.
+
+        A file that cannot be read is left out, and the sender is told.
+        """
         names = {}
         for id in ids:
             name = "a file"
@@ -173,10 +189,11 @@ class Intake:
             except (Refused, Unavailable, InvalidInput, TooLarge, RateLimited, NotFound, Conflict) as error:
                 if isinstance(error, Unavailable) and lease.failures + 1 < _DOWNLOAD_TRIES:
                     raise
-                await self._whisper(event, f"I could not read {name}. {error.message}")
+                await self._notify_sender(event, f"I could not read {name}. {error.message}")
         return names
 
     async def _store_file(self, owner: str, event: Pending, id: str, name: str, data: bytes) -> None:
+        """Store a file as a document, wait until it has been read, and start indexing it."""
         service = self._service
         if not await service.database.read(lambda session: session.get(Pending, event.pk)):
             return  # It was erased during the download.
@@ -188,7 +205,8 @@ class Intake:
             raise
         service.upkeep.trigger(service.finder.job_kind, Job(owner, document.pk))
 
-    async def _whisper(self, event: Pending, text: str) -> None:
+    async def _notify_sender(self, event: Pending, text: str) -> None:
+        """Show the event's sender a notice that nobody else sees. A failure is only logged."""
         # Slack shows a notice in a thread only if that has replies, so any other goes to the channel.
         thread = event.thread_ts if event.is_in_thread else None
         place = {"channel": event.channel, "user": event.user, "thread_ts": thread}
@@ -198,8 +216,8 @@ class Intake:
             log.warning("A notice was not delivered. %s", error)
 
 
-def finish(session: Session, owner: str, event: Pending, lease: Lease) -> Owner | None:
-    """Delete an event that has taken effect. Gives its locked owner, or None if an erasure came first."""
+def finish_event(session: Session, owner: str, event: Pending, lease: Lease) -> Owner | None:
+    """Delete an event that has taken effect. Returns its locked owner, or None if an erasure came first."""
     row = lock_owner_if_any(session, owner)
     lease.verify(session)
     return row if session.exec(delete(Pending).where(col(Pending.pk) == event.pk)).rowcount else None
@@ -211,7 +229,7 @@ def _conversations_with_events(session: Session) -> list[Job]:
 
 
 def _next_event(session: Session, job: Job) -> tuple[Pending, Message | None, bool] | None:
-    """The oldest event, its message if the log has it, and whether that was deleted."""
+    """Return the oldest event, its message if the log has it, and whether that message was deleted."""
     waiting = select(Pending, Conversation).join(Conversation).where(Conversation.pk == job.target)
     if (found := session.exec(waiting.order_by(col(Pending.version)).limit(1)).first()) is None:
         return None

@@ -1,4 +1,4 @@
-"""Having each question answered, and showing the reply in Slack as it is written."""
+"""Has each Slack question answered, and shows the reply in Slack as it is written."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from assistant.chat.feed import Feed
 from assistant.delivery.events import Accepted, Delta, Done, Failure, ToolActivity
 from assistant.service import Service
 from assistant.slack.api import Identity, Refused, SlackApi
-from assistant.slack.inbox import withdraw
+from assistant.slack.inbox import withdraw_reply
 from assistant.slack.markup import literal, whole_words, with_sources
 from assistant.slack.posts import Posts
 from assistant.slack.tables import ReplyTarget
@@ -31,24 +31,25 @@ _ERROR_CHARS = 500
 
 
 @dataclass(slots=True)
-class _Reply:
+class _WatchedReply:
     """What is known so far of the reply to one question."""
 
     question: str
     draft: str = ""
     activity: str = ""
     final: str | None = None
-    has_news: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set by the first words and by the end. In between, the clock sets the pace."""
+    should_refresh: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set by the first words and by the end. In between, Slack is updated every `REFRESH_SECONDS`."""
 
     async def follow(self, feed: Feed) -> None:
+        """Update this from the feed's events until the final text is known."""
         async for event in feed:
             match event:
                 case Delta(reply_to=self.question):
                     had_words = bool(whole_words(self.draft).strip())
                     self.draft = self.draft[: event.offset] + event.text
                     if not had_words:
-                        self.has_news.set()
+                        self.should_refresh.set()
                 case ToolActivity(reply_to=self.question):
                     self.activity = (
                         f"_Working… {event.done} of {event.total}_" if event.total else "_Working…_"
@@ -60,11 +61,13 @@ class _Reply:
                 case Accepted(reply=False):
                     self.final = ""
             if self.final is not None:
-                self.has_news.set()
+                self.should_refresh.set()
                 return
 
 
 class Outbox:
+    """The background job that delivers the replies that a conversation is owed, one at a time."""
+
     def __init__(self, service: Service, api: SlackApi, identity: Identity) -> None:
         self._service, self._api, self._identity = service, api, identity
         self._database = service.database
@@ -72,7 +75,7 @@ class Outbox:
         self.job_kind = JobKind("slack_outbox", _conversations_owed, self._deliver_all, concurrency=500)
 
     async def drain(self, seconds: float) -> None:
-        """Let replies that are written reach Slack. The rest are taken up again like after a crash."""
+        """Wait up to `seconds` for deliveries in progress. The rest are resumed later, as after a crash."""
         if self._deliveries:
             await asyncio.wait(self._deliveries, timeout=seconds)
 
@@ -82,61 +85,69 @@ class Outbox:
             .where(ReplyTarget.conversation_pk == job.target, OWED)
             .order_by(col(ReplyTarget.pk))
         )
-        while answer := await self._database.read(lambda session: session.exec(oldest.limit(1)).first()):
-            delivery = asyncio.ensure_future(self._deliver(job.owner, answer, lease))
+        while target := await self._database.read(lambda session: session.exec(oldest.limit(1)).first()):
+            delivery = asyncio.ensure_future(self._deliver(job.owner, target, lease))
             self._deliveries.add(delivery)
             delivery.add_done_callback(self._deliveries.discard)
             await delivery
 
-    async def _deliver(self, owner: str, answer: ReplyTarget, lease: Lease) -> None:
-        posts = Posts(self._database, self._api, self._identity, owner, answer, lease)
+    async def _deliver(self, owner: str, target: ReplyTarget, lease: Lease) -> None:
+        """Show one reply in Slack, or remove its posts if it was erased, and mark its target as settled."""
+        posts = Posts(self._database, self._api, self._identity, owner, target, lease)
         try:
             await posts.resume()
             try:
-                while (final := await self._watch(owner, answer, posts, lease)) is None:
+                while (final := await self._ask_and_watch(owner, target, posts, lease)) is None:
                     pass
-                await self._database.write(_check_wanted, answer, lease)
+                await self._database.write(_check_wanted, target, lease)
                 await posts.show(final)
             except NotFound:
                 await posts.show("")
         except Refused as error:
             log.warning("A reply could not be delivered. %s", error)
-        await self._database.write(_settle, owner, answer, lease)
+        await self._database.write(_settle, owner, target, lease)
 
-    async def _watch(self, owner: str, answer: ReplyTarget, posts: Posts, lease: Lease) -> str | None:
-        """Show drafts until the final text is known. None if the question changed and must be asked anew."""
-        conversation, question = await self._database.read(_question, answer)
-        reply = _Reply(question.id)
+    async def _ask_and_watch(self, owner: str, target: ReplyTarget, posts: Posts, lease: Lease) -> str | None:
+        """Send the question on for its reply, show drafts, and return the final text.
+
+        Returns None if the question changed and must be asked again.
+        """
+        conversation, question = await self._database.read(_read_question, target)
+        reply = _WatchedReply(question.id)
         with self._service.feed(owner) as feed:
             try:
                 await feed.send(conversation, NewMessage(question.id, "user", question.text))
             except Conflict:
-                _, current = await self._database.read(_question, answer)
+                _, current = await self._database.read(_read_question, target)
                 # Unless it was edited, masking has since been turned on, and no other try would do better.
                 return None if current.text != question.text else _apology("Please send the message again.")
             except (InvalidInput, RateLimited) as error:
                 return _apology(error.message)
             following = asyncio.create_task(reply.follow(feed))
             try:
-                return await self._show_drafts(reply, answer, posts, lease)
+                return await self._show_drafts(reply, target, posts, lease)
             finally:
                 following.cancel()
 
     async def _show_drafts(
-        self, reply: _Reply, answer: ReplyTarget, posts: Posts, lease: Lease
+        self, reply: _WatchedReply, target: ReplyTarget, posts: Posts, lease: Lease
     ) -> str | None:
+        """Keep Slack up to date with the unfinished reply, and return its final text.
+
+        Returns None if the question stops awaiting a reply and no event says why.
+        """
         while True:
             try:
-                await asyncio.wait_for(reply.has_news.wait(), REFRESH_SECONDS)
+                await asyncio.wait_for(reply.should_refresh.wait(), REFRESH_SECONDS)
             except TimeoutError:
                 # No event tells of a deletion on a node that then died, or of a lost lease.
-                if not await self._database.write(_is_awaited, answer, lease):
+                if not await self._database.write(_is_awaited, target, lease):
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(reply.has_news.wait(), REFRESH_SECONDS)
+                        await asyncio.wait_for(reply.should_refresh.wait(), REFRESH_SECONDS)
                     return reply.final
             if reply.final is not None:
                 return reply.final
-            reply.has_news.clear()
+            reply.should_refresh.clear()
             await posts.show_draft(whole_words(reply.draft) or reply.activity)
 
 
@@ -150,31 +161,35 @@ def _conversations_owed(session: Session) -> list[Job]:
     return [Job(owner, pk) for owner, pk in session.exec(found)]
 
 
-def _question(session: Session, answer: ReplyTarget) -> tuple[str, Message]:
-    conversation = session.get(Conversation, answer.conversation_pk)
-    if conversation and (question := find_message(session, conversation, answer.question)):
+def _read_question(session: Session, target: ReplyTarget) -> tuple[str, Message]:
+    """Return a target's conversation id and its question. Raises `NotFound` if either was erased."""
+    conversation = session.get(Conversation, target.conversation_pk)
+    if conversation and (question := find_message(session, conversation, target.question)):
         return conversation.id, question
     raise NotFound("The message has been erased.")
 
 
-def _is_awaited(session: Session, answer: ReplyTarget, lease: Lease) -> bool:
+def _is_awaited(session: Session, target: ReplyTarget, lease: Lease) -> bool:
+    """Return whether the question still awaits its reply. Raises if it was erased or the lease is lost."""
     lease.verify(session)
-    return _question(session, answer)[1].status == "pending"
+    return _read_question(session, target)[1].status == "pending"
 
 
-def _check_wanted(session: Session, answer: ReplyTarget, lease: Lease) -> None:
+def _check_wanted(session: Session, target: ReplyTarget, lease: Lease) -> None:
+    """Raise `NotFound` if the reply has been erased or withdrawn."""
     lease.verify(session)
-    if (row := session.get(ReplyTarget, answer.pk)) is None or row.is_withdrawn:
+    if (row := session.get(ReplyTarget, target.pk)) is None or row.is_withdrawn:
         raise NotFound("The reply has been erased.")
 
 
-def _settle(session: Session, owner: str, answer: ReplyTarget, lease: Lease) -> None:
+def _settle(session: Session, owner: str, target: ReplyTarget, lease: Lease) -> None:
+    """Mark a target as owed nothing more, and have its reply erased if it was withdrawn."""
     locked = lock_owner_if_any(session, owner)
     lease.verify(session)
-    if locked and (row := session.get(ReplyTarget, answer.pk)):
+    if locked and (row := session.get(ReplyTarget, target.pk)):
         row.status = "settled"
         # Slack or the server refused the question before its reply could start.
         its = (col(Message.conversation_pk) == row.conversation_pk, col(Message.id) == row.question)
         session.exec(update(Message).where(*its, col(Message.status) == "queued").values(status="failed"))
         if row.is_withdrawn:
-            withdraw(session, locked, session.get_one(Conversation, row.conversation_pk).id, row)
+            withdraw_reply(session, locked, session.get_one(Conversation, row.conversation_pk).id, row)
