@@ -1,1 +1,1 @@
-"""Exports, and importing them or other products' message lists."""
+"""Exporting data, and importing exports or other products' message lists."""

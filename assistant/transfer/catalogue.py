@@ -1,4 +1,4 @@
-"""Which tables an export holds. All else that it needs to know is read from their definitions."""
+"""Lists the tables that an export holds. Their columns and references are read from their definitions."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -33,14 +33,16 @@ LEFT_OUT = (
 WATERMARKS = {("conversation", "facts_through"): "fact_statement"}
 """Columns that mean "every row of that table up to this key", which need not be a row's key any more."""
 
-_MOMENT = Annotated[
+_TIMESTAMP = Annotated[
     AwareDatetime, Field(gt=datetime(2, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
 ]
-_AS_TEXT: dict[Any, Any] = {bytes: Base64Bytes, datetime: _MOMENT}
+_AS_TEXT: dict[Any, Any] = {bytes: Base64Bytes, datetime: _TIMESTAMP}
 
 
 @dataclass(frozen=True)
-class Kind:
+class ExportedTable:
+    """A table that exports hold, with what is needed to select its rows and to check them on import."""
+
     model: type[SQLModel]
     batch: int = 200
     """How many rows to hold at once."""
@@ -60,15 +62,20 @@ class Kind:
 
     @cached_property
     def of_one_owner(self) -> ColumnElement[bool]:
-        """Rows whose every reference leads to `owner_pk`. Kept map results about the library's do not."""
+        """The condition for rows whose every reference leads to the owner in the parameter `owner_pk`.
+
+        This leaves out an owner's stored map results about the library's documents.
+        """
         if self.model is Owner:
             return self.table.c.pk == bindparam("owner_pk")
         others = {column: name for column, name in self.references.items() if name != self.name}
-        return and_(*(_leads_to_owner(self.table.c[column], KINDS[name]) for column, name in others.items()))
+        return and_(
+            *(_leads_to_owner(self.table.c[column], EXPORTED_TABLES[name]) for column, name in others.items())
+        )
 
     @cached_property
     def schema(self) -> type[BaseModel]:
-        """What a row in a file must look like. Table models do not validate."""
+        """The pydantic model that checks a row from a file, since table models do not validate."""
         hints = get_type_hints(self.model)
         fields: dict[str, Any] = {}
         for name, field in self.model.model_fields.items():
@@ -78,7 +85,8 @@ class Kind:
         return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
 
 
-def _leads_to_owner(column: Column[int], parent: Kind) -> ColumnElement[bool]:
+def _leads_to_owner(column: Column[int], parent: ExportedTable) -> ColumnElement[bool]:
+    """Return the condition that a foreign key is null or points to a row of the owner `owner_pk`."""
     if parent.model is Owner:
         return column == bindparam("owner_pk")
     leads_there = column.in_(select(parent.table.c.pk).where(parent.of_one_owner))
@@ -86,20 +94,20 @@ def _leads_to_owner(column: Column[int], parent: Kind) -> ColumnElement[bool]:
 
 
 OWNED = (
-    Kind(Owner),
-    Kind(Conversation),
-    Kind(Message),
-    Kind(Summary),
-    Kind(StatementRow),
-    Kind(DocumentRow, batch=1),
-    Kind(Upload, batch=1),
-    Kind(MapResult),
-    Kind(Handoff),
-    Kind(slack.Pending),
-    Kind(slack.ReplyTarget),
-    Kind(slack.Post),
+    ExportedTable(Owner),
+    ExportedTable(Conversation),
+    ExportedTable(Message),
+    ExportedTable(Summary),
+    ExportedTable(StatementRow),
+    ExportedTable(DocumentRow, batch=1),
+    ExportedTable(Upload, batch=1),
+    ExportedTable(MapResult),
+    ExportedTable(Handoff),
+    ExportedTable(slack.Pending),
+    ExportedTable(slack.ReplyTarget),
+    ExportedTable(slack.Post),
 )
-"""Each comes after those that it refers to."""
-OWNERLESS = (Kind(Tombstone), Kind(slack.Seen), Kind(EndedToken))
+"""The tables whose rows belong to an owner. Each comes after those that it refers to."""
+OWNERLESS = (ExportedTable(Tombstone), ExportedTable(slack.Seen), ExportedTable(EndedToken))
 """Hashes that keep erased text and ended tokens from coming back, and so outlive their owner."""
-KINDS = {kind.name: kind for kind in (*OWNED, *OWNERLESS)}
+EXPORTED_TABLES = {exported.name: exported for exported in (*OWNED, *OWNERLESS)}

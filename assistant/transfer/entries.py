@@ -1,4 +1,4 @@
-"""Reading a file of JSON lines, or of one JSON value, so that any fault can be named by its place."""
+"""Reads a file of JSON lines, or of one JSON value, keeping each value's place for error messages."""
 
 import codecs
 import json
@@ -17,14 +17,16 @@ ENTRY_BYTES = 256 * 2**20
 
 @dataclass(frozen=True, slots=True)
 class JsonEntry:
+    """A JSON value and its place in the file."""
+
     place: str
     """Such as "Line 7"."""
     value: Any
 
 
 @contextmanager
-def at(place: str) -> Iterator[None]:
-    """Says where in the file an error arose."""
+def errors_at(place: str) -> Iterator[None]:
+    """Put `place` before the message of any error that the block raises about the file's content."""
     try:
         yield
     except ValidationError as error:
@@ -36,6 +38,7 @@ def at(place: str) -> Iterator[None]:
 
 
 def read_entries(file: IO[bytes]) -> Iterator[JsonEntry]:
+    """Yield the value of each line that is not blank, or the one value that spans the whole file."""
     is_first = True
     for number, line in enumerate(iter(lambda: file.readline(ENTRY_BYTES + 1), b""), 1):
         if not line.removeprefix(codecs.BOM_UTF8).strip():
@@ -50,10 +53,11 @@ def read_entries(file: IO[bytes]) -> Iterator[JsonEntry]:
 
 
 class _Unfinished(InvalidInput):
-    """The text is sound as far as it goes, so the value may go on in the next line."""
+    """The text is valid JSON as far as it goes, so the value may continue on the next line."""
 
 
 def _parse(data: bytes, first_line: int) -> Any:
+    """Parse JSON that starts at line `first_line` of the file. An error names the line at fault."""
     if len(data) > ENTRY_BYTES:
         raise TooLarge(
             f"Line {first_line}: one JSON value may take {ENTRY_BYTES // 2**20} MB. Use JSON lines."

@@ -1,4 +1,4 @@
-"""Exporting to a file and importing from one, for a deployment's settings."""
+"""Exports to a file and imports from one, using the database that the settings name."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ from memory.store.files import whole_file
 
 
 async def export_to(settings: Settings, file: IO[bytes], owner: str | None = None) -> Counter[str]:
+    """Export one owner's data, or everything. Returns the number of rows by table."""
     async with open_database(settings) as database:
         return await database.read_once(write_export, file, owner)
 
@@ -30,7 +31,10 @@ async def export_to(settings: Settings, file: IO[bytes], owner: str | None = Non
 async def import_from(
     settings: Settings, file: IO[bytes], owner: str | None, conversation: str, *, undelete: bool = False
 ) -> Counter[str]:
-    """All of the file in one transaction. `owner` and `conversation` are for message lists."""
+    """Import an export or a list of messages in one transaction, and return counts of what it held.
+
+    `owner` and `conversation` are only for message lists, and `undelete` only for exports.
+    """
     entries = read_entries(file)
     if (first := next(entries, None)) is None:
         raise InvalidInput("The file is empty.")
@@ -53,11 +57,11 @@ async def import_from(
 
 @contextmanager
 def private_file(path: Path) -> Iterator[IO[bytes]]:
-    """A new file that only its owner can read, and that appears once it is whole and on disk."""
+    """Open a new file that only its owner can read, and that appears once it is whole and on disk."""
     if not path.parent.is_dir():
         raise NotFound(f"There is no folder {path.parent}.")
     try:
-        with whole_file(path) as draft, draft.open("wb") as file:
+        with whole_file(path) as temporary, temporary.open("wb") as file:
             yield file
     except FileExistsError:
         raise Conflict(f"{path} exists already. Name another file.") from None

@@ -1,4 +1,4 @@
-"""Importing messages in OpenAI's format: one a line, or in lists that are a conversation each."""
+"""Imports messages in OpenAI's format: one to a line, or in lists that are each a conversation."""
 
 import asyncio
 from collections import Counter
@@ -13,7 +13,7 @@ from sqlmodel import Session
 from assistant.server.completions.request import ChatMessage
 from assistant.server.dependencies import CleanText, Id
 from assistant.server.routes.conversations import ImportedMessage
-from assistant.transfer.entries import JsonEntry, at
+from assistant.transfer.entries import JsonEntry, errors_at
 from memory.errors import Conflict, InvalidInput, TooLarge
 from memory.messages.log import Appended, MessageLog, NewMessage
 from memory.packing import batches
@@ -48,7 +48,7 @@ class _Extras(BaseModel):
     tool_calls: list[_ListedCall] | None = None
 
 
-class _Listed(BaseModel):
+class _ListedConversation(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     messages: list[Any]
@@ -56,7 +56,9 @@ class _Listed(BaseModel):
 
 
 @dataclass(frozen=True, slots=True)
-class _Placed:
+class _PlacedMessage:
+    """A message, with its place in the file and the conversation that it goes to."""
+
     place: str
     conversation: str
     message: NewMessage
@@ -65,13 +67,16 @@ class _Placed:
 def import_lists(
     session: Session, log: MessageLog, entries: Iterable[JsonEntry], owner: str, conversation: str
 ) -> Counter[str]:
-    """Ids follow from a message's place in the file, so importing it again adds only what was appended."""
-    with at("--conversation"):
+    """Import the entries' messages, and return how many were new, known already, or deleted earlier.
+
+    A message with no id gets one from its position, so importing a file again adds only what was appended.
+    """
+    with errors_at("--conversation"):
         _ID.validate_python(conversation)
     owner_row = lock_owner(session, owner)
     counts: Counter[str] = Counter()
-    for _, run in groupby(_messages(entries, conversation), key=lambda each: each.conversation):
-        for batch in batches(run, lambda each: len(each.message.text) + _CHARS_A_ROW, _BATCH_CHARS):
+    for _, group in groupby(_messages(entries, conversation), key=lambda each: each.conversation):
+        for batch in batches(group, lambda each: len(each.message.text) + _CHARS_A_ROW, _BATCH_CHARS):
             appended = _append(session, log, owner_row, batch)
             counts.update(
                 message=len(appended.stored), known=len(appended.known), deleted=len(appended.deleted)
@@ -81,8 +86,10 @@ def import_lists(
     return counts
 
 
-def _append(session: Session, log: MessageLog, owner: Owner, batch: Sequence[_Placed]) -> Appended:
-    def append(some: Sequence[_Placed]) -> Appended:
+def _append(session: Session, log: MessageLog, owner: Owner, batch: Sequence[_PlacedMessage]) -> Appended:
+    """Append a batch to the log. If that is refused, try each message alone to name the one at fault."""
+
+    def append(some: Sequence[_PlacedMessage]) -> Appended:
         # A transaction has a thread to itself, with no event loop.
         prepared = asyncio.run(log.prepare([each.message for each in some]))
         return log.append(session, owner, some[0].conversation, prepared)
@@ -91,20 +98,23 @@ def _append(session: Session, log: MessageLog, owner: Owner, batch: Sequence[_Pl
         return append(batch)
     except (Conflict, TooLarge):
         for each in batch:
-            with at(each.place):
+            with errors_at(each.place):
                 append([each])
         raise
 
 
-def _messages(entries: Iterable[JsonEntry], default: str) -> Iterator[_Placed]:
+def _messages(entries: Iterable[JsonEntry], default: str) -> Iterator[_PlacedMessage]:
+    """Yield every message. Lists that name no conversation go to `default`, `default-2` and so on."""
     single, lists = _ListReader(default), 0
     for entry in entries:
         if isinstance(entry.value, dict) and "messages" not in entry.value:
             yield from single.read(entry.place, entry.value)
             continue
         for place, value in _conversations(entry):
-            with at(place):
-                listed = _Listed.model_validate({"messages": value} if isinstance(value, list) else value)
+            with errors_at(place):
+                listed = _ListedConversation.model_validate(
+                    {"messages": value} if isinstance(value, list) else value
+                )
             lists += 1
             reader = _ListReader(listed.id or (default if lists == 1 else f"{default}-{lists}"))
             for number, message in enumerate(listed.messages, 1):
@@ -112,6 +122,7 @@ def _messages(entries: Iterable[JsonEntry], default: str) -> Iterator[_Placed]:
 
 
 def _conversations(entry: JsonEntry) -> list[tuple[str, Any]]:
+    """Return the place and the value of each conversation in an entry, which may hold one or several."""
     match entry.value:
         case [{"messages": _}, *_]:
             return [(f"{entry.place}, conversation {n}", each) for n, each in enumerate(entry.value, 1)]
@@ -128,8 +139,9 @@ class _ListReader:
         self._counts = Counter[str]()
         self._calls: dict[tuple[str, str | None], _ListedCall] = {}
 
-    def read(self, place: str, value: Any) -> Iterator[_Placed]:
-        with at(place):
+    def read(self, place: str, value: Any) -> Iterator[_PlacedMessage]:
+        """Check one message and yield it, unless it holds only tool calls. Those wait for their results."""
+        with errors_at(place):
             message, extras = ChatMessage.model_validate(value), _Extras.model_validate(value)
             if message.content is None and not extras.tool_calls:
                 raise InvalidInput("content: the message has none.")
@@ -146,4 +158,4 @@ class _ListReader:
             )
         details = {"arguments": call.function.arguments} if call else None
         if checked.text or not extras.tool_calls:
-            yield _Placed(place, conversation, NewMessage(**dict(checked), details=details))
+            yield _PlacedMessage(place, conversation, NewMessage(**dict(checked), details=details))

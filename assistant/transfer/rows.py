@@ -1,4 +1,4 @@
-"""Checking one row of an export, so that what is stored can also be read."""
+"""Checks one row of an export, so that whatever is stored can also be read."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,8 +7,8 @@ import orjson
 from pydantic import BaseModel, NonNegativeInt, TypeAdapter
 from sqlalchemy import BigInteger
 
-from assistant.transfer.catalogue import KINDS, Kind
-from assistant.transfer.entries import JsonEntry, at
+from assistant.transfer.catalogue import EXPORTED_TABLES, ExportedTable
+from assistant.transfer.entries import JsonEntry, errors_at
 from memory.errors import InvalidInput
 from memory.llm.model import Json
 from memory.store.tables import Message
@@ -22,8 +22,10 @@ _OUTLINE = TypeAdapter(list[Section])
 
 @dataclass(frozen=True, slots=True)
 class ExportRow:
+    """A checked row, with its place in the file and its table."""
+
     place: str
-    kind: Kind
+    exported: ExportedTable
     values: Json
 
 
@@ -33,18 +35,19 @@ class _ExportLine(BaseModel):
 
 
 def read_row(entry: JsonEntry) -> ExportRow:
-    with at(entry.place):
+    """Return an entry as a checked row. Raises `InvalidInput`, naming its place, if it is not valid."""
+    with errors_at(entry.place):
         line = _ExportLine.model_validate(entry.value)
-        if (kind := KINDS.get(line.table)) is None:
-            raise InvalidInput(f"table: {line.table[:40]!r} is not one of {', '.join(KINDS)}.")
-        values = dict(kind.schema.model_validate(line.row))
+        if (exported := EXPORTED_TABLES.get(line.table)) is None:
+            raise InvalidInput(f"table: {line.table[:40]!r} is not one of {', '.join(EXPORTED_TABLES)}.")
+        values = dict(exported.schema.model_validate(line.row))
         for column, value in values.items():
-            _check_storable(kind, column, value)
-        if kind.model is Message:
+            _check_storable(exported, column, value)
+        if exported.model is Message:
             _check_message(values)
-        if kind.model is DocumentRow:
+        if exported.model is DocumentRow:
             values["outline"] = _OUTLINE.dump_python(_OUTLINE.validate_python(values["outline"]))
-        return ExportRow(entry.place, kind, values)
+        return ExportRow(entry.place, exported, values)
 
 
 def _check_message(values: Json) -> None:
@@ -56,9 +59,9 @@ def _check_message(values: Json) -> None:
         raise InvalidInput("follows: a message must have it if it is superseded, and only then.")
 
 
-def _check_storable(kind: Kind, column: str, value: Any) -> None:
-    """SQLite would take what PostgreSQL refuses, and the next move would fail."""
-    bits = 63 if isinstance(kind.table.c[column].type, BigInteger) else 31
+def _check_storable(exported: ExportedTable, column: str, value: Any) -> None:
+    """Refuse a value that PostgreSQL cannot store. SQLite would take it, and a later move would fail."""
+    bits = 63 if isinstance(exported.table.c[column].type, BigInteger) else 31
     if isinstance(value, int) and not 0 <= value < 2**bits:
         raise InvalidInput(f"{column}: the number is out of range.")
     if isinstance(value, str) and clean(value) != value:

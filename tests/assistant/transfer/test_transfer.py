@@ -12,7 +12,7 @@ from assistant.access.tokens import EndedToken
 from assistant.cli import app
 from assistant.settings import Settings
 from assistant.slack import tables as slack
-from assistant.transfer.catalogue import KINDS, LEFT_OUT, OWNED, WATERMARKS
+from assistant.transfer.catalogue import EXPORTED_TABLES, LEFT_OUT, OWNED, WATERMARKS
 from assistant.transfer.entries import read_entries
 from assistant.transfer.files import export_to, import_from
 from assistant.transfer.restoring import restore_export
@@ -57,7 +57,9 @@ def entries_in(data):
 def without_keys(data):
     """The rows with each key replaced by its rank in its table, which is all that a move must keep."""
     entries = entries_in(data)[1:-1]
-    keys = {name: [each["row"].get("pk") for each in entries if each["table"] == name] for name in KINDS}
+    keys = {
+        name: [each["row"].get("pk") for each in entries if each["table"] == name] for name in EXPORTED_TABLES
+    }
     for entry in entries:
         table, row = entry["table"], entry["row"]
         if table == "owner":
@@ -70,7 +72,7 @@ def without_keys(data):
                     if e["table"] == marked and e["row"]["owner_pk"] == owner
                 ]
                 row[column] = sum(each["row"]["pk"] <= row[column] for each in theirs)
-        for column, target in (KINDS[table].references | {"pk": table}).items():
+        for column, target in (EXPORTED_TABLES[table].references | {"pk": table}).items():
             if row.get(column):
                 row[column] = keys[target].index(row[column])
     return entries
@@ -142,22 +144,22 @@ async def everything(source):
 
 @sqlite_only
 def test_every_table_and_key_is_accounted_for(database):
-    assert set(inspect(database.read_engine).get_table_names()) == {*KINDS, *LEFT_OUT}
-    for place, kind in enumerate(OWNED):
-        assert set(kind.references.values()) <= {each.name for each in OWNED[: place + 1]}
+    assert set(inspect(database.read_engine).get_table_names()) == {*EXPORTED_TABLES, *LEFT_OUT}
+    for place, exported in enumerate(OWNED):
+        assert set(exported.references.values()) <= {each.name for each in OWNED[: place + 1]}
     loose_keys = {
-        (kind.name, column.name)
-        for kind in KINDS.values()
-        for column in kind.table.c
+        (exported.name, column.name)
+        for exported in EXPORTED_TABLES.values()
+        for column in exported.table.c
         if isinstance(column.type, BigInteger) or column.name.endswith("_pk")
-        if column.name not in (*kind.references, "pk", "version")
+        if column.name not in (*exported.references, "pk", "version")
     }
     assert loose_keys == set(WATERMARKS)
 
 
 async def test_a_sqlite_deployment_moves_whole(source, everything, database_url, start_server):
     """To PostgreSQL or another SQLite, whose own keys are in the way."""
-    assert {entry.get("table") for entry in entries_in(everything)} == {*KINDS, None}
+    assert {entry.get("table") for entry in entries_in(everything)} == {*EXPORTED_TABLES, None}
     async with start_server() as server:
         await server.import_texts(["My order number is C-12345", "OK"] * 5, owner="carol")
         await server.http.delete("/v1/users/carol")
@@ -246,7 +248,7 @@ async def test_an_old_export_brings_back_a_deleted_owner_only_on_request(server,
 
 @sqlite_only
 async def test_memory_does_not_grow_with_the_file(database_url, tmp_path, monkeypatch):
-    monkeypatch.setitem(vars(KINDS["message"]), "batch", 10)
+    monkeypatch.setitem(vars(EXPORTED_TABLES["message"]), "batch", 10)
     await load(database_url, lines_of(*[{"role": "assistant", "content": "Words. " * 3000}] * 300), "ada")
     path = tmp_path / "export.jsonl"
     tracemalloc.start()
