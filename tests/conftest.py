@@ -34,6 +34,7 @@ def postgres():
 
 
 def migrated(url):
+    """Migrate the database at `url`, and return the URL."""
     with closing(Database(url)) as database:
         migrate(database)
     return url
@@ -53,7 +54,10 @@ def postgres_template(postgres):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
-    """Empty tables in each kind of database. Narrow it with `@sqlite_only` where the kind cannot matter."""
+    """The URL of an empty, migrated database of each kind.
+
+    Mark a test `@sqlite_only` where the kind cannot matter.
+    """
     if request.param == "sqlite":
         return f"sqlite:///{shutil.copy(request.getfixturevalue('sqlite_template'), tmp_path)}"
     template = request.getfixturevalue("postgres_template")
@@ -74,7 +78,7 @@ async def model():
 
 @pytest.fixture
 def start_server(tmp_path, database_url, model):
-    """`async with start_server(**settings) as server`. Each start in one test finds the same data."""
+    """Starts a server: `async with start_server(**settings) as server`. All in a test share their data."""
     from tests.support.server import running_server
 
     return partial(running_server, tmp_path, model, database_url=database_url)

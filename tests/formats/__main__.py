@@ -49,7 +49,7 @@ def add_what_is_there_only_in_passing(session):
 
 async def write(folder, target):
     async with ModelServer(parrot) as model, running_server(folder, model, tool_calling=True) as server:
-        await upload(server, "refunds", "# Refunds\n\nA refund takes nine days.", shelf="library")
+        await upload(server, "refunds", "# Refunds\n\nA refund takes nine days.", collection="library")
         await server.import_texts(["My order number is A-88213.", "Noted.", "Delete this."])
         await furnish(server, "ada")
         await server.import_texts(filler(30, seed=1))

@@ -18,14 +18,17 @@ atexit.register(_claims.close)
 
 
 def require(found, what):
-    """Skip where an optional program is missing, except in CI, which installs them all."""
+    """Return `found`, or skip the test if that optional program is missing. CI has them all, so it fails."""
     if not found:
         (pytest.fail if os.environ.get("REQUIRE_ALL_TESTS") else pytest.skip)(f"{what} is not installed")
     return found
 
 
 def free_port():
-    """A TCP port that no other test or benchmark gets, as this process keeps the UDP port of that number."""
+    """Return a TCP port that no other test or benchmark will get.
+
+    This process reserves it by holding the UDP port of the same number.
+    """
     for port in _PORTS:
         with socket.socket() as probe, socket.socket(type=socket.SOCK_DGRAM) as claim, suppress(OSError):
             claim.bind(("127.0.0.1", port))
@@ -36,7 +39,7 @@ def free_port():
 
 
 async def eventually(check, seconds=60):
-    """The first truthy result of `check`, which may be async."""
+    """Call `check`, which may be async, until its result is truthy, and return that result."""
     async with asyncio.timeout(seconds):
         while True:
             result = check()

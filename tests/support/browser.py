@@ -18,11 +18,11 @@ from tests.support.server import OWNER
 
 DESKTOP = {"viewport": {"width": 1360, "height": 860}}
 PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
-PATIENCE_MS = 60_000
+TIMEOUT_MS = 60_000
 
 
 def find_chromium(playwright):
-    """The system's, or else the one that `playwright install chromium` fetches."""
+    """Return the path of the system's Chromium, or else of the one that `playwright install` fetched."""
     candidates = (*map(shutil.which, ("chromium", "google-chrome")), playwright.chromium.executable_path)
     return next((path for path in candidates if path and Path(path).exists()), None)
 
@@ -38,23 +38,25 @@ async def launch(playwright, path):
 
 
 def token_for(server, user=OWNER, *, agent=None, seconds=3600):
+    """Return an access token for a user or, given its name, for an agent."""
     expires_at = time.time() + seconds
     caller = Caller("agent", None, expires_at, agent) if agent else Caller("user", user, expires_at)
     return server.service.keys.sign(caller)
 
 
 def link(server, token, **place):
+    """Return the page's address, with the token and the other parameters in its fragment."""
     return f"{server.url}/#{urlencode({'token': token} | place)}"
 
 
 @asynccontextmanager
 async def open_page(browser, **options):
-    """A page in a profile of its own. An uncaught error or a breach of the policy fails its user."""
+    """Open a page in a profile of its own. An uncaught error or a content-policy breach fails the test."""
     faults = []
     async with await browser.new_context(
         **{"locale": "en-US", "reduced_motion": "reduce"} | DESKTOP | options
     ) as context:
-        context.set_default_timeout(PATIENCE_MS)
+        context.set_default_timeout(TIMEOUT_MS)
         context.on("weberror", lambda event: faults.append(event.error.stack))
         context.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
         yield await context.new_page()
@@ -67,7 +69,7 @@ async def send(page, text):
 
 
 def bodies(page):
-    """The messages that are complete, in order."""
+    """Return a locator for the bodies of the complete messages, in order."""
     return page.locator(".message > .body")
 
 
@@ -77,7 +79,7 @@ async def press(scope, name):
 
 @pytest.fixture(scope="session")
 async def browser():
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     async with async_playwright() as playwright:
         path = require(find_chromium(playwright), "Chromium")
         async with await launch(playwright, path) as browser:

@@ -22,7 +22,7 @@ async def default_encoder():
 
 
 async def toy_encoder(folder, synonyms, dimensions=96):
-    """An ONNX model in a folder, to which the words of each string in `synonyms` mean the same."""
+    """Build and load an ONNX encoder to which the words of each string in `synonyms` mean the same."""
     groups = [["[UNK]"], *(group.split() for group in synonyms)]
     meanings = np.random.default_rng(0).standard_normal((len(groups), dimensions), np.float32)
     meanings[0] /= 100

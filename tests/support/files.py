@@ -1,4 +1,4 @@
-"""Making PDF and DOCX files."""
+"""Builds PDF and DOCX files for tests."""
 
 import io
 from dataclasses import dataclass, field
@@ -18,12 +18,13 @@ class PdfPage:
     is_turned: bool = False
 
     def put(self, text, x, y, size=10, bold=False):
+        """Draw one line of text at a position."""
         escaped = text.replace("\\", "\\\\").replace("(", "\\(").replace(")", "\\)")
         self.drawing.append(f"BT /F{int(bold)} {size} Tf {x} {792 - y} Td ({escaped}) Tj ET")
         return self
 
     def add(self, *lines, size=10, bold=False):
-        """A paragraph below the last one."""
+        """Add a paragraph below the last one."""
         for line in lines:
             self.y += size * 1.2
             self.put(line, 72, self.y, size, bold)
@@ -31,6 +32,7 @@ class PdfPage:
         return self
 
     def grid(self, xs, ys):
+        """Draw a table's rules at these positions."""
         self.drawing += [f"{x} {792 - ys[0]} m {x} {792 - ys[-1]} l S" for x in xs]
         self.drawing += [f"{xs[0]} {792 - y} m {xs[-1]} {792 - y} l S" for y in ys]
         return self
@@ -41,7 +43,7 @@ class PdfPage:
 
 
 def pdf(*pages, bookmarks=(), locked=False):
-    """A bookmark is `(title, page index, [bookmarks below it])`."""
+    """Return the bytes of a PDF of these pages. A bookmark is `(title, page index, [bookmarks below it])`."""
     objects = ["", "", ""]
 
     def add(body):
@@ -81,7 +83,7 @@ def pdf(*pages, bookmarks=(), locked=False):
 
 
 def word_file(fill):
-    """`fill` is given a python-docx document."""
+    """Return the bytes of a DOCX file, which `fill` writes through the python-docx document it is given."""
     document, file = docx.Document(), io.BytesIO()
     fill(document)
     document.save(file)

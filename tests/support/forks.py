@@ -13,7 +13,7 @@ _FORKS.set_forkserver_preload(["tests.support.preloaded"])
 
 
 class _Fork(_FORKS.Process):
-    """With the part of `Popen` that `ServerProcess` uses."""
+    """A forked process with the methods of `Popen` that `ServerProcess` uses."""
 
     def poll(self):
         return self.exitcode

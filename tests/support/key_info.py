@@ -13,7 +13,7 @@ START = datetime(2025, 3, 3, tzinfo=UTC)
 
 
 class Speaker:
-    """One owner's side of key info."""
+    """One owner, who sends messages and reads back the key info that they give."""
 
     def __init__(self, database, owner="ada", key_phrases=()):
         self.database, self.owner = database, owner
@@ -22,7 +22,7 @@ class Speaker:
         self._ids = count(1)
 
     async def say(self, *texts, day=0, name=None, conversation="c"):
-        """Each text is a user's, or a `(role, text)` pair."""
+        """Store messages and return them. Each is the text of a user's message, or a `(role, text)` pair."""
         messages = [
             NewMessage(f"m{next(self._ids)}", role, text, name, START + timedelta(days=day))
             for role, text in (each if isinstance(each, tuple) else ("user", each) for each in texts)
@@ -48,9 +48,11 @@ class Speaker:
         return next(fact.current.fact_id for fact in await self.facts() if fact.current.value == value)
 
     async def newest(self):
+        """Return the key of the owner's newest statement."""
         return await self.database.read(self.key_info.newest_pk, await self.pk())
 
     async def prompt(self, question="", through=0, max_tokens=300, asking=None):
+        """Return the key info that a prompt for this question would hold."""
         owner_pk = await self.pk()
         return await self.database.read(
             self.key_info.for_prompt, owner_pk, question, through, max_tokens, asking

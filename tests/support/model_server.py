@@ -41,6 +41,8 @@ HANG, CUT, GARBAGE = Fault
 
 @dataclass
 class Status:
+    """An HTTP error to send in place of a reply."""
+
     status: int
     message: str = "Scripted failure."
     headers: dict = field(default_factory=dict)
@@ -82,17 +84,18 @@ class Stream:
 
 
 def in_turn(*replies):
-    """A script that gives these replies in order, and then repeats the last."""
+    """Return a script that gives these replies in order, and then repeats the last."""
     remaining = itertools.chain(replies, itertools.repeat(replies[-1]))
     return lambda body: next(remaining)
 
 
 def schema_in(body):
-    """The JSON schema that a request asks for, if any."""
+    """Return the JSON schema that a request asks for, if any."""
     return body.get("response_format", {}).get("json_schema", {}).get("schema")
 
 
 def minimal_instance(schema):
+    """Return a small value that fits a JSON schema."""
     if "const" in schema or "enum" in schema:
         return schema.get("enum", [schema.get("const")])[0]
     if options := schema.get("anyOf") or schema.get("oneOf"):
@@ -112,7 +115,7 @@ def minimal_instance(schema):
 
 
 def request_tokens(body):
-    """Counted as OpenAI documents it, apart from the product's own sums."""
+    """Count a request's tokens as OpenAI documents it, independently of the product's own count."""
     texts = [json.dumps(extra) for extra in (body.get("tools"), schema_in(body)) if extra]
     for message in body["messages"]:
         content = message.get("content") or ""
@@ -125,6 +128,7 @@ _CALL_PARTS = ("name", "arguments")
 
 
 def pairs_tool_calls(messages):
+    """Return whether each tool call is followed by its result, and each result follows its call."""
     awaited = set()
     for message in messages:
         if message["role"] == "tool":
@@ -272,6 +276,7 @@ def _envelope(body, kind, **fields):
 
 
 def _fragments(call, index):
+    """Yield a tool call in the pieces in which a provider would stream it."""
     whole = call.as_json()
     arguments = whole["function"]["arguments"]
     yield {**whole, "index": index, "function": {"name": call.name, "arguments": ""}}

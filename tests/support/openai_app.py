@@ -7,7 +7,7 @@ WEBUI = {"X-OpenWebUI-Chat-Id": "c", "X-Conversation-Id": ""}
 
 
 class App:
-    """Takes a history as texts: those that start with "re" are the assistant's."""
+    """Sends chat completions. A history is a list of texts, of which the assistant's start with "re"."""
 
     def __init__(self, server):
         self.server = server
@@ -22,22 +22,25 @@ class App:
         return await self.server.http.post("/v1/chat/completions", json=body, headers=headers)
 
     async def send(self, *texts, **options):
+        """Send a history, and return the text of the reply."""
         return (
             (await self.post(*texts, **options)).raise_for_status().json()["choices"][0]["message"]["content"]
         )
 
     async def chat(self, *texts):
+        """Send each text in turn with the history so far, and return the whole history."""
         history = []
         for text in texts:
             history += [text, await self.send(*history, text)]
         return history
 
     async def log(self):
-        """The live branch."""
+        """Return the texts that the server has on the live branch, in order."""
         messages = [each for each in await self.server.messages(self.conversation) if not each["superseded"]]
         return [each["text"] for each in sorted(messages, key=lambda each: (each["turn"], each["seq"]))]
 
     async def delete(self, *texts):
+        """Delete the stored messages that have these texts."""
         for message in await self.server.messages():
             if message["text"] in texts:
                 (
@@ -46,4 +49,5 @@ class App:
 
     @property
     def prompt(self):
+        """The messages of the model's last request for a reply, as JSON text."""
         return json.dumps([body for body in self.server.model.requests if body.get("stream")][-1]["messages"])

@@ -58,7 +58,7 @@ SHAPES = list(_PIECES)
 
 
 def paste(shape, chars, seed=0):
-    """Exactly `chars` characters. The first is a letter, since a blank message is refused."""
+    """Return exactly `chars` characters of that shape. The first is a letter, as blank text is refused."""
     piece, rng = _PIECES[shape], random.Random(seed)
     if isinstance(piece, str):
         return ("x" + piece * (chars // len(piece) + 1))[:chars]

@@ -14,7 +14,10 @@ from tests.support import free_port, require
 
 class Cluster:
     def __init__(self, synced=True):
-        """Without `synced`, it still survives its own crash, but not the machine's."""
+        """Find PostgreSQL and choose a port.
+
+        Without `synced`, the data survives a crash of the cluster, but not one of the machine.
+        """
         # Debian keeps the server's programs off the path.
         debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
         found = shutil.which("initdb", path=os.pathsep.join([*debian, os.environ["PATH"]]))
@@ -44,7 +47,7 @@ class Cluster:
         self._run("pg_ctl", "stop", "-m", "immediate")
 
     def create_database(self, like="template1"):
-        """Empty, or a copy of the database at the URL `like`."""
+        """Create an empty database, or a copy of the one at the URL `like`, and return its URL."""
         name = f"test_{next(self._numbers)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {like.rpartition('/')[2]}")

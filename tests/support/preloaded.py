@@ -1,4 +1,4 @@
-"""What a server spends its first seconds on, done once for all of `ForkedServer`'s processes."""
+"""Does a server's slow imports and loading once, for all of `ForkedServer`'s processes."""
 
 import gc
 import importlib

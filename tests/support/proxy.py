@@ -14,7 +14,7 @@ class FlakyProxy:
         self._thawed.set()
         self._last_bytes = 0
         self.bytes_until_cut = None
-        """Gives each new connection the number of bytes that the server may send on it."""
+        """A function that returns how many bytes the server may send on a new connection."""
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
@@ -28,11 +28,12 @@ class FlakyProxy:
         self._server.close()
 
     def cut(self):
+        """Abort every open connection."""
         while self._writers:
             self._writers.pop().transport.abort()
 
     def freeze(self, last_bytes=0):
-        """Pass on nothing more but `last_bytes` from each client. To each side, the other has stopped."""
+        """Stop passing data on, except `last_bytes` from each client. Each side sees the other stall."""
         self._last_bytes = last_bytes
         self._thawed.clear()
 

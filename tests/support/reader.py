@@ -27,6 +27,7 @@ class Asked:
 
     @property
     def kind(self):
+        """The step of a strategy that made the request, judged by its schema or its instructions."""
         fields = self.schema["properties"] if self.schema else ()
         kinds = {"findings": "map", "score": "rerank", "parts": "plan", "claims": "judge"}
         starts = {"Summarise": "summary", "Shorten": "collapse", "You are reading": "refine"}
@@ -59,11 +60,12 @@ class Reader:
         return reply
 
     def over_http(self, body):
-        """The same as a script for `ModelServer`."""
+        """Reply to a request's body. Use this method as a script for `ModelServer`."""
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
         return self.reply(Asked.of(body["messages"], schema))
 
     def calls(self, kind):
+        """Return the requests of that kind that have been seen."""
         return [asked for asked in self.seen if asked.kind == kind]
 
     def reply(self, asked):

@@ -32,7 +32,7 @@ class Socket:
             return json.loads(await self.connection.recv())
 
     async def until(self, *types):
-        """Every frame up to and including the first of these types."""
+        """Return every frame up to and including the first of these types. An unexpected error fails."""
         frames = [await self.receive()]
         while frames[-1]["type"] not in types:
             assert frames[-1]["type"] != "error", frames[-1]
@@ -91,14 +91,14 @@ class Endpoint:
 
 
 def scripted_settings(data_dir, model, /, **settings):
-    """A server that asks the scripted model, and searches by keyword unless given an `encoder`."""
+    """Return settings for a server that asks the scripted model. By default it has no encoder."""
     defaults = {"model": "openai/test", "api_base": model.url, "context_tokens": 4000, "encoder": "none"}
     return defaults | {"data_dir": data_dir, "api_key": KEY} | settings
 
 
 @asynccontextmanager
 async def running_server(data_dir, model, /, port=0, **settings):
-    """In this process, so that a test can reach `.service`."""
+    """Run a server in this process, so that a test can reach its `.service`."""
     ready = asyncio.Event()
     node = Node(Settings(**scripted_settings(data_dir, model, **settings)), ready.set)
     listener = reserve_port("127.0.0.1", port)

@@ -60,7 +60,7 @@ class SlackServer:
         self.written = []
         """People's messages, as Slack's history has them."""
         self.notices = []
-        """Those that their receiver can see."""
+        """The texts of the private notices that their receiver can see."""
         self.calls = []
         self.pings = []
         """Every text that would have notified somebody."""
@@ -70,7 +70,7 @@ class SlackServer:
         """Events that a method waits for, after it has taken effect."""
         self.files = {}
         self.downloads = []
-        """The Authorization header of each."""
+        """The Authorization header of each download."""
         self.sockets = []
         self._acks = {}
         self._ids = itertools.count(1)
@@ -104,19 +104,19 @@ class SlackServer:
     # What people do
 
     def message(self, text, channel=DM, user=ADA, **fields):
-        """A message that is written now, but not delivered yet."""
+        """Write a person's message into Slack's history and return it, without delivering its event."""
         message = {"type": "message", "channel": channel, "user": user, "text": text, "ts": self._ts()}
         self.written.append(message | fields)
         return self.written[-1]
 
     @staticmethod
     def mention_of(message):
-        """The `app_mention` event for a message, which does not list its files."""
+        """Return the `app_mention` event for a message, which does not list its files."""
         kept = {name: value for name, value in message.items() if name not in ("files", "subtype")}
         return kept | {"type": "app_mention"}
 
     async def say(self, text, channel=DM, user=ADA, **fields):
-        """A mention arrives twice, as it does from Slack."""
+        """Write a person's message and deliver it. A mention arrives twice, as it does from Slack."""
         message = self.message(text, channel, user, **fields)
         await self.deliver(message)
         if f"<@{BOT}>" in text and not channel.startswith("D"):
@@ -133,7 +133,10 @@ class SlackServer:
         return self._about(message, "message_deleted", deleted_ts=message["ts"])
 
     def upload(self, name, data, **fields):
-        """For a message's `files`. `served` is a response to send in place of the data."""
+        """Add a file, and return its entry for a message's `files`.
+
+        The field `served` is a function that returns a response to send in place of the data.
+        """
         id = f"F{next(self._ids)}"
         about = {"id": id, "name": name, "size": len(data), "url_private_download": f"{self.url}/files/{id}"}
         self.files[id] = about | {"data": data} | fields
@@ -153,6 +156,7 @@ class SlackServer:
     # Socket Mode
 
     async def deliver(self, event, **options):
+        """Send an event, and wait for its acknowledgement."""
         await self.acknowledged(await self.send_event(event, **options))
 
     async def send_event(self, event, **options):
@@ -160,7 +164,7 @@ class SlackServer:
         return await self.send(callback | {"event": event}, "events_api", **options)
 
     async def send(self, payload, type, *, retry=0, node=-1):
-        """Returns a future for the acknowledgement."""
+        """Send a payload over a node's socket, and return a future for its acknowledgement."""
         await eventually(lambda: self.sockets)
         id = f"envelope-{next(self._ids)}"
         ack = self._acks[id] = asyncio.get_running_loop().create_future()
@@ -191,6 +195,7 @@ class SlackServer:
         return [message.text for message in self.messages if channel in (None, message.channel)]
 
     def called(self, method):
+        """Return the arguments of each call of that method."""
         return [arguments for name, arguments in self.calls if name == method]
 
     async def _call(self, request):
@@ -263,7 +268,7 @@ class SlackServer:
         self.messages.remove(self._find(channel, ts))
 
     def _chat_postephemeral(self, channel, user, text, thread_ts=None):
-        """Slack accepts a notice for a thread that has no replies, but shows it to nobody."""
+        """Show a notice. Slack accepts one for a thread that has no replies, but shows it to nobody."""
         if thread_ts is None or self._listed(channel, thread_ts):
             self._notify(text)
 
@@ -276,7 +281,7 @@ class SlackServer:
         return {"messages": [each for each in there if oldest < each["ts"] < latest or each["ts"] in ends]}
 
     def _listed(self, channel, thread):
-        """A thread's replies, or with None a channel's own messages."""
+        """Return a thread's replies or, if `thread` is None, the channel's own messages."""
         everyones = [*self.written, *(each.as_json() | {"channel": each.channel} for each in self.messages)]
         return [each for each in everyones if (each["channel"], each.get("thread_ts")) == (channel, thread)]
 

@@ -1,4 +1,4 @@
-"""Filling a server with every kind of data, and finding where a word has ended up."""
+"""Fills a server with every kind of data, and finds where a word has ended up."""
 
 import random
 import re
@@ -14,7 +14,7 @@ MARKED = re.compile(r"(zq[a-z]+)")
 
 
 def parrot(body):
-    """A model that spreads marked words into summaries, key info and map results, but not into replies."""
+    """Reply as a model that copies marked words into summaries, key info and map results, but not replies."""
     last, schema = body["messages"][-1], schema_in(body)
     if body.get("stream"):
         wants_tool = body.get("tools") and last["role"] == "user" and last["content"].endswith("Look it up.")
@@ -27,13 +27,15 @@ def parrot(body):
 
 
 def filler(count, words=40, seed=0):
+    """Return `count` seeded messages of no importance."""
     rng = random.Random(seed)
     return [f"Note {number}: {prose(rng, words, 'english')}" for number in range(count)]
 
 
-async def upload(server, id, text, owner="ada", shelf="documents", **params):
+async def upload(server, id, text, owner="ada", collection="documents", **params):
+    """Store a Markdown document in `collection`, "documents" or "library", and wait until it is read."""
     response = await server.http.put(
-        f"/v1/{shelf}/{id}",
+        f"/v1/{collection}/{id}",
         content=text,
         params={"filename": f"{id}.md", "wait": True} | params,
         headers=server.headers(owner),
@@ -42,10 +44,13 @@ async def upload(server, id, text, owner="ada", shelf="documents", **params):
 
 
 async def furnish(server, owner, mark="zq"):
-    """One of everything, for a server that asks `parrot` and calls tools. Returns the marked words."""
+    """Give an owner one of every kind of data, and return the marked word in each.
+
+    The server's model must be scripted with `parrot`, and able to call tools.
+    """
     words = {kind: f"{mark}{kind}x" for kind in ("message", "attached", "document", "fact", "reason")}
-    said = {"id": "said", "role": "user", "text": f"My cat is called {words['message']}."}
-    await server.post("/v1/conversations/c/messages", owner, messages=[said])
+    message = {"id": "said", "role": "user", "text": f"My cat is called {words['message']}."}
+    await server.post("/v1/conversations/c/messages", owner, messages=[message])
     await server.import_texts(filler(60), owner=owner)
     await upload(
         server, "attached", f"# Safe\n\nThe vault opens to {words['attached']}.", owner, conversation="c"
@@ -60,7 +65,7 @@ async def furnish(server, owner, mark="zq"):
 
 
 async def rows_of(database):
-    """Every row of every table, as the database has them."""
+    """Return every row of every table, as the database has them."""
 
     def read(session):
         (found := MetaData()).reflect(session.connection())
@@ -73,7 +78,7 @@ async def rows_of(database):
 
 
 async def places_of(server, word):
-    """The tables and the files of the data folder that hold a word."""
+    """Return the names of the tables, and of the files in the data folder, that hold a word."""
     tables = {name for name, rows in (await rows_of(server.service.database)).items() if word in str(rows)}
     files = [path for path in server.service.settings.data_dir.rglob("*") if path.is_file()]
     return tables | {path.name for path in files if word.encode() in path.read_bytes()}

@@ -106,7 +106,7 @@ async def test_an_edit_does_not_bring_a_forgotten_fact_back(server):
 
 
 async def test_a_deleted_article_leaves_no_quote_with_anyone(server):
-    await upload(server, "bank", "# Bank\n\nThe vault is kept by zqkeeperx.", shelf="library")
+    await upload(server, "bank", "# Bank\n\nThe vault is kept by zqkeeperx.", collection="library")
     await server.say("Who keeps the vault? Look it up.")
     assert "message" in await places_of(server, "zqkeeperx")
     await erase(server, "library/bank")
@@ -115,10 +115,10 @@ async def test_a_deleted_article_leaves_no_quote_with_anyone(server):
 
 @sqlite_only
 async def test_an_article_with_the_same_id_keeps_its_quotes_and_shields_no_others(server):
-    await upload(server, "bank", "# Bank\n\nThe vault is kept by zqpublicx.", shelf="library")
+    await upload(server, "bank", "# Bank\n\nThe vault is kept by zqpublicx.", collection="library")
     await upload(server, "bank", "# Bank\n\nThe vault is kept by zqprivatex.")
     await server.say("Who keeps the vault? Look it up.")
-    await upload(server, "bank", "# Bank\n\nThe vault has a new keeper.", shelf="library")
+    await upload(server, "bank", "# Bank\n\nThe vault has a new keeper.", collection="library")
     await erase(server, "documents/bank")
     assert await places_of(server, "zqprivatex") == set()
     assert "message" in await places_of(server, "zqpublicx")
@@ -196,7 +196,7 @@ async def test_others_write_between_the_steps_of_a_large_erasure(server, monkeyp
 async def test_retention_erases_what_is_old_and_nothing_else(server):
     service, long_ago = server.service, now() - timedelta(days=31)
     old = await furnish(server, "ada")
-    await upload(server, "article", "Refunds take zqarticlex days.", shelf="library")
+    await upload(server, "article", "Refunds take zqarticlex days.", collection="library")
     await server.say("Hello", "silent")
     await server.say("Hello", "silent, with a new file")
 

@@ -124,8 +124,8 @@ WAYS = {
     "delete": ({}, lambda server: erase(server, "documents/lease")),
     "with its conversation": ({"conversation": "c"}, lambda server: erase(server, "conversations/c")),
     "retention": ({}, by_expiry),
-    "library": ({"shelf": "library"}, lambda server: erase(server, "library/lease")),
-    "library, from the command line": ({"shelf": "library"}, from_the_command_line),
+    "library": ({"collection": "library"}, lambda server: erase(server, "library/lease")),
+    "library, from the command line": ({"collection": "library"}, from_the_command_line),
 }
 
 

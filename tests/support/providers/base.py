@@ -60,6 +60,8 @@ class Written:
 
 @dataclass
 class StandIn:
+    """The base of the providers' stand-ins: a server on loopback that records requests and replies."""
+
     thinking: dict = field(default_factory=THINKING_TOKENS.copy)
     asked: list[Asked] = field(default_factory=list)
     written: list[Written] = field(default_factory=list)
@@ -95,6 +97,7 @@ class StandIn:
         }
 
     def write(self, asked):
+        """Make and record the reply to a request. Thinking comes first, and may use up the whole cap."""
         thinking, text, calls = min(self.thinking[asked.effort], asked.cap), "", []
         if thinking == asked.cap:
             pass
@@ -112,10 +115,12 @@ class StandIn:
 
     @property
     def last_round(self):
+        """The latest reply that called tools."""
         return next(each for each in reversed(self.written) if each.calls)
 
 
 def events(*payloads, named=False, done=False):
+    """Return a response that holds the payloads as server-sent events."""
     lines = [(f"event: {each['type']}\n" if named else "") + f"data: {json.dumps(each)}" for each in payloads]
     return web.Response(
         text="\n\n".join([*lines, *["data: [DONE]"] * done, ""]), content_type="text/event-stream"

@@ -23,6 +23,7 @@ class ChatCompletions(StandIn):
         return [{"reasoning_content": half} for half in halves(written.thought)]
 
     def check_carried(self, message):
+        """Raise `Refused` unless the message that called tools came back with its reasoning."""
         require(message.get("reasoning_content") == self.last_round.thought, "The reasoning is missing.")
 
     async def chat(self, request):
@@ -131,7 +132,7 @@ class Local(ChatCompletions):
 
 @dataclass
 class Vllm(Local):
-    """Without a reasoning parser, so that thinking stays in the content."""
+    """vLLM without a reasoning parser, so that thinking stays in the content."""
 
     opening: str = "<think>\n"
     lists_window: bool = True

@@ -9,7 +9,7 @@ from tests.support.providers.base import Asked, StandIn, events, halves, require
 
 
 class Claude(StandIn):
-    """It always thinks, and a thinking block is bound to everything that came before it."""
+    """Anthropic's API. It always thinks, and a thinking block is bound to everything that came before it."""
 
     path = ""
 
@@ -147,7 +147,7 @@ class Gemini(StandIn):
 
 
 def _with_plain_keys(fields):
-    """Google takes each name in snake case and in camel case."""
+    """Lower-case the keys and drop their underscores, since Google takes snake case and camel case."""
     return {name.replace("_", "").lower(): value for name, value in fields.items()}
 
 
