@@ -18,7 +18,7 @@ from memory.store.owners import find_owner
 from memory.store.tables import Conversation, Message, Owner, now
 from memory.summaries.compactor import Compactor
 
-_NOBODY = 0
+_UNUSED_KEY = 0
 """A key that no row has."""
 
 _NEXT_QUESTION = (
@@ -32,6 +32,8 @@ _NEXT_QUESTION = (
 
 
 class ConversationManager:
+    """Reads a question's history, and builds the prompt that answers it within the token budget."""
+
     def __init__(
         self,
         database: Database,
@@ -55,7 +57,7 @@ class ConversationManager:
         self._recall.anticipate(owner, text)
 
     async def next_question(self, conversation_pk: int) -> History | None:
-        """The oldest unanswered message, with what came before it."""
+        """Return the history of the oldest message that awaits a reply, or None if none does."""
 
         def read(session: Session) -> History | None:
             found = session.exec(_NEXT_QUESTION, params={"conversation_pk": conversation_pk}).first()
@@ -64,23 +66,23 @@ class ConversationManager:
         return await self._database.read(read)
 
     async def preview_history(self, owner: str, conversation: str, text: str) -> History:
-        """The history that `text` would have if it were sent now. Nothing is stored."""
-        [draft] = await self._log.prepare([NewMessage("", "user", text)])
+        """Return the history that `text` would have if it were sent now. Nothing is stored."""
+        [prepared] = await self._log.prepare([NewMessage("", "user", text)])
 
         def read(session: Session) -> History:
-            owner_row = find_owner(session, owner) or Owner(pk=_NOBODY, name=owner)
+            owner_row = find_owner(session, owner) or Owner(pk=_UNUSED_KEY, name=owner)
             row = find_conversation(session, owner, conversation) or Conversation(
-                pk=_NOBODY, owner_pk=owner_row.pk, id=conversation
+                pk=_UNUSED_KEY, owner_pk=owner_row.pk, id=conversation
             )
             question = Message(
                 owner_pk=owner_row.pk,
                 conversation_pk=row.pk,
-                id=draft.id,
+                id=prepared.id,
                 seq=row.last_seq + 1,
                 turn=row.last_seq + 1,
                 role="user",
-                text=draft.text,
-                tokens=draft.tokens,
+                text=prepared.text,
+                tokens=prepared.tokens,
                 created_at=now(),
             )
             return self.histories.read(session, owner_row, row, question)

@@ -264,7 +264,7 @@ class Feed:
             return
         position.resyncing = False
         try:
-            last_seq, failed = await self._log.standing(
+            last_seq, failed = await self._log.last_seq_and_failures(
                 self._owner, conversation, list(position.awaited), replay.after
             )
             if replay.after is not None:

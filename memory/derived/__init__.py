@@ -1,1 +1,1 @@
-"""Keeping indexes, summaries and caches true to the log when its text is hidden or deleted."""
+"""Keeping indexes, summaries and caches consistent with the log when its text is hidden or deleted."""

@@ -17,7 +17,10 @@ from memory.store.tables import CompactionResult, Message, Owner, Summary
 
 @dataclass(frozen=True, slots=True)
 class Erasure:
-    """What a locked owner is losing. Naming nothing means a fact, an empty conversation or an old version."""
+    """What one transaction erases of a locked owner's data.
+
+    It lists nothing when what goes is a fact, an empty conversation or an old version of a document.
+    """
 
     owner: Owner
     deleted_messages: Sequence[Message] = ()

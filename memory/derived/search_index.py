@@ -1,4 +1,4 @@
-"""The stored index. It is derived from the log, and goes with the rows that it was derived from."""
+"""The tables of the messages' search index. An index row is deleted with the message that it is for."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,10 @@ from memory.store.tables import belongs_to
 
 
 class IndexColumns(SQLModel):
-    """Arrays of the types in `memory.search.units`. A migration that changes those empties the tables."""
+    """The columns that the indexes of messages and of documents share.
+
+    They hold arrays of the types in `memory.search.units`. A migration that changes those empties the tables.
+    """
 
     encoder: str
     units: bytes
@@ -26,7 +29,10 @@ class MessageIndex(IndexColumns, table=True):
 
 
 class IndexCursor(SQLModel, table=True):
-    """Each of the owner's searchable messages up to `through` has an index row from this encoder."""
+    """How far an owner's messages have been indexed.
+
+    Each of the owner's searchable messages up to `through` has an index row from this encoder.
+    """
 
     __tablename__ = "index_cursor"
 
@@ -36,7 +42,7 @@ class IndexCursor(SQLModel, table=True):
 
 
 def unindex(session: Session, owner_pk: int, message_pks: Collection[int]) -> None:
-    """Remove what was derived from messages whose text has changed. Upkeep indexes them again."""
+    """Delete the index rows of messages whose text has changed, so that upkeep indexes them again."""
     if not message_pks:
         return
     session.exec(delete(MessageIndex).where(col(MessageIndex.message_pk).in_(message_pks)))

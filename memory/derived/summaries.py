@@ -1,4 +1,7 @@
-"""Keeping stored summaries true to the log when messages change or a conversation changes branch."""
+"""Keeping stored summaries consistent with the log when messages or the live branch change.
+
+Summaries form a tree. A leaf summarises a run of turns, and a node above it summarises other summaries.
+"""
 
 import hashlib
 from bisect import bisect_left, bisect_right
@@ -23,37 +26,39 @@ Turn = tuple[int, int]
 
 
 def outdate_summaries(session: Session, messages: Iterable[Message]) -> None:
-    """Blank the leaves over these messages, for upkeep to write again, and drop the nodes above them."""
+    """Blank the leaves that cover these messages, for upkeep to rewrite, and delete the nodes above them."""
     for conversation_pk, (turns, _) in _by_conversation(messages):
         nearby = select(Summary.pk, Summary.first_turn, Summary.last_turn).where(
             Summary.conversation_pk == conversation_pk,
             Summary.first_turn <= turns[-1],
             Summary.last_turn >= turns[0],
         )
-        over = [pk for pk, first, last in session.exec(nearby) if turns[bisect_left(turns, first)] <= last]
-        chosen = col(Summary.pk).in_(over)
+        covering = [
+            pk for pk, first, last in session.exec(nearby) if turns[bisect_left(turns, first)] <= last
+        ]
+        chosen = col(Summary.pk).in_(covering)
         session.exec(delete(Summary).where(chosen, (col(Summary.level) > 0) | ~IN_USE))
         session.exec(update(Summary).where(chosen).values(text=None, passed_over=None))
 
 
 def erase_compaction_results(session: Session, messages: Iterable[Message]) -> None:
-    """Delete the kept results that may hold words of these messages."""
-    kept = CompactionResult
+    """Delete the stored compaction results that may hold words of these messages."""
+    result = CompactionResult
     for conversation_pk, (turns, seqs) in _by_conversation(messages):
-        its = col(kept.conversation_pk) == conversation_pk
-        nearby = select(kept.key, kept.first_turn, kept.last_turn, kept.only_seq).where(
-            its, kept.first_turn <= turns[-1], kept.last_turn >= turns[0]
+        of_conversation = col(result.conversation_pk) == conversation_pk
+        nearby = select(result.key, result.first_turn, result.last_turn, result.only_seq).where(
+            of_conversation, result.first_turn <= turns[-1], result.last_turn >= turns[0]
         )
-        over = [
+        covering = [
             key
             for key, first, last, only_seq in session.exec(nearby)
             if (only_seq in seqs if only_seq else turns[bisect_left(turns, first)] <= last)
         ]
-        session.exec(delete(kept).where(its, col(kept.key).in_(over)))
+        session.exec(delete(result).where(of_conversation, col(result.key).in_(covering)))
 
 
 def _by_conversation(messages: Iterable[Message]) -> Iterator[tuple[int, tuple[list[int], set[int]]]]:
-    """For each conversation's key, the messages' turns in order, and their `seq`s."""
+    """Yield each conversation's key, with its messages' sorted turns and their `seq`s."""
     groups = defaultdict(list)
     for message in messages:
         groups[message.conversation_pk].append(message)
@@ -62,7 +67,7 @@ def _by_conversation(messages: Iterable[Message]) -> Iterator[tuple[int, tuple[l
 
 
 def verbatim_turns(session: Session, conversation: Conversation, budget: Budget) -> Sequence[Turn]:
-    """The live turns that no compaction has passed, in order."""
+    """Return the live turns that have not been compacted, in order."""
     shown = case((col(Message.tokens) > budget.one_message, budget.one_message), else_=Message.tokens)
     return session.exec(
         select(Message.turn, func.sum(shown + MESSAGE_OVERHEAD))
@@ -79,59 +84,60 @@ def changing_branch(
 ) -> Iterator[None]:
     """Wrap a change to which messages are live, from `first_turn` on.
 
-    The leaves from there on are put aside, and those that the new branch had are taken up again, so no
+    The leaves from there on are put aside, and those that the new branch had are restored, so no
     turn is read twice when clients go back and forth. Turns that are left without a leaf are verbatim.
     """
-    _put_aside(session, conversation, first_turn)
+    _put_leaves_aside(session, conversation, first_turn)
     yield
-    edges = _take_up(session, conversation)
+    ends = _restore_leaves(session, conversation)
     turns = verbatim_turns(session, conversation, budget)
-    for edge in edges:
-        if sum(tokens for _, tokens in turns) <= budget.high_water or edge >= turns[-1][0]:
+    for end in ends:
+        if sum(tokens for _, tokens in turns) <= budget.high_water or end >= turns[-1][0]:
             break
-        turns = [turn for turn in turns if turn[0] > edge]
-        conversation.compacted_through, conversation.needs_merging = edge, True
+        turns = [turn for turn in turns if turn[0] > end]
+        conversation.compacted_through, conversation.needs_merging = end, True
     conversation.verbatim_tokens = sum(tokens for _, tokens in turns)
 
 
 def branch_key(seqs: list[int]) -> str:
-    """What a leaf that stands for these messages is put aside under."""
+    """Return the hash by which a leaf over these messages is recognised when its branch returns."""
     return hashlib.blake2b(repr(seqs).encode(), digest_size=16).hexdigest()
 
 
-def _put_aside(session: Session, conversation: Conversation, first_turn: int) -> None:
-    its = select(Summary).where(Summary.conversation_pk == conversation.pk, IN_USE)
-    nodes = session.exec(its.where(Summary.last_turn >= first_turn)).all()
-    edge = min([first_turn, *(node.first_turn for node in nodes if not node.level)]) - 1
-    live = _LiveMessages(session, conversation, edge)
+def _put_leaves_aside(session: Session, conversation: Conversation, first_turn: int) -> None:
+    """Take the summaries from `first_turn` on out of use. Written leaves are kept; the rest are deleted."""
+    in_use = select(Summary).where(Summary.conversation_pk == conversation.pk, IN_USE)
+    nodes = session.exec(in_use.where(Summary.last_turn >= first_turn)).all()
+    end = min([first_turn, *(node.first_turn for node in nodes if not node.level)]) - 1
+    live = _LiveMessages(session, conversation, end)
     for node in nodes:
         if node.level or node.text is None:
             session.delete(node)
             conversation.needs_merging = True
         else:
             node.branch_key, node.parent_pk = live.key(node), None
-    conversation.summarised_through = min(conversation.summarised_through, edge)
-    conversation.compacted_through = min(conversation.compacted_through, edge)
+    conversation.summarised_through = min(conversation.summarised_through, end)
+    conversation.compacted_through = min(conversation.compacted_through, end)
 
 
-def _take_up(session: Session, conversation: Conversation) -> list[int]:
-    """Use the leaves that stand for exactly the next live messages again. Returns their last turns."""
-    edges = [conversation.summarised_through]
+def _restore_leaves(session: Session, conversation: Conversation) -> list[int]:
+    """Put back in use the leaves that cover exactly the next live messages. Returns their last turns."""
+    ends = [conversation.summarised_through]
     aside = select(Summary).where(
-        Summary.conversation_pk == conversation.pk, ~IN_USE, Summary.first_turn > edges[0]
+        Summary.conversation_pk == conversation.pk, ~IN_USE, Summary.first_turn > ends[0]
     )
-    live = _LiveMessages(session, conversation, edges[0])
+    live = _LiveMessages(session, conversation, ends[0])
     for leaf in session.exec(aside.order_by(col(Summary.first_turn), col(Summary.last_turn).desc())).all():
-        is_next = leaf.first_turn > edges[-1] and not live.between(edges[-1] + 1, leaf.first_turn - 1)
+        is_next = leaf.first_turn > ends[-1] and not live.between(ends[-1] + 1, leaf.first_turn - 1)
         if is_next and leaf.branch_key == live.key(leaf):
             leaf.branch_key = None
-            edges.append(leaf.last_turn)
-    conversation.summarised_through = edges[-1]
-    return edges[1:]
+            ends.append(leaf.last_turn)
+    conversation.summarised_through = ends[-1]
+    return ends[1:]
 
 
 class _LiveMessages:
-    """Which messages are live after a turn."""
+    """The `seq`s of a conversation's live messages after a given turn, for looking up by turn."""
 
     def __init__(self, session: Session, conversation: Conversation, after: int) -> None:
         places = select(Message.turn, Message.seq).where(

@@ -24,7 +24,7 @@ from memory.errors import StorageError
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.secret_marking import mark_secrets
 from memory.llm.model import MESSAGE_OVERHEAD
-from memory.messages.branches import unlink
+from memory.messages.branches import relink_branches
 from memory.messages.log import (
     NewMessage,
     find_conversation,
@@ -40,16 +40,21 @@ from memory.store.tables import Conversation, Message, Owner, Tombstone
 _BATCH = 200
 _BATCH_TOKENS = 200_000
 
-ANYTHING = ""
+ANY_MESSAGE = ""
 """No message has this id. Its tombstone says that something in the conversation has been erased."""
 
 EraseAttachment = Callable[[Session, Owner, SelectOfScalar[int] | None], bool]
-"""Deletes one large thing that hangs from the conversations with these keys or, given None, from the owner.
-False when none is left. Cascading keys would take them all at once, and keep other writers waiting."""
+"""Deletes one document or upload of the conversations with these keys or, given None, of the owner.
+
+It returns False when none is left. Cascading keys would delete all at once, and keep other writers waiting.
+"""
 
 
 class Eraser:
-    """Every method returns once the text is gone. Deleting what is not there is no error, and is cheap."""
+    """Deletes and edits messages, conversations and owners.
+
+    Every method returns once the text is gone. Deleting what is not there is no error, and is cheap.
+    """
 
     def __init__(
         self,
@@ -74,7 +79,10 @@ class Eraser:
         self._hiding = WeakValueDictionary[int, asyncio.Lock]()
 
     async def delete_messages(self, owner: str, conversation: str, ids: Sequence[str]) -> None:
-        """Ids that have not arrived yet get a tombstone too: a deletion can overtake its message."""
+        """Delete messages, and the tool calls that were made for them.
+
+        Ids that have not arrived yet get a tombstone too, since a deletion can overtake its message.
+        """
 
         def erase(session: Session) -> int | None:
             row = lock_owner(session, owner)
@@ -106,7 +114,7 @@ class Eraser:
             new = Message(**old.model_dump(exclude={"pk", "hidden"}))
             new.text, new.tokens, new.secrets = edit.text, edit.tokens, edit.secrets
             record_erasure(session, Erasure(owner_row, deleted_messages=[old]))
-            add_tombstones(session, owner, [(conversation, ANYTHING)])
+            add_tombstones(session, owner, [(conversation, ANY_MESSAGE)])
             session.delete(old)
             session.flush()
             session.add(new)
@@ -131,16 +139,17 @@ class Eraser:
         await self.delete_conversations(owner, col(Conversation.pk) == row.pk if row else false())
 
     async def delete_conversations(self, owner: str, chosen: ColumnElement[bool]) -> None:
-        """With their messages, and whatever is attached to them."""
+        """Delete the chosen conversations, with their messages and whatever is attached to them."""
         await self._erase(owner, chosen, whole_owner=False)
 
     async def delete_owner(self, owner: str) -> None:
         await self._erase(owner, true(), whole_owner=True)
 
     async def settle(self, owner_pk: int | None) -> None:
-        """After an erasure has been committed: reach the replies, the caches and the bytes left on disk.
+        """Finish a committed erasure: hide retellings, clear the caches and scrub the files on disk.
 
-        None stands for a deletion that removed nothing. It may be the repeat of one that failed here.
+        Pass None after a deletion that removed nothing. It may be the repeat of one that failed here, so any
+        unfinished erasures are finished then.
         """
         if owner_pk is None:
             await self.catch_up()
@@ -165,19 +174,24 @@ class Eraser:
             await self.settle(self._unsettled.pop())
 
     async def _erase(self, owner: str, chosen: ColumnElement[bool], *, whole_owner: bool) -> None:
+        """Delete the chosen conversations, or the whole owner, in many short transactions."""
+
         def step(session: Session) -> tuple[int | None, Sequence[str] | None]:
-            """The owner's key if anything was removed and, at the last step, the conversations' ids."""
+            """Delete one batch.
+
+            Returns the owner's key if anything was removed and, at the last step, the conversations' ids.
+            """
             if (row := lock_owner_if_any(session, owner)) is None:
                 return None, []
-            its = (col(Conversation.owner_pk) == row.pk) & chosen
-            attached_to = None if whole_owner else select(Conversation.pk).where(its)
+            of_owner = (col(Conversation.owner_pk) == row.pk) & chosen
+            attached_to = None if whole_owner else select(Conversation.pk).where(of_owner)
             if erase_batch(session, row, chosen, with_retellings=not whole_owner):
                 return row.pk, None
             if self._erase_attachment(session, row, attached_to):
                 return row.pk, None
-            if ids := session.exec(select(Conversation.id).where(its)).all():
+            if ids := session.exec(select(Conversation.id).where(of_owner)).all():
                 record_erasure(session, Erasure(row))
-                session.exec(delete(Conversation).where(its))
+                session.exec(delete(Conversation).where(of_owner))
             if whole_owner:
                 session.delete(row)
             return row.pk if whole_owner or ids else None, ids
@@ -194,7 +208,7 @@ class Eraser:
 def erase_batch(
     session: Session, owner: Owner, chosen: ColumnElement[bool], *, with_retellings: bool = True
 ) -> bool:
-    """Delete some of the owner's chosen messages. False when there were none.
+    """Delete one batch of the owner's chosen messages. Returns whether there were any.
 
     With `with_retellings`, `Eraser.settle` then hides the replies that retold them.
     """
@@ -210,13 +224,13 @@ def erase_batch(
     for message, conversation in batch:
         if not message.superseded:
             conversation.total_tokens = max(conversation.total_tokens - message.tokens - MESSAGE_OVERHEAD, 0)
-    unlink(session, [message for message, _ in batch])
+    relink_branches(session, [message for message, _ in batch])
     session.exec(delete(Message).where(col(Message.pk).in_([message.pk for message, _ in batch])))
     return True
 
 
 def add_tombstones(session: Session, owner: str, messages: Sequence[tuple[str, str]]) -> None:
-    """Leave tombstones for (conversation, id) pairs, and for `ANYTHING` in their conversations."""
-    addresses = {*messages, *((conversation, ANYTHING) for conversation, _ in messages)}
+    """Leave tombstones for (conversation, id) pairs, and for `ANY_MESSAGE` in their conversations."""
+    addresses = {*messages, *((conversation, ANY_MESSAGE) for conversation, _ in messages)}
     if keys := [{"key": tombstone_key(owner, *address)} for address in addresses]:
         session.exec(upsert(session, Tombstone).on_conflict_do_nothing(), params=keys)

@@ -32,15 +32,15 @@ async def forget(database: Database, owner: str, fact_id: str, paraphrases: Para
 
     def begin(session: Session) -> tuple[ForgottenFact, list[Statement]]:
         owner_pk = require_owners_fact(session, owner, fact_id).current.owner_pk
-        return _describe(session, _doomed(session, owner_pk, fact_id))
+        return _build_fact(session, _statements_to_delete(session, owner_pk, fact_id))
 
     while True:
         fact, others = await database.read(begin)
         reworded: dict[Address, list[Span]] = {}
         if paraphrases:
-            rivals = [_claim(said) for said in reversed(others)]
-            for claim in {_claim(said) for said in fact.statements if fact.can_be_reworded(said)}:
-                for address, spans in (await paraphrases.find(owner, claim, rivals)).items():
+            other_lines = [_as_line(statement) for statement in reversed(others)]
+            for line in {_as_line(each) for each in fact.statements if fact.can_be_reworded(each)}:
+                for address, spans in (await paraphrases.find(owner, line, other_lines)).items():
                     reworded.setdefault(address, []).extend(spans)
         scan = FactScan(fact, reworded)
         await scan.run(database)
@@ -49,62 +49,70 @@ async def forget(database: Database, owner: str, fact_id: str, paraphrases: Para
 
 
 def _finish(session: Session, owner: str, fact_id: str, scan: FactScan) -> int | None:
-    """The owner's key, or None if the fact has changed during the scan, which must then be repeated."""
+    """Hide what the scan found, delete the fact, and return the owner's key.
+
+    Returns None, and changes nothing, if the fact has changed during the scan, which must then be repeated.
+    """
     row = lock_owner(session, owner)
-    doomed = _doomed(session, row.pk, fact_id)
-    if doomed != scan.fact.statements:
+    to_delete = _statements_to_delete(session, row.pk, fact_id)
+    if to_delete != scan.fact.statements:
         return None
     scan.finish(session, row)
     record_erasure(session, Erasure(row))
-    delete_facts(session, row.pk, {said.fact_id for said in doomed})
-    for said in list(read_statements(session, row.pk)):
-        _remove_from(session, said, scan.fact)
+    delete_facts(session, row.pk, {statement.fact_id for statement in to_delete})
+    for statement in list(read_statements(session, row.pk)):
+        _mask_statement(session, statement, scan.fact)
     return row.pk
 
 
-def _doomed(session: Session, owner_pk: int, fact_id: str) -> list[Statement]:
-    """A fact's statements, and those of the facts inside them, such as an order number in a note."""
+def _statements_to_delete(session: Session, owner_pk: int, fact_id: str) -> list[Statement]:
+    """Return a fact's statements, and those of the facts inside them, such as an order number in a note."""
     own = require_fact(session, owner_pk, fact_id).statements
-    sources = [said for said in own if said.message_pk]
+    sources = [statement for statement in own if statement.message_pk]
     neighbours = read_statements(
-        session, owner_pk, col(StatementRow.message_pk).in_({s.message_pk for s in sources})
+        session, owner_pk, col(StatementRow.message_pk).in_({each.message_pk for each in sources})
     )
     inside = {
         other.fact_id
         for other in neighbours
-        for said in sources
-        if other.message_pk == said.message_pk and said.start <= other.start and other.end <= said.end
+        for statement in sources
+        if other.message_pk == statement.message_pk
+        and statement.start <= other.start
+        and other.end <= statement.end
     }
     return list(read_statements(session, owner_pk, col(StatementRow.fact_id).in_(inside | {fact_id})))
 
 
-def _describe(session: Session, doomed: Sequence[Statement]) -> tuple[ForgottenFact, list[Statement]]:
-    """The fact as it can be told from the rest of its owner's memory, and the statements that will stay."""
-    fact, owner_pk = ForgottenFact(doomed), doomed[0].owner_pk
+def _build_fact(session: Session, to_delete: Sequence[Statement]) -> tuple[ForgottenFact, list[Statement]]:
+    """Return the fact to search for, and the statements that will stay.
+
+    Its matchers give less weight to words that are also common in the rest of the owner's memory.
+    """
+    fact, owner_pk = ForgottenFact(to_delete), to_delete[0].owner_pk
     others = [
-        said
-        for said in read_statements(
-            session, owner_pk, col(StatementRow.fact_id).not_in({s.fact_id for s in doomed})
+        statement
+        for statement in read_statements(
+            session, owner_pk, col(StatementRow.fact_id).not_in({each.fact_id for each in to_delete})
         )
-        if not fact.is_restated_by(said.key, said.value)
+        if not fact.is_restated_by(statement.key, statement.value)
     ]
     short = select(Message.text).where(Message.owner_pk == owner_pk, Message.tokens < _SAMPLED_TOKENS)
     sample = session.exec(short.order_by(col(Message.pk).desc()).limit(_SAMPLE_MESSAGES)).all()
     for matcher in fact.matchers:
-        matcher.discount("\n".join(map(_claim, others)), sample)
+        matcher.discount("\n".join(map(_as_line, others)), sample)
     return fact, others
 
 
-def _claim(said: Statement) -> str:
-    return f"{said.key}: {said.value}"
+def _as_line(statement: Statement) -> str:
+    return f"{statement.key}: {statement.value}"
 
 
-def _remove_from(session: Session, said: Statement, fact: ForgottenFact) -> None:
+def _mask_statement(session: Session, statement: Statement, fact: ForgottenFact) -> None:
     """Mask the forgotten values in another statement, or delete it if what is left still gives them away."""
-    key, value = (mask(text, fact.mentions_in(text)) for text in (said.key, said.value))
-    is_emptied = value != said.value and not comparable(value)
+    key, value = (mask(text, fact.mentions_in(text)) for text in (statement.key, statement.value))
+    is_emptied = value != statement.value and not comparable(value)
     is_lost = is_emptied or fact.is_restated_by(key, value)
-    if is_lost or (key, value) != (said.key, said.value):
-        session.exec(delete(StatementRow).where(col(StatementRow.pk) == said.pk))
+    if is_lost or (key, value) != (statement.key, statement.value):
+        session.exec(delete(StatementRow).where(col(StatementRow.pk) == statement.pk))
         if not is_lost:
-            add_statements(session, [said.as_row() | {"key": key, "value": value}])
+            add_statements(session, [statement.as_row() | {"key": key, "value": value}])

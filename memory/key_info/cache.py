@@ -24,8 +24,8 @@ from memory.workers import compute
 __all__ = ["KeyInfoCache", "PromptFacts"]
 
 _CACHED_STATEMENTS = 50_000
-_KNOWN_KEYS = 40
-_ASKERS = ("assistant", "agent")
+_MOST_KEYS = 40
+_ASKING_ROLES = ("assistant", "agent")
 _MESSAGE_CHANGES = (
     select(Owner.branch_changes + Owner.erasures).where(Owner.pk == bindparam("owner_pk")).scalar_subquery()
 )
@@ -36,19 +36,22 @@ _VERSION = select(func.count(), func.coalesce(func.max(StatementRow.pk), 0), _ME
 
 
 class KeyInfoCache:
-    """Methods that take a session run inside the caller's transaction; writes need the owner's lock."""
+    """Stores owners' facts, and keeps those in use in memory.
+
+    Methods that take a session run inside the caller's transaction; writes need the owner's lock.
+    """
 
     def __init__(self, database: Database, key_phrases: Sequence[str] = ()) -> None:
         self._database = database
         self._capture = Capture(key_phrases)
         self._fact_sets = OwnerCache[tuple[int, FactSet]](
-            database.caches, _CACHED_STATEMENTS, lambda kept: kept[1].size + 1
+            database.caches, _CACHED_STATEMENTS, lambda cached: cached[1].size + 1
         )
 
     async def read_ahead(self, messages: Sequence[tuple[str, str]]) -> ReadAhead:
-        """Do the reading for `capture` before its transaction, from each message's role and text."""
+        """Find the values in (role, text) pairs in advance, so that `capture` holds the lock briefly."""
         exchanges = [
-            (text, before if before_role in _ASKERS else None)
+            (text, before if before_role in _ASKING_ROLES else None)
             for (before_role, before), (role, text) in pairwise([("", ""), *messages])
             if role == "user"
         ]
@@ -58,19 +61,22 @@ class KeyInfoCache:
     def capture(
         self, session: Session, message: Message, previous: Message | None, ahead: ReadAhead | None = None
     ) -> None:
-        """Keep what needs no model. `previous` tells what a bare answer is the answer to."""
+        """Store the values in a user's message that can be found without a model.
+
+        `previous` tells what a bare answer is the answer to.
+        """
         if message.role != "user":
             return
-        question = previous.visible_text if previous and previous.role in _ASKERS else None
+        question = previous.visible_text if previous and previous.role in _ASKING_ROLES else None
         exchange = (message.visible_text, question)
-        findings = ahead[exchange] if ahead and exchange in ahead else self._capture.in_message(*exchange)
-        if findings:
-            store_findings(session, message, findings, "captured")
+        values = ahead[exchange] if ahead and exchange in ahead else self._capture.in_message(*exchange)
+        if values:
+            store_findings(session, message, values, "captured")
 
     def capture_document(
         self, session: Session, owner_pk: int, document_id: str, text: str, conversation_pk: int | None = None
     ) -> None:
-        """Keep a document's key phrases, in place of those of an earlier version."""
+        """Store a document's key phrases, in place of those of an earlier version."""
         _delete_statements_of(session, owner_pk, document_id)
         rows = [
             {"fact_id": new_fact_id(), "key": found.key, "value": text[found.start : found.end]}
@@ -80,10 +86,10 @@ class KeyInfoCache:
         source = {"document_id": document_id, "conversation_pk": conversation_pk, "origin": "document"}
         add_statements(session, rows, owner_pk=owner_pk, subject=document_id, said_at=now(), **source)
 
-    def record(self, session: Session, owner_pk: int, facts: Sequence[Extracted]) -> None:
-        """Keep what a digest found, except in words that key info has already, under any key.
+    def store_extracted(self, session: Session, owner_pk: int, facts: Sequence[Extracted]) -> None:
+        """Store the facts that a model extracted, and mask the secrets that it pointed out.
 
-        The secrets that it pointed out are masked instead.
+        A fact is skipped if its words overlap a stored statement, under any key.
         """
         for secret in (fact for fact in facts if fact.is_secret):
             mark_reported_secret(session, secret.message, (secret.finding.start, secret.finding.end))
@@ -109,29 +115,30 @@ class KeyInfoCache:
         max_tokens: int,
         asking: Message | None = None,
     ) -> PromptFacts:
-        """Lines that together fit `max_tokens`, leaving out what was said after `asking`."""
+        """Choose the facts for a prompt, within `max_tokens`. Those stated after `asking` are left out."""
         facts = self._fact_set(session, owner_pk)
         if asking and facts.last_turns.get(asking.conversation_pk, 0) > asking.turn:
             facts = facts.only(
-                lambda said: said.conversation_pk != asking.conversation_pk or (said.turn or 0) <= asking.turn
+                lambda each: each.conversation_pk != asking.conversation_pk or (each.turn or 0) <= asking.turn
             )
         return choose(facts, question, facts_through, max_tokens)
 
     def newest_pk(self, session: Session, owner_pk: int) -> int:
+        """Return the key of the owner's newest statement, or 0 if there is none."""
         return self._version(session, owner_pk)[1]
 
-    def known(self, session: Session, owner_pk: int) -> list[str]:
-        """The keys in use, newest first, so that a model can name the one that a new value replaces."""
+    def keys_in_use(self, session: Session, owner_pk: int) -> list[str]:
+        """Return the facts' keys, newest first, so that a model can name the one that a value replaces."""
         facts = self._fact_set(session, owner_pk).ranked
         keys = dict.fromkeys(fact.current.key for fact in facts if fact.current.origin != "captured")
-        return list(keys)[:_KNOWN_KEYS]
+        return list(keys)[:_MOST_KEYS]
 
     async def facts(self, owner: str) -> list[Fact]:
-        """The owner's facts that a model or an agent may see: the pinned ones, then the newest."""
+        """Return the facts that a model or an agent may see: the pinned ones, then the newest."""
         return [fact for fact in await self.listed(owner) if not fact.is_withheld]
 
     async def listed(self, owner: str) -> list[Fact]:
-        """The facts that the owner sees, which include the withheld ones."""
+        """Return the facts that the owner sees, which include the withheld ones."""
 
         def read(session: Session) -> list[Fact]:
             row = find_owner(session, owner)
@@ -140,17 +147,22 @@ class KeyInfoCache:
         return await self._database.read(read)
 
     async def fact(self, owner: str, fact_id: str) -> Fact:
+        """Return one of the owner's facts. Raises `NotFound` for an unknown id."""
         return await self._database.read(require_owners_fact, owner, fact_id)
 
     def _version(self, session: Session, owner_pk: int) -> tuple[int, int, int]:
+        """Return the number of statements, the newest one's key, and a count of changes to messages."""
         size, newest_pk, changes = session.connection().execute(_VERSION, {"owner_pk": owner_pk}).one()
         return size, newest_pk, changes
 
     def _fact_set(self, session: Session, owner_pk: int) -> FactSet:
-        """For read transactions only: what a write has added may yet be rolled back."""
+        """Return the owner's facts from the cache, after loading any statements that it lacks.
+
+        Call it in read transactions only: what a write has added may yet be rolled back.
+        """
         size, newest_pk, changes = self._version(session, owner_pk)
-        kept = self._fact_sets.get(owner_pk)
-        version, facts = (size, newest_pk), kept[1] if kept and kept[0] == changes else FactSet()
+        cached = self._fact_sets.get(owner_pk)
+        version, facts = (size, newest_pk), cached[1] if cached and cached[0] == changes else FactSet()
         if (facts.size, facts.newest_pk) == version:
             return facts
         facts = facts.adding(read_statements(session, owner_pk, col(StatementRow.pk) > facts.newest_pk))
@@ -168,5 +180,5 @@ def _delete_documents_statements(session: Session, erasure: Erasure) -> None:
 
 
 def _delete_statements_of(session: Session, owner_pk: int, document_id: str) -> None:
-    its = (col(StatementRow.owner_pk) == owner_pk) & (col(StatementRow.document_id) == document_id)
-    session.exec(delete(StatementRow).where(its))
+    of_document = (col(StatementRow.owner_pk) == owner_pk) & (col(StatementRow.document_id) == document_id)
+    session.exec(delete(StatementRow).where(of_document))

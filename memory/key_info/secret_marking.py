@@ -17,7 +17,7 @@ from memory.store.owners import lock_owner_if_any
 from memory.store.tables import Message, Owner
 from memory.text import Span
 
-_REACH = 200
+_REPEAT_WINDOW = 200
 """For how many messages a secret is recognised when it is repeated with no word about what it is."""
 _MOST_KNOWN = 50
 _LONGEST_SOURCE_TOKENS = 5000
@@ -50,20 +50,24 @@ _CAPTURE = Capture(())
 def mark_secrets(session: Session, messages: Sequence[Message], previous: Message | None = None) -> None:
     """Set `secrets` on consecutive messages of one conversation, which follow `previous`.
 
-    To the secrets that a text gives away by itself, which a caller may have found already outside the
-    transaction, it adds answers to a request for one, and repetitions of earlier ones.
+    It marks the secrets that the text alone reveals, answers to a request for a secret, and repetitions of
+    earlier secrets. A caller may have found the first kind already, outside the transaction.
     """
     if not messages:
         return
     first = messages[0]
-    nearby = {"conversation_pk": first.conversation_pk, "first": first.seq - _REACH, "last": first.seq - 1}
+    nearby = {
+        "conversation_pk": first.conversation_pk,
+        "first": first.seq - _REPEAT_WINDOW,
+        "last": first.seq - 1,
+    }
     known: dict[str, None] = {}
     for text, spans in session.connection().execute(_EARLIER, nearby):
-        known |= _distinctive(text, spans)
+        known |= _distinctive_secrets(text, spans)
     for message in messages:
         own = find_secrets(message.text) if message.secrets is None else message.secrets
-        found = {(start, end) for start, end in own} | set(_answers(message, previous))
-        known |= _distinctive(message.text, sorted(found))
+        found = {(start, end) for start, end in own} | set(_secrets_in_answer(message, previous))
+        known |= _distinctive_secrets(message.text, sorted(found))
         for secret in list(known)[-_MOST_KNOWN:]:
             found.update(_repetitions(message.text, secret))
         message.secrets = [list(span) for span in bounded(found)]
@@ -71,8 +75,8 @@ def mark_secrets(session: Session, messages: Sequence[Message], previous: Messag
 
 
 def mark_reported_secret(session: Session, message: Message, span: Span) -> None:
-    """Mark a secret that a model pointed out, where it was said and repeated. Needs the owner's lock."""
-    onwards = col(Message.seq).between(message.seq, message.seq + _REACH)
+    """Mark a secret that a model pointed out, and its later repetitions. Needs the owner's lock."""
+    onwards = col(Message.seq).between(message.seq, message.seq + _REPEAT_WINDOW)
     chosen = select(Message).where(Message.conversation_pk == message.conversation_pk, onwards)
     messages = session.exec(chosen.order_by(col(Message.seq))).all()
     before = [each.secrets or [] for each in messages]
@@ -83,7 +87,7 @@ def mark_reported_secret(session: Session, message: Message, span: Span) -> None
 
 
 async def mark_stored_secrets(database: Database, seconds: float = 10) -> None:
-    """Mark the messages that came unmarked, from an older database or export, and void what was derived.
+    """Mark the secrets in messages from an older database or export, and void what was derived from them.
 
     It stops after about `seconds`, and the next call carries on.
     """
@@ -98,6 +102,7 @@ async def mark_stored_secrets(database: Database, seconds: float = 10) -> None:
 
 
 def _mark_stored(session: Session, name: str, pks: Sequence[int]) -> None:
+    """Lock an owner, and mark the secrets in some consecutive messages of theirs."""
     owner = lock_owner_if_any(session, name)
     messages = session.exec(select(Message).where(col(Message.pk).in_(pks)).order_by(col(Message.seq))).all()
     if owner is None or not messages:
@@ -107,8 +112,8 @@ def _mark_stored(session: Session, name: str, pks: Sequence[int]) -> None:
     record_masking(session, owner, [message for message in messages if message.secrets])
 
 
-def _answers(message: Message, previous: Message | None) -> list[Span]:
-    """The codes in a short answer to a request for a secret, unless it calls them something else."""
+def _secrets_in_answer(message: Message, previous: Message | None) -> list[Span]:
+    """Return the codes in a short answer to a request for a secret, unless it calls them something else."""
     if message.role != "user" or len(message.text) > SHORT_REPLY_CHARS:
         return []
     question = (
@@ -123,13 +128,14 @@ def _answers(message: Message, previous: Message | None) -> list[Span]:
     return [span for span in spans if not any(each.overlaps(*span) for each in named)]
 
 
-def _distinctive(text: str, spans: Sequence[Sequence[int]]) -> dict[str, None]:
-    """The secrets that would be the same secret anywhere, in order."""
+def _distinctive_secrets(text: str, spans: Sequence[Sequence[int]]) -> dict[str, None]:
+    """Return, in order, the secrets that are unusual enough to be recognised in any other text."""
     values = (text[start:end] for start, end in spans[-_MOST_KNOWN:])
     return dict.fromkeys(value for value in values if len(value) >= 4 and is_unusual(value))
 
 
 def _repetitions(text: str, secret: str) -> Iterator[Span]:
+    """Yield each place where `secret` occurs with no ASCII letter or digit next to it."""
     if secret in text:
         # The look-behind comes last, so that the search can skip ahead to the secret itself.
         whole = rf"{re.escape(secret)}(?<![A-Za-z\d].{{{len(secret)}}})(?![A-Za-z\d])"

@@ -1,4 +1,4 @@
-"""What is worked out about a message's text before it is stored. Workers import this."""
+"""Cleaning, redacting and counting a message's text before it is stored. Worker processes import this."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -17,10 +17,11 @@ class PreparedText(NamedTuple):
 
 
 def admit(text: str, redact: Redact | None) -> str:
-    """Text as it would be stored."""
+    """Return text as it would be stored: cleaned, and redacted if `redact` is given."""
     return redact(clean(text)) if redact else clean(text)
 
 
 def prepare_texts(texts: Iterable[str], redact: Redact | None) -> list[PreparedText]:
+    """Clean and redact each text, count its tokens, and find the secrets in it."""
     admitted = (admit(text, redact) for text in texts)
     return [PreparedText(text, count_tokens(text), list(map(list, find_secrets(text)))) for text in admitted]

@@ -25,7 +25,7 @@ Place = tuple[int, int]
 
 _START: Place = (0, 0)
 _KEYS_A_QUERY = 500
-_MARK = update(Message).where(col(Message.pk) == bindparam("key"))
+_UPDATE_BY_KEY = update(Message).where(col(Message.pk) == bindparam("key"))
 _OWNERS_SUPERSEDED = select(Message.pk).where(Message.owner_pk == bindparam("owner_pk"), IS_SUPERSEDED)
 
 
@@ -40,15 +40,15 @@ class _LinkedMessage(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Branch:
-    """The line of messages that leads to one of them."""
+    """The chain of messages that leads to one message: a live part, then a superseded part."""
 
     fork: Place = _START
-    """It shares the live messages up to this one."""
+    """The last live message that the branch includes."""
     own: Sequence[int] = ()
     """The keys of its superseded messages after that, oldest first."""
 
     def newest(self, most: int) -> ColumnElement[bool]:
-        """Chooses its messages, with at most the `most` newest of its own."""
+        """Return a condition for the branch's live messages and its `most` newest superseded ones."""
         return (IS_LIVE & ~_after(self.fork)) | col(Message.pk).in_(self.own[-most:])
 
 
@@ -57,12 +57,15 @@ def _after(place: Place) -> ColumnElement[bool]:
 
 
 def superseded_in(conversation: Conversation) -> ColumnElement[bool]:
-    its = (col(Message.owner_pk) == conversation.owner_pk) & (col(Message.conversation_pk) == conversation.pk)
-    return its & IS_SUPERSEDED
+    """Return a condition for the superseded messages of a conversation."""
+    of_conversation = (col(Message.owner_pk) == conversation.owner_pk) & (
+        col(Message.conversation_pk) == conversation.pk
+    )
+    return of_conversation & IS_SUPERSEDED
 
 
 def branch_to(session: Session, conversation: Conversation, tip: int) -> Branch:
-    """The branch that ends at the message whose `seq` is `tip`. With 0, the empty one."""
+    """Return the branch that ends at the message whose `seq` is `tip`. A `tip` of 0 gives the empty one."""
     places = select(Message.turn, Message.seq).where(Message.conversation_pk == conversation.pk, IS_LIVE)
     if live := session.exec(places.where(Message.seq == tip)).first():
         return Branch((live[0], live[1]))
@@ -86,27 +89,27 @@ class Branches:
     replaceable: ColumnElement[bool]
     """Only these messages are ever superseded. The others belong to every branch."""
     changed: dict[str, bool] = field(default_factory=dict)
-    """For the id of each message that `go_to` has moved, whether it is now superseded."""
+    """For the id of each message that `switch_to` has moved, whether it is now superseded."""
 
     def fork_of(self, branch: Branch) -> int:
-        """The `seq` that a superseded continuation of the live part of `branch` follows."""
+        """Return the `seq` that a superseded message would follow if it branched off at the fork."""
         shared = select(Message.seq).where(self._live, ~_after(branch.fork), self.replaceable)
         return self.session.exec(shared.order_by(*NEWEST_FIRST).limit(1)).first() or 0
 
-    def go_to(self, branch: Branch) -> None:
-        """Make `branch` the live one: restore its messages, and supersede those that stood in their place."""
-        leaving = self._rows(self._live & _after(branch.fork) & self.replaceable)
+    def switch_to(self, branch: Branch) -> None:
+        """Make `branch` the live one: restore its messages, and supersede those in their place."""
+        leaving = self._read_links(self._live & _after(branch.fork) & self.replaceable)
         returning = [
             row
             for some in batches(branch.own, lambda _: 1, _KEYS_A_QUERY)
-            for row in self._rows(col(Message.pk).in_(some))
+            for row in self._read_links(col(Message.pk).in_(some))
         ]
         if not (leaving or returning):
             return
         links = [self.fork_of(branch), *(row.seq for row in leaving[:-1])] if leaving else []
         first_turn = min(row.turn for row in (*leaving, *returning))
         with changing_branch(self.session, self.conversation, first_turn, self.budget):
-            self._mark([*zip(leaving, links, strict=True), *((row, None) for row in returning)])
+            self._set_superseded([*zip(leaving, links, strict=True), *((row, None) for row in returning)])
             # A question whose second answer failed has an answer again once the first is back.
             answered = {row.turn for row in returning if row.role == "assistant"}
             unanswered = select(Message).where(
@@ -121,18 +124,21 @@ class Branches:
     def _live(self) -> ColumnElement[bool]:
         return (col(Message.conversation_pk) == self.conversation.pk) & IS_LIVE
 
-    def _rows(self, chosen: ColumnElement[bool]) -> list[_LinkedMessage]:
-        """Plain rows, since a branch can hold thousands and the owner's lock is held."""
+    def _read_links(self, chosen: ColumnElement[bool]) -> list[_LinkedMessage]:
+        """Read the chosen messages, oldest first.
+
+        They are plain rows, since a branch can hold thousands and the owner's lock is held.
+        """
         self.session.flush()
         columns = select(*(getattr(Message, name) for name in _LinkedMessage._fields)).where(chosen)
         return list(
             map(_LinkedMessage._make, self.session.connection().execute(columns.order_by(*OLDEST_FIRST)))
         )
 
-    def _mark(self, marks: Sequence[tuple[_LinkedMessage, int | None]]) -> None:
+    def _set_superseded(self, marks: Sequence[tuple[_LinkedMessage, int | None]]) -> None:
         """Supersede each row that is given a message to follow, and restore the others."""
         values = [{"key": row.pk, "superseded": to is not None, "follows": to} for row, to in marks]
-        self.session.connection().execute(_MARK, values)
+        self.session.connection().execute(_UPDATE_BY_KEY, values)
         for loaded in self.session:
             if isinstance(loaded, Message):
                 self.session.expire(loaded, ["superseded", "follows"])
@@ -142,23 +148,23 @@ class Branches:
 
 
 def superseded_keys(session: Session, owner_pk: int) -> Sequence[int]:
-    """The keys of an owner's superseded messages. They hold until the owner's `branch_changes` rises."""
+    """Return the keys of an owner's superseded messages. They are valid until `branch_changes` rises."""
     return session.exec(_OWNERS_SUPERSEDED, params={"owner_pk": owner_pk}).all()
 
 
-def unlink(session: Session, messages: Sequence[Message]) -> None:
-    """Before messages are deleted, join up the branches that run through them."""
+def relink_branches(session: Session, messages: Sequence[Message]) -> None:
+    """Point the messages that follow these at an earlier one. Call it before these are deleted."""
     for conversation_pk in {each.conversation_pk for each in messages}:
-        going = {each.seq: each for each in messages if each.conversation_pk == conversation_pk}
+        deleted = {each.seq: each for each in messages if each.conversation_pk == conversation_pk}
         here = (col(Message.owner_pk) == messages[0].owner_pk) & (
             col(Message.conversation_pk) == conversation_pk
         )
-        staying = here & col(Message.seq).not_in(going)
-        links = select(Message.follows).where(staying, IS_SUPERSEDED, col(Message.follows).in_(going))
+        staying = here & col(Message.seq).not_in(deleted)
+        links = select(Message.follows).where(staying, IS_SUPERSEDED, col(Message.follows).in_(deleted))
         for broken in set(session.exec(links)):
             before = broken
-            while before in going:
-                message = going[before]
+            while before in deleted:
+                message = deleted[before]
                 live = select(Message.seq).where(staying, IS_LIVE, ~_after((message.turn, message.seq)))
                 before = (
                     message.follows

@@ -47,6 +47,8 @@ _TOMBSTONES = select(Tombstone.key).where(col(Tombstone.key).in_(bindparam("keys
 
 @dataclass(frozen=True, slots=True)
 class NewMessage:
+    """A message that has not been stored yet."""
+
     id: str
     role: Role
     text: str
@@ -61,6 +63,8 @@ class NewMessage:
 
 @dataclass(slots=True)
 class Appended:
+    """What became of each message that was given to `MessageLog.append`."""
+
     conversation: Conversation
     stored: list[Message] = field(default_factory=list)
     known: list[Message] = field(default_factory=list)
@@ -70,6 +74,8 @@ class Appended:
 
 
 class MessageLog:
+    """Stores and reads messages, and captures key info from them as they are stored."""
+
     def __init__(
         self, database: Database, key_info: KeyInfoCache, redact: Callable[[str], str] | None = None
     ) -> None:
@@ -78,7 +84,10 @@ class MessageLog:
         self._redact = redact
 
     async def prepare(self, messages: Sequence[NewMessage]) -> list[NewMessage]:
-        """Clean, redact and count, before any lock is taken. One that is prepared already stays as it is."""
+        """Clean, redact and count messages, and find their secrets, before any lock is taken.
+
+        A message that is prepared already stays as it is. Raises `TooLarge` for one that is too long.
+        """
         for message in messages:
             if len(message.text) > MAX_MESSAGE_CHARS:
                 raise TooLarge(
@@ -86,20 +95,20 @@ class MessageLog:
                 )
         texts = [message.text for message in messages if message.secrets is None]
         chars = sum(map(len, texts))
-        examined = iter(
+        prepared = iter(
             prepare_texts(texts, self._redact)
             if chars <= _CHARS_COUNTED_INLINE
             else await compute(chars, prepare_texts, texts, self._redact)
         )
         return [
-            replace(each, name=each.name and clean(each.name), **next(examined)._asdict())
+            replace(each, name=each.name and clean(each.name), **next(prepared)._asdict())
             if each.secrets is None
             else each
             for each in messages
         ]
 
     def admit(self, text: str) -> str:
-        """Text as it would be stored."""
+        """Return text as it would be stored: cleaned, and redacted if redaction is on."""
         return admit(text, self._redact)
 
     async def import_messages(
@@ -149,7 +158,10 @@ class MessageLog:
     async def page(
         self, owner: str, conversation: str, after: int = 0, limit: int = 1000, before: int | None = None
     ) -> Sequence[Message]:
-        """Messages after a `seq`, oldest first. Raises `NotFound` for an unknown conversation."""
+        """Return up to `limit` messages whose `seq` is above `after`, oldest first.
+
+        With `before`, they are the last ones below that `seq`. Raises `NotFound` for an unknown conversation.
+        """
 
         def read(session: Session) -> Sequence[Message]:
             row = require_conversation(session, owner, conversation)
@@ -164,10 +176,13 @@ class MessageLog:
 
         return await self._database.read(read)
 
-    async def standing(
+    async def last_seq_and_failures(
         self, owner: str, conversation: str, ids: Sequence[str], seq: int | None
     ) -> tuple[int, Sequence[str]]:
-        """The last `seq`, and whose reply failed: of `ids`, and of message `seq` if it is the last."""
+        """Return the conversation's last `seq`, and the ids of the questions whose reply failed.
+
+        It checks the messages in `ids`, and also message `seq` if that is the last one.
+        """
 
         def read(session: Session) -> tuple[int, Sequence[str]]:
             if (row := find_conversation(session, owner, conversation)) is None:
@@ -183,7 +198,7 @@ class MessageLog:
 def add_message(
     session: Session, conversation: Conversation, message: NewMessage, answering: Message | None = None
 ) -> Message:
-    """Give a prepared message the next `seq`. A reply or a tool call joins the turn that it answers.
+    """Store a prepared message under the next `seq`. A reply or a tool call joins the turn that it answers.
 
     If the conversation has left that turn's branch meanwhile, it is stored as superseded.
     """
@@ -207,7 +222,7 @@ def add_message(
     )
     turn = {"conversation_pk": conversation.pk, "turn": row.turn}
     if answering and session.connection().execute(_TURN_IS_TAKEN, turn).first():
-        row.superseded, row.follows = True, _last_of_attempt(session, answering)
+        row.superseded, row.follows = True, _last_seq_of_attempt(session, answering)
         session.get_one(Owner, conversation.owner_pk).branch_changes += 1
     else:
         conversation.verbatim_tokens += message.tokens + MESSAGE_OVERHEAD
@@ -216,15 +231,15 @@ def add_message(
     return row
 
 
-def _last_of_attempt(session: Session, question: Message) -> int:
-    """The `seq` of the last tool call of the answer that is being written, or else of the question."""
+def _last_seq_of_attempt(session: Session, question: Message) -> int:
+    """Return the `seq` of the last tool call of the answer being written, or else of the question."""
     turn = _IN_CONVERSATION.where(Message.turn == question.turn).order_by(col(Message.seq).desc())
     last = session.exec(turn.limit(1), params={"conversation_pk": question.conversation_pk}).first()
     return last.seq if last and last.role == "tool" else question.seq
 
 
 def ensure_conversation(session: Session, owner: Owner, id: str) -> Conversation:
-    """The conversation, made on first use. Needs the owner's lock."""
+    """Return the conversation, creating it on first use. Needs the owner's lock."""
     row = session.exec(_CONVERSATION, params={"owner_pk": owner.pk, "id": id}).first()
     if row is None:
         row = Conversation(owner_pk=owner.pk, id=id)
@@ -256,7 +271,7 @@ def require_message(session: Session, owner: str, conversation: str, id: str) ->
 
 
 def find_reply(session: Session, question: Message) -> Message | None:
-    """The live reply or, for a superseded question, the last one that it got."""
+    """Return a question's live reply or, for a superseded question, the last one that it got."""
     same_turn = _IN_CONVERSATION.where(
         Message.turn == question.turn, Message.role == "assistant", Message.superseded == question.superseded
     ).order_by(col(Message.seq).desc())
@@ -264,15 +279,17 @@ def find_reply(session: Session, question: Message) -> Message | None:
 
 
 def tombstone_prefix(owner: str) -> str:
-    """What all of one owner's tombstones start with, so that an export can take them along."""
+    """Return the prefix of all of one owner's tombstones, by which an export finds them."""
     return hashlib.blake2b(owner.encode(), digest_size=8).hexdigest()
 
 
 def tombstone_key(owner: str, conversation: str, id: str) -> str:
+    """Return the key of a message's tombstone: a hash of its owner, conversation and id."""
     address = "\0".join((owner, conversation, id))
     return tombstone_prefix(owner) + hashlib.blake2b(address.encode(), digest_size=16).hexdigest()
 
 
 def deleted_ids(session: Session, owner: str, conversation: str, ids: Collection[str]) -> set[str]:
+    """Return those of `ids` that have a tombstone."""
     by_key = {tombstone_key(owner, conversation, id): id for id in ids}
     return {by_key[key] for key in session.exec(_TOMBSTONES, params={"keys": list(by_key)})}

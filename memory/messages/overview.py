@@ -1,4 +1,4 @@
-"""Views of an owner's memory for people to look through."""
+"""Listing an owner's conversations and summaries, for people to look through."""
 
 from sqlalchemy import func
 from sqlmodel import Session, col, select
@@ -12,6 +12,7 @@ _TITLE_CHARS = 80
 
 
 def list_conversations(session: Session, owner: str, offset: int, limit: int) -> list[Json]:
+    """Return a page of an owner's conversations, the most recently updated first."""
     # The title is read from the log, so that erasing the message erases it too.
     title = (
         select(func.substr(Message.text, 1, _TITLE_CHARS))
@@ -31,6 +32,7 @@ def list_conversations(session: Session, owner: str, offset: int, limit: int) ->
 
 
 def summary_tree(session: Session, owner: str, conversation: str) -> Json:
+    """Return the summaries of a conversation's live branch, and the last turn that is compacted."""
     row = require_conversation(session, owner, conversation)
     nodes = select(Summary).where(Summary.conversation_pk == row.pk, IN_USE)
     return {

@@ -47,6 +47,8 @@ _ROOTS = (
 
 @dataclass(frozen=True, slots=True)
 class History:
+    """A question, with everything before it that its prompt can draw on."""
+
     owner: Owner
     conversation: Conversation
     question: Message
@@ -59,14 +61,15 @@ class History:
 
 
 class HistoryReader:
-    """It keeps each conversation's finished turns, whose text only an erasure can change."""
+    """Reads histories. It caches finished turns, whose text only an erasure can change."""
 
     def __init__(self, caches: CacheRegistry, key_info: KeyInfoCache, budget: Budget) -> None:
         self._key_info = key_info
         self._budget = budget
-        self._kept = OwnerCache(caches, _CACHE_BYTES, _weigh)
+        self._cache = OwnerCache(caches, _CACHE_BYTES, _size_of)
 
     def read(self, session: Session, owner: Owner, conversation: Conversation, question: Message) -> History:
+        """Return the history of `question`, on the branch that the question belongs to."""
         # A failed message can be sent again long after its turn was compacted.
         compacted = min(conversation.compacted_through, question.turn - 1)
         newest_first = _LIVE_NEWEST_FIRST
@@ -77,13 +80,13 @@ class HistoryReader:
             compacted = shared[-1].last_turn if shared else 0
             newest_first = _NEWEST_FIRST.where(branch.newest(_MOST_SUPERSEDED_ROWS))
         key = (owner.erasures, conversation.pk)
-        kept = self._kept.get(owner.pk, key) or {}
-        pks = self._window(session, newest_first, question, compacted)
-        missing = [pk for pk in pks if pk not in kept]
+        cached = self._cache.get(owner.pk, key) or {}
+        pks = self._recent_keys(session, newest_first, question, compacted)
+        missing = [pk for pk in pks if pk not in cached]
         loaded = {row.pk: row for row in load_messages(session, missing)} if missing else {}
-        rows = [kept.get(pk) or loaded[pk] for pk in pks]
+        rows = [cached.get(pk) or loaded[pk] for pk in pks]
         recent = [row for row in rows if row.turn < question.turn]
-        self._kept.put(owner.pk, {row.pk: row for row in recent if row.status != "pending"}, key)
+        self._cache.put(owner.pk, {row.pk: row for row in recent if row.status != "pending"}, key)
         facts = self._key_info.for_prompt(
             session,
             owner.pk,
@@ -96,8 +99,13 @@ class HistoryReader:
         calls = [row for row in rows[len(recent) :] if row.role == "tool"]
         return History(owner, conversation, question, summaries, facts, recent, calls)
 
-    def _window(self, session: Session, newest_first: Executable, question: Message, after: int) -> list[int]:
-        """The keys of the newest whole turns, oldest first, however far compaction lags."""
+    def _recent_keys(
+        self, session: Session, newest_first: Executable, question: Message, after: int
+    ) -> list[int]:
+        """Return the message keys of the newest whole turns, oldest first.
+
+        It stops once they exceed the budget, so the read is bounded however far compaction lags.
+        """
         budget, longest = self._budget.total, self._budget.one_message
         span = {"conversation_pk": question.conversation_pk, "after": after, "through": question.turn}
         pks, tokens, last_turn = [], 0, question.turn
@@ -113,8 +121,9 @@ class HistoryReader:
 
 
 def summary_roots(session: Session, conversation_pk: int, through: int) -> Sequence[Summary]:
+    """Return the written summaries that have no parent and end by turn `through`, oldest first."""
     return session.exec(_ROOTS, params={"conversation_pk": conversation_pk, "through": through}).all()
 
 
-def _weigh(rows: dict[int, Message]) -> int:
+def _size_of(rows: dict[int, Message]) -> int:
     return _ROW_BYTES + sum(_ROW_BYTES + sys.getsizeof(row.text) for row in rows.values())

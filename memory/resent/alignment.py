@@ -1,4 +1,4 @@
-"""Finding where a history that a client resent, without ids, stands in the log."""
+"""Matching a history that a client resent, without ids, against the messages in the log."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -10,13 +10,14 @@ from memory.messages.log import NewMessage
 from memory.store.tables import Message
 
 Wording = tuple[bool, str]
+"""Whether a message is the user's, and its trimmed text. Messages without ids are compared by this."""
 
 _DISTINCTIVE_CHARS = 40
 
 
 @dataclass(frozen=True, slots=True)
 class Alignment:
-    """The log and the history, from the last message that they share."""
+    """The last message that the log and a history share, and what each of them has after it."""
 
     shared: Message | None
     is_sure: bool
@@ -28,7 +29,7 @@ class Alignment:
 
 
 class Link(NamedTuple):
-    """A superseded message, as far as finding its branch needs it."""
+    """A superseded message, with only the columns that are needed to find its branch."""
 
     seq: int
     follows: int
@@ -37,7 +38,10 @@ class Link(NamedTuple):
 
 
 def align(log: Sequence[Message], history: Sequence[NewMessage]) -> Alignment:
-    """Takes quadratic time or worse, so pass only the end of each."""
+    """Find the last message that the log and the history share.
+
+    It takes quadratic time or worse, so pass only the end of each.
+    """
     # Newest first, so that of two equal matches the later wins, which supersedes less.
     matcher = SequenceMatcher(
         None, [*map(wording, reversed(log))], [*map(wording, reversed(history))], autojunk=False
@@ -53,30 +57,31 @@ def align(log: Sequence[Message], history: Sequence[NewMessage]) -> Alignment:
 
 
 def branch_ends(
-    links: Sequence[Link], history: Sequence[NewMessage], strays: Collection[Wording]
+    links: Sequence[Link], history: Sequence[NewMessage], unmatched: Collection[Wording]
 ) -> list[int]:
-    """The `seq`s of the superseded messages at which `history` may end, the likeliest first.
+    """Return the `seq`s of the superseded messages at which `history` may end, the likeliest first.
 
-    `links` are in the conversation's order. `strays` are the wordings in `history` that the live log lacks:
-    the newest of them that is superseded marks a branch, which is then followed as far as `history` does.
+    `links` are in the conversation's order. `unmatched` are the wordings in `history` that the live log
+    lacks: the newest of them that is superseded marks a branch, which is then followed as far as `history`
+    does.
     """
-    spoken: dict[int, Link] = {}
-    silent: dict[int, int] = {}
+    visible: dict[int, Link] = {}
+    skipped: dict[int, int] = {}
     children, by_wording = defaultdict(list), defaultdict(list)
     for stored in links:
-        link = stored._replace(follows=silent.get(stored.follows, stored.follows))
+        link = stored._replace(follows=skipped.get(stored.follows, stored.follows))
         if link.role == "tool" or not link.text:
-            silent[link.seq] = link.follows
+            skipped[link.seq] = link.follows
         else:
-            spoken[link.seq] = link
+            visible[link.seq] = link
             children[link.follows].append(link)
             by_wording[wording(link)].append(link)
 
-    held = list(map(wording, history))
-    marks = [at for at, each in enumerate(held) if each in strays and each in by_wording]
-    if not marks:
+    resent_wordings = list(map(wording, history))
+    matches = [at for at, each in enumerate(resent_wordings) if each in unmatched and each in by_wording]
+    if not matches:
         return []
-    last, ends = marks[-1], by_wording[held[marks[-1]]]
+    last, ends = matches[-1], by_wording[resent_wordings[matches[-1]]]
     for message in history[last + 1 :]:
         following = [child for end in ends for child in children[end.seq]]
         same = [each for each in following if wording(each) == wording(message)]
@@ -84,21 +89,27 @@ def branch_ends(
             break
         last, ends = last + 1, same
 
-    def likelihood(end: Link) -> tuple[int, int]:
-        link, run = spoken.get(end.follows), 1
-        while link and run <= last and wording(link) == held[last - run]:
-            link, run = spoken.get(link.follows), run + 1
+    def match_length(end: Link) -> tuple[int, int]:
+        link, run = visible.get(end.follows), 1
+        while link and run <= last and wording(link) == resent_wordings[last - run]:
+            link, run = visible.get(link.follows), run + 1
         return run, end.seq
 
-    return [end.seq for end in sorted(ends, key=likelihood, reverse=True)]
+    return [end.seq for end in sorted(ends, key=match_length, reverse=True)]
 
 
 def wording(message: Message | NewMessage | Link) -> Wording:
-    """Clients trim text, and know a human agent as the assistant."""
+    """Return what a message is compared by.
+
+    Clients trim text, and know a human agent as the assistant, so neither difference counts.
+    """
     return message.role == "user", message.text.strip()
 
 
 def _is_same_reply(stored: Message | Link, resent: NewMessage) -> bool:
-    """A client that stopped reading holds part of a reply, and one that adds a footer holds more."""
+    """Return whether both are replies, and one contains the other.
+
+    A client that stopped reading holds part of a reply, and one that adds a footer holds more.
+    """
     ours, theirs = stored.text.strip(), resent.text.strip()
     return stored.role == resent.role == "assistant" and (theirs in ours or ours in theirs)

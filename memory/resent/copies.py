@@ -28,7 +28,7 @@ def hide_copies(session: Session, owner: Owner, messages: Sequence[Message]) -> 
     )
     by_opening = defaultdict(list)
     for role, text, spans in session.exec(originals):
-        # "Yes" and "Noted." were hidden for where they stood, not for what they say.
+        # "Yes" and "Noted." were hidden for what they answered, not for their own words.
         if spans and (role == "user" or len(text) >= _SHORTEST_COPY_CHARS):
             words = comparable(text) or text
             by_opening[role, words[:_OPENING_CHARS]].append((words, text, spans))
@@ -50,7 +50,10 @@ def hide_copies(session: Session, owner: Owner, messages: Sequence[Message]) -> 
 
 
 def _spans_in_copy(copy: str, original: str, spans: Sequence[Sequence[int]]) -> list[list[int]]:
-    """Where the original's spans lie in its copy. All of it, if more than the space around it has changed."""
+    """Return where the original's hidden spans lie in its copy.
+
+    If more than the white space around the text has changed, the whole copy is hidden.
+    """
     if WHOLE in spans or copy.strip() != original.strip():
         return [WHOLE]
     shift = copy.index(copy.strip()) - original.index(copy.strip())

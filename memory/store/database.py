@@ -1,4 +1,4 @@
-"""Transactions. Each one is a plain function that runs whole in a thread, off the event loop."""
+"""Running database transactions. Each is a plain function that runs whole in a thread, off the event loop."""
 
 import asyncio
 import math
@@ -40,7 +40,7 @@ _CHECK_SECONDS = 3.0
 
 
 class Database:
-    """SQLite or PostgreSQL. Rows that a transaction returns stay readable after it.
+    """Runs transactions on SQLite or PostgreSQL. Rows that one returns stay readable after it ends.
 
     `read` and `write` may roll `work` back and run it again, after it met a lock or lost its connection.
     So it must change nothing but the database. Work that consumes or writes a stream uses the `_once` forms.
@@ -107,7 +107,7 @@ class Database:
         await asyncio.shield(self._checking)
 
     async def scrub(self) -> None:
-        """On SQLite, get what has been deleted out of the files too."""
+        """On SQLite, overwrite what deleted rows have left in the database's files."""
         if self._scrubber:
             await self._scrubber.scrub()
 
@@ -125,6 +125,7 @@ class Database:
                 helper.close()
 
     async def _commit(self, transaction: "_Transaction[T]") -> T:
+        """Run a write transaction. If the caller is cancelled, wait for it to end before passing that on."""
         outcome = self._writers.start(transaction)
         try:
             return await asyncio.shield(outcome)
@@ -135,6 +136,8 @@ class Database:
 
 @dataclass(frozen=True, slots=True)
 class _Transaction(Generic[T]):
+    """The work of one transaction, and how long it may wait for locks."""
+
     work: Callable[[Session], T]
     wait: LockWait
     most_seconds: float = math.inf
@@ -157,6 +160,7 @@ class _Pool:
         return asyncio.wrap_future(self.threads.submit(self._run, transaction))
 
     async def check(self, probe: Callable[[Session], None]) -> None:
+        """Run `probe`, and raise `StorageError` if it fails or the database has stopped answering."""
         try:
             async with asyncio.timeout(_CHECK_SECONDS):
                 await self.start(_Transaction(probe, self.wait, most_seconds=_PROBE_SECONDS))
@@ -166,6 +170,7 @@ class _Pool:
                 raise StorageError("The database is not available: it does not answer.") from None
 
     def _run(self, transaction: _Transaction[T], *, may_retry: bool = True) -> T:
+        """Run and commit a transaction, and turn the driver's errors into `Locked` or `StorageError`."""
         if self._watchdog:
             self._watchdog.require_answers()
         asked_at = time.monotonic()
@@ -175,7 +180,7 @@ class _Pool:
             with session, session.begin():
                 connection = session.connection(execution_options=options)
                 may_retry &= not transaction.once
-                with self._sparing(connection) if transaction.once else nullcontext():
+                with self._spared_by_watchdog(connection) if transaction.once else nullcontext():
                     result = transaction.work(session)
                     session.flush()
                 may_retry = False  # A commit that is cut off may have taken effect.
@@ -191,26 +196,29 @@ class _Pool:
         self._committed_at = time.monotonic()
         return result
 
-    def _sparing(self, connection: Connection) -> AbstractContextManager[None]:
+    def _spared_by_watchdog(self, connection: Connection) -> AbstractContextManager[None]:
         driver: Any = connection.connection.driver_connection
         return self._watchdog.sparing(driver) if self._watchdog else nullcontext()
 
 
 def announce_owner(session: Session, name: str) -> None:
-    """Call before locking an owner. If other writes are waiting for it, this one queues behind them."""
+    """Record which owner the transaction is about to lock.
+
+    Raises `Locked` if other writes are waiting for that owner, so that this one queues behind them.
+    """
     session.info["owner"] = name
     if name in session.info.get("queued", ()):
         raise Locked(name)
 
 
 def upsert(session: Session, table: type[SQLModel]) -> Any:
-    """An INSERT with `on_conflict_do_nothing` and `on_conflict_do_update`, on either database."""
+    """Return an INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`, on either database."""
     dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
     return dialect.insert(table)
 
 
 def cause_of(error: Exception) -> str:
-    """The driver's first line. Later ones can quote a row."""
+    """Return the first line of the driver's error message. Later lines can quote a row."""
     return str(error.orig if isinstance(error, DBAPIError) else error).strip().partition("\n")[0]
 
 

@@ -18,12 +18,13 @@ def find_owner(session: Session, name: str) -> Owner | None:
 
 
 def lock_owner_if_any(session: Session, name: str) -> Owner | None:
+    """Lock and return the owner, or return None if there is none with this name."""
     announce_owner(session, name)
     return session.exec(_LOCKED_BY_NAME, params={"name": name}).first()
 
 
 def lock_owner(session: Session, name: str) -> Owner:
-    """The owner, made on first use, and held until the transaction ends."""
+    """Lock the owner until the transaction ends, creating it on first use."""
     while not (owner := lock_owner_if_any(session, name)):
         session.exec(upsert(session, Owner).values(name=name, erasures=0).on_conflict_do_nothing())
     return owner

@@ -1,4 +1,7 @@
-"""The log and its summaries. Everything hangs from an owner by cascading keys."""
+"""The tables of owners, conversations, messages and summaries.
+
+Cascading keys delete an owner's rows with the owner.
+"""
 
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -24,7 +27,7 @@ _NAME_TOKENS = 12
 _JSON_OR_NULL: Any = JSON(none_as_null=True)
 _KEY: Any = BigInteger().with_variant(Integer(), "sqlite")
 NEVER_REUSE_KEYS = {"sqlite_autoincrement": True}
-"""Caches and work in flight hold keys, which must not come to name another row."""
+"""Stops SQLite from reusing the key of a deleted row, which a cache or work in flight may still hold."""
 
 
 def now() -> datetime:
@@ -36,12 +39,13 @@ def primary_key() -> Any:
 
 
 def belongs_to(table: str, **options: Any) -> Any:
-    """A key whose row takes this one with it when deleted. It is indexed, so that this is quick."""
+    """Return a foreign key to `table` that cascades on deletion. It is indexed, so that this is quick."""
     options = {"index": True} | options
     return Field(foreign_key=f"{table}.pk", ondelete="CASCADE", sa_type=_KEY, **options)
 
 
 def partial_index(name: str, *columns: str, where: str) -> Index:
+    """Return an index of only the rows that match `where`, on either database."""
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
@@ -59,6 +63,8 @@ class Owner(SQLModel, table=True):
 
 
 class Conversation(SQLModel, table=True):
+    """One conversation of an owner, with how far upkeep and compaction have got in it."""
+
     __table_args__ = (
         UniqueConstraint("owner_pk", "id"),
         partial_index("ix_conversation_unread", "updated_at", where="last_seq > summarised_through"),
@@ -131,6 +137,7 @@ class Message(SQLModel, table=True):
 
     @property
     def is_hidden(self) -> bool:
+        """Whether the whole message is hidden from models."""
         return WHOLE in (self.hidden or ())
 
     @property
@@ -160,6 +167,8 @@ class Tombstone(SQLModel, table=True):
 
 
 class Summary(SQLModel, table=True):
+    """A node of a conversation's summary tree. Level 0 summarises turns; higher levels merge summaries."""
+
     __table_args__ = (
         partial_index("ix_summary_roots", "conversation_pk", "first_turn", where="parent_pk IS NULL"),
         partial_index("ix_summary_stale", "conversation_pk", where="text IS NULL"),
@@ -210,11 +219,12 @@ class LeaseRow(SQLModel, table=True):
 
 
 def shorten_name(name: str | None) -> str:
-    """A speaker's name for prompts: a few tokens on one line, or empty."""
+    """Cut a speaker's name to a few tokens on one line, for prompts. No name gives an empty string."""
     return clip(" ".join(name[:200].split()), _NAME_TOKENS) if name else ""
 
 
 def mask(text: str, spans: list[list[int]] | None) -> str:
+    """Replace the characters in `spans` with asterisks, so that every offset stays the same."""
     if not spans:
         return text
     if WHOLE in spans:

@@ -108,7 +108,7 @@ class Compactor:
         leaf, known = await self._database.read(
             lambda session: (
                 Leaf.read(session, plan.conversation_pk, first, last),
-                self._key_info.known(session, plan.owner.pk),
+                self._key_info.keys_in_use(session, plan.owner.pk),
             )
         )
         attempts = self._attempts(plan, lease, (first, last), leaf.find_changes)
@@ -123,11 +123,11 @@ class Compactor:
             # Recording a secret voids the summaries over it, which are then written from masked text.
             # A long message is not read twice for that: `digest` has masked the secret in its summary.
             if is_long:
-                self._key_info.record(session, plan.owner.pk, read.facts)
+                self._key_info.store_extracted(session, plan.owner.pk, read.facts)
             if leaf.messages:
                 session.add(leaf.as_row(read, is_in_use=is_in_use))
             if not is_long:
-                self._key_info.record(session, plan.owner.pk, read.facts)
+                self._key_info.store_extracted(session, plan.owner.pk, read.facts)
             return is_in_use
 
         is_stored = await self._commit(plan, lease, store)

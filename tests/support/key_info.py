@@ -33,7 +33,7 @@ class Speaker:
         """Digest messages with a model that makes these `(key, value, line)` claims."""
         facts = [dict(zip(("key", "value", "line"), claim, strict=True)) for claim in claims]
         read = await digest(FakeModel(lambda _: {"summary": "ok", "facts": facts}), messages, [], 40)
-        await self.database.write(self.key_info.record, await self.pk(), read.facts)
+        await self.database.write(self.key_info.store_extracted, await self.pk(), read.facts)
 
     async def pk(self):
         return (await self.database.write(lock_owner, self.owner)).pk

@@ -57,7 +57,7 @@ async def _key_info_after(model: Model, dialogue: dict) -> list[tuple[str, str]]
             ]
             stored = (await MessageLog(database, key_info).import_messages("owner", "chat", turns)).stored
             read = await digest(model, stored, [], Budget(model.info.budget).one_summary)
-            await database.write(key_info.record, stored[0].owner_pk, read.facts)
+            await database.write(key_info.store_extracted, stored[0].owner_pk, read.facts)
             return [(fact.current.key, fact.current.value) for fact in await key_info.facts("owner")]
         finally:
             database.close()

@@ -21,7 +21,7 @@ _ROWS_A_SCAN = 20_000
 
 
 def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
-    """Before messages are deleted, keep what `hide_retellings` needs of them."""
+    """Copy messages that are about to be deleted into `ErasedText`, for `hide_retellings`."""
     messages = (
         select(Message.owner_pk, literal("message"), Message.text, Message.pk)
         .add_columns(col(Conversation.id), col(Message.id), col(Message.turn))
@@ -35,9 +35,14 @@ def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
         col(StatementRow.message_pk).in_(pks), StatementRow.origin == "captured"
     )
     session.add_all(
-        ErasedText(owner_pk=said.owner_pk, kind="fact", text=said.value, message_pk=said.message_pk or 0)
-        for said in session.exec(captured).all()
-        if kind_of(said.key) != NAME
+        ErasedText(
+            owner_pk=statement.owner_pk,
+            kind="fact",
+            text=statement.value,
+            message_pk=statement.message_pk or 0,
+        )
+        for statement in session.exec(captured).all()
+        if kind_of(statement.key) != NAME
     )
 
 
@@ -46,7 +51,7 @@ def owners_with_erased_text(session: Session) -> Sequence[int]:
 
 
 async def hide_retellings(database: Database, owner_pk: int) -> None:
-    """Hide the replies that retell the owner's `ErasedText`, and delete that."""
+    """Hide the replies that retell the owner's `ErasedText` rows, and then delete those rows."""
     while found := await database.read(_next_erased, owner_pk):
         owner, erased, kept_values = found
         scan = await asyncio.to_thread(ErasureScan, erased, kept_values)
@@ -55,18 +60,19 @@ async def hide_retellings(database: Database, owner_pk: int) -> None:
 
 
 def _next_erased(session: Session, owner_pk: int) -> tuple[str, Sequence[ErasedText], Sequence[str]] | None:
-    """The owner's name, as much erased text as one scan may hold, and the values that key info still has."""
-    its = col(ErasedText.owner_pk) == owner_pk
-    lengths = select(ErasedText.pk, func.length(ErasedText.text)).where(its).order_by(col(ErasedText.pk))
+    """Return the owner's name, the erased text for one scan, and the values that key info still has."""
+    of_owner = col(ErasedText.owner_pk) == owner_pk
+    lengths = select(ErasedText.pk, func.length(ErasedText.text)).where(of_owner).order_by(col(ErasedText.pk))
     sizes = session.exec(lengths.limit(_ROWS_A_SCAN)).all()
     if not (batch := next(batches(sizes, lambda size: size[1], _CHARS_A_SCAN), None)):
         return None
-    erased = select(ErasedText).where(its, ErasedText.pk <= batch[-1][0]).order_by(col(ErasedText.pk))
+    erased = select(ErasedText).where(of_owner, ErasedText.pk <= batch[-1][0]).order_by(col(ErasedText.pk))
     values = select(StatementRow.value).where(StatementRow.owner_pk == owner_pk).distinct()
     return session.get_one(Owner, owner_pk).name, session.exec(erased).all(), session.exec(values).all()
 
 
 def _finish(session: Session, name: str, scan: Scan, through: int) -> None:
+    """Complete a scan, and delete the erased text that it covered, up to the key `through`."""
     if owner := lock_owner_if_any(session, name):
         scan.finish(session, owner)
         done = (col(ErasedText.owner_pk) == owner.pk, col(ErasedText.pk) <= through)

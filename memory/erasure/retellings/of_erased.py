@@ -19,8 +19,8 @@ from memory.language.sentences import sentences
 from memory.language.terms import fold
 from memory.store.tables import WHOLE, Message
 
-_REACH = 40
-"""For how many messages of its conversation a text is taken to have stayed in the prompt."""
+_PROMPT_TURNS = 40
+"""For how many turns of its conversation a text is taken to have stayed in the prompt."""
 _LONGEST_NEIGHBOUR_TOKENS = 5000
 _MOST_FACTS = 200
 _STEM_CHARS = 6
@@ -32,7 +32,7 @@ _LEAST_WEIGHT, _LEAST_SHARE = 0.25, 0.5
 class ErasureScan(Scan):
     """Hides a reply that quotes a deleted document, or repeats a fact from a deleted message.
 
-    If a deleted message was in the reply's prompt, a few telling words from it are enough.
+    If a deleted message was in the reply's prompt, a few distinctive words from it are enough.
     `kept_values` are the values that key info still holds.
     """
 
@@ -44,7 +44,7 @@ class ErasureScan(Scan):
         self._texts: dict[Address, str] = {}
         """Deleted messages and, of the replies that retold them, the words that they took."""
         self._by_turn: defaultdict[tuple[str, int], list[Address]] = defaultdict(list)
-        self._stems = lru_cache(4 * _REACH)(_stems)
+        self._stems = lru_cache(4 * _PROMPT_TURNS)(_stems)
         for each in erased:
             if each.conversation and each.message_id and each.turn:
                 self._remember((each.conversation, each.message_id), each.turn, each.text)
@@ -52,7 +52,7 @@ class ErasureScan(Scan):
     def spans_to_hide(self, session: Session, conversation: str, message: Message) -> list[list[int]]:
         if message.role in ("user", "system") or message.is_hidden:
             return []
-        text, seen = readable_text(message), self._seen_by(conversation, message)
+        text, seen = readable_text(message), self._erased_in_prompt(conversation, message)
 
         @cache
         def others() -> list[str]:
@@ -60,29 +60,30 @@ class ErasureScan(Scan):
 
         taken, spans = self._words_taken(text, seen, [self._key_info, *others()]) if seen else ("", [])
         is_quoting = self._quotable.is_quoted_in(text, lambda: [self._key_info, *others()])
-        is_plain = is_quoting or self._tells_a_fact(text, others)
-        if not (spans or is_plain):
+        is_certain = is_quoting or self._retells_lost_fact(text, others)
+        if not (spans or is_certain):
             return []
         self._remember((conversation, message.id), message.turn, taken or text)
         # A long reply that only shares a few words is mostly about other things.
-        is_passing = not is_plain and message.role != "tool" and len(text) > LONG_MESSAGE_CHARS
-        return spans if is_passing else [WHOLE]
+        hides_sentences = not is_certain and message.role != "tool" and len(text) > LONG_MESSAGE_CHARS
+        return spans if hides_sentences else [WHOLE]
 
     def _remember(self, address: Address, turn: int, text: str) -> None:
+        """Add a text to those that later replies are compared with."""
         self._texts[address] = text
         self._by_turn[address[0], turn].append(address)
 
-    def _seen_by(self, conversation: str, reply: Message) -> list[Address]:
-        """The erased and hidden messages that were in a reply's prompt."""
-        turns = range(reply.turn - _REACH, reply.turn + 1)
+    def _erased_in_prompt(self, conversation: str, reply: Message) -> list[Address]:
+        """Return the erased and hidden messages that were in a reply's prompt."""
+        turns = range(reply.turn - _PROMPT_TURNS, reply.turn + 1)
         recent = (address for turn in turns for address in self._by_turn.get((conversation, turn), ()))
         return [*recent, *(address for address in recalled_by(reply) if address in self._texts)]
 
     def _other_sources(self, session: Session, conversation: str, reply: Message) -> list[str]:
-        """What else a reply could have its words from: the turns before it, and remaining documents."""
+        """Return what else a reply could have its words from: earlier turns, and quotes of documents."""
         before = select(Message).where(
             Message.conversation_pk == reply.conversation_pk,
-            col(Message.turn).between(reply.turn - _REACH, reply.turn),
+            col(Message.turn).between(reply.turn - _PROMPT_TURNS, reply.turn),
             Message.pk < reply.pk,
             Message.tokens < _LONGEST_NEIGHBOUR_TOKENS,
         )
@@ -93,19 +94,20 @@ class ErasureScan(Scan):
     def _words_taken(
         self, text: str, seen: Sequence[Address], others: Sequence[str]
     ) -> tuple[str, list[list[int]]]:
-        """The sentences of a reply that retell the messages that it saw, and the words that they took."""
+        """Return the words that a reply took from the `seen` messages, and the sentences that hold them."""
         erased = set[str]().union(*(self._stems(self._texts[address]) for address in seen))
         explained = set[str]().union(*map(self._stems, others))
         taken, spans = [], []
         for start, end in sentences(text):
             new = [word for word in weighed_words(text[start:end]) if _stem(word) not in explained]
             runs = [list(run) for is_taken, run in groupby(new, lambda w: _stem(w) in erased) if is_taken]
-            if _is_enough(runs, new, is_all=len(text) <= _SHORT_REPLY_CHARS):
+            if _shares_enough(runs, new, is_whole_reply=len(text) <= _SHORT_REPLY_CHARS):
                 spans.append([start, end])
                 taken += [word.text for run in runs for word in run]
         return " ".join(taken), spans
 
-    def _tells_a_fact(self, text: str, others: Callable[[], Sequence[str]]) -> bool:
+    def _retells_lost_fact(self, text: str, others: Callable[[], Sequence[str]]) -> bool:
+        """Return whether `text` repeats a deleted fact that none of its other sources has."""
         folded = fold(text) if self._facts else ""
         return any(
             any(fact.is_retold_in(text[start:end]) for start, end in sentences(text))
@@ -116,7 +118,7 @@ class ErasureScan(Scan):
 
 
 def _lost_facts(values: Sequence[str], kept_values: Sequence[str]) -> Iterator[FactMatcher]:
-    """Matchers for the last values that deleted messages gave, unless key info has them from elsewhere."""
+    """Yield matchers for the last values from deleted messages, except those that key info still has."""
     kept = fold("\n".join(kept_values))
     for value in list(dict.fromkeys(values))[-_MOST_FACTS:]:
         fact = FactMatcher("", value)
@@ -126,15 +128,15 @@ def _lost_facts(values: Sequence[str], kept_values: Sequence[str]) -> Iterator[F
             yield fact
 
 
-def _is_enough(
-    runs: Sequence[Sequence[WeightedWord]], sentence: Sequence[WeightedWord], *, is_all: bool
+def _shares_enough(
+    runs: Sequence[Sequence[WeightedWord]], sentence: Sequence[WeightedWord], *, is_whole_reply: bool
 ) -> bool:
-    """Whether the runs of words that a sentence shares hold a rare word or phrase, or are most of it.
+    """Return whether a sentence's shared runs of words hold a rare word or phrase, or are most of it.
 
     Common words count only where the sentence is about all that its reply says, as in "It is Tom."
     """
     weights = [sum(word.weight for word in run) for run in runs]
-    least = _LEAST_WEIGHT if is_all else _RARE
+    least = _LEAST_WEIGHT if is_whole_reply else _RARE
     most = max(least, _LEAST_SHARE * sum(word.weight for word in sentence))
     return max(weights, default=0) >= _RARE or sum(weights) >= most
 

@@ -35,8 +35,8 @@ class Scan(ABC):
         self._spans: dict[int, list[list[int]]] = {}
 
     async def run(self, database: Database) -> None:
-        """Do all but a last, short step, without making other writers wait."""
-        while await database.read(self._advance):
+        """Scan the messages and hide most of what is found, in short transactions. `finish` does the rest."""
+        while await database.read(self._read_page):
             pass
         # Newest first, so that a scan which is cut short and begun again still finds where chains start.
         while len(self._spans) > _HIDDEN_A_WRITE:
@@ -46,16 +46,16 @@ class Scan(ABC):
                 del self._spans[pk]
 
     def finish(self, session: Session, owner: Owner) -> None:
-        """Under the owner's lock, look at what has arrived meanwhile, and hide the rest."""
-        while self._advance(session):
+        """Under the owner's lock, scan the messages that have arrived since `run`, and hide the rest."""
+        while self._read_page(session):
             pass
-        self._look_at(session, self._unfinished)
+        self._examine(session, self._unfinished)
         for some in batches(self._spans, lambda _: 1, _PAGE):
             self._hide(session, owner, some)
 
     @abstractmethod
     def spans_to_hide(self, session: Session, conversation: str, message: Message) -> list[list[int]]:
-        """What to hide of a message, if anything. It may be asked twice about one."""
+        """Return the spans of a message to hide, if any. It may be called twice for one message."""
 
     def _lock_and_hide(self, session: Session, pks: Sequence[int]) -> None:
         name = session.exec(select(Owner.name).where(Owner.pk == self._owner_pk)).first()
@@ -66,19 +66,20 @@ class Scan(ABC):
         remaining = session.exec(select(Message).where(col(Message.pk).in_(pks))).all()
         hide_spans(session, owner, {message.pk: self._spans[message.pk] for message in remaining})
 
-    def _advance(self, session: Session) -> bool:
-        """Read one more page. False at the end."""
+    def _read_page(self, session: Session) -> bool:
+        """Examine the next page of messages. Returns whether there was one."""
         later = select(Message.pk, Message.tokens).where(
             Message.owner_pk == self._owner_pk, Message.pk > self._through
         )
         sizes = session.exec(later.order_by(col(Message.pk)).limit(_PAGE)).all()
         if not (page := next(batches(sizes, lambda size: size[1], _PAGE_TOKENS), None)):
             return False
-        self._look_at(session, {pk for pk, _ in page})
+        self._examine(session, {pk for pk, _ in page})
         self._through = page[-1][0]
         return True
 
-    def _look_at(self, session: Session, pks: set[int]) -> None:
+    def _examine(self, session: Session, pks: set[int]) -> None:
+        """Record the spans to hide in these messages, and which of them are unfinished tool calls."""
         chosen = select(Conversation.id, Message).join(Conversation).where(col(Message.pk).in_(pks))
         for conversation, message in session.exec(chosen.order_by(col(Message.pk))).all():
             if message.role == "tool" and message.status == "pending":
@@ -88,19 +89,22 @@ class Scan(ABC):
 
 
 def turn_answered_by(reply: Message) -> int:
-    """An imported reply has a turn of its own, and answers the message before it."""
+    """Return the turn of the message that a reply answers.
+
+    An imported reply has a turn of its own, and answers the message before it.
+    """
     return reply.turn if reply.reply_to else reply.turn - 1
 
 
 def question_before(session: Session, reply: Message) -> str:
-    """The visible text of the user's message that a reply answers, if there is one."""
+    """Return the visible text of the user's message that a reply answers, or an empty string."""
     turn = (Message.conversation_pk == reply.conversation_pk, Message.turn == turn_answered_by(reply))
     question = session.exec(select(Message).where(*turn, Message.role == "user")).first()
     return question.visible_text if question else ""
 
 
 def recalled_by(reply: Message) -> Iterator[Address]:
-    """The messages that recall put in a reply's prompt, the best match first."""
+    """Yield the addresses of the messages that recall put in a reply's prompt, the best match first."""
     for source in (reply.details or {}).get("sources", ()):
         if source.get("kind") == "message":
             yield str(source.get("conversation")), str(source.get("message_id"))

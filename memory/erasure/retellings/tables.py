@@ -1,4 +1,4 @@
-"""Deleted text that is still needed for a moment, to find the replies that retold it."""
+"""The table that holds deleted text for a moment, to find the replies that retold it."""
 
 from typing import Literal
 
@@ -9,9 +9,9 @@ from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, primary_key
 
 
 class ErasedText(SQLModel, table=True):
-    """Written as a message or a document is deleted, and removed before the deletion returns.
+    """The text of a deleted message or document. It is removed before the deletion returns.
 
-    After a crash in between, the rows that are left say which work remains.
+    After a crash during the deletion, the rows that are left say which work remains.
     """
 
     __tablename__ = "erased_text"
@@ -27,4 +27,4 @@ class ErasedText(SQLModel, table=True):
     conversation: str | None = None
     message_id: str | None = None
     turn: int | None = None
-    """These three say where a message stood."""
+    """These three say where a deleted message was."""

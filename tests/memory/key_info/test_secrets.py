@@ -77,7 +77,7 @@ async def read_with(speaker, text, key, value, kind):
     messages = await speaker.say(text, ("assistant", f"{value} ist notiert."))
     claim = {"key": key, "value": value, "line": 1} | ({"kind": kind} if kind else {})
     read = await digest(FakeModel(lambda _: {"summary": "ok", "facts": [claim]}), messages, [], 40)
-    await speaker.database.write(speaker.key_info.record, await speaker.pk(), read.facts)
+    await speaker.database.write(speaker.key_info.store_extracted, await speaker.pk(), read.facts)
 
 
 @sqlite_only
@@ -121,7 +121,7 @@ async def test_a_captured_fact_leaves_prompts_once_the_model_calls_it_a_secret(d
     assert "AB-99231" in str(await ada.prompt())
     claim = {"key": "Passwort", "value": "AB-99231", "line": 1, "kind": "secret"}
     read = await digest(FakeModel(lambda _: {"summary": "ok", "facts": [claim]}), messages, [], 40)
-    await database.write(ada.key_info.record, await ada.pk(), read.facts)
+    await database.write(ada.key_info.store_extracted, await ada.pk(), read.facts)
     assert "AB-99231" not in str([await ada.prompt(), await ada.prompt(through=await ada.newest())])
     assert [fact.is_withheld for fact in await ada.key_info.listed("ada")] == [True]
 
