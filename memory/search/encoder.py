@@ -46,6 +46,8 @@ logger = logging.getLogger(__name__)
 
 
 class Encodes(Protocol):
+    """What search needs of an encoder. `Encoder` describes the methods."""
+
     name: str
 
     def reads(self, text: str) -> bool: ...
@@ -54,7 +56,10 @@ class Encodes(Protocol):
 
 
 class Encoder:
-    """Safe to use from several threads. Each call runs on its caller's thread alone."""
+    """Turns text into a vector for each token, with an ONNX model.
+
+    Safe to use from several threads. Each call runs on its caller's thread alone.
+    """
 
     def __init__(self, name: str, weights: Path, tokenizer: Path) -> None:
         import onnxruntime
@@ -78,17 +83,20 @@ class Encoder:
         self._rotation = rotation[: len(self._centre), :DIMENSIONS].astype(np.float32)
 
     def reads(self, text: str) -> bool:
-        """Whether the vocabulary covers the text's script. Vectors of other text only mislead."""
+        """Return whether the vocabulary covers the text's script. Vectors of other text only mislead."""
         letters = [_script(letter) for letter in text[:: len(text) // 40 + 1] if letter.isalpha()]
         return 3 * sum(script in self._scripts for script in letters) > 2 * len(letters)
 
     def encode(self, text: str) -> tuple[Floats, list[Span]]:
-        """A centred vector for each token, and where the token stands in `text`."""
+        """Return a centred, rotated vector for each token, and each token's span in `text`."""
         vectors, spans = self.run(text)
         return (vectors - self._centre) @ self._rotation, spans
 
     def run(self, text: str) -> tuple[Floats, list[Span]]:
-        """The model's own output. One text at a time: in a quantised model, batch mates alter it."""
+        """Return the model's raw token vectors, and the tokens' spans.
+
+        It takes one text at a time, because in a quantised model the other texts of a batch alter the result.
+        """
         tokens = self._tokenizer.encode(text)
         ids = np.array([tokens.ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
@@ -96,6 +104,7 @@ class Encoder:
         return vectors[0], tokens.offsets
 
     def _readable_scripts(self) -> set[str]:
+        """Return the scripts, such as "LATIN", that make up a fair share of the vocabulary."""
         size = self._tokenizer.get_vocab_size()
         sample = (self._tokenizer.decode([token]) for token in range(0, size, size // 5000 + 1))
         # An English vocabulary lists other alphabets letter by letter, so only longer pieces count.
@@ -111,7 +120,10 @@ class Encoder:
 
 
 async def load_encoder(name: str) -> Encoder | None:
-    """The encoder in a folder or on the Hugging Face hub. None, with a warning, means keywords only."""
+    """Load the encoder from a folder or from the Hugging Face hub.
+
+    Returns None, which means keywords only, if it is turned off or cannot be loaded. A failure is logged.
+    """
     # Search multiplies small matrices, for which a pool of spinning threads only costs time.
     threadpool_limits(1, "blas")
     if name in ("", NO_ENCODER):
@@ -125,7 +137,7 @@ async def load_encoder(name: str) -> Encoder | None:
 
 
 def find_files(name: str) -> tuple[Path, Path]:
-    """The weights and the tokenizer. The hub is asked only for what is not on this machine."""
+    """Return the paths of the weights and the tokenizer. Only files that are missing are downloaded."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
@@ -148,6 +160,7 @@ def find_files(name: str) -> tuple[Path, Path]:
 
 
 def unit_length(vectors: Floats) -> Floats:
+    """Scale each vector to length 1."""
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9), np.float32)
 
 

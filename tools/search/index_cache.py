@@ -17,7 +17,7 @@ from tools.search.section_index import CachedDocumentIndex
 
 
 class DocumentIndexCache(IndexCache[CachedDocumentIndex]):
-    """An owner can have several indexes here, each over a different set of their documents."""
+    """Holds the cached indexes of documents. An owner can have several, over different documents."""
 
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         super().__init__(database)
@@ -28,13 +28,13 @@ class DocumentIndexCache(IndexCache[CachedDocumentIndex]):
         """Return the owner's index that needs the least change, or a new one if all are mostly other text."""
         owner_pk, wanted = documents[0].owner_pk, {each.pk: each.tokens for each in documents}
 
-        def worth(index: CachedDocumentIndex) -> int:
+        def net_overlap(index: CachedDocumentIndex) -> int:
             return sum(tokens if pk in wanted else -tokens for pk, tokens in index.wanted.items())
 
         # A turn often searches one document and then all, which would change one index back and forth.
         indexes = [each for each in self.of(owner_pk) if len(wanted) > 1 or each.wanted == wanted]
-        best = max(indexes, key=worth, default=None)
-        if best is None or worth(best) <= 0:
+        best = max(indexes, key=net_overlap, default=None)
+        if best is None or net_overlap(best) <= 0:
             best = self.add(CachedDocumentIndex(owner_pk, self._encoder))
         if best.wanted != wanted:
             best.wanted = wanted
@@ -42,7 +42,7 @@ class DocumentIndexCache(IndexCache[CachedDocumentIndex]):
         return best
 
     async def drop_erased(self, owner_pk: int) -> None:
-        """Leave the work to the next `prune`, so that deleting many articles rebuilds an index once.
+        """Mark the owner for the next `prune`, so that deleting many articles rebuilds an index once.
 
         An index holds no text, and a search is told its documents, so it never finds an erased one.
         """

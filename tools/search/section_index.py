@@ -1,4 +1,4 @@
-"""The index of documents: writing it in the background, and mirroring it in memory."""
+"""The search index of documents: writing it in the background, and caching it in memory."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import groupby
@@ -40,7 +40,7 @@ _BYTES_A_DOCUMENT = 600
 
 
 class DocumentIndex(IndexColumns, table=True):
-    """`PART_UNITS` units of a document.
+    """One part of a document's stored index, which holds up to `PART_UNITS` units.
 
     Keywords are stored first, and part 0 last of all, so it marks them as complete. Vectors follow.
     """
@@ -83,9 +83,10 @@ _CODES = select(DocumentIndex.part, DocumentIndex.sketches, DocumentIndex.codes)
 
 
 class CachedDocumentIndex(CachedIndex):
-    """Some documents of one owner as one corpus, without their text. A unit's thread is its document's key.
+    """The index of some of one owner's documents, as one corpus without their text.
 
-    Asked for other documents, it loads only those that it lacks, and takes out those that are not wanted.
+    A unit's `thread` is its document's key. When it is asked for other documents, it loads only those that it
+    lacks, and removes those that are not wanted.
     """
 
     def __init__(self, owner_pk: int, encoder: Encoder | None) -> None:
@@ -104,33 +105,37 @@ class CachedDocumentIndex(CachedIndex):
     def nbytes(self) -> int:
         return super().nbytes + _BYTES_A_DOCUMENT * len(self.units_of)
 
-    def catch_up(self, documents: Sequence[Document], session: Session, in_a_hurry: bool) -> None:
-        """Hold exactly these documents, with the vectors that are stored so far."""
+    def catch_up(self, documents: Sequence[Document], session: Session, quick_only: bool) -> None:
+        """Make the index hold exactly these documents, with the vectors that are stored so far.
+
+        With `quick_only`, it raises `FarBehind` if there is much to load.
+        """
         # Hiding a part of a pasted text changes it under the same key. A string keeps its hash.
         missing = [each for each in documents if self._text_hashes.get(each.pk) != hash(each.content.text)]
         waiting = unanalysed(session, missing)
-        if in_a_hurry and (
+        if quick_only and (
             sum(each.tokens for each in missing) > QUICKLY_LOADED_TOKENS
             or sum(each.tokens for each in waiting) > QUICKLY_ANALYSED_TOKENS
         ):
             raise FarBehind
         self.keep_only({each.pk for each in documents} - {each.pk for each in missing})
-        self._attach_new_vectors(session)
+        self._add_new_sketches(session)
         if missing:
             self._load(session, missing, {each.pk for each in waiting})
 
     def keep_only(self, pks: Collection[int]) -> None:
-        if not (going := [pk for pk in self.units_of if pk not in pks]):
+        """Remove every document whose key is not in `pks`."""
+        if not (unwanted := [pk for pk in self.units_of if pk not in pks]):
             return
         gone = np.zeros(self.corpus.size, np.bool_)
-        for pk in going:
+        for pk in unwanted:
             units = self.units_of.pop(pk)
             gone[units.start : units.stop] = True
             del self._text_hashes[pk]
             self._unencoded.pop(pk, None)
         self.corpus.remove(gone)
         self.forget_codes()
-        self._number({pk: len(units) for pk, units in self.units_of.items()}, 0)
+        self._assign_units({pk: len(units) for pk, units in self.units_of.items()}, 0)
 
     def read_codes(self, session: Session, units: Sequence[int]) -> Iterable[tuple[int, bytes, bytes]]:
         wanted: dict[int, set[int]] = {}
@@ -142,8 +147,9 @@ class CachedDocumentIndex(CachedIndex):
                 yield self.units_of[pk].start + part * PART_UNITS, sketches, codes
 
     def _load(self, session: Session, documents: Sequence[Document], waiting: Collection[int]) -> None:
+        """Add documents to the corpus. Those in `waiting` have no stored keywords, and are analysed here."""
         stored: dict[int, list[Any]] = {}
-        for pks in _in_queries(each.pk for each in documents if each.pk not in waiting):
+        for pks in _key_batches(each.pk for each in documents if each.pk not in waiting):
             rows = session.connection().execute(_PARTS, {"pks": pks, "encoder": self.encoder})
             stored |= {pk: list(parts) for pk, parts in groupby(rows, lambda row: row.document_pk)}
         analysed = {
@@ -155,27 +161,28 @@ class CachedDocumentIndex(CachedIndex):
         sizes = {pk: len(keywords.units) for pk, keywords in analysed.items()}
         units = np.concatenate([each.units for each in analysed.values()])
         units["thread"] = np.repeat(list(sizes), list(sizes.values()))
-        self._number(sizes, self.corpus.size)
+        self._assign_units(sizes, self.corpus.size)
         self.corpus.extend(Keywords(units, np.concatenate([each.terms for each in analysed.values()])))
         self._text_hashes |= {each.pk: hash(each.content.text) for each in documents}
         for pk, size in sizes.items() if self.encoder else ():
             self._unencoded[pk] = range(-(-size // PART_UNITS))
-            self._attach(pk, [row[:2] for row in stored.get(pk, ())])
+            self._add_sketches(pk, [row[:2] for row in stored.get(pk, ())])
 
-    def _number(self, sizes: dict[int, int], first: int) -> None:
+    def _assign_units(self, sizes: dict[int, int], first: int) -> None:
+        """Give each document its range of units, in order from `first`."""
         for pk, size in sizes.items():
             self.units_of[pk] = range(first, first + size)
             first += size
 
-    def _attach_new_vectors(self, session: Session) -> None:
-        for pks in _in_queries(list(self._unencoded)):
+    def _add_new_sketches(self, session: Session) -> None:
+        for pks in _key_batches(list(self._unencoded)):
             params = {"pks": pks, "encoder": self.encoder}
             for pk, last in session.connection().execute(_LAST_ENCODED, params).all():
                 if last >= (first := self._unencoded[pk].start):
                     later = {"pk": pk, "encoder": self.encoder, "part": first}
-                    self._attach(pk, session.connection().execute(_LATER_SKETCHES, later).all())
+                    self._add_sketches(pk, session.connection().execute(_LATER_SKETCHES, later).all())
 
-    def _attach(self, pk: int, rows: Sequence[Any]) -> None:
+    def _add_sketches(self, pk: int, rows: Sequence[Any]) -> None:
         for part, stored in rows:
             if stored:
                 sketches = np.frombuffer(stored, SKETCH)
@@ -190,17 +197,18 @@ class CachedDocumentIndex(CachedIndex):
 
 
 def unanalysed(session: Session, documents: Sequence[Document]) -> list[Document]:
-    """Those whose keywords are not stored."""
-    queries = _in_queries(each.pk for each in documents)
+    """Return the documents whose keywords are not stored yet."""
+    queries = _key_batches(each.pk for each in documents)
     analysed = {pk for pks in queries for pk in session.exec(_ANALYSED, params={"pks": pks})}
     return [each for each in documents if each.pk not in analysed]
 
 
-def _in_queries(pks: Iterable[int]) -> Iterable[list[int]]:
+def _key_batches(pks: Iterable[int]) -> Iterable[list[int]]:
     return batches(pks, lambda _: 1, _DOCUMENTS_A_QUERY)
 
 
 def documents_behind(session: Session, encoder: Encoder | None) -> list[Job]:
+    """Return a job for each document that lacks keywords, or vectors from this encoder."""
     behind = ~exists().where(col(DocumentIndex.document_pk) == DocumentRow.pk, col(DocumentIndex.part) == 0)
     if encoder:
         # Two ranges, because an index cannot serve "not equal".
@@ -240,6 +248,7 @@ async def store_vectors(database: Database, encoder: Encoder, document: Document
 def _store(
     session: Session, document: Document, statement: Callable[[Session], Any], rows: list[dict[str, Any]]
 ) -> None:
+    """Write a document's index rows under its owner's lock. Raises `StaleWork` if the document is gone."""
     if owner := session.get(Owner, document.owner_pk):
         relock_owner(session, owner, unchanged=False)
     if session.exec(select(DocumentRow.pk).where(DocumentRow.pk == document.pk)).first() is None:
@@ -248,7 +257,7 @@ def _store(
 
 
 def _keyword_parts(keywords: Keywords) -> Iterator[dict[str, Any]]:
-    """The last part first."""
+    """Yield a document's index rows, without vectors, the last part first."""
     ends = np.concatenate([[0], keywords.units["terms"].cumsum()])
     for at in reversed(range(0, max(len(keywords.units), 1), PART_UNITS)):
         units = keywords.units[at : at + PART_UNITS]

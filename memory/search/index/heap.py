@@ -5,6 +5,9 @@ import sys
 
 
 def trim_heap() -> None:
-    """glibc keeps what each thread has freed, so a few resized indexes leave hundreds of megabytes behind."""
+    """Return freed memory to the system, where the C library is glibc.
+
+    glibc keeps what each thread has freed, so a few resized indexes leave hundreds of megabytes behind.
+    """
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

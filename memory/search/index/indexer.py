@@ -18,14 +18,14 @@ from memory.search.encoder import Encodes
 from memory.search.index.cached_index import encode_units
 from memory.search.index.message_units import analyse_texts
 from memory.search.index.messages import (
-    AFTER,
-    NEWEST,
+    INDEX_STATE,
+    NEWEST_KEY,
+    OF_OWNER_AFTER,
     ROWS_AT_ONCE,
     SEARCHABLE,
-    STATE,
     load_messages,
-    placed,
     texts_of,
+    with_positions,
 )
 from memory.search.index.rows import KEYWORDS_ONLY, encoder_name, vector_columns
 from memory.search.units import NO_VECTORS, Flag, Keywords
@@ -45,7 +45,7 @@ _UNINDEXED = (
     select(Message.pk, Message.tokens)
     .outerjoin(MessageIndex)
     .where(
-        AFTER,
+        OF_OWNER_AFTER,
         SEARCHABLE,
         col(MessageIndex.encoder).is_(None)
         | (
@@ -63,6 +63,8 @@ _STORED = select(MessageIndex.message_pk, MessageIndex.units, MessageIndex.terms
 
 @dataclass(frozen=True, slots=True)
 class _Batch:
+    """The messages to index next, which move the owner's cursor from `after` to `through`."""
+
     owner: Owner
     after: int
     through: int
@@ -72,6 +74,8 @@ class _Batch:
 
 
 class Indexer:
+    """Stores the keywords and vectors of messages, a batch at a time."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._indexing = WeakValueDictionary[str, asyncio.Lock]()
@@ -93,9 +97,9 @@ class Indexer:
             return batch.through
 
     async def store_keywords(self, owner_pk: int, after: int, through: int | None) -> None:
-        """Give index rows, without vectors, to the messages between two keys that have none."""
+        """Store keywords, without vectors, for the unindexed messages between two keys."""
         async with self._analysing.setdefault(owner_pk, asyncio.Lock()):
-            while found := await self._database.read(_unanalysed, owner_pk, after, through):
+            while found := await self._database.read(_next_unanalysed, owner_pk, after, through):
                 owner, messages = found
                 keywords = await _analyse(messages)
                 rows = [await _index_row(message, keywords[message.pk], None) for message in messages]
@@ -105,15 +109,20 @@ class Indexer:
 
 
 def newest_key(session: Session, owner: str) -> int:
-    return session.exec(select(NEWEST).select_from(Owner).where(Owner.name == owner)).first() or 0
+    """Return the key of the owner's newest message, or 0 if there is none."""
+    return session.exec(select(NEWEST_KEY).select_from(Owner).where(Owner.name == owner)).first() or 0
 
 
 class Backlog:
-    """Finds the owners with messages to index. Between full passes, it looks only at those with news."""
+    """Finds the owners with messages to index.
+
+    Between full passes, it checks only the owners who have written or erased something, or were behind last
+    time.
+    """
 
     def __init__(self, caches: CacheRegistry, encoder: Encodes | None) -> None:
         # A question is indexed together with its reply, which halves the jobs.
-        settled = NEWEST.where(col(Message.status) != "pending")
+        settled = NEWEST_KEY.where(col(Message.status) != "pending")
         behind = func.coalesce(IndexCursor.through, 0) < settled
         if encoder:
             behind |= col(IndexCursor.encoder) != encoder.name
@@ -131,6 +140,7 @@ class Backlog:
         self._watched.add(owner_pk)
 
     def jobs(self, session: Session) -> list[Job]:
+        """Return a job for each owner whose index is behind."""
         newest = session.exec(select(func.max(Message.pk))).one() or 0
         watched, self._watched = list(self._watched), set()
         if time.monotonic() >= self._next_full_pass or len(watched) > ROWS_AT_ONCE:
@@ -145,10 +155,11 @@ class Backlog:
 
 async def _analyse(messages: Sequence[Message]) -> dict[int, Keywords]:
     chars = sum(len(message.text) for message in messages)
-    return placed(messages, await compute(chars, analyse_texts, texts_of(messages)))
+    return with_positions(messages, await compute(chars, analyse_texts, texts_of(messages)))
 
 
 async def _index_row(message: Message, keywords: Keywords, encoder: Encodes | None) -> dict[str, Any]:
+    """Encode a message's units, and return the values of its index row."""
     units, text = keywords.units, message.remembered_text
     [chosen] = (units["flags"] & Flag.NEVER_ENCODED.value == 0).nonzero()
     texts = [text[start:end] for start, end in units[chosen][["start", "end"]].tolist()]
@@ -160,8 +171,9 @@ async def _index_row(message: Message, keywords: Keywords, encoder: Encodes | No
 def _store_batch(
     session: Session, batch: _Batch, encoder: Encodes | None, rows: list[dict[str, Any]]
 ) -> None:
+    """Store a batch's rows and move the cursor. Raises `StaleWork` if the batch is out of date."""
     relock_owner(session, batch.owner)
-    if _cursor(session, batch.owner, encoder) != batch.after:
+    if _indexed_through(session, batch.owner, encoder) != batch.after:
         raise StaleWork("These messages were indexed meanwhile.")
     if rows:
         insert = upsert(session, MessageIndex)
@@ -176,10 +188,11 @@ def _store_keywords(session: Session, owner: Owner, rows: list[dict[str, Any]]) 
 
 
 def _next_batch(session: Session, owner: str, encoder: Encodes | None) -> _Batch | None:
+    """Read the next messages to index, or return None if the owner's index is up to date."""
     if (row := find_owner(session, owner)) is None:
         return None
-    after = _cursor(session, row, encoder)
-    newest, stored_encoder, *_ = session.connection().execute(STATE, {"owner_pk": row.pk}).one()
+    after = _indexed_through(session, row, encoder)
+    newest, stored_encoder, *_ = session.connection().execute(INDEX_STATE, {"owner_pk": row.pk}).one()
     if (newest or 0) <= after and (not encoder or stored_encoder in (None, encoder.name)):
         return None
     params = {"owner_pk": row.pk, "after": after, "encoder": encoder_name(encoder)}
@@ -193,16 +206,20 @@ def _next_batch(session: Session, owner: str, encoder: Encodes | None) -> _Batch
     return _Batch(row, after, pks[-1] if more else newest or 0, load_messages(session, pks), stored)
 
 
-def _unanalysed(
+def _next_unanalysed(
     session: Session, owner_pk: int, after: int, through: int | None
 ) -> tuple[Owner, Sequence[Message]] | None:
+    """Return the owner and their next messages that have no index row, or None if there are none."""
     params = {"owner_pk": owner_pk, "after": after, "encoder": KEYWORDS_ONLY}
     sizes = [row for row in session.exec(_UNINDEXED, params=params) if through is None or row[0] <= through]
     pks = [pk for pk, _ in next(batches(sizes, lambda size: size[1], _KEYWORD_BATCH_TOKENS), [])]
     return (session.get_one(Owner, owner_pk), load_messages(session, pks)) if pks else None
 
 
-def _cursor(session: Session, owner: Owner, encoder: Encodes | None) -> int:
-    """A node without an encoder carries on from any cursor, so that it never discards vectors."""
+def _indexed_through(session: Session, owner: Owner, encoder: Encodes | None) -> int:
+    """Return the key up to which the owner's messages are indexed with this encoder.
+
+    A node without an encoder carries on from any cursor, so that it never discards vectors.
+    """
     cursor = session.get(IndexCursor, owner.pk)
     return cursor.through if cursor and (not encoder or cursor.encoder == encoder.name) else 0

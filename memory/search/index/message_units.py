@@ -1,4 +1,4 @@
-"""A message as units of search. Workers import this, so it imports nothing of the database."""
+"""Cutting a message into search units. Worker processes import this, so it imports no database code."""
 
 from collections.abc import Iterable
 from itertools import repeat
@@ -11,7 +11,7 @@ ENCODED_TOKENS = 24_000
 
 
 def analyse_texts(messages: Iterable[tuple[str, str, str | None]]) -> list[Keywords]:
-    """From each message's text, role and name. Where and when it was said are the caller's to fill in."""
+    """Return the units and keywords of each (text, role, name). The caller fills in positions and times."""
     return [_analyse_text(*message) for message in messages]
 
 

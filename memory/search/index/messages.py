@@ -1,4 +1,4 @@
-"""The index of an owner's messages, mirrored in memory."""
+"""The cached index of an owner's messages."""
 
 import math
 from bisect import bisect_left
@@ -29,11 +29,13 @@ ROWS_AT_ONCE = 500
 # A tool's result is a copy of text from elsewhere, which must not outlive its source.
 # An imported system message holds the operator's instructions.
 SEARCHABLE = (col(Message.role) != "tool") & (col(Message.role) != "system")
-AFTER = (col(Message.owner_pk) == bindparam("owner_pk")) & (col(Message.pk) > bindparam("after"))
+OF_OWNER_AFTER = (col(Message.owner_pk) == bindparam("owner_pk")) & (col(Message.pk) > bindparam("after"))
 _UP_TO = col(Message.pk) <= bindparam("through")
-NEWEST = select(func.max(Message.pk)).where(Message.owner_pk == Owner.pk).correlate(Owner).scalar_subquery()
-STATE = (
-    select(NEWEST, IndexCursor.encoder, IndexCursor.through)
+NEWEST_KEY = (
+    select(func.max(Message.pk)).where(Message.owner_pk == Owner.pk).correlate(Owner).scalar_subquery()
+)
+INDEX_STATE = (
+    select(NEWEST_KEY, IndexCursor.encoder, IndexCursor.through)
     .add_columns(col(Owner.erasures), col(Owner.branch_changes))
     .select_from(Owner)
     .outerjoin(IndexCursor)
@@ -44,12 +46,12 @@ _NEW_ROWS = (
     select(Message.pk, _SKETCHES, MessageIndex.units, MessageIndex.terms)
     .add_columns(col(Message.tokens))
     .outerjoin(MessageIndex)
-    .where(AFTER, _UP_TO, SEARCHABLE)
+    .where(OF_OWNER_AFTER, _UP_TO, SEARCHABLE)
     .order_by(col(Message.pk))
 )
 _FIRST_NEW_ROWS = _NEW_ROWS.limit(ROWS_AT_ONCE)
 _NEW_SKETCHES = (
-    select(Message.pk, _SKETCHES).join(MessageIndex).where(AFTER, _UP_TO).order_by(col(Message.pk))
+    select(Message.pk, _SKETCHES).join(MessageIndex).where(OF_OWNER_AFTER, _UP_TO).order_by(col(Message.pk))
 )
 _WITH_KEYS = select(Message).where(col(Message.pk).in_(bindparam("pks", expanding=True)))
 _CODES = select(MessageIndex.message_pk, MessageIndex.sketches, MessageIndex.codes).where(
@@ -59,12 +61,12 @@ _CODES = select(MessageIndex.message_pk, MessageIndex.sketches, MessageIndex.cod
 
 
 def texts_of(messages: Iterable[Message]) -> list[tuple[str, str, str | None]]:
-    """What `analyse_texts` needs of each message."""
+    """Return each message's text, role and name, for `analyse_texts`."""
     return [(message.remembered_text, message.role, message.name) for message in messages]
 
 
-def placed(messages: Sequence[Message], analysed: Sequence[Keywords]) -> dict[int, Keywords]:
-    """Each message's keywords by its key, with its place and time filled in."""
+def with_positions(messages: Sequence[Message], analysed: Sequence[Keywords]) -> dict[int, Keywords]:
+    """Fill in each unit's message, conversation, turn and time. Returns the keywords by message key."""
     for message, keywords in zip(messages, analysed, strict=True):
         units = keywords.units
         units["source"], units["thread"], units["turn"] = message.pk, message.conversation_pk, message.turn
@@ -73,10 +75,12 @@ def placed(messages: Sequence[Message], analysed: Sequence[Keywords]) -> dict[in
 
 
 def analyse_messages(messages: Sequence[Message]) -> dict[int, Keywords]:
-    return placed(messages, analyse_texts(texts_of(messages)))
+    return with_positions(messages, analyse_texts(texts_of(messages)))
 
 
 class CachedMessageIndex(CachedIndex):
+    """The index of all of one owner's messages, in the order of their keys."""
+
     def __init__(self, owner_pk: int, encoder: Encodes | None) -> None:
         self._erasures = -1
         super().__init__(owner_pk, encoder)
@@ -87,9 +91,13 @@ class CachedMessageIndex(CachedIndex):
         self._branch_changes = -1
         self._superseded: Sequence[int] = []
 
-    def catch_up(self, session: Session, in_a_hurry: bool, last: int | None = None) -> None:
-        """Come level with the session's snapshot, or only as far as the message with the key `last`."""
-        state = session.connection().execute(STATE, {"owner_pk": self.owner_pk}).first()
+    def catch_up(self, session: Session, quick_only: bool, last: int | None = None) -> None:
+        """Load the messages and vectors that are new, or only those up to the key `last`.
+
+        After an erasure it loads everything again. With `quick_only`, it raises `FarBehind` if there is much
+        to load.
+        """
+        state = session.connection().execute(INDEX_STATE, {"owner_pk": self.owner_pk}).first()
         newest, encoder, through, erasures, branch_changes = state or (0, None, 0, -1, -1)
         if erasures != self._erasures:
             self.reset()
@@ -101,26 +109,27 @@ class CachedMessageIndex(CachedIndex):
         through = through if self.encoder and encoder == self.encoder else 0
         if min(through, self.read_through) > self._encoded_through:
             bounds = {"after": self._encoded_through, "through": min(through, self.read_through)}
-            self._attach(session.connection().execute(_NEW_SKETCHES, params | bounds).all())
+            self._add_sketches(session.connection().execute(_NEW_SKETCHES, params | bounds).all())
         newest = newest or 0
         if last is not None:
             newest = min(newest, last)
         if newest > self.read_through:
             bounds = {"after": self.read_through, "through": newest}
-            wanted = _FIRST_NEW_ROWS if in_a_hurry else _NEW_ROWS
+            wanted = _FIRST_NEW_ROWS if quick_only else _NEW_ROWS
             rows = session.connection().execute(wanted, params | bounds).all()
-            if in_a_hurry and _is_much(rows):
+            if quick_only and _is_slow_to_load(rows):
                 raise FarBehind
-            self._extend(session, rows)
-            self._attach(rows)
+            self._add_keywords(session, rows)
+            self._add_sketches(rows)
             self.read_through = newest
         self._encoded_through = min(through, self.read_through)
 
     def live(self) -> Mask:
-        """The units of the messages that no edit or regenerated reply has superseded."""
+        """Return a mask of the units whose messages are not superseded."""
         return ~self.units_of(self._superseded)
 
     def units_of(self, pks: Sequence[int]) -> Mask:
+        """Return a mask of the units of the messages with these keys."""
         sources, chosen = self.corpus.units["source"], np.zeros(self.corpus.size, np.bool_)
         first = bisect_left(sources, min(pks, default=math.inf))
         chosen[first:] = np.isin(sources[first:], pks)
@@ -133,7 +142,7 @@ class CachedMessageIndex(CachedIndex):
         firsts = sources.searchsorted([row.message_pk for row in rows]).tolist()
         return [(first, row.sketches, row.codes) for first, row in zip(firsts, rows, strict=True)]
 
-    def _extend(self, session: Session, rows: Sequence[Any]) -> None:
+    def _add_keywords(self, session: Session, rows: Sequence[Any]) -> None:
         units, terms = [row[2] for row in rows], [row[3] for row in rows]
         # What upkeep has not reached yet is analysed here, so that text is found as soon as it is stored.
         waiting = {rows[place][0]: place for place, stored in enumerate(units) if stored is None}
@@ -142,13 +151,13 @@ class CachedMessageIndex(CachedIndex):
                 units[waiting[pk]], terms[waiting[pk]] = keywords.units.tobytes(), keywords.terms.tobytes()
         self.corpus.extend(Keywords.from_bytes(units, terms))
 
-    def _attach(self, rows: Sequence[Any]) -> None:
+    def _add_sketches(self, rows: Sequence[Any]) -> None:
         if pks := [row[0] for row in rows if row[1]]:
             sketches = np.frombuffer(b"".join([row[1] for row in rows if row[1]]), SKETCH)
             self.corpus.attach(np.flatnonzero(self.units_of(pks)), sketches)
 
 
-def _is_much(rows: Sequence[Any]) -> bool:
+def _is_slow_to_load(rows: Sequence[Any]) -> bool:
     return (
         len(rows) == ROWS_AT_ONCE
         or sum(row.tokens for row in rows) > QUICKLY_LOADED_TOKENS

@@ -13,7 +13,7 @@ def encoder_name(encoder: Encodes | None) -> str:
 
 
 def vector_columns(encoder: Encodes | None, encoded: Sequence[tuple[bytes, bytes]]) -> dict[str, Any]:
-    """A row's values, from each of its units' sketch and codes."""
+    """Return the encoder's columns of an index row, given each unit's sketch and codes."""
     return {
         "encoder": encoder_name(encoder),
         "sketches": b"".join(sketch for sketch, _ in encoded),
