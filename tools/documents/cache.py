@@ -17,13 +17,13 @@ from tools.documents.tables import LIBRARY, DocumentRow
 from tools.readers.headings.outline import squeeze
 
 _CACHE_BYTES = 256 << 20
-_HEAVIEST = _CACHE_BYTES * 3 // 4
-"""A larger shelf counts as this, so that it and the small ones do not evict each other on every turn."""
+_MAX_COUNTED_BYTES = _CACHE_BYTES * 3 // 4
+"""An owner counts as at most this, so that large and small ones do not evict each other on every turn."""
 _DOCUMENT_BYTES = 1200
 _SECTION_BYTES = 300
 _PAGE_BYTES = 40
 _ROWS_A_QUERY = 500
-# Keys only rise, and any other change is counted on the owner, so these numbers name an owner's whole shelf.
+# Keys only rise, and any other change is counted on the owner, so these numbers reveal every change.
 _STATES = (
     select(Owner, func.count(), func.max(DocumentRow.pk))
     .join(DocumentRow, col(DocumentRow.owner_pk) == Owner.pk)
@@ -45,7 +45,7 @@ class _OwnerDocuments:
     entries: dict[int, _CachedDocument]
 
     def weight(self) -> int:
-        return min(_DOCUMENT_BYTES + sum(entry.nbytes for entry in self.entries.values()), _HEAVIEST)
+        return min(_DOCUMENT_BYTES + sum(entry.nbytes for entry in self.entries.values()), _MAX_COUNTED_BYTES)
 
 
 class DocumentCache(OwnerCache[_OwnerDocuments]):
@@ -56,7 +56,10 @@ class DocumentCache(OwnerCache[_OwnerDocuments]):
         self._database = database
 
     def documents(self, session: Session, owners: Collection[str]) -> list[Document]:
-        """Oldest first, and the library's last. One query while nothing changes."""
+        """Return the owners' documents, oldest first and the library's last.
+
+        It takes one query while nothing changes.
+        """
         states = session.exec(_STATES_BY_NAME, params={"names": list(owners)}).all()
         return [
             entry.document
@@ -65,7 +68,7 @@ class DocumentCache(OwnerCache[_OwnerDocuments]):
         ]
 
     async def drop_erased(self, owner_pk: int) -> None:
-        """Let go of the documents that are gone, and keep the others: a library is slow to load."""
+        """Drop the documents that are gone, and keep the others: a library is slow to load."""
         if self.get(owner_pk):
             try:
                 await self._database.read(self._refresh, owner_pk)
@@ -89,35 +92,39 @@ class DocumentCache(OwnerCache[_OwnerDocuments]):
 
 
 def _load(session: Session, owner: Owner, known: dict[int, _CachedDocument]) -> dict[int, _CachedDocument]:
+    """Load an owner's visible documents, reusing the entries in `known` that have not changed."""
     rows = session.exec(
         select(DocumentRow.pk, DocumentRow.filename, DocumentRow.conversation_pk, Message.hidden)
         .outerjoin(Message, col(Message.pk) == DocumentRow.message_pk)
         .where(DocumentRow.owner_pk == owner.pk, col(Message.superseded).is_not(True))
         .order_by(col(DocumentRow.pk))
     ).all()
-    heads = [row for row in rows if WHOLE not in (row[-1] or ())]
+    visible = [row for row in rows if WHOLE not in (row[-1] or ())]
     entries = {
         pk: entry
-        for pk, *head in heads
+        for pk, *labels in visible
         if (entry := known.get(pk))
-        and head == [entry.document.filename, entry.document.conversation_pk, entry.hidden]
+        and labels == [entry.document.filename, entry.document.conversation_pk, entry.hidden]
     }
-    hidden = {pk: spans for pk, _, _, spans in heads if pk not in entries}
+    hidden = {pk: spans for pk, _, _, spans in visible if pk not in entries}
     for pks in batches(hidden, lambda _: 1, _ROWS_A_QUERY):
         for row in session.exec(select(DocumentRow).where(col(DocumentRow.pk).in_(pks))):
             document = _masked(row.load(in_library=owner.name == LIBRARY), hidden[row.pk])
             entries[row.pk] = _CachedDocument(document, hidden[row.pk], _size_of(document.content))
-    return {pk: entries[pk] for pk, *_ in heads}
+    return {pk: entries[pk] for pk, *_ in visible}
 
 
 def _size_of(content: Content) -> int:
-    """One emoji makes every character of a string take four bytes, so tokens are no measure."""
+    """Estimate the bytes of memory that a document takes.
+
+    One emoji makes every character of a string take four bytes, so tokens are no measure.
+    """
     outline = sum(_SECTION_BYTES + sys.getsizeof(section.title) for section in content.outline)
     return _DOCUMENT_BYTES + sys.getsizeof(content.text) + outline + _PAGE_BYTES * len(content.page_starts)
 
 
 def _masked(document: Document, hidden: Sequence[list[int]] | None) -> Document:
-    """What the owner had forgotten in a long message is also hidden in the document made of it."""
+    """Mask, in a document that was made from a long message, the spans that are hidden in that message."""
     if not hidden:
         return document
     content = document.content

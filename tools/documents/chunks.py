@@ -32,6 +32,8 @@ _AFTER_HEADING = -100
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
+    """A span of a document's text, and its number of tokens."""
+
     start: int
     end: int
     tokens: int
@@ -49,7 +51,10 @@ class _UncutSpan:
 
 
 def chunk(content: Content, max_tokens: int) -> list[Chunk]:
-    """Chunks that cover the text exactly, in order. Takes up to a second a megabyte, so use a thread."""
+    """Cut a document into chunks of at most `max_tokens` that cover its text exactly, in order.
+
+    It takes up to a second a megabyte, so call it in a thread.
+    """
     return compute_blocking(len(content.text), _chunk, content, max_tokens)
 
 
@@ -58,7 +63,7 @@ def _chunk(content: Content, max_tokens: int) -> list[Chunk]:
 
 
 def _runs(content: Content, max_tokens: int) -> Iterator[list[_UncutSpan]]:
-    """The pieces of each top-level section. Neighbours that are both small stay together."""
+    """Yield the pieces of each top-level section. Neighbours that are both small are yielded together."""
     text = content.text
     levels = {section.start: section.level for section in reversed(content.outline)}
     # A lone title above everything else divides nothing.
@@ -87,6 +92,7 @@ def _runs(content: Content, max_tokens: int) -> Iterator[list[_UncutSpan]]:
 def _pieces(
     text: str, start: int, end: int, max_tokens: int, strength: int, depth: int = 0
 ) -> Iterator[_UncutSpan]:
+    """Cut a span into pieces that fit `max_tokens`: at paragraphs, else at lines, sentences or words."""
     if depth == len(_BREAKS):
         for left, right in split_spans(text, max_tokens, start, end):
             yield _UncutSpan(
@@ -105,6 +111,7 @@ def _pieces(
 
 
 def _pack(text: str, pieces: Sequence[_UncutSpan], max_tokens: int) -> Iterator[Chunk]:
+    """Join consecutive pieces into chunks."""
     first = 0
     while first < len(pieces):
         start, last = pieces[first].start, _last_piece(text, pieces, first, max_tokens)
@@ -116,7 +123,7 @@ def _pack(text: str, pieces: Sequence[_UncutSpan], max_tokens: int) -> Iterator[
 
 
 def _last_piece(text: str, pieces: Sequence[_UncutSpan], first: int, max_tokens: int) -> int:
-    """Where the chunk that starts with `first` should end."""
+    """Return the index of the piece that should end the chunk that starts with `first`."""
     sizes: dict[int, int] = {}
     size = 0
     for index in range(first, len(pieces)):
@@ -127,20 +134,26 @@ def _last_piece(text: str, pieces: Sequence[_UncutSpan], first: int, max_tokens:
     else:
         return len(pieces) - 1
 
-    def merit(index: int) -> tuple[int, int]:
+    def break_rank(index: int) -> tuple[int, int]:
         piece = pieces[index]
         return piece.strength, zlib.crc32(text[piece.start : piece.end].encode(errors="replace"))
 
     ends = [index for index in sizes if pieces[index].strength != _AFTER_HEADING] or list(sizes)
-    best = max([index for index in ends if sizes[index] >= max_tokens * _LEAST_FILL] or ends[-1:], key=merit)
+    best = max(
+        [index for index in ends if sizes[index] >= max_tokens * _LEAST_FILL] or ends[-1:], key=break_rank
+    )
     section_end = max((index for index in ends if pieces[index].strength > 0), default=None)
-    if pieces[best].strength <= 0 and section_end is not None and _fits(pieces, section_end + 1, max_tokens):
+    if (
+        pieces[best].strength <= 0
+        and section_end is not None
+        and _section_fits(pieces, section_end + 1, max_tokens)
+    ):
         return section_end
     return best
 
 
-def _fits(pieces: Sequence[_UncutSpan], first: int, max_tokens: int) -> bool:
-    """Whether the section that starts with `first` can be kept whole."""
+def _section_fits(pieces: Sequence[_UncutSpan], first: int, max_tokens: int) -> bool:
+    """Return whether the section that starts with piece `first` fits in one chunk."""
     for index in range(first, len(pieces)):
         max_tokens -= pieces[index].tokens
         if max_tokens < 0 or pieces[index].strength > 0:

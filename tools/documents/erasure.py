@@ -1,4 +1,4 @@
-"""Documents' part in an erasure: their rows, and the replies and tool calls that cite them."""
+"""Deleting documents, and hiding the replies and tool calls that cite them."""
 
 from collections import defaultdict
 from datetime import datetime

@@ -17,6 +17,8 @@ _TITLE_TOKENS = 20
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Excerpt:
+    """A span of one document's text."""
+
     document: Document
     start: int
     end: int
@@ -36,47 +38,49 @@ class Excerpt:
 
     @property
     def tokens(self) -> int:
-        """An estimate, which costs nothing."""
+        """An estimate from the span's share of the document, so that nothing has to be counted."""
         return self.document.tokens * self.length // max(len(self.document.content.text), 1)
 
     @property
     def section(self) -> str | None:
+        """The title of the innermost section in which the span starts."""
         path = self.document.content.path_at(self.start)
         return path[-1].title if path else None
 
     def at(self, start: int, end: int) -> Self:
-        """Another span of the same document."""
+        """Return another span of the same document."""
         return replace(self, start=start, end=end)
 
     def within(self, span: Span) -> Self:
-        """A part, given by offsets into `text`."""
+        """Return a part of this span, given by offsets into `text`."""
         return self.at(self.start + span[0], self.start + span[1])
 
     def overlaps(self, other: Self) -> bool:
         return self.document is other.document and self.start < other.end and other.start < self.end
 
     def split(self, max_tokens: int) -> list[Self]:
+        """Cut the span into parts of at most `max_tokens`."""
         spans = split_spans(self.document.content.text, max_tokens, self.start, self.end)
         return [self.at(*span) for span in spans]
 
     def chunks(self, max_tokens: int) -> list[Self]:
-        """The document's own chunks, cut to this span, so that a section shares them with the whole."""
+        """Cut the span at the whole document's chunk borders, so that a section shares its chunks."""
         starts = (each.start for each in chunk(self.document.content, max_tokens))
         return list(self._cut_at(starts))
 
     def passages(self, max_tokens: int = _PASSAGE_TOKENS) -> list[Self]:
-        """Parts that are short enough to cite, each within one section and one page."""
+        """Cut the span into parts that are short enough to cite, each within one section and page."""
         content = self.document.content
         parts = self._cut_at([*(section.start for section in content.outline), *content.page_starts])
         return [passage for part in parts for passage in part.split(max_tokens) if passage.text.strip()]
 
     def place(self, *, with_filename: bool) -> str:
-        """Where this is, in a few words for a prompt."""
+        """Return a short label for a prompt: the section's title, after the file's name if asked."""
         names = (self.document.filename if with_filename else None, self.section)
         return ", ".join(clip(" ".join(name.split()), _TITLE_TOKENS) for name in names if name)
 
     def citation(self, number: int | None) -> Json:
-        """With its quote and version, a citation can still be checked after a re-upload."""
+        """Return the span as a citation. With its quote and version, it can be checked after a re-upload."""
         return {
             "kind": "document",
             "number": number,
@@ -97,15 +101,17 @@ class Excerpt:
 
 
 def whole_documents(documents: Iterable[Document]) -> list[Excerpt]:
+    """Return an excerpt that spans each document."""
     return [Excerpt(document, 0, len(document.content.text)) for document in documents]
 
 
 def in_order(excerpts: Iterable[Excerpt]) -> list[Excerpt]:
+    """Sort excerpts by document, and then by position."""
     return sorted(excerpts, key=lambda excerpt: (excerpt.document.pk, excerpt.start))
 
 
 def joined(excerpts: Iterable[Excerpt]) -> list[Excerpt]:
-    """The same text in order, with spans that touch or overlap made one."""
+    """Sort excerpts, and merge those that touch or overlap."""
     runs: list[Excerpt] = []
     for excerpt in in_order(excerpts):
         if runs and runs[-1].document is excerpt.document and excerpt.start <= runs[-1].end:

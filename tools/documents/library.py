@@ -21,12 +21,17 @@ _NOT_IN_IDS = re.compile(r"[/\x00-\x1f\x7f]")
 
 @dataclass(frozen=True, slots=True)
 class Loaded:
+    """The outcome of loading one article. `problem` says why it could not be read."""
+
     id: str
     problem: str | None = None
 
 
 def articles_in(folder: Path) -> tuple[dict[str, Path], list[Path]]:
-    """The readable files by id, and those of other kinds. Hidden files and Word's locks are left out."""
+    """Return a folder's readable files by id, and its files of other kinds.
+
+    Hidden files and Word's lock files are left out.
+    """
     articles: dict[str, Path] = {}
     others = []
     for path in sorted(folder.rglob("*")):
@@ -35,19 +40,19 @@ def articles_in(folder: Path) -> tuple[dict[str, Path], list[Path]]:
             continue
         if path.suffix.lower() not in FORMAT_BY_SUFFIX:
             others.append(relative)
-        elif articles.setdefault(id := _id(relative), path) != path:
+        elif articles.setdefault(id := _article_id(relative), path) != path:
             raise InvalidInput(f"{articles[id]} and {path} would both be {id!r}. Rename one.")
     return articles, others
 
 
 async def load(documents: Documents, articles: dict[str, Path]) -> AsyncIterator[Loaded]:
-    """Each article as it is done. One that cannot be read does not stop the others."""
+    """Add articles to the library, yielding each as it is done. One that fails does not stop the others."""
     slots = asyncio.Semaphore(_AT_ONCE)
 
     async def load_one(id: str, path: Path) -> Loaded:
         async with slots:
             try:
-                await documents.put(LIBRARY, id, clean(path.name), await asyncio.to_thread(_bytes_of, path))
+                await documents.put(LIBRARY, id, clean(path.name), await asyncio.to_thread(_read_file, path))
                 await documents.wait(LIBRARY, id)
             except (InvalidInput, TooLarge) as error:
                 return Loaded(id, error.message)
@@ -63,7 +68,7 @@ async def load(documents: Documents, articles: dict[str, Path]) -> AsyncIterator
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _bytes_of(path: Path) -> bytes:
+def _read_file(path: Path) -> bytes:
     try:
         check_upload(path.stat().st_size)
         return path.read_bytes()
@@ -71,8 +76,11 @@ def _bytes_of(path: Path) -> bytes:
         raise InvalidInput(f"{error.strerror}.") from None
 
 
-def _id(relative: Path) -> str:
-    """`billing/refunds.md` is `billing:refunds.md`, as an id is one step of an address."""
+def _article_id(relative: Path) -> str:
+    """Return the id for a path: `billing/refunds.md` becomes `billing:refunds.md`.
+
+    An id is one segment of a URL, so it cannot hold a slash. A long one is cut, and gets a hash in front.
+    """
     id = _NOT_IN_IDS.sub(":", clean(relative.as_posix()))
     if len(id) <= _ID_CHARS:
         return id

@@ -23,7 +23,10 @@ _MAX_SEARCHED_CHARS = 500_000_000
 
 
 class MapResult(SQLModel, table=True):
-    """Goes with its document and with the owner who asked. A re-upload hands it to the new version."""
+    """The result of one map step over a span of a document.
+
+    It is deleted with its document, and with the owner who asked. A re-upload moves it to the new version.
+    """
 
     __tablename__ = "map_result"
     __table_args__ = (UniqueConstraint("owner_pk", "key"),)
@@ -40,6 +43,7 @@ class MapResult(SQLModel, table=True):
 
 
 def load_results(session: Session, owner: Owner, keys: Sequence[str]) -> dict[str, Json]:
+    """Return the owner's stored results for those of `keys` that have one."""
     found: dict[str, Json] = {}
     for some in batches(keys, lambda _: 1, _KEYS_A_QUERY):
         wanted = (MapResult.owner_pk == owner.pk, col(MapResult.key).in_(some))
@@ -49,7 +53,10 @@ def load_results(session: Session, owner: Owner, keys: Sequence[str]) -> dict[st
 
 
 def store_result(session: Session, owner: Owner, source: Excerpt, key: str, value: Json) -> None:
-    """Raises `Conflict` if the document or the owner has gone since the run began, which ends the run."""
+    """Store the result of reading `source`, unless `key` has one already.
+
+    Raises `Conflict` if the document or the owner has gone since the run began, which ends the run.
+    """
     gone = Conflict("The document was deleted or replaced while it was read.", code="document_changed")
     try:
         relock_owner(session, owner, unchanged=False)
@@ -73,7 +80,7 @@ def store_result(session: Session, owner: Owner, source: Excerpt, key: str, valu
 
 
 def take_results(session: Session, document_pk: int) -> list[Json]:
-    """A document's results, to be read before its row is replaced."""
+    """Return copies of a document's results, for `restore_results`. Call it before the row is replaced."""
     rows = session.exec(
         select(MapResult).where(MapResult.document_pk == document_pk).order_by(col(MapResult.pk))
     )
@@ -81,9 +88,8 @@ def take_results(session: Session, document_pk: int) -> list[Json]:
 
 
 def restore_results(session: Session, results: Sequence[Json], row: DocumentRow) -> None:
-    """Hand results to a new version. Those of text that it no longer has stay deleted."""
-
-    still_there = cache(_Recogniser(row.text).has)
+    """Store earlier results under a document's new version, except those whose text it no longer has."""
+    still_there = cache(_SourceFinder(row.text).has)
     session.add_all(
         MapResult(**result, document_pk=row.pk)
         for result in results
@@ -91,8 +97,8 @@ def restore_results(session: Session, results: Sequence[Json], row: DocumentRow)
     )
 
 
-class _Recogniser:
-    """Finds earlier sources in a new text. It runs inside a write, so its searching has a limit."""
+class _SourceFinder:
+    """Finds the text of earlier results in a new version. It runs in a write, so its work is limited."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -100,6 +106,7 @@ class _Recogniser:
         self._chars_left = _MAX_SEARCHED_CHARS
 
     def has(self, opening: str, length: int, digest: str) -> bool:
+        """Return whether the text has a span with this opening, length and digest."""
         # Sources come roughly in document order, so the next one is most often just ahead.
         near = max(self._last_found - _LOOK_BACK_CHARS, 0)
         for start, end in ((near, len(self._text)), (0, near + len(opening))):

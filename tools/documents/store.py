@@ -42,8 +42,11 @@ _WAITING = col(Upload.error).is_(None)
 
 
 class Documents:
-    """`settle` is called with an owner's key after text of theirs has been deleted or replaced, and with
-    None after a deletion that found nothing."""
+    """Stores, reads and deletes owners' documents.
+
+    `settle` is called with an owner's key after text of theirs has been deleted or replaced, and with None
+    after a deletion that found nothing.
+    """
 
     def __init__(
         self,
@@ -53,16 +56,16 @@ class Documents:
     ) -> None:
         self._database = database
         self._key_info = key_info
-        self._settle = settle or self._settle_here
+        self._settle = settle or self._settle_without_eraser
         self._cache = DocumentCache(database)
         self._readers = asyncio.Semaphore(_READERS)
         self._reading = WeakValueDictionary[int, asyncio.Lock]()
-        self.job_kind = JobKind("read", _owners_with_uploads, self._read_all, concurrency=_READERS)
+        self.job_kind = JobKind("read", _owners_with_uploads, self._read_waiting, concurrency=_READERS)
 
     async def put(
         self, owner: str, id: str, filename: str, data: bytes, conversation: str | None = None
     ) -> Job:
-        """Store a file on disk. It is read by `wait`, or by `chore`, for which this returns the job."""
+        """Store an uploaded file, and return the upkeep job that reads it. `wait` also has it read."""
         limits.check_upload(len(data))
         kind = format_of(filename, data)
         version = await asyncio.to_thread(_version, kind, data)
@@ -71,7 +74,7 @@ class Documents:
             row = lock_owner(session, owner)
             attached_to = ensure_conversation(session, row, conversation).pk if conversation else None
             session.exec(delete(Upload).where(col(Upload.owner_pk) == row.pk, col(Upload.id) == id))
-            current = _row(session, row, id)
+            current = _find_row(session, row, id)
             if current and current.version == version:
                 self._relabel(session, row, current, filename, attached_to)
             else:
@@ -83,15 +86,18 @@ class Documents:
         return await self._database.write(accept)
 
     async def wait(self, owner: str, id: str) -> Document:
-        """The document, once its latest upload is read. Raises the reason if that cannot be read."""
+        """Return the document once its latest upload is read, or raise the reason why it cannot be."""
         while upload := await self._database.read(catalogue.find_upload, owner, id):
             if upload.error:
                 raise limits.refusal(upload.error, upload.error_code)
-            await self._read(upload.pk)
+            await self._read_upload(upload.pk)
         return await self.get(owner, id)
 
     async def get(self, owner: str, id: str) -> Document:
-        """The last version that could be read."""
+        """Return the last version of a document that could be read.
+
+        Raises `NotFound` for an unknown id. If no version has been read, it raises the reason for that.
+        """
 
         def find(session: Session) -> Document:
             for document in self._cache.documents(session, [owner]):
@@ -106,12 +112,18 @@ class Documents:
         return await self._database.read(find)
 
     async def visible(self, owner: Owner, conversation_pk: int | None) -> Sequence[Document]:
-        """What a turn may draw on: the conversation's and the owner's, oldest first, then the library."""
+        """Return the documents that a turn may draw on.
+
+        The conversation's and the owner's come first, oldest first, and then the library's.
+        """
         documents = await self._database.read(self._cache.documents, [owner.name, LIBRARY])
         return [document for document in documents if document.conversation_pk in (None, conversation_pk)]
 
     async def from_message(self, owner: Owner, message: Message) -> Document:
-        """A message that is too long for a prompt, as a document with the same offsets."""
+        """Return a message that is too long for a prompt as a document, which is stored on first use.
+
+        Offsets in the document are the same as in the message.
+        """
         id = f"message-{message.pk}"
         made = select(DocumentRow.id).where(DocumentRow.message_pk == message.pk)
 
@@ -121,7 +133,7 @@ class Documents:
                 raise StaleWork("The message has been deleted.")
             if existing := session.exec(made).first():
                 return existing
-            while _row(session, owner, row.id):  # Clients choose ids too.
+            while _find_row(session, owner, row.id):  # Clients choose ids too.
                 row.id += "-"
             session.add(row)
             return row.id
@@ -141,27 +153,31 @@ class Documents:
         return await self.get(owner.name, stored)
 
     async def list(self, owner: str, id: str | None = None) -> Sequence[catalogue.DocumentInfo]:
-        """Every document or the one with `id`, read or not, without its text."""
+        """Describe every document, or the one with `id`, whether it has been read or not."""
         return await self._database.read(catalogue.entries, owner, id)
 
     async def delete(self, owner: str, id: str) -> None:
-        """Returns once it is gone, with its facts, indexes and results. A missing one is no error."""
+        """Delete a document with its facts, indexes and results. A missing one is no error."""
         await self._settle(await self._database.write(erase_document, owner, id))
 
-    async def _settle_here(self, owner_pk: int | None) -> None:
+    async def _settle_without_eraser(self, owner_pk: int | None) -> None:
+        """Clear the caches and scrub the files. It is the default `settle`, and hides no replies."""
         if owner_pk is None:
             await self._database.finish_scrubbing()
         else:
             await self._database.caches.drop_erased(owner_pk)
             await self._database.scrub()
 
-    async def _read_all(self, job: Job, lease: Lease) -> None:
+    async def _read_waiting(self, job: Job, lease: Lease) -> None:
         oldest = select(func.min(Upload.pk)).where(Upload.owner_pk == job.target, _WAITING)
         while upload_pk := await self._database.read(lambda session: session.exec(oldest).one()):
-            await self._read(upload_pk, lease)
+            await self._read_upload(upload_pk, lease)
 
-    async def _read(self, upload_pk: int, lease: Lease | None = None) -> None:
-        """Afterwards the upload is no longer waiting. Of two nodes that read it, the first one stores it."""
+    async def _read_upload(self, upload_pk: int, lease: Lease | None = None) -> None:
+        """Read an upload, and store either its text or the reason why it cannot be read.
+
+        If two nodes read it at once, the first to finish stores it.
+        """
         wanted = select(Owner, Upload).join(Upload).where(Upload.pk == upload_pk, _WAITING)
         async with self._reading.setdefault(upload_pk, asyncio.Lock()), self._readers:
             if not (found := await self._database.read(lambda session: session.exec(wanted).first())):
@@ -170,17 +186,17 @@ class Documents:
             try:
                 content = await read_in_process(upload.filename, upload.data)
                 columns = await asyncio.to_thread(_columns, content)
-                has_replaced = await self._database.write(self._store, owner, upload, columns, lease)
+                has_replaced = await self._database.write(self._store_document, owner, upload, columns, lease)
             except (InvalidInput, TooLarge) as error:
-                await self._database.write(_refuse, owner, upload, error)
+                await self._database.write(_record_failure, owner, upload, error)
                 return
         if has_replaced:
             await self._settle(owner.pk)
 
-    def _store(
+    def _store_document(
         self, session: Session, earlier: Owner, upload: Upload, columns: Json, lease: Lease | None
     ) -> bool:
-        """Swap the file for its text, unless it has gone meanwhile. True if that replaced a version."""
+        """Replace an upload by its document, unless it has gone. Returns whether an old version went."""
         if (owner := lock_owner_if_any(session, earlier.name)) is None:
             return False
         if lease:
@@ -193,7 +209,7 @@ class Documents:
             created_at=upload.created_at,
             **columns,
         )
-        if old := _row(session, owner, upload.id):
+        if old := _find_row(session, owner, upload.id):
             results = take_results(session, old.pk)
             record_erasure(session, Erasure(owner))
             session.delete(old)
@@ -202,19 +218,22 @@ class Documents:
         session.flush()
         if old:
             restore_results(session, results, row)
-        self._capture(session, owner, row)
+        self._capture_key_phrases(session, owner, row)
         return old is not None
 
     def _relabel(
         self, session: Session, owner: Owner, row: DocumentRow, filename: str, conversation_pk: int | None
     ) -> None:
-        """The same file again keeps its row, and so its indexes and results."""
+        """Update the name and conversation of a file that was uploaded again unchanged.
+
+        It keeps its row, and so its indexes and results.
+        """
         if (row.filename, row.conversation_pk) != (filename, conversation_pk):
             row.filename, row.conversation_pk = filename, conversation_pk
             void_derived_work(owner)
-            self._capture(session, owner, row)
+            self._capture_key_phrases(session, owner, row)
 
-    def _capture(self, session: Session, owner: Owner, row: DocumentRow) -> None:
+    def _capture_key_phrases(self, session: Session, owner: Owner, row: DocumentRow) -> None:
         if owner.name != LIBRARY:
             self._key_info.capture_document(session, row.owner_pk, row.id, row.text, row.conversation_pk)
 
@@ -224,25 +243,28 @@ def _owners_with_uploads(session: Session) -> list[Job]:
     return [Job(name, pk) for name, pk in session.exec(owners)]
 
 
-def _row(session: Session, owner: Owner, id: str) -> DocumentRow | None:
+def _find_row(session: Session, owner: Owner, id: str) -> DocumentRow | None:
     return session.exec(
         select(DocumentRow).where(DocumentRow.owner_pk == owner.pk, DocumentRow.id == id)
     ).first()
 
 
-def _refuse(session: Session, owner: Owner, upload: Upload, error: ThreadkeepError) -> None:
+def _record_failure(session: Session, owner: Owner, upload: Upload, error: ThreadkeepError) -> None:
+    """Store why an upload could not be read, and discard its file."""
     lock_owner_if_any(session, owner.name)
     failed = update(Upload).where(col(Upload.pk) == upload.pk)
     session.exec(failed.values(error=error.message, error_code=error.code, data=b""))
 
 
 def _check_queue(session: Session, owner: Owner) -> None:
+    """Raise `RateLimited` if too many of the owner's files are waiting to be read."""
     waiting = session.exec(select(func.count()).where(Upload.owner_pk == owner.pk, _WAITING)).one()
     if waiting >= WAITING_UPLOADS:
         raise RateLimited(f"{waiting} files are waiting to be read. Send this one later.", retry_after=10)
 
 
 def _check_room(session: Session, upload: Upload, tokens: int) -> None:
+    """Raise `TooLarge` if the upload would take the owner's documents over their token limit."""
     others = (DocumentRow.owner_pk == upload.owner_pk, DocumentRow.id != upload.id)
     held = session.exec(select(func.sum(DocumentRow.tokens)).where(*others)).one() or 0
     if held + tokens > OWNER_TOKENS:
@@ -256,6 +278,7 @@ def _version(kind: str, data: bytes) -> str:
 
 
 def _columns(content: Content, tokens: int | None = None) -> Json:
+    """Return the columns of a `DocumentRow` that hold its content."""
     return {
         "text": content.text,
         "tokens": tokens or count_tokens(content.text),

@@ -1,4 +1,4 @@
-"""The stored form of a document."""
+"""The tables of documents and of uploads that have not been read."""
 
 from datetime import datetime
 
@@ -14,7 +14,7 @@ LIBRARY = "threadkeep:library"
 
 
 class DocumentRow(SQLModel, table=True):
-    """A document that has been read. A new version replaces the row, and whatever hangs from its key."""
+    """A document that has been read. A new version replaces the row, and the rows that refer to it go."""
 
     __tablename__ = "document"
     __table_args__ = (UniqueConstraint("owner_pk", "id"), NEVER_REUSE_KEYS)
@@ -36,6 +36,7 @@ class DocumentRow(SQLModel, table=True):
     text: str = ""
 
     def load(self, *, in_library: bool = False) -> Document:
+        """Convert the row to a `Document`."""
         content = Content(self.text, [Section(**entry) for entry in self.outline], self.page_starts)
         return Document(
             self.pk,

@@ -24,7 +24,7 @@ from tools.search.section_finder import SectionFinder
 from tools.search.section_index import DocumentIndex
 
 
-class Shelf:
+class OwnedDocuments:
     """An owner's documents, stored without the reader's process."""
 
     def __init__(self, database, owner=LIBRARY, encoder=None):
@@ -63,48 +63,48 @@ def loaded_units(monkeypatch):
 @sqlite_only
 @pytest.mark.parametrize("owner", [LIBRARY, "ada"])
 async def test_only_the_changed_document_is_loaded_and_old_ones_are_freed(database, owner, loaded_units):
-    shelf = Shelf(database, owner)
+    owned = OwnedDocuments(database, owner)
     for number in range(4):
-        await shelf.add(f"book{number}", paste("prose", 15_000, number))
-    await shelf.find("river")
-    book, size = await shelf.documents.get(owner, "book0"), shelf.finder.indexes.nbytes
+        await owned.add(f"book{number}", paste("prose", 15_000, number))
+    await owned.find("river")
+    book, size = await owned.documents.get(owner, "book0"), owned.finder.indexes.nbytes
     loaded_units.clear()
 
     for number in range(6):
-        await shelf.add(f"note{number}", f"Crate {number} holds bolts.")
-        assert (await shelf.find(f"crate {number}"))[0][0] == f"note{number}"
+        await owned.add(f"note{number}", f"Crate {number} holds bolts.")
+        assert (await owned.find(f"crate {number}"))[0][0] == f"note{number}"
         if number % 2:
-            await shelf.documents.delete(owner, f"note{number}")
+            await owned.documents.delete(owner, f"note{number}")
             await database.caches.drop_erased(book.owner_pk)
-            await shelf.finder.indexes.prune()
-            assert f"note{number}" not in [id for id, *_ in await shelf.find("crate")]
+            await owned.finder.indexes.prune()
+            assert f"note{number}" not in [id for id, *_ in await owned.find("crate")]
     assert loaded_units == [1] * 6
-    assert shelf.finder.indexes.nbytes < 1.1 * size
-    assert await shelf.documents.get(owner, "book0") is book
+    assert owned.finder.indexes.nbytes < 1.1 * size
+    assert await owned.documents.get(owner, "book0") is book
 
     owner_pk, book = book.owner_pk, weakref.ref(book)
-    for document in await shelf.documents.list(owner):
-        await shelf.documents.delete(owner, document.id)
+    for document in await owned.documents.list(owner):
+        await owned.documents.delete(owner, document.id)
     await database.caches.drop_erased(owner_pk)
-    await shelf.finder.indexes.prune()
+    await owned.finder.indexes.prune()
     gc.collect()
-    assert (shelf.finder.indexes.nbytes, book()) == (0, None)
+    assert (owned.finder.indexes.nbytes, book()) == (0, None)
 
 
 async def test_a_changed_index_ranks_as_a_new_one_does(database, tmp_path):
     encoder = await toy_encoder(tmp_path / "toy", ["river stream", "rent fee", "team", "roof", "snow"])
-    shelf, rng, ids = Shelf(database, encoder=encoder), random.Random(0), []
+    owned, rng, ids = OwnedDocuments(database, encoder=encoder), random.Random(0), []
     for step in range(16):
         if len(ids) > 3 and rng.random() < 0.5:
-            await shelf.documents.delete(LIBRARY, ids.pop(rng.randrange(len(ids))))
+            await owned.documents.delete(LIBRARY, ids.pop(rng.randrange(len(ids))))
         else:
             ids.append(f"d{step}")
             text = paste(rng.choice(["prose", "transcript"]), rng.randint(50, 6000), step)
-            await shelf.add(ids[-1], text, index=rng.random() < 0.5)
-            await shelf.find("snow")
-            await shelf.finder.index(await shelf.documents.get(LIBRARY, ids[-1]))
+            await owned.add(ids[-1], text, index=rng.random() < 0.5)
+            await owned.find("snow")
+            await owned.finder.index(await owned.documents.get(LIBRARY, ids[-1]))
         query = rng.choice(["stream floods", "the fee of each month", "Ann roof"])
-        assert await shelf.find(query) == await shelf.find(query, SectionFinder(database, encoder)) != []
+        assert await owned.find(query) == await owned.find(query, SectionFinder(database, encoder)) != []
 
 
 async def test_a_long_document_is_analysed_elsewhere_and_again_if_its_index_was_cut_off(
@@ -112,25 +112,25 @@ async def test_a_long_document_is_analysed_elsewhere_and_again_if_its_index_was_
 ):
     monkeypatch.setattr(section_units, "analyse", None)  # A worker has its own.
     monkeypatch.setattr(section_index, "_KEYWORD_PARTS_AT_ONCE", 10)
-    shelf = Shelf(database, "ada")
-    await shelf.add("d", "The parrot is green.\n" + paste("csv", 50_000), index=False)
-    [(_, start, *_), *_] = found = await shelf.find("parrot")
+    owned = OwnedDocuments(database, "ada")
+    await owned.add("d", "The parrot is green.\n" + paste("csv", 50_000), index=False)
+    [(_, start, *_), *_] = found = await owned.find("parrot")
     assert start == 0
-    assert await database.read(shelf.finder.job_kind.pending) == []
+    assert await database.read(owned.finder.job_kind.pending) == []
 
     await database.write(lambda session: session.exec(delete(DocumentIndex).where(DocumentIndex.part < 15)))
-    assert len(await database.read(shelf.finder.job_kind.pending)) == 1
-    assert await shelf.find("parrot", SectionFinder(database, None)) == found
+    assert len(await database.read(owned.finder.job_kind.pending)) == 1
+    assert await owned.find("parrot", SectionFinder(database, None)) == found
 
 
 @sqlite_only
 async def test_caches_weigh_what_they_hold(database, tmp_path):
     encoder = await toy_encoder(tmp_path / "toy", ["river"])
-    shelf = Shelf(database, "ada", encoder)
+    owned = OwnedDocuments(database, "ada", encoder)
     for number, shape in enumerate(["prose", "csv", "transcript"]):
-        await shelf.add(shape, "😀" + paste(shape, 100_000, number))
-    await shelf.find("river")
-    documents, cache, finder = await shelf.all(), DocumentCache(database), SectionFinder(database, encoder)
+        await owned.add(shape, "😀" + paste(shape, 100_000, number))
+    await owned.find("river")
+    documents, cache, finder = await owned.all(), DocumentCache(database), SectionFinder(database, encoder)
 
     for size, fill in (
         (lambda: cache.size, lambda: database.read(cache.documents, ["ada"])),
