@@ -1,6 +1,6 @@
-"""The ranker's fitted numbers. `python -m benchmarks.fit` writes the file that they come from."""
+"""The ranker's fitted weights, read from the file that `python -m benchmarks.fit` writes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,37 +12,31 @@ import orjson
 from memory.search.encoder import Floats
 
 Kind = Literal["turns", "documents"]
+Signals = dict[str, Floats]
+"""For each signal's name, its value for every candidate."""
+Weights = Mapping[str, float]
 
 COEFFICIENTS_FILE = Path(__file__).with_name("coefficients.json")
-MODES = ("value", "topic", "topic in a transcript")
-"""The kinds of search. A query is a blend of them."""
-
-
-@dataclass(frozen=True, slots=True)
-class Weights:
-    signals: Sequence[str]
-    table: Floats
-    """A row for each signal, and a column for each of `MODES`."""
-
-    def score(self, signals: Mapping[str, Floats], blend: Floats) -> Floats:
-        return np.asarray(
-            (self.table @ blend) @ np.array([signals[name] for name in self.signals], np.float32)
-        )
+SPECTRAL = "spectral."
+"""Starts the name of a spectral signal. The rest of the name is its filter's width in tokens."""
 
 
 @dataclass(frozen=True, slots=True)
 class Coefficients:
-    cutoffs: Sequence[float]
-    """Of the sinc filters over token vectors, in cycles a token."""
     with_vectors: Weights
     keywords_only: Weights
+
+    @property
+    def spectral_widths(self) -> list[int]:
+        """The filters that have a weight. Spectral scoring runs only if there are any."""
+        return [int(name.removeprefix(SPECTRAL)) for name in self.with_vectors if name.startswith(SPECTRAL)]
 
 
 @cache
 def shipped(kind: Kind) -> Coefficients:
-    stored = orjson.loads(COEFFICIENTS_FILE.read_bytes())[kind]
-    tables = (stored["with_vectors"], stored["keywords_only"])
-    return Coefficients(
-        stored["cutoffs"],
-        *(Weights(list(each), np.array(list(each.values()), np.float32)) for each in tables),
-    )
+    return Coefficients(**orjson.loads(COEFFICIENTS_FILE.read_bytes())[kind])
+
+
+def weighted_sum(weights: Weights, signals: Signals) -> Floats:
+    values = np.array([signals[name] for name in weights], np.float32)
+    return np.asarray(np.array(list(weights.values()), np.float32) @ values)

@@ -1,4 +1,4 @@
-"""From ranked units to the text of messages, within a budget."""
+"""Turning ranked units into passages of messages, within a token budget."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -46,7 +46,7 @@ class RecalledPassage:
     name: str | None
     created_at: datetime
     dates: Sequence[str] = ()
-    """For a question about a time: what its words such as "yesterday" stood for."""
+    """The dates that words such as "yesterday" in the text stood for, if the query asks about a time."""
 
     @cached_property
     def for_prompt(self) -> Passage:
@@ -61,6 +61,8 @@ class RecalledPassage:
 
 @dataclass(frozen=True, slots=True)
 class Collector:
+    """Reads the text of a ranking's units from the database."""
+
     session: Session
     units: Records
     query: Query
@@ -69,7 +71,7 @@ class Collector:
     """Whether a passage costs its line in a prompt, and not only its text."""
 
     def fill(self, max_tokens: int) -> list[RecalledPassage]:
-        """Best first. Where no whole unit fits any more, sentences of the next ones take the room."""
+        """Return the passages that fit, best first. Sentences of the next units fill what room is left."""
         costs = (self.units["tokens"][self.ranking.units] + self.labelled * _TYPICAL_LABEL_TOKENS).tolist()
         # A part of the best unit is worth more than the whole of a worse one.
         fits = costs and costs[0] <= max_tokens
@@ -95,7 +97,7 @@ class Collector:
         return part if self._cost(part) <= max_tokens else None
 
     def _read(self, places: list[int]) -> list[RecalledPassage]:
-        """Neighbouring units of one message become one passage."""
+        """Load the units at `places`, joining neighbours within a message into one passage."""
         chosen, sources = self.ranking.units[places], self.units["source"]
         rows = self.session.connection().execute(_TEXTS, {"pks": list(set(sources[chosen].tolist()))})
         by_key = {row.pk: row for row in rows}

@@ -38,24 +38,6 @@ _FRAME_WEIGHT = 0.2
 _FOLLOW_UP_TERMS = 3
 _NAME_WORDS = 4
 
-_PLEASANTRIES = frozenset(
-    stems_of(
-        word_set("""
-            absolutely afternoon agreed ah alright amazing anything anyway appreciate assistance awesome bad
-            best brb brilliant bunch bye care certainly cheers cool course cya day done else enjoy enough
-            evening everything exactly excellent fair fantastic fine glad go good goodbye got gotcha
-            grateful great guess ha haha hahaha hear hehe hello help helpful hey hi hmm indeed interesting k
-            kind kindly know later let lmao lol lot love lovely makes many mind moment morning much need
-            never nice night no nope not noted nothing now np oh ok okay okey omg one perfect please
-            pleasure problem really right see sense soon sorry sounds super sure sweet take talk thank
-            thanks think thx today tomorrow totally true ty ugh understood up weekend welcome well wonderful
-            works worries wow yay yeah yep yes yo yup
-            谢 謝 你 您 好 的 了 啊 吧 呀 哦 嗯 哈 啦 多 感 再 见 見 拜 早 上 晚 安 明 白 知 道 收 到
-            行 对 對 是 没 沒 问 問 题 題 太 棒 很 非 常 不 客 气 氣 辛 苦 吗 嗎
-        """)
-    )
-)
-_CLOSINGS = frozenset(stems_of(word_set("thanks bye goodbye appreciate")))
 # Words that put the question, and are seldom in its answer.
 _ASKING = frozenset(
     stems_of(
@@ -69,9 +51,6 @@ _QUOTED = regex.compile(r'"([^"]{2,80})"|“([^”]{2,80})”|「([^」]{1,40})�
 _WANTS_TIME = regex.compile(
     r"\b(?:when|how long|(?:what|which) (?:date|day|time|month|year))\b|[何么麼]时|[何么麼]時|哪一?[年天]"
 )
-_WANTS_NUMBER = regex.compile(
-    r"\b(?:how (?:many|much|old)|number|percent|percentage|price|cost|rate)\b|多少|[几幾]"
-)
 _WANTS_TOPIC = regex.compile(
     r"\b(?:summar|discuss|describe|explain|overview|why\b|think|opinion|talk"
     r"|(?:say|said|tell me) (?:about|on))|为什么|為什麼|总结|總結|介绍|介紹|讨论|討論|聊"
@@ -82,17 +61,13 @@ _ASKS_ASSISTANT = regex.compile(
     r"|your (?:\w+ )?(?:answer|reply|advice|suggestion|recommendation|explanation|list|example)s?)\b"
     r"|[你您](?:之前|以前|上次|刚才|剛才)?(?:给我|給我|跟我)?(?:说|說|推荐|推薦|建议|建議|提到|告诉|告訴|写|寫)"
 )
-_PERSONAL = regex.compile(r"\b(?:i|my|me|we|our)\b|我")
+_FIRST_PERSON = regex.compile(r"\b(?:i|my|me|we|our)\b|我")
 _QUESTION = regex.compile(r"\?|\b(?:what|when|where|which|who|why|how)\b")
 _REQUEST = regex.compile(
     r"\b(?:tell|remind|show|give|list|find|summari[sz]e|recap|explain|describe|write|draft)\b"
     r"|[吗嗎呢哪谁誰几幾]|什[么麼]|怎|多少|告[诉訴]|[总總]结|列出|[帮幫]我"
 )
 _FULL_STOP = regex.compile(r"[.!](?!\S)|。")
-_HOW_ARE_YOU = regex.compile(
-    r"(?:how(?:.s| is| are| have) (?:it|you|things|your day)|what(?:.?s| is) up|are you there"
-    r"|你好[吗嗎])[\w ]{0,12}\?*"
-)
 _REFERS_BACK = regex.compile(
     r"^\W*(?:and|but|also|so|then|what about|how about)\b|^why\W*$"
     r"|\b(?:it|its|that|those|these|them|they|their|he|she|his|her|there|one|ones|former|latter|else)\b"
@@ -101,8 +76,9 @@ _REFERS_BACK = regex.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Meaning:
+class QueryVectors:
     pooled: Floats
+    """The unit vector of the whole query."""
     tokens: Floats
     """A unit vector for each token of a word that is a term."""
     term: Ints
@@ -115,22 +91,24 @@ class Query:
     terms: Terms
     weights: Floats
     pairs: Terms
-    is_identifier: Ints
+    identifier_places: Ints
     """The places of identifiers among `terms`."""
     names: Set[int]
     """Every short run of its words, to be compared with the names of speakers."""
     periods: Sequence[tuple[float, float]]
     wants_time: bool
-    wants_number: bool
     wants_topic: bool
     asks_assistant: bool
-    personal: bool
+    """Whether it asks about something that the assistant said."""
+    first_person: bool
     unspaced: bool
-    meaning: Meaning | None
+    """Whether it is mostly in a script without spaces, whose terms are single characters."""
+    vectors: QueryVectors | None
+    """None if there is no encoder, or it cannot read the query's script."""
 
 
 def encoded_part(text: str) -> str:
-    """What `read_query` encodes of a query without context."""
+    """Return the text that `read_query` encodes for a query without context."""
     return _ends(_focus(clean(_ends(text, MAX_QUERY_CHARS))), _ENCODED_CHARS).strip()
 
 
@@ -139,32 +117,24 @@ def require_query(text: str) -> None:
         raise InvalidInput("The query is empty.", code="empty_query")
 
 
-def is_small_talk(text: str) -> bool:
-    """Greetings, thanks and assent, which nothing from the past would help to answer."""
-    folded = fold(_ends(text, MAX_QUERY_CHARS))
-    if _ASKS_ASSISTANT.search(folded) or _QUESTION.search(_HOW_ARE_YOU.sub("", folded)):
-        return False
-    stems = stems_of(words_of(folded))
-    others = [stem for stem in stems if stem.isalnum() and stem not in _PLEASANTRIES]
-    # No list has every word that people add to their thanks.
-    return len(others) <= (not _CLOSINGS.isdisjoint(stems) and all(map(str.isalpha, others)))
-
-
 def is_remark(text: str) -> bool:
-    """Whole sentences that ask for nothing. Bare words may be a search."""
+    """Return whether the text is whole sentences that ask for nothing. Bare words may be a search."""
     folded = fold(_ends(text, MAX_QUERY_CHARS))
     return bool(_FULL_STOP.search(folded)) and not (_QUESTION.search(folded) or _REQUEST.search(folded))
 
 
 def is_follow_up(text: str) -> bool:
-    """Whether the text points at what was just said, and says too little to be searched alone."""
+    """Return whether the text refers to what was just said, and is too short to be searched alone."""
     folded = fold(_ends(text, MAX_QUERY_CHARS))
     size = sum(1 if stem.isascii() else 0.4 for stem in stems_of(words_of(folded)))
     return size <= _FOLLOW_UP_TERMS and bool(_REFERS_BACK.search(folded))
 
 
 def read_query(text: str, encoder: Encodes | None, now: datetime, context: Sequence[str] = ()) -> Query:
-    """`context` is what was said just before a follow-up; its words count for less."""
+    """Turn a query's text into weighted terms, vectors, and the names and periods that it mentions.
+
+    `context` is what was said just before a follow-up. Its words count for less.
+    """
     text = clean(_ends(text, MAX_QUERY_CHARS))
     before = clean(" ".join(_ends(each, _CONTEXT_CHARS) for each in context))
     words = words_of(folded := fold(text))
@@ -184,24 +154,23 @@ def read_query(text: str, encoder: Encodes | None, now: datetime, context: Seque
         text=text,
         terms=terms_of(weights),
         weights=np.array(list(weights.values()), np.float32),
-        pairs=np.array(sorted(set(pairs_of(terms_of(stems or _stems(before))).tolist())), np.uint32),
-        is_identifier=np.array([places[each] for each in dict.fromkeys(identifiers)], np.int64),
+        pairs=np.array(sorted(set(pairs_of(terms_of(_stems(focus) or _stems(before))).tolist())), np.uint32),
+        identifier_places=np.array([places[each] for each in dict.fromkeys(identifiers)], np.int64),
         names={
             hashed(" ".join(spelled[at : at + n + 1])) for at in range(len(words)) for n in range(_NAME_WORDS)
         },
         periods=periods_in(folded, now),
         wants_time=bool(_WANTS_TIME.search(folded)),
-        wants_number=bool(_WANTS_NUMBER.search(folded)),
         wants_topic=bool(_WANTS_TOPIC.search(folded)),
         asks_assistant=bool(_ASKS_ASSISTANT.search(folded)),
-        personal=bool(_PERSONAL.search(folded)),
+        first_person=bool(_FIRST_PERSON.search(folded)),
         unspaced=2 * sum(len(stem) == 1 and not stem.isascii() for stem in stems) > len(stems),
-        meaning=_meaning(encoder, spoken, places) if encoder and readable else None,
+        vectors=_vectors(encoder, spoken, places) if encoder and readable else None,
     )
 
 
 def _focus(text: str) -> str:
-    """In a request of several sentences, one that quotes a phrase is only a frame for that phrase."""
+    """In a query of several sentences, replace each sentence that quotes a phrase with that phrase."""
     parts = [text[start:end] for start, end in sentences(text)] if _QUOTED.search(text) else []
     if len(parts) < 2:
         return text
@@ -210,14 +179,14 @@ def _focus(text: str) -> str:
     )
 
 
-def _meaning(encoder: Encodes, text: str, places: dict[str, int]) -> Meaning:
+def _vectors(encoder: Encodes, text: str, places: dict[str, int]) -> QueryVectors:
     vectors, spans = encoder.encode(text)
     term_at = np.full(len(text) + 1, -1)
     for word in WORD.finditer(text):
         if stems := _stems(word[0]):
             term_at[word.start() : word.end()] = places.get(stems[0], -1)
     term = term_at[[end - 1 for _, end in spans]]
-    return Meaning(unit_length(vectors.sum(axis=0)), unit_length(vectors[term >= 0]), term[term >= 0])
+    return QueryVectors(unit_length(vectors.sum(axis=0)), unit_length(vectors[term >= 0]), term[term >= 0])
 
 
 def _stems(text: str) -> list[str]:
@@ -225,4 +194,5 @@ def _stems(text: str) -> list[str]:
 
 
 def _ends(text: str, chars: int) -> str:
+    """Shorten a text to `chars` characters by cutting out its middle."""
     return text if len(text) <= chars else f"{text[: chars // 2]} {text[1 - chars // 2 :]}"

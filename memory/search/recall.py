@@ -8,6 +8,7 @@ import numpy as np
 from sqlmodel import Session
 
 from memory.errors import StaleWork
+from memory.language.small_talk import is_small_talk
 from memory.messages.log import find_conversation
 from memory.passage import Passage
 from memory.search.encoder import Encoder
@@ -22,12 +23,11 @@ from memory.search.query import (
     encoded_part,
     is_follow_up,
     is_remark,
-    is_small_talk,
     read_query,
     require_query,
 )
 from memory.search.ranking.ranker import Ranking, merged, rank
-from memory.search.ranking.related_hits import latest_wordings, with_companions
+from memory.search.ranking.related_hits import latest_wordings, with_related_hits
 from memory.search.ranking.selection import distinct
 from memory.search.recent_encodings import OwnersEncoders
 from memory.search.units import Flag
@@ -147,7 +147,7 @@ def _rank(
 ) -> Ranking:
     corpus = mirror.corpus
     # Ranked together, the bulk of one long paste would outnumber the units with vectors, and mute those.
-    bulk = corpus.layout.has(Flag.NEVER_ENCODED) & (query.meaning is not None)
+    bulk = corpus.layout.has(Flag.NEVER_ENCODED) & (query.vectors is not None)
     codes = partial(mirror.codes, session)
     ranking = merged(
         rank(corpus, query, "turns", allowed & part, codes, max_tokens, only_relevant)
@@ -155,7 +155,7 @@ def _rank(
     )
     if not len(ranking.units):
         return ranking
-    ranking = with_companions(
+    ranking = with_related_hits(
         corpus, query, ranking if query.periods else latest_wordings(corpus, ranking, allowed), allowed
     )
     return ranking.at(distinct(corpus, ranking.units))

@@ -1,6 +1,7 @@
-"""Spectral scoring: a text's token vectors are a signal along its length, matched at several scales.
+"""Scoring token vectors against a query, including spectral scoring, which matches at several widths.
 
-After arXiv 2605.24764. Convolution is linear, so the filters run over the tokens' scores against the
+Spectral scoring treats a text's token vectors as a signal along its length, and filters that signal.
+It follows arXiv 2605.24764. Convolution is linear, so the filters run over the tokens' scores against the
 query, which are single numbers, and not over the vectors.
 """
 
@@ -19,7 +20,7 @@ _TOKENS_AT_ONCE = 128
 
 @lru_cache(maxsize=256)
 def low_pass(cutoff: float) -> Floats:
-    """A Hamming-windowed sinc with a gain of 1 at frequency 0, and about `1 / (2 * cutoff)` tokens wide.
+    """Return a Hamming-windowed sinc kernel that sums to 1 and is about `1 / (2 * cutoff)` tokens wide.
 
     `cutoff` is in cycles a token. At 0.5 the kernel passes everything; towards 0 it becomes the mean.
     """
@@ -34,7 +35,7 @@ def smooth(signal: Floats, kernel: Floats) -> Floats:
 
 
 def token_scores(codes: NDArray[np.uint8], queries: Floats) -> Floats:
-    """The cosine of each query vector (rows) with each token's signs (columns)."""
+    """Return the cosine of each query vector (rows) with each token's signs (columns)."""
     scores = np.empty((len(codes), len(queries)), np.float32)
     columns = np.ascontiguousarray(queries.T) * np.float32(2 / np.sqrt(DIMENSIONS))
     # In pieces that stay in the processor's cache once they are unpacked.
@@ -45,7 +46,7 @@ def token_scores(codes: NDArray[np.uint8], queries: Floats) -> Floats:
 
 
 def best_matches(scores: Floats, lengths: Ints, coherence: Floats, cutoffs: Sequence[float]) -> list[Floats]:
-    """For each cut-off, each text's best cosine between the query and its filtered token vectors.
+    """Return, for each cut-off, each text's best cosine between the query and its filtered token vectors.
 
     `scores` holds the cosine of every token, text after text. A filtered vector's length is estimated
     from `coherence`, the mean cosine between a text's tokens; that is exact for one token and for the mean.
@@ -65,8 +66,11 @@ def best_matches(scores: Floats, lengths: Ints, coherence: Floats, cutoffs: Sequ
 
 @lru_cache(maxsize=32)
 def _filter_tables(cutoff: float) -> tuple[Floats, Floats, Floats]:
-    """The filter as a matrix. Then, by a text's length and a place in it, the sums over the taps that
-    fall inside the text: of each one's square, and of the products of different ones."""
+    """Return the filter as a matrix, and two tables for estimating a filtered vector's length.
+
+    The tables are indexed by a text's length and a place in it. Over the taps that fall inside the text,
+    the first sums each tap's square, and the second the products of different taps.
+    """
     kernel, places = low_pass(cutoff), np.arange(MAX_TOKENS)
     taps = np.pad(kernel, MAX_TOKENS)[MAX_TOKENS + len(kernel) // 2 + places - places[:, None]]
     taps[np.abs(taps) < 1e-9] = 0
@@ -79,13 +83,13 @@ def _filter_tables(cutoff: float) -> tuple[Floats, Floats, Floats]:
 
 
 def mean_match(scores: Floats, lengths: Ints, coherence: Floats) -> Floats:
-    """The widest filter: each text's cosine between the query and the mean of its token vectors."""
+    """Return each text's cosine between the query and the mean of its token vectors."""
     totals = np.add.reduceat(scores, np.cumsum(lengths) - lengths)
     return np.asarray(totals / np.sqrt(lengths + coherence * lengths * (lengths - 1)), np.float32)
 
 
 def coherence_of(signs: Floats) -> float:
-    """The mean cosine between different rows of a matrix of +1 and -1."""
+    """Return the mean cosine between different rows of a matrix of +1 and -1."""
     count, dimensions = signs.shape
     pairs = float((signs.sum(axis=0) ** 2).sum()) / dimensions - count
     return max(pairs / (count * (count - 1)), 0.0) if count > 1 else 0.0

@@ -43,7 +43,7 @@ UNIT = np.dtype(
         ("terms", "<i4"),
         ("speaker", "<u4"),
         ("first_name", "<u4"),
-        ("fingerprint", "<u4"),
+        ("fingerprint", "<u4"),  # A hash of its words, by which repeats are found.
         ("flags", "<u4"),
     ]
 )
@@ -51,12 +51,15 @@ SKETCH = np.dtype(
     [
         ("mean", "u1", CODE_BYTES),
         ("length", "<i4"),  # In the encoder's tokens; 0 for a unit without vectors.
-        ("coherence", "<f4"),
+        ("coherence", "<f4"),  # The mean cosine between its tokens.
     ]
 )
+"""A fixed-size summary of a unit's token vectors, small enough to keep in memory for every unit."""
 
 
 class Flag(IntFlag):
+    """Facts about a unit. Stored rows may also have the bits 64, 128 and 256 set, so do not reuse those."""
+
     OPENS_BLOCK = 1
     """Starts a message or a paragraph."""
     OPENS_SECTION = 2
@@ -64,10 +67,9 @@ class Flag(IntFlag):
     MACHINE = 8
     """Written by an assistant that has no name."""
     ASKS = 16
+    """Ends with a question mark."""
     REVISES = 32
-    NUMBER = 64
-    TIME = 128
-    PERSONAL = 256
+    """Has a word that marks a change, such as "actually" or "moved"."""
     ASSISTANT = 512
     CONTENTS = 1024
     """A line of a table of contents."""
@@ -75,23 +77,14 @@ class Flag(IntFlag):
     """In the middle of a very long message."""
 
 
-_CUES = {
-    Flag.REVISES: word_set("""
-        actually anymore cancelled canceled changed correction extended increased instead longer moved new now
-        postponed raised reduced replaced rescheduled revised switched update updated 改 换 換 搬
-    """),
-    Flag.TIME: word_set("""
-        ago yesterday today tonight tomorrow last next recently week weeks weekend month months year years day
-        days monday tuesday wednesday thursday friday saturday sunday january february march april june july
-        august september october november december 年 月 日 天 周 週
-    """),
-    Flag.PERSONAL: word_set("i my me we our 我"),
-}
+_CHANGE_WORDS = word_set("""
+    actually anymore cancelled canceled changed correction extended increased instead longer moved new now
+    postponed raised reduced replaced rescheduled revised switched update updated 改 换 換 搬
+""")
 _FILLER = word_set("a an the please just really very so oh well ok okay hi hey btw again also")
 # Folding spells out ligatures, and a text of nothing else would grow eighteenfold.
 _MOST_GROWTH = 2
 _LONGEST_LIGATURE = 18
-_DIGIT = regex.compile(r"\d")
 _SPEAKER_LABEL = regex.compile(
     r"(?!(?:Q|A|Question|Answer):)(\p{Lu}[\w.'-]{0,20}(?: \p{Lu}[\w.'-]{0,20}){0,2}): |(\p{Han}{2,4})："
 )
@@ -110,7 +103,7 @@ class Keywords:
 
 
 def analyse(text: str, spans: Sequence[Span], speakers: Iterable[str | None]) -> Keywords:
-    """A unit for each span. Where the text is from, and its structure, are the caller's to fill in."""
+    """Make a unit of each span. The caller fills in where the text is from, and its structure."""
     rows, stems = [], []
     for (start, end), speaker in zip(spans, speakers, strict=False):
         names = _name_terms(speaker) if speaker else (0, 0)
@@ -118,28 +111,15 @@ def analyse(text: str, spans: Sequence[Span], speakers: Iterable[str | None]) ->
         words = words_of(folded := fold(body)[: _MOST_GROWTH * len(body) + _LONGEST_LIGATURE])
         own = stems_of(words) + identifiers_of(folded)
         fingerprint = hashed(" ".join(word for word in words if word not in _FILLER) or folded)
-        rows.append(
-            (
-                0,
-                0,
-                0,
-                0,
-                0,
-                start,
-                end,
-                count_tokens(body),
-                len(own),
-                *names,
-                fingerprint,
-                _flags(folded, words),
-            )
-        )
+        unplaced = (0, 0, 0, 0, 0)  # The fields from `source` to `heading`.
+        sizes = (count_tokens(body), len(own))
+        rows.append((*unplaced, start, end, *sizes, *names, fingerprint, _flags(folded, words)))
         stems += own
     return Keywords(np.array(rows, UNIT), terms_of(stems))
 
 
 def speaker_label(text: str, at: int) -> str | None:
-    """The name before a colon that starts a line of a transcript."""
+    """Return the speaker's name if a label such as "Ann: " starts at `at`."""
     label = _SPEAKER_LABEL.match(text, at)
     return label[1] or label[2] if label else None
 
@@ -148,7 +128,7 @@ NO_VECTORS = (bytes(SKETCH.itemsize), b"")
 
 
 def encode_unit(encoder: Encodes | None, text: str) -> tuple[bytes, bytes]:
-    """A unit's sketch and its codes."""
+    """Encode a unit's text. Returns its sketch and its codes, as they are stored."""
     if not (encoder and encoder.reads(text)):
         return NO_VECTORS
     sketch = np.zeros(1, SKETCH)
@@ -158,7 +138,7 @@ def encode_unit(encoder: Encodes | None, text: str) -> tuple[bytes, bytes]:
 
 
 def split_codes(codes: bytes, sketches: bytes) -> list[Codes]:
-    """One source's codes, unit by unit."""
+    """Split the stored codes of a message or document into each unit's own."""
     rows = np.frombuffer(codes, np.uint8).reshape(-1, CODE_BYTES)
     ends = np.frombuffer(sketches, SKETCH)["length"].cumsum().tolist()
     return [rows[start:end] for start, end in zip([0, *ends], ends, strict=False)]
@@ -170,5 +150,4 @@ def _name_terms(name: str) -> tuple[int, int]:
 
 
 def _flags(folded: str, words: list[str]) -> int:
-    flags = sum(flag.value for flag, cues in _CUES.items() if not cues.isdisjoint(words))
-    return flags + Flag.ASKS.value * folded.endswith("?") + Flag.NUMBER.value * bool(_DIGIT.search(folded))
+    return Flag.ASKS.value * folded.endswith("?") + Flag.REVISES.value * (not _CHANGE_WORDS.isdisjoint(words))

@@ -11,10 +11,11 @@ from sqlmodel import Session, select
 
 from memory.errors import InvalidInput, ModelError, NotFound, TooLarge
 from memory.language.patterns import any_of
+from memory.language.small_talk import is_small_talk
 from memory.llm.model import Json
 from memory.llm.tokens import clip_middle
 from memory.passage import Passage
-from memory.search.query import is_follow_up, is_small_talk
+from memory.search.query import is_follow_up
 from memory.store.tables import Message, Owner
 from tools.answers.answerer import Answerer, Question
 from tools.answers.checks import unsupported_details

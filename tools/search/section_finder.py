@@ -13,10 +13,11 @@ import numpy as np
 from sqlmodel import Session
 
 from memory.errors import StaleWork
+from memory.language.small_talk import is_small_talk
 from memory.llm.tokens import count_tokens
 from memory.search.encoder import Encoder, Floats
 from memory.search.index.corpus import Corpus, ReadingOrder
-from memory.search.query import Query, is_small_talk, read_query, require_query
+from memory.search.query import Query, read_query, require_query
 from memory.search.ranking.ranker import Ranking, rank
 from memory.search.ranking.selection import distinct, pack, runs_of
 from memory.search.units import Flag, Records

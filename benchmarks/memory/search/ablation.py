@@ -1,59 +1,91 @@
-"""What each signal is worth: the ranker is fitted again without it, and scored on the held-out parts.
+"""What each group of signals is worth: the ranker is fitted again without it, and scored.
 
-python -m benchmarks.memory.search.ablation DATA_FOLDER
+python -m benchmarks.memory.search.ablation DATA_FOLDER [--keywords-only] [--cross-validate]
 
+It scores on the held-out parts. To choose signals, use --cross-validate, which reads only the fitted parts.
 The figures are the second stage's alone, on the full first stage's candidates and before the rules that
 grow hits and drop repeats, so they differ a little from those of `benchmarks.memory.search.retrieval`.
 """
 
 import argparse
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.fit import CUTOFFS, SETS, Sets, gather_examples, signal_names
+from benchmarks.fit import SETS, Sets, gather_examples, signal_names
 from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
-from benchmarks.memory.search.training import mean_recall, train
-from memory.search.coefficients import Weights, shipped
+from benchmarks.memory.search.examples import Example
+from benchmarks.memory.search.training import recalls, train
 
-_STEPS = 400
+_FOLDS = 3
+_MIN_EXAMPLES = 20
+_SPECTRAL_WIDTHS = (1, 3, 8)
 
 
-def variants(sets: Sets, bank: Sequence[int]) -> Iterator[tuple[str, Weights]]:
-    everything = signal_names(sets, bank)
-    fit = partial(train, list(sets.values()), steps=_STEPS)
-    yield "Everything", fit(everything)
-    yield "Everything, another seed", fit(everything, seed=1)
+def variants(sets: Sets) -> Iterator[tuple[str, list[str]]]:
+    """Yield each row's label and its signals."""
+    everything = signal_names(sets)
+    yield "Everything", everything
     for group in dict.fromkeys(name.partition(".")[0] for name in everything):
-        yield f"Without `{group}`", fit([name for name in everything if not name.startswith(f"{group}.")])
-    yield "Without any token matching", fit([name for name in everything if "tokens" not in name])
-    for place in (0, 2, 4, 6):
-        yield f"Sinc width {1 / (2 * CUTOFFS[place]):.0f} only", fit(signal_names(sets, [place]))
-    alike = [[replace(each, blend=np.float32([1, 0, 0])) for each in examples] for examples in sets.values()]
-    one_mode = train(alike, everything, _STEPS).table[:, [0, 0, 0]]
-    yield "The same weights for every kind of query", Weights(everything, one_mode)
+        yield f"Without `{group}`", [name for name in everything if not name.startswith(f"{group}.")]
+    if "tokens.match" in everything:
+        spectral = signal_names(sets, _SPECTRAL_WIDTHS)
+        yield "With spectral scoring", spectral
+        yield "With spectral scoring, without `tokens`", [name for name in spectral if name != "tokens.match"]
+
+
+def folds(sets: Sets) -> Iterator[tuple[Sets, Sets]]:
+    """Yield examples to fit on and examples to score, so that each example is scored once."""
+    placed = {
+        name: list(zip(examples, _fold_numbers(examples), strict=True)) for name, examples in sets.items()
+    }
+    for fold in range(_FOLDS):
+        yield (
+            {name: [each for each, own in pairs if own != fold] for name, pairs in placed.items()},
+            {name: [each for each, own in pairs if own == fold] for name, pairs in placed.items()},
+        )
+
+
+def _fold_numbers(examples: Sequence[Example]) -> list[int]:
+    """Keep each chat or document in one fold, unless the set has too few of them."""
+    names = list(dict.fromkeys(each.collection for each in examples))
+    if len(names) < _FOLDS:
+        return [place % _FOLDS for place in range(len(examples))]
+    return [names.index(each.collection) % _FOLDS for each in examples]
+
+
+def mean_recalls(splits: Sequence[tuple[Sets, Sets]], signals: Sequence[str]) -> dict[str, float]:
+    """Fit on the first part of each split, and return each set's recall over the second parts."""
+    found = defaultdict(list)
+    for fitted, scored in splits:
+        weights = train(list(fitted.values()), signals)
+        for name, examples in scored.items():
+            found[name] += recalls(weights, examples)
+    return {name: float(np.mean(each)) for name, each in found.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--kinds", nargs="+", choices=list(SETS), default=list(SETS))
+    parser.add_argument("--keywords-only", action="store_true", help="the ranker that has no vectors")
+    parser.add_argument("--cross-validate", action="store_true", help="three folds of the fitted parts")
     add_encoder_options(parser)
     options = parser.parse_args()
-    encoder = open_encoder(options)
+    encoder = None if options.keywords_only else open_encoder(options)
     for kind in options.kinds:
-        fitted, held_out = (
-            gather_examples(options.data, kind, part, encoder) for part in ("fitted", "held_out")
-        )
-        names = [name for name in held_out if len(held_out[name]) > 20]
-        bank = [int(np.abs(np.array(CUTOFFS) - cutoff).argmin()) for cutoff in shipped(kind).cutoffs]
+        fitted = gather_examples(options.data, kind, "fitted", encoder, _SPECTRAL_WIDTHS)
+        if options.cross_validate:
+            splits = list(folds(fitted))
+        else:
+            splits = [(fitted, gather_examples(options.data, kind, "held_out", encoder, _SPECTRAL_WIDTHS))]
+        names = [name for name, examples in fitted.items() if len(examples) >= _MIN_EXAMPLES]
         print(f"\n| Recall within 1,000 tokens | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
-        for label, weights in variants(fitted, bank):
-            cells = (f"{100 * mean_recall(weights, held_out[name]):.1f}" for name in names)
-            print(f"| {label} | {' | '.join(cells)} |", flush=True)
+        for label, signals in variants(fitted):
+            means = mean_recalls(splits, signals)
+            print(f"| {label} | {' | '.join(f'{100 * means[name]:.1f}' for name in names)} |", flush=True)
 
 
 if __name__ == "__main__":

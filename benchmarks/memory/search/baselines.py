@@ -1,4 +1,4 @@
-"""What most memory libraries do: BM25, mean vectors, and the two fused by reciprocal rank."""
+"""The baselines that search is compared with: BM25, mean vectors, and the two fused by reciprocal rank."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ class Baselines:
         return fill(order, self._costs.__getitem__, max_tokens)
 
     def rank(self, query: str) -> dict[Method, list[int]]:
-        """Every text's place, best first, by each method."""
+        """Return every text's place, best first, by each method."""
         keywords = self._bm25(query)
         by_keywords = np.argsort(-keywords, kind="stable")
         by_vectors = np.argsort(-(self._vectors @ self._embed(query)), kind="stable")
@@ -69,6 +69,6 @@ class Baselines:
 
 
 def _terms(text: str) -> list[str]:
-    """Stems without stop words; for Chinese, characters and their pairs."""
+    """Return stems without stop words, and for Chinese, characters and their pairs."""
     stems = stems_of(words_of(fold(text)))
     return stems + [a + b for a, b in pairwise(stems) if len(a + b) == 2 and not (a + b).isascii()]

@@ -28,7 +28,7 @@ class Piece:
 
 
 def collections(data: Path, name: str, part: Part) -> Sequence[Chat | Text]:
-    """Every second chat or document is fitted on, and the others are reported. LIMIT is only reported."""
+    """Return one half of a set: every second chat or document is fitted on. All of LIMIT is held out."""
     everything: Sequence[Chat | Text] = CHATS[name](data) if name in CHATS else TEXTS[name](data)
     if name == "limit":
         return everything if part == "held_out" else []
@@ -40,7 +40,7 @@ def scored(collection: Chat | Text) -> list[Question]:
 
 
 def content_of(text: Text) -> Content:
-    """What the product's reader makes of the document."""
+    """Read the document with the product's own reader."""
     content = read(format_of(f"document{text.suffix}", text.text.encode()), text.text.encode())
     if content.text.rstrip() != text.text.rstrip():
         raise ValueError(f"Reading {text.name} moved its offsets.")
@@ -48,7 +48,7 @@ def content_of(text: Text) -> Content:
 
 
 def recall(collection: Chat | Text, question: Question, pieces: Sequence[Piece]) -> float:
-    """The share of the evidence that was returned: of its messages in a chat, else of its characters."""
+    """Return the share of the evidence that was found: of its messages in a chat, else of its characters."""
     if isinstance(collection, Text):
         wanted = marked(question.spans, len(collection.text))
         returned = marked(((piece.start, piece.end) for piece in pieces), len(collection.text))
@@ -69,7 +69,7 @@ def recall(collection: Chat | Text, question: Question, pieces: Sequence[Piece])
 
 
 def answer_returned(chat: Chat, question: Question, pieces: Sequence[Piece]) -> bool | None:
-    """None unless the answer stands word for word in a message that holds evidence."""
+    """Return whether the answer's text was found, or None if no message with evidence has it verbatim."""
     texts = {message.id: message.text for message in chat.messages if message.id in question.messages}
     answer = question.answer.casefold()
     if not answer or not any(answer in text.casefold() for text in texts.values()):

@@ -8,14 +8,13 @@ import numpy as np
 from benchmarks.datasets import Chat, Question, Text
 from benchmarks.memory.search.evidence import content_of, marked
 from memory.packing import fill
-from memory.search.coefficients import Kind
+from memory.search.coefficients import Kind, Signals
 from memory.search.encoder import Encoder, Floats
 from memory.search.index.corpus import Corpus
 from memory.search.index.messages import analyse_messages
 from memory.search.query import read_query
-from memory.search.ranking.first_stage import survey
-from memory.search.ranking.ranker import EFFORT, EXACT_BONUS, blend_of, gather, shortlist
-from memory.search.ranking.signals import Signals
+from memory.search.ranking.first_stage import score_units
+from memory.search.ranking.ranker import EFFORT, EXACT_BONUS, compute_signals, shortlist
 from memory.search.spectral import Ints
 from memory.search.units import SKETCH, Keywords, encode_unit, split_codes
 from memory.store.tables import Message, now
@@ -24,8 +23,9 @@ from tools.search.section_units import analyse_content
 
 @dataclass(frozen=True, slots=True)
 class Example:
+    collection: str
+    """The name of the chat or document that the question is about."""
     signals: Signals
-    blend: Floats
     tokens: Ints
     bonus: Floats
     """What is added to the fitted score by rule."""
@@ -40,7 +40,7 @@ class Example:
         return float(self.shares[found[found >= 0]].sum())
 
 
-class Indexed:
+class IndexedCollection:
     """A chat or a document, indexed as the product would, but in memory."""
 
     def __init__(self, collection: Chat | Text, encoder: Encoder | None) -> None:
@@ -64,15 +64,14 @@ class Indexed:
     def codes(self, units: Ints) -> list[np.ndarray]:
         return [self._codes[unit] for unit in units]
 
-    def example(self, question: Question, cutoffs: Sequence[float]) -> Example:
+    def example(self, question: Question, spectral_widths: Sequence[int]) -> Example:
         corpus, effort = self.corpus, EFFORT[self.kind]
         query = read_query(question.text, self.encoder, now())
-        found = survey(corpus, query, np.ones(corpus.size, np.bool_), effort.spread)
-        units = shortlist(corpus, found.best(effort.units, corpus.layout.wording), effort)
-        signals = gather(corpus, query, found, units, self.codes, cutoffs)
-        bonus = EXACT_BONUS * found.exact[units]
-        blend = blend_of(corpus, query, self.kind, signals)
-        return Example(signals, blend, corpus.units["tokens"][units], bonus, *self._evidence(question, units))
+        first = score_units(corpus, query, np.ones(corpus.size, np.bool_), effort.smoothing)
+        units = shortlist(corpus, first.best(effort.units, corpus.layout.wording), effort)
+        signals = compute_signals(corpus, query, first, units, self.codes, spectral_widths)
+        tokens, bonus = corpus.units["tokens"][units], EXACT_BONUS * first.exact[units]
+        return Example(self.collection.name, signals, tokens, bonus, *self._evidence(question, units))
 
     def _evidence(self, question: Question, units: Ints) -> tuple[Ints, Floats]:
         rows = self.corpus.units

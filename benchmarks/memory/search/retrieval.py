@@ -81,7 +81,7 @@ def temporary_product(encoder: Encoder | None) -> Iterator[Product]:
 
 
 def baseline_units(collection: Chat | Text) -> tuple[list[Piece], list[str], list[int]]:
-    """The product's own units, so that only ranking differs. A speaker's name is indexed for free."""
+    """Split text into the product's own units, so that only ranking differs. Names cost no tokens."""
     if isinstance(collection, Text):
         pieces = [Piece(*span) for span in sentences(collection.text)]
         texts = [collection.text[piece.start : piece.end] for piece in pieces]

@@ -23,7 +23,7 @@ _OTHER_SUBJECTS = 50
 
 
 async def in_a_turn(product: Product, chat: Chat, text: str) -> list[Piece]:
-    """What a turn in a new conversation would recall. Its labels take part of the budget."""
+    """Return what a turn in a new conversation would recall. Its labels take part of the budget."""
     owner = await product.database.read(find_owner, chat.name)
     question = Message(conversation_pk=0, turn=1, role="user", text=text, created_at=now())
     sources = [each.source for each in await product.recall.for_turn(owner, question, [], _BUDGET)]

@@ -1,80 +1,76 @@
-"""Fitting the ranker's weights with a contrastive loss (InfoNCE), by Adam."""
+"""Fitting the ranker's weights with a contrastive loss (InfoNCE), by Newton's method. Nothing is random."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from benchmarks.memory.search.examples import Example
-from memory.search.coefficients import MODES, Weights
-from memory.search.encoder import Floats
+from memory.search.coefficients import Weights, weighted_sum
 
 # Weights start here and are drawn back here. It matters for signals that the data seldom exercises.
-_PRIORS = {
-    "keywords.bm25": 1.0,
-    "heading.cover": 1.5,
-    "heading.mean": 1.0,
-    "speaker.named": 1.5,
-    "date.named": 2.0,
-}
+_PRIORS = {"keywords.bm25": 1.0, "heading.cover": 1.5, "speaker.named": 1.5, "date.named": 2.0}
 # All other signals measure a match, and more of one must never count against a unit.
-_SIGNED = ("form.", "role.", "feedback.typical")
-# Outside transcripts, a unit's own match always counts, so that it leads the neighbours that it lifts.
-_FLOORS = {"keywords.bm25": 1.0, "tokens.match": 4.0, "mean.cosine": 1.5}
-_BATCH = 24
-_RATE = 0.04
+_SIGNED = ("form.", "role.")
+# A unit's own match always counts, so that it ranks above the neighbours that it lifts.
+# So does a named speaker, though QMSum labels whole stretches of a meeting, whoever speaks in them.
+_FLOORS = {"keywords.bm25": 1.0, "tokens.match": 4.0, "mean.cosine": 1.5, "speaker.named": 0.5}
 _DECAY = 0.01
+_STEPS = 16
+_STEP_SIZE = 0.5
+_SWEEPS = 100
 
 
-def train(
-    sets: Sequence[Sequence[Example]], signals: Sequence[str], steps: int = 800, seed: int = 0
-) -> Weights:
-    """Each data set counts by the square root of its size, so that no large one decides alone."""
-    random = np.random.default_rng(seed)
+def train(sets: Sequence[Sequence[Example]], signals: Sequence[str]) -> Weights:
+    """Fit a weight for each signal. A set counts by the square root of its size, so none decides alone."""
     usable = [[each for each in examples if len(each.shares)] for examples in sets]
     examples = [each for group in usable for each in group]
-    chances = np.concatenate([np.full(len(group), len(group) ** -0.5) for group in usable])
-    chances /= chances.sum()
-    inputs = [np.array([each.signals[name] for name in signals], np.float32).T for each in examples]
-    inputs = [each - each.mean(axis=0) for each in inputs]
-    spread = np.concatenate([inputs[at] for at in random.choice(len(inputs), 300, p=chances)]).std(axis=0)
-    scale = np.where(spread > 1e-6, spread.clip(0.03), 1)[:, None]
+    importance = np.array([len(group) ** -0.5 for group in usable for _ in group])
+    importance /= importance.sum()
+    inputs = [np.array([each.signals[name] for name in signals], np.float64) for each in examples]
+    spread = np.sqrt(importance @ np.array([each.var(axis=1) for each in inputs]))
+    decay = _DECAY * spread.clip(0.03) ** 2
 
-    prior = np.array([[_PRIORS.get(name, 0)] for name in signals], np.float32) * scale
-    least = [-np.inf if name.startswith(_SIGNED) else _FLOORS.get(name, 0) for name in signals]
-    floors = np.minimum(np.array(least, np.float32)[:, None] * scale, [np.inf, np.inf, 0]).astype(np.float32)
-    table = np.tile(prior, len(MODES))
-    momentum, variance = np.zeros((2, *table.shape), np.float32)
-    for step in range(1, steps + 1):
-        slope = _DECAY * (2 * table - prior - table.mean(axis=1, keepdims=True))
-        for at in random.choice(len(examples), _BATCH, p=chances):
-            blend = examples[at].blend
-            _, errors = _contrast(inputs[at] @ (table / scale @ blend), examples[at])
-            slope += np.outer(errors @ inputs[at], blend) / (scale * _BATCH)
-        momentum += 0.1 * (slope - momentum)
-        variance += 0.01 * (slope**2 - variance)
-        rate = _RATE * (1 - step / (steps + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        table -= rate * momentum / (np.sqrt(variance) + 1e-6)
-        table = np.maximum(table, floors)
-    return Weights(signals, table / scale)
+    prior = np.array([_PRIORS.get(name, 0.0) for name in signals])
+    floors = np.array([-np.inf if name.startswith(_SIGNED) else _FLOORS.get(name, 0) for name in signals])
+    weights = np.maximum(prior, floors)
+    for _ in range(_STEPS):
+        slope, curvature = decay * (weights - prior), np.diag(decay)
+        for example, values, share in zip(examples, inputs, importance, strict=True):
+            _, chances, wanted = _contrast(weights @ values, example)
+            centred = values - (values @ chances)[:, None]
+            slope -= share * (centred @ wanted)
+            curvature += share * (centred * chances) @ centred.T
+        weights += _STEP_SIZE * _newton_step(slope, curvature, floors - weights)
+    return dict(zip(signals, weights.tolist(), strict=True))
 
 
 def loss(weights: Weights, examples: Sequence[Example]) -> float:
     usable = [each for each in examples if len(each.shares)]
-    return float(np.mean([_contrast(weights.score(each.signals, each.blend), each)[0] for each in usable]))
+    return float(np.mean([_contrast(weighted_sum(weights, each.signals), each)[0] for each in usable]))
 
 
-def mean_recall(weights: Weights, examples: Sequence[Example], max_tokens: int = 1000) -> float:
-    return float(
-        np.mean([each.recall(weights.score(each.signals, each.blend), max_tokens) for each in examples])
-    )
+def recalls(weights: Weights, examples: Sequence[Example], max_tokens: int = 1000) -> list[float]:
+    return [each.recall(weighted_sum(weights, each.signals), max_tokens) for each in examples]
 
 
-def _contrast(scores: Floats, example: Example) -> tuple[float, Floats]:
-    """The loss, and its slope for each score. A score is per token, so chances grow with size."""
+def _contrast(scores: np.ndarray, example: Example) -> tuple[float, np.ndarray, np.ndarray]:
+    """Return the loss, each candidate's predicted chance to hold evidence, and the chance it should have.
+
+    A score is per token, so a candidate's chance grows with its length.
+    """
     chances = np.exp(scores - scores.max()) * example.tokens + 1e-20
     chances /= chances.sum()
     holds = example.evidence >= 0
     evidence, shares = example.evidence[holds], example.shares / example.shares.sum()
     totals = np.bincount(evidence, chances[holds])
-    chances[holds] *= 1 - (shares / totals)[evidence]
-    return float(-shares @ np.log(totals)), chances.astype(np.float32)
+    wanted = np.zeros(len(chances))
+    wanted[holds] = chances[holds] * (shares / totals)[evidence]
+    return float(-shares @ np.log(totals)), chances, wanted
+
+
+def _newton_step(slope: np.ndarray, curvature: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """Minimise a quadratic by coordinate descent, with no part of the step below `least`."""
+    step = np.zeros(len(slope))
+    for at in list(range(len(slope))) * _SWEEPS:
+        step[at] = max(step[at] - (slope[at] + curvature[at] @ step) / curvature[at, at], least[at])
+    return step

@@ -10,7 +10,7 @@ from memory.language.terms import STOP_WORDS, fold, words_of
 
 
 def as_chat(text: Text) -> Chat:
-    """A message for each sentence of a document: the only labelled Chinese at hand is in documents."""
+    """Turn each sentence of a document into a message, as the only labelled Chinese is in documents."""
     spans = list(sentences(text.text))
     moment = datetime(2024, 1, 1, tzinfo=UTC)
     messages = [Utterance(str(start), "user", text.text[start:end], None, moment) for start, end in spans]
@@ -27,7 +27,7 @@ def as_chat(text: Text) -> Chat:
 
 
 def look_ups(chat: Chat, count: int, role: str | None = None, frame: str = "{}") -> Chat:
-    """Queries of a few words from one passage. They keep priors from burying a plain match."""
+    """Make queries of four words from one passage. Fitting on them keeps a plain match ranked high."""
     choose = random.Random(chat.name)
     pool = [
         (message.id, words)

@@ -1,4 +1,4 @@
-"""A collection of units in memory. It grows in place, and holds no text."""
+"""The in-memory index of a collection of units: their terms, mean vectors and order, but not their text."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _PAUSE_SECONDS = 3600
 _THREAD_GAP = 10_000
 _MAX_FRESH_POSTINGS = 20_000
 _POSTINGS_AT_ONCE = 1 << 18
-_LAYOUT_BYTES_A_UNIT = 68
+_LAYOUT_BYTES_A_UNIT = 64
 _BYTES_A_NAME = 100
 
 
@@ -34,16 +34,16 @@ class Hits:
     count: Ints
     rarity: Floats
     """Each term's inverse document frequency."""
-    spread: Ints
+    unit_counts: Ints
     """How many units hold each term."""
 
     def within(self, allowed: Mask) -> "Hits":
         kept = allowed[self.unit]
-        return Hits(self.term[kept], self.unit[kept], self.count[kept], self.rarity, self.spread)
+        return Hits(self.term[kept], self.unit[kept], self.count[kept], self.rarity, self.unit_counts)
 
 
 class Corpus:
-    """Not safe for concurrent use: whoever extends one must keep searches out meanwhile."""
+    """An index that changes in place. Whoever changes it must keep searches out meanwhile."""
 
     def __init__(self) -> None:
         self.size = 0
@@ -113,7 +113,7 @@ class Corpus:
         self._means[:, units] = np.ascontiguousarray(sketches["mean"]).view(np.uint64).T
 
     def find(self, terms: Terms) -> Hits:
-        """`terms` must be distinct."""
+        """Return where each of `terms` occurs. They must be distinct."""
         bounds = _key(terms) | np.array([[0], [0xFFFFFFFF]], np.uint64)
         runs = [
             keys[start:end]
@@ -123,13 +123,13 @@ class Corpus:
         keys = np.concatenate([self._fresh[:0], *runs])
         term = (np.arange(len(runs)) % max(len(terms), 1)).repeat([len(run) for run in runs] or 0)
         firsts = np.flatnonzero(changes(keys))
-        spread = np.bincount(term[firsts], minlength=len(terms))
-        rarity = np.log1p((self.size - spread + 0.5) / (spread + 0.5)).astype(np.float32)
+        holders = np.bincount(term[firsts], minlength=len(terms))
+        rarity = np.log1p((self.size - holders + 0.5) / (holders + 0.5)).astype(np.float32)
         unit = (keys[firsts] & 0xFFFFFFFF).astype(np.int64)
-        return Hits(term[firsts], unit, np.concatenate([firsts[1:], [len(keys)]]) - firsts, rarity, spread)
+        return Hits(term[firsts], unit, np.concatenate([firsts[1:], [len(keys)]]) - firsts, rarity, holders)
 
     def resemblance(self, vector: Floats, units: Ints | None = None) -> Floats:
-        """From -1 to 1, how far each unit's mean vector agrees with `vector` in its signs."""
+        """Return how far the signs of each unit's mean vector agree with `vector`'s, from -1 to 1."""
         means = self._means[:, : self.size] if units is None else self._means[:, units]
         bits = np.packbits(vector > 0).view(np.uint64)
         differing = np.bitwise_count(means ^ bits[:, None]).sum(axis=0, dtype=np.uint16)
@@ -146,9 +146,8 @@ class ReadingOrder:
         self.place[order] = np.arange(len(units)) + NEAR * opens_thread.cumsum()
         self.unit_at: Ints = np.full(int(self.place.max(initial=0)) + NEAR + 1, -1)
         self.unit_at[self.place] = np.arange(len(units))
-        self._speakers = units["speaker"].copy()
         self.flags = units["flags"].copy()
-        voices = self._speakers ^ (self.flags & Flag.MACHINE.value)
+        voices = units["speaker"] ^ (self.flags & Flag.MACHINE.value)
         self.wording: Ints = voices.astype(np.int64) << 32 | units["fingerprint"]
         """The same for units with the same speaker and words, apart from case, punctuation and filler."""
         self.lengths: Floats = units["terms"].astype(np.float32)
@@ -172,11 +171,6 @@ class ReadingOrder:
     def section_lengths(self) -> Floats:
         return np.bincount(self.section, self.lengths).astype(np.float32)
 
-    @cached_property
-    def is_dialogue(self) -> bool:
-        """Whether named speakers take turns."""
-        return bool(np.count_nonzero(changes(self._speakers)) > len(self._speakers) / 10)
-
     def has(self, flag: Flag) -> Mask:
         return np.asarray(self.flags & flag.value != 0)
 
@@ -184,24 +178,25 @@ class ReadingOrder:
         return bool(self.section[unit] == self.section[unit - 1])
 
     def neighbours(self, units: Ints) -> Ints:
-        """A row for each distance from `-NEAR` to `NEAR`, with -1 where there is no unit."""
+        """Return a row for each distance from `-NEAR` to `NEAR`, with -1 where there is no unit."""
         return self.unit_at.take(self.place[units] + np.arange(-NEAR, NEAR + 1)[:, None])
 
     def smooth(self, values: Floats, kernel: Floats) -> Floats:
+        """Convolve a value for each unit with `kernel`, in reading order."""
         line = np.zeros(len(self.unit_at), np.float32)
         line[self.place] = values
         return smooth(line, kernel)[self.place]
 
 
 def changes(values: Records) -> Mask:
-    """Which values differ from the one before. The first does."""
+    """Mark the first value, and each one that differs from the one before it."""
     changed = np.ones(len(values), np.bool_)
     changed[1:] = values[1:] != values[:-1]
     return changed
 
 
 def _without(keys: NDArray[np.uint64], gone: Mask) -> NDArray[np.uint64]:
-    """The postings of the units that stay, renumbered. Works in place, as this is the largest array."""
+    """Drop the postings of `gone` units and renumber the rest, in place, as this is the largest array."""
     moves, size = gone.cumsum(dtype=np.uint64), 0
     for at in range(0, len(keys), _POSTINGS_AT_ONCE):
         some = keys[at : at + _POSTINGS_AT_ONCE]

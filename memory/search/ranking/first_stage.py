@@ -1,4 +1,4 @@
-"""The first stage: cheap scores for every unit, which pick the candidates for the second."""
+"""The first stage of ranking: a cheap score for every unit, which picks the second stage's candidates."""
 
 from dataclasses import dataclass
 
@@ -16,110 +16,112 @@ _NAME_WEIGHT = 0.15
 _MIN_SPEAKER_UNITS = 3
 _REPORTING_SECONDS = 5 * 86400
 _EXACT_UNITS = 8
-_COPIES = 2
+_MAX_COPIES = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
-    """What is known of every unit without its token vectors. Each array has an entry for each unit."""
+class FirstStage:
+    """What is known of a query's match without token vectors. Unless noted, arrays have an entry a unit."""
 
     hits: Hits
     pair_hits: Hits
     weights: Floats
     """The weight of each of the query's terms."""
     keywords: Floats
+    """BM25 of the query's terms, scaled so that the best unit has 1."""
     pairs: Floats
-    """Both BM25, with 1 for the best unit."""
-    resemblance: Floats
-    """In standard deviations from the collection's mean."""
+    """The same for pairs of adjacent terms."""
     exact: Floats
-    """Up to 1 for a unit that holds one of the query's identifiers, and less if many do."""
+    """Up to 1 for a unit that holds one of the query's identifiers, and less if many units do."""
     named: Mask
-    """Spoken by someone whom the query asks about."""
+    """Whether the query names the unit's speaker."""
     dated: Floats
-    """1 within a period that the query names, and fading after it, as people report things later."""
+    """1 within a period that the query names, and fading after it, because people report things later."""
     encoded: Mask
+    """Whether the unit's vectors can be compared with the query's."""
     score: Floats
     """Minus infinity for a unit that may not be returned."""
 
     def best(self, count: int, wording: Ints) -> Ints:
-        """About `count` units, best first. Copies of one text cannot crowd out the rest."""
+        """Return about `count` units, best first, with at most two copies of any one wording."""
         reach = count
         while True:
             top = self._top(reach)
             order = np.argsort(wording[top], kind="stable")
             keys = wording[top[order]]
-            kept = np.delete(top, order[_COPIES:][keys[_COPIES:] == keys[:-_COPIES]])
+            kept = np.delete(top, order[_MAX_COPIES:][keys[_MAX_COPIES:] == keys[:-_MAX_COPIES]])
             if len(kept) >= 0.75 * count or len(top) < reach:
                 return kept[:count]
             reach *= 8
 
     def _top(self, count: int) -> Ints:
-        """Of two equals, the later one comes first."""
+        """Return the `count` best units. Of two with equal scores, the later one comes first."""
         count = min(count, len(self.score))
         top = np.sort(np.argpartition(self.score, -count)[-count:])[::-1]
         top = top[np.argsort(-self.score[top], kind="stable")]
         return top[np.isfinite(self.score[top])]
 
 
-def survey(corpus: Corpus, query: Query, allowed: Mask, spread: float, pinned: Floats | float = 0) -> Survey:
-    """`spread` is the cut-off, in cycles a unit, of the filter by which a hit lifts its surroundings.
+def score_units(
+    corpus: Corpus, query: Query, allowed: Mask, smoothing: float, pinned: Floats | float = 0
+) -> FirstStage:
+    """Score every unit by keywords, mean vector, speaker and date.
 
-    `pinned` marks the units that the query points at by their place, and counts as an exact match.
+    A match also lifts the units around it, through a low-pass filter whose cut-off is `smoothing` cycles a
+    unit. `pinned` marks the units that the query names by section or page, and counts as an exact match.
     """
     layout = corpus.layout
     hits, pair_hits = corpus.find(query.terms).within(allowed), corpus.find(query.pairs).within(allowed)
     named, name_terms = _speakers(corpus, query)
-    # A name in the text mostly addresses that person, so it marks the other party's turns.
+    # A speaker's name in the text counts little: it is mostly someone else addressing them.
     naming = np.array(
         [_NAME_WEIGHT if term in name_terms else 1 for term in query.terms.tolist()], np.float32
     )
     weights = query.weights * hits.rarity * naming
     keywords = _bm25(hits, weights, layout.lengths)
     pairs = _bm25(pair_hits, pair_hits.rarity, layout.lengths)
-    encoded = allowed & (corpus.sketches["length"] > 0) & (query.meaning is not None)
+    encoded = allowed & (corpus.sketches["length"] > 0) & (query.vectors is not None)
     resemblance = np.zeros(corpus.size, np.float32)
-    if query.meaning and encoded.any():
+    if query.vectors and encoded.any():
         # The mean of the query's tokens, leaning towards its rare words.
-        rare = unit_length(weights[query.meaning.term] @ query.meaning.tokens)
-        raw = corpus.resemblance(query.meaning.pooled + rare)
+        rare = unit_length(weights[query.vectors.term] @ query.vectors.tokens)
+        raw = corpus.resemblance(query.vectors.pooled + rare)
         known = raw[encoded]
         resemblance = (raw - known.mean()) / max(known.std(), np.float32(0.05)) * encoded
     exact, dated = _exact(hits, query, corpus.size) + pinned, _dated(corpus, query)
 
     own = 3 * keywords + pairs + np.where(encoded, resemblance / 2, 2 * keywords)
     machine = layout.has(Flag.MACHINE) & ~named
-    priors = 2 * dated + 10 * exact + np.log1p(np.minimum(layout.lengths, 12)) / 2
-    priors += np.float32(1.7) * named - np.float32(1 + query.personal) * machine
-    priors += layout.has(Flag.PERSONAL) & (layout.is_dialogue or query.personal)
-    score = np.where(allowed, own + layout.smooth(own, low_pass(spread)) + priors, -np.inf).astype(np.float32)
-    return Survey(hits, pair_hits, weights, keywords, pairs, resemblance, exact, named, dated, encoded, score)
+    priors = 2 * dated + 10 * exact + np.float32(1.7) * named - np.float32(1 + query.first_person) * machine
+    nearby = layout.smooth(own, low_pass(smoothing))
+    score = np.where(allowed, own + nearby + priors, -np.inf).astype(np.float32)
+    return FirstStage(hits, pair_hits, weights, keywords, pairs, exact, named, dated, encoded, score)
 
 
 def saturate(counts: Floats | Ints, lengths: Floats, mean_length: float) -> Floats:
-    """BM25's worth of a term that occurs `counts` times: 1 for once in a text of the mean length."""
+    """Return BM25's factor for a term that occurs `counts` times: 1 for once in a text of mean length."""
     damping = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * lengths / max(mean_length, 1))
     return np.asarray(counts * (_SATURATION + 1) / (counts + damping), np.float32)
 
 
-def relative(scores: Floats) -> Floats:
+def relative_to_best(scores: Floats) -> Floats:
     return np.asarray(scores / max(scores.max(initial=0), 1e-6), np.float32)
 
 
 def _bm25(hits: Hits, weights: Floats, lengths: Floats) -> Floats:
     worth = weights[hits.term] * saturate(hits.count, lengths[hits.unit], float(lengths.mean()))
-    return relative(np.bincount(hits.unit, worth, len(lengths)).astype(np.float32))
+    return relative_to_best(np.bincount(hits.unit, worth, len(lengths)).astype(np.float32))
 
 
 def _exact(hits: Hits, query: Query, size: int) -> Floats:
     exact = np.zeros(size, np.float32)
-    for term in query.is_identifier:
-        exact[hits.unit[hits.term == term]] += min(_EXACT_UNITS / max(hits.spread[term], 1), 1) ** 2
+    for term in query.identifier_places:
+        exact[hits.unit[hits.term == term]] += min(_EXACT_UNITS / max(hits.unit_counts[term], 1), 1) ** 2
     return exact
 
 
 def _speakers(corpus: Corpus, query: Query) -> tuple[Mask, list[int]]:
-    """The units of the speakers that the query names, and the terms that name them."""
+    """Return the units of the speakers that the query names, and the terms that name them."""
     for field, counts in corpus.speakers.items():
         if found := [name for name in query.names if counts.get(name, 0) >= _MIN_SPEAKER_UNITS]:
             return np.logical_or.reduce([corpus.units[field] == name for name in found]), found

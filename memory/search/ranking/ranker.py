@@ -1,16 +1,16 @@
-"""Ranking a corpus for a query, in two stages."""
+"""Ranking a corpus for a query: a cheap first stage picks candidates, and fitted weights order them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from memory.search.coefficients import Kind, shipped
+from memory.search.coefficients import Kind, Signals, shipped, weighted_sum
 from memory.search.encoder import Floats
 from memory.search.index.corpus import Corpus, Mask
 from memory.search.query import Query
-from memory.search.ranking.first_stage import Survey, survey
-from memory.search.ranking.signals import Candidates, Signals
+from memory.search.ranking.first_stage import FirstStage, score_units
+from memory.search.ranking.signals import Candidates
 from memory.search.spectral import Ints
 from memory.search.units import Codes
 
@@ -28,15 +28,16 @@ _TYPICAL_UNIT_TOKENS = 6
 
 @dataclass(frozen=True, slots=True)
 class Effort:
-    """How much the second stage looks at."""
+    """How many units, and how many tokens of them, the second stage reads."""
 
     units: int
     tokens: int
-    spread: float
+    smoothing: float
+    """The first stage's filter cut-off, in cycles a unit. With a lower one, a match lifts more neighbours."""
 
     def within_a_turn(self) -> "Effort":
-        """Someone is waiting, and only the units near the top will be used."""
-        return Effort(self.units // 3, self.tokens // 2, self.spread)
+        """Return the smaller effort for a chat turn, where a user waits and only the top units are used."""
+        return Effort(self.units // 3, self.tokens // 2, self.smoothing)
 
 
 EFFORT: dict[Kind, Effort] = {"turns": Effort(224, 4_500, 1 / 8), "documents": Effort(600, 10_000, 1 / 40)}
@@ -44,7 +45,7 @@ EFFORT: dict[Kind, Effort] = {"turns": Effort(224, 4_500, 1 / 8), "documents": E
 
 @dataclass(frozen=True, slots=True)
 class Ranking:
-    """Units, best first."""
+    """Units in order, best first, with their scores."""
 
     units: Ints
     scores: Floats
@@ -54,14 +55,14 @@ class Ranking:
 
     @property
     def comparable_scores(self) -> Floats:
-        """Scaled by how much these units bear on the query, to be set beside another ranking's."""
+        """The scores, shifted by the best relevance so that they can be compared with another ranking's."""
         return np.asarray(self.scores + np.log(max(self.relevance.max(), 1e-6)), np.float32)
 
     def at(self, places: Ints) -> "Ranking":
         return Ranking(self.units[places], self.scores[places], self.relevance[places])
 
     def relevant(self) -> "Ranking":
-        """Nothing unless one of the first units passes the threshold; then those that are not far behind."""
+        """Keep the units that are close to the best, or none if no top unit passes the threshold."""
         if self.relevance[:_FIRST_UNITS].max(initial=0) < MIN_RELEVANCE:
             return self.at(np.zeros(0, np.int64))
         return self.at(
@@ -79,29 +80,32 @@ def rank(
     only_relevant: bool = False,
     pinned: Floats | float = 0,
 ) -> Ranking:
-    """Enough units to fill `max_tokens`, or none if nothing in the corpus bears on the query."""
+    """Rank enough of the `allowed` units to fill `max_tokens`, or none if nothing matches the query.
+
+    `only_relevant` is for a chat turn: it reads fewer units, and keeps only those that pass the threshold.
+    """
     nothing = Ranking(np.zeros(0, np.int64), np.zeros(0, np.float32), np.zeros(0, np.float32))
     if not allowed.any():
         return nothing
-    found = survey(corpus, query, allowed, EFFORT[kind].spread, pinned)
-    if not (len(found.hits.unit) or found.encoded.any() or found.dated.any() or found.exact.any()):
+    first = score_units(corpus, query, allowed, EFFORT[kind].smoothing, pinned)
+    if not (len(first.hits.unit) or first.encoded.any() or first.dated.any() or first.exact.any()):
         return nothing
     effort = EFFORT[kind].within_a_turn() if only_relevant else EFFORT[kind]
     filler = 0 if only_relevant else max_tokens // _TYPICAL_UNIT_TOKENS
-    pool = found.best(effort.units + filler, corpus.layout.wording)
+    pool = first.best(effort.units + filler, corpus.layout.wording)
     units = shortlist(corpus, pool, effort)
     coefficients = shipped(kind)
-    signals = gather(corpus, query, found, units, codes, coefficients.cutoffs)
+    signals = compute_signals(corpus, query, first, units, codes, coefficients.spectral_widths)
     weights = coefficients.with_vectors if "mean.cosine" in signals else coefficients.keywords_only
-    scores = weights.score(signals, blend_of(corpus, query, kind, signals)) + EXACT_BONUS * found.exact[units]
+    scores = weighted_sum(weights, signals) + EXACT_BONUS * first.exact[units]
     order = np.argsort(-scores, kind="stable")
     scores = scores[order] - scores.max()
-    ranking = Ranking(units[order], scores, _relevance(corpus, query, found, units, signals)[order])
+    ranking = Ranking(units[order], scores, _relevance(corpus, query, first, units, signals)[order])
     if only_relevant:
         return ranking.relevant()
     # What the second stage did not look at follows in the first stage's order.
     rest = pool[len(units) :]
-    rest_scores = scores[-1] - _FILLER_PENALTY + found.score[rest] - found.score[units[-1]]
+    rest_scores = scores[-1] - _FILLER_PENALTY + first.score[rest] - first.score[units[-1]]
     return Ranking(
         np.append(ranking.units, rest),
         np.append(scores, rest_scores),
@@ -110,7 +114,7 @@ def rank(
 
 
 def merged(rankings: Iterable[Ranking]) -> Ranking:
-    """One ranking from those of separate units of a corpus."""
+    """Merge rankings of separate parts of one corpus."""
     first, *others = sorted(rankings, key=lambda ranking: not len(ranking.units))
     if not (others := [each for each in others if len(each.units)]):
         return first
@@ -121,25 +125,33 @@ def merged(rankings: Iterable[Ranking]) -> Ranking:
 
 
 def shortlist(corpus: Corpus, pool: Ints, effort: Effort) -> Ints:
+    """Return the first units of `pool`, as many as `effort` allows."""
     units = pool[: effort.units]
     return units[: corpus.units["tokens"][units].clip(max=100).cumsum().searchsorted(effort.tokens) + 1]
 
 
-def gather(
-    corpus: Corpus, query: Query, found: Survey, units: Ints, codes: FetchCodes, cutoffs: Sequence[float]
+def compute_signals(
+    corpus: Corpus,
+    query: Query,
+    first: FirstStage,
+    units: Ints,
+    codes: FetchCodes,
+    spectral_widths: Sequence[int],
 ) -> Signals:
-    """Every signal for `units`. Those from vectors are there only if most of the units have vectors."""
-    candidates = Candidates(corpus, query, found, units)
+    """Return every signal for `units`. Vector signals are included only if most units have vectors."""
+    candidates = Candidates(corpus, query, first, units)
     signals = candidates.keyword_signals() | candidates.prior_signals()
-    encoded = found.encoded[units]
-    if query.meaning is None or encoded.mean() < 0.5:
+    encoded = first.encoded[units]
+    if query.vectors is None or encoded.mean() < 0.5:
         return signals
     if encoded.all():
-        return signals | candidates.vector_signals(query.meaning, codes(units), cutoffs)
+        return signals | candidates.vector_signals(query.vectors, codes(units), spectral_widths)
     ready = units[encoded]
-    known = Candidates(corpus, query, found, ready).vector_signals(query.meaning, codes(ready), cutoffs)
+    known = Candidates(corpus, query, first, ready).vector_signals(
+        query.vectors, codes(ready), spectral_widths
+    )
     # A unit whose vectors are still to come is taken to rank by them as it does by keywords.
-    keywords = found.keywords[units]
+    keywords = first.keywords[units]
     places = np.sort(keywords[encoded]).searchsorted(keywords[~encoded]).clip(max=encoded.sum() - 1)
     for name, values in known.items():
         signals[name] = np.empty(len(units), np.float32)
@@ -147,24 +159,16 @@ def gather(
     return signals
 
 
-def blend_of(corpus: Corpus, query: Query, kind: Kind, signals: Signals) -> Floats:
-    """How far the search is each of `MODES`. A query whose words mostly meet in one unit is after a value."""
-    value = min(max(2 * float(signals["keywords.cover"].max()) - 0.5, 0), 1) / (1 + query.wants_topic)
-    if kind == "documents" and corpus.layout.is_dialogue:
-        return np.array([value**2, 0, 1 - value**2], np.float32)
-    return np.array([value, 1 - value, 0], np.float32)
-
-
-def _relevance(corpus: Corpus, query: Query, found: Survey, units: Ints, signals: Signals) -> Floats:
-    """From the levels of the signals, which the ranker's scores leave out."""
-    if "level.cosine" in signals:
-        level = 0.75 * (signals["level.cosine"] + signals["level.tokens"] + signals["neighbours.cover"] / 2)
+def _relevance(corpus: Corpus, query: Query, first: FirstStage, units: Ints, signals: Signals) -> Floats:
+    """Rate from 0 to 1 how strongly each unit matches. Scores cannot: they only compare candidates."""
+    if "mean.cosine" in signals:
+        level = 0.75 * (signals["mean.cosine"] + signals["level.tokens"] + signals["neighbours.cover"] / 2)
     else:
-        # A quarter of the query is enough, and of a long one, two rare terms.
-        rare_terms = found.weights.sum() / np.log1p(corpus.size)
-        level = signals["keywords.cover"] * max(2, rare_terms / 4)
+        # A unit passes with a quarter of the query's weight or, if the query is long, two rare terms.
+        rare_terms = first.weights.sum() / np.log1p(corpus.size)
+        level = signals["level.cover"] * max(2, rare_terms / 4)
         if query.unspaced and len(query.terms) > 1:
             level *= np.where(signals["phrases.bm25"] > 0, 1, 0.7)  # Single characters often meet by chance.
-    about_the_past = query.wants_topic or query.asks_assistant or query.personal
-    level += found.exact[units] + np.floor(found.dated[units]) * (0.5 if about_the_past else 0.1)
+    about_the_past = query.wants_topic or query.asks_assistant or query.first_person
+    level += first.exact[units] + np.floor(first.dated[units]) * (0.5 if about_the_past else 0.1)
     return np.asarray(level.clip(0, 1), np.float32)

@@ -1,4 +1,4 @@
-"""Units that must come with a hit, though they may share no word with the query."""
+"""Adding the units that belong with a hit, though they may share no word with the query."""
 
 import numpy as np
 
@@ -16,8 +16,8 @@ _RESTATED_HITS = 8
 _MIN_RESTATED_TERMS = 2
 
 
-def with_companions(corpus: Corpus, query: Query, ranking: Ranking, allowed: Mask) -> Ranking:
-    """After the best hits, the answers to those that ask, and their speakers' latest changes to them."""
+def with_related_hits(corpus: Corpus, query: Query, ranking: Ranking, allowed: Mask) -> Ranking:
+    """Insert, after the two best hits, the reply to the first and the latest correction of each."""
     hits = ranking.units[:_HITS].tolist()
     extra = _answer(corpus, query, hits[0], allowed)
     extra += [change for unit in hits for change in _latest_change(corpus, query, unit, allowed)]
@@ -28,7 +28,10 @@ def with_companions(corpus: Corpus, query: Query, ranking: Ranking, allowed: Mas
 
 
 def latest_wordings(corpus: Corpus, ranking: Ranking, allowed: Mask) -> Ranking:
-    """Of a statement made several times, the last time: an earlier one could seem to have been overruled."""
+    """Replace each top hit that was said several times with its latest copy.
+
+    With an earlier date, the statement could seem to have been overruled by something said in between.
+    """
     units, wording = ranking.units.copy(), corpus.layout.wording
     # "Yes" means something else each time.
     for place in np.flatnonzero(corpus.units["terms"][units[:_RESTATED_HITS]] >= _MIN_RESTATED_TERMS):
@@ -38,7 +41,10 @@ def latest_wordings(corpus: Corpus, ranking: Ranking, allowed: Mask) -> Ranking:
 
 
 def _answer(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]:
-    """An assistant's reply is long, and comes only if the query is about what it said."""
+    """Return the unit that replies to `unit`, if any.
+
+    An assistant's replies are long, so one counts only if the query asks what the assistant said.
+    """
     flags, following = corpus.layout.flags, int(corpus.layout.neighbours(np.array([unit]))[NEAR + 1, 0])
     if following < 0 or not allowed[following] or not flags[following] & Flag.OPENS_BLOCK:
         return []
@@ -47,7 +53,7 @@ def _answer(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]
 
 
 def _latest_change(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]:
-    """A later unit by the same person that has a word of change and is about the same thing, if any."""
+    """Return the same speaker's latest unit that has a word of change and the same subject, if any."""
     machine = corpus.layout.has(Flag.MACHINE)
     if machine[unit]:
         return []

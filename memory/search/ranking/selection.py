@@ -1,4 +1,4 @@
-"""From a ranking to the spans that are returned."""
+"""Choosing which ranked units to return: fitting a budget, joining neighbours and dropping repeats."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class UnitRun:
 def pack(
     costs: Sequence[int], max_tokens: int, render: Callable[[list[int]], list[T]], cost: Callable[[T], int]
 ) -> tuple[list[T], set[int], int]:
-    """Render the best places of a ranking that fit. Also returns those places, and the tokens spent.
+    """Render the best units of a ranking that fit. Returns the items, their places and the tokens spent.
 
     `costs` are only estimates, as joined text is tokenised a little differently, so the result is counted.
     """
@@ -56,7 +56,7 @@ def runs_of(units: Sequence[int], joins: Callable[[int], bool]) -> list[UnitRun]
 
 
 def best_sentences(text: str, query: Query, max_tokens: int) -> Span | None:
-    """The sentence that fits and has most of the query's terms, with as many after it as still fit."""
+    """Return the span of the sentence with most of the query's terms, and as many after it as fit."""
     spans = [span for span in sentences(text) if count_tokens(text[slice(*span)]) <= max_tokens]
     if not spans:
         return None
@@ -67,7 +67,7 @@ def best_sentences(text: str, query: Query, max_tokens: int) -> Span | None:
 
 
 def distinct(corpus: Corpus, units: Ints, shown: Ints | None = None) -> Ints:
-    """The places of the units that repeat neither an earlier one nor one that is `shown` already.
+    """Return the places of the units that repeat neither an earlier one nor one that is `shown` already.
 
     Only the same wording is a repeat: any word that differs may be the one that matters.
     """

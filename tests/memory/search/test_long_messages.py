@@ -62,14 +62,16 @@ async def test_a_long_message_is_analysed_elsewhere_and_found_at_once(database, 
 @sqlite_only
 async def test_a_long_message_gets_few_vectors_and_mutes_no_others(database, tmp_path):
     history = History(database, await toy_encoder(tmp_path / "toy", ["car automobile", "boat ship", "river"]))
-    half = paste("prose", 400_000)
+    half = paste("prose", 200_000)
     await history.add("My car is red.", conversation="old")
-    await history.add(f"{half} The parrot is green. {half} A boat.", conversation="pasted")
+    middle = half.replace("tenant", "lodger")
+    await history.add(f"{half} {middle} The parrot is green. {half} A boat.", conversation="pasted")
 
     sketches = await database.read(lambda session: session.exec(select(MessageIndex.sketches)).all())
     lengths = np.frombuffer(b"".join(sketches), SKETCH)["length"]
     assert ENCODED_TOKENS / 2 < lengths.sum() < 1.2 * ENCODED_TOKENS
-    assert "My car is red." in await history.search("automobile tenant", 1000)
+    # Hundreds of units without vectors have the second word, and only vectors can find the first.
+    assert (await history.search("automobile lodger", 1000))[0] == "My car is red."
     assert "A boat." in (await history.search("ship", 200))[0]
     recalled = await history.turn("parrot?", max_tokens=400)
     assert any("The parrot is green." in passage.text for passage in recalled)

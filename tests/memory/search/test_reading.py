@@ -8,9 +8,10 @@ import pytest
 
 from memory.language.dates import periods_in, spell_out
 from memory.language.sentences import MAX_SENTENCE_TOKENS, PASSAGE_CHARS, passages, sentences
+from memory.language.small_talk import is_small_talk
 from memory.language.terms import fold
 from memory.llm.tokens import count_tokens
-from memory.search.query import is_follow_up, is_small_talk, read_query
+from memory.search.query import is_follow_up, read_query
 
 WEDNESDAY = datetime(2025, 6, 18, 15, tzinfo=UTC)
 WRAPPED = "The client must not use the authorization code more than once, and the\n   Server must refuse it."
@@ -120,19 +121,8 @@ def test_relative_times_are_spelled_out(said, meanings):
     assert spell_out(fold(said), WEDNESDAY) == meanings
 
 
-def test_small_talk():
-    assert all(
-        map(is_small_talk, ["thanks!", "Thanks, buddy", "Hi, how are you?", "ok 👍", "谢谢你！", "", "..."])
-    )
-    questions = [
-        "thanks, and my order?",
-        "thanks, cancel my order",
-        "what did you say?",
-        "why?",
-        "北京",
-        "who am I?",
-        "what did we talk about today?",
-    ]
+def test_a_question_made_of_common_words_is_searched():
+    questions = ["what did you say?", "why?", "who am I?", "what did we talk about today?"]
     assert not any(map(is_small_talk, questions))
 
 

@@ -1,11 +1,16 @@
 import numpy as np
 import pytest
 
-from memory.search.coefficients import shipped
+from memory.key_info.cache import KeyInfoCache
+from memory.messages.log import MessageLog, NewMessage
+from memory.search.coefficients import Coefficients, shipped
 from memory.search.encoder import DIMENSIONS, unit_length
+from memory.search.ranking import ranker
+from memory.search.recall import Recall
 from memory.search.spectral import best_matches, coherence_of, low_pass, mean_match, token_scores
+from tests.support.encoders import toy_encoder
 
-CUTOFFS = sorted({*shipped("turns").cutoffs, *shipped("documents").cutoffs, 0.25, 0.1, 1 / 60} - {0.5})
+CUTOFFS = [1 / 4, 1 / 10, 1 / 16, 1 / 60]
 
 
 def gain(kernel, frequencies):
@@ -65,3 +70,23 @@ def test_filtering_scores_is_close_to_filtering_vectors(texts, cutoff):
 def test_a_phrase_matches_best_at_its_own_width(texts):
     token, phrase, wide = (match[2] for match in best_matches(*texts[2], [1 / 2, 1 / 6, 1 / 60]))
     assert phrase > max(token, wide)
+
+
+def test_the_shipped_rankers_run_no_filter():
+    assert shipped("turns").spectral_widths == shipped("documents").spectral_widths == []
+
+
+async def test_a_filter_with_a_weight_ranks_by_words_that_stand_together(database, tmp_path, monkeypatch):
+    encoder = await toy_encoder(tmp_path / "toy", ["red crimson", "car auto", "tree", "road", "sky", "hill"])
+    together, apart = "crimson auto tree road sky hill", "crimson tree road sky hill auto"
+    weights = Coefficients(with_vectors={"spectral.2": 1.0}, keywords_only={})
+    monkeypatch.setattr(ranker, "shipped", lambda kind: weights)
+    log, recall = MessageLog(database, KeyInfoCache(database)), Recall(database, encoder)
+    texts = [apart, together, "auto hill sky road tree crimson"]
+    await log.import_messages("ada", "c", [NewMessage(f"m{n}", "user", text) for n, text in enumerate(texts)])
+    await recall.index("ada")
+
+    best, second, _ = await recall.search("ada", "red car", 100)
+
+    assert best.text == together
+    assert second.score < 0.9
