@@ -52,9 +52,9 @@ class ConversationManager:
         self.histories = HistoryReader(database.caches, key_info, self.budget)
         self.compactor = Compactor(database, key_info, summariser, self.budget, idle_seconds)
 
-    def anticipate(self, owner: str, text: str) -> None:
-        """Start on what a coming question needs, while it is still on its way to the disk."""
-        self._recall.anticipate(owner, text)
+    def encode_ahead(self, owner: str, text: str) -> None:
+        """Start to encode a question for recall, while it is still being stored."""
+        self._recall.encode_ahead(owner, text)
 
     async def next_question(self, conversation_pk: int) -> History | None:
         """Return the history of the oldest message that awaits a reply, or None if none does."""

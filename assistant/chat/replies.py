@@ -111,7 +111,7 @@ class Replies:
         if not message.text.strip():
             raise InvalidInput("text: the message is empty.")
         [prepared] = await self._log.prepare([replace(message, status="pending")])
-        self._assistant.conversations.anticipate(owner, prepared.text)
+        self._assistant.conversations.encode_ahead(owner, prepared.text)
         receipt = await self._database.write(self._store_question, owner, conversation, prepared)
         if not receipt.is_repeat:
             self._hub.publish(

@@ -29,7 +29,7 @@ from memory.search.query import (
 from memory.search.ranking.ranker import Ranking, merged, rank
 from memory.search.ranking.related_hits import latest_wordings, with_related_hits
 from memory.search.ranking.selection import distinct
-from memory.search.recent_encodings import OwnersEncoders
+from memory.search.recent_encodings import RecentEncodings
 from memory.search.units import Flag
 from memory.store.database import Database
 from memory.store.leases import Job, JobKind, Lease
@@ -42,113 +42,117 @@ _TOKENS_FOR_A_REMARK = 500
 
 
 class Recall:
+    """Searches an owner's messages, and keeps their index up to date."""
+
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         self._database = database
         self._encoder = encoder
-        self._mirrors = IndexCache[CachedMessageIndex](database)
+        self._indexes = IndexCache[CachedMessageIndex](database)
         self._indexer = Indexer(database)
-        self._encoders = OwnersEncoders(database.caches, encoder)
+        self._encodings = RecentEncodings(database.caches, encoder)
         self._backlog = Backlog(database.caches, encoder)
         self.job_kind = JobKind(
-            "index", self._backlog.jobs, self._run, concurrency=4, delay=_INDEX_DELAY_SECONDS
+            "index", self._backlog.jobs, self._run_job, concurrency=4, delay=_INDEX_DELAY_SECONDS
         )
 
     async def search(
         self, owner: str, query: str, max_tokens: int, conversation: str | None = None
     ) -> list[RecalledPassage]:
-        """The best passages, best first, whose texts together fill `max_tokens`."""
+        """Return the best passages, best first, whose texts together fill `max_tokens`."""
         require_query(query)
 
-        def work(session: Session, mirror: CachedMessageIndex) -> list[RecalledPassage]:
-            allowed = mirror.live()
+        def work(session: Session, index: CachedMessageIndex) -> list[RecalledPassage]:
+            allowed = index.live()
             if conversation is not None:
                 row = find_conversation(session, owner, conversation)
-                allowed &= mirror.corpus.units["thread"] == (row.pk if row else -1)
+                allowed &= index.corpus.units["thread"] == (row.pk if row else -1)
             asked = read_query(query, self._encoder, now())
-            ranking = _rank(session, mirror, asked, allowed, max_tokens)
-            return Collector(session, mirror.corpus.units, asked, ranking, labelled=False).fill(max_tokens)
+            ranking = _rank(session, index, asked, allowed, max_tokens)
+            return Collector(session, index.corpus.units, asked, ranking, labelled=False).fill(max_tokens)
 
         row = await self._database.read(find_owner, owner)
-        return await self._use(row.pk, work) if row else []
+        return await self._with_index(row.pk, work) if row else []
 
-    def anticipate(self, owner: str, text: str) -> None:
+    def encode_ahead(self, owner: str, text: str) -> None:
         """Start to encode a message while it is being stored. Its turn and its index share the result."""
         if self._encoder:
-            self._encoders.expect(owner, encoded_part(text))
+            self._encodings.encode_ahead(owner, encoded_part(text))
 
     async def for_turn(
         self, owner: Owner, question: Message, recent: Sequence[Message], max_tokens: int
     ) -> list[Passage]:
-        """What bears on `question`, beyond the `recent` messages that the prompt holds. Often nothing.
+        """Return the passages that bear on `question` and are not among the `recent` messages, often none.
 
-        Best first. Rendered one to a line, the passages fit `max_tokens`.
+        The best comes first. Rendered one to a line, the passages fit `max_tokens`.
         """
         text = question.visible_text
         if is_small_talk(text):
             return []
         if is_remark(text):
             max_tokens = min(max_tokens, _TOKENS_FOR_A_REMARK)
-        encoder = self._encoders.of(owner.name)
+        encoder = self._encodings.encoder_for(owner.name)
 
-        def work(session: Session, mirror: CachedMessageIndex) -> list[RecalledPassage]:
-            units = mirror.corpus.units
-            shown = mirror.units_of([each.pk for each in (*recent, question) if each.pk is not None])
+        def work(session: Session, index: CachedMessageIndex) -> list[RecalledPassage]:
+            units = index.corpus.units
+            shown = index.units_of([each.pk for each in (*recent, question) if each.pk is not None])
             earlier = (units["thread"] != question.conversation_pk) | (units["turn"] < question.turn)
-            allowed = mirror.live() & earlier & ~shown
+            allowed = index.live() & earlier & ~shown
             if not allowed.any():
                 return []
-            said = [each for each in recent if each.role != "tool"][-2:] if is_follow_up(text) else []
-            asked = read_query(text, encoder, question.created_at, [each.visible_text for each in said])
-            ranking = _rank(session, mirror, asked, allowed, max_tokens, only_relevant=True)
-            ranking = ranking.at(distinct(mirror.corpus, ranking.units, np.flatnonzero(shown)))
+            previous = [each for each in recent if each.role != "tool"][-2:] if is_follow_up(text) else []
+            asked = read_query(text, encoder, question.created_at, [each.visible_text for each in previous])
+            ranking = _rank(session, index, asked, allowed, max_tokens, only_relevant=True)
+            ranking = ranking.at(distinct(index.corpus, ranking.units, np.flatnonzero(shown)))
             return Collector(session, units, asked, ranking, labelled=True).fill(max_tokens)
 
         # A question is never recalled for itself, so a long one need not wait for its own analysis.
         last = question.pk - 1 if question.pk and question.tokens > ENCODED_TOKENS else None
-        return [found.for_prompt for found in await self._use(owner.pk, work, last)]
+        return [found.for_prompt for found in await self._with_index(owner.pk, work, last)]
 
     async def index(self, owner: str) -> None:
-        """Return once the vectors of every message so far are stored."""
+        """Index the owner's messages, and return once the vectors of every message so far are stored."""
         goal = await self._database.read(newest_key, owner)
         while True:
             with suppress(StaleWork):  # Something was erased, or another node was quicker.
-                through = await self._indexer.index_batch(owner, self._encoders.of(owner))
+                through = await self._indexer.index_batch(owner, self._encodings.encoder_for(owner))
                 if through is None or through >= goal:
                     return
 
-    async def _use(
+    async def _with_index(
         self,
         owner_pk: int,
         work: Callable[[Session, CachedMessageIndex], list[RecalledPassage]],
         last: int | None = None,
     ) -> list[RecalledPassage]:
-        [mirror] = self._mirrors.of(owner_pk) or [
-            self._mirrors.add(CachedMessageIndex(owner_pk, self._encoder))
+        """Run `work` on the owner's cached index, after loading the messages up to the key `last`, or all."""
+        [index] = self._indexes.of(owner_pk) or [
+            self._indexes.add(CachedMessageIndex(owner_pk, self._encoder))
         ]
-        return await self._mirrors.use(
-            mirror,
-            partial(mirror.catch_up, last=last),
+        return await self._indexes.use(
+            index,
+            partial(index.catch_up, last=last),
             work,
-            lambda: self._indexer.store_keywords(owner_pk, mirror.read_through, last),
+            lambda: self._indexer.store_keywords(owner_pk, index.read_through, last),
         )
 
-    async def _run(self, job: Job, lease: Lease) -> None:
+    async def _run_job(self, job: Job, lease: Lease) -> None:
         # The lease only spares other nodes the effort: the cursor is what makes each batch count once.
         await self.index(job.owner)
 
 
 def _rank(
     session: Session,
-    mirror: CachedMessageIndex,
+    index: CachedMessageIndex,
     query: Query,
     allowed: Mask,
     max_tokens: int,
     only_relevant: bool = False,
 ) -> Ranking:
-    corpus = mirror.corpus
+    """Rank the allowed units, add the hits that are related to the best, and leave out repeats."""
+    corpus = index.corpus
     # Ranked together, the bulk of one long paste would outnumber the units with vectors, and mute those.
     bulk = corpus.layout.has(Flag.NEVER_ENCODED) & (query.vectors is not None)
-    codes = partial(mirror.codes, session)
+    codes = partial(index.codes, session)
     ranking = merged(
         rank(corpus, query, "turns", allowed & part, codes, max_tokens, only_relevant)
         for part in (~bulk, bulk)

@@ -48,6 +48,8 @@ _GROWN_SHARE = 0.3
 
 @dataclass(frozen=True, slots=True)
 class FoundPassage:
+    """A span of a document that a search returned."""
+
     document: Document
     start: int
     end: int
@@ -61,7 +63,10 @@ class FoundPassage:
 
 @dataclass(frozen=True, slots=True)
 class _Ranked:
-    """It outlasts the search, so it holds the corpus's arrays: the next search may change the corpus."""
+    """The ranking of one owner's documents.
+
+    It holds the corpus's arrays and not the corpus, because the next search may change that.
+    """
 
     documents: dict[int, Document]
     units: Records
@@ -70,6 +75,8 @@ class _Ranked:
 
 
 class SectionFinder:
+    """Searches documents for passages, and keeps their index up to date."""
+
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         self._database = database
         self._encoder = encoder
@@ -77,42 +84,44 @@ class SectionFinder:
         self._analysing = WeakValueDictionary[int, asyncio.Lock]()
         self._encoding = WeakValueDictionary[int, asyncio.Lock]()
         self.job_kind = JobKind(
-            "index_document", partial(documents_behind, encoder=encoder), self._run, concurrency=4
+            "index_document", partial(documents_behind, encoder=encoder), self._run_job, concurrency=4
         )
 
     async def find(
         self, documents: Sequence[Document], query: str, max_tokens: int, only_relevant: bool = False
     ) -> list[FoundPassage]:
-        """The best passages, best first, whose texts together fill `max_tokens`.
+        """Return the best passages, best first, whose texts together fill `max_tokens`.
 
-        With `only_relevant`, as for a chat turn, only what passes an absolute threshold: often nothing.
+        With `only_relevant`, as for a chat turn, they must pass an absolute threshold, and often none does.
         """
         if only_relevant and is_small_talk(query):
             return []
         require_query(query)
         asked = cache(partial(read_query, query, self._encoder, now()))
 
-        def work(group: Sequence[Document], session: Session, mirror: CachedDocumentIndex) -> _Ranked:
-            ranking = _rank(session, mirror, group, asked(), max_tokens, only_relevant)
-            corpus, by_key = mirror.corpus, {document.pk: document for document in group}
-            return _Ranked(by_key, corpus.units, corpus.layout, _arrange(corpus, ranking, max_tokens))
+        def work(group: Sequence[Document], session: Session, index: CachedDocumentIndex) -> _Ranked:
+            ranking = _rank(session, index, group, asked(), max_tokens, only_relevant)
+            corpus, by_key = index.corpus, {document.pk: document for document in group}
+            return _Ranked(
+                by_key, corpus.units, corpus.layout, _grow_and_deduplicate(corpus, ranking, max_tokens)
+            )
 
         # Each owner's documents are a corpus of their own, so that only the library's is ever shared.
         by_owner = defaultdict(list)
         for document in sorted(documents, key=lambda document: document.pk):
             by_owner[document.owner_pk].append(document)
-        results = [await self._use(group, partial(work, group)) for group in by_owner.values()]
+        results = [await self._with_index(group, partial(work, group)) for group in by_owner.values()]
         results = [each for each in results if len(each.ranking.units)]
         return await asyncio.to_thread(_collect, results, max_tokens) if results else []
 
     async def score_spans(self, document: Document, query: str, spans: Sequence[Span]) -> list[float]:
-        """For each span, its best sentence's score: 1 for the best of all, and 0 for none that is related."""
+        """Score each span by its best sentence: 1 for the best of all, and 0 if none is related."""
         require_query(query)
 
-        def work(session: Session, mirror: CachedDocumentIndex) -> list[float]:
-            units = mirror.corpus.units
+        def work(session: Session, index: CachedDocumentIndex) -> list[float]:
+            units = index.corpus.units
             asked = read_query(query, self._encoder, now())
-            ranking = _rank(session, mirror, [document], asked, 10 * len(units))
+            ranking = _rank(session, index, [document], asked, 10 * len(units))
             scores = np.zeros(len(units))
             scores[ranking.units] = np.exp(ranking.scores)
             firsts = units["end"].searchsorted([start for start, _ in spans], "right")
@@ -121,22 +130,23 @@ class SectionFinder:
                 float(scores[first:last].max(initial=0)) for first, last in zip(firsts, lasts, strict=True)
             ]
 
-        return await self._use([document], work)
+        return await self._with_index([document], work)
 
     async def index(self, document: Document) -> None:
-        """Return once the document's vectors are stored, or it is gone."""
+        """Index a document, and return once its vectors are stored or it is gone."""
         await self._store_keywords([document])
         if self._encoder:
             async with self._encoding.setdefault(document.pk, asyncio.Lock()):
                 with suppress(StaleWork):
                     await store_vectors(self._database, self._encoder, document)
 
-    async def _use(
+    async def _with_index(
         self, documents: Sequence[Document], work: Callable[[Session, CachedDocumentIndex], T]
     ) -> T:
-        mirror = self.indexes.index_for(documents)
+        """Run `work` on a cached index that holds exactly these documents, which have one owner."""
+        index = self.indexes.index_for(documents)
         return await self.indexes.use(
-            mirror, partial(mirror.catch_up, documents), work, partial(self._store_keywords, documents)
+            index, partial(index.catch_up, documents), work, partial(self._store_keywords, documents)
         )
 
     async def _store_keywords(self, documents: Sequence[Document]) -> None:
@@ -145,7 +155,7 @@ class SectionFinder:
                 with suppress(StaleWork):
                     await store_keywords(self._database, document)
 
-    async def _run(self, job: Job, _: Lease) -> None:
+    async def _run_job(self, job: Job, _: Lease) -> None:
         def load(session: Session) -> Document | None:
             row = session.get(DocumentRow, job.target)
             return row.load() if row else None
@@ -156,34 +166,35 @@ class SectionFinder:
 
 def _rank(
     session: Session,
-    mirror: CachedDocumentIndex,
+    index: CachedDocumentIndex,
     documents: Sequence[Document],
     query: Query,
     max_tokens: int,
     only_relevant: bool = False,
 ) -> Ranking:
-    allowed = ~mirror.corpus.layout.has(Flag.CONTENTS)
-    codes = partial(mirror.codes, session)
+    """Rank the units outside tables of contents, favouring the places that the query names."""
+    allowed = ~index.corpus.layout.has(Flag.CONTENTS)
+    codes = partial(index.codes, session)
     # Among many documents, "section 2" names no place.
-    pinned = _pinned(mirror, documents, query) if len(documents) <= _MAX_REFERENCED_DOCUMENTS else 0
-    return rank(mirror.corpus, query, "documents", allowed, codes, max_tokens, only_relevant, pinned)
+    boosts = _reference_boosts(index, documents, query) if len(documents) <= _MAX_REFERENCED_DOCUMENTS else 0
+    return rank(index.corpus, query, "documents", allowed, codes, max_tokens, only_relevant, boosts)
 
 
-def _pinned(mirror: CachedDocumentIndex, documents: Sequence[Document], query: Query) -> Floats:
-    """The units in the sections and pages that the query names, their first ones most."""
-    pinned = np.zeros(mirror.corpus.size, np.float32)
+def _reference_boosts(index: CachedDocumentIndex, documents: Sequence[Document], query: Query) -> Floats:
+    """Return a boost for the units in the sections and pages that the query names, most for the first."""
+    boosts = np.zeros(index.corpus.size, np.float32)
     for document in documents:
-        units = mirror.units_of[document.pk]
-        starts = mirror.corpus.units["start"][units.start : units.stop]
+        units = index.units_of[document.pk]
+        starts = index.corpus.units["start"][units.start : units.stop]
         weights = {front_matter(query.text): _FRONT_MATTER_WEIGHT}
         weights |= dict.fromkeys(referenced_spans(document.content, query.text), _REFERENCE_WEIGHT)
         for span in filter(None, weights):
             first, last = units.start + starts.searchsorted(span)
-            pinned[first:last] = weights[span] - np.linspace(0, 0.5, last - first)
-    return pinned
+            boosts[first:last] = weights[span] - np.linspace(0, 0.5, last - first)
+    return boosts
 
 
-def _arrange(corpus: Corpus, ranking: Ranking, max_tokens: int) -> Ranking:
+def _grow_and_deduplicate(corpus: Corpus, ranking: Ranking, max_tokens: int) -> Ranking:
     """Grow the best hit to its section or clause if that is short enough, and leave out repeats."""
     if not len(ranking.units):
         return ranking
@@ -201,7 +212,7 @@ def _arrange(corpus: Corpus, ranking: Ranking, max_tokens: int) -> Ranking:
 
 
 def _collect(results: Sequence[_Ranked], max_tokens: int) -> list[FoundPassage]:
-    """Merge the owners' rankings, each scaled by how much its documents bear on the query."""
+    """Merge the owners' rankings into passages, scaling each by how much its documents bear on the query."""
     rankings = [each.ranking for each in results]
     scores = np.concatenate([each.comparable_scores for each in rankings])
     order = np.argsort(-scores, kind="stable")
