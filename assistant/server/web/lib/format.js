@@ -11,7 +11,7 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const time = (moment) => clock.format(new Date(moment));
 export const day = (moment) => days.format(new Date(moment));
 export const dayRange = (...moments) => days.formatRange(...moments.map((each) => new Date(each)));
-export const words = (name) => name.replaceAll("_", " ");
+export const withSpaces = (name) => name.replaceAll("_", " ");
 
 export function dollars(amount) {
   const digits = amount < 1 ? { maximumSignificantDigits: 2 } : {};
