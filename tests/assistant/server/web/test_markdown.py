@@ -70,6 +70,7 @@ EXAMPLES = {
         "<p><cite>2</cite><cite>3</cite><cite>4</cite> [1, 2] <code>[2]</code> [2]</p>"
     ),
     "[2]: lease.pdf\n\na\n---": "<p><cite>2</cite>: lease.pdf</p><p>a</p><hr>",
+    "http://xn--e1a.test": '<p><a href="http://xn--e1a.test">http://xn--e1a.test</a></p>',
     "a<br>b <xsl:if> &lt;": "<p>a<br>b &lt;xsl:if&gt; &amp;lt;</p>",
 }
 PIECES = (*"\n\n\n\n*_`|->#1. a", "\n\n", "\n- ", "\n  ", "\n2. ", "\n```", "\na|b\n-|-\n", "**", "[a](", ")")
