@@ -25,7 +25,8 @@ Sets = Mapping[str, Sequence[Example]]
 
 SETS: dict[Kind, tuple[str, ...]] = {
     "turns": ("locomo", "beam"),
-    "documents": ("covidqa", "policyqa", "qmsum", "cmrc"),
+    "documents": ("covidqa", "policyqa", "cmrc"),
+    "transcripts": ("qmsum",),
 }
 SPECTRAL_WIDTHS = (1, 2, 3, 5, 8, 15, 30)
 """The filters to choose from, in tokens."""
@@ -72,11 +73,11 @@ def signal_names(sets: Sets, spectral_widths: Sequence[int] = ()) -> list[str]:
     return [name for name in names if not name.startswith(("level.", SPECTRAL))] + filters
 
 
-def choose_widths(sets: Sets) -> list[int]:
+def choose_widths(sets: Sets, kind: Kind) -> list[int]:
     """Choose three spectral filters: width 1, and the narrow and the wide one that leave the least loss."""
 
     def cost(widths: list[int]) -> float:
-        weights = train(list(sets.values()), signal_names(sets, widths))
+        weights = train(list(sets.values()), signal_names(sets, widths), kind)
         return sum(loss(weights, examples) for examples in sets.values())
 
     return min(
@@ -88,8 +89,8 @@ def fit(data: Path, kind: Kind, encoder: Encoder, spectral: bool) -> dict[str, W
     fitted: dict[str, Weights] = {}
     for name, used in (("with_vectors", encoder), ("keywords_only", None)):
         sets = gather_examples(data, kind, "fitted", used, SPECTRAL_WIDTHS if spectral else ())
-        widths = choose_widths(sets) if used and spectral else []
-        weights = train(list(sets.values()), signal_names(sets, widths))
+        widths = choose_widths(sets, kind) if used and spectral else []
+        weights = train(list(sets.values()), signal_names(sets, widths), kind)
         print(kind, name, {group: f"{np.mean(recalls(weights, each)):.1%}" for group, each in sets.items()})
         fitted[name] = {signal: round(weight, 3) for signal, weight in weights.items()}
     return fitted

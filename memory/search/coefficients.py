@@ -11,7 +11,7 @@ import orjson
 
 from memory.search.encoder import Floats
 
-Kind = Literal["turns", "documents"]
+Kind = Literal["turns", "documents", "transcripts"]
 Signals = dict[str, Floats]
 """For each signal's name, its value for every candidate."""
 Weights = Mapping[str, float]
@@ -30,6 +30,10 @@ class Coefficients:
     def spectral_widths(self) -> list[int]:
         """The filters that have a weight. Spectral scoring runs only if there are any."""
         return [int(name.removeprefix(SPECTRAL)) for name in self.with_vectors if name.startswith(SPECTRAL)]
+
+    def score(self, signals: Signals) -> Floats:
+        """Return each candidate's score, by the weights for the signals that it has."""
+        return weighted_sum(self.with_vectors if "mean.cosine" in signals else self.keywords_only, signals)
 
 
 @cache

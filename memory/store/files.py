@@ -19,7 +19,7 @@ def whole_file(path: Path, *, replace: bool = False) -> Iterator[Path]:
     """
     if not replace:
         _require_absent(path)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".temporary-")
     os.close(descriptor)
     temporary = Path(name)
     try:

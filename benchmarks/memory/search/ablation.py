@@ -18,6 +18,7 @@ from benchmarks.fit import SETS, Sets, gather_examples, signal_names
 from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
 from benchmarks.memory.search.examples import Example
 from benchmarks.memory.search.training import recalls, train
+from memory.search.coefficients import Kind
 
 _FOLDS = 3
 _MIN_EXAMPLES = 20
@@ -56,11 +57,11 @@ def _fold_numbers(examples: Sequence[Example]) -> list[int]:
     return [names.index(each.collection) % _FOLDS for each in examples]
 
 
-def mean_recalls(splits: Sequence[tuple[Sets, Sets]], signals: Sequence[str]) -> dict[str, float]:
+def mean_recalls(splits: Sequence[tuple[Sets, Sets]], signals: Sequence[str], kind: Kind) -> dict[str, float]:
     """Fit on the first part of each split, and return each set's recall over the second parts."""
     found = defaultdict(list)
     for fitted, scored in splits:
-        weights = train(list(fitted.values()), signals)
+        weights = train(list(fitted.values()), signals, kind)
         for name, examples in scored.items():
             found[name] += recalls(weights, examples)
     return {name: float(np.mean(each)) for name, each in found.items()}
@@ -84,7 +85,7 @@ def main() -> None:
         names = [name for name, examples in fitted.items() if len(examples) >= _MIN_EXAMPLES]
         print(f"\n| Recall within 1,000 tokens | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
         for label, signals in variants(fitted):
-            means = mean_recalls(splits, signals)
+            means = mean_recalls(splits, signals, kind)
             print(f"| {label} | {' | '.join(f'{100 * means[name]:.1f}' for name in names)} |", flush=True)
 
 

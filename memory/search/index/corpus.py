@@ -150,6 +150,8 @@ class ReadingOrder:
         voices = units["speaker"] ^ (self.flags & Flag.MACHINE.value)
         self.wording: Ints = voices.astype(np.int64) << 32 | units["fingerprint"]
         """The same for units with the same speaker and words, apart from case, punctuation and filler."""
+        self.is_transcript = bool(changes(units["speaker"])[1:].sum() > len(units) / 10)
+        """Whether named speakers take turns throughout."""
         self.lengths: Floats = units["terms"].astype(np.float32)
         self.block: Ints = self.has(Flag.OPENS_BLOCK).cumsum() - 1
         """The message or paragraph of each unit."""

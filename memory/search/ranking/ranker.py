@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memory.search.coefficients import Kind, Signals, shipped, weighted_sum
+from memory.search.coefficients import Kind, Signals, shipped
 from memory.search.encoder import Floats
 from memory.search.index.corpus import Corpus, Mask
 from memory.search.query import Query
@@ -41,6 +41,7 @@ class Effort:
 
 
 EFFORT: dict[Kind, Effort] = {"turns": Effort(224, 4_500, 1 / 8), "documents": Effort(600, 10_000, 1 / 40)}
+EFFORT["transcripts"] = EFFORT["documents"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,10 +95,14 @@ def rank(
     filler = 0 if only_relevant else max_tokens // _TYPICAL_UNIT_TOKENS
     pool = first.best(effort.units + filler, corpus.layout.wording)
     units = shortlist(corpus, pool, effort)
-    coefficients = shipped(kind)
-    signals = compute_signals(corpus, query, first, units, codes, coefficients.spectral_widths)
-    weights = coefficients.with_vectors if "mean.cosine" in signals else coefficients.keywords_only
-    scores = weighted_sum(weights, signals) + EXACT_BONUS * first.exact[units]
+    is_transcript = kind == "documents" and corpus.layout.is_transcript
+    widths = shipped(kind).spectral_widths + (shipped("transcripts").spectral_widths if is_transcript else [])
+    signals = compute_signals(corpus, query, first, units, codes, widths)
+    scores = shipped(kind).score(signals)
+    if is_transcript:
+        # A meeting discusses a subject over many lines, but a single detail is found as in any document.
+        scores += _breadth(query, signals) * (shipped("transcripts").score(signals) - scores)
+    scores += EXACT_BONUS * first.exact[units]
     order = np.argsort(-scores, kind="stable")
     scores = scores[order] - scores.max()
     ranking = Ranking(units[order], scores, _relevance(corpus, query, first, units, signals)[order])
@@ -157,6 +162,12 @@ def compute_signals(
         signals[name] = np.empty(len(units), np.float32)
         signals[name][encoded], signals[name][~encoded] = values, np.sort(values)[places]
     return signals
+
+
+def _breadth(query: Query, signals: Signals) -> float:
+    """Rate from 0 to 1 how broad a query is. One whose words all meet in one unit is after a detail."""
+    narrowness = min(max(2 * float(signals["level.cover"].max()) - 0.5, 0), 1) / (1 + query.wants_topic)
+    return 1 - narrowness**2
 
 
 def _relevance(corpus: Corpus, query: Query, first: FirstStage, units: Ints, signals: Signals) -> Floats:

@@ -10,6 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlmodel import SQLModel
 
+import assistant.transfer.catalogue  # noqa: F401 (it imports every table)
 from assistant.ops.schema import migrate
 from memory.store.database import Database
 from tests.support import sqlite_only

@@ -73,7 +73,7 @@ def test_a_phrase_matches_best_at_its_own_width(texts):
 
 
 def test_the_shipped_rankers_run_no_filter():
-    assert shipped("turns").spectral_widths == shipped("documents").spectral_widths == []
+    assert [shipped(kind).spectral_widths for kind in ("turns", "documents", "transcripts")] == [[], [], []]
 
 
 async def test_a_filter_with_a_weight_ranks_by_words_that_stand_together(database, tmp_path, monkeypatch):

@@ -2,6 +2,8 @@ import pytest
 
 from memory.key_info.cache import KeyInfoCache
 from memory.llm.tokens import count_tokens
+from memory.search.coefficients import Coefficients, shipped
+from memory.search.ranking import ranker
 from tests.support import sqlite_only
 from tests.support.encoders import default_encoder, toy_encoder
 from tools.documents.store import Documents
@@ -104,3 +106,24 @@ async def test_a_document_that_is_deleted_meanwhile_is_no_error(database, tmp_pa
     await finder.index(document)
     assert "Crate" in (await finder.find([document], "crate", 50))[0].text
     assert await database.read(finder.job_kind.pending) == []
+
+
+@sqlite_only
+@pytest.mark.parametrize("speakers", [("Chair: ", "Designer: "), ("", "")])
+async def test_transcript_weights_rank_only_broad_questions_about_transcripts(
+    database, monkeypatch, speakers
+):
+    lines = [f"Crate {number} holds bolts of size {number * 3}." for number in range(60)]
+    lines[20], lines[22] = "The battery lasts a week.", "Shall we go on?"
+    text = "\n".join(speakers[number % 2] + line for number, line in enumerate(lines))
+    finder, document = SectionFinder(database, None), await upload(database, text)
+    questions_first = Coefficients(with_vectors={}, keywords_only={"form.asks": 100.0})
+    monkeypatch.setattr(
+        ranker, "shipped", lambda kind: questions_first if kind == "transcripts" else shipped(kind)
+    )
+
+    async def best(query):
+        return (await finder.find([document], query, 10))[0].text
+
+    assert lines[20] in await best("battery lasts")
+    assert lines[22 if speakers[0] else 20] in await best("battery charger cable prices")
