@@ -204,7 +204,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         with suppress(StorageError):
             await mark_stored_secrets(database)
             await service.eraser.catch_up()
-        await stack.enter_async_context(service.allowance.kept())
+        await stack.enter_async_context(service.allowance.persisted())
         await stack.enter_async_context(service.upkeep.running())
         stack.push_async_callback(service.replies.drain, limits.DRAIN_SECONDS)
         await service.replies.sweep()

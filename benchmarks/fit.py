@@ -18,12 +18,12 @@ from benchmarks.memory.search.evidence import Part, collections, scored
 from benchmarks.memory.search.examples import Example, IndexedCollection
 from benchmarks.memory.search.training import loss, recalls, train
 from benchmarks.memory.search.variants import as_chat, look_ups
-from memory.search.coefficients import COEFFICIENTS_FILE, SPECTRAL, Kind, Weights
+from memory.search.coefficients import COEFFICIENTS_FILE, SPECTRAL, TextKind, Weights
 from memory.search.encoder import Encoder
 
 Sets = Mapping[str, Sequence[Example]]
 
-SETS: dict[Kind, tuple[str, ...]] = {
+SETS: dict[TextKind, tuple[str, ...]] = {
     "turns": ("locomo", "beam"),
     "documents": ("covidqa", "policyqa", "cmrc"),
     "transcripts": ("qmsum",),
@@ -35,7 +35,7 @@ _QUESTIONS_PER_DOCUMENT = {"policyqa": 60, "cmrc": 300}
 _LOOK_UPS_PER_CHAT = 25
 
 
-def material(data: Path, kind: Kind, part: Part) -> Iterator[tuple[str, Chat | Text]]:
+def material(data: Path, kind: TextKind, part: Part) -> Iterator[tuple[str, Chat | Text]]:
     for name in SETS[kind]:
         for collection in collections(data, name, part):
             questions = scored(collection)
@@ -44,7 +44,7 @@ def material(data: Path, kind: Kind, part: Part) -> Iterator[tuple[str, Chat | T
 
 
 def gather_examples(
-    data: Path, kind: Kind, part: Part, encoder: Encoder | None, spectral_widths: Sequence[int] = ()
+    data: Path, kind: TextKind, part: Part, encoder: Encoder | None, spectral_widths: Sequence[int] = ()
 ) -> Sets:
     """Return each set's examples. With an encoder, questions that it cannot read are left out."""
     sets: dict[str, list[Example]] = {}
@@ -73,7 +73,7 @@ def signal_names(sets: Sets, spectral_widths: Sequence[int] = ()) -> list[str]:
     return [name for name in names if not name.startswith(("level.", SPECTRAL))] + filters
 
 
-def choose_widths(sets: Sets, kind: Kind) -> list[int]:
+def choose_widths(sets: Sets, kind: TextKind) -> list[int]:
     """Choose three spectral filters: width 1, and the narrow and the wide one that leave the least loss."""
 
     def cost(widths: list[int]) -> float:
@@ -85,7 +85,7 @@ def choose_widths(sets: Sets, kind: Kind) -> list[int]:
     )
 
 
-def fit(data: Path, kind: Kind, encoder: Encoder, spectral: bool) -> dict[str, Weights]:
+def fit(data: Path, kind: TextKind, encoder: Encoder, spectral: bool) -> dict[str, Weights]:
     fitted: dict[str, Weights] = {}
     for name, used in (("with_vectors", encoder), ("keywords_only", None)):
         sets = gather_examples(data, kind, "fitted", used, SPECTRAL_WIDTHS if spectral else ())

@@ -67,7 +67,7 @@ class DailyAllowance:
         self._unshared[_account(owner)] += usage
 
     @asynccontextmanager
-    async def kept(self) -> AsyncIterator[None]:
+    async def persisted(self) -> AsyncIterator[None]:
         """Load today's totals on entry and store new counts on exit, so that a restart loses none."""
         self._shared = await self._database.read(_totals, _today())
         try:

@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Context, Option
 from assistant.cli import options
 from tools.routing.routes import Strategy
 
-Section = Annotated[str | None, Option(help="Keep to one section, by its number or title.")]
+SectionOption = Annotated[str | None, Option(help="Keep to one section, by its number or title.")]
 MaxCost = Annotated[
     float | None, Option(min=0, help="Ask first above this many US dollars.", show_default="0.5")
 ]
@@ -27,7 +27,7 @@ def ask(
     question: Annotated[str, Argument(metavar="QUESTION")],
     strategy: Annotated[Strategy | None, Option(show_default="chosen from the question")] = None,
     read_all: Annotated[bool, Option("--read-all", help="Read everything, not what search picks.")] = False,
-    section: Section = None,
+    section: SectionOption = None,
     max_cost: MaxCost = None,
     yes: Yes = False,
     verify: Verify = False,
@@ -53,7 +53,7 @@ def ask(
 def summarize(
     context: Context,
     file: Annotated[Path, Argument(metavar="FILE", help="PDF, DOCX, HTML, Markdown, text or CSV.")],
-    section: Section = None,
+    section: SectionOption = None,
     max_cost: MaxCost = None,
     yes: Yes = False,
     verify: Verify = False,

@@ -29,8 +29,8 @@ from memory.store.tables import LeaseRow
 _SHORTEST_KEY = 20
 _LOW_DISK_BYTES = 2**30
 
-Verdict = Literal["ok", "warning", "failed"]
-_Notes = AsyncIterator[tuple[Verdict, str]]
+Health = Literal["ok", "warning", "failed"]
+_Notes = AsyncIterator[tuple[Health, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class Diagnosis:
     """One line of the doctor's report."""
 
     part: str
-    verdict: Verdict
+    verdict: Health
     text: str
 
 

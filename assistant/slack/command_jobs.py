@@ -11,7 +11,7 @@ from assistant.service import Service
 from assistant.slack.api import Refused, SlackApi, Unavailable
 from assistant.slack.commands import Commands
 from assistant.slack.intake import finish_event
-from assistant.slack.tables import Pending
+from assistant.slack.tables import PendingEvent
 from memory.errors import Forbidden, NotFound
 from memory.store.leases import Job, JobKind, Lease
 from memory.store.tables import Owner
@@ -28,13 +28,13 @@ class CommandJobs:
         self.job_kind = JobKind("slack_errand", _waiting_jobs, self._run, concurrency=8)
 
     async def _run(self, job: Job, lease: Lease) -> None:
-        event = await self._service.database.read(lambda session: session.get(Pending, job.target))
+        event = await self._service.database.read(lambda session: session.get(PendingEvent, job.target))
         if event and event.kind == "command":
             await self._run_command(job.owner, event, lease)
         elif event:
             await self._delete(job.owner, event, lease)
 
-    async def _delete(self, owner: str, event: Pending, lease: Lease) -> None:
+    async def _delete(self, owner: str, event: PendingEvent, lease: Lease) -> None:
         if event.ts:
             await self._service.eraser.delete_messages(owner, event.conversation, [event.ts])
         for file in event.files or ():
@@ -43,7 +43,7 @@ class CommandJobs:
         await self._service.database.scrub()
         await self._service.database.write(finish_event, owner, event, lease)
 
-    async def _run_command(self, owner: str, command: Pending, lease: Lease) -> None:
+    async def _run_command(self, owner: str, command: PendingEvent, lease: Lease) -> None:
         try:
             outcome = await self._commands.run(owner, command)
         except (Forbidden, NotFound, Unavailable) as error:
@@ -57,5 +57,7 @@ class CommandJobs:
 
 
 def _waiting_jobs(session: Session) -> list[Job]:
-    waiting = select(Owner.name, Pending.pk).join(Owner).where(col(Pending.conversation_pk).is_(None))
+    waiting = (
+        select(Owner.name, PendingEvent.pk).join(Owner).where(col(PendingEvent.conversation_pk).is_(None))
+    )
     return [Job(owner, pk) for owner, pk in session.exec(waiting)]

@@ -11,7 +11,7 @@ from assistant.slack.events import is_direct
 from assistant.slack.inbox import refuse_earlier
 from assistant.slack.intake import FILES
 from assistant.slack.people import People, speaker_suffix
-from assistant.slack.tables import Pending, ReplyTarget
+from assistant.slack.tables import PendingEvent, ReplyTarget
 from memory.errors import Forbidden, NotFound
 from memory.key_info.facts import USER, Fact
 from memory.store.owners import lock_owner
@@ -43,7 +43,7 @@ class Commands:
         self._service = service
         self._people = people
 
-    async def run(self, owner: str, command: Pending) -> str:
+    async def run(self, owner: str, command: PendingEvent) -> str:
         """Run a command, and return the response for its sender.
 
         Raises `Forbidden` or `NotFound` with a message that is meant for the sender too.
@@ -87,7 +87,7 @@ class Commands:
                 lines.append(f"… and {len(matching) - _MAX_LINES:,} more. Add a word to narrow the list.")
         return "\n".join([*lines, "", "To erase one: /threadkeep forget CODE"])
 
-    async def _forget_one(self, owner: str, command: Pending, code: str) -> str:
+    async def _forget_one(self, owner: str, command: PendingEvent, code: str) -> str:
         """Erase the fact or file with this code. In a channel, someone else's needs an admin."""
         service = self._service
         for fact in await service.key_info.listed(owner):
@@ -105,16 +105,16 @@ class Commands:
                 return f"I have forgotten this: {entry.filename}. {_AFTER_A_FILE}"
         raise NotFound("Nothing here has that code. See /threadkeep memory")
 
-    async def _forget_speaker(self, owner: str, command: Pending) -> None:
+    async def _forget_speaker(self, owner: str, command: PendingEvent) -> None:
         """Erase the sender's messages and files in a channel, and the replies to them."""
 
         def drop_waiting_events(session: Session) -> None:
             refuse_earlier(session, owner, command.user, command.version)
             theirs = (
-                col(Pending.owner_pk) == lock_owner(session, owner).pk,
-                col(Pending.user) == command.user,
+                col(PendingEvent.owner_pk) == lock_owner(session, owner).pk,
+                col(PendingEvent.user) == command.user,
             )
-            session.exec(delete(Pending).where(*theirs, col(Pending.kind) != "command"))
+            session.exec(delete(PendingEvent).where(*theirs, col(PendingEvent.kind) != "command"))
 
         service = self._service
         await service.database.write(drop_waiting_events)
@@ -128,7 +128,7 @@ class Commands:
                 for at in range(0, len(ids), _IDS_A_DELETION):
                     await service.eraser.delete_messages(owner, conversation, ids[at : at + _IDS_A_DELETION])
 
-    async def _require_admin(self, command: Pending) -> None:
+    async def _require_admin(self, command: PendingEvent) -> None:
         if not is_direct(command.channel) and not await self._people.is_admin(command.user):
             raise Forbidden("Only a workspace admin can erase what others said. See /threadkeep forget me")
 

@@ -52,7 +52,7 @@ class SlackMessage(Payload):
         return [file.id for file in self.files if file.mode != "tombstone"]
 
 
-class _Event(SlackMessage):
+class _MessageEvent(SlackMessage):
     channel: SlackId
     message: SlackMessage | None = None
     previous_message: SlackMessage | None = None
@@ -124,7 +124,7 @@ def read_change(identity: Identity, payload: Json) -> Change | None:
 
     Raises pydantic's `ValidationError` for a malformed event.
     """
-    event = _Event.model_validate(payload)
+    event = _MessageEvent.model_validate(payload)
     new, old = event.message, event.previous_message
     # A deleted message that has replies is "changed" into a tombstone.
     if old and (event.subtype == "message_deleted" or (new and new.subtype == "tombstone")):

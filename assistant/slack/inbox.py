@@ -10,7 +10,7 @@ from assistant.service import Service
 from assistant.slack.api import Identity
 from assistant.slack.events import DELETED, Change, Command, microseconds, owner_of
 from assistant.slack.markup import MENTION, to_plain
-from assistant.slack.tables import Kind, Pending, Post, ReplyTarget, Seen
+from assistant.slack.tables import EventKind, PendingEvent, Post, ReplyTarget, SeenVersion
 from memory.messages.log import ensure_conversation, find_conversation, find_message, tombstone_key
 from memory.store.database import upsert
 from memory.store.owners import lock_owner, lock_owner_if_any
@@ -20,12 +20,12 @@ from tools.documents.tables import DocumentRow, Upload
 _RETRY_MICROSECONDS = 600 * 10**6
 """Slack gives an event up after about six minutes."""
 
-Stored = tuple[str, Pending]
+Stored = tuple[str, PendingEvent]
 """An owner's name, and an event that now awaits its turn."""
 
 
 class Inbox:
-    """Stores Slack's events as `Pending` rows. Each method returns those it stored: none for a repeat."""
+    """Stores Slack's events as `PendingEvent` rows. Each method returns the rows that are new."""
 
     def __init__(self, service: Service, identity: Identity) -> None:
         self._service = service
@@ -48,7 +48,7 @@ class Inbox:
         def store(session: Session) -> list[Stored]:
             if not _record_version(session, tombstone_key(owner, "command", command.trigger_id), 1):
                 return []
-            event = Pending(
+            event = PendingEvent(
                 kind="command",
                 channel=command.channel_id,
                 version=time.time_ns() // 1000,
@@ -72,7 +72,9 @@ class Inbox:
             return [
                 stored
                 for owner in sorted(holders)
-                for stored in _add(session, lock_owner(session, owner), Pending(kind="delete", files=[file]))
+                for stored in _add(
+                    session, lock_owner(session, owner), PendingEvent(kind="delete", files=[file])
+                )
             ]
 
         return await self._service.database.write(store)
@@ -99,7 +101,7 @@ def note_posted(session: Session, identity: Identity, target: ReplyTarget, ts: s
     """
     key = tombstone_key(identity.team, target.channel, ts)
     _record_version(session, key, microseconds(ts))  # Waits for a deletion that another node is storing.
-    if session.get_one(Seen, key).version == DELETED:
+    if session.get_one(SeenVersion, key).version == DELETED:
         session.exec(update(ReplyTarget).where(col(ReplyTarget.pk) == target.pk).values(is_withdrawn=True))
 
 
@@ -112,7 +114,11 @@ def withdraw_reply(session: Session, owner: Owner, conversation: str, target: Re
         Message.role == "assistant",
     )
     reply = session.exec(replies).first()
-    return _add(session, owner, Pending(kind="delete", conversation=conversation, ts=reply)) if reply else []
+    return (
+        _add(session, owner, PendingEvent(kind="delete", conversation=conversation, ts=reply))
+        if reply
+        else []
+    )
 
 
 def _store_message(session: Session, change: Change, text: str, is_retry: bool) -> list[Stored]:
@@ -127,13 +133,13 @@ def _store_message(session: Session, change: Change, text: str, is_retry: bool) 
         return []
     # An edit can overtake its message, and then takes its place. A late one is about something older.
     is_late = change.version - microseconds(message.ts) > _RETRY_MICROSECONDS
-    kind: Kind = "note" if change.is_for_another else "ask"
+    kind: EventKind = "note" if change.is_for_another else "ask"
     if not is_first or (is_late and not change.is_for_bot):
         kind = "edit"
     if kind == "edit" and not _is_remembered(session, change):
         return []
     owner = lock_owner(session, change.owner)
-    event = Pending(
+    event = PendingEvent(
         conversation_pk=ensure_conversation(session, owner, change.conversation).pk,
         kind=kind,
         conversation=change.conversation,
@@ -157,8 +163,12 @@ def _store_deletion(session: Session, change: Change) -> list[Stored]:
     if (owner := lock_owner_if_any(session, change.owner)) is None:
         return []
     message = change.message
-    session.exec(delete(Pending).where(col(Pending.owner_pk) == owner.pk, col(Pending.ts) == message.ts))
-    event = Pending(kind="delete", conversation=change.conversation, ts=message.ts, files=message.file_ids)
+    session.exec(
+        delete(PendingEvent).where(col(PendingEvent.owner_pk) == owner.pk, col(PendingEvent.ts) == message.ts)
+    )
+    event = PendingEvent(
+        kind="delete", conversation=change.conversation, ts=message.ts, files=message.file_ids
+    )
     return _add(session, owner, event)
 
 
@@ -179,7 +189,7 @@ def _store_reply_deletion(session: Session, change: Change) -> list[Stored]:
     return withdraw_reply(session, lock_owner(session, name), conversation, target)
 
 
-def _add(session: Session, owner: Owner, event: Pending) -> list[Stored]:
+def _add(session: Session, owner: Owner, event: PendingEvent) -> list[Stored]:
     event.owner_pk = owner.pk
     session.add(event)
     return [(owner.name, event)]
@@ -190,8 +200,8 @@ def _is_remembered(session: Session, change: Change) -> bool:
     lock_owner_if_any(session, change.owner)
     if (conversation := find_conversation(session, change.owner, change.conversation)) is None:
         return False
-    waiting = select(Pending.pk).where(
-        Pending.conversation_pk == conversation.pk, Pending.ts == change.message.ts
+    waiting = select(PendingEvent.pk).where(
+        PendingEvent.conversation_pk == conversation.pk, PendingEvent.ts == change.message.ts
     )
     return bool(find_message(session, conversation, change.message.ts) or session.exec(waiting).first())
 
@@ -202,7 +212,9 @@ def _was_erased(session: Session, change: Change) -> bool:
     This compares our clock with Slack's, so it is not asked of messages that come on time.
     """
     keys = [tombstone_key(change.owner, "erased", user) for user in ("", change.user)]
-    later = select(Seen.key).where(col(Seen.key).in_(keys), Seen.version > microseconds(change.message.ts))
+    later = select(SeenVersion.key).where(
+        col(SeenVersion.key).in_(keys), SeenVersion.version > microseconds(change.message.ts)
+    )
     return session.exec(later).first() is not None
 
 
@@ -212,14 +224,14 @@ def _record_version(session: Session, key: str, version: int, *, only_first: boo
     With `only_first`, record it only if the key is new. If two nodes record the same version, only one of
     them gets True.
     """
-    insert = upsert(session, Seen).values(key=key, version=version)
+    insert = upsert(session, SeenVersion).values(key=key, version=version)
     if only_first:
         insert = insert.on_conflict_do_nothing()
     else:
         insert = insert.on_conflict_do_update(
-            index_elements=["key"], set_={"version": version}, where=Seen.version < version
+            index_elements=["key"], set_={"version": version}, where=SeenVersion.version < version
         )
-    return session.exec(insert.returning(Seen.key)).first() is not None
+    return session.exec(insert.returning(SeenVersion.key)).first() is not None
 
 
 def _message_key(change: Change) -> str:

@@ -18,7 +18,7 @@ from assistant.slack.markup import escape
 from assistant.slack.mentions import files_of_mention
 from assistant.slack.outbox import OWED, Outbox
 from assistant.slack.people import People
-from assistant.slack.tables import Pending, ReplyTarget
+from assistant.slack.tables import PendingEvent, ReplyTarget
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, TooLarge
 from memory.messages.log import NewMessage, deleted_ids, find_message
 from memory.store.leases import Job, JobKind, Lease
@@ -61,7 +61,7 @@ class Intake:
             else:
                 await self._add_message(job, event, lease)
 
-    async def _add_message(self, job: Job, event: Pending, lease: Lease) -> None:
+    async def _add_message(self, job: Job, event: PendingEvent, lease: Lease) -> None:
         """Read a new message's files, store the message, and start the outbox on any reply."""
         ids = (
             await files_of_mention(self._service.database, self._api, event)
@@ -84,7 +84,7 @@ class Intake:
             await self._notify_sender(event, f"{limits.QUEUED_TURNS} messages already await a reply here.")
 
     def _store_message(
-        self, session: Session, owner: str, event: Pending, message: NewMessage, lease: Lease
+        self, session: Session, owner: str, event: PendingEvent, message: NewMessage, lease: Lease
     ) -> bool:
         """Replace the event by its message, with a `ReplyTarget` if the message is to be answered.
 
@@ -109,7 +109,7 @@ class Intake:
             )
         return is_question and not is_answered
 
-    async def _apply_edit(self, owner: str, event: Pending, stored: Message, lease: Lease) -> None:
+    async def _apply_edit(self, owner: str, event: PendingEvent, stored: Message, lease: Lease) -> None:
         """Bring a stored message's text and files in line with a later event about it."""
         service = self._service
         details = stored.details or {}
@@ -129,7 +129,7 @@ class Intake:
         await service.database.write(finish_event, owner, event, lease)
 
     async def _add_late_files(
-        self, owner: str, event: Pending, ids: list[str], stored: Message, lease: Lease
+        self, owner: str, event: PendingEvent, ids: list[str], stored: Message, lease: Lease
     ) -> dict[str, str]:
         """Read the files of a mention that is in the log already. Returns their names by id."""
         files = await self._read_files(owner, event, ids, lease)
@@ -155,7 +155,7 @@ class Intake:
         for id in ids:
             await self._service.documents.delete(owner, id)
 
-    async def _prepare_message(self, event: Pending, files: dict[str, str]) -> NewMessage:
+    async def _prepare_message(self, event: PendingEvent, files: dict[str, str]) -> NewMessage:
         """Return the event as a message for the log, with mentions as names and a line for each file."""
         lines = [
             await self._people.name_mentions(event.text),
@@ -172,7 +172,9 @@ class Intake:
         [prepared] = await self._service.log.prepare([message])
         return prepared
 
-    async def _read_files(self, owner: str, event: Pending, ids: list[str], lease: Lease) -> dict[str, str]:
+    async def _read_files(
+        self, owner: str, event: PendingEvent, ids: list[str], lease: Lease
+    ) -> dict[str, str]:
         """Download files and store them as documents. Returns their names by id.
 
         A file that cannot be read is left out, and the sender is told.
@@ -192,10 +194,10 @@ class Intake:
                 await self._notify_sender(event, f"I could not read {name}. {error.message}")
         return names
 
-    async def _store_file(self, owner: str, event: Pending, id: str, name: str, data: bytes) -> None:
+    async def _store_file(self, owner: str, event: PendingEvent, id: str, name: str, data: bytes) -> None:
         """Store a file as a document, wait until it has been read, and start indexing it."""
         service = self._service
-        if not await service.database.read(lambda session: session.get(Pending, event.pk)):
+        if not await service.database.read(lambda session: session.get(PendingEvent, event.pk)):
             return  # It was erased during the download.
         await service.documents.put(owner, id, name, data)
         try:
@@ -205,7 +207,7 @@ class Intake:
             raise
         service.upkeep.trigger(service.finder.job_kind, Job(owner, document.pk))
 
-    async def _notify_sender(self, event: Pending, text: str) -> None:
+    async def _notify_sender(self, event: PendingEvent, text: str) -> None:
         """Show the event's sender a notice that nobody else sees. A failure is only logged."""
         # Slack shows a notice in a thread only if that has replies, so any other goes to the channel.
         thread = event.thread_ts if event.is_in_thread else None
@@ -216,22 +218,24 @@ class Intake:
             log.warning("A notice was not delivered. %s", error)
 
 
-def finish_event(session: Session, owner: str, event: Pending, lease: Lease) -> Owner | None:
+def finish_event(session: Session, owner: str, event: PendingEvent, lease: Lease) -> Owner | None:
     """Delete an event that has taken effect. Returns its locked owner, or None if an erasure came first."""
     row = lock_owner_if_any(session, owner)
     lease.verify(session)
-    return row if session.exec(delete(Pending).where(col(Pending.pk) == event.pk)).rowcount else None
+    return (
+        row if session.exec(delete(PendingEvent).where(col(PendingEvent.pk) == event.pk)).rowcount else None
+    )
 
 
 def _conversations_with_events(session: Session) -> list[Job]:
-    waiting = select(Owner.name, Pending.conversation_pk).join(Owner).distinct()
+    waiting = select(Owner.name, PendingEvent.conversation_pk).join(Owner).distinct()
     return [Job(owner, pk) for owner, pk in session.exec(waiting) if pk]
 
 
-def _next_event(session: Session, job: Job) -> tuple[Pending, Message | None, bool] | None:
+def _next_event(session: Session, job: Job) -> tuple[PendingEvent, Message | None, bool] | None:
     """Return the oldest event, its message if the log has it, and whether that message was deleted."""
-    waiting = select(Pending, Conversation).join(Conversation).where(Conversation.pk == job.target)
-    if (found := session.exec(waiting.order_by(col(Pending.version)).limit(1)).first()) is None:
+    waiting = select(PendingEvent, Conversation).join(Conversation).where(Conversation.pk == job.target)
+    if (found := session.exec(waiting.order_by(col(PendingEvent.version)).limit(1)).first()) is None:
         return None
     event, conversation = found
     is_deleted = bool(deleted_ids(session, job.owner, conversation.id, [event.ts]))

@@ -37,12 +37,12 @@ def disable_mentions(markdown: str) -> str:
     return _BARE_BROADCAST.sub("@\u2060", _OPENS_MENTION.sub("&lt;", markdown))
 
 
-def whole_words(draft: str) -> str:
+def without_last_word(draft: str) -> str:
     """Drop the last word of an unfinished reply, which the next piece could yet turn into a mention."""
     return draft.rstrip(_WORD_CHARACTERS)
 
 
-def literal(text: str, max_chars: int) -> str:
+def literal_markdown(text: str, max_chars: int) -> str:
     """Turn text into one short line of Markdown, with no formatting of its own."""
     return _escape_markdown(ellipsise(text, max_chars))
 

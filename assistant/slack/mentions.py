@@ -8,7 +8,7 @@ from sqlmodel import Session, col, select
 
 from assistant.slack.api import Refused, SlackApi, Unavailable, history_method
 from assistant.slack.events import SlackMessage
-from assistant.slack.tables import Pending
+from assistant.slack.tables import PendingEvent
 from memory.store.database import Database
 
 LOOK_UP_AFTER_SECONDS = 0.5
@@ -16,7 +16,7 @@ GIVE_UP_AFTER_SECONDS = 3.0
 _POLL_SECONDS = 0.05
 
 
-async def files_of_mention(database: Database, api: SlackApi, mention: Pending) -> list[str]:
+async def files_of_mention(database: Database, api: SlackApi, mention: PendingEvent) -> list[str]:
     """Return a mention's file ids, from its `message` event or else from Slack's copy of the message.
 
     The list is empty if neither comes in time, since the reply must not wait for ever.
@@ -36,14 +36,16 @@ async def files_of_mention(database: Database, api: SlackApi, mention: Pending) 
         look_up.cancel()
 
 
-def _from_later_event(session: Session, mention: Pending) -> list[str] | None:
+def _from_later_event(session: Session, mention: PendingEvent) -> list[str] | None:
     """Return the files in the newest stored event that lists them for this message, if one does."""
-    same = select(Pending).where(Pending.conversation_pk == mention.conversation_pk, Pending.ts == mention.ts)
-    newest_first = session.exec(same.order_by(col(Pending.version).desc()))
+    same = select(PendingEvent).where(
+        PendingEvent.conversation_pk == mention.conversation_pk, PendingEvent.ts == mention.ts
+    )
+    newest_first = session.exec(same.order_by(col(PendingEvent.version).desc()))
     return next((event.files for event in newest_first if event.files is not None), None)
 
 
-async def _look_up(api: SlackApi, mention: Pending) -> list[str] | None:
+async def _look_up(api: SlackApi, mention: PendingEvent) -> list[str] | None:
     """Ask Slack for the mention's files. Return None if it does not say."""
     # The `message` event is seldom far behind, and look-ups are rate-limited.
     await asyncio.sleep(LOOK_UP_AFTER_SECONDS)

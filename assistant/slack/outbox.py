@@ -13,7 +13,7 @@ from assistant.delivery.events import Accepted, Delta, Done, Failure, ToolActivi
 from assistant.service import Service
 from assistant.slack.api import Identity, Refused, SlackApi
 from assistant.slack.inbox import withdraw_reply
-from assistant.slack.markup import literal, whole_words, with_sources
+from assistant.slack.markup import literal_markdown, with_sources, without_last_word
 from assistant.slack.posts import Posts
 from assistant.slack.tables import ReplyTarget
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited
@@ -46,7 +46,7 @@ class _WatchedReply:
         async for event in feed:
             match event:
                 case Delta(reply_to=self.question):
-                    had_words = bool(whole_words(self.draft).strip())
+                    had_words = bool(without_last_word(self.draft).strip())
                     self.draft = self.draft[: event.offset] + event.text
                     if not had_words:
                         self.should_refresh.set()
@@ -148,11 +148,11 @@ class Outbox:
             if reply.final is not None:
                 return reply.final
             reply.should_refresh.clear()
-            await posts.show_draft(whole_words(reply.draft) or reply.activity)
+            await posts.show_draft(without_last_word(reply.draft) or reply.activity)
 
 
 def _apology(reason: str) -> str:
-    return f"I could not answer. {literal(reason, _ERROR_CHARS)}"
+    return f"I could not answer. {literal_markdown(reason, _ERROR_CHARS)}"
 
 
 def _conversations_owed(session: Session) -> list[Job]:

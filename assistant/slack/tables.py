@@ -7,11 +7,11 @@ from sqlmodel import Field, SQLModel
 
 from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, partial_index, primary_key
 
-Kind = Literal["ask", "note", "edit", "delete", "command"]
+EventKind = Literal["ask", "note", "edit", "delete", "command"]
 """A `note` is a message that is remembered but not answered."""
 
 
-class Seen(SQLModel, table=True):
+class SeenVersion(SQLModel, table=True):
     """The newest version seen of a Slack message, command or erasure, for recognising repeats.
 
     The row stays when its owner is erased, so that no retry from Slack undoes an erasure.
@@ -25,7 +25,7 @@ class Seen(SQLModel, table=True):
     """Slack's time of the change, in microseconds."""
 
 
-class Pending(SQLModel, table=True):
+class PendingEvent(SQLModel, table=True):
     """An acknowledged event. The row, and its text, are deleted once it has taken effect."""
 
     __tablename__ = "slack_event"
@@ -35,7 +35,7 @@ class Pending(SQLModel, table=True):
     owner_pk: int = belongs_to("owner")
     conversation_pk: int | None = belongs_to("conversation", default=None)
     """Set for messages and edits, which take effect in order. Deletions and commands wait for nothing."""
-    kind: Kind = Field(sa_type=String)
+    kind: EventKind = Field(sa_type=String)
     conversation: str = ""
     channel: str = ""
     thread_ts: str | None = None

@@ -103,11 +103,11 @@ OWNED = (
     ExportedTable(Upload, batch=1),
     ExportedTable(MapResult),
     ExportedTable(Handoff),
-    ExportedTable(slack.Pending),
+    ExportedTable(slack.PendingEvent),
     ExportedTable(slack.ReplyTarget),
     ExportedTable(slack.Post),
 )
 """The tables whose rows belong to an owner. Each comes after those that it refers to."""
-OWNERLESS = (ExportedTable(Tombstone), ExportedTable(slack.Seen), ExportedTable(EndedToken))
+OWNERLESS = (ExportedTable(Tombstone), ExportedTable(slack.SeenVersion), ExportedTable(EndedToken))
 """Hashes that keep erased text and ended tokens from coming back, and so outlive their owner."""
 EXPORTED_TABLES = {exported.name: exported for exported in (*OWNED, *OWNERLESS)}

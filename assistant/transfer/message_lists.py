@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter
 from sqlmodel import Session
 
-from assistant.server.completions.request import ChatMessage
+from assistant.server.completions.request import RequestMessage
 from assistant.server.dependencies import CleanText, Id
 from assistant.server.routes.conversations import ImportedMessage
 from assistant.transfer.entries import JsonEntry, errors_at
@@ -142,7 +142,7 @@ class _ListReader:
     def read(self, place: str, value: Any) -> Iterator[_PlacedMessage]:
         """Check one message and yield it, unless it holds only tool calls. Those wait for their results."""
         with errors_at(place):
-            message, extras = ChatMessage.model_validate(value), _Extras.model_validate(value)
+            message, extras = RequestMessage.model_validate(value), _Extras.model_validate(value)
             if message.content is None and not extras.tool_calls:
                 raise InvalidInput("content: the message has none.")
             conversation = extras.conversation or self._conversation

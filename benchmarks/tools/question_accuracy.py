@@ -77,7 +77,7 @@ def extracting(model, chunk_tokens):
     """Make even a small model use a large model's map step, on chunks of the given size."""
     with (
         patch("tools.answers.steps.mapping.chunk_tokens", return_value=chunk_tokens),
-        patch("tools.answers.run.Metered.info", replace(model.info, is_small=False)),
+        patch("tools.answers.run.AccountedModel.info", replace(model.info, is_small=False)),
     ):
         yield
 

@@ -12,9 +12,9 @@ from memory.key_info.capture.reader import Capture
 from memory.key_info.extraction.claims import Extracted
 from memory.key_info.facts import Fact, FactSet, read_statements, require_owners_fact
 from memory.key_info.secret_marking import mark_reported_secret
-from memory.key_info.selection import PromptFacts, choose
+from memory.key_info.selection import PromptFacts, choose_facts
 from memory.key_info.tables import StatementRow
-from memory.key_info.writing import add_statements, new_fact_id, store_findings
+from memory.key_info.writing import add_statements, new_fact_id, store_found_values
 from memory.store.caches import OwnerCache
 from memory.store.database import Database
 from memory.store.owners import find_owner
@@ -71,7 +71,7 @@ class KeyInfoCache:
         exchange = (message.visible_text, question)
         values = ahead[exchange] if ahead and exchange in ahead else self._capture.in_message(*exchange)
         if values:
-            store_findings(session, message, values, "captured")
+            store_found_values(session, message, values, "captured")
 
     def capture_document(
         self, session: Session, owner_pk: int, document_id: str, text: str, conversation_pk: int | None = None
@@ -92,7 +92,7 @@ class KeyInfoCache:
         A fact is skipped if its words overlap a stored statement, under any key.
         """
         for secret in (fact for fact in facts if fact.is_secret):
-            mark_reported_secret(session, secret.message, (secret.finding.start, secret.finding.end))
+            mark_reported_secret(session, secret.message, (secret.found.start, secret.found.end))
         details = (fact for fact in facts if not fact.is_secret)
         for message_pk, group in groupby(details, key=lambda fact: fact.message.pk):
             extracted = list(group)
@@ -100,11 +100,9 @@ class KeyInfoCache:
                 StatementRow.owner_pk == owner_pk, StatementRow.message_pk == message_pk
             )
             taken = list(session.exec(spans))
-            new = [
-                fact.finding for fact in extracted if not any(fact.finding.overlaps(*span) for span in taken)
-            ]
+            new = [fact.found for fact in extracted if not any(fact.found.overlaps(*span) for span in taken)]
             if new:
-                store_findings(session, extracted[0].message, new, "extracted")
+                store_found_values(session, extracted[0].message, new, "extracted")
 
     def for_prompt(
         self,
@@ -121,7 +119,7 @@ class KeyInfoCache:
             facts = facts.only(
                 lambda each: each.conversation_pk != asking.conversation_pk or (each.turn or 0) <= asking.turn
             )
-        return choose(facts, question, facts_through, max_tokens)
+        return choose_facts(facts, question, facts_through, max_tokens)
 
     def newest_pk(self, session: Session, owner_pk: int) -> int:
         """Return the key of the owner's newest statement, or 0 if there is none."""

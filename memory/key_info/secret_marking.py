@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 
 from memory.derived.hiding import record_masking
 from memory.key_info.capture.reader import Capture
-from memory.key_info.capture.secrets import bounded, find_secrets, is_unusual
+from memory.key_info.capture.secrets import find_secrets, is_unusual, limit_spans
 from memory.key_info.capture.short_replies import SHORT_REPLY_CHARS, asks_for_secret
 from memory.packing import batches
 from memory.store.database import Database
@@ -70,7 +70,7 @@ def mark_secrets(session: Session, messages: Sequence[Message], previous: Messag
         known |= _distinctive_secrets(message.text, sorted(found))
         for secret in list(known)[-_MOST_KNOWN:]:
             found.update(_repetitions(message.text, secret))
-        message.secrets = [list(span) for span in bounded(found)]
+        message.secrets = [list(span) for span in limit_spans(found)]
         previous = message
 
 

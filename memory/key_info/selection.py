@@ -22,7 +22,7 @@ class PromptFacts:
     """Lines that stand beside the new message. They depend on the question."""
 
 
-def choose(fact_set: FactSet, question: str, facts_through: int, max_tokens: int) -> PromptFacts:
+def choose_facts(fact_set: FactSet, question: str, facts_through: int, max_tokens: int) -> PromptFacts:
     """Choose the facts that fit `max_tokens`: pinned ones, those that match the question, then the newest.
 
     `facts_through` is the newest statement at the last compaction.

@@ -71,7 +71,7 @@ class KnownValue(NamedTuple):
     is_replaced: bool = False
 
 
-def store_findings(
+def store_found_values(
     session: Session, message: Message, found_values: Sequence[FoundValue], origin: Origin
 ) -> None:
     """Store the values found in a message, each under the fact that it repeats, replaces or starts."""

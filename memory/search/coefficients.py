@@ -11,7 +11,7 @@ import orjson
 
 from memory.search.encoder import Floats
 
-Kind = Literal["turns", "documents", "transcripts"]
+TextKind = Literal["turns", "documents", "transcripts"]
 Signals = dict[str, Floats]
 """For each signal's name, its value for every candidate."""
 Weights = Mapping[str, float]
@@ -37,7 +37,7 @@ class Coefficients:
 
 
 @cache
-def shipped(kind: Kind) -> Coefficients:
+def shipped(kind: TextKind) -> Coefficients:
     return Coefficients(**orjson.loads(COEFFICIENTS_FILE.read_bytes())[kind])
 
 

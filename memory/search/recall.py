@@ -151,7 +151,7 @@ def _rank(
     """Rank the allowed units, add the hits that are related to the best, and leave out repeats."""
     corpus = index.corpus
     # Ranked together, the bulk of one long paste would outnumber the units with vectors, and mute those.
-    bulk = corpus.layout.has(Flag.NEVER_ENCODED) & (query.vectors is not None)
+    bulk = corpus.reading_order.has(Flag.NEVER_ENCODED) & (query.vectors is not None)
     codes = partial(index.codes, session)
     ranking = merged(
         rank(corpus, query, "turns", allowed & part, codes, max_tokens, only_relevant)

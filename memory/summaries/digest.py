@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from memory.errors import BadModelReply, ContextOverflow
-from memory.key_info.extraction.claims import Claim, Extracted, supported
+from memory.key_info.extraction.claims import Claim, Extracted, supported_claims
 from memory.key_info.extraction.small_model import list_claims
 from memory.key_info.extraction.transcript import TranscriptLine, transcript_lines, transcript_text
 from memory.key_info.values import mentions_of
@@ -103,7 +103,7 @@ async def digest(
 
 
 def _without_secrets(summary: str, facts: Sequence[Extracted]) -> str:
-    secrets = {fact.message.text[fact.finding.start : fact.finding.end] for fact in facts if fact.is_secret}
+    secrets = {fact.message.text[fact.found.start : fact.found.end] for fact in facts if fact.is_secret}
     for secret in sorted(secrets, key=len, reverse=True):
         summary = mentions_of(secret).sub("*", summary)
     return summary
@@ -158,7 +158,7 @@ class _BatchReader:
         if result is None:
             return None
         reading = _Reading.model_validate(result)
-        return Digest(reading.summary, await asyncio.to_thread(supported, reading.facts, lines))
+        return Digest(reading.summary, await asyncio.to_thread(supported_claims, reading.facts, lines))
 
     async def _call(self, lines: Sequence[TranscriptLine], keys: Sequence[str]) -> Json:
         """Ask the model about the lines, and return the summary and the supported claims as JSON."""
@@ -172,7 +172,9 @@ class _BatchReader:
             is_short = count_tokens(plain) <= max_tokens
             summary = plain if is_short else accept_summary(summary, plain, max_tokens)
         # The result is stored, and a claim that these lines do not bear out may be about other text.
-        borne_out = await asyncio.to_thread(lambda: [claim for claim in claims if supported([claim], lines)])
+        borne_out = await asyncio.to_thread(
+            lambda: [claim for claim in claims if supported_claims([claim], lines)]
+        )
         return _Reading(summary=summary, facts=borne_out).model_dump()
 
     def _harmless_line(self, tokens: int, source: Message) -> TranscriptLine:

@@ -39,8 +39,8 @@ def add_what_is_there_only_in_passing(session):
     session.add(answer := slack.ReplyTarget(question="1.000001", status="settled", **place))
     session.flush()
     session.add(slack.Post(answer_pk=answer.pk, channel="C1", ts="1.000002"))
-    session.add(slack.Seen(key="0" * 32, version=1_000_001))
-    session.add(slack.Pending(owner_pk=row.owner_pk, kind="note", ts="1.000003", text="Later.", **place))
+    session.add(slack.SeenVersion(key="0" * 32, version=1_000_001))
+    session.add(slack.PendingEvent(owner_pk=row.owner_pk, kind="note", ts="1.000003", text="Later.", **place))
     session.add(
         Upload(owner_pk=row.owner_pk, id="unread", filename="a.txt", version="1", data=b"Read at last.")
     )

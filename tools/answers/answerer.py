@@ -16,7 +16,7 @@ from tools.answers.checks import judge, judging_estimate, unsupported_details
 from tools.answers.estimates import Bill, Estimate
 from tools.answers.fair_slots import FairSlots
 from tools.answers.fixed_sentences import fixed_sentence
-from tools.answers.run import Metered, Plan, Run, RunAccount, UncheckedAnswer
+from tools.answers.run import AccountedModel, Plan, Run, RunAccount, UncheckedAnswer
 from tools.answers.strategies import decompose, find, map_reduce, map_rerank, refine, stuff, summarize
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, joined, whole_documents
@@ -176,8 +176,8 @@ class Answerer:
     ) -> Run:
         """Create a run whose model calls are charged to a new account. Nothing is asked yet."""
         account = RunAccount(self.max_cost if max_cost is None else max_cost)
-        main = Metered(self._main, account)
-        cheap = Metered(self._cheap, account, partial(self._slots.hold, owner.pk))
+        main = AccountedModel(self._main, account)
+        cheap = AccountedModel(self._cheap, account, partial(self._slots.hold, owner.pk))
         return Run(owner, question, route, scopes, main, cheap, self._finder, self.database, account, report)
 
     async def _prepare(

@@ -54,7 +54,7 @@ class RunAccount:
 
 
 @dataclass(frozen=True, slots=True)
-class Metered:
+class AccountedModel:
     """A model whose calls wait for a slot and are charged to a run's account."""
 
     model: Model

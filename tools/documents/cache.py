@@ -14,7 +14,7 @@ from memory.store.database import Database
 from memory.store.tables import WHOLE, Message, Owner, mask
 from tools.document import Content, Document
 from tools.documents.tables import LIBRARY, DocumentRow
-from tools.readers.headings.outline import squeeze
+from tools.readers.headings.outline import on_one_line
 
 _CACHE_BYTES = 256 << 20
 _MAX_COUNTED_BYTES = _CACHE_BYTES * 3 // 4
@@ -130,6 +130,8 @@ def _masked(document: Document, hidden: Sequence[list[int]] | None) -> Document:
     content = document.content
     text = mask(content.text, list(hidden))
     outline = [
-        section for section in content.outline if section.title in squeeze(text[section.start : section.end])
+        section
+        for section in content.outline
+        if section.title in on_one_line(text[section.start : section.end])
     ]
     return replace(document, content=replace(content, text=text, outline=outline))

@@ -9,7 +9,7 @@ from tools.document import Content
 from tools.readers.decoding import decode
 from tools.readers.headings.blocks import Block, reads_as_title
 from tools.readers.headings.inference import infer_headings
-from tools.readers.headings.outline import Heading, squeeze, with_outline
+from tools.readers.headings.outline import Heading, on_one_line, with_outline
 from tools.readers.headings.running_headers import EdgeLine, running_lines
 
 _LINE = re.compile(r"^(?P<indent>[^\S\n]*+)(?P<text>\S.*)", re.MULTILINE)
@@ -71,7 +71,7 @@ def _blocks(text: str) -> Iterator[Block]:
     block: Block | None = None
     previous, previous_end, is_code = "", -2, False
     for match in _LINE.finditer(text):
-        line, apart = squeeze(match["text"][:_BLOCK_CHARS]), match.start() > previous_end + 1
+        line, apart = on_one_line(match["text"][:_BLOCK_CHARS]), match.start() > previous_end + 1
         if _FENCE.match(line) and not (line[0] == "~" and block and not apart and not is_code):
             is_code, line = not is_code, "…"
         elif is_code:

@@ -11,7 +11,7 @@ from memory.errors import TooLarge
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.decoding import decode
-from tools.readers.headings.outline import squeeze
+from tools.readers.headings.outline import on_one_line
 from tools.readers.writer import Writer, as_superscript
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
@@ -138,7 +138,7 @@ class _HtmlWalker:
             self.end_paragraph()
 
     def end_paragraph(self, *, tight: bool = False) -> None:
-        if text := squeeze("".join(self._inline)):
+        if text := on_one_line("".join(self._inline)):
             self.writer.paragraph(self._marker + text, bold=self._is_bold, tight=self._tight)
             self._marker, self._tight = "", tight
         self._inline, self._is_bold = [], True
@@ -172,7 +172,7 @@ def _one_line_text(element: HtmlElement) -> str:
         if each.tag in _BLOCKS or each.tag == "br":
             parts.append(" ")
         parts.append(each.text if event == "start" else each.tail if each is not element else "")
-    return squeeze("".join(filter(None, parts)))
+    return on_one_line("".join(filter(None, parts)))
 
 
 def _holds_data(table: HtmlElement) -> bool:

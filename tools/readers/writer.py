@@ -11,7 +11,7 @@ from tools.readers import limits
 from tools.readers.headings.blocks import Block
 from tools.readers.headings.inference import infer_headings
 from tools.readers.headings.numbered import clause_title
-from tools.readers.headings.outline import Heading, composed, squeeze, with_outline
+from tools.readers.headings.outline import Heading, composed, on_one_line, with_outline
 
 _EXPONENT = re.compile(r"\s*[-−]?[0-9]+\s*")
 _TO_SUPERSCRIPT = str.maketrans("-−0123456789", "⁻⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -39,7 +39,7 @@ class Writer:
         self._parts += (gap, text)
         self.length = start + len(text)
         limits.check_text(self.length)
-        self._blocks.append(Block(squeeze(text), start, size, bold, apart=not tight))
+        self._blocks.append(Block(on_one_line(text), start, size, bold, apart=not tight))
         return start
 
     def continue_paragraph(self, gap: str, text: str) -> int:
@@ -52,7 +52,7 @@ class Writer:
         return self.length - len(text)
 
     def heading(self, title: str, rank: float) -> None:
-        if title := squeeze(title):
+        if title := on_one_line(title):
             self.headings.append(Heading(clause_title(title), rank, self.paragraph(title)))
 
     def table(self, rows: Iterable[Sequence[str]]) -> None:
@@ -87,7 +87,7 @@ def as_superscript(text: str) -> str:
 
 def row_text(cells: Sequence[str]) -> str:
     """Write a table's row as one line. Empty cells stay, so that columns can be told apart."""
-    return CELL_BREAK.join(map(squeeze, cells))
+    return CELL_BREAK.join(map(on_one_line, cells))
 
 
 def body_size(texts: Iterable[tuple[float, str]]) -> float:

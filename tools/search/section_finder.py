@@ -70,7 +70,7 @@ class _Ranked:
 
     documents: dict[int, Document]
     units: Records
-    layout: ReadingOrder
+    reading_order: ReadingOrder
     ranking: Ranking
 
 
@@ -103,7 +103,7 @@ class SectionFinder:
             ranking = _rank(session, index, group, asked(), max_tokens, only_relevant)
             corpus, by_key = index.corpus, {document.pk: document for document in group}
             return _Ranked(
-                by_key, corpus.units, corpus.layout, _grow_and_deduplicate(corpus, ranking, max_tokens)
+                by_key, corpus.units, corpus.reading_order, _grow_and_deduplicate(corpus, ranking, max_tokens)
             )
 
         # Each owner's documents are a corpus of their own, so that only the library's is ever shared.
@@ -173,7 +173,7 @@ def _rank(
     only_relevant: bool = False,
 ) -> Ranking:
     """Rank the units outside tables of contents, favouring the places that the query names."""
-    allowed = ~index.corpus.layout.has(Flag.CONTENTS)
+    allowed = ~index.corpus.reading_order.has(Flag.CONTENTS)
     codes = partial(index.codes, session)
     # Among many documents, "section 2" names no place.
     boosts = _reference_boosts(index, documents, query) if len(documents) <= _MAX_REFERENCED_DOCUMENTS else 0
@@ -198,8 +198,8 @@ def _grow_and_deduplicate(corpus: Corpus, ranking: Ranking, max_tokens: int) -> 
     """Grow the best hit to its section or clause if that is short enough, and leave out repeats."""
     if not len(ranking.units):
         return ranking
-    layout, best = corpus.layout, ranking.units[0]
-    for groups in (layout.section, layout.block):
+    reading_order, best = corpus.reading_order, ranking.units[0]
+    for groups in (reading_order.section, reading_order.block):
         whole = np.flatnonzero(groups == groups[best])
         if corpus.units["tokens"][whole].sum() <= _GROWN_SHARE * max_tokens:
             rest = np.flatnonzero(~np.isin(ranking.units, whole))
@@ -225,7 +225,7 @@ def _collect(results: Sequence[_Ranked], max_tokens: int) -> list[FoundPassage]:
         for group, result in enumerate(results):
             own = [place for place in places if groups[place] == group]
             rows = result.units
-            for run in runs_of(units[own].tolist(), result.layout.continues_section):
+            for run in runs_of(units[own].tolist(), result.reading_order.continues_section):
                 document = result.documents[rows["thread"][run.first]]
                 span = int(rows["start"][run.first]), int(rows["end"][run.last])
                 found.append(_passage(document, *span, float(np.exp(scores[order[own[run.rank]]]))))

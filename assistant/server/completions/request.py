@@ -53,7 +53,7 @@ _Content = Annotated[
 ]
 
 
-class ChatMessage(BaseModel):
+class RequestMessage(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     role: Literal["system", "developer", "user", "assistant", "tool"]
@@ -89,7 +89,7 @@ class Metadata(BaseModel):
 class CompletionRequest(BaseModel):
     model_config = ConfigDict(extra="allow")
 
-    messages: list[ChatMessage] = Field(min_length=1, max_length=MAX_MESSAGES)
+    messages: list[RequestMessage] = Field(min_length=1, max_length=MAX_MESSAGES)
     model: str | None = Field(default=None, description="Any name. The server's own model answers.")
     user: CleanText | None = Field(default=None, description="The owner, if there is no X-User-Id.")
     metadata: Metadata | None = None

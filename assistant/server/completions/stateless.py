@@ -7,7 +7,7 @@ from contextlib import aclosing
 from assistant.access.metering import charged_to
 from assistant.models.assembly.reasoning import REASONING_FIELDS
 from assistant.server.completions.reply_stream import ReplyEnd, ReplyStream
-from assistant.server.completions.request import ChatMessage, CompletionRequest
+from assistant.server.completions.request import CompletionRequest, RequestMessage
 from assistant.service import Service
 from memory.errors import ContextOverflow
 from memory.llm.model import Completion, Json, ModelRequest
@@ -41,7 +41,7 @@ async def answer_once(service: Service, body: CompletionRequest, payer: str | No
                     yield piece
 
 
-def _for_model(message: ChatMessage, text: str) -> Json:
+def _for_model(message: RequestMessage, text: str) -> Json:
     role = "system" if message.is_instruction else message.role
     given = {"name": message.name, "tool_calls": message.tool_calls, "tool_call_id": message.tool_call_id}
     given |= {name: value for name, value in (message.model_extra or {}).items() if name in REASONING_FIELDS}

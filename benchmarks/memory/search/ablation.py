@@ -18,7 +18,7 @@ from benchmarks.fit import SETS, Sets, gather_examples, signal_names
 from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
 from benchmarks.memory.search.examples import Example
 from benchmarks.memory.search.training import recalls, train
-from memory.search.coefficients import Kind
+from memory.search.coefficients import TextKind
 
 _FOLDS = 3
 _MIN_EXAMPLES = 20
@@ -57,7 +57,9 @@ def _fold_numbers(examples: Sequence[Example]) -> list[int]:
     return [names.index(each.collection) % _FOLDS for each in examples]
 
 
-def mean_recalls(splits: Sequence[tuple[Sets, Sets]], signals: Sequence[str], kind: Kind) -> dict[str, float]:
+def mean_recalls(
+    splits: Sequence[tuple[Sets, Sets]], signals: Sequence[str], kind: TextKind
+) -> dict[str, float]:
     """Fit on the first part of each split, and return each set's recall over the second parts."""
     found = defaultdict(list)
     for fitted, scored in splits:

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.datasets import Chat, Question, Text
 from benchmarks.memory.search.evidence import content_of, marked
 from memory.packing import fill
-from memory.search.coefficients import Kind, Signals
+from memory.search.coefficients import Signals, TextKind
 from memory.search.encoder import Encoder, Floats
 from memory.search.index.corpus import Corpus
 from memory.search.index.messages import analyse_messages
@@ -45,7 +45,7 @@ class IndexedCollection:
 
     def __init__(self, collection: Chat | Text, encoder: Encoder | None) -> None:
         self.collection, self.encoder = collection, encoder
-        self.kind: Kind = "turns" if isinstance(collection, Chat) else "documents"
+        self.kind: TextKind = "turns" if isinstance(collection, Chat) else "documents"
         self.corpus = Corpus()
         analysed = list(_analyse(collection))
         self.corpus.extend(
@@ -68,7 +68,7 @@ class IndexedCollection:
         corpus, effort = self.corpus, EFFORT[self.kind]
         query = read_query(question.text, self.encoder, now())
         first = score_units(corpus, query, np.ones(corpus.size, np.bool_), effort.smoothing)
-        units = shortlist(corpus, first.best(effort.units, corpus.layout.wording), effort)
+        units = shortlist(corpus, first.best(effort.units, corpus.reading_order.wording), effort)
         signals = compute_signals(corpus, query, first, units, self.codes, spectral_widths)
         tokens, bonus = corpus.units["tokens"][units], EXACT_BONUS * first.exact[units]
         return Example(self.collection.name, signals, tokens, bonus, *self._evidence(question, units))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmarks.memory.search.examples import Example
-from memory.search.coefficients import Kind, Weights, weighted_sum
+from memory.search.coefficients import TextKind, Weights, weighted_sum
 
 # Weights start here and are drawn back here. It matters for signals that the data seldom exercises.
 _PRIORS = {"keywords.bm25": 1.0, "heading.cover": 1.5, "speaker.named": 1.5, "date.named": 2.0}
@@ -14,14 +14,14 @@ _SIGNED = ("form.", "role.")
 # A unit's own match and speaker always count, so that it ranks above the neighbours that it lifts.
 _FLOORS = {"keywords.bm25": 1.0, "tokens.match": 4.0, "mean.cosine": 1.5, "speaker.named": 0.5}
 # In a transcript, the stretch that a line is in says more than the line's own words.
-_FLOOR_SHARE: dict[Kind, float] = {"turns": 1, "documents": 1, "transcripts": 0.25}
+_FLOOR_SHARE: dict[TextKind, float] = {"turns": 1, "documents": 1, "transcripts": 0.25}
 _DECAY = 0.01
 _STEPS = 16
 _STEP_SIZE = 0.5
 _SWEEPS = 100
 
 
-def train(sets: Sequence[Sequence[Example]], signals: Sequence[str], kind: Kind) -> Weights:
+def train(sets: Sequence[Sequence[Example]], signals: Sequence[str], kind: TextKind) -> Weights:
     """Fit a weight for each signal. A set counts by the square root of its size, so none decides alone."""
     usable = [[each for each in examples if len(each.shares)] for examples in sets]
     examples = [each for group in usable for each in group]

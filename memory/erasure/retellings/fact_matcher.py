@@ -17,7 +17,7 @@ from memory.erasure.retellings.inflections import (
     terms_of_value,
     weight_of,
 )
-from memory.erasure.retellings.words import has_digit, weighed_words
+from memory.erasure.retellings.words import has_digit, weighted_words
 from memory.key_info import values
 from memory.key_info.values import is_distinctive, mentions_of
 from memory.language.terms import fold
@@ -52,7 +52,9 @@ class FactMatcher:
         """The word that carries the value, like "asthma" in "I have asthma"."""
         self._main_word = self._main_term and _exact_pattern(self._main_term.word.text)
         self._phrases = list(phrases_of_value(value))
-        self._key_terms = [term for term in as_terms(weighed_words(key)) if not self.words_in(term.word.text)]
+        self._key_terms = [
+            term for term in as_terms(weighted_words(key)) if not self.words_in(term.word.text)
+        ]
         self._of_other_facts: set[Term] = set()
         self._common: set[Term] = set()
         # A whole address is the fact wherever it stands. "Window" may be a seat or anything else.
@@ -103,7 +105,7 @@ class FactMatcher:
         if not self.is_retold_in(line := f"{key}: {value}"):
             return False
         found = found_in(fold(line), self._terms)
-        rest = [w for w in weighed_words(value) if w.weight >= MIN_WEIGHT and not self.words_in(w.text)]
+        rest = [w for w in weighted_words(value) if w.weight >= MIN_WEIGHT and not self.words_in(w.text)]
         is_only_code = any(term.word.is_code for term in found) and not any(has_digit(w.text) for w in rest)
         return not rest or is_only_code or weight_of(found) >= _RESTATED_SHARE * self._total
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import regex
 
-from memory.erasure.retellings.words import WeightedWord, has_digit, weighed_words
+from memory.erasure.retellings.words import WeightedWord, has_digit, weighted_words
 from memory.key_info import values
 from memory.language.scripts import UNSPACED
 from memory.language.terms import fold
@@ -69,16 +69,16 @@ def terms_of_value(value: str) -> list[Term]:
         return (
             [] if email[1].isalpha() else list(as_terms([WeightedWord(fold(email[1]), 1, is_unspaced=True)]))
         )
-    words = weighed_words(value)
+    words = weighted_words(value)
     if is_long_number(value):
         # Its first groups are an area's or a bank's. Its end is how people refer to it.
-        return list(as_terms([*words[-1:], *weighed_words(values.comparable(value)[-_LAST_DIGITS:])]))
+        return list(as_terms([*words[-1:], *weighted_words(values.comparable(value)[-_LAST_DIGITS:])]))
     # A postcode is also written without its space.
     joined = [one.text + two.text for one, two in pairwise(words) if one.is_code and has_digit(two.text)]
     # The digits of "C04719283" come back without their letter, or as the last four.
     numbers = [part for run in _LONG_RUN.findall(value) for part in (run, run[-_LAST_DIGITS:])]
     return list(
-        as_terms([*words, *(WeightedWord(text, 1) for text in joined), *weighed_words(" ".join(numbers))])
+        as_terms([*words, *(WeightedWord(text, 1) for text in joined), *weighted_words(" ".join(numbers))])
     )
 
 

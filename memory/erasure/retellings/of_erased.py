@@ -14,7 +14,7 @@ from memory.erasure.retellings.fact_matcher import FactMatcher
 from memory.erasure.retellings.quotes import QuoteHashes
 from memory.erasure.retellings.scan import LONG_MESSAGE_CHARS, Address, Scan, recalled_by
 from memory.erasure.retellings.tables import ErasedText
-from memory.erasure.retellings.words import WeightedWord, has_digit, readable_text, weighed_words
+from memory.erasure.retellings.words import WeightedWord, has_digit, readable_text, weighted_words
 from memory.language.sentences import sentences
 from memory.language.terms import fold
 from memory.store.tables import WHOLE, Message
@@ -99,7 +99,7 @@ class ErasureScan(Scan):
         explained = set[str]().union(*map(self._stems, others))
         taken, spans = [], []
         for start, end in sentences(text):
-            new = [word for word in weighed_words(text[start:end]) if _stem(word) not in explained]
+            new = [word for word in weighted_words(text[start:end]) if _stem(word) not in explained]
             runs = [list(run) for is_taken, run in groupby(new, lambda w: _stem(w) in erased) if is_taken]
             if _shares_enough(runs, new, is_whole_reply=len(text) <= _SHORT_REPLY_CHARS):
                 spans.append([start, end])
@@ -142,7 +142,7 @@ def _shares_enough(
 
 
 def _stems(text: str) -> set[str]:
-    return set(map(_stem, weighed_words(text)))
+    return set(map(_stem, weighted_words(text)))
 
 
 def _stem(word: WeightedWord) -> str:

@@ -48,7 +48,7 @@ class WeightedWord:
         return self.weight == 1 and has_digit(self.text)
 
 
-def weighed_words(text: str) -> list[WeightedWord]:
+def weighted_words(text: str) -> list[WeightedWord]:
     """Return the words of a text in order, with their weights and without English stop words."""
     words = []
     for run in _RUN.finditer(fold(text)):

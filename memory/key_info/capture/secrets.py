@@ -94,7 +94,7 @@ def find_secrets(text: str) -> list[Span]:
         stretch = to_simplified(text[offset : start + _SCAN_CHARS + _LONGEST_MATCH])
         found = [*_spans_by_form(stretch), *_spans_by_name(stretch)]
         spans.update((offset + a, offset + b) for a, b in found if 0 <= offset + a - start < _SCAN_CHARS)
-    return bounded(spans)
+    return limit_spans(spans)
 
 
 def mask_secrets(text: str) -> str:
@@ -107,7 +107,7 @@ def is_unusual(value: str) -> bool:
     return count_tokens(f" {value.lower()}") > 1
 
 
-def bounded(spans: Iterable[Span]) -> list[Span]:
+def limit_spans(spans: Iterable[Span]) -> list[Span]:
     """Sort spans, and merge those past the thousandth into one, so that there are few enough to store."""
     ordered = sorted(spans)
     if rest := ordered[_MOST_SPANS:]:

@@ -44,12 +44,12 @@ class Extracted:
     """A claim that was found in a user's message."""
 
     message: Message
-    finding: FoundValue
+    found: FoundValue
     is_secret: bool = False
     """It is to be masked, not kept."""
 
 
-def supported(claims: Sequence[Claim], lines: Sequence[TranscriptLine]) -> list[Extracted]:
+def supported_claims(claims: Sequence[Claim], lines: Sequence[TranscriptLine]) -> list[Extracted]:
     """Return the claims that the users' lines bear out, in the order that they were said."""
     sources = [at for at, line in enumerate(lines) if line.is_source]
     found: list[Extracted] = []
@@ -72,7 +72,7 @@ def supported(claims: Sequence[Claim], lines: Sequence[TranscriptLine]) -> list[
                 if not any(_overlap(fact, other) for other in found):
                     found.append(fact)
                 break
-    return sorted(found, key=lambda fact: (fact.message.seq, fact.finding.start))
+    return sorted(found, key=lambda fact: (fact.message.seq, fact.found.start))
 
 
 def _is_worth_keeping(key: str, value: str) -> bool:
@@ -106,4 +106,4 @@ def _may_be_kept(
 
 
 def _overlap(one: Extracted, other: Extracted) -> bool:
-    return one.message is other.message and one.finding.overlaps(other.finding.start, other.finding.end)
+    return one.message is other.message and one.found.overlaps(other.found.start, other.found.end)

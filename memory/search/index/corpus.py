@@ -54,7 +54,7 @@ class Corpus:
         self._means = np.zeros((CODE_BYTES // 8, 0), np.uint64)
         # Sorted keys of term and unit. New ones gather apart, so that a turn never sorts them all.
         self._postings = self._fresh = np.zeros(0, np.uint64)
-        self._layout: ReadingOrder | None = None
+        self._reading_order: ReadingOrder | None = None
 
     @property
     def units(self) -> Records:
@@ -65,9 +65,9 @@ class Corpus:
         return self._sketches[: self.size]
 
     @property
-    def layout(self) -> "ReadingOrder":
-        self._layout = self._layout or ReadingOrder(self.units)
-        return self._layout
+    def reading_order(self) -> "ReadingOrder":
+        self._reading_order = self._reading_order or ReadingOrder(self.units)
+        return self._reading_order
 
     @property
     def nbytes(self) -> int:
@@ -85,7 +85,7 @@ class Corpus:
             self._sketches = np.concatenate([self._sketches, np.zeros(spare, SKETCH)])
             self._means = np.pad(self._means, ((0, 0), (0, spare)))
         self._units[start:end] = keywords.units
-        self.size, self._layout = end, None
+        self.size, self._reading_order = end, None
         for field, counts in self.speakers.items():
             counts.update(keywords.units[field].tolist())
 
@@ -104,7 +104,7 @@ class Corpus:
             counts -= Counter(self.units[field][gone].tolist())
         self._units, self._sketches = self.units.compress(kept), self.sketches.compress(kept)
         self._means = self._means[:, : self.size].compress(kept, axis=1)
-        self.size, self._layout = len(self._units), None
+        self.size, self._reading_order = len(self._units), None
         self._postings, self._fresh = _without(self._postings, gone), _without(self._fresh, gone)
 
     def attach(self, units: Ints, sketches: Records) -> None:

@@ -70,7 +70,7 @@ def score_units(
     A match also lifts the units around it, through a low-pass filter whose cut-off is `smoothing` cycles a
     unit. `pinned` marks the units that the query names by section or page, and counts as an exact match.
     """
-    layout = corpus.layout
+    reading_order = corpus.reading_order
     hits, pair_hits = corpus.find(query.terms).within(allowed), corpus.find(query.pairs).within(allowed)
     named, name_terms = _speakers(corpus, query)
     # A speaker's name in the text counts little: it is mostly someone else addressing them.
@@ -78,8 +78,8 @@ def score_units(
         [_NAME_WEIGHT if term in name_terms else 1 for term in query.terms.tolist()], np.float32
     )
     weights = query.weights * hits.rarity * naming
-    keywords = _bm25(hits, weights, layout.lengths)
-    pairs = _bm25(pair_hits, pair_hits.rarity, layout.lengths)
+    keywords = _bm25(hits, weights, reading_order.lengths)
+    pairs = _bm25(pair_hits, pair_hits.rarity, reading_order.lengths)
     encoded = allowed & (corpus.sketches["length"] > 0) & (query.vectors is not None)
     resemblance = np.zeros(corpus.size, np.float32)
     if query.vectors and encoded.any():
@@ -91,9 +91,9 @@ def score_units(
     exact, dated = _exact(hits, query, corpus.size) + pinned, _dated(corpus, query)
 
     own = 3 * keywords + pairs + np.where(encoded, resemblance / 2, 2 * keywords)
-    machine = layout.has(Flag.MACHINE) & ~named
+    machine = reading_order.has(Flag.MACHINE) & ~named
     priors = 2 * dated + 10 * exact + np.float32(1.7) * named - np.float32(1 + query.first_person) * machine
-    nearby = layout.smooth(own, low_pass(smoothing))
+    nearby = reading_order.smooth(own, low_pass(smoothing))
     score = np.where(allowed, own + nearby + priors, -np.inf).astype(np.float32)
     return FirstStage(hits, pair_hits, weights, keywords, pairs, exact, named, dated, encoded, score)
 
@@ -125,7 +125,7 @@ def _speakers(corpus: Corpus, query: Query) -> tuple[Mask, list[int]]:
     for field, counts in corpus.speakers.items():
         if found := [name for name in query.names if counts.get(name, 0) >= _MIN_SPEAKER_UNITS]:
             return np.logical_or.reduce([corpus.units[field] == name for name in found]), found
-    return corpus.layout.has(Flag.ASSISTANT) & query.asks_assistant, []
+    return corpus.reading_order.has(Flag.ASSISTANT) & query.asks_assistant, []
 
 
 def _dated(corpus: Corpus, query: Query) -> Floats:

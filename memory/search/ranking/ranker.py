@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memory.search.coefficients import Kind, Signals, shipped
+from memory.search.coefficients import Signals, TextKind, shipped
 from memory.search.encoder import Floats
 from memory.search.index.corpus import Corpus, Mask
 from memory.search.query import Query
@@ -40,7 +40,10 @@ class Effort:
         return Effort(self.units // 3, self.tokens // 2, self.smoothing)
 
 
-EFFORT: dict[Kind, Effort] = {"turns": Effort(224, 4_500, 1 / 8), "documents": Effort(600, 10_000, 1 / 40)}
+EFFORT: dict[TextKind, Effort] = {
+    "turns": Effort(224, 4_500, 1 / 8),
+    "documents": Effort(600, 10_000, 1 / 40),
+}
 EFFORT["transcripts"] = EFFORT["documents"]
 
 
@@ -74,7 +77,7 @@ class Ranking:
 def rank(
     corpus: Corpus,
     query: Query,
-    kind: Kind,
+    kind: TextKind,
     allowed: Mask,
     codes: FetchCodes,
     max_tokens: int,
@@ -93,9 +96,9 @@ def rank(
         return nothing
     effort = EFFORT[kind].within_a_turn() if only_relevant else EFFORT[kind]
     filler = 0 if only_relevant else max_tokens // _TYPICAL_UNIT_TOKENS
-    pool = first.best(effort.units + filler, corpus.layout.wording)
+    pool = first.best(effort.units + filler, corpus.reading_order.wording)
     units = shortlist(corpus, pool, effort)
-    is_transcript = kind == "documents" and corpus.layout.is_transcript
+    is_transcript = kind == "documents" and corpus.reading_order.is_transcript
     widths = shipped(kind).spectral_widths + (shipped("transcripts").spectral_widths if is_transcript else [])
     signals = compute_signals(corpus, query, first, units, codes, widths)
     scores = shipped(kind).score(signals)

@@ -32,7 +32,7 @@ def latest_wordings(corpus: Corpus, ranking: Ranking, allowed: Mask) -> Ranking:
 
     With an earlier date, the statement could seem to have been overruled by something said in between.
     """
-    units, wording = ranking.units.copy(), corpus.layout.wording
+    units, wording = ranking.units.copy(), corpus.reading_order.wording
     # "Yes" means something else each time.
     for place in np.flatnonzero(corpus.units["terms"][units[:_RESTATED_HITS]] >= _MIN_RESTATED_TERMS):
         if len(copies := np.flatnonzero(wording == wording[units[place]])) > 1:
@@ -45,7 +45,10 @@ def _answer(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]
 
     An assistant's replies are long, so one counts only if the query asks what the assistant said.
     """
-    flags, following = corpus.layout.flags, int(corpus.layout.neighbours(np.array([unit]))[NEAR + 1, 0])
+    flags, following = (
+        corpus.reading_order.flags,
+        int(corpus.reading_order.neighbours(np.array([unit]))[NEAR + 1, 0]),
+    )
     if following < 0 or not allowed[following] or not flags[following] & Flag.OPENS_BLOCK:
         return []
     answers = query.asks_assistant if flags[following] & Flag.MACHINE else flags[unit] & Flag.ASKS
@@ -54,10 +57,10 @@ def _answer(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]
 
 def _latest_change(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]:
     """Return the same speaker's latest unit that has a word of change and the same subject, if any."""
-    machine = corpus.layout.has(Flag.MACHINE)
+    machine = corpus.reading_order.has(Flag.MACHINE)
     if machine[unit]:
         return []
-    later = np.flatnonzero(allowed & ~machine & corpus.layout.has(Flag.REVISES))
+    later = np.flatnonzero(allowed & ~machine & corpus.reading_order.has(Flag.REVISES))
     times, time = corpus.units["time"][later], corpus.units["time"][unit]
     same_speaker = corpus.units["speaker"][later] == corpus.units["speaker"][unit]
     later = later[same_speaker & ((times > time) | ((times == time) & (later > unit)))]

@@ -73,7 +73,7 @@ def distinct(corpus: Corpus, units: Ints, shown: Ints | None = None) -> Ints:
     """
     everything = units if shown is None else np.concatenate([shown, units])
     firsts = (
-        np.sort(np.unique(corpus.layout.wording[everything], return_index=True)[1])
+        np.sort(np.unique(corpus.reading_order.wording[everything], return_index=True)[1])
         + len(units)
         - len(everything)
     )

@@ -27,10 +27,15 @@ class Candidates:
     """Computes the signals of the units that the first stage passed on."""
 
     def __init__(self, corpus: Corpus, query: Query, first: FirstStage, units: Ints) -> None:
-        self._corpus, self._layout, self._query, self._first = corpus, corpus.layout, query, first
+        self._corpus, self._reading_order, self._query, self._first = (
+            corpus,
+            corpus.reading_order,
+            query,
+            first,
+        )
         self._units = units
-        self._neighbours = self._layout.neighbours(units)
-        self._regions = _regions(self._layout.offset[units])
+        self._neighbours = self._reading_order.neighbours(units)
+        self._regions = _regions(self._reading_order.offset[units])
 
     def keyword_signals(self) -> Signals:
         """Measure how well the query's words match each unit and the text around it."""
@@ -53,18 +58,18 @@ class Candidates:
 
     def prior_signals(self) -> Signals:
         """Describe who wrote each unit, when, and in what form."""
-        layout, query, units = self._layout, self._query, self._units
+        reading_order, query, units = self._reading_order, self._query, self._units
         before = self._neighbours[NEAR - 1]
 
         def has(flag: Flag, of: Ints = units) -> Floats:
-            return np.asarray(layout.flags[of] & flag.value != 0, np.float32)
+            return np.asarray(reading_order.flags[of] & flag.value != 0, np.float32)
 
         return {
             "speaker.named": self._first.named[units].astype(np.float32),
             "role.assistant_on_user": has(Flag.MACHINE) * (query.first_person and not query.asks_assistant),
             "date.named": self._first.dated[units],
             "form.length": np.log1p(self._corpus.units["tokens"][units], dtype=np.float32),
-            "form.block_length": np.log1p(layout.block_lengths[layout.block[units]]),
+            "form.block_length": np.log1p(reading_order.block_lengths[reading_order.block[units]]),
             "form.asks": has(Flag.ASKS),
             "form.answers": has(Flag.ASKS, before) * (before >= 0),
         }
@@ -90,9 +95,9 @@ class Candidates:
 
     def _section_phrases(self) -> Floats:
         """Return BM25 of the query's word pairs, taking each candidate's whole section as the text."""
-        hits, lengths = self._first.pair_hits, self._layout.section_lengths
-        sections = self._layout.section[self._units]
-        counts = _counts(hits, sections, len(lengths), self._layout.section)
+        hits, lengths = self._first.pair_hits, self._reading_order.section_lengths
+        sections = self._reading_order.section[self._units]
+        counts = _counts(hits, sections, len(lengths), self._reading_order.section)
         return relative_to_best(hits.rarity @ saturate(counts, lengths[sections], float(lengths.mean())))
 
     def _feedback_signals(self, tokens: Floats, mean: Floats) -> Signals:

@@ -5,7 +5,14 @@ from markdown_it import MarkdownIt
 from yarl import URL
 
 from assistant.slack.api import is_slack
-from assistant.slack.markup import disable_mentions, escape, paginate, to_plain, whole_words, with_sources
+from assistant.slack.markup import (
+    disable_mentions,
+    escape,
+    paginate,
+    to_plain,
+    with_sources,
+    without_last_word,
+)
 from tests.support.slack_server import PING
 
 
@@ -54,7 +61,7 @@ def test_no_draft_page_or_notice_can_ping():
     for _ in range(3000):
         text = "".join(chance.choices(pieces, k=12))
         dangerous += bool(PING.search(text))
-        drafts = [disable_mentions(whole_words(text[:length])) for length in range(len(text))]
+        drafts = [disable_mentions(without_last_word(text[:length])) for length in range(len(text))]
         # A stream can only be added to, so every draft must be the start of the whole.
         assert all(disable_mentions(text).startswith(draft) for draft in drafts)
         assert not any(map(PING.search, [*paginate(text), escape(text)]))

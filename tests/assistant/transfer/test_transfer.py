@@ -97,14 +97,14 @@ def add_rows_that_take_long_to_come_by(session):
     ]
     place = {"conversation_pk": conversation.pk, "channel": "C1", "user": "U1", "user_team": "T1"}
     answer = slack.ReplyTarget(question="1.0", **place)
-    session.add_all([*nodes, answer, slack.Seen(key="seen", version=2**52)])
+    session.add_all([*nodes, answer, slack.SeenVersion(key="seen", version=2**52)])
     session.add(EndedToken(key="ended", expires_at=4e9))
     session.flush()
     nodes[0].parent_pk = nodes[1].pk
     session.add_all(
         [
             slack.Post(answer_pk=answer.pk, channel="C1"),
-            slack.Pending(owner_pk=conversation.owner_pk, kind="ask", **place),
+            slack.PendingEvent(owner_pk=conversation.owner_pk, kind="ask", **place),
         ]
     )
 

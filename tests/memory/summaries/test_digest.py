@@ -113,7 +113,7 @@ async def test_a_summary_that_loops_or_is_missing_is_refused(reply):
 )
 async def test_bad_or_cut_off_facts_cost_neither_the_summary_nor_the_good_ones(reply):
     read = await digest(FakeModel(lambda _: reply), chat(*[CHATTER] * 10), [], 48)
-    assert (read.summary, [fact.finding.key for fact in read.facts]) == ("A launch.", ["season"])
+    assert (read.summary, [fact.found.key for fact in read.facts]) == ("A launch.", ["season"])
 
 
 async def test_a_summary_that_runs_out_of_room_is_cut_to_its_limit():
@@ -154,6 +154,6 @@ async def test_a_small_model_gets_one_task_at_a_time_and_only_the_users_lines():
     listed = "city: Oslo\ncity: Oslo\nhotel: Grand Hotel\nno value\nguests: 2"
     model = FakeModel(lambda request: "They talked." if len(request.messages) == 2 else listed, is_small=True)
     read = await digest(model, chat("We are 2, off to Oslo.", "Try the Grand Hotel. " + CHATTER * 9), [], 50)
-    assert (read.summary, [fact.finding.key for fact in read.facts]) == ("They talked.", ["guests", "city"])
+    assert (read.summary, [fact.found.key for fact in read.facts]) == ("They talked.", ["guests", "city"])
     assert model.requests[0].messages[1]["content"].endswith("all of its topics.")
     assert "Grand Hotel" not in str(model.requests[1].messages)

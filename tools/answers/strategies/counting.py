@@ -23,13 +23,13 @@ _MAX_CITED_OCCURRENCES = 100
 _SHOWN_OF_A_KIND = 8
 _SHOWN_QUOTE_TOKENS = 50
 
-Kind = Literal["topic", "claim", "figure", "method", "conclusion"]
+PointKind = Literal["topic", "claim", "figure", "method", "conclusion"]
 
 
 class KeyPoint(BaseModel):
     quote: str
     name: str = ""
-    kind: Kind
+    kind: PointKind
 
 
 class KeyPoints(BaseModel):
@@ -89,7 +89,7 @@ async def plan_key_information(run: Run) -> Plan[UncheckedAnswer]:
         if not (items := await asyncio.to_thread(merge, await mapping.execute(), "")):
             return no_answer(run)
         lines = []
-        for kind in get_args(Kind):
+        for kind in get_args(PointKind):
             of_kind = [
                 f"- {_line(item, number)}" for number, item in enumerate(items, 1) if item.kind == kind
             ]

@@ -45,10 +45,10 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def squeeze(text: str) -> str:
+def on_one_line(text: str) -> str:
     """Put text on one line, with single spaces."""
     return " ".join(text.split())
 
 
 def _title(heading: Heading) -> str:
-    return clean(composed(squeeze(heading.title))[:MAX_TITLE_CHARS])
+    return clean(composed(on_one_line(heading.title))[:MAX_TITLE_CHARS])
