@@ -14,6 +14,8 @@ from memory.errors import InvalidInput
 ADDRESS_FILE = "address"
 """In the data folder. It tells `threadkeep chat` where the server last ran."""
 
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+
 
 class Settings(BaseSettings, ModelSettings):
     model_config = SettingsConfigDict(env_prefix="THREADKEEP_", env_ignore_empty=True)
@@ -26,7 +28,7 @@ class Settings(BaseSettings, ModelSettings):
     api_key: SecretStr | None = None
     allowed_origins: Annotated[list[str], NoDecode] = []
 
-    encoder: str = "Xenova/all-MiniLM-L6-v2"
+    encoder: str = DEFAULT_ENCODER
     idle_seconds: float = Field(default=120, gt=0)
     retention_days: float | None = Field(default=None, gt=0)
     max_cost: float = Field(default=0.5, ge=0)

@@ -140,7 +140,7 @@ class Assistant:
     async def _consult_documents(
         self, history: History, layout: PromptLayout, report: OnProgress, *, preview: bool = False
     ) -> DocumentContext:
-        """Return what the documents add to this turn. A question that does not fit is stored as one."""
+        """Return what documents add to the turn. A question too long for a prompt first becomes one."""
         if not layout.question_fits and not preview:
             await self.documents.from_message(history.owner, history.question)
         room = layout.room_for_sections

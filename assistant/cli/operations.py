@@ -18,9 +18,9 @@ def doctor(
     context: Context,
     data_dir: options.DataDir = None,
     database_url: options.DatabaseUrl = None,
-    model: options.Model = None,
-    cheap_model: options.CheapModel = None,
-    base_model: options.BaseModel = None,
+    model: options.ModelName = None,
+    cheap_model: options.CheapModelName = None,
+    base_model: options.BaseModelName = None,
     api_base: options.ApiBase = None,
     context_tokens: options.ContextTokens = None,
 ) -> None:

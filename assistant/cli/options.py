@@ -14,15 +14,17 @@ DataDir = Annotated[
 DatabaseUrl = Annotated[
     str | None, Option(help="A postgresql:// URL.", show_default="SQLite in the data folder")
 ]
-Model = Annotated[
+ModelName = Annotated[
     str | None,
     Option(
         help="The model that replies: a litellm name, or embedded/<hub name or folder>.",
         show_default="embedded",
     ),
 ]
-CheapModel = Annotated[str | None, Option(help="The model for upkeep and map steps.", show_default="--model")]
-BaseModel = Annotated[
+CheapModelName = Annotated[
+    str | None, Option(help="The model for upkeep and map steps.", show_default="--model")
+]
+BaseModelName = Annotated[
     str | None, Option(help="The model behind --model, if that is a deployment with a name of its own.")
 ]
 ApiBase = Annotated[str | None, Option(help="The address of the model's server.")]

@@ -14,10 +14,10 @@ def serve(
     workers: Annotated[int | None, Option(help="Processes to run; more than one needs PostgreSQL.")] = None,
     data_dir: options.DataDir = None,
     database_url: options.DatabaseUrl = None,
-    model: options.Model = None,
-    cheap_model: options.CheapModel = None,
+    model: options.ModelName = None,
+    cheap_model: options.CheapModelName = None,
     fallback_model: Annotated[str | None, Option(help="The model to ask when another fails.")] = None,
-    base_model: options.BaseModel = None,
+    base_model: options.BaseModelName = None,
     api_base: options.ApiBase = None,
     context_tokens: options.ContextTokens = None,
 ) -> None:

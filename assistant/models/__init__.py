@@ -31,7 +31,7 @@ class Models:
 
 @asynccontextmanager
 async def open_models(settings: ModelSettings) -> AsyncIterator[Models]:
-    """Load each model that is named, once. Only local servers are asked anything yet."""
+    """Load each named model once. Only local model servers are contacted at this point."""
     async with AsyncExitStack() as stack:
         backends: dict[str, Backend] = {}
         for name in (settings.model, settings.cheap_model, settings.fallback_model):

@@ -36,7 +36,7 @@ class Backend(Protocol):
 
 
 def is_read_live(request: ModelRequest) -> bool:
-    """Whether a person reads this reply as it is written."""
+    """Return whether a person reads this reply as it is written."""
     return request.purpose in ("reply", "answer")
 
 

@@ -12,7 +12,7 @@ from assistant.models.assembly.assembler import ReplyAssembler
 from assistant.models.backend import Backend
 from assistant.models.faults import Fault, out_of_room
 from assistant.models.idle_timeout import IdleTimeout
-from assistant.models.thinking_room import FIRST_ROOM, Cap, ThinkingHabits
+from assistant.models.thinking_room import FIRST_ROOM, CapSearch, ThinkingHabits
 from memory.errors import ContextOverflow, ModelError
 from memory.llm.model import RESTART, Completion, ModelInfo, ModelRequest, Restart, message_tokens
 from memory.prompt.chat_messages import with_calls_as_text
@@ -59,7 +59,7 @@ class ReliableModel:
         """Ask one back end until it answers, changing the request where a failure shows how."""
         info = backend.info
         habits = self._habits.setdefault(info.name, ThinkingHabits(FIRST_ROOM if info.thinks else None))
-        cap, failures = Cap(request, info, habits), 0
+        cap, failures = CapSearch(request, info, habits), 0
         while True:
             sent = cap.applied_to(request)
             starts_inside = habits.starts_inside.get(request.purpose, info.opens_thinking)

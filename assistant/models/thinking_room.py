@@ -24,7 +24,7 @@ class ThinkingHabits:
     """Whether its replies start in the middle of a `<think>` block. Those asked not to think may not."""
 
 
-class Cap:
+class CapSearch:
     """One call's search for a cap that the model can think within, and that its server accepts."""
 
     def __init__(self, request: ModelRequest, info: ModelInfo, habits: ThinkingHabits) -> None:
@@ -49,7 +49,7 @@ class Cap:
         return replace(request, max_tokens=self.tokens, thinking_room=self._room)
 
     def may_have_caused(self, fault: Fault) -> bool:
-        """Whether the server may have refused the request because the cap is too large.
+        """Return whether the server may have refused the request because the cap is too large.
 
         Servers word this refusal in many ways, or give no reason.
         """
@@ -63,7 +63,7 @@ class Cap:
         return fault.is_plain_rejection and is_untried
 
     def widen(self) -> bool:
-        """Make more room, after thinking used up the cap. False if there is none to be had."""
+        """Raise the room for thinking, after thinking used up the cap. Returns whether it could rise."""
         room = self._too_small = self._room or 0
         if self._too_large is None:
             self._room = min(max(4 * room, FIRST_ROOM), self._room_limit)
@@ -73,7 +73,7 @@ class Cap:
         return self._room - room >= _SMALLEST_STEP
 
     def narrow(self) -> bool:
-        """Make less room, after the server refused the request's size. False if that cannot help."""
+        """Lower the room for thinking, after the server refused the size. Returns whether that can help."""
         if not self._room:
             return False
         self._too_large = self._room

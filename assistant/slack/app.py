@@ -18,7 +18,7 @@ from assistant.slack.api import BadToken, Identity, SlackApi, Unavailable
 from assistant.slack.command_jobs import CommandJobs
 from assistant.slack.commands import Commands
 from assistant.slack.events import Command, FileDeleted, read_change
-from assistant.slack.inbox import Inbox, Stored
+from assistant.slack.inbox import Inbox, OwnerAndEvent
 from assistant.slack.intake import Intake
 from assistant.slack.outbox import Outbox
 from assistant.slack.people import People
@@ -29,7 +29,7 @@ from memory.store.leases import Job
 log = logging.getLogger(__name__)
 
 RECONNECT_SECONDS = 5.0
-DRAIN_SECONDS = 4.0
+OUTBOX_DRAIN_SECONDS = 4.0
 
 # Below this level, the libraries log whole payloads.
 _library_log = logging.getLogger("slack")
@@ -82,7 +82,7 @@ class Listener:
         self._trigger_jobs(await self._inbox.store_command(Command.model_validate(command)))
         await ack()
 
-    def _trigger_jobs(self, events: list[Stored]) -> None:
+    def _trigger_jobs(self, events: list[OwnerAndEvent]) -> None:
         for owner, event in events:
             if event.conversation_pk:
                 self._service.upkeep.trigger(self._intake.job_kind, Job(owner, event.conversation_pk))
@@ -103,7 +103,7 @@ async def open_slack(service: Service, bot_token: str, app_token: str) -> AsyncI
         async def connect() -> None:
             identity = await api.identify(app_token)
             listener = Listener(service, api, identity)
-            stack.push_async_callback(listener.outbox.drain, DRAIN_SECONDS)
+            stack.push_async_callback(listener.outbox.drain, OUTBOX_DRAIN_SECONDS)
             app = listener.as_bolt_app()
             socket: Any = AsyncSocketModeHandler(app, app_token)
             stack.push_async_callback(socket.close_async)

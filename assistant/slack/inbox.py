@@ -20,7 +20,7 @@ from tools.documents.tables import DocumentRow, Upload
 _RETRY_MICROSECONDS = 600 * 10**6
 """Slack gives an event up after about six minutes."""
 
-Stored = tuple[str, PendingEvent]
+OwnerAndEvent = tuple[str, PendingEvent]
 """An owner's name, and an event that now awaits its turn."""
 
 
@@ -32,7 +32,7 @@ class Inbox:
         self._identity = identity
         self._channel_locks = WeakValueDictionary[str, asyncio.Lock]()
 
-    async def store_change(self, change: Change, *, is_retry: bool) -> list[Stored]:
+    async def store_change(self, change: Change, *, is_retry: bool) -> list[OwnerAndEvent]:
         """Store a new message, an edit or a deletion."""
         write = self._service.database.write
         # Events are dispatched side by side, and a follow-up must not overtake the mention before it.
@@ -41,11 +41,11 @@ class Inbox:
                 return await write(_store_reply_deletion if change.is_own else _store_deletion, change)
             return await write(_store_message, change, self._text_to_store(change.message.text), is_retry)
 
-    async def store_command(self, command: Command) -> list[Stored]:
+    async def store_command(self, command: Command) -> list[OwnerAndEvent]:
         owner = owner_of(self._identity, command.channel_id, command.user_id)
         text = self._text_to_store(command.text)
 
-        def store(session: Session) -> list[Stored]:
+        def store(session: Session) -> list[OwnerAndEvent]:
             if not _record_version(session, tombstone_key(owner, "command", command.trigger_id), 1):
                 return []
             event = PendingEvent(
@@ -60,11 +60,11 @@ class Inbox:
 
         return await self._service.database.write(store)
 
-    async def store_file_deletion(self, file: str) -> list[Stored]:
+    async def store_file_deletion(self, file: str) -> list[OwnerAndEvent]:
         """Store a deletion for each owner that has the file, since Slack does not say where it was shared."""
         ours = select(Owner.name).where(col(Owner.name).startswith(f"slack:{self._identity.team}:"))
 
-        def store(session: Session) -> list[Stored]:
+        def store(session: Session) -> list[OwnerAndEvent]:
             holders = {
                 *session.exec(ours.join(DocumentRow).where(DocumentRow.id == file)),
                 *session.exec(ours.join(Upload).where(Upload.id == file)),
@@ -105,7 +105,9 @@ def note_posted(session: Session, identity: Identity, target: ReplyTarget, ts: s
         session.exec(update(ReplyTarget).where(col(ReplyTarget.pk) == target.pk).values(is_withdrawn=True))
 
 
-def withdraw_reply(session: Session, owner: Owner, conversation: str, target: ReplyTarget) -> list[Stored]:
+def withdraw_reply(
+    session: Session, owner: Owner, conversation: str, target: ReplyTarget
+) -> list[OwnerAndEvent]:
     """Have a target's reply erased, now or when it has been written. Needs the owner's lock."""
     session.exec(update(ReplyTarget).where(col(ReplyTarget.pk) == target.pk).values(is_withdrawn=True))
     replies = select(Message.id).where(
@@ -121,7 +123,7 @@ def withdraw_reply(session: Session, owner: Owner, conversation: str, target: Re
     )
 
 
-def _store_message(session: Session, change: Change, text: str, is_retry: bool) -> list[Stored]:
+def _store_message(session: Session, change: Change, text: str, is_retry: bool) -> list[OwnerAndEvent]:
     """Store a new or edited message as an event, unless it is a repeat, erased or of no concern here."""
     message, key = change.message, _message_key(change)
     is_joined = find_conversation(session, change.owner, change.conversation)
@@ -155,7 +157,7 @@ def _store_message(session: Session, change: Change, text: str, is_retry: bool) 
     return _add(session, owner, event)
 
 
-def _store_deletion(session: Session, change: Change) -> list[Stored]:
+def _store_deletion(session: Session, change: Change) -> list[OwnerAndEvent]:
     """Store the deletion of a person's message, and drop any events that still wait for that message."""
     is_joined = find_conversation(session, change.owner, change.conversation)
     if not (is_joined or change.is_for_bot) or not _record_version(session, _message_key(change), DELETED):
@@ -172,7 +174,7 @@ def _store_deletion(session: Session, change: Change) -> list[Stored]:
     return _add(session, owner, event)
 
 
-def _store_reply_deletion(session: Session, change: Change) -> list[Stored]:
+def _store_reply_deletion(session: Session, change: Change) -> list[OwnerAndEvent]:
     """Withdraw the reply that a deleted message of the bot's was part of."""
     _record_version(session, _message_key(change), DELETED)
     found = session.exec(
@@ -189,7 +191,7 @@ def _store_reply_deletion(session: Session, change: Change) -> list[Stored]:
     return withdraw_reply(session, lock_owner(session, name), conversation, target)
 
 
-def _add(session: Session, owner: Owner, event: PendingEvent) -> list[Stored]:
+def _add(session: Session, owner: Owner, event: PendingEvent) -> list[OwnerAndEvent]:
     event.owner_pk = owner.pk
     session.add(event)
     return [(owner.name, event)]

@@ -12,8 +12,8 @@ import textwrap
 import time
 from pathlib import Path
 
+from assistant.settings import DEFAULT_ENCODER
 from memory.errors import ThreadkeepError
-from memory.search.encoder import DEFAULT_ENCODER
 from tests.support.files import PdfPage, pdf, word_file
 from tests.support.model_server import ModelServer
 from tests.support.server import ServerProcess

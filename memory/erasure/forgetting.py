@@ -10,7 +10,7 @@ from sqlmodel import Session, col, delete, select
 from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.erasure.retellings.of_facts import FactScan, ForgottenFact
 from memory.erasure.retellings.paraphrases import Paraphrases
-from memory.erasure.retellings.scan import Address
+from memory.erasure.retellings.scan import MessageAddress
 from memory.key_info.facts import Statement, read_statements, require_fact, require_owners_fact
 from memory.key_info.tables import StatementRow
 from memory.key_info.values import comparable
@@ -36,7 +36,7 @@ async def forget(database: Database, owner: str, fact_id: str, paraphrases: Para
 
     while True:
         fact, others = await database.read(begin)
-        reworded: dict[Address, list[Span]] = {}
+        reworded: dict[MessageAddress, list[Span]] = {}
         if paraphrases:
             other_lines = [_as_line(statement) for statement in reversed(others)]
             for line in {_as_line(each) for each in fact.statements if fact.can_be_reworded(each)}:

@@ -21,8 +21,6 @@ from memory.store.owners import find_owner
 from memory.store.tables import Message, Owner, now
 from memory.workers import compute
 
-__all__ = ["KeyInfoCache", "PromptFacts"]
-
 _CACHED_STATEMENTS = 50_000
 _MOST_KEYS = 40
 _ASKING_ROLES = ("assistant", "agent")

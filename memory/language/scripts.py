@@ -17,6 +17,9 @@ UNSPACED = rf"{CJK}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}ー"
 Korean is among them because its words carry their particles. Stored search terms depend on this class.
 """
 
+FIRST_UNSPACED = "\u0e00"
+"""A single character: where Thai begins. No script in `UNSPACED` lies before it."""
+
 WORD_CHARACTER = rf"[^\W_{HAN}]"
 """Matches one letter or digit that is not Chinese."""
 

@@ -10,7 +10,7 @@ OPENER: ChatMessage = {"role": "user", "content": "(The assistant speaks first.)
 
 
 def alternating(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
-    """Join neighbours of one role, and let the user speak first. Many templates refuse anything else."""
+    """Join consecutive messages of one role, and make the first a user's. Many templates require both."""
     joined: list[ChatMessage] = []
     for message in messages:
         last_role = joined[-1]["role"] if joined else "system"

@@ -8,7 +8,8 @@ from sqlalchemy import Executable, bindparam
 from sqlmodel import Session, col, select
 
 from memory.derived.summaries import IN_USE
-from memory.key_info.cache import KeyInfoCache, PromptFacts
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.selection import PromptFacts
 from memory.llm.budget import Budget
 from memory.llm.model import MESSAGE_OVERHEAD
 from memory.messages.branches import branch_to

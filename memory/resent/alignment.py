@@ -28,7 +28,7 @@ class Alignment:
     """How many messages in a row they share there."""
 
 
-class Link(NamedTuple):
+class SupersededMessage(NamedTuple):
     """A superseded message, with only the columns that are needed to find its branch."""
 
     seq: int
@@ -57,7 +57,7 @@ def align(log: Sequence[Message], history: Sequence[NewMessage]) -> Alignment:
 
 
 def branch_ends(
-    links: Sequence[Link], history: Sequence[NewMessage], unmatched: Collection[Wording]
+    links: Sequence[SupersededMessage], history: Sequence[NewMessage], unmatched: Collection[Wording]
 ) -> list[int]:
     """Return the `seq`s of the superseded messages at which `history` may end, the likeliest first.
 
@@ -65,7 +65,7 @@ def branch_ends(
     lacks: the newest of them that is superseded marks a branch, which is then followed as far as `history`
     does.
     """
-    visible: dict[int, Link] = {}
+    visible: dict[int, SupersededMessage] = {}
     skipped: dict[int, int] = {}
     children, by_wording = defaultdict(list), defaultdict(list)
     for stored in links:
@@ -89,7 +89,7 @@ def branch_ends(
             break
         last, ends = last + 1, same
 
-    def match_length(end: Link) -> tuple[int, int]:
+    def match_length(end: SupersededMessage) -> tuple[int, int]:
         link, run = visible.get(end.follows), 1
         while link and run <= last and wording(link) == resent_wordings[last - run]:
             link, run = visible.get(link.follows), run + 1
@@ -98,7 +98,7 @@ def branch_ends(
     return [end.seq for end in sorted(ends, key=match_length, reverse=True)]
 
 
-def wording(message: Message | NewMessage | Link) -> Wording:
+def wording(message: Message | NewMessage | SupersededMessage) -> Wording:
     """Return what a message is compared by.
 
     Clients trim text, and know a human agent as the assistant, so neither difference counts.
@@ -106,7 +106,7 @@ def wording(message: Message | NewMessage | Link) -> Wording:
     return message.role == "user", message.text.strip()
 
 
-def _is_same_reply(stored: Message | Link, resent: NewMessage) -> bool:
+def _is_same_reply(stored: Message | SupersededMessage, resent: NewMessage) -> bool:
     """Return whether both are replies, and one contains the other.
 
     A client that stopped reading holds part of a reply, and one that adds a footer holds more.

@@ -16,7 +16,7 @@ _OPENING_CHARS = 16
 
 
 def hide_copies(session: Session, owner: Owner, messages: Sequence[Message]) -> None:
-    """Hide in newly stored messages what is hidden in the owner's messages with the same words.
+    """Hide the same spans in new messages as are hidden in the owner's earlier ones with the same words.
 
     A client that keeps its own history sends it again when it copies a chat into a new conversation.
     It may have trimmed a message, dropped its Markdown, cut it short or added a footer.

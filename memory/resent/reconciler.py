@@ -27,7 +27,7 @@ from memory.messages.log import (
     find_message,
     find_reply,
 )
-from memory.resent.alignment import Alignment, Link, Wording, align, branch_ends, wording
+from memory.resent.alignment import Alignment, SupersededMessage, Wording, align, branch_ends, wording
 from memory.resent.copies import hide_copies
 from memory.store.database import Database
 from memory.store.owners import lock_owner
@@ -258,7 +258,7 @@ def _branch_of_history(
     # What is longer than any message of the history can match only by its start.
     start = func.substr(Message.text, 1, 2 * max(len(each.text) for each in history) + _SPARE_CHARS)
     stored = select(Message.seq, Message.follows, Message.role, start).where(superseded_in(conversation))
-    links = list(map(Link._make, session.exec(stored.order_by(*OLDEST_FIRST))))
+    links = list(map(SupersededMessage._make, session.exec(stored.order_by(*OLDEST_FIRST))))
 
     best, longest = None, 0
     for end in branch_ends(links, history, unmatched)[:_BRANCHES_TRIED]:

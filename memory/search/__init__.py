@@ -1,1 +1,1 @@
-"""One engine for turns and sections: terms, token vectors, spectral scoring and ranking."""
+"""Searching messages and documents: queries, the encoder, the index and the ranker."""

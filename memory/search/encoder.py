@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 from memory.text import Span
 
 Floats = NDArray[np.float32]
+Ints = NDArray[np.int64]
 
-DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 NO_ENCODER = "none"
 DIMENSIONS = 384
 """Every encoder's vectors are turned into this many, and stored as one bit each."""

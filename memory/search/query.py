@@ -8,6 +8,7 @@ import numpy as np
 import regex
 
 from memory.errors import InvalidInput
+from memory.language.chinese import to_simplified
 from memory.language.dates import periods_in
 from memory.language.sentences import sentences
 from memory.language.terms import (
@@ -23,8 +24,7 @@ from memory.language.terms import (
     word_set,
     words_of,
 )
-from memory.search.encoder import Encodes, Floats, unit_length
-from memory.search.spectral import Ints
+from memory.search.encoder import Encodes, Floats, Ints, unit_length
 from memory.text import clean
 
 MAX_QUERY_CHARS = 2000
@@ -38,40 +38,39 @@ _FRAME_WEIGHT = 0.2
 _FOLLOW_UP_TERMS = 3
 _NAME_WORDS = 4
 
-# Words that put the question, and are seldom in its answer.
 _ASKING = frozenset(
     stems_of(
         word_set("""
             describe discuss explain know mention one please remember remind say summarise summarize talk
-            tell 什 么 麼 哪 谁 誰 吗 嗎 呢 怎 的 了 是
+            tell 什 么 哪 谁 吗 呢 怎 的 了 是
         """)
     )
 )
 _QUOTED = regex.compile(r'"([^"]{2,80})"|“([^”]{2,80})”|「([^」]{1,40})」')
 _WANTS_TIME = regex.compile(
-    r"\b(?:when|how long|(?:what|which) (?:date|day|time|month|year))\b|[何么麼]时|[何么麼]時|哪一?[年天]"
+    r"\b(?:when|how long|(?:what|which) (?:date|day|time|month|year))\b|[何么]时|哪一?[年天]"
 )
 _WANTS_TOPIC = regex.compile(
     r"\b(?:summar|discuss|describe|explain|overview|why\b|think|opinion|talk"
-    r"|(?:say|said|tell me) (?:about|on))|为什么|為什麼|总结|總結|介绍|介紹|讨论|討論|聊"
+    r"|(?:say|said|tell me) (?:about|on))|为什么|总结|介绍|讨论|聊"
 )
 _ASKS_ASSISTANT = regex.compile(
     r"\b(?:did you|(?<!(?:can|could|would|will|do|should) )you(?:'ve| have| had)?(?: \w+ly)? "
     r"(?:said|told|gave|wrote|made|sent|(?!need)\w{3,}ed)|the (?:assistant|bot|ai) \w+"
     r"|your (?:\w+ )?(?:answer|reply|advice|suggestion|recommendation|explanation|list|example)s?)\b"
-    r"|[你您](?:之前|以前|上次|刚才|剛才)?(?:给我|給我|跟我)?(?:说|說|推荐|推薦|建议|建議|提到|告诉|告訴|写|寫)"
+    r"|[你您](?:之前|以前|上次|刚才)?(?:给我|跟我)?(?:说|推荐|建议|提到|告诉|写)"
 )
 _FIRST_PERSON = regex.compile(r"\b(?:i|my|me|we|our)\b|我")
 _QUESTION = regex.compile(r"\?|\b(?:what|when|where|which|who|why|how)\b")
 _REQUEST = regex.compile(
     r"\b(?:tell|remind|show|give|list|find|summari[sz]e|recap|explain|describe|write|draft)\b"
-    r"|[吗嗎呢哪谁誰几幾]|什[么麼]|怎|多少|告[诉訴]|[总總]结|列出|[帮幫]我"
+    r"|[吗呢哪谁几]|什么|怎|多少|告诉|总结|列出|帮我"
 )
 _FULL_STOP = regex.compile(r"[.!](?!\S)|。")
 _REFERS_BACK = regex.compile(
     r"^\W*(?:and|but|also|so|then|what about|how about)\b|^why\W*$"
     r"|\b(?:it|its|that|those|these|them|they|their|he|she|his|her|there|one|ones|former|latter|else)\b"
-    r"|^那|[它他她]|[这這那][个個些]|呢\W*$"
+    r"|^那|[它他她]|[这那][个些]|呢\W*$"
 )
 
 
@@ -119,13 +118,13 @@ def require_query(text: str) -> None:
 
 def is_remark(text: str) -> bool:
     """Return whether the text is whole sentences that ask for nothing. Bare words may be a search."""
-    folded = fold(_ends(text, MAX_QUERY_CHARS))
+    folded = to_simplified(fold(_ends(text, MAX_QUERY_CHARS)))
     return bool(_FULL_STOP.search(folded)) and not (_QUESTION.search(folded) or _REQUEST.search(folded))
 
 
 def is_follow_up(text: str) -> bool:
     """Return whether the text refers to what was just said, and is too short to be searched alone."""
-    folded = fold(_ends(text, MAX_QUERY_CHARS))
+    folded = to_simplified(fold(_ends(text, MAX_QUERY_CHARS)))
     size = sum(1 if stem.isascii() else 0.4 for stem in stems_of(words_of(folded)))
     return size <= _FOLLOW_UP_TERMS and bool(_REFERS_BACK.search(folded))
 
@@ -140,13 +139,16 @@ def read_query(text: str, encoder: Encodes | None, now: datetime, context: Seque
     words = words_of(folded := fold(text))
     spelled, stems, identifiers = stemmed(words), stems_of(words), identifiers_of(folded)
     weights = {
-        stem: _CONTEXT_WEIGHT for stem in _stems(before) + identifiers_of(fold(before)) if stem not in _ASKING
+        stem: _CONTEXT_WEIGHT
+        for stem in _stems(before) + identifiers_of(fold(before))
+        if not _only_asks(stem)
     }
     focus = _focus(text)
     weights |= dict.fromkeys(stems, _FRAME_WEIGHT)
-    weights |= {stem: 1.0 for stem in _stems(focus) + identifiers if stem not in _ASKING}
+    weights |= {stem: 1.0 for stem in _stems(focus) + identifiers if not _only_asks(stem)}
     for quoted in _QUOTED.finditer(text):
         weights |= dict.fromkeys(_stems(quoted[0]), _QUOTED_WEIGHT)
+    simplified = to_simplified(folded)
     places = {stem: place for place, stem in enumerate(weights)}
     spoken = f"{before} {encoded_part(text)}".strip()
     readable = encoder is not None and (words or before) and encoder.reads(spoken)
@@ -160,13 +162,18 @@ def read_query(text: str, encoder: Encodes | None, now: datetime, context: Seque
             hashed(" ".join(spelled[at : at + n + 1])) for at in range(len(words)) for n in range(_NAME_WORDS)
         },
         periods=periods_in(folded, now),
-        wants_time=bool(_WANTS_TIME.search(folded)),
-        wants_topic=bool(_WANTS_TOPIC.search(folded)),
-        asks_assistant=bool(_ASKS_ASSISTANT.search(folded)),
-        first_person=bool(_FIRST_PERSON.search(folded)),
+        wants_time=bool(_WANTS_TIME.search(simplified)),
+        wants_topic=bool(_WANTS_TOPIC.search(simplified)),
+        asks_assistant=bool(_ASKS_ASSISTANT.search(simplified)),
+        first_person=bool(_FIRST_PERSON.search(simplified)),
         unspaced=2 * sum(len(stem) == 1 and not stem.isascii() for stem in stems) > len(stems),
         vectors=_vectors(encoder, spoken, places) if encoder and readable else None,
     )
+
+
+def _only_asks(stem: str) -> bool:
+    """Return whether a word only puts the question, and so is seldom in its answer."""
+    return to_simplified(stem) in _ASKING
 
 
 def _focus(text: str) -> str:

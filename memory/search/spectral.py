@@ -11,9 +11,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from memory.search.encoder import DIMENSIONS, MAX_TOKENS, Floats
-
-Ints = NDArray[np.int64]
+from memory.search.encoder import DIMENSIONS, MAX_TOKENS, Floats, Ints
 
 _TOKENS_AT_ONCE = 128
 

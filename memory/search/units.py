@@ -9,6 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from memory.language.chinese import SIMPLIFIED_FORMS
 from memory.language.terms import (
     Terms,
     fold,
@@ -64,7 +65,7 @@ class Flag(IntFlag):
     """Starts a message or a paragraph."""
     OPENS_SECTION = 2
     HEADING = 4
-    MACHINE = 8
+    UNNAMED_ASSISTANT = 8
     """Written by an assistant that has no name."""
     ASKS = 16
     """Ends with a question mark."""
@@ -79,8 +80,9 @@ class Flag(IntFlag):
 
 _CHANGE_WORDS = word_set("""
     actually anymore cancelled canceled changed correction extended increased instead longer moved new now
-    postponed raised reduced replaced rescheduled revised switched update updated 改 换 換 搬
+    postponed raised reduced replaced rescheduled revised switched update updated 改 换 搬
 """)
+_CHANGE_WORDS |= {old for old, new in SIMPLIFIED_FORMS.items() if new in _CHANGE_WORDS}
 _FILLER = word_set("a an the please just really very so oh well ok okay hi hey btw again also")
 # Folding spells out ligatures, and a text of nothing else would grow eighteenfold.
 _MOST_GROWTH = 2

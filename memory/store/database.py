@@ -87,14 +87,14 @@ class Database:
     async def read_once(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Like `read`, but `work` is never repeated, and waits longer for locks and a slow database."""
+        """Run `work` on one snapshot, without retries. It waits longer than `read` for locks."""
         bound = _bind(work, *args, **kwargs)
         return await self._readers.start(_Transaction(bound, LockWait(_STREAM_SECONDS), once=True))
 
     async def write_once(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Like `write`, but `work` is never repeated, and waits longer for locks and a slow database."""
+        """Run `work` and commit it, without retries. It waits longer than `write` for locks."""
         bound = _bind(work, *args, **kwargs)
         return await self._commit(_Transaction(bound, LockWait(_STREAM_SECONDS), once=True))
 

@@ -35,7 +35,7 @@ class Lease:
     """How many earlier tries at this work have failed."""
 
     def is_held(self, session: Session) -> bool:
-        """Whether the lease is still held. If so, it is renewed, and locked until the commit."""
+        """Return whether the lease is still held. If so, it is renewed, and locked until the commit."""
         parameters = self._parameters | {"until": time.time() + LEASE_SECONDS}
         return session.connection().execute(_EXTEND, parameters).rowcount > 0
 

@@ -24,7 +24,7 @@ class LineReader(Protocol[T_co]):
         """Read the lines. Returns None only if they fail while harmless text goes through."""
 
     async def accepts_length(self, lines: Sequence[TranscriptLine]) -> bool:
-        """Whether harmless text of this length goes through. If not, smaller pieces will help."""
+        """Return whether harmless text of this length goes through. If not, smaller pieces will help."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ async def _read_halves(reader: LineReader[T], lines: Sequence[TranscriptLine]) -
 
 
 async def _last_try_of_runs(reader: LineReader[T], pieces: Sequence[BatchPart[T]]) -> list[BatchPart[T]]:
-    """Give each run of failing pieces one last try, together."""
+    """Try each run of adjacent failing pieces once more, as one piece."""
     settled: list[BatchPart[T]] = []
     for is_open, group in groupby(pieces, key=lambda piece: piece.is_open):
         run = list(group)

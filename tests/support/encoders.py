@@ -8,7 +8,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-from memory.search.encoder import DEFAULT_ENCODER, load_encoder
+from assistant.settings import DEFAULT_ENCODER
+from memory.search.encoder import load_encoder
 from tests.support import require
 
 

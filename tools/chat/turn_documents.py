@@ -166,7 +166,7 @@ class TurnDocuments:
         return focus, self._answerer.start(owner, focus.text, route, scopes, report)
 
     async def _needs_all_text(self, focus: Focus, run: Run) -> bool:
-        """Whether the message asks for a count, a summary or the like, and is about the document."""
+        """Return whether the message asks for a count, a summary or the like, and is about the document."""
         intent = run.route.intent
         if intent == "look_up" or focus.body == (0, 0):
             return False

@@ -17,6 +17,7 @@ _TITLE_CHARS = 90
 _TRANSCRIPT_SHARE = 0.5
 _UNLISTED_LEVEL = 100
 _RUN_IN_LEVEL = 101
+# What opens an item of a list, which need not be a section. Stored index flags depend on it.
 _LIST_MARK = any_of(r"[-*•]\s|\(?\w{1,3}[.)]\s|\d+(?:\.\d+)+\s|第\w{1,6}条")
 _DOT_LEADER = regex.compile(r"(?:[.·…] ?){6}\s{0,3}\d")
 _LONG_WORD = regex.compile(r"\p{L}{5,}")

@@ -117,7 +117,7 @@ class ReplyAssembler:
         return spare < 0
 
     def thinking_used_up_cap(self, text_tokens: int) -> bool:
-        """Whether the reply reached its cap because thinking took the room that was meant for its text."""
+        """Return whether the reply reached its cap because thinking took the room meant for its text."""
         if self._finish_reason != "length":
             return False
         written = count_tokens(self._output_text().strip())

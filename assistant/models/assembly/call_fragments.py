@@ -20,7 +20,7 @@ class _PartialCall:
     signatures: Json = field(default_factory=dict)
 
     def is_followed_by(self, id: str, arguments: str) -> bool:
-        """Whether a fragment with this call's index starts a new call.
+        """Return whether a fragment with this call's index starts a new call.
 
         The index alone does not tell, because some servers give all calls the same one.
         """

@@ -59,7 +59,7 @@ def ask_openai_style_server(model: str, api_base: str, api_key: str | None) -> S
 
 
 def _template_opens_thinking(model: str, root: str, api_key: str | None) -> bool:
-    """Whether vLLM's prompts end in `<think>`. A reply that is cut off in its thinking does not show it."""
+    """Return whether vLLM's prompts end in `<think>`. A reply cut off in its thinking does not show it."""
     body = {"model": model, "messages": [{"role": "user", "content": "Hi"}], "return_token_strs": True}
     with suppress(*_NO_ANSWER):
         ending = "".join(_fetch("POST", f"{root}/tokenize", api_key, body)["token_strs"][-_ENDING_TOKENS:])

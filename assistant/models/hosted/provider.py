@@ -56,7 +56,7 @@ class Provider:
     dialect: Dialect
 
     def uses_responses_api(self, options: Json) -> bool:
-        """Whether litellm would send a request with these options to `/responses`."""
+        """Return whether litellm would send a request with these options to `/responses`."""
         route, _ = responses_api_bridge_check(
             self.base_model or self.model,
             self.name,

@@ -165,7 +165,7 @@ async def context(
 
 @router.delete("/conversations/{conversation}/messages/{id}", status_code=204)
 async def delete_message(service: ServiceDep, owner: OwnerDep, conversation: Id, id: Id) -> None:
-    """Erase a message and all that was derived from it. A reply that quoted it stays."""
+    """Erase a message and what was derived from it. Replies that retold it stay, but no model sees them."""
     await service.eraser.delete_messages(owner, conversation, [id])
 
 

@@ -22,13 +22,14 @@ from typing import Any
 from sqlmodel import select
 
 from assistant.ops.schema import migrate
+from assistant.settings import DEFAULT_ENCODER
 from memory.erasure.eraser import Eraser
 from memory.erasure.forgetting import forget
 from memory.erasure.retellings.paraphrases import Paraphrases
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.editing import remember
 from memory.messages.log import MessageLog, NewMessage
-from memory.search.encoder import DEFAULT_ENCODER, Encoder, load_encoder
+from memory.search.encoder import Encoder, load_encoder
 from memory.search.recall import Recall
 from memory.store.database import Database
 from memory.store.tables import Message, Owner

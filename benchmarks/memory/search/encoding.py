@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from memory.search.encoder import DEFAULT_ENCODER, Encoder, Floats, find_files
+from assistant.settings import DEFAULT_ENCODER
+from memory.search.encoder import Encoder, Floats, find_files
 from memory.text import Span
 
 

@@ -9,13 +9,12 @@ from benchmarks.datasets import Chat, Question, Text
 from benchmarks.memory.search.evidence import content_of, marked
 from memory.packing import fill
 from memory.search.coefficients import Signals, TextKind
-from memory.search.encoder import Encoder, Floats
+from memory.search.encoder import Encoder, Floats, Ints
 from memory.search.index.corpus import Corpus
 from memory.search.index.messages import analyse_messages
 from memory.search.query import read_query
 from memory.search.ranking.first_stage import score_units
 from memory.search.ranking.ranker import EFFORT, EXACT_BONUS, compute_signals, shortlist
-from memory.search.spectral import Ints
 from memory.search.units import SKETCH, Keywords, encode_unit, split_codes
 from memory.store.tables import Message, now
 from tools.search.section_units import analyse_content

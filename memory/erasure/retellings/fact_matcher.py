@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from memory.erasure.retellings.inflections import (
     MIN_WEIGHT,
-    Term,
+    InflectedWord,
     as_terms,
     found_in,
     is_long_number,
@@ -55,8 +55,8 @@ class FactMatcher:
         self._key_terms = [
             term for term in as_terms(weighted_words(key)) if not self.words_in(term.word.text)
         ]
-        self._of_other_facts: set[Term] = set()
-        self._common: set[Term] = set()
+        self._of_other_facts: set[InflectedWord] = set()
+        self._common: set[InflectedWord] = set()
         # A whole address is the fact wherever it stands. "Window" may be a seat or anything else.
         is_phrase = len(self._terms) > 1 and self._total >= _PAIR_WEIGHT
         self._is_unmistakable = is_phrase or "@" in value or is_long_number(value)
@@ -109,7 +109,7 @@ class FactMatcher:
         is_only_code = any(term.word.is_code for term in found) and not any(has_digit(w.text) for w in rest)
         return not rest or is_only_code or weight_of(found) >= _RESTATED_SHARE * self._total
 
-    def _suffices_alone(self, term: Term) -> bool:
+    def _suffices_alone(self, term: InflectedWord) -> bool:
         """Return whether one word is rare or central enough to make a sentence a retelling."""
         if term in self._common or term in self._of_other_facts:
             return False
@@ -125,7 +125,7 @@ class FactMatcher:
             return weight >= _UNCOMMON_WEIGHT
         return weight >= max(min(_RARE_WEIGHT, rarest), _SHARE_OF_RAREST * rarest, _UNCOMMON_WEIGHT)
 
-    def _has_neighbours(self, found: Sequence[Term], folded: str) -> bool:
+    def _has_neighbours(self, found: Sequence[InflectedWord], folded: str) -> bool:
         """Return whether two words stand side by side as they did in the value, like "Oak Road"."""
         for first, second in pairwise(self._terms):
             enough = _UNCOMMON_WEIGHT if first.word.is_unspaced else _PAIR_WEIGHT

@@ -29,7 +29,7 @@ _LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
 
 
 @dataclass(frozen=True)
-class Term:
+class InflectedWord:
     """A word of a value, with the stem by which its other forms are found."""
 
     word: WeightedWord
@@ -62,7 +62,7 @@ class Term:
         return self.stem[-3:] if self.stem.isdigit() else self.stem
 
 
-def terms_of_value(value: str) -> list[Term]:
+def terms_of_value(value: str) -> list[InflectedWord]:
     """Return the terms that could give a value away, in its order."""
     if email := _EMAIL.fullmatch(value):
         # Many share a domain, and "info" or "ada" before it is an ordinary word.
@@ -94,29 +94,29 @@ def phrases_of_value(value: str) -> Iterator[re.Pattern[str]]:
             yield from (values.mentions_of(" ".join(each)) for each in (words, *names))
 
 
-def as_terms(words: Iterable[WeightedWord]) -> Iterator[Term]:
+def as_terms(words: Iterable[WeightedWord]) -> Iterator[InflectedWord]:
     """Yield a term for each distinct word that weighs enough, and two for a long compound."""
     for word in dict.fromkeys(words):
         text = word.text.removeprefix(_ARABIC_ARTICLE) or word.text
         if word.weight < MIN_WEIGHT:
             continue
         if word.is_unspaced or has_digit(text):
-            yield Term(word, text)
+            yield InflectedWord(word, text)
         elif len(text) >= _COMPOUND_CHARS:
             # Either half of "Erdnussallergie" can come back alone, but the first says what it is about.
-            yield Term(word, text[:_LONG_STEM])
-            yield Term(replace(word, weight=word.weight / 2), text[-_LONG_STEM - 2 : -2])
+            yield InflectedWord(word, text[:_LONG_STEM])
+            yield InflectedWord(replace(word, weight=word.weight / 2), text[-_LONG_STEM - 2 : -2])
         else:
             ending = 3 if len(text) >= _LONG_STEM + 3 else 2
-            yield Term(word, text[: max(len(text) - ending, _SHORTEST_STEM)])
+            yield InflectedWord(word, text[: max(len(text) - ending, _SHORTEST_STEM)])
 
 
-def found_in(folded: str, terms: Sequence[Term]) -> list[Term]:
+def found_in(folded: str, terms: Sequence[InflectedWord]) -> list[InflectedWord]:
     """Return the terms that a folded text holds."""
     return [term for term in terms if term.is_in(folded)]
 
 
-def weight_of(terms: Iterable[Term]) -> float:
+def weight_of(terms: Iterable[InflectedWord]) -> float:
     return sum(term.word.weight for term in terms)
 
 

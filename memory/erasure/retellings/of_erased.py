@@ -12,7 +12,7 @@ from sqlmodel import Session, col, select
 
 from memory.erasure.retellings.fact_matcher import FactMatcher
 from memory.erasure.retellings.quotes import QuoteHashes
-from memory.erasure.retellings.scan import LONG_MESSAGE_CHARS, Address, Scan, recalled_by
+from memory.erasure.retellings.scan import LONG_MESSAGE_CHARS, MessageAddress, Scan, recalled_by
 from memory.erasure.retellings.tables import ErasedText
 from memory.erasure.retellings.words import WeightedWord, has_digit, readable_text, weighted_words
 from memory.language.sentences import sentences
@@ -41,9 +41,9 @@ class ErasureScan(Scan):
         self._key_info = "\n".join(kept_values)
         self._quotable = QuoteHashes(each.text for each in erased if each.kind == "document")
         self._facts = list(_lost_facts([each.text for each in erased if each.kind == "fact"], kept_values))
-        self._texts: dict[Address, str] = {}
+        self._texts: dict[MessageAddress, str] = {}
         """Deleted messages and, of the replies that retold them, the words that they took."""
-        self._by_turn: defaultdict[tuple[str, int], list[Address]] = defaultdict(list)
+        self._by_turn: defaultdict[tuple[str, int], list[MessageAddress]] = defaultdict(list)
         self._stems = lru_cache(4 * _PROMPT_TURNS)(_stems)
         for each in erased:
             if each.conversation and each.message_id and each.turn:
@@ -68,12 +68,12 @@ class ErasureScan(Scan):
         hides_sentences = not is_certain and message.role != "tool" and len(text) > LONG_MESSAGE_CHARS
         return spans if hides_sentences else [WHOLE]
 
-    def _remember(self, address: Address, turn: int, text: str) -> None:
+    def _remember(self, address: MessageAddress, turn: int, text: str) -> None:
         """Add a text to those that later replies are compared with."""
         self._texts[address] = text
         self._by_turn[address[0], turn].append(address)
 
-    def _erased_in_prompt(self, conversation: str, reply: Message) -> list[Address]:
+    def _erased_in_prompt(self, conversation: str, reply: Message) -> list[MessageAddress]:
         """Return the erased and hidden messages that were in a reply's prompt."""
         turns = range(reply.turn - _PROMPT_TURNS, reply.turn + 1)
         recent = (address for turn in turns for address in self._by_turn.get((conversation, turn), ()))
@@ -92,7 +92,7 @@ class ErasureScan(Scan):
         return [*(each.visible_text for each in turns), *quotes]
 
     def _words_taken(
-        self, text: str, seen: Sequence[Address], others: Sequence[str]
+        self, text: str, seen: Sequence[MessageAddress], others: Sequence[str]
     ) -> tuple[str, list[list[int]]]:
         """Return the words that a reply took from the `seen` messages, and the sentences that hold them."""
         erased = set[str]().union(*(self._stems(self._texts[address]) for address in seen))

@@ -8,7 +8,7 @@ from sqlmodel import Session
 from memory.erasure.retellings.fact_matcher import FactMatcher
 from memory.erasure.retellings.scan import (
     LONG_MESSAGE_CHARS,
-    Address,
+    MessageAddress,
     Scan,
     question_before,
     recalled_by,
@@ -67,13 +67,13 @@ class FactScan(Scan):
     `paraphrases` are the sentences that say it in other words, by message.
     """
 
-    def __init__(self, fact: ForgottenFact, paraphrases: dict[Address, list[Span]]) -> None:
+    def __init__(self, fact: ForgottenFact, paraphrases: dict[MessageAddress, list[Span]]) -> None:
         super().__init__(fact.statements[0].owner_pk)
         self.fact = fact
         self._paraphrases = paraphrases
-        self._telling: set[Address] = set()
+        self._telling: set[MessageAddress] = set()
         """The messages that state or retell the fact."""
-        self._stating: set[Address] = set()
+        self._stating: set[MessageAddress] = set()
         """Those of them that are a user's, and about nothing else."""
         self._turns: set[tuple[int, int]] = set()
         """By conversation, the turns whose question or tool call is among them."""

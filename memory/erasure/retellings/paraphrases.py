@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from memory.erasure.retellings.scan import Address
+from memory.erasure.retellings.scan import MessageAddress
 from memory.language.sentences import sentences
 from memory.language.terms import words_of
 from memory.search.encoder import Encoder, Floats, unit_length
@@ -24,7 +24,7 @@ class Paraphrases:
     def __init__(self, recall: Recall, encoder: Encoder | None) -> None:
         self._recall, self._encoder = recall, encoder
 
-    async def find(self, owner: str, claim: str, rivals: Sequence[str]) -> dict[Address, list[Span]]:
+    async def find(self, owner: str, claim: str, rivals: Sequence[str]) -> dict[MessageAddress, list[Span]]:
         """Return, by message, the sentences near `claim` in meaning, unless a rival is nearer."""
         encoder = self._encoder
         if encoder is None or not await asyncio.to_thread(_understands, encoder, claim):
@@ -42,7 +42,7 @@ class Paraphrases:
                 vector(sentence) @ vector(rival) < similarity for rival in rivals[:_MOST_RIVALS]
             )
 
-        def compare() -> dict[Address, list[Span]]:
+        def compare() -> dict[MessageAddress, list[Span]]:
             found = defaultdict(list)
             for passage in passages:
                 for start, end in sentences(passage.text):

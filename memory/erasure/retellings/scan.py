@@ -18,7 +18,7 @@ _PAGE = 200
 _PAGE_TOKENS = 50_000
 _HIDDEN_A_WRITE = 50
 
-Address = tuple[str, str]
+MessageAddress = tuple[str, str]
 """A conversation's id and a message's."""
 
 
@@ -103,7 +103,7 @@ def question_before(session: Session, reply: Message) -> str:
     return question.visible_text if question else ""
 
 
-def recalled_by(reply: Message) -> Iterator[Address]:
+def recalled_by(reply: Message) -> Iterator[MessageAddress]:
     """Yield the addresses of the messages that recall put in a reply's prompt, the best match first."""
     for source in (reply.details or {}).get("sources", ()):
         if source.get("kind") == "message":

@@ -10,7 +10,7 @@ from statistics import fmean
 import regex
 from tiktoken_ext.openai_public import o200k_base  # type: ignore[import-untyped]
 
-from memory.language.scripts import CJK, UNSPACED
+from memory.language.scripts import CJK, FIRST_UNSPACED, UNSPACED
 from memory.language.terms import STOP_WORDS, fold
 from memory.llm.tokens import count_tokens
 from memory.store.tables import Message
@@ -145,6 +145,6 @@ def _ranks() -> dict[str, int]:
         with suppress(UnicodeDecodeError):
             text = token.decode()
             # In a script with spaces, a token that has none before it is only the end of a word.
-            if text[0] == " " or text[0] >= "\u0e00":
+            if text[0] == " " or text[0] >= FIRST_UNSPACED:
                 ranks.setdefault(fold(text.lstrip()), rank)
     return ranks

@@ -72,7 +72,7 @@ class Capture:
         return [replace(each, key=localised(each.key, text)[:MAX_KEY_CHARS]) for each in found]
 
     def in_document(self, text: str) -> list[FoundValue]:
-        """Return what a document says with the key phrases."""
+        """Return the values that follow key phrases in a document."""
         return _distinct(text, self._key_phrases.find(to_simplified(text)))
 
 

@@ -12,10 +12,9 @@ from typing import Generic, TypeVar
 from sqlmodel import Session
 
 from memory.errors import StorageError
-from memory.search.encoder import Encodes
+from memory.search.encoder import Encodes, Ints
 from memory.search.index.corpus import Corpus
 from memory.search.index.rows import encoder_name
-from memory.search.spectral import Ints
 from memory.search.units import NO_VECTORS, SKETCH, Codes, encode_unit, split_codes
 from memory.store.database import Database
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory.language.terms import Terms, pairs_of
-from memory.search.encoder import DIMENSIONS, Floats
-from memory.search.spectral import Ints, smooth
+from memory.search.encoder import DIMENSIONS, Floats, Ints
+from memory.search.spectral import smooth
 from memory.search.units import CODE_BYTES, SKETCH, UNIT, Flag, Keywords, Records
 
 Mask = NDArray[np.bool_]
@@ -108,7 +108,7 @@ class Corpus:
         self._postings, self._fresh = _without(self._postings, gone), _without(self._fresh, gone)
 
     def attach(self, units: Ints, sketches: Records) -> None:
-        """Give vectors to units that were found by keyword alone so far."""
+        """Add vectors to units that have so far been indexed only by keyword."""
         self._sketches[units] = sketches
         self._means[:, units] = np.ascontiguousarray(sketches["mean"]).view(np.uint64).T
 
@@ -147,7 +147,7 @@ class ReadingOrder:
         self.unit_at: Ints = np.full(int(self.place.max(initial=0)) + NEAR + 1, -1)
         self.unit_at[self.place] = np.arange(len(units))
         self.flags = units["flags"].copy()
-        voices = units["speaker"] ^ (self.flags & Flag.MACHINE.value)
+        voices = units["speaker"] ^ (self.flags & Flag.UNNAMED_ASSISTANT.value)
         self.wording: Ints = voices.astype(np.int64) << 32 | units["fingerprint"]
         """The same for units with the same speaker and words, apart from case, punctuation and filler."""
         self.is_transcript = bool(changes(units["speaker"])[1:].sum() > len(units) / 10)

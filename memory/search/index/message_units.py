@@ -23,7 +23,7 @@ def _analyse_text(text: str, role: str, name: str | None) -> Keywords:
     if role in ("assistant", "agent"):
         flags |= Flag.ASSISTANT.value
     if role == "assistant" and not speaker:
-        flags |= Flag.MACHINE.value
+        flags |= Flag.UNNAMED_ASSISTANT.value
     if (total := tokens.sum()) > ENCODED_TOKENS:
         ends, half = tokens.cumsum(), ENCODED_TOKENS // 2
         flags[(ends - tokens >= half) & (ends <= total - half)] |= Flag.NEVER_ENCODED.value

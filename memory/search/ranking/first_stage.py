@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memory.search.encoder import Floats, unit_length
+from memory.search.encoder import Floats, Ints, unit_length
 from memory.search.index.corpus import Corpus, Hits, Mask
 from memory.search.query import Query
-from memory.search.spectral import Ints, low_pass
+from memory.search.spectral import low_pass
 from memory.search.units import Flag
 
 _SATURATION = 1.2
@@ -91,8 +91,13 @@ def score_units(
     exact, dated = _exact(hits, query, corpus.size) + pinned, _dated(corpus, query)
 
     own = 3 * keywords + pairs + np.where(encoded, resemblance / 2, 2 * keywords)
-    machine = reading_order.has(Flag.MACHINE) & ~named
-    priors = 2 * dated + 10 * exact + np.float32(1.7) * named - np.float32(1 + query.first_person) * machine
+    unnamed_assistant = reading_order.has(Flag.UNNAMED_ASSISTANT) & ~named
+    priors = (
+        2 * dated
+        + 10 * exact
+        + np.float32(1.7) * named
+        - np.float32(1 + query.first_person) * unnamed_assistant
+    )
     nearby = reading_order.smooth(own, low_pass(smoothing))
     score = np.where(allowed, own + nearby + priors, -np.inf).astype(np.float32)
     return FirstStage(hits, pair_hits, weights, keywords, pairs, exact, named, dated, encoded, score)

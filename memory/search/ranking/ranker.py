@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from memory.search.coefficients import Signals, TextKind, shipped
-from memory.search.encoder import Floats
+from memory.search.encoder import Floats, Ints
 from memory.search.index.corpus import Corpus, Mask
 from memory.search.query import Query
 from memory.search.ranking.first_stage import FirstStage, score_units
 from memory.search.ranking.signals import Candidates
-from memory.search.spectral import Ints
 from memory.search.units import Codes
 
 FetchCodes = Callable[[Ints], Sequence[Codes]]

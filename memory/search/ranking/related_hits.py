@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from memory.search.encoder import Ints
 from memory.search.index.corpus import NEAR, Corpus, Mask
 from memory.search.query import Query
 from memory.search.ranking.ranker import Ranking
-from memory.search.spectral import Ints
 from memory.search.units import Flag
 
 _HITS = 2
@@ -51,16 +51,16 @@ def _answer(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]
     )
     if following < 0 or not allowed[following] or not flags[following] & Flag.OPENS_BLOCK:
         return []
-    answers = query.asks_assistant if flags[following] & Flag.MACHINE else flags[unit] & Flag.ASKS
+    answers = query.asks_assistant if flags[following] & Flag.UNNAMED_ASSISTANT else flags[unit] & Flag.ASKS
     return [following] if answers else []
 
 
 def _latest_change(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]:
     """Return the same speaker's latest unit that has a word of change and the same subject, if any."""
-    machine = corpus.reading_order.has(Flag.MACHINE)
-    if machine[unit]:
+    unnamed_assistant = corpus.reading_order.has(Flag.UNNAMED_ASSISTANT)
+    if unnamed_assistant[unit]:
         return []
-    later = np.flatnonzero(allowed & ~machine & corpus.reading_order.has(Flag.REVISES))
+    later = np.flatnonzero(allowed & ~unnamed_assistant & corpus.reading_order.has(Flag.REVISES))
     times, time = corpus.units["time"][later], corpus.units["time"][unit]
     same_speaker = corpus.units["speaker"][later] == corpus.units["speaker"][unit]
     later = later[same_speaker & ((times > time) | ((times == time) & (later > unit)))]

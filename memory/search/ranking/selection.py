@@ -9,9 +9,9 @@ import numpy as np
 from memory.language.sentences import sentences
 from memory.llm.tokens import count_tokens
 from memory.packing import fill
+from memory.search.encoder import Ints
 from memory.search.index.corpus import Corpus
 from memory.search.query import Query
-from memory.search.spectral import Ints
 from memory.search.units import analyse
 from memory.text import Span
 
@@ -45,7 +45,7 @@ def pack(
 
 
 def runs_of(units: Sequence[int], joins: Callable[[int], bool]) -> list[UnitRun]:
-    """Join chosen units, given best first, to the unit before wherever `joins` says so. Best first."""
+    """Group the chosen units into runs of neighbours, wherever `joins` allows. Both come best first."""
     runs: list[UnitRun] = []
     for unit, rank in sorted((unit, rank) for rank, unit in enumerate(units)):
         if runs and runs[-1].last == unit - 1 and joins(unit):

@@ -66,7 +66,7 @@ async def test_a_post_of_unknown_outcome_is_neither_lost_nor_doubled(
 
 @sqlite_only
 async def test_a_shutdown_lets_a_reply_reach_slack(start_bot, slack, model, monkeypatch):
-    monkeypatch.setattr("assistant.slack.app.DRAIN_SECONDS", 60)
+    monkeypatch.setattr("assistant.slack.app.OUTBOX_DRAIN_SECONDS", 60)
     model.script = lambda body: Stream("One ", 0.3, "two.")
     async with start_bot() as bot:
         await slack.say(f"<@{BOT}> hello", CHANNEL)

@@ -144,7 +144,7 @@ async def test_a_failing_model_is_owned_up_to(bot, slack, model):
 
 
 async def test_a_question_from_before_masking_was_on_holds_up_no_other(start_bot, slack, model, monkeypatch):
-    monkeypatch.setattr("assistant.slack.app.DRAIN_SECONDS", 0)
+    monkeypatch.setattr("assistant.slack.app.OUTBOX_DRAIN_SECONDS", 0)
     model.script = lambda body: HANG
     async with start_bot():
         await slack.say("Use 4111 1111 1111 1111")

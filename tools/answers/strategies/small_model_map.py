@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import compress, pairwise
 
 from memory.language.patterns import any_of
+from memory.language.section_numbers import references_in
 from memory.language.sentences import sentences
 from memory.llm.model import Json, ModelRequest, complete
 from memory.text import CELL_BREAK, Span, quote
@@ -30,10 +31,10 @@ _LONGEST_RECORD_CHARS = 2000
 _ABOUT = r"(?:about|regarding|concerning|mention(?:s|ing)?)"
 _CHINESE_ABOUT = "(?:关于|有关|涉及|提到|提及)"
 _WHERE = re.compile(
-    rf" (?:are (?:there )?)?in (?:total|all|(?:the|this|these|my) (?:\w+ )?{TEXT_NOUN}|\S+\.[a-z]{{2,4}}"
-    r"|(?:section|chapter) [\d.]+)$",
+    rf" (?:are (?:there )?)?in (?:total|all|(?:the|this|these|my) (?:\w+ )?{TEXT_NOUN}|\S+\.[a-z]{{2,4}})$",
     re.IGNORECASE,
 )
+_IN = re.compile(r" (?:are (?:there )?)?in $", re.IGNORECASE)
 _SUBJECTS = tuple(
     any_of(pattern)
     for pattern in (
@@ -49,12 +50,15 @@ _ABSENT = any_of(rf"(?:\bnot|n['’]t|\bnever) {_ABOUT}\b|[不没未][是有]?{_
 
 def subject_of(question: str) -> str:
     """Return what a question counts: of "How many tickets are about refunds?", "refunds"."""
-    asked = _WHERE.sub("", " ".join(question.split()).rstrip("?.!？。"))
+    asked = " ".join(question.split()).rstrip("?.!？。")
+    ends_in_part = (each.span[0] for each in references_in(asked) if each.span[1] == len(asked))
+    place = _IN.search(asked, 0, next(ends_in_part, 0)) or _WHERE.search(asked)
+    asked = asked[: place.start()] if place else asked
     return next((match[1] for pattern in _SUBJECTS if (match := pattern.search(asked))), asked or question)
 
 
 def asks_what_is_absent(question: str) -> bool:
-    """Whether the question counts what does not mention something.
+    """Return whether the question counts what does not mention something.
 
     Search and a yes both find what a text does mention, which would give the opposite count.
     """
