@@ -33,7 +33,7 @@ from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
-from memory.store.tables import ANSWERED_WHEN_SENT, Conversation, Message, Owner
+from memory.store.tables import Conversation, Message, Owner
 from tools.answers.estimates import Bill
 
 log = logging.getLogger(__name__)
@@ -162,7 +162,7 @@ class Replies:
         receipt = Receipt(
             question, row, bool(appended.known), find_reply(session, question) if appended.known else None
         )
-        if question.status in ANSWERED_WHEN_SENT:
+        if question.status in ("queued", "failed"):
             question.status = "pending"
         if row.silenced and not receipt.is_repeat:
             question.status = "complete"

@@ -1,8 +1,8 @@
 """The one operation that every deletion, edit and masking goes through, and each table's rule for it.
 
-A table whose rows hang from the message or document that they came from needs no rule, because a cascading
-key deletes them. Any other table that can hold an owner's words registers one with `@erasure_rule`, in the
-module that writes it. A test fails for each table that has neither.
+Cascading keys delete the rows that hang from a deleted message or document, but forgetting deletes neither.
+So a table that can hold an owner's words registers a rule with `@erasure_rule`, in the module that writes
+it. A test fails for each table that has no rule and no stated reason to need none.
 """
 
 from collections.abc import Callable, Sequence

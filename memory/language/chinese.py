@@ -24,7 +24,7 @@ _TRADITIONAL_CHARACTER = re.compile(f"[{''.join(SIMPLIFIED_FORMS)}]")
 def to_simplified(text: str) -> str:
     """Replace each Traditional character with its Simplified form. Offsets are unchanged.
 
-    Use it for matching only. What is stored or shown keeps the characters that were typed.
+    Use it for matching. A stored value keeps the characters that were typed.
     """
     # Searching is several times quicker than translating, and most texts need no change.
     if text.isascii() or not _TRADITIONAL_CHARACTER.search(text):

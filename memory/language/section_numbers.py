@@ -65,7 +65,7 @@ _NUMERAL = rf"\d{{1,4}}(?:\.\d{{1,3}}){{0,5}}|{ROMAN_NUMERAL}|[A-Z]|(?i:{ENGLISH
 _SPELLED_OUT = regex.compile(f"(?i){ENGLISH_NUMERAL}")
 _WHOLE_NUMBER = rf"{CHINESE_NUMERAL}|\d{{1,5}}"
 # A part that was put in later is "Section 5a", "Exhibit B-1", "第 5-1 条" or "第五条之一".
-_HYPHEN_SUFFIX = r"[-\u2010\u2011](?P<suffix>\d{1,2})"
+_HYPHEN_SUFFIX = r"[-\u2010\u2011](?P<suffix>\d{1,3})"
 _SUFFIX = rf"(?:(?<=\d)(?P<suffix>[A-Za-z])|{_HYPHEN_SUFFIX})?"
 _AFTER_CHINESE_NUMERAL = (
     rf"(?:{_HYPHEN_SUFFIX})? ?(?P<word>{_CHINESE_WORD})(?:之(?P<suffix>{_WHOLE_NUMBER}))?"
@@ -107,7 +107,8 @@ _LABEL = (
 )
 _LINE = regex.compile(rf"(?im)^[ \t\u3000#*]{{0,12}}(?:{_LABEL})")
 _TITLE = regex.compile(
-    rf"(?i)[ #*]{{0,12}}(?:{_LABEL}|(?P<numeral>{_DOTTED})(?=: )|(?P<numeral>(?-i:[A-Z]))(?=\. ))"
+    rf"(?i)[ #*]{{0,12}}(?:{_LABEL}|(?P<numeral>{_DOTTED})(?=: )|(?P<numeral>(?-i:[A-Z]))(?=\. )"
+    r"|(?P<numeral>\d{1,4})(?= |-\p{L}))"
 )
 # The words "a" and "I" are no numbers in "schedule a call" and "the section I should read".
 _NO_NUMBER = (

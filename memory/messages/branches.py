@@ -15,7 +15,7 @@ from memory.derived.summaries import changing_branch
 from memory.llm.budget import Budget
 from memory.llm.model import MESSAGE_OVERHEAD
 from memory.packing import batches
-from memory.store.tables import ANSWERED_WHEN_SENT, IS_LIVE, IS_SUPERSEDED, Conversation, Message, Owner
+from memory.store.tables import IS_LIVE, IS_SUPERSEDED, Conversation, Message, Owner
 
 OLDEST_FIRST = (col(Message.turn), col(Message.seq))
 NEWEST_FIRST = (col(Message.turn).desc(), col(Message.seq).desc())
@@ -113,7 +113,7 @@ class Branches:
             # A question whose second answer failed has an answer again once the first is back.
             answered = {row.turn for row in returning if row.role == "assistant"}
             unanswered = select(Message).where(
-                self._live, col(Message.status).in_(ANSWERED_WHEN_SENT), Message.turn >= first_turn
+                self._live, Message.status == "failed", Message.turn >= first_turn
             )
             for question in self.session.exec(unanswered).all():
                 if question.turn in answered:

@@ -31,7 +31,7 @@ from memory.resent.alignment import Alignment, SupersededMessage, Wording, align
 from memory.resent.copies import hide_copies
 from memory.store.database import Database
 from memory.store.owners import lock_owner
-from memory.store.tables import ANSWERED_WHEN_SENT, IS_LIVE, Conversation, Message
+from memory.store.tables import IS_LIVE, Conversation, Message
 
 ID_PREFIX = "resent-"
 REPLACED_TURNS = 10
@@ -242,7 +242,7 @@ def _question_with_key(
 
     One that failed and was then superseded is left out, since its retry must first restore it.
     """
-    is_answered = col(Message.status).not_in(ANSWERED_WHEN_SENT)
+    is_answered = col(Message.status) != "failed"
     answered = _newest_messages(session, conversation, superseded_in(conversation) & is_answered)
     return next((each for each in log + answered if (each.details or {}).get("request") == key), None)
 
@@ -307,7 +307,8 @@ def _ask_again(branches: Branches, question: Message, abandoned: Sequence[Messag
     ):
         branches.switch_to(branch_to(session, branches.conversation, question.seq))
     if question.status != "pending":
-        question.status, question.details = "queued", details
+        # If this request ends before it can send the question, a sweep still sees to the reply.
+        question.status, question.details = "pending", details
 
 
 def _abandoned_messages(alignment: Alignment, request: Resent) -> list[Message]:
@@ -347,14 +348,14 @@ def _live_repeat(
     if last is None or wording(last) != words:
         return None
     was_imported = last.status == "complete" and not _was_asked(last)
-    lacks_reply = last is alignment.log_only[-1] and (last.status in ANSWERED_WHEN_SENT or was_imported)
+    lacks_reply = last is alignment.log_only[-1] and (last.status == "failed" or was_imported)
     return last if last.id == id or lacks_reply or _is_retry(request, last) else None
 
 
 def _changes_nothing(request: Resent, repeated: Message) -> bool:
     """Return whether the request only wants the reply that its question has, or is about to get."""
     if repeated.superseded:
-        return _is_retry(request, repeated) and repeated.status not in ANSWERED_WHEN_SENT
+        return _is_retry(request, repeated) and repeated.status != "failed"
     return _is_retry(request, repeated) or repeated.status == "pending"
 
 

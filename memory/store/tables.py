@@ -16,8 +16,6 @@ Role = Literal["user", "assistant", "agent", "system", "tool"]
 Status = Literal["complete", "queued", "pending", "cancelled", "failed"]
 """A user's message is `queued` while an adapter holds it back, and `pending` once its reply has been asked
 for. It ends as `complete` or `failed`. A reply or a tool call that was stopped is `cancelled`."""
-ANSWERED_WHEN_SENT: tuple[Status, ...] = ("queued", "failed")
-"""A stored question with one of these has no reply coming, and gets one when it is sent again."""
 
 WHOLE = [0, 0]
 """The span that stands for all of a message, even a tool call whose result is still to come."""

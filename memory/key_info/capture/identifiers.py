@@ -57,7 +57,8 @@ def find_labelled(excerpts: HintedText) -> Iterator[FoundValue]:
         first = text[span[0] : span[1]]
         key = key_of(text, label)
         is_my_number = _MY.search(text, max(label.start() - 5, 0), label.start()) and could_be_phone(first)
-        if is_vague(key) and (is_phone_number(first) or (is_my_number and len(comparable(first)) >= 10)):
+        may_be_phone = is_vague(key) and not key.startswith("ref")
+        if may_be_phone and (is_phone_number(first) or (is_my_number and len(comparable(first)) >= 10)):
             key = PHONE
         yield FoundValue(key, *span)
         end: int | None = span[1]

@@ -6,7 +6,6 @@ with no country code must be valid in one of a few regions, and be grouped as pe
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 from phonenumbers import Leniency, PhoneNumberMatch, PhoneNumberMatcher, PhoneNumberType, number_type
 
@@ -18,8 +17,8 @@ _REGIONS = ("US", "GB", "CN", "TW")
 """For the two languages that capture reads. "US" also covers Canada."""
 
 _FEWEST_DIGITS, _MOST_DIGITS = 7, 15
-_MAX_CANDIDATES = 50
-"""The library is slow, and capture runs while other writers wait."""
+_MAX_INTERNATIONAL, _MAX_NATIONAL = 200, 50
+"""Candidates to check in one message. The library is slow, and capture runs while other writers wait."""
 
 # Nine or more digits in groups, which are not a part of a code, a decimal number or a time of day.
 _CANDIDATE = re.compile(
@@ -31,7 +30,12 @@ _CANDIDATE = re.compile(
 
 def find_phone_numbers(excerpts: HintedText) -> Iterator[Span]:
     """Yield the numbers that need no label: those with a country code, or in a region's own groups."""
-    for candidate in islice(excerpts.matches(_CANDIDATE), _MAX_CANDIDATES):
+    checks_left = {True: _MAX_INTERNATIONAL, False: _MAX_NATIONAL}
+    for candidate in excerpts.matches(_CANDIDATE):
+        has_code = _has_country_code(candidate[0])
+        if not checks_left[has_code]:
+            continue
+        checks_left[has_code] -= 1
         # The last group may belong to the sentence, as in "... 0958 2 times".
         for match in _numbers_in(candidate[0]) or _numbers_in(candidate[0].rpartition(" ")[0]):
             if not match.raw_string.isdigit():
@@ -56,9 +60,13 @@ def could_be_phone(code: str) -> bool:
     return digits.isdigit() and _FEWEST_DIGITS <= len(digits) <= _MOST_DIGITS
 
 
+def _has_country_code(text: str) -> bool:
+    return text.lstrip("(").startswith("+")
+
+
 def _numbers_in(text: str) -> list[PhoneNumberMatch]:
     """Return the phone numbers in a run of digit groups, as the first region that finds any reads them."""
-    if text.lstrip("(").startswith("+"):
+    if _has_country_code(text):
         # The plus sign already says that it is a phone, so the right length for its country will do.
         return list(PhoneNumberMatcher(text, None, Leniency.POSSIBLE))
     # A leading zero is a sign of a phone too, so groups may then be run together, as in "010-65123456".

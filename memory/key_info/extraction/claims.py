@@ -81,7 +81,9 @@ def _is_worth_keeping(key: str, value: str) -> bool:
         fits
         and comparable(key) not in ("", comparable(value))
         and bool(comparable(value))
-        and not (_PLACEHOLDERS.issuperset(value.lower().split()) or is_small_talk(value, strict=True))
+        and not (
+            _PLACEHOLDERS.issuperset(re.findall(r"\w+", value.lower())) or is_small_talk(value, strict=True)
+        )
         and not names_secret(key)
     )
 

@@ -7,10 +7,11 @@ import threading
 from types import FrameType, FunctionType, ModuleType
 
 from sqlalchemy import Engine, MetaData
-from sqlmodel import SQLModel
 
+import assistant.service  # noqa: F401 (a server has exactly the rules that this imports)
 from memory.derived.erasure_rules import RULES
 from tests.support import sqlite_only
+from tests.support.encoders import toy_encoder
 from tests.support.stored import furnish, parrot
 
 SOURCES = {"owner", "conversation", "message", "document", "upload"}
@@ -18,6 +19,9 @@ SOURCES = {"owner", "conversation", "message", "document", "upload"}
 WITHOUT_OWNER = {"alembic_version", "claim", "ended_token", "slack_seen", "spending", "tombstone"}
 """These hold only hashes, keys and numbers, and outlive the owner."""
 NEEDING_NO_RULE = {
+    "citation": "It holds only ids.",
+    "document_index": "It goes with its document, and holds hashes and vectors but no text.",
+    "map_result": "It goes with its document, and is found by its source's text, which masking changes.",
     "erased_text": "It is erasure's own list of work, and is emptied before a deletion returns.",
     "slack_answer": "It holds Slack's ids, and no text.",
     "slack_event": "It holds events that are not in the log yet. Slack's deletions remove them.",
@@ -25,24 +29,22 @@ NEEDING_NO_RULE = {
 }
 
 
-def deleted_with(table, parents):
-    """Whether every row of a table goes by cascading keys when its row in one of `parents` is deleted."""
-    return table.name in parents or any(
-        key.ondelete == "CASCADE" and not key.parent.nullable and deleted_with(key.column.table, parents)
+def goes_with_its_owner(table):
+    """Whether every row of a table goes by cascading keys when its owner is deleted."""
+    return table.name == "owner" or any(
+        key.ondelete == "CASCADE" and not key.parent.nullable and goes_with_its_owner(key.column.table)
         for key in table.foreign_keys
     )
 
 
-async def test_every_table_has_an_erasure_rule_or_goes_with_its_source(database):
+async def test_every_table_has_an_erasure_rule_or_a_reason_to_need_none(database):
     stored = MetaData()
     await database.read(lambda session: stored.reflect(session.connection()))
-    owned = {name: table for name, table in stored.tables.items() if deleted_with(table, {"owner"})}
-    assert stored.tables.keys() - owned.keys() == WITHOUT_OWNER
+    owned = {name for name, table in stored.tables.items() if goes_with_its_owner(table)}
+    assert stored.tables.keys() - owned == WITHOUT_OWNER
 
     with_rule = {model.__tablename__ for models in RULES.values() for model in models}
-    cascading = {name for name, table in owned.items() if deleted_with(table, {"message", "document"})}
-    assert owned.keys() - SOURCES - with_rule - cascading == NEEDING_NO_RULE.keys()
-    assert with_rule <= SQLModel.metadata.tables.keys()
+    assert owned - SOURCES - with_rule == NEEDING_NO_RULE.keys()
 
 
 def held_in_memory(service, word):
@@ -68,9 +70,10 @@ def held_in_memory(service, word):
 
 
 @sqlite_only
-async def test_no_cache_holds_erased_text(start_server, model):
+async def test_no_cache_holds_erased_text(start_server, model, tmp_path):
     model.script = parrot
-    async with start_server(tool_calling=True) as server:
+    await toy_encoder(tmp_path / "toy", ["vault", "dog", "cat"])
+    async with start_server(tool_calling=True, encoder=str(tmp_path / "toy")) as server:
         words = await furnish(server, "ada", "zqheap") | {"turn": "zqheapturnx"}
         await server.say(f"My dog is called {words['turn']}.", "short", id="turn")
         await server.say("Thanks.", "short")

@@ -61,3 +61,14 @@ def test_other_numbers_are_not_phones(shape):
     for _ in range(30):
         number = re.sub("#", lambda _: rng.choice("0123456789"), shape)
         assert phones(f"I am still waiting for {number} today") == []
+
+
+def test_other_numbers_do_not_crowd_out_those_with_a_country_code():
+    orders = [f"112-12345{number:02}-7654321" for number in range(60)]
+    numbers = [f"+1 415 555 20{number:02}" for number in range(90)]
+    assert phones(",\n".join(orders + numbers)) == numbers
+
+
+@pytest.mark.parametrize("text", ["reference: 07911123456", "ref 0800 123 4567"])
+def test_a_reference_is_no_phone_whatever_its_form(text):
+    assert phones(text) == []

@@ -13,6 +13,19 @@ def test_questions_and_requests_are_not(text):
     assert not is_small_talk(text) and not is_small_talk(text, strict=True)
 
 
-@pytest.mark.parametrize("text", ["Thanks, I'm vegan", "I work nights", "tomorrow", "I love Go", "晚上"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Thanks, I'm vegan",
+        "I work nights",
+        "tomorrow",
+        "I love Go",
+        "晚上",
+        "I am Ty",
+        "Mornings, please",
+        "Wells",
+        "多多",
+    ],
+)
 def test_what_could_be_a_fact_is_not_strictly_small_talk(text):
     assert is_small_talk(text) and not is_small_talk(text, strict=True)

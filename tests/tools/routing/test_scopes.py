@@ -1,6 +1,7 @@
 import pytest
 
 from tools.document import Document
+from tools.readers.formats import read
 from tools.readers.plain import outlined
 from tools.routing.scopes import interpret, section_called
 
@@ -63,3 +64,9 @@ def test_a_count_in_several_documents_keeps_to_the_part_named():
     assert [scope.text for scope in scopes] == [PARTS["I"]] * 2
     _, scopes = interpret("Does the lease agree with Article I?", documents)
     assert [scope.is_section for scope in scopes] == [False] * 3
+
+
+@pytest.mark.parametrize("number", ["2024 ", "Section 3-101 ", "1000 ", "8-", "4.1 ", "IV. ", ""])
+def test_a_section_can_be_named_without_its_number(number):
+    content = read("markdown", f"## Outlook\n\nFair.\n\n## {number}Results\n\nThey rose.".encode())
+    assert "They rose." in section_called("Results", Document(1, 1, "d", "d.md", "v", 1, content)).text

@@ -10,6 +10,8 @@ const CODE_INDENT = 4;
 const MAX_URL_CHARS = 2000;
 const URL_CHARACTERS = /^[\w\-.~:/?#@!$&+,;=%()]*/;
 const CITATION = /\[\d{1,5}(?: ?[,，] ?\d{1,5}){0,20}\]/y;
+const CELL_BORDER = /(?<!\\)\|/;
+const OUTER_PIPES = /^\||(?<!\\)\|$/g;
 const LINE_BREAK_TAG = /<br ?\/?>/y;
 
 const parser = new MarkdownIt({ html: false, linkify: true, maxNesting: MAX_BLOCK_LEVEL + 2 }).disable([
@@ -34,6 +36,29 @@ export function parseInline(text) {
 // Inline text is parsed only when its block is drawn, which an unchanged block is not.
 parser.core.ruler.enableOnly(["normalize", "block"]);
 
+// markdown-it drops the cells of a row that go beyond the header's. Here they join the last cell.
+const [tableRule] = parser.block.ruler.getRules("");
+parser.block.ruler.at(
+  "table",
+  (state, startLine, endLine, isLookahead) => {
+    const first = state.tokens.length;
+    if (!tableRule(state, startLine, endLine, isLookahead)) return false;
+    let line, cells;
+    for (const token of state.tokens.slice(first)) {
+      if (token.type === "tr_open") [line, cells] = [token.map[0], []];
+      else if (token.type === "inline") cells.push(token);
+      else if (token.type === "tr_close") {
+        const row = state.src.slice(state.bMarks[line] + state.tShift[line], state.eMarks[line]);
+        const written = row.trim().replace(OUTER_PIPES, "").split(CELL_BORDER);
+        const rest = written.slice(cells.length - 1);
+        if (rest.length > 1) cells.at(-1).content = rest.join("|").replaceAll("\\|", "|").trim();
+      }
+    }
+    return true;
+  },
+  { alt: ["paragraph", "reference"] },
+);
+
 // markdown-it drops whatever is nested beyond `maxNesting`. Just before that, it becomes a paragraph.
 const paragraphRule = parser.block.ruler.getRules("").at(-1);
 parser.block.ruler.before(
@@ -49,7 +74,12 @@ parser.block.ruler.before("table", "short_indent", (state, startLine) => {
   if (item?.type !== "list_item_open") return false;
   const missing = state.blkIndent - state.sCount[state.skipEmptyLines(startLine + 1)];
   const digits = item.info.length;
-  if (missing > 0 && missing <= digits && missing < CODE_INDENT) state.blkIndent -= missing;
+  if (missing > 0 && missing <= digits && missing < CODE_INDENT) {
+    state.blkIndent -= missing;
+    // The item's own line would otherwise be read from the new indent, inside its number.
+    state.bMarks[startLine] += state.tShift[startLine];
+    state.tShift[startLine] = 0;
+  }
   return false;
 });
 

@@ -49,6 +49,8 @@ function renderContainer(token, children) {
     case "td_open":
       return h(token.tag, { style: { textAlign: token.attrGet("style")?.split(":")[1] ?? "" } }, children);
     case "link_open":
+      // Without a target it is code, such as "handlers[0]()".
+      if (!token.attrGet("href")) return h("span", "[", children, "]()");
       return renderLink(token.attrGet("href"), children.length ? children : token.attrGet("href"));
     case "s_open":
       return h("del", children);

@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from tests.support import sqlite_only
+from memory.errors import StorageError
+from tests.support import eventually, sqlite_only
 from tests.support.model_server import HANG, Status, Stream, in_turn
 from tests.support.openai_app import WEBUI, App
 
@@ -230,3 +231,18 @@ async def test_a_new_open_webui_chat_replaces_nothing_in_a_conversation_that_cha
     for chat in ("one", "two"):
         await app.post(chat, headers={"X-OpenWebUI-Chat-Id": chat}, stream=True)
     assert await app.log() == ["one", "re1", "two", "re2"]
+
+
+async def test_a_regeneration_that_is_cut_short_still_gets_its_reply(app, monkeypatch):
+    async def fail(*_, **__):
+        raise StorageError("The database is not available.")
+
+    history, replies = await app.chat("first", "second"), app.server.service.replies
+    monkeypatch.setattr(replies, "accept", fail)
+    assert (await app.post(*history[:3])).status_code == 503
+    await replies.sweep()
+
+    async def is_answered_again():
+        return await app.log() == [*history[:3], "re3"]
+
+    await eventually(is_answered_again)

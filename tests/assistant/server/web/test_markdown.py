@@ -71,6 +71,15 @@ EXAMPLES = {
     ),
     "[2]: lease.pdf\n\na\n---": "<p><cite>2</cite>: lease.pdf</p><p>a</p><hr>",
     "http://xn--e1a.test": '<p><a href="http://xn--e1a.test">http://xn--e1a.test</a></p>',
+    "9. a\n  - b\n10. c\n  - d": (
+        '<ol start="9"><li><p>a</p><ul><li><p>b</p></li></ul></li>'
+        "<li><p>c</p><ul><li><p>d</p></li></ul></li></ol>"
+    ),
+    "| a | b |\n|-|-|\n| c | `d || e` \\| f |": (
+        "<div><table><thead><tr><th>a</th><th>b</th></tr></thead>"
+        "<tbody><tr><td>c</td><td><code>d || e</code> | f</td></tr></tbody></table></div>"
+    ),
+    "fns[0]()": "<p>fns<span>[0]()</span></p>",
     "a<br>b <xsl:if> &lt;": "<p>a<br>b &lt;xsl:if&gt; &amp;lt;</p>",
 }
 PIECES = (*"\n\n\n\n*_`|->#1. a", "\n\n", "\n- ", "\n  ", "\n2. ", "\n```", "\na|b\n-|-\n", "**", "[a](", ")")
