@@ -30,7 +30,10 @@ class FlakyProxy:
     def cut(self):
         """Abort every open connection."""
         while self._writers:
-            self._writers.pop().transport.abort()
+            writer = self._writers.pop()
+            # asyncio raises if a transport is aborted after it has flushed its buffer and closed.
+            if writer.get_extra_info("socket").fileno() != -1:
+                writer.transport.abort()
 
     def freeze(self, last_bytes=0):
         """Stop passing data on, except `last_bytes` from each client. Each side sees the other stall."""

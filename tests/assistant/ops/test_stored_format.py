@@ -14,7 +14,7 @@ import assistant.transfer.catalogue  # noqa: F401 (it imports every table)
 from assistant.ops.schema import migrate
 from memory.store.database import Database
 from tests.support import sqlite_only
-from tests.support.stored import parrot, rows_of
+from tests.support.stored import parrot, places_of, rows_of
 
 FORMATS = Path(__file__).parents[2] / "formats"
 VERSIONS = [path.name.removesuffix(".db.gz") for path in sorted(FORMATS.glob("*.db.gz"))]
@@ -55,6 +55,9 @@ async def test_a_released_database_opens_whole(start_server, model, database_url
         assert resent["deleted"] == [record["deleted"]["id"]]
         await server.say("What is my dog called?", owner="grace")
         assert "zqdogx" in str(model.requests[-1])
+        assert "message" in await places_of(server, "zqdocumentx")
+        (await server.http.delete("/v1/documents/manual")).raise_for_status()
+        assert await places_of(server, "zqdocumentx") == set()
 
 
 def differences(session):
