@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from benchmarks.tools.tickets import TOPICS, labelled_queries, ticket_log
 from memory.text import Span
 
 _PAPERS_PER_DOCUMENT = 7
@@ -180,12 +181,30 @@ def small_talk(data: Path) -> list[str]:
     )
 
 
+def tickets(data: Path) -> list[Text]:
+    """Logs of BANKING77's queries, each asked for one intent. Unlike elsewhere, the evidence is scattered.
+
+    The intents that the counting benchmarks ask about are left out, so that no weight is fitted on them.
+    """
+    texts = []
+    for seed, intent in enumerate(sorted({intent for _, intent in labelled_queries(data)} - TOPICS.keys())):
+        log = ticket_log(data, intent, "a ticket a line", seed, tickets=200, wanted=10)
+        # Each ticket stands once, because search leaves repeats out on purpose.
+        text = "\n".join(dict.fromkeys(log.text.split("\n")))
+        lines = re.finditer(r"^(T-\d+): (.*)", text, re.MULTILINE)
+        spans = tuple(line.span(2) for line in lines if line[1] in log.wanted)
+        question = Question(log.question.replace("How many", "Which"), spans=spans)
+        texts.append(Text(f"tickets-{seed}", text, [question]))
+    return texts
+
+
 CHATS: dict[str, Callable[[Path], list[Chat]]] = {"locomo": locomo, "beam": beam, "limit": limit_small}
 TEXTS: dict[str, Callable[[Path], list[Text]]] = {
     "covidqa": covidqa,
     "policyqa": policyqa,
     "qmsum": qmsum,
     "cmrc": cmrc,
+    "tickets": tickets,
 }
 
 

@@ -25,7 +25,7 @@ Sets = Mapping[str, Sequence[Example]]
 
 SETS: dict[TextKind, tuple[str, ...]] = {
     "turns": ("locomo", "beam"),
-    "documents": ("covidqa", "policyqa", "cmrc"),
+    "documents": ("covidqa", "policyqa", "cmrc", "tickets"),
     "transcripts": ("qmsum",),
 }
 SPECTRAL_WIDTHS = (1, 2, 3, 5, 8, 15, 30)

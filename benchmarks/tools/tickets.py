@@ -4,6 +4,7 @@ import csv
 import random
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 TOPICS = {
@@ -44,13 +45,19 @@ class TicketLog:
         return id[0] in self.wanted and text.startswith(f": {self.wanted[id[0]]}", id.end())
 
 
+@cache
+def labelled_queries(data: Path) -> list[tuple[str, str]]:
+    """Return each of BANKING77's queries with its intent."""
+    with (data / "banking77/test.csv").open(newline="", encoding="utf-8") as file:
+        return [(" ".join(row["text"].split()), row["category"]) for row in csv.DictReader(file)]
+
+
 def ticket_log(
     data: Path, intent: str, layout: str, seed: int, *, tickets: int, wanted: int = 40
 ) -> TicketLog:
     """Build a log in which three in ten tickets come up twice. A dense log has the wanted ones together."""
     rng = random.Random(seed)
-    with (data / "banking77/test.csv").open(newline="", encoding="utf-8") as file:
-        rows = [(" ".join(row["text"].split()), row["category"]) for row in csv.DictReader(file)]
+    rows = labelled_queries(data)
     about = rng.sample([text for text, category in rows if category == intent], wanted)
     others = rng.sample([text for text, category in rows if category != intent], tickets - wanted)
     ids = [f"T-{number}" for number in rng.sample(range(10_000, 100_000), tickets)]
@@ -61,4 +68,5 @@ def ticket_log(
     if layout == "dense":
         entries.sort(key=lambda entry: entry[0] not in chosen)
     text = LAYOUTS[layout].join(f"{id}: {words}" for id, words in entries)
-    return TicketLog(text, f"How many tickets are about {TOPICS[intent]}?", chosen)
+    topic = TOPICS.get(intent, intent.replace("_", " ").strip("?").lower())
+    return TicketLog(text, f"How many tickets are about {topic}?", chosen)

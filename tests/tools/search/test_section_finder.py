@@ -127,3 +127,16 @@ async def test_transcript_weights_rank_only_broad_questions_about_transcripts(
 
     assert lines[20] in await best("battery lasts")
     assert lines[22 if speakers[0] else 20] in await best("battery charger cable prices")
+
+
+@sqlite_only
+@pytest.mark.parametrize("vectors", [False, True])
+async def test_scattered_matches_all_score_well_even_as_questions(database, vectors):
+    wanted = ["My card was stolen yesterday.", "Can you block my lost card?", "Somebody stole my card."]
+    others = ["What is the exchange rate for euros?", "How do I change my PIN?"]
+    text = "# May\n\n{0}\n{3}\n{1}\n{4}\n\n# June\n\n{2}\n".format(*wanted, *others)
+    finder = SectionFinder(database, await default_encoder() if vectors else None)
+    await finder.index(document := await upload(database, text))
+    spans = [(text.index(line), text.index(line) + len(line)) for line in wanted + others]
+    scores = await finder.score_spans(document, "a lost or stolen card", spans)
+    assert min(scores[:3]) > max(0.05, *scores[3:])
