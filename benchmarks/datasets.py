@@ -20,6 +20,8 @@ _ARTICLES_PER_DOCUMENT = 128
 _LOCOMO_KINDS = {1: "multi_hop", 2: "temporal", 3: "open_domain", 4: "single_hop"}
 _BEAM_UNSCORED = ("abstention", "summarization", "event_ordering")
 
+_TICKET_LINE = re.compile(r"^(T-\d+): (.*)", re.MULTILINE)
+
 
 @dataclass(frozen=True, slots=True)
 class Question:
@@ -191,14 +193,34 @@ def tickets(data: Path) -> list[Text]:
         log = ticket_log(data, intent, "a ticket a line", seed, tickets=200, wanted=10)
         # Each ticket stands once, because search leaves repeats out on purpose.
         text = "\n".join(dict.fromkeys(log.text.split("\n")))
-        lines = re.finditer(r"^(T-\d+): (.*)", text, re.MULTILINE)
+        lines = _TICKET_LINE.finditer(text)
         spans = tuple(line.span(2) for line in lines if line[1] in log.wanted)
         question = Question(log.question.replace("How many", "Which"), spans=spans)
         texts.append(Text(f"tickets-{seed}", text, [question]))
     return texts
 
 
-CHATS: dict[str, Callable[[Path], list[Chat]]] = {"locomo": locomo, "beam": beam, "limit": limit_small}
+def ticket_chats(data: Path) -> list[Chat]:
+    """The ticket logs as one user's messages, five hours apart, so that neighbours are unrelated."""
+    chats, start = [], datetime(2024, 1, 1, tzinfo=UTC)
+    for log in tickets(data):
+        [asked], lines = log.questions, list(_TICKET_LINE.finditer(log.text))
+        messages = [
+            Utterance(line[1], "user", line[2], None, start + timedelta(hours=5 * place))
+            for place, line in enumerate(lines)
+        ]
+        wanted = tuple(line[1] for line in lines if line.span(2) in asked.spans)
+        question = Question(asked.text.replace("Which tickets are", "What did I ask"), messages=wanted)
+        chats.append(Chat(log.name, messages, [question]))
+    return chats
+
+
+CHATS: dict[str, Callable[[Path], list[Chat]]] = {
+    "locomo": locomo,
+    "beam": beam,
+    "ticket-chats": ticket_chats,
+    "limit": limit_small,
+}
 TEXTS: dict[str, Callable[[Path], list[Text]]] = {
     "covidqa": covidqa,
     "policyqa": policyqa,

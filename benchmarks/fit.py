@@ -24,7 +24,7 @@ from memory.search.encoder import Encoder
 Sets = Mapping[str, Sequence[Example]]
 
 SETS: dict[TextKind, tuple[str, ...]] = {
-    "turns": ("locomo", "beam"),
+    "turns": ("locomo", "beam", "ticket-chats"),
     "documents": ("covidqa", "policyqa", "cmrc", "tickets"),
     "transcripts": ("qmsum",),
 }
@@ -56,7 +56,7 @@ def gather_examples(
     for name, collection in chosen:
         indexed = IndexedCollection(collection, encoder)
         asked = {name: collection.questions}
-        if name in SETS["turns"]:
+        if name in ("locomo", "beam"):
             asked["look-ups"] = look_ups(collection, _LOOK_UPS_PER_CHAT).questions
         for group, questions in asked.items():
             examples = (indexed.example(question, spectral_widths) for question in questions)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from memory.search.coefficients import SPECTRAL, Signals
-from memory.search.encoder import Floats, Ints
+from memory.search.encoder import Floats, Ints, unit_length
 from memory.search.index.corpus import NEAR, Corpus, Hits
 from memory.search.query import Query, QueryVectors
 from memory.search.ranking.first_stage import FirstStage, relative_to_best, saturate
@@ -102,15 +102,19 @@ class Candidates:
         return relative_to_best(hits.rarity @ saturate(counts, lengths[sections], float(lengths.mean())))
 
     def _feedback_signals(self, tokens: Floats, mean: Floats) -> Signals:
-        """Measure how close each candidate stands to those that match best by tokens and by mean vector."""
+        """Measure how close each candidate stands to the best matches, and how much it resembles them."""
         match = tokens + mean / 2 + np.float32(_FEEDBACK_SPEAKER_BONUS) * self._first.named[self._units]
         trust = _shares(np.exp((match - match.max()) * _FEEDBACK_SHARPNESS, dtype=np.float32))
         # A unit with the query's identifier loses nothing by standing far from the other matches.
         least = np.floor(self._first.exact[self._units]).clip(max=1)
-        return {
+        signals = {
             f"feedback.{name}": np.log(np.maximum(trust @ self._regions[name], least) + 1e-3) / 10
             for name in ("far", "near")
         }
+        signs = np.unpackbits(self._corpus.sketches["mean"][self._units], axis=1).astype(np.float32)
+        directions = unit_length(signs - signs.mean(axis=0))
+        # Taking `trust` away removes each unit's likeness to itself.
+        return signals | {"feedback.similar": directions @ (trust @ directions) - trust}
 
 
 def _token_match(best: Floats, weights: Floats) -> Floats:
