@@ -68,7 +68,7 @@ class IndexedCollection:
         query = read_query(question.text, self.encoder, now())
         first = score_units(corpus, query, np.ones(corpus.size, np.bool_), effort.smoothing)
         units = shortlist(corpus, first.best(effort.units, corpus.reading_order.wording), effort)
-        signals = compute_signals(corpus, query, first, units, self.codes, spectral_widths)
+        signals = compute_signals(corpus, query, self.kind, first, units, self.codes, spectral_widths)
         tokens, bonus = corpus.units["tokens"][units], EXACT_BONUS * first.exact[units]
         return Example(self.collection.name, signals, tokens, bonus, *self._evidence(question, units))
 

@@ -15,8 +15,6 @@ _SIGNED = ("form.", "role.")
 _FLOORS = {"keywords.bm25": 1.0, "tokens.match": 4.0, "mean.cosine": 1.5, "speaker.named": 0.5}
 # In a transcript, the stretch that a line is in says more than the line's own words.
 _FLOOR_SHARE: dict[TextKind, float] = {"turns": 1, "documents": 1, "transcripts": 0.25}
-# In a document, one section with a matching word pair would bury the plain matches of all the others.
-_ONLY_FOR_TURNS = {"section.phrases"}
 _DECAY = 0.01
 _STEPS = 16
 _STEP_SIZE = 0.5
@@ -25,7 +23,6 @@ _SWEEPS = 100
 
 def train(sets: Sequence[Sequence[Example]], signals: Sequence[str], kind: TextKind) -> Weights:
     """Fit a weight for each signal. A set counts by the square root of its size, so none decides alone."""
-    signals = [name for name in signals if kind == "turns" or name not in _ONLY_FOR_TURNS]
     usable = [[each for each in examples if len(each.shares)] for examples in sets]
     examples = [each for group in usable for each in group]
     importance = np.array([len(group) ** -0.5 for group in usable for _ in group])

@@ -43,7 +43,6 @@ EFFORT: dict[TextKind, Effort] = {
     "turns": Effort(224, 4_500, 1 / 8),
     "documents": Effort(600, 10_000, 1 / 40),
 }
-EFFORT["transcripts"] = EFFORT["documents"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +98,7 @@ def rank(
     units = shortlist(corpus, pool, effort)
     is_transcript = kind == "documents" and corpus.reading_order.is_transcript
     widths = shipped(kind).spectral_widths + (shipped("transcripts").spectral_widths if is_transcript else [])
-    signals = compute_signals(corpus, query, first, units, codes, widths)
+    signals = compute_signals(corpus, query, kind, first, units, codes, widths)
     scores = shipped(kind).score(signals)
     if is_transcript:
         # A meeting discusses a subject over many lines, but a single detail is found as in any document.
@@ -140,6 +139,7 @@ def shortlist(corpus: Corpus, pool: Ints, effort: Effort) -> Ints:
 def compute_signals(
     corpus: Corpus,
     query: Query,
+    kind: TextKind,
     first: FirstStage,
     units: Ints,
     codes: FetchCodes,
@@ -147,7 +147,7 @@ def compute_signals(
 ) -> Signals:
     """Return every signal for `units`. Vector signals are included only if most units have vectors."""
     candidates = Candidates(corpus, query, first, units)
-    signals = candidates.keyword_signals() | candidates.prior_signals()
+    signals = candidates.keyword_signals(kind) | candidates.prior_signals()
     encoded = first.encoded[units]
     if query.vectors is None or encoded.mean() < 0.5:
         return signals

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memory.search.coefficients import SPECTRAL, Signals
+from memory.search.coefficients import SPECTRAL, Signals, TextKind
 from memory.search.encoder import Floats, Ints, unit_length
 from memory.search.index.corpus import NEAR, Corpus, Hits
 from memory.search.query import Query, QueryVectors
@@ -37,7 +37,7 @@ class Candidates:
         self._neighbours = self._reading_order.neighbours(units)
         self._regions = _regions(self._reading_order.offset[units])
 
-    def keyword_signals(self) -> Signals:
+    def keyword_signals(self, kind: TextKind) -> Signals:
         """Measure how well the query's words match each unit and the text around it."""
         first, units, size = self._first, self._units, self._corpus.size
         share = _shares(first.weights)
@@ -49,8 +49,10 @@ class Candidates:
             "phrases.bm25": first.pairs[units],
             "neighbours.cover": share @ (present * _NEIGHBOUR_DISCOUNT).max(axis=1),
             "heading.cover": share @ in_headings,
-            "section.phrases": self._section_phrases(),
         }
+        # In a document, one section with a matching word pair would bury the plain matches of all the others.
+        if kind == "turns":
+            signals["section.phrases"] = self._section_phrases()
         for name, nearness in self._regions.items():
             count = present[:, NEAR] @ nearness
             signals[f"region.{name}"] = share @ (count / (count + 1))
