@@ -1,4 +1,4 @@
-"""Cleaning text on entry, and quoting it in prompts."""
+"""Cleaning text on entry, quoting it in prompts, and shortening it for display."""
 
 import re
 
@@ -23,3 +23,12 @@ def quote(tag: str, text: str) -> str:
     """
     defused = re.sub(rf"(?i)<++(?=\s*+/\s*+{tag}|\|\w+\|>)|(<+)", r"\1", text)
     return f"<{tag}>\n{defused}\n</{tag}>"
+
+
+def ellipsise(text: str, max_chars: int) -> str:
+    """Put text on one line, and cut it to `max_chars` with an ellipsis.
+
+    `textwrap.shorten` cuts only at spaces, so it would drop a whole line of Chinese.
+    """
+    line = " ".join(text.split())
+    return line if len(line) <= max_chars else line[: max_chars - 1] + "…"

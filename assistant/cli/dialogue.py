@@ -14,7 +14,7 @@ from pathlib import Path
 from assistant.cli.screen import Screen
 from assistant.client import Accepted, Client, ClientError, Delta, Json, Message, Reconnecting, ToolActivity
 from memory.errors import InvalidInput
-from tools.answers.citation_labels import ellipsise
+from memory.text import ellipsise
 
 HELP = """\
 /attach FILE           add a document to this conversation

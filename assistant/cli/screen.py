@@ -16,7 +16,8 @@ from rich.text import Text
 
 from assistant.cli.control_characters import printable
 from assistant.client import Delta, Message, ToolActivity
-from tools.answers.citation_labels import citation_label, ellipsise
+from memory.text import ellipsise
+from tools.answers.citation_labels import citation_label
 
 # Without HTML, or `List<String>` would be taken for a tag and vanish.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])

@@ -5,7 +5,8 @@ import string
 from collections.abc import Mapping, Sequence
 
 from memory.llm.model import Json
-from tools.answers.citation_labels import citation_label, ellipsise
+from memory.text import ellipsise
+from tools.answers.citation_labels import citation_label
 
 # chat.update takes 4,000 characters. The rest is room for closing a code block.
 PAGE_CHARS = 3900

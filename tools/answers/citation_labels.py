@@ -1,10 +1,12 @@
 """The line of text that shows a citation to a person, in the terminal or in Slack.
 
-The terminal chat imports this at its start, so it needs nothing but the standard library.
+The terminal chat imports this at its start, so it must load no library.
 """
 
 from collections.abc import Callable, Mapping
 from typing import Any
+
+from memory.text import ellipsise
 
 _NAME_CHARS = 80
 _QUOTE_CHARS = 160
@@ -24,12 +26,3 @@ def citation_label(
     mark = f"[{citation['number']}] " if citation["number"] else ""
     quote = f": “{escape(ellipsise(citation['quote'], _QUOTE_CHARS))}”" if with_quote else ""
     return f"{mark}{', '.join(place)}{quote}"
-
-
-def ellipsise(text: str, max_chars: int) -> str:
-    """Put text on one line, and cut it to `max_chars` with an ellipsis.
-
-    `textwrap.shorten` cuts only at spaces, so it would drop a whole line of Chinese.
-    """
-    line = " ".join(text.split())
-    return line if len(line) <= max_chars else line[: max_chars - 1] + "…"

@@ -25,19 +25,19 @@ _CALL = re.compile(
 )
 
 
-def find_emails(excerpts: HintedText) -> Iterator[FoundValue]:
+def find_emails(hinted: HintedText) -> Iterator[FoundValue]:
     """Yield the e-mail addresses, leaving out file names and logins that look like one."""
-    text = excerpts.text
-    for domain in excerpts.matches(_DOMAIN):
+    text = hinted.text
+    for domain in hinted.matches(_DOMAIN):
         local = _LOCAL_PART.search(text, max(domain.start() - 64, 0), domain.start())
         if local and not _BEFORE_LOGIN.search(text, max(local.start() - 40, 0), local.start()):
             yield FoundValue(EMAIL, local.start(), domain.end())
 
 
-def find_phones(excerpts: HintedText) -> Iterator[FoundValue]:
+def find_phones(hinted: HintedText) -> Iterator[FoundValue]:
     """Yield the numbers that follow words such as "call me on", then those that have a phone's form."""
-    for cue in excerpts.matches(_CALL):
-        if (end := code_end(excerpts.text, cue.end())) and could_be_phone(excerpts.text[cue.end() : end]):
+    for cue in hinted.matches(_CALL):
+        if (end := code_end(hinted.text, cue.end())) and could_be_phone(hinted.text[cue.end() : end]):
             yield FoundValue(PHONE, cue.end(), end)
-    for span in find_phone_numbers(excerpts):
+    for span in find_phone_numbers(hinted):
         yield FoundValue(PHONE, *span)

@@ -46,10 +46,10 @@ _REFERENCE_FORMAT = re.compile(
 )
 
 
-def find_labelled(excerpts: HintedText) -> Iterator[FoundValue]:
+def find_labelled(hinted: HintedText) -> Iterator[FoundValue]:
     """Yield the codes that a label such as "order number" names, and the rest of a list after one."""
-    text = excerpts.text
-    for label in excerpts.matches(LABEL):
+    text = hinted.text
+    for label in hinted.matches(LABEL):
         link = _LINK.match(text, label.end())
         assert link, "every part of the pattern is optional"
         if not (span := _value_of(text, label, link)):
@@ -69,9 +69,9 @@ def find_labelled(excerpts: HintedText) -> Iterator[FoundValue]:
             yield FoundValue(key, more.end(), end)
 
 
-def find_references(excerpts: HintedText) -> Iterator[FoundValue]:
+def find_references(hinted: HintedText) -> Iterator[FoundValue]:
     """Yield codes with no label, such as `INV-20417` and `#88213`. They can only correct or deny another."""
-    return (FoundValue(UNKNOWN_CODE, *match.span()) for match in excerpts.matches(_REFERENCE_FORMAT))
+    return (FoundValue(UNKNOWN_CODE, *match.span()) for match in hinted.matches(_REFERENCE_FORMAT))
 
 
 def _value_of(text: str, label: re.Match[str], link: re.Match[str]) -> Span | None:

@@ -28,10 +28,10 @@ _CANDIDATE = re.compile(
 )
 
 
-def find_phone_numbers(excerpts: HintedText) -> Iterator[Span]:
+def find_phone_numbers(hinted: HintedText) -> Iterator[Span]:
     """Yield the numbers that need no label: those with a country code, or in a region's own groups."""
     checks_left = {True: _MAX_INTERNATIONAL, False: _MAX_NATIONAL}
-    for candidate in excerpts.matches(_CANDIDATE):
+    for candidate in hinted.matches(_CANDIDATE):
         has_code = _has_country_code(candidate[0])
         if not checks_left[has_code]:
             continue

@@ -66,10 +66,10 @@ _NAME = re.compile(
 _STATES_VALUE = re.compile(r"[*_ ]{0,3}(?:(?:is|are|was|will be)(?: now)?\b:?|[:：=是为])[*_ \t]{0,5}", re.I)
 
 
-def find_notes(excerpts: HintedText) -> Iterator[FoundValue]:
+def find_notes(hinted: HintedText) -> Iterator[FoundValue]:
     """Yield what the speaker asked to have remembered."""
-    text = excerpts.text
-    for cue in excerpts.matches(_REMEMBER):
+    text = hinted.text
+    for cue in hinted.matches(_REMEMBER):
         start, end = _rest_of_sentence(text, cue.end())
         is_question = text[end : end + 1] in ("?", "？") and "please" not in cue[0].lower()
         if tag := _TAG_QUESTION.search(text, start, end):
@@ -92,12 +92,12 @@ def note(text: str, start: int, end: int) -> FoundValue:
     return FoundValue("备注" if has_han(text[start:end]) else "note", start, end, pinned=True)
 
 
-def find_personal(excerpts: HintedText) -> Iterator[FoundValue]:
+def find_personal(hinted: HintedText) -> Iterator[FoundValue]:
     """Yield the speaker's name and street address, where they are given in so many words."""
-    text = excerpts.text
-    for match in excerpts.matches(_NAME):
+    text = hinted.text
+    for match in hinted.matches(_NAME):
         yield FoundValue(NAME, *match.span(match.lastgroup or 0), replaces=NAME)
-    for cue in excerpts.matches(_ADDRESS):
+    for cue in hinted.matches(_ADDRESS):
         start, end = _rest_of_sentence(text, cue.end())
         end = stop.start() if (stop := _ADDRESS_END.search(text, start, end)) else end
         key = f"{cue['chinese_kind']}地址" if cue["chinese_kind"] else (cue["kind"] or "").lower() + ADDRESS

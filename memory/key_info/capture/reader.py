@@ -59,14 +59,14 @@ class Capture:
     def in_message(self, text: str, question: str | None = None) -> list[FoundValue]:
         """Return the values in a user's message. `question` is what the assistant said just before."""
         text, question = to_simplified(text), to_simplified((question or "")[-_QUESTION_CHARS:])
-        excerpts = HintedText(text)
-        found = _read_in_context(text, _find_identifiers(excerpts, question), question)
-        for phrase in _distinct(text, chain(find_notes(excerpts), self._key_phrases.find(text))):
+        hinted = HintedText(text)
+        found = _read_in_context(text, _find_identifiers(hinted, question), question)
+        for phrase in _distinct(text, chain(find_notes(hinted), self._key_phrases.find(text))):
             if same := next((each for each in found if _same_value(text, each, phrase)), None):
                 found[found.index(same)] = replace(same, pinned=phrase.pinned, key=same.key or phrase.key)
             else:
                 found.append(phrase)
-        if found and any(excerpts.matches(REMEMBER_IT)):
+        if found and any(hinted.matches(REMEMBER_IT)):
             found = [replace(each, pinned=True) for each in found]
         found = sorted(found[:MAX_FACTS_A_TEXT], key=lambda each: each.start)
         return [replace(each, key=localised(each.key, text)[:MAX_KEY_CHARS]) for each in found]
@@ -76,28 +76,28 @@ class Capture:
         return _distinct(text, self._key_phrases.find(to_simplified(text)))
 
 
-def _find_identifiers(excerpts: HintedText, question: str) -> list[FoundValue]:
+def _find_identifiers(hinted: HintedText, question: str) -> list[FoundValue]:
     """Return a message's codes, contacts, names and addresses.
 
     Where two readings overlap, the better founded one comes first and wins.
     """
-    if not excerpts:
+    if not hinted:
         return []
-    text = excerpts.text
+    text = hinted.text
     replies = list(find_in_reply(text, question))
     candidates = chain(
-        find_emails(excerpts),
-        find_personal(excerpts),
-        (replace(each, key=each.key or asked_identifier(question)) for each in find_labelled(excerpts)),
+        find_emails(hinted),
+        find_personal(hinted),
+        (replace(each, key=each.key or asked_identifier(question)) for each in find_labelled(hinted)),
         (each for each in replies if not is_vague(each.key)),
-        find_phones(excerpts),
-        find_references(excerpts),
+        find_phones(hinted),
+        find_references(hinted),
         replies,
     )
     found = _distinct(text, candidates)
     if found and asks_for_secret(question):
         # Only what the message itself calls something else can be anything but the secret.
-        named = [*find_emails(excerpts), *find_labelled(excerpts)]
+        named = [*find_emails(hinted), *find_labelled(hinted)]
         return [each for each in found if each in named and not is_vague(each.key)]
     return found
 

@@ -21,7 +21,7 @@ _PAUSE_SECONDS = 3600
 _THREAD_GAP = 10_000
 _MAX_FRESH_POSTINGS = 20_000
 _POSTINGS_AT_ONCE = 1 << 18
-_LAYOUT_BYTES_A_UNIT = 64
+_READING_ORDER_BYTES_A_UNIT = 64
 _BYTES_A_NAME = 100
 
 
@@ -74,7 +74,9 @@ class Corpus:
         arrays = (self._units, self._sketches, self._means, self._postings, self._fresh)
         names = sum(map(len, self.speakers.values()))
         return (
-            sum(array.nbytes for array in arrays) + _LAYOUT_BYTES_A_UNIT * self.size + _BYTES_A_NAME * names
+            sum(array.nbytes for array in arrays)
+            + _READING_ORDER_BYTES_A_UNIT * self.size
+            + _BYTES_A_NAME * names
         )
 
     def extend(self, keywords: Keywords) -> None:

@@ -30,11 +30,12 @@ _RECORD_CHARS = 240
 _LONGEST_RECORD_CHARS = 2000
 _ABOUT = r"(?:about|regarding|concerning|mention(?:s|ing)?)"
 _CHINESE_ABOUT = "(?:关于|有关|涉及|提到|提及)"
+_IN = " (?:are (?:there )?)?in "
 _WHERE = re.compile(
-    rf" (?:are (?:there )?)?in (?:total|all|(?:the|this|these|my) (?:\w+ )?{TEXT_NOUN}|\S+\.[a-z]{{2,4}})$",
+    rf"{_IN}(?:total|all|(?:the|this|these|my) (?:\w+ )?{TEXT_NOUN}|\S+\.[a-z]{{2,4}})$",
     re.IGNORECASE,
 )
-_IN = re.compile(r" (?:are (?:there )?)?in $", re.IGNORECASE)
+_BEFORE_A_PART = re.compile(f"{_IN}$", re.IGNORECASE)
 _SUBJECTS = tuple(
     any_of(pattern)
     for pattern in (
@@ -52,7 +53,7 @@ def subject_of(question: str) -> str:
     """Return what a question counts: of "How many tickets are about refunds?", "refunds"."""
     asked = " ".join(question.split()).rstrip("?.!？。")
     ends_in_part = (each.span[0] for each in references_in(asked) if each.span[1] == len(asked))
-    place = _IN.search(asked, 0, next(ends_in_part, 0)) or _WHERE.search(asked)
+    place = _BEFORE_A_PART.search(asked, 0, next(ends_in_part, 0)) or _WHERE.search(asked)
     asked = asked[: place.start()] if place else asked
     return next((match[1] for pattern in _SUBJECTS if (match := pattern.search(asked))), asked or question)
 
