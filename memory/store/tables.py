@@ -3,7 +3,7 @@
 Cascading keys delete an owner's rows with the owner.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 from typing import Any, Literal
 
 from sqlalchemy import JSON, BigInteger, Index, Integer, String, UniqueConstraint, literal_column, text
@@ -30,6 +30,11 @@ NEVER_REUSE_KEYS = {"sqlite_autoincrement": True}
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def local_time(moment: datetime, utc_offset: int | None) -> datetime:
+    """Return a moment on a clock that is `utc_offset` minutes ahead of UTC. None stands for UTC."""
+    return moment.astimezone(timezone(timedelta(minutes=utc_offset or 0)))
 
 
 def primary_key() -> Any:
@@ -119,6 +124,8 @@ class Message(SQLModel, table=True):
     text: str
     tokens: int
     created_at: datetime
+    utc_offset: int | None = None
+    """How many minutes the user's clock was ahead of UTC, if that is known."""
     status: Status = Field(default="complete", sa_type=String)
     """A tool call is `pending` until it has its result."""
     reply_to: str | None = None
@@ -132,6 +139,11 @@ class Message(SQLModel, table=True):
     """An edit or another answer took its place. It is kept, but no model sees it unless it is restored."""
     follows: int | None = None
     """While superseded, the `seq` of the message before it in its branch, or 0 if there is none."""
+
+    @property
+    def local_time(self) -> datetime:
+        """When it was sent, on the user's clock. Every day that a prompt shows comes from this."""
+        return local_time(self.created_at, self.utc_offset)
 
     @property
     def is_hidden(self) -> bool:
