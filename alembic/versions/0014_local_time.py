@@ -1,4 +1,4 @@
-"""The offset from UTC at which each message was sent."""
+"""Each owner's time zone, and the offsets from UTC of messages and summaries."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,3 +9,7 @@ down_revision = "0013"
 
 def upgrade() -> None:
     op.add_column("message", sa.Column("utc_offset", sa.Integer(), nullable=True))
+    op.add_column("summary", sa.Column("start_utc_offset", sa.Integer(), nullable=True))
+    op.add_column("summary", sa.Column("end_utc_offset", sa.Integer(), nullable=True))
+    op.add_column("owner", sa.Column("time_zone", sa.String(), nullable=True))
+    op.add_column("owner", sa.Column("time_zone_since", sa.DateTime(timezone=True), nullable=True))

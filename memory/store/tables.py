@@ -63,6 +63,9 @@ class Owner(SQLModel, table=True):
     """Goes up whenever text is deleted, edited or hidden. Anything derived under an older count is void."""
     branch_changes: int = 0
     """Goes up whenever messages are superseded or restored, so that caches notice."""
+    time_zone: str | None = None
+    """The last zone that they are known to have written from."""
+    time_zone_since: datetime | None = None
 
 
 class Conversation(SQLModel, table=True):
@@ -195,12 +198,24 @@ class Summary(SQLModel, table=True):
     last_turn: int
     started_at: datetime
     ended_at: datetime
+    start_utc_offset: int | None = None
+    end_utc_offset: int | None = None
     text: str | None
     """None from an erasure in its range until upkeep has written it again."""
     passed_over: list[str] | None = Field(default=None, sa_type=JSON)
     """The ids of the messages in its range that the model would not read, in whole or in part."""
     branch_key: str | None = None
     """Set while it is put aside with a superseded branch: a hash of which messages it stands for."""
+
+    @property
+    def local_start(self) -> datetime:
+        """When its first message was sent, on the user's clock."""
+        return local_time(self.started_at, self.start_utc_offset)
+
+    @property
+    def local_end(self) -> datetime:
+        """When its last message was sent, on the user's clock."""
+        return local_time(self.ended_at, self.end_utc_offset)
 
 
 class CompactionResult(SQLModel, table=True):

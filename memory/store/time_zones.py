@@ -1,0 +1,56 @@
+"""Time zones, which decide on which of the user's days a message falls.
+
+A zone is passed and stored as text: an IANA name such as `Europe/Berlin`, or an offset such as `-08:00`.
+"""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone, tzinfo
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator
+
+from memory.store.tables import Owner, now
+
+DEFAULT_TIME_ZONE = "UTC"
+
+_OFFSET = re.compile(r"([+-])([01][0-9]|2[0-3])(?::?([0-5][0-9]))?")
+_NAME_CHARS = 64
+
+
+def parse_zone(zone: str) -> tzinfo:
+    """Return the zone that a name or an offset stands for. Raises `ValueError` if it is neither."""
+    if offset := _OFFSET.fullmatch(zone):
+        sign, hours, minutes = offset.groups("0")
+        return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
+    if len(zone) <= _NAME_CHARS:
+        # A name is a path into the zone database, and so can also be that of a folder or of another file.
+        with suppress(ZoneInfoNotFoundError, ValueError, OSError, TypeError):
+            return ZoneInfo(zone)
+    raise ValueError("this is no time zone; give a name such as Europe/Berlin, or an offset such as -08:00")
+
+
+def _checked(zone: str) -> str:
+    parse_zone(zone)
+    return zone
+
+
+TimeZone = Annotated[str, AfterValidator(_checked)]
+"""The type of a field that holds a zone."""
+
+
+def utc_offset(zone: str, moment: datetime) -> int:
+    """Return how many minutes a zone's clocks were ahead of UTC at a moment."""
+    return round((moment.astimezone(parse_zone(zone)).utcoffset() or timedelta()) / timedelta(minutes=1))
+
+
+def note_zone(owner: Owner, zone: str, moment: datetime) -> None:
+    """Record that the owner was in a zone at a moment, unless a later move is known. Needs their lock."""
+    if owner.time_zone_since and moment < owner.time_zone_since:
+        return
+    # A name also knows when the clocks change, so an offset that agrees with it does not replace it.
+    known = owner.time_zone
+    agrees = known and _OFFSET.fullmatch(zone) and utc_offset(zone, moment) == utc_offset(known, moment)
+    if zone != known and not agrees:
+        owner.time_zone, owner.time_zone_since = zone, min(moment, now())
