@@ -14,7 +14,7 @@ from memory.errors import InvalidInput
 ADDRESS_FILE = "address"
 """In the data folder. It tells `threadkeep chat` where the server last ran."""
 
-DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class Settings(BaseSettings, ModelSettings):

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from assistant.settings import DEFAULT_ENCODER
 from tests.support.server import ServerProcess
 
-ENCODER = "Xenova/all-MiniLM-L6-v2"
+ENCODER = DEFAULT_ENCODER
 
 
 @contextlib.asynccontextmanager

@@ -1,4 +1,4 @@
-"""Token vectors from any ONNX sentence encoder."""
+"""Token vectors from a sentence encoder."""
 
 import asyncio
 import logging
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from memory.search.encoder_files import find_files
 from memory.text import Span
 
 Floats = NDArray[np.float32]
@@ -21,7 +22,6 @@ DIMENSIONS = 384
 """Every encoder's vectors are turned into this many, and stored as one bit each."""
 MAX_TOKENS = 256
 
-_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _READABLE_SHARE = 0.015
 # What the vectors of these unrelated lines have in common is the encoder's own offset, not meaning.
 _CALIBRATION = """\
@@ -110,9 +110,9 @@ class Encoder:
         # An English vocabulary lists other alphabets letter by letter, so only longer pieces count.
         pieces = [piece.strip("# ") for piece in sample]
         scripts = Counter(
-            _script(piece[-1])
+            _script(piece[0])
             for piece in pieces
-            if piece.isalpha() and (piece[1:] or _script(piece) == "CJK")
+            if piece[:1].isalpha() and (piece[1:] or _script(piece) == "CJK")
         )
         needed = {script: _READABLE_SHARE * (2 if script == "CJK" else 0.2) for script in scripts}
         found = {script for script, count in scripts.items() if count >= needed[script] * len(pieces)}
@@ -134,29 +134,6 @@ async def load_encoder(name: str) -> Encoder | None:
         cause = str(error).partition("\n")[0] or type(error).__name__
         logger.warning("The encoder %s could not be loaded, so search uses keywords only: %s", name, cause)
         return None
-
-
-def find_files(name: str) -> tuple[Path, Path]:
-    """Return the paths of the weights and the tokenizer. Only files that are missing are downloaded."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError
-
-    def local(file: str) -> Path | None:
-        path = Path(name, file) if Path(name).is_dir() else try_to_load_from_cache(name, file)
-        return Path(path) if isinstance(path, str | Path) and Path(path).is_file() else None
-
-    def first(*files: str) -> Path:
-        if found := next(filter(None, map(local, files)), None):
-            return found
-        for file in () if Path(name).is_dir() else files:
-            try:
-                return Path(hf_hub_download(name, file))
-            except EntryNotFoundError:
-                continue
-        raise FileNotFoundError(f"found no {' or '.join(files)}")
-
-    tokenizer = first("tokenizer.json")
-    return first(*_WEIGHTS), tokenizer
 
 
 def unit_length(vectors: Floats) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from assistant.settings import DEFAULT_ENCODER
-from memory.search.encoder import Encoder, Floats, find_files
+from memory.search.encoder import Encoder, Floats
+from memory.search.encoder_files import find_files
 from memory.text import Span
 
 

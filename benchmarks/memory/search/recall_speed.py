@@ -24,7 +24,8 @@ from benchmarks.memory.search.retrieval import Product, temporary_product
 from memory.derived.search_index import MessageIndex
 from memory.erasure.eraser import erase_batch
 from memory.messages.log import NewMessage
-from memory.search.encoder import Encoder, find_files
+from memory.search.encoder import Encoder
+from memory.search.encoder_files import find_files
 from memory.search.recall import Recall
 from memory.search.units import CODE_BYTES
 from memory.store.owners import lock_owner

@@ -5,8 +5,22 @@ from memory.search.units import encode_unit
 from tests.support.encoders import default_encoder, toy_encoder
 
 
-async def test_an_english_encoder_is_trusted_only_with_its_script():
+async def test_the_default_encoder_reads_the_main_scripts():
     encoder = await default_encoder()
+    texts = [
+        "Où est le café?",
+        "我的 iPhone 坏了",
+        "Где мой заказ?",
+        "안녕하세요",
+        "मेरा ऑर्डर कहाँ है",
+        "สวัสดีครับ",
+    ]
+    assert all(map(encoder.reads, [*texts, "أين طلبي", "コーヒーをください", "Tôi ở đâu"]))
+    assert not any(map(encoder.reads, ["12345", "😀"]))
+
+
+async def test_an_english_encoder_is_trusted_only_with_its_script(tmp_path):
+    encoder = await toy_encoder(tmp_path / "toy", ["dog cat д 안"])
     assert all(map(encoder.reads, ["Où est le café?", "My friend 李 moved to Beijing"]))
     assert not any(
         map(encoder.reads, ["中国", "我的 iPhone 坏了", "Где мой заказ?", "안녕하세요", "12345", "😀"])

@@ -1,0 +1,92 @@
+"""Finding an encoder's files on the hub or on disk, converted if need be. Everything here blocks."""
+
+import hashlib
+import json
+import logging
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+from huggingface_hub import cached_assets_path, hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import RemoteEntryNotFoundError
+
+from memory.workers import child_environment
+
+_GRAPH_VERSION = 1
+"""Raise it when the output of `bert_graph` changes, so that encoders are converted again."""
+_QUANTISED = ("onnx/model_quantized.onnx", "model_quantized.onnx")
+_UNQUANTISED = ("onnx/model.onnx", "model.onnx")
+_SAFETENSORS = "model.safetensors"
+_PLAIN_BERT = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
+
+logger = logging.getLogger(__name__)
+
+
+def find_files(name: str) -> tuple[Path, Path]:
+    """Return the paths of the ONNX graph and the tokenizer. Only files that are missing are downloaded."""
+    if not (tokenizer := _fetch(name, "tokenizer.json")):
+        raise FileNotFoundError("found no tokenizer.json")
+    for find in (_on_disk, _fetch):
+        if graph := find(name, *_QUANTISED):
+            return graph, tokenizer
+        # Converting comes before an unquantised graph, which is four times as large and slower.
+        if _is_plain_bert(find(name, "config.json")) and (weights := find(name, _SAFETENSORS)):
+            return _converted(weights), tokenizer
+        if graph := find(name, *_UNQUANTISED):
+            return graph, tokenizer
+    raise FileNotFoundError(f"found no model.onnx, and no {_SAFETENSORS} of a BERT model")
+
+
+def _on_disk(name: str, *files: str) -> Path | None:
+    """Return the first of the files that is in the folder `name`, or in the hub's cache."""
+    for file in files:
+        path = Path(name, file) if Path(name).is_dir() else try_to_load_from_cache(name, file)
+        if isinstance(path, str | Path) and Path(path).is_file():
+            return Path(path)
+    return None
+
+
+def _fetch(name: str, *files: str) -> Path | None:
+    """Return one of the files, from the hub unless one is on disk."""
+    if (found := _on_disk(name, *files)) or Path(name).is_dir():
+        return found
+    for file in files:
+        try:
+            return Path(hf_hub_download(name, file))
+        except RemoteEntryNotFoundError:
+            continue
+    return None
+
+
+def _is_plain_bert(config: Path | None) -> bool:
+    settings = json.loads(config.read_bytes()) if config else {}
+    return _PLAIN_BERT.items() <= ({"position_embedding_type": "absolute"} | settings).items()
+
+
+def _converted(weights: Path) -> Path:
+    """Return the ONNX graph of a BERT model's weights. It is cached, and appears whole or not at all."""
+    identity = (str(weights.resolve()), weights.stat().st_size, weights.stat().st_mtime_ns, _GRAPH_VERSION)
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    saved = cached_assets_path("threadkeep", "encoders", "converted") / f"{key}.onnx"
+    with FileLock(saved.with_suffix(".lock")):
+        if not saved.exists():
+            logger.info("Converting the encoder. This happens once.")
+            partial = saved.with_suffix(".partial")
+            try:
+                _run_conversion(weights.parent, partial)
+                with partial.open("r+b") as written:
+                    os.fsync(written.fileno())
+                partial.rename(saved)
+            finally:
+                partial.unlink(missing_ok=True)
+    return saved
+
+
+def _run_conversion(folder: Path, target: Path) -> None:
+    command = [sys.executable, "-P", "-m", "memory.search.bert_graph", str(folder), str(target)]
+    done = subprocess.run(command, capture_output=True, text=True, env=child_environment(), check=False)
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+        raise ValueError(f"it could not be converted ({cause})")
