@@ -193,6 +193,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
                 "Your tools are not offered. If the model can call them, set THREADKEEP_TOOL_CALLING=true."
             )
         service = Service(settings, persona, tools, database, models, await load_encoder(settings.encoder))
+        await asyncio.to_thread(service.recall.intent_reader.load)
         if database.is_sqlite:
             # A full disk must not keep the server from starting, or nobody could delete anything.
             with suppress(StorageError):

@@ -1,5 +1,6 @@
 """Recall: finding what an owner has said and been told, in any of their conversations."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -8,6 +9,7 @@ import numpy as np
 from sqlmodel import Session
 
 from memory.errors import StaleWork
+from memory.intents.intent import Intents
 from memory.language.small_talk import is_small_talk
 from memory.messages.log import find_conversation
 from memory.passage import Passage
@@ -17,6 +19,7 @@ from memory.search.index.corpus import Mask
 from memory.search.index.indexer import Backlog, Indexer, newest_key
 from memory.search.index.message_units import ENCODED_TOKENS
 from memory.search.index.messages import CachedMessageIndex
+from memory.search.intent_reader import IntentReader
 from memory.search.passages import Collector, RecalledPassage
 from memory.search.query import (
     Query,
@@ -50,6 +53,7 @@ class Recall:
         self._indexes = IndexCache[CachedMessageIndex](database)
         self._indexer = Indexer(database)
         self._encodings = RecentEncodings(database.caches, encoder)
+        self.intent_reader = IntentReader(encoder)
         self._backlog = Backlog(database.caches, encoder)
         self.job_kind = JobKind(
             "index", self._backlog.jobs, self._run_job, concurrency=4, delay=_INDEX_DELAY_SECONDS
@@ -77,6 +81,17 @@ class Recall:
         """Start to encode a message while it is being stored. Its turn and its index share the result."""
         if self._encoder:
             self._encodings.encode_ahead(owner, encoded_part(text))
+
+    async def intents(self, owner: str, text: str) -> Intents:
+        """Return how likely each intent is for a message, or nothing if no encoder can read it.
+
+        The message is encoded once, for this, its turn and its index.
+        """
+        self.encode_ahead(owner, text)
+        encoder = self._encodings.encoder_for(owner)
+        return (
+            await asyncio.to_thread(self.intent_reader.read, encoded_part(text), encoder) if encoder else {}
+        )
 
     async def for_turn(
         self, owner: Owner, question: Message, recent: Sequence[Message], max_tokens: int

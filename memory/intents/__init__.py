@@ -1,0 +1,1 @@
+"""Telling what a message is after, by its meaning."""

@@ -1,0 +1,40 @@
+"""Reading a message's intent from the vectors that search makes of it."""
+
+import threading
+from functools import partial
+from pathlib import Path
+
+from huggingface_hub.constants import HF_ASSETS_CACHE
+
+from memory.intents.classifier import Classifier
+from memory.intents.intent import EXAMPLES, Intent, Intents, read_examples
+from memory.search.encoder import Encodes, Floats, unit_length
+
+CLASSIFIERS = Path(HF_ASSETS_CACHE, "threadkeep", "classifiers")
+"""Where fitted weights are kept, beside the encoders. They hold nothing of any owner."""
+
+
+class IntentReader:
+    """Classifies messages for one encoder. Its methods block, and are safe to call from several threads."""
+
+    def __init__(self, encoder: Encodes | None) -> None:
+        self._encoder = encoder
+        self._loading = threading.Lock()
+        self._classifier: Classifier[Intent] | None = None
+
+    def load(self) -> Classifier[Intent] | None:
+        """Return the classifier. The first call on a machine fits it, which takes a few seconds."""
+        with self._loading:
+            if self._encoder and not self._classifier:
+                embed = partial(mean_vector, self._encoder)
+                self._classifier = Classifier(read_examples(EXAMPLES), embed, CLASSIFIERS)
+            return self._classifier
+
+    def read(self, text: str, encoder: Encodes) -> Intents:
+        """Classify the text. `encoder` is the reader's own, or a cache in front of it."""
+        classifier = self.load() if encoder.reads(text) else None
+        return classifier.probabilities(mean_vector(encoder, text)) if classifier else {}
+
+
+def mean_vector(encoder: Encodes, text: str) -> Floats:
+    return unit_length(encoder.encode(text)[0].sum(axis=0))
