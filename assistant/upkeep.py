@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
+from weakref import WeakValueDictionary
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from sqlmodel import Session, col, delete
@@ -36,6 +37,7 @@ class Upkeep:
         self._scheduler = AsyncIOScheduler(timezone="UTC", job_defaults={"misfire_grace_time": None})
         self._slots: dict[JobKind, asyncio.Semaphore] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._queues = WeakValueDictionary[str, asyncio.Lock]()
         self._triggered: set[str] = set()
         self._held: set[Lease] = set()
         self._pending_since: dict[JobKind, dict[Job, float]] = {}
@@ -132,7 +134,7 @@ class Upkeep:
         try:
             while key in self._triggered:
                 await asyncio.sleep(job_kind.delay)
-                async with self._slots[job_kind]:
+                async with self._queue_for(job), self._slots[job_kind]:
                     self._triggered.discard(key)
                     if lease := await self._database.write(leases.claim, key):
                         with self.holding(lease), charged_to(job.owner):
@@ -142,6 +144,10 @@ class Upkeep:
         finally:
             self._triggered.discard(key)
             del self._tasks[key]
+
+    def _queue_for(self, job: Job) -> asyncio.Lock:
+        """Return the lock that keeps an owner's ordered jobs in order. Any other job gets its own."""
+        return self._queues.setdefault(job.owner, asyncio.Lock()) if job.in_order else asyncio.Lock()
 
     async def _attempt(self, job_kind: JobKind, job: Job, lease: Lease) -> None:
         """Run a job once. Release its lease afterwards, or postpone the job if it failed."""

@@ -12,6 +12,7 @@ from sqlmodel import SQLModel
 from assistant.access.tokens import EndedToken
 from assistant.slack import tables as slack
 from assistant.support.handoffs import Handoff
+from memory.commitments.tables import CommitmentRow
 from memory.key_info.tables import StatementRow
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
 from tools.documents.map_results import MapResult
@@ -99,6 +100,7 @@ OWNED = (
     ExportedTable(Message),
     ExportedTable(Summary),
     ExportedTable(StatementRow),
+    ExportedTable(CommitmentRow),
     ExportedTable(DocumentRow, batch=1),
     ExportedTable(Upload, batch=1),
     ExportedTable(MapResult),

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from sqlalchemy import insert, update
+from sqlalchemy import func, insert, update
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, col, delete, select
 
@@ -139,7 +139,7 @@ class _OwnerImport:
             add_citations(self._session.connection(), self._owner.pk, zip(pks, details, strict=True))
 
     def finish(self, undelete: bool) -> None:
-        """Fill in the deferred references, now that every row is in, and check the owner's messages."""
+        """Fill in the deferred references, check the owner's messages, and date the conversations."""
         for reference in self._deferred:
             table, own_keys = reference.exported.table, self._keys[reference.exported.name]
             with errors_at(reference.place):
@@ -151,6 +151,9 @@ class _OwnerImport:
             self._session.exec(update(table).where(chosen).values({reference.column: target}))
         with errors_at(self._place):
             self._check_messages(undelete)
+        latest = select(func.max(Message.created_at)).where(Message.conversation_pk == Conversation.pk)
+        owned = update(Conversation).where(col(Conversation.owner_pk) == self._owner.pk)
+        self._session.exec(owned.values(last_said_at=latest.scalar_subquery()))
 
     def _translate_keys(self, row: ExportRow) -> None:
         """Drop a row's own key and replace its references by new keys, deferring those that must wait."""

@@ -220,6 +220,7 @@ def add_message(
         reply_to=answering.id if answering else None,
         details=message.details,
     )
+    conversation.last_said_at = max(row.created_at, conversation.last_said_at or row.created_at)
     turn = {"conversation_pk": conversation.pk, "turn": row.turn}
     if answering and session.connection().execute(_TURN_IS_TAKEN, turn).first():
         row.superseded, row.follows = True, _last_seq_of_attempt(session, answering)

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import bindparam, text
 from sqlmodel import Session, col, delete, select, update
@@ -76,6 +76,8 @@ class Job:
     owner: str
     target: int
     """The key of the row to work on."""
+    in_order: bool = field(default=False, compare=False)
+    """Whether it waits for the owner's other such jobs that this node was given before it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,6 +47,11 @@ def belongs_to(table: str, **options: Any) -> Any:
     return Field(foreign_key=f"{table}.pk", ondelete="CASCADE", sa_type=_KEY, **options)
 
 
+def refers_to(table: str) -> Any:
+    """Return an optional foreign key to `table`, which is emptied when its row is deleted."""
+    return Field(default=None, foreign_key=f"{table}.pk", ondelete="SET NULL", sa_type=_KEY, index=True)
+
+
 def partial_index(name: str, *columns: str, where: str) -> Index:
     """Return an index of only the rows that match `where`, on either database."""
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
@@ -73,6 +78,7 @@ class Conversation(SQLModel, table=True):
 
     __table_args__ = (
         UniqueConstraint("owner_pk", "id"),
+        Index("ix_conversation_latest", "owner_pk", "last_said_at", "pk"),
         partial_index("ix_conversation_unread", "updated_at", where="last_seq > summarised_through"),
         partial_index("ix_conversation_unmerged", "pk", where="needs_merging = true"),
         NEVER_REUSE_KEYS,
@@ -96,6 +102,8 @@ class Conversation(SQLModel, table=True):
     """A person has taken over: messages are remembered but not answered."""
     created_at: datetime = Field(default_factory=now)
     updated_at: datetime = Field(default_factory=now)
+    last_said_at: datetime | None = None
+    """When its latest message was sent. For an imported one, that is long before `updated_at`."""
 
 
 class Message(SQLModel, table=True):
@@ -190,9 +198,7 @@ class Summary(SQLModel, table=True):
 
     pk: int = primary_key()
     conversation_pk: int = belongs_to("conversation")
-    parent_pk: int | None = Field(
-        default=None, foreign_key="summary.pk", ondelete="SET NULL", sa_type=_KEY, index=True
-    )
+    parent_pk: int | None = refers_to("summary")
     level: int = 0
     first_turn: int
     last_turn: int

@@ -1,4 +1,4 @@
-"""Reading old turns into summaries and key info, in the background.
+"""Reading old turns into summaries, key info and commitments, in the background.
 
 Each message is read once. An idle conversation is read to its end, so that its key info is known,
 but prompts keep those turns verbatim until a compaction moves past them.
@@ -12,6 +12,7 @@ from functools import partial
 from sqlalchemy import literal_column
 from sqlmodel import Session, col, select
 
+from memory.commitments.store import Commitment, open_commitments, store_commitments
 from memory.derived.summaries import IS_VOIDED, verbatim_turns
 from memory.key_info.cache import KeyInfoCache
 from memory.llm.budget import Budget
@@ -56,14 +57,17 @@ class Compactor:
     def _pending(self, session: Session) -> list[Job]:
         """Return a job for each conversation with turns to read, or summaries to rewrite or merge."""
         jobs = select(Owner.name, Conversation.pk).join(Conversation)
-        unread = jobs.where(
-            Conversation.last_seq > Conversation.summarised_through,
-            (col(Conversation.verbatim_tokens) > self._budget.high_water)
-            | (col(Conversation.updated_at) < now() - self._idle),
-        )
+        unread = jobs.where(Conversation.last_seq > Conversation.summarised_through)
+        is_full = col(Conversation.verbatim_tokens) > self._budget.high_water
+        idle = unread.where(~is_full, col(Conversation.updated_at) < now() - self._idle)
         voided = jobs.where(col(Conversation.pk).in_(select(Summary.conversation_pk).where(IS_VOIDED)))
         unmerged = jobs.where(col(Conversation.needs_merging) == literal_column("true"))
-        return [Job(*row) for query in (unread, voided, unmerged) for row in session.exec(query)]
+        urgent = [
+            Job(*row) for query in (unread.where(is_full), voided, unmerged) for row in session.exec(query)
+        ]
+        # A promise or a fact must be known before the later conversation that ends it is read.
+        oldest_first = idle.order_by(col(Conversation.last_said_at), col(Conversation.pk))
+        return urgent + [Job(*row, in_order=True) for row in session.exec(oldest_first)]
 
     async def _run(self, job: Job, lease: Lease) -> None:
         while plan := await self._database.read(
@@ -105,14 +109,16 @@ class Compactor:
 
     async def _write_leaf(self, plan: CompactionPlan, lease: Lease, first: int, last: int) -> bool:
         """Summarise a range of turns, for the first time or after an erasure. False if the plan is stale."""
-        leaf, known = await self._database.read(
-            lambda session: (
-                Leaf.read(session, plan.conversation_pk, first, last),
-                self._key_info.keys_in_use(session, plan.owner.pk),
-            )
-        )
+
+        def read_inputs(session: Session) -> tuple[Leaf, list[str], list[Commitment]]:
+            leaf = Leaf.read(session, plan.conversation_pk, first, last)
+            until = max((message.created_at for message in leaf.messages), default=now())
+            owed = open_commitments(session, plan.owner.pk, until)
+            return leaf, self._key_info.keys_in_use(session, plan.owner.pk), owed
+
+        leaf, known, owed = await self._database.read(read_inputs)
         attempts = self._attempts(plan, lease, (first, last), leaf.find_changes)
-        read = await digest(self._model, leaf.messages, known, self._summary_tokens, attempts)
+        read = await digest(self._model, leaf.messages, known, self._summary_tokens, attempts, owed)
         is_long = sum(message.tokens for message in leaf.messages) > self._model.info.budget
 
         def store(session: Session, conversation: Conversation) -> bool:
@@ -128,6 +134,7 @@ class Compactor:
                 session.add(leaf.as_row(read, is_in_use=is_in_use))
             if not is_long:
                 self._key_info.store_extracted(session, plan.owner.pk, read.facts)
+            store_commitments(session, plan.owner.pk, read.commitments)
             return is_in_use
 
         is_stored = await self._commit(plan, lease, store)

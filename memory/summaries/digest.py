@@ -1,16 +1,24 @@
-"""One model call reads a batch of turns, and returns both their summary and their key info."""
+"""One model call reads a batch of turns, and returns their summary, their key info and what is owed."""
 
 import asyncio
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
+from memory.commitments.reports import (
+    COMMITMENT_INSTRUCTIONS,
+    CommitmentReport,
+    QuoteCheck,
+    open_block,
+)
+from memory.commitments.small_model import report_commitments
+from memory.commitments.store import Commitment, CommitmentChanges
 from memory.errors import BadModelReply, ContextOverflow
 from memory.key_info.extraction.claims import Claim, Extracted, supported_claims
 from memory.key_info.extraction.small_model import list_claims
@@ -36,7 +44,7 @@ _INSTRUCTIONS = (
     "facts: lasting details, choices and preferences stated in the numbered lines; latest value only. "
     "key: a short specific name; value: a few words copied exactly; line: its number; "
     "kind: detail, unless the value is a password, PIN or card number (secret) or a code whose purpose "
-    "is not said (unknown)."
+    "is not said (unknown).\n" + COMMITMENT_INSTRUCTIONS
 )
 _KNOWN_TOKENS = 40
 _FACT_TOKENS = 700
@@ -48,9 +56,14 @@ _Step = Literal["batch", "piece", "last try", "size"]
 """Tells apart the results of several tries at the same lines."""
 
 
-class _Reading(BaseModel):
+class _Retelling(BaseModel):
     summary: str
     facts: list[Claim]
+
+
+# The last base's fields come first, so that a reply which is cut off still has its summary.
+class _Reading(CommitmentReport, _Retelling):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +74,7 @@ class Digest:
     facts: list[Extracted]
     passed_over: Sequence[Message] = ()
     """The messages that the model would not read, in whole or in part."""
+    commitments: CommitmentChanges = field(default_factory=CommitmentChanges)
 
 
 async def digest(
@@ -69,10 +83,11 @@ async def digest(
     known: Sequence[str],
     max_summary_tokens: int,
     attempts: Attempts | None = None,
+    owed: Sequence[Commitment] = (),
 ) -> Digest:
     """Summarise `messages` and extract their key info, reading every word in as few calls as fit.
 
-    `known` holds the keys of the facts that are in use.
+    `known` holds the keys of the facts that are in use, and `owed` the open commitments.
     A batch that the model cannot do is split, and the smallest pieces that still fail are passed over.
     """
     attempts = attempts or Attempts()
@@ -82,7 +97,7 @@ async def digest(
     if (room := model.info.budget - overhead) < _LEAST_ROOM:
         raise ContextOverflow(f"A budget of {model.info.budget} tokens leaves no room to summarise anything.")
     lines = await asyncio.to_thread(transcript_lines, messages, room * 9 // 10)
-    reader = _BatchReader(model, attempts, max_summary_tokens, room * 9 // 10)
+    reader = _BatchReader(model, attempts, max_summary_tokens, room * 9 // 10, owed)
     parts = [
         part
         for batch in batches(lines, lambda line: line.tokens, room * 19 // 20)
@@ -99,7 +114,7 @@ async def digest(
     passed_over = list({each.seq: each for part in parts for each in part.passed_over}.values())
     if passed_over:
         summary = with_gap_notice(summary, max_summary_tokens)
-    return Digest(summary, facts, passed_over)
+    return Digest(summary, facts, passed_over, sum((part.commitments for part in parts), CommitmentChanges()))
 
 
 def _without_secrets(summary: str, facts: Sequence[Extracted]) -> str:
@@ -117,6 +132,7 @@ class _BatchReader:
     attempts: Attempts
     max_tokens: int
     room: int
+    owed: Sequence[Commitment]
 
     async def read(self, lines: Sequence[TranscriptLine], keys: Sequence[str]) -> list[Digest]:
         if whole := await self._ask("batch", lines, keys):
@@ -145,37 +161,43 @@ class _BatchReader:
         plain = "\n".join(line.text for line in lines)
         # A piece of a batch that failed is never taken as it is, since it may be what was refused.
         is_short = step == "batch" and count_tokens(plain) <= self.max_tokens
-        if is_short and all(is_small_talk(line.words, strict=True) for line in lines if line.is_source):
+        if is_short and all(is_small_talk(line.words, strict=True) for line in lines):
             return Digest(plain, [])
         key = f"{step}:{result_key(self.model, _request(self.model, lines, [], self.max_tokens))}"
         sources = [line.message for line in lines]
 
         async def control() -> Json:
-            return await self._call([self._harmless_line(CONTROL_SIZE * self.max_tokens, sources[0])], ())
+            return await self._call([self._harmless_line(CONTROL_SIZE * self.max_tokens, sources[0])], (), ())
 
-        call = partial(self._call, lines, keys)
+        call = partial(self._call, lines, keys, self.owed if step == "batch" else ())
         result = await self.attempts.ask(key, call, None if step == "piece" else control, sources)
         if result is None:
             return None
         reading = _Reading.model_validate(result)
-        return Digest(reading.summary, await asyncio.to_thread(supported_claims, reading.facts, lines))
+        facts = await asyncio.to_thread(supported_claims, reading.facts, lines)
+        commitments = await asyncio.to_thread(QuoteCheck(lines).changes, reading, self.owed)
+        return Digest(reading.summary, facts, commitments=commitments)
 
-    async def _call(self, lines: Sequence[TranscriptLine], keys: Sequence[str]) -> Json:
+    async def _call(
+        self, lines: Sequence[TranscriptLine], keys: Sequence[str], owed: Sequence[Commitment]
+    ) -> Json:
         """Ask the model about the lines, and return the summary and the supported claims as JSON."""
         model, max_tokens, plain = self.model, self.max_tokens, "\n".join(line.text for line in lines)
         if model.info.is_small:
             summary = await summarise(model, plain, max_tokens, upkeep=True)
             claims = await list_claims(model, lines)
+            report = await report_commitments(model, lines, owed)
         else:
-            reply = await complete(model, _request(model, lines, keys, max_tokens))
-            summary, claims = _parse(model, reply.text, cut_off=reply.cut_off)
+            reply = await complete(model, _request(model, lines, keys, max_tokens, owed))
+            summary, claims, report = _parse(model, reply.text, cut_off=reply.cut_off)
             is_short = count_tokens(plain) <= max_tokens
             summary = plain if is_short else accept_summary(summary, plain, max_tokens)
         # The result is stored, and a claim that these lines do not bear out may be about other text.
         borne_out = await asyncio.to_thread(
             lambda: [claim for claim in claims if supported_claims([claim], lines)]
         )
-        return _Reading(summary=summary, facts=borne_out).model_dump()
+        report = await asyncio.to_thread(QuoteCheck(lines).borne_out, report)
+        return _Reading(summary=summary, facts=borne_out, **dict(report)).model_dump()
 
     def _harmless_line(self, tokens: int, source: Message) -> TranscriptLine:
         """Make a user's line of harmless text. It stands where `source` does, and holds nothing of it."""
@@ -186,19 +208,25 @@ class _BatchReader:
 
 
 def _request(
-    model: Model, lines: Sequence[TranscriptLine], keys: Sequence[str], max_tokens: int
+    model: Model,
+    lines: Sequence[TranscriptLine],
+    keys: Sequence[str],
+    max_tokens: int,
+    owed: Sequence[Commitment] = (),
 ) -> ModelRequest:
     data = quote("chat", transcript_text(lines))
     if keys:
         data = f"{quote('keys_to_reuse_for_changes', ', '.join(keys))}\n{data}"
     reply_tokens = min(2 * max_tokens + _FACT_TOKENS, model.info.reply_tokens)
-    return task_request(
-        _INSTRUCTIONS.format(words=max_tokens * 3 // 5), data, "upkeep", reply_tokens, _Reading
-    )
+    instructions = _INSTRUCTIONS.format(words=max_tokens * 3 // 5)
+    request = task_request(instructions, data, "upkeep", reply_tokens, _Reading)
+    if owed and (listed := open_block(owed, model.info.budget - request.count_tokens())):
+        return task_request(instructions, listed + data, "upkeep", reply_tokens, _Reading)
+    return request
 
 
-def _parse(model: Model, reply: str, *, cut_off: bool) -> tuple[str, list[Claim]]:
-    """Return the summary and the well-formed claims in a reply, even one that was cut off.
+def _parse(model: Model, reply: str, *, cut_off: bool) -> tuple[str, list[Claim], CommitmentReport]:
+    """Return the summary, the well-formed claims and the commitments in a reply, even one that was cut off.
 
     A malformed fact is no reason to lose a good summary. Nor is a reply that ran out of room: asking again
     would run out at the same place, for ever.
@@ -214,4 +242,7 @@ def _parse(model: Model, reply: str, *, cut_off: bool) -> tuple[str, list[Claim]
     for claim in reading["facts"] if isinstance(reading.get("facts"), list) else ():
         with suppress(ValidationError):
             claims.append(Claim.model_validate(claim))
-    return clean(reading["summary"]), claims
+    report = CommitmentReport()
+    with suppress(ValidationError):
+        report = CommitmentReport.model_validate(reading)
+    return clean(reading["summary"]), claims, report

@@ -183,7 +183,7 @@ async def test_a_long_message_is_split_around_what_is_refused_at_a_bounded_cost(
     long, *_ = await server.import_texts([text, *chatter(12)])
     leaves = await finish(server)
     assert passed_over(leaves) == [long] and ("zqax" in leaves[0]["text"]) != is_everywhere
-    assert sum(map(request_tokens, model.requests)) < (3.5 if is_everywhere else 1.7) * count_tokens(text)
+    assert sum(map(request_tokens, model.requests)) < (4 if is_everywhere else 2) * count_tokens(text)
 
 
 @sqlite_only

@@ -141,13 +141,13 @@ async def test_every_word_of_any_batch_is_read_within_the_budget(seed):
     assert count_tokens(read.summary) <= 48
 
 
-async def test_overhead_leaves_room_for_merges_under_one_and_a_half_times_the_text():
+async def test_overhead_leaves_room_for_merges_under_twice_the_text():
     budget, text = Budget(4096), "word" + " word" * 34
     messages = chat(*[text] * ((budget.high_water - budget.low_water) // 40), hours_apart=1)
     model = FakeModel(summarising, budget=budget.total)
     await digest(model, messages, [f"known key {n}" for n in range(40)], budget.one_summary)
     [request] = model.requests
-    assert request.count_tokens() <= 1.4 * 35 * len(messages)
+    assert request.count_tokens() <= 1.7 * 35 * len(messages)
 
 
 async def test_a_small_model_gets_one_task_at_a_time_and_only_the_users_lines():
