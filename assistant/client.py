@@ -11,6 +11,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, fields
+from datetime import datetime
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 from uuid import uuid4
@@ -22,6 +23,9 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.frames import CloseCode
 
 Json = dict[str, Any]
+
+LOCAL_ZONE = "local"
+"""As a `time_zone`, it stands for that of this machine."""
 
 _FIRST_DELAY = 0.1
 _LONGEST_DELAY = 3.0
@@ -105,10 +109,20 @@ _Record = TypeVar("_Record", Accepted, ToolActivity, Message)
 
 
 class Client:
-    """A client for one user. `key` is the service key, with the `user` to act for, or a user's token."""
+    """A client for one user. `key` is the service key, with the `user` to act for, or a user's token.
+
+    `time_zone` is the user's, as `Europe/Berlin` or `-08:00`. With a user's token it defaults to this
+    machine's. A program that acts for others may run anywhere, so it sends a zone only if it is given one.
+    """
 
     def __init__(
-        self, url: str, key: str, user: str | None = None, *, reconnect_seconds: float = 120
+        self,
+        url: str,
+        key: str,
+        user: str | None = None,
+        *,
+        time_zone: str | None = None,
+        reconnect_seconds: float = 120,
     ) -> None:
         try:
             address = httpx.URL(url)
@@ -118,6 +132,7 @@ class Client:
             raise ClientError("invalid_input", "The server's address must start with http:// or https://.")
         self.url = url.rstrip("/")
         self._auth = {"type": "auth", "token": key, "user": user}
+        self._time_zone = time_zone or (None if user else LOCAL_ZONE)
         self._reconnect_seconds = reconnect_seconds
         # A proxy from the environment cannot reach this machine's server, and must not see its key.
         self._may_use_proxy = address.host not in _LOOPBACK
@@ -152,7 +167,13 @@ class Client:
         `id` and `text` again. Leaving early does not stop the reply: `cancel` does.
         """
         id = id or uuid4().hex
-        send = {"type": "send", "conversation": conversation, "id": id, "text": text}
+        send = {
+            "type": "send",
+            "conversation": conversation,
+            "id": id,
+            "text": text,
+            "time_zone": self._zone(),
+        }
         accepted, seen = None, _SeenReply()
         async with aclosing(self._frames(lambda: send)) as frames:
             async for frame in frames:
@@ -235,12 +256,15 @@ class Client:
     async def request(self, method: str, *path: str, body: Json | bytes | None = None, **query: Any) -> Json:
         """Call any JSON route under /v1, as in `request("DELETE", "conversations", id)`."""
         content = json.dumps(body).encode() if isinstance(body, dict) else body
+        headers = {"Content-Type": "application/json"} if isinstance(body, dict) else {}
+        if zone := self._zone():
+            headers["X-Time-Zone"] = zone
         try:
             response = await self._http.request(
                 method,
                 "/".join(map(_path_segment, path)),
                 params={name: value for name, value in query.items() if value is not None},
-                headers={"Content-Type": "application/json"} if isinstance(body, dict) else {},
+                headers={name.encode(): value.encode() for name, value in headers.items()},
                 content=content,
             )
         except httpx.TransportError as error:
@@ -293,6 +317,10 @@ class Client:
             if process_exception(error):
                 raise ClientError("bad_response", f"{self.url} refused the websocket: {error}") from error
             raise self._unreachable(error) from error
+
+    def _zone(self) -> str | None:
+        """Return the zone to send. The machine's offset is read each time, as its clocks may change."""
+        return f"{datetime.now().astimezone():%z}" if self._time_zone == LOCAL_ZONE else self._time_zone
 
     def _unreachable(self, cause: Exception) -> ClientError:
         return ClientError("unreachable", f"Cannot reach {self.url}: {str(cause) or type(cause).__name__}")

@@ -81,7 +81,9 @@ class Service:
         self.upkeep = Upkeep(database)
 
         self.key_info = KeyInfoCache(database, persona.key_phrases)
-        self.log = MessageLog(database, self.key_info, mask_cards if settings.mask_cards else None)
+        self.log = MessageLog(
+            database, self.key_info, mask_cards if settings.mask_cards else None, settings.time_zone
+        )
         self.recall = Recall(database, encoder)
         self.conversations = ConversationManager(
             database,

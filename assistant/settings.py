@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from assistant.models.settings import ModelSettings
 from memory.errors import InvalidInput
+from memory.store.time_zones import DEFAULT_TIME_ZONE, TimeZone
 
 ADDRESS_FILE = "address"
 """In the data folder. It tells `threadkeep chat` where the server last ran."""
@@ -29,6 +30,7 @@ class Settings(BaseSettings, ModelSettings):
     allowed_origins: Annotated[list[str], NoDecode] = []
 
     encoder: str = DEFAULT_ENCODER
+    time_zone: TimeZone = DEFAULT_TIME_ZONE
     idle_seconds: float = Field(default=120, gt=0)
     retention_days: float | None = Field(default=None, gt=0)
     max_cost: float = Field(default=0.5, ge=0)

@@ -16,6 +16,7 @@ from memory.search.recall import Recall
 from memory.store.database import Database
 from memory.store.owners import find_owner
 from memory.store.tables import Conversation, Message, Owner, now
+from memory.store.time_zones import utc_offset
 from memory.summaries.compactor import Compactor
 
 _UNUSED_KEY = 0
@@ -65,7 +66,9 @@ class ConversationManager:
 
         return await self._database.read(read)
 
-    async def preview_history(self, owner: str, conversation: str, text: str) -> History:
+    async def preview_history(
+        self, owner: str, conversation: str, text: str, time_zone: str | None = None
+    ) -> History:
         """Return the history that `text` would have if it were sent now. Nothing is stored."""
         [prepared] = await self._log.prepare([NewMessage("", "user", text)])
 
@@ -84,6 +87,7 @@ class ConversationManager:
                 text=prepared.text,
                 tokens=prepared.tokens,
                 created_at=now(),
+                utc_offset=utc_offset(time_zone or self._log.zone_of(owner_row), now()),
             )
             return self.histories.read(session, owner_row, row, question)
 

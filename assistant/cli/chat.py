@@ -31,14 +31,15 @@ def chat(
     THREADKEEP_API_KEY.
     """
     from assistant.cli.terminal import run
-    from assistant.client import Client, ClientError
+    from assistant.client import LOCAL_ZONE, Client, ClientError
     from assistant.settings import load_settings
 
     if new and conversation:
         raise InvalidInput("Give --new or --conversation, not both.")
     address, key = find_server(load_settings(data_dir=data_dir), url)
     try:
-        went_well = run(Client(address, key, user or getpass.getuser()), conversation, new=new)
+        client = Client(address, key, user or getpass.getuser(), time_zone=LOCAL_ZONE)
+        went_well = run(client, conversation, new=new)
     except ClientError as error:
         hint = ". Is `threadkeep serve` running?" if error.code == "unreachable" else ""
         raise ThreadkeepError(error.message + hint) from None

@@ -140,6 +140,7 @@ def message_json(message: Message, *, to_operator: bool = False) -> Json:
         "name": message.name,
         "text": message.text if to_operator or message.role != "system" else "",
         "created_at": message.created_at.isoformat(),
+        "utc_offset": message.utc_offset,
         "status": message.status,
         "reply_to": message.reply_to,
         "superseded": message.superseded,

@@ -10,6 +10,7 @@ from assistant.access.tokens import Tokens
 from assistant.server.quotas import Quotas
 from assistant.service import Service
 from memory.errors import Forbidden, InvalidInput
+from memory.store.time_zones import parse_zone
 
 ID_PATTERN = r"^[^\x00-\x1f\x7f/]+$"
 RESERVED_PREFIXES = ("slack:", "threadkeep:")
@@ -43,6 +44,16 @@ def named_owner(connection: HTTPConnection) -> str | None:
         return connection.headers.get("x-user-id", "").encode("latin-1").decode() or None
     except UnicodeDecodeError:
         raise InvalidInput("X-User-Id: the header is not UTF-8.") from None
+
+
+def named_zone(connection: HTTPConnection) -> str | None:
+    """Return the `X-Time-Zone` header. Raises `InvalidInput` if it names no zone."""
+    if zone := connection.headers.get("x-time-zone"):
+        try:
+            parse_zone(zone)
+        except ValueError as error:
+            raise InvalidInput(f"X-Time-Zone: {error}.") from None
+    return zone or None
 
 
 def acting_for(caller: Caller, named: str | None, field: str = "X-User-Id") -> str:

@@ -14,6 +14,7 @@ from assistant.server.auth import (
     ID_PATTERN,
     acting_for,
     named_owner,
+    named_zone,
     require_handoff,
     service_of,
     valid_owner,
@@ -26,6 +27,9 @@ Id = Annotated[str, StringConstraints(min_length=1, max_length=limits.ID_CHARS, 
 CleanText = Annotated[str, BeforeValidator(lambda text: clean(text) if isinstance(text, str) else text)]
 MAX_SEQ = 2**31 - 1
 _UserHeader = Annotated[str | None, Header(alias="X-User-Id", description="The owner to act for.")]
+_ZoneHeader = Annotated[
+    str | None, Header(alias="X-Time-Zone", description="The user's zone, as Europe/Berlin or -08:00.")
+]
 
 
 async def _service(request: Request) -> Service:
@@ -49,6 +53,11 @@ async def _desk_owner(request: Request, conversation: Id, _: _UserHeader = None)
     return owner
 
 
+async def _time_zone(request: Request, _: _ZoneHeader = None) -> str | None:
+    # An agent's zone is not the customer's.
+    return None if request.state.caller.kind == "agent" else named_zone(request)
+
+
 async def _require_service_key(request: Request) -> None:
     if request.state.caller.kind != "service":
         raise Forbidden("Only the service key may do this.")
@@ -59,5 +68,6 @@ CallerDep = Annotated[Caller, Depends(_caller)]
 OwnerDep = Annotated[str, Depends(_owner)]
 DeskOwnerDep = Annotated[str, Depends(_desk_owner)]
 """`OwnerDep`, for the routes that an agent may use on a conversation that was handed off."""
+TimeZoneDep = Annotated[str | None, Depends(_time_zone)]
 ServiceKeyOnly = Depends(_require_service_key)
 """For a route's `dependencies=[...]`."""

@@ -20,6 +20,7 @@ from assistant.server.auth import (
     authenticate,
     check_origin,
     named_owner,
+    named_zone,
     quotas_of,
     require_handoff,
     service_of,
@@ -99,6 +100,7 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
 
     Reading goes on while a reply streams, or a `cancel` would have to wait for its end.
     """
+    zone = named_zone(socket)
 
     async def read() -> None:
         while True:
@@ -108,7 +110,7 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
                 # Stopping a reply saves work, so it is never refused.
                 if not isinstance(frame, CancelReply):
                     quotas_of(socket).count_request(caller, owner)
-                await _handle(frame, service, feed, owner, caller)
+                await _handle(frame, service, feed, owner, caller, zone)
             except ThreadkeepError as error:
                 feed.refuse(_frame_error(error, frame))
             del frame  # An idle socket must not hold on to its last message.
@@ -151,7 +153,9 @@ async def _for_agent(service: Service, feed: Feed, owner: str) -> AsyncIterator[
                 yield shown
 
 
-async def _handle(frame: Frame, service: Service, feed: Feed, owner: str, caller: Caller) -> None:
+async def _handle(
+    frame: Frame, service: Service, feed: Feed, owner: str, caller: Caller, zone: str | None
+) -> None:
     if caller.kind == "agent" and not isinstance(frame, Unsubscribe):
         if not isinstance(frame, Subscribe):
             raise Forbidden("An agent's socket only follows. Write by POST, with the role `agent`.")
@@ -159,7 +163,8 @@ async def _handle(frame: Frame, service: Service, feed: Feed, owner: str, caller
     match frame:
         case Send():
             name = speaker_name(caller, frame.name)
-            await feed.send(frame.conversation, NewMessage(frame.id, "user", frame.text, name))
+            message = NewMessage(frame.id, "user", frame.text, name, time_zone=frame.time_zone or zone)
+            await feed.send(frame.conversation, message)
         case CancelReply():
             service.replies.cancel(owner, frame.conversation)
         case Subscribe():

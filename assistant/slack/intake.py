@@ -168,6 +168,7 @@ class Intake:
             None if is_direct(event.channel) else await self._people.speaker(event.user),
             datetime.fromtimestamp(float(event.ts), UTC),
             {FILES: list(files)} if files else None,
+            time_zone=await self._people.time_zone(event.user),
         )
         [prepared] = await self._service.log.prepare([message])
         return prepared

@@ -49,7 +49,7 @@ async def import_from(
         if not owner:
             return await database.write_once(restore_export, first, entries, undelete=undelete)
         key_info = KeyInfoCache(database, load_persona(settings.assistant_file).key_phrases)
-        log = MessageLog(database, key_info, mask_cards if settings.mask_cards else None)
+        log = MessageLog(database, key_info, mask_cards if settings.mask_cards else None, settings.time_zone)
         return await database.write_once(
             import_lists, log, chain([first], entries), valid_owner(owner, "--user"), conversation
         )

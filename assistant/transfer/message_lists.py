@@ -158,4 +158,4 @@ class _ListReader:
             )
         details = {"arguments": call.function.arguments} if call else None
         if checked.text or not extras.tool_calls:
-            yield _PlacedMessage(place, conversation, NewMessage(**dict(checked), details=details))
+            yield _PlacedMessage(place, conversation, checked.for_log(checked.name, details=details))

@@ -116,6 +116,7 @@ class _OwnerImport:
             if session.exec(anything, params={"owner_pk": self._owner.pk}).first():
                 raise Conflict(f"{row.place}: {self._owner.name!r} has data here already, and is not merged.")
         self._owner.erasures = max(self._owner.erasures, row.values["erasures"])
+        self._owner.sqlmodel_update({name: row.values[name] for name in ("time_zone", "time_zone_since")})
         self._keys: defaultdict[str, _KeyMap] = defaultdict(_KeyMap)
         self._keys["owner"].old.append(row.values["pk"])
         self._keys["owner"].new.append(self._owner.pk)

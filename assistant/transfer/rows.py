@@ -11,13 +11,15 @@ from assistant.transfer.catalogue import EXPORTED_TABLES, ExportedTable
 from assistant.transfer.entries import JsonEntry, errors_at
 from memory.errors import InvalidInput
 from memory.llm.model import Json
-from memory.store.tables import Message
+from memory.store.tables import Message, Owner
+from memory.store.time_zones import TimeZone
 from memory.text import clean
 from tools.document import Section
 from tools.documents.tables import DocumentRow
 
 _SPANS = TypeAdapter(list[tuple[NonNegativeInt, NonNegativeInt]])
 _OUTLINE = TypeAdapter(list[Section])
+_MINUTES_A_DAY = 24 * 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,10 @@ class _ExportLine(BaseModel):
     row: Json
 
 
+class _OwnerZone(BaseModel):
+    time_zone: TimeZone | None
+
+
 def read_row(entry: JsonEntry) -> ExportRow:
     """Return an entry as a checked row. Raises `InvalidInput`, naming its place, if it is not valid."""
     with errors_at(entry.place):
@@ -43,6 +49,8 @@ def read_row(entry: JsonEntry) -> ExportRow:
         values = dict(exported.schema.model_validate(line.row))
         for column, value in values.items():
             _check_storable(exported, column, value)
+        if exported.model is Owner:
+            _OwnerZone.model_validate(values)
         if exported.model is Message:
             _check_message(values)
         if exported.model is DocumentRow:
@@ -62,7 +70,8 @@ def _check_message(values: Json) -> None:
 def _check_storable(exported: ExportedTable, column: str, value: Any) -> None:
     """Refuse a value that PostgreSQL cannot store. SQLite would take it, and a later move would fail."""
     bits = 63 if isinstance(exported.table.c[column].type, BigInteger) else 31
-    if isinstance(value, int) and not 0 <= value < 2**bits:
+    numbers = range(1 - _MINUTES_A_DAY, _MINUTES_A_DAY) if column.endswith("utc_offset") else range(2**bits)
+    if isinstance(value, int) and value not in numbers:
         raise InvalidInput(f"{column}: the number is out of range.")
     if isinstance(value, str) and clean(value) != value:
         raise InvalidInput(f"{column}: the text holds NUL or a lone surrogate.")

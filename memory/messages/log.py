@@ -15,8 +15,9 @@ from memory.key_info.secret_marking import mark_secrets
 from memory.llm.model import MESSAGE_OVERHEAD, Json
 from memory.messages.analysis import admit, prepare_texts
 from memory.store.database import Database
-from memory.store.owners import lock_owner
+from memory.store.owners import find_owner, lock_owner
 from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Role, Status, Tombstone, now
+from memory.store.time_zones import DEFAULT_TIME_ZONE, note_zone, parse_zone, utc_offset
 from memory.text import clean
 from memory.workers import compute
 
@@ -56,6 +57,8 @@ class NewMessage:
     created_at: datetime | None = None
     details: Json | None = None
     status: Status = "complete"
+    time_zone: str | None = None
+    """The zone that it was written in, if the sender gave one."""
     tokens: int = 0
     secrets: list[list[int]] | None = None
     """These two are filled in by `MessageLog.prepare`."""
@@ -77,11 +80,25 @@ class MessageLog:
     """Stores and reads messages, and captures key info from them as they are stored."""
 
     def __init__(
-        self, database: Database, key_info: KeyInfoCache, redact: Callable[[str], str] | None = None
+        self,
+        database: Database,
+        key_info: KeyInfoCache,
+        redact: Callable[[str], str] | None = None,
+        default_zone: str = DEFAULT_TIME_ZONE,
     ) -> None:
         self._database = database
         self._key_info = key_info
         self._redact = redact
+        self._default_zone = default_zone
+
+    def zone_of(self, owner: Owner | None) -> str:
+        """Return the owner's last known time zone, or else the server's."""
+        return (owner and owner.time_zone) or self._default_zone
+
+    async def local_now(self, owner: str, time_zone: str | None = None) -> datetime:
+        """Return the present time in `time_zone`, or else on the owner's clock."""
+        zone = time_zone or self.zone_of(await self._database.read(find_owner, owner))
+        return now().astimezone(parse_zone(zone))
 
     async def prepare(self, messages: Sequence[NewMessage]) -> list[NewMessage]:
         """Clean, redact and count messages, and find their secrets, before any lock is taken.
@@ -129,7 +146,10 @@ class MessageLog:
         messages: Sequence[NewMessage],
         ahead: ReadAhead | None = None,
     ) -> Appended:
-        """Add prepared messages under the owner's lock. An id is stored once, however often it is sent."""
+        """Add prepared messages under the owner's lock. An id is stored once, however often it is sent.
+
+        A message without a time zone takes the last one that the user gave.
+        """
         row = ensure_conversation(session, owner, conversation)
         outcome = Appended(row)
         ids = [message.id for message in messages]
@@ -138,6 +158,7 @@ class MessageLog:
         }
         deleted = deleted_ids(session, owner.name, conversation, ids)
         previous = session.exec(_NEWEST, params={"conversation_pk": row.pk}).first()
+        users_zone = self.zone_of(owner)
         for message in messages:
             if message.id in deleted:
                 outcome.deleted.append(message.id)
@@ -146,7 +167,11 @@ class MessageLog:
                     raise Conflict(f"id: {message.id!r} already names another message.", code="id_in_use")
                 outcome.known.append(earlier)
             else:
-                by_id[message.id] = add_message(session, row, message)
+                if message.time_zone and message.role == "user":
+                    users_zone = message.time_zone
+                    note_zone(owner, users_zone, message.created_at or now())
+                zoned = replace(message, time_zone=message.time_zone or users_zone)
+                by_id[message.id] = add_message(session, row, zoned)
                 outcome.stored.append(by_id[message.id])
         mark_secrets(session, outcome.stored, previous)
         session.flush()
@@ -200,10 +225,13 @@ def add_message(
 ) -> Message:
     """Store a prepared message under the next `seq`. A reply or a tool call joins the turn that it answers.
 
-    If the conversation has left that turn's branch meanwhile, it is stored as superseded.
+    It takes that turn's offset from UTC. If the conversation has left that turn's branch meanwhile, it is
+    stored as superseded.
     """
     conversation.last_seq += 1
     conversation.updated_at = now()
+    created_at = message.created_at or conversation.updated_at
+    inherited_offset = answering.utc_offset if answering else None
     row = Message(
         owner_pk=conversation.owner_pk,
         conversation_pk=conversation.pk,
@@ -215,7 +243,8 @@ def add_message(
         text=message.text,
         tokens=message.tokens,
         secrets=message.secrets,
-        created_at=message.created_at or conversation.updated_at,
+        created_at=created_at,
+        utc_offset=utc_offset(message.time_zone, created_at) if message.time_zone else inherited_offset,
         status=message.status,
         reply_to=answering.id if answering else None,
         details=message.details,

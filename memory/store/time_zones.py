@@ -45,6 +45,12 @@ def utc_offset(zone: str, moment: datetime) -> int:
     return round((moment.astimezone(parse_zone(zone)).utcoffset() or timedelta()) / timedelta(minutes=1))
 
 
+def offset_name(offset: timedelta) -> str:
+    """Return an offset from UTC as a zone, such as `-08:00`."""
+    hours, minutes = divmod(abs(offset) // timedelta(minutes=1), 60)
+    return f"{'-' if offset < timedelta() else '+'}{hours:02}:{minutes:02}"
+
+
 def note_zone(owner: Owner, zone: str, moment: datetime) -> None:
     """Record that the owner was in a zone at a moment, unless a later move is known. Needs their lock."""
     if owner.time_zone_since and moment < owner.time_zone_since:

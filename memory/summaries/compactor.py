@@ -228,13 +228,19 @@ def _store_tree(session: Session, node: SummaryNode, stored: dict[SummaryNode, i
     if not node.children:
         return session.get_one(Summary, stored[node])
     children = [_store_tree(session, child, stored) for child in node.children]
+    first, last = (
+        min(children, key=lambda child: child.started_at),
+        max(children, key=lambda child: child.ended_at),
+    )
     parent = Summary(
         conversation_pk=children[0].conversation_pk,
         level=max(child.level for child in children) + 1,
         first_turn=node.start,
         last_turn=node.end,
-        started_at=min(child.started_at for child in children),
-        ended_at=max(child.ended_at for child in children),
+        started_at=first.started_at,
+        ended_at=last.ended_at,
+        start_utc_offset=first.start_utc_offset,
+        end_utc_offset=last.end_utc_offset,
         text=node.text,
         passed_over=[id for child in children for id in child.passed_over or ()] or None,
     )

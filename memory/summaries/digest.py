@@ -202,7 +202,7 @@ class _BatchReader:
     def _harmless_line(self, tokens: int, source: Message) -> TranscriptLine:
         """Make a user's line of harmless text. It stands where `source` does, and holds nothing of it."""
         words = harmless_text(min(tokens, self.room - _LABEL_TOKENS))
-        place = source.model_dump(include={"pk", "seq", "turn", "created_at"})
+        place = source.model_dump(include={"pk", "seq", "turn", "created_at", "utc_offset"})
         [line] = transcript_lines([Message(**place, role="user", text=words)], self.room)
         return line
 

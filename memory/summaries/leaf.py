@@ -57,13 +57,15 @@ class Leaf:
 
     def as_row(self, read: Digest, *, is_in_use: bool) -> Summary:
         """Build the summary's row. One that is not in use is kept in case its branch comes back."""
-        times = [message.created_at for message in self.messages]
+        first, last = (pick(self.messages, key=lambda message: message.created_at) for pick in (min, max))
         return Summary(
             conversation_pk=self.conversation_pk,
             first_turn=self.first_turn,
             last_turn=self.last_turn,
-            started_at=min(times),
-            ended_at=max(times),
+            started_at=first.created_at,
+            ended_at=last.created_at,
+            start_utc_offset=first.utc_offset,
+            end_utc_offset=last.utc_offset,
             text=read.summary,
             passed_over=[message.id for message in read.passed_over] or None,
             branch_key=None if is_in_use else branch_key(self._seqs),

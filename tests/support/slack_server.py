@@ -21,6 +21,7 @@ TEAM, BOT, BOT_ID = "T1", "UBOT", "B1"
 ADA, GRACE, ADMIN = "UADA", "UGRACE", "UADMIN"
 CHANNEL, DM = "C1", "DADA"
 NAMES = {ADA: "Ada", GRACE: "Grace", ADMIN: "Admin"}
+ZONES = {ADA: {"tz": "Asia/Kolkata", "tz_offset": 19_800}, GRACE: {"tz": "Not/Known", "tz_offset": -12_600}}
 
 PING = re.compile(
     r"<\\?(?:@|!(?:channel|here|everyone|group|subteam))|(?<![a-z0-9])@(?:channel|here|everyone)\b"
@@ -230,7 +231,8 @@ class SlackServer:
 
     def _users_info(self, user):
         _require(user in NAMES, "user_not_found")
-        return {"user": {"id": user, "real_name": NAMES[user], "is_admin": user == ADMIN}}
+        found = {"id": user, "real_name": NAMES[user], "is_admin": user == ADMIN}
+        return {"user": found | ZONES.get(user, {})}
 
     def _files_info(self, file):
         _require(file in self.files, "file_not_found")

@@ -63,7 +63,13 @@ async def answer_turn(service: Service, owner: str, conversation: str, request: 
 
 
 async def as_resent(
-    service: Service, caller: Caller, body: CompletionRequest, headers: Mapping[str, str], *, is_whole: bool
+    service: Service,
+    caller: Caller,
+    body: CompletionRequest,
+    headers: Mapping[str, str],
+    *,
+    is_whole: bool,
+    time_zone: str | None,
 ) -> Resent:
     """Convert a request to a resent history and its new message, or raise if memory cannot serve it."""
     sampling = body.sampling()
@@ -76,9 +82,9 @@ async def as_resent(
             "response_format", "not supported with memory; leave out the conversation id"
         )
     spoken = [
-        NewMessage("", "user", each.text, speaker_name(caller, each.name))
+        NewMessage("", "user", each.text, speaker_name(caller, each.name), time_zone=time_zone)
         if each.role == "user"
-        else NewMessage("", "assistant", each.text, each.name)
+        else NewMessage("", "assistant", each.text, each.name, time_zone=time_zone)
         for each in body.messages
         if not each.is_instruction
     ]
@@ -97,7 +103,7 @@ async def as_resent(
     details = {"options": {name: value for name, value in options.items() if value}}
     return Resent(
         [each for each in spoken[:-1] if each.text.strip()],
-        NewMessage("", "user", spoken[-1].text, spoken[-1].name, details=details),
+        NewMessage("", "user", spoken[-1].text, spoken[-1].name, details=details, time_zone=time_zone),
         may_import=caller.kind == "service",
         is_retry=headers.get("x-stainless-retry-count", "0") != "0",
         is_whole=is_whole,

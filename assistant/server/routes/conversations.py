@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from assistant import limits
 from assistant.access.keys import Caller
@@ -19,6 +19,7 @@ from assistant.server.dependencies import (
     Id,
     OwnerDep,
     ServiceDep,
+    TimeZoneDep,
 )
 from assistant.support.agent_view import message_for_agent
 from memory.errors import Forbidden
@@ -26,6 +27,7 @@ from memory.llm.model import Json
 from memory.messages.log import NewMessage, require_message
 from memory.messages.overview import list_conversations, summary_tree
 from memory.store.tables import Message
+from memory.store.time_zones import TimeZone, offset_name
 from tools.documents.tables import LIBRARY
 
 router = APIRouter(prefix="/v1", tags=["conversations"])
@@ -35,18 +37,20 @@ Limit = Annotated[int, Query(ge=1, le=limits.MESSAGES_A_REQUEST)]
 
 # Pydantic takes any number for Unix time, which would put 20240102 in 1970, and retention would erase it.
 _UNLIKELY_UNIX_TIME = re.compile(r"(-\d+|\d{1,8}|\d{14})(\.\d*)?")
+_ZERO_OFFSET = re.compile(r"\+00:?00$")
 
 
-def _refuse_unlikely_unix_time(given: Any) -> Any:
+def _as_written(given: Any, parse: ValidatorFunctionWrapHandler) -> datetime:
+    """Parse a time. It keeps a zone only if it was written with an offset; otherwise it is in UTC.
+
+    As in RFC 9557, `Z` gives the instant alone, whereas `+00:00` says that the sender's clock showed UTC.
+    """
     if isinstance(given, str | int | float) and _UNLIKELY_UNIX_TIME.fullmatch(str(given)):
         raise ValueError(f"{given} is no likely Unix time; write a date as 2024-01-31T09:30:00Z")
-    return given
-
-
-def _in_utc(moment: datetime) -> datetime:
+    moment: datetime = parse(given)
     if not 1 < moment.year < 9999:
         raise ValueError("the year is out of range")
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return moment if moment.utcoffset() or _ZERO_OFFSET.search(str(given)) else moment.replace(tzinfo=None)
 
 
 class ImportedMessage(BaseModel):
@@ -56,9 +60,20 @@ class ImportedMessage(BaseModel):
     name: Annotated[CleanText, Field(max_length=limits.ID_CHARS)] | None = Field(
         default=None, description="Only the service key chooses it. A token writes under its own name."
     )
-    created_at: (
-        Annotated[datetime, BeforeValidator(_refuse_unlikely_unix_time), AfterValidator(_in_utc)] | None
-    ) = Field(default=None, description="Taken as UTC if it has no zone.")
+    created_at: Annotated[datetime, WrapValidator(_as_written)] | None = Field(
+        default=None, description="An offset gives the sender's local day. Without one, the time is in UTC."
+    )
+
+    def for_log(
+        self, name: str | None, time_zone: str | None = None, details: Json | None = None
+    ) -> NewMessage:
+        """Return the message to store. An offset in its `created_at` takes the place of `time_zone`."""
+        moment = self.created_at
+        if moment and (offset := moment.utcoffset()) is not None:
+            moment, time_zone = moment.astimezone(UTC), offset_name(offset)
+        elif moment:
+            moment = moment.replace(tzinfo=UTC)
+        return NewMessage(self.id, self.role, self.text, name, moment, details, time_zone=time_zone)
 
 
 class Import(BaseModel):
@@ -67,6 +82,7 @@ class Import(BaseModel):
 
 class ContextRequest(BaseModel):
     text: CleanText
+    time_zone: TimeZone | None = None
 
 
 def _message_for_caller(message: Message, conversation: str, caller: Caller) -> Json:
@@ -93,15 +109,13 @@ async def import_messages(
     owner: DeskOwnerDep,
     conversation: Id,
     body: Import,
+    zone: TimeZoneDep,
     wait: bool = False,
 ) -> Json:
     """Store history without a reply. With `wait`, return once it is searchable by meaning too."""
     if caller.kind != "service" and any(each.role != caller.kind for each in body.messages):
         raise Forbidden(f"This token can write only with the role {caller.kind!r}.")
-    new_messages = [
-        NewMessage(each.id, each.role, each.text, speaker_name(caller, each.name), each.created_at)
-        for each in body.messages
-    ]
+    new_messages = [each.for_log(speaker_name(caller, each.name), zone) for each in body.messages]
     appended = await service.import_messages(owner, conversation, new_messages)
     if wait:
         await service.recall.index(owner)
@@ -148,11 +162,16 @@ async def summaries(service: ServiceDep, owner: OwnerDep, conversation: Id) -> J
 
 @router.post("/conversations/{conversation}/context")
 async def context(
-    service: ServiceDep, caller: CallerDep, owner: OwnerDep, conversation: Id, body: ContextRequest
+    service: ServiceDep,
+    caller: CallerDep,
+    owner: OwnerDep,
+    conversation: Id,
+    body: ContextRequest,
+    zone: TimeZoneDep,
 ) -> Json:
     """Preview what the model would be sent for this text. Only the service key sees the instructions."""
     prompt = await service.assistant.preview(
-        await service.conversations.preview_history(owner, conversation, body.text)
+        await service.conversations.preview_history(owner, conversation, body.text, body.time_zone or zone)
     )
     return {
         "messages": prompt.messages if caller.kind == "service" else prompt.messages[1:],

@@ -11,7 +11,7 @@ from assistant.server.completions.open_webui import skips_memory
 from assistant.server.completions.remembered import answer_turn, as_resent
 from assistant.server.completions.request import CompletionRequest
 from assistant.server.completions.stateless import answer_once
-from assistant.server.dependencies import CallerDep, Id, ServiceDep
+from assistant.server.dependencies import CallerDep, Id, ServiceDep, TimeZoneDep
 from memory.errors import Forbidden, ThreadkeepError
 from memory.llm.model import Json
 
@@ -36,6 +36,7 @@ async def chat_completions(
     caller: CallerDep,
     request: Request,
     body: CompletionRequest,
+    zone: TimeZoneDep,
     x_conversation_id: IdHeader = None,
     x_user_id: IdHeader = None,
     x_openwebui_chat_id: IdHeader = None,
@@ -55,7 +56,7 @@ async def chat_completions(
         owner = acting_for(caller, named, "X-User-Id or `user`")
         # Open WebUI streams a chat with all of its history. Another conversation may span several chats.
         is_whole = conversation == x_openwebui_chat_id and bool(body.stream)
-        resent = await as_resent(service, caller, body, request.headers, is_whole=is_whole)
+        resent = await as_resent(service, caller, body, request.headers, is_whole=is_whole, time_zone=zone)
         answer = answer_turn(service, owner, conversation, resent)
     elif caller.kind == "service":
         answer = answer_once(service, body, named)

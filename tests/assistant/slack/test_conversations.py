@@ -120,3 +120,13 @@ async def test_the_server_starts_while_slack_is_down(start_bot, slack, monkeypat
         await slack.say("Back again?")
         await bot.settle()
     assert slack.texts() == [DEFAULT_REPLY]
+
+
+@sqlite_only
+async def test_each_message_is_in_its_senders_time_zone(bot, slack):
+    await slack.say("Hello")
+    thread = (await slack.say(f"<@{BOT}> hello", CHANNEL, GRACE))["ts"]
+    await bot.settle()
+    for owner, conversation, offset in ((ADA, DM, 330), (CHANNEL, thread, -210)):
+        log = await bot.service.log.page(f"slack:T1:{owner}", conversation)
+        assert [each.utc_offset for each in log] == [offset, offset]

@@ -367,3 +367,20 @@ def test_the_commands_write_a_private_file_and_overwrite_nothing(source, tmp_pat
     assert without_keys(run("export", "-", "--data-dir", other).stdout_bytes) == without_keys(
         path.read_bytes()
     )
+
+
+@sqlite_only
+async def test_time_zones_are_imported_exported_and_checked(database_url, tmp_path):
+    await load(
+        database_url,
+        lines_of({"role": "user", "content": "Hi", "timestamp": "2026-01-10T18:30-08:00"}),
+        "ada",
+    )
+    data = await exported(database_url)
+    other = f"sqlite:///{tmp_path}/other.db"
+    for good, bad, column in ((b"-480", b"-1440", "utc_offset"), (b'"-08:00"', b'"Pacific"', "time_zone")):
+        with pytest.raises(InvalidInput, match=column):
+            await load(other, data.replace(good, bad))
+    await load(other, data)
+    rows = {each["table"]: each["row"] for each in entries_in(await exported(other))[1:-1]}
+    assert (rows["owner"]["time_zone"], rows["message"]["utc_offset"]) == ("-08:00", -480)

@@ -13,6 +13,13 @@ export const day = (moment) => days.format(new Date(moment));
 export const dayRange = (...moments) => days.formatRange(...moments.map((each) => new Date(each)));
 export const withSpaces = (name) => name.replaceAll("_", " ");
 
+/** Returns the browser's offset from UTC, as -08:00. Unlike a zone's name, every server knows it. */
+export function utcOffset() {
+  const ahead = -new Date().getTimezoneOffset();
+  const parts = [Math.floor(Math.abs(ahead) / 60), Math.abs(ahead) % 60];
+  return (ahead < 0 ? "-" : "+") + parts.map((part) => String(part).padStart(2, "0")).join(":");
+}
+
 export function dollars(amount) {
   const digits = amount < 1 ? { maximumSignificantDigits: 2 } : {};
   return amount.toLocaleString("en", { style: "currency", currency: "USD", ...digits });

@@ -1,5 +1,6 @@
 // The websocket, kept open: it reconnects, resubscribes, and resends whatever was not acknowledged.
 
+import { utcOffset } from "../lib/format.js";
 import { ApiError } from "./api.js";
 import { TabValue } from "./session.js";
 
@@ -46,7 +47,7 @@ export class Connection {
   }
 
   send(conversation, id, text) {
-    const frame = { type: "send", conversation, id, text };
+    const frame = { type: "send", conversation, id, text, time_zone: utcOffset() };
     if (new Blob([JSON.stringify(frame)]).size > MAX_FRAME_BYTES) {
       throw new ApiError({ code: "too_large", message: "A message may hold 8 MB. Attach it as a file." });
     }
