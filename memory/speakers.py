@@ -10,7 +10,9 @@ _BEFORE_A_LABEL = re.compile(
     r"|(?:assistant|ai|agent|human agent[^\n:]{0,80}|system|note|tool)):)",
     re.IGNORECASE,
 )
-_MEMORY_TAG = re.compile(r"<(?=/?(?:summaries|key_info|recall|tool_result)>)", re.IGNORECASE)
+_MEMORY_TAG = re.compile(
+    r"<(?=/?(?:summaries|earlier_conversations|owed|key_info|recall|tool_result)>)", re.IGNORECASE
+)
 
 
 def user_label(name: str | None) -> str:

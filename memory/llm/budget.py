@@ -21,6 +21,15 @@ class Budget:
         return min(max(self.summaries // 5, 48), 400)
 
     @property
+    def earlier_conversations(self) -> int:
+        """It is in every prompt, so it grows only slowly with the total."""
+        return min(self.total // 12, 320 + self.total // 100)
+
+    @property
+    def owed(self) -> int:
+        return min(self.total // 16, 200 + self.total // 100)
+
+    @property
     def key_info(self) -> int:
         return self.total * 15 // 100
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Executable, bindparam
 from sqlmodel import Session, col, select
@@ -13,6 +13,7 @@ from memory.key_info.selection import PromptFacts
 from memory.llm.budget import Budget
 from memory.llm.model import MESSAGE_OVERHEAD
 from memory.messages.branches import branch_to
+from memory.prompt.background import Background, BackgroundReader
 from memory.search.index.messages import load_messages
 from memory.store.caches import CacheRegistry, OwnerCache
 from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Summary
@@ -59,6 +60,7 @@ class History:
     """The turns since the last compaction, oldest first, or as many as a prompt could hold."""
     calls: list[Message]
     """The tool calls made so far for this question."""
+    background: Background = field(default_factory=Background)
 
 
 class HistoryReader:
@@ -68,6 +70,7 @@ class HistoryReader:
         self._key_info = key_info
         self._budget = budget
         self._cache = OwnerCache(caches, _CACHE_BYTES, _size_of)
+        self._backgrounds = BackgroundReader(caches, budget)
 
     def read(self, session: Session, owner: Owner, conversation: Conversation, question: Message) -> History:
         """Return the history of `question`, on the branch that the question belongs to."""
@@ -98,7 +101,8 @@ class HistoryReader:
         )
         summaries = summary_roots(session, conversation.pk, compacted) if compacted else []
         calls = [row for row in rows[len(recent) :] if row.role == "tool"]
-        return History(owner, conversation, question, summaries, facts, recent, calls)
+        background = self._backgrounds.read(session, owner, question, recent)
+        return History(owner, conversation, question, summaries, facts, recent, calls, background)
 
     def _recent_keys(
         self, session: Session, newest_first: Executable, question: Message, after: int

@@ -1,27 +1,28 @@
 """Laying out a prompt under a budget, with the parts that change least first."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 
 from memory.errors import ContextOverflow
 from memory.llm.budget import Budget
 from memory.llm.model import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, ChatMessage, Json, message_tokens
-from memory.llm.tokens import clip_middle, count_tokens
+from memory.llm.tokens import count_tokens
 from memory.packing import fill
 from memory.passage import Passage
 from memory.prompt.chat_messages import alternating
+from memory.prompt.days import day_label, today_note
+from memory.prompt.glimpses import Glimpse
 from memory.prompt.history import History
-from memory.prompt.tool_rounds import ToolRounds, call_as_text, show_rounds
-from memory.speakers import defuse_memory_tags, user_label
+from memory.prompt.tool_rounds import ToolRounds, show_rounds
+from memory.prompt.turns import DAY_LABEL_TOKENS, ShownTurns, newest_turns, show_message
 from memory.store.tables import Message, Summary
 from memory.text import quote
 
 _TAG_TOKENS = 12
-_DATE_TOKENS = 24
+_EARLIER = "earlier_conversations"
 _LEAST_ROOM = 100
-_OPENER_TOKENS = 12
 _BEST_HITS = 4
 """Two hits and what later changed them. They stand nearest the question, where a model attends most."""
 
@@ -37,6 +38,8 @@ class Context:
     """Tokens by part of the prompt."""
     sources: list[Json]
     rounds: ToolRounds = field(default_factory=lambda: ToolRounds([]))
+    glimpses: Sequence[Glimpse] = ()
+    """What it shows of other conversations, and of what is owed."""
 
     @property
     def messages(self) -> list[ChatMessage]:
@@ -47,20 +50,12 @@ class Context:
         return sum(self.spent.values())
 
 
-@dataclass(frozen=True, slots=True)
-class _ShownMessage:
-    """One row of the log as a model sees it."""
-
-    row: Message
-    messages: list[ChatMessage]
-    tokens: int
-
-
 class PromptLayout:
     """Builds one prompt within a budget.
 
-    The budget goes by priority: to the question, its tool results, key info, summaries, document sections,
-    recent turns and, last, recall. `finish` then puts the parts in the order of the prompt.
+    The budget goes by priority: to the question, its tool results, key info, summaries, what is owed,
+    earlier conversations, document sections, recent turns and, last, recall. `finish` then puts the parts in
+    the order of the prompt.
 
     With `notes_apart`, what goes with the question gets a turn of its own. A small model that finds
     both in one message copies them instead of answering.
@@ -81,7 +76,9 @@ class PromptLayout:
         self._spent = {"instructions": REQUEST_OVERHEAD + message_tokens(self._system)}
         self._spent["tools"] = count_tokens(json.dumps(list(tools))) if tools else 0
         self._spent["message"] = _aside_tokens() if notes_apart else 0
-        self._room = budget.total - sum(self._spent.values()) - _DATE_TOKENS
+        self._today = today_note(history.question, history.recent)
+        self._unseen = _unseen_note(history.background.other_conversations, tools)
+        self._room = budget.total - sum(self._spent.values()) - count_tokens(self._closing(False))
         if self._room < _LEAST_ROOM:
             raise ContextOverflow(
                 f"The instructions and tools leave no room in a budget of {budget.total} tokens."
@@ -90,13 +87,15 @@ class PromptLayout:
         self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools))
         self._spend("tool_results", self._rounds.tokens)
         self.question_fits = history.question.tokens <= self._room * 4 // 5
-        self._question = self._show_row(
+        self._question = show_message(
             history.question, self._room * 4 // 5 if self.question_fits else self._room // 5
         )
         self._spend("message", self._question.tokens)
         self._new_facts = self._quoted_block("key_info", history.facts.volatile, budget.key_info)
+        self._glimpses: list[Glimpse] = []
         self._memory = self._memory_messages()
-        self._turns: list[list[_ShownMessage]] = []
+        self._meanwhile = self._glimpse_block(_EARLIER, history.background.meanwhile, self._room // 8)
+        self._turns = ShownTurns()
         self._sections = ""
         self._sources: list[Json] = []
 
@@ -104,32 +103,19 @@ class PromptLayout:
     def room_for_sections(self) -> int:
         longest = self.budget.one_message
         recent = sum(min(row.tokens, longest) + MESSAGE_OVERHEAD for row in self._history.recent)
-        spare = self._room - recent - self.budget.recall_floor
+        spare = self._room - recent - DAY_LABEL_TOKENS - self.budget.recall_floor
         return max(min(max(spare, self.budget.documents), self._room) - _TAG_TOKENS, 0)
 
     def add_sections(self, passages: Sequence[Passage]) -> None:
         self._sections = self._passage_block("documents", passages)
 
-    def add_recent(self) -> list[Message]:
+    def add_recent(self) -> Sequence[Message]:
         """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
-        longest = self.budget.one_message
-        entries = (
-            self._show_row(row, longest) for row in self._history.recent if row.text or row.role == "tool"
-        )
-        turns = [list(turn) for _, turn in groupby(entries, key=lambda entry: entry.row.turn)]
-        tokens = [sum(entry.tokens for entry in turn) for turn in turns]
         # Only the last turn, which the question may refer to, goes ahead of recall's floor.
-        allowance = max(self._room - self.budget.recall_floor, min(self._room, sum(tokens[-1:])))
-        allowance = min(allowance, self._room - _OPENER_TOKENS)
-        first = len(tokens)
-        while first and tokens[first - 1] <= allowance:
-            first -= 1
-            allowance -= tokens[first]
-        self._turns = turns[first:]
-        roles = (message["role"] for turn in self._turns for entry in turn for message in entry.messages)
-        needs_opener = not self._memory and next(roles, None) == "assistant"
-        self._spend("recent", sum(tokens[first:]) + needs_opener * _OPENER_TOKENS)
-        return [entry.row for turn in self._turns for entry in turn]
+        room = self._room - self.budget.recall_floor
+        self._turns = newest_turns(self._history.recent, self.budget.one_message, room, self._room)
+        self._spend("recent", self._turns.tokens)
+        return self._turns.rows
 
     @property
     def room_for_recall(self) -> int:
@@ -137,15 +123,17 @@ class PromptLayout:
 
     def finish(self, recalled: Sequence[Passage]) -> Context:
         """Add the recalled passages that fit, and return the whole prompt."""
-        recent = (message for turn in self._turns for entry in turn for message in entry.messages)
-        stable = alternating([self._system, *self._memory, *recent])
-        today = f"Today is {self._history.question.created_at:%A, %Y-%m-%d}.\n\n"
-        self._spent["message"] += count_tokens(today)
-        notes = self._passage_block("recall", recalled, _BEST_HITS) + self._new_facts + self._sections + today
+        stable = alternating([self._system, *self._memory, *self._turns.messages])
+        # Room for the longest closing was set aside at the start.
+        closing = self._closing(self._has_shown_all)
+        self._spent["message"] += count_tokens(closing)
+        recall = self._passage_block("recall", recalled, _BEST_HITS)
+        notes = self._meanwhile + recall + self._new_facts + self._sections + closing
         question = with_notes(notes, self._question.messages[0]["content"], apart=self._notes_apart)
         # A last message that got no reply is joined with the question, and so is not repeated as it is.
         repeated = len(stable) - (stable[-1]["role"] == "user")
-        return Context([*stable, *question], repeated, self._spent, self._sources, self._rounds)
+        sources = self._sources + [each.source for each in self._glimpses if each.source]
+        return Context([*stable, *question], repeated, self._spent, sources, self._rounds, self._glimpses)
 
     def continuing(self, earlier: Context) -> Context | None:
         """Extend an earlier prompt for this question with the tool rounds since. None if it overflows.
@@ -192,36 +180,44 @@ class PromptLayout:
         self._sources += [passage.source for passage in shown[: len(lines)]]
         return _quoted(part, [*reversed(lines[last:]), *lines[:last]] if last else lines)
 
-    def _memory_messages(self) -> list[ChatMessage]:
-        """Spend budget on the stable key info and the summaries, and return the turn that holds them."""
-        framing = _aside_tokens()
-        self._room -= framing
-        facts = self._quoted_block("key_info", self._history.facts.stable, self.budget.key_info)
-        newest_first = map(_summary_line, reversed(self._history.summaries))
-        oldest_first = self._fitting(newest_first, self.budget.summaries)[::-1]
-        summaries = _quoted("summaries", self._charge_lines("summaries", oldest_first))
-        self._room += framing
-        if not (facts or summaries):
-            return []
-        self._spend("summaries" if summaries else "key_info", framing)
-        return _aside_turn(summaries + facts)
+    def _glimpse_block(self, part: str, glimpses: Sequence[Glimpse], limit: int) -> str:
+        """Spend budget on the glimpses that fit, record them, and return them as a block."""
+        fitting = fill(glimpses, lambda each: each.tokens, min(limit, self._room - _TAG_TOKENS))
+        lines = self._charge_lines(part, [each.text for each in fitting])
+        self._glimpses += fitting[: len(lines)]
+        return _quoted(part, lines)
 
-    def _show_row(self, row: Message, limit: int) -> _ShownMessage:
-        if row.role == "tool":
-            messages = call_as_text(row, limit)
-            return _ShownMessage(row, messages, sum(map(message_tokens, messages)))
-        # A label ends in a line break, so its tokens and the text's can simply be added.
-        label = _label(row)
-        text, tokens = row.visible_text, row.tokens
-        if tokens > limit:
-            text = clip_middle(text, limit)
-            tokens = count_tokens(text)
-        if row.role == "user" and (defused := defuse_memory_tags(text)) != text:
-            text = clip_middle(defused, limit)
-            tokens = count_tokens(text)
-        role = "assistant" if row.role in ("assistant", "agent") else "user"
-        tokens += MESSAGE_OVERHEAD + (count_tokens(label) if label else 0)
-        return _ShownMessage(row, [{"role": role, "content": label + text}], tokens)
+    def _memory_messages(self) -> list[ChatMessage]:
+        """Spend budget on the parts of memory that seldom change, and return the turn that holds them."""
+        history, budget, framing = self._history, self.budget, _aside_tokens()
+        self._room -= framing
+        facts = self._quoted_block("key_info", history.facts.stable, budget.key_info)
+        newest_first = map(_summary_line, reversed(history.summaries))
+        oldest_first = self._fitting(newest_first, budget.summaries)[::-1]
+        summaries = _quoted("summaries", self._charge_lines("summaries", oldest_first))
+        owed = self._glimpse_block("owed", history.background.owed, budget.owed)
+        earlier = self._glimpse_block(_EARLIER, history.background.earlier, budget.earlier_conversations)
+        self._room += framing
+        blocks = {_EARLIER: earlier, "summaries": summaries, "owed": owed, "key_info": facts}
+        if (first := next((part for part, block in blocks.items() if block), None)) is None:
+            return []
+        self._spend(first, framing)
+        return _aside_turn("".join(blocks.values()))
+
+    @property
+    def _has_shown_all(self) -> bool:
+        """Whether the prompt holds every earlier message of the owner's, word for word."""
+        history = self._history
+        whole = sum(each.is_whole for each in self._glimpses)
+        first = next((row for row in history.recent if row.text), None)
+        is_cut = history.conversation.compacted_through or (
+            first and first.turn < min((row.turn for row in self._turns.rows), default=math.inf)
+        )
+        return whole == history.background.other_conversations and not is_cut
+
+    def _closing(self, has_shown_all: bool) -> str:
+        """Return the last lines before the question: what the model has not seen, and today's date."""
+        return f"{'' if has_shown_all else self._unseen}{self._today}\n\n"
 
 
 def with_notes(notes: str, question: str, *, apart: bool) -> list[ChatMessage]:
@@ -244,14 +240,13 @@ def _quoted(part: str, lines: Sequence[str]) -> str:
     return quote(part, "\n".join(lines)) + "\n\n" if lines else ""
 
 
-def _label(row: Message) -> str:
-    if row.role == "user" and row.name:
-        return f"{user_label(row.name)}:\n"
-    kind = "Human agent" if row.role == "agent" else None
-    speaker = " ".join(filter(None, (kind, row.short_name)))
-    return speaker and f"{speaker}:\n"
-
-
 def _summary_line(summary: Summary) -> str:
-    days = dict.fromkeys(f"{moment:%Y-%m-%d}" for moment in (summary.started_at, summary.ended_at))
-    return f"[{' to '.join(days)}] {summary.text}"
+    return f"{day_label(summary.local_start, summary.local_end)} {summary.text}"
+
+
+def _unseen_note(other_conversations: int, tools: Sequence[Json]) -> str:
+    """Return the line that tells a model that it has seen only a part, and how to get the rest."""
+    count = f" ({other_conversations + 1} conversations)" if other_conversations else ""
+    can_fetch = any(tool["function"]["name"] == "search_memory" for tool in tools)
+    advice = " search_memory finds more, and read_history reads it all." if can_fetch else ""
+    return f"You see only part of this user's history{count}.{advice}\n"

@@ -75,8 +75,9 @@ class ErasureScan(Scan):
 
     def _erased_in_prompt(self, conversation: str, reply: Message) -> list[MessageAddress]:
         """Return the erased and hidden messages that were in a reply's prompt."""
-        turns = range(reply.turn - _PROMPT_TURNS, reply.turn + 1)
-        recent = (address for turn in turns for address in self._by_turn.get((conversation, turn), ()))
+        ends = [(conversation, reply.turn), *(reply.details or {}).get("glimpsed", ())]
+        turns = ((id, turn) for id, end in ends for turn in range(end - _PROMPT_TURNS, end + 1))
+        recent = (address for turn in turns for address in self._by_turn.get(turn, ()))
         return [*recent, *(address for address in recalled_by(reply) if address in self._texts)]
 
     def _other_sources(self, session: Session, conversation: str, reply: Message) -> list[str]:

@@ -7,7 +7,9 @@ import { count, dollars, number, withSpaces } from "../lib/format.js";
 const PARTS = {
   instructions: "Instructions",
   tools: "Tools",
+  earlier_conversations: "Other conversations",
   summaries: "Summaries",
+  owed: "Owed",
   key_info: "Key info",
   recent: "Recent turns",
   recall: "Recalled",
