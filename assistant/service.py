@@ -47,6 +47,7 @@ from tools.answers.answerer import Answerer
 from tools.chat.turn_documents import TurnDocuments
 from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_next_document
 from tools.documents.store import Documents
+from tools.history.history_tools import HistoryTools
 from tools.search.section_finder import SectionFinder
 from tools.tool import Tool
 
@@ -109,6 +110,8 @@ class Service:
         self.finder = SectionFinder(database, encoder)
         self.answerer = Answerer(database, self.finder, models.main, models.cheap, settings.max_cost)
         self.turn_documents = TurnDocuments(self.documents, self.finder, self.answerer)
+        self.history_tools = HistoryTools(self.log, self.recall, self.answerer)
+        self.memory_tools = [self.history_tools.search, self.history_tools.read]
 
         webhook = str(settings.handoff_webhook) if settings.handoff_webhook else None
         self.handoffs = Handoffs(database, self.hub, self.upkeep, self.keys, webhook, self.log.admit)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, get_type_hints
 
@@ -36,12 +36,18 @@ class ToolContext:
     report: OnProgress
     spent: float = 0.0
     """What this turn's model calls have cost so far, in US dollars."""
+    max_cost: float | None = None
+    """A program's own ceiling, above which a run raises. In a turn it is None, and the user is asked."""
+    is_confined: bool = False
+    """Whether only `conversation` may be searched and read."""
 
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
     text: str
     sources: Sequence[Json] = ()
+    details: Json = field(default_factory=dict)
+    """Figures for a program that called the tool. No model sees them."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +66,8 @@ class Tool:
     def definition(self) -> Json:
         """The tool's name, description and parameters, in OpenAI's format."""
         parameters = self._arguments.model_json_schema()
-        for schema in (parameters, *parameters["properties"].values()):
-            schema.pop("title", None)
+        del parameters["title"]
+        parameters["properties"] = {name: _shortened(each) for name, each in parameters["properties"].items()}
         described = {"name": self.name, "description": inspect.getdoc(self.function) or ""}
         return {"type": "function", "function": described | {"parameters": parameters}}
 
@@ -88,6 +94,15 @@ class Tool:
             for each in parameters
         }
         return create_model(self.name, **fields)
+
+
+def _shortened(schema: Json) -> Json:
+    """Return an argument's schema without what tells a model nothing, since every prompt pays for it."""
+    match schema:
+        case {"anyOf": [only, {"type": "null"}], "default": None, **rest}:
+            schema = only | rest
+    noise = ("title",) if schema.get("default") else ("title", "default")
+    return {key: value for key, value in schema.items() if key not in noise}
 
 
 def repeatable(function: Callable[..., Awaitable[Any]]) -> Tool:

@@ -17,6 +17,7 @@ from assistant.server.routes import (
     conversations,
     documents,
     key_info,
+    memory_tools,
     openai,
     operations,
     search,
@@ -25,7 +26,7 @@ from assistant.server.routes import (
 from assistant.settings import Settings
 from memory.llm.model import Json
 
-_ROUTES = (conversations, key_info, openai, search, documents, answers, support, operations)
+_ROUTES = (conversations, key_info, memory_tools, openai, search, documents, answers, support, operations)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -25,12 +25,13 @@ LEFT_OUT = (
     "document_index",
     "citation",
     "compaction_result",
+    "history_result",
     "erased_text",
     "claim",
     "spending",
     "alembic_version",
 )
-"""Indexes, citations and compaction's results are rebuilt. Leases and spending mean nothing elsewhere."""
+"""Indexes, citations and results about messages are rebuilt. Leases and spending mean nothing elsewhere."""
 WATERMARKS = {("conversation", "facts_through"): "fact_statement"}
 """Columns that mean "every row of that table up to this key", which need not be a row's key any more."""
 

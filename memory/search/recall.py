@@ -6,12 +6,13 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from sqlmodel import Session
+from sqlalchemy import bindparam
+from sqlmodel import Session, select
 
 from memory.errors import StaleWork
 from memory.intents.intent import Intents
 from memory.language.small_talk import is_small_talk
-from memory.messages.log import find_conversation
+from memory.messages.log import AWAITS_REPLY, find_conversation
 from memory.passage import Passage
 from memory.search.encoder import Encoder
 from memory.search.index.cached_index import IndexCache
@@ -37,8 +38,11 @@ from memory.search.units import Flag
 from memory.store.database import Database
 from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import find_owner
-from memory.store.tables import Message, Owner, now
+from memory.store.tables import Conversation, Message, Owner, now
 
+_WAITING = (
+    select(Message.pk).join(Conversation).where(Conversation.owner_pk == bindparam("owner_pk"), AWAITS_REPLY)
+)
 _INDEX_DELAY_SECONDS = 1.0
 _TOKENS_FOR_A_REMARK = 500
 """Recalled text is new in every prompt, so no cache pays for it. A message that asks nothing gets little."""
@@ -60,9 +64,20 @@ class Recall:
         )
 
     async def search(
-        self, owner: str, query: str, max_tokens: int, conversation: str | None = None
+        self,
+        owner: str,
+        query: str,
+        max_tokens: int,
+        conversation: str | None = None,
+        periods: Sequence[tuple[float, float]] = (),
+        *,
+        answered_only: bool = False,
     ) -> list[RecalledPassage]:
-        """Return the best passages, best first, whose texts together fill `max_tokens`."""
+        """Return the best passages, best first, whose texts together fill `max_tokens`.
+
+        With `periods`, only messages sent in one of them are searched. `answered_only` leaves out the
+        questions that are waiting for a reply.
+        """
         require_query(query)
 
         def work(session: Session, index: CachedMessageIndex) -> list[RecalledPassage]:
@@ -70,6 +85,11 @@ class Recall:
             if conversation is not None:
                 row = find_conversation(session, owner, conversation)
                 allowed &= index.corpus.units["thread"] == (row.pk if row else -1)
+            if periods:
+                sent = index.corpus.units["time"]
+                allowed &= np.any([(start <= sent) & (sent < end) for start, end in periods], axis=0)
+            if answered_only:
+                allowed &= ~index.units_of(session.exec(_WAITING, params={"owner_pk": index.owner_pk}).all())
             asked = read_query(query, self._encoder, now())
             ranking = _rank(session, index, asked, allowed, max_tokens)
             return Collector(session, index.corpus.units, asked, ranking, labelled=False).fill(max_tokens)

@@ -115,6 +115,7 @@ class Message(SQLModel, table=True):
         Index("ix_message_turn", "conversation_pk", "turn", "seq"),
         Index("ix_message_owner", "owner_pk", "pk"),
         partial_index("ix_message_pending", "conversation_pk", "seq", where="status = 'pending'"),
+        partial_index("ix_message_tool_calls", "owner_pk", "pk", where="role = 'tool'"),
         partial_index("ix_message_unmarked", "conversation_pk", "seq", where="secrets IS NULL"),
         partial_index(
             "ix_message_superseded", "owner_pk", "conversation_pk", "follows", where="superseded = true"
@@ -179,6 +180,7 @@ class Message(SQLModel, table=True):
 IS_LIVE = col(Message.superseded).is_(False)
 # A literal, because a database picks a partial index only when it can see the value.
 IS_SUPERSEDED = col(Message.superseded) == literal_column("true")
+IS_TOOL_CALL = col(Message.role) == literal_column("'tool'")
 
 
 class Tombstone(SQLModel, table=True):

@@ -20,6 +20,7 @@ from tools.answers.run import AccountedModel, Plan, Run, RunAccount, UncheckedAn
 from tools.answers.strategies import decompose, find, map_reduce, map_rerank, refine, stuff, summarize
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, joined, whole_documents
+from tools.documents.map_results import DocumentResults
 from tools.routing.router import could_be_a_count, route_for
 from tools.routing.routes import COUNTED_INTENTS, WHOLE_TEXT_INTENTS, Intent, Route, Strategy
 from tools.routing.scopes import asks_within_a_part, interpret, section_called
@@ -154,7 +155,7 @@ class Answerer:
             strategy=run.route.strategy,
             intent=run.route.intent,
             citations=unchecked.citations,
-            coverage=_coverage(run),
+            coverage=run.coverage,
             unread=[{"document": each.document.id, "start": each.start, "end": each.end} for each in unread],
             count=unchecked.count,
             complete=account.complete,
@@ -178,7 +179,8 @@ class Answerer:
         account = RunAccount(self.max_cost if max_cost is None else max_cost)
         main = AccountedModel(self._main, account)
         cheap = AccountedModel(self._cheap, account, partial(self._slots.hold, owner.pk))
-        return Run(owner, question, route, scopes, main, cheap, self._finder, self.database, account, report)
+        results = DocumentResults(self.database, owner)
+        return Run(owner, question, route, scopes, main, cheap, self._finder, results, account, report)
 
     async def _prepare(
         self, owner: Owner, question: Question, report: OnProgress
@@ -280,20 +282,6 @@ def _section(name: str, documents: Sequence[Document]) -> Excerpt:
     return section
 
 
-def _share(run: Run, excerpts: Sequence[Excerpt]) -> float:
-    return sum(each.length for each in joined(excerpts)) / max(sum(scope.length for scope in run.scopes), 1)
-
-
-def _coverage(run: Run) -> float:
-    """Return the share of the text that was read, never rounded up to 1.
-
-    Text that one step read and a later one failed on does not count, as it did not reach the answer.
-    """
-    account = run.account
-    share = _share(run, account.read + account.unread) - _share(run, account.unread)
-    return min(round(share, 4), 1.0 if share >= 1 else 0.9999)
-
-
 def _caveats(run: Run) -> list[str]:
     """Return the sentences that tell the user how the answer may be incomplete."""
     caveats = []
@@ -302,10 +290,12 @@ def _caveats(run: Run) -> list[str]:
         caveats.append(fixed_sentence("not_narrowed", run.question))
     if run.account.unread:
         caveats.append(
-            fixed_sentence("unread", run.question, share=max(round(100 * _share(run, run.account.unread)), 1))
+            fixed_sentence(
+                "unread", run.question, share=max(round(100 * run.share_of(run.account.unread)), 1)
+            )
         )
     if run.account.dropped:
         caveats.append(fixed_sentence("dropped", run.question, count=run.account.dropped))
     if run.account.is_rough and run.account.read:
-        caveats.append(fixed_sentence("rough", run.question, share=max(round(100 * _coverage(run)), 1)))
+        caveats.append(fixed_sentence("rough", run.question, share=max(round(100 * run.coverage), 1)))
     return caveats

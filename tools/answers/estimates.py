@@ -11,6 +11,11 @@ from tools.answers.fixed_sentences import fixed_sentence
 ASSUMED_INPUT_PRICE = 1e-6
 ASSUMED_OUTPUT_PRICE = 4e-6
 
+NOT_RUN = "Not run, because of its cost. Ask the user this, and do not call the tool again:"
+"""How a tool's result starts when its run needs the user's consent, which a model cannot give."""
+CONFIRMED_MARGIN = 2
+"""Dense text takes more calls than an estimate foresees, and the user should not be asked twice for that."""
+
 
 @dataclass(frozen=True, slots=True)
 class Estimate:

@@ -4,16 +4,14 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from memory.errors import BadModelReply, ModelError, ReplyCutOff
 from memory.llm.model import Completion, Json, Model, ModelInfo, ModelRequest, Restart, Usage
-from memory.store.database import Database
 from memory.store.tables import Owner
 from memory.summaries.results import result_key
 from tools.answers.estimates import Bill, ConfirmationRequired, Estimate
-from tools.documents.excerpts import Excerpt
-from tools.documents.map_results import load_results, store_result
+from tools.documents.excerpts import Excerpt, joined
 from tools.routing.routes import Route
 from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress, Progress
@@ -25,7 +23,18 @@ TOO_DENSE: Json = {"too_dense": True}
 """The result of a step whose text has to be read in halves."""
 
 _MAX_FAILURES_IN_A_ROW = 12
-_MAP_OUTPUT_SHARE = 0.15
+MAP_OUTPUT_SHARE = 0.15
+"""How long the reply to a map request is expected to be, as a share of the request."""
+
+
+class StoredResults(Protocol):
+    """Where a run keeps the results of its steps, so that no text is read twice for one task."""
+
+    async def load(self, keys: Sequence[str]) -> dict[str, Json]:
+        """Return the results of those of `keys` that have one."""
+
+    async def store(self, source: Excerpt | None, key: str, value: Json) -> None:
+        """Keep a result until its source is erased. `source` is None if no one excerpt holds it."""
 
 
 @dataclass(slots=True)
@@ -91,13 +100,28 @@ class Run:
     main: Model
     cheap: Model
     finder: SectionFinder
-    database: Database
+    results: StoredResults
     account: RunAccount
     report: OnProgress
 
     @property
     def single_scope(self) -> Excerpt | None:
         return self.scopes[0] if len(self.scopes) == 1 else None
+
+    @property
+    def coverage(self) -> float:
+        """The share of the text that was read, never rounded up to 1.
+
+        Text that one step read and a later one failed on does not count, as it did not reach the answer.
+        """
+        account = self.account
+        share = self.share_of(account.read + account.unread) - self.share_of(account.unread)
+        return min(round(share, 4), 1.0 if share >= 1 else 0.9999)
+
+    def share_of(self, excerpts: Sequence[Excerpt]) -> float:
+        """Return how much of the run's text the excerpts cover."""
+        whole = sum(scope.length for scope in self.scopes)
+        return sum(each.length for each in joined(excerpts)) / max(whole, 1)
 
     def progress(self, step: str, done: int, total: int) -> None:
         self.report(Progress(self.route.strategy, step, done, total))
@@ -109,7 +133,7 @@ class Run:
             return {result_key(self.cheap, request): self._cost(request) for request in requests}
 
         costs = await asyncio.to_thread(measure)
-        stored = await self.database.read(load_results, self.owner, list(costs))
+        stored = await self.results.load(list(costs))
         return sum((cost for key, cost in costs.items() if key not in stored), Estimate())
 
     async def step(
@@ -118,14 +142,13 @@ class Run:
         """Return the stored result of `request`, or else call `ask` and store its result.
 
         `ask` gets a second try after an unusable reply. `source` holds all the text that the request derives
-        from. Without one, nothing is stored, as no single document's deletion would reach the result.
+        from, if one excerpt does.
         """
         key = result_key(self.cheap, request)
-        if stored := await self.database.read(load_results, self.owner, [key]):
+        if stored := await self.results.load([key]):
             return stored[key]
         value = await self._ask_twice(ask)
-        if source:
-            await self.database.write(store_result, self.owner, source, key, value)
+        await self.results.store(source, key, value)
         return value
 
     async def read(
@@ -183,7 +206,7 @@ class Run:
 
     def _cost(self, request: ModelRequest) -> Estimate:
         tokens = request.count_tokens()
-        reply = request.max_tokens or min(int(tokens * _MAP_OUTPUT_SHARE), self.cheap.info.reply_tokens)
+        reply = request.max_tokens or min(int(tokens * MAP_OUTPUT_SHARE), self.cheap.info.reply_tokens)
         return Estimate.of(self.cheap, tokens, reply)
 
 

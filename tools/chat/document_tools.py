@@ -14,7 +14,7 @@ from memory.store.tables import Message, Owner
 from memory.text import clean, quote
 from tools.answers.answerer import SUMMARY_REQUEST, Answerer, Question
 from tools.answers.citations import MARK
-from tools.answers.estimates import ConfirmationRequired
+from tools.answers.estimates import NOT_RUN, ConfirmationRequired
 from tools.answers.steps.writing import compact
 from tools.answers.strategies import find
 from tools.document import Document
@@ -23,7 +23,6 @@ from tools.documents.store import Documents
 from tools.routing.router import route_for
 from tools.tool import Tool, ToolContext, ToolResult
 
-_NOT_RUN = "Not run, because of its cost. Ask the user this, and do not call the tool again:"
 _LISTED_DOCUMENTS = 20
 _TAG_TOKENS = 10
 
@@ -70,7 +69,7 @@ class DocumentTools:
         A model cannot give that consent.
         """
         is_ours = call.name in [tool.name for tool in self.all]
-        if not is_ours or call.hidden or not call.text.startswith(_NOT_RUN):
+        if not is_ours or call.hidden or not call.text.startswith(NOT_RUN):
             return None
         arguments = json.loads((call.details or {})["arguments"])
         known = ("document", "section" if call.name == "summarize_document" else "question")
@@ -83,7 +82,7 @@ class DocumentTools:
         try:
             answer = await self._answerer.ask(owner, replace(question, max_cost=left), context.report)
         except ConfirmationRequired as error:
-            return ToolResult(f"{_NOT_RUN} {error.as_question(question.text)}")
+            return ToolResult(f"{NOT_RUN} {error.as_question(question.text)}")
         text = quote("result", clip(MARK.sub("", answer.answer), context.max_tokens - _TAG_TOKENS))
         return ToolResult(text, [citation | {"number": None} for citation in answer.citations])
 

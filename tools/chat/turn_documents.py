@@ -20,7 +20,7 @@ from memory.store.tables import Message, Owner
 from tools.answers.answerer import Answerer, Question
 from tools.answers.checks import unsupported_details
 from tools.answers.citations import narrow
-from tools.answers.estimates import ConfirmationRequired
+from tools.answers.estimates import CONFIRMED_MARGIN, ConfirmationRequired
 from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.run import Run
 from tools.answers.steps.writing import compact, labels
@@ -47,8 +47,6 @@ from tools.tool import OnProgress, Tool
 
 log = logging.getLogger(__name__)
 
-# Dense text takes more calls than an estimate foresees, and the user should not be asked twice for that.
-_CONFIRMED_MARGIN = 2
 _CHECKED_QUESTION_TOKENS = 1000
 _OPENING_TOKENS = 60
 _JUST_SENT = timedelta(minutes=10)
@@ -215,7 +213,7 @@ class TurnDocuments:
         if confirmed:
             forecast = await self._answerer.estimate(owner, question)
             question = replace(
-                question, max_cost=forecast.max_cost + _CONFIRMED_MARGIN * forecast.estimate.cost
+                question, max_cost=forecast.max_cost + CONFIRMED_MARGIN * forecast.estimate.cost
             )
         try:
             answer = await self._answerer.ask(owner, question, report)

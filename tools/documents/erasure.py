@@ -1,6 +1,7 @@
 """Deleting documents, and hiding the replies and tool calls that cite them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 
 from sqlalchemy import case, literal, literal_column
@@ -116,15 +117,15 @@ def _strip_quotes(session: Session, name: str, dead: _DeadCitations) -> None:
                 quotes.append(str(source.get("quote", "")))
             else:
                 kept.append(source)
-        session.add(_as_erased_text(session, message, quotes))
+        session.add(as_erased_text(session, message, quotes))
         message.details = details | {"sources": kept}
         if message.role == "tool":
             message.text, message.hidden, message.secrets = _REMOVED, None, []
     hide_spans(session, owner, {message.pk: [WHOLE] for message in messages})
 
 
-def _as_erased_text(session: Session, message: Message, quotes: list[str]) -> ErasedText:
-    """Return what later replies could have taken from a message that quoted a deleted document."""
+def as_erased_text(session: Session, message: Message, quotes: Sequence[str] = ()) -> ErasedText:
+    """Return what later replies could have taken from a message that quoted deleted text."""
     return ErasedText(
         owner_pk=message.owner_pk,
         kind="message",

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from sqlalchemy import JSON, UniqueConstraint
@@ -10,7 +11,7 @@ from sqlmodel import Field, Session, SQLModel, col, select
 from memory.errors import Conflict, StaleWork
 from memory.llm.model import Json
 from memory.packing import batches
-from memory.store.database import upsert
+from memory.store.database import Database, upsert
 from memory.store.owners import relock_owner
 from memory.store.tables import Owner, belongs_to, primary_key
 from tools.documents.excerpts import Excerpt
@@ -42,7 +43,23 @@ class MapResult(SQLModel, table=True):
     """These three recognise the text that was read in a later version of the document."""
 
 
-def load_results(session: Session, owner: Owner, keys: Sequence[str]) -> dict[str, Json]:
+@dataclass(frozen=True, slots=True)
+class DocumentResults:
+    """One owner's stored results about documents."""
+
+    database: Database
+    owner: Owner
+
+    async def load(self, keys: Sequence[str]) -> dict[str, Json]:
+        return await self.database.read(_load_results, self.owner, keys)
+
+    async def store(self, source: Excerpt | None, key: str, value: Json) -> None:
+        """Store a result. One without a source is not kept, as no document's deletion would reach it."""
+        if source:
+            await self.database.write(_store_result, self.owner, source, key, value)
+
+
+def _load_results(session: Session, owner: Owner, keys: Sequence[str]) -> dict[str, Json]:
     """Return the owner's stored results for those of `keys` that have one."""
     found: dict[str, Json] = {}
     for some in batches(keys, lambda _: 1, _KEYS_A_QUERY):
@@ -52,7 +69,7 @@ def load_results(session: Session, owner: Owner, keys: Sequence[str]) -> dict[st
     return found
 
 
-def store_result(session: Session, owner: Owner, source: Excerpt, key: str, value: Json) -> None:
+def _store_result(session: Session, owner: Owner, source: Excerpt, key: str, value: Json) -> None:
     """Store the result of reading `source`, unless `key` has one already.
 
     Raises `Conflict` if the document or the owner has gone since the run began, which ends the run.

@@ -1,6 +1,5 @@
 """The routes for questions about documents."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -8,8 +7,9 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from assistant.server.dependencies import CleanText, Id, OwnerDep, ServiceDep
+from assistant.server.hang_up import unless_hung_up
 from assistant.service import Service
-from memory.errors import Conflict, NotFound
+from memory.errors import NotFound
 from memory.store.owners import find_owner
 from memory.store.tables import Owner
 from tools.answers.answerer import SUMMARY_REQUEST, Answer, Forecast, Question
@@ -92,22 +92,4 @@ async def _question(
 
 
 async def _answer(request: Request, service: Service, owner: Owner, question: Question) -> Answer:
-    """Answer a question, and stop spending if the client hangs up.
-
-    What has been read by then is stored, so a retry resumes.
-    """
-
-    async def hang_up() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-
-    answering = asyncio.ensure_future(service.answerer.ask(owner, question))
-    waiting = asyncio.ensure_future(hang_up())
-    try:
-        await asyncio.wait([answering, waiting], return_when=asyncio.FIRST_COMPLETED)
-        if not answering.done():
-            raise Conflict("The client went away.", code="cancelled")
-        return answering.result()
-    finally:
-        answering.cancel()
-        waiting.cancel()
+    return await unless_hung_up(request, service.answerer.ask(owner, question))

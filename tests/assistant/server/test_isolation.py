@@ -13,7 +13,7 @@ from tests.support.model_server import Stream
 from tests.support.server import KEY
 from tests.support.stored import MARKED, furnish, parrot, rows_of
 
-IDS = {"conversation": "c", "id": "said", "document": "manual", "user": "ada"}
+IDS = {"conversation": "c", "id": "said", "document": "manual", "user": "ada", "name": "search_memory"}
 ASK = {"question": "Who keeps the vault?"}
 SEARCH = {"query": "My cat, and the vault", "max_tokens": 500}
 CHAT = {"model": "any", "messages": [{"role": "user", "content": "What is my cat called?"}]}
@@ -35,6 +35,8 @@ ROUTES = {
     "POST /v1/conversations/{conversation}/handoff/take": ({"agent": "Eve"}, 403),
     "DELETE /v1/conversations/{conversation}/handoff": (None, 404),
     "POST /v1/recall": (SEARCH | {"conversation": "c"}, 200),
+    "GET /v1/tools": (None, 200),
+    "POST /v1/tools/{name}": (SEARCH, 200),
     "GET /v1/key-info": (None, 200),
     "GET /v1/key-info/{fact}/history": (None, 404),
     "PATCH /v1/key-info/{fact}": ({"value": "changed"}, 404),
@@ -70,7 +72,7 @@ ROUTES = {
     "DELETE /v1/tokens/current": (None, 204),
 }
 SIGN_OUT = "DELETE /v1/tokens/current"
-FOR_ANYONE = {"GET /v1/me", "GET /v1/models"} | {
+FOR_ANYONE = {"GET /v1/me", "GET /v1/models", "GET /v1/tools"} | {
     route for route in ROUTES if route.startswith("GET /v1/library")
 }
 FRAMES = {

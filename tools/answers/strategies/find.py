@@ -96,7 +96,7 @@ async def plan_section(run: Run, section: Excerpt, room: int) -> Plan[Selection]
     tree = await plan_tree(run, section, room // 3)
 
     async def execute() -> Selection:
-        summary = " ".join(await tree.execute())
+        summary = " ".join(node.text for node in await tree.execute())
         left = room - line_tokens(f"{SUMMARY_LABEL} {summary}")
         return Selection(await key_passages(run, section, left), summary or None)
 

@@ -41,7 +41,7 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
         parts = []
         for scope, tree in zip(run.scopes, trees, strict=True):
             name = f"({scope.document.filename}) " if len(trees) > 1 else ""
-            parts += [name + summary for summary in await tree.execute()]
+            parts += [name + summary.text for summary in await tree.execute()]
         if not parts:
             return no_answer(run)
         text = await write_text(run, await collapse(run, parts, "every document's main points", room), _WRITE)
@@ -55,20 +55,20 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
     return Plan(sum((tree.estimate for tree in trees), writing), execute)
 
 
-async def plan_tree(run: Run, scope: Excerpt, target: int) -> Plan[list[str]]:
+async def plan_tree(run: Run, scope: Excerpt, target: int) -> Plan[list[SummaryNode]]:
     """Plan summaries of all of `scope`, in order, that together take at most `target` tokens."""
     prompt = _prompt(min(_NODE_TOKENS, run.cheap.info.budget // 14, run.cheap.info.reply_tokens))
     limit = prompt.max_tokens or 0
     leaves = await asyncio.to_thread(grouped_chunks, scope, chunk_tokens(run, prompt))
     merging = _prompt(min(limit, target // 2))
 
-    async def execute() -> list[str]:
+    async def execute() -> list[SummaryNode]:
         read = await run.each("summarize", leaves, lambda leaf: _summarise_leaf(run, prompt, leaf))
         require_something_read(run)
         nodes = [node for some in read for node in some]
         if sum(node.tokens for node in nodes) > target:
             nodes = await _merge_by_chapter(run, scope, nodes, merging)
-        return [root.text for root in await merge_to_fit(run, nodes, merging, target, scope)]
+        return await merge_to_fit(run, nodes, merging, target, scope)
 
     long_leaves = (leaf for leaf in leaves if count_tokens(compact(leaf.text)) > limit)
     estimate = await run.estimate(prompt.request(compact(leaf.text)) for leaf in long_leaves)

@@ -1,0 +1,133 @@
+"""The tools `search_memory` and `read_history`. Their docstrings are written for the model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlmodel import Session, col, select
+
+from memory.errors import InvalidInput
+from memory.language.dates import periods_in
+from memory.language.terms import fold
+from memory.llm.tokens import clip
+from memory.messages.log import AWAITS_REPLY, MessageLog, find_conversation, require_conversation
+from memory.search.recall import Recall
+from memory.store.owners import find_owner
+from memory.store.tables import IS_LIVE, Message, Owner
+from memory.text import clean
+from tools.answers.answerer import Answerer
+from tools.answers.estimates import NOT_RUN, ConfirmationRequired
+from tools.history.erasure import READ_HISTORY
+from tools.history.reader import WholeHistoryReader
+from tools.history.scope import HistoryScope, read_period
+from tools.history.search import show_matches, show_period
+from tools.history.task import Kind
+from tools.routing.focus import agrees
+from tools.tool import Tool, ToolContext, ToolResult
+
+_MOST_AROUND = 10
+_LEAST_SCORE = 0.01
+_NOBODY = Owner(pk=0, name="")
+"""Stands for an owner who has stored nothing yet."""
+
+
+class HistoryTools:
+    def __init__(self, log: MessageLog, recall: Recall, answerer: Answerer) -> None:
+        self._log = log
+        self._recall = recall
+        self._answerer = answerer
+        self._database = answerer.database
+        self._reader = WholeHistoryReader(answerer, recall)
+        self.search = Tool(self.search_memory, repeatable=True)
+        self.read = Tool(self.read_history, repeatable=True)
+
+    async def search_memory(
+        self, context: ToolContext, query: str, period: str = "", around: int = 0
+    ) -> ToolResult:
+        """Search past chats by words and/or period (2026-05). around: nearby messages to add."""
+        scope = await self._scope(context, period)
+        if not query.strip():
+            if not scope.periods:
+                raise InvalidInput("query: give words to search for, or a period to list.")
+            return await self._database.read(show_period, scope, context.max_tokens)
+        # More than fits, to learn whether there are further matches.
+        found = await scope.search(self._recall, clean(query), 2 * context.max_tokens)
+        found = [each for each in found if each.score >= _LEAST_SCORE]
+        if not (found or scope.periods):
+            now = await self._log.local_now(context.owner)
+            if periods := periods_in(fold(clip(query, 50)), now):  # The query was a period, and no words.
+                listed = replace(scope, periods=periods)
+                return await self._database.read(show_period, listed, context.max_tokens)
+        around = min(max(around, 0), _MOST_AROUND)
+        return await self._database.read(show_matches, scope, found, around, context.max_tokens)
+
+    async def read_history(
+        self,
+        context: ToolContext,
+        question: str,
+        kind: Kind | None = None,
+        period: str = "",
+        this_chat: bool = False,
+    ) -> ToolResult:
+        """Read all past chats to count times, list things or summarize. Name the topic."""
+        if not (question := clip(clean(question).strip(), self._answerer.question_tokens)):
+            raise InvalidInput("question: must not be blank")
+        scope = await self._scope(context, period, this_chat=this_chat)
+        if context.max_cost is not None:
+            return await self._reader.read(context, scope, question, kind, context.max_cost)
+        # The ceiling is the whole turn's.
+        ceiling: float | None = max(self._answerer.max_cost - context.spent, 0)
+        if agreed := await self._database.read(_agreed_call_in_progress, context):
+            scope, ceiling = replace(scope, through=agreed.pk), None
+        try:
+            return await self._reader.read(context, scope, question, kind, ceiling)
+        except ConfirmationRequired as error:
+            return ToolResult(f'{NOT_RUN} {error.as_question(question)} (They must reply "yes" or "OK".)')
+
+    async def _scope(self, context: ToolContext, period: str, *, this_chat: bool = False) -> HistoryScope:
+        periods = read_period(period, await self._log.local_now(context.owner)) if period else ()
+
+        def look_up(session: Session) -> HistoryScope:
+            owner = find_owner(session, context.owner) or _NOBODY
+            if not (this_chat or context.is_confined):
+                return HistoryScope(owner, None, periods)
+            if not context.conversation:
+                raise InvalidInput("this_chat: needs a conversation")
+            return HistoryScope(
+                owner, require_conversation(session, context.owner, context.conversation), periods
+            )
+
+        return await self._database.read(look_up)
+
+
+def agreed_call(question: Message, recent: Sequence[Message]) -> Message | None:
+    """Return the last turn's call of `read_history`, if it stopped for its cost and `question` agrees to it.
+
+    Made again with the same arguments, that call may pass the ceiling.
+    """
+    refused = (
+        call
+        for call in reversed(recent)
+        if call.turn == recent[-1].turn and (call.role, call.name) == ("tool", READ_HISTORY)
+        if not call.hidden and call.text.startswith(NOT_RUN)
+    )
+    return next(refused, None) if agrees(question.visible_text) else None
+
+
+def _agreed_call_in_progress(session: Session, context: ToolContext) -> Message | None:
+    """Return the call that the user has just agreed to, if the call that is running repeats it."""
+    if not (conversation := find_conversation(session, context.owner, context.conversation)):
+        return None
+    live = select(Message).where(Message.conversation_pk == conversation.pk, IS_LIVE)
+    if not (question := session.exec(live.where(AWAITS_REPLY).order_by(col(Message.seq))).first()):
+        return None
+    newest_first = live.where(Message.turn <= question.turn).order_by(
+        col(Message.turn).desc(), col(Message.seq).desc()
+    )
+    rows = session.exec(newest_first.limit(100)).all()[::-1]
+    agreed = agreed_call(question, [row for row in rows if row.turn < question.turn])
+    running = next((row for row in rows if row.role == "tool" and row.status == "pending"), None)
+    return agreed if agreed and running and _arguments(agreed) == _arguments(running) else None
+
+
+def _arguments(call: Message) -> object:
+    return (call.details or {}).get("arguments")

@@ -1,0 +1,109 @@
+"""What `search_memory` returns: the best matches with the turns around them, or the messages of a period."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import tuple_
+from sqlmodel import Session, col
+
+from memory.search.passages import RecalledPassage
+from memory.store.tables import Conversation, Message
+from tools.history.lines import FRAME_TOKENS, LABEL_TOKENS, LINE_COLUMNS, MessageLine, lines_of, quoted
+from tools.history.scope import HistoryScope
+from tools.tool import ToolResult
+
+NOTHING_FOUND = "Nothing was found."
+_NOTE_TOKENS = 45
+_MOST_HITS = 500
+_LONGEST_SHARE = 4
+"""A message that is no match itself takes at most this fraction of the room."""
+
+
+def show_matches(
+    session: Session, scope: HistoryScope, found: Sequence[RecalledPassage], around: int, max_tokens: int
+) -> ToolResult:
+    """Show the best of the passages that fit, each with `around` messages before and after it."""
+    room = max_tokens - FRAME_TOKENS - _NOTE_TOKENS
+    hits = _as_lines(session, scope, found[:_MOST_HITS])
+    longest = max(room // max(_LONGEST_SHARE, 2 * around + 1) - LABEL_TOKENS, 1)
+    shown: list[MessageLine] = []
+    for hit in hits:
+        neighbours = (line.clipped(longest) for line in _neighbours(session, scope, hit, around))
+        best = hit if shown else hit.clipped(room - LABEL_TOKENS)
+        for line in (best, *neighbours):
+            if any(_overlap(line, other) for other in shown):
+                continue
+            if (room := room - line.tokens) < 0:
+                break
+            shown.append(line)
+        if room < 0:
+            break
+    left_out = sum(not any(_overlap(hit, line) for line in shown) for hit in hits)
+    note = "There are further matches. Narrow the words or the period, or use read_history to get them all."
+    shown.sort(key=lambda line: (line.day, line.conversation, line.turn, line.pk, line.start))
+    return _result(shown, note if left_out else "", is_complete=not left_out)
+
+
+def show_period(session: Session, scope: HistoryScope, max_tokens: int) -> ToolResult:
+    """Show the messages of a scope from its start, as far as they fit."""
+    room = max_tokens - FRAME_TOKENS - _NOTE_TOKENS
+    total, tokens = scope.measure(session)
+    earliest = LINE_COLUMNS.where(scope.condition).order_by(col(Message.created_at), col(Message.pk))
+    rows = session.connection().execute(earliest.limit(max(room, 0) // LABEL_TOKENS * 2 + 1)).all()
+    lines = lines_of(rows)
+    longest = room if tokens <= room else max(room // _LONGEST_SHARE, 1)
+    shown = []
+    for line in lines:
+        if (room := room - (part := line.clipped(longest)).tokens) < 0:
+            break
+        shown.append(part)
+    is_complete = len(rows) == total and shown == lines
+    note = (
+        f"This is only the start of the period's {total:,} messages, with long ones cut short. "
+        "Narrow the period, add words, or use read_history."
+    )
+    return _result(shown, "" if is_complete else note, is_complete=is_complete)
+
+
+def _result(lines: Sequence[MessageLine], note: str, *, is_complete: bool) -> ToolResult:
+    parts = [note, quoted(line.render() for line in lines) if lines else ""]
+    text = "\n".join(filter(None, parts)) or NOTHING_FOUND
+    return ToolResult(text, [line.source for line in lines], {"complete": is_complete})
+
+
+def _as_lines(session: Session, scope: HistoryScope, found: Sequence[RecalledPassage]) -> list[MessageLine]:
+    """Return the passages as lines, in their order, read again from the log."""
+    addresses = [(each.conversation, each.message_id) for each in found]
+    chosen = LINE_COLUMNS.where(
+        col(Conversation.owner_pk) == scope.owner.pk,
+        col(Conversation.id).in_({conversation for conversation, _ in addresses}),
+        col(Message.id).in_({id for _, id in addresses}),
+        tuple_(col(Conversation.id), col(Message.id)).in_(addresses),
+        scope.condition,
+    )
+    lines = {(line.conversation, line.message_id): line for line in lines_of(session.execute(chosen))}
+    return [
+        lines[address].within(each.start, each.end)
+        for address, each in zip(addresses, found, strict=True)
+        if address in lines
+    ]
+
+
+def _neighbours(session: Session, scope: HistoryScope, hit: MessageLine, count: int) -> Iterator[MessageLine]:
+    """Yield up to `count` messages on each side of a hit, the nearest first, whatever their period."""
+    if not count:
+        return
+    message = session.get_one(Message, hit.pk)
+    others = LINE_COLUMNS.where(
+        HistoryScope(scope.owner).condition, col(Message.conversation_pk) == message.conversation_pk
+    ).limit(count)
+    turn, seq = col(Message.turn), col(Message.seq)
+    place, own = tuple_(turn, seq), (message.turn, message.seq)
+    after = lines_of(session.execute(others.where(place > own).order_by(turn, seq)))
+    before = lines_of(session.execute(others.where(place < own).order_by(turn.desc(), seq.desc())))
+    for distance in range(count):
+        yield from (*after[distance : distance + 1], *before[distance : distance + 1])
+
+
+def _overlap(first: MessageLine, second: MessageLine) -> bool:
+    ends = (first.start + len(first.text), second.start + len(second.text))
+    return first.pk == second.pk and max(first.start, second.start) < min(ends)
