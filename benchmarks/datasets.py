@@ -5,6 +5,7 @@ The labels are the publishers'; docs/search.md credits them. Nothing here is shi
 
 import json
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ _PAPERS_PER_DOCUMENT = 7
 _ARTICLES_PER_DOCUMENT = 128
 _LOCOMO_KINDS = {1: "multi_hop", 2: "temporal", 3: "open_domain", 4: "single_hop"}
 _BEAM_UNSCORED = ("abstention", "summarization", "event_ordering")
+
+XQUAD_LANGUAGES = ("en", "ar", "de", "es", "hi", "ru", "th", "tr", "vi", "zh")
 
 _TICKET_LINE = re.compile(r"^(T-\d+): (.*)", re.MULTILINE)
 
@@ -143,6 +146,23 @@ def cmrc(data: Path) -> list[Text]:
         _join(f"cmrc-{number}", articles[at : at + _ARTICLES_PER_DOCUMENT], suffix=".md")
         for number, at in enumerate(range(0, len(articles), _ARTICLES_PER_DOCUMENT))
     ]
+
+
+def xquad(data: Path, text_language: str, question_language: str) -> Text:
+    """Encyclopaedia articles in one language as one document, with their questions in that or another."""
+
+    def paragraphs(language: str) -> list[dict[str, Any]]:
+        # As the product's reader does, which would otherwise move the offsets.
+        written = json.dumps(_read(data / f"xquad/xquad.{language}.json"), ensure_ascii=False)
+        articles = json.loads(unicodedata.normalize("NFC", written.replace("\ufeff", "")))["data"]
+        return [paragraph for article in articles for paragraph in article["paragraphs"]]
+
+    asked = {qa["id"]: qa["question"] for each in paragraphs(question_language) for qa in each["qas"]}
+    translated = [
+        each | {"qas": [qa | {"question": asked[qa["id"]]} for qa in each["qas"]]}
+        for each in paragraphs(text_language)
+    ]
+    return _join(f"xquad-{text_language}", translated)
 
 
 def qmsum(data: Path) -> list[Text]:

@@ -4,6 +4,7 @@
 """
 
 import re
+import unicodedata
 
 HAN = "\u3400-\u9fff"
 """The Chinese characters in everyday use. It works with both `re` and `regex`."""
@@ -29,6 +30,11 @@ WORD_END = rf"(?!{WORD_CHARACTER})"
 
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
 _FULL_WIDTH_CHARACTER = re.compile("[\u2e80-\u9fff\uff00-\uffef]")
+
+
+def script_of(letter: str) -> str:
+    """Return the first word of a letter's name in Unicode, such as "LATIN", "CYRILLIC" or "CJK"."""
+    return "LATIN" if letter.isascii() else unicodedata.name(letter, "").partition(" ")[0]
 
 
 def has_han(text: str) -> bool:

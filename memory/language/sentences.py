@@ -14,8 +14,9 @@ PASSAGE_CHARS = 300
 """Less than this of a long message seldom makes sense by itself."""
 
 _POSSIBLE_END = regex.compile(
-    r"""[。！？]++[”’」』）)]*+
+    r"""[。！？؟۔।॥]++[”’」』）)]*+
       | (?<![.!?…]) [.!?…]++["'”’)\]*]*+ (?=\s) (?!\s++\p{Ll})
+      | (?<=\p{Thai}) [ ] (?=\p{Thai})
       | \n""",
     regex.VERBOSE,
 )
@@ -29,6 +30,8 @@ _WRAPPED_LINE = regex.compile(
     r"(?<=[\p{L}\p{N},)\"”\-，、]\r?)\n[ \t]*+"
     r"(?:\p{Ll}(?![.)]\s)|(?![\w .'-]{1,30}[:：]|\(?\w{1,3}\)|[\d.]{1,9}\.\s)[\p{Lu}\p{Han}\d(\"“$])"
 )
+_LEAST_THAI_CHARS = 80
+"""Thai ends a sentence with a space, but also sets spaces around names and between the items of a list."""
 _TINY_SENTENCES = 5000
 _LEAST_MEAN_CHARS = 20
 _SHORT_SENTENCE_CHARS = 450
@@ -65,10 +68,10 @@ def passages(text: str) -> list[Span]:
         return list(_trimmed(text, 0, len(text)))
     runs: list[Span] = []
     for start, end in sentences(text):
-        if runs and _width(text, *runs[-1]) < PASSAGE_CHARS and start - runs[-1][1] < PASSAGE_CHARS:
+        if runs and _size(text, *runs[-1]) < PASSAGE_CHARS and start - runs[-1][1] < PASSAGE_CHARS:
             start = runs.pop()[0]
         runs.append((start, end))
-    if len(runs) > 1 and max(_width(text, *runs[-1]), runs[-1][0] - runs[-2][1]) < PASSAGE_CHARS:
+    if len(runs) > 1 and max(_size(text, *runs[-1]), runs[-1][0] - runs[-2][1]) < PASSAGE_CHARS:
         runs[-2:] = [(runs[-2][0], runs[-1][1])]
     return runs
 
@@ -91,7 +94,12 @@ def _ends_sentence(text: str, start: int, mark: int, after: int) -> bool:
             _ABBREVIATION.search(text, max(after - 8, 0), after)
             or (after - start < 40 and _NUMBERING.fullmatch(text, start, after))
         )
-    return True
+    return text[mark] != " " or mark - start >= _LEAST_THAI_CHARS
+
+
+def _size(text: str, start: int, end: int) -> int:
+    """Return a span's length in bytes, which follows its cost in tokens in any script."""
+    return len(text[start:end].encode(errors="replace"))
 
 
 def _width(text: str, start: int, end: int) -> int:
@@ -100,7 +108,7 @@ def _width(text: str, start: int, end: int) -> int:
 
 
 def _split_if_long(text: str, start: int, end: int) -> Iterator[Span]:
-    short = end - start <= _SHORT_SENTENCE_CHARS and _width(text, start, end) <= _SHORT_SENTENCE_CHARS
+    short = end - start <= _SHORT_SENTENCE_CHARS and _size(text, start, end) <= _SHORT_SENTENCE_CHARS
     for span in [(start, end)] if short else split_spans(text, MAX_SENTENCE_TOKENS, start, end):
         yield from _trimmed(text, *span)
 

@@ -13,7 +13,7 @@ import regex
 import Stemmer
 from numpy.typing import NDArray
 
-from memory.language.scripts import UNSPACED
+from memory.language.scripts import UNSPACED, script_of
 
 Terms = NDArray[np.uint32]
 
@@ -22,13 +22,28 @@ WORD = regex.compile(
     rf"(?V1)[{UNSPACED}\p{{Extended_Pictographic}}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+"
 )
 
+# A Thai letter says too little alone, so it is taken with the vowels and marks that are written around it.
+WRITTEN_WORD = regex.compile(rf"(?V1)[เ-ไ]?[ก-ฮ][\p{{M}}ะา]*|{WORD.pattern.removeprefix('(?V1)')}")
+
 _JOINED = regex.compile(r"[a-z0-9]++(?:[-_.@/:+]{1,2}[a-z0-9]++)*+")
 _CODE_MARK = regex.compile(r"[0-9_@]")
 _CONTRACTION = regex.compile(r"(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
 _NEGATED = regex.compile(r"n['’]t\b")
 _ACCENT_OR_INVISIBLE = regex.compile(r"[\u0300-\u036f\ufe0f\p{Cf}]")
 _DASH = regex.compile(r"[\u2010-\u2012\u2212]")
-_STEMMER = Stemmer.Stemmer("english", 0)  # No cache: it would hold one owner's words for all.
+_INVISIBLE = regex.compile(r"[\u0307\ufe0f\p{Cf}]")  # The first is the dot that a Turkish İ leaves behind.
+_STROKED = str.maketrans("đıłø", "dilo")
+_LANGUAGE_OF_SCRIPT = {
+    "ARABIC": "arabic",
+    "ARMENIAN": "armenian",
+    "CYRILLIC": "russian",
+    "DEVANAGARI": "hindi",
+    "GREEK": "greek",
+    "TAMIL": "tamil",
+}
+# No cache: it would hold one owner's words for all.
+_ENGLISH = Stemmer.Stemmer("english", 0)
+_STEMMERS = {script: Stemmer.Stemmer(language, 0) for script, language in _LANGUAGE_OF_SCRIPT.items()}
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -75,9 +90,24 @@ def words_of(folded: str) -> list[str]:
 
     Each emoji, and each character of an unspaced script, is a word of its own.
     """
-    if "'" in folded or "’" in folded:
-        folded = _NEGATED.sub(" not", _CONTRACTION.sub("", folded))
-    return WORD.findall(folded)
+    return WORD.findall(_without_contractions(folded))
+
+
+def lower_case(text: str) -> str:
+    """Return the text as `fold` does, but with its accents, which stemmers need."""
+    return (
+        text.lower() if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text).casefold())
+    )
+
+
+def written_words(lowered: str) -> list[str]:
+    """Split the result of `lower_case` into the words that search stems."""
+    return WRITTEN_WORD.findall(_without_contractions(lowered))
+
+
+def without_accents(word: str) -> str:
+    """Return a word as it is typed on a keyboard that lacks its language's letters."""
+    return word if word.isascii() else fold(word).translate(_STROKED)
 
 
 def stems_of(words: Iterable[str]) -> list[str]:
@@ -86,8 +116,23 @@ def stems_of(words: Iterable[str]) -> list[str]:
 
 
 def stemmed(words: Iterable[str]) -> list[str]:
-    """Return the stem of every word, stop words included."""
-    return list(_STEMMER.stemWords([_IRREGULAR.get(word, word) for word in words]))
+    """Return the stem of every word, stop words included.
+
+    The script decides the language, so a word has the same stem in every text. Latin counts as English.
+    """
+    return [_stem(word) for word in words]
+
+
+def _stem(word: str) -> str:
+    if not word.isascii():
+        if stemmer := _STEMMERS.get(script_of(word[0])):
+            return without_accents(stemmer.stemWord(word) or word)
+        word = without_accents(word)
+    return str(_ENGLISH.stemWord(_IRREGULAR.get(word, word)))
+
+
+def _without_contractions(text: str) -> str:
+    return _NEGATED.sub(" not", _CONTRACTION.sub("", text)) if "'" in text or "’" in text else text
 
 
 def identifiers_of(folded: str) -> list[str]:

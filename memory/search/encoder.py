@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Protocol
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from memory.language.scripts import script_of
 from memory.search.encoder_files import find_files
 from memory.text import Span
 
@@ -84,7 +84,7 @@ class Encoder:
 
     def reads(self, text: str) -> bool:
         """Return whether the vocabulary covers the text's script. Vectors of other text only mislead."""
-        letters = [_script(letter) for letter in text[:: len(text) // 40 + 1] if letter.isalpha()]
+        letters = [script_of(letter) for letter in text[:: len(text) // 40 + 1] if letter.isalpha()]
         return 3 * sum(script in self._scripts for script in letters) > 2 * len(letters)
 
     def encode(self, text: str) -> tuple[Floats, list[Span]]:
@@ -110,9 +110,9 @@ class Encoder:
         # An English vocabulary lists other alphabets letter by letter, so only longer pieces count.
         pieces = [piece.strip("# ") for piece in sample]
         scripts = Counter(
-            _script(piece[0])
+            script_of(piece[0])
             for piece in pieces
-            if piece[:1].isalpha() and (piece[1:] or _script(piece) == "CJK")
+            if piece[:1].isalpha() and (piece[1:] or script_of(piece) == "CJK")
         )
         needed = {script: _READABLE_SHARE * (2 if script == "CJK" else 0.2) for script in scripts}
         found = {script for script, count in scripts.items() if count >= needed[script] * len(pieces)}
@@ -139,7 +139,3 @@ async def load_encoder(name: str) -> Encoder | None:
 def unit_length(vectors: Floats) -> Floats:
     """Scale each vector to length 1."""
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9), np.float32)
-
-
-def _script(letter: str) -> str:
-    return "LATIN" if letter.isascii() else unicodedata.name(letter, "").partition(" ")[0]

@@ -10,19 +10,23 @@ import regex
 from memory.errors import InvalidInput
 from memory.language.chinese import to_simplified
 from memory.language.dates import periods_in
+from memory.language.foreign_stems import foreign_stems
+from memory.language.scripts import UNSPACED
 from memory.language.sentences import sentences
 from memory.language.terms import (
-    WORD,
+    WRITTEN_WORD,
     Terms,
     fold,
     hashed,
     identifiers_of,
+    lower_case,
     pairs_of,
     stemmed,
     stems_of,
     terms_of,
     word_set,
     words_of,
+    written_words,
 )
 from memory.search.encoder import Encodes, Floats, Ints, unit_length
 from memory.text import clean
@@ -46,6 +50,7 @@ _ASKING = frozenset(
         """)
     )
 )
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _QUOTED = regex.compile(r'"([^"]{2,80})"|“([^”]{2,80})”|「([^」]{1,40})」')
 _WANTS_TIME = regex.compile(
     r"\b(?:when|how long|(?:what|which) (?:date|day|time|month|year))\b|[何么]时|哪一?[年天]"
@@ -89,6 +94,8 @@ class Query:
     text: str
     terms: Terms
     weights: Floats
+    foreign_stems: Sequence[tuple[int, int]]
+    """Pairs of a place in `terms`, and a stem that its word has in another language than English."""
     pairs: Terms
     identifier_places: Ints
     """The places of identifiers among `terms`."""
@@ -136,7 +143,7 @@ def read_query(text: str, encoder: Encodes | None, now: datetime, context: Seque
     """
     text = clean(_ends(text, MAX_QUERY_CHARS))
     before = clean(" ".join(_ends(each, _CONTEXT_CHARS) for each in context))
-    words = words_of(folded := fold(text))
+    words, folded = written_words(lower_case(text)), fold(text)
     spelled, stems, identifiers = stemmed(words), stems_of(words), identifiers_of(folded)
     weights = {
         stem: _CONTEXT_WEIGHT
@@ -156,6 +163,12 @@ def read_query(text: str, encoder: Encodes | None, now: datetime, context: Seque
         text=text,
         terms=terms_of(weights),
         weights=np.array(list(weights.values()), np.float32),
+        foreign_stems=[
+            (places[stem], hashed(foreign))
+            for stem, others in zip(spelled, foreign_stems(words), strict=True)
+            if stem in places
+            for foreign in others
+        ],
         pairs=np.array(sorted(set(pairs_of(terms_of(_stems(focus) or _stems(before))).tolist())), np.uint32),
         identifier_places=np.array([places[each] for each in dict.fromkeys(identifiers)], np.int64),
         names={
@@ -166,7 +179,7 @@ def read_query(text: str, encoder: Encodes | None, now: datetime, context: Seque
         wants_topic=bool(_WANTS_TOPIC.search(simplified)),
         asks_assistant=bool(_ASKS_ASSISTANT.search(simplified)),
         first_person=bool(_FIRST_PERSON.search(simplified)),
-        unspaced=2 * sum(len(stem) == 1 and not stem.isascii() for stem in stems) > len(stems),
+        unspaced=2 * sum(bool(_UNSPACED.match(stem)) for stem in stems) > len(stems),
         vectors=_vectors(encoder, spoken, places) if encoder and readable else None,
     )
 
@@ -189,7 +202,7 @@ def _focus(text: str) -> str:
 def _vectors(encoder: Encodes, text: str, places: dict[str, int]) -> QueryVectors:
     vectors, spans = encoder.encode(text)
     term_at = np.full(len(text) + 1, -1)
-    for word in WORD.finditer(text):
+    for word in WRITTEN_WORD.finditer(text):
         if stems := _stems(word[0]):
             term_at[word.start() : word.end()] = places.get(stems[0], -1)
     term = term_at[[end - 1 for _, end in spans]]
@@ -197,7 +210,7 @@ def _vectors(encoder: Encodes, text: str, places: dict[str, int]) -> QueryVector
 
 
 def _stems(text: str) -> list[str]:
-    return stems_of(words_of(fold(text)))
+    return stems_of(written_words(lower_case(text)))
 
 
 def _ends(text: str, chars: int) -> str:

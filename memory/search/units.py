@@ -10,16 +10,18 @@ import regex
 from numpy.typing import NDArray
 
 from memory.language.chinese import SIMPLIFIED_FORMS
+from memory.language.foreign_stems import foreign_stems
 from memory.language.terms import (
     Terms,
     fold,
     hashed,
     identifiers_of,
+    lower_case,
     stemmed,
     stems_of,
     terms_of,
     word_set,
-    words_of,
+    written_words,
 )
 from memory.llm.tokens import count_tokens
 from memory.search.encoder import DIMENSIONS, Encodes
@@ -42,6 +44,7 @@ UNIT = np.dtype(
         ("end", "<i4"),
         ("tokens", "<i4"),
         ("terms", "<i4"),
+        ("foreign_stems", "<i4"),
         ("speaker", "<u4"),
         ("first_name", "<u4"),
         ("fingerprint", "<u4"),  # A hash of its words, by which repeats are found.
@@ -59,7 +62,7 @@ SKETCH = np.dtype(
 
 
 class Flag(IntFlag):
-    """Facts about a unit. Stored rows may also have the bits 64, 128 and 256 set, so do not reuse those."""
+    """Facts about a unit."""
 
     OPENS_BLOCK = 1
     """Starts a message or a paragraph."""
@@ -71,10 +74,10 @@ class Flag(IntFlag):
     """Ends with a question mark."""
     REVISES = 32
     """Has a word that marks a change, such as "actually" or "moved"."""
-    ASSISTANT = 512
-    CONTENTS = 1024
+    ASSISTANT = 64
+    CONTENTS = 128
     """A line of a table of contents."""
-    NEVER_ENCODED = 2048
+    NEVER_ENCODED = 256
     """In the middle of a very long message."""
 
 
@@ -94,7 +97,7 @@ _SPEAKER_LABEL = regex.compile(
 
 @dataclass(frozen=True, slots=True)
 class Keywords:
-    """Units, and their terms one unit after another."""
+    """Units, and their terms one unit after another. A unit's foreign stems follow its own terms."""
 
     units: Records
     terms: Terms
@@ -103,6 +106,11 @@ class Keywords:
     def from_bytes(cls, units: Iterable[bytes], terms: Iterable[bytes]) -> "Keywords":
         return cls(np.frombuffer(b"".join(units), UNIT), np.frombuffer(b"".join(terms), np.uint32))
 
+    @property
+    def sizes(self) -> NDArray[np.int32]:
+        """How many entries of `terms` each unit has."""
+        return np.asarray(self.units["terms"] + self.units["foreign_stems"])
+
 
 def analyse(text: str, spans: Sequence[Span], speakers: Iterable[str | None]) -> Keywords:
     """Make a unit of each span. The caller fills in where the text is from, and its structure."""
@@ -110,13 +118,15 @@ def analyse(text: str, spans: Sequence[Span], speakers: Iterable[str | None]) ->
     for (start, end), speaker in zip(spans, speakers, strict=False):
         names = _name_terms(speaker) if speaker else (0, 0)
         body = text[start:end]
-        words = words_of(folded := fold(body)[: _MOST_GROWTH * len(body) + _LONGEST_LIGATURE])
+        lowered = lower_case(body)[: _MOST_GROWTH * len(body) + _LONGEST_LIGATURE]
+        words, folded = written_words(lowered), fold(lowered)
         own = stems_of(words) + identifiers_of(folded)
+        foreign = sorted(set().union(*foreign_stems(words)))
         fingerprint = hashed(" ".join(word for word in words if word not in _FILLER) or folded)
         unplaced = (0, 0, 0, 0, 0)  # The fields from `source` to `heading`.
-        sizes = (count_tokens(body), len(own))
+        sizes = (count_tokens(body), len(own), len(foreign))
         rows.append((*unplaced, start, end, *sizes, *names, fingerprint, _flags(folded, words)))
-        stems += own
+        stems += own + foreign
     return Keywords(np.array(rows, UNIT), terms_of(stems))
 
 
@@ -147,9 +157,10 @@ def split_codes(codes: bytes, sketches: bytes) -> list[Codes]:
 
 
 def _name_terms(name: str) -> tuple[int, int]:
-    words = stemmed(words_of(fold(name)))
+    words = stemmed(written_words(lower_case(name)))
     return (hashed(" ".join(words)), hashed(words[0]) if len(words[0]) > 1 else 0) if words else (0, 0)
 
 
 def _flags(folded: str, words: list[str]) -> int:
-    return Flag.ASKS.value * folded.endswith("?") + Flag.REVISES.value * (not _CHANGE_WORDS.isdisjoint(words))
+    asks = folded.endswith(("?", "؟"))
+    return Flag.ASKS.value * asks + Flag.REVISES.value * (not _CHANGE_WORDS.isdisjoint(words))

@@ -258,7 +258,7 @@ def _store(
 
 def _keyword_parts(keywords: Keywords) -> Iterator[dict[str, Any]]:
     """Yield a document's index rows, without vectors, the last part first."""
-    ends = np.concatenate([[0], keywords.units["terms"].cumsum()])
+    ends = np.concatenate([[0], keywords.sizes.cumsum()])
     for at in reversed(range(0, max(len(keywords.units), 1), PART_UNITS)):
         units = keywords.units[at : at + PART_UNITS]
         terms = keywords.terms[ends[at] : ends[at + len(units)]]

@@ -1,6 +1,7 @@
 """The in-memory index of a collection of units: their terms, mean vectors and order, but not their text."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,8 @@ Mask = NDArray[np.bool_]
 NEAR = 2
 """How many units on each side count as neighbours."""
 
+_FOREIGN_STEM_COUNT = 0.7
+"""What a word counts for that only shares a foreign stem with the query's: it may be another word."""
 _PAUSE_SECONDS = 3600
 _THREAD_GAP = 10_000
 _MAX_FRESH_POSTINGS = 20_000
@@ -31,7 +34,7 @@ class Hits:
 
     term: Ints
     unit: Ints
-    count: Ints
+    count: Floats
     rarity: Floats
     """Each term's inverse document frequency."""
     unit_counts: Ints
@@ -91,8 +94,10 @@ class Corpus:
         for field, counts in self.speakers.items():
             counts.update(keywords.units[field].tolist())
 
-        unit = np.repeat(np.arange(start, end, dtype=np.uint64), keywords.units["terms"])
-        pairs = (_key(pairs_of(keywords.terms)) | unit[1:])[unit[1:] == unit[:-1]]
+        unit = np.repeat(np.arange(start, end, dtype=np.uint64), keywords.sizes)
+        own_ends = keywords.sizes.cumsum() - keywords.units["foreign_stems"]
+        is_own = np.arange(len(unit)) < own_ends.repeat(keywords.sizes)
+        pairs = (_key(pairs_of(keywords.terms)) | unit[1:])[(unit[1:] == unit[:-1]) & is_own[1:]]
         self._fresh = np.sort(np.concatenate([self._fresh, _key(keywords.terms) | unit, pairs]))
         if len(self._fresh) > _MAX_FRESH_POSTINGS:
             self._postings = np.concatenate([self._postings, self._fresh])
@@ -114,8 +119,26 @@ class Corpus:
         self._sketches[units] = sketches
         self._means[:, units] = np.ascontiguousarray(sketches["mean"]).view(np.uint64).T
 
-    def find(self, terms: Terms) -> Hits:
-        """Return where each of `terms` occurs. They must be distinct."""
+    def find(self, terms: Terms, foreign_stems: Sequence[tuple[int, int]] = ()) -> Hits:
+        """Return where each of `terms` occurs. They must be distinct.
+
+        Each of `foreign_stems` is a place in `terms`, and a stem that also counts as that term.
+        """
+        term, unit, count = self._occurrences(terms)
+        if foreign_stems:
+            places, stems = np.array(foreign_stems).T
+            stem, stem_unit, _ = self._occurrences(stems.astype(np.uint32))
+            # Of each term and unit, the first entry is kept, which is the term's own if there is one.
+            keys = np.concatenate([term << 32 | unit, places[stem] << 32 | stem_unit])
+            keys, firsts = np.unique(keys, return_index=True)
+            count = np.pad(count, (0, len(stem)), constant_values=_FOREIGN_STEM_COUNT)[firsts]
+            term, unit = keys >> 32, keys & 0xFFFFFFFF
+        holders = np.bincount(term, minlength=len(terms))
+        rarity = np.log1p((self.size - holders + 0.5) / (holders + 0.5)).astype(np.float32)
+        return Hits(term, unit, count, rarity, holders)
+
+    def _occurrences(self, terms: Terms) -> tuple[Ints, Ints, Floats]:
+        """Return, for each term and each unit that holds it, the term's place, the unit and the count."""
         bounds = _key(terms) | np.array([[0], [0xFFFFFFFF]], np.uint64)
         runs = [
             keys[start:end]
@@ -124,11 +147,10 @@ class Corpus:
         ]
         keys = np.concatenate([self._fresh[:0], *runs])
         term = (np.arange(len(runs)) % max(len(terms), 1)).repeat([len(run) for run in runs] or 0)
-        firsts = np.flatnonzero(changes(keys))
-        holders = np.bincount(term[firsts], minlength=len(terms))
-        rarity = np.log1p((self.size - holders + 0.5) / (holders + 0.5)).astype(np.float32)
-        unit = (keys[firsts] & 0xFFFFFFFF).astype(np.int64)
-        return Hits(term[firsts], unit, np.concatenate([firsts[1:], [len(keys)]]) - firsts, rarity, holders)
+        # Two words of a query can have a stem in common, so equal keys may belong to different places.
+        firsts = np.flatnonzero(changes(keys) | changes(term))
+        counts = np.diff(firsts, append=len(keys)).astype(np.float32)
+        return term[firsts], (keys[firsts] & 0xFFFFFFFF).astype(np.int64), counts
 
     def resemblance(self, vector: Floats, units: Ints | None = None) -> Floats:
         """Return how far the signs of each unit's mean vector agree with `vector`'s, from -1 to 1."""

@@ -71,7 +71,8 @@ def score_units(
     unit. `pinned` marks the units that the query names by section or page, and counts as an exact match.
     """
     reading_order = corpus.reading_order
-    hits, pair_hits = corpus.find(query.terms).within(allowed), corpus.find(query.pairs).within(allowed)
+    hits = corpus.find(query.terms, query.foreign_stems).within(allowed)
+    pair_hits = corpus.find(query.pairs).within(allowed)
     named, name_terms = _speakers(corpus, query)
     # A speaker's name in the text counts little: it is mostly someone else addressing them.
     naming = np.array(

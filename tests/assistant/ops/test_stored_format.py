@@ -12,12 +12,18 @@ from sqlmodel import SQLModel
 
 import assistant.transfer.catalogue  # noqa: F401 (it imports every table)
 from assistant.ops.schema import migrate
+from memory.key_info.cache import KeyInfoCache
+from memory.search.recall import Recall
 from memory.store.database import Database
 from tests.support import sqlite_only
+from tests.support.encoders import toy_encoder
 from tests.support.stored import parrot, places_of, rows_of
+from tools.documents.store import Documents
+from tools.search.section_finder import SectionFinder
 
 FORMATS = Path(__file__).parents[2] / "formats"
 VERSIONS = [path.name.removesuffix(".db.gz") for path in sorted(FORMATS.glob("*.db.gz"))]
+INDEXES = ("message_index", "index_cursor", "document_index")
 
 
 def as_far_as(now, then):
@@ -38,7 +44,8 @@ async def test_a_released_database_opens_whole(start_server, model, database_url
         migrate(database)
         assert await database.read(differences) == []
         rows = await rows_of(database)
-    assert {table: len(rows[table]) for table in record["rows"]} == record["rows"]
+    expected = record["rows"] | dict.fromkeys(INDEXES, 0)
+    assert {table: len(rows[table]) for table in expected} == expected
 
     model.script = parrot
     # The file is old by now, and would otherwise be summarised as idle while it is compared.
@@ -58,6 +65,28 @@ async def test_a_released_database_opens_whole(start_server, model, database_url
         assert "message" in await places_of(server, "zqdocumentx")
         (await server.http.delete("/v1/documents/manual")).raise_for_status()
         assert await places_of(server, "zqdocumentx") == set()
+
+
+@sqlite_only
+async def test_a_released_database_is_searched_at_once_and_indexed_again(database_url, tmp_path):
+    (tmp_path / "threadkeep.db").write_bytes(gzip.decompress((FORMATS / "0.1.0.db.gz").read_bytes()))
+    encoder = await toy_encoder(tmp_path / "toy", ["dog perro", "vault tresor", "the", "is", "my"])
+    with closing(Database(database_url)) as database:
+        migrate(database)
+        recall, finder = Recall(database, encoder), SectionFinder(database, encoder)
+        manual = await Documents(database, KeyInfoCache(database)).wait("ada", "manual")
+        jobs = [(kind, await database.read(kind.pending)) for kind in (recall.job_kind, finder.job_kind)]
+
+        assert "zqdogx" in (await recall.search("grace", "dogs", 20))[0].text
+        assert "vault" in str([each.text for each in await finder.find([manual], "vaults", 30)])
+        assert await recall.search("grace", "perro", 20) == await finder.find([manual], "tresor", 30) == []
+
+        for kind, pending in jobs:
+            for job in pending:
+                await kind.run(job, None)
+            assert await database.read(kind.pending) == []
+        assert "zqdogx" in (await recall.search("grace", "perro", 20))[0].text
+        assert "vault" in str([each.text for each in await finder.find([manual], "tresor", 30)])
 
 
 def differences(session):
