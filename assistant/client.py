@@ -237,6 +237,14 @@ class Client:
         found = await self.request("POST", "recall", body={"query": query, "max_tokens": max_tokens})
         return list(found["passages"])
 
+    async def tools(self) -> list[Json]:
+        """Return the definitions of the memory tools, in OpenAI's format, to offer to a model."""
+        return list((await self.request("GET", "tools"))["tools"])
+
+    async def call_tool(self, name: str, /, **arguments: Any) -> Json:
+        """Call a memory tool for the user. The result's `text` is what a model should be given."""
+        return await self.request("POST", "tools", name, body=arguments)
+
     async def key_info(self) -> list[Json]:
         """Return the facts that are kept about the user: the pinned ones, then the newest."""
         return list((await self.request("GET", "key-info"))["facts"])

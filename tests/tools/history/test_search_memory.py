@@ -1,7 +1,9 @@
 import json
 
+from assistant.client import Client
 from memory.llm.tokens import count_tokens
 from tests.support import sqlite_only
+from tests.support.server import KEY
 from tests.support.stored import filler
 
 
@@ -96,8 +98,11 @@ async def test_bad_requests_are_refused_by_name(server):
 
 
 @sqlite_only
-async def test_the_definitions_are_served_and_are_short(server):
-    served = {each["function"]["name"]: each for each in (await server.get("/v1/tools"))["tools"]}
+async def test_the_python_client_gets_short_definitions_and_calls_a_tool(server):
+    await server.talk("a", "2026-05-03", "My kettle leaks.")
+    async with Client(server.url, KEY, "ada") as client:
+        served = {each["function"]["name"]: each for each in await client.tools()}
+        assert "leaks" in (await client.call_tool("search_memory", query="kettle"))["text"]
     ours = [served["search_memory"], served["read_history"]]
     assert [each["function"]["parameters"]["required"] for each in ours] == [["query"], ["question"]]
     assert count_tokens(json.dumps(ours)) <= 200
