@@ -14,6 +14,7 @@ from assistant.server.page import serve_page
 from assistant.server.quotas import Quotas
 from assistant.server.routes import (
     answers,
+    commitments,
     conversations,
     documents,
     key_info,
@@ -26,7 +27,18 @@ from assistant.server.routes import (
 from assistant.settings import Settings
 from memory.llm.model import Json
 
-_ROUTES = (conversations, key_info, memory_tools, openai, search, documents, answers, support, operations)
+_ROUTES = (
+    conversations,
+    commitments,
+    key_info,
+    memory_tools,
+    openai,
+    search,
+    documents,
+    answers,
+    support,
+    operations,
+)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -13,9 +13,8 @@ from memory.llm.tokens import clip
 from memory.store.tables import IS_LIVE, Conversation, Message
 from memory.text import Span
 
-MOST_OPEN = 12
-"""Only the newest are read. An older one that nobody ever settled is left to recall."""
-
+_NEWEST = 12
+"""How many a model may be shown. An older one that nobody ever settled is left to recall."""
 _MOST_TOKENS = 70
 _SETTLING = aliased(Message)
 _OPEN = (
@@ -26,7 +25,7 @@ _OPEN = (
     .where(CommitmentRow.owner_pk == bindparam("owner_pk"), Message.created_at <= bindparam("until"))
     .where(IS_LIVE, func.coalesce(_SETTLING.superseded, True))
     .order_by(col(Message.created_at).desc(), col(Message.pk).desc(), col(CommitmentRow.start))
-    .limit(MOST_OPEN)
+    .limit(bindparam("limit"))
 )
 
 
@@ -66,9 +65,11 @@ class CommitmentChanges:
         return CommitmentChanges([*self.made, *later.made], [*self.settled, *later.settled])
 
 
-def open_commitments(session: Session, owner_pk: int, until: datetime) -> list[Commitment]:
+def open_commitments(
+    session: Session, owner_pk: int, until: datetime, limit: int = _NEWEST
+) -> list[Commitment]:
     """Return the owner's open commitments that were made by `until`, newest first."""
-    rows = session.exec(_OPEN, params={"owner_pk": owner_pk, "until": until})
+    rows = session.exec(_OPEN, params={"owner_pk": owner_pk, "until": until, "limit": limit})
     found = (Commitment(row.pk, conversation, said, row.start, row.end) for row, said, conversation in rows)
     return [each for each in found if any(map(str.isalnum, each.words))]
 

@@ -22,7 +22,11 @@ def parrot(body):
     words = list(dict.fromkeys(MARKED.findall(last["content"])))
     if schema and "summary" in schema["properties"]:
         facts = [{"key": f"pet {len(word)}", "value": word, "line": 0} for word in words]
-        return minimal_instance(schema) | {"summary": " ".join(["Talk.", *words]), "facts": facts}
+        return minimal_instance(schema) | {
+            "summary": " ".join(["Talk.", *words]),
+            "facts": facts,
+            "owed": words,
+        }
     return Reader(MARKED).over_http(body)
 
 

@@ -37,6 +37,7 @@ ROUTES = {
     "POST /v1/recall": (SEARCH | {"conversation": "c"}, 200),
     "GET /v1/tools": (None, 200),
     "POST /v1/tools/{name}": (SEARCH, 200),
+    "GET /v1/commitments": (None, 200),
     "GET /v1/key-info": (None, 200),
     "GET /v1/key-info/{fact}/history": (None, 404),
     "PATCH /v1/key-info/{fact}": ({"value": "changed"}, 404),
