@@ -13,6 +13,7 @@ from assistant.access.metering import MeteredModel
 from assistant.access.spending import SHARE_SECONDS, DailyAllowance
 from assistant.chat.feed import Feed
 from assistant.chat.replies import Replies
+from assistant.chat.routing import ToolRouter
 from assistant.chat.tool_calls import ToolCalls
 from assistant.chat.turn import Assistant
 from assistant.delivery.events import Deleted, Posted, message_json
@@ -30,6 +31,7 @@ from memory.conversation import ConversationManager
 from memory.erasure.eraser import Eraser
 from memory.erasure.forgetting import forget
 from memory.erasure.retellings.paraphrases import Paraphrases
+from memory.erasure.targets import TargetFinder
 from memory.errors import StorageError
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.capture.secrets import mask_cards
@@ -44,7 +46,9 @@ from memory.store.database import Database
 from memory.store.leases import Job
 from memory.store.tables import Conversation
 from tools.answers.answerer import Answerer
+from tools.chat.memory_edits import MemoryEdits
 from tools.chat.turn_documents import TurnDocuments
+from tools.chat.wishes import WishReader
 from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_next_document
 from tools.documents.store import Documents
 from tools.history.history_tools import HistoryTools
@@ -111,7 +115,10 @@ class Service:
         self.answerer = Answerer(database, self.finder, models.main, models.cheap, settings.max_cost)
         self.turn_documents = TurnDocuments(self.documents, self.finder, self.answerer)
         self.history_tools = HistoryTools(self.log, self.recall, self.answerer)
-        self.memory_tools = [self.history_tools.search, self.history_tools.read]
+        wishes = WishReader(self.recall, models.cheap)
+        targets = TargetFinder(database, self.key_info, self.recall, encoder)
+        edits = MemoryEdits(database, targets, self._paraphrases, wishes, self.eraser.settle)
+        self.memory_tools = [self.history_tools.search, self.history_tools.read, *edits.tools]
 
         webhook = str(settings.handoff_webhook) if settings.handoff_webhook else None
         self.handoffs = Handoffs(database, self.hub, self.upkeep, self.keys, webhook, self.log.admit)
@@ -124,6 +131,8 @@ class Service:
             self.documents,
             self.turn_documents,
             ToolCalls(database, self.hub),
+            self.memory_tools,
+            ToolRouter(wishes),
         )
         self.replies = Replies(database, self.log, self.assistant, self.hub, self.upkeep, self._start_upkeep)
 

@@ -1,6 +1,7 @@
 """Tools that a model may call, made from typed async functions."""
 
 import inspect
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,9 +9,12 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import to_json
+from sqlmodel import Session
 
 from memory.errors import InvalidInput
 from memory.llm.model import Json
+from memory.llm.tokens import count_tokens
+from memory.store.tables import Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +27,18 @@ class Progress:
 
 
 OnProgress = Callable[[Progress], None]
+
+
+@dataclass(frozen=True, slots=True)
+class CurrentTurn:
+    """The turn in which a model calls a tool."""
+
+    question: Message
+    recent: Sequence[Message]
+    is_routed: bool
+    """Whether the server made the call, after reading the question itself."""
+    conclude: Callable[[Session, str], None]
+    """For a tool that erases: stores its result, and drops its arguments, in the transaction that erases."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +56,8 @@ class ToolContext:
     """A program's own ceiling, above which a run raises. In a turn it is None, and the user is asked."""
     is_confined: bool = False
     """Whether only `conversation` may be searched and read."""
+    turn: CurrentTurn | None = None
+    """None if an authenticated caller runs the tool, and no model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +66,8 @@ class ToolResult:
     sources: Sequence[Json] = ()
     details: Json = field(default_factory=dict)
     """Figures for a program that called the tool. No model sees them."""
+    has_erased: bool = False
+    """The tool erased something, and has stored this result through `CurrentTurn.conclude`."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +90,11 @@ class Tool:
         parameters["properties"] = {name: _shortened(each) for name, each in parameters["properties"].items()}
         described = {"name": self.name, "description": inspect.getdoc(self.function) or ""}
         return {"type": "function", "function": described | {"parameters": parameters}}
+
+    @cached_property
+    def tokens(self) -> int:
+        """The room that its definition takes in a request."""
+        return count_tokens(json.dumps(self.definition))
 
     async def call(self, context: ToolContext, arguments: str) -> ToolResult:
         """Validate the model's JSON arguments, run the function, and return its result.

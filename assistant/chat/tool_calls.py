@@ -1,6 +1,7 @@
 """Runs the tools that a model asks for. Each call is stored before it runs."""
 
 import asyncio
+import json
 import logging
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
@@ -22,15 +23,16 @@ from memory.prompt.tool_rounds import details_to_carry
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import relock_owner
-from memory.store.tables import Conversation, Message
+from memory.store.tables import REMOVED, Conversation, Message
 from memory.text import clean
-from tools.tool import OnProgress, Tool, ToolContext, ToolResult
+from tools.tool import CurrentTurn, OnProgress, Tool, ToolContext, ToolResult
 
 log = logging.getLogger(__name__)
 
 INTERRUPTED = (
     "The call was interrupted, and may or may not have taken effect. Do not repeat it; tell the user."
 )
+_ROUTED = "routed"
 
 
 class ToolCalls:
@@ -46,7 +48,14 @@ class ToolCalls:
             _as_message(call, details_to_carry(history, completion, call))
             for call in completion.tool_calls[: limits.CALLS_A_ROUND]
         ]
+        await self._add(history, calls, lease)
 
+    async def record_routed(self, history: History, calls: Sequence[ToolCall], lease: Lease) -> None:
+        """Add calls that the server makes for a model, as `record` does. The model sees them as text."""
+        routed = [_as_message(call, {_ROUTED: True}) for call in calls[: limits.CALLS_A_ROUND]]
+        await self._add(history, routed, lease)
+
+    async def _add(self, history: History, calls: Sequence[NewMessage], lease: Lease) -> None:
         def store(session: Session) -> list[Message]:
             relock_owner(session, history.owner)
             lease.verify(session)
@@ -80,7 +89,8 @@ class ToolCalls:
     ) -> ToolResult:
         """Run a call, then store and publish its result.
 
-        A call that an earlier attempt started is run again only if its tool is repeatable.
+        A call that an earlier attempt started is run again only if its tool is repeatable. A call that
+        erases leaves `history` out of date, so the turn must then start afresh.
         """
         details = call.details or {}
         if tool is None:
@@ -90,13 +100,20 @@ class ToolCalls:
         else:
             call.details = details | {"started": True}
             await self._save(history, call, lease, unchanged=True)
-            context = ToolContext(history.owner.name, history.conversation.id, max_tokens, report, spent)
+            conclude = partial(_conclude, call, lease)
+            turn = CurrentTurn(history.question, history.recent, _ROUTED in details, conclude)
+            context = ToolContext(
+                history.owner.name, history.conversation.id, max_tokens, report, spent, turn=turn
+            )
             result = await _call_tool(tool, context, details.get("malformed") or details["arguments"])
-        call.text = clean(clip(result.text, max_tokens))
-        call.tokens, call.status = count_tokens(call.text), "complete"
-        call.details = details | {"sources": list(result.sources)}
-        # A result that cannot be had again is kept even if the owner erased something meanwhile.
-        await self._save(history, call, lease, unchanged=tool is None or tool.repeatable)
+        if result.has_erased:
+            call.sqlmodel_update(_after_erasing(call, result.text))
+        else:
+            call.text = clean(clip(result.text, max_tokens))
+            call.tokens, call.status = count_tokens(call.text), "complete"
+            call.details = details | {"sources": list(result.sources)}
+            # A result that cannot be had again is kept even if the owner erased something meanwhile.
+            await self._save(history, call, lease, unchanged=tool is None or tool.repeatable)
         address = (history.owner.name, history.conversation.id)
         self._hub.publish(address, Posted(history.conversation.id, message_json(call)))
         return result
@@ -106,17 +123,40 @@ class ToolCalls:
 
         def store(session: Session) -> None:
             relock_owner(session, history.owner, unchanged=unchanged)
-            lease.verify(session)
-            if (row := session.get(Message, call.pk)) is None:
-                raise StaleWork("The message that led to this call has been deleted.")
-            row.sqlmodel_update(call.model_dump(include={"text", "tokens", "status", "details"}))
-            row.secrets = None
-            mark_secrets(session, [row])
-            conversation = session.get_one(Conversation, history.conversation.pk)
-            conversation.verbatim_tokens += call.tokens
-            conversation.total_tokens += call.tokens
+            _update(session, call, lease, call.model_dump(include={"text", "tokens", "status", "details"}))
 
         await self._database.write(store)
+
+
+def _conclude(call: Message, lease: Lease, session: Session, result: str) -> None:
+    """Store the result of a call in the transaction in which it erases, so that it never runs twice."""
+    _update(session, call, lease, _after_erasing(call, result))
+
+
+def _after_erasing(call: Message, result: str) -> Json:
+    """Return the columns of a call that has erased what its arguments name. Nothing in it is left to hide."""
+    details = call.details or {}
+    arguments = json.dumps(dict.fromkeys(json.loads(details["arguments"]), REMOVED))
+    details = details | {"arguments": arguments, "sources": []}
+    return {
+        "text": result,
+        "tokens": count_tokens(result),
+        "status": "complete",
+        "details": details,
+        "hidden": None,
+    }
+
+
+def _update(session: Session, call: Message, lease: Lease, columns: Json) -> None:
+    """Change a call's row. Needs the owner's lock."""
+    lease.verify(session)
+    if (row := session.get(Message, call.pk)) is None:
+        raise StaleWork("The message that led to this call has been deleted.")
+    row.sqlmodel_update(columns | {"secrets": None})
+    mark_secrets(session, [row])
+    conversation = session.get_one(Conversation, call.conversation_pk)
+    conversation.verbatim_tokens += columns["tokens"]
+    conversation.total_tokens += columns["tokens"]
 
 
 async def _call_tool(tool: Tool, context: ToolContext, arguments: str) -> ToolResult:

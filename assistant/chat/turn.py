@@ -8,12 +8,14 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from assistant import limits
+from assistant.chat.routing import ToolRouter
 from assistant.chat.tool_calls import ToolCalls
 from assistant.delivery.events import Delta, ToolActivity
 from memory.conversation import ConversationManager
-from memory.errors import BadModelReply, ContextOverflow
+from memory.errors import BadModelReply, ContextOverflow, StaleWork
 from memory.llm.budget import Budget
 from memory.llm.model import Completion, Json, Model, ModelRequest, Restart
+from memory.llm.tokens import count_tokens
 from memory.prompt.history import History
 from memory.prompt.layout import Context, PromptLayout
 from memory.store.leases import Lease
@@ -27,6 +29,8 @@ TurnEvent = Delta | ToolActivity
 
 _SHRINK_AFTER_OVERFLOW = 0.6
 _STOPPING_SECONDS = 2
+_MEMORY_TOOLS_SHARE = 0.25
+"""The most that their definitions may take of what the instructions and the other tools leave."""
 
 
 @dataclass(slots=True)
@@ -64,15 +68,21 @@ class Assistant:
     documents: Documents
     turn_documents: TurnDocuments
     tool_calls: ToolCalls
+    memory_tools: Sequence[Tool]
+    router: ToolRouter
 
     async def turn(self, reply: PartialReply, lease: Lease) -> AsyncGenerator[TurnEvent, None]:
         """Write the turn's answer into `reply`, and yield its text and tool activity as they come.
 
         The documents are consulted first, and may give the whole answer. Otherwise the model is called, and
-        its tool calls are run, until it stops calling tools or has used up its rounds.
+        its tool calls are run, until it stops calling tools or has used up its rounds. If it is not offered
+        the memory tools, the server first calls those that the question asks for.
+
+        Raises `StaleWork` after a tool has erased something. The turn must then be run again, and goes on
+        from its recorded calls.
         """
         history = reply.history
-        layout = self._layout(history, self._offered_tools())
+        layout = self._layout(history, self._offered_tools(history))
         consulting = _ProgressEvents(history, partial(self._consult_documents, history, layout))
         async for activity in consulting:
             yield activity
@@ -83,16 +93,12 @@ class Assistant:
             yield reply.add(from_documents.answer)
             return
 
+        await self._route(history, lease)
         for rounds_left in reversed(range(limits.TOOL_ROUNDS + 1)):
-            tools = self._offered_tools(from_documents.tools)
-            # These are the last round's calls or, after a crash, the ones that it interrupted.
-            for call in [call for call in history.calls if call.status == "pending"]:
-                room, spent = self.conversations.budget.documents, reply.bill.priced.cost
-                run_call = self.tool_calls.runner(history, call, tools, room, spent, lease)
-                async for activity in _ProgressEvents(history, run_call, call.name):
+            async with aclosing(self._run_calls(reply, from_documents.tools, lease)) as activities:
+                async for activity in activities:
                     yield activity
-
-            tools = tools if rounds_left else []
+            tools = self._offered_tools(history, from_documents.tools) if rounds_left else []
             if history.calls or from_documents.tools:  # They take room that the first layout did not know of.
                 layout = self._layout(history, tools)
             async with aclosing(self._generate(reply, layout, from_documents, tools)) as pieces:
@@ -114,10 +120,10 @@ class Assistant:
 
     async def preview(self, history: History) -> Context:
         """Return the prompt that the model would be sent. This makes no model call and stores nothing."""
-        layout = self._layout(history, self._offered_tools())
+        layout = self._layout(history, self._offered_tools(history))
         from_documents = await self._consult_documents(history, layout, lambda progress: None, preview=True)
         if from_documents.tools:
-            layout = self._layout(history, self._offered_tools(from_documents.tools))
+            layout = self._layout(history, self._offered_tools(history, from_documents.tools))
         return await self.conversations.context(history, layout, from_documents.passages)
 
     async def revalidate(self, reply: PartialReply) -> bool:
@@ -147,6 +153,27 @@ class Assistant:
         return await self.turn_documents.consult(
             history.owner, history.question, history.recent, room, report, preview=preview
         )
+
+    async def _route(self, history: History, lease: Lease) -> None:
+        """Record the calls that the question asks for, if the model is not offered the memory tools."""
+        if history.calls or self._offers_memory_tools(history, self.conversations.budget):
+            return
+        names = [tool.name for tool in self._own_memory_tools]
+        if calls := [call for call in await self.router.calls_for(history) if call.name in names]:
+            await self.tool_calls.record_routed(history, calls, lease)
+
+    async def _run_calls(
+        self, reply: PartialReply, document_tools: Sequence[Tool], lease: Lease
+    ) -> AsyncGenerator[ToolActivity, None]:
+        """Run the last round's calls or, after a crash or an erasure, the ones that it interrupted."""
+        history, tools = reply.history, [*self.tools, *self._own_memory_tools, *document_tools]
+        for call in [call for call in history.calls if call.status == "pending"]:
+            room, spent = self.conversations.budget.documents, reply.bill.priced.cost
+            run_call = self.tool_calls.runner(history, call, tools, room, spent, lease)
+            async for activity in (running := _ProgressEvents(history, run_call, call.name)):
+                yield activity
+            if running.result.has_erased:
+                raise StaleWork("The prompt and the reply so far may hold what has just been erased.")
 
     async def _generate(
         self,
@@ -192,7 +219,10 @@ class Assistant:
             except ContextOverflow:
                 if not may_shrink:
                     raise
-                layout = self._layout(history, tools, Budget(int(context.tokens * _SHRINK_AFTER_OVERFLOW)))
+                budget = Budget(int(context.tokens * _SHRINK_AFTER_OVERFLOW))
+                if not self._offers_memory_tools(history, budget):
+                    tools = [tool for tool in tools if tool not in self.memory_tools]
+                layout = self._layout(history, tools, budget)
 
     def _cite(self, reply: PartialReply) -> None:
         """Keep only the sources that the reply rests on, and record what it says that they do not support."""
@@ -214,14 +244,40 @@ class Assistant:
             "whole_history_input_cost": whole * self.model.info.input_price,
         }
 
-    def _offered_tools(self, document_tools: Sequence[Tool] = ()) -> list[Tool]:
-        return [*self.tools, *document_tools] if self.model.info.calls_tools else []
+    def _offered_tools(self, history: History, document_tools: Sequence[Tool] = ()) -> list[Tool]:
+        """Return the tools whose definitions the model gets. Those that come and go stand last."""
+        if not self.model.info.calls_tools:
+            return []
+        offers_memory = self._offers_memory_tools(history, self.conversations.budget)
+        return [*self.tools, *(self._own_memory_tools if offers_memory else ()), *document_tools]
+
+    def _offers_memory_tools(self, history: History, budget: Budget) -> bool:
+        """Return whether the model can use the memory tools well, and the budget has room for them.
+
+        It does not depend on the question, so that a conversation's prompts keep one prefix.
+        """
+        if self.model.info.is_small or not self.model.info.calls_tools:
+            return False
+        room = budget.total - count_tokens(self._instructions(history)) - _definition_tokens(self.tools)
+        return _definition_tokens(self._own_memory_tools) <= room * _MEMORY_TOOLS_SHARE
+
+    @property
+    def _own_memory_tools(self) -> list[Tool]:
+        """The memory tools, except any that the operator has replaced with a tool of the same name."""
+        taken = {tool.name for tool in self.tools}
+        return [tool for tool in self.memory_tools if tool.name not in taken]
+
+    def _instructions(self, history: History) -> str:
+        return "\n\n".join(filter(None, (self.instructions, _options(history).get("instructions"))))
 
     def _layout(self, history: History, tools: Sequence[Tool], budget: Budget | None = None) -> PromptLayout:
-        instructions = "\n\n".join(filter(None, (self.instructions, _options(history).get("instructions"))))
-        definitions = [tool.definition for tool in tools]
+        instructions, definitions = self._instructions(history), [tool.definition for tool in tools]
         budget = budget or self.conversations.budget
         return PromptLayout(history, budget, instructions, definitions, notes_apart=self.model.info.is_small)
+
+
+def _definition_tokens(tools: Sequence[Tool]) -> int:
+    return sum(tool.tokens for tool in tools)
 
 
 def _options(history: History) -> Json:

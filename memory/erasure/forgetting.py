@@ -1,20 +1,26 @@
-"""Forgetting a fact: its history goes, and every turn that retells it is hidden.
+"""Forgetting a fact or a topic: its history goes, and every turn that retells it is hidden.
 
 Prompts, upkeep and search leave hidden text out, so nothing can bring the fact back.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from sqlmodel import Session, col, delete, select
 
 from memory.derived.erasure_rules import Erasure, record_erasure
+from memory.erasure.retellings.erased import note_erased_messages
 from memory.erasure.retellings.of_facts import FactScan, ForgottenFact
+from memory.erasure.retellings.of_topics import ForgottenTopic
 from memory.erasure.retellings.paraphrases import Paraphrases
 from memory.erasure.retellings.scan import MessageAddress
+from memory.erasure.targets import Detail, Target
+from memory.errors import NotFound
 from memory.key_info.facts import Statement, read_statements, require_fact, require_owners_fact
 from memory.key_info.tables import StatementRow
 from memory.key_info.values import comparable
-from memory.key_info.writing import add_statements, delete_facts
+from memory.key_info.writing import add_statements
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Message, mask
@@ -24,53 +30,104 @@ _SAMPLE_MESSAGES = 1000
 _SAMPLED_TOKENS = 1000
 
 
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    """What one forgetting did. It holds nothing of what was forgotten."""
+
+    owner_pk: int
+    facts: int
+    messages: int
+    keys: Sequence[str]
+    """The keys of the facts that were identifiers. Any other key may tell too much."""
+
+
 async def forget(database: Database, owner: str, fact_id: str, paraphrases: Paraphrases | None = None) -> int:
     """Delete a fact and hide its retellings. Returns the owner's key, for `Eraser.settle`.
 
     Raises `NotFound` for an unknown fact.
     """
+    fact = await database.read(require_owners_fact, owner, fact_id)
+    target = Target([Detail(fact, fact.statements, fact.current.key)])
+    return (await forget_target(database, owner, target, paraphrases)).owner_pk
 
-    def begin(session: Session) -> tuple[ForgottenFact, list[Statement]]:
-        owner_pk = require_owners_fact(session, owner, fact_id).current.owner_pk
-        return _build_fact(session, _statements_to_delete(session, owner_pk, fact_id))
 
+async def forget_target(
+    database: Database,
+    owner: str,
+    target: Target,
+    paraphrases: Paraphrases | None,
+    request: Message | None = None,
+    conclude: Callable[[Session, Forgotten], None] = lambda *_: None,
+) -> Forgotten:
+    """Delete a target's facts, and hide its remarks and every retelling. `Eraser.settle` must follow.
+
+    In `request`, the message that asked for this, only the words that tell the target are hidden.
+    `conclude` runs in the transaction that completes the work. Raises `NotFound` if a fact has gone.
+    """
     while True:
-        fact, others = await database.read(begin)
-        reworded: dict[MessageAddress, list[Span]] = {}
+        fact, others = await database.read(_build_fact, target, request)
+        known: defaultdict[MessageAddress, list[Span]] = defaultdict(list)
+        for remark in target.remarks:
+            known[remark.address].append(remark.span)
         if paraphrases:
             other_lines = [_as_line(statement) for statement in reversed(others)]
             for line in {_as_line(each) for each in fact.statements if fact.can_be_reworded(each)}:
                 for address, spans in (await paraphrases.find(owner, line, other_lines)).items():
-                    reworded.setdefault(address, []).extend(spans)
-        scan = FactScan(fact, reworded)
+                    known[address].extend(spans)
+        scan = FactScan(target.owner_pk, fact, known, request)
         await scan.run(database)
-        if owner_pk := await database.write(_finish, owner, fact_id, scan):
-            return owner_pk
+        if forgotten := await database.write(_finish, owner, target, scan, conclude):
+            return forgotten
 
 
-def _finish(session: Session, owner: str, fact_id: str, scan: FactScan) -> int | None:
-    """Hide what the scan found, delete the fact, and return the owner's key.
+def _finish(
+    session: Session,
+    owner: str,
+    target: Target,
+    scan: FactScan,
+    conclude: Callable[[Session, Forgotten], None],
+) -> Forgotten | None:
+    """Hide what the scan found, and delete the facts.
 
-    Returns None, and changes nothing, if the fact has changed during the scan, which must then be repeated.
+    Returns None, and changes nothing, if a fact has changed during the scan, which must then be repeated.
     """
     row = lock_owner(session, owner)
-    to_delete = _statements_to_delete(session, row.pk, fact_id)
+    if row.pk != target.owner_pk:
+        raise NotFound("The owner has been deleted.")
+    to_delete = _statements_to_delete(session, target)
     if to_delete != scan.fact.statements:
         return None
     scan.finish(session, row)
     record_erasure(session, Erasure(row))
-    delete_facts(session, row.pk, {statement.fact_id for statement in to_delete})
+    session.exec(delete(StatementRow).where(col(StatementRow.pk).in_([each.pk for each in to_delete])))
     for statement in list(read_statements(session, row.pk)):
-        _mask_statement(session, statement, scan.fact)
-    return row.pk
+        if not scan.fact.spares(statement.subject):
+            _mask_statement(session, statement, scan.fact)
+    # A reply can retell such a message without naming its topic, just as it can a deleted one.
+    told = select(Message).where(col(Message.pk).in_({remark.message.pk for remark in target.remarks}))
+    note_erased_messages(session, [message.pk for message in session.exec(told) if message.is_hidden])
+    facts = len({statement.fact_id for statement in to_delete})
+    keys = {
+        each.key
+        for each in to_delete
+        if not (target.remarks or scan.fact.can_be_reworded(each) or scan.fact.words_in(each.key))
+    }
+    forgotten = Forgotten(row.pk, facts, sum(role != "tool" for role in scan.found.values()), sorted(keys))
+    conclude(session, forgotten)
+    return forgotten
 
 
-def _statements_to_delete(session: Session, owner_pk: int, fact_id: str) -> list[Statement]:
-    """Return a fact's statements, and those of the facts inside them, such as an order number in a note."""
-    own = require_fact(session, owner_pk, fact_id).statements
+def _statements_to_delete(session: Session, target: Target) -> list[Statement]:
+    """Return a target's statements, and those of the facts inside them, such as an order number in a note."""
+    own = [
+        statement
+        for detail in target.details
+        for statement in require_fact(session, target.owner_pk, detail.fact.current.fact_id).statements
+        if detail.is_whole_fact or statement in detail.statements
+    ]
     sources = [statement for statement in own if statement.message_pk]
     neighbours = read_statements(
-        session, owner_pk, col(StatementRow.message_pk).in_({each.message_pk for each in sources})
+        session, target.owner_pk, col(StatementRow.message_pk).in_({each.message_pk for each in sources})
     )
     inside = {
         other.fact_id
@@ -79,20 +136,28 @@ def _statements_to_delete(session: Session, owner_pk: int, fact_id: str) -> list
         if other.message_pk == statement.message_pk
         and statement.start <= other.start
         and other.end <= statement.end
-    }
-    return list(read_statements(session, owner_pk, col(StatementRow.fact_id).in_(inside | {fact_id})))
+    } - {statement.fact_id for statement in own}
+    chosen = col(StatementRow.fact_id).in_(inside) | col(StatementRow.pk).in_([each.pk for each in own])
+    return list(read_statements(session, target.owner_pk, chosen))
 
 
-def _build_fact(session: Session, to_delete: Sequence[Statement]) -> tuple[ForgottenFact, list[Statement]]:
+def _build_fact(
+    session: Session, target: Target, request: Message | None
+) -> tuple[ForgottenFact, list[Statement]]:
     """Return the fact to search for, and the statements that will stay.
 
     Its matchers give less weight to words that are also common in the rest of the owner's memory.
     """
-    fact, owner_pk = ForgottenFact(to_delete), to_delete[0].owner_pk
+    to_delete, owner_pk = _statements_to_delete(session, target), target.owner_pk
+    if said := [remark.line for remark in target.remarks]:
+        speaker = request.name if request else None
+        fact: ForgottenFact = ForgottenTopic(to_delete, target.topic_words, said, speaker)
+    else:
+        fact = ForgottenFact(to_delete)
     others = [
         statement
         for statement in read_statements(
-            session, owner_pk, col(StatementRow.fact_id).not_in({each.fact_id for each in to_delete})
+            session, owner_pk, col(StatementRow.pk).not_in([each.pk for each in to_delete])
         )
         if not fact.is_restated_by(statement.key, statement.value)
     ]

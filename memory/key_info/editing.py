@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sqlmodel import Session
 
-from memory.errors import InvalidInput
+from memory.errors import InvalidInput, StaleWork
 from memory.key_info.capture.phrases import note
 from memory.key_info.capture.secrets import holds_secret, mentions_password, names_secret
 from memory.key_info.facts import USER, Fact, require_fact
@@ -13,7 +13,8 @@ from memory.key_info.values import MAX_KEY_CHARS, MAX_VALUE_CHARS, FoundValue
 from memory.key_info.writing import add_statements, facts_with_values, new_fact_id, sole_fact_id
 from memory.store.database import Database
 from memory.store.owners import lock_owner
-from memory.store.tables import now
+from memory.store.tables import Message, now
+from memory.text import Span
 
 
 async def remember(
@@ -35,6 +36,32 @@ async def remember(
         row = {"fact_id": fact_id, "key": found.key, "value": value, "pinned": True}
         add_statements(session, [row], owner_pk=owner_pk, subject=subject, origin="manual", said_at=now())
         return _make_current(session, require_fact(session, owner_pk, fact_id), value)
+
+    return await database.write(write)
+
+
+async def remember_said(database: Database, owner: str, message: Message, span: Span) -> Fact:
+    """Pin the words of a message as a fact that cites it. Words that a fact already holds pin that fact."""
+    start, end = span
+    value, subject = message.text[start:end], message.name or USER
+    _require_storable("", value)
+
+    def write(session: Session) -> Fact:
+        owner_pk = lock_owner(session, owner).pk
+        if (stored := session.get(Message, message.pk)) is None or stored.hidden != message.hidden:
+            raise StaleWork("The message has been erased.")
+        if stored.remembered_text[start:end] != value:
+            raise InvalidInput("Secrets are never kept as key info.", code="secret_refused")
+        same = (
+            each for each in facts_with_values(session, owner_pk, subject, [value]) if not each.is_replaced
+        )
+        fact_id, key, *_ = next(same, (new_fact_id(), "note"))
+        row = {"fact_id": fact_id, "key": key, "value": value, "pinned": True, "start": start, "end": end}
+        source = {"conversation_pk": message.conversation_pk, "message_pk": message.pk, "origin": "manual"}
+        add_statements(
+            session, [row], owner_pk=owner_pk, subject=subject, said_at=message.created_at, **source
+        )
+        return require_fact(session, owner_pk, fact_id)
 
     return await database.write(write)
 

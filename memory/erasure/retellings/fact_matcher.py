@@ -43,14 +43,14 @@ class FactMatcher:
 
     def __init__(self, key: str, value: str) -> None:
         self.value = value
-        self._exact = _exact_pattern(value)
+        self._exact = exact_pattern(value)
         self._terms = terms_of_value(value)
         self._total = weight_of(self._terms)
         self._main_term = next(
             (t for t in self._terms if t.word.weight >= _MAIN_WORD_SHARE * self._total), None
         )
         """The word that carries the value, like "asthma" in "I have asthma"."""
-        self._main_word = self._main_term and _exact_pattern(self._main_term.word.text)
+        self._main_word = self._main_term and exact_pattern(self._main_term.word.text)
         self._phrases = list(phrases_of_value(value))
         self._key_terms = [
             term for term in as_terms(weighted_words(key)) if not self.words_in(term.word.text)
@@ -138,7 +138,7 @@ class FactMatcher:
         return False
 
 
-def _exact_pattern(value: str) -> re.Pattern[str] | None:
+def exact_pattern(value: str) -> re.Pattern[str] | None:
     """Return a pattern for the value itself, or None if it is too short to mean anything elsewhere."""
     if not is_distinctive(value):
         return None

@@ -18,10 +18,13 @@ from memory.erasure.retellings.words import readable_text
 from memory.key_info.facts import Statement
 from memory.key_info.labels import ADDRESS, NAME, kind_of
 from memory.key_info.values import MAX_VALUE_CHARS, is_distinctive, mentions_of
+from memory.language.scripts import FIRST_UNSPACED
 from memory.language.sentences import sentences
 from memory.language.terms import fold
 from memory.store.tables import WHOLE, Message
 from memory.text import Span
+
+_RUN = re.compile(r"\S+")
 
 
 class ForgottenFact:
@@ -54,6 +57,21 @@ class ForgottenFact:
         folded = fold(text)
         return {word for matcher in self.matchers for word in matcher.words_in(folded)}
 
+    def spans_in_request(self, text: str) -> list[list[int]]:
+        """Return the words by which a request to forget gives the fact away. The rest can be answered."""
+        spans = self.mentions_in(text)
+        for run in _RUN.finditer(text):
+            for word in self.words_in(run[0]):
+                # Where no spaces mark off words, a run is a whole clause.
+                found = re.finditer(re.escape(word), run[0]) if word[0] >= FIRST_UNSPACED else ()
+                parts = [[run.start() + each.start(), run.start() + each.end()] for each in found]
+                spans += parts or [list(run.span())]
+        return spans
+
+    def spares(self, speaker: str | None) -> bool:
+        """Return whether what a speaker said stays as it is, whatever it tells."""
+        return False
+
     def is_retold_in(self, sentence: str) -> bool:
         return any(matcher.is_retold_in(sentence) for matcher in self.matchers)
 
@@ -64,12 +82,20 @@ class ForgottenFact:
 class FactScan(Scan):
     """A scan that hides what retells a fact.
 
-    `paraphrases` are the sentences that say it in other words, by message.
+    `paraphrases` are the sentences that say it in other words, by message. `request` is the message that
+    asked to forget it, which has still to be answered.
     """
 
-    def __init__(self, fact: ForgottenFact, paraphrases: dict[MessageAddress, list[Span]]) -> None:
-        super().__init__(fact.statements[0].owner_pk)
+    def __init__(
+        self,
+        owner_pk: int,
+        fact: ForgottenFact,
+        paraphrases: dict[MessageAddress, list[Span]],
+        request: Message | None = None,
+    ) -> None:
+        super().__init__(owner_pk)
         self.fact = fact
+        self._request = request
         self._paraphrases = paraphrases
         self._telling: set[MessageAddress] = set()
         """The messages that state or retell the fact."""
@@ -79,8 +105,10 @@ class FactScan(Scan):
         """By conversation, the turns whose question or tool call is among them."""
 
     def spans_to_hide(self, session: Session, conversation: str, message: Message) -> list[list[int]]:
-        if message.is_hidden:
+        if message.is_hidden or (message.role == "user" and self.fact.spares(message.name)):
             return []
+        if self._request and message.pk == self._request.pk:
+            return self.fact.spans_in_request(message.visible_text)
         address, text = (conversation, message.id), readable_text(message)
         stated = [
             (statement.start, statement.end)
@@ -91,7 +119,7 @@ class FactScan(Scan):
         is_suspect = known or mentions or self.fact.words_in(text)
         if telling := self._telling_sentences(text, known) if is_suspect else []:
             self._telling.add(address)
-            if message.role in ("user", "tool"):
+            if message.role in ("user", "tool") and not self._serves_request(message):
                 self._turns.add((message.conversation_pk, message.turn))
         if message.role == "user":
             in_part = stated or len(text) > LONG_MESSAGE_CHARS
@@ -104,6 +132,10 @@ class FactScan(Scan):
             return [WHOLE]
         # A tool call's arguments cannot be masked.
         return [WHOLE] if any(end > len(message.text) for _, end in mentions) else mentions
+
+    def _serves_request(self, call: Message) -> bool:
+        request = self._request
+        return bool(request and (call.conversation_pk, call.turn) == (request.conversation_pk, request.turn))
 
     def _telling_sentences(self, text: str, known: Collection[Span]) -> list[list[int]]:
         """Return the sentences that retell the fact, or overlap a span that is known to."""

@@ -10,7 +10,7 @@ from memory.derived.hiding import hide_spans
 from memory.packing import batches
 from memory.store.database import Database
 from memory.store.owners import lock_owner_if_any
-from memory.store.tables import WHOLE, Conversation, Message, Owner
+from memory.store.tables import WHOLE, Conversation, Message, Owner, Role
 
 LONG_MESSAGE_CHARS = 1000
 """A message beyond this is about many things, so hiding its sentences may be enough."""
@@ -33,6 +33,8 @@ class Scan(ABC):
         self._unfinished: set[int] = set()
         """Tool calls whose result had not arrived."""
         self._spans: dict[int, list[list[int]]] = {}
+        self.found: dict[int, Role] = {}
+        """The role of each message that has something to hide, by key."""
 
     async def run(self, database: Database) -> None:
         """Scan the messages and hide most of what is found, in short transactions. `finish` does the rest."""
@@ -86,6 +88,7 @@ class Scan(ABC):
                 self._unfinished.add(message.pk)
             if spans := self.spans_to_hide(session, conversation, message):
                 self._spans[message.pk] = [WHOLE] if WHOLE in spans else spans
+                self.found[message.pk] = message.role
 
 
 def turn_answered_by(reply: Message) -> int:

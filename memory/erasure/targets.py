@@ -1,0 +1,294 @@
+"""Finding what a description such as "my phone number" or "my divorce" means, in order to forget it.
+
+Forgetting cannot be undone. So a description that fits nothing well, or fits two rival facts, has no target.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from sqlmodel import Session, col, select
+
+from memory.erasure.descriptions import Description, Descriptions, Fit
+from memory.erasure.retellings.fact_matcher import exact_pattern
+from memory.erasure.retellings.of_facts import ForgottenFact
+from memory.erasure.retellings.scan import MessageAddress
+from memory.key_info.cache import KeyInfoCache
+from memory.key_info.facts import USER, Fact, Statement
+from memory.key_info.values import comparable, is_distinctive
+from memory.language.sentences import sentences
+from memory.search.encoder import Encoder
+from memory.search.recall import Recall
+from memory.store.database import Database
+from memory.store.tables import Conversation, Message, Owner
+from memory.text import Span
+
+_SEARCHED_TOKENS = 3000
+_MOST_FACTS = 100
+_MOST_CANDIDATES = 5
+_MOST_MESSAGES = 60
+"""A description that fits more is too broad to act on."""
+_CLEAR_LEAD = 0.1
+_SENTENCE_REACH = 300
+_QUESTION_MARKS = ("?", "？", "؟")
+
+
+@dataclass(frozen=True, slots=True)
+class Detail:
+    """A fact, or only its earlier values."""
+
+    fact: Fact
+    statements: tuple[Statement, ...]
+    name: str
+    sentence: str = ""
+    """The words in which it was said, if it has a message."""
+    speaker: str = USER
+
+    @property
+    def is_whole_fact(self) -> bool:
+        return self.statements == self.fact.statements
+
+    @property
+    def latest(self) -> Statement:
+        return self.fact.current if self.is_whole_fact else self.statements[-1]
+
+    @property
+    def line(self) -> str:
+        return self.name if self.fact.is_withheld else self.sentence or f"{self.name}: {self.latest.value}"
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """A sentence of a user's."""
+
+    address: MessageAddress
+    message: Message = field(compare=False)
+    span: Span
+
+    @property
+    def line(self) -> str:
+        return self.message.remembered_text[slice(*self.span)]
+
+
+Found = TypeVar("Found", bound=Detail | Remark)
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """What fits a description. Only a clear one may be forgotten."""
+
+    details: Sequence[Detail] = ()
+    remarks: Sequence[Remark] = ()
+    topic_words: Sequence[str] = ()
+    """A sentence that holds all of these is about the same thing."""
+    is_clear: bool = False
+    near_misses: Sequence[Detail | Remark] = ()
+
+    @property
+    def candidates(self) -> list[str]:
+        """The lines among which a user could choose, best first."""
+        found: list[Detail | Remark] = [*self.details, *self.remarks]
+        return list(dict.fromkeys(each.line for each in found or self.near_misses))[:_MOST_CANDIDATES]
+
+    @property
+    def statements(self) -> list[Statement]:
+        return [statement for detail in self.details for statement in detail.statements]
+
+    @property
+    def owner_pk(self) -> int:
+        return self.details[0].latest.owner_pk if self.details else self.remarks[0].message.owner_pk
+
+    @property
+    def message_pks(self) -> set[int]:
+        """The messages in which it was said."""
+        stated = {statement.message_pk for statement in self.statements if statement.message_pk}
+        return stated | {remark.message.pk for remark in self.remarks}
+
+    def is_part_of(self, other: "Target") -> bool:
+        """Return whether this is, or is one of, the things that another description fits."""
+        if self.remarks:
+            return not self.message_pks.isdisjoint(other.message_pks)
+        return {each.pk for each in self.statements} <= {each.pk for each in other.statements}
+
+
+class TargetFinder:
+    """Matches a description against an owner's facts and the sentences of their messages."""
+
+    def __init__(
+        self, database: Database, key_info: KeyInfoCache, recall: Recall, encoder: Encoder | None
+    ) -> None:
+        self._database, self._key_info, self._recall = database, key_info, recall
+        self._descriptions = Descriptions(encoder)
+
+    async def find(self, owner: str, words: str, request: Message | None = None) -> Target:
+        """Return what `words` describe.
+
+        `request` is the message that asks. If it has a speaker's name, what others said is left out.
+        """
+        await self._recall.index(owner)
+        passages = await self._recall.search(owner, words, _SEARCHED_TOKENS)
+        spans = [((each.conversation, each.message_id), (each.start, each.end)) for each in passages]
+        found = {address for address, _ in spans}
+        facts = sorted(
+            await self._key_info.listed(owner),
+            key=lambda fact: (
+                not any(_is_quoted(each, words) for each in fact.statements),
+                (fact.current.conversation, fact.current.message_id) not in found,
+            ),
+        )[:_MOST_FACTS]
+        details, remarks = await self._database.read(_read_sources, owner, facts, spans)
+        if request:
+            # A new value in the request, as in "forget my number, it is now ...", is not what it describes.
+            details = [each for each in details if _precedes(each, request, words)]
+            remarks = [each for each in remarks if each.message.pk < request.pk]
+        if request and request.name:
+            theirs = [each for each in details if each.speaker not in (request.name, USER)]
+            if any(_is_quoted(statement, words) for each in theirs for statement in each.statements):
+                return Target()
+            details = [each for each in details if each not in theirs]
+            remarks = [each for each in remarks if each.message.name in (request.name, None)]
+        return await asyncio.to_thread(lambda: _choose(self._descriptions.of(words), details, remarks))
+
+
+def _choose(description: Description, details: Sequence[Detail], remarks: Sequence[Remark]) -> Target:
+    """Return the target: a value that is quoted, else the one identifier that fits, else a whole topic."""
+    if quoted := _quoted_details(details, description.words):
+        return Target(quoted, is_clear=True)
+    detail_fits = _best_first([(each, _fit_of(description, each)) for each in details])
+    remark_fits = _best_first([(each, description.fit(each.line)) for each in remarks])
+    fitting = [(each, fit) for each, fit in detail_fits if fit.is_good]
+    leading = _one_for_each_fact(
+        [each for each, fit in fitting if fit.similarity > fitting[0][1].similarity - _CLEAR_LEAD]
+    )
+    if _has_rivals(leading):
+        return Target(leading)
+    if leading and (description.kind or not leading[0].is_whole_fact):
+        return Target(leading[:1], is_clear=True)
+    # A sentence that states another fact was judged with that fact.
+    spared = [each for each, _ in fitting if each not in leading] if not description.kind else details
+    on_topic = [
+        remark
+        for remark, fit in remark_fits
+        if fit.is_good and not any(_is_stated_in(each, remark) for each in spared if each.is_whole_fact)
+    ]
+    if not leading and all(each.line.endswith(_QUESTION_MARKS) for each in on_topic):
+        fits: list[tuple[Detail | Remark, Fit]] = [*detail_fits, *remark_fits]
+        return Target(near_misses=[each for each, fit in _best_first(fits) if fit.is_near])
+    if len({each.address for each in on_topic}) > _MOST_MESSAGES:
+        return Target(leading, on_topic)
+    # A word that is also in a fact which stays, as "allergy" may be, does not mark the topic.
+    words = description.topic_words([each.line for each in on_topic]) if not spared else []
+    inside = [
+        each
+        for each in details
+        if each.is_whole_fact and any(_is_stated_in(each, remark) for remark in on_topic)
+    ]
+    return Target(_one_for_each_fact([*leading, *inside]), on_topic, words, is_clear=True)
+
+
+def _fit_of(description: Description, detail: Detail) -> Fit:
+    statement = detail.latest
+    if ForgottenFact.can_be_reworded(statement):
+        said = f"{detail.name}: {statement.value}"
+        fits = description.fit(said), description.fit(detail.name, detail.sentence or said)
+        return max(fits, key=lambda fit: (fit.is_good, fit.similarity))
+    return description.fit(detail.name, detail.sentence)
+
+
+def _quoted_details(details: Sequence[Detail], words: str) -> list[Detail]:
+    """Return the details whose values the words spell out."""
+    current = [each for each in details if each.is_whole_fact and _is_quoted(each.fact.current, words)]
+    earlier = [
+        replace(each, statements=quoted)
+        for each in details
+        if not each.is_whole_fact
+        and (quoted := tuple(statement for statement in each.statements if _is_quoted(statement, words)))
+    ]
+    return _one_for_each_fact([*current, *earlier])
+
+
+def _is_quoted(statement: Statement, words: str) -> bool:
+    """Return whether the words give a statement's value: anywhere if it is an identifier, or else alone."""
+    value = statement.value
+    if not is_distinctive(value):
+        return False
+    if ForgottenFact.can_be_reworded(statement) or value.isalpha():
+        return comparable(words) in (comparable(value), comparable(statement.key + value))
+    return bool((pattern := exact_pattern(value)) and pattern.search(words))
+
+
+def _has_rivals(details: Sequence[Detail]) -> bool:
+    """Return whether two of the details are alternatives, like two phones, and not sides of one topic."""
+    values = {comparable(each.latest.value): each.latest for each in details}.values()
+    nouns = {each.key.rpartition(" ")[2] for each in values}
+    return len(nouns) < len(values) or sum(not ForgottenFact.can_be_reworded(each) for each in values) > 1
+
+
+def _one_for_each_fact(details: Sequence[Detail]) -> list[Detail]:
+    first: dict[str, Detail] = {}
+    for detail in details:
+        first.setdefault(detail.fact.current.fact_id, detail)
+    return list(first.values())
+
+
+def _best_first(fits: Sequence[tuple[Found, Fit]]) -> list[tuple[Found, Fit]]:
+    return sorted(fits, key=lambda pair: -pair[1].similarity)
+
+
+def _is_stated_in(detail: Detail, remark: Remark) -> bool:
+    start, end = remark.span
+    return any(
+        each.message_pk == remark.message.pk and each.start < end and start < each.end
+        for each in detail.statements
+    )
+
+
+def _precedes(detail: Detail, request: Message, words: str) -> bool:
+    return any((each.message_pk or 0) < request.pk or _is_quoted(each, words) for each in detail.statements)
+
+
+def _read_sources(
+    session: Session, owner: str, facts: Sequence[Fact], spans: Sequence[tuple[MessageAddress, Span]]
+) -> tuple[list[Detail], list[Remark]]:
+    """Return the facts with the sentences that stated them, and the users' sentences within the spans."""
+    theirs = select(Conversation.id, Message).join(Conversation).join(Owner).where(Owner.name == owner)
+    stating = {each.message_pk for fact in facts for each in fact.statements}
+    wanted = col(Message.pk).in_(stating) | col(Message.id).in_({id for (_, id), _ in spans})
+    rows = session.exec(theirs.where(wanted, Message.role == "user")).all()
+    by_pk = {message.pk: message for _, message in rows}
+    # An earlier request to forget names the thing, but does not tell it.
+    calls = theirs.where(Message.role == "tool", Message.name == "forget")
+    requests = {(conversation, call.reply_to) for conversation, call in session.exec(calls)}
+    by_address = {(id, message.id): message for id, message in rows if (id, message.id) not in requests}
+    remarks = [
+        Remark(address, message, sentence)
+        for address, span in spans
+        if (message := by_address.get(address))
+        for sentence in sentences(message.remembered_text, *span)
+        if not message.is_hidden
+    ]
+    return [detail for fact in facts for detail in _details_of(fact, by_pk)], remarks
+
+
+def _details_of(fact: Fact, messages: Mapping[int, Message]) -> Iterator[Detail]:
+    """Yield a fact as a whole and, if it has had other values, those alone."""
+    current = fact.current
+    message = messages.get(current.message_pk or 0)
+    speaker = (message.name or USER) if message else current.subject
+    name = current.key if current.subject == speaker else f"{current.subject} {current.key}"
+    sentence = _sentence_of(current, message) if message else ""
+    yield Detail(fact, fact.statements, name, sentence, speaker)
+    if earlier := tuple(each for each in fact.statements if each.folded != current.folded):
+        old = earlier[-1]
+        said = _sentence_of(old, source) if (source := messages.get(old.message_pk or 0)) else ""
+        yield Detail(fact, earlier, f"old {name}", said, speaker)
+
+
+def _sentence_of(statement: Statement, message: Message) -> str:
+    text = message.remembered_text
+    nearby = max(statement.start - _SENTENCE_REACH, 0), min(statement.end + _SENTENCE_REACH, len(text))
+    around = (
+        each for each in sentences(text, *nearby) if each[0] < statement.end and statement.start < each[1]
+    )
+    return " ".join(text[start:end] for start, end in around)

@@ -1,0 +1,177 @@
+"""The tools `remember` and `forget`. Their docstrings are written for the model.
+
+A model may have been misled by what it read. So its call counts only if the user's message asks for that
+kind of thing, and names the very thing. An authenticated caller needs no message.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from sqlmodel import Session
+
+from memory.erasure.forgetting import Forgotten, forget_target
+from memory.erasure.retellings.paraphrases import Paraphrases
+from memory.erasure.targets import Target, TargetFinder
+from memory.errors import Forbidden, InvalidInput
+from memory.intents.intent import Intent
+from memory.key_info.editing import remember, remember_said
+from memory.key_info.values import MAX_VALUE_CHARS, keywords, mentions_of
+from memory.language.sentences import sentences
+from memory.llm.model import Json
+from memory.store.database import Database
+from memory.store.tables import Message
+from memory.text import Span, clean, ellipsise, quote
+from tools.chat.wishes import WishReader, is_short
+from tools.tool import CurrentTurn, Tool, ToolContext, ToolResult
+
+_PLAUSIBLE = 0.2
+"""The model has judged that the message asks for this, so the intent head need only not rule it out."""
+_SHARE_OF_WORDS = 0.5
+_SEARCHED_CHARS = 20_000
+_CANDIDATE_CHARS = 160
+
+_NOTHING = "Nothing was forgotten"
+_UNCLEAR = f"{_NOTHING}, because it is unclear what is meant. Tell the user so, and ask them to name it."
+
+
+class MemoryEdits:
+    def __init__(
+        self,
+        database: Database,
+        targets: TargetFinder,
+        paraphrases: Paraphrases,
+        reader: WishReader,
+        settle: Callable[[int], Awaitable[None]],
+    ) -> None:
+        self._database, self._targets, self._paraphrases = database, targets, paraphrases
+        self._reader, self._settle = reader, settle
+        # Storing a fact twice makes one, and a forgetting stores its result as it takes effect.
+        self.tools = [Tool(self.remember, repeatable=True), Tool(self.forget, repeatable=True)]
+
+    async def remember(self, context: ToolContext, fact: str) -> ToolResult:
+        """Keep a fact for all later chats when the user asks. Copy their words."""
+        fact = clean(fact).strip()
+        if (turn := context.turn) is None:
+            added = await remember(self._database, context.owner, fact)
+            return ToolResult("Remembered.", details={"id": added.current.fact_id})
+        if span := _find_words(fact, turn.question):
+            message, intents = turn.question, [Intent.remember, Intent.remark]
+        elif (
+            (before := _previous_question(turn))
+            and is_short(before.text)
+            and (span := _find_words(fact, before))
+        ):
+            message, intents = before, [Intent.remember]  # As in "please remember that".
+        else:
+            raise Forbidden("Nothing was remembered: `fact` must be copied from the user's message.")
+        if not await self._is_wanted(context.owner, turn, turn.question.text, *intents):
+            raise Forbidden("Nothing was remembered: the user's message does not ask for that.")
+        stored = await remember_said(self._database, context.owner, message, span)
+        return ToolResult(f"Remembered for all later chats: {stored.current.value}")
+
+    async def forget(self, context: ToolContext, what: str) -> ToolResult:
+        """Erase one fact or topic for good when the user asks. Name it in their words."""
+        what, turn = clean(what).strip(), context.turn
+        if len(what) > MAX_VALUE_CHARS:
+            raise InvalidInput(f"what: it may hold {MAX_VALUE_CHARS} characters.")
+        if context.is_confined:
+            raise InvalidInput("conversation: forgetting cannot be kept to one conversation.")
+        if not what:
+            return ToolResult(_UNCLEAR, details=_figures())
+        target = await (
+            self._requested(context.owner, turn, what) if turn else self._targets.find(context.owner, what)
+        )
+        if not target.is_clear:
+            why_not = _why_not(target, is_shared=bool(turn and turn.question.name))
+            return ToolResult(why_not, details=_figures(candidates=target.candidates))
+
+        def conclude(session: Session, forgotten: Forgotten) -> None:
+            if turn:
+                turn.conclude(session, _receipt(forgotten))
+
+        request = turn.question if turn else None
+        forgotten = await forget_target(
+            self._database, context.owner, target, self._paraphrases, request, conclude
+        )
+        await self._settle(forgotten.owner_pk)
+        return ToolResult(
+            _receipt(forgotten), details=_figures(forgotten.facts, forgotten.messages), has_erased=True
+        )
+
+    async def _requested(self, owner: str, turn: CurrentTurn, what: str) -> Target:
+        """Return what a model's call would forget. Raises `Forbidden` unless the user asked for just that."""
+        question, said = turn.question, turn.question.text
+        if first := unclear_request(question, turn.recent):
+            said = f"{first.visible_text}\n{said}"
+        is_choice = first and is_short(question.text) and keywords(what) & keywords(question.text)
+        if not (is_choice or await self._is_wanted(owner, turn, said, Intent.forget)):
+            raise Forbidden(f"{_NOTHING}: the user's message does not ask for that.")
+        target = await self._targets.find(owner, what, question)
+        if not target.is_clear or keywords(what) <= keywords(said[:_SEARCHED_CHARS]):
+            return target
+        # The model used other words, such as a translation or the value. The user's must lead there too.
+        meant = await self._targets.find(owner, said[:MAX_VALUE_CHARS], question)
+        if target.is_part_of(meant):
+            return meant if meant.is_clear else target
+        before = _previous_question(turn)  # As in "please forget that".
+        if not meant.message_pks and before and before.pk in target.message_pks:
+            return target
+        raise Forbidden(f"{_NOTHING}: `what` must be copied from the user's message.")
+
+    async def _is_wanted(self, owner: str, turn: CurrentTurn, said: str, *intents: Intent) -> bool:
+        """Return whether the user's words have one of the intents. In doubt, the cheap model reads them."""
+        if turn.is_routed:
+            return True
+        if is_short(text := turn.question.text):
+            likely = await self._reader.intents(owner, text)
+            if sum(likely.get(intent, 0) for intent in intents) >= _PLAUSIBLE:
+                return True
+        return any(wish.intent in intents for wish in await self._reader.wishes(said))
+
+
+def unclear_request(question: Message, recent: Sequence[Message]) -> Message | None:
+    """Return the speaker's request in the turn before, if they were then asked what they meant to forget."""
+    last_turn = [message for message in recent if message.turn == recent[-1].turn]
+    was_unclear = any(
+        each.role == "tool" and each.name == "forget" and each.text.startswith(_UNCLEAR) for each in last_turn
+    )
+    return last_turn[0] if was_unclear and last_turn[0].name == question.name else None
+
+
+def _previous_question(turn: CurrentTurn) -> Message | None:
+    """Return the last message from a user before this one, if the same person wrote it."""
+    before = next((message for message in reversed(turn.recent) if message.role == "user"), None)
+    return before if before and before.name == turn.question.name else None
+
+
+def _find_words(words: str, message: Message) -> Span | None:
+    """Return where a message has the words or, if they were reworded, the sentences that say most of them."""
+    text, wanted = message.visible_text[:_SEARCHED_CHARS], keywords(words[:_SEARCHED_CHARS])
+    if not wanted:
+        return None
+    if len(words) <= MAX_VALUE_CHARS and (copied := mentions_of(words).search(text)):
+        return copied.span()
+    shared = {span: found for span in sentences(text) if (found := wanted & keywords(text[slice(*span)]))}
+    if len(set().union(*shared.values())) < _SHARE_OF_WORDS * len(wanted):
+        return None
+    return min(shared)[0], max(shared)[1]
+
+
+def _figures(facts: int = 0, messages: int = 0, candidates: Sequence[str] = ()) -> Json:
+    return {"facts": facts, "messages": messages, "candidates": candidates}
+
+
+def _receipt(forgotten: Forgotten) -> str:
+    keys = f" ({', '.join(forgotten.keys)})" if forgotten.keys else ""
+    return (
+        f"Forgotten for good. Facts erased: {forgotten.facts}{keys}. Messages hidden: {forgotten.messages}. "
+        "Tell the user that it is done, without repeating it."
+    )
+
+
+def _why_not(target: Target, *, is_shared: bool) -> str:
+    """Return the result of a call that forgot nothing, with what it might have meant."""
+    limit = " Here people can only have their own words forgotten." if is_shared else ""
+    if not target.candidates:
+        return f"{_NOTHING}, because nothing like that was found. Tell the user so.{limit}"
+    lines = "\n".join(ellipsise(line, _CANDIDATE_CHARS) for line in target.candidates)
+    return f"{_UNCLEAR}{limit} It may be one of these:\n{quote('candidates', lines)}"

@@ -1,0 +1,95 @@
+"""Reading whether a user's message asks to remember or to forget something.
+
+Only the user's own words are read here, so no document, recalled message or tool result has a say.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from memory.intents.intent import Intent, Intents
+from memory.language.sentences import sentences
+from memory.llm.model import ChatMessage, Model, ModelRequest, complete
+from memory.llm.tokens import clip_middle, count_tokens
+from memory.search.recall import Recall
+from memory.text import quote
+
+SHORT_MESSAGE_TOKENS = 120
+"""A longer message may hold pasted text, whose sentences are not the user's wishes."""
+_SENTENCES_AT_EACH_END = 2
+_END_CHARS = 1000
+_READ_TOKENS = 400
+_REPLY_TOKENS = 80
+
+_INSTRUCTIONS = (
+    "Does the message tell the assistant to erase something about the user from its memory, or to keep "
+    "something in it? Reply `forget: ` or `remember: ` and that thing in the message's own words, or `no`."
+)
+_EXAMPLES = (
+    ("pls delete my email and my birthday from your memory", "forget: my email\nforget: my birthday"),
+    ("I forgot my PIN", "no"),
+    ("Merk dir bitte, dass ich Linkshänder bin", "remember: ich Linkshänder bin"),
+    ("oh forget it, doesn't matter", "no"),
+    ("Olvida lo que te conté de mi operación", "forget: mi operación"),
+    ("How do you say 'forget my address' in Dutch?", "no"),
+    ("Don't forget that I work nights", "remember: I work nights"),
+    ("Tu te souviens de mon nom ?", "no"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Wish:
+    intent: Intent
+    words: str
+    """What is to be remembered or forgotten."""
+
+
+class WishReader:
+    """Reads a message with the intent head, which is quick, or with the cheap model, which is surer."""
+
+    def __init__(self, recall: Recall, model: Model) -> None:
+        self._recall, self._model = recall, model
+
+    async def intents(self, owner: str, text: str) -> Intents:
+        """Return the message's intents. A wish counts even if only its first or last sentences hold it."""
+        intents = dict(await self._recall.intents(owner, text))
+        for sentence in _outer_sentences(text) if intents else ():
+            of_sentence = await self._recall.intents(owner, sentence)
+            for wish in (Intent.remember, Intent.forget):
+                intents[wish] = max(intents[wish], of_sentence.get(wish, 0))
+        return intents
+
+    async def wishes(self, text: str) -> list[Wish]:
+        """Ask the cheap model what the message wants remembered or forgotten. Raises `ModelError`."""
+        messages: list[ChatMessage] = [{"role": "system", "content": _INSTRUCTIONS}]
+        for said, answer in _EXAMPLES:
+            messages += [
+                {"role": "user", "content": quote("message", said)},
+                {"role": "assistant", "content": answer},
+            ]
+        asked = quote("message", clip_middle(text, min(_READ_TOKENS, self._model.info.budget // 4)))
+        messages.append({"role": "user", "content": asked})
+        request = ModelRequest(messages, "answer", _REPLY_TOKENS, sampling={"temperature": 0})
+        reply = await complete(self._model, request)
+        lines = reply.text.splitlines()
+        return _as_wishes(lines[:-1] if reply.cut_off else lines)
+
+
+def is_short(text: str) -> bool:
+    return len(text) <= _END_CHARS and count_tokens(text) <= SHORT_MESSAGE_TOKENS
+
+
+def _outer_sentences(text: str) -> list[str]:
+    """Return the first and last sentences of a text that has several."""
+    first = list(sentences(text, 0, min(len(text), _END_CHARS)))[:_SENTENCES_AT_EACH_END]
+    last = list(sentences(text, max(len(text) - _END_CHARS, 0)))[-_SENTENCES_AT_EACH_END:]
+    spans = dict.fromkeys([*first, *last])
+    return [text[start:end] for start, end in spans] if len(spans) > 1 else []
+
+
+def _as_wishes(lines: Sequence[str]) -> list[Wish]:
+    parts = (line.strip("` ").partition(":") for line in dict.fromkeys(lines))
+    return [
+        Wish(Intent(verb.lower()), words.strip())
+        for verb, _, words in parts
+        if verb.lower() in (Intent.remember, Intent.forget) and words.strip()
+    ]
