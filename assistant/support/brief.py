@@ -17,6 +17,7 @@ from memory.llm.structured import ask_json, task_request
 from memory.llm.tokens import clip_middle, count_tokens
 from memory.messages.log import require_conversation
 from memory.packing import fill
+from memory.prompt.days import day_label
 from memory.store.database import Database
 from memory.store.owners import find_owner
 from memory.store.tables import Message, Summary
@@ -92,7 +93,10 @@ async def _write_points(model: Model, sources: Sequence[Source]) -> Json:
     open point.
     """
     room = model.info.budget - _PROMPT_TOKENS
-    lines = [f"[{number}] {_transcript_line(source, room // 8)}" for number, source in enumerate(sources)]
+    lines = [
+        f"[{number}] {_days(source)} {_transcript_line(source, room // 8)}"
+        for number, source in enumerate(sources)
+    ]
     newest_first = fill(reversed(lines), lambda line: count_tokens(line) + 4, room)
     earlier = [{"text": each.text} | _cite([each]) for each in sources if isinstance(each, Summary)]
     if not lines:
@@ -119,6 +123,13 @@ async def _write_points(model: Model, sources: Sequence[Source]) -> Json:
 
 def _text(source: Source) -> str:
     return (source.text or "") if isinstance(source, Summary) else source.remembered_text
+
+
+def _days(source: Source) -> str:
+    """Return the user's day, without which a "tomorrow" in the source would mislead the agent."""
+    if isinstance(source, Summary):
+        return day_label(source.local_start, source.local_end)
+    return day_label(source.local_time)
 
 
 def _transcript_line(source: Source, max_tokens: int) -> str:

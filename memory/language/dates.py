@@ -1,148 +1,115 @@
-"""The periods that a text names, in English or Chinese, resolved against the time that it was written."""
+"""The periods that a text names, resolved against the time that it was written, on the writer's clock."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
 
-from memory.language.chinese import to_simplified
-from memory.language.numbers import ENGLISH_NUMERAL, SMALL_CHINESE_NUMERAL, chinese_numeral, numeral_value
+from memory.language.date_phrases import DatePhrase, PhraseFinder, on_calendar
+from memory.language.date_words import tokens_of, vocabulary
+from memory.language.periods import Period
 
-Period = tuple[date, date]
-"""From the first day up to, but without, the second."""
-
-_YEARS_BACK = 10
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_UNITS = {"天": "day", "周": "week", "星期": "week", "礼拜": "week", "月": "month", "年": "year"}
-_NAMED = {"today": ("day", 0), "yesterday": ("day", 1), "last night": ("day", 1), "this morning": ("day", 0)}
-_NAMED |= {"今天": ("day", 0), "昨天": ("day", 1), "昨晚": ("day", 1), "前天": ("day", 2)}
-_NAMED |= {"今年": ("year", 0), "去年": ("year", 1), "前年": ("year", 2)}
-
-_MONTH = (
-    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
-)
-_CHINESE_MONTH = "|".join(map(chinese_numeral, range(12, 0, -1)))
-_COUNT = rf"(?P<count>\b(?:\d{{1,3}}|a|{ENGLISH_NUMERAL})|{SMALL_CHINESE_NUMERAL})"
-_YEAR = r"(?P<year>(?:19|20)\d\d)"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
-_UNIT = rf"(?P<unit>day|week|month|year|{'|'.join(_UNITS)})"
-# The most specific come first, and what one has matched is hidden from the rest.
-_CALENDAR = [
-    re.compile(pattern, re.ASCII)
-    for pattern in (
-        rf"\b{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}",
-        rf"\b(?P<day>\d\d?)\.(?P<month>\d\d?)\.{_YEAR}\b",
-        rf"\b(?P<day>1[3-9]|[23]\d)/(?P<month>\d\d?)/{_YEAR}\b",
-        rf"\b(?P<month>\d\d?)/(?P<day>\d\d?)/{_YEAR}\b",
-        rf"(?:{_YEAR} ?年|(?P<back>[今去前]年))? ?(?P<month>\d\d?|{_CHINESE_MONTH}) ?月"
-        r"(?: ?(?P<day>\d\d?) ?[日号])?",
-        rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
-        rf"\b{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?",
-        rf"\b{_MONTH},? (?:of )?(?:{_YEAR}|(?P<back>(?:last|this) year))",
-        rf"\b(?:(?P<last>last)|in|of|during|this|early|late|mid|since|from)[ -]{_MONTH}",
-        rf"(?<![-\w]){_YEAR}(?![-\w])",
-    )
-]
-_RELATIVE = [
-    re.compile(pattern, re.ASCII)
-    for pattern in (
-        rf"{_COUNT} ?个?{_UNIT}(?:s? ago\b|[以之]?前)",
-        rf"(?P<which>\b(?:last|this|past) |上上|上|这|本)个?{_UNIT}(?:end)?(?![a-z])",
-        rf"\b(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})",
-        rf"(?P<named>{'|'.join(_NAMED)})",
-    )
-]
-
-
-_ANY_HINT = re.compile(rf"\d|day|last|this|past|ago|{'|'.join(_MONTHS)}|[年月天周期拜晚]")
+_GAP_CHARS = 16
+_RANGE_MARK = re.compile(r"[-–—~〜/]+|\.{2,3}")
 
 
 def periods_in(folded: str, now: datetime) -> list[tuple[float, float]]:
-    """Return the periods that a text names, as pairs of UTC timestamps.
+    """Return the periods that a question asks about, as pairs of timestamps. Days begin in the zone of `now`.
 
-    A date without a year stands for that date in each recent year.
+    A date without a year stands for that date in each recent year. "Tomorrow" and the like are left out,
+    since nothing has been said then.
     """
-    folded = to_simplified(folded)
-    if not _ANY_HINT.search(folded):
-        return []
-    today = now.astimezone(UTC).date()
-    periods: list[Period] = []
-    for patterns, resolve in ((_CALENDAR, _resolve_date), (_RELATIVE, _resolve_relative)):
-        for pattern in patterns:
-            for match in pattern.finditer(folded):
-                with suppress(ValueError):  # "February 30" names no period.
-                    periods += resolve(match.groupdict(), today)
-                folded = folded.replace(match[0], " ")
-    return [(_timestamp(start), _timestamp(end)) for start, end in periods]
+    today = now.date()
+    phrases = _joined(folded, _phrases(folded, today), _as_range)
+    periods = [
+        period
+        for phrase in phrases
+        if not phrase.is_doubtful
+        for period in _periods_of(phrase, folded, today)
+        if not (phrase.is_relative and period.start > today)
+    ]
+    return [(_midnight(start, now), _midnight(end, now)) for start, end in dict.fromkeys(periods)]
 
 
 def spell_out(folded: str, written_at: datetime) -> list[str]:
-    """Return what words such as "yesterday" stood for, as in `yesterday = 2024-03-01`."""
-    today = written_at.astimezone(UTC).date()
-    simplified = to_simplified(folded)
-    # "On Friday" can as well lie ahead.
-    matches = (each for pattern in _RELATIVE for each in pattern.finditer(simplified) if each[0][:3] != "on ")
-    meanings: dict[str, Period] = {}
-    for match in matches:
-        with suppress(ValueError, OverflowError):  # "999 years ago" may lie before the calendar starts.
-            [meanings[folded[match.start() : match.end()]]] = _resolve_relative(match.groupdict(), today)
-    return [f"{words} = {_format_period(*period)}" for words, period in meanings.items()]
+    """Return what words such as "yesterday" stood for, as in `yesterday = 2024-03-01`.
+
+    `written_at` is on the writer's clock.
+    """
+    meanings = {
+        folded[phrase.start : phrase.end]: " or ".join(map(str, phrase.periods))
+        for phrase in _phrases(folded, written_at.date())
+        if phrase.is_relative and phrase.periods and not phrase.is_doubtful
+    }
+    return [f"{words} = {meaning}" for words, meaning in meanings.items()]
 
 
-def _format_period(start: date, end: date) -> str:
-    for period, form in (("day", "%Y-%m-%d"), ("month", "%Y-%m"), ("year", "%Y")):
-        if _calendar_period(start, period, 0) == (start, end):
-            return f"{start:{form}}"
-    return f"{start} to {end - timedelta(1)}"
+def _phrases(folded: str, today: date) -> list[DatePhrase]:
+    return _joined(folded, PhraseFinder(folded, today).phrases(), _as_one_date)
 
 
-def _resolve_date(parts: dict[str, str], today: date) -> Iterator[Period]:
-    if not (name := parts.get("month")):
-        yield _calendar_period(date(int(parts["year"]), 1, 1), "year", 0)
-        return
-    month = _MONTHS.index(name[:3]) + 1 if name[:3] in _MONTHS else _number(name)
-    if parts.get("year"):
-        years = [int(parts["year"])]
-    elif back := parts.get("back"):
-        years = [today.year - {"last year": 1, "去年": 1, "前年": 2}.get(back, 0)]
-    elif parts.get("last"):
-        years = [today.year - (month >= today.month)]
-    else:
-        years = list(range(today.year - _YEARS_BACK, today.year + 1))
-    for year in years:
-        yield _calendar_period(
-            date(year, month, int(parts.get("day") or 1)), "day" if parts.get("day") else "month", 0
-        )
+def _joined(
+    folded: str,
+    phrases: Sequence[DatePhrase],
+    join: Callable[[str, DatePhrase, DatePhrase], DatePhrase | None],
+) -> list[DatePhrase]:
+    """Replace each two neighbours by what `join` makes of them, if anything."""
+    joined: list[DatePhrase] = []
+    for phrase in phrases:
+        is_near = joined and phrase.start - joined[-1].end <= _GAP_CHARS
+        if is_near and (both := join(folded, joined[-1], phrase)):
+            joined[-1] = replace(both, start=joined[-1].start, end=phrase.end, is_doubtful=False)
+        else:
+            joined.append(phrase)
+    return joined
 
 
-def _resolve_relative(parts: dict[str, str], today: date) -> Iterator[Period]:
-    if name := parts.get("named"):
-        yield _calendar_period(today, *_NAMED[name])
-    elif name := parts.get("weekday"):
-        yield _calendar_period(today, "day", (today.weekday() - _WEEKDAYS.index(name)) % 7 or 7)
-    else:
-        which = parts.get("which", "").strip()
-        back = {"last": 1, "past": 1, "上": 1, "上上": 2}.get(which, 0) if which else _number(parts["count"])
-        start, end = _calendar_period(today, _UNITS.get(parts["unit"], parts["unit"]), back)
-        yield start, today + timedelta(1) if which == "past" else end
+def _as_one_date(folded: str, first: DatePhrase, second: DatePhrase) -> DatePhrase | None:
+    """Join a date to its year, as in "May last year", or a weekday to its week."""
+    gap, _ = tokens_of(folded[first.end : second.start])
+    if not vocabulary().traits["link"].issuperset(gap):
+        return None
+    for part, whole in ((first, second), (second, first)):
+        if len(whole.periods) != 1 or whole.is_doubtful:
+            continue
+        start = whole.periods[0].start
+        # "In 2023, may I ask"
+        if part.month_and_day and whole.unit == "year" and not (part is second and part.is_doubtful):
+            return replace(on_calendar(*part.month_and_day, [start.year]), month_and_day=None)
+        if part.weekday is not None and whole.unit == "week" and "," not in gap:
+            return DatePhrase("day", [Period.around(start, "day", part.weekday)], is_relative=True)
+    return None
 
 
-def _calendar_period(day: date, unit: str, back: int) -> Period:
-    """Return the day, week, month or year that lies `back` of them before the one that holds `day`."""
-    if unit in ("day", "week"):
-        length, into = (1, 0) if unit == "day" else (7, day.weekday())
-        start = day - timedelta(into + back * length)
-        return start, start + timedelta(length)
-    length = 1 if unit == "month" else 12
-    first = ((day.year * 12 + day.month - 1) // length - back) * length
-    return date(first // 12, first % 12 + 1, 1), date((first + length) // 12, (first + length) % 12 + 1, 1)
+def _as_range(folded: str, first: DatePhrase, second: DatePhrase) -> DatePhrase | None:
+    """Join two dates that have a dash or one word between them, unless that word is "and" or "or"."""
+    gap = folded[first.end : second.start].strip()
+    words, traits = tokens_of(gap)[0], vocabulary().traits
+    is_between = _word_before(first, folded) in traits["between"]
+    is_linked = len(words) == 1 and gap.isalpha() and (is_between or words[0] not in traits["conjunction"])
+    is_on_calendar = not any(each.is_relative or each.weekday is not None for each in (first, second))
+    are_alike = first.unit == second.unit or (is_on_calendar and "year" not in (first.unit, second.unit))
+    is_doubtful = first.is_doubtful or (second.is_doubtful and not is_between)
+    if is_doubtful or not are_alike or not (is_linked or _RANGE_MARK.fullmatch(gap)):
+        return None
+    # An end without a year takes the one that makes the range shortest.
+    ranges = [Period(a.start, b.end) for a in first.periods for b in second.periods if a.start < b.start]
+    shortest = min((end - start for start, end in ranges), default=timedelta())
+    kept = [each for each in ranges if each.end - each.start <= shortest + timedelta(1)]
+    return DatePhrase("days", kept) if kept else None
 
 
-def _number(word: str) -> int:
-    return 1 if word == "a" else numeral_value(word)
+def _periods_of(phrase: DatePhrase, folded: str, today: date) -> Sequence[Period]:
+    """Return a phrase's periods. After "since", that is the one from its latest start up to today."""
+    begun = [period.start for period in phrase.periods if period.start <= today]
+    if begun and _word_before(phrase, folded) in vocabulary().traits["since"]:
+        return [Period(begun[-1], today + timedelta(1))]
+    return phrase.periods
 
 
-def _timestamp(day: date) -> float:
-    return datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()
+def _word_before(phrase: DatePhrase, folded: str) -> str:
+    return "".join(folded[max(phrase.start - _GAP_CHARS, 0) : phrase.start].split()[-1:])
+
+
+def _midnight(day: date, clock: datetime) -> float:
+    return datetime.combine(day, time(), clock.tzinfo).timestamp()

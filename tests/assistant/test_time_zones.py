@@ -1,12 +1,23 @@
 """Days are the user's days, whichever way a message comes in."""
 
+import json
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
+from assistant.client import Client
 from assistant.settings import load_settings
 from memory.errors import InvalidInput
 from tests.support import sqlite_only
+from tests.support.server import KEY
 
+# At any moment, one of these is on another day than UTC, and they are never on the same one.
+EAST, WEST = "+14:00", "-12:00"
 MESSAGES = "/v1/conversations/c/messages"
+
+
+def today_is(hours):
+    return f"Today is {datetime.now(UTC) + timedelta(hours=hours):%A, %Y-%m-%d}"
 
 
 def said(id, created_at, role="user", text="Hello"):
@@ -15,6 +26,10 @@ def said(id, created_at, role="user", text="Hello"):
 
 async def offsets(server, conversation="c", owner="ada"):
     return [message["utc_offset"] for message in await server.messages(conversation, owner)]
+
+
+async def preview(server, owner="ada", text="Hi", **fields):
+    return json.dumps(await server.post("/v1/conversations/new/context", owner, text=text, **fields))
 
 
 async def test_a_message_without_a_zone_takes_the_users_last_one_or_else_the_setting(start_server):
@@ -52,6 +67,26 @@ async def test_a_named_zone_follows_its_clocks_and_older_history_does_not_replac
 
 
 @sqlite_only
+async def test_today_is_the_users_today_in_every_interface(server, model):
+    await server.post(MESSAGES, messages=[said("1", f"2026-01-10T18:30:00{WEST}")])
+    assert today_is(-12) in await preview(server)
+    assert today_is(14) in await preview(server, time_zone=EAST)
+    assert today_is(0) in await preview(server, "grace")
+    await server.say("What day is it?", "another")
+    assert today_is(-12) in json.dumps(model.requests[-1])
+
+    chat = {"model": "any", "messages": [{"role": "user", "content": "And now?"}]}
+    headers = {"X-Conversation-Id": "openai", "X-Time-Zone": EAST}
+    (await server.http.post("/v1/chat/completions", json=chat, headers=headers)).raise_for_status()
+    assert today_is(14) in json.dumps(model.requests[-1])
+
+    async with Client(server.url, KEY, "ada", time_zone=WEST) as client:
+        await client.ask("python", "And now?")
+        await client.import_messages("python", [said("1", None)])
+    assert await offsets(server, "python") == [-720] * 3
+
+
+@sqlite_only
 async def test_a_bad_zone_is_refused_with_its_field(server):
     async with server.socket() as socket:
         for zone in ("Mars/Olympus", "America", "../etc/passwd", "+24:00", "zone.tab", "a/" * 500, "\0", "é"):
@@ -63,3 +98,12 @@ async def test_a_bad_zone_is_refused_with_its_field(server):
     assert refused.status_code == 400 and refused.json()["error"]["message"].startswith("X-Time-Zone: ")
     with pytest.raises(InvalidInput, match="time_zone"):
         load_settings(time_zone="Pacific")
+
+
+@sqlite_only
+async def test_an_evening_in_california_keeps_its_day_in_a_later_prompt(server):
+    promise = said("2", "2026-01-11T02:31:00Z", "assistant", "Le llamo mañana a las 9.")
+    await server.post(MESSAGES, messages=[said("1", "2026-01-10T18:30:00-08:00"), promise])
+    prompt = json.dumps(await server.post("/v1/conversations/c/context", text="¿Y la llamada?"))
+    assert "[Sat 2026-01-10]" in prompt and "manana = 2026-01-11" in prompt
+    assert "2026-01-12" not in prompt

@@ -1,0 +1,1 @@
+"""Reading dates: making the vocabulary, and measuring what it finds."""
