@@ -15,7 +15,7 @@ from memory.speakers import defuse_memory_tags, user_label
 from memory.store.tables import WHOLE, Conversation, Message, Role, local_time, mask, shorten_name
 from memory.text import quote
 
-LABEL_TOKENS = 14
+LABEL_TOKENS = 12
 """About what a line takes beyond its message's text."""
 FRAME_TOKENS = 8
 """What `quoted` adds to its lines."""

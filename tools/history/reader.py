@@ -17,7 +17,7 @@ from tools.answers.steps.mapping import chunk_tokens
 from tools.answers.steps.writing import compact
 from tools.history.erasure import READ_HISTORY
 from tools.history.findings import finding_prompt_for, plan_findings, plan_small_model_findings
-from tools.history.lines import LINE_COLUMNS, lines_of, quoted
+from tools.history.lines import LABEL_TOKENS, LINE_COLUMNS, lines_of, quoted
 from tools.history.results import HistoryResults, require_unchanged, tokens_read_before
 from tools.history.scope import HistoryScope
 from tools.history.summary import plan_summary
@@ -57,7 +57,8 @@ class WholeHistoryReader:
         limit = math.inf if ceiling is None else ceiling
         run = self._answerer.start(scope.owner, question, route_for("count"), [], context.report, limit)
         run = replace(run, results=HistoryResults(self._database, scope.owner))
-        _, tokens = await self._database.read(scope.measure)
+        messages, text_tokens = await self._database.read(scope.measure)
+        tokens = text_tokens + messages * LABEL_TOKENS
         if tokens > MAX_READ_TOKENS:
             raise TooLarge(f"At most {MAX_READ_TOKENS:,} tokens can be read at once. Name a period.")
         whole = await self._as_it_is(scope, context.max_tokens) if tokens <= 2 * context.max_tokens else None
@@ -66,12 +67,12 @@ class WholeHistoryReader:
 
         is_small = run.cheap.info.is_small
         if not is_small:
-            await self._refuse_early(run, tokens)
+            await self._refuse_early(run, text_tokens, tokens)
         task = await read_task(run, kind)
         if whole and task.kind != "count":
             return _described(whole, run, task.kind, Estimate(), coverage=1)
         if is_small and task.kind == "summary":
-            await self._refuse_early(run, tokens)
+            await self._refuse_early(run, text_tokens, tokens)
         if task.subject == UNNAMED:
             topic = await self._database.read(_latest_topic, scope, context.conversation)
             run = replace(run, question=f"{question}\n(Said just before: {topic})")
@@ -100,10 +101,11 @@ class WholeHistoryReader:
 
         return await self._database.read(show)
 
-    async def _refuse_early(self, run: Run, tokens: int) -> None:
+    async def _refuse_early(self, run: Run, text_tokens: int, tokens: int) -> None:
         """Raise `ConfirmationRequired` if the history's length alone shows that it costs too much to read.
 
-        The estimate in it errs on the high side, so that a caller who accepts it is not refused again.
+        It decides by the least that is left to read: `text_tokens`, which leaves out the labels. The estimate
+        that it reports errs on the high side, so that a caller who accepts it is not refused again.
         """
 
         def estimate(tokens: int) -> Estimate:
@@ -112,7 +114,7 @@ class WholeHistoryReader:
             sent = tokens + calls * prompt.request("").count_tokens()
             return Estimate.of(run.cheap, sent, int(sent * MAP_OUTPUT_SHARE), calls)
 
-        unread = max(tokens - await self._database.read(tokens_read_before, run.owner), 0)
+        unread = max(text_tokens - await self._database.read(tokens_read_before, run.owner), 0)
         if estimate(unread).cost > run.account.ceiling:
             run.account.approve(estimate(int(tokens * _EARLY_MARGIN)))
 

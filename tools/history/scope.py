@@ -14,7 +14,6 @@ from memory.search.index.messages import SEARCHABLE
 from memory.search.passages import RecalledPassage
 from memory.search.recall import Recall
 from memory.store.tables import IS_LIVE, Conversation, Message, Owner
-from tools.history.lines import LABEL_TOKENS
 
 _MAX_PERIOD_CHARS = 100
 
@@ -49,10 +48,10 @@ class HistoryScope:
         return and_(*conditions)
 
     def measure(self, session: Session) -> tuple[int, int]:
-        """Return how many messages it has, and about how many tokens their lines take. It reads no text."""
+        """Return how many messages it has, and the tokens of their texts. It reads no text."""
         totals = select(func.count(), func.coalesce(func.sum(Message.tokens), 0)).where(self.condition)
         messages, tokens = session.exec(totals).one()
-        return messages, int(tokens) + messages * LABEL_TOKENS
+        return messages, int(tokens)
 
     async def search(self, recall: Recall, query: str, max_tokens: int) -> list[RecalledPassage]:
         """Return the passages of its messages that best match `query`, best first."""

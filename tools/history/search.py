@@ -28,7 +28,7 @@ def show_matches(
     shown: list[MessageLine] = []
     for hit in hits:
         neighbours = (line.clipped(longest) for line in _neighbours(session, scope, hit, around))
-        best = hit if shown else hit.clipped(room - LABEL_TOKENS)
+        best = hit if shown else hit.clipped(room - hit.clipped(0).tokens)
         for line in (best, *neighbours):
             if any(_overlap(line, other) for other in shown):
                 continue
@@ -50,7 +50,7 @@ def show_period(session: Session, scope: HistoryScope, max_tokens: int) -> ToolR
     earliest = LINE_COLUMNS.where(scope.condition).order_by(col(Message.created_at), col(Message.pk))
     rows = session.connection().execute(earliest.limit(max(room, 0) // LABEL_TOKENS * 2 + 1)).all()
     lines = lines_of(rows)
-    longest = room if tokens <= room else max(room // _LONGEST_SHARE, 1)
+    longest = room if tokens + total * LABEL_TOKENS <= room else max(room // _LONGEST_SHARE, 1)
     shown = []
     for line in lines:
         if (room := room - (part := line.clipped(longest)).tokens) < 0:
