@@ -26,7 +26,7 @@ from memory.derived.summaries import outdate_summaries
 from memory.errors import Conflict, InvalidInput, RateLimited, StaleWork, StorageError, ThreadkeepError
 from memory.key_info.secret_marking import mark_secrets
 from memory.llm.tokens import count_tokens
-from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_reply
+from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_message, find_reply
 from memory.prompt.history import History
 from memory.prompt.tool_rounds import drop_carried_details
 from memory.store import leases
@@ -292,7 +292,8 @@ class Replies:
         conversation = session.get_one(Conversation, work.conversation_pk)
         question = session.merge(history.question, load=False)  # A copy, since a rollback would expire it.
         question.status = "failed" if failure else "complete"
-        for call in (session.get_one(Message, call.pk) for call in history.calls):
+        # By id, since a call gets a new key with its result, even if the turn is stopped just then.
+        for call in filter(None, (find_message(session, conversation, call.id) for call in history.calls)):
             drop_carried_details(call)
             if call.status == "pending":
                 call.status, call.text, call.tokens = "cancelled", INTERRUPTED, count_tokens(INTERRUPTED)

@@ -11,6 +11,7 @@ from memory.llm.tokens import clip_middle
 from memory.prompt.history import History
 from tools.chat.memory_edits import unclear_request
 from tools.chat.wishes import Wish, WishReader, is_short
+from tools.history.history_tools import agreed_call
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,12 @@ class ToolRouter:
         return (
             [Wish(Intent.remember, text)] if is_note and intents.get(Intent.remember, 0) >= _CERTAIN else []
         )
+
+
+def agreed_calls(history: History) -> list[ToolCall]:
+    """Return the last turn's call again, if it stopped for its cost and the question agrees to that."""
+    call = agreed_call(history.question, history.recent)
+    return [ToolCall("", call.name or "", (call.details or {})["arguments"])] if call else []
 
 
 def _call(name: str, **arguments: str) -> ToolCall:

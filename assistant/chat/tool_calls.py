@@ -121,11 +121,13 @@ class ToolCalls:
     async def _save(self, history: History, call: Message, lease: Lease, *, unchanged: bool) -> None:
         """Write the call to its row. With `unchanged`, raise `StaleWork` if the owner erased anything."""
 
-        def store(session: Session) -> None:
+        def store(session: Session) -> int:
             relock_owner(session, history.owner, unchanged=unchanged)
-            _update(session, call, lease, call.model_dump(include={"text", "tokens", "status", "details"}))
+            columns = call.model_dump(include={"text", "tokens", "status", "details"})
+            row = _update(session, call, lease, columns)
+            return (row if row.status == "pending" else _with_new_key(session, row)).pk
 
-        await self._database.write(store)
+        call.pk = await self._database.write(store)
 
 
 def _conclude(call: Message, lease: Lease, session: Session, result: str) -> None:
@@ -147,8 +149,8 @@ def _after_erasing(call: Message, result: str) -> Json:
     }
 
 
-def _update(session: Session, call: Message, lease: Lease, columns: Json) -> None:
-    """Change a call's row. Needs the owner's lock."""
+def _update(session: Session, call: Message, lease: Lease, columns: Json) -> Message:
+    """Change a call's row, and return it. Needs the owner's lock."""
     lease.verify(session)
     if (row := session.get(Message, call.pk)) is None:
         raise StaleWork("The message that led to this call has been deleted.")
@@ -157,6 +159,20 @@ def _update(session: Session, call: Message, lease: Lease, columns: Json) -> Non
     conversation = session.get_one(Conversation, call.conversation_pk)
     conversation.verbatim_tokens += columns["tokens"]
     conversation.total_tokens += columns["tokens"]
+    return row
+
+
+def _with_new_key(session: Session, call: Message) -> Message:
+    """Replace a finished call's row with a copy under the next key.
+
+    The index and erasure read messages in the order of their keys, and may have passed the pending call.
+    """
+    copy = Message(**call.model_dump(exclude={"pk"}))
+    session.delete(call)
+    session.flush()
+    session.add(copy)
+    session.flush()
+    return copy
 
 
 async def _call_tool(tool: Tool, context: ToolContext, arguments: str) -> ToolResult:

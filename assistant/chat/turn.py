@@ -8,7 +8,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from assistant import limits
-from assistant.chat.routing import ToolRouter
+from assistant.chat.routing import ToolRouter, agreed_calls
 from assistant.chat.tool_calls import ToolCalls
 from assistant.delivery.events import Delta, ToolActivity
 from memory.conversation import ConversationManager
@@ -155,11 +155,17 @@ class Assistant:
         )
 
     async def _route(self, history: History, lease: Lease) -> None:
-        """Record the calls that the question asks for, if the model is not offered the memory tools."""
-        if history.calls or self._offers_memory_tools(history, self.conversations.budget):
+        """Record the calls that the question asks for, if the model is not offered the memory tools.
+
+        A call whose cost the user has just agreed to is made again for any model.
+        """
+        if history.calls:
             return
+        calls = agreed_calls(history)
+        if not (calls or self._offers_memory_tools(history, self.conversations.budget)):
+            calls = await self.router.calls_for(history)
         names = [tool.name for tool in self._own_memory_tools]
-        if calls := [call for call in await self.router.calls_for(history) if call.name in names]:
+        if calls := [call for call in calls if call.name in names]:
             await self.tool_calls.record_routed(history, calls, lease)
 
     async def _run_calls(

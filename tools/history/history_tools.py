@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from memory.errors import InvalidInput
 from memory.language.dates import periods_in
 from memory.language.terms import fold
 from memory.llm.tokens import clip
-from memory.messages.log import AWAITS_REPLY, MessageLog, find_conversation, require_conversation
+from memory.messages.log import MessageLog, require_conversation
 from memory.search.recall import Recall
 from memory.store.owners import find_owner
-from memory.store.tables import IS_LIVE, Message, Owner
+from memory.store.tables import Message, Owner
 from memory.text import clean
 from tools.answers.answerer import Answerer
 from tools.answers.estimates import NOT_RUN, ConfirmationRequired
@@ -76,7 +76,8 @@ class HistoryTools:
             return await self._reader.read(context, scope, question, kind, context.max_cost)
         # The ceiling is the whole turn's.
         ceiling: float | None = max(self._answerer.max_cost - context.spent, 0)
-        if agreed := await self._database.read(_agreed_call_in_progress, context):
+        if (turn := context.turn) and turn.is_routed and (agreed := agreed_call(turn.question, turn.recent)):
+            # The user agreed to the cost of what there was to read then.
             scope, ceiling = replace(scope, through=agreed.pk), None
         try:
             return await self._reader.read(context, scope, question, kind, ceiling)
@@ -102,32 +103,12 @@ class HistoryTools:
 def agreed_call(question: Message, recent: Sequence[Message]) -> Message | None:
     """Return the last turn's call of `read_history`, if it stopped for its cost and `question` agrees to it.
 
-    Made again with the same arguments, that call may pass the ceiling.
+    The server then makes that call again, and it may pass the ceiling. A model's own call never may.
     """
     refused = (
         call
         for call in reversed(recent)
         if call.turn == recent[-1].turn and (call.role, call.name) == ("tool", READ_HISTORY)
-        if not call.hidden and call.text.startswith(NOT_RUN)
+        if "arguments" in (call.details or {}) and not call.hidden and call.text.startswith(NOT_RUN)
     )
     return next(refused, None) if agrees(question.visible_text) else None
-
-
-def _agreed_call_in_progress(session: Session, context: ToolContext) -> Message | None:
-    """Return the call that the user has just agreed to, if the call that is running repeats it."""
-    if not (conversation := find_conversation(session, context.owner, context.conversation)):
-        return None
-    live = select(Message).where(Message.conversation_pk == conversation.pk, IS_LIVE)
-    if not (question := session.exec(live.where(AWAITS_REPLY).order_by(col(Message.seq))).first()):
-        return None
-    newest_first = live.where(Message.turn <= question.turn).order_by(
-        col(Message.turn).desc(), col(Message.seq).desc()
-    )
-    rows = session.exec(newest_first.limit(100)).all()[::-1]
-    agreed = agreed_call(question, [row for row in rows if row.turn < question.turn])
-    running = next((row for row in rows if row.role == "tool" and row.status == "pending"), None)
-    return agreed if agreed and running and _arguments(agreed) == _arguments(running) else None
-
-
-def _arguments(call: Message) -> object:
-    return (call.details or {}).get("arguments")

@@ -26,9 +26,22 @@ from memory.store.tables import Message, Owner
 
 ROWS_AT_ONCE = 500
 
-# A tool's result is a copy of text from elsewhere, which must not outlive its source.
+BUILT_IN_TOOLS = (
+    "ask_for_a_person",
+    "forget",
+    "read_history",
+    "read_whole_document",
+    "remember",
+    "search_documents",
+    "search_memory",
+    "summarize_document",
+)
+"""Their results say nothing new: they copy text from elsewhere, which must not outlive its source."""
+_IS_OPERATORS_RESULT = (col(Message.status) == "complete") & func.coalesce(Message.name, "").not_in(
+    BUILT_IN_TOOLS
+)
 # An imported system message holds the operator's instructions.
-SEARCHABLE = (col(Message.role) != "tool") & (col(Message.role) != "system")
+SEARCHABLE = (col(Message.role) != "system") & ((col(Message.role) != "tool") | _IS_OPERATORS_RESULT)
 OF_OWNER_AFTER = (col(Message.owner_pk) == bindparam("owner_pk")) & (col(Message.pk) > bindparam("after"))
 _UP_TO = col(Message.pk) <= bindparam("through")
 NEWEST_KEY = (

@@ -203,7 +203,7 @@ async def test_keywords_work_at_once_and_vectors_follow_each_encoder(database, t
         database, await toy_encoder(tmp_path / "a", ["dog puppy", "cat kitten", "printer", "bus"])
     )
     await first.add(*FILLER, "Our dog barks.", "Our cat sleeps.", *FILLER[:3], "", index=False)
-    await first.add("A dog result", role="tool", index=False)
+    await first.add("A dog rule", role="system", index=False)
     assert await first.search("dog", 5) == ["Our dog barks."]
     assert await first.search("puppy") == []
 

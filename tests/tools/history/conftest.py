@@ -17,7 +17,7 @@ def reader(model):
 
 @pytest.fixture
 async def server(start_server, reader):
-    async with start_server(idle_seconds=3600) as server:
+    async with start_server(idle_seconds=3600, tool_calling=True) as server:
 
         async def talk(conversation, moment, *texts, owner="ada"):
             """Import an exchange in which the user speaks first, and return its ids."""
