@@ -113,7 +113,7 @@ class Service:
         self.documents = Documents(database, self.key_info, self.eraser.settle)
         self.finder = SectionFinder(database, encoder)
         self.answerer = Answerer(database, self.finder, models.main, models.cheap, settings.max_cost)
-        self.turn_documents = TurnDocuments(self.documents, self.finder, self.answerer)
+        self.turn_documents = TurnDocuments(self.documents, self.finder, self.answerer, self.recall)
         self.history_tools = HistoryTools(self.log, self.recall, self.answerer)
         wishes = WishReader(self.recall, models.cheap)
         targets = TargetFinder(database, self.key_info, self.recall, encoder)

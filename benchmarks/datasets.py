@@ -79,7 +79,7 @@ def locomo(data: Path) -> list[Chat]:
     return chats
 
 
-def beam(data: Path) -> list[Chat]:
+def beam(data: Path, unscored: Sequence[str] = _BEAM_UNSCORED) -> list[Chat]:
     """A user and an assistant that writes at length. Unscored kinds of question have no `messages`."""
     chats = []
     for folder in sorted((data / "beam").iterdir(), key=lambda folder: int(folder.name)):
@@ -88,7 +88,7 @@ def beam(data: Path) -> list[Chat]:
                 each["question"],
                 str(each.get("answer", "")),
                 kind,
-                () if kind in _BEAM_UNSCORED else tuple(dict.fromkeys(_leaves(each["source_chat_ids"]))),
+                () if kind in unscored else tuple(dict.fromkeys(_leaves(each["source_chat_ids"]))),
             )
             for kind, group in _read(folder / "probing_questions.json").items()
             for each in group

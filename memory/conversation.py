@@ -100,5 +100,4 @@ class ConversationManager:
         layout.add_sections(sections)
         recent = layout.add_recent()
         room = layout.room_for_recall
-        recalled = await self._recall.for_turn(history.owner, history.question, recent, room) if room else []
-        return layout.finish(recalled)
+        return layout.finish(await self._recall.for_turn(history.owner, history.question, recent, room))

@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.harness import print_table
 from benchmarks.memory.search.evidence import collections
 from benchmarks.tools.questions import scratch_documents, stand_in
+from memory.search.recall import Recall
 from memory.store.tables import Message, now
 from tests.support.reader import Reader
 from tools.answers.answerer import ignore_progress
@@ -75,7 +76,9 @@ async def main(options):
         await local.read("rfc", path.name, path.read_bytes())
         answerer = stand_in(local, Reader())
         answerer.max_cost = 0
-        turn_documents = TurnDocuments(local.documents, local.finder, answerer)
+        turn_documents = TurnDocuments(
+            local.documents, local.finder, answerer, Recall(answerer.database, None)
+        )
         for name in ("locomo", "beam", "banking77"):
             texts, errors = chat_messages(options, name), []
             for text in texts:

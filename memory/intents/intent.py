@@ -7,6 +7,10 @@ from pathlib import Path
 
 EXAMPLES = Path(__file__).with_name("examples.toml")
 
+_SURELY_SMALL_TALK = 0.55
+_MAYBE_A_FOLLOW_UP = 0.25
+_FOLLOW_UP_CHARS = 40
+
 
 class Intent(StrEnum):
     small_talk = auto()
@@ -27,6 +31,16 @@ class Intent(StrEnum):
 
 Intents = Mapping[Intent, float]
 """The probability of each intent. Empty if no encoder can read the message."""
+
+
+def is_small_talk(intents: Intents) -> bool:
+    """Return whether the message only greets, thanks or agrees. False if it could not be classified."""
+    return intents.get(Intent.small_talk, 0) >= _SURELY_SMALL_TALK
+
+
+def may_follow_up(text: str, intents: Intents) -> bool:
+    """Return whether the message may need the turn before it. Unless it was classified, any short one may."""
+    return intents[Intent.follow_up] >= _MAYBE_A_FOLLOW_UP if intents else len(text) <= _FOLLOW_UP_CHARS
 
 
 def read_examples(file: Path) -> dict[Intent, list[str]]:

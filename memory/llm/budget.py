@@ -35,8 +35,8 @@ class Budget:
 
     @property
     def recall(self) -> int:
-        """The most that recall takes, when there is room."""
-        return min(self.total // 2, 1500)
+        """The most that recall takes, when there is room. Only a wide question gets this much."""
+        return self.total * 60 // 100
 
     @property
     def recall_floor(self) -> int:

@@ -17,14 +17,13 @@ from memory.prompt.glimpses import Glimpse
 from memory.prompt.history import History
 from memory.prompt.tool_rounds import ToolRounds, show_rounds
 from memory.prompt.turns import DAY_LABEL_TOKENS, ShownTurns, newest_turns, show_message
+from memory.search.recall_block import RecallBlock
 from memory.store.tables import Message, Summary
 from memory.text import quote
 
 _TAG_TOKENS = 12
 _EARLIER = "earlier_conversations"
 _LEAST_ROOM = 100
-_BEST_HITS = 4
-"""Two hits and what later changed them. They stand nearest the question, where a model attends most."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,20 +118,21 @@ class PromptLayout:
 
     @property
     def room_for_recall(self) -> int:
-        return max(min(self.budget.recall, self._room) - _TAG_TOKENS, 0)
+        return max(min(self.budget.recall, self._room), 0)
 
-    def finish(self, recalled: Sequence[Passage]) -> Context:
-        """Add the recalled passages that fit, and return the whole prompt."""
+    def finish(self, recalled: RecallBlock) -> Context:
+        """Add what was recalled, which must fit `room_for_recall`, and return the whole prompt."""
         stable = alternating([self._system, *self._memory, *self._turns.messages])
         # Room for the longest closing was set aside at the start.
         closing = self._closing(self._has_shown_all)
         self._spent["message"] += count_tokens(closing)
-        recall = self._passage_block("recall", recalled, _BEST_HITS)
-        notes = self._meanwhile + recall + self._new_facts + self._sections + closing
+        if recalled.passages:
+            self._spend("recall", recalled.tokens)
+        notes = self._meanwhile + recalled.text + self._new_facts + self._sections + closing
         question = with_notes(notes, self._question.messages[0]["content"], apart=self._notes_apart)
         # A last message that got no reply is joined with the question, and so is not repeated as it is.
         repeated = len(stable) - (stable[-1]["role"] == "user")
-        sources = self._sources + [each.source for each in self._glimpses if each.source]
+        sources = self._sources + recalled.sources + [each.source for each in self._glimpses if each.source]
         return Context([*stable, *question], repeated, self._spent, sources, self._rounds, self._glimpses)
 
     def continuing(self, earlier: Context) -> Context | None:
@@ -165,11 +165,8 @@ class PromptLayout:
     def _quoted_block(self, part: str, lines: Iterable[str], limit: int) -> str:
         return _quoted(part, self._charge_lines(part, self._fitting(lines, limit)))
 
-    def _passage_block(self, part: str, passages: Sequence[Passage], last: int = 0) -> str:
-        """Spend budget on the passages that fit, record their sources, and return them as a block.
-
-        The first `last` passages go to the end, and the others lead up to them.
-        """
+    def _passage_block(self, part: str, passages: Sequence[Passage]) -> str:
+        """Spend budget on the passages that fit, record their sources, and return them as a block."""
         shown = fill(passages, lambda passage: passage.tokens, self._room - _TAG_TOKENS)
         lines = [passage.render() for passage in shown]
         if any("<" in line for line in lines):
@@ -178,7 +175,7 @@ class PromptLayout:
             # Quoting changes nothing here, so the text need not be counted again.
             self._spend(part, count_tokens(f"<{part}>\n</{part}>\n\n") + sum(each.tokens for each in shown))
         self._sources += [passage.source for passage in shown[: len(lines)]]
-        return _quoted(part, [*reversed(lines[last:]), *lines[:last]] if last else lines)
+        return _quoted(part, lines)
 
     def _glimpse_block(self, part: str, glimpses: Sequence[Glimpse], limit: int) -> str:
         """Spend budget on the glimpses that fit, record them, and return them as a block."""

@@ -4,6 +4,7 @@ import threading
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from huggingface_hub.constants import HF_ASSETS_CACHE
 
 from memory.intents.classifier import Classifier
@@ -26,15 +27,22 @@ class IntentReader:
         """Return the classifier. The first call on a machine fits it, which takes a few seconds."""
         with self._loading:
             if self._encoder and not self._classifier:
-                embed = partial(mean_vector, self._encoder)
+                embed = partial(message_vector, self._encoder)
                 self._classifier = Classifier(read_examples(EXAMPLES), embed, CLASSIFIERS)
             return self._classifier
 
     def read(self, text: str, encoder: Encodes) -> Intents:
         """Classify the text. `encoder` is the reader's own, or a cache in front of it."""
         classifier = self.load() if encoder.reads(text) else None
-        return classifier.probabilities(mean_vector(encoder, text)) if classifier else {}
+        return classifier.probabilities(message_vector(encoder, text)) if classifier else {}
 
 
-def mean_vector(encoder: Encodes, text: str) -> Floats:
-    return unit_length(encoder.encode(text)[0].sum(axis=0))
+def message_vector(encoder: Encodes, text: str) -> Floats:
+    """Return the mean of a text's token vectors, joined with how the first and the last differ from it.
+
+    The mean mostly gives the subject. The tokens that frame the text keep more of its form, such as whether
+    it asks or tells.
+    """
+    vectors, _ = encoder.encode(text)
+    mean = vectors.mean(axis=0)
+    return unit_length(unit_length(np.array([mean, vectors[0] - mean, vectors[-1] - mean])).ravel())

@@ -25,7 +25,6 @@ from memory.language.terms import (
     stems_of,
     terms_of,
     word_set,
-    words_of,
     written_words,
 )
 from memory.search.encoder import Encodes, Floats, Ints, unit_length
@@ -39,7 +38,6 @@ _CONTEXT_CHARS = 200
 _CONTEXT_WEIGHT = 0.5
 _QUOTED_WEIGHT = 2.0
 _FRAME_WEIGHT = 0.2
-_FOLLOW_UP_TERMS = 3
 _NAME_WORDS = 4
 
 _ASKING = frozenset(
@@ -52,9 +50,6 @@ _ASKING = frozenset(
 )
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _QUOTED = regex.compile(r'"([^"]{2,80})"|“([^”]{2,80})”|「([^」]{1,40})」')
-_WANTS_TIME = regex.compile(
-    r"\b(?:when|how long|(?:what|which) (?:date|day|time|month|year))\b|[何么]时|哪一?[年天]"
-)
 _WANTS_TOPIC = regex.compile(
     r"\b(?:summar|discuss|describe|explain|overview|why\b|think|opinion|talk"
     r"|(?:say|said|tell me) (?:about|on))|为什么|总结|介绍|讨论|聊"
@@ -66,17 +61,6 @@ _ASKS_ASSISTANT = regex.compile(
     r"|[你您](?:之前|以前|上次|刚才)?(?:给我|跟我)?(?:说|推荐|建议|提到|告诉|写)"
 )
 _FIRST_PERSON = regex.compile(r"\b(?:i|my|me|we|our)\b|我")
-_QUESTION = regex.compile(r"\?|\b(?:what|when|where|which|who|why|how)\b")
-_REQUEST = regex.compile(
-    r"\b(?:tell|remind|show|give|list|find|summari[sz]e|recap|explain|describe|write|draft)\b"
-    r"|[吗呢哪谁几]|什么|怎|多少|告诉|总结|列出|帮我"
-)
-_FULL_STOP = regex.compile(r"[.!](?!\S)|。")
-_REFERS_BACK = regex.compile(
-    r"^\W*(?:and|but|also|so|then|what about|how about)\b|^why\W*$"
-    r"|\b(?:it|its|that|those|these|them|they|their|he|she|his|her|there|one|ones|former|latter|else)\b"
-    r"|^那|[它他她]|[这那][个些]|呢\W*$"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +86,6 @@ class Query:
     names: Set[int]
     """Every short run of its words, to be compared with the names of speakers."""
     periods: Sequence[tuple[float, float]]
-    wants_time: bool
     wants_topic: bool
     asks_assistant: bool
     """Whether it asks about something that the assistant said."""
@@ -121,19 +104,6 @@ def encoded_part(text: str) -> str:
 def require_query(text: str) -> None:
     if not text.strip():
         raise InvalidInput("The query is empty.", code="empty_query")
-
-
-def is_remark(text: str) -> bool:
-    """Return whether the text is whole sentences that ask for nothing. Bare words may be a search."""
-    folded = to_simplified(fold(_ends(text, MAX_QUERY_CHARS)))
-    return bool(_FULL_STOP.search(folded)) and not (_QUESTION.search(folded) or _REQUEST.search(folded))
-
-
-def is_follow_up(text: str) -> bool:
-    """Return whether the text refers to what was just said, and is too short to be searched alone."""
-    folded = to_simplified(fold(_ends(text, MAX_QUERY_CHARS)))
-    size = sum(1 if stem.isascii() else 0.4 for stem in stems_of(words_of(folded)))
-    return size <= _FOLLOW_UP_TERMS and bool(_REFERS_BACK.search(folded))
 
 
 def read_query(text: str, encoder: Encodes | None, now: datetime, context: Sequence[str] = ()) -> Query:
@@ -175,7 +145,6 @@ def read_query(text: str, encoder: Encodes | None, now: datetime, context: Seque
             hashed(" ".join(spelled[at : at + n + 1])) for at in range(len(words)) for n in range(_NAME_WORDS)
         },
         periods=periods_in(folded, now),
-        wants_time=bool(_WANTS_TIME.search(simplified)),
         wants_topic=bool(_WANTS_TOPIC.search(simplified)),
         asks_assistant=bool(_ASKS_ASSISTANT.search(simplified)),
         first_person=bool(_FIRST_PERSON.search(simplified)),

@@ -4,16 +4,15 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from memory.errors import StaleWork
-from memory.intents.intent import Intents
-from memory.language.small_talk import is_small_talk
+from memory.intents.intent import Intent, Intents, is_small_talk, may_follow_up
 from memory.messages.log import AWAITS_REPLY, find_conversation
-from memory.passage import Passage
 from memory.search.encoder import Encoder
 from memory.search.index.cached_index import IndexCache
 from memory.search.index.corpus import Mask
@@ -22,19 +21,14 @@ from memory.search.index.message_units import ENCODED_TOKENS
 from memory.search.index.messages import CachedMessageIndex
 from memory.search.intent_reader import IntentReader
 from memory.search.passages import Collector, RecalledPassage
-from memory.search.query import (
-    Query,
-    encoded_part,
-    is_follow_up,
-    is_remark,
-    read_query,
-    require_query,
-)
-from memory.search.ranking.ranker import Ranking, merged, rank
+from memory.search.query import Query, encoded_part, read_query, require_query
+from memory.search.ranking.ranker import MIN_RELEVANCE, Effort, Ranking, merged, rank
 from memory.search.ranking.related_hits import latest_wordings, with_related_hits
 from memory.search.ranking.selection import distinct
+from memory.search.recall_block import RecallBlock, fit_block
 from memory.search.recent_encodings import RecentEncodings
 from memory.search.units import Flag
+from memory.search.width import effort_for, worth_recalling
 from memory.store.database import Database
 from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import find_owner
@@ -44,8 +38,9 @@ _WAITING = (
     select(Message.pk).join(Conversation).where(Conversation.owner_pk == bindparam("owner_pk"), AWAITS_REPLY)
 )
 _INDEX_DELAY_SECONDS = 1.0
-_TOKENS_FOR_A_REMARK = 500
-"""Recalled text is new in every prompt, so no cache pays for it. A message that asks nothing gets little."""
+_LIKELY_ABOUT_EVENTS = 0.4
+
+T = TypeVar("T")
 
 
 class Recall:
@@ -92,7 +87,7 @@ class Recall:
                 allowed &= ~index.units_of(session.exec(_WAITING, params={"owner_pk": index.owner_pk}).all())
             asked = read_query(query, self._encoder, now())
             ranking = _rank(session, index, asked, allowed, max_tokens)
-            return Collector(session, index.corpus.units, asked, ranking, labelled=False).fill(max_tokens)
+            return Collector(session, index.corpus.units, asked, ranking).fill(max_tokens)
 
         row = await self._database.read(find_owner, owner)
         return await self._with_index(row.pk, work) if row else []
@@ -114,35 +109,45 @@ class Recall:
         )
 
     async def for_turn(
-        self, owner: Owner, question: Message, recent: Sequence[Message], max_tokens: int
-    ) -> list[Passage]:
-        """Return the passages that bear on `question` and are not among the `recent` messages, often none.
+        self, owner: Owner, question: Message, shown: Sequence[Message], max_tokens: int
+    ) -> RecallBlock:
+        """Return what bears on `question` and is not among the `shown` messages, often nothing.
 
-        The best comes first. Rendered one to a line, the passages fit `max_tokens`.
+        The block fits `max_tokens`, but only a question whose evidence is scattered gets that much.
         """
         text = question.visible_text
-        if is_small_talk(text):
-            return []
-        if is_remark(text):
-            max_tokens = min(max_tokens, _TOKENS_FOR_A_REMARK)
+        if is_small_talk(intents := await self.intents(owner.name, text)):
+            return RecallBlock()
         encoder = self._encodings.encoder_for(owner.name)
+        # A message that may be a follow-up is searched both alone and with the turn before it.
+        contexts: list[list[str]] = [[]]
+        if may_follow_up(text, intents) and (last_turn := _last_turn(question, shown)):
+            contexts.append(last_turn)
 
-        def work(session: Session, index: CachedMessageIndex) -> list[RecalledPassage]:
-            units = index.corpus.units
-            shown = index.units_of([each.pk for each in (*recent, question) if each.pk is not None])
+        def work(session: Session, index: CachedMessageIndex) -> RecallBlock:
+            corpus, units = index.corpus, index.corpus.units
+            is_shown = index.units_of([each.pk for each in (*shown, question) if each.pk is not None])
             earlier = (units["thread"] != question.conversation_pk) | (units["turn"] < question.turn)
-            allowed = index.live() & earlier & ~shown
+            allowed = index.live() & earlier & ~is_shown
             if not allowed.any():
-                return []
-            previous = [each for each in recent if each.role != "tool"][-2:] if is_follow_up(text) else []
-            asked = read_query(text, encoder, question.created_at, [each.visible_text for each in previous])
-            ranking = _rank(session, index, asked, allowed, max_tokens, only_relevant=True)
-            ranking = ranking.at(distinct(index.corpus, ranking.units, np.flatnonzero(shown)))
-            return Collector(session, units, asked, ranking, labelled=True).fill(max_tokens)
+                return RecallBlock()
+            queries = [read_query(text, encoder, question.local_time, context) for context in contexts]
+            effort = effort_for(max_tokens)
+            ranking = merged(_rank(session, index, query, allowed, 0, effort) for query in queries)
+            ranking = ranking.at(distinct(corpus, ranking.units, np.flatnonzero(is_shown)))
+            chosen = worth_recalling(corpus, queries[0], ranking, intents, allowed, max_tokens)
+            chosen = chosen.at(distinct(corpus, chosen.units, np.flatnonzero(is_shown)))
+            matches = ranking.units[ranking.relevance >= MIN_RELEVANCE]
+            return fit_block(
+                Collector(session, units, queries[-1], chosen),
+                max_tokens,
+                is_partial=not np.isin(matches, chosen.units).all(),
+                in_time_order=intents.get(Intent.whole_history, 0) >= _LIKELY_ABOUT_EVENTS,
+            )
 
         # A question is never recalled for itself, so a long one need not wait for its own analysis.
         last = question.pk - 1 if question.pk and question.tokens > ENCODED_TOKENS else None
-        return [found.for_prompt for found in await self._with_index(owner.pk, work, last)]
+        return await self._with_index(owner.pk, work, last)
 
     async def index(self, owner: str) -> None:
         """Index the owner's messages, and return once the vectors of every message so far are stored."""
@@ -156,9 +161,9 @@ class Recall:
     async def _with_index(
         self,
         owner_pk: int,
-        work: Callable[[Session, CachedMessageIndex], list[RecalledPassage]],
+        work: Callable[[Session, CachedMessageIndex], T],
         last: int | None = None,
-    ) -> list[RecalledPassage]:
+    ) -> T:
         """Run `work` on the owner's cached index, after loading the messages up to the key `last`, or all."""
         [index] = self._indexes.of(owner_pk) or [
             self._indexes.add(CachedMessageIndex(owner_pk, self._encoder))
@@ -175,13 +180,19 @@ class Recall:
         await self.index(job.owner)
 
 
+def _last_turn(question: Message, shown: Sequence[Message]) -> list[str]:
+    """Return the last two things that were said in the question's conversation."""
+    own = [each for each in shown if each.conversation_pk == question.conversation_pk and each.role != "tool"]
+    return [each.visible_text for each in own[-2:]]
+
+
 def _rank(
     session: Session,
     index: CachedMessageIndex,
     query: Query,
     allowed: Mask,
     max_tokens: int,
-    only_relevant: bool = False,
+    effort: Effort | None = None,
 ) -> Ranking:
     """Rank the allowed units, add the hits that are related to the best, and leave out repeats."""
     corpus = index.corpus
@@ -189,7 +200,7 @@ def _rank(
     bulk = corpus.reading_order.has(Flag.NEVER_ENCODED) & (query.vectors is not None)
     codes = partial(index.codes, session)
     ranking = merged(
-        rank(corpus, query, "turns", allowed & part, codes, max_tokens, only_relevant)
+        rank(corpus, query, "turns", allowed & part, codes, max_tokens, effort=effort)
         for part in (~bulk, bulk)
     )
     if not len(ranking.units):

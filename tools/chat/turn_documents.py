@@ -10,12 +10,12 @@ from datetime import timedelta
 from sqlmodel import Session, select
 
 from memory.errors import InvalidInput, ModelError, NotFound, TooLarge
+from memory.intents.intent import Intent, is_small_talk, may_follow_up
 from memory.language.patterns import any_of
-from memory.language.small_talk import is_small_talk
 from memory.llm.model import Json
 from memory.llm.tokens import clip_middle
 from memory.passage import Passage
-from memory.search.query import is_follow_up
+from memory.search.recall import Recall
 from memory.store.tables import Message, Owner
 from tools.answers.answerer import Answerer, Question
 from tools.answers.checks import unsupported_details
@@ -49,6 +49,7 @@ log = logging.getLogger(__name__)
 
 _CHECKED_QUESTION_TOKENS = 1000
 _OPENING_TOKENS = 60
+_LIKELY = 0.5
 _JUST_SENT = timedelta(minutes=10)
 _COMPARES_AMOUNTS = any_of(r"\bhow many\b|\bthere (?:more|fewer)\b|多少")
 
@@ -69,7 +70,10 @@ class DocumentContext:
 class TurnDocuments:
     """Decides what each chat turn gets of the owner's documents, and checks the reply against them."""
 
-    def __init__(self, documents: Documents, finder: SectionFinder, answerer: Answerer) -> None:
+    def __init__(
+        self, documents: Documents, finder: SectionFinder, answerer: Answerer, recall: Recall
+    ) -> None:
+        self._recall = recall
         self._documents = documents
         self._finder = finder
         self._answerer = answerer
@@ -106,8 +110,9 @@ class TurnDocuments:
             selection = whole or await self._select(replace(focus, explicit=True), run, max_tokens, preview)
         else:
             selection = await self._select(focus, run, max_tokens, preview)
-        if not selection.passages:
-            selection = await self._search(run, _search_query(focus, recent), visible, max_tokens)
+        for query in () if selection.passages else await self._queries(owner, focus.text, recent):
+            if (selection := await self._search(run, query, visible, max_tokens)).passages:
+                break
         tools = self._tools.all if own else [self._tools.search]
         return DocumentContext(
             _passages(selection, run), tools=list(tools), details=_selection_details(selection)
@@ -194,8 +199,21 @@ class TurnDocuments:
                 log.warning("A section could not be summarised, so the turn has only its key passages.")
         return Selection(await find.key_passages(run, section, room))
 
+    async def _queries(self, owner: Owner, text: str, recent: Sequence[Message]) -> list[str]:
+        """Return what to search for, in the order to try. A follow-up is joined with the question before it.
+
+        "And how long does it last?" would find nothing by itself.
+        """
+        if not text or is_small_talk(intents := await self._recall.intents(owner.name, text)):
+            return []
+        earlier = next((message for message in reversed(recent) if message.role == "user"), None)
+        if not (earlier and may_follow_up(text, intents)):
+            return [text]
+        joined = f"{clip_middle(earlier.visible_text, 60)}\n{text}"
+        return [joined, text] if intents.get(Intent.follow_up, 0) > _LIKELY else [text, joined]
+
     async def _search(self, run: Run, query: str, visible: Sequence[Document], room: int) -> Selection:
-        if not query or not visible:
+        if not visible:
             return Selection([])
         everywhere = replace(run, question=query, scopes=whole_documents(visible))
         return Selection(await find.search(everywhere, min(room, find.FIND_TOKENS), only_relevant=True))
@@ -260,17 +278,6 @@ class TurnDocuments:
 
 def _question(focus: Focus) -> Question:
     return Question(focus.text, focus.documents, within=focus.body)
-
-
-def _search_query(focus: Focus, recent: Sequence[Message]) -> str:
-    """Return the text to search for, with the question before it if this one is a follow-up.
-
-    "And how long does it last?" would find nothing by itself.
-    """
-    if is_small_talk(focus.text) or not is_follow_up(focus.text):
-        return focus.text
-    earlier = next((message for message in reversed(recent) if message.role == "user"), None)
-    return f"{clip_middle(earlier.visible_text, 60)}\n{focus.text}" if earlier else focus.text
 
 
 def _passages(selection: Selection, run: Run) -> list[Passage]:

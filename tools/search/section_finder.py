@@ -13,7 +13,6 @@ import numpy as np
 from sqlmodel import Session
 
 from memory.errors import StaleWork
-from memory.language.small_talk import is_small_talk
 from memory.llm.tokens import count_tokens
 from memory.search.encoder import Encoder, Floats
 from memory.search.index.corpus import Corpus, ReadingOrder
@@ -94,8 +93,6 @@ class SectionFinder:
 
         With `only_relevant`, as for a chat turn, they must pass an absolute threshold, and often none does.
         """
-        if only_relevant and is_small_talk(query):
-            return []
         require_query(query)
         asked = cache(partial(read_query, query, self._encoder, now()))
 

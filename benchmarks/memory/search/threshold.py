@@ -26,7 +26,7 @@ async def in_a_turn(product: Product, chat: Chat, text: str) -> list[Piece]:
     """Return what a turn in a new conversation would recall. Its labels take part of the budget."""
     owner = await product.database.read(find_owner, chat.name)
     question = Message(conversation_pk=0, turn=1, role="user", text=text, created_at=now())
-    sources = [each.source for each in await product.recall.for_turn(owner, question, [], _BUDGET)]
+    sources = (await product.recall.for_turn(owner, question, [], _BUDGET)).sources
     return [Piece(source["start"], source["end"], source["message_id"]) for source in sources]
 
 

@@ -81,10 +81,12 @@ def rank(
     max_tokens: int,
     only_relevant: bool = False,
     pinned: Floats | float = 0,
+    effort: Effort | None = None,
 ) -> Ranking:
     """Rank enough of the `allowed` units to fill `max_tokens`, or none if nothing matches the query.
 
     `only_relevant` is for a chat turn: it reads fewer units, and keeps only those that pass the threshold.
+    `effort` is for a caller that knows how many units it wants read.
     """
     nothing = Ranking(np.zeros(0, np.int64), np.zeros(0, np.float32), np.zeros(0, np.float32))
     if not allowed.any():
@@ -92,7 +94,7 @@ def rank(
     first = score_units(corpus, query, allowed, EFFORT[kind].smoothing, pinned)
     if not (len(first.hits.unit) or first.encoded.any() or first.dated.any() or first.exact.any()):
         return nothing
-    effort = EFFORT[kind].within_a_turn() if only_relevant else EFFORT[kind]
+    effort = effort or (EFFORT[kind].within_a_turn() if only_relevant else EFFORT[kind])
     filler = 0 if only_relevant else max_tokens // _TYPICAL_UNIT_TOKENS
     pool = first.best(effort.units + filler, corpus.reading_order.wording)
     units = shortlist(corpus, pool, effort)

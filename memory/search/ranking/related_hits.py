@@ -21,10 +21,11 @@ def with_related_hits(corpus: Corpus, query: Query, ranking: Ranking, allowed: M
     hits = ranking.units[:_HITS].tolist()
     extra = _answer(corpus, query, hits[0], allowed)
     extra += [change for unit in hits for change in _latest_change(corpus, query, unit, allowed)]
-    # They share the last hit's scores. Their old places are dropped later, as repeats.
+    # They share the last hit's score and the best relevance. Their old places are dropped later, as repeats.
     places = np.insert(np.arange(len(ranking.units)), len(hits), np.full(len(extra), len(hits) - 1))
     units = np.insert(ranking.units, len(hits), extra)
-    return Ranking(units, ranking.scores[places], ranking.relevance[places])
+    relevance = np.insert(ranking.relevance, len(hits), np.full(len(extra), ranking.relevance[:_HITS].max()))
+    return Ranking(units, ranking.scores[places], relevance)
 
 
 def latest_wordings(corpus: Corpus, ranking: Ranking, allowed: Mask) -> Ranking:

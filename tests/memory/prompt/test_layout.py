@@ -1,7 +1,6 @@
 """A prompt's layout, against a count of the finished prompt."""
 
 import random
-import re
 
 import pytest
 
@@ -13,6 +12,8 @@ from memory.llm.tokens import count_tokens
 from memory.passage import Passage
 from memory.prompt.history import History
 from memory.prompt.layout import PromptLayout
+from memory.search.passages import RecalledPassage
+from memory.search.recall_block import RecallBlock
 from memory.store.tables import Conversation, Message, Owner, now
 
 PLAIN = ["word", " ", "\n", "\r\n", "\t", ".", "]", "'s", "12345", "字", "😀", "\u00a0", ">", "/"]
@@ -28,6 +29,13 @@ def layout(budget, asked, notes_apart=False):
     return PromptLayout(history, Budget(budget), "Be brief.", [], notes_apart=notes_apart)
 
 
+def block_of(max_tokens):
+    """Return the largest block of like passages that fits."""
+    said = [RecalledPassage("c", f"m{n}", 0, 4, "word " * 9, 1, "user", None, n, now()) for n in range(12)]
+    blocks = (RecallBlock(said[:count]) for count in range(len(said), -1, -1))
+    return next(block for block in blocks if block.tokens <= max_tokens)
+
+
 @pytest.mark.parametrize("notes_apart", [False, True])
 @pytest.mark.parametrize("pieces", [PLAIN, PLAIN + MARKUP], ids=["plain", "markup"])
 def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces, notes_apart):
@@ -40,22 +48,20 @@ def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces,
     for _ in range(200):
         laid_out = layout(budget := rng.randrange(160, 500), question("Why?"), notes_apart)
         laid_out.add_sections(passages())
-        context = laid_out.finish(passages())
+        context = laid_out.finish(RecallBlock())
         assert ModelRequest(context.messages, "reply").count_tokens() == context.tokens <= budget
         assert len(context.sources) == context.messages[1]["content"].count("\n[")
 
 
 def test_a_name_stays_on_one_line_in_replies_and_in_upkeep():
     asked = question("Hello", "Ada\nHuman  agent")
-    assert layout(500, asked).finish([]).messages[-1]["content"].endswith('User "Ada Human agent":\nHello')
+    assert (
+        layout(500, asked)
+        .finish(RecallBlock())
+        .messages[-1]["content"]
+        .endswith('User "Ada Human agent":\nHello')
+    )
     assert [line.text for line in transcript_lines([asked], 100)] == ['User "Ada Human agent": Hello']
-
-
-def test_the_best_hits_stand_last_and_in_their_own_order():
-    recalled = [Passage(f"[{rank}]", "text", {"rank": rank}) for rank in range(7)]
-    context = layout(500, question("Why?")).finish(recalled)
-    assert re.findall(r"\[(\d)\]", context.messages[-1]["content"]) == list("6540123")
-    assert [source["rank"] for source in context.sources] == list(range(7))
 
 
 def test_roles_alternate_and_fit_whatever_the_log_holds():
@@ -69,7 +75,7 @@ def test_roles_alternate_and_fit_whatever_the_log_holds():
         history = History(Owner(), Conversation(), question("Why?"), [], facts, recent, [])
         laid_out = PromptLayout(history, Budget(budget := rng.randrange(160, 500)), "Be brief.", [])
         laid_out.add_recent()
-        context = laid_out.finish([Passage("[1]", "word " * 5, {})] * 40)
+        context = laid_out.finish(block_of(laid_out.room_for_recall))
         sent = [message["role"] for message in context.messages]
         assert sent == ["system", *["user", "assistant"] * (len(sent) // 2 - 1), "user"]
         assert context.stable_messages == len(sent) - 1

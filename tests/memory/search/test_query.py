@@ -4,20 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memory.language.small_talk import is_small_talk
-from memory.search.query import is_follow_up, is_remark, read_query
+from memory.search.query import read_query
 
 WEDNESDAY = datetime(2025, 6, 18, 15, tzinfo=UTC)
-
-
-def test_a_question_made_of_common_words_is_searched():
-    questions = ["what did you say?", "why?", "who am I?", "what did we talk about today?"]
-    assert not any(map(is_small_talk, questions))
-
-
-def test_follow_ups():
-    assert all(map(is_follow_up, ["and the second one?", "How much did it cost?", "那第二个呢？"]))
-    assert not any(map(is_follow_up, ["What is my name?", "Is it true that Lisbon trams run past midnight?"]))
 
 
 def test_who_is_asked_about():
@@ -33,4 +22,4 @@ def test_who_is_asked_about():
 @pytest.mark.parametrize("text", ["总结你之前推荐的书", "總結你之前推薦的書"])
 def test_both_chinese_scripts_are_read_alike(text):
     query = read_query(text, None, WEDNESDAY)
-    assert (query.wants_topic, query.asks_assistant, is_remark(f"{text}。")) == (True, True, False)
+    assert query.wants_topic and query.asks_assistant

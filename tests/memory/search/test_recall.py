@@ -13,6 +13,7 @@ from memory.key_info.cache import KeyInfoCache
 from memory.llm.tokens import count_tokens
 from memory.messages.log import MessageLog, NewMessage
 from memory.search.recall import Recall
+from memory.search.recall_block import LEFT_OUT
 from memory.speakers import user_label
 from memory.store.owners import find_owner, lock_owner
 from memory.store.tables import Message, now
@@ -46,7 +47,10 @@ class History:
     async def search(self, query, max_tokens=60, owner="ada", **options):
         return [found.text for found in await self.recall.search(owner, query, max_tokens, **options)]
 
-    async def turn(self, text, recent=(), max_tokens=200):
+    async def turn(self, *arguments, **options):
+        return list((await self.block(*arguments, **options)).passages)
+
+    async def block(self, text, recent=(), max_tokens=200):
         [question] = await self.add(text, index=False)
         owner = await self.database.read(find_owner, "ada")
         return await self.recall.for_turn(owner, question, recent, max_tokens)
@@ -166,29 +170,30 @@ async def test_a_turn_recalls_only_what_is_relevant_and_not_in_its_prompt(histor
         "thanks!", "My sister Ines lives in Porto.", "My sister plays chess.", conversation="old"
     )
     recent = await history.add("My sister plays chess!", "My sister is a vet.")
-    assert await history.turn("thanks!", recent) == []
     assert await history.turn("Explain quantum chromodynamics", recent) == []
-    found = await history.turn("Where does my sister live?", recent, 40)
-    assert found[0].render() == f"[{now():%Y-%m-%d}] user: My sister Ines lives in Porto."
-    assert found[0].source | {"message_id": ""} == {
+    block = await history.block("Where does my sister live?", recent, 60)
+    assert f"\n[{now():%Y-%m-%d}] user: My sister Ines lives in Porto.\n" in block.text
+    assert block.sources[0] | {"message_id": ""} == {
         "kind": "message", "conversation": "old", "message_id": "", "start": 0, "end": 30
     }  # fmt: skip
-    assert count_tokens("\n".join(each.render() for each in found)) <= 40
-    assert not any(word in each.text for each in found for word in ("chess", "vet", "Where"))
+    assert count_tokens(block.text) <= 60
+    assert not any(word in block.text for word in ("chess", "vet", "Where"))
 
 
 @sqlite_only
 async def test_a_turn_does_not_see_later_turns(history):
     question, _ = await history.add("What is the wifi password?", "The wifi password is tulip.")
     owner = await history.database.read(find_owner, "ada")
-    assert await history.recall.for_turn(owner, question, [], 200) == []
+    assert (await history.recall.for_turn(owner, question, [], 200)).text == ""
 
 
 @sqlite_only
 async def test_a_follow_up_is_searched_with_its_context(history):
     await history.add("The Alfama hotel costs 90 euros a night.", *FILLER, conversation="old")
     recent = await history.add("Tell me about the Baixa hotel and the Alfama hotel.")
-    assert "90 euros" in (await history.turn("and the second one?", recent))[0].text
+    is_classified = await history.recall.intents("ada", "hello")
+    for text in ("and the second one?", "und das zweite?") if is_classified else ("and the second one?",):
+        assert "90 euros" in (await history.turn(text, recent))[0].text
 
 
 @sqlite_only
@@ -267,27 +272,42 @@ async def test_a_long_history_is_indexed_in_batches_and_reads_the_same_after_a_r
 
 
 @sqlite_only
-async def test_a_question_about_a_time_is_told_what_yesterday_was(history):
+async def test_a_turn_is_told_what_yesterday_was(history):
     await history.add("I adopted a puppy yesterday.", days_ago=30)
     said, meant = (f"{now() - timedelta(days):%Y-%m-%d}" for days in (30, 31))
-    assert (await history.turn("When did I adopt the puppy?"))[
-        0
-    ].label == f"[{said}; yesterday = {meant}] user:"
-    assert f"[{said}] user:" in [each.label for each in await history.turn("Did I adopt a puppy?")]
+    assert f"[{said}; yesterday = {meant}] user: I" in (await history.block("Did I adopt a puppy?")).text
 
 
 @sqlite_only
-async def test_a_remark_recalls_less_than_a_question(history):
-    await history.add(*(f"Bed {number} of the allotment has {number} rows of leeks." for number in range(90)))
-    remark, question, keywords = [
-        sum(each.tokens for each in await history.turn(text, max_tokens=1200))
-        for text in (
-            "The allotment has rows of leeks.",
-            "Which beds of the allotment have leeks?",
-            "allotment leeks",
-        )
-    ]
-    assert 400 < remark <= 500 < min(question, keywords) <= 1200
+async def test_a_turn_recalls_as_much_as_its_message_needs(database):
+    history = History(database, await default_encoder())
+    await history.add(*FILLER, "Thanks for the help!", "The shed's padlock code is 7192.", *FILLER)
+    for bed, crop in enumerate(["leeks", "beans", "kale", "onions", "carrots", "peas"] * 6):
+        await history.add(f"I planted {crop} in bed {bed} of the allotment.", days_ago=bed, index=False)
+    await history.recall.index("ada")
+
+    async def ask(text, max_tokens=4800):
+        question = Message(conversation_pk=0, turn=1, role="user", text=text, created_at=now())
+        return await history.recall.for_turn(await database.read(find_owner, "ada"), question, [], max_tokens)
+
+    for text in ("thanks for your help", "धन्यवाद", "ok bis später"):
+        assert (await ask(text)).text == ""
+    for text in ("whats the padlock code", "thanks, and the code of the padlock"):
+        narrow = await ask(text)
+        assert "7192" in narrow.passages[0].text and narrow.tokens < 300
+    assert "7192" in (await ask("शेड के ताले का कोड क्या है")).passages[0].text
+    wide = await ask("what things have i planted at the allotment")
+    assert wide.text.count("I planted") == 36 and not wide.is_partial
+    for max_tokens in (0, 30, 55, 150, 400):
+        cut = await ask("what things have i planted at the allotment", max_tokens)
+        assert cut.tokens <= max_tokens and (LEFT_OUT in cut.text) == (max_tokens > 50)
+
+
+@sqlite_only
+async def test_a_thought_that_was_typed_as_several_messages_is_recalled_whole(history):
+    await history.add("so about the wedding venue", "went for the old barn", "way cheaper", days_ago=9)
+    await history.add(*FILLER[:4], role="assistant", days_ago=9)
+    assert "the old barn\n" in (await history.block("which wedding venue did i choose?")).text
 
 
 async def test_a_question_waits_for_its_reply_to_be_indexed_with_it(database):
@@ -304,6 +324,6 @@ async def test_a_question_waits_for_its_reply_to_be_indexed_with_it(database):
 async def test_a_recalled_speaker_is_named_as_in_recent_turns(history):
     [said] = await history.add("The parrot is green.", name="Ada\n" + "of the long name " * 10)
 
-    passage, *_ = await history.turn("What colour is the parrot?")
+    block = await history.block("What colour is the parrot?")
 
-    assert passage.label.endswith(f"] {user_label(said.name)}:")
+    assert f"] {user_label(said.name)}: The parrot" in block.text

@@ -54,8 +54,7 @@ async def test_finding_in_a_contract(database, vectors):
         assert budget - 10 < sum(count_tokens(each.text) for each in found) <= budget
         assert all(document.content.text[each.start : each.end] == each.text for each in found)
 
-    for text in ("thanks!", "", "Explain quantum chromodynamics"):
-        assert await finder.find([document], text, 200, only_relevant=True) == []
+    assert await finder.find([document], "Explain quantum chromodynamics", 200, only_relevant=True) == []
     assert await finder.find([document], "how long is the warranty?", 200, only_relevant=True)
 
     spans = [(section.start, section.end) for section in document.content.outline[1:4]]

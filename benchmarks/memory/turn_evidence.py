@@ -1,0 +1,99 @@
+"""How often a turn's prompt holds all the labelled evidence for a question, and how large the prompt is.
+
+python -m benchmarks.memory.turn_evidence DATA_FOLDER [--sets locomo beam] [--part fitted]
+"""
+
+import argparse
+import asyncio
+import tempfile
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from assistant.models import Models
+from assistant.persona import load_persona
+from assistant.service import Service, open_database
+from assistant.settings import Settings
+from benchmarks.datasets import Chat, Question, beam, locomo, small_talk
+from benchmarks.harness import print_table
+from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
+from benchmarks.memory.search.evidence import Part, Piece, collections, recall, scored
+from memory.messages.log import NewMessage
+from tests.support.fake_model import FakeModel
+
+SETS = {"locomo": locomo, "beam": partial(beam, unscored=("abstention",))}
+_UNRELATED = 40
+
+
+def groups_of(question: Question) -> list[str]:
+    places = len(question.messages)
+    return (
+        ["all questions"] + ["evidence in one place"] * (places == 1) + ["in three or more"] * (places >= 3)
+    )
+
+
+async def ask(service: Service, chat: Chat, question: Question) -> tuple[bool | None, int, int]:
+    """Build the prompt for a new conversation. Returns if it is complete, its tokens, and recall's."""
+    history = await service.conversations.preview_history(chat.name, "new", question.text)
+    context = await service.assistant.preview(history)
+    pieces = [Piece(each["start"], each["end"], each["message_id"]) for each in context.sources]
+    is_complete = recall(chat, question, pieces) == 1 if question.messages else None
+    return is_complete, context.tokens, context.spent.get("recall", 0)
+
+
+async def measure(service: Service, data: Path, name: str, part: Part) -> list[dict[str, object]]:
+    results = defaultdict(list)
+    unrelated = {
+        "questions on another subject": collections(data, "covidqa", part)[-1].questions[:_UNRELATED],
+        "small talk": [Question(text) for text in small_talk(data)[part == "held_out" :: 2][:_UNRELATED]],
+    }
+    for chat in SETS[name](data)[part == "held_out" :: 2]:
+        messages = [NewMessage(m.id, m.role, m.text, m.name, m.created_at) for m in chat.messages]
+        await service.log.import_messages(chat.name, "history", messages)
+        await service.recall.index(chat.name)
+        for question in scored(chat):
+            result = await ask(service, chat, question)
+            for group in groups_of(question):
+                results[group].append(result)
+        for group, questions in unrelated.items():
+            results[group] += [await ask(service, chat, question) for question in questions]
+    rows = []
+    for group in sorted(results):
+        complete, tokens, recalled = zip(*results[group], strict=True)
+        rows.append(
+            {
+                "History": name,
+                "Messages": group,
+                "Count": len(complete),
+                "All evidence, %": "-" if None in complete else 100 * np.mean(complete),
+                "Mean prompt": f"{np.mean(tokens):,.0f}",
+                "Of which recall": f"{np.mean(recalled):,.0f}",
+            }
+        )
+    return rows
+
+
+async def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--part", choices=get_args(Part), default="held_out")
+    parser.add_argument("--context-tokens", type=int, default=8000)
+    add_encoder_options(parser)
+    options = parser.parse_args()
+    # No model is called, so there are no summaries, and only recall can bring the evidence.
+    model = FakeModel(lambda _: AssertionError(), budget=options.context_tokens, calls_tools=True)
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Settings(data_dir=Path(folder))
+        async with open_database(settings) as database:
+            models = Models(model, model, [])
+            service = Service(settings, load_persona(None), [], database, models, open_encoder(options))
+            tables = [await measure(service, options.data, name, options.part) for name in options.sets]
+    print_table([row for table in tables for row in table])
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
