@@ -9,15 +9,16 @@ from memory.language.terms import fold, words_of
 from memory.llm.model import ToolCall
 from memory.llm.tokens import clip_middle
 from memory.prompt.history import History
-from tools.chat.memory_edits import unclear_request
-from tools.chat.wishes import Wish, WishReader, is_short
+from tools.chat.memory_edits import is_choice, unclear_request
+from tools.chat.wishes import Wish, WishReader, is_short, may_ask_to_forget
 from tools.history.history_tools import agreed_call
 
 log = logging.getLogger(__name__)
 
 _WORTH_READING = 0.15
-_LIKELY = 0.6
+_LIKELY = 0.55
 _CERTAIN = 0.9
+_BEYOND_DOUBT = 0.97
 _FEWEST_WORDS_OF_A_NOTE = 5
 _QUESTION_TOKENS = 300
 
@@ -28,41 +29,52 @@ class ToolRouter:
     def __init__(self, reader: WishReader) -> None:
         self._reader = reader
 
-    async def calls_for(self, history: History) -> list[ToolCall]:
+    async def calls_for(self, history: History, *, shows_documents: bool) -> list[ToolCall]:
         """Return the calls that the question asks for, usually none. A model's failure is not raised."""
         text = history.question.visible_text
         intents = await self._reader.intents(history.owner.name, text)
-        if first := unclear_request(history.question, history.recent):
-            wishes = await self._wishes(f"{first.visible_text}\n{text}", intents)
-        elif intents.get(Intent.remember, 0) + intents.get(Intent.forget, 0) >= _WORTH_READING:
+        wishes = await self._choices(history)
+        if not wishes and intents.get(Intent.remember, 0) + intents.get(Intent.forget, 0) >= _WORTH_READING:
             wishes = await self._wishes(text, intents)
-        else:
-            wishes = []
-        if not wishes and intents.get(Intent.whole_history, 0) >= _LIKELY:
+        # To the intent head, "summarise this file" is much like "summarise our chat".
+        if not wishes and intents.get(Intent.whole_history, 0) >= (
+            _BEYOND_DOUBT if shows_documents else _LIKELY
+        ):
             return [_call("read_history", question=clip_middle(text, _QUESTION_TOKENS))]
         return [
-            _call("forget", what=wish.words)
-            if wish.intent == Intent.forget
-            else _call("remember", fact=wish.words)
-            for wish in wishes
+            _call("forget", what=words) if intent == Intent.forget else _call("remember", fact=words)
+            for intent, words in wishes
         ]
 
+    async def _choices(self, history: History) -> list[Wish]:
+        """Return what the user now names, if the turn before asked what they meant to forget."""
+        if not (first := unclear_request(history.question, history.recent)):
+            return []
+        text = history.question.visible_text
+        wishes = await self._read(f"{first.visible_text}\n{text}") or []
+        return [each for each in wishes if each.intent == Intent.forget and is_choice(each.words, text)]
+
     async def _wishes(self, text: str, intents: Intents) -> list[Wish]:
-        try:
-            if wishes := await self._reader.wishes(text):
-                return wishes
-            looks_like_forget = _CERTAIN
-        except (ModelError, RateLimited) as error:
-            log.warning("A message could not be routed. %s", error)
-            looks_like_forget = _LIKELY
-        if intents.get(Intent.forget, 0) >= looks_like_forget:
+        """Return the message's wishes. To forget, the intent head and the cheap model must agree."""
+        read = await self._read(text)
+        if wishes := [
+            each for each in read or () if each.intent != Intent.forget or may_ask_to_forget(intents)
+        ]:
+            return wishes
+        if intents[Intent.forget] >= (_LIKELY if read is None else _CERTAIN):
             # A call that names nothing forgets nothing, and its result keeps the model from claiming it did.
             return [Wish(Intent.forget, "")]
         # A note destroys nothing, so the intent head may decide on one alone.
         is_note = is_short(text) and len(words_of(fold(text))) >= _FEWEST_WORDS_OF_A_NOTE
-        return (
-            [Wish(Intent.remember, text)] if is_note and intents.get(Intent.remember, 0) >= _CERTAIN else []
-        )
+        return [Wish(Intent.remember, text)] if is_note and intents[Intent.remember] >= _CERTAIN else []
+
+    async def _read(self, text: str) -> list[Wish] | None:
+        """Return the wishes that the cheap model finds, or None if it fails."""
+        try:
+            return await self._reader.wishes(text)
+        except (ModelError, RateLimited) as error:
+            log.warning("A message could not be routed. %s", error)
+            return None
 
 
 def agreed_calls(history: History) -> list[ToolCall]:

@@ -93,7 +93,8 @@ class Assistant:
             yield reply.add(from_documents.answer)
             return
 
-        await self._route(history, lease)
+        offered = self._offers_memory_tools(history, self.conversations.budget)
+        await self._route(history, from_documents, lease)
         for rounds_left in reversed(range(limits.TOOL_ROUNDS + 1)):
             async with aclosing(self._run_calls(reply, from_documents.tools, lease)) as activities:
                 async for activity in activities:
@@ -113,9 +114,10 @@ class Assistant:
             if reply.text and not reply.text.endswith("\n"):
                 yield reply.add("\n\n")
 
-        if not reply.text.strip():
-            cause = " within max_tokens, which its thinking counts against" if completion.cut_off else ""
-            raise BadModelReply(f"{self.model.info.name} wrote no reply{cause}.")
+        # Only a request shows that a model refuses tools. Its reply may claim what no tool has done.
+        if offered and not self.model.info.calls_tools and await self._route(history, from_documents, lease):
+            raise StaleWork("The model has refused its tools, so the server calls them.")
+        self._require_text(reply)
         self._cite(reply)
 
     async def preview(self, history: History) -> Context:
@@ -154,19 +156,21 @@ class Assistant:
             history.owner, history.question, history.recent, room, report, preview=preview
         )
 
-    async def _route(self, history: History, lease: Lease) -> None:
+    async def _route(self, history: History, from_documents: DocumentContext, lease: Lease) -> bool:
         """Record the calls that the question asks for, if the model is not offered the memory tools.
 
-        A call whose cost the user has just agreed to is made again for any model.
+        A call whose cost the user has just agreed to is made again for any model. Returns whether it
+        recorded any.
         """
         if history.calls:
-            return
+            return False
         calls = agreed_calls(history)
         if not (calls or self._offers_memory_tools(history, self.conversations.budget)):
-            calls = await self.router.calls_for(history)
+            calls = await self.router.calls_for(history, shows_documents=bool(from_documents.passages))
         names = [tool.name for tool in self._own_memory_tools]
         if calls := [call for call in calls if call.name in names]:
             await self.tool_calls.record_routed(history, calls, lease)
+        return bool(calls)
 
     async def _run_calls(
         self, reply: PartialReply, document_tools: Sequence[Tool], lease: Lease
@@ -229,6 +233,13 @@ class Assistant:
                 if not self._offers_memory_tools(history, budget):
                     tools = [tool for tool in tools if tool not in self.memory_tools]
                 layout = self._layout(history, tools, budget)
+
+    def _require_text(self, reply: PartialReply) -> None:
+        if not reply.text.strip():
+            cause = (
+                " within max_tokens, which its thinking counts against" if reply.details["cut_off"] else ""
+            )
+            raise BadModelReply(f"{self.model.info.name} wrote no reply{cause}.")
 
     def _cite(self, reply: PartialReply) -> None:
         """Keep only the sources that the reply rests on, and record what it says that they do not support."""

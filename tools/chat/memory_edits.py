@@ -12,7 +12,7 @@ from memory.erasure.forgetting import Forgotten, forget_target
 from memory.erasure.retellings.paraphrases import Paraphrases
 from memory.erasure.targets import Target, TargetFinder
 from memory.errors import Forbidden, InvalidInput
-from memory.intents.intent import Intent
+from memory.intents.intent import Intent, Intents
 from memory.key_info.editing import remember, remember_said
 from memory.key_info.values import MAX_VALUE_CHARS, keywords, mentions_of
 from memory.language.sentences import sentences
@@ -20,11 +20,9 @@ from memory.llm.model import Json
 from memory.store.database import Database
 from memory.store.tables import Message
 from memory.text import Span, clean, ellipsise, quote
-from tools.chat.wishes import WishReader, is_short
+from tools.chat.wishes import WishReader, is_short, may_ask_to_forget, may_ask_to_remember, may_tell_a_fact
 from tools.tool import CurrentTurn, Tool, ToolContext, ToolResult
 
-_PLAUSIBLE = 0.2
-"""The model has judged that the message asks for this, so the intent head need only not rule it out."""
 _SHARE_OF_WORDS = 0.5
 _SEARCHED_CHARS = 20_000
 _CANDIDATE_CHARS = 160
@@ -54,16 +52,16 @@ class MemoryEdits:
             added = await remember(self._database, context.owner, fact)
             return ToolResult("Remembered.", details={"id": added.current.fact_id})
         if span := _find_words(fact, turn.question):
-            message, intents = turn.question, [Intent.remember, Intent.remark]
+            message, is_plausible = turn.question, may_tell_a_fact
         elif (
             (before := _previous_question(turn))
             and is_short(before.text)
             and (span := _find_words(fact, before))
         ):
-            message, intents = before, [Intent.remember]  # As in "please remember that".
+            message, is_plausible = before, may_ask_to_remember  # As in "please remember that".
         else:
             raise Forbidden("Nothing was remembered: `fact` must be copied from the user's message.")
-        if not await self._is_wanted(context.owner, turn, turn.question.text, *intents):
+        if not await self._is_wanted(context.owner, turn, turn.question.text, Intent.remember, is_plausible):
             raise Forbidden("Nothing was remembered: the user's message does not ask for that.")
         stored = await remember_said(self._database, context.owner, message, span)
         return ToolResult(f"Remembered for all later chats: {stored.current.value}")
@@ -102,8 +100,8 @@ class MemoryEdits:
         question, said = turn.question, turn.question.text
         if first := unclear_request(question, turn.recent):
             said = f"{first.visible_text}\n{said}"
-        is_choice = first and is_short(question.text) and keywords(what) & keywords(question.text)
-        if not (is_choice or await self._is_wanted(owner, turn, said, Intent.forget)):
+        has_chosen = first and is_choice(what, question.text)
+        if not (has_chosen or await self._is_wanted(owner, turn, said, Intent.forget, may_ask_to_forget)):
             raise Forbidden(f"{_NOTHING}: the user's message does not ask for that.")
         target = await self._targets.find(owner, what, question)
         if not target.is_clear or keywords(what) <= keywords(said[:_SEARCHED_CHARS]):
@@ -117,15 +115,23 @@ class MemoryEdits:
             return target
         raise Forbidden(f"{_NOTHING}: `what` must be copied from the user's message.")
 
-    async def _is_wanted(self, owner: str, turn: CurrentTurn, said: str, *intents: Intent) -> bool:
-        """Return whether the user's words have one of the intents. In doubt, the cheap model reads them."""
-        if turn.is_routed:
+    async def _is_wanted(
+        self, owner: str, turn: CurrentTurn, said: str, wish: Intent, is_plausible: Callable[[Intents], bool]
+    ) -> bool:
+        """Return whether the user's words hold the wish.
+
+        A model has judged that they do, so the intent head need only find it plausible. If it does not, or
+        the message may hold pasted text, the cheap model reads the words alone.
+        """
+        text = turn.question.text
+        if turn.is_routed or (is_short(text) and is_plausible(await self._reader.intents(owner, text))):
             return True
-        if is_short(text := turn.question.text):
-            likely = await self._reader.intents(owner, text)
-            if sum(likely.get(intent, 0) for intent in intents) >= _PLAUSIBLE:
-                return True
-        return any(wish.intent in intents for wish in await self._reader.wishes(said))
+        return any(each.intent == wish for each in await self._reader.wishes(said))
+
+
+def is_choice(what: str, answer: str) -> bool:
+    """Return whether a user's answer to "which one?" picks `what`."""
+    return is_short(answer) and not keywords(what).isdisjoint(keywords(answer))
 
 
 def unclear_request(question: Message, recent: Sequence[Message]) -> Message | None:

@@ -4,7 +4,7 @@ Only the user's own words are read here, so no document, recalled message or too
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from memory.intents.intent import Intent, Intents
 from memory.language.sentences import sentences
@@ -13,7 +13,9 @@ from memory.llm.tokens import clip_middle, count_tokens
 from memory.search.recall import Recall
 from memory.text import quote
 
-SHORT_MESSAGE_TOKENS = 120
+_PLAUSIBLE = 0.2
+_FAINT, _EITHER_WISH = 0.08, 0.6
+_SHORT_MESSAGE_TOKENS = 120
 """A longer message may hold pasted text, whose sentences are not the user's wishes."""
 _SENTENCES_AT_EACH_END = 2
 _END_CHARS = 1000
@@ -32,12 +34,12 @@ _EXAMPLES = (
     ("Olvida lo que te conté de mi operación", "forget: mi operación"),
     ("How do you say 'forget my address' in Dutch?", "no"),
     ("Don't forget that I work nights", "remember: I work nights"),
+    ("that's not my address any more", "no"),
     ("Tu te souviens de mon nom ?", "no"),
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Wish:
+class Wish(NamedTuple):
     intent: Intent
     words: str
     """What is to be remembered or forgotten."""
@@ -74,8 +76,22 @@ class WishReader:
         return _as_wishes(lines[:-1] if reply.cut_off else lines)
 
 
+def may_ask_to_forget(intents: Intents) -> bool:
+    """Return whether the intent head leaves a wish to forget open. It can take one for a wish to remember."""
+    forget, remember = intents.get(Intent.forget, 0), intents.get(Intent.remember, 0)
+    return forget >= _PLAUSIBLE or (forget >= _FAINT and forget + remember >= _EITHER_WISH)
+
+
+def may_ask_to_remember(intents: Intents) -> bool:
+    return intents.get(Intent.remember, 0) >= _PLAUSIBLE
+
+
+def may_tell_a_fact(intents: Intents) -> bool:
+    return intents.get(Intent.remember, 0) + intents.get(Intent.remark, 0) >= _PLAUSIBLE
+
+
 def is_short(text: str) -> bool:
-    return len(text) <= _END_CHARS and count_tokens(text) <= SHORT_MESSAGE_TOKENS
+    return len(text) <= _END_CHARS and count_tokens(text) <= _SHORT_MESSAGE_TOKENS
 
 
 def _outer_sentences(text: str) -> list[str]:
