@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
@@ -67,11 +68,12 @@ class Recall:
         periods: Sequence[tuple[float, float]] = (),
         *,
         answered_only: bool = False,
+        asked_at: datetime | None = None,
     ) -> list[RecalledPassage]:
         """Return the best passages, best first, whose texts together fill `max_tokens`.
 
         With `periods`, only messages sent in one of them are searched. `answered_only` leaves out the
-        questions that are waiting for a reply.
+        questions that are waiting for a reply. The query's "yesterday" is counted from `asked_at`.
         """
         require_query(query)
 
@@ -85,7 +87,7 @@ class Recall:
                 allowed &= np.any([(start <= sent) & (sent < end) for start, end in periods], axis=0)
             if answered_only:
                 allowed &= ~index.units_of(session.exec(_WAITING, params={"owner_pk": index.owner_pk}).all())
-            asked = read_query(query, self._encoder, now())
+            asked = read_query(query, self._encoder, asked_at or now())
             ranking = _rank(session, index, asked, allowed, max_tokens)
             return Collector(session, index.corpus.units, asked, ranking).fill(max_tokens)
 

@@ -107,3 +107,18 @@ async def test_an_evening_in_california_keeps_its_day_in_a_later_prompt(server):
     prompt = json.dumps(await server.post("/v1/conversations/c/context", text="¿Y la llamada?"))
     assert "[Sat 2026-01-10]" in prompt and "manana = 2026-01-11" in prompt
     assert "2026-01-12" not in prompt
+
+
+@sqlite_only
+async def test_recall_looks_for_the_users_day(server):
+    # In UTC, it is the earlier one that was sent on the 10th.
+    for id, created_at in (
+        ("evening", "2026-01-10T18:30:00-08:00"),
+        ("earlier", "2026-01-09T18:30:00-08:00"),
+    ):
+        message = said(id, created_at, text=f"I ordered a lamp, {id}.")
+        await server.post(f"/v1/conversations/{id}/messages?wait=true", messages=[message])
+    query = {"query": "Was habe ich am 10. Januar 2026 bestellt? lamp"}
+    for headers, best in (({}, "evening"), ({"X-Time-Zone": "UTC"}, "earlier")):
+        found = await server.http.post("/v1/recall", json=query, headers=headers)
+        assert found.json()["passages"][0]["message_id"] == best

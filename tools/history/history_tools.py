@@ -85,16 +85,17 @@ class HistoryTools:
             return ToolResult(f'{NOT_RUN} {error.as_question(question)} (They must reply "yes" or "OK".)')
 
     async def _scope(self, context: ToolContext, period: str, *, this_chat: bool = False) -> HistoryScope:
-        periods = read_period(period, await self._log.local_now(context.owner)) if period else ()
+        now = await self._log.local_now(context.owner)
+        periods = read_period(period, now)
 
         def look_up(session: Session) -> HistoryScope:
             owner = find_owner(session, context.owner) or _NOBODY
             if not (this_chat or context.is_confined):
-                return HistoryScope(owner, None, periods)
+                return HistoryScope(owner, None, periods, now=now)
             if not context.conversation:
                 raise InvalidInput("this_chat: needs a conversation")
             return HistoryScope(
-                owner, require_conversation(session, context.owner, context.conversation), periods
+                owner, require_conversation(session, context.owner, context.conversation), periods, now=now
             )
 
         return await self._database.read(look_up)

@@ -29,6 +29,8 @@ class HistoryScope:
     periods: Periods = ()
     through: int | None = None
     """The key of the last message that may be read."""
+    now: datetime | None = None
+    """The present on the owner's clock, for the dates in a query."""
 
     @property
     def condition(self) -> ColumnElement[bool]:
@@ -57,7 +59,13 @@ class HistoryScope:
         """Return the passages of its messages that best match `query`, best first."""
         conversation = self.conversation.id if self.conversation else None
         return await recall.search(
-            self.owner.name, query, max_tokens, conversation, self.periods, answered_only=True
+            self.owner.name,
+            query,
+            max_tokens,
+            conversation,
+            self.periods,
+            answered_only=True,
+            asked_at=self.now,
         )
 
 

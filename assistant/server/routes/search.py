@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from assistant.server.dependencies import CleanText, Id, OwnerDep, ServiceDep
+from assistant.server.dependencies import CleanText, Id, OwnerDep, ServiceDep, TimeZoneDep
 
 MAX_RESULT_TOKENS = 100_000
 
@@ -51,9 +51,12 @@ class Found(BaseModel):
 
 
 @router.post("/recall")
-async def recall(request: RecallRequest, owner: OwnerDep, service: ServiceDep) -> Recalled:
+async def recall(request: RecallRequest, owner: OwnerDep, service: ServiceDep, zone: TimeZoneDep) -> Recalled:
     """Find the passages of the owner's messages that best answer a query, best first."""
-    found = await service.recall.search(owner, request.query, request.max_tokens, request.conversation)
+    now = await service.log.local_now(owner, zone)
+    found = await service.recall.search(
+        owner, request.query, request.max_tokens, request.conversation, asked_at=now
+    )
     return Recalled.model_validate({"passages": found}, from_attributes=True)
 
 

@@ -197,6 +197,14 @@ async def test_a_tool_shows_its_progress_and_then_its_result(page, start_server,
         await expect(page.get_by_text("Used count stock")).to_be_visible()
 
 
+async def test_the_page_sends_the_browsers_time_zone(browser, server):
+    async with open_page(browser, timezone_id="Pacific/Marquesas") as page:
+        await page.goto(link(server, token_for(server), conversation="c"))
+        await send(page, "Hello")
+        await expect(bodies(page)).to_have_count(2)
+    assert (await server.messages())[0]["utc_offset"] == -570
+
+
 async def test_a_phone_fits_wide_text_and_has_drawers(browser, server):
     wide = "w" * 300
     await server.import_texts([wide, f"```\n{wide}\n```\n\n{'| cell ' * 30}|\n{'|-' * 30}|\n\n{wide}"])
