@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from assistant.models.settings import ModelSettings
 from memory.errors import InvalidInput
-from memory.store.time_zones import DEFAULT_TIME_ZONE, TimeZone
+from memory.language.time_zones import DEFAULT_TIME_ZONE, TimeZone
 
 ADDRESS_FILE = "address"
 """In the data folder. It tells `threadkeep chat` where the server last ran."""

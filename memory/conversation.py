@@ -6,6 +6,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from memory.key_info.cache import KeyInfoCache
+from memory.language.time_zones import utc_offset
 from memory.llm.budget import Budget
 from memory.llm.model import Model
 from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, find_conversation
@@ -16,7 +17,6 @@ from memory.search.recall import Recall
 from memory.store.database import Database
 from memory.store.owners import find_owner
 from memory.store.tables import Conversation, Message, Owner, now
-from memory.store.time_zones import utc_offset
 from memory.summaries.compactor import Compactor
 
 _UNUSED_KEY = 0

@@ -10,7 +10,7 @@ from assistant.access.tokens import Tokens
 from assistant.server.quotas import Quotas
 from assistant.service import Service
 from memory.errors import Forbidden, InvalidInput
-from memory.store.time_zones import parse_zone
+from memory.language.time_zones import parse_zone
 
 ID_PATTERN = r"^[^\x00-\x1f\x7f/]+$"
 RESERVED_PREFIXES = ("slack:", "threadkeep:")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
 from assistant.server.dependencies import MAX_SEQ, CleanText, Id
 from assistant.server.json_shape import check_shape
 from memory.errors import InvalidInput
-from memory.store.time_zones import TimeZone
+from memory.language.time_zones import TimeZone
 
 
 class Auth(BaseModel):

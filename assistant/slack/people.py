@@ -9,8 +9,8 @@ from cachetools import TTLCache
 
 from assistant.slack.api import Refused, SlackApi, Unavailable
 from assistant.slack.markup import MENTION, name_people
+from memory.language.time_zones import offset_name, parse_zone
 from memory.llm.model import Json
-from memory.store.time_zones import offset_name, parse_zone
 
 _NAME_CHARS = 80
 _ZONE_SECONDS = 2

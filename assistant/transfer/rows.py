@@ -10,9 +10,9 @@ from sqlalchemy import BigInteger
 from assistant.transfer.catalogue import EXPORTED_TABLES, ExportedTable
 from assistant.transfer.entries import JsonEntry, errors_at
 from memory.errors import InvalidInput
+from memory.language.time_zones import TimeZone
 from memory.llm.model import Json
 from memory.store.tables import Message, Owner
-from memory.store.time_zones import TimeZone
 from memory.text import clean
 from tools.document import Section
 from tools.documents.tables import DocumentRow

@@ -12,12 +12,12 @@ from memory.errors import Conflict, NotFound, TooLarge
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.capture.batch import ReadAhead
 from memory.key_info.secret_marking import mark_secrets
+from memory.language.time_zones import DEFAULT_TIME_ZONE, adds_nothing, parse_zone, utc_offset
 from memory.llm.model import MESSAGE_OVERHEAD, Json
 from memory.messages.analysis import admit, prepare_texts
 from memory.store.database import Database
 from memory.store.owners import find_owner, lock_owner
 from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Role, Status, Tombstone, now
-from memory.store.time_zones import DEFAULT_TIME_ZONE, note_zone, parse_zone, utc_offset
 from memory.text import clean
 from memory.workers import compute
 
@@ -169,7 +169,7 @@ class MessageLog:
             else:
                 if message.time_zone and message.role == "user":
                     users_zone = message.time_zone
-                    note_zone(owner, users_zone, message.created_at or now())
+                    _note_zone(owner, users_zone, message.created_at or now())
                 zoned = replace(message, time_zone=message.time_zone or users_zone)
                 by_id[message.id] = add_message(session, row, zoned)
                 outcome.stored.append(by_id[message.id])
@@ -218,6 +218,13 @@ class MessageLog:
             return row.last_seq, list({*of_ids, *of_last})
 
         return await self._database.read(read)
+
+
+def _note_zone(owner: Owner, zone: str, moment: datetime) -> None:
+    """Record that the owner was in a zone at a moment, unless a later move is known."""
+    is_outdated = owner.time_zone_since and moment < owner.time_zone_since
+    if not (is_outdated or (owner.time_zone and adds_nothing(zone, owner.time_zone, moment))):
+        owner.time_zone, owner.time_zone_since = zone, min(moment, now())
 
 
 def add_message(

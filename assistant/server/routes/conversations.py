@@ -23,11 +23,11 @@ from assistant.server.dependencies import (
 )
 from assistant.support.agent_view import message_for_agent
 from memory.errors import Forbidden
+from memory.language.time_zones import TimeZone, offset_name
 from memory.llm.model import Json
 from memory.messages.log import NewMessage, require_message
 from memory.messages.overview import list_conversations, summary_tree
 from memory.store.tables import Message
-from memory.store.time_zones import TimeZone, offset_name
 from tools.documents.tables import LIBRARY
 
 router = APIRouter(prefix="/v1", tags=["conversations"])

@@ -11,8 +11,6 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator
 
-from memory.store.tables import Owner, now
-
 DEFAULT_TIME_ZONE = "UTC"
 
 _OFFSET = re.compile(r"([+-])([01][0-9]|2[0-3])(?::?([0-5][0-9]))?")
@@ -51,12 +49,7 @@ def offset_name(offset: timedelta) -> str:
     return f"{'-' if offset < timedelta() else '+'}{hours:02}:{minutes:02}"
 
 
-def note_zone(owner: Owner, zone: str, moment: datetime) -> None:
-    """Record that the owner was in a zone at a moment, unless a later move is known. Needs their lock."""
-    if owner.time_zone_since and moment < owner.time_zone_since:
-        return
-    # A name also knows when the clocks change, so an offset that agrees with it does not replace it.
-    known = owner.time_zone
-    agrees = known and _OFFSET.fullmatch(zone) and utc_offset(zone, moment) == utc_offset(known, moment)
-    if zone != known and not agrees:
-        owner.time_zone, owner.time_zone_since = zone, min(moment, now())
+def adds_nothing(zone: str, known: str, moment: datetime) -> bool:
+    """Return whether a zone is the known one, or only its offset. A name also says when the clocks change."""
+    is_offset = _OFFSET.fullmatch(zone) is not None
+    return zone == known or (is_offset and utc_offset(zone, moment) == utc_offset(known, moment))
