@@ -41,6 +41,7 @@ from memory.messages.log import Appended, MessageLog, NewMessage
 from memory.resent.reconciler import Reconciler
 from memory.search.encoder import Encoder, load_encoder
 from memory.search.recall import Recall
+from memory.search.subjects import subject_reader
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Job
@@ -206,7 +207,9 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             log.warning(
                 "Your tools are not offered. If the model can call them, set THREADKEEP_TOOL_CALLING=true."
             )
-        service = Service(settings, persona, tools, database, models, await load_encoder(settings.encoder))
+        if encoder := await load_encoder(settings.encoder):
+            await asyncio.to_thread(subject_reader, encoder)
+        service = Service(settings, persona, tools, database, models, encoder)
         await asyncio.to_thread(service.recall.intent_reader.load)
         if database.is_sqlite:
             # A full disk must not keep the server from starting, or nobody could delete anything.

@@ -1,6 +1,6 @@
 """Fit the ranker's weights, and write the coefficients that ship.
 
-python -m benchmarks.fit DATA_FOLDER [--spectral]
+python -m benchmarks.fit DATA_FOLDER [--spectral] [--commercial]
 """
 
 import argparse
@@ -16,8 +16,9 @@ from benchmarks.datasets import Chat, Text
 from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
 from benchmarks.memory.search.evidence import Part, collections, scored
 from benchmarks.memory.search.examples import Example, IndexedCollection
+from benchmarks.memory.search.service_chats import service_chats
 from benchmarks.memory.search.training import loss, recalls, train
-from benchmarks.memory.search.variants import as_chat, look_ups
+from benchmarks.memory.search.variants import as_chat, look_ups, meeting_chat
 from memory.search.coefficients import COEFFICIENTS_FILE, SPECTRAL, TextKind, Weights
 from memory.search.encoder import Encoder
 
@@ -33,30 +34,48 @@ SPECTRAL_WIDTHS = (1, 2, 3, 5, 8, 15, 30)
 
 _QUESTIONS_PER_DOCUMENT = {"policyqa": 60, "cmrc": 300}
 _LOOK_UPS_PER_CHAT = 25
+_NOT_COMMERCIAL = ("locomo", "beam")
+_MEETINGS_AS_CHATS = 6
 
 
-def material(data: Path, kind: TextKind, part: Part) -> Iterator[tuple[str, Chat | Text]]:
-    for name in SETS[kind]:
+def material(data: Path, names: Sequence[str], part: Part) -> Iterator[tuple[str, Chat | Text]]:
+    for name in names:
         for collection in collections(data, name, part):
             questions = scored(collection)
             count = min(len(questions), _QUESTIONS_PER_DOCUMENT.get(name, len(questions)))
             yield name, replace(collection, questions=random.Random(0).sample(questions, count))
 
 
+def commercial_chats(data: Path, part: Part) -> Iterator[tuple[str, Chat | Text]]:
+    """Yield chats to fit on whose licences allow commercial use."""
+    yield from material(data, [name for name in SETS["turns"] if name not in _NOT_COMMERCIAL], part)
+    yield from (("sgd", chat) for chat in service_chats(data))
+    yield from ((name, as_chat(text)) for name, text in material(data, ["covidqa"], part))
+    yield from (
+        ("qmsum", meeting_chat(text)) for text in collections(data, "qmsum", part)[:_MEETINGS_AS_CHATS]
+    )
+
+
 def gather_examples(
-    data: Path, kind: TextKind, part: Part, encoder: Encoder | None, spectral_widths: Sequence[int] = ()
+    data: Path,
+    kind: TextKind,
+    part: Part,
+    encoder: Encoder | None,
+    spectral_widths: Sequence[int] = (),
+    commercial: bool = False,
 ) -> Sets:
     """Return each set's examples. With an encoder, questions that it cannot read are left out."""
     sets: dict[str, list[Example]] = {}
-    chosen = list(material(data, kind, part))
+    chosen = list(
+        commercial_chats(data, part) if commercial and kind == "turns" else material(data, SETS[kind], part)
+    )
     if kind == "turns" and not encoder:
-        chosen += [
-            ("cmrc", as_chat(text)) for name, text in material(data, "documents", part) if name == "cmrc"
-        ]
+        # The only labelled Chinese is in documents.
+        chosen += [(name, as_chat(text)) for name, text in material(data, ["cmrc"], part)]
     for name, collection in chosen:
         indexed = IndexedCollection(collection, encoder)
         asked = {name: collection.questions}
-        if name in ("locomo", "beam"):
+        if name in ("locomo", "beam", "sgd"):
             asked["look-ups"] = look_ups(collection, _LOOK_UPS_PER_CHAT).questions
         for group, questions in asked.items():
             examples = (indexed.example(question, spectral_widths) for question in questions)
@@ -85,10 +104,10 @@ def choose_widths(sets: Sets, kind: TextKind) -> list[int]:
     )
 
 
-def fit(data: Path, kind: TextKind, encoder: Encoder, spectral: bool) -> dict[str, Weights]:
+def fit(data: Path, kind: TextKind, encoder: Encoder, spectral: bool, commercial: bool) -> dict[str, Weights]:
     fitted: dict[str, Weights] = {}
     for name, used in (("with_vectors", encoder), ("keywords_only", None)):
-        sets = gather_examples(data, kind, "fitted", used, SPECTRAL_WIDTHS if spectral else ())
+        sets = gather_examples(data, kind, "fitted", used, SPECTRAL_WIDTHS if spectral else (), commercial)
         widths = choose_widths(sets, kind) if used and spectral else []
         weights = train(list(sets.values()), signal_names(sets, widths), kind)
         print(kind, name, {group: f"{np.mean(recalls(weights, each)):.1%}" for group, each in sets.items()})
@@ -101,10 +120,13 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--output", type=Path, default=COEFFICIENTS_FILE)
     parser.add_argument("--spectral", action="store_true", help="also weigh three spectral filters")
+    parser.add_argument("--commercial", action="store_true", help="leave out LoCoMo and BEAM")
     add_encoder_options(parser)
     options = parser.parse_args()
     encoder = open_encoder(options)
-    coefficients = {kind: fit(options.data, kind, encoder, options.spectral) for kind in SETS}
+    coefficients = {
+        kind: fit(options.data, kind, encoder, options.spectral, options.commercial) for kind in SETS
+    }
     options.output.write_text(json.dumps(coefficients, indent=1) + "\n")
 
 

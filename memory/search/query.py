@@ -1,6 +1,6 @@
 """Reading a query: its terms, its vectors, and what kind of question it is."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,7 +8,6 @@ import numpy as np
 import regex
 
 from memory.errors import InvalidInput
-from memory.language.chinese import to_simplified
 from memory.language.dates import periods_in
 from memory.language.foreign_stems import foreign_stems
 from memory.language.scripts import UNSPACED
@@ -24,11 +23,11 @@ from memory.language.terms import (
     stemmed,
     stems_of,
     terms_of,
-    word_set,
     written_words,
 )
 from memory.search.encoder import Encodes, Floats, Ints, unit_length
-from memory.text import clean
+from memory.search.subjects import UNKNOWN_SUBJECT, Subject, subject_reader
+from memory.text import Span, clean
 
 MAX_QUERY_CHARS = 2000
 """Of a longer query, the start and the end are read: that is where people put their question."""
@@ -40,27 +39,8 @@ _QUOTED_WEIGHT = 2.0
 _FRAME_WEIGHT = 0.2
 _NAME_WORDS = 4
 
-_ASKING = frozenset(
-    stems_of(
-        word_set("""
-            describe discuss explain know mention one please remember remind say summarise summarize talk
-            tell 什 么 哪 谁 吗 呢 怎 的 了 是
-        """)
-    )
-)
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _QUOTED = regex.compile(r'"([^"]{2,80})"|“([^”]{2,80})”|「([^」]{1,40})」')
-_WANTS_TOPIC = regex.compile(
-    r"\b(?:summar|discuss|describe|explain|overview|why\b|think|opinion|talk"
-    r"|(?:say|said|tell me) (?:about|on))|为什么|总结|介绍|讨论|聊"
-)
-_ASKS_ASSISTANT = regex.compile(
-    r"\b(?:did you|(?<!(?:can|could|would|will|do|should) )you(?:'ve| have| had)?(?: \w+ly)? "
-    r"(?:said|told|gave|wrote|made|sent|(?!need)\w{3,}ed)|the (?:assistant|bot|ai) \w+"
-    r"|your (?:\w+ )?(?:answer|reply|advice|suggestion|recommendation|explanation|list|example)s?)\b"
-    r"|[你您](?:之前|以前|上次|刚才)?(?:给我|跟我)?(?:说|推荐|建议|提到|告诉|写)"
-)
-_FIRST_PERSON = regex.compile(r"\b(?:i|my|me|we|our)\b|我")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,14 +66,17 @@ class Query:
     names: Set[int]
     """Every short run of its words, to be compared with the names of speakers."""
     periods: Sequence[tuple[float, float]]
-    wants_topic: bool
-    asks_assistant: bool
-    """Whether it asks about something that the assistant said."""
-    first_person: bool
+    subjects: Mapping[Subject, float]
+    """How likely it is to be after each party's words."""
     unspaced: bool
     """Whether it is mostly in a script without spaces, whose terms are single characters."""
     vectors: QueryVectors | None
     """None if there is no encoder, or it cannot read the query's script."""
+
+    @property
+    def asks_assistant(self) -> bool:
+        """Whether it asks about something that the assistant said."""
+        return self.subjects[Subject.assistant] > 0.5
 
 
 def encoded_part(text: str) -> str:
@@ -115,20 +98,18 @@ def read_query(text: str, encoder: Encodes | None, now: datetime, context: Seque
     before = clean(" ".join(_ends(each, _CONTEXT_CHARS) for each in context))
     words, folded = written_words(lower_case(text)), fold(text)
     spelled, stems, identifiers = stemmed(words), stems_of(words), identifiers_of(folded)
-    weights = {
-        stem: _CONTEXT_WEIGHT
-        for stem in _stems(before) + identifiers_of(fold(before))
-        if not _only_asks(stem)
-    }
+    weights = dict.fromkeys(_stems(before) + identifiers_of(fold(before)), _CONTEXT_WEIGHT)
     focus = _focus(text)
     weights |= dict.fromkeys(stems, _FRAME_WEIGHT)
-    weights |= {stem: 1.0 for stem in _stems(focus) + identifiers if not _only_asks(stem)}
+    weights |= dict.fromkeys(_stems(focus) + identifiers, 1.0)
     for quoted in _QUOTED.finditer(text):
         weights |= dict.fromkeys(_stems(quoted[0]), _QUOTED_WEIGHT)
-    simplified = to_simplified(folded)
     places = {stem: place for place, stem in enumerate(weights)}
     spoken = f"{before} {encoded_part(text)}".strip()
-    readable = encoder is not None and (words or before) and encoder.reads(spoken)
+    vectors, subjects = None, UNKNOWN_SUBJECT
+    if encoder and (words or before) and encoder.reads(spoken):
+        encoded = encoder.encode(spoken)
+        vectors, subjects = _vectors(*encoded, spoken, places), subject_reader(encoder).read(*encoded)
     return Query(
         text=text,
         terms=terms_of(weights),
@@ -145,17 +126,10 @@ def read_query(text: str, encoder: Encodes | None, now: datetime, context: Seque
             hashed(" ".join(spelled[at : at + n + 1])) for at in range(len(words)) for n in range(_NAME_WORDS)
         },
         periods=periods_in(folded, now),
-        wants_topic=bool(_WANTS_TOPIC.search(simplified)),
-        asks_assistant=bool(_ASKS_ASSISTANT.search(simplified)),
-        first_person=bool(_FIRST_PERSON.search(simplified)),
+        subjects=subjects,
         unspaced=2 * sum(bool(_UNSPACED.match(stem)) for stem in stems) > len(stems),
-        vectors=_vectors(encoder, spoken, places) if encoder and readable else None,
+        vectors=vectors,
     )
-
-
-def _only_asks(stem: str) -> bool:
-    """Return whether a word only puts the question, and so is seldom in its answer."""
-    return to_simplified(stem) in _ASKING
 
 
 def _focus(text: str) -> str:
@@ -168,8 +142,7 @@ def _focus(text: str) -> str:
     )
 
 
-def _vectors(encoder: Encodes, text: str, places: dict[str, int]) -> QueryVectors:
-    vectors, spans = encoder.encode(text)
+def _vectors(vectors: Floats, spans: Sequence[Span], text: str, places: dict[str, int]) -> QueryVectors:
     term_at = np.full(len(text) + 1, -1)
     for word in WRITTEN_WORD.finditer(text):
         if stems := _stems(word[0]):

@@ -1,6 +1,7 @@
 """Further training material, derived by rule from the labelled sets, for cases that they lack."""
 
 import random
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -8,9 +9,12 @@ from benchmarks.datasets import Chat, Question, Text, Utterance
 from memory.language.sentences import passages, sentences
 from memory.language.terms import STOP_WORDS, fold, words_of
 
+_SPOKEN_LINE = re.compile(r"^([^:\n]+): (.+)", re.MULTILINE)
+_TELLING_CHARS = 80
+
 
 def as_chat(text: Text) -> Chat:
-    """Turn each sentence of a document into a message, as the only labelled Chinese is in documents."""
+    """Turn each sentence of a document into a message."""
     spans = list(sentences(text.text))
     moment = datetime(2024, 1, 1, tzinfo=UTC)
     messages = [Utterance(str(start), "user", text.text[start:end], None, moment) for start, end in spans]
@@ -24,6 +28,21 @@ def as_chat(text: Text) -> Chat:
         for first, last in question.spans[:1]
     ]
     return Chat(f"{text.name}-chat", messages, questions)
+
+
+def meeting_chat(text: Text) -> Chat:
+    """Make a message of each line of a transcript. The evidence is a labelled stretch's longer lines."""
+    lines = list(_SPOKEN_LINE.finditer(text.text))
+    moment = datetime(2024, 1, 1, tzinfo=UTC)
+    messages = [Utterance(str(line.start()), "user", line[2], line[1], moment) for line in lines]
+    starts = [line.start() for line in lines if len(line[2]) > _TELLING_CHARS]
+    questions = [
+        Question(
+            each.text, messages=tuple(str(at) for at in starts if any(a <= at < b for a, b in each.spans))
+        )
+        for each in text.questions
+    ]
+    return Chat(f"{text.name}-chat", messages, [each for each in questions if each.messages])
 
 
 def look_ups(chat: Chat, count: int, role: str | None = None, frame: str = "{}") -> Chat:

@@ -20,11 +20,14 @@ NEAR = 2
 
 _FOREIGN_STEM_COUNT = 0.7
 """What a word counts for that only shares a foreign stem with the query's: it may be another word."""
+_WORDY_TERMS = 100
+_LEAST_WORDINESS = 0.3
 _PAUSE_SECONDS = 3600
+_PAUSE_GAP = 300
 _THREAD_GAP = 10_000
 _MAX_FRESH_POSTINGS = 20_000
 _POSTINGS_AT_ONCE = 1 << 18
-_READING_ORDER_BYTES_A_UNIT = 64
+_READING_ORDER_BYTES_A_UNIT = 68
 _BYTES_A_NAME = 100
 
 
@@ -180,11 +183,12 @@ class ReadingOrder:
         self.block: Ints = self.has(Flag.OPENS_BLOCK).cumsum() - 1
         """The message or paragraph of each unit."""
         self.offset: Ints = np.empty(len(units), np.int64)
-        """How many tokens come before each unit. Threads lie far apart."""
-        tokens = units["tokens"][order]
-        self.offset[order] = (tokens + _THREAD_GAP * opens_thread).cumsum() - tokens // 2
-        times = units["time"][order]
+        """How many tokens come before each unit. Threads lie far apart, and a pause adds some."""
+        tokens, times = units["tokens"][order], units["time"][order]
         paused = np.abs(np.diff(times, prepend=times[:1])) > _PAUSE_SECONDS
+        self.offset[order] = (
+            tokens + _THREAD_GAP * opens_thread + _PAUSE_GAP * paused
+        ).cumsum() - tokens // 2
         self.section: Ints = np.empty(len(units), np.int64)
         """The section of each unit. In a conversation, a pause starts a new one."""
         self.section[order] = (opens_thread | paused | self.has(Flag.OPENS_SECTION)[order]).cumsum() - 1
@@ -192,6 +196,15 @@ class ReadingOrder:
     @cached_property
     def block_lengths(self) -> Floats:
         return np.bincount(self.block, self.lengths).astype(np.float32)
+
+    @cached_property
+    def wordy_replies(self) -> Floats:
+        """Up to 1 for a unit of an unnamed assistant's long reply, and 0 for anyone else's.
+
+        A long reply mostly restates the user's affairs, while a short one may be the only word on them.
+        """
+        length = (self.block_lengths[self.block] / _WORDY_TERMS).clip(_LEAST_WORDINESS, 1)
+        return np.asarray(self.has(Flag.UNNAMED_ASSISTANT) * length, np.float32)
 
     @cached_property
     def section_lengths(self) -> Floats:

@@ -8,6 +8,7 @@ from memory.search.encoder import Floats, Ints, unit_length
 from memory.search.index.corpus import Corpus, Hits, Mask
 from memory.search.query import Query
 from memory.search.spectral import low_pass
+from memory.search.subjects import Subject
 from memory.search.units import Flag
 
 _SATURATION = 1.2
@@ -97,7 +98,7 @@ def score_units(
         2 * dated
         + 10 * exact
         + np.float32(1.7) * named
-        - np.float32(1 + query.first_person) * unnamed_assistant
+        - unnamed_assistant * (1 + 2.5 * query.subjects[Subject.user] * reading_order.wordy_replies)
     )
     nearby = reading_order.smooth(own, low_pass(smoothing))
     score = np.where(allowed, own + nearby + priors, -np.inf).astype(np.float32)

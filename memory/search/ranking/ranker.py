@@ -11,6 +11,7 @@ from memory.search.index.corpus import Corpus, Mask
 from memory.search.query import Query
 from memory.search.ranking.first_stage import FirstStage, score_units
 from memory.search.ranking.signals import Candidates
+from memory.search.subjects import Subject
 from memory.search.units import Codes
 
 FetchCodes = Callable[[Ints], Sequence[Codes]]
@@ -104,7 +105,7 @@ def rank(
     scores = shipped(kind).score(signals)
     if is_transcript:
         # A meeting discusses a subject over many lines, but a single detail is found as in any document.
-        scores += _breadth(query, signals) * (shipped("transcripts").score(signals) - scores)
+        scores += _breadth(signals) * (shipped("transcripts").score(signals) - scores)
     scores += EXACT_BONUS * first.exact[units]
     order = np.argsort(-scores, kind="stable")
     scores = scores[order] - scores.max()
@@ -168,9 +169,9 @@ def compute_signals(
     return signals
 
 
-def _breadth(query: Query, signals: Signals) -> float:
+def _breadth(signals: Signals) -> float:
     """Rate from 0 to 1 how broad a query is. One whose words all meet in one unit is after a detail."""
-    narrowness = min(max(2 * float(signals["level.cover"].max()) - 0.5, 0), 1) / (1 + query.wants_topic)
+    narrowness = min(max(2 * float(signals["level.cover"].max()) - 0.5, 0), 1)
     return 1 - narrowness**2
 
 
@@ -179,11 +180,11 @@ def _relevance(corpus: Corpus, query: Query, first: FirstStage, units: Ints, sig
     if "mean.cosine" in signals:
         level = 0.75 * (signals["mean.cosine"] + signals["level.tokens"] + signals["neighbours.cover"] / 2)
     else:
-        # A unit passes with a quarter of the query's weight or, if the query is long, two rare terms.
+        # A unit passes with a sixth of the query's weight or, if the query is long, two rare terms.
         rare_terms = first.weights.sum() / np.log1p(corpus.size)
-        level = signals["level.cover"] * max(2, rare_terms / 4)
+        level = signals["level.cover"] * max(3, rare_terms / 4)
         if query.unspaced and len(query.terms) > 1:
             level *= np.where(signals["phrases.bm25"] > 0, 1, 0.7)  # Single characters often meet by chance.
-    about_the_past = query.wants_topic or query.asks_assistant or query.first_person
+    about_the_past = query.subjects[Subject.other] < 0.5
     level += first.exact[units] + np.floor(first.dated[units]) * (0.5 if about_the_past else 0.1)
     return np.asarray(level.clip(0, 1), np.float32)

@@ -14,6 +14,7 @@ from memory.search.index.corpus import NEAR, Corpus, Hits
 from memory.search.query import Query, QueryVectors
 from memory.search.ranking.first_stage import FirstStage, relative_to_best, saturate
 from memory.search.spectral import best_matches, mean_match, token_scores
+from memory.search.subjects import Subject
 from memory.search.units import Codes, Flag
 
 _NEIGHBOUR_DISCOUNT = np.array([0.6, 0.8, 1, 0.8, 0.6], np.float32)[:, None]
@@ -68,8 +69,7 @@ class Candidates:
 
         return {
             "speaker.named": self._first.named[units].astype(np.float32),
-            "role.assistant_on_user": has(Flag.UNNAMED_ASSISTANT)
-            * (query.first_person and not query.asks_assistant),
+            "role.assistant_on_user": reading_order.wordy_replies[units] * query.subjects[Subject.user],
             "date.named": self._first.dated[units],
             "form.length": np.log1p(self._corpus.units["tokens"][units], dtype=np.float32),
             "form.block_length": np.log1p(reading_order.block_lengths[reading_order.block[units]]),

@@ -104,7 +104,9 @@ async def test_speakers_and_dates_in_the_query_count(history):
 
 
 @sqlite_only
-async def test_both_parties_can_be_asked_about(history):
+async def test_both_parties_can_be_asked_about(database):
+    history = History(database, await default_encoder())
+    await history.add(*FILLER, days_ago=400)
     await history.add("I like the novel Emma.")
     await history.add("A fine novel is Middlemarch.", role="assistant")
     assert (await history.search("Which novel did you suggest?"))[0] == "A fine novel is Middlemarch."
