@@ -26,6 +26,11 @@ def user_label(name: str | None) -> str:
     return f'User "{short}"' if short else "User"
 
 
+def tool_label(name: str | None) -> str:
+    """Return the label of a tool's result, which must not pass for something that a person said."""
+    return f"Result of the tool {shorten_name(name)}".rstrip()
+
+
 def join_false_labels(text: str, speakers: Collection[str] = ()) -> str:
     """Join each line that starts like another speaker's to the line before. Offsets do not change.
 

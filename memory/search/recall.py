@@ -68,12 +68,14 @@ class Recall:
         periods: Sequence[tuple[float, float]] = (),
         *,
         answered_only: bool = False,
+        only_relevant: bool = False,
         asked_at: datetime | None = None,
     ) -> list[RecalledPassage]:
         """Return the best passages, best first, whose texts together fill `max_tokens`.
 
         With `periods`, only messages sent in one of them are searched. `answered_only` leaves out the
-        questions that are waiting for a reply. The query's "yesterday" is counted from `asked_at`.
+        questions that are waiting for a reply, and `only_relevant` whatever is no clear match. The
+        query's "yesterday" is counted from `asked_at`.
         """
         require_query(query)
 
@@ -89,6 +91,7 @@ class Recall:
                 allowed &= ~index.units_of(session.exec(_WAITING, params={"owner_pk": index.owner_pk}).all())
             asked = read_query(query, self._encoder, asked_at or now())
             ranking = _rank(session, index, asked, allowed, max_tokens)
+            ranking = ranking.relevant() if only_relevant else ranking
             return Collector(session, index.corpus.units, asked, ranking).fill(max_tokens)
 
         row = await self._database.read(find_owner, owner)

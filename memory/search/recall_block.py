@@ -12,7 +12,7 @@ from memory.llm.tokens import count_tokens
 from memory.search.passages import Collector, RecalledPassage
 from memory.search.ranking.selection import pack
 from memory.search.width import LABEL_TOKENS
-from memory.speakers import join_false_labels, user_label
+from memory.speakers import join_false_labels, tool_label, user_label
 from memory.store.tables import shorten_name
 from memory.text import quote
 
@@ -105,6 +105,8 @@ def fit_block(collector: Collector, max_tokens: int, *, is_partial: bool, in_tim
 def _speaker(passage: RecalledPassage) -> str:
     if passage.role == "user" and passage.name:
         return user_label(passage.name)
+    if passage.role == "tool":
+        return tool_label(passage.name)
     return shorten_name(passage.name) or passage.role
 
 

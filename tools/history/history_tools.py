@@ -19,13 +19,14 @@ from tools.answers.estimates import NOT_RUN, ConfirmationRequired
 from tools.history.erasure import READ_HISTORY
 from tools.history.reader import WholeHistoryReader
 from tools.history.scope import HistoryScope, read_period
-from tools.history.search import show_matches, show_period
+from tools.history.search import show_matches, show_nearest, show_period
 from tools.history.task import Kind
 from tools.routing.focus import agrees
 from tools.tool import Tool, ToolContext, ToolResult
 
 _MOST_AROUND = 10
 _LEAST_SCORE = 0.01
+_PROBE_TOKENS = 100
 _NOBODY = Owner(pk=0, name="")
 """Stands for an owner who has stored nothing yet."""
 
@@ -49,16 +50,16 @@ class HistoryTools:
             if not scope.periods:
                 raise InvalidInput("query: give words to search for, or a period to list.")
             return await self._database.read(show_period, scope, context.max_tokens)
+        query = clean(query)
+        is_clear = bool(await scope.search(self._recall, query, _PROBE_TOKENS, only_relevant=True))
+        named = () if is_clear or scope.periods else periods_in(fold(clip(query, _PROBE_TOKENS)), scope.now)
+        if named:  # The query was a period, with no words worth finding.
+            return await self._database.read(show_period, replace(scope, periods=named), context.max_tokens)
         # More than fits, to learn whether there are further matches.
-        found = await scope.search(self._recall, clean(query), 2 * context.max_tokens)
+        found = await scope.search(self._recall, query, 2 * context.max_tokens)
         found = [each for each in found if each.score >= _LEAST_SCORE]
-        if not (found or scope.periods):
-            now = await self._log.local_now(context.owner)
-            if periods := periods_in(fold(clip(query, 50)), now):  # The query was a period, and no words.
-                listed = replace(scope, periods=periods)
-                return await self._database.read(show_period, listed, context.max_tokens)
-        around = min(max(around, 0), _MOST_AROUND)
-        return await self._database.read(show_matches, scope, found, around, context.max_tokens)
+        show, around = show_matches if is_clear else show_nearest, min(max(around, 0), _MOST_AROUND)
+        return await self._database.read(show, scope, found, around, context.max_tokens)
 
     async def read_history(
         self,
@@ -91,12 +92,11 @@ class HistoryTools:
         def look_up(session: Session) -> HistoryScope:
             owner = find_owner(session, context.owner) or _NOBODY
             if not (this_chat or context.is_confined):
-                return HistoryScope(owner, None, periods, now=now)
+                return HistoryScope(owner, now, None, periods)
             if not context.conversation:
                 raise InvalidInput("this_chat: needs a conversation")
-            return HistoryScope(
-                owner, require_conversation(session, context.owner, context.conversation), periods, now=now
-            )
+            conversation = require_conversation(session, context.owner, context.conversation)
+            return HistoryScope(owner, now, conversation, periods)
 
         return await self._database.read(look_up)
 

@@ -11,7 +11,7 @@ from sqlmodel import col
 
 from memory.llm.model import Json
 from memory.llm.tokens import clip, count_tokens
-from memory.speakers import defuse_memory_tags, user_label
+from memory.speakers import defuse_memory_tags, tool_label, user_label
 from memory.store.tables import WHOLE, Conversation, Message, Role, local_time, mask, shorten_name
 from memory.text import quote
 
@@ -55,12 +55,12 @@ class MessageLine:
 
     @property
     def label(self) -> str:
-        name = shorten_name(self.name).replace('"', "'")
         if self.role == "user":
             speaker = user_label(self.name)
         elif self.role == "tool":
-            speaker = f"Result of the tool {name}"
+            speaker = tool_label(self.name)
         else:
+            name = shorten_name(self.name).replace('"', "'")
             speaker = self.role.capitalize() + (f' "{name}"' if name else "")
         return f"[{self.day}] {speaker}: "
 

@@ -161,7 +161,7 @@ def _latest_topic(session: Session, scope: HistoryScope, conversation: str) -> s
 
     They are from the same conversation, if it has any.
     """
-    said = LINE_COLUMNS.where(HistoryScope(scope.owner).condition, col(Message.role) == "user")
+    said = LINE_COLUMNS.where(scope.widened.condition, col(Message.role) == "user")
     latest = said.order_by((col(Conversation.id) == conversation).desc(), col(Message.created_at).desc())
     asking = _asking_turns(session, scope)
     lines = lines_of(session.execute(latest.limit(10)))

@@ -25,12 +25,12 @@ class HistoryScope:
     """All of an owner's messages, or those of one conversation, of some periods, or both."""
 
     owner: Owner
+    now: datetime
+    """The present on the owner's clock, for the dates in a query."""
     conversation: Conversation | None = None
     periods: Periods = ()
     through: int | None = None
     """The key of the last message that may be read."""
-    now: datetime | None = None
-    """The present on the owner's clock, for the dates in a query."""
 
     @property
     def condition(self) -> ColumnElement[bool]:
@@ -49,13 +49,20 @@ class HistoryScope:
             conditions.append(col(Message.pk) <= self.through)
         return and_(*conditions)
 
+    @property
+    def widened(self) -> "HistoryScope":
+        """All of the same owner's messages."""
+        return HistoryScope(self.owner, self.now)
+
     def measure(self, session: Session) -> tuple[int, int]:
         """Return how many messages it has, and the tokens of their texts. It reads no text."""
         totals = select(func.count(), func.coalesce(func.sum(Message.tokens), 0)).where(self.condition)
         messages, tokens = session.exec(totals).one()
         return messages, int(tokens)
 
-    async def search(self, recall: Recall, query: str, max_tokens: int) -> list[RecalledPassage]:
+    async def search(
+        self, recall: Recall, query: str, max_tokens: int, *, only_relevant: bool = False
+    ) -> list[RecalledPassage]:
         """Return the passages of its messages that best match `query`, best first."""
         conversation = self.conversation.id if self.conversation else None
         return await recall.search(
@@ -65,6 +72,7 @@ class HistoryScope:
             conversation,
             self.periods,
             answered_only=True,
+            only_relevant=only_relevant,
             asked_at=self.now,
         )
 

@@ -12,6 +12,7 @@ from tools.history.scope import HistoryScope
 from tools.tool import ToolResult
 
 NOTHING_FOUND = "Nothing was found."
+_NEAREST_HITS = 5
 _NOTE_TOKENS = 45
 _MOST_HITS = 500
 _LONGEST_SHARE = 4
@@ -22,25 +23,22 @@ def show_matches(
     session: Session, scope: HistoryScope, found: Sequence[RecalledPassage], around: int, max_tokens: int
 ) -> ToolResult:
     """Show the best of the passages that fit, each with `around` messages before and after it."""
-    room = max_tokens - FRAME_TOKENS - _NOTE_TOKENS
     hits = _as_lines(session, scope, found[:_MOST_HITS])
-    longest = max(room // max(_LONGEST_SHARE, 2 * around + 1) - LABEL_TOKENS, 1)
-    shown: list[MessageLine] = []
-    for hit in hits:
-        neighbours = (line.clipped(longest) for line in _neighbours(session, scope, hit, around))
-        best = hit if shown else hit.clipped(room - hit.clipped(0).tokens)
-        for line in (best, *neighbours):
-            if any(_overlap(line, other) for other in shown):
-                continue
-            if (room := room - line.tokens) < 0:
-                break
-            shown.append(line)
-        if room < 0:
-            break
-    left_out = sum(not any(_overlap(hit, line) for line in shown) for hit in hits)
+    shown = _fitting(session, scope, hits, around, max_tokens)
+    is_complete = all(any(_overlap(hit, line) for line in shown) for hit in hits)
     note = "There are further matches. Narrow the words or the period, or use read_history to get them all."
-    shown.sort(key=lambda line: (line.day, line.conversation, line.turn, line.pk, line.start))
-    return _result(shown, note if left_out else "", is_complete=not left_out)
+    return _result(shown, "" if is_complete else note, is_complete=is_complete)
+
+
+def show_nearest(
+    session: Session, scope: HistoryScope, found: Sequence[RecalledPassage], around: int, max_tokens: int
+) -> ToolResult:
+    """Show a few passages of which none is a clear match. The model may still see the answer in one."""
+    hits = _as_lines(session, scope, found[:_NEAREST_HITS])
+    shown = _fitting(session, scope, hits, around, max_tokens)
+    return _result(
+        shown, "Nothing matches clearly. These are the nearest." if shown else "", is_complete=True
+    )
 
 
 def show_period(session: Session, scope: HistoryScope, max_tokens: int) -> ToolResult:
@@ -62,6 +60,27 @@ def show_period(session: Session, scope: HistoryScope, max_tokens: int) -> ToolR
         "Narrow the period, add words, or use read_history."
     )
     return _result(shown, "" if is_complete else note, is_complete=is_complete)
+
+
+def _fitting(
+    session: Session, scope: HistoryScope, hits: Sequence[MessageLine], around: int, max_tokens: int
+) -> list[MessageLine]:
+    """Return the first hits that fit, with their neighbours, in the order in which they were said."""
+    room = max_tokens - FRAME_TOKENS - _NOTE_TOKENS
+    longest = max(room // max(_LONGEST_SHARE, 2 * around + 1) - LABEL_TOKENS, 1)
+    shown: list[MessageLine] = []
+    for hit in hits:
+        neighbours = (line.clipped(longest) for line in _neighbours(session, scope, hit, around))
+        best = hit if shown else hit.clipped(room - hit.clipped(0).tokens)
+        for line in (best, *neighbours):
+            if any(_overlap(line, other) for other in shown):
+                continue
+            if (room := room - line.tokens) < 0:
+                break
+            shown.append(line)
+        if room < 0:
+            break
+    return sorted(shown, key=lambda line: (line.day, line.conversation, line.turn, line.pk, line.start))
 
 
 def _result(lines: Sequence[MessageLine], note: str, *, is_complete: bool) -> ToolResult:
@@ -94,7 +113,7 @@ def _neighbours(session: Session, scope: HistoryScope, hit: MessageLine, count: 
         return
     message = session.get_one(Message, hit.pk)
     others = LINE_COLUMNS.where(
-        HistoryScope(scope.owner).condition, col(Message.conversation_pk) == message.conversation_pk
+        scope.widened.condition, col(Message.conversation_pk) == message.conversation_pk
     ).limit(count)
     turn, seq = col(Message.turn), col(Message.seq)
     place, own = tuple_(turn, seq), (message.turn, message.seq)

@@ -107,7 +107,7 @@ async def test_an_operators_result_is_recalled_though_the_index_passed_its_call(
     found = await server.search("Which locker is the parcel in?")
     assert "Result of the tool order_status: The parcel waits in locker Zq17." in found["text"]
     prompt = str(await server.post("/v1/conversations/new/context", text="Which locker is the parcel in?"))
-    assert "order_status: The parcel waits in locker Zq17." in prompt
+    assert "Result of the tool order_status: The parcel waits in locker Zq17." in prompt
     await server.http.delete("/v1/conversations/a")
     assert not await places_of(server, "Zq17")
 
