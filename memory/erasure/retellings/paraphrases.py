@@ -14,7 +14,7 @@ from memory.text import Span
 
 _SEARCHED_TOKENS = 4000
 _LEAST_SIMILARITY = 0.45
-"""Set for the default encoder, on the developing part of `benchmarks.memory.forgetting`."""
+"""Set for the default encoder, with `benchmarks.memory.forgetting`."""
 _MOST_RIVALS = 50
 _MOST_TOKENS_A_WORD = 1.7
 

@@ -237,7 +237,7 @@ async def test_long_instructions_and_tool_schemas_count_against_the_budget(start
         await server.import_texts(filler(100))
         await server.say("What did the notes say about the garden?")
     [reply] = [body for body in model.requests if body.get("stream")]
-    assert (len(reply["tools"]), model.rejected) == (1, [])
+    assert (len(reply["tools"]), model.rejected) == (5, [])
     assert 3000 < request_tokens(reply) <= 4000
 
 
