@@ -28,6 +28,7 @@ from assistant.support.brief import BriefWriter
 from assistant.support.handoffs import Handoffs
 from assistant.upkeep import SWEEP_SECONDS, Upkeep
 from memory.conversation import ConversationManager
+from memory.erasure.descriptions import sentence_vector
 from memory.erasure.eraser import Eraser
 from memory.erasure.forgetting import forget
 from memory.erasure.retellings.paraphrases import Paraphrases
@@ -35,11 +36,12 @@ from memory.erasure.targets import TargetFinder
 from memory.errors import StorageError
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.capture.secrets import mask_cards
+from memory.key_info.early_reader import EarlyReader
 from memory.key_info.secret_marking import mark_stored_secrets
 from memory.llm.tokens import count_tokens
 from memory.messages.log import Appended, MessageLog, NewMessage
 from memory.resent.reconciler import Reconciler
-from memory.search.encoder import Encoder, load_encoder
+from memory.search.encoder import Encoder, Floats, load_encoder
 from memory.search.recall import Recall
 from memory.search.subjects import subject_reader
 from memory.store import leases
@@ -86,7 +88,7 @@ class Service:
         self.hub = Hub()
         self.upkeep = Upkeep(database)
 
-        self.key_info = KeyInfoCache(database, persona.key_phrases)
+        self.key_info = KeyInfoCache(database, persona.key_phrases, partial(_meaning_of, encoder))
         self.log = MessageLog(
             database, self.key_info, mask_cards if settings.mask_cards else None, settings.time_zone
         )
@@ -140,6 +142,7 @@ class Service:
         self.hub.signal_handlers.append(self._on_signal)
         for part in (self.conversations.compactor, self.recall, self.documents, self.finder):
             self.upkeep.add(part.job_kind)
+        self.upkeep.add(EarlyReader(database, self.key_info, models.cheap).job_kind)
         self.upkeep.every(SWEEP_SECONDS, self.replies.sweep)
         self.upkeep.every(SHARE_SECONDS, self.allowance.share)
         self.upkeep.every(SWEEP_SECONDS, self.eraser.catch_up)
@@ -182,6 +185,10 @@ class Service:
     def _on_signal(self, signal: Signal) -> None:
         if isinstance(signal, Erased):
             self.database.caches.drop_erased(signal.owner_pk)
+
+
+def _meaning_of(encoder: Encoder | None, text: str) -> Floats | None:
+    return sentence_vector(encoder, text) if encoder and encoder.reads(text) else None
 
 
 @asynccontextmanager

@@ -27,6 +27,7 @@ LEFT_OUT = (
     "compaction_result",
     "history_result",
     "erased_text",
+    "unchecked_message",
     "claim",
     "spending",
     "alembic_version",

@@ -71,7 +71,7 @@ async def forget_target(
             known[remark.address].append(remark.span)
         if paraphrases:
             other_lines = [_as_line(statement) for statement in reversed(others)]
-            for line in {_as_line(each) for each in fact.statements if fact.can_be_reworded(each)}:
+            for line in {_as_line(each) for each in fact.values if fact.can_be_reworded(each)}:
                 for address, spans in (await paraphrases.find(owner, line, other_lines)).items():
                     known[address].extend(spans)
         scan = FactScan(target.owner_pk, fact, known, request)
@@ -109,7 +109,7 @@ def _finish(
     facts = len({statement.fact_id for statement in to_delete})
     keys = {
         each.key
-        for each in to_delete
+        for each in scan.fact.values
         if not (target.remarks or scan.fact.can_be_reworded(each) or scan.fact.words_in(each.key))
     }
     forgotten = Forgotten(row.pk, facts, sum(role != "tool" for role in scan.found.values()), sorted(keys))
@@ -125,7 +125,10 @@ def _statements_to_delete(session: Session, target: Target) -> list[Statement]:
         for statement in require_fact(session, target.owner_pk, detail.fact.current.fact_id).statements
         if detail.is_whole_fact or statement in detail.statements
     ]
-    sources = [statement for statement in own if statement.message_pk]
+    whole = {detail.fact.id for detail in target.details if detail.is_whole_fact}
+    merged = col(StatementRow.fact_id).in_(_merged_with(session, target.owner_pk, whole) - whole)
+    own += read_statements(session, target.owner_pk, merged)
+    sources = [statement for statement in own if statement.message_pk and not statement.withdraws]
     neighbours = read_statements(
         session, target.owner_pk, col(StatementRow.message_pk).in_({each.message_pk for each in sources})
     )
@@ -134,11 +137,21 @@ def _statements_to_delete(session: Session, target: Target) -> list[Statement]:
         for other in neighbours
         for statement in sources
         if other.message_pk == statement.message_pk
+        and not other.withdraws
         and statement.start <= other.start
         and other.end <= statement.end
     } - {statement.fact_id for statement in own}
     chosen = col(StatementRow.fact_id).in_(inside) | col(StatementRow.pk).in_([each.pk for each in own])
     return list(read_statements(session, target.owner_pk, chosen))
+
+
+def _merged_with(session: Session, owner_pk: int, fact_ids: set[str]) -> set[str]:
+    """Return these facts' ids with those of the facts that they took the place of, or gave theirs to."""
+    merges = read_statements(session, owner_pk, col(StatementRow.merged_into).is_not(None))
+    pairs = [{each.fact_id, each.merged_into or ""} for each in merges]
+    while more := {id for pair in pairs if pair & fact_ids for id in pair} - fact_ids:
+        fact_ids = fact_ids | more
+    return fact_ids
 
 
 def _build_fact(

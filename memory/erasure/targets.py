@@ -51,7 +51,7 @@ class Detail:
 
     @property
     def latest(self) -> Statement:
-        return self.fact.current if self.is_whole_fact else self.statements[-1]
+        return (self.fact.last_value or self.fact.current) if self.is_whole_fact else self.statements[-1]
 
     @property
     def line(self) -> str:
@@ -131,7 +131,7 @@ class TargetFinder:
         spans = [((each.conversation, each.message_id), (each.start, each.end)) for each in passages]
         found = {address for address, _ in spans}
         facts = sorted(
-            await self._key_info.listed(owner),
+            [*await self._key_info.listed(owner), *await self._key_info.withdrawn(owner)],
             key=lambda fact: (
                 not any(_is_quoted(each, words) for each in fact.statements),
                 (fact.current.conversation, fact.current.message_id) not in found,
@@ -198,7 +198,7 @@ def _fit_of(description: Description, detail: Detail) -> Fit:
 
 def _quoted_details(details: Sequence[Detail], words: str) -> list[Detail]:
     """Return the details whose values the words spell out."""
-    current = [each for each in details if each.is_whole_fact and _is_quoted(each.fact.current, words)]
+    current = [each for each in details if each.is_whole_fact and _is_quoted(each.latest, words)]
     earlier = [
         replace(each, statements=quoted)
         for each in details
@@ -211,7 +211,7 @@ def _quoted_details(details: Sequence[Detail], words: str) -> list[Detail]:
 def _is_quoted(statement: Statement, words: str) -> bool:
     """Return whether the words give a statement's value: anywhere if it is an identifier, or else alone."""
     value = statement.value
-    if not is_distinctive(value):
+    if statement.withdraws or not is_distinctive(value):
         return False
     if ForgottenFact.can_be_reworded(statement) or value.isalpha():
         return comparable(words) in (comparable(value), comparable(statement.key + value))
@@ -273,13 +273,15 @@ def _read_sources(
 
 def _details_of(fact: Fact, messages: Mapping[int, Message]) -> Iterator[Detail]:
     """Yield a fact as a whole and, if it has had other values, those alone."""
-    current = fact.current
+    current = fact.last_value or fact.current
     message = messages.get(current.message_pk or 0)
     speaker = (message.name or USER) if message else current.subject
     name = current.key if current.subject == speaker else f"{current.subject} {current.key}"
     sentence = _sentence_of(current, message) if message else ""
-    yield Detail(fact, fact.statements, name, sentence, speaker)
-    if earlier := tuple(each for each in fact.statements if each.folded != current.folded):
+    yield Detail(fact, fact.statements, f"old {name}" if fact.is_withdrawn else name, sentence, speaker)
+    if earlier := tuple(
+        each for each in fact.statements if each.folded != current.folded and not each.withdraws
+    ):
         old = earlier[-1]
         said = _sentence_of(old, source) if (source := messages.get(old.message_pk or 0)) else ""
         yield Detail(fact, earlier, f"old {name}", said, speaker)

@@ -1,7 +1,8 @@
 """Key info: a small set of current values for each owner, each with its source."""
 
+import hashlib
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, delete, select
@@ -9,12 +10,15 @@ from sqlmodel import Session, col, delete, select
 from memory.derived.erasure_rules import Erasure, erasure_rule
 from memory.key_info.capture.batch import ReadAhead, in_messages
 from memory.key_info.capture.reader import Capture
+from memory.key_info.changes import ChangeWriter
 from memory.key_info.extraction.claims import Extracted
+from memory.key_info.extraction.known import Embed, KnownFacts, Vector
 from memory.key_info.facts import Fact, FactSet, read_statements, require_owners_fact
 from memory.key_info.secret_marking import mark_reported_secret
 from memory.key_info.selection import PromptFacts, choose_facts
 from memory.key_info.tables import StatementRow
-from memory.key_info.writing import add_statements, new_fact_id, store_found_values
+from memory.key_info.unchecked import add_unchecked, caveats, remove_unchecked
+from memory.key_info.writing import add_statements, new_fact_id, store_captured
 from memory.store.caches import OwnerCache
 from memory.store.database import Database
 from memory.store.owners import find_owner
@@ -22,7 +26,7 @@ from memory.store.tables import Message, Owner, now
 from memory.workers import compute
 
 _CACHED_STATEMENTS = 50_000
-_MOST_KEYS = 40
+_CACHED_VECTORS = 10_000
 _ASKING_ROLES = ("assistant", "agent")
 _MESSAGE_CHANGES = (
     select(Owner.branch_changes + Owner.erasures).where(Owner.pk == bindparam("owner_pk")).scalar_subquery()
@@ -39,12 +43,16 @@ class KeyInfoCache:
     Methods that take a session run inside the caller's transaction; writes need the owner's lock.
     """
 
-    def __init__(self, database: Database, key_phrases: Sequence[str] = ()) -> None:
+    def __init__(
+        self, database: Database, key_phrases: Sequence[str] = (), embed: Embed = lambda _: None
+    ) -> None:
         self._database = database
         self._capture = Capture(key_phrases)
         self._fact_sets = OwnerCache[tuple[int, FactSet]](
             database.caches, _CACHED_STATEMENTS, lambda cached: cached[1].size + 1
         )
+        self._embed = embed
+        self._vectors = OwnerCache[Vector](database.caches, _CACHED_VECTORS, lambda _: 1)
 
     async def read_ahead(self, messages: Sequence[tuple[str, str]]) -> ReadAhead:
         """Find the values in (role, text) pairs in advance, so that `capture` holds the lock briefly."""
@@ -65,11 +73,12 @@ class KeyInfoCache:
         """
         if message.role != "user":
             return
+        add_unchecked(session, message)
         question = previous.visible_text if previous and previous.role in _ASKING_ROLES else None
         exchange = (message.visible_text, question)
         values = ahead[exchange] if ahead and exchange in ahead else self._capture.in_message(*exchange)
         if values:
-            store_found_values(session, message, values, "captured")
+            store_captured(session, message, values)
 
     def capture_document(
         self, session: Session, owner_pk: int, document_id: str, text: str, conversation_pk: int | None = None
@@ -84,23 +93,31 @@ class KeyInfoCache:
         source = {"document_id": document_id, "conversation_pk": conversation_pk, "origin": "document"}
         add_statements(session, rows, owner_pk=owner_pk, subject=document_id, said_at=now(), **source)
 
-    def store_extracted(self, session: Session, owner_pk: int, facts: Sequence[Extracted]) -> None:
-        """Store the facts that a model extracted, and mask the secrets that it pointed out.
+    def known(self, session: Session, owner_pk: int, messages: Sequence[Message]) -> KnownFacts:
+        """Return the facts that a model's reading of these messages may change."""
 
-        A fact is skipped if its words overlap a stored statement, under any key.
-        """
-        for secret in (fact for fact in facts if fact.is_secret):
+        def embed(text: str) -> Vector | None:
+            # By hash, since a reading in flight may add to the cache after an erasure has emptied it.
+            key = hashlib.blake2b(text.encode(), digest_size=16).digest()
+            if (vector := self._vectors.get(owner_pk, key)) is None and (
+                vector := self._embed(text)
+            ) is not None:
+                self._vectors.put(owner_pk, vector, key)
+            return vector
+
+        return KnownFacts.for_reading(self._fact_set(session, owner_pk).ranked, messages, embed)
+
+    def store_reading(
+        self, session: Session, owner_pk: int, messages: Sequence[Message], changes: Sequence[Extracted]
+    ) -> None:
+        """Apply the changes that a model read in some messages, and mask the secrets that it pointed out."""
+        for secret in (change for change in changes if change.is_secret):
             mark_reported_secret(session, secret.message, (secret.found.start, secret.found.end))
-        details = (fact for fact in facts if not fact.is_secret)
-        for message_pk, group in groupby(details, key=lambda fact: fact.message.pk):
-            extracted = list(group)
-            spans = select(StatementRow.start, StatementRow.end).where(
-                StatementRow.owner_pk == owner_pk, StatementRow.message_pk == message_pk
-            )
-            taken = list(session.exec(spans))
-            new = [fact.found for fact in extracted if not any(fact.found.overlaps(*span) for span in taken)]
-            if new:
-                store_found_values(session, extracted[0].message, new, "extracted")
+        writer = ChangeWriter(session, owner_pk)
+        for change in changes:
+            if not change.is_secret:
+                writer.apply(change)
+        remove_unchecked(session, [message.pk for message in messages])
 
     def for_prompt(
         self,
@@ -117,17 +134,12 @@ class KeyInfoCache:
             facts = facts.only(
                 lambda each: each.conversation_pk != asking.conversation_pk or (each.turn or 0) <= asking.turn
             )
-        return choose_facts(facts, question, facts_through, max_tokens)
+        doubts = caveats(session, owner_pk, asking) if facts.ranked else []
+        return choose_facts(facts, question, facts_through, max_tokens, doubts)
 
     def newest_pk(self, session: Session, owner_pk: int) -> int:
         """Return the key of the owner's newest statement, or 0 if there is none."""
         return self._version(session, owner_pk)[1]
-
-    def keys_in_use(self, session: Session, owner_pk: int) -> list[str]:
-        """Return the facts' keys, newest first, so that a model can name the one that a value replaces."""
-        facts = self._fact_set(session, owner_pk).ranked
-        keys = dict.fromkeys(fact.current.key for fact in facts if fact.current.origin != "captured")
-        return list(keys)[:_MOST_KEYS]
 
     async def facts(self, owner: str) -> list[Fact]:
         """Return the facts that a model or an agent may see: the pinned ones, then the newest."""
@@ -135,16 +147,19 @@ class KeyInfoCache:
 
     async def listed(self, owner: str) -> list[Fact]:
         """Return the facts that the owner sees, which include the withheld ones."""
+        return (await self._database.read(self._owners_fact_set, owner)).listed
 
-        def read(session: Session) -> list[Fact]:
-            row = find_owner(session, owner)
-            return self._fact_set(session, row.pk).listed if row else []
-
-        return await self._database.read(read)
+    async def withdrawn(self, owner: str) -> list[Fact]:
+        """Return the facts that a message has ended, the last to end first."""
+        return (await self._database.read(self._owners_fact_set, owner)).withdrawn
 
     async def fact(self, owner: str, fact_id: str) -> Fact:
         """Return one of the owner's facts. Raises `NotFound` for an unknown id."""
         return await self._database.read(require_owners_fact, owner, fact_id)
+
+    def _owners_fact_set(self, session: Session, owner: str) -> FactSet:
+        row = find_owner(session, owner)
+        return self._fact_set(session, row.pk) if row else FactSet()
 
     def _version(self, session: Session, owner_pk: int) -> tuple[int, int, int]:
         """Return the number of statements, the newest one's key, and a count of changes to messages."""

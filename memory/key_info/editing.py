@@ -2,15 +2,15 @@
 
 from datetime import timedelta
 
-from sqlmodel import Session
+from sqlmodel import Session, col
 
 from memory.errors import InvalidInput, StaleWork
-from memory.key_info.capture.phrases import note
 from memory.key_info.capture.secrets import holds_secret, mentions_password, names_secret
-from memory.key_info.facts import USER, Fact, require_fact
-from memory.key_info.labels import sole_kind
-from memory.key_info.values import MAX_KEY_CHARS, MAX_VALUE_CHARS, FoundValue
-from memory.key_info.writing import add_statements, facts_with_values, new_fact_id, sole_fact_id
+from memory.key_info.facts import USER, Fact, FactSet, read_statements, require_fact
+from memory.key_info.labels import NOTE, is_contact, kind_of, localised, sole_kind
+from memory.key_info.tables import StatementRow
+from memory.key_info.values import MAX_KEY_CHARS, MAX_VALUE_CHARS, comparable
+from memory.key_info.writing import add_statements, facts_with_values, index_form, new_fact_id
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Message, now
@@ -20,20 +20,16 @@ from memory.text import Span
 async def remember(
     database: Database, owner: str, value: str, key: str | None = None, subject: str = USER
 ) -> Fact:
-    """Store a pinned fact. Without a key, `value` is read like the words after "remember that"."""
+    """Store a pinned fact. Without a key it is a note."""
     _require_storable(key or "", value)
-    found = FoundValue(key, 0, len(value), sole_kind(key)) if key else note(value, 0, len(value))
-    value = value[found.start : found.end]
+    key = key or localised(NOTE, value)
 
     def write(session: Session) -> Fact:
         owner_pk = lock_owner(session, owner).pk
-        if found.replaces:
-            fact_id = sole_fact_id(subject, found.replaces)
-        else:
-            same = facts_with_values(session, owner_pk, subject, [value])
-            repeated = (each.fact_id for each in same if each.key == found.key and not each.is_replaced)
-            fact_id = next(repeated, new_fact_id())
-        row = {"fact_id": fact_id, "key": found.key, "value": value, "pinned": True}
+        same = (fact for fact in _holding(session, owner_pk, subject, value) if fact.current.key == key)
+        fact = _replaced_by(session, owner_pk, subject, key) or next(same, None)
+        fact_id = fact.id if fact else new_fact_id()
+        row = {"fact_id": fact_id, "key": key, "value": value, "pinned": True}
         add_statements(session, [row], owner_pk=owner_pk, subject=subject, origin="manual", said_at=now())
         return _make_current(session, require_fact(session, owner_pk, fact_id), value)
 
@@ -52,10 +48,8 @@ async def remember_said(database: Database, owner: str, message: Message, span: 
             raise StaleWork("The message has been erased.")
         if stored.remembered_text[start:end] != value:
             raise InvalidInput("Secrets are never kept as key info.", code="secret_refused")
-        same = (
-            each for each in facts_with_values(session, owner_pk, subject, [value]) if not each.is_replaced
-        )
-        fact_id, key, *_ = next(same, (new_fact_id(), "note"))
+        same = next(iter(_holding(session, owner_pk, subject, value)), None)
+        fact_id, key = (same.id, same.current.key) if same else (new_fact_id(), NOTE)
         row = {"fact_id": fact_id, "key": key, "value": value, "pinned": True, "start": start, "end": end}
         source = {"conversation_pk": message.conversation_pk, "message_pk": message.pk, "origin": "manual"}
         add_statements(
@@ -84,14 +78,37 @@ async def revise(
     return await database.write(write)
 
 
+def _holding(session: Session, owner_pk: int, subject: str, value: str) -> list[Fact]:
+    """Return a subject's facts whose current value is this one."""
+    ids = dict.fromkeys(each.fact_id for each in facts_with_values(session, owner_pk, subject, [value]))
+    facts = (require_fact(session, owner_pk, id) for id in ids)
+    return [fact for fact in facts if not fact.is_withdrawn and fact.current.folded == index_form(value)]
+
+
+def _replaced_by(session: Session, owner_pk: int, subject: str, key: str) -> Fact | None:
+    """Return the fact that a value typed in under this key replaces, if any."""
+    if not (kind := sole_kind(key)):
+        return None
+    facts = FactSet().adding(read_statements(session, owner_pk, col(StatementRow.subject) == subject)).listed
+    named = (fact for fact in facts if comparable(kind_of(fact.current.key)) == comparable(kind))
+    # A contact that no model has read may be anybody's.
+    return next((fact for fact in named if not (fact.current.is_unread and is_contact(key))), None)
+
+
 def _make_current(session: Session, fact: Fact, value: str) -> Fact:
     """Store `value` as the fact's current value, unless it is that already."""
     old = fact.current
-    if old.value == value:
+    if old.value == value and not old.withdraws:
         return fact
     # An imported message can be dated in the future, and the owner's word must still win.
     said_at = max(now(), old.said_at + timedelta(microseconds=1))
-    row = {"fact_id": old.fact_id, "subject": old.subject, "key": old.key, "value": value}
+    row: dict[str, str | None] = {
+        "fact_id": old.fact_id,
+        "subject": old.subject,
+        "key": old.key,
+        "value": value,
+    }
+    row |= {"about": old.about}
     add_statements(session, [row], owner_pk=old.owner_pk, origin="edited", said_at=said_at)
     return require_fact(session, old.owner_pk, old.fact_id)
 

@@ -7,21 +7,25 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, case, func, select
 from sqlmodel import Session, col
 
 from memory.errors import NotFound
-from memory.key_info.labels import says_no_purpose
+from memory.key_info.excerpts import MARGIN_CHARS, excerpt, without_codes
+from memory.key_info.labels import is_contact, says_no_purpose
 from memory.key_info.tables import Origin, StatementRow
 from memory.key_info.values import comparable, keywords
+from memory.language.time_zones import utc_offset
 from memory.llm.tokens import count_tokens
 from memory.store.owners import find_owner
-from memory.store.tables import Conversation, Message
+from memory.store.tables import Conversation, Message, Owner, local_time
 
 USER = "user"
 """The subject of what is said in a message that has no `name`."""
 
 _MAX_EARLIER_VERSIONS = 4
+_EXCERPT_START = case((col(StatementRow.start) > MARGIN_CHARS, StatementRow.start - MARGIN_CHARS), else_=0)
+_AROUND = func.substr(Message.text, _EXCERPT_START + 1, StatementRow.end + MARGIN_CHARS - _EXCERPT_START)
 _WITH_SOURCE = (
     select(
         *StatementRow.__table__.columns,  # type: ignore[attr-defined]
@@ -30,7 +34,12 @@ _WITH_SOURCE = (
         col(Message.superseded),
         col(Message.secrets),
         col(Conversation.id).label("conversation"),
+        col(Message.utc_offset),
+        col(Message.hidden),
+        col(Owner.time_zone),
+        case((col(StatementRow.is_unread), _AROUND)).label("around"),
     )
+    .join(Owner, col(Owner.pk) == StatementRow.owner_pk)
     .outerjoin(Message, col(Message.pk) == StatementRow.message_pk)
     .outerjoin(Conversation, col(Conversation.pk) == StatementRow.conversation_pk)
     .order_by(col(StatementRow.pk))
@@ -56,6 +65,10 @@ class Statement:
     document_id: str | None
     start: int
     end: int
+    about: str | None
+    is_unread: bool
+    withdraws: bool
+    merged_into: str | None
     message_id: str | None
     turn: int | None
     superseded: bool | None
@@ -63,6 +76,9 @@ class Statement:
     secrets: Sequence[Sequence[int]] | None = field(compare=False)
     """The spans of the secrets in its message."""
     conversation: str | None
+    utc_offset: int | None
+    excerpt: tuple[str, str] | None = field(compare=False)
+    """The words before and after an unread value."""
 
     @cached_property
     def order(self) -> tuple[datetime, int, int, int]:
@@ -73,12 +89,23 @@ class Statement:
         return self.said_at, self.message_pk or 0, self.start, self.pk
 
     @cached_property
+    def words(self) -> str:
+        """The value, among the words around it if it is unread."""
+        before, after = map(without_codes, self.excerpt or ("", ""))
+        return " ".join(f"{before}{self.value}{after}".split())
+
+    @cached_property
     def line(self) -> str:
         """The statement as a prompt shows it."""
         speaker = "" if self.subject == USER else f"{self.subject} - "
         source = {"edited": "set by the user, overrides earlier mentions, ", "document": "from a document, "}
-        line = f"{speaker}{self.key}: {self.value} ({source.get(self.origin, '')}{self.said_at:%Y-%m-%d})"
-        return " ".join(line.split())
+        remark = f"{source.get(self.origin, '')}{local_time(self.said_at, self.utc_offset):%Y-%m-%d}"
+        if self.is_unread and is_contact(self.key):
+            # "phone: ..." would say that it is the speaker's.
+            return " ".join(f'{speaker}{self.key} mentioned in "{self.words}" ({remark})'.split())
+        if comparable(self.words) != comparable(self.value):
+            remark += f', in "{self.words}"'
+        return " ".join(f"{speaker}{self.key}: {self.value} ({remark})".split())
 
     @cached_property
     def tokens(self) -> int:
@@ -98,6 +125,8 @@ class Statement:
 
         A repeat in other spelling changes nothing, but an edit is meant to the letter.
         """
+        if self.withdraws or other.withdraws:
+            return False
         if "edited" in (self.origin, other.origin):
             return self.line == other.line
         return comparable(self.value) == comparable(other.value)
@@ -118,7 +147,21 @@ class Fact:
         stored = tuple(statements)
         live = _live(stored)
         pins = [statement.pinned for statement in live if statement.pinned is not None]
-        return cls(stored, max(live, key=lambda statement: statement.order), bool(pins and pins[-1]))
+        return cls(stored, max(_counted(live), key=lambda each: each.order), bool(pins and pins[-1]))
+
+    @property
+    def id(self) -> str:
+        return self.current.fact_id
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether a message has ended it. `current` is then that withdrawal."""
+        return self.current.withdraws
+
+    @property
+    def last_value(self) -> Statement | None:
+        """The current statement or, for a withdrawn fact, the one before. Its message may be gone."""
+        return next(iter(self.history), None)
 
     @property
     def is_withheld(self) -> bool:
@@ -132,11 +175,19 @@ class Fact:
     @property
     def history(self) -> list[Statement]:
         """Each value that the fact has had, newest first. A run of repeats counts once."""
-        newest_first = sorted(_live(self.statements), key=lambda statement: statement.order, reverse=True)
-        return [
-            next(run)
-            for _, run in groupby(newest_first, key=lambda statement: (statement.key, statement.value))
-        ]
+        values = [statement for statement in _live(self.statements) if not statement.withdraws]
+        read = {statement.folded for statement in values if not statement.is_unread}
+        counted = [each for each in values if not (each.is_unread and each.folded in read)]
+        newest_first = sorted(counted, key=lambda each: (each is self.current, each.order), reverse=True)
+        return [next(run) for _, run in groupby(newest_first, key=lambda each: (each.key, each.value))]
+
+    def withdrawal_of(self, statement: Statement) -> Statement | None:
+        """Return the withdrawal that ended one of its values, or None if that holds or was replaced."""
+        if self.is_withdrawn and statement is self.last_value:
+            return self.current
+        later = (each for each in _counted(_live(self.statements)) if each.order > statement.order)
+        following = min(later, key=lambda each: each.order, default=None)
+        return following if following and following.withdraws else None
 
 
 @dataclass(frozen=True)
@@ -185,9 +236,15 @@ class FactSet:
 
     @cached_property
     def listed(self) -> list[Fact]:
-        """The facts that are not superseded: pinned ones first, then the newest."""
-        live = (fact for fact in self.facts.values() if not fact.current.superseded)
+        """The facts that hold now: pinned ones first, then the newest."""
+        live = (fact for fact in self.facts.values() if not (fact.current.superseded or fact.is_withdrawn))
         return sorted(live, key=lambda fact: (fact.pinned, fact.current.order), reverse=True)
+
+    @cached_property
+    def withdrawn(self) -> list[Fact]:
+        """The facts that a message has ended, the last to end first."""
+        ended = (fact for fact in self.facts.values() if fact.is_withdrawn and not fact.current.superseded)
+        return sorted((fact for fact in ended if fact.last_value), key=lambda fact: fact.current.order)[::-1]
 
     @cached_property
     def ranked(self) -> list[Fact]:
@@ -203,12 +260,28 @@ def _live(statements: tuple[Statement, ...]) -> Sequence[Statement]:
     return [statement for statement in statements if not statement.superseded] or statements
 
 
+def _counted(statements: Sequence[Statement]) -> Sequence[Statement]:
+    """Return the statements that settle a fact. Merely mentioning an old value does not bring it back."""
+    return [statement for statement in statements if not statement.is_unread] or statements
+
+
 def read_statements(session: Session, owner_pk: int, *conditions: ColumnElement[bool]) -> Iterator[Statement]:
     """Yield an owner's statements that meet the conditions, in the order that they were stored."""
     rows = session.connection().execute(
         _WITH_SOURCE.where(col(StatementRow.owner_pk) == owner_pk, *conditions)
     )
-    return (Statement(**row) for row in rows.mappings())
+    return (_statement(**row) for row in rows.mappings())
+
+
+def _statement(
+    around: str | None, hidden: list[list[int]] | None, time_zone: str | None, **columns: Any
+) -> Statement:
+    """Build a statement from its row. The words around a value are never stored, so erasure reaches them."""
+    if time_zone and not columns["message_pk"]:
+        columns["utc_offset"] = utc_offset(time_zone, columns["said_at"])
+    masked = [*(hidden or ()), *(columns["secrets"] or ())]
+    words = excerpt(around, columns["start"], columns["end"], masked) if around else None
+    return Statement(**columns, excerpt=words)
 
 
 def require_fact(session: Session, owner_pk: int, fact_id: str) -> Fact:

@@ -7,12 +7,12 @@ from memory.language.scripts import WORD_END, WORD_START, has_han
 from memory.language.terms import STOP_WORDS, word_set
 
 PHONE, EMAIL, REFERENCE = "phone", "email", "reference number"
-ADDRESS, NAME = "address", "name"
+ADDRESS, NAME, NOTE = "address", "name", "note"
 UNKNOWN_CODE = ""
-"""The key of a code whose purpose is unknown. It is stored only if it corrects or repeats a known one."""
+"""The key of a code whose purpose is unknown. Capture does not store it."""
 _OLD_UNKNOWN_CODE_KEYS = ("reference", "编号")
 """The keys that version 0.1.0 gave such codes."""
-_IN_CHINESE = {PHONE: "电话", EMAIL: "邮箱", ADDRESS: "地址", NAME: "姓名"}
+_IN_CHINESE = {PHONE: "电话", EMAIL: "邮箱", NOTE: "备注"}
 
 _NUMBERED_THINGS = (
     "order|booking|reservation|confirmation|account|acct?|a/?c|invoice|ticket|case|tracking|reference|ref"
@@ -57,7 +57,7 @@ _ACCUMULATES = re.compile(
     r"|sisters?|brothers?|medic\w+|conditions?|symptoms?|skills?|languages?|goals?|issues?|problems?|preferences?"
     r"|restrictions?|purchases?|items?|events?|notes?|facts?|details?|requests?|activit\w+)$|^allerg"
     r"|\b(?:order|booking|reservation|confirmation|account|ticket|tracking|invoice)(?: (?:number|id|code))?$"
-    r"|过敏|爱好|喜欢|宠物|孩子|朋友|单号",
+    r"|过敏|爱好|喜欢|宠物|孩子|朋友|单号|备注",
 )
 
 
@@ -111,8 +111,13 @@ def kind_of(key: str) -> str:
     return next((kind for kind, names in _SYNONYMS.items() if re.fullmatch(names, simplified, re.I)), key)
 
 
+def is_contact(key: str) -> bool:
+    """Return whether a key says no more than that its value is a phone number or an e-mail address."""
+    return kind_of(key) in (PHONE, EMAIL)
+
+
 def sole_kind(key: str) -> str | None:
-    """Return the kind of fact that a new value under this key replaces, or None if values add up."""
+    """Return the kind of fact that a value typed in under this key replaces, or None if values add up."""
     return None if _ACCUMULATES.search(to_simplified(key).lower()) else kind_of(key)
 
 

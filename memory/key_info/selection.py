@@ -1,11 +1,12 @@
 """Choosing the facts for one prompt."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 
 from memory.key_info.facts import Fact, FactSet, Statement
 from memory.key_info.values import keywords
+from memory.llm.tokens import count_tokens
 from memory.packing import fill
 
 _SHORTEST_LINE_TOKENS = 10
@@ -22,19 +23,23 @@ class PromptFacts:
     """Lines that stand beside the new message. They depend on the question."""
 
 
-def choose_facts(fact_set: FactSet, question: str, facts_through: int, max_tokens: int) -> PromptFacts:
+def choose_facts(
+    fact_set: FactSet, question: str, facts_through: int, max_tokens: int, caveats: Sequence[str] = ()
+) -> PromptFacts:
     """Choose the facts that fit `max_tokens`: pinned ones, those that match the question, then the newest.
 
-    `facts_through` is the newest statement at the last compaction.
+    `facts_through` is the newest statement at the last compaction. `caveats` are lines that follow the facts.
     """
     stable = _stable(fact_set, facts_through, max_tokens)
     shown = {statement.fact_id for statement in stable}
     room = max_tokens - sum(statement.tokens for statement in stable)
+    caveats = fill(caveats, _line_tokens, room // 2)
+    room -= sum(map(_line_tokens, caveats))
     others = [fact for fact in fact_set.ranked if fact.current.fact_id not in shown]
     if others:
         asked = keywords(question[:_QUESTION_CHARS] + " " + question[_QUESTION_CHARS:][-_QUESTION_CHARS:])
         others.sort(key=lambda fact: (fact.pinned, len(asked & fact.current.keywords)), reverse=True)
-    return PromptFacts(_lines(stable), _lines(_fitting(others, room)))
+    return PromptFacts(_lines(stable), [*_lines(_fitting(others, room)), *caveats])
 
 
 def _stable(fact_set: FactSet, facts_through: int, max_tokens: int) -> list[Statement]:
@@ -68,3 +73,7 @@ def _fitting(facts: Iterable[Fact], max_tokens: int) -> list[Statement]:
 
 def _lines(chosen: list[Statement]) -> list[str]:
     return [statement.line for statement in chosen]
+
+
+def _line_tokens(line: str) -> int:
+    return count_tokens(line) + 1

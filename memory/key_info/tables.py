@@ -45,3 +45,24 @@ class StatementRow(SQLModel, table=True):
     start: int = 0
     end: int = 0
     """Where the value stands in its message or document."""
+    about: str | None = None
+    """Whose detail it is, if a model found that it is not the speaker's own."""
+    is_unread: bool = False
+    """Capture found the value, and no model has said what it means. Any other statement outranks it."""
+    withdraws: bool = False
+    """It ends the fact, and `value` holds the words that do so."""
+    merged_into: str | None = None
+    """For a withdrawal, the fact that took this one's place. The two are forgotten together."""
+
+
+class UncheckedMessage(SQLModel, table=True):
+    """A user's message that may change a known fact, until a model has read it."""
+
+    __tablename__ = "unchecked_message"
+
+    message_pk: int = belongs_to("message", primary_key=True, index=False)
+    owner_pk: int = belongs_to("owner")
+    closeness: float | None = None
+    """How close it comes to a fact. None until that has been measured."""
+    is_tried: bool = False
+    """The model could not read it by itself, so it waits to be read with its conversation."""

@@ -9,24 +9,16 @@ from memory.language.scripts import HAN, WORD_CHARACTER, has_han
 MAX_KEY_CHARS = 80
 MAX_VALUE_CHARS = 500
 
-JUST_SAID = ""
-"""Stands for the speaker's last value, in a correction that does not repeat the wrong one."""
-
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
 @dataclass(frozen=True, slots=True)
 class FoundValue:
-    """A span of a text that may become a fact, with its key and what it does to earlier facts."""
+    """A span of a text that may become a fact, with its key."""
 
     key: str
     start: int
     end: int
-    replaces: str | None = None
-    """Names what a speaker has only one of, such as `phone`. Without it, the value joins the others."""
-    pinned: bool = False
-    corrects: str | None = None
-    """The value that it takes the place of, or `JUST_SAID`."""
 
     def overlaps(self, start: int, end: int) -> bool:
         return self.start < end and start < self.end

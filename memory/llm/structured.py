@@ -1,12 +1,15 @@
 """Asking a model about quoted text, for prose or for validated JSON."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from memory.errors import BadModelReply, ReplyCutOff
 from memory.llm.model import Completion, Json, Model, ModelRequest, Purpose, complete
+from memory.text import clean
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -53,6 +56,16 @@ def read_json(model: Model, reply: Completion, shape: type[Shape]) -> Shape:
         if reply.cut_off:
             raise ReplyCutOff(f"{model.info.name} ran out of room for its reply.") from None
         raise BadModelReply(f"{model.info.name} did not reply with the JSON asked for.") from None
+
+
+def read_json_object(model: Model, reply: Completion) -> Json:
+    """Return the JSON object in a reply, as far as it goes if it was cut off. Raises `BadModelReply`."""
+    text = reply.text
+    body = clean(text[text.find("{") : None if reply.cut_off else text.rfind("}") + 1])
+    with suppress(ValueError):
+        if isinstance(found := from_json(body, allow_partial=reply.cut_off and "trailing-strings"), dict):
+            return found
+    raise BadModelReply(f"{model.info.name} did not reply with the JSON asked for.")
 
 
 @cache

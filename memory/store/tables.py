@@ -98,6 +98,8 @@ class Conversation(SQLModel, table=True):
     """The newest fact at the last compaction. Later ones stay out of the prompt's stable prefix."""
     verbatim_tokens: int = 0
     total_tokens: int = 0
+    early_reading_tokens: int = 0
+    """What has been spent on reading its messages for key info ahead of their summary."""
     silenced: bool = False
     """A person has taken over: messages are remembered but not answered."""
     created_at: datetime = Field(default_factory=now)

@@ -15,6 +15,7 @@ from sqlmodel import Session, col, select
 from memory.commitments.store import Commitment, open_commitments, store_commitments
 from memory.derived.summaries import IS_VOIDED, verbatim_turns
 from memory.key_info.cache import KeyInfoCache
+from memory.key_info.extraction.known import KnownFacts
 from memory.llm.budget import Budget
 from memory.llm.model import Model
 from memory.prompt.history import summary_roots
@@ -110,11 +111,11 @@ class Compactor:
     async def _write_leaf(self, plan: CompactionPlan, lease: Lease, first: int, last: int) -> bool:
         """Summarise a range of turns, for the first time or after an erasure. False if the plan is stale."""
 
-        def read_inputs(session: Session) -> tuple[Leaf, list[str], list[Commitment]]:
+        def read_inputs(session: Session) -> tuple[Leaf, KnownFacts, list[Commitment]]:
             leaf = Leaf.read(session, plan.conversation_pk, first, last)
             until = max((message.created_at for message in leaf.messages), default=now())
             owed = open_commitments(session, plan.owner.pk, until)
-            return leaf, self._key_info.keys_in_use(session, plan.owner.pk), owed
+            return leaf, self._key_info.known(session, plan.owner.pk, leaf.messages), owed
 
         leaf, known, owed = await self._database.read(read_inputs)
         attempts = self._attempts(plan, lease, (first, last), leaf.find_changes)
@@ -129,11 +130,11 @@ class Compactor:
             # Recording a secret voids the summaries over it, which are then written from masked text.
             # A long message is not read twice for that: `digest` has masked the secret in its summary.
             if is_long:
-                self._key_info.store_extracted(session, plan.owner.pk, read.facts)
+                self._key_info.store_reading(session, plan.owner.pk, leaf.messages, read.facts)
             if leaf.messages:
                 session.add(leaf.as_row(read, is_in_use=is_in_use))
             if not is_long:
-                self._key_info.store_extracted(session, plan.owner.pk, read.facts)
+                self._key_info.store_reading(session, plan.owner.pk, leaf.messages, read.facts)
             store_commitments(session, plan.owner.pk, read.commitments)
             return is_in_use
 

@@ -1,9 +1,11 @@
 """Key info and the log on a real database, without a server."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from memory.key_info.cache import KeyInfoCache
+from memory.key_info.editing import remember_said
 from memory.messages.log import MessageLog, NewMessage
 from memory.store.owners import lock_owner
 from memory.summaries.digest import digest
@@ -12,12 +14,22 @@ from tests.support.fake_model import FakeModel
 START = datetime(2025, 3, 3, tzinfo=UTC)
 
 
+def number_of(value, prompt):
+    """Return the number under which a request lists the known fact with this value."""
+    return int(re.search(rf"^(\d+) [^:]*: {re.escape(value)}", prompt, re.MULTILINE)[1])
+
+
+async def pin_words(database, message, words, owner="ada"):
+    start = message.text.index(words)
+    return await remember_said(database, owner, message, (start, start + len(words)))
+
+
 class Speaker:
     """One owner, who sends messages and reads back the key info that they give."""
 
-    def __init__(self, database, owner="ada", key_phrases=()):
+    def __init__(self, database, owner="ada", key_phrases=(), **options):
         self.database, self.owner = database, owner
-        self.key_info = KeyInfoCache(database, key_phrases)
+        self.key_info = KeyInfoCache(database, key_phrases, **options)
         self.log = MessageLog(database, self.key_info)
         self._ids = count(1)
 
@@ -30,10 +42,40 @@ class Speaker:
         return (await self.log.import_messages(self.owner, conversation, messages)).stored
 
     async def extract(self, messages, *claims):
-        """Digest messages with a model that makes these `(key, value, line)` claims."""
-        facts = [dict(zip(("key", "value", "line"), claim, strict=True)) for claim in claims]
-        read = await digest(FakeModel(lambda _: {"summary": "ok", "facts": facts}), messages, [], 40)
-        await self.database.write(self.key_info.store_extracted, await self.pk(), read.facts)
+        """Digest messages with a model that reports these facts, each a dict or `(key, value, line)`.
+
+        A dict's `of` holds values, in place of the numbers under which the model is shown them.
+        """
+
+        def report(request):
+            known = request.messages[1]["content"].partition("</known>")[0]
+            facts = [
+                each | {"of": [number_of(value, known) for value in each.get("of", ())]}
+                if isinstance(each, dict)
+                else dict(zip(("key", "value", "line"), each, strict=True))
+                for each in claims
+            ]
+            return {"summary": "ok", "facts": facts}
+
+        await self.read(messages, FakeModel(report))
+
+    async def replace(self, old, text, key, value):
+        """Say a text, and have a model find that its value replaces an old one."""
+        new = {"key": key, "value": value, "line": 1, "change": "replace", "of": [old]}
+        await self.extract(await self.say(text), new)
+
+    async def note(self, text, words):
+        """Say a text, pin some of its words as a note, and return the message."""
+        [message] = await self.say(text)
+        await pin_words(self.database, message, words, self.owner)
+        return message
+
+    async def read(self, messages, model):
+        """Digest messages with a model, and store what it makes of key info."""
+        owner_pk = await self.pk()
+        known = await self.database.read(self.key_info.known, owner_pk, messages)
+        read = await digest(model, messages, known, 40)
+        await self.database.write(self.key_info.store_reading, owner_pk, messages, read.facts)
 
     async def pk(self):
         return (await self.database.write(lock_owner, self.owner)).pk

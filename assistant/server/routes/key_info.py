@@ -17,11 +17,24 @@ router = APIRouter(prefix="/v1", tags=["key info"])
 _FACTS_A_PAGE = 5000
 
 
+class Withdrawal(BaseModel):
+    value: str = Field(description="The words that ended the fact.")
+    merged_into: str | None = Field(description="The id of the fact that took its place, if any.")
+    said_at: datetime
+    conversation: str | None
+    message_id: str | None
+    start: int
+    end: int
+
+
 class FactView(BaseModel):
     id: str = Field(description="Stays the same when the value changes.")
     subject: str = Field(description="The speaker's `name`, `user`, or a document's id.")
     key: str
     value: str
+    about: str | None = Field(description="Whose detail it is, if it was found not to be the speaker's.")
+    unread: bool = Field(description="Rules found it, and no model has said what it means or whose it is.")
+    withdrawal: Withdrawal | None = Field(description="Set if a message ended this value.")
     pinned: bool
     withheld: bool = Field(description="It may be a secret, so no prompt's key info and no brief holds it.")
     origin: Origin
@@ -34,10 +47,14 @@ class FactView(BaseModel):
 
     @classmethod
     def of(cls, fact: Fact, statement: Statement | None = None) -> Self:
-        """Describe one statement of a fact: by default, the current one."""
-        statement = statement or fact.current
-        renamed = {"id": statement.fact_id, "pinned": fact.pinned, "document": statement.document_id}
-        return cls.model_validate(vars(statement) | renamed | {"withheld": fact.is_withheld})
+        """Describe one statement of a fact: by default, its current or last value."""
+        statement = statement or (fact.last_value if fact.is_withdrawn else None) or fact.current
+        withdrawal = fact.withdrawal_of(statement)
+        renamed = {"id": statement.fact_id, "document": statement.document_id, "unread": statement.is_unread}
+        state = {"pinned": fact.pinned, "withheld": fact.is_withheld}
+        return cls.model_validate(
+            vars(statement) | renamed | state | {"withdrawal": withdrawal and vars(withdrawal)}
+        )
 
 
 class Facts(BaseModel):
@@ -70,9 +87,13 @@ async def list_facts(
     owner: OwnerDep,
     offset: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
     limit: Annotated[int, Query(ge=1, le=_FACTS_A_PAGE)] = _FACTS_A_PAGE,
+    withdrawn: bool = False,
 ) -> Facts:
-    """List the owner's facts with their current values: the pinned ones, then the newest."""
-    facts = await service.key_info.listed(owner)
+    """List the owner's facts with their current values: the pinned ones, then the newest.
+
+    With `withdrawn`, list instead those that a message has ended, each with its last value.
+    """
+    facts = await (service.key_info.withdrawn if withdrawn else service.key_info.listed)(owner)
     return Facts(facts=[FactView.of(fact) for fact in facts[offset : offset + limit]], total=len(facts))
 
 

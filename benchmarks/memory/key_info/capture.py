@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from memory.key_info.capture.reader import Capture
-from memory.key_info.labels import UNKNOWN_CODE
 from memory.key_info.values import comparable
 
 T = TypeVar("T")
@@ -131,4 +130,4 @@ def _judge(turn: Turn) -> Iterator[tuple[str, bool, str]]:
 
 def _captured(text: str, previous: str | None) -> list[str]:
     values = Capture(()).in_message(text, previous)
-    return [comparable(text[found.start : found.end]) for found in values if found.key != UNKNOWN_CODE]
+    return [comparable(text[found.start : found.end]) for found in values]

@@ -56,8 +56,9 @@ async def _key_info_after(model: Model, dialogue: dict) -> list[tuple[str, str]]
                 for at, turn in enumerate(dialogue["turns"])
             ]
             stored = (await MessageLog(database, key_info).import_messages("owner", "chat", turns)).stored
-            read = await digest(model, stored, [], Budget(model.info.budget).one_summary)
-            await database.write(key_info.store_extracted, stored[0].owner_pk, read.facts)
+            known = await database.read(key_info.known, stored[0].owner_pk, stored)
+            read = await digest(model, stored, known, Budget(model.info.budget).one_summary)
+            await database.write(key_info.store_reading, stored[0].owner_pk, stored, read.facts)
             return [(fact.current.key, fact.current.value) for fact in await key_info.facts("owner")]
         finally:
             database.close()

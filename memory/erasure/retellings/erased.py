@@ -18,6 +18,8 @@ from memory.store.tables import Conversation, Message, Owner
 
 _CHARS_A_SCAN = 20_000_000
 _ROWS_A_SCAN = 20_000
+_LEAST_TELLING_CHARS = 8
+"""A shorter value that is no identifier, such as "Friday", is in many replies by chance."""
 
 
 def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
@@ -31,9 +33,7 @@ def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
     columns = ["owner_pk", "kind", "text", "message_pk", "conversation", "message_id", "turn"]
     session.exec(insert(ErasedText).from_select(columns, messages))
     # Key info was in every prompt, and no reply cites it.
-    captured = select(StatementRow).where(
-        col(StatementRow.message_pk).in_(pks), StatementRow.origin == "captured"
-    )
+    stated = select(StatementRow).where(col(StatementRow.message_pk).in_(pks), ~col(StatementRow.withdraws))
     session.add_all(
         ErasedText(
             owner_pk=statement.owner_pk,
@@ -41,8 +41,9 @@ def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
             text=statement.value,
             message_pk=statement.message_pk or 0,
         )
-        for statement in session.exec(captured).all()
+        for statement in session.exec(stated).all()
         if kind_of(statement.key) != NAME
+        and (statement.origin == "captured" or len(statement.folded) >= _LEAST_TELLING_CHARS)
     )
 
 

@@ -32,7 +32,8 @@ class ForgottenFact:
 
     def __init__(self, statements: Sequence[Statement]) -> None:
         self.statements = statements
-        values = {statement.value: statement.key for statement in statements}
+        self.values = [statement for statement in statements if not statement.withdraws]
+        values = {statement.value: statement.key for statement in self.values}
         names = [value for value, key in values.items() if kind_of(key) == NAME]
         # Replies greet people by name, and are not about the name for that.
         self.matchers = [FactMatcher(key, value) for value, key in values.items() if value not in names]

@@ -9,12 +9,11 @@ MAX_EXCERPT_CHARS = 20_000
 _EDGE_CHARS = 150_000
 """Capture runs while other writers wait, so it leaves the middle of a longer text to the model."""
 _MARGIN = 100
-# Without IGNORECASE, which is several times slower: capitals are a hint of their own.
-_HINT = re.compile(r"[\d@忘叫]|[A-Z]{5}|emember|orget|n mind|y name|记住|名字")
+_HINT = re.compile(r"[\d@]|[A-Z]{5}")
 
 
 class HintedText:
-    """A text, with the excerpts around its digits and cue words. It is false if there are none.
+    """A text, with the excerpts around its digits, at signs and capitals. It is false if there are none.
 
     Of a log or a table, which is hints throughout, only the start and the end are read.
     """

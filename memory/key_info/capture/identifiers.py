@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from memory.key_info.capture.codes import capitals_end, code_end
 from memory.key_info.capture.hints import HintedText
 from memory.key_info.capture.phones import could_be_phone, is_phone_number
-from memory.key_info.labels import LABEL, PHONE, UNKNOWN_CODE, is_owned, is_vague, key_of, qualifiers
+from memory.key_info.labels import LABEL, PHONE, is_owned, is_vague, key_of, qualifiers
 from memory.key_info.values import FoundValue, comparable
 from memory.text import Span
 
@@ -16,8 +16,7 @@ _LINK = re.compile(
     r"(?: (?:for|of|on|from) (?:the|my|our|this|that|it)(?: [a-z]{2,15}){0,2}?(?= is| was|:))?"
     r"(?:[\s:：=#*`\"“'‘’\[,，-]|\((?!\d{1,4}\))|\.(?= ?\d|:| is | was | ?#)|(?<=[’'])s\b"
     r"|\b(?:is|was|are|its|it|that|be|should|would|actually|now|to|of|has|changed|reads|ending|ends|in|with"
-    r"|wrong|correct|please|again)\b|就?是|为|应该|[改换]成?了?|只?有[一两]个|分别){0,18}"
-    r"(?P<denial>(?:\bnot|\b(?:is|was)n['’]t|不是)[ #]{0,2})?",
+    r"|wrong|correct|please|again)\b|就?是|为|应该|[改换]成?了?|只?有[一两]个|分别){0,18}",
     re.I,
 )
 _ASSERTS = re.compile(r"is|was|are|[:：=#是为]|'s", re.I)
@@ -27,7 +26,6 @@ _VALUE_FIRST = re.compile(
     re.I | re.A,
 )
 _LIST_GOES_ON = re.compile(r"\s?(?:[,，、/&;；和或]|and\b|or\b|to\b)\s?(?:and |or )?#?")
-_INSTEAD = re.compile(r"[,.;]? (?:but|it['’]?s|it is|it was) #?|[，,]?[而就]?是", re.I)
 _IN_PROGRAM = re.compile('=|":')
 
 _LABELS_THAT_MEAN_A_CODE = ("confirmation", "reference", "ref", "locator", "pnr")
@@ -38,12 +36,6 @@ _COUNTED_NOT_NAMED = re.compile(
 _LIKELY_QUANTITY = re.compile(r"\d\d00|\d{1,4}000|199\d|20[0-2]\d")
 """A round count or a recent year. It is narrow, since each number that it matches is a code missed."""
 _WORD_THEN_NUMBER = re.compile(r"[A-Za-z][a-z]{2,} ?\d|[A-Z]{4,} \d")
-
-_REFERENCE_FORMAT = re.compile(
-    r"(?=[A-Z\d])(?<![\w/=-])(?!RFC|ISO|IEC|IEEE|CVE|CWE|SHA|AES|RSA|PEP|USD|EUR|GBP|INR|RMB)"
-    r"(?:[A-Z]{2,5}(?:-(?:\d{4}-\d{3,}|(?!(?:19|20)\d\d\b)\d{4,})|\d{6,})|(?<=\s#)(?!\d{6}\b)\d{5,20})(?![\w-])",
-    re.ASCII,
-)
 
 
 def find_labelled(hinted: HintedText) -> Iterator[FoundValue]:
@@ -62,16 +54,10 @@ def find_labelled(hinted: HintedText) -> Iterator[FoundValue]:
             key = PHONE
         yield FoundValue(key, *span)
         end: int | None = span[1]
-        goes_on = _INSTEAD if link["denial"] else _LIST_GOES_ON
-        while end and (more := goes_on.match(text, end)) and (end := code_end(text, more.end())):
+        while end and (more := _LIST_GOES_ON.match(text, end)) and (end := code_end(text, more.end())):
             if not _is_alike(first, text[more.end() : end]):
                 break
             yield FoundValue(key, more.end(), end)
-
-
-def find_references(hinted: HintedText) -> Iterator[FoundValue]:
-    """Yield codes with no label, such as `INV-20417` and `#88213`. They can only correct or deny another."""
-    return (FoundValue(UNKNOWN_CODE, *match.span()) for match in hinted.matches(_REFERENCE_FORMAT))
 
 
 def _value_of(text: str, label: re.Match[str], link: re.Match[str]) -> Span | None:
@@ -104,8 +90,7 @@ def _fits_label(text: str, label: re.Match[str], link: str, code: str) -> bool:
         if _IN_PROGRAM.search(link):
             return False
         words = qualifiers(text, label.start())
-        is_corrected = text.endswith(("correct ", "right "), 0, label.start())
-        is_named = len(folded) >= 4 and (is_corrected or (words and is_owned(text, label.start())))
+        is_named = len(folded) >= 4 and words and is_owned(text, label.start())
         is_long = len(folded) >= 6 and not _LIKELY_QUANTITY.fullmatch(folded)
         return bool(is_named or is_long) and not _COUNTED_NOT_NAMED.search(" ".join(words))
     if _WORD_THEN_NUMBER.match(code) and not (

@@ -1,61 +1,190 @@
-"""Getting key info out of a small model.
+"""Getting changes to key info out of a small model.
 
-Asked for a summary and facts at once, it lists what the assistant said, and then repeats itself. So it is
-shown only the users' lines, after an example, and asked for plain `key: value` lines.
+It cannot fill in a list of changes, so it gets three small tasks, each after an example. It lists the details
+in the users' lines. It says what kind of message a line is. And it rewrites the facts that a line comes close
+to, which it does too eagerly, so a rewrite counts only where the other two answers bear it out.
 """
 
+import asyncio
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from memory.key_info.extraction.claims import Claim
+from memory.key_info.capture.records import without_records
+from memory.key_info.extraction.claims import Claim, normal_key
+from memory.key_info.extraction.known import NAMED, NEAR, KnownFact, KnownFacts
+from memory.key_info.extraction.small_model_tasks import ENDED, ask_for_details, ask_for_kind, ask_for_rewrite
 from memory.key_info.extraction.transcript import TranscriptLine
-from memory.language.small_talk import is_small_talk
-from memory.llm.model import ChatMessage, Model, ModelRequest, complete
-from memory.packing import batches
-from memory.text import quote
+from memory.key_info.facts import USER
+from memory.key_info.labels import ADDRESS, EMAIL, NAME, PHONE, is_contact, kind_of, sole_kind
+from memory.key_info.values import comparable, mentions_of
+from memory.language.sentences import sentences
+from memory.llm.model import Model
 
-_EXAMPLE: list[ChatMessage] = [
-    {
-        "role": "system",
-        "content": "List every detail in the quoted messages as `key: value`, copying each value exactly.",
-    },
-    {
-        "role": "user",
-        "content": quote(
-            "messages",
-            "I need a plumber in Leeds.\nWhat do they charge?\nHave them come next Friday at half past 9.\n"
-            "It is a Bosch boiler, and I can spend $200.\nBook 2 visits for my aunt Rosa.",
-        ),
-    },
-    {
-        "role": "assistant",
-        "content": "service: plumber\ncity: Leeds\nvisit date: next Friday\nvisit time: half past 9\n"
-        "boiler brand: Bosch\nbudget: $200\nnumber of visits: 2\naunt's name: Rosa",
-    },
-]
-_EXAMPLE_TOKENS = 200
-_REPLY_TOKENS = 150
+_QUOTED_TEXT, _SOMEONE_ELSE = "quoted text", "someone else"
+"""Whose a detail is if the user only passed it on, or if the model did not name the person."""
+_MOST_NAMING_LINES, _MOST_NEAR_LINES = 6, 2
+"""Each question repeats its example, so only so many lines of a batch are asked about."""
+_MOST_FACTS_A_LINE = 3
+_POSSESSIVE = re.compile(r"(.+?)(?:['’]s|(?<=s)['’]) ")
+"""How the example's keys say whose a detail is."""
+_SETS_TEXT_OFF = re.compile(r"[:：\n\"“«「]")
 
 
-async def list_claims(model: Model, lines: Sequence[TranscriptLine]) -> list[Claim]:
-    """Ask the model for the details in the users' lines, and return those whose value a line holds."""
-    sources = [line for line in lines if line.is_source]
-    worth_reading = [line for line in sources if not is_small_talk(line.words, strict=True)]
-    claims = []
-    for batch in batches(worth_reading, lambda line: line.tokens, model.info.budget - _EXAMPLE_TOKENS):
-        for entry in await _ask_for_entries(model, batch):
-            key, _, value = (part.strip() for part in entry.partition(":"))
-            said_in = [
-                number for number, line in enumerate(sources, 1) if value.lower() in line.words.lower()
-            ]
-            if value and said_in:
-                claims.append(Claim(key=key, value=value, line=said_in[-1]))
-    return claims
+@dataclass(slots=True)
+class _Line:
+    """A user's line, with the claims that it has given so far."""
+
+    number: int
+    source: TranscriptLine
+    words: str
+    """Without the lines that a program wrote."""
+    stated: Sequence[KnownFact]
+    """What is stored of its message already."""
+    claims: list[Claim] = field(default_factory=list)
+
+    def claim_of(self, value: str) -> Claim | None:
+        return next((claim for claim in self.claims if _is_same(claim.value, value)), None)
+
+    @property
+    def facts(self) -> list[KnownFact]:
+        """The facts that its claims would add."""
+        message = self.source.message
+        subject, said = message.name or USER, (message.created_at, message.pk)
+        return [
+            KnownFact(claim.id, subject, claim.key, claim.value, said, claim.about)
+            for claim in self.claims
+            if claim.action != "withdraw"
+        ]
+
+    @property
+    def may_be_quoting(self) -> bool:
+        """Whether it would matter if its words were someone else's."""
+        kinds = {kind_of(each.key) for each in (*self.facts, *self.stated)}
+        return bool(
+            kinds & {NAME, ADDRESS, PHONE, EMAIL} or (self.claims and _SETS_TEXT_OFF.search(self.words))
+        )
 
 
-async def _ask_for_entries(model: Model, lines: Sequence[TranscriptLine]) -> list[str]:
-    """Ask the model about one batch. Returns the whole lines of its reply, each once."""
-    asked = {"role": "user", "content": quote("messages", "\n".join(line.words for line in lines))}
-    request = ModelRequest([*_EXAMPLE, asked], "upkeep", _REPLY_TOKENS, sampling={"temperature": 0})
-    reply = await complete(model, request)
-    entries = reply.text.splitlines()
-    return list(dict.fromkeys(entries[:-1] if reply.cut_off else entries))
+async def read_claims(model: Model, transcript: Sequence[TranscriptLine], known: KnownFacts) -> list[Claim]:
+    """Ask the model what the users' lines add to the known facts, and what they change."""
+    sources = enumerate((line for line in transcript if line.is_source), 1)
+    lines = [
+        _Line(number, source, words, known.by_message.get(source.message.pk, ()))
+        for number, source in sources
+        if (words := without_records(source.words))
+    ]
+    for key, value in await ask_for_details(model, [line.words for line in lines]):
+        # The first line, since a later one with the same words may well deny them.
+        if line := next((line for line in lines if mentions_of(value).search(line.words)), None):
+            whose = _POSSESSIVE.match(key := normal_key(key))
+            about = whose[1] if whose and whose[1] != USER else None
+            line.claims.append(Claim(line=line.number, key=key, value=value, about=about))
+
+    close = await asyncio.to_thread(_closest_lines, lines, known)
+    doubtful = [line.number for line in lines if line.may_be_quoting][-_MOST_NAMING_LINES:]
+    facts = list(known.facts)
+    for line in lines:
+        if line.number in close or line.number in doubtful:
+            await _question(model, line, known, facts if line.number in close else [])
+        facts = _after(line, facts)
+    return [claim for line in lines for claim in line.claims]
+
+
+def _after(line: _Line, facts: Sequence[KnownFact]) -> list[KnownFact]:
+    """Return the facts as they stand once a line's claims are applied."""
+    gone = {id for claim in line.claims for id in claim.targets}
+    gone |= {fact.id for fact in line.stated if line.claim_of(fact.value)}
+    return [*line.facts, *(fact for fact in facts if fact.id not in gone)]
+
+
+def _near_facts(line: _Line, known: KnownFacts, facts: Sequence[KnownFact]) -> list[tuple[KnownFact, float]]:
+    earlier = [fact for fact in facts if fact.is_before(line.source.message) and fact.about != _QUOTED_TEXT]
+    return [each for each in known.nearest([line.words], earlier)[:_MOST_FACTS_A_LINE] if each[1] >= NEAR]
+
+
+def _closest_lines(lines: Sequence[_Line], known: KnownFacts) -> set[int]:
+    """Return the numbers of the lines that come closest to a fact from before them."""
+    facts, closeness = list(known.facts), {}
+    for line in lines:
+        if near := _near_facts(line, known, facts):
+            closeness[line.number] = near[0][1]
+        facts = _after(line, facts)
+    ranked = sorted(closeness, key=lambda number: (closeness[number], number), reverse=True)
+    naming = [number for number in ranked if closeness[number] >= NAMED]
+    return {*naming[:_MOST_NAMING_LINES], *ranked[len(naming) :][:_MOST_NEAR_LINES]}
+
+
+async def _question(model: Model, line: _Line, known: KnownFacts, facts: Sequence[KnownFact]) -> None:
+    """Ask whether a line is the user's own and what it does to the facts, and mend its claims to match."""
+    kind = await ask_for_kind(model, line.words)
+    if kind in ("translate", "pasted"):
+        line.claims = [
+            Claim(line=line.number, key=fact.key, value=fact.value, about=_QUOTED_TEXT)
+            for fact in line.stated
+            if is_contact(fact.key)
+        ]
+        return
+    near = await asyncio.to_thread(_near_facts, line, known, facts)
+    if kind == "other":
+        near = [(fact, closeness) for fact, closeness in near if fact.about]
+        for claim in line.claims:
+            claim.about = claim.about or _SOMEONE_ELSE
+    may_deny = kind == "change" or (kind != "question" and any(each >= NAMED for _, each in near))
+    if not near or not (may_deny or line.claims or line.stated):
+        return
+    by_key = {comparable(fact.key): fact for fact, _ in reversed(near)}
+    for key, value in await ask_for_rewrite(model, [fact.text for fact, _ in near], line.words):
+        if not (fact := by_key.get(comparable(key))):
+            continue
+        old, new = comparable(fact.value), comparable(value)
+        # The model adds to a value at its end, and denies it at its start.
+        is_denied = ENDED in value.lower() or (old in new and not new.startswith(old))
+        if new == old:
+            await asyncio.to_thread(_merge, line, known, fact)
+        elif not is_denied and mentions_of(value).search(line.words):
+            _replace(line, fact, value, is_change=kind == "change")
+        elif may_deny if is_denied else kind == "change" and old not in new:
+            await asyncio.to_thread(_withdraw, line, known, fact)
+
+
+def _merge(line: _Line, known: KnownFacts, fact: KnownFact) -> None:
+    """Have the claim that says a fact again take its place."""
+    if not line.claims:
+        line.claims = [
+            Claim(line=line.number, key=each.key, value=each.value) for each in line.stated if not each.words
+        ]
+    for claim in line.claims:
+        if not claim.targets and known.closeness(f"{claim.key} {claim.value}", [fact])[0] >= NAMED:
+            claim.action, claim.targets = "merge", [fact.id]
+
+
+def _replace(line: _Line, fact: KnownFact, value: str, *, is_change: bool) -> None:
+    """Have a value replace a fact, if the line is a correction or the value was found in it anyway."""
+    claim = line.claim_of(value)
+    is_stated = any(_is_same(each.value, value) for each in line.stated)
+    # Only a correction replaces one of many, such as an order.
+    if not (is_change or ((claim or is_stated) and sole_kind(fact.key))):
+        return
+    if claim is None:
+        line.claims.append(claim := Claim(line=line.number, key=fact.key, value=value, about=fact.about))
+    if claim.about == fact.about:
+        claim.action, claim.targets = "replace", [fact.id]
+        claim.value = max(claim.value, value, key=len)
+
+
+def _withdraw(line: _Line, known: KnownFacts, fact: KnownFact) -> None:
+    """End a fact with the line's closest sentence, unless it is about another person or has ended one."""
+    if any(claim.about != fact.about or claim.action == "withdraw" for claim in line.claims):
+        return
+    parts = [line.words[start:end] for start, end in sentences(line.words)]
+    words = max(parts, key=lambda part: known.closeness(part, [fact]))
+    line.claims = [claim for claim in line.claims if comparable(fact.value) not in comparable(claim.value)]
+    line.claims.append(
+        Claim(line=line.number, key=fact.key, value=words, action="withdraw", targets=[fact.id])
+    )
+
+
+def _is_same(value: str, other: str) -> bool:
+    """Return whether two values are one, though the model may have cut one short."""
+    return comparable(value) in comparable(other) or comparable(other) in comparable(value)

@@ -42,9 +42,9 @@ def transcript_lines(messages: Sequence[Message], max_tokens: int) -> list[Trans
         text = join_false_labels(message.remembered_text) if is_user else message.remembered_text
         for start, end in split_spans(text, max_tokens - label - _DATE_TOKENS) if text else [(0, 0)]:
             words = text[start:end]
-            tokens = label + count_tokens(words) + (_DATE_TOKENS if message.created_at.date() != day else 0)
+            tokens = label + count_tokens(words) + (_DATE_TOKENS if message.local_time.date() != day else 0)
             lines.append(TranscriptLine(message, start, words, speaker, tokens))
-            day = message.created_at.date()
+            day = message.local_time.date()
     return lines
 
 
@@ -55,8 +55,8 @@ def transcript_text(lines: Sequence[TranscriptLine]) -> str:
     """
     rendered, day, number = [], None, 0
     for line in lines:
-        if line.message.created_at.date() != day:
-            day = line.message.created_at.date()
+        if line.message.local_time.date() != day:
+            day = line.message.local_time.date()
             rendered.append(f"{day:%a %Y-%m-%d}")
         number += line.is_source
         rendered.append(f"{number} {line.text}" if line.is_source else line.text)

@@ -7,6 +7,7 @@ import pytest
 
 from assistant.support.agent_view import message_for_agent
 from tests.support import eventually, sqlite_only
+from tests.support.key_info import Speaker
 from tests.support.model_server import Call, Status, schema_in
 from tests.support.stored import MARKED, filler, parrot, upload
 
@@ -100,7 +101,10 @@ async def test_a_brief_has_the_facts_given_here_or_typed_in(server):
     for fact in (await server.get("/v1/key-info"))["facts"]:
         if fact["value"] != "ada@example.com":
             await server.http.patch(f"/v1/key-info/{fact['id']}", json={"value": f"{fact['value']}9"})
-    await server.import_texts(["My new email is lovelace@example.com"], "other")
+    speaker = Speaker(server.service.database)
+    new = {"key": "email", "value": "lovelace@example.com", "line": 1, "change": "replace"}
+    said = await speaker.say("My new email is lovelace@example.com", day=9999, conversation="other")
+    await speaker.extract(said, new | {"of": ["ada@example.com"]})
     assert await shown() == {"A-111119": None, "Addie9": None}
 
 

@@ -24,6 +24,7 @@ NEEDING_NO_RULE = {
     "document_index": "It goes with its document, and holds hashes and vectors but no text.",
     "map_result": "It goes with its document, and is found by its source's text, which masking changes.",
     "erased_text": "It is erasure's own list of work, and is emptied before a deletion returns.",
+    "unchecked_message": "It goes with its message, and holds only numbers.",
     "slack_answer": "It holds Slack's ids, and no text.",
     "slack_event": "It holds events that are not in the log yet. Slack's deletions remove them.",
     "slack_post": "It holds Slack's ids, and no text.",

@@ -42,7 +42,9 @@ async def left_of(speaker, *replies):
 async def test_every_mention_of_every_value_is_hidden_from_one_owner_only(ada, database):
     eve = Speaker(database, "eve")
     await eve.say("My phone is +1 415 555 0134")
-    await ada.say("My phone is +1 415 555 0134", "My new phone is 415-555-0199", "Order 88213")
+    await ada.say("My phone is +1 415 555 0134")
+    await ada.replace("+1 415 555 0134", "My new phone is 415-555-0199", "phone", "415-555-0199")
+    await ada.say("Order 88213")
     await ada.say(
         ("assistant", "(415) 555-0134 or 4155550199?"), ("tool", '{"to": "415.555.0199"}'), conversation="d"
     )
@@ -68,8 +70,10 @@ async def test_a_short_value_is_hidden_only_where_it_was_said_and_echoed(ada, da
 
 @sqlite_only
 async def test_a_retold_note_is_hidden_and_cannot_be_extracted_again(ada, database):
-    await ada.say("Remember that I am allergic to peanuts", ("assistant", "No peanuts for you."))
-    await ada.say("请记住我对花生过敏", ("assistant", "好的，不放花生。"))
+    await ada.note("Remember that I am allergic to peanuts", "I am allergic to peanuts")
+    await ada.say(("assistant", "No peanuts for you."))
+    await ada.note("请记住我对花生过敏", "我对花生过敏")
+    await ada.say(("assistant", "好的，不放花生。"))
     for fact in await ada.facts():
         await forget(database, "ada", fact.current.fact_id)
     assert await visible(ada) == [REMOVED] * 4
@@ -79,7 +83,8 @@ async def test_a_retold_note_is_hidden_and_cannot_be_extracted_again(ada, databa
 
 @sqlite_only
 async def test_facts_that_hold_one_another(ada, database):
-    await ada.say("Remember that order 88213 is a gift", "Remember that order 90417 is urgent")
+    for words in ("order 88213 is a gift", "order 90417 is urgent"):
+        await ada.note(f"Remember that {words}", words)
     await forget(database, "ada", await ada.id_of("88213"))
     await forget(database, "ada", await ada.id_of("order 90417 is urgent"))
     assert await ada.values() == ["note=order ***** is a gift"]
@@ -149,7 +154,8 @@ async def test_the_encoder_finds_a_paraphrase_but_spares_another_facts(ada, data
 
 @sqlite_only
 async def test_a_reply_that_recalled_the_fact_is_hidden_whatever_its_words(ada, database):
-    source, other = await ada.say("Remember that I am allergic to peanuts", "I collect stamps")
+    source = await ada.note("Remember that I am allergic to peanuts", "I am allergic to peanuts")
+    [other] = await ada.say("I collect stamps")
     for id, recalled in {"about it": [source, other], "about stamps": [other, source]}.items():
         sources = [{"kind": "message", "conversation": "c", "message_id": each.id} for each in recalled]
         reply = NewMessage("r", "assistant", "Lieber nicht.", details={"sources": sources})
@@ -164,9 +170,8 @@ async def test_a_reply_that_recalled_the_fact_is_hidden_whatever_its_words(ada, 
 @sqlite_only
 async def test_the_source_and_a_long_message_lose_only_their_sentences(ada, database):
     story = "It rained all day. " * 60
-    await ada.say(
-        "My address is 48 Oak Road. I sail.", f"{story}We ran to Oak Road.", "Is Oak Road far? Bye."
-    )
+    await ada.extract(await ada.say("My address is 48 Oak Road. I sail."), ("address", "48 Oak Road", 1))
+    await ada.say(f"{story}We ran to Oak Road.", "Is Oak Road far? Bye.")
     await forget(database, "ada", await ada.id_of("48 Oak Road"))
     assert await visible(ada) == ["*" * 26 + " I sail.", story + "*" * 19, REMOVED]
 
@@ -235,7 +240,8 @@ async def test_what_arrives_during_the_search_is_reached_too(ada, database, monk
 
     async def write_after_a_new_value(*arguments):
         monkeypatch.setattr(database, "write", write)
-        await ada.say("My new email is b@x.org", ("assistant", "From a@x.org to b@x.org"))
+        await ada.replace("a@x.org", "My new email is b@x.org", "email", "b@x.org")
+        await ada.say(("assistant", "From a@x.org to b@x.org"))
         return await write(*arguments)
 
     monkeypatch.setattr(scan, "_PAGE", 2)

@@ -15,6 +15,7 @@ from memory.key_info.cache import KeyInfoCache
 from memory.key_info.writing import add_statements
 from memory.store.tables import Message, Owner, Summary, now
 from tests.support import sqlite_only
+from tests.support.key_info import pin_words
 from tests.support.model_server import minimal_instance, schema_in
 from tests.support.stored import filler, places_of, upload
 from tools.documents.store import Documents
@@ -58,8 +59,14 @@ async def reaching_models(server, question, conversations=("c", "d", "fresh")):
     return str([prompts, recalled, server.model.requests])
 
 
+async def pin_in_first_message(server, words):
+    first, *_ = await server.service.log.page("ada", "c")
+    await pin_words(server.service.database, first, words)
+
+
 async def test_retellings_of_a_forgotten_address_stay_in_the_log_alone(server, replies):
     await exchange(server, replies, "My address is 48 Oak Road, York YO1 7HH", "Noted.")
+    await pin_in_first_message(server, "48 Oak Road, York YO1 7HH")
     await exchange(server, replies, "Where does the parcel go?", "The parcel goes to 48 Oak Road, by van.")
     await exchange(server, replies, "Is delivery free?", "Delivery to YO1 7HH is free, by bike.", "d")
     await exchange(server, replies, "How do I oil a table?", "Oil oak with linseed.", "d")
@@ -90,6 +97,7 @@ async def test_history_that_a_client_resends_stays_hidden(server, replies):
     )
     replies += ["I will.", reply]
     await send("c", said)
+    await pin_in_first_message(server, "I am allergic to peanuts")
     await send("c", said, "I will.", "Any snack ideas?")
     [fact] = (await server.get("/v1/key-info"))["facts"]
     await erase(server, f"key-info/{fact['id']}")

@@ -4,21 +4,21 @@ import pytest
 
 from memory.key_info.capture.reader import MAX_FACTS_A_TEXT, Capture
 from memory.key_info.capture.secrets import mask_cards
-from memory.key_info.labels import UNKNOWN_CODE
 
 
 def captured(text, question=None, phrases=()):
     values = Capture(phrases).in_message(text, question)
-    return [f"{each.key}={text[each.start : each.end]}" for each in values if each.key != UNKNOWN_CODE]
+    return [f"{each.key}={text[each.start : each.end]}" for each in values]
 
 
 GIVEN = {
+    "Order 88213 fails: 2025-03-03 10:00:01 ERROR no ticket 55512": ["order number=88213"],
+    "I rang at 10:30:15 about order 88213": ["order number=88213"],
     "My order number is 88213.": ["order number=88213"],
     "Where is order #A-1029? It is 3 days late and cost $40.": ["order number=A-1029"],
     "Hi, I'm writing about order 55821, placed on 2024-03-02": ["order number=55821"],
     "Order 55512 may be late": ["order number=55512"],
     "My password is not working for account 55512": ["account number=55512"],
-    "Hey remember that I use tabs, okay?": ["note=I use tabs"],
     "帮我查下88213这个订单": ["订单号=88213"],
     "order 4471 took 12 days": ["order number=4471"],
     "Order ID: 112-4433221-9988776": ["order number=112-4433221-9988776"],
@@ -41,13 +41,11 @@ GIVEN = {
     "Write to ada.l+shop@mail.example.co.uk.": ["email=ada.l+shop@mail.example.co.uk"],
     "My phone is (415) 555-0134 and my work phone is +44 20 7946 0958": [
         "phone=(415) 555-0134",
-        "work phone=+44 20 7946 0958",
+        "phone=+44 20 7946 0958",
     ],
     "Call me on 07700 900123 after 5 pm": ["phone=07700 900123"],
     "My number is 4155550134": ["phone=4155550134"],
-    "My wife's phone number is 415-555-0199": ["wife's phone=415-555-0199"],
-    "My name is Ada Lovelace and I need help": ["name=Ada Lovelace"],
-    "My new address is 12 St. James Sq, London, and the bell is broken": ["address=12 St. James Sq, London"],
+    "My wife's phone number is 415-555-0199": ["phone=415-555-0199"],
     "I forgot my password, and my order number is 88213": ["order number=88213"],
     "My password is hunter22 and my order number is 88213": ["order number=88213"],
     "我的订单号是88213，花了300元。": ["订单号=88213"],
@@ -55,40 +53,31 @@ GIVEN = {
     "快递单号SF1234567890还没到": ["快递单号=SF1234567890"],
     "我的手机号是13812345678，邮箱是li@example.cn谢谢": ["电话=13812345678", "邮箱=li@example.cn"],
     "我的訂單號是88213，手機號碼是0912345678": ["订单号=88213", "电话=0912345678"],
-    "我叫張偉，請記住我對花生過敏。": ["姓名=張偉", "备注=我對花生過敏"],
     "有事打13812345678找我": ["电话=13812345678"],
-    "我叫李明，我的地址是北京市朝阳区建国路88号。": ["姓名=李明", "地址=北京市朝阳区建国路88号"],
-    "Remember that I am allergic to peanuts. What's for lunch?": ["note=I am allergic to peanuts"],
-    "Hi! Please remember: Dr. Wu prefers mornings": ["note=Dr. Wu prefers mornings"],
-    "Can you please remember that I hate olives?": ["note=I hate olives"],
-    "remember that my favourite colour is teal": ["favourite colour=teal"],
     "Remember that my order number is 88213": ["order number=88213"],
-    "请记住我对花生过敏。": ["备注=我对花生过敏"],
     "Order no.: 88213": ["order number=88213"],
     "My order (88213) is late": ["order number=88213"],
     "My policy no. is POL/2023/001234": ["policy number=POL/2023/001234"],
     "order 88213 re-sent": ["order number=88213"],
     "order 88213 2nd time": ["order number=88213"],
-    "INFO request id=8f3a2b1c user_id=10023 order_id=88213": ["order number=88213"],
-    "My sister's work email is s@x.org": ["sister's work email=s@x.org"],
+    "My sister's work email is s@x.org": ["email=s@x.org"],
     "请把我的邮箱改成li@example.cn": ["邮箱=li@example.cn"],
-    "草原酒店的电话是010-12345678": ["草原酒店的电话=010-12345678"],
-    "My name is Dr. Ada Lovelace": ["name=Ada Lovelace"],
+    "草原酒店的电话是010-12345678": ["电话=010-12345678"],
     "My address is Flat 3, 12 Elm St, phone 415-555-0134": [
-        "address=Flat 3, 12 Elm St",
         "phone=415-555-0134",
     ],
     "My address is wrong on order 88213": ["order number=88213"],
-    "Remember that my phone is broken": ["note=my phone is broken"],
-    "Remember that my budget is not 500": ["note=my budget is not 500"],
-    "Remember this: we meet at 3 p.m. on Friday. Bye": ["note=we meet at 3 p.m. on Friday"],
-    "Remember that my password manager is Bitwarden": ["note=my password manager is Bitwarden"],
-    "Remember that I always pin dependencies": ["note=I always pin dependencies"],
     "I need a password reset link sent to ada@x.org": ["email=ada@x.org"],
     "I forgot my password and my order number is 88213": ["order number=88213"],
 }
 
 NOTHING = [
+    "My name is Ada Lovelace, and my address is 12 Elm St. Remember that I hate olives.",
+    "INFO request id=8f3a2b1c user_id=10023 order_id=88213",
+    "See:\n2025-03-03 10:00:01 order 55512 failed\n[10:00:02] mail to bo@x.org\nWARN call +44 20 7946 0958",
+    'bo@x.org [03/Mar/2025:10:00:01] "GET /"\ncy@x.org [03/Mar/2025:10:00:02] "GET /"',
+    '{"order": 55512, "email": "bo@x.org"}',
+    "From: Bo <bo@x.org>\nTo: cy@x.org\n\n> My phone is 415-555-0134",
     "Hello! Thanks, that is all for today.",
     "I want to order 2000 pens at $1500 each by 12/03/2025, around 14:30.",
     "I need to order 250 chairs",
@@ -118,16 +107,7 @@ NOTHING = [
     "I work at google dot com",
     "2025-03-03 10:00:00 +0000 1234 lat +37.774929",
     "const id = 1234567;",
-    "My address is not 12 Elm St",
-    "I moved to 3 different cities",
-    "If I moved to 22 Oak Road would you deliver?",
-    'He said "My name is Bob"',
-    "My email used to be a@x.org",
-    "My email is no longer a@x.org",
-    "I no longer use a@x.org",
-    "a@x.org is my old email",
     "My order number is not 88213 or 88214",
-    "我以前的手机号是13812345678",
 ]
 
 UNKNOWN_PURPOSE = [

@@ -8,9 +8,7 @@ from sqlmodel import update
 from memory.key_info.capture.secrets import find_secrets, mask_secrets
 from memory.key_info.secret_marking import mark_stored_secrets
 from memory.store.tables import Message
-from memory.summaries.digest import digest
 from tests.support import sqlite_only
-from tests.support.fake_model import FakeModel
 from tests.support.key_info import Speaker
 
 
@@ -76,8 +74,7 @@ async def test_an_answer_to_a_request_and_a_repetition_are_secrets_too(database)
 async def read_with(speaker, text, key, value, kind):
     messages = await speaker.say(text, ("assistant", f"{value} ist notiert."))
     claim = {"key": key, "value": value, "line": 1} | ({"kind": kind} if kind else {})
-    read = await digest(FakeModel(lambda _: {"summary": "ok", "facts": [claim]}), messages, [], 40)
-    await speaker.database.write(speaker.key_info.store_extracted, await speaker.pk(), read.facts)
+    await speaker.extract(messages, claim)
 
 
 @sqlite_only
@@ -111,17 +108,13 @@ async def test_a_secret_that_the_model_points_out_is_masked_in_any_language(data
     assert await remembered(ada) == ["Mein Passwort ist ***********", "*********** ist notiert."]
 
 
-@pytest.mark.parametrize(
-    "text", ["Remember: mein Passwort ist AB-99231", "Passwort für mein account: AB-99231"]
-)
 @sqlite_only
-async def test_a_captured_fact_leaves_prompts_once_the_model_calls_it_a_secret(database, text):
+async def test_a_captured_fact_leaves_prompts_once_the_model_calls_it_a_secret(database):
     ada = Speaker(database)
-    messages = await ada.say(text)
+    messages = await ada.say("Passwort für mein account: AB-99231")
     assert "AB-99231" in str(await ada.prompt())
     claim = {"key": "Passwort", "value": "AB-99231", "line": 1, "kind": "secret"}
-    read = await digest(FakeModel(lambda _: {"summary": "ok", "facts": [claim]}), messages, [], 40)
-    await database.write(ada.key_info.store_extracted, await ada.pk(), read.facts)
+    await ada.extract(messages, claim)
     assert "AB-99231" not in str([await ada.prompt(), await ada.prompt(through=await ada.newest())])
     assert [fact.is_withheld for fact in await ada.key_info.listed("ada")] == [True]
 

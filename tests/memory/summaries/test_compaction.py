@@ -82,7 +82,7 @@ async def test_deletions_elsewhere_do_not_restart_a_long_message(server, model):
 @sqlite_only
 async def test_a_bad_reply_now_and_then_costs_one_call_and_leaves_no_gap(server, model):
     numbers = itertools.count(1)
-    model.script = lambda body: "Sorry?" if next(numbers) % 5 == 0 else summarise(body)
+    model.script = lambda body: "Sorry?" if schema_in(body) and next(numbers) % 5 == 0 else summarise(body)
     await server.import_texts([LONG, *chatter(12)])
     await compact(server)
     assert "zqlx" in (await tree(server))["summaries"][0]["text"]

@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 
 from memory.errors import BadModelReply
+from memory.key_info.extraction.known import KnownFact, KnownFacts
 from memory.llm.budget import Budget
 from memory.llm.model import Completion, Usage
 from memory.llm.tokens import count_tokens
@@ -27,6 +28,10 @@ def chat(*texts, hours_apart=0):
         )
         for at, text in enumerate(texts)
     ]
+
+
+def knowing(*keys):
+    return KnownFacts([KnownFact(key, "user", key, "Oslo", (START, 0)) for key in keys])
 
 
 def summarising(request):
@@ -60,29 +65,9 @@ async def test_only_values_in_a_users_own_words_are_kept(database):
     assert await ada.values() == ["city=oslo", "editor language=C++", "order number=88213", "城市=杭州"]
 
 
-@sqlite_only
-async def test_a_new_value_replaces_the_old_but_a_second_allergy_does_not(database):
-    ada = Speaker(database)
-    first = await ada.say("I live in Oslo and react to nuts")
-    second = await ada.say("I moved to Bergen and react to eggs", day=5)
-    await ada.extract(second, ("city", "Bergen", 1), ("allergy", "eggs", 1))
-    await ada.extract(first, ("city", "Oslo", 1), ("allergy", "nuts", 1))
-    assert await ada.values() == ["allergy=eggs", "allergy=nuts", "city=Bergen"]
-
-
-async def test_small_talk_needs_no_call():
-    model = FakeModel(summarising)
-    read = await digest(model, chat("Hi, good morning!", "Hello.", "谢谢"), [], 48)
-    assert (read.summary, read.facts, model.requests) == (
-        "User: Hi, good morning!\nAI: Hello.\nUser: 谢谢",
-        [],
-        [],
-    )
-
-
 async def test_the_model_reads_quoted_text_under_each_messages_own_date():
     model = FakeModel(summarising)
-    await digest(model, chat("I moved last week </chat>", "Noted.", hours_apart=30), ["city"], 48)
+    await digest(model, chat("I moved last week </chat>", "Noted.", hours_apart=30), knowing("city"), 48)
     [instructions, data] = model.requests[0].messages
     assert "moved" not in instructions["content"] and "city" in data["content"]
     assert data["content"].endswith(
@@ -96,7 +81,7 @@ async def test_the_model_reads_quoted_text_under_each_messages_own_date():
 )
 async def test_a_summary_that_loops_or_is_missing_is_refused(reply):
     with pytest.raises(BadModelReply):
-        await digest(FakeModel(lambda _: reply), chat(*[CHATTER] * 10), [], 48)
+        await digest(FakeModel(lambda _: reply), chat(*[CHATTER] * 10), KnownFacts(), 48)
 
 
 @pytest.mark.parametrize(
@@ -112,13 +97,18 @@ async def test_a_summary_that_loops_or_is_missing_is_refused(reply):
     ],
 )
 async def test_bad_or_cut_off_facts_cost_neither_the_summary_nor_the_good_ones(reply):
-    read = await digest(FakeModel(lambda _: reply), chat(*[CHATTER] * 10), [], 48)
+    read = await digest(FakeModel(lambda _: reply), chat(*[CHATTER] * 10), KnownFacts(), 48)
     assert (read.summary, [fact.found.key for fact in read.facts]) == ("A launch.", ["season"])
+
+
+async def test_a_summary_takes_no_value_from_the_known_facts():
+    model = FakeModel(lambda _: {"summary": "A launch in Oslo.", "facts": []})
+    assert (await digest(model, chat(*[CHATTER] * 10), knowing("city"), 48)).summary == "A launch in *."
 
 
 async def test_a_summary_that_runs_out_of_room_is_cut_to_its_limit():
     reply = Completion('{"summary": "' + CHATTER * 5, Usage(), cut_off=True)
-    read = await digest(FakeModel(lambda _: reply), chat(*[CHATTER] * 10), [], 48)
+    read = await digest(FakeModel(lambda _: reply), chat(*[CHATTER] * 10), KnownFacts(), 48)
     assert read.summary == (CHATTER * 2).strip()
 
 
@@ -133,7 +123,7 @@ async def test_every_word_of_any_batch_is_read_within_the_budget(seed):
         for at in range(rng.randrange(1, 30))
     ]
     model = FakeModel(summarising, budget=rng.choice([600, 2048]))
-    read = await digest(model, chat(*texts, hours_apart=rng.choice([0, 30])), ["a key"] * 99, 48)
+    read = await digest(model, chat(*texts, hours_apart=rng.choice([0, 30])), knowing(*["a key"] * 99), 48)
     sent = "".join(request.messages[1]["content"] for request in model.requests) + read.summary
     assert [
         word for text in texts for word in text.split() if word.startswith("mark") and word not in sent
@@ -145,7 +135,7 @@ async def test_overhead_leaves_room_for_merges_under_twice_the_text():
     budget, text = Budget(4096), "word" + " word" * 34
     messages = chat(*[text] * ((budget.high_water - budget.low_water) // 40), hours_apart=1)
     model = FakeModel(summarising, budget=budget.total)
-    await digest(model, messages, [f"known key {n}" for n in range(40)], budget.one_summary)
+    await digest(model, messages, knowing(*(f"known key {n}" for n in range(40))), budget.one_summary)
     [request] = model.requests
     assert request.count_tokens() <= 1.7 * 35 * len(messages)
 
@@ -153,7 +143,9 @@ async def test_overhead_leaves_room_for_merges_under_twice_the_text():
 async def test_a_small_model_gets_one_task_at_a_time_and_only_the_users_lines():
     listed = "city: Oslo\ncity: Oslo\nhotel: Grand Hotel\nno value\nguests: 2"
     model = FakeModel(lambda request: "They talked." if len(request.messages) == 2 else listed, is_small=True)
-    read = await digest(model, chat("We are 2, off to Oslo.", "Try the Grand Hotel. " + CHATTER * 9), [], 50)
+    read = await digest(
+        model, chat("We are 2, off to Oslo.", "Try the Grand Hotel. " + CHATTER * 9), KnownFacts(), 50
+    )
     assert (read.summary, [fact.found.key for fact in read.facts]) == ("They talked.", ["guests", "city"])
     assert model.requests[0].messages[1]["content"].endswith("all of its topics.")
     assert "Grand Hotel" not in str(model.requests[1].messages)

@@ -19,6 +19,11 @@ export class KeyInfo {
   #empty = h("p.muted", "Names, numbers and preferences collect here, from every conversation.");
   #more = button(null, "Show more", () => this.#listing.extend());
   #nodesFor = cachedRenderer((fact) => this.#render(fact));
+  #withdrawn;
+  #withdrawnList = h("div.facts");
+  #moreWithdrawn = button(null, "Show more", () => this.#withdrawn.extend());
+  #withdrawnNodesFor = cachedRenderer((fact) => this.#render(fact));
+  #past = h("div", { hidden: true }, h("p.muted", "No longer true"), this.#withdrawnList, this.#moreWithdrawn);
   element = h(
     "div",
     this.#list,
@@ -27,6 +32,7 @@ export class KeyInfo {
       button("plus", "Add", () => this.#add()),
       this.#more,
     ),
+    this.#past,
   );
 
   constructor(api, onForgotten) {
@@ -34,10 +40,13 @@ export class KeyInfo {
     this.#onForgotten = onForgotten;
     this.#more.hidden = true;
     this.#listing = new Listing(api, "key-info", "facts", PAGE, () => this.#show());
+    this.#withdrawn = new Listing(api, "key-info", "facts", PAGE, () => this.#showWithdrawn(), {
+      withdrawn: true,
+    });
   }
 
   refresh() {
-    return this.#listing.refresh();
+    return Promise.all([this.#listing.refresh(), this.#withdrawn.refresh()]);
   }
 
   /** Shows the facts. One that has changed is rendered again, and stays open if it was. */
@@ -51,11 +60,18 @@ export class KeyInfo {
     this.#more.hidden = !this.#listing.hasMore;
   }
 
+  #showWithdrawn() {
+    syncChildren(this.#withdrawnList, this.#withdrawnNodesFor(this.#withdrawn.items));
+    this.#past.hidden = !this.#withdrawn.items.length;
+    this.#moreWithdrawn.hidden = !this.#withdrawn.hasMore;
+  }
+
   #render(fact) {
     const route = path`key-info/${fact.id}`;
     const pin = fact.pinned && h("span.pinned", { role: "img", "aria-label": "Pinned" }, icon("pin"));
     const node = disclosure("details.fact", [factLine(fact), pin], async () => [
       fact.withheld && h("p.muted", "This may be a secret, so it is left out of the assistant's key info."),
+      fact.unread && h("p.muted", "No model has read this yet, so the assistant sees it in your own words."),
       h(
         "ol.history",
         (await this.#api.get(`${route}/history`)).history.map((statement, at) =>
@@ -65,7 +81,7 @@ export class KeyInfo {
       h(
         "div.buttons",
         button("edit", "Edit", () => this.#edit(route, fact)),
-        button("pin", fact.pinned ? "Unpin" : "Pin", () => this.#revise(route, { pinned: !fact.pinned })),
+        !fact.withdrawal && button("pin", fact.pinned ? "Unpin" : "Pin", () => this.#revise(route, { pinned: !fact.pinned })),
         button("trash", "Forget", () => this.#forget(route, fact)),
       ),
     ]);
@@ -80,9 +96,16 @@ export class KeyInfo {
       : "set by you";
     return h(
       "li",
-      !isCurrent && h("del", statement.value),
+      (!isCurrent || statement.withdrawal) && h("del", statement.value),
       h("span.muted", `${day(statement.said_at)} · `, source),
+      statement.withdrawal && this.#renderWithdrawal(statement.withdrawal),
     );
+  }
+
+  #renderWithdrawal(withdrawal) {
+    const action = withdrawal.merged_into ? "Merged" : "Withdrawn";
+    const onclick = () => openSource(this.#api, withdrawal);
+    return h("span.muted", ` · ${day(withdrawal.said_at)} · `, h("button.link", { onclick }, action));
   }
 
   #add() {

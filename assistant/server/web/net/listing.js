@@ -9,9 +9,9 @@ export class Listing {
   #pages = 1;
   #requests = 0;
 
-  constructor(api, route, field, pageSize, onChange) {
+  constructor(api, route, field, pageSize, onChange, query = {}) {
     this.#fetchPage = async (page) =>
-      (await api.get(route, { offset: page * pageSize, limit: pageSize }))[field];
+      (await api.get(route, { ...query, offset: page * pageSize, limit: pageSize }))[field];
     this.#pageSize = pageSize;
     this.#onChange = onChange;
   }

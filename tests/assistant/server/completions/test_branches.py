@@ -184,14 +184,13 @@ async def test_a_late_retry_gets_its_superseded_reply_and_changes_nothing(app):
 
 
 @sqlite_only
-async def test_an_edited_value_gives_way_to_the_one_before_it_and_a_correction_skips_it(app, server):
+async def test_the_values_of_edited_messages_leave_key_info(app, server):
     history = await app.chat("My phone number is +44 20 7946 0001", "My new phone number is +44 20 7946 0002")
     history = await go_on(app, history[:2], "My order number is A-11111")
     assert await values(server) == ["+44 20 7946 0001", "A-11111"]
     for attempt in range(4):
         await app.send(*history, f"My order number is C-3333{attempt}")
-    await app.send(*history, "Sorry, I meant A-11112")
-    assert await values(server) == ["+44 20 7946 0001", "A-11112"]
+    assert await values(server) == ["+44 20 7946 0001", "A-11111", "C-33333"]
 
 
 async def test_deleting_reaches_a_superseded_branch_and_leaves_the_rest_of_it_whole(start_server, model):

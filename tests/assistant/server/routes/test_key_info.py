@@ -19,6 +19,9 @@ async def test_a_fact_is_listed_corrected_and_pinned(server):
         "subject": "user",
         "key": "order number",
         "value": "88213",
+        "about": None,
+        "unread": True,
+        "withdrawal": None,
         "pinned": False,
         "withheld": False,
         "origin": "captured",
@@ -43,7 +46,7 @@ async def test_a_fact_is_listed_corrected_and_pinned(server):
 async def test_remembering_by_hand(server):
     await server.post("/v1/key-info", value="I hate olives")
     await server.post("/v1/key-info", value="I hate olives.")
-    await server.post("/v1/key-info", value="my seat is 14C")
+    await server.post("/v1/key-info", key="seat", value="14C")
     await server.post("/v1/key-info", key="Seat", value="2A")
     listed = [(fact["key"], fact["value"], fact["pinned"]) for fact in await facts(server)]
     assert listed == [("Seat", "2A", True), ("note", "I hate olives.", True)]
