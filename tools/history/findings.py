@@ -37,7 +37,7 @@ async def plan_small_model_findings(
         return [
             ((line.conversation, line.message_id), excerpt)
             for line, excerpt in zip(transcript.lines, transcript.excerpts(), strict=True)
-            if (line.role == "user") == (task.speaker == "user")
+            if task.is_spoken_by(line.role)
         ]
 
     candidates = await asyncio.to_thread(spoken)

@@ -12,14 +12,14 @@ from memory.search.recall import Recall
 from memory.store.tables import IS_TOOL_CALL, Conversation, Message
 from tools.answers.answerer import Answerer
 from tools.answers.estimates import CONFIRMED_MARGIN, Estimate
-from tools.answers.run import MAP_OUTPUT_SHARE, Plan, Run
+from tools.answers.run import MAP_OUTPUT_SHARE, Plan, Run, ready
 from tools.answers.steps.mapping import chunk_tokens
 from tools.answers.steps.writing import compact
 from tools.history.erasure import READ_HISTORY
 from tools.history.findings import finding_prompt_for, plan_findings, plan_small_model_findings
 from tools.history.lines import LABEL_TOKENS, LINE_COLUMNS, lines_of, quoted
 from tools.history.results import HistoryResults, require_unchanged, tokens_read_before
-from tools.history.scope import HistoryScope
+from tools.history.scope import HistoryScope, HistorySize
 from tools.history.summary import plan_summary
 from tools.history.tally import tally
 from tools.history.task import UNNAMED, Kind, ReadingTask, read_task
@@ -57,30 +57,33 @@ class WholeHistoryReader:
         limit = math.inf if ceiling is None else ceiling
         run = self._answerer.start(scope.owner, question, route_for("count"), [], context.report, limit)
         run = replace(run, results=HistoryResults(self._database, scope.owner))
-        messages, text_tokens = await self._database.read(scope.measure)
-        tokens = text_tokens + messages * LABEL_TOKENS
-        if tokens > MAX_READ_TOKENS:
+        size = await self._database.read(scope.measure)
+        if size.tokens > MAX_READ_TOKENS:
             raise TooLarge(f"At most {MAX_READ_TOKENS:,} tokens can be read at once. Name a period.")
-        whole = await self._as_it_is(scope, context.max_tokens) if tokens <= 2 * context.max_tokens else None
+        may_fit = size.tokens <= 2 * context.max_tokens
+        whole = await self._as_it_is(scope, context.max_tokens) if may_fit else None
         if whole and (kind in ("list", "summary") or not whole.sources):
             return _described(whole, run, kind or "list", Estimate(), coverage=1)
 
         is_small = run.cheap.info.is_small
         if not is_small:
-            await self._refuse_early(run, text_tokens, tokens)
+            await self._refuse_early(run, size)
         task = await read_task(run, kind)
         if whole and task.kind != "count":
             return _described(whole, run, task.kind, Estimate(), coverage=1)
         if is_small and task.kind == "summary":
-            await self._refuse_early(run, text_tokens, tokens)
+            # It would take many minutes over text that upkeep has read already.
+            scope = replace(scope, skips_summarised=not scope.periods)
+            await self._refuse_early(run, await self._database.read(scope.measure))
         if task.subject == UNNAMED:
             topic = await self._database.read(_latest_topic, scope, context.conversation)
             run = replace(run, question=f"{question}\n(Said just before: {topic})")
-            task = task.model_copy(update={"subject": f'the matter of "{topic}"'})
+            task.subject = f'the matter of "{topic}"'
 
         transcript = await self._database.read(Transcript.load, scope)
         results = HistoryResults(self._database, scope.owner, transcript)
-        run = replace(run, route=route_for(task.kind), scopes=[transcript.whole], results=results)
+        route = route_for("list" if task.wants == "number" else task.kind)
+        run = replace(run, route=route, scopes=[transcript.whole], results=results)
         plan = await self._plan(run, task, transcript, scope, context.max_tokens)
         if ceiling is None:
             run.account.ceiling = self._answerer.max_cost + CONFIRMED_MARGIN * plan.estimate.cost
@@ -101,11 +104,11 @@ class WholeHistoryReader:
 
         return await self._database.read(show)
 
-    async def _refuse_early(self, run: Run, text_tokens: int, tokens: int) -> None:
+    async def _refuse_early(self, run: Run, size: HistorySize) -> None:
         """Raise `ConfirmationRequired` if the history's length alone shows that it costs too much to read.
 
-        It decides by the least that is left to read: `text_tokens`, which leaves out the labels. The estimate
-        that it reports errs on the high side, so that a caller who accepts it is not refused again.
+        It decides by the least that is left to read, which leaves out the labels. The estimate that
+        it reports errs on the high side, so that a caller who accepts it is not refused again.
         """
 
         def estimate(tokens: int) -> Estimate:
@@ -114,16 +117,21 @@ class WholeHistoryReader:
             sent = tokens + calls * prompt.request("").count_tokens()
             return Estimate.of(run.cheap, sent, int(sent * MAP_OUTPUT_SHARE), calls)
 
-        unread = max(text_tokens - await self._database.read(tokens_read_before, run.owner), 0)
+        unread = max(size.text_tokens - await self._database.read(tokens_read_before, run.owner), 0)
         if estimate(unread).cost > run.account.ceiling:
-            run.account.approve(estimate(int(tokens * _EARLY_MARGIN)))
+            run.account.approve(estimate(int(size.tokens * _EARLY_MARGIN)))
 
     async def _plan(
         self, run: Run, task: ReadingTask, transcript: Transcript, scope: HistoryScope, max_tokens: int
     ) -> Plan[ToolResult]:
         if task.kind == "summary":
-            return await plan_summary(run, transcript, max_tokens)
+            return await plan_summary(run, self._database, scope, transcript, max_tokens)
         if run.cheap.info.is_small:
+            # Its yes or no loses about half of a list, so what fits is better left unjudged.
+            if task.kind == "list" and (
+                said := await asyncio.to_thread(_all_said, transcript, task, max_tokens)
+            ):
+                return ready(said)
             finding = await plan_small_model_findings(run, task, transcript, scope, self._recall)
         else:
             finding = await plan_findings(run)
@@ -134,6 +142,16 @@ class WholeHistoryReader:
             return await asyncio.to_thread(tally, run, transcript, findings, asking, max_tokens)
 
         return Plan(finding.estimate, execute)
+
+
+def _all_said(transcript: Transcript, task: ReadingTask, max_tokens: int) -> ToolResult | None:
+    """Return all the messages of the task's speaker word for word, or None if they do not fit."""
+    lines = [line for line in transcript.lines if task.is_spoken_by(line.role)]
+    if len(lines) * LABEL_TOKENS > max_tokens:
+        return None
+    text = f"These are all of the {task.speaker}'s messages.\n{quoted(line.render() for line in lines)}"
+    sources = [line.source for line in lines]
+    return ToolResult(text, sources, {"coverage": 1}) if count_tokens(text) <= max_tokens else None
 
 
 def _described(result: ToolResult, run: Run, kind: Kind, estimate: Estimate, coverage: float) -> ToolResult:

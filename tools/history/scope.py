@@ -7,17 +7,36 @@ from datetime import UTC, datetime
 from sqlalchemy import ColumnElement, and_, func, or_
 from sqlmodel import Session, col, select
 
+from memory.derived.summaries import IN_USE
 from memory.errors import InvalidInput
 from memory.language.dates import periods_in
 from memory.language.terms import fold
 from memory.search.index.messages import SEARCHABLE
 from memory.search.passages import RecalledPassage
 from memory.search.recall import Recall
-from memory.store.tables import IS_LIVE, Conversation, Message, Owner
+from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Summary
+from tools.history.lines import LABEL_TOKENS
 
+IS_WRITTEN_ROOT = col(Summary.parent_pk).is_(None) & IN_USE & (col(Summary.text) != "")
+_COVERING_ROOT = select(Summary.pk).where(
+    Summary.conversation_pk == Message.conversation_pk,
+    col(Message.turn).between(Summary.first_turn, Summary.last_turn),
+    IS_WRITTEN_ROOT,
+)
 _MAX_PERIOD_CHARS = 100
 
 Periods = Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True, slots=True)
+class HistorySize:
+    messages: int
+    text_tokens: int
+
+    @property
+    def tokens(self) -> int:
+        """About what the messages take with their labels."""
+        return self.text_tokens + self.messages * LABEL_TOKENS
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +50,8 @@ class HistoryScope:
     periods: Periods = ()
     through: int | None = None
     """The key of the last message that may be read."""
+    skips_summarised: bool = False
+    """Whether the turns that upkeep has summarised are left out."""
 
     @property
     def condition(self) -> ColumnElement[bool]:
@@ -47,6 +68,8 @@ class HistoryScope:
             conditions.append(or_(*((sent_at >= start) & (sent_at < end) for start, end in moments)))
         if self.through:
             conditions.append(col(Message.pk) <= self.through)
+        if self.skips_summarised:
+            conditions.append(~_COVERING_ROOT.exists())
         return and_(*conditions)
 
     @property
@@ -54,11 +77,10 @@ class HistoryScope:
         """All of the same owner's messages."""
         return HistoryScope(self.owner, self.now)
 
-    def measure(self, session: Session) -> tuple[int, int]:
-        """Return how many messages it has, and the tokens of their texts. It reads no text."""
+    def measure(self, session: Session) -> HistorySize:
+        """Return its size, without reading any text."""
         totals = select(func.count(), func.coalesce(func.sum(Message.tokens), 0)).where(self.condition)
-        messages, tokens = session.exec(totals).one()
-        return messages, int(tokens)
+        return HistorySize(*map(int, session.exec(totals).one()))
 
     async def search(
         self, recall: Recall, query: str, max_tokens: int, *, only_relevant: bool = False

@@ -44,19 +44,19 @@ def show_nearest(
 def show_period(session: Session, scope: HistoryScope, max_tokens: int) -> ToolResult:
     """Show the messages of a scope from its start, as far as they fit."""
     room = max_tokens - FRAME_TOKENS - _NOTE_TOKENS
-    total, tokens = scope.measure(session)
+    size = scope.measure(session)
     earliest = LINE_COLUMNS.where(scope.condition).order_by(col(Message.created_at), col(Message.pk))
     rows = session.connection().execute(earliest.limit(max(room, 0) // LABEL_TOKENS * 2 + 1)).all()
     lines = lines_of(rows)
-    longest = room if tokens + total * LABEL_TOKENS <= room else max(room // _LONGEST_SHARE, 1)
+    longest = room if size.tokens <= room else max(room // _LONGEST_SHARE, 1)
     shown = []
     for line in lines:
         if (room := room - (part := line.clipped(longest)).tokens) < 0:
             break
         shown.append(part)
-    is_complete = len(rows) == total and shown == lines
+    is_complete = len(rows) == size.messages and shown == lines
     note = (
-        f"This is only the start of the period's {total:,} messages, with long ones cut short. "
+        f"This is only the start of the period's {size.messages:,} messages, with long ones cut short. "
         "Narrow the period, add words, or use read_history."
     )
     return _result(shown, "" if is_complete else note, is_complete=is_complete)

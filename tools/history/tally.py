@@ -57,6 +57,8 @@ def tally(
     counted = users or others
 
     account = run.account
+    if not (entries or account.complete):  # That is not a count of zero.
+        return ToolResult(f"Nothing was found. {_reliability(run, transcript)}")
     bound = "" if account.complete else "about " if account.is_rough else "at least "
     whose = "by the user" if users else "by the assistant or an agent" if others else "in all"
     notes = [f"Count: {bound}{len(counted)} ({unit}, {whose})."]

@@ -14,40 +14,52 @@ from tools.answers.run import Run
 Kind = Literal["count", "list", "summary"]
 
 UNNAMED = "?"
+"""The subject of a question that only points at it, with a word such as "this"."""
 _SUBJECT_TOKENS = 20
 _REPLY_TOKENS = 60
 _INSTRUCTIONS = f"""Classify a user's question about their chat history. Do not answer it. Reply in JSON.
-kind: "count" (how many times), "list" (which or how many things, or all on one topic) or "summary" (of all).
+wants: "times" (how often), "number" (how many things), "list" (or all on one topic) or "summary" (of all).
 speaker: whose messages hold the answer. subject: what to look for, in English.
-How often did I complain about the noise? {{"kind":"count","speaker":"user","subject":"noise"}}
-quante volte ti ho scritto per questo? {{"kind":"count","speaker":"user","subject":"{UNNAMED}"}}
-Welche Bücher hast du mir empfohlen? {{"kind":"list","speaker":"assistant","subject":"a book"}}
-how many cities did i visit {{"kind":"list","speaker":"user","subject":"a visit to a city"}}
-recap where we are {{"kind":"summary","speaker":"user","subject":""}}"""
+How often did I complain about the noise? {{"wants":"times","speaker":"user","subject":"noise"}}
+quante volte ti ho scritto per questo? {{"wants":"times","speaker":"user","subject":"{UNNAMED}"}}
+how many cities did i visit {{"wants":"number","speaker":"user","subject":"a visit to a city"}}
+Welche Bücher hast du mir empfohlen? {{"wants":"list","speaker":"assistant","subject":"a book"}}
+everything I have cooked {{"wants":"list","speaker":"user","subject":"something that was cooked"}}
+recap where we are {{"wants":"summary","speaker":"user","subject":""}}"""
 
 
 class ReadingTask(BaseModel):
-    kind: Kind
+    wants: Literal["times", "number", "list", "summary"]
     speaker: Literal["user", "assistant"]
     subject: str
+
+    @property
+    def kind(self) -> Kind:
+        return "count" if self.wants == "times" or self.wants == "number" else self.wants
+
+    def is_spoken_by(self, role: str) -> bool:
+        return (role == "user") == (self.speaker == "user")
 
 
 async def read_task(run: Run, kind: Kind | None) -> ReadingTask:
     """Return what the run's question asks for. A `kind` that the caller chose is kept.
 
-    Without a usable reply it is a count, whose result lists its quotes too.
+    Without a usable reply it is a count of times, whose result lists its quotes too.
     """
-    if kind == "summary" or (kind and not run.cheap.info.is_small):
-        return ReadingTask(kind=kind, speaker="user", subject=run.question)
+    if kind == "summary" or (kind == "list" and not run.cheap.info.is_small):
+        return ReadingTask(wants=kind, speaker="user", subject=run.question)
     request = task_request(_INSTRUCTIONS, quote("question", run.question), "map", _REPLY_TOKENS, ReadingTask)
 
     async def ask() -> Json:
         try:
             reply = await ask_json(run.cheap, request, ReadingTask)
         except BadModelReply:
-            reply = ReadingTask(kind="count", speaker="user", subject="")
+            reply = ReadingTask(wants="times", speaker="user", subject="")
         subject = clip(" ".join(clean(reply.subject).split()), _SUBJECT_TOKENS)
         return reply.model_dump() | {"subject": subject}
 
     task = ReadingTask(**await run.step(request, None, ask))
-    return ReadingTask(kind=kind or task.kind, speaker=task.speaker, subject=task.subject or run.question)
+    if kind and kind != task.kind:
+        task.wants = "times" if kind == "count" else kind
+    task.subject = task.subject or run.question
+    return task

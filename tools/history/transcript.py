@@ -1,7 +1,8 @@
 """A history laid out as a document, so that the strategies for documents can read it."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from io import StringIO
 from itertools import groupby, pairwise
 
@@ -68,15 +69,21 @@ class Transcript:
             if start < offset + len(line.text):
                 yield line.within(max(start - offset, 0), end - offset)
 
-    def days_in(self, start: int, end: int) -> str:
-        """Return the first and the last day between two offsets of the text, as a label."""
-        days = {line.day for line in self.lines_in(start, end)}
-        return " to ".join(map(str, sorted({min(days), max(days)}))) if days else ""
+    def days_in(self, start: int, end: int) -> set[date]:
+        """Return the days of the messages between two offsets of the text."""
+        return {line.day for line in self.lines_in(start, end)}
 
     def coverage_note(self, coverage: float) -> str:
         """Return a sentence that says how much was read."""
+        days = day_range(line.day for line in self.lines)
         share = "All" if coverage == 1 else f"Only {int(coverage * 100)}%"
-        return f"{share} of {self.message_count:,} messages ({self.days_in(0, self.whole.end)}) were read."
+        return f"{share} of {self.message_count:,} messages ({days}) were read."
+
+
+def day_range(days: Iterable[date]) -> str:
+    """Write the first and the last of some days, or the only one."""
+    ordered = sorted(set(days))
+    return " to ".join(map(str, [*ordered[:1], *ordered[1:][-1:]]))
 
 
 def occasion_of(line: MessageLine) -> tuple[str, int]:

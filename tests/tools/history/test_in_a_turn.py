@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 from memory.search.index.messages import BUILT_IN_TOOLS
 from tests.support import eventually, sqlite_only
@@ -60,7 +61,7 @@ async def test_a_summary_goes_with_a_message_that_it_does_not_cite(server, model
 @sqlite_only
 async def test_forgetting_reaches_stored_results_and_later_readings(server, model, reader):
     await server.talk("a", "2026-03-01", "About the kettle: my e-mail is zqada@example.com", "Thanks.")
-    reader.pattern = type(reader)(r"(kettle).*").pattern
+    reader.pattern = re.compile(r"(kettle).*")
     calling(model, reader, Call("read_history", {"question": COUNT, "kind": "count"}))
     assert "zqada" in (await server.say(COUNT, "now"))["message"]["text"]
 

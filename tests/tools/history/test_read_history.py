@@ -1,5 +1,6 @@
 import asyncio
 import random
+import re
 
 from memory.llm.tokens import count_tokens
 from tests.support import eventually, sqlite_only
@@ -55,8 +56,13 @@ async def test_a_list_merges_repeats_and_a_short_history_is_returned_as_it_is(se
     assert "I tried vinegar. Then I tried descaling again." in short["text"]
     assert (len(short["sources"]), short["usage"]["calls"], reader.seen) == (3, 0, [])
 
-    await long_history(server)
-    reader.pattern = type(reader)(r"tried (\w+)").pattern
+    reader.pattern = re.compile(r"tried (\w+)")
+    reader.on["write"] = lambda _: {"wants": "number", "speaker": "user", "subject": "remedies"}
+    assert (await server.read("How many remedies have I tried?"))["text"].startswith(
+        "Count: 2 (different items"
+    )
+
+    await long_history(server, days=3)
     result = await server.read("List all I have tried.", kind="list")
     assert result["count"] == 2
     assert result["text"].splitlines()[2:-1] == [
@@ -68,7 +74,7 @@ async def test_a_list_merges_repeats_and_a_short_history_is_returned_as_it_is(se
 @sqlite_only
 async def test_without_a_kind_the_cheap_model_reads_the_question(server, reader):
     await long_history(server)
-    reader.on["write"] = lambda _: {"kind": "summary", "speaker": "user", "subject": ""}
+    reader.on["write"] = lambda _: {"wants": "summary", "speaker": "user", "subject": ""}
     result = await server.read("Fasse meinen Fall zusammen", max_tokens=1000)
     assert (result["kind"], result["coverage"]) == ("summary", 1)
     assert all(f"zqfault{day}" in result["text"] for day in (1, 3, 5))
@@ -77,7 +83,7 @@ async def test_without_a_kind_the_cheap_model_reads_the_question(server, reader)
     assert (await server.read("Fasse meinen Fall zusammen", max_tokens=1000))["usage"]["calls"] == 0
 
     await server.talk("now", "2026-04-01", "It is the kettle once more.")
-    reader.on["write"] = lambda _: {"kind": "count", "speaker": "user", "subject": "?"}
+    reader.on["write"] = lambda _: {"wants": "times", "speaker": "user", "subject": "?"}
     await server.read("¿Cuántas veces os he escrito por esto?")
     assert "It is the kettle once more." in reader.calls("map")[-1].question
 
@@ -140,13 +146,14 @@ async def test_an_erasure_voids_a_run_in_flight(server, reader, model):
 
     async def held(body):
         reply = reader.over_http(body)
-        await release.wait()
+        if reader.calls("map"):
+            await release.wait()
         return reply
 
     model.script = held
     body = {"question": COUNT, "kind": "count"}
     reading = asyncio.ensure_future(server.http.post("/v1/tools/read_history", json=body))
-    await eventually(lambda: reader.seen)
+    await eventually(lambda: reader.calls("map"))
     await server.http.delete(f"/v1/conversations/c1/messages/{ids[0]}")
     release.set()
     assert (await reading).json()["error"]["code"] == "stale_work"

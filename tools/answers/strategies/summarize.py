@@ -57,10 +57,10 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
 
 async def plan_tree(run: Run, scope: Excerpt, target: int) -> Plan[list[SummaryNode]]:
     """Plan summaries of all of `scope`, in order, that together take at most `target` tokens."""
-    prompt = _prompt(min(_NODE_TOKENS, run.cheap.info.budget // 14, run.cheap.info.reply_tokens))
-    limit = prompt.max_tokens or 0
+    limit = _node_tokens(run)
+    prompt = _prompt(limit)
     leaves = await asyncio.to_thread(grouped_chunks, scope, chunk_tokens(run, prompt))
-    merging = _prompt(min(limit, target // 2))
+    merging = merging_prompt(run, target)
 
     async def execute() -> list[SummaryNode]:
         read = await run.each("summarize", leaves, lambda leaf: _summarise_leaf(run, prompt, leaf))
@@ -82,6 +82,15 @@ def cite_whole_text(run: Run, text: str) -> UncheckedAnswer:
     sources = [passage for scope in run.scopes for passage in scope.passages()]
     evidence = [scope.text for scope in run.scopes] + [scope.document.filename for scope in run.scopes]
     return UncheckedAnswer(text, cite(text, run.question, sources, numbered=False), evidence=evidence)
+
+
+def merging_prompt(run: Run, target: int) -> Prompt:
+    """Return the prompt that merges summaries until together they take at most `target` tokens."""
+    return _prompt(min(_node_tokens(run), target // 2))
+
+
+def _node_tokens(run: Run) -> int:
+    return min(_NODE_TOKENS, run.cheap.info.budget // 14, run.cheap.info.reply_tokens)
 
 
 def _prompt(max_tokens: int) -> Prompt:
