@@ -39,6 +39,7 @@ _KNOWN_TOKENS = 120
 _CONTEXT_TOKENS = 100
 _MOST_CONTACTS = 2
 _CHAT_TOKENS = 1000
+_MOST_FOUND = 1000
 _MOST_MEASURED = 20
 """Of a longer import only the end is measured, since compaction is about to read it anyway."""
 _LEAST_TOKENS = 3
@@ -46,11 +47,12 @@ _LEAST_TOKENS = 3
 QUIET = timedelta(seconds=3)
 _CONCURRENCY = 8
 
+_FIRST_ALLOWANCE, _FIRST_ALLOWANCE_IF_SMALL = 2000, 6000
+"""Tokens for about five readings. A small model needs several requests for each."""
+_ALLOWANCE_SHARE = 8
+"""Summaries take up to one and a half times a conversation's tokens, and all upkeep is to stay within two."""
+
 _CLOSENESS, _SPENT = col(UncheckedMessage.closeness), col(Conversation.early_reading_tokens)
-# Summaries take up to one and a half times a conversation's tokens, and all upkeep is to stay within two.
-# Messages that are only near a fact get a smaller allowance, which leaves some for those that name one.
-_HAS_ALLOWANCE = col(Conversation.total_tokens) // 5 + 3000 > _SPENT
-_HAS_SPARE_ALLOWANCE = col(Conversation.total_tokens) // 10 + 1500 > _SPENT
 _UNCHECKED = select(Message).join(UncheckedMessage).join(Conversation)
 
 
@@ -88,7 +90,7 @@ class EarlyReader:
             .join(Message)
             .join(Conversation)
             .join(Owner, col(Owner.pk) == UncheckedMessage.owner_pk)
-            .where(_CLOSENESS.is_(None) | _is_due())
+            .where(_CLOSENESS.is_(None) | self._is_due())
         )
         return [Job(*row) for row in session.exec(jobs.distinct())]
 
@@ -96,12 +98,25 @@ class EarlyReader:
         if work := await self._database.read(self._find, job.target, _CLOSENESS.is_(None)):
             closeness = await asyncio.to_thread(_measure, work)
             await self._database.write(_store_closeness, work, lease, closeness)
-        if work := await self._database.read(self._find, job.target, _is_due()):
+        if work := await self._database.read(self._find, job.target, self._is_due()):
             await self._read(work, lease)
+
+    def _is_due(self) -> ColumnElement[bool]:
+        """Match the messages to read now.
+
+        One that is only near a fact waits for a pause, and leaves half of the allowance to closer ones.
+        """
+        first = _FIRST_ALLOWANCE_IF_SMALL if self._model.info.is_small else _FIRST_ALLOWANCE
+        allowance = col(Conversation.total_tokens) // _ALLOWANCE_SHARE + first
+        is_urgent = (_CLOSENESS >= NAMED) & (allowance > _SPENT)
+        can_be_spared = (col(Conversation.updated_at) < now() - QUIET) & (allowance > 2 * _SPENT)
+        is_waiting = _CLOSENESS.is_not(None) & ~col(UncheckedMessage.is_tried) & IS_LIVE
+        return is_waiting & (is_urgent | can_be_spared)
 
     def _find(self, session: Session, conversation_pk: int, condition: ColumnElement[bool]) -> _Work | None:
         chosen = _UNCHECKED.where(Message.conversation_pk == conversation_pk, condition)
-        if not (messages := session.exec(chosen.order_by(col(Message.seq))).all()):
+        newest = chosen.order_by(col(Message.seq).desc()).limit(_MOST_FOUND)
+        if not (messages := session.exec(newest).all()[::-1]):
             return None
         owner = session.get_one(Owner, messages[0].owner_pk)
         return _Work(owner, messages, self._key_info.known(session, owner.pk, messages))
@@ -128,13 +143,6 @@ class EarlyReader:
                 self._key_info.store_reading(session, work.owner.pk, read, changes)
 
         await self._database.write(store)
-
-
-def _is_due() -> ColumnElement[bool]:
-    """Match the messages to read now. One that is only near a fact waits for a pause."""
-    is_quiet = col(Conversation.updated_at) < now() - QUIET
-    is_affordable = ((_CLOSENESS >= NAMED) & _HAS_ALLOWANCE) | (is_quiet & _HAS_SPARE_ALLOWANCE)
-    return _CLOSENESS.is_not(None) & ~col(UncheckedMessage.is_tried) & IS_LIVE & is_affordable
 
 
 def _measure(work: _Work) -> dict[int, float]:

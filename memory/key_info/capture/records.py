@@ -4,9 +4,12 @@ import re
 
 _REACH_CHARS = 400
 _RECORD = re.compile(
-    # A time stamp as ISO 8601, syslog or a web server writes it, and then a log level.
+    # A time stamp as ISO 8601, syslog or a web server writes it.
     r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]|^\W{0,2}(?:[A-Z][a-z]{2} +\d\d? )?|/\d{4}:)\d\d:\d\d:\d\d"
+    r"|^\W{0,2}\d{1,4}[-/.]\d\d?[-/.]\d{1,4},?[T ]\d\d?:\d\d"
+    # A log level.
     r"|\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b[]:]? +\S*[=[\].:]|^\W?(?:DEBUG|INFO|WARN|ERROR)\b"
+    r"|\[(?i:debug|info|warn|warning|error)\]"
     # Fields, as in logfmt or JSON.
     r"""|\b\w{1,40}=[^\s=]+[ ,;&]+[\w.]+=|[{,]\s*"[\w.-]+"\s*:|^\s+"[\w.-]+":"""
     # A frame of a stack trace, and a mail's header or quoted line.

@@ -26,6 +26,7 @@ FACT_INSTRUCTIONS = (
     "or unknown (unexplained code)."
 )
 
+_UNREAD_LEGEND = "? marks what a rule found: add it again with its key and whose, or withdraw it."
 _FACT_TOKENS = 30
 _TAG_TOKENS = 10
 _NUMBER_TOKENS = 3
@@ -66,20 +67,24 @@ class ShownFacts:
 
         def render(fact: KnownFact) -> str:
             speaker = f"{shorten_name(fact.subject)} - " if len(speakers) > 1 else ""
-            if fact.words and fact.said[1] not in pks:
-                return (
-                    f'{speaker}{clip(fact.text, _FACT_TOKENS)} in "{clip_middle(fact.words, _FACT_TOKENS)}"'
-                )
-            return speaker + clip(fact.text, _FACT_TOKENS)
+            text = f"{'? ' if fact.words else ''}{speaker}{clip(fact.text, _FACT_TOKENS)}"
+            is_elsewhere = fact.said[1] not in pks
+            return (
+                f'{text} in "{clip_middle(fact.words, _FACT_TOKENS)}"'
+                if fact.words and is_elsewhere
+                else text
+            )
 
         def fitting(facts: Sequence[KnownFact]) -> list[KnownFact]:
-            room = max_tokens - _TAG_TOKENS
+            room = max_tokens - _TAG_TOKENS - count_tokens(_UNREAD_LEGEND)
             return fill(facts[: max(room, 0)], lambda fact: count_tokens(render(fact)) + _NUMBER_TOKENS, room)
 
         theirs = [fact for fact in known.facts if fact.subject in speakers]
         if len(shown := fitting(theirs)) < len(theirs):
             shown = fitting([fact for fact, _ in known.nearest((line.words for line in sources), theirs)])
         listed = "\n".join(f"{number} {render(fact)}" for number, fact in enumerate(shown, 1))
+        if any(fact.words for fact in shown):
+            listed += f"\n{_UNREAD_LEGEND}"
         return cls(known, shown, quote("known", listed) + "\n" if shown else "")
 
     def claims(self, reported: Any) -> list[Claim]:
@@ -112,7 +117,13 @@ class ShownFacts:
 
     def _targets(self, entry: ReportedFact) -> list[KnownFact]:
         numbers = () if entry.change == "add" else entry.of
-        return [self.facts[number - 1] for number in numbers if 0 < number <= len(self.facts)]
+        facts = (self.facts[number - 1] for number in numbers if 0 < number <= len(self.facts))
+        if entry.change == "withdraw":
+            return list(facts)
+        # A captured value is taken up by the claim that states it, and is not ended by it.
+        return [
+            fact for fact in facts if not (fact.words and comparable(fact.value) == comparable(entry.value))
+        ]
 
     def _justified(self, entry: ReportedFact, entries: Sequence[ReportedFact]) -> list[KnownFact]:
         """Return the targets that an entry's quote can account for.
@@ -125,7 +136,8 @@ class ShownFacts:
             dict.fromkeys(
                 fact
                 for other in entries
-                if words in comparable(other.value) or comparable(other.value) in words
+                if other.line == entry.line
+                and (words in comparable(other.value) or comparable(other.value) in words)
                 for fact in self._targets(other)
             )
         )

@@ -23,8 +23,9 @@ from memory.llm.model import Model
 
 _QUOTED_TEXT, _SOMEONE_ELSE = "quoted text", "someone else"
 """Whose a detail is if the user only passed it on, or if the model did not name the person."""
-_MOST_NAMING_LINES, _MOST_NEAR_LINES = 6, 2
-"""Each question repeats its example, so only so many lines of a batch are asked about."""
+_SHORT_BATCH_TOKENS = 400
+_MOST_LINES_IF_SHORT, _MOST_LINES = 8, 2
+"""Each question repeats its example, so in a long conversation only the closest lines are asked about."""
 _MOST_FACTS_A_LINE = 3
 _POSSESSIVE = re.compile(r"(.+?)(?:['’]s|(?<=s)['’]) ")
 """How the example's keys say whose a detail is."""
@@ -81,12 +82,19 @@ async def read_claims(model: Model, transcript: Sequence[TranscriptLine], known:
             about = whose[1] if whose and whose[1] != USER else None
             line.claims.append(Claim(line=line.number, key=key, value=value, about=about))
 
-    close = await asyncio.to_thread(_closest_lines, lines, known)
-    doubtful = [line.number for line in lines if line.may_be_quoting][-_MOST_NAMING_LINES:]
+    is_short = sum(line.tokens for line in transcript) <= _SHORT_BATCH_TOKENS
+    most = _MOST_LINES_IF_SHORT if is_short else _MOST_LINES
+    close = await asyncio.to_thread(_closest_lines, lines, known, most, NEAR if is_short else NAMED)
+    # One task after the other, so that the model's cache holds each example for all of its questions.
+    kinds = {
+        line.number: await ask_for_kind(model, line.words)
+        for line in lines
+        if line.number in close or line.may_be_quoting
+    }
     facts = list(known.facts)
     for line in lines:
-        if line.number in close or line.number in doubtful:
-            await _question(model, line, known, facts if line.number in close else [])
+        if line.number in kinds:
+            await _question(model, line, kinds[line.number], known, facts if line.number in close else [])
         facts = _after(line, facts)
     return [claim for line in lines for claim in line.claims]
 
@@ -103,21 +111,21 @@ def _near_facts(line: _Line, known: KnownFacts, facts: Sequence[KnownFact]) -> l
     return [each for each in known.nearest([line.words], earlier)[:_MOST_FACTS_A_LINE] if each[1] >= NEAR]
 
 
-def _closest_lines(lines: Sequence[_Line], known: KnownFacts) -> set[int]:
-    """Return the numbers of the lines that come closest to a fact from before them."""
+def _closest_lines(lines: Sequence[_Line], known: KnownFacts, most: int, least: float) -> set[int]:
+    """Return the numbers of the lines that come closest to an earlier fact, and at `least` so close."""
     facts, closeness = list(known.facts), {}
     for line in lines:
-        if near := _near_facts(line, known, facts):
+        if (near := _near_facts(line, known, facts)) and near[0][1] >= least:
             closeness[line.number] = near[0][1]
         facts = _after(line, facts)
     ranked = sorted(closeness, key=lambda number: (closeness[number], number), reverse=True)
-    naming = [number for number in ranked if closeness[number] >= NAMED]
-    return {*naming[:_MOST_NAMING_LINES], *ranked[len(naming) :][:_MOST_NEAR_LINES]}
+    return set(ranked[:most])
 
 
-async def _question(model: Model, line: _Line, known: KnownFacts, facts: Sequence[KnownFact]) -> None:
-    """Ask whether a line is the user's own and what it does to the facts, and mend its claims to match."""
-    kind = await ask_for_kind(model, line.words)
+async def _question(
+    model: Model, line: _Line, kind: str, known: KnownFacts, facts: Sequence[KnownFact]
+) -> None:
+    """Mend a line's claims to match its kind, and what the model says that it does to the facts."""
     if kind in ("translate", "pasted"):
         line.claims = [
             Claim(line=line.number, key=fact.key, value=fact.value, about=_QUOTED_TEXT)

@@ -76,6 +76,7 @@ NOTHING = [
     "INFO request id=8f3a2b1c user_id=10023 order_id=88213",
     "See:\n2025-03-03 10:00:01 order 55512 failed\n[10:00:02] mail to bo@x.org\nWARN call +44 20 7946 0958",
     'bo@x.org [03/Mar/2025:10:00:01] "GET /"\ncy@x.org [03/Mar/2025:10:00:02] "GET /"',
+    "03.03.2025 10:00 login bo@x.org\nnginx [error] order 55512",
     '{"order": 55512, "email": "bo@x.org"}',
     "From: Bo <bo@x.org>\nTo: cy@x.org\n\n> My phone is 415-555-0134",
     "Hello! Thanks, that is all for today.",

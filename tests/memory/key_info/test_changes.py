@@ -49,7 +49,7 @@ CASES = [
     ),
     (
         f"Meine neue Nummer ist {NEW_PHONE}",
-        [change("replace", "Telefon", NEW_PHONE, PHONE)],
+        [change("replace", "Telefon", NEW_PHONE, PHONE, NEW_PHONE)],
         [f"-phone={PHONE}", f"+phone={NEW_PHONE}"],
     ),
     (

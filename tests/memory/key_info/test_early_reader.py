@@ -48,9 +48,9 @@ async def test_a_conflict_is_flagged_then_read_and_undone_by_deleting_it(start_s
 async def test_useless_replies_lose_nothing_and_the_allowance_ends_them(server):
     server.model.script = lambda _: "Sorry?"
     fact = await server.post("/v1/key-info", key="phone", value="415-555-0134")
-    for number in range(14):
+    for number in range(9):
         await server.import_texts([f"About my phone, part {number}"])
         await server.service.upkeep.finish()
-    assert 3000 < sum(map(request_tokens, server.model.requests)) < 3600
+    assert 1900 < sum(map(request_tokens, server.model.requests)) < 2500
     assert (await server.get("/v1/key-info"))["facts"] == [fact]
     assert "may be out of date" in await prompt(server)

@@ -7,6 +7,7 @@ from playwright.async_api import expect
 
 from tests.support import sqlite_only
 from tests.support.browser import bodies, link, press, send, token_for
+from tests.support.key_info import Speaker
 from tests.support.model_server import in_turn
 from tests.support.server import scripted_settings
 
@@ -57,6 +58,20 @@ async def test_the_panel_shows_a_turn_and_opens_its_memory_down_to_the_messages(
         for _ in range(depth):
             await page.locator(".node:not([open]) > summary", has_text=re.compile("#1–")).first.click()
         await expect(section(page, "Summaries").locator("blockquote").first).to_contain_text("Zebedee")
+
+
+async def test_a_withdrawn_fact_is_shown_apart_with_the_words_that_ended_it(chat, server):
+    await server.post("/v1/key-info", key="diet", value="vegetarian")
+    speaker = Speaker(server.service.database)
+    ended = {"key": "", "value": "eat meat again", "line": 1, "change": "withdraw", "of": ["vegetarian"]}
+    await speaker.extract(await speaker.say("I eat meat again", day=9999, conversation="other"), ended)
+    await send(chat, "Hello")
+    await expect(bodies(chat)).to_have_count(2)
+    facts = section(chat, "Key info")
+    await expect(facts.get_by_text("No longer true")).to_be_visible()
+    await facts.get_by_text("vegetarian").click()
+    await press(facts, "Withdrawn")
+    await expect(chat.get_by_role("dialog").locator("mark")).to_have_text("eat meat again")
 
 
 async def test_key_info_is_traced_edited_pinned_added_and_forgotten(chat, server):
