@@ -27,9 +27,27 @@ async def prepare(server, people):
     }
 
 
-async def play(server, id, person, exchange, today):
-    """Play one exchange, delete its conversations, and return all that the judge needs."""
-    owner, chat, other = person.language, f"chat-{id}", f"other-{id}"
+async def play_all(server, chosen, today):
+    """Play the exchanges that a set's `select` chose, and yield each with its person and its record.
+
+    An exchange's conversations are deleted before its person's next one. A deletion makes the embedded model
+    load again, so everyone's are deleted together.
+    """
+    to_delete = {}
+    for id, person, exchange in chosen:
+        if person.language in to_delete:
+            for owner, conversations in to_delete.items():
+                for conversation in conversations:
+                    await server.request("DELETE", f"conversations/{conversation}", owner)
+            to_delete.clear()
+        chat, other = f"chat-{id}", f"other-{id}"
+        to_delete[person.language] = [chat, other] if exchange.elsewhere else [chat]
+        yield person, exchange, {"id": id} | await _play(server, person, exchange, today, chat, other)
+
+
+async def _play(server, person, exchange, today, chat, other):
+    """Play one exchange in the conversation `chat`, and return all that the judge needs."""
+    owner = person.language
     message = with_months(exchange.message, exchange.language or owner, person.days(exchange, today))
     if exchange.elsewhere:
         await server.import_turns(owner, other, exchange.elsewhere, datetime.now(person.zone))
@@ -37,14 +55,13 @@ async def play(server, id, person, exchange, today):
         await server.import_turns(owner, chat, exchange.before, person.moment(exchange, today))
     if file := exchange.file:
         query = {"filename": file.name, "conversation": chat, "wait": True}
-        await server.request("PUT", f"documents/file-{id}", owner, params=query, content=file.text.encode())
+        await server.request("PUT", f"documents/{chat}", owner, params=query, content=file.text.encode())
 
     context, key_info = await server.context(owner, chat, message), await server.key_info(owner)
     started = time.monotonic()
     ending = await server.say(owner, chat, message)
     reply = ending["message"] if ending["type"] == "done" else {}
     record = {
-        "id": id,
         "today": today.isoformat(),
         "message": message,
         "reply": reply.get("text", ""),
@@ -59,7 +76,4 @@ async def play(server, id, person, exchange, today):
         await server.finish_upkeep()
         record["later_prompt"] = (await server.context(owner, "later", exchange.later.message))["messages"]
         record["later_key_info"] = await server.key_info(owner)
-
-    for conversation in [chat, other] if exchange.elsewhere else [chat]:
-        await server.request("DELETE", f"conversations/{conversation}", owner)
     return record
