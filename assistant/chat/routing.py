@@ -5,6 +5,7 @@ import logging
 
 from memory.errors import ModelError, RateLimited
 from memory.intents.intent import Intent, Intents
+from memory.key_info.values import keywords
 from memory.language.terms import fold, words_of
 from memory.llm.model import ToolCall
 from memory.llm.tokens import clip_middle
@@ -57,15 +58,15 @@ class ToolRouter:
     async def _wishes(self, text: str, intents: Intents) -> list[Wish]:
         """Return the message's wishes. To forget, the intent head and the cheap model must agree."""
         read = await self._read(text)
+        is_note = is_short(text) and len(words_of(fold(text))) >= _FEWEST_WORDS_OF_A_NOTE
         if wishes := [
             each for each in read or () if each.intent != Intent.forget or may_ask_to_forget(intents)
         ]:
-            return wishes
+            return [_in_own_words(wish, text) for wish in wishes] if is_note else wishes
         if intents[Intent.forget] >= (_LIKELY if read is None else _CERTAIN):
             # A call that names nothing forgets nothing, and its result keeps the model from claiming it did.
             return [Wish(Intent.forget, "")]
         # A note destroys nothing, so the intent head may decide on one alone.
-        is_note = is_short(text) and len(words_of(fold(text))) >= _FEWEST_WORDS_OF_A_NOTE
         return [Wish(Intent.remember, text)] if is_note and intents[Intent.remember] >= _CERTAIN else []
 
     async def _read(self, text: str) -> list[Wish] | None:
@@ -81,6 +82,12 @@ def agreed_calls(history: History) -> list[ToolCall]:
     """Return the last turn's call again, if it stopped for its cost and the question agrees to that."""
     call = agreed_call(history.question, history.recent)
     return [ToolCall("", call.name or "", (call.details or {})["arguments"])] if call else []
+
+
+def _in_own_words(wish: Wish, text: str) -> Wish:
+    """Return a wish to remember the whole message, if the model has translated or reworded it."""
+    is_copied = keywords(wish.words) <= keywords(text)
+    return wish if is_copied or wish.intent == Intent.forget else Wish(wish.intent, text)
 
 
 def _call(name: str, **arguments: str) -> ToolCall:

@@ -19,7 +19,7 @@ from memory.llm.tokens import clip, count_tokens
 from memory.messages.log import NewMessage, add_message
 from memory.prompt.chat_messages import is_json_object
 from memory.prompt.history import History
-from memory.prompt.tool_rounds import details_to_carry
+from memory.prompt.tool_rounds import ROUTED, details_to_carry
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import relock_owner
@@ -32,7 +32,6 @@ log = logging.getLogger(__name__)
 INTERRUPTED = (
     "The call was interrupted, and may or may not have taken effect. Do not repeat it; tell the user."
 )
-_ROUTED = "routed"
 
 
 class ToolCalls:
@@ -52,7 +51,7 @@ class ToolCalls:
 
     async def record_routed(self, history: History, calls: Sequence[ToolCall], lease: Lease) -> None:
         """Add calls that the server makes for a model, as `record` does. The model sees them as text."""
-        routed = [_as_message(call, {_ROUTED: True}) for call in calls[: limits.CALLS_A_ROUND]]
+        routed = [_as_message(call, {ROUTED: True}) for call in calls[: limits.CALLS_A_ROUND]]
         await self._add(history, routed, lease)
 
     async def _add(self, history: History, calls: Sequence[NewMessage], lease: Lease) -> None:
@@ -101,7 +100,7 @@ class ToolCalls:
             call.details = details | {"started": True}
             await self._save(history, call, lease, unchanged=True)
             conclude = partial(_conclude, call, lease)
-            turn = CurrentTurn(history.question, history.recent, _ROUTED in details, conclude)
+            turn = CurrentTurn(history.question, history.recent, ROUTED in details, conclude)
             context = ToolContext(
                 history.owner.name, history.conversation.id, max_tokens, report, spent, turn=turn
             )

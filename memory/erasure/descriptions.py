@@ -43,8 +43,11 @@ class Description:
 
     def fit(self, *texts: str) -> Fit:
         """Return how well it fits the thing that the texts tell of together."""
-        share = len(self._keywords & keywords(" ".join(texts))) / max(len(self._keywords), 1)
+        share = Description.similarity(self, " ".join(texts))
         return Fit(share, is_good=share == 1)
+
+    def similarity(self, text: str) -> float:
+        return len(self._keywords & keywords(text)) / max(len(self._keywords), 1)
 
     def topic_words(self, fitting: Sequence[str]) -> list[str]:
         """Return those of its words that say what the `fitting` sentences are about."""
@@ -91,6 +94,9 @@ class EncodedDescription(Description):
             return Fit(similarity, is_good=True) if similarity >= _SURELY_OF_A_KIND else Fit()
         least = _GOOD_WITH_A_WORD if found_in(folded, self._telling) else _GOOD
         return Fit(similarity, similarity >= least and not self._kinds.nearest(vector, _SURELY_OF_A_KIND))
+
+    def similarity(self, text: str) -> float:
+        return float(self._vector(text) @ self._vector(self.words))
 
     def topic_words(self, fitting: Sequence[str]) -> list[str]:
         if self.kind or not fitting:  # "My phone broke" does not tell a phone number.

@@ -30,6 +30,7 @@ _MOST_CANDIDATES = 5
 _MOST_MESSAGES = 60
 """A description that fits more is too broad to act on."""
 _CLEAR_LEAD = 0.1
+_FORMER = "old "
 _SENTENCE_REACH = 300
 _QUESTION_MARKS = ("?", "？", "؟")
 
@@ -157,7 +158,7 @@ def _choose(description: Description, details: Sequence[Detail], remarks: Sequen
         return Target(quoted, is_clear=True)
     detail_fits = _best_first([(each, _fit_of(description, each)) for each in details])
     remark_fits = _best_first([(each, description.fit(each.line)) for each in remarks])
-    fitting = [(each, fit) for each, fit in detail_fits if fit.is_good]
+    fitting = _of_the_time_meant(description, [(each, fit) for each, fit in detail_fits if fit.is_good])
     leading = _one_for_each_fact(
         [each for each, fit in fitting if fit.similarity > fitting[0][1].similarity - _CLEAR_LEAD]
     )
@@ -185,6 +186,20 @@ def _choose(description: Description, details: Sequence[Detail], remarks: Sequen
         if each.is_whole_fact and any(_is_stated_in(each, remark) for remark in on_topic)
     ]
     return Target(_one_for_each_fact([*leading, *inside]), on_topic, words, is_clear=True)
+
+
+def _of_the_time_meant(
+    description: Description, fits: Sequence[tuple[Detail, Fit]]
+) -> list[tuple[Detail, Fit]]:
+    """Keep the former values if the description is like "my old address", and else the facts that hold."""
+    former = [
+        (each, fit)
+        for each, fit in fits
+        if each.name.startswith(_FORMER)
+        and description.similarity(each.name) > description.similarity(each.name.removeprefix(_FORMER))
+    ]
+    whole = [(each, fit) for each, fit in fits if each.is_whole_fact]
+    return former or [(each, fit) for each, fit in whole if not each.fact.is_withdrawn] or whole or list(fits)
 
 
 def _fit_of(description: Description, detail: Detail) -> Fit:
@@ -220,7 +235,9 @@ def _is_quoted(statement: Statement, words: str) -> bool:
 
 def _has_rivals(details: Sequence[Detail]) -> bool:
     """Return whether two of the details are alternatives, like two phones, and not sides of one topic."""
-    values = {comparable(each.latest.value): each.latest for each in details}.values()
+    by_value = {comparable(each.latest.value): each.latest for each in details}
+    # A note that holds a number is no rival of that number.
+    values = [each for value, each in by_value.items() if sum(other in value for other in by_value) == 1]
     nouns = {each.key.rpartition(" ")[2] for each in values}
     return len(nouns) < len(values) or sum(not ForgottenFact.can_be_reworded(each) for each in values) > 1
 
@@ -276,15 +293,16 @@ def _details_of(fact: Fact, messages: Mapping[int, Message]) -> Iterator[Detail]
     current = fact.last_value or fact.current
     message = messages.get(current.message_pk or 0)
     speaker = (message.name or USER) if message else current.subject
-    name = current.key if current.subject == speaker else f"{current.subject} {current.key}"
+    is_anothers = current.about and current.about.casefold() not in current.key.casefold()
+    name = f"{current.about}'s {current.key}" if is_anothers else current.key
     sentence = _sentence_of(current, message) if message else ""
-    yield Detail(fact, fact.statements, f"old {name}" if fact.is_withdrawn else name, sentence, speaker)
+    yield Detail(fact, fact.statements, _FORMER + name if fact.is_withdrawn else name, sentence, speaker)
     if earlier := tuple(
         each for each in fact.statements if each.folded != current.folded and not each.withdraws
     ):
         old = earlier[-1]
         said = _sentence_of(old, source) if (source := messages.get(old.message_pk or 0)) else ""
-        yield Detail(fact, earlier, f"old {name}", said, speaker)
+        yield Detail(fact, earlier, _FORMER + name, said, speaker)
 
 
 def _sentence_of(statement: Statement, message: Message) -> str:

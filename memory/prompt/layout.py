@@ -42,7 +42,8 @@ class Context:
 
     @property
     def messages(self) -> list[ChatMessage]:
-        return alternating([*self.opening, *self.rounds.messages])
+        at = len(self.opening) - self.rounds.precede_question
+        return alternating([*self.opening[:at], *self.rounds.messages, *self.opening[at:]])
 
     @property
     def tokens(self) -> int:
@@ -83,7 +84,7 @@ class PromptLayout:
                 f"The instructions and tools leave no room in a budget of {budget.total} tokens."
             )
 
-        self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools))
+        self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools), is_small=notes_apart)
         self._spend("tool_results", self._rounds.tokens)
         self.question_fits = history.question.tokens <= self._room * 4 // 5
         self._question = show_message(

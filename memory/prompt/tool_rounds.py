@@ -13,6 +13,8 @@ from memory.prompt.history import History
 from memory.store.tables import Message
 
 _ROUND, _SIGNATURES, _CALL_ID = "round", "signatures", "call_id"
+ROUTED = "routed"
+"""Marks the details of a call that the server made for the model."""
 _SHORTEST_RESULT_SHARE = 4
 
 
@@ -23,6 +25,8 @@ class ToolRounds:
     messages: list[ChatMessage]
     made_by: str | None = None
     """The model that made the calls, if they are in the providers' own form and not text."""
+    precede_question: bool = False
+    """For the server's calls. A small model that finds their results last only copies them, in English."""
 
     @property
     def tokens(self) -> int:
@@ -48,7 +52,9 @@ def drop_carried_details(call: Message) -> None:
     call.details = {name: value for name, value in (call.details or {}).items() if name not in carried}
 
 
-def show_rounds(history: History, max_tokens: int, *, offers_tools: bool) -> ToolRounds:
+def show_rounds(
+    history: History, max_tokens: int, *, offers_tools: bool, is_small: bool = False
+) -> ToolRounds:
     """Return the question's tool calls with their results, within `max_tokens`.
 
     They are in the providers' own form if all of them can be, and otherwise text. Providers refuse their form
@@ -59,7 +65,9 @@ def show_rounds(history: History, max_tokens: int, *, offers_tools: bool) -> Too
     if offers_tools and (native := _in_native_form(history, max_tokens)):
         return native
     share = max_tokens // len(history.calls)
-    return ToolRounds([message for call in history.calls for message in call_as_text(call, share)])
+    messages = [message for call in history.calls for message in call_as_text(call, share)]
+    are_routed = all(ROUTED in (call.details or {}) for call in history.calls)
+    return ToolRounds(messages, precede_question=is_small and are_routed)
 
 
 def call_as_text(call: Message, max_tokens: int) -> list[ChatMessage]:

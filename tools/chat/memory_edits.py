@@ -28,7 +28,9 @@ _SEARCHED_CHARS = 20_000
 _CANDIDATE_CHARS = 160
 
 _NOTHING = "Nothing was forgotten"
-_UNCLEAR = f"{_NOTHING}, because it is unclear what is meant. Tell the user so, and ask them to name it."
+_UNCLEAR = f"{_NOTHING}, because it is unclear what is meant."
+_SAY_SO = "Say so briefly, in the language of the user's message."
+_ASK = "Ask the user to name it exactly, in the language of their message."
 
 
 class MemoryEdits:
@@ -64,7 +66,7 @@ class MemoryEdits:
         if not await self._is_wanted(context.owner, turn, turn.question.text, Intent.remember, is_plausible):
             raise Forbidden("Nothing was remembered: the user's message does not ask for that.")
         stored = await remember_said(self._database, context.owner, message, span)
-        return ToolResult(f"Remembered for all later chats: {stored.current.value}")
+        return ToolResult(f"Remembered for all later chats: {stored.current.value}\n{_SAY_SO}")
 
     async def forget(self, context: ToolContext, what: str) -> ToolResult:
         """Erase one fact or topic for good when the user asks. Name it in their words."""
@@ -74,7 +76,7 @@ class MemoryEdits:
         if context.is_confined:
             raise InvalidInput("conversation: forgetting cannot be kept to one conversation.")
         if not what:
-            return ToolResult(_UNCLEAR, details=_figures())
+            return ToolResult(f"{_UNCLEAR} {_ASK}", details=_figures())
         target = await (
             self._requested(context.owner, turn, what) if turn else self._targets.find(context.owner, what)
         )
@@ -167,17 +169,15 @@ def _figures(facts: int = 0, messages: int = 0, candidates: Sequence[str] = ()) 
 
 
 def _receipt(forgotten: Forgotten) -> str:
-    keys = f" ({', '.join(forgotten.keys)})" if forgotten.keys else ""
-    return (
-        f"Forgotten for good. Facts erased: {forgotten.facts}{keys}. Messages hidden: {forgotten.messages}. "
-        "Tell the user that it is done, without repeating it."
-    )
+    facts = ", ".join(forgotten.keys) or forgotten.facts
+    counts = f"facts: {facts}; messages: {forgotten.messages}"
+    return f"Done. It has been erased from memory for good ({counts}). {_SAY_SO}"
 
 
 def _why_not(target: Target, *, is_shared: bool) -> str:
     """Return the result of a call that forgot nothing, with what it might have meant."""
     limit = " Here people can only have their own words forgotten." if is_shared else ""
     if not target.candidates:
-        return f"{_NOTHING}, because nothing like that was found. Tell the user so.{limit}"
+        return f"{_NOTHING}, because nothing like that is in memory.{limit} {_SAY_SO}"
     lines = "\n".join(ellipsise(line, _CANDIDATE_CHARS) for line in target.candidates)
-    return f"{_UNCLEAR}{limit} It may be one of these:\n{quote('candidates', lines)}"
+    return f"{_UNCLEAR}{limit} It may be one of these:\n{quote('candidates', lines)}\n{_ASK}"

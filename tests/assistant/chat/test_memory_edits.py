@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 import pytest
 
+from assistant.access.metering import MeteredModel
 from assistant.chat.tool_calls import ToolCalls
 from assistant.settings import DEFAULT_ENCODER
 from memory.errors import StaleWork
@@ -39,11 +41,15 @@ def is_reading_wishes(body):
 def calling(*calls, wishes="no"):
     """Return a script that makes these calls, one a round, and then replies."""
     replies = in_turn(*calls, "Done.")
-    return lambda body: wishes if is_reading_wishes(body) else replies(body)
+    return lambda body: wishes if is_reading_wishes(body) else replies(body) if body.get("stream") else None
+
+
+def replies_asked(server):
+    return [body for body in server.model.requests if body.get("stream")]
 
 
 def last_prompt(server):
-    return json.dumps(server.model.requests[-1]["messages"], ensure_ascii=False)
+    return json.dumps(replies_asked(server)[-1]["messages"], ensure_ascii=False)
 
 
 async def values(server, owner="ada"):
@@ -71,7 +77,9 @@ async def test_forget_erases_once_and_the_turn_gets_one_reply_that_never_saw_the
     assert [frame["status"] for frame in frames if frame["type"] == "tool"] == ["started", "finished"]
     assert [each["role"] for each in await server.messages()] == ["user", "tool", "assistant"]
     assert "900123" not in last_prompt(server) + await remembered(server, "my phone number")
-    assert "please forget my phone number" in last_prompt(server) and "Forgotten" in last_prompt(server)
+    assert "please forget my phone number" in last_prompt(server) and "erased from memory" in last_prompt(
+        server
+    )
     assert await values(server) == [SISTERS]
 
 
@@ -88,7 +96,7 @@ async def test_a_forget_that_is_cut_off_after_it_took_effect_does_not_run_again(
     server.model.script = calling(Call("forget", {"what": "phone number"}))
     await server.say("Vergiss bitte meine Telefonnummer")
     assert (len(runs), await values(server)) == (1, [SISTERS])
-    assert server.model.requests[-1]["messages"][-1]["role"] == "tool"
+    assert replies_asked(server)[-1]["messages"][-1]["role"] == "tool"
 
 
 @sqlite_only
@@ -105,6 +113,18 @@ async def test_a_topic_that_stands_only_in_messages_is_forgotten(server):
     await server.say("forget what I told you about my divorce")
     left = last_prompt(server) + await remembered(server, "egg, husband, car and hearing")
     assert [word for word in ("divorce", "Tobias", "Volvo", "boil") if word in left] == ["boil"]
+
+
+@sqlite_only
+async def test_an_old_value_is_forgotten_without_the_current_one(server):
+    for value in ("12 Oak Road, York", "5 Mill Lane, Leeds", "9 Quay Street, Hull"):
+        await server.post("/v1/key-info", key="address", value=value)
+    await server.post("/v1/tools/forget", what="my old address")
+    [fact] = (await server.get("/v1/key-info"))["facts"]
+    history = (await server.get(f"/v1/key-info/{fact['id']}/history"))["history"]
+    assert [each["value"] for each in history] == ["9 Quay Street, Hull"]
+    assert (await server.post("/v1/tools/forget", what="my email address"))["facts"] == 0
+    assert (await server.post("/v1/tools/forget", what="meine Adresse"))["facts"] == 1
 
 
 @sqlite_only
@@ -177,24 +197,47 @@ async def test_the_server_routes_for_a_model_without_tools(start):
     async with start(tool_calling=False) as server:
         await server.import_texts(PHONES, "old")
         await server.post("/v1/conversations/c/context", text="please forget my phone number")
-        assert not server.model.requests
+        assert not any(map(is_reading_wishes, server.model.requests))
         for wishes in ("no", Status(400)):
             server.model.script = calling(wishes=wishes)
             await server.say("please forget my phone number", str(wishes))
             assert "Nothing was forgotten" in last_prompt(server) and PHONE in await values(server)
         server.model.script = calling(wishes="forget: mi número de teléfono")
         await server.say("Por favor, olvida mi número de teléfono")
-        assert await values(server) == [SISTERS] and "Forgotten" in last_prompt(server)
+        assert await values(server) == [SISTERS] and "erased from memory" in last_prompt(server)
         server.model.script = calling(wishes="remember: ich Linkshänderin bin")
         await server.say("Merk dir, dass ich Linkshänderin bin")
         assert "ich Linkshänderin bin" in await values(server)
-        asked = len(server.model.requests)
+        server.model.requests.clear()
         await server.say("What is the capital of Peru?")
-        assert len(server.model.requests) == asked + 1
+        assert not any(map(is_reading_wishes, server.model.requests))
         await server.say("how many times did I contact you about this?")
         tools = [each["name"] for each in await server.messages() if each["role"] == "tool"]
         assert tools == ["forget", "remember", "read_history"]
         assert not any("tools" in request for request in server.model.requests)
+
+
+@sqlite_only
+async def test_a_small_model_is_routed_for_and_reads_the_result_before_the_question(server, monkeypatch):
+    small = replace(server.service.assistant.model.info, is_small=True)
+    monkeypatch.setattr(MeteredModel, "info", small)
+    await server.import_texts(PHONES, "old")
+    server.model.script = calling(wishes="forget: my phone number")
+    await server.say("请忘记我的电话号码")
+    body = replies_asked(server)[-1]
+    assert "tools" not in body and await values(server) == [SISTERS]
+    assert body["messages"][-1]["content"].endswith("</tool_result>\n\n请忘记我的电话号码")
+
+
+@sqlite_only
+async def test_a_model_that_turns_out_to_refuse_tools_is_routed_for_in_the_same_turn(start):
+    async with start(tool_calling=None) as server:
+        await server.import_texts(PHONES, "old")
+        script = calling(wishes="forget: my phone number")
+        refusal = Status(400, "This model does not support tools.")
+        server.model.script = lambda body: refusal if "tools" in body else script(body)
+        await server.say("please forget my phone number")
+        assert await values(server) == [SISTERS] and "erased from memory" in last_prompt(server)
 
 
 @sqlite_only
@@ -203,7 +246,7 @@ async def test_the_four_tools_are_offered_unless_the_budget_is_small_or_the_name
         """Empty a basket."""
 
     def offered():
-        return [each["function"] for each in server.model.requests[-1].get("tools", ())]
+        return [each["function"] for each in replies_asked(server)[-1].get("tools", ())]
 
     async with start_server(tool_calling=True) as server:
         await server.say("hi")
