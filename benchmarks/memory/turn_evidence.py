@@ -21,11 +21,13 @@ from benchmarks.datasets import Chat, Question, beam, locomo, small_talk
 from benchmarks.harness import print_table
 from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
 from benchmarks.memory.search.evidence import Part, Piece, collections, recall, scored
+from benchmarks.memory.search.variants import look_ups
 from memory.messages.log import NewMessage
 from tests.support.fake_model import FakeModel
 
 SETS = {"locomo": locomo, "beam": partial(beam, unscored=("abstention",))}
 _UNRELATED = 40
+_LOOK_UPS = 30
 
 
 def groups_of(question: Question) -> list[str]:
@@ -58,7 +60,8 @@ async def measure(service: Service, data: Path, name: str, part: Part) -> list[d
             result = await ask(service, chat, question)
             for group in groups_of(question):
                 results[group].append(result)
-        for group, questions in unrelated.items():
+        narrow = look_ups(chat, _LOOK_UPS, "assistant", "What did you say about {}?").questions
+        for group, questions in ({"look-ups of the assistant's words": narrow} | unrelated).items():
             results[group] += [await ask(service, chat, question) for question in questions]
     rows = []
     for group in sorted(results):
@@ -69,6 +72,7 @@ async def measure(service: Service, data: Path, name: str, part: Part) -> list[d
                 "Messages": group,
                 "Count": len(complete),
                 "All evidence, %": "-" if None in complete else 100 * np.mean(complete),
+                "Recalls nothing, %": 100 * recalled.count(0) / len(recalled),
                 "Mean prompt": f"{np.mean(tokens):,.0f}",
                 "Of which recall": f"{np.mean(recalled):,.0f}",
             }

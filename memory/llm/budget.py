@@ -36,7 +36,7 @@ class Budget:
     @property
     def recall(self) -> int:
         """The most that recall takes, when there is room. Only a wide question gets this much."""
-        return self.total * 60 // 100
+        return self.total // 2
 
     @property
     def recall_floor(self) -> int:

@@ -12,6 +12,7 @@ from memory.search.encoder import Floats, Ints
 from memory.search.index.corpus import NEAR, Corpus, Mask
 from memory.search.query import Query
 from memory.search.ranking.ranker import MIN_RELEVANCE, Effort, Ranking
+from memory.search.units import Flag
 
 LABEL_TOKENS = 4
 """What a typical line's label adds to its text."""
@@ -24,23 +25,31 @@ _APPETITE = {
     Intent.look_up: 1.0,
     Intent.follow_up: 1.0,
     Intent.broad: 3.0,
-    Intent.whole_history: 2.0,
+    Intent.whole_history: 1.2,
 }
-"""How much evidence is worth to each kind of message. No provider's cache pays for recalled text."""
-_PRICE = 0.76
-"""The share of the evidence that text must promise, for each share of the room that it takes."""
+"""How much evidence is worth to each kind of message. No provider's cache pays for recalled text.
+
+No search completes a summary or a count, for which there is `read_history`.
+"""
+_PRICE = 0.0125
+"""The share of the evidence that a token must promise, times the square root of the room.
+
+So a larger budget recalls more, but a narrow question does not grow in step with it.
+"""
 _LEAST_ROOM = 2400
 """A smaller room only cuts recall short, and does not raise the price."""
-_SOFTENING = 1.7
+_SOFTENING = 2.0
 """The ranker is fitted to get the first places right, and is too sure that the rest hold nothing."""
-_CLOSE_TO_THE_BEST = 0.4
+_CLOSE_TO_THE_BEST = 0.33
 _LEAST_CLOSENESS = 0.2
 _REPEAT_DECAY = 3
 _SAME_BREATH = np.array([0.1, 0.3, 1, 0.3, 0.1], np.float32)[:, None]
+_ANSWERED_HITS = 3
+_REPLY_SHARE = 0.2
 _LEADING_UNITS = 5
 """Two hits, and the reply and the corrections that are inserted after them."""
 _FIRST_UNITS = 8
-_CLEARLY_RELEVANT = 0.8
+_CLEARLY_RELEVANT = 0.75
 _MOST_UNITS = 800
 
 
@@ -54,8 +63,8 @@ def worth_recalling(
     corpus: Corpus, query: Query, ranking: Ranking, intents: Intents, allowed: Mask, max_tokens: int
 ) -> Ranking:
     """Return the units that are worth their tokens, best first. They may be more than `max_tokens`."""
-    appetite = _appetite(corpus, query, ranking, intents)
-    if not (appetite and len(ranking.units)):
+    appetite = _appetite(corpus, query, ranking, intents) if len(ranking.units) else 0
+    if not appetite:
         return ranking.at(np.zeros(0, np.int64))
     odds = np.exp(ranking.scores / _SOFTENING)
     worth, relevance = np.zeros((2, corpus.size), np.float32)
@@ -67,8 +76,9 @@ def worth_recalling(
     # Another message is likelier to add something than more of a long one.
     worth[ranking.units] /= (1 + _places_within_messages(corpus, ranking.units)) ** _REPEAT_DECAY
     _share_with_neighbours(corpus, ranking.units, worth)
+    _share_with_replies(corpus, ranking.units[:_ANSWERED_HITS], worth)
     worth *= allowed
-    price = _PRICE / appetite / max(max_tokens, _LEAST_ROOM)
+    price = _PRICE / appetite / max(max_tokens, _LEAST_ROOM) ** 0.5
     # However clear the best hit is, its correction must come with it.
     leading = ranking.units[:_LEADING_UNITS]
     worth[leading[relevance[leading] >= MIN_RELEVANCE / 2]] = worth.max()
@@ -80,7 +90,7 @@ def worth_recalling(
 
 def _appetite(corpus: Corpus, query: Query, ranking: Ranking, intents: Intents) -> float:
     """Return how much to recall, with 1 for an ordinary question and 0 for one about something else."""
-    relevance = float(ranking.relevance[:_FIRST_UNITS].max(initial=0))
+    relevance = float(ranking.relevance[:_FIRST_UNITS].max())
     if any(known[name] for known in corpus.speakers.values() for name in query.names):
         # A question that names a speaker is about the history, however weakly its other words match.
         relevance = max(relevance, _CLEARLY_RELEVANT)
@@ -120,3 +130,17 @@ def _share_with_neighbours(corpus: Corpus, units: Ints, worth: Floats) -> None:
     together[0] &= together[1]
     together[-1] &= together[-2]
     np.maximum.at(worth, neighbours[together], (_SAME_BREATH * worth[units])[together])
+
+
+def _share_with_replies(corpus: Corpus, units: Ints, worth: Floats) -> None:
+    """Raise the worth of the best part of the assistant's reply to each of `units`.
+
+    The ranker prefers a user's own words, but what came of them is in the reply.
+    """
+    reading_order = corpus.reading_order
+    messages = reading_order.block
+    lasts = messages.searchsorted(messages[units], "right") - 1
+    for unit, reply in zip(units, reading_order.neighbours(lasts)[NEAR + 1], strict=True):
+        if reply >= 0 and reading_order.flags[reply] & Flag.UNNAMED_ASSISTANT:
+            best = reply + worth[reply : messages.searchsorted(messages[reply], "right")].argmax()
+            worth[best] = max(worth[best], _REPLY_SHARE * worth[unit])

@@ -20,7 +20,8 @@ from benchmarks.datasets import XQUAD_LANGUAGES, Chat, Question, Text, Utterance
 from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
 from benchmarks.memory.search.evidence import Piece, recall
 from benchmarks.memory.search.retrieval import Product, temporary_product
-from benchmarks.memory.search.threshold import in_a_turn
+from memory.store.owners import find_owner
+from memory.store.tables import Message, now
 
 Find = Callable[[str], Awaitable[list[Piece]]]
 
@@ -34,6 +35,14 @@ def paragraph_chat(text: Text) -> Chat:
     paragraphs = re.finditer(r"(?s)\S.*?(?=\n\n)", text.text)
     messages = [Utterance(str(each.start()), "user", each[0], None, moment) for each in paragraphs]
     return Chat(f"{text.name}-chat", messages, [])
+
+
+async def in_a_turn(product: Product, chat: Chat, text: str) -> list[Piece]:
+    """Return what a turn in a new conversation would recall. Its labels take part of the budget."""
+    owner = await product.database.read(find_owner, chat.name)
+    question = Message(conversation_pk=0, turn=1, role="user", text=text, created_at=now())
+    sources = (await product.recall.for_turn(owner, question, [], _BUDGET)).sources
+    return [Piece(source["start"], source["end"], source["message_id"]) for source in sources]
 
 
 async def ways_to_search(product: Product, text: Text) -> list[Find]:
