@@ -68,8 +68,8 @@ async def test_retellings_of_a_forgotten_address_stay_in_the_log_alone(server, r
     await exchange(server, replies, "My address is 48 Oak Road, York YO1 7HH", "Noted.")
     await pin_in_first_message(server, "48 Oak Road, York YO1 7HH")
     await exchange(server, replies, "Where does the parcel go?", "The parcel goes to 48 Oak Road, by van.")
-    await exchange(server, replies, "Is delivery free?", "Delivery to YO1 7HH is free, by bike.", "d")
     await exchange(server, replies, "How do I oil a table?", "Oil oak with linseed.", "d")
+    await exchange(server, replies, "Is delivery free?", "Delivery to YO1 7HH is free, by bike.", "d")
     await server.import_texts(filler(60))
     await server.service.upkeep.finish()
     [fact] = (await server.get("/v1/key-info"))["facts"]
