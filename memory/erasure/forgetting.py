@@ -176,8 +176,7 @@ def _build_fact(
     ]
     short = select(Message.text).where(Message.owner_pk == owner_pk, Message.tokens < _SAMPLED_TOKENS)
     sample = session.exec(short.order_by(col(Message.pk).desc()).limit(_SAMPLE_MESSAGES)).all()
-    for matcher in fact.matchers:
-        matcher.discount("\n".join(map(_as_line, others)), sample)
+    fact.discount("\n".join(map(_as_line, others)), sample)
     return fact, others
 
 

@@ -167,7 +167,7 @@ def _choose(description: Description, details: Sequence[Detail], remarks: Sequen
     if leading and (description.kind or not leading[0].is_whole_fact):
         return Target(leading[:1], is_clear=True)
     # A sentence that states another fact was judged with that fact.
-    spared = [each for each, _ in fitting if each not in leading] if not description.kind else details
+    spared = [each for each, _ in fitting if each not in leading]
     on_topic = [
         remark
         for remark, fit in remark_fits
@@ -182,8 +182,8 @@ def _choose(description: Description, details: Sequence[Detail], remarks: Sequen
     words = description.topic_words([each.line for each in on_topic]) if not spared else []
     inside = [
         each
-        for each in details
-        if each.is_whole_fact and any(_is_stated_in(each, remark) for remark in on_topic)
+        for each, fit in detail_fits
+        if fit.is_near and each.is_whole_fact and any(_is_stated_in(each, remark) for remark in on_topic)
     ]
     return Target(_one_for_each_fact([*leading, *inside]), on_topic, words, is_clear=True)
 
@@ -285,30 +285,42 @@ def _read_sources(
         for sentence in sentences(message.remembered_text, *span)
         if not message.is_hidden
     ]
-    return [detail for fact in facts for detail in _details_of(fact, by_pk)], remarks
+    statements = [each for fact in facts for each in fact.statements]
+    said = {
+        each.pk: _words_around(each, by_pk[pk], statements)
+        for each in statements
+        if (pk := each.message_pk or 0) in by_pk
+    }
+    return [detail for fact in facts for detail in _details_of(fact, by_pk, said)], remarks
 
 
-def _details_of(fact: Fact, messages: Mapping[int, Message]) -> Iterator[Detail]:
+def _details_of(fact: Fact, messages: Mapping[int, Message], said: Mapping[int, str]) -> Iterator[Detail]:
     """Yield a fact as a whole and, if it has had other values, those alone."""
     current = fact.last_value or fact.current
     message = messages.get(current.message_pk or 0)
     speaker = (message.name or USER) if message else current.subject
     is_anothers = current.about and current.about.casefold() not in current.key.casefold()
     name = f"{current.about}'s {current.key}" if is_anothers else current.key
-    sentence = _sentence_of(current, message) if message else ""
+    sentence = said.get(current.pk, "")
     yield Detail(fact, fact.statements, _FORMER + name if fact.is_withdrawn else name, sentence, speaker)
     if earlier := tuple(
         each for each in fact.statements if each.folded != current.folded and not each.withdraws
     ):
-        old = earlier[-1]
-        said = _sentence_of(old, source) if (source := messages.get(old.message_pk or 0)) else ""
-        yield Detail(fact, earlier, _FORMER + name, said, speaker)
+        yield Detail(fact, earlier, _FORMER + name, said.get(earlier[-1].pk, ""), speaker)
 
 
-def _sentence_of(statement: Statement, message: Message) -> str:
+def _words_around(statement: Statement, message: Message, others: Sequence[Statement]) -> str:
+    """Return the sentence that stated a value or, if it has other values too, this one's part of it."""
     text = message.remembered_text
     nearby = max(statement.start - _SENTENCE_REACH, 0), min(statement.end + _SENTENCE_REACH, len(text))
-    around = (
-        each for each in sentences(text, *nearby) if each[0] < statement.end and statement.start < each[1]
-    )
-    return " ".join(text[start:end] for start, end in around)
+    spans = [
+        span for span in sentences(text, *nearby) if span[0] < statement.end and statement.start < span[1]
+    ]
+    if not spans:
+        return ""
+    start, end = spans[0][0], spans[-1][1]
+    beside = [each for each in others if each.message_pk == message.pk and start <= each.start < end]
+    start = max((each.end for each in beside if each.end <= statement.start), default=start)
+    if any(each.start >= statement.end for each in beside):
+        end = statement.end
+    return text[start:end].strip(" ,;")

@@ -48,6 +48,11 @@ class ForgottenFact:
         """
         return kind_of(statement.key) not in (NAME, ADDRESS) and not re.search(r"@|\d\d", statement.value)
 
+    def discount(self, other_facts: str, sample: Sequence[str]) -> None:
+        """Trust less the words that other facts hold too, or that are common in a sample of messages."""
+        for matcher in self.matchers:
+            matcher.discount(other_facts, sample)
+
     def mentions_in(self, text: str) -> list[list[int]]:
         """Return the spans where a value stands word for word."""
         patterns = [*self._names, *(pattern for matcher in self.matchers for pattern in matcher.patterns())]

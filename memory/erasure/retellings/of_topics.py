@@ -27,6 +27,10 @@ class ForgottenTopic(ForgottenFact):
         codes = {word.text for sentence in said for word in weighted_words(sentence) if word.is_code}
         self._formal = [*map(mentions_of, codes), *(each for line in said for each in phrases_of_value(line))]
 
+    def discount(self, other_facts: str, sample: Sequence[str]) -> None:
+        super().discount(other_facts, sample)
+        self._formal = [pattern for pattern in self._formal if not pattern.search(other_facts)]
+
     def mentions_in(self, text: str) -> list[list[int]]:
         formal = [list(match.span()) for pattern in self._formal for match in pattern.finditer(text)]
         return super().mentions_in(text) + formal
