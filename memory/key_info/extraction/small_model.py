@@ -10,6 +10,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from memory.key_info.capture.codes import holds_code
+from memory.key_info.capture.phones import could_be_phone
 from memory.key_info.capture.records import without_records
 from memory.key_info.extraction.claims import Claim, normal_key
 from memory.key_info.extraction.known import NAMED, NEAR, KnownFact, KnownFacts
@@ -76,6 +78,8 @@ async def read_claims(model: Model, transcript: Sequence[TranscriptLine], known:
         if (words := without_records(source.words))
     ]
     for key, value in await ask_for_details(model, [line.words for line in lines]):
+        if is_contact(key) and not _could_be_formal(value):
+            continue
         # The first line, since a later one with the same words may well deny them.
         if line := next((line for line in lines if mentions_of(value).search(line.words)), None):
             whose = _POSSESSIVE.match(key := normal_key(key))
@@ -150,7 +154,7 @@ async def _question(
         is_denied = ENDED in value.lower() or (old in new and not new.startswith(old))
         if new == old:
             await asyncio.to_thread(_merge, line, known, fact)
-        elif not is_denied and mentions_of(value).search(line.words):
+        elif not is_denied and _could_follow(fact.value, value) and mentions_of(value).search(line.words):
             _replace(line, fact, value, is_change=kind == "change")
         elif may_deny if is_denied else kind == "change" and old not in new:
             await asyncio.to_thread(_withdraw, line, known, fact)
@@ -187,10 +191,25 @@ def _withdraw(line: _Line, known: KnownFacts, fact: KnownFact) -> None:
         return
     parts = [line.words[start:end] for start, end in sentences(line.words)]
     words = max(parts, key=lambda part: known.closeness(part, [fact]))
-    line.claims = [claim for claim in line.claims if comparable(fact.value) not in comparable(claim.value)]
+    # The model also lists a denial, or the value that it denies, as a detail.
+    line.claims = [
+        claim
+        for claim in line.claims
+        if comparable(fact.value) not in comparable(claim.value)
+        and (_could_be_formal(claim.value) or 2 * len(claim.value) < len(words))
+    ]
     line.claims.append(
         Claim(line=line.number, key=fact.key, value=words, action="withdraw", targets=[fact.id])
     )
+
+
+def _could_be_formal(value: str) -> bool:
+    return "@" in value or any(map(str.isdigit, value))
+
+
+def _could_follow(old: str, new: str) -> bool:
+    """Return whether one value can follow another. Words alone are no new phone number or code."""
+    return _could_be_formal(new) or not ("@" in old or could_be_phone(old) or holds_code(old))
 
 
 def _is_same(value: str, other: str) -> bool:

@@ -168,6 +168,11 @@ SMALL_MODEL_CASES = [
         ["-shipping address=4 Elm St", f"+shipping address={MILL}"],
     ),
     (f"that's {ENDED}", ("none", "change", f"phone: {PHONE} (no longer)"), [f"-phone={PHONE}"]),
+    (
+        f"that's {ENDED}",
+        (f"phone: {ENDED}\nstatus: {ENDED}", "change", f"phone: {ENDED}"),
+        [f"-phone={PHONE}"],
+    ),
     ("I am not vegetarian now", ("diet: vegetarian", "change", "diet: not vegetarian"), ["-diet=vegetarian"]),
     ("Bo is not vegetarian now", ("none", "other", "diet: no longer"), []),
     ("Any steak recipes?", ("none", "question", "diet: no longer"), []),
