@@ -12,7 +12,7 @@ from sqlmodel import Session, col, delete
 from memory.key_info.capture.phones import could_be_phone
 from memory.key_info.extraction.claims import Extracted
 from memory.key_info.facts import USER, Fact, Statement, read_statements
-from memory.key_info.labels import is_contact
+from memory.key_info.labels import NOTE, is_contact, localised
 from memory.key_info.tables import StatementRow
 from memory.key_info.values import MAX_KEY_CHARS, comparable
 from memory.key_info.writing import (
@@ -65,11 +65,9 @@ class ChangeWriter:
         others = (fact for fact in targets if not holder or fact.id != holder.id)
         fact = next(others, None) or self._repeated(change, value, holder)
         fact_id = fact.id if fact else new_fact_id()
-        known = fact.last_value if fact else None
-        is_named = known and not known.is_unread and (known.about is None) == (about is None)
         row: dict[str, Any] = {"origin": "extracted", "start": change.found.start, "end": change.found.end}
         row = captured.as_row() | {"is_unread": False} if captured else row | source_columns(change.message)
-        key = known.key if known and is_named else _key_for(change, captured)
+        key = _kept_key(fact, about) or _key_for(change, captured)
         if captured:
             self._session.exec(delete(StatementRow).where(col(StatementRow.pk) == captured.pk))
         if holder and holder.id != fact_id and holder.current.is_unread:
@@ -150,6 +148,14 @@ def _is_twin(change: Extracted, statement: Statement) -> bool:
         return value == stored and not statement.is_unread
     label = comparable(f"{change.found.key} {statement.key}")
     return not statement.is_unread or value in stored or value.replace(stored, "") in label
+
+
+def _kept_key(fact: Fact | None, about: str | None) -> str | None:
+    """Return the key that a fact keeps with a new value, if any. "Note" would not say what the value is."""
+    known = fact.last_value if fact else None
+    if not known or known.is_unread or known.key == localised(NOTE, known.key):
+        return None
+    return known.key if bool(known.about) == bool(about) else None
 
 
 def _key_for(change: Extracted, captured: Statement | None) -> str:

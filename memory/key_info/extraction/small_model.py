@@ -1,8 +1,9 @@
 """Getting changes to key info out of a small model.
 
-It cannot fill in a list of changes, so it gets three small tasks, each after an example. It lists the details
-in the users' lines. It says what kind of message a line is. And it rewrites the facts that a line comes close
-to, which it does too eagerly, so a rewrite counts only where the other two answers bear it out.
+It cannot fill in a list of changes, so it gets small tasks, each after an example. It lists the details in
+the users' lines, says what kind of message a line is, and rewrites the facts that a line comes close to. It
+rewrites too eagerly, so a rewrite counts only if the other answers bear it out, and if the model also says
+that the line is about the same person as the fact.
 """
 
 import asyncio
@@ -15,7 +16,13 @@ from memory.key_info.capture.phones import could_be_phone
 from memory.key_info.capture.records import without_records
 from memory.key_info.extraction.claims import Claim, normal_key
 from memory.key_info.extraction.known import NAMED, NEAR, KnownFact, KnownFacts
-from memory.key_info.extraction.small_model_tasks import ENDED, ask_for_details, ask_for_kind, ask_for_rewrite
+from memory.key_info.extraction.small_model_tasks import (
+    ENDED,
+    ask_for_details,
+    ask_for_kind,
+    ask_for_rewrite,
+    ask_whose,
+)
 from memory.key_info.extraction.transcript import TranscriptLine
 from memory.key_info.facts import USER
 from memory.key_info.labels import ADDRESS, EMAIL, NAME, PHONE, is_contact, kind_of, sole_kind
@@ -23,8 +30,8 @@ from memory.key_info.values import comparable, mentions_of
 from memory.language.sentences import sentences
 from memory.llm.model import Model
 
-_QUOTED_TEXT, _SOMEONE_ELSE = "quoted text", "someone else"
-"""Whose a detail is if the user only passed it on, or if the model did not name the person."""
+_QUOTED_TEXT = "quoted text"
+"""Stands for whose a contact is when the user only passed it on."""
 _SHORT_BATCH_TOKENS = 400
 _MOST_LINES_IF_SHORT, _MOST_LINES = 8, 2
 """Each question repeats its example, so in a long conversation only the closest lines are asked about."""
@@ -138,10 +145,6 @@ async def _question(
         ]
         return
     near = await asyncio.to_thread(_near_facts, line, known, facts)
-    if kind == "other":
-        near = [(fact, closeness) for fact, closeness in near if fact.about]
-        for claim in line.claims:
-            claim.about = claim.about or _SOMEONE_ELSE
     may_deny = kind == "change" or (kind != "question" and any(each >= NAMED for _, each in near))
     if not near or not (may_deny or line.claims or line.stated):
         return
@@ -152,26 +155,37 @@ async def _question(
         old, new = comparable(fact.value), comparable(value)
         # The model adds to a value at its end, and denies it at its start.
         is_denied = ENDED in value.lower() or (old in new and not new.startswith(old))
+        is_quoted = (
+            not is_denied and _could_follow(fact.value, value) and mentions_of(value).search(line.words)
+        )
         if new == old:
-            await asyncio.to_thread(_merge, line, known, fact)
-        elif not is_denied and _could_follow(fact.value, value) and mentions_of(value).search(line.words):
-            _replace(line, fact, value, is_change=kind == "change")
+            await asyncio.to_thread(_repeat, line, known, fact)
+        elif is_quoted:
+            await _replace(model, line, fact, value, is_change=kind == "change")
         elif may_deny if is_denied else kind == "change" and old not in new:
-            await asyncio.to_thread(_withdraw, line, known, fact)
+            if bool(await ask_whose(model, fact.key, line.words)) == bool(fact.about):
+                await asyncio.to_thread(_withdraw, line, known, fact)
 
 
-def _merge(line: _Line, known: KnownFacts, fact: KnownFact) -> None:
-    """Have the claim that says a fact again take its place."""
-    if not line.claims:
-        line.claims = [
-            Claim(line=line.number, key=each.key, value=each.value) for each in line.stated if not each.words
-        ]
-    for claim in line.claims:
-        if not claim.targets and known.closeness(f"{claim.key} {claim.value}", [fact])[0] >= NAMED:
-            claim.action, claim.targets = "merge", [fact.id]
+def _repeat(line: _Line, known: KnownFacts, fact: KnownFact) -> None:
+    """Keep a line that says a fact again from adding a second one.
+
+    If its wording is stored already, that takes the fact's place, unless it is short enough to say less.
+    """
+
+    def is_rewording(key: str, value: str) -> bool:
+        is_other = comparable(value) != comparable(fact.value) and not _could_be_formal(value)
+        return is_other and known.closeness(f"{key} {value}", [fact])[0] >= NAMED
+
+    line.claims = [each for each in line.claims if each.targets or not is_rewording(each.key, each.value)]
+    line.claims += [
+        Claim(line=line.number, key=each.key, value=each.value, action="merge", targets=[fact.id])
+        for each in line.stated
+        if not each.words and is_rewording(each.key, each.value) and 2 * len(each.value) > len(fact.value)
+    ]
 
 
-def _replace(line: _Line, fact: KnownFact, value: str, *, is_change: bool) -> None:
+async def _replace(model: Model, line: _Line, fact: KnownFact, value: str, *, is_change: bool) -> None:
     """Have a value replace a fact, if the line is a correction or the value was found in it anyway."""
     claim = line.claim_of(value)
     is_stated = any(_is_same(each.value, value) for each in line.stated)
@@ -179,15 +193,16 @@ def _replace(line: _Line, fact: KnownFact, value: str, *, is_change: bool) -> No
     if not (is_change or ((claim or is_stated) and sole_kind(fact.key))):
         return
     if claim is None:
-        line.claims.append(claim := Claim(line=line.number, key=fact.key, value=value, about=fact.about))
+        line.claims.append(claim := Claim(line=line.number, key=fact.key, value=value))
+    claim.about = claim.about or await ask_whose(model, fact.key, line.words)
     if claim.about == fact.about:
         claim.action, claim.targets = "replace", [fact.id]
         claim.value = max(claim.value, value, key=len)
 
 
 def _withdraw(line: _Line, known: KnownFacts, fact: KnownFact) -> None:
-    """End a fact with the line's closest sentence, unless it is about another person or has ended one."""
-    if any(claim.about != fact.about or claim.action == "withdraw" for claim in line.claims):
+    """End a fact with the line's closest sentence, unless the line has ended one already."""
+    if any(claim.action == "withdraw" for claim in line.claims):
         return
     parts = [line.words[start:end] for start, end in sentences(line.words)]
     words = max(parts, key=lambda part: known.closeness(part, [fact]))

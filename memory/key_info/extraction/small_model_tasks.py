@@ -1,4 +1,4 @@
-"""The three tasks that a small model is set in order to read key info, each with its example."""
+"""The tasks that a small model is set in order to read key info, each with its example."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ ENDED = "no longer"
 """How the example rewrites a fact that has ended."""
 
 _EXAMPLE_TOKENS = 280
-_DETAILS_TOKENS, _REWRITE_TOKENS, _KIND_TOKENS = 150, 50, 3
+_DETAILS_TOKENS, _REWRITE_TOKENS, _KIND_TOKENS, _PERSON_TOKENS = 150, 50, 6, 8
 _MESSAGE_TOKENS, _FACT_TOKENS = 120, 40
 
 
@@ -24,6 +24,10 @@ def _example(instructions: str, *exchanges: tuple[str, str]) -> list[ChatMessage
 
 def _kind_question(words: str) -> str:
     return f'Message: "{words}"'
+
+
+def _person_question(key: str, words: str) -> str:
+    return f'Message: "{words}"\nWhose {key} is meant?'
 
 
 def _rewrite_question(facts: str, words: str) -> str:
@@ -52,15 +56,13 @@ _DETAILS = _example(
 _KINDS = _example(
     "What kind of message is this? Answer `change` if the user says that something about them is no longer "
     "so, or corrects it; `translate` if they give a text to translate, edit or write; `pasted` if they pass "
-    "on a mail, a log or what another person wrote; `other` if it is only about someone else; `question`; or "
-    "else `statement`.",
+    "on a mail, a log or what another person wrote; `question`; or else `statement`.",
     (_kind_question("I'm Eva, my aunt Rosa is on 0113 496 0000"), "statement"),
     (_kind_question("Put this in French: I am Joe and I no longer live in Hull"), "translate"),
     (_kind_question("I gave up chess"), "change"),
     (_kind_question("Got this today:\nFrom: Li\nHello, I have moved to 3 Mill Lane"), "pasted"),
     (_kind_question("Which wine goes with fish?"), "question"),
     (_kind_question("Ya no trabajo allí, ¿lo apuntas?"), "change"),
-    (_kind_question("My uncle doesn't drive any more, ring him on 555-0123"), "other"),
     (_kind_question("我已经不养猫了"), "change"),
     (_kind_question("My car won't start"), "statement"),
     (_kind_question("Korrigiere bitte: Ich heißen Max"), "translate"),
@@ -75,6 +77,16 @@ _REWRITES = _example(
     (_rewrite_question("car: Fiat", "How often should a Fiat be serviced?"), "none"),
     (_rewrite_question("drink: no coffee", "I never touch coffee"), "drink: no coffee"),
     (_rewrite_question("employer: Acme\njob: nurse", "Я там больше не работаю"), f"employer: {ENDED}"),
+)
+_PERSONS = _example(
+    "Say in one word whom the message is about: `user` if the user themself, or else who.",
+    (_person_question("hobby", "I gave up chess"), "user"),
+    (_person_question("car", "My uncle has no car any more"), "uncle"),
+    (_person_question("email", "Ese correo ya no sirve"), "user"),
+    (_person_question("phone", "Ring the garage on 555-0123"), "garage"),
+    (_person_question("address", "Deliver it to 3 Mill Lane"), "user"),
+    (_person_question("city", "Мой муж переехал в Тверь"), "husband"),
+    (_person_question("seat", "oops, it's 15C"), "user"),
 )
 
 
@@ -97,6 +109,13 @@ async def ask_for_rewrite(model: Model, facts: Sequence[str], words: str) -> lis
     listed = "\n".join(clip(fact, _FACT_TOKENS) for fact in facts)
     question = _rewrite_question(listed, clip_middle(words, _MESSAGE_TOKENS))
     return _entries(await _ask(model, _REWRITES, question, _REWRITE_TOKENS))
+
+
+async def ask_whose(model: Model, key: str, words: str) -> str | None:
+    """Return whose detail of this kind a message speaks of, or None if the user's own."""
+    question = _person_question(key, clip_middle(words, _MESSAGE_TOKENS))
+    person = " ".join(await _ask(model, _PERSONS, question, _PERSON_TOKENS)).lower().strip(" .`")
+    return None if "user" in person else person or None
 
 
 async def _ask(model: Model, example: Sequence[ChatMessage], text: str, max_tokens: int) -> list[str]:

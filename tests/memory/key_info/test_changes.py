@@ -145,9 +145,9 @@ async def test_forgetting_reaches_the_words_around_another_value(database):
     assert "a@x.org" in line and "coeliac" not in line
 
 
-def small_model(details, kind, rewrite):
-    answers = {"<messages>": details, "Message:": kind, "Notes:": rewrite}
-    return FakeModel(lambda request: answers[request.messages[-1]["content"].split()[0]], is_small=True)
+def small_model(details, kind, rewrite, whose="user"):
+    answers = {"List": details, "What": kind, "Write": rewrite, "Say": whose}
+    return FakeModel(lambda request: answers[request.messages[0]["content"].split()[0]], is_small=True)
 
 
 # Each row has answers of the sort that the embedded model gives.
@@ -174,7 +174,13 @@ SMALL_MODEL_CASES = [
         [f"-phone={PHONE}"],
     ),
     ("I am not vegetarian now", ("diet: vegetarian", "change", "diet: not vegetarian"), ["-diet=vegetarian"]),
-    ("Bo is not vegetarian now", ("none", "other", "diet: no longer"), []),
+    ("Bo is not vegetarian now", ("none", "change", "diet: no longer", "Bo"), []),
+    (
+        f"Phone the hotel on {NEW_PHONE}",
+        (f"phone: {NEW_PHONE}", "statement", f"phone: {NEW_PHONE}", "hotel"),
+        [f"+phone (hotel)={NEW_PHONE}"],
+    ),
+    ("I eat vegetarian food", ("food: vegetarian food", "statement", "diet: vegetarian"), []),
     ("Any steak recipes?", ("none", "question", "diet: no longer"), []),
     ("My phone is broken", ("none", "statement", "phone: broken"), []),
     ("2025-03-03 10:00:01 disk full on srv", ("server: srv", "statement", "none"), []),
