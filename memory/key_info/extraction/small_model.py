@@ -119,7 +119,8 @@ def _after(line: _Line, facts: Sequence[KnownFact]) -> list[KnownFact]:
 
 def _near_facts(line: _Line, known: KnownFacts, facts: Sequence[KnownFact]) -> list[tuple[KnownFact, float]]:
     earlier = [fact for fact in facts if fact.is_before(line.source.message) and fact.about != _QUOTED_TEXT]
-    return [each for each in known.nearest([line.words], earlier)[:_MOST_FACTS_A_LINE] if each[1] >= NEAR]
+    texts = [line.words, *(fact.text for fact in line.facts)]
+    return [each for each in known.nearest(texts, earlier)[:_MOST_FACTS_A_LINE] if each[1] >= NEAR]
 
 
 def _closest_lines(lines: Sequence[_Line], known: KnownFacts, most: int, least: float) -> set[int]:
@@ -163,8 +164,7 @@ async def _question(
         elif is_quoted:
             await _replace(model, line, fact, value, is_change=kind == "change")
         elif may_deny if is_denied else kind == "change" and old not in new:
-            if bool(await ask_whose(model, fact.key, line.words)) == bool(fact.about):
-                await asyncio.to_thread(_withdraw, line, known, fact)
+            await _withdraw(model, line, known, fact)
 
 
 def _repeat(line: _Line, known: KnownFacts, fact: KnownFact) -> None:
@@ -200,12 +200,14 @@ async def _replace(model: Model, line: _Line, fact: KnownFact, value: str, *, is
         claim.value = max(claim.value, value, key=len)
 
 
-def _withdraw(line: _Line, known: KnownFacts, fact: KnownFact) -> None:
-    """End a fact with the line's closest sentence, unless the line has ended one already."""
+async def _withdraw(model: Model, line: _Line, known: KnownFacts, fact: KnownFact) -> None:
+    """End a fact with the line's closest sentence, unless that is about another or has ended one."""
     if any(claim.action == "withdraw" for claim in line.claims):
         return
+    if bool(await ask_whose(model, fact.key, line.words)) != bool(fact.about):
+        return
     parts = [line.words[start:end] for start, end in sentences(line.words)]
-    words = max(parts, key=lambda part: known.closeness(part, [fact]))
+    words = await asyncio.to_thread(max, parts, key=lambda part: known.closeness(part, [fact]))
     # The model also lists a denial, or the value that it denies, as a detail.
     line.claims = [
         claim
