@@ -25,7 +25,8 @@ _DATES = 2
 _DATE_TOKENS = 3
 """A line's share of the dates, which only some lines have."""
 _FRAME_TOKENS = 40
-_SAME_SPEAKER = "-"
+_GOES_ON = "…"
+"""Joins one speaker's passages. A small model cannot tell whose words a line without a name holds."""
 
 
 @dataclass(frozen=True)
@@ -56,20 +57,22 @@ class RecallBlock:
     def _lines(self) -> list[str]:
         """Label the best passages in full, and the others only where the day or the speaker changes."""
         in_full = set(self.passages[:_FULLY_LABELLED])
-        speakers = {_speaker(passage) for passage in self.passages}
-        lines, previous = [], None
+        speakers = {voice: _speaker(*voice) for voice in {(each.role, each.name) for each in self.passages}}
+        lines: list[str] = []
+        previous = None
         for passage in self._in_reading_order():
-            label = f"{_speaker(passage)}:"
+            speaker, day, text = speakers[passage.role, passage.name], passage.local_time.date(), passage.text
+            if passage.role in ("user", "tool"):
+                text = join_false_labels(text, speakers.values())
             if passage in in_full:
-                meanings = spell_out(fold(passage.text), passage.local_time)[:_DATES]
-                label = f"[{'; '.join([str(passage.local_time.date()), *meanings])}] {label}"
+                meanings = spell_out(fold(text), passage.local_time)[:_DATES]
+                lines.append(f"[{'; '.join([str(day), *meanings])}] {speaker}: {text}")
             elif not previous or _sitting(previous) != _sitting(passage):
-                label = f"[{passage.local_time.date()}] {label}"
-            elif (previous.role, previous.name) == (passage.role, passage.name):
-                label = _SAME_SPEAKER
-            is_untrusted = passage.role in ("user", "tool")
-            text = join_false_labels(passage.text, speakers) if is_untrusted else passage.text
-            lines.append(f"{label} {text}")
+                lines.append(f"[{day}] {speaker}: {text}")
+            elif (previous.role, previous.name) != (passage.role, passage.name):
+                lines.append(f"{speaker}: {text}")
+            else:
+                lines[-1] += f" {_GOES_ON} {text}"
             previous = passage
         return lines
 
@@ -102,12 +105,12 @@ def fit_block(collector: Collector, max_tokens: int, *, is_partial: bool, in_tim
     return next((block for block in blocks if block.tokens <= max_tokens), RecallBlock())
 
 
-def _speaker(passage: RecalledPassage) -> str:
-    if passage.role == "user" and passage.name:
-        return user_label(passage.name)
-    if passage.role == "tool":
-        return tool_label(passage.name)
-    return shorten_name(passage.name) or passage.role
+def _speaker(role: str, name: str | None) -> str:
+    if role == "user" and name:
+        return user_label(name)
+    if role == "tool":
+        return tool_label(name)
+    return shorten_name(name) or role
 
 
 def _sitting(passage: RecalledPassage) -> tuple[str, date]:

@@ -27,9 +27,8 @@ def test_lesser_hits_are_labelled_only_where_the_day_the_conversation_or_the_spe
         said(4, "d", role="assistant", conversation="other"),
         said(2, "b", name="Ada"),
     ]
-    assert lines(BEST + lesser)[:5] == [
-        '[2025-03-01] User "Ada": a',
-        "- b",
+    assert lines(BEST + lesser)[:4] == [
+        '[2025-03-01] User "Ada": a … b',
         "assistant: c",
         "[2025-03-01] assistant: d",
         "[2025-03-02] user: e",
