@@ -15,7 +15,8 @@ from memory.search.encoder import Encoder, Floats, unit_length
 
 # Cosine similarities, for the default encoder.
 _GOOD, _GOOD_WITH_A_WORD, _GOOD_WITH_ITS_WORDS, _GOOD_OF_ITS_KIND, _NEAR = 0.6, 0.5, 0.35, 0.45, 0.42
-_NAMES_A_KIND, _TELLS_OF_A_KIND, _SURELY_OF_A_KIND = 0.72, 0.55, 0.75
+_NAMES_A_KIND, _NAMES_A_KIND_BY_WORD = 0.83, 0.72
+_TELLS_OF_A_KIND, _SURELY_OF_A_KIND = 0.55, 0.75
 _FEWEST_WORDS = 3
 """The vector of a shorter sentence, such as "ok", is near to almost anything."""
 _TOPIC_WORD_WEIGHT, _TOPIC_WORD_SIMILARITY, _SHARE_OF_NEAREST_WORD = 0.35, 0.4, 0.7
@@ -62,7 +63,9 @@ class EncodedDescription(Description):
     def __init__(self, words: str, vector: Callable[[str], Floats], kinds: DetailKinds) -> None:
         super().__init__(words)
         self._vector, self._kinds = cache(vector), kinds
-        self.kind = kinds.nearest(self._vector(words), _NAMES_A_KIND)
+        likely = kinds.nearest(self._vector(words), _NAMES_A_KIND_BY_WORD)
+        is_spelled_out = likely and keywords(likely) <= self._keywords
+        self.kind = likely if is_spelled_out else kinds.nearest(self._vector(words), _NAMES_A_KIND)
         # Of its words, only the one that carries its meaning counts in any inflection.
         self._telling = list(
             as_terms(

@@ -15,10 +15,23 @@ NOTHING_IN_PARTICULAR = "nothing in particular"
 ANOTHERS = "another's "
 """Starts the kind of a detail that is not the speaker's own."""
 
-_EXAMPLES = {
-    "phone": ("my phone number", "my mobile number", "call me on this phone", "You can reach me on 555 0134"),
-    "email": ("my email address", "my e-mail"),
-    "address": ("my address", "my home address", "where I live", "I live at 5 High Street"),
+_EXAMPLES: dict[str | None, tuple[str, ...]] = {
+    "phone": (
+        "my phone number",
+        "my mobile number",
+        "my number",
+        "the user's phone number",
+        "call me on this phone",
+        "You can reach me on 555 0134",
+    ),
+    "email": ("my email address", "my e-mail", "the user's email"),
+    "address": (
+        "my address",
+        "my home address",
+        "the user's address",
+        "where I live",
+        "I live at 5 High Street",
+    ),
     "name": ("my name", "I am called Sam"),
     "birthday": ("my date of birth", "my birthday"),
     "passport": ("my passport number",),
@@ -44,13 +57,26 @@ _EXAMPLES = {
     "another's name": ("my daughter's name", "my husband's name", "my dog's name"),
     NOTHING_IN_PARTICULAR: (
         "that",
-        "forget it",
+        "it",
         "everything",
-        "forget everything",
         "everything about me",
         "what I just said",
     ),
+    # These only resemble one of the kinds above.
+    None: (
+        "my ID number",
+        "my customer number",
+        "my membership number",
+        "my room number",
+        "my favourite number",
+        "my fax number",
+        "my IP address",
+        "my username",
+        "my age",
+    ),
 }
+_FORMS = ("{}", "forget {}", "could you please erase {} from your memory")
+"""A description is often the whole request."""
 
 
 class DetailKinds:
@@ -58,13 +84,19 @@ class DetailKinds:
 
     def __init__(self, vector: Callable[[str], Floats]) -> None:
         self._vector = vector
-        self._kinds = [kind for kind, examples in _EXAMPLES.items() for _ in examples]
+        self._kinds = {
+            form.format(each): kind
+            for kind, examples in _EXAMPLES.items()
+            for each in examples
+            for form in _FORMS
+        }
 
     def nearest(self, vector: Floats, least_similarity: float) -> str | None:
         """Return the kind of the nearest example, or None if it is not that near."""
         similarities = self._examples @ vector
-        return self._kinds[similarities.argmax()] if similarities.max() >= least_similarity else None
+        kind: str | None = list(self._kinds.values())[similarities.argmax()]
+        return kind if similarities.max() >= least_similarity else None
 
     @cached_property
     def _examples(self) -> Floats:
-        return np.stack([self._vector(example) for examples in _EXAMPLES.values() for example in examples])
+        return np.stack([self._vector(example) for example in self._kinds])

@@ -16,6 +16,7 @@ from memory.erasure.retellings.of_facts import ForgottenFact
 from memory.erasure.retellings.scan import MessageAddress
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.facts import USER, Fact, Statement
+from memory.key_info.labels import is_contact
 from memory.key_info.values import comparable, is_distinctive
 from memory.language.sentences import sentences
 from memory.search.encoder import Encoder
@@ -30,6 +31,7 @@ _MOST_CANDIDATES = 5
 _MOST_MESSAGES = 60
 """A description that fits more is too broad to act on."""
 _CLEAR_LEAD = 0.1
+_NAMES_IT = 0.3
 _FORMER = "old "
 _SENTENCE_REACH = 300
 _QUESTION_MARKS = ("?", "？", "؟")
@@ -208,6 +210,13 @@ def _fit_of(description: Description, detail: Detail) -> Fit:
         said = f"{detail.name}: {statement.value}"
         fits = description.fit(said), description.fit(detail.name, detail.sentence or said)
         return max(fits, key=lambda fit: (fit.is_good, fit.similarity))
+    # A phone number is not part of whatever else its sentence tells.
+    if (
+        is_contact(statement.key)
+        and not description.kind
+        and description.similarity(statement.key) < _NAMES_IT
+    ):
+        return Fit()
     return description.fit(detail.name, detail.sentence)
 
 

@@ -14,7 +14,7 @@ from memory.search.recall import Recall
 from memory.text import quote
 
 _PLAUSIBLE = 0.2
-_FAINT, _EITHER_WISH = 0.08, 0.6
+_PLAUSIBLE_TO_FORGET, _FAINT, _EITHER_WISH = 0.3, 0.1, 0.75
 _SHORT_MESSAGE_TOKENS = 120
 """A longer message may hold pasted text, whose sentences are not the user's wishes."""
 _SENTENCES_AT_EACH_END = 2
@@ -79,7 +79,7 @@ class WishReader:
 def may_ask_to_forget(intents: Intents) -> bool:
     """Return whether the intent head leaves a wish to forget open. It can take one for a wish to remember."""
     forget, remember = intents.get(Intent.forget, 0), intents.get(Intent.remember, 0)
-    return forget >= _PLAUSIBLE or (forget >= _FAINT and forget + remember >= _EITHER_WISH)
+    return forget >= _PLAUSIBLE_TO_FORGET or (forget >= _FAINT and forget + remember >= _EITHER_WISH)
 
 
 def may_ask_to_remember(intents: Intents) -> bool:

@@ -128,6 +128,21 @@ async def test_an_old_value_is_forgotten_without_the_current_one(server):
 
 
 @sqlite_only
+async def test_what_was_said_in_the_same_sentence_stays(server):
+    await server.import_texts([f"I'm allergic to peanuts and my number is {PHONE}"], "old")
+    server.model.script = calling(Call("forget", {"what": "peanut allergy"}))
+    await server.say("forget about my peanut allergy")
+    assert "peanut" not in await remembered(server, "food") and await values(server) == [PHONE]
+
+
+@sqlite_only
+async def test_a_number_that_was_never_told_is_not_taken_for_the_phone(server):
+    await server.import_texts([f"My phone number is {PHONE}."], "old")
+    for what in ("my seat number", "my ID number", "meine Kundennummer", "my boss's number", "everything"):
+        assert (await server.post("/v1/tools/forget", what=what))["messages"] == 0, what
+
+
+@sqlite_only
 async def test_an_unclear_request_forgets_nothing_until_the_user_has_chosen(server):
     await server.import_texts([f"My home phone is {PHONE}.", "Noted.", f"My work phone is {SISTERS}."], "old")
     server.model.script = calling(Call("forget", {"what": "my passport number"}))
