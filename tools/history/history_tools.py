@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlmodel import Session
 
-from memory.errors import InvalidInput
+from memory.errors import InvalidInput, TooLarge
 from memory.language.dates import periods_in
 from memory.language.terms import fold
 from memory.llm.tokens import clip
@@ -70,8 +70,12 @@ class HistoryTools:
         this_chat: bool = False,
     ) -> ToolResult:
         """Read all past chats to count times, list things or summarize. Name the topic."""
-        if not (question := clip(clean(question).strip(), self._answerer.question_tokens)):
+        if not (question := clean(question).strip()):
             raise InvalidInput("question: must not be blank")
+        most = self._answerer.question_tokens
+        if not context.turn and clip(question, most) != question:
+            raise TooLarge(f"question: may take at most {most} tokens with this model")
+        question = clip(question, most)
         scope = await self._scope(context, period, this_chat=this_chat)
         if context.max_cost is not None:
             return await self._reader.read(context, scope, question, kind, context.max_cost)

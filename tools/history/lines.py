@@ -54,6 +54,10 @@ class MessageLine:
         return cls(row.pk, row.conversation, row.id, row.turn, row.role, row.name, *when, text)
 
     @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
     def label(self) -> str:
         if self.role == "user":
             speaker = user_label(self.name)
@@ -72,7 +76,7 @@ class MessageLine:
     def source(self) -> Json:
         """The line as one of a reply's `sources`. It holds no text, which erasure would have to find."""
         where = {"conversation": self.conversation, "message_id": self.message_id}
-        return {"kind": "message", **where, "start": self.start, "end": self.start + len(self.text)}
+        return {"kind": "message", **where, "start": self.start, "end": self.end}
 
     def render(self) -> str:
         return self.label + self.text

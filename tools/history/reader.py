@@ -60,8 +60,10 @@ class WholeHistoryReader:
         size = await self._database.read(scope.measure)
         if size.tokens > MAX_READ_TOKENS:
             raise TooLarge(f"At most {MAX_READ_TOKENS:,} tokens can be read at once. Name a period.")
-        may_fit = size.tokens <= 2 * context.max_tokens
-        whole = await self._as_it_is(scope, context.max_tokens) if may_fit else None
+        whole = None
+        if size.tokens <= 2 * context.max_tokens:
+            short = await Transcript.load(self._database, scope)
+            whole = await asyncio.to_thread(_as_it_is, short, context.max_tokens)
         if whole and (kind in ("list", "summary") or not whole.sources):
             return _described(whole, run, kind or "list", Estimate(), coverage=1)
 
@@ -80,7 +82,7 @@ class WholeHistoryReader:
             run = replace(run, question=f"{question}\n(Said just before: {topic})")
             task.subject = f'the matter of "{topic}"'
 
-        transcript = await self._database.read(Transcript.load, scope)
+        transcript = await Transcript.load(self._database, scope)
         results = HistoryResults(self._database, scope.owner, transcript)
         route = route_for("list" if task.wants == "number" else task.kind)
         run = replace(run, route=route, scopes=[transcript.whole], results=results)
@@ -91,18 +93,6 @@ class WholeHistoryReader:
         result = await plan.execute()
         await self._database.read(require_unchanged, scope.owner)
         return _described(result, run, task.kind, plan.estimate, run.coverage)
-
-    async def _as_it_is(self, scope: HistoryScope, max_tokens: int) -> ToolResult | None:
-        """Return all of the scope's messages word for word, or None if they do not fit."""
-
-        def show(session: Session) -> ToolResult | None:
-            if not (transcript := Transcript.load(session, scope)).lines:
-                return ToolResult("There are no messages to read.", details={"count": 0})
-            text = f"These are all of the messages.\n{quoted([compact(transcript.whole.text)])}"
-            fits = count_tokens(text) <= max_tokens
-            return ToolResult(text, [line.source for line in transcript.lines]) if fits else None
-
-        return await self._database.read(show)
 
     async def _refuse_early(self, run: Run, size: HistorySize) -> None:
         """Raise `ConfirmationRequired` if the history's length alone shows that it costs too much to read.
@@ -142,6 +132,15 @@ class WholeHistoryReader:
             return await asyncio.to_thread(tally, run, transcript, findings, asking, max_tokens)
 
         return Plan(finding.estimate, execute)
+
+
+def _as_it_is(transcript: Transcript, max_tokens: int) -> ToolResult | None:
+    """Return all of a transcript word for word, or None if it does not fit."""
+    if not transcript.lines:
+        return ToolResult("There are no messages to read.", details={"count": 0})
+    text = f"These are all of the messages.\n{quoted([compact(transcript.whole.text)])}"
+    sources = [line.source for line in transcript.lines]
+    return ToolResult(text, sources) if count_tokens(text) <= max_tokens else None
 
 
 def _all_said(transcript: Transcript, task: ReadingTask, max_tokens: int) -> ToolResult | None:

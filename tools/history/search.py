@@ -1,6 +1,8 @@
 """What `search_memory` returns: the best matches with the turns around them, or the messages of a period."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from sqlalchemy import tuple_
 from sqlmodel import Session, col
@@ -19,15 +21,32 @@ _LONGEST_SHARE = 4
 """A message that is no match itself takes at most this fraction of the room."""
 
 
+class _ShownLines:
+    """The parts of messages that a result has so far."""
+
+    def __init__(self) -> None:
+        self._by_message: defaultdict[int, list[MessageLine]] = defaultdict(list)
+
+    def add(self, line: MessageLine) -> None:
+        self._by_message[line.pk].append(line)
+
+    def overlaps(self, line: MessageLine) -> bool:
+        return any(line.start < other.end and other.start < line.end for other in self._by_message[line.pk])
+
+    def in_order(self) -> list[MessageLine]:
+        lines = chain.from_iterable(self._by_message.values())
+        return sorted(lines, key=lambda line: (line.day, line.conversation, line.turn, line.pk, line.start))
+
+
 def show_matches(
     session: Session, scope: HistoryScope, found: Sequence[RecalledPassage], around: int, max_tokens: int
 ) -> ToolResult:
     """Show the best of the passages that fit, each with `around` messages before and after it."""
     hits = _as_lines(session, scope, found[:_MOST_HITS])
     shown = _fitting(session, scope, hits, around, max_tokens)
-    is_complete = all(any(_overlap(hit, line) for line in shown) for hit in hits)
+    is_complete = len(found) <= _MOST_HITS and all(map(shown.overlaps, hits))
     note = "There are further matches. Narrow the words or the period, or use read_history to get them all."
-    return _result(shown, "" if is_complete else note, is_complete=is_complete)
+    return _result(shown.in_order(), "" if is_complete else note, is_complete=is_complete)
 
 
 def show_nearest(
@@ -35,7 +54,7 @@ def show_nearest(
 ) -> ToolResult:
     """Show a few passages of which none is a clear match. The model may still see the answer in one."""
     hits = _as_lines(session, scope, found[:_NEAREST_HITS])
-    shown = _fitting(session, scope, hits, around, max_tokens)
+    shown = _fitting(session, scope, hits, around, max_tokens).in_order()
     return _result(
         shown, "Nothing matches clearly. These are the nearest." if shown else "", is_complete=True
     )
@@ -64,23 +83,21 @@ def show_period(session: Session, scope: HistoryScope, max_tokens: int) -> ToolR
 
 def _fitting(
     session: Session, scope: HistoryScope, hits: Sequence[MessageLine], around: int, max_tokens: int
-) -> list[MessageLine]:
-    """Return the first hits that fit, with their neighbours, in the order in which they were said."""
+) -> _ShownLines:
+    """Return the first hits that fit, with their neighbours."""
     room = max_tokens - FRAME_TOKENS - _NOTE_TOKENS
     longest = max(room // max(_LONGEST_SHARE, 2 * around + 1) - LABEL_TOKENS, 1)
-    shown: list[MessageLine] = []
+    shown = _ShownLines()
     for hit in hits:
         neighbours = (line.clipped(longest) for line in _neighbours(session, scope, hit, around))
         best = hit if shown else hit.clipped(room - hit.clipped(0).tokens)
         for line in (best, *neighbours):
-            if any(_overlap(line, other) for other in shown):
+            if shown.overlaps(line):
                 continue
             if (room := room - line.tokens) < 0:
-                break
-            shown.append(line)
-        if room < 0:
-            break
-    return sorted(shown, key=lambda line: (line.day, line.conversation, line.turn, line.pk, line.start))
+                return shown
+            shown.add(line)
+    return shown
 
 
 def _result(lines: Sequence[MessageLine], note: str, *, is_complete: bool) -> ToolResult:
@@ -121,8 +138,3 @@ def _neighbours(session: Session, scope: HistoryScope, hit: MessageLine, count: 
     before = lines_of(session.execute(others.where(place < own).order_by(turn.desc(), seq.desc())))
     for distance in range(count):
         yield from (*after[distance : distance + 1], *before[distance : distance + 1])
-
-
-def _overlap(first: MessageLine, second: MessageLine) -> bool:
-    ends = (first.start + len(first.text), second.start + len(second.text))
-    return first.pk == second.pk and max(first.start, second.start) < min(ends)

@@ -42,7 +42,7 @@ async def plan_summary(
         nodes = sorted([*stored, *written], key=lambda node: node.start)
         nodes = await merge_to_fit(run, nodes, merging_prompt(run, room), room, None)
         everything = replace(scope, skips_summarised=False)
-        cited = await database.read(Transcript.load, everything) if stored else transcript
+        cited = await Transcript.load(database, everything) if stored else transcript
         return await asyncio.to_thread(_show, replace(run, scopes=[cited.whole]), cited, nodes)
 
     stored_tokens = await asyncio.to_thread(sum, (node.tokens for node in stored))

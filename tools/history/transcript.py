@@ -1,14 +1,17 @@
 """A history laid out as a document, so that the strategies for documents can read it."""
 
+import asyncio
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from io import StringIO
 from itertools import groupby, pairwise
+from typing import Self
 
-from sqlmodel import Session, col
+from sqlmodel import col
 
 from memory.llm.tokens import count_tokens, split_spans
+from memory.store.database import Database
 from memory.store.tables import Message
 from tools.document import Content, Document, Section
 from tools.documents.excerpts import Excerpt
@@ -50,10 +53,11 @@ class Transcript:
         self.whole = Excerpt(document, 0, len(text))
 
     @classmethod
-    def load(cls, session: Session, scope: HistoryScope) -> "Transcript":
+    async def load(cls, database: Database, scope: HistoryScope) -> Self:
         order = (col(Message.conversation_pk), col(Message.turn), col(Message.seq))
-        rows = session.connection().execute(LINE_COLUMNS.where(scope.condition).order_by(*order))
-        return cls(scope.owner.pk, lines_of(rows))
+        chosen = LINE_COLUMNS.where(scope.condition).order_by(*order)
+        rows = await database.read(lambda session: session.connection().execute(chosen).all())
+        return await asyncio.to_thread(lambda: cls(scope.owner.pk, lines_of(rows)))
 
     def excerpts(self) -> list[Excerpt]:
         """Return the text of each line, without its label."""

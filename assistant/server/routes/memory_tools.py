@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from assistant.server.dependencies import Id, OwnerDep, ServiceDep
 from assistant.server.hang_up import unless_hung_up
 from assistant.server.routes.search import MAX_RESULT_TOKENS
-from memory.errors import InvalidInput, NotFound
+from memory.errors import InvalidInput, NotFound, TooLarge
 from memory.llm.model import Json
 from memory.llm.tokens import clip
 from memory.text import clean, ellipsise
@@ -17,6 +17,7 @@ from tools.answers.answerer import ignore_progress
 from tools.tool import ToolContext
 
 _MIN_RESULT_TOKENS = 200
+_MAX_BODY_BYTES = 100_000
 _NAME_CHARS = 80
 
 router = APIRouter(prefix="/v1", tags=["tools"])
@@ -46,6 +47,8 @@ async def call_tool(
     tools = {tool.name: tool for tool in service.memory_tools}
     if not (tool := tools.get(name)):
         raise NotFound(f"There is no such tool. There are: {', '.join(tools)}.")
+    if len(await request.body()) > _MAX_BODY_BYTES:
+        raise TooLarge(f"A tool's arguments may take {_MAX_BODY_BYTES:,} bytes.")
     arguments = body.model_extra or {}
     if unknown := arguments.keys() - tool.definition["function"]["parameters"]["properties"].keys():
         raise InvalidInput(f"{clean(ellipsise(min(unknown), _NAME_CHARS))}: {name} has no such argument")

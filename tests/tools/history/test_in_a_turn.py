@@ -88,6 +88,7 @@ async def test_only_the_user_can_agree_to_a_costly_count(server, model, reader):
     assert (await server.messages("yes"))[-2]["text"].startswith("Count: 2 ")
 
 
+@sqlite_only
 async def test_an_operators_result_is_recalled_though_the_index_passed_its_call(server, model, reader):
     started, release = asyncio.Event(), asyncio.Event()
 

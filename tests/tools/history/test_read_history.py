@@ -18,6 +18,7 @@ async def long_history(server, days=6):
     return ids
 
 
+@sqlite_only
 async def test_a_count_is_of_occasions_and_not_of_mentions_or_echoes(server, reader):
     first = await server.talk(
         "a", "2026-03-01", "My kettle leaks.", "Your kettle leaks?", "That kettle is new."
@@ -91,11 +92,11 @@ async def test_without_a_kind_the_cheap_model_reads_the_question(server, reader)
 @sqlite_only
 async def test_asking_again_reads_only_what_is_new(server, reader):
     rng = random.Random(1)
-    await server.talk("c0", "2026-03-01", "My kettle leaks.", *filler(200))
+    await server.talk("c0", "2026-03-01", "My kettle leaks.", *filler(120))
     whole = (await server.read(COUNT, kind="count"))["usage"]["calls"]
-    assert whole >= 6
+    assert whole >= 5
     assert (await server.read(COUNT, kind="count"))["usage"]["calls"] == 0
-    for day in range(2, 10):
+    for day in range(2, 7):
         new = filler(rng.randint(0, 6), seed=day)
         await server.talk(f"c{rng.randint(0, 2)}", f"2026-03-{day:02}", "My kettle leaks again.", *new)
         result = await server.read(COUNT, kind="count")

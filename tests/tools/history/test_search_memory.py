@@ -87,6 +87,8 @@ async def test_bad_requests_are_refused_by_name(server):
         ("search_memory", {"query": "a", "owner": "eve"}, 400, "owner"),
         ("search_memory", {"query": "a", "max_tokens": 10**6}, 400, "max_tokens"),
         ("search_memory", {"query": "a", "conversation": "missing"}, 404, "missing"),
+        ("search_memory", {"query": "a" * 100_001}, 413, "100,000"),
+        ("read_history", {"question": "why " * 2000}, 413, "question"),
         ("read_history", {"question": ""}, 400, "question"),
         ("read_history", {"question": "a", "kind": "poem"}, 400, "kind"),
         ("read_history", {"question": "a", "this_chat": True}, 400, "this_chat"),
