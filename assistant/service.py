@@ -32,7 +32,7 @@ from memory.erasure.descriptions import sentence_vector
 from memory.erasure.eraser import Eraser
 from memory.erasure.forgetting import forget
 from memory.erasure.retellings.paraphrases import Paraphrases
-from memory.erasure.targets import TargetFinder
+from memory.erasure.target_finder import TargetFinder
 from memory.errors import StorageError
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.capture.secrets import mask_cards

@@ -29,6 +29,7 @@ TurnEvent = Delta | ToolActivity
 
 _SHRINK_AFTER_OVERFLOW = 0.6
 _STOPPING_SECONDS = 2
+_NO_EMPTY_CLAIMS = "\n\nYou have forgotten something only if a tool result says so."
 _MEMORY_TOOLS_SHARE = 0.25
 """The most that their definitions may take of what the instructions and the other tools leave."""
 
@@ -289,6 +290,9 @@ class Assistant:
 
     def _layout(self, history: History, tools: Sequence[Tool], budget: Budget | None = None) -> PromptLayout:
         instructions, definitions = self._instructions(history), [tool.definition for tool in tools]
+        # Routing can miss a request. A small model is spared the tokens.
+        if not (self.model.info.calls_tools or self.model.info.is_small):
+            instructions += _NO_EMPTY_CLAIMS
         budget = budget or self.conversations.budget
         return PromptLayout(history, budget, instructions, definitions, notes_apart=self.model.info.is_small)
 

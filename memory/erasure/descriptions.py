@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -120,17 +120,16 @@ class EncodedDescription(Description):
         return next((kind for kind in kinds if kind == ANOTHERS + kinds[0]), kinds[0] if kinds else None)
 
 
-class Descriptions:
-    """Makes descriptions that use the encoder, where there is one that reads their script."""
+def describe(words: str, encoder: Encoder | None) -> Description:
+    """Return a description that uses the encoder, if there is one that reads its script."""
+    if encoder and encoder.reads(words):
+        return EncodedDescription(words, partial(sentence_vector, encoder), _kinds(encoder))
+    return Description(words)
 
-    def __init__(self, encoder: Encoder | None) -> None:
-        self._encoder = encoder
-        self._kinds = encoder and DetailKinds(partial(sentence_vector, encoder))
 
-    def of(self, words: str) -> Description:
-        if self._encoder and self._kinds and self._encoder.reads(words):
-            return EncodedDescription(words, partial(sentence_vector, self._encoder), self._kinds)
-        return Description(words)
+@lru_cache(1)
+def _kinds(encoder: Encoder) -> DetailKinds:
+    return DetailKinds(partial(sentence_vector, encoder))
 
 
 def sentence_vector(encoder: Encoder, text: str) -> Floats:

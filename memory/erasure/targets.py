@@ -1,39 +1,28 @@
-"""Finding what a description such as "my phone number" or "my divorce" means, in order to forget it.
+"""Choosing, among facts and sentences, the ones that a request to forget means.
 
 Forgetting cannot be undone. So a description that fits nothing well, or fits two rival facts, has no target.
 """
 
-import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from sqlmodel import Session, col, select
-
-from memory.erasure.descriptions import Description, Descriptions, Fit
+from memory.erasure.descriptions import Description, Fit
 from memory.erasure.retellings.fact_matcher import exact_pattern
 from memory.erasure.retellings.of_facts import ForgottenFact
 from memory.erasure.retellings.scan import MessageAddress
-from memory.key_info.cache import KeyInfoCache
 from memory.key_info.facts import USER, Fact, Statement
 from memory.key_info.labels import is_contact
 from memory.key_info.values import comparable, is_distinctive
-from memory.language.sentences import sentences
-from memory.search.encoder import Encoder
-from memory.search.recall import Recall
-from memory.store.database import Database
-from memory.store.tables import Conversation, Message, Owner
+from memory.store.tables import Message
 from memory.text import Span
 
-_SEARCHED_TOKENS = 3000
-_MOST_FACTS = 100
 _MOST_CANDIDATES = 5
 _MOST_MESSAGES = 60
 """A description that fits more is too broad to act on."""
 _CLEAR_LEAD = 0.1
 _NAMES_IT = 0.3
-_FORMER = "old "
-_SENTENCE_REACH = 300
+FORMER = "old "
 _QUESTION_MARKS = ("?", "？", "؟")
 
 
@@ -115,46 +104,7 @@ class Target:
         return {each.pk for each in self.statements} <= {each.pk for each in other.statements}
 
 
-class TargetFinder:
-    """Matches a description against an owner's facts and the sentences of their messages."""
-
-    def __init__(
-        self, database: Database, key_info: KeyInfoCache, recall: Recall, encoder: Encoder | None
-    ) -> None:
-        self._database, self._key_info, self._recall = database, key_info, recall
-        self._descriptions = Descriptions(encoder)
-
-    async def find(self, owner: str, words: str, request: Message | None = None) -> Target:
-        """Return what `words` describe.
-
-        `request` is the message that asks. If it has a speaker's name, what others said is left out.
-        """
-        await self._recall.index(owner)
-        passages = await self._recall.search(owner, words, _SEARCHED_TOKENS)
-        spans = [((each.conversation, each.message_id), (each.start, each.end)) for each in passages]
-        found = {address for address, _ in spans}
-        facts = sorted(
-            [*await self._key_info.listed(owner), *await self._key_info.withdrawn(owner)],
-            key=lambda fact: (
-                not any(_is_quoted(each, words) for each in fact.statements),
-                (fact.current.conversation, fact.current.message_id) not in found,
-            ),
-        )[:_MOST_FACTS]
-        details, remarks = await self._database.read(_read_sources, owner, facts, spans)
-        if request:
-            # A new value in the request, as in "forget my number, it is now ...", is not what it describes.
-            details = [each for each in details if _precedes(each, request, words)]
-            remarks = [each for each in remarks if each.message.pk < request.pk]
-        if request and request.name:
-            theirs = [each for each in details if each.speaker not in (request.name, USER)]
-            if any(_is_quoted(statement, words) for each in theirs for statement in each.statements):
-                return Target()
-            details = [each for each in details if each not in theirs]
-            remarks = [each for each in remarks if each.message.name in (request.name, None)]
-        return await asyncio.to_thread(lambda: _choose(self._descriptions.of(words), details, remarks))
-
-
-def _choose(description: Description, details: Sequence[Detail], remarks: Sequence[Remark]) -> Target:
+def choose_target(description: Description, details: Sequence[Detail], remarks: Sequence[Remark]) -> Target:
     """Return the target: a value that is quoted, else the one identifier that fits, else a whole topic."""
     if quoted := _quoted_details(details, description.words):
         return Target(quoted, is_clear=True)
@@ -197,8 +147,8 @@ def _of_the_time_meant(
     former = [
         (each, fit)
         for each, fit in fits
-        if each.name.startswith(_FORMER)
-        and description.similarity(each.name) > description.similarity(each.name.removeprefix(_FORMER))
+        if each.name.startswith(FORMER)
+        and description.similarity(each.name) > description.similarity(each.name.removeprefix(FORMER))
     ]
     whole = [(each, fit) for each, fit in fits if each.is_whole_fact]
     return former or [(each, fit) for each, fit in whole if not each.fact.is_withdrawn] or whole or list(fits)
@@ -222,17 +172,17 @@ def _fit_of(description: Description, detail: Detail) -> Fit:
 
 def _quoted_details(details: Sequence[Detail], words: str) -> list[Detail]:
     """Return the details whose values the words spell out."""
-    current = [each for each in details if each.is_whole_fact and _is_quoted(each.latest, words)]
+    current = [each for each in details if each.is_whole_fact and is_quoted(each.latest, words)]
     earlier = [
         replace(each, statements=quoted)
         for each in details
         if not each.is_whole_fact
-        and (quoted := tuple(statement for statement in each.statements if _is_quoted(statement, words)))
+        and (quoted := tuple(statement for statement in each.statements if is_quoted(statement, words)))
     ]
     return _one_for_each_fact([*current, *earlier])
 
 
-def _is_quoted(statement: Statement, words: str) -> bool:
+def is_quoted(statement: Statement, words: str) -> bool:
     """Return whether the words give a statement's value: anywhere if it is an identifier, or else alone."""
     value = statement.value
     if statement.withdraws or not is_distinctive(value):
@@ -268,68 +218,3 @@ def _is_stated_in(detail: Detail, remark: Remark) -> bool:
         each.message_pk == remark.message.pk and each.start < end and start < each.end
         for each in detail.statements
     )
-
-
-def _precedes(detail: Detail, request: Message, words: str) -> bool:
-    return any((each.message_pk or 0) < request.pk or _is_quoted(each, words) for each in detail.statements)
-
-
-def _read_sources(
-    session: Session, owner: str, facts: Sequence[Fact], spans: Sequence[tuple[MessageAddress, Span]]
-) -> tuple[list[Detail], list[Remark]]:
-    """Return the facts with the sentences that stated them, and the users' sentences within the spans."""
-    theirs = select(Conversation.id, Message).join(Conversation).join(Owner).where(Owner.name == owner)
-    stating = {each.message_pk for fact in facts for each in fact.statements}
-    wanted = col(Message.pk).in_(stating) | col(Message.id).in_({id for (_, id), _ in spans})
-    rows = session.exec(theirs.where(wanted, Message.role == "user")).all()
-    by_pk = {message.pk: message for _, message in rows}
-    # An earlier request to forget names the thing, but does not tell it.
-    calls = theirs.where(Message.role == "tool", Message.name == "forget")
-    requests = {(conversation, call.reply_to) for conversation, call in session.exec(calls)}
-    by_address = {(id, message.id): message for id, message in rows if (id, message.id) not in requests}
-    remarks = [
-        Remark(address, message, sentence)
-        for address, span in spans
-        if (message := by_address.get(address))
-        for sentence in sentences(message.remembered_text, *span)
-        if not message.is_hidden
-    ]
-    statements = [each for fact in facts for each in fact.statements]
-    said = {
-        each.pk: _words_around(each, by_pk[pk], statements)
-        for each in statements
-        if (pk := each.message_pk or 0) in by_pk
-    }
-    return [detail for fact in facts for detail in _details_of(fact, by_pk, said)], remarks
-
-
-def _details_of(fact: Fact, messages: Mapping[int, Message], said: Mapping[int, str]) -> Iterator[Detail]:
-    """Yield a fact as a whole and, if it has had other values, those alone."""
-    current = fact.last_value or fact.current
-    message = messages.get(current.message_pk or 0)
-    speaker = (message.name or USER) if message else current.subject
-    is_anothers = current.about and current.about.casefold() not in current.key.casefold()
-    name = f"{current.about}'s {current.key}" if is_anothers else current.key
-    sentence = said.get(current.pk, "")
-    yield Detail(fact, fact.statements, _FORMER + name if fact.is_withdrawn else name, sentence, speaker)
-    if earlier := tuple(
-        each for each in fact.statements if each.folded != current.folded and not each.withdraws
-    ):
-        yield Detail(fact, earlier, _FORMER + name, said.get(earlier[-1].pk, ""), speaker)
-
-
-def _words_around(statement: Statement, message: Message, others: Sequence[Statement]) -> str:
-    """Return the sentence that stated a value or, if it has other values too, this one's part of it."""
-    text = message.remembered_text
-    nearby = max(statement.start - _SENTENCE_REACH, 0), min(statement.end + _SENTENCE_REACH, len(text))
-    spans = [
-        span for span in sentences(text, *nearby) if span[0] < statement.end and statement.start < span[1]
-    ]
-    if not spans:
-        return ""
-    start, end = spans[0][0], spans[-1][1]
-    beside = [each for each in others if each.message_pk == message.pk and start <= each.start < end]
-    start = max((each.end for each in beside if each.end <= statement.start), default=start)
-    if any(each.start >= statement.end for each in beside):
-        end = statement.end
-    return text[start:end].strip(" ,;")

@@ -10,7 +10,8 @@ from sqlmodel import Session
 
 from memory.erasure.forgetting import Forgotten, forget_target
 from memory.erasure.retellings.paraphrases import Paraphrases
-from memory.erasure.targets import Target, TargetFinder
+from memory.erasure.target_finder import TargetFinder
+from memory.erasure.targets import Target
 from memory.errors import Forbidden, InvalidInput
 from memory.intents.intent import Intent, Intents
 from memory.key_info.editing import remember, remember_said

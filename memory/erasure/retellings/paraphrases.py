@@ -3,12 +3,13 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
+from memory.erasure.descriptions import sentence_vector
 from memory.erasure.retellings.scan import MessageAddress
 from memory.language.sentences import sentences
 from memory.language.terms import words_of
-from memory.search.encoder import Encoder, Floats, unit_length
+from memory.search.encoder import Encoder
 from memory.search.recall import Recall
 from memory.text import Span
 
@@ -33,9 +34,7 @@ class Paraphrases:
         await self._recall.index(owner)
         passages = await self._recall.search(owner, claim, _SEARCHED_TOKENS)
 
-        @cache
-        def vector(text: str) -> Floats:
-            return unit_length(encoder.encode(text)[0].mean(axis=0))
+        vector = cache(partial(sentence_vector, encoder))
 
         def is_paraphrase(sentence: str) -> bool:
             similarity = float(vector(sentence) @ vector(claim)) if encoder.reads(sentence) else 0
