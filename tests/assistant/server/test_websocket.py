@@ -62,7 +62,7 @@ async def test_quick_messages_are_answered_in_order_and_see_only_earlier_turns(s
         replies = [(await socket.until("done"))[-1]["message"]["text"] for _ in range(3)]
     assert replies == ["About apples", "About pears", "About my order number is 88213"]
     second = server.model.requests[1]["messages"]
-    assert [message["content"] for message in second[1:-1]] == ["apples", "About apples"]
+    assert [message["content"].splitlines()[-1] for message in second[1:-1]] == ["apples", "About apples"]
     assert "88213" not in str(second)
 
 
@@ -241,7 +241,8 @@ async def test_subscribing_beyond_the_end_follows_live(server):
 
 @sqlite_only
 async def test_a_refused_frame_and_an_unrelated_erasure_leave_a_reply_alone(server):
-    await server.import_texts(["Something else entirely"], "other")
+    # A prompt shows only the first and the last messages of another conversation.
+    ids = await server.import_texts(["Something else entirely"] * 20, "other")
     gate = asyncio.Event()
     server.model.script = lambda body: Stream("One ", gate, "two", HANG)
     async with server.socket() as socket:
@@ -249,7 +250,7 @@ async def test_a_refused_frame_and_an_unrelated_erasure_leave_a_reply_alone(serv
         await socket.until("delta")
         await socket.send("send", conversation="c", id="m", text="Other words")
         await socket.until("error")
-        await server.http.delete("/v1/conversations/other")
+        await server.http.delete(f"/v1/conversations/other/messages/{ids[1]}")
         gate.set()
         assert (await socket.receive())["text"] == "two"
         await socket.send("cancel", conversation="c")
