@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.assistant.everyday.exchanges import FOLDER, SETS, load_set
 from benchmarks.assistant.everyday.judge import judge
-from benchmarks.assistant.everyday.playing import play, prepare
+from benchmarks.assistant.everyday.playing import play_all, prepare
 from benchmarks.assistant.everyday.report import describe, print_scores, print_upkeep
 from benchmarks.assistant.everyday.server import serving
 from tests.support.model_server import ModelServer
@@ -68,10 +68,8 @@ async def run_set(exchange_set, settings, options):
     with tempfile.TemporaryDirectory() as folder:
         data = shutil.copytree(prepared / "data", Path(folder) / "data")
         async with serve(data, idle_seconds=_NEVER_IDLE_SECONDS) as server:
-            for id, person, exchange in chosen:
-                record = await play(server, id, person, exchange, today) | {
-                    "is_scripted": options.prompt_only
-                }
+            async for person, exchange, record in play_all(server, chosen, today):
+                record["is_scripted"] = options.prompt_only
                 append_line(results, record)
                 print(describe(record, judge(person, exchange, record), in_full=False), file=sys.stderr)
 

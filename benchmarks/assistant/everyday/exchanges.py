@@ -109,14 +109,18 @@ class ExchangeSet(_Entry):
     people: list[Person] = Field(alias="person")
 
     def select(self, languages=None, kinds=None):
-        """Return (id, person, exchange) for the chosen exchanges. Those that may change memory come last."""
+        """Return (id, person, exchange) for the chosen exchanges.
+
+        People take turns, and the exchanges that may change memory come last.
+        """
         chosen = [
-            (f"{person.language}-{number}", person, exchange)
+            (number, person, exchange)
             for person in self.people
             for number, exchange in enumerate(person.exchanges, 1)
             if (not languages or person.language in languages) and (not kinds or exchange.kind in kinds)
         ]
-        return sorted(chosen, key=lambda each: each[2].later is not None)
+        chosen.sort(key=lambda each: (each[2].later is not None, each[0]))
+        return [(f"{person.language}-{number}", person, exchange) for number, person, exchange in chosen]
 
 
 def load_set(name):
