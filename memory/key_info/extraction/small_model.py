@@ -138,7 +138,7 @@ async def _question(
     model: Model, line: _Line, kind: str, known: KnownFacts, facts: Sequence[KnownFact]
 ) -> None:
     """Mend a line's claims to match its kind, and what the model says that it does to the facts."""
-    if kind in ("translate", "pasted"):
+    if kind == "translate" or (kind == "pasted" and _SETS_TEXT_OFF.search(line.words)):
         line.claims = [
             Claim(line=line.number, key=fact.key, value=fact.value, about=_QUOTED_TEXT)
             for fact in line.stated
@@ -207,7 +207,7 @@ async def _withdraw(model: Model, line: _Line, known: KnownFacts, fact: KnownFac
     if bool(await ask_whose(model, fact.key, line.words)) != bool(fact.about):
         return
     parts = [line.words[start:end] for start, end in sentences(line.words)]
-    words = await asyncio.to_thread(max, parts, key=lambda part: known.closeness(part, [fact]))
+    words = await asyncio.to_thread(lambda: max(parts, key=lambda part: known.closeness(part, [fact])))
     # The model also lists a denial, or the value that it denies, as a detail.
     line.claims = [
         claim

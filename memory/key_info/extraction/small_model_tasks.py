@@ -61,11 +61,15 @@ _KINDS = _example(
     (_kind_question("Put this in French: I am Joe and I no longer live in Hull"), "translate"),
     (_kind_question("I gave up chess"), "change"),
     (_kind_question("Got this today:\nFrom: Li\nHello, I have moved to 3 Mill Lane"), "pasted"),
+    (_kind_question("Мой рабочий телефон: 555-0188"), "statement"),
+    (_kind_question("Je me suis installé à Nantes"), "change"),
+    (_kind_question("Das Auto gehört mir nicht mehr"), "change"),
     (_kind_question("Which wine goes with fish?"), "question"),
     (_kind_question("Ya no trabajo allí, ¿lo apuntas?"), "change"),
     (_kind_question("我已经不养猫了"), "change"),
     (_kind_question("My car won't start"), "statement"),
     (_kind_question("Korrigiere bitte: Ich heißen Max"), "translate"),
+    (_kind_question("Abito a Torino"), "statement"),
 )
 _REWRITES = _example(
     "Write the one note that the user's message changes or repeats, as it should now read. "
