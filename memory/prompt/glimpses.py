@@ -30,8 +30,8 @@ class Glimpse:
     turn: int
     """The last turn that it draws on."""
     source: Json | None = None
-    is_whole: bool = False
-    """Whether it holds all of its conversation, word for word."""
+    quoted: Sequence[int] = ()
+    """The `seq` of each message, if it holds all of its conversation word for word."""
     is_final: bool = True
     """False while a summary is being written again, since nothing else would show that it has been."""
 
@@ -50,9 +50,8 @@ def glimpse_of_conversation(session: Session, conversation: Conversation, max_to
     if not (last := [row for row in reversed(newest) if row.text and not row.is_hidden]):
         return None
     if len(newest) < _LAST_MESSAGES and sum(row.tokens for row in last) < max_tokens:
-        whole = Glimpse(
-            "\n".join(_dated_lines(last, max_tokens)), conversation.id, last[-1].turn, is_whole=True
-        )
+        text, seqs = "\n".join(_dated_lines(last, max_tokens)), [row.seq for row in last]
+        whole = Glimpse(text, conversation.id, last[-1].turn, quoted=seqs)
         if whole.tokens <= max_tokens:
             return whole
 

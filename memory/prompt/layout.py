@@ -128,6 +128,9 @@ class PromptLayout:
         closing = self._closing(self._has_shown_all)
         self._spent["message"] += count_tokens(closing)
         if recalled.passages:
+            recalled = recalled.beside(
+                {(each.conversation, seq) for each in self._glimpses for seq in each.quoted}
+            )
             self._spend("recall", recalled.tokens)
         notes = self._meanwhile + recalled.text + self._new_facts + self._sections + closing
         question = with_notes(notes, self._question.messages[0]["content"], apart=self._notes_apart)
@@ -206,7 +209,7 @@ class PromptLayout:
     def _has_shown_all(self) -> bool:
         """Whether the prompt holds every earlier message of the owner's, word for word."""
         history = self._history
-        whole = sum(each.is_whole for each in self._glimpses)
+        whole = sum(bool(each.quoted) for each in self._glimpses)
         first = next((row for row in history.recent if row.text), None)
         is_cut = history.conversation.compacted_through or (
             first and first.turn < min((row.turn for row in self._turns.rows), default=math.inf)

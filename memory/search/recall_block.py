@@ -1,7 +1,7 @@
 """Writing recalled passages into a prompt, as a transcript with few labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -39,6 +39,8 @@ class RecallBlock:
     """Whether further messages match."""
     in_time_order: bool = False
     """Whether even the best hits keep their place in time, for a question about the course of events."""
+    shown_elsewhere: Set[tuple[str, int]] = frozenset()
+    """The conversation and `seq` of each message that the prompt has already. Only the best are repeated."""
 
     @cached_property
     def text(self) -> str:
@@ -53,6 +55,12 @@ class RecallBlock:
     @property
     def sources(self) -> list[Json]:
         return [passage.source for passage in self.passages]
+
+    def beside(self, shown: Set[tuple[str, int]]) -> "RecallBlock":
+        """Return the block for a prompt that has the `shown` messages already, if that is shorter."""
+        return (
+            min(replace(self, shown_elsewhere=shown), self, key=lambda block: block.tokens) if shown else self
+        )
 
     def _lines(self) -> list[str]:
         """Label the best passages in full, and the others only where the day or the speaker changes."""
@@ -80,11 +88,13 @@ class RecallBlock:
         """Sort by time, keeping each day of a conversation together. The best hits then move to the end."""
         by_time = sorted(self.passages, key=lambda each: (each.local_time, each.seq, each.start))
         sittings = {sitting: place for place, sitting in enumerate(dict.fromkeys(map(_sitting, by_time)))}
-        best = () if self.in_time_order else self.passages[:_BEST_HITS]
+        best = self.passages[:_BEST_HITS]
         # A hit takes the messages beside it along, or an answer would be parted from its question.
-        last = {(hit.conversation, hit.seq + step) for hit in best for step in (-1, 0, 1)}
+        leading = {(hit.conversation, hit.seq + step) for hit in best for step in (-1, 0, 1)}
+        repeats, last = self.shown_elsewhere - leading, () if self.in_time_order else leading
         return sorted(
-            by_time, key=lambda each: ((each.conversation, each.seq) in last, sittings[_sitting(each)])
+            (each for each in by_time if (each.conversation, each.seq) not in repeats),
+            key=lambda each: ((each.conversation, each.seq) in last, sittings[_sitting(each)]),
         )
 
 
