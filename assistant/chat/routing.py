@@ -6,10 +6,12 @@ import logging
 from memory.errors import ModelError, RateLimited
 from memory.intents.intent import Intent, Intents
 from memory.key_info.values import keywords
+from memory.language.sentences import sentences
 from memory.language.terms import fold, words_of
 from memory.llm.model import ToolCall
 from memory.llm.tokens import clip_middle
 from memory.prompt.history import History
+from memory.prompt.tool_rounds import ROUTED
 from tools.chat.memory_edits import is_choice, unclear_request
 from tools.chat.wishes import Wish, WishReader, is_short, may_ask_to_forget
 from tools.history.history_tools import agreed_call
@@ -63,7 +65,7 @@ class ToolRouter:
             each for each in read or () if each.intent != Intent.forget or may_ask_to_forget(intents)
         ]:
             return [_in_own_words(wish, text) for wish in wishes] if is_note else wishes
-        if intents[Intent.forget] >= (_LIKELY if read is None else _CERTAIN):
+        if read is None and intents[Intent.forget] >= _LIKELY:
             # A call that names nothing forgets nothing, and its result keeps the model from claiming it did.
             return [Wish(Intent.forget, "")]
         # A note destroys nothing, so the intent head may decide on one alone.
@@ -82,6 +84,14 @@ def agreed_calls(history: History) -> list[ToolCall]:
     """Return the last turn's call again, if it stopped for its cost and the question agrees to that."""
     call = agreed_call(history.question, history.recent)
     return [ToolCall("", call.name or "", (call.details or {})["arguments"])] if call else []
+
+
+def has_only_to_report(history: History) -> bool:
+    """Return whether the reply need only say what came of a wish that the server has acted on."""
+    text, names = history.question.visible_text, {call.name for call in history.calls}
+    if not (is_short(text) and all(ROUTED in (call.details or {}) for call in history.calls)):
+        return False
+    return "forget" in names or (names == {"remember"} and len(list(sentences(text))) == 1)
 
 
 def _in_own_words(wish: Wish, text: str) -> Wish:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from assistant import limits
-from assistant.chat.routing import ToolRouter, agreed_calls
+from assistant.chat.routing import ToolRouter, agreed_calls, has_only_to_report
 from assistant.chat.tool_calls import ToolCalls
 from assistant.delivery.events import Delta, ToolActivity
 from memory.conversation import ConversationManager
@@ -201,6 +201,9 @@ class Assistant:
         history, start = reply.history, len(reply.text)
         for may_shrink in (True, False):
             context = reply.context and layout.continuing(reply.context)
+            # With its memory before it too, a small model echoes the request or claims what did not happen.
+            if self.model.info.is_small and has_only_to_report(history):
+                context = layout.without_memory()
             context = context or await self.conversations.context(history, layout, from_documents.passages)
             reply.context, reply.sources = context, context.sources
             # Erasure must know which other conversations a reply could have its words from.

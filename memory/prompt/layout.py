@@ -139,6 +139,12 @@ class PromptLayout:
         sources = self._sources + recalled.sources + [each.source for each in self._glimpses if each.source]
         return Context([*stable, *question], repeated, self._spent, sources, self._rounds, self._glimpses)
 
+    def without_memory(self) -> Context:
+        """Return a prompt of only the instructions, the question and its tool results."""
+        spent = {part: self._spent[part] for part in ("instructions", "tools", "tool_results")}
+        spent["message"] = self._question.tokens
+        return Context([self._system, *self._question.messages], 1, spent, [], self._rounds)
+
     def continuing(self, earlier: Context) -> Context | None:
         """Extend an earlier prompt for this question with the tool rounds since. None if it overflows.
 

@@ -12,7 +12,7 @@ from memory.erasure.forgetting import Forgotten, forget_target
 from memory.erasure.retellings.paraphrases import Paraphrases
 from memory.erasure.target_finder import TargetFinder
 from memory.erasure.targets import Target
-from memory.errors import Forbidden, InvalidInput
+from memory.errors import BadModelReply, Forbidden, InvalidInput
 from memory.intents.intent import Intent, Intents
 from memory.key_info.editing import remember, remember_said
 from memory.key_info.values import MAX_VALUE_CHARS, keywords, mentions_of
@@ -30,7 +30,7 @@ _CANDIDATE_CHARS = 160
 
 _NOTHING = "Nothing was forgotten"
 _UNCLEAR = f"{_NOTHING}, because it is unclear what is meant."
-_SAY_SO = "Say so briefly, in the language of the user's message."
+_SAY_SO = "Say so in one sentence, in the language of the user's message."
 _ASK = "Ask the user to name it exactly, in the language of their message."
 
 
@@ -129,7 +129,10 @@ class MemoryEdits:
         text = turn.question.text
         if turn.is_routed or (is_short(text) and is_plausible(await self._reader.intents(owner, text))):
             return True
-        return any(each.intent == wish for each in await self._reader.wishes(said))
+        try:
+            return any(each.intent == wish for each in await self._reader.wishes(said))
+        except BadModelReply:
+            return False
 
 
 def is_choice(what: str, answer: str) -> bool:

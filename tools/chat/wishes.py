@@ -6,8 +6,10 @@ Only the user's own words are read here, so no document, recalled message or too
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memory.errors import BadModelReply
 from memory.intents.intent import Intent, Intents
 from memory.language.sentences import sentences
+from memory.language.terms import fold, words_of
 from memory.llm.model import ChatMessage, Model, ModelRequest, complete
 from memory.llm.tokens import clip_middle, count_tokens
 from memory.search.recall import Recall
@@ -73,7 +75,10 @@ class WishReader:
         request = ModelRequest(messages, "answer", _REPLY_TOKENS, sampling={"temperature": 0})
         reply = await complete(self._model, request)
         lines = reply.text.splitlines()
-        return _as_wishes(lines[:-1] if reply.cut_off else lines)
+        wishes = _as_wishes(lines[:-1] if reply.cut_off else lines)
+        if not wishes and words_of(fold(reply.text))[:1] != ["no"]:
+            raise BadModelReply(f"{self._model.info.name} did not say what the message asks for.")
+        return wishes
 
 
 def may_ask_to_forget(intents: Intents) -> bool:

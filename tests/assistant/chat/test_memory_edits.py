@@ -213,7 +213,10 @@ async def test_the_server_routes_for_a_model_without_tools(start):
         await server.import_texts(PHONES, "old")
         await server.post("/v1/conversations/c/context", text="please forget my phone number")
         assert not any(map(is_reading_wishes, server.model.requests))
-        for wishes in ("no", Status(400)):
+        server.model.script = calling(wishes="no")
+        await server.say("translate: forget my number", "words")
+        assert await results(server, "words") == []
+        for wishes in ("Gladly!", Status(400)):
             server.model.script = calling(wishes=wishes)
             await server.say("please forget my phone number", str(wishes))
             assert "Nothing was forgotten" in last_prompt(server) and PHONE in await values(server)
@@ -241,6 +244,7 @@ async def test_a_small_model_is_routed_for_and_reads_the_result_before_the_quest
     await server.say("请忘记我的电话号码")
     body = replies_asked(server)[-1]
     assert "tools" not in body and await values(server) == [SISTERS]
+    assert [message["role"] for message in body["messages"]] == ["system", "user"]
     assert body["messages"][-1]["content"].endswith("</tool_result>\n\n请忘记我的电话号码")
 
 
