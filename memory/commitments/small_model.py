@@ -10,8 +10,8 @@ from itertools import islice
 from memory.commitments.reports import CommitmentReport, Done
 from memory.commitments.store import Commitment
 from memory.key_info.extraction.transcript import TranscriptLine
+from memory.key_info.values import keywords
 from memory.language.sentences import sentences
-from memory.language.terms import fold, stems_of, words_of
 from memory.llm.model import ChatMessage, Model, ModelRequest, complete
 from memory.llm.tokens import clip, clip_middle
 from memory.packing import batches
@@ -107,9 +107,9 @@ async def _proof(model: Model, promise: str, later: Sequence[TranscriptLine]) ->
 
 def _closest(promise: str, lines: Sequence[TranscriptLine]) -> Sequence[TranscriptLine]:
     """Return the last line that shares most words with a promise, and the line after it. None may."""
-    wanted = _stems(promise)
+    wanted = keywords(promise)
     shared, at = max(
-        ((len(wanted & _stems(line.words)), at) for at, line in enumerate(lines)), default=(0, 0)
+        ((len(wanted & keywords(line.words)), at) for at, line in enumerate(lines)), default=(0, 0)
     )
     return lines[at : at + 2] if shared else ()
 
@@ -121,10 +121,6 @@ def _after(commitment: Commitment, lines: Sequence[TranscriptLine]) -> list[Tran
 def _outer_sentences(text: str) -> list[str]:
     found = [" ".join(text[start:end].split()) for start, end in sentences(text)]
     return found[:_SENTENCES_AT_EACH_END] + found[_SENTENCES_AT_EACH_END:][-_SENTENCES_AT_EACH_END:]
-
-
-def _stems(text: str) -> set[str]:
-    return set(stems_of(words_of(fold(text))))
 
 
 async def _ask(model: Model, example: Sequence[ChatMessage], text: str, max_tokens: int) -> str:

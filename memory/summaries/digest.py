@@ -15,6 +15,7 @@ from memory.commitments.reports import (
     CommitmentReport,
     QuoteCheck,
     open_block,
+    without_copies,
 )
 from memory.commitments.small_model import report_commitments
 from memory.commitments.store import Commitment, CommitmentChanges
@@ -198,9 +199,8 @@ class _BatchReader:
             summary, reported, report = _parse(model, reply)
             claims = await asyncio.to_thread(shown.claims, reported)
             is_short = count_tokens(plain) <= max_tokens
-            summary = (
-                plain if is_short else accept_summary(shown.kept_out_of(summary, plain), plain, max_tokens)
-            )
+            summary = await asyncio.to_thread(without_copies, shown.kept_out_of(summary, plain), plain, owed)
+            summary = plain if is_short else accept_summary(summary, plain, max_tokens)
         # The result is stored, and a claim that these lines do not bear out may be about other text.
         borne_out = await asyncio.to_thread(
             lambda: [claim for claim in claims if supported_claims([claim], lines)]

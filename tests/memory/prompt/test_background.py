@@ -177,3 +177,14 @@ async def test_recall_repeats_only_its_best_hits_from_conversations_that_are_sho
     assert (await block(server, "earlier_conversations", text=question)).count("kettle") == 6
     assert (await block(server, "recall", text=question)).count("kettle") == 4
     assert len((await server.say(question))["message"]["sources"]) == 6
+
+
+async def test_a_summary_keeps_nothing_of_the_promises_that_its_model_was_shown(server, model):
+    model.script = reading(owed=[PROMISE])
+    await store(server, "kettle", COMPLAINT)
+    await let_upkeep_read(server)
+    model.script = reading(summary="They talked of roses. A replacement will ship.")
+    await store(server, "garden", [f"Rose number {number} needs pruning soon." for number in range(30)])
+    await let_upkeep_read(server)
+    [leaf] = (await server.get("/v1/conversations/garden/summaries"))["summaries"]
+    assert leaf["text"] == "They talked of roses."
