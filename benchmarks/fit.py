@@ -108,6 +108,9 @@ def fit(data: Path, kind: TextKind, encoder: Encoder, spectral: bool, commercial
     fitted: dict[str, Weights] = {}
     for name, used in (("with_vectors", encoder), ("keywords_only", None)):
         sets = gather_examples(data, kind, "fitted", used, SPECTRAL_WIDTHS if spectral else (), commercial)
+        if used:
+            # Its questions all name their article's title, which would make headings outweigh meaning.
+            sets = {group: examples for group, examples in sets.items() if group != "cmrc"}
         widths = choose_widths(sets, kind) if used and spectral else []
         weights = train(list(sets.values()), signal_names(sets, widths), kind)
         print(kind, name, {group: f"{np.mean(recalls(weights, each)):.1%}" for group, each in sets.items()})

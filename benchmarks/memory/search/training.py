@@ -13,8 +13,13 @@ _PRIORS = {"keywords.bm25": 1.0, "heading.cover": 1.5, "speaker.named": 1.5, "da
 _SIGNED = ("form.", "role.")
 # A unit's own match and speaker always count, so that it ranks above the neighbours that it lifts.
 _FLOORS = {"keywords.bm25": 1.0, "tokens.match": 4.0, "mean.cosine": 1.5, "speaker.named": 0.5}
-# In a transcript, the stretch that a line is in says more than the line's own words.
-_FLOOR_SHARE: dict[TextKind, float] = {"turns": 1, "documents": 1, "transcripts": 0.25}
+_FLOORS_OF_KIND: dict[TextKind, Weights] = {
+    "turns": _FLOORS,
+    # The loss is content with less, but these find more of the fitted halves' evidence.
+    "documents": _FLOORS | {"tokens.match": 6.0, "mean.cosine": 3.0, "heading.cover": 1.5},
+    # In a transcript, the stretch that a line is in says more than the line's own words.
+    "transcripts": {name: floor / 4 for name, floor in _FLOORS.items()},
+}
 _DECAY = 0.01
 _STEPS = 16
 _STEP_SIZE = 0.5
@@ -32,8 +37,8 @@ def train(sets: Sequence[Sequence[Example]], signals: Sequence[str], kind: TextK
     decay = _DECAY * spread.clip(0.03) ** 2
 
     prior = np.array([_PRIORS.get(name, 0.0) for name in signals])
-    floors = np.array([-np.inf if name.startswith(_SIGNED) else _FLOORS.get(name, 0) for name in signals])
-    floors *= _FLOOR_SHARE[kind]
+    least = _FLOORS_OF_KIND[kind]
+    floors = np.array([-np.inf if name.startswith(_SIGNED) else least.get(name, 0.0) for name in signals])
     weights = np.maximum(prior, floors)
     for _ in range(_STEPS):
         slope, curvature = decay * (weights - prior), np.diag(decay)

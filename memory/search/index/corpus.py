@@ -20,6 +20,10 @@ NEAR = 2
 
 _FOREIGN_STEM_COUNT = 0.7
 """What a word counts for that only shares a foreign stem with the query's: it may be another word."""
+_LEAST_UNITS_TO_COMPARE = 150
+_UNITS_COMPARED = 1000
+_GAIN_OF_PROSE = 0.015
+"""In prose, nearby units agree in at least this share of their signs more than distant ones do."""
 _WORDY_TERMS = 100
 _LEAST_WORDINESS = 0.3
 _PAUSE_SECONDS = 3600
@@ -27,7 +31,7 @@ _PAUSE_GAP = 300
 _THREAD_GAP = 10_000
 _MAX_FRESH_POSTINGS = 20_000
 _POSTINGS_AT_ONCE = 1 << 18
-_READING_ORDER_BYTES_A_UNIT = 68
+_READING_ORDER_BYTES_A_UNIT = 72
 _BYTES_A_NAME = 100
 
 
@@ -162,6 +166,22 @@ class Corpus:
         differing = np.bitwise_count(means ^ bits[:, None]).sum(axis=0, dtype=np.uint16)
         return np.asarray(1 - differing * np.float32(2 / DIMENSIONS), np.float32)
 
+    def continuity(self) -> float:
+        """Rate from 0 to 1 how far nearby units share a subject: 1 for prose, and 0 for a list of tickets."""
+        encoded = np.flatnonzero(self.sketches["length"])
+        if len(encoded) < _LEAST_UNITS_TO_COMPARE:
+            return 1
+        places = np.arange(0, len(encoded), len(encoded) // _UNITS_COMPARED + 1)
+
+        def differing(*steps: int) -> float:
+            others = encoded.take(places + np.array(steps)[:, None], mode="wrap")
+            bits = np.bitwise_count(self._means[:, None, encoded[places]] ^ self._means[:, others])
+            return float(bits.sum(axis=0).mean()) / DIMENSIONS
+
+        # The very next unit may be the rest of the same item.
+        gain = differing(len(encoded) // 2, len(encoded) // 3) - differing(2, 3)
+        return float(np.clip(gain / _GAIN_OF_PROSE, 0, 1))
+
 
 class ReadingOrder:
     """The units in reading order, as one line with a gap between threads, and their groups."""
@@ -177,8 +197,7 @@ class ReadingOrder:
         voices = units["speaker"] ^ (self.flags & Flag.UNNAMED_ASSISTANT.value)
         self.wording: Ints = voices.astype(np.int64) << 32 | units["fingerprint"]
         """The same for units with the same speaker and words, apart from case, punctuation and filler."""
-        self.is_transcript = bool(changes(units["speaker"])[1:].sum() > len(units) / 10)
-        """Whether named speakers take turns throughout."""
+        self._speakers = units["speaker"].copy()
         self.lengths: Floats = units["terms"].astype(np.float32)
         self.block: Ints = self.has(Flag.OPENS_BLOCK).cumsum() - 1
         """The message or paragraph of each unit."""
@@ -192,6 +211,12 @@ class ReadingOrder:
         self.section: Ints = np.empty(len(units), np.int64)
         """The section of each unit. In a conversation, a pause starts a new one."""
         self.section[order] = (opens_thread | paused | self.has(Flag.OPENS_SECTION)[order]).cumsum() - 1
+
+    @cached_property
+    def is_transcript(self) -> bool:
+        """Whether named speakers take turns throughout. The labels of a list's items do not recur."""
+        turns = changes(self._speakers)[1:].sum()
+        return bool(turns > len(self._speakers) / 10 and turns >= 2 * len(np.unique(self._speakers)))
 
     @cached_property
     def block_lengths(self) -> Floats:

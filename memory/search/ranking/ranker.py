@@ -20,6 +20,7 @@ MIN_RELEVANCE = 0.5
 EXACT_BONUS = 6.0
 """Added to the score of a unit that holds the query's identifier. No labelled set has such queries."""
 
+_OF_SURROUNDINGS = ("region.far", "region.near", "region.before", "feedback.far", "feedback.near")
 _FIRST_UNITS = 8
 _MAX_SHORTFALL = 7.0
 _FILLER_PENALTY = 1.0
@@ -155,7 +156,12 @@ def compute_signals(
     if query.vectors is None or encoded.mean() < 0.5:
         return signals
     if encoded.all():
-        return signals | candidates.vector_signals(query.vectors, codes(units), spectral_widths)
+        signals |= candidates.vector_signals(query.vectors, codes(units), spectral_widths)
+        # In a list of unrelated items, a match says nothing about the text around it.
+        if kind == "documents" and not corpus.reading_order.is_transcript:
+            continuity = np.float32(corpus.continuity())
+            signals |= {name: signals[name] * continuity for name in _OF_SURROUNDINGS}
+        return signals
     ready = units[encoded]
     known = Candidates(corpus, query, first, ready).vector_signals(
         query.vectors, codes(ready), spectral_widths
