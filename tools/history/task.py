@@ -20,7 +20,7 @@ _REPLY_TOKENS = 60
 _INSTRUCTIONS = f"""Classify a user's question about their chat history. Do not answer it. Reply in JSON.
 wants: "times" (how often), "number" (how many things), "list" (or all on one topic) or "summary" (of all).
 speaker: whose messages hold the answer. subject: what to look for, in English.
-How often did I complain about the noise? {{"wants":"times","speaker":"user","subject":"noise"}}
+Combien de fois ai-je parlé du loyer ? {{"wants":"times","speaker":"user","subject":"the rent"}}
 quante volte ti ho scritto per questo? {{"wants":"times","speaker":"user","subject":"{UNNAMED}"}}
 how many cities did i visit {{"wants":"number","speaker":"user","subject":"a visit to a city"}}
 Welche Bücher hast du mir empfohlen? {{"wants":"list","speaker":"assistant","subject":"a book"}}

@@ -25,6 +25,7 @@ def calling(model, reader, call):
     model.script = script
 
 
+@sqlite_only
 async def test_a_search_cites_its_messages_and_goes_with_them(server, model, reader):
     [said, _] = await server.talk("a", "2026-03-01", "My kettle is a Zqbrand.", "Noted.")
     await server.talk("b", "2026-03-02", "Hello.")

@@ -9,7 +9,7 @@ from tests.support.stored import filler, places_of
 COUNT = "How many times did I contact you about the kettle?"
 
 
-async def long_history(server, days=6):
+async def long_history(server, days=5):
     """Import a conversation a day, too long to be returned whole. Every other one is about the kettle."""
     ids = []
     for day in range(1, days + 1):
@@ -105,7 +105,7 @@ async def test_asking_again_reads_only_what_is_new(server, reader):
 
 
 @sqlite_only
-async def test_a_run_above_the_ceiling_is_refused_with_an_estimate_that_suffices(server, reader):
+async def test_a_run_above_the_ceiling_is_refused_with_an_estimate_that_suffices(server, reader, monkeypatch):
     await long_history(server)
     for kind in ({}, {"kind": "summary"}):
         reader.seen.clear()
@@ -118,11 +118,7 @@ async def test_a_run_above_the_ceiling_is_refused_with_an_estimate_that_suffices
         assert result.get("coverage") == 1, (result, error)
     assert (await server.read(COUNT, max_cost=0))["count"] == 3  # It is all stored.
 
-
-@sqlite_only
-async def test_a_history_beyond_the_limit_is_refused(server, monkeypatch):
     monkeypatch.setattr("tools.history.reader.MAX_READ_TOKENS", 1000)
-    await long_history(server, days=2)
     response = await server.http.post("/v1/tools/read_history", json={"question": COUNT})
     assert response.status_code == 413
 

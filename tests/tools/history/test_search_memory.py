@@ -7,7 +7,7 @@ from tests.support.server import KEY
 from tests.support.stored import filler
 
 
-async def test_words_and_periods_narrow_a_search(server):
+async def test_words_and_periods_narrow_a_search_and_around_widens_it(server):
     [may, _] = await server.talk("a", "2026-05-03", "My kettle leaks.", "Try descaling.")
     await server.talk("b", "2026-05-31T18:30:00-07:00", "The weather is fine.")
     await server.talk("c", "2026-07-09", "The kettle hums now.")
@@ -35,8 +35,7 @@ async def test_words_and_periods_narrow_a_search(server):
     assert (await server.search("kettle", period="2019"))["text"] == "Nothing was found."
     assert (await server.search("kettle", owner="nobody"))["text"] == "Nothing was found."
 
-
-async def test_the_turns_around_a_hit_can_be_opened(server):
+    # The turns around a hit can be opened.
     await server.talk(
         "a",
         "2026-05-03",
