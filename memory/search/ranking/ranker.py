@@ -178,7 +178,7 @@ def compute_signals(
 def _breadth(signals: Signals) -> float:
     """Rate from 0 to 1 how broad a query is. One whose words all meet in one unit is after a detail."""
     narrowness = min(max(2 * float(signals["level.cover"].max()) - 0.5, 0), 1)
-    return 1 - narrowness**2
+    return 1 - narrowness**4
 
 
 def _relevance(corpus: Corpus, query: Query, first: FirstStage, units: Ints, signals: Signals) -> Floats:

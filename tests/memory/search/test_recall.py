@@ -329,3 +329,13 @@ async def test_a_recalled_speaker_is_named_as_in_recent_turns(history):
     block = await history.block("What colour is the parrot?")
 
     assert f"] {user_label(said.name)}: The parrot" in block.text
+
+
+@sqlite_only
+async def test_a_turn_recalls_what_was_said_in_another_language(database):
+    history = History(database, await default_encoder())
+    await history.add(
+        *FILLER, "I work as a nurse at the city hospital.", "У меня аллергия на арахис.", *FILLER
+    )
+    for question, word in {"Wo arbeite ich?": "nurse", "मुझे किस चीज़ से एलर्जी है?": "арахис"}.items():
+        assert word in (await history.turn(question)).text

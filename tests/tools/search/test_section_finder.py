@@ -3,7 +3,9 @@ import pytest
 from memory.key_info.cache import KeyInfoCache
 from memory.llm.tokens import count_tokens
 from memory.search.coefficients import Coefficients, shipped
+from memory.search.index.corpus import Corpus
 from memory.search.ranking import ranker
+from memory.search.units import analyse
 from tests.support import sqlite_only
 from tests.support.encoders import default_encoder, toy_encoder
 from tools.documents.store import Documents
@@ -139,3 +141,11 @@ async def test_scattered_matches_all_score_well_even_as_questions(database, vect
     spans = [(text.index(line), text.index(line) + len(line)) for line in wanted + others]
     scores = await finder.score_spans(document, "a lost or stolen card", spans)
     assert min(scores[:3]) > max(0.05, *scores[3:])
+
+
+@pytest.mark.parametrize(("speakers", "expected"), [(3, True), (60, False)])
+def test_labels_make_a_transcript_only_if_they_recur(speakers, expected):
+    corpus = Corpus()
+    for line in range(60):
+        corpus.extend(analyse("The card was declined.", [(0, 22)], [f"T{line % speakers}"]))
+    assert corpus.reading_order.is_transcript == expected
