@@ -338,4 +338,4 @@ async def test_a_turn_recalls_what_was_said_in_another_language(database):
         *FILLER, "I work as a nurse at the city hospital.", "У меня аллергия на арахис.", *FILLER
     )
     for question, word in {"Wo arbeite ich?": "nurse", "मुझे किस चीज़ से एलर्जी है?": "арахис"}.items():
-        assert word in (await history.turn(question)).text
+        assert word in (await history.block(question)).text
