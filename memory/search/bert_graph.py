@@ -38,7 +38,7 @@ class _BertGraph:
         for number in range(self._config["num_hidden_layers"]):
             hidden = self._layer(f"encoder.layer.{number}", hidden)
         ids = helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])
-        shape = [1, "tokens", self._config["hidden_size"]]
+        shape: list[int | str] = [1, "tokens", self._config["hidden_size"]]
         vectors = helper.make_tensor_value_info(hidden, TensorProto.FLOAT, shape)
         graph = helper.make_graph(self._nodes, "bert", [ids], [vectors], self._constants)
         operators = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)]
