@@ -6,6 +6,7 @@ import tracemalloc
 
 import pytest
 from sqlalchemy import BigInteger, inspect
+from sqlmodel import select
 from typer.testing import CliRunner
 
 from assistant.access.tokens import EndedToken
@@ -16,9 +17,10 @@ from assistant.transfer.catalogue import EXPORTED_TABLES, LEFT_OUT, OWNED, WATER
 from assistant.transfer.entries import read_entries
 from assistant.transfer.files import export_to, import_from
 from assistant.transfer.restoring import restore_export
+from memory.commitments.tables import CommitmentRow
 from memory.errors import Conflict, InvalidInput, NotFound
 from memory.messages.log import find_conversation
-from memory.store.tables import Summary
+from memory.store.tables import Message, Summary
 from tests.support import sqlite_only
 from tests.support.model_server import ModelServer
 from tests.support.prose import prose
@@ -97,6 +99,10 @@ def add_rows_that_take_long_to_come_by(session):
     ]
     place = {"conversation_pk": conversation.pk, "channel": "C1", "user": "U1", "user_team": "T1"}
     answer = slack.ReplyTarget(question="1.0", **place)
+    first, *_, last = session.exec(select(Message.pk).where(Message.conversation_pk == conversation.pk))
+    session.add(
+        CommitmentRow(owner_pk=conversation.owner_pk, message_pk=first, start=0, end=2, settled_by_pk=last)
+    )
     session.add_all([*nodes, answer, slack.SeenVersion(key="seen", version=2**52)])
     session.add(EndedToken(key="ended", expires_at=4e9))
     session.flush()
@@ -249,7 +255,7 @@ async def test_an_old_export_brings_back_a_deleted_owner_only_on_request(server,
 @sqlite_only
 async def test_memory_does_not_grow_with_the_file(database_url, tmp_path, monkeypatch):
     monkeypatch.setitem(vars(EXPORTED_TABLES["message"]), "batch", 10)
-    await load(database_url, lines_of(*[{"role": "assistant", "content": "Words. " * 3000}] * 300), "ada")
+    await load(database_url, lines_of(*[{"role": "assistant", "content": "Words. " * 4000}] * 300), "ada")
     path = tmp_path / "export.jsonl"
     tracemalloc.start()
     try:
