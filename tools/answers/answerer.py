@@ -22,7 +22,7 @@ from tools.document import Document
 from tools.documents.excerpts import Excerpt, joined, whole_documents
 from tools.documents.map_results import DocumentResults
 from tools.routing.router import could_be_a_count, route_for
-from tools.routing.routes import COUNTED_INTENTS, WHOLE_TEXT_INTENTS, Intent, Route, Strategy
+from tools.routing.routes import COUNTED_INTENTS, WHOLE_TEXT_INTENTS, QuestionKind, Route, Strategy
 from tools.routing.scopes import asks_within_a_part, interpret, section_called
 from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress
@@ -39,7 +39,7 @@ class Question:
     documents: Sequence[Document]
     strategy: Strategy | None = None
     """Overrides the router's choice."""
-    intent: Intent | None = None
+    intent: QuestionKind | None = None
     """Overrides the router's reading of the question."""
     section: str | None = None
     """A number or title that narrows the question to one section of a single document."""
@@ -70,7 +70,7 @@ class Answer:
     answer: str
     answered: bool
     strategy: Strategy
-    intent: Intent
+    intent: QuestionKind
     citations: Sequence[Json]
     coverage: float
     """The share of the text asked about that was read."""
@@ -98,7 +98,7 @@ class Forecast:
     """How a question would be answered, and at what cost."""
 
     strategy: Strategy
-    intent: Intent
+    intent: QuestionKind
     estimate: Estimate
     max_cost: float
     needs_confirmation: bool

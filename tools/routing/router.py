@@ -10,9 +10,9 @@ from memory.language.chinese import to_simplified
 from memory.language.numbers import ENGLISH_NUMERAL, SMALL_CHINESE_NUMERAL
 from memory.language.patterns import any_of
 from memory.language.scripts import HAN
-from tools.routing.routes import Intent, Route, Strategy
+from tools.routing.routes import QuestionKind, Route, Strategy
 
-_STRATEGIES: dict[Intent, Strategy] = {
+_STRATEGIES: dict[QuestionKind, Strategy] = {
     "look_up": "find",
     "summary": "summarize",
     "development": "refine",
@@ -189,7 +189,7 @@ _COMPOUND = any_of(
     rf"[{HAN}]{{4}}[？?](?!如果)[^？?]{{5,80}}[{HAN}][？?]",
     "(?:^|请)(?:比较|对比)|比.{1,30}[多少](?:多少|几)",
 )
-_DIRECT: tuple[tuple[Intent, re.Pattern[str]], ...] = (
+_DIRECT: tuple[tuple[QuestionKind, re.Pattern[str]], ...] = (
     ("contradictions", _CONTRADICTIONS),
     ("key_information", _KEY_INFORMATION),
     ("list", _LIST),
@@ -220,7 +220,7 @@ def route(question: str, texts: Sequence[str] = ()) -> Route:
     return route_for("topic" if _TOPIC.search(question) else "look_up")
 
 
-def route_for(intent: Intent) -> Route:
+def route_for(intent: QuestionKind) -> Route:
     """Return the usual route for an intent."""
     return Route(intent, _STRATEGIES.get(intent, "map_reduce"))
 

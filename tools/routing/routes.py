@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Strategy = Literal["stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose"]
-Intent = Literal[
+QuestionKind = Literal[
     "look_up",
     "summary",
     "count",
@@ -17,9 +17,9 @@ Intent = Literal[
     "compound",
 ]
 
-COUNTED_INTENTS: frozenset[Intent] = frozenset({"count", "list", "occurrences", "key_information"})
+COUNTED_INTENTS: frozenset[QuestionKind] = frozenset({"count", "list", "occurrences", "key_information"})
 """Code writes these answers from checked quotes, even when the document would fit one request."""
-WHOLE_TEXT_INTENTS: frozenset[Intent] = COUNTED_INTENTS | {"summary"}
+WHOLE_TEXT_INTENTS: frozenset[QuestionKind] = COUNTED_INTENTS | {"summary"}
 """These answers stand for all of the text that was asked about, so its bounds change them."""
 
 
@@ -27,7 +27,7 @@ WHOLE_TEXT_INTENTS: frozenset[Intent] = COUNTED_INTENTS | {"summary"}
 class Route:
     """What a question asks for, and the strategy that answers it."""
 
-    intent: Intent
+    intent: QuestionKind
     strategy: Strategy
     phrase: str | None = None
     """The words to count, for `occurrences`."""

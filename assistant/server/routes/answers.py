@@ -14,7 +14,7 @@ from memory.store.owners import find_owner
 from memory.store.tables import Owner
 from tools.answers.answerer import SUMMARY_REQUEST, Answer, Forecast, Question
 from tools.routing.focus import MAX_DOCUMENTS
-from tools.routing.routes import Intent, Strategy
+from tools.routing.routes import QuestionKind, Strategy
 
 router = APIRouter(prefix="/v1", tags=["questions"])
 
@@ -82,7 +82,7 @@ async def estimate_several(body: AskingSeveral, owner: OwnerDep, service: Servic
 
 
 async def _question(
-    service: Service, owner: str, ids: Sequence[str], body: Asking, intent: Intent | None = None
+    service: Service, owner: str, ids: Sequence[str], body: Asking, intent: QuestionKind | None = None
 ) -> tuple[Owner, Question]:
     documents = [await service.documents.get(owner, id) for id in dict.fromkeys(ids)]
     if not (row := await service.database.read(find_owner, owner)):
