@@ -129,7 +129,7 @@ class WholeHistoryReader:
         async def execute() -> ToolResult:
             findings = await finding.execute()
             asking = await self._database.read(_asking_turns, scope)
-            return await asyncio.to_thread(tally, run, transcript, findings, asking, max_tokens)
+            return await asyncio.to_thread(tally, run, task, transcript, findings, asking, max_tokens)
 
         return Plan(finding.estimate, execute)
 

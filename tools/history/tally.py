@@ -10,6 +10,7 @@ from tools.answers.run import Run
 from tools.answers.steps.mapping import Finding
 from tools.answers.steps.merging import merge
 from tools.history.lines import FRAME_TOKENS, LABEL_TOKENS, MessageLine, quoted
+from tools.history.task import ReadingTask
 from tools.history.transcript import Transcript, occasion_of
 from tools.tool import ToolResult
 
@@ -25,18 +26,23 @@ class _Entry:
     quotes: Sequence[MessageLine]
     name: str = ""
 
-    @property
-    def users_quotes(self) -> list[MessageLine]:
-        return [quote for quote in self.quotes if quote.role == "user"]
+    def spoken_for(self, task: ReadingTask) -> "_Entry":
+        """Return it with only the quotes of the speaker whom the task asks about."""
+        return replace(self, quotes=[quote for quote in self.quotes if task.is_spoken_by(quote.role)])
 
 
 def tally(
-    run: Run, transcript: Transcript, findings: Sequence[Finding], asking: Collection[Hashable], room: int
+    run: Run,
+    task: ReadingTask,
+    transcript: Transcript,
+    findings: Sequence[Finding],
+    asking: Collection[Hashable],
+    room: int,
 ) -> ToolResult:
     """Count the occasions or the things that were found, as the run's intent says, and list their quotes.
 
-    What only the assistant said is counted apart, so its echo is never a second time. The turns in `asking`
-    were questions about the history, and are no part of what they ask about.
+    Only the task's speaker counts, if they spoke of it at all, so that the other's echo is never a second
+    time. The turns in `asking` were questions about the history, and are no part of what they ask about.
     """
     quotes = {
         finding.excerpt: line
@@ -52,26 +58,27 @@ def tally(
         entries, unit = _grouped(quotes.values(), occasion_of), "separate days or conversations"
     else:
         entries, unit = _grouped(quotes.values(), lambda line: line.pk), "separate messages"
-    users = [replace(entry, quotes=entry.users_quotes) for entry in entries if entry.users_quotes]
-    others = [entry for entry in entries if not entry.users_quotes]
-    counted = users or others
+    own = [spoken for entry in entries if (spoken := entry.spoken_for(task)).quotes]
+    others = [entry for entry in entries if not entry.spoken_for(task).quotes]
+    counted = own or others
+    is_users = bool(counted) and counted[0].quotes[0].role == "user"
 
     account = run.account
     if not (entries or account.complete):  # That is not a count of zero.
         return ToolResult(f"Nothing was found. {_reliability(run, transcript)}")
     bound = "" if account.complete else "about " if account.is_rough else "at least "
-    whose = "by the user" if users else "by the assistant or an agent" if others else "in all"
+    whose = "by the user" if is_users else "by the assistant or an agent" if counted else "in all"
     notes = [f"Count: {bound}{len(counted)} ({unit}, {whose})."]
     if run.route.intent == "count":
         messages = len({quote.pk for entry in counted for quote in entry.quotes})
         notes += [f"Messages that mention it: {messages}."] * (messages != len(counted))
-    if users and others:
-        notes.append(f"Not counted, as only the assistant or an agent spoke of it: {len(others)}.")
+    if echoes := others if own and is_users else []:
+        notes.append(f"Not counted, as only the assistant or an agent spoke of it: {len(echoes)}.")
     notes.append(_reliability(run, transcript))
     heading = " ".join(notes)
 
     # Each entry gets a quote before any gets its second.
-    first = [(entry.quotes[0], entry.name) for entry in (*users, *others)]
+    first = [(entry.quotes[0], entry.name) for entry in (*counted, *echoes)]
     further = [(quote, "") for entry in counted for quote in entry.quotes[1:] if run.route.intent == "count"]
     shown = _fitting([*first, *further], room - count_tokens(heading) - FRAME_TOKENS - _MORE_TOKENS)
     if (left_out := len(first) + len(further) - len(shown)) > 0:

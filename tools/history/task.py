@@ -46,7 +46,7 @@ async def read_task(run: Run, kind: Kind | None) -> ReadingTask:
 
     Without a usable reply it is a count of times, whose result lists its quotes too.
     """
-    if kind == "summary" or (kind == "list" and not run.cheap.info.is_small):
+    if kind == "summary":
         return ReadingTask(wants=kind, speaker="user", subject=run.question)
     request = task_request(_INSTRUCTIONS, quote("question", run.question), "map", _REPLY_TOKENS, ReadingTask)
 

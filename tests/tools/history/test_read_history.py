@@ -40,6 +40,17 @@ async def test_a_count_is_of_occasions_and_not_of_mentions_or_echoes(server, rea
 
 
 @sqlite_only
+async def test_a_question_about_the_assistant_counts_what_the_assistant_said(server, reader):
+    await server.talk("a", "2026-03-01", "Is a copper kettle good?", "Get a steel kettle.")
+    await server.talk("b", "2026-03-02", "Any other?", "Get a glass kettle.")
+    await server.talk("c", "2026-03-03", "And cheaper?", "Get a tin kettle.")
+    reader.on["write"] = lambda _: {"wants": "times", "speaker": "assistant", "subject": "a kettle"}
+    result = await server.read("How often did you recommend a kettle?")
+    assert result["text"].startswith("Count: 3 (separate days or conversations, by the assistant")
+    assert "copper" not in result["text"]
+
+
+@sqlite_only
 async def test_an_invented_quote_is_not_counted(server, reader):
     await server.talk("a", "2026-03-01", "My kettle leaks.")
     reader.on["map"] = lambda _: {"findings": [{"quote": "kettle leaks"}, {"quote": "kettle exploded"}]}
