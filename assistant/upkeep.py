@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
+from itertools import islice
 from weakref import WeakValueDictionary
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -66,7 +67,7 @@ class Upkeep:
         """Run the job soon. If it is running, it runs once more, since it may have missed the change."""
         if not self._scheduler.running:
             return
-        key = _key(job_kind, job)
+        key = _task_key(job_kind, job)
         self._triggered.add(key)
         if key not in self._tasks:
             self._tasks[key] = asyncio.create_task(self._run_while_triggered(job_kind, job, key))
@@ -99,7 +100,8 @@ class Upkeep:
         taken.update(self._tasks)
         for job_kind, jobs in pending.items():
             self._update_lag_metrics(job_kind, jobs)
-            for job in [job for job in jobs if _key(job_kind, job) not in taken][:_JOBS_PER_SWEEP]:
+            free = (job for job in jobs if taken.isdisjoint((_key(job_kind, job), _task_key(job_kind, job))))
+            for job in islice(free, _JOBS_PER_SWEEP):
                 self.trigger(job_kind, job)
 
     async def finish(self, *job_kinds: JobKind) -> None:
@@ -136,7 +138,7 @@ class Upkeep:
                 await asyncio.sleep(job_kind.delay)
                 async with self._queue_for(job), self._slots[job_kind]:
                     self._triggered.discard(key)
-                    if lease := await self._database.write(leases.claim, key):
+                    if lease := await self._database.write(leases.claim, _key(job_kind, job)):
                         with self.holding(lease), charged_to(job.owner):
                             await self._attempt(job_kind, job, lease)
         except StorageError as error:
@@ -179,3 +181,8 @@ class Upkeep:
 
 def _key(job_kind: JobKind, job: Job) -> str:
     return f"{job_kind.name}:{job.target}"
+
+
+def _task_key(job_kind: JobKind, job: Job) -> str:
+    """Return the key of a job's task. A job that becomes urgent gets a second, which skips the queue."""
+    return _key(job_kind, job) + ":in order" * job.in_order
