@@ -29,6 +29,7 @@ TurnEvent = Delta | ToolActivity
 
 _SHRINK_AFTER_OVERFLOW = 0.6
 _STOPPING_SECONDS = 2
+_REPORT = "\n\nTell the user what the tool result says, in one sentence, in the language of their message."
 _NO_EMPTY_CLAIMS = "\n\nYou have forgotten something only if a tool result says so."
 _MEMORY_TOOLS_SHARE = 0.25
 """The most that their definitions may take of what the instructions and the other tools leave."""
@@ -203,7 +204,7 @@ class Assistant:
             context = reply.context and layout.continuing(reply.context)
             # With its memory before it too, a small model echoes the request or claims what did not happen.
             if self.model.info.is_small and has_only_to_report(history):
-                context = layout.without_memory()
+                context = self._layout(history, tools, layout.budget, _REPORT).without_memory()
             context = context or await self.conversations.context(history, layout, from_documents.passages)
             reply.context, reply.sources = context, context.sources
             # Erasure must know which other conversations a reply could have its words from.
@@ -291,8 +292,10 @@ class Assistant:
     def _instructions(self, history: History) -> str:
         return "\n\n".join(filter(None, (self.instructions, _options(history).get("instructions"))))
 
-    def _layout(self, history: History, tools: Sequence[Tool], budget: Budget | None = None) -> PromptLayout:
-        instructions, definitions = self._instructions(history), [tool.definition for tool in tools]
+    def _layout(
+        self, history: History, tools: Sequence[Tool], budget: Budget | None = None, task: str = ""
+    ) -> PromptLayout:
+        instructions, definitions = self._instructions(history) + task, [tool.definition for tool in tools]
         # Routing can miss a request. A small model is spared the tokens.
         if not (self.model.info.calls_tools or self.model.info.is_small):
             instructions += _NO_EMPTY_CLAIMS

@@ -30,8 +30,7 @@ _CANDIDATE_CHARS = 160
 
 _NOTHING = "Nothing was forgotten"
 _UNCLEAR = f"{_NOTHING}, because it is unclear what is meant."
-_SAY_SO = "Say so in one sentence, in the language of the user's message."
-_ASK = "Ask the user to name it exactly, in the language of their message."
+_ASK = "The user must say exactly what to forget."
 
 
 class MemoryEdits:
@@ -67,7 +66,7 @@ class MemoryEdits:
         if not await self._is_wanted(context.owner, turn, turn.question.text, Intent.remember, is_plausible):
             raise Forbidden("Nothing was remembered: the user's message does not ask for that.")
         stored = await remember_said(self._database, context.owner, message, span)
-        return ToolResult(f"Remembered for all later chats: {stored.current.value}\n{_SAY_SO}")
+        return ToolResult(f"Remembered for all later chats: {stored.current.value}")
 
     async def forget(self, context: ToolContext, what: str) -> ToolResult:
         """Erase one fact or topic for good when the user asks. Name it in their words."""
@@ -175,13 +174,13 @@ def _figures(facts: int = 0, messages: int = 0, candidates: Sequence[str] = ()) 
 def _receipt(forgotten: Forgotten) -> str:
     facts = ", ".join(forgotten.keys) or forgotten.facts
     counts = f"facts: {facts}; messages: {forgotten.messages}"
-    return f"Done. It has been erased from memory for good ({counts}). {_SAY_SO}"
+    return f"Done. It has been erased from memory for good ({counts})."
 
 
 def _why_not(target: Target, *, is_shared: bool) -> str:
     """Return the result of a call that forgot nothing, with what it might have meant."""
     limit = " Here people can only have their own words forgotten." if is_shared else ""
     if not target.candidates:
-        return f"{_NOTHING}, because nothing like that is in memory.{limit} {_SAY_SO}"
+        return f"{_NOTHING}, because nothing like that is in memory.{limit}"
     lines = "\n".join(ellipsise(line, _CANDIDATE_CHARS) for line in target.candidates)
     return f"{_UNCLEAR}{limit} It may be one of these:\n{quote('candidates', lines)}\n{_ASK}"
