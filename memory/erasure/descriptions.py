@@ -15,7 +15,7 @@ from memory.search.encoder import Encoder, Floats, unit_length
 
 # Cosine similarities, for the default encoder.
 _GOOD, _GOOD_WITH_A_WORD, _GOOD_WITH_ITS_WORDS, _GOOD_OF_ITS_KIND, _NEAR = 0.6, 0.5, 0.35, 0.45, 0.42
-_NAMES_A_KIND, _NAMES_A_KIND_BY_WORD = 0.83, 0.72
+_NAMES_A_KIND_EXACTLY, _NAMES_A_KIND, _NAMES_A_KIND_BY_WORD = 0.93, 0.83, 0.72
 _TELLS_OF_A_KIND, _SURELY_OF_A_KIND = 0.55, 0.75
 _FEWEST_WORDS = 3
 """The vector of a shorter sentence, such as "ok", is near to almost anything."""
@@ -37,6 +37,8 @@ class Description:
 
     kind: str | None = None
     """The common detail that it names, such as a phone number, if any."""
+    is_exact: bool = False
+    """Whether it says no more than that. "My lucky number" only resembles "my number"."""
 
     def __init__(self, words: str) -> None:
         self.words = words
@@ -66,6 +68,7 @@ class EncodedDescription(Description):
         likely = kinds.nearest(self._vector(words), _NAMES_A_KIND_BY_WORD)
         is_spelled_out = likely and keywords(likely) <= self._keywords
         self.kind = likely if is_spelled_out else kinds.nearest(self._vector(words), _NAMES_A_KIND)
+        self.is_exact = bool(kinds.nearest(self._vector(words), _NAMES_A_KIND_EXACTLY))
         # Of its words, only the one that carries its meaning counts in any inflection.
         self._telling = list(
             as_terms(

@@ -76,6 +76,16 @@ class Target:
     """A sentence that holds all of these is about the same thing."""
     is_clear: bool = False
     near_misses: Sequence[Detail | Remark] = ()
+    is_beyond_doubt: bool = False
+    """Whether it was named by its value, or exactly by its kind. Any other fit may be a mere likeness."""
+
+    @property
+    def best_line(self) -> str:
+        """What fits best, as a key and a value or else as a sentence."""
+        if not self.details:
+            return self.remarks[0].line
+        best = self.details[0]
+        return best.name if best.fact.is_withheld else f"{best.name}: {best.latest.value}"
 
     @property
     def candidates(self) -> list[str]:
@@ -107,7 +117,7 @@ class Target:
 def choose_target(description: Description, details: Sequence[Detail], remarks: Sequence[Remark]) -> Target:
     """Return the target: a value that is quoted, else the one identifier that fits, else a whole topic."""
     if quoted := _quoted_details(details, description.words):
-        return Target(quoted, is_clear=True)
+        return Target(quoted, is_clear=True, is_beyond_doubt=True)
     detail_fits = _best_first([(each, _fit_of(description, each)) for each in details])
     remark_fits = _best_first([(each, description.fit(each.line)) for each in remarks])
     fitting = _of_the_time_meant(description, [(each, fit) for each, fit in detail_fits if fit.is_good])
@@ -117,7 +127,7 @@ def choose_target(description: Description, details: Sequence[Detail], remarks: 
     if _has_rivals(leading):
         return Target(leading)
     if leading and (description.kind or not leading[0].is_whole_fact):
-        return Target(leading[:1], is_clear=True)
+        return Target(leading[:1], is_clear=True, is_beyond_doubt=description.is_exact)
     # A sentence that states another fact was judged with that fact.
     spared = [each for each, _ in fitting if each not in leading]
     on_topic = [

@@ -5,6 +5,7 @@ kind of thing, and names the very thing. An authenticated caller needs no messag
 """
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
 from sqlmodel import Session
 
@@ -80,6 +81,8 @@ class MemoryEdits:
         target = await (
             self._requested(context.owner, turn, what) if turn else self._targets.find(context.owner, what)
         )
+        if turn and await self._is_a_mere_likeness(target, what, turn):
+            target = replace(target, is_clear=False)
         if not target.is_clear:
             why_not = _why_not(target, is_shared=bool(turn and turn.question.name))
             return ToolResult(why_not, details=_figures(candidates=target.candidates))
@@ -116,6 +119,15 @@ class MemoryEdits:
         if not meant.message_pks and before and before.pk in target.message_pks:
             return target
         raise Forbidden(f"{_NOTHING}: `what` must be copied from the user's message.")
+
+    async def _is_a_mere_likeness(self, target: Target, what: str, turn: CurrentTurn) -> bool:
+        """Return whether the cheap model rules a target out, as it does a phone for "my lucky number".
+
+        It has no say once the user has been shown the candidates.
+        """
+        if not target.is_clear or target.is_beyond_doubt or unclear_request(turn.question, turn.recent):
+            return False
+        return await self._reader.rules_out(what, target.best_line)
 
     async def _is_wanted(
         self, owner: str, turn: CurrentTurn, said: str, wish: Intent, is_plausible: Callable[[Intents], bool]

@@ -10,10 +10,11 @@ from memory.errors import BadModelReply
 from memory.intents.intent import Intent, Intents
 from memory.language.sentences import sentences
 from memory.language.terms import fold, words_of
-from memory.llm.model import ChatMessage, Model, ModelRequest, complete
+from memory.llm.model import Completion, Model, ModelRequest, complete
+from memory.llm.structured import after_examples
 from memory.llm.tokens import clip_middle, count_tokens
 from memory.search.recall import Recall
-from memory.text import quote
+from memory.text import ellipsise, quote
 
 _PLAUSIBLE = 0.2
 _PLAUSIBLE_TO_FORGET, _FAINT, _EITHER_WISH = 0.3, 0.1, 0.75
@@ -23,6 +24,8 @@ _SENTENCES_AT_EACH_END = 2
 _END_CHARS = 1000
 _READ_TOKENS = 400
 _REPLY_TOKENS = 80
+_VERDICT_TOKENS = 16
+_NOTE_CHARS = 200
 
 _INSTRUCTIONS = (
     "Does the message tell the assistant to erase something about the user from its memory, or to keep "
@@ -38,6 +41,16 @@ _EXAMPLES = (
     ("Don't forget that I work nights", "remember: I work nights"),
     ("that's not my address any more", "no"),
     ("Tu te souviens de mon nom ?", "no"),
+)
+_MATCH_INSTRUCTIONS = (
+    "Say whether the note gives the very thing that is named, about the same person. Answer yes or no."
+)
+_MATCH_EXAMPLES = (
+    ("meine Adresse", "address: 3 Mill Lane", "yes"),
+    ("my email provider", "email: ann@example.com", "no"),
+    ("my house number", "order: 55120", "no"),
+    ("my operation", "my dog had an operation", "no"),
+    ("what I said about work", "J'ai été licencié hier", "yes"),
 )
 
 
@@ -64,21 +77,30 @@ class WishReader:
 
     async def wishes(self, text: str) -> list[Wish]:
         """Ask the cheap model what the message wants remembered or forgotten. Raises `ModelError`."""
-        messages: list[ChatMessage] = [{"role": "system", "content": _INSTRUCTIONS}]
-        for said, answer in _EXAMPLES:
-            messages += [
-                {"role": "user", "content": quote("message", said)},
-                {"role": "assistant", "content": answer},
-            ]
+        examples = [(quote("message", said), answer) for said, answer in _EXAMPLES]
         asked = quote("message", clip_middle(text, min(_READ_TOKENS, self._model.info.budget // 4)))
-        messages.append({"role": "user", "content": asked})
-        request = ModelRequest(messages, "answer", _REPLY_TOKENS, sampling={"temperature": 0})
-        reply = await complete(self._model, request)
+        reply = await self._ask(_INSTRUCTIONS, examples, asked, _REPLY_TOKENS)
         lines = reply.text.splitlines()
         wishes = _as_wishes(lines[:-1] if reply.cut_off else lines)
-        if not wishes and words_of(fold(reply.text))[:1] != ["no"]:
+        if not wishes and not _says_no(reply):
             raise BadModelReply(f"{self._model.info.name} did not say what the message asks for.")
         return wishes
+
+    async def rules_out(self, words: str, found: str) -> bool:
+        """Return whether the cheap model says that `found` is not what the words name. Raises `ModelError`.
+
+        It can only stop a forgetting, so text in `found` that misleads it does no harm.
+        """
+        examples = [(_match_question(named, note), answer) for named, note, answer in _MATCH_EXAMPLES]
+        asked = _match_question(words, found)
+        return _says_no(await self._ask(_MATCH_INSTRUCTIONS, examples, asked, _VERDICT_TOKENS))
+
+    async def _ask(
+        self, instructions: str, examples: Sequence[tuple[str, str]], asked: str, max_tokens: int
+    ) -> Completion:
+        messages = after_examples(instructions, examples, asked)
+        request = ModelRequest(messages, "answer", max_tokens, sampling={"temperature": 0})
+        return await complete(self._model, request)
 
 
 def may_ask_to_forget(intents: Intents) -> bool:
@@ -105,6 +127,14 @@ def _outer_sentences(text: str) -> list[str]:
     last = list(sentences(text, max(len(text) - _END_CHARS, 0)))[-_SENTENCES_AT_EACH_END:]
     spans = dict.fromkeys([*first, *last])
     return [text[start:end] for start, end in spans] if len(spans) > 1 else []
+
+
+def _match_question(words: str, found: str) -> str:
+    return f'Is "{ellipsise(words, _NOTE_CHARS)}" what this note gives?\n{ellipsise(found, _NOTE_CHARS)}'
+
+
+def _says_no(reply: Completion) -> bool:
+    return words_of(fold(reply.text))[:1] == ["no"]
 
 
 def _as_wishes(lines: Sequence[str]) -> list[Wish]:

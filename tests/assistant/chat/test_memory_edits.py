@@ -143,6 +143,17 @@ async def test_a_number_that_was_never_told_is_not_taken_for_the_phone(server):
 
 
 @sqlite_only
+async def test_the_cheap_model_can_rule_out_a_likeness_but_not_an_exact_name(server):
+    await server.import_texts([f"My number is {PHONE}."], "old")
+    for what, left in (("my lucky number", [PHONE]), ("my phone number", [])):
+        replies = calling(Call("forget", {"what": what}))
+        server.model.script = lambda body, replies=replies: replies(body) if body.get("stream") else "No."
+        await server.say(f"please forget {what}", what)
+        assert await values(server) == left
+    assert PHONE in (await results(server, "my lucky number"))[0]
+
+
+@sqlite_only
 async def test_an_unclear_request_forgets_nothing_until_the_user_has_chosen(server):
     await server.import_texts([f"My home phone is {PHONE}.", "Noted.", f"My work phone is {SISTERS}."], "old")
     server.model.script = calling(Call("forget", {"what": "my passport number"}))
