@@ -135,7 +135,7 @@ class Service:
             self.turn_documents,
             ToolCalls(database, self.hub),
             self.memory_tools,
-            ToolRouter(wishes),
+            ToolRouter(wishes, self.recall),
         )
         self.replies = Replies(database, self.log, self.assistant, self.hub, self.upkeep, self._start_upkeep)
 

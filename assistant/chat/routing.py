@@ -12,6 +12,7 @@ from memory.llm.model import ToolCall
 from memory.llm.tokens import clip_middle
 from memory.prompt.history import History
 from memory.prompt.tool_rounds import ROUTED
+from memory.search.recall import Recall
 from tools.chat.memory_edits import is_choice, unclear_request
 from tools.chat.wishes import Wish, WishReader, is_short, may_ask_to_forget
 from tools.history.history_tools import agreed_call
@@ -29,8 +30,13 @@ _QUESTION_TOKENS = 300
 class ToolRouter:
     """Picks the messages that may need a tool by their intent, and has the cheap model confirm a wish."""
 
-    def __init__(self, reader: WishReader) -> None:
-        self._reader = reader
+    def __init__(self, reader: WishReader, recall: Recall) -> None:
+        self._reader, self._recall = reader, recall
+
+    async def agreed_calls(self, history: History) -> list[ToolCall]:
+        """Return the last turn's call again, if it stopped for its cost and the question agrees to that."""
+        call = await agreed_call(self._recall, history.question, history.recent)
+        return [ToolCall("", call.name or "", (call.details or {})["arguments"])] if call else []
 
     async def calls_for(self, history: History, *, shows_documents: bool) -> list[ToolCall]:
         """Return the calls that the question asks for, usually none. A model's failure is not raised."""
@@ -78,12 +84,6 @@ class ToolRouter:
         except (ModelError, RateLimited) as error:
             log.warning("A message could not be routed. %s", error)
             return None
-
-
-def agreed_calls(history: History) -> list[ToolCall]:
-    """Return the last turn's call again, if it stopped for its cost and the question agrees to that."""
-    call = agreed_call(history.question, history.recent)
-    return [ToolCall("", call.name or "", (call.details or {})["arguments"])] if call else []
 
 
 def has_only_to_report(history: History) -> bool:

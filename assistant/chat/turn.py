@@ -8,7 +8,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from assistant import limits
-from assistant.chat.routing import ToolRouter, agreed_calls, has_only_to_report
+from assistant.chat.routing import ToolRouter, has_only_to_report
 from assistant.chat.tool_calls import ToolCalls
 from assistant.delivery.events import Delta, ToolActivity
 from memory.conversation import ConversationManager
@@ -166,7 +166,7 @@ class Assistant:
         """
         if history.calls:
             return False
-        calls = agreed_calls(history)
+        calls = await self.router.agreed_calls(history)
         if not (calls or self._offers_memory_tools(history, self.conversations.budget)):
             calls = await self.router.calls_for(history, shows_documents=bool(from_documents.passages))
         names = [tool.name for tool in self._own_memory_tools]

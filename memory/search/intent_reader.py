@@ -8,11 +8,13 @@ import numpy as np
 from huggingface_hub.constants import HF_ASSETS_CACHE
 
 from memory.intents.classifier import Classifier
+from memory.intents.cues import Cue, examples_of
 from memory.intents.intent import EXAMPLES, Intent, Intents, read_examples
 from memory.search.encoder import Encodes, Floats, unit_length
 
 CLASSIFIERS = Path(HF_ASSETS_CACHE, "threadkeep", "classifiers")
 """Where fitted weights are kept, beside the encoders. They hold nothing of any owner."""
+_LIKELY_CUE = 0.75
 
 
 class IntentReader:
@@ -22,6 +24,7 @@ class IntentReader:
         self._encoder = encoder
         self._loading = threading.Lock()
         self._classifier: Classifier[Intent] | None = None
+        self._cue_heads: dict[Cue, Classifier[str]] = {}
 
     def load(self) -> Classifier[Intent] | None:
         """Return the classifier. The first call on a machine fits it, which takes a few seconds."""
@@ -35,6 +38,16 @@ class IntentReader:
         """Classify the text. `encoder` is the reader's own, or a cache in front of it."""
         classifier = self.load() if encoder.reads(text) else None
         return classifier.probabilities(message_vector(encoder, text)) if classifier else {}
+
+    def has_cue(self, text: str, cue: Cue) -> bool:
+        """Return whether the text is likely to have a cue. False if no encoder can read it."""
+        if not (self._encoder and text.strip() and self._encoder.reads(text)):
+            return False
+        embed = partial(message_vector, self._encoder)
+        with self._loading:
+            if cue not in self._cue_heads:
+                self._cue_heads[cue] = Classifier(examples_of(cue), embed, CLASSIFIERS)
+        return self._cue_heads[cue].probabilities(embed(text))["yes"] >= _LIKELY_CUE
 
 
 def message_vector(encoder: Encodes, text: str) -> Floats:

@@ -12,6 +12,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from memory.errors import StaleWork
+from memory.intents.cues import Cue
 from memory.intents.intent import Intent, Intents, is_small_talk, may_follow_up
 from memory.messages.log import AWAITS_REPLY, find_conversation
 from memory.search.encoder import Encoder
@@ -112,6 +113,10 @@ class Recall:
         return (
             await asyncio.to_thread(self.intent_reader.read, encoded_part(text), encoder) if encoder else {}
         )
+
+    async def has_cue(self, text: str, cue: Cue) -> bool:
+        """Return whether a message is likely to have a cue, such as consent. False without an encoder."""
+        return await asyncio.to_thread(self.intent_reader.has_cue, encoded_part(text), cue)
 
     async def for_turn(
         self, owner: Owner, question: Message, shown: Sequence[Message], max_tokens: int

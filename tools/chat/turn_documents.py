@@ -30,9 +30,9 @@ from tools.chat.document_tools import DocumentTools
 from tools.document import Document
 from tools.documents.excerpts import in_order, whole_documents
 from tools.documents.store import Documents
+from tools.routing.consent import agrees
 from tools.routing.focus import (
     Focus,
-    agrees,
     focus_of,
     implies_a_text,
     may_need_a_document,
@@ -99,8 +99,9 @@ class TurnDocuments:
         # A turn sees only what came before it, and a later message may already have become a document.
         visible = [each for each in visible if not question.pk or (each.message_pk or 0) <= question.pk]
         own = [each for each in visible if not each.in_library]
-        if not preview and agrees(question.text) and (agreed := await self._pending_question(recent, own)):
-            return await self._answer(owner, *agreed, report, confirmed=True)
+        pending = None if preview else await self._pending_question(recent, own)
+        if pending and await agrees(self._recall, question.text):
+            return await self._answer(owner, *pending, report, confirmed=True)
 
         focus, run = await asyncio.to_thread(self._route_question, owner, question, recent, own, report)
         if run.scopes and await self._needs_all_text(focus, run):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlmodel import Session
 
 from memory.errors import InvalidInput, TooLarge
+from memory.intents.cues import Cue
 from memory.language.dates import periods_in
 from memory.language.terms import fold
 from memory.llm.tokens import clip
@@ -21,7 +22,7 @@ from tools.history.reader import WholeHistoryReader
 from tools.history.scope import HistoryScope, read_period
 from tools.history.search import show_matches, show_nearest, show_period
 from tools.history.task import Kind
-from tools.routing.focus import agrees
+from tools.routing.consent import agrees
 from tools.tool import Tool, ToolContext, ToolResult
 
 _MOST_AROUND = 10
@@ -67,7 +68,7 @@ class HistoryTools:
         question: str,
         kind: Kind | None = None,
         period: str = "",
-        this_chat: bool = False,
+        this_chat: bool | None = None,
     ) -> ToolResult:
         """Read all past chats to count times, list things or summarize. Name the topic."""
         if not (question := clean(question).strip()):
@@ -76,12 +77,22 @@ class HistoryTools:
         if not context.turn and clip(question, most) != question:
             raise TooLarge(f"question: may take at most {most} tokens with this model")
         question = clip(question, most)
+        turn = context.turn
+        if this_chat is None:
+            # In a conversation's first message, "this chat" can only mean what came before it.
+            this_chat = bool(turn and turn.question.turn > 1) and await self._recall.has_cue(
+                question, Cue.this_chat
+            )
         scope = await self._scope(context, period, this_chat=this_chat)
         if context.max_cost is not None:
             return await self._reader.read(context, scope, question, kind, context.max_cost)
         # The ceiling is the whole turn's.
         ceiling: float | None = max(self._answerer.max_cost - context.spent, 0)
-        if (turn := context.turn) and turn.is_routed and (agreed := agreed_call(turn.question, turn.recent)):
+        if (
+            turn
+            and turn.is_routed
+            and (agreed := await agreed_call(self._recall, turn.question, turn.recent))
+        ):
             # The user agreed to the cost of what there was to read then.
             scope, ceiling = replace(scope, through=agreed.pk), None
         try:
@@ -105,7 +116,7 @@ class HistoryTools:
         return await self._database.read(look_up)
 
 
-def agreed_call(question: Message, recent: Sequence[Message]) -> Message | None:
+async def agreed_call(recall: Recall, question: Message, recent: Sequence[Message]) -> Message | None:
     """Return the last turn's call of `read_history`, if it stopped for its cost and `question` agrees to it.
 
     The server then makes that call again, and it may pass the ceiling. A model's own call never may.
@@ -116,4 +127,5 @@ def agreed_call(question: Message, recent: Sequence[Message]) -> Message | None:
         if call.turn == recent[-1].turn and (call.role, call.name) == ("tool", READ_HISTORY)
         if "arguments" in (call.details or {}) and not call.hidden and call.text.startswith(NOT_RUN)
     )
-    return next(refused, None) if agrees(question.visible_text) else None
+    call = next(refused, None)
+    return call if call and await agrees(recall, question.visible_text) else None

@@ -55,10 +55,6 @@ _ASKS = any_of(
     r"[?？]$|^(?:please|summari[sz]e|list|count|find|extract|explain|tell|give|compare|tl;?dr)\b"
     r"|^(?:请|帮我|总结|概括|列出|统计)"
 )
-_AGREES = any_of(
-    r"(?:\W*+(?:yes|yeah|yep|y|sure|ok(?:ay)?|please|go (?:ahead|on)|do it|run it|proceed|continue|"
-    r"confirm(?:ed)?|是的?|好的?|对|可以|行|请?继续|确认|吧)){1,4}\W*+"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,11 +126,6 @@ def means_the_latest_file(text: str) -> bool:
     if len(text) > _OWN_TEXT_CHARS or rules_out_documents(Focus(text, [], points_at_a_document(text))):
         return False
     return points_at_a_document(text) or route(text).intent == "summary"
-
-
-def agrees(text: str) -> bool:
-    """Return whether the message is a plain yes, with nothing added."""
-    return len(text) < 60 and bool(_AGREES.fullmatch(text))
 
 
 def _latest_first(own: Sequence[Document], recent: Sequence[Message]) -> list[Document]:

@@ -2,7 +2,9 @@ import asyncio
 import re
 
 from memory.search.index.messages import BUILT_IN_TOOLS
+from memory.search.intent_reader import IntentReader
 from tests.support import eventually, sqlite_only
+from tests.support.encoders import default_encoder
 from tests.support.model_server import Call
 from tests.support.stored import filler, places_of
 from tools.chat.document_tools import DocumentTools
@@ -87,6 +89,26 @@ async def test_only_the_user_can_agree_to_a_costly_count(server, model, reader):
     await server.say("Yes, please.", "yes")
     # Asking about the kettle was no contact about it.
     assert (await server.messages("yes"))[-2]["text"].startswith("Count: 2 ")
+
+
+@sqlite_only
+async def test_this_chat_and_consent_are_told_by_their_meaning(server, model, reader):
+    server.service.recall.intent_reader = IntentReader(await default_encoder())
+    await server.talk("a", "2026-03-01", "My kettle leaks.")
+    await server.talk("b", "2026-03-05", "My toaster smokes.")
+
+    async def result(text, conversation, **arguments):
+        calling(model, reader, Call("read_history", {"question": text, **arguments}))
+        await server.say(text, conversation)
+        return (await server.messages(conversation))[-2]["text"]
+
+    own = await result("fasse diesen Chat zusammen", "b", kind="summary")
+    assert ("toaster" in own, "kettle" in own) == (True, False)
+    assert "kettle" in await result("summarise my case", "b", kind="summary")
+
+    server.service.answerer.max_cost = 0
+    assert (await result(COUNT, "c", kind="count")).startswith("Not run")
+    assert (await result("Sí, por favor", "c")).startswith("Count: 1 ")
 
 
 @sqlite_only

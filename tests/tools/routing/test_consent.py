@@ -1,0 +1,24 @@
+from memory.search.recall import Recall
+from tests.support import sqlite_only
+from tests.support.encoders import default_encoder
+from tools.routing.consent import agrees
+
+PLAIN = ["yes", "Yes, please!", "OK, go ahead", "好的，继续"]
+FOREIGN = ["Sí, por favor", "klar, leg los", "да, конечно", "はい、どうぞ", "ठीक है"]
+OTHERS = [
+    "no",
+    "yes, but only chapter 2",
+    "thanks",
+    "yesterday",
+    "",
+    "不可以",
+    "nein danke",
+    "sí pero solo mayo",
+]
+
+
+@sqlite_only
+async def test_consent_is_a_plain_yes_in_any_language_that_the_encoder_reads(database):
+    for encoder, wanted in ((None, PLAIN), (await default_encoder(), PLAIN + FOREIGN)):
+        recall = Recall(database, encoder)
+        assert [text for text in PLAIN + FOREIGN + OTHERS if await agrees(recall, text)] == wanted
