@@ -25,7 +25,7 @@ from memory.search.intent_reader import IntentReader
 from memory.search.passages import Collector, RecalledPassage
 from memory.search.query import Query, encoded_part, read_query, require_query
 from memory.search.ranking.ranker import MIN_RELEVANCE, Effort, Ranking, merged, rank
-from memory.search.ranking.related_hits import latest_wordings, with_related_hits
+from memory.search.ranking.related_hits import latest_wordings, with_related_hits, with_repeats
 from memory.search.ranking.selection import distinct
 from memory.search.recall_block import RecallBlock, fit_block
 from memory.search.recent_encodings import RecentEncodings
@@ -70,13 +70,15 @@ class Recall:
         *,
         answered_only: bool = False,
         only_relevant: bool = False,
+        every_copy: bool = False,
         asked_at: datetime | None = None,
     ) -> list[RecalledPassage]:
         """Return the best passages, best first, whose texts together fill `max_tokens`.
 
         With `periods`, only messages sent in one of them are searched. `answered_only` leaves out the
-        questions that are waiting for a reply, and `only_relevant` whatever is no clear match. The
-        query's "yesterday" is counted from `asked_at`.
+        questions that are waiting for a reply, and `only_relevant` whatever is no clear match. Words
+        that were said several times are returned once, unless `every_copy` is set. The query's "yesterday"
+        is counted from `asked_at`.
         """
         require_query(query)
 
@@ -93,6 +95,7 @@ class Recall:
             asked = read_query(query, self._encoder, asked_at or now())
             ranking = _rank(session, index, asked, allowed, max_tokens)
             ranking = ranking.relevant() if only_relevant else ranking
+            ranking = with_repeats(index.corpus, ranking, allowed) if every_copy else ranking
             return Collector(session, index.corpus.units, asked, ranking).fill(max_tokens)
 
         row = await self._database.read(find_owner, owner)

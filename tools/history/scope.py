@@ -85,7 +85,7 @@ class HistoryScope:
     async def search(
         self, recall: Recall, query: str, max_tokens: int, *, only_relevant: bool = False
     ) -> list[RecalledPassage]:
-        """Return the passages of its messages that best match `query`, best first."""
+        """Return the passages of its messages that best match `query`, best first, with their repeats."""
         conversation = self.conversation.id if self.conversation else None
         return await recall.search(
             self.owner.name,
@@ -95,6 +95,7 @@ class HistoryScope:
             self.periods,
             answered_only=True,
             only_relevant=only_relevant,
+            every_copy=True,
             asked_at=self.now,
         )
 

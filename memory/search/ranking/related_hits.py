@@ -14,6 +14,8 @@ _MIN_RESEMBLANCE = 0.19
 _MIN_SHARED_WEIGHT = 0.15
 _RESTATED_HITS = 8
 _MIN_RESTATED_TERMS = 2
+_REPEAT_PENALTY = 1.0
+_MOST_REPEATS = 1000
 
 
 def with_related_hits(corpus: Corpus, query: Query, ranking: Ranking, allowed: Mask) -> Ranking:
@@ -39,6 +41,20 @@ def latest_wordings(corpus: Corpus, ranking: Ranking, allowed: Mask) -> Ranking:
         if len(copies := np.flatnonzero(wording == wording[units[place]])) > 1:
             [units[place]] = _latest(corpus, copies[allowed[copies]])
     return Ranking(units, ranking.scores, ranking.relevance)
+
+
+def with_repeats(corpus: Corpus, ranking: Ranking, allowed: Mask) -> Ranking:
+    """Add the other copies of each clear match, a little below it. `ranking` must hold each wording once."""
+    clear, wording = ranking.relevant(), corpus.reading_order.wording
+    is_copy = allowed & np.isin(wording, wording[clear.units])
+    is_copy[ranking.units] = False
+    copies, by_wording = np.flatnonzero(is_copy)[-_MOST_REPEATS:], np.argsort(wording[clear.units])
+    originals = clear.at(by_wording[wording[clear.units].searchsorted(wording[copies], sorter=by_wording)])
+    scores = np.append(ranking.scores, originals.scores - _REPEAT_PENALTY)
+    both = Ranking(
+        np.append(ranking.units, copies), scores, np.append(ranking.relevance, originals.relevance)
+    )
+    return both.at(np.argsort(-scores, kind="stable"))
 
 
 def _answer(corpus: Corpus, query: Query, unit: int, allowed: Mask) -> list[int]:

@@ -50,6 +50,16 @@ async def test_words_and_periods_narrow_a_search_and_around_widens_it(server):
 
 
 @sqlite_only
+async def test_words_that_were_said_on_several_days_are_shown_for_each(server):
+    for day in range(1, 13):
+        await server.talk(f"c{day}", f"2026-03-{day:02}", "My kettle is broken.", "Sorry.")
+    result = await server.search("kettle")
+    assert (result["text"].count("My kettle is broken."), result["complete"]) == (12, True)
+    assert (await server.search("kettle", period="2026-03-04"))["text"].count("kettle") == 1
+    assert not (await server.search("kettle", max_tokens=200))["complete"]
+
+
+@sqlite_only
 async def test_a_result_that_is_not_all_says_so_and_fits(server):
     await server.talk("a", "2026-05-03", *(f"The kettle again. {each}" for each in filler(30)))
     for asked, note in (
