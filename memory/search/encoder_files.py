@@ -3,15 +3,15 @@
 import hashlib
 import json
 import logging
-import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
 from huggingface_hub import cached_assets_path, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
+from memory.cached_files import made_once
 from memory.workers import child_environment
 
 _GRAPH_VERSION = 1
@@ -70,21 +70,11 @@ def _converted(weights: Path) -> Path:
     identity = (str(weights.resolve()), weights.stat().st_size, weights.stat().st_mtime_ns, _GRAPH_VERSION)
     key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
     saved = cached_assets_path("threadkeep", "encoders", "converted") / f"{key}.onnx"
-    with FileLock(saved.with_suffix(".lock")):
-        if not saved.exists():
-            logger.info("Converting the encoder. This happens once.")
-            partial = saved.with_suffix(".partial")
-            try:
-                _run_conversion(weights.parent, partial)
-                with partial.open("r+b") as written:
-                    os.fsync(written.fileno())
-                partial.rename(saved)
-            finally:
-                partial.unlink(missing_ok=True)
-    return saved
+    return made_once(saved, partial(_run_conversion, weights.parent))
 
 
 def _run_conversion(folder: Path, target: Path) -> None:
+    logger.info("Converting the encoder. This happens once.")
     command = [sys.executable, "-P", "-m", "memory.search.bert_graph", str(folder), str(target)]
     done = subprocess.run(command, capture_output=True, text=True, env=child_environment(), check=False)
     if done.returncode:

@@ -1,18 +1,17 @@
 """Loading an embedded model into llama.cpp's server, converted first if it is in safetensors form."""
 
 import hashlib
-import os
 from collections.abc import Callable
 from pathlib import Path
 
 import xllamacpp
-from filelock import FileLock
 from gguf import TokenType
 from huggingface_hub import cached_assets_path
 
 from assistant.models.embedded import conversion
 from assistant.models.embedded.chat_template import with_tool_calls
 from assistant.models.embedded.gguf_header import read_header
+from memory.cached_files import made_once
 from memory.llm.model import Json
 
 BATCH_TOKENS = 64
@@ -32,18 +31,12 @@ def as_gguf(model: Path, notify: Callable[[str], None]) -> Path:
     identity = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     key = hashlib.sha256(repr([identity, conversion.VERSION]).encode()).hexdigest()[:16]
     saved = cached_assets_path("threadkeep", "models", "converted") / f"{key}.gguf"
-    with FileLock(saved.with_suffix(".lock")):
-        if not saved.exists():
-            notify("Converting the model. This happens once, and takes about a minute.")
-            partial = saved.with_suffix(".partial")
-            try:
-                conversion.convert(model, partial)
-                with partial.open("r+b") as written:
-                    os.fsync(written.fileno())
-                partial.rename(saved)
-            finally:
-                partial.unlink(missing_ok=True)
-    return saved
+
+    def convert(target: Path) -> None:
+        notify("Converting the model. This happens once, and takes about a minute.")
+        conversion.convert(model, target)
+
+    return made_once(saved, convert)
 
 
 def serve(file: Path, window: int, slots: int, key: str) -> tuple[xllamacpp.Server, Json]:
