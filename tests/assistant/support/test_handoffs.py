@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from websockets.exceptions import ConnectionClosed
 
-from assistant.persona import BUILT_IN_TOOLS, load_persona, load_tools
+from assistant.persona import RESERVED_TOOL_NAMES, load_persona, load_tools
 from assistant.settings import load_settings
 from memory.errors import InvalidInput
 from memory.store import leases
@@ -211,7 +211,7 @@ async def test_tools_that_are_not_offered_are_reported_and_built_in_names_known(
     async with start_server(tools_file=path, tool_calling=False) as server:
         service = server.service
         built_in = [service.handoffs.tool, *DocumentTools(service.documents, service.answerer).all]
-    assert {tool.name for tool in built_in} == set(BUILT_IN_TOOLS)
+    assert {tool.name for tool in built_in} == set(RESERVED_TOOL_NAMES)
     assert "THREADKEEP_TOOL_CALLING" in caplog.text
 
 
