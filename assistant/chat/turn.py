@@ -208,7 +208,9 @@ class Assistant:
             context = context or await self.conversations.context(history, layout, from_documents.passages)
             reply.context, reply.sources = context, context.sources
             # Erasure must know which other conversations a reply could have its words from.
-            reply.details["glimpsed"] = [[each.conversation, each.turn] for each in context.glimpses]
+            reply.details["glimpsed"] = [
+                [each.conversation, turn] for each in context.glimpses for turn in each.turns
+            ]
             reply.details["context"] = self._budget_report(history, context, layout.budget)
             options = _options(history)
             request = ModelRequest(

@@ -27,8 +27,8 @@ _SPOKEN = IS_LIVE & col(Message.role).in_(("user", "assistant", "agent"))
 class Glimpse:
     text: str
     conversation: str
-    turn: int
-    """The last turn that it draws on."""
+    turns: Sequence[int]
+    """The last turn of each stretch that it quotes, such as its title and its end."""
     source: Json | None = None
     quoted: Sequence[int] = ()
     """The `seq` of each message, if it holds all of its conversation word for word."""
@@ -51,7 +51,7 @@ def glimpse_of_conversation(session: Session, conversation: Conversation, max_to
         return None
     if len(newest) < _LAST_MESSAGES and sum(row.tokens for row in last) < max_tokens:
         text, seqs = "\n".join(_dated_lines(last, max_tokens)), [row.seq for row in last]
-        whole = Glimpse(text, conversation.id, last[-1].turn, quoted=seqs)
+        whole = Glimpse(text, conversation.id, [last[-1].turn], quoted=seqs)
         if whole.tokens <= max_tokens:
             return whole
 
@@ -66,7 +66,7 @@ def glimpse_of_conversation(session: Session, conversation: Conversation, max_to
     lines += _summary_lines(roots, (max_tokens - _tokens(lines)) * 2 // 3)
     lines += _last_lines(last, max_tokens - _tokens(lines))
     is_final = all(root.text is not None for root in roots)
-    return Glimpse("\n".join(lines), conversation.id, last[-1].turn, is_final=is_final)
+    return Glimpse("\n".join(lines), conversation.id, [first.turn, last[-1].turn], is_final=is_final)
 
 
 def glimpse_of_commitment(session: Session, commitment: Commitment) -> Glimpse:
@@ -85,7 +85,7 @@ def glimpse_of_commitment(session: Session, commitment: Commitment) -> Glimpse:
             text += f', in reply to "{_one_line(clip_middle(asked.remembered_text, _OCCASION_TOKENS))}"'
     where = {"conversation": commitment.conversation, "message_id": said.id}
     source = {"kind": "message", **where, "start": commitment.start, "end": commitment.end}
-    return Glimpse(f"{day_label(said.local_time)} {text}", commitment.conversation, said.turn, source)
+    return Glimpse(f"{day_label(said.local_time)} {text}", commitment.conversation, [said.turn], source)
 
 
 def _title(first: Message) -> str:

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from itertools import count, cycle
 
+import pytest
 from sqlmodel import update
 
 from memory.llm.budget import Budget
@@ -123,8 +124,9 @@ async def test_a_conversation_that_goes_on_beside_this_one_leaves_its_prefix_alo
     assert "second tab" in after[-1]["content"] and "482913" not in str(after)
 
 
-async def test_a_reply_that_retold_another_conversation_is_hidden_with_it(server, model):
-    await store(server, "kettle", ["The courier Zbigniew left it at Kowalczyk's bakery.", "Noted."])
+@pytest.mark.parametrize("later_messages", [1, 60])
+async def test_a_reply_that_retold_another_conversation_is_hidden_with_it(server, model, later_messages):
+    await store(server, "kettle", ["Zbigniew left it at Kowalczyk's bakery.", *["Noted."] * later_messages])
     model.script = lambda body: "It is with Kowalczyk's bakery." if body.get("stream") else None
     await server.say("hi", "new")
     (await server.http.delete("/v1/conversations/kettle")).raise_for_status()
