@@ -6,7 +6,7 @@ from functools import cache, lru_cache, partial
 
 import numpy as np
 
-from memory.erasure.kinds_of_detail import ANOTHERS, NOTHING_IN_PARTICULAR, DetailKinds
+from memory.erasure.kinds_of_detail import ANOTHERS, JUST_SAID, NOTHING_IN_PARTICULAR, DetailKinds
 from memory.erasure.retellings.inflections import as_terms, found_in
 from memory.erasure.retellings.words import weighted_words
 from memory.key_info.values import keywords
@@ -44,6 +44,11 @@ class Description:
         self.words = words
         self._keywords = keywords(words)
 
+    @property
+    def is_vague(self) -> bool:
+        """Whether it says nothing of the thing itself, as "that" or "everything" do."""
+        return self.kind in (NOTHING_IN_PARTICULAR, JUST_SAID) or not self._keywords
+
     def fit(self, *texts: str) -> Fit:
         """Return how well it fits the thing that the texts tell of together."""
         share = Description.similarity(self, " ".join(texts))
@@ -80,15 +85,15 @@ class EncodedDescription(Description):
         )
 
     def fit(self, *texts: str) -> Fit:
-        if self.kind == NOTHING_IN_PARTICULAR or not self._keywords:
-            return Fit()
         vector = unit_length(np.sum([self._vector(text) for text in texts if text], axis=0))
         similarity = float(vector @ self._vector(self.words))
         folded = fold(" ".join(texts))
         is_long = len(words_of(folded)) >= _FEWEST_WORDS
         if self.kind:
             if (kind := self._kind_of(texts)) == self.kind:
-                return Fit(similarity, similarity >= _GOOD_OF_ITS_KIND)
+                return Fit(
+                    similarity, similarity >= _GOOD_OF_ITS_KIND and not self._is_of_someone_else(texts)
+                )
             return (
                 Fit(similarity)
                 if (kind or self.kind).removeprefix(ANOTHERS) in self.kind and is_long
@@ -112,6 +117,13 @@ class EncodedDescription(Description):
         nearness = {word: float(self._vector(word) @ topic) for word in telling}
         least = max(_TOPIC_WORD_SIMILARITY, _SHARE_OF_NEAREST_WORD * max(nearness.values(), default=0))
         return [word for word, similarity in nearness.items() if similarity >= least]
+
+    def _is_of_someone_else(self, texts: Sequence[str]) -> bool:
+        """Return whether the description names one person, such as a brother, and the texts only others."""
+        if not (self.kind or "").startswith(ANOTHERS):
+            return False
+        meant, *named = (self._kinds.person(self._vector(text)) for text in (self.words, *texts) if text)
+        return bool(meant and any(named) and meant not in named)
 
     def _kind_of(self, texts: Sequence[str]) -> str | None:
         """Return the kind of the first text that has one, unless a later one says that it is another's."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sqlmodel import Session, col, delete, select
 
 from memory.derived.erasure_rules import Erasure, record_erasure
-from memory.erasure.retellings.erased import note_erased_messages
+from memory.erasure.retellings.erased import note_hidden_words
 from memory.erasure.retellings.of_facts import FactScan, ForgottenFact
 from memory.erasure.retellings.of_topics import ForgottenTopic
 from memory.erasure.retellings.paraphrases import Paraphrases
@@ -23,7 +23,7 @@ from memory.key_info.values import comparable
 from memory.key_info.writing import add_statements
 from memory.store.database import Database
 from memory.store.owners import lock_owner
-from memory.store.tables import Message, mask
+from memory.store.tables import REMOVED, Message, mask
 from memory.text import Span
 
 _SAMPLE_MESSAGES = 1000
@@ -47,7 +47,7 @@ async def forget(database: Database, owner: str, fact_id: str, paraphrases: Para
     Raises `NotFound` for an unknown fact.
     """
     fact = await database.read(require_owners_fact, owner, fact_id)
-    target = Target([Detail(fact, fact.statements, fact.current.key)])
+    target = Target([Detail(fact, fact.statements)])
     return (await forget_target(database, owner, target, paraphrases)).owner_pk
 
 
@@ -104,8 +104,9 @@ def _finish(
         if not scan.fact.spares(statement.subject):
             _mask_statement(session, statement, scan.fact)
     # A reply can retell such a message without naming its topic, just as it can a deleted one.
-    told = select(Message).where(col(Message.pk).in_({remark.message.pk for remark in target.remarks}))
-    note_erased_messages(session, [message.pk for message in session.exec(told) if message.is_hidden])
+    for conversation, pk in {(remark.address[0], remark.message.pk) for remark in target.remarks}:
+        if message := session.get(Message, pk):
+            note_hidden_words(session, conversation, message)
     facts = len({statement.fact_id for statement in to_delete})
     keys = {
         each.key
@@ -126,7 +127,7 @@ def _statements_to_delete(session: Session, target: Target) -> list[Statement]:
         if detail.is_whole_fact or statement in detail.statements
     ]
     whole = {detail.fact.id for detail in target.details if detail.is_whole_fact}
-    merged = col(StatementRow.fact_id).in_(_merged_with(session, target.owner_pk, whole) - whole)
+    merged = col(StatementRow.fact_id).in_(_with_predecessors(session, target.owner_pk, whole) - whole)
     own += read_statements(session, target.owner_pk, merged)
     sources = [statement for statement in own if statement.message_pk and not statement.withdraws]
     neighbours = read_statements(
@@ -145,11 +146,13 @@ def _statements_to_delete(session: Session, target: Target) -> list[Statement]:
     return list(read_statements(session, target.owner_pk, chosen))
 
 
-def _merged_with(session: Session, owner_pk: int, fact_ids: set[str]) -> set[str]:
-    """Return these facts' ids with those of the facts that they took the place of, or gave theirs to."""
-    merges = read_statements(session, owner_pk, col(StatementRow.merged_into).is_not(None))
-    pairs = [{each.fact_id, each.merged_into or ""} for each in merges]
-    while more := {id for pair in pairs if pair & fact_ids for id in pair} - fact_ids:
+def _with_predecessors(session: Session, owner_pk: int, fact_ids: set[str]) -> set[str]:
+    """Return these facts' ids with those of the facts that they took the place of.
+
+    A fact that took their place is left out, since it may hold a new value.
+    """
+    merges = list(read_statements(session, owner_pk, col(StatementRow.merged_into).is_not(None)))
+    while more := {each.fact_id for each in merges if each.merged_into in fact_ids} - fact_ids:
         fact_ids = fact_ids | more
     return fact_ids
 
@@ -189,6 +192,8 @@ def _mask_statement(session: Session, statement: Statement, fact: ForgottenFact)
     key, value = (mask(text, fact.mentions_in(text)) for text in (statement.key, statement.value))
     is_emptied = value != statement.value and not comparable(value)
     is_lost = is_emptied or fact.is_restated_by(key, value)
+    if is_lost and statement.withdraws:  # Without it, the fact that it ended would hold again.
+        is_lost, value = False, REMOVED
     if is_lost or (key, value) != (statement.key, statement.value):
         session.exec(delete(StatementRow).where(col(StatementRow.pk) == statement.pk))
         if not is_lost:

@@ -12,6 +12,7 @@ import numpy as np
 from memory.search.encoder import Floats
 
 NOTHING_IN_PARTICULAR = "nothing in particular"
+JUST_SAID = "what was just said"
 ANOTHERS = "another's "
 """Starts the kind of a detail that is not the speaker's own."""
 
@@ -60,8 +61,11 @@ _EXAMPLES: dict[str | None, tuple[str, ...]] = {
         "it",
         "everything",
         "everything about me",
-        "what I just said",
+        "everything I told you",
+        "all I said",
+        "what I said earlier",
     ),
+    JUST_SAID: ("what I just said", "what I just told you", "my last message"),
     # These only resemble one of the kinds above.
     None: (
         "my ID number",
@@ -77,6 +81,11 @@ _EXAMPLES: dict[str | None, tuple[str, ...]] = {
 }
 _FORMS = ("{}", "forget {}", "could you please erase {} from your memory")
 """A description is often the whole request."""
+_PEOPLE = (
+    *("my sister", "my brother", "my mother", "my father", "my wife", "my husband", "my daughter", "my son"),
+    *("my friend", "my boss", "my colleague", "my neighbour", "my doctor", "my dog", "my cat"),
+)
+_NAMES_A_PERSON, _CLEAR_LEAD = 0.4, 0.07
 
 
 class DetailKinds:
@@ -96,6 +105,20 @@ class DetailKinds:
         similarities = self._examples @ vector
         kind: str | None = list(self._kinds.values())[similarities.argmax()]
         return kind if similarities.max() >= least_similarity else None
+
+    def person(self, vector: Floats) -> str | None:
+        """Return whose detail a text is about, such as "my sister", or None if nobody stands out."""
+        similarities = self._people @ vector
+        second, best = np.sort(similarities)[-2:]
+        return (
+            _PEOPLE[int(similarities.argmax())]
+            if best >= max(_NAMES_A_PERSON, second + _CLEAR_LEAD)
+            else None
+        )
+
+    @cached_property
+    def _people(self) -> Floats:
+        return np.stack([self._vector(person) for person in _PEOPLE])
 
     @cached_property
     def _examples(self) -> Floats:

@@ -32,7 +32,7 @@ class Detail:
 
     fact: Fact
     statements: tuple[Statement, ...]
-    name: str
+    name: str = ""
     sentence: str = ""
     """The words in which it was said, if it has a message."""
     speaker: str = USER
@@ -76,6 +76,8 @@ class Target:
     """A sentence that holds all of these is about the same thing."""
     is_clear: bool = False
     near_misses: Sequence[Detail | Remark] = ()
+    is_vague: bool = False
+    """The description names nothing, so that nothing fits it does not show what memory lacks."""
     is_beyond_doubt: bool = False
     """Whether it was named by its value, or exactly by its kind. Any other fit may be a mere likeness."""
 
@@ -118,6 +120,8 @@ def choose_target(description: Description, details: Sequence[Detail], remarks: 
     """Return the target: a value that is quoted, else the one identifier that fits, else a whole topic."""
     if quoted := _quoted_details(details, description.words):
         return Target(quoted, is_clear=True, is_beyond_doubt=True)
+    if description.is_vague:
+        return Target(is_vague=True)
     detail_fits = _best_first([(each, _fit_of(description, each)) for each in details])
     remark_fits = _best_first([(each, description.fit(each.line)) for each in remarks])
     fitting = _of_the_time_meant(description, [(each, fit) for each, fit in detail_fits if fit.is_good])
@@ -148,6 +152,17 @@ def choose_target(description: Description, details: Sequence[Detail], remarks: 
         if fit.is_near and each.is_whole_fact and any(_is_stated_in(each, remark) for remark in on_topic)
     ]
     return Target(_one_for_each_fact([*leading, *inside]), on_topic, words, is_clear=True)
+
+
+def whole_message(message: Message, details: Sequence[Detail], remarks: Sequence[Remark]) -> Target:
+    """Return the target that is all of one message, with the values that it gave."""
+    stated = [
+        replace(detail, statements=own)
+        for detail in details
+        if detail.is_whole_fact
+        and (own := tuple(each for each in detail.statements if each.message_pk == message.pk))
+    ]
+    return Target(stated, remarks, is_clear=bool(remarks), is_beyond_doubt=True)
 
 
 def _of_the_time_meant(

@@ -5,6 +5,7 @@ A change only adds statements that cite its message, so deleting the message und
 
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from sqlmodel import Session, col, delete
@@ -12,7 +13,7 @@ from sqlmodel import Session, col, delete
 from memory.key_info.capture.phones import could_be_phone
 from memory.key_info.extraction.claims import Extracted
 from memory.key_info.facts import USER, Fact, Statement, read_statements
-from memory.key_info.labels import NOTE, is_contact, localised
+from memory.key_info.labels import is_contact, is_note
 from memory.key_info.tables import StatementRow
 from memory.key_info.values import MAX_KEY_CHARS, comparable
 from memory.key_info.writing import (
@@ -39,11 +40,15 @@ class ChangeWriter:
             for fact in targets:
                 self._withdraw(change, fact)
             return
-        here = read_statements(
-            self._session, self._owner_pk, col(StatementRow.message_pk) == change.message.pk
-        )
+        of_message = col(StatementRow.message_pk) == change.message.pk
+        here = list(read_statements(self._session, self._owner_pk, of_message))
+        # A message is read twice, and the second time the model is not shown the fact that it has ended.
+        ended = self._facts(each.fact_id for each in here if each.withdraws and not each.merged_into)
+        if any(fact.is_withdrawn and _says_again(change, fact) for fact in ended):
+            return
         twin = next((statement for statement in here if _is_twin(change, statement)), None)
-        targets = [fact for fact in targets if _may_take_over(change, fact)]
+        # The first one lives on, and so keeps its pin.
+        targets = sorted(filter(partial(_may_take_over, change), targets), key=lambda fact: not fact.pinned)
         fact_id = twin.fact_id if twin and not twin.is_unread else self._state(change, twin, targets)
         self._moved[change.claim.id] = fact_id
         for fact in self._facts(fact.id for fact in targets):
@@ -102,13 +107,22 @@ class ChangeWriter:
                 return
             # Two wordings are one fact, whichever came first.
             row["said_at"] = current.said_at + timedelta(microseconds=1)
-        row |= {"fact_id": fact.id, "key": current.key, "about": current.about, "merged_into": merged_into}
+        # Without the fact's key, which would outlast the message that it came from.
+        row |= {"fact_id": fact.id, "key": "", "merged_into": merged_into}
         row |= {"value": change.value, "start": change.found.start, "end": change.found.end}
         add_statements(self._session, [row], origin="extracted", withdraws=True)
 
 
 def _precedes(statement: Statement, change: Extracted) -> bool:
     return statement.order[:2] < (change.message.created_at, change.message.pk)
+
+
+def _says_again(change: Extracted, fact: Fact) -> bool:
+    """Return whether a change gives a fact's last value, for the same person."""
+    last = fact.last_value
+    return bool(
+        last and last.folded == index_form(change.value) and bool(last.about) == bool(change.claim.about)
+    )
 
 
 def _may_change(change: Extracted, fact: Fact) -> bool:
@@ -151,9 +165,12 @@ def _is_twin(change: Extracted, statement: Statement) -> bool:
 
 
 def _kept_key(fact: Fact | None, about: str | None) -> str | None:
-    """Return the key that a fact keeps with a new value, if any. "Note" would not say what the value is."""
-    known = fact.last_value if fact else None
-    if not known or known.is_unread or known.key == localised(NOTE, known.key):
+    """Return the key that a fact keeps with a new value, if any.
+
+    "Note" would not say what the value is, and a withdrawn "phone" may return as a "former phone".
+    """
+    known = fact.current if fact else None
+    if not known or known.withdraws or known.is_unread or is_note(known.key):
         return None
     return known.key if bool(known.about) == bool(about) else None
 

@@ -105,13 +105,14 @@ class EarlyReader:
         """Match the messages to read now.
 
         One that is only near a fact waits for a pause, and leaves half of the allowance to closer ones.
+        Each waits for its reply, so that a tool finds the facts as the user knew them.
         """
         first = _FIRST_ALLOWANCE_IF_SMALL if self._model.info.is_small else _FIRST_ALLOWANCE
         allowance = col(Conversation.total_tokens) // _ALLOWANCE_SHARE + first
         is_urgent = (_CLOSENESS >= NAMED) & (allowance > _SPENT)
         can_be_spared = (col(Conversation.updated_at) < now() - QUIET) & (allowance > 2 * _SPENT)
         is_waiting = _CLOSENESS.is_not(None) & ~col(UncheckedMessage.is_tried) & IS_LIVE
-        return is_waiting & (is_urgent | can_be_spared)
+        return is_waiting & (col(Message.status) != "pending") & (is_urgent | can_be_spared)
 
     def _find(self, session: Session, conversation_pk: int, condition: ColumnElement[bool]) -> _Work | None:
         chosen = _UNCHECKED.where(Message.conversation_pk == conversation_pk, condition)

@@ -49,7 +49,7 @@ async def remember_said(database: Database, owner: str, message: Message, span: 
         if stored.remembered_text[start:end] != value:
             raise InvalidInput("Secrets are never kept as key info.", code="secret_refused")
         same = next(iter(_holding(session, owner_pk, subject, value)), None)
-        fact_id, key = (same.id, same.current.key) if same else (new_fact_id(), NOTE)
+        fact_id, key = (same.id, same.current.key) if same else (new_fact_id(), localised(NOTE, value))
         row = {"fact_id": fact_id, "key": key, "value": value, "pinned": True, "start": start, "end": end}
         source = {"conversation_pk": message.conversation_pk, "message_pk": message.pk, "origin": "manual"}
         add_statements(
@@ -69,7 +69,7 @@ async def revise(
         owner_pk = lock_owner(session, owner).pk
         fact = require_fact(session, owner_pk, fact_id)
         if value is not None:
-            _require_storable(fact.current.key, value)
+            _require_storable((fact.last_value or fact.current).key, value)
             fact = _make_current(session, fact, value)
         if pinned not in (None, fact.pinned):
             add_statements(session, [fact.current.as_row() | {"pinned": pinned}])
@@ -102,14 +102,11 @@ def _make_current(session: Session, fact: Fact, value: str) -> Fact:
         return fact
     # An imported message can be dated in the future, and the owner's word must still win.
     said_at = max(now(), old.said_at + timedelta(microseconds=1))
-    row: dict[str, str | None] = {
-        "fact_id": old.fact_id,
-        "subject": old.subject,
-        "key": old.key,
-        "value": value,
-    }
-    row |= {"about": old.about}
-    add_statements(session, [row], owner_pk=old.owner_pk, origin="edited", said_at=said_at)
+    last = fact.last_value or old
+    row = {"fact_id": fact.id, "key": last.key or NOTE, "value": value, "about": last.about}
+    add_statements(
+        session, [row], owner_pk=old.owner_pk, subject=old.subject, origin="edited", said_at=said_at
+    )
     return require_fact(session, old.owner_pk, old.fact_id)
 
 

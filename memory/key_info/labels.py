@@ -3,7 +3,7 @@
 import re
 
 from memory.language.chinese import to_simplified
-from memory.language.scripts import WORD_END, WORD_START, has_han
+from memory.language.scripts import WORD_END, WORD_START, has_chinese
 from memory.language.terms import STOP_WORDS, word_set
 
 PHONE, EMAIL, REFERENCE = "phone", "email", "reference number"
@@ -13,6 +13,7 @@ UNKNOWN_CODE = ""
 _OLD_UNKNOWN_CODE_KEYS = ("reference", "编号")
 """The keys that version 0.1.0 gave such codes."""
 _IN_CHINESE = {PHONE: "电话", EMAIL: "邮箱", NOTE: "备注"}
+_SAMPLE_CHARS = 200
 
 _NUMBERED_THINGS = (
     "order|booking|reservation|confirmation|account|acct?|a/?c|invoice|ticket|case|tracking|reference|ref"
@@ -64,7 +65,8 @@ _ACCUMULATES = re.compile(
 def key_of(text: str, label: re.Match[str]) -> str:
     """Return the key for the value that a `LABEL` introduces: `my acct no` gives `account number`."""
     if label["chinese_phone"]:
-        return "传真" if "传真" in label[0] else _IN_CHINESE[PHONE]
+        nearby = text[max(label.start() - _SAMPLE_CHARS // 2, 0) : label.end() + _SAMPLE_CHARS]
+        return "传真" if "传真" in label[0] else localised(PHONE, nearby)
     if label["chinese"]:
         return {"订单": "订单号", "工单": "工单号"}.get(
             label[0], UNKNOWN_CODE if label[0] in _BARE_CHINESE else label[0]
@@ -102,7 +104,11 @@ def is_owned(text: str, end: int) -> bool:
 
 def localised(key: str, text: str) -> str:
     """Return the Chinese name of a common key if the text's start has Chinese in it, or else the key."""
-    return _IN_CHINESE.get(key, key) if has_han(text[:200]) else key
+    return _IN_CHINESE.get(key, key) if has_chinese(text[:_SAMPLE_CHARS]) else key
+
+
+def is_note(key: str) -> bool:
+    return key in (NOTE, _IN_CHINESE[NOTE])
 
 
 def kind_of(key: str) -> str:

@@ -50,9 +50,9 @@ class StatementRow(SQLModel, table=True):
     is_unread: bool = False
     """Capture found the value, and no model has said what it means. Any other statement outranks it."""
     withdraws: bool = False
-    """It ends the fact, and `value` holds the words that do so."""
+    """It ends the fact, and `value` holds the words that do so. It has no key."""
     merged_into: str | None = None
-    """For a withdrawal, the fact that took this one's place. The two are forgotten together."""
+    """For a withdrawal, the fact that took this one's place. Forgetting that one forgets this too."""
 
 
 class UncheckedMessage(SQLModel, table=True):

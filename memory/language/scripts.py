@@ -29,6 +29,7 @@ WORD_START = rf"(?<!{WORD_CHARACTER})"
 WORD_END = rf"(?!{WORD_CHARACTER})"
 
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
+_KANA_OR_HANGUL = re.compile("[\u3041-\u30fa\uac00-\ud7a3]")
 _FULL_WIDTH_CHARACTER = re.compile("[\u2e80-\u9fff\uff00-\uffef]")
 
 
@@ -40,6 +41,11 @@ def script_of(letter: str) -> str:
 def has_han(text: str) -> bool:
     """Return whether the text holds a Chinese character."""
     return _HAN_CHARACTER.search(text) is not None
+
+
+def has_chinese(text: str) -> bool:
+    """Return whether the text holds a Chinese character, and is not Japanese or Korean."""
+    return has_han(text) and not _KANA_OR_HANGUL.search(text)
 
 
 def is_mostly_han(text: str) -> bool:

@@ -47,6 +47,23 @@ def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
     )
 
 
+def note_hidden_words(session: Session, conversation: str, message: Message) -> None:
+    """Copy what is hidden of a message into `ErasedText`, for `hide_retellings`."""
+    if message.is_hidden:
+        note_erased_messages(session, [message.pk])
+    elif message.hidden:
+        erased = ErasedText(
+            owner_pk=message.owner_pk,
+            kind="message",
+            text="\n".join(message.text[start:end] for start, end in message.hidden),
+            message_pk=message.pk,
+            conversation=conversation,
+            message_id=message.id,
+            turn=message.turn,
+        )
+        session.add(erased)
+
+
 def owners_with_erased_text(session: Session) -> Sequence[int]:
     return session.exec(select(ErasedText.owner_pk).distinct()).all()
 

@@ -67,12 +67,15 @@ class ForgottenFact:
         """Return the words by which a request to forget gives the fact away. The rest can be answered."""
         spans = self.mentions_in(text)
         for run in _RUN.finditer(text):
-            for word in self.words_in(run[0]):
+            for word in self._revealing_words_in(run[0]):
                 # Where no spaces mark off words, a run is a whole clause.
                 found = re.finditer(re.escape(word), run[0]) if word[0] >= FIRST_UNSPACED else ()
                 parts = [[run.start() + each.start(), run.start() + each.end()] for each in found]
                 spans += parts or [list(run.span())]
         return spans
+
+    def _revealing_words_in(self, request: str) -> set[str]:
+        return self.words_in(request)
 
     def spares(self, speaker: str | None) -> bool:
         """Return whether what a speaker said stays as it is, whatever it tells."""
@@ -119,7 +122,7 @@ class FactScan(Scan):
         stated = [
             (statement.start, statement.end)
             for statement in self.fact.statements
-            if statement.message_pk == message.pk
+            if statement.message_pk == message.pk and not statement.merged_into
         ]
         mentions, known = self.fact.mentions_in(text), [*stated, *self._paraphrases.get(address, ())]
         is_suspect = known or mentions or self.fact.words_in(text)

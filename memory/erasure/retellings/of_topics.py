@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from memory.erasure.retellings.inflections import as_terms, found_in, phrases_of_value
+from memory.erasure.retellings.inflections import MIN_WEIGHT, as_terms, found_in, phrases_of_value
 from memory.erasure.retellings.of_facts import ForgottenFact
 from memory.erasure.retellings.words import WeightedWord, weighted_words
 from memory.key_info.facts import USER, Statement
@@ -24,7 +24,9 @@ class ForgottenTopic(ForgottenFact):
         self._speaker = speaker
         self._terms = list(as_terms(WeightedWord(word, 1, word[0] >= FIRST_UNSPACED) for word in words))
         self._said = set(map(comparable, said))
-        codes = {word.text for sentence in said for word in weighted_words(sentence) if word.is_code}
+        told = {word for sentence in said for word in weighted_words(sentence)}
+        self._told = list(as_terms(word for word in told if word.weight >= MIN_WEIGHT))
+        codes = {word.text for word in told if word.is_code}
         self._formal = [*map(mentions_of, codes), *(each for line in said for each in phrases_of_value(line))]
 
     def discount(self, other_facts: str, sample: Sequence[str]) -> None:
@@ -37,6 +39,10 @@ class ForgottenTopic(ForgottenFact):
 
     def words_in(self, text: str) -> set[str]:
         return super().words_in(text) | {term.word.text for term in found_in(fold(text), self._terms)}
+
+    def _revealing_words_in(self, request: str) -> set[str]:
+        """Add the words that it shares with what was told, even those too common to mark the topic."""
+        return self.words_in(request) | {term.word.text for term in found_in(fold(request), self._told)}
 
     def spares(self, speaker: str | None) -> bool:
         return self._speaker is not None and speaker not in (self._speaker, USER, None)

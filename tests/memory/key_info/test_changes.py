@@ -1,14 +1,15 @@
 """What a model's report may do to key info, and what code refuses."""
 
 import pytest
-from sqlmodel import delete
+from sqlmodel import delete, select
 
 from memory.erasure.forgetting import forget
 from memory.key_info.editing import remember_said
+from memory.key_info.tables import StatementRow
 from memory.store.tables import Message
 from tests.support import sqlite_only
 from tests.support.fake_model import FakeModel
-from tests.support.key_info import Speaker
+from tests.support.key_info import Speaker, pin_words
 
 PHONE, NEW_PHONE = "415-555-0134", "415-555-0199"
 KNOWN = ["diet=vegetarian", f"phone={PHONE}", "shipping address=4 Elm St"]
@@ -132,6 +133,58 @@ async def test_three_wordings_become_one_and_are_forgotten_together(database):
 
     await forget(database, "ada", await ada.id_of(wordings[2]))
     assert (await ada.newest(), await ada.key_info.withdrawn("ada")) == (0, [])
+
+
+@sqlite_only
+async def test_a_denied_value_does_not_return_when_its_message_is_read_again(ada):
+    said = await ada.say(f"I no longer use {PHONE}", day=2)
+    await ada.extract(said, change("withdraw", "", "I no longer use", PHONE))
+    await ada.extract(said, ("phone", PHONE, 1))
+    assert await differences(ada) == [f"-phone={PHONE}"]
+    await ada.extract(await ada.say(f"Back then it was {PHONE}", day=3), ("former phone", PHONE, 1))
+    assert await differences(ada) == [f"-phone={PHONE}", f"+former phone={PHONE}"]
+
+
+@sqlite_only
+async def test_a_withdrawal_outlasts_its_forgotten_words_and_keeps_nothing_of_a_deleted_fact(database):
+    ada = Speaker(database)
+    told = await ada.say("I take metformin")
+    await ada.extract(told, ("diabetes medication", "metformin", 1))
+    await ada.extract(await ada.say("I am on Ozempic", day=1), ("injection", "Ozempic", 1))
+    await ada.extract(
+        await ada.say("Only Ozempic now", day=2), change("withdraw", "", "Ozempic", "metformin")
+    )
+    await forget(database, "ada", await ada.id_of("Ozempic"))
+    assert await ada.values() == []
+    await erase(database, told[0])
+    left = str(await database.read(lambda session: session.exec(select(StatementRow)).all()))
+    assert "diabetes" not in left and "Ozempic" not in left
+
+
+@sqlite_only
+async def test_forgetting_a_value_spares_the_note_that_took_its_place(ada, database):
+    old = await ada.id_of("4 Elm St")
+    said = await ada.say("Remember that I moved to 9 Quay Road", day=2)
+    await pin_words(database, said[0], "I moved to 9 Quay Road")
+    await ada.extract(said, change("replace", "address", "9 Quay Road", "4 Elm St"))
+    await forget(database, "ada", old)
+    assert await differences(ada) == ["-shipping address=4 Elm St", "+note=I moved to 9 Quay Road"]
+    assert not (await database.read(lambda session: session.get(Message, said[0].pk))).hidden
+
+
+@sqlite_only
+async def test_a_merge_keeps_the_pin(ada):
+    await ada.note("Remember that I eat no meat", "I eat no meat")
+    said = await ada.say("No meat for me", day=2)
+    await ada.extract(said, change("merge", "diet", "No meat for me", "vegetarian", "I eat no meat"))
+    assert [fact.current.value for fact in await ada.facts() if fact.pinned] == ["No meat for me"]
+
+
+@sqlite_only
+async def test_only_a_chinese_message_gives_a_chinese_key(database):
+    ada = Speaker(database)
+    await ada.say("私のメールは a@x.org です", f"私の電話: {PHONE}", "我的郵箱是 b@x.org")
+    assert await ada.values() == ["email=a@x.org", f"phone={PHONE}", "邮箱=b@x.org"]
 
 
 @sqlite_only

@@ -54,3 +54,24 @@ async def test_useless_replies_lose_nothing_and_the_allowance_ends_them(server):
     assert 1900 < sum(map(request_tokens, server.model.requests)) < 2500
     assert (await server.get("/v1/key-info"))["facts"] == [fact]
     assert "may be out of date" in await prompt(server)
+
+
+@sqlite_only
+async def test_a_message_is_not_read_until_it_has_its_reply(server):
+    may_answer = asyncio.Event()
+
+    async def answer(body):
+        if body.get("stream"):
+            await may_answer.wait()
+        return "Noted."
+
+    server.model.script = answer
+    await server.post("/v1/key-info", key="phone", value="415-555-0134")
+    turn = asyncio.create_task(server.say("Forget my phone, it is now 415-555-0199"))
+    await server.model.received()
+    await server.service.upkeep.finish()
+    assert len(server.model.requests) == 1
+    may_answer.set()
+    await turn
+    await server.service.upkeep.finish()
+    assert len(server.model.requests) == 2
