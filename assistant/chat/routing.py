@@ -44,7 +44,7 @@ class ToolRouter:
         intents = await self._reader.intents(history.owner.name, text)
         wishes = await self._choices(history)
         if not wishes and intents.get(Intent.remember, 0) + intents.get(Intent.forget, 0) >= _WORTH_READING:
-            wishes = await self._wishes(text, intents)
+            wishes = await self._wishes(history.owner.name, text, intents)
         # To the intent head, "summarise this file" is much like "summarise our chat".
         if not wishes and intents.get(Intent.whole_history, 0) >= (
             _BEYOND_DOUBT if shows_documents else _LIKELY
@@ -63,7 +63,7 @@ class ToolRouter:
         wishes = await self._read(f"{first.visible_text}\n{text}") or []
         return [each for each in wishes if each.intent == Intent.forget and is_choice(each.words, text)]
 
-    async def _wishes(self, text: str, intents: Intents) -> list[Wish]:
+    async def _wishes(self, owner: str, text: str, intents: Intents) -> list[Wish]:
         """Return the message's wishes. To forget, the intent head and the cheap model must agree."""
         read = await self._read(text)
         is_note = is_short(text) and len(words_of(fold(text))) >= _FEWEST_WORDS_OF_A_NOTE
@@ -75,7 +75,8 @@ class ToolRouter:
             # A call that names nothing forgets nothing, and its result keeps the model from claiming it did.
             return [Wish(Intent.forget, "")]
         # A note destroys nothing, so the intent head may decide on one alone.
-        return [Wish(Intent.remember, text)] if is_note and intents[Intent.remember] >= _CERTAIN else []
+        own = await self._reader.intents(owner, text, skips_quoted=True) if is_note else {}
+        return [Wish(Intent.remember, text)] if own.get(Intent.remember, 0) >= _CERTAIN else []
 
     async def _read(self, text: str) -> list[Wish] | None:
         """Return the wishes that the cheap model finds, or None if it fails."""

@@ -111,6 +111,13 @@ class ToolCalls:
             call.text = clean(clip(result.text, max_tokens))
             call.tokens, call.status = count_tokens(call.text), "complete"
             call.details = details | {"sources": list(result.sources)}
+            # A call that is repeated after its erasure would bring back what it names.
+            blank = _without_values(details["arguments"])
+            if any(
+                each.name == call.name and (each.details or {}).get("arguments") == blank
+                for each in history.calls
+            ):
+                call.details |= {"arguments": blank}
             # A result that cannot be had again is kept even if the owner erased something meanwhile.
             await self._save(history, call, lease, unchanged=tool is None or tool.repeatable)
         address = (history.owner.name, history.conversation.id)
@@ -137,8 +144,7 @@ def _conclude(call: Message, lease: Lease, session: Session, result: str) -> Non
 def _after_erasing(call: Message, result: str) -> Json:
     """Return the columns of a call that has erased what its arguments name. Nothing in it is left to hide."""
     details = call.details or {}
-    arguments = json.dumps(dict.fromkeys(json.loads(details["arguments"]), REMOVED))
-    details = details | {"arguments": arguments, "sources": []}
+    details = details | {"arguments": _without_values(details["arguments"]), "sources": []}
     return {
         "text": result,
         "tokens": count_tokens(result),
@@ -146,6 +152,10 @@ def _after_erasing(call: Message, result: str) -> Json:
         "details": details,
         "hidden": None,
     }
+
+
+def _without_values(arguments: str) -> str:
+    return json.dumps(dict.fromkeys(json.loads(arguments), REMOVED))
 
 
 def _update(session: Session, call: Message, lease: Lease, columns: Json) -> Message:

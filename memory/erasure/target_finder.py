@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from sqlmodel import Session, col, select
 
 from memory.erasure.descriptions import describe
+from memory.erasure.kinds_of_detail import JUST_SAID
 from memory.erasure.retellings.scan import MessageAddress
-from memory.erasure.targets import FORMER, Detail, Remark, Target, choose_target, is_quoted
+from memory.erasure.targets import FORMER, Detail, Remark, Target, choose_target, is_quoted, whole_message
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.facts import USER, Fact, Statement
 from memory.language.sentences import sentences
@@ -31,17 +32,25 @@ class TargetFinder:
         self._database, self._key_info, self._recall = database, key_info, recall
         self._encoder = encoder
 
-    async def find(self, owner: str, words: str, request: Message | None = None) -> Target:
+    async def find(
+        self, owner: str, words: str, request: Message | None = None, before: Message | None = None
+    ) -> Target:
         """Return what `words` describe.
 
         `request` is the message that asks. If it has a speaker's name, what others said is left out.
+        `before` is the message that "what I just said" means.
         """
+        description = await asyncio.to_thread(describe, words, self._encoder)
+        if description.kind == JUST_SAID and before:
+            facts = await self._facts(owner)
+            stated = [fact for fact in facts if any(each.message_pk == before.pk for each in fact.statements)]
+            return await self._database.read(_read_message, owner, stated, before)
         await self._recall.index(owner)
         passages = await self._recall.search(owner, words, _SEARCHED_TOKENS)
         spans = [((each.conversation, each.message_id), (each.start, each.end)) for each in passages]
         found = {address for address, _ in spans}
         facts = sorted(
-            [*await self._key_info.listed(owner), *await self._key_info.withdrawn(owner)],
+            await self._facts(owner),
             key=lambda fact: (
                 not any(is_quoted(each, words) for each in fact.statements),
                 (fact.current.conversation, fact.current.message_id) not in found,
@@ -58,9 +67,15 @@ class TargetFinder:
                 return Target()
             details = [each for each in details if each not in theirs]
             remarks = [each for each in remarks if each.message.name in (request.name, None)]
-        return await asyncio.to_thread(
-            lambda: choose_target(describe(words, self._encoder), details, remarks)
-        )
+        return await asyncio.to_thread(choose_target, description, details, remarks)
+
+    async def _facts(self, owner: str) -> list[Fact]:
+        return [*await self._key_info.listed(owner), *await self._key_info.withdrawn(owner)]
+
+
+def _read_message(session: Session, owner: str, facts: Sequence[Fact], message: Message) -> Target:
+    address = session.get_one(Conversation, message.conversation_pk).id, message.id
+    return whole_message(message, *_read_sources(session, owner, facts, [(address, (0, len(message.text)))]))
 
 
 def _precedes(detail: Detail, request: Message, words: str) -> bool:

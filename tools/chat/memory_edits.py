@@ -13,7 +13,7 @@ from memory.erasure.forgetting import Forgotten, forget_target
 from memory.erasure.retellings.paraphrases import Paraphrases
 from memory.erasure.target_finder import TargetFinder
 from memory.erasure.targets import Target
-from memory.errors import BadModelReply, Forbidden, InvalidInput
+from memory.errors import Forbidden, InvalidInput, ModelError, RateLimited
 from memory.intents.intent import Intent, Intents
 from memory.key_info.editing import remember, remember_said
 from memory.key_info.values import MAX_VALUE_CHARS, keywords, mentions_of
@@ -77,10 +77,11 @@ class MemoryEdits:
         if context.is_confined:
             raise InvalidInput("conversation: forgetting cannot be kept to one conversation.")
         if not what:
-            return ToolResult(f"{_UNCLEAR} {_ASK}", details=_figures())
-        target = await (
-            self._requested(context.owner, turn, what) if turn else self._targets.find(context.owner, what)
-        )
+            target = Target(is_vague=True)
+        elif turn:
+            target = await self._requested(context.owner, turn, what)
+        else:
+            target = await self._targets.find(context.owner, what)
         if turn and await self._is_a_mere_likeness(target, what, turn):
             target = replace(target, is_clear=False)
         if not target.is_clear:
@@ -108,15 +109,16 @@ class MemoryEdits:
         has_chosen = first and is_choice(what, question.text)
         if not (has_chosen or await self._is_wanted(owner, turn, said, Intent.forget, may_ask_to_forget)):
             raise Forbidden(f"{_NOTHING}: the user's message does not ask for that.")
-        target = await self._targets.find(owner, what, question)
+        before = _previous_question(turn)
+        target = await self._targets.find(owner, what, question, before)
         if not target.is_clear or keywords(what) <= keywords(said[:_SEARCHED_CHARS]):
             return target
         # The model used other words, such as a translation or the value. The user's must lead there too.
-        meant = await self._targets.find(owner, said[:MAX_VALUE_CHARS], question)
+        meant = await self._targets.find(owner, said[:MAX_VALUE_CHARS], question, before)
         if target.is_part_of(meant):
             return meant if meant.is_clear else target
-        before = _previous_question(turn)  # As in "please forget that".
-        if not meant.message_pks and before and before.pk in target.message_pks:
+        # As in "please forget that".
+        if not (meant.details or meant.remarks) and before and before.pk in target.message_pks:
             return target
         raise Forbidden(f"{_NOTHING}: `what` must be copied from the user's message.")
 
@@ -134,16 +136,19 @@ class MemoryEdits:
     ) -> bool:
         """Return whether the user's words hold the wish.
 
-        A model has judged that they do, so the intent head need only find it plausible. If it does not, or
-        the message may hold pasted text, the cheap model reads the words alone.
+        The cheap model reads the words alone, and decides. The intent head decides only if that fails, or to
+        allow a note, which destroys nothing: it takes "do not delete my number" for a wish to forget.
         """
+        if turn.is_routed:
+            return True
         text = turn.question.text
-        if turn.is_routed or (is_short(text) and is_plausible(await self._reader.intents(owner, text))):
+        seems_so = is_short(text) and is_plausible(await self._reader.intents(owner, text, skips_quoted=True))
+        if seems_so and wish == Intent.remember:
             return True
         try:
             return any(each.intent == wish for each in await self._reader.wishes(said))
-        except BadModelReply:
-            return False
+        except (ModelError, RateLimited):
+            return seems_so
 
 
 def is_choice(what: str, answer: str) -> bool:
@@ -192,6 +197,8 @@ def _receipt(forgotten: Forgotten) -> str:
 def _why_not(target: Target, *, is_shared: bool) -> str:
     """Return the result of a call that forgot nothing, with what it might have meant."""
     limit = " Here people can only have their own words forgotten." if is_shared else ""
+    if target.is_vague:
+        return f"{_UNCLEAR} {_ASK}"
     if not target.candidates:
         return f"{_NOTHING}, because nothing like that is in memory.{limit}"
     lines = "\n".join(ellipsise(line, _CANDIDATE_CHARS) for line in target.candidates)

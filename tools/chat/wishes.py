@@ -3,6 +3,7 @@
 Only the user's own words are read here, so no document, recalled message or tool result has a say.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _SENTENCES_AT_EACH_END = 2
 _END_CHARS = 1000
 _READ_TOKENS = 400
 _REPLY_TOKENS = 80
+_OPENS_QUOTED_TEXT = re.compile(r"[:：](?![\d/)(])|[\"“„«「]|```|^>", re.MULTILINE)
 _VERDICT_TOKENS = 16
 _NOTE_CHARS = 200
 
@@ -66,10 +68,14 @@ class WishReader:
     def __init__(self, recall: Recall, model: Model) -> None:
         self._recall, self._model = recall, model
 
-    async def intents(self, owner: str, text: str) -> Intents:
-        """Return the message's intents. A wish counts even if only its first or last sentences hold it."""
+    async def intents(self, owner: str, text: str, *, skips_quoted: bool = False) -> Intents:
+        """Return the message's intents. A wish counts even if only its first or last sentences hold it.
+
+        With `skips_quoted`, no sentence counts by itself after a mark that sets text off.
+        """
         intents = dict(await self._recall.intents(owner, text))
-        for sentence in _outer_sentences(text) if intents else ():
+        own = _OPENS_QUOTED_TEXT.split(text, maxsplit=1)[0] if skips_quoted else text
+        for sentence in [each for each in _outer_sentences(text) if each in own] if intents else ():
             of_sentence = await self._recall.intents(owner, sentence)
             for wish in (Intent.remember, Intent.forget):
                 intents[wish] = max(intents[wish], of_sentence.get(wish, 0))
