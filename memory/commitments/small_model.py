@@ -12,48 +12,35 @@ from memory.commitments.store import Commitment
 from memory.key_info.extraction.transcript import TranscriptLine
 from memory.key_info.values import keywords
 from memory.language.sentences import sentences
-from memory.llm.model import ChatMessage, Model, ModelRequest, complete
+from memory.llm.examples import TaskByExample
+from memory.llm.model import Model
 from memory.llm.tokens import clip, clip_middle
 from memory.packing import batches
 from memory.text import quote
 
-_LABELLING: list[ChatMessage] = [
-    {
-        "role": "system",
-        "content": "Label each numbered sentence. promise: the writer will do something for the reader "
-        "later. Otherwise: done, advice, fact or politeness.",
-    },
-    {
-        "role": "user",
-        "content": "1 Sorry about that.\n2 I will send a technician on Monday.\n3 Try restarting it.\n"
+
+def _check_question(promise: str, chat: str) -> str:
+    return f"{quote('promise', promise)}\n{quote('chat', chat)}"
+
+
+_LABELLING = TaskByExample(
+    "Label each numbered sentence. promise: the writer will do something for the reader later. "
+    "Otherwise: done, advice, fact or politeness.",
+    (
+        "1 Sorry about that.\n2 I will send a technician on Monday.\n3 Try restarting it.\n"
         "4 Ich habe die Adresse geändert.\n5 Lo consulto y te aviso.\n6 It will take a minute.\n"
         "7 I'll keep that in mind.",
-    },
-    {
-        "role": "assistant",
-        "content": "1 politeness\n2 promise\n3 advice\n4 done\n5 promise\n6 fact\n7 politeness",
-    },
-]
-_CHECKING: list[ChatMessage] = [
-    {
-        "role": "system",
-        "content": "Say whether the chat shows that the promise has been carried out. Answer yes or no.",
-    },
-    {
-        "role": "user",
-        "content": quote("promise", "I will send a technician.")
-        + "\n"
-        + quote("chat", "User: when is the technician coming?\nAI: On Monday."),
-    },
-    {"role": "assistant", "content": "no"},
-    {
-        "role": "user",
-        "content": quote("promise", "Te envío la factura.")
-        + "\n"
-        + quote("chat", "User: ya me llegó la factura, gracias"),
-    },
-    {"role": "assistant", "content": "yes"},
-]
+        "1 politeness\n2 promise\n3 advice\n4 done\n5 promise\n6 fact\n7 politeness",
+    ),
+)
+_CHECKING = TaskByExample(
+    "Say whether the chat shows that the promise has been carried out. Answer yes or no.",
+    (
+        _check_question("I will send a technician.", "User: when is the technician coming?\nAI: On Monday."),
+        "no",
+    ),
+    (_check_question("Te envío la factura.", "User: ya me llegó la factura, gracias"), "yes"),
+)
 _SENTENCES_AT_EACH_END = 2
 """A long reply is mostly explanation, with any promise at its start or end. Reading all would cost double."""
 _SENTENCE_TOKENS = 50
@@ -91,7 +78,8 @@ async def _promises(model: Model, lines: Sequence[TranscriptLine]) -> list[tuple
     promises = []
     for batch in batches(candidates, lambda _: 1, _SENTENCES_A_CALL):
         numbered = (f"{number} {clip(words, _SENTENCE_TOKENS)}" for number, (_, words) in enumerate(batch, 1))
-        labels = (await _ask(model, _LABELLING, "\n".join(numbered), _LABEL_TOKENS * len(batch))).splitlines()
+        reply = await _LABELLING.ask(model, "\n".join(numbered), _LABEL_TOKENS * len(batch))
+        labels = [line.strip() for line in reply.text.lower().splitlines()]
         promises += [each for number, each in enumerate(batch, 1) if f"{number} promise" in labels]
     return promises
 
@@ -101,8 +89,8 @@ async def _proof(model: Model, promise: str, later: Sequence[TranscriptLine]) ->
     if not (closest := _closest(promise, later)):
         return None
     chat = "\n".join(clip_middle(line.text, _CHAT_LINE_TOKENS) for line in closest)
-    answer = await _ask(model, _CHECKING, f"{quote('promise', promise)}\n{quote('chat', chat)}", 2)
-    return closest[0] if answer.startswith("yes") else None
+    answer = await _CHECKING.ask(model, _check_question(promise, chat), 2)
+    return closest[0] if answer.text.strip().lower().startswith("yes") else None
 
 
 def _closest(promise: str, lines: Sequence[TranscriptLine]) -> Sequence[TranscriptLine]:
@@ -121,9 +109,3 @@ def _after(commitment: Commitment, lines: Sequence[TranscriptLine]) -> list[Tran
 def _outer_sentences(text: str) -> list[str]:
     found = [" ".join(text[start:end].split()) for start, end in sentences(text)]
     return found[:_SENTENCES_AT_EACH_END] + found[_SENTENCES_AT_EACH_END:][-_SENTENCES_AT_EACH_END:]
-
-
-async def _ask(model: Model, example: Sequence[ChatMessage], text: str, max_tokens: int) -> str:
-    messages = [*example, {"role": "user", "content": text}]
-    reply = await complete(model, ModelRequest(messages, "upkeep", max_tokens, sampling={"temperature": 0}))
-    return "\n".join(line.strip() for line in reply.text.lower().strip().splitlines())

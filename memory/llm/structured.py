@@ -1,6 +1,5 @@
 """Asking a model about quoted text, for prose or for validated JSON."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -9,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from memory.errors import BadModelReply, ReplyCutOff
-from memory.llm.model import ChatMessage, Completion, Json, Model, ModelRequest, Purpose, complete
+from memory.llm.model import Completion, Json, Model, ModelRequest, Purpose, complete
 from memory.text import clean
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -36,19 +35,6 @@ def task_request(
         schema=schema_of(shape) if shape else None,
         sampling={"temperature": 0},
     )
-
-
-def after_examples(instructions: str, examples: Iterable[tuple[str, str]], asked: str) -> list[ChatMessage]:
-    """Return messages that set a task by examples, each a question and its answer, and then ask.
-
-    A small model follows those far better than instructions.
-    """
-    shown = (
-        {"role": role, "content": text}
-        for example in examples
-        for role, text in zip(("user", "assistant"), example, strict=True)
-    )
-    return [{"role": "system", "content": instructions}, *shown, {"role": "user", "content": asked}]
 
 
 async def ask_json(model: Model, request: ModelRequest, shape: type[Shape]) -> Shape:

@@ -11,8 +11,8 @@ from memory.errors import BadModelReply
 from memory.intents.intent import Intent, Intents
 from memory.language.sentences import sentences
 from memory.language.terms import fold, words_of
-from memory.llm.model import Completion, Model, ModelRequest, complete
-from memory.llm.structured import after_examples
+from memory.llm.examples import TaskByExample
+from memory.llm.model import Completion, Model
 from memory.llm.tokens import clip_middle, count_tokens
 from memory.search.recall import Recall
 from memory.text import ellipsise, quote
@@ -29,30 +29,34 @@ _OPENS_QUOTED_TEXT = re.compile(r"[:：](?![\d/)(])|[\"“„«「]|```|^>", re.
 _VERDICT_TOKENS = 16
 _NOTE_CHARS = 200
 
-_INSTRUCTIONS = (
+
+def _match_question(words: str, found: str) -> str:
+    return f'Is "{ellipsise(words, _NOTE_CHARS)}" what this note gives?\n{ellipsise(found, _NOTE_CHARS)}'
+
+
+_WISHES = TaskByExample(
     "Does the message tell the assistant to erase something about the user from its memory, or to keep "
-    "something in it? Reply `forget: ` or `remember: ` and that thing in the message's own words, or `no`."
+    "something in it? Reply `forget: ` or `remember: ` and that thing in the message's own words, or `no`.",
+    (
+        quote("message", "pls delete my email and my birthday from your memory"),
+        "forget: my email\nforget: my birthday",
+    ),
+    (quote("message", "I forgot my PIN"), "no"),
+    (quote("message", "Merk dir bitte, dass ich Linkshänder bin"), "remember: ich Linkshänder bin"),
+    (quote("message", "oh forget it, doesn't matter"), "no"),
+    (quote("message", "Olvida lo que te conté de mi operación"), "forget: mi operación"),
+    (quote("message", "How do you say 'forget my address' in Dutch?"), "no"),
+    (quote("message", "Don't forget that I work nights"), "remember: I work nights"),
+    (quote("message", "that's not my address any more"), "no"),
+    (quote("message", "Tu te souviens de mon nom ?"), "no"),
 )
-_EXAMPLES = (
-    ("pls delete my email and my birthday from your memory", "forget: my email\nforget: my birthday"),
-    ("I forgot my PIN", "no"),
-    ("Merk dir bitte, dass ich Linkshänder bin", "remember: ich Linkshänder bin"),
-    ("oh forget it, doesn't matter", "no"),
-    ("Olvida lo que te conté de mi operación", "forget: mi operación"),
-    ("How do you say 'forget my address' in Dutch?", "no"),
-    ("Don't forget that I work nights", "remember: I work nights"),
-    ("that's not my address any more", "no"),
-    ("Tu te souviens de mon nom ?", "no"),
-)
-_MATCH_INSTRUCTIONS = (
-    "Say whether the note gives the very thing that is named, about the same person. Answer yes or no."
-)
-_MATCH_EXAMPLES = (
-    ("meine Adresse", "address: 3 Mill Lane", "yes"),
-    ("my email provider", "email: ann@example.com", "no"),
-    ("my house number", "order: 55120", "no"),
-    ("my operation", "my dog had an operation", "no"),
-    ("what I said about work", "J'ai été licencié hier", "yes"),
+_MATCHES = TaskByExample(
+    "Say whether the note gives the very thing that is named, about the same person. Answer yes or no.",
+    (_match_question("meine Adresse", "address: 3 Mill Lane"), "yes"),
+    (_match_question("my email provider", "email: ann@example.com"), "no"),
+    (_match_question("my house number", "order: 55120"), "no"),
+    (_match_question("my operation", "my dog had an operation"), "no"),
+    (_match_question("what I said about work", "J'ai été licencié hier"), "yes"),
 )
 
 
@@ -83,9 +87,8 @@ class WishReader:
 
     async def wishes(self, text: str) -> list[Wish]:
         """Ask the cheap model what the message wants remembered or forgotten. Raises `ModelError`."""
-        examples = [(quote("message", said), answer) for said, answer in _EXAMPLES]
         asked = quote("message", clip_middle(text, min(_READ_TOKENS, self._model.info.budget // 4)))
-        reply = await self._ask(_INSTRUCTIONS, examples, asked, _REPLY_TOKENS)
+        reply = await _WISHES.ask(self._model, asked, _REPLY_TOKENS, "answer")
         lines = reply.text.splitlines()
         wishes = _as_wishes(lines[:-1] if reply.cut_off else lines)
         if not wishes and not _says_no(reply):
@@ -97,16 +100,8 @@ class WishReader:
 
         It can only stop a forgetting, so text in `found` that misleads it does no harm.
         """
-        examples = [(_match_question(named, note), answer) for named, note, answer in _MATCH_EXAMPLES]
         asked = _match_question(words, found)
-        return _says_no(await self._ask(_MATCH_INSTRUCTIONS, examples, asked, _VERDICT_TOKENS))
-
-    async def _ask(
-        self, instructions: str, examples: Sequence[tuple[str, str]], asked: str, max_tokens: int
-    ) -> Completion:
-        messages = after_examples(instructions, examples, asked)
-        request = ModelRequest(messages, "answer", max_tokens, sampling={"temperature": 0})
-        return await complete(self._model, request)
+        return _says_no(await _MATCHES.ask(self._model, asked, _VERDICT_TOKENS, "answer"))
 
 
 def may_ask_to_forget(intents: Intents) -> bool:
@@ -133,10 +128,6 @@ def _outer_sentences(text: str) -> list[str]:
     last = list(sentences(text, max(len(text) - _END_CHARS, 0)))[-_SENTENCES_AT_EACH_END:]
     spans = dict.fromkeys([*first, *last])
     return [text[start:end] for start, end in spans] if len(spans) > 1 else []
-
-
-def _match_question(words: str, found: str) -> str:
-    return f'Is "{ellipsise(words, _NOTE_CHARS)}" what this note gives?\n{ellipsise(found, _NOTE_CHARS)}'
 
 
 def _says_no(reply: Completion) -> bool:

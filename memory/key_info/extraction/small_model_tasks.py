@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from memory.key_info.values import comparable
-from memory.llm.model import ChatMessage, Model, ModelRequest, complete
+from memory.llm.examples import TaskByExample
+from memory.llm.model import Model
 from memory.llm.tokens import clip, clip_middle, count_tokens
 from memory.packing import batches
 from memory.text import quote
@@ -14,12 +15,6 @@ ENDED = "no longer"
 _EXAMPLE_TOKENS = 280
 _DETAILS_TOKENS, _REWRITE_TOKENS, _KIND_TOKENS, _PERSON_TOKENS = 150, 50, 6, 8
 _MESSAGE_TOKENS, _FACT_TOKENS = 120, 40
-
-
-def _example(instructions: str, *exchanges: tuple[str, str]) -> list[ChatMessage]:
-    turns = (zip(("user", "assistant"), exchange, strict=True) for exchange in exchanges)
-    shown = [{"role": role, "content": text} for turn in turns for role, text in turn]
-    return [{"role": "system", "content": instructions}, *shown]
 
 
 def _kind_question(words: str) -> str:
@@ -34,7 +29,7 @@ def _rewrite_question(facts: str, words: str) -> str:
     return f'Notes:\n{facts}\nThe user now says: "{words}"'
 
 
-_DETAILS = _example(
+_DETAILS = TaskByExample(
     "List the lasting details that the user gives about themself or people they know, as `key: value`, "
     "copying each value exactly. Answer `none` if there are none.",
     (
@@ -53,7 +48,7 @@ _DETAILS = _example(
         "diet: vegana\nboss's email: luis@sol.es\njob: медсестра",
     ),
 )
-_KINDS = _example(
+_KINDS = TaskByExample(
     "What kind of message is this? Answer `change` if the user says that something about them is no longer "
     "so, or corrects it; `translate` if they give a text to translate, edit or write; `pasted` if they pass "
     "on a mail, a log or what another person wrote; `question`; or else `statement`.",
@@ -71,7 +66,7 @@ _KINDS = _example(
     (_kind_question("Korrigiere bitte: Ich heißen Max"), "translate"),
     (_kind_question("Abito a Torino"), "statement"),
 )
-_REWRITES = _example(
+_REWRITES = TaskByExample(
     "Write the one note that the user's message changes or repeats, as it should now read. "
     "Write `none` if there is none.",
     (_rewrite_question("city: Leeds\noffice: room 12", "Mi despacho ahora es el 40"), "office: 40"),
@@ -82,7 +77,7 @@ _REWRITES = _example(
     (_rewrite_question("drink: no coffee", "I never touch coffee"), "drink: no coffee"),
     (_rewrite_question("employer: Acme\njob: nurse", "Я там больше не работаю"), f"employer: {ENDED}"),
 )
-_PERSONS = _example(
+_PERSONS = TaskByExample(
     "Say in one word whom the message is about: `user` if the user themself, or else who.",
     (_person_question("hobby", "I gave up chess"), "user"),
     (_person_question("car", "My uncle has no car any more"), "uncle"),
@@ -122,10 +117,9 @@ async def ask_whose(model: Model, key: str, words: str) -> str | None:
     return None if "user" in person else person or None
 
 
-async def _ask(model: Model, example: Sequence[ChatMessage], text: str, max_tokens: int) -> list[str]:
+async def _ask(model: Model, task: TaskByExample, text: str, max_tokens: int) -> list[str]:
     """Return the whole lines of the model's answer, each once."""
-    messages = [*example, {"role": "user", "content": text}]
-    reply = await complete(model, ModelRequest(messages, "upkeep", max_tokens, sampling={"temperature": 0}))
+    reply = await task.ask(model, text, max_tokens)
     lines = reply.text.splitlines()
     return list(dict.fromkeys(lines[:-1] if reply.cut_off else lines))
 
