@@ -38,6 +38,7 @@ from memory.key_info.cache import KeyInfoCache
 from memory.key_info.capture.secrets import mask_cards
 from memory.key_info.early_reader import EarlyReader
 from memory.key_info.secret_marking import mark_stored_secrets
+from memory.language.identification import language_identifier
 from memory.llm.tokens import count_tokens
 from memory.messages.log import Appended, MessageLog, NewMessage
 from memory.resent.reconciler import Reconciler
@@ -214,6 +215,8 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             log.warning(
                 "Your tools are not offered. If the model can call them, set THREADKEEP_TOOL_CALLING=true."
             )
+        if models.main.info.is_small:
+            await asyncio.to_thread(language_identifier)
         if encoder := await load_encoder(settings.encoder):
             await asyncio.to_thread(subject_reader, encoder)
         service = Service(settings, persona, tools, database, models, encoder)

@@ -302,7 +302,7 @@ class Assistant:
         if not (self.model.info.calls_tools or self.model.info.is_small):
             instructions += _NO_EMPTY_CLAIMS
         budget = budget or self.conversations.budget
-        return PromptLayout(history, budget, instructions, definitions, notes_apart=self.model.info.is_small)
+        return PromptLayout(history, budget, instructions, definitions, is_small=self.model.info.is_small)
 
 
 def _definition_tokens(tools: Sequence[Tool]) -> int:

@@ -16,7 +16,7 @@ from memory.prompt.days import day_label, today_note
 from memory.prompt.glimpses import Glimpse
 from memory.prompt.history import History
 from memory.prompt.tool_rounds import ToolRounds, show_rounds
-from memory.prompt.turns import DAY_LABEL_TOKENS, ShownTurns, newest_turns, show_message
+from memory.prompt.turns import DAY_LABEL_TOKENS, ShownTurns, newest_turns, show_message, with_language
 from memory.search.recall_block import RecallBlock
 from memory.store.tables import Message, Summary
 from memory.text import quote
@@ -57,8 +57,8 @@ class PromptLayout:
     earlier conversations, document sections, recent turns and, last, recall. `finish` then puts the parts in
     the order of the prompt.
 
-    With `notes_apart`, what goes with the question gets a turn of its own. A small model that finds
-    both in one message copies them instead of answering.
+    With `is_small`, what goes with the question gets a turn of its own. A small model that finds both in one
+    message copies them instead of answering. It is also told the question's language.
     """
 
     def __init__(
@@ -68,14 +68,14 @@ class PromptLayout:
         instructions: str,
         tools: Sequence[Json],
         *,
-        notes_apart: bool = False,
+        is_small: bool = False,
     ) -> None:
         self._history, self.budget = history, budget
-        self._notes_apart = notes_apart
+        self._is_small = is_small
         self._system = {"role": "system", "content": instructions}
         self._spent = {"instructions": REQUEST_OVERHEAD + message_tokens(self._system)}
         self._spent["tools"] = count_tokens(json.dumps(list(tools))) if tools else 0
-        self._spent["message"] = _aside_tokens() if notes_apart else 0
+        self._spent["message"] = _aside_tokens() if is_small else 0
         self._today = today_note(history.question, history.recent)
         self._unseen = _unseen_note(history.background.other_conversations, tools)
         self._room = budget.total - sum(self._spent.values()) - count_tokens(self._closing(False))
@@ -84,12 +84,11 @@ class PromptLayout:
                 f"The instructions and tools leave no room in a budget of {budget.total} tokens."
             )
 
-        self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools), is_small=notes_apart)
+        self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools), is_small=is_small)
         self._spend("tool_results", self._rounds.tokens)
         self.question_fits = history.question.tokens <= self._room * 4 // 5
-        self._question = show_message(
-            history.question, self._room * 4 // 5 if self.question_fits else self._room // 5
-        )
+        shown = show_message(history.question, self._room * 4 // 5 if self.question_fits else self._room // 5)
+        self._question = with_language(shown) if is_small else shown
         self._spend("message", self._question.tokens)
         self._new_facts = self._quoted_block("key_info", history.facts.volatile, budget.key_info)
         self._glimpses: list[Glimpse] = []
@@ -133,7 +132,7 @@ class PromptLayout:
             )
             self._spend("recall", recalled.tokens)
         notes = self._meanwhile + recalled.text + self._new_facts + self._sections + closing
-        question = with_notes(notes, self._question.messages[0]["content"], apart=self._notes_apart)
+        question = with_notes(notes, self._question.messages[0]["content"], apart=self._is_small)
         # A last message that got no reply is joined with the question, and so is not repeated as it is.
         repeated = len(stable) - (stable[-1]["role"] == "user")
         sources = self._sources + recalled.sources + [each.source for each in self._glimpses if each.source]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from memory.language.identification import language_name
 from memory.llm.model import MESSAGE_OVERHEAD, ChatMessage, message_tokens
 from memory.llm.tokens import clip_middle, count_tokens
 from memory.prompt.days import day_label
@@ -73,6 +74,15 @@ def show_message(row: Message, limit: int) -> ShownMessage:
     role = "assistant" if row.role in ("assistant", "agent") else "user"
     tokens += MESSAGE_OVERHEAD + (count_tokens(label) if label else 0)
     return ShownMessage(row, [{"role": role, "content": label + text}], tokens)
+
+
+def with_language(question: ShownMessage) -> ShownMessage:
+    """Name a question's language after it. Among English labels, a small model answers in English."""
+    if not (language := language_name(question.row.visible_text)):
+        return question
+    [message] = question.messages
+    noted = message | {"content": f"{message['content']}\n\n(The user's language is {language}.)"}
+    return ShownMessage(question.row, [noted], message_tokens(noted))
 
 
 def _day_label(turn: Sequence[ShownMessage]) -> str:

@@ -24,9 +24,9 @@ def question(text, name=None):
     return Message(role="user", name=name, text=text, tokens=count_tokens(text), turn=1, created_at=now())
 
 
-def layout(budget, asked, notes_apart=False):
+def layout(budget, asked, is_small=False):
     history = History(Owner(), Conversation(), asked, [], PromptFacts([], []), [], [])
-    return PromptLayout(history, Budget(budget), "Be brief.", [], notes_apart=notes_apart)
+    return PromptLayout(history, Budget(budget), "Be brief.", [], is_small=is_small)
 
 
 def block_of(max_tokens):
@@ -36,9 +36,9 @@ def block_of(max_tokens):
     return next(block for block in blocks if block.tokens <= max_tokens)
 
 
-@pytest.mark.parametrize("notes_apart", [False, True])
+@pytest.mark.parametrize("is_small", [False, True])
 @pytest.mark.parametrize("pieces", [PLAIN, PLAIN + MARKUP], ids=["plain", "markup"])
-def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces, notes_apart):
+def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces, is_small):
     rng = random.Random(0)
 
     def passages():
@@ -46,11 +46,28 @@ def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces,
         return [Passage(f"[{number}]", text, {}) for number, text in enumerate(texts)]
 
     for _ in range(200):
-        laid_out = layout(budget := rng.randrange(160, 500), question("Why?"), notes_apart)
+        laid_out = layout(budget := rng.randrange(160, 500), question("Why?"), is_small)
         laid_out.add_sections(passages())
         context = laid_out.finish(RecallBlock())
         assert ModelRequest(context.messages, "reply").count_tokens() == context.tokens <= budget
         assert len(context.sources) == context.messages[1]["content"].count("\n[")
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("hola, alguna novedad", "\n\n(The user's language is Spanish.)"),
+        ("что ты мне обещал?", "\n\n(The user's language is Russian.)"),
+        ("ok", ""),
+        ("Vad lovade du mig förra veckan?", ""),
+    ],
+)
+def test_only_a_small_model_is_told_the_questions_language_and_only_if_it_is_clear(text, note):
+    assert (
+        layout(500, question(text), is_small=True).finish(RecallBlock()).messages[-1]["content"]
+        == text + note
+    )
+    assert layout(500, question(text)).finish(RecallBlock()).messages[-1]["content"].endswith(text)
 
 
 def test_a_name_stays_on_one_line_in_replies_and_in_upkeep():
