@@ -82,7 +82,7 @@ class MemoryEdits:
             target = await self._requested(context.owner, turn, what)
         else:
             target = await self._targets.find(context.owner, what)
-        if turn and await self._is_a_mere_likeness(target, what, turn):
+        if await self._is_a_mere_likeness(target, what, turn):
             target = replace(target, is_clear=False)
         if not target.is_clear:
             why_not = _why_not(target, is_shared=bool(turn and turn.question.name))
@@ -122,12 +122,13 @@ class MemoryEdits:
             return target
         raise Forbidden(f"{_NOTHING}: `what` must be copied from the user's message.")
 
-    async def _is_a_mere_likeness(self, target: Target, what: str, turn: CurrentTurn) -> bool:
+    async def _is_a_mere_likeness(self, target: Target, what: str, turn: CurrentTurn | None) -> bool:
         """Return whether the cheap model rules a target out, as it does a phone for "my lucky number".
 
         It has no say once the user has been shown the candidates.
         """
-        if not target.is_clear or target.is_beyond_doubt or unclear_request(turn.question, turn.recent):
+        has_chosen = turn and unclear_request(turn.question, turn.recent)
+        if not target.is_clear or target.is_beyond_doubt or has_chosen:
             return False
         return await self._reader.rules_out(what, target.best_line)
 

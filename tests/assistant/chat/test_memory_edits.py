@@ -145,6 +145,8 @@ async def test_a_number_that_was_never_told_is_not_taken_for_the_phone(server):
 @sqlite_only
 async def test_the_cheap_model_can_rule_out_a_likeness_but_not_an_exact_name(server):
     await server.import_texts([f"My number is {PHONE}."], "old")
+    server.model.script = lambda body: "No."
+    assert (await server.post("/v1/tools/forget", what="my lucky number"))["facts"] == 0
     for what, left in (("my lucky number", [PHONE]), ("my phone number", [])):
         script = calling(Call("forget", {"what": what}), wishes=f"forget: {what}")
         server.model.script = lambda body, script=script: script(body) or "No."
