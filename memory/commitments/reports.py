@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from memory.commitments.store import Commitment, CommitmentChanges
 from memory.key_info.extraction.transcript import TranscriptLine
-from memory.key_info.values import keywords
 from memory.language.quotes import QuoteFinder
 from memory.language.sentences import sentences
 from memory.llm.tokens import clip, count_tokens
@@ -24,7 +23,6 @@ _LIST_TOKENS = 120
 _ITEM_TOKENS = 20
 _TAG_TOKENS = 10
 _MOST_REPORTED = 8
-_WORDS_OF_A_COPY = 2
 
 
 class Done(BaseModel):
@@ -42,19 +40,6 @@ def open_block(commitments: Sequence[Commitment], room: int) -> str:
     lines = (f"{each.pk} {clip(each.words, _ITEM_TOKENS)}" for each in commitments)
     fitting = fill(lines, lambda line: count_tokens(line) + 1, min(room, _LIST_TOKENS) - _TAG_TOKENS)
     return quote("owed", "\n".join(fitting)) + "\n" if fitting else ""
-
-
-def without_copies(summary: str, text: str, commitments: Sequence[Commitment]) -> str:
-    """Drop the sentences that a summary of `text` took from the listed commitments instead.
-
-    Erasing a commitment's message would not reach them there.
-    """
-    if not (foreign := keywords(" ".join(each.words for each in commitments))):
-        return summary
-    foreign -= keywords(text)
-    parts = [summary[start:end] for start, end in sentences(summary)]
-    kept = [part for part in parts if len(keywords(part) & foreign) < _WORDS_OF_A_COPY]
-    return summary if kept == parts else " ".join(kept)
 
 
 class QuoteCheck:

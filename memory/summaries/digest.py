@@ -15,7 +15,6 @@ from memory.commitments.reports import (
     CommitmentReport,
     QuoteCheck,
     open_block,
-    without_copies,
 )
 from memory.commitments.small_model import report_commitments
 from memory.commitments.store import Commitment, CommitmentChanges
@@ -32,6 +31,7 @@ from memory.llm.tokens import count_tokens
 from memory.packing import batches
 from memory.store.tables import Message
 from memory.summaries.attempts import CONTROL_SIZE, Attempts, harmless_text
+from memory.summaries.copies import without_copies
 from memory.summaries.merging import merge_summaries, with_gap_notice
 from memory.summaries.results import result_key
 from memory.summaries.splitting import read_in_pieces
@@ -199,7 +199,7 @@ class _BatchReader:
             summary, reported, report = _parse(model, reply)
             claims = await asyncio.to_thread(shown.claims, reported)
             is_short = count_tokens(plain) <= max_tokens
-            summary = await asyncio.to_thread(without_copies, shown.kept_out_of(summary, plain), plain, owed)
+            summary = await asyncio.to_thread(without_copies, summary, plain, shown.facts, owed)
             summary = plain if is_short else accept_summary(summary, plain, max_tokens)
         # The result is stored, and a claim that these lines do not bear out may be about other text.
         borne_out = await asyncio.to_thread(

@@ -11,7 +11,7 @@ from memory.key_info.extraction.claims import Action, Claim, Sensitivity, normal
 from memory.key_info.extraction.known import NAMED, NEAR, KnownFact, KnownFacts
 from memory.key_info.extraction.transcript import TranscriptLine
 from memory.key_info.facts import USER
-from memory.key_info.values import comparable, is_distinctive, mentions_of
+from memory.key_info.values import comparable
 from memory.llm.tokens import clip, clip_middle, count_tokens
 from memory.packing import fill
 from memory.store.tables import shorten_name
@@ -102,13 +102,6 @@ class ShownFacts:
             )
             for entry in entries
         ]
-
-    def kept_out_of(self, summary: str, text: str) -> str:
-        """Star out the listed values that `text` lacks. Erasing their source would not reach a summary."""
-        for fact in self.facts:
-            if is_distinctive(fact.value) and not (pattern := mentions_of(fact.value)).search(text):
-                summary = pattern.sub("*", summary)
-        return summary
 
     def _about(self, entry: ReportedFact) -> str | None:
         whose = clip(normal_key(entry.whose), _WHOSE_TOKENS)
