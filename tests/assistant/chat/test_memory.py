@@ -256,4 +256,4 @@ async def test_the_embedded_model_gets_the_message_apart_from_its_notes(start_se
     *_, notes, acknowledgement, question = context["messages"]
     assert "order number: A-88213" in notes["content"]
     assert [notes["role"], acknowledgement["role"]] == ["user", "assistant"]
-    assert question == {"role": "user", "content": "What is my order number?"}
+    assert question["content"] == "What is my order number?\n\n(The user's language is English.)"

@@ -309,7 +309,7 @@ async def test_a_small_model_is_routed_for_and_reads_the_result_before_the_quest
     body = replies_asked(server)[-1]
     assert "tools" not in body and await values(server) == [SISTERS]
     assert [message["role"] for message in body["messages"]] == ["system", "user"]
-    assert body["messages"][-1]["content"].endswith("</tool_result>\n\n请忘记我的电话号码")
+    assert "</tool_result>\n\n请忘记我的电话号码" in body["messages"][-1]["content"]
 
 
 @sqlite_only

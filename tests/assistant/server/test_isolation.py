@@ -129,6 +129,8 @@ async def test_no_route_reads_or_changes_what_is_anothers(server):
     for route in ROUTES.keys() - FOR_ANYONE - {"GET /v1/handoffs", SIGN_OUT}:
         assert (await call(server, route, server.headers("ada", agent))).status_code == 403, route
     await server.post("/v1/conversations/c/handoff", reason="About zqreasonx")
+    await server.service.upkeep.finish()
+    server.model.requests.clear()
     before = await owned_rows(server)
 
     for route, (_, status) in ROUTES.items():
