@@ -1,6 +1,7 @@
 """Every route and frame, tried with another owner's ids. A new one fails here until it is listed."""
 
 import asyncio
+from datetime import timedelta
 from typing import get_args
 
 import pytest
@@ -86,7 +87,9 @@ FRAMES = {
 
 
 @pytest.fixture
-async def server(start_server, model):
+async def server(start_server, model, monkeypatch):
+    # Otherwise upkeep would read Ada's last message after a pause, in the middle of a test.
+    monkeypatch.setattr("memory.key_info.early_reader.QUIET", timedelta())
     model.script = parrot
     async with start_server(tool_calling=True) as server:
         await furnish(server, "ada")
@@ -129,8 +132,6 @@ async def test_no_route_reads_or_changes_what_is_anothers(server):
     for route in ROUTES.keys() - FOR_ANYONE - {"GET /v1/handoffs", SIGN_OUT}:
         assert (await call(server, route, server.headers("ada", agent))).status_code == 403, route
     await server.post("/v1/conversations/c/handoff", reason="About zqreasonx")
-    await server.service.upkeep.finish()
-    server.model.requests.clear()
     before = await owned_rows(server)
 
     for route, (_, status) in ROUTES.items():
