@@ -102,6 +102,7 @@ class Service:
             models.cheap,
             context_tokens=models.main.info.budget,
             idle_seconds=settings.idle_seconds,
+            is_small=models.main.info.is_small,
         )
         self.eraser = Eraser(
             database,

@@ -45,12 +45,13 @@ class ConversationManager:
         *,
         context_tokens: int,
         idle_seconds: float,
+        is_small: bool,
     ) -> None:
         self._database = database
         self._log = log
         self._recall = recall
         self.budget = Budget(context_tokens)
-        self.histories = HistoryReader(database.caches, key_info, self.budget)
+        self.histories = HistoryReader(database.caches, key_info, self.budget, is_small=is_small)
         self.compactor = Compactor(database, key_info, summariser, self.budget, idle_seconds)
 
     def encode_ahead(self, owner: str, text: str) -> None:

@@ -1,13 +1,16 @@
 """The periods that a text names, resolved against the time that it was written, on the writer's clock."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from itertools import accumulate
 
 from memory.language.date_phrases import DatePhrase, PhraseFinder, on_calendar
 from memory.language.date_words import tokens_of, vocabulary
 from memory.language.periods import Period
+from memory.language.terms import fold
 
 _GAP_CHARS = 16
 _RANGE_MARK = re.compile(r"[-–—~〜/]+|\.{2,3}")
@@ -36,12 +39,32 @@ def spell_out(folded: str, written_at: datetime) -> list[str]:
 
     `written_at` is on the writer's clock.
     """
-    meanings = {
-        folded[phrase.start : phrase.end]: " or ".join(map(str, phrase.periods))
+    meanings = {folded[start:end]: meaning for start, end, meaning in _relative_words(folded, written_at)}
+    return [f"{words} = {meaning}" for words, meaning in meanings.items()]
+
+
+def with_dates_in_place(text: str, written_at: datetime) -> str:
+    """Replace words such as "tomorrow" by what they stood for, as in `[2024-03-03]`.
+
+    A small model takes such a word for its own tomorrow, whatever a note beside it says.
+    """
+    if not (found := _relative_words(fold(text), written_at)):
+        return text
+    # Folding changes the length of some letters.
+    folded_offsets = list(accumulate((len(fold(letter)) for letter in text), initial=0))
+    for start, end, meaning in reversed(found):
+        first, after = (bisect_right(folded_offsets, offset) - 1 for offset in (start, end))
+        text = f"{text[:first]}[{meaning}]{text[after:]}"
+    return text
+
+
+def _relative_words(folded: str, written_at: datetime) -> list[tuple[int, int, str]]:
+    """Return the start, the end and the meaning of each phrase that counts from the day of writing."""
+    return [
+        (phrase.start, phrase.end, " or ".join(map(str, phrase.periods)))
         for phrase in _phrases(folded, written_at.date())
         if phrase.is_relative and phrase.periods and not phrase.is_doubtful
-    }
-    return [f"{words} = {meaning}" for words, meaning in meanings.items()]
+    ]
 
 
 def _phrases(folded: str, today: date) -> list[DatePhrase]:

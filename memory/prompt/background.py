@@ -13,7 +13,9 @@ from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, select
 
 from memory.commitments.store import open_commitments
+from memory.language.dates import with_dates_in_place
 from memory.llm.budget import Budget
+from memory.prompt.days import Dating, with_dates_added
 from memory.prompt.glimpses import Glimpse, glimpse_of_commitment, glimpse_of_conversation
 from memory.store.caches import CacheRegistry, OwnerCache
 from memory.store.tables import Conversation, Message, Owner, now
@@ -55,8 +57,9 @@ class Background:
 class BackgroundReader:
     """Reads backgrounds. It keeps the glimpses of a conversation's last turn for its next."""
 
-    def __init__(self, caches: CacheRegistry, budget: Budget) -> None:
+    def __init__(self, caches: CacheRegistry, budget: Budget, *, is_small: bool) -> None:
         self._budget = budget
+        self._dating: Dating = with_dates_in_place if is_small else with_dates_added
         self._cache = OwnerCache(caches, _CACHE_BYTES, _size_of)
 
     def read(
@@ -64,7 +67,7 @@ class BackgroundReader:
     ) -> Background:
         """Return the background of `question`. What is owed in its `recent` turns shows in those already."""
         key = (owner.erasures, owner.branch_changes, question.conversation_pk)
-        glimpses = _GlimpseMaker(session, self._cache.get(owner.pk, key) or {})
+        glimpses = _GlimpseMaker(session, self._dating, self._cache.get(owner.pk, key) or {})
         where = {"owner_pk": owner.pk, "conversation_pk": question.conversation_pk}
         others = session.exec(_NEWEST_FIRST, params=where).all()
         count = len(others) if len(others) < _MOST_CONVERSATIONS else session.exec(_COUNT, params=where).one()
@@ -72,7 +75,7 @@ class BackgroundReader:
         active = sum(bool(each.last_said_at and each.last_said_at > start) for each in others)
         first_shown = (recent[0] if recent else question).turn
         owed = [
-            glimpses.get(each.pk, partial(glimpse_of_commitment, session, each))
+            glimpses.get(each.pk, partial(glimpse_of_commitment, session, each, self._dating))
             for each in open_commitments(session, owner.pk, max(question.created_at, now()))
             if each.message.conversation_pk != question.conversation_pk or each.message.turn < first_shown
         ]
@@ -89,8 +92,8 @@ class BackgroundReader:
 class _GlimpseMaker:
     """Makes the glimpses for one turn, reusing those of the turn before."""
 
-    def __init__(self, session: Session, kept: _Glimpses) -> None:
-        self._session, self._kept = session, kept
+    def __init__(self, session: Session, dating: Dating, kept: _Glimpses) -> None:
+        self._session, self._dating, self._kept = session, dating, kept
         self.used: _Glimpses = {}
 
     def get(self, key: Hashable, make: Callable[[], Glimpse | None]) -> Glimpse | None:
@@ -107,7 +110,8 @@ class _GlimpseMaker:
                 break
             tokens = room if each is newest_first[-1] else max(room // 2, _LEAST_GLIMPSE_TOKENS)
             state = (each.pk, each.last_seq, each.summarised_through, tokens)
-            glimpse = self.get(state, partial(glimpse_of_conversation, self._session, each, tokens))
+            make = partial(glimpse_of_conversation, self._session, each, tokens, self._dating)
+            glimpse = self.get(state, make)
             if glimpse and glimpse.tokens <= room:
                 shown.append(glimpse)
                 room -= glimpse.tokens

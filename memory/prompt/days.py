@@ -1,6 +1,6 @@
 """How a prompt says when things were said. Every day is the user's own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from memory.language.dates import spell_out
@@ -11,13 +11,16 @@ _MOST_MEANINGS = 3
 _MESSAGES_READ = 8
 _CHARS_READ = 2000
 
+Dating = Callable[[str, datetime], str]
+"""Makes clear which days are meant in a text that was written at a given time."""
+
 
 def day_label(*moments: datetime) -> str:
     """Return a label such as `[Sat 2026-12-12]`, or for two days `[Sat 2026-12-12 to Mon 2026-12-14]`."""
     return f"[{' to '.join(dict.fromkeys(f'{moment:%a %Y-%m-%d}' for moment in moments))}]"
 
 
-def with_dates(text: str, said_at: datetime) -> str:
+def with_dates_added(text: str, said_at: datetime) -> str:
     """Add what words such as "tomorrow" in a text stood for. Models are poor at working that out."""
     meanings = _meanings(text, said_at)
     return f"{text} ({'; '.join(meanings)})" if meanings else text

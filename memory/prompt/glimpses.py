@@ -11,7 +11,7 @@ from memory.commitments.store import Commitment
 from memory.derived.summaries import IN_USE
 from memory.llm.model import Json
 from memory.llm.tokens import clip, clip_middle, count_tokens
-from memory.prompt.days import day_label, with_dates
+from memory.prompt.days import Dating, day_label
 from memory.speakers import user_label
 from memory.store.tables import IS_LIVE, Conversation, Message, Summary
 
@@ -40,7 +40,9 @@ class Glimpse:
         return count_tokens(self.text) + 1
 
 
-def glimpse_of_conversation(session: Session, conversation: Conversation, max_tokens: int) -> Glimpse | None:
+def glimpse_of_conversation(
+    session: Session, conversation: Conversation, max_tokens: int, dating: Dating
+) -> Glimpse | None:
     """Show a conversation whole if it fits, and otherwise as its title, its summary and its last turns.
 
     Returns None if it has nothing that a model may see.
@@ -50,29 +52,29 @@ def glimpse_of_conversation(session: Session, conversation: Conversation, max_to
     if not (last := [row for row in reversed(newest) if row.text and not row.is_hidden]):
         return None
     if len(newest) < _LAST_MESSAGES and sum(row.tokens for row in last) < max_tokens:
-        text, seqs = "\n".join(_dated_lines(last, max_tokens)), [row.seq for row in last]
+        text, seqs = "\n".join(_dated_lines(last, max_tokens, dating)), [row.seq for row in last]
         whole = Glimpse(text, conversation.id, [last[-1].turn], quoted=seqs)
         if whole.tokens <= max_tokens:
             return whole
 
     asked = spoken.where(Message.role == "user").order_by(col(Message.seq)).limit(1)
     first = session.exec(asked).first() or last[0]
-    lines = [f"{day_label(first.local_time, last[-1].local_time)} {_title(first)}"]
+    lines = [f"{day_label(first.local_time, last[-1].local_time)} {dating(_title(first), first.local_time)}"]
     roots = session.exec(
         select(Summary)
         .where(Summary.conversation_pk == conversation.pk, col(Summary.parent_pk).is_(None), IN_USE)
         .order_by(col(Summary.first_turn).desc())
     ).all()
-    lines += _summary_lines(roots, (max_tokens - _tokens(lines)) * 2 // 3)
-    lines += _last_lines(last, max_tokens - _tokens(lines))
+    lines += _summary_lines(roots, (max_tokens - _tokens(lines)) * 2 // 3, dating)
+    lines += _last_lines(last, max_tokens - _tokens(lines), dating)
     is_final = all(root.text is not None for root in roots)
     return Glimpse("\n".join(lines), conversation.id, [first.turn, last[-1].turn], is_final=is_final)
 
 
-def glimpse_of_commitment(session: Session, commitment: Commitment) -> Glimpse:
+def glimpse_of_commitment(session: Session, commitment: Commitment, dating: Dating) -> Glimpse:
     """Show a promise or an open question in its own words, with its day and who said it."""
     said = commitment.message
-    words = with_dates(f'"{commitment.words}"', said.local_time)
+    words = dating(f'"{commitment.words}"', said.local_time)
     if not commitment.is_promise:
         text = f"{user_label(said.name)} asked, and has no answer yet: {words}"
     else:
@@ -94,21 +96,23 @@ def _title(first: Message) -> str:
     return f'"{title}{"…" * (title != opening)}"' if title else ""
 
 
-def _summary_lines(newest_first: Sequence[Summary], room: int) -> list[str]:
+def _summary_lines(newest_first: Sequence[Summary], room: int, dating: Dating) -> list[str]:
     """Return a line with as much of the newest summaries as fits, or no line."""
     texts: list[str] = []
     for root in newest_first:
         if root.text and (left := room - _tokens(texts)) >= _LEAST_LINE_TOKENS:
-            texts.insert(0, clip_middle(_one_line(root.text), left))
+            is_of_one_day = root.local_start.date() == root.local_end.date()
+            text = dating(root.text, root.local_end) if is_of_one_day else root.text
+            texts.insert(0, _one_line(clip_middle(text, left)))
     return [f"Summary: {' '.join(texts)}"] if texts else []
 
 
-def _last_lines(rows: Sequence[Message], room: int) -> list[str]:
+def _last_lines(rows: Sequence[Message], room: int, dating: Dating) -> list[str]:
     """Return a line for each of the last messages that fit. A long reply leaves room for its question."""
     longest = max(min(room // 2, _LONG_MESSAGE_TOKENS) - _LEAST_LINE_TOKENS // 2, _LEAST_LINE_TOKENS)
     lines: list[str] = []
     for row in reversed(rows):
-        line = _line(row, longest)
+        line = _line(row, longest, dating)
         if row.local_time.date() != rows[-1].local_time.date():
             line = f"{day_label(row.local_time)} {line}"
         if (room := room - _tokens([line])) < 0:
@@ -117,15 +121,15 @@ def _last_lines(rows: Sequence[Message], room: int) -> list[str]:
     return lines
 
 
-def _dated_lines(rows: Sequence[Message], longest: int) -> list[str]:
+def _dated_lines(rows: Sequence[Message], longest: int, dating: Dating) -> list[str]:
     """Return a line for each message, after a line for each new day."""
     days = groupby(rows, key=lambda row: day_label(row.local_time))
-    return [line for label, said in days for line in (label, *(_line(row, longest) for row in said))]
+    return [line for label, said in days for line in (label, *(_line(row, longest, dating) for row in said))]
 
 
-def _line(row: Message, max_tokens: int) -> str:
+def _line(row: Message, max_tokens: int, dating: Dating) -> str:
     words = _one_line(clip_middle(row.remembered_text, max_tokens))
-    return f"{_speaker(row)}: {with_dates(words, row.local_time)}"
+    return f"{_speaker(row)}: {dating(words, row.local_time)}"
 
 
 def _speaker(row: Message) -> str:

@@ -66,11 +66,13 @@ class History:
 class HistoryReader:
     """Reads histories. It caches finished turns, whose text only an erasure can change."""
 
-    def __init__(self, caches: CacheRegistry, key_info: KeyInfoCache, budget: Budget) -> None:
+    def __init__(
+        self, caches: CacheRegistry, key_info: KeyInfoCache, budget: Budget, *, is_small: bool
+    ) -> None:
         self._key_info = key_info
         self._budget = budget
         self._cache = OwnerCache(caches, _CACHE_BYTES, _size_of)
-        self._backgrounds = BackgroundReader(caches, budget)
+        self._backgrounds = BackgroundReader(caches, budget, is_small=is_small)
 
     def read(self, session: Session, owner: Owner, conversation: Conversation, question: Message) -> History:
         """Return the history of `question`, on the branch that the question belongs to."""

@@ -16,7 +16,14 @@ from memory.prompt.days import day_label, today_note
 from memory.prompt.glimpses import Glimpse
 from memory.prompt.history import History
 from memory.prompt.tool_rounds import ToolRounds, show_rounds
-from memory.prompt.turns import DAY_LABEL_TOKENS, ShownTurns, newest_turns, show_message, with_language
+from memory.prompt.turns import (
+    DAY_LABEL_TOKENS,
+    ShownTurns,
+    dated_for,
+    newest_turns,
+    show_message,
+    with_language,
+)
 from memory.search.recall_block import RecallBlock
 from memory.store.tables import Message, Summary
 from memory.text import quote
@@ -58,7 +65,8 @@ class PromptLayout:
     the order of the prompt.
 
     With `is_small`, what goes with the question gets a turn of its own. A small model that finds both in one
-    message copies them instead of answering. It is also told the question's language.
+    message copies them instead of answering. It is also told the question's language, and shown dates in
+    place of words such as "tomorrow".
     """
 
     def __init__(
@@ -76,7 +84,7 @@ class PromptLayout:
         self._spent = {"instructions": REQUEST_OVERHEAD + message_tokens(self._system)}
         self._spent["tools"] = count_tokens(json.dumps(list(tools))) if tools else 0
         self._spent["message"] = _aside_tokens() if is_small else 0
-        self._today = today_note(history.question, history.recent)
+        self._today = today_note(history.question, () if is_small else history.recent)
         self._unseen = _unseen_note(history.background.other_conversations, tools)
         self._room = budget.total - sum(self._spent.values()) - count_tokens(self._closing(False))
         if self._room < _LEAST_ROOM:
@@ -110,9 +118,13 @@ class PromptLayout:
 
     def add_recent(self) -> Sequence[Message]:
         """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
+        history, longest = self._history, self.budget.one_message
+        shown = [show_message(row, longest) for row in history.recent if row.text or row.role == "tool"]
+        if self._is_small:
+            shown = [dated_for(history.question, each) for each in shown]
         # Only the last turn, which the question may refer to, goes ahead of recall's floor.
         room = self._room - self.budget.recall_floor
-        self._turns = newest_turns(self._history.recent, self.budget.one_message, room, self._room)
+        self._turns = newest_turns(shown, room, self._room)
         self._spend("recent", self._turns.tokens)
         return self._turns.rows
 
@@ -130,6 +142,8 @@ class PromptLayout:
             recalled = recalled.beside(
                 {(each.conversation, seq) for each in self._glimpses for seq in each.quoted}
             )
+            if self._is_small and (dated := replace(recalled, dates_in_place=True)).tokens <= self._room:
+                recalled = dated
             self._spend("recall", recalled.tokens)
         notes = self._meanwhile + recalled.text + self._new_facts + self._sections + closing
         question = with_notes(notes, self._question.messages[0]["content"], apart=self._is_small)

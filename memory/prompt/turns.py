@@ -1,9 +1,10 @@
 """Showing the messages of a conversation word for word, with a label wherever the day changes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from memory.language.dates import with_dates_in_place
 from memory.language.identification import language_name
 from memory.llm.model import MESSAGE_OVERHEAD, ChatMessage, message_tokens
 from memory.llm.tokens import clip_middle, count_tokens
@@ -33,13 +34,12 @@ class ShownTurns:
     tokens: int = 0
 
 
-def newest_turns(rows: Sequence[Message], longest: int, room: int, room_for_last: int) -> ShownTurns:
+def newest_turns(shown: Iterable[ShownMessage], room: int, room_for_last: int) -> ShownTurns:
     """Show the newest whole turns that fit `room`. The last alone may take `room_for_last`.
 
     The first turn has a label even if it is today's, so that no prompt changes its start at midnight.
     """
-    entries = (show_message(row, longest) for row in rows if row.text or row.role == "tool")
-    turns = [list(turn) for _, turn in groupby(entries, key=lambda entry: entry.row.turn)]
+    turns = [list(turn) for _, turn in groupby(shown, key=lambda entry: entry.row.turn)]
     kept: list[list[ShownMessage]] = []
     tokens = 0
     for turn in reversed(turns):
@@ -80,9 +80,20 @@ def with_language(question: ShownMessage) -> ShownMessage:
     """Name a question's language after it. Among English labels, a small model answers in English."""
     if not (language := language_name(question.row.visible_text)):
         return question
-    [message] = question.messages
-    noted = message | {"content": f"{message['content']}\n\n(The user's language is {language}.)"}
-    return ShownMessage(question.row, [noted], message_tokens(noted))
+    return _rewritten(question, lambda text: f"{text}\n\n(The user's language is {language}.)")
+
+
+def dated_for(question: Message, shown: ShownMessage) -> ShownMessage:
+    """Put dates in place of words such as "tomorrow", if a message is from another day than the question."""
+    said_at = shown.row.local_time
+    if said_at.date() == question.local_time.date():
+        return shown
+    return _rewritten(shown, lambda text: with_dates_in_place(text, said_at))
+
+
+def _rewritten(shown: ShownMessage, rewrite: Callable[[str], str]) -> ShownMessage:
+    messages = [message | {"content": rewrite(message["content"])} for message in shown.messages]
+    return ShownMessage(shown.row, messages, sum(map(message_tokens, messages)))
 
 
 def _day_label(turn: Sequence[ShownMessage]) -> str:

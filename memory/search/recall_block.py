@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
-from memory.language.dates import spell_out
+from memory.language.dates import spell_out, with_dates_in_place
 from memory.language.terms import fold
 from memory.llm.model import Json
 from memory.llm.tokens import count_tokens
@@ -39,6 +39,8 @@ class RecallBlock:
     """Whether further messages match."""
     in_time_order: bool = False
     """Whether even the best hits keep their place in time, for a question about the course of events."""
+    dates_in_place: bool = False
+    """Whether dates replace words such as "tomorrow", and do not only stand beside them."""
     shown_elsewhere: Set[tuple[str, int]] = frozenset()
     """The conversation and `seq` of each message that the prompt has already. Only the best are repeated."""
 
@@ -72,6 +74,8 @@ class RecallBlock:
             speaker, day, text = speakers[passage.role, passage.name], passage.local_time.date(), passage.text
             if passage.role in ("user", "tool"):
                 text = join_false_labels(text, speakers.values())
+            if self.dates_in_place:
+                text = with_dates_in_place(text, passage.local_time)
             if passage in in_full:
                 meanings = spell_out(fold(text), passage.local_time)[:_DATES]
                 lines.append(f"[{'; '.join([str(day), *meanings])}] {speaker}: {text}")

@@ -1,6 +1,7 @@
 """A prompt's layout, against a count of the finished prompt."""
 
 import random
+from datetime import UTC, datetime
 
 import pytest
 
@@ -97,3 +98,22 @@ def test_roles_alternate_and_fit_whatever_the_log_holds():
         assert sent == ["system", *["user", "assistant"] * (len(sent) // 2 - 1), "user"]
         assert context.stable_messages == len(sent) - 1
         assert ModelRequest(context.messages, "reply").count_tokens() <= context.tokens <= budget
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("It ships tomorrow.", "It ships [2025-03-04]."),
+        ("Große Straße: gestern geliefert", "Große Straße: [2025-03-02] geliefert"),
+        ("Sí, llegó ayer y sale pasado mañana", "Sí, llegó [2025-03-02] y sale [2025-03-05]"),
+        ("我们明天发货", "我们[2025-03-04]发货"),
+    ],
+)
+def test_a_small_model_is_shown_dates_in_place_of_an_earlier_days_relative_words(said, shown):
+    earlier, todays = question(said), question(said)
+    earlier.created_at, todays.turn = datetime(2025, 3, 3, tzinfo=UTC), 2
+    history = History(Owner(), Conversation(), question("?"), [], PromptFacts([], []), [earlier, todays], [])
+    laid_out = PromptLayout(history, Budget(1000), "Be brief.", [], is_small=True)
+    laid_out.add_recent()
+    lines = laid_out.finish(RecallBlock()).messages[1]["content"].split("\n\n")
+    assert [lines[1], lines[3]] == [shown, said]
