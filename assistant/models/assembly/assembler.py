@@ -145,7 +145,7 @@ class ReplyAssembler:
         """Return the tokens used and their cost, counting them here where the provider gave no figure."""
         prices = self._prices
         read = self._reported_count("prompt_tokens") or self._request.count_tokens()
-        if not self._reported_output():
+        if self._request.tools and not self._reported_output():
             # litellm invents a figure for a stream that ended with nothing, and leaves the tools out of it.
             read = max(read, self._request.count_tokens())
         output = self._reported_output() or self._counted_output()
