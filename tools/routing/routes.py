@@ -15,6 +15,8 @@ QuestionKind = Literal[
     "topic",
     "development",
     "compound",
+    "changes",
+    "calculation",
 ]
 
 COUNTED_INTENTS: frozenset[QuestionKind] = frozenset({"count", "list", "occurrences", "key_information"})
