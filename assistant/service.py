@@ -216,8 +216,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             log.warning(
                 "Your tools are not offered. If the model can call them, set THREADKEEP_TOOL_CALLING=true."
             )
-        if models.main.info.is_small:
-            await asyncio.to_thread(language_identifier)
+        await asyncio.to_thread(language_identifier)
         if encoder := await load_encoder(settings.encoder):
             await asyncio.to_thread(subject_reader, encoder)
         service = Service(settings, persona, tools, database, models, encoder)

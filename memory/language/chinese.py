@@ -1,6 +1,7 @@
 """Traditional and Simplified Chinese characters, as OpenCC pairs them."""
 
 import re
+from functools import cache
 
 from opencc import OpenCC
 
@@ -27,6 +28,19 @@ def to_simplified(text: str) -> str:
     Use it for matching. A stored value keeps the characters that were typed.
     """
     # Searching is several times quicker than translating, and most texts need no change.
-    if text.isascii() or not _TRADITIONAL_CHARACTER.search(text):
-        return text
-    return text.translate(_TRANSLATION)
+    return text.translate(_TRANSLATION) if is_traditional(text) else text
+
+
+def to_traditional(text: str) -> str:
+    """Write Simplified Chinese in Traditional characters."""
+    return str(_traditional_converter().convert(text))
+
+
+def is_traditional(text: str) -> bool:
+    """Return whether the text holds a character that Simplified Chinese writes differently."""
+    return not text.isascii() and _TRADITIONAL_CHARACTER.search(text) is not None
+
+
+@cache
+def _traditional_converter() -> OpenCC:
+    return OpenCC("s2tw")

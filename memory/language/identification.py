@@ -2,7 +2,10 @@
 
 from functools import cache
 
+import regex
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+from memory.language.scripts import UNSPACED
 
 _NAMES = {
     "ar": "Arabic",
@@ -29,17 +32,32 @@ _READ_CHARS = 300
 _CLEAR_MAJORITY = 0.5
 _AS_LIKELY = 0.25
 """A few words of Russian pass for Bulgarian too, but Swedish is far likelier to be Swedish than German."""
+_QUOTATION_OR_FILE_NAME = regex.compile(r'["“„«「][^"“”»」]+["“”»」]|[\w-]+\.[a-z]{2,4}\b', regex.ASCII)
+_LATIN_WORD = regex.compile(r"\p{Latin}+")
+_OTHER_WORD = regex.compile(rf"[{UNSPACED}]{{1,2}}|[^\P{{L}}\p{{Latin}}{UNSPACED}][\p{{L}}\p{{M}}]*")
 
 
 def language_name(text: str) -> str | None:
     """Return the English name of a text's language, or None if that is unclear or not a main one."""
-    odds = dict(language_identifier().rank(text[:_READ_CHARS].lower()))
+    return _NAMES.get(language_code(text) or "")
+
+
+def language_code(text: str) -> str | None:
+    """Return the ISO 639-1 code of a text's language, or None if that is unclear or not a main one."""
+    odds = dict(language_identifier().rank(_own_words(text[:_READ_CHARS]).lower()))
     best = max(_NAMES, key=odds.__getitem__)
     is_clear = odds[best] >= _CLEAR_MAJORITY * sum(odds[code] for code in _NAMES)
-    return _NAMES[best] if is_clear and odds[best] >= _AS_LIKELY * max(odds.values()) else None
+    return best if is_clear and odds[best] >= _AS_LIKELY * max(odds.values()) else None
 
 
 @cache
 def language_identifier() -> LanguageIdentifier:
     """Load the identifier, which takes half a second."""
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def _own_words(text: str) -> str:
+    """Leave out what a message only mentions: quotations, file names, and words in its rarer script."""
+    text = _QUOTATION_OR_FILE_NAME.sub(" ", text).strip() or text
+    is_latin = len(_LATIN_WORD.findall(text)) > len(_OTHER_WORD.findall(text))
+    return (_OTHER_WORD if is_latin else _LATIN_WORD).sub(" ", text)

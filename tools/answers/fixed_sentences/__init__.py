@@ -1,0 +1,29 @@
+"""The sentences that code writes into an answer, in the language of the question.
+
+Each language has a file of its own, named by its code. The translations are model-written.
+"""
+
+import tomllib
+from pathlib import Path
+
+from memory.language.chinese import is_traditional, to_traditional
+from memory.language.identification import language_code
+
+_BY_LANGUAGE: dict[str, dict[str, str]] = {
+    path.stem: tomllib.loads(path.read_text("utf-8")) for path in Path(__file__).parent.glob("*.toml")
+}
+_ENGLISH = _BY_LANGUAGE["en"]
+
+
+def fixed_sentence(name: str, question: str, **values: object) -> str:
+    """Return the sentence called `name` in the language of `question`, or else in English, filled in."""
+    language = language_code(question)
+    sentence = _BY_LANGUAGE.get(language or "en", _ENGLISH).get(name, _ENGLISH[name])
+    if language == "zh" and is_traditional(question):
+        sentence = to_traditional(sentence)
+    return sentence.format(**values)
+
+
+def in_every_language(name: str) -> list[str]:
+    """Return each translation of the sentence called `name`."""
+    return [sentences[name] for sentences in _BY_LANGUAGE.values()]
