@@ -12,7 +12,8 @@ from tools.document import Content
 from tools.readers import limits
 from tools.readers.decoding import decode
 from tools.readers.headings.outline import on_one_line
-from tools.readers.writer import Writer, as_superscript
+from tools.readers.marks import raised
+from tools.readers.writer import Writer
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _BLOCKS = {
@@ -55,7 +56,7 @@ def read(data: bytes) -> Content:
         raise TooLarge("The file's markup is nested too deeply.")
     for superscript in page.iter("sup"):
         for element in superscript.iter():
-            element.text = element.text and as_superscript(element.text)
+            element.text = element.text and raised(element.text)
     walker = _HtmlWalker()
     walker.add(_main_content(page))
     walker.end_paragraph()

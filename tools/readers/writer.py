@@ -1,6 +1,5 @@
 """Putting a document's text together, for formats whose source is not itself readable."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,9 +11,6 @@ from tools.readers.headings.blocks import Block
 from tools.readers.headings.inference import infer_headings
 from tools.readers.headings.numbered import clause_title
 from tools.readers.headings.outline import Heading, composed, on_one_line, with_outline
-
-_EXPONENT = re.compile(r"\s*[-−]?[0-9]+\s*")
-_TO_SUPERSCRIPT = str.maketrans("-−0123456789", "⁻⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class Writer:
@@ -31,9 +27,9 @@ class Writer:
 
         `size` is in points, and `tight` leaves no blank line above it.
         """
+        text = composed(text)
         if not text.strip():
             return self.length
-        text = composed(text)
         gap = "" if not self._parts else "\n" if tight else "\n\n"
         start = self.length + len(gap)
         self._parts += (gap, text)
@@ -78,11 +74,6 @@ class Writer:
             replace(block, size=round(block.size / body, 2) or 1.0, bold=block.bold and bold_marks)
             for block in self._blocks
         ]
-
-
-def as_superscript(text: str) -> str:
-    """Write a whole number in superscript digits, or ten to the sixth would read as 106. Other text stays."""
-    return text.translate(_TO_SUPERSCRIPT) if _EXPONENT.fullmatch(text) else text
 
 
 def row_text(cells: Sequence[str]) -> str:

@@ -16,7 +16,8 @@ from memory.errors import TooLarge
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.docx.numbering import Numbering, W, setting, whole_number
-from tools.readers.writer import Writer, as_superscript, body_size
+from tools.readers.marks import raised
+from tools.readers.writer import Writer, body_size
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _HEADING_STYLE = re.compile(r"heading ?([1-9])", re.IGNORECASE)
@@ -241,4 +242,4 @@ def _run_text(run: Any) -> str:
         else:
             parts.append(_CHARACTERS.get(child.tag, ""))
     text = "".join(parts)
-    return as_superscript(text) if setting(run, "rPr/vertAlign") == "superscript" else text
+    return raised(text) if setting(run, "rPr/vertAlign") == "superscript" else text

@@ -1,5 +1,6 @@
 """Building a document's outline from its headings."""
 
+import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,7 @@ from tools.document import Content, Section
 
 MAX_TITLE_CHARS = 200
 _MAX_LEVEL = 12
+_PRESENTATION_FORMS = re.compile("[\ufb00-\ufdef\ufe70-\ufefc]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +43,12 @@ def with_outline(text: str, headings: Iterable[Heading], page_starts: Sequence[i
 
 
 def composed(text: str) -> str:
-    """Join each accent to its letter, as people type it and models quote it."""
-    return unicodedata.normalize("NFC", text)
+    """Spell text as people type it and models quote it.
+
+    Each accent joins its letter, ligatures and Arabic's positional forms become letters, and soft hyphens go.
+    """
+    letters = _PRESENTATION_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), text)
+    return unicodedata.normalize("NFC", letters.replace("\u00ad", ""))
 
 
 def on_one_line(text: str) -> str:
