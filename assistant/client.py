@@ -100,6 +100,8 @@ class Message:
     usage: Json = field(default_factory=dict)
     unsupported: list[str] = field(default_factory=list)
     """The numbers and quotations of a reply about documents that are in none of its sources."""
+    confirmation: Json | None = None
+    """Set if the reply asks for consent to a cost, with the `estimate`. `Client.confirm` gives it."""
     superseded: bool = False
     """Whether an edit or another answer has taken its place."""
 
@@ -155,25 +157,26 @@ class Client:
 
     async def ask(self, conversation: str, text: str, *, id: str | None = None) -> Message | None:
         """Send a message and return its whole reply, or None while a person has taken over."""
-        replies = [each async for each in self.stream(conversation, text, id=id) if isinstance(each, Message)]
-        return replies[0] if replies else None
+        return await _reply_in(self.stream(conversation, text, id=id))
 
-    async def stream(
-        self, conversation: str, text: str, *, id: str | None = None
-    ) -> AsyncGenerator[Event, None]:
+    def stream(self, conversation: str, text: str, *, id: str | None = None) -> AsyncGenerator[Event, None]:
         """Send a message, and yield `Accepted`, the reply's progress, and last the reply as a `Message`.
 
         The deltas add up to the reply, across reconnects too. To resume in another process, pass the same
         `id` and `text` again. Leaving early does not stop the reply: `cancel` does.
         """
+        send = {"type": "send", "conversation": conversation, "text": text, "time_zone": self._zone()}
+        return self._turn(send, id)
+
+    async def confirm(self, conversation: str, reply: Message, *, id: str | None = None) -> Message | None:
+        """Agree to the cost that `reply` asks about, and return the answer as `ask` does."""
+        frame = {"type": "confirm", "conversation": conversation, "reply": reply.id}
+        return await _reply_in(self._turn(frame, id))
+
+    async def _turn(self, opening: Json, id: str | None) -> AsyncGenerator[Event, None]:
+        """Send a frame that starts a turn, and yield that turn's events."""
         id = id or uuid4().hex
-        send = {
-            "type": "send",
-            "conversation": conversation,
-            "id": id,
-            "text": text,
-            "time_zone": self._zone(),
-        }
+        send = opening | {"id": id}
         accepted, seen = None, _SeenReply()
         async with aclosing(self._frames(lambda: send)) as frames:
             async for frame in frames:
@@ -370,6 +373,11 @@ async def _receive(socket: ClientConnection) -> Json:
     if frame["type"] == "error" and not frame.get("reply_to"):
         raise ClientError.of(frame)
     return frame
+
+
+async def _reply_in(events: AsyncIterator[Event]) -> Message | None:
+    replies = [each async for each in events if isinstance(each, Message)]
+    return replies[0] if replies else None
 
 
 def _from_json(kind: type[_Record], data: Json) -> _Record:

@@ -66,6 +66,8 @@ class ToolResult:
     sources: Sequence[Json] = ()
     details: Json = field(default_factory=dict)
     """Figures for a program that called the tool. No model sees them."""
+    confirmation: Json | None = None
+    """Set if the tool stopped for the user's consent to its cost. The reply then offers a button."""
     has_erased: bool = False
     """The tool erased something, and has stored this result through `CurrentTurn.conclude`."""
 

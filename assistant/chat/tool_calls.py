@@ -111,6 +111,8 @@ class ToolCalls:
             call.text = clean(clip(result.text, max_tokens))
             call.tokens, call.status = count_tokens(call.text), "complete"
             call.details = details | {"sources": list(result.sources)}
+            if result.confirmation:
+                call.details |= {"stopped_for": result.confirmation}
             # A call that is repeated after its erasure would bring back what it names.
             blank = _without_values(details["arguments"])
             if any(

@@ -58,6 +58,11 @@ class PartialReply:
         kept, self.text = self.text[:length], ""
         return self.add(kept)
 
+    def offer(self, confirmation: Json | None) -> None:
+        """Have clients show a button that agrees to a cost, if the reply asks about one."""
+        if confirmation:
+            self.details["confirmation"] = confirmation
+
 
 @dataclass(frozen=True, slots=True)
 class Assistant:
@@ -92,6 +97,7 @@ class Assistant:
         reply.details["documents"] = from_documents.details
         if from_documents.answer is not None:
             reply.sources = list(from_documents.sources)
+            reply.offer(from_documents.confirmation)
             yield reply.add(from_documents.answer)
             return
 
@@ -121,6 +127,8 @@ class Assistant:
             raise StaleWork("The model has refused its tools, so the server calls them.")
         self._require_text(reply)
         self._cite(reply)
+        for call in history.calls:
+            reply.offer((call.details or {}).get("stopped_for"))
 
     async def preview(self, history: History) -> Context:
         """Return the prompt that the model would be sent. This makes no model call and stores nothing."""

@@ -7,7 +7,7 @@ from memory.errors import ThreadkeepError
 from memory.llm.model import Json
 from memory.store.tables import Message
 
-_PUBLIC_DETAILS = ("sources", "usage", "context", "cut_off", "unsupported")
+_PUBLIC_DETAILS = ("sources", "usage", "context", "cut_off", "unsupported", "confirmation")
 
 
 @dataclass(frozen=True, slots=True)

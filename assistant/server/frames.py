@@ -26,6 +26,14 @@ class Send(BaseModel):
     time_zone: TimeZone | None = None
 
 
+class Confirm(BaseModel):
+    type: Literal["confirm"]
+    conversation: Id
+    id: Id
+    reply: Id
+    time_zone: TimeZone | None = None
+
+
 class CancelReply(BaseModel):
     type: Literal["cancel"]
     conversation: Id
@@ -42,9 +50,9 @@ class Unsubscribe(BaseModel):
     conversation: Id
 
 
-Frame = Auth | Send | CancelReply | Subscribe | Unsubscribe
+Frame = Auth | Send | Confirm | CancelReply | Subscribe | Unsubscribe
 _FRAME: TypeAdapter[Frame] = TypeAdapter(Annotated[Frame, Field(discriminator="type")])
-_TYPES = "auth, send, cancel, subscribe or unsubscribe"
+_TYPES = "auth, send, confirm, cancel, subscribe or unsubscribe"
 
 
 def parse_frame(text: str | None) -> Frame:

@@ -13,6 +13,7 @@ from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 
 from assistant import limits
 from assistant.access.keys import Caller, token_expired
+from assistant.chat.confirmations import words_of_consent
 from assistant.chat.feed import Feed
 from assistant.delivery.events import Deleted, Event, Failure, HandoffChanged
 from assistant.server.auth import (
@@ -29,7 +30,16 @@ from assistant.server.auth import (
     valid_owner,
 )
 from assistant.server.errors import record_error
-from assistant.server.frames import Auth, CancelReply, Frame, Send, Subscribe, Unsubscribe, parse_frame
+from assistant.server.frames import (
+    Auth,
+    CancelReply,
+    Confirm,
+    Frame,
+    Send,
+    Subscribe,
+    Unsubscribe,
+    parse_frame,
+)
 from assistant.service import Service
 from assistant.support.agent_view import event_for_agent
 from memory.errors import (
@@ -164,6 +174,12 @@ async def _handle(
         case Send():
             name = speaker_name(caller, frame.name)
             message = NewMessage(frame.id, "user", frame.text, name, time_zone=frame.time_zone or zone)
+            await feed.send(frame.conversation, message)
+        case Confirm():
+            place = (owner, frame.conversation, frame.reply, frame.id)
+            text = await service.database.read(words_of_consent, *place)
+            name = speaker_name(caller, None)
+            message = NewMessage(frame.id, "user", text, name, time_zone=frame.time_zone or zone)
             await feed.send(frame.conversation, message)
         case CancelReply():
             service.replies.cancel(owner, frame.conversation)

@@ -108,7 +108,7 @@ class SlackApi:
         return Identity(bot["team_id"], bot["user_id"], bot["bot_id"])
 
     async def respond(self, response_url: str, text: str) -> None:
-        """Answer a slash command with a message that only its sender sees."""
+        """Answer a slash command or a button with a message that only its sender sees."""
         notice = {"response_type": "ephemeral", "text": escape(text), "mrkdwn": False}
         url = self._require_slack_url(URL(response_url))
         with _network_errors_as_unavailable():

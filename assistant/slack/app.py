@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -14,7 +14,8 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 
 from assistant.service import Service
-from assistant.slack.api import BadToken, Identity, SlackApi, Unavailable
+from assistant.slack.api import BadToken, Identity, Refused, SlackApi, Unavailable
+from assistant.slack.buttons import CONFIRM, Press
 from assistant.slack.command_jobs import CommandJobs
 from assistant.slack.commands import Commands
 from assistant.slack.events import Command, FileDeleted, read_change
@@ -22,7 +23,7 @@ from assistant.slack.inbox import Inbox, OwnerAndEvent
 from assistant.slack.intake import Intake
 from assistant.slack.outbox import Outbox
 from assistant.slack.people import People
-from memory.errors import StorageError
+from memory.errors import Conflict, NotFound, StorageError
 from memory.llm.model import Json
 from memory.store.leases import Job
 
@@ -66,6 +67,7 @@ class Listener:
         )
         app.event(re.compile(".*"))(self._on_event)
         app.command(re.compile(".*"))(self._on_command)
+        app.action(CONFIRM)(self._on_press)
         app.error(_on_error)
         return app
 
@@ -81,6 +83,19 @@ class Listener:
     async def _on_command(self, ack: AsyncAck, command: Json) -> None:
         self._trigger_jobs(await self._inbox.store_command(Command.model_validate(command)))
         await ack()
+
+    async def _on_press(self, ack: AsyncAck, body: Json) -> None:
+        press = Press.model_validate(body)
+        try:
+            change = await press.as_change(self._service.database, self._identity)
+        except (Conflict, NotFound) as error:
+            notice = error.message
+        else:
+            self._trigger_jobs(await self._inbox.store_change(change, is_retry=False))
+            notice = f"✓ {change.message.text}"
+        await ack()
+        with suppress(Refused, Unavailable):  # It only takes the button's place.
+            await self._api.respond(press.response_url, notice)
 
     def _trigger_jobs(self, events: list[OwnerAndEvent]) -> None:
         for owner, event in events:

@@ -12,12 +12,13 @@ from assistant.chat.feed import Feed
 from assistant.delivery.events import Accepted, Delta, Done, Failure, ToolActivity
 from assistant.service import Service
 from assistant.slack.api import Identity, Refused, SlackApi
+from assistant.slack.buttons import offer_button
 from assistant.slack.inbox import withdraw_reply
 from assistant.slack.markup import literal_markdown, with_sources, without_last_word
 from assistant.slack.posts import Posts
 from assistant.slack.tables import ReplyTarget
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited
-from memory.messages.log import NewMessage, find_message
+from memory.messages.log import NewMessage, find_message, find_reply
 from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner
@@ -101,11 +102,20 @@ class Outbox:
                     pass
                 await self._database.write(_check_wanted, target, lease)
                 await posts.show(final)
+                await self._offer_consent(target)
             except NotFound:
                 await posts.show("")
         except Refused as error:
             log.warning("A reply could not be delivered. %s", error)
         await self._database.write(_settle, owner, target, lease)
+
+    async def _offer_consent(self, target: ReplyTarget) -> None:
+        """Show a button below a reply that asks for consent to a cost."""
+        reply = await self._database.read(
+            lambda session: find_reply(session, _read_question(session, target)[1])
+        )
+        if reply and (confirmation := (reply.details or {}).get("confirmation")):
+            await offer_button(self._api, target, reply.id, confirmation["label"])
 
     async def _ask_and_watch(self, owner: str, target: ReplyTarget, posts: Posts, lease: Lease) -> str | None:
         """Send the question on for its reply, show drafts, and return the final text.

@@ -56,6 +56,7 @@ class BotMessage:
 
 class SlackServer:
     def __init__(self):
+        self.buttons = []
         self.messages = []
         """The bot's messages that people can see."""
         self.written = []
@@ -149,6 +150,13 @@ class SlackServer:
         await self.acknowledged(await self.send(self.command_payload(text, channel, user), "slash_commands"))
         await eventually(lambda: len(self.notices) > count)
         return self.notices[-1]
+
+    async def press(self, channel, button, user=ADA):
+        """Press one of `buttons`."""
+        action = button | {"block_id": "b", "action_ts": self._ts()}
+        payload = {"type": "block_actions", "team": {"id": TEAM}, "user": {"id": user}, "actions": [action]}
+        payload |= {"channel": {"id": channel}, "response_url": self.command_payload("")["response_url"]}
+        await self.acknowledged(await self.send(payload, "interactive"))
 
     def command_payload(self, text, channel=DM, user=ADA):
         sender = {"team_id": TEAM, "channel_id": channel, "user_id": user, "trigger_id": self._ts()}
@@ -269,10 +277,11 @@ class SlackServer:
     def _chat_delete(self, channel, ts):
         self.messages.remove(self._find(channel, ts))
 
-    def _chat_postephemeral(self, channel, user, text, thread_ts=None):
+    def _chat_postephemeral(self, channel, user, text, thread_ts=None, blocks=()):
         """Show a notice. Slack accepts one for a thread that has no replies, but shows it to nobody."""
         if thread_ts is None or self._listed(channel, thread_ts):
             self._notify(text)
+            self.buttons += [(channel, each) for block in blocks for each in block["elements"]]
 
     def _conversations_history(self, channel, oldest, **span):
         return self._conversations_replies(channel, None, oldest, **span)

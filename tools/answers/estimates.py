@@ -6,6 +6,7 @@ from typing import Self
 from memory.errors import Conflict
 from memory.llm.model import Json, Model, Usage
 from tools.answers.fixed_sentences import fixed_sentence
+from tools.tool import ToolResult
 
 # A model without a known price is costed like a cheap hosted one, so that the ceiling still binds.
 ASSUMED_INPUT_PRICE = 1e-6
@@ -85,6 +86,14 @@ class ConfirmationRequired(Conflict):
         )
         self.estimate = estimate
         self._stopped = stopped
+
+    def as_offer(self, asked: str) -> Json:
+        """Return a reply's `confirmation`: the estimate, and the label of a button that agrees to it."""
+        return {"estimate": self.estimate.as_json(), "label": fixed_sentence("agree", asked)}
+
+    def as_result(self, asked: str) -> ToolResult:
+        """Return the result of a tool that stops here, and has its model ask the user."""
+        return ToolResult(f"{NOT_RUN} {self.as_question(asked)}", confirmation=self.as_offer(asked))
 
     def as_question(self, asked: str) -> str:
         """Word this as a question for a chat, in the language of what was `asked`."""

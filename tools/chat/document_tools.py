@@ -82,7 +82,7 @@ class DocumentTools:
         try:
             answer = await self._answerer.ask(owner, replace(question, max_cost=left), context.report)
         except ConfirmationRequired as error:
-            return ToolResult(f"{NOT_RUN} {error.as_question(question.text)}")
+            return error.as_result(question.text)
         text = quote("result", clip(MARK.sub("", answer.answer), context.max_tokens - _TAG_TOKENS))
         return ToolResult(text, [citation | {"number": None} for citation in answer.citations])
 

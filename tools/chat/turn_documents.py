@@ -20,6 +20,7 @@ from memory.store.tables import Message, Owner
 from tools.answers.answerer import Answerer, Question
 from tools.answers.checks import unsupported_details
 from tools.answers.citations import narrow
+from tools.answers.consent import agrees
 from tools.answers.estimates import CONFIRMED_MARGIN, ConfirmationRequired
 from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.run import Run
@@ -30,7 +31,6 @@ from tools.chat.document_tools import DocumentTools
 from tools.document import Document
 from tools.documents.excerpts import in_order, whole_documents
 from tools.documents.store import Documents
-from tools.routing.consent import agrees
 from tools.routing.focus import (
     Focus,
     focus_of,
@@ -61,6 +61,8 @@ class DocumentContext:
     passages: list[Passage] = field(default_factory=list)
     answer: str | None = None
     """If set, this is the reply, and the turn needs no model call of its own."""
+    confirmation: Json | None = None
+    """Set if that answer asks for consent to a cost."""
     sources: list[Json] = field(default_factory=list)
     tools: list[Tool] = field(default_factory=list)
     details: Json = field(default_factory=dict)
@@ -242,7 +244,8 @@ class TurnDocuments:
                 "estimate": error.estimate.as_json(),
                 "pending": {"id": message.id, "documents": versions},
             }
-            return DocumentContext(answer=error.as_question(question.text), details=details)
+            asking, offer = error.as_question(question.text), error.as_offer(question.text)
+            return DocumentContext(answer=asking, confirmation=offer, details=details)
         return DocumentContext(
             answer=answer.with_warnings(question.text),
             sources=list(answer.citations),

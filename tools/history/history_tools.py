@@ -16,13 +16,13 @@ from memory.store.owners import find_owner
 from memory.store.tables import Message, Owner
 from memory.text import clean
 from tools.answers.answerer import Answerer
+from tools.answers.consent import agrees
 from tools.answers.estimates import NOT_RUN, ConfirmationRequired
 from tools.history.erasure import READ_HISTORY
 from tools.history.reader import WholeHistoryReader
 from tools.history.scope import HistoryScope, read_period
 from tools.history.search import show_matches, show_nearest, show_period
 from tools.history.task import Kind
-from tools.routing.consent import agrees
 from tools.tool import Tool, ToolContext, ToolResult
 
 _MOST_AROUND = 10
@@ -98,7 +98,7 @@ class HistoryTools:
         try:
             return await self._reader.read(context, scope, question, kind, ceiling)
         except ConfirmationRequired as error:
-            return ToolResult(f'{NOT_RUN} {error.as_question(question)} (They must reply "yes" or "OK".)')
+            return error.as_result(question)
 
     async def _scope(self, context: ToolContext, period: str, *, this_chat: bool = False) -> HistoryScope:
         now = await self._log.local_now(context.owner)

@@ -106,3 +106,22 @@ async def test_a_download_in_flight_does_not_outlive_an_erasure(bot, slack):
     await bot.settle()
     assert await slack.command("memory") == "I remember nothing here."
     assert slack.messages == []
+
+
+@sqlite_only
+async def test_a_button_agrees_to_a_cost_once(start_bot, slack, model):
+    async with start_bot(max_cost=0) as bot:
+        file = slack.upload("policy.md", POLICY + b"Each parcel is weighed before it leaves.\n\n" * 2000)
+        await slack.say(f"<@{BOT}> Summarise policy.md", CHANNEL, subtype="file_share", files=[file])
+        await bot.settle()
+        [(channel, button)] = slack.buttons
+        assert slack.texts()[-1].endswith("Shall I go ahead?")
+
+        model.script = lambda body: "Parcels are weighed."
+        for _ in range(2):
+            await slack.press(channel, button)
+            await bot.settle()
+
+        assert slack.texts()[-1].startswith("Parcels are weighed.")
+        await eventually(lambda: len(slack.notices) == 3)
+        assert slack.notices[1:] == ["✓ Yes, go ahead", "The conversation has gone on since then. Ask again."]

@@ -8,9 +8,11 @@ import pytest
 from typer.testing import CliRunner
 
 from assistant.cli import app
+from assistant.client import Client, ClientError
 from tests.support import eventually, sqlite_only
 from tests.support.model_server import HANG, Call
 from tests.support.reader import Reader
+from tests.support.server import KEY, OWNER
 
 pytestmark = sqlite_only
 NAMES = ["alder", "birch", "cedar", "damson", "elm", "fir", "gorse", "hazel"]
@@ -126,7 +128,25 @@ async def test_a_costly_run_asks_and_only_the_next_yes_runs_it(start_server, rea
         assert not reader.seen
 
         await server.say(HOW_MANY)
-        assert text_of(await server.say("Yes please")).startswith("I count 8:")
+        assert text_of(await server.say("Yes!")).startswith("I count 8:")
+
+
+async def test_a_frame_agrees_to_the_cost_of_the_newest_reply_only(start_server, reader, chapters):
+    async with start_server(max_cost=0) as server, Client(server.url, KEY, OWNER) as client:
+        await upload(server, chapters(*FACTS))
+        stale = await client.ask("c", HOW_MANY)
+        asking = await client.ask("c", HOW_MANY)
+        with pytest.raises(ClientError, match="has gone on"):
+            await client.confirm("c", stale)
+        assert not reader.seen
+
+        answer = await client.confirm("c", asking, id="press")
+
+        assert answer.text.startswith("I count 8:")
+        assert await client.confirm("c", asking, id="press") == answer
+        assert (await server.messages())[-2]["text"] == asking.confirmation["label"] == "Yes, go ahead"
+        with pytest.raises(ClientError, match="does not ask"):
+            await client.confirm("c", answer)
 
 
 async def test_a_model_can_call_the_tools_but_cannot_consent_to_their_cost(start_server, reader, chapters):
@@ -142,6 +162,7 @@ async def test_a_model_can_call_the_tools_but_cannot_consent_to_their_cost(start
 
         assert [source["quote"] for source in done["sources"]] == [FACTS[3]]
         assert not reader.seen
+        assert done["message"]["confirmation"]["estimate"]["calls"] > 1
         assert text_of(await server.say("yes")).startswith("I count 8:")
         assert not server.model.rejected
 

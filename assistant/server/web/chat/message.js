@@ -23,7 +23,7 @@ const STEPS = {
  * Renders a message. `user` is the customer's name, and is given only on the support desk. Each handler is
  * optional, and its button is shown only if it is given.
  */
-export function renderMessage(message, { user, onCite, onInspect, onRetry, onDelete }) {
+export function renderMessage(message, { user, onCite, onInspect, onRetry, onConfirm, onDelete }) {
   if (message.role === "tool" || message.role === "system") return renderToolOrNote(message);
   const isOwn = message.role === (user ? "agent" : "user");
   const cited = (message.sources ?? []).filter(({ kind }) => kind === "document");
@@ -39,6 +39,9 @@ export function renderMessage(message, { user, onCite, onInspect, onRetry, onDel
         : plainText(message.text),
     ),
     onCite && sourceChips(cited, onCite),
+    onConfirm &&
+      message.confirmation &&
+      h("button.primary.confirm", { onclick: () => onConfirm(message) }, message.confirmation.label),
     message.unsupported &&
       h("p.doubt", `Not found in the document passages: ${message.unsupported.join(" · ")}`),
     message.status === "cancelled" && h("p.muted", "Stopped"),

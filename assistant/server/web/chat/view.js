@@ -29,6 +29,7 @@ export class ChatView {
       onInspect,
       onCite: (source) => openDocument(thread.api, source),
       onRetry: ({ text, id }) => thread.send(text, id),
+      onConfirm: (reply) => thread.confirm(reply),
       onDelete: (message) => this.#delete(message),
     });
     this.uploads = new Uploads(thread, { onChange: () => this.#update(), onUploaded });

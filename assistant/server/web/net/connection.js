@@ -46,8 +46,9 @@ export class Connection {
     return this.#outbox.filter((frame) => frame.conversation === conversation);
   }
 
-  send(conversation, id, text) {
-    const frame = { type: "send", conversation, id, text, time_zone: utcOffset() };
+  /** Sends a frame that carries a message, now or once the connection is back. */
+  send(fields) {
+    const frame = { ...fields, time_zone: utcOffset() };
     if (new Blob([JSON.stringify(frame)]).size > MAX_FRAME_BYTES) {
       throw new ApiError({ code: "too_large", message: "A message may hold 8 MB. Attach it as a file." });
     }

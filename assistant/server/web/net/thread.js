@@ -94,9 +94,12 @@ export class Thread extends EventTarget {
 
   /** Sends a message. Passing the id of a failed message retries it. */
   send(text, id = newId()) {
-    this.#connection.send(this.id, id, text);
-    this.#put({ ...(this.#byId.get(id) ?? unsent({ id, text })), status: "sending", error: null });
-    this.#redraw("change");
+    this.#send({ type: "send", id, text });
+  }
+
+  /** Agrees to the cost that a reply asks about. */
+  confirm({ id: reply, confirmation }) {
+    this.#send({ type: "confirm", id: newId(), reply, text: confirmation.label });
   }
 
   stop() {
@@ -149,6 +152,12 @@ export class Thread extends EventTarget {
     }
     this.#redraw("change");
     this.#emit("stored", frame.type === "error" ? null : frame.message);
+  }
+
+  #send(frame) {
+    this.#connection.send({ ...frame, conversation: this.id });
+    this.#put({ ...(this.#byId.get(frame.id) ?? unsent(frame)), status: "sending", error: null });
+    this.#redraw("change");
   }
 
   get #notSuperseded() {

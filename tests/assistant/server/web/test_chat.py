@@ -224,3 +224,18 @@ async def test_a_phone_fits_wide_text_and_has_drawers(browser, server):
         await expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
         await page.get_by_role("link").click()
         await expect(page.get_by_role("navigation")).to_be_hidden()
+
+
+async def test_a_button_agrees_to_a_cost(page, start_server):
+    async with start_server(max_cost=0) as server:
+        text = "Each parcel is weighed before it leaves.\n\n" * 2000
+        await server.http.put("/v1/documents/policy.txt?wait=true", content=text)
+        await page.goto(link(server, token_for(server)))
+        await send(page, "Summarise policy.txt")
+        server.model.script = lambda body: "Parcels are weighed."
+        await expect(page.locator(".confirm")).to_be_visible()
+
+        await press(page, "Yes, go ahead")
+
+        await expect(bodies(page).last).to_contain_text("Parcels are weighed.")
+        await expect(page.locator(".confirm")).to_be_hidden()

@@ -1,10 +1,20 @@
 from memory.search.recall import Recall
 from tests.support import sqlite_only
 from tests.support.encoders import default_encoder
-from tools.routing.consent import agrees
+from tools.answers.consent import agrees
 
-PLAIN = ["yes", "Yes, please!", "OK, go ahead", "好的，继续"]
-FOREIGN = ["Sí, por favor", "klar, leg los", "да, конечно", "はい、どうぞ", "ठीक है"]
+PLAIN = ["yes", "Yes, go ahead", "Go ahead!", "好的，继续"]
+FOREIGN = [
+    "yes thanks",
+    "go for it",
+    "OK",
+    "Yes, please!",
+    "Sí, por favor",
+    "klar, leg los",
+    "да, конечно",
+    "はい、どうぞ",
+    "ठीक है",
+]
 OTHERS = [
     "no",
     "yes, but only chapter 2",
