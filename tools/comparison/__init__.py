@@ -1,0 +1,1 @@
+"""Finding every difference between two drafts."""
