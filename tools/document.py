@@ -1,10 +1,19 @@
 """A document, its text and its outline."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from urllib.parse import quote
+
+from memory.text import clean
+
+TITLE_CHARS = 300
+URL_CHARS = 2000
+_WEB_URL = re.compile(r"https?://[^\s/\\?#@]+(?:[/?#].*)?", re.IGNORECASE)
+_UNSAFE_IN_URL = re.compile(r'[\s\x00-\x1f\x7f-\x9f<>"|\\`]')
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +34,11 @@ class Content:
     text: str
     outline: Sequence[Section] = ()
     page_starts: Sequence[int] = ()
+    title: str | None = None
+    url: str | None = None
+    """Where the document is published."""
+    unread_pages: Sequence[int] = ()
+    """The numbers of the pages, from 1, that are pictures without text."""
 
     def page_at(self, offset: int) -> int | None:
         """Return the number of the page that holds `offset`, from 1, or None if there are no pages."""
@@ -60,3 +74,18 @@ class Document:
     message_pk: int | None = None
     created_at: datetime | None = None
     in_library: bool = False
+    size: int | None = None
+    """The bytes of its file, or None if no file is kept."""
+
+
+def web_url(text: str | None) -> str | None:
+    """Return an http or https URL in a form that is safe in any link, or None for anything else."""
+    url = clean(text or "").strip()
+    if len(url) > URL_CHARS or not _WEB_URL.fullmatch(url):
+        return None
+    return _UNSAFE_IN_URL.sub(lambda unsafe: quote(unsafe[0]), url)
+
+
+def short_title(text: str | None) -> str | None:
+    """Return a title on one line and of bounded length, or None if it is blank."""
+    return " ".join(clean(text or "").split())[:TITLE_CHARS] or None

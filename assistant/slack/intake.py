@@ -200,8 +200,8 @@ class Intake:
         service = self._service
         if not await service.database.read(lambda session: session.get(PendingEvent, event.pk)):
             return  # It was erased during the download.
-        await service.documents.put(owner, id, name, data)
         try:
+            await service.documents.put(owner, id, name, data)
             document = await service.documents.wait(owner, id)
         except (InvalidInput, TooLarge):
             await service.documents.delete(owner, id)

@@ -16,13 +16,14 @@ from memory.commitments.tables import CommitmentRow
 from memory.key_info.tables import StatementRow
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
 from tools.documents.map_results import MapResult
-from tools.documents.tables import DocumentRow, Upload
+from tools.documents.tables import DocumentFile, DocumentRow, Upload
 
 FORMAT = 1
 LEFT_OUT = (
     "message_index",
     "index_cursor",
     "document_index",
+    "upload_progress",
     "citation",
     "compaction_result",
     "history_result",
@@ -104,6 +105,7 @@ OWNED = (
     ExportedTable(StatementRow),
     ExportedTable(CommitmentRow),
     ExportedTable(DocumentRow, batch=1),
+    ExportedTable(DocumentFile, batch=1),
     ExportedTable(Upload, batch=1),
     ExportedTable(MapResult),
     ExportedTable(Handoff),

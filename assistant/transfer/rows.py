@@ -14,8 +14,8 @@ from memory.language.time_zones import TimeZone
 from memory.llm.model import Json
 from memory.store.tables import Message, Owner
 from memory.text import clean
-from tools.document import Section
-from tools.documents.tables import DocumentRow
+from tools.document import Section, web_url
+from tools.documents.tables import DocumentFile, DocumentRow
 
 _SPANS = TypeAdapter(list[tuple[NonNegativeInt, NonNegativeInt]])
 _OUTLINE = TypeAdapter(list[Section])
@@ -55,6 +55,11 @@ def read_row(entry: JsonEntry) -> ExportRow:
             _check_message(values)
         if exported.model is DocumentRow:
             values["outline"] = _OUTLINE.dump_python(_OUTLINE.validate_python(values["outline"]))
+        if exported.model is DocumentFile:
+            values["size"] = len(values["data"])
+        for column in values.keys() & {"url", "given_url"}:
+            if web_url(values[column]) != values[column]:
+                raise InvalidInput(f"{column}: it is not an http or https address.")
         return ExportRow(entry.place, exported, values)
 
 

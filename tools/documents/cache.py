@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from sqlalchemy import bindparam, func
+from sqlalchemy import Row, bindparam, func
 from sqlmodel import Session, col, select
 
 from memory.errors import StorageError
@@ -13,7 +14,9 @@ from memory.store.caches import OwnerCache
 from memory.store.database import Database
 from memory.store.tables import WHOLE, Message, Owner, mask
 from tools.document import Content, Document
-from tools.documents.tables import LIBRARY, DocumentRow
+from tools.documents.catalogue import UploadInfo, unread_uploads
+from tools.documents.tables import LIBRARY, DocumentFile, DocumentRow, Upload
+from tools.documents.uploads import IS_WAITING, LABELS
 from tools.readers.headings.outline import on_one_line
 
 _CACHE_BYTES = 256 << 20
@@ -23,29 +26,45 @@ _DOCUMENT_BYTES = 1200
 _SECTION_BYTES = 300
 _PAGE_BYTES = 40
 _ROWS_A_QUERY = 500
+_DOCUMENTS = select(func.count()).where(DocumentRow.owner_pk == Owner.pk)
+_UPLOADS = select(func.count()).where(Upload.owner_pk == Owner.pk)
 # Keys only rise, and any other change is counted on the owner, so these numbers reveal every change.
-_STATES = (
-    select(Owner, func.count(), func.max(DocumentRow.pk))
-    .join(DocumentRow, col(DocumentRow.owner_pk) == Owner.pk)
-    .group_by(col(Owner.pk))
+_STATES: Any = select(Owner, _DOCUMENTS.scalar_subquery()).add_columns(
+    _DOCUMENTS.with_only_columns(func.max(DocumentRow.pk)).scalar_subquery(),
+    _UPLOADS.scalar_subquery(),
+    _UPLOADS.with_only_columns(func.max(Upload.pk)).scalar_subquery(),
+    _UPLOADS.where(IS_WAITING).scalar_subquery(),
 )
 _STATES_BY_NAME = _STATES.where(col(Owner.name).in_(bindparam("names", expanding=True)))
+_CHANGEABLE = (
+    select(DocumentRow.pk, DocumentFile.size, Message.hidden)
+    .add_columns(*(getattr(DocumentRow, column) for column in LABELS))
+    .outerjoin(DocumentFile, col(DocumentFile.document_pk) == DocumentRow.pk)
+    .outerjoin(Message, col(Message.pk) == DocumentRow.message_pk)
+    .where(col(DocumentRow.owner_pk) == bindparam("owner_pk"), col(Message.superseded).is_not(True))
+    .order_by(col(DocumentRow.pk))
+)
+"""All that can change about a document while it keeps its key."""
+
+_Uploads = list[tuple[int | None, UploadInfo]]
 
 
 @dataclass(frozen=True, slots=True)
 class _CachedDocument:
     document: Document
-    hidden: Sequence[list[int]] | None
+    changeable: Row[Any]
     nbytes: int
 
 
 @dataclass(frozen=True, slots=True)
 class _OwnerDocuments:
-    state: tuple[int, ...]
+    state: tuple[int | None, ...]
     entries: dict[int, _CachedDocument]
+    uploads: _Uploads
 
     def weight(self) -> int:
-        return min(_DOCUMENT_BYTES + sum(entry.nbytes for entry in self.entries.values()), _MAX_COUNTED_BYTES)
+        documents = sum(entry.nbytes for entry in self.entries.values())
+        return min(_DOCUMENT_BYTES * (1 + len(self.uploads)) + documents, _MAX_COUNTED_BYTES)
 
 
 class DocumentCache(OwnerCache[_OwnerDocuments]):
@@ -55,17 +74,16 @@ class DocumentCache(OwnerCache[_OwnerDocuments]):
         super().__init__(database.caches, _CACHE_BYTES, _OwnerDocuments.weight)
         self._database = database
 
-    def documents(self, session: Session, owners: Collection[str]) -> list[Document]:
-        """Return the owners' documents, oldest first and the library's last.
+    def contents(self, session: Session, owners: Collection[str]) -> tuple[list[Document], _Uploads]:
+        """Return the owners' documents, oldest first and the library's last, and their unread uploads.
 
-        It takes one query while nothing changes.
+        The library's uploads are left out. It takes one query while nothing changes.
         """
         states = session.exec(_STATES_BY_NAME, params={"names": list(owners)}).all()
-        return [
-            entry.document
-            for state in sorted(states, key=lambda state: state[0].name == LIBRARY)
-            for entry in self._current(session, *state).entries.values()
-        ]
+        states = sorted(states, key=lambda state: state[0].name == LIBRARY)
+        held = [self._current(session, *state) for state in states]
+        documents = [entry.document for each in held for entry in each.entries.values()]
+        return documents, [upload for each in held for upload in each.uploads]
 
     async def drop_erased(self, owner_pk: int) -> None:
         """Drop the documents that are gone, and keep the others: a library is slow to load."""
@@ -76,42 +94,37 @@ class DocumentCache(OwnerCache[_OwnerDocuments]):
                 self.discard(owner_pk)
 
     def _refresh(self, session: Session, owner_pk: int) -> None:
-        if state := session.exec(_STATES.where(Owner.pk == owner_pk)).first():
+        if state := session.exec(_STATES.where(col(Owner.pk) == owner_pk)).first():
             self._current(session, *state)
         else:
             self.discard(owner_pk)
 
-    def _current(self, session: Session, owner: Owner, count: int, newest_pk: int) -> _OwnerDocuments:
-        """Return the owner's documents, loaded again if the cached ones are out of date."""
-        state = (owner.erasures, owner.branch_changes, count, newest_pk)
+    def _current(self, session: Session, owner: Owner, *numbers: int | None) -> _OwnerDocuments:
+        """Return the owner's documents and uploads, loaded again if the cached ones are out of date."""
+        state = (owner.erasures, owner.branch_changes, *numbers)
+        if not any(numbers):
+            self.discard(owner.pk)
+            return _OwnerDocuments(state, {}, [])
         cached = self.get(owner.pk)
         if cached is None or cached.state != state:
-            cached = _OwnerDocuments(state, _load(session, owner, cached.entries if cached else {}))
-            self.put(owner.pk, cached)
+            entries = _load(session, owner, cached.entries if cached else {})
+            uploads = [] if owner.name == LIBRARY else unread_uploads(session, owner.name)
+            self.put(owner.pk, cached := _OwnerDocuments(state, entries, uploads))
         return cached
 
 
 def _load(session: Session, owner: Owner, known: dict[int, _CachedDocument]) -> dict[int, _CachedDocument]:
     """Load an owner's visible documents, reusing the entries in `known` that have not changed."""
-    rows = session.exec(
-        select(DocumentRow.pk, DocumentRow.filename, DocumentRow.conversation_pk, Message.hidden)
-        .outerjoin(Message, col(Message.pk) == DocumentRow.message_pk)
-        .where(DocumentRow.owner_pk == owner.pk, col(Message.superseded).is_not(True))
-        .order_by(col(DocumentRow.pk))
-    ).all()
-    visible = [row for row in rows if WHOLE not in (row[-1] or ())]
-    entries = {
-        pk: entry
-        for pk, *labels in visible
-        if (entry := known.get(pk))
-        and labels == [entry.document.filename, entry.document.conversation_pk, entry.hidden]
-    }
-    hidden = {pk: spans for pk, _, _, spans in visible if pk not in entries}
-    for pks in batches(hidden, lambda _: 1, _ROWS_A_QUERY):
+    rows = session.connection().execute(_CHANGEABLE, {"owner_pk": owner.pk}).all()
+    visible = {row.pk: row for row in rows if WHOLE not in (row.hidden or ())}
+    entries = {pk: entry for pk, entry in known.items() if entry.changeable == visible.get(pk)}
+    for pks in batches(visible.keys() - entries.keys(), lambda _: 1, _ROWS_A_QUERY):
         for row in session.exec(select(DocumentRow).where(col(DocumentRow.pk).in_(pks))):
-            document = _masked(row.load(in_library=owner.name == LIBRARY), hidden[row.pk])
-            entries[row.pk] = _CachedDocument(document, hidden[row.pk], _size_of(document.content))
-    return {pk: entries[pk] for pk, *_ in visible}
+            changeable = visible[row.pk]
+            document = row.load(in_library=owner.name == LIBRARY, size=changeable.size)
+            document = _masked(document, changeable.hidden)
+            entries[row.pk] = _CachedDocument(document, changeable, _size_of(document.content))
+    return {pk: entries[pk] for pk in visible}
 
 
 def _size_of(content: Content) -> int:

@@ -87,6 +87,8 @@ class Excerpt:
             "document": self.document.id,
             "library": self.document.in_library,
             "filename": self.document.filename,
+            "title": self.document.content.title,
+            "url": self.document.content.url,
             "version": self.document.version,
             "section": self.section,
             "page": self.document.content.page_at(self.start),

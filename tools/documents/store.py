@@ -1,44 +1,38 @@
 """An owner's documents: accepting files, having them read, handing them out and deleting them.
 
-A file is first stored as it came. Reading it is background work, which swaps it for its text in one
-transaction, so a crash loses nothing and a file that cannot be read leaves the last version in place.
+A file is first stored as an upload. Reading it is background work, which turns the upload into a document in
+one transaction, so a crash loses nothing and a file that cannot be read leaves the last version in place.
 """
 
 import asyncio
-import hashlib
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import asdict
-from weakref import WeakValueDictionary
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 
-from sqlalchemy import func
-from sqlmodel import Session, col, delete, select, update
+from sqlmodel import Session, select
 
-from memory.derived.erasure_rules import Erasure, record_erasure, void_derived_work
-from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, StaleWork, ThreadkeepError, TooLarge
+from memory.errors import Conflict, InvalidInput, NotFound, StaleWork, TooLarge
 from memory.key_info.cache import KeyInfoCache
-from memory.llm.model import Json
-from memory.llm.tokens import count_tokens
-from memory.messages.log import ensure_conversation
 from memory.store.database import Database
-from memory.store.leases import Job, JobKind, Lease
-from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
+from memory.store.leases import Job
+from memory.store.owners import relock_owner
 from memory.store.tables import Message, Owner
 from memory.workers import compute
-from tools.document import Content, Document
-from tools.documents import catalogue
+from tools.document import Document, short_title, web_url
+from tools.documents import catalogue, uploads
 from tools.documents.cache import DocumentCache
+from tools.documents.catalogue import DocumentInfo, UploadInfo
 from tools.documents.erasure import erase_document
-from tools.documents.map_results import restore_results, take_results
-from tools.documents.tables import LIBRARY, DocumentRow, Upload
+from tools.documents.reading import FairSlots, UploadReader
+from tools.documents.tables import LIBRARY, DocumentRow
+from tools.documents.uploads import Labels
+from tools.documents.versions import Versions, content_columns, current_version, digest_of
 from tools.readers import limits
+from tools.readers.edition import current_edition
 from tools.readers.formats import format_of
 from tools.readers.plain import outlined_paste
-from tools.readers.process import read_in_process
+from tools.readers.process import draw_in_process
 
-OWNER_TOKENS = 25_000_000
-WAITING_UPLOADS = 200
-_READERS = 4
-_WAITING = col(Upload.error).is_(None)
+_PICTURES_AT_ONCE = 2
 
 
 class Documents:
@@ -55,42 +49,78 @@ class Documents:
         settle: Callable[[int | None], Awaitable[None]] | None = None,
     ) -> None:
         self._database = database
-        self._key_info = key_info
         self._settle = settle or self._settle_without_eraser
         self._cache = DocumentCache(database)
-        self._readers = asyncio.Semaphore(_READERS)
-        self._reading = WeakValueDictionary[int, asyncio.Lock]()
-        self.job_kind = JobKind("read", _owners_with_uploads, self._read_waiting, concurrency=_READERS)
+        self._versions = Versions(key_info)
+        self._reader = UploadReader(database, self._versions, self._settle)
+        self._drawing = FairSlots(_PICTURES_AT_ONCE)
+        self.job_kind = self._reader.job_kind
 
     async def put(
-        self, owner: str, id: str, filename: str, data: bytes, conversation: str | None = None
+        self,
+        owner: str,
+        id: str,
+        filename: str,
+        data: bytes,
+        conversation: str | None = None,
+        *,
+        title: str | None = None,
+        url: str | None = None,
     ) -> Job:
-        """Store an uploaded file, and return the upkeep job that reads it. `wait` also has it read."""
-        limits.check_upload(len(data))
-        kind = format_of(filename, data)
-        version = await asyncio.to_thread(_version, kind, data)
+        """Store an uploaded file, and return the upkeep job that reads it. `wait` also has it read.
 
-        def accept(session: Session) -> Job:
-            row = lock_owner(session, owner)
-            attached_to = ensure_conversation(session, row, conversation).pk if conversation else None
-            session.exec(delete(Upload).where(col(Upload.owner_pk) == row.pk, col(Upload.id) == id))
-            current = _find_row(session, row, id)
-            if current and current.version == version:
-                self._relabel(session, row, current, filename, attached_to)
-            else:
-                _check_queue(session, row)
-                place: Json = {"owner_pk": row.pk, "conversation_pk": attached_to, "id": id}
-                session.add(Upload(**place, filename=filename, version=version, data=data))
-            return Job(owner, row.pk)
+        A file that is refused at once is recorded as a failed upload, and the reason is raised.
+        """
+        if url and not web_url(url):
+            raise InvalidInput("url: give an address that starts with http:// or https://.")
+        labels = Labels(filename, conversation, short_title(title), web_url(url))
+        async with self.recording_refusal(owner, id, filename, conversation):
+            limits.check_upload(len(data))
+            digest, edition = await asyncio.to_thread(
+                lambda: (digest_of(format_of(filename, data), data), current_edition())
+            )
+            return await self._database.write(self._versions.accept, owner, id, labels, data, digest, edition)
 
-        return await self._database.write(accept)
+    @asynccontextmanager
+    async def recording_refusal(
+        self, owner: str, id: str, filename: str, conversation: str | None = None
+    ) -> AsyncIterator[None]:
+        """Record a failed upload if the block refuses a file, so that turns and listings know of it."""
+        try:
+            yield
+        except (InvalidInput, TooLarge) as error:
+            await self._database.write(
+                uploads.record_refusal, owner, id, Labels(filename, conversation), error
+            )
+            raise
+
+    async def check_room(self, owner: str, id: str, size: int) -> None:
+        """Raise the error that `put` would for a file of `size` bytes, before the file has been received."""
+        limits.check_upload(size)
+        await self._database.read(uploads.check_room, owner, id, size)
+
+    async def read_again(self, owner: str, id: str) -> Job:
+        """Have a document's file read again, as if it had just been uploaded. Its age stays the same."""
+        return await self._database.write(uploads.queue_kept_file, owner, id)
+
+    async def file(self, owner: str, id: str) -> tuple[str, bytes]:
+        """Return the name and bytes of the file of the version in use."""
+        row, file = await self._database.read(uploads.kept_file, owner, id)
+        return row.filename, file.data
+
+    async def page_picture(self, owner: str, id: str, page: int) -> bytes:
+        """Return a page of a PDF as a PNG. Pages count from 1."""
+        async with self._drawing.one_for(owner):
+            row, file = await self._database.read(uploads.kept_file, owner, id)
+            if not row.page_starts or format_of(row.filename, file.data) != "pdf":
+                raise NotFound("Only the pages of a PDF can be shown as pictures.", code="no_page_pictures")
+            if not 1 <= page <= len(row.page_starts):
+                raise NotFound(f"The document has no page {page}. Its last is {len(row.page_starts)}.")
+            return await draw_in_process(file.data, page)
 
     async def wait(self, owner: str, id: str) -> Document:
         """Return the document once its latest upload is read, or raise the reason why it cannot be."""
-        while upload := await self._database.read(catalogue.find_upload, owner, id):
-            if upload.error:
-                raise limits.refusal(upload.error, upload.error_code)
-            await self._read_upload(upload.pk)
+        await self._reader.finish(owner, id)
         return await self.get(owner, id)
 
     async def get(self, owner: str, id: str) -> Document:
@@ -100,13 +130,11 @@ class Documents:
         """
 
         def find(session: Session) -> Document:
-            for document in self._cache.documents(session, [owner]):
+            for document in self._cache.contents(session, [owner])[0]:
                 if document.id == id:
                     return document
-            if (upload := catalogue.find_upload(session, owner, id)) is None:
+            if uploads.waiting_upload(session, owner, id) is None:
                 raise NotFound(f"There is no document {id!r}.")
-            if upload.error:
-                raise limits.refusal(upload.error, upload.error_code)
             raise Conflict(f"The document {id!r} is still being read.", code="document_not_ready")
 
         return await self._database.read(find)
@@ -116,8 +144,21 @@ class Documents:
 
         The conversation's and the owner's come first, oldest first, and then the library's.
         """
-        documents = await self._database.read(self._cache.documents, [owner.name, LIBRARY])
-        return [document for document in documents if document.conversation_pk in (None, conversation_pk)]
+        return (await self.visible_with_uploads(owner, conversation_pk))[0]
+
+    async def visible_with_uploads(
+        self, owner: Owner, conversation_pk: int | None
+    ) -> tuple[Sequence[Document], Sequence[UploadInfo]]:
+        """Return what `visible` does, and the waiting and failed uploads that the conversation sees.
+
+        The uploads come oldest first. It takes one query while nothing changes.
+        """
+        documents, unread = await self._database.read(self._cache.contents, [owner.name, LIBRARY])
+        seen = (None, conversation_pk)
+        return (
+            [document for document in documents if document.conversation_pk in seen],
+            [upload for attached_to, upload in unread if attached_to in seen],
+        )
 
     async def from_message(self, owner: Owner, message: Message) -> Document:
         """Return a message that is too long for a prompt as a document, which is stored on first use.
@@ -133,7 +174,7 @@ class Documents:
                 raise StaleWork("The message has been deleted.")
             if existing := session.exec(made).first():
                 return existing
-            while _find_row(session, owner, row.id):  # Clients choose ids too.
+            while current_version(session, owner, row.id)[0]:  # Clients choose ids too.
                 row.id += "-"
             session.add(row)
             return row.id
@@ -146,13 +187,12 @@ class Documents:
                 message_pk=message.pk,
                 id=id,
                 filename="pasted text",
-                version=await asyncio.to_thread(_version, "message", content.text.encode()),
-                **await asyncio.to_thread(_columns, content, message.tokens),
+                **await asyncio.to_thread(content_columns, content, "message", message.tokens),
             )
             stored = await self._database.write(store, row)
         return await self.get(owner.name, stored)
 
-    async def list(self, owner: str, id: str | None = None) -> Sequence[catalogue.DocumentInfo]:
+    async def list(self, owner: str, id: str | None = None) -> Sequence[DocumentInfo]:
         """Describe every document, or the one with `id`, whether it has been read or not."""
         return await self._database.read(catalogue.entries, owner, id)
 
@@ -167,121 +207,3 @@ class Documents:
         else:
             await self._database.caches.drop_erased(owner_pk)
             await self._database.scrub()
-
-    async def _read_waiting(self, job: Job, lease: Lease) -> None:
-        oldest = select(func.min(Upload.pk)).where(Upload.owner_pk == job.target, _WAITING)
-        while upload_pk := await self._database.read(lambda session: session.exec(oldest).one()):
-            await self._read_upload(upload_pk, lease)
-
-    async def _read_upload(self, upload_pk: int, lease: Lease | None = None) -> None:
-        """Read an upload, and store either its text or the reason why it cannot be read.
-
-        If two nodes read it at once, the first to finish stores it.
-        """
-        wanted = select(Owner, Upload).join(Upload).where(Upload.pk == upload_pk, _WAITING)
-        async with self._reading.setdefault(upload_pk, asyncio.Lock()), self._readers:
-            if not (found := await self._database.read(lambda session: session.exec(wanted).first())):
-                return
-            owner, upload = found
-            try:
-                content = await read_in_process(upload.filename, upload.data)
-                columns = await asyncio.to_thread(_columns, content)
-                has_replaced = await self._database.write(self._store_document, owner, upload, columns, lease)
-            except (InvalidInput, TooLarge) as error:
-                await self._database.write(_record_failure, owner, upload, error)
-                return
-        if has_replaced:
-            await self._settle(owner.pk)
-
-    def _store_document(
-        self, session: Session, earlier: Owner, upload: Upload, columns: Json, lease: Lease | None
-    ) -> bool:
-        """Replace an upload by its document, unless it has gone. Returns whether an old version went."""
-        if (owner := lock_owner_if_any(session, earlier.name)) is None:
-            return False
-        if lease:
-            lease.verify(session)
-        if not session.exec(delete(Upload).where(col(Upload.pk) == upload.pk, _WAITING)).rowcount:
-            return False
-        _check_room(session, upload, columns["tokens"])
-        row = DocumentRow(
-            **upload.model_dump(include={"owner_pk", "conversation_pk", "id", "filename", "version"}),
-            created_at=upload.created_at,
-            **columns,
-        )
-        if old := _find_row(session, owner, upload.id):
-            results = take_results(session, old.pk)
-            record_erasure(session, Erasure(owner))
-            session.delete(old)
-            session.flush()
-        session.add(row)
-        session.flush()
-        if old:
-            restore_results(session, results, row)
-        self._capture_key_phrases(session, owner, row)
-        return old is not None
-
-    def _relabel(
-        self, session: Session, owner: Owner, row: DocumentRow, filename: str, conversation_pk: int | None
-    ) -> None:
-        """Update the name and conversation of a file that was uploaded again unchanged.
-
-        It keeps its row, and so its indexes and results.
-        """
-        if (row.filename, row.conversation_pk) != (filename, conversation_pk):
-            row.filename, row.conversation_pk = filename, conversation_pk
-            void_derived_work(owner)
-            self._capture_key_phrases(session, owner, row)
-
-    def _capture_key_phrases(self, session: Session, owner: Owner, row: DocumentRow) -> None:
-        if owner.name != LIBRARY:
-            self._key_info.capture_document(session, row.owner_pk, row.id, row.text, row.conversation_pk)
-
-
-def _owners_with_uploads(session: Session) -> list[Job]:
-    owners = select(Owner.name, Owner.pk).join(Upload).where(_WAITING).distinct()
-    return [Job(name, pk) for name, pk in session.exec(owners)]
-
-
-def _find_row(session: Session, owner: Owner, id: str) -> DocumentRow | None:
-    return session.exec(
-        select(DocumentRow).where(DocumentRow.owner_pk == owner.pk, DocumentRow.id == id)
-    ).first()
-
-
-def _record_failure(session: Session, owner: Owner, upload: Upload, error: ThreadkeepError) -> None:
-    """Store why an upload could not be read, and discard its file."""
-    lock_owner_if_any(session, owner.name)
-    failed = update(Upload).where(col(Upload.pk) == upload.pk)
-    session.exec(failed.values(error=error.message, error_code=error.code, data=b""))
-
-
-def _check_queue(session: Session, owner: Owner) -> None:
-    """Raise `RateLimited` if too many of the owner's files are waiting to be read."""
-    waiting = session.exec(select(func.count()).where(Upload.owner_pk == owner.pk, _WAITING)).one()
-    if waiting >= WAITING_UPLOADS:
-        raise RateLimited(f"{waiting} files are waiting to be read. Send this one later.", retry_after=10)
-
-
-def _check_room(session: Session, upload: Upload, tokens: int) -> None:
-    """Raise `TooLarge` if the upload would take the owner's documents over their token limit."""
-    others = (DocumentRow.owner_pk == upload.owner_pk, DocumentRow.id != upload.id)
-    held = session.exec(select(func.sum(DocumentRow.tokens)).where(*others)).one() or 0
-    if held + tokens > OWNER_TOKENS:
-        raise TooLarge(f"An owner's documents may hold {OWNER_TOKENS:,} tokens in all. Delete some first.")
-
-
-def _version(kind: str, data: bytes) -> str:
-    digest = hashlib.sha256(kind.encode())
-    digest.update(data)
-    return digest.hexdigest()[:16]
-
-
-def _columns(content: Content, tokens: int | None = None) -> Json:
-    """Return the columns of a `DocumentRow` that hold its content."""
-    return {
-        "text": content.text,
-        "tokens": tokens or count_tokens(content.text),
-        "outline": [asdict(section) for section in content.outline],
-        "page_starts": list(content.page_starts),
-    }

@@ -1,6 +1,7 @@
-"""The tables of documents and of uploads that have not been read."""
+"""The tables of documents, of their files, and of uploads that have not been read."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import JSON, UniqueConstraint
 from sqlmodel import Field, SQLModel
@@ -11,6 +12,7 @@ from tools.document import Content, Document, Section
 
 LIBRARY = "threadkeep:library"
 """The owner of the documents that every owner's turns may draw on."""
+_JSON_OR_NULL: Any = JSON(none_as_null=True)
 
 
 class DocumentRow(SQLModel, table=True):
@@ -34,10 +36,24 @@ class DocumentRow(SQLModel, table=True):
     outline: list[Json] = Field(default_factory=list, sa_type=JSON)
     page_starts: list[int] = Field(default_factory=list, sa_type=JSON)
     text: str = ""
+    # SQLite walks through the text to reach a later column, unless that is null.
+    unread_pages: list[int] | None = Field(default=None, sa_type=_JSON_OR_NULL)
+    title: str | None = None
+    url: str | None = None
+    given_title: str | None = None
+    given_url: str | None = None
+    """What the upload gave goes before what the file says."""
 
-    def load(self, *, in_library: bool = False) -> Document:
-        """Convert the row to a `Document`."""
-        content = Content(self.text, [Section(**entry) for entry in self.outline], self.page_starts)
+    def load(self, *, in_library: bool = False, size: int | None = None) -> Document:
+        """Convert the row to a `Document`. `size` is that of its file."""
+        content = Content(
+            self.text,
+            [Section(**entry) for entry in self.outline],
+            self.page_starts,
+            self.given_title or self.title,
+            self.given_url or self.url,
+            self.unread_pages or (),
+        )
         return Document(
             self.pk,
             self.owner_pk,
@@ -50,7 +66,22 @@ class DocumentRow(SQLModel, table=True):
             self.message_pk,
             self.created_at,
             in_library,
+            size,
         )
+
+
+class DocumentFile(SQLModel, table=True):
+    """The file that a document was read from."""
+
+    __tablename__ = "document_file"
+
+    document_pk: int = belongs_to("document", primary_key=True, index=False)
+    digest: str
+    """A hash of the file's format and bytes."""
+    edition: str
+    """The edition of the readers that read it last."""
+    size: int
+    data: bytes
 
 
 class Upload(SQLModel, table=True):
@@ -68,8 +99,21 @@ class Upload(SQLModel, table=True):
     id: str
     filename: str
     version: str
+    """The `digest` of the file."""
     created_at: datetime = Field(default_factory=now)
     error_code: str | None = None
     error: str | None = None
     data: bytes
     """Emptied when reading fails."""
+    given_title: str | None = None
+    given_url: str | None = None
+
+
+class UploadProgress(SQLModel, table=True):
+    """How many pages of an upload have been read. Changing the upload's own row would rewrite its file."""
+
+    __tablename__ = "upload_progress"
+
+    upload_pk: int = belongs_to("upload", primary_key=True, index=False)
+    done: int
+    total: int

@@ -50,6 +50,11 @@ def format_of(filename: str, data: bytes) -> str:
     return FORMAT_BY_SUFFIX.get(suffix, "plain")
 
 
+def module_of(kind: str) -> str:
+    """Return the name of the module that reads a format."""
+    return _FORMATS[kind].module
+
+
 def read(kind: str, data: bytes) -> Content:
     """Read a file of the format `kind` in this process. The server calls `read_in_process` instead.
 

@@ -21,6 +21,8 @@ WITHOUT_OWNER = {"alembic_version", "claim", "ended_token", "slack_seen", "spend
 NEEDING_NO_RULE = {
     "citation": "It holds only ids.",
     "commitment": "It holds offsets into a message, and no text.",
+    "document_file": "It goes with its document. A pasted message, which can be masked, has none.",
+    "upload_progress": "It goes with its upload, and holds only numbers.",
     "document_index": "It goes with its document, and holds hashes and vectors but no text.",
     "map_result": "It goes with its document, and is found by its source's text, which masking changes.",
     "erased_text": "It is erasure's own list of work, and is emptied before a deletion returns.",

@@ -16,10 +16,10 @@ from tools.search.section_finder import SectionFinder
 def read_in_this_process(monkeypatch):
     """A process for each upload would be most of these tests' time."""
 
-    async def read_here(filename, data):
+    async def read_here(filename, data, _):
         return read(format_of(filename, data), data)
 
-    monkeypatch.setattr("tools.documents.store.read_in_process", read_here)
+    monkeypatch.setattr("tools.documents.reading.read_in_process", read_here)
 
 
 class Bench:

@@ -133,7 +133,7 @@ async def test_caches_weigh_what_they_hold(database, tmp_path):
     documents, cache, finder = await owned.all(), DocumentCache(database), SectionFinder(database, encoder)
 
     for size, fill in (
-        (lambda: cache.size, lambda: database.read(cache.documents, ["ada"])),
+        (lambda: cache.size, lambda: database.read(cache.contents, ["ada"])),
         (lambda: finder.indexes.nbytes, lambda: finder.find(documents, "river", 150)),
     ):
         tracemalloc.start()

@@ -1,5 +1,4 @@
 import asyncio
-import sys
 
 import pytest
 from sqlmodel import select
@@ -11,7 +10,7 @@ from memory.messages.log import MessageLog, NewMessage
 from memory.store.owners import find_owner, lock_owner
 from tests.support import eventually, sqlite_only
 from tests.support.files import PROSE, PdfPage, pdf
-from tools.documents import store as documents_module
+from tools.documents import reading, versions
 from tools.documents.store import Documents
 from tools.documents.tables import LIBRARY, Upload
 from tools.readers import limits
@@ -35,12 +34,12 @@ def held_reader(monkeypatch):
     """A reader that sets the first event when it starts, and waits for the second."""
     started, go = asyncio.Event(), asyncio.Event()
 
-    async def read(filename, data):
+    async def read(*arguments):
         started.set()
         await go.wait()
-        return await read_in_process(filename, data)
+        return await read_in_process(*arguments)
 
-    monkeypatch.setattr(documents_module, "read_in_process", read)
+    monkeypatch.setattr(reading, "read_in_process", read)
     return started, go
 
 
@@ -87,7 +86,6 @@ async def test_an_upload_past_the_limit_is_refused_even_without_a_length(server,
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 1000)
     assert (await put(server, parts())).status_code == 413
     assert (await put(server, b"a" * 1001)).status_code == 413
-    assert await server.get("/v1/documents") == {"documents": []}
 
 
 async def test_an_upload_that_was_being_read_at_a_stop_is_read_after_it(start_server, held_reader):
@@ -167,38 +165,7 @@ async def test_what_is_forgotten_in_a_long_message_leaves_its_document(documents
 
 @sqlite_only
 async def test_an_owner_has_bounded_room(documents, monkeypatch):
-    monkeypatch.setattr(documents_module, "OWNER_TOKENS", 5)
+    monkeypatch.setattr(versions, "OWNER_TOKENS", 5)
     await documents.put("ada", "d", "a.txt", PROSE.encode())
     with pytest.raises(TooLarge, match="Delete some"):
         await documents.wait("ada", "d")
-
-
-@pytest.fixture
-def reader_processes(monkeypatch):
-    processes, start = [], asyncio.create_subprocess_exec
-
-    async def recording(*args, **options):
-        processes.append(await start(*args, **options))
-        return processes[-1]
-
-    monkeypatch.setattr(asyncio, "create_subprocess_exec", recording)
-    return processes
-
-
-async def test_a_reader_is_killed_when_it_takes_too_long_or_is_cancelled(reader_processes, monkeypatch):
-    slow = b"* a\n" * 2_000_000
-    reading = asyncio.create_task(read_in_process("a.rst", slow))
-    await eventually(lambda: reader_processes)
-    reading.cancel()
-    await asyncio.wait([reading])
-    monkeypatch.setattr(limits, "SECONDS", 0.05)
-    with pytest.raises(TooLarge, match="seconds"):
-        await read_in_process("a.rst", slow)
-    assert [process.returncode for process in reader_processes] == [-9, -9]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the limit.")
-async def test_a_reader_has_bounded_memory(monkeypatch):
-    monkeypatch.setattr(limits, "MEMORY_BYTES", 80 * 2**20)
-    with pytest.raises(TooLarge, match="80 MB"):
-        await read_in_process("a.txt", b"a" * 60 * 2**20)

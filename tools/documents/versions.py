@@ -1,0 +1,150 @@
+"""The transactions that decide whether an upload is a new version, and that put it in the old one's place."""
+
+import hashlib
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import bindparam, func
+from sqlmodel import Session, col, delete, insert, select, update
+
+from memory.derived.erasure_rules import Erasure, record_erasure, void_derived_work
+from memory.errors import TooLarge
+from memory.key_info.cache import KeyInfoCache
+from memory.llm.model import Json
+from memory.llm.tokens import count_tokens
+from memory.store.leases import Job, Lease
+from memory.store.owners import lock_owner, lock_owner_if_any
+from memory.store.tables import Owner
+from tools.document import Content, short_title, web_url
+from tools.documents import uploads
+from tools.documents.map_results import restore_results, take_results
+from tools.documents.tables import LIBRARY, DocumentFile, DocumentRow, Upload
+from tools.documents.uploads import IS_WAITING, LABELS, Labels
+
+OWNER_TOKENS = 25_000_000
+
+_OF_OWNER = col(DocumentRow.owner_pk) == bindparam("owner_pk")
+_CURRENT = (
+    select(DocumentRow, DocumentFile.digest, DocumentFile.edition)
+    .outerjoin(DocumentFile)
+    .where(_OF_OWNER, DocumentRow.id == bindparam("id"))
+)
+_OTHERS_TOKENS = select(func.sum(DocumentRow.tokens)).where(_OF_OWNER, DocumentRow.id != bindparam("id"))
+_TAKE_UPLOAD = delete(Upload).where(col(Upload.pk) == bindparam("pk"), IS_WAITING)
+
+
+class Versions:
+    """Writes documents' rows. Each method is the work of one transaction."""
+
+    def __init__(self, key_info: KeyInfoCache) -> None:
+        self._key_info = key_info
+
+    def accept(
+        self, session: Session, name: str, id: str, labels: Labels, data: bytes, digest: str, edition: str
+    ) -> Job:
+        """Store a file to be read, unless this `edition` of the readers has read the same file already."""
+        owner = lock_owner(session, name)
+        columns = labels.columns(session, owner)
+        uploads.discard(session, owner, id)
+        row, *reading = current_version(session, owner, id)
+        if row and reading == [digest, edition]:
+            self._relabel(session, owner, row, columns)
+        else:
+            uploads.check_room(session, name, id, len(data))
+            session.add(Upload(owner_pk=owner.pk, id=id, version=digest, data=data, **columns))
+        return Job(name, owner.pk)
+
+    def store(
+        self, session: Session, name: str, upload: Upload, content: Json, edition: str, lease: Lease | None
+    ) -> bool:
+        """Replace an upload by its document, unless it has gone. Returns whether an old version went."""
+        if (owner := lock_owner_if_any(session, name)) is None:
+            return False
+        if lease:
+            lease.verify(session)
+        if not session.connection().execute(_TAKE_UPLOAD, {"pk": upload.pk}).rowcount:
+            return False
+        labels = {column: getattr(upload, column) for column in LABELS}
+        old, digest, _ = current_version(session, owner, upload.id)
+        # A document from before files were kept has its file's digest as its version.
+        if old and (digest or old.version) == upload.version and not _improves_on(content, old):
+            self._relabel(session, owner, old, labels)
+            if digest:
+                its_file = update(DocumentFile).where(col(DocumentFile.document_pk) == old.pk)
+                session.exec(its_file.values(edition=edition))
+            else:
+                _keep_file(session, old, upload, edition)
+                void_derived_work(owner)
+            return False
+        _check_tokens(session, upload, content["tokens"])
+        row = DocumentRow(owner_pk=owner.pk, id=upload.id, created_at=upload.created_at, **labels, **content)
+        if old:
+            results = take_results(session, old.pk)
+            record_erasure(session, Erasure(owner))
+            session.delete(old)
+            session.flush()
+        session.add(row)
+        session.flush()
+        _keep_file(session, row, upload, edition)
+        if old:
+            restore_results(session, results, row)
+        self._capture_key_phrases(session, owner, row)
+        return old is not None
+
+    def _relabel(self, session: Session, owner: Owner, row: DocumentRow, labels: Json) -> None:
+        """Update the labels of a file that was uploaded again. It keeps its row, indexes and results."""
+        if any(getattr(row, column) != value for column, value in labels.items()):
+            row.sqlmodel_update(labels)
+            void_derived_work(owner)
+            self._capture_key_phrases(session, owner, row)
+
+    def _capture_key_phrases(self, session: Session, owner: Owner, row: DocumentRow) -> None:
+        if owner.name != LIBRARY:
+            self._key_info.capture_document(session, row.owner_pk, row.id, row.text, row.conversation_pk)
+
+
+def current_version(session: Session, owner: Owner, id: str) -> tuple[DocumentRow | None, Any, Any]:
+    """Return the document with this id, and its file's digest and edition. Any of them can be None."""
+    return session.exec(_CURRENT, params={"owner_pk": owner.pk, "id": id}).first() or (None, None, None)
+
+
+def digest_of(kind: str, data: bytes) -> str:
+    digest = hashlib.sha256(kind.encode())
+    digest.update(data)
+    return digest.hexdigest()[:16]
+
+
+def content_columns(content: Content, digest: str, tokens: int | None = None) -> Json:
+    """Return the columns of a `DocumentRow` that hold what was read from the file with this digest."""
+    return {
+        # Offsets into one reading of a file mean nothing in another.
+        "version": digest_of(digest, content.text.encode()),
+        "tokens": tokens or count_tokens(content.text),
+        "text": content.text,
+        "outline": [asdict(section) for section in content.outline],
+        "page_starts": list(content.page_starts),
+        "unread_pages": list(content.unread_pages) or None,
+        "title": short_title(content.title),
+        "url": web_url(content.url),
+    }
+
+
+def _improves_on(content: Json, old: DocumentRow) -> bool:
+    """Return whether a second reading of a file should replace the first. Without OCR, it can be worse."""
+    if len(content["unread_pages"] or ()) > len(old.unread_pages or ()) and len(content["text"]) < len(
+        old.text
+    ):
+        return False
+    return any(getattr(old, column) != content[column] for column in content.keys() - {"version", "tokens"})
+
+
+def _keep_file(session: Session, row: DocumentRow, upload: Upload, edition: str) -> None:
+    file = {"digest": upload.version, "edition": edition, "size": len(upload.data), "data": upload.data}
+    session.connection().execute(insert(DocumentFile), file | {"document_pk": row.pk})
+
+
+def _check_tokens(session: Session, upload: Upload, tokens: int) -> None:
+    """Raise `TooLarge` if the upload would take the owner's documents over their token limit."""
+    held = session.exec(_OTHERS_TOKENS, params={"owner_pk": upload.owner_pk, "id": upload.id}).one() or 0
+    if held + tokens > OWNER_TOKENS:
+        raise TooLarge(f"An owner's documents may hold {OWNER_TOKENS:,} tokens in all. Delete some first.")
