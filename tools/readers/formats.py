@@ -3,10 +3,15 @@
 A reader is imported on use, so that a reader process loads only the library that its file needs.
 """
 
+import codecs
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import PurePath
 from typing import NamedTuple
 
+from memory.errors import InvalidInput
 from tools.document import Content
 from tools.readers import limits
 
@@ -24,30 +29,62 @@ _FORMATS = {
     "markdown": _Reader("tools.readers.markdown", (".md", ".markdown", ".mdx")),
     "restructured": _Reader("tools.readers.restructured", (".rst",)),
     "spreadsheet": _Reader("tools.readers.spreadsheet", (".csv", ".tsv")),
-    "plain": _Reader("tools.readers.plain", (".txt", ".text")),
+    "plain": _Reader("tools.readers.plain", (".txt", ".text", ".log")),
+    "xlsx": _Reader("tools.readers.workbook.xlsx", (".xlsx", ".xlsm", ".xltx")),
+    "xls": _Reader("tools.readers.workbook.xls", (".xls",)),
+    "ods": _Reader("tools.readers.workbook.ods", (".ods",)),
 }
 FORMAT_BY_SUFFIX = {suffix: name for name, reader in _FORMATS.items() for suffix in reader.suffixes}
 """The name of the format that each file suffix stands for."""
-_OFFICE = (".doc", ".xls", ".xlsx", ".ppt", ".pptx", ".odt", ".ods", ".odp", ".rtf", ".epub", ".pages")
-_MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".heic", ".mp3", ".mp4", ".wav")
-_ARCHIVES_AND_PROGRAMS = (".zip", ".gz", ".tar", ".7z", ".rar", ".exe", ".bin")
+FORMAT_NAMES = ", ".join(reader.suffixes[0][1:].upper() for reader in _FORMATS.values())
+"""The formats as they are listed for people."""
+
+_CONTAINER_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SUFFIX_BY_SIGNATURE = {
+    rb"%PDF-": ".pdf",
+    rb"\{\\rtf": ".rtf",
+    rb"\x89PNG\r\n": ".png",
+    rb"\xff\xd8\xff": ".jpg",
+    rb"II\*\x00|MM\x00\*": ".tiff",
+    rb"(?s)RIFF....WEBP": ".webp",
+}
+# Programs export text and web pages under these suffixes, because Office opens them.
+_TEXT_SUFFIX_BY_OFFICE_SUFFIX = {".xls": ".csv", ".doc": ".txt"}
+_MAIL_HEADERS = re.compile(rb"(?:(?:[\w-]++:|[ \t]).*+\n)*?MIME-Version:", re.IGNORECASE)
+_HEAD_BYTES = 2**15
+_BINARY_SUFFIXES = (
+    *(".doc", ".xlsb", ".ppt", ".pptx", ".odt", ".odp", ".rtf", ".epub", ".pages", ".numbers"),
+    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".heic", ".mp3", ".mp4", ".wav"),
+    *(".zip", ".gz", ".tar", ".7z", ".rar", ".exe", ".bin"),
+)
 
 
+@contextmanager
+def _listing_formats() -> Iterator[None]:
+    """Add the formats that can be read to the refusal of one that cannot."""
+    try:
+        yield
+    except InvalidInput as error:
+        if error.code != "unsupported_format":
+            raise
+        raise InvalidInput(f"{error.message} Upload one of {FORMAT_NAMES}.", code=error.code) from None
+
+
+@_listing_formats()
 def format_of(filename: str, data: bytes) -> str:
     """Return the name of a file's format, or raise `InvalidInput` if it is empty or unsupported.
 
-    A file of an unknown kind, such as a log or source code, is taken for plain text.
+    Only the name and the first bytes are looked at, so the server can call this. A file of an unknown
+    kind, such as source code, is taken for plain text.
     """
-    suffix = PurePath(filename).suffix.lower()
     if not data:
         raise limits.empty()
-    if data.startswith(b"%PDF-"):
-        return "pdf"
-    if suffix in (*_OFFICE, *_MEDIA, *_ARCHIVES_AND_PROGRAMS):
+    suffix = _likely_suffix(PurePath(filename).suffix.lower(), data[:_HEAD_BYTES])
+    if suffix in FORMAT_BY_SUFFIX:
+        return FORMAT_BY_SUFFIX[suffix]
+    if suffix in _BINARY_SUFFIXES:
         raise limits.unsupported_format(f"A {suffix} file")
-    if data.startswith(b"PK\x03\x04"):
-        return "word"
-    return FORMAT_BY_SUFFIX.get(suffix, "plain")
+    return "word" if data.startswith(_CONTAINER_SIGNATURES) else "plain"
 
 
 def module_of(kind: str) -> str:
@@ -55,13 +92,38 @@ def module_of(kind: str) -> str:
     return _FORMATS[kind].module
 
 
+@_listing_formats()
 def read(kind: str, data: bytes) -> Content:
     """Read a file of the format `kind` in this process. The server calls `read_in_process` instead.
 
-    Raises `InvalidInput` or `TooLarge`, with the cause.
+    An office file is read as what it holds, whatever its name said. Raises `InvalidInput` or `TooLarge`,
+    with the cause.
     """
+    if data.startswith(_CONTAINER_SIGNATURES):
+        from tools.readers.containers import true_suffix
+
+        if (suffix := true_suffix(data)) not in FORMAT_BY_SUFFIX:
+            raise limits.unsupported_format(f"A {suffix} file")
+        kind = FORMAT_BY_SUFFIX[suffix]
     content: Content = import_module(_FORMATS[kind].module).read(data)
     limits.check_text(len(content.text))
     if not content.text.strip():
         raise limits.empty()
     return content
+
+
+def _likely_suffix(named: str, head: bytes) -> str:
+    """Return the suffix that a file's first bytes call for, or else the one in its name."""
+    for signature, suffix in _SUFFIX_BY_SIGNATURE.items():
+        if re.match(signature, head):
+            return suffix
+    is_text = b"\0" not in head or head.startswith(codecs.BOM_UTF16_LE)
+    is_export = (
+        is_text and named in _TEXT_SUFFIX_BY_OFFICE_SUFFIX and not head.startswith(_CONTAINER_SIGNATURES)
+    )
+    if (is_export or named not in FORMAT_BY_SUFFIX) and _MAIL_HEADERS.match(head):
+        return ".eml"
+    if is_export:
+        is_markup = head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
+        return ".html" if is_markup else _TEXT_SUFFIX_BY_OFFICE_SUFFIX[named]
+    return named

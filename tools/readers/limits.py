@@ -21,7 +21,7 @@ def check_text(length: int) -> None:
 
 
 def damaged(kind: str) -> InvalidInput:
-    return InvalidInput(f"The file is damaged, or is not a {kind} file.", code="damaged_document")
+    return InvalidInput(f"The file is damaged, or is not a complete {kind} file.", code="damaged_document")
 
 
 def encrypted() -> InvalidInput:
@@ -33,10 +33,7 @@ def empty() -> InvalidInput:
 
 
 def unsupported_format(what: str) -> InvalidInput:
-    return InvalidInput(
-        f"{what} is not supported. Upload PDF, DOCX, HTML, Markdown, reStructuredText, CSV or plain text.",
-        code="unsupported_format",
-    )
+    return InvalidInput(f"{what} is not supported.", code="unsupported_format")
 
 
 def refusal(message: str, code: str | None) -> ThreadkeepError:

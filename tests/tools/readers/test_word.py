@@ -131,12 +131,12 @@ def archive(name, size):
     [
         (archive("word/document.xml", 3 * 2**20), "too_large"),
         (archive("word/document.xml", 10), "damaged_document"),
-        (archive("xl/workbook.xml", 10), "unsupported_format"),
+        (archive("notes.txt", 10), "unsupported_format"),
         (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted_document"),
         (b"plain words", "damaged_document"),
         (word_file(lambda document: None), "empty_document"),
     ],
-    ids=["expands too far", "parts missing", "workbook", "encrypted", "no archive", "blank"],
+    ids=["expands too far", "parts missing", "other archive", "encrypted", "no archive", "blank"],
 )
 def test_an_unreadable_file_names_the_cause(data, code, monkeypatch):
     monkeypatch.setattr(limits, "EXPANDED_BYTES", 2 * 2**20)
