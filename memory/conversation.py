@@ -95,10 +95,10 @@ class ConversationManager:
         return await self._database.read(read)
 
     async def context(
-        self, history: History, layout: PromptLayout, sections: Sequence[Passage] = ()
+        self, history: History, layout: PromptLayout, files: Sequence[Passage], sections: Sequence[Passage]
     ) -> Context:
-        """Fill a layout with document sections, recent turns, and what recall finds beyond them."""
-        layout.add_sections(sections)
+        """Fill a layout with files, document sections, recent turns, and what recall finds beyond them."""
+        layout.add_documents(files, sections)
         recent = layout.add_recent()
         room = layout.room_for_recall
         return layout.finish(await self._recall.for_turn(history.owner, history.question, recent, room))

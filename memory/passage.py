@@ -12,11 +12,11 @@ class Passage:
     label: str
     """Shown to the model before the text: a date and a speaker, or a citation number and a section."""
     text: str
-    source: Json
-    """Shown to the user among a reply's `sources`. Its `kind` is `message` or `document`."""
+    source: Json | None = None
+    """Shown to the user among a reply's `sources`. Its `kind` is `message` or `document`. A note has none."""
 
     def render(self) -> str:
-        return f"{self.label} {self.text}"
+        return f"{self.label} {self.text}".lstrip()
 
     @cached_property
     def tokens(self) -> int:

@@ -20,7 +20,8 @@ from memory.prompt.history import History
 from memory.prompt.layout import Context, PromptLayout
 from memory.store.leases import Lease
 from tools.answers.estimates import Bill
-from tools.chat.turn_documents import DocumentContext, TurnDocuments
+from tools.answers.fixed_sentences import fixed_sentence
+from tools.chat.turn_documents import DocumentContext, DocumentRoom, TurnDocuments
 from tools.documents.store import Documents
 from tools.tool import OnProgress, Progress, Tool
 
@@ -58,9 +59,9 @@ class PartialReply:
         kept, self.text = self.text[:length], ""
         return self.add(kept)
 
-    def offer(self, confirmation: Json | None) -> None:
+    def offer(self, *confirmations: Json | None) -> None:
         """Have clients show a button that agrees to a cost, if the reply asks about one."""
-        if confirmation:
+        for confirmation in filter(None, confirmations):
             self.details["confirmation"] = confirmation
 
 
@@ -126,9 +127,10 @@ class Assistant:
         if offered and not self.model.info.calls_tools and await self._route(history, from_documents, lease):
             raise StaleWork("The model has refused its tools, so the server calls them.")
         self._require_text(reply)
-        self._cite(reply)
-        for call in history.calls:
-            reply.offer((call.details or {}).get("stopped_for"))
+        self._cite(reply, from_documents)
+        reply.offer(*((call.details or {}).get("stopped_for") for call in history.calls))
+        if _rests_on_a_sample(reply, from_documents):
+            yield reply.add(f"\n\n{fixed_sentence('sample', history.question.visible_text)}")
 
     async def preview(self, history: History) -> Context:
         """Return the prompt that the model would be sent. This makes no model call and stores nothing."""
@@ -136,7 +138,7 @@ class Assistant:
         from_documents = await self._consult_documents(history, layout, lambda progress: None, preview=True)
         if from_documents.tools:
             layout = self._layout(history, self._offered_tools(history, from_documents.tools))
-        return await self.conversations.context(history, layout, from_documents.passages)
+        return await self._context(history, layout, from_documents)
 
     async def revalidate(self, reply: PartialReply) -> bool:
         """Return whether the reply may still be stored after its owner has erased something.
@@ -161,10 +163,13 @@ class Assistant:
         """Return what documents add to the turn. A question too long for a prompt first becomes one."""
         if not layout.question_fits and not preview:
             await self.documents.from_message(history.owner, history.question)
-        room = layout.room_for_sections
+        room = DocumentRoom(layout.room_for_files, layout.room_for_sections)
         return await self.turn_documents.consult(
             history.owner, history.question, history.recent, room, report, preview=preview
         )
+
+    async def _context(self, history: History, layout: PromptLayout, shown: DocumentContext) -> Context:
+        return await self.conversations.context(history, layout, shown.files.passages, shown.passages)
 
     async def _route(self, history: History, from_documents: DocumentContext, lease: Lease) -> bool:
         """Record the calls that the question asks for, if the model is not offered the memory tools.
@@ -176,7 +181,7 @@ class Assistant:
             return False
         calls = await self.router.agreed_calls(history)
         if not (calls or self._offers_memory_tools(history, self.conversations.budget)):
-            calls = await self.router.calls_for(history, shows_documents=bool(from_documents.passages))
+            calls = await self.router.calls_for(history, shows_documents=bool(from_documents.consulted))
         names = [tool.name for tool in self._own_memory_tools]
         if calls := [call for call in calls if call.name in names]:
             await self.tool_calls.record_routed(history, calls, lease)
@@ -213,7 +218,7 @@ class Assistant:
             # With its memory before it too, a small model echoes the request or claims what did not happen.
             if self.model.info.is_small and has_only_to_report(history):
                 context = self._layout(history, tools, layout.budget, _REPORT).without_memory()
-            context = context or await self.conversations.context(history, layout, from_documents.passages)
+            context = context or await self._context(history, layout, from_documents)
             reply.context, reply.sources = context, context.sources
             # Erasure must know which other conversations a reply could have its words from.
             reply.details["glimpsed"] = [
@@ -256,13 +261,15 @@ class Assistant:
             )
             raise BadModelReply(f"{self.model.info.name} wrote no reply{cause}.")
 
-    def _cite(self, reply: PartialReply) -> None:
+    def _cite(self, reply: PartialReply, from_documents: DocumentContext) -> None:
         """Keep only the sources that the reply rests on, and record what it says that they do not support."""
         history = reply.history
         from_tools = [source for call in history.calls for source in (call.details or {}).get("sources", ())]
         shown = reply.sources + from_tools
-        reply.sources = self.turn_documents.cite(reply.text, shown)
-        if unsupported := self.turn_documents.unsupported(reply.text, history.question, shown):
+        reply.sources = from_documents.cite(reply.text, shown)
+        if any(each["kind"] == "document" for each in reply.sources) and (
+            unsupported := self.turn_documents.unsupported(reply.text, history.question, shown)
+        ):
             reply.details["unsupported"] = unsupported
 
     def _budget_report(self, history: History, context: Context, budget: Budget) -> Json:
@@ -311,6 +318,12 @@ class Assistant:
             instructions += _NO_EMPTY_CLAIMS
         budget = budget or self.conversations.budget
         return PromptLayout(history, budget, instructions, definitions, is_small=self.model.info.is_small)
+
+
+def _rests_on_a_sample(reply: PartialReply, from_documents: DocumentContext) -> bool:
+    """Return whether the reply draws on some of many equal matches, and no tool has read further."""
+    is_cited = any(each.get("matched") for each in reply.sources)
+    return from_documents.is_sample and is_cited and not reply.history.calls
 
 
 def _definition_tokens(tools: Sequence[Tool]) -> int:

@@ -205,7 +205,7 @@ async def select(local, document, text, question, kind):
     if kind == "Topical":
         shown = [part for piece in await kept_pieces(run, relevance_prompt(run)) for part in piece.parts]
     else:
-        shown = await find.search(run, find.FIND_TOKENS)
+        shown = (await find.search(run, find.FIND_TOKENS)).passages
     kept = recall(text, question, [Piece(each.start, each.end) for each in shown])
     return answer.usage.input_tokens, kept, answer.coverage, answer.strategy == "map_rerank"
 

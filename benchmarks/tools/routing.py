@@ -14,7 +14,7 @@ from memory.search.recall import Recall
 from memory.store.tables import Message, now
 from tests.support.reader import Reader
 from tools.answers.answerer import ignore_progress
-from tools.chat.turn_documents import TurnDocuments
+from tools.chat.turn_documents import DocumentRoom, TurnDocuments
 from tools.routing.router import route
 
 # The sets do not label kinds of question. These are what each set's publishers say that it holds.
@@ -83,7 +83,11 @@ async def main(options):
             texts, errors = chat_messages(options, name), []
             for text in texts:
                 message = Message(id="m", conversation_pk=0, role="user", text=text, created_at=now())
-                if (await turn_documents.consult(local.owner, message, [], 1500, ignore_progress)).answer:
+                if (
+                    await turn_documents.consult(
+                        local.owner, message, [], DocumentRoom(0, 1500), ignore_progress
+                    )
+                ).answer:
                     errors.append((text, route(text).intent))
             rows.append(row(f"{name}, in chat", len(texts), errors, options))
     print_table(rows)

@@ -49,6 +49,11 @@ class Budget:
         return self.total * 25 // 100
 
     @property
+    def files(self) -> int:
+        """The most that the names, outlines and whole texts of attached files take."""
+        return self.total * 35 // 100
+
+    @property
     def high_water(self) -> int:
         """The size of the verbatim turns above which a compaction starts."""
         return self.total * 48 // 100

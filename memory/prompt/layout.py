@@ -61,8 +61,8 @@ class PromptLayout:
     """Builds one prompt within a budget.
 
     The budget goes by priority: to the question, its tool results, key info, summaries, what is owed,
-    earlier conversations, document sections, recent turns and, last, recall. `finish` then puts the parts in
-    the order of the prompt.
+    earlier conversations, attached files, document sections, recent turns and, last, recall. `finish` then
+    puts the parts in the order of the prompt.
 
     With `is_small`, what goes with the question gets a turn of its own. A small model that finds both in one
     message copies them instead of answering. It is also told the question's language, and shown dates in
@@ -103,6 +103,7 @@ class PromptLayout:
         self._memory = self._memory_messages()
         self._meanwhile = self._glimpse_block(_EARLIER, history.background.meanwhile, self._room // 8)
         self._turns = ShownTurns()
+        self._files: list[ChatMessage] = []
         self._sections = ""
         self._sources: list[Json] = []
 
@@ -113,8 +114,19 @@ class PromptLayout:
         spare = self._room - recent - DAY_LABEL_TOKENS - self.budget.recall_floor
         return max(min(max(spare, self.budget.documents), self._room) - _TAG_TOKENS, 0)
 
-    def add_sections(self, passages: Sequence[Passage]) -> None:
-        self._sections = self._passage_block("documents", passages)
+    @property
+    def room_for_files(self) -> int:
+        return max(min(self.budget.files, self._room * 3 // 5) - _aside_tokens() - _TAG_TOKENS, 0)
+
+    def add_documents(self, files: Sequence[Passage], sections: Sequence[Passage]) -> None:
+        """Add what is said of attached files on every turn, and the sections that were found for this one."""
+        self._room -= (framing := _aside_tokens())
+        block = self._passage_block("files", files)
+        self._room += framing
+        if block:
+            self._spend("files", framing)
+            self._files = _aside_turn(block)
+        self._sections = self._passage_block("documents", sections)
 
     def add_recent(self) -> Sequence[Message]:
         """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
@@ -134,7 +146,7 @@ class PromptLayout:
 
     def finish(self, recalled: RecallBlock) -> Context:
         """Add what was recalled, which must fit `room_for_recall`, and return the whole prompt."""
-        stable = alternating([self._system, *self._memory, *self._turns.messages])
+        stable = alternating([self._system, *self._files, *self._memory, *self._turns.messages])
         # Room for the longest closing was set aside at the start.
         closing = self._closing(self._has_shown_all)
         self._spent["message"] += count_tokens(closing)
@@ -197,7 +209,7 @@ class PromptLayout:
         elif lines:
             # Quoting changes nothing here, so the text need not be counted again.
             self._spend(part, count_tokens(f"<{part}>\n</{part}>\n\n") + sum(each.tokens for each in shown))
-        self._sources += [passage.source for passage in shown[: len(lines)]]
+        self._sources += [each.source for each in shown[: len(lines)] if each.source is not None]
         return _quoted(part, lines)
 
     def _glimpse_block(self, part: str, glimpses: Sequence[Glimpse], limit: int) -> str:

@@ -78,7 +78,7 @@ class Answer:
     """The spans that the model failed on."""
     count: int | None
     complete: bool
-    """False if anything was unread or dropped, which makes a count a lower bound, or a small model judged."""
+    """False if anything was unread or dropped, if only a sample was read, or if a small model judged."""
     items: Sequence[Json]
     steps: Sequence[Json]
     checks: Checks
@@ -294,6 +294,8 @@ def _caveats(run: Run) -> list[str]:
                 "unread", run.question, share=max(round(100 * run.share_of(run.account.unread)), 1)
             )
         )
+    if run.account.is_sample:
+        caveats.append(fixed_sentence("sample", run.question))
     if run.account.dropped:
         caveats.append(fixed_sentence("dropped", run.question, count=run.account.dropped))
     if run.account.is_rough and run.account.read:

@@ -49,12 +49,14 @@ class RunAccount:
     """How many findings were dropped because their quote is not in the text."""
     is_rough: bool = False
     """Whether a small model picked the findings."""
+    is_sample: bool = False
+    """Whether a look-up read only some of many equal matches."""
     error: ModelError | None = None
     failures_in_a_row: int = 0
 
     @property
     def complete(self) -> bool:
-        return not (self.unread or self.dropped or self.is_rough)
+        return not (self.unread or self.dropped or self.is_rough or self.is_sample)
 
     def approve(self, estimate: Estimate) -> None:
         """Raise `ConfirmationRequired` if spending `estimate` too would pass the ceiling."""

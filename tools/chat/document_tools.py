@@ -45,10 +45,12 @@ class DocumentTools:
         run = self._answerer.start(
             owner, query, route_for("look_up"), whole_documents(visible), context.report
         )
-        if not (found := await find.search(run, min(context.max_tokens, find.FIND_TOKENS) - _TAG_TOKENS)):
+        selection = await find.search(run, min(context.max_tokens, find.FIND_TOKENS) - _TAG_TOKENS)
+        if not (found := selection.passages):
             return ToolResult("Nothing was found.")
         # Without numbers, which would clash with those of the passages already in the prompt.
         lines = [f"({each.place(with_filename=True)}) {compact(each.text)}" for each in found]
+        lines += [find.SAMPLE_NOTE] if selection.is_sample else []
         return ToolResult(quote("documents", "\n".join(lines)), [each.citation(None) for each in found])
 
     async def summarize_document(

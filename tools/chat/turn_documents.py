@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from typing import NamedTuple
 
 from sqlmodel import Session, select
 
@@ -24,9 +25,9 @@ from tools.answers.consent import agrees
 from tools.answers.estimates import CONFIRMED_MARGIN, ConfirmationRequired
 from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.run import Run
-from tools.answers.steps.writing import compact, labels
 from tools.answers.strategies import find
 from tools.answers.strategies.find import Selection
+from tools.chat.attached_files import AttachedFiles, FileLister, as_passages
 from tools.chat.document_tools import DocumentTools
 from tools.document import Document
 from tools.documents.excerpts import in_order, whole_documents
@@ -54,11 +55,22 @@ _JUST_SENT = timedelta(minutes=10)
 _COMPARES_AMOUNTS = any_of(r"\bhow many\b|\bthere (?:more|fewer)\b|多少")
 
 
+class DocumentRoom(NamedTuple):
+    """The tokens that a prompt has for documents. What the files take comes out of the sections' share."""
+
+    files: int
+    sections: int
+
+
 @dataclass(frozen=True, slots=True)
 class DocumentContext:
     """What the documents give one turn."""
 
     passages: list[Passage] = field(default_factory=list)
+    files: AttachedFiles = field(default_factory=AttachedFiles)
+    consulted: Sequence[Document] = ()
+    """The documents that bear on this message. A whole file is shown whether it does or not."""
+    is_sample: bool = False
     answer: str | None = None
     """If set, this is the reply, and the turn needs no model call of its own."""
     confirmation: Json | None = None
@@ -67,6 +79,20 @@ class DocumentContext:
     tools: list[Tool] = field(default_factory=list)
     details: Json = field(default_factory=dict)
     """Kept with the reply. It holds no text of a message or a document, which erasure would have to find."""
+
+    def cite(self, reply_text: str, sources: Sequence[Json]) -> list[Json]:
+        """Return the sources, keeping of the document passages only those that the reply rests on."""
+        shown = [source for source in sources if source["kind"] == "document"]
+        others = [source for source in sources if source["kind"] != "document"]
+        consulted = {each.id for each in self.consulted}
+        last_standing = self.files.last_number
+        return [
+            each
+            for each in (narrow(reply_text, shown) if shown else ())
+            if each["matched"]
+            or each["document"] in consulted
+            or not 0 < (each["number"] or 0) <= last_standing
+        ] + others
 
 
 class TurnDocuments:
@@ -79,6 +105,7 @@ class TurnDocuments:
         self._documents = documents
         self._finder = finder
         self._answerer = answerer
+        self._files = FileLister(answerer.database.caches)
         self._tools = DocumentTools(documents, answerer)
 
     async def consult(
@@ -86,13 +113,13 @@ class TurnDocuments:
         owner: Owner,
         question: Message,
         recent: Sequence[Message],
-        max_tokens: int,
+        room: DocumentRoom,
         report: OnProgress,
         preview: bool = False,
     ) -> DocumentContext:
         """Return passages and tools for the turn's prompt, or an answer that replaces its model call.
 
-        The passages, one a line, fit `max_tokens`. A preview calls no model.
+        A preview calls no model.
         """
         if not preview and (refusal := await self._await_uploads(owner, question, recent)):
             return DocumentContext(answer=refusal)
@@ -105,7 +132,12 @@ class TurnDocuments:
         if pending and await agrees(self._recall, question.text):
             return await self._answer(owner, *pending, report, confirmed=True)
 
+        files = await self._files.list(owner, question, own, [], room.files)
         focus, run = await asyncio.to_thread(self._route_question, owner, question, recent, own, report)
+        # The files that the message is about cost nothing more if they are in the prompt already.
+        is_shown = all(each.document.pk in files.whole for each in run.scopes)
+        spare = max(room.sections - files.tokens, room.sections // 4)
+        max_tokens = max(2 * room.files, spare) if run.scopes and is_shown else spare
         if run.scopes and await self._needs_all_text(focus, run):
             whole = None if run.route.intent in COUNTED_INTENTS else await find.whole_text(run, max_tokens)
             if not whole and not preview:
@@ -114,23 +146,13 @@ class TurnDocuments:
         else:
             selection = await self._select(focus, run, max_tokens, preview)
         for query in () if selection.passages else await self._queries(owner, focus.text, recent):
-            if (selection := await self._search(run, query, visible, max_tokens)).passages:
+            if (selection := await self._search(run, query, visible, spare)).passages:
                 break
         tools = self._tools.all if own else [self._tools.search]
-        return DocumentContext(
-            _passages(selection, run), tools=list(tools), details=_selection_details(selection)
-        )
-
-    def cite(self, reply_text: str, sources: Sequence[Json]) -> list[Json]:
-        """Return the sources, keeping of the document passages only those that the reply rests on."""
-        shown = [source for source in sources if source["kind"] == "document"]
-        others = [source for source in sources if source["kind"] != "document"]
-        return narrow(reply_text, shown) + others if shown else others
+        return _beside(files, selection, run, list(tools))
 
     def unsupported(self, reply_text: str, question: Message, sources: Sequence[Json]) -> list[str]:
         """Return the numbers and quotations of a reply about documents that are in none of its sources."""
-        if not any(source["kind"] == "document" for source in sources):
-            return []
         fields = ("quote", "text", "section", "filename")
         shown = [source[name] for source in sources for name in fields if source.get(name)]
         return unsupported_details(
@@ -193,7 +215,7 @@ class TurnDocuments:
         if whole := await find.whole_text(run, room):
             return whole
         if not ((section := run.single_scope) and section.is_section):
-            return Selection(await find.search(run, min(room, find.FIND_TOKENS)))
+            return await find.search(run, min(room, find.FIND_TOKENS))
         plan = await find.plan_section(run, section, room)
         if not preview and plan.estimate.cost <= run.account.ceiling:
             try:
@@ -219,7 +241,7 @@ class TurnDocuments:
         if not visible:
             return Selection([])
         everywhere = replace(run, question=query, scopes=whole_documents(visible))
-        return Selection(await find.search(everywhere, min(room, find.FIND_TOKENS), only_relevant=True))
+        return await find.search(everywhere, min(room, find.FIND_TOKENS), only_relevant=True)
 
     async def _answer(
         self,
@@ -284,28 +306,29 @@ def _question(focus: Focus) -> Question:
     return Question(focus.text, focus.documents, within=focus.body)
 
 
-def _passages(selection: Selection, run: Run) -> list[Passage]:
-    excerpts = in_order(selection.passages)
-    passages = [
-        Passage(label, compact(excerpt.text), excerpt.citation(number))
-        for number, (excerpt, label) in enumerate(
-            zip(excerpts, labels(excerpts, with_filename=True), strict=True), 1
-        )
-    ]
-    if selection.summary:
+def _beside(files: AttachedFiles, selection: Selection, run: Run, tools: list[Tool]) -> DocumentContext:
+    """Return the files together with the selected passages that they do not hold already."""
+    excerpts = in_order(each for each in selection.passages if each.document.pk not in files.whole)
+    passages = as_passages(excerpts, files.last_number, with_filename=True)
+    if excerpts and selection.summary:
         opening = run.scopes[0].split(_OPENING_TOKENS)[0]
         passages.insert(0, Passage(find.SUMMARY_LABEL, selection.summary, opening.citation(None)))
-    return passages
-
-
-def _selection_details(selection: Selection) -> Json:
-    if not selection.passages:
-        return {}
-    documents = {each.document.pk: each.document for each in selection.passages}.values()
-    share = sum(each.length for each in selection.passages) / sum(
-        len(each.content.text) for each in documents
+    # Help articles repeat one another, and nobody counts them.
+    if is_sample := selection.is_sample and any(not each.document.in_library for each in excerpts):
+        passages.append(Passage("", find.SAMPLE_NOTE))
+    consulted = {each.document.pk: each.document for each in selection.passages}
+    shown = sum(each.length for each in excerpts)
+    shown += sum(len(each.content.text) for each in consulted.values() if each.pk in files.whole)
+    total = sum(len(each.content.text) for each in consulted.values())
+    details = {"strategy": "find", "coverage": round(shown / total, 4)} if consulted else {}
+    return DocumentContext(
+        passages,
+        files,
+        consulted=list(consulted.values()),
+        is_sample=is_sample,
+        tools=tools,
+        details=details | ({"complete": False} if is_sample else {}),
     )
-    return {"strategy": "find", "coverage": round(share, 4)}
 
 
 def _find_message(session: Session, conversation_pk: int, id: str) -> Message | None:

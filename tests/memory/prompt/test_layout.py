@@ -48,10 +48,10 @@ def test_passages_are_charged_what_they_take_and_never_exceed_the_budget(pieces,
 
     for _ in range(200):
         laid_out = layout(budget := rng.randrange(160, 500), question("Why?"), is_small)
-        laid_out.add_sections(passages())
+        laid_out.add_documents(passages(), passages())
         context = laid_out.finish(RecallBlock())
         assert ModelRequest(context.messages, "reply").count_tokens() == context.tokens <= budget
-        assert len(context.sources) == context.messages[1]["content"].count("\n[")
+        assert len(context.sources) == sum(each["content"].count("\n[") for each in context.messages)
 
 
 @pytest.mark.parametrize(

@@ -39,12 +39,12 @@ def writing_estimate(run: Run, text_tokens: int) -> Estimate:
     return Estimate.of(run.main, tokens, min(_EXPECTED_ANSWER_TOKENS, info.reply_tokens))
 
 
-def labels(sources: Sequence[Excerpt], *, with_filename: bool) -> list[str]:
+def labels(sources: Sequence[Excerpt], *, with_filename: bool, first: int = 1) -> list[str]:
     """Return a prompt label for each source: its number, and its place if the last source's was another."""
     places = [source.place(with_filename=with_filename) for source in sources]
     return [
         f"[{number}] ({place})" if place and place != before else f"[{number}]"
-        for number, (before, place) in enumerate(pairwise(["", *places]), 1)
+        for number, (before, place) in enumerate(pairwise(["", *places]), first)
     ]
 
 

@@ -4,14 +4,23 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from memory.llm.tokens import count_tokens
 from tools.answers.prompts import line_tokens
 from tools.answers.run import Plan, Run, UncheckedAnswer, ready
 from tools.answers.steps.writing import answer_prompt, best_that_fit, numbered, write, writing_estimate
 from tools.answers.strategies.summarize import plan_tree
 from tools.documents.excerpts import Excerpt, in_order
+from tools.search.section_finder import FoundPassage
 
 FIND_TOKENS = 1500
 SUMMARY_LABEL = "(Summary of the section)"
+SAMPLE_NOTE = (
+    "(These passages are only a sample of the matches. Draw no count, total or full list from them.)"
+)
+_AS_GOOD = 0.5
+_TOKENS_A_MATCH = 110
+_FEWEST_MATCHES = 5
+_FULL = 0.9
 _KEY_PASSAGE_TOKENS = 150
 _LABEL_SHARE = 0.1
 _MIN_ROOM_FOR_SUMMARY = 300
@@ -25,6 +34,8 @@ class Selection:
     """Best first."""
     summary: str | None = None
     """A summary of the section that the passages are from, if it was too long to give whole."""
+    is_sample: bool = False
+    """Whether the room was filled with matches that are about equally good, so that others were left out."""
 
 
 async def plan(run: Run) -> Plan[UncheckedAnswer]:
@@ -33,31 +44,45 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
         whole = await whole_text(run, room)
         selecting = ready(whole) if whole else await plan_section(run, scope, room)
     else:
-        selecting = ready(Selection(await search(run, min(room, FIND_TOKENS))))
+        selecting = ready(await search(run, min(room, FIND_TOKENS)))
 
     async def execute() -> UncheckedAnswer:
         selection = await selecting.execute()
         sources = in_order(selection.passages)
         run.account.read += sources
-        summary = [f"{SUMMARY_LABEL} {selection.summary}"] if selection.summary else []
-        return await write(run, summary + numbered(run, sources), sources)
+        run.account.is_sample |= selection.is_sample
+        notes = [f"{SUMMARY_LABEL} {selection.summary}"] if selection.summary else []
+        notes += [SAMPLE_NOTE] if selection.is_sample else []
+        return await write(run, notes + numbered(run, sources), sources)
 
     tokens = min(scope.tokens, room) if scope and scope.is_section else FIND_TOKENS
     return Plan(selecting.estimate + writing_estimate(run, tokens), execute)
 
 
-async def search(run: Run, room: int, *, only_relevant: bool = False) -> list[Excerpt]:
+async def search(run: Run, room: int, *, only_relevant: bool = False) -> Selection:
     """Return the best passages of the run's documents that fit `room` with their labels, best first."""
     if room <= 0:
-        return []
+        return Selection([])
     documents = [scope.document for scope in run.scopes]
-    found = await run.finder.find(documents, run.question, int(room * (1 - _LABEL_SHARE)), only_relevant)
+    wanted = int(room * (1 - _LABEL_SHARE))
+    found = await run.finder.find(documents, run.question, wanted, only_relevant)
+    if is_sample := _is_sample(found, wanted):
+        room -= line_tokens(SAMPLE_NOTE)
     parts = [part for each in found for part in Excerpt(each.document, each.start, each.end).passages(room)]
-    return best_that_fit(parts, room)
+    return Selection(best_that_fit(parts, room), is_sample=is_sample)
+
+
+def _is_sample(found: Sequence[FoundPassage], room: int) -> bool:
+    """Return whether passages fill their room with matches that are all equal, or many and nearly so."""
+    if not (found and found[0].score):
+        return False
+    shares = [each.score / found[0].score for each in found]
+    is_flat = shares[-1] >= _AS_GOOD or sum(shares) >= max(room / _TOKENS_A_MATCH, _FEWEST_MATCHES)
+    return is_flat and sum(count_tokens(each.text) for each in found) >= _FULL * room
 
 
 async def has_clear_match(run: Run) -> bool:
-    return bool(await search(run, FIND_TOKENS, only_relevant=True))
+    return bool((await search(run, FIND_TOKENS, only_relevant=True)).passages)
 
 
 async def key_passages(run: Run, section: Excerpt, room: int) -> list[Excerpt]:

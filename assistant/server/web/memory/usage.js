@@ -7,6 +7,7 @@ import { count, dollars, number, withSpaces } from "../lib/format.js";
 const PARTS = {
   instructions: "Instructions",
   tools: "Tools",
+  files: "Attached files",
   earlier_conversations: "Other conversations",
   summaries: "Summaries",
   owed: "Owed",
