@@ -9,6 +9,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from memory.text import clean
+from tools.tables.grids import Grid, find_grids, is_spreadsheet
 
 TITLE_CHARS = 300
 URL_CHARS = 2000
@@ -76,6 +77,12 @@ class Document:
     in_library: bool = False
     size: int | None = None
     """The bytes of its file, or None if no file is kept."""
+
+    @cached_property
+    def grids(self) -> Sequence[Grid]:
+        """Where its tables stand, and their headers."""
+        headings = {section.start for section in self.content.outline}
+        return find_grids(self.content.text, headings, is_spreadsheet=is_spreadsheet(self.filename))
 
 
 def web_url(text: str | None) -> str | None:

@@ -12,7 +12,7 @@ from memory.packing import fill
 from memory.passage import Passage
 from memory.store.caches import CacheRegistry, OwnerCache
 from memory.store.tables import Message, Owner
-from tools.answers.steps.writing import compact, labels
+from tools.answers.steps.writing import for_prompt, labels
 from tools.document import Content, Document
 from tools.documents.excerpts import Excerpt, whole_documents
 from tools.readers.headings.outline import on_one_line
@@ -75,7 +75,7 @@ def as_passages(excerpts: Sequence[Excerpt], after: int, *, with_filename: bool)
     """Return excerpts as passages for a prompt, numbered from `after` plus one."""
     marks = labels(excerpts, with_filename=with_filename, first=after + 1)
     return [
-        Passage(label, compact(excerpt.text), excerpt.citation(number))
+        Passage(label, for_prompt(excerpt), excerpt.citation(number))
         for number, (excerpt, label) in enumerate(zip(excerpts, marks, strict=True), after + 1)
     ]
 

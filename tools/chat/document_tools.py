@@ -15,7 +15,7 @@ from memory.text import clean, quote
 from tools.answers.answerer import SUMMARY_REQUEST, Answerer, Question
 from tools.answers.citations import MARK
 from tools.answers.estimates import NOT_RUN, ConfirmationRequired
-from tools.answers.steps.writing import compact
+from tools.answers.steps.writing import for_prompt
 from tools.answers.strategies import find
 from tools.document import Document
 from tools.documents.excerpts import whole_documents
@@ -49,7 +49,7 @@ class DocumentTools:
         if not (found := selection.passages):
             return ToolResult("Nothing was found.")
         # Without numbers, which would clash with those of the passages already in the prompt.
-        lines = [f"({each.place(with_filename=True)}) {compact(each.text)}" for each in found]
+        lines = [f"({each.place(with_filename=True)}) {for_prompt(each)}" for each in found]
         lines += [find.SAMPLE_NOTE] if selection.is_sample else []
         return ToolResult(quote("documents", "\n".join(lines)), [each.citation(None) for each in found])
 

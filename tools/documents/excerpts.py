@@ -1,18 +1,22 @@
 """Spans of a document: what is read, what is quoted and what is cited."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
 from memory.llm.model import Json
-from memory.llm.tokens import clip, split_spans
-from memory.text import Span
+from memory.llm.tokens import clip, count_tokens, split_spans
+from memory.text import CELL_BREAK, Span, ellipsise
 from tools.document import Document
 from tools.documents.chunks import chunk
+from tools.tables.grids import Grid
 
 _PASSAGE_TOKENS = 250
 _TITLE_TOKENS = 20
+_HEADER_TOKENS = 600
+_KEY_CHARS = 40
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,6 +51,23 @@ class Excerpt:
         path = self.document.content.path_at(self.start)
         return path[-1].title if path else None
 
+    @property
+    def column_names(self) -> str:
+        """What a model must read before the text, if that starts below a table's header.
+
+        It is the header's line and, for a span that starts within a row, the place of its first cell.
+        """
+        grids, text = self.document.grids, self.document.content.text
+        after = bisect_right(grids, self.start, key=lambda grid: grid.start)
+        if not after or not (grid := grids[after - 1]).names or not grid.start < self.start < grid.end:
+            return ""
+        line_start = text.rfind("\n", 0, self.start) + 1
+        before = text[line_start : self.start] if text[self.start] != "\n" else ""
+        # The row's first cell says whose row it is.
+        first, *others = grid.cells(f"{before}…")
+        passed = [ellipsise(first, _KEY_CHARS), *["…"] * len(others)] if before.strip() else []
+        return f"{_header(grid)}\n{CELL_BREAK.join(passed)}"
+
     def at(self, start: int, end: int) -> Self:
         """Return another span of the same document."""
         return replace(self, start=start, end=end)
@@ -64,8 +85,14 @@ class Excerpt:
         return [self.at(*span) for span in spans]
 
     def chunks(self, max_tokens: int) -> list[Self]:
-        """Cut the span at the whole document's chunk borders, so that a section shares its chunks."""
-        starts = (each.start for each in chunk(self.document.content, max_tokens))
+        """Cut the span at the whole document's chunk borders, so that a section shares its chunks.
+
+        Each fits `max_tokens` together with its `column_names`.
+        """
+        names = max((count_tokens(_header(grid)) + 1 for grid in self.document.grids), default=0)
+        starts = (
+            each.start for each in chunk(self.document.content, max(max_tokens - names, max_tokens // 4))
+        )
         return list(self._cut_at(starts))
 
     def passages(self, max_tokens: int = _PASSAGE_TOKENS) -> list[Self]:
@@ -100,6 +127,10 @@ class Excerpt:
     def _cut_at(self, offsets: Iterable[int]) -> Iterator[Self]:
         inside = sorted({offset for offset in offsets if self.start < offset < self.end})
         return (self.at(start, end) for start, end in pairwise([self.start, *inside, self.end]))
+
+
+def _header(grid: Grid) -> str:
+    return clip(CELL_BREAK.join(grid.names), _HEADER_TOKENS)
 
 
 def whole_documents(documents: Iterable[Document]) -> list[Excerpt]:

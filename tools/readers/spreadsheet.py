@@ -12,10 +12,13 @@ from memory.errors import InvalidInput
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.decoding import decode
+from tools.readers.headings.outline import on_one_line
 from tools.readers.writer import row_text
+from tools.tables.headers import has_figures
 
 _DELIMITERS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=([^"\n])"?\n')
+_DECIMAL_COMMA_COLUMN = re.compile(r"[^\n,]++(?:\n++[^\w\n,]*+[\d. ]++(?:,[\d.]++)*+[^\w\n,]*+)++")
 _SAMPLE_CHARS = 100_000
 _SAMPLE_ROWS = 200
 _reader = partial(csv.reader, skipinitialspace=True)
@@ -28,7 +31,21 @@ def read(data: bytes) -> Content:
         text, delimiter = text[declared.end() - 1 :], declared[1]  # Lines keep their numbers.
     else:
         delimiter = max(_DELIMITERS, key=lambda each: _regularity(text[:_SAMPLE_CHARS], each))
-    return Content("\n".join(map(row_text, _non_empty(_records(text, delimiter)))))
+    return Content("\n".join(_lines(_records(text, delimiter))))
+
+
+def _lines(records: Iterable[list[str]]) -> Iterator[str]:
+    """Yield a line for each record. Empty rows are dropped, except between figures and a new header."""
+    above: list[str] = []
+    follows_a_gap = False
+    for record in records:
+        if not any(cells := [on_one_line(cell) for cell in record]):
+            follows_a_gap = True
+            continue
+        if follows_a_gap and has_figures(above) and not has_figures(cells):
+            yield ""
+        yield row_text(cells)
+        above, follows_a_gap = cells, False
 
 
 def _records(text: str, delimiter: str) -> Iterator[list[str]]:
@@ -63,4 +80,7 @@ def _regularity(sample: str, delimiter: str) -> int:
     records = _non_empty(_reader(io.StringIO(sample), delimiter=delimiter))
     widths = Counter(map(len, islice(records, _SAMPLE_ROWS)))
     usual = max(widths, key=widths.__getitem__, default=1)
+    # In a single column of decimal commas, the header is not split, and every other record is.
+    if delimiter == "," and _DECIMAL_COMMA_COLUMN.fullmatch(sample[: sample.rfind("\n")].strip()):
+        return -1
     return widths[usual] if usual > 1 else 0

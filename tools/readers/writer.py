@@ -11,6 +11,7 @@ from tools.readers.headings.blocks import Block
 from tools.readers.headings.inference import infer_headings
 from tools.readers.headings.numbered import clause_title
 from tools.readers.headings.outline import Heading, composed, on_one_line, with_outline
+from tools.tables.grids import escaped
 
 
 class Writer:
@@ -78,7 +79,7 @@ class Writer:
 
 def row_text(cells: Sequence[str]) -> str:
     """Write a table's row as one line. Empty cells stay, so that columns can be told apart."""
-    return CELL_BREAK.join(map(on_one_line, cells))
+    return CELL_BREAK.join(escaped(on_one_line(cell)) for cell in cells)
 
 
 def body_size(texts: Iterable[tuple[float, str]]) -> float:

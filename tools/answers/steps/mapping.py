@@ -20,7 +20,7 @@ from memory.llm.tokens import clip, count_tokens
 from memory.text import clean
 from tools.answers.prompts import ONLY_DATA, Prompt
 from tools.answers.run import TOO_DENSE, Plan, Run
-from tools.answers.steps.writing import compact
+from tools.answers.steps.writing import for_prompt
 from tools.documents.excerpts import Excerpt
 
 _MAX_CHUNK_TOKENS = 1800
@@ -57,7 +57,7 @@ class Piece:
 
     @property
     def text(self) -> str:
-        return _GAP.join(compact(part.text) for part in self.parts)
+        return _GAP.join(for_prompt(part) for part in self.parts)
 
     def halves(self) -> list["Piece"]:
         """Split the piece in two. Returns nothing if it is too short to be worth splitting."""
@@ -113,7 +113,7 @@ def grouped_chunks(scope: Excerpt, max_tokens: int) -> list[Excerpt]:
     joined: list[Excerpt] = []
     filled = max_tokens
     for chunk in scope.chunks(max_tokens):
-        tokens = count_tokens(chunk.text)
+        tokens = count_tokens(chunk.column_names + chunk.text)
         # Some chunks always start afresh, so that an edit regroups only its neighbours.
         is_anchor = crc32(chunk.text[:_ANCHOR_CHARS].encode()) % _ANCHOR_ONE_IN == 0
         if joined and filled + tokens <= max_tokens and not is_anchor:

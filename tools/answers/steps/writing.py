@@ -51,7 +51,12 @@ def labels(sources: Sequence[Excerpt], *, with_filename: bool, first: int = 1) -
 def numbered(run: Run, sources: Sequence[Excerpt]) -> list[str]:
     """Return each source's text after its label, ready for a prompt."""
     marks = labels(sources, with_filename=len(run.scopes) > 1)
-    return [f"{label} {compact(source.text)}" for label, source in zip(marks, sources, strict=True)]
+    return [f"{label} {for_prompt(source)}" for label, source in zip(marks, sources, strict=True)]
+
+
+def for_prompt(excerpt: Excerpt) -> str:
+    """Return an excerpt's text as a model gets it: compact, and never a row without its column names."""
+    return compact(excerpt.column_names + excerpt.text)
 
 
 def compact(text: str) -> str:
@@ -63,7 +68,7 @@ def best_that_fit(ranked: Sequence[Excerpt], room: int) -> list[Excerpt]:
     """Return the best sources that fit in `room` tokens, each counted with its longest possible label."""
 
     def cost(source: Excerpt) -> int:
-        return line_tokens(f"[1000] ({source.place(with_filename=True)}) {compact(source.text)}")
+        return line_tokens(f"[1000] ({source.place(with_filename=True)}) {for_prompt(source)}")
 
     return fill(ranked, cost, room)
 
@@ -79,7 +84,9 @@ async def write(
         return no_answer(run)
     citations = await asyncio.to_thread(cite, text, run.question, sources)
     places = {source.place(with_filename=True) for source in sources}
-    return UncheckedAnswer(text, citations, evidence=[*(source.text for source in sources), *places])
+    return UncheckedAnswer(
+        text, citations, evidence=[*(source.column_names + source.text for source in sources), *places]
+    )
 
 
 async def write_text(run: Run, lines: Sequence[str], instructions: str) -> str:

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 
-from memory.llm.tokens import clip
+from memory.llm.tokens import clip, count_tokens
 from memory.packing import batches, fill
 from tools.answers.citations import content_words
 from tools.answers.prompts import ONLY_DATA, Prompt
@@ -61,7 +61,8 @@ async def kept_pieces(run: Run, prompt: Prompt) -> list[Piece]:
         parts = await asyncio.to_thread(scope.passages, min(_FILTER_TOKENS, size))
         allowance = max(scope.tokens * TOPIC_SHARE, _MIN_TOPIC_TOKENS / len(run.scopes), _FILTER_TOKENS * 2)
         kept = in_order(fill(await ranked(run, parts), lambda part: part.tokens, int(allowance)))
-        pieces += [Piece(joined(batch)) for batch in batches(kept, lambda part: part.tokens + 4, size)]
+        groups = batches(kept, lambda part: part.tokens + count_tokens(part.column_names) + 4, size)
+        pieces += [Piece(joined(group)) for group in groups]
     return pieces
 
 
@@ -72,7 +73,8 @@ def notes(run: Run, findings: Sequence[Finding]) -> list[str]:
         filename = finding.excerpt.document.filename if len(run.scopes) > 1 else ""
         label = ", ".join(filter(None, (filename, finding.name)))
         text = " ".join(f"{label}: {finding.excerpt.text}".removeprefix(": ").split())
-        lines.append(f"[{number}] {clip(text, _NOTE_TOKENS)}")
+        names = finding.excerpt.column_names.partition("\n")[0]
+        lines.append(f"[{number}] {f'({names}) ' if names else ''}{clip(text, _NOTE_TOKENS)}")
     return lines
 
 

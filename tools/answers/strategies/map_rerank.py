@@ -15,7 +15,7 @@ from memory.text import clean
 from tools.answers.prompts import ONLY_DATA, Prompt
 from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.mapping import chunk_tokens, require_something_read
-from tools.answers.steps.writing import compact, is_refusal, no_answer
+from tools.answers.steps.writing import for_prompt, is_refusal, no_answer
 from tools.answers.strategies.find import ranked
 from tools.documents.excerpts import Excerpt
 
@@ -79,12 +79,12 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
             return no_answer(run)
         return UncheckedAnswer(f"{best.answer} [1]", [best.quoted.citation(1)], evidence=[best.chunk.text])
 
-    return Plan(await run.estimate(prompt.request(compact(chunk.text)) for chunk in chunks), execute)
+    return Plan(await run.estimate(prompt.request(for_prompt(chunk)) for chunk in chunks), execute)
 
 
 async def _ask(run: Run, prompt: Prompt, chunk: Excerpt) -> _Candidate | None:
     """Ask the question of one chunk. Returns None unless an answer comes with a quote that is there."""
-    request = prompt.request(compact(chunk.text))
+    request = prompt.request(for_prompt(chunk))
 
     async def ask() -> Json:
         reply = await complete(run.cheap, request)

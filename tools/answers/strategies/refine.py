@@ -18,7 +18,7 @@ from tools.answers.steps.mapping import (
     plan_map,
     require_something_read,
 )
-from tools.answers.steps.writing import compact, is_refusal, no_answer, write_text, writing_estimate
+from tools.answers.steps.writing import for_prompt, is_refusal, no_answer, write_text, writing_estimate
 from tools.answers.strategies.map_reduce import distinct_findings, notes, relevance_prompt
 from tools.answers.strategies.summarize import cite_whole_text
 from tools.documents.excerpts import Excerpt, joined
@@ -57,7 +57,7 @@ async def plan(run: Run) -> Plan[UncheckedAnswer]:
 
     tokens = sum(chunk.tokens for chunk in chunks)
     if len(chunks) <= MAX_STEPS_OVER_TEXT:
-        over_text = [_Step(compact(chunk.text), [chunk]) for chunk in chunks]
+        over_text = [_Step(for_prompt(chunk), [chunk]) for chunk in chunks]
         return Plan(estimate(tokens, len(chunks)), lambda: _refine(run, prompt, over_text))
 
     # Steps cannot run in parallel, so a long text is first mapped to findings.

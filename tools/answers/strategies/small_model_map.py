@@ -18,7 +18,7 @@ from memory.text import CELL_BREAK, Span, quote
 from tools.answers.run import Plan, Run
 from tools.answers.steps.mapping import Finding, Piece, require_something_read
 from tools.answers.steps.merging import opens_with_its_only_id
-from tools.answers.steps.writing import compact
+from tools.answers.steps.writing import for_prompt
 from tools.answers.strategies.find import ranked
 from tools.documents.excerpts import Excerpt, in_order
 from tools.routing.router import TEXT_NOUN
@@ -108,7 +108,7 @@ async def _passes(run: Run, part: Excerpt, test: str) -> bool:
 def _request(part: Excerpt, test: str) -> ModelRequest:
     messages = [
         {"role": "system", "content": "Answer Yes or No."},
-        {"role": "user", "content": f"{quote('text', compact(part.text))}\n{test}"},
+        {"role": "user", "content": f"{quote('text', for_prompt(part))}\n{test}"},
     ]
     return ModelRequest(messages, "map", 1, sampling={"temperature": 0})
 

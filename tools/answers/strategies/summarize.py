@@ -16,7 +16,7 @@ from tools.answers.prompts import ONLY_DATA, Prompt
 from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.collapsing import collapse, collapse_estimate, merge_to_fit, shorten
 from tools.answers.steps.mapping import Piece, chunk_tokens, grouped_chunks, require_something_read
-from tools.answers.steps.writing import answer_prompt, compact, no_answer, write_text, writing_estimate
+from tools.answers.steps.writing import answer_prompt, for_prompt, no_answer, write_text, writing_estimate
 from tools.documents.excerpts import Excerpt
 
 _NODE_TOKENS = 240
@@ -70,8 +70,8 @@ async def plan_tree(run: Run, scope: Excerpt, target: int) -> Plan[list[SummaryN
             nodes = await _merge_by_chapter(run, scope, nodes, merging)
         return await merge_to_fit(run, nodes, merging, target, scope)
 
-    long_leaves = (leaf for leaf in leaves if count_tokens(compact(leaf.text)) > limit)
-    estimate = await run.estimate(prompt.request(compact(leaf.text)) for leaf in long_leaves)
+    long_leaves = (leaf for leaf in leaves if count_tokens(for_prompt(leaf)) > limit)
+    estimate = await run.estimate(prompt.request(for_prompt(leaf)) for leaf in long_leaves)
     # Merges are stored too, so there are none to pay for unless some leaf is new.
     merges = collapse_estimate(run, len(leaves) * limit if estimate.calls else 0, target)
     return Plan(estimate + merges, execute)
@@ -104,7 +104,7 @@ def _prompt(max_tokens: int) -> Prompt:
 async def _summarise_leaf(run: Run, prompt: Prompt, leaf: Excerpt) -> list[SummaryNode]:
     """Summarise a chunk as one node: more if it overflows the model's window, none if the model fails."""
     try:
-        summary = await shorten(run, prompt, compact(leaf.text), leaf)
+        summary = await shorten(run, prompt, for_prompt(leaf), leaf)
     except ModelError as error:
         if isinstance(error, ContextOverflow) and (halves := Piece([leaf]).halves()):
             return [node for half in halves for node in await _summarise_leaf(run, prompt, half.source)]

@@ -1,0 +1,48 @@
+"""The result of a query, and how its values are written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+INVALID_QUERY = "invalid_query"
+AMBIGUOUS_COLUMN = "ambiguous_column"
+
+RowId = tuple[str, int]
+"""A table's name, and the place of a record in it."""
+
+
+@dataclass(frozen=True, slots=True)
+class QueryResult:
+    """What a query returned, and the rows that it rests on."""
+
+    columns: Sequence[str]
+    types: Sequence[str]
+    rows: Sequence[Sequence[str | None]]
+    """The first lines of the result, as the engine writes their values."""
+    total: int
+    """How many lines the whole result has."""
+    tables: Sequence[str]
+    matched: int | None
+    """How many of the tables' rows met the query's conditions, if that can be told."""
+    cited: Sequence[RowId]
+    is_count: bool
+    searches_prose: bool
+    """Whether it looks for a pattern in free text."""
+    assumed: Sequence[tuple[str, str, str]]
+    """A column, a cell and its reading, for each column that was read in its likeliest way."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(value is not None for row in self.rows for value in row)
+
+    def written_rows(self) -> list[list[str]]:
+        """Return the rows for people and models to read."""
+        return [[_written(*each) for each in zip(row, self.types, strict=True)] for row in self.rows]
+
+
+def _written(value: str | None, type: str) -> str:
+    if value is None:
+        return ""
+    if type in ("DOUBLE", "FLOAT"):  # Beyond 15 digits stands only the noise of binary fractions.
+        return f"{Decimal(f'{float(value):.15g}'):f}"
+    return value.removesuffix(" 00:00:00") if type == "TIMESTAMP" else " ".join(value.split())

@@ -1,0 +1,114 @@
+"""Loading a table from its lines of text, and describing it to a model."""
+
+import re
+import sys
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from memory.text import CELL_BREAK, Span, ellipsise
+from tools.tables.columns import Column, ColumnReader, Conventions
+from tools.tables.grids import Grid
+from tools.tables.names import identifier, in_sql, made_unique
+from tools.tables.totals import other_than_records
+
+SHOWN_ROWS = 3
+_SHOWN_CHARS = 60
+_DECIMAL_COMMA = re.compile(r"\d,\d\d?(?![\d,])")
+_DATE_FORMAT = re.compile(r"(?i)\b(?:(dd?)\W?mm?|mm?\W?dd?)\W?yy")
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """A table's records, as typed columns."""
+
+    columns: Sequence[Column]
+    starts: Sequence[int]
+    ends: Sequence[int]
+    """With `starts`, the span of each record in the document's text."""
+    left_out: Sequence[Span]
+    """The totals and notes, which are no records."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(sys.getsizeof(column.cells) for column in self.columns) + 16 * len(self.starts)
+
+    def describe(self, name: str, *, briefly: bool = False) -> str:
+        """Return the columns with their types and labels, and the first records. `briefly` gives names."""
+        if briefly:
+            return f"{in_sql(name)}({', '.join(in_sql(column.name) for column in self.columns)})"
+        samples = zip(*map(_first_cells, self.columns), strict=True)
+        return "\n".join(
+            [
+                f"TABLE {in_sql(name)}, {len(self.starts)} rows",
+                *map(_described, self.columns),
+                CELL_BREAK.join(column.name for column in self.columns),
+                *(CELL_BREAK.join(cells) for cells in samples if self.starts),
+            ]
+        )
+
+
+def load_tables(text: str, grids: Sequence[Grid], stated: Conventions, *, is_prose: bool) -> list[Table]:
+    """Load the tables of a text. What `stated` says holds where a column's own cells leave it open."""
+    commas_likely_group = is_prose and not _DECIMAL_COMMA.search(text)
+    return [_load(text, grid, stated, commas_likely_group) for grid in grids]
+
+
+def _load(text: str, grid: Grid, stated: Conventions, commas_likely_group: bool) -> Table:
+    lines = [(span, cells) for span, cells in grid.rows(text) if any(cells) and cells != grid.names]
+    rows = [cells if len(cells) == grid.width else _fitted(cells, grid.width) for _, cells in lines]
+    left_out = other_than_records(rows) | _footnotes([cells for _, cells in lines], grid.width)
+    records = [row for at, row in enumerate(rows) if at not in left_out]
+    spans = [span for at, (span, _) in enumerate(lines) if at not in left_out]
+
+    titles = _fitted(grid.names, grid.width)
+    names = made_unique(identifier(title) or f"column_{at}" for at, title in enumerate(titles, 1))
+    cells = list(zip(*records, strict=True)) or [()] * grid.width
+    kept = [at for at in range(grid.width) if titles[at] or any(cells[at])] or [0]
+    readers = [ColumnReader(names[at], cells[at]) for at in kept]
+    conventions = _conventions(readers, titles, stated)
+    columns = [reader.typed(conventions, commas_likely_group=commas_likely_group) for reader in readers]
+    if shifted := next((span for span, cells in lines if any(cells[grid.width :])), None):
+        problem = (
+            f"cannot be told from its neighbours in “{ellipsise(text[slice(*shifted)], 2 * _SHOWN_CHARS)}”, "
+            "which has too many cells. Put quotes around values that hold the separator."
+        )
+        columns[1:] = [replace(each, problem=problem, is_usable_as_text=False) for each in columns[1:]]
+    starts, ends = (array("q", (span[side] for span in spans)) for side in (0, 1))
+    return Table(columns, starts, ends, [lines[at][0] for at in sorted(left_out)])
+
+
+def _fitted(cells: Sequence[str], width: int) -> list[str]:
+    return [*cells[:width], *[""] * (width - len(cells))]
+
+
+def _footnotes(rows: Sequence[Sequence[str]], width: int) -> set[int]:
+    """Return the places of the last lines, as far as they are not divided into cells."""
+    last = max((at for at, cells in enumerate(rows) if len(cells) > 1), default=-1)
+    return set(range(last + 1, len(rows))) if width > 1 else set()
+
+
+def _conventions(readers: Sequence[ColumnReader], titles: Sequence[str], stated: Conventions) -> Conventions:
+    """Complete what is stated with what the table's columns, or a format in its header, agree on."""
+    formats = [bool(match[1]) for match in map(_DATE_FORMAT.search, titles) if match]
+    commas = _agreed(answer for reader in readers for answer in reader.decimal_commas)
+    days = _agreed([*formats, *(answer for reader in readers for answer in reader.days_first)])
+    return Conventions(
+        commas if stated.decimal_comma is None else stated.decimal_comma,
+        days if stated.day_first is None else stated.day_first,
+    )
+
+
+def _agreed(answers: Iterable[bool]) -> bool | None:
+    return different.pop() if len(different := set(answers)) == 1 else None
+
+
+def _first_cells(column: Column) -> list[str]:
+    return [ellipsise(cell, _SHOWN_CHARS) for cell in column.cells.split("\n", SHOWN_ROWS)[:SHOWN_ROWS]]
+
+
+def _described(column: Column) -> str:
+    labels = ", ".join(f"'{ellipsise(label, _SHOWN_CHARS)}'" for label in column.labels)
+    remark = "free text" if column.is_prose else f"in {column.unit}" if column.unit else labels
+    type = column.type.partition("(")[0]
+    return f"- {in_sql(column.name)} {type}{f': {remark}' if remark else ''}"

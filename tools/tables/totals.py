@@ -1,0 +1,108 @@
+"""Finding the rows of a table that are no records: totals, which would be counted twice, and notes."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import accumulate
+
+from tools.tables.dates import read_date
+from tools.tables.headers import SAMPLE_ROWS, has_figures
+from tools.tables.numbers import read_amount
+
+_TOTAL = (
+    r"(?:grand |sub-? ?|sous-|zwischen|gesamt)?(?:totals?|totale|totaal|totalt|totaux|sum|summe|suma|somme|"
+    r"gesamt|insgesamt|razem|toplam|итого|всего)|[合总總小][计計]|합계"
+)
+_IS_TOTAL = re.compile(rf"(?i)(?:{_TOTAL})\W*")
+_HAS_TOTAL = re.compile(rf"(?i)\b(?:{_TOTAL})\b|[合总總小][计計]")
+_FOOT_ROWS = 5
+_NO_COINCIDENCE_ROWS = 5
+
+_Rows = Sequence[Sequence[str]]
+
+
+def other_than_records(rows: _Rows) -> set[int]:
+    """Return the places of the totals and notes among a table's rows, which all have one length.
+
+    Arithmetic finds a total in any language. Its label settles only what arithmetic cannot: a total that
+    was rounded, and one that could be a coincidence.
+    """
+    if len(rows) < 2:
+        return set()
+    sample = list(zip(*rows[:SAMPLE_ROWS], strict=True))
+    filled = [at for at, cells in enumerate(sample) if sum(map(bool, cells)) * 2 > len(cells)]
+    numeric = [
+        at for at in filled if sum(bool(read_amount(cell)) for cell in sample[at]) * 2 >= len(sample[at])
+    ]
+    notes = _notes(rows, filled)
+    totals = _Totals(rows, filled, numeric).find(notes) if numeric else set()
+    foot = range(max(len(rows) - _FOOT_ROWS, max(totals, default=len(rows)) - _FOOT_ROWS, 0), len(rows))
+    first = min((at for at in foot if at in totals), default=len(rows))
+    # Below a total stand such lines as a tax or a mean, which lack what every record has.
+    always = [at for at in filled if all(row[at] for row in rows[: min(first, SAMPLE_ROWS)])]
+    return notes | totals | {at for at in foot if at > first and not all(rows[at][each] for each in always)}
+
+
+def _notes(rows: _Rows, filled: Sequence[int]) -> set[int]:
+    """Return the rows with words in the first cell alone, if every other row has figures further right."""
+    lone = {at for at, row in enumerate(rows) if not any(row[1:]) and not has_figures(row)}
+    if not lone or len(filled) < 3:
+        return set()
+    others = [row for at, row in enumerate(rows[:SAMPLE_ROWS]) if at not in lone]
+    return lone if all(has_figures(row) for row in others) else set()
+
+
+class _Totals:
+    def __init__(self, rows: _Rows, filled: Sequence[int], numeric: Sequence[int]) -> None:
+        self._rows, self._filled, self._numeric = rows, filled, numeric
+        self._labels_are_figures = has_figures(rows[0][:1]) and has_figures(rows[1][:1])
+        self._running: dict[tuple[int, bool], list[Decimal]] = {}
+        self._found: list[int] = []
+        self._in_totals: dict[tuple[int, bool], Decimal] = {}
+
+    def find(self, notes: set[int]) -> set[int]:
+        last = max((at for at in range(len(self._rows)) if at not in notes), default=0)
+        for at in range(1, last + 1):
+            if at not in notes and self._is_total(at, last):
+                self._found.append(at)
+                for key in ((column, comma) for column in self._numeric for comma in (False, True)):
+                    self._in_totals[key] = self._in_totals.get(key, 0) + _value(self._rows[at], *key)
+        return set(self._found)
+
+    def _is_total(self, at: int, last: int) -> bool:
+        row = self._rows[at]
+        label = next(filter(None, row), "")
+        has_gaps = not all(row[column] for column in self._filled)
+        is_labelled = bool(_HAS_TOTAL.search(label))
+        if not (is_labelled or has_gaps or at == last) or read_amount(row[0]) or read_date(row[0]):
+            return False
+        stands_out = has_gaps or self._labels_are_figures
+        has_only_a_label = len(self._filled) - len(self._numeric) <= 1
+        if is_labelled and stands_out and (at > last - _FOOT_ROWS or _IS_TOTAL.fullmatch(label)):
+            return True
+        if at == last and has_only_a_label and _IS_TOTAL.fullmatch(label):
+            return True
+        sums = [self._adds_up(at, column) for column in self._numeric if read_amount(row[column])]
+        if is_labelled or not any(sums):
+            return any(sums)
+        if at == last and at >= _NO_COINCIDENCE_ROWS:
+            return sum(sums) * 2 >= len(sums) and (stands_out or has_only_a_label)
+        is_unnamed = not row[0] or self._labels_are_figures
+        return all(sums) and at >= 2 and stands_out and (at == last or is_unnamed)
+
+    def _adds_up(self, at: int, column: int) -> bool:
+        """Return whether a cell is the sum of all the records above it, or of those since the last total."""
+        since = self._found[-1] + 1 if self._found else 0
+        for key in ((column, False), (column, True)):
+            if key not in self._running:
+                values = (_value(row, *key) for row in self._rows)
+                self._running[key] = list(accumulate(values, initial=Decimal()))
+            running, value = self._running[key], _value(self._rows[at], *key)
+            if value and value in (running[at] - self._in_totals.get(key, 0), running[at] - running[since]):
+                return True
+        return False
+
+
+def _value(row: Sequence[str], column: int, decimal_comma: bool) -> Decimal:
+    amount = read_amount(row[column])
+    return (amount and amount.value(decimal_comma=decimal_comma)) or Decimal()
