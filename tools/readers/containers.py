@@ -55,6 +55,12 @@ def open_archive(data: bytes) -> zipfile.ZipFile:
     return archive
 
 
+def xml_member(archive: zipfile.ZipFile, path: str) -> Any:
+    """Parse an XML file in the archive, and return its root."""
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+    return etree.fromstring(archive.read(path), parser)
+
+
 def streamed_elements(archive: zipfile.ZipFile, path: str, *names: str) -> Iterator[Any]:
     """Yield the elements with these names, in any namespace, from an XML file too large to hold at once."""
     with archive.open(path) as file:

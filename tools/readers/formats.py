@@ -24,7 +24,11 @@ class _Reader(NamedTuple):
 # A format's name is hashed into each document's version, so renaming one would have its files read anew.
 _FORMATS = {
     "pdf": _Reader("tools.readers.pdf.reader", (".pdf",)),
-    "word": _Reader("tools.readers.docx.reader", (".docx",)),
+    "word": _Reader("tools.readers.word.docx", (".docx",)),
+    "doc": _Reader("tools.readers.word.doc", (".doc",)),
+    "odt": _Reader("tools.readers.word.odt", (".odt",)),
+    "rtf": _Reader("tools.readers.word.rtf", (".rtf",)),
+    "epub": _Reader("tools.readers.epub", (".epub",)),
     "web_page": _Reader("tools.readers.web_page", (".html", ".htm", ".xhtml")),
     "markdown": _Reader("tools.readers.markdown", (".md", ".markdown", ".mdx")),
     "restructured": _Reader("tools.readers.restructured", (".rst",)),
@@ -53,7 +57,7 @@ _TEXT_SUFFIX_BY_OFFICE_SUFFIX = {".xls": ".csv", ".doc": ".txt"}
 _MAIL_HEADERS = re.compile(rb"(?:(?:[\w-]++:|[ \t]).*+\n)*?MIME-Version:", re.IGNORECASE)
 _HEAD_BYTES = 2**15
 _BINARY_SUFFIXES = (
-    *(".doc", ".xlsb", ".ppt", ".pptx", ".odt", ".odp", ".rtf", ".epub", ".pages", ".numbers"),
+    *(".xlsb", ".ppt", ".pptx", ".odp", ".pages", ".numbers"),
     *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".heic", ".mp3", ".mp4", ".wav"),
     *(".zip", ".gz", ".tar", ".7z", ".rar", ".exe", ".bin"),
 )

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from tools.document import Content
 from tools.readers.decoding import decode
 from tools.readers.headings.outline import MAX_TITLE_CHARS, Heading, with_outline
+from tools.readers.marks import lowered, raised, struck
 from tools.readers.plain import outlined
 
 # Its closing line would otherwise make a heading of the last field.
@@ -18,6 +19,8 @@ _FRONT_MATTER = re.compile(
 )
 _HTML_HEADING = re.compile(r"<h([1-6])\b[^<>]*>(.{0,1000}?)</h\1>", re.DOTALL | re.IGNORECASE)
 _TAG = re.compile(r"<[^<>]*>")
+_MARKS = {"sup": raised, "sub": lowered, "del": struck, "s": struck}
+_MARKED = re.compile(rf"<({'|'.join(_MARKS)})>([^<>]*)</\1>", re.IGNORECASE)
 _ANCHOR = re.compile(r"\{#[\w-]+\}$")
 
 
@@ -49,4 +52,5 @@ def _headings(text: str) -> Iterator[Heading]:
 
 
 def _without_tags(html: str) -> str:
+    html = _MARKED.sub(lambda tag: _MARKS[tag[1].lower()](tag[2]), html)
     return unescape(_TAG.sub("", html))

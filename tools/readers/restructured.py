@@ -1,7 +1,7 @@
 """The reStructuredText reader. The text is the source as it stands."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -12,8 +12,10 @@ from docutils.parsers.rst.states import Inliner
 from tools.document import Content
 from tools.readers.decoding import decode
 from tools.readers.headings.outline import MAX_TITLE_CHARS, Heading, with_outline
+from tools.readers.marks import lowered, raised
 
 _ROLE = re.compile(r":[\w:+.-]{1,40}:`([^`]*)`")
+_MARKS: dict[type, Callable[[str], str]] = {nodes.superscript: raised, nodes.subscript: lowered}
 # Python takes these for line ends, and an editor does not.
 _FALSE_LINE_END = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
 
@@ -37,7 +39,7 @@ def read(data: bytes) -> Content:
         is_overlined = line > 0 and lines[line - 1].strip() == lines[line + 1].strip()
         has_room = line < 2 or not lines[line - 2].strip()
         start = starts[line - 1 if is_overlined and has_room else line]
-        headings.append(Heading(_ROLE.sub(r"\1", title.astext()), depth, start))
+        headings.append(Heading(_ROLE.sub(r"\1", _marked(title)), depth, start))
     return with_outline(text, headings)
 
 
@@ -55,6 +57,11 @@ def _title_inliner() -> Any:
 
     inliner.parse = parse_if_title
     return inliner
+
+
+def _marked(node: nodes.Node) -> str:
+    text = "".join(map(_marked, node.children)) if node.children else node.astext()
+    return _MARKS.get(type(node), str)(text)
 
 
 def _titles(parent: nodes.Element, depth: int) -> Iterator[tuple[nodes.Node, int]]:

@@ -49,5 +49,13 @@ def test_a_symbol_fonts_codes_become_its_signs(font, text, shown):
     assert as_shown(text, font) == shown
 
 
+@pytest.mark.parametrize(
+    ("kind", "source"),
+    [("markdown", "# 10<sup>6</sup>\n"), ("restructured", "10\\ :sup:`6`\n============\n")],
+)
+def test_a_title_in_source_text_keeps_its_exponent(kind, source):
+    assert read(kind, source.encode()).outline[0].title == "10⁶"
+
+
 def test_ligatures_and_soft_hyphens_read_as_typed():
     assert read("markdown", "The oﬃce con\u00adﬁrms ﻻ.".encode()).text == "The office confirms لا."

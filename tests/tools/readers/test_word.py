@@ -110,6 +110,75 @@ def test_a_raised_number_does_not_join_the_one_before():
     assert read("web_page", b"<p>10<sup>-6</sup> on the 1<sup>st</sup></p>").text == "10⁻⁶ on the 1st"
 
 
+def run(text, properties=""):
+    return f'<w:r><w:rPr>{properties}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+
+def form_field(data, result=""):
+    begin, separate, end = (
+        f'<w:r><w:fldChar w:fldCharType="{kind}">' for kind in ("begin", "separate", "end")
+    )
+    close = "</w:fldChar></w:r>"
+    return f"{begin}<w:ffData>{data}</w:ffData>{close}{separate}{close}{run(result)}{end}{close}"
+
+
+def control(properties, text):
+    return f"<w:sdt><w:sdtPr>{properties}</w:sdtPr><w:sdtContent>{run(text)}</w:sdtContent></w:sdt>"
+
+
+def math(name, **parts):
+    inner = "".join(f"<m:{part}><m:r><m:t>{text}</m:t></m:r></m:{part}>" for part, text in parts.items())
+    return f"<m:oMath><m:{name}>{inner}</m:{name}></m:oMath>"
+
+
+SHOWN = {
+    "50 µg ≤": run("50 ")
+    + '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>'
+    + run("g ")
+    + run("£", '<w:rFonts w:ascii="Symbol"/>'),
+    "~~900~~750": run("9", "<w:dstrike/>")
+    + run("00", '<w:rStyle w:val="Void"/>')
+    + run("750", '<w:rStyle w:val="Void"/><w:strike w:val="0"/>'),
+    "H₂O": run("H") + run("2", '<w:vertAlign w:val="subscript"/>') + run("O", '<w:position w:val="1"/>'),
+    "2 1/3": run("2") + math("f", num=1, den=3),
+    "10⁶": math("sSup", e=10, sup=6),
+    "∫₀¹ x": math("nary", sub=0, sup=1, e="x"),
+    "☒ Yes ☐ No": form_field('<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>')
+    + run("Yes")
+    + form_field('<w:checkBox><w:default/><w:checked w:val="0"/></w:checkBox>')
+    + run("No"),
+    "Gold Ada": form_field(
+        '<w:ddList><w:result w:val="1"/><w:listEntry w:val="Tin"/><w:listEntry w:val="Gold"/></w:ddList>',
+        "Gold",
+    )
+    + form_field("<w:textInput/>", "Ada"),
+    "Name: ☒": run("Name: ")
+    + control("<w:showingPlcHdr/>", "Click here")
+    + control('<w14:checkbox><w14:checked w14:val="1"/></w14:checkbox>', "x"),
+    "Before\n\nBoxed": f"<w:r><w:pict><w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent></w:pict></w:r>"
+    + run("Before"),
+}
+
+
+def test_formatting_equations_and_forms_read_as_they_show():
+    def fill(document):
+        document.styles.add_style("Void", 2).font.strike = True
+        document.element.body[:0] = [xml("p", runs, nsdecls("m", "w14")) for runs in SHOWN.values()]
+
+    assert read("word", word_file(fill)).text == "\n\n".join(SHOWN)
+
+
+def test_borders_that_were_dragged_apart_add_no_column():
+    def row(*cells):
+        each = '<w:tc><w:tcPr><w:gridSpan w:val="{}"/></w:tcPr><w:p>{}</w:p></w:tc>'
+        return f"<w:tr>{''.join(each.format(span, run(text)) for text, span in cells)}</w:tr>"
+
+    grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in (900, 890, 10, 900))
+    rows = row(("Item", 1), ("Count", 2), ("Sum", 1)) + row(("All", 2), ("30", 2))
+    data = word_file(lambda it: it.element.body.insert(0, xml("tbl", f"<w:tblGrid>{grid}</w:tblGrid>{rows}")))
+    assert read("word", data).text == "Item | Count | Sum\nAll |  | 30"
+
+
 def test_headings_that_were_only_made_larger_are_found():
     def fill(document):
         for title, size in (("Orders", 18), ("Late orders", 14), ("Returns", 18)):

@@ -1,1 +1,0 @@
-"""Reading Word's DOCX files."""

@@ -1,0 +1,1 @@
+"""Reading HTML, for web pages and the chapters of e-books."""

@@ -1,0 +1,1 @@
+"""Reading the files of word processors: DOCX, DOC, RTF and ODT."""
