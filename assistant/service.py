@@ -124,6 +124,7 @@ class Service:
         targets = TargetFinder(database, self.key_info, self.recall, encoder)
         edits = MemoryEdits(database, targets, self._paraphrases, wishes, self.eraser.settle)
         self.memory_tools = [self.history_tools.search, self.history_tools.read, *edits.tools]
+        self.public_tools = [*self.memory_tools, self.turn_documents.tables.tool]
 
         webhook = str(settings.handoff_webhook) if settings.handoff_webhook else None
         self.handoffs = Handoffs(database, self.hub, self.upkeep, self.keys, webhook, self.log.admit)

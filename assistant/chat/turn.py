@@ -21,6 +21,7 @@ from memory.prompt.layout import Context, PromptLayout
 from memory.store.leases import Lease
 from tools.answers.estimates import Bill
 from tools.answers.fixed_sentences import fixed_sentence
+from tools.answers.steps.query_results import missing_queries
 from tools.chat.turn_documents import DocumentContext, DocumentRoom, TurnDocuments
 from tools.documents.store import Documents
 from tools.tool import OnProgress, Progress, Tool
@@ -129,8 +130,8 @@ class Assistant:
         self._require_text(reply)
         self._cite(reply, from_documents)
         reply.offer(*((call.details or {}).get("stopped_for") for call in history.calls))
-        if _rests_on_a_sample(reply, from_documents):
-            yield reply.add(f"\n\n{fixed_sentence('sample', history.question.visible_text)}")
+        for addition in _additions(reply, from_documents):
+            yield reply.add(f"\n\n{addition}")
 
     async def preview(self, history: History) -> Context:
         """Return the prompt that the model would be sent. This makes no model call and stores nothing."""
@@ -267,8 +268,9 @@ class Assistant:
         from_tools = [source for call in history.calls for source in (call.details or {}).get("sources", ())]
         shown = reply.sources + from_tools
         reply.sources = from_documents.cite(reply.text, shown)
+        computed = [{"text": call.text} for call in history.calls if call.name == "query_table"]
         if any(each["kind"] == "document" for each in reply.sources) and (
-            unsupported := self.turn_documents.unsupported(reply.text, history.question, shown)
+            unsupported := self.turn_documents.unsupported(reply.text, history.question, shown + computed)
         ):
             reply.details["unsupported"] = unsupported
 
@@ -318,6 +320,13 @@ class Assistant:
             instructions += _NO_EMPTY_CLAIMS
         budget = budget or self.conversations.budget
         return PromptLayout(history, budget, instructions, definitions, is_small=self.model.info.is_small)
+
+
+def _additions(reply: PartialReply, from_documents: DocumentContext) -> list[str]:
+    """Return what code adds below a model's reply: the queries that it rests on, or that it saw a sample."""
+    if _rests_on_a_sample(reply, from_documents):
+        return [fixed_sentence("sample", reply.history.question.visible_text)]
+    return missing_queries(reply.text, reply.sources)
 
 
 def _rests_on_a_sample(reply: PartialReply, from_documents: DocumentContext) -> bool:

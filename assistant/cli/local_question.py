@@ -105,7 +105,10 @@ async def _answer(request: LocalQuestion, settings: Settings, console: Console) 
         )
 
         forecast = await answerer.estimate(local.owner, question)
-        if forecast.strategy not in ("stuff", "summarize") and forecast.intent not in COUNTED_INTENTS:
+        if (
+            forecast.strategy not in ("query", "stuff", "summarize")
+            and forecast.intent not in COUNTED_INTENTS
+        ):
             with console.status("Indexing"):
                 for document in documents:
                     await local.finder.index(document)

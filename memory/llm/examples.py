@@ -17,5 +17,8 @@ class TaskByExample:
     async def ask(
         self, model: Model, question: str, max_tokens: int, purpose: Purpose = "upkeep"
     ) -> Completion:
+        return await complete(model, self.request(question, max_tokens, purpose))
+
+    def request(self, question: str, max_tokens: int, purpose: Purpose) -> ModelRequest:
         messages = [*self._messages, {"role": "user", "content": question}]
-        return await complete(model, ModelRequest(messages, purpose, max_tokens, sampling={"temperature": 0}))
+        return ModelRequest(messages, purpose, max_tokens, sampling={"temperature": 0})

@@ -17,10 +17,12 @@ from tools.answers.estimates import Bill, Estimate
 from tools.answers.fair_slots import FairSlots
 from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.run import AccountedModel, Plan, Run, RunAccount, UncheckedAnswer
-from tools.answers.strategies import decompose, find, map_reduce, map_rerank, refine, stuff, summarize
+from tools.answers.steps.query_results import missing_queries
+from tools.answers.strategies import decompose, find, map_reduce, map_rerank, query, refine, stuff, summarize
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, joined, whole_documents
 from tools.documents.map_results import DocumentResults
+from tools.documents.table_queries import TableQueries
 from tools.routing.router import could_be_a_count, route_for
 from tools.routing.routes import COUNTED_INTENTS, WHOLE_TEXT_INTENTS, QuestionKind, Route, Strategy
 from tools.routing.scopes import asks_within_a_part, interpret, section_called
@@ -47,6 +49,8 @@ class Question:
     """Offsets that narrow the question to one span of its first document."""
     read_all: bool = False
     """Whether all of the text is read, even where search would pick a part."""
+    may_query: bool = True
+    """Whether a query over the documents' tables may answer it."""
     max_cost: float | None = None
     verify: bool = False
     """Whether the main model also judges each claim of the answer."""
@@ -81,6 +85,8 @@ class Answer:
     """False if anything was unread or dropped, if only a sample was read, or if a small model judged."""
     items: Sequence[Json]
     steps: Sequence[Json]
+    table: Json | None
+    """The query that gave the answer, and its result."""
     checks: Checks
     estimate: Estimate
     usage: Usage
@@ -116,6 +122,7 @@ class Answerer:
         self.database = database
         self.max_cost = max_cost
         self.question_tokens = min(min(main.info.budget, cheap.info.budget) // 5, _MAX_QUESTION_TOKENS)
+        self.tables = TableQueries(database)
         self._finder = finder
         self._main = main
         self._cheap = cheap
@@ -149,10 +156,11 @@ class Answerer:
             error.details["usage"] = asdict(account.bill.usage)
             raise
         unread = joined(account.unread)
+        queries = missing_queries(unchecked.text, unchecked.citations)
         return Answer(
-            answer="\n\n".join([clean(unchecked.text), *_caveats(run)]),
+            answer="\n\n".join([clean(unchecked.text), *queries, *_caveats(run)]),
             answered=unchecked.answered,
-            strategy=run.route.strategy,
+            strategy=unchecked.strategy or run.route.strategy,
             intent=run.route.intent,
             citations=unchecked.citations,
             coverage=run.coverage,
@@ -161,6 +169,7 @@ class Answerer:
             complete=account.complete,
             items=unchecked.items,
             steps=unchecked.steps,
+            table=unchecked.table,
             checks=checks,
             estimate=plan.estimate,
             usage=account.bill.usage,
@@ -180,7 +189,9 @@ class Answerer:
         main = AccountedModel(self._main, account)
         cheap = AccountedModel(self._cheap, account, partial(self._slots.hold, owner.pk))
         results = DocumentResults(self.database, owner)
-        return Run(owner, question, route, scopes, main, cheap, self._finder, results, account, report)
+        return Run(
+            owner, question, route, scopes, main, cheap, self._finder, self.tables, results, account, report
+        )
 
     async def _prepare(
         self, owner: Owner, question: Question, report: OnProgress
@@ -210,11 +221,21 @@ class Answerer:
         if question.strategy:
             run = replace(run, route=replace(route, strategy=question.strategy))
             plan = await _plan(run)
+        elif question.may_query and not (question.intent or question.read_all):
+            run, plan = await _query_or_read(run)
         else:
             run, plan = await _choose_strategy(run)
         if question.verify:
             plan = replace(plan, estimate=plan.estimate + judging_estimate(run.main))
         return run, plan
+
+
+async def _query_or_read(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
+    """Plan a query over the tables if one may answer, with reading the text as its fallback."""
+    if not await query.is_worth_trying(run):
+        return await _choose_strategy(run)
+    querying = replace(run, route=replace(run.route, strategy="query"))
+    return querying, await query.plan(querying, otherwise=partial(_choose_strategy, run))
 
 
 async def _choose_strategy(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
@@ -255,7 +276,9 @@ async def _plan(run: Run) -> Plan[UncheckedAnswer]:
         case "summarize":
             return await summarize.plan(run)
         case "decompose":
-            return await decompose.plan(run, _choose_strategy)
+            return await decompose.plan(run, _query_or_read)
+        case "query":
+            return await query.plan(run)
         case unknown:
             assert_never(unknown)
 

@@ -12,7 +12,8 @@ from memory.store.tables import Owner
 from memory.summaries.results import result_key
 from tools.answers.estimates import Bill, ConfirmationRequired, Estimate
 from tools.documents.excerpts import Excerpt, joined
-from tools.routing.routes import Route
+from tools.documents.table_queries import TableQueries
+from tools.routing.routes import Route, Strategy
 from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress, Progress
 
@@ -51,12 +52,14 @@ class RunAccount:
     """Whether a small model picked the findings."""
     is_sample: bool = False
     """Whether a look-up read only some of many equal matches."""
+    is_cut_short: bool = False
+    """Whether a query's result has more lines than the answer shows."""
     error: ModelError | None = None
     failures_in_a_row: int = 0
 
     @property
     def complete(self) -> bool:
-        return not (self.unread or self.dropped or self.is_rough or self.is_sample)
+        return not (self.unread or self.dropped or self.is_cut_short or self.is_rough or self.is_sample)
 
     def approve(self, estimate: Estimate) -> None:
         """Raise `ConfirmationRequired` if spending `estimate` too would pass the ceiling."""
@@ -102,6 +105,7 @@ class Run:
     main: Model
     cheap: Model
     finder: SectionFinder
+    tables: TableQueries
     results: StoredResults
     account: RunAccount
     report: OnProgress
@@ -224,6 +228,10 @@ class UncheckedAnswer:
     count: int | None = None
     items: Sequence[Json] = ()
     steps: Sequence[Json] = ()
+    table: Json | None = None
+    """The query that gave the answer, and its result."""
+    strategy: Strategy | None = None
+    """The strategy that took over, if the run's own could not answer."""
 
 
 @dataclass(frozen=True, slots=True)

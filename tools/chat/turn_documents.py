@@ -29,6 +29,7 @@ from tools.answers.strategies import find
 from tools.answers.strategies.find import Selection
 from tools.chat.attached_files import AttachedFiles, FileLister, as_passages
 from tools.chat.document_tools import DocumentTools
+from tools.chat.table_tool import TableTool
 from tools.document import Document
 from tools.documents.excerpts import in_order, whole_documents
 from tools.documents.store import Documents
@@ -82,16 +83,20 @@ class DocumentContext:
 
     def cite(self, reply_text: str, sources: Sequence[Json]) -> list[Json]:
         """Return the sources, keeping of the document passages only those that the reply rests on."""
-        shown = [source for source in sources if source["kind"] == "document"]
-        others = [source for source in sources if source["kind"] != "document"]
+        # The rows that a query found are no passages: the result rests on them whatever the reply's words.
+        shown = [source for source in sources if source["kind"] == "document" and "query" not in source]
+        others = [source for source in sources if source not in shown]
+        has_rows = any("query" in source for source in others)
         consulted = {each.id for each in self.consulted}
         last_standing = self.files.last_number
         return [
             each
             for each in (narrow(reply_text, shown) if shown else ())
             if each["matched"]
-            or each["document"] in consulted
-            or not 0 < (each["number"] or 0) <= last_standing
+            or (
+                not has_rows
+                and (each["document"] in consulted or not 0 < (each["number"] or 0) <= last_standing)
+            )
         ] + others
 
 
@@ -107,6 +112,7 @@ class TurnDocuments:
         self._answerer = answerer
         self._files = FileLister(answerer.database.caches)
         self._tools = DocumentTools(documents, answerer)
+        self.tables = TableTool(documents, answerer)
 
     async def consult(
         self,
@@ -130,26 +136,37 @@ class TurnDocuments:
         own = [each for each in visible if not each.in_library]
         pending = None if preview else await self._pending_question(recent, own)
         if pending and await agrees(self._recall, question.text):
-            return await self._answer(owner, *pending, report, confirmed=True)
+            return await self._answer(owner, *pending, report, agreed=_agreed_cost(recent[-1]))
 
         files = await self._files.list(owner, question, own, [], room.files)
         focus, run = await asyncio.to_thread(self._route_question, owner, question, recent, own, report)
+        if not preview and (computed := await self._compute(focus, run, own, question)):
+            return computed
         # The files that the message is about cost nothing more if they are in the prompt already.
         is_shown = all(each.document.pk in files.whole for each in run.scopes)
         spare = max(room.sections - files.tokens, room.sections // 4)
+        tables = await self.tables.passages(run, own, spare // 2)
+        spare -= sum(each.tokens for each in tables)
         max_tokens = max(2 * room.files, spare) if run.scopes and is_shown else spare
-        if run.scopes and await self._needs_all_text(focus, run):
+        if (
+            run.scopes
+            and not await self.tables.is_left_to_tool(run)
+            and await self._needs_all_text(focus, run)
+        ):
             whole = None if run.route.intent in COUNTED_INTENTS else await find.whole_text(run, max_tokens)
             if not whole and not preview:
-                return await self._answer(owner, _question(focus), question, report)
+                # For a model without the tool, a query has been tried already.
+                asked = replace(_question(focus), may_query=bool(tables) or run.route.intent == "compound")
+                return await self._answer(owner, asked, question, report)
             selection = whole or await self._select(replace(focus, explicit=True), run, max_tokens, preview)
         else:
             selection = await self._select(focus, run, max_tokens, preview)
-        for query in () if selection.passages else await self._queries(owner, focus.text, recent):
-            if (selection := await self._search(run, query, visible, spare)).passages:
+        for searched in () if selection.passages else await self._queries(owner, focus.text, recent):
+            if (selection := await self._search(run, searched, visible, spare)).passages:
                 break
         tools = self._tools.all if own else [self._tools.search]
-        return _beside(files, selection, run, list(tools))
+        shown = _beside(files, selection, run, [*tools, self.tables.tool] if tables else list(tools))
+        return replace(shown, passages=tables + shown.passages)
 
     def unsupported(self, reply_text: str, question: Message, sources: Sequence[Json]) -> list[str]:
         """Return the numbers and quotations of a reply about documents that are in none of its sources."""
@@ -192,6 +209,16 @@ class TurnDocuments:
         is_candidate = focus.documents and focus.text and not rules_out_documents(focus)
         route, scopes = interpret(focus.text, focus.documents) if is_candidate else (route_for("look_up"), [])
         return focus, self._answerer.start(owner, focus.text, route, scopes, report)
+
+    async def _compute(
+        self, focus: Focus, run: Run, own: Sequence[Document], message: Message
+    ) -> DocumentContext | None:
+        """Answer with a query, for a model that cannot call `query_table`. Returns None if none answers."""
+        if not (documents := await self.tables.to_query(run, own, is_explicit=focus.explicit)):
+            return None
+        question = replace(_question(focus), documents=documents, strategy="query")
+        computed = await self._answer(run.owner, question, message, run.report)
+        return computed if computed.sources or computed.confirmation else None
 
     async def _needs_all_text(self, focus: Focus, run: Run) -> bool:
         """Return whether the message asks for a count, a summary or the like, and is about the document."""
@@ -250,14 +277,17 @@ class TurnDocuments:
         message: Message,
         report: OnProgress,
         *,
-        confirmed: bool = False,
+        agreed: float | None = None,
     ) -> DocumentContext:
-        """Answer with a whole run, or ask for consent if it would cost more than the ceiling."""
-        if confirmed:
+        """Answer with a whole run, or ask for consent if it would cost more than the ceiling.
+
+        `agreed` is the estimated cost that the user has consented to.
+        """
+        if agreed is not None:
             forecast = await self._answerer.estimate(owner, question)
-            question = replace(
-                question, max_cost=forecast.max_cost + CONFIRMED_MARGIN * forecast.estimate.cost
-            )
+            # The estimate of a query leaves out the reading that follows if the model declines it.
+            cost = agreed if forecast.strategy == "query" else forecast.estimate.cost
+            question = replace(question, max_cost=forecast.max_cost + CONFIRMED_MARGIN * cost)
         try:
             answer = await self._answerer.ask(owner, question, report)
         except ConfirmationRequired as error:
@@ -304,6 +334,10 @@ class TurnDocuments:
 
 def _question(focus: Focus) -> Question:
     return Question(focus.text, focus.documents, within=focus.body)
+
+
+def _agreed_cost(reply: Message) -> float:
+    return float((reply.details or {}).get("confirmation", {}).get("estimate", {}).get("cost", 0))
 
 
 def _beside(files: AttachedFiles, selection: Selection, run: Run, tools: list[Tool]) -> DocumentContext:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Strategy = Literal["stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose"]
+Strategy = Literal["stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose", "query"]
 QuestionKind = Literal[
     "look_up",
     "summary",

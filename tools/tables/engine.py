@@ -118,6 +118,8 @@ class Engine:
             matched=matched,
             cited=list(dict.fromkeys(cited or first_matches))[: limits.CITED_ROWS],
             is_count=width == total == 1 and _is_count(query),
+            only_copies=_only_copies(query),
+            units=[(each.name, each.unit) for _, each in columns if each.unit and each.name in named],
             searches_prose=any(column.is_prose and column.name in searched for _, column in columns),
             assumed=[
                 (each.name, *each.assumed) for _, each in columns if each.assumed and each.name in named
@@ -217,6 +219,13 @@ def _condition(query: Node) -> Node | None:
     checks = [check for each in arguments(call) for check in each.get("case_checks", ())]
     condition: Node | None = call["filter"] or (checks[0]["when_expr"] if len(checks) == 1 else None)
     return condition
+
+
+def _only_copies(query: Node) -> bool:
+    is_plain = all(each["type"] in ("STAR", "COLUMN_REF") for each in query.get("select_list", [query]))
+    modifiers = {each["type"] for each in query["modifiers"]} - {"LIMIT_MODIFIER"}
+    reads_one = is_plain and query["from_table"]["type"] == "BASE_TABLE" and not query["cte_map"]["map"]
+    return reads_one and not (query["where_clause"] or query["group_expressions"] or modifiers)
 
 
 def _is_count(query: Node) -> bool:

@@ -26,8 +26,12 @@ class QueryResult:
     """How many of the tables' rows met the query's conditions, if that can be told."""
     cited: Sequence[RowId]
     is_count: bool
+    only_copies: bool
+    """Whether it is all of the rows, with no condition and nothing worked out."""
     searches_prose: bool
     """Whether it looks for a pattern in free text."""
+    units: Sequence[tuple[str, str]]
+    """The columns that it names whose cells have a unit, each with that unit."""
     assumed: Sequence[tuple[str, str, str]]
     """A column, a cell and its reading, for each column that was read in its likeliest way."""
 

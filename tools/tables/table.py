@@ -33,14 +33,12 @@ class Table:
     def nbytes(self) -> int:
         return sum(sys.getsizeof(column.cells) for column in self.columns) + 16 * len(self.starts)
 
-    def describe(self, name: str, *, briefly: bool = False) -> str:
-        """Return the columns with their types and labels, and the first records. `briefly` gives names."""
-        if briefly:
-            return f"{in_sql(name)}({', '.join(in_sql(column.name) for column in self.columns)})"
+    def describe(self, name: str, title: str) -> str:
+        """Return the columns with their types and labels, and the first records."""
         samples = zip(*map(_first_cells, self.columns), strict=True)
         return "\n".join(
             [
-                f"TABLE {in_sql(name)}, {len(self.starts)} rows",
+                f"TABLE {in_sql(name)}, {len(self.starts)} rows{f' ({title})' if title else ''}",
                 *map(_described, self.columns),
                 CELL_BREAK.join(column.name for column in self.columns),
                 *(CELL_BREAK.join(cells) for cells in samples if self.starts),

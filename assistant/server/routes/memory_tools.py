@@ -1,4 +1,4 @@
-"""The memory tools that a model is offered, for a program's own agent."""
+"""The memory tools and `query_table`, as a model is offered them, for a program's own agent."""
 
 import asyncio
 import json
@@ -35,16 +35,16 @@ class ToolRequest(BaseModel, extra="allow"):
 
 @router.get("/tools")
 async def list_tools(service: ServiceDep) -> Json:
-    """List the definitions of the memory tools, in OpenAI's format."""
-    return {"tools": [tool.definition for tool in service.memory_tools]}
+    """List the definitions of the tools, in OpenAI's format."""
+    return {"tools": [tool.definition for tool in service.public_tools]}
 
 
 @router.post("/tools/{name}")
 async def call_tool(
     name: str, body: ToolRequest, request: Request, owner: OwnerDep, service: ServiceDep
 ) -> Json:
-    """Call a memory tool. A run estimated above the ceiling is refused with `confirmation_required`."""
-    tools = {tool.name: tool for tool in service.memory_tools}
+    """Call a tool. A run estimated above the ceiling is refused with `confirmation_required`."""
+    tools = {tool.name: tool for tool in service.public_tools}
     if not (tool := tools.get(name)):
         raise NotFound(f"There is no such tool. There are: {', '.join(tools)}.")
     if len(await request.body()) > _MAX_BODY_BYTES:

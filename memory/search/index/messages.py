@@ -29,6 +29,7 @@ ROWS_AT_ONCE = 500
 BUILT_IN_TOOLS = (
     "ask_for_a_person",
     "forget",
+    "query_table",
     "read_history",
     "read_whole_document",
     "remember",

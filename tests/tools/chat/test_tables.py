@@ -1,0 +1,76 @@
+"""Tables in a chat and over REST, through a real server."""
+
+import json
+
+from tests.support import sqlite_only
+from tests.support.model_server import Call, in_turn
+
+pytestmark = sqlite_only
+STATUSES = ("shipped", "refunded", "pending")
+ORDERS = "Order ID,Customer,Status,Amount\n" + "".join(
+    f"O-{at},C{at % 2},{STATUSES[at % 3]},{at}.10\n" for at in range(900)
+)
+CUSTOMERS = "customer;town\nC0;Zq17burg\nC1;Lyon\n"
+REFUNDED = "SELECT count(*) FROM orders WHERE status = 'refunded'"
+
+
+async def upload(server, filename, text, owner="ada"):
+    url = f"/v1/documents/{filename.partition('.')[0]}?filename={filename}&wait=true"
+    (await server.http.put(url, content=text, headers=server.headers(owner))).raise_for_status()
+
+
+def offered(body):
+    return [tool["function"]["name"] for tool in body.get("tools", ())]
+
+
+async def test_a_program_joins_its_owners_files_and_reaches_no_others(server):
+    await upload(server, "orders.csv", ORDERS)
+    await upload(server, "customers.csv", CUSTOMERS)
+    await upload(server, "pay.csv", "name,pay\nBo,7\nCy,8\n", owner="bob")
+    sql = 'SELECT town, sum("Amount") FROM orders JOIN customers USING (customer) GROUP BY 1 ORDER BY 1'
+
+    result = await server.post("/v1/tools/query_table", sql=sql)
+    assert result["rows"] == [["Lyon", "202545.00"], ["Zq17burg", "202095.00"]]
+    assert (result["matching_rows"], result["complete"]) == (900, True)
+    assert {each["document"] for each in result["sources"]} == {"orders", "customers"}
+
+    cut = await server.post("/v1/tools/query_table", sql="SELECT * FROM orders", max_tokens=200)
+    assert not cut["complete"] and "of 900 lines" in cut["text"]
+
+    refused = await server.http.post("/v1/tools/query_table", json={"sql": "SELECT * FROM pay"})
+    assert (refused.status_code, refused.json()["error"]["code"]) == (400, "invalid_query")
+
+
+async def test_a_model_corrects_its_call_and_the_reply_shows_the_query_until_the_file_goes(server, model):
+    bodies = []
+    script = in_turn(
+        "Hello.",
+        Call("query_table", {"sql": "SELECT count(*) FROM orders WHERE state = 'refunded'"}),
+        Call("query_table", {"sql": REFUNDED}),
+        "There are 300.",
+    )
+    model.script = lambda body: bodies.append(body) or script(body)
+    await upload(server, "notes.md", "No table here.")
+    await server.say("hi", conversation="before")
+    assert "query_table" not in offered(bodies[0])
+
+    await upload(server, "orders.csv", ORDERS)
+    done = await server.say("how many orders were refunded?")
+    assert "query_table" in offered(bodies[1])
+    assert "'shipped', 'refunded', 'pending'" in json.dumps(bodies[1])
+    assert '"state" not found' in bodies[2]["messages"][-1]["content"]
+    assert done["message"]["text"] == f"There are 300.\n\n```sql\n{REFUNDED}\n```"
+    assert done["sources"] and all("| refunded |" in each["quote"] for each in done["sources"])
+
+    await server.http.delete("/v1/documents/orders")
+    assert "pending'" not in json.dumps(await server.messages())
+    assert not server.service.answerer.tables._cache.size
+
+
+async def test_a_model_without_tools_writes_one_query(start_server, model):
+    model.script = lambda body: REFUNDED if "<tables>" in body["messages"][-1]["content"] else None
+    async with start_server(tool_calling=False) as server:
+        await upload(server, "orders.csv", ORDERS)
+        done = await server.say("how many orders were refunded?")
+    assert done["message"]["text"].startswith(f"300\n\n```sql\n{REFUNDED}\n```")
+    assert done["usage"]["calls"] == 1 and len(done["sources"]) == 10

@@ -1,0 +1,64 @@
+"""Writing a query's result into an answer. Code does it, so no model can miscopy a figure."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from memory.llm.model import Json
+from memory.text import ellipsise
+from tools.answers.fixed_sentences import fixed_sentence
+from tools.documents.table_queries import CitedResult
+
+_MARKUP = re.compile(r"[\\|\[\]<*`]")
+_QUOTED_CHARS = 80
+
+
+def result_text(cited: CitedResult, question: str, most_rows: int) -> str:
+    """Return the result as a lone value or a Markdown table, above its query and the notes on it."""
+    result = cited.result
+    rows = result.written_rows()[:most_rows]
+    if result.is_empty:
+        parts = [fixed_sentence("no_rows", question)]
+    elif result.total == len(result.columns) == 1:
+        parts = [_as_text(rows[0][0])]
+    else:
+        parts = ["\n".join(map(_table_line, [result.columns, ["---"] * len(result.columns), *rows]))]
+    if rows and len(rows) < result.total:
+        parts.append(fixed_sentence("more", question, count=result.total - len(rows)))
+    marks = "".join(f" [{number}]" for number in range(1, len(cited.rows) + 1))
+    remarks = _as_text(" ".join(notes(cited, question))) + marks
+    return "\n\n".join(filter(None, [*parts, _code_block(cited.sql), remarks.strip()]))
+
+
+def notes(cited: CitedResult, question: str) -> list[str]:
+    """Return the sentences that say how the table was read, and how many rows matched."""
+    result = cited.result
+    said = [fixed_sentence("unit", question, column=column, unit=unit) for column, unit in result.units]
+    said += [
+        fixed_sentence("read_as", question, column=column, cell=cell, reading=reading)
+        for column, cell, reading in result.assumed
+    ]
+    if left_out := cited.left_out:
+        last = ellipsise(left_out[-1].text, _QUOTED_CHARS)
+        said.append(fixed_sentence("rows_left_out", question, count=len(left_out), row=last))
+    if result.matched is not None:
+        said.append(fixed_sentence("matching_rows", question, count=result.matched))
+    return said
+
+
+def missing_queries(text: str, citations: Iterable[Json]) -> list[str]:
+    """Return a code block for each query that found one of the citations, and that the text does not show."""
+    queries = dict.fromkeys(each["query"] for each in citations if "query" in each)
+    return [_code_block(sql) for sql in queries if sql not in text]
+
+
+def _code_block(sql: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", sql))])
+    return f"{fence}sql\n{sql}\n{fence}"
+
+
+def _table_line(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(map(_as_text, cells))} |"
+
+
+def _as_text(value: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", value)
