@@ -52,5 +52,5 @@ _TABLES = {
 
 def as_shown(text: str, font: str) -> str:
     """Return the signs that a font shows for the text: `m` in Symbol is `µ`. Other fonts change nothing."""
-    name = _FONT_NAME.fullmatch(font.lower().replace(" ", ""))
+    name = font and _FONT_NAME.fullmatch(font.lower().replace(" ", ""))
     return text.translate(_TABLES[name[1]]) if name else text

@@ -72,7 +72,7 @@ def test_an_equation_is_written_on_one_line(equation, text):
         (
             "<tr><th>Order<th>Year<th>Item<th>Total<tr><td rowspan=2>7<td rowspan=2>2026<td>Nuts"
             "<td rowspan=0>€1,200.50<tr><td>Bolts",
-            "Order | Year | Item | Total\n7 | 2026 | Nuts | €1,200.50\n7 | 2026 | Bolts | ",
+            "Order | Year | Item | Total\n7 | 2026 | Nuts | €1,200.50\n7 | 2026 | Bolts | ↑",
         ),
         ("<tfoot><tr><td>All<td>3</tfoot><tbody><tr><td>A<td>1<br>200</tbody>", "A | 1; 200\nAll | 3"),
         (
@@ -100,7 +100,7 @@ def test_merged_amounts_add_up_as_they_show():
                 total += amount
         records = [line.split(" | ") for line in text_of(f"<table>{rows}</table>").split("\n")[1:]]
         assert {len(cells) for cells in records} == {5}
-        assert sum(int(cell or 0) for cells in records for cell in cells[1:]) == total
+        assert sum(int(cell.strip("↑") or 0) for cells in records for cell in cells[1:]) == total
 
 
 @pytest.mark.parametrize(

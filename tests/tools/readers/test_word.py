@@ -2,6 +2,9 @@ import io
 import zipfile
 
 import pytest
+from docx.opc.constants import RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
+from docx.opc.part import Part
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Pt
@@ -166,6 +169,16 @@ def test_formatting_equations_and_forms_read_as_they_show():
         document.element.body[:0] = [xml("p", runs, nsdecls("m", "w14")) for runs in SHOWN.values()]
 
     assert read("word", word_file(fill)).text == "\n\n".join(SHOWN)
+
+
+def test_a_file_that_a_report_program_inserted_is_read_in_its_place():
+    def fill(document):
+        page = Part(PackURI("/word/chunk.html"), "text/html", b"<p>10<sup>6</sup></p>", document.part.package)
+        id = document.part.relate_to(page, RELATIONSHIP_TYPE.A_F_CHUNK)
+        document.element.body.insert(0, xml("altChunk", "", f'{nsdecls("r")} r:id="{id}"'))
+        document.add_paragraph("After")
+
+    assert read("word", word_file(fill)).text == "10⁶\n\nAfter"
 
 
 def test_borders_that_were_dragged_apart_add_no_column():

@@ -46,7 +46,7 @@ Between.
 
 Region | 2026 Q1 | 2026 Q2
 North | 10 | 500
-North | 20 |\x20
+North | 20 | ↑
 South East |  | 7
 
 End.
@@ -82,7 +82,7 @@ def test_one_document_reads_alike_in_each_format_under_any_name(data, equation, 
 @pytest.mark.parametrize(
     ("source", "text"),
     [
-        (rb"10{\super 6} and H\sub 2\nosupersub O, 2{\up6 8}", "10⁶ and H₂O, 2⁸"),
+        (rb"10{\super 6} and H\sub 2\nosupersub O, 2{\up 8}{\up1 .}}", "10⁶ and H₂O, 2⁸."),
         (rb"\strike 900\strike0 750{\v  hidden}{\deleted  gone\par} now", "~~900~~750 now"),
         (rb"caf\'e9 {\f2 \'d6\'d0\'ce\'c4} {\f3 \'e4\'e0} \{a\\b\}", "café 中文 да {a\\b}"),
         (rb"\u8364?5 \uc2\u20013\'d6\'d0 \uc0\u-10179\u-8704 !", "€5 中 😀!"),
@@ -93,7 +93,7 @@ def test_one_document_reads_alike_in_each_format_under_any_name(data, equation, 
             rb"{\field{\*\fldinst FORMDROPDOWN{\*\formfield{\fftype2\ffres1{\*\ffl A}{\*\ffl B}}}}}",
             "☒ Yes B",
         ),
-        (rb"{\mmath{\*\moMath{\mf{\mnum{\i{\mr 1}}}{\mden{\mr\mscr0 x+3}}}}}", "1/(x+3)"),
+        (rb"{\mmath{\*\moMath{\mf{\mnum{\i{\mr 1}}}{\mden{\mr\mscr0 x}+3}}}}", "1/(x+3)"),
         (rb"{\listtext\f1\'b7\tab}A\par{\pntext 2.\tab}B{\footnote\chftn C}\par", "- A\n2. B[1]\n\n[1] C"),
         (rb"A{\shp{\*\shpinst{\sp{\sn x}}{\shptxt B\par}}{\shprslt B}}\par C", "A\n\nB\n\nC"),
         (

@@ -61,6 +61,8 @@ def _omml(element: Any) -> str:
         "eqArr": lambda: "; ".join(parts("e")).replace("&", ""),
         "oMathPara": lambda: "; ".join(parts("oMath")),
     }
+    if name.endswith("Pr"):
+        return ""
     if name in ("sSub", "sSup", "sSubSup"):
         return _scripted(part("e"), part("sub"), part("sup"))
     return forms[name]() if name in forms else _sequence(map(_omml, element))

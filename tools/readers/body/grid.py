@@ -13,6 +13,8 @@ from tools.readers import limits
 from tools.readers.body.parts import Cell, Part, Row, Table
 
 _MAX_HEADER_ROWS = 4
+_SEE_ABOVE = "↑"
+"""What stands in the lower rows of a merged amount. A query takes it for a missing value."""
 _AMOUNT = regex.compile(
     r"[(+−-]?(?:[A-Z]{0,2}\p{Sc} ?|[A-Z]{3} )?[+−-]?"
     r"(?:\d{1,3}(?:[ .,'’]\d{2,3})+|\d+)(?:[.,]\d+)?"
@@ -75,13 +77,16 @@ def flattened(table: Table, texts: Sequence[Sequence[str]]) -> tuple[list[str], 
     ]
     has_keys = [_holds_keys(column, index) for index, column in enumerate(zip(*grid[bottom:], strict=True))]
     records = [
-        [
-            area.text if area.column == x and (area.row == y or has_keys[x] or not _is_amount(area)) else ""
-            for x, area in enumerate(row)
-        ]
+        [_cell_text(area, x, y, is_key=has_keys[x]) for x, area in enumerate(row)]
         for y, row in enumerate(grid[bottom:], bottom)
     ]
     return [row[0].text for row in grid[:top]], [header, *records]
+
+
+def _cell_text(area: _Area, column: int, row: int, *, is_key: bool) -> str:
+    if area.column != column:
+        return ""
+    return area.text if area.row == row or is_key or not _is_amount(area) else _SEE_ABOVE
 
 
 def _grid(table: Table, texts: Sequence[Sequence[str]]) -> list[list[_Area]]:
@@ -149,9 +154,8 @@ def _divides(upper: list[_Area], lower: list[_Area]) -> bool:
 
 def _holds_keys(column: Sequence[_Area], index: int) -> bool:
     """Return whether a column's numbers name their rows, as years do, or order numbers at the far left."""
-    numbers = [area.text for area in column if _is_amount(area)]
-    is_leading = index == 0 and all(number[0].isdecimal() for number in numbers)
-    return is_leading or all(map(_YEAR.fullmatch, numbers))
+    numbers = (area.text for area in column if _is_amount(area))
+    return all(number[0].isdecimal() if index == 0 else _YEAR.fullmatch(number) for number in numbers)
 
 
 def _is_amount(area: _Area) -> bool:

@@ -73,8 +73,9 @@ class Paragraph:
     def text(self) -> str:
         """The text that is shown, after its label and with its formatting written out."""
         text = marked((as_shown(run.text, run.font.name), run.marks) for run in self.runs if run.is_shown)
-        text = _INVISIBLE.sub("", _TIGHT_SEAM.sub(" ", text))
-        text = text.replace(_BLANK_FIELD, " ").replace("\N{NON-BREAKING HYPHEN}", "-")
+        if not text.isascii():
+            text = _INVISIBLE.sub("", _TIGHT_SEAM.sub(" ", text))
+            text = text.replace(_BLANK_FIELD, " ").replace("\N{NON-BREAKING HYPHEN}", "-")
         if self.is_verbatim:
             return text.strip("\n").rstrip()
         return f"{self.label} {text.strip()}".lstrip() if text.strip() else ""

@@ -59,8 +59,9 @@ def remove_unseen(page: HtmlElement, styles: HtmlStyles) -> None:
     for element in filter(styles.is_hidden, page.iterdescendants()):
         is_long = element.tag in BLOCKS and length(element) >= _MIN_COLLAPSED_CHARS
         is_collapsed = element.tag in BLOCKS and (element.get("id") in targets or _follows_control(element))
+        is_findable = element.get("hidden") == "until-found"
         is_wanted = element.tag == "body" or element.find("math") is not None
-        if not (is_wanted or is_collapsed or (is_long and has_script)):
+        if not (is_wanted or is_findable or is_collapsed or (is_long and has_script)):
             unseen.append(element)
     drop(unseen)
 

@@ -18,6 +18,7 @@ _PROPERTIES = {
     *("text-decoration", "text-decoration-line", "vertical-align"),
 }
 _SCRIPTS = {"sup": 1, "super": 1, "sub": -1}
+_FORMATTING_TAGS = {"b", "strong", "del", "font", "sup", "sub"}
 _LENGTH = re.compile(r"(-?\d*\.?\d+)(pt|px|r?em|%)")
 BODY_FONT = Font(size=12)
 
@@ -44,6 +45,8 @@ class HtmlStyles:
     def font(self, element: HtmlElement, font: Font) -> Font:
         """Return the font within an element, given the font around it."""
         tag, style = str(element.tag), self._styles.get(element, {})
+        if not style and tag not in _FORMATTING_TAGS:
+            return font
         changes: dict[str, Any] = {}
         if family := style.get("font-family") or element.get("face"):
             changes["name"] = family.partition(",")[0].strip("'\" ")
@@ -52,7 +55,7 @@ class HtmlStyles:
         if weight := style.get("font-weight", "bold" if tag in ("b", "strong") else ""):
             changes["is_bold"] = weight.startswith("bold") or whole_number(weight) >= 600
         lines = style.get("text-decoration", "") + style.get("text-decoration-line", "")
-        if tag in ("del", "s", "strike") or "line-through" in lines:
+        if tag == "del" or "line-through" in lines:
             changes["is_struck"] = True
         is_in_line = tag in ("span", "a", "font", "small", "i", "em", "b", "strong")
         if script := _SCRIPTS.get(tag) or is_in_line * _SCRIPTS.get(style.get("vertical-align", ""), 0):

@@ -17,8 +17,7 @@ from tools.readers.word.flow import CellFormat, Flow
 _PIECE = re.compile(r"[\x00-\x1f]|[^\x00-\x1f]+")
 _FORM_DATA, _CELL_END, _SHAPE, _PARAGRAPH_END = "\x01", "\x07", "\x08", "\r"
 _FIELD_BEGIN, _FIELD_SEPARATOR, _FIELD_END = "\x13", "\x14", "\x15"
-_CHARACTERS = {"\t": " ", "\x0b": "\n", "\x0e": "\n", "\x1e": "-"}
-_ENDS = (_PARAGRAPH_END, _CELL_END, "\x0c")
+_CHARACTERS = {"\t": " ", "\x0b": "\n", "\x0c": "\n", "\x0e": "\n", "\x1e": "-"}
 _CHECK_BOX, _DROP_DOWN = 1, 2
 
 
@@ -78,10 +77,13 @@ class _DocReader:
         pieces = []
         for stretch in self._file.stretches(start, end):
             position = stretch.start
-            for text in _PIECE.findall(stretch.text):
+            for found in _PIECE.finditer(stretch.text):
+                text = found[0]
                 pieces.append(stretch._replace(start=position, text=text))
                 position += len(text.encode("utf-16-le")) // 2
-                if text in _ENDS:
+                # The same character is a page break within a paragraph, and a section's end after one.
+                ends_section = text == "\x0c" and stretch.ends_paragraph and found.end() == len(stretch.text)
+                if text in (_PARAGRAPH_END, _CELL_END) or ends_section:
                     yield pieces
                     pieces = []
         if pieces:
@@ -118,8 +120,6 @@ class _DocReader:
         if number(paragraph, Code.ENDS_ROW) or number(paragraph, Code.ENDS_INNER_ROW):
             is_header = bool(number(paragraph, Code.HEADER_ROW))
             flow.end_row(max(depth, 1), _cell_formats(paragraph), is_header=is_header)
-        elif mark.text == "\x0c" and not flow.has_text:  # A page break, which takes no number in a list.
-            return
         elif ends_cell or not font.is_deleted:
             depth = max(depth, bool(ends_cell))
             flow.end_paragraph(depth, self._styles.next_label(paragraph), self._styles.rank(paragraph))

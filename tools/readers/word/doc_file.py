@@ -81,6 +81,7 @@ class Stretch(NamedTuple):
     text: str
     character: Properties
     paragraph: Properties
+    ends_paragraph: bool
 
 
 class Cursor(io.BytesIO):
@@ -132,7 +133,7 @@ class DocFile:
     """An open DOC file. A position counts the characters of all its stories, such as body and notes."""
 
     def __init__(self, data: bytes) -> None:
-        with olefile.OleFileIO(io.BytesIO(data), raise_defects=olefile.DEFECT_INCORRECT) as file:
+        with olefile.OleFileIO(io.BytesIO(data)) as file:
             self._main = file.openstream("WordDocument").read()
             signature, flags = struct.unpack_from("<H8xH", self._main)
             if flags & _ENCRYPTED:
@@ -159,7 +160,7 @@ class DocFile:
         return _ranges_in(self.structure(entry), record_bytes)
 
     def stretches(self, start: int, end: int) -> Iterator[Stretch]:
-        """Yield the text between two positions. Only the stretch that ends a paragraph has its properties."""
+        """Yield the text between two positions. A paragraph's properties are those of its last stretch."""
         first_piece = max(bisect_right(self._pieces, start, key=lambda piece: piece[0]) - 1, 0)
         for piece_start, piece_end, record in self._pieces[first_piece:]:
             if piece_start >= end:
@@ -182,6 +183,7 @@ class DocFile:
                     self._main[at:until].decode("cp1252" if width == 1 else "utf-16-le", "replace"),
                     self._characters.get(character_end, {}) | edited,
                     self._paragraphs.get(paragraph_end, {}) | edited,
+                    until == paragraph_end,
                 )
                 at = until
 

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-import docx
 from docx.opc.exceptions import OpcError
+from docx.opc.part import XmlPart
 from docx.oxml import parse_xml
+from docx.package import Package
 from lxml import etree
 
 from tools.document import Content
+from tools.readers import formats
 from tools.readers.body.content import content_of
 from tools.readers.body.equations import OMML, UNREAD_EQUATION, from_omml
 from tools.readers.body.parts import Cell, Font, Notes, Paragraph, Part, Row, Run, Table, inset, whole_number
@@ -23,6 +25,7 @@ _W14 = "{http://schemas.microsoft.com/office/word/2010/wordml}"
 _DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 _DIAGRAM = "{http://schemas.openxmlformats.org/drawingml/2006/diagram}"
 _RELATION = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
+_WORD_ART = "{urn:schemas-microsoft-com:vml}textpath"
 _CHARACTERS = {W + "tab": " ", W + "ptab": " ", W + "br": "\n", W + "cr": "\n", W + "noBreakHyphen": "-"}
 # A drawing is stored twice, the second time for old versions of Word.
 _NOT_SHOWN = (
@@ -31,25 +34,32 @@ _NOT_SHOWN = (
     "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",
 )
 _NOTE_KINDS = {W + "footnoteReference": "footnotes", W + "endnoteReference": "endnotes"}
-_RELATED_KINDS = ("numbering", "footnotes", "endnotes", "diagramData")
+_RELATED_KINDS = ("styles", "numbering", "footnotes", "endnotes", "diagramData")
 _MAX_COLUMNS = 1000
 
 
 def read(data: bytes) -> Content:
     with refusing_damage("DOCX", OpcError):
-        document = docx.Document(io.BytesIO(data))
-        # There is one part of each kind, but for diagrams, which the text names by id.
-        related = {
-            id if kind == "diagramData" else kind: parse_xml(relation.target_part.blob)
-            for id, relation in document.part.rels.items()
-            if (kind := relation.reltype.rpartition("/")[2]) in _RELATED_KINDS
-        }
-        for root in (document.element, *related.values()):
-            _accept_changes(root)
-            _settle_controls(root)
-        styles = DocxStyles(document.styles.element, related.get("numbering", etree.Element("none")))
-        reader = _DocxReader(styles, related)
-        return content_of(reader.parts(document.element), reader.notes)
+        main = Package.open(io.BytesIO(data)).main_document_part
+        # There is one part of each kind, but for diagrams and inserted files, which the text names by id.
+        related, inserted = {}, {}
+        for id, relation in main.rels.items():
+            if (kind := relation.reltype.rpartition("/")[2]) in _RELATED_KINDS:
+                related[id if kind == "diagramData" else kind] = _root(relation.target_part)
+            elif kind == "aFChunk":
+                inserted[id] = relation.target_part
+        none = etree.Element("none")
+        styles = DocxStyles(related.get("styles", none), related.get("numbering", none))
+        reader = _DocxReader(styles, related, inserted)
+        return content_of(reader.parts(_root(main)), reader.notes)
+
+
+def _root(part: Any) -> Any:
+    """Return a part's XML, with its changes accepted and its controls settled."""
+    root = part.element if isinstance(part, XmlPart) else parse_xml(part.blob)
+    _accept_changes(root)
+    _settle_controls(root)
+    return root
 
 
 def _accept_changes(root: Any) -> None:
@@ -101,10 +111,11 @@ def _settle_controls(root: Any) -> None:
 class _DocxReader:
     """Walks a document's paragraphs and tables in order."""
 
-    def __init__(self, styles: DocxStyles, related: dict[str, Any]) -> None:
+    def __init__(self, styles: DocxStyles, related: dict[str, Any], inserted: dict[str, Any]) -> None:
         self.notes = Notes()
         self._styles = styles
         self._related = related
+        self._inserted = inserted
         self._fields = Fields()
         self._unused_notes = {
             (kind, note.get(W + "id")): note
@@ -114,22 +125,30 @@ class _DocxReader:
 
     def parts(self, parent: Any) -> list[Part]:
         parts: list[Part] = []
-        for block in outermost(parent, "p", "tbl"):
+        for block in outermost(parent, "p", "tbl", "altChunk"):
             if block.tag == W + "tbl":
                 parts.append(self._table(block))
-                continue
-            label, boxes = self._styles.next_label(block), list[Part]()
-            runs = list(self._runs(block, self._styles.paragraph_font(block), boxes))
-            self._fields.drop_unfinished()
-            parts += (Paragraph(runs, label, self._styles.rank(block)), *boxes)
+            elif block.tag == W + "p":
+                parts += self._paragraph(block)
+            elif file := self._inserted.pop(block.get(_RELATION + "id"), None):
+                # Programs that write reports insert whole files, which Word converts when it opens them.
+                text = formats.read(formats.format_of(file.partname, file.blob), file.blob).text
+                parts.append(Paragraph([Run(text)], is_verbatim=True))
         return parts
+
+    def _paragraph(self, paragraph: Any) -> list[Part]:
+        """Return a paragraph, followed by its text boxes."""
+        label, boxes = self._styles.next_label(paragraph), list[Part]()
+        runs = list(self._runs(paragraph, self._styles.paragraph_font(paragraph), boxes))
+        self._fields.drop_unfinished()
+        return [Paragraph(runs, label, self._styles.rank(paragraph)), *boxes]
 
     def _table(self, table: Any) -> Table:
         widths = [
             max(whole_number(each.get(W + "w")), 1) for each in table.iterfind(f"{W}tblGrid/{W}gridCol")
         ]
         edges = [0, *accumulate([*widths, *[1] * _MAX_COLUMNS])]
-        rows = []
+        rows: list[Row] = []
         for row in outermost(table, "tr"):
             cells: list[Cell] = []
             column = _span(row, "trPr/gridBefore", 0)
@@ -138,8 +157,8 @@ class _DocxReader:
                 if cells and setting(cell, "tcPr/hMerge") not in (None, "restart"):
                     cells[-1].right = edges[column]
                 else:
-                    continues = setting(cell, "tcPr/vMerge") not in (None, "restart")
-                    cells.append(Cell(self.parts(cell), left, edges[column], continues))
+                    continues = bool(rows) and setting(cell, "tcPr/vMerge") not in (None, "restart")
+                    cells.append(Cell([] if continues else self.parts(cell), left, edges[column], continues))
             rows.append(Row(cells, is_on(row, "trPr/tblHeader")))
         return Table(rows)
 
@@ -172,6 +191,8 @@ class _DocxReader:
         if tag in (OMML + "oMath", OMML + "oMathPara"):
             looks = {self._styles.run_font(run, font) for run in element.iter(OMML + "r")}
             return inset(from_omml(element), looks.pop() if len(looks) == 1 else font)
+        if tag == _WORD_ART and "WaterMark" not in element.getparent().get("id", ""):
+            return inset(element.get("string", ""), font)
         if element.get("ProgID", "").startswith("Equation"):
             return inset(UNREAD_EQUATION, font)
         if tag in _NOTE_KINDS:

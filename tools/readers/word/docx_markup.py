@@ -16,6 +16,7 @@ _SWITCHES = {
     W + "dstrike": "is_struck_twice",
     W + "vanish": "is_hidden",
 }
+_FONT_SLOTS = (W + "asciiTheme", W + "ascii", W + "hAnsi")
 _SCRIPTS = {"superscript": 1, "subscript": -1}
 
 
@@ -94,8 +95,8 @@ def _changed(font: Font, *sources: Any) -> Font:
             changes["offset"] = whole_number(value) / 2
         elif each.tag == W + "sz":
             changes["size"] = whole_number(value, 20) / 2
-        elif each.tag == W + "rFonts" and (name := each.get(W + "asciiTheme") or each.get(W + "ascii")):
-            changes["name"] = name
+        elif each.tag == W + "rFonts" and (names := list(filter(None, map(each.get, _FONT_SLOTS)))):
+            changes["name"] = names[0]
     return font._replace(**changes) if changes else font
 
 

@@ -38,11 +38,6 @@ class Flow:
         self._runs: list[Run] = []
         self._tables: defaultdict[int, _OpenTable] = defaultdict(_OpenTable)
 
-    @property
-    def has_text(self) -> bool:
-        """Whether the open paragraph shows anything so far."""
-        return any(run.is_shown and run.text.strip() for run in self._runs)
-
     def add(self, runs: Iterable[Run]) -> None:
         self._runs += runs
 

@@ -16,7 +16,7 @@ _POINTS = re.compile(r"(\d+(?:\.\d+)?)pt")
 class OdtStyles:
     def __init__(self, *roots: Any) -> None:
         self._styles = {
-            (style.get(_STYLE + "family"), style.get(_STYLE + "name")): style
+            (style.get(_STYLE + "family"), style.get(_STYLE + "name", "")): style
             for root in roots
             for style in root.iter(_STYLE + "style")
         }
@@ -38,7 +38,7 @@ class OdtStyles:
     def rank(self, paragraph: Any) -> int | None:
         if paragraph.tag == TEXT + "h":
             return max(whole_number(paragraph.get(TEXT + "outline-level")), 1)
-        names = (style.get(_STYLE + "name") for style in self._lineage("paragraph", paragraph))
+        names = (style.get(_STYLE + "name", "") for style in self._lineage("paragraph", paragraph))
         return heading_rank((name.replace("_20_", " "), None) for name in names)
 
     def font(self, family: str, element: Any, font: Font) -> Font:

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from lxml import etree
@@ -46,10 +47,11 @@ _SWITCHES = {
     "mvfmf": "is_deleted",
 }
 _SCRIPTS = {"super": 1, "sub": -1, "nosupersub": 0}
+_DEFAULTS = {"up": 6, "dn": 6}
 _SKIPPED = {
     *("fonttbl", "colortbl", "stylesheet", "info", "pict", "nonshppict", "nonesttables", "xe", "tc", "tcn"),
     *("header", "headerl", "headerr", "headerf", "footer", "footerl", "footerr", "footerf"),
-    *("shprslt", "sp", "mmathPict"),
+    *("shprslt", "sp", "mmathPict", "listtable", "listoverridetable", "revtbl"),
 }
 _READ_THOUGH_OPTIONAL = {"fldinst", "shpinst", "do", "nesttableprops", "ud"}
 _PARAGRAPH_ENDS = {"par", "\n", "\r", "sect"}
@@ -134,7 +136,9 @@ class _RtfReader:
                 continue
             self._bytes_to_skip = 0
             if isinstance(each, Control):
-                self._obey(each.name, 1 if each.value is None else each.value, state)
+                self._obey(
+                    each.name, _DEFAULTS.get(each.name, 1) if each.value is None else each.value, state
+                )
             elif each.name not in _SKIPPED:
                 self._enter(each, copy(state))
                 self._bytes_to_skip = 0
@@ -214,7 +218,7 @@ class _RtfReader:
         elif name in _SCRIPTS:
             changes["script"] = _SCRIPTS[name] * bool(value)
         elif name in ("up", "dn"):
-            changes["offset"] = (6 if value == 1 else value) / (2 if name == "up" else -2)
+            changes["offset"] = value / (2 if name == "up" else -2)
         elif name == "fs":
             changes["size"] = value / 2
         elif name == "f":
@@ -266,13 +270,14 @@ class _RtfReader:
     def _equation(self, group: Group, state: _State) -> Any:
         """Return an equation's group as OMML. Its control words are OMML's names after an `m`."""
         element = etree.Element(OMML + group.name[1:])
-        for inner in group.groups():
-            if inner.name in ("mr", "mchr", "mbegChr", "mendChr", "msepChr", "mtype"):
-                leaf = etree.SubElement(element, OMML + ("t" if inner.name == "mr" else inner.name[1:]))
-                leaf.text = self._text(inner, state)
-                leaf.set(OMML + "val", leaf.text)
-            elif inner.name.startswith("m") and inner.name not in _SKIPPED:
-                element.append(self._equation(inner, state))
-            else:  # Word wraps each run in a group that sets its font.
-                element.extend(self._equation(Group([Control("mbox"), *inner]), state))
+        for is_group, items in groupby(group, lambda each: isinstance(each, Group)):
+            stretch = Group(items)
+            if not is_group and (text := self._text(stretch, state)):
+                etree.SubElement(element, OMML + "t").text = text
+                element.set(OMML + "val", text)
+            for inner in stretch.groups():
+                if not inner.name.startswith("m"):  # Word wraps each run in a group that sets its font.
+                    element.extend(self._equation(Group([Control("mbox"), *inner]), state))
+                elif inner.name not in _SKIPPED:
+                    element.append(self._equation(inner, state))
         return element

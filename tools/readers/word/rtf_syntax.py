@@ -74,6 +74,7 @@ def parse(data: bytes) -> Group:
     if not data.lstrip().startswith(b"{\\rtf"):
         raise ValueError("not RTF")
     stack, position = [Group()], data.index(b"{") + 1
+    last_brace = data.rfind(b"}")
     while token := _TOKEN.match(data, position):
         word, value, text, symbol, brace = token.groups()
         position = token.end()
@@ -84,10 +85,11 @@ def parse(data: bytes) -> Group:
         elif brace == b"{":
             stack.append(Group())
             stack[-2].append(stack[-1])
-        elif brace:
-            if len(stack) == 1:
-                return stack[0]
+        elif brace and len(stack) > 1:
             stack.pop()
+        elif brace:
+            if position > last_brace:  # Until then, a brace too many must not end the text.
+                return stack[0]
         elif text := _ESCAPE.sub(_unescaped, text):
             stack[-1].append(text)
     raise ValueError("cut off")
