@@ -5,6 +5,7 @@ import pytest
 from memory.errors import ThreadkeepError
 from tests.support.files import PROSE, outline_of
 from tests.support.office import zip_file
+from tools.readers.body import grid
 from tools.readers.formats import format_of, read
 
 
@@ -84,6 +85,12 @@ def test_an_equation_is_written_on_one_line(equation, text):
 )
 def test_a_table_has_one_header_and_whole_rows(rows, text):
     assert text_of(f"<table>{rows}</table>") == text
+
+
+def test_spans_that_multiply_past_the_limit_are_refused(monkeypatch):
+    monkeypatch.setattr(grid, "_MAX_CELLS", 1000)
+    with pytest.raises(ThreadkeepError, match="at most 1,000 cells"):
+        text_of("<table>" + "<tr><td rowspan=0>a" * 50)
 
 
 def test_merged_amounts_add_up_as_they_show():

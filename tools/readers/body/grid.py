@@ -3,15 +3,17 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import regex
 
+from memory.errors import TooLarge
 from tools.readers import limits
 from tools.readers.body.parts import Cell, Part, Row, Table
 
+_MAX_CELLS = 2_000_000
 _MAX_HEADER_ROWS = 4
 _SEE_ABOVE = "↑"
 """What stands in the lower rows of a merged amount. A query takes it for a missing value."""
@@ -34,11 +36,11 @@ class SpanningCell(NamedTuple):
 
 def placed(rows: Iterable[tuple[list[SpanningCell], bool]]) -> Table:
     """Build a table from each row's cells and whether it is a header. Cells go around those from above."""
-    table = Table([])
+    table, size = Table([]), 0
     reaching: dict[int, tuple[Cell, int]] = {}
     for index, (cells, is_header) in enumerate(rows):
         reaching = {left: (cell, end) for left, (cell, end) in reaching.items() if index < end}
-        row = [replace(cell, parts=[], continues=True) for cell, _ in reaching.values()]
+        row = [Cell([], cell.left, cell.right, continues=True) for cell, _ in reaching.values()]
         left = 0
         for parts, columns, height in cells:
             while left in reaching:
@@ -46,6 +48,9 @@ def placed(rows: Iterable[tuple[list[SpanningCell], bool]]) -> Table:
             row.append(Cell(parts, left, left + max(columns, 1)))
             reaching[left] = (row[-1], index + height)
         table.rows.append(Row(sorted(row, key=lambda cell: cell.left), is_header))
+        size += len(row)
+        if size > _MAX_CELLS:  # A few bytes can span or repeat any number.
+            raise TooLarge(f"A table may have at most {_MAX_CELLS:,} cells. Split it.")
     return table
 
 

@@ -7,12 +7,11 @@ from typing import Any
 from zipfile import ZipFile
 
 from tools.document import Content
-from tools.readers import limits
 from tools.readers.body.content import content_of
 from tools.readers.body.equations import from_mathml
 from tools.readers.body.grid import SpanningCell, placed
 from tools.readers.body.numbering import NumberedList
-from tools.readers.body.parts import Font, Notes, Paragraph, Part, Run, Table, inset, whole_number
+from tools.readers.body.parts import Font, Notes, Paragraph, Part, Run, inset, whole_number
 from tools.readers.containers import open_archive, refusing_damage, xml_member
 from tools.readers.marks import check_box
 from tools.readers.word.fields import list_value
@@ -33,7 +32,7 @@ _NOT_SHOWN = {
 }
 _CHARACTERS = {TEXT + "s": " ", TEXT + "tab": " ", TEXT + "line-break": "\n"}
 _WHITE_SPACE = re.compile(r"[ \t\r\n]+")
-_MAX_REPEATS = 1000
+_MAX_COUNT = 10_000
 
 
 def read(data: bytes) -> Content:
@@ -83,7 +82,7 @@ class _OdtReader:
             elif element.tag == TEXT + "list":
                 parts += self._list(element, item)
             elif element.tag == _TABLE + "table":
-                parts.append(self._table(element))
+                parts.append(placed(self._rows(element)))
             elif _is_shown(element):
                 parts += self.parts(element, item)
         return parts
@@ -123,18 +122,17 @@ class _OdtReader:
         self._lists[name] = self._lists[element.get(_XML_ID)] = numbered
         return numbered
 
-    def _table(self, table: Any) -> Table:
-        rows, size = [], 0
-        for row in _rows(table):
+    def _rows(self, parent: Any) -> Iterator[tuple[list[SpanningCell], bool]]:
+        """Yield each row's cells and whether it is a header, looking inside groups of rows."""
+        for row in parent:
+            if row.tag != _TABLE + "table-row":
+                yield from self._rows(row)
+                continue
             cells = []
             for cell in row.iterchildren(_TABLE + "table-cell"):
                 columns, height = _count(cell, "columns-spanned"), _count(cell, "rows-spanned")
                 cells += [SpanningCell(self.parts(cell), columns, height)] * _count(cell, "columns-repeated")
-            rows += [(cells, row.getparent().tag == _TABLE + "table-header-rows")] * _count(
-                row, "rows-repeated"
-            )
-            limits.check_text(size := size + 10 * len(cells) * _count(row, "rows-repeated"))
-        return placed(rows)
+            yield from [(cells, parent.tag == _TABLE + "table-header-rows")] * _count(row, "rows-repeated")
 
     def _add_inline(self, parent: Any, font: Font, line: _Line) -> None:
         line.runs.append(Run(_WHITE_SPACE.sub(" ", parent.text or ""), font))
@@ -186,14 +184,8 @@ def _is_shown(element: Any) -> bool:
     )
 
 
-def _rows(parent: Any) -> Iterator[Any]:
-    for child in parent:
-        yield from [child] if child.tag == _TABLE + "table-row" else _rows(child)
-
-
 def _count(element: Any, name: str) -> int:
-    most = _MAX_REPEATS if name.endswith("repeated") else limits.TEXT_CHARS
-    return min(max(whole_number(element.get(f"{_TABLE}number-{name}")), 1), most)
+    return min(max(whole_number(element.get(f"{_TABLE}number-{name}")), 1), _MAX_COUNT)
 
 
 def _field_value(mark: Any) -> str:
