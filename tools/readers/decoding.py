@@ -17,6 +17,11 @@ def decode(data: bytes) -> str:
     )
     if guess["encoding"] is None or guess["confidence"] < _MIN_CONFIDENCE:
         raise limits.unsupported_format("A binary file, or text in an unknown or mixed encoding,")
-    text = composed(data.decode(guess["encoding"], errors="replace").removeprefix("\ufeff"))
+    return normalized(data.decode(guess["encoding"], errors="replace"))
+
+
+def normalized(text: str) -> str:
+    """Return decoded text with `\\n` line ends and composed accents."""
+    text = composed(text.removeprefix("\ufeff"))
     limits.check_text(len(text))
     return clean(text.replace("\r\n", "\n").replace("\r", "\n"))

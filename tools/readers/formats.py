@@ -37,6 +37,9 @@ _FORMATS = {
     "xlsx": _Reader("tools.readers.workbook.xlsx", (".xlsx", ".xlsm", ".xltx")),
     "xls": _Reader("tools.readers.workbook.xls", (".xls",)),
     "ods": _Reader("tools.readers.workbook.ods", (".ods",)),
+    "pptx": _Reader("tools.readers.slides.reader", (".pptx", ".pptm", ".ppsx", ".potx")),
+    "eml": _Reader("tools.readers.mail.eml", (".eml",)),
+    "msg": _Reader("tools.readers.mail.msg", (".msg",)),
 }
 FORMAT_BY_SUFFIX = {suffix: name for name, reader in _FORMATS.items() for suffix in reader.suffixes}
 """The name of the format that each file suffix stands for."""
@@ -57,7 +60,7 @@ _TEXT_SUFFIX_BY_OFFICE_SUFFIX = {".xls": ".csv", ".doc": ".txt"}
 _MAIL_HEADERS = re.compile(rb"(?:(?:[\w-]++:|[ \t]).*+\n)*?MIME-Version:", re.IGNORECASE)
 _HEAD_BYTES = 2**15
 _BINARY_SUFFIXES = (
-    *(".xlsb", ".ppt", ".pptx", ".odp", ".pages", ".numbers"),
+    *(".xlsb", ".ppt", ".odp", ".pages", ".numbers"),
     *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".heic", ".mp3", ".mp4", ".wav"),
     *(".zip", ".gz", ".tar", ".7z", ".rar", ".exe", ".bin"),
 )

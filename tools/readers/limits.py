@@ -9,10 +9,18 @@ TEXT_CHARS = 20_000_000
 SECONDS = 120
 MEMORY_BYTES = 2 * 2**30
 
+UNREAD_PAGE = "[This page is an image without text.]"
+"""What stands for such a page, so that whoever reads the text can tell that something is missing."""
+
 
 def check_upload(size: int) -> None:
     if size > UPLOAD_BYTES:
         raise TooLarge(f"A file may be at most {UPLOAD_BYTES // 2**20} MB.")
+
+
+def check_pages(count: int) -> None:
+    if count > PAGES:
+        raise TooLarge(f"A document may have at most {PAGES:,} pages. Split the file.")
 
 
 def check_text(length: int) -> None:

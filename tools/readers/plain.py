@@ -1,4 +1,4 @@
-"""The plain text reader. The text stays as typed, less the running headers of form-fed pages."""
+"""The plain text reader. The text stays as typed, less colour codes and the running headers of pages."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,7 @@ from tools.readers.headings.blocks import Block, reads_as_title
 from tools.readers.headings.inference import infer_headings
 from tools.readers.headings.outline import Heading, on_one_line, with_outline
 from tools.readers.headings.running_headers import EdgeLine, running_lines
+from tools.readers.terminal import as_displayed
 
 _LINE = re.compile(r"^(?P<indent>[^\S\n]*+)(?P<text>\S.*)", re.MULTILINE)
 _AFTER_FORM_FEED = re.compile(r"(?<=\f)(?=\n{0,9}+[^\n])")
@@ -27,7 +28,7 @@ _UNDERLINE_SIZES = {"=": 1.9, "-": 1.8, "~": 1.7}
 
 
 def read(data: bytes) -> Content:
-    text = decode(data)
+    text = decode(as_displayed(data))
     if len(pages := _AFTER_FORM_FEED.split(text)) == 1:
         return outlined(text)
     pages = list(_without_running_lines(pages))

@@ -33,7 +33,7 @@ def test_characters_survive(text, encoding):
         ("a.md", b" \n\n", "empty_document"),
         ("a.html", b"<html><script>run()</script></html>", "empty_document"),
         ("a.txt", bytes(range(256)) * 9, "unsupported_format"),
-        ("a.pptx", b"PK\x03\x04", "unsupported_format"),
+        ("a.zip", b"PK\x03\x04", "unsupported_format"),
     ],
 )
 def test_an_unreadable_file_names_the_cause(filename, data, code):

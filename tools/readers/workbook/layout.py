@@ -7,19 +7,19 @@ from itertools import groupby, pairwise
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.headings.outline import composed, on_one_line
-from tools.readers.parts import Part, joined
-from tools.readers.workbook.sheets import Cell, CellKind, Row, Sheet
+from tools.readers.joining import Titled, joined
+from tools.readers.workbook.sheets import CellKind, Sheet, SheetCell, SheetRow
 from tools.readers.writer import row_text
 
 _SAMPLE_ROWS = 20
 _MAX_HEADER_ROWS = 3
-_EMPTY = Cell("")
+_EMPTY = SheetCell("")
 
 
 def workbook_content(sheets: Iterable[Sheet]) -> Content:
     """Return the text and outline of the sheets that hold anything."""
     return joined(
-        Part(f"{sheet.name} (hidden sheet)" if sheet.is_hidden else sheet.name, Content(text))
+        Titled(f"{sheet.name} (hidden sheet)" if sheet.is_hidden else sheet.name, Content(text))
         for sheet in sheets
         if (text := composed("\n\n".join(_SheetLayout(sheet).blocks())))
     )
@@ -153,7 +153,7 @@ class _SheetLayout:
         return [" ".join(dict.fromkeys(each)) for each in labels.values()]
 
 
-def _side_by_side(rows: dict[int, Row]) -> Iterator[dict[int, Row]]:
+def _side_by_side(rows: dict[int, SheetRow]) -> Iterator[dict[int, SheetRow]]:
     """Split a sheet at the empty columns that part tables. Others only space out the columns of one."""
     edges = [0]
     used = sorted({column for row in rows.values() for column in row})
@@ -168,7 +168,7 @@ def _side_by_side(rows: dict[int, Row]) -> Iterator[dict[int, Row]]:
         yield {number: row for number, row in cut if row}
 
 
-def _is_own_table(rows: dict[int, Row], before: Sequence[int], band: Sequence[int]) -> bool:
+def _is_own_table(rows: dict[int, SheetRow], before: Sequence[int], band: Sequence[int]) -> bool:
     """Return whether the columns `band` have their own row labels, and other rows than those `before`."""
     left, right = (
         {number for number, row in rows.items() if len(row.keys() & columns) > 1}
@@ -184,13 +184,13 @@ def _consecutive(numbers: Iterable[int]) -> Iterator[list[int]]:
         yield [number for _, number in run]
 
 
-def _texts(row: Row) -> list[str]:
+def _texts(row: SheetRow) -> list[str]:
     return [row[column].text for column in sorted(row)]
 
 
-def _is_text(row: Row) -> bool:
+def _is_text(row: SheetRow) -> bool:
     return all(cell.kind is CellKind.TEXT for cell in row.values())
 
 
-def _is_bold(row: Row) -> bool:
+def _is_bold(row: SheetRow) -> bool:
     return all(cell.is_bold for cell in row.values())

@@ -11,10 +11,10 @@ from tools.readers.containers import open_archive, refusing_damage, streamed_ele
 from tools.readers.marks import Marks
 from tools.readers.workbook.layout import workbook_content
 from tools.readers.workbook.sheets import (
-    Cell,
     CellFont,
     MergedRange,
     Sheet,
+    SheetCell,
     number_cell,
     text_cell,
     uncalculated_cell,
@@ -99,7 +99,7 @@ class _OdsReader:
             ):
                 sheet.add_comment(top, left, comment)
 
-    def _cell(self, source: Any, settings: dict[str, str], style: str) -> Cell:
+    def _cell(self, source: Any, settings: dict[str, str], style: str) -> SheetCell:
         font, kind = self._font(style), settings.get("value-type")
         if kind in ("float", "currency", "percentage"):
             code = self._codes.get(self._styles.get(style, {}).get("data-style-name", ""), "")

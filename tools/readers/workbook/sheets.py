@@ -19,7 +19,7 @@ class CellKind(Enum):
     """A date, a truth value, an error or a formula without its result."""
 
 
-class Cell(NamedTuple):
+class SheetCell(NamedTuple):
     text: str
     kind: CellKind = CellKind.TEXT
     is_bold: bool = False
@@ -40,7 +40,7 @@ class MergedRange(NamedTuple):
     right: int
 
 
-Row = dict[int, Cell]
+SheetRow = dict[int, SheetCell]
 """The cells that hold something, by their columns from 0."""
 Runs = Iterable[tuple[str, CellFont | None]]
 """The stretches of a cell's text, each with its font if that is not the cell's."""
@@ -50,12 +50,12 @@ Runs = Iterable[tuple[str, CellFont | None]]
 class Sheet:
     name: str
     is_hidden: bool = False
-    rows: dict[int, Row] = field(default_factory=dict)
+    rows: dict[int, SheetRow] = field(default_factory=dict)
     merged: list[MergedRange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Comments and text boxes."""
 
-    def put(self, row: int, column: int, cell: Cell) -> None:
+    def put(self, row: int, column: int, cell: SheetCell) -> None:
         if cell.text.strip():
             self.rows.setdefault(row, {})[column] = cell
 
@@ -68,21 +68,21 @@ class Sheet:
         self.notes.append(f"Comment on {about}: {text}" if about else f"Comment: {text}")
 
 
-def text_cell(runs: Runs, font: CellFont) -> Cell:
+def text_cell(runs: Runs, font: CellFont) -> SheetCell:
     text = marked((as_shown(text, (own or font).name), (own or font).marks) for text, own in runs)
-    return Cell(text, CellKind.TEXT, font.is_bold)
+    return SheetCell(text, CellKind.TEXT, font.is_bold)
 
 
-def number_cell(value: float, code: str, font: CellFont, *, from_1904: bool = False) -> Cell:
+def number_cell(value: float, code: str, font: CellFont, *, from_1904: bool = False) -> SheetCell:
     """Return the cell for a stored number, which its format `code` may show as a date."""
     kind = CellKind.OTHER if is_date_format(code) else CellKind.NUMBER
     return value_cell(number_text(value, code, from_1904=from_1904), font, kind)
 
 
-def value_cell(text: str, font: CellFont, kind: CellKind = CellKind.OTHER) -> Cell:
-    return Cell(struck(text) if font.marks.is_struck else text, kind, font.is_bold)
+def value_cell(text: str, font: CellFont, kind: CellKind = CellKind.OTHER) -> SheetCell:
+    return SheetCell(struck(text) if font.marks.is_struck else text, kind, font.is_bold)
 
 
-def uncalculated_cell(formula: str, font: CellFont) -> Cell:
+def uncalculated_cell(formula: str, font: CellFont) -> SheetCell:
     """Return the cell for a formula that was saved without its result, as programs that write files do."""
     return value_cell(f"[not calculated: ={formula}]" if formula else "[not calculated]", font)

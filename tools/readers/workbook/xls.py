@@ -14,10 +14,10 @@ from tools.readers.marks import Marks
 from tools.readers.workbook.layout import workbook_content
 from tools.readers.workbook.number_formats import BUILT_IN_FORMATS
 from tools.readers.workbook.sheets import (
-    Cell,
     CellFont,
     MergedRange,
     Sheet,
+    SheetCell,
     number_cell,
     text_cell,
     value_cell,
@@ -69,7 +69,7 @@ class _XlsReader:
                 sheet.add_comment(row, column, comment.text)
             yield sheet
 
-    def _cell(self, cell: Any, font_changes: list[tuple[int, int]]) -> Cell:
+    def _cell(self, cell: Any, font_changes: list[tuple[int, int]]) -> SheetCell:
         """Convert a cell. `font_changes` has the offset in its text and the index of each further font."""
         style = self._book.xf_list[cell.xf_index]
         font = self._fonts[style.font_index]

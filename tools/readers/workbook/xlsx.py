@@ -19,11 +19,11 @@ from tools.readers.marks import Marks
 from tools.readers.workbook.layout import workbook_content
 from tools.readers.workbook.number_formats import BUILT_IN_FORMATS
 from tools.readers.workbook.sheets import (
-    Cell,
     CellFont,
     MergedRange,
     Runs,
     Sheet,
+    SheetCell,
     number_cell,
     text_cell,
     uncalculated_cell,
@@ -84,7 +84,7 @@ class _XlsxReader:
                 if len(cell):
                     sheet.put(row, column, self._cell(cell))
 
-    def _cell(self, element: Any) -> Cell:
+    def _cell(self, element: Any) -> SheetCell:
         code, font = self._styles.get(element.get("s", "0"), _DEFAULT_STYLE)
         kind, value, formula = element.get("t", "n"), "", None
         for child in element:
@@ -99,7 +99,7 @@ class _XlsxReader:
         if formula is not None and (not value or (value == "0" and self._awaits_calculation)):
             return uncalculated_cell(formula, font)
         if not value:
-            return Cell("")
+            return SheetCell("")
         if kind == "s":
             return self._shared_cell(value, font)
         if kind == "n":

@@ -8,12 +8,12 @@ from tools.readers import limits
 from tools.readers.headings.outline import Heading, composed, on_one_line, with_outline
 
 
-class Part(NamedTuple):
+class Titled(NamedTuple):
     title: str
     content: Content
 
 
-def joined(parts: Iterable[Part], *, as_pages: bool = False) -> Content:
+def joined(parts: Iterable[Titled], *, as_pages: bool = False) -> Content:
     """Return the parts in order, each under its title as a heading, with its own outline below that."""
     texts: list[str] = []
     headings: list[Heading] = []
