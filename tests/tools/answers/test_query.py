@@ -1,0 +1,86 @@
+"""The `query` strategy, and rows that are read instead."""
+
+import pytest
+
+from memory.errors import InvalidInput
+from tests.support import sqlite_only
+from tests.support.model_server import in_turn
+from tests.support.reader import Reader
+from tools.answers.estimates import ConfirmationRequired
+from tools.answers.steps.query_writing import query_in
+
+pytestmark = sqlite_only
+HEADER = "id | status | amount | day | comment"
+ORDERS = "id,status,amount,day,comment\n" + "".join(
+    f"O-{at},{'refunded' if at % 4 == 0 else 'paid'},{at}.10,01/02/2024,"
+    f"{'The parcel took three weeks to come' if at % 50 == 7 else 'All was as it should be and I am glad'}\n"
+    for at in range(200)
+)
+REFUNDED = "SELECT count(*) FROM orders WHERE status = 'refunded'"
+COMPLAINTS = "How many orders complain about delivery?"
+
+
+async def upload(bench, text=ORDERS):
+    await bench.documents.put("ada", "orders", "orders.csv", text.encode())
+    return await bench.documents.wait("ada", "orders")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "{sql}",
+        "{sql};\nThis counts them.",
+        "Here is the query to select them:\n```sql\n{sql}\n```\nIt counts rows.",
+        '{{"why": "SELECT counts rows", "sql": "{sql}"}}',
+        '```json\n{{"name": "query_table", "arguments": {{"query": "{sql};"}}}}\n```',
+        "Use `{sql}`.",
+    ],
+)
+def test_a_query_is_found_in_any_wrapping(reply):
+    assert query_in(reply.format(sql=REFUNDED)) == REFUNDED
+
+
+async def test_a_failed_query_is_repaired_and_code_writes_the_answer(bench):
+    bench.use(in_turn(REFUNDED.replace("status", "state"), REFUNDED))
+    answer = await bench.ask("how many orders were refunded?", await upload(bench))
+    assert (answer.strategy, answer.count, answer.complete, answer.coverage) == ("query", 50, True, 1)
+    assert answer.answer.startswith(f"50\n\n```sql\n{REFUNDED}\n```\n\nMatching rows: 50. [1] [2]")
+    assert all("| refunded |" in each["quote"] for each in answer.citations)
+    assert '"state" not found' in bench.main.requests[1].messages[-1]["content"]
+    assert answer.usage.calls == 2 and answer.usage.input_tokens < 1000
+
+
+async def test_an_ambiguous_column_is_reported_and_not_repaired(bench):
+    bench.use(lambda request: "SELECT count(*) FROM orders WHERE month(day) = 2")
+    answer = await bench.ask("how many orders were there in February?", await upload(bench))
+    assert (answer.answered, answer.count, answer.usage.calls) == (False, None, 1)
+    assert "The column day of orders is ambiguous: “01/02/2024”" in answer.answer
+
+
+async def test_what_the_model_declines_is_read_with_column_names_and_under_the_ceiling(bench):
+    document = await upload(bench)
+    reader = bench.use(Reader(r"(O-\d+) .*three weeks"), budget=1000, max_cost=0.002)
+    reader.on["write"] = lambda asked: "READ"
+    with pytest.raises(ConfirmationRequired):
+        await bench.ask(COMPLAINTS, document)
+    answer = await bench.ask(COMPLAINTS, document, max_cost=10)
+    assert (answer.strategy, answer.count) == ("map_reduce", 4)
+    assert len(reader.calls("map")) > 5 and all(each.text.startswith(HEADER) for each in reader.calls("map"))
+
+
+async def test_found_rows_come_with_their_column_names(bench):
+    reader = bench.use(Reader(r"(O-157) .*"), budget=1000)
+    await bench.ask("What is the amount of O-157?", await upload(bench), strategy="find")
+    passages = reader.calls("write")[0].text.split("\n[")
+    assert all(HEADER in each for each in passages if "| paid |" in each) and "O-157" in str(passages)
+
+
+async def test_a_small_models_pattern_over_free_text_is_no_answer(bench):
+    bench.use(lambda request: "SELECT count(*) FROM orders WHERE comment LIKE '%late%'", is_small=True)
+    answer = await bench.ask(COMPLAINTS, await upload(bench), strategy="query")
+    assert (answer.answered, answer.count) == (False, None)
+
+
+async def test_the_strategy_needs_a_table(bench):
+    with pytest.raises(InvalidInput, match="needs a table"):
+        await bench.ask("How many?", await bench.upload("Only prose."), strategy="query")

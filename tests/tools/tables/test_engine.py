@@ -1,0 +1,106 @@
+"""Running queries: their results, the rows behind them, and their limits."""
+
+import duckdb
+import pytest
+
+from memory.errors import InvalidInput, TooLarge
+from tools.tables.names import RESERVED_WORDS
+from tools.tables.process import run_query
+
+ORDERS = """Order ID;Group;Amount;Day;Size
+A1;North;0,10;01/02/2024;5
+A2;South;0,20;03/02/2024;6
+A3;north;0,70;04/02/2024;7
+A4;South;0,40;05/02/2024;XL
+"""
+
+
+@pytest.fixture(scope="module")
+def orders(sheet):
+    return sheet(ORDERS, "My Orders.csv")
+
+
+@pytest.mark.parametrize(
+    ("sql", "rows", "matched", "cited"),
+    [
+        ("SELECT sum(amount) FROM my_orders WHERE amount < 0.3;", [["0.30"]], 2, [0, 1]),
+        ("SELECT avg(amount) * 3 FROM my_orders", [["1.05"]], 4, [0, 1, 2, 3]),
+        ("SELECT max(amount) FROM my_orders", [["0.70"]], 4, [2]),
+        ('SELECT "Order ID" FROM "My Orders" ORDER BY amount DESC LIMIT 1', [["A3"]], 4, [2]),
+        ("""SELECT count(*) FROM 'My Orders.csv' WHERE "group" = 'NORTH'""", [["2"]], 2, [0, 2]),
+        ("SELECT sum(CASE WHEN amount > 0.5 THEN 1 ELSE 0 END) FROM my_orders", [["1"]], 1, [2]),
+        (
+            'SELECT "group", sum(amount) FROM my_orders GROUP BY ALL ORDER BY 2 LIMIT 1',
+            [["South", "0.60"]],
+            4,
+            [1, 3],
+        ),
+        ('SELECT DISTINCT "group" FROM my_orders WHERE amount > 0.5', [["North"]], 1, [2]),
+        ("WITH big AS (FROM my_orders WHERE amount > 0.3) SELECT count(*) FROM big", [["2"]], 2, [2, 3]),
+        ("SELECT day FROM my_orders WHERE size = 'XL'", [["05/02/2024"]], 1, [3]),
+        ("SELECT 1 FROM my_orders WHERE amount > 9 UNION SELECT 2", [["2"]], 0, []),
+    ],
+)
+def test_a_result_is_exact_and_names_its_rows(orders, sql, rows, matched, cited):
+    result = orders.run(sql)
+    assert (result.written_rows(), result.matched, [at for _, at in result.cited]) == (rows, matched, cited)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM my_orders WHERE day = '2024-02-01'",
+        "SELECT day AS d FROM my_orders ORDER BY d",
+        "SELECT * FROM my_orders ORDER BY 4",
+        "SELECT max(COLUMNS(*)) FROM my_orders",
+        "SELECT max(size) FROM (SELECT * FROM my_orders)",
+    ],
+)
+def test_a_query_cannot_compute_with_a_doubtful_column(orders, sql):
+    with pytest.raises(InvalidInput, match=r"The column (day|size) of my_orders") as caught:
+        orders.run(sql)
+    assert caught.value.code == "ambiguous_column"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DELETE FROM my_orders",
+        "SELECT 1; DROP TABLE my_orders",
+        "SET enable_external_access = true",
+        "COPY my_orders TO '{file}'",
+        "SELECT * FROM read_csv('{file}')",
+        "SELECT * FROM '{file}'",
+        "SELEC 1",
+        "",
+    ],
+)
+def test_only_one_select_over_the_tables_runs(orders, tmp_path, sql):
+    (file := tmp_path / "other.csv").write_text("a\n1\n")
+    with pytest.raises(InvalidInput):
+        orders.run(sql.format(file=file))
+    assert file.read_text() == "a\n1\n"
+    assert orders.run("SELECT count(*) FROM my_orders").rows == [("4",)]
+
+
+def test_a_result_is_bounded(orders):
+    result = orders.run("SELECT repeat('x', 9000) FROM range(1500)")
+    assert (result.total, len(result.rows), len(result.rows[0][0])) == (1500, 1000, 501)
+
+
+async def test_a_query_is_stopped_at_its_time_limit(monkeypatch):
+    monkeypatch.setattr("tools.tables.limits.SECONDS", 0)
+    with pytest.raises(TooLarge, match="time limit"):
+        await run_query("SELECT sum(hash(i)) FROM range(1000000000000) t(i)", {}, {})
+
+
+async def test_a_query_is_stopped_at_its_memory_limit():
+    with pytest.raises(TooLarge, match="memory limit"):
+        await run_query("SELECT length(repeat('x', 3000000000 + i)) FROM range(1) t(i)", {}, {})
+
+
+def test_the_reserved_words_are_the_engines():
+    listed = (
+        "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
+    )
+    assert {word for (word,) in duckdb.sql(listed).fetchall()} == RESERVED_WORDS
