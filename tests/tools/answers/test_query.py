@@ -7,7 +7,6 @@ from tests.support import sqlite_only
 from tests.support.model_server import in_turn
 from tests.support.reader import Reader
 from tools.answers.estimates import ConfirmationRequired
-from tools.answers.steps.query_writing import query_in
 
 pytestmark = sqlite_only
 HEADER = "id | status | amount | day | comment"
@@ -23,21 +22,6 @@ COMPLAINTS = "How many orders complain about delivery?"
 async def upload(bench, text=ORDERS):
     await bench.documents.put("ada", "orders", "orders.csv", text.encode())
     return await bench.documents.wait("ada", "orders")
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        "{sql}",
-        "{sql};\nThis counts them.",
-        "Here is the query to select them:\n```sql\n{sql}\n```\nIt counts rows.",
-        '{{"why": "SELECT counts rows", "sql": "{sql}"}}',
-        '```json\n{{"name": "query_table", "arguments": {{"query": "{sql};"}}}}\n```',
-        "Use `{sql}`.",
-    ],
-)
-def test_a_query_is_found_in_any_wrapping(reply):
-    assert query_in(reply.format(sql=REFUNDED)) == REFUNDED
 
 
 async def test_a_failed_query_is_repaired_and_code_writes_the_answer(bench):

@@ -48,8 +48,12 @@ async def is_worth_trying(run: Run) -> bool:
         return False
     if run.route.phrase and _QUOTATION.search(run.question):
         return False
-    if is_mostly_tables(run, tables) or intent == "calculation":
+    if intent == "calculation":
         return True
+    if is_mostly_tables(run, tables):
+        # Asked for an overview, a small model groups the figures and ignores the free text.
+        wants_overview = intent not in (*OVER_ROWS, "look_up", "occurrences") and run.main.info.is_small
+        return not (wants_overview and await run.tables.has_prose(run.owner, tables))
     if run.route.unit or run.route.phrase:
         return False
     is_mentioned = mentions(run.question, tables[0])
