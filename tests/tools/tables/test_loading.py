@@ -57,7 +57,8 @@ def test_headers_and_records_that_only_look_like_totals(sheet, text, expected):
 
 def test_tables_in_prose_are_named_by_their_number_and_a_stray_bar_is_none(sheet):
     text = (
-        "# Fees\n\nRun `a | b` first.\n\n| Plan | Fee |\n|:--|--:|\n| A \\| B | **1,200** |\n| C | 3,400 |\n\n"
+        "# Fees\n\nRun `a | b` first.\n\n"
+        "| Plan | Fee |\n|:--|--:|\n| A \\| B | **1,200** |\n| C | 3,400 |\n\n"
         "# Staff\n\nName | Age\n--- | ---\nAda | 36\n"
     )
     found = sheet(text, "Price list.md")
