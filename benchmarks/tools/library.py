@@ -1,19 +1,32 @@
-"""Measure the CPU time of the turn after each change to the library, and the server's resident memory."""
+"""Measure what the library costs.
+
+`changes` gives the CPU time of the turn after each change, and the server's resident memory.
+
+`load` gives the CPU time of loading small Markdown articles, with that of every child process. They are loaded
+by `threadkeep library load`, which leaves indexing to a server, and by PUTs that wait until each is
+searchable. Run it again with `--encoder none` to see the encoder's share.
+"""
 
 import argparse
 import asyncio
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
 
 import psutil
 import uvloop
 
-from benchmarks.harness import cpu_seconds, print_table, resident_bytes, threadkeep
+from benchmarks.harness import ENCODER, cpu_seconds, print_table, resident_bytes, threadkeep
 from tests.support.model_server import ModelServer
 from tests.support.pastes import paste
 
 _SETTLE_SECONDS = 3
+_PUTS_AT_ONCE = 4
 
 
-async def main(options):
+async def measure_changes(options):
     async with ModelServer(record=False) as model, threadkeep(model, encoder=options.encoder) as server:
         pid, rows = server.process.pid, []
 
@@ -53,10 +66,62 @@ async def main(options):
     print_table(rows)
 
 
+async def measure_load(options):
+    articles = {
+        f"article-{number}.md": f"# Article {number}\n\n{paste('prose', options.chars, number)}\n"
+        for number in range(options.articles)
+    }
+    async with ModelServer(record=False) as model:
+        async with threadkeep(model, encoder=options.encoder) as server:
+            before, data_dir = cpu_seconds(server.process.pid), Path(server.environment["THREADKEEP_DATA_DIR"])
+            seconds = {"`library load`": await _run_load_command(articles, data_dir)}
+            while _indexed(data_dir, options.encoder) < len(articles):  # noqa: ASYNC110
+                await asyncio.sleep(0.2)
+            seconds["A server's indexing of those"] = cpu_seconds(server.process.pid) - before
+        async with threadkeep(model, encoder=options.encoder) as server:
+            before, waiting = cpu_seconds(server.process.pid), iter(articles.items())
+
+            async def put_some():
+                for id, text in waiting:
+                    (await server.http.put(f"/v1/library/{id}?wait=true", content=text)).raise_for_status()
+
+            await asyncio.gather(*(put_some() for _ in range(_PUTS_AT_ONCE)))
+            seconds["PUTs, with indexing"] = cpu_seconds(server.process.pid) - before
+    print_table([{"Work": work, "CPU seconds": spent} for work, spent in seconds.items()])
+
+
+async def _run_load_command(articles, data_dir):
+    """Run `threadkeep library load` on the articles, and return its CPU time."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in articles.items():
+            Path(folder, name).write_text(text)  # noqa: ASYNC240
+        before = sum(psutil.Process().cpu_times()[2:4])
+        command = (sys.executable, "-m", "assistant", "library", "load", folder, "--data-dir", str(data_dir))
+        process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.DEVNULL)
+        assert await process.wait() == 0
+        return sum(psutil.Process().cpu_times()[2:4]) - before
+
+
+def _indexed(data_dir, encoder):
+    """Count the documents whose index is complete."""
+    query = "SELECT count(*) FROM (SELECT min(encoder) AS e FROM document_index GROUP BY document_pk) WHERE "
+    with closing(sqlite3.connect(next(data_dir.glob("*.db")))) as database:
+        return database.execute(query + ("true" if encoder == "none" else "e != ''")).fetchone()[0]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--route", choices=["library", "documents"], default="library")
-    parser.add_argument("--megabytes", type=int, default=20)
-    parser.add_argument("--changes", type=int, default=15)
-    parser.add_argument("--encoder", default="none")
-    uvloop.run(main(parser.parse_args()))
+    commands = parser.add_subparsers(required=True)
+    changes = commands.add_parser("changes")
+    changes.add_argument("--route", choices=["library", "documents"], default="library")
+    changes.add_argument("--megabytes", type=int, default=20)
+    changes.add_argument("--changes", type=int, default=15)
+    changes.add_argument("--encoder", default="none")
+    changes.set_defaults(measure=measure_changes)
+    load = commands.add_parser("load")
+    load.add_argument("--articles", type=int, default=500)
+    load.add_argument("--chars", type=int, default=400)
+    load.add_argument("--encoder", default=ENCODER)
+    load.set_defaults(measure=measure_load)
+    options = parser.parse_args()
+    uvloop.run(options.measure(options))

@@ -17,8 +17,9 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
-from tools.readers import tasks
+from tools.readers import formats, tasks
 
+_WARM_UP = "---\ntitle: A\n---\n# A *café*\n\nReading this loads the tables that detect an encoding.\n"
 _DESCRIPTORS = 1024
 """More than are ever open: the server asks for only a few processes at a time."""
 
@@ -26,6 +27,8 @@ _DESCRIPTORS = 1024
 def main() -> None:
     os.nice(5)  # Replies go first.
     sys.setrecursionlimit(10_000)  # Old web pages nest deeply by never closing their tags.
+    formats.read("markdown", _WARM_UP.encode())
+    gc.freeze()
     requests, selector = socket.socket(fileno=0), selectors.PollSelector()
     selector.register(requests, selectors.EVENT_READ)
     while selector.get_map():
