@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from html import unescape
 from itertools import accumulate
 
@@ -9,14 +10,13 @@ from markdown_it import MarkdownIt
 
 from tools.document import Content
 from tools.readers.decoding import decode
+from tools.readers.front_matter import front_matter_of
 from tools.readers.headings.outline import MAX_TITLE_CHARS, Heading, with_outline
 from tools.readers.marks import lowered, raised, struck
 from tools.readers.plain import outlined
 
-# Its closing line would otherwise make a heading of the last field.
-_FRONT_MATTER = re.compile(
-    r"---[ \t]*\n(?=[\w\"'-]+[ \t]*:|#).{0,10000}?\n(?:---|\.\.\.)[ \t]*(?=\n|\Z)", re.DOTALL
-)
+# Only titles need their inline markup parsed, which is most of the work.
+_BLOCKS, _INLINE = MarkdownIt().enable("table").disable("inline"), MarkdownIt()
 _HTML_HEADING = re.compile(r"<h([1-6])\b[^<>]*>(.{0,1000}?)</h\1>", re.DOTALL | re.IGNORECASE)
 _TAG = re.compile(r"<[^<>]*>")
 _MARKS = {"sup": raised, "sub": lowered, "del": struck, "s": struck}
@@ -27,23 +27,24 @@ _ANCHOR = re.compile(r"\{#[\w-]+\}$")
 def read(data: bytes) -> Content:
     """Read Markdown. If it marks no headings, they are inferred as for plain text."""
     text = decode(data)
-    headings = list(_headings(text))
-    return with_outline(text, headings) if headings else outlined(text)
+    front = front_matter_of(text)
+    # Blanked, so that no field is taken for a heading and every offset stays.
+    body = re.sub(".", " ", text[: front.length]) + text[front.length :]
+    headings = list(_headings(body))
+    content = with_outline(body, headings) if headings else outlined(body)
+    return replace(content, text=text, title=front.title, url=front.url)
 
 
 def _headings(text: str) -> Iterator[Heading]:
     line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-    front = match[0] if (match := _FRONT_MATTER.match(text)) else ""
-    body = "\n" * front.count("\n") + text[len(front) :]
-    # Only titles need their inline markup parsed, which is most of the work.
-    blocks, inline = MarkdownIt().enable("table").disable("inline").parse(body), MarkdownIt()
+    blocks = _BLOCKS.parse(text)
     for index, token in enumerate(blocks):
         if token.level or not token.map:  # A heading in a quotation or a list belongs to that.
             continue
         start = line_starts[token.map[0]]
         if token.type == "heading_open":
             source = _ANCHOR.sub("", blocks[index + 1].content[: 10 * MAX_TITLE_CHARS])
-            yield Heading(_without_tags(inline.renderInline(source)), int(token.tag[1]), start)
+            yield Heading(_without_tags(_INLINE.renderInline(source)), int(token.tag[1]), start)
         elif token.type == "html_block" and not token.content.lstrip().startswith(
             ("<!--", "<pre", "<script")
         ):
