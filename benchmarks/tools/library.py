@@ -2,8 +2,8 @@
 
 `changes` gives the CPU time of the turn after each change, and the server's resident memory.
 
-`load` gives the CPU time of loading small Markdown articles, with that of every child process. They are loaded
-by `threadkeep library load`, which leaves indexing to a server, and by PUTs that wait until each is
+`load` gives the CPU time of loading small Markdown articles, with that of every child process. They are
+loaded by `threadkeep library load`, which leaves indexing to a server, and by PUTs that wait until each is
 searchable. Run it again with `--encoder none` to see the encoder's share.
 """
 
@@ -73,9 +73,12 @@ async def measure_load(options):
     }
     async with ModelServer(record=False) as model:
         async with threadkeep(model, encoder=options.encoder) as server:
-            before, data_dir = cpu_seconds(server.process.pid), Path(server.environment["THREADKEEP_DATA_DIR"])
+            before, data_dir = (
+                cpu_seconds(server.process.pid),
+                Path(server.environment["THREADKEEP_DATA_DIR"]),
+            )
             seconds = {"`library load`": await _run_load_command(articles, data_dir)}
-            while _indexed(data_dir, options.encoder) < len(articles):  # noqa: ASYNC110
+            while _indexed(data_dir, options.encoder) < len(articles):
                 await asyncio.sleep(0.2)
             seconds["A server's indexing of those"] = cpu_seconds(server.process.pid) - before
         async with threadkeep(model, encoder=options.encoder) as server:
@@ -94,7 +97,7 @@ async def _run_load_command(articles, data_dir):
     """Run `threadkeep library load` on the articles, and return its CPU time."""
     with tempfile.TemporaryDirectory() as folder:
         for name, text in articles.items():
-            Path(folder, name).write_text(text)  # noqa: ASYNC240
+            Path(folder, name).write_text(text)
         before = sum(psutil.Process().cpu_times()[2:4])
         command = (sys.executable, "-m", "assistant", "library", "load", folder, "--data-dir", str(data_dir))
         process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.DEVNULL)

@@ -99,6 +99,6 @@ class UploadReader:
                 due = time.monotonic() + _PROGRESS_SECONDS
 
         try:
-            return await read_in_process(upload.filename, upload.data, record)
+            return await read_in_process(upload.filename, upload.data, record, owner.name)
         except StaleWork:
             return None

@@ -2,8 +2,8 @@
 
 Its standard input is a socket. Each request on it names a module to import, and carries two more sockets:
 
-- The channel, on which the new process gets its file and answers. The fork server never reads it, so no
-  process inherits anything of an earlier file.
+- The channel, on which the new process gets its files and answers. The fork server never reads it, so no
+  process inherits anything of another's file.
 - The lifeline. When the server shuts it, or dies, the process is killed and its exit code is sent back.
 """
 
@@ -15,34 +15,37 @@ import socket
 import sys
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 from tools.readers import formats, tasks
 
 _WARM_UP = "---\ntitle: A\n---\n# A *café*\n\nReading this loads the tables that detect an encoding.\n"
-_DESCRIPTORS = 1024
-"""More than are ever open: the server asks for only a few processes at a time."""
 
 
 def main() -> None:
+    """Start and end reader processes until the server ends."""
     os.nice(5)  # Replies go first.
     sys.setrecursionlimit(10_000)  # Old web pages nest deeply by never closing their tags.
     formats.read("markdown", _WARM_UP.encode())
     gc.freeze()
     requests, selector = socket.socket(fileno=0), selectors.PollSelector()
     selector.register(requests, selectors.EVENT_READ)
-    while selector.get_map():
+    readers: dict[int, int] = {}
+    while True:
         for key, _ in selector.select():
-            if key.fileobj is not requests:
+            if key.fd in readers:
                 selector.unregister(key.fd)
-                _end(key.data, key.fd)
+                _end(key.fd, readers.pop(key.fd))
                 continue
             module, sockets, _, _ = socket.recv_fds(requests, tasks.REQUEST_BYTES, 2)
-            if sockets:
-                channel, lifeline = sockets
-                selector.register(lifeline, selectors.EVENT_READ, _fork(module.decode().strip(), channel))
-            else:
-                selector.unregister(requests)
+            if not sockets:  # The server has ended.
+                for lifeline, pid in readers.items():
+                    _end(lifeline, pid)
+                return
+            channel, lifeline = sockets
+            readers[lifeline] = _fork(module.decode().strip(), channel)
+            selector.register(lifeline, selectors.EVENT_READ)
 
 
 def _fork(module: str, channel: int) -> int:
@@ -57,20 +60,20 @@ def _fork(module: str, channel: int) -> int:
 
 
 def _run(channel: int) -> NoReturn:
-    """Do one task in the new process, which keeps no socket but its own channel."""
+    """Serve tasks in the new process, which keeps no socket but its own channel."""
     try:
         os.dup2(channel, 0)
-        os.closerange(3, _DESCRIPTORS)
+        os.closerange(3, max(int(each.name) for each in Path("/dev/fd").iterdir()) + 1)
         tasks.serve(socket.socket(fileno=0))
         os._exit(0)
     finally:
         os._exit(1)
 
 
-def _end(pid: int, lifeline: int) -> None:
+def _end(lifeline: int, pid: int) -> None:
     os.kill(pid, signal.SIGKILL)
     exit_code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    with suppress(OSError):  # The server has ended.
+    with suppress(OSError):  # The server need not be listening.
         os.write(lifeline, b"%d" % exit_code)
     os.close(lifeline)
 

@@ -1,6 +1,6 @@
-"""What a reader process does: one task on one file, under limits on time and memory.
+"""What a reader process does: tasks on one owner's files, under limits on time and memory.
 
-It gets a line of JSON with the task, and then the file. It answers in lines of JSON: any number that hold
+A task is a line of JSON, followed by the file. The process answers in lines of JSON: any number that hold
 `progress`, and then one that holds `result` or `error`.
 """
 
@@ -23,25 +23,29 @@ PAGE_PICTURES = "tools.readers.page_picture"
 
 
 def serve(channel: socket.socket) -> None:
-    """Do the task that arrives on `channel`."""
-    with channel.makefile("rb") as incoming:
-        task = orjson.loads(incoming.readline())
-        data = incoming.read(task["size"])
+    """Do the tasks that arrive on `channel`, until it is closed."""
 
-    def send(**message: object) -> None:
+    def send(message: dict[str, object]) -> None:
         channel.sendall(orjson.dumps(message, option=orjson.OPT_APPEND_NEWLINE))
 
     def report(done: int, total: int) -> None:
         _allow_seconds(task["seconds"])
-        send(progress=(done, total))
+        send({"progress": (done, total)})
 
     progress.listeners.append(report)
+    with channel.makefile("rb") as incoming:
+        for line in incoming:
+            task = orjson.loads(line)
+            send(_answer(task, incoming.read(task["size"])))
+
+
+def _answer(task: dict[str, Any], data: bytes) -> dict[str, object]:
     _allow_seconds(task["seconds"])
     _limit(resource.RLIMIT_CORE, 0)
     if sys.platform == "linux":
         _limit(resource.RLIMIT_AS, task["memory_bytes"])
     try:
-        return send(result=_result(task, data))
+        return {"result": _result(task, data)}
     except MemoryError:
         megabytes = task["memory_bytes"] // 2**20
         error: ThreadkeepError = TooLarge(f"The file needs over {megabytes} MB to read. Split it.")
@@ -49,7 +53,7 @@ def serve(channel: socket.socket) -> None:
         error = TooLarge("The file's markup is nested too deeply.")
     except ThreadkeepError as refusal:
         error = refusal
-    return send(error=error.message, code=error.code)
+    return {"error": error.message, "code": error.code}
 
 
 def _result(task: dict[str, Any], data: bytes) -> object:

@@ -16,7 +16,7 @@ from tools.search.section_finder import SectionFinder
 def read_in_this_process(monkeypatch):
     """A process for each upload would be most of these tests' time."""
 
-    async def read_here(filename, data, _):
+    async def read_here(filename, data, *_):
         return read(format_of(filename, data), data)
 
     monkeypatch.setattr("tools.documents.reading.read_in_process", read_here)
