@@ -4,7 +4,7 @@ import sys
 
 from typer import Typer
 
-from assistant.cli import ask, chat, library, operations, serve, transfer
+from assistant.cli import ask, chat, library, operations, reread, serve, transfer
 from assistant.cli.control_characters import printable
 from memory.errors import ThreadkeepError
 
@@ -22,6 +22,7 @@ app.command()(transfer.export)
 app.command("import")(transfer.import_)
 app.command()(ask.ask)
 app.command()(ask.summarize)
+app.command()(reread.reread)
 app.command()(operations.doctor)
 app.command()(operations.backup)
 app.command()(operations.restore)

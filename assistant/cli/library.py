@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer, echo
 
 from assistant.cli import options
+from assistant.cli.control_characters import printable
 from memory.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
+    from tools.documents.catalogue import DocumentInfo
     from tools.documents.store import Documents
 
 app = Typer(help="Manage the documents that every owner's turns can draw on.", no_args_is_help=True)
@@ -22,6 +24,10 @@ app = Typer(help="Manage the documents that every owner's turns can draw on.", n
 def load(
     folder: Annotated[Path, Argument(exists=True, file_okay=False, metavar="FOLDER")],
     prune: Annotated[bool, Option("--prune", help="Also remove articles that are not in FOLDER.")] = False,
+    url: Annotated[
+        str | None,
+        Option(help="Where articles without a URL of their own are, as https://help.example.com/{path}."),
+    ] = None,
     data_dir: options.DataDir = None,
     database_url: options.DatabaseUrl = None,
 ) -> None:
@@ -34,13 +40,17 @@ def load(
     if not articles:
         raise InvalidInput(f"{folder} holds no file that ends in {', '.join(FORMAT_BY_SUFFIX)}.")
 
+    urls = library.urls_for(articles, folder, url) if url else None
+
     async def work(documents: "Documents") -> None:
         failures = 0
-        async for article in library.load(documents, articles):
+        async for article in library.load(documents, articles, urls):
             failures += article.problem is not None
             echo(f"{article.id}: {article.problem or 'ready'}", err=article.problem is not None)
-        for entry in await documents.list(LIBRARY) if prune else ():
-            if entry.id not in articles:
+        for entry in await documents.list(LIBRARY):
+            if entry.id in articles and entry.warning:
+                echo(printable(f"{entry.id}: {entry.warning}"), err=True)
+            elif prune and entry.id not in articles:
                 await documents.delete(LIBRARY, entry.id)
                 echo(f"{entry.id}: removed")
         skipped = f" Skipped {len(others)} of other kinds, such as {others[0]}." if others else ""
@@ -48,22 +58,22 @@ def load(
         if failures:
             raise Exit(1)
 
-    _run(work, data_dir, database_url)
+    with_documents(work, data_dir, database_url)
 
 
 @app.command("list")
 def list_articles(data_dir: options.DataDir = None, database_url: options.DatabaseUrl = None) -> None:
-    """Print each article's id, status and size in tokens."""
+    """Print each article's id, status and size in tokens, and what is wrong with it, if anything."""
     from tools.documents.tables import LIBRARY
 
     async def work(documents: "Documents") -> None:
         if not (entries := await documents.list(LIBRARY)):
             echo("The library is empty. Fill it with: threadkeep library load FOLDER", err=True)
         for entry in entries:
-            problem = f"\t{entry.error.message}" if entry.error else ""
-            echo(f"{entry.id}\t{entry.status}\t{entry.tokens or 0}{problem}")
+            fields = (entry.id, entry.status, str(entry.tokens or 0), _remarks(entry))
+            echo("\t".join(map(printable, filter(None, fields))))
 
-    _run(work, data_dir, database_url)
+    with_documents(work, data_dir, database_url)
 
 
 @app.command()
@@ -82,20 +92,31 @@ def remove(
             await documents.delete(LIBRARY, id)
             echo(f"{id}: removed")
 
-    _run(work, data_dir, database_url)
+    with_documents(work, data_dir, database_url)
 
 
-def _run(work: Callable[["Documents"], Awaitable[None]], data_dir: Path | None, url: str | None) -> None:
+def _remarks(entry: "DocumentInfo") -> str:
+    failure = entry.error and entry.upload and f"{entry.upload.filename}: {entry.error.message}"
+    progress = entry.progress and f"{entry.progress.done:,} of {entry.progress.total:,} pages have been read."
+    return " ".join(filter(None, (failure, progress, entry.warning)))
+
+
+def with_documents(
+    work: Callable[["Documents"], Awaitable[None]], data_dir: Path | None, url: str | None
+) -> None:
     """Open the database and run `work` on its documents."""
     import asyncio
 
+    from assistant.persona import load_persona
     from assistant.service import open_database
     from assistant.settings import load_settings
     from memory.key_info.cache import KeyInfoCache
     from tools.documents.store import Documents
 
     async def run() -> None:
-        async with open_database(load_settings(data_dir=data_dir, database_url=url)) as database:
-            await work(Documents(database, KeyInfoCache(database)))
+        settings = load_settings(data_dir=data_dir, database_url=url)
+        key_phrases = load_persona(settings.assistant_file).key_phrases
+        async with open_database(settings) as database:
+            await work(Documents(database, KeyInfoCache(database, key_phrases)))
 
     asyncio.run(run())

@@ -1,7 +1,9 @@
 """Listing an owner's documents and uploads, without loading any file or text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import groupby
 from typing import Any, Literal
 
 from sqlalchemy import bindparam, func, select
@@ -9,6 +11,8 @@ from sqlmodel import Session, col
 
 from memory.store.tables import Conversation, Owner
 from tools.documents.tables import DocumentFile, DocumentRow, Upload, UploadProgress
+
+_RUNS_SHOWN = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,10 +63,19 @@ class DocumentInfo:
     progress: PagesRead | None = None
     upload: UploadInfo | None = None
     """None once the latest upload has become the version in use."""
+    warning: str | None = None
+    """What a person must know beyond the status and the error, in sentences."""
+
+    @property
+    def kept_version_note(self) -> str | None:
+        """The sentence for a failed replacement."""
+        return (
+            f"The earlier version, {self.filename}, is still in use." if self.error and self.version else None
+        )
 
 
-TITLE = func.coalesce(DocumentRow.given_title, DocumentRow.title)
-URL = func.coalesce(DocumentRow.given_url, DocumentRow.url)
+_TITLE = func.coalesce(DocumentRow.given_title, DocumentRow.title)
+_URL = func.coalesce(DocumentRow.given_url, DocumentRow.url)
 
 
 def _listing(table: Any, *columns: Any) -> Any:
@@ -80,7 +93,7 @@ def _listing(table: Any, *columns: Any) -> Any:
 _DOCUMENTS = _listing(
     DocumentRow,
     *(DocumentRow.version, DocumentRow.tokens, DocumentFile.size),
-    *(func.json_array_length(DocumentRow.page_starts), DocumentRow.unread_pages, TITLE, URL),
+    *(func.json_array_length(DocumentRow.page_starts), DocumentRow.unread_pages, _TITLE, _URL),
 ).outerjoin(DocumentFile, col(DocumentFile.document_pk) == DocumentRow.pk)
 _UPLOADS = _listing(
     Upload, Upload.conversation_pk, Upload.error_code, Upload.error, UploadProgress.done, UploadProgress.total
@@ -111,13 +124,39 @@ def entries(session: Session, owner: str, id: str | None = None) -> list[Documen
             progress=PagesRead(row.done, row.total) if row.total and not upload.error else None,
             upload=upload,
         )
-    return sorted(found.values(), key=lambda entry: entry.id)
+    return [_with_warning(found[each]) for each in sorted(found)]
+
+
+def read_by_other_editions(session: Session, edition: str, owner: str | None) -> list[tuple[str, str]]:
+    """Return the owner and id of each document whose file was not last read by this edition."""
+    others = select(col(Owner.name), col(DocumentRow.id)).join(DocumentRow).join(DocumentFile)
+    others = others.where(col(DocumentFile.edition) != edition).order_by(col(DocumentRow.pk))
+    chosen = others if owner is None else others.where(col(Owner.name) == owner)
+    return [(name, id) for name, id in session.connection().execute(chosen)]
 
 
 def unread_uploads(session: Session, owner: str) -> list[tuple[int | None, UploadInfo]]:
     """Describe an owner's waiting and failed uploads, oldest first, each after its conversation's key."""
     rows = session.connection().execute(_UPLOADS, {"owner": owner})
     return [(row.conversation_pk, _upload_info(row)) for row in rows]
+
+
+def _with_warning(entry: DocumentInfo) -> DocumentInfo:
+    unread = _unread_pages_note(entry.unread_pages, entry.pages or 1) if entry.unread_pages else None
+    warning = " ".join(filter(None, (entry.kept_version_note, unread)))
+    return replace(entry, warning=warning) if warning else entry
+
+
+def _unread_pages_note(unread: Sequence[int], pages: int) -> str:
+    """Say which pages were not read, in runs such as 2-4."""
+    runs = [
+        [page for _, page in run] for _, run in groupby(enumerate(unread), lambda pair: pair[1] - pair[0])
+    ]
+    shown = [f"{run[0]}-{run[-1]}" if run[1:] else f"{run[0]}" for run in runs[:_RUNS_SHOWN]]
+    listed = ", ".join(shown) + (" and others" if runs[_RUNS_SHOWN:] else "")
+    if unread[1:]:
+        return f"Pages {listed} ({len(unread):,} of {pages:,}) are pictures without text, and were not read."
+    return f"Page {listed} of {pages:,} is a picture without text, and was not read."
 
 
 def _upload_info(row: Any) -> UploadInfo:

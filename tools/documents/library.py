@@ -3,15 +3,18 @@
 import asyncio
 import hashlib
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from memory.errors import InvalidInput, TooLarge
 from memory.text import clean
+from tools.document import web_url
 from tools.documents.store import Documents
 from tools.documents.tables import LIBRARY
 from tools.readers.formats import FORMAT_BY_SUFFIX
+from tools.readers.front_matter import MAX_CHARS, front_matter_of
 from tools.readers.limits import check_upload
 
 _AT_ONCE = 4
@@ -45,15 +48,31 @@ def articles_in(folder: Path) -> tuple[dict[str, Path], list[Path]]:
     return articles, others
 
 
-async def load(documents: Documents, articles: dict[str, Path]) -> AsyncIterator[Loaded]:
-    """Add articles to the library, yielding each as it is done. One that fails does not stop the others."""
+def urls_for(articles: dict[str, Path], folder: Path, template: str) -> dict[str, str]:
+    """Return each article's URL by id. `{path}` stands for its path in `folder`, without the suffix."""
+    if "{path}" not in template or not web_url(template.replace("{path}", "a")):
+        raise InvalidInput("--url: give an address such as https://help.example.com/{path}.")
+    paths = {id: clean(path.relative_to(folder).with_suffix("").as_posix()) for id, path in articles.items()}
+    return {id: template.replace("{path}", quote(path)) for id, path in paths.items()}
+
+
+async def load(
+    documents: Documents, articles: dict[str, Path], urls: Mapping[str, str] | None = None
+) -> AsyncIterator[Loaded]:
+    """Add articles to the library, yielding each as it is done. One that fails does not stop the others.
+
+    `urls` are for the articles whose front matter has none.
+    """
     slots = asyncio.Semaphore(_AT_ONCE)
 
     async def load_one(id: str, path: Path) -> Loaded:
         async with slots:
             try:
-                await documents.put(LIBRARY, id, clean(path.name), await asyncio.to_thread(_read_file, path))
-                await documents.wait(LIBRARY, id)
+                async with documents.recording_refusal(LIBRARY, id, name := clean(path.name)):
+                    data = await asyncio.to_thread(_read_file, path)
+                url = urls[id] if urls and not _names_its_url(data) else None
+                await documents.put(LIBRARY, id, name, data, url=url)
+                await documents.finish_reading(LIBRARY, id)
             except (InvalidInput, TooLarge) as error:
                 return Loaded(id, error.message)
             return Loaded(id)
@@ -74,6 +93,11 @@ def _read_file(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InvalidInput(f"{error.strerror}.") from None
+
+
+def _names_its_url(data: bytes) -> bool:
+    opening = data[: 4 * MAX_CHARS].decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return front_matter_of(opening).url is not None
 
 
 def _article_id(relative: Path) -> str:

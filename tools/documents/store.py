@@ -103,6 +103,11 @@ class Documents:
         """Have a document's file read again, as if it had just been uploaded. Its age stays the same."""
         return await self._database.write(uploads.queue_kept_file, owner, id)
 
+    async def outdated(self, owner: str | None = None) -> Sequence[tuple[str, str]]:
+        """Return the owner and id of each document whose file another edition of the readers read last."""
+        edition = await asyncio.to_thread(current_edition)
+        return await self._database.read(catalogue.read_by_other_editions, edition, owner)
+
     async def file(self, owner: str, id: str) -> tuple[str, bytes]:
         """Return the name and bytes of the file of the version in use."""
         row, file = await self._database.read(uploads.kept_file, owner, id)
@@ -120,8 +125,12 @@ class Documents:
 
     async def wait(self, owner: str, id: str) -> Document:
         """Return the document once its latest upload is read, or raise the reason why it cannot be."""
-        await self._reader.finish(owner, id)
+        await self.finish_reading(owner, id)
         return await self.get(owner, id)
+
+    async def finish_reading(self, owner: str, id: str) -> None:
+        """Do what `wait` does, without loading the owner's documents."""
+        await self._reader.finish(owner, id)
 
     async def get(self, owner: str, id: str) -> Document:
         """Return the last version of a document that could be read.

@@ -1,31 +1,54 @@
 """Uploading, showing and deleting documents: an owner's own, and the library's."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
+from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
 
 from assistant.server.dependencies import Id, OwnerDep, ServiceDep, ServiceKeyOnly
 from assistant.service import Service
-from memory.errors import InvalidInput, NotFound
+from memory.errors import InvalidInput, NotFound, TooLarge
 from memory.llm.model import Json
+from memory.store.leases import Job
+from tools.document import TITLE_CHARS, URL_CHARS, Document
 from tools.documents.tables import LIBRARY
 from tools.readers.limits import check_upload
 
 router = APIRouter(prefix="/v1", tags=["documents"])
 
-Filename = Annotated[
-    str | None,
-    Query(max_length=500, pattern=r"^[^\x00-\x1f]*$", description="Names the format. Defaults to the id."),
-]
 Wait = Annotated[bool, Query(description="Return once the document is searchable.")]
+_UNCHECKED_BYTES = 2**20
+"""A file this small is received before the owner's room is checked."""
+# A browser must neither show nor run a user's file on this origin, whatever it holds.
+_INERT = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox; default-src 'none'"}
+_FILE: Any = {200: {"content": {"application/octet-stream": {}}}}
+_PICTURE: Any = {200: {"content": {"image/png": {}}}}
 _FILE_BODY = {
     "requestBody": {
         "required": True,
         "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
     }
 }
+
+
+class UploadOptions(BaseModel):
+    """The query parameters that every upload takes."""
+
+    filename: str | None = Field(
+        None, max_length=500, pattern=r"^[^\x00-\x1f]*$", description="Names the format. Defaults to the id."
+    )
+    title: str | None = Field(None, max_length=TITLE_CHARS, description="The title that citations show.")
+    url: str | None = Field(None, max_length=URL_CHARS, description="The address that citations link to.")
+    wait: bool = Field(False, description="Return once the document is searchable.")
+
+
+class OwnUploadOptions(UploadOptions):
+    conversation: Id | None = None
 
 
 @router.put("/documents/{document}", openapi_extra=_FILE_BODY)
@@ -35,15 +58,13 @@ async def upload_document(
     document: Id,
     request: Request,
     response: Response,
-    filename: Filename = None,
-    wait: Wait = False,
-    conversation: Id | None = None,
+    options: Annotated[OwnUploadOptions, Query()],
 ) -> Json:
     """Store a file, for one `conversation` or for all of the owner's.
 
     The status is 202 if the file is on disk but has not been read yet.
     """
-    return await _upload(service, owner, document, filename, request, response, wait, conversation)
+    return await _upload(service, owner, document, request, response, options, options.conversation)
 
 
 @router.get("/documents")
@@ -61,7 +82,33 @@ async def show_document(service: ServiceDep, owner: OwnerDep, document: Id) -> J
 @router.get("/documents/{document}/text", response_class=PlainTextResponse)
 async def document_text(service: ServiceDep, owner: OwnerDep, document: Id) -> Response:
     """Get the text that was extracted from a document. Every offset refers to this text."""
-    return await _text(service, owner, document)
+    found = await service.documents.get(owner, document)
+    return PlainTextResponse(found.content.text, headers=_INERT | {"X-Document-Version": found.version})
+
+
+@router.get("/documents/{document}/file", response_class=Response, responses=_FILE)
+async def document_file(service: ServiceDep, owner: OwnerDep, document: Id) -> Response:
+    """Download the file that the version in use was read from."""
+    filename, data = await service.documents.file(owner, document)
+    disposition = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(filename, safe='')}"}
+    return Response(data, headers=_INERT | disposition, media_type="application/octet-stream")
+
+
+@router.get("/documents/{document}/pages/{page}", response_class=Response, responses=_PICTURE)
+async def document_page(service: ServiceDep, owner: OwnerDep, document: Id, page: int) -> Response:
+    """Get a page of a PDF as a picture. Pages count from 1."""
+    picture = await service.documents.page_picture(owner, document, page)
+    return Response(picture, headers=_INERT, media_type="image/png")
+
+
+@router.post("/documents/{document}/reread")
+async def reread_document(
+    service: ServiceDep, owner: OwnerDep, document: Id, response: Response, wait: Wait = False
+) -> Json:
+    """Read a document's file again with today's readers. It answers as an upload does."""
+    async with _naming_kept_version(service, owner, document):
+        job = await service.documents.read_again(owner, document)
+        return await _have_read(service, job, document, response, wait)
 
 
 @router.delete("/documents/{document}", status_code=204)
@@ -76,11 +123,10 @@ async def upload_article(
     document: Id,
     request: Request,
     response: Response,
-    filename: Filename = None,
-    wait: Wait = False,
+    options: Annotated[UploadOptions, Query()],
 ) -> Json:
     """Store a file in the library, which every owner's turns may draw on."""
-    return await _upload(service, LIBRARY, document, filename, request, response, wait)
+    return await _upload(service, LIBRARY, document, request, response, options)
 
 
 @router.get("/library")
@@ -98,7 +144,25 @@ async def show_article(service: ServiceDep, document: Id) -> Json:
 @router.get("/library/{document}/text", response_class=PlainTextResponse)
 async def article_text(service: ServiceDep, document: Id) -> Response:
     """Get the text that was extracted from a library document."""
-    return await _text(service, LIBRARY, document)
+    return await document_text(service, LIBRARY, document)
+
+
+@router.get("/library/{document}/file", response_class=Response, responses=_FILE)
+async def article_file(service: ServiceDep, document: Id) -> Response:
+    """Download the file of a library document."""
+    return await document_file(service, LIBRARY, document)
+
+
+@router.get("/library/{document}/pages/{page}", response_class=Response, responses=_PICTURE)
+async def article_page(service: ServiceDep, document: Id, page: int) -> Response:
+    """Get a page of a PDF in the library as a picture."""
+    return await document_page(service, LIBRARY, document, page)
+
+
+@router.post("/library/{document}/reread", dependencies=[ServiceKeyOnly])
+async def reread_article(service: ServiceDep, document: Id, response: Response, wait: Wait = False) -> Json:
+    """Read a library document's file again."""
+    return await reread_document(service, LIBRARY, document, response, wait)
 
 
 @router.delete("/library/{document}", dependencies=[ServiceKeyOnly], status_code=204)
@@ -107,11 +171,31 @@ async def delete_article(service: ServiceDep, document: Id) -> None:
     await service.documents.delete(LIBRARY, document)
 
 
-async def _read_body(request: Request) -> bytes:
-    """Read the request's body, and stop as soon as it is above the limit for uploads."""
+async def _upload(
+    service: Service,
+    owner: str,
+    id: str,
+    request: Request,
+    response: Response,
+    options: UploadOptions,
+    conversation: str | None = None,
+) -> Json:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InvalidInput("Send the file's bytes as the body, not as a form: curl --data-binary @FILE.")
-    check_upload(int(request.headers.get("content-length", 0)))
+    documents, filename = service.documents, options.filename or id
+    async with _naming_kept_version(service, owner, id):
+        async with documents.recording_refusal(owner, id, filename, conversation):
+            if (size := int(request.headers.get("content-length", 0))) > _UNCHECKED_BYTES:
+                await documents.check_room(owner, id, size)
+            data = await _read_body(request)
+        job = await documents.put(
+            owner, id, filename, data, conversation, title=options.title, url=options.url
+        )
+        return await _have_read(service, job, id, response, options.wait)
+
+
+async def _read_body(request: Request) -> bytes:
+    """Read the request's body, and stop as soon as it is above the limit for uploads."""
     data = bytearray()
     async for part in request.stream():
         data += part
@@ -119,39 +203,34 @@ async def _read_body(request: Request) -> bytes:
     return bytes(data)
 
 
-async def _upload(
-    service: Service,
-    owner: str,
-    id: str,
-    filename: str | None,
-    request: Request,
-    response: Response,
-    wait: bool,
-    conversation: str | None = None,
-) -> Json:
-    job = await service.documents.put(owner, id, filename or id, await _read_body(request), conversation)
-    service.upkeep.trigger(service.documents.job_kind, job)
-    if wait:
-        await service.finder.index(await service.documents.wait(owner, id))
-    entry = await _describe(service, owner, id)
+@asynccontextmanager
+async def _naming_kept_version(service: Service, owner: str, id: str) -> AsyncIterator[None]:
+    """If the block refuses a file while an earlier version stays in use, add that to the error's message."""
+    try:
+        yield
+    except (InvalidInput, TooLarge) as error:
+        for entry in await service.documents.list(owner, id):
+            if note := entry.kept_version_note:
+                raise type(error)(f"{error.message} {note}", code=error.code) from None
+        raise
+
+
+async def _have_read(service: Service, job: Job, id: str, response: Response, wait: bool) -> Json:
+    """Have an accepted upload read, now or in the background, and describe its document."""
+    document = None
+    if wait:  # If this request is cut off, the next sweep finds the upload.
+        await service.finder.index(document := await service.documents.wait(job.owner, id))
+    else:
+        service.upkeep.trigger(service.documents.job_kind, job)
+    entry = await _describe(service, job.owner, id, document)
     response.status_code = 200 if entry["status"] == "ready" else 202
     return entry
 
 
-async def _describe(service: Service, owner: str, id: str) -> Json:
-    """Return a document's entry, with its pages and outline once it has been read."""
+async def _describe(service: Service, owner: str, id: str, loaded: Document | None = None) -> Json:
+    """Return a document's entry, with its outline once it has been read."""
     if not (entries := await service.documents.list(owner, id)):
         raise NotFound(f"There is no document {id!r}.")
-    described: Json = asdict(entries[0]) | {"pages": None, "outline": []}
-    if entries[0].version:
-        content = (await service.documents.get(owner, id)).content
-        described["pages"] = len(content.page_starts) or None
-        described["outline"] = [asdict(section) for section in content.outline]
-    return described
-
-
-async def _text(service: Service, owner: str, id: str) -> Response:
-    document = await service.documents.get(owner, id)
-    # Without nosniff, a browser could run an uploaded page.
-    headers = {"X-Content-Type-Options": "nosniff", "X-Document-Version": document.version}
-    return PlainTextResponse(document.content.text, headers=headers)
+    if (version := entries[0].version) and not (loaded and loaded.version == version):
+        loaded = await service.documents.get(owner, id)
+    return asdict(entries[0]) | {"outline": list(map(asdict, loaded.content.outline)) if loaded else []}

@@ -15,6 +15,7 @@ from tests.support.server import KEY
 from tests.support.stored import MARKED, furnish, parrot, rows_of
 
 IDS = {"conversation": "c", "id": "said", "document": "manual", "user": "ada", "name": "search_memory"}
+IDS["page"] = 1
 ASK = {"question": "Who keeps the vault?"}
 SEARCH = {"query": "My cat, and the vault", "max_tokens": 500}
 CHAT = {"model": "any", "messages": [{"role": "user", "content": "What is my cat called?"}]}
@@ -46,6 +47,9 @@ ROUTES = {
     "GET /v1/documents": (None, 200),
     "GET /v1/documents/{document}": (None, 404),
     "GET /v1/documents/{document}/text": (None, 404),
+    "GET /v1/documents/{document}/file": (None, 404),
+    "GET /v1/documents/{document}/pages/{page}": (None, 404),
+    "POST /v1/documents/{document}/reread": (None, 404),
     "POST /v1/documents/{document}/find": (SEARCH, 404),
     "POST /v1/documents/{document}/ask": (ASK, 404),
     "POST /v1/documents/{document}/estimate": (ASK, 404),
@@ -56,6 +60,9 @@ ROUTES = {
     "GET /v1/library": (None, 200),
     "GET /v1/library/{document}": (None, 404),
     "GET /v1/library/{document}/text": (None, 404),
+    "GET /v1/library/{document}/file": (None, 404),
+    "GET /v1/library/{document}/pages/{page}": (None, 404),
+    "POST /v1/library/{document}/reread": (None, 403),
     "PUT /v1/library/{document}": ("An article.", 403),
     "DELETE /v1/library/{document}": (None, 403),
     "DELETE /v1/users/{user}": (None, 403),
