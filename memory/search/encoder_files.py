@@ -6,10 +6,11 @@ import logging
 import subprocess
 import sys
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 
 from huggingface_hub import cached_assets_path, hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import RemoteEntryNotFoundError
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
 from memory.cached_files import made_once
 from memory.workers import child_environment
@@ -55,9 +56,15 @@ def _fetch(name: str, *files: str) -> Path | None:
     for file in files:
         try:
             return Path(hf_hub_download(name, file))
-        except RemoteEntryNotFoundError:
-            continue
+        except EntryNotFoundError as error:
+            if not (_is_missing(error) or _is_missing(error.__cause__)):
+                raise
     return None
+
+
+def _is_missing(error: BaseException | None) -> bool:
+    """Return whether the hub has no such file. A mirror says so without the hub's own error code."""
+    return isinstance(error, HfHubHTTPError) and error.response.status_code == HTTPStatus.NOT_FOUND
 
 
 def _is_plain_bert(config: Path | None) -> bool:

@@ -3,9 +3,13 @@
 import asyncio
 import json
 import math
+from functools import partial
 
 import numpy as np
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+from huggingface_hub import hf_hub_download
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
@@ -84,6 +88,22 @@ async def test_the_graph_agrees_with_a_plain_forward_pass(tmp_path, converted):
     for encoder, text in zip(encoders, ["the dog bit a man", "man"], strict=True):
         expected = forward(tensors, [WORDS.index(word) for word in text.split()])
         assert np.abs(encoder.run(text)[0] - expected).mean() < 0.06 * np.abs(expected).mean()
+
+
+async def test_a_mirror_may_deny_a_file_with_a_plain_404(tmp_path, converted, monkeypatch):
+    random_bert(tmp_path / "bert")
+
+    async def serve(request):
+        if not (file := tmp_path / "bert" / request.match_info["file"]).exists():
+            return web.Response(status=404)
+        return web.Response(body=file.read_bytes(), headers={"ETag": file.name, "X-Repo-Commit": "0" * 40})
+
+    app = web.Application()
+    app.router.add_get("/some/bert/resolve/{revision}/{file:.+}", serve)
+    async with TestServer(app) as mirror:
+        download = partial(hf_hub_download, endpoint=str(mirror.make_url("")), cache_dir=tmp_path / "hub")
+        monkeypatch.setattr(encoder_files, "hf_hub_download", download)
+        assert await load_encoder("some/bert")
 
 
 async def test_damaged_weights_are_reported_and_leave_no_graph(tmp_path, converted, caplog):
