@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from memory.language.section_numbers import LIST_LIKE, heading_number
 
 _MAX_CHARS = 200
-_NUMBER = re.compile(r"(?<!\d)\d{1,4}(?!\d)")
+_NUMBER = re.compile(r"(?<!\d)\d{1,9}(?!\d)")
 _BARE_NUMBER = re.compile(
     r"[-–—\[( ]*(?:(?i:page|seite) |第 ?)?(\d{1,4}|[ivx]{1,5})(?: ?(?:/|of|von) ?\d{1,4})?[-–—\]) 页]*"
 )

@@ -1,7 +1,5 @@
-"""Joining a PDF's lines into paragraphs, without running headers and the line breaks of typesetting."""
+"""Joining a PDF's lines into paragraphs, without the line breaks of typesetting."""
 
-import math
-import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from statistics import median_low
@@ -9,54 +7,13 @@ from statistics import median_low
 from memory.language.scripts import starts_full_width
 from memory.language.section_numbers import heading_number
 from tools.readers.headings.blocks import LARGE
-from tools.readers.headings.running_headers import EdgeLine, is_page_number, running_lines
-from tools.readers.pdf.lines import BULLET, Line, line_separator
-from tools.readers.pdf.page import SOFT_HYPHEN, Box
+from tools.readers.pdf.geometry import width
+from tools.readers.pdf.lines import Line
+from tools.readers.pdf.phrases import BULLET
+from tools.readers.pdf.text import SENTENCE_END, is_broken, line_separator
 
-_MARGIN = 0.16
-_EDGE_LINES = 3
-_SAME_PLACE = 6
 _NARROW = 24
 """A width, in ems. One tall symbol would upset a measure in heights of a line."""
-_SENTENCE_END = tuple(".!?:。！？：；")
-_COMPOUND = re.compile(r"(?<!\w)(?=(\w++-\w++))")
-_BROKEN_WORD = re.compile(rf"(?<!\w)(\w*+){SOFT_HYPHEN}(?=(\w*+))")
-
-
-def without_running_lines(pages: Sequence[list[Line]], boxes: Sequence[Box], body: float) -> list[list[Line]]:
-    """Return the pages without their headers, footers and page numbers. `body` is the body's font size."""
-    outermost = [
-        (distance, page, line)
-        for page, (lines, box) in enumerate(zip(pages, boxes, strict=True))
-        for line, distance in _at_edges(lines, box)
-    ]
-    edges: dict[EdgeLine, Line] = {}
-    place = -math.inf
-    for distance, page, line in sorted(outermost, key=lambda each: each[0]):
-        place = distance if distance - place > _SAME_PLACE else place
-        edges[EdgeLine(page, place, line.text, line.bold or line.size > LARGE * body)] = line
-    running = {id(edges[edge]) for edge in running_lines(list(edges), len(pages))}
-    kept = [[line for line in lines if id(line) not in running] for lines in pages]
-    # Pages that hold nothing but one recurring line would otherwise make an empty document.
-    return (
-        kept if any(kept) else [[line for line in lines if not is_page_number(line.text)] for lines in pages]
-    )
-
-
-def _at_edges(lines: Sequence[Line], box: Box) -> Iterator[tuple[Line, float]]:
-    """Yield the few outermost lines that are set off from the rest, each with its distance from the edge."""
-    margin = _MARGIN * (box.bottom - box.top)
-    for sign, gaps in (
-        (1, [(line.top - box.top, line) for line in lines]),
-        (-1, [(box.bottom - line.bottom, line) for line in lines]),
-    ):
-        outermost = sorted(gaps, key=lambda pair: pair[0])[: _EDGE_LINES + 1]
-        for at, (distance, line) in enumerate(outermost[:_EDGE_LINES]):
-            if line.is_ruled or (distance > margin and not is_page_number(line.text)):
-                break
-            is_last = at + 1 == len(outermost)
-            if is_last or outermost[at + 1][0] - distance > 1.5 * line.height or is_page_number(line.text):
-                yield from ((each, sign * far) for far, each in outermost[: at + 1])
 
 
 def paragraphs(
@@ -85,14 +42,23 @@ def paragraphs(
         # A title is broken where it looks best, not where the line is full.
         is_title = line.size >= LARGE * body and step < 1.6 * size and not heading_number(after.text)
         goes_on = is_close and is_alike and (is_title or _wraps(line, after, beside, opens=first == at - 1))
-        is_joined = goes_on or line.text.endswith(SOFT_HYPHEN)
-        if at in forced or line.is_row or after.is_row or not is_joined:
+        is_joined = goes_on or (is_broken(line.text) and after.text.lstrip("~")[:1].isalnum())
+        if at in forced or line.table or after.table or not is_joined:
             yield first, list(lines[first:at]), tight
-            is_indented = 0.5 * size < after.left - line.left < 3 * size and line.text.endswith(_SENTENCE_END)
-            tight = (line.is_row and after.is_row) or (is_close and is_alike and not is_indented)
+            is_indented = 0.5 * size < after.left - line.left < 3 * size and line.text.endswith(SENTENCE_END)
+            tight = is_close and is_alike and not is_indented
+            if line.table or after.table:
+                tight = _are_rows_of_one_list(line, after)
             first = at
     if lines:
         yield first, list(lines[first:]), tight
+
+
+def _are_rows_of_one_list(line: Line, after: Line) -> bool:
+    """Return whether two lines with cells go together. A blank line sets any other table off."""
+    if not (line.table and after.table and len(line.table.rows) == len(after.table.rows) == 1):
+        return False
+    return len(line.table.columns) == len(after.table.columns)
 
 
 def _wraps(line: Line, after: Line, beside: Sequence[Line], *, opens: bool) -> bool:
@@ -103,7 +69,7 @@ def _wraps(line: Line, after: Line, beside: Sequence[Line], *, opens: bool) -> b
     edge = max(each.right for each in beside)
     if BULLET.match(after.text) or line.right - line.left < 8 * line.height or _is_list(line, beside, edge):
         return False
-    is_finished = line.text.endswith(_SENTENCE_END)
+    is_finished = line.text.endswith(SENTENCE_END)
     if (number := heading_number(after.text)) and (
         is_finished or starts_full_width(number.label) or heading_number(line.text)
     ):
@@ -128,28 +94,9 @@ def _is_list(line: Line, beside: Sequence[Line], edge: float) -> bool:
 
 def continues_across_pages(last: Line, first: Line) -> bool:
     """Return whether a sentence goes from the `last` line of one page to the `first` of the next."""
-    if last.is_row or first.is_row or last.text.endswith(_SENTENCE_END) or abs(last.size - first.size) > 0.5:
+    if last.table or first.table or last.text.endswith(SENTENCE_END) or abs(last.size - first.size) > 0.5:
         return False
-    is_mid_sentence = first.text[0].islower() or not line_separator(last.text, first.text)
+    is_mid_sentence = first.text[0].isalpha() and not first.text[0].isupper()
+    is_mid_sentence = is_mid_sentence or line_separator(last.text, first.text) != " "
     is_new_item = BULLET.match(first.text) or heading_number(first.text)
-    return is_mid_sentence and not is_new_item and last.right - last.left > 16 * last.height
-
-
-def compounds_in(pages: Sequence[Sequence[Line]]) -> set[str]:
-    """Return the words that the document hyphenates within a line, in lower case."""
-    hyphenated = (line.text for lines in pages for line in lines if "-" in line.text)
-    return {word for text in hyphenated for word in _COMPOUND.findall(text.lower())}
-
-
-def paragraph_text(lines: Sequence[Line], compounds: Collection[str]) -> str:
-    """Join a paragraph's lines. A hyphen at a line's end goes, unless the word is one of `compounds`."""
-
-    def mend(broken: re.Match[str]) -> str:
-        head, tail = broken.groups()
-        is_one_word = head.isalpha() and tail[:1].islower() and f"{head}-{tail}".lower() not in compounds
-        return head if is_one_word else f"{head}-"
-
-    text = lines[0].text + "".join(
-        line_separator(line.text, after.text) + after.text for line, after in pairwise(lines)
-    )
-    return _BROKEN_WORD.sub(mend, text) if SOFT_HYPHEN in text else text
+    return is_mid_sentence and not is_new_item and (is_broken(last.text) or width(last) > 16 * last.height)

@@ -1,0 +1,1 @@
+"""Finding the tables on a page, and joining them across pages."""

@@ -1,0 +1,116 @@
+"""A table, and how lines of text make up its rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from tools.readers.pdf.geometry import Box, Word, bounds, by_line, gap_across, height, is_level, middle
+from tools.readers.pdf.text import is_broken, is_figure, joined_lines, joined_words
+
+Cells = list[list[Word]]
+"""The words in each column of one row, or of one line of a row."""
+
+
+@dataclass(slots=True)
+class Table:
+    """Rows of equally many cells."""
+
+    rows: list[list[str]]
+    columns: list[Box]
+    box: Box
+    is_ruled: bool = False
+
+    @classmethod
+    def of(cls, rows: Sequence[Cells], columns: Sequence[Box], *, is_ruled: bool = False) -> "Table":
+        words = [word for row in rows for cell in row for word in cell]
+        return cls([list(map(cell_text, row)) for row in rows], list(columns), bounds(words), is_ruled)
+
+
+def cell_text(words: Sequence[Word]) -> str:
+    if len(words) < 2 or any(word.style.angle for word in words):
+        return joined_words(words)
+    return joined_lines(map(joined_words, by_line(words)))
+
+
+def words_of(cells: Cells) -> list[Word]:
+    return [word for cell in cells for word in cell]
+
+
+def rows_of(lines: Sequence[Cells], rules: Sequence[Box] = ()) -> list[Cells]:
+    """Join lines into rows, where no drawn cells show which of them belong together."""
+    boxes = [bounds(words_of(line)) for line in lines]
+    pairs = list(pairwise(boxes))
+    steps = [
+        words_of(after)[0].style.baseline - words_of(line)[0].style.baseline
+        for line, after in pairwise(lines)
+    ]
+    is_ruled = [
+        any(middle(box) < rule.top < middle(after) and gap_across(rule, after) < 0 for rule in rules)
+        for box, after in pairs
+    ]
+    # Rows may be told apart by rules, or by more space than lies between the lines of a cell.
+    whole = [at for at, (box, after) in enumerate(pairs) if not is_level(box, after, 0.25)]
+    tight = min((steps[at] for at in whole), default=0) + 1.2
+    clashes = [at for at in whole if _clashes(lines[at], lines[at + 1])]
+    has_spacing = all(steps[at] > tight for at in clashes) and sum(steps[at] > tight for at in whole) > 1
+    has_rules = sum(is_ruled) > 2 and all(is_ruled[at] for at in clashes)
+
+    rows = [[list(cell) for cell in lines[0]]]
+    for at, line in enumerate(lines[1:]):
+        row, step = rows[-1], steps[at]
+        is_close = step < 1.35 * height(boxes[at + 1])
+        if is_ruled[at] or _clashes(row, line):
+            goes_on = False
+        elif at not in whole:
+            goes_on = True
+        elif has_rules or (has_spacing and step <= tight):
+            is_partial = not (all(line) and all(lines[at]))
+            goes_on = is_close and (is_partial or len(rows) == 1 or _reads_on(row, line))
+        else:
+            goes_on = is_close and not has_spacing and _is_wrapped(row, line)
+        if goes_on:
+            for cell, more in zip(row, line, strict=True):
+                cell += more
+        else:
+            rows.append([list(cell) for cell in line])
+    return rows
+
+
+def has_figure(cell: Sequence[Word]) -> bool:
+    return is_figure(joined_words(cell))
+
+
+def _clashes(row: Cells, line: Cells) -> bool:
+    """Return whether both have a figure in the same column, and so cannot be one row."""
+    return any(
+        cell and more and has_figure(more) and has_figure(cell) and not is_broken(cell[-1].text)
+        for cell, more in zip(row, line, strict=True)
+    )
+
+
+def _reads_on(row: Cells, line: Cells) -> bool:
+    """Return whether the line's first cell carries on the words of the cell above it."""
+    cell, more = next(pair for pair in zip(row, line, strict=True) if pair[1])
+    if not cell:
+        return False
+    return is_broken(cell[-1].text) or (more[0].text[0].islower() and not cell[0].text[0].islower())
+
+
+def _is_wrapped(row: Cells, line: Cells) -> bool:
+    """Return whether a line goes on with a row, judging by their words alone."""
+    if not line[0] and not any(map(has_figure, line)):
+        return all(cell for cell, more in zip(row, line, strict=True) if more) and (
+            2 * sum(map(bool, line)) <= len(line) or _reads_on(row, line)
+        )
+    return _reads_on(row, line) and not (all(row) and all(line))
+
+
+def with_one_header(rows: list[list[str]], spans: Sequence[range]) -> list[list[str]]:
+    """Join two header rows. `spans` are the columns that each cell of the upper one stands over."""
+    upper = list(rows[0])
+    for span in spans:
+        upper[span.start : span.stop] = [" ".join(filter(None, upper[span.start : span.stop]))] * len(span)
+    header = [
+        top if top == below else f"{top} {below}".strip() for top, below in zip(upper, rows[1], strict=True)
+    ]
+    return [header, *rows[2:]]
