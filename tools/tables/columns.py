@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from memory.text import ellipsise
 from tools.tables.dates import WrittenDate, read_date
+from tools.tables.marks import unstruck, without_note_mark
 from tools.tables.numbers import Amount, in_ascii, is_currency, is_placeholder, read_amount
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ _QUOTED_CHARS = 40
 _MAX_WHOLE_DIGITS = 18
 _MAX_DECIMALS = 12
 _PROSE_CHARS = 30
+_CODE_CHARS = 3
 _IDENTIFIER = re.compile(r"0\d[\d ]*|\+\d[\d ]{7,}|\d{19,}")
 _DOTTED_DATE = re.compile(r"\d+\. ?\d+\.")
 _SERIAL_DAYS = range(20_000, 70_000)
@@ -47,22 +49,29 @@ class Column:
     unit: str = ""
     labels: Sequence[str] = ()
     """All of its values, if it is text and has few."""
+    currencies: Sequence[str] = ()
+    """Some of its values, if it says of each row which of several currencies it is in."""
     is_prose: bool = False
     ignores_case: bool = False
     problem: str = ""
     """Why a query may not use it, with a value that shows this and the fix."""
     is_usable_as_text: bool = False
     """Whether, in spite of its problem, it may be matched, grouped and counted."""
-    assumed: tuple[str, str] | None = None
-    """A cell and its reading, where that is only very likely. The answer must say so."""
+    assumed: Sequence[tuple[str, str]] = ()
+    """A cell and its reading, for each way of reading that is only very likely. The answer must say so."""
+    missing: tuple[str, int] | None = None
+    """A cell such as `n/a` that is taken for no value, and how many such cells there are."""
 
 
 class ColumnReader:
     """Reads a column's cells, and then types it under the conventions of its whole table."""
 
     def __init__(self, name: str, cells: Sequence[str]) -> None:
-        self._name, self._cells = name, cells
-        self._uses = Counter(cells)
+        self._name, self._cells, self._uses = name, cells, Counter(cells)
+        self._struck = next((cell for cell in self._uses if unstruck(cell) != cell), None)
+        if self._struck:
+            self._cells = list(map(unstruck, cells))
+            self._uses = Counter(self._cells)
         self._values = [cell for cell in self._uses if not is_placeholder(cell)]
         self._dates = self._read(read_date)
         is_numeric = not self._dates and not any(map(_IDENTIFIER.fullmatch, self._values))
@@ -81,6 +90,20 @@ class ColumnReader:
         return {each.month_first is None: cell for cell, each in dates if None in each[:2]}
 
     def typed(self, conventions: Conventions, *, commas_likely_group: bool) -> Column:
+        """Return the column, with what an answer must say of how its cells were read."""
+        column = self._typed(conventions, commas_likely_group)
+        readings = [(self._struck, f"“{unstruck(self._struck)}”")] if self._struck else []
+        missing = None
+        if column.type != TEXT:
+            noted = next((cell for cell in self._values if without_note_mark(cell) != cell), None)
+            readings += [(noted, without_note_mark(noted))] if noted else []
+            if len(self._values) < len(self._uses) - ("" in self._uses):
+                blanks = [cell for cell in self._uses if cell and is_placeholder(cell)]
+                missing = (ellipsise(blanks[0], _QUOTED_CHARS), sum(map(self._uses.__getitem__, blanks)))
+        short = [(ellipsise(cell, _QUOTED_CHARS), ellipsise(read, _QUOTED_CHARS)) for cell, read in readings]
+        return replace(column, assumed=[*column.assumed, *short], missing=missing)
+
+    def _typed(self, conventions: Conventions, commas_likely_group: bool) -> Column:
         if not (read := self._dates or self._amounts):
             return self._text()
         if odd := next((cell for cell in self._values if cell not in read), None):
@@ -115,7 +138,7 @@ class ColumnReader:
         has_labels = len(cells) <= _LABELS and len(cells) < len(self._cells) - self._uses[""]
         if has_labels:
             usual: dict[str, str] = {}
-            spellings = {cell: usual.setdefault(in_ascii(cell).lower().rstrip("."), cell) for cell in cells}
+            spellings = {cell: usual.setdefault(_label_key(cell), cell) for cell in cells}
         values = list(dict.fromkeys(spellings.values()))
         # In UTF-8, a word takes about as much room in every script.
         is_prose = sum(len(each.encode()) for each in values) > _PROSE_CHARS * len(values) and any(
@@ -124,6 +147,7 @@ class ColumnReader:
         return replace(
             self._column(TEXT, spellings),
             labels=values if has_labels and len(values) <= _FEW_VALUES and not is_prose else (),
+            currencies=values[:_FEW_VALUES] if len(values) > 1 and all(map(is_currency, values)) else (),
             is_prose=is_prose,
             # Codes that differ only in case are different codes.
             ignores_case=len(set(map(str.lower, values))) == len(values)
@@ -136,13 +160,13 @@ class ColumnReader:
             return self._unusable(
                 f"has the day first in {_quoted(shown[True])}, but not in {_quoted(shown[False])}. {fix}"
             )
-        day_first, assumed = next(iter(shown), day_first), None
+        day_first, assumed = next(iter(shown), day_first), []
         unclear = next((cell for cell, each in dates.items() if each.day_first != each.month_first), None)
         if unclear and day_first is None:
             one, other = dates[unclear][:2]
             if not _DOTTED_DATE.match(unclear):
                 return self._unusable(f"is ambiguous: {_quoted(unclear)} may be {one} or {other}. {fix}")
-            day_first, assumed = True, (unclear, str(one))
+            day_first, assumed = True, [(unclear, str(one))]
         values = {
             cell: f"{each.day(day_first=bool(day_first))} {each.time or ''}".strip()
             for cell, each in dates.items()
@@ -160,7 +184,7 @@ class ColumnReader:
         if len(shown := self.decimal_commas) > 1:
             one, other = map(_quoted, shown.values())
             return self._unusable(f"mixes decimal marks, as in {one} and {other}. Use only one of them.")
-        unit, decimal_comma, assumed = next(iter(units), ""), next(iter(shown), decimal_comma), None
+        unit, decimal_comma, assumed = next(iter(units), ""), next(iter(shown), decimal_comma), []
         unclear = next((cell for cell, each in amounts.items() if each.with_point != each.with_comma), None)
         if unclear and decimal_comma is None:
             small, large = sorted((each for each in amounts[unclear][:2] if each is not None), key=abs)
@@ -170,7 +194,7 @@ class ColumnReader:
                     f"is ambiguous: {_quoted(unclear)} may be {large} or {small}. Write it as {large} for "
                     f"the first, or with a fourth decimal, {small}0, for the second."
                 )
-            decimal_comma, assumed = "," not in unclear, (unclear, str(large))
+            decimal_comma, assumed = "," not in unclear, [(unclear, str(large))]
         numbers = {
             cell: each.value(decimal_comma=bool(decimal_comma)) or Decimal() for cell, each in amounts.items()
         }
@@ -192,7 +216,13 @@ class ColumnReader:
         ):
             return None
         days = {cell: str(_SERIAL_EPOCH + timedelta(int(number))) for cell, number in numbers.items()}
-        return replace(self._column("DATE", days), assumed=next(iter(days.items())))
+        return replace(self._column("DATE", days), assumed=[next(iter(days.items()))])
+
+
+def _label_key(cell: str) -> str:
+    """Return what the spellings of one label share. In a short one, such as A*, a mark has meaning."""
+    plain = without_note_mark(cell)
+    return in_ascii(plain if len(plain) > _CODE_CHARS else cell).lower().rstrip(".")
 
 
 def _units(amounts: dict[str, Amount]) -> dict[str, str]:

@@ -11,6 +11,7 @@ import regex
 
 from memory.language.date_words import VOCABULARY
 from memory.language.terms import fold
+from tools.tables.marks import without_note_mark
 from tools.tables.numbers import in_ascii
 
 _LONGEST_CHARS = 50
@@ -48,7 +49,7 @@ def read_date(cell: str) -> WrittenDate | None:
     """
     if len(cell) > _LONGEST_CHARS:
         return None
-    text = in_ascii(cell)
+    text = in_ascii(without_note_mark(cell))
     clock = _TIME.search(text) if ":" in text else None
     days = _days(text[: clock.start()] if clock else text)
     try:

@@ -25,6 +25,7 @@ from tools.tables.syntax import (
 )
 
 _ROW_MAKERS = ("range", "generate_series", "unnest")
+_OVER_AMOUNTS = ("sum", "avg", "median", "min", "max")
 _ERROR_CHARS = 400
 
 
@@ -121,9 +122,11 @@ class Engine:
             only_copies=_only_copies(query),
             units=[(each.name, each.unit) for _, each in columns if each.unit and each.name in named],
             searches_prose=any(column.is_prose and column.name in searched for _, column in columns),
-            assumed=[
-                (each.name, *each.assumed) for _, each in columns if each.assumed and each.name in named
+            assumed=[(each.name, *how) for _, each in columns if each.name in named for how in each.assumed],
+            missing=[
+                (each.name, *each.missing) for _, each in columns if each.missing and each.name in named
             ],
+            currencies=_mixed_currencies(query, [each for _, each in columns if each.name not in named]),
         )
 
     def _traced_rows(self, query: Node, width: int) -> tuple[list[tuple[Any, ...]], list[RowId]] | None:
@@ -219,6 +222,12 @@ def _condition(query: Node) -> Node | None:
     checks = [check for each in arguments(call) for check in each.get("case_checks", ())]
     condition: Node | None = call["filter"] or (checks[0]["when_expr"] if len(checks) == 1 else None)
     return condition
+
+
+def _mixed_currencies(query: Node, ignored: Sequence[Column]) -> Sequence[str]:
+    if not any(each["function_name"] in _OVER_AMOUNTS for each in of_type(query, "FUNCTION")):
+        return ()
+    return next((each.currencies for each in ignored if each.currencies), ())
 
 
 def _only_copies(query: Node) -> bool:

@@ -20,6 +20,7 @@ _LONE_BAR = re.compile(r"(?<!\S)\|(?!\S)")
 _UNESCAPED_BAR = re.compile(r"(?<!\\)\|")
 _EMPHASIS = re.compile(r"(\*{1,3}|__|`)(.+)\1")
 _RULE = re.compile(r"[ \t|]*+:?-++:?[ \t]*+\|[-:| \t]*+")
+_DRAWN = re.compile(r"[+|]-{4}|-{4}[+|]")
 _LINE = re.compile(r"[^\n]+")
 _LINES = re.compile(r"[^\n]++(?:\n[^\n]++)*+")
 _LINES_WITH_BARS = re.compile(r"(?:[^\n|]*+\|[^\n]*+\n?)++")
@@ -105,8 +106,9 @@ def _grid(text: str, start: int, end: int, least_width: int) -> Grid | None:
     rows = [_cells(line[0]) for line in lines]
     widths = Counter(map(len, rows))
     width = max(widths, key=lambda each: (widths[each], each))
-    # Bars also draw diagrams, where they frame mostly nothing.
-    is_drawing = all(not row[0] and not row[-1] for row in rows) and least_width > 1
+    # Bars also draw diagrams, where they frame mostly nothing, or meet lines of dashes.
+    is_framed = all(not row[0] and not row[-1] for row in rows)
+    is_drawing = least_width > 1 and (is_framed or sum(bool(_DRAWN.search(line[0])) for line in lines) > 1)
     if width < least_width or is_drawing or (least_width > 1 and widths[width] * 2 <= len(rows)):
         return None
     header = find_header(rows) if any(map(any, rows)) else Header((), 0, 0)

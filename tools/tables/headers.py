@@ -7,6 +7,7 @@ from itertools import accumulate, zip_longest
 from typing import Literal, NamedTuple
 
 from tools.tables.dates import read_date
+from tools.tables.marks import unstruck
 from tools.tables.numbers import is_placeholder, read_amount
 
 SAMPLE_ROWS = 40
@@ -28,6 +29,8 @@ class Header(NamedTuple):
 
 def find_header(rows: Sequence[Sequence[str]]) -> Header:
     """Find the header among a table's first rows: the fullest row with words above the columns of figures."""
+    if len(rows) > 1 and all(len(row) == 2 and row[0].endswith((":", "：")) for row in rows[:2]):
+        return Header((), 0, 0)  # A form, with a label and a value in each row.
     kinds = [[_kind(cell) for cell in row] for row in rows]
     columns = [_usual(each) for each in zip_longest(*kinds[len(kinds) // 2 :], fillvalue="empty")]
     figures = {at: kind for at, kind in enumerate(columns) if kind not in ("empty", "text")}
@@ -50,7 +53,7 @@ def has_figures(cells: Sequence[str]) -> bool:
 
 
 def _kind(cell: str) -> _CellKind:
-    if is_placeholder(cell):
+    if is_placeholder(cell := unstruck(cell)):
         return "empty"
     if _YEAR.fullmatch(cell):
         return "year"

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import regex
 
+from tools.tables.marks import RAISED_DIGITS, without_note_mark
+
 _CURRENCY_CODES = """
     AED ARS AUD BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR JPY KRW MXN MYR NGN NOK NZD
     PHP PLN RMB RON RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR
@@ -20,6 +22,8 @@ _AMOUNT = regex.compile(
 # Lakhs and crores are grouped by two.
 _WITH_POINT = re.compile(r"(?:\d*|[1-9]\d{0,2}([,' ])(?:\d{2,3}\1)*\d{3})(?:\.\d+)?")
 _WITH_COMMA = re.compile(r"(?:\d*|[1-9]\d{0,2}([.' ])(?:\d{3}\1)*\d{3})(?:,\d+)?")
+_TIMES_TEN = re.compile(rf" ?[×x·] ?10(⁻?[{RAISED_DIGITS}]+)")
+_LOWERED = str.maketrans(f"⁻{RAISED_DIGITS}", "-0123456789")
 _PLAIN = re.compile(r"-?[0-9]{1,30}")
 _PLACEHOLDER = re.compile(r"(?i)\W*|\\N|n[./]?[ad]\.?|k\. ?a\.|nan|null|none|nil|tb[acd]|#[\w/]+[!?]?")
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
@@ -45,7 +49,9 @@ def read_amount(cell: str) -> Amount | None:
     """Read a cell such as `1.234,50 €`, `($12)` or `7%`. Returns None if it is no number."""
     if _PLAIN.fullmatch(cell):
         return Amount(whole := Decimal(cell), whole)
-    if not (match := _AMOUNT.fullmatch(in_ascii(cell))):
+    if not cell.isascii():
+        cell = _TIMES_TEN.sub(lambda power: f"e{power[1].translate(_LOWERED)}", in_ascii(cell))
+    if not (match := _AMOUNT.fullmatch(cell) or _AMOUNT.fullmatch(without_note_mark(cell))):
         return None
     signs = "".join(match.captures("sign") + match.captures("close"))
     if signs not in ("", "+", "-", "()"):
@@ -55,6 +61,8 @@ def read_amount(cell: str) -> Amount | None:
         Decimal(sign + digits.translate(ungrouped) + exponent) if form.fullmatch(digits) else None
         for form, ungrouped in ((_WITH_POINT, _NO_GROUPS_WITH_POINT), (_WITH_COMMA, _NO_GROUPS_WITH_COMMA))
     )
+    if exponent:  # No mark groups the digits of a mantissa.
+        with_point, with_comma = None if "," in digits else with_point, None if "." in digits else with_comma
     if with_point is None and with_comma is None:
         return None
     units = (_SYMBOL_OF_CODE.get(unit, unit) for unit in (match["before"], match["after"]) if unit)

@@ -34,6 +34,10 @@ class QueryResult:
     """The columns that it names whose cells have a unit, each with that unit."""
     assumed: Sequence[tuple[str, str, str]]
     """A column, a cell and its reading, for each column that was read in its likeliest way."""
+    missing: Sequence[tuple[str, str, int]]
+    """A column, a cell such as `n/a` and the number of such cells, for each named column that has any."""
+    currencies: Sequence[str]
+    """The currencies of a column that the query ignores, if it computes across their rows."""
 
     @property
     def is_empty(self) -> bool:

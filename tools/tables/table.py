@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from memory.text import CELL_BREAK, Span, ellipsise
 from tools.tables.columns import Column, ColumnReader, Conventions
 from tools.tables.grids import Grid
+from tools.tables.marks import unstruck, without_note_mark
 from tools.tables.names import identifier, in_sql, made_unique
 from tools.tables.totals import other_than_records
 
@@ -27,7 +28,7 @@ class Table:
     ends: Sequence[int]
     """With `starts`, the span of each record in the document's text."""
     left_out: Sequence[Span]
-    """The totals and notes, which are no records."""
+    """The totals, notes and struck-out rows, which are no records."""
 
     @property
     def nbytes(self) -> int:
@@ -55,11 +56,13 @@ def load_tables(text: str, grids: Sequence[Grid], stated: Conventions, *, is_pro
 def _load(text: str, grid: Grid, stated: Conventions, commas_likely_group: bool) -> Table:
     lines = [(span, cells) for span, cells in grid.rows(text) if any(cells) and cells != grid.names]
     rows = [cells if len(cells) == grid.width else _fitted(cells, grid.width) for _, cells in lines]
-    left_out = other_than_records(rows) | _footnotes([cells for _, cells in lines], grid.width)
+    has_struck = text.find("~~", grid.body, grid.end) >= 0
+    left_out = _struck_and_other_than_records(rows) if has_struck else other_than_records(rows)
+    left_out |= _footnotes([cells for _, cells in lines], grid.width)
     records = [row for at, row in enumerate(rows) if at not in left_out]
     spans = [span for at, (span, _) in enumerate(lines) if at not in left_out]
 
-    titles = _fitted(grid.names, grid.width)
+    titles = [without_note_mark(unstruck(title)) or title for title in _fitted(grid.names, grid.width)]
     names = made_unique(identifier(title) or f"column_{at}" for at, title in enumerate(titles, 1))
     cells = list(zip(*records, strict=True)) or [()] * grid.width
     kept = [at for at in range(grid.width) if titles[at] or any(cells[at])] or [0]
@@ -78,6 +81,14 @@ def _load(text: str, grid: Grid, stated: Conventions, commas_likely_group: bool)
 
 def _fitted(cells: Sequence[str], width: int) -> list[str]:
     return [*cells[:width], *[""] * (width - len(cells))]
+
+
+def _struck_and_other_than_records(rows: Sequence[Sequence[str]]) -> set[int]:
+    """Return the places of the wholly struck-out rows, and of the totals and notes among the rest."""
+    standing = {at: cells for at, row in enumerate(rows) if any(cells := list(map(unstruck, row)))}
+    places = list(standing)
+    others = {places[at] for at in other_than_records(list(standing.values()))}
+    return others | (set(range(len(rows))) - standing.keys())
 
 
 def _footnotes(rows: Sequence[Sequence[str]], width: int) -> set[int]:

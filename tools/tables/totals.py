@@ -16,6 +16,8 @@ _TOTAL = (
 _IS_TOTAL = re.compile(rf"(?i)(?:{_TOTAL})\W*")
 _HAS_TOTAL = re.compile(rf"(?i)\b(?:{_TOTAL})\b|[合总總小][计計]")
 _FOOT_ROWS = 5
+_MEAN_ROWS = 3
+_ROUNDING = Decimal("0.01")
 _NO_COINCIDENCE_ROWS = 5
 
 _Rows = Sequence[Sequence[str]]
@@ -55,6 +57,8 @@ def _notes(rows: _Rows, filled: Sequence[int]) -> set[int]:
 class _Totals:
     def __init__(self, rows: _Rows, filled: Sequence[int], numeric: Sequence[int]) -> None:
         self._rows, self._filled, self._numeric = rows, filled, numeric
+        self._keys = [(column, comma) for column in numeric for comma in (False, True)]
+        self._worded = [column for column in filled if column not in numeric]
         self._labels_are_figures = has_figures(rows[0][:1]) and has_figures(rows[1][:1])
         self._running: dict[tuple[int, bool], list[Decimal]] = {}
         self._found: list[int] = []
@@ -65,15 +69,37 @@ class _Totals:
         for at in range(1, last + 1):
             if at not in notes and self._is_total(at, last):
                 self._found.append(at)
-                for key in ((column, comma) for column in self._numeric for comma in (False, True)):
+                for key in self._keys:
                     self._in_totals[key] = self._in_totals.get(key, 0) + _value(self._rows[at], *key)
-        return set(self._found)
+        if not self._found and self._heads_the_rest(last):
+            return {0}
+        return {*self._found, *([last] if self._is_mean(last) else [])}
+
+    def _heads_the_rest(self, last: int) -> bool:
+        """Return whether the first row is called a total, and is the sum of the rows below it."""
+        first = self._rows[0]
+        return any(map(_HAS_TOTAL.search, first)) and any(
+            _is_near(_value(first, *key), self._sums(key)[last + 1] - self._sums(key)[1])
+            for key in self._keys
+        )
+
+    def _is_mean(self, at: int) -> bool:
+        """Return whether a row lacks what all the rows above it have, and holds their mean."""
+        row, above = self._rows[at], self._rows[: min(at, SAMPLE_ROWS)]
+        if self._found or at < _MEAN_ROWS or has_figures(row[:1]) or any(map(str.isdigit, row[0])):
+            return False
+        if not any(not row[column] and all(each[column] for each in above) for column in self._filled):
+            return False
+        return any(_rounds_to(self._sums(key)[at] / at, _value(row, *key)) for key in self._keys)
 
     def _is_total(self, at: int, last: int) -> bool:
         row = self._rows[at]
         label = next(filter(None, row), "")
         has_gaps = not all(row[column] for column in self._filled)
         is_labelled = bool(_HAS_TOTAL.search(label))
+        is_called_so = any(_IS_TOTAL.fullmatch(row[column]) for column in self._worded)
+        if is_called_so and any(self._adds_up(at, each, roughly=at == last) for each in self._numeric):
+            return True
         if not (is_labelled or has_gaps or at == last) or read_amount(row[0]) or read_date(row[0]):
             return False
         stands_out = has_gaps or self._labels_are_figures
@@ -90,17 +116,33 @@ class _Totals:
         is_unnamed = not row[0] or self._labels_are_figures
         return all(sums) and at >= 2 and stands_out and (at == last or is_unnamed)
 
-    def _adds_up(self, at: int, column: int) -> bool:
+    def _adds_up(self, at: int, column: int, *, roughly: bool = False) -> bool:
         """Return whether a cell is the sum of all the records above it, or of those since the last total."""
         since = self._found[-1] + 1 if self._found else 0
         for key in ((column, False), (column, True)):
-            if key not in self._running:
-                values = (_value(row, *key) for row in self._rows)
-                self._running[key] = list(accumulate(values, initial=Decimal()))
-            running, value = self._running[key], _value(self._rows[at], *key)
-            if value and value in (running[at] - self._in_totals.get(key, 0), running[at] - running[since]):
+            running, value = self._sums(key), _value(self._rows[at], *key)
+            sums = (running[at] - self._in_totals.get(key, 0), running[at] - running[since])
+            if value and (value in sums or (roughly and any(_is_near(value, each) for each in sums))):
                 return True
         return False
+
+    def _sums(self, key: tuple[int, bool]) -> list[Decimal]:
+        """Return the sum of a column above each row, and below the last, under one decimal mark."""
+        if key not in self._running:
+            self._running[key] = list(
+                accumulate((_value(row, *key) for row in self._rows), initial=Decimal())
+            )
+        return self._running[key]
+
+
+def _rounds_to(exact: Decimal, written: Decimal) -> bool:
+    """Return whether a figure with decimals is `exact`, rounded. A whole one may be so by chance."""
+    exponent = int(written.as_tuple().exponent)
+    return written != written.to_integral() and 2 * abs(exact - written) <= Decimal(1).scaleb(exponent)
+
+
+def _is_near(total: Decimal, exact: Decimal) -> bool:
+    return bool(total) and abs(total - exact) <= abs(total) * _ROUNDING
 
 
 def _value(row: Sequence[str], column: int, decimal_comma: bool) -> Decimal:

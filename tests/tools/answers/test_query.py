@@ -41,6 +41,15 @@ async def test_an_ambiguous_column_is_reported_and_not_repaired(bench):
     assert "The column day of orders is ambiguous: “01/02/2024”" in answer.answer
 
 
+async def test_the_answer_says_how_doubtful_cells_were_read(bench):
+    bench.use(lambda request: "SELECT sum(fee) FROM orders")
+    text = "id,fee,paid in\na,~~900~~750,EUR\nb,250¹,USD\nc,#REF!,EUR\n"
+    answer = await bench.ask("What do the fees add up to?", await upload(bench, text), strategy="query")
+    value, _, notes = answer.answer.split("\n\n")
+    assert value == "1000"
+    assert all(each in notes for each in ("“250¹” is read as 250", "“750”", "1, such as “#REF!”", "EUR, USD"))
+
+
 async def test_what_the_model_declines_is_read_with_column_names_and_under_the_ceiling(bench):
     document = await upload(bench)
     reader = bench.use(Reader(r"(O-\d+) .*three weeks"), budget=1000, max_cost=0.002)

@@ -29,6 +29,10 @@ def column(sheet, *cells, **stated):
         f"{HEADER}Nut,3,1.50\nBolt,40,2.25\nSubtotal,43,3.75\nPin,12,9.00\nGrand total,55,12.75\n",
         f"{HEADER}Nut,3,1.50\n\n{HEADER}Bolt,40,2.25\n\nPin,12,9.00\n",
         f"{HEADER}Nut,3,1.50\nBolt,40,2.25\n\nSmall parts,,\nPin,12,9.00\n",
+        f"{HEADER}All in total,55,12.75\n{BODY}",
+        f"{HEADER}{BODY}Keskiarvo,,4.25\n",
+        f"{HEADER}~~Cog~~,~~7~~,~~1.00~~\n{BODY}Total,55,12.75\n",
+        "item,sold¹,price\nNut,~~2~~3,1.50¹\n~~Cog~~ Bolt,40*,~~3.00~~ 2.25\nPin,12[a],9.00^(b)\n",
     ],
 )
 def test_what_surrounds_the_records_changes_nothing(sheet, text):
@@ -53,6 +57,16 @@ def test_what_surrounds_the_records_changes_nothing(sheet, text):
 )
 def test_headers_and_records_that_only_look_like_totals(sheet, text, expected):
     assert sheet(text).values() == expected
+
+
+def test_a_subtotal_may_be_labelled_in_any_column(sheet):
+    text = "area,item,n\nN,a,10\nN,b,20\nN,Total,30\nS,a,5\nS,b,7\nS,Total,12\n"
+    assert sheet(text).values()["n"] == ["10", "20", "5", "7"]
+
+
+def test_a_diagram_is_no_table(sheet):
+    text = "Flow\n\n| User |--(A)---->| Shop |\n| a | b +------+\n| c | d |------| e\n| f | g | h\n"
+    assert not sheet(text, "t.txt").tables
 
 
 def test_tables_in_prose_are_named_by_their_number_and_a_stray_bar_is_none(sheet):
@@ -80,6 +94,10 @@ def test_tables_below_each_other_in_one_file_stay_apart(sheet):
         (["12.5%", "7 %", "0"], "DECIMAL(38,1)", "12.5,7,0"),
         (["950", "1.200", "12.345"], "BIGINT", "950,1200,12345"),
         (["0.125", "1.234"], "DECIMAL(38,3)", "0.125,1.234"),
+        (["~~900~~750", "$250¹", "↑", "~~40~~", "$10²", "5¹"], "BIGINT", "750,250,,,10,5"),
+        (["4.821E+03", "1.5 × 10⁶", "2×10⁻¹"], "DECIMAL(38,1)", "4821,1500000,0.2"),
+        (["2024-01-05¹", "~~2024-01-06~~ 2024-01-07"], "DATE", "2024-01-05,2024-01-07"),
+        (["paid", "paid", "paid¹", "~~open~~ paid", "A", "A*"], "TEXT", "paid,paid,paid,paid,A,A*"),
         (["00123", "45678"], "TEXT", "00123,45678"),
         (["1.2.3", "1.10.12"], "TEXT", "1.2.3,1.10.12"),
         (["01/02/2024", "13/02/24", "-"], "DATE", "2024-02-01,2024-02-13,"),

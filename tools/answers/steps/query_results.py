@@ -8,7 +8,7 @@ from memory.text import ellipsise
 from tools.answers.fixed_sentences import fixed_sentence
 from tools.documents.table_queries import CitedResult
 
-_MARKUP = re.compile(r"[\\|\[\]<*`]")
+_MARKUP = re.compile(r"[\\|\[\]<*`~]")
 _QUOTED_CHARS = 80
 
 
@@ -37,6 +37,12 @@ def notes(cited: CitedResult, question: str) -> list[str]:
         fixed_sentence("read_as", question, column=column, cell=cell, reading=reading)
         for column, cell, reading in result.assumed
     ]
+    said += [
+        fixed_sentence("no_value", question, column=column, cell=cell, count=count)
+        for column, cell, count in result.missing
+    ]
+    if result.currencies:
+        said.append(fixed_sentence("currencies", question, currencies=", ".join(result.currencies)))
     if left_out := cited.left_out:
         last = ellipsise(left_out[-1].text, _QUOTED_CHARS)
         said.append(fixed_sentence("rows_left_out", question, count=len(left_out), row=last))
