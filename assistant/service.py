@@ -56,6 +56,7 @@ from tools.chat.wishes import WishReader
 from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_next_document
 from tools.documents.store import Documents
 from tools.history.history_tools import HistoryTools
+from tools.routing.meaning import routing_heads
 from tools.search.section_finder import SectionFinder
 from tools.tool import Tool
 
@@ -117,7 +118,7 @@ class Service:
 
         self.documents = Documents(database, self.key_info, self.eraser.settle)
         self.finder = SectionFinder(database, encoder)
-        self.answerer = Answerer(database, self.finder, models.main, models.cheap, settings.max_cost)
+        self.answerer = Answerer(database, self.finder, encoder, models.main, models.cheap, settings.max_cost)
         self.turn_documents = TurnDocuments(self.documents, self.finder, self.answerer, self.recall)
         self.history_tools = HistoryTools(self.log, self.recall, self.answerer)
         wishes = WishReader(self.recall, models.cheap)
@@ -221,7 +222,9 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         if encoder := await load_encoder(settings.encoder):
             await asyncio.to_thread(subject_reader, encoder)
         service = Service(settings, persona, tools, database, models, encoder)
-        await asyncio.to_thread(service.recall.intent_reader.load)
+        await asyncio.gather(
+            asyncio.to_thread(service.recall.intent_reader.load), asyncio.to_thread(routing_heads, encoder)
+        )
         if database.is_sqlite:
             # A full disk must not keep the server from starting, or nobody could delete anything.
             with suppress(StorageError):

@@ -29,6 +29,7 @@ class LocalDocuments:
     owner: Owner
     documents: Documents
     finder: SectionFinder
+    encoder: Encoder | None
 
     async def read(self, id: str, filename: str, data: bytes) -> Document:
         """Store a file, and return the document once its text has been extracted."""
@@ -36,7 +37,7 @@ class LocalDocuments:
         return await self.documents.wait(self.owner.name, id)
 
     def answerer(self, main: Model, cheap: Model, max_cost: float) -> Answerer:
-        return Answerer(self.database, self.finder, main, cheap, max_cost)
+        return Answerer(self.database, self.finder, self.encoder, main, cheap, max_cost)
 
 
 @asynccontextmanager
@@ -48,4 +49,4 @@ async def open_local_documents(
     async with open_database(private) as database:
         owner = await database.write(lock_owner, "local")
         finder = SectionFinder(database, encoder)
-        yield LocalDocuments(database, owner, Documents(database, KeyInfoCache(database)), finder)
+        yield LocalDocuments(database, owner, Documents(database, KeyInfoCache(database)), finder, encoder)

@@ -3,14 +3,17 @@
 import hashlib
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memory.cached_files import made_once
+
 Label = TypeVar("Label", bound=str)
+T = TypeVar("T")
 Vector = NDArray[np.float32]
 
 _PENALTY = 5e-5
@@ -29,18 +32,21 @@ class Classifier(Generic[Label]):
     """
 
     def __init__(
-        self, examples: Mapping[Label, Sequence[str]], embed: Callable[[str], Vector], folder: Path
+        self, examples: Mapping[Label, Sequence[T]], embed: Callable[[T], Vector], folder: Path
     ) -> None:
+        @cache
+        def fit() -> Vector:
+            return _fit([np.array([embed(each) for each in group]) for group in examples.values()])
+
         self._labels = list(examples)
         # An encoder is known by what it returns, because a name can come to mean other weights.
-        probe = embed(" ".join(texts[0] for texts in examples.values()))
+        probe = embed(examples[self._labels[0]][0])
         recipe = repr((list(examples.items()), _PENALTY, _STEPS)).encode() + probe.tobytes()
-        file = folder / f"{hashlib.sha256(recipe).hexdigest()[:32]}.npy"
         try:
-            self._weights = np.load(file)
-        except (OSError, ValueError, EOFError):
-            self._weights = _fit([np.array([embed(text) for text in texts]) for texts in examples.values()])
-            _keep(self._weights, file)
+            self._weights = _kept(folder / f"{hashlib.sha256(recipe).hexdigest()[:32]}.npy", fit)
+        except (OSError, ValueError, EOFError) as error:
+            logger.warning("A classifier cannot be kept in %s, so every start fits it: %s", folder, error)
+            self._weights = fit()
 
     def probabilities(self, vector: Vector) -> dict[Label, float]:
         return dict(zip(self._labels, _softmax(np.append(vector, 1) @ self._weights).tolist(), strict=True))
@@ -65,12 +71,11 @@ def _softmax(logits: Vector) -> Vector:
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True), np.float32)
 
 
-def _keep(weights: Vector, file: Path) -> None:
-    """Save the weights in one step, since several nodes may start at once."""
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=file.parent) as scratch:
-            np.save(draft := Path(scratch, file.name), weights)
-            draft.replace(file)
-    except OSError as error:
-        logger.warning("A classifier could not be saved, so the next start fits it again: %s", error)
+def _kept(file: Path, fit: Callable[[], Vector]) -> Vector:
+    """Return the weights in `file`, first fitting them if it is missing. Its folder may be read-only."""
+
+    def save(draft: Path) -> None:
+        with draft.open("wb") as written:
+            np.save(written, fit())
+
+    return np.asarray(np.load(file if file.exists() else made_once(file, save)))

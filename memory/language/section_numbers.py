@@ -44,6 +44,7 @@ _WORDS = {
 _SCHEMES = {word: scheme for scheme, groups in _WORDS.items() for word in " ".join(groups).split()}
 _AMBIGUOUS_WORDS = {word for _, words in _WORDS.values() for word in words.split()}
 _NOT_IN_HEADINGS = ("sec.", "sec", "paragraph")
+_EVERYDAY_WORDS = ("book", "title", "volume", "item", "rule", "sec", "部", "条", "回")
 _STANDS_FOR = {"sec.": "section", "sec": "section", "art.": "article", "§": ""}
 _TO_ASCII = str.maketrans("İıſ\u212a", "Iisk")
 """The other letters that ASCII letters match when case is ignored."""
@@ -54,6 +55,8 @@ def _one_of(words: Iterable[str]) -> str:
     return f"(?i:{any_of(*map(regex.escape, words)).pattern})"
 
 
+PART_WORD = _one_of(word for word in _SCHEMES if _SCHEMES[word] != APPENDIX and word not in _EVERYDAY_WORDS)
+"""A word that marks the title beside it as that of a part, as in "the chapter on fees"."""
 _WESTERN_WORDS = [word for word in _SCHEMES if not has_han(word)]
 _HEADING_WORD = _one_of(word for word in _WESTERN_WORDS if word not in _NOT_IN_HEADINGS)
 _CHINESE_WORD = _one_of(word for word in _SCHEMES if has_han(word) and _SCHEMES[word] != APPENDIX)

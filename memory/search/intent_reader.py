@@ -51,11 +51,14 @@ class IntentReader:
 
 
 def message_vector(encoder: Encodes, text: str) -> Floats:
+    return framed_mean(encoder.encode(text)[0])
+
+
+def framed_mean(vectors: Floats) -> Floats:
     """Return the mean of a text's token vectors, joined with how the first and the last differ from it.
 
     The mean mostly gives the subject. The tokens that frame the text keep more of its form, such as whether
     it asks or tells.
     """
-    vectors, _ = encoder.encode(text)
     mean = vectors.mean(axis=0)
     return unit_length(unit_length(np.array([mean, vectors[0] - mean, vectors[-1] - mean])).ravel())

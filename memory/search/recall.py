@@ -15,7 +15,7 @@ from memory.errors import StaleWork
 from memory.intents.cues import Cue
 from memory.intents.intent import Intent, Intents, is_small_talk, may_follow_up
 from memory.messages.log import AWAITS_REPLY, find_conversation
-from memory.search.encoder import Encoder
+from memory.search.encoder import Encoder, Encodes
 from memory.search.index.cached_index import IndexCache
 from memory.search.index.corpus import Mask
 from memory.search.index.indexer import Backlog, Indexer, newest_key
@@ -106,13 +106,17 @@ class Recall:
         if self._encoder:
             self._encodings.encode_ahead(owner, encoded_part(text))
 
+    def encoder_sharing(self, owner: str, text: str) -> Encodes | None:
+        """Return an encoder that gives a message the vectors which its turn and its index also use."""
+        self.encode_ahead(owner, text)
+        return self._encodings.encoder_for(owner)
+
     async def intents(self, owner: str, text: str) -> Intents:
         """Return how likely each intent is for a message, or nothing if no encoder can read it.
 
         The message is encoded once, for this, its turn and its index.
         """
-        self.encode_ahead(owner, text)
-        encoder = self._encodings.encoder_for(owner)
+        encoder = self.encoder_sharing(owner, text)
         return (
             await asyncio.to_thread(self.intent_reader.read, encoded_part(text), encoder) if encoder else {}
         )

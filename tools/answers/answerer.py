@@ -9,6 +9,7 @@ from typing import assert_never
 from memory.errors import InvalidInput, NotFound, ThreadkeepError, TooLarge
 from memory.llm.model import Json, Model, Usage
 from memory.llm.tokens import clip
+from memory.search.encoder import Encodes
 from memory.store.database import Database
 from memory.store.tables import Owner
 from memory.text import Span, clean
@@ -16,14 +17,16 @@ from tools.answers.checks import judge, judging_estimate, unsupported_details
 from tools.answers.estimates import Bill, Estimate
 from tools.answers.fair_slots import FairSlots
 from tools.answers.fixed_sentences import fixed_sentence
-from tools.answers.run import AccountedModel, Plan, Run, RunAccount, UncheckedAnswer
+from tools.answers.run import AccountedModel, Plan, Run, RunAccount, UncheckedAnswer, ready
+from tools.answers.steps import second_opinion
 from tools.answers.steps.query_results import missing_queries
 from tools.answers.strategies import decompose, find, map_reduce, map_rerank, query, refine, stuff, summarize
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, joined, whole_documents
 from tools.documents.map_results import DocumentResults
 from tools.documents.table_queries import TableQueries
-from tools.routing.router import could_be_a_count, route_for
+from tools.routing.meaning import MeaningReader
+from tools.routing.router import could_be_a_count, route_as, route_for
 from tools.routing.routes import COUNTED_INTENTS, WHOLE_TEXT_INTENTS, QuestionKind, Route, Strategy
 from tools.routing.scopes import asks_within_a_part, interpret, section_called
 from tools.search.section_finder import SectionFinder
@@ -54,6 +57,16 @@ class Question:
     max_cost: float | None = None
     verify: bool = False
     """Whether the main model also judges each claim of the answer."""
+    earlier: str | None = None
+    """For a follow-up such as "and pending?", the question that it asks again."""
+
+    @property
+    def in_full(self) -> str:
+        """The question as a model gets it. A follow-up carries the question before it."""
+        if not self.earlier:
+            return self.text.strip()
+        both = f"{self.earlier} {self.text}"
+        return fixed_sentence("follow_up", both, earlier=self.earlier, now=self.text.strip())
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,24 +130,29 @@ class Answerer:
     """Answers questions about documents, within a cost ceiling."""
 
     def __init__(
-        self, database: Database, finder: SectionFinder, main: Model, cheap: Model, max_cost: float
+        self,
+        database: Database,
+        finder: SectionFinder,
+        encoder: Encodes | None,
+        main: Model,
+        cheap: Model,
+        max_cost: float,
     ) -> None:
         self.database = database
         self.max_cost = max_cost
         self.question_tokens = min(min(main.info.budget, cheap.info.budget) // 5, _MAX_QUESTION_TOKENS)
         self.tables = TableQueries(database)
         self._finder = finder
+        self._encoder = encoder
         self._main = main
         self._cheap = cheap
         self._slots = FairSlots(cheap.info.concurrency)
 
     async def estimate(self, owner: Owner, question: Question) -> Forecast:
         """Return the strategy and cost that `ask` would have. It calls no model."""
-        run, plan = await self._prepare(owner, question, ignore_progress)
-        ceiling = run.account.ceiling
-        return Forecast(
-            run.route.strategy, run.route.intent, plan.estimate, ceiling, plan.estimate.cost > ceiling
-        )
+        run, plan, opinion = await self._prepare(owner, question, ignore_progress, Bill())
+        estimate, ceiling = plan.estimate + opinion.estimate, run.account.ceiling
+        return Forecast(run.route.strategy, run.route.intent, estimate, ceiling, estimate.cost > ceiling)
 
     async def ask(
         self, owner: Owner, question: Question, report: OnProgress = ignore_progress, bill: Bill | None = None
@@ -145,16 +163,20 @@ class Answerer:
         An error that stops the run midway has what was spent in its `usage` detail. A caller that
         may cancel the run can pass a `bill` to read afterwards.
         """
-        run, plan = await self._prepare(owner, question, report)
-        account = run.account
-        account.bill = bill or account.bill
-        account.approve(plan.estimate)
+        bill = bill or Bill()
+        run, plan, opinion = await self._prepare(owner, question, report, bill)
+        run.account.approve(plan.estimate + opinion.estimate)
         try:
+            if opinion.estimate.calls:
+                await opinion.execute()
+                run, plan, _ = await self._prepare(owner, question, report, bill)
+                run.account.approve(plan.estimate)
             unchecked = await plan.execute()
             checks = await _check(run, unchecked, verify=question.verify)
         except ThreadkeepError as error:
-            error.details["usage"] = asdict(account.bill.usage)
+            error.details["usage"] = asdict(bill.usage)
             raise
+        account = run.account
         unread = joined(account.unread)
         queries = missing_queries(unchecked.text, unchecked.citations)
         return Answer(
@@ -171,7 +193,7 @@ class Answerer:
             steps=unchecked.steps,
             table=unchecked.table,
             checks=checks,
-            estimate=plan.estimate,
+            estimate=plan.estimate + opinion.estimate,
             usage=account.bill.usage,
         )
 
@@ -188,26 +210,40 @@ class Answerer:
         account = RunAccount(self.max_cost if max_cost is None else max_cost)
         main = AccountedModel(self._main, account)
         cheap = AccountedModel(self._cheap, account, partial(self._slots.hold, owner.pk))
-        results = DocumentResults(self.database, owner)
+        results, reader = DocumentResults(self.database, owner), MeaningReader(self._encoder)
         return Run(
-            owner, question, route, scopes, main, cheap, self._finder, self.tables, results, account, report
+            owner,
+            question,
+            route,
+            scopes,
+            main,
+            cheap,
+            self._finder,
+            self.tables,
+            results,
+            account,
+            report,
+            reader,
         )
 
     async def _prepare(
-        self, owner: Owner, question: Question, report: OnProgress
-    ) -> tuple[Run, Plan[UncheckedAnswer]]:
-        """Validate and route the question, and return its run and its plan."""
+        self, owner: Owner, question: Question, report: OnProgress, bill: Bill
+    ) -> tuple[Run, Plan[UncheckedAnswer], Plan[QuestionKind | None]]:
+        """Validate and route the question. Returns its run, its plan, and a second opinion on its kind.
+
+        That opinion costs nothing unless it is wanted and has not been given yet.
+        """
         text = question.text.strip()
         if not text:
             raise InvalidInput("question: must not be blank")
         if clip(text, self.question_tokens) != text:
             raise TooLarge(f"A question may take at most {self.question_tokens} tokens with this model.")
-        if question.intent:
-            route, scopes = route_for(question.intent), whole_documents(question.documents)
-        else:
-            route, scopes = await asyncio.to_thread(interpret, text, question.documents)
-        if question.strategy == "map_reduce" and route.intent == "look_up" and could_be_a_count(text):
-            route = route_for("count")
+        route, scopes = route_for(question.intent or "look_up"), whole_documents(question.documents)
+        run = self.start(owner, question.in_full, route, scopes, report, question.max_cost)
+        run.account.bill = bill
+        opinion: Plan[QuestionKind | None] = ready(None)
+        if not question.intent:
+            route, scopes, opinion = await _interpret(run, question)
         if question.section:
             scopes = [await asyncio.to_thread(_section, question.section, question.documents)]
         elif question.within and not scopes[0].is_section:
@@ -217,7 +253,7 @@ class Answerer:
         elif len(scopes) > 1 and route.intent == "look_up":
             route = replace(route, strategy="decompose")
         route = replace(route, read_all=question.read_all)
-        run = self.start(owner, text, route, scopes, report, question.max_cost)
+        run = replace(run, route=route, scopes=scopes)
         if question.strategy:
             run = replace(run, route=replace(route, strategy=question.strategy))
             plan = await _plan(run)
@@ -227,7 +263,23 @@ class Answerer:
             run, plan = await _choose_strategy(run)
         if question.verify:
             plan = replace(plan, estimate=plan.estimate + judging_estimate(run.main))
-        return run, plan
+        # A model that gets the whole text, or writes a query, reads the question for itself.
+        return run, plan, ready(None) if run.route.strategy in ("stuff", "query") else opinion
+
+
+async def _interpret(run: Run, question: Question) -> tuple[Route, list[Excerpt], Plan[QuestionKind | None]]:
+    """Return a question's route and scopes, and the second opinion that it wants. A stored one is applied."""
+    text = question.text.strip()
+    route, scopes = await asyncio.to_thread(interpret, run.reader, text, question.documents, question.earlier)
+    opinion: Plan[QuestionKind | None] = ready(None)
+    if route.is_unsure and not (question.strategy or question.read_all):
+        opinion = await second_opinion.plan(run)
+    if not opinion.estimate.calls and (kind := await opinion.execute()):
+        route = route_as(kind, await asyncio.to_thread(run.reader.read, text))
+    elif (question.strategy, route.intent) == ("map_reduce", "look_up"):
+        meaning = await asyncio.to_thread(run.reader.read, text)
+        route = route_as("count", meaning) if could_be_a_count(meaning) else route
+    return route, scopes, opinion
 
 
 async def _query_or_read(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
@@ -309,7 +361,7 @@ def _caveats(run: Run) -> list[str]:
     """Return the sentences that tell the user how the answer may be incomplete."""
     caveats = []
     spans_everything = run.route.intent in WHOLE_TEXT_INTENTS and not run.scopes[0].is_section
-    if spans_everything and asks_within_a_part(run.question.replace(run.route.phrase or "", "")):
+    if spans_everything and asks_within_a_part(run.question, run.route.phrase or run.route.subject):
         caveats.append(fixed_sentence("not_narrowed", run.question))
     if run.account.unread:
         caveats.append(

@@ -13,6 +13,7 @@ from memory.summaries.results import result_key
 from tools.answers.estimates import Bill, ConfirmationRequired, Estimate
 from tools.documents.excerpts import Excerpt, joined
 from tools.documents.table_queries import TableQueries
+from tools.routing.meaning import MeaningReader
 from tools.routing.routes import Route, Strategy
 from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress, Progress
@@ -109,6 +110,7 @@ class Run:
     results: StoredResults
     account: RunAccount
     report: OnProgress
+    reader: MeaningReader
 
     @property
     def single_scope(self) -> Excerpt | None:

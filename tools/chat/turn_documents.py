@@ -12,7 +12,6 @@ from sqlmodel import Session, select
 
 from memory.errors import InvalidInput, ModelError, NotFound, TooLarge
 from memory.intents.intent import Intent, is_small_talk, may_follow_up
-from memory.language.patterns import any_of
 from memory.llm.model import Json
 from memory.llm.tokens import clip_middle
 from memory.passage import Passage
@@ -25,24 +24,19 @@ from tools.answers.consent import agrees
 from tools.answers.estimates import CONFIRMED_MARGIN, ConfirmationRequired
 from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.run import Run
+from tools.answers.steps import second_opinion
 from tools.answers.strategies import find
 from tools.answers.strategies.find import Selection
 from tools.chat.attached_files import AttachedFiles, FileLister, as_passages
 from tools.chat.document_tools import DocumentTools
 from tools.chat.table_tool import TableTool
 from tools.document import Document
-from tools.documents.excerpts import in_order, whole_documents
+from tools.documents.excerpts import Excerpt, in_order, whole_documents
 from tools.documents.store import Documents
-from tools.routing.focus import (
-    Focus,
-    focus_of,
-    implies_a_text,
-    may_need_a_document,
-    means_the_latest_file,
-    rules_out_documents,
-)
+from tools.routing.focus import Focus, focus_of, is_about_a_file, repeatable_in
+from tools.routing.meaning import MeaningReader
 from tools.routing.router import route_for
-from tools.routing.routes import COUNTED_INTENTS
+from tools.routing.routes import COUNTED_INTENTS, REPEATABLE_INTENTS
 from tools.routing.scopes import interpret
 from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress, Tool
@@ -53,7 +47,7 @@ _CHECKED_QUESTION_TOKENS = 1000
 _OPENING_TOKENS = 60
 _LIKELY = 0.5
 _JUST_SENT = timedelta(minutes=10)
-_COMPARES_AMOUNTS = any_of(r"\bhow many\b|\bthere (?:more|fewer)\b|多少")
+_EARLIER_TOKENS = 100
 
 
 class DocumentRoom(NamedTuple):
@@ -134,20 +128,42 @@ class TurnDocuments:
         # A turn sees only what came before it, and a later message may already have become a document.
         visible = [each for each in visible if not question.pk or (each.message_pk or 0) <= question.pk]
         own = [each for each in visible if not each.in_library]
-        pending = None if preview else await self._pending_question(recent, own)
+        pending = None if preview else await self._pending_question(owner, recent, own)
         if pending and await agrees(self._recall, question.text):
-            return await self._answer(owner, *pending, report, agreed=_agreed_cost(recent[-1]))
+            agreed = await self._answer(owner, *pending, report, agreed=_agreed_cost(recent[-1]))
+            return replace(agreed, details=agreed.details | {"repeatable": repeatable_in(recent)})
 
-        files = await self._files.list(owner, question, own, [], room.files)
-        focus, run = await asyncio.to_thread(self._route_question, owner, question, recent, own, report)
+        reader = self._reader(owner, question)
+        focus, run = await asyncio.to_thread(
+            self._route_question, reader, owner, question, recent, own, report
+        )
+        context = await self._context(question, recent, visible, room, focus, run, preview)
+        return _open_to_follow_up(context, focus, run, question)
+
+    async def _context(
+        self,
+        question: Message,
+        recent: Sequence[Message],
+        visible: Sequence[Document],
+        room: DocumentRoom,
+        focus: Focus,
+        run: Run,
+        preview: bool,
+    ) -> DocumentContext:
+        """Return what the documents give a message, once it has been routed."""
+        owner, report = run.owner, run.report
+        own = [each for each in visible if not each.in_library]
         if not preview and (computed := await self._compute(focus, run, own, question)):
             return computed
+        files = await self._files.list(owner, question, own, [], room.files)
         # The files that the message is about cost nothing more if they are in the prompt already.
         is_shown = all(each.document.pk in files.whole for each in run.scopes)
         spare = max(room.sections - files.tokens, room.sections // 4)
         tables = await self.tables.passages(run, own, spare // 2)
         spare -= sum(each.tokens for each in tables)
         max_tokens = max(2 * room.files, spare) if run.scopes and is_shown else spare
+        if focus.explicit and not (is_shown or preview):
+            run = await _reconsidered(run)
         if (
             run.scopes
             and not await self.tables.is_left_to_tool(run)
@@ -176,14 +192,22 @@ class TurnDocuments:
             reply_text, [*shown, clip_middle(question.visible_text, _CHECKED_QUESTION_TOKENS)]
         )
 
+    async def is_about_a_file(self, owner: Owner, question: Message) -> bool:
+        """Return whether a message points at a file, or makes sense only about one. It calls no model."""
+        return await asyncio.to_thread(is_about_a_file, self._reader(owner, question), question.visible_text)
+
+    def _reader(self, owner: Owner, question: Message) -> MeaningReader:
+        return MeaningReader(self._recall.encoder_sharing(owner.name, question.visible_text))
+
     async def _await_uploads(self, owner: Owner, question: Message, recent: Sequence[Message]) -> str | None:
         """Wait for uploads that are being read, so that "this" never means the file before the last.
 
         If the question means a file that was just sent and could not be read, returns a reply that says why.
         """
-        if not may_need_a_document(question.text):
-            return None
         entries = await self._documents.list(owner.name)
+        is_unsettled = any(entry.error or entry.status == "reading" for entry in entries)
+        if not (is_unsettled and await self.is_about_a_file(owner, question)):
+            return None
         if reading := [entry for entry in entries if entry.status == "reading"]:
             for entry in reading:
                 with suppress(InvalidInput, TooLarge, NotFound):
@@ -191,7 +215,7 @@ class TurnDocuments:
             entries = await self._documents.list(owner.name)
         latest = max(entries, key=lambda entry: entry.created_at, default=None)
         since = recent[-1].created_at if recent else question.created_at - _JUST_SENT
-        if latest and latest.error and latest.created_at > since and means_the_latest_file(question.text):
+        if latest and latest.error and latest.created_at > since:
             return fixed_sentence(
                 "unreadable", question.text, filename=latest.filename, why=latest.error.message
             )
@@ -199,16 +223,19 @@ class TurnDocuments:
 
     def _route_question(
         self,
+        reader: MeaningReader,
         owner: Owner,
         question: Message,
         recent: Sequence[Message],
         own: Sequence[Document],
         report: OnProgress,
     ) -> tuple[Focus, Run]:
-        focus = focus_of(question, recent, own, self._answerer.question_tokens)
-        is_candidate = focus.documents and focus.text and not rules_out_documents(focus)
-        route, scopes = interpret(focus.text, focus.documents) if is_candidate else (route_for("look_up"), [])
-        return focus, self._answerer.start(owner, focus.text, route, scopes, report)
+        focus = focus_of(reader, question, recent, own, self._answerer.question_tokens)
+        asked = _question(focus)
+        route, scopes = route_for("look_up"), list[Excerpt]()
+        if focus.documents and focus.text:
+            route, scopes = interpret(reader, asked.text, asked.documents, asked.earlier)
+        return focus, self._answerer.start(owner, asked.in_full, route, scopes, report)
 
     async def _compute(
         self, focus: Focus, run: Run, own: Sequence[Document], message: Message
@@ -227,10 +254,8 @@ class TurnDocuments:
             return False
         if focus.explicit:
             return True
-        if intent == "compound" and not _COMPARES_AMOUNTS.search(focus.text):
+        if intent == "compound" and set(run.route.parts.values()) <= {"look_up"}:
             return False
-        if focus.current and implies_a_text(run.route, focus.text):
-            return True
         return bool(
             await self._finder.find(focus.documents, focus.text, find.FIND_TOKENS, only_relevant=True)
         )
@@ -311,7 +336,7 @@ class TurnDocuments:
         )
 
     async def _pending_question(
-        self, recent: Sequence[Message], own: Sequence[Document]
+        self, owner: Owner, recent: Sequence[Message], own: Sequence[Document]
     ) -> tuple[Question, Message] | None:
         """Return the question that the last turn asked consent for, and the message that holds it."""
         last_turn = [message for message in recent if message.turn == recent[-1].turn]
@@ -327,13 +352,36 @@ class TurnDocuments:
             if message.role == "tool" and (question := self._tools.unconfirmed_question(message, own)):
                 return question, message
             if pending and message.role == "user":
-                focus = focus_of(message, [], own, self._answerer.question_tokens)
+                before = [each for each in recent if each.turn < message.turn]
+                reader, max_tokens = self._reader(owner, message), self._answerer.question_tokens
+                focus = await asyncio.to_thread(focus_of, reader, message, before, own, max_tokens)
                 return replace(_question(focus), documents=own), message
         return None
 
 
 def _question(focus: Focus) -> Question:
-    return Question(focus.text, focus.documents, within=focus.body)
+    earlier = clip_middle(focus.earlier.visible_text, _EARLIER_TOKENS) if focus.earlier else None
+    return Question(focus.text, focus.documents, within=focus.body, earlier=earlier)
+
+
+async def _reconsidered(run: Run) -> Run:
+    """Get a second opinion on an unsure look-up. Any other kind gets its own when it is run."""
+    if not (run.route.is_unsure and run.route.intent == "look_up"):
+        return run
+    opinion = await second_opinion.plan(run)
+    kind = await opinion.execute() if opinion.estimate.cost <= run.account.ceiling else None
+    return replace(run, route=route_for(kind)) if kind else run
+
+
+def _open_to_follow_up(context: DocumentContext, focus: Focus, run: Run, message: Message) -> DocumentContext:
+    """Note in the reply's details which question a follow-up such as "and pending?" would ask again."""
+    if not (run.route.intent in REPEATABLE_INTENTS or context.details.get("strategy") == "query"):
+        return context
+    # A query may have found its table in another file than the latest.
+    queried = [source["document"] for source in context.sources if "query" in source]
+    documents = list(dict.fromkeys(queried or (each.id for each in focus.documents)))
+    repeatable = {"id": (focus.earlier or message).id, "documents": documents}
+    return replace(context, details=context.details | {"repeatable": repeatable})
 
 
 def _agreed_cost(reply: Message) -> float:

@@ -1,60 +1,29 @@
 """Deciding whether a chat message is about a document, and which one."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from memory.language.patterns import any_of
-from memory.language.sentences import sentences
+from memory.llm.model import Json
 from memory.llm.tokens import clip, clip_middle
 from memory.store.tables import Message
 from memory.text import Span
 from tools.document import Document
-from tools.routing.router import ENTRIES, SPEAKS_OF_TEXT, route
-from tools.routing.routes import COUNTED_INTENTS, Route
-from tools.routing.scopes import (
-    how_many_meant,
-    may_name_a_section,
-    named_documents,
-    named_section,
-    points_at_a_document,
-)
+from tools.routing.forms import Target
+from tools.routing.meaning import Meaning, MeaningReader
+from tools.routing.pastes import brings_its_text, request_in
+from tools.routing.routes import REPEATABLE_INTENTS
+from tools.routing.scopes import asks_within_a_part, named_documents, named_section, without_file_names
 
 MAX_DOCUMENTS = 20
 _FOCUS_MESSAGES = 6
 _NAMING_MESSAGES = 40
 _NAMING_CHARS = 2000
 _SECTION_CANDIDATES = 3
-_EDGE_CHARS = 600
-_OWN_TEXT_CHARS = 400
+_LIKELY = 0.5
+_LIKELY_AFTER_A_COUNT = 0.3
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
-
-_SOMEONE_SAID = (
-    r"(?:I|we|you)(?:'ve| have| had)? (?:just )?(?:said|told|talked|discussed|asked|wrote|mentioned)\b"
-)
-_ABOUT_THE_CHAT = any_of(
-    rf"\b(?:our|this) (?:\w+ )?(?:conversation|chat|thread)s?\b|\bour discussion\b|\bwhat {_SOMEONE_SAID}"
-    r"|(?:我们的?|这[次段])(?:对话|聊天)"
-)
-_MAYBE_THE_CHAT = any_of(
-    rf"\b(?:the|that) (?:\w+ )?(?:conversation|chat|thread)\b|\bso far\b|\b{_SOMEONE_SAID}"
-    r"|对话|聊天|(?:我|我们|你)(?:刚才|之前|刚刚)?(?:说|聊|讨论|提到)"
-)
-_REQUEST = any_of(
-    r"\b(?:I(?:'d| would)? (?:want|need|like|wonder)|(?:can|could|may) (?:I|we) (?:get|have|see))\b"
-    r"|[帮给替为]我|告诉我|我(?:想|要|需要)"
-)
-_PERSONAL = any_of(r"\b(?:I|my|mine|we|our|ours|your)\b|\b(?:do|did|have) you\b|我|你的")
-_WORK_ON_THIS = any_of(
-    r"\b(?:explain|translate|review|proofread|analy[sz]e|think (?:of|about)) (?:this|it)"
-    r"(?:\W*$| (?:to|into|for|please)\b)|(?:解释|翻译|分析|点评)(?:一下)?(?:这个|它)?\W*$"
-)
-_OWN_TEXT = re.compile(r"[:：\n]\s*\S.{40}", re.DOTALL)
-_ASKS = any_of(
-    r"[?？]$|^(?:please|summari[sz]e|list|count|find|extract|explain|tell|give|compare|tl;?dr)\b"
-    r"|^(?:请|帮我|总结|概括|列出|统计)"
-)
+_POINTING = (Target.file, Target.two, Target.all)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,70 +31,84 @@ class Focus:
     """What a message asks, and the owner's documents that it most likely means."""
 
     text: str
+    """The request, cut to the length of a question."""
     documents: Sequence[Document]
+    """Oldest first. Empty if the message is about the chat, the speaker or a text that it brings along."""
     explicit: bool
-    """Whether the message names them, points at them or is one of them."""
-    current: bool = True
-    """Whether they were attached or used within the last few messages."""
+    """Whether the message is surely about them. Otherwise it is only if search finds its subject in them.
+
+    It is if it names them or one of their sections, points at them ("this contract"), or is one of them. A
+    request that makes sense only about a text ("should i sign?") is too, while they are in current use.
+    """
     body: Span | None = None
-    """For a message that is itself the document, the part that is not the question."""
+    """For a message that is itself the document, the part that is not the request. Empty if it has none."""
+    earlier: Message | None = None
+    """For a follow-up such as "and pending?", the question that it asks again."""
 
 
-def focus_of(question: Message, recent: Sequence[Message], own: Sequence[Document], max_tokens: int) -> Focus:
+def focus_of(
+    reader: MeaningReader,
+    question: Message,
+    recent: Sequence[Message],
+    own: Sequence[Document],
+    max_tokens: int,
+) -> Focus:
     """Return what a message asks, and which of the owner's documents, `own`, it most likely means."""
     if pasted := next((each for each in own if question.pk and each.message_pk == question.pk), None):
-        asked, body = _question_in(pasted.content.text)
+        asked, body = request_in(reader, pasted.content.text)
         return Focus(clip(asked, max_tokens), [pasted], explicit=True, body=body)
     text = clip_middle(question.visible_text, max_tokens).strip()
-    if named := named_documents(text, own):
-        return Focus(text, named[-MAX_DOCUMENTS:], explicit=True)
+    if not (own and any(map(str.isalpha, text))):
+        return Focus(text, [], explicit=False)
+    meaning = reader.read(without_file_names(text, own))
+    named = named_documents(text, own)[-MAX_DOCUMENTS:]
+    if meaning.share(Target.again) >= _LIKELY_AFTER_A_COUNT and (last := _last_count(recent, own)):
+        return Focus(text, named or last[1], explicit=True, earlier=last[0])
+    if meaning.share(Target.chat) >= _LIKELY or (not named and brings_its_text(reader, text)):
+        return Focus(text, [], explicit=False)
+    if named:
+        return Focus(text, named, explicit=True)
     latest = _latest_first(own, recent)
-    if may_name_a_section(text):
-        for document in latest[:_SECTION_CANDIDATES]:
-            if named_section(text, document):
-                return Focus(text, [document], explicit=True)
-    meant = latest[: min(how_many_meant(text, len(latest)), MAX_DOCUMENTS)]
-    current = bool(meant) and _is_current(meant[0], recent, question)
-    explicit = points_at_a_document(text) or (current and bool(_WORK_ON_THIS.search(text)))
-    return Focus(text, meant[::-1], bool(meant) and explicit, current)
+    for document in latest[:_SECTION_CANDIDATES]:
+        if named_section(reader, text, document):
+            return Focus(text, [document], explicit=True)
+    # "Should I learn guitar?" is no review of a file, whatever search finds in it.
+    if (
+        meaning.share(Target.world, Target.chat, Target.prose) >= _LIKELY
+        and meaning.kind not in REPEATABLE_INTENTS
+    ):
+        return Focus(text, [], explicit=False)
+    sure = (*_POINTING, Target.implied) if _is_current(latest[0], recent, question) else _POINTING
+    return Focus(text, latest[: _how_many_meant(meaning)][::-1], meaning.share(*sure) >= _LIKELY)
 
 
-def may_need_a_document(text: str) -> bool:
-    """Return whether a message that was sent right after a file is worth holding until the file is read."""
-    edges = f"{text[:_EDGE_CHARS]} {text[_EDGE_CHARS:][-_EDGE_CHARS:]}"
-    if points_at_a_document(edges) or may_name_a_section(edges):
-        return True
-    return route(edges).intent != "look_up"
-
-
-def rules_out_documents(focus: Focus) -> bool:
-    """Return whether the message is about the chat, the speaker, or text that it brings along itself."""
-    if focus.body:
+def is_about_a_file(reader: MeaningReader, text: str) -> bool:
+    """Return whether a message points at a file or a section, or makes sense only about a text."""
+    if not (text := text.strip()) or brings_its_text(reader, text):
         return False
-    if _ABOUT_THE_CHAT.search(focus.text):
-        return True
-    if _OWN_TEXT.search(focus.text) and not named_documents(focus.text, focus.documents):
-        return not focus.explicit or len(focus.text) > _OWN_TEXT_CHARS or "this text" in focus.text.lower()
-    if focus.explicit:
-        return False
-    return bool(_MAYBE_THE_CHAT.search(focus.text) or _PERSONAL.search(_REQUEST.sub("", focus.text)))
+    meaning = reader.read(text)
+    return meaning.share(*_POINTING, Target.implied) >= _LIKELY or asks_within_a_part(meaning.text, None)
 
 
-def implies_a_text(chosen: Route, text: str) -> bool:
-    """Return whether the request only makes sense about a text, as "any contradictions?" does."""
-    always = chosen.intent in ("summary", "key_information", "contradictions", "occurrences")
-    return (
-        always
-        or bool(chosen.unit)
-        or bool(SPEAKS_OF_TEXT.search(text) or (chosen.intent in COUNTED_INTENTS and ENTRIES.search(text)))
-    )
+def repeatable_in(recent: Sequence[Message]) -> Json | None:
+    """Return the ids of the question and the documents that the last reply counted or calculated for."""
+    details: Json = (recent[-1].details or {}).get("documents", {}) if recent else {}
+    return details.get("repeatable")
 
 
-def means_the_latest_file(text: str) -> bool:
-    """Return whether a message is about a document without saying which."""
-    if len(text) > _OWN_TEXT_CHARS or rules_out_documents(Focus(text, [], points_at_a_document(text))):
-        return False
-    return points_at_a_document(text) or route(text).intent == "summary"
+def _how_many_meant(meaning: Meaning) -> int:
+    if meaning.share(Target.two, Target.all) < meaning.share(Target.file, Target.implied, Target.open):
+        return 1
+    return 2 if meaning.share(Target.two) > meaning.share(Target.all) else MAX_DOCUMENTS
+
+
+def _last_count(recent: Sequence[Message], own: Sequence[Document]) -> tuple[Message, list[Document]] | None:
+    """Return the question and the documents of the last reply, if that counted, listed or calculated."""
+    if not (repeatable := repeatable_in(recent)):
+        return None
+    asked = next((each for each in recent if each.id == repeatable["id"]), None)
+    documents = [each for each in own if each.id in repeatable["documents"]]
+    return (asked, documents) if asked and documents else None
 
 
 def _latest_first(own: Sequence[Document], recent: Sequence[Message]) -> list[Document]:
@@ -148,21 +131,3 @@ def _is_current(document: Document, recent: Sequence[Message], question: Message
     if not last or attached_at >= last[0].created_at or document.id in used:
         return True
     return document.conversation_pk == question.conversation_pk and document.message_pk is None
-
-
-def _question_in(text: str) -> tuple[str, Span]:
-    """Return the request at the start or the end of a paste, and the span of the rest."""
-    opening = list(sentences(text, 0, min(_EDGE_CHARS, len(text))))[:3]
-    closing = list(sentences(text, max(len(text) - _EDGE_CHARS, 0)))[-2:]
-    asking = []
-    for start, end in (*reversed(closing), *opening):
-        at_start = (start, end) in opening
-        # In "Summarise this: It was a dark night", the request ends at the colon.
-        if at_start and (colon := re.search("[:：]", text[start:end])) and _ASKS.search(text[start:end]):
-            end = start + colon.end()
-        if _ASKS.search(text[start:end]):
-            asking.append((text[start:end], (end, len(text)) if at_start else (0, start)))
-    if not asking:
-        return " ".join(text[start:end] for start, end in opening[:1] + closing[-1:]), (0, 0)
-    # The pasted text may itself end in a question, so a request for the whole goes first.
-    return min(asking, key=lambda found: route(found[0]).intent == "look_up")

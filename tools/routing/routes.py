@@ -1,12 +1,14 @@
 """The kinds of question, and the strategies that can answer them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 Strategy = Literal["stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose", "query"]
 QuestionKind = Literal[
     "look_up",
     "summary",
+    "review",
     "count",
     "list",
     "occurrences",
@@ -18,11 +20,14 @@ QuestionKind = Literal[
     "changes",
     "calculation",
 ]
+Counted = Literal["things", "records", "events"]
 
 COUNTED_INTENTS: frozenset[QuestionKind] = frozenset({"count", "list", "occurrences", "key_information"})
 """Code writes these answers from checked quotes, even when the document would fit one request."""
 WHOLE_TEXT_INTENTS: frozenset[QuestionKind] = COUNTED_INTENTS | {"summary"}
 """These answers stand for all of the text that was asked about, so its bounds change them."""
+REPEATABLE_INTENTS: frozenset[QuestionKind] = frozenset({"count", "list", "occurrences", "calculation"})
+"""These have a subject, so search can tell whether they are about a file, and a follow-up can change it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,5 +40,15 @@ class Route:
     """The words to count, for `occurrences`."""
     unit: str | None = None
     """For a count of the document's own parts: page, chapter, section or article."""
+    subject: str | None = None
+    """What a count or a list looks for: of "How many tickets are about refunds?", "refunds"."""
+    counted: Counted = "things"
+    """What makes two mentions one item: a name for things, an id for records, and nothing for events."""
+    is_negated: bool = False
+    """Whether it asks for the items that do not mention the subject."""
+    parts: Mapping[str, QuestionKind] = field(default_factory=dict)
+    """For `compound`, the questions that it joins, each with its kind."""
+    is_unsure: bool = False
+    """Whether another kind is about as likely, so that a model's opinion is worth a call."""
     read_all: bool = False
     """Whether the caller wants all of the text read, where search would pick a part."""

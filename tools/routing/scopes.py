@@ -2,45 +2,27 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from memory.language.patterns import any_of
 from memory.language.quotes import phrase_pattern
-from memory.language.section_numbers import PartReference, references_in, title_number
+from memory.language.section_numbers import PART_WORD, PartReference, references_in, title_number
 from memory.text import Span
 from tools.document import Document, Section
 from tools.documents.excerpts import Excerpt, whole_documents
-from tools.routing.router import CHINESE_TEXT_NOUN, TEXT_NOUN, route
+from tools.routing.meaning import Meaning, MeaningReader
+from tools.routing.router import QUOTED, phrase_in, route, route_as
 from tools.routing.routes import WHOLE_TEXT_INTENTS, Route
 from tools.search.references import referenced_spans
 
-_POINTS_AT_ONE = any_of(
-    rf"\b(?:this|attached|uploaded|pasted) (?:[\w-]+ )?{TEXT_NOUN}\b"
-    r"|\b(?:the|that|my|our) (?:[\w-]+ )?(?:doc|document|file|attachment|upload|pdf|docx|csv)\b"
-    rf"|\b{TEXT_NOUN} (?:that )?(?:I|we) (?:just )?(?:sent|attached|uploaded|pasted|shared)\b"
-    rf"|[这该此那][份篇个本部]?(?!.{{0,4}}(?:聊天|对话)).{{0,4}}(?:{CHINESE_TEXT_NOUN})|文档|附件|全文|本文|文中"
-)
-_POINTS_AT_SEVERAL = any_of(
-    rf"\b(?:both|these|those|the two|each of|across)(?: of)?(?: the| my| these)? {TEXT_NOUN}(?<=s)\b"
-    r"|\b(?:all|the|my) (?:docs|documents|files|attachments)\b"
-    rf"|(?:这些|两[份篇个]|所有的?|几[份篇个])(?:{CHINESE_TEXT_NOUN})"
-)
-_ONLY_TWO = any_of(r"\b(?:both|two)\b|两")
-# The words that can mark a title. "Schedule" is not one: "the payment schedule" names no section "Payment".
-_KINDS = "section|chapter|article|part|appendix|annex|clause"
-_CITES = any_of(
-    r"\b(?:refer(?:s|ring|ences?)? to|cit(?:es?|ing)|mention(?:s|ing)?|references?) $"
-    r"|(?:引用|提到|提及)了?$"
-)
+# The examples know files and sections by these names, so that the heads are not swayed by a real one.
+_ANY_FILE, _ANY_SECTION = "file.pdf", "section 4"
 _AFTER_A_NUMBER = " -–—.:：、)"
-_LABEL_BEFORE = rf"\b(?:{_KINDS}) (?:on |about |called |titled )?"
-_LABEL_AFTER = rf"[\"”」》]?(?: (?:{_KINDS})\b|一?[章节]|部分)"
-_MAY_NAME_A_TITLE = any_of(rf"\b(?:{_KINDS}|summar\w+)\b|章|节|部分|总结|概括")
-_BEFORE_A_TITLE = any_of(rf"(?:{_LABEL_BEFORE}|\b(?:summari[sz]e|summary of) (?:the )?|总结|概括)[\"“「《]?$")
-_AFTER_A_TITLE = re.compile(_LABEL_AFTER, re.IGNORECASE)
-_TITLE_GOES_ON = re.compile(r" (?!(?:of|in|from|for|please|says?|and|cover|mean|about)\b)\w")
-_OPENING = re.compile(rf"(?:\bthe )?(?:{_LABEL_BEFORE})?[\"“「《]?$", re.IGNORECASE)
-_CLOSING = re.compile(rf"^(?:{_LABEL_AFTER}|[\"”」》])", re.IGNORECASE)
+_PART_WORD = re.compile(PART_WORD)
+_PART_WORD_BEFORE = re.compile(rf"\b{PART_WORD} (?:\w+ )?\W?$")
+_PART_WORD_AFTER = re.compile(rf"\W{{0,2}}一?{PART_WORD}(?![a-z])")
+_TITLE_SHARE = 0.55
+"""How much of a subject a title must make up. The rest may be an article."""
 _NO_ORDINARY_WORD = re.compile(r"[^\W\d][-_ ]?\d|\w[-_ ]\w|[^\x00-\x7f]")
 _MIN_NAME_CHARS = 3
 
@@ -50,43 +32,30 @@ def named_documents(text: str, documents: Sequence[Document]) -> list[Document]:
     return [document for document in documents if _name_in(text, document)]
 
 
-def points_at_a_document(text: str) -> bool:
-    """Return whether the text speaks of a document without naming it, as in "this file"."""
-    return bool(_POINTS_AT_ONE.search(text) or _POINTS_AT_SEVERAL.search(text))
+def asks_within_a_part(text: str, subject: str | None) -> bool:
+    """Return whether the text limits itself to numbered parts, be they in the document or not.
+
+    A part that is named in its `subject` is what the text looks for, and no limit.
+    """
+    rest = text.replace(subject, "") if subject else text
+    return any(not each.is_ambiguous for each in _references(rest))
 
 
-def how_many_meant(text: str, available: int) -> int:
-    """Return how many of the `available` documents the text points at: one, two or all."""
-    if not _POINTS_AT_SEVERAL.search(text):
-        return 1
-    return 2 if _ONLY_TWO.search(text) else available
-
-
-def may_name_a_section(text: str) -> bool:
-    """Return whether the text is worth checking against a document with `named_section`."""
-    return bool(_single_references(text) or _MAY_NAME_A_TITLE.search(text))
-
-
-def asks_within_a_part(text: str) -> bool:
-    """Return whether the text limits itself to numbered parts, be they in the document or not."""
-    first = next((each for each in _references(text) if not each.is_ambiguous), None)
-    return first is not None and not _is_cited(text, first)
-
-
-def named_section(text: str, document: Document) -> tuple[Excerpt, Span] | None:
+def named_section(reader: MeaningReader, text: str, document: Document) -> tuple[Excerpt, Span] | None:
     """Return the one section that the text names by number or title, and the span of the naming words."""
+    meaning = reader.read(text)
     # In "can I book 2 rooms under section 3?", the words that name the section are the last.
     first = min(_single_references(text), key=lambda each: each.is_ambiguous, default=None)
-    if first and _is_cited(text, first):
+    if first and _is_looked_for(text[slice(*first.span)], meaning):
         return None
     if first and (spans := referenced_spans(document.content, text)):
         return (Excerpt(document, *spans[0]), first.span) if len(set(spans)) == 1 else None
-    if not _MAY_NAME_A_TITLE.search(text):
+    if not (_PART_WORD.search(text) or _summarised_name(meaning)):
         return None
     titled = [
-        (Excerpt(document, section.start, section.end), match.span())
+        (Excerpt(document, section.start, section.end), span)
         for section in document.content.outline
-        if (match := _title_in(text, section))
+        if (span := _title_in(text, section, meaning))
     ]
     return max(titled, key=lambda found: found[1][1] - found[1][0], default=None)
 
@@ -96,32 +65,60 @@ def section_called(name: str, document: Document) -> Excerpt | None:
     for section in document.content.outline:
         if name.strip().casefold() in (section.title.casefold(), _bare_title(section).casefold()):
             return Excerpt(document, section.start, section.end)
-    found = next(
-        filter(None, (named_section(f"{word}{name}", document) for word in ("", "§ ", "section "))), None
-    )
-    return found[0] if found else None
+    for text in (name, f"§ {name}", f"section {name}"):
+        if _single_references(text) and len(spans := set(referenced_spans(document.content, text))) == 1:
+            return Excerpt(document, *spans.pop())
+    titled = [each for each in document.content.outline if _bare_title(each).casefold() in name.casefold()]
+    longest = max(titled, key=lambda each: len(each.title), default=None)
+    return Excerpt(document, longest.start, longest.end) if longest and _PART_WORD.search(name) else None
 
 
-def interpret(question: str, documents: Sequence[Document]) -> tuple[Route, list[Excerpt]]:
+def without_file_names(text: str, documents: Sequence[Document]) -> str:
+    """Put one name in place of each file's own, so that "list-all.txt" asks for no list."""
+    spans = sorted((match.span() for each in documents if (match := _name_in(text, each))), reverse=True)
+    limit = len(text)
+    for start, end in spans:
+        if end <= limit:
+            text, limit = text[:start] + _ANY_FILE + text[end:], start
+    return text
+
+
+def interpret(
+    reader: MeaningReader, question: str, documents: Sequence[Document], earlier: str | None = None
+) -> tuple[Route, list[Excerpt]]:
     """Return the route for a question, and the parts of the documents that it is about.
 
-    Names of files and sections are taken out before routing, so that "list-all.txt" asks for no list.
+    A follow-up such as "and pending?" takes its route from the `earlier` question, with a subject of its own.
     """
-    plain = question
-    for document in documents:
-        if match := _name_in(plain, document):
-            plain = _as_this_document(plain, match.span())
+    if earlier:
+        return _follow_up(reader, question, documents, earlier)
+    plain = without_file_names(question, documents)
     scopes = whole = whole_documents(documents)
-    if found := [section for document in documents if (section := named_section(plain, document))]:
-        rest = _as_this_document(plain, found[0][1])
+    if found := [section for each in documents if (section := named_section(reader, plain, each))]:
+        start, end = found[0][1]
+        rest = plain[:start] + _ANY_SECTION + plain[end:]
         # Of several documents, one may be compared with a section of another. A count or summary is of each.
-        if len(documents) == 1 or (plain == question and route(rest).intent in WHOLE_TEXT_INTENTS):
+        if len(documents) == 1 or (plain == question and reader.read(rest).kind in WHOLE_TEXT_INTENTS):
             scopes, plain = [excerpt for excerpt, _ in found], rest
-    chosen = route(plain, [scope.text for scope in scopes])
-    if chosen.phrase and chosen.phrase not in " ".join(question.split()):
-        # The words to count were themselves a name or a title.
-        return route(question), whole
+    chosen = route(reader, plain, [scope.text for scope in scopes])
+    if chosen.parts or (chosen.phrase and chosen.phrase not in question):
+        # These hold the question's own words, which may themselves be a name or a title.
+        return route(reader, question), whole if chosen.phrase else scopes
     return chosen, scopes
+
+
+def _follow_up(
+    reader: MeaningReader, question: str, documents: Sequence[Document], earlier: str
+) -> tuple[Route, list[Excerpt]]:
+    chosen, scopes = interpret(reader, earlier, documents)
+    if found := [section[0] for each in documents if (section := named_section(reader, question, each))]:
+        return chosen, found
+    meaning = reader.read(question)
+    if chosen.phrase:
+        return replace(chosen, phrase=phrase_in(meaning) or meaning.subject or chosen.phrase), scopes
+    if chosen.unit:
+        return route_as("count", meaning), scopes
+    return replace(chosen, subject=meaning.subject, is_negated=False, is_unsure=False), scopes
 
 
 def _references(text: str) -> Iterator[PartReference]:
@@ -135,17 +132,20 @@ def _single_references(text: str) -> list[PartReference]:
     return [each for each in _references(text) if not each.is_plural]
 
 
-def _is_cited(text: str, reference: PartReference) -> bool:
+def _is_looked_for(reference: str, meaning: Meaning) -> bool:
     """Return whether the question asks what refers to a section. That is found outside the section."""
-    return bool(_CITES.search(text[: reference.span[0]]))
+    if meaning.kind == "occurrences":
+        return any(reference in each[0] for each in QUOTED.finditer(meaning.text))
+    return meaning.kind in ("count", "list") and reference in (meaning.subject or "")
 
 
-def _as_this_document(text: str, name: Span) -> str:
-    """Replace the name of a file or section, with the words that introduce it, by "this document"."""
-    before = _OPENING.sub("", text[: name[0]])
-    after = _CLOSING.sub("", text[name[1] :])
-    is_chinese = not (before[-1:] + after[:1]).isascii()
-    return before + ("这份文档" if is_chinese else "this document") + after
+def _summarised_name(meaning: Meaning) -> str | None:
+    """Return the X of "summarise X", which may be a title. That of "what it says about X" is a topic."""
+    forms = meaning.forms
+    is_named = (
+        meaning.kind in ("summary", "topic") and forms["named_topic"] + forms["summary"] > forms["topic"]
+    )
+    return meaning.subject if is_named else None
 
 
 def _name_in(text: str, document: Document) -> re.Match[str] | None:
@@ -171,15 +171,17 @@ def _bare_title(section: Section) -> str:
     return rest.strip(" .（）") or section.title
 
 
-def _title_in(text: str, section: Section) -> re.Match[str] | None:
-    """Find a section's title in the text, where it is marked as one. Titles are ordinary words too."""
+def _title_in(text: str, section: Section, meaning: Meaning) -> Span | None:
+    """Find a section's title in the text, where it is meant as one. Titles are ordinary words too."""
     title = _bare_title(section)
     if title.lower() not in text.lower() or not (pattern := phrase_pattern(title)):
         return None
     if not (match := pattern.search(text)):
         return None
-    before, after = text[: match.start()], text[match.end() :]
-    is_introduced = _BEFORE_A_TITLE.search(before) and not _TITLE_GOES_ON.match(after)
-    if re.fullmatch(TEXT_NOUN, title, re.IGNORECASE):
-        is_introduced = False  # "Summarise the report" means all of it, whatever its sections are called.
-    return match if is_introduced or _AFTER_A_TITLE.match(after) else None
+    start, end = match.span()
+    if after := _PART_WORD_AFTER.match(text, end):
+        return start, after.end()
+    if before := _PART_WORD_BEFORE.search(text, 0, start):
+        return before.start(), end
+    name = _summarised_name(meaning) or ""
+    return (start, end) if match[0] in name and len(match[0]) >= _TITLE_SHARE * len(name) else None

@@ -31,7 +31,7 @@ class Bench:
 
     def use(self, script, *, budget=2000, max_cost=10, **info):
         self.main, self.cheap = (FakeModel(script, budget=budget, **info) for _ in range(2))
-        self.answerer = Answerer(self.database, self.finder, self.main, self.cheap, max_cost)
+        self.answerer = Answerer(self.database, self.finder, None, self.main, self.cheap, max_cost)
         return script
 
     async def upload(self, text, id="d", owner="ada", conversation=None):

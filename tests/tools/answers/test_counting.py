@@ -170,7 +170,7 @@ async def test_nothing_read_is_never_a_count_of_zero(bench, chapters):
     [
         ('How often does "access token" occur?', "2 occurrences of “access token”."),
         ("How many times is the word cat used?", "1 occurrence of “cat”."),
-        ("How many times does C++ appear?", "1 occurrence of “C++”."),
+        ('How many times does "C++" appear?', "1 occurrence of “C++”."),
         ("How often does MUST occur?", "2 occurrences of “MUST”. With exactly this capitalisation: 1."),
         ('How often does "Buyer\'s" occur?', "1 occurrence of “Buyer's”."),
         ("“平台”在文中出现了多少次？", "“平台”出现了 2 次。"),

@@ -5,7 +5,6 @@ import pytest
 from memory.errors import ModelError
 from tests.support import sqlite_only
 from tests.support.reader import Reader
-from tools.answers.strategies.small_model_map import subject_of
 
 HOW_MANY = "How many tickets are about refunds?"
 LOG = (
@@ -123,28 +122,3 @@ async def test_key_information_is_limited_to_two_points_of_a_short_chunk(bench, 
 
     assert {request.schema["properties"]["findings"]["maxItems"] for request in bench.cheap.requests} == {2}
     assert max(request.count_tokens() for request in bench.cheap.requests) < 700
-
-
-@pytest.mark.parametrize(
-    ("question", "subject"),
-    [
-        (HOW_MANY, "refunds"),
-        ("How many objections does this paper raise?", "objections"),
-        ("Please list all the deadlines in the contract.", "deadlines"),
-        ("Which reviews mention slow delivery?", "slow delivery"),
-        ("How many objections are raised?", "objections"),
-        ("How many tickets are about refunds in this log?", "refunds"),
-        ("How many tickets are about refunds in tickets.csv?", "refunds"),
-        ("How many tickets are about a delay in the post?", "a delay in the post"),
-        ("How many risks does the paper mention in section 2?", "risks"),
-        ("Which clauses mention late fees in Article IV?", "late fees"),
-        ("Which reviews mention chapter 3?", "chapter 3"),
-        ("文中提出了多少条异议？", "异议"),
-        ("文中提到了多少种风险？", "风险"),
-        ("有多少张工单是关于退款的？", "退款"),
-        ("关于退款的工单有多少张？", "退款"),
-        ("列出所有的截止日期", "截止日期"),
-    ],
-)
-def test_the_subject_of_a_count(question, subject):
-    assert subject_of(question) == subject

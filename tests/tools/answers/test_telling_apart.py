@@ -3,14 +3,12 @@ from types import SimpleNamespace
 
 from memory.language.quotes import phrase_pattern
 from tools.answers.steps.merging import merge
-from tools.document import Content, Document, Section
+from tools.document import Content, Document
 from tools.documents.excerpts import Excerpt
-from tools.routing.router import _counted_phrase
-from tools.routing.scopes import named_section
 
 
-def document(text, pk=1, outline=()):
-    return Document(pk, 1, f"d{pk}", "d.txt", "v", 10, Content(text, outline))
+def document(text, pk=1):
+    return Document(pk, 1, f"d{pk}", "d.txt", "v", 10, Content(text, ()))
 
 
 def findings(source, quote, name):
@@ -23,12 +21,22 @@ def findings(source, quote, name):
 
 def test_tickets_that_open_alike_are_two():
     log = document("I lost my card yesterday in Rome.\nI lost my card on the bus.\n")
-    assert len(merge(findings(log, "I lost my card", "lost card"), "How many tickets are about cards?")) == 2
+    assert (
+        len(
+            merge(
+                findings(log, "I lost my card", "lost card"), "How many tickets are about cards?", "records"
+            )
+        )
+        == 2
+    )
 
 
 def test_tickets_that_share_an_error_code_are_two():
     log = document("T-1001: Login fails with error E500.\nT-1002: Checkout shows error E500.\n")
-    assert len(merge(findings(log, "(Login|Checkout).*", "error"), "How many tickets report errors?")) == 2
+    assert (
+        len(merge(findings(log, "(Login|Checkout).*", "error"), "How many tickets report errors?", "records"))
+        == 2
+    )
 
 
 def test_numbering_starts_again_in_each_document():
@@ -37,17 +45,5 @@ def test_numbering_starts_again_in_each_document():
     assert len(merge(found, "How many objections do these papers raise?")) == 4
 
 
-def test_what_refers_to_a_section_is_looked_for_outside_it():
-    outline = [Section("Article 1", 1, 0, 25), Section("Article 2", 1, 25, 41)]
-    law = document("Article 1\nSee Article 2.\nArticle 2\nFees.\n", outline=outline)
-    assert named_section("How many clauses refer to Article 2?", law) is None
-    assert named_section("How many fees are in Article 2?", law)[0].start == 25
-
-
 def test_a_phrase_of_two_words_is_not_one_word():
     assert phrase_pattern("log in", exact_punctuation=True).findall("login, Log\nin") == ["Log\nin"]
-
-
-def test_how_often_things_happen_is_no_count_of_a_word():
-    assert _counted_phrase("How often do backups occur?") is None
-    assert _counted_phrase("How often does token occur?") == "token"

@@ -3,7 +3,7 @@ import pytest
 from tools.document import Document
 from tools.readers.formats import read
 from tools.readers.plain import outlined
-from tools.routing.scopes import interpret, section_called
+from tools.routing.scopes import interpret, named_section, section_called
 
 PARTS = {
     "I": "ARTICLE I\n\nSection 1.1 Term. It lasts a year.\n\n",
@@ -43,14 +43,14 @@ LEASE = document_of("3", "3-1", "附件")
         (LEASE, "總結附件二", "附件"),
     ],
 )
-def test_a_question_about_one_part_gets_that_part(document, question, part):
-    route, [scope] = interpret(question, [document])
+def test_a_question_about_one_part_gets_that_part(reader, document, question, part):
+    route, [scope] = interpret(reader, question, [document])
     assert (route.intent, scope.text) == ("summary", PARTS[part])
 
 
 @pytest.mark.parametrize("question", ["Do the goods exhibit a defect?", "Is there a section I should read?"])
-def test_ordinary_words_name_no_part(question):
-    assert not interpret(question, [CONTRACT])[1][0].is_section
+def test_ordinary_words_name_no_part(reader, question):
+    assert not interpret(reader, question, [CONTRACT])[1][0].is_section
 
 
 @pytest.mark.parametrize(("name", "parts"), [("II", ["II", "2.1", "2.2"]), ("governing law", ["2.1"])])
@@ -58,11 +58,11 @@ def test_a_caller_names_a_part_by_its_number_or_title_alone(name, parts):
     assert section_called(name, CONTRACT).text == "".join(PARTS[part] for part in parts)
 
 
-def test_a_count_in_several_documents_keeps_to_the_part_named():
+def test_a_count_in_several_documents_keeps_to_the_part_named(reader):
     documents = [CONTRACT, document_of("I", "A"), LEASE]
-    _, scopes = interpret('How often does "year" occur in Article I?', documents)
+    _, scopes = interpret(reader, 'How often does "year" occur in Article I?', documents)
     assert [scope.text for scope in scopes] == [PARTS["I"]] * 2
-    _, scopes = interpret("Does the lease agree with Article I?", documents)
+    _, scopes = interpret(reader, "Does the lease agree with Article I?", documents)
     assert [scope.is_section for scope in scopes] == [False] * 3
 
 
@@ -70,3 +70,38 @@ def test_a_count_in_several_documents_keeps_to_the_part_named():
 def test_a_section_can_be_named_without_its_number(number):
     content = read("markdown", f"## Outlook\n\nFair.\n\n## {number}Results\n\nThey rose.".encode())
     assert "They rose." in section_called("Results", Document(1, 1, "d", "d.md", "v", 1, content)).text
+
+
+REPORT = Document(
+    1,
+    1,
+    "d",
+    "list-all.md",
+    "v",
+    1,
+    read("markdown", b"# Report\n\nAll.\n\n# Outlook\n\nFair.\n\n# Fees\n\nLow.\n\n# Article 2\n\nNone."),
+)
+
+
+@pytest.mark.parametrize(
+    ("question", "intent", "title"),
+    [
+        ("Summarise Outlook", "summary", "Outlook"),
+        ("What does the section on fees say?", "summary", "Fees"),
+        ("Fasse das Kapitel Outlook zusammen", "summary", "Outlook"),
+        ("How many risks are mentioned in the Outlook section?", "count", "Outlook"),
+        ("Summarise the report", "summary", None),
+        ("Summarise what it says about fees", "topic", None),
+        ("Who pays the fees?", "look_up", None),
+        ("Who pays the fees in list-all.md?", "look_up", None),
+    ],
+)
+def test_a_title_limits_a_question_only_where_it_is_meant_as_one(reader, question, intent, title):
+    route, [scope] = interpret(reader, question, [REPORT])
+    assert route.intent == intent
+    assert (scope.text.strip("# ").partition("\n")[0] if scope.is_section else None) == title
+
+
+def test_what_refers_to_a_section_is_looked_for_outside_it(reader):
+    assert named_section(reader, "How many clauses refer to Article 2?", REPORT) is None
+    assert "None." in named_section(reader, "How many fees are in Article 2?", REPORT)[0].text

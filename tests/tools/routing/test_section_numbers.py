@@ -9,8 +9,10 @@ from memory.language.section_numbers import _NOT_IN_HEADINGS, _SCHEMES, APPENDIX
 from tests.support.files import PROSE
 from tools.document import Document
 from tools.readers.plain import outlined
+from tools.routing.meaning import MeaningReader
 from tools.routing.scopes import asks_within_a_part, interpret, named_section, section_called
 
+READER = MeaningReader(None)
 SPELLED = ("One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight")
 WESTERN_NUMERALS = (
     str,
@@ -45,7 +47,7 @@ def assert_each_is_found(labels, references):
     document = document_of(*(f"{label} Terms" for label in labels))
     assert len(document.content.outline) == len(labels), labels
     for section, reference in zip(document.content.outline, references, strict=True):
-        route, [scope] = interpret(f"Summarise {reference}", [document])
+        route, [scope] = interpret(READER, f"Summarise {reference}", [document])
         assert (route.intent, scope.start, scope.end) == ("summary", section.start, section.end), reference
 
 
@@ -78,14 +80,14 @@ def test_every_heading_with_a_bare_number_can_be_asked_for(scheme):
 
 @pytest.mark.parametrize("question", ["Can I book 2 rooms?", "Is part one of them?", "第二部电影叫什么？"])
 def test_words_with_other_uses_name_only_a_heading_that_has_them(question):
-    assert named_section(question, document_of("1. Rooms", "2. Fees")) is None
-    assert not asks_within_a_part(question)
+    assert named_section(READER, question, document_of("1. Rooms", "2. Fees")) is None
+    assert not asks_within_a_part(question, None)
 
 
 def test_marks_that_start_again_in_each_part_do_not_stand_in_for_a_part():
     report = document_of("第一节 概况", "一、收入", "二、支出", "三、利润", "第二节 展望", "一、计划")
     assert section_called("2", report).text.startswith("第二节")
-    assert named_section("总结第三节", report) is None
+    assert named_section(READER, "总结第三节", report) is None
 
 
 def test_any_text_can_be_a_question_or_a_heading():
@@ -110,7 +112,7 @@ def test_any_text_can_be_a_question_or_a_heading():
     rng, found = random.Random(0), 0
     for _ in range(300):
         text = "".join(rng.choices(scraps, k=30))
-        if named := named_section(text, document_of(text)):
+        if named := named_section(READER, text, document_of(text)):
             assert named[0].text.strip()
             assert 0 <= named[1][0] < named[1][1] <= len(text)
             found += 1

@@ -4,20 +4,15 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from memory.language.patterns import any_of
 from memory.language.terms import fold, stems_of, words_of
 from memory.text import CELL_BREAK
 from tools.answers.steps.mapping import Finding, Piece
 from tools.documents.excerpts import Excerpt
+from tools.routing.routes import Counted
 
 _CODE = re.compile(r"#(\d+)\b|\b([a-z]{1,8}[-_]?\d{3,}(?:[-_]\w+)*)")
 _LABELLED_NUMBER = re.compile(r"(?:^|\b(\w+) )(\d+)(?![-/.,:]?\w)")
 _NUMBER = re.compile(r"\d+")
-_COUNTS_EVENTS = any_of(r"\bhow (?:many times|often)\b|多少次|几次")
-_COUNTS_RECORDS = any_of(
-    r"\b(?:how many|number of|count|list|which)(?: the| all| of| every)* (?:support |customer )?"
-    r"(?:tickets?|entries|rows?|records?|messages?|queries|reviews?|comments?|e-?mails?)\b|[条个张]工单"
-)
 _SENTENCE_END = re.compile(r"[\n.!?。！？]")
 _CONTEXT_CHARS = 300
 _AROUND_AN_ID = "-*|[]:, "
@@ -32,9 +27,9 @@ class Item:
     mentions: list[Excerpt]
 
 
-def merge(findings: Sequence[Finding], question: str) -> list[Item]:
+def merge(findings: Sequence[Finding], question: str, counted: Counted = "things") -> list[Item]:
     """Group findings, given in document order, into the distinct items that `question` is about."""
-    identities = _Identities(fold(question))
+    identities = _Identities(fold(question), counted)
     items: list[Item] = []
     by_identity: dict[Hashable, Item] = {}
     piece: Piece | None = None
@@ -66,14 +61,13 @@ class _Identities:
     A model names each finding, and a name counts only as far as the text around the quote bears it out.
     """
 
-    def __init__(self, question: str) -> None:
+    def __init__(self, question: str, counted: Counted) -> None:
         self._asked = {stem for stem in _stems(question) if not stem.isdigit()}
-        self._counts_events = bool(_COUNTS_EVENTS.search(question))
-        self._counts_records = bool(_COUNTS_RECORDS.search(question))
+        self._counted = counted
 
     def of(self, finding: Finding) -> Hashable:
         excerpt = finding.excerpt
-        if self._counts_events:
+        if self._counted == "events":
             return excerpt.document.pk, excerpt.start, excerpt.end
         before = excerpt.at(max(excerpt.start - _CONTEXT_CHARS, 0), excerpt.start).text
         nearby = fold(before + excerpt.at(excerpt.start, excerpt.end + _CONTEXT_CHARS).text)
@@ -84,7 +78,7 @@ class _Identities:
         lead = fold(before.rpartition("\n")[2])
         rest = _SENTENCE_END.split(excerpt.at(excerpt.end - 1, excerpt.end + _CONTEXT_CHARS).text)[0][1:]
         line = tuple(words_of(lead + fold(excerpt.text + rest)))
-        if self._counts_records:
+        if self._counted == "records":
             # Two tickets about one thing get one name, and are still two tickets.
             # A code that opens the record is its id; one further on may be an error that records share.
             opening = _CODE.fullmatch(lead.strip(_AROUND_AN_ID))

@@ -45,13 +45,14 @@ async def plan_count(run: Run) -> Plan[UncheckedAnswer]:
             run.question,
         )
         mapping = await plan_map(run, prompt, await every_piece(run, prompt))
-    elif small_model_map.asks_what_is_absent(run.question):
+    elif run.route.is_negated:
+        # Search and a yes both find what a text does mention, which would give the opposite count.
         return ready(UncheckedAnswer(fixed_sentence("cannot_count_absent", run.question), answered=False))
     else:
         mapping = await small_model_map.plan_items(run)
 
     async def execute() -> UncheckedAnswer:
-        items = await asyncio.to_thread(merge, await mapping.execute(), run.question)
+        items = await asyncio.to_thread(merge, await mapping.execute(), run.question, run.route.counted)
         if not items:
             return (
                 UncheckedAnswer(fixed_sentence("count_none", run.question), count=0)

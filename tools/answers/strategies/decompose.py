@@ -37,9 +37,6 @@ _WRITE = (
     "the question. Keep their figures and their marks like [1], and say which parts have no answer. "
     + ONLY_DATA
 )
-_BETWEEN_PARTS = re.compile(
-    r"(?<=[?？;；])\s*(?:and\s)?|,? and (?=(?:what|which|who|when|where|why|how)\b)", re.I
-)
 
 
 class Part(BaseModel):
@@ -55,36 +52,45 @@ class Parts(BaseModel):
 async def plan(run: Run, plan_part: Planner) -> Plan[UncheckedAnswer]:
     """Plan having the model split the question, answering each part, and combining the answers.
 
-    The estimate rests on a split by punctuation. The cost of the model's own split is checked against the
+    The estimate rests on the router's split. The cost of the model's own split is checked against the
     ceiling before its parts run.
     """
     prompt = Prompt(_PLAN, run.question, Parts, min(_PLAN_TOKENS, run.main.info.reply_tokens))
     names = [f"{at}. {clip(scope.document.filename, 20)}" for at, scope in enumerate(run.scopes, 1)]
     request = prompt.request("\n".join(fitting(names, prompt.room(run.main))), "answer")
-    by_punctuation = _split_by_punctuation(run)
-    writing = writing_estimate(run, 300 * len(by_punctuation.parts))
+    own_split = _own_split(run)
+    writing = writing_estimate(run, 300 * len(own_split.parts))
 
     async def plan_all(split: Parts) -> list[tuple[Run, Plan[UncheckedAnswer]]]:
         return [await plan_part(await asyncio.to_thread(_run_for, run, part)) for part in split.parts]
 
+    guessed = await plan_all(own_split)
+    if _stand_side_by_side([part for part, _ in guessed]):
+        writing = Estimate()
+
     async def execute() -> UncheckedAnswer:
         run.progress("plan", 0, 1)
         try:
-            split = _usable(await ask_json(run.main, request, Parts)) or by_punctuation
+            split = _usable(await ask_json(run.main, request, Parts)) or own_split
         except BadModelReply:
-            split = by_punctuation
+            split = own_split
         plans = await plan_all(split)
+        if (
+            {part.route.intent for part, _ in guessed}
+            - {part.route.intent for part, _ in plans}
+            - {"look_up"}
+        ):
+            split, plans = own_split, guessed  # The model has left out a summary, a count or the like.
         run.account.approve(sum((each.estimate for _, each in plans), Estimate()))
         part_answers = [await each.execute() for _, each in plans]
         return await _combine(run, [part for part, _ in plans], part_answers, split.calculation)
 
     planning = Estimate.of(run.main, request.count_tokens(), _PLAN_TOKENS)
-    guessed = [each.estimate for _, each in await plan_all(by_punctuation)]
-    return Plan(sum(guessed, planning + writing), execute)
+    return Plan(sum((each.estimate for _, each in guessed), planning + writing), execute)
 
 
-def _split_by_punctuation(run: Run) -> Parts:
-    questions = [each.strip() for each in _BETWEEN_PARTS.split(run.question) if each.strip()][:MAX_PARTS]
+def _own_split(run: Run) -> Parts:
+    questions = list(run.route.parts)[:MAX_PARTS] or [run.question]
     if len(questions) == 1 and 1 < len(run.scopes) <= MAX_PARTS:
         return Parts(parts=[Part(question=run.question, document=at + 1) for at in range(len(run.scopes))])
     return Parts(parts=[Part(question=question) for question in questions])
@@ -106,7 +112,9 @@ def _run_for(run: Run, part: Part) -> Run:
     question = clip(clean(part.question).strip(), min(run.main.info.budget, run.cheap.info.budget) // 5)
     documents = [scope.document for scope in run.scopes]
     chosen = [documents[part.document - 1]] if 0 < part.document <= len(documents) else []
-    route, scopes = interpret(question, chosen or named_documents(question, documents) or documents)
+    route, scopes = interpret(
+        run.reader, question, chosen or named_documents(question, documents) or documents
+    )
     if (scope := run.single_scope) and scope.is_section:
         scopes = [scope]
     if route.intent == "compound":
@@ -141,6 +149,16 @@ async def _combine(
             values[at] = value
     if not any(part_answer.answered for part_answer in part_answers):
         return replace(no_answer(run), steps=steps)
+    evidence = [
+        each
+        for part_answer in part_answers
+        for each in ([part_answer.text] if part_answer.evidence is None else part_answer.evidence)
+    ]
+    if _stand_side_by_side(parts):
+        counts = [each.count for each in part_answers if each.count is not None]
+        text = "\n\n".join(step["answer"] for step in steps)
+        count = counts[0] if len(counts) == 1 else None
+        return UncheckedAnswer(text, citations, evidence=evidence, count=count, steps=steps)
 
     sums = [f"Calculated: {result}"] if (result := calculate(calculation, values)) else []
     share = (answer_prompt(run, _WRITE).room(run.main) * 9 // 10 - 60 * len(sums)) // len(parts)
@@ -150,12 +168,13 @@ async def _combine(
         steps.append({"calculation": result})
         # The result is code's, so it does not depend on the model copying it.
         text += "" if result.rpartition("= ")[2] in re.findall(r"-?\d+(?:\.\d+)?", text) else f"\n\n{result}"
-    evidence = [
-        each
-        for part_answer in part_answers
-        for each in ([part_answer.text] if part_answer.evidence is None else part_answer.evidence)
-    ]
     return UncheckedAnswer(text, citations, evidence=evidence + sums, steps=steps)
+
+
+def _stand_side_by_side(parts: Sequence[Run]) -> bool:
+    """Return whether the answers are given as they are, since a model would cut a summary to join it."""
+    kinds = [part.route.intent for part in parts]
+    return len(set(kinds)) == len(kinds) > 1 and not {"summary", "review"}.isdisjoint(kinds)
 
 
 def _renumber(part_answer: UncheckedAnswer, citations: list[Json]) -> str:

@@ -5,13 +5,10 @@ Its yes is often wrong too, so a count shows it only the parts that search finds
 """
 
 import asyncio
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
 
-from memory.language.patterns import any_of
-from memory.language.section_numbers import references_in
 from memory.language.sentences import sentences
 from memory.llm.model import Json, ModelRequest, complete
 from memory.text import CELL_BREAK, Span, quote
@@ -21,54 +18,17 @@ from tools.answers.steps.merging import opens_with_its_only_id
 from tools.answers.steps.writing import for_prompt
 from tools.answers.strategies.find import ranked
 from tools.documents.excerpts import Excerpt, in_order
-from tools.routing.router import TEXT_NOUN
 
 _MIN_SCORE = 0.02
 _MAX_SHARE = 0.25
 _FEW_RECORDS = 16
 _RECORD_CHARS = 240
 _LONGEST_RECORD_CHARS = 2000
-_ABOUT = r"(?:about|regarding|concerning|mention(?:s|ing)?)"
-_CHINESE_ABOUT = "(?:关于|有关|涉及|提到|提及)"
-_IN = " (?:are (?:there )?)?in "
-_WHERE = re.compile(
-    rf"{_IN}(?:total|all|(?:the|this|these|my) (?:\w+ )?{TEXT_NOUN}|\S+\.[a-z]{{2,4}})$",
-    re.IGNORECASE,
-)
-_BEFORE_A_PART = re.compile(f"{_IN}$", re.IGNORECASE)
-_SUBJECTS = tuple(
-    any_of(pattern)
-    for pattern in (
-        rf"\b{_ABOUT} (?!by name)(.+)",
-        r"\b(?:how many(?: times)?|number of|list|enumerate|count|find|which)(?: (?:all|every|of|the))* (.+?)"
-        r"(?: (?:(?:are|were) (?:there|\w+ed$)|do|does|in (?:the|this))\b|$)",
-        rf"{_CHINESE_ABOUT}了?+(?!多少|几|哪)(.+?)(?:的.*)?$",
-        "(?:(?:多少|几)[个条项种处张份位名次起类点]?+|哪些|(?:所有|全部)的?+)(.+)",
-    )
-)
-_ABSENT = any_of(rf"(?:\bnot|n['’]t|\bnever) {_ABOUT}\b|[不没未][是有]?{_CHINESE_ABOUT}")
-
-
-def subject_of(question: str) -> str:
-    """Return what a question counts: of "How many tickets are about refunds?", "refunds"."""
-    asked = " ".join(question.split()).rstrip("?.!？。")
-    ends_in_part = (each.span[0] for each in references_in(asked) if each.span[1] == len(asked))
-    place = _BEFORE_A_PART.search(asked, 0, next(ends_in_part, 0)) or _WHERE.search(asked)
-    asked = asked[: place.start()] if place else asked
-    return next((match[1] for pattern in _SUBJECTS if (match := pattern.search(asked))), asked or question)
-
-
-def asks_what_is_absent(question: str) -> bool:
-    """Return whether the question counts what does not mention something.
-
-    Search and a yes both find what a text does mention, which would give the opposite count.
-    """
-    return bool(_ABSENT.search(question))
 
 
 async def plan_items(run: Run) -> Plan[list[Finding]]:
     """Plan finding the sentences or records that the question counts."""
-    subject = subject_of(run.question)
+    subject = run.route.subject or run.question
     parts: list[Excerpt] = []
     for scope in run.scopes:
         records = await asyncio.to_thread(_records, scope)
