@@ -97,9 +97,10 @@ class _Totals:
         label = next(filter(None, row), "")
         has_gaps = not all(row[column] for column in self._filled)
         is_labelled = bool(_HAS_TOTAL.search(label))
-        is_called_so = any(_IS_TOTAL.fullmatch(row[column]) for column in self._worded)
-        if is_called_so and any(self._adds_up(at, each, roughly=at == last) for each in self._numeric):
-            return True
+        if at > 1 and any(_IS_TOTAL.fullmatch(row[column]) for column in self._worded):
+            agreeing = sum(self._adds_up(at, each, roughly=at == last) for each in self._numeric)
+            if agreeing * 2 >= len(self._numeric):
+                return True
         if not (is_labelled or has_gaps or at == last) or read_amount(row[0]) or read_date(row[0]):
             return False
         stands_out = has_gaps or self._labels_are_figures
@@ -136,9 +137,9 @@ class _Totals:
 
 
 def _rounds_to(exact: Decimal, written: Decimal) -> bool:
-    """Return whether a figure with decimals is `exact`, rounded. A whole one may be so by chance."""
+    """Return whether a figure is `exact`, rounded. With under two decimals, it may be so by chance."""
     exponent = int(written.as_tuple().exponent)
-    return written != written.to_integral() and 2 * abs(exact - written) <= Decimal(1).scaleb(exponent)
+    return exponent <= -2 and written != written.to_integral() and 2 * abs(exact - written) <= Decimal(1).scaleb(exponent)
 
 
 def _is_near(total: Decimal, exact: Decimal) -> bool:
