@@ -20,6 +20,7 @@ from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.run import AccountedModel, Plan, Run, RunAccount, UncheckedAnswer, ready
 from tools.answers.steps import second_opinion
 from tools.answers.steps.query_results import missing_queries
+from tools.answers.steps.writing import for_prompt
 from tools.answers.strategies import decompose, find, map_reduce, map_rerank, query, refine, stuff, summarize
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, joined, whole_documents
@@ -341,10 +342,16 @@ async def _check(run: Run, unchecked: UncheckedAnswer, *, verify: bool) -> Check
     missing = await asyncio.to_thread(
         unsupported_details, unchecked.text, [*unchecked.evidence, run.question]
     )
-    quotes = [citation["quote"] for citation in unchecked.citations]
-    return Checks(
-        missing, run.account.dropped, await judge(run.main, unchecked.text, quotes) if verify else None
-    )
+    if not verify:
+        return Checks(missing, run.account.dropped, None)
+    documents = {scope.document.id: scope.document for scope in run.scopes}
+    quotes = [
+        for_prompt(Excerpt(document, each["start"], each["end"]))
+        if (document := documents.get(each.get("document", ""))) and document.version == each["version"]
+        else each["quote"]
+        for each in unchecked.citations
+    ]
+    return Checks(missing, run.account.dropped, await judge(run.main, unchecked.text, quotes))
 
 
 def _section(name: str, documents: Sequence[Document]) -> Excerpt:

@@ -25,6 +25,7 @@ from memory.store.leases import Job, JobKind, Lease
 from memory.store.tables import now
 from memory.text import Span
 from tools.document import Document
+from tools.documents.excerpts import Excerpt
 from tools.documents.tables import DocumentRow
 from tools.search.index_cache import DocumentIndexCache
 from tools.search.references import front_matter, referenced_spans
@@ -58,6 +59,11 @@ class FoundPassage:
     page: int | None
     score: float
     """From 0 to 1: higher for a likelier passage, and for documents that bear more on the query."""
+
+    @property
+    def column_names(self) -> str:
+        """What a model must read before the text, if that starts below a table's header."""
+        return Excerpt(self.document, self.start, self.end).column_names
 
 
 @dataclass(frozen=True, slots=True)

@@ -139,7 +139,11 @@ class _Totals:
 def _rounds_to(exact: Decimal, written: Decimal) -> bool:
     """Return whether a figure is `exact`, rounded. With under two decimals, it may be so by chance."""
     exponent = int(written.as_tuple().exponent)
-    return exponent <= -2 and written != written.to_integral() and 2 * abs(exact - written) <= Decimal(1).scaleb(exponent)
+    return (
+        exponent <= -2
+        and written != written.to_integral()
+        and 2 * abs(exact - written) <= Decimal(1).scaleb(exponent)
+    )
 
 
 def _is_near(total: Decimal, exact: Decimal) -> bool:

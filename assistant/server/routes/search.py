@@ -40,6 +40,7 @@ class MessagePassage(TextSpan):
 class DocumentPassage(TextSpan):
     section: str | None
     page: int | None
+    column_names: str
 
 
 class Recalled(BaseModel):

@@ -61,11 +61,16 @@ async def test_what_the_model_declines_is_read_with_column_names_and_under_the_c
     assert len(reader.calls("map")) > 5 and all(each.text.startswith(HEADER) for each in reader.calls("map"))
 
 
-async def test_found_rows_come_with_their_column_names(bench):
-    reader = bench.use(Reader(r"(O-157) .*"), budget=1000)
-    await bench.ask("What is the amount of O-157?", await upload(bench), strategy="find")
-    passages = reader.calls("write")[0].text.split("\n[")
-    assert all(HEADER in each for each in passages if "| paid |" in each) and "O-157" in str(passages)
+@pytest.mark.parametrize("is_small", [False, True])
+@pytest.mark.parametrize("strategy", ["find", "map_rerank", "map_reduce", "refine", "summarize"])
+async def test_no_row_reaches_a_model_without_its_column_names(bench, strategy, is_small):
+    reader = bench.use(Reader(r"(O-157) .*"), budget=1000, is_small=is_small)
+    reader.on["write"] = lambda asked: "It is 157.10 [1]."
+    reader.on["summary"] = reader.on["refine"] = lambda asked: "One amount is 157.10."
+    await bench.ask("What is the amount of O-157?", await upload(bench), strategy=strategy, verify=True)
+    prompts = [request.messages[-1]["content"] for request in bench.main.requests + bench.cheap.requests]
+    with_rows = [part for each in prompts for part in each.split("\n[") if "| paid |" in part]
+    assert with_rows and all(HEADER in part.partition("| paid |")[0] for part in with_rows)
 
 
 async def test_a_small_models_pattern_over_free_text_is_no_answer(bench):

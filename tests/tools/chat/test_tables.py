@@ -41,6 +41,12 @@ async def test_a_program_joins_its_owners_files_and_reaches_no_others(server):
     assert (refused.status_code, refused.json()["error"]["code"]) == (400, "invalid_query")
 
 
+async def test_a_found_row_comes_with_its_column_names(server):
+    await upload(server, "orders.csv", ORDERS)
+    best, *_ = (await server.post("/v1/documents/orders/find", query="O-777", max_tokens=50))["passages"]
+    assert "O-777 | C1" in best["text"] and best["column_names"] == "Order ID | Customer | Status | Amount\n"
+
+
 async def test_a_model_corrects_its_call_and_the_reply_shows_the_query_until_the_file_goes(server, model):
     bodies = []
     script = in_turn(
