@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from os.path import expanduser
 from pathlib import Path
 
-from assistant.cli.screen import Screen
+from assistant.cli.screen import LiveReply, Screen
 from assistant.client import Accepted, Client, ClientError, Delta, Json, Message, Reconnecting, ToolActivity
 from memory.errors import InvalidInput
 from memory.text import ellipsise
@@ -34,6 +34,7 @@ _WHAT_STAYS = (
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+|$)")
 _RECAP_MESSAGES = 4
 _NAME_CHARS = 150
+_PROGRESS_SECONDS = 1
 
 
 class Dialogue:
@@ -135,11 +136,25 @@ class Dialogue:
         # Attaching a file again replaces it, but leaves other conversations' copies alone.
         place = hashlib.sha256(self.conversation.encode() + bytes(path)).hexdigest()[:8]
         name = ellipsise(path.name, _NAME_CHARS)
-        with self._screen.live_reply(f"Reading {name}"):
-            entry = await self._client.upload(
-                f"{name}@{place}", path.name, data, conversation=self.conversation
-            )
+        id = f"{name}@{place}"
+        with self._screen.live_reply(f"Reading {name}") as live:
+            watching = asyncio.create_task(self._show_progress(id, live))
+            try:
+                entry = await self._client.upload(id, path.name, data, conversation=self.conversation)
+            finally:
+                watching.cancel()
         self._screen.note(f"Attached {name}: {entry['tokens']:,} tokens, {len(entry['outline']):,} sections.")
+        if warning := entry.get("warning"):
+            self._screen.note(warning)
+
+    async def _show_progress(self, id: str, live: LiveReply) -> None:
+        """Add to the spinner how many of a document's pages have been read, until cancelled."""
+        label = live.status
+        while True:
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            with suppress(ClientError):  # The file may still be on its way.
+                pages = (await self._client.request("GET", "documents", id)).get("progress")
+                live.status = f"{label}: {pages['done']:,} of {pages['total']:,} pages" if pages else label
 
     async def _memory(self, _: str) -> None:
         self._listed_facts = await self._client.key_info()

@@ -14,8 +14,8 @@ from assistant.cli.control_characters import printable
 from memory.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
-    from tools.documents.catalogue import DocumentInfo
-    from tools.documents.store import Documents
+    from tools.documents.catalogue import PagesRead
+    from tools.documents.store import Documents, OnProgress
 
 app = Typer(help="Manage the documents that every owner's turns can draw on.", no_args_is_help=True)
 
@@ -44,9 +44,10 @@ def load(
 
     async def work(documents: "Documents") -> None:
         failures = 0
-        async for article in library.load(documents, articles, urls):
+        async for article in library.load(documents, articles, urls, progress_printer):
             failures += article.problem is not None
-            echo(f"{article.id}: {article.problem or 'ready'}", err=article.problem is not None)
+            outcome = article.problem or ("read in part" if article.is_partial else "ready")
+            echo(printable(f"{article.id}: {outcome}"), err=article.problem is not None)
         for entry in await documents.list(LIBRARY):
             if entry.id in articles and entry.warning:
                 echo(printable(f"{entry.id}: {entry.warning}"), err=True)
@@ -70,7 +71,7 @@ def list_articles(data_dir: options.DataDir = None, database_url: options.Databa
         if not (entries := await documents.list(LIBRARY)):
             echo("The library is empty. Fill it with: threadkeep library load FOLDER", err=True)
         for entry in entries:
-            fields = (entry.id, entry.status, str(entry.tokens or 0), _remarks(entry))
+            fields = (entry.id, entry.status, str(entry.tokens or 0), entry.remarks)
             echo("\t".join(map(printable, filter(None, fields))))
 
     with_documents(work, data_dir, database_url)
@@ -95,10 +96,17 @@ def remove(
     with_documents(work, data_dir, database_url)
 
 
-def _remarks(entry: "DocumentInfo") -> str:
-    failure = entry.error and entry.upload and f"{entry.upload.filename}: {entry.error.message}"
-    progress = entry.progress and f"{entry.progress.done:,} of {entry.progress.total:,} pages have been read."
-    return " ".join(filter(None, (failure, progress, entry.warning)))
+def progress_printer(name: str) -> "OnProgress":
+    """Return a function that prints how far a slow file has been read, whenever that changes."""
+    last = None
+
+    async def show(pages: "PagesRead") -> None:
+        nonlocal last
+        if pages != last:
+            echo(printable(f"{name}: {pages}"), err=True)
+        last = pages
+
+    return show
 
 
 def with_documents(

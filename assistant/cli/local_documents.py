@@ -17,7 +17,7 @@ from memory.store.owners import lock_owner
 from memory.store.tables import Owner
 from tools.answers.answerer import Answerer
 from tools.document import Document
-from tools.documents.store import Documents
+from tools.documents.store import Documents, OnProgress
 from tools.search.section_finder import SectionFinder
 
 
@@ -31,10 +31,12 @@ class LocalDocuments:
     finder: SectionFinder
     encoder: Encoder | None
 
-    async def read(self, id: str, filename: str, data: bytes) -> Document:
+    async def read(
+        self, id: str, filename: str, data: bytes, on_progress: OnProgress | None = None
+    ) -> Document:
         """Store a file, and return the document once its text has been extracted."""
         await self.documents.put(self.owner.name, id, filename, data)
-        return await self.documents.wait(self.owner.name, id)
+        return await self.documents.wait(self.owner.name, id, on_progress)
 
     def answerer(self, main: Model, cheap: Model, max_cost: float) -> Answerer:
         return Answerer(self.database, self.finder, self.encoder, main, cheap, max_cost)

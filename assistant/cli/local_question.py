@@ -32,6 +32,7 @@ from tools.answers.answerer import Answer, Answerer, Question
 from tools.answers.citation_labels import citation_label
 from tools.answers.estimates import Bill, ConfirmationRequired
 from tools.document import Document
+from tools.documents.catalogue import PagesRead
 from tools.readers.limits import check_upload
 from tools.routing.routes import COUNTED_INTENTS
 from tools.tool import Progress
@@ -96,8 +97,7 @@ async def _answer(request: LocalQuestion, settings: Settings, console: Console) 
         local = await stack.enter_async_context(
             open_local_documents(settings, folder / "questions.db", encoder)
         )
-        with console.status("Reading"):
-            documents = await _read_all(local, contents)
+        documents = await _read_all(local, contents, console)
         question = replace(request.question, text=clean(request.question.text), documents=documents)
         models = await stack.enter_async_context(open_models(settings))
         answerer = local.answerer(
@@ -132,7 +132,9 @@ def _read_file(path: Path) -> bytes:
         raise InvalidInput(f"{path}: {error.strerror}") from None
 
 
-async def _read_all(local: LocalDocuments, contents: Mapping[Path, bytes]) -> list[Document]:
+async def _read_all(
+    local: LocalDocuments, contents: Mapping[Path, bytes], console: Console
+) -> list[Document]:
     """Store the files as documents, and delete earlier ones beyond `KEPT_FILES`.
 
     A file's id comes from its path, so an edited file is a new version and keeps what still applies.
@@ -141,7 +143,7 @@ async def _read_all(local: LocalDocuments, contents: Mapping[Path, bytes]) -> li
     for path, data in contents.items():
         id = hashlib.sha256(bytes(path.absolute())).hexdigest()[:16]
         try:
-            documents[id] = await local.read(id, clean(path.name), data)
+            documents[id] = await _read_one(local, id, clean(path.name), data, console)
         except ThreadkeepError as error:
             await _delete_documents(local, [id])
             raise InvalidInput(f"{path}: {error.message}", code=error.code) from None
@@ -150,6 +152,20 @@ async def _read_all(local: LocalDocuments, contents: Mapping[Path, bytes]) -> li
     ]
     await _delete_documents(local, others[: max(len(others) + len(documents) - KEPT_FILES, 0)])
     return list(documents.values())
+
+
+async def _read_one(local: LocalDocuments, id: str, name: str, data: bytes, console: Console) -> Document:
+    """Read a file while showing its progress, and say if a part of it could not be read."""
+    with console.status("Reading") as status:
+
+        async def show(pages: PagesRead) -> None:
+            status.update(f"Reading: {pages}")
+
+        document = await local.read(id, name, data, show)
+    for entry in await local.documents.list(local.owner.name, id):
+        if entry.warning:
+            console.print(printable(f"{name}: {entry.warning}"), style="yellow")
+    return document
 
 
 async def _delete_documents(local: LocalDocuments, ids: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ from typer import Argument, Exit, Option, echo
 
 from assistant.cli import options
 from assistant.cli.control_characters import printable
-from assistant.cli.library import with_documents
+from assistant.cli.library import progress_printer, with_documents
 from memory.errors import InvalidInput, NotFound, TooLarge
 
 if TYPE_CHECKING:
@@ -37,13 +37,19 @@ def reread(
             name = printable(id if only else f"{owner} {id}")
             try:
                 await documents.read_again(owner, id)
-                await documents.finish_reading(owner, id)
+                await documents.finish_reading(owner, id, progress_printer(name))
             except (InvalidInput, TooLarge, NotFound) as error:
                 failures += 1
                 echo(f"{name}: {printable(error.message)}", err=True)
             else:
-                echo(f"{name}: read")
+                warnings = [each.warning for each in await documents.list(owner, id) if each.warning]
+                echo(printable(". ".join([f"{name}: read", *warnings])))
         echo(f"Read {len(chosen) - failures} of {len(chosen)} documents again.")
+        if not ids and (count := await documents.count_without_files(only)):
+            echo(
+                f"Documents that were stored before files were kept, and must be uploaded again: {count:,}",
+                err=True,
+            )
         if failures:
             raise Exit(1)
 

@@ -72,16 +72,18 @@ class Commands:
         service = self._service
         messages = await service.database.read(_count_messages, owner)
         facts = [f"{_code(fact)}  {_describe(fact)}" for fact in await service.key_info.listed(owner)]
-        files = [f"{entry.id}  {entry.filename}" for entry in await service.documents.list(owner)]
+        files = [
+            f"{each.id}  {each.filename}  {each.remarks}" for each in await service.documents.list(owner)
+        ]
         if not (messages or facts or files):
             return "I remember nothing here."
         lines = [f"Messages that I remember here: {messages:,}"]
-        for title, entries in (("Key info", facts), ("Files", files)):
+        for title, entries, width in (("Key info", facts, _LINE_CHARS), ("Files", files, 2 * _LINE_CHARS)):
             if matching := [each for each in entries if all(word in each.lower() for word in words)]:
                 lines += [
                     "",
                     f"{title}:",
-                    *(" ".join(each.split())[:_LINE_CHARS] for each in matching[:_MAX_LINES]),
+                    *(" ".join(each.split())[:width] for each in matching[:_MAX_LINES]),
                 ]
             if len(matching) > _MAX_LINES:
                 lines.append(f"… and {len(matching) - _MAX_LINES:,} more. Add a word to narrow the list.")

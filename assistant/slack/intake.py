@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from sqlalchemy import func
@@ -19,21 +20,35 @@ from assistant.slack.mentions import files_of_mention
 from assistant.slack.outbox import OWED, Outbox
 from assistant.slack.people import People
 from assistant.slack.tables import PendingEvent, ReplyTarget
-from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, TooLarge
+from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, ThreadkeepError, TooLarge
 from memory.messages.log import NewMessage, deleted_ids, find_message
 from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner
+from tools.documents.catalogue import PagesRead
+from tools.documents.store import OnProgress
 
 log = logging.getLogger(__name__)
 
 FILES = "slack_files"
-"""In a message's `details`: the ids of the documents that came with it."""
+"""In a message's `details`: the ids of the files that came with it, read or refused."""
 _FILES_MAY_FOLLOW = "slack_files_may_follow"
 """In the `details` of a mention that was stored without files: a later event may yet list some."""
 
 _DOWNLOAD_TRIES = 3
 _FILES_AT_ONCE = 4
+_PROGRESS_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class _SharedFile:
+    name: str
+    is_read: bool
+
+    @property
+    def line(self) -> str:
+        """What stands for the file in its message."""
+        return f"(Shared {self.name})" if self.is_read else f"(Shared {self.name}, which could not be read)"
 
 
 class Intake:
@@ -72,9 +87,11 @@ class Intake:
         message = await self._prepare_message(event, files)
         if event.files is None and not ids:
             message = replace(message, details={_FILES_MAY_FOLLOW: True})
+        # A refused file has had its notice, which is answer enough if nothing came with it.
+        has_content = bool(event.text.strip()) or any(each.is_read for each in files.values())
         try:
             is_queue_full = await self._service.database.write(
-                self._store_message, job.owner, event, message, lease
+                self._store_message, job.owner, event, message, has_content, lease
             )
         except NotFound:
             await self._delete_files(job.owner, files)
@@ -84,7 +101,13 @@ class Intake:
             await self._notify_sender(event, f"{limits.QUEUED_TURNS} messages already await a reply here.")
 
     def _store_message(
-        self, session: Session, owner: str, event: PendingEvent, message: NewMessage, lease: Lease
+        self,
+        session: Session,
+        owner: str,
+        event: PendingEvent,
+        message: NewMessage,
+        has_content: bool,
+        lease: Lease,
     ) -> bool:
         """Replace the event by its message, with a `ReplyTarget` if the message is to be answered.
 
@@ -98,7 +121,7 @@ class Intake:
         owed = session.exec(
             select(func.count()).where(ReplyTarget.conversation_pk == conversation.pk, OWED)
         ).one()
-        is_question = event.kind == "ask" and not conversation.silenced
+        is_question = event.kind == "ask" and has_content and not conversation.silenced
         is_answered = is_question and owed < limits.QUEUED_TURNS
         # The outbox sends each queued question on when the reply before it has reached Slack.
         message = replace(message, status="queued" if is_answered else "complete")
@@ -113,12 +136,13 @@ class Intake:
         """Bring a stored message's text and files in line with a later event about it."""
         service = self._service
         details = stored.details or {}
-        files: dict[str, str] = {}
+        files: dict[str, _SharedFile] = {}
         if details.get(_FILES_MAY_FOLLOW) and event.files:
             files = await self._add_late_files(owner, event, event.files, stored, lease)
         for id in details.get(FILES, ()):
             if event.files is None or id in event.files:
-                files |= {entry.id: entry.filename for entry in await service.documents.list(owner, id)}
+                for entry in await service.documents.list(owner, id):
+                    files[id] = _SharedFile(entry.filename, is_read=entry.version is not None)
             else:
                 await service.documents.delete(owner, id)
         edit = await self._prepare_message(event, files)
@@ -130,8 +154,8 @@ class Intake:
 
     async def _add_late_files(
         self, owner: str, event: PendingEvent, ids: list[str], stored: Message, lease: Lease
-    ) -> dict[str, str]:
-        """Read the files of a mention that is in the log already. Returns their names by id."""
+    ) -> dict[str, _SharedFile]:
+        """Read the files of a mention that is in the log already. Returns them by id."""
         files = await self._read_files(owner, event, ids, lease)
 
         def attach(session: Session) -> Message | None:
@@ -141,10 +165,10 @@ class Intake:
                 message.details = {FILES: list(files)}
             return message
 
+        names = ", ".join(each.name for each in files.values() if each.is_read)
         if (message := await self._service.database.write(attach)) is None:
             await self._delete_files(owner, files)
-        elif files and message.status == "complete":
-            names = ", ".join(files.values())
+        elif names and message.status == "complete":
             await self._notify_sender(
                 event, f"I got {names} only after I had answered. Ask again, and I will use it."
             )
@@ -155,11 +179,11 @@ class Intake:
         for id in ids:
             await self._service.documents.delete(owner, id)
 
-    async def _prepare_message(self, event: PendingEvent, files: dict[str, str]) -> NewMessage:
+    async def _prepare_message(self, event: PendingEvent, files: dict[str, _SharedFile]) -> NewMessage:
         """Return the event as a message for the log, with mentions as names and a line for each file."""
         lines = [
             await self._people.name_mentions(event.text),
-            *(f"(Shared {name})" for name in files.values()),
+            *(each.line for each in files.values()),
         ]
         message = NewMessage(
             event.ts,
@@ -175,38 +199,64 @@ class Intake:
 
     async def _read_files(
         self, owner: str, event: PendingEvent, ids: list[str], lease: Lease
-    ) -> dict[str, str]:
-        """Download files and store them as documents. Returns their names by id.
+    ) -> dict[str, _SharedFile]:
+        """Download files and store them as documents. Returns them by id.
 
-        A file that cannot be read is left out, and the sender is told.
+        The sender is told of a file that cannot be read, or only in part.
         """
-        names = {}
+        files = {}
         for id in ids:
-            name = "a file"
+            name, problem = "a file", None
             try:
                 file = (await self._api.call("files.info", file=id))["file"]
                 name = self._service.log.admit(file.get("name") or id)
                 async with self._file_slots:
                     await self._store_file(owner, event, id, name, await self._api.download(file))
-                names[id] = name
+                files[id] = _SharedFile(name, is_read=True)
             except (Refused, Unavailable, InvalidInput, TooLarge, RateLimited, NotFound, Conflict) as error:
                 if isinstance(error, Unavailable) and lease.failures + 1 < _DOWNLOAD_TRIES:
                     raise
-                await self._notify_sender(event, f"I could not read {name}. {error.message}")
-        return names
+                await self._record_refusal(owner, event, id, name, error)
+                files[id] = _SharedFile(name, is_read=False)
+                problem = f"I could not read {name}. {error.message}"
+            warnings = [
+                each.warning for each in await self._service.documents.list(owner, id) if each.warning
+            ]
+            if problem or warnings:
+                opening = problem or f"I could read only a part of {name}."
+                await self._notify_sender(event, " ".join([opening, *warnings]))
+        return files
 
     async def _store_file(self, owner: str, event: PendingEvent, id: str, name: str, data: bytes) -> None:
         """Store a file as a document, wait until it has been read, and start indexing it."""
         service = self._service
-        if not await service.database.read(lambda session: session.get(PendingEvent, event.pk)):
-            return  # It was erased during the download.
-        try:
-            await service.documents.put(owner, id, name, data)
-            document = await service.documents.wait(owner, id)
-        except (InvalidInput, TooLarge):
-            await service.documents.delete(owner, id)
-            raise
+        if await self._is_erased(event):
+            return
+        await service.documents.put(owner, id, name, data)
+        document = await service.documents.wait(owner, id, self._progress_notices(event, name))
         service.upkeep.trigger(service.finder.job_kind, Job(owner, document.pk))
+
+    async def _record_refusal(
+        self, owner: str, event: PendingEvent, id: str, name: str, error: ThreadkeepError
+    ) -> None:
+        """Record a refusal for the event's conversation alone, though a file that is read serves them all."""
+        if not await self._is_erased(event):
+            await self._service.documents.record_refusal(owner, id, name, event.conversation, error)
+
+    async def _is_erased(self, event: PendingEvent) -> bool:
+        return not await self._service.database.read(lambda session: session.get(PendingEvent, event.pk))
+
+    def _progress_notices(self, event: PendingEvent, name: str) -> OnProgress:
+        """Return a function that tells the sender how far a slow file has been read, once a minute."""
+        due = 0.0
+
+        async def notify(pages: PagesRead) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                due = time.monotonic() + _PROGRESS_SECONDS
+                await self._notify_sender(event, f"I am reading {name}: {pages} so far.")
+
+        return notify
 
     async def _notify_sender(self, event: PendingEvent, text: str) -> None:
         """Show the event's sender a notice that nobody else sees. A failure is only logged."""

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Mapping, Sequence
+from urllib.parse import quote
 
 from memory.llm.model import Json
 from memory.text import ellipsise
@@ -20,6 +21,7 @@ _OPENS_MENTION = re.compile(r"<(?=\\?(?:[@#]|!(?!--|doctype|\[CDATA)))", re.IGNO
 _BARE_BROADCAST = re.compile(r"(?<![a-z0-9])@(?=(?:channel|here|everyone|group)(?![a-z0-9]))", re.IGNORECASE)
 _FENCE = re.compile(r"^ *(`{3,}+|~{3,}+)([^`\n]*)$", re.MULTILINE)
 _MARKDOWN_SIGN = re.compile(r"[\\`*_~\[\]]")
+_SAFE_IN_LINKS = "%/:?#&=+,;!$'"
 _WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
 
 
@@ -58,7 +60,10 @@ def with_sources(reply: str, sources: Sequence[Json]) -> str:
     cited = [each for each in sources if each["kind"] == "document" and each.get("matched", True)]
     if not cited:
         return reply
-    lines = [f"- {citation_label(source, escape=_escape_markdown)}" for source in cited[:_SOURCES_SHOWN]]
+    lines = [
+        f"- {citation_label(source, escape=_escape_markdown, link=_link)}"
+        for source in cited[:_SOURCES_SHOWN]
+    ]
     if len(cited) > _SOURCES_SHOWN:
         lines.append(f"- and {len(cited) - _SOURCES_SHOWN} more")
     return "\n".join([reply + _closing_fence(_open_fence(reply)), "", "**Sources**", *lines])
@@ -96,6 +101,11 @@ def _as_shown(token: re.Match[str]) -> str:
 
 def _escape_markdown(text: str) -> str:
     return _MARKDOWN_SIGN.sub(r"\\\g<0>", text).replace("<", "&lt;")
+
+
+def _link(label: str, url: str) -> str:
+    """Return a Markdown link. The signs that could end it, or make a mention within it, are encoded."""
+    return f"[{label}]({quote(url, safe=_SAFE_IN_LINKS)})"
 
 
 def _page_end(text: str, start: int, end: int) -> int:

@@ -27,7 +27,7 @@ _MESSAGE_FIELDS = (
 )
 _ROLES_WITH_TEXT = ("user", "assistant", "agent")
 _ARTICLE_FIELDS = (
-    *("kind", "number", "document", "library", "filename", "version"),
+    *("kind", "number", "document", "library", "filename", "title", "url", "version"),
     *("section", "page", "start", "end", "quote", "matched"),
 )
 _RECALLED_FIELDS = ("kind", "conversation", "message_id", "start", "end")

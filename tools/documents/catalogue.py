@@ -26,6 +26,9 @@ class PagesRead:
     done: int
     total: int
 
+    def __str__(self) -> str:
+        return f"{self.done:,} of {self.total:,} pages"
+
 
 @dataclass(frozen=True, slots=True)
 class UploadInfo:
@@ -72,6 +75,16 @@ class DocumentInfo:
         return (
             f"The earlier version, {self.filename}, is still in use." if self.error and self.version else None
         )
+
+    @property
+    def remarks(self) -> str:
+        """All that a list of documents must say beside the name. It is empty if all is well."""
+        state = None
+        if self.upload and self.error:
+            state = f"{self.upload.filename} could not be read. {self.error.message}"
+        elif self.upload:
+            state = f"{self.upload.filename} is being read{f': {self.progress}' if self.progress else ''}."
+        return " ".join(filter(None, (state, self.warning)))
 
 
 _TITLE = func.coalesce(DocumentRow.given_title, DocumentRow.title)
@@ -133,6 +146,13 @@ def read_by_other_editions(session: Session, edition: str, owner: str | None) ->
     others = others.where(col(DocumentFile.edition) != edition).order_by(col(DocumentRow.pk))
     chosen = others if owner is None else others.where(col(Owner.name) == owner)
     return [(name, id) for name, id in session.connection().execute(chosen)]
+
+
+def count_without_files(session: Session, owner: str | None) -> int:
+    every = select(func.count()).select_from(Owner).join(DocumentRow).outerjoin(DocumentFile)
+    every = every.where(col(DocumentFile.document_pk).is_(None), col(DocumentRow.message_pk).is_(None))
+    chosen = every if owner is None else every.where(col(Owner.name) == owner)
+    return session.connection().execute(chosen).scalar_one()
 
 
 def unread_uploads(session: Session, owner: str) -> list[tuple[int | None, UploadInfo]]:

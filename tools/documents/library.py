@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -11,7 +11,7 @@ from urllib.parse import quote
 from memory.errors import InvalidInput, TooLarge
 from memory.text import clean
 from tools.document import web_url
-from tools.documents.store import Documents
+from tools.documents.store import Documents, OnProgress
 from tools.documents.tables import LIBRARY
 from tools.readers.formats import FORMAT_BY_SUFFIX
 from tools.readers.front_matter import MAX_CHARS, front_matter_of
@@ -28,6 +28,7 @@ class Loaded:
 
     id: str
     problem: str | None = None
+    is_partial: bool = False
 
 
 def articles_in(folder: Path) -> tuple[dict[str, Path], list[Path]]:
@@ -57,11 +58,14 @@ def urls_for(articles: dict[str, Path], folder: Path, template: str) -> dict[str
 
 
 async def load(
-    documents: Documents, articles: dict[str, Path], urls: Mapping[str, str] | None = None
+    documents: Documents,
+    articles: dict[str, Path],
+    urls: Mapping[str, str] | None = None,
+    progress_for: Callable[[str], OnProgress] | None = None,
 ) -> AsyncIterator[Loaded]:
     """Add articles to the library, yielding each as it is done. One that fails does not stop the others.
 
-    `urls` are for the articles whose front matter has none.
+    `urls` are for the articles whose front matter has none. `progress_for` is given an article's id.
     """
     slots = asyncio.Semaphore(_AT_ONCE)
 
@@ -72,10 +76,10 @@ async def load(
                     data = await asyncio.to_thread(_read_file, path)
                 url = urls[id] if urls and not _names_its_url(data) else None
                 await documents.put(LIBRARY, id, name, data, url=url)
-                await documents.finish_reading(LIBRARY, id)
+                await documents.finish_reading(LIBRARY, id, progress_for and progress_for(id))
             except (InvalidInput, TooLarge) as error:
                 return Loaded(id, error.message)
-            return Loaded(id)
+            return Loaded(id, is_partial=any(each.unread_pages for each in await documents.list(LIBRARY, id)))
 
     tasks = [asyncio.create_task(load_one(*article)) for article in articles.items()]
     try:

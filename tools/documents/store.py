@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 
 from sqlmodel import Session, select
 
-from memory.errors import Conflict, InvalidInput, NotFound, StaleWork, TooLarge
+from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, StaleWork, ThreadkeepError, TooLarge
 from memory.key_info.cache import KeyInfoCache
 from memory.store.database import Database
 from memory.store.leases import Job
@@ -20,7 +20,7 @@ from memory.workers import compute
 from tools.document import Document, short_title, web_url
 from tools.documents import catalogue, uploads
 from tools.documents.cache import DocumentCache
-from tools.documents.catalogue import DocumentInfo, UploadInfo
+from tools.documents.catalogue import DocumentInfo, PagesRead, UploadInfo
 from tools.documents.erasure import erase_document
 from tools.documents.reading import FairSlots, UploadReader
 from tools.documents.tables import LIBRARY, DocumentRow
@@ -32,7 +32,10 @@ from tools.readers.formats import format_of
 from tools.readers.plain import outlined_paste
 from tools.readers.process import draw_in_process
 
+OnProgress = Callable[[PagesRead], Awaitable[None]]
+
 _PICTURES_AT_ONCE = 2
+_WATCH_SECONDS = 1.0
 
 
 class Documents:
@@ -71,10 +74,10 @@ class Documents:
 
         A file that is refused at once is recorded as a failed upload, and the reason is raised.
         """
-        if url and not web_url(url):
-            raise InvalidInput("url: give an address that starts with http:// or https://.")
         labels = Labels(filename, conversation, short_title(title), web_url(url))
         async with self.recording_refusal(owner, id, filename, conversation):
+            if url and not labels.url:
+                raise InvalidInput("url: give an address that starts with http:// or https://.")
             limits.check_upload(len(data))
             digest, edition = await asyncio.to_thread(
                 lambda: (digest_of(format_of(filename, data), data), current_edition())
@@ -88,11 +91,15 @@ class Documents:
         """Record a failed upload if the block refuses a file, so that turns and listings know of it."""
         try:
             yield
-        except (InvalidInput, TooLarge) as error:
-            await self._database.write(
-                uploads.record_refusal, owner, id, Labels(filename, conversation), error
-            )
+        except (InvalidInput, TooLarge, RateLimited) as error:
+            await self.record_refusal(owner, id, filename, conversation, error)
             raise
+
+    async def record_refusal(
+        self, owner: str, id: str, filename: str, conversation: str | None, error: ThreadkeepError
+    ) -> None:
+        """Record that a file which was sent to `conversation` could not be taken, and why."""
+        await self._database.write(uploads.record_refusal, owner, id, Labels(filename, conversation), error)
 
     async def check_room(self, owner: str, id: str, size: int) -> None:
         """Raise the error that `put` would for a file of `size` bytes, before the file has been received."""
@@ -107,6 +114,10 @@ class Documents:
         """Return the owner and id of each document whose file another edition of the readers read last."""
         edition = await asyncio.to_thread(current_edition)
         return await self._database.read(catalogue.read_by_other_editions, edition, owner)
+
+    async def count_without_files(self, owner: str | None = None) -> int:
+        """Count the documents that were stored before files were kept, and so cannot be read again."""
+        return await self._database.read(catalogue.count_without_files, owner)
 
     async def file(self, owner: str, id: str) -> tuple[str, bytes]:
         """Return the name and bytes of the file of the version in use."""
@@ -123,14 +134,26 @@ class Documents:
                 raise NotFound(f"The document has no page {page}. Its last is {len(row.page_starts)}.")
             return await draw_in_process(file.data, page)
 
-    async def wait(self, owner: str, id: str) -> Document:
-        """Return the document once its latest upload is read, or raise the reason why it cannot be."""
-        await self.finish_reading(owner, id)
+    async def wait(self, owner: str, id: str, on_progress: OnProgress | None = None) -> Document:
+        """Return the document once its latest upload is read, or raise the reason why it cannot be.
+
+        `on_progress` is called about once a second while a reader, on any node, counts its pages.
+        """
+        await self.finish_reading(owner, id, on_progress)
         return await self.get(owner, id)
 
-    async def finish_reading(self, owner: str, id: str) -> None:
+    async def finish_reading(self, owner: str, id: str, on_progress: OnProgress | None = None) -> None:
         """Do what `wait` does, without loading the owner's documents."""
-        await self._reader.finish(owner, id)
+        reading = asyncio.create_task(self._reader.finish(owner, id))
+        try:
+            while on_progress and not (await asyncio.wait([reading], timeout=_WATCH_SECONDS))[0]:
+                for entry in await self.list(owner, id):
+                    if entry.progress:
+                        await on_progress(entry.progress)
+            await reading
+        finally:
+            reading.cancel()
+            await asyncio.gather(reading, return_exceptions=True)
 
     async def get(self, owner: str, id: str) -> Document:
         """Return the last version of a document that could be read.

@@ -18,7 +18,7 @@ from memory.llm.model import Json, Restart
 async def json_response(answer: ReplyStream, model: str) -> Response:
     [ending] = [piece async for piece in answer if isinstance(piece, ReplyEnd)]
     message = {"role": "assistant", "content": ending.text or (None if ending.tool_calls else "")}
-    choice = _choice(_finish_reason(ending), message=message | _tool_calls(ending))
+    choice = _choice(_finish_reason(ending), message=message | _tool_calls(ending) | _annotations(ending))
     body = _envelope("chat.completion", model) | {"choices": [choice], "usage": _usage(ending)}
     return JSONResponse(body | _extension(ending))
 
@@ -52,7 +52,10 @@ async def _events(answer: ReplyStream, model: str, with_usage: bool) -> AsyncGen
             if calls := _tool_calls(piece):
                 yield event(choices=[_choice(None, delta=role | calls)])
                 role = {}
-            yield event(choices=[_choice(_finish_reason(piece), delta=role)], **_extension(piece))
+            yield event(
+                choices=[_choice(_finish_reason(piece), delta=role | _annotations(piece))],
+                **_extension(piece),
+            )
             if with_usage:
                 yield event(choices=[], usage=_usage(piece))
     yield b"[DONE]"
@@ -115,6 +118,23 @@ def _tool_calls(ending: ReplyEnd) -> Json:
         for at, call in enumerate(ending.tool_calls)
     ]
     return {"tool_calls": calls} | ending.reasoning if calls else {}
+
+
+def _annotations(ending: ReplyEnd) -> Json:
+    """Return the cited documents that have a URL as OpenAI's `url_citation`s.
+
+    Each spans the source's first mark, such as [1], or the whole reply if that has none.
+    """
+    links = []
+    for source in ending.stored.get("sources", ()):
+        if source.get("url") and source.get("matched", True):
+            start = ending.text.find(mark := f"[{source['number']}]")
+            start, end = (start, start + len(mark)) if start >= 0 else (0, len(ending.text))
+            link = {"url": source["url"], "title": source["title"] or source["filename"]}
+            links.append(link | {"start_index": start, "end_index": end})
+    return (
+        {"annotations": [{"type": "url_citation", "url_citation": each} for each in links]} if links else {}
+    )
 
 
 def _usage(ending: ReplyEnd) -> Json:

@@ -44,6 +44,7 @@ class UploadOptions(BaseModel):
     )
     title: str | None = Field(None, max_length=TITLE_CHARS, description="The title that citations show.")
     url: str | None = Field(None, max_length=URL_CHARS, description="The address that citations link to.")
+    size: int = Field(0, ge=0, description="The file's size. One that is too large need then not be sent.")
     wait: bool = Field(False, description="Return once the document is searchable.")
 
 
@@ -180,12 +181,14 @@ async def _upload(
     options: UploadOptions,
     conversation: str | None = None,
 ) -> Json:
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise InvalidInput("Send the file's bytes as the body, not as a form: curl --data-binary @FILE.")
     documents, filename = service.documents, options.filename or id
     async with _naming_kept_version(service, owner, id):
         async with documents.recording_refusal(owner, id, filename, conversation):
-            if (size := int(request.headers.get("content-length", 0))) > _UNCHECKED_BYTES:
+            if request.headers.get("content-type", "").startswith("multipart/"):
+                raise InvalidInput(
+                    "Send the file's bytes as the body, not as a form: curl --data-binary @FILE."
+                )
+            if (size := max(int(request.headers.get("content-length", 0)), options.size)) > _UNCHECKED_BYTES:
                 await documents.check_room(owner, id, size)
             data = await _read_body(request)
         job = await documents.put(

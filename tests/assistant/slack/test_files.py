@@ -2,9 +2,13 @@ import asyncio
 import json
 
 from aiohttp import web
+from sqlmodel import select
 
+from memory.store.owners import find_owner
+from memory.store.tables import Conversation
 from tests.support import eventually, sqlite_only
 from tests.support.slack_server import BOT, BOT_TOKEN, CHANNEL, SlackServer
+from tools.document import Content
 
 POLICY = (
     b"# Policy\n\n## Refunds\n\nA refund takes fourteen days.\n\n## Shipping\n\nParcels leave on Mondays.\n"
@@ -49,7 +53,57 @@ async def test_the_sender_is_told_why_a_file_was_not_read(bot, slack):
     await bot.settle()
     for reason, notice in zip(reasons, slack.notices, strict=True):
         assert reason in notice
-    assert (slack.messages, await bot.service.documents.list(OWNER)) == ([], [])
+    assert slack.messages == []
+    assert [entry.status for entry in await bot.service.documents.list(OWNER)] == ["failed"] * len(reasons)
+
+
+@sqlite_only
+async def test_a_refused_file_belongs_to_its_thread_and_goes_with_its_message(bot, slack):
+    files = [slack.upload("broken.pdf", b"%PDF-1.7 nothing"), slack.upload("big.md", POLICY, size=2**30)]
+    message = await slack.say(f"<@{BOT}> read these", CHANNEL, subtype="file_share", files=files)
+    await bot.settle()
+    owner = await bot.service.database.read(find_owner, f"slack:T1:{CHANNEL}")
+    [thread] = await bot.service.database.read(lambda session: session.exec(select(Conversation)).all())
+
+    async def refused_in(conversation_pk):
+        _, uploads = await bot.service.documents.visible_with_uploads(owner, conversation_pk)
+        return [(each.filename, each.error.code) for each in uploads]
+
+    assert await refused_in(thread.pk) == [("broken.pdf", "damaged_document"), ("big.md", "too_large")]
+    assert await refused_in(None) == []
+    assert "(Shared big.md, which could not be read)" in (await bot.remembered(CHANNEL, message["ts"]))[0]
+    await slack.deliver(slack.deletion_of(message))
+    await bot.settle()
+    assert await refused_in(thread.pk) == []
+
+
+@sqlite_only
+async def test_the_sender_hears_of_progress_and_of_unread_pages(bot, slack, monkeypatch):
+    async def read_slowly(filename, data, on_progress, owner):
+        await on_progress(1, 4)
+        await eventually(lambda: slack.notices)
+        return Content("Cover", page_starts=[0, 5, 5, 5], unread_pages=[2, 3, 4])
+
+    monkeypatch.setattr("tools.documents.reading.read_in_process", read_slowly)
+    monkeypatch.setattr("tools.documents.store._WATCH_SECONDS", 0.01)
+    await slack.say("Read this", files=[slack.upload("scan.pdf", b"%PDF-1.7")])
+    await bot.settle()
+    assert slack.notices[0] == "I am reading scan.pdf: 1 of 4 pages so far."
+    assert slack.notices[1].startswith(
+        "I could read only a part of scan.pdf. Pages 2-4 (3 of 4) are pictures"
+    )
+    assert "scan.pdf Pages 2-4" in await slack.command("memory")
+
+
+@sqlite_only
+async def test_a_cited_article_is_a_link(bot, slack, model):
+    front = b"---\ntitle: Refunds [EU] <!here>\nurl: https://help.example.com/a_(b)/@here\n---\n"
+    await bot.http.put("/v1/library/policy.md?wait=true", content=front + POLICY)
+    model.script = lambda body: "A refund takes fourteen days."
+    await slack.say("How long does a refund take?")
+    await bot.settle()
+    link = r"[Refunds \[EU\] &lt;!here>](https://help.example.com/a_%28b%29/%40here), "
+    assert link in slack.texts()[-1]
 
 
 @sqlite_only
@@ -77,7 +131,9 @@ async def test_the_token_goes_only_to_slack(bot, slack):
         await slack.say("Read these", files=files)
         await bot.settle()
     assert elsewhere.downloads == []
-    assert [entry.filename for entry in await bot.service.documents.list(OWNER)] == ["within.md"]
+    assert [each.filename for each in await bot.service.documents.list(OWNER) if each.version] == [
+        "within.md"
+    ]
     assert len(slack.notices) == 2
 
 
