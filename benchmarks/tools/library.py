@@ -71,26 +71,31 @@ async def measure_load(options):
         f"article-{number}.md": f"# Article {number}\n\n{paste('prose', options.chars, number)}\n"
         for number in range(options.articles)
     }
-    async with ModelServer(record=False) as model:
-        async with threadkeep(model, encoder=options.encoder) as server:
-            before, data_dir = (
-                cpu_seconds(server.process.pid),
-                Path(server.environment["THREADKEEP_DATA_DIR"]),
-            )
-            seconds = {"`library load`": await _run_load_command(articles, data_dir)}
-            while _indexed(data_dir, options.encoder) < len(articles):
-                await asyncio.sleep(0.2)
-            seconds["A server's indexing of those"] = cpu_seconds(server.process.pid) - before
-        async with threadkeep(model, encoder=options.encoder) as server:
-            before, waiting = cpu_seconds(server.process.pid), iter(articles.items())
+    rows = []
+    for way in options.through:
+        async with ModelServer(record=False) as model, threadkeep(model, encoder=options.encoder) as server:
+            before = cpu_seconds(server.process.pid)
+            data_dir, command = Path(server.environment["THREADKEEP_DATA_DIR"]), 0.0
+            if way == "command":
+                command = await _run_load_command(articles, data_dir)
+                while _indexed(data_dir, options.encoder) < len(articles):
+                    await asyncio.sleep(0.2)
+            else:
+                await _put_all(articles, server)
+            spent = cpu_seconds(server.process.pid) - before
+            assert _indexed(data_dir, options.encoder) == len(articles), "The encoder did not load."
+            rows.append({"Through": way, "The command, CPU s": command, "The server, CPU s": spent})
+    print_table(rows)
 
-            async def put_some():
-                for id, text in waiting:
-                    (await server.http.put(f"/v1/library/{id}?wait=true", content=text)).raise_for_status()
 
-            await asyncio.gather(*(put_some() for _ in range(_PUTS_AT_ONCE)))
-            seconds["PUTs, with indexing"] = cpu_seconds(server.process.pid) - before
-    print_table([{"Work": work, "CPU seconds": spent} for work, spent in seconds.items()])
+async def _put_all(articles, server):
+    waiting = iter(articles.items())
+
+    async def put_some():
+        for id, text in waiting:
+            (await server.http.put(f"/v1/library/{id}?wait=true", content=text)).raise_for_status()
+
+    await asyncio.gather(*(put_some() for _ in range(_PUTS_AT_ONCE)))
 
 
 async def _run_load_command(articles, data_dir):
@@ -124,6 +129,7 @@ if __name__ == "__main__":
     load = commands.add_parser("load")
     load.add_argument("--articles", type=int, default=500)
     load.add_argument("--chars", type=int, default=400)
+    load.add_argument("--through", nargs="+", choices=["rest", "command"], default=["rest", "command"])
     load.add_argument("--encoder", default=ENCODER)
     load.set_defaults(measure=measure_load)
     options = parser.parse_args()

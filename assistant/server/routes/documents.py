@@ -15,7 +15,7 @@ from assistant.service import Service
 from memory.errors import InvalidInput, NotFound, TooLarge
 from memory.llm.model import Json
 from memory.store.leases import Job
-from tools.document import TITLE_CHARS, URL_CHARS, Document
+from tools.document import TITLE_CHARS, URL_CHARS, Content, Document
 from tools.documents.tables import LIBRARY
 from tools.readers.limits import check_upload
 
@@ -231,9 +231,13 @@ async def _have_read(service: Service, job: Job, id: str, response: Response, wa
 
 
 async def _describe(service: Service, owner: str, id: str, loaded: Document | None = None) -> Json:
-    """Return a document's entry, with its outline once it has been read."""
+    """Return a document's entry, with its outline and page starts once it has been read."""
     if not (entries := await service.documents.list(owner, id)):
         raise NotFound(f"There is no document {id!r}.")
     if (version := entries[0].version) and not (loaded and loaded.version == version):
         loaded = await service.documents.get(owner, id)
-    return asdict(entries[0]) | {"outline": list(map(asdict, loaded.content.outline)) if loaded else []}
+    content = loaded.content if loaded else Content("")
+    return asdict(entries[0]) | {
+        "outline": list(map(asdict, content.outline)),
+        "page_starts": content.page_starts,
+    }

@@ -1,6 +1,6 @@
 // Renders a stored message, and the reply in progress.
 
-import { button, copyButton, disclosure, fill, h, iconButton } from "../lib/dom.js";
+import { button, copyButton, disclosure, fill, h, iconButton, iconLink } from "../lib/dom.js";
 import { count, day, number, time, withSpaces } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { MarkdownView, renderMarkdown } from "../markdown/view.js";
@@ -132,8 +132,11 @@ function renderFailure(message, onRetry) {
   return h("p.problem", icon("alert"), h("span", message.error ?? "This message got no reply."), retry);
 }
 
-const sourceLabel = ({ filename, section, page }) =>
-  [filename, section, page && `p. ${page}`].filter(Boolean).join(" · ");
+function sourceLabel({ filename, library, title, section, page }) {
+  // People know their own files by name, and two drafts share a title.
+  const parts = new Set([!(library && title) && filename, title, section, page && `p. ${page}`]);
+  return [...parts].filter(Boolean).join(" · ");
+}
 
 function citationRenderer(sources, onCite) {
   return (mark) => {
@@ -150,10 +153,14 @@ function sourceChips(sources, onCite) {
   if (!sources.length) return null;
   const chip = (source) =>
     h(
-      "button.chip",
-      { title: source.quote?.slice(0, 300), onclick: () => onCite(source) },
-      source.number ? h("span.cite", `${source.number}`) : icon("file"),
-      h("span.clip", sourceLabel(source)),
+      "span.source",
+      h(
+        "button.chip",
+        { title: source.quote?.slice(0, 300), onclick: () => onCite(source) },
+        source.number ? h("span.cite", `${source.number}`) : icon("file"),
+        h("span.clip", sourceLabel(source)),
+      ),
+      iconLink(`Open ${source.title ?? source.filename}`, source.url),
     );
   // Unmatched passages were shown to the model, but nothing shows that the reply used them.
   const label = sources.every(({ matched }) => matched === false) && h("span.muted", "Consulted");

@@ -4,14 +4,19 @@ import { confirmAction } from "../lib/dialogs.js";
 import { cachedRenderer, h, iconButton, syncChildren } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
+import { coalesced } from "../lib/schedule.js";
 import { path } from "../net/api.js";
+import { readingLabel, troubleWith } from "./status.js";
 import { openDocument } from "./viewer.js";
+
+const PROGRESS_MS = 2000;
 
 export class DocumentList {
   element = h("ul.items");
   #thread;
-  #empty = h("li.muted", "Drop a PDF, Word, HTML, Markdown or text file anywhere on the page.");
+  #empty = h("li.muted", "Drop a document, a spreadsheet or slides anywhere on the page.");
   #nodesFor = cachedRenderer((entry) => this.#render(entry));
+  #refreshSoon = coalesced(() => this.element.checkVisibility() && this.refresh(), PROGRESS_MS);
 
   constructor(thread) {
     this.#thread = thread;
@@ -21,13 +26,17 @@ export class DocumentList {
     const { documents } = await this.#thread.api.get("documents");
     const visible = documents.filter(({ conversation }) => [null, this.#thread.id].includes(conversation));
     syncChildren(this.element, visible.length ? this.#nodesFor(visible) : [this.#empty]);
+    if (visible.some(({ status }) => status === "reading")) this.#refreshSoon();
   }
 
-  #render({ id, filename, status, version, tokens, error, conversation }) {
+  #render(entry) {
+    const { id, filename, status, version, tokens, conversation } = entry;
+    const trouble = troubleWith(entry);
     const detail = {
-      reading: () => "Reading…",
-      failed: () => error.message,
-      ready: () => count(tokens, "token") + (conversation ? "" : " · in every conversation"),
+      reading: () => `${readingLabel(entry)}…`,
+      failed: () => trouble,
+      ready: () =>
+        [count(tokens, "token"), !conversation && "in every conversation", trouble].filter(Boolean).join(" · "),
     }[status]();
     const open = () => openDocument(this.#thread.api, { document: id, filename });
     return h(
@@ -35,7 +44,7 @@ export class DocumentList {
       h(
         "button.entry",
         { onclick: open, disabled: !version },
-        icon(error ? "alert" : "file"),
+        icon(trouble ? "alert" : "file"),
         h("span.grow", h("span.clip", filename), h("span.muted", detail)),
       ),
       h(

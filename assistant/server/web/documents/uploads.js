@@ -3,10 +3,14 @@
 import { h, iconButton } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
+import { inBackground } from "../lib/schedule.js";
 import { ApiError, newId, path } from "../net/api.js";
+import { readingLabel, troubleWith } from "./status.js";
 
-// Checked here too, because a browser reports a refusal in mid-upload only as a broken connection.
+// A browser reports a refusal in mid-upload only as a broken connection, so of a larger file only the size
+// is sent. The server then records the refusal, and the assistant knows of it.
 const MAX_BYTES = 64 * 2 ** 20;
+const PROGRESS_MS = 1000;
 
 export class Uploads {
   element = h("ul.uploads", { "aria-label": "Uploads", "aria-live": "polite" });
@@ -48,30 +52,49 @@ export class Uploads {
   async #upload(file, row) {
     const { api, id: conversation } = this.#thread;
     try {
-      if (file.size > MAX_BYTES)
-        throw new ApiError({ code: "too_large", message: "A file may be at most 64 MB." });
       // The same name in the same conversation is a new version of that document.
       const { documents } = await api.get("documents");
       const earlier = documents.find(
         (each) => each.filename === file.name && each.conversation === conversation,
       );
       if (row.signal.aborted) return;
-      const stored = await api.request("PUT", path`documents/${earlier?.id ?? newId()}`, {
-        query: { filename: file.name, conversation, wait: true },
-        file,
-        signal: row.signal,
-        onProgress: (share) => row.advance(share),
-      });
-      row.finish(
-        "check",
-        `Ready · ${stored.pages ? count(stored.pages, "page") : count(stored.tokens, "token")}`,
-      );
+      const stored = await this.#store(path`documents/${earlier?.id ?? newId()}`, file, row);
+      const size = stored.pages ? count(stored.pages, "page") : count(stored.tokens, "token");
+      if (stored.error) row.finish("alert", troubleWith(stored));
+      else if (stored.warning) row.finish("partial", `Read in part · ${stored.warning}`);
+      else row.finish("check", `Ready · ${size}`);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       row.finish("alert", error.message);
     }
     this.#onChange();
     this.#onUploaded();
+  }
+
+  /** Sends the file and shows how far it has been read. Resolves to its entry once the reading has ended. */
+  async #store(route, file, row) {
+    const { api, id: conversation } = this.#thread;
+    let entry;
+    const look = async () => row.showReading((entry = await api.get(route)));
+    const timer = setInterval(() => row.isSent && inBackground(look), PROGRESS_MS);
+    try {
+      return await api.request("PUT", route, {
+        query: { filename: file.name, conversation, size: file.size, wait: true },
+        file: file.size > MAX_BYTES ? new Blob() : file,
+        signal: row.signal,
+        onProgress: (share) => row.advance(share),
+      });
+    } catch (error) {
+      // A proxy may give up on a long scan, which the server still reads.
+      if (!error.isTransient || entry?.status !== "reading") throw error;
+    } finally {
+      clearInterval(timer);
+    }
+    while (entry.status === "reading" && !row.signal.aborted) {
+      await new Promise((resume) => setTimeout(resume, PROGRESS_MS));
+      await look();
+    }
+    return entry;
   }
 }
 
@@ -80,6 +103,7 @@ class UploadRow {
   #status = h("span.muted", "Waiting");
   #progress = h("progress", { "aria-label": "Upload progress", value: 0 });
   signal = this.#aborter.signal;
+  isSent = false;
 
   constructor(file, onDismiss) {
     const dismiss = iconButton("close", `Dismiss ${file.name}`, () => {
@@ -92,8 +116,16 @@ class UploadRow {
   }
 
   advance(share) {
-    this.#status.textContent = share < 1 ? "Uploading" : "Reading";
-    if (share < 1) this.#progress.value = share;
+    this.isSent = !(share < 1);
+    if (this.isSent) return this.showReading({});
+    this.#status.textContent = "Uploading";
+    this.#progress.value = share;
+  }
+
+  showReading(entry) {
+    if (this.element.dataset.outcome) return;
+    this.#status.textContent = readingLabel(entry);
+    if (entry.progress) this.#progress.value = entry.progress.done / entry.progress.total;
     else this.#progress.removeAttribute("value");
   }
 
@@ -101,6 +133,6 @@ class UploadRow {
     this.#progress.remove();
     this.#status.textContent = text;
     this.element.dataset.outcome = outcome;
-    this.element.firstChild.replaceWith(icon(outcome));
+    this.element.firstChild.replaceWith(icon(outcome === "check" ? "check" : "alert"));
   }
 }

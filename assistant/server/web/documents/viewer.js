@@ -1,13 +1,17 @@
-// A document's text beside its outline, opened at a cited passage.
+// A document's text between its outline and its real page, opened at a cited passage.
 
 import { openSheet } from "../lib/dialogs.js";
-import { h } from "../lib/dom.js";
+import { h, iconButton, iconLink } from "../lib/dom.js";
 import { offsetConverter } from "../lib/offsets.js";
 import { orIfNotFound, path } from "../net/api.js";
+import { PagePictures } from "./page-pictures.js";
+import { troubleWith } from "./status.js";
 
 // The browser lays out only the blocks in sight, which is what lets a whole book open at once.
 const BLOCK_CHARS = 4000;
 const CHARS_PER_LINE = 70;
+const DOWNLOAD_MS = 60_000;
+const NOT_KEPT = "This document was stored before files were kept. Upload it again to see its real pages.";
 
 /** Opens the document viewer. `source` is a citation, or only `{ document }` to open at the start. */
 export async function openDocument(api, source) {
@@ -20,7 +24,8 @@ export async function openDocument(api, source) {
   const indexOf = offsetConverter(text);
   const sections = found.outline.map((section) => ({ ...section, start: indexOf(section.start) }));
   const span = locateQuote(text, source, indexOf);
-  const blocks = renderBlocks(text, sections, span);
+  const pageStarts = found.page_starts.map(indexOf);
+  const blocks = renderBlocks(text, sections, pageStarts, span);
   const links = sections.map((section) => outlineLink(section, () => goTo(section)));
   const current = sections.findLastIndex((section) => section.start <= span?.start);
 
@@ -31,22 +36,53 @@ export async function openDocument(api, source) {
   function goTo(section) {
     markCurrent(sections.indexOf(section));
     blocks.get(section.start)?.scrollIntoView();
+    pictures?.show(pageAt(section.start));
+  }
+
+  function pageAt(index) {
+    return pageStarts.findLastIndex((start) => start <= index) + 1 || 1;
+  }
+
+  function goToPage(number) {
+    markCurrent(sections.findLastIndex((section) => section.start <= pageStarts[number - 1]));
+    blocks.get(pageStarts[number - 1])?.scrollIntoView();
   }
 
   const page = h("section.page", { "aria-label": "Text", tabindex: 0, autofocus: true }, [
     ...blocks.values(),
   ]);
   const isQuoteGone = source.quote && !span;
-  openSheet(
+  const pictures = found.size && found.pages ? new PagePictures(api, found, goToPage) : null;
+  const notice = troubleWith(found) || (found.pages && !found.size && NOT_KEPT);
+  const sheet = openSheet(
     "viewer",
-    found.filename,
+    (source.library && found.title) || found.filename,
+    notice && h("div.banner", notice),
     isQuoteGone &&
       h("div.banner", `The document has changed, and no longer says: “${source.quote.slice(0, 300)}”`),
-    h("div.columns", links.length > 0 && h("nav.outline", { "aria-label": "Outline" }, links), page),
+    h(
+      "div.columns",
+      links.length > 0 && h("nav.outline", { "aria-label": "Outline" }, links),
+      page,
+      pictures?.element,
+    ),
   );
+  const tools = [
+    iconLink("Open the article", found.url),
+    found.size && iconButton("download", `Download ${found.filename}`, () => download(api, found)),
+  ];
+  sheet.querySelector("h2").after(...tools.filter(Boolean));
   markCurrent(current);
   links[current]?.scrollIntoView({ block: "center" });
   page.querySelector("mark")?.scrollIntoView({ block: "center" });
+  await pictures?.show(pageAt(span?.start));
+}
+
+/** Saves the document's file. A plain link could not carry the token. */
+async function download(api, { route, filename }) {
+  const href = URL.createObjectURL(await api.file(`${route}/file`));
+  h("a", { href, download: filename }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
 }
 
 /**
@@ -72,10 +108,10 @@ function locateQuote(text, { start = 0, end = 0, quote }, indexOf) {
   return moved < 0 ? null : { start: moved, end: moved + quote.length };
 }
 
-/** Returns the text as a map from start index to element. Every section starts a new element. */
-function renderBlocks(text, sections, span) {
+/** Returns the text as a map from start index to element. Every section and page starts a new element. */
+function renderBlocks(text, sections, pageStarts, span) {
   const titles = new Map(sections.map((section) => [section.start, section.title]));
-  const borders = [...new Set([0, ...titles.keys(), text.length])].sort((a, b) => a - b);
+  const borders = [...new Set([0, ...titles.keys(), ...pageStarts, text.length])].sort((a, b) => a - b);
   const blocks = new Map();
   borders.slice(1).forEach((limit, at) => {
     for (let start = borders[at], end; start < limit; start = end) {

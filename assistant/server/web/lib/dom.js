@@ -61,6 +61,13 @@ export function iconButton(iconName, label, onclick) {
   return h("button.icon", { type: "button", title: label, "aria-label": label, onclick }, icon(iconName));
 }
 
+/** Creates an icon that opens a web address in a new tab. Any other kind of address gives null. */
+export function iconLink(label, href) {
+  if (!/^https?:\/\//i.test(href)) return null;
+  const attributes = { href, title: href, "aria-label": label, target: "_blank", rel: "noopener noreferrer" };
+  return h("a.icon", attributes, icon("link"));
+}
+
 /** Creates a `details` element. `makeBody` may be async, and runs when the element is first opened. */
 export function disclosure(selector, summary, makeBody) {
   const head = h("summary", icon("chevron"), summary);

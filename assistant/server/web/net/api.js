@@ -61,21 +61,27 @@ export class Api {
     return this.request("DELETE", route, { query });
   }
 
+  /** Gets a file as a `Blob`. */
+  file(route, signal) {
+    return this.request("GET", route, { signal, responseType: "blob" });
+  }
+
   /** Sends a request. It uses XMLHttpRequest, because `fetch` cannot report an upload's progress. */
-  request(method, route, { query, json, file, onProgress, signal } = {}) {
+  request(method, route, { query, json, file, onProgress, signal, responseType = "text" } = {}) {
     return new Promise((resolve, reject) => {
       const request = new XMLHttpRequest();
       request.open(method, `v1/${route}${query ? `?${new URLSearchParams(query)}` : ""}`);
+      request.responseType = responseType;
       request.setRequestHeader("Authorization", asHeader(`Bearer ${this.token}`));
       if (this.user) request.setRequestHeader("X-User-Id", asHeader(this.user));
       if (json) request.setRequestHeader("Content-Type", "application/json");
       if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
       signal?.addEventListener("abort", () => request.abort());
       request.onerror = request.onabort = () => reject(new ApiError(UNREACHABLE));
-      request.onload = () => {
-        const { status, responseText } = request;
-        const isJson = responseText && request.getResponseHeader("Content-Type")?.includes("json");
-        const body = isJson ? JSON.parse(responseText) : responseText;
+      request.onload = async () => {
+        const { status, response } = request;
+        const isJson = response && request.getResponseHeader("Content-Type")?.includes("json");
+        const body = isJson ? JSON.parse(response instanceof Blob ? await response.text() : response) : response;
         if (status < 300) resolve(body);
         else
           reject(
