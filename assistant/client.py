@@ -5,6 +5,7 @@ only a matter of connecting again and repeating the first frame, which the serve
 """
 
 import asyncio
+import hashlib
 import json
 import random
 import time
@@ -102,6 +103,8 @@ class Message:
     """The numbers and quotations of a reply about documents that are in none of its sources."""
     confirmation: Json | None = None
     """Set if the reply asks for consent to a cost, with the `estimate`. `Client.confirm` gives it."""
+    pictures: list[str] = field(default_factory=list)
+    """The ids of its pictures, each of which is at `/v1/conversations/{id}/pictures/{picture}`."""
     superseded: bool = False
     """Whether an edit or another answer has taken its place."""
 
@@ -155,18 +158,27 @@ class Client:
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def ask(self, conversation: str, text: str, *, id: str | None = None) -> Message | None:
+    async def ask(
+        self, conversation: str, text: str, *, id: str | None = None, pictures: Sequence[bytes] = ()
+    ) -> Message | None:
         """Send a message and return its whole reply, or None while a person has taken over."""
-        return await _reply_in(self.stream(conversation, text, id=id))
+        return await _reply_in(self.stream(conversation, text, id=id, pictures=pictures))
 
-    def stream(self, conversation: str, text: str, *, id: str | None = None) -> AsyncGenerator[Event, None]:
+    async def stream(
+        self, conversation: str, text: str, *, id: str | None = None, pictures: Sequence[bytes] = ()
+    ) -> AsyncGenerator[Event, None]:
         """Send a message, and yield `Accepted`, the reply's progress, and last the reply as a `Message`.
 
         The deltas add up to the reply, across reconnects too. To resume in another process, pass the same
-        `id` and `text` again. Leaving early does not stop the reply: `cancel` does.
+        `id`, `text` and `pictures` (image files) again. Leaving early does not stop the reply: `cancel` does.
         """
+        ids = [hashlib.blake2b(file, digest_size=12).hexdigest() for file in pictures]
+        for picture, file in zip(ids, pictures, strict=True):
+            await self.request("PUT", "conversations", conversation, "pictures", picture, body=file)
         send = {"type": "send", "conversation": conversation, "text": text, "time_zone": self._zone()}
-        return self._turn(send, id)
+        async with aclosing(self._turn(send | {"pictures": ids}, id)) as events:
+            async for event in events:
+                yield event
 
     async def confirm(self, conversation: str, reply: Message, *, id: str | None = None) -> Message | None:
         """Agree to the cost that `reply` asks about, and return the answer as `ask` does."""

@@ -41,6 +41,7 @@ from memory.key_info.secret_marking import mark_stored_secrets
 from memory.language.identification import language_identifier
 from memory.llm.tokens import count_tokens
 from memory.messages.log import Appended, MessageLog, NewMessage
+from memory.messages.picture_uploads import EXPIRY_SECONDS, PictureUploads
 from memory.resent.reconciler import Reconciler
 from memory.search.encoder import Encoder, Floats, load_encoder
 from memory.search.recall import Recall
@@ -94,6 +95,8 @@ class Service:
         self.log = MessageLog(
             database, self.key_info, mask_cards if settings.mask_cards else None, settings.time_zone
         )
+        kept_for = timedelta(days=settings.retention_days) if settings.retention_days else None
+        self.pictures = PictureUploads(database, kept_for)
         self.recall = Recall(database, encoder)
         self.conversations = ConversationManager(
             database,
@@ -153,8 +156,9 @@ class Service:
         self.upkeep.every(SWEEP_SECONDS, database.finish_scrubbing)
         self.upkeep.every(SWEEP_SECONDS, self.finder.indexes.prune)
         self.upkeep.every(SWEEP_SECONDS, partial(mark_stored_secrets, database, seconds=1))
-        if days := settings.retention_days:
-            retention = Retention(database, self.eraser, timedelta(days=days))
+        self.upkeep.every(EXPIRY_SECONDS, self.pictures.expire, at_start=True)
+        if kept_for:
+            retention = Retention(database, self.eraser, kept_for)
             self.upkeep.every(retention.sweep_seconds, retention.apply, at_start=True)
 
     def feed(self, owner: str) -> Feed:

@@ -1,6 +1,7 @@
 """The conversation manager: from a message in the log to the prompt that answers it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
@@ -11,6 +12,7 @@ from memory.llm.budget import Budget
 from memory.llm.model import Model
 from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, find_conversation
 from memory.passage import Passage
+from memory.pictures.selection import newest_pictures
 from memory.prompt.history import History, HistoryReader
 from memory.prompt.layout import Context, PromptLayout
 from memory.search.recall import Recall
@@ -93,6 +95,11 @@ class ConversationManager:
             return self.histories.read(session, owner_row, row, question)
 
         return await self._database.read(read)
+
+    async def with_pictures(self, history: History) -> History:
+        """Return the history with its newest pictures, for a model that can see."""
+        messages = [*history.recent, history.question]
+        return replace(history, pictures=await newest_pictures(self._database, messages, self.budget))
 
     async def context(
         self, history: History, layout: PromptLayout, files: Sequence[Passage], sections: Sequence[Passage]

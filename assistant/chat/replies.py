@@ -27,6 +27,7 @@ from memory.errors import Conflict, InvalidInput, RateLimited, StaleWork, Storag
 from memory.key_info.secret_marking import mark_secrets
 from memory.llm.tokens import count_tokens
 from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_message, find_reply
+from memory.pictures.store import check_picture_count
 from memory.prompt.history import History
 from memory.prompt.tool_rounds import drop_carried_details
 from memory.store import leases
@@ -108,8 +109,9 @@ class Replies:
 
         Sending a stored message again stores nothing, but starts its reply if it was queued or had failed.
         """
-        if not message.text.strip():
+        if message.is_empty:
             raise InvalidInput("text: the message is empty.")
+        check_picture_count(len(message.pictures))
         [prepared] = await self._log.prepare([replace(message, status="pending")])
         self._assistant.conversations.encode_ahead(owner, prepared.text)
         receipt = await self._database.write(self._store_question, owner, conversation, prepared)

@@ -90,7 +90,7 @@ class Assistant:
         Raises `StaleWork` after a tool has erased something. The turn must then be run again, and goes on
         from its recorded calls.
         """
-        history = reply.history
+        history = reply.history = await self._with_pictures(reply.history)
         layout = self._layout(history, self._offered_tools(history))
         consulting = _ProgressEvents(history, partial(self._consult_documents, history, layout))
         async for activity in consulting:
@@ -100,7 +100,7 @@ class Assistant:
         if from_documents.answer is not None:
             reply.sources = list(from_documents.sources)
             reply.offer(from_documents.confirmation)
-            yield reply.add(from_documents.answer)
+            yield reply.add("\n\n".join((from_documents.answer, *_unseen_pictures(history, None))))
             return
 
         offered = self._offers_memory_tools(history, self.conversations.budget)
@@ -130,11 +130,12 @@ class Assistant:
         self._require_text(reply)
         self._cite(reply, from_documents)
         reply.offer(*((call.details or {}).get("stopped_for") for call in history.calls))
-        for addition in _additions(reply, from_documents):
+        for addition in (*_additions(reply, from_documents), *_unseen_pictures(history, completion)):
             yield reply.add(f"\n\n{addition}")
 
     async def preview(self, history: History) -> Context:
         """Return the prompt that the model would be sent. This makes no model call and stores nothing."""
+        history = await self._with_pictures(history)
         layout = self._layout(history, self._offered_tools(history))
         from_documents = await self._consult_documents(history, layout, lambda progress: None, preview=True)
         if from_documents.tools:
@@ -158,6 +159,9 @@ class Assistant:
         reply.history = now
         return True
 
+    async def _with_pictures(self, history: History) -> History:
+        return await self.conversations.with_pictures(history) if self.model.info.sees_pictures else history
+
     async def _consult_documents(
         self, history: History, layout: PromptLayout, report: OnProgress, *, preview: bool = False
     ) -> DocumentContext:
@@ -165,8 +169,10 @@ class Assistant:
         if not layout.question_fits and not preview:
             await self.documents.from_message(history.owner, history.question)
         room = DocumentRoom(layout.room_for_files, layout.room_for_sections)
+        # No strategy sees a picture, so a question with one gets only passages, as a preview does.
+        only_passages = preview or bool(layout.pictures)
         return await self.turn_documents.consult(
-            history.owner, history.question, history.recent, room, report, preview=preview
+            history.owner, history.question, history.recent, room, report, preview=only_passages
         )
 
     async def _context(self, history: History, layout: PromptLayout, shown: DocumentContext) -> Context:
@@ -327,6 +333,18 @@ def _additions(reply: PartialReply, from_documents: DocumentContext) -> list[str
     if _rests_on_a_sample(reply, from_documents):
         return [fixed_sentence("sample", reply.history.question.visible_text)]
     return missing_queries(reply.text, reply.sources)
+
+
+def _unseen_pictures(history: History, completion: Completion | None) -> list[str]:
+    """Return a sentence if the model did not get all of the question's pictures. It may not say so itself."""
+    sent = len(history.question.pictures or ())
+    loaded = (history.pictures or {}).get(history.question.seq, ())
+    seen = sum(picture in completion.pictures for picture in loaded) if completion else 0
+    if seen == sent:
+        return []
+    said = (each.visible_text for each in (history.question, *history.recent[::-1]) if each.role == "user")
+    name = "some_pictures_unseen" if seen else "picture_unseen"
+    return [fixed_sentence(name, next(filter(None, said), ""), seen=seen, sent=sent)]
 
 
 def _rests_on_a_sample(reply: PartialReply, from_documents: DocumentContext) -> bool:

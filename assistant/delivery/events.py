@@ -7,7 +7,7 @@ from memory.errors import ThreadkeepError
 from memory.llm.model import Json
 from memory.store.tables import Message
 
-_PUBLIC_DETAILS = ("sources", "usage", "context", "cut_off", "unsupported", "confirmation")
+_PUBLIC_DETAILS = ("sources", "usage", "context", "cut_off", "unsupported", "confirmation", "pictures")
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +131,7 @@ def message_json(message: Message, *, to_operator: bool = False) -> Json:
 
     The instructions in an imported system message are shown to the operator alone.
     """
-    details = message.details or {}
+    details = (message.details or {}) | ({"pictures": message.pictures} if message.pictures else {})
     return {
         "id": message.id,
         "seq": message.seq,

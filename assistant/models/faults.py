@@ -29,8 +29,11 @@ _TOPICS = {
     "schema": r"response_format|output_format|json.?(schema|object|mode)|structured.output",
     "thinking": r"reasoning|think|effort|chat_template_kwargs",
     "tools": r"tool|function.?call",
+    "pictures": r"image|\bvision|multi.?modal|mmproj",
 }
 """The parts of a request that a refusal can be about, by the names that APIs give them."""
+_LACKS_FEATURE = re.compile(r"jinja|image input", re.IGNORECASE)
+"""llama.cpp and Ollama answer 500 where the chat template or the model cannot do what was asked."""
 _ABOUT_SIZE = (ContextOverflow.code, "model_quota")
 _GATEWAY_TIMEOUTS = (504, 524)
 """The model behind the gateway goes on writing, and bills it."""
@@ -55,6 +58,11 @@ class Fault(Exception):
     def is_plain_rejection(self) -> bool:
         """Whether the request was rejected for something other than its key, size or content."""
         return self.code == "model_rejected" and not self.is_filtered
+
+    @property
+    def is_unexplained(self) -> bool:
+        """Whether the request was rejected for its form, without a word on which part."""
+        return self.is_plain_rejection and not self.topics
 
     def as_error(self, model: str) -> ModelError:
         kind = {each.code: each for each in (ContextOverflow, BadModelReply)}.get(self.code, ModelError)
@@ -94,8 +102,7 @@ def refusal(status: int, wording: str, headers: Mapping[str, str] | None = None)
     """Return the fault that an HTTP status and the provider's explanation stand for."""
     wording = wording[:_WORDING_CHARS]
     fault = _classify(status, wording, headers)
-    # llama.cpp answers 500 where its chat template cannot do what was asked.
-    if fault.is_filtered or (fault.transient and "jinja" not in wording.lower()):
+    if fault.is_filtered or (fault.transient and not _LACKS_FEATURE.search(wording)):
         return fault
     topics = {topic for topic, names in _TOPICS.items() if re.search(names, wording, re.IGNORECASE)}
     return replace(fault, topics=frozenset(topics & {"cap"} if fault.code in _ABOUT_SIZE else topics))

@@ -15,6 +15,7 @@ from assistant.models.idle_timeout import IdleTimeout
 from assistant.models.thinking_room import FIRST_ROOM, CapSearch, ThinkingHabits
 from memory.errors import ContextOverflow, ModelError
 from memory.llm.model import RESTART, Completion, ModelInfo, ModelRequest, Restart, message_tokens
+from memory.llm.pictures import keeping_pictures, pictures_in
 from memory.prompt.chat_messages import with_calls_as_text
 
 logger = logging.getLogger(__name__)
@@ -94,13 +95,18 @@ class ReliableModel:
                 if not completion.text.strip():
                     raise out_of_room()
             cap.remember(has_thought=assembler.has_thought)
-            yield completion
+            # Only a request shows that a model of unknown abilities cannot see.
+            seen = pictures_in(request.messages) if backend.info.sees_pictures else ()
+            yield replace(completion, pictures=tuple(seen))
             return
 
     def _fit(self, request: ModelRequest, backend: Backend) -> ModelRequest | None:
         """Adapt the request to this back end. Returns None if the fallback cannot take it."""
         if request.calls_made_by not in (None, backend.info.name):
             request = _with_text_calls(request)
+        if pictures := pictures_in(request.messages):
+            seen = [picture for picture in pictures if picture.is_visible_to(backend.info)]
+            request = replace(request, messages=keeping_pictures(request.messages, seen))
         return request if backend is self._backend else _fit_fallback(request, backend.info)
 
     def _backends_in_order(self) -> list[Backend]:

@@ -37,6 +37,9 @@ class ModelSettings(BaseModel):
     tool_calling: bool | None = Field(
         default=None, description="Whether the model can call tools. Unknown models are assumed to."
     )
+    vision: bool | None = Field(
+        default=None, description="Whether the model can see pictures. Unknown models are assumed to."
+    )
     model_timeout: float = Field(
         default=60, gt=0, description="Seconds that a model's server may stay silent in a reply."
     )

@@ -21,6 +21,7 @@ from assistant.server.routes import (
     memory_tools,
     openai,
     operations,
+    pictures,
     search,
     support,
 )
@@ -29,6 +30,7 @@ from memory.llm.model import Json
 
 _ROUTES = (
     conversations,
+    pictures,
     commitments,
     key_info,
     memory_tools,

@@ -22,6 +22,7 @@ class Send(BaseModel):
     conversation: Id
     id: Id
     text: CleanText
+    pictures: list[Id] = []
     name: Id | None = None
     time_zone: TimeZone | None = None
 

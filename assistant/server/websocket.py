@@ -173,7 +173,9 @@ async def _handle(
     match frame:
         case Send():
             name = speaker_name(caller, frame.name)
-            message = NewMessage(frame.id, "user", frame.text, name, time_zone=frame.time_zone or zone)
+            message = NewMessage(
+                frame.id, "user", frame.text, name, time_zone=frame.time_zone or zone, pictures=frame.pictures
+            )
             await feed.send(frame.conversation, message)
         case Confirm():
             place = (owner, frame.conversation, frame.reply, frame.id)

@@ -23,7 +23,7 @@ from memory.llm.model import Json
 
 _MESSAGE_FIELDS = (
     *("id", "seq", "turn", "role", "name", "created_at", "status", "reply_to", "superseded"),
-    *("usage", "cut_off", "unsupported"),
+    *("usage", "cut_off", "unsupported", "pictures"),
 )
 _ROLES_WITH_TEXT = ("user", "assistant", "agent")
 _ARTICLE_FIELDS = (

@@ -14,6 +14,7 @@ from assistant.slack import tables as slack
 from assistant.support.handoffs import Handoff
 from memory.commitments.tables import CommitmentRow
 from memory.key_info.tables import StatementRow
+from memory.pictures.store import PictureRow
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
 from tools.documents.map_results import MapResult
 from tools.documents.tables import DocumentFile, DocumentRow, Upload
@@ -101,6 +102,7 @@ OWNED = (
     ExportedTable(Owner),
     ExportedTable(Conversation),
     ExportedTable(Message),
+    ExportedTable(PictureRow, batch=10),
     ExportedTable(Summary),
     ExportedTable(StatementRow),
     ExportedTable(CommitmentRow),

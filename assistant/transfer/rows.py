@@ -12,6 +12,8 @@ from assistant.transfer.entries import JsonEntry, errors_at
 from memory.errors import InvalidInput
 from memory.language.time_zones import TimeZone
 from memory.llm.model import Json
+from memory.pictures.decoding import check_stored
+from memory.pictures.store import PictureRow
 from memory.store.tables import Message, Owner
 from memory.text import clean
 from tools.document import Section, web_url
@@ -53,6 +55,8 @@ def read_row(entry: JsonEntry) -> ExportRow:
             _OwnerZone.model_validate(values)
         if exported.model is Message:
             _check_message(values)
+        if exported.model is PictureRow:
+            check_stored(PictureRow(**values).picture)
         if exported.model is DocumentRow:
             values["outline"] = _OUTLINE.dump_python(_OUTLINE.validate_python(values["outline"]))
         if exported.model is DocumentFile:

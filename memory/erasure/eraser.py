@@ -18,6 +18,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.derived.hiding import hide_spans
+from memory.erasure.pictures import erase_picture, hide_descriptions
 from memory.erasure.retellings.erased import hide_retellings, note_erased_messages, owners_with_erased_text
 from memory.erasure.retellings.of_facts import hidden_in_edit
 from memory.errors import StorageError
@@ -113,6 +114,7 @@ class Eraser:
             # A new row, so that whatever hangs from the old one goes with it.
             new = Message(**old.model_dump(exclude={"pk", "hidden"}))
             new.text, new.tokens, new.secrets = edit.text, edit.tokens, edit.secrets
+            old.pictures = None  # They pass to the new row, and must not be erased with this one.
             record_erasure(session, Erasure(owner_row, deleted_messages=[old]))
             add_tombstones(session, owner, [(conversation, ANY_MESSAGE)])
             session.delete(old)
@@ -132,6 +134,10 @@ class Eraser:
         message, owner_pk = await self._database.write(rewrite)
         await self.settle(owner_pk)
         return message
+
+    async def delete_picture(self, owner: str, conversation: str | None, id: str) -> None:
+        """Delete a picture from one conversation or, given None, from all of the owner's."""
+        await self.settle(await self._database.write(erase_picture, owner, conversation, id))
 
     async def delete_conversation(self, owner: str, conversation: str) -> None:
         row = await self._database.read(find_conversation, owner, conversation)
@@ -220,6 +226,7 @@ def erase_batch(
     add_tombstones(session, owner.name, [(conversation.id, message.id) for message, conversation in batch])
     if with_retellings:
         note_erased_messages(session, [message.pk for message, _ in batch])
+        hide_descriptions(session, owner, [message for message, _ in batch])
     record_erasure(session, Erasure(owner, deleted_messages=[message for message, _ in batch]))
     for message, conversation in batch:
         if not message.superseded:

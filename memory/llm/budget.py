@@ -54,6 +54,15 @@ class Budget:
         return self.total * 35 // 100
 
     @property
+    def pictures(self) -> int:
+        """The most that pictures take, unless those of one message need more even at their smallest."""
+        return self.total * 40 // 100
+
+    def each_picture(self, count: int) -> int:
+        """Return the tokens that each of a message's `count` pictures is scaled down to."""
+        return min(self.total // 4, self.pictures // count)
+
+    @property
     def high_water(self) -> int:
         """The size of the verbatim turns above which a compaction starts."""
         return self.total * 48 // 100

@@ -11,7 +11,7 @@ from memory.llm.tokens import count_tokens
 
 Json = dict[str, Any]
 ChatMessage = Json
-"""A message in OpenAI's format, with plain-text content."""
+"""A message in OpenAI's format, with plain-text content. `memory.llm.pictures` adds pictures to it."""
 
 Purpose = Literal["reply", "upkeep", "map", "answer"]
 
@@ -112,6 +112,8 @@ class Completion:
     """Fields that the provider wants back on the message that holds the tool calls."""
     model: str = ""
     """The name of the model that wrote it, which may be the fallback."""
+    pictures: Sequence[object] = ()
+    """The request's pictures, without those that this model cannot see."""
 
 
 class Restart:
@@ -143,6 +145,9 @@ class ModelInfo:
     window: int | None = None
     longest_output: int | None = None
     """The longest reply that its provider allows. Like `window`, it is None where nobody has said."""
+    sees_pictures: bool = False
+    takes_links: bool = False
+    """Whether its provider may be given the address of a picture, to fetch it."""
 
 
 class Model(Protocol):
@@ -157,10 +162,11 @@ class Model(Protocol):
 
 
 def message_tokens(message: ChatMessage) -> int:
-    """Count the tokens of a message's text and tool calls. Reasoning that is sent back is left out."""
+    """Count the tokens of a message's text, pictures and tool calls, but not of reasoning sent back."""
     content, calls = message.get("content"), message.get("tool_calls") or ()
     call_tokens = sum(CALL_OVERHEAD + count_tokens(json.dumps(call.get("function"))) for call in calls)
-    return MESSAGE_OVERHEAD + (count_tokens(content) if content else 0) + call_tokens
+    picture_tokens: int = sum(picture.tokens for picture in message.get("pictures", ()))
+    return MESSAGE_OVERHEAD + (count_tokens(content) if content else 0) + call_tokens + picture_tokens
 
 
 async def complete(model: Model, request: ModelRequest) -> Completion:

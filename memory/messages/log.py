@@ -1,7 +1,7 @@
 """The log: every message, verbatim, in the order that it was accepted."""
 
 import hashlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -14,7 +14,9 @@ from memory.key_info.capture.batch import ReadAhead
 from memory.key_info.secret_marking import mark_secrets
 from memory.language.time_zones import DEFAULT_TIME_ZONE, adds_nothing, parse_zone, utc_offset
 from memory.llm.model import MESSAGE_OVERHEAD, Json
+from memory.llm.pictures import Picture
 from memory.messages.analysis import admit, prepare_texts
+from memory.pictures.store import attach_pictures
 from memory.store.database import Database
 from memory.store.owners import find_owner, lock_owner
 from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Role, Status, Tombstone, now
@@ -62,6 +64,14 @@ class NewMessage:
     tokens: int = 0
     secrets: list[list[int]] | None = None
     """These two are filled in by `MessageLog.prepare`."""
+    pictures: Sequence[str] = ()
+    """The ids of its pictures, each of which was uploaded before it or is `enclosed`."""
+    enclosed: Mapping[str, Picture | None] = field(default_factory=dict)
+    """Pictures to store with it, by id. None stands for one that could not be read."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.text.strip() or self.pictures)
 
 
 @dataclass(slots=True)
@@ -163,13 +173,16 @@ class MessageLog:
             if message.id in deleted:
                 outcome.deleted.append(message.id)
             elif earlier := by_id.get(message.id):
-                if (earlier.role, earlier.text) != (message.role, message.text):
+                content = (message.role, message.text, list(message.pictures))
+                if (earlier.role, earlier.text, earlier.pictures or []) != content:
                     raise Conflict(f"id: {message.id!r} already names another message.", code="id_in_use")
                 outcome.known.append(earlier)
             else:
                 if message.time_zone and message.role == "user":
                     users_zone = message.time_zone
                     _note_zone(owner, users_zone, message.created_at or now())
+                if message.pictures:
+                    attach_pictures(session, row, message.pictures, message.enclosed)
                 zoned = replace(message, time_zone=message.time_zone or users_zone)
                 by_id[message.id] = add_message(session, row, zoned)
                 outcome.stored.append(by_id[message.id])
@@ -255,6 +268,7 @@ def add_message(
         status=message.status,
         reply_to=answering.id if answering else None,
         details=message.details,
+        pictures=list(message.pictures) or None,
     )
     conversation.last_said_at = max(row.created_at, conversation.last_said_at or row.created_at)
     turn = {"conversation_pk": conversation.pk, "turn": row.turn}

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from memory.llm.model import ChatMessage, Json, ToolCall
+from memory.llm.pictures import pictures_in
 from memory.text import quote
 
 OPENER: ChatMessage = {"role": "user", "content": "(The assistant speaks first.)"}
@@ -18,7 +19,10 @@ def alternating(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
             joined += [OPENER, message]
         elif joined and message["role"] == last_role != "tool":
             texts = filter(None, (joined[-1]["content"], message["content"]))
-            joined[-1] = message | {"content": "\n\n".join(texts)}
+            pictures = pictures_in((joined[-1], message))
+            joined[-1] = (
+                message | {"content": "\n\n".join(texts)} | ({"pictures": pictures} if pictures else {})
+            )
         else:
             joined.append(message)
     return joined

@@ -13,6 +13,7 @@ from memory.key_info.selection import PromptFacts
 from memory.llm.budget import Budget
 from memory.llm.model import MESSAGE_OVERHEAD
 from memory.messages.branches import branch_to
+from memory.pictures.selection import PicturesBySeq
 from memory.prompt.background import Background, BackgroundReader
 from memory.search.index.messages import load_messages
 from memory.store.caches import CacheRegistry, OwnerCache
@@ -61,6 +62,8 @@ class History:
     calls: list[Message]
     """The tool calls made so far for this question."""
     background: Background = field(default_factory=Background)
+    pictures: PicturesBySeq | None = None
+    """The pictures that a prompt may show, or None if the model cannot see."""
 
 
 class HistoryReader:

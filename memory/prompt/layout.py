@@ -15,12 +15,12 @@ from memory.prompt.chat_messages import alternating
 from memory.prompt.days import day_label, today_note
 from memory.prompt.glimpses import Glimpse
 from memory.prompt.history import History
+from memory.prompt.pictures import last_pictures_tokens, question_pictures, turns_with_pictures, with_pictures
 from memory.prompt.tool_rounds import ToolRounds, show_rounds
 from memory.prompt.turns import (
     DAY_LABEL_TOKENS,
     ShownTurns,
     dated_for,
-    newest_turns,
     show_message,
     with_language,
 )
@@ -94,8 +94,11 @@ class PromptLayout:
 
         self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools), is_small=is_small)
         self._spend("tool_results", self._rounds.tokens)
-        self.question_fits = history.question.tokens <= self._room * 4 // 5
-        shown = show_message(history.question, self._room * 4 // 5 if self.question_fits else self._room // 5)
+        self.pictures, picture_tokens = question_pictures(history, self._room * 4 // 5)
+        room = max(self._room - picture_tokens, 0)
+        self.question_fits = history.question.tokens <= room * 4 // 5
+        shown = show_message(history.question, room * 4 // 5 if self.question_fits else room // 5)
+        shown = with_pictures(history, shown, self.pictures)
         self._question = with_language(shown) if is_small else shown
         self._spend("message", self._question.tokens)
         self._new_facts = self._quoted_block("key_info", history.facts.volatile, budget.key_info)
@@ -111,7 +114,7 @@ class PromptLayout:
     def room_for_sections(self) -> int:
         longest = self.budget.one_message
         recent = sum(min(row.tokens, longest) + MESSAGE_OVERHEAD for row in self._history.recent)
-        spare = self._room - recent - DAY_LABEL_TOKENS - self.budget.recall_floor
+        spare = self._room_beside_pictures - recent - DAY_LABEL_TOKENS - self.budget.recall_floor
         return max(min(max(spare, self.budget.documents), self._room) - _TAG_TOKENS, 0)
 
     @property
@@ -131,12 +134,14 @@ class PromptLayout:
     def add_recent(self) -> Sequence[Message]:
         """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
         history, longest = self._history, self.budget.one_message
-        shown = [show_message(row, longest) for row in history.recent if row.text or row.role == "tool"]
+        shown = [
+            show_message(row, longest) for row in history.recent if not row.is_empty or row.role == "tool"
+        ]
         if self._is_small:
             shown = [dated_for(history.question, each) for each in shown]
         # Only the last turn, which the question may refer to, goes ahead of recall's floor.
         room = self._room - self.budget.recall_floor
-        self._turns = newest_turns(shown, room, self._room)
+        self._turns = turns_with_pictures(history, shown, room, self._room)
         self._spend("recent", self._turns.tokens)
         return self._turns.rows
 
@@ -159,6 +164,7 @@ class PromptLayout:
             self._spend("recall", recalled.tokens)
         notes = self._meanwhile + recalled.text + self._new_facts + self._sections + closing
         question = with_notes(notes, self._question.messages[0]["content"], apart=self._is_small)
+        question[-1] = self._question.messages[0] | question[-1]  # It keeps its pictures.
         # A last message that got no reply is joined with the question, and so is not repeated as it is.
         repeated = len(stable) - (stable[-1]["role"] == "user")
         sources = self._sources + recalled.sources + [each.source for each in self._glimpses if each.source]
@@ -178,6 +184,10 @@ class PromptLayout:
         spent = earlier.spent | {part: self._spent[part] for part in ("tools", "tool_results")}
         context = replace(earlier, spent=spent, rounds=self._rounds)
         return context if context.tokens <= self.budget.total else None
+
+    @property
+    def _room_beside_pictures(self) -> int:
+        return self._room - last_pictures_tokens(self._history)
 
     def _spend(self, part: str, tokens: int) -> None:
         self._spent[part] = self._spent.get(part, 0) + tokens
@@ -241,7 +251,7 @@ class PromptLayout:
         """Whether the prompt holds every earlier message of the owner's, word for word."""
         history = self._history
         whole = sum(bool(each.quoted) for each in self._glimpses)
-        first = next((row for row in history.recent if row.text), None)
+        first = next((row for row in history.recent if not row.is_empty), None)
         is_cut = history.conversation.compacted_through or (
             first and first.turn < min((row.turn for row in self._turns.rows), default=math.inf)
         )

@@ -10,7 +10,7 @@ from memory.messages.log import NewMessage
 from memory.store.tables import Message
 
 Wording = tuple[bool, str]
-"""Whether a message is the user's, and its trimmed text. Messages without ids are compared by this."""
+"""Whether a message is the user's, and its trimmed text and pictures. It stands in for an id."""
 
 _DISTINCTIVE_CHARS = 40
 
@@ -35,6 +35,7 @@ class SupersededMessage(NamedTuple):
     follows: int
     role: str
     text: str
+    pictures: list[str] | None
 
 
 def align(log: Sequence[Message], history: Sequence[NewMessage]) -> Alignment:
@@ -70,7 +71,7 @@ def branch_ends(
     children, by_wording = defaultdict(list), defaultdict(list)
     for stored in links:
         link = stored._replace(follows=skipped.get(stored.follows, stored.follows))
-        if link.role == "tool" or not link.text:
+        if link.role == "tool" or not (link.text or link.pictures):
             skipped[link.seq] = link.follows
         else:
             visible[link.seq] = link
@@ -103,7 +104,7 @@ def wording(message: Message | NewMessage | SupersededMessage) -> Wording:
 
     Clients trim text, and know a human agent as the assistant, so neither difference counts.
     """
-    return message.role == "user", message.text.strip()
+    return message.role == "user", "\0".join((message.text.strip(), *(message.pictures or ())))
 
 
 def _is_same_reply(stored: Message | SupersededMessage, resent: NewMessage) -> bool:

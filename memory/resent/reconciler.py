@@ -225,7 +225,7 @@ def _newest_messages(
     visible = select(Message).where(
         Message.conversation_pk == conversation.pk,
         col(Message.role).in_(("user", "assistant", "agent")),
-        Message.text != "",
+        (col(Message.text) != "") | col(Message.pictures).is_not(None),
         chosen,
     )
     return list(session.exec(visible.order_by(*NEWEST_FIRST).limit(_LOG_WINDOW)))[::-1]
@@ -257,8 +257,9 @@ def _branch_of_history(
         return None
     # What is longer than any message of the history can match only by its start.
     start = func.substr(Message.text, 1, 2 * max(len(each.text) for each in history) + _SPARE_CHARS)
-    stored = select(Message.seq, Message.follows, Message.role, start).where(superseded_in(conversation))
-    links = list(map(SupersededMessage._make, session.exec(stored.order_by(*OLDEST_FIRST))))
+    columns = select(Message.seq, Message.follows, Message.role, start).add_columns(col(Message.pictures))
+    stored = columns.where(superseded_in(conversation)).order_by(*OLDEST_FIRST)
+    links = list(map(SupersededMessage._make, session.connection().execute(stored)))
 
     best, longest = None, 0
     for end in branch_ends(links, history, unmatched)[:_BRANCHES_TRIED]:

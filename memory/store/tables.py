@@ -153,11 +153,17 @@ class Message(SQLModel, table=True):
     """An edit or another answer took its place. It is kept, but no model sees it unless it is restored."""
     follows: int | None = None
     """While superseded, the `seq` of the message before it in its branch, or 0 if there is none."""
+    pictures: list[str] | None = Field(default=None, sa_type=_JSON_OR_NULL)
+    """The ids of the pictures that came with it. A deleted picture stays listed."""
 
     @property
     def local_time(self) -> datetime:
         """When it was sent, on the user's clock. Every day that a prompt shows comes from this."""
         return local_time(self.created_at, self.utc_offset)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.text or self.pictures)
 
     @property
     def is_hidden(self) -> bool:

@@ -26,6 +26,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from memory.llm.tokens import count_tokens
+from tests.support.pictures import tokens_of_pictures
 
 DEFAULT_REPLY = "Noted, thank you."
 
@@ -119,9 +120,9 @@ def request_tokens(body):
     texts = [json.dumps(extra) for extra in (body.get("tools"), schema_in(body)) if extra]
     for message in body["messages"]:
         content = message.get("content") or ""
-        texts += [content] if isinstance(content, str) else [part["text"] for part in content]
+        texts += [content] if isinstance(content, str) else [part.get("text", "") for part in content]
         texts += [call["function"][part] for call in message.get("tool_calls") or () for part in _CALL_PARTS]
-    return 3 + 4 * len(body["messages"]) + sum(map(count_tokens, texts))
+    return 3 + 4 * len(body["messages"]) + sum(map(count_tokens, texts)) + tokens_of_pictures(body)
 
 
 _CALL_PARTS = ("name", "arguments")

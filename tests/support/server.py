@@ -39,9 +39,9 @@ class Socket:
             frames.append(await self.receive())
         return frames
 
-    async def say(self, text, conversation="c", id=None):
+    async def say(self, text, conversation="c", id=None, **fields):
         """Send a message, and return its `done` frame."""
-        await self.send("send", conversation=conversation, id=id or f"m{next(_ids)}", text=text)
+        await self.send("send", conversation=conversation, id=id or f"m{next(_ids)}", text=text, **fields)
         return (await self.until("done"))[-1]
 
 
@@ -67,9 +67,9 @@ class Endpoint:
         async with connect(url, additional_headers=headers, **options) as connection:
             yield Socket(connection)
 
-    async def say(self, text, conversation="c", id=None, owner=OWNER):
+    async def say(self, text, conversation="c", id=None, owner=OWNER, **fields):
         async with self.socket(owner) as socket:
-            return await socket.say(text, conversation, id)
+            return await socket.say(text, conversation, id, **fields)
 
     async def get(self, path, owner=OWNER, **params):
         response = await self.http.get(path, params=params, headers=self.headers(owner))

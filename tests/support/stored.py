@@ -6,6 +6,7 @@ import re
 from sqlalchemy import MetaData
 
 from tests.support.model_server import Call, minimal_instance, schema_in
+from tests.support.pictures import picture
 from tests.support.prose import prose
 from tests.support.reader import Reader
 
@@ -17,7 +18,9 @@ def parrot(body):
     """Reply as a model that copies marked words into summaries, key info and map results, but not replies."""
     last, schema = body["messages"][-1], schema_in(body)
     if body.get("stream"):
-        wants_tool = body.get("tools") and last["role"] == "user" and last["content"].endswith("Look it up.")
+        wants_tool = (
+            body.get("tools") and last["role"] == "user" and str(last["content"]).endswith("Look it up.")
+        )
         return Call("search_documents", {"query": "vault"}) if wants_tool else "Noted, about the vault."
     words = list(dict.fromkeys(MARKED.findall(last["content"])))
     if schema and "summary" in schema["properties"]:
@@ -61,7 +64,11 @@ async def furnish(server, owner, mark="zq"):
     )
     await upload(server, "manual", f"# Bank\n\nThe vault is kept by {words['document']}.", owner)
     await server.post("/v1/documents/manual/ask", owner, question="List the keepers.", strategy="map_reduce")
+    await server.http.put(
+        "/v1/conversations/c/pictures/photo", content=picture(), headers=server.headers(owner)
+    )
     await server.say("Who keeps the vault? Look it up.", id="asked", owner=owner)
+    await server.say("", id="shown", owner=owner, pictures=["photo"])
     await server.post("/v1/key-info", owner, key="nickname", value=words["fact"])
     await server.post("/v1/conversations/c/handoff", owner, reason=f"About {words['reason']}")
     await server.service.upkeep.finish()

@@ -20,6 +20,7 @@ from assistant.models import faults
 from assistant.models.backend import check_sampling, is_read_live, unsupported_feature
 from assistant.models.hosted.dialect import Dialect
 from assistant.models.hosted.direct import DirectReader, open_direct_reader
+from assistant.models.hosted.picture_refusals import shows_no_vision, with_fewer_pictures
 from assistant.models.hosted.provider import DEEPSEEK, OLLAMA, RESPONSES, Provider, resolve
 from assistant.models.settings import ModelSettings
 from memory.llm.model import TOKENIZER_MARGIN, ChatMessage, Json, ModelRequest
@@ -74,19 +75,23 @@ class HostedBackend:
     async def _negotiate(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
         """Send the request, and send it again in another dialect while the server refuses its form.
 
-        Such refusals are not billed.
+        Pictures that it refuses give way to a note. Such refusals are not billed.
         """
         dialect = first = self._dialect
+        whole, has_refused_pictures = request, False
         while True:
             async with aclosing(self._send(request, dialect)) as arrivals:
                 try:
                     chunks = await anext(arrivals, None)
                 except faults.Fault as fault:
-                    if (plainer := dialect.after_refusal(fault, request)) is None:
+                    if dialect.blames_pictures(fault) and (fewer := with_fewer_pictures(request)):
+                        has_refused_pictures, request = shows_no_vision(fault, request), fewer
+                    elif plainer := dialect.after_refusal(fault, request):
+                        dialect, request = plainer, whole
+                    else:
                         raise
-                    dialect = plainer
                     continue
-                dialect = dialect.after_success(request)
+                dialect = dialect.after_success(request, has_refused_pictures=has_refused_pictures)
                 if dialect is not first:
                     self._adopt(dialect)
                 while chunks:
@@ -99,6 +104,9 @@ class HostedBackend:
         if dialect.tools == "refused" and self.info.calls_tools:
             logger.warning("%s refuses tools, so it is offered none.", self.info.name)
             self.info = replace(self.info, calls_tools=False)
+        if dialect.vision == "refused" and self.info.sees_pictures:
+            logger.warning("%s refuses pictures, so it is sent none.", self.info.name)
+            self.info = replace(self.info, sees_pictures=False)
         self._dialect = dialect
 
     def _send(self, request: ModelRequest, dialect: Dialect) -> AsyncGenerator[list[Json], None]:

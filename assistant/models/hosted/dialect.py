@@ -6,7 +6,10 @@ from typing import Literal, Self
 
 from assistant.models.faults import Fault
 from memory.llm.model import ChatMessage, Json, ModelRequest
+from memory.llm.pictures import pictures_in, with_content_parts
 from memory.prompt.chat_messages import alternating
+
+Ability = Literal["known", "assumed", "refused"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +21,14 @@ class Dialect:
     """Ways to ask for little or no thinking, best first."""
     may_think: bool
     """Whether hints are sent before the model has been seen to think."""
-    tools: Literal["known", "assumed", "refused"]
+    tools: Ability
     """Whether the model calls tools. That is assumed until the server has taken or refused them."""
     cap_name: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     takes_temperature: bool = True
     responses_api: Literal["never", "with_tools", "always"] = "never"
     """When to use it beyond where litellm would, as at a gateway that litellm does not know."""
+    vision: Ability = "refused"
+    """Whether the model sees pictures. Like tools, that may be assumed."""
 
     def needs_responses_api(self, request: ModelRequest) -> bool:
         return self.responses_api == "always" or (self.responses_api == "with_tools" and bool(request.tools))
@@ -31,9 +36,9 @@ class Dialect:
     def messages(self, request: ModelRequest) -> list[ChatMessage]:
         """Return the messages to send, with the schema written into them if the server cannot enforce it."""
         if not request.schema or self.json_mode == "json_schema":
-            return list(request.messages)
+            return with_content_parts(request.messages)
         shape = {"role": "system", "content": f"Reply in JSON: {json.dumps(request.schema)}"}
-        return alternating([shape, *request.messages])
+        return with_content_parts(alternating([shape, *request.messages]))
 
     def options(self, request: ModelRequest, default_cap: int) -> Json:
         """Return the request's other parameters, in the form that this server takes."""
@@ -60,20 +65,28 @@ class Dialect:
             return replace(self, takes_temperature=False)
         if "schema" in topics and request.schema and self.json_mode != "prompt":
             return replace(self, json_mode="json_object" if self.json_mode == "json_schema" else "prompt")
-        is_unexplained = fault.is_plain_rejection and not topics
-        if ("thinking" in topics or is_unexplained) and self._thinking_hint(request):
+        if ("thinking" in topics or fault.is_unexplained) and self._thinking_hint(request):
             return replace(self, thinking_hints=self.thinking_hints[1:])
         is_optional = request.tools and not request.needs_tools and request.calls_made_by is None
         if "tools" in topics and is_optional and self.tools == "assumed":
             return replace(self, tools="refused")
         return None
 
-    def after_success(self, request: ModelRequest) -> Self:
+    def blames_pictures(self, fault: Fault) -> bool:
+        """Return whether a request may have been refused for its pictures."""
+        return "pictures" in fault.topics or (self.vision == "assumed" and fault.is_unexplained)
+
+    def after_success(self, request: ModelRequest, *, has_refused_pictures: bool) -> Self:
         """Return the dialect to keep after the server took this request.
 
-        Once a server has taken tools, an error that names them is about one call.
+        Once a server has taken tools or pictures, an error that names them is about one call or picture.
         """
-        return replace(self, tools="known") if request.tools and self.tools == "assumed" else self
+        kept = replace(self, tools="known") if request.tools and self.tools == "assumed" else self
+        if self.vision != "assumed":
+            return kept
+        if pictures_in(request.messages):
+            return replace(kept, vision="known")
+        return replace(kept, vision="refused") if has_refused_pictures else kept
 
     def _thinking_hint(self, request: ModelRequest) -> Json:
         """Return the options that ask for little thinking, or none for a chat reply.

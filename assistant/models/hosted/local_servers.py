@@ -23,17 +23,18 @@ class ServerReport:
     thinks: bool | None = None
     window: int | None = None
     opens_thinking: bool = False
+    sees_pictures: bool | None = None
 
 
 def ask_ollama(model: str, api_base: str | None, api_key: str | None) -> ServerReport:
-    """Ask Ollama whether the model calls tools and thinks. This blocks.
+    """Ask Ollama whether the model calls tools, thinks and sees. This blocks.
 
     The window is left out: Ollama names the model's largest, not what fits this machine.
     """
     root = (api_base or _OLLAMA_ADDRESS).rstrip("/").removesuffix("/api/chat")
     with suppress(*_NO_ANSWER):
         listed = _fetch("POST", f"{root}/api/show", api_key, {"model": model})["capabilities"]
-        return ServerReport("tools" in listed, "thinking" in listed)
+        return ServerReport("tools" in listed, "thinking" in listed, sees_pictures="vision" in listed)
     return ServerReport()
 
 
@@ -49,7 +50,10 @@ def ask_openai_style_server(model: str, api_base: str, api_key: str | None) -> S
         # Without both, llama.cpp accepts tools and then returns the model's calls as text.
         template = props.get("chat_template_caps")
         calls_tools = template and bool(template["supports_tools"] and template["supports_tool_calls"])
-        return ServerReport(calls_tools, window=int(props["default_generation_settings"]["n_ctx"]) or None)
+        window = int(props["default_generation_settings"]["n_ctx"]) or None
+        return ServerReport(
+            calls_tools, window=window, sees_pictures=props.get("modalities", {}).get("vision")
+        )
     with suppress(*_NO_ANSWER):
         listed = _fetch("GET", f"{base}/models", api_key)["data"]
         window = next(int(each["max_model_len"]) for each in listed if each["id"] == model)

@@ -14,7 +14,7 @@ from litellm.responses.bridge_check import responses_api_bridge_check
 from litellm.utils import get_optional_params
 
 from assistant.models.backend import Prices
-from assistant.models.hosted.dialect import Dialect
+from assistant.models.hosted.dialect import Ability, Dialect
 from assistant.models.hosted.local_servers import ServerReport, ask_ollama, ask_openai_style_server
 from assistant.models.settings import EMBEDDED, ModelSettings
 from memory.errors import ModelError
@@ -33,6 +33,8 @@ RESPONSES = "responses/"
 
 _OPENAI_ADDRESS = "https://api.openai.com/"
 _LOCAL_SERVERS = ("hosted_vllm", "llamafile")
+_FETCH_LINKS = ("openai", "azure", "anthropic", "openrouter")
+"""The providers that fetch a linked picture themselves. For others, litellm would fetch it from here."""
 _TEMPLATE_WITHOUT_THINKING: Json = {"extra_body": {"chat_template_kwargs": {"enable_thinking": False}}}
 _SOME_TOOL: Json = {"type": "function", "function": {"name": "tool", "parameters": {"type": "object"}}}
 _LOW_EFFORT: Json = {"reasoning_effort": "low", "allowed_openai_params": ["reasoning_effort"]}
@@ -103,7 +105,7 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
         known.get("cache_creation_input_token_cost") or input_price,
     )
     budget, reply_tokens = _limits(known, reported.window, settings)
-    tools: Literal["known", "assumed", "refused"]
+    tools: Ability
     if name == settings.model and settings.tool_calling is not None:
         tools = "known" if settings.tool_calling else "refused"
     elif is_listed:
@@ -112,6 +114,7 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
         tools = "known" if reported.calls_tools else "refused"
     else:
         tools = "assumed" if _translate(model, provider, None, {"tools": [_SOME_TOOL]}) else "refused"
+    vision = _vision(settings.vision if name == settings.model else None, provider, known, reported)
     info = ModelInfo(
         name,
         budget,
@@ -124,12 +127,16 @@ def resolve(name: str, settings: ModelSettings) -> Provider:
         opens_thinking=reported.opens_thinking,
         window=known.get("max_input_tokens") or reported.window,
         longest_output=known.get("max_output_tokens"),
+        sees_pictures=vision != "refused",
+        # An unknown model's server may be local, and would fetch from inside the operator's network.
+        takes_links=provider in _FETCH_LINKS and is_listed and reported.window is None,
     )
     dialect = Dialect(
         _json_mode(provider, not is_listed or bool(known.get("supports_response_schema"))),
         _thinking_hints(model, provider, base_model, known),
         may_think=provider in (OLLAMA, DEEPSEEK, *_LOCAL_SERVERS) or reported.window is not None,
         tools=tools,
+        vision=vision,
     )
     return Provider(provider, model, api_base, api_key, info, prices, base_model, dialect)
 
@@ -140,6 +147,15 @@ def _ask_server(model: str, provider: str, api_base: str | None, api_key: str | 
     if provider in ("openai", *_LOCAL_SERVERS) and api_base and not api_base.startswith(_OPENAI_ADDRESS):
         return ask_openai_style_server(model, api_base, api_key)
     return ServerReport()
+
+
+def _vision(setting: bool | None, provider: str, known: Mapping[str, Any], reported: ServerReport) -> Ability:
+    """Return whether a model can see, by the setting, else the catalogue, else its own server."""
+    listed = bool(known.get("supports_vision")) if known.get("max_input_tokens") else None
+    if provider == DEEPSEEK and not listed:
+        return "refused"  # litellm would drop the pictures without a word.
+    sees = next((each for each in (setting, listed, reported.sees_pictures) if each is not None), None)
+    return "assumed" if sees is None else "known" if sees else "refused"
 
 
 def _json_mode(provider: str, follows_schemas: bool) -> Literal["json_schema", "json_object", "prompt"]:

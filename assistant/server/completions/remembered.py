@@ -1,13 +1,15 @@
 """A request with a conversation: its last message becomes a turn, as one from any other client does."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from assistant.access.keys import Caller
 from assistant.delivery.events import Accepted, BranchChanged, Delta, Done, Failure, Posted, message_json
-from assistant.delivery.hub import Cancel, Hub
+from assistant.delivery.hub import Cancel, ConversationAddress, Hub
 from assistant.server.auth import speaker_name
+from assistant.server.completions.pictures import picture_ids, read_pictures
 from assistant.server.completions.reply_stream import ReplyEnd, ReplyStream
-from assistant.server.completions.request import CompletionRequest, unsupported_parameter
+from assistant.server.completions.request import CompletionRequest, RequestMessage, unsupported_parameter
 from assistant.service import Service
 from memory.errors import (
     Conflict,
@@ -19,7 +21,9 @@ from memory.errors import (
     ThreadkeepError,
 )
 from memory.llm.model import RESTART, Usage
+from memory.llm.pictures import Picture
 from memory.messages.log import NewMessage
+from memory.pictures.store import MAX_PICTURES
 from memory.resent.reconciler import Reconciled, Resent
 
 _ERROR_CLASSES: dict[str, type[ThreadkeepError]] = {
@@ -65,6 +69,7 @@ async def answer_turn(service: Service, owner: str, conversation: str, request: 
 async def as_resent(
     service: Service,
     caller: Caller,
+    address: ConversationAddress,
     body: CompletionRequest,
     headers: Mapping[str, str],
     *,
@@ -81,16 +86,11 @@ async def as_resent(
         raise unsupported_parameter(
             "response_format", "not supported with memory; leave out the conversation id"
         )
-    spoken = [
-        NewMessage("", "user", each.text, speaker_name(caller, each.name), time_zone=time_zone)
-        if each.role == "user"
-        else NewMessage("", "assistant", each.text, each.name, time_zone=time_zone)
-        for each in body.messages
-        if not each.is_instruction
-    ]
-    if not spoken or spoken[-1].role != "user" or not spoken[-1].text.strip():
+    spoken = [each for each in body.messages if not each.is_instruction]
+    if not spoken or spoken[-1].role != "user" or not (spoken[-1].text.strip() or spoken[-1].picture_urls):
         raise InvalidInput(
-            "messages: with memory, the last one must be the user's, with text.", param="messages"
+            "messages: with memory, the last one must be the user's, with text or a picture.",
+            param="messages",
         )
     instructions = "\n\n".join(each.text for each in body.messages if each.is_instruction).strip()
     if instructions and caller.kind != "service":
@@ -101,14 +101,41 @@ async def as_resent(
         longest = min(longest, service.models.main.info.reply_tokens)
     options = {"instructions": masked.text, "sampling": sampling, "max_tokens": longest}
     details = {"options": {name: value for name, value in options.items() if value}}
+    ids, enclosed = await _pictures_of(service, address, spoken)
+    *history, question = (
+        NewMessage(
+            "",
+            "user" if each.role == "user" else "assistant",
+            each.text,
+            speaker_name(caller, each.name) if each.role == "user" else each.name,
+            time_zone=time_zone,
+            pictures=[ids[url] for url in each.picture_urls[:MAX_PICTURES]],
+            enclosed=enclosed,
+        )
+        for each in spoken
+    )
     return Resent(
-        [each for each in spoken[:-1] if each.text.strip()],
-        NewMessage("", "user", spoken[-1].text, spoken[-1].name, details=details, time_zone=time_zone),
+        [each for each in history if not each.is_empty],
+        replace(question, details=details),
         may_import=caller.kind == "service",
         is_retry=headers.get("x-stainless-retry-count", "0") != "0",
         is_whole=is_whole,
         request_key=headers.get("idempotency-key"),
     )
+
+
+async def _pictures_of(
+    service: Service, address: ConversationAddress, messages: Sequence[RequestMessage]
+) -> tuple[dict[str, str], dict[str, Picture | None]]:
+    """Return the id of each picture by its address, and the pictures to store by their id.
+
+    Those of the history are decoded only if the conversation lacks them.
+    """
+    last, earlier = messages[-1].picture_urls, [url for each in messages[:-1] for url in each.picture_urls]
+    ids, newest = await picture_ids([*earlier, *last]), earlier[-MAX_PICTURES:]
+    stored = await service.pictures.stored_ids(*address, [ids[url] for url in newest])
+    read = await read_pictures(last, [url for url in newest if ids[url] not in stored])
+    return ids, {id: read.get(url) for url, id in ids.items()}
 
 
 def _publish_changes(hub: Hub, owner: str, reconciled: Reconciled) -> None:

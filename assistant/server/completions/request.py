@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from assistant import limits
 from assistant.server.dependencies import CleanText, Id
@@ -35,14 +35,26 @@ _Penalty = Annotated[float, Field(ge=-2, le=2)]
 _TokenLimit = Annotated[int, Field(ge=1, lt=2**31)]
 
 
+def _as_image_url(given: Any) -> Any:
+    return {"url": given} if isinstance(given, str) else given
+
+
+class ImageUrl(BaseModel):
+    url: str
+
+
 class ContentPart(BaseModel):
     type: str
     text: CleanText = ""
+    # Older clients send the address alone.
+    image_url: Annotated[ImageUrl | None, BeforeValidator(_as_image_url)] = None
 
     @model_validator(mode="after")
-    def _has_its_text(self) -> Self:
+    def _has_its_content(self) -> Self:
         if self.type == "text" and "text" not in self.model_fields_set:
             raise ValueError("a part of the type 'text' needs the field `text`")
+        if self.type == "image_url" and not self.image_url:
+            raise ValueError("a part of the type 'image_url' needs the field `image_url`")
         return self
 
 
@@ -67,15 +79,30 @@ class RequestMessage(BaseModel):
         return self.role in ("system", "developer")
 
     @property
-    def text(self) -> str:
+    def pieces(self) -> list[str | ImageUrl]:
+        """The texts and pictures, in order. Only a user's message may have pictures."""
         if not isinstance(self.content, list):
-            return self.content or ""
+            return [self.content or ""]
+        pieces: list[str | ImageUrl] = []
         for part in self.content:
-            if part.type != "text":
+            if part.type == "text":
+                pieces.append(part.text)
+            elif part.type == "image_url" and part.image_url and self.role == "user":
+                pieces.append(part.image_url)
+            else:
+                kind = clean(part.type)[:40]
                 raise unsupported_parameter(
-                    "messages", f"content of the type {clean(part.type)[:40]!r} is not supported"
+                    "messages", f"content of the type {kind!r} is not supported for the role {self.role!r}"
                 )
-        return "\n".join(part.text for part in self.content)
+        return pieces
+
+    @property
+    def text(self) -> str:
+        return "\n".join(piece for piece in self.pieces if isinstance(piece, str))
+
+    @property
+    def picture_urls(self) -> list[str]:
+        return [piece.url for piece in self.pieces if isinstance(piece, ImageUrl)]
 
 
 class StreamOptions(BaseModel):

@@ -25,6 +25,7 @@ from assistant.support.agent_view import message_for_agent
 from memory.errors import Forbidden
 from memory.language.time_zones import TimeZone, offset_name
 from memory.llm.model import Json
+from memory.llm.pictures import with_content_parts
 from memory.messages.log import NewMessage, require_message
 from memory.messages.overview import list_conversations, summary_tree
 from memory.store.tables import Message
@@ -173,8 +174,9 @@ async def context(
     prompt = await service.assistant.preview(
         await service.conversations.preview_history(owner, conversation, body.text, body.time_zone or zone)
     )
+    shown = with_content_parts(prompt.messages)
     return {
-        "messages": prompt.messages if caller.kind == "service" else prompt.messages[1:],
+        "messages": shown if caller.kind == "service" else shown[1:],
         "tokens": prompt.tokens,
         "budget": service.conversations.budget.total,
         "parts": prompt.spent,

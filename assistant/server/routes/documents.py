@@ -11,6 +11,7 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
 from assistant.server.dependencies import Id, OwnerDep, ServiceDep, ServiceKeyOnly
+from assistant.server.file_body import FILE_BODY, read_file_body
 from assistant.service import Service
 from memory.errors import InvalidInput, NotFound, TooLarge
 from memory.llm.model import Json
@@ -28,12 +29,6 @@ _UNCHECKED_BYTES = 2**20
 _INERT = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox; default-src 'none'"}
 _FILE: Any = {200: {"content": {"application/octet-stream": {}}}}
 _PICTURE: Any = {200: {"content": {"image/png": {}}}}
-_FILE_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
 
 
 class UploadOptions(BaseModel):
@@ -52,7 +47,7 @@ class OwnUploadOptions(UploadOptions):
     conversation: Id | None = None
 
 
-@router.put("/documents/{document}", openapi_extra=_FILE_BODY)
+@router.put("/documents/{document}", openapi_extra=FILE_BODY)
 async def upload_document(
     service: ServiceDep,
     owner: OwnerDep,
@@ -118,7 +113,7 @@ async def delete_document(service: ServiceDep, owner: OwnerDep, document: Id) ->
     await service.documents.delete(owner, document)
 
 
-@router.put("/library/{document}", dependencies=[ServiceKeyOnly], openapi_extra=_FILE_BODY)
+@router.put("/library/{document}", dependencies=[ServiceKeyOnly], openapi_extra=FILE_BODY)
 async def upload_article(
     service: ServiceDep,
     document: Id,
@@ -190,20 +185,11 @@ async def _upload(
                 )
             if (size := max(int(request.headers.get("content-length", 0)), options.size)) > _UNCHECKED_BYTES:
                 await documents.check_room(owner, id, size)
-            data = await _read_body(request)
+            data = await read_file_body(request, check_upload)
         job = await documents.put(
             owner, id, filename, data, conversation, title=options.title, url=options.url
         )
         return await _have_read(service, job, id, response, options.wait)
-
-
-async def _read_body(request: Request) -> bytes:
-    """Read the request's body, and stop as soon as it is above the limit for uploads."""
-    data = bytearray()
-    async for part in request.stream():
-        data += part
-        check_upload(len(data))
-    return bytes(data)
 
 
 @asynccontextmanager

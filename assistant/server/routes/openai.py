@@ -56,7 +56,9 @@ async def chat_completions(
         owner = acting_for(caller, named, "X-User-Id or `user`")
         # Open WebUI streams a chat with all of its history. Another conversation may span several chats.
         is_whole = conversation == x_openwebui_chat_id and bool(body.stream)
-        resent = await as_resent(service, caller, body, request.headers, is_whole=is_whole, time_zone=zone)
+        resent = await as_resent(
+            service, caller, (owner, conversation), body, request.headers, is_whole=is_whole, time_zone=zone
+        )
         answer = answer_turn(service, owner, conversation, resent)
     elif caller.kind == "service":
         answer = answer_once(service, body, named)

@@ -72,13 +72,14 @@ async def end_token(request: Request, caller: CallerDep) -> None:
 
 @router.get("/me")
 async def me(service: ServiceDep, caller: CallerDep) -> Json:
-    """Show whose credential this is, and the server's model, token budget and support for handoffs."""
+    """Show whose credential this is, and the server's model, its budget, and what it supports."""
     return {
         "kind": caller.kind,
         "user": caller.owner,
         "name": caller.name,
         "model": service.models.main.info.name,
         "budget": service.conversations.budget.total,
+        "sees_pictures": service.models.main.info.sees_pictures,
         "handoff": service.settings.offers_handoff,
     }
 

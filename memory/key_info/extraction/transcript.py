@@ -38,6 +38,7 @@ def transcript_lines(messages: Sequence[Message], max_tokens: int) -> list[Trans
     for message in messages:
         is_user = message.role == "user"
         speaker = user_label(message.name) if is_user else _SPEAKERS[message.role]
+        speaker += " (with a picture)" if message.pictures else ""
         label = count_tokens(f" {speaker}:") + _NUMBER_TOKENS
         text = join_false_labels(message.remembered_text) if is_user else message.remembered_text
         for start, end in split_spans(text, max_tokens - label - _DATE_TOKENS) if text else [(0, 0)]:

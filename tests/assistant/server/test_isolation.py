@@ -11,11 +11,12 @@ from assistant.server.frames import Frame
 from assistant.settings import Settings
 from tests.support import sqlite_only
 from tests.support.model_server import Stream
+from tests.support.pictures import BLUE, picture
 from tests.support.server import KEY
 from tests.support.stored import MARKED, furnish, parrot, rows_of
 
 IDS = {"conversation": "c", "id": "said", "document": "manual", "user": "ada", "name": "search_memory"}
-IDS["page"] = 1
+IDS |= {"page": 1, "picture": "photo"}
 ASK = {"question": "Who keeps the vault?"}
 SEARCH = {"query": "My cat, and the vault", "max_tokens": 500}
 CHAT = {"model": "any", "messages": [{"role": "user", "content": "What is my cat called?"}]}
@@ -30,6 +31,8 @@ ROUTES = {
     "GET /v1/conversations": (None, 200),
     "GET /v1/conversations/{conversation}/messages": (None, 404),
     "GET /v1/conversations/{conversation}/messages/{id}": (None, 404),
+    "GET /v1/conversations/{conversation}/pictures/{picture}": (None, 404),
+    "DELETE /v1/conversations/{conversation}/pictures/{picture}": (None, 204),
     "GET /v1/conversations/{conversation}/summaries": (None, 404),
     "POST /v1/conversations/{conversation}/context": ({"text": SEARCH["query"]}, 200),
     "GET /v1/conversations/{conversation}/handoff": (None, 200),
@@ -74,6 +77,7 @@ ROUTES = {
     ),
     "POST /v1/conversations/{conversation}/handoff": ({}, 200),
     "POST /v1/key-info": ({"key": "nickname", "value": "Evie"}, 201),
+    "PUT /v1/conversations/{conversation}/pictures/{picture}": (picture(BLUE), 200),
     "PUT /v1/documents/{document}": ("Mine.", 200),
     "DELETE /v1/documents/{document}": (None, 204),
     "DELETE /v1/conversations/{conversation}/messages/{id}": (None, 204),

@@ -23,6 +23,7 @@ from memory.messages.log import find_conversation
 from memory.store.tables import Message, Summary
 from tests.support import sqlite_only
 from tests.support.model_server import ModelServer
+from tests.support.pictures import picture
 from tests.support.prose import prose
 from tests.support.server import running_server
 
@@ -136,7 +137,8 @@ async def source(tmp_path_factory):
         await http.put("/v1/documents/broken?filename=broken.pdf&wait=true", content=b"%PDF-\xff\0")
         await http.put("/v1/library/terms?filename=terms.md&wait=true", content="# Terms\n\nBe kind.")
         await server.post("/v1/documents/guide/ask", question="List all delays.", strategy="map_reduce")
-        await server.say("How long does a refund take?")
+        await http.put("/v1/conversations/c/pictures/receipt", content=picture(format="JPEG"))
+        await server.say("How long does a refund take?", pictures=["receipt"])
         await server.post("/v1/conversations/desk/handoff", reason="A refund")
         await server.service.upkeep.finish()
         await server.service.database.write(add_rows_that_take_long_to_come_by)

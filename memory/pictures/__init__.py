@@ -1,0 +1,1 @@
+"""Pictures in messages: reading them, storing them, and choosing those that a prompt can show."""
