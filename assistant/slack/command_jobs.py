@@ -39,6 +39,7 @@ class CommandJobs:
             await self._service.eraser.delete_messages(owner, event.conversation, [event.ts])
         for file in event.files or ():
             await self._service.documents.delete(owner, file)
+            await self._service.eraser.delete_picture(owner, event.conversation or None, file)
         # The eraser scrubs only if the log held the message, and this one may never have left the inbox.
         await self._service.database.scrub()
         await self._service.database.write(finish_event, owner, event, lease)

@@ -12,6 +12,7 @@ from assistant.slack.events import DELETED, Change, Command, microseconds, owner
 from assistant.slack.markup import MENTION, to_plain
 from assistant.slack.tables import EventKind, PendingEvent, Post, ReplyTarget, SeenVersion
 from memory.messages.log import ensure_conversation, find_conversation, find_message, tombstone_key
+from memory.pictures.store import PictureRow
 from memory.store.database import upsert
 from memory.store.owners import lock_owner, lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner
@@ -68,6 +69,7 @@ class Inbox:
             holders = {
                 *session.exec(ours.join(DocumentRow).where(DocumentRow.id == file)),
                 *session.exec(ours.join(Upload).where(Upload.id == file)),
+                *session.exec(ours.join(PictureRow).where(PictureRow.id == file)),
             }
             return [
                 stored

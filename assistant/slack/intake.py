@@ -20,8 +20,11 @@ from assistant.slack.mentions import files_of_mention
 from assistant.slack.outbox import OWED, Outbox
 from assistant.slack.people import People
 from assistant.slack.tables import PendingEvent, ReplyTarget
+from memory.derived.erasure_rules import void_derived_work
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, ThreadkeepError, TooLarge
 from memory.messages.log import NewMessage, deleted_ids, find_message
+from memory.pictures.decoding import is_picture
+from memory.pictures.store import attach_pictures, check_picture_count
 from memory.store.leases import Job, JobKind, Lease
 from memory.store.owners import lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner
@@ -44,6 +47,7 @@ _PROGRESS_SECONDS = 60
 class _SharedFile:
     name: str
     is_read: bool
+    is_picture: bool = False
 
     @property
     def line(self) -> str:
@@ -52,7 +56,7 @@ class _SharedFile:
 
 
 class Intake:
-    """The background job that turns stored events into messages, edits and documents."""
+    """The background job that turns stored events into messages, edits, documents and pictures."""
 
     def __init__(
         self, service: Service, api: SlackApi, identity: Identity, people: People, outbox: Outbox
@@ -94,7 +98,7 @@ class Intake:
                 self._store_message, job.owner, event, message, has_content, lease
             )
         except NotFound:
-            await self._delete_files(job.owner, files)
+            await self._delete_files(job.owner, event, files)
             return
         self._service.upkeep.trigger(self._outbox.job_kind, job)
         if is_queue_full:
@@ -115,7 +119,7 @@ class Intake:
         """
         if (row := finish_event(session, owner, event, lease)) is None:
             raise NotFound("The message has been erased.")
-        if not message.text.strip():
+        if message.is_empty:
             return False
         conversation = session.get_one(Conversation, event.conversation_pk)
         owed = session.exec(
@@ -144,7 +148,7 @@ class Intake:
                 for entry in await service.documents.list(owner, id):
                     files[id] = _SharedFile(entry.filename, is_read=entry.version is not None)
             else:
-                await service.documents.delete(owner, id)
+                await self._delete_files(owner, event, [id])
         edit = await self._prepare_message(event, files)
         if edit.text != stored.text:  # The second event for a mention mostly changes nothing.
             await service.database.write(lease.verify)
@@ -159,31 +163,37 @@ class Intake:
         files = await self._read_files(owner, event, ids, lease)
 
         def attach(session: Session) -> Message | None:
-            lock_owner_if_any(session, owner)
+            row = lock_owner_if_any(session, owner)
             lease.verify(session)
             if message := session.get(Message, stored.pk):
                 message.details = {FILES: list(files)}
+            if row and message and (pictures := _picture_ids(files)):
+                message.pictures = pictures
+                conversation = session.get_one(Conversation, message.conversation_pk)
+                attach_pictures(session, conversation, pictures, dict.fromkeys(pictures))
+                void_derived_work(row)  # Cached turns, and a reply in progress, lack the pictures.
             return message
 
         names = ", ".join(each.name for each in files.values() if each.is_read)
         if (message := await self._service.database.write(attach)) is None:
-            await self._delete_files(owner, files)
+            await self._delete_files(owner, event, files)
         elif names and message.status == "complete":
             await self._notify_sender(
                 event, f"I got {names} only after I had answered. Ask again, and I will use it."
             )
         return files
 
-    async def _delete_files(self, owner: str, ids: Iterable[str]) -> None:
-        """Delete the documents of a message that was erased while its files were being read."""
+    async def _delete_files(self, owner: str, event: PendingEvent, ids: Iterable[str]) -> None:
+        """Delete files of the event's message, whether they are documents or pictures."""
         for id in ids:
             await self._service.documents.delete(owner, id)
+            await self._service.eraser.delete_picture(owner, event.conversation, id)
 
     async def _prepare_message(self, event: PendingEvent, files: dict[str, _SharedFile]) -> NewMessage:
-        """Return the event as a message for the log, with mentions as names and a line for each file."""
+        """Return the event as a message for the log, with mentions as names and a line for each document."""
         lines = [
             await self._people.name_mentions(event.text),
-            *(each.line for each in files.values()),
+            *(each.line for each in files.values() if not each.is_picture),
         ]
         message = NewMessage(
             event.ts,
@@ -193,6 +203,7 @@ class Intake:
             datetime.fromtimestamp(float(event.ts), UTC),
             {FILES: list(files)} if files else None,
             time_zone=await self._people.time_zone(event.user),
+            pictures=_picture_ids(files),
         )
         [prepared] = await self._service.log.prepare([message])
         return prepared
@@ -200,19 +211,24 @@ class Intake:
     async def _read_files(
         self, owner: str, event: PendingEvent, ids: list[str], lease: Lease
     ) -> dict[str, _SharedFile]:
-        """Download files and store them as documents. Returns them by id.
+        """Download files and store them as pictures or documents. Returns them by id.
 
         The sender is told of a file that cannot be read, or only in part.
         """
-        files = {}
+        files: dict[str, _SharedFile] = {}
         for id in ids:
             name, problem = "a file", None
             try:
                 file = (await self._api.call("files.info", file=id))["file"]
                 name = self._service.log.admit(file.get("name") or id)
                 async with self._file_slots:
-                    await self._store_file(owner, event, id, name, await self._api.download(file))
-                files[id] = _SharedFile(name, is_read=True)
+                    data = await self._api.download(file)
+                    if shows := await asyncio.to_thread(is_picture, data):
+                        check_picture_count(len(_picture_ids(files)) + 1)
+                        await self._store_picture(owner, event, id, data)
+                    else:
+                        await self._store_file(owner, event, id, name, data)
+                files[id] = _SharedFile(name, is_read=True, is_picture=shows)
             except (Refused, Unavailable, InvalidInput, TooLarge, RateLimited, NotFound, Conflict) as error:
                 if isinstance(error, Unavailable) and lease.failures + 1 < _DOWNLOAD_TRIES:
                     raise
@@ -226,6 +242,10 @@ class Intake:
                 opening = problem or f"I could read only a part of {name}."
                 await self._notify_sender(event, " ".join([opening, *warnings]))
         return files
+
+    async def _store_picture(self, owner: str, event: PendingEvent, id: str, data: bytes) -> None:
+        if not await self._is_erased(event):
+            await self._service.pictures.put(owner, event.conversation, id, data)
 
     async def _store_file(self, owner: str, event: PendingEvent, id: str, name: str, data: bytes) -> None:
         """Store a file as a document, wait until it has been read, and start indexing it."""
@@ -267,6 +287,10 @@ class Intake:
             await self._api.call("chat.postEphemeral", **place, text=escape(text))
         except (Refused, Unavailable) as error:
             log.warning("A notice was not delivered. %s", error)
+
+
+def _picture_ids(files: dict[str, _SharedFile]) -> list[str]:
+    return [id for id, file in files.items() if file.is_picture]
 
 
 def finish_event(session: Session, owner: str, event: PendingEvent, lease: Lease) -> Owner | None:

@@ -126,11 +126,13 @@ class Outbox:
         reply = _WatchedReply(question.id)
         with self._service.feed(owner) as feed:
             try:
-                await feed.send(conversation, NewMessage(question.id, "user", question.text))
+                again = NewMessage(question.id, "user", question.text, pictures=question.pictures or ())
+                await feed.send(conversation, again)
             except Conflict:
                 _, current = await self._database.read(_read_question, target)
                 # Unless it was edited, masking has since been turned on, and no other try would do better.
-                return None if current.text != question.text else _apology("Please send the message again.")
+                is_edited = (current.text, current.pictures) != (question.text, question.pictures)
+                return None if is_edited else _apology("Please send the message again.")
             except (InvalidInput, RateLimited) as error:
                 return _apology(error.message)
             following = asyncio.create_task(reply.follow(feed))
