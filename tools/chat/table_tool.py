@@ -18,19 +18,26 @@ from tools.answers.answerer import Answerer
 from tools.answers.prompts import line_tokens
 from tools.answers.run import Run
 from tools.answers.steps.query_results import notes
-from tools.answers.strategies import query
+from tools.answers.steps.writing import best_that_fit
+from tools.answers.strategies import find, query
+from tools.answers.strategies.find import Selection
 from tools.document import Document
 from tools.documents.excerpts import whole_documents
 from tools.documents.store import Documents
 from tools.documents.table_names import NamedTable, every_name, tables_of
 from tools.documents.table_queries import CitedResult, named_in
 from tools.readers.writer import row_text
+from tools.routing.focus import Focus
 from tools.tables.columns import Conventions
+from tools.tables.grids import is_spreadsheet
 from tools.tool import Tool, ToolContext, ToolResult
 
 _LABEL = "Tables for query_table, with their first rows:\n"
 _MAX_SHOWN_TOKENS = 700
 _FRAME_TOKENS = 40
+_OTHER_SPREADSHEETS = 5
+_SHOWN_PASSAGES = 2
+_ROWS_TOKENS = 300
 
 
 class TableTool:
@@ -63,37 +70,55 @@ class TableTool:
         room = min(room, _MAX_SHOWN_TOKENS) - count_tokens(_LABEL)
         return [Passage("", _LABEL + await self._queries.describe(run.owner, tables, room))]
 
-    async def is_left_to_tool(self, run: Run) -> bool:
+    async def is_left_to_tool(self, focus: Focus, run: Run, own: Sequence[Document]) -> bool:
         """Return whether the turn's model is to answer by calling the tool, so that no strategy runs.
 
         A count that may need free text to be judged is not left to it.
         """
-        intent = run.route.intent
-        if not (_can_call(run) and intent in query.OVER_ROWS and await query.is_worth_trying(run)):
+        if not (run.scopes and _can_call(run) and run.route.intent in query.OVER_ROWS):
+            return False
+        if await self._needs_no_reading(run):
+            return True
+        mentioned = await asyncio.to_thread(_mentioned, run, own) if focus.is_guess else []
+        return await self._needs_no_reading(replace(run, scopes=whole_documents(mentioned)))
+
+    async def to_query(self, focus: Focus, run: Run, own: Sequence[Document]) -> list[Document]:
+        """Return the documents over which the server has a query written, before the turn's model is asked.
+
+        They are those that the message is about, any others whose tables it mentions, and other spreadsheets
+        if it does not say which file it means. A model with the tool needs this only where its turn would
+        give way to a reading of a file that has no such tables.
+        """
+        if not run.scopes:
+            return []
+        is_over_rows, fits_meant = run.route.intent in query.OVER_ROWS, await query.is_worth_trying(run)
+        if _can_call(run) and (fits_meant or not is_over_rows or await self.is_left_to_tool(focus, run, own)):
+            return []
+        if not (fits_meant or focus.is_guess):
+            return []
+        others = await asyncio.to_thread(_mentioned, run, own)
+        # A small model writes a query over whatever it is shown.
+        if run.main.info.is_small:
+            if not fits_meant and await find.has_clear_match(run):
+                return []
+        elif focus.is_guess and is_over_rows:
+            others += [each for each in own if is_spreadsheet(each.filename)][-_OTHER_SPREADSHEETS:]
+        chosen = {each.pk for each in others} | {scope.document.pk for scope in run.scopes}
+        documents = await asyncio.to_thread(
+            lambda: [each for each in own if each.pk in chosen and each.grids]
+        )
+        if not await query.is_worth_trying(replace(run, scopes=whole_documents(documents))):
+            return []
+        is_meant = focus.explicit or others or is_over_rows
+        return documents if is_meant or await find.has_clear_match(run) else []
+
+    async def _needs_no_reading(self, run: Run) -> bool:
+        if not await query.is_worth_trying(run):
             return False
         tables = await query.tables_in(run)
-        return intent == "calculation" or (
+        return run.route.intent == "calculation" or (
             query.is_mostly_tables(run, tables) and not await self._queries.has_prose(run.owner, tables)
         )
-
-    async def to_query(self, run: Run, own: Sequence[Document], *, is_explicit: bool) -> list[Document]:
-        """Return the documents over which the server tries a query, for a model that cannot call the tool.
-
-        They are those that the message is about, and any others whose tables it mentions.
-        """
-        if _can_call(run) or not run.scopes:
-            return []
-        mentioned = await asyncio.to_thread(
-            lambda: {each.document.pk for each in tables_of(own) if query.mentions(run.question, each)}
-        )
-        meant = {scope.document.pk for scope in run.scopes}
-        if not (is_explicit or mentioned or run.route.intent in query.OVER_ROWS):
-            return []
-        if is_explicit and not await query.is_worth_trying(run):
-            return []
-        documents = [each for each in own if each.pk in meant | mentioned and each.grids]
-        is_worth_trying = await query.is_worth_trying(replace(run, scopes=whole_documents(documents)))
-        return documents if is_worth_trying else []
 
     async def _correction(
         self, owner: Owner, tables: Sequence[NamedTable], error: str, context: ToolContext
@@ -117,6 +142,22 @@ class TableTool:
         if not (owner and tables):
             raise NotFound("None of the documents has a table.", code="no_table")
         return owner, tables
+
+
+def with_few_rows(selection: Selection) -> Selection:
+    """Return a selection for a turn that is left to the tool: its prose, and only the rows that stand out.
+
+    A sample of rows costs tokens, and invites the model to count it.
+    """
+    prose = [each for each in selection.passages if not each.is_in_a_table]
+    rows = [] if selection.is_sample else [each for each in selection.passages if each.is_in_a_table]
+    kept = [*best_that_fit(rows[:_SHOWN_PASSAGES], _ROWS_TOKENS), *prose]
+    return replace(selection, passages=kept, is_sample=selection.is_sample and bool(prose))
+
+
+def _mentioned(run: Run, own: Sequence[Document]) -> list[Document]:
+    tables = [each for each in tables_of(own) if query.mentions(run.question, each)]
+    return list({each.document.pk: each.document for each in tables}.values())
 
 
 def _can_call(run: Run) -> bool:

@@ -29,7 +29,7 @@ from tools.answers.strategies import find
 from tools.answers.strategies.find import Selection
 from tools.chat.attached_files import AttachedFiles, FileLister, as_passages
 from tools.chat.document_tools import DocumentTools
-from tools.chat.table_tool import TableTool
+from tools.chat.table_tool import TableTool, with_few_rows
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, in_order, whole_documents
 from tools.documents.store import Documents
@@ -164,11 +164,8 @@ class TurnDocuments:
         max_tokens = max(2 * room.files, spare) if run.scopes and is_shown else spare
         if focus.explicit and not (is_shown or preview):
             run = await _reconsidered(run)
-        if (
-            run.scopes
-            and not await self.tables.is_left_to_tool(run)
-            and await self._needs_all_text(focus, run)
-        ):
+        is_left_to_tool = await self.tables.is_left_to_tool(focus, run, own)
+        if run.scopes and not is_left_to_tool and await self._needs_all_text(focus, run):
             whole = None if run.route.intent in COUNTED_INTENTS else await find.whole_text(run, max_tokens)
             if not whole and not preview:
                 # For a model without the tool, a query has been tried already.
@@ -180,6 +177,8 @@ class TurnDocuments:
         for searched in () if selection.passages else await self._queries(owner, focus.text, recent):
             if (selection := await self._search(run, searched, visible, spare)).passages:
                 break
+        if is_left_to_tool:
+            selection = await asyncio.to_thread(with_few_rows, selection)
         tools = self._tools.all if own else [self._tools.search]
         shown = _beside(files, selection, run, [*tools, self.tables.tool] if tables else list(tools))
         return replace(shown, passages=tables + shown.passages)
@@ -240,8 +239,8 @@ class TurnDocuments:
     async def _compute(
         self, focus: Focus, run: Run, own: Sequence[Document], message: Message
     ) -> DocumentContext | None:
-        """Answer with a query, for a model that cannot call `query_table`. Returns None if none answers."""
-        if not (documents := await self.tables.to_query(run, own, is_explicit=focus.explicit)):
+        """Answer with a query, where the turn is not left to `query_table`. Returns None if none answers."""
+        if not (documents := await self.tables.to_query(focus, run, own)):
             return None
         question = replace(_question(focus), documents=documents, strategy="query")
         computed = await self._answer(run.owner, question, message, run.report)

@@ -52,6 +52,10 @@ class Excerpt:
         return path[-1].title if path else None
 
     @property
+    def is_in_a_table(self) -> bool:
+        return any(grid.start <= self.start and self.end <= grid.end + 1 for grid in self.document.grids)
+
+    @property
     def column_names(self) -> str:
         """What a model must read before the text, if that starts below a table's header.
 

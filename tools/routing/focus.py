@@ -44,6 +44,8 @@ class Focus:
     """For a message that is itself the document, the part that is not the request. Empty if it has none."""
     earlier: Message | None = None
     """For a follow-up such as "and pending?", the question that it asks again."""
+    is_guess: bool = False
+    """Whether the documents are merely the latest, as the message neither names nor points at any."""
 
 
 def focus_of(
@@ -79,7 +81,8 @@ def focus_of(
     ):
         return Focus(text, [], explicit=False)
     sure = (*_POINTING, Target.implied) if _is_current(latest[0], recent, question) else _POINTING
-    return Focus(text, latest[: _how_many_meant(meaning)][::-1], meaning.share(*sure) >= _LIKELY)
+    meant, is_guess = latest[: _how_many_meant(meaning)][::-1], meaning.share(*_POINTING) < _LIKELY
+    return Focus(text, meant, meaning.share(*sure) >= _LIKELY, is_guess=is_guess)
 
 
 def is_about_a_file(reader: MeaningReader, text: str) -> bool:

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import sqlite_only
 from tests.support.model_server import Call, in_turn
 
@@ -64,6 +66,7 @@ async def test_a_model_corrects_its_call_and_the_reply_shows_the_query_until_the
     done = await server.say("how many orders were refunded?")
     assert "query_table" in offered(bodies[1])
     assert "'shipped', 'refunded', 'pending'" in json.dumps(bodies[1])
+    assert "O-10 |" not in json.dumps(bodies[1]) and bodies[1]["messages"][-1]["content"].count("O-") < 20
     assert '"state" not found' in bodies[2]["messages"][-1]["content"]
     assert done["message"]["text"] == f"There are 300.\n\n```sql\n{REFUNDED}\n```"
     assert done["sources"] and all("| refunded |" in each["quote"] for each in done["sources"])
@@ -80,3 +83,22 @@ async def test_a_model_without_tools_writes_one_query(start_server, model):
         done = await server.say("how many orders were refunded?")
     assert done["message"]["text"].startswith(f"300\n\n```sql\n{REFUNDED}\n```")
     assert done["usage"]["calls"] == 1 and len(done["sources"]) == 10
+
+
+@pytest.mark.parametrize("tool_calling", [False, True])
+async def test_a_count_reaches_a_table_that_is_not_the_latest_file(start_server, model, tool_calling):
+    def script(body):
+        last = body["messages"][-1]
+        if "<tables>" in last["content"]:
+            return REFUNDED
+        return Call("query_table", {"sql": REFUNDED}) if offered(body) and last["role"] == "user" else "300"
+
+    model.script = script
+    async with start_server(tool_calling=tool_calling) as server:
+        await upload(server, "orders.csv", ORDERS)
+        await upload(server, "lease.txt", "The rent is 750 a month. Pets are not allowed.")
+        for conversation, question in enumerate(
+            ["how many orders were refunded?", "How many entries are refunded?"]
+        ):
+            done = await server.say(question, f"c{conversation}")
+            assert done["message"]["text"].startswith(f"300\n\n```sql\n{REFUNDED}")
