@@ -17,6 +17,7 @@ def list_conversations(session: Session, owner: str, offset: int, limit: int) ->
     title = (
         select(func.substr(Message.text, 1, _TITLE_CHARS))
         .where(Message.conversation_pk == Conversation.pk, Message.role == "user", IS_LIVE)
+        .where(Message.text != "")  # A picture may come without words.
         .order_by(col(Message.seq))
         .limit(1)
         .scalar_subquery()

@@ -59,7 +59,7 @@ def decode_picture(data: bytes) -> Picture:
             return _converted(image, data)
     except UnidentifiedImageError:
         raise InvalidInput(
-            "This file is no picture in JPEG, PNG, WebP, GIF, BMP or AVIF.", code="unsupported_format"
+            "This file is not a picture in JPEG, PNG, WebP, GIF, BMP or AVIF.", code="unsupported_format"
         ) from None
     except (Image.DecompressionBombError, MemoryError):
         raise _too_many_pixels() from None

@@ -58,7 +58,7 @@ export class ChatApp {
     fill(
       parent,
       this.#shell.element,
-      acceptDrops((files) => this.#view.uploads.add(files)),
+      acceptDrops((files) => this.#view.attach(files)),
     );
     addEventListener("hashchange", () => this.#open());
     whileVisible(this.#refresh, REFRESH_MS);
@@ -99,7 +99,7 @@ export class ChatApp {
 
   #showTitle() {
     const { id, hasOlder, messages } = this.#thread;
-    const opening = messages.find(({ role }) => role === "user")?.text.slice(0, 80);
+    const opening = messages.find(({ role, text }) => role === "user" && text)?.text.slice(0, 80);
     this.#shell.setTitle(
       this.#list.titleOf(id) || (hasOlder ? "Conversation" : opening) || "New conversation",
     );

@@ -14,6 +14,7 @@ export class Composer {
   #onSend;
   #isBusy = false;
   #isSendBlocked = false;
+  #hasPictures = false;
 
   /** The text stays in the box until `onSend` succeeds. `savedText` keeps it across reloads. */
   constructor({ savedText, onSend, onStop, above, before }) {
@@ -47,12 +48,14 @@ export class Composer {
   update({
     isBusy = this.#isBusy,
     isSendBlocked = this.#isSendBlocked,
+    hasPictures = this.#hasPictures,
     placeholder = this.#input.placeholder,
   }) {
     this.#isBusy = isBusy;
     this.#isSendBlocked = isSendBlocked;
+    this.#hasPictures = hasPictures;
     this.#input.placeholder = placeholder;
-    const isEmpty = !this.#input.value.trim();
+    const isEmpty = !this.#input.value.trim() && !hasPictures;
     this.#stop.hidden = !isBusy;
     this.#send.hidden = isBusy && isEmpty;
     this.#send.disabled = isEmpty || isSendBlocked || this.#input.readOnly;

@@ -23,21 +23,24 @@ const STEPS = {
  * Renders a message. `user` is the customer's name, and is given only on the support desk. Each handler is
  * optional, and its button is shown only if it is given.
  */
-export function renderMessage(message, { user, onCite, onInspect, onRetry, onConfirm, onDelete }) {
+export function renderMessage(message, { user, gallery, onCite, onInspect, onRetry, onConfirm, onDelete }) {
   if (message.role === "tool" || message.role === "system") return renderToolOrNote(message);
   const isOwn = message.role === (user ? "agent" : "user");
   const cited = (message.sources ?? []).filter(({ kind }) => kind === "document");
+  const hasPictures = message.pictures?.length > 0;
   const isMarkdown = message.role !== "user" && message.text.length <= MARKDOWN_CHARS;
   return h(
     `article.message.${message.role}.${isOwn ? "own" : "other"}`,
     { "aria-label": speaker(message, user), "data-status": message.status },
     !isOwn && (user || message.role === "agent") && byline(message, user),
-    h(
-      "div.body",
-      isMarkdown
-        ? renderMarkdown(message.text, onCite && citationRenderer(cited, onCite))
-        : plainText(message.text),
-    ),
+    hasPictures && gallery.render(message.pictures),
+    (message.text || !hasPictures) &&
+      h(
+        "div.body",
+        isMarkdown
+          ? renderMarkdown(message.text, onCite && citationRenderer(cited, onCite))
+          : plainText(message.text),
+      ),
     onCite && sourceChips(cited, onCite),
     onConfirm &&
       message.confirmation &&

@@ -6,6 +6,8 @@ import { confirmAction, field, toast } from "../lib/dialogs.js";
 import { button, fill, h } from "../lib/dom.js";
 import { icon, logo } from "../lib/icons.js";
 import { TabValue } from "../net/session.js";
+import { Gallery } from "../pictures/gallery.js";
+import { isPicture, PictureTray } from "../pictures/tray.js";
 import { Composer } from "./composer.js";
 import { Handoff } from "./handoff.js";
 import { Transcript } from "./transcript.js";
@@ -17,6 +19,7 @@ export class ChatView {
   #hasDesk;
   #handoff;
   #transcript;
+  #tray;
   #banner = h("div.banner", { role: "status" });
   askButton = button("person", "Ask for a person", () => this.#askForPerson());
 
@@ -24,22 +27,35 @@ export class ChatView {
     this.#thread = thread;
     this.#hasDesk = me.handoff;
     this.#handoff = new Handoff(thread, () => this.#update());
+    const gallery = new Gallery(thread);
     this.#transcript = new Transcript(thread, {
+      gallery,
       empty: welcome(),
       onInspect,
       onCite: (source) => openDocument(thread.api, source),
-      onRetry: ({ text, id }) => thread.send(text, id),
+      onRetry: (message) => thread.send(message),
       onConfirm: (reply) => thread.confirm(reply),
       onDelete: (message) => this.#delete(message),
     });
-    this.uploads = new Uploads(thread, { onChange: () => this.#update(), onUploaded });
+    this.uploads = new Uploads(thread, {
+      onPicked: (files) => this.attach(files),
+      onChange: () => this.#update(),
+      onUploaded,
+    });
+    this.#tray = new PictureTray(thread.api, gallery, {
+      saved: new TabValue("pictures", me.user, thread.id),
+      seesPictures: me.sees_pictures,
+      onChange: () => this.#update(),
+      onDocument: (file) => this.uploads.add([file]),
+    });
     this.composer = new Composer({
       savedText: new TabValue("draft", me.user, thread.id),
-      above: this.uploads.element,
+      above: [this.uploads.element, this.#tray.element],
       before: this.uploads.picker,
       onStop: () => thread.stop(),
       onSend: (text) => {
-        thread.send(text);
+        thread.send({ text, pictures: this.#tray.ids });
+        this.#tray.clear();
         this.uploads.clearFinished();
         this.#transcript.follow();
       },
@@ -54,13 +70,19 @@ export class ChatView {
     this.#update();
   }
 
+  /** Adds pictures to the next message, and uploads any other files as documents. */
+  attach([...files]) {
+    for (const file of files.filter(isPicture)) this.#tray.add(file);
+    this.uploads.add(files.filter((file) => !isPicture(file)));
+  }
+
   #update() {
     const { state, agent } = this.#handoff;
-    const isSendBlocked = this.uploads.isBusy;
+    const isSendBlocked = this.uploads.isBusy || this.#tray.isBusy;
     const placeholder = isSendBlocked
       ? "You can send once the file is read"
       : `Message ${agent ?? "the assistant"}`;
-    this.composer.update({ isSendBlocked, placeholder });
+    this.composer.update({ isSendBlocked, placeholder, hasPictures: this.#tray.ids.length > 0 });
     this.askButton.hidden = !this.#hasDesk || state !== "bot";
     const [notice, action] = {
       bot: [],

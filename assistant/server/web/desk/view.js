@@ -7,6 +7,7 @@ import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { newId } from "../net/api.js";
 import { TabValue } from "../net/session.js";
+import { Gallery } from "../pictures/gallery.js";
 
 export class DeskView {
   #thread;
@@ -25,7 +26,7 @@ export class DeskView {
       onChange();
     });
     Object.assign(this.#handoff, { state, agent });
-    this.#transcript = new Transcript(thread, { user });
+    this.#transcript = new Transcript(thread, { user, gallery: new Gallery(thread) });
     this.#composer = new Composer({
       savedText: new TabValue("reply", name, user, thread.id),
       onSend: (text) => this.#write(text),

@@ -21,12 +21,12 @@ export class Uploads {
   #onUploaded;
   #queue = Promise.resolve();
 
-  constructor(thread, { onChange, onUploaded }) {
+  constructor(thread, { onPicked, onChange, onUploaded }) {
     this.#thread = thread;
     this.#onChange = onChange;
     this.#onUploaded = onUploaded;
     this.#input.addEventListener("change", () => {
-      this.add(this.#input.files);
+      onPicked(this.#input.files);
       this.#input.value = "";
     });
   }

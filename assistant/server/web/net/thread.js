@@ -93,8 +93,8 @@ export class Thread extends EventTarget {
   }
 
   /** Sends a message. Passing the id of a failed message retries it. */
-  send(text, id = newId()) {
-    this.#send({ type: "send", id, text });
+  send({ text, pictures, id = newId() }) {
+    this.#send({ type: "send", id, text, pictures });
   }
 
   /** Agrees to the cost that a reply asks about. */
@@ -259,6 +259,6 @@ export class Thread extends EventTarget {
   }
 }
 
-function unsent({ id, text }) {
-  return { id, text, role: "user", status: "sending", created_at: new Date().toISOString() };
+function unsent({ id, text, pictures }) {
+  return { id, text, pictures, role: "user", status: "sending", created_at: new Date().toISOString() };
 }
