@@ -15,6 +15,9 @@ COPY assistant assistant
 COPY memory memory
 COPY tools tools
 RUN pip install --no-cache-dir --no-deps --no-build-isolation .
+# `docker build --build-arg OCR=1 .` makes an image that reads scans and photos.
+ARG OCR=
+RUN [ -z "$OCR" ] || pip install --no-cache-dir --no-build-isolation ".[ocr]"
 
 RUN useradd --create-home threadkeep && install -d -o threadkeep -m 700 /data
 USER threadkeep

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Context, Option
 
 from assistant.cli import options
+from tools.readers.formats import FORMAT_NAMES
 from tools.routing.routes import Strategy
 
 SectionOption = Annotated[str | None, Option(help="Keep to one section, by its number or title.")]
@@ -23,7 +24,7 @@ Keep = Annotated[
 
 def ask(
     context: Context,
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="PDF, DOCX, HTML, Markdown, text or CSV.")],
+    files: Annotated[list[Path], Argument(metavar="FILE...", help=f"{FORMAT_NAMES}.")],
     question: Annotated[str, Argument(metavar="QUESTION")],
     strategy: Annotated[Strategy | None, Option(show_default="chosen from the question")] = None,
     read_all: Annotated[bool, Option("--read-all", help="Read everything, not what search picks.")] = False,
@@ -52,7 +53,7 @@ def ask(
 
 def summarize(
     context: Context,
-    file: Annotated[Path, Argument(metavar="FILE", help="PDF, DOCX, HTML, Markdown, text or CSV.")],
+    file: Annotated[Path, Argument(metavar="FILE", help=f"{FORMAT_NAMES}.")],
     section: SectionOption = None,
     max_cost: MaxCost = None,
     yes: Yes = False,

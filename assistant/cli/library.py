@@ -34,11 +34,11 @@ def load(
     """Add or update every article in a folder and its subfolders. Unchanged ones are not read again."""
     from tools.documents import library
     from tools.documents.tables import LIBRARY
-    from tools.readers.formats import FORMAT_BY_SUFFIX
+    from tools.readers.formats import readable_suffixes
 
     articles, others = library.articles_in(folder)
     if not articles:
-        raise InvalidInput(f"{folder} holds no file that ends in {', '.join(FORMAT_BY_SUFFIX)}.")
+        raise InvalidInput(f"{folder} holds no file that ends in {', '.join(readable_suffixes())}.")
 
     urls = library.urls_for(articles, folder, url) if url else None
 

@@ -13,7 +13,7 @@ from memory.text import clean
 from tools.document import web_url
 from tools.documents.store import Documents, OnProgress
 from tools.documents.tables import LIBRARY
-from tools.readers.formats import FORMAT_BY_SUFFIX
+from tools.readers.formats import readable_suffixes
 from tools.readers.front_matter import MAX_CHARS, front_matter_of
 from tools.readers.limits import check_upload
 
@@ -37,12 +37,12 @@ def articles_in(folder: Path) -> tuple[dict[str, Path], list[Path]]:
     Hidden files and Word's lock files are left out.
     """
     articles: dict[str, Path] = {}
-    others = []
+    others, suffixes = [], readable_suffixes()
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder)
         if not path.is_file() or any(part.startswith((".", "~$")) for part in relative.parts):
             continue
-        if path.suffix.lower() not in FORMAT_BY_SUFFIX:
+        if path.suffix.lower() not in suffixes:
             others.append(relative)
         elif articles.setdefault(id := _article_id(relative), path) != path:
             raise InvalidInput(f"{articles[id]} and {path} would both be {id!r}. Rename one.")

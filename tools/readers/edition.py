@@ -4,10 +4,12 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
+from tools.readers.ocr.extra import has_ocr
+
 
 def current_edition() -> str:
-    """Return a name that changes whenever the readers' code does."""
-    return _source_digest()
+    """Return a name that changes whenever the readers' code does, or OCR is added or removed."""
+    return _source_digest() + "+ocr" * has_ocr()
 
 
 @cache

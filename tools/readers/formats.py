@@ -9,11 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory.errors import InvalidInput
-from tools.document import Content
 from tools.readers import limits
+from tools.readers.ocr.extra import has_ocr, needs_ocr
+
+if TYPE_CHECKING:  # The command line lists the formats in its help, and must start quickly.
+    from tools.document import Content
 
 
 class _Reader(NamedTuple):
@@ -40,10 +43,17 @@ _FORMATS = {
     "pptx": _Reader("tools.readers.slides.reader", (".pptx", ".pptm", ".ppsx", ".potx")),
     "eml": _Reader("tools.readers.mail.eml", (".eml",)),
     "msg": _Reader("tools.readers.mail.msg", (".msg",)),
+    "picture": _Reader(
+        "tools.readers.ocr.picture",
+        (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".heic", ".gif", ".bmp"),
+    ),
 }
 FORMAT_BY_SUFFIX = {suffix: name for name, reader in _FORMATS.items() for suffix in reader.suffixes}
 """The name of the format that each file suffix stands for."""
-FORMAT_NAMES = ", ".join(reader.suffixes[0][1:].upper() for reader in _FORMATS.values())
+FORMAT_NAMES = ", ".join(
+    "or a scan or photo if OCR is installed" if name == "picture" else reader.suffixes[0][1:].upper()
+    for name, reader in _FORMATS.items()
+)
 """The formats as they are listed for people."""
 
 _CONTAINER_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -54,6 +64,8 @@ _SUFFIX_BY_SIGNATURE = {
     rb"\xff\xd8\xff": ".jpg",
     rb"II\*\x00|MM\x00\*": ".tiff",
     rb"(?s)RIFF....WEBP": ".webp",
+    rb"GIF8[79]a": ".gif",
+    rb"(?s)....ftyphei[cx]": ".heic",
 }
 # Programs export text and web pages under these suffixes, because Office opens them.
 _TEXT_SUFFIX_BY_OFFICE_SUFFIX = {".xls": ".csv", ".doc": ".txt"}
@@ -61,7 +73,7 @@ _MAIL_HEADERS = re.compile(rb"(?:(?:[\w-]++:|[ \t]).*+\n)*?MIME-Version:", re.IG
 _HEAD_BYTES = 2**15
 _BINARY_SUFFIXES = (
     *(".xlsb", ".ppt", ".odp", ".pages", ".numbers"),
-    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".heic", ".mp3", ".mp4", ".wav"),
+    *(".avif", ".mp3", ".mp4", ".wav"),
     *(".zip", ".gz", ".tar", ".7z", ".rar", ".exe", ".bin"),
 )
 
@@ -77,7 +89,11 @@ def _listing_formats() -> Iterator[None]:
         raise InvalidInput(f"{error.message} Upload one of {FORMAT_NAMES}.", code=error.code) from None
 
 
-@_listing_formats()
+def readable_suffixes() -> list[str]:
+    """Return the suffixes of the formats that this installation can read."""
+    return [suffix for suffix, name in FORMAT_BY_SUFFIX.items() if name != "picture" or has_ocr()]
+
+
 def format_of(filename: str, data: bytes) -> str:
     """Return the name of a file's format, or raise `InvalidInput` if it is empty or unsupported.
 
@@ -87,10 +103,13 @@ def format_of(filename: str, data: bytes) -> str:
     if not data:
         raise limits.empty()
     suffix = _likely_suffix(PurePath(filename).suffix.lower(), data[:_HEAD_BYTES])
+    if FORMAT_BY_SUFFIX.get(suffix) == "picture" and not has_ocr():
+        raise needs_ocr("The file is a picture.", "unsupported_format")
     if suffix in FORMAT_BY_SUFFIX:
         return FORMAT_BY_SUFFIX[suffix]
     if suffix in _BINARY_SUFFIXES:
-        raise limits.unsupported_format(f"A {suffix} file")
+        with _listing_formats():
+            raise limits.unsupported_format(f"A {suffix} file")
     return "word" if data.startswith(_CONTAINER_SIGNATURES) else "plain"
 
 
@@ -100,7 +119,7 @@ def module_of(kind: str) -> str:
 
 
 @_listing_formats()
-def read(kind: str, data: bytes) -> Content:
+def read(kind: str, data: bytes) -> "Content":
     """Read a file of the format `kind` in this process. The server calls `read_in_process` instead.
 
     An office file is read as what it holds, whatever its name said. Raises `InvalidInput` or `TooLarge`,

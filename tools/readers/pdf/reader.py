@@ -7,9 +7,10 @@ from typing import Any
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from memory.errors import InvalidInput, TooLarge
+from memory.errors import TooLarge
 from tools.document import Content
 from tools.readers import limits
+from tools.readers.ocr.scanned_pdf import read_scans
 from tools.readers.pdf.annotations import form_of
 from tools.readers.pdf.bookmarks import bookmarks_of
 from tools.readers.pdf.flow import write
@@ -45,10 +46,8 @@ def _read(file: Any) -> Content:
                 pages.append(layout_of(page, form))
     body = body_size((line.size, line.text) for page in pages for line in page.lines)
     remove_furniture(pages, body)
-    unread = {index for index, page in enumerate(pages) if _is_picture(page)}
-    if unread and not any(page.lines for index, page in enumerate(pages) if index not in unread):
-        message = "The PDF is a scan: its pages are images, with no text layer. Run OCR on it first."
-        raise InvalidInput(message, code="scanned_document")
+    unread = read_scans(file, pages, {index for index, page in enumerate(pages) if _is_picture(page)})
+    body = body_size((line.size, line.text) for page in pages for line in page.lines)
     content = write(pages, unread, bookmarks_of(file, [page.lines for page in pages]), body)
     return replace(content, unread_pages=[index + 1 for index in sorted(unread)])
 
