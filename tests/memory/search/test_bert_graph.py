@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 from functools import partial
+from hashlib import sha256
 
 import numpy as np
 import pytest
@@ -96,7 +97,8 @@ async def test_a_mirror_may_deny_a_file_with_a_plain_404(tmp_path, converted, mo
     async def serve(request):
         if not (file := tmp_path / "bert" / request.match_info["file"]).exists():
             return web.Response(status=404)
-        return web.Response(body=file.read_bytes(), headers={"ETag": file.name, "X-Repo-Commit": "0" * 40})
+        headers = {"ETag": sha256(file.read_bytes()).hexdigest(), "X-Repo-Commit": "0" * 40}
+        return web.Response(body=file.read_bytes(), headers=headers)
 
     app = web.Application()
     app.router.add_get("/some/bert/resolve/{revision}/{file:.+}", serve)
