@@ -106,7 +106,7 @@ async def _answer(request: LocalQuestion, settings: Settings, console: Console) 
 
         forecast = await answerer.estimate(local.owner, question)
         if (
-            forecast.strategy not in ("query", "stuff", "summarize")
+            forecast.strategy not in ("compare", "query", "stuff", "summarize")
             and forecast.intent not in COUNTED_INTENTS
         ):
             with console.status("Indexing"):

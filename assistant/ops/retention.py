@@ -13,6 +13,7 @@ from memory.key_info.tables import StatementRow
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner, now
+from tools.documents.earlier_versions import EarlierVersion, erase_next_earlier_version
 from tools.documents.erasure import erase_next_document
 from tools.documents.tables import LIBRARY, DocumentRow, Upload
 
@@ -41,6 +42,8 @@ class Retention:
             return True
         if erase_next_document(session, owner, None, older_than=cutoff):
             return True
+        if erase_next_earlier_version(session, owner, col(EarlierVersion.created_at) < cutoff):
+            return True
         record_erasure(session, Erasure(owner))
         session.exec(
             delete(StatementRow).where(col(StatementRow.owner_pk) == owner.pk, _was_entered_before(cutoff))
@@ -54,6 +57,7 @@ def _owners_with_expired(session: Session, cutoff: datetime) -> Sequence[tuple[s
             select(table.owner_pk).where(table.created_at < cutoff)
             for table in (Message, DocumentRow, Upload)
         ),
+        select(DocumentRow.owner_pk).join(EarlierVersion).where(EarlierVersion.created_at < cutoff),
         select(StatementRow.owner_pk).where(_was_entered_before(cutoff)),
         select(Conversation.owner_pk).where(_is_abandoned(cutoff)),
     )

@@ -16,6 +16,7 @@ from memory.commitments.tables import CommitmentRow
 from memory.key_info.tables import StatementRow
 from memory.pictures.store import PictureRow
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
+from tools.documents.earlier_versions import EarlierVersion
 from tools.documents.map_results import MapResult
 from tools.documents.tables import DocumentFile, DocumentRow, Upload
 
@@ -28,13 +29,14 @@ LEFT_OUT = (
     "citation",
     "compaction_result",
     "history_result",
+    "comparison_result",
     "erased_text",
     "unchecked_message",
     "claim",
     "spending",
     "alembic_version",
 )
-"""Indexes, citations and results about messages are rebuilt. Leases and spending mean nothing elsewhere."""
+"""Indexes, citations and results about messages or changes are rebuilt. Leases and spending stay behind."""
 WATERMARKS = {("conversation", "facts_through"): "fact_statement"}
 """Columns that mean "every row of that table up to this key", which need not be a row's key any more."""
 
@@ -108,6 +110,7 @@ OWNED = (
     ExportedTable(CommitmentRow),
     ExportedTable(DocumentRow, batch=1),
     ExportedTable(DocumentFile, batch=1),
+    ExportedTable(EarlierVersion, batch=1),
     ExportedTable(Upload, batch=1),
     ExportedTable(MapResult),
     ExportedTable(Handoff),

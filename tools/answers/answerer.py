@@ -21,7 +21,17 @@ from tools.answers.run import AccountedModel, Plan, Run, RunAccount, UncheckedAn
 from tools.answers.steps import second_opinion
 from tools.answers.steps.query_results import missing_queries
 from tools.answers.steps.writing import for_prompt
-from tools.answers.strategies import decompose, find, map_reduce, map_rerank, query, refine, stuff, summarize
+from tools.answers.strategies import (
+    compare,
+    decompose,
+    find,
+    map_reduce,
+    map_rerank,
+    query,
+    refine,
+    stuff,
+    summarize,
+)
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, joined, whole_documents
 from tools.documents.map_results import DocumentResults
@@ -221,6 +231,7 @@ class Answerer:
             cheap,
             self._finder,
             self.tables,
+            self.database,
             results,
             account,
             report,
@@ -297,6 +308,10 @@ async def _choose_strategy(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
     def using(strategy: Strategy) -> Run:
         return replace(run, route=replace(run.route, strategy=strategy))
 
+    if run.route.intent == "changes":
+        if comparison := await compare.plan(using("compare")):
+            return using("compare"), comparison
+        run = using("find" if run.single_scope else "decompose")
     needs_code = run.route.intent in COUNTED_INTENTS or run.route.intent == "compound"
     if not needs_code and (whole := await stuff.plan(using("stuff"))):
         return using("stuff"), whole
@@ -307,6 +322,12 @@ async def _choose_strategy(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
     ):
         run = using("map_rerank")
     return run, await _plan(run)
+
+
+async def _without_comparing(part: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
+    """Plan a part of a question about unrelated files. It is not about the versions of either."""
+    is_about_changes = part.route.intent == "changes"
+    return await _query_or_read(replace(part, route=route_for("look_up")) if is_about_changes else part)
 
 
 async def _plan(run: Run) -> Plan[UncheckedAnswer]:
@@ -329,7 +350,13 @@ async def _plan(run: Run) -> Plan[UncheckedAnswer]:
         case "summarize":
             return await summarize.plan(run)
         case "decompose":
-            return await decompose.plan(run, _query_or_read)
+            return await decompose.plan(
+                run, _without_comparing if run.route.intent == "changes" else _query_or_read
+            )
+        case "compare":
+            if plan := await compare.plan(run, even_if_unrelated=True):
+                return plan
+            raise InvalidInput("`compare` needs two documents, or one that has an earlier version.")
         case "query":
             return await query.plan(run)
         case unknown:
@@ -370,6 +397,8 @@ def _caveats(run: Run) -> list[str]:
     spans_everything = run.route.intent in WHOLE_TEXT_INTENTS and not run.scopes[0].is_section
     if spans_everything and asks_within_a_part(run.question, run.route.phrase or run.route.subject):
         caveats.append(fixed_sentence("not_narrowed", run.question))
+    if run.route.intent == "changes" and run.route.strategy != "compare":
+        caveats.append(fixed_sentence("not_compared" if run.single_scope else "not_drafts", run.question))
     if run.account.unread:
         caveats.append(
             fixed_sentence(

@@ -8,6 +8,7 @@ from typing import Generic, Protocol, TypeVar
 
 from memory.errors import BadModelReply, ModelError, ReplyCutOff
 from memory.llm.model import Completion, Json, Model, ModelInfo, ModelRequest, Restart, Usage
+from memory.store.database import Database
 from memory.store.tables import Owner
 from memory.summaries.results import result_key
 from tools.answers.estimates import Bill, ConfirmationRequired, Estimate
@@ -54,7 +55,7 @@ class RunAccount:
     is_sample: bool = False
     """Whether a look-up read only some of many equal matches."""
     is_cut_short: bool = False
-    """Whether a query's result has more lines than the answer shows."""
+    """Whether there are more rows of a result, or more changes, than the answer shows."""
     error: ModelError | None = None
     failures_in_a_row: int = 0
 
@@ -107,6 +108,7 @@ class Run:
     cheap: Model
     finder: SectionFinder
     tables: TableQueries
+    database: Database
     results: StoredResults
     account: RunAccount
     report: OnProgress

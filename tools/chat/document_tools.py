@@ -60,10 +60,10 @@ class DocumentTools:
         return await self._ask(context, document=document, section=section)
 
     async def read_whole_document(
-        self, context: ToolContext, question: str, document: str = ""
+        self, context: ToolContext, question: str, document: str = "", old_draft: str = ""
     ) -> ToolResult:
-        """Read all of a document to count, list or compare things. Costly: for one fact, search instead."""
-        return await self._ask(context, question=question, document=document)
+        """Read all of a document to count, list or see what changed. Costly: for one fact, search."""
+        return await self._ask(context, question=question, document=document, old_draft=old_draft)
 
     def unconfirmed_question(self, call: Message, own: Sequence[Document]) -> Question | None:
         """Return the question of a tool call that stopped for the user's consent to its cost, or None.
@@ -74,7 +74,10 @@ class DocumentTools:
         if not is_ours or call.hidden or not call.text.startswith(NOT_RUN):
             return None
         arguments = json.loads((call.details or {})["arguments"])
-        known = ("document", "section" if call.name == "summarize_document" else "question")
+        known = (
+            "document",
+            *(["section"] if call.name == "summarize_document" else ["question", "old_draft"]),
+        )
         return self._question(own, **{name: arguments[name] for name in known if name in arguments})
 
     async def _ask(self, context: ToolContext, **arguments: str) -> ToolResult:
@@ -89,15 +92,21 @@ class DocumentTools:
         return ToolResult(text, [citation | {"number": None} for citation in answer.citations])
 
     def _question(
-        self, own: Sequence[Document], document: str = "", question: str | None = None, section: str = ""
+        self,
+        own: Sequence[Document],
+        document: str = "",
+        question: str | None = None,
+        section: str = "",
+        old_draft: str = "",
     ) -> Question:
-        chosen = [each for each in own if document in ("", each.id, each.filename)][-1:]
-        if not chosen:
-            names = ", ".join(each.filename for each in own[-_LISTED_DOCUMENTS:]) or "none"
-            raise InvalidInput(f"document: the user has no such document. They have: {names}")
+        chosen = [_called(document, own)]
         if question is None:
             return Question(SUMMARY_REQUEST, chosen, intent="summary", section=clean(section) or None)
-        return Question(self._clipped(question), chosen, read_all=True)
+        if not old_draft:
+            return Question(self._clipped(question), chosen, read_all=True)
+        old = _called(old_draft, own)
+        drafts = chosen if old is chosen[0] else [old, *chosen]
+        return Question(self._clipped(question), drafts, intent="changes")
 
     def _clipped(self, text: str) -> str:
         return clip(clean(text), self._answerer.question_tokens)
@@ -110,3 +119,11 @@ class DocumentTools:
 
         owner, conversation_pk = await self._answerer.database.read(look_up)
         return owner, await self._documents.visible(owner, conversation_pk)
+
+
+def _called(name: str, own: Sequence[Document]) -> Document:
+    """Return the latest document with this id or file name. Without a name, that is the latest of all."""
+    if chosen := [each for each in own if name in ("", each.id, each.filename)]:
+        return chosen[-1]
+    names = ", ".join(each.filename for each in own[-_LISTED_DOCUMENTS:]) or "none"
+    raise InvalidInput(f"document: the user has no such document. They have: {names}")

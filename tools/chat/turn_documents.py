@@ -29,6 +29,7 @@ from tools.answers.strategies import find
 from tools.answers.strategies.find import Selection
 from tools.chat.attached_files import AttachedFiles, FileLister, as_passages
 from tools.chat.document_tools import DocumentTools
+from tools.chat.drafts_meant import drafts_meant
 from tools.chat.table_tool import TableTool, with_few_rows
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, in_order, whole_documents
@@ -166,6 +167,9 @@ class TurnDocuments:
             run = await _reconsidered(run)
         is_left_to_tool = await self.tables.is_left_to_tool(focus, run, own)
         if run.scopes and not is_left_to_tool and await self._needs_all_text(focus, run):
+            if run.route.intent == "changes" and not preview and (drafts := await drafts_meant(run, own)):
+                asked = replace(_question(focus), documents=drafts, strategy="compare")
+                return await self._answer(owner, asked, question, report)
             whole = None if run.route.intent in COUNTED_INTENTS else await find.whole_text(run, max_tokens)
             if not whole and not preview:
                 # For a model without the tool, a query has been tried already.

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, func, select
 from sqlmodel import Session, col
 
 from memory.store.tables import Conversation, Owner
+from tools.documents.earlier_versions import EarlierVersion
 from tools.documents.tables import DocumentFile, DocumentRow, Upload, UploadProgress
 
 _RUNS_SHOWN = 12
@@ -54,6 +55,8 @@ class DocumentInfo:
     conversation: str | None
     created_at: datetime
     version: str | None = None
+    earlier_version: str | None = None
+    """The version that this one replaced, if its text is kept."""
     tokens: int | None = None
     size: int | None = None
     """The bytes of the file, or None if no file is kept."""
@@ -103,11 +106,15 @@ def _listing(table: Any, *columns: Any) -> Any:
     )
 
 
-_DOCUMENTS = _listing(
-    DocumentRow,
-    *(DocumentRow.version, DocumentRow.tokens, DocumentFile.size),
-    *(func.json_array_length(DocumentRow.page_starts), DocumentRow.unread_pages, _TITLE, _URL),
-).outerjoin(DocumentFile, col(DocumentFile.document_pk) == DocumentRow.pk)
+_DOCUMENTS = (
+    _listing(
+        DocumentRow,
+        *(DocumentRow.version, EarlierVersion.version, DocumentRow.tokens, DocumentFile.size),
+        *(func.json_array_length(DocumentRow.page_starts), DocumentRow.unread_pages, _TITLE, _URL),
+    )
+    .outerjoin_from(DocumentRow, DocumentFile)
+    .outerjoin_from(DocumentRow, EarlierVersion)
+)
 _UPLOADS = _listing(
     Upload, Upload.conversation_pk, Upload.error_code, Upload.error, UploadProgress.done, UploadProgress.total
 ).outerjoin(UploadProgress, col(UploadProgress.upload_pk) == Upload.pk)

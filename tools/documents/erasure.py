@@ -17,6 +17,7 @@ from memory.store.citations import Citation, CitedDocument, cited_document
 from memory.store.database import Database
 from memory.store.owners import find_owner, lock_owner_if_any
 from memory.store.tables import WHOLE, Conversation, Message, Owner
+from tools.documents.earlier_versions import EarlierVersion
 from tools.documents.tables import LIBRARY, DocumentRow, Upload
 
 _REMOVED = "The document that this result came from has been deleted."
@@ -63,13 +64,17 @@ def erase_next_document(
 
 
 def _note_erased_document(session: Session, owner: Owner, document_pk: int) -> None:
-    """Keep a document's text until the replies that retold it are hidden."""
+    """Keep a document's text, and its earlier version's, until the replies that retold them are hidden."""
     # The library has no replies to search, so its row only says that citations remain to be found.
     text = literal("") if owner.name == LIBRARY else col(DocumentRow.text)
     row = select(DocumentRow.owner_pk, literal("document"), text, literal(0)).where(
         DocumentRow.pk == document_pk
     )
-    session.exec(insert(ErasedText).from_select(["owner_pk", "kind", "text", "message_pk"], row))
+    earlier = row.with_only_columns(
+        col(DocumentRow.owner_pk), literal("document"), col(EarlierVersion.text), literal(0)
+    ).join_from(DocumentRow, EarlierVersion)
+    for texts in (row, earlier):
+        session.exec(insert(ErasedText).from_select(["owner_pk", "kind", "text", "message_pk"], texts))
 
 
 async def drop_quotes_of_deleted_documents(database: Database, owner_pk: int) -> None:

@@ -21,6 +21,7 @@ from tools.document import Document, short_title, web_url
 from tools.documents import catalogue, uploads
 from tools.documents.cache import DocumentCache
 from tools.documents.catalogue import DocumentInfo, PagesRead, UploadInfo
+from tools.documents.earlier_versions import earlier_version_of, erase_earlier_version
 from tools.documents.erasure import erase_document
 from tools.documents.reading import FairSlots, UploadReader
 from tools.documents.tables import LIBRARY, DocumentRow
@@ -171,6 +172,12 @@ class Documents:
 
         return await self._database.read(find)
 
+    async def earlier_version(self, owner: str, id: str) -> Document:
+        """Return the version that a document had before it was last replaced."""
+        if earlier := await self._database.read(earlier_version_of, await self.get(owner, id)):
+            return earlier
+        raise NotFound(f"No earlier version of the document {id!r} is kept.")
+
     async def visible(self, owner: Owner, conversation_pk: int | None) -> Sequence[Document]:
         """Return the documents that a turn may draw on.
 
@@ -231,6 +238,10 @@ class Documents:
     async def delete(self, owner: str, id: str) -> None:
         """Delete a document with its facts, indexes and results. A missing one is no error."""
         await self._settle(await self._database.write(erase_document, owner, id))
+
+    async def delete_earlier_version(self, owner: str, id: str) -> None:
+        """Delete the text that a document had before its last replacement. A missing one is no error."""
+        await self._settle(await self._database.write(erase_earlier_version, owner, id))
 
     async def _settle_without_eraser(self, owner_pk: int | None) -> None:
         """Clear the caches and scrub the files. It is the default `settle`, and hides no replies."""

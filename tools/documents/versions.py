@@ -17,6 +17,7 @@ from memory.store.owners import lock_owner, lock_owner_if_any
 from memory.store.tables import Owner
 from tools.document import Content, short_title, web_url
 from tools.documents import uploads
+from tools.documents.earlier_versions import EarlierVersion, version_to_keep
 from tools.documents.map_results import restore_results, take_results
 from tools.documents.tables import LIBRARY, DocumentFile, DocumentRow, Upload
 from tools.documents.uploads import IS_WAITING, LABELS, Labels
@@ -29,7 +30,11 @@ _CURRENT = (
     .outerjoin(DocumentFile)
     .where(_OF_OWNER, DocumentRow.id == bindparam("id"))
 )
-_OTHERS_TOKENS = select(func.sum(DocumentRow.tokens)).where(_OF_OWNER, DocumentRow.id != bindparam("id"))
+_OTHERS_TOKENS = (
+    select(func.sum(col(DocumentRow.tokens) + func.coalesce(EarlierVersion.tokens, 0)))
+    .outerjoin_from(DocumentRow, EarlierVersion)
+    .where(_OF_OWNER, DocumentRow.id != bindparam("id"))
+)
 _TAKE_UPLOAD = delete(Upload).where(col(Upload.pk) == bindparam("pk"), IS_WAITING)
 
 
@@ -67,7 +72,8 @@ class Versions:
         labels = {column: getattr(upload, column) for column in LABELS}
         old, digest, _ = current_version(session, owner, upload.id)
         # A document from before files were kept has its file's digest as its version.
-        if old and (digest or old.version) == upload.version and not _improves_on(content, old):
+        is_same_file = old is not None and (digest or old.version) == upload.version
+        if old and is_same_file and not _improves_on(content, old):
             self._relabel(session, owner, old, labels)
             if digest:
                 its_file = update(DocumentFile).where(col(DocumentFile.document_pk) == old.pk)
@@ -76,8 +82,9 @@ class Versions:
                 _keep_file(session, old, upload, edition)
                 void_derived_work(owner)
             return False
-        _check_tokens(session, upload, content["tokens"])
+        spare_tokens = _check_tokens(session, upload, content["tokens"])
         row = DocumentRow(owner_pk=owner.pk, id=upload.id, created_at=upload.created_at, **labels, **content)
+        earlier = version_to_keep(session, owner, old, row, is_same_file=is_same_file) if old else None
         if old:
             results = take_results(session, old.pk)
             record_erasure(session, Erasure(owner))
@@ -88,6 +95,8 @@ class Versions:
         _keep_file(session, row, upload, edition)
         if old:
             restore_results(session, results, row)
+        if earlier and earlier["tokens"] <= spare_tokens:
+            session.add(EarlierVersion(document_pk=row.pk, **earlier))
         self._capture_key_phrases(session, owner, row)
         return old is not None
 
@@ -143,8 +152,9 @@ def _keep_file(session: Session, row: DocumentRow, upload: Upload, edition: str)
     session.connection().execute(insert(DocumentFile), file | {"document_pk": row.pk})
 
 
-def _check_tokens(session: Session, upload: Upload, tokens: int) -> None:
-    """Raise `TooLarge` if the upload would take the owner's documents over their token limit."""
+def _check_tokens(session: Session, upload: Upload, tokens: int) -> int:
+    """Return the tokens that the owner has left after the upload. Raises `TooLarge` if it does not fit."""
     held = session.exec(_OTHERS_TOKENS, params={"owner_pk": upload.owner_pk, "id": upload.id}).one() or 0
     if held + tokens > OWNER_TOKENS:
         raise TooLarge(f"An owner's documents may hold {OWNER_TOKENS:,} tokens in all. Delete some first.")
+    return int(OWNER_TOKENS - held - tokens)

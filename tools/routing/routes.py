@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-Strategy = Literal["stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose", "query"]
+Strategy = Literal[
+    "stuff", "find", "map_rerank", "map_reduce", "refine", "summarize", "decompose", "query", "compare"
+]
 QuestionKind = Literal[
     "look_up",
     "summary",

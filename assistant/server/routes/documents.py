@@ -78,8 +78,7 @@ async def show_document(service: ServiceDep, owner: OwnerDep, document: Id) -> J
 @router.get("/documents/{document}/text", response_class=PlainTextResponse)
 async def document_text(service: ServiceDep, owner: OwnerDep, document: Id) -> Response:
     """Get the text that was extracted from a document. Every offset refers to this text."""
-    found = await service.documents.get(owner, document)
-    return PlainTextResponse(found.content.text, headers=_INERT | {"X-Document-Version": found.version})
+    return text_response(await service.documents.get(owner, document))
 
 
 @router.get("/documents/{document}/file", response_class=Response, responses=_FILE)
@@ -165,6 +164,10 @@ async def reread_article(service: ServiceDep, document: Id, response: Response, 
 async def delete_article(service: ServiceDep, document: Id) -> None:
     """Remove a document from the library."""
     await service.documents.delete(LIBRARY, document)
+
+
+def text_response(document: Document) -> Response:
+    return PlainTextResponse(document.content.text, headers=_INERT | {"X-Document-Version": document.version})
 
 
 async def _upload(

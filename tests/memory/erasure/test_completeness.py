@@ -20,6 +20,8 @@ WITHOUT_OWNER = {"alembic_version", "claim", "ended_token", "slack_seen", "spend
 """These hold only hashes, keys and numbers, and outlive the owner."""
 NEEDING_NO_RULE = {
     "citation": "It holds only ids.",
+    "comparison_result": "It goes with either draft, and is found by their text, which masking changes.",
+    "earlier_version": "It goes with its document, and is never made from a message.",
     "commitment": "It holds offsets into a message, and no text.",
     "document_file": "It goes with its document. A pasted message, which can be masked, has none.",
     "upload_progress": "It goes with its upload, and holds only numbers.",

@@ -88,7 +88,7 @@ async function download(api, { route, filename }) {
 /**
  * Finds the cited document among the user's or in the library. Both may use the id, so the version decides.
  */
-async function findDocument(api, { document: id, version }) {
+async function findDocument(api, { document: id, version, earlier }) {
   const describe = async (route) =>
     orIfNotFound(
       api.get(route).then((entry) => ({ ...entry, route })),
@@ -96,6 +96,8 @@ async function findDocument(api, { document: id, version }) {
     );
   const own = await describe(path`documents/${id}`);
   if (own && (!version || own.version === version)) return own;
+  const kept = earlier && own?.earlier_version === version && (await describe(`${own.route}/earlier`));
+  if (kept) return { ...kept, filename: `${kept.filename} (earlier version)` };
   const shared = await describe(path`library/${id}`);
   return shared?.version === version || !own ? shared : own;
 }
