@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 from assistant import limits
 from assistant.chat.routing import ToolRouter, has_only_to_report
 from assistant.chat.tool_calls import ToolCalls
+from assistant.chat.unseen_pictures import unseen_in_turn
 from assistant.delivery.events import Delta, ToolActivity
 from memory.conversation import ConversationManager
 from memory.errors import BadModelReply, ContextOverflow, StaleWork
@@ -100,7 +101,7 @@ class Assistant:
         if from_documents.answer is not None:
             reply.sources = list(from_documents.sources)
             reply.offer(from_documents.confirmation)
-            yield reply.add("\n\n".join((from_documents.answer, *_unseen_pictures(history, None))))
+            yield reply.add(from_documents.answer + unseen_in_turn(history, None))
             return
 
         offered = self._offers_memory_tools(history, self.conversations.budget)
@@ -130,8 +131,9 @@ class Assistant:
         self._require_text(reply)
         self._cite(reply, from_documents)
         reply.offer(*((call.details or {}).get("stopped_for") for call in history.calls))
-        for addition in (*_additions(reply, from_documents), *_unseen_pictures(history, completion)):
-            yield reply.add(f"\n\n{addition}")
+        additions = [f"\n\n{each}" for each in _additions(reply, from_documents)]
+        for addition in filter(None, [*additions, unseen_in_turn(history, completion)]):
+            yield reply.add(addition)
 
     async def preview(self, history: History) -> Context:
         """Return the prompt that the model would be sent. This makes no model call and stores nothing."""
@@ -169,8 +171,8 @@ class Assistant:
         if not layout.question_fits and not preview:
             await self.documents.from_message(history.owner, history.question)
         room = DocumentRoom(layout.room_for_files, layout.room_for_sections)
-        # No strategy sees a picture, so a question with one gets only passages, as a preview does.
-        only_passages = preview or bool(layout.pictures)
+        # No strategy sees a picture, so a question about one gets only passages, as a preview does.
+        only_passages = preview or _may_mean_a_picture(history, calls_tools=self.model.info.calls_tools)
         return await self.turn_documents.consult(
             history.owner, history.question, history.recent, room, report, preview=only_passages
         )
@@ -335,16 +337,16 @@ def _additions(reply: PartialReply, from_documents: DocumentContext) -> list[str
     return missing_queries(reply.text, reply.sources)
 
 
-def _unseen_pictures(history: History, completion: Completion | None) -> list[str]:
-    """Return a sentence if the model did not get all of the question's pictures. It may not say so itself."""
-    sent = len(history.question.pictures or ())
-    loaded = (history.pictures or {}).get(history.question.seq, ())
-    seen = sum(picture in completion.pictures for picture in loaded) if completion else 0
-    if seen == sent:
-        return []
-    said = (each.visible_text for each in (history.question, *history.recent[::-1]) if each.role == "user")
-    name = "some_pictures_unseen" if seen else "picture_unseen"
-    return [fixed_sentence(name, next(filter(None, said), ""), seen=seen, sent=sent)]
+def _may_mean_a_picture(history: History, *, calls_tools: bool) -> bool:
+    """Return whether the question has a picture for the model, or follows one.
+
+    After one, "summarise it" may still mean a document, which only a model with tools could then read.
+    """
+    pictures = history.pictures or {}
+    if history.question.seq in pictures:
+        return True
+    last = history.recent[-1] if history.recent else None
+    return bool(calls_tools and last and last.turn in pictures and "confirmation" not in (last.details or {}))
 
 
 def _rests_on_a_sample(reply: PartialReply, from_documents: DocumentContext) -> bool:

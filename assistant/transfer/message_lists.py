@@ -3,18 +3,20 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter
 from sqlmodel import Session
 
+from assistant.server.completions.pictures import picture_ids, read_pictures
 from assistant.server.completions.request import RequestMessage
 from assistant.server.dependencies import CleanText, Id
 from assistant.server.routes.conversations import ImportedMessage
 from assistant.transfer.entries import JsonEntry, errors_at
 from memory.errors import Conflict, InvalidInput, TooLarge
+from memory.llm.pictures import Picture
 from memory.messages.log import Appended, MessageLog, NewMessage
 from memory.packing import batches
 from memory.store.owners import lock_owner
@@ -63,6 +65,11 @@ class _PlacedMessage:
     conversation: str
     message: NewMessage
 
+    @property
+    def size(self) -> int:
+        pictures = filter(None, self.message.enclosed.values())
+        return _CHARS_A_ROW + len(self.message.text) + sum(len(each.data) for each in pictures)
+
 
 def import_lists(
     session: Session, log: MessageLog, entries: Iterable[JsonEntry], owner: str, conversation: str
@@ -76,7 +83,7 @@ def import_lists(
     owner_row = lock_owner(session, owner)
     counts: Counter[str] = Counter()
     for _, group in groupby(_messages(entries, conversation), key=lambda each: each.conversation):
-        for batch in batches(group, lambda each: len(each.message.text) + _CHARS_A_ROW, _BATCH_CHARS):
+        for batch in batches(group, lambda each: each.size, _BATCH_CHARS):
             appended = _append(session, log, owner_row, batch)
             counts.update(
                 message=len(appended.stored), known=len(appended.known), deleted=len(appended.deleted)
@@ -156,6 +163,14 @@ class _ListReader:
                 name=call.function.name if call else message.name,
                 created_at=extras.created_at,
             )
+            ids, enclosed = asyncio.run(_pictures_at(urls)) if (urls := message.picture_urls) else ([], {})
         details = {"arguments": call.function.arguments} if call else None
         if checked.text or not extras.tool_calls:
-            yield _PlacedMessage(place, conversation, checked.for_log(checked.name, details=details))
+            new = replace(checked.for_log(checked.name, details=details), pictures=ids, enclosed=enclosed)
+            yield _PlacedMessage(place, conversation, new)
+
+
+async def _pictures_at(urls: Sequence[str]) -> tuple[list[str], dict[str, Picture]]:
+    """Return the ids of a message's pictures, in order, and the pictures by id."""
+    ids, pictures = await picture_ids(urls), await read_pictures(urls, ())
+    return [ids[url] for url in urls], {ids[url]: pictures[url] for url in urls}

@@ -24,6 +24,8 @@ _JPEG_QUALITY = 88
 _LINK_CHARS = 8000
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 _SHRINK_STEP = 0.98
+_ENDINGS = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+"""Phones put data of their own after these."""
 _DISPLAY_FIELDS = {"jfif", "jfif_version", "jfif_unit", "jfif_density", "dpi", "aspect", "gamma", "srgb"}
 """What a file may say besides its pixels and still be passed on as it is."""
 
@@ -93,22 +95,27 @@ def scaled_to(picture: Picture, max_tokens: int) -> Picture:
 
 def _converted(image: Image.Image, data: bytes) -> Picture:
     original_size, is_photo = image.size, image.format in ("JPEG", "MPO")
-    image.draft(None, _fitting_size(image.size))  # A JPEG is then decoded at a fraction of its size.
     if image.width * image.height > MAX_PICTURE_PIXELS:
         raise _too_many_pixels()
+    image.draft(None, _fitting_size(image.size))  # A JPEG is then decoded at a fraction of its size.
     image.load()
     # Encoding it again would only blur it.
-    if _fitting_size(original_size) == original_size and len(data) <= _STORED_BYTES and _is_plain(image):
+    if (
+        _fitting_size(original_size) == original_size
+        and len(data) <= _STORED_BYTES
+        and _is_plain(image, data)
+    ):
         return Picture(_JPEG if is_photo else _PNG, data, *image.size)
     ImageOps.exif_transpose(image, in_place=True)
     return _encoded(image, _fitting_size(image.size), is_photo=is_photo)
 
 
-def _is_plain(image: Image.Image) -> bool:
+def _is_plain(image: Image.Image, data: bytes) -> bool:
     """Return whether the file is an opaque JPEG or PNG with nothing in it that could tell of its origin."""
     segments = {name for name, _ in getattr(image, "applist", ())}
     return (
-        image.format in ("JPEG", "PNG")
+        image.format in _ENDINGS
+        and data.partition(ending := _ENDINGS[image.format])[1:] == (ending, b"")
         and image.mode in ("RGB", "L")
         and image.info.keys() <= _DISPLAY_FIELDS
         and segments <= {"APP0"}

@@ -94,11 +94,11 @@ class PromptLayout:
 
         self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools), is_small=is_small)
         self._spend("tool_results", self._rounds.tokens)
-        self.pictures, picture_tokens = question_pictures(history, self._room * 4 // 5)
+        pictures, picture_tokens = question_pictures(history, self._room * 4 // 5)
         room = max(self._room - picture_tokens, 0)
         self.question_fits = history.question.tokens <= room * 4 // 5
         shown = show_message(history.question, room * 4 // 5 if self.question_fits else room // 5)
-        shown = with_pictures(history, shown, self.pictures)
+        shown = with_pictures(history, shown, pictures)
         self._question = with_language(shown) if is_small else shown
         self._spend("message", self._question.tokens)
         self._new_facts = self._quoted_block("key_info", history.facts.volatile, budget.key_info)

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from assistant.access.metering import charged_to
+from assistant.chat.unseen_pictures import unseen_notice
 from assistant.models.assembly.reasoning import REASONING_FIELDS
 from assistant.server.completions.pictures import read_pictures
 from assistant.server.completions.reply_stream import ReplyEnd, ReplyStream
@@ -34,10 +35,21 @@ async def answer_once(service: Service, body: CompletionRequest, payer: str | No
     with charged_to(payer, bill):
         async with aclosing(model.stream(request)) as pieces:
             async for piece in pieces:
-                if isinstance(piece, Completion):
-                    yield ReplyEnd(piece.text, bill.usage, piece.cut_off, piece.tool_calls, piece.reasoning)
-                else:
+                if not isinstance(piece, Completion):
                     yield piece
+                    continue
+                if notice := _unseen_notice(body.messages[-1], request, piece):
+                    yield notice
+                yield ReplyEnd(
+                    piece.text + notice, bill.usage, piece.cut_off, piece.tool_calls, piece.reasoning
+                )
+
+
+def _unseen_notice(last: RequestMessage, request: ModelRequest, reply: Completion) -> str:
+    """Return the notice of pictures that the model did not see, unless a program will parse the reply."""
+    if reply.tool_calls or "response_format" in request.sampling:
+        return ""
+    return unseen_notice(len(last.picture_urls), pictures_in(request.messages[-1:]), reply, last.text)
 
 
 async def _for_model(service: Service, messages: Sequence[RequestMessage]) -> list[ChatMessage]:

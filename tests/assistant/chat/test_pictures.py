@@ -1,14 +1,18 @@
 """Pictures in a conversation, from the websocket and from the OpenAI API."""
 
+import io
 import json
 from datetime import timedelta
 
 import pytest
 
 from assistant.client import Client
+from assistant.ops.retention import Retention
+from assistant.transfer.files import export_to, import_from
+from memory.errors import InvalidInput
 from memory.llm.pictures import CANNOT_SEE, NOT_SHOWN
 from tests.support import sqlite_only
-from tests.support.model_server import HANG, Status, request_tokens
+from tests.support.model_server import DEFAULT_REPLY, HANG, Status, request_tokens
 from tests.support.pictures import (
     BLUE,
     GREEN,
@@ -21,8 +25,10 @@ from tests.support.pictures import (
 )
 from tests.support.server import KEY
 from tests.support.stored import filler, rows_of, upload
+from tools.answers.fixed_sentences import fixed_sentence
 
 LINK = "https://pictures.test/cat.png"
+UNSEEN = fixed_sentence("picture_unseen", "")
 
 
 @pytest.fixture
@@ -146,7 +152,7 @@ async def test_bad_uploads_are_refused_and_unsent_ones_expire(server, monkeypatc
 )
 async def test_a_model_that_refuses_pictures_is_told_that_it_cannot_see_them(server, model, refusal):
     model.script = lambda body: refusal if urls_sent(body) else None
-    await show(server, picture(), text="What is this?")
+    assert (await show(server, picture(), text="What is this?")).text == f"{DEFAULT_REPLY}\n\n{UNSEEN}"
     assert CANNOT_SEE in last_prompt(model)["messages"][-1]["content"]
 
     model.requests.clear()
@@ -213,3 +219,55 @@ async def test_without_a_conversation_pictures_keep_their_place_and_fit_the_budg
     assert (await complete(server, *messages, conversation="")).is_success
     assert colours_sent(last_prompt(model)) == [(shade, 0, 0) for shade in (2, 3, 4, 5)]
     assert not model.rejected and not await stored_pictures(server)
+
+
+@sqlite_only
+async def test_the_user_is_told_of_pictures_that_the_model_did_not_get(server, model):
+    """An unknown model may be local, and so gets no link."""
+    for conversation in ("c", ""):
+        both = await complete(
+            server, user(image_part(LINK), image_part(picture())), conversation=conversation
+        )
+        assert both.json()["choices"][0]["message"]["content"].endswith("saw only 1 of your 2 pictures.")
+        assert colours_sent(last_prompt(model)) == [RED] and LINK not in json.dumps(model.requests)
+
+
+@sqlite_only
+async def test_pictures_are_charged_even_if_the_provider_reports_no_usage(start_server, model):
+    model.usage = False
+    async with start_server(owner_daily_tokens=1000) as server:
+        assert (await server.say("Hello"))["usage"]["input_tokens"] < 600
+        assert (await show(server, picture(size=(900, 900)))).usage["input_tokens"] > 1000
+        assert (await complete(server, user("More?"))).json()["error"]["code"] == "spend_limit"
+
+
+@sqlite_only
+async def test_pictures_are_imported_from_a_list_checked_in_an_export_and_erased_by_age(server, model):
+    async def load(*entries):
+        file = io.BytesIO("\n".join(map(json.dumps, entries)).encode())
+        await import_from(settings, file, None if "threadkeep_export" in entries[0] else "ada", "c")
+
+    settings = server.service.settings
+    with pytest.raises(InvalidInput, match=r"Line 1: .*not a picture"):
+        await load(user(image_part(b"<svg/>")))
+    await load(user(image_part(picture(GREEN))), {"role": "assistant", "content": "I see."})
+    await server.say("What colour is it?")
+    assert colours_sent(last_prompt(model)) == [GREEN]
+
+    await export_to(settings, file := io.BytesIO(), "ada")
+    changed = file.getvalue().replace(b'"name":"ada"', b'"name":"bob"').replace(b'"width":64', b'"width":6')
+    with pytest.raises(InvalidInput, match="another format or size"):
+        await load(*map(json.loads, changed.splitlines()))
+
+    await Retention(server.service.database, server.service.eraser, timedelta()).apply()
+    assert not await stored_pictures(server)
+
+
+@sqlite_only
+async def test_a_question_right_after_a_picture_is_not_taken_over_by_a_document(start_server, model):
+    async with start_server(tool_calling=True) as server:
+        await upload(server, "manual", "\n\n".join(filler(200)), conversation="c")
+        await show(server, picture(BLUE))
+        model.requests.clear()
+        await server.say("Summarise this.")
+        assert colours_sent(model.requests[0]) == [BLUE]

@@ -46,6 +46,7 @@ def test_only_a_file_without_metadata_is_passed_on_as_it_is():
     assert b"Harbour" not in decode_picture(picture(pnginfo=info)).data
     for plain in (picture(), picture(format="JPEG")):
         assert decode_picture(plain).data == plain
+        assert b"Harbour" not in decode_picture(plain + b"Harbour Street" + plain).data
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,7 @@ class StandIn:
     asked: list[Asked] = field(default_factory=list)
     written: list[Written] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
+    last_body: bytes = b""
     path = "/v1"
 
     def routes(self):
@@ -85,6 +86,7 @@ class StandIn:
 
     @web.middleware
     async def _refusing(self, request, handler):
+        self.last_body = await request.read()
         try:
             return await handler(request)
         except Refused as refused:

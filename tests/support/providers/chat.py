@@ -66,7 +66,7 @@ class ChatCompletions(StandIn):
 def text_of(messages):
     contents = [message.get("content") or "" for message in messages]
     parts = [[{"text": content}] if isinstance(content, str) else content for content in contents]
-    return "\n".join(part["text"] for some in parts for part in some)
+    return "\n".join(part.get("text", "") for some in parts for part in some)
 
 
 def _schema_in_prompt(text):
@@ -162,14 +162,18 @@ class Vllm(Local):
         return [{"content": piece} for piece in pieces]
 
 
+@dataclass
 class LlamaCpp(Local):
+    sees: bool = False
+
     def routes(self):
         return [*super().routes(), web.get("/props", self.props)]
 
     async def props(self, request):
         template = {"supports_tools": True, "supports_tool_calls": self.calls_tools}
         settings = {"n_ctx": self.window}
-        return web.json_response({"chat_template_caps": template, "default_generation_settings": settings})
+        props = {"chat_template_caps": template, "default_generation_settings": settings}
+        return web.json_response(props | {"modalities": {"vision": self.sees}})
 
     def check(self, body):
         super().check(body)

@@ -50,7 +50,8 @@ class OpenAI(ChatCompletions):
             require(items[-5].get("encrypted_content") == self.last_round.signature, "Item rs_1 not found.")
         contents = [item.get("content") or [] for item in items if item.get("type") != "reasoning"]
         texts = [
-            each if isinstance(each, str) else "".join(part["text"] for part in each) for each in contents
+            each if isinstance(each, str) else "".join(part.get("text", "") for part in each)
+            for each in contents
         ]
         asked = Asked(
             "\n".join([body.get("instructions", ""), *texts]),
