@@ -22,6 +22,7 @@ from tools.tables.syntax import (
     of_type,
     resolve_names,
     searched_columns,
+    temporary_tables,
 )
 
 _ROW_MAKERS = ("range", "generate_series", "unnest")
@@ -91,6 +92,9 @@ class Engine:
 
     def _run(self, query: Node) -> QueryResult:
         read = [each["table_name"] for each in of_type(query, "BASE_TABLE")]
+        known = self._tables.keys() | temporary_tables(query)
+        if unknown := next((name for name in read if name.lower() not in known), None):
+            raise InvalidInput(f"There is no table {ellipsise(unknown, _ERROR_CHARS)}.", code=INVALID_QUERY)
         tables = [name for name in dict.fromkeys(read) if name in self._tables]
         columns = [(table, column) for table in tables for column in self._tables[table]]
         used, computed = column_uses(query, [column.name for _, column in columns])

@@ -48,9 +48,7 @@ def resolve_names(query: Node, tables: dict[str, str], columns: Collection[str])
     def column(name: str) -> str:
         return identifier(name) if identifier(name) in columns else name
 
-    temporary = {
-        entry["key"].lower() for node in nodes(query) for entry in node.get("cte_map", {}).get("map", ())
-    }
+    temporary = temporary_tables(query)
     for node in nodes(query):
         if node.get("type") == "BASE_TABLE" and node["table_name"].lower() not in temporary:
             path = node["qualified_name"]["path"]
@@ -63,6 +61,11 @@ def resolve_names(query: Node, tables: dict[str, str], columns: Collection[str])
             node["column_names"][-1] = column(node["column_names"][-1])
         if "using_columns" in node:
             node["using_columns"] = list(map(column, node["using_columns"]))
+
+
+def temporary_tables(query: Node) -> set[str]:
+    """Return the names that a query defines with `WITH`."""
+    return {entry["key"].lower() for node in nodes(query) for entry in node.get("cte_map", {}).get("map", ())}
 
 
 def columns_in(tree: Any) -> list[str]:

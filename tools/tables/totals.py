@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from tools.tables.dates import read_date
 from tools.tables.headers import SAMPLE_ROWS, has_figures
-from tools.tables.numbers import read_amount
+from tools.tables.numbers import Amount, read_amount
 
 _TOTAL = (
     r"(?:grand |sub-? ?|sous-|zwischen|gesamt)?(?:totals?|totale|totaal|totalt|totaux|sum|summe|suma|somme|"
@@ -67,7 +67,7 @@ class _Totals:
     def find(self, notes: set[int]) -> set[int]:
         last = max((at for at in range(len(self._rows)) if at not in notes), default=0)
         for at in range(1, last + 1):
-            if at not in notes and self._is_total(at, last):
+            if at not in notes and (self._is_total(at, last) or self._is_called_a_total(at, last)):
                 self._found.append(at)
                 for key in self._keys:
                     self._in_totals[key] = self._in_totals.get(key, 0) + _value(self._rows[at], *key)
@@ -97,10 +97,6 @@ class _Totals:
         label = next(filter(None, row), "")
         has_gaps = not all(row[column] for column in self._filled)
         is_labelled = bool(_HAS_TOTAL.search(label))
-        if at > 1 and any(_IS_TOTAL.fullmatch(row[column]) for column in self._worded):
-            agreeing = sum(self._adds_up(at, each, roughly=at == last) for each in self._numeric)
-            if agreeing * 2 >= len(self._numeric):
-                return True
         if not (is_labelled or has_gaps or at == last) or read_amount(row[0]) or read_date(row[0]):
             return False
         stands_out = has_gaps or self._labels_are_figures
@@ -117,6 +113,13 @@ class _Totals:
         is_unnamed = not row[0] or self._labels_are_figures
         return all(sums) and at >= 2 and stands_out and (at == last or is_unnamed)
 
+    def _is_called_a_total(self, at: int, last: int) -> bool:
+        """Return whether a cell in any column says so, and half of the row's figures bear that out."""
+        if at < 2 or not any(_IS_TOTAL.fullmatch(self._rows[at][column]) for column in self._worded):
+            return False
+        agreeing = sum(self._adds_up(at, column, roughly=at == last) for column in self._numeric)
+        return agreeing * 2 >= len(self._numeric)
+
     def _adds_up(self, at: int, column: int, *, roughly: bool = False) -> bool:
         """Return whether a cell is the sum of all the records above it, or of those since the last total."""
         since = self._found[-1] + 1 if self._found else 0
@@ -130,9 +133,11 @@ class _Totals:
     def _sums(self, key: tuple[int, bool]) -> list[Decimal]:
         """Return the sum of a column above each row, and below the last, under one decimal mark."""
         if key not in self._running:
-            self._running[key] = list(
-                accumulate((_value(row, *key) for row in self._rows), initial=Decimal())
-            )
+            column = key[0]
+            amounts = {cell: read_amount(cell) for cell in {row[column] for row in self._rows}}
+            for comma in (False, True):
+                values = (_worth(amounts[row[column]], comma) for row in self._rows)
+                self._running[column, comma] = list(accumulate(values, initial=Decimal()))
         return self._running[key]
 
 
@@ -151,5 +156,8 @@ def _is_near(total: Decimal, exact: Decimal) -> bool:
 
 
 def _value(row: Sequence[str], column: int, decimal_comma: bool) -> Decimal:
-    amount = read_amount(row[column])
+    return _worth(read_amount(row[column]), decimal_comma)
+
+
+def _worth(amount: Amount | None, decimal_comma: bool) -> Decimal:
     return (amount and amount.value(decimal_comma=decimal_comma)) or Decimal()

@@ -71,6 +71,7 @@ def test_a_query_cannot_compute_with_a_doubtful_column(orders, sql):
         "COPY my_orders TO '{file}'",
         "SELECT * FROM read_csv('{file}')",
         "SELECT * FROM '{file}'",
+        "SELECT * FROM pg_settings",
         "SELEC 1",
         "",
     ],
