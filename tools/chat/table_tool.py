@@ -112,6 +112,26 @@ class TableTool:
         is_meant = focus.explicit or others or is_over_rows
         return documents if is_meant or await find.has_clear_match(run) else []
 
+    async def with_few_rows(self, owner: Owner, selection: Selection, *, is_left_to_tool: bool) -> Selection:
+        """Drop the rows that a model with the tool does not need. A sample only invites it to count them.
+
+        A turn that is left to the tool keeps the rows that stand out. Any other keeps the best of a sample.
+        """
+        rows = [each for each in selection.passages if each.is_in_a_table]
+        others = [each for each in selection.passages if each not in rows]
+        if not (rows and (is_left_to_tool or selection.is_sample)):
+            return selection
+        if is_left_to_tool and selection.is_sample:
+            return replace(selection, passages=others, is_sample=bool(others))
+        documents = {each.document.pk: each.document for each in rows}.values()
+        if not is_left_to_tool and (
+            any(each.in_library for each in documents)
+            or await self._queries.has_prose(owner, await asyncio.to_thread(tables_of, list(documents)))
+        ):
+            return selection
+        best = await asyncio.to_thread(best_that_fit, rows[:_SHOWN_PASSAGES], _ROWS_TOKENS)
+        return replace(selection, passages=best + others)
+
     async def _needs_no_reading(self, run: Run) -> bool:
         if not await query.is_worth_trying(run):
             return False
@@ -142,17 +162,6 @@ class TableTool:
         if not (owner and tables):
             raise NotFound("None of the documents has a table.", code="no_table")
         return owner, tables
-
-
-def with_few_rows(selection: Selection) -> Selection:
-    """Return a selection for a turn that is left to the tool: its prose, and only the rows that stand out.
-
-    A sample of rows costs tokens, and invites the model to count it.
-    """
-    prose = [each for each in selection.passages if not each.is_in_a_table]
-    rows = [] if selection.is_sample else [each for each in selection.passages if each.is_in_a_table]
-    kept = [*best_that_fit(rows[:_SHOWN_PASSAGES], _ROWS_TOKENS), *prose]
-    return replace(selection, passages=kept, is_sample=selection.is_sample and bool(prose))
 
 
 def _mentioned(run: Run, own: Sequence[Document]) -> list[Document]:

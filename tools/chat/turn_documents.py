@@ -30,7 +30,7 @@ from tools.answers.strategies.find import Selection
 from tools.chat.attached_files import AttachedFiles, FileLister, as_passages
 from tools.chat.document_tools import DocumentTools
 from tools.chat.drafts_meant import drafts_meant
-from tools.chat.table_tool import TableTool, with_few_rows
+from tools.chat.table_tool import TableTool
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, in_order, whole_documents
 from tools.documents.store import Documents
@@ -181,8 +181,8 @@ class TurnDocuments:
         for searched in () if selection.passages else await self._queries(owner, focus.text, recent):
             if (selection := await self._search(run, searched, visible, spare)).passages:
                 break
-        if is_left_to_tool:
-            selection = await asyncio.to_thread(with_few_rows, selection)
+        if tables:
+            selection = await self.tables.with_few_rows(owner, selection, is_left_to_tool=is_left_to_tool)
         tools = self._tools.all if own else [self._tools.search]
         shown = _beside(files, selection, run, [*tools, self.tables.tool] if tables else list(tools))
         return replace(shown, passages=tables + shown.passages)

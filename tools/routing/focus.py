@@ -45,7 +45,7 @@ class Focus:
     earlier: Message | None = None
     """For a follow-up such as "and pending?", the question that it asks again."""
     is_guess: bool = False
-    """Whether the documents are merely the latest, as the message neither names nor points at any."""
+    """Whether the documents are merely the latest in use, as the message neither names nor points at any."""
 
 
 def focus_of(
@@ -65,7 +65,7 @@ def focus_of(
     meaning = reader.read(without_file_names(text, own))
     named = named_documents(text, own)[-MAX_DOCUMENTS:]
     if meaning.share(Target.again) >= _LIKELY_AFTER_A_COUNT and (last := _last_count(recent, own)):
-        return Focus(text, named or last[1], explicit=True, earlier=last[0])
+        return Focus(text, named or last[1], explicit=True, earlier=last[0], is_guess=not named)
     if meaning.share(Target.chat) >= _LIKELY or (not named and brings_its_text(reader, text)):
         return Focus(text, [], explicit=False)
     if named:

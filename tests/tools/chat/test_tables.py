@@ -66,7 +66,7 @@ async def test_a_model_corrects_its_call_and_the_reply_shows_the_query_until_the
     done = await server.say("how many orders were refunded?")
     assert "query_table" in offered(bodies[1])
     assert "'shipped', 'refunded', 'pending'" in json.dumps(bodies[1])
-    assert "O-10 |" not in json.dumps(bodies[1]) and bodies[1]["messages"][-1]["content"].count("O-") < 20
+    assert bodies[1]["messages"][-1]["content"].count("O-") < 20
     assert '"state" not found' in bodies[2]["messages"][-1]["content"]
     assert done["message"]["text"] == f"There are 300.\n\n```sql\n{REFUNDED}\n```"
     assert done["sources"] and all("| refunded |" in each["quote"] for each in done["sources"])
