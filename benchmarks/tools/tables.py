@@ -14,22 +14,21 @@ import time
 from collections import Counter
 from datetime import date, timedelta
 from decimal import Decimal
-from pathlib import Path
 from typing import NamedTuple
 
 from assistant.models import open_models
-from assistant.settings import Settings
-from benchmarks.harness import print_table
+from assistant.settings import DEFAULT_ENCODER, Settings
+from benchmarks.harness import cpu_seconds, print_table, threadkeep
 from benchmarks.tools.questions import scratch_documents
 from memory.search.encoder import load_encoder
-from tests.support.model_server import ModelServer
-from tests.support.server import ServerProcess
+from tests.support.model_server import Call, ModelServer
 from tools.answers.answerer import Question
 
 READ = "(declines)"
 COUNTRIES = ("Spain", "Germany", "France", "Japan", "Brazil")
 STATUSES = ("shipped", "pending", "refunded")
 REMARKS = ("The parcel came a week late and wet", "Friendly people, I will order again", "", "", "")
+_REFUNDED = "SELECT sum(amount) FROM orders WHERE status = 'refunded'"
 
 
 class Order(NamedTuple):
@@ -141,26 +140,43 @@ async def accuracy(orders, options):
     print_table(rows)
 
 
-async def speed(orders, _):
-    async with ModelServer() as model:
-        model.script = lambda body: "SELECT sum(amount) FROM orders WHERE status = 'refunded'"
-        expected = str(sum(each.amount for each in orders if each.status == "refunded"))
-        with tempfile.TemporaryDirectory() as folder:
-            encoder = Settings(data_dir=folder).encoder
-            async with ServerProcess(Path(folder) / "data", model, encoder=encoder) as server:
-                data, rows, started = as_csv(orders), [], time.monotonic()
-                await server.http.put(
-                    "/v1/documents/d?filename=orders.csv&wait=true", content=data, timeout=None
-                )
-                rows.append({"Step": "Upload", "Seconds": time.monotonic() - started, "Tokens": 0})
-                for step in ("First answer", "Second answer"):
-                    started = time.monotonic()
-                    answer = await server.post(
-                        "/v1/documents/d/ask", question="total of the refunded orders?"
-                    )
-                    assert answer["answer"].startswith(expected), answer["answer"]
-                    tokens = answer["usage"]["input_tokens"] + answer["usage"]["output_tokens"]
-                    rows.append({"Step": step, "Seconds": time.monotonic() - started, "Tokens": tokens})
+def _scripted_reply(body):
+    last = body["messages"][-1]
+    if last["role"] == "tool":
+        return last["content"].split("\n")[2]
+    return Call("query_table", {"sql": _REFUNDED}) if body.get("tools") else _REFUNDED
+
+
+async def speed(orders, options):
+    data, rows = as_csv(orders), []
+    expected = str(sum(each.amount for each in orders if each.status == "refunded"))
+    question = "what is the total of the refunded orders?"
+    async with ModelServer() as model, threadkeep(model, encoder=options.encoder) as server:
+
+        async def measure(step, request):
+            cpu, started = cpu_seconds(server.process.pid), time.monotonic()
+            result = await request
+            usage = result["usage"] if isinstance(result, dict) else Counter()
+            rows.append(
+                {
+                    "Step": step,
+                    "CPU seconds": cpu_seconds(server.process.pid) - cpu,
+                    "Seconds": time.monotonic() - started,
+                    "Calls": usage["calls"],
+                    "Tokens": usage["input_tokens"] + usage["output_tokens"],
+                }
+            )
+            return result
+
+        await server.say("Hello", "warming")
+        model.script = _scripted_reply
+        url = "/v1/documents/d?filename=orders.csv&wait=true"
+        (await measure("Upload", server.http.put(url, content=data, timeout=None))).raise_for_status()
+        for step in ("First /ask", "Second /ask"):
+            answer = await measure(step, server.post("/v1/documents/d/ask", question=question))
+            assert answer["answer"].startswith(expected), answer["answer"]
+        done = await measure("Chat, with the tool", server.say(question))
+        assert done["message"]["text"].startswith(expected), done["message"]["text"]
     print_table(rows)
 
 
@@ -169,6 +185,7 @@ if __name__ == "__main__":
     parser.add_argument("measure", choices=["accuracy", "speed"])
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--model", help="by default, the embedded one")
+    parser.add_argument("--encoder", default=DEFAULT_ENCODER, help="for `speed`; `none` makes no vectors")
     parser.add_argument("--set", choices=["tuning", "held_out"], default="held_out")
     parser.add_argument("--skip", type=int, default=0, help="leave out this many of the first questions")
     parser.add_argument("--take", type=int, help="ask only this many")
