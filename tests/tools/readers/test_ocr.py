@@ -72,6 +72,15 @@ def test_a_scanned_table_keeps_its_cells():
     assert "Item | Count | Price\nNuts | 12 | 4.50\nFigs |  | 7.25\nTea | 30 | 1.10" in text
 
 
+def test_a_page_photographed_at_an_angle_is_read_column_by_column():
+    left = [f"on day {day} of May we sent nuts" for day in range(11, 19)]
+    right = [f"in week {week} they sold no figs" for week in range(21, 29)]
+    page = printed(*map("\t".join, zip(left, right, strict=True)))
+    corners = (-50, -30, -10, page.height + 10, page.width + 10, page.height + 30, page.width + 50, -10)
+    photo = page.transform((900, 450), Image.QUAD, corners, Image.BICUBIC, fillcolor="grey")
+    assert content_of("a.jpg", saved("JPEG", photo)).text.split() == " ".join([*left, *right, NOTICE]).split()
+
+
 def test_pages_that_are_illegible_or_past_the_limit_are_marked_as_unread(monkeypatch):
     monkeypatch.setattr(pages, "MAX_PAGES", 2)
     content = content_of("fax.tif", saved("TIFF", NOISE, printed(RENT), printed("Too far.")))

@@ -1,20 +1,22 @@
 """Laying out the lines of a scanned page as those of a PDF are, with its columns and tables."""
 
-import cmath
 import math
 from collections.abc import Iterable
 from itertools import compress
-from statistics import fmean, median
+from statistics import median
 
 import numpy
 from PIL import Image
 
-from tools.readers.ocr.ink import rules_of, skew_of
-from tools.readers.ocr.recognition import SeenLine, recognized
+from tools.readers.ocr.ink import Ink
+from tools.readers.ocr.recognition import Patch, find_lines, read_line
+from tools.readers.ocr.straightening import straightened
 from tools.readers.pdf.geometry import Box, Style, Word, by_line, height, middle, width
 from tools.readers.pdf.layout import Layout
 from tools.readers.pdf.lines import lines_of
 
+ILLEGIBLE = "[illegible]"
+_LEGIBLE_SHARE = 0.4
 _PAGE_POINTS = 700
 """The side of a square with about the area of a sheet of paper."""
 # Shares of the thickness of a line's box.
@@ -27,33 +29,51 @@ _CELL_LENGTH = 12
 
 
 def layout_of_scan(scan: Image.Image) -> Layout:
-    """Read an RGB picture. The page's skew, and the noise in sizes and edges, are taken out."""
-    lines, picture = recognized(scan)
+    """Read an RGB picture. One that cannot be made out has no lines: a guess would pass for its text."""
+    picture = straightened(scan)
     scale = _PAGE_POINTS / math.sqrt(math.prod(picture.size))
-    centre = complex(*picture.size) / 2
-    box = Box(-centre.real * scale, -centre.imag * scale, centre.real * scale, centre.imag * scale)
-    if not lines:
+    box = Box(0, 0, picture.width * scale, picture.height * scale)
+    if not (found := find_lines(picture)):
         return Layout([], box)
-    skew = skew_of(picture, fmean([line.angle for line in lines], [line.length**2 + 1 for line in lines]))
-    usual = median(line.thickness for line in sorted(lines, key=lambda line: line.length)[len(lines) // 2 :])
-    rules = [Box(*(side * scale for side in rule)) for rule in rules_of(picture, skew, usual)]
-    words = [_word(line, (line.centre - centre) * cmath.rect(scale, -skew), scale, usual) for line in lines]
+    usual = median(line.thickness for line in sorted(found, key=lambda line: line.length)[len(found) // 2 :])
+    ink = Ink(picture, usual)
+    words = [
+        _word(text, line, scale, usual)
+        for line, text in _texts(picture, [part for line in found for part in ink.parted(line)])
+    ]
     _align(words, _SAME_EDGE * usual * scale)
     _level_cells(words, _SAME_ROW * usual * scale)
     words = [word for line in by_line(words) for word in line]
     for index, word in enumerate(words):
         word.first = index
-    return Layout(lines_of(words, rules), box)
+    rules = [Box(*(side * scale for side in rule)) for rule in ink.rules]
+    return Layout(lines_of(words, rules) if words else [], box)
 
 
-def _word(line: SeenLine, centre: complex, scale: float, usual: float) -> Word:
-    """Return a whole line as one word around `centre`. `usual` is the thickness of the body's lines."""
-    size = (
-        scale * _FONT_SIZE * (usual if abs(line.thickness - usual) < _SAME_SIZE * usual else line.thickness)
-    )
-    reach = max(scale * (line.length / 2 - _PADDING * line.thickness), 1)
+def _texts(picture: Image.Image, lines: Iterable[Patch]) -> list[tuple[Patch, str]]:
+    """Return each line with its text, or nothing if most of the page is illegible."""
+    texts, legible, total = [], 0.0, 0.0
+    for line in lines:
+        # What is taller than wide is one character, or runs up or down the margin.
+        is_one_character = line.thickness < 2.5 * line.length
+        ways = [line] if is_one_character else [line, line.turned(), line.turned().turned().turned()]
+        reading = max((read_line(picture, way) for way in ways), key=lambda each: each.confidence)
+        total += line.length
+        if reading.is_legible:
+            legible += line.length
+            texts.append((line, reading.text))
+        elif line.is_long:  # A short one is a speck, a logo or a signature.
+            texts.append((line, ILLEGIBLE))
+    return texts if legible > _LEGIBLE_SHARE * total else []
+
+
+def _word(text: str, line: Patch, scale: float, usual: float) -> Word:
+    """Return a whole line as one word, without the noise in its size. `usual` is the body's thickness."""
+    thickness = usual if line.is_tall or abs(line.thickness - usual) < _SAME_SIZE * usual else line.thickness
+    size, centre = scale * _FONT_SIZE * thickness, scale * line.centre
+    reach = max(scale * (line.length / 2 - _PADDING * thickness), 1)
     top, bottom = centre.imag - size / 2, centre.imag + size / 2
-    return Word(line.text, centre.real - reach, top, centre.real + reach, bottom, Style(size, bottom))
+    return Word(text, centre.real - reach, top, centre.real + reach, bottom, Style(size, bottom))
 
 
 def _align(words: Iterable[Word], tolerance: float) -> None:

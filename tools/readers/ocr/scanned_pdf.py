@@ -1,6 +1,5 @@
 """Reading the pages of a PDF that are pictures."""
 
-import math
 from collections.abc import Collection
 from contextlib import closing
 from typing import Any
@@ -9,10 +8,8 @@ from PIL import Image
 
 from tools.readers.ocr.extra import has_ocr, needs_ocr
 from tools.readers.ocr.pages import read_pages
-from tools.readers.ocr.recognition import PIXELS
+from tools.readers.ocr.recognition import scale_for
 from tools.readers.pdf.layout import Layout
-
-_MAX_SIDE = 8000
 
 
 def read_scans(file: Any, pages: list[Layout], scans: Collection[int]) -> set[int]:
@@ -31,7 +28,5 @@ def read_scans(file: Any, pages: list[Layout], scans: Collection[int]) -> set[in
 
 def _drawn(file: Any, index: int) -> Image.Image:
     with closing(file[index]) as page:
-        size = page.get_size()
-        scale = min(math.sqrt(PIXELS / math.prod(size)), _MAX_SIDE / max(size))
-        picture: Image.Image = page.render(scale=scale).to_pil().convert("RGB")
+        picture: Image.Image = page.render(scale=scale_for(page.get_size())).to_pil().convert("RGB")
     return picture
