@@ -4,7 +4,10 @@ import re
 
 _PRIVATE_OFFSET = 0xF000
 """Windows keeps such a font's codes in the private use area, from here on."""
-_FONT_NAME = re.compile(r"(?:[a-z]{6}\+)?(symbol|wingdings[23]?|webdings|zapfdingbats)(?:mt|ps|-?regular)?")
+# A PDF puts six letters before a font's name, and LibreOffice a number after it.
+_FONT_NAME = re.compile(
+    r"(?:[a-z]{6}\+)?(symbol|wingdings[23]?|webdings|zapfdingbats)(?:mt|ps|-?regular|\d+)?"
+)
 
 
 def _table(stretches: dict[int, str], default: str) -> dict[int, str]:

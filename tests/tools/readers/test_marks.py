@@ -42,6 +42,7 @@ def test_runs_that_look_alike_share_one_mark():
         ("Symbol", "m\uf02d20\uf0b0 £W\uf0f2", "µ−20° ≤Ω∫"),
         ("ABCDEF+SymbolMT", "³", "≥"),
         ("Wingdings", "\uf0fd\uf0a8üà", "☒☐✓→"),
+        ("Symbol1", "m", "µ"),
         ("Segoe UI Symbol", "m", "m"),
     ],
 )

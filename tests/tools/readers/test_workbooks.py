@@ -182,3 +182,19 @@ def test_an_open_document_workbook_is_read_alike():
     assert read("ods", ods_file(rows)).text == "Prices\n\n2024-03-05 | 1,234.50 € | ~~not~~ paid"
     with pytest.raises(ThreadkeepError, match="at most"):
         read("ods", ods_file(rows.replace('"16384"/>', '"16384"><p>x</p></table-cell>')))
+
+
+def test_an_open_document_workbook_keeps_masks_truth_values_signs_and_text_boxes():
+    content = """<document-content><font-face name="Face2" font-family="'Symbol'"/>
+        <number-style name="N1"><text>(</text><number min-integer-digits="6">
+            <embedded-text position="3">) </embedded-text></number></number-style>
+        <boolean-style name="N2"/>
+        <style name="phone" data-style-name="N1"/><style name="truth" data-style-name="N2"/>
+        <style name="sign"><text-properties font-name="Face2" text-line-through-type="single"/></style>
+        <table name="A"><table-row>
+        <table-cell value-type="float" value="30123" style-name="phone"/>
+        <table-cell value-type="float" value="1" style-name="truth"/>
+        <table-cell><p>5 <span style-name="sign">m</span>g</p><frame><p>Ask first.</p></frame></table-cell>
+        </table-row></table></document-content>"""
+    data = zip_file({"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": content})
+    assert read("ods", data).text == "A\n\n(030) 123 | TRUE | 5 ~~µ~~g\n\nAsk first."

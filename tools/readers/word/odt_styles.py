@@ -10,6 +10,7 @@ from tools.readers.word.styles import heading_rank, lineage
 TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 _STYLE = "{urn:oasis:names:tc:opendocument:xmlns:style:1.0}"
 _FORMATTING = "{urn:oasis:names:tc:opendocument:xmlns:xsl-fo-compatible:1.0}"
+_SVG = "{urn:oasis:names:tc:opendocument:xmlns:svg-compatible:1.0}"
 _POINTS = re.compile(r"(\d+(?:\.\d+)?)pt")
 
 
@@ -19,6 +20,11 @@ class OdtStyles:
             (style.get(_STYLE + "family"), style.get(_STYLE + "name", "")): style
             for root in roots
             for style in root.iter(_STYLE + "style")
+        }
+        self._families = {
+            face.get(_STYLE + "name"): face.get(_SVG + "font-family")
+            for root in roots
+            for face in root.iter(_STYLE + "font-face")
         }
         self._list_levels = {
             style.get(_STYLE + "name") if style.tag == TEXT + "list-style" else None: _levels(style)
@@ -45,7 +51,7 @@ class OdtStyles:
         """Return the font within a paragraph or a span, given the font around it."""
         for style in reversed(self._lineage(family, element)):
             for properties in style.iterchildren(_STYLE + "text-properties"):
-                font = font._replace(**_changes(properties))
+                font = font._replace(**_changes(properties, self._families))
         return font
 
     def _lineage(self, family: str, element: Any) -> list[Any]:
@@ -53,16 +59,16 @@ class OdtStyles:
         return lineage(key, self._styles, lambda style: (family, style.get(_STYLE + "parent-style-name")))
 
 
-def _changes(properties: Any) -> dict[str, Any]:
+def _changes(properties: Any, families: dict[str, str | None]) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     if name := properties.get(_STYLE + "font-name") or properties.get(_FORMATTING + "font-family"):
-        changes["name"] = name.strip("'").removesuffix("1")  # A second entry for one font gets a number.
+        changes["name"] = (families.get(name) or name).strip("'")
     if size := _POINTS.fullmatch(properties.get(_FORMATTING + "font-size", "")):
         changes["size"] = float(size[1])
     if weight := properties.get(_FORMATTING + "font-weight"):
         changes["is_bold"] = weight == "bold" or whole_number(weight) >= 600
-    if line := properties.get(_STYLE + "text-line-through-style"):
-        changes["is_struck"] = line != "none"
+    if lines := {properties.get(f"{_STYLE}text-line-through-{each}") for each in ("style", "type")} - {None}:
+        changes["is_struck"] = "none" not in lines
     if display := properties.get(TEXT + "display"):
         changes["is_hidden"] = display == "none"
     if position := properties.get(_STYLE + "text-position"):

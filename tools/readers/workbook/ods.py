@@ -1,7 +1,7 @@
 """The reader of ODS, the workbook format of LibreOffice."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from zipfile import ZipFile
 
@@ -22,6 +22,8 @@ from tools.readers.workbook.sheets import (
 )
 
 _DURATION = re.compile(r"(-?)PT(\d+)H(\d+)M([\d.]+)S")
+_DATA_STYLES = ("number-style", "currency-style", "boolean-style", "time-style")
+_TRUTH_CODE = "BOOLEAN"
 _SPACES = ("s", "tab", "line-break")
 
 
@@ -35,13 +37,14 @@ class _OdsReader:
 
     def __init__(self) -> None:
         self._styles: dict[str, dict[str, str]] = {}
+        self._families: dict[str, str] = {}
         self._codes: dict[str, str] = {}
         self._column_styles: list[str] = []
         self._length = 0
 
     def sheets(self, archive: ZipFile) -> Iterator[Sheet]:
         sheet, row = Sheet(""), 0
-        tags = ("style", "number-style", "currency-style", "table-column", "table-row", "table")
+        tags = ("font-face", "style", *_DATA_STYLES, "table-column", "table-row", "table")
         for path in (*{"styles.xml"}.intersection(archive.namelist()), "content.xml"):
             for element in streamed_elements(archive, path, *tags):
                 settings = _attributes(element)
@@ -57,6 +60,7 @@ class _OdsReader:
                     sheet.is_hidden = (
                         self._styles.get(settings.get("style-name", ""), {}).get("display") == "false"
                     )
+                    sheet.notes += self._text_boxes(element.iterfind("{*}shapes/*"))
                     yield sheet
                     sheet, row, self._column_styles = Sheet(""), 0, []
                 else:
@@ -68,6 +72,12 @@ class _OdsReader:
             self._styles[name] = self._styles.get(settings.get("parent-style-name", ""), {}) | settings
             for properties in element:
                 self._styles[name] |= _attributes(properties)
+        elif _name(element) == "font-face":
+            self._families[name] = settings.get("font-family", name).strip("'")
+        elif _name(element) == "boolean-style":
+            self._codes[name] = _TRUTH_CODE
+        elif _name(element) == "time-style":
+            self._codes[name] = "[h]:mm" + ":ss" * (element.find("{*}seconds") is not None)
         elif (positive := element.find("{*}map")) is not None:
             self._codes[name] = self._codes.get(_attributes(positive)["apply-style-name"], "")
         else:
@@ -94,21 +104,24 @@ class _OdsReader:
             down, across = (int(settings.get(f"number-{way}-spanned", 1)) for way in ("rows", "columns"))
             if down * across > 1:
                 sheet.merged.append(MergedRange(top, left, top + down, left + across))
+            sheet.notes += self._text_boxes(each for each in source if _name(each) not in ("p", "annotation"))
             if comment := " ".join(
                 "".join(each.itertext()) for each in source.iterfind("{*}annotation/{*}p")
             ):
                 sheet.add_comment(top, left, comment)
 
     def _cell(self, source: Any, settings: dict[str, str], style: str) -> SheetCell:
-        font, kind = self._font(style), settings.get("value-type")
+        font, kind = self._font(style, CellFont()), settings.get("value-type")
+        code = self._codes.get(self._styles.get(style, {}).get("data-style-name", ""), "")
+        if kind == "float" and code == _TRUTH_CODE:
+            return value_cell("TRUE" if float(settings["value"]) else "FALSE", font)
         if kind in ("float", "currency", "percentage"):
-            code = self._codes.get(self._styles.get(style, {}).get("data-style-name", ""), "")
             return number_cell(float(settings["value"]), "0%" if kind == "percentage" else code, font)
         if kind == "date":
             return value_cell(settings["date-value"].removesuffix("T00:00:00").replace("T", " "), font)
         if kind == "time" and (time := _DURATION.fullmatch(settings["time-value"])):
             days = (int(time[2]) + int(time[3]) / 60 + float(time[4]) / 3600) / 24
-            return number_cell(-days if time[1] else days, "[h]:mm", font)
+            return number_cell(-days if time[1] else days, code if code.startswith("[h]") else "[h]:mm", font)
         if kind == "boolean":
             return value_cell(settings["boolean-value"].upper(), font)
         runs = [run for each in source.iterchildren("{*}p") for run in (*self._runs(each, font), (" ", font))]
@@ -117,19 +130,29 @@ class _OdsReader:
         cell = text_cell(runs[:-1], font)
         return value_cell(cell.text, font) if kind == "error" else cell
 
+    def _text_boxes(self, shapes: Iterable[Any]) -> Iterator[str]:
+        for shape in shapes:
+            runs = [
+                run for each in shape.iter("{*}p") for run in (*self._runs(each, CellFont()), (" ", None))
+            ]
+            if text := text_cell(runs, CellFont()).text.strip():
+                yield text
+
     def _runs(self, element: Any, font: CellFont) -> Iterator[tuple[str, CellFont]]:
         yield " " if _name(element) in _SPACES else element.text or "", font
         for child in element:
             style = _attributes(child).get("style-name")
-            yield from self._runs(child, self._font(style) if style else font)
+            yield from self._runs(child, self._font(style, font) if style else font)
             yield child.tail or "", font
 
-    def _font(self, name: str) -> CellFont:
+    def _font(self, name: str, around: CellFont) -> CellFont:
         style = self._styles.get(name, {})
         position = style.get("text-position", "0").split(" ")[0].rstrip("%")
         shift = {"super": 1, "sub": -1}.get(position) or float(position)
-        marks = Marks(style.get("text-line-through-style", "none") != "none", shift > 0, shift < 0)
-        return CellFont(style.get("font-name", ""), style.get("font-weight") == "bold", marks)
+        lines = {style.get(f"text-line-through-{each}") for each in ("style", "type")} - {None}
+        marks = Marks("none" not in lines if lines else around.marks.is_struck, shift > 0, shift < 0)
+        face = style.get("font-name") or style.get("font-family", around.name).strip("'")
+        return CellFont(self._families.get(face, face), style.get("font-weight") == "bold", marks)
 
 
 def _format_code(part: Any) -> str:
@@ -137,6 +160,9 @@ def _format_code(part: Any) -> str:
     if _name(part) != "number":
         return f'"{part.text}"' if part.text and _name(part) != "fill-character" else ""
     settings = _attributes(part)
+    if inserts := {int(_attributes(each)["position"]): each.text or "" for each in part}:
+        places = reversed(range(min(max(int(settings.get("min-integer-digits", 1)), max(inserts) + 1), 30)))
+        return "".join("0" + f'"{inserts.get(place, "")}"' for place in places)
     whole = (
         "#,##0"
         if settings.get("grouping") == "true"
