@@ -4,10 +4,13 @@ import codecs
 import re
 
 _ESCAPES = re.compile(
-    r"(?:\x1b\(B|\x1b[78=>])?\x1b\[[0-?]*+[ -/]*+[@-~]"  # Colours, and moves of the cursor.
+    r"\x1b\[[0-?]*+[ -/]*+[@-~]\x0f?"  # Colours, and moves of the cursor.
     r"|\x1b\][^\x07\x1b\n]*+(?:\x07|\x1b\\)"  # The window's title, and the target of a link.
-    r"|\x1b[78=>]|\x07"
+    r"|\x1b[78=>Mc]|\x07"
 )
+_CHARACTER_SET = re.compile(rb"\x1b[()][0AB]")
+_HOLE = re.compile(rb"\0{16,}+")
+"""What a crash, or the rotation of a log that is still open, leaves in it."""
 _ERASED = re.compile(r"[^\x08\n]\x08")
 _RETURNS = re.compile(r"\r(?!\n)")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
@@ -20,8 +23,10 @@ def as_displayed(data: bytes) -> bytes:
         codecs.BOM_UTF32_LE
     ):
         data = data.decode("utf-16", "replace").encode("utf-8-sig")
-    if b"\0" in data:
+    if b"\0" in data and b"\0" in (data := _HOLE.sub(b"", data)):
         return data
+    if b"\x1b$" not in data:  # Japanese mail switches its character set in the same way.
+        data = _CHARACTER_SET.sub(b"", data)
     text, escapes = _ESCAPES.subn("", data.decode(errors="surrogateescape"))
     if "\x08" in text:
         text = _ERASED.sub("", text).replace("\x08", "")
