@@ -41,7 +41,7 @@ _FORMATS = {
     "xls": _Reader("tools.readers.workbook.xls", (".xls",)),
     "ods": _Reader("tools.readers.workbook.ods", (".ods",)),
     "pptx": _Reader("tools.readers.slides.reader", (".pptx", ".pptm", ".ppsx", ".potx")),
-    "eml": _Reader("tools.readers.mail.eml", (".eml",)),
+    "eml": _Reader("tools.readers.mail.eml", (".eml", ".mbox")),
     "msg": _Reader("tools.readers.mail.msg", (".msg",)),
     "picture": _Reader(
         "tools.readers.ocr.picture",
@@ -69,7 +69,8 @@ _SUFFIX_BY_SIGNATURE = {
 }
 # Programs export text and web pages under these suffixes, because Office opens them.
 _TEXT_SUFFIX_BY_OFFICE_SUFFIX = {".xls": ".csv", ".doc": ".txt"}
-_MAIL_HEADERS = re.compile(rb"(?:(?:[\w-]++:|[ \t]).*+\n)*?MIME-Version:", re.IGNORECASE)
+_MAIL_HEADERS = re.compile(rb"(?:From .*+\n)?(?:(?:[\w-]++:|[ \t]).*+\n)*?MIME-Version:", re.IGNORECASE)
+_MAIL_ENCODING = re.compile(rb"\nContent-Transfer-Encoding: *(?:base64|quoted-printable)", re.IGNORECASE)
 _HEAD_BYTES = 2**15
 _BINARY_SUFFIXES = (
     *(".xlsb", ".ppt", ".odp", ".pages", ".numbers"),
@@ -143,11 +144,14 @@ def _likely_suffix(named: str, head: bytes) -> str:
     for signature, suffix in _SUFFIX_BY_SIGNATURE.items():
         if re.match(signature, head):
             return suffix
+    if FORMAT_BY_SUFFIX.get(named) == "picture" and head.startswith(_CONTAINER_SIGNATURES):
+        return ""
     is_text = b"\0" not in head or head.startswith(codecs.BOM_UTF16_LE)
     is_export = (
         is_text and named in _TEXT_SUFFIX_BY_OFFICE_SUFFIX and not head.startswith(_CONTAINER_SIGNATURES)
     )
-    if (is_export or named not in FORMAT_BY_SUFFIX) and _MAIL_HEADERS.match(head):
+    is_encoded_text = named == ".txt" and _MAIL_ENCODING.search(head)
+    if (is_export or is_encoded_text or named not in FORMAT_BY_SUFFIX) and _MAIL_HEADERS.match(head):
         return ".eml"
     if is_export:
         is_markup = head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")

@@ -11,7 +11,7 @@ WORKBOOK = xlsx_file(lambda book: book.add_worksheet().write_row("A1", ["Nuts", 
 @pytest.mark.parametrize(
     ("filename", "data"),
     [
-        *((name, WORKBOOK) for name in ("stock", "stock.xls", "stock.docx", "stock.csv")),
+        *((name, WORKBOOK) for name in ("stock", "stock.xls", "stock.docx", "stock.csv", "stock.png")),
         ("stock.xlsx", word_file(lambda document: document.add_paragraph("Nuts | 3"))),
         ("export.xls", b"\r\n<table><tr><td>Nuts<td>3</table>"),
         ("export.xls", "Nuts\t3\r\nFigs\t5\r\n".encode("utf-16")),

@@ -2,6 +2,7 @@ import struct
 from email.message import EmailMessage
 
 import pytest
+from compressed_rtf import compress
 
 from memory.errors import InvalidInput
 from tests.support.files import PdfPage, outline_of, pdf
@@ -148,3 +149,32 @@ def test_an_outlook_mail_is_read_with_its_files_and_enclosed_mails():
         "Attachment: Offer": "Subject: Offer\n\n10⁶ €",
         "Subject: Offer": "10⁶ €",
     }
+
+
+@pytest.mark.parametrize(
+    ("compressed", "text"),
+    [
+        (
+            compress(
+                rb"{\rtf1\ansi\fromhtml1{\fonttbl{\f1\fcharset204 Arial;}}{\*\htmltag64 <p>}"
+                rb"\htmlrtf{\strike\htmlrtf0{\*\htmltag84 <s>}900{\*\htmltag92 </s>}\htmlrtf}\htmlrtf0 750 "
+                rb"{\*\htmltag84 &amp;}\htmlrtf &\htmlrtf0  <b> \u-10179 ?\u-8694 ? {\f1 \'e4\'e0}}"
+            ),
+            "~~900~~750 & <b> 😊 да",
+        ),
+        (compress(rb"{\rtf1\ansi {\strike 900}750}"), "~~900~~750"),
+        (b"damaged", "900750"),
+    ],
+    ids=["HTML", "rich text", "damaged"],
+)
+def test_an_outlook_body_keeps_the_formatting_that_only_its_rtf_has(compressed, text):
+    root = outlook_storage(32, {0x37: "Fee", 0x1000: "900750", 0x1009: compressed})
+    assert read("msg", compound_file(root)).text == f"Subject: Fee\n\n{text}"
+
+
+@pytest.mark.parametrize("filename", ["inbox", "inbox.mbox", "inbox.txt"])
+def test_each_mail_of_a_mailbox_is_decoded(filename):
+    mail = b"From ada@example.org Tue Jan  5 10:00:00 2027\nMIME-Version: 1.0\nSubject: %d\n"
+    data = b"".join(mail % number + b"Content-Transfer-Encoding: base64\n\nTnV0cw==\n\n" for number in (1, 2))
+    text = read(format_of(filename, data), data).text
+    assert text == "Mail 1\n\nSubject: 1\n\nNuts\n\nMail 2\n\nSubject: 2\n\nNuts"

@@ -11,8 +11,10 @@ from email.headerregistry import HeaderRegistry
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from memory.errors import InvalidInput
 from tools.document import Content
 from tools.readers import limits
+from tools.readers.joining import Titled, joined
 from tools.readers.mail.message import (
     Attachment,
     Mail,
@@ -25,11 +27,28 @@ from tools.readers.mail.message import (
 
 _PEOPLE = ("From", "Reply-To", "To", "Cc", "Bcc")
 _SIGNATURES = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature")
+_NEXT_IN_MAILBOX = re.compile(rb"\n(?=From \S+ .{0,60}\d\d:\d\d.{0,30}\n[\w-]+:)")
 _SOFT_BREAK = re.compile(r"(?<!^--) \n(?=[^>\n])", re.MULTILINE)
 
 
 def read(data: bytes) -> Content:
-    message = message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip(), policy=_lenient_policy())
+    """Read one mail, or all those of a mailbox in the mbox format."""
+    data = data.removeprefix(codecs.BOM_UTF8).lstrip()
+    mails = _NEXT_IN_MAILBOX.split(data) if data.startswith(b"From ") else [data]
+    if len(mails) == 1:
+        return _read_mail(data)
+    return joined(Titled(f"Mail {number}", _read_in_mailbox(mail)) for number, mail in enumerate(mails, 1))
+
+
+def _read_in_mailbox(data: bytes) -> Content:
+    try:
+        return _read_mail(data)
+    except InvalidInput as error:
+        return Content(f"[This mail was not read. {error.message}]")
+
+
+def _read_mail(data: bytes) -> Content:
+    message = message_from_bytes(data, policy=_lenient_policy())
     if not message.keys():
         raise limits.damaged("EML")
     return _content(message)
@@ -71,6 +90,7 @@ def _pieces(part: Any, *, is_related: bool = False) -> Iterator[str | Attachment
     elif kind.startswith("multipart/") and part.is_multipart():
         for each in part.get_payload():
             yield from _pieces(each, is_related=kind == "multipart/related")
+        yield body_text((part.epilogue or "").encode(errors="surrogateescape"), None, is_html=False)
     elif kind in ("message/rfc822", "message/global"):
         yield Attachment(name or "forwarded mail", lambda: _enclosed_content(part))
     elif part.is_multipart():  # The report of a failed delivery, in blocks of headers.

@@ -17,6 +17,7 @@ from tools.readers import limits
 from tools.readers.containers import refusing_damage
 from tools.readers.decoding import normalized
 from tools.readers.mail.message import Attachment, Mail, attached_file, body_text, date_text, mail_content
+from tools.readers.mail.rtf_body import rtf_body
 
 # The bytes that come before the properties, in each kind of storage.
 _TOP_HEADER, _ENCLOSED_HEADER, _PART_HEADER = 32, 24, 8
@@ -72,14 +73,15 @@ def _person(properties: Properties, name_id: int, *address_ids: int) -> str:
 
 
 def _body(properties: Properties) -> str:
+    text: str | None
     if html := properties.binary_prop_value(ids.PID_HTML):
         text = body_text(html, properties.body_encoding, is_html=True)
     else:
         text = body_text(_text(properties, ids.PID_BODY_HTML).encode(), None, is_html=True)
-    text = text or normalized(_text(properties, ids.PID_BODY))
-    if not text and properties.binary_prop_value(_RTF_BODY):
-        return "[The body was not read: it is stored only as compressed RTF. Save the mail as EML.]"
-    return text
+    if not text and (compressed := properties.binary_prop_value(_RTF_BODY)):
+        text = rtf_body(compressed)
+    plain = normalized(_text(properties, ids.PID_BODY))
+    return text or plain or "[The body is damaged, and was not read.]" * (text is None)
 
 
 def _attachment(storage: Any) -> Attachment:

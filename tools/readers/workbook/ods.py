@@ -113,7 +113,9 @@ class _OdsReader:
     def _cell(self, source: Any, settings: dict[str, str], style: str) -> SheetCell:
         font, kind = self._font(style, CellFont()), settings.get("value-type")
         code = self._codes.get(self._styles.get(style, {}).get("data-style-name", ""), "")
-        if kind == "float" and code == _TRUTH_CODE:
+        if kind == "float" and (
+            code == _TRUTH_CODE or settings.get("formula") in ("of:=TRUE()", "of:=FALSE()")
+        ):
             return value_cell("TRUE" if float(settings["value"]) else "FALSE", font)
         if kind in ("float", "currency", "percentage"):
             return number_cell(float(settings["value"]), "0%" if kind == "percentage" else code, font)
