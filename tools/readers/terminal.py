@@ -9,6 +9,7 @@ _ESCAPES = re.compile(
     r"|\x1b[78=>Mc]|\x07"
 )
 _CHARACTER_SET = re.compile(rb"\x1b[()][0AB]")
+_COLOUR = re.compile(rb"\x1b\[[0-9;]++m")
 _HOLE = re.compile(rb"\0{16,}+")
 """What a crash, or the rotation of a log that is still open, leaves in it."""
 _ERASED = re.compile(r"[^\x08\n]\x08")
@@ -23,7 +24,9 @@ def as_displayed(data: bytes) -> bytes:
         codecs.BOM_UTF32_LE
     ):
         data = data.decode("utf-16", "replace").encode("utf-8-sig")
-    if b"\0" in data and b"\0" in (data := _HOLE.sub(b"", data)):
+    if b"\0" in data:
+        data = data.replace(b"\0", b"") if _COLOUR.search(data) else _HOLE.sub(b"", data)
+    if b"\0" in data:
         return data
     if b"\x1b$" not in data:  # Japanese mail switches its character set in the same way.
         data = _CHARACTER_SET.sub(b"", data)

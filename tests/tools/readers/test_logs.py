@@ -16,7 +16,8 @@ COLOURED = (
         (b"\x1b[2Kstep 1/3\r\x1b[2Kstep 3/3\nwait |\x08/\x08done", "step 3/3\nwait done"),
         (b"Tax 7%\rTax 19%\r", "Tax 7%\nTax 19%\n"),
         (b"row 1\r\rrow 2\nrow 3\r\n", "row 1\n\nrow 2\nrow 3\n"),
-        (b"\x1b[1mup\x1b[m\x0f\x1b(B\x1b)0\n" + bytes(99) + b"\x1b[31mdown\x1b[0m\n", "up\ndown\n"),
+        (b"\x1b[1mup\x1b[m\x0f\x1b(B\x1b)0\n" + bytes(2) + b"\x1b[31mdown\x1b[0m\n", "up\ndown\n"),
+        (b"up\n" + bytes(99) + b"down\n", "up\ndown\n"),
         ("返金は五日以内に行われます。\n".encode("iso2022_jp"), "返金は五日以内に行われます。\n"),
     ],
     ids=[
@@ -26,6 +27,7 @@ COLOURED = (
         "counter",
         "old Mac",
         "mixed line ends",
+        "padding",
         "crash",
         "Japanese escapes",
     ],

@@ -175,6 +175,8 @@ def test_an_outlook_body_keeps_the_formatting_that_only_its_rtf_has(compressed, 
 @pytest.mark.parametrize("filename", ["inbox", "inbox.mbox", "inbox.txt"])
 def test_each_mail_of_a_mailbox_is_decoded(filename):
     mail = b"From ada@example.org Tue Jan  5 10:00:00 2027\nMIME-Version: 1.0\nSubject: %d\n"
-    data = b"".join(mail % number + b"Content-Transfer-Encoding: base64\n\nTnV0cw==\n\n" for number in (1, 2))
+    data = b"".join(
+        mail % number + b"Content-Transfer-Encoding: base64 \n\nTnV0cw==\n\n" for number in (1, 2)
+    )
     text = read(format_of(filename, data), data).text
     assert text == "Mail 1\n\nSubject: 1\n\nNuts\n\nMail 2\n\nSubject: 2\n\nNuts"

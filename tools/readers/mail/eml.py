@@ -26,6 +26,7 @@ from tools.readers.mail.message import (
 )
 
 _PEOPLE = ("From", "Reply-To", "To", "Cc", "Bcc")
+_ENCODING = "Content-Transfer-Encoding"
 _SIGNATURES = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature")
 _NEXT_IN_MAILBOX = re.compile(rb"\n(?=From \S+ .{0,60}\d\d:\d\d.{0,30}\n[\w-]+:)")
 _SOFT_BREAK = re.compile(r"(?<!^--) \n(?=[^>\n])", re.MULTILINE)
@@ -68,6 +69,10 @@ def _content(message: Any) -> Content:
         or message.get_param("smime-type") == "enveloped-data"
     ):
         raise limits.encrypted()
+    for part in message.walk():
+        # The parser decodes nothing if a space follows the name of the encoding.
+        if (encoding := part.get(_ENCODING)) and encoding != encoding.strip():
+            part.replace_header(_ENCODING, encoding.strip())
     pieces = list(_pieces(message))
     body = "\n\n".join(text.strip("\n") for text in pieces if isinstance(text, str) and text.strip())
     headers = {name: ", ".join(message.get_all(name, ())) for name in _PEOPLE} | {"Date": _date(message)}
@@ -106,7 +111,7 @@ def _pieces(part: Any, *, is_related: bool = False) -> Iterator[str | Attachment
 
 def _enclosed_content(part: Any) -> Content:
     # The standard forbids base64 here, so the parser leaves it, but some programs use it.
-    if "base64" in part.get("Content-Transfer-Encoding", "").lower():
+    if "base64" in part.get(_ENCODING, "").lower():
         return read(b64decode(part.get_payload(0).get_payload()))
     return _content(part.get_payload(0))
 
