@@ -93,6 +93,38 @@ class KeyInfoCache:
         source = {"document_id": document_id, "conversation_pk": conversation_pk, "origin": "document"}
         add_statements(session, rows, owner_pk=owner_pk, subject=document_id, said_at=now(), **source)
 
+    def recapture_document(
+        self,
+        session: Session,
+        owner_pk: int,
+        document_id: str,
+        texts: tuple[str, str],
+        conversation_pk: int | None,
+    ) -> None:
+        """Move a document's key phrases from one reading of its file to the next, which `texts` holds.
+
+        What both readings say stays as the owner left it, so a forgotten value does not come back.
+        """
+        before, after = (
+            {(each.key, text[each.start : each.end]): each for each in self._capture.in_document(text)}
+            for text in texts
+        )
+        of_document = select(StatementRow).filter_by(owner_pk=owner_pk, document_id=document_id)
+        rows = [
+            row.model_dump(exclude={"pk"}) for row in session.exec(of_document.order_by(col(StatementRow.pk)))
+        ]
+        new = {"subject": document_id, "document_id": document_id, "origin": "document", "said_at": now()}
+        rows += [
+            new | {"fact_id": new_fact_id(), "key": key, "value": value}
+            for key, value in after
+            if (key, value) not in before
+        ]
+        _delete_statements_of(session, owner_pk, document_id)
+        for row in rows:
+            if found := after.get((row["key"], row["value"])):
+                moved = row | {"start": found.start, "end": found.end, "conversation_pk": conversation_pk}
+                add_statements(session, [moved], owner_pk=owner_pk)
+
     def known(self, session: Session, owner_pk: int, messages: Sequence[Message]) -> KnownFacts:
         """Return the facts that a model's reading of these messages may change."""
 

@@ -97,7 +97,12 @@ class Versions:
             restore_results(session, results, row)
         if earlier and earlier["tokens"] <= spare_tokens:
             session.add(EarlierVersion(document_pk=row.pk, **earlier))
-        self._capture_key_phrases(session, owner, row)
+        if old and is_same_file and owner.name != LIBRARY:
+            self._key_info.recapture_document(
+                session, owner.pk, row.id, (old.text, row.text), row.conversation_pk
+            )
+        else:
+            self._capture_key_phrases(session, owner, row)
         return old is not None
 
     def _relabel(self, session: Session, owner: Owner, row: DocumentRow, labels: Json) -> None:
