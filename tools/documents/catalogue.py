@@ -12,6 +12,7 @@ from sqlmodel import Session, col
 from memory.store.tables import Conversation, Owner
 from tools.documents.earlier_versions import EarlierVersion
 from tools.documents.tables import DocumentFile, DocumentRow, Upload, UploadProgress
+from tools.readers.ocr.extra import has_ocr, needs_ocr
 
 _RUNS_SHOWN = 12
 
@@ -170,6 +171,8 @@ def unread_uploads(session: Session, owner: str) -> list[tuple[int | None, Uploa
 
 def _with_warning(entry: DocumentInfo) -> DocumentInfo:
     unread = _unread_pages_note(entry.unread_pages, entry.pages or 1) if entry.unread_pages else None
+    if unread and entry.filename.lower().endswith(".pdf") and not has_ocr():
+        unread = needs_ocr(unread, "").message
     warning = " ".join(filter(None, (entry.kept_version_note, unread)))
     return replace(entry, warning=warning) if warning else entry
 

@@ -14,7 +14,6 @@ from tools.document import web_url
 from tools.documents.store import Documents, OnProgress
 from tools.documents.tables import LIBRARY
 from tools.readers.formats import readable_suffixes
-from tools.readers.front_matter import MAX_CHARS, front_matter_of
 from tools.readers.limits import check_upload
 
 _AT_ONCE = 4
@@ -65,7 +64,7 @@ async def load(
 ) -> AsyncIterator[Loaded]:
     """Add articles to the library, yielding each as it is done. One that fails does not stop the others.
 
-    `urls` are for the articles whose front matter has none. `progress_for` is given an article's id.
+    `urls` are for the articles whose files name none. `progress_for` is given an article's id.
     """
     slots = asyncio.Semaphore(_AT_ONCE)
 
@@ -74,12 +73,14 @@ async def load(
             try:
                 async with documents.recording_refusal(LIBRARY, id, name := clean(path.name)):
                     data = await asyncio.to_thread(_read_file, path)
-                url = urls[id] if urls and not _names_its_url(data) else None
-                await documents.put(LIBRARY, id, name, data, url=url)
+                await documents.put(LIBRARY, id, name, data)
                 await documents.finish_reading(LIBRARY, id, progress_for and progress_for(id))
+                entries = await documents.list(LIBRARY, id)
+                if urls and any(entry.url is None for entry in entries):
+                    await documents.put(LIBRARY, id, name, data, url=urls[id])  # It is not read again.
             except (InvalidInput, TooLarge) as error:
                 return Loaded(id, error.message)
-            return Loaded(id, is_partial=any(each.unread_pages for each in await documents.list(LIBRARY, id)))
+            return Loaded(id, is_partial=any(entry.unread_pages for entry in entries))
 
     tasks = [asyncio.create_task(load_one(*article)) for article in articles.items()]
     try:
@@ -97,11 +98,6 @@ def _read_file(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InvalidInput(f"{error.strerror}.") from None
-
-
-def _names_its_url(data: bytes) -> bool:
-    opening = data[: 4 * MAX_CHARS].decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    return front_matter_of(opening).url is not None
 
 
 def _article_id(relative: Path) -> str:

@@ -8,7 +8,8 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 
-from sqlmodel import Session, select
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, select
 
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, StaleWork, ThreadkeepError, TooLarge
 from memory.key_info.cache import KeyInfoCache
@@ -37,6 +38,15 @@ OnProgress = Callable[[PagesRead], Awaitable[None]]
 
 _PICTURES_AT_ONCE = 2
 _WATCH_SECONDS = 1.0
+_UPLOADED = (
+    select(DocumentRow)
+    .join(Owner)
+    .where(
+        Owner.name == bindparam("owner"),
+        DocumentRow.id == bindparam("id"),
+        col(DocumentRow.message_pk).is_(None),
+    )
+)
 
 
 class Documents:
@@ -126,14 +136,16 @@ class Documents:
         return row.filename, file.data
 
     async def page_picture(self, owner: str, id: str, page: int) -> bytes:
-        """Return a page of a PDF as a PNG. Pages count from 1."""
+        """Return a page of a PDF, a scan or a photo as a PNG. Pages count from 1."""
         async with self._drawing.one_for(owner):
             row, file = await self._database.read(uploads.kept_file, owner, id)
-            if not row.page_starts or format_of(row.filename, file.data) != "pdf":
-                raise NotFound("Only the pages of a PDF can be shown as pictures.", code="no_page_pictures")
+            if (kind := format_of(row.filename, file.data)) not in ("pdf", "picture"):
+                raise NotFound(
+                    "Only PDFs, scans and photos have pictures of their pages.", code="no_page_pictures"
+                )
             if not 1 <= page <= len(row.page_starts):
                 raise NotFound(f"The document has no page {page}. Its last is {len(row.page_starts)}.")
-            return await draw_in_process(file.data, page)
+            return await draw_in_process(kind, file.data, page)
 
     async def wait(self, owner: str, id: str, on_progress: OnProgress | None = None) -> Document:
         """Return the document once its latest upload is read, or raise the reason why it cannot be.
@@ -171,6 +183,18 @@ class Documents:
             raise Conflict(f"The document {id!r} is still being read.", code="document_not_ready")
 
         return await self._database.read(find)
+
+    async def load_alone(self, owner: str, id: str) -> Document:
+        """Return an uploaded document as `get` does, but without bringing its owner's cache up to date.
+
+        That takes time for each of the owner's documents, which a long run of uploads cannot afford.
+        """
+
+        def load(session: Session) -> Document | None:
+            row = session.exec(_UPLOADED, params={"owner": owner, "id": id}).first()
+            return row.load(in_library=owner == LIBRARY) if row else None
+
+        return await self._database.read(load) or await self.get(owner, id)
 
     async def earlier_version(self, owner: str, id: str) -> Document:
         """Return the version that a document had before it was last replaced."""

@@ -51,7 +51,8 @@ def main() -> None:
 def _fork(module: str, channel: int) -> int:
     """Start a reader process that has `module` loaded, and return its id."""
     if module not in sys.modules:
-        import_module(module)
+        with suppress(Exception):  # The new process then fails alone, and the other readers go on.
+            import_module(module)
         gc.freeze()  # Or each process would copy every page that its collector visits.
     if not (pid := os.fork()):
         _run(channel)

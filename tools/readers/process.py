@@ -46,10 +46,10 @@ async def read_in_process(
     return Content(**result | {"outline": [Section(**entry) for entry in result["outline"]]})
 
 
-async def draw_in_process(pdf: bytes, page: int) -> bytes:
-    """Return a PDF's page as a PNG. It is drawn in a child process, and fails as `read_in_process` does."""
+async def draw_in_process(kind: str, data: bytes, page: int) -> bytes:
+    """Return a file's page as a PNG. It is drawn in a child process, and fails as `read_in_process` does."""
     process = _ReaderProcess(tasks.PAGE_PICTURES)
-    picture = await process.run({"page": page, "seconds": PICTURE_SECONDS}, pdf)
+    picture = await process.run({"format": kind, "page": page, "seconds": PICTURE_SECONDS}, data)
     process.end()
     return base64.b64decode(picture)
 

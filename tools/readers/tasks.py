@@ -58,7 +58,9 @@ def _answer(task: dict[str, Any], data: bytes) -> dict[str, object]:
 
 def _result(task: dict[str, Any], data: bytes) -> object:
     if "page" in task:
-        return base64.b64encode(import_module(PAGE_PICTURES).draw(data, task["page"])).decode()
+        return base64.b64encode(
+            import_module(PAGE_PICTURES).draw(task["format"], data, task["page"])
+        ).decode()
     return formats.read(task["format"], data)
 
 

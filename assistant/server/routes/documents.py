@@ -91,7 +91,7 @@ async def document_file(service: ServiceDep, owner: OwnerDep, document: Id) -> R
 
 @router.get("/documents/{document}/pages/{page}", response_class=Response, responses=_PICTURE)
 async def document_page(service: ServiceDep, owner: OwnerDep, document: Id, page: int) -> Response:
-    """Get a page of a PDF as a picture. Pages count from 1."""
+    """Get a page of a PDF, a scan or a photo as a PNG. Pages count from 1."""
     picture = await service.documents.page_picture(owner, document, page)
     return Response(picture, headers=_INERT, media_type="image/png")
 
@@ -150,7 +150,7 @@ async def article_file(service: ServiceDep, document: Id) -> Response:
 
 @router.get("/library/{document}/pages/{page}", response_class=Response, responses=_PICTURE)
 async def article_page(service: ServiceDep, document: Id, page: int) -> Response:
-    """Get a page of a PDF in the library as a picture."""
+    """Get a page of a library document as a PNG."""
     return await document_page(service, LIBRARY, document, page)
 
 
@@ -211,7 +211,8 @@ async def _have_read(service: Service, job: Job, id: str, response: Response, wa
     """Have an accepted upload read, now or in the background, and describe its document."""
     document = None
     if wait:  # If this request is cut off, the next sweep finds the upload.
-        await service.finder.index(document := await service.documents.wait(job.owner, id))
+        await service.documents.finish_reading(job.owner, id)
+        await service.finder.index(document := await service.documents.load_alone(job.owner, id))
     else:
         service.upkeep.trigger(service.documents.job_kind, job)
     entry = await _describe(service, job.owner, id, document)

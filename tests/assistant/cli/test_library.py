@@ -1,9 +1,11 @@
 import asyncio
 
+from sqlmodel import delete, update
 from typer.testing import CliRunner
 
 from assistant.cli import app
 from tests.support import sqlite_only
+from tools.documents.tables import DocumentFile, DocumentRow
 
 
 async def library(data_dir, *arguments):
@@ -47,3 +49,41 @@ async def test_users_read_the_library_and_only_the_service_key_changes_it(server
     assert (await server.http.put(path, content="Closed.", headers=user)).status_code == 403
     assert (await server.http.delete(path, headers=user)).status_code == 403
     assert (await server.http.get(f"{path}/text", headers=user)).text == "We open at nine."
+
+
+@sqlite_only
+async def test_a_folders_articles_get_urls_unless_they_have_their_own(server, tmp_path):
+    (folder := tmp_path / "help/my billing").mkdir(parents=True)
+    (folder / "refunds.md").write_text("Five days.")
+    (folder / "own.md").write_text("---\nurl: https://example.com/own\n---\nSix days.", "utf-16")
+    (folder / "page.html").write_text("<link rel=canonical href=https://example.com/page><p>Seven days.")
+    await library(tmp_path, "load", folder.parent, "--url", "https://help.example.com/{path}")
+    assert [each["url"] for each in (await server.get("/v1/library"))["documents"]] == [
+        "https://example.com/own",
+        "https://example.com/page",
+        "https://help.example.com/my%20billing/refunds",
+    ]
+
+
+@sqlite_only
+async def test_reread_takes_what_older_readers_read_and_counts_what_has_no_file(server, tmp_path):
+    for id in ("current", "old", "fileless"):
+        await server.http.put(f"/v1/documents/{id}?wait=true", content=f"This is {id}.")
+
+    def age(session):
+        session.exec(update(DocumentRow).filter_by(id="old").values(text="Th s s old."))
+        session.exec(update(DocumentFile).filter_by(data=b"This is old.").values(edition="first"))
+        session.exec(delete(DocumentFile).filter_by(data=b"This is fileless."))
+
+    async def reread(*arguments):
+        return await asyncio.to_thread(
+            CliRunner().invoke, app, ["reread", *arguments, f"--data-dir={tmp_path}"]
+        )
+
+    await server.service.database.write(age)
+    result = await reread()
+    assert (result.exit_code, result.stdout) == (0, "ada old: read\nRead 1 of 1 documents again.\n")
+    assert "must be uploaded again: 1" in result.stderr
+    assert (await server.http.get("/v1/documents/old/text")).text == "This is old."
+    result = await reread("fileless", "--user", "ada")
+    assert (result.exit_code, "stored before files were kept" in result.stderr) == (1, True)

@@ -1,5 +1,6 @@
 """Real OCR. `.ci/run` runs these tests in an environment that has the extra."""
 
+import io
 import random
 from email.message import EmailMessage
 
@@ -13,7 +14,7 @@ from tools.readers import limits
 from tools.readers.formats import format_of, read
 from tools.readers.ocr import pages, recognition
 from tools.readers.ocr.extra import has_ocr
-from tools.readers.process import read_in_process
+from tools.readers.process import draw_in_process, read_in_process
 
 pytestmark = pytest.mark.skipif(not has_ocr(), reason="the extra ocr is not installed")
 
@@ -111,3 +112,9 @@ def test_an_unreadable_picture_names_the_cause(data, code):
     with pytest.raises(ThreadkeepError) as refusal:
         content_of("a.png", data)
     assert refusal.value.code == code
+
+
+async def test_a_scans_frames_are_drawn_as_its_pages():
+    scan = saved("TIFF", Image.new("RGB", (40, 40), "white"), Image.new("RGB", (3600, 40), "red"))
+    picture = Image.open(io.BytesIO(await draw_in_process("picture", scan, 2)))
+    assert (picture.size, picture.getpixel((0, 0))) == ((1800, 20), (255, 0, 0))

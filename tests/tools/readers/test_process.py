@@ -7,7 +7,7 @@ import pytest
 from memory.errors import InvalidInput, ThreadkeepError, TooLarge
 from tests.support import eventually
 from tools.readers import limits
-from tools.readers.process import read_in_process
+from tools.readers.process import _SpareReaders, read_in_process
 
 SLOW = b"* a\n" * 2_000_000
 
@@ -63,3 +63,14 @@ async def test_a_file_is_not_blamed_for_a_stop_from_outside():
         await task
     await eventually(lambda: not command_of(server))
     assert (await read_in_process("b.txt", b"Afterwards.")).text == "Afterwards."
+
+
+async def test_only_one_owners_small_files_share_a_process(monkeypatch):
+    monkeypatch.setattr("tools.readers.process._SPARE_SECONDS", 600)
+    monkeypatch.setattr("tools.readers.process._SPARES", spares := _SpareReaders())
+    for owner in ("ada", "ada", "bob", "ada"):
+        assert (await read_in_process("a.txt", owner.encode(), owner=owner)).text == owner
+    taken = [spares.take(owner) for owner in ("ada", "bob", "ada", "bob")]
+    assert [each is not None for each in taken] == [True, True, False, False]
+    for process in taken[:2]:
+        process.end()

@@ -47,6 +47,14 @@ def read(data: bytes) -> Content:
     return replace(content, unread_pages=[index + 1 for index in sorted(unread)])
 
 
+def page_of(data: bytes, index: int) -> Image.Image:
+    """Return one page of the file, from 0, as `read` sees it."""
+    with _refusing_bad_pictures():
+        file = Image.open(io.BytesIO(data), formats=_FORMATS)
+        file.seek(index)
+        return _as_seen(file)
+
+
 @contextmanager
 def _refusing_bad_pictures() -> Iterator[None]:
     try:

@@ -24,7 +24,7 @@ export async function openDocument(api, source) {
   const indexOf = offsetConverter(text);
   const sections = found.outline.map((section) => ({ ...section, start: indexOf(section.start) }));
   const span = locateQuote(text, source, indexOf);
-  const pageStarts = found.page_starts.map(indexOf);
+  const pageStarts = found.page_starts?.map(indexOf) ?? [];
   const blocks = renderBlocks(text, sections, pageStarts, span);
   const links = sections.map((section) => outlineLink(section, () => goTo(section)));
   const current = sections.findLastIndex((section) => section.start <= span?.start);
