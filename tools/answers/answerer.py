@@ -32,6 +32,7 @@ from tools.answers.strategies import (
     stuff,
     summarize,
 )
+from tools.comparison.comparer import Comparer
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, joined, whole_documents
 from tools.documents.map_results import DocumentResults
@@ -153,6 +154,7 @@ class Answerer:
         self.max_cost = max_cost
         self.question_tokens = min(min(main.info.budget, cheap.info.budget) // 5, _MAX_QUESTION_TOKENS)
         self.tables = TableQueries(database)
+        self._comparer = Comparer(database)
         self._finder = finder
         self._encoder = encoder
         self._main = main
@@ -231,7 +233,7 @@ class Answerer:
             cheap,
             self._finder,
             self.tables,
-            self.database,
+            self._comparer,
             results,
             account,
             report,

@@ -8,10 +8,10 @@ from typing import Generic, Protocol, TypeVar
 
 from memory.errors import BadModelReply, ModelError, ReplyCutOff
 from memory.llm.model import Completion, Json, Model, ModelInfo, ModelRequest, Restart, Usage
-from memory.store.database import Database
 from memory.store.tables import Owner
 from memory.summaries.results import result_key
 from tools.answers.estimates import Bill, ConfirmationRequired, Estimate
+from tools.comparison.comparer import Comparer
 from tools.documents.excerpts import Excerpt, joined
 from tools.documents.table_queries import TableQueries
 from tools.routing.meaning import MeaningReader
@@ -108,7 +108,7 @@ class Run:
     cheap: Model
     finder: SectionFinder
     tables: TableQueries
-    database: Database
+    comparer: Comparer
     results: StoredResults
     account: RunAccount
     report: OnProgress

@@ -29,8 +29,8 @@ from tools.answers.strategies import find
 from tools.answers.strategies.find import Selection
 from tools.chat.attached_files import AttachedFiles, FileLister, as_passages
 from tools.chat.document_tools import DocumentTools
-from tools.chat.drafts_meant import drafts_meant
 from tools.chat.table_tool import TableTool
+from tools.chat.turn_drafts import differences, drafts_meant
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, in_order, whole_documents
 from tools.documents.store import Documents
@@ -165,11 +165,13 @@ class TurnDocuments:
         max_tokens = max(2 * room.files, spare) if run.scopes and is_shown else spare
         if focus.explicit and not (is_shown or preview):
             run = await _reconsidered(run)
+        if drafts := await drafts_meant(run, own):
+            if preview:
+                return DocumentContext(await differences(run, own, files.passages, spare), files)
+            asked = replace(_question(focus), documents=drafts.documents, strategy="compare")
+            return await self._answer(owner, asked, question, report)
         is_left_to_tool = await self.tables.is_left_to_tool(focus, run, own)
         if run.scopes and not is_left_to_tool and await self._needs_all_text(focus, run):
-            if run.route.intent == "changes" and not preview and (drafts := await drafts_meant(run, own)):
-                asked = replace(_question(focus), documents=drafts, strategy="compare")
-                return await self._answer(owner, asked, question, report)
             whole = None if run.route.intent in COUNTED_INTENTS else await find.whole_text(run, max_tokens)
             if not whole and not preview:
                 # For a model without the tool, a query has been tried already.
@@ -185,6 +187,9 @@ class TurnDocuments:
             selection = await self.tables.with_few_rows(owner, selection, is_left_to_tool=is_left_to_tool)
         tools = self._tools.all if own else [self._tools.search]
         shown = _beside(files, selection, run, [*tools, self.tables.tool] if tables else list(tools))
+        if run.scopes and (focus.explicit or selection.passages):
+            spare -= sum(each.tokens for each in shown.passages)
+            shown.passages.extend(await differences(run, own, [*files.passages, *shown.passages], spare))
         return replace(shown, passages=tables + shown.passages)
 
     def unsupported(self, reply_text: str, question: Message, sources: Sequence[Json]) -> list[str]:

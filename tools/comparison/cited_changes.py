@@ -1,11 +1,13 @@
 """A change as it is shown to a model or a user: its texts, its place and the numbers that cite it."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memory.llm.model import Json
 from memory.text import Span, ellipsise
 from tools.comparison.changes import Change
+from tools.comparison.comparer import Compared
 from tools.document import Document
 from tools.documents.excerpts import Excerpt
 
@@ -16,16 +18,16 @@ _MAX_EDIT_CHARS = 60
 
 @dataclass(frozen=True, slots=True)
 class CitedChange:
-    """The change that stands `number`th in a list. It has two citations: one in each draft."""
+    """A change with two citations: one in the old draft, and the next in the new."""
 
-    number: int
+    old_mark: int
     change: Change
     old_document: Document
     new_document: Document
 
     @property
     def marks(self) -> tuple[int, int]:
-        return 2 * self.number - 1, 2 * self.number
+        return self.old_mark, self.old_mark + 1
 
     @property
     def excerpts(self) -> tuple[Excerpt, Excerpt]:
@@ -78,6 +80,14 @@ class CitedChange:
         return ", ".join(
             f"{old} → {new}" if old and new else f"− {old}" if old else f"+ {new}" for old, new in pairs
         )
+
+
+def cite_changes(compared: Compared, changes: Sequence[Change], after: int = 0) -> list[CitedChange]:
+    """Give each of some changes its two citations, numbered from `after` plus one."""
+    return [
+        CitedChange(after + 2 * at + 1, change, compared.old, compared.new)
+        for at, change in enumerate(changes)
+    ]
 
 
 def _excerpt(document: Document, span: Span) -> Excerpt:

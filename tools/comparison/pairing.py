@@ -119,11 +119,13 @@ class Pairing:
             self._pair(*group)
         for at in range(first, len(self.pairs)):
             pair = self.pairs[at]
-            old = _with_fragments(
+            in_old = _with_fragments(
                 self._old, pair.old, self.removed, self._new.words_at(self._new.places(pair.new))
             )
-            new = _with_fragments(self._new, pair.new, self.added, self._old.words_at(self._old.places(old)))
-            self.pairs[at] = Pair(old, new)
+            in_new = _with_fragments(
+                self._new, pair.new, self.added, self._old.words_at(self._old.places(in_old))
+            )
+            self.pairs[at] = Pair(in_old, in_new)
 
     def _links(self, olds: Sequence[int], news: Sequence[int]) -> Iterator[tuple[int, int]]:
         """Yield, in order, the pairs of statements that share a long run of words, or many words."""

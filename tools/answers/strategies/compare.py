@@ -3,28 +3,23 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from memory.errors import BadModelReply
 from memory.llm.model import Json, complete
 from memory.llm.tokens import clip
 from memory.packing import batches
 from memory.text import Span, ellipsise
-from memory.workers import compute
 from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.prompts import ONLY_DATA, Prompt, line_tokens
 from tools.answers.run import Plan, Run, UncheckedAnswer, ready
 from tools.answers.steps.collapsing import collapse, collapse_estimate
 from tools.answers.steps.writing import answer_prompt, write_text, writing_estimate
-from tools.comparison.changes import Change, compare_texts
-from tools.comparison.cited_changes import CitedChange
+from tools.comparison.changes import Change
+from tools.comparison.cited_changes import CitedChange, cite_changes
 from tools.comparison.results import ComparisonResults
 from tools.document import Document
-from tools.documents.earlier_versions import earlier_version_of
 
 MAX_CHANGES = 1000
-_MIN_SHARED = 0.3
-"""Texts that share less of their words, sentence for sentence, are not drafts of one another."""
 _QUOTED_CHARS = 700
 _NAMING_CHARS = 100
 _MAX_BATCH_TOKENS = 3000
@@ -46,17 +41,13 @@ async def plan(run: Run, *, even_if_unrelated: bool = False) -> Plan[UncheckedAn
 
     Returns None if there are not two texts, or if two documents are not drafts of one another.
     """
-    if not (drafts := await _drafts(run)):
+    compared = await run.comparer.compare([scope.document for scope in run.scopes])
+    if not (compared and (compared.are_drafts or even_if_unrelated)):
         return None
-    old, new = drafts
-    across_formats = len({PurePosixPath(each.filename).suffix.lower() for each in drafts}) > 1
-    chars = len(old.content.text) + len(new.content.text)
-    comparison = await compute(chars, compare_texts, old.content, new.content, across_formats=across_formats)
-    if comparison.shared < _MIN_SHARED and not (even_if_unrelated or run.single_scope):
-        return None
-    changes = await asyncio.to_thread(_asked_about, run, comparison.changes, old, new)
-    cited = [CitedChange(number, change, old, new) for number, change in enumerate(changes[:MAX_CHANGES], 1)]
-    run = replace(run, results=ComparisonResults(run.database, run.owner, old, new))
+    old, new = compared.old, compared.new
+    changes = await asyncio.to_thread(_asked_about, run, compared.changes, old, new)
+    cited = cite_changes(compared, changes[:MAX_CHANGES])
+    run = replace(run, results=ComparisonResults(run.comparer.database, run.owner, old, new))
     explaining = await _plan_explanation(run, cited) if cited else ready("")
 
     async def execute() -> UncheckedAnswer:
@@ -71,15 +62,6 @@ async def plan(run: Run, *, even_if_unrelated: bool = False) -> Plan[UncheckedAn
         return await asyncio.to_thread(_answer, run.question, explanation, cited, len(changes))
 
     return Plan(explaining.estimate, execute)
-
-
-async def _drafts(run: Run) -> tuple[Document, Document] | None:
-    match [scope.document for scope in run.scopes]:
-        case [old, new]:
-            return old, new
-        case [current] if earlier := await run.database.read(earlier_version_of, current):
-            return earlier, current
-    return None
 
 
 def _asked_about(run: Run, changes: Sequence[Change], old: Document, new: Document) -> Sequence[Change]:
