@@ -14,6 +14,7 @@ from assistant.persona import load_persona, load_tools
 from assistant.settings import Settings
 from tests.support import require, sqlite_only
 from tests.support.model_server import Call, in_turn
+from tests.support.pictures import picture
 from tests.support.server import KEY, ServerProcess
 
 ROOT = Path(__file__).parent.parent
@@ -28,6 +29,7 @@ def examples(page, language):
 async def test_the_curl_examples_succeed(server, tmp_path):
     require(shutil.which("curl"), "curl")
     (tmp_path / "terms.md").write_text("# Terms\n\nRefunds take nine days.")
+    (tmp_path / "part.jpg").write_bytes(picture(format="JPEG"))
     environment = os.environ | {"THREADKEEP_URL": server.url, "THREADKEEP_API_KEY": KEY}
     scripts = [script for page in PAGES for script in examples(page, "sh") if script.startswith("curl")]
     assert len(scripts) >= 4

@@ -40,7 +40,7 @@ async def test_a_shared_file_is_cited_in_any_thread_of_its_channel(bot, slack, m
 @sqlite_only
 async def test_the_sender_is_told_why_a_file_was_not_read(bot, slack):
     reasons = {
-        "not supported": {"name": "<!channel>.png", "data": b"\x89PNG\r\n\x1a\n\x00\x00"},
+        "not supported": {"name": "<!channel>.bin", "data": b"\x7fELF\x02\x01\x01" + bytes(60)},
         "damaged": {"name": "broken.pdf", "data": b"%PDF-1.7 nothing"},
         "at most": {"size": 2**30},
         "only a link": {"is_external": True},

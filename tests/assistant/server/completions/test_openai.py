@@ -96,13 +96,13 @@ async def test_the_clients_own_tools_work_without_memory(start_server, model):
 
 
 async def test_what_would_be_ignored_is_refused_by_name(server, api, model):
-    image = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}]
+    audio = [{"role": "user", "content": [{"type": "input_audio", "input_audio": {"data": ""}}]}]
     tools = [{"type": "function", "function": {"name": "f"}}]
     cases = [
         ({}, {"n": 2}, "n"),
         ({}, {"logprobs": True}, "logprobs"),
         ({}, {"extra_body": {"api_base": "x"}}, "api_base"),
-        ({}, {"messages": image}, "messages"),
+        ({}, {"messages": audio}, "messages"),
         (MEMORY, {"web_search_options": {}}, "web_search_options"),
         (MEMORY, {"tools": tools}, "tools"),
         (MEMORY, {"response_format": {"type": "json_object"}}, "response_format"),
