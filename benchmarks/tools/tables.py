@@ -175,7 +175,7 @@ async def speed(orders, options):
         for step in ("First /ask", "Second /ask"):
             answer = await measure(step, server.post("/v1/documents/d/ask", question=question))
             assert answer["answer"].startswith(expected), answer["answer"]
-        done = await measure("Chat, with the tool", server.say(question))
+        done = await measure("Chat, with the tool", server.say("Add up the amounts of the refunded orders."))
         assert done["message"]["text"].startswith(expected), done["message"]["text"]
     print_table(rows)
 

@@ -32,6 +32,7 @@ from tools.search.references import front_matter, referenced_spans
 from tools.search.section_index import (
     CachedDocumentIndex,
     documents_behind,
+    is_long_spreadsheet,
     store_keywords,
     store_vectors,
     unanalysed,
@@ -142,6 +143,12 @@ class SectionFinder:
             async with self._encoding.setdefault(document.pk, asyncio.Lock()):
                 with suppress(StaleWork):
                     await store_vectors(self._database, self._encoder, document)
+
+    async def make_searchable(self, document: Document) -> bool:
+        """Index a document for someone who waits. Returns whether it is done, or a job must add vectors."""
+        is_long = is_long_spreadsheet(document)
+        await (self._store_keywords([document]) if is_long else self.index(document))
+        return not is_long
 
     async def _with_index(
         self, documents: Sequence[Document], work: Callable[[Session, CachedDocumentIndex], T]

@@ -20,7 +20,7 @@ from memory.search.index.cached_index import (
     encode_units,
 )
 from memory.search.index.rows import vector_columns
-from memory.search.units import SKETCH, UNIT, Keywords
+from memory.search.units import NO_VECTORS, SKETCH, UNIT, Keywords
 from memory.store.database import Database, upsert
 from memory.store.leases import Job
 from memory.store.owners import relock_owner
@@ -29,6 +29,8 @@ from memory.workers import compute
 from tools.document import Document
 from tools.documents.tables import DocumentRow
 from tools.search.section_units import analyse_content
+from tools.tables.columns import has_free_text
+from tools.tables.grids import is_spreadsheet
 
 PART_UNITS = 32
 """Few enough that a search reads little beyond its candidates' codes."""
@@ -36,6 +38,7 @@ PART_UNITS = 32
 _PARTS_AT_ONCE = 8
 _KEYWORD_PARTS_AT_ONCE = 128
 _DOCUMENTS_A_QUERY = 500
+_LONG_SPREADSHEET_TOKENS = 100_000
 _BYTES_A_DOCUMENT = 600
 
 
@@ -230,6 +233,11 @@ async def store_keywords(database: Database, document: Document) -> None:
         )
 
 
+def is_long_spreadsheet(document: Document) -> bool:
+    """Return whether encoding every row would take minutes. Then only rows with free text get vectors."""
+    return document.tokens > _LONG_SPREADSHEET_TOKENS and is_spreadsheet(document.filename)
+
+
 async def store_vectors(database: Database, encoder: Encoder, document: Document) -> None:
     """Store the vectors that are missing. Raises `StaleWork` if the document goes meanwhile."""
     stale = select(DocumentIndex.part, DocumentIndex.units).where(
@@ -240,7 +248,10 @@ async def store_vectors(database: Database, encoder: Encoder, document: Document
         rows = []
         for part, units in waiting[at : at + _PARTS_AT_ONCE]:
             spans = np.frombuffer(units, UNIT)[["start", "end"]].tolist()
-            encoded = await encode_units(encoder, [document.content.text[start:end] for start, end in spans])
+            texts = [document.content.text[start:end] for start, end in spans]
+            wanted = list(filter(has_free_text, texts)) if is_long_spreadsheet(document) else texts
+            vectors = dict(zip(wanted, await encode_units(encoder, wanted), strict=True))
+            encoded = [vectors.get(text, NO_VECTORS) for text in texts]
             rows.append({"part": part} | vector_columns(encoder, encoded))
         await database.write(_store, document, lambda _: update(DocumentIndex), rows)
 

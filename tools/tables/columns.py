@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from typing import TypeVar
 
-from memory.text import ellipsise
+from memory.text import CELL_BREAK, ellipsise
 from tools.tables.dates import WrittenDate, read_date
 from tools.tables.marks import unstruck, without_note_mark
 from tools.tables.numbers import Amount, in_ascii, is_currency, is_placeholder, read_amount
@@ -140,10 +140,7 @@ class ColumnReader:
             usual: dict[str, str] = {}
             spellings = {cell: usual.setdefault(_label_key(cell), cell) for cell in cells}
         values = list(dict.fromkeys(spellings.values()))
-        # In UTF-8, a word takes about as much room in every script.
-        is_prose = sum(len(each.encode()) for each in values) > _PROSE_CHARS * len(values) and any(
-            " " in each or not each.isascii() for each in values
-        )
+        is_prose = _is_prose(values)
         return replace(
             self._column(TEXT, spellings),
             labels=values if has_labels and len(values) <= _FEW_VALUES and not is_prose else (),
@@ -217,6 +214,17 @@ class ColumnReader:
             return None
         days = {cell: str(_SERIAL_EPOCH + timedelta(int(number))) for cell, number in numbers.items()}
         return replace(self._column("DATE", days), assumed=[next(iter(days.items()))])
+
+
+def has_free_text(line: str) -> bool:
+    """Return whether any cell of a row reads like a sentence."""
+    return any(_is_prose([cell]) for cell in line.split(CELL_BREAK))
+
+
+def _is_prose(cells: Sequence[str]) -> bool:
+    # In UTF-8, a word takes about as much room in every script.
+    is_long = sum(len(each.encode()) for each in cells) > _PROSE_CHARS * len(cells)
+    return is_long and any(" " in each or not each.isascii() for each in cells)
 
 
 def _label_key(cell: str) -> str:

@@ -212,7 +212,9 @@ async def _have_read(service: Service, job: Job, id: str, response: Response, wa
     document = None
     if wait:  # If this request is cut off, the next sweep finds the upload.
         await service.documents.finish_reading(job.owner, id)
-        await service.finder.index(document := await service.documents.load_alone(job.owner, id))
+        document = await service.documents.load_alone(job.owner, id)
+        if not await service.finder.make_searchable(document):
+            service.upkeep.trigger(service.finder.job_kind, Job(job.owner, document.pk))
     else:
         service.upkeep.trigger(service.documents.job_kind, job)
     entry = await _describe(service, job.owner, id, document)

@@ -149,3 +149,21 @@ def test_labels_make_a_transcript_only_if_they_recur(speakers, expected):
     for line in range(60):
         corpus.extend(analyse("The card was declined.", [(0, 22)], [f"T{line % speakers}"]))
     assert corpus.reading_order.is_transcript == expected
+
+
+@sqlite_only
+async def test_in_a_long_spreadsheet_only_free_text_gets_vectors_and_later(database, monkeypatch):
+    monkeypatch.setattr("tools.search.section_index._LONG_SPREADSHEET_TOKENS", 10)
+    notes = ["fine", "Far too few bolts were packed for us this time"] * 10
+    notes[7], notes[15] = "Discourteous courier", "The courier was extremely rude to my grandmother"
+    rows = "id,note\n" + "".join(f"A-{at},{note}\n" for at, note in enumerate(notes))
+    documents = Documents(database, KeyInfoCache(database))
+    await documents.put("ada", "d", "notes.csv", rows.encode())
+    document, finder = await documents.wait("ada", "d"), SectionFinder(database, await default_encoder())
+    assert not await finder.make_searchable(document)
+    assert "A-7 |" in (await finder.find([document], "discourteous", 30))[0].text
+    assert await finder.find([document], "impolite delivery driver", 30) == []
+    await finder.job_kind.run(*await database.read(finder.job_kind.pending), None)
+    assert await database.read(finder.job_kind.pending) == []
+    best = (await finder.find([document], "impolite delivery driver", 30))[0].text
+    assert "grandmother" in best and "A-7 |" not in best
