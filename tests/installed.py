@@ -42,9 +42,10 @@ async def check(venv, source, folder):
 async def check_adding_ocr(server, venv, source):
     """Run the command that the refusal of a scan names, and upload the scan again."""
     url, scan = "/v1/documents/s?filename=s.pdf&wait=true", saved("PDF", printed("The rent is due."))
-    message = (await server.http.put(url, content=scan)).json()["error"]["message"]
+    refusal = (await server.http.put(url, content=scan)).json()["error"]
+    assert refusal["code"] == "scanned_document", refusal
     active = os.environ | {"PATH": f"{venv}/bin:{os.environ['PATH']}", "PIP_QUIET": "1"}
-    subprocess.run(message.rpartition(": ")[2], shell=True, check=True, cwd=source, env=active)
+    subprocess.run(refusal["message"].rpartition(": ")[2], shell=True, check=True, cwd=source, env=active)
     (await server.http.put(url, content=scan)).raise_for_status()
     assert "The rent is due." in (await server.http.get("/v1/documents/s/text")).text
 
