@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 
 import docx
 
+from tools.readers.formats import read
+
 PROSE = "Orders leave the warehouse within two days, and a refund is paid to the card that was used."
+_FONTS = ("Helvetica", "Helvetica-Bold", "Symbol", "ZapfDingbats")
+_OTHER_LETTERS = "".join(map(chr, [*range(0x5D0, 0x5EB), *range(0x621, 0x64B), 0xFB01, 0xFB03]))
 _PICTURE = "q 500 0 0 700 50 50 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q"
 
 
@@ -16,11 +20,31 @@ class PdfPage:
     drawing: list[str] = field(default_factory=list)
     y: float = 110
     is_turned: bool = False
+    annotations: list[str] = field(default_factory=list)
+    part: str = ""
+    """The drawing of a reusable part, which `/Part Do` shows."""
 
-    def put(self, text, x, y, size=10, bold=False):
-        """Draw one line of text at a position."""
+    def put(self, text, x, y, size=10, bold=False, font=None):
+        """Draw one line of text at a position, in Helvetica or in one of `_FONTS`."""
         escaped = text.replace("\\", "\\\\").replace("(", "\\(").replace(")", "\\)")
-        self.drawing.append(f"BT /F{int(bold)} {size} Tf {x} {792 - y} Td ({escaped}) Tj ET")
+        self.drawing.append(f"BT /{font or _FONTS[bold]} {size} Tf {x} {792 - y} Td ({escaped}) Tj ET")
+        return self
+
+    def put_as_seen(self, text, x, y):
+        """Draw text of any script from left to right, with every character 5 points wide."""
+        self.drawing.append(f"BT /Any 10 Tf {x} {792 - y} Td <{bytes(map(_any_code, text)).hex()}> Tj ET")
+        return self
+
+    def draw(self, *operators):
+        """Add PDF's own operators, in which heights count up from the foot of the page."""
+        self.drawing += operators
+        return self
+
+    def annotate(self, entries, x, y, width=150, height=14):
+        """Add an annotation, such as a field, with its lower left corner at a position."""
+        self.annotations.append(
+            f"<</Type/Annot/F 4/Rect[{x} {792 - y} {x + width} {792 - y + height}]{entries}>>"
+        )
         return self
 
     def add(self, *lines, size=10, bold=False):
@@ -42,6 +66,14 @@ class PdfPage:
         return self
 
 
+def _any_code(character):
+    return ord(character) if character.isascii() else 128 + _OTHER_LETTERS.index(character)
+
+
+def _stream(text, entries=""):
+    return f"<<{entries}/Length {len(text)}>>\nstream\n{text}\nendstream"
+
+
 def pdf(*pages, bookmarks=(), locked=False):
     """Return the bytes of a PDF of these pages. A bookmark is `(title, page index, [bookmarks below it])`."""
     objects = ["", "", ""]
@@ -59,15 +91,30 @@ def pdf(*pages, bookmarks=(), locked=False):
         return f"/First {first} 0 R" if siblings else ""
 
     fonts = "".join(
-        f"/F{index} " + add(f"<</Type/Font/Subtype/Type1/BaseFont/{name}/Encoding/WinAnsiEncoding>>")
-        for index, name in enumerate(("Helvetica", "Helvetica-Bold"))
+        f"/{name} "
+        + add(f"<</Type/Font/Subtype/Type1/BaseFont/{name}{'/Encoding/WinAnsiEncoding' * (at < 2)}>>")
+        for at, name in enumerate(_FONTS)
     )
+    letters = "".join(f"<{_any_code(letter):x}> <{ord(letter):04x}>\n" for letter in _OTHER_LETTERS)
+    meanings = add(_stream(f"{len(_OTHER_LETTERS)} beginbfchar\n{letters}endbfchar"))
+    names = f"/Encoding<</BaseEncoding/WinAnsiEncoding/Differences[128{'/x' * 128}]>>"
+    widths = f"/FirstChar 0/LastChar 255/Widths[{'500 ' * 256}]"
+    fonts += "/Any " + add(f"<</Type/Font/Subtype/Type1/BaseFont/Any{names}{widths}/ToUnicode {meanings}>>")
+    resources = f"/Font<<{fonts}>>/ExtGState<</Faint<</ca 0.2>>/Multiply<</BM/Multiply>>>>"
     kids = []
     for page in pages:
         stream = "\n".join(["0 1 -1 0 792 0 cm"] * page.is_turned + page.drawing)
-        content = add(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
+        content = add(_stream(stream))
+        part = add(
+            _stream(
+                page.part,
+                f"/Subtype/Form/BBox[0 0 612 792]/Group<</S/Transparency>>/Resources<<{resources}>>",
+            )
+        )
+        own = f"/Resources<<{resources}/XObject<</Part {part}>>>>"
+        own += f"/Annots[{' '.join(map(add, page.annotations))}]"
         box = "/MediaBox[0 0 792 612]/Rotate 90" if page.is_turned else "/MediaBox[0 0 612 792]"
-        kids.append(add(f"<</Type/Page/Parent 2 0 R{box}/Resources<</Font<<{fonts}>>>>/Contents {content}>>"))
+        kids.append(add(f"<</Type/Page/Parent 2 0 R{box}{own}/Contents {content}>>"))
     objects[0] = "<</Type/Catalog/Pages 2 0 R/Outlines 3 0 R>>"
     objects[1] = f"<</Type/Pages/Count {len(kids)}/Kids[{' '.join(kids)}]>>"
     objects[2] = f"<</Type/Outlines{entries(bookmarks)}>>"
@@ -92,3 +139,8 @@ def word_file(fill):
 
 def outline_of(content):
     return [(section.level, section.title) for section in content.outline]
+
+
+def pdf_text(*pages):
+    """Return the text that the PDF reader finds on these pages."""
+    return read("pdf", pdf(*pages)).text

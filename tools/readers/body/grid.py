@@ -15,7 +15,7 @@ from tools.readers.body.parts import Cell, Part, Row, Table
 
 _MAX_CELLS = 2_000_000
 _MAX_HEADER_ROWS = 4
-_SEE_ABOVE = "↑"
+SEE_ABOVE = "↑"
 """What stands in the lower rows of a merged amount. A query takes it for a missing value."""
 _AMOUNT = regex.compile(
     r"[(+−-]?(?:[A-Z]{0,2}\p{Sc} ?|[A-Z]{3} )?[+−-]?"
@@ -91,7 +91,7 @@ def flattened(table: Table, texts: Sequence[Sequence[str]]) -> tuple[list[str], 
 def _cell_text(area: _Area, column: int, row: int, *, is_key: bool) -> str:
     if area.column != column:
         return ""
-    return area.text if area.row == row or is_key or not _is_amount(area) else _SEE_ABOVE
+    return area.text if area.row == row or is_key or not is_amount(area.text) else SEE_ABOVE
 
 
 def _grid(table: Table, texts: Sequence[Sequence[str]]) -> list[list[_Area]]:
@@ -150,7 +150,7 @@ def _divides(upper: list[_Area], lower: list[_Area]) -> bool:
     beneath: defaultdict[_Area, set[_Area]] = defaultdict(set)
     for above, below in zip(upper, lower, strict=True):
         if below is not above and below.text:
-            if _is_amount(below) and not _YEAR.fullmatch(below.text):
+            if is_amount(below.text) and not _YEAR.fullmatch(below.text):
                 return False
             if above.text:
                 beneath[above].add(below)
@@ -159,9 +159,10 @@ def _divides(upper: list[_Area], lower: list[_Area]) -> bool:
 
 def _holds_keys(column: Sequence[_Area], index: int) -> bool:
     """Return whether a column's numbers name their rows, as years do, or order numbers at the far left."""
-    numbers = (area.text for area in column if _is_amount(area))
+    numbers = (area.text for area in column if is_amount(area.text))
     return all(number[0].isdecimal() if index == 0 else _YEAR.fullmatch(number) for number in numbers)
 
 
-def _is_amount(area: _Area) -> bool:
-    return bool(len(area.text) < 40 and _AMOUNT.fullmatch(area.text) and not _DATE.fullmatch(area.text))
+def is_amount(text: str) -> bool:
+    """Return whether a cell holds a number that a query could add up."""
+    return bool(len(text) < 40 and _AMOUNT.fullmatch(text) and not _DATE.fullmatch(text))

@@ -41,8 +41,12 @@ class Block:
 
     @property
     def points_to_page(self) -> bool:
-        """Whether it ends in dots and a page number, as an entry in a table of contents does."""
-        return _PAGE_REFERENCE.search(self.text[-24:]) is not None
+        return points_to_page(self.text)
+
+
+def points_to_page(text: str) -> bool:
+    """Return whether a line ends in dots and a page number, as an entry in a table of contents does."""
+    return _PAGE_REFERENCE.search(text[-24:]) is not None
 
 
 def reads_as_title(text: str) -> bool:

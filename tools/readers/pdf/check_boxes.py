@@ -7,6 +7,7 @@ from tools.readers.pdf.annotations import Annotations, Entry
 from tools.readers.pdf.drawings import MAX_SHAPE, Drawings, Shape
 from tools.readers.pdf.geometry import (
     Box,
+    HeightIndex,
     Word,
     bounds,
     gap_across,
@@ -35,9 +36,11 @@ def drawn_boxes(
     if not 0 < len(shapes) <= _MAX_SHAPES:
         return [], list(words)
     found: list[tuple[Shape, bool, list[Word]]] = []
-    for shape in _outermost(shapes):
+    frames = _outermost(shapes)
+    placed = HeightIndex(words if frames else ())
+    for shape in frames:
         box = shape.box
-        beside = [word for word in words if word.top < box.bottom and is_level(word, box)]
+        beside = [word for word in placed.beside(box) if is_level(word, box)]
         inside = [word for word in beside if holds(box, word) or gap_across(box, word) < -0.4 * width(box)]
         if not {word.text for word in inside} <= _TICKS | _EMPTY_BOXES or len(beside) == len(inside):
             continue
@@ -103,10 +106,11 @@ def _squares_of(rules: Sequence[Box]) -> Iterator[Shape]:
     short = [rule for rule in rules if _MIN_BOX <= max(width(rule), height(rule)) <= MAX_SHAPE]
     if len(short) > _MAX_SHAPES:
         return
-    for top in short:
+    placed = HeightIndex(short)
+    for top in short if any(height(rule) > width(rule) for rule in short) else ():
         if width(top) > height(top):
             box = Box(top.left, top.top, top.right, top.top + width(top))
-            sides = [rule for rule in short if touches(box, rule, 1.5)]
+            sides = [rule for rule in placed.beside(box, 1.5) if touches(box, rule, 1.5)]
             is_frame = len(sides) == 4 and sum(width(side) > height(side) for side in sides) == 2
             if is_frame and abs(height(around := bounds(sides)) - width(around)) < 2:
                 yield Shape(around, "square", is_outlined=True, is_solid=False)

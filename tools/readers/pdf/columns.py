@@ -2,8 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from tools.readers.pdf.geometry import bounds, centre, height, is_level, width
+from tools.readers.pdf.geometry import (
+    HeightIndex,
+    bounds,
+    centre,
+    gap_across,
+    gap_down,
+    height,
+    is_level,
+    width,
+)
 from tools.readers.pdf.phrases import Phrase
 
 _COLUMN_LINES = 4
@@ -11,33 +21,71 @@ _PROSE_WIDTH = 9
 _MOST_SPLITS = 4
 
 
-def column_blocks(phrases: list[Phrase], splits: int = _MOST_SPLITS) -> list[list[Phrase]]:
+def column_blocks(phrases: list[Phrase]) -> list[list[Phrase]]:
     """Return the page's columns, and what lies above, between and below them, in reading order."""
-    edge = _second_edge(phrases) if splits else None
-    if edge is None:
-        return [phrases]
+    return _as_drawn(phrases) or _by_place(phrases, _MOST_SPLITS)
+
+
+def _as_drawn(phrases: list[Phrase]) -> list[list[Phrase]]:
+    """Return the columns if they were drawn one at a time and from left to right, or else nothing."""
+    flows = [phrases[:1]]
+    across = 0
+    for before, phrase in pairwise(phrases):
+        if phrase.bottom < before.top - height(phrase) and gap_across(before, phrase) > 0:
+            flows.append([])
+        across += _is_prose(phrase) and _is_prose(before) and phrase.left > before.right
+        flows[-1].append(phrase)
+    blocks = flows[:1]
+    for flow in flows[1:]:
+        if not (len(flow) >= _COLUMN_LINES and _is_running_text(flow) and _is_running_text(blocks[-1])):
+            blocks[-1] += flow
+        elif flow[0].left < blocks[-1][-1].left:
+            return []
+        else:
+            blocks.append(flow)
+    return blocks if len(blocks) > 1 and across < len(flows) + _COLUMN_LINES else []
+
+
+def _by_place(phrases: list[Phrase], splits: int) -> list[list[Phrase]]:
+    for edge in _second_edges(phrases) if splits else ():
+        if blocks := _blocks_at(edge, phrases, splits - 1):
+            return blocks
+    return [phrases]
+
+
+def _blocks_at(edge: float, phrases: Sequence[Phrase], splits: int) -> list[list[Phrase]]:
+    """Return the blocks if a column starts at `edge`, or else nothing."""
     gutter = edge - 2
     parted = [part for phrase in phrases for part in _parted(phrase, edge)]
     order = {phrase: at for at, phrase in enumerate(parted)}
     blocks: list[list[Phrase]] = [[]]
     for band in _bands(parted, gutter):
-        band.sort(key=order.__getitem__)
         left = [phrase for phrase in band if phrase.left < gutter]
         right = [phrase for phrase in band if phrase.left >= gutter]
-        if _is_running_text(left) and _is_running_text(right):
-            blocks += [*column_blocks(left, splits - 1), *column_blocks(right, splits - 1), []]
+        if _is_running_text(left) and _is_running_text(right) and _are_side_by_side(left, right):
+            blocks += [left, right, []]
         else:
             blocks[-1] += band
-    return [block for block in blocks if block] if len(blocks) > 1 else [phrases]
+    # What lies above or below these columns may have other ones.
+    return [
+        part
+        for block in (blocks if len(blocks) > 1 else ())
+        if block
+        for part in _by_place(sorted(block, key=order.__getitem__), splits)
+    ]
 
 
-def _second_edge(phrases: Sequence[Phrase]) -> float | None:
-    """Return where many lines of prose start that have other prose to their left."""
+def _second_edges(phrases: Sequence[Phrase]) -> Iterator[float]:
+    """Yield the places where many lines of prose start that have other prose to their left."""
     prose = [phrase for phrase in phrases if _is_prose(phrase)]
     for edge, count in Counter(round(phrase.left) for phrase in prose).most_common(4):
         if count >= _COLUMN_LINES and sum(phrase.right < edge - 2 for phrase in prose) >= _COLUMN_LINES:
-            return edge
-    return None
+            yield edge
+
+
+def _are_side_by_side(left: Sequence[Phrase], right: Sequence[Phrase]) -> bool:
+    """Return whether these are columns, and not a scrap of other ones beside a short line."""
+    return len(left) > 1 and gap_down(bounds(left), bounds(right)) < 0
 
 
 def _parted(phrase: Phrase, edge: float) -> Iterator[Phrase]:
@@ -57,8 +105,11 @@ def _bands(phrases: Sequence[Phrase], gutter: float) -> Iterator[list[Phrase]]:
     A line that is merely too long for its column cuts nothing.
     """
     band: list[Phrase] = []
+    placed = HeightIndex(phrases)
+    second = [each for each in phrases if gutter <= each.left < gutter + 2 * height(each)]
+    limit = centre(bounds(second)) if second else gutter
     for phrase in sorted(phrases, key=lambda phrase: phrase.top):
-        if phrase.left < gutter < phrase.right and not _overruns(phrase, phrases, gutter):
+        if phrase.left < gutter < phrase.right and not _overruns(phrase, placed, gutter, limit):
             yield from (band, [phrase])
             band = []
         else:
@@ -66,16 +117,17 @@ def _bands(phrases: Sequence[Phrase], gutter: float) -> Iterator[list[Phrase]]:
     yield band
 
 
-def _overruns(line: Phrase, phrases: Sequence[Phrase], gutter: float) -> bool:
-    """Return whether a line that crosses the gutter is one of the first column's."""
-    second = [each for each in phrases if gutter <= each.left < gutter + 2 * height(each)]
-    if any(is_level(line, each) for each in second):
+def _overruns(line: Phrase, placed: HeightIndex[Phrase], gutter: float, limit: float) -> bool:
+    """Return whether a line that crosses the gutter is one of the first column's.
+
+    With nothing of the second column beside it, it may reach as far as `limit`.
+    """
+    near = placed.beside(line, height(line))
+    if any(gutter <= each.left < gutter + 2 * height(each) and is_level(line, each) for each in near):
         return True
-    around = [
-        each for each in phrases if each.right < gutter and 0 < abs(each.top - line.top) < 1.6 * height(line)
-    ]
-    is_inside = any(each.top < line.top for each in around) and any(each.top > line.top for each in around)
-    return is_inside and bool(second) and line.right < centre(bounds(second))
+    steps = [each.top - line.top for each in near if line.left < each.right < gutter]
+    steps = [step for step in steps if abs(step) < 1.6 * height(line)]
+    return min(steps, default=0) < 0 < max(steps, default=0) and line.right < limit
 
 
 def _is_prose(phrase: Phrase) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median_low
 
-from tools.readers.marks import check_box
 from tools.readers.pdf.annotations import Entry
 from tools.readers.pdf.geometry import (
     Box,
+    HeightIndex,
     Placed,
     Style,
     Word,
@@ -19,9 +19,8 @@ from tools.readers.pdf.geometry import (
     middle,
     width,
 )
-from tools.readers.pdf.phrases import COLONS, Phrase, phrases_of
+from tools.readers.pdf.phrases import BOXES, COLONS, Phrase, phrases_of
 
-_BOXES = (check_box(True), check_box(False))
 _BLANK = re.compile(r"_{2,}|\.{4,}|…{2,}")
 _LABEL_ENDS = (*COLONS, "?", "？", "_", "....")
 _USUAL_SIZE = 10
@@ -35,20 +34,23 @@ def entry_words(words: Sequence[Word], entries: Sequence[Entry]) -> list[Word]:
 
     An entry whose label stands above or below it is added to that label among `words` instead.
     """
-    labels = phrases_of(words) if entries else []
-    size = median_low([word.style.size for word in words] or [_USUAL_SIZE]) if entries else _USUAL_SIZE
+    if not entries:
+        return []
+    labels, fields = HeightIndex(phrases_of(words)), HeightIndex(entry.box for entry in entries)
+    size = median_low([word.style.size for word in words] or [_USUAL_SIZE])
     added = []
     for entry in entries:
         if not entry.text:
             continue
-        word = _word_of(entry, labels, size)
-        label = None if entry.text in _BOXES else _stacked_label(entry, word, labels, entries)
+        near = labels.beside(entry.box, 2 * size)
+        word = _word_of(entry, near, size)
+        others = [box for box in fields.beside(entry.box, 4 * size) if box is not entry.box]
+        label = None if entry.text in BOXES else _stacked_label(entry, word, near, others)
         if label:
             last = label.words[-1]
             last.text += f"{'' if last.text.endswith(_LABEL_ENDS) else ':'} {entry.text}"
             continue
-        is_alone = not any(gap_down(each, entry.box) < 2 * size for each in labels)
-        if entry.name and is_alone:
+        if entry.name and not near:
             word.text = f"{entry.name}: {word.text}"
         added.append(word)
     return added
@@ -57,7 +59,7 @@ def entry_words(words: Sequence[Word], entries: Sequence[Entry]) -> list[Word]:
 def _word_of(entry: Entry, labels: Sequence[Phrase], size: float) -> Word:
     """Return an entry as a word, on the line of the nearest text beside it."""
     box = entry.box._replace(bottom=min(entry.box.bottom, entry.box.top + 2.6 * size))
-    right = box.right if entry.text in _BOXES else min(box.right, box.left + 0.5 * size * len(entry.text))
+    right = box.right if entry.text in BOXES else min(box.right, box.left + 0.5 * size * len(entry.text))
     beside = [label for label in labels if is_level(label, box)]
     beside = beside or [label for label in labels if is_level(label, entry.box) and label.right < box.left]
     if beside:
@@ -74,11 +76,10 @@ def _word_of(entry: Entry, labels: Sequence[Phrase], size: float) -> Word:
 
 
 def _stacked_label(
-    entry: Entry, word: Word, labels: Sequence[Phrase], entries: Sequence[Entry]
+    entry: Entry, word: Word, labels: Sequence[Phrase], others: Sequence[Box]
 ) -> Phrase | None:
     """Return the label above or below a field, unless it has one beside it or is one of a table's cells."""
     box, line = entry.box, height(word)
-    others = [other.box for other in entries if other is not entry]
     if not entry.name or any(
         abs(other.left - box.left) < 2 and gap_down(other, box) < 0.8 * line for other in others
     ):
@@ -104,51 +105,73 @@ def beside_labels(phrases: Sequence[Phrase], rules: Sequence[Box]) -> list[list[
     A form's values are often drawn after all its labels.
     """
     lines: list[list[Phrase]] = []
+    line_of: dict[Phrase, list[Phrase]] = {}
+    placed, blanks = HeightIndex[Phrase](), HeightIndex(rules)
     lowest = -float("inf")
     for phrase in phrases:
         is_entry = phrase.first < 0
-        if not is_entry and lines and is_level(lines[-1][-1], phrase):
-            lines[-1].append(phrase)
-            continue
-        is_late = is_entry or middle(phrase) < lowest
-        lowest = max(lowest, phrase.bottom)
-        line = _line_of(phrase, lines, rules) if is_late else None
-        if line:
+        line = lines[-1] if not is_entry and lines and is_level(lines[-1][-1], phrase) else None
+        is_late = not line and (
+            is_entry or (middle(phrase) < lowest and not _is_next_line(lines[-1], phrase))
+        )
+        is_on_rule = is_late and _is_on_rule(phrase, blanks)
+        beside = [each for each in placed.beside(phrase) if is_level(each, phrase)] if is_late else []
+        if label := _label_of(phrase, beside, is_on_rule=is_on_rule):
+            line = line_of[label]
             # The labels in one row of a form may have been drawn at different times too.
-            others = [
-                each for each in lines if is_entry and each is not line and is_level(each[0], phrase, 0.7)
-            ]
-            line += [*(each for other in others for each in other), phrase]
-            lines = [each for each in lines if each not in others]
-        elif is_entry or (is_late and _is_on_rule(phrase, rules)):
-            above = [at for at, each in enumerate(lines) if middle(each[0]) < middle(phrase)]
-            nearest = min(
-                above, key=lambda at: min(_distance(each, phrase) for each in lines[at]), default=-1
+            for other in (line_of[each] for each in beside if is_entry and is_level(each, phrase, 0.7)):
+                if other is not line:
+                    line += other
+                    line_of.update(dict.fromkeys(other, line))
+                    lines.remove(other)
+        if line is None:
+            above = (
+                [at for at, each in enumerate(lines) if middle(each[0]) < middle(phrase)]
+                if is_entry or is_on_rule
+                else [len(lines) - 1]
             )
-            lines.insert(nearest + 1, [phrase])
-        else:
-            lines.append([phrase])
+            line = []
+            lines.insert(_nearest(above, lines, phrase) + 1, line)
+        line.append(phrase)
+        line_of[phrase] = line
+        placed.add(phrase)
+        lowest = max(lowest, phrase.bottom)
     return list(map(_in_order, lines))
 
 
-def _line_of(value: Phrase, lines: Sequence[list[Phrase]], rules: Sequence[Box]) -> list[Phrase] | None:
-    """Return the earlier line that a late phrase belongs in, if there is one."""
-    beside = [(each, line) for line in lines for each in line if is_level(each, value)]
+def _is_next_line(line: Sequence[Phrase], phrase: Phrase) -> bool:
+    """Return whether a phrase goes on with a text that stands alone on the line above."""
+    is_just_below = 0 < phrase.top - line[0].top < 1.25 * height(phrase)
+    return (
+        len(line) == 1
+        and is_just_below
+        and abs(line[0].left - phrase.left) < 0.5
+        and 0 < phrase.first - line[0].first < len(line[0].text) + 4
+    )
+
+
+def _nearest(places: Sequence[int], lines: Sequence[Sequence[Phrase]], phrase: Phrase) -> int:
+    """Return which of the lines at these places is nearest to a phrase, or -1."""
+    if len(places) == 1:
+        return places[0]
+    return min(places, key=lambda at: min(_distance(each, phrase) for each in lines[at]), default=-1)
+
+
+def _label_of(value: Phrase, beside: Sequence[Phrase], *, is_on_rule: bool) -> Phrase | None:
+    """Return the earlier phrase in whose line a late one belongs, if there is one."""
     if not beside:
         return None
-    on_left = [pair for pair in beside if pair[0].left < value.left]
-    label, line = min(on_left or beside, key=lambda pair: gap_across(pair[0], value))
+    on_left = [each for each in beside if each.left < value.left]
+    label = min(on_left or beside, key=lambda each: gap_across(each, value))
     gap = gap_across(label, value) / (height(value) or 1)
     if value.first < 0:
-        return line
+        return label
     if gap < 0:
-        return line if _BLANK.search(label.text) else None
-    is_answer = label.text.endswith(_LABEL_ENDS) or _is_on_rule(value, rules)
-    return (
-        line
-        if gap < 0.6 or (on_left and is_answer and gap < _FAR and not value.text.endswith(COLONS))
-        else None
+        return label if _BLANK.search(label.text) else None
+    is_answer = (
+        on_left and (label.text.endswith(_LABEL_ENDS) or is_on_rule) and not value.text.endswith(COLONS)
     )
+    return label if gap < 0.6 or (is_answer and gap < _FAR) else None
 
 
 def _in_order(line: list[Phrase]) -> list[Phrase]:
@@ -168,14 +191,14 @@ def _in_order(line: list[Phrase]) -> list[Phrase]:
     return phrases_of(sorted((word for word in words if word.text), key=lambda word: word.left)) or line
 
 
-def _is_on_rule(phrase: Phrase, rules: Sequence[Box]) -> bool:
+def _is_on_rule(phrase: Phrase, rules: HeightIndex[Box]) -> bool:
     """Return whether a phrase is written on a blank line, or in a box."""
     line = height(phrase)
     return any(
         -0.4 * line < rule.top - phrase.bottom < 0.7 * line
         and phrase.left - _NEAR * line < rule.left < phrase.left + 1
         and width(rule) > width(phrase) + line
-        for rule in rules
+        for rule in rules.beside(phrase, line)
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from tools.document import Content
 from tools.readers.headings.outline import Heading
@@ -17,6 +18,7 @@ from tools.readers.writer import Writer, row_text
 
 _UNREAD = "[This page is an image without text.]"
 _NOTES_AT_BREAK = 2
+_FOOTNOTE_LINES = 30
 
 
 def write(
@@ -24,6 +26,7 @@ def write(
 ) -> Content:
     """Build the text from the pages' lines, with a heading for each bookmark. `unread` has page indexes."""
     spelling = Spelling([line.text for page in pages for line in page.lines])
+    _mend_around_notes([line for page in pages for line in page.lines])
     goes_on = _join_pages(pages, bookmarks, body)
     writer, page_starts = Writer(), []
     asides: list[str] = []
@@ -56,6 +59,23 @@ def write(
             written.update(asides)
             asides = []
     return writer.content(page_starts)
+
+
+def _mend_around_notes(lines: Sequence[Line]) -> None:
+    """Make whole each word whose halves are parted by footnotes, at the foot of a column or a page."""
+    for at, (line, note) in enumerate(pairwise(lines)):
+        if not line.table and 0 < note.size < line.size - 0.5 and is_broken(line.text):
+            following = lines[at + 1 : at + _FOOTNOTE_LINES]
+            rest = next((each for each in following if each.size >= line.size - 0.5), None)
+            if (
+                rest
+                and rest.top < line.top
+                and not rest.table
+                and rest.text[0].islower()
+                and " " in rest.text
+            ):
+                tail, rest.text = rest.text.split(" ", 1)
+                line.text = joined_lines((line.text, tail))
 
 
 def _write_table(writer: Writer, line: Line, spelling: Spelling, *, tight: bool) -> int:

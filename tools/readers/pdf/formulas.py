@@ -1,13 +1,25 @@
 """Writing raised and lowered text, fractions and roots on one line, and joining the parts of words."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from tools.readers.marks import Marks, marked
-from tools.readers.pdf.geometry import Box, Word, bounds, centre, gap_across, height, is_level, middle, width
+from tools.readers.pdf.geometry import (
+    Box,
+    HeightIndex,
+    Word,
+    bounds,
+    centre,
+    gap_across,
+    height,
+    is_level,
+    middle,
+    width,
+)
 
 _SIMPLE_TERM = re.compile(r"[\d.,]+|[^\W\d_][⁰¹²³⁴-₉ⁿᵢ]*|\([^()]*\)")
 _MAX_BAR = 250
+_MAX_DROP = 12
 _MAX_BARS = 300
 _MAX_SCRIPT_PARTS = 24
 
@@ -16,28 +28,37 @@ def whole_words(parts: Sequence[Word], rules: Sequence[Box]) -> list[Word]:
     """Join parts into words, with their formatting written out. A fraction becomes one word."""
     words = list(parts)
     bars = [rule for rule in rules if height(rule) < width(rule) < _MAX_BAR]
-    uprights = [rule for rule in rules if height(rule) > width(rule)]
-    if len(bars) <= _MAX_BARS:
-        for bar in sorted(bars, key=width):  # An inner fraction comes before the one around it.
-            if not any(
-                gap_across(bar, wall) < 1 and wall.top - 1 < bar.top < wall.bottom + 1 for wall in uprights
-            ):
-                words = _with_bar(words, bar)
+    if not 0 < len(bars) <= _MAX_BARS:
+        return _joined(words)
+    placed, uprights = HeightIndex(words), HeightIndex(rule for rule in rules if height(rule) > width(rule))
+    for bar in sorted(bars, key=width):  # An inner fraction comes before the one around it.
+        has_text_below = any(
+            word.style.baseline > bar.top and bar.left < centre(word) < bar.right
+            for word in placed.beside(bar._replace(bottom=bar.bottom + _MAX_DROP))
+        )
+        if has_text_below and not any(gap_across(bar, wall) < 1 for wall in uprights.beside(bar, 1)):
+            words = _with_bar(words, bar)
     return _joined(words)
 
 
 def _with_bar(words: list[Word], bar: Box) -> list[Word]:
     """Return the words with the fraction or the root that this line is the bar of, if there is one."""
     y = middle(bar)
-    near = [
-        at
-        for at, word in enumerate(words)
-        if -1.35 * word.style.size < y - word.style.baseline < 1.1 * word.style.size
-        and bar.left < centre(word) < bar.right
-    ]
-    if not near or near[-1] - near[0] >= len(near):
+    over = [at for at, word in enumerate(words) if bar.left < (word.left + word.right) / 2 < bar.right]
+    near = [at for at in over if -1.35 < _drop(words[at], y) < 1.1]
+    if not near:
         return words
+    # Raised and lowered parts stand farther from the bar.
+    terms = {
+        at
+        for at in over
+        if -2 < _drop(words[at], y) < 2 and words[at].style.size < 0.9 * words[near[0]].style.size
+    }.union(near)
     start, end = near[0], near[-1] + 1
+    while end in terms:
+        end += 1
+    if not terms.issuperset(range(start, end)):
+        return words
     above = [word for word in words[start:end] if word.style.baseline < y]
     below = [word for word in words[start:end] if word.style.baseline >= y]
     size = max(word.style.size for word in words[start:end])
@@ -65,6 +86,11 @@ def _with_bar(words: list[Word], bar: Box) -> list[Word]:
     for after in words[end : end + 1]:
         after.is_spaced = after.text[:1].isalnum() or after.is_spaced
     return [*words[:start], fraction, *words[end:]]
+
+
+def _drop(word: Word, y: float) -> float:
+    """Return how far a height lies below a word's baseline, in ems."""
+    return (y - word.style.baseline) / (word.style.size or 1)
 
 
 def _term(parts: Sequence[Word]) -> str:
@@ -116,10 +142,13 @@ def _joined(parts: Sequence[Word]) -> list[Word]:
     return [word for word in words if word.text]
 
 
-def _word(runs: Iterable[tuple[str, Marks]], first: Word, on_line: Sequence[Word], right: float) -> Word:
+def _word(runs: Sequence[tuple[str, Marks]], first: Word, on_line: Sequence[Word], right: float) -> Word:
+    if len(runs) == 1 and not any(runs[0][1]) and on_line[0] is first:
+        first.is_spaced = True
+        return first
     main = max(on_line, key=lambda part: len(part.text))
     box = bounds(on_line) if main.style.angle else Box(first.left, main.top, right, main.bottom)
-    return Word(marked(runs), *box, main.style, first.first)
+    return Word(marked(runs), *box, main.style, first.first, is_set_apart=first.is_set_apart)
 
 
 def _touches(base: Word, part: Word, gap: float) -> bool:

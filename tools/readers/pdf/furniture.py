@@ -23,6 +23,10 @@ _NUMBER = re.compile(r"\d{1,9}")
 _FRONT_MATTER = 40
 """How far a printed page number may be from the page's place in the file."""
 _TITLE_WORDS = 6
+_PAGE_COUNT = re.compile(
+    r"(?<![\d.,/:])(?i:(?:page|seite|第) ?)?(\d{1,4})(?: ?(?:/|[^\W\d]{1,3}) ?(\d{1,4}))?(?![\d/]|[.,:]\d)"
+)
+_SEPARATORS = " |·•–—-"
 
 
 def remove_furniture(pages: Sequence[Layout], body: float) -> None:
@@ -32,17 +36,19 @@ def remove_furniture(pages: Sequence[Layout], body: float) -> None:
     """
     running = _running(pages, body)
     repeats = Counter(edge.text for edge in running)
+    wordings = Counter(_NUMBER.sub("0", edge.text) for edge in running)
     stand_alone = all(map(_ends_early, pages))
     kept_texts: set[str] = set()
     removed: defaultdict[int, set[Line]] = defaultdict(set)
     for edge, line in sorted(running.items(), key=lambda pair: (pair[0].page, pair[1].top)):
         page, wording = pages[edge.page], _NUMBER.sub("0", line.text)
-        if _states_something(line.text, edge.page, is_constant=repeats[line.text] > 1):
+        text = line.text if repeats[line.text] > 1 else _without_page_count(line.text, edge.page, len(pages))
+        if _states_something(text) and (text == line.text or wordings[wording] > len(pages) / 2):
             if stand_alone and _is_in_body(line, page, body):
                 continue
             if wording not in kept_texts:
                 kept_texts.add(wording)
-                page.asides.append(line.text)
+                page.asides.append(text)
         removed[edge.page].add(line)
     # Pages that hold nothing but one recurring line would otherwise make an empty document.
     is_all = all(len(removed[at]) == len(page.lines) and not page.pictured for at, page in enumerate(pages))
@@ -90,16 +96,25 @@ def _at_edges(page: Layout) -> Iterator[tuple[Line, float]]:
                 yield from ((each, sign * far) for far, each in outermost[: at + 1])
 
 
-def _states_something(text: str, page: int, *, is_constant: bool) -> bool:
-    """Return whether a running line is more than a title or a count of the pages."""
+def _without_page_count(text: str, page: int, pages: int) -> str:
+    """Return a running line without its number for the page, such as "Page 2 of 9"."""
+    for count in reversed(list(_PAGE_COUNT.finditer(text))):
+        is_whole = count[2] is not None and int(count[2]) == pages
+        if abs(int(count[1]) - page) <= _FRONT_MATTER and (is_whole or count[2] is None):
+            before, after = text[: count.start()], text[count.end() :]
+            return f"{before.rstrip(_SEPARATORS)} {after.lstrip(_SEPARATORS)}".strip()
+    return text
+
+
+def _states_something(text: str) -> bool:
+    """Return whether a running line is more than a short title or a count of the pages."""
     if "\n" in text:
         return True
     if is_page_number(text) or heading_number(text):
         return False
-    numbers = [int(number) for number in _NUMBER.findall(text)]
-    if not is_constant and any(abs(number - page) <= _FRONT_MATTER for number in numbers):
-        return False
-    return bool(numbers) or text.endswith(SENTENCE_END) or ":" in text or len(text.split()) > _TITLE_WORDS
+    words = text.split()
+    is_sentence = text.endswith(SENTENCE_END) or sum(word.islower() for word in words) > 2
+    return is_sentence or _NUMBER.search(text) is not None or ":" in text or len(words) > _TITLE_WORDS
 
 
 def _ends_early(page: Layout) -> bool:

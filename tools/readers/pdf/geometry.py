@@ -1,11 +1,14 @@
 """Boxes and words, and how they lie to one another. Measures are in points, to the right and downwards."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 _PHRASE_GAP = 0.8
 """In heights of a line."""
+_BAND = 8
+_MOST_BANDS = 200
 
 
 class Placed(Protocol):
@@ -59,6 +62,45 @@ class Word:
     is_spaced: bool = True
     """Whether a space stands before it."""
     is_struck: bool = False
+    is_set_apart: bool = False
+    """Whether it was placed apart from the word before, and not typed after it."""
+
+
+_Part = TypeVar("_Part", bound=Placed)
+
+
+class HeightIndex(Generic[_Part]):
+    """Parts sorted into bands across the page, so that a part's neighbours are found quickly."""
+
+    def __init__(self, parts: Iterable[_Part] = ()) -> None:
+        self._parts: list[_Part] = []
+        self._bands: defaultdict[int, list[int]] = defaultdict(list)
+        self._oversized: list[int] = []
+        for part in parts:
+            self.add(part)
+
+    def add(self, part: _Part) -> None:
+        at = len(self._parts)
+        self._parts.append(part)
+        if bands := _bands(part.top, part.bottom):
+            for band in bands:
+                self._bands[band].append(at)
+        else:
+            self._oversized.append(at)
+
+    def beside(self, other: Placed, reach: float = 0) -> list[_Part]:
+        """Return the parts at the height of `other`, or within `reach` of it, in the order of adding."""
+        top, bottom = other.top - reach, other.bottom + reach
+        parts = self._parts
+        if bands := _bands(top, bottom):
+            found = set(self._oversized).union(*(self._bands.get(band, ()) for band in bands))
+            parts = [parts[at] for at in sorted(found)]
+        return [part for part in parts if part.top <= bottom and part.bottom >= top]
+
+
+def _bands(top: float, bottom: float) -> range | None:
+    is_usual = 0 <= bottom - top < _BAND * _MOST_BANDS
+    return range(int(top // _BAND), int(bottom // _BAND) + 1) if is_usual else None
 
 
 def set_usual_height(word: Word) -> None:
@@ -69,6 +111,8 @@ def set_usual_height(word: Word) -> None:
 
 def bounds(parts: Sequence[Placed]) -> Box:
     """Return the smallest box around all the parts."""
+    if len(parts) == 1:
+        return Box(parts[0].left, parts[0].top, parts[0].right, parts[0].bottom)
     lefts, tops, rights, bottoms = zip(*[(p.left, p.top, p.right, p.bottom) for p in parts], strict=True)
     return Box(min(lefts), min(tops), max(rights), max(bottoms))
 
@@ -107,13 +151,22 @@ def gap_down(one: Placed, other: Placed) -> float:
 
 
 def touches(one: Placed, other: Placed, reach: float = 0) -> bool:
-    return gap_down(one, other) <= reach and gap_across(one, other) <= reach
+    is_near_across = other.left - reach <= one.right and one.left <= other.right + reach
+    return is_near_across and other.top - reach <= one.bottom and one.top <= other.bottom + reach
 
 
 def is_level(one: Placed, other: Placed, share: float = 0.4) -> bool:
     """Return whether two parts stand side by side for more than `share` of the lower one's height."""
-    overlap = min(one.bottom, other.bottom) - max(one.top, other.top)
-    return overlap > share * min(one.bottom - one.top, other.bottom - other.top)
+    if one.bottom <= other.top or other.bottom <= one.top:
+        return False
+    shared = min(one.bottom, other.bottom) - max(one.top, other.top)
+    return shared > share * min(one.bottom - one.top, other.bottom - other.top)
+
+
+def overlap(one: Placed, other: Placed) -> Box:
+    """Return the box that two parts share. Its width or height is negative if they share none."""
+    left, top = max(one.left, other.left), max(one.top, other.top)
+    return Box(left, top, min(one.right, other.right), min(one.bottom, other.bottom))
 
 
 def mirrored(box: Placed) -> Box:

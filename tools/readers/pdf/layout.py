@@ -13,10 +13,13 @@ from tools.readers.pdf.line_numbers import without_line_numbers
 from tools.readers.pdf.lines import Line, lines_of
 from tools.readers.pdf.page import Page
 from tools.readers.pdf.right_to_left import in_reading_order, is_right_to_left
-from tools.readers.pdf.stamps import visible, without_stamps
+from tools.readers.pdf.stamps import without_stamps
 from tools.readers.pdf.strikes import with_strikes
 from tools.readers.pdf.symbols import spell_symbols
+from tools.readers.pdf.unseen import visible
 
+_OUTLINED_TEXT = 500
+"""A page with this many segments and no text is likely to have had its text turned into drawings."""
 _TINY = 3
 """A smaller font size is not the true one: bitmap fonts scale their glyphs themselves."""
 
@@ -43,7 +46,7 @@ def layout_of(page: Page, form: Any) -> Layout:
         size = word.style.size
         if size > _TINY and not size < word.bottom - word.top < 1.6 * size and not word.style.angle:
             set_usual_height(word)
-    words = with_strikes(page, words, rules, annotations.strokes)
+    words, rules = with_strikes(page, words, rules, annotations.strokes)
     spell_symbols(words)
     words, stamps = without_stamps(page, [word for word in words if word.text.strip()])
 
@@ -66,6 +69,8 @@ def layout_of(page: Page, form: Any) -> Layout:
     words = without_line_numbers(whole_words(words, rules), box)
     lines = lines_of(words + entry_words(words, entries), rules)
     pictured = sum(width(each) * height(each) for each in drawings.pictures) / (width(box) * height(box) or 1)
+    if drawings.curves > _OUTLINED_TEXT and not lines:
+        pictured = 1
     return Layout(lines, box, stamps, pictured, any(word.style.is_invisible for word in words))
 
 

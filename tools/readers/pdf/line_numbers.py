@@ -1,12 +1,24 @@
 """Removing the numbers that count a page's lines, as in pleadings, bills and manuscripts."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from tools.readers.pdf.geometry import Box, Word, bounds, by_line, gap_across, height, is_level, width
+from tools.readers.pdf.geometry import (
+    Box,
+    Word,
+    bounds,
+    by_line,
+    close_runs,
+    gap_across,
+    height,
+    is_level,
+    width,
+)
 from tools.readers.pdf.text import SENTENCE_END
 
 _FEWEST = 3
+_MOST_COLUMNS = 12
 _FULL_PAGE = 20
 _STEPS = (1, 2, 3, 5, 10)
 
@@ -14,7 +26,7 @@ _STEPS = (1, 2, 3, 5, 10)
 def without_line_numbers(words: list[Word], page: Box) -> list[Word]:
     """Return the words without any column of numbers that counts the lines of running text beside it."""
     numbers = [word for word in words if len(word.text) < 5 and word.text.isdecimal()]
-    for column in _columns(numbers):
+    for column in sorted(_columns(numbers), key=len, reverse=True)[:_MOST_COLUMNS]:
         counted = set(column)
         rest = [word for word in words if word not in counted]
         if _counts_lines(column, rest, page):
@@ -44,12 +56,28 @@ def _columns(numbers: Sequence[Word]) -> Iterator[list[Word]]:
 
 
 def _counts_lines(column: Sequence[Word], words: Sequence[Word], page: Box) -> bool:
-    strip, step = bounds(column), int(column[1].text) - int(column[0].text)
+    strip = bounds(column)
     beside = [word for word in words if is_level(word, strip)]
     if not beside or any(gap_across(word, strip) < 0.3 * height(word) for word in beside):
         return False
-    side = [word for word in beside if word.left > strip.right] or beside
-    lines = by_line(side)
+    after = [word for word in beside if word.left > strip.right]
+    before = [word for word in beside if word.left < strip.right]
+    lines = by_line(after or before)
+    if _counts(column, lines, page):
+        return True
+    # Beside two columns of text, the numbers count the nearer one.
+    runs = [bounds(run) for line in lines for run in close_runs(line)]
+    first = min(box.left for box in runs)
+    edges = Counter(round(box.left) for box in runs if min(width(box), box.left - first) > 9 * height(box))
+    edge, count = (edges.most_common(1) or [(0, 0)])[0]
+    if count < _FEWEST:
+        return False
+    nearer = [word for line in lines for word in line if (word.left < edge - 1) == bool(after)]
+    return bool(nearer) and _counts(column, by_line(nearer), page)
+
+
+def _counts(column: Sequence[Word], lines: Sequence[Sequence[Word]], page: Box) -> bool:
+    strip, step = bounds(column), int(column[1].text) - int(column[0].text)
     if (
         not 0.3 * len(column)
         <= len(lines)
@@ -62,7 +90,7 @@ def _counts_lines(column: Sequence[Word], words: Sequence[Word], page: Box) -> b
         return False
     longest = max(width(bounds(line)) for line in lines)
     runs_on = sum(
-        width(bounds(line)) > max(0.75 * longest, 18 * height(line[0]))
+        width(bounds(line)) > max(0.75 * longest, 12 * height(line[0]))
         and not line[-1].text.endswith(SENTENCE_END)
         and not after[0].text[0].isupper()
         for line, after in pairwise(lines)

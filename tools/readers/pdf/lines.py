@@ -11,7 +11,7 @@ from memory.text import CELL_BREAK
 from tools.readers.pdf.columns import column_blocks
 from tools.readers.pdf.filled import beside_labels
 from tools.readers.pdf.geometry import Box, Word, bounds, gap_across, gap_down, height
-from tools.readers.pdf.phrases import LABEL_GAP, Phrase, cells_of, phrases_of
+from tools.readers.pdf.phrases import COLONS, LABEL_GAP, Phrase, cells_of, phrases_of, with_stretched_lines
 from tools.readers.pdf.tables.continued import extend
 from tools.readers.pdf.tables.ruled import ruled_tables
 from tools.readers.pdf.tables.table import Table
@@ -40,7 +40,7 @@ def lines_of(words: Sequence[Word], rules: Sequence[Box]) -> list[Line]:
     """Return the lines that a page's words make, in reading order."""
     tables, boxed, rest = ruled_tables(words, rules)
     entries = [Phrase.of([word]) for word in rest if word.first < 0]
-    blocks = column_blocks(phrases_of(word for word in rest if word.first >= 0))
+    blocks = column_blocks(with_stretched_lines(phrases_of(word for word in rest if word.first >= 0)))
     for entry in entries:
         min(blocks, key=lambda block: _distance(block, entry)).append(entry)
     lines = [line for block in blocks for line in _lines_of_block(block, rules)]
@@ -60,10 +60,24 @@ def _distance(block: Sequence[Phrase], entry: Phrase) -> float:
 def _lines_of_block(block: Sequence[Phrase], rules: Sequence[Box]) -> list[Line]:
     tables, rest = unruled_tables(block, rules)
     groups = [part for group in beside_labels(rest, rules) for part in _without_corner_note(group)]
+    if sum(phrase.first < 0 for phrase in block) > 1:  # The parts of a form are drawn in any order.
+        groups = _from_the_top(groups)
     lines = [_line(group, groups[max(at - 1, 0) : at + 2]) for at, group in enumerate(groups)]
     for table in tables:
         _insert(lines, [_table_line(table)])
     return lines
+
+
+def _from_the_top(groups: Sequence[list[Phrase]]) -> list[list[Phrase]]:
+    """Sort lines by their height. A label keeps the lines beside it that were drawn right after it."""
+    tops = [group[0].top for group in groups]
+    label: Phrase | None = None
+    for at, group in enumerate(groups):
+        if label and group[0].left > label.right and -2 < label.top - tops[at] < LABEL_GAP * height(label):
+            tops[at] = label.top
+        else:
+            label = group[-1] if group[-1].text.endswith(COLONS) else None
+    return [groups[at] for at in sorted(range(len(groups)), key=tops.__getitem__)]
 
 
 def _insert(lines: list[Line], added: Sequence[Line]) -> None:

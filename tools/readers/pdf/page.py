@@ -1,7 +1,7 @@
 """What PDFium knows about one page's text: its words, with their places and styles.
 
 A call into PDFium costs microseconds. So places are asked for by the word, unless a word may change its style
-or hold a gap, and a style is asked for only where the height of the text changes.
+or hold a gap, and a style is asked for only where another run of text starts.
 """
 
 import ctypes
@@ -9,7 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import pypdfium2.raw as pdfium
@@ -21,6 +21,8 @@ _LINE_END_HYPHEN = re.compile("[\x02\ufffe]")
 """How PDFium gives a hyphen at the end of a line. No line break follows it."""
 _LINE = re.compile(r"[^\r\n\x02\ufffe]+[\x02\ufffe]?|[\x02\ufffe]")
 _WORD = re.compile(r"[^\s\x00-\x1f]+")
+_LAST_DIGIT = re.compile(r"[0-9](?![0-9])")
+_SMALL_FORMS = frozenset("0123456789+-−")
 _BOLD_FONT = re.compile(r"bold|black|heavy|demi|-medi|bx|simhei", re.IGNORECASE)
 _MAX_SKEW = 12
 _PALE = 0.68
@@ -43,6 +45,7 @@ class Page:
         self._font = ctypes.create_string_buffer(128)
         self._colour = [ctypes.c_uint() for _ in range(4)]
         self._origin = ctypes.c_double(), ctypes.c_double()
+        self._ink = [ctypes.c_double() for _ in range(4)]
         self._turn = self._main_turn()
         self.box = self.upright(*page.get_bbox())
         self.has_right_to_left = RIGHT_TO_LEFT.search(self._text) is not None
@@ -79,6 +82,10 @@ class Page:
             for index, character in enumerate(word.text, word.first)
         ]
 
+    def run_at(self, index: int) -> int:
+        """Return the address of the run that holds a character. A run is text that was drawn in one go."""
+        return address_of(pdfium.FPDFText_GetTextObject(self._raw_text, index))
+
     def style_at(self, index: int) -> Style:
         raw, matrix = self._raw_text, self._matrix
         angle = (self._angle(index) - 90 * self._turn + 180) % 360 - 180
@@ -109,50 +116,89 @@ class Page:
         is_one_run = count_runs(raw, start, end - start) == 1
         last: Word | None = None
         for match in _WORD.finditer(text, start, end):
-            first, stop = match.span()
+            (first, stop), word = match.span(), match[0]
             is_spaced = first > 0 and text[first - 1] not in "\n-"
-            if self._turn == 0 and last:  # The usual case, made quick.
+            goes_on = last and (is_one_run or count_runs(raw, last.first, stop - last.first) == 1)
+            if self._turn == 0 and (goes_on or count_runs(raw, first, stop - first) == 1):
                 box_of(raw, first, head)
                 box_of(raw, stop - 1, tail)
                 left, top, right, bottom = head.left, -head.top, tail.right, -head.bottom
+                style = last.style if last and goes_on else self.style_at(first)
                 if (
-                    (
-                        is_one_run
-                        or (top == last.top == -tail.top and count_runs(raw, first, stop - first) == 1)
-                    )
-                    and 0 < right - left < (stop - first) * last.style.size * _widest(match[0])
-                    and (is_one_run or left - last.right < last.style.size)
+                    0 < right - left < (stop - first) * style.size * _widest(word)
+                    and not style.angle
+                    and (word.isalpha() or not self._has_small_digit(word, first, style))
                 ):
-                    yield (last := Word(match[0], left, top, right, bottom, last.style, first, is_spaced))
+                    last = Word(word, left, top, right, bottom, style, first, is_spaced)
+                    last.is_set_apart = not goes_on and self._is_set_apart(first)
+                    yield last
                     continue
-            parts = self._parts(match[0], first, last)
-            parts[0].is_spaced = is_spaced
-            last = parts[-1]
+            parts = self._parts(word, first)
+            parts[0].is_spaced, parts[0].is_set_apart = is_spaced, self._is_set_apart(first)
+            last = None
             yield from parts
 
-    def _parts(self, text: str, first: int, last: Word | None) -> list[Word]:
-        """Return a word in parts, cut where its height changes or a gap opens. `last` is the word before."""
+    def _is_set_apart(self, index: int) -> bool:
+        if not (self._is_made_up(index - 1) and self._text[index - 1] == " "):
+            return False
+        return self._types_spaces or (self._text[index - 2].isdigit() and self._text[index].isalnum())
+
+    def _is_made_up(self, index: int) -> bool:
+        """Return whether PDFium put a character in, for a gap or the end of a line."""
+        return bool(pdfium.FPDFText_IsGenerated(self._raw_text, index) == 1)
+
+    @cached_property
+    def _types_spaces(self) -> bool:
+        """Whether the page has characters for spaces. Some programs only leave gaps."""
+        spaces = [match.start() for match in re.finditer(" ", self._text)]
+        sample = spaces[:: len(spaces) // 30 + 1]
+        return 10 * sum(map(self._is_made_up, sample)) < 9 * len(sample)
+
+    def _parts(self, text: str, first: int) -> list[Word]:
+        """Return a word in parts, cut where its style changes or a gap opens."""
         parts: list[Word] = []
+        run, drawn = self.run_at(first), self.style_at(first)
         for index, character in enumerate(text, first):
             left, top, right, bottom = self._box(index)
-            is_alike = last and abs(top - last.top) + abs(bottom - last.bottom) < 0.01
-            if last and parts and last.style.angle:
+            last = parts[-1] if parts else None
+            if last and last.style.angle:
                 last.text += character
                 last.left, last.top = min(left, last.left), min(top, last.top)
                 last.right, last.bottom = max(right, last.right), max(bottom, last.bottom)
                 continue
-            if last and is_alike:
-                gap = (left - last.right) / (last.style.size or 1)
-                is_alike = gap < _GAP or (
-                    gap < _GAP_BETWEEN_LETTERS and character.isalpha() and last.text[-1].isalpha()
-                )
-            if last and parts and (is_alike or "\udc00" <= character <= "\udfff"):
+            if last and run != (run := self.run_at(index)):
+                drawn = self.style_at(index)
+            style = self._small_form(index, drawn) if character in _SMALL_FORMS else drawn
+            if last and ("\udc00" <= character <= "\udfff" or _goes_on(last, character, left, style)):
                 last.text += character
                 last.right = max(right, last.right)
             else:
-                style = last.style if last and is_alike else self.style_at(index)
-                parts.append(last := Word(character, left, top, right, bottom, style, index, is_spaced=False))
+                parts.append(Word(character, left, top, right, bottom, style, index, is_spaced=False))
         return parts
+
+    def _has_small_digit(self, word: str, first: int, style: Style) -> bool:
+        digits = _LAST_DIGIT.finditer(word)
+        return any(self._small_form(first + digit.start(), style) is not style for digit in digits)
+
+    def _small_form(self, index: int, style: Style) -> Style:
+        """Return the style that a digit or a sign seems to have.
+
+        Many fonts have raised and lowered forms, which only their ink tells from the ordinary ones.
+        """
+        if self._turn or style.angle or not style.size:
+            return style
+        pdfium.FPDFText_GetCharBox(self._raw_text, index, *self._ink)
+        foot = (self._ink[2].value + style.baseline) / style.size
+        crown = (self._ink[3].value + style.baseline) / style.size
+        if not self._text[index].isdigit():
+            rise = 0.35 if 0.42 < foot < crown < 1 else 0
+        elif 0.25 < crown - foot < 0.55:
+            rise = 0.35 if 0.22 < foot < 0.6 else -0.15 if foot < -0.05 and crown < 0.38 else 0
+        else:
+            rise = 0
+        if not rise:
+            return style
+        return style._replace(size=0.65 * style.size, baseline=style.baseline - rise * style.size)
 
     def _placed_characters(self, text: str, start: int, end: int) -> Iterator[Word]:
         """Yield a line's characters. Those of one glyph share its left edge."""
@@ -191,6 +237,18 @@ class Page:
             codes = (pdfium.FPDFText_GetUnicode(self._raw_text, index) for index in range(count))
             text = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)
         return text
+
+
+def address_of(handle: Any) -> int:
+    """Return a number that is the same for all handles of one of PDFium's objects."""
+    return ctypes.addressof(handle.contents) if handle else 0
+
+
+def _goes_on(part: Word, character: str, left: float, style: Style) -> bool:
+    """Return whether a character that starts at `left` is the next one of a part."""
+    gap = (left - part.right) / (style.size or 1)
+    is_close = gap < _GAP or (gap < _GAP_BETWEEN_LETTERS and character.isalpha() and part.text[-1].isalpha())
+    return is_close and style == part.style
 
 
 def lightness(colour: list[ctypes.c_uint]) -> float:

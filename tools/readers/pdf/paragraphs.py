@@ -6,7 +6,7 @@ from statistics import median_low
 
 from memory.language.scripts import starts_full_width
 from memory.language.section_numbers import heading_number
-from tools.readers.headings.blocks import LARGE
+from tools.readers.headings.blocks import LARGE, points_to_page
 from tools.readers.pdf.geometry import width
 from tools.readers.pdf.lines import Line
 from tools.readers.pdf.phrases import BULLET
@@ -68,6 +68,8 @@ def _wraps(line: Line, after: Line, beside: Sequence[Line], *, opens: bool) -> b
     """
     edge = max(each.right for each in beside)
     if BULLET.match(after.text) or line.right - line.left < 8 * line.height or _is_list(line, beside, edge):
+        return False
+    if points_to_page(line.text):
         return False
     is_finished = line.text.endswith(SENTENCE_END)
     if (number := heading_number(after.text)) and (

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from memory.language.section_numbers import heading_number
-from tools.readers.pdf.geometry import Word, bounds, close_runs, height
-from tools.readers.pdf.text import joined_words
+from tools.readers.marks import check_box
+from tools.readers.pdf.geometry import HeightIndex, Word, bounds, close_runs, height
+from tools.readers.pdf.text import is_figure, joined_words
 
 BULLET = re.compile(
     r"[•◦▪■●○◆□☐☒☑➢✓√‣·*–\uf000-\uf8ff-] |\(?(?:\d{1,2}|[a-z]|[ivx]{1,4})\) |[（(]\d{1,2}[）)]|\[\d+\] "
 )
+BOXES = (check_box(is_checked=True), check_box(is_checked=False))
 COLONS = (":", "：")
 # Gaps, in heights of a line.
 LABEL_GAP = 5
@@ -48,6 +50,42 @@ class Phrase:
 
 def phrases_of(words: Iterable[Word]) -> list[Phrase]:
     return [Phrase.of(run) for run in close_runs(words)]
+
+
+def with_stretched_lines(phrases: Sequence[Phrase]) -> list[Phrase]:
+    """Join the words of justified lines, which may stand as far apart as a table's cells.
+
+    Such a line has equal gaps, and the same two edges as an ordinary line that is near it.
+    """
+    lines: list[list[Phrase]] = []
+    for phrase in phrases:
+        if lines and _is_next_word(lines[-1], phrase):
+            lines[-1].append(phrase)
+        else:
+            lines.append([phrase])
+    if len(lines) == len(phrases):
+        return list(phrases)
+    full = HeightIndex(phrase for phrase in phrases if len(phrase.words) > 2)
+    joined: list[Phrase] = []
+    for line in lines:
+        box = bounds(line)
+        is_stretched = (
+            len(line) > 1
+            and 2 * sum(is_figure(each.text) for each in line) < len(line)
+            and any(
+                abs(each.left - box.left) < 0.5 and abs(each.right - box.right) < 0.25 * height(box)
+                for each in full.beside(box, 4 * height(box))
+            )
+        )
+        joined += [Phrase.of([each.words[0] for each in line])] if is_stretched else line
+    return joined
+
+
+def _is_next_word(line: Sequence[Phrase], phrase: Phrase) -> bool:
+    last = line[-1]
+    if len(last.words) > 1 or len(phrase.words) > 1 or last.top != phrase.top or phrase.left < last.right:
+        return False
+    return len(line) == 1 or abs((phrase.left - last.right) - (line[1].left - line[0].right)) < 0.7
 
 
 def cells_of(phrases: Sequence[Phrase], *, is_regular: bool = False) -> list[Phrase]:

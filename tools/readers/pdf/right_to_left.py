@@ -27,7 +27,7 @@ _SPACE = 0.17
 """The narrowest gap between words, in ems."""
 _CLASSES = {"L": "L", "R": "R", "AL": "A", "EN": "1", "AN": "1", "CS": ",", "ES": "-", "ET": "%"}
 # These match a line's classes, one to a glyph. In Arabic, a hyphen does not hold a number together.
-_LATIN_RUN = r"1*L(?:[^RA]*[L1])?%?"
+_LATIN_RUN = r"(?:1[1, ]*)?L(?:[^RA]*[L1])?%?"
 _FORWARD_IN_ARABIC = re.compile(rf"{_LATIN_RUN}|\$?1+(?:,1+)*%?")
 _FORWARD_IN_HEBREW = re.compile(rf"{_LATIN_RUN}|\$?1+(?:[,-]1+)*%?")
 _BACKWARD_RUN = re.compile(r"[RA](?:[^L]*[RA])?")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 from tools.readers.pdf.geometry import Box, Word, bounds, centre, gap_across, height, middle, width
 from tools.readers.pdf.page import Page
@@ -14,8 +14,10 @@ _OVERHANG = 1.5
 _LARGEST_TYPE = 72
 
 
-def with_strikes(page: Page, words: list[Word], rules: Sequence[Box], strokes: Sequence[Box]) -> list[Word]:
-    """Mark the words that are struck out, and split those of which only a part is.
+def with_strikes(
+    page: Page, words: list[Word], rules: Sequence[Box], strokes: Sequence[Box]
+) -> tuple[list[Word], list[Box]]:
+    """Return the words, marked and split where they are struck out, and the rules that strike nothing.
 
     `strokes` are known to strike text out. One of the `rules` does so only if it ends where the text does.
     """
@@ -23,7 +25,7 @@ def with_strikes(page: Page, words: list[Word], rules: Sequence[Box], strokes: S
         (each, True) for each in strokes
     ]
     if not lines:
-        return words
+        return words, list(rules)
     ordered = sorted((word for word in words if not word.style.angle), key=_baseline)
     reach = min(max((word.style.size for word in ordered), default=0), _LARGEST_TYPE) * _HIGHEST
     through: dict[Word, list[Box]] = {}
@@ -41,11 +43,9 @@ def with_strikes(page: Page, words: list[Word], rules: Sequence[Box], strokes: S
         if crossed and (is_certain or _ends_with(line, crossed)):
             for word in crossed:
                 through.setdefault(word, []).append(line)
-    if not through:
-        return words
-    return [
-        part for word in words for part in (_parts(page, word, through[word]) if word in through else [word])
-    ]
+    used = {line for lines in through.values() for line in lines}
+    parts = (_parts(page, word, through[word]) if word in through else [word] for word in words)
+    return list(chain.from_iterable(parts)), [rule for rule in rules if rule not in used]
 
 
 def _baseline(word: Word) -> float:

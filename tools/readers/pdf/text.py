@@ -26,6 +26,10 @@ def is_figure(text: str) -> bool:
     return _FIGURE.fullmatch(text) is not None
 
 
+def is_year(text: str) -> bool:
+    return len(text) == 4 and text.isdecimal() and text.startswith(("19", "20"))
+
+
 def is_broken(text: str) -> bool:
     """Return whether a line ends in a word with a hyphen."""
     return _BROKEN_END.search(text[-4:]) is not None

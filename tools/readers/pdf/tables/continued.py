@@ -1,10 +1,13 @@
 """Joining the parts of a table that a page break has cut."""
 
+import re
 from collections.abc import Sequence
 
 from tools.readers.pdf.geometry import Box, gap_across, width
 from tools.readers.pdf.tables.table import Table
 from tools.readers.pdf.text import is_figure, joined_lines
+
+_DIGIT = re.compile(r"\d")
 
 
 def repeats_header(table: Table, part: Table) -> bool:
@@ -71,5 +74,10 @@ def _is_rest_of_row(row: Sequence[str], rows: Sequence[Sequence[str]], figures: 
     always = [at for at in range(len(row)) if all(each[at] for each in rows[1:-1])]
     if any(row[at] and last[at] for at in figures) or len(rows) < 3:
         return False
+    if any(
+        _DIGIT.search(cell) and _DIGIT.sub("0", cell) == _DIGIT.sub("0", above)
+        for cell, above in zip(row, last, strict=True)
+    ):
+        return False  # Two dates, say, under a cell that spans both their rows.
     lacks_figures = any(at in always and not row[at] for at in figures)
     return (0 in always and not row[0]) or (lacks_figures and row[0][:1].islower())

@@ -1,29 +1,41 @@
 """Reading tables with ruled cells, whose text may wrap or be missing without upsetting the row."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from tools.readers.body.grid import SEE_ABOVE, is_amount
 from tools.readers.pdf.geometry import (
     Box,
+    HeightIndex,
     Word,
     bounds,
     by_line,
     centre,
+    close_runs,
     height,
     holds,
     middle,
     touches,
     width,
 )
-from tools.readers.pdf.tables.table import Cells, Table, has_figure, rows_of, with_one_header, words_of
-from tools.readers.pdf.text import is_figure
+from tools.readers.pdf.tables.table import (
+    Cells,
+    Table,
+    has_figure,
+    is_wide_gap,
+    rows_of,
+    with_one_header,
+    words_of,
+)
+from tools.readers.pdf.text import is_figure, is_year, joined_words
 
 _SAME_PLACE = 3.0
 _MAX_CROSSINGS = 100_000
 _FEW_BANDS = 3
 _PROSE_LINES = 12
+_COMB_BOX = 26
 
 
 @dataclass(slots=True)
@@ -43,13 +55,21 @@ def ruled_tables(
     """Return the ruled tables, the words of each box that holds more than a cell's text, and the rest."""
     tables: list[Table] = []
     boxed: list[list[Word]] = []
-    rest = list(words)
-    for level, upright in sorted(_grids(rules), key=lambda grid: width(bounds(grid[0]))):
+    taken: set[Word] = set()
+    grids = sorted(_grids(rules), key=lambda grid: width(bounds(grid[0])))
+    placed = HeightIndex(words if grids else ())
+    for level, upright in grids:
         box = bounds([*level, *upright])
-        bands = _bands([word for word in rest if holds(box, word)], level, upright)
-        taken: set[Word] = set()
+        inside = [word for word in placed.beside(box) if holds(box, word) and word not in taken]
+        bands = _bands(inside, level, upright)
         for part in _parts(bands):
-            if len(part) <= _FEW_BANDS and any(map(_is_panels, part)):
+            if _has_unruled_columns(part):
+                continue
+            if len(part) == 1 and _is_comb(part[0]):
+                first, *others = words_of(part[0].cells)
+                first.text = "".join(joined_words(cell) or " " for cell in part[0].cells).strip()
+                first.right, cells = others[-1].right, [others]
+            elif len(part) <= _FEW_BANDS and any(map(_is_panels, part)):
                 boxed += (cells := [cell for band in part for cell in band.cells if cell])
             elif table := _table(part):
                 tables.append(table)
@@ -57,8 +77,7 @@ def ruled_tables(
             else:
                 continue
             taken.update(words_of(cells))
-        rest = [word for word in rest if word not in taken]
-    return tables, boxed, rest
+    return tables, boxed, [word for word in words if word not in taken]
 
 
 def _grids(rules: Sequence[Box]) -> Iterator[tuple[list[Box], list[Box]]]:
@@ -68,16 +87,30 @@ def _grids(rules: Sequence[Box]) -> Iterator[tuple[list[Box], list[Box]]]:
     if len(level) * len(upright) > _MAX_CROSSINGS:
         return
     grids: list[tuple[set[Box], list[Box]]] = []
+    placed = HeightIndex(level)
     for wall in (rule for rule in upright if height(rule) > 2 * _SAME_PLACE):  # Not the ticks of an axis.
-        floors, walls = {rule for rule in level if touches(rule, wall, _SAME_PLACE)}, [wall]
+        floors = {rule for rule in placed.beside(wall, _SAME_PLACE) if touches(rule, wall, _SAME_PLACE)}
+        walls = [wall]
         for other in [grid for grid in grids if not floors.isdisjoint(grid[0])]:
             grids.remove(other)
             floors, walls = floors | other[0], walls + other[1]
         if floors:
             grids.append((floors, walls))
     yield from (
-        (list(floors), walls) for floors, walls in grids if len(floors) > 1 and len(floors) + len(walls) > 3
+        (list(floors), walls)
+        for floors, walls in grids
+        if len(floors) + len(walls) > 3 and _is_regular(floors)
     )
+
+
+def _is_regular(floors: Collection[Box]) -> bool:
+    """Return whether horizontal rules are a table's, and not those of boxes that merely touch."""
+    ordered = sorted(floors, key=lambda floor: floor.top)
+    box = bounds(ordered)
+    if len(ordered) <= _FEW_BANDS:
+        return len(ordered) > 1 and min(width(ordered[0]), width(ordered[-1])) > 0.85 * width(box)
+    at_border = sum(min(each.left - box.left, box.right - each.right) < 2 * _SAME_PLACE for each in ordered)
+    return 2 * at_border > len(ordered)
 
 
 def _flipped(box: Box) -> Box:
@@ -132,7 +165,26 @@ def _bands(words: Sequence[Word], level: Sequence[Box], upright: Sequence[Box]) 
         while bands[row].is_open[_slot(bands[row].walls, x)]:
             row -= 1
         bands[row].cells[_slot(bands[row].walls, x)].append(word)
-    return [band for band in bands if any(band.cells)]
+    bands = [band for band in bands if any(band.cells)]
+    for band, other in [*pairwise(bands), *pairwise(bands[::-1])]:
+        _take_walls(band, other.walls)
+    return bands
+
+
+def _take_walls(band: _Band, walls: list[float]) -> None:
+    """Give a band of one cell its neighbour's walls, if its text keeps to them.
+
+    Some styles of table rule only every other row.
+    """
+    if len(band.cells) > 1 or len(walls) < 3:
+        return
+    cells: Cells = [[] for _ in walls[1:]]
+    for run in (run for line in by_line(band.cells[0]) for run in close_runs(line)):
+        if (at := _slot(walls, run[0].left + 1)) != _slot(walls, run[-1].right - 1):
+            return
+        cells[at] += run
+    if sum(map(bool, cells)) > 1:
+        band.walls, band.cells, band.is_open = walls, cells, [False] * len(cells)
 
 
 def _slot(edges: Sequence[float], place: float) -> int:
@@ -159,6 +211,22 @@ def _parts(bands: Sequence[_Band]) -> Iterator[list[_Band]]:
         yield part
 
 
+def _is_comb(band: _Band) -> bool:
+    """Return whether a band is a field of a form that has a small box for each character."""
+    texts = [joined_words(cell) for cell in band.cells if cell]
+    is_narrow = all(right - left < _COMB_BOX for left, right in pairwise(band.walls))
+    return is_narrow and len(texts) > 2 and all(len(text) == 1 for text in texts)
+
+
+def _has_unruled_columns(bands: Sequence[_Band]) -> bool:
+    """Return whether rules part only groups of columns, so that a cell holds figures side by side."""
+    lines = [line for band in bands for cell in band.cells[1:] for line in by_line(cell)]
+    several = sum(
+        all(is_figure(word.text) for word in line) and any(map(is_wide_gap, line, line[1:])) for line in lines
+    )
+    return several > 2 and 5 * several > len(lines)
+
+
 def _is_panels(band: _Band) -> bool:
     """Return whether the band's cells are boxes side by side, each with a list or a column of its own."""
 
@@ -176,7 +244,9 @@ def _is_panels(band: _Band) -> bool:
 
     cells = [by_line(cell) for cell in band.cells if cell]
     is_prose = all(len(lines) > _PROSE_LINES and len(words_of(lines)) > 4 * len(lines) for lines in cells)
-    return is_prose or any(map(is_list, cells))
+    # A box of nothing but figures needs the names in the box beside it.
+    has_bare_figures = any(len(lines) > 2 and 2 * sum(map(has_figure, lines)) > len(lines) for lines in cells)
+    return is_prose or (any(map(is_list, cells)) and not has_bare_figures)
 
 
 def _table(bands: Sequence[_Band]) -> Table | None:
@@ -186,8 +256,7 @@ def _table(bands: Sequence[_Band]) -> Table | None:
         row: Cells = [[] for _ in xs[1:]]
         for left, cell, is_open in zip(band.walls, band.cells, band.is_open, strict=False):
             above = rows[-1][xs.index(left)] if is_open and rows else []
-            # A figure that spans rows is given once, or a sum would count it twice.
-            row[xs.index(left)] = above if above and (left == xs[0] or not has_figure(above)) else cell
+            row[xs.index(left)] = _repeated(above, is_first=left == xs[0]) if above else cell
         rows += _split(row, is_main=len(bands) <= _FEW_BANDS)
     if not any(sum(map(bool, row)) > 1 for row in rows):
         return None
@@ -205,6 +274,13 @@ def _table(bands: Sequence[_Band]) -> Table | None:
         spans = [range(xs.index(left), xs.index(right)) for left, right in pairwise(bands[0].walls)]
         table.rows = with_one_header(table.rows, spans)
     return table
+
+
+def _repeated(cell: list[Word], *, is_first: bool) -> list[Word]:
+    """Return what stands in the lower rows of a cell that spans rows. An amount must be summed once."""
+    text = joined_words(cell)
+    is_key = (is_first and text[0].isdecimal()) or is_year(text)
+    return [replace(cell[0], text=SEE_ABOVE)] if is_amount(text) and not is_key else cell
 
 
 def _has_two_headers(bands: Sequence[_Band], table: Table) -> bool:

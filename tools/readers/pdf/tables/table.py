@@ -1,11 +1,28 @@
 """A table, and how lines of text make up its rows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from tools.readers.pdf.geometry import Box, Word, bounds, by_line, gap_across, height, is_level, middle
+from tools.readers.pdf.geometry import (
+    Box,
+    HeightIndex,
+    Word,
+    bounds,
+    by_line,
+    gap_across,
+    height,
+    is_level,
+    middle,
+    width,
+)
 from tools.readers.pdf.text import is_broken, is_figure, joined_lines, joined_words
+
+_WIDE_SPACE = 0.42
+"""In ems."""
+
+_LEADING_DOTS = re.compile(r"^(?:\. )+(?=\w)")
 
 Cells = list[list[Word]]
 """The words in each column of one row, or of one line of a row."""
@@ -27,9 +44,24 @@ class Table:
 
 
 def cell_text(words: Sequence[Word]) -> str:
+    """Return a cell's text, without the dots that lead the eye to the next cell."""
     if len(words) < 2 or any(word.style.angle for word in words):
-        return joined_words(words)
-    return joined_lines(map(joined_words, by_line(words)))
+        text = joined_words(words)
+    else:
+        text = joined_lines(map(joined_words, by_line(words)))
+    text = _LEADING_DOTS.sub("", text)
+    bare = text.rstrip(". ·…")
+    return bare if bare and len(text) - len(bare) > 2 and not text.endswith(f"{bare[-1]}...") else text
+
+
+def is_wide_gap(before: Word, word: Word) -> bool:
+    """Return whether more than a space lies between two words. A typewriter's is as wide as a letter."""
+    gap, size = word.left - before.right, word.style.size
+    if word.is_set_apart and gap > 0.1 * size and word.style.size == before.style.size:
+        return True
+    return gap > _WIDE_SPACE * size and not all(
+        abs(gap - width(each) / len(each.text)) < 0.03 * size for each in (before, word)
+    )
 
 
 def words_of(cells: Cells) -> list[Word]:
@@ -44,8 +76,12 @@ def rows_of(lines: Sequence[Cells], rules: Sequence[Box] = ()) -> list[Cells]:
         words_of(after)[0].style.baseline - words_of(line)[0].style.baseline
         for line, after in pairwise(lines)
     ]
+    placed = HeightIndex(rules)
     is_ruled = [
-        any(middle(box) < rule.top < middle(after) and gap_across(rule, after) < 0 for rule in rules)
+        any(
+            middle(box) < rule.top < middle(after) and gap_across(rule, after) < 0
+            for rule in placed.beside(bounds([box, after]))
+        )
         for box, after in pairs
     ]
     # Rows may be told apart by rules, or by more space than lies between the lines of a cell.
@@ -65,7 +101,9 @@ def rows_of(lines: Sequence[Cells], rules: Sequence[Box] = ()) -> list[Cells]:
             goes_on = True
         elif has_rules or (has_spacing and step <= tight):
             is_partial = not (all(line) and all(lines[at]))
-            goes_on = is_close and (is_partial or len(rows) == 1 or _reads_on(row, line))
+            goes_on = (is_close or (has_rules and is_partial and step < 2 * height(boxes[at + 1]))) and (
+                is_partial or len(rows) == 1 or _reads_on(row, line)
+            )
         else:
             goes_on = is_close and not has_spacing and _is_wrapped(row, line)
         if goes_on:

@@ -1,11 +1,14 @@
 """Reading tables whose columns show only in how their text lines up."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 
 from memory.language.section_numbers import heading_number
+from tools.readers.body.grid import is_amount
+from tools.readers.headings.blocks import points_to_page
 from tools.readers.pdf.geometry import (
     Box,
     Word,
@@ -16,17 +19,18 @@ from tools.readers.pdf.geometry import (
     gap_down,
     height,
     is_level,
+    middle,
     width,
 )
-from tools.readers.pdf.phrases import COLONS, Phrase, cells_of, phrases_of
-from tools.readers.pdf.tables.table import Cells, Table, has_figure, rows_of, with_one_header, words_of
+from tools.readers.pdf.phrases import BOXES, BULLET, COLONS, Phrase, cells_of, phrases_of
+from tools.readers.pdf.tables.table import Cells, Table, has_figure, is_wide_gap, rows_of, words_of
+from tools.readers.pdf.text import is_year, joined_words
 
 _FEWEST_ROWS = 3
+_MOST_COLUMNS = 100
 _MOST_WRAPPED_LINES = 6
 _ROW_GAP = 2.4
 """The most space between two rows, in heights of a line."""
-_WIDE_SPACE = 0.42
-"""In ems."""
 _ALIGNED = 1.5
 _CURRENCY = re.compile(r"[$€£¥₹]\(?")
 _LEADER = re.compile(r"[.·…]+")
@@ -40,52 +44,106 @@ class _Strip:
     box: Box
     is_row: bool
 
+    @property
+    def words(self) -> list[Word]:
+        return [word for piece in self.pieces for word in piece.words]
+
+    @property
+    def has_amounts(self) -> bool:
+        return any(is_amount(piece.text) and not is_year(piece.text) for piece in self.pieces[1:])
+
 
 def unruled_tables(phrases: Sequence[Phrase], rules: Sequence[Box]) -> tuple[list[Table], list[Phrase]]:
     """Return the tables among the phrases, and the phrases that are left."""
-    if sum(is_level(*pair) for pair in pairwise(sorted(phrases, key=lambda phrase: phrase.bottom))) < 2:
+    side_by_side = sum(
+        is_level(*pair) for pair in pairwise(sorted(phrases, key=lambda phrase: phrase.bottom))
+    )
+    if (
+        side_by_side
+        + sum(
+            len(each.words) > 1 and each.words[-1].text[-1].isdigit() and is_wide_gap(*each.words[-2:])
+            for each in phrases
+        )
+        < 2
+    ):
         return [], list(phrases)
     words = [word for phrase in phrases for word in phrase.words if not word.style.angle]
-    strips = [_strip(line) for line in by_line(words)]
+    strips = _with_aligned_rows([_strip(line) for line in by_line(words)])
     level = [rule for rule in rules if width(rule) > height(rule)]
     tables: list[Table] = []
     taken: set[Word] = set()
     waiting = list(_runs(strips, range(len(strips))))
     while waiting:
         run = waiting.pop()
+        upper, columns = _header_groups([strips[at] for at in run])
+        run = run[len(upper) :]
         rows = [strips[at] for at in run if strips[at].is_row]
-        columns = _columns(rows)
+        if not columns:
+            continue
         if outside := [at for at in run if not strips[at].is_row and not _fits(strips[at], columns)]:
-            for start, stop in pairwise([run.start - 1, *outside, run.stop]):
+            for start, stop in pairwise([run.start - len(upper) - 1, *outside, run.stop]):
                 waiting += _runs(strips, range(start + 1, stop))
         elif len(columns) > 1 and _is_aligned(rows, columns):
-            found = _rows([strips[at] for at in _widened(run, strips, columns, taken)], columns, level)
+            whole = _widened(run, strips, columns, taken.union(*(each.words for each in upper)))
+            found = _rows([strips[at] for at in whole], columns, level)
             if _is_table(found):
-                tables.append(_table(found, columns, strips[run.start]))
-                taken.update(word for row in found for word in words_of(row))
+                tables.append(_table(found, columns, upper))
+                taken.update(*map(words_of, found), *(each.words for each in upper))
     rest = ([word for word in phrase.words if word not in taken] for phrase in phrases)
     return tables, [Phrase.of(each) for each in rest if each] if taken else list(phrases)
 
 
 def _strip(line: list[Word]) -> _Strip:
     pieces = [line[:1]]
+    if not any(map(is_wide_gap, line, line[1:])) or points_to_page(joined_words(line[-6:])):
+        whole = Phrase.of(line)
+        return _Strip([whole], bounds([whole]), is_row=False)
     for before, word in pairwise(line):
         is_attached = _LEADER.fullmatch(word.text) or (
             _CURRENCY.fullmatch(before.text) and has_figure([word])
         )
-        if _is_wide(before, word) and not is_attached:
+        is_ticked = (
+            before.text in BOXES and word.text not in BOXES and word.left - before.right < height(word)
+        )
+        if is_wide_gap(before, word) and not (is_attached or is_ticked):
             pieces.append([])
         pieces[-1].append(word)
     phrases = phrases_of(line)
     is_row = len(cells_of(phrases, is_regular=len(phrases) > 2)) > 1
+    gaps = [word.left - before.right for before, word in pairwise(line)]
+    if len(phrases) == 1 and len(gaps) > 1 and max(gaps) - min(gaps) < 0.3 and line[-1].text[0].islower():
+        pieces = [line]  # The text of a cell is justified.
     return _Strip([Phrase.of(piece) for piece in pieces], bounds(line), is_row)
 
 
-def _is_wide(before: Word, word: Word) -> bool:
-    """Return whether more than a space lies between two words. A typewriter's is as wide as a letter."""
-    gap, size = word.left - before.right, word.style.size
-    is_typed = all(abs(gap - width(each) / len(each.text)) < 0.03 * size for each in (before, word))
-    return gap > _WIDE_SPACE * size and not is_typed
+def _with_aligned_rows(strips: list[_Strip]) -> list[_Strip]:
+    """Count as a row each strip whose narrow gaps line up with those of a row next to it.
+
+    Two such strips are rows by themselves if each holds an amount.
+    """
+    for ordered in (strips, strips[::-1]):
+        for row, strip in pairwise(ordered):
+            if (
+                not strip.is_row
+                and 1 < len(strip.pieces) == len(row.pieces)
+                and (row.is_row or (row.has_amounts and strip.has_amounts))
+                and gap_down(row.box, strip.box) < height(strip.box)
+                and not _is_label(strip.pieces[0])
+                and all(map(_line_up, row.pieces, strip.pieces))
+            ):
+                row.is_row = strip.is_row = True
+    return strips
+
+
+def _is_label(piece: Phrase) -> bool:
+    return piece.text.endswith(COLONS) or BULLET.fullmatch(f"{piece.text} ") is not None
+
+
+def _line_up(one: Phrase, other: Phrase) -> bool:
+    return (
+        min(abs(one.left - other.left), abs(one.right - other.right), abs(centre(one) - centre(other)))
+        < _ALIGNED
+    )
 
 
 def _runs(strips: Sequence[_Strip], among: range) -> Iterator[range]:
@@ -104,15 +162,63 @@ def _runs(strips: Sequence[_Strip], among: range) -> Iterator[range]:
         yield range(rows[0], rows[-1] + 1)
 
 
+def _header_groups(strips: Sequence[_Strip]) -> tuple[list[_Strip], list[Box]]:
+    """Return the first strip if it only names groups of columns, and the columns of the other rows."""
+    top = strips[0]
+    rows = [each for at, each in enumerate(strips[1:]) if each.is_row or (at < 2 < len(each.pieces))]
+    is_second_header = (
+        len(rows) > 2 and len(rows[0].pieces) > 2 and not (rows[0].has_amounts or top.has_amounts)
+    )
+    if is_second_header and len(top.pieces) < len(columns := _columns(rows)):
+        spans = _spans(top, columns)
+        if all(spans) and any(len(span) > 1 for span in spans) and sum(map(len, spans)) > len(columns) / 2:
+            return [top], columns
+    return [], _columns([strip for strip in strips if strip.is_row])
+
+
+def _spans(top: _Strip, columns: Sequence[Box]) -> list[range]:
+    """Return the columns that each piece of a header is centred on, or starts at."""
+    spans = []
+    starts = [
+        next((at for at, each in enumerate(columns) if abs(each.left - piece.left) < _ALIGNED), None)
+        for piece in top.pieces
+    ]
+    if all(start is not None for start in starts):
+        edges = [start or 0 for start in starts] + [len(columns)]
+        return [range(start, stop if start else 1) for start, stop in pairwise(edges)]
+    nearest = [min(top.pieces, key=lambda piece: abs(centre(piece) - centre(column))) for column in columns]
+    for piece in top.pieces:
+        own = [
+            at
+            for at, each in enumerate(nearest)
+            if each is piece and (at or gap_across(piece, columns[0]) < 0)
+        ]
+        centred = (
+            range(first, last + 1)
+            for first, last in combinations_with_replacement(own, 2)
+            if (first or not last)
+            and abs(centre(piece) - centre(box := bounds(columns[first : last + 1])))
+            < (0.2 if last > first else 0.5) * width(box)
+        )
+        spans.append(max(centred, key=len, default=range(0)))
+    return spans
+
+
 def _columns(rows: Sequence[_Strip]) -> list[Box]:
-    """Return the columns from left to right. Narrow pieces go first, so that a wide one joins no two."""
+    """Return the columns from left to right, or none if the text is scattered.
+
+    Narrow pieces go first, so that a wide one joins no two.
+    """
     columns: list[Box] = []
+    most = min(_MOST_COLUMNS, 3 * max(len(row.pieces) for row in rows))
     for piece in sorted((piece for row in rows for piece in row.pieces), key=width):
         under = _under(piece, columns)
         if len(under) == 1:
             columns[under[0]] = bounds([columns[under[0]], piece])
         elif not under:
             columns = sorted([*columns, bounds([piece])])
+            if len(columns) > most:
+                return []
     at = 0
     while at + 1 < len(columns):
         if _is_one_column(rows, columns[at], columns[at + 1]):
@@ -124,13 +230,28 @@ def _columns(rows: Sequence[_Strip]) -> list[Box]:
 
 def _is_one_column(rows: Sequence[_Strip], left: Box, right: Box) -> bool:
     """Return whether two neighbours are one column, as when a heading is set left and its figures right."""
+    rows = [_between(row, left.left, right.right) for row in rows]
     places = [[_under(part, (left, right)) for part in _parts(row, (left, right))] for row in rows]
+    whole = [[_under(piece, (left, right)) for piece in row.pieces] for row in rows]
+    if (
+        not any([0] in row and [1] in row for row in whole)
+        and 2 * sum([0] in row and [1] in row for row in places) < len(rows) + 1
+    ):
+        places = whole  # A space in a figure such as 1 200 may fall between the two by chance.
     across = sum([0, 1] in row for row in places)
     apart = sum([0] in row and [1] in row for row in places)
     if across or apart:
         return across > apart or (across == apart and [0, 1] not in places[0])
     below = {at for row in places[1:] for under in row for at in under}
     return len(below) == 1 and any(under and under[0] not in below for under in places[0])
+
+
+def _between(row: _Strip, left: float, right: float) -> _Strip:
+    """Return a strip with only the pieces that may reach between two places."""
+    start = max(bisect_left(row.pieces, left, key=lambda piece: piece.left) - 1, 0)
+    return _Strip(
+        row.pieces[start : bisect_left(row.pieces, right, key=lambda piece: piece.left)], row.box, row.is_row
+    )
 
 
 def _under(piece: Phrase, columns: Sequence[Box]) -> list[int]:
@@ -213,14 +334,30 @@ def _rows(strips: Sequence[_Strip], columns: Sequence[Box], rules: Sequence[Box]
     """Return the rows, without those at the top and the bottom that fill only one cell."""
     box = bounds([strip.box for strip in strips])
     near = [rule for rule in rules if box.top < rule.top < box.bottom and width(rule) > 0]
-    rows = rows_of([_cells(strip, columns) for strip in strips], near)
+    lines = [_cells(strip, columns) for strip in strips]
+    if (count := _header_lines(strips, near)) > 1:
+        header = [words_of(list(column)) for column in zip(*lines[:count], strict=True)]
+        rows = [header, *rows_of(lines[count:], near)]
+    else:
+        rows = rows_of(lines, near)
     full = [at for at, row in enumerate(rows) if sum(map(bool, row)) > 1]
     return rows[full[0] : full[-1] + 1] if full else []
 
 
+def _header_lines(strips: Sequence[_Strip], rules: Sequence[Box]) -> int:
+    """Return how many lines of words stand above the first rule, if figures follow it, and else 0."""
+    for at, (above, below) in enumerate(pairwise(strips[:_MOST_WRAPPED_LINES]), 1):
+        if above.has_amounts:
+            break
+        if any(middle(above.box) < rule.top < middle(below.box) for rule in rules):
+            return at if below.has_amounts else 0
+    return 0
+
+
 def _is_table(rows: Sequence[Cells]) -> bool:
     """Return whether the rows are a table, and not separate blocks of text that stand side by side."""
-    if len(rows) < _FEWEST_ROWS and not (len(rows) == 2 and sum(map(bool, rows[1])) > 2):
+    is_pair = len(rows) == 2 and (sum(map(bool, rows[1])) > 2 or all(map(all, rows)))
+    if (len(rows) < _FEWEST_ROWS and not is_pair) or _is_scattered(rows):
         return False
     drawn = [[word.first for word in words_of(row) if word.first >= 0] or [0] for row in rows]
     if 2 * sum(max(row) < min(after) or after == [0] for row, after in pairwise(drawn)) >= len(rows) - 1:
@@ -229,17 +366,17 @@ def _is_table(rows: Sequence[Cells]) -> bool:
     return has_figures and sum(sum(map(bool, row)) > 1 for row in rows) >= 0.8 * len(rows)
 
 
-def _table(rows: Sequence[Cells], columns: Sequence[Box], top: _Strip) -> Table:
+def _is_scattered(rows: Sequence[Cells]) -> bool:
+    """Return whether no row comes near filling the columns, as with the labels of a diagram."""
+    return max(sum(map(bool, row)) for row in rows) < 0.7 * len(rows[0])
+
+
+def _table(rows: Sequence[Cells], columns: Sequence[Box], upper: Sequence[_Strip]) -> Table:
+    """Return the table, with the name of each group of columns before the names in it."""
     table = Table.of(rows, columns)
-    spans = [
-        range(under[0], under[-1] + 1)
-        for part in _parts(top, columns)
-        if len(under := _under(part, columns)) > 1
-    ]
-    is_upper_row = bounds(words_of(rows[0])) == top.box
-    is_named = all(rows[1][at] for span in spans for at in span) and not (
-        rows[0][0] and any(map(has_figure, rows[1]))
-    )
-    if spans and len(rows) > 2 and is_upper_row and is_named:
-        table.rows = with_one_header(table.rows, spans)
+    for top in upper:
+        table.box = bounds([table.box, top.box])
+        for piece, span in zip(top.pieces, _spans(top, columns), strict=True):
+            for at in span:
+                table.rows[0][at] = f"{piece.text} {table.rows[0][at]}".strip()
     return table

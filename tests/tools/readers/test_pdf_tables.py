@@ -1,0 +1,123 @@
+import random
+
+import pytest
+
+from tests.support.files import PROSE, PdfPage, pdf, pdf_text
+from tools.readers.formats import read
+from tools.tables.grids import find_grids
+
+
+def with_rows(page, rows, xs, y=200, step=16):
+    for at, cells in enumerate(rows):
+        for cell, x in zip(cells, xs, strict=True):
+            if cell:
+                page.put(cell, x, y + step * at)
+    return page
+
+
+def written(rows):
+    return "\n".join(map(" | ".join, rows))
+
+
+def test_figures_that_are_parted_only_by_letter_spacing_stay_apart():
+    rows = [("Depot", "Vans", "Bikes"), ("North", "12", "17"), ("East", "19", "25"), ("South", "", "")]
+    page = with_rows(PdfPage(), rows, (72, 150, 200)).draw("BT 44.44 Tc 150 544 Td (30) Tj ET")
+    assert pdf_text(page) == written([*rows[:3], ("South", "3", "0")])
+
+
+def test_a_figure_set_right_stays_apart_from_the_text_set_left_beside_it():
+    rows = [
+        ("Name", "Qty", "Code"),
+        ("Ann Lee", "3", "7 B"),
+        ("Bo Sample", "12", "00501"),
+        ("Cy Test", "", "9"),
+    ]
+    page = PdfPage()
+    for at, (name, count, code) in enumerate(rows):
+        y = 200 + 14 * at
+        page.put(name, 72, y).put(count, 198 - 5.56 * len(count) if at else 155, y).put(code, 201, y)
+    assert pdf_text(page) == written(rows)
+
+
+def test_sparse_cells_stay_under_their_headings():
+    rows = [
+        ("Item", "Ordered", "Returned", "Lost"),
+        ("Bolts", "450", "", ""),
+        ("Nuts", "", "23", ""),
+        ("Pins", "", "", "9"),
+    ]
+    assert pdf_text(with_rows(PdfPage(), rows, (72, 150, 195, 260))) == written(rows)
+
+
+def test_lists_in_boxes_side_by_side_keep_their_lines():
+    page = PdfPage().grid([70, 270, 470], [180, 260])
+    mayor, measure = (
+        [("Ada Example", "247"), ("Bo Sample", "69"), ("Cy Test", "12")],
+        [("Yes", "104"), ("No", "214")],
+    )
+    with_rows(with_rows(page, mayor, (75, 240)), measure, (275, 440))
+    assert pdf_text(page).replace("\n\n", "\n") == written(mayor + measure)
+
+
+def test_rules_around_groups_of_columns_do_not_cut_rows_apart():
+    rows = [("Region", "Men", "Women", "Boys", "Girls")]
+    rows += [
+        (name, *(str(10 * at + column) for column in range(4)))
+        for at, name in enumerate(["North", "South", "East"], 1)
+    ]
+    page = PdfPage().grid([70, 170, 290, 410], [188, 204, 256])
+    assert pdf_text(with_rows(page, rows, (75, 175, 235, 295, 355))) == written(rows)
+
+
+@pytest.mark.parametrize("is_ruled", [False, True])
+def test_two_header_rows_become_one(is_ruled):
+    rows = [("Region", "Q1", "Q2", "Q1", "Q2"), ("North", "1", "2", "3", "4"), ("South", "5", "6", "7", "8")]
+    page = with_rows(PdfPage().put("2025", 196, 184).put("2026", 316, 184), rows, (75, 170, 230, 290, 350))
+    if is_ruled:
+        page.grid([70, 150, 270, 390], [172, 188]).grid([70, 150, 210, 270, 330, 390], [188, 204, 220, 236])
+    assert pdf_text(page) == written([("Region", "2025 Q1", "2025 Q2", "2026 Q1", "2026 Q2"), *rows[1:]])
+
+
+def test_a_name_that_spans_rows_is_repeated_and_an_amount_is_not():
+    page = PdfPage().grid([70, 150, 230, 310], [188, 204, 236]).draw("150 572 m 230 572 l S")
+    with_rows(page, [("Shop", "Item", "Fee"), ("North", "Tent", "50"), ("", "Mat", "")], (75, 155, 235))
+    assert pdf_text(page) == "Shop | Item | Fee\nNorth | Tent | 50\nNorth | Mat | ↑"
+
+
+def test_a_row_that_is_ruled_only_at_its_ends_keeps_its_cells():
+    rows = [("Name", "Note", "Sum"), ("Ann", "late", "12"), ("Bo", "", "7"), ("Cy", "paid", "3")]
+    page = PdfPage().grid([70, 150, 230, 310], [188, 204, 220]).grid([70, 310], [220, 236])
+    page.grid([70, 150, 230, 310], [236, 252])
+    assert pdf_text(with_rows(page, rows, (75, 155, 235))) == written(rows)
+
+
+@pytest.mark.parametrize("is_ruled", [False, True])
+@pytest.mark.parametrize("repeats_header", [False, True])
+def test_a_table_over_three_pages_is_one_table_with_one_header(is_ruled, repeats_header):
+    rng, header, pages = random.Random(0), ("Order", "Status", "Amount"), []
+    records = [
+        (f"A-{at}", rng.choice(["paid", "refunded", ""]), str(rng.randrange(999))) for at in range(100)
+    ]
+    for number, start in enumerate(range(0, 100, 40), 1):
+        rows = [header] * (repeats_header or not start) + records[start : start + 40]
+        page = with_rows(PdfPage().put(f"Page {number} of 3", 280, 770), rows, (75, 200, 320), y=72)
+        pages.append(page.grid([70, 195, 315, 400], range(60, 61 + 16 * len(rows), 16)) if is_ruled else page)
+    content = read("pdf", pdf(*pages))
+    (grid,) = find_grids(content.text, (), is_spreadsheet=False)
+    assert tuple(grid.names) == header
+    assert [tuple(cells) for _, cells in grid.rows(content.text)] == records
+    assert [content.page_at(content.text.index(f"A-{at} ")) for at in (39, 40, 80)] == [1, 2, 3]
+
+
+def test_a_table_with_another_header_on_the_next_page_stays_apart():
+    first, second = (
+        [("Item", "Sum"), ("Tent", "5"), ("Mat", "7")],
+        [("Name", "Age"), ("Ann", "30"), ("Bo", "41")],
+    )
+    pages = (with_rows(PdfPage(), rows, (75, 200)) for rows in (first, second))
+    assert pdf_text(*pages) == f"{written(first)}\n\n{written(second)}"
+
+
+def test_a_table_of_contents_is_no_table():
+    entries = [f"{title} {'. ' * 60}{page}" for title, page in [("Orders", 1), ("Fees", 4), ("Returns", 12)]]
+    assert pdf_text(PdfPage().add(*entries).add(PROSE)) == "\n".join(entries) + f"\n\n{PROSE}"
