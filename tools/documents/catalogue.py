@@ -172,7 +172,7 @@ def unread_uploads(session: Session, owner: str) -> list[tuple[int | None, Uploa
 def _with_warning(entry: DocumentInfo) -> DocumentInfo:
     unread = _unread_pages_note(entry.unread_pages, entry.pages or 1) if entry.unread_pages else None
     if unread and entry.filename.lower().endswith(".pdf") and not has_ocr():
-        unread = needs_ocr(unread, "").message
+        unread = needs_ocr(f"{unread} That part is a scan.", "").message
     warning = " ".join(filter(None, (entry.kept_version_note, unread)))
     return replace(entry, warning=warning) if warning else entry
 

@@ -15,10 +15,11 @@ from rich.console import Console
 from assistant.cli.chat import find_server
 from assistant.cli.dialogue import Dialogue
 from assistant.cli.screen import LiveReply, SafeMarkdown, Screen
-from assistant.client import Client, Delta, Message, ToolActivity
+from assistant.client import Client, ClientError, Delta, Message, ToolActivity
 from assistant.settings import Settings
 from memory.errors import InvalidInput
 from tests.support import eventually, sqlite_only
+from tests.support.files import PROSE, PdfPage, pdf
 from tests.support.model_server import HANG, Stream, in_turn
 from tests.support.server import KEY, OWNER
 
@@ -109,6 +110,15 @@ async def test_an_attached_file_is_cited(chat, server, model, tmp_path):
     assert len((await server.get("/v1/documents"))["documents"]) == 2
     with pytest.raises(InvalidInput, match="no file"):
         await chat(f"/attach {tmp_path}")
+
+
+@sqlite_only
+async def test_attaching_tells_of_unread_pages_and_of_the_version_in_use(chat, tmp_path):
+    (path := tmp_path / "lease.pdf").write_bytes(pdf(PdfPage().add(PROSE), PdfPage().picture()))
+    assert "Page 2 of 2 is a picture without text" in await chat(f"/attach {path}")
+    path.write_bytes(b"%PDF-1.7 nothing")
+    with pytest.raises(ClientError, match=r"The earlier version, lease\.pdf, is still in use"):
+        await chat(f"/attach {path}")
 
 
 @sqlite_only

@@ -4,6 +4,8 @@ import { h, iconButton } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { ApiError } from "../net/api.js";
 
+const USUAL_WIDTH = 600;
+
 export class PagePictures {
   #api;
   #entry;
@@ -45,7 +47,10 @@ export class PagePictures {
     [this.#previous.disabled, this.#next.disabled] = [page <= 1, page >= pages];
     this.element.ariaBusy = "true";
     try {
-      const picture = await createImageBitmap(await this.#api.file(`${route}/pages/${page}`, signal));
+      const file = await this.#api.file(`${route}/pages/${page}`, signal);
+      // CSS would scale a canvas down too roughly for small print.
+      const resizeWidth = Math.ceil((this.element.clientWidth || USUAL_WIDTH) * devicePixelRatio);
+      const picture = await createImageBitmap(file, { resizeWidth, resizeQuality: "high" });
       if (!signal.aborted) this.#draw(picture);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;

@@ -24,7 +24,7 @@ HAS_INK = """(canvas) => {
     const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
     copy.drawImage(canvas, 0, 0);
     const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
-    return data[0] === 255 && data.includes(0);
+    return data[0] === 255 && data.some((value) => value < 100);
 }"""
 DROP_LARGE = """(size) => {
     const dataTransfer = new DataTransfer();
