@@ -71,9 +71,9 @@ async def test_an_unreadable_upload_leaves_the_good_version(server):
 
 
 @sqlite_only
-async def test_a_replaced_version_is_erased(server, tmp_path):
-    await put(server, GUIDE)
-    await put(server, GUIDE.replace("quokka", "wombat"))
+async def test_a_version_before_the_last_two_is_erased(server, tmp_path):
+    for animal in ("quokka", "wombat", "numbat"):
+        await put(server, GUIDE.replace("quokka", animal))
     assert not any(b"quokka" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
 

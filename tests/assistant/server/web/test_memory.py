@@ -116,13 +116,13 @@ async def test_a_dropped_file_is_cited_and_the_citation_outlives_its_version(cha
         await route.continue_()
 
     await chat.route("**/v1/documents/*?filename=lease*", hold)
-    await chat.evaluate(DROP, [["lease.md", LEASE], ["photo.png", "pixels"]])
+    await chat.evaluate(DROP, [["lease.md", LEASE], ["photos.zip", "pixels"]])
     await chat.get_by_role("textbox", name="Message").fill("What does the lease say about consent for kilns?")
     await expect(chat.get_by_role("progressbar")).to_have_count(2)
     await expect(chat.get_by_role("button", name="Send")).to_be_disabled()
     may_upload.set()
     uploads = chat.get_by_role("list", name="Uploads").get_by_role("listitem")
-    await expect(uploads).to_contain_text(["Ready", "A .png file is not supported"])
+    await expect(uploads).to_contain_text(["Ready", "A .zip file is not supported"])
 
     server.model.script = in_turn(f"{CLAUSE} [1]")
     await press(chat, "Send")
@@ -148,6 +148,9 @@ async def test_a_dropped_file_is_cited_and_the_citation_outlives_its_version(cha
     await expect(viewer).to_contain_text("The document has changed")
     await press(viewer, "Close")
 
+    await press(chat, "Delete photos.zip")
+    await press(viewer, "Delete")
+    await expect(chat.locator(".entry")).to_have_count(1)
     await expect(chat.locator(".entry")).to_have_text(re.compile(r"^lease\.md\d tokens$"))
     await press(chat, "Delete lease.md")
     await press(viewer, "Delete")
