@@ -46,17 +46,17 @@ def test_sparse_cells_stay_under_their_headings():
         ("Nuts", "", "23", ""),
         ("Pins", "", "", "9"),
     ]
-    assert pdf_text(with_rows(PdfPage(), rows, (72, 150, 195, 260))) == written(rows)
+    assert pdf_text(with_rows(PdfPage(), rows, (72, 130, 172, 260))) == written(rows)
 
 
 def test_lists_in_boxes_side_by_side_keep_their_lines():
     page = PdfPage().grid([70, 270, 470], [180, 260])
     mayor, measure = (
         [("Ada Example", "247"), ("Bo Sample", "69"), ("Cy Test", "12")],
-        [("Yes", "104"), ("No", "214")],
+        [("MEASURE 1", ""), ("YES", "104"), ("NO", "214")],
     )
     with_rows(with_rows(page, mayor, (75, 240)), measure, (275, 440))
-    assert pdf_text(page).replace("\n\n", "\n") == written(mayor + measure)
+    assert pdf_text(page).replace("\n\n", "\n") == written([*mayor, ("MEASURE 1",), *measure[1:]])
 
 
 def test_rules_around_groups_of_columns_do_not_cut_rows_apart():

@@ -221,10 +221,12 @@ def _is_comb(band: _Band) -> bool:
 def _has_unruled_columns(bands: Sequence[_Band]) -> bool:
     """Return whether rules part only groups of columns, so that a cell holds figures side by side."""
     lines = [line for band in bands for cell in band.cells[1:] for line in by_line(cell)]
-    several = sum(
-        all(is_figure(word.text) for word in line) and any(map(is_wide_gap, line, line[1:])) for line in lines
-    )
+    several = sum(_has_only_figures(line) and any(map(is_wide_gap, line, line[1:])) for line in lines)
     return several > 2 and 5 * several > len(lines)
+
+
+def _has_only_figures(line: Sequence[Word]) -> bool:
+    return all(is_figure(word.text) or (len(word.text) == 1 and not word.text.isalpha()) for word in line)
 
 
 def _is_panels(band: _Band) -> bool:
@@ -245,7 +247,9 @@ def _is_panels(band: _Band) -> bool:
     cells = [by_line(cell) for cell in band.cells if cell]
     is_prose = all(len(lines) > _PROSE_LINES and len(words_of(lines)) > 4 * len(lines) for lines in cells)
     # A box of nothing but figures needs the names in the box beside it.
-    has_bare_figures = any(len(lines) > 2 and 2 * sum(map(has_figure, lines)) > len(lines) for lines in cells)
+    has_bare_figures = any(
+        len(lines) > 2 and 2 * sum(map(_has_only_figures, lines)) > len(lines) for lines in cells
+    )
     return is_prose or (any(map(is_list, cells)) and not has_bare_figures)
 
 

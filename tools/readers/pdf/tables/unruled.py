@@ -233,9 +233,11 @@ def _is_one_column(rows: Sequence[_Strip], left: Box, right: Box) -> bool:
     rows = [_between(row, left.left, right.right) for row in rows]
     places = [[_under(part, (left, right)) for part in _parts(row, (left, right))] for row in rows]
     whole = [[_under(piece, (left, right)) for piece in row.pieces] for row in rows]
+    spanning = [each for row in rows for each in row.pieces if len(_under(each, (left, right))) > 1]
     if (
-        not any([0] in row and [1] in row for row in whole)
-        and 2 * sum([0] in row and [1] in row for row in places) < len(rows) + 1
+        all(is_amount(each.text) for each in spanning)
+        and not any([0] in row and [1] in row for row in whole)
+        and 2 * len(spanning) <= len(rows)
     ):
         places = whole  # A space in a figure such as 1 200 may fall between the two by chance.
     across = sum([0, 1] in row for row in places)
