@@ -154,7 +154,7 @@ def test_labels_make_a_transcript_only_if_they_recur(speakers, expected):
 @sqlite_only
 async def test_in_a_long_spreadsheet_only_free_text_gets_vectors_and_later(database, monkeypatch):
     monkeypatch.setattr("tools.search.section_index._LONG_SPREADSHEET_TOKENS", 10)
-    notes = ["fine", "Far too few bolts were packed for us this time"] * 10
+    notes = [f"Only {count} bolts were packed for us this time" for count in range(20)]
     notes[7], notes[15] = "Discourteous courier", "The courier was extremely rude to my grandmother"
     rows = "id,note\n" + "".join(f"A-{at},{note}\n" for at, note in enumerate(notes))
     documents = Documents(database, KeyInfoCache(database))
