@@ -55,6 +55,17 @@ def every_name(tables: Sequence[NamedTable]) -> dict[str, str]:
     }
 
 
+def passed_over(read: Sequence[NamedTable], tables: Sequence[NamedTable]) -> list[NamedTable]:
+    """Return the other tables that may hold more of the same records: those of the same file and shape."""
+
+    def is_alike(one: NamedTable, other: NamedTable) -> bool:
+        if one.document is not other.document or one.grid.width != other.grid.width:
+            return False
+        return one.grid.names == other.grid.names or not (one.grid.names and other.grid.names)
+
+    return [table for table in tables if table not in read and any(is_alike(table, each) for each in read)]
+
+
 def _named(document: Document) -> list[NamedTable]:
     """Name a file's only table after the file, and each of several after its sheet or its number too."""
     stem, grids = identifier(PurePath(document.filename).stem) or "data", document.grids

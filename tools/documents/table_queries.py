@@ -17,7 +17,7 @@ from memory.text import clean, ellipsise
 from memory.workers import compute
 from tools.document import Document
 from tools.documents.excerpts import Excerpt
-from tools.documents.table_names import NamedTable, every_name
+from tools.documents.table_names import NamedTable, every_name, passed_over
 from tools.tables import limits
 from tools.tables.columns import Conventions
 from tools.tables.grids import WORKBOOK_SUFFIXES, is_spreadsheet
@@ -46,6 +46,8 @@ class CitedResult:
     """Some of the rows behind the result, and the header of any table that has none among them."""
     left_out: Sequence[Excerpt]
     """The totals and notes of the tables that were read."""
+    alike: str
+    """The names of the tables that have the same columns as one that was read, but were not."""
 
     def citations(self, *, numbered: bool) -> list[Json]:
         return [
@@ -120,7 +122,9 @@ class TableQueries:
         ]
         rows += [by_name[name].first_line for name in result.tables if name not in dict(result.cited)]
         left_out = [by_name[name].whole.at(*span) for name in result.tables for span in loaded[name].left_out]
-        return CitedResult(sql, result, [by_name[name] for name in result.tables], rows, left_out)
+        read = [by_name[name] for name in result.tables]
+        alike = passed_over(read, tables)
+        return CitedResult(sql, result, read, rows, left_out, _listed(alike) if alike else "")
 
     async def _load(self, owner: Owner, named: NamedTable, stated: Conventions = _UNSTATED) -> Table:
         document = named.document

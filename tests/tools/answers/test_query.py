@@ -50,6 +50,14 @@ async def test_the_answer_says_how_doubtful_cells_were_read(bench):
     assert all(each in notes for each in ("“250¹” is read as 250", "“750”", "1, such as “#REF!”", "EUR, USD"))
 
 
+async def test_the_answer_names_a_like_table_that_the_query_left_out(bench):
+    bench.use(lambda request: "SELECT sum(fee) FROM d_1")
+    table = "| id | fee |\n|---|---|\n| a | 5 |\n| b | 6 |\n\n"
+    document = await bench.upload(f"{table}Continued\n\n{table}Staff\n\n{table.replace('fee', 'age')}")
+    answer = await bench.ask("What do the fees add up to?", document, strategy="query")
+    assert answer.answer.startswith("11\n") and "leaves out: d_2. " in answer.answer
+
+
 async def test_what_the_model_declines_is_read_with_column_names_and_under_the_ceiling(bench):
     document = await upload(bench)
     reader = bench.use(Reader(r"(O-\d+) .*three weeks"), budget=1000, max_cost=0.002)

@@ -46,6 +46,8 @@ def notes(cited: CitedResult, question: str) -> list[str]:
     if left_out := cited.left_out:
         last = ellipsise(left_out[-1].text, _QUOTED_CHARS)
         said.append(fixed_sentence("rows_left_out", question, count=len(left_out), row=last))
+    if cited.alike:
+        said.append(fixed_sentence("tables_alike", question, tables=cited.alike))
     if result.matched is not None:
         said.append(fixed_sentence("matching_rows", question, count=result.matched))
     return said
