@@ -35,6 +35,7 @@ class Engine:
 
     def __init__(self, tables: Mapping[str, Sequence[Column]], sizes: Mapping[str, int]) -> None:
         self._tables = tables
+        self._empty = [name for name in tables if not sizes[name]]
         self._connection = duckdb.connect(
             config={
                 "threads": 1,
@@ -75,7 +76,9 @@ class Engine:
             message = ellipsise(
                 str(error).partition("\n\nLINE")[0].partition("Candidate func")[0], _ERROR_CHARS
             )
-            raise InvalidInput(message, code=INVALID_QUERY) from None
+            # Without rows, every column is text, and the engine would complain only of that.
+            causes = "".join(f"The table {name} has no rows. " for name in self._empty)
+            raise InvalidInput(causes + message, code=INVALID_QUERY) from None
 
     def _parse(self, sql: str) -> Node:
         parsed = json.loads(self._rows("SELECT json_serialize_sql(?::TEXT)", sql)[0][0])

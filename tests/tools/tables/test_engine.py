@@ -84,6 +84,11 @@ def test_only_one_select_over_the_tables_runs(orders, tmp_path, sql):
     assert orders.run("SELECT count(*) FROM my_orders").rows == [("4",)]
 
 
+def test_a_sum_over_a_header_alone_names_the_cause(sheet):
+    with pytest.raises(InvalidInput, match="The table t has no rows"):
+        sheet("id,amount\n").run("SELECT sum(amount) FROM t")
+
+
 def test_a_result_is_bounded(orders):
     result = orders.run("SELECT repeat('x', 9000) FROM range(1500)")
     assert (result.total, len(result.rows), len(result.rows[0][0])) == (1500, 1000, 501)
