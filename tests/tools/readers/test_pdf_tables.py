@@ -1,4 +1,5 @@
 import random
+from itertools import accumulate, product
 
 import pytest
 
@@ -121,3 +122,19 @@ def test_a_table_with_another_header_on_the_next_page_stays_apart():
 def test_a_table_of_contents_is_no_table():
     entries = [f"{title} {'. ' * 60}{page}" for title, page in [("Orders", 1), ("Fees", 4), ("Returns", 12)]]
     assert pdf_text(PdfPage().add(*entries).add(PROSE)) == "\n".join(entries) + f"\n\n{PROSE}"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_cells_come_back_however_a_table_is_ruled_aligned_and_drawn(seed):
+    rng = random.Random(seed)
+    kinds = [["Ann Lee", "Bo", "hex nuts"], ["3", "450", "(35.10)"], ["5 May 2027", ""], ["paid", "open", ""]]
+    rows = [("Item", "Net total", "Due", "Status"), *(tuple(map(rng.choice, kinds)) for _ in range(6))]
+    xs, step = list(accumulate([70, *(rng.choice([56, 90]) for _ in kinds)])), rng.choice([13, 22])
+    ys, shares = [190 + step * at for at in range(len(rows) + 1)], [0, *rng.choices([0, 0.5, 1], k=3)]
+    page, places = PdfPage(), list(product(range(len(rows)), range(len(kinds))))
+    for row, at in rng.choice([places, sorted(places, key=lambda place: place[::-1])]):
+        room = xs[at + 1] - xs[at] - 6 - 5 * len(rows[row][at])
+        page.put_as_seen(rows[row][at], xs[at] + 3 + shares[at] * room, ys[row] + step / 2 + 3)
+    rules = rng.choice([[], ys, [*ys[:2], ys[-1]]])
+    page.draw(*(f"70 {792 - y} m {xs[-1]} {792 - y} l S" for y in rules))
+    assert pdf_text(page.grid(xs, rules) if rules and rng.random() < 0.5 else page) == written(rows)

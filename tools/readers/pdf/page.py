@@ -130,18 +130,24 @@ class Page:
                     and (word.isalpha() or not self._has_small_digit(word, first, style))
                 ):
                     last = Word(word, left, top, right, bottom, style, first, is_spaced)
-                    last.is_set_apart = not goes_on and self._is_set_apart(first)
+                    last.is_set_apart = not goes_on and self._is_set_apart(last)
                     yield last
                     continue
             parts = self._parts(word, first)
-            parts[0].is_spaced, parts[0].is_set_apart = is_spaced, self._is_set_apart(first)
+            parts[0].is_spaced, parts[0].is_set_apart = is_spaced, self._is_set_apart(parts[0])
             last = None
             yield from parts
 
-    def _is_set_apart(self, index: int) -> bool:
-        if not (self._is_made_up(index - 1) and self._text[index - 1] == " "):
+    def _is_set_apart(self, word: Word) -> bool:
+        """Return whether a gap that was not typed stands before a word, and is not as wide as a space."""
+        at, size = word.first, word.style.size
+        if at < 2 or self._text[at - 1] != " " or not self._is_made_up(at - 1):
             return False
-        return self._types_spaces or (self._text[index - 2].isdigit() and self._text[index].isalnum())
+        if not (self._types_spaces or (self._text[at - 2].isdigit() and self._text[at].isalnum())):
+            return False
+        font = pdfium.FPDFTextObj_GetFont(pdfium.FPDFText_GetTextObject(self._raw_text, at))
+        pdfium.FPDFFont_GetGlyphWidth(font, ord(" "), size, space := ctypes.c_float())
+        return abs(word.left - self._box(at - 2).right - space.value) > 0.015 * size
 
     def _is_made_up(self, index: int) -> bool:
         """Return whether PDFium put a character in, for a gap or the end of a line."""

@@ -18,11 +18,14 @@ _BROKEN_END = re.compile(rf"\w[{_HYPHENS}](?:~~)?$")
 _BROKEN_WORD = re.compile(rf"(?<![\w-])([\w-]*?)(\w++)([{_HYPHENS}]){_BREAK}(?=(\w*+)(-?))")
 _WORD = re.compile(r"\w+")
 _COMPOUND = re.compile(r"(?<!\w)(?=(\w++-\w++))")
-_FIGURE = re.compile(r"[^\w]*(?:[A-Z]{1,3}\W*)?\d[\d\W]*(?:[A-Za-z]{1,3}\W*)?")
+_FIGURE = re.compile(
+    r"[^\w]*(?:[A-Z]{1,3}\W*)?\d[\d\W]*(?:[A-Za-z]{1,3}\W*)?"
+    r"|(?:\d\d?\.?[ -][^\W\d]{3,10}\.?[ -]|[^\W\d]{3,10}\.? \d\d?, )\d{4}"
+)
 
 
 def is_figure(text: str) -> bool:
-    """Return whether the text is a number, an amount or a date in digits, with at most a short unit."""
+    """Return whether the text is a number, an amount with at most a short unit, or a date."""
     return _FIGURE.fullmatch(text) is not None
 
 

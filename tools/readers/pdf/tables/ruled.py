@@ -307,9 +307,9 @@ def _split(row: Cells, *, is_main: bool) -> list[Cells]:
         len(counts) == 1
         and max(counts) > 2
         and not any(
-            line[0].text[0].islower() and not lines[0][0].text[0].islower()
+            2 * sum(line[0].text[0].islower() for line in lines) >= len(lines)
+            and not lines[0][0].text[0].islower()
             for lines in cells
-            for line in lines
         )
     )
     is_stacked = sum(len(lines) > 1 for lines in cells) > 1 and (

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from tools.readers.body.grid import is_amount
 from tools.readers.pdf.geometry import (
     Box,
     HeightIndex,
@@ -17,7 +18,7 @@ from tools.readers.pdf.geometry import (
     middle,
     width,
 )
-from tools.readers.pdf.text import is_broken, is_figure, joined_lines, joined_words
+from tools.readers.pdf.text import is_broken, is_figure, is_year, joined_lines, joined_words
 
 _WIDE_SPACE = 0.42
 """In ems."""
@@ -95,7 +96,7 @@ def rows_of(lines: Sequence[Cells], rules: Sequence[Box] = ()) -> list[Cells]:
     for at, line in enumerate(lines[1:]):
         row, step = rows[-1], steps[at]
         is_close = step < 1.35 * height(boxes[at + 1])
-        if is_ruled[at] or _clashes(row, line):
+        if is_ruled[at] or _clashes(row, line) or (len(rows) == 1 and _is_first_record(row, line)):
             goes_on = False
         elif at not in whole:
             goes_on = True
@@ -126,6 +127,17 @@ def _clashes(row: Cells, line: Cells) -> bool:
     )
 
 
+def _is_first_record(header: Cells, line: Cells) -> bool:
+    """Return whether a line has a figure under one of the header's names, or has lost its bold type."""
+    pairs = [(name, cell) for name, cell in zip(header, line, strict=True) if name and cell]
+    if len(pairs) > 1 and all(name[0].style.bold and not cell[0].style.bold for name, cell in pairs):
+        return True
+    return any(
+        is_amount(text := joined_words(cell)) and not is_year(text) and not is_broken(name[-1].text)
+        for name, cell in pairs
+    )
+
+
 def _reads_on(row: Cells, line: Cells) -> bool:
     """Return whether the line's first cell carries on the words of the cell above it."""
     cell, more = next(pair for pair in zip(row, line, strict=True) if pair[1])
@@ -140,7 +152,13 @@ def _is_wrapped(row: Cells, line: Cells) -> bool:
         return all(cell for cell, more in zip(row, line, strict=True) if more) and (
             2 * sum(map(bool, line)) <= len(line) or _reads_on(row, line)
         )
-    return _reads_on(row, line) and not (all(row) and all(line))
+    # Cells are set at the top of their row or at its foot, so one of the lines has only the ends of cells.
+    has_ends = _has_only_ends(line, row) or _has_only_ends(row, line)
+    return has_ends and _reads_on(row, line) and not (all(row) and all(line))
+
+
+def _has_only_ends(line: Cells, other: Cells) -> bool:
+    return all(whole and not has_figure(end) for end, whole in zip(line, other, strict=True) if end)
 
 
 def with_one_header(rows: list[list[str]], spans: Sequence[range]) -> list[list[str]]:

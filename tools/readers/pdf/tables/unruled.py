@@ -28,6 +28,7 @@ from tools.readers.pdf.text import is_year, joined_words
 
 _FEWEST_ROWS = 3
 _MOST_COLUMNS = 100
+_TERSE_WORDS = 4
 _MOST_WRAPPED_LINES = 6
 _ROW_GAP = 2.4
 """The most space between two rows, in heights of a line."""
@@ -86,7 +87,7 @@ def unruled_tables(phrases: Sequence[Phrase], rules: Sequence[Box]) -> tuple[lis
         elif len(columns) > 1 and _is_aligned(rows, columns):
             whole = _widened(run, strips, columns, taken.union(*(each.words for each in upper)))
             found = _rows([strips[at] for at in whole], columns, level)
-            if _is_table(found):
+            if _is_table(found, level):
                 tables.append(_table(found, columns, upper))
                 taken.update(*map(words_of, found), *(each.words for each in upper))
     rest = ([word for word in phrase.words if word not in taken] for phrase in phrases)
@@ -235,9 +236,9 @@ def _is_one_column(rows: Sequence[_Strip], left: Box, right: Box) -> bool:
     whole = [[_under(piece, (left, right)) for piece in row.pieces] for row in rows]
     spanning = [each for row in rows for each in row.pieces if len(_under(each, (left, right))) > 1]
     if (
-        all(is_amount(each.text) for each in spanning)
+        any(is_amount(each.text) for each in spanning)
         and not any([0] in row and [1] in row for row in whole)
-        and 2 * len(spanning) <= len(rows)
+        and 2 * sum(is_amount(each.text) for each in spanning) <= len(rows)
     ):
         places = whole  # A space in a figure such as 1 200 may fall between the two by chance.
     across = sum([0, 1] in row for row in places)
@@ -356,7 +357,7 @@ def _header_lines(strips: Sequence[_Strip], rules: Sequence[Box]) -> int:
     return 0
 
 
-def _is_table(rows: Sequence[Cells]) -> bool:
+def _is_table(rows: Sequence[Cells], rules: Sequence[Box]) -> bool:
     """Return whether the rows are a table, and not separate blocks of text that stand side by side."""
     is_pair = len(rows) == 2 and (sum(map(bool, rows[1])) > 2 or all(map(all, rows)))
     if (len(rows) < _FEWEST_ROWS and not is_pair) or _is_scattered(rows):
@@ -364,8 +365,20 @@ def _is_table(rows: Sequence[Cells]) -> bool:
     drawn = [[word.first for word in words_of(row) if word.first >= 0] or [0] for row in rows]
     if 2 * sum(max(row) < min(after) or after == [0] for row, after in pairwise(drawn)) >= len(rows) - 1:
         return True
-    has_figures = any(2 * sum(map(has_figure, column)) > len(rows) for column in zip(*rows, strict=True))
-    return has_figures and sum(sum(map(bool, row)) > 1 for row in rows) >= 0.8 * len(rows)
+    if sum(sum(map(bool, row)) > 1 for row in rows) < 0.8 * len(rows):
+        return False
+    header, first = (bounds(words_of(row)) for row in rows[:2])
+    has_header_rule = any(
+        middle(header) < rule.top < middle(first)
+        and rule.left < header.left + 1
+        and rule.right > header.right - 1
+        for rule in rules
+    )
+    has_figures = any(
+        2 * sum(map(has_figure, column)) > sum(map(bool, column)) for column in zip(*rows, strict=True)
+    )
+    is_terse = all(len(cell) <= _TERSE_WORDS for row in rows for cell in row)
+    return has_figures or has_header_rule or (is_terse and len(rows[0]) > 2 and all(rows[0]))
 
 
 def _is_scattered(rows: Sequence[Cells]) -> bool:
