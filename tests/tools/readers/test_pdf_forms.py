@@ -45,11 +45,12 @@ def test_values_that_were_printed_or_typed_onto_a_form_find_their_blanks():
     [
         "200 591 m 210 601 l S 200 601 m 210 591 l S",
         "201 596 m 204 592 l 210 602 l S",
+        "200 591 10 10 re 200 591 m 210 601 l S",
         "202 593 6 6 re f",
         "BT /Helvetica 9 Tf 202 593 Td (X) Tj ET",
         "BT /ZapfDingbats 9 Tf 201 593 Td (4) Tj ET",
     ],
-    ids=["cross", "tick", "filled", "letter", "sign"],
+    ids=["cross", "tick", "one path", "filled", "letter", "sign"],
 )
 def test_drawn_boxes_show_which_is_chosen(tick):
     page = PdfPage().put("Insured?", 72, 200).put("Yes", 155, 200).put("No", 215, 200)

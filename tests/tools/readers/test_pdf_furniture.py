@@ -115,3 +115,17 @@ def test_pages_that_are_pictures_are_reported(monkeypatch):
     )
     assert content.unread_pages == [2, 3, 6]
     assert content.text.count(PROSE) == 2
+
+
+def test_amounts_that_count_up_by_chance_are_no_page_numbers():
+    pages = [PdfPage(y=200).add(PROSE).put(f"Amount due: {amount}", 72, 760) for amount in (11, 12, 13)]
+    assert pdf_text(*pages).split("\n\n")[1::2] == [f"Amount due: {amount}" for amount in (11, 12, 13)]
+
+
+@pytest.mark.parametrize("places", [[(200, 400)], [(x, y) for x in (80, 230, 380) for y in (300, 400, 500)]])
+def test_small_pale_text_that_keeps_coming_back_is_given_once(places):
+    pages = [PdfPage(y=150).add(*LINES).draw("0.85 g") for _ in range(2)]
+    for page in pages:
+        for place in places:
+            page.put("Licensed to Ann Lee", *place)
+    assert " ".join(pdf_text(*pages).split()) == f"{LONG} Licensed to Ann Lee {LONG}"

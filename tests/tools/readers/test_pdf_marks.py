@@ -22,6 +22,7 @@ def shifted(text, rise):
         (f"(the 21) Tj {shifted('st', 4)} ( of May) Tj", "the 21st of May"),
         (f"{shifted('3', 4)} ( Without tax.) Tj", "³ Without tax."),
         ("(50 ) Tj /Symbol 10 Tf (m) Tj /Helvetica 10 Tf (g ) Tj /Symbol 10 Tf (\\243) Tj", "50 µg ≤"),
+        ("(10) Tj 4 Ts (6) Tj", "10⁶"),
         ("(Paid ) Tj /ZapfDingbats 10 Tf (3) Tj", "Paid ✓"),
     ],
 )
@@ -44,11 +45,12 @@ def test_a_fraction_is_written_on_its_line():
     [
         ("92 595 m 107 595 l S", "Pay ~~900~~ 750 now"),
         ("92 594.7 15 0.6 re f", "Pay ~~900~~ 750 now"),
+        ("92 591 m 107 600 l S", "Pay ~~900~~ 750 now"),
         ("92 595 m 97 595 l S", "Pay ~~9~~00 750 now"),
         ("92 590 m 107 590 l S", "Pay 900 750 now"),
         ("20 595 m 590 595 l S", "Pay 900 750 now"),
     ],
-    ids=["line", "thin bar", "part of a word", "underline", "line across the page"],
+    ids=["line", "thin bar", "slanted", "part of a word", "underline", "line across the page"],
 )
 def test_only_a_line_through_the_text_strikes_it_out(drawing, expected):
     assert pdf_text(PdfPage().put_as_seen("Pay 900 750 now", 72, 200).draw("0.5 w", drawing)) == expected
@@ -63,3 +65,13 @@ def test_a_strike_that_touches_the_walls_of_its_cell_starts_no_row():
     page = PdfPage().grid([70, 90, 140], [100, 120, 140]).draw("0.5 w 71 661 m 89 661 l S")
     page.put("No", 72, 114).put("Sum", 95, 114).put("Mat", 72, 134).put("15", 95, 134)
     assert pdf_text(page) == "No | Sum\n~~Mat~~ | 15"
+
+
+def test_a_raised_digit_that_is_drawn_last_finds_its_word():
+    page = PdfPage().put_as_seen("Up to 10", 72, 200).put("a month.", 119, 200).put("Then it ends.", 72, 240)
+    assert pdf_text(page.put("6", 112.3, 196, 7)) == "Up to 10⁶ a month.\n\nThen it ends."
+
+
+def test_the_line_of_a_sum_makes_no_fraction():
+    page = PdfPage().put("100", 200, 186).put("250", 200, 200).draw("0.5 w 199 589 m 218 589 l S")
+    assert pdf_text(page.put("350", 200, 214)).split() == ["100", "250", "350"]

@@ -82,6 +82,8 @@ def test_the_wide_gaps_of_justified_lines_part_no_cells():
         ("third-", "party", "third-party"),
         ("2026-", "2027", "2026-2027"),
         ("non-", "EU", "non-EU"),
+        ("pre-", "and post-sale", "pre- and post-sale"),
+        ("https://example.com/ab-", "out", "https://example.com/ab-out"),
     ],
 )
 def test_a_broken_word_keeps_only_a_hyphen_of_its_own(head, tail, word):
@@ -98,3 +100,21 @@ def test_a_word_is_made_whole_across_a_footnote():
     text = pdf_text(first, PdfPage().add("house on the same day."))
     assert text.split("\n\n")[0].endswith("leaves the warehouse")
     assert text.split("\n\n")[1:] == ["See the terms.", "on the same day."]
+
+
+def test_cells_of_prose_side_by_side_are_not_taken_for_columns():
+    cells = [column(f"cell {at}", 72 + 240 * (at % 2), 200 + 60 * (at // 2), 4) for at in range(6)]
+    page = PdfPage()
+    for line in (lines := [line for cell in cells for line in cell]):
+        page.put(*line)
+    assert pdf_text(page).split() == " ".join(text for text, _, _ in lines).split()
+
+
+def test_a_column_starts_at_its_bullets_and_not_at_their_indented_lines():
+    right = [
+        (text, x + 9 * bool(at % 3), y) for at, (text, x, y) in enumerate(column("the right", 300, 100, 12))
+    ]
+    lines, page = column("the left", 72, 100, 12) + right, PdfPage()
+    for line in sorted(lines, key=lambda line: line[2]):
+        page.put(*line)
+    assert pdf_text(page).split() == " ".join(text for text, _, _ in lines).split()

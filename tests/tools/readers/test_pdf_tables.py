@@ -138,3 +138,8 @@ def test_cells_come_back_however_a_table_is_ruled_aligned_and_drawn(seed):
     rules = rng.choice([[], ys, [*ys[:2], ys[-1]]])
     page.draw(*(f"70 {792 - y} m {xs[-1]} {792 - y} l S" for y in rules))
     assert pdf_text(page.grid(xs, rules) if rules and rng.random() < 0.5 else page) == written(rows)
+
+
+def test_figures_that_nearly_touch_across_a_rule_stay_in_their_cells():
+    page = PdfPage().grid([70, 100, 130], [188, 204, 220]).put("A", 72, 200).put("B", 102, 200)
+    assert pdf_text(page.put("12", 88, 216).put("34", 100.5, 216)) == "A | B\n12 | 34"

@@ -90,7 +90,9 @@ def _outermost(shapes: Sequence[Shape]) -> list[Shape]:
 
 
 def _is_tick(mark: Shape, frame: Shape) -> bool:
-    if not holds(frame.box, mark.box) or width(mark.box) < 0.2 * width(frame.box):
+    if not holds(frame.box, mark.box) or not 0.2 * width(frame.box) <= width(mark.box) < 2.5 * width(
+        frame.box
+    ):
         return False
     if mark.kind == "other":
         return mark.is_outlined or (mark.is_solid and width(mark.box) < 0.9 * width(frame.box))

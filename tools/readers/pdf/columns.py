@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from tools.readers.pdf.geometry import (
     HeightIndex,
@@ -16,8 +16,10 @@ from tools.readers.pdf.geometry import (
 )
 from tools.readers.pdf.phrases import Phrase
 
-_COLUMN_LINES = 4
-_PROSE_WIDTH = 9
+_COLUMN_LINES = 3
+_PROSE_WIDTH = 7.5
+_LONG_COLUMN = 20
+_INDENT = 2
 _MOST_SPLITS = 4
 
 
@@ -62,7 +64,8 @@ def _blocks_at(edge: float, phrases: Sequence[Phrase], splits: int) -> list[list
     for band in _bands(parted, gutter):
         left = [phrase for phrase in band if phrase.left < gutter]
         right = [phrase for phrase in band if phrase.left >= gutter]
-        if _is_running_text(left) and _is_running_text(right) and _are_side_by_side(left, right):
+        is_text = _is_running_text(left) and _is_running_text(right) and _are_side_by_side(left, right)
+        if is_text and not _is_drawn_by_cell(sorted(band, key=order.__getitem__), gutter):
             blocks += [left, right, []]
         else:
             blocks[-1] += band
@@ -80,12 +83,21 @@ def _second_edges(phrases: Sequence[Phrase]) -> Iterator[float]:
     prose = [phrase for phrase in phrases if _is_prose(phrase)]
     for edge, count in Counter(round(phrase.left) for phrase in prose).most_common(4):
         if count >= _COLUMN_LINES and sum(phrase.right < edge - 2 for phrase in prose) >= _COLUMN_LINES:
-            yield edge
+            # The commonest edge may be that of a list's indented lines.
+            yield round(min(each.left for each in prose if each.left > edge - _INDENT * height(each)))
 
 
 def _are_side_by_side(left: Sequence[Phrase], right: Sequence[Phrase]) -> bool:
     """Return whether these are columns, and not a scrap of other ones beside a short line."""
     return len(left) > 1 and gap_down(bounds(left), bounds(right)) < 0
+
+
+def _is_drawn_by_cell(phrases: Sequence[Phrase], gutter: float) -> bool:
+    """Return whether blocks of lines are drawn in pairs that start level, as a table's wrapped cells are."""
+    runs = [list(run) for _, run in groupby(phrases, key=lambda phrase: phrase.left < gutter)]
+    pairs = [(left, right) for left, right in pairwise(runs) if left[0].left < gutter]
+    cells = sum(is_level(left[0], right[0]) and min(len(left), len(right)) > 1 for left, right in pairs)
+    return cells > max(1, len(pairs) / 2)
 
 
 def _parted(phrase: Phrase, edge: float) -> Iterator[Phrase]:
@@ -139,4 +151,4 @@ def _is_running_text(phrases: Sequence[Phrase]) -> bool:
     prose = [phrase.text for phrase in phrases if _is_prose(phrase)]
     carried_on = sum(text[0].isalpha() and not text[0].isupper() for text in prose)
     is_mostly_prose = 2 * sum(map(len, prose)) > sum(len(phrase.text) for phrase in phrases)
-    return is_mostly_prose and (4 * carried_on >= len(prose) or len(prose) >= 5 * _COLUMN_LINES)
+    return is_mostly_prose and (4 * carried_on >= len(prose) or len(prose) >= _LONG_COLUMN)

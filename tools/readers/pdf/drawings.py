@@ -12,6 +12,7 @@ from tools.readers.pdf.geometry import Box, height, overlap, touches, width
 from tools.readers.pdf.page import Page, address_of, lightness
 
 MAX_SHAPE = 24
+_MAX_TICK = 36
 _RULE_WIDTH = 2.5
 _RULE_LENGTH = 3
 _MAX_OBJECTS = 30_000
@@ -65,6 +66,8 @@ class Drawings:
     def __init__(self, page: Page) -> None:
         self.rules: list[Box] = []
         """Horizontal and vertical lines, and the sides of outlined rectangles."""
+        self.slashes: list[Box] = []
+        """The boxes of straight lines that rise or fall a little."""
         self.shapes: list[Shape] = []
         self.pictures: list[Box] = []
         self.backdrops: list[Box] = []
@@ -169,10 +172,15 @@ class Drawings:
         if is_cover and _is_rectangle(figures) and not pdfium.FPDFPageObj_HasTransparency(path):
             shown = overlap(box, self._clip_of(path, setting))
             self.covers.append(Cover(*shown, len(self.runs), fill < _BLACK))
-        if long <= MAX_SHAPE and figures:
-            kind = _kind_of(figures[0], box)
-            is_ring = len(figures) == 2 and kind != "other" and fill < _WHITE
-            self.shapes.append(Shape(box, kind, is_outlined or is_ring, fill < 0.6 and not is_ring))
+        self._add_figures(figures, box, fill, is_outlined=is_outlined)
+
+    def _add_figures(self, figures: list[list[_Point]], box: Box, fill: float, *, is_outlined: bool) -> None:
+        if is_outlined and len(figures) > 1:  # One path may draw several boxes, or a box and its tick.
+            for figure in figures:
+                if not _is_rule(extent := _between(*figure)):
+                    self._add_shape([figure], extent, fill, is_outlined=True)
+        elif figures:
+            self._add_shape(figures, box, fill, is_outlined=is_outlined)
         for figure in figures:
             if is_outlined:
                 self.rules += filter(
@@ -180,6 +188,17 @@ class Drawings:
                 )
             elif fill < _WHITE and _is_rule(extent := _between(*figure)):
                 self.rules.append(extent)
+
+    def _add_shape(self, figures: list[list[_Point]], box: Box, fill: float, *, is_outlined: bool) -> None:
+        if is_outlined and len(figures[0]) == 2 and height(box) < min(width(box), MAX_SHAPE):
+            self.slashes.append(box)
+        long = max(width(box), height(box))
+        if not 0 < long <= _MAX_TICK:
+            return
+        kind = _kind_of(figures[0], box)
+        if long <= MAX_SHAPE or kind == "other":
+            is_ring = len(figures) == 2 and kind != "other" and fill < _WHITE
+            self.shapes.append(Shape(box, kind, is_outlined or is_ring, fill < 0.6 and not is_ring))
 
     def _figures(self, path: Any, count: int, outer: Any) -> Iterator[list[_Point]]:
         """Yield the points of each connected part of a path."""

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
+from statistics import median_low
 
 from tools.readers.marks import Marks, marked
 from tools.readers.pdf.geometry import (
@@ -14,6 +16,7 @@ from tools.readers.pdf.geometry import (
     height,
     is_level,
     middle,
+    touches,
     width,
 )
 
@@ -26,7 +29,7 @@ _MAX_SCRIPT_PARTS = 24
 
 def whole_words(parts: Sequence[Word], rules: Sequence[Box]) -> list[Word]:
     """Join parts into words, with their formatting written out. A fraction becomes one word."""
-    words = list(parts)
+    words = _with_scripts_in_place(parts)
     bars = [rule for rule in rules if height(rule) < width(rule) < _MAX_BAR]
     if not 0 < len(bars) <= _MAX_BARS:
         return _joined(words)
@@ -39,6 +42,33 @@ def whole_words(parts: Sequence[Word], rules: Sequence[Box]) -> list[Word]:
         if has_text_below and not any(gap_across(bar, wall) < 1 for wall in uprights.beside(bar, 1)):
             words = _with_bar(words, bar)
     return _joined(words)
+
+
+def _with_scripts_in_place(parts: Sequence[Word]) -> list[Word]:
+    """Move each raised or lowered part that was drawn on its own to follow the word that it stands on."""
+    usual = median_low([part.style.size for part in parts] or [0])
+    strays = [
+        part
+        for at, part in enumerate(parts)
+        if part.style.size < 0.88 * usual
+        and not any(touches(part, other, usual) for other in [*parts[at - 1 : at], *parts[at + 1 : at + 2]])
+    ]
+    placed = HeightIndex(parts if strays else ())
+    scripts: dict[Word, Word] = {}
+    for stray in strays:
+        for base in placed.beside(stray):
+            if abs(gap := stray.left - base.right) < 0.2 * base.style.size and _shift(stray, base, gap):
+                scripts.setdefault(base, stray)
+                break
+    if not scripts:
+        return list(parts)
+    moved = set(scripts.values()).difference(scripts)
+    pairs = (
+        (part, scripts[part]) if scripts.get(part) in moved else (part,)
+        for part in parts
+        if part not in moved
+    )
+    return list(chain.from_iterable(pairs))
 
 
 def _with_bar(words: list[Word], bar: Box) -> list[Word]:
@@ -76,7 +106,9 @@ def _with_bar(words: list[Word], bar: Box) -> list[Word]:
         for word in words[max(start - 1, 0) : start] + words[end : end + 1]
         if gap_across(word, bar) < 2 * size and 0.1 < (word.style.baseline - y) / (word.style.size or 1) < 0.6
     ]
-    is_short = all(sum(len(word.text) for word in part) <= 3 for part in (above, below))
+    # A longer figure on a line is more likely the end of a sum.
+    texts = ["".join(word.text for word in part) for part in (above, below)]
+    is_short = all(len(text) <= (2 if text.isdigit() else 3) for text in texts)
     if not (beside or (is_short and y - above[0].style.baseline > 0.22 * size)):
         return words
     style = beside[0] if beside else style._replace(baseline=y + 0.3 * size)
@@ -115,7 +147,8 @@ def _joined(parts: Sequence[Word]) -> list[Word]:
             at = end
             continue
         runs = [(base.text, Marks(base.is_struck))]
-        if end < len(parts) and (marks := _shift(base, parts[end], gap_across(base, parts[end]))):
+        is_smaller = end < len(parts) and base.style.size < 0.88 * parts[end].style.size
+        if is_smaller and (marks := _shift(base, parts[end], gap_across(base, parts[end]))):
             runs, base = [(base.text, marks)], parts[end]  # A footnote starts with its number.
             if base.is_spaced or base.left - parts[at].right > 0.1 * base.style.size:
                 box = Box(parts[at].left, base.top, parts[at].right, base.bottom)

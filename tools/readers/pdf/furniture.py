@@ -11,10 +11,11 @@ from tools.readers.headings.running_headers import EdgeLine, is_page_number, run
 from tools.readers.pdf.geometry import height
 from tools.readers.pdf.layout import Layout
 from tools.readers.pdf.lines import Line
-from tools.readers.pdf.text import SENTENCE_END
+from tools.readers.pdf.phrases import COLONS
+from tools.readers.pdf.text import SENTENCE_END, is_year
 
 _MARGIN = 0.16
-_OUTER_MARGIN = 54
+_OUTER_MARGIN = 47
 """In points. Body text does not come closer to the edge of the paper."""
 _EDGE_LINES = 3
 _BOXED_ROWS = 4
@@ -43,13 +44,20 @@ def remove_furniture(pages: Sequence[Layout], body: float) -> None:
     for edge, line in sorted(running.items(), key=lambda pair: (pair[0].page, pair[1].top)):
         page, wording = pages[edge.page], _NUMBER.sub("0", line.text)
         text = line.text if repeats[line.text] > 1 else _without_page_count(line.text, edge.page, len(pages))
-        if _states_something(text) and (text == line.text or wordings[wording] > len(pages) / 2):
-            if stand_alone and _is_in_body(line, page, body):
-                continue
-            if wording not in kept_texts:
-                kept_texts.add(wording)
-                page.asides.append(text)
+        is_value = text != line.text and text.endswith(COLONS)  # A figure that counts up by chance.
+        if is_value or (
+            stand_alone and _is_in_body(line, page, body) and not _counts_pages(line.text, len(pages))
+        ):
+            continue
+        is_usual = text == line.text or wordings[wording] > len(pages) / 2
+        if is_usual and _states_something(text) and wording not in kept_texts:
+            kept_texts.add(wording)
+            page.asides.append(text)
         removed[edge.page].add(line)
+    for at, line in _pale_repeats(pages):
+        if line not in removed[at]:
+            pages[at].asides.append(line.text)
+            removed[at].add(line)
     # Pages that hold nothing but one recurring line would otherwise make an empty document.
     is_all = all(len(removed[at]) == len(page.lines) and not page.pictured for at, page in enumerate(pages))
     for at, page in enumerate(pages):
@@ -58,6 +66,18 @@ def remove_furniture(pages: Sequence[Layout], body: float) -> None:
             for line in page.lines
             if line not in removed[at] or (is_all and not is_page_number(line.text))
         ]
+
+
+def _pale_repeats(pages: Sequence[Layout]) -> Iterator[tuple[int, Line]]:
+    """Yield each pale line that most pages have in the same place, with its page's index."""
+    places: defaultdict[tuple[str, int], list[tuple[int, Line]]] = defaultdict(list)
+    for at, page in enumerate(pages):
+        for line in page.lines:
+            if line.is_pale:
+                places[line.text, round(line.top)].append((at, line))
+    for repeats in places.values():
+        if len({at for at, _ in repeats}) > max(1, len(pages) / 2):
+            yield from repeats
 
 
 def _running(pages: Sequence[Layout], body: float) -> dict[EdgeLine, Line]:
@@ -104,6 +124,12 @@ def _without_page_count(text: str, page: int, pages: int) -> str:
             before, after = text[: count.start()], text[count.end() :]
             return f"{before.rstrip(_SEPARATORS)} {after.lstrip(_SEPARATORS)}".strip()
     return text
+
+
+def _counts_pages(text: str, pages: int) -> bool:
+    """Return whether a running line plainly holds a page number."""
+    is_named = any(count[2] == str(pages) or count[0][0].isalpha() for count in _PAGE_COUNT.finditer(text))
+    return is_named or (is_page_number(text) and not is_year(text))
 
 
 def _states_something(text: str) -> bool:

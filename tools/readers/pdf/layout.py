@@ -14,8 +14,9 @@ from tools.readers.pdf.lines import Line, lines_of
 from tools.readers.pdf.page import Page
 from tools.readers.pdf.right_to_left import in_reading_order, is_right_to_left
 from tools.readers.pdf.stamps import without_stamps
-from tools.readers.pdf.strikes import with_strikes
+from tools.readers.pdf.strikes import slashes_through, with_strikes
 from tools.readers.pdf.symbols import spell_symbols
+from tools.readers.pdf.tables.walls import cut_at_walls
 from tools.readers.pdf.unseen import visible
 
 _OUTLINED_TEXT = 500
@@ -46,7 +47,10 @@ def layout_of(page: Page, form: Any) -> Layout:
         size = word.style.size
         if size > _TINY and not size < word.bottom - word.top < 1.6 * size and not word.style.angle:
             set_usual_height(word)
-    words, rules = with_strikes(page, words, rules, annotations.strokes)
+    words, rules = with_strikes(
+        page, words, rules, [*annotations.strokes, *slashes_through(words, drawings.slashes)]
+    )
+    words = cut_at_walls(page, words, rules)
     spell_symbols(words)
     words, stamps = without_stamps(page, [word for word in words if word.text.strip()])
 

@@ -58,7 +58,9 @@ def _columns(numbers: Sequence[Word]) -> Iterator[list[Word]]:
 def _counts_lines(column: Sequence[Word], words: Sequence[Word], page: Box) -> bool:
     strip = bounds(column)
     beside = [word for word in words if is_level(word, strip)]
-    if not beside or any(gap_across(word, strip) < 0.3 * height(word) for word in beside):
+    # Numbers that start their lines may be followed by just a space. Others must stand clear of the text.
+    clearance = 0.15 if all(word.left > strip.left for word in beside) else 0.3
+    if not beside or any(gap_across(word, strip) < clearance * height(word) for word in beside):
         return False
     after = [word for word in beside if word.left > strip.right]
     before = [word for word in beside if word.left < strip.right]
@@ -78,11 +80,9 @@ def _counts_lines(column: Sequence[Word], words: Sequence[Word], page: Box) -> b
 
 def _counts(column: Sequence[Word], lines: Sequence[Sequence[Word]], page: Box) -> bool:
     strip, step = bounds(column), int(column[1].text) - int(column[0].text)
-    if (
-        not 0.3 * len(column)
-        <= len(lines)
-        <= (2.2 if height(strip) > 0.6 * height(page) else 1.1) * step * len(column)
-    ):
+    fewest = 0.3 * len(column) if step == 1 else 0.6 * step * (len(column) - 1)
+    most = (2.2 if height(strip) > 0.6 * height(page) else 1.1) * step * len(column)
+    if not fewest <= len(lines) <= most:
         return False
     # The first column of a table counts too, and so does a numbered list.
     wide_gaps = [sum(b.left - a.right > 1.5 * height(a) for a, b in pairwise(line)) for line in lines]

@@ -30,6 +30,7 @@ class Line:
     size: float = 0
     bold: bool = False
     table: Table | None = None
+    is_pale: bool = False
 
     @property
     def height(self) -> float:
@@ -107,7 +108,15 @@ def _line(phrases: Sequence[Phrase], neighbours: Sequence[Sequence[Phrase]]) -> 
     """Join phrases into a line. Narrow gaps part cells too, if a neighbouring line has as many phrases."""
     if len(phrases) == 1:
         only = phrases[0]
-        return Line(only.text, only.left, only.top, only.right, only.bottom, *only.font())
+        return Line(
+            only.text,
+            only.left,
+            only.top,
+            only.right,
+            only.bottom,
+            *only.font(),
+            is_pale=only.words[0].style.is_pale,
+        )
     is_regular = len(phrases) > 2 and sum(len(each) == len(phrases) for each in neighbours) > 1
     cells, box = cells_of(phrases, is_regular=is_regular), bounds(phrases)
     texts = [cell.text for cell in cells]

@@ -4,7 +4,18 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 
-from tools.readers.pdf.geometry import Box, Word, bounds, centre, gap_across, height, middle, width
+from tools.readers.pdf.geometry import (
+    Box,
+    HeightIndex,
+    Word,
+    bounds,
+    centre,
+    gap_across,
+    height,
+    holds,
+    middle,
+    width,
+)
 from tools.readers.pdf.page import Page
 
 # Heights above the baseline, in ems. An underline is lower, and the top of a cell is higher.
@@ -46,6 +57,21 @@ def with_strikes(
     used = {line for lines in through.values() for line in lines}
     parts = (_parts(page, word, through[word]) if word in through else [word] for word in words)
     return list(chain.from_iterable(parts)), [rule for rule in rules if rule not in used]
+
+
+def slashes_through(words: Sequence[Word], slashes: Sequence[Box]) -> Iterator[Box]:
+    """Yield a level stroke for each slanted line that goes from corner to corner of some words."""
+    placed = HeightIndex(words if slashes else ())
+    for slash in slashes:
+        crossed = [word for word in placed.beside(slash) if holds(slash, word)]
+        if crossed and len((text := crossed[0]).text) > 1:
+            box, size = bounds(crossed), text.style.size
+            if (
+                max(abs(box.left - slash.left), abs(box.right - slash.right), height(slash) - size)
+                < 0.4 * size
+            ):
+                y = text.style.baseline - 0.3 * size
+                yield Box(box.left, y, box.right, y)
 
 
 def _baseline(word: Word) -> float:

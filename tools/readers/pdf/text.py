@@ -16,6 +16,8 @@ _BREAK = "\x02"
 _HYPHENS = "-‐\u00ad"
 _BROKEN_END = re.compile(rf"\w[{_HYPHENS}](?:~~)?$")
 _BROKEN_WORD = re.compile(rf"(?<![\w-])([\w-]*?)(\w++)([{_HYPHENS}]){_BREAK}(?=(\w*+)(-?))")
+_ADDRESS = re.compile(r"(?://|www\.|@)\S*$")
+_CONJUNCTIONS = ("and", "und", "oder")
 _WORD = re.compile(r"\w+")
 _COMPOUND = re.compile(r"(?<!\w)(?=(\w++-\w++))")
 _FIGURE = re.compile(
@@ -77,8 +79,13 @@ class Spelling:
 
     def _mend(self, broken: re.Match[str]) -> str:
         start, head, hyphen, tail, next_hyphen = broken.groups()
-        is_kept = hyphen != "\u00ad" and self._has_hyphen(head, tail, is_in_chain=bool(start or next_hyphen))
-        return start + head + "-" * is_kept
+        if hyphen == "\u00ad":
+            return start + head
+        if _ADDRESS.search(broken.string, max(broken.start() - 200, 0), broken.start()):
+            return f"{start}{head}-"
+        if tail in _CONJUNCTIONS and not self._is_word((head + tail).lower()):
+            return f"{start}{head}- "  # As in "pre- and post-sale".
+        return start + head + "-" * self._has_hyphen(head, tail, is_in_chain=bool(start or next_hyphen))
 
     def _has_hyphen(self, head: str, tail: str, *, is_in_chain: bool) -> bool:
         if not (head.isalpha() and tail[:1].isalpha()) or tail[0].isupper() != (
