@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tools.readers.marks import check_box
 from tools.readers.pdf.annotations import Annotations, Entry
-from tools.readers.pdf.drawings import MAX_SHAPE, Drawings, Shape
+from tools.readers.pdf.drawings import MAX_SHAPE, MAX_SHAPES, Drawings, Shape
 from tools.readers.pdf.geometry import (
     Box,
     HeightIndex,
@@ -19,8 +19,6 @@ from tools.readers.pdf.geometry import (
 )
 
 _MIN_BOX = 6
-_MAX_SHAPES = 600
-"""A page with more is a chart or a map."""
 _TICKS = frozenset("xX×✓✔✕✖✗✘√●•■★◆")
 _EMPTY_BOXES = frozenset("☐□❏❑◻")
 
@@ -33,7 +31,7 @@ def drawn_boxes(
     shapes = [*drawings.shapes, *_squares_of(drawings.rules)]
     shapes += [Shape(bounds([word]), "square", is_outlined=True, is_solid=False) for word in typed]
     added = [*annotations.scribbles, *(entry.box for entry in annotations.entries if entry.text in _TICKS)]
-    if not 0 < len(shapes) <= _MAX_SHAPES:
+    if not 0 < len(shapes) <= MAX_SHAPES:
         return [], list(words)
     found: list[tuple[Shape, bool, list[Word]]] = []
     frames = _outermost(shapes)
@@ -106,7 +104,7 @@ def _is_same(one: Box, other: Box) -> bool:
 def _squares_of(rules: Sequence[Box]) -> Iterator[Shape]:
     """Yield the squares that are drawn as four separate lines."""
     short = [rule for rule in rules if _MIN_BOX <= max(width(rule), height(rule)) <= MAX_SHAPE]
-    if len(short) > _MAX_SHAPES:
+    if len(short) > MAX_SHAPES:
         return
     placed = HeightIndex(short)
     for top in short if any(height(rule) > width(rule) for rule in short) else ():

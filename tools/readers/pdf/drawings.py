@@ -12,6 +12,8 @@ from tools.readers.pdf.geometry import Box, height, overlap, touches, width
 from tools.readers.pdf.page import Page, address_of, lightness
 
 MAX_SHAPE = 24
+MAX_SHAPES = 600
+"""A page with more is a chart or a map, and has no check boxes."""
 _MAX_TICK = 36
 _RULE_WIDTH = 2.5
 _RULE_LENGTH = 3
@@ -19,8 +21,10 @@ _MAX_OBJECTS = 30_000
 _MAX_SEGMENTS = 10_000
 _MAX_DEPTH = 8
 _MAX_CLIP_SEGMENTS = 20
+_FACET_SEGMENTS = 6
 _LETTER_SEGMENTS = 18
 _WHITE = 0.97
+_SOLID = 0.6
 _BLACK = 0.05
 _FADED = 128
 """An opacity, of 255."""
@@ -164,11 +168,14 @@ class Drawings:
         count = pdfium.FPDFPath_CountSegments(path)
         if filled.value and count > _LETTER_SEGMENTS:
             self.curves += count
-        if count > self._segments_left:
+        is_cover = filled.value and (fill > _WHITE or fill < _BLACK) and self.runs and not setting.is_blended
+        # Shaded cells and the facets of a chart are many, and can be neither a rule nor a tick.
+        is_shading = not is_outlined and count <= _FACET_SEGMENTS and (fill >= _SOLID or long > _MAX_TICK)
+        is_detail = len(self.shapes) > MAX_SHAPES and long < MAX_SHAPE / 2
+        if count > self._segments_left or ((is_shading or is_detail) and not is_cover):
             return
         self._segments_left -= count
         figures = list(self._figures(path, count, setting.matrix))
-        is_cover = filled.value and (fill > _WHITE or fill < _BLACK) and self.runs and not setting.is_blended
         if is_cover and _is_rectangle(figures) and not pdfium.FPDFPageObj_HasTransparency(path):
             shown = overlap(box, self._clip_of(path, setting))
             self.covers.append(Cover(*shown, len(self.runs), fill < _BLACK))
@@ -198,7 +205,7 @@ class Drawings:
         kind = _kind_of(figures[0], box)
         if long <= MAX_SHAPE or kind == "other":
             is_ring = len(figures) == 2 and kind != "other" and fill < _WHITE
-            self.shapes.append(Shape(box, kind, is_outlined or is_ring, fill < 0.6 and not is_ring))
+            self.shapes.append(Shape(box, kind, is_outlined or is_ring, fill < _SOLID and not is_ring))
 
     def _figures(self, path: Any, count: int, outer: Any) -> Iterator[list[_Point]]:
         """Yield the points of each connected part of a path."""

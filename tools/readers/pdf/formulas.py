@@ -140,7 +140,7 @@ def _joined(parts: Sequence[Word]) -> list[Word]:
         if (
             end < len(parts)
             and parts[end].is_spaced
-            and parts[end].style is base.style
+            and parts[end].style[:2] == base.style[:2]
             and not base.is_struck
         ):
             words.append(base)  # The usual case, made quick.

@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 _PHRASE_GAP = 0.8
 """In heights of a line."""
+_FEW_PARTS = 40
 _BAND = 8
 _MOST_BANDS = 200
 
@@ -73,29 +74,32 @@ class HeightIndex(Generic[_Part]):
     """Parts sorted into bands across the page, so that a part's neighbours are found quickly."""
 
     def __init__(self, parts: Iterable[_Part] = ()) -> None:
-        self._parts: list[_Part] = []
+        self._parts = list(parts)
+        self._sorted = 0
         self._bands: defaultdict[int, list[int]] = defaultdict(list)
         self._oversized: list[int] = []
-        for part in parts:
-            self.add(part)
 
     def add(self, part: _Part) -> None:
-        at = len(self._parts)
         self._parts.append(part)
-        if bands := _bands(part.top, part.bottom):
-            for band in bands:
-                self._bands[band].append(at)
-        else:
-            self._oversized.append(at)
 
     def beside(self, other: Placed, reach: float = 0) -> list[_Part]:
         """Return the parts at the height of `other`, or within `reach` of it, in the order of adding."""
         top, bottom = other.top - reach, other.bottom + reach
         parts = self._parts
-        if bands := _bands(top, bottom):
+        if len(parts) > _FEW_PARTS and (bands := _bands(top, bottom)):
+            self._sort_new_parts()
             found = set(self._oversized).union(*(self._bands.get(band, ()) for band in bands))
             parts = [parts[at] for at in sorted(found)]
         return [part for part in parts if part.top <= bottom and part.bottom >= top]
+
+    def _sort_new_parts(self) -> None:
+        for at, part in enumerate(self._parts[self._sorted :], self._sorted):
+            if bands := _bands(part.top, part.bottom):
+                for band in bands:
+                    self._bands[band].append(at)
+            else:
+                self._oversized.append(at)
+        self._sorted = len(self._parts)
 
 
 def _bands(top: float, bottom: float) -> range | None:

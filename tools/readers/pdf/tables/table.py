@@ -92,6 +92,10 @@ def rows_of(lines: Sequence[Cells], rules: Sequence[Box] = ()) -> list[Cells]:
     has_spacing = all(steps[at] > tight for at in clashes) and sum(steps[at] > tight for at in whole) > 1
     has_rules = sum(is_ruled) > 2 and all(is_ruled[at] for at in clashes)
 
+    widths = [
+        width(bounds(words)) if (words := words_of(list(column))) else 0
+        for column in zip(*lines, strict=True)
+    ]
     rows = [[list(cell) for cell in lines[0]]]
     for at, line in enumerate(lines[1:]):
         row, step = rows[-1], steps[at]
@@ -106,7 +110,12 @@ def rows_of(lines: Sequence[Cells], rules: Sequence[Box] = ()) -> list[Cells]:
                 is_partial or len(rows) == 1 or _reads_on(row, line)
             )
         else:
-            goes_on = is_close and not has_spacing and _is_wrapped(row, line)
+            goes_on = (
+                is_close
+                and not has_spacing
+                and _is_wrapped(row, line)
+                and not _would_fit(lines[at], line, widths)
+            )
         if goes_on:
             for cell, more in zip(row, line, strict=True):
                 cell += more
@@ -155,6 +164,13 @@ def _is_wrapped(row: Cells, line: Cells) -> bool:
     # Cells are set at the top of their row or at its foot, so one of the lines has only the ends of cells.
     has_ends = _has_only_ends(line, row) or _has_only_ends(row, line)
     return has_ends and _reads_on(row, line) and not (all(row) and all(line))
+
+
+def _would_fit(above: Cells, line: Cells, widths: Sequence[float]) -> bool:
+    """Return whether a line of several cells starts with a word that had room on the line above."""
+    if sum(map(bool, line)) < 2 or not (above[0] and line[0]) or is_broken(above[0][-1].text):
+        return False
+    return width(bounds(above[0])) + 0.5 * height(line[0][0]) + width(line[0][0]) < widths[0]
 
 
 def _has_only_ends(line: Cells, other: Cells) -> bool:
