@@ -57,7 +57,7 @@ from tools.chat.wishes import WishReader
 from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_next_document
 from tools.documents.store import Documents
 from tools.history.history_tools import HistoryTools
-from tools.routing.meaning import routing_heads
+from tools.routing.meaning import preparing_heads
 from tools.search.section_finder import SectionFinder
 from tools.tool import Tool
 
@@ -226,9 +226,8 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         if encoder := await load_encoder(settings.encoder):
             await asyncio.to_thread(subject_reader, encoder)
         service = Service(settings, persona, tools, database, models, encoder)
-        await asyncio.gather(
-            asyncio.to_thread(service.recall.intent_reader.load), asyncio.to_thread(routing_heads, encoder)
-        )
+        await asyncio.to_thread(service.recall.intent_reader.load)
+        await stack.enter_async_context(preparing_heads(encoder))
         if database.is_sqlite:
             # A full disk must not keep the server from starting, or nobody could delete anything.
             with suppress(StorageError):

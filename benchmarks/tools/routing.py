@@ -7,14 +7,17 @@ import json
 from collections import Counter
 from pathlib import Path
 
+from assistant.settings import DEFAULT_ENCODER
 from benchmarks.harness import print_table
 from benchmarks.memory.search.evidence import collections
 from benchmarks.tools.questions import scratch_documents, stand_in
+from memory.search.encoder import load_encoder
 from memory.search.recall import Recall
 from memory.store.tables import Message, now
 from tests.support.reader import Reader
 from tools.answers.answerer import ignore_progress
 from tools.chat.turn_documents import DocumentRoom, TurnDocuments
+from tools.routing.meaning import MeaningReader
 from tools.routing.router import route
 
 # The sets do not label kinds of question. These are what each set's publishers say that it holds.
@@ -63,21 +66,22 @@ def row(name, total, errors, options):
 
 
 async def main(options):
-    rows = []
+    encoder, rows = await load_encoder(options.encoder), []
     for name, expected in EXPECTED.items():
         routed = [
-            (question, route(question, [text]).intent) for question, text in document_questions(options, name)
+            (question, route(MeaningReader(encoder), question, [text]).intent)
+            for question, text in document_questions(options, name)
         ]
         rows.append(row(name, len(routed), [each for each in routed if each[1] not in expected], options))
 
     # The worst case: the document was attached just now. With no money to spend, a run shows as a question.
-    async with scratch_documents(None) as local:
+    async with scratch_documents(encoder) as local:
         path = options.data / "documents/rfc6749.txt"
-        await local.read("rfc", path.name, path.read_bytes())
+        await local.finder.index(await local.read("rfc", path.name, path.read_bytes()))
         answerer = stand_in(local, Reader())
         answerer.max_cost = 0
         turn_documents = TurnDocuments(
-            local.documents, local.finder, answerer, Recall(answerer.database, None)
+            local.documents, local.finder, answerer, Recall(answerer.database, encoder)
         )
         for name in ("locomo", "beam", "banking77"):
             texts, errors = chat_messages(options, name), []
@@ -88,7 +92,7 @@ async def main(options):
                         local.owner, message, [], DocumentRoom(0, 1500), ignore_progress
                     )
                 ).answer:
-                    errors.append((text, route(text).intent))
+                    errors.append((text, route(MeaningReader(encoder), text).intent))
             rows.append(row(f"{name}, in chat", len(texts), errors, options))
     print_table(rows)
 
@@ -97,5 +101,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("--part", choices=["held_out", "fitted"], default="held_out")
+    parser.add_argument("--encoder", default=DEFAULT_ENCODER, help="as THREADKEEP_ENCODER")
     parser.add_argument("--show", action="store_true", help="print each question that went wrong")
     asyncio.run(main(parser.parse_args()))

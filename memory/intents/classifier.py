@@ -28,7 +28,8 @@ class Classifier(Generic[Label]):
     """Gives each label's probability for a text's vector, by logistic regression.
 
     Making one blocks. Encoding the examples takes seconds, so the weights are kept in `folder`, and fitted
-    again only for other examples or another encoder. `embed` must return vectors of length 1.
+    again only for other examples or another encoder. `embed` must return vectors of one length, from 1 to 2.
+    The longer they are, the more closely the examples are fitted.
     """
 
     def __init__(
@@ -58,12 +59,15 @@ def _fit(classes: Sequence[Vector]) -> Vector:
     inputs = np.pad(np.concatenate(classes), ((0, 0), (0, 1)), constant_values=1)
     targets = np.repeat(np.eye(len(classes), dtype=np.float32), sizes, axis=0)
     shares = np.repeat(1 / (sizes * len(classes)), sizes).astype(np.float32)[:, None]
-    weights = velocity = np.zeros((inputs.shape[1], len(classes)), np.float32)
+    # The weights are a mix of the examples. With long vectors, it is quicker to compare those only once.
+    likeness = inputs @ inputs.T if len(inputs) < inputs.shape[1] else None
+    mix = velocity = np.zeros_like(targets)
     for _ in range(_STEPS):
-        gradient = inputs.T @ (shares * (_softmax(inputs @ weights) - targets)) + _PENALTY * weights
+        logits = inputs @ (inputs.T @ mix) if likeness is None else likeness @ mix
+        gradient = shares * (_softmax(logits) - targets) + _PENALTY * mix
         velocity = _MOMENTUM * velocity - _STEP_SIZE * gradient
-        weights = weights + velocity
-    return weights
+        mix = mix + velocity
+    return np.asarray(inputs.T @ mix, np.float32)
 
 
 def _softmax(logits: Vector) -> Vector:

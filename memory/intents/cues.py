@@ -12,6 +12,10 @@ class Cue(StrEnum):
     """It says yes to what was just proposed, and adds no condition."""
     this_chat = auto()
     """It asks about the current conversation alone."""
+    front_matter = auto()
+    """It asks for a document's title, date, authors or parties."""
+    no_answer = auto()
+    """It is a model's reply, and says only that its sources hold no answer."""
 
 
 def examples_of(cue: Cue) -> dict[str, list[str]]:

@@ -287,8 +287,8 @@ async def _interpret(run: Run, question: Question) -> tuple[Route, list[Excerpt]
     route, scopes = await asyncio.to_thread(interpret, run.reader, text, question.documents, question.earlier)
     opinion: Plan[QuestionKind | None] = ready(None)
     if route.is_unsure and not (question.strategy or question.read_all):
-        opinion = await second_opinion.plan(run)
-    if not opinion.estimate.calls and (kind := await opinion.execute()):
+        opinion = await second_opinion.plan(replace(run, route=route))
+    if not opinion.estimate.calls and (kind := await opinion.execute()) and kind != route.intent:
         route = route_as(kind, await asyncio.to_thread(run.reader.read, text))
     elif (question.strategy, route.intent) == ("map_reduce", "look_up"):
         meaning = await asyncio.to_thread(run.reader.read, text)

@@ -37,7 +37,7 @@ from tools.documents.store import Documents
 from tools.routing.focus import Focus, focus_of, is_about_a_file, repeatable_in
 from tools.routing.meaning import MeaningReader
 from tools.routing.router import route_for
-from tools.routing.routes import COUNTED_INTENTS, REPEATABLE_INTENTS
+from tools.routing.routes import REPEATABLE_INTENTS
 from tools.routing.scopes import interpret
 from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress, Tool
@@ -172,7 +172,7 @@ class TurnDocuments:
             return await self._answer(owner, asked, question, report)
         is_left_to_tool = await self.tables.is_left_to_tool(focus, run, own)
         if run.scopes and not is_left_to_tool and await self._needs_all_text(focus, run):
-            whole = None if run.route.intent in COUNTED_INTENTS else await find.whole_text(run, max_tokens)
+            whole = None if run.route.needs_code else await find.whole_text(run, max_tokens)
             if not whole and not preview:
                 # For a model without the tool, a query has been tried already.
                 asked = replace(_question(focus), may_query=bool(tables) or run.route.intent == "compound")
@@ -262,7 +262,7 @@ class TurnDocuments:
             return False
         if focus.explicit:
             return True
-        if intent == "compound" and set(run.route.parts.values()) <= {"look_up"}:
+        if run.route.is_unsure or (intent == "compound" and set(run.route.parts.values()) <= {"look_up"}):
             return False
         return bool(
             await self._finder.find(focus.documents, focus.text, find.FIND_TOKENS, only_relevant=True)
@@ -373,12 +373,12 @@ def _question(focus: Focus) -> Question:
 
 
 async def _reconsidered(run: Run) -> Run:
-    """Get a second opinion on an unsure look-up. Any other kind gets its own when it is run."""
-    if not (run.route.is_unsure and run.route.intent == "look_up"):
+    """Get a second opinion on an unsure kind. It is stored, so a run that follows agrees with it."""
+    if not run.route.is_unsure:
         return run
     opinion = await second_opinion.plan(run)
     kind = await opinion.execute() if opinion.estimate.cost <= run.account.ceiling else None
-    return replace(run, route=route_for(kind)) if kind else run
+    return replace(run, route=route_for(kind)) if kind and kind != run.route.intent else run
 
 
 def _open_to_follow_up(context: DocumentContext, focus: Focus, run: Run, message: Message) -> DocumentContext:

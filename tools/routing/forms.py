@@ -3,7 +3,7 @@
 They are model-written and model-labelled. In the files of `examples/`, each table is a *form* of message: a
 kind of question, or a variety of one. Its keys are targets, and their strings hold a message on each line.
 Square brackets mark a message's subject, and a bar marks where a further question starts. After a change, the
-next start fits the heads again. `benchmarks/tools/routing.py` measures them on other messages.
+next start fits the heads again. `benchmarks/tools/routing_wordings.py` measures them.
 """
 
 import re
@@ -37,6 +37,7 @@ KINDS: Mapping[str, QuestionKind] = {
     "named_topic": "topic",
     "development": "development",
     "changes": "changes",
+    "two_questions": "compound",
     "comparison": "compound",
     "count_difference": "compound",
     "count_things": "count",
@@ -52,7 +53,7 @@ KINDS: Mapping[str, QuestionKind] = {
     "list_records": "list",
     "calculation": "calculation",
 }
-"""The kind of each form that is a single question about a text."""
+"""The kind of each form that is a question about a text."""
 
 
 class Target(StrEnum):

@@ -1,8 +1,10 @@
-"""Reading what a message asks for, and of what, with heads fitted on the encoder. All of it blocks."""
+"""Reading what a message asks for, and of what, with heads fitted on the encoder. Reading blocks."""
 
+import asyncio
 import threading
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import NamedTuple, TypeVar
@@ -12,8 +14,9 @@ import numpy as np
 from memory.intents.classifier import Classifier
 from memory.search.encoder import Encodes, Floats
 from memory.search.intent_reader import CLASSIFIERS
+from memory.search.spelling_encoder import SpellingEncoder, word_spans
 from memory.text import Span
-from tools.routing.features import Encoded, SpellingEncoder, word_spans
+from tools.routing.features import Encoded
 from tools.routing.forms import KINDS, LabelledMessage, Target, labelled_messages, with_other_subjects
 from tools.routing.routes import QuestionKind
 
@@ -23,9 +26,11 @@ V = TypeVar("V")
 READ_CHARS = 400
 """Of a longer message, the start and the end are read."""
 
-_LOOK_UP_WEIGHT = 1.0
+_LOOK_UP_WEIGHT = 1.5
 """A wrong look-up costs one call and a wrong full read costs hundreds, so a close call is a look-up."""
-_LIKELY_JOINT = 0.6
+_KIND_LENGTH = 1.6
+"""There are many ways to ask for each kind, so that head must fit its examples more closely."""
+_POSSIBLE_JOINT = 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +38,10 @@ class Meaning:
     """What the heads make of a message."""
 
     text: str
+    kinds: Mapping[QuestionKind, float]
+    """The probability of each kind, likeliest first, supposing that it is a question about a text."""
     forms: Mapping[str, float]
-    """The probability of each form, supposing that the message is a question about a text."""
+    """The same for each form. Those of a kind add up to the kind's."""
     targets: Mapping[Target, float]
     subject: str | None
     """The words that name what is to be counted, listed or summarised."""
@@ -42,15 +49,6 @@ class Meaning:
     """The words to count, supposing that it asks how often some occur."""
     joints: Mapping[int, float]
     """The offsets at which a further question may start, each with its probability."""
-
-    @property
-    def kinds(self) -> dict[QuestionKind, float]:
-        """The probability of each kind of question, likeliest first."""
-        odds: dict[QuestionKind, float] = defaultdict(float)
-        for form, share in self.forms.items():
-            odds[KINDS[form]] += share
-        odds["look_up"] *= _LOOK_UP_WEIGHT
-        return {kind: odds[kind] / sum(odds.values()) for kind in sorted(odds, key=lambda kind: -odds[kind])}
 
     @property
     def kind(self) -> QuestionKind:
@@ -76,7 +74,8 @@ class MeaningReader:
         if text not in self._read:
             half = READ_CHARS // 2
             ends = text if len(text) <= READ_CHARS else f"{text[:half]} {text[1 - half :]}"
-            encoder = self._encoder if self._encoder and self._encoder.reads(ends) else None
+            is_read = self._encoder and (self._encoder.reads(ends) or not any(map(str.isalpha, ends)))
+            encoder = self._encoder if is_read else None
             self._read[text] = routing_heads(encoder).read(ends, Encoded(encoder or SpellingEncoder(), ends))
         return self._read[text]
 
@@ -87,10 +86,16 @@ class _Word(NamedTuple):
 
 
 class RoutingHeads:
-    """Two classifiers of messages, and three of their words."""
+    """Classifiers of messages and of their words. Making them raises `CancelledError` once `stop` is set."""
 
-    def __init__(self, encoder: Encodes, examples: Sequence[LabelledMessage]) -> None:
-        encoded = cache(partial(Encoded, encoder))
+    def __init__(self, encoder: Encodes, examples: Sequence[LabelledMessage], stop: threading.Event) -> None:
+        encode = cache(partial(Encoded, encoder))
+
+        def encoded(text: str) -> Encoded:
+            if stop.is_set():
+                raise CancelledError
+            return encode(text)
+
         each_word = lru_cache(1)(lambda text: encoded(text).each_word())
 
         def of_message(text: str) -> Floats:
@@ -100,7 +105,8 @@ class RoutingHeads:
             return np.array(each_word(word.text)[word.place])
 
         questions = [each for each in examples if each.form in KINDS]
-        forms = _grouped((each.form, each.text) for each in questions)
+        kinds = _grouped((KINDS[each.form], each.text) for each in questions)
+        forms = _grouped((KINDS[each.form], (each.form, each.text)) for each in questions)
         targets = _grouped((each.target, each.text) for each in examples)
         with_subject = [each for each in examples if each.subject and each.form != "occurrences"]
         # A summary of the whole has no subject. Most words are no subject or joint, so a sample will do.
@@ -114,7 +120,8 @@ class RoutingHeads:
             if each.form in ("two_questions", "explained") or at % 6 == 0
             for start, word in _words(each.text)[1:]
         )
-        self._forms = Classifier(forms, of_message, CLASSIFIERS)
+        self._kinds = Classifier(kinds, lambda text: _KIND_LENGTH * of_message(text), CLASSIFIERS)
+        self._forms = {kind: Classifier(_grouped(forms[kind]), of_message, CLASSIFIERS) for kind in kinds}
         self._targets = Classifier(targets, of_message, CLASSIFIERS)
         self._subjects = Classifier(subjects, of_word, CLASSIFIERS)
         self._phrases = Classifier(phrases, of_word, CLASSIFIERS)
@@ -128,16 +135,24 @@ class RoutingHeads:
             return _likeliest_stretch(text, dict(zip(spans, odds, strict=True)))
 
         joints = [0, *(self._joints.probabilities(each)["yes"] for each in words[1:])]
+        odds = self._kinds.probabilities(_KIND_LENGTH * message)
+        odds["look_up"] *= _LOOK_UP_WEIGHT
+        kinds = {kind: odds[kind] / sum(odds.values()) for kind in sorted(odds, key=lambda kind: -odds[kind])}
         return Meaning(
             text,
-            self._forms.probabilities(message),
+            kinds,
+            {
+                form: kinds[kind] * share
+                for kind, head in self._forms.items()
+                for form, share in head.probabilities(message).items()
+            },
             self._targets.probabilities(message),
             stretch(self._subjects),
             stretch(self._phrases),
             {
                 spans[at][0]: share
                 for at, share in enumerate(joints)
-                if share >= max(_LIKELY_JOINT, *joints[max(at - 2, 0) : at + 3])
+                if share >= max(_POSSIBLE_JOINT, *joints[max(at - 2, 0) : at + 3])
             },
         )
 
@@ -146,13 +161,32 @@ _heads: dict[str, RoutingHeads] = {}
 _fitting = threading.Lock()
 
 
-def routing_heads(encoder: Encodes | None) -> RoutingHeads:
-    """Return the encoder's heads. The first call on a machine fits them, which takes some seconds."""
+def routing_heads(encoder: Encodes | None, stop: threading.Event | None = None) -> RoutingHeads:
+    """Return the encoder's heads. The first call on a machine fits them, unless `stop` is set meanwhile."""
     encoder = encoder or SpellingEncoder()
-    with _fitting:
-        if encoder.name not in _heads:
-            _heads[encoder.name] = RoutingHeads(encoder, labelled_messages())
-        return _heads[encoder.name]
+    if encoder.name not in _heads:
+        with _fitting:
+            if encoder.name not in _heads:
+                _heads[encoder.name] = RoutingHeads(encoder, labelled_messages(), stop or threading.Event())
+    return _heads[encoder.name]
+
+
+@asynccontextmanager
+async def preparing_heads(encoder: Encodes | None) -> AsyncIterator[None]:
+    """Load or fit the heads in the background, so that a start does not wait for them. Exit stops that."""
+    stop = threading.Event()
+
+    def prepare() -> None:
+        with suppress(CancelledError):
+            routing_heads(encoder, stop)
+            routing_heads(None, stop)  # For the scripts that the encoder does not read.
+
+    preparing = asyncio.create_task(asyncio.to_thread(prepare))
+    try:
+        yield
+    finally:
+        stop.set()
+        await preparing
 
 
 def _words(text: str) -> list[tuple[int, _Word]]:

@@ -1,7 +1,7 @@
 """Choosing the route for a question from its meaning, without a model."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -28,12 +28,17 @@ _COUNTED: dict[str, Counted] = {
     "count_absent": "records",
     "count_events": "events",
 }
-_SURE = 0.35
+_SURE = 0.6
+_RIVAL = 0.45
 _CLEAR = 0.5
 _POSSIBLE = 0.15
-_SURE_JOINT: dict[QuestionKind, float] = {"look_up": 0.85, "count": 0.6, "list": 0.85, "calculation": 0.85}
-"""How likely a joint must be between two questions of the same kind."""
+_UNLIKELY = 0.04
+_COUNT_IF_MENTIONED = 0.25
+_LIKELY_JOINT = 0.6
+_ASKED_TWICE: frozenset[QuestionKind] = frozenset({"look_up", "count", "list", "calculation"})
+"""The kinds of which one message may ask two."""
 _NO_QUESTION = (Target.prose, Target.world, Target.chat)
+_BETWEEN_QUESTIONS = re.compile(r"[?？؟]\s*(?=[\w¿][^?？؟]*[?？؟])")
 _MAX_PHRASE_WORDS = 4
 _FEWEST_MENTIONS = 3
 _FEWEST_LETTERS = 3
@@ -50,14 +55,29 @@ def route(reader: MeaningReader, question: str, texts: Sequence[str] = ()) -> Ro
     `texts` are the documents, which decide an unclear "how many" between a count and a look-up.
     """
     meaning = reader.read(question)
-    if parts := _parts(reader, meaning):
-        return replace(route_for("compound"), parts=parts)
+    chosen = _likeliest_route(meaning, _pieces(reader, meaning), texts)
+    if not chosen.is_unsure or len(chosen.parts) > 1:
+        return chosen
+    least = _RIVAL * max(meaning.kinds.values())
+    rivals = {kind for kind, share in meaning.kinds.items() if share >= least}
+    return replace(chosen, rivals=frozenset(rivals - {chosen.intent}))
+
+
+def _likeliest_route(meaning: Meaning, pieces: Sequence[Meaning], texts: Sequence[str]) -> Route:
+    if _are_several(pieces, meaning):
+        is_unsure = min(each.kinds[each.kind] for each in pieces) < _SURE
+        parts = {each.text: each.kind for each in pieces}
+        return replace(route_for("compound"), parts=parts, is_unsure=is_unsure)
     kinds = meaning.kinds
     kind, second, *_ = kinds
-    if {kind, second} == {"count", "look_up"} and kinds[second] >= _POSSIBLE:
-        kind = _by_the_text(meaning, texts) or kind
+    if kind == "compound" and meaning.form_of(kind) == "two_questions":
+        # It looks like two questions, yet does not split into two.
+        return replace(route_as(pieces[0].kind if pieces else second, meaning), is_unsure=True)
+    is_how_many = {kind, second} == {"count", "look_up"} and kinds[second] >= _UNLIKELY
+    if is_how_many and (decided := _by_the_text(meaning, texts)):
+        return replace(route_as(decided, meaning), is_unsure=decided == "count" and kinds["count"] < _SURE)
     chosen = route_as(kind, meaning)
-    return replace(chosen, is_unsure=max(kinds.values()) < _SURE and not (chosen.phrase or chosen.unit))
+    return replace(chosen, is_unsure=kinds[kind] < _SURE and not (chosen.phrase or chosen.unit))
 
 
 def route_for(intent: QuestionKind) -> Route:
@@ -101,18 +121,30 @@ def _unit(meaning: Meaning, form: str) -> str | None:
     return _UNITS.get(form) if is_clear else None
 
 
-def _parts(reader: MeaningReader, meaning: Meaning) -> Mapping[str, QuestionKind]:
-    """Return the questions that a message joins, each with its kind, or nothing if it is one question."""
+def _pieces(reader: MeaningReader, meaning: Meaning) -> list[Meaning]:
+    """Return the requests that a message may join, or nothing if it is in one piece."""
     quoted = [range(each.start() + 1, each.end()) for each in QUOTED.finditer(meaning.text)]
-    if not (joints := [at for at in meaning.joints if not any(at in each for each in quoted)]):
-        return {}
-    pieces = [reader.read(meaning.text[start:end].strip()) for start, end in pairwise([0, *joints, None])]
-    parts = {each.text: each.kind for each in pieces if each.share(*_NO_QUESTION) < _CLEAR}
-    if len(kinds := set(parts.values())) != 1:
-        return parts
-    # "Read it, and tell me what it is about" asks for one summary.
-    is_joined = min(meaning.joints[at] for at in joints) >= _SURE_JOINT.get(kinds.pop(), 1)
-    return parts if is_joined and len(parts) > 1 else {}
+
+    def unquoted(offsets: Iterable[int]) -> list[int]:
+        return [at for at in offsets if not any(at in each for each in quoted)]
+
+    starts = unquoted(each.end() for each in _BETWEEN_QUESTIONS.finditer(meaning.text))
+    if not starts and (together := meaning.forms["two_questions"]) >= _UNLIKELY:
+        joints = {at: meaning.joints[at] for at in unquoted(meaning.joints)}
+        # If the whole is clearly two questions, the likeliest joint will do, however weak it is.
+        needed = min(_LIKELY_JOINT, max(joints.values(), default=1) if together >= _CLEAR else 1)
+        starts = [at for at, share in joints.items() if share >= needed]
+    if not starts:
+        return []
+    pieces = [reader.read(meaning.text[start:end].strip()) for start, end in pairwise([0, *starts, None])]
+    return [each for each in pieces if each.share(*_NO_QUESTION) < _CLEAR]
+
+
+def _are_several(pieces: Sequence[Meaning], meaning: Meaning) -> bool:
+    """Return whether each piece needs its own answer. "Read it, and say what it is about" needs only one."""
+    kinds = {each.kind for each in pieces}
+    is_asked_twice = len(pieces) > 1 and kinds <= _ASKED_TWICE
+    return len(kinds) > 1 or (is_asked_twice and meaning.forms["two_questions"] >= _POSSIBLE)
 
 
 def _by_the_text(meaning: Meaning, texts: Sequence[str]) -> QuestionKind | None:
@@ -121,6 +153,8 @@ def _by_the_text(meaning: Meaning, texts: Sequence[str]) -> QuestionKind | None:
         mentions = [] if word in STOP_WORDS else _mentions(word, texts)
         if 20 * sum(mentions) > len(mentions):
             return "look_up"
+    if meaning.kinds["count"] < _COUNT_IF_MENTIONED:
+        return None
     stems = stems_of(words_of(fold(meaning.subject or "")))
     return "count" if stems and len(_mentions(stems[-1][:-1], texts)) >= _FEWEST_MENTIONS else None
 

@@ -51,6 +51,13 @@ class Route:
     parts: Mapping[str, QuestionKind] = field(default_factory=dict)
     """For `compound`, the questions that it joins, each with its kind."""
     is_unsure: bool = False
-    """Whether another kind is about as likely, so that a model's opinion is worth a call."""
+    """Whether it may well be of another kind, so that a model's opinion is worth a call."""
+    rivals: frozenset[QuestionKind] = frozenset()
+    """If so, the other kinds that are about as likely."""
     read_all: bool = False
     """Whether the caller wants all of the text read, where search would pick a part."""
+
+    @property
+    def needs_code(self) -> bool:
+        """Whether it or one of its parts is a count or the like, which a model must not do by eye."""
+        return not COUNTED_INTENTS.isdisjoint([self.intent, *self.parts.values()])

@@ -16,7 +16,6 @@ from memory.language.section_numbers import (
     references_in,
     title_number,
 )
-from memory.language.terms import fold
 from memory.text import Span
 from tools.document import Content, Section
 
@@ -24,14 +23,6 @@ _MAX_SECTIONS = 16
 _MAX_NUMBERED_LINES = 20_000
 """A text with more is a list or a table, and reading them all would take seconds."""
 _ONLY_A_NUMBER = regex.compile(r"\W*+(\d{1,3}(?:\.\d{1,3}){1,5})\W*")
-# A document says what it is, and whose, at its start.
-_FRONT_MATTER = regex.compile(
-    r"\b(?:(?:title|name|date|authors?) of (?:the|this) (?:document|agreement|contract|paper|report|book)"
-    r"|(?:document|agreement|contract)(?:'s)? (?:title|name|date)|effective date"
-    r"|who (?:wrote|signed) (?:it|this|the)|who (?:is|are) the (?:authors?|parties)"
-    r"|parties (?:to|who|that) (?:this|signed))\b"
-)
-_FRONT_CHARS = 1200
 
 
 def referenced_spans(content: Content, query: str) -> list[Span]:
@@ -50,11 +41,6 @@ def referenced_spans(content: Content, query: str) -> list[Span]:
         span = _in_outline(titles(), wanted)
         spans.append(span if span or wanted.is_ambiguous else _in_text(lines(), wanted, len(content.text)))
     return [span for span in spans if span]
-
-
-def front_matter(query: str) -> Span | None:
-    """Return the span of a document's opening, if the query asks for its title, date, authors or parties."""
-    return (0, _FRONT_CHARS) if _FRONT_MATTER.search(fold(query)) else None
 
 
 def _page_span(content: Content, pages: range) -> Span | None:

@@ -13,12 +13,16 @@ import numpy as np
 from sqlmodel import Session
 
 from memory.errors import StaleWork
+from memory.intents.cues import Cue
+from memory.language.sentences import sentences
 from memory.llm.tokens import count_tokens
 from memory.search.encoder import Encoder, Floats
 from memory.search.index.corpus import Corpus, ReadingOrder
-from memory.search.query import Query, read_query, require_query
+from memory.search.intent_reader import IntentReader
+from memory.search.query import Query, encoded_part, read_query, require_query
 from memory.search.ranking.ranker import Ranking, rank
 from memory.search.ranking.selection import distinct, pack, runs_of
+from memory.search.spelling_encoder import SpellingEncoder
 from memory.search.units import Flag, Records
 from memory.store.database import Database
 from memory.store.leases import Job, JobKind, Lease
@@ -28,7 +32,7 @@ from tools.document import Document
 from tools.documents.excerpts import Excerpt
 from tools.documents.tables import DocumentRow
 from tools.search.index_cache import DocumentIndexCache
-from tools.search.references import front_matter, referenced_spans
+from tools.search.references import referenced_spans
 from tools.search.section_index import (
     CachedDocumentIndex,
     documents_behind,
@@ -42,6 +46,8 @@ T = TypeVar("T")
 
 _REFERENCE_WEIGHT = 4.0
 _FRONT_MATTER_WEIGHT = 1.3
+_FRONT_MATTER: Span = (0, 1200)
+"""A document says what it is, and whose, at its start."""
 _MAX_REFERENCED_DOCUMENTS = 5
 _MIN_REPEAT_TERMS = 6
 _GROWN_SHARE = 0.3
@@ -86,6 +92,7 @@ class SectionFinder:
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         self._database = database
         self._encoder = encoder
+        self.cues = IntentReader(encoder or SpellingEncoder())
         self.indexes = DocumentIndexCache(database, encoder)
         self._analysing = WeakValueDictionary[int, asyncio.Lock]()
         self._encoding = WeakValueDictionary[int, asyncio.Lock]()
@@ -102,9 +109,13 @@ class SectionFinder:
         """
         require_query(query)
         asked = cache(partial(read_query, query, self._encoder, now()))
+        # A passage that must be relevant by itself gains nothing from its place.
+        is_front = cache(
+            lambda: not only_relevant and self.cues.has_cue(_first_topic(query), Cue.front_matter)
+        )
 
         def work(group: Sequence[Document], session: Session, index: CachedDocumentIndex) -> _Ranked:
-            ranking = _rank(session, index, group, asked(), max_tokens, only_relevant)
+            ranking = _rank(session, index, group, asked(), max_tokens, only_relevant, is_front())
             corpus, by_key = index.corpus, {document.pk: document for document in group}
             return _Ranked(
                 by_key, corpus.units, corpus.reading_order, _grow_and_deduplicate(corpus, ranking, max_tokens)
@@ -174,6 +185,12 @@ class SectionFinder:
             await self.index(document)
 
 
+def _first_topic(query: str) -> str:
+    """Return the query's first sentence, or only the phrase that it quotes if more sentences follow."""
+    focus = encoded_part(query)
+    return next((focus[start:end] for start, end in sentences(focus)), focus)
+
+
 def _rank(
     session: Session,
     index: CachedDocumentIndex,
@@ -181,24 +198,28 @@ def _rank(
     query: Query,
     max_tokens: int,
     only_relevant: bool = False,
+    wants_front_matter: bool = False,
 ) -> Ranking:
     """Rank the units outside tables of contents, favouring the places that the query names."""
     allowed = ~index.corpus.reading_order.has(Flag.CONTENTS)
     codes = partial(index.codes, session)
     # Among many documents, "section 2" names no place.
-    boosts = _reference_boosts(index, documents, query) if len(documents) <= _MAX_REFERENCED_DOCUMENTS else 0
+    are_few = len(documents) <= _MAX_REFERENCED_DOCUMENTS
+    boosts = _reference_boosts(index, documents, query, wants_front_matter) if are_few else 0
     return rank(index.corpus, query, "documents", allowed, codes, max_tokens, only_relevant, boosts)
 
 
-def _reference_boosts(index: CachedDocumentIndex, documents: Sequence[Document], query: Query) -> Floats:
+def _reference_boosts(
+    index: CachedDocumentIndex, documents: Sequence[Document], query: Query, wants_front_matter: bool
+) -> Floats:
     """Return a boost for the units in the sections and pages that the query names, most for the first."""
     boosts = np.zeros(index.corpus.size, np.float32)
     for document in documents:
         units = index.units_of[document.pk]
         starts = index.corpus.units["start"][units.start : units.stop]
-        weights = {front_matter(query.text): _FRONT_MATTER_WEIGHT}
+        weights = {_FRONT_MATTER: _FRONT_MATTER_WEIGHT} if wants_front_matter else {}
         weights |= dict.fromkeys(referenced_spans(document.content, query.text), _REFERENCE_WEIGHT)
-        for span in filter(None, weights):
+        for span in weights:
             first, last = units.start + starts.searchsorted(span)
             boosts[first:last] = weights[span] - np.linspace(0, 0.5, last - first)
     return boosts

@@ -1,12 +1,13 @@
-"""These show that routing works at all. How well it does is measured by benchmarks/tools/routing.py."""
+"""These show that routing works at all. Its accuracy is measured by benchmarks/tools/routing_wordings.py."""
 
+import asyncio
 import random
 from typing import get_args
 
 import pytest
 
 from tools.routing.forms import KINDS, labelled_messages
-from tools.routing.meaning import MeaningReader
+from tools.routing.meaning import MeaningReader, preparing_heads
 from tools.routing.router import route
 from tools.routing.routes import QuestionKind
 
@@ -82,3 +83,24 @@ def test_any_text_can_be_routed(reader):
         for each in (reader, MeaningReader(None)):
             chosen = route(each, text)
             assert chosen.phrase is None or chosen.phrase.strip()
+
+
+@pytest.mark.parametrize(
+    ("question", "kinds"),
+    [
+        ("give me the gist and count the angry emails", ["summary", "count"]),
+        ("How many parcels were lost? Who is the carrier?", ["count", "look_up"]),
+        ("In section 4, how long does a repair take?", []),
+    ],
+)
+def test_the_parts_of_a_question(reader, question, kinds):
+    for each in (reader, MeaningReader(None)):
+        assert list(route(each, question).parts.values()) == kinds
+
+
+async def test_a_start_does_not_wait_for_the_heads_and_a_stop_ends_their_fitting(tmp_path, monkeypatch):
+    monkeypatch.setattr("tools.routing.meaning.CLASSIFIERS", tmp_path)
+    monkeypatch.setattr("tools.routing.meaning._heads", heads := {})
+    async with preparing_heads(None):
+        await asyncio.sleep(0)
+    assert not heads

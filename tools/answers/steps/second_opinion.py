@@ -40,17 +40,21 @@ async def plan(run: Run) -> Plan[QuestionKind | None]:
     A reply is stored, so that later estimates and runs agree with this one, and cost nothing.
     """
     request = _TASK.request(quote("request", run.question), _REPLY_TOKENS, "answer")
-    if request.count_tokens() > run.cheap.info.budget:
+    # Given a free choice, a small model overrules a right guess more often than a wrong one.
+    allowed = run.route.rivals if run.cheap.info.is_small else set(_KINDS.values())
+    if not allowed or request.count_tokens() > run.cheap.info.budget:
         return ready(None)
 
     async def ask() -> Json:
         reply = await complete(run.cheap, request)
-        return {"kind": _KINDS.get(reply.text.strip().rstrip(".").lower().replace("_", " "))}
+        name = reply.text.strip().rstrip(".").lower().replace("_", " ")
+        # For a compound request, a model tends to name both kinds.
+        return {"kind": "compound" if sum(each in name for each in _KINDS) > 1 else _KINDS.get(name)}
 
     async def execute() -> QuestionKind | None:
         kind: QuestionKind | None = None
         with suppress(ModelError, RateLimited):
             kind = (await run.step(request, run.scopes[0], ask))["kind"]
-        return kind
+        return kind if kind in allowed else None
 
     return Plan(await run.estimate([request]), execute)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from memory.errors import BadModelReply
-from memory.language.patterns import any_of
+from memory.intents.cues import Cue
+from memory.language.terms import fold, words_of
 from memory.llm.model import complete
 from memory.packing import fill
 from tools.answers.citations import cite, marks_in
@@ -21,11 +22,6 @@ ANSWER = (
 )
 _EXPECTED_ANSWER_TOKENS = 400
 _MAX_REFUSAL_CHARS = 240
-_REFUSAL = any_of(
-    r"^\W*no answer\b|^\W*(?:i do not|i don't) know\b|^\W*(?:无答案|没有答案|无法回答)"
-    r"|^(?:the|this|these) (?:\w+ ){0,2}(?:document|text|passage)s? (?:\w+ )?"
-    r"do(?:es)?(?: not|n't) (?:answer|say|mention|hold|contain|provide)\b(?!(?s:.*)\b(?:but|however)\b)"
-)
 
 
 def answer_prompt(run: Run, instructions: str = ANSWER) -> Prompt:
@@ -80,7 +76,7 @@ async def write(
     if not lines:
         return no_answer(run)
     text = await write_text(run, lines, instructions)
-    if is_refusal(text):
+    if await is_refusal(run, text):
         return no_answer(run)
     citations = await asyncio.to_thread(cite, text, run.question, sources)
     places = {source.place(with_filename=True) for source in sources}
@@ -99,9 +95,13 @@ async def write_text(run: Run, lines: Sequence[str], instructions: str) -> str:
     return f"{text} …" if reply.cut_off else text
 
 
-def is_refusal(text: str) -> bool:
+async def is_refusal(run: Run, text: str) -> bool:
     """Return whether a reply only says that the sources hold no answer."""
-    return len(text) <= _MAX_REFUSAL_CHARS and not marks_in(text) and bool(_REFUSAL.search(text))
+    if len(text) > _MAX_REFUSAL_CHARS or marks_in(text):
+        return False
+    # The prompts dictate these words, but a model may translate them or use its own.
+    is_dictated = words_of(fold(text))[:2] == ["no", "answer"]
+    return is_dictated or await asyncio.to_thread(run.finder.cues.has_cue, text, Cue.no_answer)
 
 
 def no_answer(run: Run) -> UncheckedAnswer:

@@ -89,12 +89,13 @@ async def _ask(run: Run, prompt: Prompt, chunk: Excerpt) -> _Candidate | None:
     async def ask() -> Json:
         reply = await complete(run.cheap, request)
         # Told that it may not find the answer, a model often says so in words instead of JSON.
-        return (Scored() if is_refusal(reply.text) else read_json(run.cheap, reply, Scored)).model_dump()
+        declines = "{" not in reply.text and await is_refusal(run, reply.text)
+        return (Scored() if declines else read_json(run.cheap, reply, Scored)).model_dump()
 
     if (reply := await run.read(request, chunk, ask)) is None:
         return None
     answer = clean(reply["answer"]).strip()
-    if reply["score"] < _MIN_SCORE or not answer or is_refusal(answer):
+    if reply["score"] < _MIN_SCORE or not answer or await is_refusal(run, answer):
         return None
     if not (span := QuoteFinder(chunk.text).find(reply["quote"])):
         run.account.dropped += 1

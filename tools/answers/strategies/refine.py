@@ -94,7 +94,7 @@ async def _refine(run: Run, prompt: Prompt, steps: Sequence[_Step]) -> Unchecked
         )
     run.progress("refine", len(steps), len(steps))
     require_something_read(run)
-    if not running or is_refusal(text := await write_text(run, [running], _WRITE)):
+    if not running or await is_refusal(run, text := await write_text(run, [running], _WRITE)):
         return replace(no_answer(run), steps=history)
     return replace(await asyncio.to_thread(cite_whole_text, run, text), steps=history)
 
@@ -111,4 +111,4 @@ async def _advance(run: Run, prompt: Prompt, running: str, step: _Step) -> str:
     scope = run.single_scope
     text = str((await run.step(request, scope and scope.at(scope.start, step.covers[-1].end), ask))["text"])
     # A part with nothing to add must not wipe out what earlier parts gave.
-    return running if is_refusal(text) else text
+    return running if await is_refusal(run, text) else text
