@@ -25,6 +25,7 @@ from memory.language.terms import (
     terms_of,
     written_words,
 )
+from memory.search.associations import expected_answer
 from memory.search.encoder import Encodes, Floats, Ints, unit_length
 from memory.search.subjects import UNKNOWN_SUBJECT, Subject, subject_reader
 from memory.text import Span, clean
@@ -51,6 +52,8 @@ class QueryVectors:
     """A unit vector for each token of a word that is a term."""
     term: Ints
     """Which of the query's terms each of those belongs to."""
+    answer: Floats | None
+    """The direction in which a document's sentences answer such a question, if that is known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +112,8 @@ def read_query(text: str, encoder: Encodes | None, now: datetime, context: Seque
     vectors, subjects = None, UNKNOWN_SUBJECT
     if encoder and (words or before) and encoder.reads(spoken):
         encoded = encoder.encode(spoken)
-        vectors, subjects = _vectors(*encoded, spoken, places), subject_reader(encoder).read(*encoded)
+        vectors = _vectors(*encoded, spoken, places, encoder.name)
+        subjects = subject_reader(encoder).read(*encoded)
     return Query(
         text=text,
         terms=terms_of(weights),
@@ -142,13 +146,18 @@ def _focus(text: str) -> str:
     )
 
 
-def _vectors(vectors: Floats, spans: Sequence[Span], text: str, places: dict[str, int]) -> QueryVectors:
+def _vectors(
+    vectors: Floats, spans: Sequence[Span], text: str, places: dict[str, int], encoder: str
+) -> QueryVectors:
     term_at = np.full(len(text) + 1, -1)
     for word in WRITTEN_WORD.finditer(text):
         if stems := _stems(word[0]):
             term_at[word.start() : word.end()] = places.get(stems[0], -1)
     term = term_at[[end - 1 for _, end in spans]]
-    return QueryVectors(unit_length(vectors.sum(axis=0)), unit_length(vectors[term >= 0]), term[term >= 0])
+    pooled = unit_length(vectors.sum(axis=0))
+    return QueryVectors(
+        pooled, unit_length(vectors[term >= 0]), term[term >= 0], expected_answer(encoder, pooled)
+    )
 
 
 def _stems(text: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Finding the places that a query names by number: "section 4.1.2", "pages 3-5", "第三章"."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 
@@ -41,6 +41,16 @@ def referenced_spans(content: Content, query: str) -> list[Span]:
         span = _in_outline(titles(), wanted)
         spans.append(span if span or wanted.is_ambiguous else _in_text(lines(), wanted, len(content.text)))
     return [span for span in spans if span]
+
+
+def sections_referred_to(content: Content, sentences: Sequence[Span]) -> Iterator[list[Span]]:
+    """Yield, for each sentence of a text, the spans of the other sections that it names by number."""
+    titles = cache(lambda: _numbered_sections(content))
+    for start, end in sentences:
+        references = references_in(" ".join(content.text[start:end].split()))
+        wanted = islice((number for each in references for number in each.numbers), _MAX_SECTIONS)
+        spans = {_in_outline(titles(), number) for number in wanted}
+        yield [span for span in spans if span and not span[0] <= start < span[1]]
 
 
 def _page_span(content: Content, pages: range) -> Span | None:

@@ -31,7 +31,9 @@ from memory.text import Span
 from tools.document import Document
 from tools.documents.excerpts import Excerpt
 from tools.documents.tables import DocumentRow
+from tools.search.cross_references import follow_references
 from tools.search.index_cache import DocumentIndexCache
+from tools.search.lists import with_lists
 from tools.search.references import referenced_spans
 from tools.search.section_index import (
     CachedDocumentIndex,
@@ -117,9 +119,9 @@ class SectionFinder:
         def work(group: Sequence[Document], session: Session, index: CachedDocumentIndex) -> _Ranked:
             ranking = _rank(session, index, group, asked(), max_tokens, only_relevant, is_front())
             corpus, by_key = index.corpus, {document.pk: document for document in group}
-            return _Ranked(
-                by_key, corpus.units, corpus.reading_order, _grow_and_deduplicate(corpus, ranking, max_tokens)
-            )
+            ranking = follow_references(ranking, corpus.units, by_key, index.units_of)
+            ranking = with_lists(corpus, _grow(corpus, ranking, max_tokens), by_key, max_tokens)
+            return _Ranked(by_key, corpus.units, corpus.reading_order, _without_repeats(corpus, ranking))
 
         # Each owner's documents are a corpus of their own, so that only the library's is ever shared.
         by_owner = defaultdict(list)
@@ -225,8 +227,8 @@ def _reference_boosts(
     return boosts
 
 
-def _grow_and_deduplicate(corpus: Corpus, ranking: Ranking, max_tokens: int) -> Ranking:
-    """Grow the best hit to its section or clause if that is short enough, and leave out repeats."""
+def _grow(corpus: Corpus, ranking: Ranking, max_tokens: int) -> Ranking:
+    """Grow the best hit to its section or clause if that is short enough."""
     if not len(ranking.units):
         return ranking
     reading_order, best = corpus.reading_order, ranking.units[0]
@@ -235,8 +237,11 @@ def _grow_and_deduplicate(corpus: Corpus, ranking: Ranking, max_tokens: int) -> 
         if corpus.units["tokens"][whole].sum() <= _GROWN_SHARE * max_tokens:
             rest = np.flatnonzero(~np.isin(ranking.units, whole))
             grown = ranking.at(np.concatenate([np.zeros(len(whole), np.int64), rest]))
-            ranking = Ranking(np.concatenate([whole, ranking.units[rest]]), grown.scores, grown.relevance)
-            break
+            return Ranking(np.concatenate([whole, ranking.units[rest]]), grown.scores, grown.relevance)
+    return ranking
+
+
+def _without_repeats(corpus: Corpus, ranking: Ranking) -> Ranking:
     kept = corpus.units["terms"][ranking.units] < _MIN_REPEAT_TERMS
     kept[distinct(corpus, ranking.units)] = True
     return ranking.at(np.flatnonzero(kept))

@@ -18,7 +18,7 @@ _TRANSCRIPT_SHARE = 0.5
 _UNLISTED_LEVEL = 100
 _RUN_IN_LEVEL = 101
 # What opens an item of a list, which need not be a section. Stored index flags depend on it.
-_LIST_MARK = any_of(r"[-*•]\s|\(?\w{1,3}[.)]\s|\d+(?:\.\d+)+\s|第\w{1,6}条")
+LIST_MARK = any_of(r"[-*•]\s|\(?\w{1,3}[.)]\s|\d+(?:\.\d+)+\s|第\w{1,6}条")
 _DOT_LEADER = regex.compile(r"(?:[.·…] ?){6}\s{0,3}\d")
 _LONG_WORD = regex.compile(r"\p{L}{5,}")
 
@@ -71,9 +71,7 @@ def _opens_paragraph(text: str, end_before: int, start: int) -> bool:
     breaks = text.count("\n", end_before, start)
     if not end_before or breaks != 1:
         return not end_before or breaks > 1
-    return not at_margin(text, end_before) or bool(
-        _LIST_MARK.match(text, start) or speaker_label(text, start)
-    )
+    return not at_margin(text, end_before) or bool(LIST_MARK.match(text, start) or speaker_label(text, start))
 
 
 def _looks_like_title(text: str, start: int, end: int) -> bool:

@@ -24,6 +24,8 @@ from tools.search.section_units import analyse_content
 class Example:
     collection: str
     """The name of the chat or document that the question is about."""
+    units: Ints
+    """The candidates."""
     signals: Signals
     tokens: Ints
     bonus: Floats
@@ -70,7 +72,7 @@ class IndexedCollection:
         units = shortlist(corpus, first.best(effort.units, corpus.reading_order.wording), effort)
         signals = compute_signals(corpus, query, self.kind, first, units, self.codes, spectral_widths)
         tokens, bonus = corpus.units["tokens"][units], EXACT_BONUS * first.exact[units]
-        return Example(self.collection.name, signals, tokens, bonus, *self._evidence(question, units))
+        return Example(self.collection.name, units, signals, tokens, bonus, *self._evidence(question, units))
 
     def _evidence(self, question: Question, units: Ints) -> tuple[Ints, Floats]:
         rows = self.corpus.units

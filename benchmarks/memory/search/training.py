@@ -43,7 +43,7 @@ def train(sets: Sequence[Sequence[Example]], signals: Sequence[str], kind: TextK
     for _ in range(_STEPS):
         slope, curvature = decay * (weights - prior), np.diag(decay)
         for example, values, share in zip(examples, inputs, importance, strict=True):
-            _, chances, wanted = _contrast(weights @ values, example)
+            _, chances, wanted = contrast(weights @ values, example)
             centred = values - (values @ chances)[:, None]
             slope -= share * (centred @ wanted)
             curvature += share * (centred * chances) @ centred.T
@@ -53,14 +53,14 @@ def train(sets: Sequence[Sequence[Example]], signals: Sequence[str], kind: TextK
 
 def loss(weights: Weights, examples: Sequence[Example]) -> float:
     usable = [each for each in examples if len(each.shares)]
-    return float(np.mean([_contrast(weighted_sum(weights, each.signals), each)[0] for each in usable]))
+    return float(np.mean([contrast(weighted_sum(weights, each.signals), each)[0] for each in usable]))
 
 
 def recalls(weights: Weights, examples: Sequence[Example], max_tokens: int = 1000) -> list[float]:
     return [each.recall(weighted_sum(weights, each.signals), max_tokens) for each in examples]
 
 
-def _contrast(scores: np.ndarray, example: Example) -> tuple[float, np.ndarray, np.ndarray]:
+def contrast(scores: np.ndarray, example: Example) -> tuple[float, np.ndarray, np.ndarray]:
     """Return the loss, each candidate's predicted chance to hold evidence, and the chance it should have.
 
     A score is per token, so a candidate's chance grows with its length.

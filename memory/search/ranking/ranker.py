@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from memory.search.associations import sentence_vectors
 from memory.search.coefficients import Signals, TextKind, shipped
 from memory.search.encoder import Floats, Ints
 from memory.search.index.corpus import Corpus, Mask
@@ -107,6 +108,8 @@ def rank(
     if is_transcript:
         # A meeting discusses a subject over many lines, but a single detail is found as in any document.
         scores += _breadth(signals) * (shipped("transcripts").score(signals) - scores)
+    elif kind == "documents" and query.vectors and query.vectors.answer is not None:
+        scores += _likeness(corpus, units, query.vectors.answer, first.encoded[units])
     scores += EXACT_BONUS * first.exact[units]
     order = np.argsort(-scores, kind="stable")
     scores = scores[order] - scores.max()
@@ -173,6 +176,12 @@ def compute_signals(
         signals[name] = np.empty(len(units), np.float32)
         signals[name][encoded], signals[name][~encoded] = values, np.sort(values)[places]
     return signals
+
+
+def _likeness(corpus: Corpus, units: Ints, answer: Floats, encoded: Mask) -> Floats:
+    """Return what each unit gains by resembling the expected answer. One without vectors gains the mean."""
+    gains = sentence_vectors(corpus.sketches["mean"][units]) @ answer
+    return np.where(encoded, gains - gains @ encoded / max(encoded.sum(), 1), 0).astype(np.float32)
 
 
 def _breadth(signals: Signals) -> float:

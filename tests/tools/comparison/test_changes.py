@@ -125,6 +125,29 @@ def test_every_random_edit_is_found_and_nothing_else(seed):
     assert seed % 4 == 0 or all("zq" in str(change) for change in changes)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_no_edit_hides_among_moved_copied_and_dropped_sections(seed):
+    chance = random.Random(seed)
+    sections = [(f"Part {prose(chance, 2)}", [prose(chance, 12) for _ in range(4)]) for _ in range(10)]
+    kept = chance.sample(sections, 8)
+    drafts = [[(title, list(body)) for title, body in each] for each in (sections, [*kept, kept[0]])]
+    marks = {f"zq{'x' * number}z": chance.randrange(2) for number in range(8)}
+    for mark, side in marks.items():
+        body, at = chance.choice(drafts[side])[1], chance.randrange(4)
+        body[at] = chance.choice(
+            [f"{mark} {body[at]}", f"{body[at]} {mark}.", f"{body[at]} Do not {mark} it."]
+        )
+    texts = [
+        markdown(
+            "".join(f"# {at}. {title}\n\n{' '.join(body)}\n\n" for at, (title, body) in enumerate(each, 1))
+        )
+        for each in drafts
+    ]
+    changes = [each for each in compare_texts(*texts).changes if each.kind not in ("moved", "renumbered")]
+    for mark, side in marks.items():
+        assert any(mark in texts[side].text[slice(*(each.old, each.new)[side])] for each in changes)
+
+
 @pytest.mark.parametrize("alphabet", [2, 50, 100_000])
 @pytest.mark.parametrize("edits", [3, 60])
 def test_long_sequences_are_aligned_nearly_as_well_as_short_ones(monkeypatch, alphabet, edits):

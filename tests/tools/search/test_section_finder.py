@@ -2,10 +2,14 @@ import pytest
 
 from memory.key_info.cache import KeyInfoCache
 from memory.llm.tokens import count_tokens
+from memory.search.associations import expected_answer
 from memory.search.coefficients import Coefficients, shipped
+from memory.search.encoder import unit_length
 from memory.search.index.corpus import Corpus
+from memory.search.query import read_query
 from memory.search.ranking import ranker
 from memory.search.units import analyse
+from memory.store.tables import now
 from tests.support import sqlite_only
 from tests.support.encoders import default_encoder, toy_encoder
 from tools.documents.store import Documents
@@ -167,3 +171,55 @@ async def test_in_a_long_spreadsheet_only_free_text_gets_vectors_and_later(datab
     assert await database.read(finder.job_kind.pending) == []
     best = (await finder.find([document], "impolite delivery driver", 30))[0].text
     assert "grandmother" in best and "A-7 |" not in best
+
+
+FILLER = "".join(
+    f"## {n} Crate {n}\n\nThe courier may reject crate {n} if its bolts of size {n * 3} are loose.\n\n"
+    for n in range(10, 70)
+)
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("text", "query", "wanted"),
+    [
+        (
+            "## 1 Disputes\n\nA complaint about an invoice is settled as set out in Section 2.\n\n"
+            f"{FILLER}## 2 Mediation\n\nBoth sides first meet in Dayton.\n",
+            "How is a complaint about an invoice settled?",
+            ["meet in Dayton"],
+        ),
+        (
+            f"## 1 Returns\n\n{'Keep the receipt at hand. ' * 20}\n\n"
+            "The courier may reject a parcel for these reasons:\n\n"
+            f"- damp\n- a torn label\n- no stamp\n\n{FILLER}",
+            "For what reasons may the courier reject a parcel?",
+            ["damp", "torn label", "no stamp"],
+        ),
+    ],
+    ids=["a section that is referred to", "a list"],
+)
+async def test_a_hit_brings_the_text_that_it_points_to(database, text, query, wanted):
+    finder = SectionFinder(database, None)
+    found = await finder.find([await upload(database, text)], query, 100, only_relevant=True)
+    assert [each for each in wanted if not any(each in passage.text for passage in found)] == []
+
+
+@sqlite_only
+async def test_a_term_comes_with_its_definition(database):
+    terms = {"lapsed_key": "Nobody has used it for a year.", "spent_quota": "The month's calls are used up."}
+    text = "".join(f"   {term}\n         {meaning}\n\n" for term, meaning in terms.items())
+    documents = Documents(database, KeyInfoCache(database))
+    await documents.put("ada", "d", "d.txt", f"Replies follow.\n\n{text}{FILLER.replace('## ', '')}".encode())
+    found = await SectionFinder(database, None).find([await documents.wait("ada", "d")], "lapsed_key", 20)
+    assert terms["lapsed_key"] in found[0].text
+
+
+async def test_associations_serve_only_their_own_questions_and_encoder():
+    encoder = await default_encoder()
+    asked = read_query("Do I have any say in how my data is used?", encoder, now()).vectors
+    answers = ["Click the link in any email to unsubscribe.", "We log the type of your browser."]
+    right, wrong = (unit_length(encoder.encode(each)[0].sum(axis=0)) @ asked.answer for each in answers)
+    assert right > wrong
+    assert expected_answer("another encoder", asked.pooled) is None
+    assert read_query("Who pays for repairs to the boiler?", encoder, now()).vectors.answer is None
