@@ -1,11 +1,12 @@
 """Uploads, real pages and article links in the page."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
 from playwright.async_api import expect
 
-from tests.support import sqlite_only
+from tests.support import eventually, sqlite_only
 from tests.support.browser import press, send
 from tests.support.files import PROSE, PdfPage, pdf
 from tests.support.model_server import in_turn
@@ -90,3 +91,21 @@ async def test_a_cited_article_has_its_title_and_a_link(chat, server):
     await expect(link).to_have_attribute("href", "https://help.example.com/kilns")
     await chat.locator(".chip", has_text="Pottery <b>at home</b>").click()
     await expect(chat.get_by_role("dialog").get_by_role("link", name="Open the article")).to_be_visible()
+
+
+async def test_a_comparisons_citation_opens_the_earlier_version(chat, server):
+    for rent in (900, 950):
+        await expect(await attach(chat, "lease.md", f"The rent is {rent} euros.".encode())).to_contain_text(
+            "Ready"
+        )
+        await eventually(partial(has_text, server, str(rent)))
+    server.model.script = lambda body: "The rent rose."
+    await send(chat, "What changed in lease.md?")
+    await chat.locator(".chip").first.click()
+    await expect(chat.get_by_role("dialog")).to_contain_text("lease.md (earlier version)")
+    await expect(chat.get_by_role("dialog").locator("mark")).to_have_text("The rent is 900 euros.")
+
+
+async def has_text(server, words):
+    [entry] = (await server.get("/v1/documents"))["documents"]
+    return words in (await server.http.get(f"/v1/documents/{entry['id']}/text")).text
