@@ -310,9 +310,9 @@ async def _choose_strategy(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
     def using(strategy: Strategy) -> Run:
         return replace(run, route=replace(run.route, strategy=strategy))
 
+    if compare.is_asked_for(run) and (comparison := await compare.plan(using("compare"))):
+        return using("compare"), comparison
     if run.route.intent == "changes":
-        if comparison := await compare.plan(using("compare")):
-            return using("compare"), comparison
         run = using("find" if run.single_scope else "decompose")
     needs_code = run.route.intent in COUNTED_INTENTS or run.route.intent == "compound"
     if not needs_code and (whole := await stuff.plan(using("stuff"))):

@@ -49,6 +49,12 @@ async def test_the_model_sees_only_the_changes_and_cannot_leave_one_out(bench, c
         assert document.content.text[citation["start"] : citation["end"]] == citation["quote"]
 
 
+async def test_two_drafts_disagree_where_they_differ(bench, chapters):
+    drafts = [await bench.upload(chapters(*RULES), "old"), await bench.upload(chapters(*NEW_RULES), "new")]
+    answer = await bench.ask("Do these agree?", *drafts, intent="contradictions")
+    assert (answer.strategy, answer.count) == ("compare", 2)
+
+
 async def test_equal_texts_need_no_model(bench):
     old, new = await bench.upload("Pay the\nrent.", "old"), await bench.upload("Pay  the rent.", "new")
     answer = await changes(bench, old, new)

@@ -36,6 +36,11 @@ _TAKE_NOTES = (
 )
 
 
+def is_asked_for(run: Run) -> bool:
+    """Return whether differences would answer the question. Two drafts disagree exactly where they differ."""
+    return run.route.intent == "changes" or (run.route.intent == "contradictions" and len(run.scopes) == 2)
+
+
 async def plan(run: Run, *, even_if_unrelated: bool = False) -> Plan[UncheckedAnswer] | None:
     """Plan comparing the run's two documents, or its one with the earlier version.
 
