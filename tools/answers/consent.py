@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from memory.intents.cues import Cue
+from memory.intents.cues import Cue, examples_of
 from memory.language.terms import fold, words_of
 from memory.search.recall import Recall
 from tools.answers.fixed_sentences import in_every_language
@@ -25,5 +25,5 @@ _OFFERED = {
     _words(part)
     for label in in_every_language("agree")
     for part in (label, *unicodedata.normalize("NFKC", label).split(","))
-}
-"""The button's own words, whole or either half, count even without an encoder."""
+} | set(map(_words, examples_of(Cue.consent)["yes"]))
+"""Even without an encoder, the button's words count, whole or either half, and so do the head's examples."""

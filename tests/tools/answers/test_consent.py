@@ -3,12 +3,9 @@ from tests.support import sqlite_only
 from tests.support.encoders import default_encoder
 from tools.answers.consent import agrees
 
-PLAIN = ["yes", "Yes, go ahead", "Go ahead!", "好的，继续"]
+PLAIN = ["yes", "Yes, go ahead", "Go ahead!", "好的，继续", "go for it", "OK", "Yes, please!"]
 FOREIGN = [
     "yes thanks",
-    "go for it",
-    "OK",
-    "Yes, please!",
     "Sí, por favor",
     "klar, leg los",
     "да, конечно",
