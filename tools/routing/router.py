@@ -137,7 +137,17 @@ def _pieces(reader: MeaningReader, meaning: Meaning) -> list[Meaning]:
     if not starts:
         return []
     pieces = [reader.read(meaning.text[start:end].strip()) for start, end in pairwise([0, *starts, None])]
-    return [each for each in pieces if each.share(*_NO_QUESTION) < _CLEAR]
+    return [_as_one_question(each) for each in pieces if each.share(*_NO_QUESTION) < _CLEAR]
+
+
+def _as_one_question(piece: Meaning) -> Meaning:
+    """Rule out that a piece is two questions. Its opening "and" makes it look like them."""
+    twice = piece.forms["two_questions"]
+    rest = {
+        kind: (share - twice * (kind == "compound")) / (1 - twice + 1e-6)
+        for kind, share in piece.kinds.items()
+    }
+    return replace(piece, kinds=dict(sorted(rest.items(), key=lambda each: -each[1])))
 
 
 def _are_several(pieces: Sequence[Meaning], meaning: Meaning) -> bool:

@@ -89,6 +89,7 @@ def test_any_text_can_be_routed(reader):
     ("question", "kinds"),
     [
         ("give me the gist and count the angry emails", ["summary", "count"]),
+        ("Summarise this and count the refunds", ["summary", "count"]),
         ("How many parcels were lost? Who is the carrier?", ["count", "look_up"]),
         ("In section 4, how long does a repair take?", []),
     ],
