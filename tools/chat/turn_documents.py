@@ -163,7 +163,7 @@ class TurnDocuments:
         tables = await self.tables.passages(run, own, spare // 2)
         spare -= sum(each.tokens for each in tables)
         max_tokens = max(2 * room.files, spare) if run.scopes and is_shown else spare
-        if focus.explicit and not (is_shown or preview):
+        if focus.explicit and focus.body != (0, 0) and not (is_shown or preview):
             run = await _reconsidered(run)
         if drafts := await drafts_meant(run, own):
             if preview:

@@ -10,6 +10,8 @@ from tools.routing.meaning import Meaning, MeaningReader
 _EDGE_CHARS = 600
 _OPENING_SENTENCES, _CLOSING_SENTENCES = 3, 2
 _LIKELY = 0.5
+_CLEAR_KIND = 0.6
+_QUESTION_MARKS = ("?", "？", "؟")
 _COLON = re.compile(r"[:：](?![\d/])")
 _SETS_TEXT_OFF = re.compile(rf"{_COLON.pattern}(?=\s*\S.{{40}})|\n(?=\s*\S.{{200}})", re.DOTALL)
 
@@ -26,7 +28,7 @@ def request_in(reader: MeaningReader, paste: str) -> tuple[str, Span]:
         # In "Summarise this: It was a dark night", the request ends at the colon.
         stop = colon.end() if (colon := _COLON.search(paste, start, end)) else end
         candidates.append((paste[start:stop], (stop, len(paste))))
-    if requests := [each for each in candidates if _is_request(reader.read(each[0]))]:
+    if requests := [each for each in candidates if _is_clear_request(reader.read(each[0]))]:
         # The pasted text may itself end in a question, so a request about the text goes first.
         return max(requests, key=lambda each: _weight(reader.read(each[0])))
     return " ".join(paste[start:end] for start, end in opening[:1] + closing[-1:]), (0, 0)
@@ -43,10 +45,16 @@ def brings_its_text(reader: MeaningReader, message: str) -> bool:
 def _is_request(meaning: Meaning) -> bool:
     ignored = (
         (Target.prose,)
-        if meaning.text.endswith(("?", "？", "؟"))
+        if meaning.text.endswith(_QUESTION_MARKS)
         else (Target.prose, Target.world, Target.chat)
     )
     return meaning.share(*ignored) < _LIKELY
+
+
+def _is_clear_request(meaning: Meaning) -> bool:
+    """Return whether a paste's sentence is a request. If it is no question, its kind must be clear too."""
+    is_clear = meaning.text.endswith(_QUESTION_MARKS) or meaning.kinds[meaning.kind] >= _CLEAR_KIND
+    return is_clear and _is_request(meaning)
 
 
 def _weight(meaning: Meaning) -> float:
