@@ -52,9 +52,11 @@ def _is_request(meaning: Meaning) -> bool:
 
 
 def _is_clear_request(meaning: Meaning) -> bool:
-    """Return whether a paste's sentence is a request. If it is no question, its kind must be clear too."""
-    is_clear = meaning.text.endswith(_QUESTION_MARKS) or meaning.kinds[meaning.kind] >= _CLEAR_KIND
-    return is_clear and _is_request(meaning)
+    """Return whether a sentence of a paste is a question, or clearly a request about a text."""
+    if meaning.text.endswith(_QUESTION_MARKS):
+        return _is_request(meaning)
+    is_about_a_text = meaning.share(Target.file, Target.implied) >= _LIKELY
+    return is_about_a_text and meaning.kinds[meaning.kind] >= _CLEAR_KIND
 
 
 def _weight(meaning: Meaning) -> float:

@@ -212,7 +212,10 @@ async def test_any_mix_of_turns_fits_the_budget_and_loses_nothing(start_server, 
         assert [message["text"] for message in await server.messages() if message["role"] != "tool"] == said
         assert_no_gap_or_overlap(await tree(server))
     assert model.rejected == []
-    assert len({body["messages"][0]["content"] for body in filter(is_reply, model.requests)}) == 1
+    # A pasted text is a document, so gibberish can pass for a request to read it.
+    prompts = [body["messages"] for body in filter(is_reply, model.requests)]
+    turns = [each for each in prompts if not each[-1]["content"].startswith(("<text>", "<request>"))]
+    assert len({each[0]["content"] for each in turns}) == 1
 
 
 async def test_an_import_is_whole_or_nothing_and_may_be_repeated(server):

@@ -70,7 +70,9 @@ async def test_a_released_database_opens_whole(start_server, model, database_url
 @sqlite_only
 async def test_a_released_database_is_searched_at_once_and_indexed_again(database_url, tmp_path):
     (tmp_path / "threadkeep.db").write_bytes(gzip.decompress((FORMATS / "0.1.0.db.gz").read_bytes()))
-    encoder = await toy_encoder(tmp_path / "toy", ["dog perro", "vault tresor", "the", "is", "my"])
+    # The heads are fitted on this encoder too, so it must know some words of their examples.
+    meanings = ["dog perro", "vault tresor refund battery parking", "the", "is", "my", "parties authors"]
+    encoder = await toy_encoder(tmp_path / "toy", meanings)
     with closing(Database(database_url)) as database:
         migrate(database)
         recall, finder = Recall(database, encoder), SectionFinder(database, encoder)
