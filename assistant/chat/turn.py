@@ -23,7 +23,8 @@ from memory.store.leases import Lease
 from tools.answers.estimates import Bill
 from tools.answers.fixed_sentences import fixed_sentence
 from tools.answers.steps.query_results import missing_queries
-from tools.chat.turn_documents import DocumentContext, DocumentRoom, TurnDocuments
+from tools.chat.document_context import DocumentContext, DocumentRoom
+from tools.chat.turn_documents import TurnDocuments
 from tools.documents.store import Documents
 from tools.tool import OnProgress, Progress, Tool
 
@@ -178,6 +179,7 @@ class Assistant:
         )
 
     async def _context(self, history: History, layout: PromptLayout, shown: DocumentContext) -> Context:
+        layout.add_hint(shown.hint)
         return await self.conversations.context(history, layout, shown.files.passages, shown.passages)
 
     async def _route(self, history: History, from_documents: DocumentContext, lease: Lease) -> bool:
@@ -278,7 +280,7 @@ class Assistant:
         reply.sources = from_documents.cite(reply.text, shown)
         computed = [{"text": call.text} for call in history.calls if call.name == "query_table"]
         if any(each["kind"] == "document" for each in reply.sources) and (
-            unsupported := self.turn_documents.unsupported(reply.text, history.question, shown + computed)
+            unsupported := from_documents.unsupported(reply.text, history.question, shown + computed)
         ):
             reply.details["unsupported"] = unsupported
 
@@ -331,10 +333,11 @@ class Assistant:
 
 
 def _additions(reply: PartialReply, from_documents: DocumentContext) -> list[str]:
-    """Return what code adds below a model's reply: the queries that it rests on, or that it saw a sample."""
+    """Return what code adds below a model's reply: the queries that it rests on, and what it did not see."""
+    additions = [*missing_queries(reply.text, reply.sources), *from_documents.gaps_behind(reply.sources)]
     if _rests_on_a_sample(reply, from_documents):
-        return [fixed_sentence("sample", reply.history.question.visible_text)]
-    return missing_queries(reply.text, reply.sources)
+        additions.append(fixed_sentence("sample", reply.history.question.visible_text))
+    return additions
 
 
 def _may_mean_a_picture(history: History, *, calls_tools: bool) -> bool:

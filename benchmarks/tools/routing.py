@@ -16,7 +16,8 @@ from memory.search.recall import Recall
 from memory.store.tables import Message, now
 from tests.support.reader import Reader
 from tools.answers.answerer import ignore_progress
-from tools.chat.turn_documents import DocumentRoom, TurnDocuments
+from tools.chat.document_context import DocumentRoom
+from tools.chat.turn_documents import TurnDocuments
 from tools.routing.meaning import MeaningReader
 from tools.routing.router import route
 

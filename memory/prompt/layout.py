@@ -22,7 +22,7 @@ from memory.prompt.turns import (
     ShownTurns,
     dated_for,
     show_message,
-    with_language,
+    with_hints,
 )
 from memory.search.recall_block import RecallBlock
 from memory.store.tables import Message, Summary
@@ -98,8 +98,8 @@ class PromptLayout:
         room = max(self._room - picture_tokens, 0)
         self.question_fits = history.question.tokens <= room * 4 // 5
         shown = show_message(history.question, room * 4 // 5 if self.question_fits else room // 5)
-        shown = with_pictures(history, shown, pictures)
-        self._question = with_language(shown) if is_small else shown
+        self._bare_question = with_pictures(history, shown, pictures)
+        self._question = with_hints(self._bare_question) if is_small else self._bare_question
         self._spend("message", self._question.tokens)
         self._new_facts = self._quoted_block("key_info", history.facts.volatile, budget.key_info)
         self._glimpses: list[Glimpse] = []
@@ -120,6 +120,14 @@ class PromptLayout:
     @property
     def room_for_files(self) -> int:
         return max(min(self.budget.files, self._room * 3 // 5) - _aside_tokens() - _TAG_TOKENS, 0)
+
+    def add_hint(self, hint: str) -> None:
+        """Tell a small model, right after the question, how to go about it. Any other model needs no hint."""
+        if hint and self._is_small:
+            hinted = with_hints(self._bare_question, hint)
+            if (more := hinted.tokens - self._question.tokens) <= self._room:
+                self._spend("message", more)
+                self._question = hinted
 
     def add_documents(self, files: Sequence[Passage], sections: Sequence[Passage]) -> None:
         """Add what is said of attached files on every turn, and the sections that were found for this one."""

@@ -76,11 +76,11 @@ def show_message(row: Message, limit: int) -> ShownMessage:
     return ShownMessage(row, [{"role": role, "content": label + text}], tokens)
 
 
-def with_language(question: ShownMessage) -> ShownMessage:
-    """Name a question's language after it. Among English labels, a small model answers in English."""
-    if not (language := language_name(question.row.visible_text)):
-        return question
-    return _rewritten(question, lambda text: f"{text}\n\n(The user's language is {language}.)")
+def with_hints(question: ShownMessage, hint: str = "") -> ShownMessage:
+    """Put `hint` and the question's language after it. Among English labels, a small model uses English."""
+    if language := language_name(question.row.visible_text):
+        hint = f"{hint} The user's language is {language}.".strip()
+    return _rewritten(question, lambda text: f"{text}\n\n({hint})") if hint else question
 
 
 def dated_for(question: Message, shown: ShownMessage) -> ShownMessage:

@@ -17,6 +17,7 @@ from tools.answers.checks import judge, judging_estimate, unsupported_details
 from tools.answers.estimates import Bill, Estimate
 from tools.answers.fair_slots import FairSlots
 from tools.answers.fixed_sentences import fixed_sentence
+from tools.answers.gaps import gaps_in
 from tools.answers.run import AccountedModel, Plan, Run, RunAccount, UncheckedAnswer, ready
 from tools.answers.steps import second_opinion
 from tools.answers.steps.query_results import missing_queries
@@ -34,6 +35,7 @@ from tools.answers.strategies import (
 )
 from tools.comparison.comparer import Comparer
 from tools.document import Document
+from tools.documents.catalogue import UploadInfo, unread_uploads
 from tools.documents.excerpts import Excerpt, joined, whole_documents
 from tools.documents.map_results import DocumentResults
 from tools.documents.table_queries import TableQueries
@@ -192,8 +194,10 @@ class Answerer:
         account = run.account
         unread = joined(account.unread)
         queries = missing_queries(unchecked.text, unchecked.citations)
+        uploads = [upload for _, upload in await self.database.read(unread_uploads, owner.name)]
+        gaps = _gaps(run, uploads, is_answered=unchecked.answered)
         return Answer(
-            answer="\n\n".join([clean(unchecked.text), *queries, *_caveats(run)]),
+            answer="\n\n".join([clean(unchecked.text), *queries, *_caveats(run), *gaps]),
             answered=unchecked.answered,
             strategy=unchecked.strategy or run.route.strategy,
             intent=run.route.intent,
@@ -201,7 +205,7 @@ class Answerer:
             coverage=run.coverage,
             unread=[{"document": each.document.id, "start": each.start, "end": each.end} for each in unread],
             count=unchecked.count,
-            complete=account.complete,
+            complete=account.complete and not gaps,
             items=unchecked.items,
             steps=unchecked.steps,
             table=unchecked.table,
@@ -391,6 +395,15 @@ def _section(name: str, documents: Sequence[Document]) -> Excerpt:
             f"The outline of {documents[0].filename} has no such section.", code="section_not_found"
         )
     return section
+
+
+def _gaps(run: Run, uploads: Sequence[UploadInfo], *, is_answered: bool) -> list[str]:
+    needs_every_page = run.route.intent != "look_up" or not is_answered
+    return [
+        sentence
+        for scope in run.scopes
+        for sentence in gaps_in(scope, uploads, run.question, needs_every_page=needs_every_page)
+    ]
 
 
 def _caveats(run: Run) -> list[str]:

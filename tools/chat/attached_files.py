@@ -14,6 +14,7 @@ from memory.store.caches import CacheRegistry, OwnerCache
 from memory.store.tables import Message, Owner
 from tools.answers.steps.writing import for_prompt, labels
 from tools.document import Content, Document
+from tools.documents.catalogue import UploadInfo
 from tools.documents.excerpts import Excerpt, whole_documents
 from tools.readers.headings.outline import on_one_line
 
@@ -23,6 +24,7 @@ _MOST_NAMED = 20
 _MOST_OUTLINED = 3
 _NAME_TOKENS = 30
 _TITLE_TOKENS = 15
+_REASON_TOKENS = 60
 _OUTLINE_TOKENS = 300
 _FRAME_TOKENS = 6
 _FRESH = timedelta(days=1)
@@ -54,19 +56,25 @@ class FileLister:
         self._cache = OwnerCache(caches, _CACHE_BYTES, _size_of)
 
     async def list(
-        self, owner: Owner, question: Message, own: Sequence[Document], notices: Sequence[str], room: int
+        self,
+        owner: Owner,
+        question: Message,
+        own: Sequence[Document],
+        uploads: Sequence[UploadInfo],
+        room: int,
     ) -> AttachedFiles:
         """Name the files within `room` tokens, with the text or else the outline of those at hand.
 
-        `notices` tell of uploads that have not become documents.
+        `uploads` are those that have not become documents.
         """
-        if not (own or notices):
+        if not (own or uploads):
             return AttachedFiles()
+        uploads = tuple(uploads[-_MOST_NAMED:])
         at_hand = [each for each in own if _is_at_hand(each, question)]
         names = tuple((each.pk, each.filename) for each in own[-_MOST_NAMED:])
-        key = (owner.erasures, len(own), names, tuple(each.pk for each in at_hand), tuple(notices), room)
+        key = (owner.erasures, len(own), names, tuple(each.pk for each in at_hand), uploads, room)
         if (files := self._cache.get(owner.pk, key)) is None:
-            files = await asyncio.to_thread(_lay_out, own, at_hand, notices, room)
+            files = await asyncio.to_thread(_lay_out, own, at_hand, uploads, room)
             self._cache.put(owner.pk, files, key)
         return files
 
@@ -87,12 +95,14 @@ def _is_at_hand(document: Document, question: Message) -> bool:
 
 
 def _lay_out(
-    own: Sequence[Document], at_hand: Sequence[Document], notices: Sequence[str], room: int
+    own: Sequence[Document], at_hand: Sequence[Document], uploads: Sequence[UploadInfo], room: int
 ) -> AttachedFiles:
-    """Spend the room on notices and names, then on whole texts, and last on outlines, each newest first."""
+    """Spend the room on uploads and names, then on whole texts, and last on outlines, each newest first."""
     heading, unnamed = Passage("", _HEADING), _unnamed(len(own))
     room -= heading.tokens + unnamed.tokens
-    told = fill([Passage("-", each) for each in notices[::-1]], lambda each: each.tokens, room // 3)[::-1]
+    in_use = {each.id for each in own}
+    notices = [_notice(each, has_earlier_version=each.id in in_use) for each in reversed(uploads)]
+    told = fill(notices, lambda each: each.tokens, room // 3)[::-1]
     room -= sum(each.tokens for each in told)
     named = fill(own[::-1][:_MOST_NAMED], lambda each: _name(each, is_whole=False).tokens, room // 2)
     room -= sum(_name(each, is_whole=False).tokens for each in named)
@@ -126,8 +136,24 @@ def _name(document: Document, *, is_whole: bool) -> Passage:
     size = f"{len(content.text):,} characters"
     if content.page_starts:
         size = f"pages: {len(content.page_starts)}, {size}"
+    if content.unread_pages:
+        size += f"; pages that are pictures, which you cannot read: {len(content.unread_pages)}"
     state = "Its whole text:" if is_whole else "You see only the passages that match a message."
-    return Passage("-", f"{clip(on_one_line(document.filename), _NAME_TOKENS)} ({size}). {state}")
+    return Passage("-", f"{_short_name(document.filename)} ({size}). {state}")
+
+
+def _notice(upload: UploadInfo, *, has_earlier_version: bool) -> Passage:
+    state = "is still being read."
+    if upload.error:
+        state = f"could not be read. {clip(on_one_line(upload.error.message), _REASON_TOKENS)}"
+    name = _short_name(upload.filename)
+    if has_earlier_version:
+        return Passage("-", f"A new version of {name} {state} You see the earlier version.")
+    return Passage("-", f"{name} {state} You see nothing of it.")
+
+
+def _short_name(filename: str) -> str:
+    return clip(on_one_line(filename), _NAME_TOKENS)
 
 
 def _outline(content: Content, room: int) -> Passage | None:

@@ -4,34 +4,33 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlmodel import Session, select
 
 from memory.errors import InvalidInput, ModelError, NotFound, TooLarge
 from memory.intents.intent import Intent, is_small_talk, may_follow_up
-from memory.llm.model import Json
 from memory.llm.tokens import clip_middle
 from memory.passage import Passage
 from memory.search.recall import Recall
 from memory.store.tables import Message, Owner
 from tools.answers.answerer import Answerer, Question
-from tools.answers.checks import unsupported_details
-from tools.answers.citations import narrow
 from tools.answers.consent import agrees
 from tools.answers.estimates import CONFIRMED_MARGIN, ConfirmationRequired
-from tools.answers.fixed_sentences import fixed_sentence
+from tools.answers.gaps import gaps_in
 from tools.answers.run import Run
 from tools.answers.steps import second_opinion
 from tools.answers.strategies import find
 from tools.answers.strategies.find import Selection
 from tools.chat.attached_files import AttachedFiles, FileLister, as_passages
+from tools.chat.document_context import DocumentContext, DocumentRoom
 from tools.chat.document_tools import DocumentTools
 from tools.chat.table_tool import TableTool
 from tools.chat.turn_drafts import differences, drafts_meant
+from tools.chat.unread_uploads import MissingFiles, at_hand, came_with_the_message, focus_among
 from tools.document import Document
+from tools.documents.catalogue import UploadInfo
 from tools.documents.excerpts import Excerpt, in_order, whole_documents
 from tools.documents.store import Documents
 from tools.routing.focus import Focus, focus_of, is_about_a_file, repeatable_in
@@ -44,55 +43,19 @@ from tools.tool import OnProgress, Tool
 
 log = logging.getLogger(__name__)
 
-_CHECKED_QUESTION_TOKENS = 1000
 _OPENING_TOKENS = 60
 _LIKELY = 0.5
-_JUST_SENT = timedelta(minutes=10)
 _EARLIER_TOKENS = 100
+_REVIEW_HINT = "First say what the attached file says about this, and any risk in it."
 
 
-class DocumentRoom(NamedTuple):
-    """The tokens that a prompt has for documents. What the files take comes out of the sections' share."""
+class _Sent(NamedTuple):
+    """The files that a turn knows of."""
 
-    files: int
-    sections: int
-
-
-@dataclass(frozen=True, slots=True)
-class DocumentContext:
-    """What the documents give one turn."""
-
-    passages: list[Passage] = field(default_factory=list)
-    files: AttachedFiles = field(default_factory=AttachedFiles)
-    consulted: Sequence[Document] = ()
-    """The documents that bear on this message. A whole file is shown whether it does or not."""
-    is_sample: bool = False
-    answer: str | None = None
-    """If set, this is the reply, and the turn needs no model call of its own."""
-    confirmation: Json | None = None
-    """Set if that answer asks for consent to a cost."""
-    sources: list[Json] = field(default_factory=list)
-    tools: list[Tool] = field(default_factory=list)
-    details: Json = field(default_factory=dict)
-    """Kept with the reply. It holds no text of a message or a document, which erasure would have to find."""
-
-    def cite(self, reply_text: str, sources: Sequence[Json]) -> list[Json]:
-        """Return the sources, keeping of the document passages only those that the reply rests on."""
-        # The rows that a query found are no passages: the result rests on them whatever the reply's words.
-        shown = [source for source in sources if source["kind"] == "document" and "query" not in source]
-        others = [source for source in sources if source not in shown]
-        has_rows = any("query" in source for source in others)
-        consulted = {each.id for each in self.consulted}
-        last_standing = self.files.last_number
-        return [
-            each
-            for each in (narrow(reply_text, shown) if shown else ())
-            if each["matched"]
-            or (
-                not has_rows
-                and (each["document"] in consulted or not 0 < (each["number"] or 0) <= last_standing)
-            )
-        ] + others
+    visible: Sequence[Document]
+    own: Sequence[Document]
+    """Those of `visible` that are not the library's."""
+    uploads: Sequence[UploadInfo]
 
 
 class TurnDocuments:
@@ -122,41 +85,46 @@ class TurnDocuments:
 
         A preview calls no model.
         """
-        if not preview and (refusal := await self._await_uploads(owner, question, recent)):
-            return DocumentContext(answer=refusal)
-        if not (visible := await self._documents.visible(owner, question.conversation_pk)):
+        sent = await self._sent(owner, question)
+        if not preview and await self._await_uploads(owner, question, recent, sent.uploads):
+            sent = await self._sent(owner, question)
+        if not (sent.visible or sent.uploads):
             return DocumentContext()
-        # A turn sees only what came before it, and a later message may already have become a document.
-        visible = [each for each in visible if not question.pk or (each.message_pk or 0) <= question.pk]
-        own = [each for each in visible if not each.in_library]
+        own = sent.own
         pending = None if preview else await self._pending_question(owner, recent, own)
         if pending and await agrees(self._recall, question.text):
             agreed = await self._answer(owner, *pending, report, agreed=_agreed_cost(recent[-1]))
             return replace(agreed, details=agreed.details | {"repeatable": repeatable_in(recent)})
 
-        reader = self._reader(owner, question)
-        focus, run = await asyncio.to_thread(
-            self._route_question, reader, owner, question, recent, own, report
+        focus, missing, run = await asyncio.to_thread(
+            self._route_question, owner, question, recent, sent, report
         )
-        context = await self._context(question, recent, visible, room, focus, run, preview)
-        return _open_to_follow_up(context, focus, run, question)
+        if not preview and (refusal := missing.refusal(focus, own, is_look_up=run.route.intent == "look_up")):
+            return DocumentContext(answer=refusal)
+        context = await self._context(question, recent, sent, room, focus, run, preview)
+        return _open_to_follow_up(_with_gaps(context, missing, sent, run), focus, run, question)
+
+    async def _sent(self, owner: Owner, question: Message) -> _Sent:
+        visible, uploads = await self._documents.visible_with_uploads(owner, question.conversation_pk)
+        # A turn sees only what came before it, and a later message may already have become a document.
+        visible = [each for each in visible if not question.pk or (each.message_pk or 0) <= question.pk]
+        return _Sent(visible, [each for each in visible if not each.in_library], at_hand(uploads, question))
 
     async def _context(
         self,
         question: Message,
         recent: Sequence[Message],
-        visible: Sequence[Document],
+        sent: _Sent,
         room: DocumentRoom,
         focus: Focus,
         run: Run,
         preview: bool,
     ) -> DocumentContext:
         """Return what the documents give a message, once it has been routed."""
-        owner, report = run.owner, run.report
-        own = [each for each in visible if not each.in_library]
+        owner, report, own = run.owner, run.report, sent.own
         if not preview and (computed := await self._compute(focus, run, own, question)):
             return computed
-        files = await self._files.list(owner, question, own, [], room.files)
+        files = await self._files.list(owner, question, own, sent.uploads, room.files)
         # The files that the message is about cost nothing more if they are in the prompt already.
         is_shown = all(each.document.pk in files.whole for each in run.scopes)
         spare = max(room.sections - files.tokens, room.sections // 4)
@@ -181,69 +149,55 @@ class TurnDocuments:
         else:
             selection = await self._select(focus, run, max_tokens, preview)
         for searched in () if selection.passages else await self._queries(owner, focus.text, recent):
-            if (selection := await self._search(run, searched, visible, spare)).passages:
+            if (selection := await self._search(run, searched, sent.visible, spare)).passages:
                 break
         if tables:
             selection = await self.tables.with_few_rows(owner, selection, is_left_to_tool=is_left_to_tool)
-        tools = self._tools.all if own else [self._tools.search]
+        tools = self._tools.all if own else [self._tools.search] if sent.visible else []
         shown = _beside(files, selection, run, [*tools, self.tables.tool] if tables else list(tools))
         if run.scopes and (focus.explicit or selection.passages):
             spare -= sum(each.tokens for each in shown.passages)
             shown.passages.extend(await differences(run, own, [*files.passages, *shown.passages], spare))
-        return replace(shown, passages=tables + shown.passages)
-
-    def unsupported(self, reply_text: str, question: Message, sources: Sequence[Json]) -> list[str]:
-        """Return the numbers and quotations of a reply about documents that are in none of its sources."""
-        fields = ("quote", "text", "section", "filename")
-        shown = [source[name] for source in sources for name in fields if source.get(name)]
-        return unsupported_details(
-            reply_text, [*shown, clip_middle(question.visible_text, _CHECKED_QUESTION_TOKENS)]
-        )
-
-    async def is_about_a_file(self, owner: Owner, question: Message) -> bool:
-        """Return whether a message points at a file, or makes sense only about one. It calls no model."""
-        return await asyncio.to_thread(is_about_a_file, self._reader(owner, question), question.visible_text)
+        is_review = focus.explicit and run.route.intent == "review"
+        return replace(shown, passages=tables + shown.passages, hint=_REVIEW_HINT if is_review else "")
 
     def _reader(self, owner: Owner, question: Message) -> MeaningReader:
         return MeaningReader(self._recall.encoder_sharing(owner.name, question.visible_text))
 
-    async def _await_uploads(self, owner: Owner, question: Message, recent: Sequence[Message]) -> str | None:
-        """Wait for uploads that are being read, so that "this" never means the file before the last.
+    async def _await_uploads(
+        self, owner: Owner, question: Message, recent: Sequence[Message], uploads: Sequence[UploadInfo]
+    ) -> bool:
+        """Wait for the uploads that the message may mean, so that "this" is never the file before the last.
 
-        If the question means a file that was just sent and could not be read, returns a reply that says why.
+        Returns whether there were any. Other messages do not wait for an owner's long scan.
         """
-        entries = await self._documents.list(owner.name)
-        is_unsettled = any(entry.error or entry.status == "reading" for entry in entries)
-        if not (is_unsettled and await self.is_about_a_file(owner, question)):
-            return None
-        if reading := [entry for entry in entries if entry.status == "reading"]:
-            for entry in reading:
-                with suppress(InvalidInput, TooLarge, NotFound):
-                    await self._documents.wait(owner.name, entry.id)
-            entries = await self._documents.list(owner.name)
-        latest = max(entries, key=lambda entry: entry.created_at, default=None)
-        since = recent[-1].created_at if recent else question.created_at - _JUST_SENT
-        if latest and latest.error and latest.created_at > since:
-            return fixed_sentence(
-                "unreadable", question.text, filename=latest.filename, why=latest.error.message
-            )
-        return None
+        waiting = [each for each in uploads if not each.error]
+        if waiting and not await asyncio.to_thread(
+            is_about_a_file, self._reader(owner, question), question.visible_text
+        ):
+            waiting = [each for each in waiting if came_with_the_message(each, recent)]
+        for upload in waiting:
+            with suppress(InvalidInput, TooLarge, NotFound):
+                await self._documents.wait(owner.name, upload.id)
+        return bool(waiting)
 
     def _route_question(
         self,
-        reader: MeaningReader,
         owner: Owner,
         question: Message,
         recent: Sequence[Message],
-        own: Sequence[Document],
+        sent: _Sent,
         report: OnProgress,
-    ) -> tuple[Focus, Run]:
-        focus = focus_of(reader, question, recent, own, self._answerer.question_tokens)
+    ) -> tuple[Focus, MissingFiles, Run]:
+        reader, max_tokens = self._reader(owner, question), self._answerer.question_tokens
+        focus, missing = focus_among(
+            sent.own, sent.uploads, question, lambda own: focus_of(reader, question, recent, own, max_tokens)
+        )
         asked = _question(focus)
         route, scopes = route_for("look_up"), list[Excerpt]()
-        if focus.documents and focus.text:
+        if (focus.documents or missing.reasons) and focus.text:
             route, scopes = interpret(reader, asked.text, asked.documents, asked.earlier)
-        return focus, self._answerer.start(owner, asked.in_full, route, scopes, report)
+        return focus, missing, self._answerer.start(owner, asked.in_full, route, scopes, report)
 
     async def _compute(
         self, focus: Focus, run: Run, own: Sequence[Document], message: Message
@@ -379,6 +333,20 @@ async def _reconsidered(run: Run) -> Run:
     opinion = await second_opinion.plan(run)
     kind = await opinion.execute() if opinion.estimate.cost <= run.account.ceiling else None
     return replace(run, route=route_for(kind)) if kind and kind != run.route.intent else run
+
+
+def _with_gaps(context: DocumentContext, missing: MissingFiles, sent: _Sent, run: Run) -> DocumentContext:
+    """Add what the reply must say of text that it could not draw on. A run's answer has most of that."""
+    if context.answer is not None:
+        return replace(context, answer="\n\n".join([context.answer, *missing.reasons]))
+    scopes = {each.document.id: each for each in (*whole_documents(context.consulted), *run.scopes)}
+    needs_every_page = run.route.intent != "look_up"
+    gaps = {
+        id: gaps_in(scope, sent.uploads, run.question, needs_every_page=needs_every_page)
+        for id, scope in scopes.items()
+        if not scope.document.in_library
+    }
+    return replace(context, gaps=gaps)
 
 
 def _open_to_follow_up(context: DocumentContext, focus: Focus, run: Run, message: Message) -> DocumentContext:

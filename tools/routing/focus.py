@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from memory.llm.model import Json
 from memory.llm.tokens import clip, clip_middle
@@ -22,6 +22,7 @@ _NAMING_CHARS = 2000
 _SECTION_CANDIDATES = 3
 _LIKELY = 0.5
 _LIKELY_AFTER_A_COUNT = 0.3
+_JUST_BEFORE = timedelta(minutes=1)
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _POINTING = (Target.file, Target.two, Target.all)
 
@@ -131,6 +132,6 @@ def _is_current(document: Document, recent: Sequence[Message], question: Message
     used = (
         source.get("document") for message in last for source in (message.details or {}).get("sources", ())
     )
-    if not last or attached_at >= last[0].created_at or document.id in used:
+    if not last or attached_at >= last[0].created_at - _JUST_BEFORE or document.id in used:
         return True
     return document.conversation_pk == question.conversation_pk and document.message_pk is None

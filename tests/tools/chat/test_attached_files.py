@@ -1,7 +1,9 @@
 """What a prompt says of the user's files, through a real server."""
 
 import random
+from dataclasses import replace
 
+from assistant.access.metering import MeteredModel
 from tests.support import sqlite_only
 from tests.support.prose import prose
 
@@ -81,3 +83,15 @@ async def test_a_look_up_over_many_equal_matches_says_that_it_is_a_sample(server
     assert ["rests on a sample" in each["answer"] for each in (many, one)] == [True, False]
     assert "only a sample" in server.model.requests[-1]["messages"][-1]["content"]
     assert "rests on a sample" in done["message"]["text"]
+
+
+async def test_only_a_small_model_is_told_to_start_a_review_from_the_file(server, monkeypatch):
+    await upload(server, "lease.txt", LEASE, conversation="c")
+
+    async def has_hint(text):
+        context = await server.post("/v1/conversations/c/context", text=text)
+        return "what the attached file says" in context["messages"][-1]["content"]
+
+    assert not await has_hint("Is this lease fair?")
+    monkeypatch.setattr(MeteredModel, "info", replace(server.service.assistant.model.info, is_small=True))
+    assert [await has_hint(text) for text in ("Is this lease fair?", "what is 2+2?")] == [True, False]

@@ -97,15 +97,10 @@ async def test_this_document_is_the_one_attached_or_named_last(server, reader):
     assert text_of(await server.say("List all facts in both documents.")).startswith("I count 5:")
 
 
-async def test_a_file_that_is_still_being_read_is_waited_for_and_one_that_failed_is_named(server, reader):
+async def test_a_file_that_is_still_being_read_is_waited_for(server, reader):
     await upload(server, FACTS[0], "first")
     await server.service.documents.put("ada", "second", "second.md", " ".join(FACTS).encode())
     assert text_of(await server.say(HOW_MANY)).startswith("I count 8:")
-
-    await server.service.documents.put("ada", "third", "blank.md", b" \n ")
-    assert text_of(await server.say("Summarise this")).startswith(
-        "I could not read blank.md. The file is empty"
-    )
 
 
 async def test_a_long_message_is_a_document_with_its_question_at_either_end(server, reader, chapters):

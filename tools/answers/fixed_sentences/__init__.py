@@ -18,10 +18,17 @@ _ENGLISH = _BY_LANGUAGE["en"]
 def fixed_sentence(name: str, question: str, **values: object) -> str:
     """Return the sentence called `name` in the language of `question`, or else in English, filled in."""
     language = language_code(question)
-    sentence = _BY_LANGUAGE.get(language or "en", _ENGLISH).get(name, _ENGLISH[name])
+    sentence = _BY_LANGUAGE.get(language or "en", _ENGLISH).get(name) or _ENGLISH[name]
     if language == "zh" and is_traditional(question):
         sentence = to_traditional(sentence)
     return sentence.format(**values)
+
+
+def why_unreadable(code: str, message: str, question: str) -> str:
+    """Return why a file could not be read: a sentence for its `code`, or else the English `message`."""
+    if f"why_{code}" in _BY_LANGUAGE.get(language_code(question) or "en", _ENGLISH):
+        return fixed_sentence(f"why_{code}", question, message=message)
+    return message
 
 
 def in_every_language(name: str) -> list[str]:
