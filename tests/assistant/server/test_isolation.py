@@ -95,6 +95,7 @@ FRAMES = {
     "subscribe": {"conversation": "c", "after": 0},
     "cancel": {"conversation": "c"},
     "unsubscribe": {"conversation": "c"},
+    "confirm": {"conversation": "c", "id": "agreed", "reply": "m"},
     "auth": {"token": KEY, "user": "ada"},
     "send": {"conversation": "c", "id": "asked", "text": "What is my cat called?"},
 }
