@@ -17,6 +17,8 @@ from tools.search.references import referenced_spans
 
 # The examples know files and sections by these names, so that the heads are not swayed by a real one.
 _ANY_FILE, _ANY_SECTION = "file.pdf", "section 4"
+_NOTE_OF_FILES = re.compile(rf"\n\((?=[^\n]*{re.escape(_ANY_FILE)})[^\n]*\)$", re.MULTILINE)
+"""A line in brackets that names the files sent with a message, as Slack's intake adds. It asks nothing."""
 _AFTER_A_NUMBER = " -–—.:：、)"
 _PART_WORD = re.compile(PART_WORD)
 _PART_WORD_BEFORE = re.compile(rf"\b{PART_WORD} (?:\w+ )?\W?$")
@@ -75,12 +77,13 @@ def section_called(name: str, document: Document) -> Excerpt | None:
 
 def without_file_names(text: str, documents: Sequence[Document]) -> str:
     """Put one name in place of each file's own, so that "list-all.txt" asks for no list."""
-    spans = sorted((match.span() for each in documents if (match := _name_in(text, each))), reverse=True)
+    patterns = [match.re for each in documents if (match := _name_in(text, each))]
+    spans = sorted((match.span() for each in patterns for match in each.finditer(text)), reverse=True)
     limit = len(text)
     for start, end in spans:
         if end <= limit:
             text, limit = text[:start] + _ANY_FILE + text[end:], start
-    return text
+    return _NOTE_OF_FILES.sub("", text)
 
 
 def interpret(

@@ -105,3 +105,9 @@ def test_a_title_limits_a_question_only_where_it_is_meant_as_one(reader, questio
 def test_what_refers_to_a_section_is_looked_for_outside_it(reader):
     assert named_section(reader, "How many clauses refer to Article 2?", REPORT) is None
     assert "None." in named_section(reader, "How many fees are in Article 2?", REPORT)[0].text
+
+
+@pytest.mark.parametrize("question", ["tl;dr", "Summarise list-all.md"])
+def test_a_note_of_the_shared_file_is_no_part_of_the_question(reader, question):
+    route, [scope] = interpret(reader, f"{question}\n(Shared list-all.md)", [REPORT])
+    assert (route.intent, scope.is_section) == ("summary", False)
