@@ -20,7 +20,6 @@ _MEMORY_INSTRUCTIONS = (
 _TOOLS_MODULE = "threadkeep_operator_tools"
 RESERVED_TOOL_NAMES = (
     "ask_for_a_person",
-    "query_table",
     "search_documents",
     "summarize_document",
     "read_whole_document",

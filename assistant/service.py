@@ -122,7 +122,9 @@ class Service:
         self.documents = Documents(database, self.key_info, self.eraser.settle)
         self.finder = SectionFinder(database, encoder)
         self.answerer = Answerer(database, self.finder, encoder, models.main, models.cheap, settings.max_cost)
-        self.turn_documents = TurnDocuments(self.documents, self.finder, self.answerer, self.recall)
+        self.turn_documents = TurnDocuments(
+            self.documents, self.finder, self.answerer, self.recall, [tool.name for tool in tools]
+        )
         self.history_tools = HistoryTools(self.log, self.recall, self.answerer)
         wishes = WishReader(self.recall, models.cheap)
         targets = TargetFinder(database, self.key_info, self.recall, encoder)

@@ -1,7 +1,7 @@
 """Tables in a chat: the tool `query_table`, what a model is shown for it, and what is left to it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from sqlmodel import Session
@@ -41,10 +41,11 @@ _ROWS_TOKENS = 300
 
 
 class TableTool:
-    def __init__(self, documents: Documents, answerer: Answerer) -> None:
+    def __init__(self, documents: Documents, answerer: Answerer, operators_tools: Collection[str]) -> None:
         self._documents = documents
         self._database, self._queries = answerer.database, answerer.tables
         self.tool = Tool(self.query_table, repeatable=True)
+        self._is_replaced = self.tool.name in operators_tools
 
     async def query_table(
         self, context: ToolContext, sql: str, day_first: bool | None = None, decimal_comma: bool | None = None
@@ -65,7 +66,7 @@ class TableTool:
     async def passages(self, run: Run, own: Sequence[Document], room: int) -> list[Passage]:
         """Describe the tables within `room` tokens. Returns nothing if the tool is not to be offered."""
         tables = await asyncio.to_thread(lambda: query.by_mention(run.question, tables_of(own)))
-        if not (tables and _can_call(run)):
+        if not (tables and self._can_call(run)):
             return []
         room = min(room, _MAX_SHOWN_TOKENS) - count_tokens(_LABEL)
         return [Passage("", _LABEL + await self._queries.describe(run.owner, tables, room))]
@@ -75,7 +76,7 @@ class TableTool:
 
         A count that may need free text to be judged is not left to it.
         """
-        if not (run.scopes and _can_call(run) and run.route.intent in query.OVER_ROWS):
+        if not (run.scopes and self._can_call(run) and run.route.intent in query.OVER_ROWS):
             return False
         if await self._needs_no_reading(run):
             return True
@@ -92,7 +93,9 @@ class TableTool:
         if not run.scopes:
             return []
         is_over_rows, fits_meant = run.route.intent in query.OVER_ROWS, await query.is_worth_trying(run)
-        if _can_call(run) and (fits_meant or not is_over_rows or await self.is_left_to_tool(focus, run, own)):
+        if self._can_call(run) and (
+            fits_meant or not is_over_rows or await self.is_left_to_tool(focus, run, own)
+        ):
             return []
         if not (fits_meant or focus.is_guess):
             return []
@@ -132,6 +135,9 @@ class TableTool:
         best = await asyncio.to_thread(best_that_fit, rows[:_SHOWN_PASSAGES], _ROWS_TOKENS)
         return replace(selection, passages=best + others)
 
+    def _can_call(self, run: Run) -> bool:
+        return run.main.info.calls_tools and not (run.main.info.is_small or self._is_replaced)
+
     async def _needs_no_reading(self, run: Run) -> bool:
         if not await query.is_worth_trying(run):
             return False
@@ -167,10 +173,6 @@ class TableTool:
 def _mentioned(run: Run, own: Sequence[Document]) -> list[Document]:
     tables = [each for each in tables_of(own) if query.mentions(run.question, each)]
     return list({each.document.pk: each.document for each in tables}.values())
-
-
-def _can_call(run: Run) -> bool:
-    return run.main.info.calls_tools and not run.main.info.is_small
 
 
 def _as_result(cited: CitedResult, max_tokens: int) -> ToolResult:

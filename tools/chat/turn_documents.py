@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -62,7 +62,12 @@ class TurnDocuments:
     """Decides what each chat turn gets of the owner's documents, and checks the reply against them."""
 
     def __init__(
-        self, documents: Documents, finder: SectionFinder, answerer: Answerer, recall: Recall
+        self,
+        documents: Documents,
+        finder: SectionFinder,
+        answerer: Answerer,
+        recall: Recall,
+        operators_tools: Collection[str] = (),
     ) -> None:
         self._recall = recall
         self._documents = documents
@@ -70,7 +75,7 @@ class TurnDocuments:
         self._answerer = answerer
         self._files = FileLister(answerer.database.caches)
         self._tools = DocumentTools(documents, answerer)
-        self.tables = TableTool(documents, answerer)
+        self.tables = TableTool(documents, answerer, operators_tools)
 
     async def consult(
         self,

@@ -14,6 +14,12 @@ ORDERS = "Order ID,Customer,Status,Amount\n" + "".join(
 )
 CUSTOMERS = "customer;town\nC0;Zq17burg\nC1;Lyon\n"
 REFUNDED = "SELECT count(*) FROM orders WHERE status = 'refunded'"
+OPERATORS_TOOLS = """
+from tools.tool import ToolContext
+
+async def query_table(context: ToolContext, seats: int):
+    "Look up a free table."
+"""
 
 
 async def upload(server, filename, text, owner="ada"):
@@ -102,3 +108,19 @@ async def test_a_count_reaches_a_table_that_is_not_the_latest_file(start_server,
         ):
             done = await server.say(question, f"c{conversation}")
             assert done["message"]["text"].startswith(f"300\n\n```sql\n{REFUNDED}")
+
+
+async def test_an_operators_tool_keeps_its_name_and_tables_are_still_computed(start_server, tmp_path):
+    file = tmp_path / "shop_tools.py"
+    file.write_text(OPERATORS_TOOLS)
+    async with start_server(tool_calling=True, tools_file=file) as server:
+        await upload(server, "orders.csv", ORDERS)
+        await server.say("Who is customer C1?")
+        server.model.script = lambda body: json.dumps({"sql": REFUNDED})
+        done = await server.say("How many orders were refunded?")
+
+    definitions = [each["function"] for body in server.model.requests for each in body.get("tools", ())]
+    assert {each["description"] for each in definitions if each["name"] == "query_table"} == {
+        "Look up a free table."
+    }
+    assert done["message"]["text"].startswith("300")
