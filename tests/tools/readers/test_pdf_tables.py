@@ -143,3 +143,57 @@ def test_cells_come_back_however_a_table_is_ruled_aligned_and_drawn(seed):
 def test_figures_that_nearly_touch_across_a_rule_stay_in_their_cells():
     page = PdfPage().grid([70, 100, 130], [188, 204, 220]).put("A", 72, 200).put("B", 102, 200)
     assert pdf_text(page.put("12", 88, 216).put("34", 100.5, 216)) == "A | B\n12 | 34"
+
+
+ORDERS = [
+    ("Order", "Country", "Status", "Sum"),
+    ("O-100", "Spain", "paid", "140"),
+    ("O-101", "Germany", "pending", "399"),
+    ("O-102", "Peru", "on hold", "58"),
+    ("O-103", "Germany", "paid", "7"),
+    ("O-104", "Japan", "pending", "21"),
+]
+
+
+@pytest.mark.parametrize("gap", [-4, 0, 2, 3, 5])
+def test_cells_that_touch_or_are_a_space_apart_keep_to_their_columns(gap):
+    page = PdfPage()
+    for at, row in enumerate(ORDERS):
+        for cell, x in zip(row, (72, 102, 137 + gap, 177 + gap), strict=True):
+            page.put_as_seen(cell, x, 200 + 13 * at)
+    assert pdf_text(page) == written(ORDERS)
+
+
+def test_a_number_that_is_drawn_in_two_parts_stays_whole():
+    page = PdfPage()
+    for at, (name, count) in enumerate([("Nuts", "3"), ("Pins", "7"), ("Bolts", "12"), ("Nails", "9")]):
+        page.put_as_seen(name, 72, 200 + 13 * at)
+        for place, digit in enumerate(count, -len(count)):
+            page.put_as_seen(digit, 160 + 5 * place, 200 + 13 * at)
+    assert pdf_text(page) == "Nuts | 3\nPins | 7\nBolts | 12\nNails | 9"
+
+
+def test_a_browsers_header_and_footer_are_no_rows_of_the_table_that_they_touch():
+    header, records = ORDERS[0], [(f"O-{at}", "Peru", "paid", str(7 * at)) for at in range(135)]
+    pages = [
+        with_rows(PdfPage(), [header, *records[45 * at : 45 * at + 45]], (30, 90, 150, 210), y=39)
+        .put("3/5/27", 24, 22, size=8)
+        .put("Report", 300, 22, size=8)
+        .put("example.com/orders", 24, 775, size=8)
+        .put(f"{at + 1}/3", 570, 775, size=8)
+        for at in range(3)
+    ]
+    assert pdf_text(*pages) == written([header, *records]) + "\n\n3/5/27 | Report"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Cy Test", "3", "late"), ("de Vries", "5", ""), ("Bo", "", ""), ("van Dam", "12", "paid")],
+        [("Ann Lee", "3", "late"), ("Bo", "0", ""), ("eBay", "", ""), ("Cy Test", "12", "paid")],
+        [("Ann Lee", "A", "late"), ("de Vries", "B", "paid"), ("Cy Test", "C", ""), ("van Dam", "D", "late")],
+    ],
+)
+def test_a_row_that_starts_in_lower_case_is_a_row_of_its_own(rows):
+    rows = [("Name", "Code", "Note"), *rows]
+    assert pdf_text(with_rows(PdfPage(), rows, (72, 150, 200), step=12)) == written(rows)

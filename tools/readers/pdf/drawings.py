@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -97,6 +98,11 @@ class Drawings:
         pdfium.FPDFPageObj_GetBounds(drawing, *self._edges)
         edges = [edge.value for edge in self._edges]
         return self._page.upright(*(matrix.on_rect(*edges) if matrix else edges))
+
+    @cached_property
+    def after_spaces(self) -> set[int]:
+        """The addresses of the runs that follow a space drawn on its own, which PDFium's text leaves out."""
+        return {address_of(run) for space, (run, _) in pairwise(self.runs) if not width(self.box_of(*space))}
 
     def _add_all(self, drawings: Iterator[Any], setting: _Setting) -> None:
         for drawing in drawings:

@@ -181,7 +181,14 @@ def _word(runs: Sequence[tuple[str, Marks]], first: Word, on_line: Sequence[Word
         return first
     main = max(on_line, key=lambda part: len(part.text))
     box = bounds(on_line) if main.style.angle else Box(first.left, main.top, right, main.bottom)
-    return Word(marked(runs), *box, main.style, first.first, is_set_apart=first.is_set_apart)
+    return Word(
+        marked(runs),
+        *box,
+        main.style,
+        first.first,
+        is_placed=first.is_placed,
+        is_set_apart=first.is_set_apart,
+    )
 
 
 def _touches(base: Word, part: Word, gap: float) -> bool:

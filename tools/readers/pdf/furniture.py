@@ -9,7 +9,7 @@ from memory.language.section_numbers import heading_number
 from tools.readers.headings.blocks import LARGE
 from tools.readers.headings.running_headers import EdgeLine, is_page_number, running_lines
 from tools.readers.pdf.geometry import height
-from tools.readers.pdf.layout import Layout
+from tools.readers.pdf.layout import RIM, Layout
 from tools.readers.pdf.lines import Line
 from tools.readers.pdf.phrases import COLONS
 from tools.readers.pdf.text import SENTENCE_END, is_year
@@ -112,7 +112,8 @@ def _at_edges(page: Layout) -> Iterator[tuple[Line, float]]:
                 break
             is_last = at + 1 == len(outermost)
             space = math.inf if is_last else outermost[at + 1][0] - distance - line.height
-            if (space > 0.5 * line.height / rows and not (is_last and at)) or is_page_number(line.text):
+            is_set_off = space > 0.5 * line.height / rows or (distance < RIM and rows == 1 and space > 0)
+            if (is_set_off and not (is_last and at)) or is_page_number(line.text):
                 yield from ((each, sign * far) for far, each in outermost[: at + 1])
 
 

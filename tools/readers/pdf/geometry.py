@@ -63,8 +63,12 @@ class Word:
     is_spaced: bool = True
     """Whether a space stands before it."""
     is_struck: bool = False
+    is_placed: bool = False
+    """Whether it was put in its place anew, and not typed after the word before."""
     is_set_apart: bool = False
-    """Whether it was placed apart from the word before, and not typed after it."""
+    """Whether it was placed at a distance that its writer would not have used for a space."""
+    seams: tuple[int, ...] = ()
+    """The offsets in its text at which another run of text starts."""
 
 
 _Part = TypeVar("_Part", bound=Placed)

@@ -130,19 +130,27 @@ class Page:
                     and (word.isalpha() or not self._has_small_digit(word, first, style))
                 ):
                     last = Word(word, left, top, right, bottom, style, first, is_spaced)
-                    last.is_set_apart = not goes_on and self._is_set_apart(last)
+                    if not goes_on:
+                        self._note_placing(last)
                     yield last
                     continue
             parts = self._parts(word, first)
-            parts[0].is_spaced, parts[0].is_set_apart = is_spaced, self._is_set_apart(parts[0])
+            parts[0].is_spaced = is_spaced
+            self._note_placing(parts[0])
             last = None
             yield from parts
 
+    def _note_placing(self, word: Word) -> None:
+        at = word.first
+        if self._text[at - 1 : at] == "\n":  # PDFium may take each letter of a narrow table for a line.
+            word.is_placed = True
+        elif at > 1 and self._text[at - 1] == " " and self._is_made_up(at - 1):
+            word.is_placed = self.run_at(at) != self.run_at(at - 2)
+            word.is_set_apart = self._is_set_apart(word)
+
     def _is_set_apart(self, word: Word) -> bool:
-        """Return whether a gap that was not typed stands before a word, and is not as wide as a space."""
+        """Return whether the gap before a word, which was not typed, is other than a space."""
         at, size = word.first, word.style.size
-        if at < 2 or self._text[at - 1] != " " or not self._is_made_up(at - 1):
-            return False
         if not (self._types_spaces or (self._text[at - 2].isdigit() and self._text[at].isalnum())):
             return False
         font = pdfium.FPDFTextObj_GetFont(pdfium.FPDFText_GetTextObject(self._raw_text, at))
@@ -172,10 +180,11 @@ class Page:
                 last.left, last.top = min(left, last.left), min(top, last.top)
                 last.right, last.bottom = max(right, last.right), max(bottom, last.bottom)
                 continue
-            if last and run != (run := self.run_at(index)):
+            if is_seam := last is not None and run != (run := self.run_at(index)):
                 drawn = self.style_at(index)
             style = self._small_form(index, drawn) if character in _SMALL_FORMS else drawn
             if last and ("\udc00" <= character <= "\udfff" or _goes_on(last, character, left, style)):
+                last.seams += (len(last.text),) * is_seam
                 last.text += character
                 last.right = max(right, last.right)
             else:

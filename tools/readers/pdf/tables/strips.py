@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -45,27 +45,33 @@ class Strip:
 
 
 def strip_of(line: list[Word]) -> Strip:
-    """Cut a line at its wide gaps. Currency signs, dots and check boxes stay with their neighbours."""
-    pieces = [line[:1]]
+    """Cut a line at its wide gaps."""
     if not any(map(is_wide_gap, line, line[1:])) or points_to_page(joined_words(line[-6:])):
         whole = Phrase.of(line)
         return Strip([whole], bounds([whole]), is_row=False)
-    for before, word in pairwise(line):
-        is_attached = _LEADER.fullmatch(word.text) or (
-            _CURRENCY.fullmatch(before.text) and has_figure([word])
-        )
-        is_ticked = (
-            before.text in BOXES and word.text not in BOXES and word.left - before.right < height(word)
-        )
-        if is_wide_gap(before, word) and not (is_attached or is_ticked):
-            pieces.append([])
-        pieces[-1].append(word)
+    pieces = pieces_of(line, is_wide_gap)
     phrases = phrases_of(line)
     is_row = len(cells_of(phrases, is_regular=len(phrases) > 2)) > 1
     gaps = [word.left - before.right for before, word in pairwise(line)]
     if len(phrases) == 1 and len(gaps) > 1 and max(gaps) - min(gaps) < 0.3 and line[-1].text[0].islower():
         pieces = [line]  # The text of a cell is justified.
     return Strip([Phrase.of(piece) for piece in pieces], bounds(line), is_row)
+
+
+def pieces_of(line: Sequence[Word], is_gap: Callable[[Word, Word], bool]) -> list[list[Word]]:
+    """Cut a line at its gaps. Currency signs, dots and check boxes stay with their neighbours."""
+    pieces = [[line[0]]]
+    for before, word in pairwise(line):
+        if is_gap(before, word) and not _belong_together(before, word):
+            pieces.append([])
+        pieces[-1].append(word)
+    return pieces
+
+
+def _belong_together(before: Word, word: Word) -> bool:
+    if _LEADER.fullmatch(word.text) or (_CURRENCY.fullmatch(before.text) and has_figure([word])):
+        return True
+    return before.text in BOXES and word.text not in BOXES and word.left - before.right < height(word)
 
 
 def with_aligned_rows(strips: list[Strip]) -> list[Strip]:
@@ -80,14 +86,14 @@ def with_aligned_rows(strips: list[Strip]) -> list[Strip]:
                 and 1 < len(strip.pieces) == len(row.pieces)
                 and (row.is_row or (row.has_amounts and strip.has_amounts))
                 and gap_down(row.box, strip.box) < height(strip.box)
-                and not _is_label(strip.pieces[0])
+                and not is_label(strip.pieces[0])
                 and all(map(_line_up, row.pieces, strip.pieces))
             ):
                 row.is_row = strip.is_row = True
     return strips
 
 
-def _is_label(piece: Phrase) -> bool:
+def is_label(piece: Phrase) -> bool:
     return piece.text.endswith(COLONS) or BULLET.fullmatch(f"{piece.text} ") is not None
 
 

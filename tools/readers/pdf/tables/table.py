@@ -1,7 +1,7 @@
 """A table, and how lines of text make up its rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -22,6 +22,7 @@ from tools.readers.pdf.text import is_broken, is_figure, is_year, joined_lines, 
 
 _WIDE_SPACE = 0.42
 """In ems."""
+_SHORT_CELL_WORDS = 2
 
 _LEADING_DOTS = re.compile(r"^(?:\. )+(?=\w)")
 
@@ -96,6 +97,13 @@ def rows_of(lines: Sequence[Cells], rules: Sequence[Box] = ()) -> list[Cells]:
         width(bounds(words)) if (words := words_of(list(column))) else 0
         for column in zip(*lines, strict=True)
     ]
+    # Where plain rows start a cell in lower case, a small letter is no sign that a line goes on.
+    starts = [lines[at + 1] for at in clashes] or [
+        lines[at + 1]
+        for at in whole
+        if at and all(lines[at]) and all(lines[at + 1]) and not _is_long(lines[at])
+    ]
+    uncased = {at for line in starts for at, cell in enumerate(line) if cell and _is_lower(cell)}
     rows = [[list(cell) for cell in lines[0]]]
     for at, line in enumerate(lines[1:]):
         row, step = rows[-1], steps[at]
@@ -107,13 +115,13 @@ def rows_of(lines: Sequence[Cells], rules: Sequence[Box] = ()) -> list[Cells]:
         elif has_rules or (has_spacing and step <= tight):
             is_partial = not (all(line) and all(lines[at]))
             goes_on = (is_close or (has_rules and is_partial and step < 2 * height(boxes[at + 1]))) and (
-                is_partial or len(rows) == 1 or _reads_on(row, line)
+                is_partial or len(rows) == 1 or _reads_on(row, line, uncased)
             )
         else:
             goes_on = (
                 is_close
                 and not has_spacing
-                and _is_wrapped(row, line)
+                and _is_wrapped(row, line, uncased)
                 and not _would_fit(lines[at], line, widths)
             )
         if goes_on:
@@ -147,23 +155,34 @@ def _is_first_record(header: Cells, line: Cells) -> bool:
     )
 
 
-def _reads_on(row: Cells, line: Cells) -> bool:
+def _is_long(line: Cells) -> bool:
+    return any(len(cell) > _SHORT_CELL_WORDS for cell in line)
+
+
+def _is_lower(cell: Sequence[Word]) -> bool:
+    return cell[0].text[0].islower()
+
+
+def _reads_on(row: Cells, line: Cells, uncased: Collection[int]) -> bool:
     """Return whether the line's first cell carries on the words of the cell above it."""
-    cell, more = next(pair for pair in zip(row, line, strict=True) if pair[1])
-    if not cell:
+    at = next(at for at, more in enumerate(line) if more)
+    if not (cell := row[at]):
         return False
-    return is_broken(cell[-1].text) or (more[0].text[0].islower() and not cell[0].text[0].islower())
+    is_name = any(map(str.isupper, line[at][0].text[1:2]))  # Such as "eBay".
+    return is_broken(cell[-1].text) or (
+        _is_lower(line[at]) and not (_is_lower(cell) or is_name or at in uncased)
+    )
 
 
-def _is_wrapped(row: Cells, line: Cells) -> bool:
+def _is_wrapped(row: Cells, line: Cells, uncased: Collection[int]) -> bool:
     """Return whether a line goes on with a row, judging by their words alone."""
     if not line[0] and not any(map(has_figure, line)):
         return all(cell for cell, more in zip(row, line, strict=True) if more) and (
-            2 * sum(map(bool, line)) <= len(line) or _reads_on(row, line)
+            2 * sum(map(bool, line)) <= len(line) or _reads_on(row, line, uncased)
         )
     # Cells are set at the top of their row or at its foot, so one of the lines has only the ends of cells.
     has_ends = _has_only_ends(line, row) or _has_only_ends(row, line)
-    return has_ends and _reads_on(row, line) and not (all(row) and all(line))
+    return has_ends and _reads_on(row, line, uncased) and not (all(row) and all(line))
 
 
 def _would_fit(above: Cells, line: Cells, widths: Sequence[float]) -> bool:

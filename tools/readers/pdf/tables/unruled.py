@@ -28,6 +28,7 @@ from tools.readers.pdf.tables.strips import (
     with_aligned_rows,
 )
 from tools.readers.pdf.tables.table import Cells, Table, has_figure, is_wide_gap, rows_of, words_of
+from tools.readers.pdf.tables.tight import with_tight_rows
 
 _FEWEST_ROWS = 3
 _TERSE_WORDS = 4
@@ -38,20 +39,10 @@ _ROW_GAP = 2.4
 
 def unruled_tables(phrases: Sequence[Phrase], rules: Sequence[Box]) -> tuple[list[Table], list[Phrase]]:
     """Return the tables among the phrases, and the phrases that are left."""
-    side_by_side = sum(
-        is_level(*pair) for pair in pairwise(sorted(phrases, key=lambda phrase: phrase.bottom))
-    )
-    if (
-        side_by_side
-        + sum(
-            len(each.words) > 1 and each.words[-1].text[-1].isdigit() and is_wide_gap(*each.words[-2:])
-            for each in phrases
-        )
-        < 2
-    ):
+    if not _may_hold_table(phrases):
         return [], list(phrases)
     words = [word for phrase in phrases for word in phrase.words if not word.style.angle]
-    strips = with_aligned_rows([strip_of(line) for line in by_line(words)])
+    strips = with_aligned_rows(with_tight_rows([strip_of(line) for line in by_line(words)]))
     level = [rule for rule in rules if width(rule) > height(rule)]
     tables: list[Table] = []
     taken: set[Word] = set()
@@ -74,6 +65,20 @@ def unruled_tables(phrases: Sequence[Phrase], rules: Sequence[Box]) -> tuple[lis
                 taken.update(*map(words_of, found), *(each.words for each in upper))
     rest = ([word for word in phrase.words if word not in taken] for phrase in phrases)
     return tables, [Phrase.of(each) for each in rest if each] if taken else list(phrases)
+
+
+def _may_hold_table(phrases: Sequence[Phrase]) -> bool:
+    """Return whether any text stands side by side. This spares a page of prose the search."""
+    ordered = sorted(phrases, key=lambda phrase: phrase.bottom)
+    parted = sum(
+        any(
+            word.is_placed and gap_across(before, word) < height(word)
+            for before, word in pairwise(each.words)
+        )
+        or (len(each.words) > 1 and each.words[-1].text[-1].isdigit() and is_wide_gap(*each.words[-2:]))
+        for each in phrases
+    )
+    return parted + sum(is_level(*pair) for pair in pairwise(ordered)) > 1
 
 
 def _runs(strips: Sequence[Strip], among: range) -> Iterator[range]:

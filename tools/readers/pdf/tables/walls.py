@@ -1,10 +1,26 @@
-"""Parting the texts of two cells that stand so close to their rule that they look like one word."""
+"""Parting the texts of two cells that stand so close that they look like one word."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
-from tools.readers.pdf.geometry import Box, HeightIndex, Word, bounds, centre, height, middle, width
+from tools.readers.pdf.geometry import (
+    Box,
+    HeightIndex,
+    Word,
+    bounds,
+    centre,
+    gap_across,
+    height,
+    is_level,
+    middle,
+    width,
+)
 from tools.readers.pdf.page import Page
+from tools.readers.pdf.text import is_figure
+
+_NEAR_LINES = 6
+_SAME_EDGE = 0.3
 
 
 def cut_at_walls(page: Page, words: list[Word], rules: Sequence[Box]) -> list[Word]:
@@ -22,7 +38,7 @@ def cut_at_walls(page: Page, words: list[Word], rules: Sequence[Box]) -> list[Wo
     return parts
 
 
-def _cut(page: Page, word: Word, walls: Sequence[float]) -> Iterator[Word]:
+def _cut(page: Page, word: Word, walls: Sequence[float]) -> Iterable[Word]:
     characters = page.characters_of(word)
     cuts = [
         at
@@ -30,9 +46,57 @@ def _cut(page: Page, word: Word, walls: Sequence[float]) -> Iterator[Word]:
         if any(centre(before) < x < centre(after) for x in walls)
         and after.left - before.right > 0.05 * word.style.size
     ]
-    if not cuts:
-        yield word
-        return
+    return _parts(word, characters, cuts) if cuts else [word]
+
+
+def cut_at_columns(page: Page, words: list[Word]) -> list[Word]:
+    """Return the words, cut wherever a text that fills its cell runs into the next column."""
+    long = [word for word in words if len(word.text) > 2]
+    seamed = sum(len(word.seams) > 1 for word in long)
+    if 2 * seamed > len(long) or not any(
+        word.seams for word in words
+    ):  # Some programs draw letter by letter.
+        return words
+    placed = HeightIndex(words)
+    parts: list[Word] = []
+    for word in words:
+        if not word.seams or word.style.angle:
+            parts.append(word)
+            continue
+        characters = page.characters_of(word)
+        near = [each for each in placed.beside(word, _NEAR_LINES * height(word)) if not is_level(each, word)]
+        cuts = [at for at in word.seams if _is_between_cells(characters[:at], characters[at:], near)]
+        parts += _parts(word, characters, cuts) if cuts else [word]
+    return parts
+
+
+def _is_between_cells(head: Sequence[Word], tail: Sequence[Word], near: Sequence[Word]) -> bool:
+    """Return whether other lines have a cell under a word's head, and the next in line with its tail."""
+    first, second = bounds(head), bounds(tail)
+    is_number = is_figure("".join(character.text for character in tail))
+    return (
+        sum(
+            cell.is_placed
+            and is_level(before, cell)
+            and gap_across(before, first) < 0
+            and (
+                abs(cell.left - second.left) < _SAME_EDGE
+                or (is_number and abs(cell.right - second.right) < _SAME_EDGE)
+            )
+            for before, cell in pairwise(near)
+        )
+        > 1
+    )
+
+
+def _parts(word: Word, characters: Sequence[Word], cuts: Sequence[int]) -> Iterator[Word]:
+    """Yield a word's parts, each with a little room before the next, even where they overlap on the page."""
     for start, stop in pairwise([0, *cuts, len(characters)]):
-        box, is_spaced = bounds(characters[start:stop]), word.is_spaced or start > 0
-        yield Word(word.text[start:stop], *box, word.style, word.first + start, is_spaced, word.is_struck)
+        box = bounds(characters[start:stop])
+        part = replace(word, text=word.text[start:stop], left=box.left, right=box.right, seams=())
+        if start:
+            part.first += start
+            part.is_spaced = part.is_placed = part.is_set_apart = True
+        if stop < len(characters):
+            part.right = max(min(part.right, characters[stop].left - 0.12 * word.style.size), part.left)
+        yield part
