@@ -1,8 +1,10 @@
 """A change as it is shown to a model or a user: its texts, its place and the numbers that cite it."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from memory.llm.model import Json
 from memory.text import Span, ellipsise
@@ -11,9 +13,16 @@ from tools.comparison.comparer import Compared
 from tools.document import Document
 from tools.documents.excerpts import Excerpt
 
+STRIKE = "~~"
+
 _MAX_CITED_CHARS = 4000
 _MAX_NAMED_EDITS = 4
 _MAX_EDIT_CHARS = 60
+_NAMING_CELLS = 3
+"""So many of a changed row's first cells are shown to say which row it is."""
+_LINE = re.compile(r"[^\n]+")
+
+_Cell = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,36 +59,49 @@ class CitedChange:
     @property
     def texts(self) -> tuple[str, str]:
         """The old and the new text, each on one line. A row's cells follow the names of their columns."""
-        change = self.change
-        old, new = (" ".join(excerpt.text.split()) for excerpt in self.excerpts)
-        if change.kind == "moved":
+        if not (self.change.kind == "changed" and all(rows := list(map(_named_cells, self.excerpts)))):
+            old, new = map(_with_column_names, self.excerpts)
             return old, new
-        old_cells, new_cells = map(_named_cells, self.excerpts)
-        if change.kind == "changed" and old_cells and new_cells:
-            # The first cell says which row it is.
-            old_cells, new_cells = (
-                [*cells[:1], *(cell for cell in cells[1:] if cell not in others)]
-                for cells, others in ((old_cells, set(new_cells)), (new_cells, set(old_cells)))
-            )
-        return "; ".join(old_cells) or old, "; ".join(new_cells) or new
+        old, new = (
+            _row_text([cell for at, cell in enumerate(cells) if at < _NAMING_CELLS or cell not in others])
+            for cells, others in zip(rows, map(set, reversed(rows)), strict=True)
+        )
+        return old, new
 
     @property
     def edits(self) -> str:
         """The words that differ, such as `79 → 99, + not`. Empty where the two texts show that better."""
         change = self.change
-        pairs = [
-            (_on_one_line(self.old_document, old), _on_one_line(self.new_document, new))
-            for old, new in change.edits
-        ]
+        if change.kind == "changed" and all(rows := list(map(_named_cells, self.excerpts))):
+            pairs = _edited_cells(*rows)
+        elif change.edits == [(change.old, change.new)]:
+            return ""
+        else:
+            pairs = [
+                (_on_one_line(self.old_document, old), _on_one_line(self.new_document, new))
+                for old, new in self._with_struck_words()
+            ]
         is_rewritten = len(pairs) > _MAX_NAMED_EDITS or any(
             len(old + new) > _MAX_EDIT_CHARS for old, new in pairs
         )
-        is_plain = all(map(_named_cells, self.excerpts)) or change.edits == [(change.old, change.new)]
-        if change.kind != "renumbered" and (is_rewritten or is_plain):
+        if change.kind != "renumbered" and is_rewritten:
             return ""
         return ", ".join(
             f"{old} → {new}" if old and new else f"− {old}" if old else f"+ {new}" for old, new in pairs
         )
+
+    def _with_struck_words(self) -> list[tuple[Span, Span]]:
+        """Return the edits, with the two that open and close a strike joined around the words between."""
+        edits: list[tuple[Span, Span]] = []
+        is_open = False
+        for old, new in self.change.edits:
+            edited = _on_one_line(self.old_document, old) + _on_one_line(self.new_document, new)
+            if is_open:
+                first_old, first_new = edits.pop()
+                old, new = (first_old[0], old[1]), (first_new[0], new[1])
+            edits.append((old, new))
+            is_open ^= edited.count(STRIKE) % 2 == 1
+        return edits
 
 
 def cite_changes(compared: Compared, changes: Sequence[Change], after: int = 0) -> list[CitedChange]:
@@ -98,14 +120,34 @@ def _on_one_line(document: Document, span: Span) -> str:
     return ellipsise(_excerpt(document, span).text, _MAX_CITED_CHARS)
 
 
-def _named_cells(row: Excerpt) -> list[str]:
-    """Return each cell of a row after the name of its column, or nothing if it is no row under a header."""
+def _with_column_names(excerpt: Excerpt) -> str:
+    """Return a text on one line. If it starts among a table's rows, each of those is given by its cells."""
+    lines = [
+        excerpt.at(*line.span())
+        for line in _LINE.finditer(excerpt.document.content.text, excerpt.start, excerpt.end)
+    ]
+    if not (lines and _named_cells(lines[0])):
+        return " ".join(excerpt.text.split())
+    return " / ".join(_row_text(_named_cells(line)) or " ".join(line.text.split()) for line in lines)
+
+
+def _named_cells(row: Excerpt) -> list[_Cell]:
+    """Return each cell of a row with the name of its column, or nothing if it is no row under a header."""
     text, grids = row.document.content.text, row.document.grids
     at = bisect_right(grids, row.start, key=lambda grid: grid.body)
-    if not at or row.start >= (grid := grids[at - 1]).end or "\n" in row.text:
+    if not at or row.start >= (grid := grids[at - 1]).end or not grid.names or "\n" in row.text:
         return []
     end = text.find("\n", row.start)
     cells = grid.cells(text[text.rfind("\n", 0, row.start) + 1 : end if end >= 0 else None])
-    if len(cells) != len(grid.names):
+    return [(name or "–", cell or "–") for name, cell in zip_longest(grid.names, cells)]
+
+
+def _row_text(cells: Sequence[_Cell]) -> str:
+    return "; ".join(f"{name}: {cell}" for name, cell in cells)
+
+
+def _edited_cells(old: Sequence[_Cell], new: Sequence[_Cell]) -> list[tuple[str, str]]:
+    """Return the name and old value of each cell that differs, with its new value, if the columns agree."""
+    if [name for name, _ in old] != [name for name, _ in new]:
         return []
-    return [f"{name or '–'}: {cell or '–'}" for name, cell in zip(grid.names, cells, strict=True)]
+    return [(_row_text([was]), now[1]) for was, now in zip(old, new, strict=True) if was != now]

@@ -31,10 +31,14 @@ _SAME_SIGN = str.maketrans(
     | {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 )
 _MARKUP = regex.compile(
-    r"(?m)\|[ :]*+-++[ :]*+(?=\|)|([-=~^*_#+])\1{2,}+|^[ \t]*+>|(?<!\S)[-+](?=\s)"
-    r"|[#`•◦▪‣●○■]|(?<!\d)\*|\*(?!\d)|\b_|_\b|\|(?! ++\|)"
+    r"(?m)\|[ :]*+-++[ :]*+(?=\|)|([-=~^*_#+])\1{2,}+|^[ \t]*+>(?! ?\d)"
+    r"|(?<!\S|\d[ \t])[-+](?=\s)|(?<=\d[ \t])[-+](?=\s++\D)|(?<![^\s#])#++(?!\d)"
+    r"|[`•◦▪‣●○■]|(?<!\d)\*|\*(?!\d)|\b_|_\b|\|(?! ++\|)"
 )
-"""What one format writes and another only shows. The bar before an empty cell says something."""
+"""What one format writes and another only shows.
+
+The bar before an empty cell says something, and so do the signs in `5 - 3`, `> 5`, `#5` and `C#`.
+"""
 _ITEM_MARK = r"\(?(?:\d{1,3}|[A-Za-z]|[ivx]{1,5})\)"
 _STATEMENT_END = regex.compile(
     r"""[.!?;]["'”’)\]*]*+\s++(?!\p{Ll})|[。！？；؟۔।][”’」』）]*+|\n[ \t]*+\n"""

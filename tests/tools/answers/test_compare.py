@@ -65,8 +65,27 @@ async def test_a_row_comes_with_the_names_of_its_columns(bench):
     table = "| part | colour | stock |\n|---|---|---|\n| bolt | red | 5 |\n| nut | blue | {} |\n"
     await bench.upload(table.format(7))
     answer = await changes(bench, await bench.upload(table.format(9) + "| pin | grey | 1 |\n"))
-    assert "“part: nut; stock: 7” [1] → “part: nut; stock: 9” [2]" in answer.answer
+    assert (
+        "colour: blue; stock: 7” [1] → “part: nut; colour: blue; stock: 9” [2] (stock: 7 → 9)"
+        in answer.answer
+    )
     assert "New: part: pin; colour: grey; stock: 1" in bench.main.requests[0].messages[-1]["content"]
+
+
+async def test_rows_that_moved_or_lack_a_cell_come_with_their_names_too(bench):
+    header, lines = "| part | stock | bin |\n|---|---|---|\n", [f"| p{at} | {at} | b |\n" for at in range(6)]
+    await bench.upload(header + "".join(lines))
+    await changes(bench, await bench.upload(header + "".join([*lines[2:], *lines[:2], "| pin | 8 |\n"])))
+    prompt = bench.main.requests[0].messages[-1]["content"]
+    assert "part: p0; stock: 0; bin: b / part: p1; stock: 1; bin: b" in prompt
+    assert "part: pin; stock: 8; bin: –" in prompt
+
+
+async def test_a_struck_word_is_named_and_explained(bench):
+    await bench.upload("The tenant may not sublet the flat for 9 days.")
+    answer = await changes(bench, await bench.upload("The tenant may ~~not~~ sublet the flat for 8 days."))
+    assert "(not → ~~not~~, 9 → 8)" in answer.answer
+    assert "struck out" in bench.main.requests[0].messages[-1]["content"]
 
 
 async def test_unrelated_files_are_not_compared_unless_that_is_asked(bench, chapters):

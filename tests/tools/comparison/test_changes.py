@@ -101,6 +101,14 @@ def test_what_a_format_writes_its_own_way_is_no_change():
     assert found(source, changed, across_formats=True) == [("changed", [("2", "3")])]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("Pay 5 - 3 now.", "Pay 5 + 3 now."), ("> 5 kg is free.", "5 kg is free."), ("Use C#.", "Use C.")],
+)
+def test_a_sign_that_is_no_markup_counts_across_formats(old, new):
+    assert [kind for kind, _ in found(Content(old), Content(new), across_formats=True)] == ["changed"]
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_every_random_edit_is_found_and_nothing_else(seed):
     chance = random.Random(seed)

@@ -15,7 +15,7 @@ from tools.answers.run import Plan, Run, UncheckedAnswer, ready
 from tools.answers.steps.collapsing import collapse, collapse_estimate
 from tools.answers.steps.writing import answer_prompt, write_text, writing_estimate
 from tools.comparison.changes import Change
-from tools.comparison.cited_changes import CitedChange, cite_changes
+from tools.comparison.cited_changes import STRIKE, CitedChange, cite_changes
 from tools.comparison.results import ComparisonResults
 from tools.document import Document
 
@@ -128,7 +128,8 @@ def _for_the_model(cited: CitedChange, max_tokens: int) -> str:
         "renumbered": [f"From: {ellipsise(new, _NAMING_CHARS)}"],
     }[kind]
     edits = [f"Edits: {cited.edits}"] if cited.edits else []
-    return clip("\n".join([heading, *lines, *edits]), max_tokens - 2) + "\n"
+    legend = [f"Text between {STRIKE} marks is struck out."] if STRIKE in old + new else []
+    return clip("\n".join([heading, *lines, *edits, *legend]), max_tokens - 2) + "\n"
 
 
 def _for_the_user(cited: CitedChange, question: str) -> str:
