@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from memory.text import CELL_BREAK, ellipsise
-from tools.tables.dates import WrittenDate, read_date
+from tools.tables.dates import WrittenDate, read_date, read_time
 from tools.tables.marks import unstruck, without_note_mark
 from tools.tables.numbers import Amount, in_ascii, is_currency, is_placeholder, read_amount
 
@@ -46,6 +46,10 @@ class Column:
     type: str
     cells: str
     """The values as SQL casts them, one a line. An empty line is NULL."""
+    title: str = ""
+    """Its header, as the file has it."""
+    blanks: int = 0
+    """How many of its cells have nothing in them."""
     unit: str = ""
     labels: Sequence[str] = ()
     """All of its values, if it is text and has few."""
@@ -101,11 +105,11 @@ class ColumnReader:
                 blanks = [cell for cell in self._uses if cell and is_placeholder(cell)]
                 missing = (ellipsise(blanks[0], _QUOTED_CHARS), sum(map(self._uses.__getitem__, blanks)))
         short = [(ellipsise(cell, _QUOTED_CHARS), ellipsise(read, _QUOTED_CHARS)) for cell, read in readings]
-        return replace(column, assumed=[*column.assumed, *short], missing=missing)
+        return replace(column, assumed=[*column.assumed, *short], missing=missing, blanks=self._uses[""])
 
     def _typed(self, conventions: Conventions, commas_likely_group: bool) -> Column:
         if not (read := self._dates or self._amounts):
-            return self._text()
+            return self._times() or self._text()
         if odd := next((cell for cell in self._values if cell not in read), None):
             kind = "dates" if self._dates else "numbers"
             problem = f"holds {kind}, but also {_quoted(odd)}. Correct or empty that cell."
@@ -131,6 +135,12 @@ class ColumnReader:
     def _unusable(self, problem: str) -> Column:
         return replace(self._text(), problem=problem)
 
+    def _times(self) -> Column | None:
+        """Read a column of times of day, which as text would put 9:15 after 14:00."""
+        if not self._values or any(read_time(cell) is None for cell in self._values):
+            return None
+        return self._column("TIME", {cell: str(read_time(cell)) for cell in self._values})
+
     def _text(self) -> Column:
         """Return the column as text. A label that is written in several ways gets its usual spelling."""
         cells = [cell for cell, _ in self._uses.most_common() if cell]
@@ -146,9 +156,7 @@ class ColumnReader:
             labels=values if has_labels and len(values) <= _FEW_VALUES and not is_prose else (),
             currencies=values[:_FEW_VALUES] if len(values) > 1 and all(map(is_currency, values)) else (),
             is_prose=is_prose,
-            # Codes that differ only in case are different codes.
-            ignores_case=len(set(map(str.lower, values))) == len(values)
-            or 2 * len(values) < len(self._cells),
+            ignores_case=2 * len(values) < len(self._cells) or not _case_tells_codes_apart(values),
         )
 
     def _as_dates(self, dates: Mapping[str, WrittenDate], day_first: bool | None) -> Column:
@@ -225,6 +233,17 @@ def _is_prose(cells: Sequence[str]) -> bool:
     # In UTF-8, a word takes about as much room in every script.
     is_long = sum(len(each.encode()) for each in cells) > _PROSE_CHARS * len(cells)
     return is_long and any(" " in each or not each.isascii() for each in cells)
+
+
+def _case_tells_codes_apart(values: Sequence[str]) -> bool:
+    """Return whether some values differ only in case, and are not ordinary words, as `aB3` and `Ab3`."""
+
+    def is_word(value: str) -> bool:
+        is_plain = value in (value.lower(), value.upper(), value.title(), value.capitalize())
+        return is_plain and len(value) >= _CODE_CHARS and value.replace(" ", "").isalpha()
+
+    spellings = Counter(map(str.lower, values))
+    return any(spellings[value.lower()] > 1 and not is_word(value) for value in values)
 
 
 def _label_key(cell: str) -> str:

@@ -58,6 +58,16 @@ def read_date(cell: str) -> WrittenDate | None:
         return None
 
 
+def read_time(cell: str) -> time | None:
+    """Read a cell that is only a time of day, such as `9:05` or `1:30 PM`."""
+    clock = _TIME.fullmatch(f" {in_ascii(cell)}")
+    try:
+        # What looks like a zone is here the end of a period, as in 9:00-17:00.
+        return _time(clock) if clock and "-" not in in_ascii(cell) else None
+    except ValueError:
+        return None
+
+
 def _days(text: str) -> tuple[date | None, date | None]:
     if match := _YEAR_FIRST.fullmatch(text):
         return (day := _day(match[1], match[2], match[3])), day

@@ -30,7 +30,8 @@ def in_snake_case(text: str) -> str:
 
 def identifier(title: str) -> str:
     """Return the name for a header's cell or a file. It is empty if the title has no word."""
-    return in_snake_case(title)[:_LONGEST_CHARS]
+    name = in_snake_case(title)[:_LONGEST_CHARS]
+    return "row_id" if name == "rowid" else name  # That would hide the engine's own number for each row.
 
 
 def made_unique(names: Iterable[str]) -> list[str]:

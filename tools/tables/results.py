@@ -25,6 +25,8 @@ class QueryResult:
     matched: int | None
     """How many of the tables' rows met the query's conditions, if that can be told."""
     cited: Sequence[RowId]
+    tied: int
+    """How many lines that the query's limit cut off rank as high as its last one."""
     is_count: bool
     only_copies: bool
     """Whether it is all of the rows, with no condition and nothing worked out."""
@@ -36,6 +38,8 @@ class QueryResult:
     """A column, a cell and its reading, for each column that was read in its likeliest way."""
     missing: Sequence[tuple[str, str, int]]
     """A column, a cell such as `n/a` and the number of such cells, for each named column that has any."""
+    blanks: Sequence[tuple[str, int]]
+    """Each named column of numbers or dates that has empty cells, with their number."""
     currencies: Sequence[str]
     """The currencies of a column that the query ignores, if it computes across their rows."""
 
@@ -53,4 +57,6 @@ def _written(value: str | None, type: str) -> str:
         return ""
     if type in ("DOUBLE", "FLOAT"):  # Beyond 15 digits stands only the noise of binary fractions.
         return f"{Decimal(f'{float(value):.15g}'):f}"
+    if type == "TIME":
+        return value.removesuffix(":00")
     return value.removesuffix(" 00:00:00") if type == "TIMESTAMP" else " ".join(value.split())

@@ -1,6 +1,6 @@
 """Reading a query's syntax tree, in the JSON form that DuckDB gives it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from tools.tables.names import identifier
@@ -8,8 +8,8 @@ from tools.tables.names import identifier
 Node = dict[str, Any]
 
 _LIKE = {"~~", "~~*", "!~~", "!~~*", "~~~", "like_escape", "ilike_escape"}
-_MATCHING_FUNCTIONS = _LIKE | {"contains", "instr", "strpos", "position", "regexp_matches", "starts_with"}
-_TEXT_FUNCTIONS = _MATCHING_FUNCTIONS | {"count", "lower", "upper", "length", "string_agg"}
+MATCHING_FUNCTIONS = _LIKE | {"contains", "instr", "strpos", "position", "regexp_matches", "starts_with"}
+_TEXT_FUNCTIONS = MATCHING_FUNCTIONS | {"count", "lower", "upper", "length", "string_agg"}
 _TEXT_OPERATORS = frozenset(
     [
         "COMPARE_EQUAL",
@@ -39,14 +39,22 @@ def arguments(call: Node) -> list[Node]:
     return [each["expression"] for each in call.get("arguments", ())]
 
 
-def resolve_names(query: Node, tables: dict[str, str], columns: Collection[str]) -> None:
+def operands(node: Node) -> list[Node]:
+    """Return what a comparison compares, or the arguments of a call. Any other node has none."""
+    if not str(node.get("type")).startswith(("COMPARE_", "OPERATOR_IS_")):
+        return arguments(node)
+    sides = [node[side] for side in ("left", "right", "input", "lower", "upper") if side in node]
+    return sides or list(node["children"])
+
+
+def resolve_names(query: Node, tables: Mapping[str, str], columns: Mapping[str, str]) -> None:
     """Replace other spellings, such as `"Order ID"` and `"orders.csv"`, by the names that the engine knows.
 
-    `tables` maps each name that a table goes by to its main one.
+    `tables` maps each name that a table goes by to its main one, and `columns` does so in lower case.
     """
 
     def column(name: str) -> str:
-        return identifier(name) if identifier(name) in columns else name
+        return columns.get(name.lower()) or columns.get(identifier(name), name)
 
     temporary = temporary_tables(query)
     for node in nodes(query):
@@ -97,8 +105,32 @@ def column_uses(query: Node, columns: Collection[str]) -> tuple[set[str], set[st
 
 def searched_columns(query: Node) -> set[str]:
     """Return the columns in which a query looks for a pattern."""
-    calls = [node for node in of_type(query, "FUNCTION") if node["function_name"] in _MATCHING_FUNCTIONS]
+    calls = [node for node in of_type(query, "FUNCTION") if node["function_name"] in MATCHING_FUNCTIONS]
     return set(columns_in(calls))
+
+
+def sort_keys(query: Node) -> list[Node]:
+    """Return what a SELECT sorts by, with each position and alias replaced by what it stands for."""
+    selected = query.get("select_list", [])
+    by_alias = {each["alias"].lower(): each for each in selected}
+    keys = []
+    for order in (
+        each for node in of_type(query["modifiers"], "ORDER_MODIFIER")[:1] for each in node["orders"]
+    ):
+        key = order["expression"]
+        if position := whole_number(key):
+            key = selected[position - 1] if selected and not of_type(selected[:position], "STAR") else None
+        elif len(key.get("column_names", ())) == 1:
+            key = by_alias.get(_column(key), key)
+        if not (selected and key) or key["type"] == "STAR":
+            return []
+        keys.append(key | {"alias": ""})
+    return keys
+
+
+def whole_number(node: Node | None) -> int | None:
+    literal = (node or {}).get("literal", {})
+    return int(literal["text"]) if literal.get("kind") == "INTEGER" else None
 
 
 def _column(reference: Node) -> str:
@@ -106,8 +138,6 @@ def _column(reference: Node) -> str:
 
 
 def _text_operands(node: Node) -> list[Node]:
-    if node.get("function_name") in _TEXT_FUNCTIONS:
-        return arguments(node)
-    if isinstance(type := node.get("type"), str) and type in _TEXT_OPERATORS:
-        return list(node.get("children") or (node["left"], node["right"]))
+    if node.get("function_name") in _TEXT_FUNCTIONS or str(node.get("type")) in _TEXT_OPERATORS:
+        return operands(node)
     return list(node.get("group_expressions", ()))

@@ -2,12 +2,13 @@
 
 import re
 import sys
+import unicodedata
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from memory.text import CELL_BREAK, Span, ellipsise
-from tools.tables.columns import Column, ColumnReader, Conventions
+from tools.tables.columns import TEXT, Column, ColumnReader, Conventions
 from tools.tables.grids import Grid
 from tools.tables.marks import unstruck, without_note_mark
 from tools.tables.names import identifier, in_sql, made_unique
@@ -68,7 +69,10 @@ def _load(text: str, grid: Grid, stated: Conventions, commas_likely_group: bool)
     kept = [at for at in range(grid.width) if titles[at] or any(cells[at])] or [0]
     readers = [ColumnReader(names[at], cells[at]) for at in kept]
     conventions = _conventions(readers, titles, stated)
-    columns = [reader.typed(conventions, commas_likely_group=commas_likely_group) for reader in readers]
+    columns = [
+        replace(reader.typed(conventions, commas_likely_group=commas_likely_group), title=titles[at])
+        for at, reader in zip(kept, readers, strict=True)
+    ]
     if shifted := next((span for span, cells in lines if any(cells[grid.width :])), None):
         problem = (
             f"cannot be told from its neighbours in “{ellipsise(text[slice(*shifted)], 2 * _SHOWN_CHARS)}”, "
@@ -119,5 +123,16 @@ def _first_cells(column: Column) -> list[str]:
 def _described(column: Column) -> str:
     labels = ", ".join(f"'{ellipsise(label, _SHOWN_CHARS)}'" for label in column.labels)
     remark = "free text" if column.is_prose else f"in {column.unit}" if column.unit else labels
-    type = column.type.partition("(")[0]
-    return f"- {in_sql(column.name)} {type}{f': {remark}' if remark else ''}"
+    remarks = [
+        f'headed "{ellipsise(column.title, _SHOWN_CHARS)}"' if _name_says_less(column) else "",
+        remark,
+        "NULL in some rows" if column.type != TEXT and (column.blanks or column.missing) else "",
+    ]
+    said = "; ".join(filter(None, remarks))
+    return f"- {in_sql(column.name)} {column.type.partition('(')[0]}{f': {said}' if said else ''}"
+
+
+def _name_says_less(column: Column) -> bool:
+    """Return whether the name lacks a sign of its header, such as a currency, or had to be numbered."""
+    has_sign = any(unicodedata.category(each).startswith("S") for each in column.title)
+    return has_sign or (bool(column.title) and column.name != identifier(column.title))

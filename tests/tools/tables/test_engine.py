@@ -72,6 +72,7 @@ def test_a_query_cannot_compute_with_a_doubtful_column(orders, sql):
         "SELECT * FROM read_csv('{file}')",
         "SELECT * FROM '{file}'",
         "SELECT * FROM pg_settings",
+        "SHOW TABLES",
         "SELEC 1",
         "",
     ],
@@ -82,6 +83,85 @@ def test_only_one_select_over_the_tables_runs(orders, tmp_path, sql):
         orders.run(sql.format(file=file))
     assert file.read_text() == "a\n1\n"
     assert orders.run("SELECT count(*) FROM my_orders").rows == [("4",)]
+
+
+VISITS = """RowID,Status,Came,Opens,Fee ($),Fee (€),Code
+7,Paid,2024-01-31 09:00,9:15,0.01,5,aB3
+8,paid,2024-01-31 18:00,14:00,0.02,,Ab3
+9,,2024-02-01 00:00,1:30 PM,,7,x
+6,Open,2024-02-02 10:00,10:00,,7,y
+"""
+
+
+@pytest.fixture(scope="module")
+def visits(sheet):
+    return sheet(VISITS)
+
+
+@pytest.mark.parametrize(
+    ("sql", "value"),
+    [
+        ("SELECT count(*) FROM t WHERE status = 'paid'", "2"),
+        ("SELECT count(*) FROM t WHERE code = 'aB3'", "1"),
+        ("SELECT count(*) FROM t WHERE status != 'paid'", "2"),
+        ("SELECT count(*) FROM t WHERE status NOT IN ('paid', 'open')", "1"),
+        ("SELECT count(*) FILTER (status NOT LIKE 'p%') FROM t", "2"),
+        ("SELECT count(*) FROM t WHERE status = ''", "1"),
+        ("SELECT count(status) FROM t WHERE status IS NULL OR status <> ''", "3"),
+        ("SELECT count(*) FROM t WHERE came BETWEEN '2024-01-01' AND DATE '2024-01-31'", "2"),
+        ("SELECT count(*) FROM t WHERE '2024-01-31' = came", "2"),
+        ("SELECT count(*) FROM t WHERE came BETWEEN '2024-01-31 12:00' AND '2024-02-01'", "2"),
+        ("SELECT count(*) FROM t WHERE came LIKE '2024-02%'", "2"),
+        ("SELECT substr(came, 1, 7) FROM t GROUP BY substr(came, 1, 7) HAVING sum(fee_2) = 5", "2024-01"),
+        ("SELECT max(opens) FROM t", "14:00"),
+        ("SELECT count(*) FROM t WHERE opens > '9:30'", "3"),
+        ("SELECT median(fee) FROM t", "0.015"),
+        ("SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY fee) FROM t", "0.015"),
+        ('SELECT sum("Fee (€)") FROM t', "19"),
+        ("SELECT sum(rowid) FROM t", "30"),
+    ],
+)
+def test_a_query_means_what_it_would_in_a_spreadsheet(visits, sql, value):
+    result = visits.run(sql)
+    assert result.written_rows() == [[value]]
+    assert all(at < 4 for _, at in result.cited) and "CAST" not in result.columns[0]
+
+
+def test_empty_cells_and_the_signs_of_headers_are_told(visits):
+    described = visits.tables["t"].describe("t", "")
+    assert '- fee_2 BIGINT: headed "Fee (€)"; NULL in some rows' in described
+    assert visits.run("SELECT sum(fee + fee_2) FROM t").blanks == [("fee", 2), ("fee_2", 1)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "tied"),
+    [
+        ("SELECT code FROM t ORDER BY fee_2 DESC LIMIT 1", 1),
+        ("SELECT code FROM t ORDER BY fee_2 DESC LIMIT 2", 0),
+        ("SELECT month(came), count(*) FROM t GROUP BY ALL ORDER BY 2 DESC LIMIT 1", 1),
+        ("SELECT code, count(*) AS fee_2 FROM t GROUP BY code ORDER BY fee_2 LIMIT 1", 3),
+        ("SELECT * FROM t ORDER BY 1 LIMIT 1", 0),
+    ],
+)
+def test_a_ranking_says_when_its_limit_cuts_through_a_tie(visits, sql, tied):
+    assert visits.run(sql).tied == tied
+
+
+@pytest.mark.parametrize(
+    ("sql", "matched", "cited"),
+    [
+        (
+            "SELECT sum(n) FROM (FROM t_1 WHERE n > 1 UNION ALL FROM t_2)",
+            3,
+            {("t_1", 1), ("t_2", 0), ("t_2", 1)},
+        ),
+        ("SELECT sum(n) FROM (FROM t_1 UNION ALL FROM t_2) WHERE n > 6", None, set()),
+        ("WITH every AS (FROM t_1) SELECT count(*) FROM every WHERE n = 5", None, set()),
+    ],
+)
+def test_a_query_in_steps_claims_no_rows_that_it_did_not_match(sheet, sql, matched, cited):
+    result = sheet("id,n\na,1\nb,5\n\nkey,n\nc,2\nd,9\n").run(sql)
+    assert (result.matched, set(result.cited)) == (matched, cited)
 
 
 def test_a_sum_over_a_header_alone_names_the_cause(sheet):

@@ -41,6 +41,11 @@ def notes(cited: CitedResult, question: str) -> list[str]:
         fixed_sentence("no_value", question, column=column, cell=cell, count=count)
         for column, cell, count in result.missing
     ]
+    said += [
+        fixed_sentence("blanks", question, column=column, count=count) for column, count in result.blanks
+    ]
+    if result.tied:
+        said.append(fixed_sentence("tied", question, count=result.tied))
     if result.currencies:
         said.append(fixed_sentence("currencies", question, currencies=", ".join(result.currencies)))
     if left_out := cited.left_out:
