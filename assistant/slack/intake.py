@@ -22,6 +22,7 @@ from assistant.slack.people import People
 from assistant.slack.tables import PendingEvent, ReplyTarget
 from memory.derived.erasure_rules import void_derived_work
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, ThreadkeepError, TooLarge
+from memory.llm.model import Json
 from memory.messages.log import NewMessage, deleted_ids, find_message
 from memory.pictures.decoding import is_picture
 from memory.pictures.store import attach_pictures, check_picture_count
@@ -30,6 +31,7 @@ from memory.store.owners import lock_owner_if_any
 from memory.store.tables import Conversation, Message, Owner
 from tools.documents.catalogue import PagesRead
 from tools.documents.store import OnProgress
+from tools.readers.ocr.extra import has_ocr
 
 log = logging.getLogger(__name__)
 
@@ -221,14 +223,7 @@ class Intake:
             try:
                 file = (await self._api.call("files.info", file=id))["file"]
                 name = self._service.log.admit(file.get("name") or id)
-                async with self._file_slots:
-                    data = await self._api.download(file)
-                    if shows := await asyncio.to_thread(is_picture, data):
-                        check_picture_count(len(_picture_ids(files)) + 1)
-                        await self._store_picture(owner, event, id, data)
-                    else:
-                        await self._store_file(owner, event, id, name, data)
-                files[id] = _SharedFile(name, is_read=True, is_picture=shows)
+                files[id] = await self._store_file(owner, event, id, name, file, len(_picture_ids(files)))
             except (Refused, Unavailable, InvalidInput, TooLarge, RateLimited, NotFound, Conflict) as error:
                 if isinstance(error, Unavailable) and lease.failures + 1 < _DOWNLOAD_TRIES:
                     raise
@@ -243,18 +238,30 @@ class Intake:
                 await self._notify_sender(event, " ".join([opening, *warnings]))
         return files
 
-    async def _store_picture(self, owner: str, event: PendingEvent, id: str, data: bytes) -> None:
-        if not await self._is_erased(event):
-            await self._service.pictures.put(owner, event.conversation, id, data)
-
-    async def _store_file(self, owner: str, event: PendingEvent, id: str, name: str, data: bytes) -> None:
-        """Store a file as a document, wait until it has been read, and start indexing it."""
+    async def _store_file(
+        self, owner: str, event: PendingEvent, id: str, name: str, file: Json, pictures_before: int
+    ) -> _SharedFile:
+        """Download a file and store it. If it is a document, wait until it has been read."""
         service = self._service
-        if await self._is_erased(event):
-            return
-        await service.documents.put(owner, id, name, data)
+        async with self._file_slots:
+            data = await self._api.download(file)
+            is_shown = await asyncio.to_thread(self._is_for_showing, data)
+            shared = _SharedFile(name, is_read=True, is_picture=is_shown)
+            if await self._is_erased(event):
+                return shared
+            if shared.is_picture:
+                check_picture_count(pictures_before + 1)
+                await service.pictures.put(owner, event.conversation, id, data)
+                return shared
+            await service.documents.put(owner, id, name, data)
+        del data  # A scan can take hours, and must hold neither a slot nor its bytes.
         document = await service.documents.wait(owner, id, self._progress_notices(event, name))
         service.upkeep.trigger(service.finder.job_kind, Job(owner, document.pk))
+        return shared
+
+    def _is_for_showing(self, data: bytes) -> bool:
+        """Return whether a file is a picture for the model. One that cannot see gets its text, given OCR."""
+        return is_picture(data) and (self._service.models.main.info.sees_pictures or not has_ocr())
 
     async def _record_refusal(
         self, owner: str, event: PendingEvent, id: str, name: str, error: ThreadkeepError

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from asyncio import FIRST_COMPLETED
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
 from sqlalchemy import bindparam, func
-from sqlmodel import select
+from sqlmodel import Session, select
 
 from memory.errors import InvalidInput, StaleWork, TooLarge
 from memory.store.database import Database
@@ -22,8 +23,15 @@ from tools.readers.edition import current_edition
 from tools.readers.process import read_in_process
 
 _READERS = 4
+_LONG_SCANS = _READERS // 2
+"""A scan can take hours, so half of the readers, and half of each owner's, are kept for other files."""
+_SHORT_SCAN_PAGES = 5
+_OWNERS_AT_ONCE = 100
 _PROGRESS_SECONDS = 0.5
-_OLDEST = select(func.min(Upload.pk)).where(Upload.owner_pk == bindparam("owner_pk"), IS_WAITING)
+_POLL_SECONDS = 1.0
+_NEXT = select(func.min(Upload.pk)).where(
+    Upload.owner_pk == bindparam("owner_pk"), Upload.pk > bindparam("after"), IS_WAITING
+)
 _WITH_OWNER = select(Owner, Upload).join(Upload).where(Upload.pk == bindparam("pk"), IS_WAITING)
 
 
@@ -40,6 +48,10 @@ class FairSlots:
             yield
 
 
+class _LongScanError(Exception):
+    """The file has turned out to be a long scan, and must wait for one of the places for those."""
+
+
 class UploadReader:
     """Turns each waiting upload into a document, or stores the reason why it cannot be read.
 
@@ -50,9 +62,12 @@ class UploadReader:
         self, database: Database, versions: Versions, settle: Callable[[int], Awaitable[None]]
     ) -> None:
         self._database, self._versions, self._settle = database, versions, settle
-        self._slots = FairSlots(_READERS)
+        self._slots, self._scan_slots = FairSlots(_READERS), FairSlots(_LONG_SCANS)
         self._reading = WeakValueDictionary[int, asyncio.Lock]()
-        self.job_kind = JobKind("read", uploads.owners_with_uploads, self._run_job, concurrency=_READERS)
+        self._long_scans: set[int] = set()
+        self.job_kind = JobKind(
+            "read", uploads.owners_with_uploads, self._run_job, concurrency=_OWNERS_AT_ONCE
+        )
 
     async def finish(self, owner: str, id: str) -> None:
         """Return once no upload waits under this id. If the last one has failed, raise the reason."""
@@ -60,17 +75,41 @@ class UploadReader:
             await self._read(owner, upload_pk)
 
     async def _run_job(self, job: Job, lease: Lease) -> None:
-        params = {"owner_pk": job.target}
-        while pk := await self._database.read(lambda session: session.exec(_OLDEST, params=params).one()):
-            await self._read(job.owner, pk, lease)
+        """Read an owner's uploads one after another, without waiting for the long scans among them."""
+        running: dict[asyncio.Task[None], int] = {}
+        last_pk = 0
+        try:
+            while True:
+                if self._long_scans.issuperset(running.values()) and (
+                    pk := await self._database.read(_next_upload, job.target, last_pk)
+                ):
+                    running[asyncio.create_task(self._read(job.owner, pk, lease))] = last_pk = pk
+                if not running:
+                    return
+                done, _ = await asyncio.wait(running, timeout=_POLL_SECONDS, return_when=FIRST_COMPLETED)
+                for task in done:
+                    task.result()
+                    del running[task]
+        finally:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
 
     async def _read(self, name: str, upload_pk: int, lease: Lease | None = None) -> None:
-        async with self._reading.setdefault(upload_pk, asyncio.Lock()), self._slots.one_for(name):
-            params = {"pk": upload_pk}
-            found = await self._database.read(
-                lambda session: session.exec(_WITH_OWNER, params=params).first()
-            )
-            if not found:
+        """Read one upload, unless it has been read meanwhile."""
+        async with self._reading.setdefault(upload_pk, asyncio.Lock()):
+            try:
+                await self._read_in_slot(name, upload_pk, lease)
+            except _LongScanError:
+                self._long_scans.add(upload_pk)
+                async with self._scan_slots.one_for(name):
+                    await self._read_in_slot(name, upload_pk, lease)
+            finally:
+                self._long_scans.discard(upload_pk)
+
+    async def _read_in_slot(self, name: str, upload_pk: int, lease: Lease | None) -> None:
+        async with self._slots.one_for(name):
+            if not (found := await self._database.read(_waiting_with_owner, upload_pk)):
                 return
             owner, upload = found
             try:
@@ -97,8 +136,18 @@ class UploadReader:
             if time.monotonic() >= due:
                 await self._database.write(uploads.record_progress, owner, upload.pk, done, total)
                 due = time.monotonic() + _PROGRESS_SECONDS
+            if total > _SHORT_SCAN_PAGES and upload.pk not in self._long_scans:
+                raise _LongScanError
 
         try:
             return await read_in_process(upload.filename, upload.data, record, owner.name)
         except StaleWork:
             return None
+
+
+def _next_upload(session: Session, owner_pk: int, after: int) -> int | None:
+    return session.exec(_NEXT, params={"owner_pk": owner_pk, "after": after}).one()
+
+
+def _waiting_with_owner(session: Session, upload_pk: int) -> tuple[Owner, Upload] | None:
+    return session.exec(_WITH_OWNER, params={"pk": upload_pk}).first()

@@ -96,6 +96,26 @@ async def test_the_sender_hears_of_progress_and_of_unread_pages(bot, slack, monk
 
 
 @sqlite_only
+async def test_a_long_scan_holds_up_no_other_persons_file(start_bot, slack, monkeypatch):
+    scanning, go = asyncio.Event(), asyncio.Event()
+
+    async def read(filename, *_):
+        if filename == "scan.pdf":
+            scanning.set()
+            await go.wait()
+        return Content("Text")
+
+    monkeypatch.setattr("tools.documents.reading.read_in_process", read)
+    monkeypatch.setattr("assistant.slack.intake._FILES_AT_ONCE", 1)
+    async with start_bot():
+        await slack.say("Read this", files=[slack.upload("scan.pdf", b"%PDF-1.7")])
+        await scanning.wait()
+        await slack.say(f"<@{BOT}> and this", CHANNEL, files=[slack.upload("policy.md", POLICY)])
+        await eventually(slack.texts)
+        go.set()
+
+
+@sqlite_only
 async def test_a_cited_article_is_a_link(bot, slack, model):
     front = b"---\ntitle: Refunds [EU] <!here>\nurl: https://help.example.com/a_(b)/@here\n---\n"
     await bot.http.put("/v1/library/policy.md?wait=true", content=front + POLICY)

@@ -4,6 +4,7 @@ from tests.support import sqlite_only
 from tests.support.pictures import BLUE, GREEN, RED, colours_sent, picture
 from tests.support.slack_server import BOT, CHANNEL
 from tests.support.stored import rows_of
+from tools.document import Content
 
 pytestmark = sqlite_only
 
@@ -50,3 +51,16 @@ async def test_an_image_that_comes_after_its_mention_is_seen_in_the_next_turn(bo
 
     assert slack.notices == ["I got a.png only after I had answered. Ask again, and I will use it."]
     assert slack.texts() == ["I see []", f"I see {[RED]}"]
+
+
+async def test_a_model_that_cannot_see_gets_the_text_that_ocr_reads(start_bot, slack, model, monkeypatch):
+    async def recognise(*_):
+        return Content("Total due: 84 euros.", page_starts=[0])
+
+    monkeypatch.setattr("tools.documents.reading.read_in_process", recognise)
+    for module in ("assistant.slack.intake", "tools.readers.formats"):
+        monkeypatch.setattr(f"{module}.has_ocr", lambda: True)
+    async with start_bot(vision=False) as bot:
+        await slack.say("What is due?", files=[slack.upload("bill.png", picture())])
+        assert await stored_ids(bot) == []
+    assert any("84 euros" in str(body) for body in model.requests if body.get("stream"))

@@ -1,4 +1,5 @@
 import asyncio
+from functools import partial
 
 import pytest
 from sqlmodel import select
@@ -10,6 +11,7 @@ from memory.messages.log import MessageLog, NewMessage
 from memory.store.owners import find_owner, lock_owner
 from tests.support import eventually, sqlite_only
 from tests.support.files import PROSE, PdfPage, pdf
+from tools.document import Content
 from tools.documents import reading, versions
 from tools.documents.store import Documents
 from tools.documents.tables import LIBRARY, Upload
@@ -102,6 +104,32 @@ async def test_an_upload_that_was_being_read_at_a_stop_is_read_after_it(start_se
             return response.is_success and response.text
 
         assert await eventually(text) == GUIDE
+
+
+@sqlite_only
+async def test_long_scans_hold_up_no_other_file(server, monkeypatch):
+    go, owners = asyncio.Event(), ("ada", "bo", "cy", "di", "ed")
+
+    async def read(filename, data, on_progress, owner):
+        if filename == "scan.txt":
+            await on_progress(0, 300)
+            await go.wait()
+        return Content(data.decode())
+
+    async def have(owner, *expected):
+        return tuple(each.status for each in await server.service.documents.list(owner)) == expected
+
+    monkeypatch.setattr(reading, "read_in_process", read)
+    monkeypatch.setattr(reading, "_POLL_SECONDS", 0.01)
+    for owner in owners:
+        for id, filename in enumerate(("scan.txt", "scan.txt", "note.txt")):
+            path = f"/v1/documents/{id}?filename={filename}"
+            await server.http.put(path, content=GUIDE, headers=server.headers(owner))
+    for owner in owners:
+        await eventually(partial(have, owner, "reading", "reading", "ready"))
+    go.set()
+    for owner in owners:
+        await eventually(partial(have, owner, "ready", "ready", "ready"))
 
 
 async def test_reading_cannot_bring_a_deleted_document_back(documents, database, held_reader):
