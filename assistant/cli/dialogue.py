@@ -146,6 +146,8 @@ class Dialogue:
         self._screen.note(f"Attached {name}: {entry['tokens']:,} tokens, {len(entry['outline']):,} sections.")
         if warning := entry.get("warning"):
             self._screen.note(warning)
+        if entry.get("earlier_version"):
+            self._screen.note("The earlier version's text is kept, so that you can ask what changed.")
 
     async def _show_progress(self, id: str, live: LiveReply) -> None:
         """Add to the spinner how many of a document's pages have been read, until cancelled."""

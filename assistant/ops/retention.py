@@ -13,8 +13,8 @@ from memory.key_info.tables import StatementRow
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner, now
-from tools.documents.earlier_versions import EarlierVersion, erase_next_earlier_version
-from tools.documents.erasure import erase_next_document
+from tools.documents.earlier_versions import EarlierVersion
+from tools.documents.erasure import erase_next_document, erase_next_earlier_version
 from tools.documents.tables import LIBRARY, DocumentRow, Upload
 
 _SWEEP_INTERVAL = timedelta(hours=1)
@@ -42,7 +42,7 @@ class Retention:
             return True
         if erase_next_document(session, owner, None, older_than=cutoff):
             return True
-        if erase_next_earlier_version(session, owner, col(EarlierVersion.created_at) < cutoff):
+        if erase_next_earlier_version(session, owner, older_than=cutoff):
             return True
         record_erasure(session, Erasure(owner))
         session.exec(

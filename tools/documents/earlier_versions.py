@@ -3,12 +3,10 @@
 from dataclasses import replace
 from datetime import datetime
 
-from sqlalchemy import JSON, ColumnElement, UniqueConstraint
+from sqlalchemy import JSON, UniqueConstraint
 from sqlmodel import Field, Session, SQLModel, col, delete, select
 
-from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.llm.model import Json
-from memory.store.owners import lock_owner_if_any
 from memory.store.tables import NEVER_REUSE_KEYS, Owner, belongs_to, primary_key
 from tools.document import Content, Document, Section
 from tools.documents.tables import LIBRARY, DocumentRow
@@ -42,7 +40,7 @@ def version_to_keep(
     Every owner can read the library, so an article's withdrawn text must go. Nor may a text that one
     conversation saw pass to others. Reading the same file again makes no new version.
     """
-    if owner.name == LIBRARY or old.message_pk or old.conversation_pk not in (None, new.conversation_pk):
+    if owner.name == LIBRARY or old.message_pk or not stays_as_private(old, new.conversation_pk):
         return None
     kept = _row_of(session, old.pk) if is_same_file else old
     return {column: getattr(kept, column) for column in _COPIED} if kept else None
@@ -60,19 +58,13 @@ def earlier_version_of(session: Session, document: Document) -> Document | None:
     return replace(document, content=content, size=None, **labels)
 
 
-def erase_earlier_version(session: Session, owner: str, id: str) -> int | None:
-    """Delete the earlier version of one document. Returns the owner's key, if there was one."""
-    row = lock_owner_if_any(session, owner)
-    return row.pk if row and erase_next_earlier_version(session, row, col(DocumentRow.id) == id) else None
+def drop_earlier_version(session: Session, document_pk: int) -> None:
+    session.exec(delete(EarlierVersion).where(col(EarlierVersion.document_pk) == document_pk))
 
 
-def erase_next_earlier_version(session: Session, owner: Owner, matching: ColumnElement[bool]) -> bool:
-    """Delete one of a locked owner's earlier versions. Returns whether any was `matching`."""
-    chosen = select(EarlierVersion.pk).join(DocumentRow).where(DocumentRow.owner_pk == owner.pk, matching)
-    if pk := session.exec(chosen.limit(1)).first():
-        record_erasure(session, Erasure(owner))
-        session.exec(delete(EarlierVersion).where(col(EarlierVersion.pk) == pk))
-    return bool(pk)
+def stays_as_private(old: DocumentRow, conversation_pk: int | None) -> bool:
+    """Return whether moving a document to `conversation_pk` shows it to no further conversation."""
+    return old.conversation_pk in (None, conversation_pk)
 
 
 def _row_of(session: Session, document_pk: int) -> EarlierVersion | None:

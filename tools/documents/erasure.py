@@ -1,7 +1,7 @@
-"""Deleting documents, and hiding the replies and tool calls that cite them."""
+"""Deleting documents and their earlier versions, and hiding the replies and tool calls that cite them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from sqlalchemy import case, literal, literal_column
@@ -12,12 +12,13 @@ from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.derived.hiding import hide_spans
 from memory.erasure.retellings.erased import hide_retellings
 from memory.erasure.retellings.tables import ErasedText
+from memory.llm.model import Json
 from memory.packing import batches
 from memory.store.citations import Citation, CitedDocument, cited_document
 from memory.store.database import Database
 from memory.store.owners import find_owner, lock_owner_if_any
 from memory.store.tables import WHOLE, Conversation, Message, Owner
-from tools.documents.earlier_versions import EarlierVersion
+from tools.documents.earlier_versions import EarlierVersion, drop_earlier_version
 from tools.documents.tables import LIBRARY, DocumentRow, Upload
 
 _REMOVED = "The document that this result came from has been deleted."
@@ -77,6 +78,52 @@ def _note_erased_document(session: Session, owner: Owner, document_pk: int) -> N
         session.exec(insert(ErasedText).from_select(["owner_pk", "kind", "text", "message_pk"], texts))
 
 
+def erase_earlier_version(session: Session, owner: str, id: str) -> int | None:
+    """Erase what is left of a document's earlier versions. Returns the owner's key, if anything was."""
+    if (row := lock_owner_if_any(session, owner)) is None:
+        return None
+    document = session.exec(select(DocumentRow).filter_by(owner_pk=row.pk, id=id)).first()
+    return row.pk if document and _erase_withdrawn_text(session, row, document) else None
+
+
+def erase_next_earlier_version(session: Session, owner: Owner, older_than: datetime) -> bool:
+    """Erase one of a locked owner's earlier versions. Returns whether any was that old."""
+    expired = select(DocumentRow).join(EarlierVersion).where(EarlierVersion.created_at < older_than)
+    document = session.exec(expired.where(DocumentRow.owner_pk == owner.pk).limit(1)).first()
+    return document is not None and _erase_withdrawn_text(session, owner, document)
+
+
+def _erase_withdrawn_text(session: Session, owner: Owner, document: DocumentRow) -> bool:
+    """Delete a document's earlier version, and the quotes that its current text no longer bears out.
+
+    The replies that quoted or retold those words are hidden. Returns whether there was anything to erase.
+    """
+
+    def is_withdrawn(_: Message, source: Json) -> bool:
+        return (
+            cited_document(source) == CitedDocument(in_library=False, document_id=document.id)
+            and source.get("version") != document.version
+            and str(source.get("quote", "")) not in document.text
+        )
+
+    citing = select(Citation.message_pk).filter_by(owner_pk=owner.pk, document_id=document.id)
+    quoting = [
+        message
+        for message in session.exec(select(Message).where(col(Message.pk).in_(citing)))
+        if any(is_withdrawn(message, source) for source in (message.details or {})["sources"])
+    ]
+    if quoting:
+        _hide_quoting(session, owner, quoting, is_withdrawn)
+    earlier = session.exec(select(EarlierVersion.text).filter_by(document_pk=document.pk)).first()
+    if earlier is not None:
+        remaining = set(document.text.splitlines())
+        withdrawn = "\n".join(line for line in earlier.splitlines() if line not in remaining)
+        session.add(ErasedText(owner_pk=owner.pk, kind="document", text=withdrawn, message_pk=0))
+        record_erasure(session, Erasure(owner))
+        drop_earlier_version(session, document.pk)
+    return bool(quoting) or earlier is not None
+
+
 async def drop_quotes_of_deleted_documents(database: Database, owner_pk: int) -> None:
     """Hide the replies and tool calls that cite a deleted document, and take its quotes out of them.
 
@@ -115,10 +162,19 @@ def _strip_quotes(session: Session, name: str, dead: _DeadCitations) -> None:
     if (owner := lock_owner_if_any(session, name)) is None:
         return
     messages = session.exec(select(Message).where(col(Message.pk).in_(dead))).all()
+    _hide_quoting(
+        session, owner, messages, lambda message, source: cited_document(source) in dead[message.pk]
+    )
+
+
+def _hide_quoting(
+    session: Session, owner: Owner, messages: Sequence[Message], is_erased: Callable[[Message, Json], bool]
+) -> None:
+    """Hide messages, and remove those of their sources that are erased."""
     for message in messages:
         details, kept, quotes = message.details or {}, [], []
         for source in details.get("sources", ()):
-            if cited_document(source) in dead[message.pk]:
+            if is_erased(message, source):
                 quotes.append(str(source.get("quote", "")))
             else:
                 kept.append(source)

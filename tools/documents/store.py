@@ -22,8 +22,8 @@ from tools.document import Document, short_title, web_url
 from tools.documents import catalogue, uploads
 from tools.documents.cache import DocumentCache
 from tools.documents.catalogue import DocumentInfo, PagesRead, UploadInfo
-from tools.documents.earlier_versions import earlier_version_of, erase_earlier_version
-from tools.documents.erasure import erase_document
+from tools.documents.earlier_versions import earlier_version_of
+from tools.documents.erasure import erase_document, erase_earlier_version
 from tools.documents.reading import FairSlots, UploadReader
 from tools.documents.tables import LIBRARY, DocumentRow
 from tools.documents.uploads import Labels
@@ -264,7 +264,7 @@ class Documents:
         await self._settle(await self._database.write(erase_document, owner, id))
 
     async def delete_earlier_version(self, owner: str, id: str) -> None:
-        """Delete the text that a document had before its last replacement. A missing one is no error."""
+        """Erase the text that a document had before it was replaced, and its quotes. None is no error."""
         await self._settle(await self._database.write(erase_earlier_version, owner, id))
 
     async def _settle_without_eraser(self, owner_pk: int | None) -> None:

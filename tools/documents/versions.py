@@ -17,7 +17,12 @@ from memory.store.owners import lock_owner, lock_owner_if_any
 from memory.store.tables import Owner
 from tools.document import Content, short_title, web_url
 from tools.documents import uploads
-from tools.documents.earlier_versions import EarlierVersion, version_to_keep
+from tools.documents.earlier_versions import (
+    EarlierVersion,
+    drop_earlier_version,
+    stays_as_private,
+    version_to_keep,
+)
 from tools.documents.map_results import restore_results, take_results
 from tools.documents.tables import LIBRARY, DocumentFile, DocumentRow, Upload
 from tools.documents.uploads import IS_WAITING, LABELS, Labels
@@ -97,24 +102,29 @@ class Versions:
             restore_results(session, results, row)
         if earlier and earlier["tokens"] <= spare_tokens:
             session.add(EarlierVersion(document_pk=row.pk, **earlier))
-        if old and is_same_file and owner.name != LIBRARY:
-            self._key_info.recapture_document(
-                session, owner.pk, row.id, (old.text, row.text), row.conversation_pk
-            )
-        else:
-            self._capture_key_phrases(session, owner, row)
+        self._capture_key_phrases(session, owner, row, old.text if old and is_same_file else None)
         return old is not None
 
     def _relabel(self, session: Session, owner: Owner, row: DocumentRow, labels: Json) -> None:
         """Update the labels of a file that was uploaded again. It keeps its row, indexes and results."""
         if any(getattr(row, column) != value for column, value in labels.items()):
+            if not stays_as_private(row, labels["conversation_pk"]):
+                drop_earlier_version(session, row.pk)
             row.sqlmodel_update(labels)
             void_derived_work(owner)
-            self._capture_key_phrases(session, owner, row)
+            self._capture_key_phrases(session, owner, row, row.text)
 
-    def _capture_key_phrases(self, session: Session, owner: Owner, row: DocumentRow) -> None:
-        if owner.name != LIBRARY:
-            self._key_info.capture_document(session, row.owner_pk, row.id, row.text, row.conversation_pk)
+    def _capture_key_phrases(
+        self, session: Session, owner: Owner, row: DocumentRow, last_reading: str | None
+    ) -> None:
+        """Store a document's key phrases. Those forgotten in the same file's `last_reading` stay so."""
+        if owner.name == LIBRARY:
+            return
+        if last_reading is None:
+            self._key_info.capture_document(session, owner.pk, row.id, row.text, row.conversation_pk)
+        else:
+            texts = (last_reading, row.text)
+            self._key_info.recapture_document(session, owner.pk, row.id, texts, row.conversation_pk)
 
 
 def current_version(session: Session, owner: Owner, id: str) -> tuple[DocumentRow | None, Any, Any]:
@@ -145,9 +155,8 @@ def content_columns(content: Content, digest: str, tokens: int | None = None) ->
 
 def _improves_on(content: Json, old: DocumentRow) -> bool:
     """Return whether a second reading of a file should replace the first. Without OCR, it can be worse."""
-    if len(content["unread_pages"] or ()) > len(old.unread_pages or ()) and len(content["text"]) < len(
-        old.text
-    ):
+    has_more_unread = len(content["unread_pages"] or ()) > len(old.unread_pages or ())
+    if has_more_unread and len(content["text"]) < len(old.text):
         return False
     return any(getattr(old, column) != content[column] for column in content.keys() - {"version", "tokens"})
 

@@ -105,6 +105,9 @@ async def test_an_attached_file_is_cited(chat, server, model, tmp_path):
     model.script = lambda body: "A refund takes 45 days [1]."
     assert "Not found in the sources: 45" in await chat("How long does a refund take, then?")
 
+    path.write_text("# Refunds\n\nA refund takes ten days.\n")
+    assert "earlier version's text is kept" in await chat(f"/attach {path}")
+
     await chat("/new")
     await chat(f"/attach {path}")
     assert len((await server.get("/v1/documents"))["documents"]) == 2

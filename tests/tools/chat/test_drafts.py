@@ -68,15 +68,13 @@ async def test_an_earlier_version_is_shown_only_when_asked_about_and_until_it_go
     assert (text.text[old["start"] : old["end"]], new["quote"]) == (OLD[0], NEW[0])
     assert (await server.get("/v1/documents/lease/earlier"))["outline"] == first["outline"]
 
+    assert "900" in await preview(server, "What did you say about the rent?")
     await server.http.delete("/v1/documents/lease/earlier")
     assert (await server.http.get("/v1/documents/lease/earlier/text")).status_code == 404
+    assert "900" not in await preview(server, "What did you say about the rent?")
 
     await upload(server, "lease", chapters(*OLD))
     long_ago = update(EarlierVersion).values(created_at=now() - timedelta(days=40))
     await server.service.database.write(lambda session: session.exec(long_ago))
     await Retention(server.service.database, server.service.eraser, timedelta(days=30)).apply()
     assert (await server.get("/v1/documents/lease"))["earlier_version"] is None
-
-    assert "900" in await preview(server, "What did you say about the rent?")
-    await server.http.delete("/v1/documents/lease")
-    assert "900" not in await preview(server, "What did you say about the rent?")

@@ -30,13 +30,13 @@ export class DocumentList {
   }
 
   #render(entry) {
-    const { id, filename, status, version, tokens, conversation } = entry;
+    const { id, filename, status, version, tokens, conversation, earlier_version: hasEarlier } = entry;
     const trouble = troubleWith(entry);
+    const notes = [!conversation && "in every conversation", hasEarlier && "earlier version kept", trouble];
     const detail = {
       reading: () => `${readingLabel(entry)}…`,
       failed: () => trouble,
-      ready: () =>
-        [count(tokens, "token"), !conversation && "in every conversation", trouble].filter(Boolean).join(" · "),
+      ready: () => [count(tokens, "token"), ...notes].filter(Boolean).join(" · "),
     }[status]();
     const open = () => openDocument(this.#thread.api, { document: id, filename });
     return h(
@@ -49,9 +49,23 @@ export class DocumentList {
       ),
       h(
         "div.tools",
+        hasEarlier &&
+          iconButton("history", `Erase the earlier version of ${filename}`, () => this.#eraseEarlier(entry)),
         iconButton("trash", `Delete ${filename}`, () => this.#delete(id, filename)),
       ),
     );
+  }
+
+  #eraseEarlier({ id, filename }) {
+    confirmAction({
+      title: "Erase the earlier version?",
+      text:
+        `The text that “${filename}” had before you replaced it will be erased, with its quotes in citations. ` +
+        "Replies that cite or repeat what you removed stay in your transcripts, but are hidden from the assistant.",
+      action: "Erase",
+      isDestructive: true,
+      perform: () => this.#thread.api.delete(path`documents/${id}/earlier`).then(() => this.refresh()),
+    });
   }
 
   #delete(id, filename) {

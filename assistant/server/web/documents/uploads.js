@@ -11,6 +11,7 @@ import { readingLabel, troubleWith } from "./status.js";
 // is sent. The server then records the refusal, and the assistant knows of it.
 const MAX_BYTES = 64 * 2 ** 20;
 const PROGRESS_MS = 1000;
+const EARLIER_KEPT = "The earlier version is kept for comparing. You can erase it under Documents.";
 
 export class Uploads {
   element = h("ul.uploads", { "aria-label": "Uploads", "aria-live": "polite" });
@@ -60,9 +61,10 @@ export class Uploads {
       if (row.signal.aborted) return;
       const stored = await this.#store(path`documents/${earlier?.id ?? newId()}`, file, row);
       const size = stored.pages ? count(stored.pages, "page") : count(stored.tokens, "token");
+      const kept = stored.earlier_version ? ` · ${EARLIER_KEPT}` : "";
       if (stored.error) row.finish("alert", troubleWith(stored));
-      else if (stored.warning) row.finish("partial", `Read in part · ${stored.warning}`);
-      else row.finish("check", `Ready · ${size}`);
+      else if (stored.warning) row.finish("partial", `Read in part · ${stored.warning}${kept}`);
+      else row.finish("check", `Ready · ${size}${kept}`);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       row.finish("alert", error.message);

@@ -95,7 +95,7 @@ async def test_a_better_reader_reads_the_file_again_and_a_worse_one_changes_noth
 
 
 @sqlite_only
-async def test_reading_again_brings_back_no_forgotten_fact(start_server, read_as, tmp_path):
+async def test_reading_again_or_renaming_brings_back_no_forgotten_fact(start_server, read_as, tmp_path):
     (persona := tmp_path / "assistant.toml").write_text('key_phrases = ["policy number", "seat", "locker"]\n')
     text = "Policy number: PX-1001\nSeat: 14C\n"
     async with start_server(assistant_file=persona) as server:
@@ -104,6 +104,7 @@ async def test_reading_again_brings_back_no_forgotten_fact(start_server, read_as
         (await server.http.delete(f"/v1/key-info/{facts['PX-1001']}")).raise_for_status()
         read_as(Content(better := f"Locker: B-77\n{text}"))
         await server.http.post("/v1/documents/d/reread?wait=true")
+        await put(server, text, "renamed.txt")
         after = {fact["value"]: fact for fact in (await server.get("/v1/key-info"))["facts"]}
     assert after.keys() == {"14C", "B-77"}
     assert (after["14C"]["id"], after["14C"]["start"]) == (facts["14C"], better.index("14C"))

@@ -106,6 +106,17 @@ async def test_a_comparisons_citation_opens_the_earlier_version(chat, server):
     await expect(chat.get_by_role("dialog").locator("mark")).to_have_text("The rent is 900 euros.")
 
 
+async def test_a_replaced_file_says_that_its_earlier_version_is_kept_and_offers_to_erase_it(chat, server):
+    await expect(await attach(chat, "lease.md", b"The rent is 900 euros.")).to_contain_text("Ready")
+    row = await attach(chat, "lease.md", b"The rent is secret.")
+    await expect(row).to_contain_text("The earlier version is kept")
+    await expect(chat.locator(".entry")).to_contain_text("earlier version kept")
+    await press(chat, "Erase the earlier version of lease.md")
+    await press(chat.get_by_role("dialog"), "Erase")
+    await expect(chat.locator(".entry")).not_to_contain_text("earlier version kept")
+    assert [each["earlier_version"] for each in (await server.get("/v1/documents"))["documents"]] == [None]
+
+
 async def has_text(server, words):
     [entry] = (await server.get("/v1/documents"))["documents"]
     return words in (await server.http.get(f"/v1/documents/{entry['id']}/text")).text
