@@ -1,5 +1,6 @@
 """Checks one row of an export, so that whatever is stored can also be read."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,9 @@ from memory.pictures.store import PictureRow
 from memory.store.tables import Message, Owner
 from memory.text import clean
 from tools.document import Section, web_url
+from tools.documents.earlier_versions import EarlierVersion
 from tools.documents.tables import DocumentFile, DocumentRow
+from tools.readers.limits import UNREAD_PAGE
 
 _SPANS = TypeAdapter(list[tuple[NonNegativeInt, NonNegativeInt]])
 _OUTLINE = TypeAdapter(list[Section])
@@ -57,14 +60,21 @@ def read_row(entry: JsonEntry) -> ExportRow:
             _check_message(values)
         if exported.model is PictureRow:
             check_stored(PictureRow(**values).picture)
-        if exported.model is DocumentRow:
+        if exported.model in (DocumentRow, EarlierVersion):
             values["outline"] = _OUTLINE.dump_python(_OUTLINE.validate_python(values["outline"]))
+        if exported.model is DocumentRow and "unread_pages" not in line.row:
+            values["unread_pages"] = _marked_as_unread(values["text"], values["page_starts"]) or None
         if exported.model is DocumentFile:
             values["size"] = len(values["data"])
         for column in values.keys() & {"url", "given_url"}:
             if web_url(values[column]) != values[column]:
                 raise InvalidInput(f"{column}: it is not an http or https address.")
         return ExportRow(entry.place, exported, values)
+
+
+def _marked_as_unread(text: str, page_starts: list[int]) -> list[int]:
+    """Return a document's scanned pages. An export of version 0.1.0 marks them only in the text."""
+    return sorted({bisect_right(page_starts, at) for at in page_starts if text.startswith(UNREAD_PAGE, at)})
 
 
 def _check_message(values: Json) -> None:

@@ -26,6 +26,7 @@ from tests.support.model_server import ModelServer
 from tests.support.pictures import picture
 from tests.support.prose import prose
 from tests.support.server import running_server
+from tools.readers.limits import UNREAD_PAGE
 
 GUIDE = "# Guide\n\n## Refunds\n\nA refund takes nine days.\n\n## 配送\n\n配送需要三天。\n"
 VIEWS = (
@@ -232,6 +233,7 @@ async def test_a_bad_line_is_named_and_nothing_is_imported(everything, database_
         changed("message", colour="red"),
         changed("summary", parent_pk=10**6),
         changed("document", outline=[{}]),
+        changed("earlier_version", outline=[{}]),
     ]
     for at, line in faults:
         lines = everything.splitlines()
@@ -242,6 +244,18 @@ async def test_a_bad_line_is_named_and_nothing_is_imported(everything, database_
     with pytest.raises(InvalidInput, match=r"^Line 30: the export is cut short"):
         await load(database_url, b"\n".join(everything.splitlines()[:30]))
     assert await exported(database_url) == empty
+
+
+@sqlite_only
+async def test_an_export_without_unread_pages_gets_them_from_the_text(everything, database_url, server):
+    entries = entries_in(everything)
+    [guide] = [
+        row for each in entries if each.get("table") == "document" and (row := each["row"])["id"] == "guide"
+    ]
+    del guide["unread_pages"]
+    guide |= {"text": f"Cover\n\n{UNREAD_PAGE}", "page_starts": [0, 7], "outline": []}
+    await load(database_url, lines_of(*entries))
+    assert (await server.get("/v1/documents/guide"))["unread_pages"] == [2]
 
 
 async def test_an_old_export_brings_back_a_deleted_owner_only_on_request(server, database_url):
