@@ -13,6 +13,7 @@ from assistant.server.completions.reply_stream import ReplyEnd, ReplyStream
 from assistant.server.errors import error_response
 from memory.errors import Conflict, ContextOverflow, InvalidInput, ModelError, ThreadkeepError
 from memory.llm.model import Json, Restart
+from memory.store.citations import cited_document
 
 
 async def json_response(answer: ReplyStream, model: str) -> Response:
@@ -127,7 +128,7 @@ def _annotations(ending: ReplyEnd) -> Json:
     """
     links = []
     for source in ending.stored.get("sources", ()):
-        if source.get("url") and source.get("matched", True):
+        if cited_document(source) and source.get("url") and source.get("matched", True):
             start = ending.text.find(mark := f"[{source['number']}]")
             start, end = (start, start + len(mark)) if start >= 0 else (0, len(ending.text))
             link = {"url": source["url"], "title": source["title"] or source["filename"]}

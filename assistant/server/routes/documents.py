@@ -182,10 +182,6 @@ async def _upload(
     documents, filename = service.documents, options.filename or id
     async with _naming_kept_version(service, owner, id):
         async with documents.recording_refusal(owner, id, filename, conversation):
-            if request.headers.get("content-type", "").startswith("multipart/"):
-                raise InvalidInput(
-                    "Send the file's bytes as the body, not as a form: curl --data-binary @FILE."
-                )
             if (size := max(int(request.headers.get("content-length", 0)), options.size)) > _UNCHECKED_BYTES:
                 await documents.check_room(owner, id, size)
             data = await read_file_body(request, check_upload)
