@@ -42,7 +42,7 @@ def main() -> str:
         error: ThreadkeepError = limits.too_much_memory()
     except ThreadkeepError as refusal:
         error = refusal
-    return json.dumps({"error": error.message, "code": error.code})
+    return json.dumps({"error": error.message, "code": error.code, "details": error.details})
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from memory.text import CELL_BREAK, ellipsise
 from tools.tables.dates import WrittenDate, read_date, read_time
 from tools.tables.marks import unstruck, without_note_mark
 from tools.tables.numbers import Amount, in_ascii, is_currency, is_placeholder, read_amount
+from tools.tables.problems import Problem
 
 T = TypeVar("T")
 
@@ -57,7 +58,7 @@ class Column:
     """Some of its values, if it says of each row which of several currencies it is in."""
     is_prose: bool = False
     ignores_case: bool = False
-    problem: str = ""
+    problem: Problem | None = None
     """Why a query may not use it, with a value that shows this and the fix."""
     is_usable_as_text: bool = False
     """Whether, in spite of its problem, it may be matched, grouped and counted."""
@@ -112,7 +113,7 @@ class ColumnReader:
             return self._times() or self._text()
         if odd := next((cell for cell in self._values if cell not in read), None):
             kind = "dates" if self._dates else "numbers"
-            problem = f"holds {kind}, but also {_quoted(odd)}. Correct or empty that cell."
+            problem = _problem("odd_cell", kind=kind, cell=odd)
             return replace(self._text(), problem=problem, is_usable_as_text=True)
         if self._dates:
             return self._as_dates(self._dates, conventions.day_first)
@@ -132,7 +133,7 @@ class ColumnReader:
     def _column(self, type: str, values: Mapping[str, str]) -> Column:
         return Column(self._name, type, "\n".join([values.get(cell, "") for cell in self._cells]))
 
-    def _unusable(self, problem: str) -> Column:
+    def _unusable(self, problem: Problem) -> Column:
         return replace(self._text(), problem=problem)
 
     def _times(self) -> Column | None:
@@ -160,17 +161,14 @@ class ColumnReader:
         )
 
     def _as_dates(self, dates: Mapping[str, WrittenDate], day_first: bool | None) -> Column:
-        fix = "Write the dates as year-month-day, such as 2024-01-31."
         if len(shown := self.days_first) > 1:
-            return self._unusable(
-                f"has the day first in {_quoted(shown[True])}, but not in {_quoted(shown[False])}. {fix}"
-            )
+            return self._unusable(_problem("mixed_dates", one=shown[True], other=shown[False]))
         day_first, assumed = next(iter(shown), day_first), []
         unclear = next((cell for cell, each in dates.items() if each.day_first != each.month_first), None)
         if unclear and day_first is None:
             one, other = dates[unclear][:2]
             if not _DOTTED_DATE.match(unclear):
-                return self._unusable(f"is ambiguous: {_quoted(unclear)} may be {one} or {other}. {fix}")
+                return self._unusable(_problem("ambiguous_date", cell=unclear, one=one, other=other))
             day_first, assumed = True, [(unclear, str(one))]
         values = {
             cell: f"{each.day(day_first=bool(day_first))} {each.time or ''}".strip()
@@ -183,22 +181,19 @@ class ColumnReader:
         self, amounts: dict[str, Amount], decimal_comma: bool | None, commas_likely_group: bool
     ) -> Column:
         if len(units := _units(amounts)) > 1:
-            one, other, *_ = map(_quoted, units.values())
-            problem = f"mixes units or currencies, as in {one} and {other}. Give them a column of their own."
+            one, other, *_ = units.values()
+            problem = _problem("mixed_units", one=one, other=other)
             return replace(self._unusable(problem), is_usable_as_text=not any(map(is_currency, units)))
         if len(shown := self.decimal_commas) > 1:
-            one, other = map(_quoted, shown.values())
-            return self._unusable(f"mixes decimal marks, as in {one} and {other}. Use only one of them.")
+            one, other = shown.values()
+            return self._unusable(_problem("mixed_decimals", one=one, other=other))
         unit, decimal_comma, assumed = next(iter(units), ""), next(iter(shown), decimal_comma), []
         unclear = next((cell for cell, each in amounts.items() if each.with_point != each.with_comma), None)
         if unclear and decimal_comma is None:
             small, large = sorted((each for each in amounts[unclear][:2] if each is not None), key=abs)
             is_likely = "," in unclear and (commas_likely_group or unit in ("$", "£", "¥"))
             if not (is_likely or _must_be_thousands(amounts)):
-                return self._unusable(
-                    f"is ambiguous: {_quoted(unclear)} may be {large} or {small}. Write it as {large} for "
-                    f"the first, or with a fourth decimal, {small}0, for the second."
-                )
+                return self._unusable(_problem("ambiguous_number", cell=unclear, large=large, small=small))
             decimal_comma, assumed = "," not in unclear, [(unclear, str(large))]
         numbers = {
             cell: each.value(decimal_comma=bool(decimal_comma)) or Decimal() for cell, each in amounts.items()
@@ -270,5 +265,5 @@ def _must_be_thousands(amounts: Mapping[str, Amount]) -> bool:
     return max(plain) >= 100 or any(value % 10 == 0 for value in marked)
 
 
-def _quoted(cell: str) -> str:
-    return f"“{ellipsise(cell, _QUOTED_CHARS)}”"
+def _problem(name: str, **examples: object) -> Problem:
+    return Problem(name, {key: ellipsise(str(value), _QUOTED_CHARS) for key, value in examples.items()})

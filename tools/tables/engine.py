@@ -11,7 +11,7 @@ from memory.text import ellipsise
 from tools.tables import limits
 from tools.tables.columns import TEXT, Column
 from tools.tables.connection import Connection
-from tools.tables.results import AMBIGUOUS_COLUMN, INVALID_QUERY, QueryResult
+from tools.tables.results import INVALID_QUERY, QueryResult
 from tools.tables.rewrites import rewrite
 from tools.tables.syntax import (
     Node,
@@ -104,9 +104,7 @@ class Engine:
         used, computed = column_uses(query, [column.name for _, column in columns])
         for table, column in columns:
             if column.problem and column.name in (computed if column.is_usable_as_text else used):
-                raise InvalidInput(
-                    f"The column {column.name} of {table} {column.problem}", code=AMBIGUOUS_COLUMN
-                )
+                raise column.problem.error(table, column.name)
 
     def _rewrite(self, query: Node, columns: Sequence[Column]) -> None:
         """Rewrite the query in place. The columns of its result keep the names that they would have had."""

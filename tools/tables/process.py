@@ -47,6 +47,6 @@ async def run_query(sql: str, tables: Mapping[str, Table], names: Mapping[str, s
     reply = orjson.loads(output)
     if "error" in reply:
         raise (TooLarge if reply["code"] == TooLarge.code else InvalidInput)(
-            reply["error"], code=reply["code"]
+            reply["error"], code=reply["code"], **reply["details"]
         )
     return QueryResult(**reply)

@@ -12,6 +12,7 @@ from tools.tables.columns import TEXT, Column, ColumnReader, Conventions
 from tools.tables.grids import Grid
 from tools.tables.marks import unstruck, without_note_mark
 from tools.tables.names import identifier, in_sql, made_unique
+from tools.tables.problems import Problem
 from tools.tables.totals import other_than_records
 
 SHOWN_ROWS = 3
@@ -74,10 +75,7 @@ def _load(text: str, grid: Grid, stated: Conventions, commas_likely_group: bool)
         for at, reader in zip(kept, readers, strict=True)
     ]
     if shifted := next((span for span, cells in lines if any(cells[grid.width :])), None):
-        problem = (
-            f"cannot be told from its neighbours in “{ellipsise(text[slice(*shifted)], 2 * _SHOWN_CHARS)}”, "
-            "which has too many cells. Put quotes around values that hold the separator."
-        )
+        problem = Problem("extra_cells", {"row": ellipsise(text[slice(*shifted)], 2 * _SHOWN_CHARS)})
         columns[1:] = [replace(each, problem=problem, is_usable_as_text=False) for each in columns[1:]]
     starts, ends = (array("q", (span[side] for span in spans)) for side in (0, 1))
     return Table(columns, starts, ends, [lines[at][0] for at in sorted(left_out)])

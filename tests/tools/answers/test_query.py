@@ -41,6 +41,12 @@ async def test_an_ambiguous_column_is_reported_and_not_repaired(bench):
     assert "The column day of orders is ambiguous: “01/02/2024”" in answer.answer
 
 
+async def test_an_ambiguous_column_is_reported_in_the_language_of_the_question(bench):
+    bench.use(lambda request: "SELECT count(*) FROM orders WHERE month(day) = 2")
+    answer = await bench.ask("¿cuántos pedidos hubo en febrero?", await upload(bench), strategy="query")
+    assert "Columna day de orders: «01/02/2024» puede ser 2024-02-01 o 2024-01-02." in answer.answer
+
+
 async def test_the_answer_says_how_doubtful_cells_were_read(bench):
     bench.use(lambda request: "SELECT sum(fee) FROM orders")
     text = "id,fee,paid in\na,~~900~~750,EUR\nb,250¹,USD\nc,#REF!,EUR\n"

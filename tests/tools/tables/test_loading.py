@@ -111,7 +111,7 @@ def test_tables_below_each_other_in_one_file_stay_apart(sheet):
 )
 def test_a_column_is_typed_from_all_of_its_cells(sheet, cells, type, values):
     typed = column(sheet, *cells)
-    assert (typed.type, typed.cells.replace("\n", ","), typed.problem) == (type, values, "")
+    assert (typed.type, typed.cells.replace("\n", ","), typed.problem) == (type, values, None)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_a_column_is_typed_from_all_of_its_cells(sheet, cells, type, values):
     ],
 )
 def test_what_a_column_cannot_settle_is_named(sheet, cells):
-    assert f"“{cells[0]}”" in column(sheet, *cells).problem
+    assert f"“{cells[0]}”" in column(sheet, *cells).problem.error("t", "c").message
 
 
 def test_another_column_or_the_caller_settles_it(sheet):
@@ -138,7 +138,10 @@ def test_another_column_or_the_caller_settles_it(sheet):
 
 
 def test_a_record_with_too_many_cells_is_named(sheet):
-    assert "Nut | 1 | 200 | 1.50" in sheet(f"{HEADER}{BODY}Nut,1,200,1.50\n").tables["t"].columns[1].problem
+    assert (
+        "Nut | 1 | 200 | 1.50"
+        in sheet(f"{HEADER}{BODY}Nut,1,200,1.50\n").tables["t"].columns[1].problem.examples["row"]
+    )
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -9,7 +9,7 @@ from memory.errors import InvalidInput, TooLarge
 from memory.llm.model import ModelRequest, complete
 from tools.answers.citations import content_words
 from tools.answers.estimates import Estimate
-from tools.answers.fixed_sentences import fixed_sentence
+from tools.answers.fixed_sentences import fixed_sentence, why_query_failed
 from tools.answers.run import Plan, Run, UncheckedAnswer
 from tools.answers.steps.query_results import result_text
 from tools.answers.steps.query_writing import (
@@ -134,7 +134,7 @@ async def _answer(run: Run, tables: Sequence[NamedTable], request: ModelRequest)
                 continue
             # Reading would have a model do the sum, or guess what the column means.
             return (
-                _refusal(run, tables, error.message)
+                _refusal(run, tables, why_query_failed(error, run.question))
                 if is_ambiguous or run.route.intent == "calculation"
                 else None
             )
