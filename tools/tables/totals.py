@@ -1,7 +1,8 @@
 """Finding the rows of a table that are no records: totals, which would be counted twice, and notes."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from itertools import accumulate
 
@@ -15,6 +16,7 @@ _TOTAL = (
 )
 _IS_TOTAL = re.compile(rf"(?i)(?:{_TOTAL})\W*")
 _HAS_TOTAL = re.compile(rf"(?i)\b(?:{_TOTAL})\b|[合总總小][计計]")
+_DIGITS = re.compile(r"\d+")
 _FOOT_ROWS = 5
 _MEAN_ROWS = 3
 _ROUNDING = Decimal("0.01")
@@ -36,13 +38,21 @@ def other_than_records(rows: _Rows) -> set[int]:
     numeric = [
         at for at in filled if sum(bool(read_amount(cell)) for cell in sample[at]) * 2 >= len(sample[at])
     ]
-    notes = _notes(rows, filled)
-    totals = _Totals(rows, filled, numeric).find(notes) if numeric else set()
+    is_key = _key_test(sample[0])
+    notes = {at for at in _notes(rows, filled) if not is_key(rows[at][0])}
+    totals = _Totals(rows, filled, numeric, is_key).find(notes) if numeric else set()
     foot = range(max(len(rows) - _FOOT_ROWS, max(totals, default=len(rows)) - _FOOT_ROWS, 0), len(rows))
     first = min((at for at in foot if at in totals), default=len(rows))
     # Below a total stand such lines as a tax or a mean, which lack what every record has.
     always = [at for at in filled if all(row[at] for row in rows[: min(first, SAMPLE_ROWS)])]
     return notes | totals | {at for at in foot if at > first and not all(rows[at][each] for each in always)}
+
+
+def _key_test(first_cells: Sequence[str]) -> Callable[[str], bool]:
+    """Return a test of whether a cell is one more of the codes that start most rows, as `A-9` of `A-1`."""
+    shape, uses = Counter(_DIGITS.sub("0", cell) for cell in first_cells).most_common(1)[0]
+    has_keys = "0" in shape and 2 * uses > len(first_cells)
+    return lambda cell: has_keys and _DIGITS.sub("0", cell) == shape
 
 
 def _notes(rows: _Rows, filled: Sequence[int]) -> set[int]:
@@ -55,8 +65,10 @@ def _notes(rows: _Rows, filled: Sequence[int]) -> set[int]:
 
 
 class _Totals:
-    def __init__(self, rows: _Rows, filled: Sequence[int], numeric: Sequence[int]) -> None:
-        self._rows, self._filled, self._numeric = rows, filled, numeric
+    def __init__(
+        self, rows: _Rows, filled: Sequence[int], numeric: Sequence[int], is_key: Callable[[str], bool]
+    ) -> None:
+        self._rows, self._filled, self._numeric, self._is_key = rows, filled, numeric, is_key
         self._keys = [(column, comma) for column in numeric for comma in (False, True)]
         self._worded = [column for column in filled if column not in numeric]
         self._labels_are_figures = has_figures(rows[0][:1]) and has_figures(rows[1][:1])
@@ -98,6 +110,8 @@ class _Totals:
         has_gaps = not all(row[column] for column in self._filled)
         is_labelled = bool(_HAS_TOTAL.search(label))
         if not (is_labelled or has_gaps or at == last) or read_amount(row[0]) or read_date(row[0]):
+            return False
+        if not is_labelled and self._is_key(row[0]):
             return False
         stands_out = has_gaps or self._labels_are_figures
         has_only_a_label = len(self._filled) - len(self._numeric) <= 1

@@ -59,6 +59,11 @@ def test_headers_and_records_that_only_look_like_totals(sheet, text, expected):
     assert sheet(text).values() == expected
 
 
+@pytest.mark.parametrize("last", ["A-10,,", "A-10,,3"])
+def test_a_record_with_empty_cells_is_known_by_its_code(sheet, last):
+    assert sheet(f"order,buyer,n\nA-8,Ann,1\nA-9,Bo,2\n{last}\n").values()["order"] == ["A-8", "A-9", "A-10"]
+
+
 def test_a_subtotal_may_be_labelled_in_any_column(sheet):
     text = "area,item,n\nN,a,10\nN,b,20\nN,Total,30\nS,a,5\nS,b,7\nS,Total,12\n"
     assert sheet(text).values()["n"] == ["10", "20", "5", "7"]
