@@ -14,6 +14,9 @@ from tools.readers import limits
 from tools.readers.formats import format_of, read
 from tools.readers.ocr import pages, recognition
 from tools.readers.ocr.extra import has_ocr
+from tools.readers.pdf.geometry import Box
+from tools.readers.pdf.layout import Layout
+from tools.readers.pdf.lines import Line
 from tools.readers.process import draw_in_process, read_in_process
 
 pytestmark = pytest.mark.skipif(not has_ocr(), reason="the extra ocr is not installed")
@@ -118,3 +121,9 @@ async def test_a_scans_frames_are_drawn_as_its_pages():
     scan = saved("TIFF", Image.new("RGB", (40, 40), "white"), Image.new("RGB", (3600, 40), "red"))
     picture = Image.open(io.BytesIO(await draw_in_process("picture", scan, 2)))
     assert (picture.size, picture.getpixel((0, 0))) == ((1800, 20), (255, 0, 0))
+
+
+def test_vietnamese_is_marked_as_incomplete(monkeypatch):
+    line = Line("Ngưi thuê phi tr tin, và s đưc hoàn li.", 72, 200, 300, 212, 10)
+    monkeypatch.setattr(pages, "layout_of_scan", lambda _: Layout([line], Box(0, 0, 612, 792)))
+    assert "leaves out many Vietnamese vowels" in content_of("lease.png", saved("PNG", printed(RENT))).text

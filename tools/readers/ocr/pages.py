@@ -1,5 +1,6 @@
 """Reading a document's scanned pages one at a time, and saying which were read so."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from PIL import Image
@@ -14,6 +15,8 @@ from tools.readers.writer import body_size
 
 MAX_PAGES = 500
 """Further scanned pages stay unread."""
+_VIETNAMESE = re.compile("[ơưƠƯ]")
+"""Letters that no other language has."""
 _ILLEGIBLE = (
     "OCR found no text that it can read. It needs a sharp picture of print in the Latin alphabet, "
     "Chinese or Japanese."
@@ -52,4 +55,12 @@ def _add_notices(read: Mapping[int, Layout], page_count: int) -> None:
     for first, last in zip(firsts, lasts, strict=True):
         pages = f"Page {first} was" if first == last else f"Pages {first} to {last} were"
         subject = "This text was" if len(read) == page_count else pages
-        read[last - 1].asides.append(f"[{subject} read by OCR, so some characters may be wrong.]")
+        text = " ".join(line.text for index in range(first - 1, last) for line in read[index].lines)
+        read[last - 1].asides.append(f"[{subject} read by OCR, {_caution(text)}.]")
+
+
+def _caution(text: str) -> str:
+    """Say how far a recognised text can be trusted. The model lacks most of Vietnamese's marked vowels."""
+    if len(_VIETNAMESE.findall(text)) > max(len(text) / 500, 1):
+        return "which leaves out many Vietnamese vowels, so words are incomplete and must not be quoted"
+    return "so some characters may be wrong"
