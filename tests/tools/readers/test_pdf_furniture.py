@@ -129,3 +129,22 @@ def test_small_pale_text_that_keeps_coming_back_is_given_once(places):
         for place in places:
             page.put("Licensed to Ann Lee", *place)
     assert " ".join(pdf_text(*pages).split()) == f"{LONG} Licensed to Ann Lee {LONG}"
+
+
+@pytest.mark.parametrize("turn", ["0.985 0.174 -0.174 0.985", "0 1 -1 0"])
+def test_a_watermark_that_is_upright_or_barely_slanted_is_given_once_and_whole(turn):
+    mark = f"q 0.6 g BT /Helvetica 44 Tf {turn} 200 400 Tm (SPECIMEN 42) Tj ET Q"
+    assert pdf_text(PdfPage(y=330).add(*LINES).draw(mark)) == f"{LONG}\n\nSPECIMEN 42"
+
+
+def test_a_short_page_with_every_fifth_line_numbered_loses_its_two_numbers():
+    page = PdfPage()
+    for number, line in enumerate(textwrap.wrap(text := " ".join([PROSE] * 8), 66), 1):
+        page.put(line, 72, 100 + 13 * number).put(str(number) * (number % 5 == 0), 40, 100 + 13 * number)
+    assert pdf_text(page) == text
+
+
+def test_minute_and_nearly_white_text_is_left_out_unless_the_whole_page_is_minute():
+    page = PdfPage().add(PROSE).put("The fee is 900.", 72, 300, size=2)
+    assert pdf_text(page.draw("0.98 g").put("It is 901.", 72, 320)) == PROSE
+    assert pdf_text(PdfPage().add("Prices").put(PROSE, 72, 300, size=2)) == f"Prices\n\n{PROSE}"

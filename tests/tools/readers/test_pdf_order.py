@@ -1,6 +1,8 @@
+import textwrap
+
 import pytest
 
-from tests.support.files import PdfPage, pdf_text
+from tests.support.files import PROSE, PdfPage, pdf_text
 
 
 @pytest.mark.parametrize(
@@ -118,3 +120,38 @@ def test_a_column_starts_at_its_bullets_and_not_at_their_indented_lines():
     for line in sorted(lines, key=lambda line: line[2]):
         page.put(*line)
     assert pdf_text(page).split() == " ".join(text for text, _, _ in lines).split()
+
+
+def drawn_across(columns):
+    page = PdfPage()
+    for at in range(max(map(len, columns))):
+        for place, lines in enumerate(columns):
+            for line in lines[at : at + 1]:
+                page.put(line, 60 + place * 500 // len(columns), 200 + 13 * at)
+    return page
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        [textwrap.wrap(f"{name} {PROSE.lower()}", 20) for name in ("Most", "Some", "Few")],
+        [
+            [f"{side} clause {at} sets the rent for the flat." for at in range(8)]
+            for side in ("Left", "Right")
+        ],
+    ],
+    ids=["narrow", "a sentence a line"],
+)
+def test_columns_that_look_like_a_table_are_read_one_at_a_time(columns):
+    assert pdf_text(drawn_across(columns)).split() == " ".join(map(" ".join, columns)).split()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Fault", "Remedy"), *[("The pump does not start at all.", "Check the fuse and the cable.")] * 7],
+        [("does not start up", "check the main fuse")] * 7,
+    ],
+)
+def test_a_table_of_phrases_keeps_its_rows(rows):
+    assert pdf_text(drawn_across(list(zip(*rows, strict=True)))) == "\n".join(map(" | ".join, rows))

@@ -7,6 +7,7 @@ from memory.language.scripts import has_han
 from memory.text import CELL_BREAK
 from tools.readers.headings.outline import MAX_TITLE_CHARS
 
+SENTENCE_END = tuple(".!?:。！？：；؟")
 LARGE = 1.12
 """The multiple of the body's font size from which text counts as large."""
 _MAX_TITLE_WORDS = 20

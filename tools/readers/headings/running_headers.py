@@ -6,7 +6,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from memory.language.section_numbers import LIST_LIKE, heading_number
+from tools.readers.headings.blocks import SENTENCE_END
 
+SEPARATORS = " |·•–—-"
+"""What stands between the parts of a running line."""
+_TITLE_WORDS = 6
 _MAX_CHARS = 200
 _NUMBER = re.compile(r"(?<!\d)\d{1,9}(?!\d)")
 _BARE_NUMBER = re.compile(
@@ -30,6 +34,17 @@ class EdgeLine:
 
 def is_page_number(text: str) -> bool:
     return _BARE_NUMBER.fullmatch(text) is not None
+
+
+def states_something(text: str) -> bool:
+    """Return whether a running line is more than a short title or a count of the pages."""
+    if "\n" in text:
+        return True
+    if is_page_number(text) or heading_number(text):
+        return False
+    words = text.split()
+    is_sentence = text.endswith(SENTENCE_END) or sum(word.islower() for word in words) > 2
+    return is_sentence or _NUMBER.search(text) is not None or ":" in text or len(words) > _TITLE_WORDS
 
 
 def running_lines(lines: Sequence[EdgeLine], page_count: int) -> set[EdgeLine]:

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
+from statistics import median
 
+from tools.readers.headings.blocks import SENTENCE_END
 from tools.readers.pdf.geometry import (
     HeightIndex,
     bounds,
@@ -14,10 +16,13 @@ from tools.readers.pdf.geometry import (
     is_level,
     width,
 )
-from tools.readers.pdf.phrases import Phrase
+from tools.readers.pdf.phrases import COLONS, Phrase
 
 _COLUMN_LINES = 3
+# In heights of a line.
 _PROSE_WIDTH = 7.5
+_NARROW_PROSE_WIDTH = 5
+_SOLID_LINES = 6
 _LONG_COLUMN = 20
 _INDENT = 2
 _MOST_SPLITS = 4
@@ -35,7 +40,7 @@ def _as_drawn(phrases: list[Phrase]) -> list[list[Phrase]]:
     for before, phrase in pairwise(phrases):
         if phrase.bottom < before.top - height(phrase) and gap_across(before, phrase) > 0:
             flows.append([])
-        across += _is_prose(phrase) and _is_prose(before) and phrase.left > before.right
+        across += _is_wide(phrase) and _is_wide(before) and phrase.left > before.right
         flows[-1].append(phrase)
     blocks = flows[:1]
     for flow in flows[1:]:
@@ -64,8 +69,13 @@ def _blocks_at(edge: float, phrases: Sequence[Phrase], splits: int) -> list[list
     for band in _bands(parted, gutter):
         left = [phrase for phrase in band if phrase.left < gutter]
         right = [phrase for phrase in band if phrase.left >= gutter]
-        is_text = _is_running_text(left) and _is_running_text(right) and _are_side_by_side(left, right)
-        if is_text and not _is_drawn_by_cell(sorted(band, key=order.__getitem__), gutter):
+        is_text = all(_is_running_text(side) or _is_narrow_text(side) for side in (left, right))
+        is_text = is_text or _are_solid(left, right)
+        if (
+            is_text
+            and _are_side_by_side(left, right)
+            and not _is_drawn_by_cell(sorted(band, key=order.__getitem__), gutter)
+        ):
             blocks += [left, right, []]
         else:
             blocks[-1] += band
@@ -90,6 +100,23 @@ def _second_edges(phrases: Sequence[Phrase]) -> Iterator[float]:
 def _are_side_by_side(left: Sequence[Phrase], right: Sequence[Phrase]) -> bool:
     """Return whether these are columns, and not a scrap of other ones beside a short line."""
     return len(left) > 1 and gap_down(bounds(left), bounds(right)) < 0
+
+
+def _are_solid(left: Sequence[Phrase], right: Sequence[Phrase]) -> bool:
+    """Return whether both sides are close, full lines in one font. A table has a header or short cells."""
+    if len(right) < _SOLID_LINES:
+        return False
+    box = bounds(right)
+    beside = [each for each in left if is_level(each, box)]
+    lines = [*beside, *right]
+    longest = max(map(width, lines))
+    return (
+        len(beside) >= _SOLID_LINES
+        and len({line.font() for line in lines}) == 1
+        and all(_is_wide(line) and width(line) > 0.6 * longest for line in lines)
+        and not any(line.text.endswith((*COLONS, "?")) for line in beside)
+        and median(gap_down(*pair) / height(pair[0]) for pair in pairwise(beside)) < 0.7
+    )
 
 
 def _is_drawn_by_cell(phrases: Sequence[Phrase], gutter: float) -> bool:
@@ -142,13 +169,29 @@ def _overruns(line: Phrase, placed: HeightIndex[Phrase], gutter: float, limit: f
     return min(steps, default=0) < 0 < max(steps, default=0) and line.right < limit
 
 
-def _is_prose(phrase: Phrase) -> bool:
+def _is_wide(phrase: Phrase) -> bool:
     return width(phrase) > _PROSE_WIDTH * height(phrase)
+
+
+def _is_prose(phrase: Phrase) -> bool:
+    """Return whether a phrase is a long line, or a short one from the middle of a sentence."""
+    return _is_wide(phrase) or (
+        len(phrase.words) > 2
+        and phrase.text[0].islower()
+        and width(phrase) > _NARROW_PROSE_WIDTH * height(phrase)
+    )
 
 
 def _is_running_text(phrases: Sequence[Phrase]) -> bool:
     """Return whether the phrases are prose. Unlike a table's cells, many of its lines start mid-sentence."""
-    prose = [phrase.text for phrase in phrases if _is_prose(phrase)]
+    prose = [phrase.text for phrase in phrases if _is_wide(phrase)]
     carried_on = sum(text[0].isalpha() and not text[0].isupper() for text in prose)
     is_mostly_prose = 2 * sum(map(len, prose)) > sum(len(phrase.text) for phrase in phrases)
     return is_mostly_prose and (4 * carried_on >= len(prose) or len(prose) >= _LONG_COLUMN)
+
+
+def _is_narrow_text(phrases: Sequence[Phrase]) -> bool:
+    """Return whether short lines hold whole sentences, and most of them break off in the middle of one."""
+    ends = sum(phrase.text.endswith(SENTENCE_END) for phrase in phrases)
+    carried_on = sum(_is_prose(phrase) and phrase.text[0].islower() for phrase in phrases)
+    return 0 < 2 * ends < len(phrases) <= 2 * carried_on

@@ -5,14 +5,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from memory.language.section_numbers import heading_number
 from tools.readers.headings.blocks import LARGE
-from tools.readers.headings.running_headers import EdgeLine, is_page_number, running_lines
+from tools.readers.headings.running_headers import (
+    SEPARATORS,
+    EdgeLine,
+    is_page_number,
+    running_lines,
+    states_something,
+)
 from tools.readers.pdf.geometry import height
 from tools.readers.pdf.layout import RIM, Layout
 from tools.readers.pdf.lines import Line
 from tools.readers.pdf.phrases import COLONS
-from tools.readers.pdf.text import SENTENCE_END, is_year
+from tools.readers.pdf.text import is_year
 
 _MARGIN = 0.16
 _OUTER_MARGIN = 47
@@ -23,11 +28,9 @@ _SAME_PLACE = 6
 _NUMBER = re.compile(r"\d{1,9}")
 _FRONT_MATTER = 40
 """How far a printed page number may be from the page's place in the file."""
-_TITLE_WORDS = 6
 _PAGE_COUNT = re.compile(
     r"(?<![\d.,/:])(?i:(?:page|seite|第) ?)?(\d{1,4})(?: ?(?:/|[^\W\d]{1,3}) ?(\d{1,4}))?(?![\d/]|[.,:]\d)"
 )
-_SEPARATORS = " |·•–—-"
 
 
 def remove_furniture(pages: Sequence[Layout], body: float) -> None:
@@ -50,7 +53,7 @@ def remove_furniture(pages: Sequence[Layout], body: float) -> None:
         ):
             continue
         is_usual = text == line.text or wordings[wording] > len(pages) / 2
-        if is_usual and _states_something(text) and wording not in kept_texts:
+        if is_usual and states_something(text) and wording not in kept_texts:
             kept_texts.add(wording)
             page.asides.append(text)
         removed[edge.page].add(line)
@@ -123,7 +126,7 @@ def _without_page_count(text: str, page: int, pages: int) -> str:
         is_whole = count[2] is not None and int(count[2]) == pages
         if abs(int(count[1]) - page) <= _FRONT_MATTER and (is_whole or count[2] is None):
             before, after = text[: count.start()], text[count.end() :]
-            return f"{before.rstrip(_SEPARATORS)} {after.lstrip(_SEPARATORS)}".strip()
+            return f"{before.rstrip(SEPARATORS)} {after.lstrip(SEPARATORS)}".strip()
     return text
 
 
@@ -131,17 +134,6 @@ def _counts_pages(text: str, pages: int) -> bool:
     """Return whether a running line plainly holds a page number."""
     is_named = any(count[2] == str(pages) or count[0][0].isalpha() for count in _PAGE_COUNT.finditer(text))
     return is_named or (is_page_number(text) and not is_year(text))
-
-
-def _states_something(text: str) -> bool:
-    """Return whether a running line is more than a short title or a count of the pages."""
-    if "\n" in text:
-        return True
-    if is_page_number(text) or heading_number(text):
-        return False
-    words = text.split()
-    is_sentence = text.endswith(SENTENCE_END) or sum(word.islower() for word in words) > 2
-    return is_sentence or _NUMBER.search(text) is not None or ":" in text or len(words) > _TITLE_WORDS
 
 
 def _ends_early(page: Layout) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from tools.readers.headings.blocks import SENTENCE_END
 from tools.readers.pdf.geometry import (
     Box,
     Word,
@@ -15,7 +16,6 @@ from tools.readers.pdf.geometry import (
     is_level,
     width,
 )
-from tools.readers.pdf.text import SENTENCE_END
 
 _FEWEST = 3
 _MOST_COLUMNS = 12
@@ -47,12 +47,17 @@ def _columns(numbers: Sequence[Word]) -> Iterator[list[Word]]:
         for number in sorted(stack, key=lambda word: word.top):
             step = int(number.text) - int(run[-1].text) if run else 0
             if step not in _STEPS or (len(run) > 1 and step != int(run[1].text) - int(run[0].text)):
-                if len(run) >= _FEWEST:
+                if _is_long_enough(run):
                     yield run
                 run = []
             run.append(number)
-        if len(run) >= _FEWEST:
+        if _is_long_enough(run):
             yield run
+
+
+def _is_long_enough(run: Sequence[Word]) -> bool:
+    """Return whether so many numbers can count lines. A short page may have only 5 and 10."""
+    return len(run) >= _FEWEST or (len(run) == 2 and all(int(each.text) % 5 == 0 for each in run))
 
 
 def _counts_lines(column: Sequence[Word], words: Sequence[Word], page: Box) -> bool:

@@ -24,9 +24,12 @@ _WORD = re.compile(r"[^\s\x00-\x1f]+")
 _LAST_DIGIT = re.compile(r"[0-9](?![0-9])")
 _SMALL_FORMS = frozenset("0123456789+-−")
 _BOLD_FONT = re.compile(r"bold|black|heavy|demi|-medi|bx|simhei", re.IGNORECASE)
+# In degrees. A scan's text may be skewed, but large type is slanted on purpose.
 _MAX_SKEW = 12
+_MAX_SKEW_IF_LARGE = 5
+_LARGE_TYPE = 24
 _PALE = 0.68
-_WHITE = 0.99
+_WHITE = 0.97
 # Gaps that part a word, in ems. The letters of a title may be spaced widely.
 _GAP = 0.45
 _GAP_BETWEEN_LETTERS = 1.0
@@ -98,16 +101,18 @@ class Page:
         is_outline = mode in (pdfium.FPDF_TEXTRENDERMODE_STROKE, pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE)
         colour_of = pdfium.FPDFText_GetStrokeColor if is_outline else pdfium.FPDFText_GetFillColor
         light = lightness(self._colour) if colour_of(raw, index, *self._colour) else 0
+        is_invisible = mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
+        max_skew = _MAX_SKEW_IF_LARGE if size >= _LARGE_TYPE and not is_invisible else _MAX_SKEW
         return Style(
             size if math.isfinite(size) else 0,
             self._origin_of(index).top,
             font,
             # Fonts without a bold face are made bold by stroking their outline.
             bold or mode == pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE,
-            round(angle) if abs(angle) > _MAX_SKEW else 0,
+            round(angle) if abs(angle) > max_skew else 0,
             is_pale=_PALE < light < _WHITE,
             is_white=light >= _WHITE,
-            is_invisible=mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE,
+            is_invisible=is_invisible,
         )
 
     def _words_of_line(self, text: str, start: int, end: int) -> Iterator[Word]:

@@ -6,11 +6,11 @@ from statistics import median_low
 
 from memory.language.scripts import starts_full_width
 from memory.language.section_numbers import heading_number
-from tools.readers.headings.blocks import LARGE, points_to_page
+from tools.readers.headings.blocks import LARGE, SENTENCE_END, points_to_page
 from tools.readers.pdf.geometry import width
 from tools.readers.pdf.lines import Line
 from tools.readers.pdf.phrases import BULLET
-from tools.readers.pdf.text import SENTENCE_END, is_broken, line_separator
+from tools.readers.pdf.text import is_broken, line_separator
 
 _NARROW = 24
 """A width, in ems. One tall symbol would upset a measure in heights of a line."""

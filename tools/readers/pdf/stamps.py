@@ -22,7 +22,11 @@ def without_stamps(page: Page, words: Sequence[Word]) -> tuple[list[Word], list[
     unusual = [word for word in words if not _is_plain(word) or word.style.size >= _LARGER * usual]
     if not unusual:
         return list(words), []
-    stamps = [run for run in _turned_runs(unusual) if _is_slanted(run[0]) or _is_in_margin(page, run)]
+    stamps = [
+        run
+        for run in _turned_runs(unusual)
+        if _is_slanted(run[0]) or _is_in_margin(page, run) or run[0].style.size >= _LARGE * usual > 0
+    ]
     runs = list(close_runs(word for word in unusual if not word.style.angle)) if usual else []
     repeats: defaultdict[str, list[Word]] = defaultdict(list)
     for run in runs:

@@ -10,7 +10,6 @@ from memory.language.scripts import starts_full_width
 from memory.llm.tokens import count_tokens
 from tools.readers.pdf.geometry import Word
 
-SENTENCE_END = tuple(".!?:。！？：；؟")
 _BREAK = "\x02"
 """Stands where a line ended in a hyphen, until the whole document is known."""
 _HYPHENS = "-‐\u00ad"

@@ -1,14 +1,16 @@
 """Leaving out the text that is in a page but does not show on it."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 from tools.readers.pdf.drawings import Cover, Drawings
 from tools.readers.pdf.geometry import HeightIndex, Word, height, holds, overlap, width
 from tools.readers.pdf.page import Page, address_of
 
 _BLACKED_OUT = "█"
+# Font sizes, in points.
 _UNREADABLE = 1
-"""A font size, in points."""
+_MINUTE = 2.1
 
 
 def visible(page: Page, words: Sequence[Word], drawings: Drawings) -> list[Word]:
@@ -40,10 +42,13 @@ def _without_ink(words: Sequence[Word], drawings: Drawings) -> Iterator[Word]:
     blank = [word for word in words if word.style.is_white or word.style.is_invisible]
     backdrops = HeightIndex(drawings.backdrops if blank else ())
     yield from (word for word in blank if not any(holds(each, word) for each in backdrops.beside(word)))
+    # A sheet that was shrunk to fit its page is minute all over, and a chart's labels may be.
+    is_ordinary = not drawings.shapes and median([word.style.size for word in words] or [0]) > 4 * _MINUTE
+    least = _MINUTE if is_ordinary else _UNREADABLE
     yield from (
         word
         for word in words
-        if word.style.size < _UNREADABLE and max(width(word) / len(word.text), height(word) / 2) < _UNREADABLE
+        if word.style.size < least and max(width(word) / len(word.text), height(word) / 2) < least
     )
 
 
