@@ -93,3 +93,13 @@ def test_tables_and_the_data_of_charts_become_rows(deck):
         "Chart: Rates",
         "Category | Returns | Late\n2024-03-05 | 7.5% | 10.0%\n2024-04-05 |  | 20.0%",
     ]
+
+
+def test_shapes_that_are_hidden_or_lie_off_the_slide_are_left_out():
+    deck, file = pptx.Presentation(), io.BytesIO()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    for text, left in (("Left", -2000), ("Right", deck.slide_width), ("Half shown", -500), ("Hidden", 0)):
+        shapes.add_textbox(left, 0, 1000, 1000).text = text
+    shapes[3].element.find("*/{*}cNvPr").set("hidden", "1")
+    deck.save(file)
+    assert read("pptx", file.getvalue()).text == "Slide 1\n\nHalf shown"

@@ -156,3 +156,23 @@ def test_a_book_is_refused_if_its_text_is_encrypted_and_not_for_its_fonts():
     with pytest.raises(ThreadkeepError) as refusal:
         read("epub", book("Text", "", encryption='<a URI="book/text/b.xhtml"/>'))
     assert refusal.value.code == "encrypted_document"
+
+
+@pytest.mark.parametrize(
+    "style", ["font-size:0", "font-size:1px", "opacity:0", "color:#FFF", "position:absolute;left:-9999px"]
+)
+def test_text_that_nobody_can_read_is_left_out(style):
+    assert text_of(f'<p>The fee is 750.<span style="{style}"> It is 900.</span></p>') == "The fee is 750."
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        '<div style="background:navy"><p style="color:#fff">Shown</p></div>',
+        '<table><tr><td bgcolor="navy"><p style="color:#fff">Shown</p></table>',
+        '<link rel="stylesheet" href="dark.css"><p style="color:#fff">Shown</p>',
+        '<div style="font-size:0"><p style="font:12px serif">Shown</p></div>',
+    ],
+)
+def test_text_that_only_seems_unreadable_is_kept(page):
+    assert text_of(page) == "Shown"

@@ -7,7 +7,7 @@ from docx.opc.packuri import PackURI
 from docx.opc.part import Part
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
-from docx.shared import Pt
+from docx.shared import Pt, RGBColor
 
 from memory.errors import ThreadkeepError
 from tests.support.files import PROSE, outline_of, word_file
@@ -225,3 +225,29 @@ def test_an_unreadable_file_names_the_cause(data, code, monkeypatch):
     with pytest.raises(ThreadkeepError) as refusal:
         read("word", data)
     assert refusal.value.code == code
+
+
+def test_a_header_or_footer_that_states_something_is_given_once_without_its_page_number():
+    def fill(document):
+        document.add_paragraph(PROSE)
+        first = document.sections[0]
+        first.header.paragraphs[0].text = "Contract no. 4471"
+        first.first_page_header.paragraphs[0].text = "Switched off in 1999"
+        for section, text in ((first, "Acme internal"), (document.add_section(), "Pay by 9 June")):
+            section.footer.is_linked_to_previous = False
+            (line := section.footer.paragraphs[0]).text = f"{text} | Page "
+            line._p.append(xml("fldSimple", "<w:r><w:t>1</w:t></w:r>", 'w:instr="PAGE"'))
+
+    assert read("word", word_file(fill)).text == f"{PROSE}\n\nContract no. 4471\n\nPay by 9 June"
+
+
+def test_minute_text_and_white_text_on_bare_paper_are_left_out():
+    def fill(document):
+        line, shaded = document.add_paragraph("The fee is 750."), document.add_paragraph()
+        shaded._p.get_or_add_pPr().append(xml("shd", "", 'w:val="clear" w:fill="003366"'))
+        cell = document.add_table(1, 1).cell(0, 0).paragraphs[0]
+        line.add_run(" It is 901.").font.size = Pt(1)
+        for paragraph, text in ((line, " It is 900."), (shaded, "On blue"), (cell, "In a cell")):
+            paragraph.add_run(text).font.color.rgb = RGBColor(255, 255, 255)
+
+    assert read("word", word_file(fill)).text == "The fee is 750.\n\nOn blue\n\nIn a cell"

@@ -148,3 +148,18 @@ def test_a_corrupted_doc_is_read_or_refused():
         except ThreadkeepError as refusal:
             outcomes.add(refusal.code)
     assert {True, "damaged_document"} <= outcomes
+
+
+def test_a_header_that_states_something_is_kept_in_each_format():
+    running, stating = "Running header", "Due 9 May 2027"
+    styles = (SAMPLES / "everything.fodt").read_text("utf-8").replace(running, stating)
+    odt = zip_file(
+        {"mimetype": "application/vnd.oasis.opendocument.text", "content.xml": styles, "styles.xml": styles}
+    )
+    doc = DOC.replace(running.encode("utf-16-le"), stating.encode("utf-16-le"))
+    rtf = RTF % (
+        rb"{\headerf Off since 1999\par}{\footer Due 9 May 2027 - {\field{\*\fldinst PAGE}{\fldrslt 1}}}"
+        rb"A note on CO\sub 2\nosupersub ."
+    )
+    for data in (odt, doc, rtf):
+        assert content_of("lease.doc", data).text.endswith(f"A note on CO₂.\n\n{stating}")

@@ -8,19 +8,35 @@ from tools.document import Content
 from tools.readers.body.grid import flattened
 from tools.readers.body.parts import Notes, Paragraph, Part, Table
 from tools.readers.headings.outline import on_one_line
+from tools.readers.headings.running_headers import SEPARATORS, states_something
 from tools.readers.writer import Writer, body_size
 
 _BETWEEN_NUMBERS = re.compile(r"(?<=\d) *\n\s*(?=\d)")
+_PAGE = "\ufffc"
+"""Stands for a page's number."""
+_PAGE_COUNT = re.compile(rf"(?i:\b(?:page|seite) ?|第 ?)?{_PAGE}+(?: ?(?:/|\w{{1,3}}) ?{_PAGE}+)?(?: ?页)?")
 
 
 def content_of(parts: Iterable[Part], notes: Notes | None = None) -> Content:
-    """Return the text and outline of the parts, with the notes at the end."""
+    """Return the text and outline of the parts, with the notes and the margins at the end."""
     body = _Body()
     body.add(parts)
     for mark, note in notes.in_order() if notes else ():
         if text := one_line_text(note):
             body.writer.paragraph(f"{mark} {text}")
+    for text in dict.fromkeys(map(_stated_in, notes.margins if notes else ())):
+        if text:
+            body.writer.paragraph(text)
     return body.writer.content()
+
+
+def _stated_in(margin: list[Part]) -> str:
+    """Return a header or a footer without its page number, or nothing if it is only a running title."""
+    for paragraph in paragraphs_in(margin):
+        runs = [run._replace(text=_PAGE) if run.font.is_page_number else run for run in paragraph.runs]
+        paragraph.runs, paragraph.rank = runs, None
+    lines = [_PAGE_COUNT.sub(" ", line).strip(SEPARATORS) for line in content_of(margin).text.split("\n")]
+    return "\n".join(map(on_one_line, filter(None, lines))) if any(map(states_something, lines)) else ""
 
 
 def one_line_text(parts: Iterable[Part]) -> str:

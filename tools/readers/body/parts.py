@@ -29,6 +29,8 @@ class Font(NamedTuple):
     is_struck_twice: bool = False
     is_hidden: bool = False
     is_deleted: bool = False
+    is_page_number: bool = False
+    """Whether it is a field that gives the number of its page, or of all pages."""
     script: int = 0
     """1 for a superscript, and -1 for a subscript."""
     offset: float = 0
@@ -107,9 +109,11 @@ Part = Paragraph | Table
 
 
 class Notes:
-    """A document's footnotes and endnotes, numbered in the order of their references."""
+    """A document's footnotes and endnotes, numbered in the order of their references, and its margins."""
 
     def __init__(self) -> None:
+        self.margins: list[list[Part]] = []
+        """The headers and footers of its pages."""
         self._notes: dict[bool, list[tuple[str, list[Part]]]] = {False: [], True: []}
 
     def add(self, parts: list[Part], font: Font, *, is_endnote: bool) -> Run:

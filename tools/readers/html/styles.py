@@ -16,10 +16,16 @@ Style = dict[str, str]
 _PROPERTIES = {
     *("display", "visibility", "font-family", "font-size", "font-weight", "position", "top", "bottom"),
     *("text-decoration", "text-decoration-line", "vertical-align"),
+    *("color", "background", "background-color", "background-image", "left", "opacity", "animation"),
 }
 _SCRIPTS = {"sup": 1, "super": 1, "sub": -1}
 _FORMATTING_TAGS = {"b", "strong", "del", "font", "sup", "sub"}
 _LENGTH = re.compile(r"(-?\d*\.?\d+)(pt|px|r?em|%)")
+_ZERO = re.compile(r"0+(?:\.0*)?[a-z%]*")
+_WHITE = ("white", "#fff", "#ffffff", "rgb(255,255,255)")
+# In points.
+_MINUTE = 2
+_OFF_SCREEN = -700
 BODY_FONT = Font(size=12)
 
 
@@ -28,6 +34,7 @@ class HtmlStyles:
 
     def __init__(self, page: HtmlElement, sheets: Iterable[str] = ()) -> None:
         self._styles: dict[HtmlElement, Style] = {}
+        self._is_self_contained = not page.xpath("//script | //link[@rel = 'stylesheet']")
         own = page.xpath("//style[not(@media = 'print' or ancestor::noscript or ancestor::svg)]")
         if matcher := _matcher([*sheets, *(each.text or "" for each in own)]):
             for wrapper in cssselect2.ElementWrapper.from_html_root(page).iter_subtree():
@@ -40,7 +47,31 @@ class HtmlStyles:
     def is_hidden(self, element: HtmlElement) -> bool:
         style = self._styles.get(element, {})
         is_undisplayed = style.get("display", "" if element.get("hidden") is None else "none") == "none"
-        return is_undisplayed or style.get("visibility") == "hidden"
+        return is_undisplayed or style.get("visibility") == "hidden" or self._is_unreadable(element, style)
+
+    def _is_unreadable(self, element: HtmlElement, style: Style) -> bool:
+        """Return whether text is minute, transparent, off the screen, or white on white.
+
+        An element within it could undo that, and so could a script or a style sheet that was not fetched.
+        """
+        if not style or len(element) or not (element.text or "").strip():
+            return False
+        size = style.get("font-size", "")
+        if _ZERO.fullmatch(size) or (size.endswith(("px", "pt")) and 0 < _points(size, BODY_FONT) <= _MINUTE):
+            return True
+        return self._is_self_contained and (
+            (_ZERO.fullmatch(style.get("opacity", "")) is not None and "animation" not in style)
+            or (style.get("position") == "absolute" and _points(style.get("left"), BODY_FONT) < _OFF_SCREEN)
+            or (style.get("color", "").replace(" ", "") in _WHITE and not self._has_backdrop(element))
+        )
+
+    def _has_backdrop(self, element: HtmlElement) -> bool:
+        """Return whether a colour may lie behind an element. Text that is moved may lie on a picture."""
+        return any(
+            name.startswith(("background", "bgcolor", "position")) and value.lower() not in _WHITE
+            for each in (element, *element.iterancestors())
+            for name, value in (*self._styles.get(each, {}).items(), *each.items())
+        )
 
     def font(self, element: HtmlElement, font: Font) -> Font:
         """Return the font within an element, given the font around it."""

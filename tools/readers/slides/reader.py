@@ -30,7 +30,8 @@ def read(data: bytes) -> Content:
     with refusing_damage("PPTX", PythonPptxError, AttributeError), open_archive(data):
         # Unlike `pptx.Presentation`, this also opens slide shows and templates.
         package: Any = Package.open(io.BytesIO(data))
-        slides = [_Slide(slide) for slide in package.main_document_part.presentation.slides]
+        deck = package.main_document_part.presentation
+        slides = [_Slide(slide, deck.slide_width, deck.slide_height) for slide in deck.slides]
     limits.check_pages(len(slides))
     pictures = [number for number, slide in enumerate(slides, 1) if slide.is_picture]
     if not any(slide.title or slide.text for slide in slides):
@@ -42,12 +43,14 @@ def read(data: bytes) -> Content:
 class _Slide:
     """One slide's title and text."""
 
-    def __init__(self, slide: Any) -> None:
+    def __init__(self, slide: Any, width: int | None, height: int | None) -> None:
         self._slide = slide
         _choose_alternatives(slide.element)
         title = next((shape for shape in slide.shapes if _role(shape) in _TITLES), None)
         self.title = "" if title is None else one_line_text(paragraphs(title.element))
-        parts = self._parts_in(shape for shape in slide.shapes if shape != title)
+        parts = self._parts_in(
+            shape for shape in slide.shapes if shape != title and not _is_off_slide(shape, width, height)
+        )
         notes = slide.notes_slide.notes_placeholder if slide.has_notes_slide else None
         if notes is not None and one_line_text(spoken := list(paragraphs(notes.element))):
             parts += [plain_paragraph("Speaker notes:"), *spoken]
@@ -62,7 +65,8 @@ class _Slide:
     def _parts_in(self, shapes: Iterable[Any]) -> list[Part]:
         placed = []
         for shape in shapes:
-            if _role(shape) not in _FURNITURE and one_line_text(parts := list(self._parts_of(shape))):
+            is_shown = _role(shape) not in _FURNITURE and not _is_hidden(shape)
+            if is_shown and one_line_text(parts := list(self._parts_of(shape))):
                 left, top = shape.left or 0, shape.top or 0
                 right, bottom = left + (shape.width or 0), top + (shape.height or 0)
                 placed.append(PlacedParts(parts, (left, right), (top, bottom)))
@@ -93,6 +97,17 @@ class _Slide:
 
 def _role(shape: Any) -> PP_PLACEHOLDER | None:
     return shape.placeholder_format.type if shape.is_placeholder else None
+
+
+def _is_off_slide(shape: Any, width: int | None, height: int | None) -> bool:
+    return any(
+        whole and length and start is not None and not -length < start < whole
+        for start, length, whole in ((shape.left, shape.width, width), (shape.top, shape.height, height))
+    )
+
+
+def _is_hidden(shape: Any) -> bool:
+    return any(each.get("hidden") in ("1", "true") for each in shape.element.iterfind("*/{*}cNvPr"))
 
 
 def _choose_alternatives(slide: Any) -> None:

@@ -1,8 +1,8 @@
-"""The DOC reader. Like the DOCX reader, it accepts tracked changes and leaves out headers and comments."""
+"""The DOC reader. Like the DOCX reader, it accepts tracked changes and leaves out comments."""
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from tools.document import Content
 from tools.readers.body.content import content_of
@@ -24,7 +24,9 @@ _CHECK_BOX, _DROP_DOWN = 1, 2
 def read(data: bytes) -> Content:
     with refusing_damage("DOC"):
         reader = _DocReader(DocFile(data))
-        return content_of(reader.body(), reader.notes)
+        body = reader.body()
+        reader.notes.margins += reader.margins()
+        return content_of(body, reader.notes)
 
 
 class _DocReader:
@@ -57,6 +59,16 @@ class _DocReader:
         while self._unused_boxes:
             parts += self._parts(*self._unused_boxes.pop(next(iter(self._unused_boxes))))
         return parts
+
+    def margins(self) -> Iterator[list[Part]]:
+        """Yield the headers and footers that show. After six other texts, each section has six [Plcfhdd]."""
+        texts = self._file.ranges(Entry.MARGIN_TEXTS, 0)
+        has_even = int.from_bytes(self._file.structure(Entry.SETTINGS)[:1]) & 1
+        for at, section in zip(range(6, len(texts), 6), self._file.sections(), strict=False):
+            has_first = number(section, Code.HAS_TITLE_PAGE)
+            shown = (has_even, True, has_even, True, has_first, has_first)
+            for start, end, _ in compress(texts[at : at + 6], shown):
+                yield self._parts(*self._within("headers", start, end))
 
     def _within(self, story: str, start: int, end: int) -> tuple[int, int]:
         first, last = self._file.stories[story]

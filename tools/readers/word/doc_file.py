@@ -32,9 +32,12 @@ class Entry(IntEnum):
     STYLES = 1
     FOOTNOTE_REFERENCES = 2
     FOOTNOTE_TEXTS = 3
+    SECTIONS = 6
+    MARGIN_TEXTS = 11
     CHARACTER_PAGES = 12
     PARAGRAPH_PAGES = 13
     FONTS = 15
+    SETTINGS = 31
     PIECES = 33
     SHAPES = 40
     ENDNOTE_REFERENCES = 46
@@ -60,6 +63,7 @@ class Code(IntEnum):
     OUTLINE_LEVEL = 0x2640
     SCRIPT = 0x2A48
     STRUCK_TWICE = 0x2A53
+    HAS_TITLE_PAGE = 0x300A
     HEADER_ROW = 0x3404
     PARAGRAPH_STYLE = 0x4600
     LIST = 0x460B
@@ -158,6 +162,13 @@ class DocFile:
 
     def ranges(self, entry: Entry, record_bytes: int) -> list[tuple[int, int, bytes]]:
         return _ranges_in(self.structure(entry), record_bytes)
+
+    def sections(self) -> Iterator[Properties]:
+        """Yield the properties of each section [Sepx]."""
+        for _, _, record in self.ranges(Entry.SECTIONS, 12):
+            start = int.from_bytes(record[2:6], "little")
+            length = int.from_bytes(self._main[start : start + 2], "little")
+            yield properties_in(self._main[start + 2 : start + 2 + length])
 
     def stretches(self, start: int, end: int) -> Iterator[Stretch]:
         """Yield the text between two positions. A paragraph's properties are those of its last stretch."""

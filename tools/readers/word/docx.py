@@ -1,4 +1,4 @@
-"""The DOCX reader. It accepts tracked changes, and leaves out headers, footers and comments."""
+"""The DOCX reader. It accepts tracked changes, and leaves out comments."""
 
 import io
 from collections.abc import Iterator
@@ -19,7 +19,8 @@ from tools.readers.body.parts import Cell, Font, Notes, Paragraph, Part, Row, Ru
 from tools.readers.containers import refusing_damage
 from tools.readers.marks import check_box
 from tools.readers.word.docx_markup import DocxStyles, W, is_on, number_setting, outermost, setting
-from tools.readers.word.fields import Fields, list_value
+from tools.readers.word.docx_unseen import hide_unreadable
+from tools.readers.word.fields import Fields, is_page_field, list_value
 
 _W14 = "{http://schemas.microsoft.com/office/word/2010/wordml}"
 _DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
@@ -34,24 +35,41 @@ _NOT_SHOWN = (
     "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",
 )
 _NOTE_KINDS = {W + "footnoteReference": "footnotes", W + "endnoteReference": "endnotes"}
-_RELATED_KINDS = ("styles", "numbering", "footnotes", "endnotes", "diagramData")
+_RELATED_KINDS = ("styles", "numbering", "footnotes", "endnotes", "settings")
+_KINDS_BY_ID = ("diagramData", "header", "footer")
 _MAX_COLUMNS = 1000
 
 
 def read(data: bytes) -> Content:
     with refusing_damage("DOCX", OpcError):
         main = Package.open(io.BytesIO(data)).main_document_part
-        # There is one part of each kind, but for diagrams and inserted files, which the text names by id.
+        # There is one part of each kind, but for those that the text names by id.
         related, inserted = {}, {}
         for id, relation in main.rels.items():
-            if (kind := relation.reltype.rpartition("/")[2]) in _RELATED_KINDS:
-                related[id if kind == "diagramData" else kind] = _root(relation.target_part)
+            if (kind := relation.reltype.rpartition("/")[2]) in (*_RELATED_KINDS, *_KINDS_BY_ID):
+                related[id if kind in _KINDS_BY_ID else kind] = _root(relation.target_part)
             elif kind == "aFChunk":
                 inserted[id] = relation.target_part
         none = etree.Element("none")
         styles = DocxStyles(related.get("styles", none), related.get("numbering", none))
-        reader = _DocxReader(styles, related, inserted)
-        return content_of(reader.parts(_root(main)), reader.notes)
+        reader, document = _DocxReader(styles, related, inserted), _root(main)
+        margins = list(dict.fromkeys(_margins(document, related)))
+        hide_unreadable(document, margins, styles)
+        body = reader.parts(document)
+        reader.notes.margins += map(reader.parts, margins)
+        return content_of(body, reader.notes)
+
+
+def _margins(document: Any, related: dict[str, Any]) -> Iterator[Any]:
+    """Yield the headers and footers that show. A file also keeps those that were switched off."""
+    has_even = is_on(related.get("settings"), "evenAndOddHeaders")
+    for reference in document.iter(W + "headerReference", W + "footerReference"):
+        is_shown = {"first": is_on(reference.getparent(), "titlePg"), "even": has_even}
+        if (
+            is_shown.get(reference.get(W + "type"), True)
+            and (id := reference.get(_RELATION + "id")) in related
+        ):
+            yield related[id]
 
 
 def _root(part: Any) -> Any:
@@ -171,6 +189,8 @@ class _DocxReader:
                 yield from self._at_field_mark(child, font)
             elif child.tag in (W + "txbxContent", _DIAGRAM + "relIds"):
                 boxes += self._box(child) if not font.is_hidden else ()
+            elif child.tag == W + "fldSimple" and is_page_field(child.get(W + "instr", "")):
+                yield from self._runs(child, font._replace(is_page_number=True), boxes)
             elif child.tag == W + "instrText":
                 self._fields.instruct(child.text or "")
             elif (run := self._run(child, font)) is not None:

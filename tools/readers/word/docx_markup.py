@@ -58,24 +58,27 @@ class DocxStyles:
     def rank(self, paragraph: Any) -> int | None:
         return heading_rank(
             (setting(source, "name") or "", number_setting(source, "pPr/outlineLvl"))
-            for source in (paragraph, *self._of_paragraph(paragraph))
+            for source in (paragraph, *self.of_paragraph(paragraph))
         )
 
     def next_label(self, paragraph: Any) -> str:
         """Return the paragraph's automatic number or bullet, and advance its list."""
-        sources = [paragraph, *self._of_paragraph(paragraph)]
+        sources = [paragraph, *self.of_paragraph(paragraph)]
         numbered = self._lists.get(_first_setting(sources, "pPr/numPr/numId"))
         return (
             numbered.next_label(whole_number(_first_setting(sources, "pPr/numPr/ilvl"))) if numbered else ""
         )
 
     def paragraph_font(self, paragraph: Any) -> Font:
-        return _changed(self._default_font, *reversed(self._of_paragraph(paragraph)))
+        return _changed(self._default_font, *reversed(self.of_paragraph(paragraph)))
 
     def run_font(self, run: Any, inherited: Font) -> Font:
-        return _changed(inherited, *reversed(self._lineage(setting(run, "rPr/rStyle"))), run)
+        return _changed(inherited, *reversed(self.of_run(run)), run)
 
-    def _of_paragraph(self, paragraph: Any) -> list[Any]:
+    def of_run(self, run: Any) -> list[Any]:
+        return self._lineage(setting(run, "rPr/rStyle"))
+
+    def of_paragraph(self, paragraph: Any) -> list[Any]:
         return self._lineage(setting(paragraph, "pPr/pStyle") or self._default_style)
 
     def _lineage(self, id: str | None) -> list[Any]:

@@ -9,8 +9,13 @@ from tools.readers.marks import check_box
 
 _SYMBOL = re.compile(r"\s*SYMBOL\s+(0x[0-9a-f]{1,4}|\d{1,5})(?:.*?\\f\s*(\"[^\"]*|\S+))?", re.IGNORECASE)
 _FRACTION = re.compile(r"\s*EQ\s+\\f\s*\((\w+)[,;]\s*(\w+)\)\s*", re.IGNORECASE)
+_PAGE = re.compile(r"\s*(?:PAGE|NUMPAGES|SECTIONPAGES)\b", re.IGNORECASE)
 _UNSET = 25
 """The result of a check box or a drop-down that still has its default."""
+
+
+def is_page_field(instruction: str) -> bool:
+    return _PAGE.match(instruction) is not None
 
 
 def box_value(result: int | None, default: int) -> str:
@@ -63,7 +68,8 @@ class Fields:
         if self._open and not self._open[-1].is_in_result:
             self.instruct(run.text)
         elif all(each.is_in_result and _replacement(each, run.font) is None for each in self._open):
-            return [run]
+            counts_pages = self._open and is_page_field(self._open[-1].instruction)
+            return [run._replace(font=run.font._replace(is_page_number=True)) if counts_pages else run]
         return []
 
     def drop_unfinished(self) -> None:

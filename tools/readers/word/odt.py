@@ -1,4 +1,4 @@
-"""The ODT reader. Like the DOCX reader, it accepts tracked changes and leaves out headers and comments."""
+"""The ODT reader. Like the DOCX reader, it accepts tracked changes and leaves out comments."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from tools.readers.body.parts import Font, Notes, Paragraph, Part, Run, inset, w
 from tools.readers.containers import open_archive, refusing_damage, xml_member
 from tools.readers.marks import check_box
 from tools.readers.word.fields import list_value
-from tools.readers.word.odt_styles import TEXT, OdtStyles
+from tools.readers.word.odt_styles import TEXT, OdtStyles, margins_of
 
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -40,7 +40,9 @@ def read(data: bytes) -> Content:
         content = xml_member(archive, "content.xml")
         shared = [xml_member(archive, "styles.xml")] if "styles.xml" in archive.namelist() else []
         reader = _OdtReader(archive, content, OdtStyles(*shared, content))
-        return content_of(reader.parts(content.iterfind(_OFFICE + "body")), reader.notes)
+        body = reader.parts(content.iterfind(_OFFICE + "body"))
+        reader.notes.margins += (reader.parts(each) for root in shared for each in margins_of(root, content))
+        return content_of(body, reader.notes)
 
 
 @dataclass
@@ -152,6 +154,8 @@ class _OdtReader:
         tag = element.tag
         if tag in _CHARACTERS:
             return Run(_CHARACTERS[tag], font._replace(name=""))
+        if tag in (TEXT + "page-number", TEXT + "page-count"):
+            return Run(element.text or "", font._replace(is_page_number=True))
         if tag == TEXT + "note":
             return self.notes.add(
                 self.parts(element), font, is_endnote=element.get(TEXT + "note-class") == "endnote"

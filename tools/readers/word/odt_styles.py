@@ -1,6 +1,7 @@
 """An ODT file's styles and lists, which say how each paragraph and span looks."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from tools.readers.body.numbering import ListLevel, style_of_sample
@@ -57,6 +58,19 @@ class OdtStyles:
     def _lineage(self, family: str, element: Any) -> list[Any]:
         key = (family, element.get(TEXT + "style-name"))
         return lineage(key, self._styles, lambda style: (family, style.get(_STYLE + "parent-style-name")))
+
+
+def margins_of(shared: Any, content: Any) -> Iterator[Any]:
+    """Yield the headers and footers of the page styles that are in use."""
+    pages = {page.get(_STYLE + "name"): page for page in shared.iter(_STYLE + "master-page")}
+    named = (each.get(_STYLE + "master-page-name") for each in content.iter(_STYLE + "style"))
+    used = [pages[name] for name in (*list(pages)[:1], *named) if name in pages]
+    following = [pages[name] for page in used if (name := page.get(_STYLE + "next-style-name")) in pages]
+    for page in dict.fromkeys([*used, *following]):
+        for each in page:
+            is_margin = str(each.tag).startswith((_STYLE + "header", _STYLE + "footer"))
+            if is_margin and each.get(_STYLE + "display") != "false":
+                yield each
 
 
 def _changes(properties: Any, families: dict[str, str | None]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The RTF reader. Like the DOCX reader, it accepts tracked changes and leaves out headers and comments."""
+"""The RTF reader. Like the DOCX reader, it accepts tracked changes and leaves out comments."""
 
 from copy import copy
 from dataclasses import dataclass, field
@@ -50,9 +50,14 @@ _SCRIPTS = {"super": 1, "sub": -1, "nosupersub": 0}
 _DEFAULTS = {"up": 6, "dn": 6}
 _SKIPPED = {
     *("fonttbl", "colortbl", "stylesheet", "info", "pict", "nonshppict", "nonesttables", "xe", "tc", "tcn"),
-    *("header", "headerl", "headerr", "headerf", "footer", "footerl", "footerr", "footerf"),
     *("shprslt", "sp", "mmathPict", "listtable", "listoverridetable", "revtbl"),
 }
+_MARGINS = {
+    kind + pages: switch
+    for kind in ("header", "footer")
+    for pages, switch in (("", "rtf"), ("r", "rtf"), ("l", "facingp"), ("f", "titlepg"))
+}
+"""Each kind of header and footer, and the control word without which it does not show."""
 _READ_THOUGH_OPTIONAL = {"fldinst", "shpinst", "do", "nesttableprops", "ud"}
 _PARAGRAPH_ENDS = {"par", "\n", "\r", "sect"}
 _PARAGRAPH_PROPERTIES = {"s", "outlinelevel", "intbl", "itap"}
@@ -100,7 +105,8 @@ class _RtfReader:
     def __init__(self, document: Group) -> None:
         self.notes = Notes()
         self._fonts = fonts_of(document)
-        self._default_font = self._fonts.get(document.values().get("deff", -1), RtfFont("", ""))._replace(
+        self._settings = document.values()
+        self._default_font = self._fonts.get(self._settings.get("deff", -1), RtfFont("", ""))._replace(
             encoding=encoding_of(document)
         )
         self._styles = {
@@ -154,6 +160,9 @@ class _RtfReader:
             case "footnote":
                 is_endnote = "ftnalt" in group.values()
                 self._add(self.notes.add(self.parts(group, state), state.font, is_endnote=is_endnote))
+            case name if name in _MARGINS:
+                if _MARGINS[name] in self._settings:
+                    self.notes.margins.append(self.parts(group, state))
             case "shptxt" | "dptxbxtext":
                 self._flow.boxes += self.parts(group, state)
             case "field" | "formfield" | "fldrslt":
