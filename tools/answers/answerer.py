@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import assert_never
 
 from memory.errors import InvalidInput, NotFound, ThreadkeepError, TooLarge
 from memory.llm.model import Json, Model, Usage
@@ -13,36 +12,25 @@ from memory.search.encoder import Encodes
 from memory.store.database import Database
 from memory.store.tables import Owner
 from memory.text import Span, clean
-from tools.answers.checks import judge, judging_estimate, unsupported_details
+from tools.answers.checks import Checks, check_answer, judging_estimate
 from tools.answers.estimates import Bill, Estimate
 from tools.answers.fair_slots import FairSlots
 from tools.answers.fixed_sentences import fixed_sentence
-from tools.answers.gaps import gaps_in
+from tools.answers.gaps import caveats_of, gaps_of
+from tools.answers.planning import choose_strategy, plan_strategy, query_or_read
 from tools.answers.run import AccountedModel, Plan, Run, RunAccount, UncheckedAnswer, ready
 from tools.answers.steps import second_opinion
 from tools.answers.steps.query_results import missing_queries
-from tools.answers.steps.writing import for_prompt
-from tools.answers.strategies import (
-    compare,
-    decompose,
-    find,
-    map_reduce,
-    map_rerank,
-    query,
-    refine,
-    stuff,
-    summarize,
-)
 from tools.comparison.comparer import Comparer
 from tools.document import Document
-from tools.documents.catalogue import UploadInfo, unread_uploads
+from tools.documents.catalogue import unread_uploads
 from tools.documents.excerpts import Excerpt, joined, whole_documents
 from tools.documents.map_results import DocumentResults
 from tools.documents.table_queries import TableQueries
 from tools.routing.meaning import MeaningReader
 from tools.routing.router import could_be_a_count, route_as, route_for
-from tools.routing.routes import COUNTED_INTENTS, WHOLE_TEXT_INTENTS, QuestionKind, Route, Strategy
-from tools.routing.scopes import asks_within_a_part, interpret, section_called
+from tools.routing.routes import QuestionKind, Route, Strategy
+from tools.routing.scopes import interpret, section_called
 from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress
 
@@ -81,17 +69,6 @@ class Question:
             return self.text.strip()
         both = f"{self.earlier} {self.text}"
         return fixed_sentence("follow_up", both, earlier=self.earlier, now=self.text.strip())
-
-
-@dataclass(frozen=True, slots=True)
-class Checks:
-    """What checking an answer against its sources found."""
-
-    unsupported: Sequence[str]
-    """Numbers and quotations in the answer that are in none of its sources."""
-    dropped_findings: int
-    claims: Sequence[Json] | None
-    """The model's verdicts, if they were asked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,7 +164,7 @@ class Answerer:
                 run, plan, _ = await self._prepare(owner, question, report, bill)
                 run.account.approve(plan.estimate)
             unchecked = await plan.execute()
-            checks = await _check(run, unchecked, verify=question.verify)
+            checks = await check_answer(run, unchecked, verify=question.verify)
         except ThreadkeepError as error:
             error.details["usage"] = asdict(bill.usage)
             raise
@@ -195,9 +172,9 @@ class Answerer:
         unread = joined(account.unread)
         queries = missing_queries(unchecked.text, unchecked.citations)
         uploads = [upload for _, upload in await self.database.read(unread_uploads, owner.name)]
-        gaps = _gaps(run, uploads, is_answered=unchecked.answered)
+        gaps = gaps_of(run, uploads, is_answered=unchecked.answered)
         return Answer(
-            answer="\n\n".join([clean(unchecked.text), *queries, *_caveats(run), *gaps]),
+            answer="\n\n".join([clean(unchecked.text), *queries, *caveats_of(run), *gaps]),
             answered=unchecked.answered,
             strategy=unchecked.strategy or run.route.strategy,
             intent=run.route.intent,
@@ -262,23 +239,14 @@ class Answerer:
         opinion: Plan[QuestionKind | None] = ready(None)
         if not question.intent:
             route, scopes, opinion = await _interpret(run, question)
-        if question.section:
-            scopes = [await asyncio.to_thread(_section, question.section, question.documents)]
-        elif question.within and not scopes[0].is_section:
-            scopes = [scopes[0].at(*question.within)]
-        if question.read_all and route.intent in ("look_up", "topic"):
-            route = Route("look_up", "map_reduce")
-        elif len(scopes) > 1 and route.intent == "look_up":
-            route = replace(route, strategy="decompose")
-        route = replace(route, read_all=question.read_all)
-        run = replace(run, route=route, scopes=scopes)
+        scopes = await asyncio.to_thread(_narrowed, scopes, question)
+        run = replace(run, route=_as_the_caller_wants(route, scopes, question), scopes=scopes)
         if question.strategy:
-            run = replace(run, route=replace(route, strategy=question.strategy))
-            plan = await _plan(run)
+            plan = await plan_strategy(run)
         elif question.may_query and not (question.intent or question.read_all):
-            run, plan = await _query_or_read(run)
+            run, plan = await query_or_read(run)
         else:
-            run, plan = await _choose_strategy(run)
+            run, plan = await choose_strategy(run)
         if question.verify:
             plan = replace(plan, estimate=plan.estimate + judging_estimate(run.main))
         # A model that gets the whole text, or writes a query, reads the question for itself.
@@ -300,91 +268,22 @@ async def _interpret(run: Run, question: Question) -> tuple[Route, list[Excerpt]
     return route, scopes, opinion
 
 
-async def _query_or_read(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
-    """Plan a query over the tables if one may answer, with reading the text as its fallback."""
-    if not await query.is_worth_trying(run):
-        return await _choose_strategy(run)
-    querying = replace(run, route=replace(run.route, strategy="query"))
-    return querying, await query.plan(querying, otherwise=partial(_choose_strategy, run))
+def _narrowed(scopes: list[Excerpt], question: Question) -> list[Excerpt]:
+    """Return the text to read: the caller's section or span, or else the scopes that the wording gave."""
+    if question.section:
+        return [_section(question.section, question.documents)]
+    if question.within and not scopes[0].is_section:
+        return [scopes[0].at(*question.within)]
+    return scopes
 
 
-async def _choose_strategy(run: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
-    """Adjust the router's strategy to the text's length and the search results, and plan the run."""
-
-    def using(strategy: Strategy) -> Run:
-        return replace(run, route=replace(run.route, strategy=strategy))
-
-    if compare.is_asked_for(run) and (comparison := await compare.plan(using("compare"))):
-        return using("compare"), comparison
-    if run.route.intent == "changes":
-        run = using("find" if run.single_scope else "decompose")
-    needs_code = run.route.intent in COUNTED_INTENTS or run.route.intent == "compound"
-    if not needs_code and (whole := await stuff.plan(using("stuff"))):
-        return using("stuff"), whole
-    if run.route.intent == "topic" and run.cheap.info.is_small:
-        run = using("find")  # Search picks passages better than such a model does.
-    elif (
-        run.route.strategy == "find" and not run.scopes[0].is_section and not await find.has_clear_match(run)
-    ):
-        run = using("map_rerank")
-    return run, await _plan(run)
-
-
-async def _without_comparing(part: Run) -> tuple[Run, Plan[UncheckedAnswer]]:
-    """Plan a part of a question about unrelated files. It is not about the versions of either."""
-    is_about_changes = part.route.intent == "changes"
-    return await _query_or_read(replace(part, route=route_for("look_up")) if is_about_changes else part)
-
-
-async def _plan(run: Run) -> Plan[UncheckedAnswer]:
-    match run.route.strategy:
-        case "stuff":
-            if plan := await stuff.plan(run):
-                return plan
-            raise TooLarge(
-                f"The text does not fit one request of {run.main.info.budget} tokens, which `stuff` needs. "
-                "Name another strategy, or none."
-            )
-        case "find":
-            return await find.plan(run)
-        case "map_rerank":
-            return await map_rerank.plan(run)
-        case "map_reduce":
-            return await map_reduce.plan(run)
-        case "refine":
-            return await refine.plan(run)
-        case "summarize":
-            return await summarize.plan(run)
-        case "decompose":
-            return await decompose.plan(
-                run, _without_comparing if run.route.intent == "changes" else _query_or_read
-            )
-        case "compare":
-            if plan := await compare.plan(run, even_if_unrelated=True):
-                return plan
-            raise InvalidInput("`compare` needs two documents, or one that has an earlier version.")
-        case "query":
-            return await query.plan(run)
-        case unknown:
-            assert_never(unknown)
-
-
-async def _check(run: Run, unchecked: UncheckedAnswer, *, verify: bool) -> Checks:
-    if unchecked.evidence is None:
-        return Checks([], run.account.dropped, [] if verify else None)
-    missing = await asyncio.to_thread(
-        unsupported_details, unchecked.text, [*unchecked.evidence, run.question]
-    )
-    if not verify:
-        return Checks(missing, run.account.dropped, None)
-    documents = {scope.document.id: scope.document for scope in run.scopes}
-    quotes = [
-        for_prompt(Excerpt(document, each["start"], each["end"]))
-        if (document := documents.get(each.get("document", ""))) and document.version == each["version"]
-        else each["quote"]
-        for each in unchecked.citations
-    ]
-    return Checks(missing, run.account.dropped, await judge(run.main, unchecked.text, quotes))
+def _as_the_caller_wants(route: Route, scopes: Sequence[Excerpt], question: Question) -> Route:
+    """Apply the caller's `read_all` and `strategy`. A look-up in several documents is asked of each."""
+    if question.read_all and route.intent in ("look_up", "topic"):
+        route = Route("look_up", "map_reduce")
+    elif len(scopes) > 1 and route.intent == "look_up":
+        route = replace(route, strategy="decompose")
+    return replace(route, read_all=question.read_all, strategy=question.strategy or route.strategy)
 
 
 def _section(name: str, documents: Sequence[Document]) -> Excerpt:
@@ -395,35 +294,3 @@ def _section(name: str, documents: Sequence[Document]) -> Excerpt:
             f"The outline of {documents[0].filename} has no such section.", code="section_not_found"
         )
     return section
-
-
-def _gaps(run: Run, uploads: Sequence[UploadInfo], *, is_answered: bool) -> list[str]:
-    needs_every_page = run.route.intent != "look_up" or not is_answered
-    return [
-        sentence
-        for scope in run.scopes
-        for sentence in gaps_in(scope, uploads, run.question, needs_every_page=needs_every_page)
-    ]
-
-
-def _caveats(run: Run) -> list[str]:
-    """Return the sentences that tell the user how the answer may be incomplete."""
-    caveats = []
-    spans_everything = run.route.intent in WHOLE_TEXT_INTENTS and not run.scopes[0].is_section
-    if spans_everything and asks_within_a_part(run.question, run.route.phrase or run.route.subject):
-        caveats.append(fixed_sentence("not_narrowed", run.question))
-    if run.route.intent == "changes" and run.route.strategy != "compare":
-        caveats.append(fixed_sentence("not_compared" if run.single_scope else "not_drafts", run.question))
-    if run.account.unread:
-        caveats.append(
-            fixed_sentence(
-                "unread", run.question, share=max(round(100 * run.share_of(run.account.unread)), 1)
-            )
-        )
-    if run.account.is_sample:
-        caveats.append(fixed_sentence("sample", run.question))
-    if run.account.dropped:
-        caveats.append(fixed_sentence("dropped", run.question, count=run.account.dropped))
-    if run.account.is_rough and run.account.read:
-        caveats.append(fixed_sentence("rough", run.question, share=max(round(100 * run.coverage), 1)))
-    return caveats

@@ -1,13 +1,49 @@
-"""What an answer says of text that it could not draw on: pages that are pictures, and a newer upload."""
+"""What an answer says of text that it could not draw on, such as pictures of pages or a newer upload."""
 
 from collections.abc import Sequence
 
 from tools.answers.fixed_sentences import fixed_sentence, why_unreadable
+from tools.answers.run import Run
 from tools.documents.catalogue import UploadInfo
 from tools.documents.excerpts import Excerpt
+from tools.routing.routes import WHOLE_TEXT_INTENTS
+from tools.routing.scopes import asks_within_a_part
 
 _MANY_PAGES = 0.25
 """The share of unread pages from which even an answer that was found may well be the wrong one."""
+
+
+def gaps_of(run: Run, uploads: Sequence[UploadInfo], *, is_answered: bool) -> list[str]:
+    """Return the sentences on what could not be read of a run's documents."""
+    needs_every_page = run.route.intent != "look_up" or not is_answered
+    return [
+        sentence
+        for scope in run.scopes
+        for sentence in gaps_in(scope, uploads, run.question, needs_every_page=needs_every_page)
+    ]
+
+
+def caveats_of(run: Run) -> list[str]:
+    """Return the sentences that tell the user how the answer may be incomplete."""
+    caveats = []
+    spans_everything = run.route.intent in WHOLE_TEXT_INTENTS and not run.scopes[0].is_section
+    if spans_everything and asks_within_a_part(run.question, run.route.phrase or run.route.subject):
+        caveats.append(fixed_sentence("not_narrowed", run.question))
+    if run.route.intent == "changes" and run.route.strategy != "compare":
+        caveats.append(fixed_sentence("not_compared" if run.single_scope else "not_drafts", run.question))
+    if run.account.unread:
+        caveats.append(
+            fixed_sentence(
+                "unread", run.question, share=max(round(100 * run.share_of(run.account.unread)), 1)
+            )
+        )
+    if run.account.is_sample:
+        caveats.append(fixed_sentence("sample", run.question))
+    if run.account.dropped:
+        caveats.append(fixed_sentence("dropped", run.question, count=run.account.dropped))
+    if run.account.is_rough and run.account.read:
+        caveats.append(fixed_sentence("rough", run.question, share=max(round(100 * run.coverage), 1)))
+    return caveats
 
 
 def gaps_in(
