@@ -21,6 +21,7 @@ from tools.document import Document
 from tools.documents.excerpts import whole_documents
 from tools.documents.store import Documents
 from tools.routing.router import route_for
+from tools.tables.grids import is_spreadsheet
 from tools.tool import Tool, ToolContext, ToolResult
 
 _LISTED_DOCUMENTS = 20
@@ -31,12 +32,20 @@ class DocumentTools:
     def __init__(self, documents: Documents, answerer: Answerer) -> None:
         self._documents = documents
         self._answerer = answerer
-        self.search = Tool(self.search_documents, repeatable=True)
-        self.all = [
-            self.search,
-            Tool(self.summarize_document, repeatable=True),
-            Tool(self.read_whole_document, repeatable=True),
-        ]
+        self._search = Tool(self.search_documents, repeatable=True)
+        self._read = Tool(self.read_whole_document, repeatable=True)
+        self._all = [self._search, Tool(self.summarize_document, repeatable=True), self._read]
+
+    def offered(self, visible: Sequence[Document], *, can_query: bool) -> list[Tool]:
+        """Return the tools that can help with these documents. Every request pays for each definition.
+
+        It does not depend on the question, so that a conversation's prompts keep one prefix.
+        """
+        if all(each.in_library for each in visible):
+            return [self._search] if visible else []
+        if can_query and all(is_spreadsheet(each.filename) and not each.in_library for each in visible):
+            return [self._read]  # A query finds rows, but cannot judge free text or compare drafts.
+        return list(self._all)
 
     async def search_documents(self, context: ToolContext, query: str) -> ToolResult:
         """Find the passages of the documents that answer a query."""
@@ -70,7 +79,7 @@ class DocumentTools:
 
         A model cannot give that consent.
         """
-        is_ours = call.name in [tool.name for tool in self.all]
+        is_ours = call.name in [tool.name for tool in self._all]
         if not is_ours or call.hidden or not call.text.startswith(NOT_RUN):
             return None
         arguments = json.loads((call.details or {})["arguments"])

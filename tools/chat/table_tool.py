@@ -15,6 +15,7 @@ from memory.store.owners import find_owner
 from memory.store.tables import Owner
 from memory.text import CELL_BREAK, quote
 from tools.answers.answerer import Answerer
+from tools.answers.citations import content_words
 from tools.answers.prompts import line_tokens
 from tools.answers.run import Run
 from tools.answers.steps.query_results import notes
@@ -22,14 +23,14 @@ from tools.answers.steps.writing import best_that_fit
 from tools.answers.strategies import find, query
 from tools.answers.strategies.find import Selection
 from tools.document import Document
-from tools.documents.excerpts import whole_documents
+from tools.documents.excerpts import Excerpt, whole_documents
 from tools.documents.store import Documents
 from tools.documents.table_names import NamedTable, every_name, tables_of
 from tools.documents.table_queries import CitedResult, named_in
 from tools.readers.writer import row_text
 from tools.routing.focus import Focus
 from tools.tables.columns import Conventions
-from tools.tables.grids import is_spreadsheet
+from tools.tables.grids import DELIMITED_SUFFIXES, is_spreadsheet
 from tools.tool import Tool, ToolContext, ToolResult
 
 _LABEL = "Tables for query_table, with their first rows:\n"
@@ -50,8 +51,8 @@ class TableTool:
     async def query_table(
         self, context: ToolContext, sql: str, day_first: bool | None = None, decimal_comma: bool | None = None
     ) -> ToolResult:
-        """Run one DuckDB SELECT over all rows of the user's tables, for any count, sum, ranking or filter.
-        It cannot judge free text. Set day_first or decimal_comma only as the user has told you."""
+        """Run one DuckDB SELECT over all rows of the user's tables, to count, sum, rank or filter.
+        It cannot judge free text. Set a flag only if the user says so."""
         owner, tables = await self._tables(context)
         try:
             cited = await self._queries.run(owner, tables, sql, Conventions(decimal_comma, day_first))
@@ -115,22 +116,24 @@ class TableTool:
         is_meant = focus.explicit or others or is_over_rows
         return documents if is_meant or await find.has_clear_match(run) else []
 
-    async def with_few_rows(self, owner: Owner, selection: Selection, *, is_left_to_tool: bool) -> Selection:
+    async def with_few_rows(self, run: Run, selection: Selection, *, is_left_to_tool: bool) -> Selection:
         """Drop the rows that a model with the tool does not need. A sample only invites it to count them.
 
-        A turn that is left to the tool keeps the rows that stand out. Any other keeps the best of a sample.
+        A turn that is left to the tool keeps a row that shows how the table spells something in the message.
+        Any other keeps the best of a sample, unless the table has free text.
         """
-        rows = [each for each in selection.passages if each.is_in_a_table]
+        rows = [each for each in selection.passages if _holds_rows(each)]
         others = [each for each in selection.passages if each not in rows]
         if not (rows and (is_left_to_tool or selection.is_sample)):
             return selection
-        if is_left_to_tool and selection.is_sample:
-            return replace(selection, passages=others, is_sample=bool(others))
-        documents = {each.document.pk: each.document for each in rows}.values()
-        if not is_left_to_tool and (
-            any(each.in_library for each in documents)
-            or await self._queries.has_prose(owner, await asyncio.to_thread(tables_of, list(documents)))
-        ):
+        documents = list({each.document.pk: each.document for each in rows}.values())
+        tables = await asyncio.to_thread(tables_of, documents)
+        if is_left_to_tool:
+            described = await self._queries.describe(run.owner, tables, _MAX_SHOWN_TOKENS)
+            unseen = content_words(run.question) - content_words(described.replace("_", " "))
+            rows = await asyncio.to_thread(_row_with_most_of, unseen, rows)
+            selection = replace(selection, is_sample=selection.is_sample and bool(others))
+        elif any(each.in_library for each in documents) or await self._queries.has_prose(run.owner, tables):
             return selection
         best = await asyncio.to_thread(best_that_fit, rows[:_SHOWN_PASSAGES], _ROWS_TOKENS)
         return replace(selection, passages=best + others)
@@ -168,6 +171,18 @@ class TableTool:
         if not (owner and tables):
             raise NotFound("None of the documents has a table.", code="no_table")
         return owner, tables
+
+
+def _holds_rows(passage: Excerpt) -> bool:
+    """Return whether a passage is part of a table, or of a file that is nothing else."""
+    return passage.is_in_a_table or passage.document.filename.lower().endswith(DELIMITED_SUFFIXES)
+
+
+def _row_with_most_of(words: set[str], passages: Sequence[Excerpt]) -> list[Excerpt]:
+    """Return the first of the rows that have the most of some words, or nothing if no row has any."""
+    rows = [row for passage in passages for row in passage.lines()]
+    shared = [len(words & content_words(row.text)) for row in rows]
+    return [rows[shared.index(max(shared))]] if any(shared) else []
 
 
 def _mentioned(run: Run, own: Sequence[Document]) -> list[Document]:

@@ -178,7 +178,7 @@ class TurnDocuments:
         if not selection.passages:
             selection = await search_everywhere(self._recall, routed, standing.spare)
         if standing.tables:
-            selection = await self.tables.with_few_rows(run.owner, selection, is_left_to_tool=is_left_to_tool)
+            selection = await self.tables.with_few_rows(run, selection, is_left_to_tool=is_left_to_tool)
         return await self._for_the_model(routed, standing, selection)
 
     async def _standing(self, routed: RoutedMessage, room: DocumentRoom) -> _Standing:
@@ -226,7 +226,7 @@ class TurnDocuments:
         if run.scopes and (focus.explicit or selection.passages):
             left = standing.spare - sum(each.tokens for each in shown.passages)
             passages += await differences(run, known.own, [*files.passages, *shown.passages], left)
-        tools = self._tools.all if known.own else [self._tools.search] if known.visible else []
+        tools = self._tools.offered(known.visible, can_query=bool(standing.tables))
         return replace(
             shown,
             passages=passages,

@@ -1,6 +1,5 @@
 """A change as it is shown to a model or a user: its texts, its place and the numbers that cite it."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +19,6 @@ _MAX_NAMED_EDITS = 4
 _MAX_EDIT_CHARS = 60
 _NAMING_CELLS = 3
 """So many of a changed row's first cells are shown to say which row it is."""
-_LINE = re.compile(r"[^\n]+")
 
 _Cell = tuple[str, str]
 
@@ -122,10 +120,7 @@ def _on_one_line(document: Document, span: Span) -> str:
 
 def _with_column_names(excerpt: Excerpt) -> str:
     """Return a text on one line. If it starts among a table's rows, each of those is given by its cells."""
-    lines = [
-        excerpt.at(*line.span())
-        for line in _LINE.finditer(excerpt.document.content.text, excerpt.start, excerpt.end)
-    ]
+    lines = excerpt.lines()
     if not (lines and _named_cells(lines[0])):
         return " ".join(excerpt.text.split())
     return " / ".join(_row_text(_named_cells(line)) or " ".join(line.text.split()) for line in lines)

@@ -1,5 +1,6 @@
 """Spans of a document: what is read, what is quoted and what is cited."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -98,6 +99,10 @@ class Excerpt:
             each.start for each in chunk(self.document.content, max(max_tokens - names, max_tokens // 4))
         )
         return list(self._cut_at(starts))
+
+    def lines(self) -> list[Self]:
+        """Cut the span into its lines, without the empty ones."""
+        return [self.within(line.span()) for line in re.finditer("[^\n]+", self.text)]
 
     def passages(self, max_tokens: int = _PASSAGE_TOKENS) -> list[Self]:
         """Cut the span into parts that are short enough to cite, each within one section and page."""

@@ -82,6 +82,25 @@ async def test_a_model_corrects_its_call_and_the_reply_shows_the_query_until_the
     assert not server.service.answerer.tables._cache.size
 
 
+async def test_a_turn_that_calls_the_tool_pays_for_no_row_or_tool_that_cannot_help(server, model):
+    def script(body):
+        return Call("query_table", {"sql": REFUNDED}) if body["messages"][-1]["role"] == "user" else "300"
+
+    model.script = script
+    firms = "".join(
+        f"O-9{at:02},{name} GmbH,shipped,1.10\n" for at, name in enumerate(["Müller", *range(20)])
+    )
+    await upload(server, "orders.csv", ORDERS + firms)
+    usage = (await server.say("how many orders were refunded?"))["usage"]
+    assert usage["calls"] == 2 and usage["input_tokens"] + usage["output_tokens"] < 2000
+    assert "search_documents" not in offered(model.requests[-1])
+
+    await upload(server, "notes.md", "No table here.")
+    await server.say("how many orders are from muller?", "second")
+    assert "search_documents" in offered(model.requests[-1])
+    assert "O-900 | Müller GmbH" in json.dumps(model.requests[-1], ensure_ascii=False)
+
+
 async def test_a_model_without_tools_writes_one_query(start_server, model):
     model.script = lambda body: REFUNDED if "<tables>" in body["messages"][-1]["content"] else None
     async with start_server(tool_calling=False) as server:
