@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import orjson
@@ -125,7 +126,7 @@ class _SpareReaders:
     """The processes that have just read a small file, each kept for a moment for its owner's next one."""
 
     def __init__(self) -> None:
-        self._waiting: dict[_ReaderProcess, tuple[str, asyncio.TimerHandle]] = {}
+        self._waiting: dict[_ReaderProcess, tuple[str, asyncio.Task[None]]] = {}
 
     def take(self, owner: str | None) -> _ReaderProcess | None:
         process = next((each for each, (name, _) in self._waiting.items() if name == owner), None)
@@ -139,10 +140,14 @@ class _SpareReaders:
             return
         if len(self._waiting) >= _MOST_SPARES:
             self._end(next(iter(self._waiting)))
-        self._waiting[process] = (
-            owner,
-            asyncio.get_running_loop().call_later(_SPARE_SECONDS, self._end, process),
-        )
+        # A task and no timer, since a loop that closes cancels its tasks but forgets its timers.
+        wait = asyncio.create_task(asyncio.sleep(_SPARE_SECONDS))
+        wait.add_done_callback(partial(self._end_if_unclaimed, process))
+        self._waiting[process] = (owner, wait)
+
+    def _end_if_unclaimed(self, process: _ReaderProcess, wait: asyncio.Task[None]) -> None:
+        if process in self._waiting and self._waiting[process][1] is wait:
+            self._end(process)
 
     def _end(self, process: _ReaderProcess) -> None:
         self._waiting.pop(process)[1].cancel()

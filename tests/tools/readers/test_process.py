@@ -65,6 +65,12 @@ async def test_a_file_is_not_blamed_for_a_stop_from_outside():
     assert (await read_in_process("b.txt", b"Afterwards.")).text == "Afterwards."
 
 
+async def test_a_spare_process_ends_with_its_event_loop(monkeypatch):
+    monkeypatch.setattr("tools.readers.process._SPARE_SECONDS", 600)
+    await asyncio.to_thread(asyncio.run, read_in_process("a.txt", b"Small.", owner="eve"))
+    await eventually(lambda: not fork_server().children())
+
+
 async def test_only_one_owners_small_files_share_a_process(monkeypatch):
     monkeypatch.setattr("tools.readers.process._SPARE_SECONDS", 600)
     monkeypatch.setattr("tools.readers.process._SPARES", spares := _SpareReaders())
