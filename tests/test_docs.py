@@ -30,6 +30,8 @@ async def test_the_curl_examples_succeed(server, tmp_path):
     require(shutil.which("curl"), "curl")
     (tmp_path / "terms.md").write_text("# Terms\n\nRefunds take nine days.")
     (tmp_path / "part.jpg").write_bytes(picture(format="JPEG"))
+    orders = "country,amount\nPeru,5\nChile,7\n"
+    await server.http.put("/v1/documents/orders?filename=orders.csv&wait=true", content=orders)
     environment = os.environ | {"THREADKEEP_URL": server.url, "THREADKEEP_API_KEY": KEY}
     scripts = [script for page in PAGES for script in examples(page, "sh") if script.startswith("curl")]
     assert len(scripts) >= 4

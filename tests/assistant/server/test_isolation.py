@@ -170,7 +170,7 @@ async def test_no_frame_reads_or_stops_what_is_anothers(server):
         await ada.until("delta")
         for type, fields in FRAMES.items():
             await eve.send(type, **fields)
-        seen = await eve.until("error") + await eve.until("done")
+        seen = await eve.until("error") + await eve.until("error") + await eve.until("done")
         assert not MARKED.search(str([seen, server.model.requests[-1]]))
         gate.set()
         assert (await ada.until("done"))[-1]["message"]["status"] == "complete"

@@ -222,7 +222,8 @@ async def test_a_models_prompt_cache_is_dropped_after_the_last_retelling_is_hidd
     monkeypatch.setattr(Models, "drop_caches", drop_caches)
     monkeypatch.setattr(eraser, "hide_retellings", hide_late)
     await erase(server, "conversations/c/messages/said")
-    assert ["Miso" in str(prompt) for prompt in cached] == [True, False]
+    before, *after = ["Miso" in str(prompt) for prompt in cached]
+    assert before and set(after) == {False}  # The periodic sweep may settle the erasure too.
 
 
 @sqlite_only
