@@ -50,15 +50,15 @@ def gaps_in(
     scope: Excerpt, uploads: Sequence[UploadInfo], question: str, *, needs_every_page: bool
 ) -> list[str]:
     """Return the sentences that an answer from `scope` needs. `uploads` are those that have not been read."""
-    return _earlier_version(scope, uploads, question) + _unread_pages(scope, question, needs_every_page)
+    return _not_replaced(scope, uploads, question) + _unread_pages(scope, question, needs_every_page)
 
 
-def _earlier_version(scope: Excerpt, uploads: Sequence[UploadInfo], question: str) -> list[str]:
+def _not_replaced(scope: Excerpt, uploads: Sequence[UploadInfo], question: str) -> list[str]:
     newer = next((each for each in uploads if each.id == scope.document.id), None)
     if newer is None or scope.document.in_library:
         return []
     why = why_unreadable(newer.error.code, newer.error.message, question) if newer.error else ""
-    return [fixed_sentence("earlier_version", question, filename=scope.document.filename, why=why).strip()]
+    return [fixed_sentence("not_replaced", question, filename=scope.document.filename, why=why).strip()]
 
 
 def _unread_pages(scope: Excerpt, question: str, needs_every_page: bool) -> list[str]:
