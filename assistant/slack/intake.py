@@ -267,7 +267,8 @@ class Intake:
         self, owner: str, event: PendingEvent, id: str, name: str, error: ThreadkeepError
     ) -> None:
         """Record a refusal for the event's conversation alone, though a file that is read serves them all."""
-        if not await self._is_erased(event):
+        was_deleted_while_read = isinstance(error, NotFound)
+        if not (was_deleted_while_read or await self._is_erased(event)):
             await self._service.documents.record_refusal(owner, id, name, event.conversation, error)
 
     async def _is_erased(self, event: PendingEvent) -> bool:

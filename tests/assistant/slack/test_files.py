@@ -116,6 +116,20 @@ async def test_a_long_scan_holds_up_no_other_persons_file(start_bot, slack, monk
 
 
 @sqlite_only
+async def test_a_file_that_is_deleted_while_it_is_read_is_not_listed_again(bot, slack, monkeypatch):
+    file = slack.upload("scan.pdf", b"%PDF-1.7")
+
+    async def read(*_):
+        await bot.service.documents.delete(OWNER, file["id"])
+        return Content("Text")
+
+    monkeypatch.setattr("tools.documents.reading.read_in_process", read)
+    await slack.say("Read this", files=[file])
+    await bot.settle()
+    assert await bot.service.documents.list(OWNER) == []
+
+
+@sqlite_only
 async def test_a_cited_article_is_a_link(bot, slack, model):
     front = b"---\ntitle: Refunds [EU] <!here>\nurl: https://help.example.com/a_(b)/@here\n---\n"
     await bot.http.put("/v1/library/policy.md?wait=true", content=front + POLICY)
