@@ -23,7 +23,13 @@ export class KeyInfo {
   #withdrawnList = h("div.facts");
   #moreWithdrawn = button(null, "Show more", () => this.#withdrawn.extend());
   #withdrawnNodesFor = cachedRenderer((fact) => this.#render(fact));
-  #past = h("div", { hidden: true }, h("p.muted", "No longer true"), this.#withdrawnList, this.#moreWithdrawn);
+  #past = h(
+    "div",
+    { hidden: true },
+    h("p.muted", "No longer true"),
+    this.#withdrawnList,
+    this.#moreWithdrawn,
+  );
   element = h(
     "div",
     this.#list,
@@ -81,7 +87,8 @@ export class KeyInfo {
       h(
         "div.buttons",
         button("edit", "Edit", () => this.#edit(route, fact)),
-        !fact.withdrawal && button("pin", fact.pinned ? "Unpin" : "Pin", () => this.#revise(route, { pinned: !fact.pinned })),
+        !fact.withdrawal &&
+          button("pin", fact.pinned ? "Unpin" : "Pin", () => this.#revise(route, { pinned: !fact.pinned })),
         button("trash", "Forget", () => this.#forget(route, fact)),
       ),
     ]);

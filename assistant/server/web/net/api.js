@@ -81,7 +81,9 @@ export class Api {
       request.onload = async () => {
         const { status, response } = request;
         const isJson = response && request.getResponseHeader("Content-Type")?.includes("json");
-        const body = isJson ? JSON.parse(response instanceof Blob ? await response.text() : response) : response;
+        const body = isJson
+          ? JSON.parse(response instanceof Blob ? await response.text() : response)
+          : response;
         if (status < 300) resolve(body);
         else
           reject(
