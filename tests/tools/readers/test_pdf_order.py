@@ -155,3 +155,7 @@ def test_columns_that_look_like_a_table_are_read_one_at_a_time(columns):
 )
 def test_a_table_of_phrases_keeps_its_rows(rows):
     assert pdf_text(drawn_across(list(zip(*rows, strict=True)))) == "\n".join(map(" | ".join, rows))
+
+
+def test_the_lines_of_a_narrow_column_are_rejoined():
+    assert pdf_text(PdfPage().add(*textwrap.wrap(PROSE, 20))) == PROSE

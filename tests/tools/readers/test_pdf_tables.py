@@ -192,8 +192,59 @@ def test_a_browsers_header_and_footer_are_no_rows_of_the_table_that_they_touch()
         [("Cy Test", "3", "late"), ("de Vries", "5", ""), ("Bo", "", ""), ("van Dam", "12", "paid")],
         [("Ann Lee", "3", "late"), ("Bo", "0", ""), ("eBay", "", ""), ("Cy Test", "12", "paid")],
         [("Ann Lee", "A", "late"), ("de Vries", "B", "paid"), ("Cy Test", "C", ""), ("van Dam", "D", "late")],
+        [("Cy Test", "late", "paid"), ("de Vries", "", "open"), ("de Vries", "", "open")],
     ],
 )
 def test_a_row_that_starts_in_lower_case_is_a_row_of_its_own(rows):
     rows = [("Name", "Code", "Note"), *rows]
     assert pdf_text(with_rows(PdfPage(), rows, (72, 150, 200), step=12)) == written(rows)
+
+
+def test_two_tables_close_together_keep_their_own_columns():
+    scores = [("Name", "Q1", "Q2"), ("Ann", "1", "0"), ("Bo", "2", "4"), ("Cy", "10", "7")]
+    page = with_rows(with_rows(PdfPage(), ORDERS, (130, 240, 350, 460)), scores, (72, 112, 136), y=308)
+    assert pdf_text(page) == f"{written(ORDERS)}\n\n{written(scores)}"
+
+
+def test_an_address_and_the_dates_beside_it_come_before_the_table_below():
+    page = with_rows(PdfPage(), [("Mara Lind",), ("High Street",), ("Leeds",)], (72,), y=120)
+    with_rows(page, [("Sent in May",), ("Due in June",)], (300,), y=120)
+    text = pdf_text(with_rows(page, ORDERS, (72, 200, 300, 400)))
+    assert text.endswith(f"Due in June\n\n{written(ORDERS)}")
+
+
+def test_a_label_keeps_apart_from_the_next_label_on_its_line():
+    assert (
+        pdf_text(PdfPage().put("Bill to:", 72, 200).put("Date: 3 May", 300, 200)) == "Bill to: | Date: 3 May"
+    )
+
+
+def test_a_tight_table_of_two_columns_is_a_table():
+    rows = [("Code", "Qty"), ("A100", "12"), ("A200", "7"), ("A300", "450")]
+    assert pdf_text(with_rows(PdfPage(), rows, (72, 98.7))) == written(rows)
+
+
+def test_the_justified_text_of_a_cell_stays_in_it():
+    rows = [
+        ("Part", "Use", "Stock"),
+        ("Gasket", "", "4"),
+        ("", "housing against water", ""),
+        ("Valve", "spare", "0"),
+    ]
+    page = with_rows(PdfPage(), rows, (72, 150, 280), step=12)
+    page.draw("BT 15 Tw 150 580 Td (seals the pump) Tj ET")
+    assert pdf_text(page) == written(
+        [rows[0], ("Gasket", "seals the pump housing against water", "4"), rows[3]]
+    )
+
+
+def test_columns_that_nearly_touch_in_every_row_stay_apart():
+    rows = [("Name", "No.", "Due"), *((name, "4471", "2027-05-09") for name in ("Ann", "Bo", "Cy"))]
+    assert pdf_text(with_rows(PdfPage(), rows, (72, 150, 174))) == written(rows)
+
+
+def test_a_single_row_under_a_centred_header_is_a_table():
+    page = PdfPage()
+    for name, x in zip(ORDERS[0], (76, 114, 162, 200), strict=True):
+        page.put(name, x, 184, bold=True)
+    assert pdf_text(with_rows(page, ORDERS[1:2], (72, 108, 157, 196))) == written(ORDERS[:2])

@@ -22,6 +22,7 @@ from tools.readers.pdf.geometry import (
     touches,
     width,
 )
+from tools.readers.pdf.justified import close_stretched_spaces
 from tools.readers.pdf.line_numbers import without_line_numbers
 from tools.readers.pdf.lines import Line, lines_of
 from tools.readers.pdf.page import Page
@@ -68,6 +69,7 @@ def layout_of(page: Page, form: Any) -> Layout:
         page, words, rules, [*annotations.strokes, *slashes_through(words, drawings.slashes)]
     )
     words = cut_at_walls(page, cut_at_columns(page, words), rules)
+    close_stretched_spaces(words)
     spell_symbols(words)
     words, stamps = without_stamps(page, [word for word in words if word.text.strip()])
 

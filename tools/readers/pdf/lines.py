@@ -10,12 +10,14 @@ from memory.language.section_numbers import heading_number
 from memory.text import CELL_BREAK
 from tools.readers.pdf.columns import column_blocks
 from tools.readers.pdf.filled import beside_labels
-from tools.readers.pdf.geometry import Box, Word, bounds, gap_across, gap_down, height
+from tools.readers.pdf.geometry import Box, Word, bounds, gap_across, gap_down, height, is_level
 from tools.readers.pdf.phrases import COLONS, LABEL_GAP, Phrase, cells_of, phrases_of, with_stretched_lines
 from tools.readers.pdf.tables.continued import extend
 from tools.readers.pdf.tables.ruled import ruled_tables
 from tools.readers.pdf.tables.table import Table
 from tools.readers.pdf.tables.unruled import unruled_tables
+
+_BLOCK_LINES = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -88,7 +90,11 @@ def _insert(lines: list[Line], added: Sequence[Line]) -> None:
     over = [at for at in above if gap_across(lines[at], box) < 0]
     at = max(over, key=lambda at: lines[at].bottom, default=-1) + 1
     # Whatever stands a little to the side, such as a short caption, still comes first.
-    while at in above and lines[at].top >= lines[max(at - 1, 0)].top - 1:
+    # So does a block beside the last one, such as the dates beside an invoice's address.
+    while at in above and (
+        lines[at].top >= lines[max(at - 1, 0)].top - 1
+        or (at in over and any(is_level(lines[at], line) for line in lines[max(at - _BLOCK_LINES, 0) : at]))
+    ):
         at += 1
     lines[at:at] = added
 

@@ -1,5 +1,6 @@
 """Joining a PDF's lines into paragraphs, without the line breaks of typesetting."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from statistics import median_low
@@ -12,6 +13,7 @@ from tools.readers.pdf.lines import Line
 from tools.readers.pdf.phrases import BULLET
 from tools.readers.pdf.text import is_broken, line_separator
 
+_WORDS = re.compile(r"[^\W\d_]+,? [^=]*[^\W\d_][.,]?")
 _NARROW = 24
 """A width, in ems. One tall symbol would upset a measure in heights of a line."""
 
@@ -67,9 +69,10 @@ def _wraps(line: Line, after: Line, beside: Sequence[Line], *, opens: bool) -> b
     `opens` says that `line` is the first of its paragraph, and so may be indented.
     """
     edge = max(each.right for each in beside)
-    if BULLET.match(after.text) or line.right - line.left < 8 * line.height or _is_list(line, beside, edge):
+    if BULLET.match(after.text) or points_to_page(line.text):
         return False
-    if points_to_page(line.text):
+    is_short = width(line) < 8 * line.height or _is_list(line, beside, edge)
+    if is_short and not (width(line) > 4 * line.height and _is_narrow_prose(beside)):
         return False
     is_finished = line.text.endswith(SENTENCE_END)
     if (number := heading_number(after.text)) and (
@@ -85,6 +88,16 @@ def _wraps(line: Line, after: Line, beside: Sequence[Line], *, opens: bool) -> b
     return line.right + first_word >= edge or (
         after.text[0].islower() and not is_finished and line.right > (line.left + edge) / 2
     )
+
+
+def _is_narrow_prose(lines: Sequence[Line]) -> bool:
+    """Return whether most lines are words from the middle of a sentence, in a column of even width."""
+    usual = median_low(map(width, lines))
+    carried_on = sum(
+        line.text[0].islower() and _WORDS.fullmatch(line.text) is not None and width(line) > 0.7 * usual
+        for line in lines
+    )
+    return carried_on > max(len(lines) / 2, 3)
 
 
 def _is_list(line: Line, beside: Sequence[Line], edge: float) -> bool:

@@ -100,7 +100,8 @@ def cells_of(phrases: Sequence[Phrase], *, is_regular: bool = False) -> list[Phr
         is_label = BULLET.fullmatch(f"{text} ") or (number and len(number.label) >= len(text))
         allowed = LABEL_GAP if is_label and len(phrases) == 2 else _CELL_GAP
         is_apart = is_regular or phrase.left - before.right > allowed * height(phrase)
-        if is_apart and not (text.endswith(COLONS) and not phrase.text.endswith(COLONS)):
+        has_own_label = any(word.text.endswith(COLONS) for word in phrase.words)
+        if is_apart and (has_own_label or not text.endswith(COLONS)):
             cells.append(phrase)
         else:
             cells[-1] = Phrase.of(cells[-1].words + phrase.words)

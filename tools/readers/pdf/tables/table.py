@@ -97,13 +97,7 @@ def rows_of(lines: Sequence[Cells], rules: Sequence[Box] = ()) -> list[Cells]:
         width(bounds(words)) if (words := words_of(list(column))) else 0
         for column in zip(*lines, strict=True)
     ]
-    # Where plain rows start a cell in lower case, a small letter is no sign that a line goes on.
-    starts = [lines[at + 1] for at in clashes] or [
-        lines[at + 1]
-        for at in whole
-        if at and all(lines[at]) and all(lines[at + 1]) and not _is_long(lines[at])
-    ]
-    uncased = {at for line in starts for at, cell in enumerate(line) if cell and _is_lower(cell)}
+    uncased = _uncased_columns(lines, whole, clashes)
     rows = [[list(cell) for cell in lines[0]]]
     for at, line in enumerate(lines[1:]):
         row, step = rows[-1], steps[at]
@@ -155,8 +149,19 @@ def _is_first_record(header: Cells, line: Cells) -> bool:
     )
 
 
-def _is_long(line: Cells) -> bool:
-    return any(len(cell) > _SHORT_CELL_WORDS for cell in line)
+def _uncased_columns(lines: Sequence[Cells], whole: Sequence[int], clashes: Sequence[int]) -> set[int]:
+    """Return the columns in which a row starts in lower case, so that a small letter is no sign of wrapping.
+
+    `whole` and `clashes` index the lines that the next one lies under, and that it cannot go on from.
+    """
+
+    def is_plainly_over(line: Cells, after: Cells) -> bool:
+        is_short = all(len(cell) <= _SHORT_CELL_WORDS for cell in line)
+        is_repeated = bool(line[0]) and joined_words(line[0]) == joined_words(after[0])
+        return is_repeated or (is_short and all(line) and all(after))
+
+    ends = clashes or [at for at in whole if at and is_plainly_over(lines[at], lines[at + 1])]
+    return {at for end in ends for at, cell in enumerate(lines[end + 1]) if cell and _is_lower(cell)}
 
 
 def _is_lower(cell: Sequence[Word]) -> bool:

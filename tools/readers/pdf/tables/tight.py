@@ -7,6 +7,7 @@ their columns for line after line.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tools.readers.body.grid import is_amount
 from tools.readers.headings.blocks import points_to_page
 from tools.readers.pdf.geometry import Box, Word, gap_down, height
 from tools.readers.pdf.phrases import COLONS, Phrase
@@ -29,17 +30,17 @@ def with_tight_rows(strips: list[Strip]) -> list[Strip]:
     lines = [_cells_of(strip) for strip in strips]
     for run in _runs(strips, lines):
         rows = [at for at in run if len(lines[at]) > 1]
-        if _are_enough([len(lines[at]) for at in rows], sum(strips[at].is_row for at in rows)):
+        if _are_enough([lines[at] for at in rows], sum(strips[at].is_row for at in rows)):
             for at in rows:
                 strips[at] = Strip(lines[at], strips[at].box, is_row=True)
     return strips
 
 
-def _are_enough(cell_counts: Sequence[int], plain_rows: int) -> bool:
+def _are_enough(rows: Sequence[Sequence[Phrase]], plain_rows: int) -> bool:
     """Return whether so many cells would not keep to their columns by chance. `plain_rows` have wide gaps."""
-    if len(cell_counts) == 2:
-        return min(cell_counts) > 3
-    return plain_rows > 1 or sum(count > 2 for count in cell_counts) > 2
+    if len(rows) == 2:
+        return len(rows[0]) > 3 and len(rows[1]) > 2
+    return plain_rows > 1 or sum(len(row) > 2 or is_amount(row[1].text) for row in rows) > 2
 
 
 def _cells_of(strip: Strip) -> list[Phrase]:
@@ -50,7 +51,7 @@ def _cells_of(strip: Strip) -> list[Phrase]:
         cells = [Phrase.of(piece) for piece in pieces_of(words, _is_between_cells)]
     is_one = len(cells) > 1 and (
         is_label(cells[0])
-        or any(cell.text.endswith(COLONS) for cell in cells[:-1])
+        or any(cell.text.endswith((*COLONS, ",")) for cell in cells[:-1])
         or len({word.style.font for word in words}) > _MOST_FONTS
         or points_to_page(joined_words(words[-6:]))
     )

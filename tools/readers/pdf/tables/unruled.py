@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement, pairwise
+from statistics import median
 
 from memory.language.section_numbers import heading_number
 from tools.readers.pdf.geometry import (
@@ -49,6 +50,9 @@ def unruled_tables(phrases: Sequence[Phrase], rules: Sequence[Box]) -> tuple[lis
     waiting = list(_runs(strips, range(len(strips))))
     while waiting:
         run = waiting.pop()
+        if (seam := _seam(strips, run)) is not None:
+            waiting += (*_runs(strips, range(run.start, seam)), *_runs(strips, range(seam, run.stop)))
+            continue
         upper, columns = _header_groups([strips[at] for at in run])
         run = run[len(upper) :]
         rows = [strips[at] for at in run if strips[at].is_row]
@@ -95,6 +99,25 @@ def _runs(strips: Sequence[Strip], among: range) -> Iterator[range]:
             rows.append(at)
     if len(rows) > 1:
         yield range(rows[0], rows[-1] + 1)
+
+
+def _seam(strips: Sequence[Strip], run: range) -> int | None:
+    """Return where a run's widest space lies, if the rows above and below it have different columns."""
+    gaps = {at: gap_down(strips[at - 1].box, strips[at].box) for at in run[1:]}
+    seam = max(gaps, key=gaps.__getitem__)
+    if gaps[seam] < median(gaps.values()) + 0.6 * height(strips[seam].box):
+        return None
+    above, below = (
+        [each for each in part if each.is_row] for part in (strips[run.start : seam], strips[seam : run.stop])
+    )
+    if min(len(above), len(below)) < _FEWEST_ROWS:
+        return None
+    # One part of a table may leave some columns empty, but each of its own lies in one of them.
+    upper, lower = columns_of(above), columns_of(below)
+    few, many = sorted((upper, lower), key=len)
+    places = [[at for at, other in enumerate(many) if gap_across(column, other) < 0] for column in few]
+    is_within = all(len(place) == 1 for place in places) and len({*map(tuple, places)}) == len(few)
+    return None if is_within or len(columns_of([*above, *below])) == len(upper) == len(lower) else seam
 
 
 def _header_groups(strips: Sequence[Strip]) -> tuple[list[Strip], list[Box]]:
@@ -149,6 +172,8 @@ def _fits(strip: Strip, columns: Sequence[Box]) -> bool:
 
 def _is_aligned(rows: Sequence[Strip], columns: Sequence[Box]) -> bool:
     """Return whether most cells share an edge or their centre with another of their column."""
+    if len(rows) == 2 and len(rows[0].pieces) == len(columns) > 3 and rows[0].pieces[0].font()[1]:
+        return True  # A bold header is often centred, and a table's last page may have one row under it.
     lines = [_cells(row, columns) for row in rows]
     aligned = total = 0
     for at in range(len(columns)):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median_low
 
 from tools.readers.pdf.geometry import (
     Box,
@@ -21,6 +22,8 @@ from tools.readers.pdf.text import is_figure
 
 _NEAR_LINES = 6
 _SAME_EDGE = 0.3
+_CLEAR = 0.14
+"""In ems. PDFium sees no space in a gap that is narrow beside wide letters or digits."""
 
 
 def cut_at_walls(page: Page, words: list[Word], rules: Sequence[Box]) -> list[Word]:
@@ -65,9 +68,19 @@ def cut_at_columns(page: Page, words: list[Word]) -> list[Word]:
             continue
         characters = page.characters_of(word)
         near = [each for each in placed.beside(word, _NEAR_LINES * height(word)) if not is_level(each, word)]
-        cuts = [at for at in word.seams if _is_between_cells(characters[:at], characters[at:], near)]
+        cuts = [
+            at
+            for at in word.seams
+            if _is_gap(characters, at) or _is_between_cells(characters[:at], characters[at:], near)
+        ]
         parts += _parts(word, characters, cuts) if cuts else [word]
     return parts
+
+
+def _is_gap(characters: Sequence[Word], at: int) -> bool:
+    """Return whether a character stands clear of the one before, unlike most of its word."""
+    gaps = [after.left - before.right for before, after in pairwise(characters)]
+    return gaps[at - 1] - max(median_low(gaps), 0) > _CLEAR * characters[at].style.size
 
 
 def _is_between_cells(head: Sequence[Word], tail: Sequence[Word], near: Sequence[Word]) -> bool:
