@@ -243,8 +243,9 @@ def test_columns_that_nearly_touch_in_every_row_stay_apart():
     assert pdf_text(with_rows(PdfPage(), rows, (72, 150, 174))) == written(rows)
 
 
-def test_a_single_row_under_a_centred_header_is_a_table():
-    page = PdfPage()
-    for name, x in zip(ORDERS[0], (76, 114, 162, 200), strict=True):
+@pytest.mark.parametrize("count", [3, 4])
+def test_a_single_row_under_a_centred_header_is_a_table(count):
+    page, rows = PdfPage(), [row[:count] for row in ORDERS[:2]]
+    for name, x in zip(rows[0], (76, 114, 162, 200), strict=False):
         page.put(name, x, 184, bold=True)
-    assert pdf_text(with_rows(page, ORDERS[1:2], (72, 108, 157, 196))) == written(ORDERS[:2])
+    assert pdf_text(with_rows(page, rows[1:], (72, 108, 157, 196)[:count])) == written(rows)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from tools.document import Content
 from tools.readers.headings.outline import Heading
+from tools.readers.limits import UNREAD_PAGE
 from tools.readers.pdf.bookmarks import Bookmark, located, title_of
 from tools.readers.pdf.geometry import height
 from tools.readers.pdf.layout import Layout
@@ -16,7 +17,6 @@ from tools.readers.pdf.tables.table import Table
 from tools.readers.pdf.text import Spelling, is_broken, joined_lines, line_separator
 from tools.readers.writer import Writer, row_text
 
-_UNREAD = "[This page is an image without text.]"
 _NOTES_AT_BREAK = 2
 _FOOTNOTE_LINES = 30
 
@@ -45,7 +45,7 @@ def write(
             else:
                 starts[first] = writer.paragraph(text, size=line.size, bold=line.bold, tight=tight)
         if index in unread:  # A reader of the text must be able to tell that something is missing here.
-            starts.setdefault(0, writer.paragraph(_UNREAD))
+            starts.setdefault(0, writer.paragraph(UNREAD_PAGE))
         page_starts.append(starts.setdefault(0, writer.length))
         writer.headings += [
             Heading(title_of(mark, page.lines[line : line + 1]), mark.depth, starts.get(line, writer.length))

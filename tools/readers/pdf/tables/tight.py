@@ -39,7 +39,7 @@ def with_tight_rows(strips: list[Strip]) -> list[Strip]:
 def _are_enough(rows: Sequence[Sequence[Phrase]], plain_rows: int) -> bool:
     """Return whether so many cells would not keep to their columns by chance. `plain_rows` have wide gaps."""
     if len(rows) == 2:
-        return len(rows[0]) > 3 and len(rows[1]) > 2
+        return min(map(len, rows)) > 2 and (len(rows[0]) > 3 or rows[0][0].font()[1])
     return plain_rows > 1 or sum(len(row) > 2 or is_amount(row[1].text) for row in rows) > 2
 
 

@@ -172,7 +172,7 @@ def _fits(strip: Strip, columns: Sequence[Box]) -> bool:
 
 def _is_aligned(rows: Sequence[Strip], columns: Sequence[Box]) -> bool:
     """Return whether most cells share an edge or their centre with another of their column."""
-    if len(rows) == 2 and len(rows[0].pieces) == len(columns) > 3 and rows[0].pieces[0].font()[1]:
+    if len(rows) == 2 and len(rows[0].pieces) == len(columns) > 2 and rows[0].pieces[0].font()[1]:
         return True  # A bold header is often centred, and a table's last page may have one row under it.
     lines = [_cells(row, columns) for row in rows]
     aligned = total = 0
