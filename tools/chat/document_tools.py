@@ -34,7 +34,7 @@ class DocumentTools:
         self._answerer = answerer
         self._search = Tool(self.search_documents, repeatable=True)
         self._read = Tool(self.read_whole_document, repeatable=True)
-        self._all = [self._search, Tool(self.summarize_document, repeatable=True), self._read]
+        self.all = [self._search, Tool(self.summarize_document, repeatable=True), self._read]
 
     def offered(self, visible: Sequence[Document], *, can_query: bool) -> list[Tool]:
         """Return the tools that can help with these documents. Every request pays for each definition.
@@ -45,7 +45,7 @@ class DocumentTools:
             return [self._search] if visible else []
         if can_query and all(is_spreadsheet(each.filename) and not each.in_library for each in visible):
             return [self._read]  # A query finds rows, but cannot judge free text or compare drafts.
-        return list(self._all)
+        return list(self.all)
 
     async def search_documents(self, context: ToolContext, query: str) -> ToolResult:
         """Find the passages of the documents that answer a query."""
@@ -79,7 +79,7 @@ class DocumentTools:
 
         A model cannot give that consent.
         """
-        is_ours = call.name in [tool.name for tool in self._all]
+        is_ours = call.name in [tool.name for tool in self.all]
         if not is_ours or call.hidden or not call.text.startswith(NOT_RUN):
             return None
         arguments = json.loads((call.details or {})["arguments"])

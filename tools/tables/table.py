@@ -119,7 +119,8 @@ def _first_cells(column: Column) -> list[str]:
 
 
 def _described(column: Column) -> str:
-    labels = ", ".join(f"'{ellipsise(label, _SHOWN_CHARS)}'" for label in column.labels)
+    values = [*column.labels, ""] if column.labels and column.blanks else column.labels
+    labels = ", ".join(f"'{ellipsise(label, _SHOWN_CHARS)}'" for label in values)
     remark = "free text" if column.is_prose else f"in {column.unit}" if column.unit else labels
     remarks = [
         f'headed "{ellipsise(column.title, _SHOWN_CHARS)}"' if _name_says_less(column) else "",

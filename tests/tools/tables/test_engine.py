@@ -127,7 +127,8 @@ def test_a_query_means_what_it_would_in_a_spreadsheet(visits, sql, value):
     assert all(at < 4 for _, at in result.cited) and "CAST" not in result.columns[0]
 
 
-def test_empty_cells_and_the_signs_of_headers_are_told(visits):
+def test_empty_cells_and_the_signs_of_headers_are_told(sheet, visits):
+    assert "'paid', ''" in sheet("n,status\n1,paid\n2,\n4,paid\n").tables["t"].describe("t", "")
     described = visits.tables["t"].describe("t", "")
     assert '- fee_2 BIGINT: headed "Fee (€)"; NULL in some rows' in described
     assert visits.run("SELECT sum(fee + fee_2) FROM t").blanks == [("fee", 2), ("fee_2", 1)]
