@@ -123,7 +123,7 @@ class Service:
         self.finder = SectionFinder(database, encoder)
         self.answerer = Answerer(database, self.finder, encoder, models.main, models.cheap, settings.max_cost)
         self.turn_documents = TurnDocuments(
-            self.documents, self.finder, self.answerer, self.recall, [tool.name for tool in tools]
+            self.documents, self.answerer, self.recall, [tool.name for tool in tools]
         )
         self.history_tools = HistoryTools(self.log, self.recall, self.answerer)
         wishes = WishReader(self.recall, models.cheap)

@@ -172,10 +172,10 @@ class Assistant:
         if not layout.question_fits and not preview:
             await self.documents.from_message(history.owner, history.question)
         room = DocumentRoom(layout.room_for_files, layout.room_for_sections)
-        # No strategy sees a picture, so a question about one gets only passages, as a preview does.
-        only_passages = preview or _may_mean_a_picture(history, calls_tools=self.model.info.calls_tools)
+        # No strategy sees a picture, so a question about one gets only passages.
+        may_run = not _may_mean_a_picture(history, calls_tools=self.model.info.calls_tools)
         return await self.turn_documents.consult(
-            history.owner, history.question, history.recent, room, report, preview=only_passages
+            history.owner, history.question, history.recent, room, report, preview=preview, may_run=may_run
         )
 
     async def _context(self, history: History, layout: PromptLayout, shown: DocumentContext) -> Context:

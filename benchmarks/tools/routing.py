@@ -81,9 +81,7 @@ async def main(options):
         await local.finder.index(await local.read("rfc", path.name, path.read_bytes()))
         answerer = stand_in(local, Reader())
         answerer.max_cost = 0
-        turn_documents = TurnDocuments(
-            local.documents, local.finder, answerer, Recall(answerer.database, encoder)
-        )
+        turn_documents = TurnDocuments(local.documents, answerer, Recall(answerer.database, encoder))
         for name in ("locomo", "beam", "banking77"):
             texts, errors = chat_messages(options, name), []
             for text in texts:

@@ -39,6 +39,8 @@ class DocumentContext:
     """How to go about the message, for a small model."""
     answer: str | None = None
     """If set, this is the reply, and the turn needs no model call of its own."""
+    asked_of: Sequence[Document] = ()
+    """The documents that this answer is about."""
     confirmation: Json | None = None
     """Set if that answer asks for consent to a cost."""
     sources: list[Json] = field(default_factory=list)

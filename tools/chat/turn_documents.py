@@ -18,10 +18,12 @@ from tools.answers.strategies.find import Selection
 from tools.chat.attached_files import AttachedFiles, FileLister
 from tools.chat.document_context import DocumentContext, DocumentRoom
 from tools.chat.document_tools import DocumentTools
+from tools.chat.follow_ups import for_the_next_turn
+from tools.chat.likelier_file import likelier_file
 from tools.chat.routed_message import KnownFiles, RoutedMessage, question_in, reader_for
 from tools.chat.table_tool import TableTool
 from tools.chat.turn_drafts import differences, drafts_meant
-from tools.chat.turn_passages import beside_files, search_everywhere, select_from_scopes
+from tools.chat.turn_passages import beside_files, search_everywhere, select_pointed_at
 from tools.chat.turn_runs import TurnRuns
 from tools.chat.unread_uploads import at_hand, came_with_the_message, focus_among
 from tools.documents.catalogue import UploadInfo
@@ -29,9 +31,7 @@ from tools.documents.excerpts import Excerpt, whole_documents
 from tools.documents.store import Documents
 from tools.routing.focus import focus_of, is_about_a_file
 from tools.routing.router import route_for
-from tools.routing.routes import REPEATABLE_INTENTS
 from tools.routing.scopes import interpret
-from tools.search.section_finder import SectionFinder
 from tools.tool import OnProgress
 
 _REVIEW_HINT = "First say what the attached file says about this, and any risk in it."
@@ -54,14 +54,12 @@ class TurnDocuments:
     def __init__(
         self,
         documents: Documents,
-        finder: SectionFinder,
         answerer: Answerer,
         recall: Recall,
         operators_tools: Collection[str] = (),
     ) -> None:
         self._recall = recall
         self._documents = documents
-        self._finder = finder
         self._answerer = answerer
         self._files = FileLister(answerer.database.caches)
         self._tools = DocumentTools(documents, answerer)
@@ -75,13 +73,15 @@ class TurnDocuments:
         recent: Sequence[Message],
         room: DocumentRoom,
         report: OnProgress,
+        *,
         preview: bool = False,
+        may_run: bool = True,
     ) -> DocumentContext:
         """Return passages and tools for the turn's prompt, or an answer that replaces its model call.
 
-        A preview calls no model.
+        Without `may_run`, it gives only passages and calls no model. A preview also waits for no upload.
         """
-        may_run = not preview
+        may_run = may_run and not preview
         known = await self._known_files(owner, message)
         if not preview and await self._await_uploads(owner, message, recent, known.uploads):
             known = await self._known_files(owner, message)
@@ -96,7 +96,8 @@ class TurnDocuments:
         if may_run and (refusal := routed.missing.refusal(routed.focus, known.own, is_look_up=is_look_up)):
             return DocumentContext(answer=refusal)
         context = await self._computed(routed) or await self._read(routed, room)
-        return _open_to_follow_up(_with_gaps(context, routed), routed)
+        noted = await for_the_next_turn(self._recall, context, routed)
+        return replace(_with_gaps(context, routed), details=context.details | noted)
 
     async def _known_files(self, owner: Owner, message: Message) -> KnownFiles:
         visible, uploads = await self._documents.visible_with_uploads(owner, message.conversation_pk)
@@ -168,13 +169,11 @@ class TurnDocuments:
         needs_all = not is_left_to_tool and await self._needs_all_text(routed)
         fits = needs_all and not run.route.needs_code and await find.whole_text(run, standing.room_for_scopes)
         if needs_all and not fits and routed.may_run:
-            # For a model without the tool, a query has been tried already.
-            may_query = bool(standing.tables) or run.route.intent == "compound"
-            return await self._answer(routed, replace(question_in(focus), may_query=may_query))
+            return await self._read_through(routed, standing)
 
         selection = Selection([])
         if needs_all or (focus.explicit and run.scopes):
-            selection = await select_from_scopes(run, standing.room_for_scopes, may_summarise=routed.may_run)
+            selection = await select_pointed_at(routed, standing.room_for_scopes, standing.spare)
         if not selection.passages:
             selection = await search_everywhere(self._recall, routed, standing.spare)
         if standing.tables:
@@ -208,13 +207,29 @@ class TurnDocuments:
         focus, route = routed.focus, routed.run.route
         if not routed.run.scopes or route.intent == "look_up" or focus.body == (0, 0):
             return False
+        if route.intent == "changes":  # There are no two drafts, so only a clear request is worth a run.
+            return focus.explicit and not route.is_unsure
         if focus.explicit:
             return True
-        if route.is_unsure or (route.intent == "compound" and set(route.parts.values()) <= {"look_up"}):
+        are_look_ups = route.intent == "compound" and set(route.parts.values()) <= {"look_up"}
+        if route.is_unsure or are_look_ups:
             return False
-        return bool(
-            await self._finder.find(focus.documents, focus.text, find.FIND_TOKENS, only_relevant=True)
-        )
+        # A request's own words, such as "list", are in many a text that is not about its subject.
+        queries = dict.fromkeys((focus.text, route.phrase or route.subject or focus.text))
+        return all([await find.has_clear_match(replace(routed.run, question=each)) for each in queries])
+
+    async def _read_through(self, routed: RoutedMessage, standing: _Standing) -> DocumentContext:
+        """Answer from all of the text. If it had to be guessed among several files, say which were read."""
+        # The latest file is read in any case, as search can miss what a reading finds.
+        documents = [*filter(None, [await likelier_file(routed)]), *routed.focus.documents]
+        # For a model without the tool, a query has been tried already.
+        may_query = bool(standing.tables) or routed.run.route.intent == "compound"
+        question = replace(question_in(routed.focus), documents=documents, may_query=may_query)
+        context = await self._answer(routed, question)
+        if not (routed.focus.is_guess and len(routed.known.own) > 1):
+            return context
+        names = ", ".join(each.filename for each in documents)
+        return replace(context, answer=f"{context.answer}\n\n({names})")
 
     async def _for_the_model(
         self, routed: RoutedMessage, standing: _Standing, selection: Selection
@@ -263,14 +278,3 @@ def _with_gaps(context: DocumentContext, routed: RoutedMessage) -> DocumentConte
         if not scope.document.in_library
     }
     return replace(context, gaps=gaps)
-
-
-def _open_to_follow_up(context: DocumentContext, routed: RoutedMessage) -> DocumentContext:
-    """Note in the reply's details which question a follow-up such as "and pending?" would ask again."""
-    if not (routed.run.route.intent in REPEATABLE_INTENTS or context.details.get("strategy") == "query"):
-        return context
-    # A query may have found its table in another file than the latest.
-    queried = [source["document"] for source in context.sources if "query" in source]
-    documents = list(dict.fromkeys(queried or (each.id for each in routed.focus.documents)))
-    repeatable = {"id": (routed.focus.earlier or routed.message).id, "documents": documents}
-    return replace(context, details=context.details | {"repeatable": repeatable})

@@ -26,8 +26,25 @@ _EARLIER_TOKENS = 60
 _LIKELY = 0.5
 
 
-async def select_from_scopes(run: Run, room: int, *, may_summarise: bool) -> Selection:
-    """Choose passages of the text that a message points at, whether or not any seems relevant."""
+async def select_pointed_at(routed: RoutedMessage, room: int, spare: int) -> Selection:
+    """Choose passages of the text that a message points at, whether or not any seems relevant.
+
+    If that text is only a guess, a look-up also gets what is relevant in the user's other files. `room` is
+    above `spare` for a text that is in the prompt already.
+    """
+    run, elsewhere = routed.run, Selection([])
+    meant = {each.document.pk for each in run.scopes}
+    others = whole_documents([each for each in routed.known.own if each.pk not in meant])
+    if others and routed.focus.is_guess and run.route.intent == "look_up":
+        share = min(spare, find.FIND_TOKENS) // 2
+        elsewhere = await find.search(replace(run, scopes=others), share, only_relevant=True)
+        room -= share if elsewhere.passages and room == spare else 0
+    selection = await _select_from_scopes(run, room, may_summarise=routed.may_run)
+    passages = [*selection.passages, *elsewhere.passages]
+    return replace(selection, passages=passages, is_sample=selection.is_sample or elsewhere.is_sample)
+
+
+async def _select_from_scopes(run: Run, room: int, *, may_summarise: bool) -> Selection:
     if whole := await find.whole_text(run, room):
         return whole
     if not ((section := run.single_scope) and section.is_section):

@@ -37,10 +37,13 @@ class TurnRuns:
                 "estimate": error.estimate.as_json(),
                 "pending": {"id": message.id, "documents": versions},
             }
-            asking, offer = error.as_question(question.text), error.as_offer(question.text)
-            return DocumentContext(answer=asking, confirmation=offer, details=details)
+            asking, offer = error.as_question(question.in_full), error.as_offer(question.in_full)
+            return DocumentContext(
+                answer=asking, asked_of=question.documents, confirmation=offer, details=details
+            )
         return DocumentContext(
-            answer=answer.with_warnings(question.text),
+            answer=answer.with_warnings(question.in_full),
+            asked_of=question.documents,
             sources=list(answer.citations),
             details={
                 "strategy": answer.strategy,

@@ -9,11 +9,17 @@ from memory.llm.tokens import clip, clip_middle
 from memory.store.tables import Message
 from memory.text import Span
 from tools.document import Document
-from tools.routing.forms import Target
+from tools.routing.forms import Pointer, Target
 from tools.routing.meaning import Meaning, MeaningReader
 from tools.routing.pastes import brings_its_text, request_in
 from tools.routing.routes import REPEATABLE_INTENTS
-from tools.routing.scopes import asks_within_a_part, named_documents, named_section, without_file_names
+from tools.routing.scopes import (
+    asks_within_a_part,
+    likeliest_by_name,
+    named_documents,
+    named_section,
+    without_file_names,
+)
 
 MAX_DOCUMENTS = 20
 _FOCUS_MESSAGES = 6
@@ -22,8 +28,14 @@ _NAMING_CHARS = 2000
 _SECTION_CANDIDATES = 3
 _LIKELY = 0.5
 _LIKELY_AFTER_A_COUNT = 0.3
+_LIKELY_WITH_ITS_NAME = 0.3
+_CLEAR = 0.7
+_BEYOND_DOUBT = 0.85
 _JUST_BEFORE = timedelta(minutes=1)
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
+_OF_SEVERAL = ("changes", "compound")
+"""Kinds of question that may mention one file and still need another."""
+_PLACES = (Pointer.first, Pointer.second, Pointer.third)
 _POINTING = (Target.file, Target.two, Target.all)
 
 
@@ -47,6 +59,8 @@ class Focus:
     """For a follow-up such as "and pending?", the question that it asks again."""
     is_guess: bool = False
     """Whether the documents are merely the latest in use, as the message neither names nor points at any."""
+    is_picked: bool = False
+    """Whether it picks its document from several without the file's name: "the lease", "the first one"."""
 
 
 def focus_of(
@@ -67,22 +81,32 @@ def focus_of(
     named = named_documents(text, own)[-MAX_DOCUMENTS:]
     if meaning.share(Target.again) >= _LIKELY_AFTER_A_COUNT and (last := _last_count(recent, own)):
         return Focus(text, named or last[1], explicit=True, earlier=last[0], is_guess=not named)
-    if meaning.share(Target.chat) >= _LIKELY or (not named and brings_its_text(reader, text)):
+    if not named and brings_its_text(reader, text):
         return Focus(text, [], explicit=False)
+    latest = _latest_first(own, recent)
+    is_current = _is_current(latest[0], recent, question)
+    # "What did I change?" is about the speaker, unless a file in use turns out to have two drafts.
+    may_compare = meaning.kinds["changes"] >= _CLEAR and meaning.share(Target.world) < _LIKELY
+    drafts = named or (latest[:1] if is_current else [])
+    elsewhere = Focus(text, drafts if may_compare else [], explicit=False)
+    if meaning.share(Target.chat) >= _LIKELY:
+        return elsewhere
     if named:
         return Focus(text, named, explicit=True)
-    latest = _latest_first(own, recent)
-    for document in latest[:_SECTION_CANDIDATES]:
+    picked = _picked(meaning, latest)
+    for document in [picked] if picked else latest[:_SECTION_CANDIDATES]:
         if named_section(reader, text, document):
-            return Focus(text, [document], explicit=True)
-    # "Should I learn guitar?" is no review of a file, whatever search finds in it.
-    if (
-        meaning.share(Target.world, Target.chat, Target.prose) >= _LIKELY
-        and meaning.kind not in REPEATABLE_INTENTS
-    ):
-        return Focus(text, [], explicit=False)
-    sure = (*_POINTING, Target.implied) if _is_current(latest[0], recent, question) else _POINTING
-    meant, is_guess = latest[: _how_many_meant(meaning)][::-1], meaning.share(*_POINTING) < _LIKELY
+            return Focus(text, [document], explicit=True, is_picked=bool(picked))
+    if _is_about_something_else(meaning):
+        return elsewhere
+    if picked:
+        # "Who sent the first one?" may mean an item of the last reply, so the other files are searched too.
+        return Focus(text, [picked], explicit=True, is_guess=meaning.kind == "look_up", is_picked=True)
+    sure = (*_POINTING, Target.implied) if is_current else _POINTING
+    meant = latest[: _how_many_meant(meaning)][::-1]
+    # "The lease" may be any file, if none is called so.
+    is_any = len(meant) == 1 < len(own) and meaning.pointers[Pointer.latest] < _LIKELY
+    is_guess = is_any or meaning.share(*_POINTING) < _LIKELY
     return Focus(text, meant, meaning.share(*sure) >= _LIKELY, is_guess=is_guess)
 
 
@@ -96,8 +120,42 @@ def is_about_a_file(reader: MeaningReader, text: str) -> bool:
 
 def repeatable_in(recent: Sequence[Message]) -> Json | None:
     """Return the ids of the question and the documents that the last reply counted or calculated for."""
-    details: Json = (recent[-1].details or {}).get("documents", {}) if recent else {}
-    return details.get("repeatable")
+    return _noted(recent[-1]).get("repeatable") if recent else None
+
+
+def _noted(reply: Message) -> Json:
+    details: Json = (reply.details or {}).get("documents", {})
+    return details
+
+
+def _is_about_something_else(meaning: Meaning) -> bool:
+    """Return whether a message is about no file, whatever search finds: "Should I learn guitar?".
+
+    A count or a list has a subject, so in a doubtful case search can tell.
+    """
+    needed = _BEYOND_DOUBT if meaning.kind in REPEATABLE_INTENTS else _LIKELY
+    return meaning.share(Target.world, Target.chat, Target.prose) >= needed
+
+
+def _picked(meaning: Meaning, latest: Sequence[Document]) -> Document | None:
+    """Return the one file of several that a message picks by its place, or by a word of its name."""
+    if (
+        len(latest) < 2
+        or meaning.kind in _OF_SEVERAL
+        or meaning.share(Target.two, Target.all) >= _BEYOND_DOUBT
+    ):
+        return None
+    if meaning.pointers[Pointer.other] >= _CLEAR:
+        return latest[1]
+    if sum(meaning.pointers[each] for each in _PLACES) >= _CLEAR:
+        place = _PLACES.index(max(_PLACES, key=meaning.pointers.__getitem__))
+        attached = [each for each in latest if each.conversation_pk]
+        counted = attached if len(attached) > 1 else latest
+        in_order = sorted(counted, key=lambda each: each.created_at or _LONG_AGO)
+        return in_order[place] if place < len(in_order) else None
+    if meaning.pointers[Pointer.named] >= _LIKELY_WITH_ITS_NAME and _how_many_meant(meaning) == 1:
+        return next(iter(likeliest_by_name(meaning.text, latest)), None)
+    return None
 
 
 def _how_many_meant(meaning: Meaning) -> int:
@@ -116,12 +174,16 @@ def _last_count(recent: Sequence[Message], own: Sequence[Document]) -> tuple[Mes
 
 
 def _latest_first(own: Sequence[Document], recent: Sequence[Message]) -> list[Document]:
-    """Sort the documents by when each was attached or last named, latest first."""
+    """Sort the documents by when each was attached or last named or picked, latest first."""
     touched = {document.pk: document.created_at or _LONG_AGO for document in own}
+    asked_at = _LONG_AGO
     for message in recent[-_NAMING_MESSAGES:] if len(own) > 1 else ():
         if message.role == "user":
-            for document in named_documents(message.visible_text[:_NAMING_CHARS], own):
-                touched[document.pk] = max(touched[document.pk], message.created_at)
+            asked_at, meant = message.created_at, named_documents(message.visible_text[:_NAMING_CHARS], own)
+        else:
+            meant = [each for each in own if each.id == _noted(message).get("picked")]
+        for document in meant:
+            touched[document.pk] = max(touched[document.pk], asked_at)
     return sorted(own, key=lambda document: (touched[document.pk], document.pk), reverse=True)
 
 

@@ -18,6 +18,7 @@ from memory.text import Span
 from tools.routing.routes import QuestionKind
 
 _EXAMPLES = Path(__file__).with_name("examples")
+_POINTERS = Path(__file__).with_name("pointers.toml")
 _MARK = re.compile(r"[\[\]]|\| ?")
 _SWAPS = (0, 7, 19, 31, 43)
 
@@ -76,6 +77,19 @@ class Target(StrEnum):
     """Nothing. It is a piece of some text, and no request."""
 
 
+class Pointer(StrEnum):
+    """How a message picks a file, supposing that it is about one of several."""
+
+    latest = auto()
+    """It says "this", or nothing at all."""
+    named = auto()
+    """It says what the file is: "the lease"."""
+    first = auto()
+    second = auto()
+    third = auto()
+    other = auto()
+
+
 class LabelledMessage(NamedTuple):
     text: str
     form: str
@@ -94,6 +108,11 @@ def labelled_messages() -> list[LabelledMessage]:
         for target, lines in groups.items()
         for line in lines.splitlines()
     ]
+
+
+def pointer_examples() -> dict[Pointer, list[str]]:
+    groups = tomllib.loads(_POINTERS.read_text("utf-8"))
+    return {Pointer(label): lines.splitlines() for label, lines in groups.items()}
 
 
 def with_other_subjects(examples: Sequence[LabelledMessage]) -> list[LabelledMessage]:

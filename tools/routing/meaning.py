@@ -17,7 +17,15 @@ from memory.search.intent_reader import CLASSIFIERS
 from memory.search.spelling_encoder import SpellingEncoder, word_spans
 from memory.text import Span
 from tools.routing.features import Encoded
-from tools.routing.forms import KINDS, LabelledMessage, Target, labelled_messages, with_other_subjects
+from tools.routing.forms import (
+    KINDS,
+    LabelledMessage,
+    Pointer,
+    Target,
+    labelled_messages,
+    pointer_examples,
+    with_other_subjects,
+)
 from tools.routing.routes import QuestionKind
 
 K = TypeVar("K")
@@ -43,6 +51,7 @@ class Meaning:
     forms: Mapping[str, float]
     """The same for each form. Those of a kind add up to the kind's."""
     targets: Mapping[Target, float]
+    pointers: Mapping[Pointer, float]
     subject: str | None
     """The words that name what is to be counted, listed or summarised."""
     phrase: str | None
@@ -123,6 +132,7 @@ class RoutingHeads:
         self._kinds = Classifier(kinds, lambda text: _KIND_LENGTH * of_message(text), CLASSIFIERS)
         self._forms = {kind: Classifier(_grouped(forms[kind]), of_message, CLASSIFIERS) for kind in kinds}
         self._targets = Classifier(targets, of_message, CLASSIFIERS)
+        self._pointers = Classifier(pointer_examples(), of_message, CLASSIFIERS)
         self._subjects = Classifier(subjects, of_word, CLASSIFIERS)
         self._phrases = Classifier(phrases, of_word, CLASSIFIERS)
         self._joints = Classifier(joints, of_word, CLASSIFIERS)
@@ -147,6 +157,7 @@ class RoutingHeads:
                 for form, share in head.probabilities(message).items()
             },
             self._targets.probabilities(message),
+            self._pointers.probabilities(message),
             stretch(self._subjects),
             stretch(self._phrases),
             {

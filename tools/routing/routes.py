@@ -58,6 +58,12 @@ class Route:
     """Whether the caller wants all of the text read, where search would pick a part."""
 
     @property
+    def repeatable_part(self) -> str | None:
+        """For `compound`, the last of its questions that a follow-up could ask again."""
+        parts = reversed(list(self.parts.items())) if len(self.parts) > 1 else ()
+        return next((text for text, kind in parts if kind in REPEATABLE_INTENTS), None)
+
+    @property
     def needs_code(self) -> bool:
         """Whether it or one of its parts is a count or the like, which a model must not do by eye."""
         return not COUNTED_INTENTS.isdisjoint([self.intent, *self.parts.values()])

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from memory.language.quotes import phrase_pattern
 from memory.language.section_numbers import PART_WORD, PartReference, references_in, title_number
+from memory.language.terms import fold, stems_of, words_of
 from memory.text import Span
 from tools.document import Document, Section
 from tools.documents.excerpts import Excerpt, whole_documents
@@ -32,6 +33,18 @@ _MIN_NAME_CHARS = 3
 def named_documents(text: str, documents: Sequence[Document]) -> list[Document]:
     """Return the documents that the text names by file name or id."""
     return [document for document in documents if _name_in(text, document)]
+
+
+def likeliest_by_name(text: str, documents: Sequence[Document]) -> list[Document]:
+    """Return the documents whose file names share the most words with the text, if any shares one."""
+    asked, names = stems_in(text), (PurePosixPath(each.filename).stem.replace("_", " ") for each in documents)
+    shared = [len(asked & stems_in(name)) for name in names]
+    most = max(shared, default=0)
+    return [each for each, count in zip(documents, shared, strict=True) if count == most > 0]
+
+
+def stems_in(text: str) -> set[str]:
+    return set(stems_of(words_of(fold(text))))
 
 
 def asks_within_a_part(text: str, subject: str | None) -> bool:
@@ -114,6 +127,8 @@ def _follow_up(
     reader: MeaningReader, question: str, documents: Sequence[Document], earlier: str
 ) -> tuple[Route, list[Excerpt]]:
     chosen, scopes = interpret(reader, earlier, documents)
+    if part := chosen.repeatable_part:
+        chosen = route_as(chosen.parts[part], reader.read(part))
     if found := [section[0] for each in documents if (section := named_section(reader, question, each))]:
         return chosen, found
     meaning = reader.read(question)

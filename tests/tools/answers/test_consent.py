@@ -4,6 +4,7 @@ from tests.support.encoders import default_encoder
 from tools.answers.consent import agrees
 
 PLAIN = ["yes", "Yes, go ahead", "Go ahead!", "好的，继续", "go for it", "OK", "Yes, please!"]
+PLAIN += ["y", "👍🏽", "ok 😊"]
 FOREIGN = [
     "yes thanks",
     "Sí, por favor",
@@ -17,6 +18,10 @@ OTHERS = [
     "yes, but only chapter 2",
     "thanks",
     "yesterday",
+    "ok?",
+    "ok 👎",
+    "🤔",
+    "n",
     "",
     "不可以",
     "nein danke",

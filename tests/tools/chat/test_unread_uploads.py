@@ -4,8 +4,11 @@ import asyncio
 
 import pytest
 
+from assistant.client import Client
 from tests.support import sqlite_only
 from tests.support.files import PROSE, PdfPage, pdf
+from tests.support.pictures import RED, picture
+from tests.support.server import KEY
 from tools.documents.reading import UploadReader
 
 pytestmark = sqlite_only
@@ -95,7 +98,9 @@ async def test_answers_count_the_pages_that_are_pictures(server, scans, warns_of
     assert (warning in await reply(server, "What is the rent?")) == warns_of_a_look_up
 
 
-async def test_only_a_message_that_may_mean_a_file_waits_for_it(server, monkeypatch):
+@pytest.fixture
+def may_read(monkeypatch):
+    """No upload is read until this event is set."""
     may_read, read = asyncio.Event(), UploadReader._read
 
     async def held(*arguments):
@@ -103,6 +108,10 @@ async def test_only_a_message_that_may_mean_a_file_waits_for_it(server, monkeypa
         await read(*arguments)
 
     monkeypatch.setattr(UploadReader, "_read", held)
+    return may_read
+
+
+async def test_only_a_message_that_may_mean_a_file_waits_for_it(server, may_read):
     await server.service.documents.put("ada", "scan", "scan.txt", PROSE.encode())
     await reply(server, "What is the capital of Peru?")
     assert "scan.txt is still being read." in last_prompt(server)
@@ -112,3 +121,11 @@ async def test_only_a_message_that_may_mean_a_file_waits_for_it(server, monkeypa
     asyncio.get_running_loop().call_later(0.2, may_read.set)
     await asking
     assert LEASE in last_prompt(server)
+
+
+async def test_a_message_with_a_picture_waits_for_the_file_that_came_with_it(server, may_read):
+    await server.service.documents.put("ada", "lease", "lease.txt", LEASE.encode(), "c")
+    asyncio.get_running_loop().call_later(1, may_read.set)
+    async with Client(server.url, KEY, "ada") as client:
+        await client.ask("c", "Is this the flat in the lease?", pictures=[picture(RED)])
+    assert LEASE in str(server.model.requests[-1]["messages"])
