@@ -241,7 +241,9 @@ class TurnDocuments:
         if run.scopes and (focus.explicit or selection.passages):
             left = standing.spare - sum(each.tokens for each in shown.passages)
             passages += await differences(run, known.own, [*files.passages, *shown.passages], left)
-        tools = self._tools.offered(known.visible, can_query=bool(standing.tables))
+        # Offered tools, a small model writes needless calls as text, and answers in English.
+        visible = () if run.main.info.is_small else known.visible
+        tools = self._tools.offered(visible, can_query=bool(standing.tables))
         return replace(
             shown,
             passages=passages,

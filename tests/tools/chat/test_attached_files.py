@@ -85,7 +85,7 @@ async def test_a_look_up_over_many_equal_matches_says_that_it_is_a_sample(server
     assert "rests on a sample" in done["message"]["text"]
 
 
-async def test_only_a_small_model_is_told_to_start_a_review_from_the_file(server, monkeypatch):
+async def test_a_small_model_gets_a_hint_for_a_review_and_no_tools(server, monkeypatch):
     await upload(server, "lease.txt", LEASE, conversation="c")
 
     async def has_hint(text):
@@ -95,3 +95,5 @@ async def test_only_a_small_model_is_told_to_start_a_review_from_the_file(server
     assert not await has_hint("Is this lease fair?")
     monkeypatch.setattr(MeteredModel, "info", replace(server.service.assistant.model.info, is_small=True))
     assert [await has_hint(text) for text in ("Is this lease fair?", "what is 2+2?")] == [True, False]
+    await server.say("Is this lease fair?")
+    assert "tools" not in server.model.requests[-1]
