@@ -21,6 +21,7 @@ from tools.answers.planning import choose_strategy, plan_strategy, query_or_read
 from tools.answers.run import AccountedModel, Plan, Run, RunAccount, UncheckedAnswer, ready
 from tools.answers.steps import second_opinion
 from tools.answers.steps.query_results import missing_queries
+from tools.answers.steps.query_writing import QueryFollowUp
 from tools.comparison.comparer import Comparer
 from tools.document import Document
 from tools.documents.catalogue import unread_uploads
@@ -61,6 +62,8 @@ class Question:
     """Whether the main model also judges each claim of the answer."""
     earlier: str | None = None
     """For a follow-up such as "and pending?", the question that it asks again."""
+    earlier_query: str | None = None
+    """The query that answered `earlier`, if one did."""
 
     @property
     def in_full(self) -> str:
@@ -236,6 +239,8 @@ class Answerer:
         route, scopes = route_for(question.intent or "look_up"), whole_documents(question.documents)
         run = self.start(owner, question.in_full, route, scopes, report, question.max_cost)
         run.account.bill = bill
+        if question.earlier and question.earlier_query:
+            run = replace(run, follow_up=QueryFollowUp(question.earlier, question.earlier_query, text))
         opinion: Plan[QuestionKind | None] = ready(None)
         if not question.intent:
             route, scopes, opinion = await _interpret(run, question)

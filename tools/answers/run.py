@@ -11,6 +11,7 @@ from memory.llm.model import Completion, Json, Model, ModelInfo, ModelRequest, R
 from memory.store.tables import Owner
 from memory.summaries.results import result_key
 from tools.answers.estimates import Bill, ConfirmationRequired, Estimate
+from tools.answers.steps.query_writing import QueryFollowUp
 from tools.comparison.comparer import Comparer
 from tools.documents.excerpts import Excerpt, joined
 from tools.documents.table_queries import TableQueries
@@ -113,6 +114,7 @@ class Run:
     account: RunAccount
     report: OnProgress
     reader: MeaningReader
+    follow_up: QueryFollowUp | None = None
 
     @property
     def single_scope(self) -> Excerpt | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from memory.llm.tokens import clip_middle
+from memory.llm.tokens import clip_middle, count_tokens
 from memory.search.recall import Recall
 from memory.store.tables import Message, Owner
 from tools.answers.answerer import Question
@@ -44,7 +44,8 @@ class RoutedMessage:
 def question_in(focus: Focus) -> Question:
     """Return the question that a strategy is asked for a message."""
     earlier = clip_middle(focus.earlier.visible_text, _EARLIER_TOKENS) if focus.earlier else None
-    return Question(focus.text, focus.documents, within=focus.body, earlier=earlier)
+    query = focus.earlier_query if count_tokens(focus.earlier_query or "") <= _EARLIER_TOKENS else None
+    return Question(focus.text, focus.documents, within=focus.body, earlier=earlier, earlier_query=query)
 
 
 def reader_for(recall: Recall, owner: Owner, message: Message) -> MeaningReader:

@@ -57,6 +57,8 @@ class Focus:
     """For a message that is itself the document, the part that is not the request. Empty if it has none."""
     earlier: Message | None = None
     """For a follow-up such as "and pending?", the question that it asks again."""
+    earlier_query: str | None = None
+    """The query that answered `earlier`, if one did."""
     is_guess: bool = False
     """Whether the documents are merely the latest in use, as the message neither names nor points at any."""
     is_picked: bool = False
@@ -80,7 +82,16 @@ def focus_of(
     meaning = reader.read(without_file_names(text, own))
     named = named_documents(text, own)[-MAX_DOCUMENTS:]
     if meaning.share(Target.again) >= _LIKELY_AFTER_A_COUNT and (last := _last_count(recent, own)):
-        return Focus(text, named or last[1], explicit=True, earlier=last[0], is_guess=not named)
+        asked_before, documents = last
+        query = _query_for(asked_before, recent)
+        return Focus(
+            text,
+            named or documents,
+            explicit=True,
+            earlier=asked_before,
+            earlier_query=query,
+            is_guess=not named,
+        )
     if not named and brings_its_text(reader, text):
         return Focus(text, [], explicit=False)
     latest = _latest_first(own, recent)
@@ -162,6 +173,12 @@ def _how_many_meant(meaning: Meaning) -> int:
     if meaning.share(Target.two, Target.all) < meaning.share(Target.file, Target.implied, Target.open):
         return 1
     return 2 if meaning.share(Target.two) > meaning.share(Target.all) else MAX_DOCUMENTS
+
+
+def _query_for(question: Message, recent: Sequence[Message]) -> str | None:
+    replies = (each for each in recent if each.turn == question.turn and each.role == "assistant")
+    sources = (source for reply in replies for source in (reply.details or {}).get("sources", ()))
+    return next((source["query"] for source in sources if source.get("query")), None)
 
 
 def _last_count(recent: Sequence[Message], own: Sequence[Document]) -> tuple[Message, list[Document]] | None:

@@ -211,7 +211,6 @@ async def test_tools_that_are_not_offered_are_reported_and_built_in_names_known(
     async with start_server(tools_file=path, tool_calling=False) as server:
         service = server.service
         built_in = [service.handoffs.tool, *DocumentTools(service.documents, service.answerer).all]
-        built_in.append(service.turn_documents.tables.tool)
     assert {tool.name for tool in built_in} == set(RESERVED_TOOL_NAMES)
     assert "THREADKEEP_TOOL_CALLING" in caplog.text
 

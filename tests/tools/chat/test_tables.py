@@ -143,3 +143,16 @@ async def test_an_operators_tool_keeps_its_name_and_tables_are_still_computed(st
         "Look up a free table."
     }
     assert done["message"]["text"].startswith("300")
+
+
+async def test_a_follow_up_is_asked_after_the_query_that_it_varies(start_server):
+    async with start_server(tool_calling=False) as server:
+        await upload(server, "orders.csv", ORDERS)
+        server.model.script = in_turn(REFUNDED, REFUNDED.replace("refunded", "pending"))
+        await server.say("How many orders were refunded?")
+        done = await server.say("and pending?")
+
+    _, asked, query, follow_up = [each["content"] for each in server.model.requests[-1]["messages"]]
+    assert "How many orders were refunded?" in asked and query == REFUNDED
+    assert follow_up == "<question>\nand pending?\n</question>"
+    assert done["message"]["text"].startswith("300")

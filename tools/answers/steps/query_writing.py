@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from pydantic_core import from_json
 
@@ -39,6 +40,7 @@ _EXAMPLES = (
     ),
     ("Worum geht es hier?", "READ"),
     ("how many km on Bo's trip?", "SELECT km FROM trips WHERE driver = 'Bo'"),
+    ("and Al's?", "SELECT km FROM trips WHERE driver = 'Al'"),
 )
 _FENCED = re.compile(r"```[^\n`]*\n(.*?)(?:```|\Z)", re.DOTALL)
 _START = re.compile(
@@ -47,8 +49,20 @@ _START = re.compile(
 _END = re.compile(r";[ \t]*(?:\n|\Z)|```|`(?=\.?\s*\Z)|\n\n(?=[A-Z][a-z]+ )")
 
 
-def query_request(model: Model, tables: str, question: str) -> ModelRequest:
+class QueryFollowUp(NamedTuple):
+    """A question such as "and pending?", after one that a query has answered."""
+
+    earlier: str
+    earlier_query: str
+    now: str
+
+
+def query_request(model: Model, tables: str, question: str | QueryFollowUp) -> ModelRequest:
     """Return the request for a query over the described tables. A small model gets examples."""
+    if isinstance(question, QueryFollowUp):
+        # Given both questions in one message, a small model joins their conditions.
+        request = query_request(model, tables, question.earlier)
+        return _continued(request, question.earlier_query, quote("question", question.now))
     shown = [f"{quote('tables', _EXAMPLE_TABLE)}\n", *[""] * (len(_EXAMPLES) - 1)]
     examples = [
         (f"{above}{quote('question', asked)}", sql)
@@ -62,10 +76,11 @@ def query_request(model: Model, tables: str, question: str) -> ModelRequest:
 def repair_request(request: ModelRequest, sql: str, error: str) -> ModelRequest:
     """Return the request again, followed by the query that failed and its error."""
     failure = f"{quote('error', clip(error, ERROR_TOKENS))}\nReply with only the corrected SQL."
-    exchange = [
-        {"role": "assistant", "content": clip(sql, REPLY_TOKENS)},
-        {"role": "user", "content": failure},
-    ]
+    return _continued(request, clip(sql, REPLY_TOKENS), failure)
+
+
+def _continued(request: ModelRequest, reply: str, asked: str) -> ModelRequest:
+    exchange = [{"role": "assistant", "content": reply}, {"role": "user", "content": asked}]
     return replace(request, messages=[*request.messages, *exchange])
 
 

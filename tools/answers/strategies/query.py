@@ -100,10 +100,11 @@ async def plan(run: Run, otherwise: ChooseReading | None = None) -> Plan[Uncheck
     """
     if not (tables := await tables_in(run)):
         raise InvalidInput("strategy: `query` needs a table, and the text has none.", code="no_table")
-    empty = query_request(run.main, "", run.question).count_tokens()
+    asked = run.follow_up or run.question
+    empty = query_request(run.main, "", asked).count_tokens()
     free = run.main.info.budget - empty - _FRAME_TOKENS
     room = min(max(free - REPLY_TOKENS - ERROR_TOKENS, free // 2), _TABLES_TOKENS)
-    request = query_request(run.main, await run.tables.describe(run.owner, tables, room), run.question)
+    request = query_request(run.main, await run.tables.describe(run.owner, tables, room), asked)
 
     async def execute() -> UncheckedAnswer:
         if answer := await _answer(run, tables, request):
