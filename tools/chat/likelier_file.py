@@ -1,16 +1,15 @@
 """Finding the file that a count or a list is about, when the message does not say and the latest is not."""
 
 from dataclasses import replace
-from datetime import timedelta
 
 from tools.answers.strategies import find
 from tools.chat.routed_message import RoutedMessage
 from tools.document import Document
 from tools.documents.excerpts import whole_documents
+from tools.routing.focus import rivals_of
 from tools.routing.scopes import stems_in
 
 _WITH_A_SUBJECT = ("count", "list", "topic")
-_SENT_TOGETHER = timedelta(minutes=10)
 
 
 async def likelier_file(routed: RoutedMessage) -> Document | None:
@@ -22,7 +21,7 @@ async def likelier_file(routed: RoutedMessage) -> Document | None:
     if not (focus.is_guess and len(focus.documents) == 1 and route.intent in _WITH_A_SUBJECT):
         return None
     latest = focus.documents[0]
-    if focus.earlier or route.unit or not (rivals := _rivals(latest, routed)):
+    if focus.earlier or route.unit or not (rivals := rivals_of(latest, routed.known.own, routed.recent)):
         return None
     everywhere = replace(run, scopes=whole_documents([*rivals, latest]))
     found = (await find.search(everywhere, find.FIND_TOKENS, only_relevant=True)).passages
@@ -32,16 +31,6 @@ async def likelier_file(routed: RoutedMessage) -> Document | None:
     if subject and subject <= stems_in(found[0].text) and not _was_just_cited(latest, routed):
         return found[0].document
     return None if await find.has_clear_match(run) else found[0].document
-
-
-def _rivals(latest: Document, routed: RoutedMessage) -> list[Document]:
-    """Return the user's other files. If the latest came with the message, only those that came with it."""
-    others = [each for each in routed.known.own if each.pk != latest.pk]
-    last_reply_at = routed.recent[-1].created_at if routed.recent else None
-    if not latest.created_at or (last_reply_at and latest.created_at < last_reply_at):
-        return others
-    since = max(filter(None, (last_reply_at, latest.created_at - _SENT_TOGETHER)))
-    return [each for each in others if each.created_at and each.created_at > since]
 
 
 def _was_just_cited(document: Document, routed: RoutedMessage) -> bool:

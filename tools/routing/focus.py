@@ -32,6 +32,7 @@ _LIKELY_WITH_ITS_NAME = 0.3
 _CLEAR = 0.7
 _BEYOND_DOUBT = 0.85
 _JUST_BEFORE = timedelta(minutes=1)
+_SENT_TOGETHER = timedelta(minutes=10)
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _OF_SEVERAL = ("changes", "compound")
 """Kinds of question that may mention one file and still need another."""
@@ -104,7 +105,7 @@ def focus_of(
         return elsewhere
     if named:
         return Focus(text, named, explicit=True)
-    picked = _picked(meaning, latest)
+    picked = _picked(meaning, latest, recent)
     for document in [picked] if picked else latest[:_SECTION_CANDIDATES]:
         if named_section(reader, text, document):
             return Focus(text, [document], explicit=True, is_picked=bool(picked))
@@ -129,6 +130,19 @@ def is_about_a_file(reader: MeaningReader, text: str) -> bool:
     return meaning.share(*_POINTING, Target.implied) >= _LIKELY or asks_within_a_part(meaning.text, None)
 
 
+def rivals_of(latest: Document, own: Sequence[Document], recent: Sequence[Message]) -> list[Document]:
+    """Return the other files that a message may mean without naming one.
+
+    If the latest came with the message, those are only the files that came with it too.
+    """
+    others = [each for each in own if each.pk != latest.pk]
+    attached_at, last_reply_at = latest.created_at, recent[-1].created_at if recent else _LONG_AGO
+    if not attached_at or attached_at < last_reply_at:
+        return others
+    since = max(last_reply_at, attached_at - _SENT_TOGETHER)
+    return [each for each in others if (each.created_at or _LONG_AGO) > since]
+
+
 def repeatable_in(recent: Sequence[Message]) -> Json | None:
     """Return the ids of the question and the documents that the last reply counted or calculated for."""
     return _noted(recent[-1]).get("repeatable") if recent else None
@@ -148,24 +162,20 @@ def _is_about_something_else(meaning: Meaning) -> bool:
     return meaning.share(Target.world, Target.chat, Target.prose) >= needed
 
 
-def _picked(meaning: Meaning, latest: Sequence[Document]) -> Document | None:
+def _picked(meaning: Meaning, latest: Sequence[Document], recent: Sequence[Message]) -> Document | None:
     """Return the one file of several that a message picks by its place, or by a word of its name."""
-    if (
-        len(latest) < 2
-        or meaning.kind in _OF_SEVERAL
-        or meaning.share(Target.two, Target.all) >= _BEYOND_DOUBT
-    ):
+    if len(latest) < 2 or meaning.kind in _OF_SEVERAL:
         return None
     if meaning.pointers[Pointer.other] >= _CLEAR:
         return latest[1]
-    if sum(meaning.pointers[each] for each in _PLACES) >= _CLEAR:
-        place = _PLACES.index(max(_PLACES, key=meaning.pointers.__getitem__))
+    if places := [at for at, each in enumerate(_PLACES) if meaning.pointers[each] >= _CLEAR]:
         attached = [each for each in latest if each.conversation_pk]
         counted = attached if len(attached) > 1 else latest
         in_order = sorted(counted, key=lambda each: each.created_at or _LONG_AGO)
-        return in_order[place] if place < len(in_order) else None
+        return in_order[places[0]] if places[0] < len(in_order) else None
     if meaning.pointers[Pointer.named] >= _LIKELY_WITH_ITS_NAME and _how_many_meant(meaning) == 1:
-        return next(iter(likeliest_by_name(meaning.text, latest)), None)
+        candidates = [latest[0], *rivals_of(latest[0], latest, recent)]
+        return next(iter(likeliest_by_name(meaning.text, candidates)), None)
     return None
 
 

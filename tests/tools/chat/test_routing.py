@@ -72,14 +72,18 @@ async def test_a_message_means_another_file_than_the_latest(server):
         await reply_to(server, "what is in lease.txt?")
         assert "T-101" in await reply_to(server, request), request
         assert (await reply_to(server, "how many orders in it are pending?")).startswith("I count 2")
-    assert await reply_to(server, "summarise the second one") == "Noted."
+    for request in ("summarise the second one", "总结第二个文件"):
+        await reply_to(server, "what is in log.md?")
+        assert await reply_to(server, request) == "Noted."
 
 
-async def test_a_file_that_comes_alone_with_a_count_is_the_one_meant(server):
+async def test_a_file_that_comes_alone_with_a_request_is_the_one_meant(server):
     await reply_to(server, "hello")
     await attach(server, "lease.txt", LEASE)
     counted = await reply_to(server, "how many orders were refunded")
     assert (counted[:9], counted.splitlines()[-1]) == ("I count 0", "(lease.txt)")
+    await attach(server, "march.txt", "Nothing was shipped.")
+    assert await reply_to(server, "summarise the log") == "Noted."
 
 
 async def test_a_look_up_in_a_file_that_is_only_described_searches_the_others(server):
