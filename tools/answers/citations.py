@@ -71,6 +71,12 @@ def narrow(reply: str, citations: Sequence[Json]) -> list[Json]:
     return narrowed
 
 
+def is_clearly_used(citation: Json, reply: str) -> bool:
+    """Return whether a reply marks a citation, or has more in common with it than one chance word."""
+    shared = content_words(citation["quote"]) & content_words(reply)
+    return citation["number"] in marks_in(reply) or len(shared) > 1
+
+
 def marks_in(text: str) -> list[int]:
     """Return the source numbers in marks such as "[2]" and "[1, 3]"."""
     return [int(number) for mark in MARK.findall(text) for number in re.findall(r"\d+", mark)]

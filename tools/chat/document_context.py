@@ -9,7 +9,7 @@ from memory.llm.tokens import clip_middle
 from memory.passage import Passage
 from memory.store.tables import Message
 from tools.answers.checks import unsupported_details
-from tools.answers.citations import narrow
+from tools.answers.citations import is_clearly_used, narrow
 from tools.chat.attached_files import AttachedFiles
 from tools.document import Document
 from tools.tool import Tool
@@ -55,16 +55,14 @@ class DocumentContext:
         others = [source for source in sources if source not in shown]
         has_rows = any("query" in source for source in others)
         consulted = {each.id for each in self.consulted}
-        last_standing = self.files.last_number
-        return [
-            each
-            for each in (narrow(reply_text, shown) if shown else ())
-            if each["matched"]
-            or (
-                not has_rows
-                and (each["document"] in consulted or not 0 < (each["number"] or 0) <= last_standing)
-            )
-        ] + others
+
+        def is_kept(source: Json) -> bool:
+            is_standing = 0 < (source["number"] or 0) <= self.files.last_number
+            if is_standing and source["document"] not in consulted:
+                return bool(source["matched"]) and is_clearly_used(source, reply_text)
+            return source["matched"] or not has_rows
+
+        return [*filter(is_kept, narrow(reply_text, shown) if shown else ()), *others]
 
     def unsupported(self, reply_text: str, question: Message, sources: Sequence[Json]) -> list[str]:
         """Return the numbers and quotations of a reply about documents that are in none of its sources."""

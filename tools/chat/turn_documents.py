@@ -34,7 +34,7 @@ from tools.routing.router import route_for
 from tools.routing.scopes import interpret
 from tools.tool import OnProgress
 
-_REVIEW_HINT = "First say what the attached file says about this, and any risk in it."
+_REVIEW_HINT = "First say what the attached file says, with its figures, and every risk in it. Then advise."
 
 
 class _Standing(NamedTuple):

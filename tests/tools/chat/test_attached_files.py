@@ -38,8 +38,8 @@ async def test_a_whole_file_is_a_source_only_of_the_replies_that_draw_on_it(serv
     [source] = (await server.say("should i sign?"))["sources"]
     assert (source["filename"], source["quote"]) == ("lease.txt", "The deposit is never returned.")
 
-    server.model.script = lambda body: "It is 4."
-    done = await server.say("2+2?")
+    server.model.script = lambda body: "It is 900."
+    done = await server.say("450+450?")
     assert done["sources"] == []
     assert "unsupported" not in done["message"]
 
