@@ -142,9 +142,11 @@ async def article_text(service: ServiceDep, document: Id) -> Response:
     return await document_text(service, LIBRARY, document)
 
 
-@router.get("/library/{document}/file", response_class=Response, responses=_FILE)
+@router.get(
+    "/library/{document}/file", dependencies=[ServiceKeyOnly], response_class=Response, responses=_FILE
+)
 async def article_file(service: ServiceDep, document: Id) -> Response:
-    """Download the file of a library document."""
+    """Download the file of a library document. It may hold comments and hidden text that users never see."""
     return await document_file(service, LIBRARY, document)
 
 

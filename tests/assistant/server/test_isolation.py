@@ -66,7 +66,7 @@ ROUTES = {
     "GET /v1/library": (None, 200),
     "GET /v1/library/{document}": (None, 404),
     "GET /v1/library/{document}/text": (None, 404),
-    "GET /v1/library/{document}/file": (None, 404),
+    "GET /v1/library/{document}/file": (None, 403),
     "GET /v1/library/{document}/pages/{page}": (None, 404),
     "POST /v1/library/{document}/reread": (None, 403),
     "PUT /v1/library/{document}": ("An article.", 403),
@@ -89,7 +89,7 @@ ROUTES = {
 }
 SIGN_OUT = "DELETE /v1/tokens/current"
 FOR_ANYONE = {"GET /v1/me", "GET /v1/models", "GET /v1/tools"} | {
-    route for route in ROUTES if route.startswith("GET /v1/library")
+    route for route, (_, status) in ROUTES.items() if route.startswith("GET /v1/library") and status != 403
 }
 FRAMES = {
     "subscribe": {"conversation": "c", "after": 0},

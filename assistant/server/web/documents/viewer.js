@@ -67,9 +67,10 @@ export async function openDocument(api, source) {
       pictures?.element,
     ),
   );
+  const canDownload = found.size && !found.route.startsWith("library/");
   const tools = [
     iconLink("Open the article", found.url),
-    found.size && iconButton("download", `Download ${found.filename}`, () => download(api, found)),
+    canDownload && iconButton("download", `Download ${found.filename}`, () => download(api, found)),
   ];
   sheet.querySelector("h2").after(...tools.filter(Boolean));
   markCurrent(current);
