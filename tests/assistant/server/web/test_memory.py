@@ -151,7 +151,9 @@ async def test_a_dropped_file_is_cited_and_the_citation_outlives_its_version(cha
     await press(chat, "Delete photos.zip")
     await press(viewer, "Delete")
     await expect(chat.locator(".entry")).to_have_count(1)
-    await expect(chat.locator(".entry")).to_have_text(re.compile(r"^lease\.md\d tokens$"))
+    await expect(chat.locator(".entry")).to_have_text(
+        re.compile(r"^lease\.md\d tokens · earlier version kept$")
+    )
     await press(chat, "Delete lease.md")
     await press(viewer, "Delete")
     await expect(chat.locator(".entry")).to_have_count(0)
