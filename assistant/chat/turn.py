@@ -275,7 +275,7 @@ class Assistant:
     def _cite(self, reply: PartialReply, from_documents: DocumentContext) -> None:
         """Keep only the sources that the reply rests on, and record what it says that they do not support."""
         history = reply.history
-        from_tools = [source for call in history.calls for source in (call.details or {}).get("sources", ())]
+        from_tools = [source for call in history.calls for source in call.sources]
         shown = reply.sources + from_tools
         reply.sources = from_documents.cite(reply.text, shown)
         computed = [{"text": call.text} for call in history.calls if call.name == "query_table"]

@@ -162,6 +162,11 @@ class Message(SQLModel, table=True):
         return local_time(self.created_at, self.utc_offset)
 
     @property
+    def sources(self) -> list[dict[str, Any]]:
+        """What a reply or a tool call cites."""
+        return list((self.details or {}).get("sources", ()))
+
+    @property
     def is_empty(self) -> bool:
         return not (self.text or self.pictures)
 

@@ -18,6 +18,9 @@ from tools.documents.catalogue import UploadInfo
 from tools.documents.excerpts import Excerpt, whole_documents
 from tools.readers.headings.outline import on_one_line
 
+FRESH = timedelta(days=1)
+"""How long a file that was sent to no conversation is at hand in all of them."""
+
 _CACHE_BYTES = 32 * 2**20
 _PASSAGE_BYTES = 1500
 _MOST_NAMED = 20
@@ -27,7 +30,6 @@ _TITLE_TOKENS = 15
 _REASON_TOKENS = 60
 _OUTLINE_TOKENS = 300
 _FRAME_TOKENS = 6
-_FRESH = timedelta(days=1)
 _HEADING = "Files that the user has attached, oldest first."
 
 
@@ -90,7 +92,7 @@ def as_passages(excerpts: Sequence[Excerpt], after: int, *, with_filename: bool)
 
 def _is_at_hand(document: Document, question: Message) -> bool:
     """Return whether a file is this conversation's, or new. Any other is not worth its text on every turn."""
-    is_new = document.created_at is not None and question.created_at - document.created_at < _FRESH
+    is_new = document.created_at is not None and question.created_at - document.created_at < FRESH
     return is_new or document.conversation_pk is not None
 
 
@@ -139,20 +141,21 @@ def _name(document: Document, *, is_whole: bool) -> Passage:
     if content.unread_pages:
         size += f"; pages that are pictures, which you cannot read: {len(content.unread_pages)}"
     state = "Its whole text:" if is_whole else "You see only the passages that match a message."
-    return Passage("-", f"{_short_name(document.filename)} ({size}). {state}")
+    return Passage("-", f"{short_name(document.filename)} ({size}). {state}")
 
 
 def _notice(upload: UploadInfo, *, has_earlier_version: bool) -> Passage:
     state = "is still being read."
     if upload.error:
         state = f"could not be read. {clip(on_one_line(upload.error.message), _REASON_TOKENS)}"
-    name = _short_name(upload.filename)
+    name = short_name(upload.filename)
     if has_earlier_version:
         return Passage("-", f"A new version of {name} {state} You see the earlier version.")
     return Passage("-", f"{name} {state} You see nothing of it.")
 
 
-def _short_name(filename: str) -> str:
+def short_name(filename: str) -> str:
+    """Return a file's name as a prompt shows it."""
     return clip(on_one_line(filename), _NAME_TOKENS)
 
 

@@ -34,5 +34,5 @@ async def likelier_file(routed: RoutedMessage) -> Document | None:
 
 
 def _was_just_cited(document: Document, routed: RoutedMessage) -> bool:
-    sources = (routed.recent[-1].details or {}).get("sources", ()) if routed.recent else ()
+    sources = routed.recent[-1].sources if routed.recent else ()
     return any(each.get("document") == document.id and each.get("matched", True) for each in sources)

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from memory.llm.tokens import clip
 from memory.passage import Passage
 from tools.answers.run import Run
+from tools.chat.attached_files import short_name
 from tools.comparison.cited_changes import CitedChange, cite_changes
 from tools.comparison.comparer import Compared
 from tools.document import Document
@@ -17,7 +17,6 @@ _MAX_UNASKED_CHARS = 400_000
 _MAX_UNASKED_TOKENS = 500
 _MAX_LENGTH_RATIO = 2
 _LEAST_CHANGE_TOKENS = 10
-_NAME_TOKENS = 30
 
 
 async def drafts_meant(run: Run, own: Sequence[Document]) -> Compared | None:
@@ -79,14 +78,15 @@ def _as_passages(compared: Compared, after: int, room: int) -> list[Passage]:
     if (room := room - _heading(compared, 0).tokens) < 0:
         return []
     for cited in cite_changes(compared, compared.changes[: room // _LEAST_CHANGE_TOKENS], after):
-        if (room := room - sum(each.tokens for each in _sides(cited))) < 0:
+        sides = _sides(cited)
+        if (room := room - sum(each.tokens for each in sides)) < 0:
             break
-        shown.append(_sides(cited))
+        shown.append(sides)
     return [_heading(compared, len(shown)), *(side for sides in shown for side in sides)]
 
 
 def _heading(compared: Compared, shown: int) -> Passage:
-    old, new = (clip(" ".join(each.filename.split()), _NAME_TOKENS) for each in (compared.old, compared.new))
+    old, new = short_name(compared.old.filename), short_name(compared.new.filename)
     count = len(compared.changes)
     if not count:
         return Passage("", f"{old} and {new} have the same text.")

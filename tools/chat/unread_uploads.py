@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 from memory.store.tables import Message
 from tools.answers.fixed_sentences import fixed_sentence, why_unreadable
+from tools.chat.attached_files import FRESH
 from tools.document import Content, Document
 from tools.documents.catalogue import UploadInfo
 from tools.routing.focus import Focus
 from tools.routing.scopes import named_documents
 
-_FRESH = timedelta(days=1)
-
 
 def at_hand(uploads: Sequence[UploadInfo], question: Message) -> list[UploadInfo]:
     """Return the uploads that a message could mean: its conversation's, and the owner's recent ones."""
-    return [each for each in uploads if each.conversation or question.created_at - each.created_at < _FRESH]
+    return [each for each in uploads if each.conversation or question.created_at - each.created_at < FRESH]
 
 
 def came_with_the_message(upload: UploadInfo, recent: Sequence[Message]) -> bool:

@@ -57,7 +57,7 @@ class CitedChange:
     @property
     def texts(self) -> tuple[str, str]:
         """The old and the new text, each on one line. A row's cells follow the names of their columns."""
-        if not (self.change.kind == "changed" and all(rows := list(map(_named_cells, self.excerpts)))):
+        if not (rows := self._changed_row()):
             old, new = map(_with_column_names, self.excerpts)
             return old, new
         old, new = (
@@ -70,7 +70,7 @@ class CitedChange:
     def edits(self) -> str:
         """The words that differ, such as `79 → 99, + not`. Empty where the two texts show that better."""
         change = self.change
-        if change.kind == "changed" and all(rows := list(map(_named_cells, self.excerpts))):
+        if rows := self._changed_row():
             pairs = _edited_cells(*rows)
         elif change.edits == [(change.old, change.new)]:
             return ""
@@ -87,6 +87,11 @@ class CitedChange:
         return ", ".join(
             f"{old} → {new}" if old and new else f"− {old}" if old else f"+ {new}" for old, new in pairs
         )
+
+    def _changed_row(self) -> list[list[_Cell]]:
+        """Return the old and the new cells if a table's row was changed, and otherwise nothing."""
+        rows = list(map(_named_cells, self.excerpts)) if self.change.kind == "changed" else []
+        return rows if all(rows) else []
 
     def _with_struck_words(self) -> list[tuple[Span, Span]]:
         """Return the edits, with the two that open and close a strike joined around the words between."""

@@ -187,7 +187,7 @@ def _how_many_meant(meaning: Meaning) -> int:
 
 def _query_for(question: Message, recent: Sequence[Message]) -> str | None:
     replies = (each for each in recent if each.turn == question.turn and each.role == "assistant")
-    sources = (source for reply in replies for source in (reply.details or {}).get("sources", ()))
+    sources = (source for reply in replies for source in reply.sources)
     return next((source["query"] for source in sources if source.get("query")), None)
 
 
@@ -218,9 +218,7 @@ def _is_current(document: Document, recent: Sequence[Message], question: Message
     """Return whether the document was attached or cited lately, or is a file of this conversation."""
     last = recent[-_FOCUS_MESSAGES:]
     attached_at = document.created_at or _LONG_AGO
-    used = (
-        source.get("document") for message in last for source in (message.details or {}).get("sources", ())
-    )
+    used = (source.get("document") for message in last for source in message.sources)
     if not last or attached_at >= last[0].created_at - _JUST_BEFORE or document.id in used:
         return True
     return document.conversation_pk == question.conversation_pk and document.message_pk is None

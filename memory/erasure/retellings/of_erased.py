@@ -89,7 +89,7 @@ class ErasureScan(Scan):
             Message.tokens < _LONGEST_NEIGHBOUR_TOKENS,
         )
         turns = (each for each in session.exec(before) if (conversation, each.id) not in self._texts)
-        quotes = (str(source.get("quote", "")) for source in (reply.details or {}).get("sources", ()))
+        quotes = (str(source.get("quote", "")) for source in reply.sources)
         return [*(each.visible_text for each in turns), *quotes]
 
     def _words_taken(

@@ -108,6 +108,6 @@ def question_before(session: Session, reply: Message) -> str:
 
 def recalled_by(reply: Message) -> Iterator[MessageAddress]:
     """Yield the addresses of the messages that recall put in a reply's prompt, the best match first."""
-    for source in (reply.details or {}).get("sources", ()):
+    for source in reply.sources:
         if source.get("kind") == "message":
             yield str(source.get("conversation")), str(source.get("message_id"))
