@@ -10,8 +10,7 @@ from tools.readers import progress
 from tools.readers.ocr.ink import is_blank
 from tools.readers.ocr.layout import layout_of_scan
 from tools.readers.pdf.furniture import remove_furniture
-from tools.readers.pdf.layout import Layout
-from tools.readers.writer import body_size
+from tools.readers.pdf.layout import Layout, body_size_of
 
 MAX_PAGES = 500
 """Further scanned pages stay unread."""
@@ -42,7 +41,7 @@ def read_pages(pages: list[Layout], wanted: Sequence[int], draw: Callable[[int],
         raise InvalidInput(_ILLEGIBLE, code="scanned_document")
     if read:
         progress.report(len(tried), len(tried))
-        body = body_size((line.size, line.text) for page in read.values() for line in page.lines)
+        body = body_size_of(read.values())
         remove_furniture(list(read.values()), body)
         _add_notices(read, len(pages))
     return unread

@@ -5,7 +5,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from pi_heif import register_heif_opener
 from PIL import Image, ImageOps
@@ -18,8 +17,7 @@ from tools.readers.ocr.pages import read_pages
 from tools.readers.ocr.recognition import PIXELS
 from tools.readers.pdf.flow import write
 from tools.readers.pdf.geometry import Box
-from tools.readers.pdf.layout import Layout
-from tools.readers.writer import body_size
+from tools.readers.pdf.layout import Layout, body_size_of
 
 MAX_PIXELS = 64_000_000
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "HEIF")
@@ -42,9 +40,8 @@ def read(data: bytes) -> Content:
 
     pages = [Layout([], Box(0, 0, 0, 0)) for _ in range(count)]
     unread = read_pages(pages, range(count), draw)
-    body = body_size((line.size, line.text) for page in pages for line in page.lines)
-    content = write(pages, unread, defaultdict(list), body)
-    return replace(content, unread_pages=[index + 1 for index in sorted(unread)])
+    body = body_size_of(pages)
+    return write(pages, unread, defaultdict(list), body)
 
 
 def page_of(data: bytes, index: int) -> Image.Image:

@@ -58,7 +58,7 @@ def write(
                 writer.paragraph(spelling.mended(text))
             written.update(asides)
             asides = []
-    return writer.content(page_starts)
+    return replace(writer.content(page_starts), unread_pages=[index + 1 for index in sorted(unread)])
 
 
 def _mend_around_notes(lines: Sequence[Line]) -> None:

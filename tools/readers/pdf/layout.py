@@ -1,5 +1,6 @@
 """Reading one page: from its glyphs, drawings and annotations to lines."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,6 +33,7 @@ from tools.readers.pdf.strikes import slashes_through, with_strikes
 from tools.readers.pdf.symbols import spell_symbols
 from tools.readers.pdf.tables.walls import cut_at_columns, cut_at_walls
 from tools.readers.pdf.unseen import visible
+from tools.readers.writer import body_size
 
 _OUTLINED_TEXT = 500
 """A page with this many segments and no text is likely to have had its text turned into drawings."""
@@ -53,6 +55,11 @@ class Layout:
     """The share of the page that pictures cover."""
     has_text_layer: bool = False
     """Whether it has the invisible text that OCR adds to a scan."""
+
+
+def body_size_of(pages: Iterable[Layout]) -> float:
+    """Return the font size of the pages' running text."""
+    return body_size((line.size, line.text) for page in pages for line in page.lines)
 
 
 def layout_of(page: Page, form: Any) -> Layout:

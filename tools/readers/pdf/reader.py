@@ -1,13 +1,11 @@
 """The PDF reader. The outline comes from the bookmarks, or else from numbering and fonts."""
 
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from memory.errors import TooLarge
 from tools.document import Content
 from tools.readers import limits
 from tools.readers.ocr.scanned_pdf import read_scans
@@ -16,9 +14,8 @@ from tools.readers.pdf.bookmarks import bookmarks_of
 from tools.readers.pdf.flow import write
 from tools.readers.pdf.furniture import remove_furniture
 from tools.readers.pdf.geometry import height, middle
-from tools.readers.pdf.layout import Layout, layout_of
+from tools.readers.pdf.layout import Layout, body_size_of, layout_of
 from tools.readers.pdf.page import Page
-from tools.readers.writer import body_size
 
 # Shares of a page.
 _LARGE_PICTURE = 0.6
@@ -37,19 +34,17 @@ def read(data: bytes) -> Content:
 
 
 def _read(file: Any) -> Content:
-    if len(file) > limits.PAGES:
-        raise TooLarge(f"A document may have at most {limits.PAGES:,} pages. Split the file.")
+    limits.check_pages(len(file))
     pages = []
     with form_of(file) as form:
         for index in range(len(file)):
             with closing(Page(file[index])) as page:
                 pages.append(layout_of(page, form))
-    body = body_size((line.size, line.text) for page in pages for line in page.lines)
+    body = body_size_of(pages)
     remove_furniture(pages, body)
     unread = read_scans(file, pages, {index for index, page in enumerate(pages) if _is_picture(page)})
-    body = body_size((line.size, line.text) for page in pages for line in page.lines)
-    content = write(pages, unread, bookmarks_of(file, [page.lines for page in pages]), body)
-    return replace(content, unread_pages=[index + 1 for index in sorted(unread)])
+    body = body_size_of(pages)
+    return write(pages, unread, bookmarks_of(file, [page.lines for page in pages]), body)
 
 
 def _is_picture(page: Layout) -> bool:
