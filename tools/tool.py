@@ -1,4 +1,4 @@
-"""Tools that a model may call, made from typed async functions."""
+"""Tools that a model may call, made from typed async functions or from a given JSON schema."""
 
 import inspect
 import json
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, get_type_hints
 
-from pydantic import BaseModel, ValidationError, create_model
+from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
 from pydantic_core import to_json
 from sqlmodel import Session
 
@@ -15,6 +15,8 @@ from memory.errors import InvalidInput
 from memory.llm.model import Json
 from memory.llm.tokens import count_tokens
 from memory.store.tables import Message
+
+_JSON_OBJECT = TypeAdapter(Json)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,13 +106,17 @@ class Tool:
         Invalid arguments raise `InvalidInput`, in words that let the model correct them.
         """
         try:
-            parsed = self._arguments.model_validate_json(arguments or "{}")
+            parsed = self._parse(arguments or "{}")
         except ValidationError as error:
             raise InvalidInput.naming_fields(error.errors()) from None
-        result = await self.function(context, **dict(parsed))
+        result = await self.function(context, **parsed)
         if isinstance(result, ToolResult):
             return result
         return ToolResult(result if isinstance(result, str) else to_json(result).decode())
+
+    def _parse(self, arguments: str) -> Json:
+        """Return the function's keyword arguments."""
+        return dict(self._arguments.model_validate_json(arguments))
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
@@ -121,6 +127,28 @@ class Tool:
             for each in parameters
         }
         return create_model(self.name, **fields)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SchemaTool(Tool):
+    """A tool that another program has described. Wraps `async def (context: ToolContext, arguments: Json)`.
+
+    That program checks the arguments against its schema, so here they need only be a JSON object.
+    """
+
+    described: Json = field(hash=False)
+    """Its `name`, its `description`, and the JSON schema of its `parameters`."""
+
+    @property
+    def name(self) -> str:
+        return str(self.described["name"])
+
+    @cached_property
+    def definition(self) -> Json:
+        return {"type": "function", "function": self.described}
+
+    def _parse(self, arguments: str) -> Json:
+        return {"arguments": _JSON_OBJECT.validate_json(arguments)}
 
 
 def _shortened(schema: Json) -> Json:
