@@ -8,6 +8,8 @@ from memory.llm.model import Json
 from memory.store.tables import Message
 
 _PUBLIC_DETAILS = ("sources", "usage", "context", "cut_off", "unsupported", "confirmation", "pictures")
+DESCRIBING_FIELDS = ("seq", "turn", "utc_offset", "status", "reply_to", "superseded", *_PUBLIC_DETAILS)
+"""The fields of a message that the server gives it."""
 
 
 @dataclass(frozen=True, slots=True)

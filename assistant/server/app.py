@@ -26,6 +26,7 @@ from assistant.server.routes import (
     search,
     support,
 )
+from assistant.server.unknown_fields import KnownFieldsOnly
 from assistant.settings import Settings
 from memory.llm.model import Json
 
@@ -61,7 +62,10 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(websocket.router)
     for routes in _ROUTES:
         # The gate checks the key; this only tells the OpenAPI document about it.
-        app.include_router(routes.router, dependencies=[Depends(HTTPBearer(auto_error=False))])
+        key = Depends(HTTPBearer(auto_error=False))
+        # OpenAI's clients send whatever fields OpenAI has added since.
+        strictness = [] if "OpenAI" in routes.router.tags else [KnownFieldsOnly]
+        app.include_router(routes.router, dependencies=[key, *strictness])
     app.get("/healthz", tags=["operations"])(health)
     serve_page(app)
     render_errors(app)

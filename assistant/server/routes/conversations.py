@@ -1,6 +1,7 @@
 """The routes for conversations, their messages and summaries, and for erasing an owner."""
 
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field, ValidatorFunctionWrapHandler, WrapValidat
 
 from assistant import limits
 from assistant.access.keys import Caller
-from assistant.delivery.events import message_json
+from assistant.delivery.events import DESCRIBING_FIELDS, message_json
 from assistant.server.auth import acting_for, speaker_name
 from assistant.server.dependencies import (
     MAX_SEQ,
@@ -21,6 +22,7 @@ from assistant.server.dependencies import (
     ServiceDep,
     TimeZoneDep,
 )
+from assistant.server.unknown_fields import AcceptsMore
 from assistant.support.agent_view import message_for_agent
 from memory.errors import Forbidden
 from memory.language.time_zones import TimeZone, offset_name
@@ -54,7 +56,7 @@ def _as_written(given: Any, parse: ValidatorFunctionWrapHandler) -> datetime:
     return moment if moment.utcoffset() or _ZERO_OFFSET.search(str(given)) else moment.replace(tzinfo=None)
 
 
-class ImportedMessage(BaseModel):
+class ImportedMessage(AcceptsMore):
     id: Id
     role: Literal["user", "assistant", "agent", "system", "tool"]
     text: CleanText
@@ -64,6 +66,11 @@ class ImportedMessage(BaseModel):
     created_at: Annotated[datetime, WrapValidator(_as_written)] | None = Field(
         default=None, description="An offset gives the sender's local day. Without one, the time is in UTC."
     )
+
+    @classmethod
+    def unread_fields(cls, given: Json) -> Collection[str]:
+        """Let a message that was listed, and so has a `seq`, be posted as it is."""
+        return DESCRIBING_FIELDS if "seq" in given else ()
 
     def for_log(
         self, name: str | None, time_zone: str | None = None, details: Json | None = None

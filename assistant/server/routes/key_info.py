@@ -67,7 +67,7 @@ class FactHistory(BaseModel):
 
 
 class NewFact(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     value: CleanText
     key: CleanText | None = None
@@ -75,7 +75,7 @@ class NewFact(BaseModel):
 
 
 class Revision(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     value: CleanText | None = None
     pinned: bool | None = None

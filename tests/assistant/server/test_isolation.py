@@ -116,11 +116,8 @@ async def server(start_server, model, monkeypatch):
 
 async def call(server, route, headers):
     (method, path), (body, _) = route.split(), ROUTES[route]
-    content = (
-        {"content": body, "params": {"filename": "a.txt", "wait": True}}
-        if method == "PUT"
-        else {"json": body}
-    )
+    upload = {} if "pictures" in path else {"filename": "a.txt", "wait": True}
+    content = {"content": body, "params": upload} if method == "PUT" else {"json": body}
     request = server.http.build_request(method, path.format(**server.ids), **content)
     for name in ("Authorization", "X-User-Id"):
         del request.headers[name]
