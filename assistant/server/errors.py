@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from assistant import limits
 from assistant.monitoring import metrics
 from memory import errors
 from memory.errors import InvalidInput, ThreadkeepError
@@ -58,12 +59,17 @@ def render_errors(app: FastAPI) -> None:
         return error_response(InvalidInput.naming_fields(error.errors()))
 
     @app.exception_handler(HTTPException)
-    async def refused(_: Request, error: HTTPException) -> JSONResponse:
+    async def refused(request: Request, error: HTTPException) -> JSONResponse:
         # FastAPI wraps whatever is raised while it reads a body.
         if isinstance(error.__cause__, ThreadkeepError):
             return error_response(error.__cause__)
         code = HTTPStatus(error.status_code).name.lower()
-        return error_response(ThreadkeepError(error.detail, code=code), error.status_code)
+        message = error.detail
+        if error.status_code in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
+            message = f"There is no route {request.method} {request.scope['path'][: limits.ID_CHARS]}."
+        response = error_response(ThreadkeepError(message, code=code), error.status_code)
+        response.headers.update(error.headers or {})
+        return response
 
     @app.exception_handler(Exception)
     async def unexpected(_: Request, error: Exception) -> JSONResponse:

@@ -17,18 +17,26 @@ _HEADERS = [
 ]
 
 
+def server_sent(data: bytes, name: str | None = None) -> bytes:
+    """Return one event as it goes on the wire."""
+    return (b"event: %b\n" % name.encode() if name else b"") + b"data: %b\n\n" % data
+
+
 class EventStream(Response):
     """A response of server-sent events, whose source is closed as soon as the client leaves.
 
     The status waits for the first event, so that a failure until then is an ordinary error response. A later
-    failure is sent as the last event.
+    failure ends the stream with the events that `failure_events` gives.
     """
 
     def __init__(
-        self, events: AsyncGenerator[bytes, None], error_response: Callable[[ThreadkeepError], Response]
+        self,
+        events: AsyncGenerator[bytes, None],
+        error_response: Callable[[ThreadkeepError], Response],
+        failure_events: Callable[[ThreadkeepError], bytes],
     ) -> None:
         super().__init__()
-        self._events, self._error_response = events, error_response
+        self._events, self._error_response, self._failure_events = events, error_response, failure_events
         self._has_started = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -54,13 +62,13 @@ class EventStream(Response):
             if not self._has_started:
                 await self._error_response(error)(scope, receive, send)
                 return
-            await self._write(send, b"data: %b\n\n" % bytes(self._error_response(error).body))
+            await self._write(send, self._failure_events(error))
         await send({"type": "http.response.body", "body": b""})
 
     async def _relay(self, send: Send) -> None:
         async with aclosing(self._events):
             async for event in self._events:
-                await self._write(send, b"data: %b\n\n" % event)
+                await self._write(send, event)
 
     async def _write(self, send: Send, data: bytes) -> None:
         if not self._has_started:

@@ -1,74 +1,57 @@
-"""OpenAI's chat completions, which gain memory when they name a conversation."""
+"""OpenAI's models and chat completions, which gain memory when they name a conversation."""
 
-from typing import Annotated
+from fastapi import APIRouter, Response
 
-from fastapi import APIRouter, Header, Request, Response
-from pydantic import BeforeValidator
-
-from assistant.server.auth import acting_for, named_owner, quotas_of
-from assistant.server.completions import responses
-from assistant.server.completions.open_webui import skips_memory
-from assistant.server.completions.remembered import answer_turn, as_resent
+from assistant.server.completions import chat_format
+from assistant.server.completions.addressing import AddressingDep
+from assistant.server.completions.openai_errors import openai_error_response
+from assistant.server.completions.remembered import answer_turn
 from assistant.server.completions.request import CompletionRequest
 from assistant.server.completions.stateless import answer_once
-from assistant.server.dependencies import CallerDep, Id, ServiceDep, TimeZoneDep
-from memory.errors import Forbidden, ThreadkeepError
+from assistant.server.dependencies import ServiceDep
+from memory.errors import NotFound, ThreadkeepError
 from memory.llm.model import Json
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
-
-# Read as UTF-8, so that a header names the same thing as a path or a frame does.
-IdHeader = Annotated[
-    Id | None, BeforeValidator(lambda value: value.encode("latin-1").decode() or None), Header()
-]
 
 
 @router.get("/models")
 async def models(service: ServiceDep) -> Json:
     """List the one model that answers, whichever name a request gives."""
-    model = {"id": service.models.main.info.name, "object": "model", "created": 0, "owned_by": "threadkeep"}
-    return {"object": "list", "data": [model]}
+    return {"object": "list", "data": [await model(service, service.models.main.info.name)]}
+
+
+@router.get("/models/{model:path}")
+async def model(service: ServiceDep, model: str) -> Json:
+    """Describe the model that is listed. Its id may hold slashes."""
+    if model != (name := service.models.main.info.name):
+        raise NotFound(
+            f"The server's only model is {name!r}. It answers whichever name a request gives.",
+            code="model_not_found",
+            param="model",
+        )
+    return {"id": name, "object": "model", "created": 0, "owned_by": "threadkeep"}
 
 
 @router.post("/chat/completions")
 async def chat_completions(
-    service: ServiceDep,
-    caller: CallerDep,
-    request: Request,
-    body: CompletionRequest,
-    zone: TimeZoneDep,
-    x_conversation_id: IdHeader = None,
-    x_user_id: IdHeader = None,
-    x_openwebui_chat_id: IdHeader = None,
-    x_openwebui_user_id: IdHeader = None,
+    service: ServiceDep, addressing: AddressingDep, body: CompletionRequest
 ) -> Response:
     """Answer a chat in OpenAI's format.
 
     With a conversation id and an owner, it is a turn with memory. Without the id, nothing is stored.
     """
-    conversation = (
-        x_conversation_id or x_openwebui_chat_id or (body.metadata and body.metadata.conversation_id)
-    )
-    named = x_user_id or x_openwebui_user_id or body.user or None
-    if named and not (caller.owner or named_owner(request)):  # Otherwise the gate has counted it.
-        quotas_of(request).count_request(caller, named)
-    if conversation and not (x_openwebui_chat_id and skips_memory(x_openwebui_chat_id, body)):
-        owner = acting_for(caller, named, "X-User-Id or `user`")
-        # Open WebUI streams a chat with all of its history. Another conversation may span several chats.
-        is_whole = conversation == x_openwebui_chat_id and bool(body.stream)
-        resent = await as_resent(
-            service, caller, (owner, conversation), body, request.headers, is_whole=is_whole, time_zone=zone
-        )
-        answer = answer_turn(service, owner, conversation, resent)
-    elif caller.kind == "service":
-        answer = answer_once(service, body, named)
+    named = addressing.admit(body.user)
+    conversation = addressing.conversation(body.metadata.conversation_id if body.metadata else None)
+    if address := addressing.memory_for(body, named, conversation):
+        answer = answer_turn(service, *address, await addressing.resent(address, body))
     else:
-        raise Forbidden("Only the service key may use the bare model. Send X-Conversation-Id.")
+        answer = answer_once(service, body, named)
     model = service.models.main.info.name
     if body.stream:
         with_usage = bool(body.stream_options and body.stream_options.include_usage)
-        return responses.stream_response(answer, model, with_usage=with_usage)
+        return chat_format.stream_response(answer, model, with_usage=with_usage)
     try:
-        return await responses.json_response(answer, model)
+        return await chat_format.json_response(answer, model)
     except ThreadkeepError as error:
-        return responses.openai_error_response(error)
+        return openai_error_response(error)

@@ -16,7 +16,7 @@ from tests.support.server import KEY
 from tests.support.stored import MARKED, furnish, parrot, rows_of
 
 IDS = {"conversation": "c", "id": "said", "document": "manual", "user": "ada", "name": "search_memory"}
-IDS |= {"page": 1, "picture": "photo"}
+IDS |= {"page": 1, "picture": "photo", "model": "openai/test"}
 ASK = {"question": "Who keeps the vault?"}
 SEARCH = {"query": "My cat, and the vault", "max_tokens": 500}
 CHAT = {"model": "any", "messages": [{"role": "user", "content": "What is my cat called?"}]}
@@ -25,6 +25,7 @@ CHAT = {"model": "any", "messages": [{"role": "user", "content": "What is my cat
 ROUTES = {
     "GET /v1/me": (None, 200),
     "GET /v1/models": (None, 200),
+    "GET /v1/models/{model}": (None, 200),
     "GET /v1/metrics": (None, 403),
     "POST /v1/tokens": ({"user": "ada"}, 403),
     "GET /v1/handoffs": (None, 403),
@@ -88,7 +89,7 @@ ROUTES = {
     "DELETE /v1/tokens/current": (None, 204),
 }
 SIGN_OUT = "DELETE /v1/tokens/current"
-FOR_ANYONE = {"GET /v1/me", "GET /v1/models", "GET /v1/tools"} | {
+FOR_ANYONE = {"GET /v1/me", "GET /v1/models", "GET /v1/models/{model}", "GET /v1/tools"} | {
     route for route, (_, status) in ROUTES.items() if route.startswith("GET /v1/library") and status != 403
 }
 FRAMES = {

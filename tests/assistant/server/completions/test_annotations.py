@@ -1,5 +1,5 @@
+from assistant.server.completions.chat_format import json_response
 from assistant.server.completions.reply_stream import ReplyEnd
-from assistant.server.completions.responses import json_response
 from memory.llm.model import Usage
 
 
