@@ -65,7 +65,8 @@ async def test_bad_input_and_other_owners_are_refused(server):
     fact = await server.post("/v1/key-info", value="I hate \x00 olives")
     path, eve = f"/v1/key-info/{fact['id']}", server.headers("eve")
     for method, suffix in (("GET", "/history"), ("PATCH", ""), ("DELETE", "")):
-        response = await server.http.request(method, path + suffix, json={"value": "x"}, headers=eve)
+        body = {"value": "x"} if method == "PATCH" else None
+        response = await server.http.request(method, path + suffix, json=body, headers=eve)
         assert (response.status_code, response.json()["error"]["code"]) == (404, "not_found")
     assert (await facts(server), await facts(server, "eve")) == ([fact], [])
 
