@@ -23,6 +23,7 @@ from assistant.models import Models, open_models
 from assistant.ops.retention import Retention
 from assistant.ops.schema import migrate
 from assistant.persona import Persona, load_persona, load_tools
+from assistant.public_tools import PublicTools
 from assistant.settings import Settings
 from assistant.support.brief import BriefWriter
 from assistant.support.handoffs import Handoffs
@@ -48,15 +49,18 @@ from memory.search.recall import Recall
 from memory.search.subjects import subject_reader
 from memory.store import leases
 from memory.store.database import Database
+from memory.store.foreign_erasures import ForeignErasures
 from memory.store.leases import Job
 from memory.store.tables import Conversation
 from tools.answers.answerer import Answerer
+from tools.chat.file_tools import FileTools
 from tools.chat.memory_edits import MemoryEdits
 from tools.chat.turn_documents import TurnDocuments
 from tools.chat.wishes import WishReader
 from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_next_document
 from tools.documents.store import Documents
 from tools.history.history_tools import HistoryTools
+from tools.history.kept_facts import KeptFacts
 from tools.routing.meaning import preparing_heads
 from tools.search.section_finder import SectionFinder
 from tools.tool import Tool
@@ -75,6 +79,7 @@ class Service:
         database: Database,
         models: Models,
         encoder: Encoder | None,
+        hub: Hub | None = None,
     ) -> None:
         self.settings = settings
         self.database = database
@@ -88,7 +93,7 @@ class Service:
         )
         database.caches.add(lambda _: models.drop_caches())
         self.keys = Keys(settings)
-        self.hub = Hub()
+        self.hub = hub or Hub()
         self.upkeep = Upkeep(database)
 
         self.key_info = KeyInfoCache(database, persona.key_phrases, partial(_meaning_of, encoder))
@@ -125,12 +130,19 @@ class Service:
         self.turn_documents = TurnDocuments(
             self.documents, self.answerer, self.recall, [tool.name for tool in tools]
         )
-        self.history_tools = HistoryTools(self.log, self.recall, self.answerer)
+        self.kept_facts = KeptFacts(database.caches, self.key_info, encoder)
+        self.history_tools = HistoryTools(self.log, self.recall, self.answerer, self.kept_facts)
         wishes = WishReader(self.recall, models.cheap)
         targets = TargetFinder(database, self.key_info, self.recall, encoder)
         edits = MemoryEdits(database, targets, self._paraphrases, wishes, self.eraser.settle)
         self.memory_tools = [self.history_tools.search, self.history_tools.read, *edits.tools]
-        self.public_tools = [*self.memory_tools, self.turn_documents.tables.tool]
+        document_tools = [*self.turn_documents.tools.all, self.turn_documents.tables.tool]
+        file_tools = FileTools(self.documents, self.finder, self.answerer).all
+        self.public_tools = PublicTools(
+            [*self.memory_tools, *document_tools, *file_tools],
+            settings.max_cost,
+            has_model=bool(models.backends),
+        )
 
         webhook = str(settings.handoff_webhook) if settings.handoff_webhook else None
         self.handoffs = Handoffs(database, self.hub, self.upkeep, self.keys, webhook, self.log.admit)
@@ -236,6 +248,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
                 await database.write(leases.expire_all)
             with suppress(StorageError):
                 await database.scrub()
+            service.upkeep.every(SWEEP_SECONDS, ForeignErasures(database).drop_from_caches, at_start=True)
         else:
             await stack.enter_async_context(Relay(database, service.hub).running())
         with suppress(StorageError):

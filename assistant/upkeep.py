@@ -100,7 +100,9 @@ class Upkeep:
         taken.update(self._tasks)
         for job_kind, jobs in pending.items():
             self._update_lag_metrics(job_kind, jobs)
-            free = (job for job in jobs if taken.isdisjoint((_key(job_kind, job), _task_key(job_kind, job))))
+            free = (
+                job for job in jobs if taken.isdisjoint((job_kind.lease_key(job), _task_key(job_kind, job)))
+            )
             for job in islice(free, _JOBS_PER_SWEEP):
                 self.trigger(job_kind, job)
 
@@ -138,7 +140,7 @@ class Upkeep:
                 await asyncio.sleep(job_kind.delay)
                 async with self._queue_for(job), self._slots[job_kind]:
                     self._triggered.discard(key)
-                    if lease := await self._database.write(leases.claim, _key(job_kind, job)):
+                    if lease := await self._database.write(leases.claim, job_kind.lease_key(job)):
                         with self.holding(lease), charged_to(job.owner):
                             await self._attempt(job_kind, job, lease)
         except StorageError as error:
@@ -179,10 +181,6 @@ class Upkeep:
         await self._database.write(lease.release)
 
 
-def _key(job_kind: JobKind, job: Job) -> str:
-    return f"{job_kind.name}:{job.target}"
-
-
 def _task_key(job_kind: JobKind, job: Job) -> str:
     """Return the key of a job's task. A job that becomes urgent gets a second, which skips the queue."""
-    return _key(job_kind, job) + ":in order" * job.in_order
+    return job_kind.lease_key(job) + ":in order" * job.in_order

@@ -5,7 +5,7 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
 from pydantic_core import to_json
@@ -60,6 +60,10 @@ class ToolContext:
     """Whether only `conversation` may be searched and read."""
     turn: CurrentTurn | None = None
     """None if an authenticated caller runs the tool, and no model."""
+    sees_every_file: bool = False
+    """Whether the files of all the owner's conversations are within reach, as for a caller that has none."""
+    has_model: bool = True
+    """If not, a tool returns the text that a model would have read, for the caller's own model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +85,8 @@ class Tool:
     function: Callable[..., Awaitable[Any]]
     repeatable: bool = False
     """Whether a call that a crash interrupted may be run again."""
+    changes: Literal["nothing", "adds", "erases"] = "erases"
+    """The most that a call does to the owner's data. An MCP client is told, so that it can ask first."""
 
     @property
     def name(self) -> str:
@@ -162,4 +168,4 @@ def _shortened(schema: Json) -> Json:
 
 def repeatable(function: Callable[..., Awaitable[Any]]) -> Tool:
     """Declare that a tool changes nothing, so that a call cut short by a crash may run again."""
-    return Tool(function, repeatable=True)
+    return Tool(function, repeatable=True, changes="nothing")

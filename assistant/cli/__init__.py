@@ -4,7 +4,7 @@ import sys
 
 from typer import Typer
 
-from assistant.cli import ask, chat, library, operations, reread, serve, transfer
+from assistant.cli import ask, chat, library, mcp, operations, reread, serve, transfer
 from assistant.cli.control_characters import printable
 from memory.errors import ThreadkeepError
 
@@ -18,6 +18,7 @@ app = Typer(
 app.callback()(lambda: None)
 app.command()(serve.serve)
 app.command()(chat.chat)
+app.command()(mcp.mcp)
 app.command()(transfer.export)
 app.command("import")(transfer.import_)
 app.command()(ask.ask)

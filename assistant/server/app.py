@@ -5,11 +5,13 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.security import HTTPBearer
+from starlette.routing import Route
 
 from assistant.server import websocket
 from assistant.server.dependencies import ServiceDep
 from assistant.server.errors import render_errors
-from assistant.server.gate import Gate
+from assistant.server.gate import MCP_PATHS, Gate
+from assistant.server.mcp_endpoint import McpEndpoint
 from assistant.server.page import serve_page
 from assistant.server.quotas import Quotas
 from assistant.server.routes import (
@@ -67,6 +69,9 @@ def create_app(settings: Settings) -> FastAPI:
         strictness = [] if "OpenAI" in routes.router.tags else [KnownFieldsOnly]
         app.include_router(routes.router, dependencies=[key, *strictness])
     app.get("/healthz", tags=["operations"])(health)
+    mcp = McpEndpoint()
+    for path in MCP_PATHS:
+        app.router.routes.append(Route(path, mcp, methods=["POST"]))
     serve_page(app)
     render_errors(app)
     app.add_middleware(Gate)

@@ -1,19 +1,15 @@
 """Who is calling, and for which owner."""
 
-import re
-
 from starlette.requests import HTTPConnection
 
-from assistant import limits
 from assistant.access.keys import Caller
+from assistant.access.owners import valid_owner
 from assistant.access.tokens import Tokens
 from assistant.server.quotas import Quotas
 from assistant.service import Service
 from memory.errors import Forbidden, InvalidInput
 from memory.language.time_zones import parse_zone
 
-ID_PATTERN = r"^[^\x00-\x1f\x7f/]+$"
-RESERVED_PREFIXES = ("slack:", "threadkeep:")
 _ONLY_HANDED_OFF = "An agent's token reaches only conversations that were handed off."
 
 
@@ -81,23 +77,10 @@ async def require_handoff(service: Service, owner: str, conversation: str) -> No
         raise Forbidden(_ONLY_HANDED_OFF)
 
 
-def valid_owner(named: str | None, field: str = "X-User-Id") -> str:
-    """Return an owner's name, or raise if it is missing, malformed or reserved. Errors name `field`."""
-    if not named:
-        raise InvalidInput(f"Name the owner to act for in {field}.", code="owner_required")
-    if len(named) > limits.ID_CHARS or not re.fullmatch(ID_PATTERN, named):
-        raise InvalidInput(
-            f"{field}: use up to {limits.ID_CHARS} characters, with no slash or control character."
-        )
-    if named.startswith(RESERVED_PREFIXES):
-        raise Forbidden(f"{field}: names that start with {' or '.join(RESERVED_PREFIXES)} are reserved.")
-    return named
-
-
 def check_origin(connection: HTTPConnection) -> None:
-    """Refuse a websocket from any site but this server's own page and the allowed origins.
+    """Refuse a websocket or an MCP request from any site but this server's own and the allowed origins.
 
-    Browsers let any site open a websocket, so the server has to check.
+    Browsers let any site open a websocket, so the server has to check. MCP requires the same.
     """
     origin = connection.headers.get("origin", "").lower()
     is_own = origin.partition("://")[2] == connection.headers.get("host", "").lower()

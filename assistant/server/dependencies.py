@@ -10,14 +10,13 @@ from pydantic import BeforeValidator, StringConstraints
 
 from assistant import limits
 from assistant.access.keys import Caller
+from assistant.access.owners import ID_PATTERN, valid_owner
 from assistant.server.auth import (
-    ID_PATTERN,
     acting_for,
     named_owner,
     named_zone,
     require_handoff,
     service_of,
-    valid_owner,
 )
 from assistant.service import Service
 from memory.errors import Forbidden

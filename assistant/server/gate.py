@@ -1,4 +1,4 @@
-"""What every request under /v1 passes before its body is parsed: the key, the quota, and limits on size."""
+"""What every request under /v1 or to /mcp passes before it is parsed: the key, the quota and size limits."""
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
@@ -11,6 +11,8 @@ from assistant.server.errors import error_response
 from assistant.server.json_shape import check_shape
 from memory.errors import ThreadkeepError, TooLarge
 
+MCP_PATHS = ("/mcp", "/mcp/")
+"""Both are served, since a redirect would lose the host name and scheme of a proxy."""
 _SIGN_OUT = ("DELETE", "/v1/tokens/current")
 
 
@@ -21,7 +23,7 @@ class Gate:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].startswith("/v1/"):
+        if scope["type"] != "http" or not _is_gated(scope["path"]):
             return await self._app(scope, receive, send)
         connection = HTTPConnection(scope)
         try:
@@ -47,7 +49,7 @@ class Gate:
 
 
 def uncached(app: ASGIApp) -> ASGIApp:
-    """Add `Cache-Control: no-store` to every response under /v1. Wrap the whole app, to reach 500s too."""
+    """Add `Cache-Control: no-store` to every response behind the gate. Wrap the whole app, to reach 500s."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         async def marking(message: Message) -> None:
@@ -55,9 +57,13 @@ def uncached(app: ASGIApp) -> ASGIApp:
                 MutableHeaders(scope=message)["Cache-Control"] = "no-store"
             await send(message)
 
-        await app(scope, receive, marking if f"{scope['path']}/".startswith("/v1/") else send)
+        await app(scope, receive, marking if _is_gated(scope["path"]) or scope["path"] == "/v1" else send)
 
     return serve
+
+
+def _is_gated(path: str) -> bool:
+    return path.startswith("/v1/") or path in MCP_PATHS
 
 
 def _bounded(receive: Receive) -> Receive:

@@ -13,6 +13,7 @@ from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 
 from assistant import limits
 from assistant.access.keys import Caller, token_expired
+from assistant.access.owners import valid_owner
 from assistant.chat.confirmations import words_of_consent
 from assistant.chat.feed import Feed
 from assistant.delivery.events import Deleted, Event, Failure, HandoffChanged
@@ -27,7 +28,6 @@ from assistant.server.auth import (
     service_of,
     speaker_name,
     tokens_of,
-    valid_owner,
 )
 from assistant.server.errors import record_error
 from assistant.server.frames import (

@@ -7,8 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
+from assistant.access.owners import valid_owner
 from assistant.persona import load_persona
-from assistant.server.auth import valid_owner
 from assistant.service import open_database
 from assistant.settings import Settings
 from assistant.transfer.entries import read_entries

@@ -93,6 +93,9 @@ class JobKind:
     delay: float = 0.0
     """Seconds between a trigger and the run, for work that is cheaper in batches."""
 
+    def lease_key(self, job: Job) -> str:
+        return f"{self.name}:{job.target}"
+
 
 def claim(session: Session, key: str) -> Lease | None:
     """Take the work named `key`, unless someone holds it or it is pausing after a failure."""

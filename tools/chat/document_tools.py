@@ -1,30 +1,31 @@
 """The tools that a model is offered once there are documents. Their docstrings are written for the model."""
 
+import asyncio
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
-from sqlmodel import Session
-
-from memory.errors import InvalidInput, NotFound
+from memory.errors import InvalidInput
+from memory.llm.model import Json
 from memory.llm.tokens import clip
-from memory.messages.log import require_conversation
-from memory.store.owners import find_owner
 from memory.store.tables import Message, Owner
 from memory.text import clean, quote
-from tools.answers.answerer import SUMMARY_REQUEST, Answerer, Question
+from tools.answers.answerer import SUMMARY_REQUEST, Answer, Answerer, Question
 from tools.answers.citations import MARK
 from tools.answers.estimates import NOT_RUN, ConfirmationRequired
 from tools.answers.steps.writing import for_prompt
 from tools.answers.strategies import find
+from tools.chat.reach import document_called, documents_in_reach
+from tools.chat.text_pages import part_of, text_page
+from tools.chat.turn_drafts import differences
 from tools.document import Document
 from tools.documents.excerpts import whole_documents
 from tools.documents.store import Documents
 from tools.routing.router import route_for
 from tools.tables.grids import is_spreadsheet
-from tools.tool import Tool, ToolContext, ToolResult
+from tools.tool import Tool, ToolContext, ToolResult, repeatable
 
-_LISTED_DOCUMENTS = 20
+_NO_MODEL = "No model is set up here to read it, so this is the text itself, for you to read."
 _TAG_TOKENS = 10
 
 
@@ -32,9 +33,9 @@ class DocumentTools:
     def __init__(self, documents: Documents, answerer: Answerer) -> None:
         self._documents = documents
         self._answerer = answerer
-        self._search = Tool(self.search_documents, repeatable=True)
-        self._read = Tool(self.read_whole_document, repeatable=True)
-        self.all = [self._search, Tool(self.summarize_document, repeatable=True), self._read]
+        self._search = repeatable(self.search_documents)
+        self._read = repeatable(self.read_whole_document)
+        self.all = [self._search, repeatable(self.summarize_document), self._read]
 
     def offered(self, visible: Sequence[Document], *, can_query: bool) -> list[Tool]:
         """Return the tools that can help with these documents. Every request pays for each definition.
@@ -49,8 +50,9 @@ class DocumentTools:
 
     async def search_documents(self, context: ToolContext, query: str) -> ToolResult:
         """Find the passages of the documents that answer a query."""
-        owner, visible = await self._visible(context)
-        query = self._clipped(query)
+        owner, visible = await documents_in_reach(self._answerer.database, self._documents, context)
+        if not (query := self._clipped(query)).strip():
+            raise InvalidInput("query: must not be blank", code="empty_query")
         run = self._answerer.start(
             owner, query, route_for("look_up"), whole_documents(visible), context.report
         )
@@ -90,15 +92,33 @@ class DocumentTools:
         return self._question(own, **{name: arguments[name] for name in known if name in arguments})
 
     async def _ask(self, context: ToolContext, **arguments: str) -> ToolResult:
-        owner, visible = await self._visible(context)
+        owner, visible = await documents_in_reach(self._answerer.database, self._documents, context)
         question = self._question([each for each in visible if not each.in_library], **arguments)
+        if not context.has_model:
+            return await self._without_a_model(context, owner, question)
         left = max(self._answerer.max_cost - context.spent, 0)  # The ceiling is the whole turn's.
+        ceiling = left if context.max_cost is None else context.max_cost
         try:
-            answer = await self._answerer.ask(owner, replace(question, max_cost=left), context.report)
+            answer = await self._answerer.ask(owner, replace(question, max_cost=ceiling), context.report)
         except ConfirmationRequired as error:
+            if context.max_cost is not None:
+                raise
             return error.as_result(question.text)
         text = quote("result", clip(MARK.sub("", answer.answer), context.max_tokens - _TAG_TOKENS))
-        return ToolResult(text, [citation | {"number": None} for citation in answer.citations])
+        return ToolResult(text, [each | {"number": None} for each in answer.citations], _figures(answer))
+
+    async def _without_a_model(self, context: ToolContext, owner: Owner, question: Question) -> ToolResult:
+        """Return the differences between two drafts, which code finds, or else the start of the text."""
+        if question.intent != "changes":
+            part = part_of(question.documents[0], question.section or "")
+            return await asyncio.to_thread(text_page, part, context.max_tokens, _NO_MODEL)
+        scopes = whole_documents(question.documents)
+        run = self._answerer.start(owner, question.text, route_for("changes"), scopes, context.report)
+        drafts = sorted(question.documents, key=lambda each: each.pk)
+        if not (changes := await differences(run, drafts, (), context.max_tokens - _TAG_TOKENS)):
+            raise InvalidInput("old_draft: it is no draft of that document. Read each of the two instead.")
+        text = quote("result", "\n".join(each.render() for each in changes))
+        return ToolResult(text, [each.source for each in changes if each.source])
 
     def _question(
         self,
@@ -108,31 +128,26 @@ class DocumentTools:
         section: str = "",
         old_draft: str = "",
     ) -> Question:
-        chosen = [_called(document, own)]
+        chosen = [document_called(document, own)]
         if question is None:
             return Question(SUMMARY_REQUEST, chosen, intent="summary", section=clean(section) or None)
         if not old_draft:
             return Question(self._clipped(question), chosen, read_all=True)
-        old = _called(old_draft, own)
+        old = document_called(old_draft, own, "old_draft")
         drafts = chosen if old is chosen[0] else [old, *chosen]
         return Question(self._clipped(question), drafts, intent="changes")
 
     def _clipped(self, text: str) -> str:
         return clip(clean(text), self._answerer.question_tokens)
 
-    async def _visible(self, context: ToolContext) -> tuple[Owner, Sequence[Document]]:
-        def look_up(session: Session) -> tuple[Owner, int]:
-            if not (owner := find_owner(session, context.owner)):
-                raise NotFound("The owner has been deleted.")
-            return owner, require_conversation(session, context.owner, context.conversation).pk
 
-        owner, conversation_pk = await self._answerer.database.read(look_up)
-        return owner, await self._documents.visible(owner, conversation_pk)
-
-
-def _called(name: str, own: Sequence[Document]) -> Document:
-    """Return the latest document with this id or file name. Without a name, that is the latest of all."""
-    if chosen := [each for each in own if name in ("", each.id, each.filename)]:
-        return chosen[-1]
-    names = ", ".join(each.filename for each in own[-_LISTED_DOCUMENTS:]) or "none"
-    raise InvalidInput(f"document: the user has no such document. They have: {names}")
+def _figures(answer: Answer) -> Json:
+    """Return what a program needs to judge an answer."""
+    return {
+        "strategy": answer.strategy,
+        "count": answer.count,
+        "coverage": answer.coverage,
+        "complete": answer.complete,
+        "estimate": answer.estimate.as_json(),
+        "usage": asdict(answer.usage),
+    }

@@ -28,10 +28,12 @@ from tools.tool import CurrentTurn, Tool, ToolContext, ToolResult
 _SHARE_OF_WORDS = 0.5
 _SEARCHED_CHARS = 20_000
 _CANDIDATE_CHARS = 160
+_SHORTEST_ROOT = 5
 
 _NOTHING = "Nothing was forgotten"
 _UNCLEAR = f"{_NOTHING}, because it is unclear what is meant."
 _ASK = "The user must say exactly what to forget."
+_CHOOSE = "Then call again with the exact words of the one that they mean."
 
 
 class MemoryEdits:
@@ -46,12 +48,17 @@ class MemoryEdits:
         self._database, self._targets, self._paraphrases = database, targets, paraphrases
         self._reader, self._settle = reader, settle
         # Storing a fact twice makes one, and a forgetting stores its result as it takes effect.
-        self.tools = [Tool(self.remember, repeatable=True), Tool(self.forget, repeatable=True)]
+        self.tools = [
+            Tool(self.remember, repeatable=True, changes="adds"),
+            Tool(self.forget, repeatable=True, changes="erases"),
+        ]
 
     async def remember(self, context: ToolContext, fact: str) -> ToolResult:
         """Keep a fact for all later chats when the user asks. Copy their words."""
         fact = clean(fact).strip()
         if (turn := context.turn) is None:
+            if not 0 < len(fact) <= MAX_VALUE_CHARS:
+                raise InvalidInput(f"fact: it must hold from 1 to {MAX_VALUE_CHARS} characters.")
             added = await remember(self._database, context.owner, fact)
             return ToolResult("Remembered.", details={"id": added.current.fact_id})
         if span := _find_words(fact, turn.question):
@@ -82,10 +89,12 @@ class MemoryEdits:
             target = await self._requested(context.owner, turn, what)
         else:
             target = await self._targets.find(context.owner, what)
-        if await self._is_a_mere_likeness(target, what, turn):
+        if await self._is_a_mere_likeness(target, what, context):
             target = replace(target, is_clear=False)
         if not target.is_clear:
             why_not = _why_not(target, is_shared=bool(turn and turn.question.name))
+            if target.candidates and not turn:
+                why_not += f" {_CHOOSE}"
             return ToolResult(why_not, details=_figures(candidates=target.candidates))
 
         def conclude(session: Session, forgotten: Forgotten) -> None:
@@ -122,14 +131,18 @@ class MemoryEdits:
             return target
         raise Forbidden(f"{_NOTHING}: `what` must be copied from the user's message.")
 
-    async def _is_a_mere_likeness(self, target: Target, what: str, turn: CurrentTurn | None) -> bool:
+    async def _is_a_mere_likeness(self, target: Target, what: str, context: ToolContext) -> bool:
         """Return whether the cheap model rules a target out, as it does a phone for "my lucky number".
 
-        It has no say once the user has been shown the candidates.
+        It has no say once the user has been shown the candidates. Without a model, the target must hold all
+        of the words.
         """
+        turn = context.turn
         has_chosen = turn and unclear_request(turn.question, turn.recent)
         if not target.is_clear or target.is_beyond_doubt or has_chosen:
             return False
+        if not context.has_model:
+            return not _holds_every_word(f"{target.best_line} {target.candidates[0]}", what)
         return await self._reader.rules_out(what, target.best_line)
 
     async def _is_wanted(
@@ -164,6 +177,17 @@ def unclear_request(question: Message, recent: Sequence[Message]) -> Message | N
         each.role == "tool" and each.name == "forget" and each.text.startswith(_UNCLEAR) for each in last_turn
     )
     return last_turn[0] if was_unclear and last_turn[0].name == question.name else None
+
+
+def _holds_every_word(text: str, words: str) -> bool:
+    """Return whether a text has each of the words, or one of the same root: "allergic" for "allergy"."""
+
+    def is_same(one: str, other: str) -> bool:
+        shorter, longer = sorted((one, other), key=len)
+        return one == other or (len(shorter) >= _SHORTEST_ROOT and longer.startswith(shorter))
+
+    held = keywords(text)
+    return all(any(is_same(word, each) for each in held) for word in keywords(words))
 
 
 def _previous_question(turn: CurrentTurn) -> Message | None:

@@ -4,14 +4,10 @@ import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sqlmodel import Session
-
 from memory.errors import InvalidInput, NotFound, TooLarge
 from memory.llm.tokens import count_tokens
-from memory.messages.log import require_conversation
 from memory.packing import batches
 from memory.passage import Passage
-from memory.store.owners import find_owner
 from memory.store.tables import Owner
 from memory.text import CELL_BREAK, quote
 from tools.answers.answerer import Answerer
@@ -22,6 +18,7 @@ from tools.answers.steps.query_results import notes
 from tools.answers.steps.writing import best_that_fit
 from tools.answers.strategies import find, query
 from tools.answers.strategies.find import Selection
+from tools.chat.reach import documents_in_reach
 from tools.document import Document
 from tools.documents.excerpts import Excerpt, whole_documents
 from tools.documents.store import Documents
@@ -31,7 +28,7 @@ from tools.readers.writer import row_text
 from tools.routing.focus import Focus
 from tools.tables.columns import Conventions
 from tools.tables.grids import DELIMITED_SUFFIXES, is_spreadsheet
-from tools.tool import Tool, ToolContext, ToolResult
+from tools.tool import ToolContext, ToolResult, repeatable
 
 _LABEL = "Tables for query_table, with their first rows:\n"
 _MAX_SHOWN_TOKENS = 700
@@ -45,7 +42,7 @@ class TableTool:
     def __init__(self, documents: Documents, answerer: Answerer, operators_tools: Collection[str]) -> None:
         self._documents = documents
         self._database, self._queries = answerer.database, answerer.tables
-        self.tool = Tool(self.query_table, repeatable=True)
+        self.tool = repeatable(self.query_table)
         self._is_replaced = self.tool.name in operators_tools
 
     async def query_table(
@@ -160,15 +157,9 @@ class TableTool:
         return ToolResult(text, [table.first_line.citation(None) for table in tables])
 
     async def _tables(self, context: ToolContext) -> tuple[Owner, list[NamedTable]]:
-        def look_up(session: Session) -> tuple[Owner | None, int | None]:
-            name = context.conversation
-            conversation_pk = require_conversation(session, context.owner, name).pk if name else None
-            return find_owner(session, context.owner), conversation_pk
-
-        owner, conversation_pk = await self._database.read(look_up)
-        visible = await self._documents.visible(owner, conversation_pk) if owner else ()
+        owner, visible = await documents_in_reach(self._database, self._documents, context)
         tables = await asyncio.to_thread(tables_of, [each for each in visible if not each.in_library])
-        if not (owner and tables):
+        if not tables:
             raise NotFound("None of the documents has a table.", code="no_table")
         return owner, tables
 

@@ -62,8 +62,8 @@ class TurnDocuments:
         self._documents = documents
         self._answerer = answerer
         self._files = FileLister(answerer.database.caches)
-        self._tools = DocumentTools(documents, answerer)
-        self._runs = TurnRuns(answerer, recall, self._tools)
+        self.tools = DocumentTools(documents, answerer)
+        self._runs = TurnRuns(answerer, recall, self.tools)
         self.tables = TableTool(documents, answerer, operators_tools)
 
     async def consult(
@@ -243,7 +243,7 @@ class TurnDocuments:
             passages += await differences(run, known.own, [*files.passages, *shown.passages], left)
         # Offered tools, a small model writes needless calls as text, and answers in English.
         visible = () if run.main.info.is_small else known.visible
-        tools = self._tools.offered(visible, can_query=bool(standing.tables))
+        tools = self.tools.offered(visible, can_query=bool(standing.tables))
         return replace(
             shown,
             passages=passages,

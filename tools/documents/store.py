@@ -209,6 +209,10 @@ class Documents:
         """
         return (await self.visible_with_uploads(owner, conversation_pk))[0]
 
+    async def of_every_conversation(self, owner: str) -> Sequence[Document]:
+        """Return all of the owner's documents, oldest first, and then the library's."""
+        return (await self._database.read(self._cache.contents, [owner, LIBRARY]))[0]
+
     async def visible_with_uploads(
         self, owner: Owner, conversation_pk: int | None
     ) -> tuple[Sequence[Document], Sequence[UploadInfo]]:

@@ -60,10 +60,7 @@ class WholeHistoryReader:
         size = await self._database.read(scope.measure)
         if size.tokens > MAX_READ_TOKENS:
             raise TooLarge(f"At most {MAX_READ_TOKENS:,} tokens can be read at once. Name a period.")
-        whole = None
-        if size.tokens <= 2 * context.max_tokens:
-            short = await Transcript.load(self._database, scope)
-            whole = await asyncio.to_thread(_as_it_is, short, context.max_tokens)
+        whole = await self.word_for_word(scope, context.max_tokens, size)
         if whole and (kind in ("list", "summary") or not whole.sources):
             return _described(whole, run, kind or "list", Estimate(), coverage=1)
 
@@ -93,6 +90,14 @@ class WholeHistoryReader:
         result = await plan.execute()
         await self._database.read(require_unchanged, scope.owner)
         return _described(result, run, task.kind, plan.estimate, run.coverage)
+
+    async def word_for_word(
+        self, scope: HistoryScope, max_tokens: int, size: HistorySize | None = None
+    ) -> ToolResult | None:
+        """Return all of the scope's messages, or None if they do not fit."""
+        if (size or await self._database.read(scope.measure)).tokens > 2 * max_tokens:
+            return None
+        return await asyncio.to_thread(_as_it_is, await Transcript.load(self._database, scope), max_tokens)
 
     async def _refuse_early(self, run: Run, size: HistorySize) -> None:
         """Raise `ConfirmationRequired` if the history's length alone shows that it costs too much to read.

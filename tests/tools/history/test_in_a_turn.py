@@ -141,5 +141,6 @@ async def test_an_operators_result_is_recalled_though_the_index_passed_its_call(
 async def test_no_built_in_tool_is_left_searchable(server):
     service = server.service
     documents = DocumentTools(service.documents, service.answerer).all
-    names = {tool.name for tool in (*service.public_tools, *documents, service.handoffs.tool)}
+    tables = service.turn_documents.tables.tool
+    names = {tool.name for tool in (*service.memory_tools, *documents, tables, service.handoffs.tool)}
     assert names == set(BUILT_IN_TOOLS)

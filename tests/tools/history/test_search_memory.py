@@ -102,7 +102,7 @@ async def test_bad_requests_are_refused_by_name(server):
         ("read_history", {"question": "a", "kind": "poem"}, 400, "kind"),
         ("read_history", {"question": "a", "this_chat": True}, 400, "this_chat"),
         ("read_history", {"question": "a", "max_cost": -1}, 400, "max_cost"),
-        ("search_documents", {"query": "a"}, 404, "search_memory"),
+        ("search_the_web", {"query": "a"}, 404, "search_memory"),
     ]:
         response = await server.http.post(f"/v1/tools/{name}", json=body)
         assert (response.status_code, named in response.json()["error"]["message"]) == (status, True), body

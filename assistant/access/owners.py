@@ -1,0 +1,22 @@
+"""Which names an owner may have."""
+
+import re
+
+from assistant import limits
+from memory.errors import Forbidden, InvalidInput
+
+ID_PATTERN = r"^[^\x00-\x1f\x7f/]+$"
+RESERVED_PREFIXES = ("slack:", "threadkeep:")
+
+
+def valid_owner(named: str | None, field: str = "X-User-Id") -> str:
+    """Return an owner's name, or raise if it is missing, malformed or reserved. Errors name `field`."""
+    if not named:
+        raise InvalidInput(f"Name the owner to act for in {field}.", code="owner_required")
+    if len(named) > limits.ID_CHARS or not re.fullmatch(ID_PATTERN, named):
+        raise InvalidInput(
+            f"{field}: use up to {limits.ID_CHARS} characters, with no slash or control character."
+        )
+    if named.startswith(RESERVED_PREFIXES):
+        raise Forbidden(f"{field}: names that start with {' or '.join(RESERVED_PREFIXES)} are reserved.")
+    return named

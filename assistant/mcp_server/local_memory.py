@@ -1,0 +1,201 @@
+"""One owner's memory, opened without a server, and safe beside any.
+
+This process is no node. It claims no lease, answers no waiting message and writes no summary. It only
+indexes its owner's text, which is safe to do twice. Its encoder and model may take minutes to arrive, so
+it starts without them, and builds its service again as each comes.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import mcp_types as types
+from sqlmodel import Session, select
+
+from assistant.delivery.hub import Hub
+from assistant.delivery.relay import Relay
+from assistant.mcp_server.calls import Access, answer, describe
+from assistant.mcp_server.progress import SendProgress
+from assistant.models import Models, open_models
+from assistant.models.absent import AbsentModel
+from assistant.persona import load_persona
+from assistant.service import Service, open_database
+from assistant.settings import Settings
+from assistant.upkeep import SWEEP_SECONDS
+from memory.derived.search_index import IndexCursor
+from memory.errors import ThreadkeepError
+from memory.language.identification import language_identifier
+from memory.llm.tokens import count_tokens
+from memory.search.encoder import NO_ENCODER, Encoder, load_encoder
+from memory.search.subjects import subject_reader
+from memory.store import leases
+from memory.store.database import Database
+from memory.store.foreign_erasures import ForeignErasures
+from memory.store.leases import JobKind
+from memory.store.tables import Owner
+
+log = logging.getLogger(__name__)
+
+_LOADING_SECONDS = 15
+"""For this long after the start, a call waits for the encoder and the model. Later ones do without."""
+_KEYWORDS_ONLY = "so this search matched words, and not meanings."
+
+
+class LocalMemory:
+    """Runs one owner's tool calls. `open_local_memory` makes one and starts its background work."""
+
+    def __init__(self, settings: Settings, owner: str, database: Database, hub: Hub) -> None:
+        self._settings, self._owner, self._database, self._hub = settings, owner, database, hub
+        self._persona = load_persona(settings.assistant_file)
+        self._models = Models(AbsentModel(), AbsentModel())
+        self._encoder: Encoder | None = None
+        self._caveats: dict[str, str] = {}
+        self._service = self._new_service()
+        self._services = [self._service]
+        self._loaded = asyncio.Event()
+        self._calls_wait_until = asyncio.get_running_loop().time() + _LOADING_SECONDS
+        self._has_been_called = asyncio.Event()
+        self.described = describe(self._service.public_tools.all)
+
+    async def answer(self, params: types.CallToolRequestParams, send: SendProgress) -> types.CallToolResult:
+        async def access() -> Access:
+            if params.name != "remember":  # It needs neither the encoder nor the model.
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(self._calls_wait_until):
+                        await self._loaded.wait()
+            return Access(self._service.public_tools, self._owner, " ".join(self._caveats.values()))
+
+        try:
+            return await answer(access, params, send)
+        finally:
+            self._has_been_called.set()
+
+    async def load(self, stack: AsyncExitStack) -> None:
+        """Load the encoder, and the model if one was named. `stack` closes what they open."""
+        try:
+            await asyncio.gather(self._load_encoder(stack), self._load_models(stack))
+        finally:
+            self._loaded.set()
+
+    async def keep_indexed(self) -> None:
+        """Finish erasures, and index what a server has not: once loaded, and again after each call."""
+        await self._loaded.wait()
+        while True:
+            self._has_been_called.clear()
+            try:
+                await self._catch_up(self._service)
+            except ThreadkeepError as error:
+                log.warning("Indexing will be tried again. %s", error)
+            await self._has_been_called.wait()
+            await asyncio.sleep(SWEEP_SECONDS)
+
+    async def keep_in_step(self) -> None:
+        """Share spending with other processes, and drop from the caches what they have erased."""
+        erasures = ForeignErasures(self._database) if self._database.is_sqlite else None
+        while True:
+            with suppress(ThreadkeepError):
+                if erasures:
+                    await erasures.drop_from_caches()
+                await self._database.finish_scrubbing()
+                for service in self._services:
+                    if service.models.backends:
+                        await service.allowance.share()
+            await asyncio.sleep(SWEEP_SECONDS)
+
+    async def _load_encoder(self, stack: AsyncExitStack) -> None:
+        name = self._settings.encoder
+        if "encoder" not in self._settings.model_fields_set:
+            # With another encoder than a server's, each would replace the other's vectors without end.
+            name = await self._database.read(_encoder_in_use, self._owner) or name
+        if name not in ("", NO_ENCODER):
+            self._caveats["encoder"] = f"The encoder is still loading, {_KEYWORDS_ONLY}"
+        encoder, _ = await asyncio.gather(load_encoder(name), asyncio.to_thread(language_identifier))
+        if encoder:
+            await asyncio.to_thread(subject_reader, encoder)
+            self._encoder = encoder
+            await self._rebuild(stack)
+            del self._caveats["encoder"]
+        elif "encoder" in self._caveats:
+            self._caveats["encoder"] = f"The encoder could not be loaded, {_KEYWORDS_ONLY}"
+
+    async def _load_models(self, stack: AsyncExitStack) -> None:
+        if "model" not in self._settings.model_fields_set:
+            return
+        self._caveats["model"] = "The model is still loading."
+        try:
+            self._models = await stack.enter_async_context(open_models(self._settings))
+        except ThreadkeepError as error:
+            log.error("The model could not be loaded. %s", error)
+            self._caveats["model"] = f"The model could not be loaded. {error.message}"
+            return
+        await self._rebuild(stack)
+        del self._caveats["model"]
+
+    async def _rebuild(self, stack: AsyncExitStack) -> None:
+        """Serve new calls with all that has been loaded so far. Calls under way keep their service."""
+        self._services.append(service := self._new_service())
+        if service.models.backends:
+            await stack.enter_async_context(service.allowance.persisted())
+        self._service = self._services[-1]
+
+    def _new_service(self) -> Service:
+        return Service(
+            self._settings, self._persona, [], self._database, self._models, self._encoder, self._hub
+        )
+
+    async def _catch_up(self, service: Service) -> None:
+        """Do the owner's upkeep that needs no model. It leaves alone what a server is working on."""
+        await service.eraser.catch_up()
+        while not await service.kept_facts.encode_some(self._owner):
+            pass
+        if await self._unclaimed(service.documents.job_kind):
+            for entry in await service.documents.list(self._owner):
+                with suppress(ThreadkeepError):  # The reason is stored with the upload.
+                    await service.documents.finish_reading(self._owner, entry.id)
+        if keys := await self._unclaimed(service.finder.job_kind):
+            for document in await service.documents.of_every_conversation(self._owner):
+                if document.pk in keys:
+                    await service.finder.index(document)
+        if await self._unclaimed(service.recall.job_kind):
+            await service.recall.index(self._owner)
+
+    async def _unclaimed(self, job_kind: JobKind) -> set[int]:
+        """Return the targets of the owner's pending jobs that no server holds."""
+
+        def find(session: Session) -> set[int]:
+            taken = leases.unavailable_keys(session)
+            own = (job for job in job_kind.pending(session) if job.owner == self._owner)
+            return {job.target for job in own if job_kind.lease_key(job) not in taken}
+
+        return await self._database.read(find)
+
+
+def _encoder_in_use(session: Session, owner: str) -> str:
+    return session.exec(select(IndexCursor.encoder).join(Owner).where(Owner.name == owner)).first() or ""
+
+
+@asynccontextmanager
+async def open_local_memory(settings: Settings, owner: str) -> AsyncIterator[LocalMemory]:
+    """Open the database, and yield at once. The encoder and the model follow in the background."""
+    async with AsyncExitStack() as stack:
+        database, hub = await stack.enter_async_context(open_database(settings)), Hub()
+        await asyncio.to_thread(count_tokens, "")
+        if not database.is_sqlite:
+            await stack.enter_async_context(Relay(database, hub).running())
+        memory = LocalMemory(settings, owner, database, hub)
+        work = (memory.load(stack), memory.keep_indexed(), memory.keep_in_step())
+        tasks = [asyncio.create_task(each) for each in work]
+        for task in tasks:
+            task.add_done_callback(_log_failure)
+        try:
+            yield memory
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _log_failure(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and (error := task.exception()):
+        log.error("Background work has stopped.", exc_info=error)

@@ -1,0 +1,15 @@
+"""What stands in for the models in a process that was given none."""
+
+from collections.abc import AsyncGenerator
+
+from memory.errors import ModelError
+from memory.llm.model import Completion, ModelInfo, ModelRequest, Restart
+
+
+class AbsentModel:
+    """A model that fails every request."""
+
+    info = ModelInfo("none", budget=16_000, reply_tokens=1000)
+
+    def stream(self, request: ModelRequest) -> AsyncGenerator[str | Restart | Completion, None]:
+        raise ModelError("This needs a model, and none was named with --model.", code="no_model")
