@@ -43,6 +43,7 @@ from memory.language.identification import language_identifier
 from memory.llm.tokens import count_tokens
 from memory.messages.log import Appended, MessageLog, NewMessage
 from memory.messages.picture_uploads import EXPIRY_SECONDS, PictureUploads
+from memory.messages.response_chains import ResponseChains
 from memory.resent.reconciler import Reconciler
 from memory.search.encoder import Encoder, Floats, load_encoder
 from memory.search.recall import Recall
@@ -102,6 +103,7 @@ class Service:
         )
         kept_for = timedelta(days=settings.retention_days) if settings.retention_days else None
         self.pictures = PictureUploads(database, kept_for)
+        self.response_chains = ResponseChains(database, kept_for)
         self.recall = Recall(database, encoder)
         self.conversations = ConversationManager(
             database,
@@ -171,6 +173,7 @@ class Service:
         self.upkeep.every(SWEEP_SECONDS, self.finder.indexes.prune)
         self.upkeep.every(SWEEP_SECONDS, partial(mark_stored_secrets, database, seconds=1))
         self.upkeep.every(EXPIRY_SECONDS, self.pictures.expire, at_start=True)
+        self.upkeep.every(self.response_chains.sweep_seconds, self.response_chains.expire, at_start=True)
         if kept_for:
             retention = Retention(database, self.eraser, kept_for)
             self.upkeep.every(retention.sweep_seconds, retention.apply, at_start=True)

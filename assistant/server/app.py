@@ -25,6 +25,7 @@ from assistant.server.routes import (
     openai,
     operations,
     pictures,
+    responses,
     search,
     support,
 )
@@ -39,6 +40,7 @@ _ROUTES = (
     key_info,
     memory_tools,
     openai,
+    responses,
     search,
     documents,
     earlier_versions,

@@ -14,6 +14,7 @@ from assistant.slack import tables as slack
 from assistant.support.handoffs import Handoff
 from memory.commitments.tables import CommitmentRow
 from memory.key_info.tables import StatementRow
+from memory.messages.response_chains import KeptResponse
 from memory.pictures.store import PictureRow
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
 from tools.documents.earlier_versions import EarlierVersion
@@ -105,6 +106,7 @@ OWNED = (
     ExportedTable(Conversation),
     ExportedTable(Message),
     ExportedTable(PictureRow, batch=10),
+    ExportedTable(KeptResponse, batch=10),
     ExportedTable(Summary),
     ExportedTable(StatementRow),
     ExportedTable(CommitmentRow),

@@ -12,6 +12,7 @@ from assistant.models.assembly.reasoning import REASONING_FIELDS
 from assistant.server.completions.pictures import read_pictures
 from assistant.server.completions.reply_stream import ReplyEnd, ReplyStream
 from assistant.server.completions.request import CompletionRequest, RequestMessage
+from assistant.server.completions.truncation import without_oldest
 from assistant.service import Service
 from memory.errors import ContextOverflow
 from memory.llm.budget import Budget
@@ -23,14 +24,16 @@ from memory.pictures.decoding import scaled_to
 from tools.answers.estimates import Bill
 
 
-async def answer_once(service: Service, body: CompletionRequest, payer: str | None) -> ReplyStream:
+async def answer_once(
+    service: Service, body: CompletionRequest, payer: str | None, *, may_truncate: bool = False
+) -> ReplyStream:
     """Send the request's messages to the main model and yield its reply, charged to `payer`."""
     sampling, model = body.sampling(), service.models.main
     messages, tools = await _for_model(service, body.messages), body.tools or ()
     request = ModelRequest(
         messages, "reply", body.reply_limit, tools, sampling=sampling, needs_tools=bool(tools)
     )
-    request = await asyncio.to_thread(_within_budget, request, model.info)
+    request = await asyncio.to_thread(_within_budget, request, model.info, may_truncate)
     bill = Bill()
     with charged_to(payer, bill):
         async with aclosing(model.stream(request)) as pieces:
@@ -79,10 +82,11 @@ def _chat_message(message: RequestMessage, pieces: Sequence[str | Picture]) -> C
     return {"role": role} | content | {name: value for name, value in given.items() if value}
 
 
-def _within_budget(request: ModelRequest, info: ModelInfo) -> ModelRequest:
+def _within_budget(request: ModelRequest, info: ModelInfo, may_truncate: bool) -> ModelRequest:
     """Make a request's pictures fit the budget, or raise `ContextOverflow`. This blocks.
 
     They are scaled down first. Then the oldest give way to a note, but not those of the last message.
+    With `may_truncate`, the oldest messages go last of all.
     """
     if not info.sees_pictures:
         request = replace(request, messages=keeping_pictures(request.messages, ()))
@@ -95,6 +99,9 @@ def _within_budget(request: ModelRequest, info: ModelInfo) -> ModelRequest:
                 [messages[at]] = keeping_pictures([message], (), NOT_SHOWN)
                 tokens += message_tokens(messages[at]) - message_tokens(message)
         request = replace(request, messages=messages)
+    if tokens > info.budget and may_truncate:
+        messages, saved = without_oldest(request.messages, tokens - info.budget)
+        request, tokens = replace(request, messages=messages), tokens - saved
     if tokens > info.budget:
         raise ContextOverflow(
             f"The request holds {tokens:,} tokens, and the budget is {info.budget:,}. "

@@ -26,6 +26,8 @@ ROUTES = {
     "GET /v1/me": (None, 200),
     "GET /v1/models": (None, 200),
     "GET /v1/models/{model}": (None, 200),
+    "GET /v1/responses/{response}": (None, 404),
+    "DELETE /v1/responses/{response}": (None, 404),
     "GET /v1/metrics": (None, 403),
     "POST /v1/tokens": ({"user": "ada"}, 403),
     "GET /v1/handoffs": (None, 403),
@@ -75,6 +77,7 @@ ROUTES = {
     "DELETE /v1/users/{user}": (None, 403),
     # These make, and then delete, things of her own under the same ids.
     "POST /v1/chat/completions": (CHAT | {"metadata": {"conversation_id": "c"}}, 200),
+    "POST /v1/responses": ({"input": "What is my cat called?", "conversation": "c"}, 200),
     "POST /v1/conversations/{conversation}/messages": (
         {"messages": [{"id": "said", "role": "user", "text": "Mine."}]},
         200,
@@ -110,6 +113,7 @@ async def server(start_server, model, monkeypatch):
     async with start_server(tool_calling=True) as server:
         await furnish(server, "ada")
         server.ids = IDS | {"fact": (await server.get("/v1/key-info"))["facts"][0]["id"]}
+        server.ids["response"] = (await server.post("/v1/responses", input="zqkeptx"))["id"]
         server.eve = (await server.post("/v1/tokens", user="eve"))["token"]
         model.requests.clear()
         yield server
