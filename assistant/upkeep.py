@@ -4,10 +4,11 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
-from itertools import islice
+from itertools import count
 from weakref import WeakValueDictionary
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -103,7 +104,7 @@ class Upkeep:
             free = (
                 job for job in jobs if taken.isdisjoint((job_kind.lease_key(job), _task_key(job_kind, job)))
             )
-            for job in islice(free, _JOBS_PER_SWEEP):
+            for job in _owners_in_turn(free)[:_JOBS_PER_SWEEP]:
                 self.trigger(job_kind, job)
 
     async def finish(self, *job_kinds: JobKind) -> None:
@@ -179,6 +180,12 @@ class Upkeep:
             await self._database.write(lease.postpone, pause)
             return
         await self._database.write(lease.release)
+
+
+def _owners_in_turn(jobs: Iterable[Job]) -> list[Job]:
+    """Put every owner's first job before anyone's second, so that one backlog keeps nobody else waiting."""
+    places = defaultdict[str, Iterator[int]](count)
+    return sorted(jobs, key=lambda job: next(places[job.owner]))
 
 
 def _task_key(job_kind: JobKind, job: Job) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
 
-from sqlalchemy import literal_column
+from sqlalchemy import func, literal_column
 from sqlmodel import Session, col, select
 
 from memory.commitments.store import Commitment, open_commitments, store_commitments
@@ -60,11 +60,16 @@ class Compactor:
         jobs = select(Owner.name, Conversation.pk).join(Conversation)
         unread = jobs.where(Conversation.last_seq > Conversation.summarised_through)
         is_full = col(Conversation.verbatim_tokens) > self._budget.high_water
-        idle = unread.where(~is_full, col(Conversation.updated_at) < now() - self._idle)
+        since = now() - self._idle
+        # Nobody is waiting in an old conversation, and an import of many must not take every slot.
+        is_old = func.coalesce(Conversation.last_said_at, Conversation.updated_at) < since
+        idle = unread.where((is_full & is_old) | (~is_full & (col(Conversation.updated_at) < since)))
         voided = jobs.where(col(Conversation.pk).in_(select(Summary.conversation_pk).where(IS_VOIDED)))
         unmerged = jobs.where(col(Conversation.needs_merging) == literal_column("true"))
         urgent = [
-            Job(*row) for query in (unread.where(is_full), voided, unmerged) for row in session.exec(query)
+            Job(*row)
+            for query in (unread.where(is_full, ~is_old), voided, unmerged)
+            for row in session.exec(query)
         ]
         # A promise or a fact must be known before the later conversation that ends it is read.
         oldest_first = idle.order_by(col(Conversation.last_said_at), col(Conversation.pk))
