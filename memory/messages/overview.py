@@ -1,6 +1,6 @@
 """Listing an owner's conversations and summaries, for people to look through."""
 
-from sqlalchemy import func
+from sqlalchemy import case, func
 from sqlmodel import Session, col, select
 
 from memory.derived.summaries import IN_USE
@@ -9,11 +9,14 @@ from memory.messages.log import require_conversation
 from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Summary
 
 _TITLE_CHARS = 80
+_SAID_AT, _UPDATED_AT = col(Conversation.last_said_at), col(Conversation.updated_at)
+_ACTIVE_AT = case((_SAID_AT < _UPDATED_AT, _SAID_AT), else_=_UPDATED_AT)
+"""An imported conversation was last active when its messages were sent, and not when they were stored."""
 
 
 def list_conversations(session: Session, owner: str, offset: int, limit: int) -> list[Json]:
-    """Return a page of an owner's conversations, the most recently updated first."""
-    # The title is read from the log, so that erasing the message erases it too.
+    """Return a page of an owner's conversations, the most recently active first."""
+    # A title that was not given is read from the log, so that erasing the message erases it too.
     title = (
         select(func.substr(Message.text, 1, _TITLE_CHARS))
         .where(Message.conversation_pk == Conversation.pk, Message.role == "user", IS_LIVE)
@@ -22,12 +25,12 @@ def list_conversations(session: Session, owner: str, offset: int, limit: int) ->
         .limit(1)
         .scalar_subquery()
     )
-    rows = select(Conversation, title).join(Owner).where(Owner.name == owner)
+    rows = select(Conversation, title, _ACTIVE_AT).join(Owner).where(Owner.name == owner)
     return [
-        {"title": opening or ""}
-        | row.model_dump(include={"id", "last_seq", "total_tokens", "created_at", "updated_at"})
-        for row, opening in session.exec(
-            rows.order_by(col(Conversation.updated_at).desc()).offset(offset).limit(limit)
+        {"title": row.title or opening or "", "updated_at": active_at}
+        | row.model_dump(include={"id", "last_seq", "total_tokens", "created_at"})
+        for row, opening, active_at in session.exec(
+            rows.order_by(_ACTIVE_AT.desc(), col(Conversation.pk).desc()).offset(offset).limit(limit)
         )
     ]
 

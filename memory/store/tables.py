@@ -87,6 +87,8 @@ class Conversation(SQLModel, table=True):
     pk: int = primary_key()
     owner_pk: int = belongs_to("owner", index=False)
     id: str
+    title: str | None = None
+    """The one that it was given. Without one, its first question stands in."""
     last_seq: int = 0
     summarised_through: int = 0
     """The last turn that upkeep has read."""

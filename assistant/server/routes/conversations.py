@@ -30,6 +30,7 @@ from memory.llm.model import Json
 from memory.llm.pictures import with_content_parts
 from memory.messages.log import NewMessage, require_message
 from memory.messages.overview import list_conversations, summary_tree
+from memory.messages.titles import MAX_TITLE_CHARS, rename_conversation
 from memory.store.tables import Message
 from tools.documents.tables import LIBRARY
 
@@ -93,6 +94,10 @@ class ContextRequest(BaseModel):
     time_zone: TimeZone | None = None
 
 
+class Renaming(BaseModel, extra="forbid"):
+    title: Annotated[CleanText, Field(max_length=MAX_TITLE_CHARS)]
+
+
 def _message_for_caller(message: Message, conversation: str, caller: Caller) -> Json:
     """Return a message as JSON, with only what this caller may see of it."""
     described = message_json(message, to_operator=caller.kind == "service")
@@ -108,6 +113,14 @@ async def conversations(
 ) -> Json:
     """List the owner's conversations, most recently active first."""
     return {"conversations": await service.database.read(list_conversations, owner, offset, limit)}
+
+
+@router.patch("/conversations/{conversation}")
+async def rename(service: ServiceDep, owner: OwnerDep, conversation: Id, body: Renaming) -> Json:
+    """Give a conversation a title. With an empty one, its first question stands in again."""
+    title = service.log.admit(" ".join(body.title.split()))
+    await service.database.write(rename_conversation, owner, conversation, title)
+    return {"id": conversation, "title": title}
 
 
 @router.post("/conversations/{conversation}/messages")

@@ -32,6 +32,7 @@ ROUTES = {
     "POST /v1/tokens": ({"user": "ada"}, 403),
     "GET /v1/handoffs": (None, 403),
     "GET /v1/conversations": (None, 200),
+    "PATCH /v1/conversations/{conversation}": ({"title": "Mine"}, 404),
     "GET /v1/conversations/{conversation}/messages": (None, 404),
     "GET /v1/conversations/{conversation}/messages/{id}": (None, 404),
     "GET /v1/conversations/{conversation}/pictures/{picture}": (None, 404),

@@ -1,0 +1,52 @@
+"""The titles that conversations were given, by their owner or in the product that they came from."""
+
+import re
+
+from sqlmodel import Session, col, select
+
+from memory.derived.erasure_rules import Erasure, erasure_rule
+from memory.errors import NotFound
+from memory.key_info.values import keywords
+from memory.messages.log import require_conversation
+from memory.store.owners import lock_owner_if_any
+from memory.store.tables import Conversation, Message
+
+MAX_TITLE_CHARS = 200
+_WORD_START_CHARS = 5
+"""Words are compared by their start, so that "allergy" in a title matches "allergic"."""
+_MESSAGES_A_READ = 100
+
+
+def rename_conversation(session: Session, owner: str, conversation: str, title: str) -> None:
+    """Give a conversation a title. With an empty one, its first question stands in again."""
+    if lock_owner_if_any(session, owner) is None:
+        raise NotFound(f"There is no conversation {conversation!r}.")
+    require_conversation(session, owner, conversation).title = title or None
+
+
+@erasure_rule(Conversation)
+def _drop_telling_titles(session: Session, erasure: Erasure) -> None:
+    """Drop each title with a word that the erased text held, and the rest of its conversation does not."""
+    erased = [*erasure.deleted_messages, *erasure.masked_messages]
+    deleted = [message.pk for message in erasure.deleted_messages]
+    for conversation_pk in {message.conversation_pk for message in erased}:
+        conversation = session.get_one(Conversation, conversation_pk)
+        if not conversation.title:
+            continue
+        pks = [message.pk for message in erased if message.conversation_pk == conversation_pk]
+        text = "\n".join(session.exec(select(Message.text).where(col(Message.pk).in_(pks)))).casefold()
+        words = {*re.findall(r"\w+", conversation.title.casefold()), *keywords(conversation.title)}
+        telling = {start for word in words if (start := word[:_WORD_START_CHARS]) in text}
+        rest = select(Message).where(
+            Message.conversation_pk == conversation_pk, col(Message.pk).not_in(deleted)
+        )
+        after = 0
+        while telling and (
+            page := session.exec(
+                rest.where(Message.seq > after).order_by(col(Message.seq)).limit(_MESSAGES_A_READ)
+            ).all()
+        ):
+            text, after = "\n".join(each.remembered_text for each in page).casefold(), page[-1].seq
+            telling = {start for start in telling if start not in text}
+        if telling:
+            conversation.title = None
