@@ -123,7 +123,7 @@ async def _run(
         result = await granted.tools.call(
             tool, granted.owner, arguments, options, report, sees_every_file=True
         )
-    if granted.caveat and tool.changes == "nothing":
+    if granted.caveat:
         result["text"] += f"\n({granted.caveat})"
     return result
 

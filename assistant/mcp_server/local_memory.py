@@ -9,6 +9,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
 
 import mcp_types as types
 from sqlmodel import Session, select
@@ -17,6 +18,7 @@ from assistant.delivery.hub import Hub
 from assistant.delivery.relay import Relay
 from assistant.mcp_server.calls import Access, answer, describe
 from assistant.mcp_server.progress import SendProgress
+from assistant.mcp_server.wording import MAY_COST
 from assistant.models import Models, open_models
 from assistant.models.absent import AbsentModel
 from assistant.persona import load_persona
@@ -28,6 +30,7 @@ from memory.errors import ThreadkeepError
 from memory.language.identification import language_identifier
 from memory.llm.tokens import count_tokens
 from memory.search.encoder import NO_ENCODER, Encoder, load_encoder
+from memory.search.encoder_files import is_downloaded
 from memory.search.subjects import subject_reader
 from memory.store import leases
 from memory.store.database import Database
@@ -38,8 +41,23 @@ from memory.store.tables import Owner
 log = logging.getLogger(__name__)
 
 _LOADING_SECONDS = 15
-"""For this long after the start, a call waits for the encoder and the model. Later ones do without."""
-_KEYWORDS_ONLY = "so this search matched words, and not meanings."
+"""For this long after the start, a call waits for the encoder or the model. Later ones do without."""
+_KEYWORDS_ONLY = "so words were matched, and not meanings."
+_USE_THE_ENCODER = ("search_memory", "search_documents", "forget")
+
+
+@dataclass(slots=True)
+class _Arrival:
+    """How far the encoder or the model has come."""
+
+    caveat: str
+    """What a result says for as long as it is missing."""
+    is_settled: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once a call has no reason to wait for it."""
+
+    def settle(self, caveat: str = "") -> None:
+        self.caveat = caveat
+        self.is_settled.set()
 
 
 class LocalMemory:
@@ -50,44 +68,40 @@ class LocalMemory:
         self._persona = load_persona(settings.assistant_file)
         self._models = Models(AbsentModel(), AbsentModel())
         self._encoder: Encoder | None = None
-        self._caveats: dict[str, str] = {}
+        self._encoder_arrival = _Arrival(f"The encoder is still loading, {_KEYWORDS_ONLY}")
+        self._model_arrival = _Arrival("The model is still loading. Try again later.")
         self._service = self._new_service()
         self._services = [self._service]
-        self._loaded = asyncio.Event()
         self._calls_wait_until = asyncio.get_running_loop().time() + _LOADING_SECONDS
-        self._has_been_called = asyncio.Event()
+        self._may_be_behind = asyncio.Event()
         self.described = describe(self._service.public_tools.all)
 
     async def answer(self, params: types.CallToolRequestParams, send: SendProgress) -> types.CallToolResult:
+        needed = [self._encoder_arrival] if params.name in _USE_THE_ENCODER else []
+        needed += [self._model_arrival] if params.name in MAY_COST else []
+
         async def access() -> Access:
-            if params.name != "remember":  # It needs neither the encoder nor the model.
-                with suppress(TimeoutError):
-                    async with asyncio.timeout_at(self._calls_wait_until):
-                        await self._loaded.wait()
-            return Access(self._service.public_tools, self._owner, " ".join(self._caveats.values()))
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(self._calls_wait_until):
+                    for each in needed:
+                        await each.is_settled.wait()
+            return Access(self._service.public_tools, self._owner, "".join(each.caveat for each in needed))
 
         try:
             return await answer(access, params, send)
         finally:
-            self._has_been_called.set()
-
-    async def load(self, stack: AsyncExitStack) -> None:
-        """Load the encoder, and the model if one was named. `stack` closes what they open."""
-        try:
-            await asyncio.gather(self._load_encoder(stack), self._load_models(stack))
-        finally:
-            self._loaded.set()
+            self._may_be_behind.set()
 
     async def keep_indexed(self) -> None:
-        """Finish erasures, and index what a server has not: once loaded, and again after each call."""
-        await self._loaded.wait()
+        """Finish erasures, and index what no server has: once the encoder is there, and after each call."""
+        await self._encoder_arrival.is_settled.wait()
         while True:
-            self._has_been_called.clear()
+            self._may_be_behind.clear()
             try:
                 await self._catch_up(self._service)
             except ThreadkeepError as error:
                 log.warning("Indexing will be tried again. %s", error)
-            await self._has_been_called.wait()
+            await self._may_be_behind.wait()
             await asyncio.sleep(SWEEP_SECONDS)
 
     async def keep_in_step(self) -> None:
@@ -103,34 +117,31 @@ class LocalMemory:
                         await service.allowance.share()
             await asyncio.sleep(SWEEP_SECONDS)
 
-    async def _load_encoder(self, stack: AsyncExitStack) -> None:
-        name = self._settings.encoder
+    async def load_encoder(self, stack: AsyncExitStack) -> None:
+        name, arrival = self._settings.encoder, self._encoder_arrival
         if "encoder" not in self._settings.model_fields_set:
             # With another encoder than a server's, each would replace the other's vectors without end.
             name = await self._database.read(_encoder_in_use, self._owner) or name
-        if name not in ("", NO_ENCODER):
-            self._caveats["encoder"] = f"The encoder is still loading, {_KEYWORDS_ONLY}"
+        is_wanted = name not in ("", NO_ENCODER)
+        if is_wanted and not await asyncio.to_thread(is_downloaded, name):
+            arrival.settle(f"The encoder is still being downloaded, {_KEYWORDS_ONLY}")
         encoder, _ = await asyncio.gather(load_encoder(name), asyncio.to_thread(language_identifier))
         if encoder:
             await asyncio.to_thread(subject_reader, encoder)
             self._encoder = encoder
             await self._rebuild(stack)
-            del self._caveats["encoder"]
-        elif "encoder" in self._caveats:
-            self._caveats["encoder"] = f"The encoder could not be loaded, {_KEYWORDS_ONLY}"
+        arrival.settle(f"The encoder failed to load, {_KEYWORDS_ONLY}" if is_wanted and not encoder else "")
 
-    async def _load_models(self, stack: AsyncExitStack) -> None:
-        if "model" not in self._settings.model_fields_set:
-            return
-        self._caveats["model"] = "The model is still loading."
+    async def load_models(self, stack: AsyncExitStack) -> None:
+        """Load the models, if one was named. `stack` closes them."""
         try:
-            self._models = await stack.enter_async_context(open_models(self._settings))
+            if "model" in self._settings.model_fields_set:
+                self._models = await stack.enter_async_context(open_models(self._settings))
+                await self._rebuild(stack)
+            self._model_arrival.settle()
         except ThreadkeepError as error:
             log.error("The model could not be loaded. %s", error)
-            self._caveats["model"] = f"The model could not be loaded. {error.message}"
-            return
-        await self._rebuild(stack)
-        del self._caveats["model"]
+            self._model_arrival.settle(f"The model could not be loaded. {error.message}")
 
     async def _rebuild(self, stack: AsyncExitStack) -> None:
         """Serve new calls with all that has been loaded so far. Calls under way keep their service."""
@@ -138,6 +149,7 @@ class LocalMemory:
         if service.models.backends:
             await stack.enter_async_context(service.allowance.persisted())
         self._service = self._services[-1]
+        self._may_be_behind.set()
 
     def _new_service(self) -> Service:
         return Service(
@@ -184,7 +196,12 @@ async def open_local_memory(settings: Settings, owner: str) -> AsyncIterator[Loc
         if not database.is_sqlite:
             await stack.enter_async_context(Relay(database, hub).running())
         memory = LocalMemory(settings, owner, database, hub)
-        work = (memory.load(stack), memory.keep_indexed(), memory.keep_in_step())
+        work = (
+            memory.load_encoder(stack),
+            memory.load_models(stack),
+            memory.keep_indexed(),
+            memory.keep_in_step(),
+        )
         tasks = [asyncio.create_task(each) for each in work]
         for task in tasks:
             task.add_done_callback(_log_failure)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import mcp_types as types
 from mcp.server.stdio import stdio_server
 
+from assistant.mcp_server.last_answers import answering_before_the_end
 from assistant.mcp_server.protocol import Context, create_server
 from assistant.settings import Settings
 
@@ -53,5 +54,5 @@ async def _serve(opening: "asyncio.Task[LocalMemory]") -> None:
 
     server = create_server(list_tools, call_tool)
     # From here on, whatever else is printed goes to standard error.
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+    async with stdio_server() as pipes, answering_before_the_end(*pipes) as streams:
+        await server.run(*streams, server.create_initialization_options())

@@ -40,6 +40,14 @@ def find_files(name: str) -> tuple[Path, Path]:
     raise FileNotFoundError(f"found no model.onnx, and no {_SAFETENSORS} of a BERT model")
 
 
+def is_downloaded(name: str) -> bool:
+    """Return whether the encoder's weights are on this machine already."""
+    try:
+        return _on_disk(name, *_QUANTISED, _SAFETENSORS, *_UNQUANTISED) is not None
+    except ValueError:  # It is neither a folder nor a name that the hub could have.
+        return False
+
+
 def _on_disk(name: str, *files: str) -> Path | None:
     """Return the first of the files that is in the folder `name`, or in the hub's cache."""
     for file in files:

@@ -142,7 +142,7 @@ class MemoryEdits:
         if not target.is_clear or target.is_beyond_doubt or has_chosen:
             return False
         if not context.has_model:
-            return not _holds_every_word(f"{target.best_line} {target.candidates[0]}", what)
+            return not any(_holds_every_word(line, what) for line in (target.best_line, *target.candidates))
         return await self._reader.rules_out(what, target.best_line)
 
     async def _is_wanted(

@@ -102,17 +102,31 @@ async def test_a_model_that_is_named_is_used(tmp_path, model):
         await eventually(summarised, seconds=120)
 
 
-def test_only_the_protocol_is_printed_and_a_bad_start_says_why(tmp_path):
+def test_piped_requests_are_answered_and_a_bad_start_says_why(tmp_path):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "search_memory", "arguments": {"query": "a"}}},
+    ]
+    piped = "".join(json.dumps({"jsonrpc": "2.0"} | each) + "\n" for each in messages)
+    environment = os.environ | {
+        "THREADKEEP_ENCODER": str(tmp_path / "gone"),
+        "THREADKEEP_DATA_DIR": str(tmp_path),
+    }
+
     def run(*options):
-        ping = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"})
-        environment = os.environ | {"THREADKEEP_ENCODER": str(tmp_path), "THREADKEEP_DATA_DIR": str(tmp_path)}
         return subprocess.run(
-            [*COMMAND, *options], input=f"{ping}\n", text=True, capture_output=True, env=environment
+            [*COMMAND, *options], input=piped, text=True, capture_output=True, env=environment
         )
 
+    done = run()
+    greeting, found = map(json.loads, done.stdout.splitlines())
+    assert (done.returncode, greeting["id"]) == (0, 1) and "The encoder" in found["result"]["content"][0][
+        "text"
+    ]
     broken = run("--database-url", f"sqlite:///{tmp_path}")
     assert broken.returncode == 1 and "it is a folder" in broken.stderr
-    assert all(json.loads(line)["id"] == 1 for line in broken.stdout.splitlines())
     reserved = run("--user", "slack:T1:U1")
     assert (reserved.returncode, reserved.stdout) == (1, "") and "--user" in reserved.stderr
 
