@@ -19,6 +19,8 @@ UNREAD_CHARS = 8 * 2**20
 """How far a client may fall behind before it is cut off, to resume from the log."""
 TOOL_ROUNDS = 5
 CALLS_A_ROUND = 8
+CLIENT_CALLS_A_TURN = 500
+"""The two limits above are for the server's tools, and start afresh with each request of a client's loop."""
 TOOL_SECONDS = 600
 TOOL_ARGUMENT_BYTES = 100_000
 AUTH_SECONDS = 10

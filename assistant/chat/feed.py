@@ -20,6 +20,7 @@ from assistant.delivery.events import (
     Event,
     Failure,
     Posted,
+    Waiting,
     message_json,
 )
 from assistant.delivery.hub import Hub
@@ -71,6 +72,8 @@ class _ClientPosition:
     last_seq_when_sent: int = 0
     """A superseded reply up to here is an earlier answer, not the one that is awaited."""
     resyncing: bool = False
+    open_calls: set[int] = field(default_factory=set)
+    """The `seq` numbers of the tool calls that it has been sent without a result."""
 
     def mark_sent(self, seq: int) -> bool:
         """Record that the client is being sent message `seq`. Returns False if it has it already."""
@@ -88,6 +91,15 @@ class _ClientPosition:
         """If the message is a live reply, remember that its question has been answered."""
         if message["role"] == "assistant" and message["reply_to"] and not message["superseded"]:
             self.answered = (message["reply_to"], *self.answered)[:_ANSWERED_KEPT]
+
+    def note_call(self, message: Json) -> bool:
+        """Keep track of unfinished calls. Returns whether the message finishes one that the client has."""
+        was_open = message["seq"] in self.open_calls
+        if message["role"] == "tool" and message["status"] == "pending":
+            self.open_calls.add(message["seq"])
+            return False
+        self.open_calls.discard(message["seq"])
+        return was_open
 
     def apply_deletion(self, deleted: Deleted) -> list[Failure]:
         """Stop waiting for replies to deleted messages. Returns an error for each one that was awaited."""
@@ -224,13 +236,16 @@ class Feed:
                 position.mark_sent(event.seq)
             case Posted():
                 position.note_reply(event.message)
-                return [event] if position.mark_sent(event.message["seq"]) else []
+                is_new = position.mark_sent(event.message["seq"])
+                return [event] if position.note_call(event.message) or is_new else []
             case Done():
                 position.note_reply(event.message)
                 position.streaming = None
                 return [event] * max(
                     position.awaited.pop(event.reply_to, 0), position.mark_sent(event.message["seq"])
                 )
+            case Waiting():
+                position.streaming = None
             case Deleted():
                 return [event, *position.apply_deletion(event)]
             case BranchChanged():
@@ -264,7 +279,7 @@ class Feed:
             return
         position.resyncing = False
         try:
-            last_seq, failed = await self._log.last_seq_and_failures(
+            last_seq, halted = await self._log.last_seq_and_halted(
                 self._owner, conversation, list(position.awaited), replay.after
             )
             if replay.after is not None:
@@ -273,9 +288,10 @@ class Feed:
                     set(),
                     None,
                 )
-            for question in failed:
+            for question, status in halted.items():
+                failure = Failure("reply_failed", _REPLY_FAILED, conversation, question)
                 for event in self._events_to_send(
-                    Failure("reply_failed", _REPLY_FAILED, conversation, question)
+                    failure if status == "failed" else Waiting(conversation, question)
                 ):
                     yield event
             async for message in self._stored_after(conversation, position.through or 0):

@@ -7,8 +7,7 @@ between them.
 
 import asyncio
 import logging
-import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import asdict, dataclass, field, replace
 
@@ -17,24 +16,27 @@ from sqlmodel import Session, col, select
 
 from assistant import limits
 from assistant.access.metering import charged_to
+from assistant.chat.partial_reply import PartialReply
 from assistant.chat.tool_calls import INTERRUPTED
-from assistant.chat.turn import Assistant, PartialReply
-from assistant.delivery.events import Done, Failure, Posted, message_json
+from assistant.chat.turn import Assistant
+from assistant.delivery.events import Done, Failure, Posted, Waiting, message_json
 from assistant.delivery.hub import Cancel, ConversationAddress, Follower, Hub, Signal
 from assistant.upkeep import Upkeep
 from memory.derived.summaries import outdate_summaries
 from memory.errors import Conflict, InvalidInput, RateLimited, StaleWork, StorageError, ThreadkeepError
 from memory.key_info.secret_marking import mark_secrets
 from memory.llm.tokens import count_tokens
-from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_message, find_reply
+from memory.messages.calls import calls_with_ids, drop_carried_details, pause_of
+from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_reply
 from memory.pictures.store import check_picture_count
 from memory.prompt.history import History
-from memory.prompt.tool_rounds import drop_carried_details
+from memory.resent.request import without_definitions
+from memory.resent.waiting import close_waiting_turns, new_reply_id, pause_turn, with_parts
 from memory.store import leases
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import lock_owner, lock_owner_if_any, relock_owner
-from memory.store.tables import Conversation, Message, Owner
+from memory.store.tables import Conversation, Message, Owner, Status
 from tools.answers.estimates import Bill
 
 log = logging.getLogger(__name__)
@@ -49,7 +51,7 @@ _CONVERSATIONS_AWAITING_REPLY = (
     .where(col(Conversation.pk).in_(select(Message.conversation_pk).where(AWAITS_REPLY)))
 )
 
-_StoredOutcome = tuple[Done | Failure, Conversation, bool]
+_StoredOutcome = tuple[Done | Failure | Waiting, Conversation, bool]
 """What to tell followers, the conversation as it now stands, and whether its queue holds more."""
 
 
@@ -62,11 +64,13 @@ class Receipt:
     is_repeat: bool
     reply: Message | None = None
     lease: Lease | None = None
+    closed: Sequence[Message] = ()
+    """What was finished or added to close the turns that were waiting for a client."""
 
     @property
     def is_answered(self) -> bool:
         """Whether the message has a reply or will get one."""
-        return self.reply is not None or self.question.status == "pending"
+        return self.reply is not None or self.question.status in ("pending", "waiting")
 
 
 @dataclass(slots=True)
@@ -115,6 +119,8 @@ class Replies:
         [prepared] = await self._log.prepare([replace(message, status="pending")])
         self._assistant.conversations.encode_ahead(owner, prepared.text)
         receipt = await self._database.write(self._store_question, owner, conversation, prepared)
+        for each in receipt.closed:
+            self._hub.publish((owner, conversation), Posted(conversation, message_json(each)))
         if not receipt.is_repeat:
             self._hub.publish(
                 (owner, conversation), Posted(conversation, message_json(receipt.question)), but=sender
@@ -164,6 +170,10 @@ class Replies:
         receipt = Receipt(
             question, row, bool(appended.known), find_reply(session, question) if appended.known else None
         )
+        if appended.stored:
+            receipt = replace(receipt, closed=close_waiting_turns(session, row))
+        if question.status == "failed" and "options" in (given := message.details or {}):
+            question.details = (question.details or {}) | {"options": given["options"]}
         if question.status in ("queued", "failed"):
             question.status = "pending"
         if row.silenced and not receipt.is_repeat:
@@ -287,29 +297,44 @@ class Replies:
     def _store_outcome(
         self, session: Session, work: _QueueWork, reply: PartialReply, failure: Failure | None
     ) -> _StoredOutcome:
-        """Mark the question as complete or failed, close its unfinished tool calls, and store any reply."""
+        """Store how the turn ended: with its reply, a failure, or a pause for its client's tools."""
         history = reply.history
         relock_owner(session, history.owner)
         work.lease.verify(session)
         conversation = session.get_one(Conversation, work.conversation_pk)
         question = session.merge(history.question, load=False)  # A copy, since a rollback would expire it.
-        question.status = "failed" if failure else "complete"
         # By id, since a call gets a new key with its result, even if the turn is stopped just then.
-        for call in filter(None, (find_message(session, conversation, call.id) for call in history.calls)):
-            drop_carried_details(call)
-            if call.status == "pending":
-                call.status, call.text, call.tokens = "cancelled", INTERRUPTED, count_tokens(INTERRUPTED)
-        outcome: Done | Failure
-        if failure:
+        calls = calls_with_ids(session, conversation, [call.id for call in history.calls])
+        outcome: Done | Failure | Waiting
+        if reply.awaits_client and not (failure or work.cancelled):
+            pause_turn(question, calls, reply.bill.usage)
+            outcome = Waiting(conversation.id, question.id)
+        elif failure:
+            _end_turn(question, calls, "failed")
             spent = {"usage": asdict(reply.bill.usage)} if reply.bill.usage.calls else {}
             outcome = replace(failure, details=failure.details | spent)
         else:
-            message = add_message(session, conversation, _as_message(reply, work.cancelled), question)
+            new = with_parts(_as_message(reply, work.cancelled), calls)
+            _end_turn(question, calls, "complete")
+            message = add_message(session, conversation, new, question)
             mark_secrets(session, [message])  # It may repeat a password of this turn.
             outcome = Done.of(conversation.id, message)
         if question.turn <= conversation.summarised_through:
             outdate_summaries(session, [question])
         return outcome, conversation, _keep_or_release_lease(session, work)
+
+
+def _end_turn(question: Message, calls: Sequence[Message], status: Status) -> None:
+    """Give a question its last status, close its unfinished calls, and drop what only the turn needed."""
+    question.status = status
+    if question.details:
+        question.details = without_definitions(question.details)
+    may_go_on = status == "failed" and any(map(pause_of, calls))  # Its client will send the results again.
+    for call in calls:
+        if not may_go_on:
+            drop_carried_details(call)
+        if call.status == "pending":
+            call.status, call.text, call.tokens = "cancelled", INTERRUPTED, count_tokens(INTERRUPTED)
 
 
 def _retry_delay(error: StorageError, failures: int) -> float:
@@ -347,7 +372,7 @@ def _lease_key(conversation_pk: int) -> str:
 
 def _as_message(reply: PartialReply, cancelled: bool) -> NewMessage:
     return NewMessage(
-        f"reply-{secrets.token_hex(8)}",
+        new_reply_id(),
         "assistant",
         reply.text,
         details=reply.details | {"sources": reply.sources, "usage": asdict(reply.bill.usage)},

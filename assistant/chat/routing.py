@@ -10,8 +10,8 @@ from memory.language.sentences import sentences
 from memory.language.terms import fold, words_of
 from memory.llm.model import ToolCall
 from memory.llm.tokens import clip_middle
+from memory.messages.calls import ROUTED
 from memory.prompt.history import History
-from memory.prompt.tool_rounds import ROUTED
 from memory.search.recall import Recall
 from tools.chat.memory_edits import is_choice, unclear_request
 from tools.chat.wishes import Wish, WishReader, is_short, may_ask_to_forget

@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import secrets
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 
 from sqlmodel import Session
@@ -12,14 +12,15 @@ from sqlmodel import Session
 from assistant import limits
 from assistant.delivery.events import Posted, message_json
 from assistant.delivery.hub import Hub
-from memory.errors import StaleWork, StorageError, ThreadkeepError
+from memory.errors import InvalidInput, StaleWork, StorageError, ThreadkeepError
 from memory.key_info.secret_marking import mark_secrets
 from memory.llm.model import Completion, Json, ToolCall
 from memory.llm.tokens import clip, count_tokens
+from memory.messages.calls import ROUTED, SAID, argument_details, client_side, with_new_key, written_arguments
 from memory.messages.log import NewMessage, add_message
-from memory.prompt.chat_messages import is_json_object
 from memory.prompt.history import History
-from memory.prompt.tool_rounds import ROUTED, details_to_carry
+from memory.prompt.tool_rounds import details_to_carry
+from memory.resent.waiting import client_call
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import relock_owner
@@ -41,12 +42,28 @@ class ToolCalls:
         self._database = database
         self._hub = hub
 
-    async def record(self, history: History, completion: Completion, lease: Lease) -> None:
-        """Add a completion's tool calls to the log and to `history`, as pending."""
-        calls = [
-            _as_message(call, details_to_carry(history, completion, call))
-            for call in completion.tool_calls[: limits.CALLS_A_ROUND]
-        ]
+    async def record(
+        self, history: History, completion: Completion, lease: Lease, clients: Collection[str], said: str
+    ) -> None:
+        """Add a completion's tool calls to the log and to `history`, as pending.
+
+        `clients` names the tools that the client runs, and `said` is the text that will go with their calls.
+        """
+        calls, own = [], 0
+        for_first: Json = {SAID: said, "cut_off": completion.cut_off}
+        for call in completion.tool_calls:
+            carried = details_to_carry(history, completion, call)
+            if call.name in clients:
+                calls.append(client_call(call, carried | for_first))
+                for_first = {}
+            elif (own := own + 1) <= limits.CALLS_A_ROUND:
+                calls.append(_as_message(call, carried))
+        earlier = sum(bool(client_side(call)) for call in history.calls)
+        if earlier + len(completion.tool_calls) - own > limits.CLIENT_CALLS_A_TURN:
+            raise InvalidInput(
+                f"One message may lead to {limits.CLIENT_CALLS_A_TURN} tool calls. Send a new message.",
+                code="too_many_tool_calls",
+            )
         await self._add(history, calls, lease)
 
     async def record_routed(self, history: History, calls: Sequence[ToolCall], lease: Lease) -> None:
@@ -104,7 +121,7 @@ class ToolCalls:
             context = ToolContext(
                 history.owner.name, history.conversation.id, max_tokens, report, spent, turn=turn
             )
-            result = await _call_tool(tool, context, details.get("malformed") or details["arguments"])
+            result = await _call_tool(tool, context, written_arguments(call))
         if result.has_erased:
             call.sqlmodel_update(_after_erasing(call, result.text))
         else:
@@ -133,7 +150,7 @@ class ToolCalls:
             relock_owner(session, history.owner, unchanged=unchanged)
             columns = call.model_dump(include={"text", "tokens", "status", "details"})
             row = _update(session, call, lease, columns)
-            return (row if row.status == "pending" else _with_new_key(session, row)).pk
+            return (row if row.status == "pending" else with_new_key(session, row)).pk
 
         call.pk = await self._database.write(store)
 
@@ -173,19 +190,6 @@ def _update(session: Session, call: Message, lease: Lease, columns: Json) -> Mes
     return row
 
 
-def _with_new_key(session: Session, call: Message) -> Message:
-    """Replace a finished call's row with a copy under the next key.
-
-    The index and erasure read messages in the order of their keys, and may have passed the pending call.
-    """
-    copy = Message(**call.model_dump(exclude={"pk"}))
-    session.delete(call)
-    session.flush()
-    session.add(copy)
-    session.flush()
-    return copy
-
-
 async def _call_tool(tool: Tool, context: ToolContext, arguments: str) -> ToolResult:
     """Call a tool under the time limit.
 
@@ -206,9 +210,5 @@ async def _call_tool(tool: Tool, context: ToolContext, arguments: str) -> ToolRe
 
 def _as_message(call: ToolCall, carried: Json) -> NewMessage:
     """Return a call as a pending tool message, with the `carried` details added to its own."""
-    details = carried | {"arguments": clean(call.arguments) or "{}"}
-    if not is_json_object(details["arguments"]):
-        # Providers reject a history in which a call's arguments are not a JSON object.
-        details |= {"arguments": "{}", "malformed": details["arguments"]}
-    name = clean(call.name)[: limits.ID_CHARS]
+    details, name = carried | argument_details(clean(call.arguments)), clean(call.name)[: limits.ID_CHARS]
     return NewMessage(f"call-{secrets.token_hex(8)}", "tool", "", name, details=details, status="pending")

@@ -50,6 +50,15 @@ class ToolActivity:
 
 
 @dataclass(frozen=True, slots=True)
+class Waiting:
+    """The reply has paused, until the client that asked sends the results of its own tools."""
+
+    conversation: str
+    reply_to: str
+    type: Literal["waiting"] = "waiting"
+
+
+@dataclass(frozen=True, slots=True)
 class Posted:
     """A stored message that is being replayed, or that came from another client."""
 
@@ -125,7 +134,18 @@ class Failure:
         return cls(error.code, error.message, conversation, reply_to, error.details)
 
 
-Event = Accepted | Delta | ToolActivity | Posted | Done | Deleted | BranchChanged | HandoffChanged | Failure
+Event = (
+    Accepted
+    | Delta
+    | ToolActivity
+    | Waiting
+    | Posted
+    | Done
+    | Deleted
+    | BranchChanged
+    | HandoffChanged
+    | Failure
+)
 
 
 def message_json(message: Message, *, to_operator: bool = False) -> Json:

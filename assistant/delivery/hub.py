@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from assistant.delivery.events import Deleted, Delta, Done, Event, Failure
+from assistant.delivery.events import Deleted, Delta, Done, Event, Failure, Waiting
 
 ConversationAddress = tuple[str, str]
 """An owner's name and a conversation's id."""
@@ -141,4 +141,4 @@ class Hub:
 def _ends_reply(event: Event, reply: _ReplyInProgress) -> bool:
     if isinstance(event, Deleted):
         return event.covers(reply.reply_to)
-    return isinstance(event, Done | Failure) and event.reply_to == reply.reply_to
+    return isinstance(event, Done | Failure | Waiting) and event.reply_to == reply.reply_to

@@ -95,8 +95,9 @@ class ModelRequest:
         return replace(self, meters=(*self.meters, meter))
 
     def count_tokens(self) -> int:
-        """Count everything that is sent: messages, tool definitions and the schema."""
-        extras = [json.dumps(extra) for extra in (list(self.tools), self.schema) if extra]
+        """Count everything that is sent: messages, tool definitions and the schema or format."""
+        given = (list(self.tools), self.schema, self.sampling.get("response_format"))
+        extras = [json.dumps(extra) for extra in given if extra]
         return REQUEST_OVERHEAD + sum(map(message_tokens, self.messages)) + sum(map(count_tokens, extras))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from sqlalchemy import bindparam, case, literal_column
+from sqlalchemy import bindparam, case
 from sqlmodel import Session, col, select
 
 from memory.errors import Conflict, NotFound, TooLarge
@@ -19,15 +19,24 @@ from memory.messages.analysis import admit, prepare_texts
 from memory.pictures.store import attach_pictures
 from memory.store.database import Database
 from memory.store.owners import find_owner, lock_owner
-from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Role, Status, Tombstone, now
+from memory.store.tables import (
+    IS_LIVE,
+    IS_PENDING,
+    Conversation,
+    Message,
+    Owner,
+    Role,
+    Status,
+    Tombstone,
+    now,
+)
 from memory.text import clean
 from memory.workers import compute
 
 MAX_MESSAGE_CHARS = 2_000_000
 _CHARS_COUNTED_INLINE = 10_000
 
-# A literal, because a database picks a partial index only when it can see the value.
-AWAITS_REPLY = (col(Message.status) == literal_column("'pending'")) & (col(Message.role) == "user")
+AWAITS_REPLY = IS_PENDING & (col(Message.role) == "user")
 
 _CONVERSATION = select(Conversation).where(
     Conversation.owner_pk == bindparam("owner_pk"), Conversation.id == bindparam("id")
@@ -214,21 +223,23 @@ class MessageLog:
 
         return await self._database.read(read)
 
-    async def last_seq_and_failures(
+    async def last_seq_and_halted(
         self, owner: str, conversation: str, ids: Sequence[str], seq: int | None
-    ) -> tuple[int, Sequence[str]]:
-        """Return the conversation's last `seq`, and the ids of the questions whose reply failed.
+    ) -> tuple[int, dict[str, Status]]:
+        """Return the conversation's last `seq`, and the status by id of the questions that failed or wait.
 
         It checks the messages in `ids`, and also message `seq` if that is the last one.
         """
 
-        def read(session: Session) -> tuple[int, Sequence[str]]:
+        def read(session: Session) -> tuple[int, dict[str, Status]]:
             if (row := find_conversation(session, owner, conversation)) is None:
-                return 0, ()
-            failed = select(Message.id).where(Message.conversation_pk == row.pk, Message.status == "failed")
-            of_ids = session.exec(failed.where(col(Message.id).in_(ids))).all() if ids else ()
-            of_last = session.exec(failed.where(Message.seq == seq)).all() if seq == row.last_seq else ()
-            return row.last_seq, list({*of_ids, *of_last})
+                return 0, {}
+            halted = select(Message.id, col(Message.status)).where(
+                Message.conversation_pk == row.pk, col(Message.status).in_(("failed", "waiting"))
+            )
+            of_ids = session.exec(halted.where(col(Message.id).in_(ids))).all() if ids else ()
+            of_last = session.exec(halted.where(Message.seq == seq)).all() if seq == row.last_seq else ()
+            return row.last_seq, dict([*of_ids, *of_last])
 
         return await self._database.read(read)
 

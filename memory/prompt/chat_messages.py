@@ -1,6 +1,5 @@
 """Putting a prompt's messages into the form that every provider and chat template accepts."""
 
-import json
 from collections.abc import Iterable, Sequence
 
 from memory.llm.model import ChatMessage, Json, ToolCall
@@ -40,13 +39,6 @@ def asking_message(text: str, calls: Sequence[ToolCall], reasoning: Json) -> Cha
 
 def result_message(call: ToolCall, result: str) -> ChatMessage:
     return {"role": "tool", "tool_call_id": call.id, "content": result}
-
-
-def is_json_object(arguments: str) -> bool:
-    try:
-        return isinstance(json.loads(arguments), dict)
-    except (ValueError, RecursionError):
-        return False
 
 
 def tool_result_text(name: str, arguments: str, result: str) -> str:

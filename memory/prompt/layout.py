@@ -16,7 +16,7 @@ from memory.prompt.days import day_label, today_note
 from memory.prompt.glimpses import Glimpse
 from memory.prompt.history import History
 from memory.prompt.pictures import last_pictures_tokens, question_pictures, turns_with_pictures, with_pictures
-from memory.prompt.tool_rounds import ToolRounds, show_rounds
+from memory.prompt.tool_rounds import ToolRounds, call_limits, show_rounds
 from memory.prompt.turns import (
     DAY_LABEL_TOKENS,
     ShownTurns,
@@ -77,12 +77,13 @@ class PromptLayout:
         tools: Sequence[Json],
         *,
         is_small: bool = False,
+        format_tokens: int = 0,
     ) -> None:
         self._history, self.budget = history, budget
         self._is_small = is_small
         self._system = {"role": "system", "content": instructions}
         self._spent = {"instructions": REQUEST_OVERHEAD + message_tokens(self._system)}
-        self._spent["tools"] = count_tokens(json.dumps(list(tools))) if tools else 0
+        self._spent["tools"] = (count_tokens(json.dumps(list(tools))) if tools else 0) + format_tokens
         self._spent["message"] = _aside_tokens() if is_small else 0
         self._today = today_note(history.question, () if is_small else history.recent)
         self._unseen = _unseen_note(history.background.other_conversations, tools)
@@ -92,7 +93,7 @@ class PromptLayout:
                 f"The instructions and tools leave no room in a budget of {budget.total} tokens."
             )
 
-        self._rounds = show_rounds(history, self._room // 2, offers_tools=bool(tools), is_small=is_small)
+        self._rounds = show_rounds(history, self._room, offers_tools=bool(tools), is_small=is_small)
         self._spend("tool_results", self._rounds.tokens)
         pictures, picture_tokens = question_pictures(history, self._room * 4 // 5)
         room = max(self._room - picture_tokens, 0)
@@ -142,9 +143,9 @@ class PromptLayout:
     def add_recent(self) -> Sequence[Message]:
         """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
         history, longest = self._history, self.budget.one_message
-        shown = [
-            show_message(row, longest) for row in history.recent if not row.is_empty or row.role == "tool"
-        ]
+        limits = call_limits(history.recent, longest if self._room > 2 * longest else self._room // 2)
+        rows = [row for row in history.recent if limits.get(row.seq, not row.is_empty)]
+        shown = [show_message(row, limits.get(row.seq, longest)) for row in rows]
         if self._is_small:
             shown = [dated_for(history.question, each) for each in shown]
         # Only the last turn, which the question may refer to, goes ahead of recall's floor.

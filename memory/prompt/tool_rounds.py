@@ -4,18 +4,24 @@ The first call of each round holds what the provider wants back: the model's rea
 and the text that it wrote before the calls. That can quote anything, so it goes when the turn ends.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from memory.llm.model import MESSAGE_OVERHEAD, ChatMessage, Completion, Json, ToolCall, message_tokens
 from memory.llm.tokens import clip_middle
+from memory.messages.calls import CALL_ID, ROUND, ROUTED, SIGNATURES, client_side, pause_of, said_with
 from memory.prompt.chat_messages import asking_message, result_message, tool_result_text
 from memory.prompt.history import History
 from memory.store.tables import Message
 
-_ROUND, _SIGNATURES, _CALL_ID = "round", "signatures", "call_id"
-ROUTED = "routed"
-"""Marks the details of a call that the server made for the model."""
+ANY_MODEL = ""
+"""Stands for the maker of calls that came without a model's reasoning."""
+
 _SHORTEST_RESULT_SHARE = 4
+_SHORTEST_TEXT_TOKENS = 100
+"""In less than this, a call's name and arguments leave little of its result."""
+_NOTE_TOKENS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +30,7 @@ class ToolRounds:
 
     messages: list[ChatMessage]
     made_by: str | None = None
-    """The model that made the calls, if they are in the providers' own form and not text."""
+    """The model that made the calls, if any are in the providers' own form and not text."""
     precede_question: bool = False
     """For the server's calls. A small model that finds their results last only copies them, in English."""
 
@@ -33,11 +39,24 @@ class ToolRounds:
         return sum(map(message_tokens, self.messages))
 
 
+@dataclass(frozen=True, slots=True)
+class _NativeRound:
+    """The calls of one model call, and the assistant's message that makes them."""
+
+    calls: Sequence[Message]
+    asking: ChatMessage
+    model: str
+
+    @property
+    def framing_tokens(self) -> int:
+        return message_tokens(self.asking) + len(self.calls) * MESSAGE_OVERHEAD
+
+
 def details_to_carry(history: History, reply: Completion, call: ToolCall) -> Json:
     """Return what to store with one of a reply's calls, so that `show_rounds` can rebuild the reply."""
-    details: Json = {_CALL_ID: call.id, _SIGNATURES: call.signatures}
+    details: Json = {CALL_ID: call.id, SIGNATURES: call.signatures}
     if call is reply.tool_calls[0]:
-        details[_ROUND] = {
+        details[ROUND] = {
             "model": reply.model,
             "text": reply.text,
             "reasoning": reply.reasoning,
@@ -46,69 +65,148 @@ def details_to_carry(history: History, reply: Completion, call: ToolCall) -> Jso
     return details
 
 
-def drop_carried_details(call: Message) -> None:
-    """Remove what only the turn in progress needs. Even an id can hold encrypted reasoning."""
-    carried = (_ROUND, _SIGNATURES, _CALL_ID)
-    call.details = {name: value for name, value in (call.details or {}).items() if name not in carried}
+def show_rounds(history: History, room: int, *, offers_tools: bool, is_small: bool = False) -> ToolRounds:
+    """Return the question's tool calls with their results, in a share of the prompt's `room`.
 
-
-def show_rounds(
-    history: History, max_tokens: int, *, offers_tools: bool, is_small: bool = False
-) -> ToolRounds:
-    """Return the question's tool calls with their results, within `max_tokens`.
-
-    They are in the providers' own form if all of them can be, and otherwise text. Providers refuse their form
-    in a request that defines no tools, and without the reasoning that led to it.
+    The newest rounds are in the providers' own form as far as they can be, and the others are text. Providers
+    refuse their form in a request that defines no tools, and without the reasoning that led to it.
     """
-    if not history.calls:
+    if not (calls := history.calls):
         return ToolRounds([])
-    if offers_tools and (native := _in_native_form(history, max_tokens)):
-        return native
-    share = max_tokens // len(history.calls)
-    messages = [message for call in history.calls for message in call_as_text(call, share)]
-    are_routed = all(ROUTED in (call.details or {}) for call in history.calls)
-    return ToolRounds(messages, precede_question=is_small and are_routed)
+    # The server's own tools know their room. A client's do not, and are what its turn is about.
+    max_tokens = room * 2 // 3 if any(map(client_side, calls)) else room // 2
+    native = _native_rounds(history, max_tokens) if offers_tools else []
+    older = calls[: len(calls) - sum(len(each.calls) for each in native)]
+    spare = max_tokens - sum(each.framing_tokens for each in native)
+    messages = _as_text(older, spare // 3 if native else spare)
+    if not native:
+        are_routed = all(ROUTED in (call.details or {}) for call in calls)
+        return ToolRounds(messages, precede_question=is_small and are_routed)
+    limits = _result_limits(native, spare - sum(map(message_tokens, messages)))
+    for each in native:
+        results = (result_message(_call(row), _result(row, limits[row.seq])) for row in each.calls)
+        messages += [each.asking, *results]
+    return ToolRounds(messages, max(each.model for each in native))
 
 
 def call_as_text(call: Message, max_tokens: int) -> list[ChatMessage]:
     """Return a finished call as one user message, or as none if there is no room."""
-    text = tool_result_text(call.name or "tool", _arguments(call), call.visible_text)
+    text = tool_result_text(_name(call), _arguments(call), call.visible_text)
     room = max_tokens - MESSAGE_OVERHEAD
     return [{"role": "user", "content": clip_middle(text, room)}] if room > 0 else []
 
 
-def _in_native_form(history: History, max_tokens: int) -> ToolRounds | None:
-    """Return the rounds as `tool_calls` and `tool` messages, or None if they must be shown as text."""
-    rounds: list[tuple[Json, list[Message]]] = []
-    for row in history.calls:
-        details = row.details or {}
-        if _ROUND in details:
-            rounds.append((details[_ROUND], []))
-        if not rounds or _CALL_ID not in details or row.hidden:
-            return None
-        rounds[-1][1].append(row)
-    models = {reply["model"] for reply, _ in rounds}
-    # Reasoning from before an erasure may retell what was erased.
-    is_stale = any(
-        reply["erasures"] != history.owner.erasures and (reply["reasoning"] or reply["text"])
-        for reply, _ in rounds
+def call_limits(rows: Sequence[Message], max_tokens: int) -> dict[int, int]:
+    """Return the tokens that each call among `rows` may take as text, by `seq`.
+
+    The calls of one turn share `max_tokens`, so that a long loop does not push its own turn out of a prompt.
+    """
+    limits: dict[int, int] = {}
+    for _, calls in groupby((row for row in rows if row.role == "tool"), key=lambda row: row.turn):
+        limits |= _text_limits(list(calls), max_tokens)
+    return limits
+
+
+def _text_limits(calls: Sequence[Message], max_tokens: int) -> dict[int, int]:
+    """Share `max_tokens` among calls that are shown as text. The oldest get none if there are too many."""
+    # A token is at least a byte, so this is never too little, and nothing need be counted.
+    sizes = [call.tokens + len(f"{call.name}{_arguments(call)}".encode()) + 20 for call in calls]
+    first = (
+        0 if sum(sizes) <= max_tokens else max(len(calls) - max(max_tokens // _SHORTEST_TEXT_TOKENS, 1), 0)
     )
-    asked = [asking_message(reply["text"], [*map(_call, rows)], reply["reasoning"]) for reply, rows in rounds]
-    room = (max_tokens - sum(map(message_tokens, asked))) // len(history.calls) - MESSAGE_OVERHEAD
-    if is_stale or len(models) > 1 or room <= max_tokens // len(history.calls) // _SHORTEST_RESULT_SHARE:
+    limit = _level(sizes[first:], max_tokens)
+    return {call.seq: limit if at >= first else 0 for at, call in enumerate(calls)}
+
+
+def _as_text(calls: Sequence[Message], max_tokens: int) -> list[ChatMessage]:
+    """Return calls as text within `max_tokens`, after a note if the oldest are left out."""
+    limits, notes = _text_limits(calls, max_tokens), []
+    if not all(limits.values()) and max_tokens >= 2 * _NOTE_TOKENS:
+        limits = _text_limits(calls, max_tokens - _NOTE_TOKENS)
+        left_out = sum(not limit for limit in limits.values())
+        notes = [{"role": "user", "content": f"({left_out} earlier tool calls of yours are not shown.)"}]
+    return [*notes, *(message for call in calls for message in call_as_text(call, limits[call.seq]))]
+
+
+def _level(sizes: Sequence[int], total: int) -> int:
+    """Return the highest limit at which these sizes, each cut to it, stay within `total`."""
+    for shorter, size in enumerate(sorted(sizes)):
+        if size > (share := total // (len(sizes) - shorter)) or shorter == len(sizes) - 1:
+            return max(share, 0)
+        total -= size
+    return 0
+
+
+def _result_limits(rounds: Sequence[_NativeRound], total: int) -> dict[int, int]:
+    """Share `total` among the results, by `seq`. The newest round's, which are unread, get half or more."""
+    earlier, newest = [call for each in rounds[:-1] for call in each.calls], rounds[-1].calls
+    for_newest = max(total // 2, total - sum(call.tokens for call in earlier))
+    newest_limit = _level([call.tokens for call in newest], for_newest)
+    rest = total - sum(min(call.tokens, newest_limit) for call in newest)
+    earlier_limit = _level([call.tokens for call in earlier], rest)
+    limits = {call.seq: min(call.tokens, earlier_limit) for call in earlier}
+    return limits | {call.seq: min(call.tokens, newest_limit) for call in newest}
+
+
+def _native_rounds(history: History, max_tokens: int) -> list[_NativeRound]:
+    """Return the newest rounds that can be shown as `tool_calls` and `tool` messages, oldest first."""
+    kept: list[_NativeRound] = []
+    framing = 0
+    for calls in reversed(_rounds(history.calls)):
+        if not (native := _in_native_form(calls, history.owner.erasures)):
+            break
+        framing += native.framing_tokens
+        most = max_tokens // 2 if kept else max_tokens - max_tokens // _SHORTEST_RESULT_SHARE
+        if framing >= most or len({each.model for each in (*kept, native)} - {ANY_MODEL}) > 1:
+            break
+        kept.append(native)
+    return kept[::-1]
+
+
+def _rounds(calls: Sequence[Message]) -> list[list[Message]]:
+    """Group calls by the model call that made them, as far as that is still known."""
+    rounds: list[list[Message]] = []
+    for call in calls:
+        details = call.details or {}
+        if CALL_ID in details:
+            continues = ROUND not in details
+        else:
+            continues = bool(rounds) and 0 < pause_of(call) == pause_of(rounds[-1][-1])
+        if rounds and continues:
+            rounds[-1].append(call)
+        else:
+            rounds.append([call])
+    return rounds
+
+
+def _in_native_form(calls: Sequence[Message], erasures: int) -> _NativeRound | None:
+    """Return a round in the providers' form, or None if it must be shown as text."""
+    if any(call.hidden for call in calls):
         return None
-    messages = []
-    for asking, (_, rows) in zip(asked, rounds, strict=True):
-        messages += [
-            asking,
-            *(result_message(_call(row), clip_middle(row.visible_text, room)) for row in rows),
-        ]
-    return ToolRounds(messages, models.pop())
+    if reply := (calls[0].details or {}).get(ROUND):
+        # Reasoning from before an erasure may retell what was erased.
+        if reply["erasures"] != erasures and (reply["reasoning"] or reply["text"]):
+            return None
+    elif all(map(pause_of, calls)):
+        reply = {"model": ANY_MODEL, "text": said_with(calls), "reasoning": {}}
+    else:
+        return None
+    asking = asking_message(reply["text"], [*map(_call, calls)], reply["reasoning"])
+    return _NativeRound(calls, asking, reply["model"])
 
 
 def _call(row: Message) -> ToolCall:
     details = row.details or {}
-    return ToolCall(details[_CALL_ID], row.name or "", details["arguments"], details[_SIGNATURES])
+    id = details[CALL_ID] if CALL_ID in details else client_side(row)["id"]
+    return ToolCall(id, _name(row), details["arguments"], details.get(SIGNATURES, {}))
+
+
+def _result(call: Message, max_tokens: int) -> str:
+    return clip_middle(call.visible_text, max_tokens)
+
+
+def _name(call: Message) -> str:
+    return str(client_side(call).get("name") or call.name or "tool")
 
 
 def _arguments(call: Message) -> str:

@@ -13,9 +13,10 @@ from memory.llm.model import Json
 from memory.llm.tokens import clip
 
 Role = Literal["user", "assistant", "agent", "system", "tool"]
-Status = Literal["complete", "queued", "pending", "cancelled", "failed"]
+Status = Literal["complete", "queued", "pending", "waiting", "cancelled", "failed"]
 """A user's message is `queued` while an adapter holds it back, and `pending` once its reply has been asked
-for. It ends as `complete` or `failed`. A reply or a tool call that was stopped is `cancelled`."""
+for. It is `waiting` while its client runs tools, and ends as `complete` or `failed`. A reply or a tool call
+that was stopped is `cancelled`."""
 
 WHOLE = [0, 0]
 """The span that stands for all of a message, even a tool call whose result is still to come."""
@@ -196,6 +197,7 @@ IS_LIVE = col(Message.superseded).is_(False)
 # A literal, because a database picks a partial index only when it can see the value.
 IS_SUPERSEDED = col(Message.superseded) == literal_column("true")
 IS_TOOL_CALL = col(Message.role) == literal_column("'tool'")
+IS_PENDING = col(Message.status) == literal_column("'pending'")
 
 
 class Tombstone(SQLModel, table=True):

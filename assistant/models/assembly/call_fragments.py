@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from assistant.models.assembly.reasoning import storable
 from memory.llm.model import Json, ToolCall
-from memory.prompt.chat_messages import is_json_object
+from memory.messages.calls import is_json_object
 from memory.text import clean
 
 _SIGNATURE_FIELDS = ("extra_content", "provider_specific_fields")

@@ -45,6 +45,9 @@ class Dialect:
         options = {self.cap_name: request.max_tokens or default_cap, **request.sampling}
         if request.tools and (self.tools != "refused" or request.needs_tools):
             options["tools"] = list(request.tools)
+        else:  # Providers refuse these in a request without tools.
+            options.pop("tool_choice", None)
+            options.pop("parallel_tool_calls", None)
         if request.schema and self.json_mode == "json_schema":
             shape = {"name": "reply", "schema": request.schema, "strict": True}
             options["response_format"] = {"type": "json_schema", "json_schema": shape}

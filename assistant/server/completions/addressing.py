@@ -15,7 +15,7 @@ from assistant.server.completions.request import CompletionRequest
 from assistant.server.dependencies import CallerDep, Id, ServiceDep, TimeZoneDep
 from assistant.service import Service
 from memory.errors import Forbidden
-from memory.resent.reconciler import Resent
+from memory.resent.request import Resent
 
 # Read as UTF-8, so that a header names the same thing as a path or a frame does.
 _IdHeader = Annotated[

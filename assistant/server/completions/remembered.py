@@ -1,15 +1,29 @@
 """A request with a conversation: its last message becomes a turn, as one from any other client does."""
 
+import asyncio
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from assistant.access.keys import Caller
-from assistant.delivery.events import Accepted, BranchChanged, Delta, Done, Failure, Posted, message_json
+from assistant.delivery.events import (
+    Accepted,
+    BranchChanged,
+    Delta,
+    Done,
+    Failure,
+    Posted,
+    Waiting,
+    message_json,
+)
 from assistant.delivery.hub import Cancel, ConversationAddress, Hub
 from assistant.server.auth import speaker_name
+from assistant.server.completions.client_tools import read_dialogue, read_format, read_tools
 from assistant.server.completions.pictures import picture_ids, read_pictures
 from assistant.server.completions.reply_stream import ReplyEnd, ReplyStream
-from assistant.server.completions.request import CompletionRequest, RequestMessage, unsupported_parameter
+from assistant.server.completions.request import CompletionRequest, RequestMessage
 from assistant.service import Service
 from memory.errors import (
     Conflict,
@@ -20,14 +34,16 @@ from memory.errors import (
     RateLimited,
     ThreadkeepError,
 )
-from memory.llm.model import RESTART, Usage
+from memory.llm.model import RESTART, Json, Usage
 from memory.llm.pictures import Picture
 from memory.messages.log import NewMessage
 from memory.pictures.store import MAX_PICTURES
-from memory.resent.reconciler import Reconciled, Resent
+from memory.resent.request import OFFER, Reconciled, Resent
+from memory.resent.waiting import Part, read_last_part, read_next_pause
 
 _ERROR_CLASSES: dict[str, type[ThreadkeepError]] = {
     "unsupported_parameter": InvalidInput,
+    "too_many_tool_calls": InvalidInput,
     "context_overflow": ContextOverflow,
     "deleted": Conflict,
     "spend_limit": RateLimited,
@@ -36,7 +52,7 @@ _ERROR_CLASSES: dict[str, type[ThreadkeepError]] = {
 
 
 async def answer_turn(service: Service, owner: str, conversation: str, request: Resent) -> ReplyStream:
-    """Store the request's last message as a turn, and yield its reply.
+    """Store the request's question or tool results, and yield what the turn says up to its end or next pause.
 
     Leaving early does not stop the reply: it is stored, and a retry gets it.
     """
@@ -44,7 +60,14 @@ async def answer_turn(service: Service, owner: str, conversation: str, request: 
     with service.feed(owner) as feed:
         async with service.reconciler.reconciling(owner, conversation, request, budget) as reconciled:
             _publish_changes(service.hub, owner, reconciled)
-            await feed.send(conversation, question := reconciled.question)
+            question = reconciled.question
+            next_pause = partial(_next_pause, service, (owner, conversation), reconciled)
+            pause = await next_pause() if reconciled.is_stored else None
+            if not pause:
+                await feed.send(conversation, question)
+        if pause:
+            yield _ending(pause, question.id)
+            return
         async for event in feed:
             match event:
                 case Accepted(reply=False):
@@ -53,13 +76,13 @@ async def answer_turn(service: Service, owner: str, conversation: str, request: 
                     if event.offset == 0:
                         yield RESTART
                     yield event.text
-                case Done(reply_to=question.id, message={"status": "cancelled"}):
-                    # No `finish_reason` says this, and "stop" would pass half a reply off as whole.
-                    if (await service.handoffs.state(owner, conversation))["state"] == "agent":
-                        raise _handed_off()
-                    raise Conflict("Another client stopped the reply.", code="cancelled")
+                case Waiting(reply_to=question.id):
+                    # Another node's news of the pause before can come late.
+                    if pause := await next_pause():
+                        yield _ending(pause, question.id)
+                        return
                 case Done(reply_to=question.id):
-                    yield _ending(event)
+                    yield await _last_ending(service, owner, event, is_whole=not reconciled.after_pause)
                     return
                 case Failure(reply_to=question.id):
                     kind = _ERROR_CLASSES.get(event.code, ModelError)
@@ -77,31 +100,14 @@ async def as_resent(
     time_zone: str | None,
 ) -> Resent:
     """Convert a request to a resent history and its new message, or raise if memory cannot serve it."""
-    sampling = body.sampling()
-    if body.tools or any(each.role == "tool" or each.tool_calls for each in body.messages):
-        raise unsupported_parameter(
-            "tools", "with memory the server runs the tools; leave out the conversation id"
-        )
-    if "response_format" in sampling:
-        raise unsupported_parameter(
-            "response_format", "not supported with memory; leave out the conversation id"
-        )
-    spoken = [each for each in body.messages if not each.is_instruction]
-    if not spoken or spoken[-1].role != "user" or not (spoken[-1].text.strip() or spoken[-1].picture_urls):
-        raise InvalidInput(
-            "messages: with memory, the last one must be the user's, with text or a picture.",
-            param="messages",
-        )
-    instructions = "\n\n".join(each.text for each in body.messages if each.is_instruction).strip()
-    if instructions and caller.kind != "service":
-        raise Forbidden("messages: only the service key may send system messages.", param="messages")
-    [masked] = await service.log.prepare([NewMessage("", "system", instructions)])
-    longest = body.reply_limit
-    if longest and caller.kind != "service":
-        longest = min(longest, service.models.main.info.reply_tokens)
-    options = {"instructions": masked.text, "sampling": sampling, "max_tokens": longest}
-    details = {"options": {name: value for name, value in options.items() if value}}
-    ids, enclosed = await _pictures_of(service, address, spoken)
+    dialogue, options = read_dialogue(body.messages), await _options(service, caller, body)
+    if dialogue.rounds and caller.kind != "service":
+        raise Forbidden("messages: only the service key may send tool results.", param="messages")
+    details: Json = {"options": options}
+    if "tools" in options:
+        details[OFFER] = hashlib.blake2b(json.dumps(options).encode(), digest_size=8).hexdigest()
+    spoken = [*dialogue.spoken, dialogue.question or RequestMessage(role="user")]
+    ids, enclosed = await _pictures_of(service, address, spoken, is_new=not dialogue.rounds)
     *history, question = (
         NewMessage(
             "",
@@ -115,23 +121,55 @@ async def as_resent(
         for each in spoken
     )
     return Resent(
-        [each for each in history if not each.is_empty],
+        history,
         replace(question, details=details),
         may_import=caller.kind == "service",
         is_retry=headers.get("x-stainless-retry-count", "0") != "0",
         is_whole=is_whole,
         request_key=headers.get("idempotency-key"),
+        earlier_rounds=dialogue.earlier_rounds,
+        last_round=dialogue.last_round,
+        rounds=dialogue.rounds,
     )
 
 
+async def _options(service: Service, caller: Caller, body: CompletionRequest) -> Json:
+    """Return the request's `ClientOptions` as they are stored, or raise if they cannot be honoured."""
+    sampling, longest = body.sampling(), body.reply_limit
+    instructions = "\n\n".join(each.text for each in body.messages if each.is_instruction).strip()
+    shape, choice = read_format(sampling.pop("response_format", None)), sampling.pop("tool_choice", None)
+    if caller.kind != "service":
+        if instructions:
+            raise Forbidden("messages: only the service key may send system messages.", param="messages")
+        # A model obeys a definition as it does a system message.
+        if parameter := "tools" if body.tools else "response_format" if shape else None:
+            raise Forbidden(f"{parameter}: only the service key may send this.", param=parameter)
+        longest = longest and min(longest, service.models.main.info.reply_tokens)
+    [masked] = await service.log.prepare([NewMessage("", "system", instructions)])
+    given = {
+        "instructions": masked.text,
+        "sampling": sampling,
+        "max_tokens": longest,
+        "response_format": shape,
+    }
+    options: Json = {name: value for name, value in given.items() if value}
+    if body.tools:
+        options["tools"], options["tool_choice"] = await asyncio.to_thread(read_tools, body.tools, choice)
+    if body.tools or shape:
+        await asyncio.to_thread(service.assistant.check_options, options)
+    return options
+
+
 async def _pictures_of(
-    service: Service, address: ConversationAddress, messages: Sequence[RequestMessage]
+    service: Service, address: ConversationAddress, messages: Sequence[RequestMessage], *, is_new: bool
 ) -> tuple[dict[str, str], dict[str, Picture | None]]:
     """Return the id of each picture by its address, and the pictures to store by their id.
 
-    Those of the history are decoded only if the conversation lacks them.
+    Those of the history are decoded only if the conversation lacks them. Unless the last message `is_new`,
+    it is history too.
     """
-    last, earlier = messages[-1].picture_urls, [url for each in messages[:-1] for url in each.picture_urls]
+    last = messages[-1].picture_urls if is_new else []
+    earlier = [url for each in messages[: len(messages) - is_new] for url in each.picture_urls]
     ids, newest = await picture_ids([*earlier, *last]), earlier[-MAX_PICTURES:]
     stored = await service.pictures.stored_ids(*address, [ids[url] for url in newest])
     read = await read_pictures(last, [url for url in newest if ids[url] not in stored])
@@ -156,8 +194,31 @@ def _handed_off() -> Conflict:
     return Conflict("The message is stored, and a person will answer it.", code="handed_off")
 
 
-def _ending(done: Done) -> ReplyEnd:
-    stored = {"message_id": done.reply_to, "reply_id": done.message["id"], "sources": done.sources}
-    return ReplyEnd(
-        done.message["text"], Usage(**done.usage), bool(done.message.get("cut_off")), stored=stored
-    )
+async def _next_pause(service: Service, address: ConversationAddress, request: Reconciled) -> Part | None:
+    return await service.database.read(read_next_pause, *address, request.question.id, request.after_pause)
+
+
+async def _last_ending(service: Service, owner: str, done: Done, *, is_whole: bool) -> ReplyEnd:
+    """Return the end of a finished turn: its whole reply, or else what followed its last pause."""
+    reply = done.message
+    if reply["status"] == "cancelled":
+        # No `finish_reason` says this, and "stop" would pass half a reply off as whole.
+        if (await service.handoffs.state(owner, done.conversation))["state"] == "agent":
+            raise _handed_off()
+        raise Conflict("Another client stopped the reply.", code="cancelled")
+    if is_whole:
+        return _ending(
+            Part(reply["text"], Usage(**done.usage), bool(reply.get("cut_off"))), done.reply_to, done
+        )
+    if last := await service.database.read(read_last_part, owner, done.conversation, reply["id"]):
+        return _ending(last, done.reply_to, done)
+    raise Conflict("The reply was deleted.", code="deleted")
+
+
+def _ending(part: Part, question: str, done: Done | None = None) -> ReplyEnd:
+    stored = {
+        "message_id": question,
+        "reply_id": done and done.message["id"],
+        "sources": done.sources if done else [],
+    }
+    return ReplyEnd(part.text, part.usage, part.cut_off, part.calls, stored=stored)

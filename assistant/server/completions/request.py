@@ -31,6 +31,7 @@ _DEFAULTS: dict[str, Any] = {
     "frequency_penalty": 0,
     "response_format": {"type": "text"},
 }
+_LEFT_OUT = "[A picture, a sound or a file was here, which you cannot be shown.]"
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
 _TokenLimit = Annotated[int, Field(ge=1, lt=2**31)]
 
@@ -46,6 +47,7 @@ class ImageUrl(BaseModel):
 class ContentPart(BaseModel):
     type: str
     text: CleanText = ""
+    refusal: CleanText = ""
     # Older clients send the address alone.
     image_url: Annotated[ImageUrl | None, BeforeValidator(_as_image_url)] = None
 
@@ -80,21 +82,25 @@ class RequestMessage(BaseModel):
 
     @property
     def pieces(self) -> list[str | ImageUrl]:
-        """The texts and pictures, in order. Only a user's message may have pictures."""
+        """The texts and pictures, in order. Only a user's message has pictures; anything else is a note."""
         if not isinstance(self.content, list):
             return [self.content or ""]
         pieces: list[str | ImageUrl] = []
         for part in self.content:
-            if part.type == "text":
-                pieces.append(part.text)
-            elif part.type == "image_url" and part.image_url and self.role == "user":
+            if part.type == "image_url" and part.image_url and self.role == "user":
                 pieces.append(part.image_url)
             else:
+                pieces.append({"text": part.text, "refusal": part.refusal}.get(part.type, _LEFT_OUT))
+        return pieces
+
+    def check_parts(self) -> None:
+        """Raise if a part of the content would be left out."""
+        for part in self.content if isinstance(self.content, list) else ():
+            if part.type != "text" and not (part.type == "image_url" and self.role == "user"):
                 kind = clean(part.type)[:40]
                 raise unsupported_parameter(
                     "messages", f"content of the type {kind!r} is not supported for the role {self.role!r}"
                 )
-        return pieces
 
     @property
     def text(self) -> str:
@@ -143,6 +149,10 @@ class CompletionRequest(BaseModel):
 
     def sampling(self) -> Json:
         """Return the parameters to pass to the model. Raise for one that would otherwise be ignored."""
+        # A client resends what it was once refused, and does not choose what its tools return.
+        for message in self.messages:
+            if message.is_instruction or (message is self.messages[-1] and message.role != "tool"):
+                message.check_parts()
         given = {name: getattr(self, name) for name in _SAMPLING} | (self.model_extra or {})
         asked = {name: value for name, value in given.items() if value not in (None, _DEFAULTS.get(name))}
         if refused := sorted(asked.keys() - _SAMPLING - _NO_EFFECT):

@@ -1,7 +1,6 @@
 """A request without a conversation: the model gets the client's messages, and nothing is stored."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -117,8 +116,6 @@ def _with_smaller_pictures(message: ChatMessage, budget: Budget) -> ChatMessage:
 
 
 def _count_request_tokens(request: ModelRequest) -> int:
-    """Count a request's tokens, including the names and response format that only this route sends."""
+    """Count a request's tokens, including the names that only this route sends."""
     extras = [message["name"] for message in request.messages if "name" in message]
-    if shape := request.sampling.get("response_format"):
-        extras.append(json.dumps(shape))
     return request.count_tokens() + sum(map(count_tokens, extras))

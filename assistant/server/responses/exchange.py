@@ -12,7 +12,7 @@ from assistant.server.responses.output import finished
 from assistant.service import Service
 from memory.llm.model import ChatMessage, Json
 from memory.messages.log import NewMessage
-from memory.resent.reconciler import Resent
+from memory.resent.request import Resent
 from memory.store.tables import Owner
 
 _NOT_KEPT = {"instructions": None, "tools": [], "tool_choice": "auto"}

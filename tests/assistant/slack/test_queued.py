@@ -31,7 +31,7 @@ async def test_a_question_is_queued_until_the_reply_before_it_is_done(bot, slack
         return await database.read(statuses) == ["pending", "queued"]
 
     await eventually(second_waits)
-    assert await bot.service.log.last_seq_and_failures("slack:T1:UADA", "DADA", [], 2) == (2, [])
+    assert await bot.service.log.last_seq_and_halted("slack:T1:UADA", "DADA", [], 2) == (2, {})
     finish.set()
     await bot.settle()
     assert await database.read(statuses) == ["complete", "complete"]

@@ -126,6 +126,10 @@ export class Thread extends EventTarget {
         });
       case "tool":
         return this.#updateDraft(frame, { activity: frame.status === "finished" ? null : frame });
+      case "waiting":
+        this.#amend(frame.reply_to, { status: "waiting" });
+        this.#endDraft(frame.reply_to);
+        return this.#redraw("change");
       case "handoff":
         return this.#emit("handoff", frame);
       case "deleted":

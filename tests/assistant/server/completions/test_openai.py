@@ -97,7 +97,7 @@ async def test_the_clients_own_tools_work_without_memory(start_server, model):
 
 async def test_what_would_be_ignored_is_refused_by_name(server, api, model):
     audio = [{"role": "user", "content": [{"type": "input_audio", "input_audio": {"data": ""}}]}]
-    tools = [{"type": "function", "function": {"name": "f"}}]
+    tools = [{"type": "custom", "custom": {"name": "f"}}]
     cases = [
         ({}, {"n": 2}, "n"),
         ({}, {"logprobs": True}, "logprobs"),
@@ -105,7 +105,6 @@ async def test_what_would_be_ignored_is_refused_by_name(server, api, model):
         ({}, {"messages": audio}, "messages"),
         (MEMORY, {"web_search_options": {}}, "web_search_options"),
         (MEMORY, {"tools": tools}, "tools"),
-        (MEMORY, {"response_format": {"type": "json_object"}}, "response_format"),
     ]
     for headers, parameters, name in cases:
         for stream in (False, True):

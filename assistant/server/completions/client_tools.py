@@ -1,0 +1,170 @@
+"""A client's own tools in a request with memory: their definitions, calls and results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from assistant import limits
+from assistant.server.completions.request import RequestMessage, unsupported_parameter
+from assistant.server.dependencies import CleanText
+from memory.errors import InvalidInput
+from memory.llm.model import Json, ToolCall
+from memory.messages.calls import reply_opening
+from memory.messages.log import NewMessage
+from memory.resent.request import SentRound
+from memory.text import clean
+
+M = TypeVar("M", bound=BaseModel)
+
+_Name = Annotated[CleanText, Field(min_length=1, max_length=limits.ID_CHARS)]
+
+
+class _Function(BaseModel):
+    name: _Name
+    description: str | None = None
+    parameters: Json | None = None
+
+
+class _Definition(BaseModel):
+    type: Literal["function"]
+    function: _Function
+
+
+class _CalledFunction(BaseModel):
+    name: _Name
+    arguments: CleanText | None = None
+
+
+class _Call(BaseModel):
+    id: CleanText
+    function: _CalledFunction
+
+
+@dataclass(slots=True)
+class Dialogue:
+    """A request's messages in the form that the log has: each turn's text as one, and its calls apart."""
+
+    spoken: list[RequestMessage] = field(default_factory=list)
+    """The messages before the question."""
+    question: RequestMessage | None = None
+    earlier_rounds: dict[int, list[SentRound]] = field(default_factory=dict)
+    last_round: SentRound | None = None
+    rounds: list[SentRound] = field(default_factory=list)
+    """These three are as in `Resent`."""
+
+
+def read_dialogue(messages: Sequence[RequestMessage]) -> Dialogue:
+    """Sort a request's messages, which must end with the user's or with tool results."""
+    *earlier, last = [each for each in messages if not each.is_instruction] or [
+        RequestMessage(role="assistant")
+    ]
+    if last.role == "assistant" or (last.role == "user" and not (last.text.strip() or last.picture_urls)):
+        raise InvalidInput(
+            "messages: with memory, the last must be a tool's result, or the user's with text or a picture.",
+            param="messages",
+        )
+    dialogue, turn = Dialogue(), list[RequestMessage]()
+    for message in (*earlier, last):
+        if message.role != "user":
+            turn.append(message)
+        elif message.text.strip() or message.picture_urls:
+            _end_turn(dialogue, turn)
+            dialogue.question, turn = message, []
+    dialogue.rounds = _rounds(turn)
+    return dialogue
+
+
+def _end_turn(dialogue: Dialogue, answers: Sequence[RequestMessage]) -> None:
+    """Move the dialogue's question, and the messages that answer it, to its history."""
+    rounds = _rounds(answers)
+    if dialogue.question:
+        if rounds:
+            dialogue.earlier_rounds[len(dialogue.spoken)] = rounds
+        dialogue.spoken.append(dialogue.question)
+    written = [each for each in answers if each.role == "assistant" and each.text.strip()]
+    if rounds and written:
+        text = reply_opening(each.text for each in written).strip()
+        written = [RequestMessage(role="assistant", content=text, name=written[-1].name)]
+    dialogue.spoken += written
+    is_unanswered = rounds and (answers[-1].role == "tool" or answers[-1].tool_calls)
+    dialogue.last_round = rounds[-1] if is_unanswered else None
+
+
+def _rounds(answers: Sequence[RequestMessage]) -> list[SentRound]:
+    """Return the rounds of calls among the assistant's and the tools' messages of one turn."""
+    rounds: list[SentRound] = []
+    results: dict[str, NewMessage] = {}
+    for message in answers:
+        if message.role == "tool":
+            if not message.tool_call_id:
+                raise InvalidInput("messages: a tool's result needs a `tool_call_id`.", param="messages")
+            if not rounds:
+                rounds.append(SentRound(results=results))
+            results[message.tool_call_id] = NewMessage("", "tool", message.text)
+        elif message.tool_calls:
+            calls = [_parsed(_Call, each, "messages") for each in message.tool_calls]
+            made = [ToolCall(each.id, each.function.name, each.function.arguments or "") for each in calls]
+            if rounds and not results:  # Some clients give each call of a round a message of its own.
+                rounds[-1] = replace(rounds[-1], calls=[*rounds[-1].calls, *made])
+            else:
+                rounds.append(SentRound(message.text, made, results := {}))
+    return rounds
+
+
+def read_tools(tools: Sequence[Json], choice: str | Json | None) -> tuple[list[Json], str | Json | None]:
+    """Return the definitions that `choice` allows, and the choice as a word or the name of one of them."""
+    for tool in tools:
+        if tool.get("type") != "function":
+            raise unsupported_parameter("tools", "only tools of the type 'function' are supported")
+    by_name = {_parsed(_Definition, tool, "tools").function.name: _cleaned(tool) for tool in tools}
+    if len(by_name) < len(tools):
+        raise InvalidInput("tools: two of them have the same name.", param="tools")
+
+    def named(reference: Any) -> Json:
+        match reference:
+            case {"function": {"name": str(name)}} if name in by_name:
+                definition: Json = by_name[name]
+                return definition
+        raise InvalidInput("tool_choice: it must name a function that is in `tools`.", param="tool_choice")
+
+    match choice:
+        case None | "auto" | "none" | "required":
+            return list(by_name.values()), choice
+        case {"allowed_tools": {"mode": "auto" | "required" as mode, "tools": [_, *_] as allowed}}:
+            return list({each["function"]["name"]: each for each in map(named, allowed)}.values()), mode
+    name = named(choice)["function"]["name"]
+    return list(by_name.values()), {"type": "function", "function": {"name": name}}
+
+
+def read_format(given: Json | None) -> Json | None:
+    """Return a `response_format` as it can be stored, or raise if it is none that OpenAI has."""
+    match given:
+        case None:
+            return None
+        case {"type": "json_object"} | {"type": "json_schema", "json_schema": dict()}:
+            shape: Json = _cleaned(given)
+            return shape
+    raise InvalidInput(
+        "response_format: its type must be 'text', 'json_object', or 'json_schema' with that field.",
+        param="response_format",
+    )
+
+
+def _cleaned(value: Any) -> Any:
+    """Return a JSON value without the characters that a database cannot hold."""
+    if isinstance(value, dict):
+        return {clean(key): _cleaned(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_cleaned, value))
+    return clean(value) if isinstance(value, str) else value
+
+
+def _parsed(shape: type[M], given: Json, parameter: str) -> M:
+    try:
+        return shape.model_validate(given)
+    except ValidationError as error:
+        raise InvalidInput(
+            f"{parameter}: {InvalidInput.naming_fields(error.errors()).message}", param=parameter
+        ) from None
