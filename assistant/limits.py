@@ -23,5 +23,11 @@ CLIENT_CALLS_A_TURN = 500
 """The two limits above are for the server's tools, and start afresh with each request of a client's loop."""
 TOOL_SECONDS = 600
 TOOL_ARGUMENT_BYTES = 100_000
+OPERATORS_TOOLS = 100
+"""With those of MCP servers. OpenAI takes 128 in a request, which leaves some for ours and a client's."""
+MCP_START_SECONDS = 20
+"""How long the start waits for the operator's MCP servers. One that takes longer joins later."""
+MCP_CONNECT_SECONDS = 60
+MCP_ANSWER_SECONDS = 30
 AUTH_SECONDS = 10
 DRAIN_SECONDS = 25

@@ -24,6 +24,15 @@ RESERVED_TOOL_NAMES = (
     "summarize_document",
     "read_whole_document",
 )
+BUILT_IN_TOOL_NAMES = (
+    *RESERVED_TOOL_NAMES,
+    "search_memory",
+    "read_history",
+    "remember",
+    "forget",
+    "query_table",
+)
+"""The operator's own tools may replace those that are not reserved. An MCP server's may replace none."""
 
 
 class Persona(BaseModel):

@@ -19,6 +19,8 @@ from assistant.chat.turn import Assistant
 from assistant.delivery.events import Deleted, Posted, message_json
 from assistant.delivery.hub import Cancel, Erased, Hub, Signal
 from assistant.delivery.relay import Relay
+from assistant.mcp_client.mcp_tools import McpTools
+from assistant.mcp_client.server_list import load_servers
 from assistant.models import Models, open_models
 from assistant.ops.retention import Retention
 from assistant.ops.schema import migrate
@@ -149,6 +151,7 @@ class Service:
         webhook = str(settings.handoff_webhook) if settings.handoff_webhook else None
         self.handoffs = Handoffs(database, self.hub, self.upkeep, self.keys, webhook, self.log.admit)
         self.briefs = BriefWriter(models.cheap, database, self.conversations, self.key_info, self.handoffs)
+        self.mcp_tools = McpTools()
         self.assistant = Assistant(
             models.main,
             persona.system_prompt,
@@ -159,6 +162,7 @@ class Service:
             ToolCalls(database, self.hub),
             self.memory_tools,
             ToolRouter(wishes, self.recall),
+            self.mcp_tools.offered_in,
         )
         self.replies = Replies(database, self.log, self.assistant, self.hub, self.upkeep, self._start_upkeep)
 
@@ -232,10 +236,11 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
     """Start a node, and take up any work that an earlier one left. On exit, let its replies finish."""
     async with AsyncExitStack() as stack:
         persona, tools = load_persona(settings.assistant_file), load_tools(settings.tools_file)
+        mcp_servers = load_servers(settings.mcp_file)
         database = await stack.enter_async_context(open_database(settings))
         await asyncio.to_thread(count_tokens, "")  # Loads the vocabulary before a turn has to.
         models = await stack.enter_async_context(open_models(settings))
-        if tools and not models.main.info.calls_tools:
+        if (tools or mcp_servers) and not models.main.info.calls_tools:
             log.warning(
                 "Your tools are not offered. If the model can call them, set THREADKEEP_TOOL_CALLING=true."
             )
@@ -257,6 +262,8 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         with suppress(StorageError):
             await mark_stored_secrets(database)
             await service.eraser.catch_up()
+        budget = models.main.info.budget
+        await stack.enter_async_context(service.mcp_tools.serving(mcp_servers, budget, persona, tools))
         await stack.enter_async_context(service.allowance.persisted())
         await stack.enter_async_context(service.upkeep.running())
         stack.push_async_callback(service.replies.drain, limits.DRAIN_SECONDS)

@@ -42,6 +42,7 @@ class Settings(BaseSettings, ModelSettings):
 
     assistant_file: FilePath | None = None
     tools_file: FilePath | None = None
+    mcp_file: FilePath | None = None
     mask_cards: bool = False
     handoff: bool = False
     handoff_webhook: HttpUrl | None = None

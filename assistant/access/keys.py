@@ -15,9 +15,12 @@ import orjson
 
 from assistant.settings import Settings
 from memory.errors import InvalidInput, Unauthorized
+from memory.llm.model import Json
 from memory.store.files import whole_file
 
 KEY_FILE = "api-key"
+BY_TOKEN = "by_token"
+"""In the details of a question that came with a token, and so perhaps from a stranger."""
 _TOKEN_PREFIX = "tkt_"
 
 
@@ -33,6 +36,11 @@ class Caller:
     """The name on the messages that a token writes. Every agent has one."""
     token_id: str | None = None
     """Identifies the token that was presented. The service key has none."""
+
+    @property
+    def question_details(self) -> Json:
+        """What a question of this caller's is stored with, since its turn may run later and elsewhere."""
+        return {} if self.kind == "service" else {BY_TOKEN: True}
 
 
 class Keys:

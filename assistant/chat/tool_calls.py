@@ -109,10 +109,10 @@ class ToolCalls:
         erases leaves `history` out of date, so the turn must then start afresh.
         """
         details = call.details or {}
-        if tool is None:
-            result = ToolResult("There is no such tool.")
-        elif details.get("started") and not tool.repeatable:
+        if details.get("started") and not (tool and tool.repeatable):
             result = ToolResult(INTERRUPTED)
+        elif tool is None:
+            result = ToolResult("There is no such tool.")
         else:
             call.details = details | {"started": True}
             await self._save(history, call, lease, unchanged=True)

@@ -1,6 +1,6 @@
 """One turn, from a stored question to the text of its reply. Every client's turns run through here."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -50,6 +50,8 @@ class Assistant:
     tool_calls: ToolCalls
     memory_tools: Sequence[Tool]
     router: ToolRouter
+    mcp_tools: Callable[[History | None], Sequence[Tool]] = lambda _: ()
+    """Returns the tools of the operator's MCP servers that a turn may call now or, without one, any may."""
 
     async def turn(self, reply: PartialReply, lease: Lease) -> AsyncGenerator[TurnEvent, None]:
         """Write the turn's answer into `reply`, and yield its text and tool activity as they come.
@@ -295,12 +297,14 @@ class Assistant:
         }
 
     def _toolset(self, history: History) -> Toolset:
-        return self._toolset_for(ClientOptions(**(history.question.details or {}).get("options", {})))
+        return self._toolset_for(
+            ClientOptions(**(history.question.details or {}).get("options", {})), history
+        )
 
-    def _toolset_for(self, client: ClientOptions) -> Toolset:
+    def _toolset_for(self, client: ClientOptions, history: History | None = None) -> Toolset:
         instructions = "\n\n".join(filter(None, (self.instructions, client.instructions)))
-        budget = self.conversations.budget
-        return Toolset(self.model.info, budget, instructions, client, list(self.tools), self.memory_tools)
+        budget, operators = self.conversations.budget, [*self.tools, *self.mcp_tools(history)]
+        return Toolset(self.model.info, budget, instructions, client, operators, self.memory_tools)
 
 
 def _layout(history: History, toolset: Toolset, task: str = "") -> PromptLayout:

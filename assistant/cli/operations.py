@@ -23,8 +23,9 @@ def doctor(
     base_model: options.BaseModelName = None,
     api_base: options.ApiBase = None,
     context_tokens: options.ContextTokens = None,
+    mcp_file: options.McpFile = None,
 ) -> None:
-    """Check the settings, the database, the models and the encoder. Each model gets a few short requests."""
+    """Check the settings, database, models, encoder and MCP servers. Each model gets a few requests."""
     import asyncio
 
     from assistant.ops.doctor import examine

@@ -28,6 +28,9 @@ BaseModelName = Annotated[
     str | None, Option(help="The model behind --model, if that is a deployment with a name of its own.")
 ]
 ApiBase = Annotated[str | None, Option(help="The address of the model's server.")]
+McpFile = Annotated[
+    Path | None, Option(help="A JSON file that lists MCP servers, whose tools the model may call.")
+]
 ContextTokens = Annotated[
     int | None,
     Option(help="The most that one model request may hold.", show_default="what fits, up to 16,000"),

@@ -20,6 +20,7 @@ def serve(
     base_model: options.BaseModelName = None,
     api_base: options.ApiBase = None,
     context_tokens: options.ContextTokens = None,
+    mcp_file: options.McpFile = None,
 ) -> None:
     """Run the server. Each option is also an environment variable, such as THREADKEEP_DATA_DIR."""
     from assistant.server.launch import launch

@@ -4,8 +4,9 @@ import asyncio
 import os
 import shutil
 import stat
+import sys
 from collections.abc import AsyncIterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +15,7 @@ from sqlalchemy.exc import DatabaseError
 from sqlmodel import Session, col, select
 
 from assistant.access.keys import KEY_FILE, Keys
+from assistant.mcp_client.server_list import load_servers
 from assistant.models import open_models
 from assistant.models.settings import EMBEDDED
 from assistant.ops.model_trials import try_reply, try_schema, try_summary, try_tool_round
@@ -43,7 +45,7 @@ class Diagnosis:
 
 
 async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
-    """Check the settings, the database, the models and the encoder, and yield what is found.
+    """Check the settings, the database, the models, the encoder and any MCP servers, and yield what is found.
 
     One part's failure does not keep the others from being checked.
     """
@@ -52,6 +54,7 @@ async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
         "database": _check_database,
         "models": _check_models,
         "encoder": _check_encoder,
+        "mcp": _check_mcp_servers,
     }
     for part, check in checks.items():
         try:
@@ -152,3 +155,22 @@ async def _check_encoder(settings: Settings) -> _Notes:
         yield "ok", f"{settings.encoder} is loaded."
     else:
         yield "failed", f"{settings.encoder} cannot be loaded, so search would use keywords only."
+
+
+async def _check_mcp_servers(settings: Settings) -> _Notes:
+    if not (entries := load_servers(settings.mcp_file)):
+        if settings.mcp_file:
+            yield "warning", f"{settings.mcp_file} lists no server that is turned on."
+        return
+    from assistant.mcp_client.examination import examine_servers
+    from assistant.mcp_client.offer import Room
+
+    budget = settings.context_tokens or sys.maxsize
+    with suppress(ThreadkeepError):  # The check of the models has reported it.
+        async with open_models(settings) as models:
+            budget = models.main.info.budget
+            if not models.main.info.calls_tools:
+                yield "warning", f"{models.main.info.name} calls no tools, so it is offered none of these."
+    room = Room(budget, load_persona(settings.assistant_file).system_prompt, load_tools(settings.tools_file))
+    for note in await examine_servers(entries, room):
+        yield note

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
 import orjson
@@ -170,19 +170,20 @@ async def _handle(
         if not isinstance(frame, Subscribe):
             raise Forbidden("An agent's socket only follows. Write by POST, with the role `agent`.")
         await require_handoff(service, owner, frame.conversation)
+    details = caller.question_details or None
     match frame:
         case Send():
             name = speaker_name(caller, frame.name)
             message = NewMessage(
                 frame.id, "user", frame.text, name, time_zone=frame.time_zone or zone, pictures=frame.pictures
             )
-            await feed.send(frame.conversation, message)
+            await feed.send(frame.conversation, replace(message, details=details))
         case Confirm():
             place = (owner, frame.conversation, frame.reply, frame.id)
             text = await service.database.read(words_of_consent, *place)
             name = speaker_name(caller, None)
             message = NewMessage(frame.id, "user", text, name, time_zone=frame.time_zone or zone)
-            await feed.send(frame.conversation, message)
+            await feed.send(frame.conversation, replace(message, details=details))
         case CancelReply():
             service.replies.cancel(owner, frame.conversation)
         case Subscribe():

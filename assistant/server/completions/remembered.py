@@ -103,7 +103,7 @@ async def as_resent(
     dialogue, options = read_dialogue(body.messages), await _options(service, caller, body)
     if dialogue.rounds and caller.kind != "service":
         raise Forbidden("messages: only the service key may send tool results.", param="messages")
-    details: Json = {"options": options}
+    details: Json = {"options": options} | caller.question_details
     if "tools" in options:
         details[OFFER] = hashlib.blake2b(json.dumps(options).encode(), digest_size=8).hexdigest()
     spoken = [*dialogue.spoken, dialogue.question or RequestMessage(role="user")]
