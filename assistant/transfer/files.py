@@ -19,6 +19,7 @@ from memory.errors import Conflict, InvalidInput, NotFound
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.capture.secrets import mask_cards
 from memory.messages.log import MessageLog
+from memory.store.database import Database
 from memory.store.files import whole_file
 
 
@@ -48,11 +49,16 @@ async def import_from(
     async with open_database(settings) as database:
         if not owner:
             return await database.write_once(restore_export, first, entries, undelete=undelete)
-        key_info = KeyInfoCache(database, load_persona(settings.assistant_file).key_phrases)
-        log = MessageLog(database, key_info, mask_cards if settings.mask_cards else None, settings.time_zone)
+        log = open_log(settings, database)
         return await database.write_once(
             import_lists, log, chain([first], entries), valid_owner(owner, "--user"), conversation
         )
+
+
+def open_log(settings: Settings, database: Database) -> MessageLog:
+    """Return a log that treats messages as a server with these settings would."""
+    key_info = KeyInfoCache(database, load_persona(settings.assistant_file).key_phrases)
+    return MessageLog(database, key_info, mask_cards if settings.mask_cards else None, settings.time_zone)
 
 
 @contextmanager

@@ -26,7 +26,7 @@ _BATCH_CHARS = 500_000
 _CHARS_A_ROW = 1000
 _CONVERSATION_KEYS = ("conversation", "conversation_id", "conversationId")
 _TIME_KEYS = ("created_at", "createdAt", "create_time", "timestamp")
-_ID: TypeAdapter[str] = TypeAdapter(Id)
+ID: TypeAdapter[str] = TypeAdapter(Id)
 
 
 class _Function(BaseModel):
@@ -79,7 +79,7 @@ def import_lists(
     A message with no id gets one from its position, so importing a file again adds only what was appended.
     """
     with errors_at("--conversation"):
-        _ID.validate_python(conversation)
+        ID.validate_python(conversation)
     owner_row = lock_owner(session, owner)
     counts: Counter[str] = Counter()
     for _, group in groupby(_messages(entries, conversation), key=lambda each: each.conversation):

@@ -143,6 +143,10 @@ class MessageLog:
             for each in messages
         ]
 
+    async def read_ahead(self, prepared: Sequence[NewMessage]) -> ReadAhead:
+        """Find the key info in prepared messages, so that `append` holds the lock briefly."""
+        return await self._key_info.read_ahead([(each.role, each.text) for each in prepared])
+
     def admit(self, text: str) -> str:
         """Return text as it would be stored: cleaned, and redacted if redaction is on."""
         return admit(text, self._redact)
@@ -152,7 +156,7 @@ class MessageLog:
     ) -> Appended:
         """Store history that needs no reply: all of it, or on a conflict none."""
         prepared = await self.prepare(messages)
-        ahead = await self._key_info.read_ahead([(each.role, each.text) for each in prepared])
+        ahead = await self.read_ahead(prepared)
         return await self._database.write(
             lambda session: self.append(session, lock_owner(session, owner), conversation, prepared, ahead)
         )

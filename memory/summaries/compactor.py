@@ -27,7 +27,7 @@ from memory.summaries.attempts import Attempts
 from memory.summaries.digest import digest
 from memory.summaries.leaf import Leaf
 from memory.summaries.merging import merge_summaries
-from memory.summaries.plan import CompactionPlan, plan_compaction
+from memory.summaries.plan import CompactionPlan, batch_tokens, plan_compaction, summary_tokens
 from memory.summaries.results import CompactionResults
 from memory.summaries.tree import SummaryNode, merge_nodes, summary_input_tokens
 
@@ -48,8 +48,8 @@ class Compactor:
         self._model = model
         self._budget = budget
         self._idle = timedelta(seconds=idle_seconds)
-        self._batch_tokens = min(model.info.budget, budget.total) * 3 // 5
-        self._summary_tokens = min(budget.one_summary, summary_input_tokens(model) // 3)
+        self._batch_tokens = batch_tokens(model, budget)
+        self._summary_tokens = summary_tokens(model, budget)
         self.job_kind = JobKind("compact", self._pending, self._run, concurrency=model.info.concurrency)
 
     def is_due(self, conversation: Conversation) -> bool:

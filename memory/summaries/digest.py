@@ -99,8 +99,7 @@ async def digest(
     """
     attempts = attempts or Attempts()
     # The same room whatever is known, so that the batches are the same on every try.
-    overhead = _request(model, [], max_summary_tokens).count_tokens()
-    room = model.info.budget - overhead
+    room = model.info.budget - instruction_tokens(model, max_summary_tokens)
     if (room := room - min(_LEAST_KNOWN_TOKENS, room // _KNOWN_SHARE)) < _LEAST_ROOM:
         raise ContextOverflow(f"A budget of {model.info.budget} tokens leaves no room to summarise anything.")
     lines = await asyncio.to_thread(transcript_lines, messages, room * 9 // 10)
@@ -122,6 +121,16 @@ async def digest(
     if passed_over:
         summary = with_gap_notice(summary, max_summary_tokens)
     return Digest(summary, facts, passed_over, sum((part.commitments for part in parts), CommitmentChanges()))
+
+
+def instruction_tokens(model: Model, max_summary_tokens: int) -> int:
+    """Return what a request takes beside its lines and what is known."""
+    return _request(model, [], max_summary_tokens).count_tokens()
+
+
+def known_tokens(batch_tokens: int) -> int:
+    """Return the most that the known facts take beside a batch."""
+    return max(batch_tokens // _KNOWN_SHARE, _LEAST_KNOWN_TOKENS)
 
 
 def _without_secrets(summary: str, facts: Sequence[Extracted]) -> str:
@@ -193,7 +202,7 @@ class _BatchReader:
             report = await report_commitments(model, lines, owed)
         else:
             spare = model.info.budget - _request(model, lines, max_tokens).count_tokens()
-            share = max(count_tokens(plain) // _KNOWN_SHARE, _LEAST_KNOWN_TOKENS)
+            share = known_tokens(count_tokens(plain))
             shown = await asyncio.to_thread(ShownFacts.choose, known, lines, min(share, spare * 9 // 10))
             reply = await complete(model, _request(model, lines, max_tokens, shown.block, owed))
             summary, reported, report = _parse(model, reply)

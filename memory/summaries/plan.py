@@ -9,9 +9,11 @@ from sqlmodel import Session, select
 
 from memory.derived.summaries import IN_USE, IS_VOIDED, Turn, verbatim_turns
 from memory.llm.budget import Budget
+from memory.llm.model import Model
 from memory.messages.log import AWAITS_REPLY
 from memory.packing import batches
 from memory.store.tables import Conversation, Message, Owner, Summary
+from memory.summaries.tree import summary_input_tokens
 
 # A long import is compacted in rounds, so that prompts gain summaries along the way.
 _LEAVES_PER_ROUND = 16
@@ -30,8 +32,23 @@ class CompactionPlan:
     """Whether the conversation is over its limit, but none of its turns can be compacted yet."""
 
 
+def batch_tokens(model: Model, budget: Budget) -> int:
+    """Return how much of a conversation that is over its limit goes into one summary."""
+    return min(model.info.budget, budget.total) * 3 // 5
+
+
+def idle_batch_tokens(budget: Budget) -> int:
+    """Return how much of an idle conversation goes into one summary."""
+    return budget.high_water // 2
+
+
+def summary_tokens(model: Model, budget: Budget) -> int:
+    """Return the most that one summary takes."""
+    return min(budget.one_summary, summary_input_tokens(model) // 3)
+
+
 def plan_compaction(
-    session: Session, conversation_pk: int, budget: Budget, batch_tokens: int, idle_since: datetime
+    session: Session, conversation_pk: int, budget: Budget, leaf_tokens: int, idle_since: datetime
 ) -> CompactionPlan | None:
     """Return the next round of compaction for a conversation, or None if there is nothing to do."""
     conversation = session.get(Conversation, conversation_pk)
@@ -56,7 +73,7 @@ def plan_compaction(
     ).one()
     settled = first_open - 1 if first_open else conversation.last_seq
     if not is_full:
-        unread = _ranges(turns, summarised, settled, budget.high_water // 2)
+        unread = _ranges(turns, summarised, settled, idle_batch_tokens(budget))
         return CompactionPlan(owner, conversation_pk, unread, compacted) if unread else None
 
     cut = _low_water_cut([turn for turn in turns if turn[0] <= settled], budget.low_water)
@@ -68,7 +85,7 @@ def plan_compaction(
         return CompactionPlan(
             owner, conversation_pk, [], min(edges, key=lambda edge: abs(edge - cut), default=cut)
         )
-    unread = _ranges(turns, summarised, cut, batch_tokens)[:_LEAVES_PER_ROUND]
+    unread = _ranges(turns, summarised, cut, leaf_tokens)[:_LEAVES_PER_ROUND]
     return CompactionPlan(owner, conversation_pk, unread, unread[-1][1])
 
 
