@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
@@ -30,7 +29,7 @@ class CallOptions(BaseModel):
 class PublicTools:
     """The tools that an authenticated caller may run for an owner."""
 
-    def __init__(self, tools: Sequence[Tool], max_cost: float, *, has_model: bool) -> None:
+    def __init__(self, tools: list[Tool], max_cost: float, *, has_model: bool) -> None:
         self.all = tools
         self._max_cost, self._has_model = max_cost, has_model
 

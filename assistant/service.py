@@ -138,12 +138,12 @@ class Service:
         self.history_tools = HistoryTools(self.log, self.recall, self.answerer, self.kept_facts)
         wishes = WishReader(self.recall, models.cheap)
         targets = TargetFinder(database, self.key_info, self.recall, encoder)
-        edits = MemoryEdits(database, targets, self._paraphrases, wishes, self.eraser.settle)
+        edits = MemoryEdits(database, targets, self.kept_facts, self._paraphrases, wishes, self.eraser.settle)
         self.memory_tools = [self.history_tools.search, self.history_tools.read, *edits.tools]
         document_tools = [*self.turn_documents.tools.all, self.turn_documents.tables.tool]
-        file_tools = FileTools(self.documents, self.finder, self.answerer).all
+        self.file_tools = FileTools(self.documents, self.finder, self.answerer)
         self.public_tools = PublicTools(
-            [*self.memory_tools, *document_tools, *file_tools],
+            [*self.memory_tools, *document_tools, *self.file_tools.all],
             settings.max_cost,
             has_model=bool(models.backends),
         )
@@ -178,9 +178,9 @@ class Service:
         self.upkeep.every(SWEEP_SECONDS, partial(mark_stored_secrets, database, seconds=1))
         self.upkeep.every(EXPIRY_SECONDS, self.pictures.expire, at_start=True)
         self.upkeep.every(self.response_chains.sweep_seconds, self.response_chains.expire, at_start=True)
-        if kept_for:
-            retention = Retention(database, self.eraser, kept_for)
-            self.upkeep.every(retention.sweep_seconds, retention.apply, at_start=True)
+        self.retention = Retention(database, self.eraser, kept_for) if kept_for else None
+        if self.retention:
+            self.upkeep.every(self.retention.sweep_seconds, self.retention.apply, at_start=True)
 
     def feed(self, owner: str) -> Feed:
         """Return a new stream of events for one of the owner's clients."""

@@ -43,6 +43,13 @@ async def test_the_curl_examples_succeed(server, tmp_path):
         assert b'"error":{' not in output, script
 
 
+@sqlite_only
+async def test_the_mcp_example_runs(server):
+    command = [sys.executable, "-c", *examples(ROOT / "docs/mcp.md", "python")]
+    environment = os.environ | {"THREADKEEP_URL": server.url, "THREADKEEP_API_KEY": KEY}
+    assert b"allergic" in await asyncio.to_thread(subprocess.check_output, command, env=environment)
+
+
 def test_the_operators_files_load(tmp_path):
     page = ROOT / "docs/support.md"
     (tmp_path / "assistant.toml").write_text(*examples(page, "toml"))

@@ -39,7 +39,7 @@ def describe(tools: Sequence[Tool]) -> list[types.Tool]:
         types.Tool(
             name=tool.name,
             title=tool.name.replace("_", " ").capitalize(),
-            description=tool.definition["function"]["description"],
+            description=f"{tool.definition['function']['description']} {wording.WHEN[tool.name]}",
             input_schema=_input_schema(tool),
             annotations=types.ToolAnnotations(
                 read_only_hint=tool.changes == "nothing",
@@ -53,9 +53,9 @@ def describe(tools: Sequence[Tool]) -> list[types.Tool]:
 
 
 def _input_schema(tool: Tool) -> Json:
-    """Return the tool's own parameters, explained, and the options that bear on it."""
+    """Return those of the tool's parameters that are explained for MCP, and the options that bear on it."""
     schema, notes = tool.definition["function"]["parameters"], wording.ARGUMENTS[tool.name]
-    properties = {name: each | {"description": notes[name]} for name, each in schema["properties"].items()}
+    properties = {name: schema["properties"][name] | {"description": note} for name, note in notes.items()}
     if tool.changes == "nothing":
         properties["max_tokens"] = _MAX_TOKENS
     if tool.name in wording.MAY_COST:
@@ -93,9 +93,7 @@ async def answer(
         return _failure(ThreadkeepError("The call was cancelled.", code="cancelled"))
     if (error := work.exception()) is None:
         result = work.result()
-        return types.CallToolResult(
-            content=[types.TextContent(text=result["text"])], structured_content=result
-        )
+        return _result(result.pop("text"), result)
     if not isinstance(error, ThreadkeepError):
         log.error("A tool failed.", exc_info=error)
         error = ThreadkeepError("The tool failed; see the server's log.")
@@ -138,8 +136,15 @@ def _failure(error: ThreadkeepError) -> types.CallToolResult:
         message = (
             f"{error.figures} Ask the user. Only if they agree, call again with max_cost set to {enough:g}."
         )
+    details = {"error": {"code": error.code, "message": message} | error.details}
+    return _result(message, details, is_error=True)
+
+
+def _result(text: str, details: Json, *, is_error: bool = False) -> types.CallToolResult:
+    """Return a text for the model, with sources and figures for the program.
+
+    Those are no structured content, which clients give to the model: it would far exceed `max_tokens`.
+    """
     return types.CallToolResult(
-        content=[types.TextContent(text=message)],
-        structured_content={"error": {"code": error.code, "message": message} | error.details},
-        is_error=True,
+        content=[types.TextContent(text=text)], _meta={"threadkeep/details": details}, is_error=is_error
     )

@@ -10,6 +10,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import mcp_types as types
 from sqlmodel import Session, select
@@ -17,6 +18,7 @@ from sqlmodel import Session, select
 from assistant.delivery.hub import Hub
 from assistant.delivery.relay import Relay
 from assistant.mcp_server.calls import Access, answer, describe
+from assistant.mcp_server.local_files import LocalFiles
 from assistant.mcp_server.progress import SendProgress
 from assistant.mcp_server.wording import MAY_COST
 from assistant.models import Models, open_models
@@ -63,7 +65,10 @@ class _Arrival:
 class LocalMemory:
     """Runs one owner's tool calls. `open_local_memory` makes one and starts its background work."""
 
-    def __init__(self, settings: Settings, owner: str, database: Database, hub: Hub) -> None:
+    def __init__(
+        self, settings: Settings, owner: str, folder: Path | None, database: Database, hub: Hub
+    ) -> None:
+        self._folder = folder
         self._settings, self._owner, self._database, self._hub = settings, owner, database, hub
         self._persona = load_persona(settings.assistant_file)
         self._models = Models(AbsentModel(), AbsentModel())
@@ -152,12 +157,17 @@ class LocalMemory:
         self._may_be_behind.set()
 
     def _new_service(self) -> Service:
-        return Service(
+        service = Service(
             self._settings, self._persona, [], self._database, self._models, self._encoder, self._hub
         )
+        if self._folder:
+            service.public_tools.all.append(LocalFiles(self._folder, service.file_tools).tool)
+        return service
 
     async def _catch_up(self, service: Service) -> None:
         """Do the owner's upkeep that needs no model. It leaves alone what a server is working on."""
+        if service.retention:
+            await service.retention.apply()
         await service.eraser.catch_up()
         while not await service.kept_facts.encode_some(self._owner):
             pass
@@ -188,14 +198,16 @@ def _encoder_in_use(session: Session, owner: str) -> str:
 
 
 @asynccontextmanager
-async def open_local_memory(settings: Settings, owner: str) -> AsyncIterator[LocalMemory]:
+async def open_local_memory(
+    settings: Settings, owner: str, folder: Path | None
+) -> AsyncIterator[LocalMemory]:
     """Open the database, and yield at once. The encoder and the model follow in the background."""
     async with AsyncExitStack() as stack:
         database, hub = await stack.enter_async_context(open_database(settings)), Hub()
         await asyncio.to_thread(count_tokens, "")
         if not database.is_sqlite:
             await stack.enter_async_context(Relay(database, hub).running())
-        memory = LocalMemory(settings, owner, database, hub)
+        memory = LocalMemory(settings, owner, folder, database, hub)
         work = (
             memory.load_encoder(stack),
             memory.load_models(stack),

@@ -4,9 +4,11 @@ A client waits only seconds for its greeting, so the protocol is served at once,
 """
 
 import asyncio
+import gc
 import signal
 from contextlib import AsyncExitStack, suppress
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import mcp_types as types
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
     from assistant.mcp_server.local_memory import LocalMemory
 
 
-async def serve_stdio(settings: Settings, owner: str) -> None:
+async def serve_stdio(settings: Settings, owner: str, folder: Path | None) -> None:
     """Serve one owner's memory until the input ends or a signal comes. Raises if it cannot be opened.
 
     Threads may outlast it: one reads the input, and another may be minutes from finishing a download.
@@ -33,13 +35,17 @@ async def serve_stdio(settings: Settings, owner: str) -> None:
 
         async def open_memory() -> "LocalMemory":
             module = await asyncio.to_thread(import_module, "assistant.mcp_server.local_memory")
-            memory: LocalMemory = await stack.enter_async_context(module.open_local_memory(settings, owner))
+            memory: LocalMemory = await stack.enter_async_context(
+                module.open_local_memory(settings, owner, folder)
+            )
             return memory
 
         opening = asyncio.create_task(open_memory())
         serving = asyncio.create_task(_serve(opening))
         serving.add_done_callback(lambda _: stopping.set())
         await opening
+        gc.freeze()
+        gc.enable()
         await stopping.wait()
         if serving.done():
             serving.result()

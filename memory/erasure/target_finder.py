@@ -1,7 +1,7 @@
 """Finding what a description such as "my phone number" or "my divorce" means, in order to forget it."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sqlmodel import Session, col, select
 
@@ -33,12 +33,18 @@ class TargetFinder:
         self._encoder = encoder
 
     async def find(
-        self, owner: str, words: str, request: Message | None = None, before: Message | None = None
+        self,
+        owner: str,
+        words: str,
+        request: Message | None = None,
+        before: Message | None = None,
+        likely: Collection[str] = (),
     ) -> Target:
         """Return what `words` describe.
 
         `request` is the message that asks. If it has a speaker's name, what others said is left out.
-        `before` is the message that "what I just said" means.
+        `before` is the message that "what I just said" means. Only so many facts are judged, and those
+        whose ids are in `likely` are among them.
         """
         description = await asyncio.to_thread(describe, words, self._encoder)
         if description.kind == JUST_SAID and before:
@@ -53,6 +59,7 @@ class TargetFinder:
             await self._facts(owner),
             key=lambda fact: (
                 not any(is_quoted(each, words) for each in fact.statements),
+                fact.current.fact_id not in likely,
                 (fact.current.conversation, fact.current.message_id) not in found,
             ),
         )[:_MOST_FACTS]

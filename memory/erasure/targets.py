@@ -12,7 +12,7 @@ from memory.erasure.retellings.fact_matcher import exact_pattern
 from memory.erasure.retellings.of_facts import ForgottenFact
 from memory.erasure.retellings.scan import MessageAddress
 from memory.key_info.facts import USER, Fact, Statement
-from memory.key_info.labels import is_contact
+from memory.key_info.labels import is_contact, is_note
 from memory.key_info.values import comparable, is_distinctive
 from memory.store.tables import Message
 from memory.text import Span
@@ -181,7 +181,8 @@ def _of_the_time_meant(
 
 def _fit_of(description: Description, detail: Detail) -> Fit:
     statement = detail.latest
-    if ForgottenFact.can_be_reworded(statement):
+    # A note without a message has only its own words to say what its number is.
+    if ForgottenFact.can_be_reworded(statement) or (is_note(statement.key) and not detail.sentence):
         said = f"{detail.name}: {statement.value}"
         fits = description.fit(said), description.fit(detail.name, detail.sentence or said)
         return max(fits, key=lambda fit: (fit.is_good, fit.similarity))

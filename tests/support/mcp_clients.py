@@ -34,15 +34,19 @@ def over_stdio(*options, mode="auto", **settings):
 
 
 async def called(client, name, /, **arguments):
-    """Return the structured result of a call that must succeed."""
+    """Return the text and the details of a call that must succeed."""
     result = await client.call_tool(name, arguments)
     assert not result.is_error, result.content
-    assert [each.text for each in result.content] == [result.structured_content["text"]]
-    return result.structured_content
+    return details_of(result) | {"text": result.content[0].text}
 
 
 async def refused(client, name, /, **arguments):
     """Return the error of a call that must fail."""
     result = await client.call_tool(name, arguments)
     assert result.is_error, result.content
-    return result.structured_content["error"]
+    return details_of(result)["error"]
+
+
+def details_of(result):
+    assert len(result.content) == 1 and result.structured_content is None, "A model sees the text alone."
+    return result.meta["threadkeep/details"]

@@ -15,7 +15,7 @@ from memory.text import clean, quote
 from tools.answers.answerer import Answerer
 from tools.chat.reach import document_called, documents_in_reach
 from tools.chat.text_pages import part_of, text_page
-from tools.documents.catalogue import DocumentInfo
+from tools.documents.catalogue import DocumentInfo, PagesRead
 from tools.documents.store import Documents
 from tools.documents.table_names import tables_of
 from tools.readers.formats import FORMAT_BY_SUFFIX
@@ -85,14 +85,20 @@ class FileTools:
         if FORMAT_BY_SUFFIX.get(PurePath(filename).suffix.lower(), "plain") not in _TEXT_FORMATS:
             filename += ".md"
         data = await asyncio.to_thread(lambda: clean(text).encode())
-        context.report(Progress(ADD_DOCUMENT, "reading", 0, 2))
-        await self._documents.put(context.owner, filename, filename, data, context.conversation or None)
-        await self._documents.finish_reading(context.owner, filename)
-        context.report(Progress(ADD_DOCUMENT, "indexing", 1, 2))
-        document = await self._documents.load_alone(context.owner, filename)
-        await self._finder.make_searchable(document)
-        stored = f"Stored as {filename} ({len(document.content.text):,} characters)."
-        return ToolResult(stored, details={"id": document.id, "version": document.version})
+        return await self.store(context, filename, filename, data)
+
+    async def store(self, context: ToolContext, id: str, filename: str, data: bytes) -> ToolResult:
+        """Store a file as a document, and return once it can be searched."""
+
+        async def report(pages: PagesRead) -> None:
+            context.report(Progress(ADD_DOCUMENT, "reading", pages.done, pages.total))
+
+        await self._documents.put(context.owner, id, filename, data, context.conversation or None)
+        await self._documents.finish_reading(context.owner, id, report)
+        context.report(Progress(ADD_DOCUMENT, "indexing", 0, 1))
+        await self._finder.make_searchable(await self._documents.load_alone(context.owner, id))
+        entries = await self._documents.list(context.owner, id)
+        return ToolResult(f"Stored as {' '.join(map(_line, entries))}", details={"id": id})
 
     async def delete_document(self, context: ToolContext, document: str) -> ToolResult:
         """Erase one of the user's documents for good, when the user asks."""

@@ -23,6 +23,7 @@ from memory.store.database import Database
 from memory.store.tables import Message
 from memory.text import Span, clean, ellipsise, quote
 from tools.chat.wishes import WishReader, is_short, may_ask_to_forget, may_ask_to_remember, may_tell_a_fact
+from tools.history.kept_facts import KeptFacts
 from tools.tool import CurrentTurn, Tool, ToolContext, ToolResult
 
 _SHARE_OF_WORDS = 0.5
@@ -41,12 +42,13 @@ class MemoryEdits:
         self,
         database: Database,
         targets: TargetFinder,
+        facts: KeptFacts,
         paraphrases: Paraphrases,
         reader: WishReader,
         settle: Callable[[int], Awaitable[None]],
     ) -> None:
         self._database, self._targets, self._paraphrases = database, targets, paraphrases
-        self._reader, self._settle = reader, settle
+        self._facts, self._reader, self._settle = facts, reader, settle
         # Storing a fact twice makes one, and a forgetting stores its result as it takes effect.
         self.tools = [
             Tool(self.remember, repeatable=True, changes="adds"),
@@ -88,7 +90,7 @@ class MemoryEdits:
         elif turn:
             target = await self._requested(context.owner, turn, what)
         else:
-            target = await self._targets.find(context.owner, what)
+            target = await self._find(context.owner, what)
         if await self._is_a_mere_likeness(target, what, context):
             target = replace(target, is_clear=False)
         if not target.is_clear:
@@ -110,6 +112,12 @@ class MemoryEdits:
             _receipt(forgotten), details=_figures(forgotten.facts, forgotten.messages), has_erased=True
         )
 
+    async def _find(
+        self, owner: str, words: str, request: Message | None = None, before: Message | None = None
+    ) -> Target:
+        likely = await self._facts.nearest_ids(owner, words)
+        return await self._targets.find(owner, words, request, before, likely)
+
     async def _requested(self, owner: str, turn: CurrentTurn, what: str) -> Target:
         """Return what a model's call would forget. Raises `Forbidden` unless the user asked for just that."""
         question, said = turn.question, turn.question.text
@@ -119,11 +127,11 @@ class MemoryEdits:
         if not (has_chosen or await self._is_wanted(owner, turn, said, Intent.forget, may_ask_to_forget)):
             raise Forbidden(f"{_NOTHING}: the user's message does not ask for that.")
         before = _previous_question(turn)
-        target = await self._targets.find(owner, what, question, before)
+        target = await self._find(owner, what, question, before)
         if not target.is_clear or keywords(what) <= keywords(said[:_SEARCHED_CHARS]):
             return target
         # The model used other words, such as a translation or the value. The user's must lead there too.
-        meant = await self._targets.find(owner, said[:MAX_VALUE_CHARS], question, before)
+        meant = await self._find(owner, said[:MAX_VALUE_CHARS], question, before)
         if target.is_part_of(meant):
             return meant if meant.is_clear else target
         # As in "please forget that".

@@ -31,21 +31,23 @@ class Loaded:
 
 
 def articles_in(folder: Path) -> tuple[dict[str, Path], list[Path]]:
-    """Return a folder's readable files by id, and its files of other kinds.
-
-    Hidden files and Word's lock files are left out.
-    """
+    """Return a folder's readable files by id, and its files of other kinds. Hidden ones are left out."""
     articles: dict[str, Path] = {}
     others, suffixes = [], readable_suffixes()
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder)
-        if not path.is_file() or any(part.startswith((".", "~$")) for part in relative.parts):
+        if not path.is_file() or is_hidden(relative):
             continue
         if path.suffix.lower() not in suffixes:
             others.append(relative)
-        elif articles.setdefault(id := _article_id(relative), path) != path:
+        elif articles.setdefault(id := id_of_path(relative), path) != path:
             raise InvalidInput(f"{articles[id]} and {path} would both be {id!r}. Rename one.")
     return articles, others
+
+
+def is_hidden(relative: Path) -> bool:
+    """Return whether a file is hidden, lies in a hidden folder, or is one of Word's lock files."""
+    return any(part.startswith((".", "~$")) for part in relative.parts)
 
 
 def urls_for(articles: dict[str, Path], folder: Path, template: str) -> dict[str, str]:
@@ -72,7 +74,7 @@ async def load(
         async with slots:
             try:
                 async with documents.recording_refusal(LIBRARY, id, name := clean(path.name)):
-                    data = await asyncio.to_thread(_read_file, path)
+                    data = await asyncio.to_thread(read_file, path)
                 await documents.put(LIBRARY, id, name, data)
                 await documents.finish_reading(LIBRARY, id, progress_for and progress_for(id))
                 entries = await documents.list(LIBRARY, id)
@@ -92,7 +94,8 @@ async def load(
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _read_file(path: Path) -> bytes:
+def read_file(path: Path) -> bytes:
+    """Return a file's bytes. One that is too large to upload is refused unread."""
     try:
         check_upload(path.stat().st_size)
         return path.read_bytes()
@@ -100,7 +103,7 @@ def _read_file(path: Path) -> bytes:
         raise InvalidInput(f"{error.strerror}.") from None
 
 
-def _article_id(relative: Path) -> str:
+def id_of_path(relative: Path) -> str:
     """Return the id for a path: `billing/refunds.md` becomes `billing:refunds.md`.
 
     An id is one segment of a URL, so it cannot hold a slash. A long one is cut, and gets a hash in front.

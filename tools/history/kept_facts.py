@@ -27,7 +27,6 @@ _ENCODING_SECONDS = 1.0
 _CLEAR_MATCH = 0.35
 """A cosine similarity, for the default encoder, plus the share of the query's words that the fact has."""
 _MOST_MATCHES = 20
-_NEAREST = 5
 _FRAME_TOKENS = 45
 
 
@@ -64,21 +63,25 @@ class KeptFacts:
         facts = await self._in_scope(scope)
         if not (facts and query.strip()):
             return _shown("Kept facts:", facts, room)
-        scores, is_complete = await asyncio.to_thread(self._scores, facts, query[:MAX_QUERY_CHARS])
-        ranked = sorted(zip(facts, scores, strict=True), key=lambda pair: -pair[1])
+        ranked, is_complete = await self._ranked(facts, query)
         if matches := [fact for fact, score in ranked if score >= _CLEAR_MATCH]:
-            shown = _shown("Kept facts that match:", matches, room, _MOST_MATCHES)
+            shown = _shown(f"Kept facts that match, of {len(facts):,} in all:", matches, room, _MOST_MATCHES)
         else:
             # "I am vegetarian" bears on "a recipe for tonight", and only a model can see that.
-            nearest = [fact for fact, _ in ranked if fact.pinned][:_NEAREST]
+            nearest = [fact for fact, _ in ranked if fact.pinned][:_MOST_MATCHES]
             shown = _shown(f"No kept fact matches clearly. The nearest of {len(facts):,}:", nearest, room)
         return shown if is_complete else replace(shown, is_complete=False)
+
+    async def nearest_ids(self, owner: str, words: str) -> set[str]:
+        """Return the ids of the facts that are most like the words."""
+        ranked, _ = await self._ranked(await self._key_info.facts(owner), words)
+        return {fact.current.fact_id for fact, _ in ranked[:_MOST_MATCHES]}
 
     async def without_messages(self, scope: HistoryScope, room: int) -> ShownFacts:
         """Show the facts that were stored directly, which a reading of the messages would miss."""
         facts = [each for each in await self._in_scope(scope) if each.current.origin != "document"]
         direct = [each for each in facts if not each.current.message_pk]
-        return _shown("Kept facts, which no figure below includes:", direct, room)
+        return _shown("Kept facts that are in no message:", direct, room)
 
     async def encode_some(self, owner: str) -> bool:
         """Encode an owner's facts for a moment, ahead of a search. Returns whether all are done."""
@@ -92,6 +95,10 @@ class KeptFacts:
             return is_then and (not scope.conversation or statement.conversation_pk == scope.conversation.pk)
 
         return [each for each in await self._key_info.facts(scope.owner.name) if is_in_scope(each.current)]
+
+    async def _ranked(self, facts: Sequence[Fact], query: str) -> tuple[list[tuple[Fact, float]], bool]:
+        scores, is_complete = await asyncio.to_thread(self._scores, facts, query[:MAX_QUERY_CHARS])
+        return sorted(zip(facts, scores, strict=True), key=lambda pair: -pair[1]), is_complete
 
     def _scores(self, facts: Sequence[Fact], query: str) -> tuple[list[float], bool]:
         """Score each fact by its words and its meaning. Also returns whether every meaning was known."""

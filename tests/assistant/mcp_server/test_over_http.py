@@ -7,7 +7,7 @@ import pytest
 
 from assistant import limits
 from tests.support import eventually, sqlite_only
-from tests.support.mcp_clients import called, over_http, refused
+from tests.support.mcp_clients import called, details_of, over_http, refused
 from tests.support.model_server import HANG
 from tests.support.reader import Reader
 from tests.support.stored import MARKED, filler, furnish, parrot, places_of, rows_of, upload
@@ -25,13 +25,10 @@ async def test_it_offers_the_definitions_of_rest_with_their_marks(server, mode):
         tools = (await client.list_tools()).tools
         assert "search_memory" in client.instructions
     rest = [each["function"] for each in (await server.get("/v1/tools"))["tools"]]
-    assert [(each.name, each.description) for each in tools] == [
-        (each["name"], each["description"]) for each in rest
-    ]
     for tool, definition in zip(tools, rest, strict=True):
-        assert tool.input_schema["properties"].keys() - {"max_tokens", "max_cost"} == set(
-            definition["parameters"]["properties"]
-        )
+        assert tool.name == definition["name"] and tool.description.startswith(definition["description"])
+        own = tool.input_schema["properties"].keys() - {"max_tokens", "max_cost"}
+        assert own == definition["parameters"]["properties"].keys() - {"this_chat"}
     changing = {
         each.name: each.annotations.destructive_hint for each in tools if not each.annotations.read_only_hint
     }
@@ -55,6 +52,16 @@ async def test_what_is_remembered_is_found_at_once_and_forgotten_everywhere(serv
         assert (await called(client, "forget", what=facts["zqbeex"]))["facts"] == 1
         assert "zqbeex" not in (await called(client, "search_memory", query="zqbeex"))["text"]
     assert not await places_of(server, "zqbeex")
+
+
+@sqlite_only
+async def test_an_old_fact_with_a_number_is_forgotten_by_its_description(server, monkeypatch):
+    monkeypatch.setattr("memory.erasure.target_finder._MOST_FACTS", 25)
+    async with over_http(server) as client:
+        for fact in ("My zqlockerx is number 4711", *filler(30, words=5)):
+            await server.post("/v1/tools/remember", fact=fact)
+        assert (await called(client, "forget", what="my zqlockerx"))["facts"] == 1
+    assert not await places_of(server, "zqlockerx")
 
 
 async def test_a_document_is_added_listed_searched_queried_and_erased(server):
@@ -181,6 +188,10 @@ async def test_it_passes_the_gate(start_server, monkeypatch):
             assert (response.status_code, response.headers["cache-control"]) == (status, "no-store"), options
             assert "mcp-session-id" not in response.headers
         assert (await server.http.get("/mcp")).status_code == 405
+        as_eve = ACCEPT | server.headers("eve", (await server.post("/v1/tokens", user="eve"))["token"])
+        assert (await server.http.post("/mcp", json=LIST, headers=as_eve)).status_code == 200
+        await server.http.delete("/v1/tokens/current", headers=as_eve)
+        assert (await server.http.post("/mcp", json=LIST, headers=as_eve)).status_code == 401
         assert 429 in [
             (await server.http.post("/mcp", json=LIST, headers=ACCEPT)).status_code for _ in range(9)
         ]
@@ -203,7 +214,7 @@ async def test_a_costly_run_needs_agreement_and_reports_progress(start_server, m
         result = await client.call_tool(
             "read_whole_document", asked | {"max_cost": enough}, progress_callback=note
         )
-    assert result.structured_content["coverage"] == 1 and result.structured_content["sources"]
+    assert details_of(result)["coverage"] == 1 and details_of(result)["sources"]
     figures = [progress for progress, _ in seen]
     assert len(figures) > 2 and figures == sorted(set(figures)) and all(done <= total for done, total in seen)
 

@@ -20,7 +20,9 @@ DRAFT = "# Lease\n\n" + "\n\n".join(filler(20)) + "\n\nThe rent is {} euros a mo
 
 async def test_it_works_alone_without_a_model(tmp_path):
     await default_encoder()
-    async with over_stdio("--data-dir", tmp_path / "new", encoder=DEFAULT_ENCODER) as client:
+    async with over_stdio(
+        "--data-dir", tmp_path / "new", "--files", tmp_path, encoder=DEFAULT_ENCODER
+    ) as client:
         for fact in ("I am allergic to peanuts", "My phone number is +44 20 7946 0958", "I play the cello"):
             await called(client, "remember", fact=fact)
 
@@ -31,11 +33,13 @@ async def test_it_works_alone_without_a_model(tmp_path):
         await eventually(found_by_meaning, seconds=120)
         assert (await called(client, "forget", what="my lucky number"))["facts"] == 0
         assert (await called(client, "forget", what="my peanut allergy"))["facts"] == 1
+        assert (await called(client, "forget", what="my phone number"))["facts"] == 1
         unsure = await called(client, "forget", what="ich spiele Cello")
         assert (await called(client, "forget", what=unsure["candidates"][0]))["facts"] == 1
 
         for rent in (900, 950):
-            await called(client, "add_document", filename="lease.md", text=DRAFT.format(rent))
+            (tmp_path / "lease.md").write_text(DRAFT.format(rent))
+            await called(client, "add_file", path="lease.md")
         summary = await called(client, "summarize_document", max_tokens=300)
         assert "No model" in summary["text"] and "Note 0" in summary["text"] and not summary["complete"]
         changes = await called(client, "read_whole_document", question="What changed?", old_draft="lease.md")
@@ -79,6 +83,19 @@ async def test_it_shares_memory_with_a_server_and_leaves_its_reply_alone(server,
         gate.set()
         assert (await socket.until("done"))[-1]["message"]["text"] == "Half and half."
     assert sum(bool(each.get("stream")) for each in server.model.requests) == 1
+
+
+async def test_two_processes_share_a_new_folder(tmp_path):
+    async def remember_then_find(own, others):
+        async with over_stdio("--data-dir", tmp_path) as client:
+            await called(client, "remember", fact=f"I keep {own}")
+
+            async def is_found():
+                return others in (await called(client, "search_memory", query=others))["text"]
+
+            await eventually(is_found, seconds=120)
+
+    await asyncio.gather(remember_then_find("bees", "hens"), remember_then_find("hens", "bees"))
 
 
 async def test_a_model_that_is_named_is_used(tmp_path, model):
