@@ -1,5 +1,6 @@
 """Whom a request in OpenAI's format is for, and whether memory or the bare model answers it."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from pydantic import BeforeValidator
 from assistant.access.keys import Caller
 from assistant.delivery.hub import ConversationAddress
 from assistant.server.auth import acting_for, named_owner, quotas_of
-from assistant.server.completions.open_webui import skips_memory
+from assistant.server.completions.open_webui import skips_memory, untangled
 from assistant.server.completions.remembered import as_resent
 from assistant.server.completions.request import CompletionRequest
 from assistant.server.dependencies import CallerDep, Id, ServiceDep, TimeZoneDep
@@ -34,6 +35,7 @@ class Addressing:
     user_header: str | None
     conversation_header: str | None
     open_webui_chat: str | None
+    open_webui_task: str | None
 
     def admit(self, user: str | None) -> str | None:
         """Count the request against the owner that it names, and return that name."""
@@ -49,12 +51,18 @@ class Addressing:
     def conversation(self, in_body: str | None) -> str | None:
         return self.conversation_header or self.open_webui_chat or in_body
 
+    async def as_meant(self, body: CompletionRequest) -> CompletionRequest:
+        """Return the request with what its front end added set apart from what the user wrote."""
+        if not self.open_webui_chat:
+            return body
+        return await asyncio.to_thread(untangled, body, self.service.models.main.info)
+
     def memory_for(
         self, body: CompletionRequest, named: str | None, conversation: str | None
     ) -> ConversationAddress | None:
         """Return where the request is a turn, or None if the bare model is to answer it."""
         chat = self.open_webui_chat
-        if conversation and not (chat and skips_memory(chat, body)):
+        if conversation and not (chat and (self.open_webui_task or skips_memory(chat, body))):
             return self.owner(named), conversation
         if self.caller.kind != "service":
             raise Forbidden("Only the service key may use the bare model. Send X-Conversation-Id.")
@@ -84,9 +92,12 @@ async def _addressing(
     x_user_id: _IdHeader = None,
     x_openwebui_chat_id: _IdHeader = None,
     x_openwebui_user_id: _IdHeader = None,
+    x_openwebui_task: _IdHeader = None,
 ) -> Addressing:
     user = x_user_id or x_openwebui_user_id
-    return Addressing(service, caller, request, zone, user, x_conversation_id, x_openwebui_chat_id)
+    return Addressing(
+        service, caller, request, zone, user, x_conversation_id, x_openwebui_chat_id, x_openwebui_task
+    )
 
 
 AddressingDep = Annotated[Addressing, Depends(_addressing)]

@@ -21,7 +21,7 @@ async def open_exchange(addressing: Addressing, request: ResponseRequest) -> Exc
     items = await resolve_references(service, owner, without_repeats(items, previous) if previous else items)
     new = as_messages(items)
     messages = [*await replay_chain(service, owner, previous), *new] if previous else new
-    completion = request.as_completion(messages, model)
+    completion = await addressing.as_meant(request.as_completion(messages, model))
     if address := addressing.memory_for(completion, named, conversation):
         response = begun(request, model.name) | {
             "id": new_id(Storage.CONVERSATION),

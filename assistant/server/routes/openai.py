@@ -42,6 +42,7 @@ async def chat_completions(
     With a conversation id and an owner, it is a turn with memory. Without the id, nothing is stored.
     """
     named = addressing.admit(body.user)
+    body = await addressing.as_meant(body)
     conversation = addressing.conversation(body.metadata.conversation_id if body.metadata else None)
     if address := addressing.memory_for(body, named, conversation):
         answer = answer_turn(service, *address, await addressing.resent(address, body))

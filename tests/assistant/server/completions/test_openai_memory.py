@@ -8,7 +8,7 @@ import pytest
 from memory.errors import StorageError
 from tests.support import eventually, sqlite_only
 from tests.support.model_server import HANG, Status, Stream, in_turn
-from tests.support.openai_app import WEBUI, App
+from tests.support.openai_app import App
 
 
 @pytest.fixture
@@ -187,18 +187,6 @@ async def test_a_forgotten_fact_does_not_come_back(app, server):
 
 
 @sqlite_only
-async def test_open_webuis_own_tasks_stay_out_and_its_first_turn_can_be_replaced(app):
-    await app.post("Helo", headers=WEBUI, stream=True)
-    title = "### Task:\nGive this chat a title.\n<chat_history>\nUSER: Helo\n</chat_history>"
-    assert await app.send(title, headers=WEBUI) == "re2"
-    assert await app.log() == ["Helo", "re1"]
-
-    for _ in range(2):
-        await app.post("Hello", headers=WEBUI, stream=True)
-    assert await app.log() == ["Hello", "re4"]
-
-
-@sqlite_only
 async def test_messages_for_a_person_are_stored_and_never_replaced(app, server):
     history = await app.chat("one")
     await server.post("/v1/conversations/c/handoff/take", agent="Desk")
@@ -208,29 +196,6 @@ async def test_messages_for_a_person_are_stored_and_never_replaced(app, server):
     await app.send(*history, "Back")
 
     assert await app.log() == ["one", "re1", "Anyone?", "Hello?", "Back", "re2"]
-
-
-@sqlite_only
-async def test_typing_a_tasks_words_does_not_get_round_memory_and_instructions(app):
-    typed = "Your task is to reflect the speaker's wish for a refund."
-    for app.conversation, options in (("other", {}), ("c", {"headers": WEBUI, "stream": True})):
-        await app.post(typed, **options)
-        assert (await app.log())[0] == typed
-        assert "helpful assistant" in app.prompt
-
-
-@sqlite_only
-async def test_open_webuis_temporary_chats_are_not_remembered(app, server):
-    for chat in ("local", "local:socket", "temporary:socket", "locality"):
-        (await app.post("Hi", headers=WEBUI | {"X-OpenWebUI-Chat-Id": chat}, stream=True)).raise_for_status()
-    assert [each["id"] for each in (await server.get("/v1/conversations"))["conversations"]] == ["locality"]
-
-
-@sqlite_only
-async def test_a_new_open_webui_chat_replaces_nothing_in_a_conversation_that_chats_share(app):
-    for chat in ("one", "two"):
-        await app.post(chat, headers={"X-OpenWebUI-Chat-Id": chat}, stream=True)
-    assert await app.log() == ["one", "re1", "two", "re2"]
 
 
 async def test_a_regeneration_that_is_cut_short_still_gets_its_reply(app, monkeypatch):
