@@ -9,7 +9,7 @@ import hashlib
 import json
 import random
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, fields
 from datetime import datetime
@@ -31,6 +31,8 @@ LOCAL_ZONE = "local"
 _FIRST_DELAY = 0.1
 _LONGEST_DELAY = 3.0
 _PAGE = 1000
+_BATCH_BYTES = 16 * 2**20
+_NOT_STORED = ("annotations", "provider_specific_fields", "reasoning", "reasoning_content", "thinking_blocks")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _WORTH_RECONNECTING = ("unreachable", "slow_reader", "storage_unavailable")
 
@@ -109,8 +111,19 @@ class Message:
     """Whether an edit or another answer has taken its place."""
 
 
+@dataclass(frozen=True, slots=True)
+class Context:
+    """A prompt for your own model."""
+
+    messages: list[Any]
+    """A `role` and a `content` each, to pass to a chat API as they are. The first is the system's."""
+    tokens: int
+    parts: dict[str, int]
+    sources: list[Json]
+
+
 Event = Accepted | Delta | ToolActivity | Reconnecting | Message
-_Record = TypeVar("_Record", Accepted, ToolActivity, Message)
+_Record = TypeVar("_Record", Accepted, ToolActivity, Message, Context)
 
 
 class Client:
@@ -236,11 +249,30 @@ class Client:
                 yield _from_json(Message, message)
             after = page[-1]["seq"]
 
-    async def import_messages(self, conversation: str, messages: Sequence[Mapping[str, Any]]) -> None:
-        """Store messages without a reply. Each has an `id`, `role` and `text`, so a retry adds nothing."""
-        for start in range(0, len(messages), _PAGE):
-            body = {"messages": list(messages[start : start + _PAGE])}
-            await self.request("POST", "conversations", conversation, "messages", body=body)
+    async def add_messages(
+        self, conversation: str, messages: Iterable[Any], *, id: str | None = None
+    ) -> list[str]:
+        """Store messages without a reply, and return their ids once they can be recalled.
+
+        Each is a dict in OpenAI's format or in ours, or a message of OpenAI's SDK. One without an id gets
+        one made from `id` and its place, so that a second call with the same `id` adds nothing.
+        """
+        stored = list(_for_log(messages, id or uuid4().hex))
+        for batch in _batches(stored):
+            await self._post_patiently(conversation, "messages", {"messages": batch}, wait=True)
+        return [message["id"] for message in stored]
+
+    async def context(
+        self, conversation: str, text: str | None = None, *, max_tokens: int, instructions: str | None = None
+    ) -> Context:
+        """Return a prompt for your own model that answers `text`, or else the message that was added last."""
+        body = {"text": text, "max_tokens": max_tokens, "instructions": instructions}
+        return _from_json(Context, await self._post_patiently(conversation, "context", body))
+
+    async def import_messages(self, conversation: str, messages: Iterable[Any]) -> None:
+        """Store a long history as `add_messages` does, but try only once, and do not wait for its index."""
+        for batch in _batches(list(_for_log(messages, uuid4().hex))):
+            await self.request("POST", "conversations", conversation, "messages", body={"messages": batch})
 
     async def upload(self, id: str, filename: str, data: bytes, *, conversation: str | None = None) -> Json:
         """Store a document, for one conversation or for all, and wait until it is searchable."""
@@ -300,26 +332,29 @@ class Client:
             problem = f"{self.url} answered {response.status_code}, but not as Threadkeep does."
             raise ClientError("bad_response", problem) from None
 
+    async def _post_patiently(self, conversation: str, route: str, body: Json, **query: Any) -> Json:
+        """Make a request that is safe to repeat, and repeat it while the server is away."""
+        retries = _Retries(self._reconnect_seconds)
+        while True:
+            try:
+                return await self.request("POST", "conversations", conversation, route, body=body, **query)
+            except ClientError as error:
+                await retries.wait_or_raise(error)
+
     async def _frames(self, opening: Callable[[], Json]) -> AsyncGenerator[Json | Reconnecting, None]:
         """Send the frame `opening()` and yield the server's frames, doing both again after a reconnect."""
-        give_up_at, delay = None, _FIRST_DELAY
+        retries = _Retries(self._reconnect_seconds)
         while True:
             try:
                 async with self._socket(opening()) as socket:
                     while True:
                         frame = await _receive(socket)
-                        give_up_at, delay = None, _FIRST_DELAY
+                        retries.reset()
                         yield frame
             except ClientError as error:
-                if error.code not in _WORTH_RECONNECTING:
-                    raise
-                if give_up_at is None:
+                if error.code in _WORTH_RECONNECTING and retries.give_up_at is None:
                     yield Reconnecting(error.message)
-                    give_up_at = time.monotonic() + self._reconnect_seconds
-                if time.monotonic() >= give_up_at:
-                    raise
-            await asyncio.sleep(delay * random.uniform(0.5, 1))
-            delay = min(delay * 2, _LONGEST_DELAY)
+                await retries.wait_or_raise(error)
 
     @asynccontextmanager
     async def _socket(self, opening: Json) -> AsyncIterator[ClientConnection]:
@@ -347,6 +382,25 @@ class Client:
 
     def _unreachable(self, cause: Exception) -> ClientError:
         return ClientError("unreachable", f"Cannot reach {self.url}: {str(cause) or type(cause).__name__}")
+
+
+class _Retries:
+    """Growing pauses between attempts to reach the server, for at most `seconds` from the first failure."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self.reset()
+
+    def reset(self) -> None:
+        self.give_up_at: float | None = None
+        self._delay = _FIRST_DELAY
+
+    async def wait_or_raise(self, error: ClientError) -> None:
+        self.give_up_at = self.give_up_at or time.monotonic() + self._seconds
+        if error.code not in _WORTH_RECONNECTING or time.monotonic() >= self.give_up_at:
+            raise error
+        await asyncio.sleep(self._delay * random.uniform(0.5, 1))
+        self._delay = min(self._delay * 2, _LONGEST_DELAY)
 
 
 class _SeenReply:
@@ -390,6 +444,53 @@ async def _receive(socket: ClientConnection) -> Json:
 async def _reply_in(events: AsyncIterator[Event]) -> Message | None:
     replies = [each async for each in events if isinstance(each, Message)]
     return replies[0] if replies else None
+
+
+def _for_log(messages: Iterable[Any], id: str) -> Iterator[Json]:
+    """Yield messages as the server takes them. A tool call is stored as one with its result."""
+    calls: dict[str, Json] = {}
+    for place, each in enumerate(messages):
+        given = each.model_dump() if hasattr(each, "model_dump") else each
+        if not isinstance(given, Mapping):
+            raise ClientError(
+                "invalid_input", "messages: give a list of dicts, each with a role and content."
+            )
+        message = {name: given[name] for name in given if given[name] is not None and name not in _NOT_STORED}
+        for call in (asked := message.pop("tool_calls", ())):
+            calls[call["id"]] = {name: call.get("function", {}).get(name) for name in ("name", "arguments")}
+        if "text" not in message:
+            message["text"] = _text_of(message.pop("content", "") or message.pop("refusal", ""))
+        if isinstance(message.get("created_at"), datetime):
+            message["created_at"] = message["created_at"].isoformat()
+        if message.get("role") == "developer":
+            message["role"] = "system"
+        if message["text"] or not asked:
+            yield {"id": f"{id}-{place}"} | calls.pop(message.pop("tool_call_id", ""), {}) | message
+    if calls:
+        raise ClientError("invalid_input", f"tool_calls: add {next(iter(calls))!r} together with its result.")
+
+
+def _text_of(content: Any) -> Any:
+    if not isinstance(content, list):
+        return content
+    if not all(isinstance(part, Mapping) and "text" in part for part in content):
+        raise ClientError("invalid_input", "content: only text can be added, so leave out the other parts.")
+    return "\n".join(part["text"] for part in content)
+
+
+def _batches(messages: Sequence[Json]) -> Iterator[list[Json]]:
+    """Yield the messages in lists that each fit one request."""
+    batch: list[Json] = []
+    size = 0
+    for message in messages:
+        more = len(json.dumps(message))
+        if batch and (len(batch) == _PAGE or size + more > _BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(message)
+        size += more
+    if batch:
+        yield batch
 
 
 def _from_json(kind: type[_Record], data: Json) -> _Record:

@@ -13,6 +13,11 @@ TOKEN_SOCKETS = 200
 """These two hold for tokens. The service key has the settings `owner_requests` and `owner_sockets`."""
 ID_CHARS = 200
 MESSAGES_A_REQUEST = 1000
+CONTEXT_TOKENS = 2_000_000
+TOKEN_CONTEXT_TOKENS = 200_000
+"""The largest context for a caller's own model: with the service key, and with a user's token."""
+INSTRUCTIONS_CHARS = 500_000
+ARGUMENTS_CHARS = 100_000
 QUEUED_TURNS = 100
 CONVERSATIONS_A_SOCKET = 1000
 UNREAD_CHARS = 8 * 2**20

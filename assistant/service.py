@@ -12,6 +12,7 @@ from assistant.access.keys import Keys
 from assistant.access.metering import MeteredModel
 from assistant.access.spending import SHARE_SECONDS, DailyAllowance
 from assistant.chat.feed import Feed
+from assistant.chat.own_model import OwnModelContexts
 from assistant.chat.replies import Replies
 from assistant.chat.routing import ToolRouter
 from assistant.chat.tool_calls import ToolCalls
@@ -85,6 +86,7 @@ class Service:
         hub: Hub | None = None,
     ) -> None:
         self.settings = settings
+        self.persona = persona
         self.database = database
         self.allowance = DailyAllowance(
             database, tokens=settings.owner_daily_tokens, cost=settings.owner_daily_cost
@@ -134,6 +136,7 @@ class Service:
         self.turn_documents = TurnDocuments(
             self.documents, self.answerer, self.recall, [tool.name for tool in tools]
         )
+        self.own_model_contexts = OwnModelContexts(self.conversations, self.turn_documents)
         self.kept_facts = KeptFacts(database.caches, self.key_info, encoder)
         self.history_tools = HistoryTools(self.log, self.recall, self.answerer, self.kept_facts)
         wishes = WishReader(self.recall, models.cheap)

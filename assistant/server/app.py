@@ -17,6 +17,7 @@ from assistant.server.quotas import Quotas
 from assistant.server.routes import (
     answers,
     commitments,
+    context,
     conversations,
     documents,
     earlier_versions,
@@ -35,6 +36,7 @@ from memory.llm.model import Json
 
 _ROUTES = (
     conversations,
+    context,
     pictures,
     commitments,
     key_info,

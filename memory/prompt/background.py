@@ -57,13 +57,12 @@ class Background:
 class BackgroundReader:
     """Reads backgrounds. It keeps the glimpses of a conversation's last turn for its next."""
 
-    def __init__(self, caches: CacheRegistry, budget: Budget, *, is_small: bool) -> None:
-        self._budget = budget
+    def __init__(self, caches: CacheRegistry, *, is_small: bool) -> None:
         self._dating: Dating = with_dates_in_place if is_small else with_dates_added
         self._cache = OwnerCache(caches, _CACHE_BYTES, _size_of)
 
     def read(
-        self, session: Session, owner: Owner, question: Message, recent: Sequence[Message]
+        self, session: Session, owner: Owner, question: Message, recent: Sequence[Message], budget: Budget
     ) -> Background:
         """Return the background of `question`. What is owed in its `recent` turns shows in those already."""
         key = (owner.erasures, owner.branch_changes, question.conversation_pk)
@@ -80,8 +79,8 @@ class BackgroundReader:
             if each.message.conversation_pk != question.conversation_pk or each.message.turn < first_shown
         ]
         background = Background(
-            glimpses.of_conversations(others[active:], self._budget.earlier_conversations),
-            glimpses.of_conversations(others[:active], self._budget.earlier_conversations // 2),
+            glimpses.of_conversations(others[active:], budget.earlier_conversations),
+            glimpses.of_conversations(others[:active], budget.earlier_conversations // 2),
             list(filter(None, owed)),
             count,
         )

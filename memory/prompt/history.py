@@ -22,6 +22,8 @@ from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Summary
 _CACHE_BYTES = 64 * 2**20
 _ROW_BYTES = 3000
 _MOST_SUPERSEDED_ROWS = 2000
+_KEYS_AT_ONCE = 5000
+"""A database limits the parameters of one statement."""
 
 _NEWEST_FIRST = (
     select(Message.pk, Message.turn, Message.tokens)
@@ -67,20 +69,27 @@ class History:
 
 
 class HistoryReader:
-    """Reads histories. It caches finished turns, whose text only an erasure can change."""
+    """Reads histories. It caches finished turns, whose text only an erasure can change.
+
+    With `reads_compacted`, the recent turns reach as far back as the budget allows, and every summary comes
+    along for the layout to choose from.
+    """
 
     def __init__(
-        self, caches: CacheRegistry, key_info: KeyInfoCache, budget: Budget, *, is_small: bool
+        self, caches: CacheRegistry, key_info: KeyInfoCache, *, is_small: bool, reads_compacted: bool = False
     ) -> None:
         self._key_info = key_info
-        self._budget = budget
+        self._reads_compacted = reads_compacted
         self._cache = OwnerCache(caches, _CACHE_BYTES, _size_of)
-        self._backgrounds = BackgroundReader(caches, budget, is_small=is_small)
+        self._backgrounds = BackgroundReader(caches, is_small=is_small)
 
-    def read(self, session: Session, owner: Owner, conversation: Conversation, question: Message) -> History:
+    def read(
+        self, session: Session, owner: Owner, conversation: Conversation, question: Message, budget: Budget
+    ) -> History:
         """Return the history of `question`, on the branch that the question belongs to."""
         # A failed message can be sent again long after its turn was compacted.
-        compacted = min(conversation.compacted_through, question.turn - 1)
+        through = conversation.summarised_through if self._reads_compacted else conversation.compacted_through
+        compacted = min(through, question.turn - 1)
         newest_first = _LIVE_NEWEST_FIRST
         if question.superseded:
             # Another client changed the branch while it waited. It is answered from its own.
@@ -90,9 +99,15 @@ class HistoryReader:
             newest_first = _NEWEST_FIRST.where(branch.newest(_MOST_SUPERSEDED_ROWS))
         key = (owner.erasures, conversation.pk)
         cached = self._cache.get(owner.pk, key) or {}
-        pks = self._recent_keys(session, newest_first, question, compacted)
+        pks = self._recent_keys(
+            session, newest_first, question, 0 if self._reads_compacted else compacted, budget
+        )
         missing = [pk for pk in pks if pk not in cached]
-        loaded = {row.pk: row for row in load_messages(session, missing)} if missing else {}
+        loaded = {
+            row.pk: row
+            for at in range(0, len(missing), _KEYS_AT_ONCE)
+            for row in load_messages(session, missing[at : at + _KEYS_AT_ONCE])
+        }
         rows = [cached.get(pk) or loaded[pk] for pk in pks]
         recent = [row for row in rows if row.turn < question.turn]
         self._cache.put(owner.pk, {row.pk: row for row in recent if row.status != "pending"}, key)
@@ -101,26 +116,26 @@ class HistoryReader:
             owner.pk,
             question.visible_text,
             conversation.facts_through,
-            self._budget.key_info,
+            budget.key_info,
             question,
         )
         summaries = summary_roots(session, conversation.pk, compacted) if compacted else []
         calls = [row for row in rows[len(recent) :] if row.role == "tool"]
-        background = self._backgrounds.read(session, owner, question, recent)
+        background = self._backgrounds.read(session, owner, question, recent, budget)
         return History(owner, conversation, question, summaries, facts, recent, calls, background)
 
     def _recent_keys(
-        self, session: Session, newest_first: Executable, question: Message, after: int
+        self, session: Session, newest_first: Executable, question: Message, after: int, budget: Budget
     ) -> list[int]:
         """Return the message keys of the newest whole turns, oldest first.
 
         It stops once they exceed the budget, so the read is bounded however far compaction lags.
         """
-        budget, longest = self._budget.total, self._budget.one_message
+        total, longest = budget.total, budget.one_message
         span = {"conversation_pk": question.conversation_pk, "after": after, "through": question.turn}
         pks, tokens, last_turn = [], 0, question.turn
-        for pk, turn, size in session.connection().execute(newest_first, span | {"most": budget // 4}).all():
-            if turn < last_turn and tokens > budget:
+        for pk, turn, size in session.connection().execute(newest_first, span | {"most": total // 4}).all():
+            if turn < last_turn and tokens > total:
                 break
             if turn < question.turn:
                 tokens += min(size, longest) + MESSAGE_OVERHEAD

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from memory.errors import ContextOverflow
 from memory.llm.budget import Budget
@@ -19,6 +20,7 @@ from memory.prompt.pictures import last_pictures_tokens, question_pictures, turn
 from memory.prompt.tool_rounds import ToolRounds, call_limits, show_rounds
 from memory.prompt.turns import (
     DAY_LABEL_TOKENS,
+    ShownMessage,
     ShownTurns,
     dated_for,
     show_message,
@@ -69,6 +71,8 @@ class PromptLayout:
     place of words such as "tomorrow".
     """
 
+    _question: ShownMessage
+
     def __init__(
         self,
         history: History,
@@ -88,20 +92,7 @@ class PromptLayout:
         self._today = today_note(history.question, () if is_small else history.recent)
         self._unseen = _unseen_note(history.background.other_conversations, tools)
         self._room = budget.total - sum(self._spent.values()) - count_tokens(self._closing(False))
-        if self._room < _LEAST_ROOM:
-            raise ContextOverflow(
-                f"The instructions and tools leave no room in a budget of {budget.total} tokens."
-            )
-
-        self._rounds = show_rounds(history, self._room, offers_tools=bool(tools), is_small=is_small)
-        self._spend("tool_results", self._rounds.tokens)
-        pictures, picture_tokens = question_pictures(history, self._room * 4 // 5)
-        room = max(self._room - picture_tokens, 0)
-        self.question_fits = history.question.tokens <= room * 4 // 5
-        shown = show_message(history.question, room * 4 // 5 if self.question_fits else room // 5)
-        self._bare_question = with_pictures(history, shown, pictures)
-        self._question = with_hints(self._bare_question) if is_small else self._bare_question
-        self._spend("message", self._question.tokens)
+        self._add_question(offers_tools=bool(tools))
         self._new_facts = self._quoted_block("key_info", history.facts.volatile, budget.key_info)
         self._glimpses: list[Glimpse] = []
         self._memory = self._memory_messages()
@@ -142,17 +133,7 @@ class PromptLayout:
 
     def add_recent(self) -> Sequence[Message]:
         """Keep the newest whole turns that fit, and return their rows. Recall still finds the others."""
-        history, longest = self._history, self.budget.one_message
-        limits = call_limits(history.recent, longest if self._room > 2 * longest else self._room // 2)
-        rows = [row for row in history.recent if limits.get(row.seq, not row.is_empty)]
-        shown = [show_message(row, limits.get(row.seq, longest)) for row in rows]
-        if self._is_small:
-            shown = [dated_for(history.question, each) for each in shown]
-        # Only the last turn, which the question may refer to, goes ahead of recall's floor.
-        room = self._room - self.budget.recall_floor
-        self._turns = turns_with_pictures(history, shown, room, self._room)
-        self._spend("recent", self._turns.tokens)
-        return self._turns.rows
+        return self._show_turns(self.budget.recall_floor)
 
     @property
     def room_for_recall(self) -> int:
@@ -193,6 +174,48 @@ class PromptLayout:
         spent = earlier.spent | {part: self._spent[part] for part in ("tools", "tool_results")}
         context = replace(earlier, spent=spent, rounds=self._rounds)
         return context if context.tokens <= self.budget.total else None
+
+    def _add_question(self, *, offers_tools: bool) -> None:
+        """Spend budget on the question's tool results, and on the question. A long one loses its middle."""
+        history, is_small = self._history, self._is_small
+        if self._room < _LEAST_ROOM:
+            raise ContextOverflow(
+                f"The instructions and tools leave no room in a budget of {self.budget.total} tokens."
+            )
+        self._rounds = show_rounds(history, self._room, offers_tools=offers_tools, is_small=is_small)
+        self._spend("tool_results", self._rounds.tokens)
+        pictures, picture_tokens = question_pictures(history, self._room * 4 // 5)
+        room = max(self._room - picture_tokens, 0)
+        self.question_fits = history.question.tokens <= room * 4 // 5
+        shown = show_message(history.question, room * 4 // 5 if self.question_fits else room // 5)
+        self._bare_question = with_pictures(history, shown, pictures)
+        self._question = with_hints(self._bare_question) if is_small else self._bare_question
+        self._spend("message", self._question.tokens)
+
+    @cached_property
+    def _recent(self) -> list[ShownMessage]:
+        history, longest = self._history, self.budget.one_message
+        limits = call_limits(history.recent, longest if self._room > 2 * longest else self._room // 2)
+        rows = [row for row in history.recent if limits.get(row.seq, not row.is_empty)]
+        shown = [show_message(row, limits.get(row.seq, longest)) for row in rows]
+        return [dated_for(history.question, each) for each in shown] if self._is_small else shown
+
+    def _show_turns(self, reserve: int, *, last_goes_first: bool = True) -> Sequence[Message]:
+        """Show the newest turns that leave `reserve` tokens, in place of any so far, and return their rows.
+
+        With `last_goes_first`, the last turn, which the question may refer to, goes ahead of the reserve.
+        """
+        self._spend("recent", -self._turns.tokens)
+        room = self._room - reserve
+        self._turns = turns_with_pictures(
+            self._history, self._recent, room, self._room if last_goes_first else room
+        )
+        self._spend("recent", self._turns.tokens)
+        return self._turns.rows
+
+    @property
+    def _starts_after_summaries(self) -> bool:
+        return bool(self._history.conversation.compacted_through)
 
     @property
     def _room_beside_pictures(self) -> int:
@@ -261,7 +284,7 @@ class PromptLayout:
         history = self._history
         whole = sum(bool(each.quoted) for each in self._glimpses)
         first = next((row for row in history.recent if not row.is_empty), None)
-        is_cut = history.conversation.compacted_through or (
+        is_cut = self._starts_after_summaries or (
             first and first.turn < min((row.turn for row in self._turns.rows), default=math.inf)
         )
         return whole == history.background.other_conversations and not is_cut

@@ -2,9 +2,11 @@ import ast
 import asyncio
 import random
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from openai.types.chat import ChatCompletionMessage
 
 from assistant import client as client_module
 from assistant import limits
@@ -175,3 +177,57 @@ def test_it_imports_only_httpx_and_websockets(database_url):
     names = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     names |= {alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names}
     assert {name.partition(".")[0] for name in names} - sys.stdlib_module_names == {"httpx", "websockets"}
+
+
+async def test_an_agents_messages_are_added_as_openai_writes_them(client, server):
+    call = {
+        "id": "call_1",
+        "type": "function",
+        "function": {"name": "weather", "arguments": '{"at": "Oslo"}'},
+    }
+    messages = [
+        {"role": "developer", "content": "Be brief."},
+        {"role": "user", "content": [{"type": "text", "text": "Rain?"}], "created_at": datetime.now(UTC)},
+        ChatCompletionMessage(role="assistant", tool_calls=[call], annotations=[]),
+        {"role": "tool", "tool_call_id": "call_1", "content": "Drizzle."},
+    ]
+    for _ in range(2):
+        assert await client.add_messages("c", messages, id="turn") == ["turn-0", "turn-1", "turn-3"]
+    stored = [(each["role"], each["name"], each["text"]) for each in await server.messages()]
+    assert stored == [("system", None, "Be brief."), ("user", None, "Rain?"), ("tool", "weather", "Drizzle.")]
+    context = await client.context("c", max_tokens=200, instructions="Be kind.")
+    assert context.messages[0]["content"].startswith("Be kind.")
+    assert 'Rain?\n\n<tool_result>\nweather({"at": "Oslo"}): Drizzle.' in context.messages[-1]["content"]
+
+    picture = {"type": "image_url", "image_url": {"url": "data:,"}}
+    for wrong, named in (
+        ([{"role": "user", "content": [picture]}], "content"),
+        ([{"role": "user", "content": "Hi", "metadata": {}}], "metadata"),
+        ("Hi", "messages"),
+        ([{"role": "assistant", "tool_calls": [call]}], "'call_1' together with its result"),
+    ):
+        with pytest.raises(ClientError, match=named):
+            await client.add_messages("c", wrong)
+
+
+async def test_many_or_long_messages_are_added_in_batches(client, monkeypatch):
+    monkeypatch.setattr("assistant.client._BATCH_BYTES", 100_000)
+    monkeypatch.setattr(limits, "JSON_BODY_BYTES", 110_000)
+    texts = ["Yes."] * 1001 + ["Long. " * 10_000] * 2
+    await client.add_messages("c", ({"role": "assistant", "content": text} for text in texts))
+    assert [each.text async for each in client.messages("c")] == texts
+
+
+async def test_adding_is_repeated_when_its_answer_is_lost_and_stores_once(server, proxy, monkeypatch):
+    store, attempts = server.service.import_messages, []
+
+    async def losing_the_first_answer(*arguments):
+        attempts.append(await store(*arguments))
+        if len(attempts) == 1:
+            proxy.cut()
+        return attempts[-1]
+
+    monkeypatch.setattr(server.service, "import_messages", losing_the_first_answer)
+    async with Client(proxy.url, KEY, OWNER) as client:
+        await client.add_messages("c", [{"role": "user", "content": "Once."}])
+    assert (len(attempts), [each["text"] for each in await server.messages()]) == (2, ["Once."])

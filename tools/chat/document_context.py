@@ -22,6 +22,8 @@ class DocumentRoom(NamedTuple):
 
     files: int
     sections: int
+    has_tools: bool = True
+    """False for a model that cannot call ours, and so needs rows instead of `query_table`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -165,7 +165,7 @@ class TurnDocuments:
         if compared := await self._compared(routed, standing):
             return compared
         focus, run = routed.focus, routed.run
-        is_left_to_tool = await self.tables.is_left_to_tool(focus, run, routed.known.own)
+        is_left_to_tool = room.has_tools and await self.tables.is_left_to_tool(focus, run, routed.known.own)
         needs_all = not is_left_to_tool and await self._needs_all_text(routed)
         fits = needs_all and not run.route.needs_code and await find.whole_text(run, standing.room_for_scopes)
         if needs_all and not fits and routed.may_run:
@@ -184,7 +184,7 @@ class TurnDocuments:
         run, known = routed.run, routed.known
         files = await self._files.list(run.owner, routed.message, known.own, known.uploads, room.files)
         spare = max(room.sections - files.tokens, room.sections // 4)
-        tables = await self.tables.passages(run, known.own, spare // 2)
+        tables = await self.tables.passages(run, known.own, spare // 2) if room.has_tools else []
         spare -= sum(each.tokens for each in tables)
         # The files that the message is about cost nothing more if they are in the prompt already.
         has_scopes = all(each.document.pk in files.whole for each in run.scopes)

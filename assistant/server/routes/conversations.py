@@ -1,12 +1,13 @@
 """The routes for conversations, their messages and summaries, and for erasing an owner."""
 
+import asyncio
 import re
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import BaseModel, Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from assistant import limits
 from assistant.access.keys import Caller
@@ -25,9 +26,8 @@ from assistant.server.dependencies import (
 from assistant.server.unknown_fields import AcceptsMore
 from assistant.support.agent_view import message_for_agent
 from memory.errors import Forbidden
-from memory.language.time_zones import TimeZone, offset_name
+from memory.language.time_zones import offset_name
 from memory.llm.model import Json
-from memory.llm.pictures import with_content_parts
 from memory.messages.log import NewMessage, require_message
 from memory.messages.overview import list_conversations, summary_tree
 from memory.messages.titles import MAX_TITLE_CHARS, rename_conversation
@@ -85,13 +85,20 @@ class ImportedMessage(AcceptsMore):
         return NewMessage(self.id, self.role, self.text, name, moment, details, time_zone=time_zone)
 
 
+class AddedMessage(ImportedMessage):
+    arguments: Annotated[CleanText, Field(max_length=limits.ARGUMENTS_CHARS)] | None = Field(
+        default=None, description="With the role `tool`: the arguments of the call that gave this result."
+    )
+
+    @model_validator(mode="after")
+    def _only_tools_have_arguments(self) -> Self:
+        if self.arguments is not None and self.role != "tool":
+            raise ValueError("`arguments` goes with the role `tool`")
+        return self
+
+
 class Import(BaseModel):
-    messages: list[ImportedMessage] = Field(max_length=limits.MESSAGES_A_REQUEST)
-
-
-class ContextRequest(BaseModel):
-    text: CleanText
-    time_zone: TimeZone | None = None
+    messages: list[AddedMessage] = Field(max_length=limits.MESSAGES_A_REQUEST)
 
 
 class Renaming(BaseModel, extra="forbid"):
@@ -136,7 +143,15 @@ async def import_messages(
     """Store history without a reply. With `wait`, return once it is searchable by meaning too."""
     if caller.kind != "service" and any(each.role != caller.kind for each in body.messages):
         raise Forbidden(f"This token can write only with the role {caller.kind!r}.")
-    new_messages = [each.for_log(speaker_name(caller, each.name), zone) for each in body.messages]
+
+    def for_log(message: AddedMessage) -> NewMessage:
+        details = {"arguments": service.log.admit(message.arguments)} if message.arguments else None
+        return message.for_log(speaker_name(caller, message.name), zone, details)
+
+    # Redacting arguments takes as long as they are.
+    has_arguments = any(each.arguments for each in body.messages)
+    converted = map(for_log, body.messages)
+    new_messages = await asyncio.to_thread(list, converted) if has_arguments else list(converted)
     appended = await service.import_messages(owner, conversation, new_messages)
     if wait:
         await service.recall.index(owner)
@@ -179,29 +194,6 @@ async def message(
 async def summaries(service: ServiceDep, owner: OwnerDep, conversation: Id) -> Json:
     """List the summary tree's nodes in order. A node covers the messages whose `turn` is in its range."""
     return await service.database.read(summary_tree, owner, conversation)
-
-
-@router.post("/conversations/{conversation}/context")
-async def context(
-    service: ServiceDep,
-    caller: CallerDep,
-    owner: OwnerDep,
-    conversation: Id,
-    body: ContextRequest,
-    zone: TimeZoneDep,
-) -> Json:
-    """Preview what the model would be sent for this text. Only the service key sees the instructions."""
-    prompt = await service.assistant.preview(
-        await service.conversations.preview_history(owner, conversation, body.text, body.time_zone or zone)
-    )
-    shown = with_content_parts(prompt.messages)
-    return {
-        "messages": shown if caller.kind == "service" else shown[1:],
-        "tokens": prompt.tokens,
-        "budget": service.conversations.budget.total,
-        "parts": prompt.spent,
-        "sources": prompt.sources,
-    }
 
 
 @router.delete("/conversations/{conversation}/messages/{id}", status_code=204)
