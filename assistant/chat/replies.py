@@ -177,7 +177,7 @@ class Replies:
         if question.status in ("queued", "failed"):
             question.status = "pending"
         if row.silenced and not receipt.is_repeat:
-            question.status = "complete"
+            _end_turn(question, (), "complete")
         if question.status != "pending":
             return receipt
         lease = None if self._draining else leases.claim(session, _lease_key(row.pk))

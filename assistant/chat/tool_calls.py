@@ -59,11 +59,7 @@ class ToolCalls:
             elif (own := own + 1) <= limits.CALLS_A_ROUND:
                 calls.append(_as_message(call, carried))
         earlier = sum(bool(client_side(call)) for call in history.calls)
-        if earlier + len(completion.tool_calls) - own > limits.CLIENT_CALLS_A_TURN:
-            raise InvalidInput(
-                f"One message may lead to {limits.CLIENT_CALLS_A_TURN} tool calls. Send a new message.",
-                code="too_many_tool_calls",
-            )
+        check_call_count(earlier + len(completion.tool_calls) - own)
         await self._add(history, calls, lease)
 
     async def record_routed(self, history: History, calls: Sequence[ToolCall], lease: Lease) -> None:
@@ -153,6 +149,15 @@ class ToolCalls:
             return (row if row.status == "pending" else with_new_key(session, row)).pk
 
         call.pk = await self._database.write(store)
+
+
+def check_call_count(count: int) -> None:
+    """Raise if one turn may not hold that many calls of its client's tools."""
+    if count > limits.CLIENT_CALLS_A_TURN:
+        raise InvalidInput(
+            f"One message may lead to {limits.CLIENT_CALLS_A_TURN} tool calls. Send a new message.",
+            code="too_many_tool_calls",
+        )
 
 
 def _conclude(call: Message, lease: Lease, session: Session, result: str) -> None:

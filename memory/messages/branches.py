@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, tuple_
+from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, select, update
 
 from memory.derived.summaries import changing_branch
@@ -139,9 +140,12 @@ class Branches:
         """Supersede each row that is given a message to follow, and restore the others."""
         values = [{"key": row.pk, "superseded": to is not None, "follows": to} for row, to in marks]
         self.session.connection().execute(_UPDATE_BY_KEY, values)
+        # Not expired, since a caller may read them after the session has closed.
+        follows = {row.pk: to for row, to in marks}
         for loaded in self.session:
-            if isinstance(loaded, Message):
-                self.session.expire(loaded, ["superseded", "follows"])
+            if isinstance(loaded, Message) and loaded.pk in follows:
+                set_committed_value(loaded, "superseded", follows[loaded.pk] is not None)
+                set_committed_value(loaded, "follows", follows[loaded.pk])
         gained = sum((row.tokens + MESSAGE_OVERHEAD) * (1 if to is None else -1) for row, to in marks)
         self.conversation.total_tokens = max(self.conversation.total_tokens + gained, 0)
         self.changed.update((row.id, to is not None) for row, to in marks)

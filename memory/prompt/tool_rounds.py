@@ -73,8 +73,7 @@ def show_rounds(history: History, room: int, *, offers_tools: bool, is_small: bo
     """
     if not (calls := history.calls):
         return ToolRounds([])
-    # The server's own tools know their room. A client's do not, and are what its turn is about.
-    max_tokens = room * 2 // 3 if any(map(client_side, calls)) else room // 2
+    max_tokens = _share(history, room)
     native = _native_rounds(history, max_tokens) if offers_tools else []
     older = calls[: len(calls) - sum(len(each.calls) for each in native)]
     spare = max_tokens - sum(each.framing_tokens for each in native)
@@ -105,6 +104,17 @@ def call_limits(rows: Sequence[Message], max_tokens: int) -> dict[int, int]:
     for _, calls in groupby((row for row in rows if row.role == "tool"), key=lambda row: row.turn):
         limits |= _text_limits(list(calls), max_tokens)
     return limits
+
+
+def _share(history: History, room: int) -> int:
+    """Return how much of a prompt's `room` the question's calls may take.
+
+    The server's tools keep their results short. A client's do not, and are what its turn is about, so they
+    get more, as long as the question still fits whole.
+    """
+    if not any(map(client_side, history.calls)):
+        return room // 2
+    return max(min(room * 2 // 3, room - history.question.tokens * 4 // 3), room // 3)
 
 
 def _text_limits(calls: Sequence[Message], max_tokens: int) -> dict[int, int]:

@@ -52,8 +52,8 @@ def align(log: Sequence[Message], history: Sequence[NewMessage]) -> Alignment:
         return Alignment(None, False, log, history)
     in_log, in_history = len(log) - from_log_end, len(history) - from_history_end
     is_sure = size > 1 or len(log[in_log - 1].text) >= _DISTINCTIVE_CHARS
-    if from_log_end and from_history_end and _is_same_reply(log[in_log], history[in_history]):
-        in_log, in_history, is_sure = in_log + 1, in_history + 1, True
+    if from_log_end and from_history_end and (length := _length_in_log(history[in_history], log[in_log:])):
+        in_log, in_history, is_sure = in_log + length, in_history + 1, True
     return Alignment(log[in_log - 1], is_sure, log[in_log:], history[in_history:], size)
 
 
@@ -105,6 +105,18 @@ def wording(message: Message | NewMessage | SupersededMessage) -> Wording:
     Clients trim text, and know a human agent as the assistant, so neither difference counts.
     """
     return message.role == "user", "\0".join((message.text.strip(), *(message.pictures or ())))
+
+
+def _length_in_log(resent: NewMessage, following: Sequence[Message]) -> int:
+    """Return how many of the log's following messages a resent reply stands for, or 0 if it is another.
+
+    A client may put a message of its own after tool results, such as their pictures, and not keep it. What
+    it holds as one reply then ends in a later turn.
+    """
+    for length, stored in enumerate(following, 1):
+        if stored.role == resent.role == "assistant" and resent.text.endswith(f"\n\n{stored.text.strip()}"):
+            return length
+    return int(_is_same_reply(following[0], resent))
 
 
 def _is_same_reply(stored: Message | SupersededMessage, resent: NewMessage) -> bool:

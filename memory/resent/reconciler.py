@@ -13,7 +13,6 @@ from sqlmodel import Session
 from memory.erasure.eraser import ANY_MESSAGE
 from memory.errors import Conflict
 from memory.llm.budget import Budget
-from memory.llm.model import ToolCall
 from memory.messages.branches import Branches, branch_to
 from memory.messages.calls import calls_for, pause_of
 from memory.messages.log import (
@@ -27,15 +26,15 @@ from memory.messages.log import (
 from memory.resent import readings
 from memory.resent.alignment import Alignment, Wording, align, wording
 from memory.resent.copies import hide_copies
+from memory.resent.preparation import HISTORY_WINDOW, end_of, prepared
 from memory.resent.readings import DURING_HANDOFF, ID_PREFIX, IS_REPLACEABLE
-from memory.resent.request import Reconciled, Resent, SentRound
+from memory.resent.request import Reconciled, Resent
 from memory.resent.results import add_rounds, answered_calls, check_results, finished, leave_turn, resume_turn
 from memory.resent.waiting import client_call, close_waiting_turns
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import IS_LIVE, Message
 
-_HISTORY_WINDOW = 40
 _MESSAGES_IN_AN_ID = 8
 
 
@@ -59,45 +58,18 @@ class Reconciler:
         Send the question inside the block. Until it ends, no other request here can change the branch.
         """
 
-        async def attempt(*, is_all: bool) -> Reconciled:
-            prepared = await self._prepared(request, is_all=is_all)
-            has_all = is_all or not (
-                request.history[_HISTORY_WINDOW:] or request.earlier_rounds or request.rounds[1:]
+        async def attempt(part: Resent) -> Reconciled:
+            ready = await prepared(self._log, part)
+            return await self._database.write(
+                self._apply, owner, conversation, ready, budget, part == request
             )
-            return await self._database.write(self._apply, owner, conversation, prepared, budget, has_all)
 
         async with self._locks.setdefault((owner, conversation), asyncio.Lock()):
             try:
-                outcome = await attempt(is_all=False)
+                outcome = await attempt(end_of(request))
             except _NeedsAll:
-                outcome = await attempt(is_all=True)
+                outcome = await attempt(request)
             yield outcome
-
-    async def _prepared(self, request: Resent, *, is_all: bool) -> Resent:
-        """Return the request with its texts as they would be stored: all of it, or only its end."""
-        part = request.history if is_all else request.history[-_HISTORY_WINDOW:]
-        *history, question = await self._log.prepare([*part, request.question])
-        earlier = {at: rounds if is_all else () for at, rounds in request.earlier_rounds.items()}
-        return replace(
-            request,
-            history=history,
-            question=question,
-            earlier_rounds={at: [await self._prepared_round(each) for each in earlier[at]] for at in earlier},
-            last_round=request.last_round and await self._prepared_round(request.last_round),
-            rounds=[await self._prepared_round(each) for each in request.rounds[0 if is_all else -1 :]],
-        )
-
-    async def _prepared_round(self, sent: SentRound) -> SentRound:
-        written = [
-            NewMessage("", "assistant", text)
-            for text in (sent.said, *(each.arguments for each in sent.calls))
-        ]
-        said, *arguments = await self._log.prepare(written)
-        calls = [
-            ToolCall(each.id, each.name, new.text) for each, new in zip(sent.calls, arguments, strict=True)
-        ]
-        results = await self._log.prepare(list(sent.results.values()))
-        return SentRound(said.text, calls, dict(zip(sent.results, results, strict=True)))
 
     def _apply(
         self, session: Session, owner: str, conversation: str, request: Resent, budget: Budget, is_all: bool
@@ -161,7 +133,8 @@ class Reconciler:
             _ask_again(branches, repeated, abandoned, request)
             return outcome
 
-        outcome.imported += close_waiting_turns(session, row)
+        if abandoned or unknown:
+            outcome.imported += close_waiting_turns(session, row)
         if abandoned:
             branches.switch_to(readings.branch_up_to(alignment.shared))
         if unknown and not is_refused:
@@ -185,9 +158,11 @@ class Reconciler:
                 "messages: this message is being answered with other calls.", code="results_differ"
             )
         rounds = [each for each in request.rounds if answered_calls(each)]
+        closed = close_waiting_turns(session, row)
         added = [*appended.stored, *add_rounds(session, row, question, rounds)]
         hide_copies(session, branches.owner, added)
-        return replace(outcome, imported=[*outcome.imported, *added], is_stored=True, after_pause=len(rounds))
+        imported = [*outcome.imported, *closed, *added]
+        return replace(outcome, imported=imported, is_stored=True, after_pause=len(rounds))
 
     def _repeatable_id(self, request: Resent) -> str | None:
         """Return an id for the question that the same request would get again.
@@ -241,7 +216,7 @@ def _has_erased(branches: Branches) -> bool:
 
 def _align(branches: Branches, request: Resent, log: Sequence[Message], outcome: Reconciled) -> Alignment:
     """Return to the branch of the request's history, and find where the log and that history part."""
-    session, row, history = branches.session, branches.conversation, request.history[-_HISTORY_WINDOW:]
+    session, row, history = branches.session, branches.conversation, request.history[-HISTORY_WINDOW:]
     if not row.silenced and (returned_to := readings.branch_of_history(branches, log, history)):
         branches.switch_to(returned_to)
         log = readings.newest_messages(session, row, IS_LIVE)

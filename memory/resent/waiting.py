@@ -41,15 +41,8 @@ CLOSED = "closed"
 
 _PARTS = "parts"
 """In a reply's details: how it divides among the responses that its client got."""
-# Found through their calls, since pending rows have an index.
-_WAITING = select(Message).where(
-    Message.conversation_pk == bindparam("conversation_pk"),
-    Message.status == "waiting",
-    col(Message.seq).in_(
-        select(Message.turn)
-        .where(Message.conversation_pk == bindparam("conversation_pk"), IS_PENDING)
-        .correlate(None)
-    ),
+_TURNS_WITH_OPEN_CALLS = select(Message.turn).where(
+    Message.conversation_pk == bindparam("conversation_pk"), IS_PENDING, col(Message.reply_to).is_not(None)
 )
 
 
@@ -109,7 +102,12 @@ def with_parts(reply: NewMessage, calls: Sequence[Message]) -> NewMessage:
 
 def close_waiting_turns(session: Session, conversation: Conversation) -> list[Message]:
     """Close the conversation's waiting turns, and return the messages that this finishes or adds."""
-    waiting = session.exec(_WAITING, params={"conversation_pk": conversation.pk}).all()
+    # Every new message comes this way, so the first look is one read of the index of pending rows.
+    turns = session.connection().scalars(_TURNS_WITH_OPEN_CALLS, {"conversation_pk": conversation.pk}).all()
+    if not turns:
+        return []
+    questions = select(Message).where(Message.conversation_pk == conversation.pk, col(Message.seq).in_(turns))
+    waiting = session.exec(questions.where(Message.status == "waiting")).all()
     return [message for question in waiting for message in close_turn(session, conversation, question)]
 
 

@@ -1,10 +1,14 @@
 """An agent's loop on OpenAI's own client, with tools that the test answers for."""
 
 import json
+import re
 
-from openai import AsyncOpenAI
+import pytest
+from openai import APIStatusError, AsyncOpenAI
 
+from tests.support.model_server import in_turn
 from tests.support.server import KEY, OWNER
+from tools.tool import Tool
 
 
 def tool(name, description="Does something."):
@@ -28,6 +32,13 @@ def only_replies(script):
     return lambda body: script(body) if body.get("stream") else None
 
 
+async def refusal(request):
+    """Return the status and the code with which a request fails."""
+    with pytest.raises(APIStatusError) as raised:
+        await request
+    return raised.value.status_code, raised.value.code
+
+
 class Agent:
     """Sends requests in one conversation. It keeps no history of its own."""
 
@@ -37,6 +48,30 @@ class Agent:
         self._client = AsyncOpenAI(
             base_url=f"{server.url}/v1", api_key=key, max_retries=0, http_client=server.http
         )
+
+    def script(self, *replies):
+        """Have the model give these replies in order, and then repeat the last.
+
+        Asked what a text wishes, it takes any "forget" in it for a wish.
+        """
+        script = only_replies(in_turn(*replies))
+
+        def answer(body):
+            if "`forget: `" not in body["messages"][0]["content"]:
+                return script(body)
+            wish = re.search(r"forget ([\w ]+)", body["messages"][-1]["content"])
+            return f"forget: {wish[1]}" if wish else "no"
+
+        self.server.model.script = answer
+
+    def add_servers_tool(self):
+        """Give the server a tool of the operator's, `stock`."""
+
+        async def stock(context):
+            """Look up the stock."""
+            return "7 left"
+
+        self.server.service.assistant.tools.append(Tool(stock))
 
     async def ask(self, *messages, headers=None, **fields):
         """Return the assistant's message, as the next request would hold it."""

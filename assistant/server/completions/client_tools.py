@@ -1,12 +1,13 @@
 """A client's own tools in a request with memory: their definitions, calls and results."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from assistant import limits
+from assistant.chat.tool_calls import check_call_count
 from assistant.server.completions.request import RequestMessage, unsupported_parameter
 from assistant.server.dependencies import CleanText
 from memory.errors import InvalidInput
@@ -57,23 +58,26 @@ class Dialogue:
 
 def read_dialogue(messages: Sequence[RequestMessage]) -> Dialogue:
     """Sort a request's messages, which must end with the user's or with tool results."""
-    *earlier, last = [each for each in messages if not each.is_instruction] or [
-        RequestMessage(role="assistant")
-    ]
-    if last.role == "assistant" or (last.role == "user" and not (last.text.strip() or last.picture_urls)):
+    sent = [each for each in messages if not each.is_instruction]
+    if not (sent and (sent[-1].role == "tool" or _is_question(sent[-1]))):
         raise InvalidInput(
             "messages: with memory, the last must be a tool's result, or the user's with text or a picture.",
             param="messages",
         )
     dialogue, turn = Dialogue(), list[RequestMessage]()
-    for message in (*earlier, last):
+    for message in sent:
         if message.role != "user":
             turn.append(message)
-        elif message.text.strip() or message.picture_urls:
+        elif _is_question(message):
             _end_turn(dialogue, turn)
             dialogue.question, turn = message, []
     dialogue.rounds = _rounds(turn)
+    check_call_count(sum(len(each.ids) for each in dialogue.rounds))
     return dialogue
+
+
+def _is_question(message: RequestMessage) -> bool:
+    return message.role == "user" and bool(message.text.strip() or message.picture_urls)
 
 
 def _end_turn(dialogue: Dialogue, answers: Sequence[RequestMessage]) -> None:
@@ -95,6 +99,7 @@ def _end_turn(dialogue: Dialogue, answers: Sequence[RequestMessage]) -> None:
 def _rounds(answers: Sequence[RequestMessage]) -> list[SentRound]:
     """Return the rounds of calls among the assistant's and the tools' messages of one turn."""
     rounds: list[SentRound] = []
+    calls: list[ToolCall] = []
     results: dict[str, NewMessage] = {}
     for message in answers:
         if message.role == "tool":
@@ -104,12 +109,11 @@ def _rounds(answers: Sequence[RequestMessage]) -> list[SentRound]:
                 rounds.append(SentRound(results=results))
             results[message.tool_call_id] = NewMessage("", "tool", message.text)
         elif message.tool_calls:
-            calls = [_parsed(_Call, each, "messages") for each in message.tool_calls]
-            made = [ToolCall(each.id, each.function.name, each.function.arguments or "") for each in calls]
-            if rounds and not results:  # Some clients give each call of a round a message of its own.
-                rounds[-1] = replace(rounds[-1], calls=[*rounds[-1].calls, *made])
-            else:
-                rounds.append(SentRound(message.text, made, results := {}))
+            if results or not rounds:  # Some clients give each call of a round a message of its own.
+                calls, results = [], {}
+                rounds.append(SentRound(message.text, calls, results))
+            for call in (_parsed(_Call, each, "messages") for each in message.tool_calls):
+                calls.append(ToolCall(call.id, call.function.name, call.function.arguments or ""))
     return rounds
 
 

@@ -107,7 +107,9 @@ async def as_resent(
     if "tools" in options:
         details[OFFER] = hashlib.blake2b(json.dumps(options).encode(), digest_size=8).hexdigest()
     spoken = [*dialogue.spoken, dialogue.question or RequestMessage(role="user")]
-    ids, enclosed = await _pictures_of(service, address, spoken, is_new=not dialogue.rounds)
+    # Some clients send a tool's pictures in a user's message after its result. Nobody could correct those.
+    is_new = not (dialogue.rounds or dialogue.last_round)
+    ids, enclosed = await _pictures_of(service, address, spoken, is_new=is_new)
     *history, question = (
         NewMessage(
             "",
