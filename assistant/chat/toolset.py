@@ -13,8 +13,6 @@ from tools.tool import Tool
 
 _MEMORY_TOOLS_SHARE = 0.25
 """The most that their definitions may take of what the instructions and the other tools leave."""
-_SMALL_MODELS_SHARE = 0.4
-"""The most of a small model's budget that goes to tools which the client merely allows."""
 _LEAST_ROOM = 400
 """What a client's definitions must leave for the question, its results and memory."""
 
@@ -65,15 +63,13 @@ class Toolset:
         clients = list(self.client.tools) if self._offers_clients else []
         if not (self.info.calls_tools and self.offers_own) or self.client.names_a_tool:
             return clients
-        own = [*self._operators, *(self.memory_tools if self.offers_memory else ())]
+        memory = self.memory_tools if self.offers_memory else []
         for_documents = _without(self.document_tools, self.client.names)
-        room = self._room - _tokens(own) + _tokens(self._operators)
-        if (
-            not (clients or self.client.response_format)
-            or _tokens(for_documents) <= (room - _LEAST_ROOM) // 2
-        ):
-            own += for_documents
-        return [*clients, *(tool.definition for tool in own)]
+        # They come with the first upload, which must not fail the requests that `check` has let in.
+        spare = self._room - _tokens(memory) - _LEAST_ROOM
+        if (clients or self.client.response_format) and _tokens(for_documents) > spare // 2:
+            for_documents = []
+        return [*clients, *(tool.definition for tool in (*self._operators, *memory, *for_documents))]
 
     @property
     def sampling(self) -> Json:
@@ -101,12 +97,7 @@ class Toolset:
 
     @property
     def _offers_clients(self) -> bool:
-        client = self.client
-        if not (client.tools and self.info.calls_tools) or client.tool_choice == "none":
-            return False
-        # A front end may send dozens with every chat. A small model could neither read nor choose among them.
-        is_too_much = self.info.is_small and client.tool_tokens > self.info.budget * _SMALL_MODELS_SHARE
-        return client.demands_call or not is_too_much
+        return bool(self.client.tools) and self.info.calls_tools and self.client.tool_choice != "none"
 
     @property
     def _operators(self) -> list[Tool]:

@@ -9,6 +9,7 @@ from assistant import limits
 from assistant.chat.client_options import ClientOptions
 from assistant.chat.partial_reply import PartialReply
 from assistant.chat.progress import ProgressEvents
+from assistant.chat.reply_sources import cite, notes_on_sources
 from assistant.chat.routing import ToolRouter, has_only_to_report
 from assistant.chat.tool_calls import ToolCalls
 from assistant.chat.toolset import Toolset
@@ -23,8 +24,6 @@ from memory.prompt.history import History
 from memory.prompt.layout import Context, PromptLayout
 from memory.prompt.tool_rounds import ANY_MODEL
 from memory.store.leases import Lease
-from tools.answers.fixed_sentences import fixed_sentence
-from tools.answers.steps.query_results import missing_queries
 from tools.chat.document_context import DocumentContext, DocumentRoom
 from tools.chat.turn_documents import TurnDocuments
 from tools.documents.store import Documents
@@ -68,7 +67,8 @@ class Assistant:
         """
         history = reply.history = await self._with_pictures(reply.history)
         toolset = self._toolset(history)
-        consulting = ProgressEvents(history, partial(self._consult_documents, history, toolset))
+        layout = _layout(history, toolset)
+        consulting = ProgressEvents(history, partial(self._consult_documents, history, toolset, layout))
         async for activity in consulting:
             yield activity
         from_documents = consulting.result
@@ -79,9 +79,11 @@ class Assistant:
             yield reply.add(from_documents.answer + unseen_in_turn(history, None))
             return
 
-        toolset = replace(toolset, document_tools=from_documents.tools)
+        if from_documents.tools:
+            toolset = replace(toolset, document_tools=from_documents.tools)
+            layout = _layout(history, toolset)
         await self._route(history, toolset, from_documents, lease)
-        async with aclosing(self._rounds(reply, toolset, from_documents, lease)) as events:
+        async with aclosing(self._rounds(reply, toolset, layout, from_documents, lease)) as events:
             async for event in events:
                 yield event
         if reply.awaits_client:
@@ -96,10 +98,10 @@ class Assistant:
         ):
             raise StaleWork("The model has refused its tools, so the server calls them.")
         self._require_text(reply)
-        self._cite(reply, from_documents)
+        cite(reply, from_documents)
         reply.offer(*((call.details or {}).get("stopped_for") for call in history.calls))
         if not toolset.client.is_for_a_program:
-            additions = [f"\n\n{each}" for each in _additions(reply, from_documents)]
+            additions = [f"\n\n{each}" for each in notes_on_sources(reply, from_documents)]
             for addition in filter(None, [*additions, unseen_in_turn(history, reply.completion)]):
                 yield reply.add(addition)
 
@@ -111,8 +113,10 @@ class Assistant:
         """Return the prompt that the model would be sent. This makes no model call and stores nothing."""
         history = await self._with_pictures(history)
         toolset = self._toolset(history)
-        from_documents = await self._consult_documents(history, toolset, lambda progress: None, preview=True)
-        layout = _layout(history, replace(toolset, document_tools=from_documents.tools))
+        layout = _layout(history, toolset)
+        from_documents = await self._consult_documents(history, toolset, layout, lambda _: None, preview=True)
+        if from_documents.tools:
+            layout = _layout(history, replace(toolset, document_tools=from_documents.tools))
         return await self._context(history, layout, from_documents)
 
     async def revalidate(self, reply: PartialReply) -> bool:
@@ -136,10 +140,15 @@ class Assistant:
         return await self.conversations.with_pictures(history) if self.model.info.sees_pictures else history
 
     async def _consult_documents(
-        self, history: History, toolset: Toolset, report: OnProgress, *, preview: bool = False
+        self,
+        history: History,
+        toolset: Toolset,
+        layout: PromptLayout,
+        report: OnProgress,
+        *,
+        preview: bool = False,
     ) -> DocumentContext:
         """Return what documents add to the turn. A question too long for a prompt first becomes one."""
-        layout = _layout(history, toolset)
         if not layout.question_fits and not preview:
             await self.documents.from_message(history.owner, history.question)
         room = DocumentRoom(layout.room_for_files, layout.room_for_sections)
@@ -177,7 +186,12 @@ class Assistant:
         return bool(calls)
 
     async def _rounds(
-        self, reply: PartialReply, toolset: Toolset, from_documents: DocumentContext, lease: Lease
+        self,
+        reply: PartialReply,
+        toolset: Toolset,
+        layout: PromptLayout,
+        from_documents: DocumentContext,
+        lease: Lease,
     ) -> AsyncGenerator[TurnEvent, None]:
         """Call the model and run its calls, until it makes none or the client must run some."""
         history = reply.history
@@ -187,12 +201,14 @@ class Assistant:
                     yield activity
             if _has_open_calls(history):
                 break
-            offer = replace(toolset, info=self.model.info, offers_own=bool(rounds_left))
-            async with aclosing(self._generate(reply, offer, from_documents)) as deltas:
+            if history.calls:
+                toolset = replace(toolset, info=self.model.info, offers_own=bool(rounds_left))
+                layout = _layout(history, toolset)
+            async with aclosing(self._generate(reply, toolset, layout, from_documents)) as deltas:
                 async for delta in deltas:
                     yield delta
             assert reply.completion
-            clients, said = offer.clients_names, reply.text
+            clients, said = toolset.clients_names, reply.text
             calls = [call for call in reply.completion.tool_calls if rounds_left or call.name in clients]
             if not calls:
                 break
@@ -220,7 +236,7 @@ class Assistant:
                 raise StaleWork("The prompt and the reply so far may hold what has just been erased.")
 
     async def _generate(
-        self, reply: PartialReply, toolset: Toolset, from_documents: DocumentContext
+        self, reply: PartialReply, toolset: Toolset, layout: PromptLayout, from_documents: DocumentContext
     ) -> AsyncGenerator[Delta, None]:
         """Make one model call, and yield its deltas.
 
@@ -229,14 +245,9 @@ class Assistant:
         """
         history = reply.history
         for may_shrink in (True, False):
-            layout = _layout(history, toolset)
             context = reply.context and layout.continuing(reply.context)
             # With its memory before it too, a small model echoes the request or claims what did not happen.
-            if (
-                self.model.info.is_small
-                and has_only_to_report(history)
-                and not toolset.client.is_for_a_program
-            ):
+            if toolset.info.is_small and has_only_to_report(history) and not toolset.client.is_for_a_program:
                 context = _layout(history, toolset, _REPORT).without_memory()
             context = context or await self._context(history, layout, from_documents)
             reply.context, reply.sources = context, context.sources
@@ -265,6 +276,7 @@ class Assistant:
                 if not may_shrink:
                     raise
                 toolset = replace(toolset, budget=Budget(int(context.tokens * _SHRINK_AFTER_OVERFLOW)))
+                layout = _layout(history, toolset)
 
     def _require_text(self, reply: PartialReply) -> None:
         if not reply.text.strip():
@@ -272,18 +284,6 @@ class Assistant:
                 " within max_tokens, which its thinking counts against" if reply.details["cut_off"] else ""
             )
             raise BadModelReply(f"{self.model.info.name} wrote no reply{cause}.")
-
-    def _cite(self, reply: PartialReply, from_documents: DocumentContext) -> None:
-        """Keep only the sources that the reply rests on, and record what it says that they do not support."""
-        history = reply.history
-        from_tools = [source for call in history.calls for source in call.sources]
-        shown = reply.sources + from_tools
-        reply.sources = from_documents.cite(reply.text, shown)
-        computed = [{"text": call.text} for call in history.calls if call.name == "query_table"]
-        if any(each["kind"] == "document" for each in reply.sources) and (
-            unsupported := from_documents.unsupported(reply.text, history.question, shown + computed)
-        ):
-            reply.details["unsupported"] = unsupported
 
     def _budget_report(self, history: History, context: Context, budget: Budget) -> Json:
         """Return how the token budget was spent, and what sending the whole history would have taken."""
@@ -297,9 +297,8 @@ class Assistant:
         }
 
     def _toolset(self, history: History) -> Toolset:
-        return self._toolset_for(
-            ClientOptions(**(history.question.details or {}).get("options", {})), history
-        )
+        options = (history.question.details or {}).get("options", {})
+        return self._toolset_for(ClientOptions(**options), history)
 
     def _toolset_for(self, client: ClientOptions, history: History | None = None) -> Toolset:
         instructions = "\n\n".join(filter(None, (self.instructions, client.instructions)))
@@ -326,14 +325,6 @@ def _has_open_calls(history: History) -> bool:
     return any(call.status == "pending" for call in history.calls)
 
 
-def _additions(reply: PartialReply, from_documents: DocumentContext) -> list[str]:
-    """Return what code adds below a model's reply: the queries that it rests on, and what it did not see."""
-    additions = [*missing_queries(reply.text, reply.sources), *from_documents.gaps_behind(reply.sources)]
-    if _rests_on_a_sample(reply, from_documents):
-        additions.append(fixed_sentence("sample", reply.history.question.visible_text))
-    return additions
-
-
 def _may_mean_a_picture(history: History, *, calls_tools: bool) -> bool:
     """Return whether the question has a picture for the model, or follows one.
 
@@ -344,9 +335,3 @@ def _may_mean_a_picture(history: History, *, calls_tools: bool) -> bool:
         return True
     last = history.recent[-1] if history.recent else None
     return bool(calls_tools and last and last.turn in pictures and "confirmation" not in (last.details or {}))
-
-
-def _rests_on_a_sample(reply: PartialReply, from_documents: DocumentContext) -> bool:
-    """Return whether the reply draws on some of many equal matches, and no tool has read further."""
-    is_cited = any(each.get("matched") for each in reply.sources)
-    return from_documents.is_sample and is_cited and not reply.history.calls

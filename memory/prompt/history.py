@@ -99,9 +99,8 @@ class HistoryReader:
             newest_first = _NEWEST_FIRST.where(branch.newest(_MOST_SUPERSEDED_ROWS))
         key = (owner.erasures, conversation.pk)
         cached = self._cache.get(owner.pk, key) or {}
-        pks = self._recent_keys(
-            session, newest_first, question, 0 if self._reads_compacted else compacted, budget
-        )
+        after = 0 if self._reads_compacted else compacted
+        pks = self._recent_keys(session, newest_first, conversation, question, after, budget)
         missing = [pk for pk in pks if pk not in cached]
         loaded = {
             row.pk: row
@@ -125,7 +124,13 @@ class HistoryReader:
         return History(owner, conversation, question, summaries, facts, recent, calls, background)
 
     def _recent_keys(
-        self, session: Session, newest_first: Executable, question: Message, after: int, budget: Budget
+        self,
+        session: Session,
+        newest_first: Executable,
+        conversation: Conversation,
+        question: Message,
+        after: int,
+        budget: Budget,
     ) -> list[int]:
         """Return the message keys of the newest whole turns, oldest first.
 
@@ -134,7 +139,8 @@ class HistoryReader:
         total, longest = budget.total, budget.one_message
         span = {"conversation_pk": question.conversation_pk, "after": after, "through": question.turn}
         pks, tokens, last_turn = [], 0, question.turn
-        for pk, turn, size in session.connection().execute(newest_first, span | {"most": total // 4}).all():
+        most = total // 4 + conversation.last_seq - question.seq  # The question's own calls are all read.
+        for pk, turn, size in session.connection().execute(newest_first, span | {"most": most}).all():
             if turn < last_turn and tokens > total:
                 break
             if turn < question.turn:
