@@ -47,6 +47,7 @@ from memory.llm.tokens import count_tokens
 from memory.messages.log import Appended, MessageLog, NewMessage
 from memory.messages.picture_uploads import EXPIRY_SECONDS, PictureUploads
 from memory.messages.response_chains import ResponseChains
+from memory.messages.turn_responses import TurnResponses
 from memory.resent.reconciler import Reconciler
 from memory.search.encoder import Encoder, Floats, load_encoder
 from memory.search.recall import Recall
@@ -108,6 +109,7 @@ class Service:
         kept_for = timedelta(days=settings.retention_days) if settings.retention_days else None
         self.pictures = PictureUploads(database, kept_for)
         self.response_chains = ResponseChains(database, kept_for)
+        self.turn_responses = TurnResponses(database)
         self.recall = Recall(database, encoder)
         self.conversations = ConversationManager(
             database,

@@ -15,6 +15,7 @@ from assistant.support.handoffs import Handoff
 from memory.commitments.tables import CommitmentRow
 from memory.key_info.tables import StatementRow
 from memory.messages.response_chains import KeptResponse
+from memory.messages.turn_responses import TurnResponse
 from memory.pictures.store import PictureRow
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
 from tools.documents.earlier_versions import EarlierVersion
@@ -107,6 +108,7 @@ OWNED = (
     ExportedTable(Message),
     ExportedTable(PictureRow, batch=10),
     ExportedTable(KeptResponse, batch=10),
+    ExportedTable(TurnResponse),
     ExportedTable(Summary),
     ExportedTable(StatementRow),
     ExportedTable(CommitmentRow),

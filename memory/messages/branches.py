@@ -79,6 +79,16 @@ def branch_to(session: Session, conversation: Conversation, tip: int) -> Branch:
     return Branch((turn, seq), own[::-1])
 
 
+def rest_of_turn(turn: Sequence[Message], first: Message) -> list[Message]:
+    """Return `first` and what follows it on its branch, among one turn's messages in the order of `seq`."""
+    rest = [first]
+    for each in turn:
+        is_next = each.follows == rest[-1].seq if first.superseded else not each.superseded
+        if is_next and each.seq > first.seq:
+            rest.append(each)
+    return rest
+
+
 @dataclass(frozen=True, slots=True)
 class Branches:
     """Moves one conversation between its branches, under the owner's lock."""

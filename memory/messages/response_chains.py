@@ -90,7 +90,7 @@ class ResponseChains:
                 session.exec(kept.where(col(KeptResponse.id).in_(some))).all()
                 for some in batches(list(ids), lambda _: 1, _IDS_A_QUERY)
             )
-            return {id: response for rows in found for id, response in rows}
+            return {id: dict(response) for rows in found for id, response in rows}
 
         return await self._database.read(read) if ids else {}
 

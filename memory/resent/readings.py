@@ -46,7 +46,7 @@ def _is_of_handoff(message: Message) -> bool:
 
 
 def newest_messages(
-    session: Session, conversation: Conversation, chosen: ColumnElement[bool]
+    session: Session, conversation: Conversation, chosen: ColumnElement[bool], most: int | None = _LOG_WINDOW
 ) -> list[Message]:
     """Return the newest of the chosen messages that a client would hold, oldest first."""
     visible = select(Message).where(
@@ -55,7 +55,7 @@ def newest_messages(
         (col(Message.text) != "") | col(Message.pictures).is_not(None),
         chosen,
     )
-    return list(session.exec(visible.order_by(*NEWEST_FIRST).limit(_LOG_WINDOW)))[::-1]
+    return list(session.exec(visible.order_by(*NEWEST_FIRST).limit(most)))[::-1]
 
 
 def branch_up_to(message: Message | None) -> Branch:
@@ -106,7 +106,7 @@ def superseded_repeat(
     branches: Branches, alignment: Alignment, request: Resent, abandoned: Sequence[Message]
 ) -> Message | None:
     """Return the superseded question that has the request's words and the same predecessor, if any."""
-    is_placed = not alignment.client_only and bool(request.history or request.is_whole)
+    is_placed = not alignment.client_only and bool(request.history or request.is_whole or request.continues)
     is_appended = not abandoned and any(
         _is_replaceable(each) or _is_of_handoff(each) for each in alignment.log_only
     )
@@ -129,6 +129,11 @@ def abandoned_messages(alignment: Alignment, request: Resent) -> list[Message]:
 
     Other clients' turns are never among them.
     """
+    abandoned = list(filter(_is_replaceable, alignment.log_only))
+    if any(map(_is_of_handoff, alignment.log_only)):
+        return []
+    if request.continues:
+        return abandoned
     if alignment.shared is None:
         went_back = request.is_whole and not request.history and len(alignment.log_only) < _LOG_WINDOW
     elif alignment.shared.role == "user":
@@ -138,11 +143,10 @@ def abandoned_messages(alignment: Alignment, request: Resent) -> list[Message]:
     else:
         # History that the server did not write may be examples, which an app puts before every message.
         went_back = alignment.is_sure and (request.is_whole or alignment.shared.reply_to is not None)
-    abandoned = list(filter(_is_replaceable, alignment.log_only))
     # Where turns repeat themselves, a history that ends as the log does can match further back too.
     went_back &= [*map(wording, abandoned[-2:])] != [*map(wording, request.history[-2:])]
     is_recent = sum(each.role == "user" for each in abandoned) <= REPLACED_TURNS
-    return abandoned if went_back and is_recent and not any(map(_is_of_handoff, alignment.log_only)) else []
+    return abandoned if went_back and is_recent else []
 
 
 def _was_asked(message: Message) -> bool:

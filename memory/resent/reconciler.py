@@ -25,6 +25,7 @@ from memory.messages.log import (
 )
 from memory.resent import readings
 from memory.resent.alignment import Alignment, Wording, align, wording
+from memory.resent.continued import align_after, return_to
 from memory.resent.copies import hide_copies
 from memory.resent.preparation import HISTORY_WINDOW, end_of, prepared
 from memory.resent.readings import DURING_HANDOFF, ID_PREFIX, IS_REPLACEABLE
@@ -118,12 +119,15 @@ class Reconciler:
             raise _NeedsAll
         # What is unknown here may be what was erased, and nothing is kept that could tell.
         is_refused = bool(unknown) and (not request.may_import or _has_erased(branches))
-        abandoned = [] if row.silenced or is_refused else readings.abandoned_messages(alignment, request)
+        stays = row.silenced or (is_refused and not request.continues)
+        abandoned = [] if stays else readings.abandoned_messages(alignment, request)
 
         repeated = readings.live_repeat(alignment, request, id, abandoned) or readings.superseded_repeat(
             branches, alignment, request, abandoned
         )
-        if abandoned and abandoned[0] is not repeated and abandoned[0].status == "pending":
+        # Several requests may continue one reply at once, and each waits for its own answer.
+        is_edit = abandoned and abandoned[0] is not repeated and not request.continues
+        if is_edit and abandoned[0].status == "pending":
             outcome.edited = abandoned[0].id
         if repeated:
             outcome.question = replace(outcome.question, id=repeated.id, text=repeated.text)
@@ -169,6 +173,8 @@ class Reconciler:
 
         A lone message gets None, since "yes" sent twice is two messages.
         """
+        if request.continues:
+            return self._id_from(repr([request.continues, wording(request.question)]))
         if request.history or request.is_whole:
             return self._id_after(request.history, len(request.history), request.question)
         return None
@@ -217,6 +223,11 @@ def _has_erased(branches: Branches) -> bool:
 def _align(branches: Branches, request: Resent, log: Sequence[Message], outcome: Reconciled) -> Alignment:
     """Return to the branch of the request's history, and find where the log and that history part."""
     session, row, history = branches.session, branches.conversation, request.history[-HISTORY_WINDOW:]
+    if request.continues:
+        if request.last_round and request.may_import:
+            return_to(branches, request.continues)
+            _, outcome.imported = leave_turn(branches, request.last_round)
+        return align_after(branches, request.continues, history)
     if not row.silenced and (returned_to := readings.branch_of_history(branches, log, history)):
         branches.switch_to(returned_to)
         log = readings.newest_messages(session, row, IS_LIVE)

@@ -46,6 +46,8 @@ class Resent:
     """The round that the history ends with, if no reply came between it and the question."""
     rounds: Sequence[SentRound] = ()
     """The rounds after the question. If there are any, the request asks for its turn to go on."""
+    continues: str | None = None
+    """The id of the stored reply or call that the request comes after, if the client has named it."""
 
 
 @dataclass(slots=True)

@@ -22,6 +22,7 @@ from memory.messages.calls import (
 )
 from memory.messages.log import NewMessage, add_message, deleted_ids, find_message, find_reply
 from memory.resent.alignment import wording
+from memory.resent.continued import return_to
 from memory.resent.request import OFFER, Reconciled, Resent, SentRound
 from memory.resent.waiting import CLOSED, client_call, close_turn, text_of_pause
 from memory.store.tables import IS_LIVE, IS_TOOL_CALL, Conversation, Message
@@ -38,6 +39,9 @@ def resume_turn(branches: Branches, request: Resent) -> Reconciled | None:
     session, conversation, sent = branches.session, branches.conversation, request.rounds[-1]
     deleted = deleted_ids(session, branches.owner.name, conversation.id, sent.ids[:_SOUGHT_IDS])
     found = _find_pause(session, conversation, sent, request.question)
+    if found is None and request.continues:
+        return_to(branches, request.continues)
+        found = _find_pause(session, conversation, sent, request.question)
     if found is None:
         if deleted:
             raise Conflict("These results answer a message that was deleted.", code="deleted")
@@ -58,7 +62,7 @@ def resume_turn(branches: Branches, request: Resent) -> Reconciled | None:
         if not _has_more_to_say(branches, question, outcome.after_pause):
             return outcome
     else:
-        outcome.imported = _answer_otherwise(branches, question, pause, sent)
+        outcome.imported = _answer_otherwise(branches, question, pause, request)
     # If this request ends before it can send the question, a sweep still sees to the reply.
     question.status, question.details = "pending", details
     return outcome
@@ -192,12 +196,16 @@ def _has_more_to_say(branches: Branches, question: Message, after: int) -> bool:
 
 
 def _answer_otherwise(
-    branches: Branches, question: Message, pause: Sequence[Message], sent: SentRound
+    branches: Branches, question: Message, pause: Sequence[Message], request: Resent
 ) -> list[Message]:
-    """Start a branch of the last turn, on which a pause's calls have other results. Returns those calls."""
-    session, conversation = branches.session, branches.conversation
+    """Start a branch on which a pause's calls have other results, and return those calls.
+
+    Later turns are left behind only for a request that names what it continues.
+    """
+    session, conversation, sent = branches.session, branches.conversation, request.rounds[-1]
     later = select(Message.pk).where(Message.conversation_pk == conversation.pk, Message.turn > question.turn)
-    if question.status == "pending" or session.exec(later.where(IS_LIVE).limit(1)).first():
+    is_past = not request.continues and session.exec(later.where(IS_LIVE).limit(1)).first()
+    if question.status == "pending" or is_past:
         raise Conflict("messages: these calls have other results already.", code="results_differ")
     said = text_of_pause(pause, find_reply(session, question))
     if question.status == "waiting":

@@ -158,19 +158,28 @@ def read_next_pause(
     pause = next((pause for number, pause in pauses(calls).items() if number > after), None)
     if pause is None:
         return None
+    return part_of_pause(pause, find_reply(session, question))
+
+
+def part_of_pause(pause: Sequence[Message], reply: Message | None) -> Part:
+    """Return what the client gets at a pause, given its turn's reply if that has come."""
     asked = [
         ToolCall(client_side(call)["id"], client_side(call)["name"], written_arguments(call))
         for call in pause
     ]
-    text = text_of_pause(pause, find_reply(session, question))
-    return Part(text, _usage_of(pause), bool((pause[0].details or {}).get("cut_off")), asked)
+    cut_off = bool((pause[0].details or {}).get("cut_off"))
+    return Part(text_of_pause(pause, reply), _usage_of(pause), cut_off, asked)
 
 
 def read_last_part(session: Session, owner: str, conversation: str, reply_id: str) -> Part | None:
-    """Return the part of a reply that follows its last pause, or None if it has been deleted."""
+    """Return the last part of a stored reply, or None if it has been deleted."""
     row = find_conversation(session, owner, conversation)
-    if not (reply := row and find_message(session, row, reply_id)):
-        return None
+    reply = row and find_message(session, row, reply_id)
+    return last_part(reply) if reply else None
+
+
+def last_part(reply: Message) -> Part:
+    """Return the part of a reply that follows its last pause."""
     details = reply.details or {}
     parts = details.get(_PARTS, {"last_start": 0, "last_usage": details.get("usage", {})})
     return Part(reply.text[parts["last_start"] :], Usage(**parts["last_usage"]), bool(details.get("cut_off")))

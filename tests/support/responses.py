@@ -1,6 +1,7 @@
 """The official client of the Responses API, with every object and event checked against its own types."""
 
 import openai
+import pytest
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
@@ -36,6 +37,13 @@ class Responses(openai.AsyncOpenAI):
         assert [each.item for each in events if each.type == "response.output_item.done"] == final.output
         assert "".join(each.delta for each in events if each.type.endswith("text.delta")) == final.output_text
         return events
+
+
+async def why_not_found(api, earlier, headers=ADA):
+    with pytest.raises(openai.BadRequestError) as caught:
+        await api.ask("And?", headers, after=earlier)
+    assert (caught.value.code, caught.value.param) == ("previous_response_not_found", "previous_response_id")
+    return caught.value.message
 
 
 def checked_events(sent):

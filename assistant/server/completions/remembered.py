@@ -66,7 +66,7 @@ async def answer_turn(service: Service, owner: str, conversation: str, request: 
             if not pause:
                 await feed.send(conversation, question)
         if pause:
-            yield _ending(pause, question.id)
+            yield ending_of(pause, question.id)
             return
         async for event in feed:
             match event:
@@ -79,7 +79,7 @@ async def answer_turn(service: Service, owner: str, conversation: str, request: 
                 case Waiting(reply_to=question.id):
                     # Another node's news of the pause before can come late.
                     if pause := await next_pause():
-                        yield _ending(pause, question.id)
+                        yield ending_of(pause, question.id)
                         return
                 case Done(reply_to=question.id):
                     yield await _last_ending(service, owner, event, is_whole=not reconciled.after_pause)
@@ -209,15 +209,15 @@ async def _last_ending(service: Service, owner: str, done: Done, *, is_whole: bo
             raise _handed_off()
         raise Conflict("Another client stopped the reply.", code="cancelled")
     if is_whole:
-        return _ending(
+        return ending_of(
             Part(reply["text"], Usage(**done.usage), bool(reply.get("cut_off"))), done.reply_to, done
         )
     if last := await service.database.read(read_last_part, owner, done.conversation, reply["id"]):
-        return _ending(last, done.reply_to, done)
+        return ending_of(last, done.reply_to, done)
     raise Conflict("The reply was deleted.", code="deleted")
 
 
-def _ending(part: Part, question: str, done: Done | None = None) -> ReplyEnd:
+def ending_of(part: Part, question: str, done: Done | None = None) -> ReplyEnd:
     stored = {
         "message_id": question,
         "reply_id": done and done.message["id"],

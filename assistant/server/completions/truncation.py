@@ -14,7 +14,7 @@ def without_oldest(messages: Sequence[ChatMessage], excess: int) -> tuple[list[C
     """
     question = max((at for at, each in enumerate(messages) if each["role"] == "user"), default=-1)
     last = max((at for at, each in enumerate(messages) if each["role"] != "tool"), default=0)
-    kept, saved = [], 0
+    kept, saved = list[ChatMessage](), 0
     for at, message in enumerate(messages):
         starts_part = message["role"] == ("user" if at <= question else "assistant")
         if at == last or (starts_part and saved >= excess):

@@ -15,8 +15,9 @@ from memory.messages.log import NewMessage
 from memory.resent.request import Resent
 from memory.store.tables import Owner
 
-_NOT_KEPT = {"instructions": None, "tools": [], "tool_choice": "auto"}
+_NOT_KEPT: Json = {"instructions": None, "tools": [], "tool_choice": "auto"}
 """An agent sends these again with every request, and they are most of its size."""
+_IN_THE_LOG: Json = {"output": [], "threadkeep": None}
 
 
 class Exchange(Protocol):
@@ -31,18 +32,29 @@ class Exchange(Protocol):
 
 @dataclass
 class TurnExchange:
-    """A request with a conversation. Its messages are all that is stored of it."""
+    """A request with a conversation. Its text is stored only in the log."""
 
     service: Service
     response: Json
     address: ConversationAddress
     resent: Resent
+    system_texts: list[str]
 
     def reply(self) -> ReplyStream:
         return answer_turn(self.service, *self.address, self.resent)
 
     async def finish(self, ending: ReplyEnd) -> Json:
-        return finished(self.response, ending)
+        response = finished(self.response, ending)
+        masked = await self.service.log.prepare(
+            [NewMessage("", "system", text) for text in self.system_texts]
+        )
+        is_kept = await self.service.turn_responses.keep(
+            *self.address,
+            ending.stored["reply_id"] or ending.tool_calls[0].id,
+            [each.text for each in masked],
+            response | _NOT_KEPT | _IN_THE_LOG,
+        )
+        return response | {"store": is_kept}
 
 
 @dataclass

@@ -13,7 +13,10 @@ from assistant.server.responses.fields import Fields, invalid, unsupported_type
 from memory.llm.model import ChatMessage, Json
 from memory.text import clean
 
+SYSTEM_ROLES = ("system", "developer")
+
 _TEXT_FIELDS = {"input_text": "text", "output_text": "text", "text": "text", "refusal": "refusal"}
+_PART_FIELDS = _TEXT_FIELDS | {"input_image": "image_url"}
 _Parts = Annotated[
     list[Json],
     BeforeValidator(
@@ -65,32 +68,42 @@ _KINDS: dict[Any, type[Item]] = {
 
 def read_items(given: Sequence[Json]) -> list[Item]:
     """Check a request's `input`, and give its content the parts of a chat completion."""
-    return [_read_item(each, f"input[{at}]") for at, each in enumerate(given)]
+    return [_read_item(each, f"input[{at}]", is_last=at == len(given) - 1) for at, each in enumerate(given)]
 
 
-def _read_item(given: Json, path: str) -> Item:
+def _read_item(given: Json, path: str, *, is_last: bool) -> Item:
     kind = given.get("type") or ("item_reference" if given.keys() - {"type"} == {"id"} else "message")
     if str(kind) not in _KINDS:
         raise unsupported_type(path, kind, f"use one of {', '.join(_KINDS)}")
     match item := _KINDS[kind].read(given, path):
         case MessageItem():
+            # A client resends what it was once refused, and does not choose what its tools return.
+            if is_last or item.role in SYSTEM_ROLES:
+                _refuse_left_out(item, path)
             item.content = list(_chat_parts(item.content, f"{path}.content"))
         case OutputItem():
             item.output = list(_chat_parts(item.output, f"{path}.output"))
     return item
 
 
-def _chat_parts(parts: Sequence[Json], path: str) -> Iterator[Json]:
-    for at, part in enumerate(parts):
-        kind, here = str(part.get("type")), f"{path}[{at}]"
-        if kind not in _TEXT_FIELDS and kind != "input_image":
-            raise unsupported_type(here, kind, "send text or an input_image, and upload a file as a document")
+def _refuse_left_out(message: MessageItem, path: str) -> None:
+    """Raise if the model would not get a part of the message."""
+    for at, part in enumerate(message.content):
+        kind, here = str(part.get("type")), f"{path}.content[{at}]"
+        if kind not in _TEXT_FIELDS and (kind, message.role) != ("input_image", "user"):
+            raise unsupported_type(here, kind, "send text or a user's input_image, and a file as a document")
         if part.get("file_id"):
             raise unsupported_parameter(f"{here}.file_id", "not supported; send an image_url")
-        field = _TEXT_FIELDS.get(kind, "image_url")
-        if not isinstance(value := part.get(field), str):
-            raise invalid(f"{here}.{field}", "a string is required")
-        if field == "image_url":
+
+
+def _chat_parts(parts: Sequence[Json], path: str) -> Iterator[Json]:
+    for at, part in enumerate(parts):
+        field = _PART_FIELDS.get(str(part.get("type")))
+        if not field or part.get("file_id"):
+            yield {"type": "file"}  # The model gets a note in its place.
+        elif not isinstance(value := part.get(field), str):
+            raise invalid(f"{path}[{at}].{field}", "a string is required")
+        elif field == "image_url":
             yield {"type": "image_url", "image_url": {"url": clean(value)}}
         else:
             yield {"type": "text", "text": clean(value)}

@@ -38,26 +38,27 @@ def begun(request: ResponseRequest, model: str) -> Json:
 def finished(response: Json, ending: ReplyEnd) -> Json:
     """Return a begun response with its output, usage and final status."""
     usage = ending.usage
-    return (
-        response
-        | {
-            "status": _status(ending),
-            "completed_at": None if ending.cut_off else int(time.time()),
-            "incomplete_details": {"reason": "max_output_tokens"} if ending.cut_off else None,
-            "output": output_items(response["id"], ending),
-            "usage": {
-                "input_tokens": usage.input_tokens,
-                "input_tokens_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": 0},
-                "output_tokens": usage.output_tokens,
-                "output_tokens_details": {"reasoning_tokens": 0},
-                "total_tokens": usage.input_tokens + usage.output_tokens,
-            },
-        }
-        | ({"threadkeep": ending.stored} if ending.stored else {})
-    )
+    return with_output(response, ending) | {
+        "status": _status(ending),
+        "completed_at": None if ending.cut_off else int(time.time()),
+        "incomplete_details": {"reason": "max_output_tokens"} if ending.cut_off else None,
+        "usage": {
+            "input_tokens": usage.input_tokens,
+            "input_tokens_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": 0},
+            "output_tokens": usage.output_tokens,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": usage.input_tokens + usage.output_tokens,
+        },
+    }
 
 
-def output_items(response_id: str, ending: ReplyEnd) -> list[Json]:
+def with_output(response: Json, ending: ReplyEnd) -> Json:
+    """Return a response with the fields that hold its reply."""
+    extension = {"threadkeep": ending.stored} if ending.stored else {}
+    return response | {"output": _output_items(response["id"], ending)} | extension
+
+
+def _output_items(response_id: str, ending: ReplyEnd) -> list[Json]:
     """Return a reply's items. Its text comes first, since that is streamed before the rest is known."""
     items = []
     if ending.text or not ending.tool_calls:

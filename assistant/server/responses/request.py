@@ -131,12 +131,10 @@ class ResponseRequest(Fields):
 
     def as_completion(self, messages: Sequence[ChatMessage], model: ModelInfo) -> CompletionRequest:
         """Return the chat completion that has these messages, and this request's instructions and options."""
-        if not messages:
-            raise invalid("input", "send a text, or at least one item")
         effort = self.reasoning.effort if self.reasoning else None
         instructions = [{"role": "system", "content": self.instructions}] if self.instructions else []
         fields = self.model_dump(include={"stream", "temperature", "top_p", "parallel_tool_calls"}) | {
-            "messages": [*instructions, *messages],
+            "messages": [*instructions, *map(_with_plain_text, messages)],
             "metadata": {"conversation_id": self.named_conversation},
             "max_tokens": self.max_output_tokens,
             # Agents ask for little thinking by default, and a model that cannot think gives them that.
@@ -147,6 +145,14 @@ class ResponseRequest(Fields):
             return CompletionRequest.model_validate(fields | chat_tools(self.tools or (), self.tool_choice))
         except ValidationError as error:
             raise invalid_field(error, "") from None
+
+
+def _with_plain_text(message: ChatMessage) -> ChatMessage:
+    """Return a message with a lone text as its content, which is much quicker to check than a list."""
+    match message["content"]:
+        case [{"text": text}]:
+            return message | {"content": text}
+    return message
 
 
 def in_responses_terms(error: ThreadkeepError) -> ThreadkeepError:

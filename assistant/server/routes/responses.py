@@ -7,8 +7,9 @@ from assistant.server.completions.addressing import AddressingDep
 from assistant.server.completions.event_stream import EventStream
 from assistant.server.completions.openai_errors import openai_error_response
 from assistant.server.completions.reply_stream import ReplyEnd
+from assistant.server.completions.request import unsupported_parameter
 from assistant.server.dependencies import CleanText, OwnerDep, ServiceDep
-from assistant.server.responses.earlier import find_responses
+from assistant.server.responses import earlier
 from assistant.server.responses.events import ResponseEvents
 from assistant.server.responses.ids import why_missing
 from assistant.server.responses.opening import open_exchange
@@ -37,17 +38,21 @@ async def create_response(addressing: AddressingDep, body: ResponseRequest) -> R
 
 
 @router.get("/responses/{response}")
-async def get_response(service: ServiceDep, owner: OwnerDep, response: CleanText) -> Json:
+async def get_response(
+    service: ServiceDep, owner: OwnerDep, response: CleanText, stream: bool = False
+) -> Json:
     """Return a stored response, without the instructions and tools of its request."""
-    if found := await find_responses(service, owner, [response]):
-        return found[response]
+    if stream:
+        raise unsupported_parameter("stream", "a stored response comes only whole")
+    if found := await earlier.find_response(service, owner, response):
+        return found
     raise _not_found(response, owner)
 
 
 @router.delete("/responses/{response}")
 async def delete_response(service: ServiceDep, owner: OwnerDep, response: CleanText) -> Json:
-    """Delete a response, with the input that it answered."""
-    if await service.response_chains.delete(owner, response):
+    """Delete a response, with the input that it answered. In a conversation, this erases its whole turn."""
+    if await earlier.delete_response(service, owner, response):
         return {"id": response, "object": "response", "deleted": True}
     raise _not_found(response, owner)
 

@@ -142,6 +142,7 @@ async def source(tmp_path_factory):
         await http.put("/v1/conversations/c/pictures/receipt", content=picture(format="JPEG"))
         await server.say("How long does a refund take?", pictures=["receipt"])
         await server.post("/v1/responses", input="Keep this for the next request.")
+        await server.post("/v1/responses", input="And continue this.", conversation="c")
         await server.post("/v1/conversations/desk/handoff", reason="A refund")
         await server.service.upkeep.finish()
         await server.service.database.write(add_rows_that_take_long_to_come_by)

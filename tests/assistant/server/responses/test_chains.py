@@ -8,15 +8,8 @@ import pytest
 
 from tests.support import sqlite_only
 from tests.support.model_server import Call, Stream, in_turn
-from tests.support.responses import ADA, WEATHER, Responses, output_for, said
+from tests.support.responses import ADA, WEATHER, Responses, output_for, said, why_not_found
 from tests.support.stored import places_of, rows_of, upload
-
-
-async def why_not_found(api, earlier, headers=ADA):
-    with pytest.raises(openai.BadRequestError) as caught:
-        await api.ask("And?", headers, after=earlier)
-    assert (caught.value.code, caught.value.param) == ("previous_response_not_found", "previous_response_id")
-    return caught.value.message
 
 
 async def test_a_chain_is_replayed_after_a_restart_and_can_fork(start_server, model):
@@ -33,6 +26,8 @@ async def test_a_chain_is_replayed_after_a_restart_and_can_fork(start_server, mo
             assert [content for _, content in said(model)] == ["Standing.", "One", None, "-5", "re1", text]
         kept = await api.responses.retrieve(first.id, extra_headers=ADA)
         assert kept.to_dict() == first.to_dict() | {"tools": []} and kept.store
+        with pytest.raises(openai.BadRequestError, match="stream: "):
+            await api.responses.retrieve(first.id, stream=True, extra_headers=ADA)
         assert await server.get("/v1/conversations") == {"conversations": []}
         assert str(await rows_of(server.service.database)).count("Standing.") == 1
 

@@ -131,6 +131,15 @@ async def test_a_picture_reaches_the_model(start_server, model, headers):
     assert "image_url" in [part["type"] for part in said(model)[-1][1]]
 
 
+@either_way
+async def test_a_file_in_the_history_or_in_an_output_is_a_note_to_the_model(api, model, headers):
+    parts = [{"type": "input_file", "file_data": "AA=="}, {"type": "input_image", "file_id": "file-1"}]
+    call = {"type": "function_call", "call_id": "1", "name": "weather", "arguments": "{}"}
+    output = {"type": "function_call_output", "call_id": "1", "output": parts}
+    await api.ask([{"role": "user", "content": parts}, HI, call, output], headers, tools=[WEATHER])
+    assert str(said(model)).count("which you cannot be shown") == 4
+
+
 async def test_a_cited_link_is_an_annotation(server, api, model):
     link = "https://help.example.com/returns"
     await upload(
@@ -153,7 +162,7 @@ async def test_the_defaults_that_clients_spell_out_are_accepted(api, model, head
 
 
 def with_part(part, role="user"):
-    return {"input": [{"role": role, "content": [part]}, HI]}
+    return {"input": [{"role": role, "content": [part]}]}
 
 
 async def test_what_cannot_be_served_is_refused_under_this_apis_name_for_it(server, model):
@@ -171,7 +180,7 @@ async def test_what_cannot_be_served_is_refused_under_this_apis_name_for_it(serv
         "input[0].type": {"input": [{"type": "web_search_call", "id": "ws_1"}]},
         "input[0].content[0].type": with_part({"type": "input_file", "file_data": ""}),
         "input[0].content[0].file_id": with_part({"type": "input_image", "file_id": "file-1"}),
-        "input": with_part({"type": "input_image", "image_url": "https://example.com/a.png"}, "system"),
+        "input[1].content[0].type": {"input": [HI, {"role": "system", "content": [{"type": "input_image"}]}]},
     }
     invalid = [
         *(("input", {"input": each}) for each in (None, [], 5, [HI, call], [HI] * 20_001)),

@@ -1,0 +1,112 @@
+"""Responses that were made in a conversation. Each points to its place in the log, which has its text."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import JSON, Index, UniqueConstraint, tuple_
+from sqlmodel import Field, Session, SQLModel, col, delete, select
+
+from memory.derived.erasure_rules import Erasure, erasure_rule
+from memory.llm.model import Json
+from memory.messages.log import find_conversation, find_message
+from memory.packing import batches
+from memory.store.database import Database
+from memory.store.owners import lock_owner_if_any
+from memory.store.tables import Conversation, Message, Owner, belongs_to, primary_key
+
+_IDS_A_QUERY = 500
+
+
+class TurnResponse(SQLModel, table=True):
+    """One response of a turn: its reply, or a pause in which the client got calls."""
+
+    __tablename__ = "turn_response"
+    __table_args__ = (
+        UniqueConstraint("owner_pk", "id"),
+        Index("ix_turn_response_turn", "conversation_pk", "turn"),
+    )
+
+    pk: int = primary_key()
+    owner_pk: int = belongs_to("owner", index=False)
+    conversation_pk: int = belongs_to("conversation", index=False)
+    id: str
+    turn: int
+    message_id: str
+    """The reply, or the pause's first call."""
+    system_texts: list[str] = Field(sa_type=JSON)
+    """The system messages that hold for a request which continues it."""
+    response: Json = Field(sa_type=JSON)
+    """Its status, usage and parameters, without its output."""
+
+
+@erasure_rule(TurnResponse)
+def _drop_responses_of_erased_turns(session: Session, erasure: Erasure) -> None:
+    if turns := {(each.conversation_pk, each.turn) for each in erasure.deleted_messages}:
+        place = tuple_(col(TurnResponse.conversation_pk), col(TurnResponse.turn))
+        session.exec(delete(TurnResponse).where(place.in_(turns)))
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedResponse:
+    """A response with what the log has of it."""
+
+    row: TurnResponse
+    conversation: str
+    turn: list[Message]
+    """Every message of its turn, on any branch, oldest first."""
+
+    @property
+    def message(self) -> Message:
+        return next(each for each in self.turn if each.id == self.row.message_id)
+
+
+class TurnResponses:
+    """Stores and finds the responses of an owner's conversations."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def keep(
+        self, owner: str, conversation: str, message_id: str, system_texts: list[str], response: Json
+    ) -> bool:
+        """Store a response. Returns False, and stores nothing, if its message has been deleted meanwhile."""
+
+        def store(session: Session) -> bool:
+            found = lock_owner_if_any(session, owner) and find_conversation(session, owner, conversation)
+            if not (message := found and find_message(session, found, message_id)):
+                return False
+            row = TurnResponse(
+                owner_pk=message.owner_pk,
+                conversation_pk=message.conversation_pk,
+                id=response["id"],
+                turn=message.turn,
+                message_id=message_id,
+                system_texts=system_texts,
+                response=response,
+            )
+            session.add(row)
+            return True
+
+        return await self._database.write(store)
+
+    async def find(self, owner: str, ids: Collection[str]) -> dict[str, LoggedResponse]:
+        """Return those of the responses that the owner has, by id."""
+        of_its_turn = (col(Message.conversation_pk) == TurnResponse.conversation_pk) & (
+            col(Message.turn) == TurnResponse.turn
+        )
+        owned = (
+            select(TurnResponse, Conversation.id, Message)
+            .join(Conversation, col(Conversation.pk) == TurnResponse.conversation_pk)
+            .join(Message, of_its_turn)
+            .where(TurnResponse.owner_pk == select(Owner.pk).where(Owner.name == owner).scalar_subquery())
+            .order_by(col(Message.seq))
+        )
+
+        def read(session: Session) -> dict[str, LoggedResponse]:
+            found: dict[str, LoggedResponse] = {}
+            for some in batches(list(ids), lambda _: 1, _IDS_A_QUERY):
+                for row, conversation, message in session.exec(owned.where(col(TurnResponse.id).in_(some))):
+                    found.setdefault(row.id, LoggedResponse(row, conversation, [])).turn.append(message)
+            return found
+
+        return await self._database.read(read) if ids else {}
