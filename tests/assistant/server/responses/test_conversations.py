@@ -7,6 +7,7 @@ import re
 import openai
 import pytest
 
+from memory.messages.log import MAX_MESSAGE_CHARS
 from tests.support import sqlite_only
 from tests.support.agent import only_replies
 from tests.support.model_server import Call, Status, Stream, in_turn
@@ -202,3 +203,15 @@ async def test_references_stand_for_history_until_it_is_forgotten(server, api, m
         await api.ask([history[1], {"role": "user", "content": "Bare"}], ADA)
     await api.ask([*history, {"role": "user", "content": "Next"}], MEMORY)
     assert "zq@" not in str(said(model)) and len(await live(server)) == 4
+
+
+@sqlite_only
+async def test_a_continued_turn_is_masked_and_limited_as_any_other(start_server):
+    async with start_server(mask_cards=True, owner_requests=2) as server, Responses(server) as api:
+        input = [{"role": role, "content": "Card 4111 1111 1111 1111."} for role in ("system", "user")]
+        response = await api.ask(input, user="ada", conversation="c")
+        assert await places_of(server, "4111 1111") == set()
+        with pytest.raises(openai.APIStatusError, match="413"):
+            await api.ask("a" * (MAX_MESSAGE_CHARS + 1), user="ada", after=response)
+        with pytest.raises(openai.RateLimitError):
+            await api.ask(user="ada", after=response)
