@@ -179,7 +179,12 @@ async def _list_tools(client: Client) -> list[types.Tool]:
             if error.code == types.METHOD_NOT_FOUND and client.server_capabilities.tools is None:
                 return []
             raise
-        tools |= {tool.name: tool for tool in page.tools}
+        # A tool that runs only as a background task refuses every plain call.
+        tools |= {
+            tool.name: tool
+            for tool in page.tools
+            if not (tool.execution and tool.execution.task_support == "required")
+        }
         if not (cursor := page.next_cursor):
             return [tools[name] for name in sorted(tools)]
     raise TooLarge("its list of tools does not end")

@@ -29,6 +29,8 @@ from memory.llm.model import Json
 
 Transport = Literal["stdio", "http", "sse"]
 
+COMMENT_MARKS = ("//", "#", "_", "$")
+"""People write comments under keys that start with these."""
 _SPELLINGS = {
     "transport": "type",
     "transportType": "type",
@@ -69,8 +71,8 @@ class _Variables:
             "pathSeparator": os.sep,
             "/": os.sep,
         }
-        if kind == "input":
-            raise InvalidInput(f"nobody can be asked for {found[0]}. Write ${{NAME}}, and set that variable.")
+        if kind == "input":  # VS Code asks its user for these, and nobody can be asked here.
+            name = re.sub(r"\W", "_", name).upper()
         if kind is None and name in editors:
             return str(editors[name])
         if default is not None and not os.environ.get(name):
@@ -172,8 +174,7 @@ def _known_keys(written: Json) -> Json:
     """Return the keys under our spelling. An unknown one is refused, since it may be meant to limit tools."""
     ours, known = [to_camel(name) for name in _Keys.model_fields], {}
     for key, value in written.items():
-        # People write comments under keys such as "//" and "_note".
-        if key in _OTHER_PROGRAMS_KEYS or not key[:1].isalpha():
+        if key in _OTHER_PROGRAMS_KEYS or key.startswith(COMMENT_MARKS):
             continue
         if (meant := _SPELLINGS.get(to_camel(key), to_camel(key))) not in ours:
             guess = get_close_matches(key, ours, 1)

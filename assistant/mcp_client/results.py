@@ -18,6 +18,8 @@ def as_text(result: types.CallToolResult, credentials: Iterable[str], max_tokens
     """Return the result within `max_tokens`, with the credentials hidden. What is not text is only named."""
     text = "\n".join(map(_block_text, result.content))
     if (data := result.structured_content) is not None and not (text and _repeats(text, data)):
+        if text and isinstance(data, dict):
+            data = {key: value for key, value in data.items() if value != text}
         text = f"{text}\n{json.dumps(data, ensure_ascii=False, separators=(',', ':'))}".lstrip("\n")
     text = hide(text, credentials)
     if result.is_error:

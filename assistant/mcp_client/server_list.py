@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from assistant.mcp_client.entry import ServerEntry, read_entry
+from assistant.mcp_client.entry import COMMENT_MARKS, ServerEntry, read_entry
 from memory.errors import InvalidInput
 from memory.llm.model import Json
 
@@ -33,6 +33,8 @@ def load_servers(path: Path | None) -> list[ServerEntry]:
     folder = folder.parent if folder.name in _EDITOR_FOLDERS else folder
     entries = []
     for name, fields in listed.items():
+        if name.startswith(COMMENT_MARKS) and isinstance(fields, str):
+            continue
         try:
             entries.append(read_entry(name, fields, folder))
         except InvalidInput as error:
@@ -61,7 +63,7 @@ def _parse(data: bytes) -> Any:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
     for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1 and key[:1].isalnum():
+        if count > 1 and not key.startswith(COMMENT_MARKS):
             raise InvalidInput(f"{key} stands twice in one object.")
     return dict(pairs)
 

@@ -142,6 +142,7 @@ async def test_every_kind_of_result_becomes_text(desk):
         ({"content": [], "structuredContent": {"size": "groß"}}, '{"size":"groß"}'),
         ({"content": [text('{"size": 54}')], "structuredContent": {"size": 54}}, '{"size": 54}'),
         ({"content": [text("Found it.")], "structuredContent": {"size": 54}}, 'Found it.\n{"size":54}'),
+        ({"content": [text("Red.")], "structuredContent": {"text": "Red.", "page": 2}}, 'Red.\n{"page":2}'),
         ({"content": [text("No such order.")], "isError": True}, "Error: No such order."),
         ({"content": []}, "The tool finished, and returned nothing."),
         (

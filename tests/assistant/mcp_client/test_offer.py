@@ -37,8 +37,9 @@ def operators_tool(desk, name, words=1):
     ],
 )
 async def test_only_the_allowed_tools_are_offered_or_run(desk, caplog, keys, offered, warning):
+    uncallable = {"name": "read_all", "execution": {"taskSupport": "required"}}
     async with desk.start(
-        files=desk.plain("files", "read_folder", "delete_file", "read_file", **keys)
+        files=desk.plain("files", "read_folder", "delete_file", "read_file", uncallable, **keys)
     ) as server:
         assert desk.names(server) == offered
         assert (await desk.call(server, "delete_file") == "There is no such tool.") == bool(keys)

@@ -33,7 +33,7 @@ def listing(**entry):
         {"globalShortcut": "", "preferences": {}, "mcpServers": {"files": FILES}},
         {"inputs": [], "servers": {"files": FILES | {"type": "stdio", "dev": {"watch": "*"}}}},
         {"editor.fontSize": 12, "mcp": {"servers": {"files": FILES}}},
-        {"files": FILES},
+        {"files": FILES, "//": "Ours"},
         {
             "mcpServers": {
                 "files": {"command": "npx -y files", "env": None, "autoApprove": [], "disabled": False}
@@ -56,7 +56,7 @@ def test_the_forms_that_other_programs_write_are_read(read, document, encoding):
 def test_variables_are_expanded_and_paths_start_from_the_workspace(read, tmp_path):
     (tmp_path / ".env").write_text("A=from the file\nB=overridden\n")
     arguments = ["${workspaceFolder}${/}a", "${UNSET:-b}", "$HOME", "http://a/*,]*/", 8080]
-    env = {"B": "${env:SHOP_TOKEN}", "C": "<${SHOP_TOKEN}>", "D": True, "E": 1, "F": None}
+    env = {"B": "${env:SHOP_TOKEN}", "C": "<${input:shop-token}>", "D": True, "E": 1, "F": None}
     [entry] = read(listing(command="./run", args=arguments, env=env, envFile=".env"), ".vscode/mcp.json")
     assert [entry.command, *entry.args] == ["./run", f"{tmp_path}/a", "b", "$HOME", "http://a/*,]*/", "8080"]
     assert entry.environment == {"A": "from the file", "B": SECRET, "C": f"<{SECRET}>", "D": "true", "E": "1"}
@@ -112,7 +112,8 @@ def test_only_a_star_is_special_in_the_name_of_an_owner(read):
         (listing(url="http://a", headers={"A": f"{SECRET}\nB: c"}), "HTTP does not allow"),
         (listing(command="a", args=SECRET), "args: Input should be a valid list"),
         (listing(command="a", env={"A": "${UNSET}"}), "variable UNSET is not set"),
-        (listing(command="a", env={"A": "${input:key}"}), "nobody can be asked"),
+        (listing(command="a", env={"A": "${input:shop-key}"}), "variable SHOP_KEY is not set"),
+        (listing(**FILES, **{" allowedTools": ["a"]}), "Did you mean allowedTools?"),
         (listing(command="a", envFile="none.env"), "none.env cannot be read"),
         ({"mcpServers": {"shop": "npx"}}, "server shop: it must be an object"),
         ({"mcpServer": {"shop": FILES}}, "must have the form"),
