@@ -26,16 +26,10 @@ _UNKNOWN_OUTCOME = " The call may or may not have taken effect. Do not repeat it
 def server_tool(connection: Connection, listed: types.Tool, name: str) -> Tool:
     """Return the tool under `name`. Only one that its server marks as read-only is repeated after a crash."""
     credentials = connection.entry.credentials
-    schema = _for_a_model(listed.input_schema, credentials)
-    # Anthropic refuses the whole request for an argument such as `$top`.
-    properties, shown = schema.get("properties") or {}, dict[str, str]()
-    for key in properties:
-        shown[key] = unused_name(key, {*properties, *shown.values()} - {key})
-    schema["properties"] = {shown[key]: each for key, each in properties.items()}
-    schema["required"] = [shown[key] for key in schema.get("required") or () if key in shown]
+    schema, listed_arguments = _with_plain_names(_for_a_model(listed.input_schema, credentials))
     description = hide(listed.description or listed.title or "", credentials).strip()
     is_read_only = bool(listed.annotations and listed.annotations.read_only_hint)
-    caller = _Caller(connection, listed.name, name, {new: old for old, new in shown.items()}, is_read_only)
+    caller = _Caller(connection, listed.name, name, listed_arguments, is_read_only)
     described = {"name": name, "description": description, "parameters": schema}
     return SchemaTool(caller.call, repeatable=is_read_only, described=described)
 
@@ -45,6 +39,24 @@ def unused_name(name: str, taken: Collection[str]) -> str:
     plain = re.sub(r"[^A-Za-z0-9_-]|^(?![A-Za-z_])", "_", name)[:_NAME_CHARS]
     numbered = (f"{plain[: _NAME_CHARS - 1 - len(str(at))]}_{at}" for at in count(2))
     return next(each for each in chain([plain], numbered) if each not in taken)
+
+
+def _with_plain_names(schema: Json) -> tuple[Json, dict[str, str]]:
+    """Rename arguments such as `$top`, for which Anthropic refuses the whole request.
+
+    Returns the schema, and the server's name for each argument by its new one.
+    """
+    properties, required = schema.get("properties"), schema.get("required")
+    properties = properties if isinstance(properties, dict) else {}
+    required = required if isinstance(required, list) else []
+    listed: dict[str, str] = {}
+    for name in properties:
+        listed[unused_name(name, {*properties, *listed} - {name})] = name
+    renamed = {
+        "properties": {new: properties[old] for new, old in listed.items()},
+        "required": [new for new, old in listed.items() if old in required],
+    }
+    return schema | renamed, listed
 
 
 def _for_a_model(schema: Any, credentials: list[str]) -> Any:

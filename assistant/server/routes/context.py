@@ -44,6 +44,7 @@ async def context(
     conversations, zone, is_operator = service.conversations, body.time_zone or zone, caller.kind == "service"
     if body.text is not None and body.max_tokens is None and body.instructions is None:
         history = await conversations.preview_history(owner, conversation, body.text, zone)
+        history.question.details = (history.question.details or {}) | caller.question_details
         prompt = await service.assistant.preview(history)
         shown = with_content_parts(prompt.messages)
         return _described(prompt, shown if is_operator else shown[1:], conversations.budget.total)

@@ -1,11 +1,14 @@
 import json
 import random
 import re
+from types import SimpleNamespace
 
 import pytest
+from mcp import types
 
 from assistant.mcp_client import connection
-from assistant.mcp_client.server_tool import unused_name
+from assistant.mcp_client.server_list import load_servers
+from assistant.mcp_client.server_tool import server_tool, unused_name
 from assistant.persona import BUILT_IN_TOOL_NAMES
 from memory.errors import InvalidInput
 from tests.support import eventually
@@ -104,6 +107,24 @@ async def test_a_schema_is_shown_as_providers_take_it_and_arguments_keep_their_o
     }
 
 
+def test_any_json_in_a_schema_makes_a_tool(desk):
+    [entry] = load_servers(desk.listing(shop=desk.shop()))
+    keys = ["type", "properties", "required", "items", "title", "$top"]
+
+    def value(pick, depth):
+        kind = pick.random() if depth else 1
+        if kind < 0.5:
+            return {key: value(pick, depth - 1) for key in pick.sample(keys, pick.randrange(5))}
+        return [value(pick, depth - 1)] if kind < 0.7 else pick.choice(["array", "title", 1, True, None])
+
+    for seed in range(200):
+        pick = random.Random(seed)
+        listed = types.Tool(name="a", input_schema={key: value(pick, 3) for key in keys})
+        tool = server_tool(SimpleNamespace(entry=entry), listed, "a")
+        parameters = tool.definition["function"]["parameters"]
+        assert set(parameters["required"]) <= parameters["properties"].keys() - {"$top"}, seed
+
+
 @pytest.mark.parametrize("route", ["socket", "chat/completions", "responses"])
 async def test_a_token_gets_only_what_the_operator_chose_and_an_owner_only_its_servers(desk, route):
     servers = {
@@ -141,6 +162,18 @@ async def test_a_token_gets_only_what_the_operator_chose_and_an_owner_only_its_s
                 if each["content"][0] == "["
             }
             assert offered == run == expected
+
+
+async def test_a_preview_counts_only_the_tools_that_its_caller_would_get(desk):
+    async with desk.start(files=desk.plain("files", wordy("read_file", 500))) as server:
+        token, sizes = (await server.post("/v1/tokens", user="ada"))["token"], []
+        for key in (KEY, token):
+            headers = server.headers(key=key)
+            preview = await server.http.post(
+                "/v1/conversations/c/context", json={"text": "Hi"}, headers=headers
+            )
+            sizes.append(preview.json()["tokens"])
+    assert sizes[0] - sizes[1] > 500
 
 
 async def test_too_many_definitions_with_the_operators_own_are_refused_at_the_start(desk):
