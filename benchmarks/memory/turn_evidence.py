@@ -7,6 +7,8 @@ import argparse
 import asyncio
 import tempfile
 from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -23,11 +25,28 @@ from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
 from benchmarks.memory.search.evidence import Part, Piece, collections, recall, scored
 from benchmarks.memory.search.variants import look_ups
 from memory.messages.log import NewMessage
+from memory.search.encoder import Encoder
 from tests.support.fake_model import FakeModel
 
 SETS = {"locomo": locomo, "beam": partial(beam, unscored=("abstention",))}
 _UNRELATED = 40
 _LOOK_UPS = 30
+
+
+@asynccontextmanager
+async def service_without_a_model(encoder: Encoder | None, budget: int) -> AsyncIterator[Service]:
+    """Open an empty service. It writes no summaries, so only recall can bring old evidence."""
+    model = FakeModel(lambda _: AssertionError(), budget=budget, calls_tools=True)
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Settings(data_dir=Path(folder))
+        async with open_database(settings) as database:
+            yield Service(settings, load_persona(None), [], database, Models(model, model, []), encoder)
+
+
+async def store(service: Service, chat: Chat) -> None:
+    messages = [NewMessage(m.id, m.role, m.text, m.name, m.created_at) for m in chat.messages]
+    await service.log.import_messages(chat.name, "history", messages)
+    await service.recall.index(chat.name)
 
 
 def groups_of(question: Question) -> list[str]:
@@ -53,9 +72,7 @@ async def measure(service: Service, data: Path, name: str, part: Part) -> list[d
         "small talk": [Question(text) for text in small_talk(data)[part == "held_out" :: 2][:_UNRELATED]],
     }
     for chat in SETS[name](data)[part == "held_out" :: 2]:
-        messages = [NewMessage(m.id, m.role, m.text, m.name, m.created_at) for m in chat.messages]
-        await service.log.import_messages(chat.name, "history", messages)
-        await service.recall.index(chat.name)
+        await store(service, chat)
         for question in scored(chat):
             result = await ask(service, chat, question)
             for group in groups_of(question):
@@ -88,14 +105,8 @@ async def main() -> None:
     parser.add_argument("--context-tokens", type=int, default=8000)
     add_encoder_options(parser)
     options = parser.parse_args()
-    # No model is called, so there are no summaries, and only recall can bring the evidence.
-    model = FakeModel(lambda _: AssertionError(), budget=options.context_tokens, calls_tools=True)
-    with tempfile.TemporaryDirectory() as folder:
-        settings = Settings(data_dir=Path(folder))
-        async with open_database(settings) as database:
-            models = Models(model, model, [])
-            service = Service(settings, load_persona(None), [], database, models, open_encoder(options))
-            tables = [await measure(service, options.data, name, options.part) for name in options.sets]
+    async with service_without_a_model(open_encoder(options), options.context_tokens) as service:
+        tables = [await measure(service, options.data, name, options.part) for name in options.sets]
     print_table([row for table in tables for row in table])
 
 

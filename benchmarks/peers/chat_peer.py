@@ -40,12 +40,11 @@ def load_encoder():
     return embed
 
 
-async def mem0(url, folder, budget):
-    """Set up a mem0 turn, which searches, replies and adds the exchange to its default store, Qdrant."""
+def open_mem0(url, folder):
+    """Return mem0's memory, on its default store, Qdrant."""
     os.environ["MEM0_DIR"] = folder
     from langchain.embeddings.base import Embeddings
     from mem0 import Memory
-    from openai import OpenAI
 
     embed = load_encoder()
 
@@ -57,7 +56,7 @@ async def mem0(url, folder, budget):
             return list(map(embed, texts))
 
     store = {"path": f"{folder}/qdrant", "on_disk": True, "embedding_model_dims": 384}
-    memory = Memory.from_config(
+    return Memory.from_config(
         {
             "llm": {"provider": "openai", "config": {"model": MODEL, "openai_base_url": url}},
             "embedder": {"provider": "langchain", "config": {"model": Encoder()}},
@@ -65,7 +64,13 @@ async def mem0(url, folder, budget):
             "history_db_path": f"{folder}/history.db",
         }
     )
-    client = OpenAI(base_url=url)
+
+
+async def mem0(url, folder, budget):
+    """Set up a mem0 turn, which searches, replies and adds the exchange."""
+    from openai import OpenAI
+
+    memory, client = open_mem0(url, folder), OpenAI(base_url=url)
 
     async def turn(text):
         found = memory.search(text, filters={"user_id": "user"})["results"]
