@@ -11,13 +11,17 @@ from memory.errors import InvalidInput
 from memory.language.time_zones import TimeZone
 
 
-class Auth(BaseModel):
+class _Strict(BaseModel, extra="forbid"):
+    """A frame that refuses the fields which it would not read."""
+
+
+class Auth(_Strict):
     type: Literal["auth"]
     token: str
     user: Id | None = None
 
 
-class Send(BaseModel):
+class Send(_Strict):
     type: Literal["send"]
     conversation: Id
     id: Id
@@ -27,7 +31,7 @@ class Send(BaseModel):
     time_zone: TimeZone | None = None
 
 
-class Confirm(BaseModel):
+class Confirm(_Strict):
     type: Literal["confirm"]
     conversation: Id
     id: Id
@@ -35,18 +39,18 @@ class Confirm(BaseModel):
     time_zone: TimeZone | None = None
 
 
-class CancelReply(BaseModel):
+class CancelReply(_Strict):
     type: Literal["cancel"]
     conversation: Id
 
 
-class Subscribe(BaseModel):
+class Subscribe(_Strict):
     type: Literal["subscribe"]
     conversation: Id
     after: StrictInt = Field(default=0, ge=0, le=MAX_SEQ)
 
 
-class Unsubscribe(BaseModel):
+class Unsubscribe(_Strict):
     type: Literal["unsubscribe"]
     conversation: Id
 

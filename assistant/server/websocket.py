@@ -91,12 +91,14 @@ async def _sign_in(socket: WebSocket) -> tuple[Caller, str]:
     if "authorization" in socket.headers:
         caller = await authenticate(socket)
         return caller, _owner(caller, named_owner(socket))
-    frame = None
-    with suppress(TimeoutError, InvalidInput, TooLarge):
+    advice = "Send an Authorization header, or an `auth` frame with a `token` first."
+    try:
         async with asyncio.timeout(limits.AUTH_SECONDS):
             frame = parse_frame(await _receive(socket))
+    except (TimeoutError, InvalidInput, TooLarge) as error:
+        raise Unauthorized(f"{advice} {error}".strip()) from None
     if not isinstance(frame, Auth):
-        raise Unauthorized("Send an Authorization header, or an `auth` frame with a `token` first.")
+        raise Unauthorized(advice)
     caller = await tokens_of(socket).identify(frame.token)
     return caller, _owner(caller, frame.user or named_owner(socket))
 

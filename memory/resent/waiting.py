@@ -32,7 +32,7 @@ from memory.messages.calls import (
 )
 from memory.messages.log import NewMessage, add_message, find_conversation, find_message, find_reply
 from memory.resent.request import demands_call, without_definitions
-from memory.search.index.messages import BUILT_IN_TOOLS
+from memory.search.index.messages import client_tool_name
 from memory.store.tables import IS_PENDING, IS_TOOL_CALL, Conversation, Message
 
 NO_RESULT = "The client sent no result."
@@ -64,10 +64,8 @@ def client_call(call: ToolCall, details: Json, *, pause: int = 0) -> NewMessage:
     """
     id = f"call_{secrets.token_hex(12)}"
     known = {"id": call.id if pause else id, "name": call.name, "pause": pause}
-    # Other code trusts the results of the built-in tools, and finds them by name.
-    name = f"client.{call.name}" if call.name in BUILT_IN_TOOLS else call.name
     details = details | argument_details(call.arguments) | {CLIENT: known}
-    return NewMessage(id, "tool", "", name, details=details, status="pending")
+    return NewMessage(id, "tool", "", client_tool_name(call.name), details=details, status="pending")
 
 
 def pause_turn(question: Message, calls: Sequence[Message], usage: Usage) -> list[Message]:

@@ -31,6 +31,7 @@ from memory.llm.model import Json
 from memory.messages.log import NewMessage, require_message
 from memory.messages.overview import list_conversations, summary_tree
 from memory.messages.titles import MAX_TITLE_CHARS, rename_conversation
+from memory.search.index.messages import client_tool_name
 from memory.store.tables import Message
 from tools.documents.tables import LIBRARY
 
@@ -145,8 +146,11 @@ async def import_messages(
         raise Forbidden(f"This token can write only with the role {caller.kind!r}.")
 
     def for_log(message: AddedMessage) -> NewMessage:
-        details = {"arguments": service.log.admit(message.arguments)} if message.arguments else None
-        return message.for_log(speaker_name(caller, message.name), zone, details)
+        name = speaker_name(caller, message.name)
+        if message.arguments is None:
+            return message.for_log(name, zone)
+        details = {"arguments": service.log.admit(message.arguments)}
+        return message.for_log(client_tool_name(name or "tool"), zone, details)
 
     # Redacting arguments takes as long as they are.
     has_arguments = any(each.arguments for each in body.messages)

@@ -181,3 +181,8 @@ def _is_slow_to_load(rows: Sequence[Any]) -> bool:
 
 def load_messages(session: Session, pks: Sequence[int]) -> Sequence[Message]:
     return session.exec(_WITH_KEYS, params={"pks": pks}).all()
+
+
+def client_tool_name(name: str) -> str:
+    """Return the name to store for a client's own tool. Other code trusts a built-in one by its name."""
+    return f"client.{name}" if name in BUILT_IN_TOOLS else name

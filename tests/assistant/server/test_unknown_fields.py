@@ -75,3 +75,13 @@ async def test_listed_messages_can_be_posted_as_they_are(server):
     written = {"id": "new", "role": "user", "text": "Look.", "pictures": ["photo"]}
     response = await server.http.post("/v1/conversations/copy/messages", json={"messages": [written]})
     assert response.json()["error"]["message"].startswith("body.messages.0.pictures: unknown field")
+
+
+async def test_a_frame_with_an_unknown_field_is_refused_and_the_socket_stays_open(server):
+    async with server.socket() as socket:
+        await socket.send("send", conversation="c", id="1", text="Hello", timezone="Europe/Oslo")
+        error = await socket.receive()
+        assert (error["code"], error["reply_to"]) == ("invalid_input", "1")
+        assert error["message"].startswith("timezone: ")
+        await socket.say("Hello again")
+    assert (await server.messages())[0]["text"] == "Hello again"

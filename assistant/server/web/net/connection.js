@@ -133,7 +133,8 @@ export class Connection {
 
   #write(frame) {
     if (!this.#isReady) return false;
-    this.#socket.send(JSON.stringify(frame));
+    // A confirmation's text is kept only to be shown. The server has it, and refuses unknown fields.
+    this.#socket.send(JSON.stringify(frame.type === "confirm" ? { ...frame, text: undefined } : frame));
     this.#restartSilenceTimer();
     return true;
   }

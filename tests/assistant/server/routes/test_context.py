@@ -190,11 +190,11 @@ async def test_what_was_just_added_is_recalled_and_known_in_another_conversation
     await add(
         server,
         ("user", "My order number is A-88213."),
-        ("tool", "The parcel waits at the Dunmore depot.", {"name": "track"}),
+        ("tool", "The parcel waits at the Dunmore depot.", {"name": "search_documents", "arguments": "{}"}),
         conversation="other",
     )
     context = await server.post(PATH, text="At which depot does the parcel wait?", max_tokens=300)
-    assert "Result of the tool track: The parcel waits at the Dunmore depot." in said(context)
+    assert "tool client.search_documents: The parcel waits at the Dunmore depot." in said(context)
     assert "A-88213" in said(context).partition("<key_info>")[2].partition("</key_info>")[0]
 
 
