@@ -457,7 +457,12 @@ def _for_log(messages: Iterable[Any], id: str) -> Iterator[Json]:
             )
         message = {name: given[name] for name in given if given[name] is not None and name not in _NOT_STORED}
         for call in (asked := message.pop("tool_calls", ())):
-            calls[call["id"]] = {name: call.get("function", {}).get(name) for name in ("name", "arguments")}
+            match call:
+                case {"id": str(call_id), "function": {"name": name, "arguments": arguments}}:
+                    calls[call_id] = {"name": name, "arguments": arguments}
+                case _:
+                    problem = "tool_calls: each needs an id, and a function with a name and arguments."
+                    raise ClientError("invalid_input", problem)
         if "text" not in message:
             message["text"] = _text_of(message.pop("content", "") or message.pop("refusal", ""))
         if isinstance(message.get("created_at"), datetime):

@@ -205,6 +205,7 @@ async def test_an_agents_messages_are_added_as_openai_writes_them(client, server
         ([{"role": "user", "content": "Hi", "metadata": {}}], "metadata"),
         ("Hi", "messages"),
         ([{"role": "assistant", "tool_calls": [call]}], "'call_1' together with its result"),
+        ([{"role": "assistant", "tool_calls": [{"function": {}}]}], "each needs an id"),
     ):
         with pytest.raises(ClientError, match=named):
             await client.add_messages("c", wrong)
