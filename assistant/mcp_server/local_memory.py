@@ -112,6 +112,8 @@ class LocalMemory:
     async def keep_in_step(self) -> None:
         """Share spending with other processes, and drop from the caches what they have erased."""
         erasures = ForeignErasures(self._database) if self._database.is_sqlite else None
+        with suppress(ThreadkeepError):
+            await self._database.scrub()  # A client may have killed the last process in the middle of one.
         while True:
             with suppress(ThreadkeepError):
                 if erasures:
