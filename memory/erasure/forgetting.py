@@ -18,6 +18,7 @@ from memory.erasure.retellings.scan import MessageAddress
 from memory.erasure.targets import Detail, Target
 from memory.errors import NotFound
 from memory.key_info.facts import Statement, read_statements, require_fact, require_owners_fact
+from memory.key_info.labels import is_note
 from memory.key_info.tables import StatementRow
 from memory.key_info.values import comparable
 from memory.key_info.writing import add_statements
@@ -39,6 +40,8 @@ class Forgotten:
     messages: int
     keys: Sequence[str]
     """The keys of the facts that were identifiers. Any other key may tell too much."""
+    similar: int
+    """How many facts stayed that have its words, because they seem to say something else."""
 
 
 async def forget(database: Database, owner: str, fact_id: str, paraphrases: Paraphrases | None = None) -> int:
@@ -100,20 +103,27 @@ def _finish(
     scan.finish(session, row)
     record_erasure(session, Erasure(row))
     session.exec(delete(StatementRow).where(col(StatementRow.pk).in_([each.pk for each in to_delete])))
+    erased, similar = {statement.fact_id for statement in to_delete}, set()
     for statement in list(read_statements(session, row.pk)):
-        if not scan.fact.spares(statement.subject):
-            _mask_statement(session, statement, scan.fact)
+        if scan.fact.only_resembles(statement):
+            if scan.fact.is_restated_by(statement.key, statement.value) or scan.fact.mentions_in(
+                statement.value
+            ):
+                similar.add(statement.fact_id)
+        elif not scan.fact.spares(statement.subject) and _mask_or_delete(session, statement, scan.fact):
+            erased.add(statement.fact_id)
     # A reply can retell such a message without naming its topic, just as it can a deleted one.
     for conversation, pk in {(remark.address[0], remark.message.pk) for remark in target.remarks}:
         if message := session.get(Message, pk):
             note_hidden_words(session, conversation, message)
-    facts = len({statement.fact_id for statement in to_delete})
     keys = {
         each.key
         for each in scan.fact.values
         if not (target.remarks or scan.fact.can_be_reworded(each) or scan.fact.words_in(each.key))
+        and not is_note(each.key)
     }
-    forgotten = Forgotten(row.pk, facts, sum(role != "tool" for role in scan.found.values()), sorted(keys))
+    messages = sum(role != "tool" for role in scan.found.values())
+    forgotten = Forgotten(row.pk, len(erased), messages, sorted(keys), len(similar))
     conclude(session, forgotten)
     return forgotten
 
@@ -187,8 +197,11 @@ def _as_line(statement: Statement) -> str:
     return f"{statement.key}: {statement.value}"
 
 
-def _mask_statement(session: Session, statement: Statement, fact: ForgottenFact) -> None:
-    """Mask the forgotten values in another statement, or delete it if what is left still gives them away."""
+def _mask_or_delete(session: Session, statement: Statement, fact: ForgottenFact) -> bool:
+    """Mask the forgotten values in another statement, or delete it if what is left still gives them away.
+
+    Returns whether it was deleted.
+    """
     key, value = (mask(text, fact.mentions_in(text)) for text in (statement.key, statement.value))
     is_emptied = value != statement.value and not comparable(value)
     is_lost = is_emptied or fact.is_restated_by(key, value)
@@ -198,3 +211,4 @@ def _mask_statement(session: Session, statement: Statement, fact: ForgottenFact)
         session.exec(delete(StatementRow).where(col(StatementRow.pk) == statement.pk))
         if not is_lost:
             add_statements(session, [statement.as_row() | {"key": key, "value": value}])
+    return is_lost

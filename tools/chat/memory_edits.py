@@ -224,7 +224,10 @@ def _figures(facts: int = 0, messages: int = 0, candidates: Sequence[str] = ()) 
 def _receipt(forgotten: Forgotten) -> str:
     facts = ", ".join(forgotten.keys) or forgotten.facts
     counts = f"facts: {facts}; messages: {forgotten.messages}"
-    return f"Done. It has been erased from memory for good ({counts})."
+    receipt = f"Done. It has been erased from memory for good ({counts})."
+    if forgotten.similar:
+        receipt += f" Tell the user that similar facts that seem to differ were kept: {forgotten.similar}."
+    return receipt
 
 
 def _why_not(target: Target, *, is_shared: bool) -> str:

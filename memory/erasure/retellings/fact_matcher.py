@@ -59,7 +59,8 @@ class FactMatcher:
         self._common: set[InflectedWord] = set()
         # A whole address is the fact wherever it stands. "Window" may be a seat or anything else.
         is_phrase = len(self._terms) > 1 and self._total >= _PAIR_WEIGHT
-        self._is_unmistakable = is_phrase or "@" in value or is_long_number(value)
+        self._is_identifier = "@" in value or is_long_number(value)
+        self._is_unmistakable = is_phrase or self._is_identifier
 
     def patterns(self) -> Iterator[re.Pattern[str]]:
         """Yield patterns for what is masked even in a message that does not seem to be about the fact."""
@@ -108,6 +109,12 @@ class FactMatcher:
         rest = [w for w in weighted_words(value) if w.weight >= MIN_WEIGHT and not self.words_in(w.text)]
         is_only_code = any(term.word.is_code for term in found) and not any(has_digit(w.text) for w in rest)
         return not rest or is_only_code or weight_of(found) >= _RESTATED_SHARE * self._total
+
+    def has_identifier_in(self, text: str) -> bool:
+        """Return whether a text holds a number, code or address from the value, which is one person's."""
+        patterns = [*self._phrases, *([self._exact] if self._exact and self._is_identifier else [])]
+        has_code = any(term.word.is_code for term in found_in(fold(text), self._terms))
+        return has_code or any(pattern.search(text) for pattern in patterns)
 
     def _suffices_alone(self, term: InflectedWord) -> bool:
         """Return whether one word is rare or central enough to make a sentence a retelling."""

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from sqlmodel import Session
 
 from memory.erasure.retellings.fact_matcher import FactMatcher
+from memory.erasure.retellings.other_facts import is_another_fact
 from memory.erasure.retellings.scan import (
     LONG_MESSAGE_CHARS,
     MessageAddress,
@@ -80,6 +81,18 @@ class ForgottenFact:
     def spares(self, speaker: str | None) -> bool:
         """Return whether what a speaker said stays as it is, whatever it tells."""
         return False
+
+    def only_resembles(self, statement: Statement) -> bool:
+        """Return whether a statement shares words with the fact, but says something else."""
+        pairs = [
+            (each, matcher)
+            for matcher in self.matchers
+            if matcher.words_in(fold(statement.value)) or matcher.has_identifier_in(statement.value)
+            for each in self.values
+            if each.value == matcher.value
+        ]
+        is_plain = not (statement.withdraws or any(name.search(statement.value) for name in self._names))
+        return is_plain and bool(pairs) and all(is_another_fact(statement, *pair) for pair in pairs)
 
     def is_retold_in(self, sentence: str) -> bool:
         return any(matcher.is_retold_in(sentence) for matcher in self.matchers)

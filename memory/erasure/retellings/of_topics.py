@@ -47,6 +47,9 @@ class ForgottenTopic(ForgottenFact):
     def spares(self, speaker: str | None) -> bool:
         return self._speaker is not None and speaker not in (self._speaker, USER, None)
 
+    def only_resembles(self, statement: Statement) -> bool:
+        return False  # A topic takes in every fact about it.
+
     def is_retold_in(self, sentence: str) -> bool:
         is_repeat = comparable(sentence) in self._said
         return is_repeat or self._is_named_in(sentence) or super().is_retold_in(sentence)

@@ -64,6 +64,14 @@ async def test_an_old_fact_with_a_number_is_forgotten_by_its_description(server,
     assert not await places_of(server, "zqlockerx")
 
 
+@sqlite_only
+async def test_forgetting_tells_of_the_similar_notes_that_it_keeps(server):
+    async with over_http(server) as client:
+        for fact in ("I am allergic to peanuts", "My son is allergic to peanuts", "I keep bees"):
+            await called(client, "remember", fact=fact)
+        assert "were kept: 1." in (await called(client, "forget", what="I am allergic to peanuts"))["text"]
+
+
 async def test_a_document_is_added_listed_searched_queried_and_erased(server):
     server.model.script = Reader(r"(\d+) euros").over_http
     await upload(server, "sent", "The boiler was serviced in May.", conversation="c")

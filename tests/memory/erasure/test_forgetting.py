@@ -213,6 +213,66 @@ async def test_another_fact_of_the_same_kind_stays_with_its_turns(ada, database,
 
 
 @sqlite_only
+@pytest.mark.parametrize(
+    ("forgotten", "other", "stays"),
+    [
+        ("I am allergic to peanuts", "My son is allergic to peanuts", True),
+        ("I live in Berlin", "My brother lives in Berlin", True),
+        ("I have asthma", "My wife has asthma", True),
+        ("我对花生过敏", "我儿子对花生过敏", True),
+        ("My son is allergic to peanuts", "I am allergic to peanuts", True),
+        ("我儿子对花生过敏", "我对花生过敏", True),
+        ("Mein Sohn ist allergisch gegen Erdnüsse", "Ich bin allergisch gegen Erdnüsse", True),
+        ("Allergic to peanuts", "Son is allergic to peanuts", True),
+        ("ピーナッツアレルギーがあります", "息子はピーナッツアレルギーがあります", True),
+        ("I am allergic to peanuts", "I have a peanut allergy", False),
+        ("I am allergic to peanuts", "I sail. I am allergic to peanuts and to shellfish", False),
+        ("Zorblat", "My nickname is Zorblat", False),
+        ("ada@x.org", "Send invoices to ada@x.org", False),
+        ("My phone is +1 415 555 0134", "Ring 415-555-0134 after six", False),
+    ],
+)
+async def test_a_note_that_says_something_else_stays_whole(ada, database, forgotten, other, stays):
+    await remember(database, "ada", other, "note")
+    await forget_value(database, "note", forgotten)
+    assert (await ada.values() == [f"note={other}"]) == stays
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("forgotten", "stays"),
+    [
+        ("allergy", "son's allergy"),
+        ("son's allergy", "allergy"),
+        ("note", "son's allergy"),
+        ("son's allergy", "note"),
+    ],
+)
+async def test_the_same_fact_about_another_person_stays(ada, database, forgotten, stays):
+    for key in (forgotten, stays):
+        whose = "son" if "son" in key else ""
+        if key == "note":
+            await remember(database, "ada", "I am allergic to peanuts")
+        else:
+            said = await ada.say(f"{'My son is' if whose else 'I am'} allergic to peanuts")
+            await ada.extract(said, {"key": key, "value": "peanuts", "line": 1, "whose": whose})
+    facts = {fact.current.key: fact.current for fact in await ada.facts()}
+    await forget(database, "ada", facts[forgotten].fact_id)
+    assert await ada.values() == [f"{stays}={facts[stays].value}"]
+
+
+@sqlite_only
+async def test_another_speakers_fact_stays_unless_it_holds_the_identifier(ada, database):
+    for name in ("ann", "bo"):
+        said = await ada.say("I am allergic to peanuts", "Ring 415-555-0134", name=name)
+        await ada.extract(said, ("allergy", "peanuts", 1), ("phone", "415-555-0134", 2))
+    for fact in await ada.facts():
+        if fact.current.subject == "ann":
+            await forget(database, "ada", fact.current.fact_id)
+    assert [(fact.current.subject, fact.current.value) for fact in await ada.facts()] == [("bo", "peanuts")]
+
+
+@sqlite_only
 async def test_any_value_can_be_forgotten_and_is_then_nowhere(database):
     rng = random.Random(0)
     words = [

@@ -1,0 +1,45 @@
+"""Telling a fact that only resembles a forgotten one, as a son's allergy does one's own, from its repeat.
+
+A lost fact cannot be brought back, while one that stays can still be forgotten. So in doubt it stays.
+"""
+
+from memory.erasure.retellings.fact_matcher import FactMatcher
+from memory.erasure.retellings.inflections import as_terms, found_in
+from memory.erasure.retellings.words import weighted_words
+from memory.key_info.facts import USER, Statement
+from memory.key_info.labels import is_note
+from memory.key_info.values import comparable, keywords, mentions_of
+from memory.language.sentences import sentences
+
+
+def is_another_fact(other: Statement, forgotten: Statement, matcher: FactMatcher) -> bool:
+    """Return whether `other` says something else than the statement that `matcher` recognises."""
+    if matcher.has_identifier_in(other.value):
+        return False
+    if other.subject != forgotten.subject and USER not in (other.subject, forgotten.subject):
+        return True
+    notes = [each.value for each in (forgotten, other) if is_note(each.key)]
+    if len(notes) == 2:
+        return _notes_differ(*notes)
+    if notes:  # A note has no `about`: only its words say whom it is about.
+        return not keywords(other.about or forgotten.about or "") <= keywords(notes[0])
+    return comparable(other.about or "") != comparable(forgotten.about or "")
+
+
+def _notes_differ(forgotten: str, other: str) -> bool:
+    """Return whether either has a word of its own, and `other` does not simply repeat `forgotten`.
+
+    Words in front, as in "My son is allergic to peanuts" for "Allergic to peanuts", can change whose it is.
+    """
+    repeat = mentions_of(forgotten)
+    if any(repeat.match(other, start) for start, _ in sentences(other)):
+        return False
+    if len(weighted_words(forgotten)) == 1 and " " not in forgotten:
+        return False  # A lone word says nothing about anyone, so it is the word that is to go.
+    return _has_own_word(other, forgotten) or _has_own_word(forgotten, other)
+
+
+def _has_own_word(text: str, beside: str) -> bool:
+    terms = list(as_terms(weighted_words(beside)))
+    shared = {word.text for word in weighted_words(beside)}
+    return any(word.text not in shared and not found_in(word.text, terms) for word in weighted_words(text))
