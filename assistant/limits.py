@@ -34,5 +34,7 @@ MCP_START_SECONDS = 20
 """How long the start waits for the operator's MCP servers. One that takes longer joins later."""
 MCP_CONNECT_SECONDS = 60
 MCP_ANSWER_SECONDS = 30
+MCP_CALL_SECONDS = TOOL_SECONDS - 10
+"""Leaves time to cancel the call on its server, and to tell the model that its outcome is unknown."""
 AUTH_SECONDS = 10
 DRAIN_SECONDS = 25

@@ -27,6 +27,7 @@ FIRST_RETRY_SECONDS = 0.5
 LAST_RETRY_SECONDS = 30
 CHECK_SECONDS = 15
 """How often the tools are listed again, which finds a dead server and a change that nobody announced."""
+CLOSE_SECONDS = 5
 _LEAST_CHECK_SECONDS = 0.2
 _MOST_PAGES = 1000
 _NOT_SENT = "the tool's server is not available now, so nothing was done."
@@ -66,13 +67,15 @@ class Connection:
     def is_up(self) -> bool:
         return self._client is not None and self.problem is None
 
-    async def run(self) -> None:
+    async def run(self, *, retries: bool = True) -> None:
         """Stay connected until `stop`, and wait longer after each failure."""
         delay = FIRST_RETRY_SECONDS
         with self._running:
             while True:
                 if await self._connect() > CHECK_SECONDS:
                     delay = FIRST_RETRY_SECONDS
+                if not retries:
+                    return
                 await asyncio.sleep(delay * random.uniform(0.5, 1))
                 delay = min(delay * 2, LAST_RETRY_SECONDS)
 
@@ -82,18 +85,19 @@ class Connection:
     async def call(self, name: str, arguments: Json, report: ProgressFnT, meta: Any) -> types.CallToolResult:
         """Call a tool. Cancelling this cancels the call on the server.
 
-        Raises `NotFound` if the server is down, so that nothing was sent, and otherwise the SDK's errors.
+        Raises `NotFound` if the server is down, so that nothing was sent. Otherwise it raises
+        `TimeoutError` or the SDK's errors.
         """
         if self._client is None:
             raise NotFound(_NOT_SENT)
-        # Just inside the limit on every tool, so that the model learns what happened.
-        seconds = min(self.entry.timeout or math.inf, limits.TOOL_SECONDS - 1)
         self._calls += 1
         try:
-            return await self._client.call_tool(name, arguments, seconds, report, meta=meta)
-        except MCPError as error:
+            # The SDK's own limit starts only once the request is sent, which a frozen server can prevent.
+            with anyio.fail_after(min(self.entry.timeout or math.inf, limits.MCP_CALL_SECONDS)):
+                return await self._client.call_tool(name, arguments, progress_callback=report, meta=meta)
+        except (TimeoutError, MCPError) as error:
             self._doubt.set()
-            if isinstance(error, SessionNotFoundError) or isinstance(error.__cause__, httpx2.ConnectError):
+            if _was_not_delivered(error):
                 raise NotFound(_NOT_SENT) from None
             raise
         finally:
@@ -139,6 +143,8 @@ class Connection:
                     await self._follow(client, link)
                 finally:
                     self._client = None
+                    # The SDK would wait for good for a frozen server to end its session.
+                    connecting.deadline = anyio.current_time() + CLOSE_SECONDS
 
     async def _follow(self, client: Client, link: Link) -> None:
         """List the tools whenever they may have changed. Raises once the server is gone."""
@@ -190,6 +196,13 @@ async def _list_tools(client: Client) -> list[types.Tool]:
     raise TooLarge("its list of tools does not end")
 
 
+def _was_not_delivered(error: Exception) -> bool:
+    """Return whether a failed call is known not to have reached its tool."""
+    if isinstance(cause := error.__cause__, httpx2.ConnectError):
+        return cause.request.method == "POST"  # A GET resumes a call that has already begun.
+    return isinstance(error, SessionNotFoundError)
+
+
 def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
@@ -216,9 +229,9 @@ def _in_words(error: BaseException, link: Link) -> str:
 
 
 @asynccontextmanager
-async def connected(connections: Sequence[Connection]) -> AsyncIterator[None]:
+async def connected(connections: Sequence[Connection], *, retries: bool = True) -> AsyncIterator[None]:
     """Run the connections, each in its own task, until the block ends."""
-    tasks = [asyncio.create_task(each.run()) for each in connections]
+    tasks = [asyncio.create_task(each.run(retries=retries)) for each in connections]
     try:
         yield
     finally:

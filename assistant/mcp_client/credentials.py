@@ -9,7 +9,9 @@ from urllib.parse import quote, unquote
 HIDDEN = "[hidden]"
 _SHORTEST = 6
 """Hiding a shorter value would garble ordinary text."""
-_SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|auth|credential|cookie|(?<![a-z])(pat|pass|pwd|sig)\b")
+_SECRET_NAME = re.compile(
+    r"(?i)key|token|secret|passw|auth(?!ors?(?![a-z]))|credential|cookie|(?<![a-z])(pat|pass|pwd|sig)\b"
+)
 _RANDOM_VALUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=.-]{16,}")
 _ASSIGNMENT = re.compile(r"([\w-]+)(?:=|:(?!//))\s*(.+)")
 _URL_USER = re.compile(r"://([^/:@\s]*):?([^/\s]*)@")

@@ -140,8 +140,12 @@ class ServerEntry(_Keys):
         if self.type and (self.type == "stdio") == bool(self.url):
             raise InvalidInput(f"the type {self.type} needs a {'command' if self.url else 'url'}.")
         self.headers = {key: value.strip() for key, value in self.headers.items()}
-        if not all(_HEADER.fullmatch(f"{key}:{value}") for key, value in self.headers.items()):
-            raise InvalidInput("headers: a name or a value holds a character that HTTP does not allow.")
+        for key, value in self.headers.items():
+            if not _HEADER.fullmatch(f"{key}:{value}"):
+                name = re.split(r"[:\s]", key.strip())[0]  # A whole header may have been written as the name.
+                raise InvalidInput(
+                    f"headers: the name or the value of {name!r} holds a character that HTTP does not allow."
+                )
         return self
 
 

@@ -23,7 +23,7 @@ async def examine_servers(entries: Sequence[ServerEntry], room: Room) -> list[_N
         servers = [
             Connection(entry, Path(folder, str(at)), lambda _: None) for at, entry in enumerate(entries)
         ]
-        async with connected(servers):
+        async with connected(servers, retries=False):
             await first_attempts(servers, limits.MCP_CONNECT_SECONDS)
             offer = Offer(servers, room)
             notes = [note for server in servers for note in _notes_on(server, offer)]

@@ -1,8 +1,8 @@
 """Turning a server's result into text for a model."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any, assert_never
 
 from mcp import types
@@ -11,16 +11,15 @@ from assistant.mcp_client.credentials import hide
 from memory.llm.tokens import clip, count_tokens
 
 _CUT = "\n[The rest of the result was cut off.]"
-_SAMPLED_VALUES = 50
 
 
 def as_text(result: types.CallToolResult, credentials: Iterable[str], max_tokens: int) -> str:
     """Return the result within `max_tokens`, with the credentials hidden. What is not text is only named."""
     text = "\n".join(map(_block_text, result.content))
-    if (data := result.structured_content) is not None and not (text and _repeats(text, data)):
-        if text and isinstance(data, dict):
-            data = {key: value for key, value in data.items() if value != text}
-        text = f"{text}\n{json.dumps(data, ensure_ascii=False, separators=(',', ':'))}".lstrip("\n")
+    if result.structured_content is not None and clip(text, max_tokens) == text:
+        data = _without(result.structured_content, {text, *map(_encoded_file, result.content)} - {""})
+        if not (text and all(_is_in(text, value) for value in set(_values(data)))):
+            text = f"{text}\n{json.dumps(data, ensure_ascii=False, separators=(',', ':'))}".lstrip("\n")
     text = hide(text, credentials)
     if result.is_error:
         text = f"Error: {text.removeprefix('Error: ') or 'the tool failed.'}"
@@ -45,14 +44,32 @@ def _block_text(block: types.ContentBlock) -> str:
             assert_never(block)
 
 
-def _repeats(text: str, data: Any) -> bool:
-    """Return whether the text holds the structured content. Some servers put only a remark there."""
-    return all(
-        str(value) in text
-        or json.dumps(value).strip('"') in text
-        or json.dumps(value, ensure_ascii=False) in text
-        for value in islice(_values(data), _SAMPLED_VALUES)
-    )
+def _encoded_file(block: types.ContentBlock) -> str:
+    match block:
+        case types.ImageContent() | types.AudioContent():
+            return block.data
+        case types.EmbeddedResource(resource=types.BlobResourceContents(blob=blob)):
+            return blob
+    return ""
+
+
+def _without(data: Any, texts: set[str]) -> Any:
+    """Return structured content without these texts, which servers repeat from a result's other parts."""
+
+    def is_kept(value: Any) -> bool:
+        return not (isinstance(value, str) and value in texts)
+
+    if isinstance(data, dict):
+        return {key: _without(each, texts) for key, each in data.items() if is_kept(each)}
+    return [_without(each, texts) for each in data if is_kept(each)] if isinstance(data, list) else data
+
+
+def _is_in(text: str, value: Any) -> bool:
+    """Return whether the text holds a structured value. Some servers put only a remark there."""
+    spellings = (str(value), json.dumps(value).strip('"'), json.dumps(value, ensure_ascii=False))
+    if isinstance(value, str):
+        return any(each in text for each in spellings)
+    return any(re.search(rf"(?<![\d.-]){re.escape(each)}(?!\.?\d)", text) for each in spellings)
 
 
 def _values(data: Any) -> Iterator[Any]:

@@ -8,7 +8,7 @@ from itertools import chain, count
 from typing import Any
 
 from mcp import MCPError, types
-from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
+from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
 
 from assistant.mcp_client.connection import Connection
@@ -19,8 +19,10 @@ from memory.text import clean, ellipsise
 from tools.tool import Progress, SchemaTool, Tool, ToolContext
 
 _NAME_CHARS = 64
-_STEP_CHARS = 200
+_REMARK_CHARS = 200
 _UNKNOWN_OUTCOME = " The call may or may not have taken effect. Do not repeat it; tell the user."
+_FAULTS = (types.INTERNAL_ERROR, types.PARSE_ERROR, types.INVALID_REQUEST, types.CONNECTION_CLOSED)
+"""Errors that may follow a call's work. The SDK also gives them for a gateway's error or a broken answer."""
 
 
 def server_tool(connection: Connection, listed: types.Tool, name: str) -> Tool:
@@ -87,7 +89,7 @@ class _Caller:
         entry = self.connection.entry
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
-            step = ellipsise(clean(hide(message or "", entry.credentials)), _STEP_CHARS)
+            step = ellipsise(clean(hide(message or "", entry.credentials)), _REMARK_CHARS)
             context.report(Progress(self.name, step, *_whole_numbers(progress, total or 0)))
 
         arguments = {self.listed_arguments.get(key, key): value for key, value in arguments.items()}
@@ -96,14 +98,18 @@ class _Caller:
             result = await self.connection.call(
                 self.listed_name, arguments, report, meta if entry.send_owner else None
             )
-        except RequestTimeoutError:
+        except TimeoutError:
             return self._without_a_result("did not answer in time")
         except ConnectionClosedError:
             return self._without_a_result("was cut off")
         except ValidationError:
             return self._without_a_result("gave an answer that cannot be read")
         except MCPError as error:
-            result = types.CallToolResult(content=[types.TextContent(text=error.message)], is_error=True)
+            text = error.message
+            if error.code in _FAULTS and not self.is_read_only:
+                remark = ellipsise(hide(text, entry.credentials), _REMARK_CHARS)
+                text = f"{remark.rstrip('.')}.{_UNKNOWN_OUTCOME}"
+            result = types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
         return await asyncio.to_thread(as_text, result, entry.credentials, context.max_tokens)
 
     def _without_a_result(self, why: str) -> str:

@@ -103,6 +103,9 @@ class Link:
     async def _on_response(self, response: httpx2.Response) -> None:
         if response.request.method == "POST" or self.transport == "sse":
             self.refusal = None if response.is_success else response.status_code
+        if self.transport == "sse" and response.is_error:  # The SDK sends no more, and fails no waiting call.
+            self.has_ended = True
+            self.on_doubt()
 
 
 @cache
@@ -116,4 +119,5 @@ def _require_command(entry: ServerEntry) -> None:
     program = entry.command
     place = program if Path(program).name == program else entry.cwd / program
     if not shutil.which(place, path=entry.environment.get("PATH")):
-        raise NotFound(f"its command, {program}, was not found or may not be run")
+        # It is not quoted, since a mistake such as "KEY=value program" would put a credential in the log.
+        raise NotFound("its command was not found or may not be run")

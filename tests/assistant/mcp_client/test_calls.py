@@ -69,7 +69,7 @@ async def test_a_tool_is_offered_run_stored_cancelled_and_timed_out(desk, transp
         await desk.call(server, "learn", name="brand_new")
         await eventually(lambda: "brand_new" in desk.names(server))
 
-        monkeypatch.setattr(limits, "TOOL_SECONDS", 1.2)
+        monkeypatch.setattr(limits, "MCP_CALL_SECONDS", 0.5)
         assert (await desk.call(server, "refund")).startswith("Error: the tool")
         await eventually(lambda: desk.notes() == ["started", "cancelled"] * 2)
         assert desk.model.rejected == []
@@ -137,7 +137,19 @@ def resource(**contents):
 
 async def test_every_kind_of_result_becomes_text(desk):
     blob = base64.b64encode("Größe".encode()).decode()
+    picture = {"type": "image", "data": blob, "mimeType": "image/png"}
+    named, first = "[A file of type image/png, which cannot be shown here.]", str([*range(60)])
     cases = [
+        ({"content": [picture], "structuredContent": {"content": [picture]}}, named),
+        ({"content": [picture], "structuredContent": {"png": blob, "width": 9}}, named + '\n{"width":9}'),
+        (
+            {"content": [text("Order 12.")], "structuredContent": {"order": 12, "left": 2}},
+            'Order 12.\n{"order":12,"left":2}',
+        ),
+        (
+            {"content": [text(first)], "structuredContent": {"all": [*range(61)]}},
+            f'{first}\n{{"all":[{",".join(map(str, range(61)))}]}}',
+        ),
         ({"content": [text("One."), text("Two.")]}, "One.\nTwo."),
         ({"content": [], "structuredContent": {"size": "groß"}}, '{"size":"groß"}'),
         ({"content": [text('{"size": 54}')], "structuredContent": {"size": 54}}, '{"size": 54}'),
@@ -145,10 +157,7 @@ async def test_every_kind_of_result_becomes_text(desk):
         ({"content": [text("Red.")], "structuredContent": {"text": "Red.", "page": 2}}, 'Red.\n{"page":2}'),
         ({"content": [text("No such order.")], "isError": True}, "Error: No such order."),
         ({"content": []}, "The tool finished, and returned nothing."),
-        (
-            {"content": [{"type": "image", "data": blob, "mimeType": "image/png"}]},
-            "[A file of type image/png, which cannot be shown here.]",
-        ),
+        ({"content": [picture]}, named),
         ({"content": [resource(text="Thirty days.")]}, "[shop://terms]\nThirty days."),
         (
             {"content": [resource(blob=blob, mimeType="application/pdf")]},

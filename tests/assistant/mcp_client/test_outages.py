@@ -3,9 +3,11 @@ import json
 import re
 import subprocess
 import sys
+from uuid import uuid4
 
 import psutil
 import pytest
+from mcp.server.streamable_http import EventStore
 from starlette.responses import PlainTextResponse
 
 from assistant import limits
@@ -15,7 +17,7 @@ from assistant.ops.doctor import examine
 from assistant.settings import Settings
 from tests.support import eventually, free_port
 from tests.support.mcp_shop import over_http, shop
-from tests.support.model_server import Call, in_turn
+from tests.support.model_server import Call, Stream, in_turn
 from tests.support.server import scripted_settings
 
 SECRET = "open-sesame"
@@ -50,11 +52,21 @@ def only_the_older_protocol(app):
     return older
 
 
+class NumberedEvents(EventStore):
+    """Gives each event an id, so that a client tries to resume a call whose stream has broken."""
+
+    async def store_event(self, stream_id, message):
+        return uuid4().hex
+
+    async def replay_events_after(self, last_event_id, send_callback):
+        return None
+
+
 async def test_servers_that_are_down_or_hang_cost_only_their_tools(desk, monkeypatch, caplog):
     monkeypatch.setattr(limits, "MCP_START_SECONDS", 0.1)
     down = {
         "hangs": hanging(desk.folder),
-        "missing": {"command": "no-such-program"},
+        "missing": {"command": f"API_KEY={SECRET} serve"},
         "exits": desk.plain("late"),
         "closed": {"url": f"http://me:{SECRET}@127.0.0.1:{free_port()}/mcp?key={SECRET}"},
     }
@@ -66,7 +78,7 @@ async def test_servers_that_are_down_or_hang_cost_only_their_tools(desk, monkeyp
         await eventually(lambda: "closed is not available: its address cannot be reached" in caplog.text)
         children = await hanging_processes(desk.folder)
     await eventually(lambda: have_ended(children))
-    assert caplog.text.count("missing is not available: its command, no-such-program, was not found") == 1
+    assert caplog.text.count("missing is not available: its command was not found") == 1
     assert not any(
         SECRET in each.getMessage() for each in caplog.records if each.name.startswith("assistant")
     )
@@ -93,12 +105,13 @@ async def test_a_crash_in_a_call_is_told_and_not_repeated_and_the_tools_come_bac
     assert desk.model.requests[0]["tools"] == desk.model.requests[-1]["tools"]
 
 
-@pytest.mark.parametrize("protocol", ["newer", "older", "sse"])
+@pytest.mark.parametrize("protocol", ["newer", "older", "resumable", "sse"])
 async def test_an_http_server_that_is_restarted_comes_back(desk, protocol):
     def app():
         if protocol == "sse":
             return shop(desk.note).sse_app(sse_path="/mcp")
-        newer = shop(desk.note).streamable_http_app()
+        events = {"event_store": NumberedEvents(), "retry_interval": 300} if protocol == "resumable" else {}
+        newer = shop(desk.note).streamable_http_app(**events)
         return newer if protocol == "newer" else only_the_older_protocol(newer)
 
     port = free_port()
@@ -136,6 +149,53 @@ async def test_a_server_that_freezes_in_a_call_is_kept_from_new_turns_and_its_ca
         gate.touch()
         assert json.loads(await calling) == ["shop", "stock", {}]
         await eventually(lambda: desk.names(server))
+
+
+class Gateway:
+    """Stands before a server, and gives `fault` the requests that are not for its stream of notices."""
+
+    def __init__(self, app):
+        self.app, self.fault, self.methods = app, None, set()
+
+    async def __call__(self, scope, receive, send):
+        self.methods.add(scope.get("method"))
+        is_faulty = self.fault and scope["type"] == "http" and scope["method"] != "GET"
+        await (self.fault if is_faulty else self.app)(scope, receive, send)
+
+
+async def silence(scope, receive, send):
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+async def test_a_frozen_http_server_holds_up_neither_later_calls_nor_the_next_connection(desk, monkeypatch):
+    monkeypatch.setattr(connection, "CLOSE_SECONDS", 0.1)
+    monkeypatch.setattr(limits, "MCP_ANSWER_SECONDS", 3)
+    monkeypatch.setattr(limits, "MCP_CONNECT_SECONDS", 3)
+    gateway = Gateway(only_the_older_protocol(shop(desk.note).streamable_http_app()))
+    async with (
+        over_http(gateway, free_port()) as url,
+        desk.start(shop={"url": f"{url}/mcp", "timeout": 1}) as server,
+    ):
+        await eventually(lambda: desk.names(server))
+        gateway.fault = silence
+        # The notice that cancels the first call is never answered, and the second call waits behind it.
+        desk.model.script = in_turn(Stream(Call("refund"), Call("refund")), "Done.")
+        await server.say("Refund both.")
+        told = [each["text"] for each in await server.messages() if each["role"] == "tool"]
+        assert ["did not answer in time. The call may or may not" in each for each in told] == [True, True]
+        await eventually(lambda: "DELETE" in gateway.methods)
+        gateway.fault = None
+        await eventually(lambda: desk.names(server))
+
+
+@pytest.mark.parametrize("transport", ["http", "sse"])
+async def test_a_gateways_error_ends_a_call_whose_outcome_is_unknown(desk, transport):
+    tools = shop(desk.note)
+    gateway = Gateway(tools.sse_app(sse_path="/mcp") if transport == "sse" else tools.streamable_http_app())
+    async with over_http(gateway, free_port()) as url, desk.start(shop={"url": f"{url}/mcp"}) as server:
+        gateway.fault = PlainTextResponse("Gateway timeout.", 504)
+        assert "may or may not have taken effect" in await desk.call(server, "refund")
 
 
 async def test_a_change_that_nobody_announced_is_found(desk, monkeypatch):
@@ -178,6 +238,7 @@ async def test_the_doctor_reports_each_server_and_its_tools_and_no_credential(de
             locked={"url": f"{url}/mcp", "headers": {"X-Key": SECRET}, "owners": ["ada"]},
             broken={"command": "sh", "args": ["-c", "echo $WORD is refused >&2"], "env": {"WORD": SECRET}},
             off={"command": "x", "disabled": True},
+            slow={"command": "sleep", "args": ["1"], "owners": ["ada"]},
         )
         settings = Settings(**scripted_settings(tmp_path, model, mcp_file=file, tool_calling=True))
         notes = [
@@ -191,4 +252,5 @@ async def test_the_doctor_reports_each_server_and_its_tools_and_no_credential(de
         ("failed", "locked is not available: it answered with HTTP status 401, so check its headers."),
         ("failed", "broken is not available: its process ended. It wrote: [hidden] is refused"),
         ("warning", f"broken {NOT_FOR_TOKENS}"),
+        ("failed", "slow is not available: its process ended."),
     ]
