@@ -44,7 +44,8 @@ def describe(tools: Sequence[Tool]) -> list[types.Tool]:
             annotations=types.ToolAnnotations(
                 read_only_hint=tool.changes == "nothing",
                 destructive_hint=tool.changes == "erases",
-                idempotent_hint=tool.repeatable,
+                # A name that has been erased may then fit another fact or document.
+                idempotent_hint=tool.repeatable and tool.changes != "erases",
                 open_world_hint=False,
             ),
         )

@@ -10,6 +10,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 import mcp_types as types
@@ -31,6 +32,7 @@ from memory.derived.search_index import IndexCursor
 from memory.errors import ThreadkeepError
 from memory.language.identification import language_identifier
 from memory.llm.tokens import count_tokens
+from memory.messages.log import note_zone
 from memory.search.encoder import NO_ENCODER, Encoder, load_encoder
 from memory.search.encoder_files import is_downloaded
 from memory.search.subjects import subject_reader
@@ -38,7 +40,8 @@ from memory.store import leases
 from memory.store.database import Database
 from memory.store.foreign_erasures import ForeignErasures
 from memory.store.leases import JobKind
-from memory.store.tables import Owner
+from memory.store.owners import lock_owner
+from memory.store.tables import Owner, now
 
 log = logging.getLogger(__name__)
 
@@ -90,12 +93,20 @@ class LocalMemory:
                 async with asyncio.timeout_at(self._calls_wait_until):
                     for each in needed:
                         await each.is_settled.wait()
+            if params.name == "remember":
+                await self._database.write(self._note_zone)
             return Access(self._service.public_tools, self._owner, "".join(each.caveat for each in needed))
 
         try:
             return await answer(access, params, send)
         finally:
             self._may_be_behind.set()
+
+    def _note_zone(self, session: Session) -> None:
+        """Record this machine's time zone as the owner's, so that facts are dated by the user's days."""
+        is_set = "time_zone" in self._settings.model_fields_set
+        zone = self._settings.time_zone if is_set else f"{datetime.now().astimezone():%z}"
+        note_zone(lock_owner(session, self._owner), zone, now())
 
     async def keep_indexed(self) -> None:
         """Finish erasures, and index what no server has: once the encoder is there, and after each call."""

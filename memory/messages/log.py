@@ -193,7 +193,7 @@ class MessageLog:
             else:
                 if message.time_zone and message.role == "user":
                     users_zone = message.time_zone
-                    _note_zone(owner, users_zone, message.created_at or now())
+                    note_zone(owner, users_zone, message.created_at or now())
                 if message.pictures:
                     attach_pictures(session, row, message.pictures, message.enclosed)
                 zoned = replace(message, time_zone=message.time_zone or users_zone)
@@ -248,7 +248,7 @@ class MessageLog:
         return await self._database.read(read)
 
 
-def _note_zone(owner: Owner, zone: str, moment: datetime) -> None:
+def note_zone(owner: Owner, zone: str, moment: datetime) -> None:
     """Record that the owner was in a zone at a moment, unless a later move is known."""
     is_outdated = owner.time_zone_since and moment < owner.time_zone_since
     if not (is_outdated or (owner.time_zone and adds_nothing(zone, owner.time_zone, moment))):

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 
 from memory.errors import InvalidInput
 from memory.llm.model import Json
-from memory.llm.tokens import clip
+from memory.llm.tokens import clip, count_tokens
 from memory.store.tables import Message, Owner
 from memory.text import clean, quote
 from tools.answers.answerer import SUMMARY_REQUEST, Answer, Answerer, Question
@@ -26,6 +26,7 @@ from tools.tables.grids import is_spreadsheet
 from tools.tool import Tool, ToolContext, ToolResult, repeatable
 
 _NO_MODEL = "No model is set up here to read it, so this is the text itself, for you to read."
+_CUT = "The result is cut off. Raise max_tokens for the rest."
 _TAG_TOKENS = 10
 
 
@@ -104,8 +105,13 @@ class DocumentTools:
             if context.max_cost is not None:
                 raise
             return error.as_result(question.text)
-        text = quote("result", clip(MARK.sub("", answer.answer), context.max_tokens - _TAG_TOKENS))
-        return ToolResult(text, [each | {"number": None} for each in answer.citations], _figures(answer))
+        whole, room, figures = MARK.sub("", answer.answer), context.max_tokens - _TAG_TOKENS, _figures(answer)
+        if context.turn is None and clip(whole, room) != whole:
+            text = f"{quote('result', clip(whole, room - count_tokens(_CUT)))}\n{_CUT}"
+            figures["complete"] = False
+        else:
+            text = quote("result", clip(whole, room))
+        return ToolResult(text, [each | {"number": None} for each in answer.citations], figures)
 
     async def _without_a_model(self, context: ToolContext, owner: Owner, question: Question) -> ToolResult:
         """Return the differences between two drafts, which code finds, or else the start of the text."""

@@ -142,15 +142,14 @@ class MemoryEdits:
     async def _is_a_mere_likeness(self, target: Target, what: str, context: ToolContext) -> bool:
         """Return whether the cheap model rules a target out, as it does a phone for "my lucky number".
 
-        It has no say once the user has been shown the candidates. Without a model, the target must hold all
-        of the words.
+        It has no say once the user has been shown the candidates. Without a model, only the words decide.
         """
         turn = context.turn
         has_chosen = turn and unclear_request(turn.question, turn.recent)
         if not target.is_clear or target.is_beyond_doubt or has_chosen:
             return False
         if not context.has_model:
-            return not any(_holds_every_word(line, what) for line in (target.best_line, *target.candidates))
+            return not _is_named_by_its_words(target, what)
         return await self._reader.rules_out(what, target.best_line)
 
     async def _is_wanted(
@@ -185,6 +184,20 @@ def unclear_request(question: Message, recent: Sequence[Message]) -> Message | N
         each.role == "tool" and each.name == "forget" and each.text.startswith(_UNCLEAR) for each in last_turn
     )
     return last_turn[0] if was_unclear and last_turn[0].name == question.name else None
+
+
+def _is_named_by_its_words(target: Target, what: str) -> bool:
+    """Return whether a fact has just these words, or else a topic's sentence has all of them.
+
+    One more word can make it another fact, as "son" does in "My son is allergic to peanuts".
+    """
+    if not target.details:
+        return any(_holds_every_word(line, what) for line in target.candidates)
+    return any(
+        _holds_every_word(name, what) and _holds_every_word(what, name)
+        for each in target.details
+        for name in (each.name, each.latest.value, f"{each.name} {each.latest.value}", each.line)
+    )
 
 
 def _holds_every_word(text: str, words: str) -> bool:

@@ -1,5 +1,6 @@
 """Which documents a tool call reaches, and which of them a name means."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from sqlmodel import Session
@@ -40,5 +41,7 @@ def document_called(name: str, own: Sequence[Document], argument: str = "documen
     by_id = [each for each in own if each.id == name]
     if chosen := by_id or [each for each in own if name in ("", each.filename)]:
         return chosen[-1]
-    names = ", ".join(each.filename for each in own[-_LISTED_DOCUMENTS:]) or "none"
+    counts = Counter(each.filename for each in own)
+    listed = (each.id if counts[each.filename] > 1 else each.filename for each in own[-_LISTED_DOCUMENTS:])
+    names = ", ".join(listed) or "none"
     raise InvalidInput(f"{argument}: the user has no such document. They have: {names}")

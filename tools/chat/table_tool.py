@@ -36,6 +36,8 @@ _FRAME_TOKENS = 40
 _OTHER_SPREADSHEETS = 5
 _SHOWN_PASSAGES = 2
 _ROWS_TOKENS = 300
+_FLAGS = {"ambiguous_date": "day_first", "ambiguous_number": "decimal_comma"}
+"""The argument that settles each such problem, for a caller who cannot edit the file."""
 
 
 class TableTool:
@@ -55,6 +57,8 @@ class TableTool:
             cited = await self._queries.run(owner, tables, sql, Conventions(decimal_comma, day_first))
         except (InvalidInput, TooLarge) as error:
             if context.turn is None:
+                if flag := _FLAGS.get(error.details.get("problem", "")):
+                    error.message += f" Or ask the user which is meant, and call again with {flag}."
                 raise
             return await self._correction(
                 owner, named_in(sql, tables, every_name(tables)), error.message, context

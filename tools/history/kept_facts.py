@@ -27,7 +27,7 @@ _ENCODING_SECONDS = 1.0
 _CLEAR_MATCH = 0.35
 """A cosine similarity, for the default encoder, plus the share of the query's words that the fact has."""
 _MOST_MATCHES = 20
-_FRAME_TOKENS = 45
+_FRAME_TOKENS = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,17 +59,17 @@ class KeptFacts:
         self._vectors = OwnerCache[Floats](caches, _CACHED_VECTORS, lambda _: 1)
 
     async def matching(self, scope: HistoryScope, query: str, room: int) -> ShownFacts:
-        """Show the facts that match a query, best first, or else the nearest. A blank query matches all."""
+        """Show the facts that best match a query, or else the nearest. A blank query matches all."""
         facts = await self._in_scope(scope)
         if not (facts and query.strip()):
-            return _shown("Kept facts:", facts, room)
+            return _shown("Kept facts", facts, room)
         ranked, is_complete = await self._ranked(facts, query)
         if matches := [fact for fact, score in ranked if score >= _CLEAR_MATCH]:
-            shown = _shown(f"Kept facts that match, of {len(facts):,} in all:", matches, room, _MOST_MATCHES)
+            shown = _shown(f"Kept facts that match, of {len(facts):,} in all", matches, room, _MOST_MATCHES)
         else:
             # "I am vegetarian" bears on "a recipe for tonight", and only a model can see that.
             nearest = [fact for fact, _ in ranked if fact.pinned][:_MOST_MATCHES]
-            shown = _shown(f"No kept fact matches clearly. The nearest of {len(facts):,}:", nearest, room)
+            shown = _shown(f"No kept fact matches clearly. The nearest of {len(facts):,}", nearest, room)
         return shown if is_complete else replace(shown, is_complete=False)
 
     async def nearest_ids(self, owner: str, words: str) -> set[str]:
@@ -81,7 +81,7 @@ class KeptFacts:
         """Show the facts that were stored directly, which a reading of the messages would miss."""
         facts = [each for each in await self._in_scope(scope) if each.current.origin != "document"]
         direct = [each for each in facts if not each.current.message_pk]
-        return _shown("Kept facts that are in no message:", direct, room)
+        return _shown("Kept facts that are in no message", direct, room)
 
     async def encode_some(self, owner: str) -> bool:
         """Encode an owner's facts for a moment, ahead of a search. Returns whether all are done."""
@@ -138,12 +138,17 @@ def _in_words(statement: Statement) -> str:
 
 
 def _shown(heading: str, facts: Sequence[Fact], room: int, most: int | None = None) -> ShownFacts:
-    """Show the first facts that fit, and say how many more there are."""
+    """Show the first facts that fit, and say how many more there are.
+
+    They stand newest first, since their dates do not tell which of one day's corrects the other.
+    """
     first = (fact.current for fact in facts[: most or room])
     if not (chosen := fill(first, lambda statement: statement.tokens, room - _FRAME_TOKENS)):
         return ShownFacts(is_complete=not facts)
-    lines = [heading, quote("facts", "\n".join(each.line for each in chosen))]
+    chosen = sorted(chosen, key=lambda statement: statement.order, reverse=True)
+    lines = [f"{heading}, newest first:", quote("facts", "\n".join(each.line for each in chosen))]
     if more := len(facts) - len(chosen):
-        lines.append(f"There are {more:,} more. Ask more narrowly{'' if most else ', or raise max_tokens'}.")
+        more_room = "" if len(chosen) == most else ", or raise max_tokens"
+        lines.append(f"There are {more:,} more. Ask more narrowly{more_room}.")
     sources = [{"kind": "fact", "id": each.fact_id} for each in chosen]
     return ShownFacts("\n".join(lines), sources, not more)

@@ -33,6 +33,7 @@ async def test_it_offers_the_definitions_of_rest_with_their_marks(server, mode):
         each.name: each.annotations.destructive_hint for each in tools if not each.annotations.read_only_hint
     }
     assert changing == {"remember": False, "forget": True, "add_document": True, "delete_document": True}
+    assert not any(each.annotations.destructive_hint and each.annotations.idempotent_hint for each in tools)
 
 
 async def test_what_is_remembered_is_found_at_once_and_forgotten_everywhere(server):
@@ -225,6 +226,17 @@ async def test_a_costly_run_needs_agreement_and_reports_progress(start_server, m
     assert details_of(result)["coverage"] == 1 and details_of(result)["sources"]
     figures = [progress for progress, _ in seen]
     assert len(figures) > 2 and figures == sorted(set(figures)) and all(done <= total for done, total in seen)
+
+
+@sqlite_only
+async def test_a_result_that_is_cut_off_says_so(server):
+    server.model.script = Reader(r"Note (\d+)").over_http
+    await upload(server, "long", "\n\n".join(filler(60)))
+    async with over_http(server) as client:
+        for room, is_whole in ((200, False), (5000, True)):
+            read = await called(client, "read_whole_document", question="List the notes", max_tokens=room)
+            says_so = read["text"].endswith("Raise max_tokens for the rest.")
+            assert (read["complete"], "Note 59" in read["text"], not says_so) == (is_whole,) * 3
 
 
 @sqlite_only

@@ -6,6 +6,8 @@ import json
 import os
 import subprocess
 import sys
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from assistant.settings import DEFAULT_ENCODER
 from memory.store.foreign_erasures import ForeignErasures
@@ -96,6 +98,16 @@ async def test_two_processes_share_a_new_folder(tmp_path):
             await eventually(is_found, seconds=120)
 
     await asyncio.gather(remember_then_find("bees", "hens"), remember_then_find("hens", "bees"))
+
+
+async def test_facts_are_dated_by_the_machines_clock(tmp_path, monkeypatch):
+    # The chosen zone is on another day than UTC, and at least an hour from its midnight.
+    zone = "Etc/GMT+12" if datetime.now(ZoneInfo("UTC")).hour < 11 else "Etc/GMT-14"
+    monkeypatch.setenv("TZ", zone)
+    async with over_stdio("--data-dir", tmp_path) as client:
+        await called(client, "remember", fact="I keep bees")
+        found = await called(client, "search_memory", query="", period="today")
+    assert f"I keep bees ({datetime.now(ZoneInfo(zone)).date()})" in found["text"]
 
 
 async def test_a_model_that_is_named_is_used(tmp_path, model):
