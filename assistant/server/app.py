@@ -9,8 +9,8 @@ from starlette.routing import Route
 
 from assistant.server import websocket
 from assistant.server.dependencies import ServiceDep
-from assistant.server.errors import render_errors
-from assistant.server.gate import MCP_PATHS, Gate
+from assistant.server.errors import MCP_PATHS, render_errors
+from assistant.server.gate import Gate
 from assistant.server.mcp_endpoint import McpEndpoint
 from assistant.server.page import serve_page
 from assistant.server.quotas import Quotas

@@ -16,6 +16,9 @@ from memory.text import clean
 
 log = logging.getLogger(__name__)
 
+MCP_PATHS = ("/mcp", "/mcp/")
+"""Both are served, since a redirect would lose the host name and scheme of a proxy."""
+_JSON_RPC_SERVER_ERROR = -32000
 _STATUSES: dict[type, int] = {
     errors.InvalidInput: 400,
     errors.Unauthorized: 401,
@@ -37,13 +40,17 @@ def record_error(source: str, code: str, message: str) -> None:
         log.error("A request failed. %s", message)
 
 
-def error_response(error: ThreadkeepError, status: int | None = None) -> JSONResponse:
+def error_response(error: ThreadkeepError, status: int | None = None, *, path: str = "") -> JSONResponse:
+    """Return the response for an error. At MCP's `path` it is JSON-RPC, as its clients show no other text."""
     status = status or next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
     record_error("http", error.code, error.message)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if "retry_after" in error.details:
         headers["Retry-After"] = str(error.details["retry_after"])
     body = {"code": error.code, "message": clean(error.message)} | error.details
+    if path in MCP_PATHS:
+        wrapped = {"code": _JSON_RPC_SERVER_ERROR, "message": body["message"], "data": body}
+        return JSONResponse({"jsonrpc": "2.0", "id": None, "error": wrapped}, status, headers)
     return JSONResponse({"error": body}, status, headers)
 
 
@@ -51,8 +58,8 @@ def render_errors(app: FastAPI) -> None:
     """Install the handlers that turn every exception into an error response."""
 
     @app.exception_handler(ThreadkeepError)
-    async def known(_: Request, error: ThreadkeepError) -> JSONResponse:
-        return error_response(error)
+    async def known(request: Request, error: ThreadkeepError) -> JSONResponse:
+        return error_response(error, path=request.scope["path"])
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

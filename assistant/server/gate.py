@@ -7,12 +7,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from assistant import limits
 from assistant.access.metering import charged_to
 from assistant.server.auth import authenticate, named_owner, quotas_of
-from assistant.server.errors import error_response
+from assistant.server.errors import MCP_PATHS, error_response
 from assistant.server.json_shape import check_shape
 from memory.errors import ThreadkeepError, TooLarge
 
-MCP_PATHS = ("/mcp", "/mcp/")
-"""Both are served, since a redirect would lose the host name and scheme of a proxy."""
 _SIGN_OUT = ("DELETE", "/v1/tokens/current")
 
 
@@ -37,7 +35,7 @@ class Gate:
                 _check_size(int(connection.headers.get("content-length", 0)))
                 receive = _bounded(receive)
         except ThreadkeepError as error:
-            return await error_response(error)(scope, receive, send)
+            return await error_response(error, path=scope["path"])(scope, receive, send)
         with charged_to(owner), quotas_of(connection).body(caller, owner) as hold:
 
             async def holding() -> Message:

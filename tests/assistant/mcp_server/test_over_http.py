@@ -4,6 +4,7 @@ import asyncio
 import re
 
 import pytest
+from mcp import MCPError
 
 from assistant import limits
 from tests.support import eventually, sqlite_only
@@ -177,6 +178,16 @@ async def test_no_tool_reads_or_changes_what_is_anothers(start_server, model):
 
 
 @sqlite_only
+@both_protocols
+async def test_the_client_shows_why_a_request_was_refused(server, mode):
+    reason = (await server.http.get("/v1/tools", headers={"Authorization": "Bearer wrong"})).json()["error"]
+    with pytest.raises(ExceptionGroup) as raised:
+        async with over_http(server, key="wrong", mode=mode) as client:
+            await client.list_tools()
+    assert raised.group_contains(MCPError, match=re.escape(reason["message"]))
+
+
+@sqlite_only
 async def test_it_passes_the_gate(start_server, monkeypatch):
     async def chunks():
         yield b" " * 3000
@@ -196,6 +207,7 @@ async def test_it_passes_the_gate(start_server, monkeypatch):
             response = await server.http.post(path, headers=headers, **options or {"json": LIST})
             assert (response.status_code, response.headers["cache-control"]) == (status, "no-store"), options
             assert "mcp-session-id" not in response.headers
+            assert status == 200 or response.json()["jsonrpc"] == "2.0"
         assert (await server.http.get("/mcp")).status_code == 405
         as_eve = ACCEPT | server.headers("eve", (await server.post("/v1/tokens", user="eve"))["token"])
         assert (await server.http.post("/mcp", json=LIST, headers=as_eve)).status_code == 200
