@@ -143,7 +143,9 @@ class Service:
         self.history_tools = HistoryTools(self.log, self.recall, self.answerer, self.kept_facts)
         wishes = WishReader(self.recall, models.cheap)
         targets = TargetFinder(database, self.key_info, self.recall, encoder)
-        edits = MemoryEdits(database, targets, self.kept_facts, self._paraphrases, wishes, self.eraser.settle)
+        edits = MemoryEdits(
+            database, targets, self.kept_facts.nearest_ids, self._paraphrases, wishes, self.eraser.settle
+        )
         self.memory_tools = [self.history_tools.search, self.history_tools.read, *edits.tools]
         document_tools = [*self.turn_documents.tools.all, self.turn_documents.tables.tool]
         self.file_tools = FileTools(self.documents, self.finder, self.answerer)

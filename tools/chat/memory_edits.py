@@ -23,7 +23,6 @@ from memory.store.database import Database
 from memory.store.tables import Message
 from memory.text import Span, clean, ellipsise, quote
 from tools.chat.wishes import WishReader, is_short, may_ask_to_forget, may_ask_to_remember, may_tell_a_fact
-from tools.history.kept_facts import KeptFacts
 from tools.tool import CurrentTurn, Tool, ToolContext, ToolResult
 
 _SHARE_OF_WORDS = 0.5
@@ -42,13 +41,13 @@ class MemoryEdits:
         self,
         database: Database,
         targets: TargetFinder,
-        facts: KeptFacts,
+        nearest_ids: Callable[[str, str], Awaitable[set[str]]],
         paraphrases: Paraphrases,
         reader: WishReader,
         settle: Callable[[int], Awaitable[None]],
     ) -> None:
         self._database, self._targets, self._paraphrases = database, targets, paraphrases
-        self._facts, self._reader, self._settle = facts, reader, settle
+        self._nearest_ids, self._reader, self._settle = nearest_ids, reader, settle
         # Storing a fact twice makes one, and a forgetting stores its result as it takes effect.
         self.tools = [
             Tool(self.remember, repeatable=True, changes="adds"),
@@ -115,7 +114,7 @@ class MemoryEdits:
     async def _find(
         self, owner: str, words: str, request: Message | None = None, before: Message | None = None
     ) -> Target:
-        likely = await self._facts.nearest_ids(owner, words)
+        likely = await self._nearest_ids(owner, words)
         return await self._targets.find(owner, words, request, before, likely)
 
     async def _requested(self, owner: str, turn: CurrentTurn, what: str) -> Target:
