@@ -77,6 +77,8 @@ class NewMessage:
     """The ids of its pictures, each of which was uploaded before it or is `enclosed`."""
     enclosed: Mapping[str, Picture | None] = field(default_factory=dict)
     """Pictures to store with it, by id. None stands for one that could not be read."""
+    reply_to: str | None = None
+    """For a tool's result that is imported, the id of the message that it belongs to."""
 
     @property
     def is_empty(self) -> bool:
@@ -281,7 +283,7 @@ def add_message(
         created_at=created_at,
         utc_offset=utc_offset(message.time_zone, created_at) if message.time_zone else inherited_offset,
         status=message.status,
-        reply_to=answering.id if answering else None,
+        reply_to=answering.id if answering else message.reply_to,
         details=message.details,
         pictures=list(message.pictures) or None,
     )

@@ -33,14 +33,16 @@ def history_files(path: Path) -> Iterator[NamedFile]:
         with path.open("rb") as file:
             yield from _unzipped(path.name, file, path.stat().st_size)
         return
-    for each in sorted(filter(Path.is_file, path.rglob("*"))):
-        name = each.relative_to(path).as_posix()
-        if not _HISTORY_FILE.search(name):
-            continue
+    names = sorted(each.relative_to(path).as_posix() for each in path.rglob("*") if each.is_file())
+    history = list(filter(_HISTORY_FILE.search, names))
+    # Beside unpacked history, any other zip is a file that was uploaded to a chat.
+    if all(map(_is_zip, history)):
+        history = [name for name in names if name in history or (_is_zip(name) and "/" not in name)]
+    for name in history:
         if _is_zip(name):
-            yield from history_files(each)
+            yield from history_files(path / name)
         else:
-            with each.open("rb") as file:
+            with (path / name).open("rb") as file:
                 yield name, file
 
 

@@ -43,7 +43,7 @@ class _Part(Exported):
 
 class _Attachment(Exported):
     name: str = ""
-    mime_type: str = ""
+    mime_type: str = Field("", validation_alias=AliasChoices("mime_type", "mimeType"))
 
 
 class _Message(Exported):

@@ -1,11 +1,15 @@
 """Reads the conversations, memories and projects of Claude's data export."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import AliasPath, Field
 
 from assistant.transfer.moving_in.foreign import (
+    ATTACHMENT,
     Exported,
     ForeignConversation,
     ForeignMessage,
@@ -26,6 +30,8 @@ _OMITTED_BLOCKS = {
     "token_budget": Omission.HIDDEN,
     "injected_prompt_block": Omission.HIDDEN,
 }
+# Replies of 2024 hold their reasoning in the text. A tag that is never closed costs only one pass.
+_INLINE_THINKING = re.compile(r"<antThinking>(?:(?!</?antThinking>).)*+</antThinking>\s*", re.DOTALL)
 
 
 class _Block(Exported):
@@ -106,11 +112,15 @@ def read_conversation(record: Any, omitted: Omissions) -> Iterator[ForeignMessag
         names = dict.fromkeys(file.file_name for file in (*message.attachments, *message.files))
         read = {file.file_name for file in attached}
         text = paragraphs(texts + [file_mark(name, omitted) for name in names if name not in read])
-        role: Literal["user", "assistant"] = "user" if message.sender == "human" else "assistant"
-        yield ForeignMessage(conversation, message.uuid, role, text, sent_at)
+        if message.sender == "human":
+            yield ForeignMessage(conversation, message.uuid, "user", text, sent_at)
+        else:
+            text, thoughts = _INLINE_THINKING.subn("", text)
+            omitted[Omission.REASONING] += thoughts
+            yield ForeignMessage(conversation, message.uuid, "assistant", text, sent_at)
         for number, file in enumerate(attached, 1):
-            text = _file_text(file.file_name, file.extracted_content)
-            yield ForeignMessage(conversation, f"{message.uuid}-file-{number}", "tool", text, sent_at)
+            id, text = f"{message.uuid}-file-{number}", _file_text(file.file_name, file.extracted_content)
+            yield ForeignMessage(conversation, id, "tool", text, sent_at, ATTACHMENT, message.uuid)
 
 
 def read_memories(record: Any, _: Omissions) -> Iterator[ForeignMessage]:
@@ -132,24 +142,35 @@ def read_project(record: Any, _: Omissions) -> Iterator[ForeignMessage]:
         return
     conversation = ForeignConversation(f"claude-{project.uuid}", project.name, project.account)
     about = paragraphs([project.description, project.prompt_template])
-    yield ForeignMessage(conversation, "about", "tool", about, project.created_at)
+    yield ForeignMessage(conversation, "about", "tool", about, project.created_at, ATTACHMENT)
     for file in project.docs:
-        text = _file_text(file.filename, file.content)
-        yield ForeignMessage(conversation, file.uuid, "tool", text, file.created_at or project.created_at)
+        text, added_at = _file_text(file.filename, file.content), file.created_at or project.created_at
+        yield ForeignMessage(conversation, file.uuid, "tool", text, added_at, ATTACHMENT)
 
 
 def _shown_branch(chat: _Conversation) -> list[_Message]:
     """Return the messages that lead to the last one, or all of them if the export holds no whole tree."""
-    messages = {each.uuid: each for each in chat.chat_messages}
+    messages = {each.uuid: each for each in _in_order_sent(chat.chat_messages)}
     parents = {each.uuid: each.parent_message_uuid for each in chat.chat_messages}
     roots = [each for each in chat.chat_messages if each.parent_message_uuid not in messages]
     if any(root.parent_message_uuid != _ROOT or root.sender != "human" for root in roots):
-        return chat.chat_messages
+        return list(messages.values())
     last = chat.current_leaf_message_uuid
     if last not in messages:
         inner = set(parents.values())
         last = next((uuid for uuid in reversed(messages) if uuid not in inner), None)
     return [messages[uuid] for uuid in path_to(last, parents)]
+
+
+def _in_order_sent(messages: list[_Message]) -> list[_Message]:
+    """Sort messages, which an export may list in any order. A reply can have the time of its question."""
+    seen, places = Counter[tuple[datetime, str]](), {}
+    for message in messages:
+        if not (time := message.created_at):
+            return messages
+        seen[time, message.sender] += 1
+        places[message.uuid] = (time, seen[time, message.sender], message.sender == "assistant")
+    return sorted(messages, key=lambda each: places[each.uuid])
 
 
 def _block_text(block: _Block, omitted: Omissions) -> str:

@@ -51,10 +51,12 @@ class ForeignMessage:
     role: Role
     text: str
     sent_at: datetime | None
+    name: str | None = None
+    attached_to: str | None = None
+    """The id of the message that a file came with, and is deleted with."""
 
     def for_log(self) -> NewMessage:
-        name = ATTACHMENT if self.role == "tool" else None
-        return NewMessage(self.id, self.role, self.text, name, self.sent_at)
+        return NewMessage(self.id, self.role, self.text, self.name, self.sent_at, reply_to=self.attached_to)
 
 
 def _in_utc(moment: datetime | None) -> datetime | None:

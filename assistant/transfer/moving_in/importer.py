@@ -6,25 +6,34 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import groupby
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, delete, select
 
 from assistant.settings import Settings
 from assistant.transfer.files import open_log
-from assistant.transfer.moving_in.foreign import ForeignConversation, ForeignMessage, short_hash
+from assistant.transfer.moving_in.foreign import ForeignConversation, ForeignMessage
 from assistant.transfer.moving_in.history import History
+from assistant.transfer.moving_in.wordings import find_wordings
 from memory.erasure.eraser import ANY_MESSAGE
 from memory.key_info.capture.batch import ReadAhead
 from memory.key_info.unchecked import remove_unchecked
-from memory.messages.log import NewMessage, deleted_ids, find_conversation, tombstone_key
+from memory.messages.log import NewMessage, deleted_ids, tombstone_key
 from memory.messages.titles import MAX_TITLE_CHARS
 from memory.packing import batches
 from memory.store.database import Database
 from memory.store.owners import lock_owner
-from memory.store.tables import Message, Tombstone, now
+from memory.store.tables import Conversation, Message, Owner, Tombstone, now
 from memory.text import ellipsise
 
 _BATCH_CHARS = 200_000
 _CHARS_A_ROW = 1000
+_STORED_IDS = (
+    select(Message.id)
+    .join(Conversation)
+    .join(Owner, col(Owner.pk) == Conversation.owner_pk)
+    .where(Owner.name == bindparam("owner"), Conversation.id == bindparam("conversation"))
+    .where(col(Message.id).in_(bindparam("ids", expanding=True)))
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,41 +76,48 @@ class Importer:
     def _find_additions(
         self, session: Session, batch: Sequence[tuple[str, ForeignMessage]]
     ) -> list[Addition]:
+        """Return the messages to store, and count the others by their reason."""
         additions = []
         for (owner, conversation), group in groupby(batch, key=lambda each: (each[0], each[1].conversation)):
             messages = [message.for_log() for _, message in group]
-            if conversation.holds_memories:
-                stored = _stored(session, owner, conversation, messages)
-                messages = [self._as_version(each, stored.get(each.id)) for each in messages]
-            if new := self._new_among(session, owner, conversation, messages):
-                additions.append(Addition(owner, conversation, new))
+            find_new = self._new_memories if conversation.holds_memories else self._new_messages
+            new = find_new(session, owner, conversation.id, messages)
+            kept = [each for each in new if not self._is_too_old(each)]
+            self.counts["too old"] += len(new) - len(kept)
+            if kept:
+                additions.append(Addition(owner, conversation, kept))
         return additions
 
-    def _as_version(self, memory: NewMessage, first: Message | None) -> NewMessage:
-        """Give a memory an id of its own if it rewords one that is stored, which then stays as history."""
-        if first is None or (memory.created_at and memory.created_at <= first.created_at):
-            return memory
-        if first.hidden:  # The new wording would bring back what was forgotten.
-            return memory
-        text = self._log.admit(memory.text)
-        return memory if text == first.text else replace(memory, id=f"{memory.id}-{short_hash(text)}")
+    def _is_too_old(self, message: NewMessage) -> bool:
+        return bool(self._kept_since and message.created_at and message.created_at < self._kept_since)
 
-    def _new_among(
-        self, session: Session, owner: str, conversation: ForeignConversation, messages: Sequence[NewMessage]
+    def _new_messages(
+        self, session: Session, owner: str, conversation: str, messages: Sequence[NewMessage]
     ) -> list[NewMessage]:
-        """Return the messages to store, and count the others by their reason."""
-        stored = _stored(session, owner, conversation, messages)
-        deleted = deleted_ids(session, owner, conversation.id, [each.id for each in messages])
+        place = {"owner": owner, "conversation": conversation, "ids": [each.id for each in messages]}
+        stored = set(session.connection().execute(_STORED_IDS, place).scalars())
+        absent = [each.id for each in messages if each.id not in stored]
+        deleted = deleted_ids(session, owner, conversation, absent) if absent and not self._undelete else ()
+        self.counts.update(known=len(stored), deleted=len(deleted))
+        return [each for each in messages if each.id not in stored and each.id not in deleted]
+
+    def _new_memories(
+        self, session: Session, owner: str, conversation: str, memories: Sequence[NewMessage]
+    ) -> list[NewMessage]:
+        """Return the memories that are new or reworded. An earlier wording stays, as history."""
+        earlier = find_wordings(session, owner, conversation, [each.id for each in memories])
+        has_erasures = bool(deleted_ids(session, owner, conversation, [ANY_MESSAGE]))
         new = []
-        for message in messages:
-            if message.id in stored:
+        for memory in memories:
+            wordings = earlier[memory.id]
+            # Without a time, an old wording that was edited here looks like a new one.
+            may_be_edited = has_erasures and wordings.stored and not memory.created_at
+            if wordings.stored and wordings.cover(self._log.admit(memory.text), memory.created_at):
                 self.counts["known"] += 1
-            elif message.id in deleted and not self._undelete:
+            elif (wordings.is_erased or may_be_edited) and not self._undelete:
                 self.counts["deleted"] += 1
-            elif self._kept_since and message.created_at and message.created_at < self._kept_since:
-                self.counts["too old"] += 1
             else:
-                new.append(message)
+                new.append(replace(memory, id=wordings.free_ids[0]))
         return new
 
     def _append(self, session: Session, additions: Sequence[Addition], ahead: ReadAhead) -> None:
@@ -122,14 +138,3 @@ class Importer:
                 if self._undelete or not deleted_ids(session, owner, id, [ANY_MESSAGE]):
                     title = ellipsise(self._log.admit(addition.conversation.title), MAX_TITLE_CHARS)
                     appended.conversation.title = title or None
-
-
-def _stored(
-    session: Session, owner: str, conversation: ForeignConversation, messages: Sequence[NewMessage]
-) -> dict[str, Message]:
-    """Return, by id, those of the messages that the conversation holds."""
-    if (row := find_conversation(session, owner, conversation.id)) is None:
-        return {}
-    chosen = col(Message.id).in_([message.id for message in messages])
-    found = session.exec(select(Message).where(Message.conversation_pk == row.pk, chosen))
-    return {each.id: each for each in found}

@@ -25,6 +25,7 @@ class _Memory(Exported):
     memory: str = ""
     user_id: str | None = Field(None, validation_alias=AliasChoices("user_id", "userId"))
     speaker: str = Field("user", validation_alias=AliasChoices("attributed_to", "attributedTo", "role"))
+    actor: str | None = Field(None, validation_alias=AliasChoices("actor_id", "actorId"))
     created_at: Time = Field(None, validation_alias=AliasChoices("created_at", "createdAt"))
     updated_at: Time = Field(None, validation_alias=AliasChoices("updated_at", "updatedAt"))
     expires_on: Time = Field(None, validation_alias=AliasChoices("expiration_date", "expirationDate"))
@@ -39,4 +40,6 @@ def read_memory(record: Any, omitted: Omissions) -> Iterator[ForeignMessage]:
     conversation = ForeignConversation(CONVERSATION, "Memories from mem0", kept.user_id, holds_memories=True)
     # Key info is taken only from a user's words.
     role: Literal["user", "assistant"] = "assistant" if kept.speaker == "assistant" else "user"
-    yield ForeignMessage(conversation, kept.id, role, kept.memory, kept.updated_at or kept.created_at)
+    # In a group's chat, one member's details must not become another's.
+    name = None if kept.actor == kept.user_id else kept.actor
+    yield ForeignMessage(conversation, kept.id, role, kept.memory, kept.updated_at or kept.created_at, name)

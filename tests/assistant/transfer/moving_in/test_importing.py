@@ -11,6 +11,7 @@ from assistant.cli import app
 from assistant.transfer.moving_in.importer import Importer
 from memory.errors import StorageError
 from memory.llm.model import message_tokens
+from memory.messages.log import NewMessage
 from tests.support import sqlite_only
 from tests.support.exports import chatgpt, claude, memory, zipped
 from tests.support.prose import prose
@@ -82,6 +83,49 @@ async def test_a_reworded_memory_is_added_unless_it_was_erased(run, server):
         await run(export)
     stored = await texts(server, "mem0")
     assert (len(stored), stored[0], stored[2]) == (3, "Lives in Porto", "Lives in Porto now")
+
+
+async def test_a_memory_follows_its_rewordings_until_one_is_deleted(run, server):
+    def lives_in(town, day):
+        return [memory("a", f"Lives in {town}", day=day)]
+
+    for town, day in (("Porto", 1), ("Faro", 2), ("Porto", 3), ("Faro", 2), ("Porto", 4)):
+        await run(lives_in(town, day))
+    stored = await server.messages("mem0")
+    assert [each["text"] for each in stored] == ["Lives in Porto", "Lives in Faro", "Lives in Porto"]
+    await server.http.delete(f"/v1/conversations/mem0/messages/{stored[1]['id']}")
+    assert await run(lives_in("Faro again", 5)) == "Imported left out as deleted: 1.\n"
+    await run(lives_in("Faro again", 5), "--undelete")
+    await run(lives_in("Braga", 6))
+    assert (await texts(server, "mem0"))[2:] == ["Lives in Faro again", "Lives in Braga"]
+
+
+@sqlite_only
+async def test_what_was_edited_out_of_a_memory_without_a_time_stays_out(run, server):
+    first, second = ([{"conversations_memory": text}] for text in ("Keeps bees", "Keeps bees. Has gout."))
+    for export in (first, second, first):
+        await run(export)
+    _, last = await server.messages("claude-memories")
+    await server.service.eraser.edit_message("ada", "claude-memories", NewMessage(last["id"], "user", "Bees"))
+    assert await run(second) == "Imported left out as deleted: 1.\n"
+    assert await texts(server, "claude-memories") == ["Keeps bees", "Bees"]
+
+
+@sqlite_only
+async def test_a_memory_of_another_speaker_is_not_the_users_key_info(run, server):
+    own = memory("a", "My order number is A-88213", actor_id="ada")
+    await run([own, memory("b", "My order number is B-10457", actor_id="bob")])
+    facts = (await server.get("/v1/key-info"))["facts"]
+    assert {fact["subject"]: fact["value"] for fact in facts} == {"user": "A-88213", "bob": "B-10457"}
+
+
+@sqlite_only
+async def test_an_attachment_is_deleted_with_its_message(run, server):
+    chat = claude("a", {"text": "Read this", "attachments": [{"extracted_content": "Rent is 900."}]}, "Done")
+    await run([chat])
+    await server.http.delete("/v1/conversations/claude-a/messages/m0")
+    assert await run([chat]) == "Imported stored already: 1, left out as deleted: 2.\n"
+    assert await texts(server, "claude-a") == ["Done"]
 
 
 @sqlite_only

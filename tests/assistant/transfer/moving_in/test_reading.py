@@ -41,6 +41,7 @@ def test_chatgpt_is_read_as_the_user_saw_it(read):
     picture = {"content_type": "image_asset_pointer", "asset_pointer": "sediment://file_1"}
     speech = {"content_type": "audio_transcription", "text": "Which tram?", "direction": "in"}
     files = [{"name": "map.png", "mime_type": "image/png"}, {"name": "plan.pdf", "mime_type": None}]
+    files.append({"name": "older.png", "mimeType": "image/png"})
     cited = (
         'Take the 28 in \ue200entity\ue202["city","Lisbon","Portugal"]\ue201.'
         "\ue200cite\ue202turn0search1\ue201\ue203 See "
@@ -105,6 +106,26 @@ def test_claude_is_read_as_the_user_saw_it(read):
     assert len(read([chat])[1]) == 4
 
 
+@pytest.mark.parametrize("is_linked", [True, False])
+def test_claudes_messages_are_put_in_the_order_that_they_were_sent(read, is_linked):
+    chat = claude("a", "One", "Two", "Three", "Four", {"text": "Again", "sender": "assistant"})
+    one, two, three, four, again = chat["chat_messages"]
+    two["created_at"], again["parent_message_uuid"] = one["created_at"], three["uuid"]
+    chat["chat_messages"] = [again, three, two, one, four]
+    if not is_linked:
+        for message in chat["chat_messages"]:
+            del message["parent_message_uuid"]
+    replaced = [] if is_linked else ["Four"]
+    assert [each.text for each in read([chat])[1]] == ["One", "Two", "Three", *replaced, "Again"]
+
+
+def test_reasoning_in_the_text_of_claudes_reply_is_left_out(read):
+    text = "Sure.\n\n<antThinking>Is it\n<long>?</antThinking>\n\nDear landlord <antThinking>"
+    _, messages, omitted = read([claude("a", text, text)])
+    assert [each.text for each in messages] == [text, "Sure.\n\nDear landlord <antThinking>"]
+    assert omitted == {Omission.REASONING: 1}
+
+
 def test_mem0_is_read_in_every_form(read):
     older = memory("b", "Has a dog")
     newer = memory("a", "Lives in Porto", updated_at="2024-05-03T09:00:00Z")
@@ -151,6 +172,15 @@ def test_a_download_is_read_zipped_nested_or_unpacked(read, tmp_path):
     for export in (tmp_path, zipped(files)):
         texts = [each.text for each in read(export)[1]]
         assert texts == ["Gardens", "Bees", "Be brief", "Hello", "Later"]
+
+
+def test_a_folder_of_zips_is_read_whatever_their_names(read, tmp_path):
+    for number in (0, 1):
+        export = zipped({"conversations.json": [claude(str(number), f"Batch {number}")]})
+        (tmp_path / f"data-batch-{number}.zip").write_bytes(export)
+    assert [each.text for each in read(tmp_path)[1]] == ["Batch 0", "Batch 1"]
+    (tmp_path / "conversations.json").write_text(json.dumps([HELLO]))
+    assert [each.text for each in read(tmp_path)[1]] == ["Hello"]
 
 
 def test_a_long_text_is_split_and_not_lost(read, monkeypatch):
