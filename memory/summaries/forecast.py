@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from memory.llm.budget import Budget
 from memory.llm.model import MESSAGE_OVERHEAD, Model
-from memory.packing import batches
 from memory.summaries.digest import instruction_tokens, known_tokens
-from memory.summaries.plan import batch_tokens, idle_batch_tokens, summary_tokens
+from memory.summaries.plan import batch_tokens, idle_batch_tokens, low_water_cut, summary_tokens, turn_ranges
 
 _REPORT_TOKENS = 60
 """What a reply is assumed to take beside its summary: its JSON, and a fact or a promise."""
@@ -24,16 +23,22 @@ class Forecast:
 
     def calls(self, message_tokens: Sequence[int]) -> Iterator[tuple[int, int]]:
         """Yield the input and output tokens of each call that reads these messages of one conversation."""
+        budget, summaries = self._budget, 0
         sizes = [tokens + MESSAGE_OVERHEAD for tokens in message_tokens]
-        is_full = sum(sizes) > self._budget.high_water
-        summaries = 0
-        for batch in batches(sizes, int, self._batch if is_full else idle_batch_tokens(self._budget)):
-            # One message may be longer than a request.
-            for start in range(0, sum(batch), self._room):
-                read = min(sum(batch) - start, self._room)
+        turns = [(turn, min(size, budget.one_message)) for turn, size in enumerate(sizes, 1)]
+        # The newest turns are not compacted. They are read by themselves, once the conversation is idle.
+        cut = low_water_cut(turns, budget.low_water) if sum(sizes) > budget.high_water else 0
+        idle = turn_ranges(turns, cut, len(turns), idle_batch_tokens(budget))
+        for first, last in turn_ranges(turns, 0, cut, self._batch) + idle:
+            leaf = sum(sizes[first - 1 : last])
+            # A long message takes several requests, and one more to merge their summaries.
+            reads = [min(leaf - start, self._room) for start in range(0, leaf, self._room)]
+            for read in reads:
                 summary = min(read // 2, self._summary)
-                summaries += summary
                 yield self._instructions + known_tokens(read) // 2 + read, summary + _REPORT_TOKENS
+            if len(reads) > 1:
+                yield len(reads) * self._summary, self._summary
+            summaries += min(leaf // 2, self._summary) if last <= cut else 0
         # Summaries that outgrow their share of a prompt are merged, about that share at a time.
-        for _ in range(summaries // self._budget.summaries if is_full else 0):
-            yield self._budget.summaries, self._summary
+        for _ in range(summaries // budget.summaries):
+            yield budget.summaries, self._summary

@@ -73,10 +73,10 @@ def plan_compaction(
     ).one()
     settled = first_open - 1 if first_open else conversation.last_seq
     if not is_full:
-        unread = _ranges(turns, summarised, settled, idle_batch_tokens(budget))
+        unread = turn_ranges(turns, summarised, settled, idle_batch_tokens(budget))
         return CompactionPlan(owner, conversation_pk, unread, compacted) if unread else None
 
-    cut = _low_water_cut([turn for turn in turns if turn[0] <= settled], budget.low_water)
+    cut = low_water_cut([turn for turn in turns if turn[0] <= settled], budget.low_water)
     if cut <= compacted:
         return CompactionPlan(owner, conversation_pk, [], compacted, is_stuck=True)
     if cut <= summarised:
@@ -85,11 +85,11 @@ def plan_compaction(
         return CompactionPlan(
             owner, conversation_pk, [], min(edges, key=lambda edge: abs(edge - cut), default=cut)
         )
-    unread = _ranges(turns, summarised, cut, leaf_tokens)[:_LEAVES_PER_ROUND]
+    unread = turn_ranges(turns, summarised, cut, leaf_tokens)[:_LEAVES_PER_ROUND]
     return CompactionPlan(owner, conversation_pk, unread, unread[-1][1])
 
 
-def _low_water_cut(turns: Sequence[Turn], low_water: int) -> int:
+def low_water_cut(turns: Sequence[Turn], low_water: int) -> int:
     """Return the last turn to compact. The newest always stays, since the next message may refer to it."""
     kept = sum(tokens for _, tokens in turns[-1:])
     for turn, tokens in reversed(turns[:-1]):
@@ -99,7 +99,7 @@ def _low_water_cut(turns: Sequence[Turn], low_water: int) -> int:
     return 0
 
 
-def _ranges(turns: Sequence[Turn], after: int, through: int, tokens: int) -> list[tuple[int, int]]:
+def turn_ranges(turns: Sequence[Turn], after: int, through: int, tokens: int) -> list[tuple[int, int]]:
     """Split the turns in (after, through] into ranges of about `tokens`, without a gap."""
     if through <= after:
         return []
