@@ -30,24 +30,24 @@ def move_in(
     """Estimate the upkeep, get consent if that is above the ceiling, and import. Returns the counts."""
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
-    async def survey(advance: Callable[[int], None]) -> Estimate:
+    async def survey(advance: Callable[[int], None]) -> tuple[Estimate, Counter[str]]:
         async with open_database(settings) as database:
             importer = Importer(settings, database, history, undelete=undelete)
-            return await estimate_upkeep(settings, importer.additions(advance))
+            return await estimate_upkeep(settings, importer.additions(advance)), importer.counts
 
     async def store(advance: Callable[[int], None]) -> Counter[str]:
         async with open_database(settings) as database:
             importer = Importer(settings, database, history, undelete=undelete)
-            async for additions in importer.additions(advance):
-                await importer.store(additions)
+            await importer.store_all(advance)
             return importer.counts
 
     if omitted := +history.omitted:
         console.print(f"Left out {', '.join(f'{what}: {count:,}' for what, count in omitted.items())}.")
     with _progress(console, "Estimating", history.size) as advance:
-        estimate = asyncio.run(survey(advance))
-    if estimate.calls:
-        console.print(printable(_in_words(estimate, settings.cheap_model or settings.model)))
+        estimate, left_out = asyncio.run(survey(advance))
+    if not estimate.calls:
+        return left_out
+    console.print(printable(_in_words(estimate, settings.cheap_model or settings.model)))
     if estimate.cost > settings.max_cost and not confirmed:
         if not (can_ask and sys.stdin.isatty()):
             raise ThreadkeepError(

@@ -108,9 +108,9 @@ def _shown_text(message: _Message, omitted: Omissions) -> str:
         omitted[Omission.HIDDEN] += 1
     elif message.role == "assistant" and message.recipient == _CANVAS and (document := _canvas(message)):
         return document
-    elif message.role not in _SPEAKERS or message.recipient != "all":
+    elif message.role == "tool" or message.recipient != "all":
         omitted[Omission.TOOL] += 1
-    elif message.content_type not in ("text", "multimodal_text"):
+    elif message.role not in _SPEAKERS or message.content_type not in ("text", "multimodal_text"):
         omitted[_OMITTED_CONTENT.get(message.content_type, Omission.UNKNOWN)] += 1
     else:
         # A picture is among the attachments as well as the parts.

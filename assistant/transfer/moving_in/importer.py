@@ -1,6 +1,8 @@
 """Stores what is new in another product's history, in short transactions that a running server can share."""
 
-from collections import Counter
+import asyncio
+import time
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -27,6 +29,10 @@ from memory.text import ellipsise
 
 _BATCH_CHARS = 200_000
 _CHARS_A_ROW = 1000
+_BATCHES_AHEAD = 2
+_WRITING_SECONDS = 0.6
+_PAUSE_SECONDS = 0.11
+"""SQLite has no queue of writers: one that waits tries again every 0.1 seconds, and needs a gap that long."""
 _STORED_IDS = (
     select(Message.id)
     .join(Conversation)
@@ -45,6 +51,9 @@ class Addition:
     messages: Sequence[NewMessage]
 
 
+_Prepared = tuple[list[Addition], ReadAhead]
+
+
 class Importer:
     """Compares a history with the database, and adds what that lacks.
 
@@ -56,6 +65,7 @@ class Importer:
         self._log = open_log(settings, database)
         days = settings.retention_days
         self._kept_since = now() - timedelta(days=days) if days else None
+        self._paused_at = time.monotonic()
         self.counts = Counter[str]()
 
     async def additions(self, advance: Callable[[int], None]) -> AsyncIterator[list[Addition]]:
@@ -65,13 +75,35 @@ class Importer:
                 yield additions
             advance(len(batch))
 
-    async def store(self, additions: Sequence[Addition]) -> None:
-        """Store one batch. The slow work comes first, which also gives other writers their turn."""
+    async def store_all(self, advance: Callable[[int], None]) -> None:
+        """Store what is new, in order. Workers prepare the next batches while one is written."""
+        preparing = deque[asyncio.Task[_Prepared]]()
+        try:
+            async for additions in self.additions(advance):
+                preparing.append(asyncio.create_task(self._prepare(additions)))
+                if len(preparing) > _BATCHES_AHEAD:
+                    await self.store(*await preparing.popleft())
+            while preparing:
+                await self.store(*await preparing.popleft())
+        finally:
+            for task in preparing:
+                task.cancel()
+            await asyncio.gather(*preparing, return_exceptions=True)
+
+    async def store(self, prepared: Sequence[Addition], ahead: ReadAhead) -> None:
+        """Write one batch, in a transaction of its own. Now and then, a server's writes go first."""
+        if self._database.is_sqlite and time.monotonic() - self._paused_at > _WRITING_SECONDS:
+            await asyncio.sleep(_PAUSE_SECONDS)
+            self._paused_at = time.monotonic()
+        await self._database.write_once(self._append, prepared, ahead)
+
+    async def _prepare(self, additions: Sequence[Addition]) -> _Prepared:
+        """Do the slow work on a batch, which needs no lock."""
         prepared = await self._log.prepare([message for each in additions for message in each.messages])
         ahead = await self._log.read_ahead(prepared)
         remaining = iter(prepared)
         ready = [replace(each, messages=[next(remaining) for _ in each.messages]) for each in additions]
-        await self._database.write_once(self._append, ready, ahead)
+        return ready, ahead
 
     def _find_additions(
         self, session: Session, batch: Sequence[tuple[str, ForeignMessage]]
@@ -130,7 +162,10 @@ class Importer:
             appended = self._log.append(session, owners[owner], id, addition.messages, ahead)
             # Upkeep is about to read these in order, so an early reading would only cost more.
             remove_unchecked(session, [message.pk for message in appended.stored])
-            self.counts["message"] += len(appended.stored)
+            # Another process may have stored or deleted some since they were found to be new.
+            self.counts.update(
+                message=len(appended.stored), known=len(appended.known), deleted=len(appended.deleted)
+            )
             if appended.stored and appended.stored[0].seq == 1:
                 self.counts["conversation"] += 1
                 appended.conversation.created_at = appended.stored[0].created_at

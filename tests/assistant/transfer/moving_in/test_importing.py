@@ -132,8 +132,8 @@ async def test_an_attachment_is_deleted_with_its_message(run, server):
 async def test_an_interrupted_import_is_finished_by_running_it_again(run, start_server, monkeypatch):
     chat, store = chatgpt("a", *(f"Message {number}" for number in range(250))), Importer.store
 
-    async def store_once(importer, additions):
-        await store(importer, additions)
+    async def store_once(importer, *batch):
+        await store(importer, *batch)
         raise StorageError("The disk is full.")
 
     with monkeypatch.context() as patched:
@@ -169,11 +169,13 @@ async def test_a_costly_import_needs_consent(run, monkeypatch):
 async def test_the_estimate_is_close_to_what_upkeep_spends(run, start_server, model):
     rng = random.Random(1)
     chats = [chatgpt(str(size), *(prose(rng, 60, "english") for _ in range(size))) for size in (2, 6, 20, 80)]
+    # In these, the newest turns take a call of their own.
+    chats += [chatgpt(f"long-{n}", *(prose(rng, 260, "english") for _ in range(6))) for n in range(6)]
     said = await run(chats, "--model", "openai/test", "--api-base", model.url, "--context-tokens", "4000")
     calls, tokens = (int(figure.replace(",", "")) for figure in re.findall(r"(\d[\d,]*) (?:model|tok)", said))
     assert not model.requests
     async with start_server(idle_seconds=0.01) as server:
         await server.service.upkeep.finish()
     sent = sum(message_tokens(message) for request in model.requests for message in request["messages"])
-    assert calls == pytest.approx(len(model.requests), rel=0.3)
+    assert calls == pytest.approx(len(model.requests), rel=0.1)
     assert sent < tokens < 1.6 * sent

@@ -72,6 +72,7 @@ def test_chatgpt_is_read_as_the_user_saw_it(read):
     ]
     once = (Omission.BRANCH, Omission.REASONING, Omission.UNKNOWN, Omission.EMPTY)
     assert omitted == dict.fromkeys(once, 1) | {Omission.HIDDEN: 2, Omission.TOOL: 2, Omission.FILE: 2}
+    assert read([chatgpt("b", "Hello", said("critic", "Too short"))])[2] == {Omission.UNKNOWN: 1}
     assert [each.text for each in read(chat | {"current_node": None})[1]] == ["Which bus?"]
     chat["mapping"]["root"]["parent"] = "n8"
     assert read(chat)[1] == messages
