@@ -104,8 +104,10 @@ def _finish(
     record_erasure(session, Erasure(row))
     session.exec(delete(StatementRow).where(col(StatementRow.pk).in_([each.pk for each in to_delete])))
     erased, similar = {statement.fact_id for statement in to_delete}, set()
-    for statement in list(read_statements(session, row.pk)):
-        if scan.fact.only_resembles(statement):
+    left = list(read_statements(session, row.pk))
+    people = {each.about for each in (*to_delete, *left) if each.about}
+    for statement in left:
+        if scan.fact.only_resembles(statement, people):
             if scan.fact.is_restated_by(statement.key, statement.value) or scan.fact.mentions_in(
                 statement.value
             ):

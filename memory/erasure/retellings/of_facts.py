@@ -82,7 +82,7 @@ class ForgottenFact:
         """Return whether what a speaker said stays as it is, whatever it tells."""
         return False
 
-    def only_resembles(self, statement: Statement) -> bool:
+    def only_resembles(self, statement: Statement, people: Collection[str]) -> bool:
         """Return whether a statement shares words with the fact, but says something else."""
         pairs = [
             (each, matcher)
@@ -92,7 +92,7 @@ class ForgottenFact:
             if each.value == matcher.value
         ]
         is_plain = not (statement.withdraws or any(name.search(statement.value) for name in self._names))
-        return is_plain and bool(pairs) and all(is_another_fact(statement, *pair) for pair in pairs)
+        return is_plain and bool(pairs) and all(is_another_fact(statement, *pair, people) for pair in pairs)
 
     def is_retold_in(self, sentence: str) -> bool:
         return any(matcher.is_retold_in(sentence) for matcher in self.matchers)

@@ -1,6 +1,6 @@
 """Recognising a topic that is to be forgotten, such as a divorce, which may never have been a fact."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from memory.erasure.retellings.inflections import MIN_WEIGHT, as_terms, found_in, phrases_of_value
 from memory.erasure.retellings.of_facts import ForgottenFact
@@ -47,7 +47,7 @@ class ForgottenTopic(ForgottenFact):
     def spares(self, speaker: str | None) -> bool:
         return self._speaker is not None and speaker not in (self._speaker, USER, None)
 
-    def only_resembles(self, statement: Statement) -> bool:
+    def only_resembles(self, statement: Statement, people: Collection[str]) -> bool:
         return False  # A topic takes in every fact about it.
 
     def is_retold_in(self, sentence: str) -> bool:

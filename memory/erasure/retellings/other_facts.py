@@ -3,6 +3,8 @@
 A lost fact cannot be brought back, while one that stays can still be forgotten. So in doubt it stays.
 """
 
+from collections.abc import Collection
+
 from memory.erasure.retellings.fact_matcher import FactMatcher
 from memory.erasure.retellings.inflections import as_terms, found_in
 from memory.erasure.retellings.words import weighted_words
@@ -12,8 +14,13 @@ from memory.key_info.values import comparable, keywords, mentions_of
 from memory.language.sentences import sentences
 
 
-def is_another_fact(other: Statement, forgotten: Statement, matcher: FactMatcher) -> bool:
-    """Return whether `other` says something else than the statement that `matcher` recognises."""
+def is_another_fact(
+    other: Statement, forgotten: Statement, matcher: FactMatcher, people: Collection[str]
+) -> bool:
+    """Return whether `other` says something else than the statement that `matcher` recognises.
+
+    `people` are those whom the owner's facts are about.
+    """
     if matcher.has_identifier_in(other.value):
         return False
     if other.subject != forgotten.subject and USER not in (other.subject, forgotten.subject):
@@ -22,7 +29,9 @@ def is_another_fact(other: Statement, forgotten: Statement, matcher: FactMatcher
     if len(notes) == 2:
         return _notes_differ(*notes)
     if notes:  # A note has no `about`: only its words say whom it is about.
-        return not keywords(other.about or forgotten.about or "") <= keywords(notes[0])
+        words, about = keywords(notes[0]), other.about or forgotten.about
+        named = {person for person in people if frozenset() < keywords(person) <= words}
+        return about not in named if about else bool(named)
     return comparable(other.about or "") != comparable(forgotten.about or "")
 
 

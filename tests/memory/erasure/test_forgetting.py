@@ -262,6 +262,18 @@ async def test_the_same_fact_about_another_person_stays(ada, database, forgotten
 
 
 @sqlite_only
+@pytest.mark.parametrize("forgotten", ["peanuts", "My son is allergic to peanuts"])
+async def test_a_note_that_names_a_known_person_is_about_them(ada, database, forgotten):
+    said = await ada.say("My son is at Eton", "I am allergic to peanuts")
+    school = {"key": "son's school", "value": "Eton", "line": 1, "whose": "son"}
+    await ada.extract(said, school, ("allergy", "peanuts", 2))
+    await remember(database, "ada", "My son is allergic to peanuts")
+    await forget(database, "ada", await ada.id_of(forgotten))
+    left = {fact.current.value for fact in await ada.facts()}
+    assert left == {"Eton", "peanuts", "My son is allergic to peanuts"} - {forgotten}
+
+
+@sqlite_only
 async def test_another_speakers_fact_stays_unless_it_holds_the_identifier(ada, database):
     for name in ("ann", "bo"):
         said = await ada.say("I am allergic to peanuts", "Ring 415-555-0134", name=name)
