@@ -1,4 +1,4 @@
-"""What the operator's app asks of one turn, beyond its question. It is stored with that question."""
+"""What the operator's app asks of a turn, beyond its question. It is stored only until it is answered."""
 
 import json
 from collections.abc import Sequence

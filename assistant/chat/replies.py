@@ -30,7 +30,7 @@ from memory.messages.calls import calls_with_ids, drop_carried_details, pause_of
 from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_reply
 from memory.pictures.store import check_picture_count
 from memory.prompt.history import History
-from memory.resent.request import without_definitions
+from memory.resent.request import set_status
 from memory.resent.waiting import close_waiting_turns, new_reply_id, pause_turn, with_parts
 from memory.store import leases
 from memory.store.database import Database
@@ -172,8 +172,8 @@ class Replies:
         )
         if appended.stored:
             receipt = replace(receipt, closed=close_waiting_turns(session, row))
-        if question.status == "failed" and "options" in (given := message.details or {}):
-            question.details = (question.details or {}) | {"options": given["options"]}
+        if question.status == "failed" and message.details:
+            question.details = (question.details or {}) | message.details
         if question.status in ("queued", "failed"):
             question.status = "pending"
         if row.silenced and not receipt.is_repeat:
@@ -326,9 +326,7 @@ class Replies:
 
 def _end_turn(question: Message, calls: Sequence[Message], status: Status) -> None:
     """Give a question its last status, close its unfinished calls, and drop what only the turn needed."""
-    question.status = status
-    if question.details:
-        question.details = without_definitions(question.details)
+    set_status(question, status)
     may_go_on = status == "failed" and any(map(pause_of, calls))  # Its client will send the results again.
     for call in calls:
         if not may_go_on:

@@ -94,6 +94,14 @@ class Toolset:
                 code="context_length_exceeded",
                 param="tools" if self._offers_clients else "response_format",
             )
+        if self._room <= 0:
+            raise InvalidInput(
+                f"The instructions and tools take {self.budget.total - self._room:,} tokens, "
+                f"and the budget is {self.budget.total:,}. "
+                "Shorten the system messages, or raise the server's context_tokens.",
+                code="context_length_exceeded",
+                param="messages",
+            )
 
     @property
     def _offers_clients(self) -> bool:

@@ -23,6 +23,7 @@ from memory.messages.calls import client_side
 from memory.prompt.history import History
 from memory.prompt.layout import Context, PromptLayout
 from memory.prompt.tool_rounds import ANY_MODEL
+from memory.resent.request import OPTIONS
 from memory.store.leases import Lease
 from tools.chat.document_context import DocumentContext, DocumentRoom
 from tools.chat.turn_documents import TurnDocuments
@@ -106,7 +107,7 @@ class Assistant:
                 yield reply.add(addition)
 
     def check_options(self, options: Json) -> None:
-        """Raise unless the model and the budget can serve the tools and the format that a client asks for."""
+        """Raise unless the model and the budget can serve a client's instructions, tools and format."""
         self._toolset_for(ClientOptions(**options)).check()
 
     async def preview(self, history: History) -> Context:
@@ -297,7 +298,7 @@ class Assistant:
         }
 
     def _toolset(self, history: History) -> Toolset:
-        options = (history.question.details or {}).get("options", {})
+        options = (history.question.details or {}).get(OPTIONS, {})
         return self._toolset_for(ClientOptions(**options), history)
 
     def _toolset_for(self, client: ClientOptions, history: History | None = None) -> Toolset:

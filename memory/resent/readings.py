@@ -167,7 +167,7 @@ def live_repeat(
     was_imported = last.status == "complete" and not _was_asked(last)
     lacks_reply = last is alignment.log_only[-1] and (last.status == "failed" or was_imported)
     # A client that demands a call takes it for the answer, so it may well ask the same again.
-    is_unanswered = _awaits_same_calls(request, last) and not demands_call(last.details)
+    is_unanswered = _awaits_same_calls(request, last) and not demands_call(last)
     return last if last.id == id or lacks_reply or is_unanswered or _is_retry(request, last) else None
 
 

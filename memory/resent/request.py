@@ -3,10 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from memory.llm.model import Json, ToolCall
+from memory.llm.model import ToolCall
 from memory.messages.log import NewMessage
-from memory.store.tables import Conversation, Message
+from memory.store.tables import Conversation, Message, Status
 
+OPTIONS = "options"
+"""In a question's details, while a request is being answered: its instructions, tools and parameters."""
+DEMANDS_CALL = "demands_call"
+"""In a question's details, until its turn ends: whether its last request's `tool_choice` demands a call."""
 OFFER = "offer"
 """In a question's details, until its first results come: a digest of the options that it came with."""
 
@@ -68,16 +72,17 @@ class Reconciled:
     """The pause whose results the request brings, or 0 if it only asks the question."""
 
 
-def demands_call(details: Json | None) -> bool:
-    """Return whether a question's client has said that the model must call a tool."""
-    return (details or {}).get("options", {}).get("tool_choice") not in (None, "auto", "none")
+def demands_call(question: Message) -> bool:
+    """Return whether the client of a waiting turn has said that the model must call a tool."""
+    return bool((question.details or {}).get(DEMANDS_CALL))
 
 
-def without_definitions(details: Json | None) -> Json:
-    """Return a question's details without the client's tools and schema, which each request brings anew."""
-    kept = dict(details or {})
-    if options := kept.get("options"):
-        kept["options"] = {
-            name: options[name] for name in options if name not in ("tools", "response_format")
-        }
-    return kept
+def set_status(question: Message, status: Status) -> None:
+    """Pause or end a question's turn, and drop what it no longer needs of its request.
+
+    A client's instructions and tools can quote anything, and each of its requests brings them anew.
+    """
+    question.status = status
+    dropped = (OPTIONS,) if status == "waiting" else (OPTIONS, OFFER, DEMANDS_CALL)
+    if question.details:
+        question.details = {name: value for name, value in question.details.items() if name not in dropped}

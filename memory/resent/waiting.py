@@ -31,7 +31,7 @@ from memory.messages.calls import (
     written_arguments,
 )
 from memory.messages.log import NewMessage, add_message, find_conversation, find_message, find_reply
-from memory.resent.request import demands_call, without_definitions
+from memory.resent.request import demands_call, set_status
 from memory.search.index.messages import client_tool_name
 from memory.store.tables import IS_PENDING, IS_TOOL_CALL, Conversation, Message
 
@@ -68,15 +68,14 @@ def client_call(call: ToolCall, details: Json, *, pause: int = 0) -> NewMessage:
     return NewMessage(id, "tool", "", client_tool_name(call.name), details=details, status="pending")
 
 
-def pause_turn(question: Message, calls: Sequence[Message], usage: Usage) -> list[Message]:
-    """Make a question wait, and return the calls that now go to its client. `calls` are all of its turn's."""
+def pause_turn(question: Message, calls: Sequence[Message], usage: Usage) -> None:
+    """Make a question wait, and number the calls that now go to its client. `calls` are all of its turn's."""
     number = max(map(pause_of, calls)) + 1
     handed = [call for call in calls if client_side(call) and call.status == "pending"]
     for call in handed:
         spent = {"usage": asdict(usage)} if call is handed[0] else {}
         call.details = (call.details or {}) | {CLIENT: client_side(call) | {"pause": number} | spent}
-    question.status, question.details = "waiting", without_definitions(question.details)
-    return handed
+    set_status(question, "waiting")
 
 
 def with_parts(reply: NewMessage, calls: Sequence[Message]) -> NewMessage:
@@ -119,10 +118,10 @@ def close_turn(session: Session, conversation: Conversation, question: Message) 
     changed = [call for call in calls if call.status == "pending"]
     for call in changed:
         call.status, call.text, call.tokens = "cancelled", NO_RESULT, count_tokens(NO_RESULT)
-    last = [*pauses(calls).values()][-1:] if demands_call(question.details) else []
+    last = [*pauses(calls).values()][-1:] if demands_call(question) else []
     answer = "\n".join(written_arguments(call) for pause in last for call in pause if not call.hidden)
     reply = with_parts(NewMessage(new_reply_id(), "assistant", answer, details={CLOSED: True}), calls)
-    question.status = "complete"
+    set_status(question, "complete")
     if reply.text:
         changed.append(add_message(session, conversation, reply, question))
         mark_secrets(session, changed[-1:])
@@ -185,6 +184,22 @@ def last_part(reply: Message) -> Part:
 
 def _usage_of(pause: Sequence[Message]) -> Usage:
     return Usage(**client_side(pause[0]).get("usage", {}))
+
+
+@erasure_rule(Message)
+def _end_turns_without_open_calls(session: Session, erasure: Erasure) -> None:
+    """End each waiting turn whose last open call is being deleted, since no result can continue it."""
+    deleted = {
+        each.pk: each for each in erasure.deleted_messages if each.status == "pending" and pause_of(each)
+    }
+    for conversation_pk, turn in {(call.conversation_pk, call.turn) for call in deleted.values()}:
+        its = select(Message).where(Message.conversation_pk == conversation_pk, Message.seq == turn)
+        if question := session.exec(its.where(Message.status == "waiting")).first():
+            calls = calls_for(session, question)
+            if all(call.status != "pending" or call.pk in deleted for call in calls):
+                set_status(question, "complete")
+                for call in calls:
+                    drop_carried_details(call)
 
 
 @erasure_rule(Message)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
@@ -10,10 +11,10 @@ from assistant import limits
 from assistant.chat.tool_calls import check_call_count
 from assistant.server.completions.request import RequestMessage, unsupported_parameter
 from assistant.server.dependencies import CleanText
-from memory.errors import InvalidInput
+from memory.errors import InvalidInput, TooLarge
 from memory.llm.model import Json, ToolCall
 from memory.messages.calls import reply_opening
-from memory.messages.log import NewMessage
+from memory.messages.log import MAX_MESSAGE_CHARS, NewMessage
 from memory.resent.request import SentRound
 from memory.text import clean
 
@@ -72,6 +73,12 @@ def read_dialogue(messages: Sequence[RequestMessage]) -> Dialogue:
             _end_turn(dialogue, turn)
             dialogue.question, turn = message, []
     dialogue.rounds = _rounds(turn)
+    for message in takewhile(lambda each: each.role == "tool", reversed(turn)):
+        if len(message.text) > MAX_MESSAGE_CHARS:
+            raise TooLarge(
+                f"messages: a tool's result may hold {MAX_MESSAGE_CHARS:,} characters. Send a shorter one.",
+                param="messages",
+            )
     check_call_count(sum(len(each.ids) for each in dialogue.rounds))
     return dialogue
 
@@ -107,7 +114,8 @@ def _rounds(answers: Sequence[RequestMessage]) -> list[SentRound]:
                 raise InvalidInput("messages: a tool's result needs a `tool_call_id`.", param="messages")
             if not rounds:
                 rounds.append(SentRound(results=results))
-            results[message.tool_call_id] = NewMessage("", "tool", message.text)
+            # One that was refused for its length stays in the client's history.
+            results[message.tool_call_id] = NewMessage("", "tool", message.text[:MAX_MESSAGE_CHARS])
         elif message.tool_calls:
             if results or not rounds:  # Some clients give each call of a round a message of its own.
                 calls, results = [], {}
@@ -142,11 +150,9 @@ def read_tools(tools: Sequence[Json], choice: str | Json | None) -> tuple[list[J
     return list(by_name.values()), {"type": "function", "function": {"name": name}}
 
 
-def read_format(given: Json | None) -> Json | None:
+def read_format(given: Json) -> Json:
     """Return a `response_format` as it can be stored, or raise if it is none that OpenAI has."""
     match given:
-        case None:
-            return None
         case {"type": "json_object"} | {"type": "json_schema", "json_schema": dict()}:
             shape: Json = _cleaned(given)
             return shape

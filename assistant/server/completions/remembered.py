@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from assistant.access.keys import Caller
+from assistant.chat.client_options import ClientOptions
 from assistant.delivery.events import (
     Accepted,
     BranchChanged,
@@ -38,7 +39,7 @@ from memory.llm.model import RESTART, Json, Usage
 from memory.llm.pictures import Picture
 from memory.messages.log import NewMessage
 from memory.pictures.store import MAX_PICTURES
-from memory.resent.request import OFFER, Reconciled, Resent
+from memory.resent.request import DEMANDS_CALL, OFFER, OPTIONS, Reconciled, Resent
 from memory.resent.waiting import Part, read_last_part, read_next_pause
 
 _ERROR_CLASSES: dict[str, type[ThreadkeepError]] = {
@@ -103,9 +104,10 @@ async def as_resent(
     dialogue, options = read_dialogue(body.messages), await _options(service, caller, body)
     if dialogue.rounds and caller.kind != "service":
         raise Forbidden("messages: only the service key may send tool results.", param="messages")
-    details: Json = {"options": options} | caller.question_details
+    details: Json = {OPTIONS: options} | caller.question_details
     if "tools" in options:
         details[OFFER] = hashlib.blake2b(json.dumps(options).encode(), digest_size=8).hexdigest()
+        details[DEMANDS_CALL] = ClientOptions(**options).demands_call
     spoken = [*dialogue.spoken, dialogue.question or RequestMessage(role="user")]
     # Some clients send a tool's pictures in a user's message after its result. Nobody could correct those.
     is_new = not (dialogue.rounds or dialogue.last_round)
@@ -139,7 +141,7 @@ async def _options(service: Service, caller: Caller, body: CompletionRequest) ->
     """Return the request's `ClientOptions` as they are stored, or raise if they cannot be honoured."""
     sampling, longest = body.sampling(), body.reply_limit
     instructions = "\n\n".join(each.text for each in body.messages if each.is_instruction).strip()
-    shape, choice = read_format(sampling.pop("response_format", None)), sampling.pop("tool_choice", None)
+    shape, choice = sampling.pop("response_format", None), sampling.pop("tool_choice", None)
     if caller.kind != "service":
         if instructions:
             raise Forbidden("messages: only the service key may send system messages.", param="messages")
@@ -152,12 +154,12 @@ async def _options(service: Service, caller: Caller, body: CompletionRequest) ->
         "instructions": masked.text,
         "sampling": sampling,
         "max_tokens": longest,
-        "response_format": shape,
+        "response_format": None if shape is None else await asyncio.to_thread(read_format, shape),
     }
     options: Json = {name: value for name, value in given.items() if value}
     if body.tools:
         options["tools"], options["tool_choice"] = await asyncio.to_thread(read_tools, body.tools, choice)
-    if body.tools or shape:
+    if body.tools or shape or instructions:
         await asyncio.to_thread(service.assistant.check_options, options)
     return options
 

@@ -229,6 +229,8 @@ async def test_what_cannot_be_served_is_refused_before_anything_is_stored(agent)
         ({"response_format": {"type": "yaml"}}, "invalid_input"),
     ]:
         assert await refusal(agent.ask(user("Hi."), **fields)) == (400, code)
+    overlong = agent.ask({"role": "system", "content": wordy * 2}, user("Hi."), tools=openai.omit)
+    assert await refusal(overlong) == (400, "context_length_exceeded")
     token = (await agent.server.post("/v1/tokens", user="ada"))["token"]
     assert await refusal(Agent(agent.server, key=token).ask(user("Hi."))) == (403, "forbidden")
     assert (await agent.server.get("/v1/conversations"))["conversations"] == []
