@@ -22,6 +22,7 @@ from memory.key_info.labels import is_note
 from memory.key_info.tables import StatementRow
 from memory.key_info.values import comparable
 from memory.key_info.writing import add_statements
+from memory.messages.turn_responses import mask_system_texts
 from memory.store.database import Database
 from memory.store.owners import lock_owner
 from memory.store.tables import REMOVED, Message, mask
@@ -79,6 +80,7 @@ async def forget_target(
                     known[address].extend(spans)
         scan = FactScan(target.owner_pk, fact, known, request)
         await scan.run(database)
+        await mask_system_texts(database, owner, fact.mentions_in)
         if forgotten := await database.write(_finish, owner, target, scan, conclude):
             return forgotten
 

@@ -6,13 +6,14 @@ the response to any request of the turn can be read from the log again.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select
 
 from memory.llm.model import Json
 from memory.store.tables import Conversation, Message
+from memory.text import clean
 
 CLIENT = "client"
 """In the details of a client's call: the `id` and `name` that the client knows, and its `pause`."""
@@ -84,6 +85,24 @@ def written_arguments(call: Message) -> str:
     """Return a call's arguments as the model wrote them."""
     details = call.details or {}
     return str(details.get("malformed") or details["arguments"])
+
+
+def argument_values(call: Message) -> str:
+    """Return the values in the arguments of a client's call, a line each. Any other message has none."""
+    if not client_side(call):
+        return ""
+    try:
+        return "\n".join(_leaves(json.loads(written_arguments(call))))
+    except (ValueError, RecursionError):
+        return written_arguments(call)
+
+
+def _leaves(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif value is not None and not isinstance(value, bool):
+        yield clean(str(value))
 
 
 def calls_for(session: Session, question: Message) -> Sequence[Message]:

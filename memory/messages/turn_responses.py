@@ -1,10 +1,11 @@
 """Responses that were made in a conversation. Each points to its place in the log, which has its text."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import JSON, Index, UniqueConstraint, tuple_
-from sqlmodel import Field, Session, SQLModel, col, delete, select
+from sqlalchemy import JSON, ColumnElement, Index, Text, UniqueConstraint, cast, tuple_
+from sqlmodel import Field, Session, SQLModel, col, delete, select, update
 
 from memory.derived.erasure_rules import Erasure, erasure_rule
 from memory.llm.model import Json
@@ -12,7 +13,7 @@ from memory.messages.log import find_conversation, find_message
 from memory.packing import batches
 from memory.store.database import Database
 from memory.store.owners import lock_owner_if_any
-from memory.store.tables import Conversation, Message, Owner, belongs_to, primary_key
+from memory.store.tables import Conversation, Message, Owner, belongs_to, mask, primary_key
 
 _IDS_A_QUERY = 500
 
@@ -46,6 +47,41 @@ def _drop_responses_of_erased_turns(session: Session, erasure: Erasure) -> None:
         session.exec(delete(TurnResponse).where(place.in_(turns)))
 
 
+def system_texts_after(inherited: Sequence[str], new: str) -> list[str]:
+    """Return the system texts that hold once a request has brought `new`, which may be empty.
+
+    Only a chain's first and newest hold, so that one of any length fits the budget.
+    """
+    return list(dict.fromkeys([*inherited[:1], new] if new else inherited))
+
+
+async def mask_system_texts(database: Database, owner: str, find: Callable[[str], list[list[int]]]) -> None:
+    """Star out the spans that `find` gives in each system text that an owner's responses hand on."""
+    stored = cast(col(TurnResponse.system_texts), Text)
+
+    def read(session: Session) -> dict[str, list[str]]:
+        changed = {}
+        for before in session.exec(select(stored).where(_is_of(owner)).distinct()):
+            texts = json.loads(before)
+            if (masked := [mask(text, find(text)) for text in texts]) != texts:
+                changed[before] = masked
+        return changed
+
+    def write(session: Session, changed: dict[str, list[str]]) -> None:
+        lock_owner_if_any(session, owner)
+        for before, masked in changed.items():
+            session.exec(
+                update(TurnResponse).where(_is_of(owner), stored == before).values(system_texts=masked)
+            )
+
+    if changed := await database.read(read):
+        await database.write(write, changed)
+
+
+def _is_of(owner: str) -> ColumnElement[bool]:
+    return col(TurnResponse.owner_pk) == select(Owner.pk).where(Owner.name == owner).scalar_subquery()
+
+
 @dataclass(frozen=True, slots=True)
 class LoggedResponse:
     """A response with what the log has of it."""
@@ -67,21 +103,28 @@ class TurnResponses:
         self._database = database
 
     async def keep(
-        self, owner: str, conversation: str, message_id: str, system_texts: list[str], response: Json
+        self, owner: str, conversation: str, message_id: str, system_text: str, response: Json
     ) -> bool:
-        """Store a response. Returns False, and stores nothing, if its message has been deleted meanwhile."""
+        """Store a response. Returns False, and stores nothing, if its message has been deleted meanwhile.
+
+        `system_text` is what its own request brought. Those that it inherits are read now, since its turn may
+        have had something forgotten in them.
+        """
 
         def store(session: Session) -> bool:
             found = lock_owner_if_any(session, owner) and find_conversation(session, owner, conversation)
             if not (message := found and find_message(session, found, message_id)):
                 return False
+            previous = select(TurnResponse.system_texts).where(
+                TurnResponse.owner_pk == message.owner_pk, TurnResponse.id == response["previous_response_id"]
+            )
             row = TurnResponse(
                 owner_pk=message.owner_pk,
                 conversation_pk=message.conversation_pk,
                 id=response["id"],
                 turn=message.turn,
                 message_id=message_id,
-                system_texts=system_texts,
+                system_texts=system_texts_after(session.exec(previous).first() or (), system_text),
                 response=response,
             )
             session.add(row)
@@ -98,7 +141,7 @@ class TurnResponses:
             select(TurnResponse, Conversation.id, Message)
             .join(Conversation, col(Conversation.pk) == TurnResponse.conversation_pk)
             .join(Message, of_its_turn)
-            .where(TurnResponse.owner_pk == select(Owner.pk).where(Owner.name == owner).scalar_subquery())
+            .where(_is_of(owner))
             .order_by(col(Message.seq))
         )
 

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, delete, select
 from memory.derived.hiding import hide_spans
 from memory.key_info.tables import StatementRow
 from memory.key_info.values import comparable
+from memory.messages.calls import argument_values
 from memory.store.tables import WHOLE, Message, Owner
 
 _SHORTEST_COPY_CHARS = 8
@@ -23,21 +24,20 @@ def hide_copies(session: Session, owner: Owner, messages: Sequence[Message]) -> 
     """
     if not (owner.erasures and messages):
         return
-    originals = select(Message.role, Message.text, Message.hidden).where(
-        Message.owner_pk == owner.pk, cast(col(Message.hidden), Text) != "null"
-    )
+    originals = select(Message).where(Message.owner_pk == owner.pk, cast(col(Message.hidden), Text) != "null")
     by_opening = defaultdict(list)
-    for role, text, spans in session.exec(originals):
-        # "Yes" and "Noted." were hidden for what they answered, not for their own words.
-        if spans and (role == "user" or len(text) >= _SHORTEST_COPY_CHARS):
-            words = comparable(text) or text
-            by_opening[role, words[:_OPENING_CHARS]].append((words, text, spans))
+    for original in session.exec(originals):
+        for words in _forms_of(original) if original.hidden else ():
+            # "Yes" and "Noted." were hidden for what they answered, not for their own words.
+            if original.role == "user" or len(words) >= _SHORTEST_COPY_CHARS:
+                words = comparable(words) or words
+                by_opening[original.role, words[:_OPENING_CHARS]].append((words, original))
     copies = {}
     for message in messages:
-        own = comparable(message.text) or message.text
-        for words, text, spans in by_opening.get((message.role, own[:_OPENING_CHARS]), ()):
-            if own.startswith(words) or words.startswith(own):
-                copies[message.pk] = _spans_in_copy(message.text, text, spans)
+        for own in (comparable(form) or form for form in _forms_of(message)):
+            for words, original in by_opening.get((message.role, own[:_OPENING_CHARS]), ()):
+                if own.startswith(words) or words.startswith(own):
+                    copies[message.pk] = _spans_in_copy(message.text, original.text, original.hidden or ())
     for pk, spans in copies.items():
         for start, end in spans:
             inside = (
@@ -47,6 +47,12 @@ def hide_copies(session: Session, owner: Owner, messages: Sequence[Message]) -> 
             )
             session.exec(delete(StatementRow).where(col(StatementRow.message_pk) == pk, *inside))
     hide_spans(session, owner, copies)
+
+
+def _forms_of(message: Message) -> list[str]:
+    """Return the texts by which a copy is known. A call may be hidden for its arguments or for its result."""
+    values = argument_values(message)
+    return [message.text, f"{values}\n{message.text}"] if values else [message.text]
 
 
 def _spans_in_copy(copy: str, original: str, spans: Sequence[Sequence[int]]) -> list[list[int]]:

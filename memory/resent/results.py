@@ -1,6 +1,6 @@
 """Storing the results of a client's tools, and letting the turn that called them go on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from sqlmodel import Session, col, select
@@ -186,13 +186,20 @@ def _has_more_to_say(branches: Branches, question: Message, after: int) -> bool:
         return True
     if CLOSED not in (reply.details or {}):
         return False
-    for pause in by_number.values():
-        pause[0].details = (pause[0].details or {}) | {
-            SAID: "" if reply.hidden else text_of_pause(pause, reply)
-        }
+    _return_texts(by_number.values(), reply)
     of_turn = replace(branches, replaceable=col(Message.turn) == question.turn)
     of_turn.switch_to(Branch((question.turn, calls[-1].seq)))
     return True
+
+
+def _return_texts(reopened: Iterable[Sequence[Message]], reply: Message | None) -> None:
+    """Give pauses their texts back from the reply, so that the turn's next reply begins with them too."""
+    for pause in reopened:
+        pause[0].details = (pause[0].details or {}) | {SAID: _visible_text_of(pause, reply)}
+
+
+def _visible_text_of(pause: Sequence[Message], reply: Message | None) -> str:
+    return "" if reply and reply.hidden else text_of_pause(pause, reply)
 
 
 def _answer_otherwise(
@@ -205,16 +212,19 @@ def _answer_otherwise(
     session, conversation, sent = branches.session, branches.conversation, request.rounds[-1]
     later = select(Message.pk).where(Message.conversation_pk == conversation.pk, Message.turn > question.turn)
     is_past = not request.continues and session.exec(later.where(IS_LIVE).limit(1)).first()
-    if question.status == "pending" or is_past:
+    # A copy of a hidden call would show the model what was forgotten.
+    if question.status == "pending" or is_past or any(call.hidden for call in pause):
         raise Conflict("messages: these calls have other results already.", code="results_differ")
-    said = text_of_pause(pause, find_reply(session, question))
     if question.status == "waiting":
         close_turn(session, conversation, question)
+    reply = find_reply(session, question)
+    said = _visible_text_of(pause, reply)
     calls = [
         ToolCall(client_side(each)["id"], client_side(each)["name"], written_arguments(each))
         for each in pause
     ]
     before = [each for each in (question, *calls_for(session, question)) if each.seq < pause[0].seq]
+    _return_texts(pauses(before).values(), reply)
     branches.switch_to(branch_to(session, conversation, before[-1].seq))
     return add_rounds(
         session, conversation, question, [SentRound(said, calls, sent.results)], pause_of(pause[0])

@@ -1,7 +1,7 @@
 """A request without a conversation: the model gets the client's messages, and nothing is stored."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -15,10 +15,11 @@ from assistant.server.completions.truncation import without_oldest
 from assistant.service import Service
 from memory.errors import ContextOverflow
 from memory.llm.budget import Budget
-from memory.llm.model import ChatMessage, Completion, ModelInfo, ModelRequest, message_tokens
+from memory.llm.model import ChatMessage, Completion, Json, ModelInfo, ModelRequest, message_tokens
 from memory.llm.pictures import NOT_SHOWN, Picture, joined_content, keeping_pictures, pictures_in
 from memory.llm.tokens import count_tokens
-from memory.messages.log import NewMessage
+from memory.messages.calls import argument_details
+from memory.messages.log import MessageLog, NewMessage
 from memory.pictures.decoding import scaled_to
 from tools.answers.estimates import Bill
 
@@ -62,6 +63,7 @@ async def _for_model(service: Service, messages: Sequence[RequestMessage]) -> li
         NewMessage("", "user", each) for pieces in by_message for each in pieces if isinstance(each, str)
     ]
     masked = (each.text for each in await service.log.prepare(texts))
+    await mask_arguments(service.log, (call for each in messages for call in each.tool_calls or ()))
     earlier = [url for each in messages[:-1] for url in each.picture_urls]
     pictures = await read_pictures(messages[-1].picture_urls, earlier)
     return [
@@ -71,6 +73,20 @@ async def _for_model(service: Service, messages: Sequence[RequestMessage]) -> li
         )
         for message, pieces in zip(messages, by_message, strict=True)
     ]
+
+
+async def mask_arguments(log: MessageLog, calls: Iterable[Json]) -> None:
+    """Mask the card numbers in the arguments of a client's calls, in place."""
+    functions = [
+        function
+        for call in calls
+        if isinstance(function := call.get("function"), dict) and isinstance(function.get("arguments"), str)
+    ]
+    masked = await log.prepare([NewMessage("", "assistant", each["arguments"]) for each in functions])
+    for function, arguments in zip(functions, masked, strict=True):
+        if arguments.text != function["arguments"]:
+            # A number without quotes is no longer JSON, and providers reject that.
+            function["arguments"] = argument_details(arguments.text)["arguments"]
 
 
 def _chat_message(message: RequestMessage, pieces: Sequence[str | Picture]) -> ChatMessage:

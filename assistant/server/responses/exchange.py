@@ -7,7 +7,7 @@ from assistant.delivery.hub import ConversationAddress
 from assistant.server.completions.remembered import answer_turn
 from assistant.server.completions.reply_stream import ReplyEnd, ReplyStream
 from assistant.server.completions.request import CompletionRequest
-from assistant.server.completions.stateless import answer_once
+from assistant.server.completions.stateless import answer_once, mask_arguments
 from assistant.server.responses.output import finished
 from assistant.service import Service
 from memory.llm.model import ChatMessage, Json
@@ -38,20 +38,19 @@ class TurnExchange:
     response: Json
     address: ConversationAddress
     resent: Resent
-    system_texts: list[str]
+    system_text: str
+    """The system messages that the request itself has brought."""
 
     def reply(self) -> ReplyStream:
         return answer_turn(self.service, *self.address, self.resent)
 
     async def finish(self, ending: ReplyEnd) -> Json:
         response = finished(self.response, ending)
-        masked = await self.service.log.prepare(
-            [NewMessage("", "system", text) for text in self.system_texts]
-        )
+        [masked] = await self.service.log.prepare([NewMessage("", "system", self.system_text)])
         is_kept = await self.service.turn_responses.keep(
             *self.address,
             ending.stored["reply_id"] or ending.tool_calls[0].id,
-            [each.text for each in masked],
+            masked.text,
             response | _NOT_KEPT | _IN_THE_LOG,
         )
         return response | {"store": is_kept}
@@ -82,6 +81,8 @@ class BareExchange:
         masked = await self.service.log.prepare([NewMessage("", "user", text) for text in texts])
         for part, message in zip(parts, masked, strict=False):
             part["text"] = message.text
+        calls = (call for each in self.new_messages for call in each.get("tool_calls", ()))
+        await mask_arguments(self.service.log, calls)
         is_kept = await self.service.response_chains.keep(
             self.keeper, self.new_messages, response | _NOT_KEPT, sum(each.tokens for each in masked)
         )

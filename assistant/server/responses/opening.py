@@ -17,9 +17,9 @@ from assistant.server.responses.ids import Storage, new_id
 from assistant.server.responses.items import as_messages, check_calls_are_answered, read_items
 from assistant.server.responses.output import begun
 from assistant.server.responses.request import ResponseRequest
-from assistant.server.responses.system_texts import split_system_texts, with_system_texts
+from assistant.server.responses.system_texts import split_system_text, with_system_texts
 from memory.llm.model import ChatMessage
-from memory.messages.turn_responses import LoggedResponse
+from memory.messages.turn_responses import LoggedResponse, system_texts_after
 
 
 async def open_exchange(addressing: Addressing, request: ResponseRequest) -> Exchange:
@@ -39,11 +39,11 @@ async def open_exchange(addressing: Addressing, request: ResponseRequest) -> Exc
         raise invalid("input", "send a text, or at least one item")
     if continued:
         inherited = continued.row.system_texts if is_operator else []
-        system_texts, spoken = split_system_texts(new, inherited)
-        messages = with_system_texts(system_texts, _as_one_question(spoken))
+        system_text, spoken = split_system_text(new)
+        messages = with_system_texts(system_texts_after(inherited, system_text), _as_one_question(spoken))
     else:
         messages = [*await replay_chain(service, owner, previous), *new] if previous else new
-        system_texts, _ = split_system_texts(messages, [])
+        system_text, _ = split_system_text(messages)
     completion = await addressing.as_meant(await asyncio.to_thread(request.as_completion, messages, model))
     if address := addressing.memory_for(completion, named, conversation):
         response = begun(request, model.name) | {
@@ -53,7 +53,7 @@ async def open_exchange(addressing: Addressing, request: ResponseRequest) -> Exc
         }
         resent = await addressing.resent(address, completion)
         resent = replace(resent, continues=continued.row.message_id if continued else None)
-        return TurnExchange(service, response, address, resent, system_texts)
+        return TurnExchange(service, response, address, resent, system_text)
     check_calls_are_answered(messages)
     storage = Storage.CHAIN if keeper else Storage.DECLINED if owner else Storage.NO_OWNER
     response = begun(request, model.name) | {"id": new_id(storage), "store": bool(keeper)}

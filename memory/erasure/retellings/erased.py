@@ -4,17 +4,18 @@ import asyncio
 from collections.abc import Sequence
 
 from sqlalchemy import func, literal
-from sqlmodel import Session, col, delete, insert, select
+from sqlmodel import Session, col, delete, insert, select, update
 
 from memory.erasure.retellings.of_erased import ErasureScan
 from memory.erasure.retellings.scan import Scan
 from memory.erasure.retellings.tables import ErasedText
 from memory.key_info.labels import NAME, kind_of
 from memory.key_info.tables import StatementRow
+from memory.messages.calls import argument_values
 from memory.packing import batches
 from memory.store.database import Database
 from memory.store.owners import lock_owner_if_any
-from memory.store.tables import Conversation, Message, Owner
+from memory.store.tables import IS_TOOL_CALL, Conversation, Message, Owner
 
 _CHARS_A_SCAN = 20_000_000
 _ROWS_A_SCAN = 20_000
@@ -32,6 +33,10 @@ def note_erased_messages(session: Session, pks: Sequence[int]) -> None:
     )
     columns = ["owner_pk", "kind", "text", "message_pk", "conversation", "message_id", "turn"]
     session.exec(insert(ErasedText).from_select(columns, messages))
+    for call in session.exec(select(Message).where(col(Message.pk).in_(pks), IS_TOOL_CALL)).all():
+        if values := argument_values(call):
+            its = (col(ErasedText.owner_pk) == call.owner_pk, col(ErasedText.message_pk) == call.pk)
+            session.exec(update(ErasedText).where(*its).values(text=f"{call.text}\n{values}"))
     # Key info was in every prompt, and no reply cites it.
     stated = select(StatementRow).where(col(StatementRow.message_pk).in_(pks), ~col(StatementRow.withdraws))
     session.add_all(

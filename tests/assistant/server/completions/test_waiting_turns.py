@@ -199,3 +199,34 @@ async def test_a_deletion_elsewhere_does_not_stop_a_waiting_turn(agent):
         "user",
         "assistant",
     ]
+
+
+async def test_deleting_its_open_call_ends_a_turn(agent):
+    *_, sunny = await pause(agent)
+    await agent.server.http.delete(f"/v1/conversations/c/messages/{sunny['tool_call_id']}")
+    assert [each["status"] for each in await agent.server.messages()] == ["complete"]
+    assert await refusal(agent.ask(sunny)) == (409, "deleted")
+    assert (await agent.ask(GO))["content"] == "It is sunny."
+
+
+@sqlite_only
+async def test_a_branch_from_a_later_round_keeps_the_text_of_the_earlier_ones(agent):
+    agent.script(Stream("One.", Call("weather")), Stream("Two.", Call("book")), "Sunny.", "Wet.")
+    *history, sunny, _ = await agent.run(GO)
+    await agent.ask(*history, sunny | {"content": "rain"})
+    assert (await agent.log())[1:] == ["tool: sunny", "tool: rain", "assistant: One.\n\nTwo.\n\nWet."]
+
+
+@sqlite_only
+async def test_a_result_that_is_too_long_is_refused_and_fails_no_later_turn(agent, monkeypatch):
+    for module in ("memory.messages.log", "assistant.server.completions.client_tools"):
+        monkeypatch.setattr(f"{module}.MAX_MESSAGE_CHARS", 20)
+    *history, sunny = await pause(agent)
+    history.append(sunny | {"content": "sunny " * 4})
+    assert await refusal(agent.ask(*history)) == (413, "too_large")
+    await agent.ask(*history, user("Never mind."))
+    assert (await agent.log())[1:4] == [
+        "tool: sunny sunny sunny su",
+        "assistant: Looking.",
+        "user: Never mind.",
+    ]

@@ -118,7 +118,16 @@ async def test_a_chain_over_the_budget_is_refused_or_read_only_as_far_as_it_fits
 @sqlite_only
 async def test_card_numbers_are_not_kept_and_requests_count_against_the_owner(start_server):
     async with start_server(mask_cards=True, owner_requests=2) as server, Responses(server) as api:
-        response = await api.ask("My card is 4111 1111 1111 1111.", user="ada")
+        call = {
+            "type": "function_call",
+            "call_id": "a",
+            "name": "pay",
+            "arguments": '{"a": "4111 1111 1111 1111"}',
+        }
+        input = [call, {"type": "function_call_output", "call_id": "a", "output": "Paid."}]
+        response = await api.ask(
+            [*input, {"role": "user", "content": "My card is 4111 1111 1111 1111."}], user="ada"
+        )
         assert await places_of(server, "4111 1111") == set()
         await api.responses.retrieve(response.id, extra_headers=ADA)
         for attempt in (api.ask(user="ada"), api.responses.delete(response.id, extra_headers=ADA)):

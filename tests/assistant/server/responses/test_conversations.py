@@ -8,7 +8,7 @@ import openai
 import pytest
 
 from memory.messages.log import MAX_MESSAGE_CHARS
-from tests.support import sqlite_only
+from tests.support import eventually, sqlite_only
 from tests.support.agent import only_replies
 from tests.support.model_server import Call, Status, Stream, in_turn
 from tests.support.responses import ADA, MEMORY, WEATHER, Responses, output_for, said, why_not_found
@@ -148,6 +148,23 @@ async def test_system_messages_hold_along_a_chain_and_instructions_do_not(server
     assert seen == ["ia", "a", "ab", "ab", "ac"]
     async with Responses(server, (await server.post("/v1/tokens", user="ada"))["token"]) as user:
         assert (await user.ask("And?", after=response)).conversation.id == "c"
+
+
+async def test_forgetting_reaches_the_system_messages_that_a_response_hands_on(server, api, model):
+    await server.say("My order number is A-88213.", "earlier")
+    input = [{"role": "system", "content": "Be brief about A-88213."}, {"role": "user", "content": "Hi"}]
+    first = await api.ask(input, MEMORY)
+    # It is forgotten while the next response, which has inherited the message, is being written.
+    model.script = only_replies(in_turn(Stream(go_on := asyncio.Event(), "Yes."), "Yes."))
+    second = asyncio.ensure_future(api.ask("Still there?", ADA, after=first))
+    await eventually(lambda: "Still there?" in str(said(model)))
+    [fact] = (await server.get("/v1/key-info"))["facts"]
+    await server.http.delete(f"/v1/key-info/{fact['id']}")
+    go_on.set()
+
+    await api.ask("And?", ADA, after=await second)
+    assert "Be brief about *******." in said(model)[0][1]
+    assert "turn_response" not in await places_of(server, "88213")
 
 
 @sqlite_only
