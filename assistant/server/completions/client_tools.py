@@ -20,6 +20,7 @@ from memory.text import clean
 
 M = TypeVar("M", bound=BaseModel)
 
+_STORABLE_INTEGERS = range(-(2**63), 2**64)
 _Name = Annotated[CleanText, Field(min_length=1, max_length=limits.ID_CHARS)]
 
 
@@ -130,7 +131,7 @@ def read_tools(tools: Sequence[Json], choice: str | Json | None) -> tuple[list[J
     for tool in tools:
         if tool.get("type") != "function":
             raise unsupported_parameter("tools", "only tools of the type 'function' are supported")
-    by_name = {_parsed(_Definition, tool, "tools").function.name: _cleaned(tool) for tool in tools}
+    by_name = {_parsed(_Definition, tool, "tools").function.name: _storable(tool, "tools") for tool in tools}
     if len(by_name) < len(tools):
         raise InvalidInput("tools: two of them have the same name.", param="tools")
 
@@ -139,7 +140,10 @@ def read_tools(tools: Sequence[Json], choice: str | Json | None) -> tuple[list[J
             case {"function": {"name": str(name)}} if name in by_name:
                 definition: Json = by_name[name]
                 return definition
-        raise InvalidInput("tool_choice: it must name a function that is in `tools`.", param="tool_choice")
+        raise InvalidInput(
+            "tool_choice: use 'none', 'auto' or 'required', or name a function that is in `tools`.",
+            param="tool_choice",
+        )
 
     match choice:
         case None | "auto" | "none" | "required":
@@ -154,7 +158,7 @@ def read_format(given: Json) -> Json:
     """Return a `response_format` as it can be stored, or raise if it is none that OpenAI has."""
     match given:
         case {"type": "json_object"} | {"type": "json_schema", "json_schema": dict()}:
-            shape: Json = _cleaned(given)
+            shape: Json = _storable(given, "response_format")
             return shape
     raise InvalidInput(
         "response_format: its type must be 'text', 'json_object', or 'json_schema' with that field.",
@@ -162,12 +166,14 @@ def read_format(given: Json) -> Json:
     )
 
 
-def _cleaned(value: Any) -> Any:
-    """Return a JSON value without the characters that a database cannot hold."""
+def _storable(value: Any, parameter: str) -> Any:
+    """Return a JSON value without the characters that a database cannot hold, or raise for such a number."""
     if isinstance(value, dict):
-        return {clean(key): _cleaned(item) for key, item in value.items()}
+        return {clean(key): _storable(item, parameter) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_cleaned, value))
+        return [_storable(item, parameter) for item in value]
+    if isinstance(value, int) and value not in _STORABLE_INTEGERS:
+        raise InvalidInput(f"{parameter}: it holds an integer beyond 64 bits.", param=parameter)
     return clean(value) if isinstance(value, str) else value
 
 

@@ -224,6 +224,8 @@ async def test_what_cannot_be_served_is_refused_before_anything_is_stored(agent)
         ({"response_format": large}, "context_length_exceeded"),
         ({"tools": [{"type": "custom", "custom": {"name": "a"}}]}, "unsupported_parameter"),
         ({"tools": [{"type": "function"}]}, "invalid_input"),
+        ({"tools": [tool("a") | {"maximum": 2**64}]}, "invalid_input"),
+        ({"response_format": FORMAT | {"maximum": 2**64}}, "invalid_input"),
         ({"tools": [tool("a"), tool("a")]}, "invalid_input"),
         ({"tool_choice": {"type": "function", "function": {"name": "other"}}}, "invalid_input"),
         ({"response_format": {"type": "yaml"}}, "invalid_input"),
