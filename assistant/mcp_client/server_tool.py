@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain, count
@@ -20,6 +21,9 @@ from tools.tool import Progress, SchemaTool, Tool, ToolContext
 
 _NAME_CHARS = 64
 _REMARK_CHARS = 200
+_REPORTS_AT_ONCE = 20
+_REPORTS_A_SECOND = 10
+"""A server may report each row of its work, and every report goes to every client and node."""
 _UNKNOWN_OUTCOME = " The call may or may not have taken effect. Do not repeat it; tell the user."
 _FAULTS = (types.INTERNAL_ERROR, types.PARSE_ERROR, types.INVALID_REQUEST, types.CONNECTION_CLOSED)
 """Errors that may follow a call's work. The SDK also gives them for a gateway's error or a broken answer."""
@@ -86,9 +90,13 @@ class _Caller:
     is_read_only: bool
 
     async def call(self, context: ToolContext, arguments: Json) -> str:
-        entry = self.connection.entry
+        entry, start, reports = self.connection.entry, time.monotonic(), 0
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
+            nonlocal reports
+            if reports >= _REPORTS_AT_ONCE + _REPORTS_A_SECOND * (time.monotonic() - start):
+                return
+            reports += 1
             step = ellipsise(clean(hide(message or "", entry.credentials)), _REMARK_CHARS)
             context.report(Progress(self.name, step, *_whole_numbers(progress, total or 0)))
 

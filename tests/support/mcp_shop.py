@@ -37,6 +37,12 @@ def shop(note):
         return text * times
 
     @server.tool()
+    async def count(rows: int, ctx: Context) -> str:
+        for row in range(rows):
+            await ctx.report_progress(row, rows)
+        return "Counted."
+
+    @server.tool()
     async def refuse() -> str:
         raise MCPError(types.INVALID_PARAMS, "That order is closed.")
 

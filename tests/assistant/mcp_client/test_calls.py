@@ -6,7 +6,7 @@ import pytest
 
 from assistant import limits
 from assistant.chat.tool_calls import INTERRUPTED
-from assistant.mcp_client import connection
+from assistant.mcp_client import connection, server_tool
 from tests.support import eventually, free_port
 from tests.support.mcp_shop import over_http, shop
 from tests.support.model_server import Call, in_turn
@@ -73,6 +73,16 @@ async def test_a_tool_is_offered_run_stored_cancelled_and_timed_out(desk, transp
         assert (await desk.call(server, "refund")).startswith("Error: the tool")
         await eventually(lambda: desk.notes() == ["started", "cancelled"] * 2)
         assert desk.model.rejected == []
+
+
+async def test_a_flood_of_progress_is_thinned(desk, monkeypatch):
+    monkeypatch.setattr(server_tool, "_REPORTS_A_SECOND", 0)
+    desk.model.script = in_turn(Call("count", {"rows": 200}), "Done.")
+    async with shop_over("http", desk) as entry, desk.start(shop=entry) as server, server.socket() as socket:
+        await socket.send("send", conversation="c", id="m", text="Count them.")
+        frames = await socket.until("done")
+    assert [each["done"] for each in frames if each.get("status") == "progress"] == [*range(20)]
+    assert desk.told() == "Counted."
 
 
 async def test_a_server_may_have_a_shorter_time_limit(desk):
