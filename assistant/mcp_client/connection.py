@@ -135,6 +135,7 @@ class Connection:
         )
         with anyio.fail_after(limits.MCP_CONNECT_SECONDS) as connecting:
             async with client:
+                self._doubt.clear()  # The end of the last attempt has set it.
                 self.tools = await _list_tools(client)
                 connecting.deadline = math.inf
                 try:
