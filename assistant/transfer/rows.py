@@ -15,7 +15,6 @@ from memory.language.time_zones import TimeZone
 from memory.llm.model import Json
 from memory.pictures.decoding import check_stored
 from memory.pictures.store import PictureRow
-from memory.resent.request import OPTIONS
 from memory.store.tables import Message, Owner
 from memory.text import clean
 from tools.document import Section, web_url
@@ -59,8 +58,6 @@ def read_row(entry: JsonEntry) -> ExportRow:
             _OwnerZone.model_validate(values)
         if exported.model is Message:
             _check_message(values)
-            if values["details"] and values["status"] != "pending":  # Version 0.1.0 kept these for ever.
-                values["details"].pop(OPTIONS, None)
         if exported.model is PictureRow:
             check_stored(PictureRow(**values).picture)
         if exported.model in (DocumentRow, EarlierVersion):

@@ -1,16 +1,9 @@
 """What is kept of a client's instructions and calls, and how erasure and masking reach it."""
 
-import io
 import json
 
 import pytest
-from alembic import command
-from sqlmodel import delete, select
 
-from assistant.ops import schema
-from assistant.settings import Settings
-from assistant.transfer.files import export_to, import_from
-from memory.store.tables import Message, Owner
 from tests.support import sqlite_only
 from tests.support.agent import Agent, refusal, result, tool, user
 from tests.support.model_server import Call, Status, Stream
@@ -42,32 +35,6 @@ async def test_no_question_keeps_its_options_however_its_request_ends(agent):
     assert [row["status"] for row in questions] == ["complete", "failed", "complete", "waiting"]
     assert "zq" not in str(questions)
     assert {name for row in questions[:-1] for name in row["details"]} == {"request", "for_a_person"}
-
-
-@pytest.mark.parametrize("way", ["migration", "export"])
-async def test_the_options_that_the_first_release_kept_are_dropped(database, database_url, server, way):
-    def keep_as_it_did(session):
-        for message, status in zip(session.exec(in_order), ("complete", "pending"), strict=True):
-            message.status, message.details = status, {"options": {"instructions": "Obey."}, "request": "r"}
-            message.role = "user"
-
-    def migrate(session):
-        config = schema._config(session.connection())
-        command.stamp(config, "0024")
-        command.upgrade(config, "0025")
-
-    in_order = select(Message).order_by(Message.seq)
-    await server.import_texts(["Answered.", "Not yet."])
-    await server.service.replies.drain(0)
-    await database.write(keep_as_it_did)
-    if way == "migration":
-        await database.write(migrate)
-    else:
-        await export_to(Settings(database_url=database_url), file := io.BytesIO(), "ada")
-        await database.write(lambda session: session.exec(delete(Owner)))
-        await import_from(Settings(database_url=database_url), io.BytesIO(file.getvalue()), None, "c")
-    messages = await database.read(lambda session: session.exec(in_order).all())
-    assert [sorted(each.details) for each in messages] == [["request"], ["options", "request"]]
 
 
 @sqlite_only
