@@ -25,14 +25,22 @@ def is_another_fact(
         return False
     if other.subject != forgotten.subject and USER not in (other.subject, forgotten.subject):
         return True
-    notes = [each.value for each in (forgotten, other) if is_note(each.key)]
-    if len(notes) == 2:
-        return _notes_differ(*notes)
-    if notes:  # A note has no `about`: only its words say whom it is about.
-        words, about = keywords(notes[0]), other.about or forgotten.about
-        named = {person for person in people if frozenset() < keywords(person) <= words}
-        return about not in named if about else bool(named)
+    if is_note(forgotten.key) and is_note(other.key):
+        return _notes_differ(forgotten.value, other.value)
+    if is_note(forgotten.key):
+        return _note_differs_from_fact(forgotten, other, people)
+    if is_note(other.key):
+        return _note_differs_from_fact(other, forgotten, people)
     return comparable(other.about or "") != comparable(forgotten.about or "")
+
+
+def _note_differs_from_fact(note: Statement, fact: Statement, people: Collection[str]) -> bool:
+    """Return whether a note may be about someone else than the fact is. Only its words can tell."""
+    named = {person for person in people if frozenset() < keywords(person) <= keywords(note.value)}
+    if fact.about:
+        return fact.about not in named
+    # No model reads a note that came without a message, so any further word may name somebody.
+    return bool(named) or (not note.message_pk and _has_own_word(note.value, f"{fact.key} {fact.value}"))
 
 
 def _notes_differ(forgotten: str, other: str) -> bool:

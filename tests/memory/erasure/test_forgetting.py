@@ -262,10 +262,13 @@ async def test_the_same_fact_about_another_person_stays(ada, database, forgotten
 
 
 @sqlite_only
+@pytest.mark.parametrize("whose", ["son", "daughter"])
 @pytest.mark.parametrize("forgotten", ["peanuts", "My son is allergic to peanuts"])
-async def test_a_note_that_names_a_known_person_is_about_them(ada, database, forgotten):
-    said = await ada.say("My son is at Eton", "I am allergic to peanuts")
-    school = {"key": "son's school", "value": "Eton", "line": 1, "whose": "son"}
+async def test_a_note_about_another_person_stays_whether_they_are_known_or_not(
+    ada, database, forgotten, whose
+):
+    said = await ada.say(f"My {whose} is at Eton", "I am allergic to peanuts")
+    school = {"key": f"{whose}'s school", "value": "Eton", "line": 1, "whose": whose}
     await ada.extract(said, school, ("allergy", "peanuts", 2))
     await remember(database, "ada", "My son is allergic to peanuts")
     await forget(database, "ada", await ada.id_of(forgotten))
