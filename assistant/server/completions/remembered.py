@@ -101,7 +101,9 @@ async def as_resent(
     time_zone: str | None,
 ) -> Resent:
     """Convert a request to a resent history and its new message, or raise if memory cannot serve it."""
-    dialogue, options = read_dialogue(body.messages), await _options(service, caller, body)
+    # A history may hold thousands of messages, so it is read off the event loop.
+    dialogue = await asyncio.to_thread(read_dialogue, body.messages)
+    options = await _options(service, caller, body)
     if dialogue.rounds and caller.kind != "service":
         raise Forbidden("messages: only the service key may send tool results.", param="messages")
     details: Json = {OPTIONS: options} | caller.question_details
@@ -112,7 +114,7 @@ async def as_resent(
     # Some clients send a tool's pictures in a user's message after its result. Nobody could correct those.
     is_new = not (dialogue.rounds or dialogue.last_round)
     ids, enclosed = await _pictures_of(service, address, spoken, is_new=is_new)
-    *history, question = (
+    converted = (
         NewMessage(
             "",
             "user" if each.role == "user" else "assistant",
@@ -124,6 +126,7 @@ async def as_resent(
         )
         for each in spoken
     )
+    *history, question = await asyncio.to_thread(list, converted)
     return Resent(
         history,
         replace(question, details=details),
