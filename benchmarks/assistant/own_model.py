@@ -1,6 +1,6 @@
 """Time adding an exchange and getting a context over HTTP, beside mem0's `add` and `search` in its process.
 
-python -m benchmarks.assistant.own_model DATA_FOLDER [--histories 100 5000]
+python -m benchmarks.assistant.own_model DATA_FOLDER [--histories 100 2000]
 
 Both have the same history, and the same encoder on one thread. mem0 adds with `infer=False`, and so calls
 no model. Threadkeep's CPU includes its upkeep, by a stand-in that answers at once. They take turns in blocks.
@@ -23,6 +23,7 @@ from benchmarks.harness import cpu_seconds, milliseconds, print_table, threadkee
 from benchmarks.side_by_side import PEERS, StandIn, exchanges_of, peers_python
 from tests.support.server import KEY, OWNER
 
+_PEERS_ENCODER = "Xenova/all-MiniLM-L6-v2"
 _BLOCK_TURNS = 20
 _QUIET_CPU_SECONDS = 0.05
 
@@ -78,7 +79,7 @@ def messages_of(exchanges):
 
 
 async def open_threadkeep(stack, model, max_tokens):
-    server = await stack.enter_async_context(threadkeep(model))
+    server = await stack.enter_async_context(threadkeep(model, encoder=_PEERS_ENCODER))
     client = await stack.enter_async_context(Client(server.url, KEY, OWNER))
     fetch = partial(client.context, "c", max_tokens=max_tokens, instructions="Answer briefly.")
     return System("Threadkeep", server.process.pid, partial(client.add_messages, "c"), fetch)
@@ -123,7 +124,7 @@ async def main(options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="a folder that holds locomo/locomo.json")
-    parser.add_argument("--histories", type=int, nargs="+", default=[100, 5000], help="in messages")
+    parser.add_argument("--histories", type=int, nargs="+", default=[100, 2000], help="in messages")
     parser.add_argument("--turns", type=int, default=60)
     parser.add_argument("--max-tokens", type=int, default=2000)
     parser.add_argument("--environment", type=Path, default=Path(".venv-peers"), help="made on first use")

@@ -18,3 +18,4 @@ for line in sys.stdin:
     name, argument = json.loads(line)
     calls[name](argument)
     print(flush=True)
+memory.vector_store.client.close()
