@@ -20,7 +20,7 @@ async def test_a_token_writes_under_the_name_that_it_was_made_with(server, own_n
     imported = {"messages": [said | {"id": "m", "text": "One"}]}
     await server.http.post("/v1/conversations/c/messages", json=imported, headers=own)
     async with server.socket(key=token) as socket:
-        await socket.send("send", conversation="c", id="n", text="Two", **said)
+        await socket.send("send", conversation="c", id="n", text="Two", name=said["name"])
         await socket.until("done")
     chat = {"model": "any", "messages": [said | {"content": "Three"}]}
     await server.http.post("/v1/chat/completions", json=chat, headers=own | {"X-Conversation-Id": "c"})

@@ -330,8 +330,9 @@ _ODD = [
 
 
 def mangled(rng):
-    frame = {"type": rng.choice(["send", "cancel", "subscribe", "unsubscribe", "auth"])}
-    frame |= {"conversation": rng.choice("cd"), "id": f"m{rng.randrange(9)}", "text": "Hi", "after": 0}
+    kind = rng.choice(["send", "cancel", "subscribe", "unsubscribe", "auth"])
+    own = {"send": {"id": f"m{rng.randrange(9)}", "text": "Hi"}, "subscribe": {"after": 0}}
+    frame = {"type": kind, "conversation": rng.choice("cd")} | own.get(kind, {})
     for field in rng.sample([*frame, "name", "token", "\ud800"], rng.randint(0, 3)):
         frame[field] = rng.choice(_ODD)
     text = json.dumps(frame)
