@@ -52,6 +52,13 @@ class ToolCall:
     """Fields that the provider wants back on this call."""
 
 
+def is_json_object(arguments: str) -> bool:
+    try:
+        return isinstance(json.loads(arguments), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
 class Meter(Protocol):
     """A check on spending. It sees every attempt at a request, since failed ones are billed too."""
 

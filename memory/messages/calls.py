@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select
 
-from memory.llm.model import Json
+from memory.llm.model import Json, is_json_object
 from memory.store.tables import Conversation, Message
 from memory.text import clean
 
@@ -72,13 +72,6 @@ def argument_details(arguments: str) -> Json:
     return (
         {"arguments": arguments} if is_json_object(arguments) else {"arguments": "{}", "malformed": arguments}
     )
-
-
-def is_json_object(arguments: str) -> bool:
-    try:
-        return isinstance(json.loads(arguments), dict)
-    except (ValueError, RecursionError):
-        return False
 
 
 def written_arguments(call: Message) -> str:

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from assistant.models.assembly.reasoning import storable
-from memory.llm.model import Json, ToolCall
-from memory.messages.calls import is_json_object
+from memory.llm.model import Json, ToolCall, is_json_object
 from memory.text import clean
 
 _SIGNATURE_FIELDS = ("extra_content", "provider_specific_fields")
