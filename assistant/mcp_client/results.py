@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, assert_never
 
 from mcp import types
 
 from assistant.mcp_client.credentials import hide
+from memory.llm.model import json_values
 from memory.llm.tokens import clip, count_tokens
 
 _CUT = "\n[The rest of the result was cut off.]"
@@ -18,7 +19,7 @@ def as_text(result: types.CallToolResult, credentials: Iterable[str], max_tokens
     text = "\n".join(map(_block_text, result.content))
     if result.structured_content is not None and clip(text, max_tokens) == text:
         data = _without(result.structured_content, {text, *map(_encoded_file, result.content)} - {""})
-        if not (text and all(_is_in(text, value) for value in set(_values(data)))):
+        if not (text and all(_is_in(text, value) for value in set(json_values(data)))):
             text = f"{text}\n{json.dumps(data, ensure_ascii=False, separators=(',', ':'))}".lstrip("\n")
     text = hide(text, credentials)
     if result.is_error:
@@ -70,11 +71,3 @@ def _is_in(text: str, value: Any) -> bool:
     if isinstance(value, str):
         return any(each in text for each in spellings)
     return any(re.search(rf"(?<![\d.-]){re.escape(each)}(?!\.?\d)", text) for each in spellings)
-
-
-def _values(data: Any) -> Iterator[Any]:
-    if isinstance(data, dict | list):
-        for each in data.values() if isinstance(data, dict) else data:
-            yield from _values(each)
-    elif data is not None:
-        yield data

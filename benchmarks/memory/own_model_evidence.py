@@ -6,21 +6,18 @@ A question is asked in the history's own conversation, and in a new one. For com
 also given to bare passages from `/v1/recall`, and to the newest messages.
 """
 
-import argparse
 import asyncio
 import random
 from collections import defaultdict
-from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
 from assistant.service import Service
 from benchmarks.datasets import Chat, Question
 from benchmarks.harness import print_table
-from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
-from benchmarks.memory.search.evidence import Part, Piece, recall, scored
-from benchmarks.memory.turn_evidence import SETS, service_without_a_model, store
+from benchmarks.memory.search.encoding import open_encoder
+from benchmarks.memory.search.evidence import Piece, recall, scored
+from benchmarks.memory.turn_evidence import SETS, evidence_parser, service_without_a_model, store
 from memory.llm.tokens import count_tokens
 
 
@@ -77,14 +74,10 @@ async def measure(service: Service, asked: list[tuple[Chat, Question]], budget: 
 
 
 async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--part", choices=get_args(Part), default="held_out")
+    parser = evidence_parser(__doc__)
     parser.add_argument("--chats", type=int, default=2)
     parser.add_argument("--questions", type=int, default=60, help="the most for each chat")
     parser.add_argument("--budgets", type=int, nargs="+", default=[300, 500, 1000, 2000, 4000])
-    add_encoder_options(parser)
     options, rows = parser.parse_args(), []
     async with service_without_a_model(open_encoder(options), 8000) as service:
         for name in options.sets:

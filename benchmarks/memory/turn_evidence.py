@@ -97,13 +97,19 @@ async def measure(service: Service, data: Path, name: str, part: Part) -> list[d
     return rows
 
 
-async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def evidence_parser(description: str | None) -> argparse.ArgumentParser:
+    """Return a parser with the options that choose the histories and the encoder."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--part", choices=get_args(Part), default="held_out")
-    parser.add_argument("--context-tokens", type=int, default=8000)
     add_encoder_options(parser)
+    return parser
+
+
+async def main() -> None:
+    parser = evidence_parser(__doc__)
+    parser.add_argument("--context-tokens", type=int, default=8000)
     options = parser.parse_args()
     async with service_without_a_model(open_encoder(options), options.context_tokens) as service:
         tables = [await measure(service, options.data, name, options.part) for name in options.sets]

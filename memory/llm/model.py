@@ -1,7 +1,7 @@
 """The protocol that every language model is used through."""
 
 import json
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, Self
@@ -57,6 +57,15 @@ def is_json_object(arguments: str) -> bool:
         return isinstance(json.loads(arguments), dict)
     except (ValueError, RecursionError):
         return False
+
+
+def json_values(data: Any) -> Iterator[Any]:
+    """Yield the strings, numbers and booleans at every depth of parsed JSON."""
+    if isinstance(data, dict | list):
+        for each in data.values() if isinstance(data, dict) else data:
+            yield from json_values(each)
+    elif data is not None:
+        yield data
 
 
 class Meter(Protocol):

@@ -6,12 +6,12 @@ the response to any request of the turn can be read from the log again.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select
 
-from memory.llm.model import Json, is_json_object
+from memory.llm.model import Json, is_json_object, json_values
 from memory.store.tables import Conversation, Message
 from memory.text import clean
 
@@ -85,17 +85,10 @@ def argument_values(call: Message) -> str:
     if not client_side(call):
         return ""
     try:
-        return "\n".join(_leaves(json.loads(written_arguments(call))))
+        values = json_values(json.loads(written_arguments(call)))
+        return "\n".join(clean(str(each)) for each in values if not isinstance(each, bool))
     except (ValueError, RecursionError):
         return written_arguments(call)
-
-
-def _leaves(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif value is not None and not isinstance(value, bool):
-        yield clean(str(value))
 
 
 def calls_for(session: Session, question: Message) -> Sequence[Message]:

@@ -16,7 +16,7 @@ from memory.errors import StaleWork
 from memory.llm.model import ChatMessage, Json
 from memory.packing import batches
 from memory.store.database import Database
-from memory.store.owners import find_owner, lock_owner, lock_owner_if_any, relock_owner
+from memory.store.owners import find_owner, lock_owner, lock_owner_if_any, owner_pk_of, relock_owner
 from memory.store.tables import Owner, belongs_to, now, primary_key
 
 KEPT_FOR = timedelta(days=30)
@@ -128,7 +128,7 @@ class ResponseChains:
             await self._database.scrub()
 
     def _kept_for(self, owner: str) -> ColumnElement[bool]:
-        owner_pk = select(Owner.pk).where(Owner.name == owner).scalar_subquery()
+        owner_pk = owner_pk_of(owner)
         return (col(KeptResponse.owner_pk) == owner_pk) & (col(KeptResponse.created_at) >= now() - self.age)
 
 

@@ -12,8 +12,8 @@ from memory.llm.model import Json
 from memory.messages.log import find_conversation, find_message
 from memory.packing import batches
 from memory.store.database import Database
-from memory.store.owners import lock_owner_if_any
-from memory.store.tables import Conversation, Message, Owner, belongs_to, mask, primary_key
+from memory.store.owners import lock_owner_if_any, owner_pk_of
+from memory.store.tables import Conversation, Message, belongs_to, mask, primary_key
 
 _IDS_A_QUERY = 500
 
@@ -79,7 +79,7 @@ async def mask_system_texts(database: Database, owner: str, find: Callable[[str]
 
 
 def _is_of(owner: str) -> ColumnElement[bool]:
-    return col(TurnResponse.owner_pk) == select(Owner.pk).where(Owner.name == owner).scalar_subquery()
+    return col(TurnResponse.owner_pk) == owner_pk_of(owner)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Finding and locking an owner. Every transaction that writes an owner's data locks the owner first."""
 
-from sqlalchemy import bindparam
+from sqlalchemy import BindParameter, ScalarSelect, bindparam
 from sqlmodel import Session, select
 
 from memory.errors import StaleWork
@@ -11,6 +11,11 @@ _BY_NAME = select(Owner).where(Owner.name == bindparam("name"))
 # FOR NO KEY UPDATE on PostgreSQL. On SQLite, being the only writer is the lock.
 _LOCKED_BY_NAME = _BY_NAME.with_for_update(key_share=True)
 _LOCKED_BY_KEY = select(Owner).where(Owner.pk == bindparam("pk")).with_for_update(key_share=True)
+
+
+def owner_pk_of(name: str | BindParameter[str]) -> ScalarSelect[int]:
+    """Return the owner's key as a subquery, which spares a statement of its own."""
+    return select(Owner.pk).where(Owner.name == name).scalar_subquery()
 
 
 def find_owner(session: Session, name: str) -> Owner | None:

@@ -106,11 +106,12 @@ class DocumentTools:
                 raise
             return error.as_result(question.text)
         whole, room, figures = MARK.sub("", answer.answer), context.max_tokens - _TAG_TOKENS, _figures(answer)
-        if context.turn is None and clip(whole, room) != whole:
+        shown = clip(whole, room)
+        if context.turn is None and shown != whole:
             text = f"{quote('result', clip(whole, room - count_tokens(_CUT)))}\n{_CUT}"
             figures["complete"] = False
         else:
-            text = quote("result", clip(whole, room))
+            text = quote("result", shown)
         return ToolResult(text, [each | {"number": None} for each in answer.citations], figures)
 
     async def _without_a_model(self, context: ToolContext, owner: Owner, question: Question) -> ToolResult:

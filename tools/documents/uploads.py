@@ -10,7 +10,7 @@ from memory.llm.model import Json
 from memory.messages.log import ensure_conversation
 from memory.store.database import upsert
 from memory.store.leases import Job
-from memory.store.owners import lock_owner, lock_owner_if_any
+from memory.store.owners import lock_owner, lock_owner_if_any, owner_pk_of
 from memory.store.tables import Owner
 from tools.documents.tables import DocumentFile, DocumentRow, Upload, UploadProgress
 from tools.readers import limits
@@ -22,7 +22,7 @@ IS_WAITING = col(Upload.error).is_(None)
 LABELS = ("filename", "conversation_pk", "given_title", "given_url")
 """The columns that an upload hands on to its document, and that can change while the file stays the same."""
 
-_OWNER_PK = select(Owner.pk).where(Owner.name == bindparam("owner")).scalar_subquery()
+_OWNER_PK = owner_pk_of(bindparam("owner"))
 _THIS_UPLOAD = (col(Upload.owner_pk) == _OWNER_PK) & (col(Upload.id) == bindparam("id"))
 _STATE = select(Upload.pk, Upload.error, Upload.error_code).where(_THIS_UPLOAD)
 _DISCARD = delete(Upload).where(_THIS_UPLOAD)
