@@ -16,6 +16,7 @@ from assistant.mcp_client.offer import NOT_FOR_TOKENS
 from assistant.ops.doctor import examine
 from assistant.settings import Settings
 from tests.support import eventually, free_port
+from tests.support.exits import has_ended
 from tests.support.mcp_shop import over_http, shop
 from tests.support.model_server import Call, Stream, in_turn
 from tests.support.server import scripted_settings
@@ -35,13 +36,6 @@ def hanging(folder):
 async def hanging_processes(folder):
     pids = await eventually(lambda: (folder / "pids").exists() and (folder / "pids").read_text().split())
     return [psutil.Process(int(pid)) for pid in pids]
-
-
-def have_ended(processes):
-    try:
-        return all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in processes)
-    except psutil.NoSuchProcess:
-        return False
 
 
 def only_the_older_protocol(app):
@@ -77,7 +71,7 @@ async def test_servers_that_are_down_or_hang_cost_only_their_tools(desk, monkeyp
         await eventually(lambda: desk.names(server) == ["weather", "stock"])
         await eventually(lambda: "closed is not available: its address cannot be reached" in caplog.text)
         children = await hanging_processes(desk.folder)
-    await eventually(lambda: have_ended(children))
+    await eventually(lambda: all(map(has_ended, children)))
     assert caplog.text.count("missing is not available: its command was not found") == 1
     assert not any(
         SECRET in each.getMessage() for each in caplog.records if each.name.startswith("assistant")
@@ -219,7 +213,7 @@ async def test_children_end_when_we_are_killed(desk, tmp_path):
             children = await hanging_processes(tmp_path)
         finally:
             serving.kill()
-    await eventually(lambda: have_ended(children))
+    await eventually(lambda: all(map(has_ended, children)))
 
 
 def test_the_sdk_is_not_imported_to_read_the_list():

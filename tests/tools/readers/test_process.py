@@ -6,6 +6,7 @@ import pytest
 
 from memory.errors import InvalidInput, ThreadkeepError, TooLarge
 from tests.support import eventually
+from tests.support.exits import has_ended
 from tools.readers import limits
 from tools.readers.process import _SpareReaders, read_in_process
 
@@ -18,7 +19,10 @@ def fork_server():
 
 
 def command_of(process):
-    return [] if process.status() == psutil.STATUS_ZOMBIE else process.cmdline()
+    try:
+        return process.cmdline()
+    except psutil.NoSuchProcess:
+        return []
 
 
 async def start_slow_reader():
@@ -33,7 +37,7 @@ async def start_slow_reader():
 async def test_a_reader_is_killed_when_it_takes_too_long_or_is_cancelled(monkeypatch):
     task, process = await start_slow_reader()
     task.cancel()
-    await eventually(lambda: not process.is_running())
+    await eventually(lambda: has_ended(process))
     monkeypatch.setattr(limits, "SECONDS", 0.05)
     with pytest.raises(TooLarge, match="seconds"):
         await read_in_process("a.rst", SLOW)
@@ -61,7 +65,7 @@ async def test_a_file_is_not_blamed_for_a_stop_from_outside():
         stopped.terminate()
     with pytest.raises(ThreadkeepError, match="stopped from outside"):
         await task
-    await eventually(lambda: not command_of(server))
+    await eventually(lambda: has_ended(server))
     assert (await read_in_process("b.txt", b"Afterwards.")).text == "Afterwards."
 
 
