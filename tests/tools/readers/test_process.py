@@ -37,7 +37,7 @@ async def start_slow_reader():
 async def test_a_reader_is_killed_when_it_takes_too_long_or_is_cancelled(monkeypatch):
     task, process = await start_slow_reader()
     task.cancel()
-    await eventually(lambda: has_ended(process))
+    await eventually(lambda: not process.is_running())
     monkeypatch.setattr(limits, "SECONDS", 0.05)
     with pytest.raises(TooLarge, match="seconds"):
         await read_in_process("a.rst", SLOW)
