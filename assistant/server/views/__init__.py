@@ -1,0 +1,1 @@
+"""The fields of responses, as `/docs` and `/openapi.json` describe them."""
