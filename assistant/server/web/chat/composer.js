@@ -16,7 +16,7 @@ export class Composer {
   #isSendBlocked = false;
   #hasPictures = false;
 
-  /** The text stays in the box until `onSend` succeeds. `savedText` keeps it across reloads. */
+  /** The text stays in the box until `onSend` succeeds. `savedText` keeps it, the same in every tab. */
   constructor({ savedText, onSend, onStop, above, before }) {
     this.#savedText = savedText;
     this.#onSend = onSend;
@@ -28,6 +28,10 @@ export class Composer {
     this.element = h("div.composer", above, h("div.line", before, this.#input, this.#stop, this.#send));
 
     this.#input.value = savedText.read() ?? "";
+    savedText.watch((text) => {
+      this.#input.value = text ?? "";
+      this.#fit();
+    });
     this.#input.addEventListener("input", () => this.#changed());
     this.#input.addEventListener("keydown", (event) => {
       if (event.isComposing || event.keyCode === COMPOSING_KEY_CODE) return;
@@ -41,7 +45,7 @@ export class Composer {
         this.#submit();
       }
     });
-    requestAnimationFrame(() => this.#changed());
+    requestAnimationFrame(() => this.#fit());
   }
 
   /** Updates the buttons and the placeholder. `isBusy` means that a reply is being written. */
@@ -81,6 +85,10 @@ export class Composer {
 
   #changed() {
     this.#savedText.write(this.#input.value);
+    this.#fit();
+  }
+
+  #fit() {
     this.#input.style.height = "";
     if (this.#input.value) this.#input.style.height = `${this.#input.scrollHeight}px`;
     this.update({});

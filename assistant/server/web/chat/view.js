@@ -5,7 +5,7 @@ import { openDocument } from "../documents/viewer.js";
 import { confirmAction, field, toast } from "../lib/dialogs.js";
 import { button, fill, h } from "../lib/dom.js";
 import { icon, logo } from "../lib/icons.js";
-import { TabValue } from "../net/session.js";
+import { SavedValue } from "../net/saved.js";
 import { Gallery } from "../pictures/gallery.js";
 import { isPicture, PictureTray } from "../pictures/tray.js";
 import { Composer } from "./composer.js";
@@ -43,13 +43,13 @@ export class ChatView {
       onUploaded,
     });
     this.#tray = new PictureTray(thread.api, gallery, {
-      saved: new TabValue("pictures", me.user, thread.id),
+      saved: new SavedValue("pictures", me.user, thread.id),
       seesPictures: me.sees_pictures,
       onChange: () => this.#update(),
       onDocument: (file) => this.uploads.add([file]),
     });
     this.composer = new Composer({
-      savedText: new TabValue("draft", me.user, thread.id),
+      savedText: new SavedValue("draft", me.user, thread.id),
       above: [this.uploads.element, this.#tray.element],
       before: this.uploads.picker,
       onStop: () => thread.stop(),

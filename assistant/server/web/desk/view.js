@@ -6,7 +6,7 @@ import { Transcript } from "../chat/transcript.js";
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { newId } from "../net/api.js";
-import { TabValue } from "../net/session.js";
+import { SavedValue } from "../net/saved.js";
 import { Gallery } from "../pictures/gallery.js";
 
 export class DeskView {
@@ -28,7 +28,7 @@ export class DeskView {
     Object.assign(this.#handoff, { state, agent });
     this.#transcript = new Transcript(thread, { user, gallery: new Gallery(thread) });
     this.#composer = new Composer({
-      savedText: new TabValue("reply", name, user, thread.id),
+      savedText: new SavedValue("reply", name, user, thread.id),
       onSend: (text) => this.#write(text),
     });
     this.#composer.update({ placeholder: `Reply to ${user}` });

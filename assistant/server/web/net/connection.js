@@ -2,7 +2,7 @@
 
 import { utcOffset } from "../lib/format.js";
 import { ApiError } from "./api.js";
-import { TabValue } from "./session.js";
+import { Outbox } from "./outbox.js";
 
 const MAX_FRAME_BYTES = 8 * 2 ** 20;
 const CLOSE_CODE_REFUSED = 1008;
@@ -13,8 +13,6 @@ const SILENCE_MS = 20_000;
 export class Connection {
   #onStatus;
   #api;
-  #savedOutbox;
-  #outbox;
   #thread = null;
   #unsentCancels = new Set();
   #socket;
@@ -27,8 +25,8 @@ export class Connection {
   constructor(api, owner, onStatus) {
     this.#onStatus = onStatus;
     this.#api = api;
-    this.#savedOutbox = new TabValue("outbox", api.user ? "agent" : "user", owner);
-    this.#outbox = this.#savedOutbox.read() ?? [];
+    // An agent's socket must not deliver what the customer has left in the same browser.
+    this.outbox = new Outbox(api.user ? "agent-outbox" : "outbox", owner);
     const { signal } = this.#closing;
     addEventListener("online", () => this.#connect(), { signal });
     document.addEventListener("visibilitychange", () => this.#failures && this.#connect(), { signal });
@@ -42,17 +40,13 @@ export class Connection {
     this.#subscribe();
   }
 
-  unsent(conversation) {
-    return this.#outbox.filter((frame) => frame.conversation === conversation);
-  }
-
-  /** Sends a frame that carries a message, now or once the connection is back. */
-  send(fields) {
+  /** Sends a frame that carries a message, now or once the connection is back. See `Outbox` for `shown`. */
+  send(fields, shown) {
     const frame = { ...fields, time_zone: utcOffset() };
     if (new Blob([JSON.stringify(frame)]).size > MAX_FRAME_BYTES) {
       throw new ApiError({ code: "too_large", message: "A message may hold 8 MB. Attach it as a file." });
     }
-    this.#savedOutbox.write((this.#outbox = [...this.#outbox, frame]));
+    this.outbox.add(frame, shown);
     this.#write(frame);
   }
 
@@ -97,7 +91,7 @@ export class Connection {
   #restartSilenceTimer() {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
-      const isWaiting = !this.#isReady || this.#outbox.length || this.#thread?.isBusy;
+      const isWaiting = !this.#isReady || this.#unsent.length || this.#thread?.isBusy;
       if (isWaiting && !this.#socket.bufferedAmount) this.#connect();
       else this.#restartSilenceTimer();
     }, SILENCE_MS);
@@ -106,19 +100,23 @@ export class Connection {
   #receive(frame) {
     this.#restartSilenceTimer();
     if (frame.type === "ready") return this.#resume();
-    const ackedId = { accepted: frame.id, message: frame.message?.id, error: frame.reply_to }[frame.type];
-    if (ackedId && this.#outbox.length) {
-      const isAcked = (sent) => sent.id === ackedId && sent.conversation === frame.conversation;
-      this.#savedOutbox.write((this.#outbox = this.#outbox.filter((sent) => !isAcked(sent))));
+    if (frame.type === "accepted") this.outbox.remove(frame.conversation, frame.id);
+    if (frame.type === "error" && frame.reply_to) {
+      if (frame.code === "deleted") this.outbox.remove(frame.conversation, frame.reply_to);
+      else this.outbox.refuse(frame.conversation, frame.reply_to, frame.message);
     }
     if (this.#thread && frame.conversation === this.#thread.id) this.#thread.receive(frame);
+  }
+
+  get #unsent() {
+    return this.outbox.entries().flatMap(({ frame, refusal }) => (refusal ? [] : [frame]));
   }
 
   #resume() {
     this.#isReady = true;
     this.#failures = 0;
     this.#subscribe();
-    for (const frame of this.#outbox) this.#write(frame);
+    for (const frame of this.#unsent) this.#write(frame);
     for (const conversation of this.#unsentCancels) this.cancel(conversation);
     this.#unsentCancels.clear();
     this.#onStatus(true);
@@ -133,8 +131,7 @@ export class Connection {
 
   #write(frame) {
     if (!this.#isReady) return false;
-    // A confirmation's text is kept only to be shown. The server has it, and refuses unknown fields.
-    this.#socket.send(JSON.stringify(frame.type === "confirm" ? { ...frame, text: undefined } : frame));
+    this.#socket.send(JSON.stringify(frame));
     this.#restartSilenceTimer();
     return true;
   }

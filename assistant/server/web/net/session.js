@@ -1,8 +1,10 @@
-// The browser's storage: sign-in tokens, and text that has not reached the server yet.
+// The browser's storage: sign-in tokens.
 //
 // A tab can miss a sign-out while it is on another site or in the back-forward cache. So every tab's token is
 // registered in `localStorage`. Signing out revokes them all, and a tab whose token is no longer registered
 // is signed out.
+
+import { clearSaved, stopSaving } from "./saved.js";
 
 const TOKEN = "threadkeep.token";
 /** The prefix of a registered token's key. The value is the time of registration, or `REVOKING`. */
@@ -11,7 +13,6 @@ const REVOKING = "ending";
 const REGISTERED_MS = 30 * 24 * 3600 * 1000; // Far longer than any token lasts.
 const REVOKE_TIMEOUT_MS = 5000;
 const NO_LONGER_VALID = [204, 401, 403];
-let isBlanked = false;
 
 /** Applies any sign-out that this tab has missed, and watches for the next. Call it before all else. */
 export function openSession() {
@@ -63,6 +64,7 @@ export function storeTokenFromLink() {
 
 /** Signs out every tab, whatever its token, so that the next person at this browser finds nothing. */
 export function signOut() {
+  clearSaved();
   localStorage.removeItem(TOKEN);
   for (const [token] of registeredTokens()) localStorage.setItem(REGISTERED + token, REVOKING);
   revokeSignedOutTokens();
@@ -115,7 +117,7 @@ function reloadSignedOut() {
 }
 
 function blankPage() {
-  isBlanked = true;
+  stopSaving();
   document.body.replaceChildren();
   document.title = "Threadkeep";
 }
@@ -128,28 +130,3 @@ function clearTab() {
 
 export const hashParams = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 export const linkTo = (params) => `#${new URLSearchParams(params)}`;
-
-/** A value that survives a reload of this tab. */
-export class TabValue {
-  #key;
-
-  constructor(...key) {
-    this.#key = JSON.stringify(key);
-  }
-
-  read() {
-    return JSON.parse(sessionStorage.getItem(this.#key));
-  }
-
-  write(value) {
-    // After a sign-out, scripts keep running until the reload, and must not store anything again.
-    if (isBlanked) return;
-    sessionStorage.removeItem(this.#key);
-    try {
-      if (value.length) sessionStorage.setItem(this.#key, JSON.stringify(value));
-    } catch (error) {
-      // A text too large to store can still be sent. It is only lost on a reload.
-      if (error.name !== "QuotaExceededError") throw error;
-    }
-  }
-}

@@ -21,7 +21,7 @@ export class Thread extends EventTarget {
   #oldest = END_OF_LOG;
   #receivedThrough = 0;
   #scheduledEvent = null;
-  #isClosed = false;
+  #closing = new AbortController();
 
   constructor(api, connection, id) {
     super();
@@ -29,7 +29,8 @@ export class Thread extends EventTarget {
     this.id = id;
     this.route = path`conversations/${id}`;
     this.#connection = connection;
-    for (const frame of connection.unsent(id)) this.#put(unsent(frame));
+    this.#showUnsent();
+    connection.outbox.watch(id, () => this.#showUnsent(), this.#closing.signal);
   }
 
   /** The messages by turn, so that a reply follows its question even if others were sent in between. */
@@ -78,7 +79,7 @@ export class Thread extends EventTarget {
   }
 
   close() {
-    this.#isClosed = true;
+    this.#closing.abort();
     this.#connection.follow(null);
   }
 
@@ -94,12 +95,12 @@ export class Thread extends EventTarget {
 
   /** Sends a message. Passing the id of a failed message retries it. */
   send({ text, pictures, id = newId() }) {
-    this.#send({ type: "send", id, text, pictures });
+    this.#send({ type: "send", id, text, pictures }, this.#byId.get(id)?.seq ? null : {});
   }
 
   /** Agrees to the cost that a reply asks about. */
   confirm({ id: reply, confirmation }) {
-    this.#send({ type: "confirm", id: newId(), reply, text: confirmation.label });
+    this.#send({ type: "confirm", id: newId(), reply }, { text: confirmation.label });
   }
 
   stop() {
@@ -108,6 +109,7 @@ export class Thread extends EventTarget {
 
   async delete({ id, seq }) {
     if (seq) await this.api.delete(this.route + path`/messages/${id}`);
+    this.#connection.outbox.remove(this.id, id);
     this.#remove([id]);
   }
 
@@ -158,10 +160,25 @@ export class Thread extends EventTarget {
     this.#emit("stored", frame.type === "error" ? null : frame.message);
   }
 
-  #send(frame) {
-    this.#connection.send({ ...frame, conversation: this.id });
-    this.#put({ ...(this.#byId.get(frame.id) ?? unsent(frame)), status: "sending", error: null });
+  #send(frame, shown) {
+    this.#connection.send({ ...frame, conversation: this.id }, shown);
+    this.#amend(frame.id, { status: "sending", error: null });
+    this.#showUnsent();
+  }
+
+  /** Makes the messages that are not stored yet match the outbox. */
+  #showUnsent() {
+    // One that another tab has delivered stays until its stored copy arrives.
+    for (const { id, seq, status } of this.#byId.values())
+      if (!seq && status === "failed") this.#byId.delete(id);
+    for (const entry of this.#connection.outbox.entries(this.id)) {
+      if (entry.shown && !this.#byId.get(entry.frame.id)?.seq) this.#put(unsent(entry));
+    }
     this.#redraw("change");
+  }
+
+  get #isClosed() {
+    return this.#closing.signal.aborted;
   }
 
   get #notSuperseded() {
@@ -217,6 +234,9 @@ export class Thread extends EventTarget {
   }
 
   #putStored(message) {
+    if (this.#byId.has(message.id) && !this.#byId.get(message.id).seq) {
+      this.#connection.outbox.remove(this.id, message.id);
+    }
     this.#put(message);
     this.#receivedThrough = Math.max(this.#receivedThrough, message.seq);
     if (message.status === "failed") this.#endDraft(message.id);
@@ -263,6 +283,7 @@ export class Thread extends EventTarget {
   }
 }
 
-function unsent({ id, text, pictures }) {
-  return { id, text, pictures, role: "user", status: "sending", created_at: new Date().toISOString() };
+function unsent({ frame: { id, text, pictures }, shown, at, refusal, isAtRisk }) {
+  const state = { status: refusal ? "failed" : "sending", error: refusal, isAtRisk };
+  return { id, text, pictures, role: "user", created_at: new Date(at).toISOString(), ...state, ...shown };
 }

@@ -18,12 +18,16 @@ export class PictureTray {
   #gallery;
   #options;
 
-  /** `saved` keeps the tray across reloads. `onDocument` gets a file that is to be read as text instead. */
+  /** `saved` keeps the tray for every tab. `onDocument` gets a file that is to be read as text instead. */
   constructor(api, gallery, { saved, seesPictures, onChange, onDocument }) {
     this.#api = api;
     this.#gallery = gallery;
     this.#options = { saved, seesPictures, onChange, onDocument };
-    for (const { id, name } of saved.read() ?? []) this.#showStored(this.#addEntry(id, name));
+    this.#restore(saved.read());
+    saved.watch((pictures) => {
+      this.#restore(pictures);
+      onChange();
+    });
   }
 
   get ids() {
@@ -58,6 +62,15 @@ export class PictureTray {
     this.#entries.clear();
     fill(this.element);
     this.#changed();
+  }
+
+  /** Shows the saved pictures in place of the stored ones. Uploads in progress stay. */
+  #restore(pictures) {
+    for (const entry of this.#having("stored")) {
+      this.#entries.delete(entry);
+      entry.element.remove();
+    }
+    for (const { id, name } of pictures ?? []) this.#showStored(this.#addEntry(id, name));
   }
 
   #addEntry(id, name, file) {
