@@ -3,7 +3,8 @@
 
 import { button, cachedRenderer, h, iconButton, syncChildren } from "../lib/dom.js";
 import { day } from "../lib/format.js";
-import { DraftView, renderMessage, renderSuperseded, speaker } from "./message.js";
+import { DraftView } from "./draft.js";
+import { renderMessage, renderSuperseded, speaker } from "./message.js";
 
 const NEAR_END_PX = 48;
 const NEAR_START_PX = 600;

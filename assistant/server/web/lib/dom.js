@@ -61,6 +61,12 @@ export function iconButton(iconName, label, onclick) {
   return h("button.icon", { type: "button", title: label, "aria-label": label, onclick }, icon(iconName));
 }
 
+/** Creates a link that opens in a new tab. Any address but a web or mail address gives just the label. */
+export function externalLink(href, label) {
+  if (!/^(https?:\/\/|mailto:)/i.test(href)) return label;
+  return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, label);
+}
+
 /** Creates an icon that opens a web address in a new tab. Any other kind of address gives null. */
 export function iconLink(label, href) {
   if (!/^https?:\/\//i.test(href)) return null;

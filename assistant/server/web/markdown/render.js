@@ -1,11 +1,10 @@
 // Builds DOM nodes from the parser's tokens. Text only ever becomes text nodes, and no image is loaded.
 
-import { copyButton, h } from "../lib/dom.js";
+import { copyButton, externalLink, h } from "../lib/dom.js";
 import { parseInline } from "./parser.js";
 
 // The parser does not limit how deeply emphasis nests, and a very deep tree crashes the browser's tab.
 const MAX_DEPTH = 32;
-const SAFE_URL = /^(https?:\/\/|mailto:)/i;
 
 /** Returns the nodes for a text that has no blocks. */
 export function renderInline(text) {
@@ -51,7 +50,7 @@ function renderContainer(token, children) {
     case "link_open":
       // Without a target it is code, such as "handlers[0]()".
       if (!token.attrGet("href")) return h("span", "[", children, "]()");
-      return renderLink(token.attrGet("href"), children.length ? children : token.attrGet("href"));
+      return externalLink(token.attrGet("href"), children.length ? children : token.attrGet("href"));
     case "s_open":
       return h("del", children);
     default:
@@ -76,7 +75,7 @@ function renderLeaf(token, isInLink, renderCitation) {
       return h("br");
     case "image": {
       const label = `Image: ${token.content || token.attrGet("src")}`;
-      return isInLink ? label : renderLink(token.attrGet("src"), label);
+      return isInLink ? label : externalLink(token.attrGet("src"), label);
     }
     case "citation": {
       const marks = token.content.match(/\d+/g).map((number) => renderCitation?.(Number(number)));
@@ -85,11 +84,6 @@ function renderLeaf(token, isInLink, renderCitation) {
     default:
       return token.content;
   }
-}
-
-function renderLink(href, label) {
-  if (!SAFE_URL.test(href)) return label;
-  return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, label);
 }
 
 function renderCode(language, code) {

@@ -1,10 +1,11 @@
 // Shows the message that a source points to, as a quotation or in a dialog with the messages around it.
 
-import { plainText, speaker } from "../chat/message.js";
+import { speaker } from "../chat/message.js";
 import { openSheet } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { day } from "../lib/format.js";
 import { splitAt } from "../lib/offsets.js";
+import { plainText } from "../lib/plain-text.js";
 import { orIfNotFound, path } from "../net/api.js";
 import { hashParams, linkTo } from "../net/session.js";
 
