@@ -6,17 +6,25 @@ from assistant import limits
 from memory.errors import Forbidden, InvalidInput
 
 ID_PATTERN = r"^[^\x00-\x1f\x7f/]+$"
-RESERVED_PREFIXES = ("slack:", "threadkeep:")
+SLACK_PREFIX = "slack:"
+RESERVED_PREFIXES = (SLACK_PREFIX, "threadkeep:")
 
 
-def valid_owner(named: str | None, field: str = "X-User-Id") -> str:
-    """Return an owner's name, or raise if it is missing, malformed or reserved. Errors name `field`."""
+def is_slack_owner(name: str) -> bool:
+    return name.startswith(SLACK_PREFIX)
+
+
+def valid_owner(named: str | None, field: str = "X-User-Id", *, or_slack: bool = False) -> str:
+    """Return an owner's name, or raise if it is missing, malformed or reserved. Errors name `field`.
+
+    `or_slack` admits Slack's owners too, for a caller that reaches only conversations that were handed off.
+    """
     if not named:
         raise InvalidInput(f"Name the owner to act for in {field}.", code="owner_required")
     if len(named) > limits.ID_CHARS or not re.fullmatch(ID_PATTERN, named):
         raise InvalidInput(
             f"{field}: use up to {limits.ID_CHARS} characters, with no slash or control character."
         )
-    if named.startswith(RESERVED_PREFIXES):
+    if named.startswith(RESERVED_PREFIXES) and not (or_slack and is_slack_owner(named)):
         raise Forbidden(f"{field}: names that start with {' or '.join(RESERVED_PREFIXES)} are reserved.")
     return named

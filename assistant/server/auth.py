@@ -3,7 +3,7 @@
 from starlette.requests import HTTPConnection
 
 from assistant.access.keys import Caller
-from assistant.access.owners import valid_owner
+from assistant.access.owners import is_slack_owner, valid_owner
 from assistant.access.tokens import Tokens
 from assistant.server.quotas import Quotas
 from assistant.service import Service
@@ -11,6 +11,7 @@ from memory.errors import Forbidden, InvalidInput
 from memory.language.time_zones import parse_zone
 
 _ONLY_HANDED_OFF = "An agent's token reaches only conversations that were handed off."
+_SLACK_ONLY_HANDED_OFF = "A Slack conversation can be reached only while it is handed off."
 
 
 def service_of(connection: HTTPConnection) -> Service:
@@ -74,7 +75,7 @@ def speaker_name(caller: Caller, given: str | None) -> str | None:
 async def require_handoff(service: Service, owner: str, conversation: str) -> None:
     """Raise `Forbidden` unless the conversation has been handed off, which is what admits an agent."""
     if (await service.handoffs.state(owner, conversation))["state"] == "bot":
-        raise Forbidden(_ONLY_HANDED_OFF)
+        raise Forbidden(_SLACK_ONLY_HANDED_OFF if is_slack_owner(owner) else _ONLY_HANDED_OFF)
 
 
 def check_origin(connection: HTTPConnection) -> None:

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, StringConstraints
 
 from assistant import limits
 from assistant.access.keys import Caller
-from assistant.access.owners import ID_PATTERN, valid_owner
+from assistant.access.owners import ID_PATTERN, is_slack_owner, valid_owner
 from assistant.server.auth import (
     acting_for,
     named_owner,
@@ -45,9 +45,10 @@ async def _owner(request: Request, _: _UserHeader = None) -> str:
 
 
 async def _desk_owner(request: Request, conversation: Id, _: _UserHeader = None) -> str:
-    if request.state.caller.kind != "agent":
+    kind, named = request.state.caller.kind, named_owner(request)
+    if kind == "user" or (kind == "service" and not is_slack_owner(named or "")):
         return await _owner(request)
-    owner = valid_owner(named_owner(request))
+    owner = valid_owner(named, or_slack=True)
     await require_handoff(service_of(request), owner, conversation)
     return owner
 
@@ -66,7 +67,10 @@ ServiceDep = Annotated[Service, Depends(_service)]
 CallerDep = Annotated[Caller, Depends(_caller)]
 OwnerDep = Annotated[str, Depends(_owner)]
 DeskOwnerDep = Annotated[str, Depends(_desk_owner)]
-"""`OwnerDep`, for the routes that an agent may use on a conversation that was handed off."""
+"""`OwnerDep`, for the routes that an agent may use on a conversation that was handed off.
+
+They are also the only ones that reach a Slack conversation, and only while it is handed off.
+"""
 TimeZoneDep = Annotated[str | None, Depends(_time_zone)]
 ServiceKeyOnly = Depends(_require_service_key)
 """For a route's `dependencies=[...]`."""

@@ -104,7 +104,7 @@ async def _sign_in(socket: WebSocket) -> tuple[Caller, str]:
 
 
 def _owner(caller: Caller, named: str | None) -> str:
-    return valid_owner(named) if caller.kind == "agent" else acting_for(caller, named)
+    return valid_owner(named, or_slack=True) if caller.kind == "agent" else acting_for(caller, named)
 
 
 async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str, caller: Caller) -> None:
