@@ -69,7 +69,7 @@ def statement_for_agent(fact: Fact, conversation: str) -> Statement | None:
     as a new fact or as a correction of something said here.
     """
     here = [each for each in fact.statements if each.message_id and each.conversation == conversation]
-    typed = [each for each in fact.statements if each.origin == "manual"]
+    typed = [each for each in fact.statements if each.origin == "manual" and not each.message_id]
     if fact.current.origin == "edited":
         return fact.current if here or typed else None
     agreeing = (each for each in (*here, *typed) if each.agrees_with(fact.current))
