@@ -56,7 +56,7 @@ class PendingEvent(SQLModel, table=True):
 
 
 class ReplyTarget(SQLModel, table=True):
-    """Where the reply to one message goes. Its text is read from the log."""
+    """Where one reply, agent's message or note about a handoff goes. Its text is read from the log."""
 
     __tablename__ = "slack_answer"
     __table_args__ = (
@@ -67,7 +67,9 @@ class ReplyTarget(SQLModel, table=True):
     pk: int = primary_key()
     conversation_pk: int = belongs_to("conversation")
     question: str
-    """The message's id in the log, which is its `ts` in Slack."""
+    """The id in the log of the message to answer, which is its `ts` in Slack. Empty if this is no reply."""
+    message: str | None = None
+    """The id in the log of the message to show. For a reply, it is known only once that has been written."""
     channel: str
     thread_ts: str | None = None
     user: str
@@ -75,6 +77,21 @@ class ReplyTarget(SQLModel, table=True):
     status: Literal["owed", "settled"] = Field(default="owed", sa_type=String)
     is_withdrawn: bool = False
     """Somebody deleted its draft in Slack, so the reply is erased as soon as there is one."""
+
+
+class Relay(SQLModel, table=True):
+    """A handed-off conversation whose log is passed on to Slack. The row goes when nothing more can come."""
+
+    __tablename__ = "slack_relay"
+
+    conversation_pk: int = belongs_to("conversation", primary_key=True, index=False)
+    channel: str
+    thread_ts: str | None = None
+    user: str
+    user_team: str
+    """These four are the place and the sender of the last question."""
+    through_seq: int
+    """Every message up to here that Slack lacks has its `ReplyTarget`."""
 
 
 class Post(SQLModel, table=True):

@@ -121,6 +121,7 @@ OWNED = (
     ExportedTable(slack.PendingEvent),
     ExportedTable(slack.ReplyTarget),
     ExportedTable(slack.Post),
+    ExportedTable(slack.Relay),
 )
 """The tables whose rows belong to an owner. Each comes after those that it refers to."""
 OWNERLESS = (ExportedTable(Tombstone), ExportedTable(slack.SeenVersion), ExportedTable(EndedToken))

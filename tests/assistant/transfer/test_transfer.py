@@ -111,6 +111,7 @@ def add_rows_that_take_long_to_come_by(session):
     nodes[0].parent_pk = nodes[1].pk
     session.add_all(
         [
+            slack.Relay(through_seq=1, **place),
             slack.Post(answer_pk=answer.pk, channel="C1"),
             slack.PendingEvent(owner_pk=conversation.owner_pk, kind="ask", **place),
         ]

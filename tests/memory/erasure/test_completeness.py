@@ -31,6 +31,7 @@ NEEDING_NO_RULE = {
     "unchecked_message": "It goes with its message, and holds only numbers.",
     "slack_answer": "It holds Slack's ids, and no text.",
     "slack_event": "It holds events that are not in the log yet. Slack's deletions remove them.",
+    "slack_relay": "It holds Slack's ids, and no text.",
     "slack_post": "It holds Slack's ids, and no text.",
 }
 
