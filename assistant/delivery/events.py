@@ -7,7 +7,16 @@ from memory.errors import ThreadkeepError
 from memory.llm.model import Json
 from memory.store.tables import Message
 
-_PUBLIC_DETAILS = ("sources", "usage", "context", "cut_off", "unsupported", "confirmation", "pictures")
+_PUBLIC_DETAILS = (
+    "sources",
+    "usage",
+    "context",
+    "cut_off",
+    "unsupported",
+    "confirmation",
+    "pictures",
+    "rating",
+)
 DESCRIBING_FIELDS = ("seq", "turn", "utc_offset", "status", "reply_to", "superseded", *_PUBLIC_DETAILS)
 """The fields of a message that the server gives it."""
 
@@ -154,6 +163,8 @@ def message_json(message: Message, *, to_operator: bool = False) -> Json:
     The instructions in an imported system message are shown to the operator alone.
     """
     details = (message.details or {}) | ({"pictures": message.pictures} if message.pictures else {})
+    if message.rating:
+        details["rating"] = {"thumb": message.rating, "comment": message.rating_comment}
     return {
         "id": message.id,
         "seq": message.seq,

@@ -25,7 +25,7 @@ from memory.errors import StorageError
 from memory.key_info.cache import KeyInfoCache
 from memory.key_info.secret_marking import mark_secrets
 from memory.llm.model import MESSAGE_OVERHEAD
-from memory.messages import titles  # noqa: F401 (it registers its erasure rule)
+from memory.messages import ratings, titles  # noqa: F401 (they register their erasure rules)
 from memory.messages.branches import relink_branches
 from memory.messages.log import (
     NewMessage,

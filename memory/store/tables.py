@@ -17,6 +17,7 @@ Status = Literal["complete", "queued", "pending", "waiting", "cancelled", "faile
 """A user's message is `queued` while an adapter holds it back, and `pending` once its reply has been asked
 for. It is `waiting` while its client runs tools, and ends as `complete` or `failed`. A reply or a tool call
 that was stopped is `cancelled`."""
+Thumb = Literal["up", "down"]
 
 WHOLE = [0, 0]
 """The span that stands for all of a message, even a tool call whose result is still to come."""
@@ -121,6 +122,8 @@ class Message(SQLModel, table=True):
         Index("ix_message_owner", "owner_pk", "pk"),
         partial_index("ix_message_pending", "conversation_pk", "seq", where="status = 'pending'"),
         partial_index("ix_message_tool_calls", "owner_pk", "pk", where="role = 'tool'"),
+        partial_index("ix_message_rated", "rating", "rated_at", "pk", where="rating IS NOT NULL"),
+        partial_index("ix_message_commented", "owner_pk", where="rating_comment IS NOT NULL"),
         partial_index("ix_message_unmarked", "conversation_pk", "seq", where="secrets IS NULL"),
         partial_index(
             "ix_message_superseded", "owner_pk", "conversation_pk", "follows", where="superseded = true"
@@ -158,6 +161,10 @@ class Message(SQLModel, table=True):
     """While superseded, the `seq` of the message before it in its branch, or 0 if there is none."""
     pictures: list[str] | None = Field(default=None, sa_type=_JSON_OR_NULL)
     """The ids of the pictures that came with it. A deleted picture stays listed."""
+    rating: Thumb | None = Field(default=None, sa_type=String)
+    """What its owner thought of a reply. No model sees this, or the comment."""
+    rating_comment: str | None = None
+    rated_at: datetime | None = None
 
     @property
     def local_time(self) -> datetime:

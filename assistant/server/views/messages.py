@@ -6,7 +6,7 @@ from typing import Annotated
 from assistant.server.views.shape import Shape, ShapedLike
 from assistant.server.views.sources import Source
 from memory.llm.model import Json, Usage
-from memory.store.tables import Role, Status
+from memory.store.tables import Role, Status, Thumb
 from tools.answers.estimates import Estimate
 
 
@@ -24,6 +24,12 @@ class Confirmation(Shape):
     estimate: Estimate
     label: str
     """The words for a button that agrees to the cost."""
+
+
+class Rating(Shape):
+    thumb: Thumb
+    comment: str | None
+    """What the user wrote about the reply."""
 
 
 class StoredMessage(Shape):
@@ -54,6 +60,8 @@ class StoredMessage(Shape):
     """Whether the reply ran into its token limit."""
     unsupported: list[str] | None = None
     """The reply's numbers and quotations that are not in the documents that it drew on."""
+    rating: Rating | None = None
+    """There if the user has rated the reply."""
 
 
 MessageView = Annotated[Json, ShapedLike(StoredMessage)]

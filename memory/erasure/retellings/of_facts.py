@@ -59,6 +59,11 @@ class ForgottenFact:
         patterns = [*self._names, *(pattern for matcher in self.matchers for pattern in matcher.patterns())]
         return [list(match.span()) for pattern in patterns for match in pattern.finditer(text)]
 
+    def is_told_in(self, text: str) -> bool:
+        """Return whether a short text gives the fact away, word for word or by enough of its words."""
+        is_retold = any(matcher.is_retold_in(text) for matcher in self.matchers)
+        return is_retold or bool(self.mentions_in(text)) or self.is_restated_by("", text)
+
     def words_in(self, text: str) -> set[str]:
         """Return the words of the values that a text holds."""
         folded = fold(text)

@@ -35,6 +35,8 @@ ROUTES = {
     "PATCH /v1/conversations/{conversation}": ({"title": "Mine"}, 404),
     "GET /v1/conversations/{conversation}/messages": (None, 404),
     "GET /v1/conversations/{conversation}/messages/{id}": (None, 404),
+    "POST /v1/conversations/{conversation}/messages/{id}/rating": ({"thumb": "down"}, 404),
+    "DELETE /v1/conversations/{conversation}/messages/{id}/rating": (None, 404),
     "GET /v1/conversations/{conversation}/pictures/{picture}": (None, 404),
     "DELETE /v1/conversations/{conversation}/pictures/{picture}": (None, 204),
     "GET /v1/conversations/{conversation}/summaries": (None, 404),

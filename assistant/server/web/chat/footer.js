@@ -16,6 +16,8 @@ const ACTIONS = [
     onDelete &&
     message.status !== "sending" &&
     iconButton("trash", "Delete the message", () => onDelete(message)),
+
+  (message, { ratings }) => message.role === "assistant" && message.text && ratings?.render(message),
 ];
 
 export function renderFooter(message, options) {

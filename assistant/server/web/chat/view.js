@@ -10,6 +10,7 @@ import { Gallery } from "../pictures/gallery.js";
 import { isPicture, PictureTray } from "../pictures/tray.js";
 import { Composer } from "./composer.js";
 import { Handoff } from "./handoff.js";
+import { Ratings } from "./rating.js";
 import { Transcript } from "./transcript.js";
 
 const REASON_CHARS = 1000;
@@ -30,6 +31,7 @@ export class ChatView {
     const gallery = new Gallery(thread);
     this.#transcript = new Transcript(thread, {
       gallery,
+      ratings: new Ratings(thread),
       empty: welcome(),
       onInspect,
       onCite: (source) => openDocument(thread.api, source),
