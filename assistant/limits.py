@@ -38,3 +38,19 @@ MCP_CALL_SECONDS = TOOL_SECONDS - 10
 """Leaves time to cancel the call on its server, and to tell the model that its outcome is unknown."""
 AUTH_SECONDS = 10
 DRAIN_SECONDS = 25
+
+VISITOR_MESSAGE_CHARS = 4000
+VISITOR_BODY_BYTES = 16 * 2**10
+VISITOR_MESSAGES = 200
+ALL_VISITORS_MESSAGES = 20_000
+VISITOR_HANDOFFS = 5
+ALL_VISITORS_HANDOFFS = 200
+"""These four are for a day, on all nodes together. The ones below are for each process."""
+VISITOR_REQUESTS_A_MINUTE = 300
+ALL_VISITORS_REQUESTS_A_MINUTE = 12_000
+VISITOR_SOCKETS = 20
+ALL_VISITORS_SOCKETS = 5000
+ALL_VISITORS_MODEL_CALLS = 16
+"""At once. A call is charged when it ends, so this bounds how far a crowd can overshoot the shared cap."""
+NEW_VISITORS_A_MINUTE = 30
+"""From one address."""

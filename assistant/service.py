@@ -23,6 +23,7 @@ from assistant.delivery.relay import Relay
 from assistant.mcp_client.mcp_tools import McpTools
 from assistant.mcp_client.server_list import load_servers
 from assistant.models import Models, open_models
+from assistant.ops import visitor_expiry
 from assistant.ops.retention import Retention
 from assistant.ops.schema import migrate
 from assistant.persona import Persona, load_persona, load_tools
@@ -89,9 +90,7 @@ class Service:
         self.settings = settings
         self.persona = persona
         self.database = database
-        self.allowance = DailyAllowance(
-            database, tokens=settings.owner_daily_tokens, cost=settings.owner_daily_cost
-        )
+        self.allowance = DailyAllowance(database, settings)
         self.models = models = Models(
             MeteredModel(models.main, self.allowance),
             MeteredModel(models.cheap, self.allowance),
@@ -170,6 +169,7 @@ class Service:
             self.memory_tools,
             ToolRouter(wishes, self.recall),
             self.mcp_tools.offered_in,
+            [*settings.visitor_tools, self.handoffs.tool.name],
         )
         self.replies = Replies(database, self.log, self.assistant, self.hub, self.upkeep, self._start_upkeep)
 
@@ -185,6 +185,10 @@ class Service:
         self.upkeep.every(SWEEP_SECONDS, partial(mark_stored_secrets, database, seconds=1))
         self.upkeep.every(EXPIRY_SECONDS, self.pictures.expire, at_start=True)
         self.upkeep.every(self.response_chains.sweep_seconds, self.response_chains.expire, at_start=True)
+        expire_visitors = partial(
+            visitor_expiry.expire_visitors, database, self.eraser, settings.visitor_days
+        )
+        self.upkeep.every(visitor_expiry.EXPIRY_SECONDS, expire_visitors, at_start=settings.visitors)
         self.retention = Retention(database, self.eraser, kept_for) if kept_for else None
         if self.retention:
             self.upkeep.every(self.retention.sweep_seconds, self.retention.apply, at_start=True)

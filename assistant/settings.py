@@ -40,6 +40,14 @@ class Settings(BaseSettings, ModelSettings):
     owner_daily_tokens: int = Field(default=500_000_000, ge=1)
     owner_daily_cost: float = Field(default=250, gt=0, description="In US dollars.")
 
+    visitors: bool = False
+    visitor_daily_tokens: int = Field(default=200_000, ge=1)
+    visitor_daily_cost: float = Field(default=0.5, gt=0, description="In US dollars.")
+    all_visitors_daily_tokens: int = Field(default=10_000_000, ge=1)
+    all_visitors_daily_cost: float = Field(default=10, gt=0, description="In US dollars.")
+    visitor_days: float = Field(default=7, gt=0, le=365)
+    visitor_tools: Annotated[list[str], NoDecode] = []
+
     assistant_file: FilePath | None = None
     tools_file: FilePath | None = None
     mcp_file: FilePath | None = None
@@ -52,11 +60,15 @@ class Settings(BaseSettings, ModelSettings):
     slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")
     slack_api_url: HttpUrl = HttpUrl("https://slack.com/api/")
 
+    @field_validator("visitor_tools", mode="before")
+    @classmethod
+    def _split(cls, names: str | list[str]) -> list[str]:
+        return names.replace(",", " ").split() if isinstance(names, str) else names
+
     @field_validator("allowed_origins", mode="before")
     @classmethod
     def _split_origins(cls, origins: str | list[str]) -> list[str]:
-        listed = origins.replace(",", " ").split() if isinstance(origins, str) else origins
-        listed = [origin.rstrip("/").lower() for origin in listed]
+        listed = [origin.rstrip("/").lower() for origin in cls._split(origins)]
         for origin in listed:
             # Anything else would match no browser's header, or with `*` over HTTP but not on a websocket.
             if not re.fullmatch(r"[a-z][\w+.-]*://[^/*]+", origin):

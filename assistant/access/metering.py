@@ -41,9 +41,10 @@ class MeteredModel:
         meter = _CallMeter(self._allowance, self, request.purpose, owner, bill)
         started, has_text, outcome = time.monotonic(), False, "cancelled"
         try:
-            async with aclosing(
-                self._model.stream(replace(request, owner=owner).metered_by(meter))
-            ) as pieces:
+            async with (
+                self._allowance.turn_to_call(owner),
+                aclosing(self._model.stream(replace(request, owner=owner).metered_by(meter))) as pieces,
+            ):
                 async for piece in pieces:
                     if isinstance(piece, str) and not has_text:
                         has_text = True

@@ -1,24 +1,32 @@
-"""What each owner may spend on models in a day, across all nodes.
+"""What each owner may spend on models in a day, and all anonymous visitors together, across all nodes.
 
 A turn reads only memory. Nodes add up their counts in the database every few seconds, so an owner can
 overshoot by what other nodes spend in that time, and by the calls already under way.
 """
 
-import time
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass
 
-from sqlalchemy import BigInteger, ColumnElement
+from sqlalchemy import BigInteger, ColumnElement, or_
 from sqlmodel import Field, Session, SQLModel, col, delete, select
 
+from assistant import limits
+from assistant.access.days import seconds_until_tomorrow, today
+from assistant.access.owners import is_visitor
+from assistant.access.visitors import visitor_limit
+from assistant.settings import Settings
 from memory.errors import RateLimited, StorageError
 from memory.llm.model import Usage
 from memory.messages.log import tombstone_prefix
 from memory.store.database import Database, upsert
 
 SHARE_SECONDS = 5.0
-_DAY_SECONDS = 24 * 3600
+_ALL_VISITORS = "all visitors"
+_ONE_VISITOR = "visitor:"
+"""Stands before a visitor's hash, so that a query can tell which limit holds for a row."""
 
 _Account = tuple[int, str]
 """A day, and the hash of an owner's name."""
@@ -37,12 +45,28 @@ class Spending(SQLModel, table=True):
     cost: float
 
 
-class DailyAllowance:
-    """The daily limit on each owner's tokens and cost, and this node's count against it."""
+@dataclass(frozen=True, slots=True)
+class _Limit:
+    tokens: int
+    cost: float
 
-    def __init__(self, database: Database, *, tokens: int, cost: float) -> None:
+    def is_reached_by(self, spent: Usage) -> bool:
+        return _tokens(spent) >= self.tokens or spent.cost >= self.cost
+
+    @property
+    def is_reached_by_row(self) -> ColumnElement[bool]:
+        return (col(Spending.tokens) >= self.tokens) | (col(Spending.cost) >= self.cost)
+
+
+class DailyAllowance:
+    """The daily limits on tokens and cost, and this node's count against them."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
-        self._tokens, self._cost = tokens, cost
+        self._owner = _Limit(settings.owner_daily_tokens, settings.owner_daily_cost)
+        self._visitor = _Limit(settings.visitor_daily_tokens, settings.visitor_daily_cost)
+        self._all_visitors = _Limit(settings.all_visitors_daily_tokens, settings.all_visitors_daily_cost)
+        self._visitors_calls = asyncio.Semaphore(limits.ALL_VISITORS_MODEL_CALLS)
         self._unshared: dict[_Account, Usage] = defaultdict(Usage)
         """What this node has counted and not yet stored."""
         self._sharing: dict[_Account, Usage] = {}
@@ -52,24 +76,31 @@ class DailyAllowance:
         self._cleaned_up_day = 0
 
     def check(self, owner: str) -> None:
-        """Raise `RateLimited` if the owner has used up today's allowance."""
-        account = _account(owner)
+        """Raise `RateLimited` if the owner has used up today's allowance, or one that they share."""
         counts = (self._shared, self._sharing, self._unshared)
-        spent = sum((each[account] for each in counts if account in each), Usage())
-        if _tokens(spent) >= self._tokens or spent.cost >= self._cost:
+        for account, limit in self._limits_of(owner).items():
+            if not limit.is_reached_by(sum((each[account] for each in counts if account in each), Usage())):
+                continue
+            if is_visitor(owner):
+                raise visitor_limit(is_shared=limit is self._all_visitors)
             raise RateLimited(
                 "Today's allowance for the model is used up. It starts afresh at 00:00 UTC.",
                 code="spend_limit",
-                retry_after=_DAY_SECONDS - int(time.time()) % _DAY_SECONDS,
+                retry_after=seconds_until_tomorrow(),
             )
 
     def charge(self, owner: str, usage: Usage) -> None:
-        self._unshared[_account(owner)] += usage
+        for account in self._limits_of(owner):
+            self._unshared[account] += usage
+
+    def turn_to_call(self, owner: str | None) -> AbstractAsyncContextManager[None]:
+        """Return what to hold during a model call. Visitors take turns, and nobody else waits."""
+        return self._visitors_calls if is_visitor(owner) else nullcontext()
 
     @asynccontextmanager
     async def persisted(self) -> AsyncIterator[None]:
         """Load today's totals on entry and store new counts on exit, so that a restart loses none."""
-        self._shared = await self._database.read(_totals, _today())
+        self._shared = await self._database.read(_totals, today())
         try:
             yield
         finally:
@@ -79,20 +110,21 @@ class DailyAllowance:
     async def share(self) -> None:
         """Add this node's new counts to the database, and read back totals.
 
-        The totals are of the owners that were counted, and of every owner who is over the limit.
+        The totals are of the owners that were counted, of every owner who is over the limit, and of all
+        visitors together.
         """
         if self._sharing:
             return
-        today = _today()
+        day = today()
         self._sharing, self._unshared = self._unshared, defaultdict(Usage)
         try:
-            if self._sharing or self._cleaned_up_day != today:
-                totals = await self._database.write(self._add, self._sharing, today)
+            if self._sharing or self._cleaned_up_day != day:
+                totals = await self._database.write(self._add, self._sharing, day)
             else:
-                totals = await self._database.read(self._over_the_limit, today)
-            if self._cleaned_up_day != today:
-                self._shared = {each: usage for each, usage in self._shared.items() if each[0] == today}
-                self._cleaned_up_day = today
+                totals = await self._database.read(self._over_the_limit, day)
+            if self._cleaned_up_day != day:
+                self._shared = {each: usage for each, usage in self._shared.items() if each[0] == day}
+                self._cleaned_up_day = day
             self._shared |= totals
         except StorageError:
             for account, usage in self._sharing.items():
@@ -101,7 +133,7 @@ class DailyAllowance:
         finally:
             self._sharing = {}
 
-    def _add(self, session: Session, counts: dict[_Account, Usage], today: int) -> dict[_Account, Usage]:
+    def _add(self, session: Session, counts: dict[_Account, Usage], day: int) -> dict[_Account, Usage]:
         """Store the counts, delete earlier days, and return the totals that `share` needs."""
         insert = upsert(session, Spending)
         sums = {name: getattr(Spending, name) + insert.excluded[name] for name in ("tokens", "cost")}
@@ -114,27 +146,30 @@ class DailyAllowance:
             session.exec(
                 insert.on_conflict_do_update(index_elements=["day", "owner_hash"], set_=sums), params=rows
             )
-        session.exec(delete(Spending).where(col(Spending.day) < today))
+        session.exec(delete(Spending).where(col(Spending.day) < day))
         added_to = col(Spending.owner_hash).in_([owner_hash for _, owner_hash in counts])
-        return _totals(session, today, added_to) | self._over_the_limit(session, today)
+        return _totals(session, day, added_to) | self._over_the_limit(session, day)
 
-    def _over_the_limit(self, session: Session, today: int) -> dict[_Account, Usage]:
-        is_over = (col(Spending.tokens) >= self._tokens) | (col(Spending.cost) >= self._cost)
-        return _totals(session, today, is_over)
+    def _over_the_limit(self, session: Session, day: int) -> dict[_Account, Usage]:
+        is_over = or_(
+            self._owner.is_reached_by_row,
+            col(Spending.owner_hash).startswith(_ONE_VISITOR) & self._visitor.is_reached_by_row,
+            col(Spending.owner_hash) == _ALL_VISITORS,
+        )
+        return _totals(session, day, is_over)
+
+    def _limits_of(self, owner: str) -> dict[_Account, _Limit]:
+        """Return the accounts that an owner's calls are charged to, with their limits."""
+        day, hashed = today(), tombstone_prefix(owner)
+        if is_visitor(owner):
+            return {(day, _ONE_VISITOR + hashed): self._visitor, (day, _ALL_VISITORS): self._all_visitors}
+        return {(day, hashed): self._owner}
 
 
 def _totals(session: Session, day: int, *conditions: ColumnElement[bool]) -> dict[_Account, Usage]:
     counts = select(Spending.owner_hash, Spending.tokens, Spending.cost)
     rows = session.exec(counts.where(Spending.day == day, *conditions))
     return {(day, owner_hash): Usage(input_tokens=tokens, cost=cost) for owner_hash, tokens, cost in rows}
-
-
-def _today() -> int:
-    return int(time.time()) // _DAY_SECONDS
-
-
-def _account(owner: str) -> _Account:
-    return _today(), tombstone_prefix(owner)
 
 
 def _tokens(usage: Usage) -> int:

@@ -9,6 +9,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Field, Session, SQLModel, col, delete, select
 
 from assistant.access.keys import Caller, Keys
+from assistant.access.owners import is_visitor
 from assistant.delivery.hub import Hub, Signal, TokenEnded
 from memory.errors import Forbidden, Unauthorized
 from memory.packing import batches
@@ -35,7 +36,8 @@ _ENDED = select(EndedToken.key).where(col(EndedToken.key).in_(bindparam("keys", 
 class Tokens:
     """Checks credentials against the keys and against the tokens that have been ended."""
 
-    def __init__(self, keys: Keys, database: Database, hub: Hub) -> None:
+    def __init__(self, keys: Keys, database: Database, hub: Hub, *, admits_visitors: bool) -> None:
+        self._admits_visitors = admits_visitors
         self._keys, self._database, self._hub = keys, database, hub
         self._watchers: dict[asyncio.Future[Unauthorized], str] = {}
         hub.signal_handlers.append(self._on_signal)
@@ -48,6 +50,8 @@ class Tokens:
         caller = self._keys.identify(credential)
         if caller.token_id is None:
             return caller
+        if is_visitor(caller.owner) and not self._admits_visitors:
+            raise Unauthorized("Anonymous visitors have been turned off.")
         if await self._database.read(_ended_among, [caller.token_id]):
             raise _signed_out()
         return caller

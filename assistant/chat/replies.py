@@ -16,6 +16,7 @@ from sqlmodel import Session, col, select
 
 from assistant import limits
 from assistant.access.metering import charged_to
+from assistant.access.visitors import check_visitors_text, count_for_visitor
 from assistant.chat.partial_reply import PartialReply
 from assistant.chat.tool_calls import INTERRUPTED
 from assistant.chat.turn import Assistant
@@ -115,6 +116,7 @@ class Replies:
         """
         if message.is_empty:
             raise InvalidInput("text: the message is empty.")
+        check_visitors_text(owner, message.text)
         check_picture_count(len(message.pictures))
         [prepared] = await self._log.prepare([replace(message, status="pending")])
         self._assistant.conversations.encode_ahead(owner, prepared.text)
@@ -171,6 +173,7 @@ class Replies:
             question, row, bool(appended.known), find_reply(session, question) if appended.known else None
         )
         if appended.stored:
+            count_for_visitor(session, owner, "messages")
             receipt = replace(receipt, closed=close_waiting_turns(session, row))
         if question.status == "failed" and message.details:
             question.details = (question.details or {}) | message.details

@@ -1,11 +1,12 @@
 """One turn, from a stored question to the text of its reply. Every client's turns run through here."""
 
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 
 from assistant import limits
+from assistant.access.owners import is_visitor
 from assistant.chat.client_options import ClientOptions
 from assistant.chat.partial_reply import PartialReply
 from assistant.chat.progress import ProgressEvents
@@ -52,6 +53,8 @@ class Assistant:
     router: ToolRouter
     mcp_tools: Callable[[History | None], Sequence[Tool]] = lambda _: ()
     """Returns the tools of the operator's MCP servers that a turn may call now or, without one, any may."""
+    visitor_tools: Collection[str] = ()
+    """The only ones of the operator's tools that an anonymous visitor's turn may call."""
 
     async def turn(self, reply: PartialReply, lease: Lease) -> AsyncGenerator[TurnEvent, None]:
         """Write the turn's answer into `reply`, and yield its text and tool activity as they come.
@@ -304,6 +307,8 @@ class Assistant:
     def _toolset_for(self, client: ClientOptions, history: History | None = None) -> Toolset:
         instructions = "\n\n".join(filter(None, (self.instructions, client.instructions)))
         budget, operators = self.conversations.budget, [*self.tools, *self.mcp_tools(history)]
+        if history and is_visitor(history.owner.name):
+            operators = [tool for tool in operators if tool.name in self.visitor_tools]
         return Toolset(self.model.info, budget, instructions, client, operators, self.memory_tools)
 
 

@@ -30,6 +30,7 @@ from assistant.server.routes import (
     responses,
     search,
     support,
+    visitors,
 )
 from assistant.server.unknown_fields import KnownFieldsOnly
 from assistant.settings import Settings
@@ -50,6 +51,7 @@ _ROUTES = (
     earlier_versions,
     answers,
     support,
+    visitors,
     operations,
 )
 

@@ -56,7 +56,10 @@ class Node(uvicorn.Server):
                 open_service(self._settings)
             )
             tokens = self.app.state.tokens = Tokens(
-                self.service.keys, self.service.database, self.service.hub
+                self.service.keys,
+                self.service.database,
+                self.service.hub,
+                admits_visitors=self._settings.visitors,
             )
             self.service.upkeep.every(SWEEP_SECONDS, tokens.sweep)
             if slack_tokens:

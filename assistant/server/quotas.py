@@ -9,6 +9,7 @@ from cachetools import TTLCache
 
 from assistant import limits
 from assistant.access.keys import Caller
+from assistant.access.owners import is_visitor
 from assistant.access.token_bucket import TokenBucket
 from assistant.monitoring import metrics
 from assistant.settings import Settings
@@ -18,12 +19,15 @@ _MINUTE = 60
 _MAX_ACCOUNTS = 100_000
 
 _Account = tuple[str, str | None]
+_ALL_VISITORS: _Account = ("visitors", None)
+_BUSY = "This chat is busy. Please try again in a minute."
 
 
 class Quotas:
     """Each owner's requests a minute, open sockets and bytes of unanswered requests.
 
     A token is in a stranger's hands and the service key in the operator's, so they are counted apart.
+    Anyone can become a new visitor, so visitors are also counted together.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -35,28 +39,41 @@ class Quotas:
 
     def count_request(self, caller: Caller, owner: str | None) -> None:
         """Count a request or a frame, or raise `RateLimited`. A whole minute's worth may come at once."""
-        most = self._limit(caller, self._settings.owner_requests, limits.TOKEN_REQUESTS_A_MINUTE)
-        account = _account(caller, owner)
-        bucket = self._buckets.get(account) or TokenBucket(capacity=most, refill_a_minute=most)
-        if wait := bucket.seconds_until():
-            raise RateLimited(f"One user may make {most:,} requests a minute.", retry_after=math.ceil(wait))
-        bucket.reserve()
-        self._buckets[account] = bucket  # Storing it again restarts its minute in the cache.
+        most = _limit(
+            caller,
+            self._settings.owner_requests,
+            limits.TOKEN_REQUESTS_A_MINUTE,
+            limits.VISITOR_REQUESTS_A_MINUTE,
+        )
+        self._take(_account(caller, owner), most, "One user may make {most:,} requests a minute.")
+        if is_visitor(caller.owner):
+            self._take(_ALL_VISITORS, limits.ALL_VISITORS_REQUESTS_A_MINUTE, _BUSY)
+
+    def count_new_visitor(self, address: str) -> None:
+        """Count a request for a visitor's token, or raise `RateLimited`."""
+        self._take(("address", address), limits.NEW_VISITORS_A_MINUTE, _BUSY)
+        self._take(_ALL_VISITORS, limits.ALL_VISITORS_REQUESTS_A_MINUTE, _BUSY)
 
     @contextmanager
     def socket(self, caller: Caller, owner: str) -> Iterator[None]:
         """Count an open socket for the length of the block, or raise `RateLimited`."""
         self.count_request(caller, owner)
-        most = self._limit(caller, self._settings.owner_sockets, limits.TOKEN_SOCKETS)
+        most = _limit(caller, self._settings.owner_sockets, limits.TOKEN_SOCKETS, limits.VISITOR_SOCKETS)
         account = _account(caller, owner)
         if self._sockets[account] >= most:
             raise RateLimited(f"One user may hold {most:,} sockets. Close one.", code="too_many_sockets")
-        self._sockets[account] += 1
+        accounts = [account]
+        if is_visitor(caller.owner):
+            if self._sockets[_ALL_VISITORS] >= limits.ALL_VISITORS_SOCKETS:
+                raise RateLimited(_BUSY, code="too_many_sockets")
+            accounts.append(_ALL_VISITORS)
+        self._sockets.update(accounts)
         try:
             with metrics.sockets.track_inprogress():
                 yield
         finally:
-            _release(self._sockets, account, 1)
+            for each in accounts:
+                _release(self._sockets, each, 1)
 
     @contextmanager
     def body(self, caller: Caller, owner: str | None) -> Iterator[Callable[[int], None]]:
@@ -75,9 +92,19 @@ class Quotas:
         finally:
             _release(self._bytes, account, held)
 
-    @staticmethod
-    def _limit(caller: Caller, for_any: int, for_tokens: int) -> int:
-        return for_any if caller.kind == "service" else min(for_any, for_tokens)
+    def _take(self, account: _Account, most: int, refusal: str) -> None:
+        """Take one of the account's `most` a minute, or raise `RateLimited`. `refusal` may name `{most}`."""
+        bucket = self._buckets.get(account) or TokenBucket(capacity=most, refill_a_minute=most)
+        if wait := bucket.seconds_until():
+            raise RateLimited(refusal.format(most=most), retry_after=math.ceil(wait))
+        bucket.reserve()
+        self._buckets[account] = bucket  # Storing it again restarts its minute in the cache.
+
+
+def _limit(caller: Caller, for_any: int, for_tokens: int, for_visitors: int) -> int:
+    if caller.kind == "service":
+        return for_any
+    return min(for_any, for_visitors if is_visitor(caller.owner) else for_tokens)
 
 
 def _release(counts: Counter[_Account], account: _Account, count: int) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy import String
 from sqlmodel import Field, Session, SQLModel, col, select, update
 
 from assistant.access.keys import Keys
+from assistant.access.visitors import count_for_visitor
 from assistant.delivery.events import HandoffChanged
 from assistant.delivery.hub import Cancel, Hub
 from assistant.upkeep import Upkeep
@@ -119,9 +120,9 @@ class Handoffs:
 
         def store(session: Session) -> Handoff:
             row = ensure_conversation(session, lock_owner(session, owner), conversation)
-            handoff = session.get(Handoff, row.pk) or Handoff(
-                conversation_pk=row.pk, state="waiting", reason=reason
-            )
+            if not (handoff := session.get(Handoff, row.pk)):
+                count_for_visitor(session, owner, "handoffs")
+                handoff = Handoff(conversation_pk=row.pk, state="waiting", reason=reason)
             session.add(handoff)
             return handoff
 

@@ -36,6 +36,7 @@ LEFT_OUT = (
     "unchecked_message",
     "claim",
     "spending",
+    "visitor_count",
     "alembic_version",
 )
 """Indexes, citations and results about messages or changes are rebuilt. Leases and spending stay behind."""

@@ -30,6 +30,7 @@ ROUTES = {
     "DELETE /v1/responses/{response}": (None, 404),
     "GET /v1/metrics": (None, 403),
     "POST /v1/tokens": ({"user": "ada"}, 403),
+    "POST /v1/visitors/renew": (None, 403),
     "GET /v1/handoffs": (None, 403),
     "GET /v1/conversations": (None, 200),
     "PATCH /v1/conversations/{conversation}": ({"title": "Mine"}, 404),
@@ -142,7 +143,7 @@ async def owned_rows(server):
 def test_every_route_and_frame_is_listed_here():
     paths = create_app(Settings()).openapi()["paths"]
     served = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
-    assert served - {"GET /healthz"} == set(ROUTES)
+    assert served - {"GET /healthz", "POST /v1/visitors"} == set(ROUTES)
     assert {get_args(frame.model_fields["type"].annotation)[0] for frame in get_args(Frame)} == set(FRAMES)
 
 

@@ -27,8 +27,8 @@ MAP_REDUCE = {"question": "List the keepers.", "strategy": "map_reduce"}
 @pytest.fixture(autouse=True)
 def stopped_clocks(monkeypatch):
     """Or a quota would refill on a slow machine, and an allowance at midnight."""
-    today = spending._today()
-    monkeypatch.setattr(spending, "_today", lambda: today)
+    today = spending.today()
+    monkeypatch.setattr(spending, "today", lambda: today)
     monkeypatch.setattr("assistant.access.token_bucket.time", SimpleNamespace(monotonic=lambda: 0))
 
 
@@ -111,8 +111,8 @@ async def test_an_allowance_covers_replies_map_steps_and_upkeep_until_the_next_d
     async with start_server(owner_daily_tokens=10) as server:
         await server.http.delete("/v1/users/ada")
         assert (await failure_of(server, "after a restart and an erasure"))["code"] == "spend_limit"
-        tomorrow = spending._today() + 1
-        monkeypatch.setattr(spending, "_today", lambda: tomorrow)
+        tomorrow = spending.today() + 1
+        monkeypatch.setattr(spending, "today", lambda: tomorrow)
         await server.say("A new day")
         await server.service.allowance.share()
         assert [row["day"] for row in (await rows_of(server.service.database))["spending"]] == [tomorrow]

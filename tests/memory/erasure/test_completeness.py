@@ -16,7 +16,15 @@ from tests.support.stored import furnish, parrot
 
 SOURCES = {"owner", "conversation", "message", "document", "upload"}
 """What an owner can delete. Everything else is derived from these."""
-WITHOUT_OWNER = {"alembic_version", "claim", "ended_token", "slack_seen", "spending", "tombstone"}
+WITHOUT_OWNER = {
+    "alembic_version",
+    "claim",
+    "ended_token",
+    "slack_seen",
+    "spending",
+    "tombstone",
+    "visitor_count",
+}
 """These hold only hashes, keys and numbers, and outlive the owner."""
 NEEDING_NO_RULE = {
     "citation": "It holds only ids.",

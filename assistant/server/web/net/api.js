@@ -45,6 +45,11 @@ export class Api {
     this.user = user;
   }
 
+  /** Resolves to whether `token` now holds another than the one given, which the server has refused. */
+  async renew(_refused) {
+    return false;
+  }
+
   get(route, query) {
     return this.request("GET", route, { query });
   }
