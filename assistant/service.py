@@ -31,6 +31,7 @@ from assistant.public_tools import PublicTools
 from assistant.settings import Settings
 from assistant.support.brief import BriefWriter
 from assistant.support.handoffs import Handoffs
+from assistant.support.webhook import Webhook
 from assistant.upkeep import SWEEP_SECONDS, Upkeep
 from memory.conversation import ConversationManager
 from memory.erasure.descriptions import sentence_vector
@@ -154,8 +155,18 @@ class Service:
             has_model=bool(models.backends),
         )
 
-        webhook = str(settings.handoff_webhook) if settings.handoff_webhook else None
-        self.handoffs = Handoffs(database, self.hub, self.upkeep, self.keys, webhook, self.log.admit)
+        webhook = settings.handoff_webhook
+        self.handoffs = Handoffs(
+            database,
+            self.log,
+            self.hub,
+            self.upkeep,
+            budget=self.conversations.budget,
+            webhook=Webhook(database, self.keys, str(webhook)) if webhook else None,
+            lapse_seconds=settings.handoff_lapse_seconds,
+            on_stored=self._start_upkeep,
+            start_replies=lambda: self.replies.sweep(),
+        )
         self.briefs = BriefWriter(models.cheap, database, self.conversations, self.key_info, self.handoffs)
         self.mcp_tools = McpTools()
         self.assistant = Assistant(

@@ -54,6 +54,7 @@ class Settings(BaseSettings, ModelSettings):
     mask_cards: bool = False
     handoff: bool = False
     handoff_webhook: HttpUrl | None = None
+    handoff_lapse_seconds: float = Field(default=300, gt=0, le=365 * 24 * 3600)
 
     # The tokens go by Slack's own names, without the prefix.
     slack_bot_token: SecretStr | None = Field(default=None, validation_alias="slack_bot_token")

@@ -7,7 +7,10 @@ from memory.errors import ThreadkeepError
 from memory.llm.model import Json
 from memory.store.tables import Message
 
+HandoffCause = Literal["requested", "taken", "handed_back", "withdrawn", "lapsed"]
+
 _PUBLIC_DETAILS = (
+    "handoff",
     "sources",
     "usage",
     "context",
@@ -124,6 +127,7 @@ class HandoffChanged:
     conversation: str
     state: Literal["bot", "waiting", "agent"]
     agent: str | None
+    cause: HandoffCause
     type: Literal["handoff"] = "handoff"
 
 
@@ -171,7 +175,7 @@ def message_json(message: Message, *, to_operator: bool = False) -> Json:
         "turn": message.turn,
         "role": message.role,
         "name": message.name,
-        "text": message.text if to_operator or message.role != "system" else "",
+        "text": message.text if to_operator or message.role != "system" or message.handoff_event else "",
         "created_at": message.created_at.isoformat(),
         "utc_offset": message.utc_offset,
         "status": message.status,

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, union
 from sqlmodel import Session, col, delete, or_, select
 
-from assistant.support.handoffs import Handoff
+from assistant.support.tables import Handoff
 from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.erasure.eraser import Eraser, erase_batch
 from memory.key_info.tables import StatementRow

@@ -21,6 +21,7 @@ from assistant.server.routes import (
     conversations,
     documents,
     earlier_versions,
+    handoffs,
     key_info,
     memory_tools,
     openai,
@@ -51,6 +52,7 @@ _ROUTES = (
     earlier_versions,
     answers,
     support,
+    handoffs,
     visitors,
     operations,
 )

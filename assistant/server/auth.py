@@ -7,10 +7,10 @@ from assistant.access.owners import is_slack_owner, valid_owner
 from assistant.access.tokens import Tokens
 from assistant.server.quotas import Quotas
 from assistant.service import Service
+from assistant.support.transition import ONLY_HANDED_OFF
 from memory.errors import Forbidden, InvalidInput
 from memory.language.time_zones import parse_zone
 
-_ONLY_HANDED_OFF = "An agent's token reaches only conversations that were handed off."
 _SLACK_ONLY_HANDED_OFF = "A Slack conversation can be reached only while it is handed off."
 
 
@@ -61,7 +61,7 @@ def acting_for(caller: Caller, named: str | None, field: str = "X-User-Id") -> s
     if caller.kind == "service":
         return valid_owner(named, field)
     if caller.owner is None:
-        raise Forbidden(_ONLY_HANDED_OFF)
+        raise Forbidden(ONLY_HANDED_OFF)
     if named not in (None, caller.owner):
         raise Forbidden("A token acts only for the user that it was made for.")
     return caller.owner
@@ -75,7 +75,7 @@ def speaker_name(caller: Caller, given: str | None) -> str | None:
 async def require_handoff(service: Service, owner: str, conversation: str) -> None:
     """Raise `Forbidden` unless the conversation has been handed off, which is what admits an agent."""
     if (await service.handoffs.state(owner, conversation))["state"] == "bot":
-        raise Forbidden(_SLACK_ONLY_HANDED_OFF if is_slack_owner(owner) else _ONLY_HANDED_OFF)
+        raise Forbidden(_SLACK_ONLY_HANDED_OFF if is_slack_owner(owner) else ONLY_HANDED_OFF)
 
 
 def check_origin(connection: HTTPConnection) -> None:

@@ -19,6 +19,7 @@ from assistant.server.auth import (
     service_of,
 )
 from assistant.service import Service
+from assistant.support.shared_files import is_shared
 from memory.errors import Forbidden
 from memory.text import clean
 
@@ -53,6 +54,15 @@ async def _desk_owner(request: Request, conversation: Id, _: _UserHeader = None)
     return owner
 
 
+async def _document_owner(request: Request, document: Id, _: _UserHeader = None) -> str:
+    if request.state.caller.kind != "agent":
+        return await _owner(request)
+    owner = valid_owner(named_owner(request), or_slack=True)
+    if not await service_of(request).database.read(is_shared, owner, document):
+        raise Forbidden("An agent's token reaches only files that were attached during a handoff.")
+    return owner
+
+
 async def _time_zone(request: Request, _: _ZoneHeader = None) -> str | None:
     # An agent's zone is not the customer's.
     return None if request.state.caller.kind == "agent" else named_zone(request)
@@ -71,6 +81,8 @@ DeskOwnerDep = Annotated[str, Depends(_desk_owner)]
 
 They are also the only ones that reach a Slack conversation, and only while it is handed off.
 """
+DocumentOwnerDep = Annotated[str, Depends(_document_owner)]
+"""`OwnerDep`, for the routes with which an agent may read a file that was attached during a handoff."""
 TimeZoneDep = Annotated[str | None, Depends(_time_zone)]
 ServiceKeyOnly = Depends(_require_service_key)
 """For a route's `dependencies=[...]`."""

@@ -113,6 +113,7 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
     Reading goes on while a reply streams, or a `cancel` would have to wait for its end.
     """
     zone = named_zone(socket)
+    handed_back: set[str] = set()
 
     async def read() -> None:
         while True:
@@ -122,6 +123,8 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
                 # Stopping a reply saves work, so it is never refused.
                 if not isinstance(frame, CancelReply):
                     quotas_of(socket).count_request(caller, owner)
+                if isinstance(frame, Subscribe):
+                    handed_back.discard(frame.conversation)
                 await _handle(frame, service, feed, owner, caller, zone)
             except ThreadkeepError as error:
                 feed.refuse(_frame_error(error, frame))
@@ -129,7 +132,7 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
             await asyncio.sleep(0)  # Frames that have piled up would otherwise keep other sockets waiting.
 
     async def write() -> None:
-        async for event in _for_agent(service, feed, owner) if caller.kind == "agent" else feed:
+        async for event in _for_agent(service, feed, owner, handed_back) if caller.kind == "agent" else feed:
             await _send(socket, event)
 
     tasks = [asyncio.create_task(read()), asyncio.create_task(write())]
@@ -151,16 +154,22 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
     raise token_expired()
 
 
-async def _for_agent(service: Service, feed: Feed, owner: str) -> AsyncIterator[Event]:
-    """Yield the events that an agent may see. Once a handoff is over, that is only the news of its end."""
+async def _for_agent(service: Service, feed: Feed, owner: str, handed_back: set[str]) -> AsyncIterator[Event]:
+    """Yield the events that an agent may see.
+
+    Once a handoff is over, that is the news of its end and then only deletions, which a desk must apply.
+    """
     async for event in feed:
         if isinstance(event, _FrameError):
             yield event
+        elif event.conversation in handed_back:
+            if isinstance(event, Deleted):
+                yield event
         elif event.conversation and (shown := event_for_agent(event)):
             # Asked each time, since a conversation can be handed back, or deleted and begun anew.
             is_open = (await service.handoffs.state(owner, event.conversation))["state"] != "bot"
-            if not is_open:
-                feed.unsubscribe(event.conversation)
+            if not is_open and isinstance(event, HandoffChanged | Deleted):
+                handed_back.add(event.conversation)
             if is_open or isinstance(event, HandoffChanged | Deleted):
                 yield shown
 

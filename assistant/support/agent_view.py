@@ -23,7 +23,7 @@ from memory.llm.model import Json
 
 _MESSAGE_FIELDS = (
     *("id", "seq", "turn", "role", "name", "created_at", "status", "reply_to", "superseded"),
-    *("usage", "cut_off", "unsupported", "pictures"),
+    *("usage", "cut_off", "unsupported", "pictures", "handoff"),
 )
 _ROLES_WITH_TEXT = ("user", "assistant", "agent")
 _ARTICLE_FIELDS = (
@@ -36,7 +36,7 @@ _RECALLED_FIELDS = ("kind", "conversation", "message_id", "start", "end")
 def message_for_agent(message: Json, conversation: str) -> Json:
     """Return what an agent may see of a `message_json`. A tool's row keeps its place, but not its result."""
     shown = _only_fields(message, _MESSAGE_FIELDS)
-    shown["text"] = message["text"] if message["role"] in _ROLES_WITH_TEXT else ""
+    shown["text"] = message["text"] if message["role"] in _ROLES_WITH_TEXT or "handoff" in message else ""
     if "sources" in message:
         shown["sources"] = [
             kept for each in message["sources"] if (kept := _source_for_agent(each, conversation))

@@ -1,5 +1,6 @@
 """Writes the brief that lets a human agent take a conversation over without reading all of it."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,6 +32,8 @@ _INSTRUCTIONS = (
 _PROMPT_TOKENS = 350
 _REPLY_TOKENS = 500
 _TRIES = 3
+_WAIT_SECONDS = 60
+_TOO_SLOW = "The model did not answer in time."
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,10 +64,13 @@ class BriefWriter:
     key_info: KeyInfoCache
     handoffs: Handoffs
 
-    async def write(self, owner: str, conversation: str, *, for_agent: bool) -> Brief:
+    async def write(
+        self, owner: str, conversation: str, *, for_agent: bool, asks_model: bool = True
+    ) -> Brief:
         """Write a conversation's brief, starting again if the owner erases something meanwhile.
 
-        With `for_agent`, it draws only on what an agent's token may read.
+        With `for_agent`, it draws only on what an agent's token may read. Without `asks_model` it comes
+        at once, as it would if the model had failed.
         """
         for _ in range(_TRIES):
             await self.database.read(require_conversation, owner, conversation)
@@ -73,7 +79,8 @@ class BriefWriter:
                 sources = await self.database.read(without_tool_results, history, self.model.info.budget)
             else:
                 sources = [*history.summaries, *history.recent]
-            points = await _write_points(self.model, [source for source in sources if _text(source)])
+            sources = [source for source in sources if _text(source)]
+            points = await _write_points(self.model, sources) if asks_model else _without_model(sources)
             key_info = [
                 (fact, statement)
                 for fact in await self.key_info.facts(owner)
@@ -89,8 +96,7 @@ class BriefWriter:
 async def _write_points(model: Model, sources: Sequence[Source]) -> Json:
     """Ask the model what was tried and what is open, and add the summaries as `earlier`.
 
-    A point that cites no real line is dropped. If the model fails, the user's last message is given as the
-    open point.
+    A point that cites no real line is dropped. If the model fails or hangs, `incomplete` says so.
     """
     room = model.info.budget - _PROMPT_TOKENS
     lines = [
@@ -98,27 +104,37 @@ async def _write_points(model: Model, sources: Sequence[Source]) -> Json:
         for number, source in enumerate(sources)
     ]
     newest_first = fill(reversed(lines), lambda line: count_tokens(line) + 4, room)
-    earlier = [{"text": each.text} | _cite([each]) for each in sources if isinstance(each, Summary)]
+    plain = _without_model(sources)
     if not lines:
-        return {"tried": [], "open": [], "earlier": earlier}
+        return plain
     transcript = quote("conversation", "\n".join(reversed(newest_first)))
     try:
-        points = await ask_json(
-            model, task_request(_INSTRUCTIONS, transcript, "upkeep", _REPLY_TOKENS, _Points), _Points
-        )
+        # A small model on the server's own processor is slow, but does not hang.
+        async with asyncio.timeout(None if model.info.is_small else _WAIT_SECONDS):
+            points = await ask_json(
+                model, task_request(_INSTRUCTIONS, transcript, "upkeep", _REPLY_TOKENS, _Points), _Points
+            )
+    except TimeoutError:
+        return plain | {"incomplete": _TOO_SLOW}
     except (ModelError, RateLimited) as error:
         # People are called when the model is down or the allowance spent, and then need the brief most.
-        last = [each for each in sources if isinstance(each, Message) and each.role == "user"][-1:]
-        unanswered = [
-            {"text": _transcript_line(message, _REPLY_TOKENS)} | _cite([message]) for message in last
-        ]
-        return {"tried": [], "open": unanswered, "earlier": earlier, "incomplete": error.message}
+        return plain | {"incomplete": error.message}
 
     def with_sources(points: list[_Point]) -> list[Json]:
         cited = [(point.text, [sources[n] for n in point.lines if 0 <= n < len(sources)]) for point in points]
         return [{"text": text} | _cite(found) for text, found in cited if found]
 
-    return {"tried": with_sources(points.tried), "open": with_sources(points.open), "earlier": earlier}
+    return plain | {"tried": with_sources(points.tried), "open": with_sources(points.open)}
+
+
+def _without_model(sources: Sequence[Source]) -> Json:
+    """Return the summaries as `earlier`, and the user's last message as the open point."""
+    last = [each for each in sources if isinstance(each, Message) and each.role == "user"][-1:]
+    return {
+        "tried": [],
+        "open": [{"text": _transcript_line(each, _REPLY_TOKENS)} | _cite([each]) for each in last],
+        "earlier": [{"text": each.text} | _cite([each]) for each in sources if isinstance(each, Summary)],
+    }
 
 
 def _text(source: Source) -> str:

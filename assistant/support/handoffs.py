@@ -1,78 +1,66 @@
 """Handing a conversation to a person, and back."""
 
-from collections.abc import Callable
-from datetime import datetime
-from typing import Literal
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
 
-import httpx
-import orjson
-from sqlalchemy import String
-from sqlmodel import Field, Session, SQLModel, col, select, update
+from sqlmodel import Session
 
-from assistant.access.keys import Keys
-from assistant.access.visitors import count_for_visitor
-from assistant.delivery.events import HandoffChanged
+from assistant.delivery.events import BranchChanged, HandoffChanged, Posted, message_json
 from assistant.delivery.hub import Cancel, Hub
-from assistant.upkeep import Upkeep
-from memory.derived.erasure_rules import Erasure, erasure_rule
-from memory.errors import Conflict, ThreadkeepError
+from assistant.support.shared_files import latest_digest
+from assistant.support.tables import Handoff, describe
+from assistant.support.transition import Transition
+from assistant.support.waiting_list import unanswered, waiting_list
+from assistant.support.webhook import Webhook
+from assistant.upkeep import SWEEP_SECONDS, Upkeep
+from memory.errors import NotFound, StorageError
 from memory.key_info.capture.secrets import mask_secrets
+from memory.llm.budget import Budget
 from memory.llm.model import Json
-from memory.messages.log import ensure_conversation, find_conversation, require_conversation
+from memory.messages.log import (
+    Appended,
+    MessageLog,
+    NewMessage,
+    ensure_conversation,
+    find_conversation,
+    require_conversation,
+)
 from memory.store.database import Database
-from memory.store.leases import Job, JobKind, Lease
-from memory.store.owners import lock_owner
-from memory.store.tables import Conversation, Owner, belongs_to, now
+from memory.store.leases import Job
+from memory.store.owners import lock_owner, lock_owner_if_any
+from memory.store.tables import Conversation, now
 from tools.tool import Tool, ToolContext
 
 REASON_CHARS = 1000
-_WEBHOOK_SECONDS = 10
-
-
-class Handoff(SQLModel, table=True):
-    """A conversation has this row from the request for a person until it is handed back."""
-
-    conversation_pk: int = belongs_to("conversation", primary_key=True, index=False)
-    state: Literal["waiting", "agent"] = Field(sa_type=String)
-    agent: str | None = None
-    reason: str = ""
-    since: datetime = Field(default_factory=now)
-    announced: bool = False
-    """Whether the operator's webhook has been told."""
-
-
-@erasure_rule(Handoff)
-def _clear_reasons(session: Session, erasure: Erasure) -> None:
-    """Clear the owner's reasons for handoffs, since any of them may retell what was erased."""
-    # Masking concerns a secret, which no reason holds, or follows an erasure that has cleared them already.
-    if not erasure.masked_messages:
-        conversations = select(Conversation.pk).where(Conversation.owner_pk == erasure.owner.pk)
-        given = (col(Handoff.conversation_pk).in_(conversations), col(Handoff.reason) != "")
-        session.exec(update(Handoff).where(*given).values(reason=""))
-
-
-_WITH_ADDRESS = select(Handoff, Owner, Conversation.id).select_from(Handoff).join(Conversation).join(Owner)
 
 
 class Handoffs:
-    """Moves conversations between the assistant, the waiting list and agents, and calls the webhook."""
+    """Moves conversations between the assistant, the waiting list and agents, and tells whom it concerns.
+
+    `on_stored` is called when a conversation has new messages, and `start_replies` when one awaits a reply.
+    """
 
     def __init__(
         self,
         database: Database,
+        log: MessageLog,
         hub: Hub,
         upkeep: Upkeep,
-        keys: Keys,
-        webhook: str | None,
-        redact: Callable[[str], str],
+        *,
+        budget: Budget,
+        webhook: Webhook | None,
+        lapse_seconds: float,
+        on_stored: Callable[[str, Conversation], None],
+        start_replies: Callable[[], Awaitable[None]],
     ) -> None:
-        self._database, self._hub, self._upkeep, self._keys = database, hub, upkeep, keys
-        self._webhook = webhook
-        self._redact = redact
-        self._client = httpx.AsyncClient(timeout=_WEBHOOK_SECONDS) if webhook else None
-        self._job_kind = JobKind("webhook", self._unannounced, self._announce, concurrency=4)
+        self._database, self._log, self._hub, self._upkeep = database, log, hub, upkeep
+        self._budget, self._webhook = budget, webhook
+        self._lapse_after = timedelta(seconds=lapse_seconds)
+        self._on_stored, self._start_replies = on_stored, start_replies
+        upkeep.every(SWEEP_SECONDS, self.lapse_unanswered)
         if webhook:
-            upkeep.add(self._job_kind)
+            upkeep.add(webhook.job_kind)
 
     @property
     def tool(self) -> Tool:
@@ -94,120 +82,147 @@ class Handoffs:
             row = find_conversation(session, owner, conversation)
             return session.get(Handoff, row.pk) if row else None
 
-        return _describe(await self._database.read(read))
+        return describe(await self._database.read(read))
 
     async def queue(self) -> list[Json]:
-        """Return every owner's handed-off conversations, longest waiting first.
+        """Return every owner's handed-off conversations, longest waiting first."""
+        return await self._database.read(waiting_list)
 
-        `revision` changes whenever the owner's text is erased or superseded, which outdates a brief.
-        """
-        rows = await self._database.read(
-            lambda session: session.exec(_WITH_ADDRESS.order_by(col(Handoff.since))).all()
-        )
-        return [
-            {"user": owner.name, "conversation": conversation}
-            | _describe(row)
-            | {"revision": owner.erasures + owner.branch_changes}
-            for row, owner, conversation in rows
-        ]
-
-    async def request(self, owner: str, conversation: str, reason: str) -> Json:
-        """Put the conversation on the waiting list, unless it has been handed off already.
+    async def request(self, owner: str, conversation: str, reason: str, name: str | None = None) -> Json:
+        """Put the conversation on the waiting list, unless it is handed off. `name` is the customer's.
 
         The assistant keeps answering until someone takes over.
         """
-        reason = mask_secrets(self._redact(reason))[:REASON_CHARS]
+        reason = mask_secrets(self._log.admit(reason))[:REASON_CHARS]
 
-        def store(session: Session) -> Handoff:
-            row = ensure_conversation(session, lock_owner(session, owner), conversation)
-            if not (handoff := session.get(Handoff, row.pk)):
-                count_for_visitor(session, owner, "handoffs")
-                handoff = Handoff(conversation_pk=row.pk, state="waiting", reason=reason)
-            session.add(handoff)
-            return handoff
+        def store(session: Session) -> Transition:
+            row = lock_owner(session, owner)
+            transition = Transition(
+                session, row, ensure_conversation(session, row, conversation), self._budget
+            )
+            transition.request(reason, name)
+            return transition
 
-        handoff = await self._database.write(store)
-        if self._webhook:
-            self._upkeep.trigger(self._job_kind, Job(owner, handoff.conversation_pk))
-        return self._publish(owner, conversation, handoff)
+        return await self._announce(await self._database.write(store))
 
-    async def take(self, owner: str, conversation: str, agent: str) -> Json:
+    async def take(
+        self,
+        owner: str,
+        conversation: str,
+        agent: str,
+        *,
+        replacing: str | None = None,
+        may_open: bool = True,
+    ) -> Json:
         """Give the conversation to an agent and silence the assistant.
 
-        Raises `Conflict` if another agent has it.
+        Raises `Conflict` if anyone but `replacing` has it. Without `may_open`, it must be handed off.
         """
 
-        def store(session: Session) -> Handoff:
-            lock_owner(session, owner)
-            row = require_conversation(session, owner, conversation)
-            handoff = session.get(Handoff, row.pk) or Handoff(conversation_pk=row.pk, state="waiting")
-            if handoff.agent not in (None, agent):
-                raise Conflict(f"{handoff.agent} has taken this conversation already.", code="already_taken")
-            handoff.state, handoff.agent, handoff.announced, row.silenced = "agent", agent, True, True
-            session.add(handoff)
-            return handoff
+        def change(transition: Transition) -> None:
+            if not (may_open or transition.handoff):
+                transition.admit(agent)
+            transition.take(agent, replacing)
 
-        handoff = await self._database.write(store)
-        self._hub.signal(Cancel((owner, conversation)))
-        return self._publish(owner, conversation, handoff)
+        return await self._change(owner, conversation, change)
 
-    async def hand_back(self, owner: str, conversation: str) -> Json:
-        """End the handoff, so that the assistant answers again."""
+    async def hand_back(
+        self, owner: str, conversation: str, *, agent: str | None = None, by_customer: bool = False
+    ) -> Json:
+        """End the handoff, so that the assistant answers again. An `agent` may not end a colleague's."""
 
-        def store(session: Session) -> None:
-            lock_owner(session, owner)
-            row = require_conversation(session, owner, conversation)
-            row.silenced = False
-            if handoff := session.get(Handoff, row.pk):
-                session.delete(handoff)
+        def change(transition: Transition) -> None:
+            if agent:
+                transition.admit(agent)
+            transition.hand_back(by_customer=by_customer)
 
-        await self._database.write(store)
-        return self._publish(owner, conversation, None)
+        return await self._change(owner, conversation, change)
 
-    def _publish(self, owner: str, conversation: str, handoff: Handoff | None) -> Json:
-        """Tell the conversation's followers of its handoff state, and return that state."""
-        state = _describe(handoff)
-        self._hub.publish((owner, conversation), HandoffChanged(conversation, state["state"], state["agent"]))
-        return state
+    async def write(
+        self, owner: str, conversation: str, agent: str, messages: Sequence[NewMessage]
+    ) -> Appended:
+        """Store an agent's messages, taking the conversation if it waits. Raises if a colleague has it."""
+        prepared = await self._log.prepare(messages)
+        ahead = await self._log.read_ahead(prepared)
 
-    def _unannounced(self, session: Session) -> list[Job]:
-        rows = session.exec(_WITH_ADDRESS.where(~col(Handoff.announced)))
-        return [Job(owner.name, handoff.conversation_pk) for handoff, owner, _ in rows]
+        def store(session: Session) -> tuple[Transition, Appended]:
+            transition = self._begin(session, owner, conversation)
+            transition.admit(agent)
+            if prepared:
+                transition.take(agent)
+            appended = self._log.append(session, transition.owner, conversation, prepared, ahead)
+            transition.stored += appended.stored
+            return transition, appended
 
-    async def _announce(self, job: Job, lease: Lease) -> None:
-        """Post a handoff to the operator's webhook, and mark it as announced. Raises if the post fails."""
-        due = _WITH_ADDRESS.where(Handoff.conversation_pk == job.target, ~col(Handoff.announced))
-        found = await self._database.read(lambda session: session.exec(due).first())
-        if not (found and self._client and self._webhook):
-            return
-        handoff, owner, conversation = found
-        body = orjson.dumps(
-            {"event": "handoff", "user": owner.name, "conversation": conversation} | _describe(handoff)
-        )
-        headers = {
-            "Content-Type": "application/json",
-            "X-Threadkeep-Signature": self._keys.sign_webhook(body),
-        }
-        # The messages leave the URL out, as it often is the secret.
-        try:
-            response = await self._client.post(
-                self._webhook, content=body, headers=headers | {"Connection": "close"}
+        transition, appended = await self._database.write(store)
+        await self._announce(transition)
+        return appended
+
+    async def mark_read(self, owner: str, conversation: str, agent: str | None, seq: int) -> None:
+        """Record that the conversation's agent has read up to `seq`. A colleague's reading is ignored."""
+
+        def change(transition: Transition) -> None:
+            if (handoff := transition.handoff) and agent in (None, handoff.agent):
+                handoff.read_seq = max(handoff.read_seq, min(seq, transition.conversation.last_seq))
+
+        await self._change(owner, conversation, change)
+
+    async def share(self, owner: str, conversation: str, document: str) -> None:
+        """Let agents read a file that has just been attached, if its conversation is handed off."""
+
+        def change(transition: Transition) -> None:
+            if digest := latest_digest(transition.session, transition.conversation, document):
+                transition.share(document, digest)
+
+        if (await self.state(owner, conversation))["state"] != "bot":
+            await self._change(owner, conversation, change)
+
+    async def lapse_unanswered(self) -> None:
+        """Return to the waiting list each conversation that its agent has left unanswered too long."""
+        cutoff = now() - self._lapse_after
+
+        def change(transition: Transition) -> None:
+            # The agent may have answered since, or another node may have been quicker.
+            if unanswered(transition.session, cutoff, transition.conversation.pk):
+                transition.lapse()
+
+        for owner, conversation in await self._database.read(unanswered, cutoff):
+            with suppress(NotFound):
+                await self._change(owner, conversation, change)
+
+    def _begin(self, session: Session, owner: str, conversation: str) -> Transition:
+        if (row := lock_owner_if_any(session, owner)) is None:
+            raise NotFound(f"There is no conversation {conversation!r}.")
+        return Transition(session, row, require_conversation(session, owner, conversation), self._budget)
+
+    async def _change(self, owner: str, conversation: str, change: Callable[[Transition], None]) -> Json:
+        """Make a change in one transaction, announce it, and return the state afterwards."""
+
+        def store(session: Session) -> Transition:
+            change(transition := self._begin(session, owner, conversation))
+            return transition
+
+        return await self._announce(await self._database.write(store))
+
+    async def _announce(self, done: Transition) -> Json:
+        """Tell followers of a committed change, start the work that it left, and return the state."""
+        owner, conversation = address = (done.owner.name, done.conversation.id)
+        state = describe(done.handoff)
+        if done.cause == "taken":
+            self._hub.signal(Cancel(address))
+        if done.cause:
+            self._hub.publish(
+                address, HandoffChanged(conversation, state["state"], state["agent"], done.cause)
             )
-        except httpx.HTTPError as error:
-            raise ThreadkeepError(f"The handoff webhook is unreachable ({type(error).__name__}).") from None
-        if not response.is_success:
-            raise ThreadkeepError(f"The handoff webhook answered {response.status_code}.")
-
-        def mark_announced(session: Session) -> None:
-            if row := session.exec(
-                due.where(Handoff.since == handoff.since).with_for_update(of=Handoff)
-            ).first():
-                row[0].announced = True
-
-        await self._database.write(mark_announced)
-
-
-def _describe(handoff: Handoff | None) -> Json:
-    if handoff is None:
-        return {"state": "bot", "agent": None, "reason": "", "since": None}
-    return handoff.model_dump(include={"state", "agent", "reason", "since"})
+        if done.superseded:
+            self._hub.publish(address, BranchChanged(conversation, done.superseded, []))
+        for message in done.stored:
+            self._hub.publish(address, Posted(conversation, message_json(message)))
+        if done.stored:
+            self._on_stored(owner, done.conversation)
+        if self._webhook and done.handoff and not done.handoff.announced:
+            self._upkeep.trigger(self._webhook.job_kind, Job(owner, done.conversation.pk))
+        if done.has_reopened:
+            with suppress(StorageError):  # The question is pending on disk, so a sweep will find it.
+                await self._start_replies()
+        return state

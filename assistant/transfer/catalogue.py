@@ -11,7 +11,7 @@ from sqlmodel import SQLModel
 
 from assistant.access.tokens import EndedToken
 from assistant.slack import tables as slack
-from assistant.support.handoffs import Handoff
+from assistant.support.tables import Handoff
 from memory.commitments.tables import CommitmentRow
 from memory.key_info.tables import StatementRow
 from memory.messages.response_chains import KeptResponse

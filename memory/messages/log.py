@@ -43,7 +43,7 @@ _CONVERSATION = select(Conversation).where(
 )
 _IN_CONVERSATION = select(Message).where(Message.conversation_pk == bindparam("conversation_pk"))
 _WITH_IDS = _IN_CONVERSATION.where(col(Message.id).in_(bindparam("ids", expanding=True)))
-_NEWEST = _IN_CONVERSATION.where(IS_LIVE).order_by(col(Message.seq).desc()).limit(1)
+_NEWEST = _IN_CONVERSATION.where(IS_LIVE, Message.role != "system").order_by(col(Message.seq).desc()).limit(1)
 # Either the question is superseded, or an earlier reply to it has been restored.
 _TURN_IS_TAKEN = (
     select(Message.pk)

@@ -17,7 +17,7 @@ from memory.pictures.selection import PicturesBySeq
 from memory.prompt.background import Background, BackgroundReader
 from memory.search.index.messages import load_messages
 from memory.store.caches import CacheRegistry, OwnerCache
-from memory.store.tables import IS_LIVE, Conversation, Message, Owner, Summary
+from memory.store.tables import HANDOFF_EVENT, IS_LIVE, Conversation, Message, Owner, Summary
 
 _CACHE_BYTES = 64 * 2**20
 _ROW_BYTES = 3000
@@ -31,7 +31,7 @@ _NEWEST_FIRST = (
         Message.conversation_pk == bindparam("conversation_pk"),
         Message.turn > bindparam("after"),
         Message.turn <= bindparam("through"),
-        Message.role != "system",
+        (col(Message.role) != "system") | (HANDOFF_EVENT != "file"),
     )
     .order_by(col(Message.turn).desc(), col(Message.seq).desc())
     .limit(bindparam("most"))
@@ -66,6 +66,8 @@ class History:
     background: Background = field(default_factory=Background)
     pictures: PicturesBySeq | None = None
     """The pictures that a prompt may show, or None if the model cannot see."""
+    handoff_note: Message | None = None
+    """The last note among these turns that a human agent joined or left."""
 
 
 class HistoryReader:
@@ -108,6 +110,8 @@ class HistoryReader:
             for row in load_messages(session, missing[at : at + _KEYS_AT_ONCE])
         }
         rows = [cached.get(pk) or loaded[pk] for pk in pks]
+        note = next((row for row in reversed(rows) if row.role == "system"), None)
+        rows = [row for row in rows if row.role != "system"]
         recent = [row for row in rows if row.turn < question.turn]
         self._cache.put(owner.pk, {row.pk: row for row in recent if row.status != "pending"}, key)
         facts = self._key_info.for_prompt(
@@ -121,7 +125,9 @@ class HistoryReader:
         summaries = summary_roots(session, conversation.pk, compacted) if compacted else []
         calls = [row for row in rows[len(recent) :] if row.role == "tool"]
         background = self._backgrounds.read(session, owner, question, recent, budget)
-        return History(owner, conversation, question, summaries, facts, recent, calls, background)
+        return History(
+            owner, conversation, question, summaries, facts, recent, calls, background, handoff_note=note
+        )
 
     def _recent_keys(
         self,

@@ -22,6 +22,7 @@ from memory.prompt.turns import (
     DAY_LABEL_TOKENS,
     ShownMessage,
     ShownTurns,
+    agent_left_note,
     dated_for,
     show_message,
     with_hints,
@@ -90,6 +91,7 @@ class PromptLayout:
         self._spent["tools"] = (count_tokens(json.dumps(list(tools))) if tools else 0) + format_tokens
         self._spent["message"] = _aside_tokens() if is_small else 0
         self._today = today_note(history.question, () if is_small else history.recent)
+        self._agent_left = agent_left_note(history.question, history.handoff_note)
         self._unseen = _unseen_note(history.background.other_conversations, tools)
         self._room = budget.total - sum(self._spent.values()) - count_tokens(self._closing(False))
         self._add_question(offers_tools=bool(tools))
@@ -290,8 +292,8 @@ class PromptLayout:
         return whole == history.background.other_conversations and not is_cut
 
     def _closing(self, has_shown_all: bool) -> str:
-        """Return the last lines before the question: what the model has not seen, and today's date."""
-        return f"{'' if has_shown_all else self._unseen}{self._today}\n\n"
+        """Return the last lines before the question: what the model has not seen, who left, and the date."""
+        return f"{'' if has_shown_all else self._unseen}{self._agent_left}{self._today}\n\n"
 
 
 def with_notes(notes: str, question: str, *, apart: bool) -> list[ChatMessage]:

@@ -83,6 +83,18 @@ def with_hints(question: ShownMessage, hint: str = "") -> ShownMessage:
     return _rewritten(question, lambda text: f"{text}\n\n({hint})") if hint else question
 
 
+def agent_left_note(question: Message, note: Message | None) -> str:
+    """Return the line that tells a model that a human agent has gone, if a handoff's `note` says so."""
+    if note is None or note.handoff_event == "joined":
+        return ""
+    line = f"The human agent {note.short_name} has left. You, the AI assistant, answer again."
+    if note.turn == question.turn:
+        line += " Answer all that the user has written since they were last answered."
+        if note.handoff_event == "lapsed":
+            line += " They are back in the queue for a person."
+    return f"{line}\n"
+
+
 def dated_for(question: Message, shown: ShownMessage) -> ShownMessage:
     """Put dates in place of words such as "tomorrow", if a message is from another day than the question."""
     said_at = shown.row.local_time

@@ -19,6 +19,9 @@ for. It is `waiting` while its client runs tools, and ends as `complete` or `fai
 that was stopped is `cancelled`."""
 Thumb = Literal["up", "down"]
 
+HandoffEvent = Literal["joined", "left", "lapsed", "dismissed", "file"]
+"""What a handoff's note in the log records. The note is a `system` message under the agent's name."""
+
 WHOLE = [0, 0]
 """The span that stands for all of a message, even a tool call whose result is still to come."""
 REMOVED = "[removed from memory]"
@@ -177,6 +180,11 @@ class Message(SQLModel, table=True):
         return list((self.details or {}).get("sources", ()))
 
     @property
+    def handoff_event(self) -> HandoffEvent | None:
+        """What it records, if it is a handoff's note."""
+        return (self.details or {}).get("handoff")
+
+    @property
     def is_empty(self) -> bool:
         return not (self.text or self.pictures)
 
@@ -205,6 +213,7 @@ IS_LIVE = col(Message.superseded).is_(False)
 IS_SUPERSEDED = col(Message.superseded) == literal_column("true")
 IS_TOOL_CALL = col(Message.role) == literal_column("'tool'")
 IS_PENDING = col(Message.status) == literal_column("'pending'")
+HANDOFF_EVENT = col(Message.details)["handoff"].as_string()
 
 
 class Tombstone(SQLModel, table=True):

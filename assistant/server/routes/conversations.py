@@ -156,7 +156,10 @@ async def import_messages(
     has_arguments = any(each.arguments for each in body.messages)
     converted = map(for_log, body.messages)
     new_messages = await asyncio.to_thread(list, converted) if has_arguments else list(converted)
-    appended = await service.import_messages(owner, conversation, new_messages)
+    if caller.kind == "agent" and caller.name:
+        appended = await service.handoffs.write(owner, conversation, caller.name, new_messages)
+    else:
+        appended = await service.import_messages(owner, conversation, new_messages)
     if wait:
         await service.recall.index(owner)
     return {

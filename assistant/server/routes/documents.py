@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
-from assistant.server.dependencies import Id, OwnerDep, ServiceDep, ServiceKeyOnly
+from assistant.server.dependencies import DocumentOwnerDep, Id, OwnerDep, ServiceDep, ServiceKeyOnly
 from assistant.server.file_body import FILE_BODY, read_file_body
 from assistant.service import Service
 from memory.errors import InvalidInput, NotFound, TooLarge
@@ -70,19 +70,19 @@ async def list_documents(service: ServiceDep, owner: OwnerDep) -> Json:
 
 
 @router.get("/documents/{document}")
-async def show_document(service: ServiceDep, owner: OwnerDep, document: Id) -> Json:
+async def show_document(service: ServiceDep, owner: DocumentOwnerDep, document: Id) -> Json:
     """Get a document's status and outline."""
     return await _describe(service, owner, document)
 
 
 @router.get("/documents/{document}/text", response_class=PlainTextResponse)
-async def document_text(service: ServiceDep, owner: OwnerDep, document: Id) -> Response:
+async def document_text(service: ServiceDep, owner: DocumentOwnerDep, document: Id) -> Response:
     """Get the text that was extracted from a document. Every offset refers to this text."""
     return text_response(await service.documents.get(owner, document))
 
 
 @router.get("/documents/{document}/file", response_class=Response, responses=_FILE)
-async def document_file(service: ServiceDep, owner: OwnerDep, document: Id) -> Response:
+async def document_file(service: ServiceDep, owner: DocumentOwnerDep, document: Id) -> Response:
     """Download the file that the version in use was read from."""
     filename, data = await service.documents.file(owner, document)
     disposition = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(filename, safe='')}"}
@@ -90,7 +90,7 @@ async def document_file(service: ServiceDep, owner: OwnerDep, document: Id) -> R
 
 
 @router.get("/documents/{document}/pages/{page}", response_class=Response, responses=_PICTURE)
-async def document_page(service: ServiceDep, owner: OwnerDep, document: Id, page: int) -> Response:
+async def document_page(service: ServiceDep, owner: DocumentOwnerDep, document: Id, page: int) -> Response:
     """Get a page of a PDF, a scan or a photo as a PNG. Pages count from 1."""
     picture = await service.documents.page_picture(owner, document, page)
     return Response(picture, headers=_INERT, media_type="image/png")
@@ -190,6 +190,8 @@ async def _upload(
         job = await documents.put(
             owner, id, filename, data, conversation, title=options.title, url=options.url
         )
+        if conversation:
+            await service.handoffs.share(owner, conversation, id)
         return await _have_read(service, job, id, response, options.wait)
 
 

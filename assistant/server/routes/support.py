@@ -1,31 +1,26 @@
-"""The routes for tokens, and for handing conversations to people."""
+"""The routes for access tokens."""
 
 import time
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, model_validator
 
 from assistant.access.keys import Caller
-from assistant.server.auth import acting_for, require_handoff, tokens_of
+from assistant.server.auth import acting_for, tokens_of
 from assistant.server.dependencies import (
     CallerDep,
-    CleanText,
-    DeskOwnerDep,
     Id,
-    OwnerDep,
     ServiceDep,
     ServiceKeyOnly,
 )
-from assistant.server.routes.key_info import FactView
-from assistant.support.handoffs import REASON_CHARS
-from memory.errors import Forbidden, InvalidInput
+from assistant.server.views.shape import Shape, ShapedLike
 from memory.llm.model import Json
 
 router = APIRouter(prefix="/v1", tags=["support"])
 
 
-class TokenRequest(BaseModel):
+class TokenRequest(BaseModel, json_schema_extra={"examples": [{"user": "customer-1"}]}):
     user: Id | None = Field(default=None, description="The one owner that the token acts for.")
     agent: Id | None = Field(default=None, description="Or the name of a human agent, as users will see it.")
     name: Id | None = Field(default=None, description="With `user`: the name on the messages that it writes.")
@@ -40,21 +35,32 @@ class TokenRequest(BaseModel):
         return self
 
 
-class HandoffRequest(BaseModel):
-    reason: Annotated[CleanText, Field(max_length=REASON_CHARS)] = ""
+class Token(Shape):
+    token: str
+    """Send it in place of the service key."""
+    expires_at: float
+    """In Unix time."""
 
 
-class Takeover(BaseModel):
-    agent: Id | None = Field(default=None, description="Needed with the service key.")
-
-
-def _require_staff(caller: Caller) -> None:
-    if caller.kind == "user":
-        raise Forbidden("Only an agent or the service key may do this.")
+class Me(Shape):
+    kind: Literal["service", "user", "agent"]
+    user: str | None
+    """The owner that a user's token acts for."""
+    name: str | None
+    """The name on the messages that a token writes."""
+    model: str
+    """The model that replies."""
+    budget: int
+    """The most tokens that one request to it may hold."""
+    sees_pictures: bool
+    handoff: bool
+    """Whether a conversation can be handed to a person."""
 
 
 @router.post("/tokens", dependencies=[ServiceKeyOnly])
-async def make_token(service: ServiceDep, caller: CallerDep, body: TokenRequest) -> Json:
+async def make_token(
+    service: ServiceDep, caller: CallerDep, body: TokenRequest
+) -> Annotated[Json, ShapedLike(Token)]:
     """Make a short-lived token for a browser, which must never hold the service key."""
     expires_at = time.time() + body.seconds
     if body.agent:
@@ -71,7 +77,7 @@ async def end_token(request: Request, caller: CallerDep) -> None:
 
 
 @router.get("/me")
-async def me(service: ServiceDep, caller: CallerDep) -> Json:
+async def me(service: ServiceDep, caller: CallerDep) -> Annotated[Json, ShapedLike(Me)]:
     """Show whose credential this is, and the server's model, its budget, and what it supports."""
     return {
         "kind": caller.kind,
@@ -82,63 +88,3 @@ async def me(service: ServiceDep, caller: CallerDep) -> Json:
         "sees_pictures": service.models.main.info.sees_pictures,
         "handoff": service.settings.offers_handoff,
     }
-
-
-@router.get("/handoffs")
-async def waiting_list(service: ServiceDep, caller: CallerDep) -> Json:
-    """List the conversations that wait for a person or are with one, longest waiting first."""
-    _require_staff(caller)
-    return {"handoffs": await service.handoffs.queue()}
-
-
-@router.get("/conversations/{conversation}/handoff")
-async def handoff(service: ServiceDep, owner: DeskOwnerDep, conversation: Id) -> Json:
-    """Show whether a conversation is with the assistant, waits for a person or is with one."""
-    return await service.handoffs.state(owner, conversation)
-
-
-@router.post("/conversations/{conversation}/handoff")
-async def ask_for_a_person(
-    service: ServiceDep, owner: OwnerDep, conversation: Id, body: HandoffRequest | None = None
-) -> Json:
-    """Put the conversation on the waiting list, and call the operator's webhook."""
-    return await service.handoffs.request(owner, conversation, body.reason if body else "")
-
-
-@router.post("/conversations/{conversation}/handoff/take")
-async def take_over(
-    service: ServiceDep,
-    caller: CallerDep,
-    owner: DeskOwnerDep,
-    conversation: Id,
-    body: Takeover | None = None,
-) -> Json:
-    """Take a conversation over from the assistant, which stops replying but keeps remembering.
-
-    Write to the user by posting messages with the role `agent`.
-    """
-    _require_staff(caller)
-    if not (agent := caller.name or (body.agent if body else None)):
-        raise InvalidInput("agent: name the person who takes over.")
-    return await service.handoffs.take(owner, conversation, agent)
-
-
-@router.delete("/conversations/{conversation}/handoff")
-async def hand_back(service: ServiceDep, owner: DeskOwnerDep, conversation: Id) -> Json:
-    """Return the conversation to the assistant, or withdraw the request."""
-    return await service.handoffs.hand_back(owner, conversation)
-
-
-@router.get("/conversations/{conversation}/brief")
-async def brief(service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, conversation: Id) -> Json:
-    """Write a brief for an agent: who this is, their key info, what was tried and what is open.
-
-    It comes with sources, and costs one model call.
-    """
-    _require_staff(caller)
-    for_agent = caller.kind == "agent"
-    written = await service.briefs.write(owner, conversation, for_agent=for_agent)
-    if for_agent:  # The conversation may have been handed back while the model wrote.
-        await require_handoff(service, owner, conversation)
-    key_info = [FactView.of(fact, statement) for fact, statement in written.key_info]
-    return {"who": owner, "reason": written.reason, "key_info": key_info} | written.points

@@ -6,7 +6,7 @@ from typing import Annotated
 from assistant.server.views.shape import Shape, ShapedLike
 from assistant.server.views.sources import Source
 from memory.llm.model import Json, Usage
-from memory.store.tables import Role, Status, Thumb
+from memory.store.tables import HandoffEvent, Role, Status, Thumb
 from tools.answers.estimates import Estimate
 
 
@@ -50,6 +50,8 @@ class StoredMessage(Shape):
     """Whether an edit or another answer has taken its place."""
     pictures: list[str] | None = None
     """The ids of its pictures."""
+    handoff: HandoffEvent | None = None
+    """What a `system` message records, if it is a handoff's note. `name` is then the agent's."""
     sources: list[Source] | None = None
     usage: Usage | None = None
     context: BudgetReport | None = None

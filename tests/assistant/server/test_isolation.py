@@ -45,6 +45,8 @@ ROUTES = {
     "GET /v1/conversations/{conversation}/handoff": (None, 200),
     "GET /v1/conversations/{conversation}/brief": (None, 403),
     "POST /v1/conversations/{conversation}/handoff/take": ({"agent": "Eve"}, 403),
+    "POST /v1/conversations/{conversation}/handoff/read": ({"seq": 1}, 403),
+    "GET /v1/conversations/{conversation}/handoff/files": (None, 200),
     "DELETE /v1/conversations/{conversation}/handoff": (None, 404),
     "POST /v1/recall": (SEARCH | {"conversation": "c"}, 200),
     "GET /v1/tools": (None, 200),

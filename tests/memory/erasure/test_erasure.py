@@ -9,7 +9,7 @@ import pytest
 from sqlmodel import update
 
 from assistant.ops.retention import Retention
-from assistant.support.handoffs import Handoff
+from assistant.support.tables import Handoff
 from memory.key_info.tables import StatementRow
 from memory.messages.log import NewMessage
 from memory.store import scrubbing

@@ -1,0 +1,54 @@
+"""The files that a customer attached during a handoff, which are the only ones that an agent may read.
+
+A file is shared by its digest. An older file under the same id, which stays in use while the new one is read
+or if it cannot be, therefore stays private.
+"""
+
+from sqlalchemy import ColumnElement, select
+from sqlmodel import Session, col
+
+from assistant.support.tables import Handoff
+from memory.llm.model import Json
+from memory.store.tables import Conversation, Owner
+from tools.documents.tables import DocumentFile, DocumentRow, Upload
+from tools.documents.uploads import IS_WAITING
+
+_IN_HANDOFFS = (
+    select(col(DocumentRow.id), col(DocumentRow.filename), col(DocumentFile.size), col(DocumentFile.digest))
+    .add_columns(col(Handoff.files))
+    .select_from(DocumentRow)
+    .join(DocumentFile)
+    .join(Conversation, col(Conversation.pk) == DocumentRow.conversation_pk)
+    .join(Owner, col(Owner.pk) == Conversation.owner_pk)
+    .join(Handoff)
+    .order_by(col(DocumentRow.pk))
+)
+
+
+def latest_digest(session: Session, conversation: Conversation, document: str) -> str | None:
+    """Return the digest of the file that was last attached under this id, or None if it could not be read."""
+    upload = select(col(Upload.version), IS_WAITING).where(
+        col(Upload.conversation_pk) == conversation.pk, col(Upload.id) == document
+    )
+    if unread := session.connection().execute(upload).first():
+        return unread.version if unread[1] else None
+    in_use = _IN_HANDOFFS.where(col(Conversation.pk) == conversation.pk, col(DocumentRow.id) == document)
+    row = session.connection().execute(in_use).first()
+    return row.digest if row else None
+
+
+def shared_files(session: Session, owner: str, conversation: str) -> list[Json]:
+    """Describe the files that a conversation's handoff shares, in the order that they came."""
+    return _shared(session, owner, col(Conversation.id) == conversation)
+
+
+def is_shared(session: Session, owner: str, document: str) -> bool:
+    return bool(_shared(session, owner, col(DocumentRow.id) == document))
+
+
+def _shared(session: Session, owner: str, chosen: ColumnElement[bool]) -> list[Json]:
+    return [
+        {"id": row.id, "filename": row.filename, "size": row.size}
+        for row in session.connection().execute(_IN_HANDOFFS.where(col(Owner.name) == owner, chosen))
+        if (row.files or {}).get(row.id) == row.digest
+    ]

@@ -1,0 +1,52 @@
+"""A support agent and a customer, as tests of a handoff play them."""
+
+import secrets
+import time
+
+from assistant.access.keys import Caller
+from tests.support.server import OWNER
+
+ROUTE = "/v1/conversations/c"
+
+
+class Agent:
+    """An agent's token at work on conversation "c"."""
+
+    def __init__(self, server, name, owner=OWNER):
+        self.server, self.name = server, name
+        token = server.service.keys.sign(Caller("agent", None, time.time() + 3600, name))
+        self.headers = server.headers(owner, token)
+
+    async def call(self, method, path, **options):
+        return await self.server.http.request(method, path, headers=self.headers, **options)
+
+    async def take(self, **body):
+        return await self.call("POST", f"{ROUTE}/handoff/take", json=body)
+
+    async def write(self, text):
+        message = {"id": secrets.token_hex(4), "role": "agent", "text": text}
+        return await self.call("POST", f"{ROUTE}/messages", json={"messages": [message]})
+
+    async def hand_back(self):
+        return await self.call("DELETE", f"{ROUTE}/handoff")
+
+    async def row(self):
+        [row] = (await self.call("GET", "/v1/handoffs")).json()["handoffs"]
+        return row
+
+
+async def write_unanswered(server, *texts, owner=OWNER):
+    """Send a customer's messages while an agent has the conversation."""
+    async with server.socket(owner) as socket:
+        for text in texts:
+            await socket.send("send", conversation="c", id=secrets.token_hex(4), text=text)
+            assert (await socket.until("accepted"))[-1]["reply"] is False
+
+
+async def transcript(server):
+    """Return the live messages' texts in the order of a page. A note is given as its event and agent."""
+    live = [each for each in await server.messages() if not each["superseded"]]
+    return [
+        f"{each['handoff']} {each['name']}" if "handoff" in each else each["text"]
+        for each in sorted(live, key=lambda each: (each["turn"], each["seq"]))
+    ]
