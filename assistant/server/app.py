@@ -34,8 +34,8 @@ from assistant.server.routes import (
     visitors,
 )
 from assistant.server.unknown_fields import KnownFieldsOnly
+from assistant.server.views.shape import Shape
 from assistant.settings import Settings
-from memory.llm.model import Json
 
 _ROUTES = (
     conversations,
@@ -92,7 +92,11 @@ def create_app(settings: Settings) -> FastAPI:
     return app
 
 
-async def health(service: ServiceDep) -> Json:
+class Health(Shape):
+    status: str = "ok"
+
+
+async def health(service: ServiceDep) -> Health:
     """Check the server: 200 while it can read and write its database, and otherwise 503 without delay."""
     await service.database.check()
-    return {"status": "ok"}
+    return Health()

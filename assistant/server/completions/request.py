@@ -120,7 +120,9 @@ class Metadata(BaseModel):
 
 
 class CompletionRequest(BaseModel):
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(
+        extra="allow", json_schema_extra={"examples": [{"messages": [{"role": "user", "content": "..."}]}]}
+    )
 
     messages: list[RequestMessage] = Field(min_length=1, max_length=MAX_MESSAGES)
     model: str | None = Field(default=None, description="Any name. The server's own model answers.")

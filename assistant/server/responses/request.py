@@ -64,7 +64,7 @@ class Text(Fields):
     verbosity: Literal["low", "medium", "high"] | None = Field(default=None, description="It has no effect.")
 
 
-class ResponseRequest(Fields):
+class ResponseRequest(Fields, json_schema_extra={"examples": [{"input": "..."}]}):
     # These concern OpenAI's own billing, logs, caches and hosted tools.
     ignored = frozenset(
         {"service_tier", "safety_identifier", "stream_options", "max_tool_calls"}

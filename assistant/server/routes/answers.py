@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from assistant.server.dependencies import CleanText, Id, OwnerDep, ServiceDep
 from assistant.server.hang_up import unless_hung_up
+from assistant.server.views.answers import AnswerView
 from assistant.service import Service
 from memory.errors import NotFound
 from memory.store.owners import find_owner
@@ -34,11 +35,13 @@ class Asking(ReadingOptions):
 
 
 class AskingSeveral(Asking):
-    documents: Annotated[list[Id], Field(min_length=1, max_length=MAX_DOCUMENTS)]
+    documents: Annotated[list[Id], Field(min_length=1, max_length=MAX_DOCUMENTS, examples=[["DOCUMENT"]])]
 
 
 @router.post("/documents/{document}/ask")
-async def ask(document: Id, body: Asking, request: Request, owner: OwnerDep, service: ServiceDep) -> Answer:
+async def ask(
+    document: Id, body: Asking, request: Request, owner: OwnerDep, service: ServiceDep
+) -> AnswerView:
     """Answer a question. A run estimated above the ceiling is refused with `confirmation_required`."""
     return await _answer(request, service, *await _question(service, owner, [document], body))
 
@@ -52,7 +55,7 @@ async def estimate(document: Id, body: Asking, owner: OwnerDep, service: Service
 @router.post("/documents/{document}/summarize")
 async def summarize(
     document: Id, request: Request, owner: OwnerDep, service: ServiceDep, body: ReadingOptions | None = None
-) -> Answer:
+) -> AnswerView:
     """Summarise a document, or one section of it."""
     asking = Asking(question=SUMMARY_REQUEST, **dict(body or {}))
     return await _answer(request, service, *await _question(service, owner, [document], asking, "summary"))
@@ -61,7 +64,7 @@ async def summarize(
 @router.post("/documents/{document}/key-information")
 async def key_information(
     document: Id, request: Request, owner: OwnerDep, service: ServiceDep, body: ReadingOptions | None = None
-) -> Answer:
+) -> AnswerView:
     """Extract the topic, claims, figures, methods and conclusions of the text, as `items` with quotes."""
     asking = Asking(question="Extract the key information.", **dict(body or {}))
     return await _answer(
@@ -70,7 +73,9 @@ async def key_information(
 
 
 @router.post("/ask")
-async def ask_several(body: AskingSeveral, request: Request, owner: OwnerDep, service: ServiceDep) -> Answer:
+async def ask_several(
+    body: AskingSeveral, request: Request, owner: OwnerDep, service: ServiceDep
+) -> AnswerView:
     """Answer a question about several documents."""
     return await _answer(request, service, *await _question(service, owner, body.documents, body))
 

@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field, StrictInt
 
 from assistant import limits
 from assistant.server.dependencies import CallerDep, CleanText, Id, OwnerDep, ServiceDep, TimeZoneDep
+from assistant.server.views.shape import Shape, ShapedLike
+from assistant.server.views.sources import Source
 from memory.errors import InvalidInput
 from memory.language.time_zones import TimeZone
 from memory.llm.model import ChatMessage, Json
@@ -16,7 +18,7 @@ from memory.prompt.layout import Context
 router = APIRouter(prefix="/v1", tags=["conversations"])
 
 
-class ContextRequest(BaseModel):
+class ContextRequest(BaseModel, json_schema_extra={"examples": [{"text": "...", "max_tokens": 2000}]}):
     text: CleanText | None = Field(None, description="The user's message. By default, the one added last.")
     max_tokens: StrictInt | None = Field(
         None, le=limits.CONTEXT_TOKENS, description="The most that the messages may hold, in cl100k tokens."
@@ -27,6 +29,16 @@ class ContextRequest(BaseModel):
     time_zone: TimeZone | None = None
 
 
+class Prompt(Shape):
+    messages: list[Json]
+    """In OpenAI's format."""
+    tokens: int
+    budget: int
+    parts: dict[str, int]
+    """The tokens of each part of the prompt."""
+    sources: list[Source]
+
+
 @router.post("/conversations/{conversation}/context")
 async def context(
     service: ServiceDep,
@@ -35,7 +47,7 @@ async def context(
     conversation: Id,
     body: ContextRequest,
     zone: TimeZoneDep,
-) -> Json:
+) -> Annotated[Json, ShapedLike(Prompt)]:
     """Get the messages to send to your own model. This stores nothing and calls no model.
 
     With `text` alone, preview instead what the server's model would be sent. Only the service key ever sees

@@ -1,23 +1,33 @@
 """Showing and deleting the version that a document had before it was last replaced."""
 
-from dataclasses import asdict
+from datetime import datetime
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
 from assistant.server.dependencies import Id, OwnerDep, ServiceDep
 from assistant.server.routes.documents import text_response
-from memory.llm.model import Json
+from assistant.server.views.shape import Shape
+from tools.document import Section
 
 router = APIRouter(prefix="/v1/documents/{document}/earlier", tags=["documents"])
 
 
+class EarlierVersion(Shape):
+    id: str
+    filename: str
+    version: str
+    tokens: int
+    created_at: datetime
+    outline: list[Section]
+
+
 @router.get("")
-async def show_earlier_version(service: ServiceDep, owner: OwnerDep, document: Id) -> Json:
+async def show_earlier_version(service: ServiceDep, owner: OwnerDep, document: Id) -> EarlierVersion:
     """Get the name, version and outline of a document's earlier version."""
     earlier = await service.documents.earlier_version(owner, document)
     labels = {name: getattr(earlier, name) for name in ("id", "filename", "version", "tokens", "created_at")}
-    return labels | {"outline": list(map(asdict, earlier.content.outline))}
+    return EarlierVersion(**labels, outline=list(earlier.content.outline))
 
 
 @router.get("/text", response_class=PlainTextResponse)

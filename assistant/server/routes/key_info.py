@@ -75,7 +75,7 @@ class NewFact(BaseModel):
 
 
 class Revision(BaseModel):
-    model_config = ConfigDict(str_strip_whitespace=True)
+    model_config = ConfigDict(str_strip_whitespace=True, json_schema_extra={"examples": [{"pinned": True}]})
 
     value: CleanText | None = None
     pinned: bool | None = None

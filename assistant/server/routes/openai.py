@@ -9,20 +9,20 @@ from assistant.server.completions.remembered import answer_turn
 from assistant.server.completions.request import CompletionRequest
 from assistant.server.completions.stateless import answer_once
 from assistant.server.dependencies import ServiceDep
+from assistant.server.views.openai import ChatCompletion, ListedModel, ModelList
 from memory.errors import NotFound, ThreadkeepError
-from memory.llm.model import Json
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
 
 @router.get("/models")
-async def models(service: ServiceDep) -> Json:
+async def models(service: ServiceDep) -> ModelList:
     """List the one model that answers, whichever name a request gives."""
-    return {"object": "list", "data": [await model(service, service.models.main.info.name)]}
+    return ModelList(data=[ListedModel(id=service.models.main.info.name)])
 
 
 @router.get("/models/{model:path}")
-async def model(service: ServiceDep, model: str) -> Json:
+async def model(service: ServiceDep, model: str) -> ListedModel:
     """Describe the model that is listed. Its id may hold slashes."""
     if model != (name := service.models.main.info.name):
         raise NotFound(
@@ -30,10 +30,10 @@ async def model(service: ServiceDep, model: str) -> Json:
             code="model_not_found",
             param="model",
         )
-    return {"id": name, "object": "model", "created": 0, "owned_by": "threadkeep"}
+    return ListedModel(id=name)
 
 
-@router.post("/chat/completions")
+@router.post("/chat/completions", response_model=ChatCompletion)
 async def chat_completions(
     service: ServiceDep, addressing: AddressingDep, body: CompletionRequest
 ) -> Response:

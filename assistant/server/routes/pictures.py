@@ -4,24 +4,32 @@ from fastapi import APIRouter, Request, Response
 
 from assistant.server.dependencies import CallerDep, DeskOwnerDep, Id, OwnerDep, ServiceDep
 from assistant.server.file_body import FILE_BODY, read_file_body
+from assistant.server.views.shape import Shape
 from memory.errors import NotFound
-from memory.llm.model import Json
 from memory.pictures.decoding import check_picture_size
 
 router = APIRouter(prefix="/v1/conversations/{conversation}/pictures", tags=["conversations"])
 
 
+class UploadedPicture(Shape):
+    id: str
+    width: int | None
+    height: int | None
+    tokens: int
+    """What it takes of a prompt."""
+
+
 @router.put("/{picture}", openapi_extra=FILE_BODY)
 async def upload_picture(
     service: ServiceDep, owner: OwnerDep, conversation: Id, picture: Id, request: Request
-) -> Json:
+) -> UploadedPicture:
     """Store a picture, for a `send` frame to list in its `pictures`. One that none lists goes after a day."""
     data = await read_file_body(request, check_picture_size)
     stored = await service.pictures.put(owner, conversation, picture, data)
-    return {"id": picture, "width": stored.width, "height": stored.height, "tokens": stored.tokens}
+    return UploadedPicture(id=picture, width=stored.width, height=stored.height, tokens=stored.tokens)
 
 
-@router.get("/{picture}", response_class=Response)
+@router.get("/{picture}", response_class=Response, responses={200: {"content": {"image/*": {}}}})
 async def show_picture(
     service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, conversation: Id, picture: Id
 ) -> Response:

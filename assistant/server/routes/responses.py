@@ -14,13 +14,13 @@ from assistant.server.responses.events import ResponseEvents
 from assistant.server.responses.ids import why_missing
 from assistant.server.responses.opening import open_exchange
 from assistant.server.responses.request import ResponseRequest, in_responses_terms
+from assistant.server.views.openai import DeletedResponse, ModelResponse, ModelResponseView
 from memory.errors import NotFound, ThreadkeepError
-from memory.llm.model import Json
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
 
-@router.post("/responses")
+@router.post("/responses", response_model=ModelResponse)
 async def create_response(addressing: AddressingDep, body: ResponseRequest) -> Response:
     """Answer in the format of OpenAI's Responses API.
 
@@ -40,7 +40,7 @@ async def create_response(addressing: AddressingDep, body: ResponseRequest) -> R
 @router.get("/responses/{response}")
 async def get_response(
     service: ServiceDep, owner: OwnerDep, response: CleanText, stream: bool = False
-) -> Json:
+) -> ModelResponseView:
     """Return a stored response, without the instructions and tools of its request."""
     if stream:
         raise unsupported_parameter("stream", "a stored response comes only whole")
@@ -50,10 +50,10 @@ async def get_response(
 
 
 @router.delete("/responses/{response}")
-async def delete_response(service: ServiceDep, owner: OwnerDep, response: CleanText) -> Json:
+async def delete_response(service: ServiceDep, owner: OwnerDep, response: CleanText) -> DeletedResponse:
     """Delete a response, with the input that it answered. In a conversation, this erases its whole turn."""
     if await earlier.delete_response(service, owner, response):
-        return {"id": response, "object": "response", "deleted": True}
+        return DeletedResponse(id=response)
     raise _not_found(response, owner)
 
 

@@ -52,10 +52,18 @@ function renderOperation(operation) {
         parameters.map(({ schema, ...parameter }) => ({ ...schemas.describe(schema), ...parameter })),
       ),
       table("Body", jsonFields(requestBody)),
-      table(`Response ${status}`, jsonFields(response)),
+      table(
+        `Response ${status}`,
+        jsonFields(response).map((field) => ({ ...field, required: false })),
+      ) || text(`The response is ${status}, with ${bodyInWords(response)}.`),
       h("figure", h("figcaption", "Example"), h("pre", h("code", curl(operation)))),
     ),
   );
+}
+
+function bodyInWords({ content = {} }) {
+  const types = Object.keys(content).map((type) => `\`${type}\``);
+  return types.length ? `a body of the type ${types.join(" or ")}` : "no body";
 }
 
 function table(heading, fields) {
@@ -69,11 +77,22 @@ function table(heading, fields) {
   return fields.length > 0 && h("div.table", h("table", head, h("tbody", fields.map(row))));
 }
 
-function curl({ method, route, parameters = [], requestBody, security }) {
+/** Returns a route's address, with the parameters that are required or have an example. */
+function address(route, parameters) {
+  const shown = parameters.filter(({ required, schema }) => required || schema.examples);
+  const value = ({ name, schema }) =>
+    schema.examples || schema.type !== "string" ? schemas.example(schema) : name.toUpperCase();
+  const filled = route.replace(/\{(\w+)\}/g, (_, name) => value(shown.find((each) => each.name === name)));
+  const url = new URL(`.${filled}`, location);
+  for (const each of shown) if (each.in === "query") url.searchParams.set(each.name, value(each));
+  return url.href;
+}
+
+function curl({ method, route, parameters = [], requestBody, security, "x-credential": credential }) {
   const json = requestBody?.content["application/json"];
   return [
-    `curl -X ${method} "${new URL(".", location)}${route.slice(1).replace(/\{(\w+)\}/g, (_, name) => name.toUpperCase())}"`,
-    security && '-H "Authorization: Bearer $THREADKEEP_API_KEY"',
+    `curl -X ${method} "${address(route, parameters)}"`,
+    security && `-H "Authorization: Bearer $${credential ?? "THREADKEEP_API_KEY"}"`,
     parameters.some(({ name }) => name === "X-User-Id") && '-H "X-User-Id: USER"',
     json ? `--json '${JSON.stringify(schemas.example(json.schema))}'` : requestBody && "--data-binary @FILE",
   ]

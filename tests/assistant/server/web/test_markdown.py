@@ -161,16 +161,3 @@ async def test_the_policy_would_stop_what_got_past_the_renderer(browser, server,
     policies = {(await server.http.get(path)).headers["content-security-policy"] for path in paths}
     assert len(policies) == 1
     assert (await server.http.get("/web/%2e%2e/page.py")).status_code == 404
-
-
-async def test_the_reference_shows_every_route(reference, server):
-    operations = sum(map(len, (await server.get("/openapi.json"))["paths"].values()))
-    await expect(reference.locator("details")).to_have_count(operations)
-    await reference.locator("details").evaluate_all("all => all.forEach((each) => (each.open = true))")
-    await expect(reference.locator("pre")).to_have_count(operations)
-
-    importing = reference.locator("details", has_text="Import Messages")
-    await expect(importing.get_by_role("row", name="messages[].role")).to_contain_text(
-        '"user" or "assistant"'
-    )
-    await expect(importing.locator("pre")).to_contain_text('{"messages":[{"id":"...","role":"user"')

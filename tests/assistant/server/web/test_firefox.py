@@ -1,0 +1,32 @@
+"""A smoke test of each page in Firefox. Every other test of the pages runs in Chromium."""
+
+from tests.support import sqlite_only
+from tests.support.browser import link, token_for
+from tests.support.firefox import ENTER, open_firefox
+from tests.support.model_server import in_turn
+
+
+@sqlite_only
+async def test_a_customer_chats_and_an_agent_takes_over(start_server, tmp_path):
+    async with start_server(handoff=True) as server, open_firefox(tmp_path / "profile") as firefox:
+        server.model.script = in_turn("It is **in stock**.")
+        customer = link(server, token_for(server), conversation="c")
+        await firefox.goto(customer)
+        await firefox.click("textarea")
+        await firefox.type(f"Is it in stock?{ENTER}")
+        await firefox.find(".message.assistant:not(.draft) strong", "in stock")
+
+        await server.post("/v1/conversations/c/handoff", reason="A refund")
+        await firefox.goto(link(server, token_for(server, agent="Kim")))
+        await firefox.click("nav a", "A refund")
+        await firefox.click("button", "Take over")
+        await firefox.click("textarea")
+        await firefox.type(f"2*15*3 euros{ENTER}")
+        await firefox.find(".message.agent")
+
+        await firefox.goto(customer)
+        await firefox.find(".message.agent", "2*15*3 euros")
+
+        await firefox.goto(f"{server.url}/docs")
+        await firefox.click("summary", "/v1/conversations")
+        await firefox.find("pre", "curl")
