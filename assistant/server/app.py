@@ -35,6 +35,7 @@ from assistant.server.routes import (
 )
 from assistant.server.unknown_fields import KnownFieldsOnly
 from assistant.server.views.shape import Shape
+from assistant.server.widget import serve_widget
 from assistant.settings import Settings
 
 _ROUTES = (
@@ -83,6 +84,7 @@ def create_app(settings: Settings) -> FastAPI:
     for path in MCP_PATHS:
         app.router.routes.append(Route(path, mcp, methods=["POST"]))
     serve_page(app)
+    serve_widget(app, settings)
     render_errors(app)
     app.add_middleware(Gate)
     if settings.allowed_origins:

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-_FOLDER = Path(__file__).parent / "web"
+FOLDER = Path(__file__).parent / "web"
 _PAGES = {"/": "index.html", "/docs": "reference.html"}
 _POLICY = (
     "default-src 'none'",
@@ -19,13 +19,11 @@ _POLICY = (
     "connect-src 'self'",
     "base-uri 'none'",
     "form-action 'none'",
-    "frame-ancestors 'none'",
     # With no policy allowed, the browser refuses every way of turning a string into markup.
     "require-trusted-types-for 'script'",
     "trusted-types 'none'",
 )
 _HEADERS = {
-    "Content-Security-Policy": "; ".join(_POLICY),
     "Cross-Origin-Opener-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
@@ -36,19 +34,24 @@ _HEADERS = {
 }
 
 
+def security_headers(frame_ancestors: str = "'none'") -> dict[str, str]:
+    """Return the headers of every page and file. `frame_ancestors` lists the sites that may frame it."""
+    return _HEADERS | {"Content-Security-Policy": "; ".join((*_POLICY, f"frame-ancestors {frame_ancestors}"))}
+
+
 class _GuardedFiles(StaticFiles):
     """Static files that are served with the security headers."""
 
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
-        response.headers.update(_HEADERS)
+        response.headers.update(security_headers())
         return response
 
 
 def serve_page(app: FastAPI) -> None:
     # Windows may list scripts as plain text, which browsers refuse to run as modules.
     mimetypes.add_type("text/javascript", ".js")
-    files = _GuardedFiles(directory=_FOLDER)
+    files = _GuardedFiles(directory=FOLDER)
 
     async def page(request: Request) -> Response:
         return await files.get_response(_PAGES[request.scope["route"].path], request.scope)

@@ -48,6 +48,8 @@ class Me(Shape):
     """The owner that a user's token acts for."""
     name: str | None
     """The name on the messages that a token writes."""
+    expires_in: float | None
+    """The seconds that a token has left."""
     model: str
     """The model that replies."""
     budget: int
@@ -83,6 +85,7 @@ async def me(service: ServiceDep, caller: CallerDep) -> Annotated[Json, ShapedLi
         "kind": caller.kind,
         "user": caller.owner,
         "name": caller.name,
+        "expires_in": caller.expires_at and caller.expires_at - time.time(),
         "model": service.models.main.info.name,
         "budget": service.conversations.budget.total,
         "sees_pictures": service.models.main.info.sees_pictures,

@@ -13,34 +13,41 @@ function sourceLabel({ filename, library, title, section, page }) {
   return [...parts].filter(Boolean).join(" · ");
 }
 
+/** Creates what opens a source. With `citesByLink` that is a link, if the source has a web address. */
+function opener(kind, source, { onCite, citesByLink }, attributes, ...children) {
+  const link = { href: source.url, target: "_blank", rel: "noopener noreferrer" };
+  return citesByLink && /^https?:\/\//i.test(source.url)
+    ? h(`a.${kind}`, { ...attributes, ...link }, children)
+    : h(`button.${kind}`, { ...attributes, onclick: () => onCite(source) }, children);
+}
+
 /** Returns a function from the number of a citation to its node, or to nothing if there is no such source. */
-export function citationRenderer(message, { onCite }) {
-  if (!onCite) return undefined;
+export function citationRenderer(message, options) {
+  if (!options.onCite) return undefined;
   const sources = citedDocuments(message);
   return (mark) => {
     const source = sources.find((each) => each.number === mark);
     const label = source && `Source ${mark}: ${sourceLabel(source)}`;
-    return (
-      source &&
-      h("button.cite", { title: label, "aria-label": label, onclick: () => onCite(source) }, `${mark}`)
-    );
+    return source && opener("cite", source, options, { title: label, "aria-label": label }, `${mark}`);
   };
 }
 
 /** Renders the list of sources under a reply. */
-export function renderSources(message, { onCite }) {
+export function renderSources(message, options) {
   const sources = citedDocuments(message);
-  if (!onCite || !sources.length) return null;
+  if (!options.onCite || !sources.length) return null;
   const chip = (source) =>
     h(
       "span.source",
-      h(
-        "button.chip",
-        { title: source.quote?.slice(0, 300), onclick: () => onCite(source) },
+      opener(
+        "chip",
+        source,
+        options,
+        { title: source.quote?.slice(0, 300) },
         source.number ? h("span.cite", `${source.number}`) : icon("file"),
         h("span.clip", sourceLabel(source)),
       ),
-      iconLink(`Open ${source.title ?? source.filename}`, source.url),
+      !options.citesByLink && iconLink(`Open ${source.title ?? source.filename}`, source.url),
     );
   // Unmatched passages were shown to the model, but nothing shows that the reply used them.
   const label = sources.every(({ matched }) => matched === false) && h("span.muted", "Consulted");

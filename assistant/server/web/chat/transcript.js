@@ -13,6 +13,7 @@ const ANNOUNCED_CHARS = 1000;
 export class Transcript {
   #thread;
   #empty;
+  #isShown;
   #nodesFor;
   #draft = new DraftView();
   #older = button("history", "Earlier messages", () => this.#loadOlder());
@@ -27,9 +28,10 @@ export class Transcript {
   element = h("div.transcript", this.#scroller, this.#skip, this.#jump, this.#announcer);
 
   /** `options` go to `renderMessage`, and `empty` is shown while there are no messages. */
-  constructor(thread, { empty, ...options }) {
+  constructor(thread, { empty, isShown = () => true, ...options }) {
     this.#thread = thread;
     this.#empty = empty;
+    this.#isShown = isShown;
     const render = (item) => {
       if (item.day) return h("h2.day", item.day);
       return item.run ? renderSuperseded(item.run, options) : renderMessage(item, options);
@@ -74,7 +76,7 @@ export class Transcript {
 
   #render() {
     const { messages, draft, pendingQuestion, hasOlder, isLoaded } = this.#thread;
-    const items = withDays(groupSuperseded(messages));
+    const items = withDays(groupSuperseded(messages.filter(this.#isShown)));
     const nodes = this.#nodesFor(items);
     const question = messages.find(({ id }) => id === draft?.replyTo) ?? pendingQuestion;
     if ((question || draft) && !question?.superseded) {

@@ -24,12 +24,13 @@ export class ChatView {
   #banner = h("div.banner", { role: "status" });
   askButton = button("person", "Ask for a person", () => this.#askForPerson());
 
-  constructor(thread, me, { onInspect, onUploaded }) {
+  /** `adaptTranscript` gets the transcript's options, and returns those to use. */
+  constructor(thread, me, { onInspect, onUploaded, canAttach = true, adaptTranscript = (all) => all }) {
     this.#thread = thread;
     this.#hasDesk = me.handoff;
     this.#handoff = new Handoff(thread, () => this.#update());
     const gallery = new Gallery(thread);
-    this.#transcript = new Transcript(thread, {
+    const transcriptOptions = {
       gallery,
       ratings: new Ratings(thread),
       empty: welcome(),
@@ -38,7 +39,8 @@ export class ChatView {
       onRetry: (message) => thread.send(message),
       onConfirm: (reply) => thread.confirm(reply),
       onDelete: (message) => this.#delete(message),
-    });
+    };
+    this.#transcript = new Transcript(thread, adaptTranscript(transcriptOptions));
     this.uploads = new Uploads(thread, {
       onPicked: (files) => this.attach(files),
       onChange: () => this.#update(),
@@ -53,7 +55,7 @@ export class ChatView {
     this.composer = new Composer({
       savedText: new SavedValue("draft", me.user, thread.id),
       above: [this.uploads.element, this.#tray.element],
-      before: this.uploads.picker,
+      before: canAttach && this.uploads.picker,
       onStop: () => thread.stop(),
       onSend: (text) => {
         thread.send({ text, pictures: this.#tray.ids });

@@ -45,7 +45,7 @@ export class Api {
     this.user = user;
   }
 
-  /** Resolves to whether `token` now holds another than the one given, which the server has refused. */
+  /** Tries to replace a token that the server has refused. Resolves to whether to try again with `token`. */
   async renew(_refused) {
     return false;
   }

@@ -62,13 +62,17 @@ export class Connection {
   #connect() {
     this.#disconnect();
     const socket = (this.#socket = new WebSocket(new URL("v1/ws", location).href.replace(/^http/, "ws")));
+    const { token, user } = this.#api;
     let last;
-    socket.onopen = () =>
-      socket.send(JSON.stringify({ type: "auth", token: this.#api.token, user: this.#api.user }));
+    socket.onopen = () => socket.send(JSON.stringify({ type: "auth", token, user }));
     socket.onmessage = ({ data }) => this.#receive((last = JSON.parse(data)));
     socket.onclose = async ({ code }) => {
       this.#disconnect();
-      if (code === CLOSE_CODE_REFUSED && last?.type === "error") throw new ApiError(last);
+      if (code === CLOSE_CODE_REFUSED && last?.type === "error") {
+        const refusal = new ApiError(last);
+        if (!(refusal.isSignedOut && (await this.#api.renew(token)))) throw refusal;
+        if (this.#socket !== socket || this.#closing.signal.aborted) return;
+      }
       if (this.#failures > 1) this.#onStatus(false);
       const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, MAX_RETRY_MS);
       this.#timer = setTimeout(() => this.#connect(), pause * (0.5 + Math.random() / 2));

@@ -12,6 +12,7 @@ const unstored = new Map();
 const watched = new Map();
 const changes = new EventTarget();
 let isStopped = false;
+let findStorage = () => localStorage;
 
 addEventListener("storage", ({ key: name }) => name?.startsWith(PREFIX) && announce(name, true));
 
@@ -93,6 +94,11 @@ export function clearSaved() {
   for (const saved of savedUnder()) saved.write(null);
 }
 
+/** Keeps the values in something like `localStorage` instead of it or, given null, only in memory. */
+export function useStorage(storage) {
+  findStorage = () => storage;
+}
+
 /** Stops this tab from saving. After a sign-out, scripts keep running until the reload. */
 export function stopSaving() {
   isStopped = true;
@@ -109,10 +115,10 @@ function askBeforeLeaving(event) {
   event.preventDefault();
 }
 
-/** Returns `use(localStorage)`, or null if the storage is full or denied, as it can be in a frame. */
+/** Returns `use(storage)`, or null if the storage is full or denied, as it can be in a frame. */
 function withStorage(use) {
   try {
-    return window.localStorage && use(localStorage);
+    return findStorage() && use(findStorage());
   } catch (error) {
     if (error instanceof DOMException) return null;
     throw error;
