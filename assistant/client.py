@@ -109,6 +109,8 @@ class Message:
     """The ids of its pictures, each of which is at `/v1/conversations/{id}/pictures/{picture}`."""
     superseded: bool = False
     """Whether an edit or another answer has taken its place."""
+    handoff: str | None = None
+    """What it records if it is a handoff's note, such as "joined" or "left"."""
 
 
 @dataclass(frozen=True, slots=True)

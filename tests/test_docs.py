@@ -62,7 +62,7 @@ def test_the_operators_files_load(tmp_path):
 
 async def test_the_support_bot_runs(tmp_path, model):
     server = ServerProcess(tmp_path / "data", model, tool_calling=True)
-    server.command = [ROOT / "examples/support_bot/run.sh"]
+    server.command = [ROOT / "examples/support_bot/run.sh", "--data-dir", tmp_path / "shop data"]
     server.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     model.script = in_turn(Call("order_status", {"order_number": "a-88213"}), "It comes on Friday.")
     async with server:

@@ -44,6 +44,7 @@ class Dialogue:
         self._client, self._screen = client, screen
         self.conversation = conversation or _new_id()
         self.is_replying = False
+        self._left_to_a_person: set[str] = set()
         self.has_ended = False
         self._last_seq = 0
         self._listed_facts: list[Json] = []
@@ -81,11 +82,12 @@ class Dialogue:
                 await self._send(message.text, message.id)
 
     async def watch(self) -> None:
-        """Show what a person at the support desk writes, until cancelled."""
+        """Show what a person at the desk does, and the reply to what they left open, until cancelled."""
         async with aclosing(self._client.follow(self.conversation, self._last_seq)) as messages:
             async for message in messages:
                 self._last_seq = max(self._last_seq, message.seq)
-                if message.role == "agent":
+                is_late_reply = message.role == "assistant" and message.reply_to in self._left_to_a_person
+                if message.role == "agent" or message.handoff or is_late_reply:
                     self._screen.message(message)
 
     async def handle(self, line: str) -> None:
@@ -119,6 +121,7 @@ class Dialogue:
                             case Reconnecting():
                                 shown.status = "Reconnecting"
                             case Accepted(reply=False):
+                                self._left_to_a_person.add(event.id)
                                 self._screen.note("A person has this conversation, and will answer here.")
                             case Message():
                                 reply = event

@@ -80,6 +80,9 @@ class Screen:
         if message.role == "user":
             self.plain(f"> {ellipsise(message.text, _RECAP_CHARS)}")
             return
+        if message.handoff:
+            self.note(message.text)
+            return
         if message.role == "agent":
             self.note(f"{message.name or 'A person'}:")
         self.out.print(SafeMarkdown(message.text))

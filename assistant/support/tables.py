@@ -24,7 +24,7 @@ class Handoff(SQLModel, table=True):
     announced: bool = False
     """Whether the operator's webhook has been told that it waits."""
     name: str | None = None
-    """The customer's name, if the request came with one."""
+    """The customer's name, from the request or else from their last message before it."""
     taken_at: datetime | None = None
     """When an agent last took it. It stays after a lapse."""
     taken_seq: int = 0

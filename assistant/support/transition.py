@@ -92,6 +92,8 @@ class Transition:
         return self.handoff
 
     def _open(self, reason: str = "", name: str | None = None) -> Handoff:
+        if name is None and (said := self._last(col(Message.role) == "user")):
+            name = said.name
         self.handoff = Handoff(
             conversation_pk=self.conversation.pk, state="waiting", reason=reason, name=name
         )

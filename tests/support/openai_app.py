@@ -35,9 +35,10 @@ class App:
         return history
 
     async def log(self):
-        """Return the texts that the server has on the live branch, in order."""
+        """Return the texts that the server has on the live branch, in order, without a handoff's notes."""
         messages = [each for each in await self.server.messages(self.conversation) if not each["superseded"]]
-        return [each["text"] for each in sorted(messages, key=lambda each: (each["turn"], each["seq"]))]
+        in_order = sorted(messages, key=lambda each: (each["turn"], each["seq"]))
+        return [each["text"] for each in in_order if "handoff" not in each]
 
     async def delete(self, *texts):
         """Delete the stored messages that have these texts."""

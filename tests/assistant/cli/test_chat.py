@@ -142,6 +142,10 @@ async def test_a_person_at_the_desk_is_heard(chat, server):
     answer = {"id": "a", "role": "agent", "name": "Desk", "text": "I am here."}
     await server.post("/v1/conversations/c/messages", messages=[answer])
     await eventually(lambda: "Desk:\nI am here." in chat.shown.getvalue())
+    await chat("One more thing")
+    server.model.script = in_turn("Back again.")
+    await server.http.delete("/v1/conversations/c/handoff")
+    await eventually(lambda: "Desk left the conversation.\nBack again." in chat.shown.getvalue())
     watching.cancel()
 
 

@@ -48,7 +48,9 @@ def marked(seen):
 @sqlite_only
 async def test_an_agent_reads_the_conversation_and_the_library_but_nothing_else(server):
     await upload(server, "zqfilex", "# zqtitlex\n\nThe vault is kept by zqdocumentx.\n\nFrame size: zqfactx")
+    await server.http.delete(f"{ROUTE}/handoff")
     await upload(server, "attached", "# Safe\n\nThe vault opens to zqattachedx.", conversation="c")
+    await server.post(f"{ROUTE}/handoff")
     await upload(server, "help", "# Help\n\nThe vault is kept by zqarticlex.", collection="library")
     await server.import_texts(["My sister keeps the vault. Write to zqelsewherex@example.com"], "zqotherx")
     await server.import_texts(["My cat is called zqsaidx.", *filler(19)])

@@ -5,6 +5,8 @@ import { inBackground } from "../lib/schedule.js";
 export class Handoff {
   state = "bot";
   agent = null;
+  /** Why the state last changed, if a frame said so. */
+  cause = null;
   #thread;
   #route;
   #onChange;
@@ -23,8 +25,9 @@ export class Handoff {
     return this.#applyResponse(this.#thread.api.post(this.#route, { reason }));
   }
 
-  take() {
-    return this.#applyResponse(this.#thread.api.post(`${this.#route}/take`));
+  /** `replacing` names the colleague who has the conversation, if one does. */
+  take(replacing) {
+    return this.#applyResponse(this.#thread.api.post(`${this.#route}/take`, { replacing }));
   }
 
   handBack() {
@@ -38,11 +41,11 @@ export class Handoff {
     if (changes === this.#changes) this.#set(answer);
   }
 
-  #set({ state, agent }) {
+  #set({ state, agent, cause = null }) {
     this.#changes++;
     // Redrawing an unchanged banner would replace its button, and lose a click or the focus.
     if (state === this.state && agent === this.agent) return;
-    Object.assign(this, { state, agent });
+    Object.assign(this, { state, agent, cause });
     this.#onChange();
   }
 }

@@ -6,24 +6,26 @@ import { icon } from "../lib/icons.js";
 import { plainText } from "../lib/plain-text.js";
 import { renderMarkdown } from "../markdown/view.js";
 import { renderFooter } from "./footer.js";
+import { renderHandoffNote } from "./handoff-note.js";
 import { citationRenderer, renderSources } from "./sources.js";
 
 const MARKDOWN_CHARS = 200_000;
 const SPEAKERS = { assistant: "Assistant", agent: "Agent", system: "Note", tool: "Tool" };
 
 /**
- * Renders a message. `options.user` is the customer's name, and is given only on the support desk. Each
+ * Renders a message. Only the support desk gives `options.user` and `options.agent`, which are names. Each
  * handler among the options is optional, and its button is shown only if it is given.
  */
 export function renderMessage(message, options) {
   const { user, gallery, onRetry, onConfirm } = options;
+  if (message.handoff) return renderHandoffNote(message, options);
   if (message.role === "tool" || message.role === "system") return renderToolOrNote(message);
-  const isOwn = message.role === (user ? "agent" : "user");
+  const isOwn = user ? message.role === "agent" && message.name === options.agent : message.role === "user";
   const hasPictures = message.pictures?.length > 0;
   return h(
     `article.message.${message.role}.${isOwn ? "own" : "other"}`,
     { "aria-label": speaker(message, user), "data-status": message.status },
-    !isOwn && (user || message.role === "agent") && byline(message, user),
+    (user || message.role === "agent") && byline(message, user, isOwn),
     hasPictures && gallery.render(message.pictures),
     (message.text || !hasPictures) && h("div.body", renderText(message, options)),
     renderSources(message, options),
@@ -62,8 +64,9 @@ function renderText(message, options) {
   return renderMarkdown(text, citationRenderer(message, options));
 }
 
-function byline(message, user) {
-  return h("header", speaker(message, user), message.role === "agent" && h("span.tag", "Human agent"));
+function byline(message, user, isOwn) {
+  const tag = message.role === "agent" && h("span.tag", isOwn ? "You" : "Human agent");
+  return h("header", speaker(message, user), tag);
 }
 
 function renderToolOrNote({ role, name, text }) {

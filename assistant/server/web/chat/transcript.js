@@ -4,6 +4,7 @@
 import { button, cachedRenderer, h, iconButton, syncChildren } from "../lib/dom.js";
 import { day } from "../lib/format.js";
 import { DraftView } from "./draft.js";
+import { noteText } from "./handoff-note.js";
 import { renderMessage, renderSuperseded, speaker } from "./message.js";
 
 const NEAR_END_PX = 48;
@@ -47,6 +48,7 @@ export class Transcript {
     // A screen reader hears each reply once, whole, rather than piece by piece.
     const others = options.user ? ["user"] : ["assistant", "agent"];
     thread.on("stored", (message) => {
+      if (message?.handoff) this.#announcer.textContent = noteText(message, options);
       if (!others.includes(message?.role) || message.superseded) return;
       this.#announcer.textContent = `${speaker(message, options.user)}: ${message.text.slice(0, ANNOUNCED_CHARS)}`;
     });
@@ -80,9 +82,7 @@ export class Transcript {
     const nodes = this.#nodesFor(items);
     const question = messages.find(({ id }) => id === draft?.replyTo) ?? pendingQuestion;
     if ((question || draft) && !question?.superseded) {
-      const last = items.findLastIndex(
-        (item) => !question || item === question || (item.run?.[0] ?? item).reply_to === question.id,
-      );
+      const last = items.findLastIndex((item) => !question || isOfTurn(item.run?.[0] ?? item, question));
       nodes.splice(last + 1, 0, this.#draft.element);
     }
     if (hasOlder) nodes.unshift(this.#older);
@@ -98,6 +98,12 @@ export class Transcript {
     change();
     if (anchor?.isConnected) this.#scroller.scrollTop += anchor.offsetTop - before;
   }
+}
+
+/** Returns whether a message is the question, belongs to its reply, or is a handoff's note between the two. */
+function isOfTurn(message, question) {
+  const isNote = message.handoff && message.turn === question.turn;
+  return message === question || message.reply_to === question.id || isNote;
 }
 
 /** Returns the messages, with consecutive superseded ones grouped into one `{ run }`. */

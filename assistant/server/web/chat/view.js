@@ -91,7 +91,10 @@ export class ChatView {
     const [notice, action] = {
       bot: [],
       waiting: ["Waiting for a person. The assistant keeps helping until then.", "Withdraw"],
-      agent: [`You are talking with ${agent}.`, "Back to the assistant"],
+      agent: [
+        `You are talking with ${agent}, who also gets any file that you attach.`,
+        "Back to the assistant",
+      ],
     }[state];
     this.#banner.dataset.state = state;
     fill(
@@ -107,7 +110,7 @@ export class ChatView {
   #askForPerson() {
     confirmAction({
       title: "Ask for a person",
-      text: "They will see this conversation, with the key info that you gave in it or added yourself. They cannot open your files or your other conversations.",
+      text: "They will see this conversation, with the key info that you gave in it or added yourself. They also get any file that you attach from now on, but cannot open your earlier files or your other conversations.",
       fields: field("What do you need help with? (optional)", { name: "reason", maxlength: REASON_CHARS }),
       action: "Ask",
       perform: ({ reason }) => this.#handoff.request(reason),

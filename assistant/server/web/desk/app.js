@@ -1,129 +1,114 @@
 // The support desk, which is the page for a human agent: the waiting list, one conversation and its brief.
 
 import { offlineLabel } from "../chat/offline.js";
-import { cachedRenderer, fill, h, syncChildren } from "../lib/dom.js";
-import { ago } from "../lib/format.js";
+import { toast } from "../lib/dialogs.js";
+import { fill, h } from "../lib/dom.js";
 import { logo } from "../lib/icons.js";
-import { inBackground } from "../lib/schedule.js";
 import { Api } from "../net/api.js";
 import { Connection } from "../net/connection.js";
-import { hashParams, linkTo } from "../net/session.js";
-import { Thread } from "../net/thread.js";
+import { hashParams } from "../net/session.js";
 import { Shell } from "../shell.js";
-import { Brief, closeSources } from "./brief.js";
+import { Brief } from "./brief.js";
+import { DeskThread } from "./thread.js";
 import { DeskView } from "./view.js";
-
-const POLL_MS = 3000;
+import { customerName, WaitingList } from "./waiting-list.js";
 
 export class DeskApp {
   #api;
   #name;
   #shell;
-  #handoffs = [];
-  #requests = 0;
-  #newestAnswered = 0;
+  #list;
   #opened = null;
-  #queue = h("nav", { "aria-label": "Waiting list" });
+  #offline = offlineLabel();
   #main = h("div.view");
   #brief = h("div.sections");
-  #nodesFor = cachedRenderer(renderRow);
 
   constructor(api, me) {
     this.#api = api;
     this.#name = me.name;
-    const parts = { list: this.#queue, main: this.#main, panelName: "Brief", panel: this.#brief };
+    this.#list = new WaitingList(api, me.name, (before) => this.#onRows(before));
+    const parts = { list: this.#list.element, main: this.#main, panelName: "Brief", panel: this.#brief };
     this.#shell = new Shell({ account: me.name, detail: "Support desk", ...parts });
+    fill(this.#shell.actions, this.#offline.element);
   }
 
   mount(parent) {
     fill(parent, this.#shell.element);
     addEventListener("hashchange", () => this.#open());
-    // This polls in a hidden tab too, because the count in the tab's title tells the agent who is waiting.
-    setInterval(() => inBackground(() => this.#refresh()), POLL_MS);
+    document.addEventListener("visibilitychange", () => this.#list.refresh());
     this.#open();
-    inBackground(() => this.#refresh());
+    this.#list.poll();
   }
 
-  async #refresh() {
-    const request = ++this.#requests;
-    const { handoffs } = await this.#api.get("handoffs");
-    // An older response that arrives late could show a reason that has since been erased.
-    if (request < this.#newestAnswered) return;
-    this.#newestAnswered = request;
-    this.#handoffs = handoffs;
-    if (this.#opened && !this.#selected) this.#closeConversation();
-    else if (!this.#opened && this.#selected) this.#open();
-    else this.#showQueue();
-    this.#opened?.brief.update(this.#selected);
+  #onRows(before) {
+    for (const row of before) if (row.agent === this.#name) this.#tellIfLost(row);
+    const row = this.#list.find(hashParams());
+    const isAnotherHandoff = row && row.since !== this.#opened?.row.since;
+    if (isAnotherHandoff || (!this.#opened && hashParams().conversation)) return this.#open();
+    if (row) {
+      this.#opened.view.update(row);
+      this.#opened.brief.update(row);
+    }
+    this.#showStatus();
   }
 
-  get #selected() {
-    const { user, conversation } = hashParams();
-    return this.#handoffs.find((each) => each.user === user && each.conversation === conversation);
+  /** Tells the agent that a conversation is no longer theirs. The open one says so itself. */
+  #tellIfLost(row) {
+    const [now, who] = [this.#list.find(row), customerName(row)];
+    const isOpen = row.user === hashParams().user && row.conversation === hashParams().conversation;
+    if (isOpen || now?.agent === this.#name) return;
+    if (!now) toast(`${who} is no longer with the desk.`);
+    else toast(now.agent ? `${now.agent} has taken over ${who} from you.` : `${who} is waiting again.`);
   }
 
-  #showQueue() {
-    const groupOf = ({ agent }) =>
-      agent === null ? "Waiting" : agent === this.#name ? "Yours" : "With others";
-    const groups = Map.groupBy(this.#handoffs, groupOf);
-    const rows = ["Waiting", "Yours", "With others"].flatMap((heading) => {
-      const members = (groups.get(heading) ?? []).map((each) => ({ ...each, since: ago(each.since) }));
-      return members.length || heading === "Waiting" ? [{ heading, size: members.length }, ...members] : [];
-    });
-    const nodes = this.#nodesFor(rows);
-    for (const node of nodes) node.ariaCurrent = node.hash && node.hash === location.hash ? "page" : null;
-    syncChildren(this.#queue, nodes);
-    this.#shell.setTitle(this.#selected?.user ?? "Support desk", groups.get("Waiting")?.length);
+  #showStatus() {
+    const attention = this.#list.show(this.#list.find(hashParams()));
+    this.#shell.setTitle(this.#opened ? customerName(this.#opened.row) : "Support desk", attention);
+    this.#offline.onStatus(!this.#list.isStale && !this.#opened?.isOffline);
   }
 
-  #closeConversation() {
+  #close() {
     history.replaceState(null, "", location.pathname);
     this.#open();
   }
 
   #open() {
-    this.#opened?.thread.close();
-    this.#opened?.connection.close();
-    this.#opened = null;
-    this.#showQueue();
+    for (const part of ["brief", "thread", "connection"]) this.#opened?.[part].close();
+    const { user, conversation } = hashParams();
+    const row = this.#list.find({ user, conversation }) ?? { user, conversation, state: "bot", agent: null };
+    this.#opened = user && conversation && this.#list.rows ? this.#follow(row) : null;
+    this.#showStatus();
     this.#shell.closeDrawers();
-    closeSources();
-    if (!this.#selected) {
-      const hint = h(
-        "p.muted",
-        "People who ask for a person appear in the list. Choose one to read their brief.",
-      );
-      fill(this.#main, h("div.welcome", logo(), h("h2", "Ready when they are"), hint));
-      fill(this.#brief, h("p.muted", "Who it is, what was tried and what is open, with sources."));
-      fill(this.#shell.actions);
-      return this.#shell.showList();
+    if (this.#opened) {
+      fill(this.#main, this.#opened.view.element);
+      fill(this.#brief, this.#opened.brief.element);
+      return;
     }
-    const { user, conversation } = this.#selected;
-    const api = new Api(this.#api.token, user);
-    const offline = offlineLabel();
-    const connection = new Connection(api, user, offline.onStatus);
-    const thread = new Thread(api, connection, conversation);
-    const brief = new Brief(thread);
-    this.#opened = { thread, connection, brief };
-    const refresh = () => inBackground(() => this.#refresh());
-    const view = new DeskView(thread, this.#name, this.#selected, refresh);
-    thread.on("deleted", refresh);
-    fill(this.#main, view.element);
-    fill(this.#shell.actions, offline.element);
-    fill(this.#brief, brief.element);
-    brief.update(this.#selected);
-    thread.open();
+    const hint = "People who ask for a person appear in the list. Choose one to read their brief.";
+    fill(this.#main, h("div.welcome", logo(), h("h2", "Ready when they are"), h("p.muted", hint)));
+    fill(this.#brief, h("p.muted", "Who it is, what was tried and what is open, with sources."));
+    this.#shell.showList();
   }
-}
 
-function renderRow({ heading, size, user, conversation, reason, agent, since }) {
-  if (heading) return h("h2.group", heading, h("span.tag", `${size}`));
-  const href = linkTo({ user, conversation });
-  return h(
-    "a.row",
-    { href, "data-id": href },
-    h("div.clip", user),
-    reason && h("div.clip.muted", reason),
-    h("div.clip.muted", [`Asked ${since}`, agent].filter(Boolean).join(" · ")),
-  );
+  /** Starts to follow a conversation, and returns its parts. */
+  #follow(row) {
+    const opened = { row };
+    const api = new Api(this.#api.token, row.user);
+    const connection = new Connection(api, row.user, (isUp) => {
+      opened.isOffline = !isUp;
+      this.#showStatus();
+    });
+    const thread = new DeskThread(api, connection, row.conversation);
+    const brief = new Brief(thread, row);
+    const view = new DeskView(thread, this.#name, row, {
+      onChange: () => this.#list.refresh(),
+      onEnded: () => brief.close(),
+      onClose: () => {
+        this.#list.drop(row);
+        if (this.#opened === opened) this.#close();
+      },
+    });
+    thread.open();
+    return Object.assign(opened, { connection, thread, brief, view });
+  }
 }

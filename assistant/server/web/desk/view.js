@@ -3,73 +3,171 @@
 import { Composer } from "../chat/composer.js";
 import { Handoff } from "../chat/handoff.js";
 import { Transcript } from "../chat/transcript.js";
-import { fill, h } from "../lib/dom.js";
+import { confirmAction } from "../lib/dialogs.js";
+import { button, fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
+import { inBackground } from "../lib/schedule.js";
 import { newId } from "../net/api.js";
 import { SavedValue } from "../net/saved.js";
 import { Gallery } from "../pictures/gallery.js";
+import { SharedFiles } from "./files.js";
+import { customerName } from "./waiting-list.js";
+
+const SEND_MS = 20_000;
 
 export class DeskView {
   #thread;
   #name;
+  #customer;
+  #handlers;
   #handoff;
   #transcript;
   #composer;
+  #draft;
+  #files;
   #attempt = null;
+  #wasOwn = false;
+  #readThrough = 0;
+  /** Why the transcript has been taken off the screen, if it has. */
+  #removal = null;
   #banner = h("div.banner", { role: "status" });
 
-  constructor(thread, name, { user, state, agent }, onChange) {
+  /**
+   * `row` is from the waiting list. `onChange` is called when that list may be out of date, `onEnded` when the
+   * handoff is over, and `onClose` when the agent is done with this view.
+   */
+  constructor(thread, name, row, handlers) {
     this.#thread = thread;
     this.#name = name;
+    this.#customer = customerName(row);
+    this.#handlers = handlers;
     this.#handoff = new Handoff(thread, () => {
-      this.#update();
-      onChange();
+      this.#show();
+      handlers.onChange();
     });
-    Object.assign(this.#handoff, { state, agent });
-    this.#transcript = new Transcript(thread, { user, gallery: new Gallery(thread) });
-    this.#composer = new Composer({
-      savedText: new SavedValue("reply", name, user, thread.id),
-      onSend: (text) => this.#write(text),
-    });
-    this.#composer.update({ placeholder: `Reply to ${user}` });
-    this.element = h(
-      "div.view",
-      this.#transcript.element,
-      h("div.dock", this.#banner, this.#composer.element),
+    Object.assign(this.#handoff, { state: row.state, agent: row.agent });
+    // Several people can write for one owner, so a message without a name does not borrow the row's.
+    const options = { user: customerName({ user: row.user }), agent: name, gallery: new Gallery(thread) };
+    this.#transcript = new Transcript(thread, options);
+    this.#files = new SharedFiles(thread);
+    this.#draft = new SavedValue("reply", name, row.user, thread.id);
+    this.#composer = new Composer({ savedText: this.#draft, onSend: (text) => this.#write(text) });
+    const dock = h("div.dock", this.#files.element, this.#banner, this.#composer.element);
+    this.element = h("div.view", this.#transcript.element, dock);
+
+    thread.on("change", () => this.#markRead());
+    thread.on("deleted", handlers.onChange);
+    thread.on("stored", (message) => (message?.role === "user" || message?.handoff) && handlers.onChange());
+    thread.on("erased", () => this.#remove(`${this.#customer} has left, and the conversation was erased.`));
+    thread.on("refused", () =>
+      this.#remove(this.#removal ?? "This conversation is no longer with the desk."),
     );
-    this.#update();
+    this.#show();
+    this.update(row);
   }
 
-  #update() {
-    const { state, agent } = this.#handoff;
-    const isOwn = agent === this.#name;
-    const notice = {
-      bot: "The assistant has this conversation again.",
-      waiting: "Waiting for a person. The assistant answers until you take over.",
-      agent: isOwn
-        ? "You have taken over. The assistant is silent, and keeps remembering."
-        : `${agent} has taken over.`,
-    }[state];
-    const take = async () => {
-      await this.#handoff.take();
-      this.#composer.focus();
-    };
-    this.#banner.dataset.state = state;
+  /** Catches up with the conversation's row in the waiting list. */
+  update({ files }) {
+    if (this.#handoff.state === "bot") return;
+    if (files) inBackground(() => this.#files.refresh());
+    this.#markRead();
+  }
+
+  get #isOwn() {
+    return this.#handoff.agent === this.#name;
+  }
+
+  #show() {
+    const { state } = this.#handoff;
+    const isOwn = this.#isOwn;
+    this.#wasOwn ||= isOwn;
+    const hasDraft = Boolean(this.#draft.read()?.trim());
+    const [notice, action] = this.#noticeAndAction();
+    this.#banner.dataset.state = isOwn ? state : "";
     fill(
       this.#banner,
       icon("person"),
-      h("span.grow", notice),
-      state === "waiting" && h("button.primary", { onclick: take }, "Take over"),
-      state === "agent" && h("button", { onclick: () => this.#handoff.handBack() }, "Hand back"),
+      h("span.grow", notice, hasDraft && !isOwn && " Your draft is kept."),
+      action,
     );
-    this.#composer.element.hidden = !isOwn;
+    this.#composer.element.hidden = !isOwn && !hasDraft;
+    this.#composer.update({ isSendBlocked: !isOwn, placeholder: `Reply to ${this.#customer}` });
+    if (state !== "bot") return;
+    this.#thread.hasOlder = false;
+    this.#files.clear();
+    this.#handlers.onEnded();
+  }
+
+  #noticeAndAction() {
+    const { state, agent, cause } = this.#handoff;
+    if (state === "bot") {
+      const ending =
+        cause === "withdrawn"
+          ? `${this.#customer} has left, and gone back to the assistant.`
+          : "The assistant has this conversation again.";
+      return [this.#removal ?? ending, button(null, "Close", this.#handlers.onClose)];
+    }
+    if (state === "waiting") {
+      const notice = this.#wasOwn
+        ? `${this.#customer} went unanswered, and is waiting again.`
+        : "Waiting for a person. The assistant answers until you take over.";
+      return [notice, h("button.primary", { onclick: () => this.#take() }, "Take over")];
+    }
+    if (this.#isOwn) {
+      const notice = "You have taken over. The assistant is silent, and keeps remembering.";
+      return [notice, button(null, "Hand back", () => this.#handBack())];
+    }
+    const notice = `${agent} has taken over${this.#wasOwn ? " from you" : ""}.`;
+    return [notice, button(null, "Take over", () => this.#askToReplace(agent))];
+  }
+
+  /** Takes the transcript off the screen, since it was erased or an erasure would now go unnoticed. */
+  #remove(why) {
+    this.#removal = why;
+    Object.assign(this.#handoff, { state: "bot", agent: null });
+    this.#thread.close();
+    this.element.firstChild.replaceWith(h("div.transcript"));
+    this.#show();
+    this.#handlers.onChange();
+  }
+
+  async #take(replacing) {
+    await this.#handoff.take(replacing);
+    // After any dialog has closed and given the focus back.
+    setTimeout(() => this.#composer.focus());
+  }
+
+  #askToReplace(colleague) {
+    confirmAction({
+      title: `Take over from ${colleague}?`,
+      text: `${colleague} and the customer will be told, and only you can then write here.`,
+      action: "Take over",
+      perform: () => this.#take(colleague),
+    });
+  }
+
+  async #handBack() {
+    await this.#handoff.handBack();
+    this.#handlers.onClose();
+  }
+
+  #markRead() {
+    const { api, route, messages } = this.#thread;
+    const seq = Math.max(0, ...messages.filter(({ role }) => role !== "agent").map((each) => each.seq));
+    if (!this.#isOwn || document.hidden || seq <= this.#readThrough) return;
+    inBackground(async () => {
+      await api.post(`${route}/handoff/read`, { seq });
+      this.#readThrough = Math.max(this.#readThrough, seq);
+    });
   }
 
   /** Sends the agent's message. A retry reuses the id, in case the first attempt was stored after all. */
   async #write(text) {
     if (this.#attempt?.text !== text) this.#attempt = { id: newId(), role: "agent", text };
-    await this.#thread.api.post(`${this.#thread.route}/messages`, { messages: [this.#attempt] });
+    const request = { json: { messages: [this.#attempt] }, signal: AbortSignal.timeout(SEND_MS) };
+    await this.#thread.api.request("POST", `${this.#thread.route}/messages`, request);
     this.#attempt = null;
     this.#transcript.follow();
+    this.#handlers.onChange();
   }
 }

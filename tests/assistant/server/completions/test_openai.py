@@ -270,4 +270,7 @@ async def test_a_reply_that_was_stopped_does_not_pass_for_a_whole_one(server, ap
         with pytest.raises(openai.APIError) as caught:
             [chunk async for chunk in stream]
     assert caught.value.code == code
-    assert [message["text"] for message in await server.messages()] == ["Hi", "Your refund is"]
+    assert [each["text"] for each in await server.messages() if "handoff" not in each] == [
+        "Hi",
+        "Your refund is",
+    ]

@@ -195,7 +195,7 @@ async def test_messages_for_a_person_are_stored_and_never_replaced(app, server):
     await server.http.delete("/v1/conversations/c/handoff")
     await app.send(*history, "Back")
 
-    assert await app.log() == ["one", "re1", "Anyone?", "Hello?", "Back", "re2"]
+    assert await app.log() == ["one", "re1", "Anyone?", "Hello?", "re2", "Back", "re3"]
 
 
 async def test_a_regeneration_that_is_cut_short_still_gets_its_reply(app, monkeypatch):

@@ -52,9 +52,13 @@ async def test_a_user_asks_and_an_agent_takes_over_writes_and_hands_back(page, s
     await press(desk, "Hand back")
     await expect(bodies(desk)).to_have_count(0)
     await expect(page.locator(".banner")).to_be_hidden()
+    await expect(bodies(page)).to_have_count(5)
+    await page.reload()
+    await expect(page.locator(".handoff-note")).to_contain_text(["Grace joined", "Grace left"])
     await send(page, "One more thing")
-    after_takeover = ["I have refunded it.", "Thank you!", "One more thing", "Noted, thank you."]
-    await expect(bodies(page)).to_have_count(6)
+    answer = "Noted, thank you."
+    after_takeover = ["I have refunded it.", "Thank you!", answer, "One more thing", answer]
+    await expect(bodies(page)).to_have_count(7)
     assert (await bodies(page).all_text_contents())[2:] == after_takeover
 
 
@@ -65,13 +69,16 @@ async def test_an_agent_sees_a_colleague_take_over_and_a_user_leave(page, server
     await expect(bodies(page)).to_have_text(["Help"])
 
     await server.post("/v1/conversations/c/handoff/take", agent="Alan")
-    await expect(page.locator(".banner")).to_contain_text("Alan has taken over.")
+    await expect(page.locator(".dock .banner")).to_contain_text("Alan has taken over.")
     await expect(page.get_by_role("heading", name="With others")).to_be_visible()
     await expect(page.get_by_role("textbox")).to_be_hidden()
 
     await server.http.delete("/v1/conversations/c")
     await expect(page.get_by_role("link")).to_have_count(0)
-    await expect(page.get_by_role("complementary", name="Brief")).not_to_contain_text("ada")
+    await expect(page.locator(".dock .banner")).to_contain_text(
+        "ada has left, and the conversation was erased."
+    )
+    await expect(page.locator("body")).not_to_contain_text("Help")
 
 
 async def test_what_a_customer_erases_leaves_an_open_desk(page, server):
