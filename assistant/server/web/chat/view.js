@@ -18,6 +18,7 @@ const REASON_CHARS = 1000;
 export class ChatView {
   #thread;
   #hasDesk;
+  #canAttach;
   #handoff;
   #transcript;
   #tray;
@@ -28,6 +29,7 @@ export class ChatView {
   constructor(thread, me, { onInspect, onUploaded, canAttach = true, adaptTranscript = (all) => all }) {
     this.#thread = thread;
     this.#hasDesk = me.handoff;
+    this.#canAttach = canAttach;
     this.#handoff = new Handoff(thread, () => this.#update());
     const gallery = new Gallery(thread);
     const transcriptOptions = {
@@ -88,13 +90,11 @@ export class ChatView {
       : `Message ${agent ?? "the assistant"}`;
     this.composer.update({ isSendBlocked, placeholder, hasPictures: this.#tray.ids.length > 0 });
     this.askButton.hidden = !this.#hasDesk || state !== "bot";
+    const files = this.#canAttach ? ", who gets any file that you attach" : "";
     const [notice, action] = {
       bot: [],
       waiting: ["Waiting for a person. The assistant keeps helping until then.", "Withdraw"],
-      agent: [
-        `You are talking with ${agent}, who also gets any file that you attach.`,
-        "Back to the assistant",
-      ],
+      agent: [`You are talking with ${agent}${files}.`, "Back to the assistant"],
     }[state];
     this.#banner.dataset.state = state;
     fill(
@@ -110,7 +110,9 @@ export class ChatView {
   #askForPerson() {
     confirmAction({
       title: "Ask for a person",
-      text: "They will see this conversation, with the key info that you gave in it or added yourself. They also get any file that you attach from now on, but cannot open your earlier files or your other conversations.",
+      text: this.#canAttach
+        ? "They will see this conversation, with the key info that you gave in it or added yourself. They also get any file that you attach from now on, but cannot open your earlier files or your other conversations."
+        : "They will see this conversation, but not your others.",
       fields: field("What do you need help with? (optional)", { name: "reason", maxlength: REASON_CHARS }),
       action: "Ask",
       perform: ({ reason }) => this.#handoff.request(reason),

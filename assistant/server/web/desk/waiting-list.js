@@ -2,17 +2,16 @@
 
 import { cachedRenderer, h, syncChildren } from "../lib/dom.js";
 import { ago, count } from "../lib/format.js";
+import { isVisitor } from "../lib/owners.js";
 import { ApiError } from "../net/api.js";
 import { linkTo } from "../net/session.js";
 
 const POLL_MS = 3000;
 const ANSWER_MS = 10_000;
-const VISITOR = /^threadkeep:visitor:(.{4})/;
 
 /** Returns what to call the customer of a row. */
 export function customerName({ user, name }) {
-  const visitor = VISITOR.exec(user);
-  return name ?? (visitor ? `Visitor ${visitor[1]}` : user);
+  return name ?? (isVisitor(user) ? `Visitor ${user.split(":").at(-1).slice(0, 4)}` : user);
 }
 
 export class WaitingList {
