@@ -239,9 +239,10 @@ class Client:
         async with self._socket({"type": "cancel", "conversation": conversation}):
             pass
 
-    async def conversations(self, limit: int = 100) -> list[Json]:
-        """Return the user's conversations, most recently active first."""
-        return list((await self.request("GET", "conversations", limit=limit))["conversations"])
+    async def conversations(self, limit: int = 100, *, write_titles: bool = True) -> list[Json]:
+        """Return the user's conversations, most recently active first. Upkeep then titles the new ones."""
+        listed = await self.request("GET", "conversations", limit=limit, write_titles=write_titles)
+        return list(listed["conversations"])
 
     async def messages(self, conversation: str, after: int = 0) -> AsyncIterator[Message]:
         """Yield the stored messages whose `seq` is above `after`, oldest first."""

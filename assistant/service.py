@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -59,6 +59,7 @@ from memory.store.database import Database
 from memory.store.foreign_erasures import ForeignErasures
 from memory.store.leases import Job
 from memory.store.tables import Conversation
+from memory.summaries.title_writer import TitleWriter
 from tools.answers.answerer import Answerer
 from tools.chat.file_tools import FileTools
 from tools.chat.memory_edits import MemoryEdits
@@ -66,6 +67,7 @@ from tools.chat.turn_documents import TurnDocuments
 from tools.chat.wishes import WishReader
 from tools.documents.erasure import drop_quotes_of_deleted_documents, erase_next_document
 from tools.documents.store import Documents
+from tools.documents.undo import UNDO_SWEEP_SECONDS
 from tools.history.history_tools import HistoryTools
 from tools.history.kept_facts import KeptFacts
 from tools.routing.meaning import preparing_heads
@@ -121,6 +123,7 @@ class Service:
             idle_seconds=settings.idle_seconds,
             is_small=models.main.info.is_small,
         )
+        self.title_writer = TitleWriter(database, self.recall, models.cheap)
         self.eraser = Eraser(
             database,
             self.key_info,
@@ -187,6 +190,7 @@ class Service:
         self.hub.signal_handlers.append(self._on_signal)
         for part in (self.conversations.compactor, self.recall, self.documents, self.finder):
             self.upkeep.add(part.job_kind)
+        self.upkeep.add(self.title_writer.job_kind)
         self.upkeep.add(EarlyReader(database, self.key_info, models.cheap).job_kind)
         self.upkeep.every(SWEEP_SECONDS, self.replies.sweep)
         self.upkeep.every(SHARE_SECONDS, self.allowance.share)
@@ -195,6 +199,7 @@ class Service:
         self.upkeep.every(SWEEP_SECONDS, self.finder.indexes.prune)
         self.upkeep.every(SWEEP_SECONDS, partial(mark_stored_secrets, database, seconds=1))
         self.upkeep.every(EXPIRY_SECONDS, self.pictures.expire, at_start=True)
+        self.upkeep.every(UNDO_SWEEP_SECONDS, self.documents.expire_undos, at_start=True)
         self.upkeep.every(self.response_chains.sweep_seconds, self.response_chains.expire, at_start=True)
         expire_visitors = partial(
             visitor_expiry.expire_visitors, database, self.eraser, settings.visitor_days
@@ -217,6 +222,15 @@ class Service:
             self.hub.publish((owner, conversation), Posted(conversation, message_json(message)))
         self._start_upkeep(owner, appended.conversation)
         return appended
+
+    async def start_titles(self, owner: str) -> Collection[str]:
+        """Start writing the titles that a list of the owner's lacks. Returns those conversations' ids."""
+        due = (
+            await self.title_writer.due(owner) if self.settings.write_titles and self.models.backends else {}
+        )
+        for job in due.values():
+            self.upkeep.trigger(self.title_writer.job_kind, job)
+        return due.keys()
 
     async def forget(self, owner: str, fact_id: str) -> None:
         """Forget a fact, and hide the turns that retell it. Raises `NotFound` for an unknown one."""

@@ -32,6 +32,7 @@ class Settings(BaseSettings, ModelSettings):
     encoder: str = DEFAULT_ENCODER
     time_zone: TimeZone = DEFAULT_TIME_ZONE
     idle_seconds: float = Field(default=120, gt=0)
+    write_titles: bool = True
     retention_days: float | None = Field(default=None, gt=0)
     max_cost: float = Field(default=0.5, ge=0)
 

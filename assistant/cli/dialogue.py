@@ -63,7 +63,7 @@ class Dialogue:
 
         A wrong address or key therefore fails here, before anything has been typed.
         """
-        for known in await self._client.conversations(1 if latest else 1000):
+        for known in await self._client.conversations(1 if latest else 1000, write_titles=False):
             if latest or known["id"] == self.conversation:
                 self.conversation, self._last_seq = known["id"], known["last_seq"]
 

@@ -15,7 +15,7 @@ from memory.store.owners import lock_owner
 from memory.store.tables import Conversation, Message, Owner, now
 from tools.documents.earlier_versions import EarlierVersion
 from tools.documents.erasure import erase_next_document, erase_next_earlier_version
-from tools.documents.tables import LIBRARY, DocumentRow, Upload
+from tools.documents.tables import LIBRARY, Attachment, DocumentRow, Upload
 
 _SWEEP_INTERVAL = timedelta(hours=1)
 
@@ -77,6 +77,7 @@ def _is_abandoned(cutoff: datetime) -> ColumnElement[bool]:
         select(table.conversation_pk).where(table.conversation_pk == Conversation.pk, time >= cutoff).exists()
         for table, time in (
             (DocumentRow, DocumentRow.created_at),
+            (Attachment, Attachment.created_at),
             (Upload, Upload.created_at),
             (Handoff, Handoff.since),
         )

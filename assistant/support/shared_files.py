@@ -10,15 +10,20 @@ from sqlmodel import Session, col
 from assistant.support.tables import Handoff
 from memory.llm.model import Json
 from memory.store.tables import Conversation, Owner
-from tools.documents.tables import DocumentFile, DocumentRow, Upload
+from tools.documents.tables import Attachment, DocumentFile, DocumentRow, Upload
 from tools.documents.uploads import IS_WAITING
 
+_IS_ATTACHED = col(Conversation.pk).in_(
+    select(col(Attachment.conversation_pk))
+    .where(col(Attachment.document_pk) == DocumentRow.pk)
+    .correlate(DocumentRow)
+)
 _IN_HANDOFFS = (
     select(col(DocumentRow.id), col(DocumentRow.filename), col(DocumentFile.size), col(DocumentFile.digest))
     .add_columns(col(Handoff.files))
     .select_from(DocumentRow)
     .join(DocumentFile)
-    .join(Conversation, col(Conversation.pk) == DocumentRow.conversation_pk)
+    .join(Conversation, (col(Conversation.pk) == DocumentRow.conversation_pk) | _IS_ATTACHED)
     .join(Owner, col(Owner.pk) == Conversation.owner_pk)
     .join(Handoff)
     .order_by(col(DocumentRow.pk))

@@ -13,6 +13,7 @@ from assistant.access.tokens import EndedToken
 from assistant.slack import tables as slack
 from assistant.support.tables import Handoff
 from memory.commitments.tables import CommitmentRow
+from memory.derived.written_titles import WrittenTitle
 from memory.key_info.tables import StatementRow
 from memory.messages.response_chains import KeptResponse
 from memory.messages.turn_responses import TurnResponse
@@ -20,7 +21,7 @@ from memory.pictures.store import PictureRow
 from memory.store.tables import Conversation, Message, Owner, Summary, Tombstone
 from tools.documents.earlier_versions import EarlierVersion
 from tools.documents.map_results import MapResult
-from tools.documents.tables import DocumentFile, DocumentRow, Upload
+from tools.documents.tables import Attachment, DocumentFile, DocumentRow, Upload
 
 FORMAT = 1
 LEFT_OUT = (
@@ -28,6 +29,7 @@ LEFT_OUT = (
     "index_cursor",
     "document_index",
     "upload_progress",
+    "upload_undo",
     "citation",
     "compaction_result",
     "history_result",
@@ -111,11 +113,13 @@ OWNED = (
     ExportedTable(KeptResponse, batch=10),
     ExportedTable(TurnResponse),
     ExportedTable(Summary),
+    ExportedTable(WrittenTitle),
     ExportedTable(StatementRow),
     ExportedTable(CommitmentRow),
     ExportedTable(DocumentRow, batch=1),
     ExportedTable(DocumentFile, batch=1),
     ExportedTable(EarlierVersion, batch=1),
+    ExportedTable(Attachment),
     ExportedTable(Upload, batch=1),
     ExportedTable(MapResult),
     ExportedTable(Handoff),

@@ -13,6 +13,7 @@ from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, select, update
 
 from memory.derived.summaries import changing_branch
+from memory.derived.written_titles import drop_written_title
 from memory.llm.budget import Budget
 from memory.llm.model import MESSAGE_OVERHEAD
 from memory.packing import batches
@@ -119,6 +120,7 @@ class Branches:
             return
         links = [self.fork_of(branch), *(row.seq for row in leaving[:-1])] if leaving else []
         first_turn = min(row.turn for row in (*leaving, *returning))
+        drop_written_title(self.session, self.conversation.pk, first_turn)
         with changing_branch(self.session, self.conversation, first_turn, self.budget):
             self._set_superseded([*zip(leaving, links, strict=True), *((row, None) for row in returning)])
             # A question whose second answer failed has an answer again once the first is back.

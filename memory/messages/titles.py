@@ -18,7 +18,7 @@ _MESSAGES_A_READ = 100
 
 
 def rename_conversation(session: Session, owner: str, conversation: str, title: str) -> None:
-    """Give a conversation a title. With an empty one, its first question stands in again."""
+    """Give a conversation a title. An empty one takes the given title away."""
     if lock_owner_if_any(session, owner) is None:
         raise NotFound(f"There is no conversation {conversation!r}.")
     require_conversation(session, owner, conversation).title = title or None

@@ -15,6 +15,7 @@ from memory.errors import StaleWork
 from memory.intents.cues import Cue
 from memory.intents.intent import Intent, Intents, is_small_talk, may_follow_up
 from memory.messages.log import AWAITS_REPLY, find_conversation
+from memory.search.conversation_search import ConversationSearch, SearchResult
 from memory.search.encoder import Encoder, Encodes
 from memory.search.index.cached_index import IndexCache
 from memory.search.index.corpus import Mask
@@ -97,6 +98,19 @@ class Recall:
             ranking = ranking.relevant() if only_relevant else ranking
             ranking = with_repeats(index.corpus, ranking, allowed) if every_copy else ranking
             return Collector(session, index.corpus.units, asked, ranking).fill(max_tokens)
+
+        row = await self._database.read(find_owner, owner)
+        return await self._with_index(row.pk, work) if row else []
+
+    async def search_conversations(
+        self, owner: str, query: str, asked_at: datetime, offset: int, limit: int
+    ) -> list[SearchResult]:
+        """Return a page of the titles and messages that match a query, for a person to look through."""
+        require_query(query)
+
+        def work(session: Session, index: CachedMessageIndex) -> list[SearchResult]:
+            asked = read_query(query, self._encoder, asked_at)
+            return ConversationSearch(session, index, asked).results(offset, limit)
 
         row = await self._database.read(find_owner, owner)
         return await self._with_index(row.pk, work) if row else []

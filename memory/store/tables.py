@@ -27,6 +27,7 @@ WHOLE = [0, 0]
 REMOVED = "[removed from memory]"
 
 _NAME_TOKENS = 12
+_SPOKEN = "superseded = false AND role IN ('user', 'assistant', 'agent')"
 _JSON_OR_NULL: Any = JSON(none_as_null=True)
 _KEY: Any = BigInteger().with_variant(Integer(), "sqlite")
 NEVER_REUSE_KEYS = {"sqlite_autoincrement": True}
@@ -93,7 +94,7 @@ class Conversation(SQLModel, table=True):
     owner_pk: int = belongs_to("owner", index=False)
     id: str
     title: str | None = None
-    """The one that it was given. Without one, its first question stands in."""
+    """The one that a person or an import gave it."""
     last_seq: int = 0
     summarised_through: int = 0
     """The last turn that upkeep has read."""
@@ -127,6 +128,7 @@ class Message(SQLModel, table=True):
         partial_index("ix_message_tool_calls", "owner_pk", "pk", where="role = 'tool'"),
         partial_index("ix_message_rated", "rating", "rated_at", "pk", where="rating IS NOT NULL"),
         partial_index("ix_message_commented", "owner_pk", where="rating_comment IS NOT NULL"),
+        partial_index("ix_message_spoken", "conversation_pk", where=_SPOKEN),
         partial_index("ix_message_unmarked", "conversation_pk", "seq", where="secrets IS NULL"),
         partial_index(
             "ix_message_superseded", "owner_pk", "conversation_pk", "follows", where="superseded = true"
@@ -211,6 +213,8 @@ class Message(SQLModel, table=True):
 IS_LIVE = col(Message.superseded).is_(False)
 # A literal, because a database picks a partial index only when it can see the value.
 IS_SUPERSEDED = col(Message.superseded) == literal_column("true")
+IS_SPOKEN = text(_SPOKEN)
+"""Matches what a person would count as messages: no tool calls, notes or superseded turns."""
 IS_TOOL_CALL = col(Message.role) == literal_column("'tool'")
 IS_PENDING = col(Message.status) == literal_column("'pending'")
 HANDOFF_EVENT = col(Message.details)["handoff"].as_string()

@@ -91,9 +91,12 @@ class Endpoint:
 
 
 def scripted_settings(data_dir, model, /, **settings):
-    """Return settings for a server that asks the scripted model. By default it has no encoder."""
+    """Return settings for a server that asks the scripted model.
+
+    By default it has no encoder, and writes no titles, whose requests would come amid a script's own.
+    """
     defaults = {"model": "openai/test", "api_base": model.url, "context_tokens": 4000, "encoder": "none"}
-    return defaults | {"data_dir": data_dir, "api_key": KEY} | settings
+    return defaults | {"data_dir": data_dir, "api_key": KEY, "write_titles": False} | settings
 
 
 @asynccontextmanager

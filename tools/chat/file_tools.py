@@ -116,7 +116,7 @@ class FileTools:
         return [
             each
             for each in await self._documents.list(context.owner)
-            if context.sees_every_file or each.conversation in (None, context.conversation)
+            if context.sees_every_file or each.is_seen_from(context.conversation)
         ]
 
 

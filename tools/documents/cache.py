@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sqlalchemy import Row, bindparam, func
@@ -15,7 +15,7 @@ from memory.store.database import Database
 from memory.store.tables import WHOLE, Message, Owner, mask
 from tools.document import Content, Document
 from tools.documents.catalogue import UploadInfo, unread_uploads
-from tools.documents.tables import LIBRARY, DocumentFile, DocumentRow, Upload
+from tools.documents.tables import LIBRARY, Attachment, DocumentFile, DocumentRow, Upload
 from tools.documents.uploads import IS_WAITING, LABELS
 from tools.readers.headings.outline import on_one_line
 
@@ -28,12 +28,15 @@ _PAGE_BYTES = 40
 _ROWS_A_QUERY = 500
 _DOCUMENTS = select(func.count()).where(DocumentRow.owner_pk == Owner.pk)
 _UPLOADS = select(func.count()).where(Upload.owner_pk == Owner.pk)
+_ATTACHMENTS = select(func.count()).where(Attachment.owner_pk == Owner.pk)
 # Keys only rise, and any other change is counted on the owner, so these numbers reveal every change.
 _STATES: Any = select(Owner, _DOCUMENTS.scalar_subquery()).add_columns(
     _DOCUMENTS.with_only_columns(func.max(DocumentRow.pk)).scalar_subquery(),
     _UPLOADS.scalar_subquery(),
     _UPLOADS.with_only_columns(func.max(Upload.pk)).scalar_subquery(),
     _UPLOADS.where(IS_WAITING).scalar_subquery(),
+    _ATTACHMENTS.scalar_subquery(),
+    _ATTACHMENTS.with_only_columns(func.max(Attachment.pk)).scalar_subquery(),
 )
 _STATES_BY_NAME = _STATES.where(col(Owner.name).in_(bindparam("names", expanding=True)))
 _CHANGEABLE = (
@@ -61,6 +64,8 @@ class _OwnerDocuments:
     state: tuple[int | None, ...]
     entries: dict[int, _CachedDocument]
     uploads: _Uploads
+    attached: dict[int, list[Document]] = field(default_factory=dict)
+    """By a conversation's key, the documents of other conversations that it uses, as if they were its own."""
 
     def weight(self) -> int:
         documents = sum(entry.nbytes for entry in self.entries.values())
@@ -79,11 +84,25 @@ class DocumentCache(OwnerCache[_OwnerDocuments]):
 
         The library's uploads are left out. It takes one query while nothing changes.
         """
-        states = session.exec(_STATES_BY_NAME, params={"names": list(owners)}).all()
-        states = sorted(states, key=lambda state: state[0].name == LIBRARY)
-        held = [self._current(session, *state) for state in states]
+        held = self._held(session, owners)
         documents = [entry.document for each in held for entry in each.entries.values()]
         return documents, [upload for each in held for upload in each.uploads]
+
+    def seen_from(
+        self, session: Session, owner: str, conversation_pk: int | None
+    ) -> tuple[list[Document], list[UploadInfo]]:
+        """Return the documents and unread uploads that one conversation sees, in the order of `contents`."""
+        seen, documents, uploads = (None, conversation_pk), [], []
+        for held in self._held(session, [owner, LIBRARY]):
+            own = [each.document for each in held.entries.values() if each.document.conversation_pk in seen]
+            documents += own + held.attached.get(conversation_pk or 0, [])
+            uploads += [upload for attached_to, upload in held.uploads if attached_to in seen]
+        return documents, uploads
+
+    def _held(self, session: Session, owners: Collection[str]) -> list[_OwnerDocuments]:
+        states = session.exec(_STATES_BY_NAME, params={"names": list(owners)}).all()
+        states = sorted(states, key=lambda state: state[0].name == LIBRARY)
+        return [self._current(session, *state) for state in states]
 
     async def drop_erased(self, owner_pk: int) -> None:
         """Drop the documents that are gone, and keep the others: a library is slow to load."""
@@ -109,8 +128,20 @@ class DocumentCache(OwnerCache[_OwnerDocuments]):
         if cached is None or cached.state != state:
             entries = _load(session, owner, cached.entries if cached else {})
             uploads = [] if owner.name == LIBRARY else unread_uploads(session, owner.name)
-            self.put(owner.pk, cached := _OwnerDocuments(state, entries, uploads))
+            cached = _OwnerDocuments(state, entries, uploads, _load_attached(session, owner, entries))
+            self.put(owner.pk, cached)
         return cached
+
+
+def _load_attached(
+    session: Session, owner: Owner, entries: dict[int, _CachedDocument]
+) -> dict[int, list[Document]]:
+    attached: dict[int, list[Document]] = {}
+    for row in session.exec(select(Attachment).filter_by(owner_pk=owner.pk).order_by(col(Attachment.pk))):
+        if entry := entries.get(row.document_pk):
+            as_own = replace(entry.document, conversation_pk=row.conversation_pk, created_at=row.created_at)
+            attached.setdefault(row.conversation_pk, []).append(as_own)
+    return attached
 
 
 def _load(session: Session, owner: Owner, known: dict[int, _CachedDocument]) -> dict[int, _CachedDocument]:

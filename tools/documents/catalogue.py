@@ -9,9 +9,10 @@ from typing import Any, Literal
 from sqlalchemy import bindparam, func, select
 from sqlmodel import Session, col
 
+from memory.store.owners import owner_pk_of
 from memory.store.tables import Conversation, Owner
 from tools.documents.earlier_versions import EarlierVersion
-from tools.documents.tables import DocumentFile, DocumentRow, Upload, UploadProgress
+from tools.documents.tables import Attachment, DocumentFile, DocumentRow, Upload, UploadProgress
 from tools.readers.ocr.extra import has_ocr, needs_ocr
 
 _RUNS_SHOWN = 12
@@ -72,6 +73,13 @@ class DocumentInfo:
     """None once the latest upload has become the version in use."""
     warning: str | None = None
     """What a person must know beyond the status and the error, in sentences."""
+    also_in: tuple[str, ...] = ()
+    """The other conversations that it has been attached to."""
+    is_pasted: bool = False
+    """Whether it is a message that was too long for a prompt."""
+
+    def is_seen_from(self, conversation: str | None) -> bool:
+        return self.conversation in (None, conversation) or conversation in self.also_in
 
     @property
     def kept_version_note(self) -> str | None:
@@ -112,6 +120,7 @@ _DOCUMENTS = (
         DocumentRow,
         *(DocumentRow.version, EarlierVersion.version, DocumentRow.tokens, DocumentFile.size),
         *(func.json_array_length(DocumentRow.page_starts), DocumentRow.unread_pages, _TITLE, _URL),
+        DocumentRow.message_pk,
     )
     .outerjoin_from(DocumentRow, DocumentFile)
     .outerjoin_from(DocumentRow, EarlierVersion)
@@ -119,6 +128,14 @@ _DOCUMENTS = (
 _UPLOADS = _listing(
     Upload, Upload.conversation_pk, Upload.error_code, Upload.error, UploadProgress.done, UploadProgress.total
 ).outerjoin(UploadProgress, col(UploadProgress.upload_pk) == Upload.pk)
+_ATTACHMENTS = (
+    select(col(DocumentRow.id), col(Conversation.id))
+    .select_from(Attachment)
+    .join(DocumentRow)
+    .join(Conversation, col(Conversation.pk) == Attachment.conversation_pk)
+    .where(col(Attachment.owner_pk) == owner_pk_of(bindparam("owner")))
+    .order_by(col(Attachment.pk))
+)
 _ONE_DOCUMENT = _DOCUMENTS.where(DocumentRow.id == bindparam("id"))
 _ONE_UPLOAD = _UPLOADS.where(Upload.id == bindparam("id"))
 
@@ -128,14 +145,18 @@ def entries(session: Session, owner: str, id: str | None = None) -> list[Documen
     connection, params = session.connection(), {"owner": owner, "id": id}
     found: dict[str, DocumentInfo] = {}
     for row in connection.execute(_DOCUMENTS if id is None else _ONE_DOCUMENT, params):
-        pages, unread, title, url = row[-4:]
+        pages, unread, title, url, message_pk = row[-5:]
         found[row[0]] = replace(
-            DocumentInfo(*row[:-4]),
+            DocumentInfo(*row[:-5]),
             pages=pages or None,
             unread_pages=tuple(unread or ()),
             title=title,
             url=url,
+            is_pasted=message_pk is not None,
         )
+    for document, conversation in connection.execute(_ATTACHMENTS, params):
+        if entry := found.get(document):
+            found[document] = replace(entry, also_in=(*entry.also_in, conversation))
     for row in connection.execute(_UPLOADS if id is None else _ONE_UPLOAD, params):
         upload = _upload_info(row)
         found[upload.id] = replace(

@@ -9,7 +9,7 @@ from sqlmodel import Field, Session, SQLModel, col, delete, select
 from memory.llm.model import Json
 from memory.store.tables import NEVER_REUSE_KEYS, Owner, belongs_to, primary_key
 from tools.document import Content, Document, Section
-from tools.documents.tables import LIBRARY, DocumentRow
+from tools.documents.tables import LIBRARY, DocumentRow, UploadUndo
 
 
 class EarlierVersion(SQLModel, table=True):
@@ -59,7 +59,9 @@ def earlier_version_of(session: Session, document: Document) -> Document | None:
 
 
 def drop_earlier_version(session: Session, document_pk: int) -> None:
+    """Delete a document's earlier version, and the copy from which an undo would restore it."""
     session.exec(delete(EarlierVersion).where(col(EarlierVersion.document_pk) == document_pk))
+    session.exec(delete(UploadUndo).where(col(UploadUndo.document_pk) == document_pk))
 
 
 def stays_as_private(old: DocumentRow, conversation_pk: int | None) -> bool:

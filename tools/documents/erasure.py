@@ -18,6 +18,7 @@ from memory.store.citations import Citation, CitedDocument, cited_document
 from memory.store.database import Database
 from memory.store.owners import find_owner, lock_owner_if_any
 from memory.store.tables import WHOLE, Conversation, Message, Owner
+from tools.documents.attachments import hand_on_next
 from tools.documents.earlier_versions import EarlierVersion, drop_earlier_version
 from tools.documents.tables import LIBRARY, DocumentRow, Upload
 
@@ -45,7 +46,12 @@ def erase_next_document(
     older_than: datetime | None = None,
     with_id: str | None = None,
 ) -> bool:
-    """Delete one of a locked owner's documents or unread files. Returns whether any matched the filters."""
+    """Delete one of a locked owner's documents or unread files. Returns whether any matched the filters.
+
+    A document that a conversation outside `attached_to` uses too passes to that one instead.
+    """
+    if attached_to is not None and hand_on_next(session, owner, attached_to):
+        return True
     for table in (Upload, DocumentRow):
         chosen = select(table.pk, table.id).where(table.owner_pk == owner.pk)
         if attached_to is not None:
@@ -120,7 +126,7 @@ def _erase_withdrawn_text(session: Session, owner: Owner, document: DocumentRow)
         withdrawn = "\n".join(line for line in earlier.splitlines() if line not in remaining)
         session.add(ErasedText(owner_pk=owner.pk, kind="document", text=withdrawn, message_pk=0))
         record_erasure(session, Erasure(owner))
-        drop_earlier_version(session, document.pk)
+    drop_earlier_version(session, document.pk)
     return bool(quoting) or earlier is not None
 
 

@@ -13,6 +13,7 @@ from memory.text import clean
 from tools.document import web_url
 from tools.documents.store import Documents, OnProgress
 from tools.documents.tables import LIBRARY
+from tools.documents.uploads import Labels
 from tools.readers.formats import readable_suffixes
 from tools.readers.limits import check_upload
 
@@ -73,7 +74,8 @@ async def load(
     async def load_one(id: str, path: Path) -> Loaded:
         async with slots:
             try:
-                async with documents.recording_refusal(LIBRARY, id, name := clean(path.name)):
+                name = clean(path.name)
+                async with documents.recording_refusal(LIBRARY, id, Labels(name)):
                     data = await asyncio.to_thread(read_file, path)
                 await documents.put(LIBRARY, id, name, data)
                 await documents.finish_reading(LIBRARY, id, progress_for and progress_for(id))

@@ -19,7 +19,7 @@ from memory.store.owners import relock_owner
 from memory.store.tables import Message, Owner
 from memory.workers import compute
 from tools.document import Document, short_title, web_url
-from tools.documents import catalogue, uploads
+from tools.documents import attachments, catalogue, undo, uploads
 from tools.documents.cache import DocumentCache
 from tools.documents.catalogue import DocumentInfo, PagesRead, UploadInfo
 from tools.documents.earlier_versions import earlier_version_of
@@ -80,13 +80,14 @@ class Documents:
         *,
         title: str | None = None,
         url: str | None = None,
+        undo_key: str | None = None,
     ) -> Job:
         """Store an uploaded file, and return the upkeep job that reads it. `wait` also has it read.
 
         A file that is refused at once is recorded as a failed upload, and the reason is raised.
         """
-        labels = Labels(filename, conversation, short_title(title), web_url(url))
-        async with self.recording_refusal(owner, id, filename, conversation):
+        labels = Labels(filename, conversation, short_title(title), web_url(url), undo_key)
+        async with self.recording_refusal(owner, id, labels):
             if url and not labels.url:
                 raise InvalidInput("url: give an address that starts with http:// or https://.")
             limits.check_upload(len(data))
@@ -96,14 +97,12 @@ class Documents:
             return await self._database.write(self._versions.accept, owner, id, labels, data, digest, edition)
 
     @asynccontextmanager
-    async def recording_refusal(
-        self, owner: str, id: str, filename: str, conversation: str | None = None
-    ) -> AsyncIterator[None]:
+    async def recording_refusal(self, owner: str, id: str, labels: Labels) -> AsyncIterator[None]:
         """Record a failed upload if the block refuses a file, so that turns and listings know of it."""
         try:
             yield
         except (InvalidInput, TooLarge, RateLimited) as error:
-            await self.record_refusal(owner, id, filename, conversation, error)
+            await self._database.write(uploads.record_refusal, owner, id, labels, error)
             raise
 
     async def record_refusal(
@@ -220,12 +219,7 @@ class Documents:
 
         The uploads come oldest first. It takes one query while nothing changes.
         """
-        documents, unread = await self._database.read(self._cache.contents, [owner.name, LIBRARY])
-        seen = (None, conversation_pk)
-        return (
-            [document for document in documents if document.conversation_pk in seen],
-            [upload for attached_to, upload in unread if attached_to in seen],
-        )
+        return await self._database.read(self._cache.seen_from, owner.name, conversation_pk)
 
     async def from_message(self, owner: Owner, message: Message) -> Document:
         """Return a message that is too long for a prompt as a document, which is stored on first use.
@@ -262,6 +256,26 @@ class Documents:
     async def list(self, owner: str, id: str | None = None) -> Sequence[DocumentInfo]:
         """Describe every document, or the one with `id`, whether it has been read or not."""
         return await self._database.read(catalogue.entries, owner, id)
+
+    async def attach(self, owner: str, id: str, conversation: str) -> None:
+        """Let another conversation use a document too. Nothing is copied or read again."""
+        await self._database.write(attachments.attach, owner, id, conversation)
+
+    async def detach(self, owner: str, id: str, conversation: str) -> None:
+        """Take a document out of one of the several conversations that use it."""
+        await self._database.write(attachments.detach, owner, id, conversation)
+
+    async def undo_upload(self, owner: str, id: str, undo_key: str) -> bool:
+        """Undo the upload that had this key, however far it has got. Returns whether anything changed."""
+        owner_pk = await self._database.write(undo.undo_upload, owner, id, undo_key)
+        await self._settle(owner_pk)
+        return owner_pk is not None
+
+    async def expire_undos(self) -> None:
+        """Delete the replaced versions that can no longer be brought back."""
+        if await self._database.read(undo.has_expired):
+            await self._database.write(undo.delete_expired)
+            await self._database.scrub()
 
     async def delete(self, owner: str, id: str) -> None:
         """Delete a document with its facts, indexes and results. A missing one is no error."""

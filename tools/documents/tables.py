@@ -24,7 +24,7 @@ class DocumentRow(SQLModel, table=True):
     pk: int = primary_key()
     owner_pk: int = belongs_to("owner", index=False)
     conversation_pk: int | None = belongs_to("conversation", default=None)
-    """Set when only one conversation sees the document."""
+    """Set when only this conversation sees the document, and those that it has an `Attachment` to."""
     message_pk: int | None = belongs_to("message", default=None)
     """Set when the document is a message that was too long for a prompt."""
     id: str
@@ -84,6 +84,18 @@ class DocumentFile(SQLModel, table=True):
     data: bytes
 
 
+class Attachment(SQLModel, table=True):
+    """A document's use in a conversation other than its own."""
+
+    __table_args__ = (UniqueConstraint("document_pk", "conversation_pk"), NEVER_REUSE_KEYS)
+
+    pk: int = primary_key()
+    owner_pk: int = belongs_to("owner")
+    document_pk: int = belongs_to("document", index=False)
+    conversation_pk: int = belongs_to("conversation")
+    created_at: datetime = Field(default_factory=now)
+
+
 class Upload(SQLModel, table=True):
     """A file that is waiting to be read, or that could not be. The last good version stays beside it."""
 
@@ -107,6 +119,22 @@ class Upload(SQLModel, table=True):
     """Emptied when reading fails."""
     given_title: str | None = None
     given_url: str | None = None
+    undo_key: str | None = None
+    """What its sender must name to undo it."""
+
+
+class UploadUndo(SQLModel, table=True):
+    """What it takes to undo the upload that made a document. It is kept for a short while."""
+
+    __tablename__ = "upload_undo"
+
+    document_pk: int = belongs_to("document", primary_key=True, index=False)
+    key: str
+    created_at: datetime = Field(default_factory=now, index=True)
+    replaced: Json | None = Field(default=None, sa_type=_JSON_OR_NULL)
+    """The rows of the version that the upload replaced, if there was one."""
+    data: bytes | None = None
+    """That version's file."""
 
 
 class UploadProgress(SQLModel, table=True):

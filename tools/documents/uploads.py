@@ -7,11 +7,11 @@ from sqlmodel import Session, col, delete, select, update
 
 from memory.errors import NotFound, RateLimited, StaleWork, ThreadkeepError, TooLarge
 from memory.llm.model import Json
-from memory.messages.log import ensure_conversation
+from memory.messages.log import ensure_conversation, tombstone_key
 from memory.store.database import upsert
 from memory.store.leases import Job
 from memory.store.owners import lock_owner, lock_owner_if_any, owner_pk_of
-from memory.store.tables import Owner
+from memory.store.tables import Owner, Tombstone
 from tools.documents.tables import DocumentFile, DocumentRow, Upload, UploadProgress
 from tools.readers import limits
 
@@ -44,6 +44,7 @@ class Labels:
     conversation: str | None = None
     title: str | None = None
     url: str | None = None
+    undo_key: str | None = None
 
     def columns(self, session: Session, owner: Owner) -> Json:
         """Return the values of `LABELS`. The conversation is created on first use."""
@@ -57,6 +58,16 @@ def waiting_upload(session: Session, owner: str, id: str) -> int | None:
     if error:
         raise limits.refusal(error, code)
     return pk
+
+
+def undone_key(owner: str, id: str, undo_key: str) -> str:
+    """Return the key of an undone upload's tombstone. No conversation has a slash in its id."""
+    return tombstone_key(owner, f"documents/{id}", undo_key)
+
+
+def is_undone(session: Session, owner: str, id: str, labels: Labels) -> bool:
+    """Return whether the request to undo an upload has overtaken it."""
+    return bool(labels.undo_key and session.get(Tombstone, undone_key(owner, id, labels.undo_key)))
 
 
 def discard(session: Session, owner: Owner, id: str) -> None:
@@ -105,10 +116,10 @@ def kept_file(session: Session, owner: str, id: str) -> tuple[DocumentRow, Docum
 def record_refusal(session: Session, name: str, id: str, labels: Labels, error: ThreadkeepError) -> None:
     """Store a file that was refused at once as a failed upload. It never displaces an accepted one."""
     owner = lock_owner(session, name)
-    if not _is_waiting(session, owner, id):
+    if not (_is_waiting(session, owner, id) or is_undone(session, name, id, labels)):
         discard(session, owner, id)
         columns = labels.columns(session, owner) | _failure(error)
-        session.add(Upload(owner_pk=owner.pk, id=id, version="", **columns))
+        session.add(Upload(owner_pk=owner.pk, id=id, version="", undo_key=labels.undo_key, **columns))
         _drop_oldest_failures(session, owner)
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, delete, insert, select, update
 
 from memory.derived.erasure_rules import Erasure, record_erasure, void_derived_work
-from memory.errors import TooLarge
+from memory.errors import Conflict, TooLarge
 from memory.key_info.cache import KeyInfoCache
 from memory.llm.model import Json
 from memory.llm.tokens import count_tokens
@@ -17,6 +17,7 @@ from memory.store.owners import lock_owner, lock_owner_if_any
 from memory.store.tables import Owner
 from tools.document import Content, short_title, web_url
 from tools.documents import uploads
+from tools.documents.attachments import attachments_of, keep_attachments, own_conversation_after
 from tools.documents.earlier_versions import (
     EarlierVersion,
     drop_earlier_version,
@@ -24,7 +25,8 @@ from tools.documents.earlier_versions import (
     version_to_keep,
 )
 from tools.documents.map_results import restore_results, take_results
-from tools.documents.tables import LIBRARY, DocumentFile, DocumentRow, Upload
+from tools.documents.tables import LIBRARY, Attachment, DocumentFile, DocumentRow, Upload
+from tools.documents.undo import note_undo, snapshot
 from tools.documents.uploads import IS_WAITING, LABELS, Labels
 
 OWNER_TOKENS = 25_000_000
@@ -54,14 +56,17 @@ class Versions:
     ) -> Job:
         """Store a file to be read, unless this `edition` of the readers has read the same file already."""
         owner = lock_owner(session, name)
+        if uploads.is_undone(session, name, id, labels):
+            raise Conflict("undo_key: this upload has been undone.", code="upload_undone")
         columns = labels.columns(session, owner)
         uploads.discard(session, owner, id)
         row, *reading = current_version(session, owner, id)
         if row and reading == [digest, edition]:
-            self._relabel(session, owner, row, columns)
+            self._relabel(session, owner, row, _labels_for(session, row, columns))
         else:
             uploads.check_room(session, name, id, len(data))
-            session.add(Upload(owner_pk=owner.pk, id=id, version=digest, data=data, **columns))
+            columns |= {"version": digest, "undo_key": labels.undo_key}
+            session.add(Upload(owner_pk=owner.pk, id=id, data=data, **columns))
         return Job(name, owner.pk)
 
     def store(
@@ -74,8 +79,8 @@ class Versions:
             lease.verify(session)
         if not session.connection().execute(_TAKE_UPLOAD, {"pk": upload.pk}).rowcount:
             return False
-        labels = {column: getattr(upload, column) for column in LABELS}
         old, digest, _ = current_version(session, owner, upload.id)
+        labels = _labels_for(session, old, {column: getattr(upload, column) for column in LABELS})
         # A document from before files were kept has its file's digest as its version.
         is_same_file = old is not None and (digest or old.version) == upload.version
         if old and is_same_file and not _improves_on(content, old):
@@ -90,8 +95,11 @@ class Versions:
         spare_tokens = _check_tokens(session, upload, content["tokens"])
         row = DocumentRow(owner_pk=owner.pk, id=upload.id, created_at=upload.created_at, **labels, **content)
         earlier = version_to_keep(session, owner, old, row, is_same_file=is_same_file) if old else None
+        # An upload that moves a document may show it to others, so the old version must not be kept.
+        can_undo = upload.undo_key and (old is None or old.conversation_pk == row.conversation_pk)
+        replaced = snapshot(session, old) if old and can_undo else None
         if old:
-            results = take_results(session, old.pk)
+            results, attached = take_results(session, old.pk), attachments_of(session, old.pk)
             record_erasure(session, Erasure(owner))
             session.delete(old)
             session.flush()
@@ -100,9 +108,12 @@ class Versions:
         _keep_file(session, row, upload, edition)
         if old:
             restore_results(session, results, row)
+            keep_attachments(session, attached, row)
         if earlier and earlier["tokens"] <= spare_tokens:
             session.add(EarlierVersion(document_pk=row.pk, **earlier))
         self._capture_key_phrases(session, owner, row, old.text if old and is_same_file else None)
+        if upload.undo_key and can_undo:
+            note_undo(session, row, upload.undo_key, replaced)
         return old is not None
 
     def _relabel(self, session: Session, owner: Owner, row: DocumentRow, labels: Json) -> None:
@@ -111,6 +122,8 @@ class Versions:
             if not stays_as_private(row, labels["conversation_pk"]):
                 drop_earlier_version(session, row.pk)
             row.sqlmodel_update(labels)
+            if row.conversation_pk is None:
+                session.exec(delete(Attachment).where(col(Attachment.document_pk) == row.pk))
             void_derived_work(owner)
             self._capture_key_phrases(session, owner, row, row.text)
 
@@ -151,6 +164,13 @@ def content_columns(content: Content, digest: str, tokens: int | None = None) ->
         "title": short_title(content.title),
         "url": web_url(content.url),
     }
+
+
+def _labels_for(session: Session, old: DocumentRow | None, labels: Json) -> Json:
+    """Return an upload's labels as they apply to the document that it replaces, if there is one."""
+    if old is None:
+        return labels
+    return labels | {"conversation_pk": own_conversation_after(session, old, labels["conversation_pk"])}
 
 
 def _improves_on(content: Json, old: DocumentRow) -> bool:

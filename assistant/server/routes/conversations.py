@@ -24,6 +24,9 @@ from assistant.server.dependencies import (
     TimeZoneDep,
 )
 from assistant.server.unknown_fields import AcceptsMore
+from assistant.server.views.conversations import ConversationList, Imported, MessagePage, Renamed, SummaryTree
+from assistant.server.views.messages import MessageView
+from assistant.server.views.shape import ShapedLike
 from assistant.support.agent_view import message_for_agent
 from memory.errors import Forbidden
 from memory.language.time_zones import offset_name
@@ -118,17 +121,21 @@ async def conversations(
     owner: OwnerDep,
     offset: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
     limit: Limit = 100,
-) -> Json:
-    """List the owner's conversations, most recently active first."""
-    return {"conversations": await service.database.read(list_conversations, owner, offset, limit)}
+    write_titles: Annotated[bool, Query(description="Pass false if nobody will see the titles.")] = True,
+) -> Annotated[Json, ShapedLike(ConversationList)]:
+    """List the owner's conversations, most recently active first. Upkeep then titles the new ones."""
+    # Asked first, so that a title which is written in between is either listed or reported as pending.
+    pending = await service.start_titles(owner) if write_titles and not offset else ()
+    listed = await service.database.read(list_conversations, owner, offset, limit)
+    return {"conversations": [each | {"title_pending": each["id"] in pending} for each in listed]}
 
 
 @router.patch("/conversations/{conversation}")
-async def rename(service: ServiceDep, owner: OwnerDep, conversation: Id, body: Renaming) -> Json:
-    """Give a conversation a title. With an empty one, its first question stands in again."""
+async def rename(service: ServiceDep, owner: OwnerDep, conversation: Id, body: Renaming) -> Renamed:
+    """Give a conversation a title, which upkeep never replaces. An empty one takes it away again."""
     title = service.log.admit(" ".join(body.title.split()))
     await service.database.write(rename_conversation, owner, conversation, title)
-    return {"id": conversation, "title": title}
+    return Renamed(id=conversation, title=title)
 
 
 @router.post("/conversations/{conversation}/messages")
@@ -140,7 +147,7 @@ async def import_messages(
     body: Import,
     zone: TimeZoneDep,
     wait: bool = False,
-) -> Json:
+) -> Imported:
     """Store history without a reply. With `wait`, return once it is searchable by meaning too."""
     if caller.kind != "service" and any(each.role != caller.kind for each in body.messages):
         raise Forbidden(f"This token can write only with the role {caller.kind!r}.")
@@ -162,12 +169,12 @@ async def import_messages(
         appended = await service.import_messages(owner, conversation, new_messages)
     if wait:
         await service.recall.index(owner)
-    return {
-        "stored": len(appended.stored),
-        "already_stored": len(appended.known),
-        "deleted": appended.deleted,
-        "last_seq": appended.conversation.last_seq,
-    }
+    return Imported(
+        stored=len(appended.stored),
+        already_stored=len(appended.known),
+        deleted=appended.deleted,
+        last_seq=appended.conversation.last_seq,
+    )
 
 
 @router.get("/conversations/{conversation}/messages")
@@ -179,7 +186,7 @@ async def messages(
     after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
     before: Annotated[int | None, Query(ge=0, le=MAX_SEQ)] = None,
     limit: Limit = limits.MESSAGES_A_REQUEST,
-) -> Json:
+) -> Annotated[Json, ShapedLike(MessagePage)]:
     """List the stored messages, verbatim and oldest first.
 
     With `before`, the page holds the newest messages before that `seq`.
@@ -191,14 +198,16 @@ async def messages(
 @router.get("/conversations/{conversation}/messages/{id}")
 async def message(
     service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, conversation: Id, id: Id
-) -> Json:
+) -> MessageView:
     """Get one message by its id."""
     found = await service.database.read(require_message, owner, conversation, id)
     return _message_for_caller(found, conversation, caller)
 
 
 @router.get("/conversations/{conversation}/summaries")
-async def summaries(service: ServiceDep, owner: OwnerDep, conversation: Id) -> Json:
+async def summaries(
+    service: ServiceDep, owner: OwnerDep, conversation: Id
+) -> Annotated[Json, ShapedLike(SummaryTree)]:
     """List the summary tree's nodes in order. A node covers the messages whose `turn` is in its range."""
     return await service.database.read(summary_tree, owner, conversation)
 
@@ -211,7 +220,7 @@ async def delete_message(service: ServiceDep, owner: OwnerDep, conversation: Id,
 
 @router.delete("/conversations/{conversation}", status_code=204)
 async def delete_conversation(service: ServiceDep, owner: OwnerDep, conversation: Id) -> None:
-    """Erase a conversation, with its attached documents and the key info that came from it."""
+    """Erase a conversation, with the key info that came from it and the documents that no other one has."""
     await service.eraser.delete_conversation(owner, conversation)
 
 

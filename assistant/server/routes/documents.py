@@ -10,14 +10,23 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
-from assistant.server.dependencies import DocumentOwnerDep, Id, OwnerDep, ServiceDep, ServiceKeyOnly
+from assistant.server.dependencies import (
+    CallerDep,
+    DocumentOwnerDep,
+    Id,
+    OwnerDep,
+    ServiceDep,
+    ServiceKeyOnly,
+)
 from assistant.server.file_body import FILE_BODY, read_file_body
+from assistant.server.views.documents import DocumentListView, DocumentView, Undone
 from assistant.service import Service
 from memory.errors import InvalidInput, NotFound, TooLarge
 from memory.llm.model import Json
 from memory.store.leases import Job
 from tools.document import TITLE_CHARS, URL_CHARS, Content, Document
 from tools.documents.tables import LIBRARY
+from tools.documents.uploads import Labels
 from tools.readers.limits import check_upload
 
 router = APIRouter(prefix="/v1", tags=["documents"])
@@ -45,6 +54,7 @@ class UploadOptions(BaseModel):
 
 class OwnUploadOptions(UploadOptions):
     conversation: Id | None = None
+    undo_key: Id | None = Field(None, description="A new, random key by which the upload can be undone.")
 
 
 @router.put("/documents/{document}", openapi_extra=FILE_BODY)
@@ -55,24 +65,50 @@ async def upload_document(
     request: Request,
     response: Response,
     options: Annotated[OwnUploadOptions, Query()],
-) -> Json:
+) -> DocumentView:
     """Store a file, for one `conversation` or for all of the owner's.
 
     The status is 202 if the file is on disk but has not been read yet.
     """
-    return await _upload(service, owner, document, request, response, options, options.conversation)
+    place = (options.conversation, options.undo_key)
+    return await _upload(service, owner, document, request, response, options, *place)
+
+
+@router.delete("/documents/{document}/uploads/{undo_key}")
+async def undo_upload(service: ServiceDep, owner: OwnerDep, document: Id, undo_key: Id) -> Undone:
+    """Undo the upload that has this `undo_key`: before it arrives, while it is read, or within an hour after.
+
+    A new document is erased, and a replaced one comes back whole.
+    """
+    return Undone(undone=await service.documents.undo_upload(owner, document, undo_key))
+
+
+@router.put("/conversations/{conversation}/documents/{document}", status_code=204)
+async def attach_document(service: ServiceDep, owner: OwnerDep, conversation: Id, document: Id) -> None:
+    """Let a conversation use a document that was uploaded to another. Nothing is copied or read again."""
+    await service.documents.attach(owner, document, conversation)
+    await service.handoffs.share(owner, conversation, document)
+
+
+@router.delete("/conversations/{conversation}/documents/{document}", status_code=204)
+async def detach_document(service: ServiceDep, owner: OwnerDep, conversation: Id, document: Id) -> None:
+    """Take a document out of one conversation. The status is 409 if no other one would be left with it."""
+    await service.documents.detach(owner, document, conversation)
 
 
 @router.get("/documents")
-async def list_documents(service: ServiceDep, owner: OwnerDep) -> Json:
+async def list_documents(service: ServiceDep, owner: OwnerDep) -> DocumentListView:
     """List the owner's documents, each with its status."""
     return {"documents": [asdict(entry) for entry in await service.documents.list(owner)]}
 
 
 @router.get("/documents/{document}")
-async def show_document(service: ServiceDep, owner: DocumentOwnerDep, document: Id) -> Json:
-    """Get a document's status and outline."""
-    return await _describe(service, owner, document)
+async def show_document(
+    service: ServiceDep, caller: CallerDep, owner: DocumentOwnerDep, document: Id
+) -> DocumentView:
+    """Get a document's status and outline. An agent is not told which conversations have it."""
+    entry = await _describe(service, owner, document)
+    return entry | {"conversation": None, "also_in": []} if caller.kind == "agent" else entry
 
 
 @router.get("/documents/{document}/text", response_class=PlainTextResponse)
@@ -99,7 +135,7 @@ async def document_page(service: ServiceDep, owner: DocumentOwnerDep, document: 
 @router.post("/documents/{document}/reread")
 async def reread_document(
     service: ServiceDep, owner: OwnerDep, document: Id, response: Response, wait: Wait = False
-) -> Json:
+) -> DocumentView:
     """Read a document's file again with today's readers. It answers as an upload does."""
     async with _naming_kept_version(service, owner, document):
         job = await service.documents.read_again(owner, document)
@@ -119,19 +155,19 @@ async def upload_article(
     request: Request,
     response: Response,
     options: Annotated[UploadOptions, Query()],
-) -> Json:
+) -> DocumentView:
     """Store a file in the library, which every owner's turns may draw on."""
     return await _upload(service, LIBRARY, document, request, response, options)
 
 
 @router.get("/library")
-async def list_library(service: ServiceDep) -> Json:
+async def list_library(service: ServiceDep) -> DocumentListView:
     """List the library's documents, each with its status."""
     return await list_documents(service, LIBRARY)
 
 
 @router.get("/library/{document}")
-async def show_article(service: ServiceDep, document: Id) -> Json:
+async def show_article(service: ServiceDep, document: Id) -> DocumentView:
     """Get a library document's status and outline."""
     return await _describe(service, LIBRARY, document)
 
@@ -157,7 +193,9 @@ async def article_page(service: ServiceDep, document: Id, page: int) -> Response
 
 
 @router.post("/library/{document}/reread", dependencies=[ServiceKeyOnly])
-async def reread_article(service: ServiceDep, document: Id, response: Response, wait: Wait = False) -> Json:
+async def reread_article(
+    service: ServiceDep, document: Id, response: Response, wait: Wait = False
+) -> DocumentView:
     """Read a library document's file again."""
     return await reread_document(service, LIBRARY, document, response, wait)
 
@@ -180,15 +218,16 @@ async def _upload(
     response: Response,
     options: UploadOptions,
     conversation: str | None = None,
+    undo_key: str | None = None,
 ) -> Json:
     documents, filename = service.documents, options.filename or id
     async with _naming_kept_version(service, owner, id):
-        async with documents.recording_refusal(owner, id, filename, conversation):
+        async with documents.recording_refusal(owner, id, Labels(filename, conversation, undo_key=undo_key)):
             if (size := max(int(request.headers.get("content-length", 0)), options.size)) > _UNCHECKED_BYTES:
                 await documents.check_room(owner, id, size)
             data = await read_file_body(request, check_upload)
         job = await documents.put(
-            owner, id, filename, data, conversation, title=options.title, url=options.url
+            owner, id, filename, data, conversation, title=options.title, url=options.url, undo_key=undo_key
         )
         if conversation:
             await service.handoffs.share(owner, conversation, id)

@@ -16,7 +16,7 @@ from tests.support.server import KEY
 from tests.support.stored import MARKED, furnish, parrot, rows_of
 
 IDS = {"conversation": "c", "id": "said", "document": "manual", "user": "ada", "name": "search_memory"}
-IDS |= {"page": 1, "picture": "photo", "model": "openai/test"}
+IDS |= {"page": 1, "picture": "photo", "undo_key": "key", "model": "openai/test"}
 ASK = {"question": "Who keeps the vault?"}
 SEARCH = {"query": "My cat, and the vault", "max_tokens": 500}
 CHAT = {"model": "any", "messages": [{"role": "user", "content": "What is my cat called?"}]}
@@ -49,6 +49,7 @@ ROUTES = {
     "GET /v1/conversations/{conversation}/handoff/files": (None, 200),
     "DELETE /v1/conversations/{conversation}/handoff": (None, 404),
     "POST /v1/recall": (SEARCH | {"conversation": "c"}, 200),
+    "POST /v1/search": ({"query": "cat"}, 200),
     "GET /v1/tools": (None, 200),
     "POST /v1/tools/{name}": (SEARCH, 200),
     "GET /v1/commitments": (None, 200),
@@ -58,6 +59,9 @@ ROUTES = {
     "DELETE /v1/key-info/{fact}": (None, 404),
     "GET /v1/documents": (None, 200),
     "GET /v1/documents/{document}": (None, 404),
+    "PUT /v1/conversations/{conversation}/documents/{document}": (None, 404),
+    "DELETE /v1/conversations/{conversation}/documents/{document}": (None, 404),
+    "DELETE /v1/documents/{document}/uploads/{undo_key}": (None, 200),
     "GET /v1/documents/{document}/text": (None, 404),
     "GET /v1/documents/{document}/earlier": (None, 404),
     "GET /v1/documents/{document}/earlier/text": (None, 404),
@@ -127,7 +131,7 @@ async def server(start_server, model, monkeypatch):
 
 async def call(server, route, headers):
     (method, path), (body, _) = route.split(), ROUTES[route]
-    upload = {} if "pictures" in path else {"filename": "a.txt", "wait": True}
+    upload = {} if "conversations" in path else {"filename": "a.txt", "wait": True}
     content = {"content": body, "params": upload} if method == "PUT" else {"json": body}
     request = server.http.build_request(method, path.format(**server.ids), **content)
     for name in ("Authorization", "X-User-Id"):

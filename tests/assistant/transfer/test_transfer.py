@@ -18,6 +18,7 @@ from assistant.transfer.entries import read_entries
 from assistant.transfer.files import export_to, import_from
 from assistant.transfer.restoring import restore_export
 from memory.commitments.tables import CommitmentRow
+from memory.derived.written_titles import WrittenTitle
 from memory.errors import Conflict, InvalidInput, NotFound
 from memory.messages.log import find_conversation
 from memory.store.tables import Message, Summary
@@ -106,6 +107,7 @@ def add_rows_that_take_long_to_come_by(session):
         CommitmentRow(owner_pk=conversation.owner_pk, message_pk=first, start=0, end=2, settled_by_pk=last)
     )
     session.add_all([*nodes, answer, slack.SeenVersion(key="seen", version=2**52)])
+    session.add(WrittenTitle(conversation_pk=conversation.pk, text="An order", through_turn=1, is_final=True))
     session.add(EndedToken(key="ended", expires_at=4e9))
     session.flush()
     nodes[0].parent_pk = nodes[1].pk
@@ -137,6 +139,7 @@ async def source(tmp_path_factory):
         await server.post("/v1/key-info", key="seat", value="window")
         for text in ("# Guide\n\nTo be written.", GUIDE):
             await http.put("/v1/documents/guide?filename=guide.md&conversation=c&wait=true", content=text)
+        await http.put("/v1/conversations/desk/documents/guide")
         await http.put("/v1/documents/broken?filename=broken.pdf&wait=true", content=b"%PDF-\xff\0")
         await http.put("/v1/library/terms?filename=terms.md&wait=true", content="# Terms\n\nBe kind.")
         await server.post("/v1/documents/guide/ask", question="List all delays.", strategy="map_reduce")

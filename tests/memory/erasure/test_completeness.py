@@ -27,6 +27,8 @@ WITHOUT_OWNER = {
 }
 """These hold only hashes, keys and numbers, and outlive the owner."""
 NEEDING_NO_RULE = {
+    "attachment": "It holds only keys.",
+    "upload_undo": "It goes with its document or the earlier version, and is never made from a message.",
     "citation": "It holds only ids.",
     "comparison_result": "It goes with either draft, and is found by their text, which masking changes.",
     "earlier_version": "It goes with its document, and is never made from a message.",
