@@ -11,6 +11,7 @@ import { Thread } from "../net/thread.js";
 import { Shell } from "../shell.js";
 import { ConversationList } from "./conversations.js";
 import { offlineLabel } from "./offline.js";
+import { ConversationSearch } from "./search.js";
 import { ChatView } from "./view.js";
 
 // The server sends no event when upkeep writes summaries or key info, so the page polls for them.
@@ -21,31 +22,40 @@ export class ChatApp {
   #me;
   #connection;
   #list;
+  #search;
   #memory;
   #shell;
   #thread;
   #view;
   #main = h("div.view");
   #offline = offlineLabel();
-  #refresh = coalesced(() => Promise.all([this.#list.refresh(), this.#memory.refresh()]));
+  #refresh = coalesced(() =>
+    Promise.all([this.#list.refresh(), this.#search.refresh(), this.#memory.refresh()]),
+  );
 
   constructor(api, me) {
     this.#api = api;
     this.#me = me;
     this.#connection = new Connection(api, me.user, this.#offline.onStatus);
     this.#memory = new MemoryPanel(api);
-    this.#list = new ConversationList(api, {
+    this.#list = new ConversationList(api, me.user, {
       onChange: () => this.#showTitle(),
       onDeleted: (id) => (id === this.#thread.id ? this.#startNew() : this.#refresh()),
     });
+    this.#search = new ConversationSearch(api, { onToggle: (isOn) => (this.#list.element.hidden = isOn) });
     this.#shell = new Shell({
       account: me.user,
       detail: me.model,
       list: [
         h(
           "div.new",
-          button("plus", "New conversation", () => this.#startNew()),
+          button("plus", "New conversation", () => {
+            this.#search.clear();
+            this.#startNew();
+          }),
         ),
+        this.#search.box,
+        this.#search.results,
         this.#list.element,
       ],
       main: this.#main,
@@ -61,6 +71,14 @@ export class ChatApp {
       acceptDrops((files) => this.#view.attach(files)),
     );
     addEventListener("hashchange", () => this.#open());
+    addEventListener("keydown", (event) => {
+      if (event.key !== "k" || !(event.ctrlKey || event.metaKey) || document.querySelector("dialog[open]"))
+        return;
+      event.preventDefault();
+      this.#shell.closeDrawers();
+      this.#shell.showList();
+      this.#search.focus();
+    });
     whileVisible(this.#refresh, REFRESH_MS);
     this.#open();
   }
@@ -73,6 +91,7 @@ export class ChatApp {
   /** Opens the conversation in the URL. A new one gets its id at once, so that a reload returns to it. */
   #open({ isNew = !hashParams().conversation } = {}) {
     const id = hashParams().conversation || newId();
+    const at = Number(hashParams().at) || undefined;
     history.replaceState(null, "", linkTo({ conversation: id }));
     const thread = new Thread(this.#api, this.#connection, id);
     this.#thread?.close();
@@ -94,7 +113,7 @@ export class ChatApp {
     this.#shell.closeDrawers();
     this.#view.composer.focus();
     this.#refresh();
-    thread.open({ isNew });
+    thread.open({ isNew, at });
   }
 
   #showTitle() {

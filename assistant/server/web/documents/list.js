@@ -6,7 +6,7 @@ import { count } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { coalesced } from "../lib/schedule.js";
 import { path } from "../net/api.js";
-import { readingLabel, troubleWith } from "./status.js";
+import { isSeenFrom, readingLabel, troubleWith } from "./status.js";
 import { openDocument } from "./viewer.js";
 
 const PROGRESS_MS = 2000;
@@ -24,7 +24,7 @@ export class DocumentList {
 
   async refresh() {
     const { documents } = await this.#thread.api.get("documents");
-    const visible = documents.filter(({ conversation }) => [null, this.#thread.id].includes(conversation));
+    const visible = documents.filter((entry) => isSeenFrom(entry, this.#thread.id));
     syncChildren(this.element, visible.length ? this.#nodesFor(visible) : [this.#empty]);
     if (visible.some(({ status }) => status === "reading")) this.#refreshSoon();
   }
@@ -32,7 +32,13 @@ export class DocumentList {
   #render(entry) {
     const { id, filename, status, version, tokens, conversation, earlier_version: hasEarlier } = entry;
     const trouble = troubleWith(entry);
-    const notes = [!conversation && "in every conversation", hasEarlier && "earlier version kept", trouble];
+    const others = entry.also_in.length;
+    const notes = [
+      !conversation && "in every conversation",
+      others && `also in ${count(others, "other conversation")}`,
+      hasEarlier && "earlier version kept",
+      trouble,
+    ];
     const detail = {
       reading: () => `${readingLabel(entry)}…`,
       failed: () => trouble,
@@ -51,7 +57,9 @@ export class DocumentList {
         "div.tools",
         hasEarlier &&
           iconButton("history", `Erase the earlier version of ${filename}`, () => this.#eraseEarlier(entry)),
-        iconButton("trash", `Delete ${filename}`, () => this.#delete(id, filename)),
+        others > 0 &&
+          iconButton("close", `Take ${filename} out of this conversation`, () => this.#detach(id)),
+        iconButton("trash", `Delete ${filename}`, () => this.#delete(id, filename, others)),
       ),
     );
   }
@@ -68,11 +76,17 @@ export class DocumentList {
     });
   }
 
-  #delete(id, filename) {
+  async #detach(id) {
+    await this.#thread.api.delete(path`conversations/${this.#thread.id}/documents/${id}`);
+    await this.refresh();
+  }
+
+  #delete(id, filename, others) {
+    const where = others ? ` here and in ${count(others, "other conversation")}` : "";
     confirmAction({
       title: "Delete this document?",
       text:
-        `“${filename}” will be erased, with its key info and the quotes in citations. ` +
+        `“${filename}” will be erased${where}, with its key info and the quotes in citations. ` +
         "Replies that cite or repeat it stay in your transcripts, but are hidden from the assistant. " +
         "It can still see your own messages, and any reply that used wholly different words and no citation.",
       action: "Delete",

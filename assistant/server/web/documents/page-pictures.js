@@ -18,14 +18,11 @@ export class PagePictures {
   #previous;
   #next;
 
-  /** `entry` describes the document, and has its `route`. `onTurn` gets the page that the user turns to. */
+  /** `entry` describes the document, and has its `route`. `onTurn` must `show` the page that it gets. */
   constructor(api, entry, onTurn) {
     this.#api = api;
     this.#entry = entry;
-    const turn = (step) => () => {
-      onTurn(this.#page + step);
-      return this.show(this.#page + step);
-    };
+    const turn = (step) => () => onTurn(this.#page + step);
     this.#previous = iconButton("chevron", "Previous page", turn(-1));
     this.#next = iconButton("chevron", "Next page", turn(1));
     this.element = h(

@@ -11,3 +11,10 @@ export function troubleWith({ filename, error, upload, warning }) {
   const name = error && upload.filename !== filename && `${upload.filename}:`;
   return [name, error?.message, warning].filter(Boolean).join(" ");
 }
+
+export const sizeLabel = ({ pages, tokens }) => (pages ? count(pages, "page") : count(tokens, "token"));
+
+/** Returns whether a document was uploaded or attached to a conversation. */
+export const isAttachedTo = (entry, id) => entry.conversation === id || entry.also_in.includes(id);
+
+export const isSeenFrom = (entry, id) => entry.conversation === null || isAttachedTo(entry, id);

@@ -1,11 +1,12 @@
-// Uploads files to a conversation, and shows their progress above the message box.
+// Uploads or attaches files to a conversation, and shows their progress above the message box.
 
+import { toast } from "../lib/dialogs.js";
 import { h, iconButton } from "../lib/dom.js";
-import { count } from "../lib/format.js";
-import { icon } from "../lib/icons.js";
 import { inBackground } from "../lib/schedule.js";
 import { ApiError, newId, path } from "../net/api.js";
-import { readingLabel, troubleWith } from "./status.js";
+import { attachable, openPicker } from "./picker.js";
+import { isAttachedTo, sizeLabel, troubleWith } from "./status.js";
+import { UploadRow } from "./upload-row.js";
 
 // A browser reports a refusal in mid-upload only as a broken connection, so of a larger file only the size
 // is sent. The server then records the refusal, and the assistant knows of it.
@@ -16,7 +17,7 @@ const EARLIER_KEPT = "The earlier version is kept for comparing. You can erase i
 export class Uploads {
   element = h("ul.uploads", { "aria-label": "Uploads", "aria-live": "polite" });
   #input = h("input", { type: "file", multiple: true, hidden: true });
-  picker = [iconButton("attach", "Attach files", () => this.#input.click()), this.#input];
+  picker = [iconButton("attach", "Attach files", () => this.#choose()), this.#input];
   #thread;
   #onChange;
   #onUploaded;
@@ -39,9 +40,9 @@ export class Uploads {
   /** Queues files for upload. They go one at a time, to leave the browser's few connections free. */
   add(files) {
     for (const file of files) {
-      const row = new UploadRow(file, this.#onChange);
+      const row = new UploadRow(file.name, this.#onChange);
       this.element.append(row.element);
-      this.#queue = this.#queue.then(() => this.#upload(file, row));
+      this.#queue = this.#queue.then(() => this.#showingOutcome(row, () => this.#upload(file, row)));
     }
     this.#onChange();
   }
@@ -50,21 +51,33 @@ export class Uploads {
     for (const row of this.element.querySelectorAll("li:not(:has(progress))")) row.remove();
   }
 
-  async #upload(file, row) {
+  /** Offers the user's other files beside a new one. With none to offer, it goes straight to the device's. */
+  async #choose() {
+    const { api, id } = this.#thread;
+    const onDevice = () => this.#input.click();
+    let others = [];
+    await inBackground(async () => (others = attachable((await api.get("documents")).documents, id)));
+    // After a slow answer, the browser wants another click before it shows the device's files.
+    if (!others.length && navigator.userActivation?.isActive) onDevice();
+    else openPicker(others, { onDevice, onPick: (entry) => this.#attach(entry) });
+  }
+
+  #attach(entry) {
     const { api, id: conversation } = this.#thread;
+    const route = path`conversations/${conversation}/documents/${entry.id}`;
+    const row = new UploadRow(entry.filename, this.#onChange);
+    this.element.append(row.element);
+    this.#onChange();
+    const attaching = this.#showingOutcome(row, async () => {
+      await api.request("PUT", route);
+      row.finish("check", `Ready · ${sizeLabel(entry)}`);
+    });
+    row.undo = () => attaching.then(() => api.delete(route)).then(this.#onUploaded);
+  }
+
+  async #showingOutcome(row, work) {
     try {
-      // The same name in the same conversation is a new version of that document.
-      const { documents } = await api.get("documents");
-      const earlier = documents.find(
-        (each) => each.filename === file.name && each.conversation === conversation,
-      );
-      if (row.signal.aborted) return;
-      const stored = await this.#store(path`documents/${earlier?.id ?? newId()}`, file, row);
-      const size = stored.pages ? count(stored.pages, "page") : count(stored.tokens, "token");
-      const kept = stored.earlier_version ? ` · ${EARLIER_KEPT}` : "";
-      if (stored.error) row.finish("alert", troubleWith(stored));
-      else if (stored.warning) row.finish("partial", `Read in part · ${stored.warning}${kept}`);
-      else row.finish("check", `Ready · ${size}${kept}`);
+      await work();
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       row.finish("alert", error.message);
@@ -73,15 +86,37 @@ export class Uploads {
     this.#onUploaded();
   }
 
+  async #upload(file, row) {
+    const { api, id: conversation } = this.#thread;
+    // The same name in the same conversation is a new version of that document.
+    const { documents } = await api.get("documents");
+    const earlier = documents.find((each) => each.filename === file.name && isAttachedTo(each, conversation));
+    if (row.signal.aborted) return;
+    const [route, key] = [path`documents/${earlier?.id ?? newId()}`, newId()];
+    let isAdded = false;
+    row.undo = async () => {
+      const { undone } = await api.delete(`${route}/uploads/${key}`);
+      if (isAdded && !undone) toast(`It is too late to take “${file.name}” back. See it under Documents.`);
+      this.#onUploaded();
+    };
+    const stored = await this.#store(route, key, file, row);
+    isAdded = !stored.error && stored.version !== earlier?.version;
+    const shared = stored.also_in.length ? " · Its other conversations now have this version." : "";
+    const kept = shared + (stored.earlier_version ? ` · ${EARLIER_KEPT}` : "");
+    if (stored.error) row.finish("alert", troubleWith(stored));
+    else if (stored.warning) row.finish("partial", `Read in part · ${stored.warning}${kept}`);
+    else row.finish("check", `Ready · ${sizeLabel(stored)}${kept}`);
+  }
+
   /** Sends the file and shows how far it has been read. Resolves to its entry once the reading has ended. */
-  async #store(route, file, row) {
+  async #store(route, key, file, row) {
     const { api, id: conversation } = this.#thread;
     let entry;
     const look = async () => row.showReading((entry = await api.get(route)));
     const timer = setInterval(() => row.isSent && inBackground(look), PROGRESS_MS);
     try {
       return await api.request("PUT", route, {
-        query: { filename: file.name, conversation, size: file.size, wait: true },
+        query: { filename: file.name, conversation, size: file.size, undo_key: key, wait: true },
         file: file.size > MAX_BYTES ? new Blob() : file,
         signal: row.signal,
         onProgress: (share) => row.advance(share),
@@ -97,44 +132,5 @@ export class Uploads {
       await look();
     }
     return entry;
-  }
-}
-
-class UploadRow {
-  #aborter = new AbortController();
-  #status = h("span.muted", "Waiting");
-  #progress = h("progress", { "aria-label": "Upload progress", value: 0 });
-  signal = this.#aborter.signal;
-  isSent = false;
-
-  constructor(file, onDismiss) {
-    const dismiss = iconButton("close", `Dismiss ${file.name}`, () => {
-      this.#aborter.abort();
-      this.element.remove();
-      onDismiss();
-    });
-    const text = h("div.grow", h("div.clip", file.name), this.#status);
-    this.element = h("li", icon("file"), text, this.#progress, dismiss);
-  }
-
-  advance(share) {
-    this.isSent = !(share < 1);
-    if (this.isSent) return this.showReading({});
-    this.#status.textContent = "Uploading";
-    this.#progress.value = share;
-  }
-
-  showReading(entry) {
-    if (this.element.dataset.outcome) return;
-    this.#status.textContent = readingLabel(entry);
-    if (entry.progress) this.#progress.value = entry.progress.done / entry.progress.total;
-    else this.#progress.removeAttribute("value");
-  }
-
-  finish(outcome, text) {
-    this.#progress.remove();
-    this.#status.textContent = text;
-    this.element.dataset.outcome = outcome;
-    this.element.firstChild.replaceWith(icon(outcome === "check" ? "check" : "alert"));
   }
 }

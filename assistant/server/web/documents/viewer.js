@@ -2,10 +2,12 @@
 
 import { openSheet } from "../lib/dialogs.js";
 import { h, iconButton, iconLink } from "../lib/dom.js";
+import { number } from "../lib/format.js";
 import { offsetConverter } from "../lib/offsets.js";
 import { orIfNotFound, path } from "../net/api.js";
 import { PagePictures } from "./page-pictures.js";
 import { troubleWith } from "./status.js";
+import { TextPages } from "./text-pages.js";
 
 // The browser lays out only the blocks in sight, which is what lets a whole book open at once.
 const BLOCK_CHARS = 4000;
@@ -22,35 +24,48 @@ export async function openDocument(api, source) {
   }
   const text = await api.get(`${found.route}/text`);
   const indexOf = offsetConverter(text);
-  const sections = found.outline.map((section) => ({ ...section, start: indexOf(section.start) }));
   const span = locateQuote(text, source, indexOf);
   const pageStarts = found.page_starts?.map(indexOf) ?? [];
+  const pages = new TextPages(pageStarts);
+  const sections = found.outline.map(({ start, end, ...section }) => ({
+    ...section,
+    start: indexOf(start),
+    lastPage: pages.at(indexOf(end) - 1),
+  }));
   const blocks = renderBlocks(text, sections, pageStarts, span);
   const links = sections.map((section) => outlineLink(section, () => goTo(section)));
-  const current = sections.findLastIndex((section) => section.start <= span?.start);
+  const pageLabel = h("span.tag", { hidden: !pages.count });
+  let currentPage;
 
-  function markCurrent(at) {
-    links.forEach((link, place) => (link.ariaCurrent = place === at ? "location" : null));
+  /** Has the outline, the page's number and its picture agree on a place in the text. */
+  function showPlace(index, at = pages.at(index)) {
+    const current = sections.findLastIndex((section) => section.start <= index);
+    links.forEach((link, place) => (link.ariaCurrent = place === current ? "location" : null));
+    currentPage = at;
+    pageLabel.textContent = `Page ${number(at)} of ${number(pages.count)}`;
+    return pictures?.show(at);
   }
 
   function goTo(section) {
-    markCurrent(sections.indexOf(section));
     blocks.get(section.start)?.scrollIntoView();
-    pictures?.show(pageAt(section.start));
+    return showPlace(section.start);
   }
 
-  function pageAt(index) {
-    return pageStarts.findLastIndex((start) => start <= index) + 1 || 1;
+  function goToPage(at) {
+    pages.scrollTo(at);
+    return showPlace(pages.startOf(at), at);
   }
 
-  function goToPage(number) {
-    markCurrent(sections.findLastIndex((section) => section.start <= pageStarts[number - 1]));
-    blocks.get(pageStarts[number - 1])?.scrollIntoView();
+  function followScrolling() {
+    const at = pages.inSight(page, currentPage);
+    return at !== currentPage && showPlace(pages.startOf(at), at);
   }
 
-  const page = h("section.page", { "aria-label": "Text", tabindex: 0, autofocus: true }, [
-    ...blocks.values(),
-  ]);
+  const page = h(
+    "section.page",
+    { "aria-label": "Text", tabindex: 0, autofocus: true, onscrollend: followScrolling },
+    pages.among(blocks),
+  );
   const isQuoteGone = source.quote && !span;
   const pictures = found.size && found.pages ? new PagePictures(api, found, goToPage) : null;
   const notice = troubleWith(found) || (found.pages && !found.size && NOT_KEPT);
@@ -69,14 +84,17 @@ export async function openDocument(api, source) {
   );
   const canDownload = found.size && !found.route.startsWith("library/");
   const tools = [
+    pageLabel,
     iconLink("Open the article", found.url),
     canDownload && iconButton("download", `Download ${found.filename}`, () => download(api, found)),
   ];
   sheet.querySelector("h2").after(...tools.filter(Boolean));
-  markCurrent(current);
-  links[current]?.scrollIntoView({ block: "center" });
-  page.querySelector("mark")?.scrollIntoView({ block: "center" });
-  await pictures?.show(pageAt(span?.start));
+  const shown =
+    !span && source.page && source.page <= pages.count ? goToPage(source.page) : showPlace(span?.start);
+  links.find((link) => link.ariaCurrent)?.scrollIntoView({ block: "center" });
+  const mark = page.querySelector("mark");
+  mark?.scrollIntoView({ block: mark.offsetHeight < page.clientHeight ? "center" : "start" });
+  await shown;
 }
 
 /** Saves the document's file. A plain link could not carry the token. */
@@ -151,7 +169,8 @@ function highlightSpan(text, start, end, span) {
   return [text.slice(start, from), from < to && h("mark", text.slice(from, to)), text.slice(to, end)];
 }
 
-function outlineLink({ title, level, page }, onclick) {
+function outlineLink({ title, level, page, lastPage }, onclick) {
+  const range = lastPage > page ? `${page}–${lastPage}` : `${page}`;
   const style = { paddingInlineStart: `${Math.min(level, 6) * 12}px` };
-  return h("button", { onclick, style, title }, h("span.clip", title), page && h("span.muted", `${page}`));
+  return h("button", { onclick, style, title }, h("span.clip", title), page && h("span.muted", range));
 }

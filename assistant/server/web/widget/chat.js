@@ -43,7 +43,8 @@ export class WidgetChat {
 
   /** Opens the conversation that was open last in this browser, or else the user's latest. */
   async resume() {
-    const latest = async () => (await this.#api.get("conversations", { limit: 1 })).conversations[0]?.id;
+    const latest = async () =>
+      (await this.#api.get("conversations", { limit: 1, write_titles: false })).conversations[0]?.id;
     const id = this.#host.storage.getItem(this.#conversationKey) ?? (await latest());
     this.#open(id ?? newId(), { isNew: !id });
   }
