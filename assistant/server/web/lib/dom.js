@@ -1,5 +1,6 @@
 // Building elements. Strings only ever become text nodes, so no text can turn into markup.
 
+import { copyText } from "./clipboard.js";
 import { icon } from "./icons.js";
 
 /** Creates an element: `h("a.link", { href, onclick }, "text", [more])`. The attributes are optional. */
@@ -61,10 +62,14 @@ export function iconButton(iconName, label, onclick) {
   return h("button.icon", { type: "button", title: label, "aria-label": label, onclick }, icon(iconName));
 }
 
+export const isLinkable = (href) => /^(https?:\/\/|mailto:)/i.test(href) && URL.canParse(href);
+
 /** Creates a link that opens in a new tab. Any address but a web or mail address gives just the label. */
-export function externalLink(href, label) {
-  if (!/^(https?:\/\/|mailto:)/i.test(href)) return label;
-  return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, label);
+export function externalLink(href, label, description) {
+  if (!isLinkable(href)) return label;
+  // The tooltip has the host in ASCII, because a name in another script can look like a well-known one.
+  const title = [description, new URL(href).href].filter(Boolean).join("\n");
+  return h("a", { href, title, target: "_blank", rel: "noopener noreferrer" }, label);
 }
 
 /** Creates an icon that opens a web address in a new tab. Any other kind of address gives null. */
@@ -87,11 +92,10 @@ export function disclosure(selector, summary, makeBody) {
 }
 
 export function copyButton(label, text) {
-  // Browsers offer the clipboard only on HTTPS and localhost.
-  if (!navigator.clipboard) return null;
   const element = iconButton("copy", label, async () => {
-    await navigator.clipboard.writeText(text);
-    fill(element, icon("check"));
+    const isCopied = await copyText(text);
+    fill(element, icon(isCopied ? "check" : "alert"));
+    element.title = isCopied ? label : "The browser did not allow it. Select the text to copy it.";
     setTimeout(() => fill(element, icon("copy")), 1500);
   });
   return element;

@@ -1,24 +1,32 @@
 // Turns Markdown into tokens with markdown-it, set up for chat replies. Its HTML renderer is never used.
 
+import { addressAt } from "../lib/addresses.js";
+import { isLinkable } from "../lib/dom.js";
 import MarkdownIt from "../vendor/markdown-it/markdown-it.esm.min.js";
+import { emphasisRule, pairEmphasis } from "./emphasis.js";
+import { escapeRule } from "./escapes.js";
+import { formulaLinesRule, formulaRule } from "./formulas.js";
 
 // A quote takes one level, and a list with its item takes two.
 const MAX_BLOCK_LEVEL = 24;
 // Short rows are padded to the table's width, so a little text could otherwise make a huge table.
 const MAX_PADDING_CELLS = 1000;
 const CODE_INDENT = 4;
-const MAX_URL_CHARS = 2000;
-const URL_CHARACTERS = /^[\w\-.~:/?#@!$&+,;=%()]*/;
 const CITATION = /\[\d{1,5}(?: ?[,，] ?\d{1,5}){0,20}\]/y;
 const CELL_BORDER = /(?<!\\)\|/;
+// A cell in which a "|" may also stand inside code or a formula.
+const WHOLE_CELL = /(?<=^|\|)(?:`[^`]+`|\$[^\s$][^$]{0,200}(?<!\s)\$(?!\d)|\\\(.{1,200}?\\\)|\\\||[^|])*/g;
+const COMPARISON_OR_PROMPT = /^>(?:[=\d]|>> )/;
+const SCHEME_BEFORE_COLON = /(?<![a-z\d])https?$/i;
 const OUTER_PIPES = /^\||(?<!\\)\|$/g;
 const LINE_BREAK_TAG = /<br ?\/?>/y;
 
-const parser = new MarkdownIt({ html: false, linkify: true, maxNesting: MAX_BLOCK_LEVEL + 2 }).disable([
+const parser = new MarkdownIt({ html: false, maxNesting: MAX_BLOCK_LEVEL + 2 }).disable([
   "reference", // A line such as "[1]: lease.pdf" would vanish, and turn the citation "[1]" into a link.
   "lheading", // While a reply streams, the first "-" of a list would make a heading of the line above.
   "autolink", // Tags such as "<xsl:template>" must be shown as written.
   "entity", // So must "&amp;".
+  "strikethrough", // The rule for emphasis reads "~~" too.
 ]);
 
 /** Returns the block tokens of a text. The `content` of an "inline" token is left for `parseInline`. */
@@ -30,13 +38,14 @@ export function parseBlocks(text) {
 export function parseInline(text) {
   const tokens = [];
   parser.inline.parse(text, parser, {}, tokens);
-  return tokens;
+  return pairEmphasis(tokens);
 }
 
 // Inline text is parsed only when its block is drawn, which an unchanged block is not.
 parser.core.ruler.enableOnly(["normalize", "block"]);
 
-// markdown-it drops the cells of a row that go beyond the header's. Here they join the last cell.
+// markdown-it drops the cells of a row that go beyond the header's. Such a row is split again, sparing
+// the "|" in code and formulas, and whatever is still too much joins the last cell.
 const [tableRule] = parser.block.ruler.getRules("");
 parser.block.ruler.at(
   "table",
@@ -49,15 +58,24 @@ parser.block.ruler.at(
       else if (token.type === "inline") cells.push(token);
       else if (token.type === "tr_close") {
         const row = state.src.slice(state.bMarks[line] + state.tShift[line], state.eMarks[line]);
-        const written = row.trim().replace(OUTER_PIPES, "").split(CELL_BORDER);
-        const rest = written.slice(cells.length - 1);
-        if (rest.length > 1) cells.at(-1).content = rest.join("|").replaceAll("\\|", "|").trim();
+        fitCells(cells, row.trim().replace(OUTER_PIPES, ""));
       }
     }
     return true;
   },
   { alt: ["paragraph", "reference"] },
 );
+
+function fitCells(cells, row) {
+  const split = row.split(CELL_BORDER);
+  if (split.length <= cells.length) return;
+  const spared = row.match(WHOLE_CELL);
+  const written = spared.length < cells.length ? split : spared;
+  cells.forEach((cell, at) => {
+    const text = cell === cells.at(-1) ? written.slice(at).join("|") : written[at];
+    cell.content = text.replaceAll("\\|", "|").trim();
+  });
+}
 
 // markdown-it drops whatever is nested beyond `maxNesting`. Just before that, it becomes a paragraph.
 const paragraphRule = parser.block.ruler.getRules("").at(-1);
@@ -83,24 +101,34 @@ parser.block.ruler.before("table", "short_indent", (state, startLine) => {
   return false;
 });
 
-// CommonMark does not close "**重要：**请", because it expects a space after the punctuation, and Chinese
-// has none. Here "*" and "~~" open before anything but a space, and close after anything but a space.
-parser.inline.State = class extends parser.inline.State {
-  scanDelims(start, canSplitWord) {
-    const run = super.scanDelims(start, canSplitWord);
-    if (!canSplitWord) return run;
-    const [before, after] = [this.src[start - 1], this.src[start + run.length]];
-    return { length: run.length, can_open: Boolean(after?.trim()), can_close: Boolean(before?.trim()) };
-  }
-};
+// ">= 3", ">5 kg" and Python's ">>> " are no quotes.
+parser.block.ruler.before("blockquote", "not_a_quote", (state, startLine, endLine) => {
+  const start = state.bMarks[startLine] + state.tShift[startLine];
+  return (
+    COMPARISON_OR_PROMPT.test(state.src.slice(start, start + 4)) && paragraphRule(state, startLine, endLine)
+  );
+});
 
-// A bare URL ends where Chinese text, a citation or emphasis follows it without a space.
-const matchUrl = parser.linkify.matchAtStart.bind(parser.linkify);
-parser.linkify.matchAtStart = (text) => matchUrl(URL_CHARACTERS.exec(text.slice(0, MAX_URL_CHARS))[0]);
-// It is shown as written, because a decoded host name can look like another.
-parser.normalizeLinkText = (url) => url;
-// The renderer decides which URLs become links, and shows only the label of the others.
-parser.validateLink = () => true;
+parser.block.ruler.before("table", "formula_lines", formulaLinesRule, { alt: ["paragraph"] });
+
+parser.inline.ruler.before("escape", "formula", formulaRule);
+parser.inline.ruler.at("escape", escapeRule);
+parser.inline.ruler.at("emphasis", emphasisRule);
+
+// A bare address. The parser stops at its colon, when the scheme has already been taken as text.
+parser.inline.ruler.at("linkify", (state, isLookahead) => {
+  if (isLookahead || state.linkLevel > 0 || !state.src.startsWith("://", state.pos)) return false;
+  const [scheme] = SCHEME_BEFORE_COLON.exec(state.pending.slice(-6)) ?? [];
+  const address = scheme && addressAt(state.src, state.pos - scheme.length);
+  if (!address) return false;
+  state.pending = state.pending.slice(0, -scheme.length);
+  state.push("address", "", 0).content = address;
+  state.pos += address.length - scheme.length;
+  return true;
+});
+
+// Anything else that looks like a link stays as written, since it is often code: "handlers[name](event)".
+parser.validateLink = isLinkable;
 
 addInlineRule("citation", CITATION);
 // This is the only way to break a line in a table cell.

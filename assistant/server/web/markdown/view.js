@@ -1,6 +1,7 @@
 // Shows a Markdown text. While the text grows, only its last blocks are parsed and drawn again.
 
 import { h } from "../lib/dom.js";
+import { KeptNodes } from "./kept-nodes.js";
 import { parseBlocks } from "./parser.js";
 import { renderTokens } from "./render.js";
 
@@ -13,7 +14,7 @@ export class MarkdownView {
   #renderCitation;
   /** The start of the text, whose blocks can no longer change. */
   #finishedText = "";
-  /** A `{ signature, node }` for each block after that. */
+  /** A `{ signature, node, kept }` for each block after that. */
   #unfinished = [];
 
   /** `renderCitation` is optional, and goes to `renderTokens`. */
@@ -46,10 +47,12 @@ export class MarkdownView {
       tokens.map(({ tag, attrs, info, content }) => [tag, attrs, info, content]),
     );
     if (previous?.signature === signature) return previous;
-    const [node] = renderTokens(tokens, this.#renderCitation);
+    const kept = previous?.kept ?? new KeptNodes();
+    const [node] = renderTokens(tokens, this.#renderCitation, kept);
+    kept.dropUnused();
     if (previous) previous.node.replaceWith(node);
     else this.element.append(node);
-    return { signature, node };
+    return { signature, node, kept };
   }
 }
 

@@ -32,11 +32,16 @@ KEPT_NODES = """async ([start, more]) => {
 }"""
 DIFFERENT_WHEN_STREAMED = """async (texts) => {
     const { MarkdownView, renderMarkdown } = await import("./web/markdown/view.js");
+    // A formula is typeset later if the page is busy.
+    const sources = (node) => {
+        for (const each of node.querySelectorAll(".formula")) each.replaceChildren();
+        return node;
+    };
     return texts.filter((text) => {
         const view = new MarkdownView();
         view.show("An earlier\\n\\nattempt\\n\\nthat was\\n\\nrestarted");
         for (let end = 1; end <= text.length; end++) view.show(text.slice(0, end));
-        return !view.element.isEqualNode(renderMarkdown(text));
+        return !sources(view.element).isEqualNode(sources(renderMarkdown(text)));
     });
 }"""
 EXAMPLES = {
@@ -53,14 +58,14 @@ EXAMPLES = {
     "- a\n  - b\n\n- c": "<ul><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ul>",
     "3. a\n   b\n- c": '<ol start="3"><li><p>a<br>b</p></li></ol><ul><li><p>c</p></li></ul>',
     "1. a\n  - b\n2. c": "<ol><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ol>",
-    "````md\n```\n<b>\n````\nend": "<figure><pre><code>```\n&lt;b&gt;</code></pre></figure><p>end</p>",
+    "````text\n```\n<b>\n````\nend": "<figure><pre><code>```\n&lt;b&gt;</code></pre></figure><p>end</p>",
     "a | b\n--|--\n`c` | d \\| e": (
         "<div><table><thead><tr><th>a</th><th>b</th></tr></thead>"
         "<tbody><tr><td><code>c</code></td><td>d | e</td></tr></tbody></table></div>"
     ),
     "[**a**](https://a.test/b_(c)) [1]": '<p><a href="https://a.test/b_(c)"><strong>a</strong></a> [1]</p>',
     "(见 https://a.test/b_c_d。)": '<p>(见 <a href="https://a.test/b_c_d">https://a.test/b_c_d</a>。)</p>',
-    "[a](javascript:alert(1)) [b](/v1/me) [c](data:text/html,x)": "<p>a b c</p>",
+    "[a](javascript:f()) [b](/v1/me) [c](data:,x)": "<p>[a](javascript:f()) [b](/v1/me) [c](data:,x)</p>",
     "见https://a.test/b。然后**http://c.test**[2]": (
         '<p>见<a href="https://a.test/b">https://a.test/b</a>。然后'
         '<strong><a href="http://c.test">http://c.test</a></strong><cite>2</cite></p>'
@@ -82,8 +87,11 @@ EXAMPLES = {
     "fns[0]()": "<p>fns<span>[0]()</span></p>",
     "a<br>b <xsl:if> &lt;": "<p>a<br>b &lt;xsl:if&gt; &amp;lt;</p>",
 }
-PIECES = (*"\n\n\n\n*_`|->#1. a", "\n\n", "\n- ", "\n  ", "\n2. ", "\n```", "\na|b\n-|-\n", "**", "[a](", ")")
-FLOODS = (*"*[> |\\", "*a ", "*a* ", "**a *b ", "[a](", "![", "`a ``", "- ", "a|\n-|\n", "http://")
+PIECES = (
+    *(*"\n\n\n\n*_`|->#1. a", "\n\n", "\n- ", "\n  ", "\n2. ", "\n```", "\na|b\n-|-\n", "**", "[a](", ")"),
+    *("\n$$", "\n\\[", "\\]", "\\"),
+)
+FLOODS = (*"*[> |\\", "*a ", "*a* ", "**a *b ", "[a](", "![", "`a ``", "- ", "a|\n-|\n", "http://", "\\(")
 
 
 @pytest.fixture
