@@ -174,24 +174,38 @@ class Client:
         await self._http.aclose()
 
     async def ask(
-        self, conversation: str, text: str, *, id: str | None = None, pictures: Sequence[bytes] = ()
+        self,
+        conversation: str,
+        text: str,
+        *,
+        id: str | None = None,
+        pictures: Sequence[bytes] = (),
+        replaces: str | None = None,
     ) -> Message | None:
         """Send a message and return its whole reply, or None while a person has taken over."""
-        return await _reply_in(self.stream(conversation, text, id=id, pictures=pictures))
+        return await _reply_in(self.stream(conversation, text, id=id, pictures=pictures, replaces=replaces))
 
     async def stream(
-        self, conversation: str, text: str, *, id: str | None = None, pictures: Sequence[bytes] = ()
+        self,
+        conversation: str,
+        text: str,
+        *,
+        id: str | None = None,
+        pictures: Sequence[bytes] = (),
+        replaces: str | None = None,
     ) -> AsyncGenerator[Event, None]:
         """Send a message, and yield `Accepted`, the reply's progress, and last the reply as a `Message`.
 
         The deltas add up to the reply, across reconnects too. To resume in another process, pass the same
         `id`, `text` and `pictures` (image files) again. Leaving early does not stop the reply: `cancel` does.
+        With `replaces`, it edits the message with that id, whose pictures it keeps unless given others.
         """
         ids = [hashlib.blake2b(file, digest_size=12).hexdigest() for file in pictures]
         for picture, file in zip(ids, pictures, strict=True):
             await self.request("PUT", "conversations", conversation, "pictures", picture, body=file)
         send = {"type": "send", "conversation": conversation, "text": text, "time_zone": self._zone()}
-        async with aclosing(self._turn(send | {"pictures": ids}, id)) as events:
+        given = ({"pictures": ids} if ids else {}) | ({"replaces": replaces} if replaces else {})
+        async with aclosing(self._turn(send | given, id)) as events:
             async for event in events:
                 yield event
 
@@ -199,6 +213,15 @@ class Client:
         """Agree to the cost that `reply` asks about, and return the answer as `ask` does."""
         frame = {"type": "confirm", "conversation": conversation, "reply": reply.id}
         return await _reply_in(self._turn(frame, id))
+
+    async def regenerate(self, conversation: str, reply_to: str, *, id: str | None = None) -> Message | None:
+        """Return another answer to the user's message `reply_to`. All that followed it is superseded."""
+        frame = {"type": "regenerate", "conversation": conversation, "reply_to": reply_to}
+        return await _reply_in(self._turn(frame, id))
+
+    async def restore(self, conversation: str, message: str) -> None:
+        """Return to the branch of the superseded message with this id."""
+        await self.request("POST", "conversations", conversation, "messages", message, "restore")
 
     async def _turn(self, opening: Json, id: str | None) -> AsyncGenerator[Event, None]:
         """Send a frame that starts a turn, and yield that turn's events."""
@@ -213,7 +236,7 @@ class Client:
                     yield (accepted := _from_json(Accepted, frame))
                     if not accepted.reply:
                         return
-                elif frame.get("reply_to") == id:
+                elif frame.get("reply_to") in (id, opening.get("reply_to", id)):
                     for event in seen.events(frame):
                         yield event
                     if frame["type"] == "done":
@@ -234,9 +257,12 @@ class Client:
                     case {"type": "deleted", "messages": None}:
                         after = 0  # The conversation is gone, and one that takes its id starts over.
 
-    async def cancel(self, conversation: str) -> None:
-        """Stop the reply in progress. What it has written is kept, and ends its stream."""
-        async with self._socket({"type": "cancel", "conversation": conversation}):
+    async def cancel(self, conversation: str, reply_to: str | None = None) -> None:
+        """Stop the reply to the message `reply_to`, or else whichever is in progress.
+
+        What it has written is kept, and ends its stream.
+        """
+        async with self._socket({"type": "cancel", "conversation": conversation, "reply_to": reply_to}):
             pass
 
     async def conversations(self, limit: int = 100, *, write_titles: bool = True) -> list[Json]:

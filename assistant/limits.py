@@ -19,6 +19,7 @@ TOKEN_CONTEXT_TOKENS = 200_000
 INSTRUCTIONS_CHARS = 500_000
 ARGUMENTS_CHARS = 100_000
 QUEUED_TURNS = 100
+REPLACED_MESSAGES = 1000
 CONVERSATIONS_A_SOCKET = 1000
 UNREAD_CHARS = 8 * 2**20
 """How far a client may fall behind before it is cut off, to resume from the log."""

@@ -4,13 +4,13 @@ import asyncio
 import time
 from bisect import bisect
 from collections import Counter, deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Self
 
 from assistant import limits
-from assistant.chat.replies import Replies
+from assistant.chat.replies import Receipt, Replies
 from assistant.delivery.events import (
     Accepted,
     BranchChanged,
@@ -136,16 +136,29 @@ class Feed:
         for conversation in list(self._positions):
             self.unsubscribe(conversation)
 
-    async def send(self, conversation: str, message: NewMessage) -> None:
-        """Store a user's message. `accepted` follows, and then its reply."""
-        position = self._follow(conversation)
-        position.last_question = (message.id, time.monotonic())
+    async def send(self, conversation: str, message: NewMessage, replaces: str | None = None) -> None:
+        """Store a user's message, perhaps in place of another. `accepted` follows, and then its reply."""
+        self._follow(conversation).last_question = (message.id, time.monotonic())
+        accepting = self._replies.accept(self._owner, conversation, message, self, replaces)
+        await self._await_reply(conversation, message.id, accepting)
+
+    async def answer_again(
+        self, conversation: str, question: str, request: str, details: Json | None
+    ) -> None:
+        """Ask for another answer to a question. `accepted` follows for `request`, and then the reply."""
+        self._follow(conversation).last_question = (question, time.monotonic())
+        accepting = self._replies.answer_again(self._owner, conversation, question, request, details)
+        await self._await_reply(conversation, request, accepting)
+
+    async def _await_reply(self, conversation: str, id: str, accepting: Awaitable[Receipt]) -> None:
+        """Acknowledge the client's request `id` once it is stored, and note that a reply is owed."""
+        position = self._positions[conversation]
         # A client that leaves at once must not cut short the start of its reply.
-        receipt = await asyncio.shield(self._replies.accept(self._owner, conversation, message, sender=self))
-        self.put(Accepted(conversation, message.id, receipt.question.seq, receipt.is_answered))
+        receipt = await asyncio.shield(accepting)
+        self.put(Accepted(conversation, id, receipt.question.seq, receipt.is_answered))
         if receipt.is_answered:
             position.last_seq_when_sent = receipt.conversation.last_seq
-            position.awaited[message.id] += 1
+            position.awaited[receipt.question.id] += 1
         if receipt.reply:
             self.put(Done.of(conversation, receipt.reply))
         elif receipt.is_repeat:

@@ -18,6 +18,8 @@ from assistant import limits
 from assistant.access.metering import charged_to
 from assistant.access.visitors import check_visitors_text, count_for_visitor
 from assistant.chat.partial_reply import PartialReply
+from assistant.chat.revisions import Reviser, Revision, was_asked_again
+from assistant.chat.stopping import ask_to_stop, can_stop, is_stopped, set_stopped
 from assistant.chat.tool_calls import INTERRUPTED
 from assistant.chat.turn import Assistant
 from assistant.delivery.events import Done, Failure, Posted, Waiting, message_json
@@ -26,6 +28,7 @@ from assistant.upkeep import Upkeep
 from memory.derived.summaries import outdate_summaries
 from memory.errors import Conflict, InvalidInput, RateLimited, StaleWork, StorageError, ThreadkeepError
 from memory.key_info.secret_marking import mark_secrets
+from memory.llm.model import Json
 from memory.llm.tokens import count_tokens
 from memory.messages.calls import calls_with_ids, drop_carried_details, pause_of
 from memory.messages.log import AWAITS_REPLY, MessageLog, NewMessage, add_message, find_reply
@@ -65,8 +68,8 @@ class Receipt:
     is_repeat: bool
     reply: Message | None = None
     lease: Lease | None = None
-    closed: Sequence[Message] = ()
-    """What was finished or added to close the turns that were waiting for a client."""
+    revision: Revision = field(default_factory=Revision)
+    """What else changed: the turns that it replaced, and those closed that were waiting for a client."""
 
     @property
     def is_answered(self) -> bool:
@@ -84,6 +87,8 @@ class _QueueWork:
     generating: asyncio.Task[None] | None = None
     question: str | None = None
     cancelled: bool = False
+    stopped: set[str] = field(default_factory=set)
+    """The questions named by a cancel since the queue was last read. That read may have missed it."""
     bill: Bill = field(default_factory=Bill)
     """The cost of the current question. It keeps counting if an erasure makes the reply start afresh."""
 
@@ -108,9 +113,14 @@ class Replies:
         hub.signal_handlers.append(self._on_signal)
 
     async def accept(
-        self, owner: str, conversation: str, message: NewMessage, sender: Follower | None = None
+        self,
+        owner: str,
+        conversation: str,
+        message: NewMessage,
+        sender: Follower | None = None,
+        replaces: str | None = None,
     ) -> Receipt:
-        """Store a user's message and start on its reply.
+        """Store a user's message and start on its reply. It may be an edit, which `replaces` an earlier one.
 
         Sending a stored message again stores nothing, but starts its reply if it was queued or had failed.
         """
@@ -120,22 +130,50 @@ class Replies:
         check_picture_count(len(message.pictures))
         [prepared] = await self._log.prepare([replace(message, status="pending")])
         self._assistant.conversations.encode_ahead(owner, prepared.text)
-        receipt = await self._database.write(self._store_question, owner, conversation, prepared)
-        for each in receipt.closed:
-            self._hub.publish((owner, conversation), Posted(conversation, message_json(each)))
-        if not receipt.is_repeat:
-            self._hub.publish(
-                (owner, conversation), Posted(conversation, message_json(receipt.question)), but=sender
-            )
-        if receipt.lease:
-            self._start(_QueueWork((owner, conversation), receipt.conversation.pk, receipt.lease))
-        elif not receipt.is_answered:
-            self._on_stored(owner, receipt.conversation)
-        return receipt
+        receipt = await self._database.write(self._store_question, owner, conversation, prepared, replaces)
+        return self._act_on(receipt, (owner, conversation), sender)
 
-    def cancel(self, owner: str, conversation: str) -> None:
-        """Stop the reply in progress, on whichever node, and keep what it has written."""
-        self._hub.signal(Cancel((owner, conversation)))
+    async def answer_again(
+        self, owner: str, conversation: str, question: str, request: str, details: Json | None
+    ) -> Receipt:
+        """Supersede a question's reply and all after it, and start on another, once for each `request` id."""
+
+        def store(session: Session) -> Receipt:
+            reviser = self._reviser(session, owner, conversation)
+            asked = reviser.question(question)
+            revision = Revision()
+            if not was_asked_again(asked, request):
+                revision = reviser.ask_again(asked, request)
+                count_for_visitor(session, owner, "messages")
+            receipt = Receipt(
+                asked, reviser.conversation, True, find_reply(session, asked), revision=revision
+            )
+            return self._queue(session, receipt, details)
+
+        return self._act_on(await self._database.write(store), (owner, conversation))
+
+    async def restore(self, owner: str, conversation: str, message: str) -> Revision:
+        """Return to the branch of a superseded message."""
+
+        def store(session: Session) -> tuple[Revision, Conversation]:
+            reviser = self._reviser(session, owner, conversation)
+            return reviser.restore(message), reviser.conversation
+
+        revision, row = await self._database.write(store)
+        revision.announce(self._hub, (owner, conversation))
+        self._on_stored(owner, row)
+        return revision
+
+    async def cancel(self, owner: str, conversation: str, question: str | None = None) -> None:
+        """Stop the reply to `question`, or else the one in progress, on whichever node. Its text is kept.
+
+        A question that is still queued gets an empty reply when its turn comes, with no model call.
+        """
+        signal = Cancel((owner, conversation), [question] if question else None)
+        self._hub.signal(signal)
+        if question and await self._database.read(can_stop, owner, conversation, question):
+            await self._database.write(ask_to_stop, owner, conversation, question)
+            self._hub.signal(signal)  # Its turn may have begun in between.
 
     async def sweep(self) -> None:
         """Take over the queues whose node has died."""
@@ -158,10 +196,29 @@ class Replies:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _store_question(
-        self, session: Session, owner: str, conversation: str, message: NewMessage
+    def _reviser(self, session: Session, owner: str, conversation: str) -> Reviser:
+        return Reviser(session, owner, conversation, self._assistant.conversations.budget)
+
+    def _act_on(
+        self, receipt: Receipt, address: ConversationAddress, sender: Follower | None = None
     ) -> Receipt:
-        """Append the message to the log and, if it needs a reply, try to claim the queue's lease."""
+        """Publish what was stored, and start on the queue if this node has claimed it."""
+        receipt.revision.announce(self._hub, address)
+        if not receipt.is_repeat:
+            self._hub.publish(address, Posted(address[1], message_json(receipt.question)), but=sender)
+        if receipt.lease:
+            self._start(_QueueWork(address, receipt.conversation.pk, receipt.lease))
+        elif not receipt.is_answered:
+            self._on_stored(address[0], receipt.conversation)
+        return receipt
+
+    def _store_question(
+        self, session: Session, owner: str, conversation: str, message: NewMessage, replaces: str | None
+    ) -> Receipt:
+        """Append the message to the log, in place of any that it replaces, and queue it for a reply."""
+        revision = Revision()
+        if replaces:
+            revision = self._reviser(session, owner, conversation).make_way(message.id, replaces)
         appended = self._log.append(session, lock_owner(session, owner), conversation, [message])
         if appended.deleted:
             raise Conflict(
@@ -169,16 +226,22 @@ class Replies:
                 code="deleted",
             )
         [question], row = appended.stored or appended.known, appended.conversation
-        receipt = Receipt(
-            question, row, bool(appended.known), find_reply(session, question) if appended.known else None
-        )
-        if appended.stored:
+        if appended.known:
+            receipt = Receipt(question, row, True, find_reply(session, question))
+        else:
             count_for_visitor(session, owner, "messages")
-            receipt = replace(receipt, closed=close_waiting_turns(session, row))
-        if question.status == "failed" and message.details:
-            question.details = (question.details or {}) | message.details
+            revision = replace(revision, added=[*revision.added, *close_waiting_turns(session, row)])
+            receipt = Receipt(question, row, False, revision=revision)
+        return self._queue(session, receipt, message.details)
+
+    def _queue(self, session: Session, receipt: Receipt, details: Json | None) -> Receipt:
+        """If the receipt's question needs a reply, make it pending and try to claim the queue's lease."""
+        question, row = receipt.question, receipt.conversation
         if question.status in ("queued", "failed"):
+            if details:
+                question.details = (question.details or {}) | details
             question.status = "pending"
+            set_stopped(question, False)
         if row.silenced and not receipt.is_repeat:
             _end_turn(question, (), "complete")
         if question.status != "pending":
@@ -192,6 +255,7 @@ class Replies:
 
     def _on_signal(self, signal: Signal) -> None:
         if isinstance(signal, Cancel) and (work := self._active.get(signal.address)):
+            work.stopped.update(signal.only_for or ())
             if signal.only_for is not None and work.question not in signal.only_for:
                 return
             work.cancelled = True
@@ -212,6 +276,7 @@ class Replies:
         try:
             with self._upkeep.holding(work.lease):
                 while not self._draining or work.generating is None:
+                    work.stopped.clear()
                     history = await self._assistant.conversations.next_question(work.conversation_pk)
                     step = (
                         self._answer(work, history)
@@ -274,7 +339,10 @@ class Replies:
 
         with charged_to(work.address[0], work.bill):
             work.generating = asyncio.create_task(publish())
-        work.cancelled |= reply.history.conversation.silenced
+        question = reply.history.question
+        work.cancelled |= (
+            reply.history.conversation.silenced or is_stopped(question) or question.id in work.stopped
+        )
         if work.cancelled:
             work.generating.cancel()
         try:
@@ -306,6 +374,9 @@ class Replies:
         work.lease.verify(session)
         conversation = session.get_one(Conversation, work.conversation_pk)
         question = session.merge(history.question, load=False)  # A copy, since a rollback would expire it.
+        if work.cancelled:
+            session.refresh(question, ["details"])
+            set_stopped(question, False)
         # By id, since a call gets a new key with its result, even if the turn is stopped just then.
         calls = calls_with_ids(session, conversation, [call.id for call in history.calls])
         outcome: Done | Failure | Waiting

@@ -45,6 +45,7 @@ class Dialogue:
         self.conversation = conversation or _new_id()
         self.is_replying = False
         self._left_to_a_person: set[str] = set()
+        self._question: str | None = None
         self.has_ended = False
         self._last_seq = 0
         self._listed_facts: list[Json] = []
@@ -103,11 +104,12 @@ class Dialogue:
         """Cancel the reply that is being written, if there is one."""
         if self.is_replying:
             self.is_replying = False
-            await self._client.cancel(self.conversation)
+            await self._client.cancel(self.conversation, self._question)
             self._screen.note("Stopped.")
 
     async def _send(self, text: str, id: str | None = None) -> None:
         """Send a message and show its reply. With the `id` of a stored message, resume that one's reply."""
+        self._question = id = id or secrets.token_hex(16)
         self.is_replying, reply = True, None
         try:
             with self._screen.live_reply("Thinking") as shown:

@@ -16,6 +16,7 @@ from assistant.server.page import serve_page
 from assistant.server.quotas import Quotas
 from assistant.server.routes import (
     answers,
+    branches,
     commitments,
     context,
     conversations,
@@ -40,6 +41,7 @@ from assistant.settings import Settings
 
 _ROUTES = (
     conversations,
+    branches,
     context,
     pictures,
     ratings,

@@ -26,7 +26,8 @@ class Send(_Strict):
     conversation: Id
     id: Id
     text: CleanText
-    pictures: list[Id] = []
+    pictures: list[Id] | None = None
+    replaces: Id | None = None
     name: Id | None = None
     time_zone: TimeZone | None = None
 
@@ -39,9 +40,21 @@ class Confirm(_Strict):
     time_zone: TimeZone | None = None
 
 
+class Regenerate(_Strict):
+    type: Literal["regenerate"]
+    conversation: Id
+    id: Id
+    reply_to: Id
+
+
 class CancelReply(_Strict):
     type: Literal["cancel"]
     conversation: Id
+    reply_to: Id | None = None
+
+
+class Ping(_Strict):
+    type: Literal["ping"]
 
 
 class Subscribe(_Strict):
@@ -55,9 +68,10 @@ class Unsubscribe(_Strict):
     conversation: Id
 
 
-Frame = Auth | Send | Confirm | CancelReply | Subscribe | Unsubscribe
+Request = Auth | Send | Confirm | Regenerate | CancelReply | Subscribe | Unsubscribe
+Frame = Request | Ping
 _FRAME: TypeAdapter[Frame] = TypeAdapter(Annotated[Frame, Field(discriminator="type")])
-_TYPES = "auth, send, confirm, cancel, subscribe or unsubscribe"
+_TYPES = "auth, send, confirm, regenerate, cancel, subscribe, unsubscribe or ping"
 
 
 def parse_frame(text: str | None) -> Frame:

@@ -16,6 +16,7 @@ from assistant.access.keys import Caller, token_expired
 from assistant.access.owners import valid_owner
 from assistant.chat.confirmations import words_of_consent
 from assistant.chat.feed import Feed
+from assistant.chat.revisions import pictures_of_edit
 from assistant.delivery.events import Deleted, Event, Failure, HandoffChanged
 from assistant.server.auth import (
     acting_for,
@@ -35,6 +36,9 @@ from assistant.server.frames import (
     CancelReply,
     Confirm,
     Frame,
+    Ping,
+    Regenerate,
+    Request,
     Send,
     Subscribe,
     Unsubscribe,
@@ -120,12 +124,15 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
             frame = None
             try:
                 frame = parse_frame(await _receive(socket))
-                # Stopping a reply saves work, so it is never refused.
-                if not isinstance(frame, CancelReply):
+                # Stopping a reply saves work and a ping makes none, so neither is ever refused.
+                if not isinstance(frame, CancelReply | Ping):
                     quotas_of(socket).count_request(caller, owner)
                 if isinstance(frame, Subscribe):
                     handed_back.discard(frame.conversation)
-                await _handle(frame, service, feed, owner, caller, zone)
+                if isinstance(frame, Ping):
+                    await socket.send_json({"type": "pong"})
+                else:
+                    await _handle(frame, service, feed, owner, caller, zone)
             except ThreadkeepError as error:
                 feed.refuse(_frame_error(error, frame))
             del frame  # An idle socket must not hold on to its last message.
@@ -175,7 +182,7 @@ async def _for_agent(service: Service, feed: Feed, owner: str, handed_back: set[
 
 
 async def _handle(
-    frame: Frame, service: Service, feed: Feed, owner: str, caller: Caller, zone: str | None
+    frame: Request, service: Service, feed: Feed, owner: str, caller: Caller, zone: str | None
 ) -> None:
     if caller.kind == "agent" and not isinstance(frame, Unsubscribe):
         if not isinstance(frame, Subscribe):
@@ -185,18 +192,25 @@ async def _handle(
     match frame:
         case Send():
             name = speaker_name(caller, frame.name)
+            pictures = frame.pictures or []
+            if frame.replaces and frame.pictures is None:
+                place = (owner, frame.conversation, frame.id, frame.replaces)
+                pictures = await service.database.read(pictures_of_edit, *place)
             message = NewMessage(
-                frame.id, "user", frame.text, name, time_zone=frame.time_zone or zone, pictures=frame.pictures
+                frame.id, "user", frame.text, name, time_zone=frame.time_zone or zone, pictures=pictures
             )
-            await feed.send(frame.conversation, replace(message, details=details))
+            await feed.send(frame.conversation, replace(message, details=details), frame.replaces)
         case Confirm():
             place = (owner, frame.conversation, frame.reply, frame.id)
             text = await service.database.read(words_of_consent, *place)
             name = speaker_name(caller, None)
             message = NewMessage(frame.id, "user", text, name, time_zone=frame.time_zone or zone)
             await feed.send(frame.conversation, replace(message, details=details))
+        case Regenerate():
+            await feed.answer_again(frame.conversation, frame.reply_to, frame.id, details)
         case CancelReply():
-            service.replies.cancel(owner, frame.conversation)
+            # A client may send this and leave at once.
+            await asyncio.shield(service.replies.cancel(owner, frame.conversation, frame.reply_to))
         case Subscribe():
             feed.subscribe(frame.conversation, frame.after)
         case Unsubscribe():

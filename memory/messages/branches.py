@@ -26,6 +26,7 @@ Place = tuple[int, int]
 """A message's `turn` and `seq`, which is the order of a conversation."""
 
 _START: Place = (0, 0)
+_END_OF_TURN = 2**31 - 1
 _KEYS_A_QUERY = 500
 _UPDATE_BY_KEY = update(Message).where(col(Message.pk) == bindparam("key"))
 _OWNERS_SUPERSEDED = select(Message.pk).where(Message.owner_pk == bindparam("owner_pk"), IS_SUPERSEDED)
@@ -80,6 +81,36 @@ def branch_to(session: Session, conversation: Conversation, tip: int) -> Branch:
     return Branch((turn, seq), own[::-1])
 
 
+def branch_before(session: Session, conversation: Conversation, question: Message) -> Branch:
+    """Return the branch that leads up to a user's message, without that message."""
+    if not question.superseded:
+        return Branch((question.turn - 1, _END_OF_TURN))
+    branch = _keeping_last_turn(session, branch_to(session, conversation, question.seq))
+    return Branch(branch.fork, branch.own[:-1])
+
+
+def branch_through(session: Session, conversation: Conversation, message: Message) -> Branch:
+    """Return the branch that holds a superseded message, and goes on to the newest message after it."""
+    later = select(Message.seq, Message.follows).where(
+        superseded_in(conversation), Message.turn >= message.turn
+    )
+    tip, reached = message.seq, {message.seq}
+    for seq, follows in session.exec(later.order_by(*OLDEST_FIRST)):
+        if follows in reached:
+            tip = seq
+            reached.add(seq)
+    return _keeping_last_turn(session, branch_to(session, conversation, tip))
+
+
+def _keeping_last_turn(session: Session, branch: Branch) -> Branch:
+    """Let a branch that starts with a user's message keep the whole turn before it.
+
+    That turn's reply may have come only after the message was superseded.
+    """
+    starts_turn = session.get_one(Message, branch.own[0]).role == "user"
+    return Branch((branch.fork[0], _END_OF_TURN), branch.own) if starts_turn else branch
+
+
 def rest_of_turn(turn: Sequence[Message], first: Message) -> list[Message]:
     """Return `first` and what follows it on its branch, among one turn's messages in the order of `seq`."""
     rest = [first]
@@ -108,9 +139,13 @@ class Branches:
         shared = select(Message.seq).where(self._live, ~_after(branch.fork), self.replaceable)
         return self.session.exec(shared.order_by(*NEWEST_FIRST).limit(1)).first() or 0
 
+    def roles_leaving(self, branch: Branch, most: int) -> Sequence[str]:
+        """Return the roles of up to `most` of the messages that a switch to `branch` would supersede."""
+        return self.session.exec(select(col(Message.role)).where(self._leaving(branch)).limit(most)).all()
+
     def switch_to(self, branch: Branch) -> None:
         """Make `branch` the live one: restore its messages, and supersede those in their place."""
-        leaving = self._read_links(self._live & _after(branch.fork) & self.replaceable)
+        leaving = self._read_links(self._leaving(branch))
         returning = [
             row
             for some in batches(branch.own, lambda _: 1, _KEYS_A_QUERY)
@@ -136,6 +171,9 @@ class Branches:
     @property
     def _live(self) -> ColumnElement[bool]:
         return (col(Message.conversation_pk) == self.conversation.pk) & IS_LIVE
+
+    def _leaving(self, branch: Branch) -> ColumnElement[bool]:
+        return self._live & _after(branch.fork) & self.replaceable
 
     def _read_links(self, chosen: ColumnElement[bool]) -> list[_LinkedMessage]:
         """Read the chosen messages, oldest first.

@@ -9,17 +9,15 @@ from functools import partial
 
 from assistant.access.keys import Caller
 from assistant.chat.client_options import ClientOptions
+from assistant.chat.revisions import Revision
 from assistant.delivery.events import (
     Accepted,
-    BranchChanged,
     Delta,
     Done,
     Failure,
-    Posted,
     Waiting,
-    message_json,
 )
-from assistant.delivery.hub import Cancel, ConversationAddress, Hub
+from assistant.delivery.hub import ConversationAddress, Hub
 from assistant.server.auth import speaker_name
 from assistant.server.completions.client_tools import read_dialogue, read_format, read_tools
 from assistant.server.completions.pictures import picture_ids, read_pictures
@@ -185,16 +183,9 @@ async def _pictures_of(
 
 def _publish_changes(hub: Hub, owner: str, reconciled: Reconciled) -> None:
     """Tell the conversation's other clients what the request edited, superseded or imported."""
-    conversation = reconciled.conversation.id
-    address = (owner, conversation)
-    if reconciled.edited:
-        hub.signal(Cancel(address, [reconciled.edited]))
-    if changed := reconciled.changed:
-        superseded = [id for id in changed if changed[id]]
-        restored = [id for id in changed if not changed[id]]
-        hub.publish(address, BranchChanged(conversation, superseded, restored))
-    for message in reconciled.imported:
-        hub.publish(address, Posted(conversation, message_json(message)))
+    stopped = [reconciled.edited] if reconciled.edited else []
+    revision = Revision(reconciled.changed, stopped, reconciled.imported)
+    revision.announce(hub, (owner, reconciled.conversation.id))
 
 
 def _handed_off() -> Conflict:

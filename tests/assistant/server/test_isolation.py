@@ -38,6 +38,7 @@ ROUTES = {
     "GET /v1/conversations/{conversation}/messages/{id}": (None, 404),
     "POST /v1/conversations/{conversation}/messages/{id}/rating": ({"thumb": "down"}, 404),
     "DELETE /v1/conversations/{conversation}/messages/{id}/rating": (None, 404),
+    "POST /v1/conversations/{conversation}/messages/{id}/restore": (None, 404),
     "GET /v1/conversations/{conversation}/pictures/{picture}": (None, 404),
     "DELETE /v1/conversations/{conversation}/pictures/{picture}": (None, 204),
     "GET /v1/conversations/{conversation}/summaries": (None, 404),
@@ -107,7 +108,9 @@ FOR_ANYONE = {"GET /v1/me", "GET /v1/models", "GET /v1/models/{model}", "GET /v1
 }
 FRAMES = {
     "subscribe": {"conversation": "c", "after": 0},
-    "cancel": {"conversation": "c"},
+    "cancel": {"conversation": "c", "reply_to": "live"},
+    "ping": {},
+    "regenerate": {"conversation": "c", "id": "again", "reply_to": "said"},
     "unsubscribe": {"conversation": "c"},
     "confirm": {"conversation": "c", "id": "agreed", "reply": "m"},
     "auth": {"token": KEY, "user": "ada"},
@@ -180,9 +183,10 @@ async def test_no_frame_reads_or_stops_what_is_anothers(server):
     async with server.socket() as ada, server.socket(None, server.eve) as eve:
         await ada.send("send", conversation="c", id="live", text="zqaskingx")
         await ada.until("delta")
+        await eve.send("cancel", conversation="c")
         for type, fields in FRAMES.items():
             await eve.send(type, **fields)
-        seen = await eve.until("error") + await eve.until("error") + await eve.until("done")
+        seen = [frame for type in ("error", "error", "error", "done") for frame in await eve.until(type)]
         assert not MARKED.search(str([seen, server.model.requests[-1]]))
         gate.set()
         assert (await ada.until("done"))[-1]["message"]["status"] == "complete"
