@@ -99,3 +99,32 @@ async def chat(page, server):
     await expect(page.locator(".welcome")).to_be_visible()
     await expect(page.get_by_role("textbox", name="Message")).to_be_focused()
     return page
+
+
+class Line:
+    """Stands between the page and the server's websocket, to lose frames and to be cut."""
+
+    def __init__(self):
+        self.loses = lambda frame: False
+        self.is_down = False
+        self.sockets = []
+
+    async def connect(self, socket):
+        if self.is_down:
+            await socket.close(code=1001)
+            return
+        self.sockets.append(socket)
+        server = socket.connect_to_server()
+        socket.on_message(lambda frame: self.loses(frame) or server.send(frame))
+        server.on_message(lambda frame: self.loses(frame) or socket.send(frame))
+
+    async def cut(self):
+        self.is_down = True
+        await self.sockets.pop().close(code=1001)
+
+
+@pytest.fixture
+async def line(page):
+    line = Line()
+    await page.route_web_socket("**/v1/ws", line.connect)
+    return line

@@ -1,10 +1,7 @@
 // The message box, with its Send and Stop buttons.
 
 import { h, iconButton } from "../lib/dom.js";
-
-// Safari reports the Enter that confirms an input method's text with this code, and without `isComposing`.
-const COMPOSING_KEY_CODE = 229;
-const hasKeyboard = matchMedia("(hover: hover)");
+import { fitHeight, hasKeyboard, isComposing, isSendKey } from "./typing.js";
 
 export class Composer {
   #input = h("textarea", { rows: 1, dir: "auto", "aria-label": "Message" });
@@ -34,13 +31,8 @@ export class Composer {
     });
     this.#input.addEventListener("input", () => this.#changed());
     this.#input.addEventListener("keydown", (event) => {
-      if (event.isComposing || event.keyCode === COMPOSING_KEY_CODE) return;
-      if (event.key === "Escape" && this.#isBusy) onStop();
-      if (
-        event.key === "Enter" &&
-        !event.shiftKey &&
-        (hasKeyboard.matches || event.ctrlKey || event.metaKey)
-      ) {
+      if (event.key === "Escape" && this.#isBusy && !isComposing(event)) onStop();
+      if (isSendKey(event)) {
         event.preventDefault();
         this.#submit();
       }
@@ -60,8 +52,8 @@ export class Composer {
     this.#hasPictures = hasPictures;
     this.#input.placeholder = placeholder;
     const isEmpty = !this.#input.value.trim() && !hasPictures;
+    // Stop never takes Send's place, where the second click of a double click would press it.
     this.#stop.hidden = !isBusy;
-    this.#send.hidden = isBusy && isEmpty;
     this.#send.disabled = isEmpty || isSendBlocked || this.#input.readOnly;
   }
 
@@ -89,8 +81,7 @@ export class Composer {
   }
 
   #fit() {
-    this.#input.style.height = "";
-    if (this.#input.value) this.#input.style.height = `${this.#input.scrollHeight}px`;
+    fitHeight(this.#input);
     this.update({});
   }
 }

@@ -2,10 +2,23 @@
 
 import { copyButton, h, iconButton } from "../lib/dom.js";
 import { day, time } from "../lib/format.js";
+import { isLiveReply, revising } from "./offers.js";
 
 /** Each takes a message and the options of `renderMessage`, and returns its control if it has one there. */
 const ACTIONS = [
   (message) => copyButton("Copy the message", message.text),
+
+  (message, { onEdit }) =>
+    onEdit &&
+    message.role === "user" &&
+    message.status !== "sending" &&
+    !message.superseded &&
+    revising(iconButton("edit", "Edit the message", (event) => onEdit(message, event.currentTarget))),
+
+  (message, { onAgain }) =>
+    onAgain &&
+    isLiveReply(message) &&
+    revising(iconButton("again", "Ask for another answer", () => onAgain(message))),
 
   (message, { onInspect }) =>
     onInspect &&

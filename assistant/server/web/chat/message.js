@@ -7,6 +7,7 @@ import { plainText } from "../lib/plain-text.js";
 import { renderMarkdown } from "../markdown/view.js";
 import { renderFooter } from "./footer.js";
 import { renderHandoffNote } from "./handoff-note.js";
+import { renderOffer } from "./offers.js";
 import { citationRenderer, renderSources } from "./sources.js";
 
 const MARKDOWN_CHARS = 200_000;
@@ -34,7 +35,7 @@ export function renderMessage(message, options) {
       h("button.primary.confirm", { onclick: () => onConfirm(message) }, message.confirmation.label),
     message.unsupported &&
       h("p.doubt", `Not found in the document passages: ${message.unsupported.join(" · ")}`),
-    message.status === "cancelled" && h("p.muted", "Stopped"),
+    renderOffer(message, options),
     message.cut_off && h("p.muted", "Cut off at the model's length limit"),
     message.status === "failed" && renderFailure(message, onRetry),
     renderFooter(message, options),

@@ -1,48 +1,43 @@
-// The scrolling list of messages. It stays at the end until the reader scrolls up, and loads earlier messages
-// near the top.
+// The list of messages. It loads more of them as the reader nears either end.
 
-import { button, cachedRenderer, h, iconButton, syncChildren } from "../lib/dom.js";
+import { button, cachedRenderer, h, syncChildren } from "../lib/dom.js";
 import { day } from "../lib/format.js";
 import { DraftView } from "./draft.js";
 import { noteText } from "./handoff-note.js";
 import { renderMessage, renderSuperseded, speaker } from "./message.js";
+import { Scroller } from "./scroller.js";
 
-const NEAR_END_PX = 48;
-const NEAR_START_PX = 600;
 const ANNOUNCED_CHARS = 1000;
 
 export class Transcript {
   #thread;
   #empty;
+  #editors;
   #isShown;
   #nodesFor;
+  #scroller;
   #draft = new DraftView();
-  #older = button("history", "Earlier messages", () => this.#loadOlder());
-  #list = h("div.messages");
-  #scroller = h("section.scroller", { "aria-label": "Messages", tabindex: 0 }, this.#list);
-  #jump = iconButton("down", "Go to the newest message", () => this.follow());
+  #older = button("history", "Earlier messages", () => this.#load("start"));
+  #newer = button("down", "Later messages", () => this.#load("end"));
   #announcer = h("div.visually-hidden", { "aria-live": "polite" });
-  #isFollowing = true;
-  #isLoading = false;
-  #lastTop = 0;
-  #skip = h("button.primary.skip", { onclick: () => this.#scroller.focus() }, "Skip back over the messages");
-  element = h("div.transcript", this.#scroller, this.#skip, this.#jump, this.#announcer);
+  #loading = new Set();
+  #hasRevealed = false;
 
-  /** `options` go to `renderMessage`, and `empty` is shown while there are no messages. */
-  constructor(thread, { empty, isShown = () => true, ...options }) {
+  /** `options` go to `renderMessage`. `empty` is shown while there are no messages. */
+  constructor(thread, { empty, editors, isShown = () => true, ...options }) {
     this.#thread = thread;
     this.#empty = empty;
+    this.#editors = editors;
     this.#isShown = isShown;
     const render = (item) => {
       if (item.day) return h("h2.day", item.day);
       return item.run ? renderSuperseded(item.run, options) : renderMessage(item, options);
     };
     this.#nodesFor = cachedRenderer(render, (item) => item.version ?? item);
-    this.#jump.hidden = true;
-    this.#scroller.addEventListener("scroll", () => this.#onScroll());
-    const sizes = new ResizeObserver(() => this.#isFollowing && this.follow());
-    for (const element of [this.#list, this.#scroller]) sizes.observe(element);
-    thread.on("change", () => this.#render());
+    const { element, jump } = (this.#scroller = new Scroller(thread, (edge) => this.#load(edge)));
+    const skip = h("button.primary.skip", { onclick: () => element.focus() }, "Skip back over the messages");
+    this.element = h("div.transcript", element, skip, jump, this.#announcer);
+    thread.on("change", () => this.render());
     thread.on("draft", () => this.#draft.show(thread.draft));
     thread.on("deleted", () => this.#announcer.replaceChildren());
     // A screen reader hears each reply once, whole, rather than piece by piece.
@@ -54,49 +49,62 @@ export class Transcript {
     });
   }
 
+  /** Goes to the newest message, and stays there. */
   follow() {
-    this.#isFollowing = this.#jump.hidden = true;
-    this.#scroller.scrollTop = this.#scroller.scrollHeight;
-    this.#lastTop = this.#scroller.scrollTop;
+    this.#scroller.follow();
   }
 
-  #onScroll() {
-    const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
-    // Growing text also moves the end away, so only a move upwards stops the following.
-    if (scrollHeight - scrollTop - clientHeight < NEAR_END_PX) this.#isFollowing = true;
-    else if (scrollTop < this.#lastTop) this.#isFollowing = false;
-    this.#jump.hidden = this.#isFollowing;
-    this.#lastTop = scrollTop;
-    if (scrollTop < NEAR_START_PX && this.#thread.hasOlder) this.#loadOlder();
+  /** Keeps what is in view there, even as a reply grows. */
+  hold() {
+    this.#scroller.hold();
   }
 
-  async #loadOlder() {
-    if (this.#isLoading) return;
-    this.#isLoading = true;
-    await this.#thread.loadOlder().finally(() => (this.#isLoading = false));
-  }
-
-  #render() {
-    const { messages, draft, pendingQuestion, hasOlder, isLoaded } = this.#thread;
-    const items = withDays(groupSuperseded(messages.filter(this.#isShown)));
-    const nodes = this.#nodesFor(items);
-    const question = messages.find(({ id }) => id === draft?.replyTo) ?? pendingQuestion;
-    if ((question || draft) && !question?.superseded) {
-      const last = items.findLastIndex((item) => !question || isOfTurn(item.run?.[0] ?? item, question));
-      nodes.splice(last + 1, 0, this.#draft.element);
-    }
+  render() {
+    const { messages, draft, hasOlder, hasNewer, isLoaded, isOffline } = this.#thread;
+    const items = withDays(groupSuperseded(messages.filter(this.#isShown), this.#editors));
+    const nodes = this.#nodesFor(items).map(
+      (node, at) => (items[at].role && this.#editors?.elementFor(items[at])) || node,
+    );
+    const found = this.#markFound(items, nodes);
+    if (hasNewer) nodes.push(this.#newer);
+    else this.#insertDraft(messages, items, nodes);
     if (hasOlder) nodes.unshift(this.#older);
     if (!nodes.length && isLoaded && this.#empty) nodes.push(this.#empty);
-    this.#draft.show(draft);
-    this.#keepScrollPosition(() => syncChildren(this.#list, nodes));
+    this.element.classList.toggle("offline", isOffline);
+    this.#scroller.change(() => {
+      this.#draft.show(draft);
+      syncChildren(this.#scroller.list, nodes);
+    });
+    if (isLoaded && !this.#hasRevealed) {
+      this.#hasRevealed = true;
+      if (found) this.#scroller.reveal(found);
+    }
   }
 
-  /** Runs `change` without moving what the reader sees. Safari has no scroll anchoring to do this. */
-  #keepScrollPosition(change) {
-    const anchor = !this.#isFollowing && this.#list.querySelector(":scope > article");
-    const before = anchor && anchor.offsetTop;
-    change();
-    if (anchor?.isConnected) this.#scroller.scrollTop += anchor.offsetTop - before;
+  /** Marks the message at which the thread was opened. Returns its node or, if it is gone, the nearest. */
+  #markFound(items, nodes) {
+    const { openedAt } = this.#thread;
+    if (!openedAt) return null;
+    const found = nodes[items.findIndex((item) => (item.run ?? [item]).some(({ seq }) => seq === openedAt))];
+    found?.classList.add("found");
+    return found ?? nodes[items.findIndex(({ seq }) => seq > openedAt)] ?? nodes.at(-1);
+  }
+
+  #insertDraft(messages, items, nodes) {
+    const { draft, pendingQuestion } = this.#thread;
+    const question = messages.find(({ id }) => id === draft?.replyTo) ?? pendingQuestion;
+    if (!(question || draft) || question?.superseded) return;
+    const last = items.findLastIndex((item) => !question || isOfTurn(item.run?.[0] ?? item, question));
+    nodes.splice(last + 1, 0, this.#draft.element);
+  }
+
+  async #load(edge) {
+    const thread = this.#thread;
+    if (this.#loading.has(edge) || !(edge === "start" ? thread.hasOlder : thread.hasNewer)) return;
+    this.#loading.add(edge);
+    await (edge === "start" ? thread.loadOlder() : thread.loadNewer()).finally(() =>
+      this.#loading.delete(edge),
+    );
   }
 }
 
@@ -107,11 +115,12 @@ function isOfTurn(message, question) {
 }
 
 /** Returns the messages, with consecutive superseded ones grouped into one `{ run }`. */
-function groupSuperseded(messages) {
+function groupSuperseded(messages, editors) {
   const items = [];
   for (const message of messages) {
     const { id, created_at, superseded } = message;
-    if (!superseded) items.push(message);
+    // An edit stays in view, even if another tab has replaced its message meanwhile.
+    if (!superseded || editors?.has(message)) items.push(message);
     else if (items.at(-1)?.run) items.at(-1).run.push(message);
     else items.push({ id, created_at, run: [message] });
   }

@@ -9,6 +9,7 @@ import { SavedValue } from "../net/saved.js";
 import { Gallery } from "../pictures/gallery.js";
 import { isPicture, PictureTray } from "../pictures/tray.js";
 import { Composer } from "./composer.js";
+import { Editors } from "./editor.js";
 import { Handoff } from "./handoff.js";
 import { Ratings } from "./rating.js";
 import { Transcript } from "./transcript.js";
@@ -32,13 +33,31 @@ export class ChatView {
     this.#canAttach = canAttach;
     this.#handoff = new Handoff(thread, () => this.#update());
     const gallery = new Gallery(thread);
+    const editors = new Editors(thread, me.user, {
+      gallery,
+      onChange: () => this.#transcript.render(),
+      onSent: () => this.#showReply(),
+    });
     const transcriptOptions = {
       gallery,
+      editors,
       ratings: new Ratings(thread),
       empty: welcome(),
       onInspect,
       onCite: (source) => openDocument(thread.api, source),
-      onRetry: (message) => thread.send(message),
+      onRetry: (message) => thread.retry(message),
+      onEdit: (message, opener) => {
+        this.#transcript.hold();
+        editors.open(message, opener);
+      },
+      onAgain: (reply) => {
+        thread.answerAgain(reply);
+        this.#showReply();
+      },
+      onRestore: async (message) => {
+        await thread.restore(message);
+        this.#showReply();
+      },
       onConfirm: (reply) => thread.confirm(reply),
       onDelete: (message) => this.#delete(message),
     };
@@ -82,6 +101,11 @@ export class ChatView {
     this.uploads.add(files.filter((file) => !isPicture(file)));
   }
 
+  #showReply() {
+    this.#transcript.follow();
+    this.composer.focus();
+  }
+
   #update() {
     const { state, agent } = this.#handoff;
     const isSendBlocked = this.uploads.isBusy || this.#tray.isBusy;
@@ -96,6 +120,7 @@ export class ChatView {
       waiting: ["Waiting for a person. The assistant keeps helping until then.", "Withdraw"],
       agent: [`You are talking with ${agent}${files}.`, "Back to the assistant"],
     }[state];
+    this.element.classList.toggle("with-agent", state === "agent");
     this.#banner.dataset.state = state;
     fill(
       this.#banner,

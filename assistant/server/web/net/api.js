@@ -2,6 +2,9 @@
 
 const UNREACHABLE = { code: "unreachable", message: "The server cannot be reached." };
 
+/** Emits `progress` whenever more of a file has been sent. */
+export const uploadProgress = new EventTarget();
+
 export class ApiError extends Error {
   constructor({ code, message }, status) {
     super(message);
@@ -81,6 +84,10 @@ export class Api {
       if (this.user) request.setRequestHeader("X-User-Id", asHeader(this.user));
       if (json) request.setRequestHeader("Content-Type", "application/json");
       if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+      if (file)
+        request.upload.addEventListener("progress", () =>
+          uploadProgress.dispatchEvent(new Event("progress")),
+        );
       signal?.addEventListener("abort", () => request.abort());
       request.onerror = request.onabort = () => reject(new ApiError(UNREACHABLE));
       request.onload = async () => {

@@ -1,27 +1,35 @@
 // The websocket, kept open: it reconnects, resubscribes, and resends whatever was not acknowledged.
 
-import { utcOffset } from "../lib/format.js";
-import { ApiError } from "./api.js";
+import { ApiError, uploadProgress } from "./api.js";
+import { Heartbeat } from "./heartbeat.js";
 import { Outbox } from "./outbox.js";
 
 const MAX_FRAME_BYTES = 8 * 2 ** 20;
 const CLOSE_CODE_REFUSED = 1008;
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 8000;
-const SILENCE_MS = 20_000;
 
 export class Connection {
+  /** False once the connection has gone silent or failed to come back. */
+  isUp = true;
   #onStatus;
   #api;
   #thread = null;
-  #unsentCancels = new Set();
+  /** The cancels that the server may not have got. */
+  #cancels = [];
+  #unansweredPings = 0;
   #socket;
   #isReady = false;
   #failures = 0;
-  #timer;
+  #retryTimer;
   #closing = new AbortController();
+  #heartbeat = new Heartbeat({
+    ping: () => this.#ping(),
+    onSilent: () => this.#setStatus(false),
+    onLost: () => this.#connect(),
+  });
 
-  /** `onStatus` gets false when the connection has failed to come back, and true when it is up. */
+  /** `onStatus` gets each new value of `isUp`. */
   constructor(api, owner, onStatus) {
     this.#onStatus = onStatus;
     this.#api = api;
@@ -29,7 +37,10 @@ export class Connection {
     this.outbox = new Outbox(api.user ? "agent-outbox" : "outbox", owner);
     const { signal } = this.#closing;
     addEventListener("online", () => this.#connect(), { signal });
+    addEventListener("offline", () => this.#onOffline(), { signal });
     document.addEventListener("visibilitychange", () => this.#failures && this.#connect(), { signal });
+    // An upload can fill a slow line, so that a ping waits behind it.
+    uploadProgress.addEventListener("progress", () => this.#heartbeat.heard(), { signal });
     this.#connect();
   }
 
@@ -40,18 +51,22 @@ export class Connection {
     this.#subscribe();
   }
 
-  /** Sends a frame that carries a message, now or once the connection is back. See `Outbox` for `shown`. */
-  send(fields, shown) {
-    const frame = { ...fields, time_zone: utcOffset() };
+  /** Sends a frame that asks for a reply, now or once the connection is back. See `Outbox` for `shown`. */
+  send(frame, shown) {
     if (new Blob([JSON.stringify(frame)]).size > MAX_FRAME_BYTES) {
       throw new ApiError({ code: "too_large", message: "A message may hold 8 MB. Attach it as a file." });
     }
+    this.#cancels = this.#cancels.filter(({ reply_to }) => reply_to !== (frame.reply_to ?? frame.id));
     this.outbox.add(frame, shown);
     this.#write(frame);
   }
 
-  cancel(conversation) {
-    if (!this.#write({ type: "cancel", conversation })) this.#unsentCancels.add(conversation);
+  /** Stops the reply to one question, now or once the connection is back. */
+  cancel(conversation, question) {
+    const frame = { type: "cancel", conversation, reply_to: question };
+    this.#cancels.push(frame);
+    this.#write(frame);
+    this.#ping();
   }
 
   close() {
@@ -61,6 +76,7 @@ export class Connection {
 
   #connect() {
     this.#disconnect();
+    if (this.#closing.signal.aborted) return;
     const socket = (this.#socket = new WebSocket(new URL("v1/ws", location).href.replace(/^http/, "ws")));
     const { token, user } = this.#api;
     let last;
@@ -71,39 +87,47 @@ export class Connection {
       if (code === CLOSE_CODE_REFUSED && last?.type === "error") {
         const refusal = new ApiError(last);
         if (!(refusal.isSignedOut && (await this.#api.renew(token)))) throw refusal;
-        if (this.#socket !== socket || this.#closing.signal.aborted) return;
+        if (socket !== this.#socket) return;
       }
-      if (this.#failures > 1) this.#onStatus(false);
+      if (this.#failures > 1) this.#setStatus(false);
       const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, MAX_RETRY_MS);
-      this.#timer = setTimeout(() => this.#connect(), pause * (0.5 + Math.random() / 2));
+      this.#retryTimer = setTimeout(() => this.#connect(), pause * (0.5 + Math.random() / 2));
     };
-    this.#restartSilenceTimer();
+    this.#heartbeat.start();
   }
 
   #disconnect() {
-    clearTimeout(this.#timer);
+    clearTimeout(this.#retryTimer);
+    this.#heartbeat.stop();
     this.#isReady = false;
+    this.#unansweredPings = 0;
     if (!this.#socket) return;
-    this.#socket.onmessage = this.#socket.onclose = null;
+    this.#socket.onopen = this.#socket.onmessage = this.#socket.onclose = null;
     this.#socket.close();
   }
 
-  /**
-   * Reconnects if the server stays silent while an answer is expected. A dead connection can look open for
-   * minutes, and reconnecting is harmless.
-   */
-  #restartSilenceTimer() {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => {
-      const isWaiting = !this.#isReady || this.#unsent.length || this.#thread?.isBusy;
-      if (isWaiting && !this.#socket.bufferedAmount) this.#connect();
-      else this.#restartSilenceTimer();
-    }, SILENCE_MS);
+  /** A server on the same machine still answers without a network, so the socket is asked and not closed. */
+  #onOffline() {
+    this.#setStatus(false);
+    this.#ping();
+  }
+
+  #setStatus(isUp) {
+    if (isUp === this.isUp) return;
+    this.isUp = isUp;
+    this.#onStatus(isUp);
+    this.#thread?.onStatus();
   }
 
   #receive(frame) {
-    this.#restartSilenceTimer();
-    if (frame.type === "ready") return this.#resume();
+    this.#heartbeat.heard();
+    if (frame.type === "ready") this.#resume();
+    if (this.#isReady) this.#setStatus(true);
+    // Frames are read in order, so the last pong shows that all before its ping has arrived.
+    if (frame.type === "pong" && !--this.#unansweredPings) {
+      this.#heartbeat.delivered();
+      this.#cancels = [];
+    }
     if (frame.type === "accepted") this.outbox.remove(frame.conversation, frame.id);
     if (frame.type === "error" && frame.reply_to) {
       if (frame.code === "deleted") this.outbox.remove(frame.conversation, frame.reply_to);
@@ -112,18 +136,12 @@ export class Connection {
     if (this.#thread && frame.conversation === this.#thread.id) this.#thread.receive(frame);
   }
 
-  get #unsent() {
-    return this.outbox.entries().flatMap(({ frame, refusal }) => (refusal ? [] : [frame]));
-  }
-
   #resume() {
     this.#isReady = true;
     this.#failures = 0;
     this.#subscribe();
-    for (const frame of this.#unsent) this.#write(frame);
-    for (const conversation of this.#unsentCancels) this.cancel(conversation);
-    this.#unsentCancels.clear();
-    this.#onStatus(true);
+    for (const { frame, refusal } of this.outbox.entries()) if (!refusal) this.#write(frame);
+    for (const { conversation, reply_to } of this.#cancels.splice(0)) this.cancel(conversation, reply_to);
   }
 
   #subscribe() {
@@ -133,10 +151,15 @@ export class Connection {
     }
   }
 
+  #ping() {
+    if (this.#write({ type: "ping" })) this.#unansweredPings++;
+  }
+
   #write(frame) {
     if (!this.#isReady) return false;
-    this.#socket.send(JSON.stringify(frame));
-    this.#restartSilenceTimer();
+    const json = JSON.stringify(frame);
+    this.#socket.send(json);
+    if (this.#heartbeat.sending(new Blob([json]).size)) this.#ping();
     return true;
   }
 }

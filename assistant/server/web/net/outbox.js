@@ -14,9 +14,9 @@ export class Outbox {
     this.#key = [kind, owner];
   }
 
-  /** Returns the entries of one conversation, or of all, oldest first. */
-  entries(...conversation) {
-    return savedUnder(...this.#key, ...conversation)
+  /** Returns the entries of all conversations, of one, or of one id in it, oldest first. */
+  entries(...place) {
+    return savedUnder(...this.#key, ...place)
       .map((saved) => ({ ...saved.read(), isAtRisk: saved.isAtRisk }))
       .filter(({ frame }) => frame)
       .sort((a, b) => a.at - b.at);

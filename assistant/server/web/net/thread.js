@@ -1,11 +1,11 @@
 // The page's copy of one conversation: the loaded messages, and the draft, which is the reply in progress.
 
+import { utcOffset } from "../lib/format.js";
 import { inBackground } from "../lib/schedule.js";
-import { newId, orIfNotFound, path } from "./api.js";
+import { newId, path } from "./api.js";
+import { END_OF_LOG, Pages } from "./pages.js";
 
-const PAGE = 40;
 const RETRY_MS = 1000;
-const END_OF_LOG = 2 ** 31 - 1;
 
 /**
  * Emits `change` (the messages changed), `draft` (only the draft changed), `stored`, `deleted`, `subscribed`,
@@ -13,13 +13,17 @@ const END_OF_LOG = 2 ** 31 - 1;
  */
 export class Thread extends EventTarget {
   isLoaded = false;
-  hasOlder = false;
+  /** The `seq` of the message at which it was opened, if any. */
+  openedAt = null;
   /** The reply in progress: `{ replyTo, text, activity }`. */
   draft = null;
   #connection;
+  #pages;
   #byId = new Map();
-  #oldest = END_OF_LOG;
+  /** The ids of the questions for which a request for another answer is on its way. */
+  #askedAgain = [];
   #receivedThrough = 0;
+  #branchChanges = 0;
   #scheduledEvent = null;
   #closing = new AbortController();
 
@@ -29,19 +33,33 @@ export class Thread extends EventTarget {
     this.id = id;
     this.route = path`conversations/${id}`;
     this.#connection = connection;
+    this.#pages = new Pages(api, this.route, (message) => this.#putStored(message));
     this.#showUnsent();
     connection.outbox.watch(id, () => this.#showUnsent(), this.#closing.signal);
   }
 
-  /** The messages by turn, so that a reply follows its question even if others were sent in between. */
+  /** The messages to show. While it `hasNewer`, they end before the newest. */
   get messages() {
-    const order = (a, b) => (a ?? END_OF_LOG) - (b ?? END_OF_LOG);
-    return [...this.#byId.values()].sort((a, b) => order(a.turn, b.turn) || order(a.seq, b.seq));
+    return this.#inOrder.filter((message) => this.#pages.shows(message));
+  }
+
+  get hasOlder() {
+    return this.#pages.hasOlder;
+  }
+
+  get hasNewer() {
+    return this.#pages.hasNewer;
+  }
+
+  get isOffline() {
+    return !this.#connection.isUp;
   }
 
   /** The question that is being answered, or is next to be. */
   get pendingQuestion() {
-    return this.#notSuperseded.find(({ role, status }) => role === "user" && status === "pending");
+    return this.#notSuperseded.find(
+      ({ id, role, status }) => role === "user" && (status === "pending" || this.#askedAgain.includes(id)),
+    );
   }
 
   get isEmpty() {
@@ -63,13 +81,20 @@ export class Thread extends EventTarget {
     this.addEventListener(type, (event) => listener(event.detail));
   }
 
-  async open({ isNew = false } = {}) {
+  /** Returns whether the conversation is known to have no such message. */
+  lacks(id) {
+    return this.isLoaded && !this.hasOlder && !this.hasNewer && !this.#byId.has(id);
+  }
+
+  /** Loads the newest messages or, given a `seq` in `at`, those around it, and follows the conversation. */
+  async open({ isNew = false, at } = {}) {
     if (this.#isClosed) return;
+    this.openedAt = Number.isInteger(Number(at)) && at > 0 ? Number(at) : null;
     try {
-      if (!isNew) await this.loadOlder();
+      if (!isNew) await this.#pages.open(this.openedAt ?? END_OF_LOG);
     } catch (error) {
       if (!error.isTransient) throw error;
-      setTimeout(() => this.open(), RETRY_MS);
+      setTimeout(() => this.open({ at }), RETRY_MS);
       return;
     }
     if (this.#isClosed) return;
@@ -84,33 +109,72 @@ export class Thread extends EventTarget {
   }
 
   async loadOlder() {
-    const messages = await this.#pageBefore(this.#oldest);
-    for (const message of messages) this.#putStored(message);
-    this.#oldest = messages[0]?.seq ?? this.#oldest;
-    this.hasOlder = messages.length === PAGE && this.#oldest > 1;
+    await this.#pages.loadOlder();
     this.#redraw("change");
-    // Superseded messages are collapsed, so a page with only those would show nothing new.
-    if (this.hasOlder && messages.every(({ superseded }) => superseded)) await this.loadOlder();
   }
 
-  /** Sends a message. Passing the id of a failed message retries it. */
-  send({ text, pictures, id = newId() }) {
-    this.#send({ type: "send", id, text, pictures }, this.#byId.get(id)?.seq ? null : {});
+  async loadNewer() {
+    await this.#pages.loadNewer();
+    this.#redraw("change");
+  }
+
+  /** Leaves the old stretch at which the conversation was opened. */
+  showNewest() {
+    if (!this.hasNewer || !this.isLoaded) return;
+    const first = this.#pages.skipToNewest();
+    for (const { id, seq } of this.#stored) if (seq < first) this.#byId.delete(id);
+    this.#emit("change");
+  }
+
+  send({ text, pictures, replaces }) {
+    this.#send({ type: "send", id: newId(), text, pictures, time_zone: utcOffset(), replaces }, {});
+  }
+
+  /** Sends a message again that was refused or got no reply. */
+  retry({ id, text, pictures }) {
+    const { frame = { type: "send", id, text, pictures }, shown } = this.#unsentEntry(id) ?? {};
+    this.#amend(id, { status: "sending", error: null });
+    this.#send(frame, shown);
+  }
+
+  /** Sends `text` in place of a message, with that message's pictures. */
+  edit({ id, seq, pictures }, text) {
+    const { pictures: named, replaces } = seq ? { replaces: id } : (this.#unsentEntry(id)?.frame ?? {});
+    this.#send(
+      { type: "send", id: newId(), text, pictures: named, time_zone: utcOffset(), replaces },
+      { pictures },
+    );
+    if (!seq) this.#discard(id);
+  }
+
+  answerAgain({ reply_to }) {
+    if (!this.#askedAgain.includes(reply_to)) this.#send({ type: "regenerate", id: newId(), reply_to });
+  }
+
+  /** Returns to the branch of a superseded message. */
+  async restore({ id }) {
+    this.receive({ type: "branch", ...(await this.api.post(this.route + path`/messages/${id}/restore`)) });
   }
 
   /** Agrees to the cost that a reply asks about. */
   confirm({ id: reply, confirmation }) {
-    this.#send({ type: "confirm", id: newId(), reply }, { text: confirmation.label });
+    this.#send({ type: "confirm", id: newId(), reply, time_zone: utcOffset() }, { text: confirmation.label });
   }
 
+  /** Stops the reply that is in progress now, and never a later one. */
   stop() {
-    this.#connection.cancel(this.id);
+    const answered = this.draft?.replyTo;
+    const question = answered && !this.#byId.get(answered)?.superseded ? answered : this.pendingQuestion?.id;
+    if (question) this.#connection.cancel(this.id, question);
   }
 
   async delete({ id, seq }) {
     if (seq) await this.api.delete(this.route + path`/messages/${id}`);
-    this.#connection.outbox.remove(this.id, id);
-    this.#remove([id]);
+    this.#discard(id);
+  }
+
+  onStatus() {
+    this.#redraw("change");
   }
 
   onSubscribed() {
@@ -137,17 +201,20 @@ export class Thread extends EventTarget {
       case "deleted":
         return this.#remove(frame.messages ?? this.#stored.map(({ id }) => id));
       case "branch":
+        this.#branchChanges++;
         for (const id of frame.superseded) this.#amend(id, { superseded: true });
         for (const id of frame.restored) this.#amend(id, { superseded: false });
         break;
       case "accepted":
         this.#accept(frame);
+        this.#showUnsent();
         break;
       case "message":
       case "done":
         this.#putStored(frame.message);
         break;
       case "error":
+        this.#showUnsent();
         if (frame.code === "deleted") return this.#remove([frame.reply_to]);
         if (!this.#byId.has(frame.reply_to)) return this.#emit("problem", frame);
         this.#amend(frame.reply_to, { status: "failed", error: frame.message });
@@ -162,18 +229,29 @@ export class Thread extends EventTarget {
 
   #send(frame, shown) {
     this.#connection.send({ ...frame, conversation: this.id }, shown);
-    this.#amend(frame.id, { status: "sending", error: null });
     this.#showUnsent();
   }
 
-  /** Makes the messages that are not stored yet match the outbox. */
+  #unsentEntry(id) {
+    return this.#connection.outbox.entries(this.id, id)[0];
+  }
+
+  #discard(id) {
+    this.#connection.outbox.remove(this.id, id);
+    this.#remove([id]);
+  }
+
+  /** Makes what is not stored yet match the outbox. */
   #showUnsent() {
     // One that another tab has delivered stays until its stored copy arrives.
-    for (const { id, seq, status } of this.#byId.values())
+    for (const { id, seq, status } of this.#byId.values()) {
       if (!seq && status === "failed") this.#byId.delete(id);
-    for (const entry of this.#connection.outbox.entries(this.id)) {
+    }
+    const entries = this.#connection.outbox.entries(this.id);
+    for (const entry of entries) {
       if (entry.shown && !this.#byId.get(entry.frame.id)?.seq) this.#put(unsent(entry));
     }
+    this.#askedAgain = entries.flatMap(({ frame }) => frame.reply_to ?? []);
     this.#redraw("change");
   }
 
@@ -181,26 +259,31 @@ export class Thread extends EventTarget {
     return this.#closing.signal.aborted;
   }
 
+  /** The messages by turn, so that a reply follows its question even if others were sent in between. */
+  get #inOrder() {
+    const order = (a, b) => (a ?? END_OF_LOG) - (b ?? END_OF_LOG);
+    return [...this.#byId.values()].sort((a, b) => order(a.turn, b.turn) || order(a.seq, b.seq));
+  }
+
   get #notSuperseded() {
-    return this.messages.filter(({ superseded }) => !superseded);
+    return this.#inOrder.filter(({ superseded }) => !superseded);
   }
 
   get #stored() {
-    return this.messages.filter(({ seq }) => seq);
-  }
-
-  async #pageBefore(before) {
-    const page = this.api.get(`${this.route}/messages`, { before, limit: PAGE });
-    return (await orIfNotFound(page, { messages: [] })).messages;
+    return this.#inOrder.filter(({ seq }) => seq);
   }
 
   /**
    * Applies the deletions and branch changes missed while unsubscribed. A replay brings only new messages.
+   * It goes back a page at a time, for as long as it finds any.
    */
-  async #catchUpOnChanges() {
-    const known = this.#stored;
-    const page = await this.#pageBefore(END_OF_LOG);
-    const from = page.length < PAGE ? 0 : page[0].seq;
+  async #catchUpOnChanges(before = Math.max(...this.#stored.map(({ seq }) => seq)) + 1) {
+    const [known, branchChanges] = [this.#stored.filter(({ seq }) => seq < before), this.#branchChanges];
+    if (!known.length) return;
+    const { messages: page, isLast } = await this.#pages.read({ before });
+    // A change that came meanwhile may be newer than the page.
+    if (branchChanges !== this.#branchChanges) return this.#catchUpOnChanges(before);
+    const from = isLast ? 0 : page[0].seq;
     const gone = known.filter(({ id, seq }) => seq >= from && !page.some((message) => message.id === id));
     const moved = page.filter(
       ({ id, superseded }) => superseded !== (this.#byId.get(id)?.superseded ?? false),
@@ -208,6 +291,7 @@ export class Thread extends EventTarget {
     for (const { id, superseded } of moved) this.#amend(id, { superseded });
     if (moved.length) this.#redraw("change");
     if (gone.length) this.#remove(gone.map(({ id }) => id));
+    if (moved.length || gone.length) await this.#catchUpOnChanges(from);
   }
 
   #remove(ids) {
@@ -217,16 +301,18 @@ export class Thread extends EventTarget {
     }
     // With nothing left the conversation may have been deleted, and then its `seq` starts over.
     if (!this.#stored.length) {
-      this.#oldest = END_OF_LOG;
+      this.#pages.reset();
       this.#receivedThrough = 0;
       this.open();
     }
     this.#redraw("change");
-    this.#emit("deleted");
+    this.#emit("deleted", ids);
   }
 
   /** Marks a message as stored. `#receivedThrough` stays, as earlier messages may still be being replayed. */
-  #accept({ id, seq, reply }) {
+  #accept({ id: request, seq, reply }) {
+    // A request for another answer has an id of its own, and the `seq` of its question.
+    const id = this.#byId.has(request) ? request : this.#stored.find((message) => message.seq === seq)?.id;
     const isAnswered = this.#notSuperseded.some(
       (message) => message.role === "assistant" && message.reply_to === id,
     );

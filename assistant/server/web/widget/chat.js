@@ -85,8 +85,8 @@ export class WidgetChat {
     this.#view = new ChatView(thread, this.#me, {
       canAttach: this.#isCustomer,
       onUploaded: () => {},
-      adaptTranscript: ({ gallery, ratings, onRetry, onConfirm, onDelete, onFile }) => ({
-        ...{ gallery, ratings, onRetry, onFile },
+      adaptTranscript: ({ gallery, ratings, onRetry, onAgain, onConfirm, onDelete, onFile }) => ({
+        ...{ gallery, ratings, onRetry, onAgain, onFile },
         ...(this.#isCustomer && { onConfirm, onDelete }),
         empty: h("div.welcome", h("h2", { dir: "auto" }, this.#host.look.greeting)),
         isShown,

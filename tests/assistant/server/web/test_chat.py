@@ -3,7 +3,6 @@
 import asyncio
 import re
 
-import pytest
 from playwright.async_api import expect
 
 from tests.support import eventually, sqlite_only
@@ -12,35 +11,6 @@ from tests.support.model_server import HANG, Call, Status, Stream, in_turn
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = sqlite_only
-
-
-class Line:
-    """Stands between the page and the server's websocket, to lose frames and to be cut."""
-
-    def __init__(self):
-        self.loses = lambda frame: False
-        self.is_down = False
-        self.sockets = []
-
-    async def connect(self, socket):
-        if self.is_down:
-            await socket.close(code=1001)
-            return
-        self.sockets.append(socket)
-        server = socket.connect_to_server()
-        socket.on_message(lambda frame: self.loses(frame) or server.send(frame))
-        server.on_message(lambda frame: self.loses(frame) or socket.send(frame))
-
-    async def cut(self):
-        self.is_down = True
-        await self.sockets.pop().close(code=1001)
-
-
-@pytest.fixture
-async def line(page):
-    line = Line()
-    await page.route_web_socket("**/v1/ws", line.connect)
-    return line
 
 
 async def test_a_reply_streams_survives_a_reload_and_can_be_stopped(chat, server):
