@@ -5,6 +5,7 @@ import { DeskApp } from "./desk/app.js";
 import { toast } from "./lib/dialogs.js";
 import { applyTheme } from "./lib/theme.js";
 import { Api, ApiError } from "./net/api.js";
+import { keepPlace, returnToPlace } from "./net/place.js";
 import {
   discardToken,
   openSession,
@@ -12,8 +13,9 @@ import {
   stopSharingToken,
   storedToken,
   storeTokenFromLink,
+  takeNewSignIn,
 } from "./net/session.js";
-import { signInForm, unreachable } from "./sign-in.js";
+import { signInEnded, signInForm, unreachable } from "./sign-in.js";
 
 const RETRY_MS = 3000;
 const NOT_REVOKED =
@@ -36,12 +38,18 @@ async function start(notice) {
       discardToken(token);
       return document.body.replaceChildren(signInForm("A link takes a token, never the service key."));
     }
+    const isNewSignIn = takeNewSignIn();
+    if (me.kind === "user") {
+      if (isNewSignIn) returnToPlace(me.user);
+      keepPlace(me.user);
+    }
     new (me.kind === "agent" ? DeskApp : ChatApp)(api, me).mount(document.body);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (error.isSignedOut) {
-      stopSharingToken(token);
-      return document.body.replaceChildren(signInForm("That sign-in is no longer valid."));
+      // An expired token stays, so that a new tab explains it too and does not ask a customer for a key.
+      if (error.code !== "token_expired") stopSharingToken(token);
+      return document.body.replaceChildren(signInEnded(error));
     }
     document.body.replaceChildren(unreachable(error));
     setTimeout(start, RETRY_MS);

@@ -9,6 +9,7 @@ import { clearSaved, stopSaving } from "./saved.js";
 const TOKEN = "threadkeep.token";
 /** The prefix of a registered token's key. The value is the time of registration, or `REVOKING`. */
 const REGISTERED = "threadkeep.listed.";
+const NEW_SIGN_IN = "threadkeep.new-sign-in";
 const REVOKING = "ending";
 const REGISTERED_MS = 30 * 24 * 3600 * 1000; // Far longer than any token lasts.
 const REVOKE_TIMEOUT_MS = 5000;
@@ -39,6 +40,14 @@ export function storedToken() {
 export function storeToken(token) {
   if (!registerToken(token)) return;
   for (const storage of [sessionStorage, localStorage]) storage.setItem(TOKEN, token);
+  sessionStorage.setItem(NEW_SIGN_IN, true);
+}
+
+/** Returns whether this tab has been given a token since it was last asked. */
+export function takeNewSignIn() {
+  const isNew = sessionStorage.getItem(NEW_SIGN_IN) !== null;
+  sessionStorage.removeItem(NEW_SIGN_IN);
+  return isNew;
 }
 
 /** Stops new tabs from using a token that was refused. This tab keeps it, and its unsent text. */

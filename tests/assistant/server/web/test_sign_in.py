@@ -65,7 +65,7 @@ async def test_a_link_signs_in_and_leaves_no_token_in_the_address(chat, server):
 
 async def test_the_form_trades_the_service_key_for_a_token(page, server):
     await page.goto(link(server, token_for(server, seconds=-1)))
-    await expect(page.get_by_role("alert")).to_have_text("That sign-in is no longer valid.")
+    await press(page, "Sign in another way")
     await page.get_by_label("Key or token").fill("错的")
     await press(page, "Sign in")
     await expect(page.get_by_role("alert")).to_have_text("That key or token is not valid.")
@@ -127,7 +127,8 @@ async def test_an_expired_tab_stays_signed_out_and_keeps_its_draft(page, server,
     monkeypatch.setattr("assistant.access.keys.time", SimpleNamespace(time=lambda: later))
     for _ in range(2):
         await tab.reload()
-        await expect(tab.get_by_role("alert")).to_have_text("That sign-in is no longer valid.")
+        await expect(tab.get_by_role("heading")).to_have_text("Your sign-in has expired")
+    await press(tab, "Sign in another way")
     await sign_in(tab, token_for(server))
     await expect(tab.get_by_role("textbox", name="Message")).to_have_value("half a thought")
 
