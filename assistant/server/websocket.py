@@ -124,9 +124,7 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
             frame = None
             try:
                 frame = parse_frame(await _receive(socket))
-                # Stopping a reply saves work and a ping makes none, so neither is ever refused.
-                if not isinstance(frame, CancelReply | Ping):
-                    quotas_of(socket).count_request(caller, owner)
+                _count(socket, frame, caller, owner)
                 if isinstance(frame, Subscribe):
                     handed_back.discard(frame.conversation)
                 if isinstance(frame, Ping):
@@ -159,6 +157,12 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
     for ending in ended:
         ending.result()
     raise token_expired()
+
+
+def _count(socket: WebSocket, frame: Frame, caller: Caller, owner: str) -> None:
+    """Count a frame against the rate limit. A cancel saves work and a ping makes none, so both are free."""
+    if not isinstance(frame, CancelReply | Ping):
+        quotas_of(socket).count_request(caller, owner)
 
 
 async def _for_agent(service: Service, feed: Feed, owner: str, handed_back: set[str]) -> AsyncIterator[Event]:
