@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -58,7 +58,7 @@ from memory.store import leases
 from memory.store.database import Database
 from memory.store.foreign_erasures import ForeignErasures
 from memory.store.leases import Job
-from memory.store.tables import Conversation
+from memory.store.tables import Conversation, Message
 from memory.summaries.title_writer import TitleWriter
 from tools.answers.answerer import Answerer
 from tools.chat.file_tools import FileTools
@@ -103,6 +103,8 @@ class Service:
         self.keys = Keys(settings)
         self.hub = hub or Hub()
         self.upkeep = Upkeep(database)
+        self.stored_listeners: list[Callable[[str, Conversation], None]] = []
+        """Called with an owner and a conversation in which this node has stored messages."""
 
         self.key_info = KeyInfoCache(database, persona.key_phrases, partial(_meaning_of, encoder))
         self.log = MessageLog(
@@ -218,10 +220,15 @@ class Service:
     ) -> Appended:
         """Store messages that need no reply, and show them to the conversation's followers."""
         appended = await self.log.import_messages(owner, conversation, messages)
-        for message in appended.stored:
-            self.hub.publish((owner, conversation), Posted(conversation, message_json(message)))
-        self._start_upkeep(owner, appended.conversation)
+        self.announce_stored(owner, appended.conversation, appended.stored)
         return appended
+
+    def announce_stored(self, owner: str, conversation: Conversation, messages: Sequence[Message]) -> None:
+        """Show new messages to the conversation's followers. Start upkeep too, unless a reply is to come."""
+        for message in messages:
+            self.hub.publish((owner, conversation.id), Posted(conversation.id, message_json(message)))
+        if not any(message.status == "queued" for message in messages):
+            self._start_upkeep(owner, conversation)
 
     async def start_titles(self, owner: str) -> Collection[str]:
         """Start writing the titles that a list of the owner's lacks. Returns those conversations' ids."""
@@ -241,6 +248,8 @@ class Service:
         self.upkeep.trigger(self.recall.job_kind, Job(owner, conversation.owner_pk))
         if self.conversations.compactor.is_due(conversation):
             self.upkeep.trigger(self.conversations.compactor.job_kind, Job(owner, conversation.pk))
+        for listener in self.stored_listeners:
+            listener(owner, conversation)
 
     def _announce_deletion(self, owner: str, conversation: str, messages: list[str] | None) -> None:
         """Stop any reply to the deleted messages, and tell the conversation's followers."""

@@ -45,21 +45,26 @@ async def _owner(request: Request, _: _UserHeader = None) -> str:
     return acting_for(request.state.caller, named_owner(request))
 
 
+def _needs_handoff(request: Request) -> bool:
+    """Return whether the caller is an agent, or the service key naming a Slack owner."""
+    kind = request.state.caller.kind
+    return kind == "agent" or (kind == "service" and is_slack_owner(named_owner(request) or ""))
+
+
 async def _desk_owner(request: Request, conversation: Id, _: _UserHeader = None) -> str:
-    kind, named = request.state.caller.kind, named_owner(request)
-    if kind == "user" or (kind == "service" and not is_slack_owner(named or "")):
+    if not _needs_handoff(request):
         return await _owner(request)
-    owner = valid_owner(named, or_slack=True)
+    owner = valid_owner(named_owner(request), or_slack=True)
     await require_handoff(service_of(request), owner, conversation)
     return owner
 
 
 async def _document_owner(request: Request, document: Id, _: _UserHeader = None) -> str:
-    if request.state.caller.kind != "agent":
+    if not _needs_handoff(request):
         return await _owner(request)
     owner = valid_owner(named_owner(request), or_slack=True)
     if not await service_of(request).database.read(is_shared, owner, document):
-        raise Forbidden("An agent's token reaches only files that were attached during a handoff.")
+        raise Forbidden("The support desk reaches only files that were attached during a handoff.")
     return owner
 
 

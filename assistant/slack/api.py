@@ -107,9 +107,13 @@ class SlackApi:
             await self.call("apps.connections.open", app_token=app_token)
         return Identity(bot["team_id"], bot["user_id"], bot["bot_id"])
 
-    async def respond(self, response_url: str, text: str) -> None:
-        """Answer a slash command or a button with a message that only its sender sees."""
+    async def respond(self, response_url: str, text: str, *, replaces: bool = False) -> None:
+        """Answer a slash command or a button with a message that only its sender sees.
+
+        With `replaces`, it takes the place of the message that held the button.
+        """
         notice = {"response_type": "ephemeral", "text": escape(text), "mrkdwn": False}
+        notice["replace_original"] = replaces
         url = self._require_slack_url(URL(response_url))
         with _network_errors_as_unavailable():
             async with self._session.post(url, json=notice, allow_redirects=False) as response:

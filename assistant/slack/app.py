@@ -15,10 +15,11 @@ from slack_bolt.authorization import AuthorizeResult
 
 from assistant.service import Service
 from assistant.slack.api import BadToken, Identity, Refused, SlackApi, Unavailable
-from assistant.slack.buttons import CONFIRM, Press
+from assistant.slack.buttons import ASSISTANT, CONFIRM, PERSON, MessageAction, Press
 from assistant.slack.command_jobs import CommandJobs
 from assistant.slack.commands import Commands
 from assistant.slack.events import Command, FileDeleted, read_change
+from assistant.slack.handoff_commands import HandoffCommands
 from assistant.slack.inbox import Inbox, OwnerAndEvent
 from assistant.slack.intake import Intake
 from assistant.slack.outbox import Outbox
@@ -46,7 +47,11 @@ class Listener:
         self.outbox = Outbox(service, api, identity)
         self._inbox = Inbox(service, identity)
         self._intake = Intake(service, api, identity, people, self.outbox)
-        self._command_jobs = CommandJobs(service, api, Commands(service, people))
+        handoffs = HandoffCommands(service, api, people)
+        self._command_jobs = CommandJobs(service, api, Commands(service, people, handoffs))
+        service.handoffs.find_name = handoffs.name_of_asker
+        if service.settings.offers_handoff:
+            service.stored_listeners.append(self.outbox.on_stored)
         for part in (self._intake, self._command_jobs, self.outbox):
             service.upkeep.add(part.job_kind)
 
@@ -68,6 +73,8 @@ class Listener:
         app.event(re.compile(".*"))(self._on_event)
         app.command(re.compile(".*"))(self._on_command)
         app.action(CONFIRM)(self._on_press)
+        app.action(ASSISTANT)(self._as_command(ASSISTANT))
+        app.message_shortcut(PERSON)(self._as_command(PERSON))
         app.error(_on_error)
         return app
 
@@ -84,6 +91,16 @@ class Listener:
         self._trigger_jobs(await self._inbox.store_command(Command.model_validate(command)))
         await ack()
 
+    def _as_command(self, word: str) -> Callable[[AsyncAck, Json], Awaitable[None]]:
+        """Return the listener for a button or a shortcut that stands for the command `word`."""
+
+        async def listener(ack: AsyncAck, body: Json) -> None:
+            command = MessageAction.model_validate(body).as_command(word)
+            self._trigger_jobs(await self._inbox.store_command(command))
+            await ack()
+
+        return listener
+
     async def _on_press(self, ack: AsyncAck, body: Json) -> None:
         press = Press.model_validate(body)
         try:
@@ -95,7 +112,7 @@ class Listener:
             notice = f"✓ {change.message.text}"
         await ack()
         with suppress(Refused, Unavailable):  # It only takes the button's place.
-            await self._api.respond(press.response_url, notice)
+            await self._api.respond(press.response_url, notice, replaces=True)
 
     def _trigger_jobs(self, events: list[OwnerAndEvent]) -> None:
         for owner, event in events:

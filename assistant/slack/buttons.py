@@ -1,4 +1,4 @@
-"""The button with which the asker agrees to the cost of a run."""
+"""The buttons and the shortcut: agreeing to a cost, asking for a person, and returning to the assistant."""
 
 import logging
 from dataclasses import replace
@@ -7,13 +7,24 @@ from pydantic import Field, Json
 
 from assistant.chat.confirmations import words_of_consent
 from assistant.slack.api import Identity, Refused, SlackApi, Unavailable
-from assistant.slack.events import Change, Payload, SlackId, SlackMessage, Timestamp, microseconds
+from assistant.slack.events import (
+    Change,
+    Command,
+    Payload,
+    SlackId,
+    SlackMessage,
+    Timestamp,
+    is_direct,
+    microseconds,
+)
 from assistant.slack.tables import ReplyTarget
 from memory.store.database import Database
 
 log = logging.getLogger(__name__)
 
 CONFIRM = "confirm"
+PERSON, ASSISTANT = "person", "assistant"
+"""The ids of the shortcut and the button, which are also the words of the commands that they stand for."""
 
 
 class _Place(Payload):
@@ -47,6 +58,28 @@ class Press(Payload):
         change = Change(identity, self.channel.id, message, microseconds(ts))
         text = await database.read(words_of_consent, change.owner, change.conversation, place.reply, ts)
         return replace(change, message=message.model_copy(update={"text": text}))
+
+
+class MessageAction(Payload):
+    """A use of the shortcut on a message, or a press of the button under a note, as Slack reports it."""
+
+    user: _Named
+    channel: _Named
+    message: SlackMessage
+    response_url: str
+    trigger_id: str
+
+    def as_command(self, word: str) -> Command:
+        """Return the command `word`, as if it had been given in the message's thread."""
+        message = self.message
+        return Command(
+            channel_id=self.channel.id,
+            user_id=self.user.id,
+            text=word,
+            response_url=self.response_url,
+            trigger_id=self.trigger_id,
+            thread_ts=message.thread_ts or (None if is_direct(self.channel.id) else message.ts),
+        )
 
 
 async def offer_button(api: SlackApi, target: ReplyTarget, reply_id: str, label: str) -> None:

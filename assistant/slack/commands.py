@@ -1,4 +1,4 @@
-"""The /threadkeep command: seeing what is remembered, and erasing it."""
+"""The /threadkeep command: seeing what is remembered, erasing it, and asking for a person."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from sqlmodel import Session, col, delete, select
 
 from assistant.service import Service
 from assistant.slack.events import is_direct
+from assistant.slack.handoff_commands import HandoffCommands
 from assistant.slack.inbox import refuse_earlier
 from assistant.slack.intake import FILES
 from assistant.slack.people import People, speaker_suffix
@@ -22,6 +23,9 @@ HELP = """\
 /threadkeep forget CODE: forget one fact or file from that list
 /threadkeep forget me: erase what you wrote and shared here, and my replies to it
 /threadkeep forget everything: erase all that I remember here"""
+_HANDOFF_HELP = """
+/threadkeep person [reason]: ask for a person from the support desk
+/threadkeep assistant: withdraw that, and go back to me"""
 
 _MAX_LINES = 25
 _LINE_CHARS = 140
@@ -39,8 +43,9 @@ _AFTER_A_FILE = (
 
 
 class Commands:
-    def __init__(self, service: Service, people: People) -> None:
+    def __init__(self, service: Service, people: People, handoffs: HandoffCommands) -> None:
         self._service = service
+        self._handoffs = handoffs
         self._people = people
 
     async def run(self, owner: str, command: PendingEvent) -> str:
@@ -65,7 +70,11 @@ class Commands:
                 return f"I have erased everything that I remembered here. {_STAYS_IN_SLACK}"
             case ["forget", code]:
                 return await self._forget_one(owner, command, code)
-        return HELP
+            case ["person", *_]:
+                return await self._handoffs.ask(owner, command, " ".join(command.text.split()[1:]))
+            case ["assistant"]:
+                return await self._handoffs.end(owner, command)
+        return HELP + _HANDOFF_HELP if self._service.settings.offers_handoff else HELP
 
     async def _show(self, owner: str, words: Sequence[str]) -> str:
         """List the key info and files whose lines contain all of `words`."""
@@ -129,6 +138,7 @@ class Commands:
             for conversation, ids in messages.items():
                 for at in range(0, len(ids), _IDS_A_DELETION):
                     await service.eraser.delete_messages(owner, conversation, ids[at : at + _IDS_A_DELETION])
+        await self._handoffs.forget(owner, command.user)
 
     async def _require_admin(self, command: PendingEvent) -> None:
         if not is_direct(command.channel) and not await self._people.is_admin(command.user):
@@ -168,7 +178,11 @@ def _written_by(session: Session, owner: str, user: str) -> tuple[dict[str, list
     answered = select(ReplyTarget.question).join(Conversation).join(Owner).where(Owner.name == owner)
     asked = {id for _, id, _, _ in theirs} | set(session.exec(answered.where(ReplyTarget.user == user)))
     replies = [row for row in session.exec(channel.where(Message.role == "assistant")) if row[2] in asked]
+    sent_to_them = select(ReplyTarget.message).where(
+        ReplyTarget.conversation_pk == Message.conversation_pk, ReplyTarget.user == user
+    )
+    by_agents = session.exec(channel.where(Message.role == "agent", col(Message.id).in_(sent_to_them))).all()
     messages = defaultdict(list)
-    for conversation, id, _, _ in (*replies, *theirs):
+    for conversation, id, _, _ in (*by_agents, *replies, *theirs):
         messages[conversation].append(id)
     return messages, {file for *_, details in theirs for file in (details or {}).get(FILES, ())}

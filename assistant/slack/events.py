@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
+from assistant.access.owners import SLACK_PREFIX
 from assistant.slack.api import Identity
 from assistant.slack.markup import MENTION
 from memory.llm.model import Json
@@ -70,6 +71,8 @@ class Command(Payload):
     text: str = ""
     response_url: str
     trigger_id: str
+    thread_ts: Timestamp | None = None
+    """Slack allows no slash command in a thread, so only a button or a shortcut gives this."""
 
 
 class FileDeleted(Payload):
@@ -145,7 +148,12 @@ def read_change(identity: Identity, payload: Json) -> Change | None:
 
 def owner_of(identity: Identity, channel: str, user: str) -> str:
     """Return the name of the memory's owner: the person in a direct chat, and otherwise the channel."""
-    return f"slack:{identity.team}:{user if is_direct(channel) else channel}"
+    return owner_prefix(identity) + (user if is_direct(channel) else channel)
+
+
+def owner_prefix(identity: Identity) -> str:
+    """Return what the names of all the workspace's owners start with."""
+    return f"{SLACK_PREFIX}{identity.team}:"
 
 
 def is_direct(channel: str) -> bool:

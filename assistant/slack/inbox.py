@@ -8,7 +8,7 @@ from sqlmodel import Session, col, delete, select, update
 
 from assistant.service import Service
 from assistant.slack.api import Identity
-from assistant.slack.events import DELETED, Change, Command, microseconds, owner_of
+from assistant.slack.events import DELETED, Change, Command, microseconds, owner_of, owner_prefix
 from assistant.slack.markup import MENTION, to_plain
 from assistant.slack.tables import EventKind, PendingEvent, Post, ReplyTarget, SeenVersion
 from memory.messages.log import ensure_conversation, find_conversation, find_message, tombstone_key
@@ -43,6 +43,7 @@ class Inbox:
             return await write(_store_message, change, self._text_to_store(change.message.text), is_retry)
 
     async def store_command(self, command: Command) -> list[OwnerAndEvent]:
+        """Store a slash command, or a button or a shortcut that stands for one."""
         owner = owner_of(self._identity, command.channel_id, command.user_id)
         text = self._text_to_store(command.text)
 
@@ -52,6 +53,7 @@ class Inbox:
             event = PendingEvent(
                 kind="command",
                 channel=command.channel_id,
+                thread_ts=command.thread_ts,
                 version=time.time_ns() // 1000,
                 user=command.user_id,
                 text=text,
@@ -63,7 +65,7 @@ class Inbox:
 
     async def store_file_deletion(self, file: str) -> list[OwnerAndEvent]:
         """Store a deletion for each owner that has the file, since Slack does not say where it was shared."""
-        ours = select(Owner.name).where(col(Owner.name).startswith(f"slack:{self._identity.team}:"))
+        ours = select(Owner.name).where(col(Owner.name).startswith(owner_prefix(self._identity)))
 
         def store(session: Session) -> list[OwnerAndEvent]:
             holders = {
@@ -117,7 +119,7 @@ def withdraw_reply(
         Message.reply_to == target.question,
         Message.role == "assistant",
     )
-    reply = session.exec(replies).first()
+    reply = target.message or session.exec(replies.order_by(col(Message.seq).desc())).first()
     return (
         _add(session, owner, PendingEvent(kind="delete", conversation=conversation, ts=reply))
         if reply

@@ -17,13 +17,15 @@ from assistant.slack.api import Identity, Refused, SlackApi, Unavailable
 from assistant.slack.events import is_direct
 from assistant.slack.markup import escape
 from assistant.slack.mentions import files_of_mention
-from assistant.slack.outbox import OWED, Outbox
+from assistant.slack.outbox import Outbox
 from assistant.slack.people import People
-from assistant.slack.tables import PendingEvent, ReplyTarget
+from assistant.slack.relay import advance_relay
+from assistant.slack.tables import OWED, PendingEvent, Relay, ReplyTarget
+from assistant.support.transition import ASIDE
 from memory.derived.erasure_rules import void_derived_work
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited, ThreadkeepError, TooLarge
 from memory.llm.model import Json
-from memory.messages.log import NewMessage, deleted_ids, find_message
+from memory.messages.log import Appended, NewMessage, deleted_ids, find_message
 from memory.pictures.decoding import is_picture
 from memory.pictures.store import attach_pictures, check_picture_count
 from memory.store.leases import Job, JobKind, Lease
@@ -93,15 +95,19 @@ class Intake:
         message = await self._prepare_message(event, files)
         if event.files is None and not ids:
             message = replace(message, details={_FILES_MAY_FOLLOW: True})
+        if event.kind == "note":
+            message = replace(message, details=(message.details or {}) | {ASIDE: True})
         # A refused file has had its notice, which is answer enough if nothing came with it.
         has_content = bool(event.text.strip()) or any(each.is_read for each in files.values())
         try:
-            is_queue_full = await self._service.database.write(
+            appended, is_queue_full = await self._service.database.write(
                 self._store_message, job.owner, event, message, has_content, lease
             )
         except NotFound:
             await self._delete_files(job.owner, event, files)
             return
+        if appended:
+            self._service.announce_stored(job.owner, appended.conversation, appended.stored)
         self._service.upkeep.trigger(self._outbox.job_kind, job)
         if is_queue_full:
             await self._notify_sender(event, f"{limits.QUEUED_TURNS} messages already await a reply here.")
@@ -114,29 +120,32 @@ class Intake:
         message: NewMessage,
         has_content: bool,
         lease: Lease,
-    ) -> bool:
+    ) -> tuple[Appended | None, bool]:
         """Replace the event by its message, with a `ReplyTarget` if the message is to be answered.
 
-        Returns whether it goes unanswered because the conversation's queue is full.
+        Returns what was stored, and whether it goes unanswered because the conversation's queue is full.
         """
         if (row := finish_event(session, owner, event, lease)) is None:
             raise NotFound("The message has been erased.")
         if message.is_empty:
-            return False
+            return None, False
         conversation = session.get_one(Conversation, event.conversation_pk)
-        owed = session.exec(
-            select(func.count()).where(ReplyTarget.conversation_pk == conversation.pk, OWED)
-        ).one()
+        place = event.model_dump(include={"channel", "thread_ts", "user"})
+        place["user_team"] = event.user_team or self._identity.team
+        if event.kind == "ask" and (relay := session.get(Relay, conversation.pk)):
+            # What the desk has written so far goes first, and to where the person was then.
+            advance_relay(session, conversation, relay)
+            relay.sqlmodel_update(place)
+        replies = (ReplyTarget.conversation_pk == conversation.pk, OWED, ReplyTarget.question != "")
+        owed = session.exec(select(func.count()).where(*replies)).one()
         is_question = event.kind == "ask" and has_content and not conversation.silenced
         is_answered = is_question and owed < limits.QUEUED_TURNS
         # The outbox sends each queued question on when the reply before it has reached Slack.
         message = replace(message, status="queued" if is_answered else "complete")
-        if self._service.log.append(session, row, conversation.id, [message]).stored and is_answered:
-            place = event.model_dump(include={"conversation_pk", "channel", "thread_ts", "user"})
-            session.add(
-                ReplyTarget(**place, question=event.ts, user_team=event.user_team or self._identity.team)
-            )
-        return is_question and not is_answered
+        appended = self._service.log.append(session, row, conversation.id, [message])
+        if appended.stored and is_answered:
+            session.add(ReplyTarget(conversation_pk=conversation.pk, question=event.ts, **place))
+        return appended, is_question and not is_answered
 
     async def _apply_edit(self, owner: str, event: PendingEvent, stored: Message, lease: Lease) -> None:
         """Bring a stored message's text and files in line with a later event about it."""
@@ -254,6 +263,7 @@ class Intake:
                 await service.pictures.put(owner, event.conversation, id, data)
                 return shared
             await service.documents.put(owner, id, name, data)
+        await service.handoffs.share(owner, event.conversation, id)
         del data  # A scan can take hours, and must hold neither a slot nor its bytes.
         document = await service.documents.wait(owner, id, self._progress_notices(event, name))
         service.upkeep.trigger(service.finder.job_kind, Job(owner, document.pk))

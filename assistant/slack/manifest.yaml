@@ -10,18 +10,25 @@ features:
     always_online: true
   slash_commands:
     - command: /threadkeep
-      description: See or erase what Threadkeep remembers here
-      usage_hint: memory | forget CODE | forget me | forget everything
+      description: See or erase what Threadkeep remembers here, or ask for a person
+      usage_hint: memory | forget CODE | forget me | forget everything | person | assistant
       should_escape: false
+  shortcuts:
+    - name: Ask for a person
+      type: message
+      callback_id: person
+      description: Put this conversation on the support desk's waiting list
 oauth_config:
   scopes:
     bot:
       - app_mentions:read
       - channels:history
+      - channels:read
       - chat:write
       - commands
       - files:read
       - groups:history
+      - groups:read
       - im:history
       - mpim:history
       - users:read

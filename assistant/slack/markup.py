@@ -85,6 +85,16 @@ def paginate(markdown: str) -> list[str]:
     return [disable_mentions(page) for page in [*pages, reopened + text[start:]] if page.strip()]
 
 
+def split_verbatim(text: str) -> list[str]:
+    """Split plain text into messages that are short enough for Slack, changing nothing in it."""
+    pages, start = [], 0
+    while len(text) - start > PAGE_CHARS:
+        end = _page_end(text, start, start + PAGE_CHARS)
+        pages.append(text[start:end])
+        start = end
+    return [page for page in [*pages, text[start:]] if page.strip()]
+
+
 def _as_shown(token: re.Match[str]) -> str:
     """Return the text that Slack shows for a link, a channel or a broadcast in angle brackets."""
     target, label = token[1], token[2]

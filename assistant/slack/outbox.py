@@ -1,22 +1,26 @@
-"""Has each Slack question answered, and shows the reply in Slack as it is written."""
+"""Has each Slack question answered, and shows in Slack the replies and what the desk writes."""
 
 import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sqlalchemy import literal_column
-from sqlmodel import Session, col, select, update
+from sqlmodel import Session, col, select
 
 from assistant.chat.feed import Feed
 from assistant.delivery.events import Accepted, Delta, Done, Failure, ToolActivity
+from assistant.monitoring import metrics
 from assistant.service import Service
 from assistant.slack.api import Identity, Refused, SlackApi
 from assistant.slack.buttons import offer_button
+from assistant.slack.desk_posts import show_desk_message
+from assistant.slack.events import owner_prefix
 from assistant.slack.inbox import withdraw_reply
 from assistant.slack.markup import literal_markdown, with_sources, without_last_word
 from assistant.slack.posts import Posts
-from assistant.slack.tables import ReplyTarget
+from assistant.slack.relay import advance_relay, open_relay, relays_with_work
+from assistant.slack.tables import OWED, Relay, ReplyTarget
+from assistant.support.tables import Handoff
 from memory.errors import Conflict, InvalidInput, NotFound, RateLimited
 from memory.messages.log import NewMessage, find_message, find_reply
 from memory.store.leases import Job, JobKind, Lease
@@ -26,7 +30,6 @@ from memory.store.tables import Conversation, Message, Owner
 log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 1.0
-OWED = col(ReplyTarget.status) == literal_column("'owed'")
 
 _ERROR_CHARS = 500
 
@@ -39,6 +42,8 @@ class _WatchedReply:
     draft: str = ""
     activity: str = ""
     final: str | None = None
+    id: str | None = None
+    """The reply's id in the log, once it is there."""
     should_refresh: asyncio.Event = field(default_factory=asyncio.Event)
     """Set by the first words and by the end. In between, Slack is updated every `REFRESH_SECONDS`."""
 
@@ -56,7 +61,8 @@ class _WatchedReply:
                         f"_Working… {event.done} of {event.total}_" if event.total else "_Working…_"
                     )
                 case Done(reply_to=self.question):
-                    self.final = with_sources(event.message["text"], event.sources)
+                    self.id, text = event.message["id"], event.message["text"]
+                    self.final = text and with_sources(text, event.sources)
                 case Failure(reply_to=self.question):
                     self.final = "" if event.code == "deleted" else _apology(event.message)
                 case Accepted(reply=False):
@@ -67,47 +73,79 @@ class _WatchedReply:
 
 
 class Outbox:
-    """The background job that delivers the replies that a conversation is owed, one at a time."""
+    """The background job that delivers what a conversation is owed, one at a time."""
 
     def __init__(self, service: Service, api: SlackApi, identity: Identity) -> None:
         self._service, self._api, self._identity = service, api, identity
         self._database = service.database
         self._deliveries: set[asyncio.Future[None]] = set()
-        self.job_kind = JobKind("slack_outbox", _conversations_owed, self._deliver_all, concurrency=500)
+        self.job_kind = JobKind("slack_outbox", self._pending, self._deliver_all, concurrency=500)
+
+    def on_stored(self, owner: str, conversation: Conversation) -> None:
+        """Look at once for what the desk has written. What other nodes store is found by a sweep."""
+        if owner.startswith(owner_prefix(self._identity)):
+            self._service.upkeep.trigger(self.job_kind, Job(owner, conversation.pk))
 
     async def drain(self, seconds: float) -> None:
         """Wait up to `seconds` for deliveries in progress. The rest are resumed later, as after a crash."""
         if self._deliveries:
             await asyncio.wait(self._deliveries, timeout=seconds)
 
+    def _pending(self, session: Session) -> list[Job]:
+        owed = select(ReplyTarget.conversation_pk).where(OWED)
+        found = select(Owner.name, Conversation.pk).join(Conversation).where(col(Conversation.pk).in_(owed))
+        relayed = relays_with_work(session, owner_prefix(self._identity))
+        return [Job(owner, pk) for owner, pk in dict.fromkeys([*session.exec(found), *relayed])]
+
     async def _deliver_all(self, job: Job, lease: Lease) -> None:
-        oldest = (
-            select(ReplyTarget)
-            .where(ReplyTarget.conversation_pk == job.target, OWED)
-            .order_by(col(ReplyTarget.pk))
-        )
-        while target := await self._database.read(lambda session: session.exec(oldest.limit(1)).first()):
+        while target := await self._next_target(job, lease):
             delivery = asyncio.ensure_future(self._deliver(job.owner, target, lease))
             self._deliveries.add(delivery)
             delivery.add_done_callback(self._deliveries.discard)
             await delivery
 
+    async def _next_target(self, job: Job, lease: Lease) -> ReplyTarget | None:
+        """Return the oldest target that is owed, looking in the log for more only during a handoff."""
+
+        def look(session: Session) -> tuple[ReplyTarget | None, bool]:
+            if target := _oldest_owed(session, job):
+                return target, False
+            return None, any(session.get(table, job.target) for table in (Relay, Handoff))
+
+        target, is_relayed = await self._database.read(look)
+        return await self._database.write(_relay, job, lease) if is_relayed else target
+
     async def _deliver(self, owner: str, target: ReplyTarget, lease: Lease) -> None:
-        """Show one reply in Slack, or remove its posts if it was erased, and mark its target as settled."""
+        """Show a target's message in Slack, or remove its posts if it was erased, and settle the target."""
         posts = Posts(self._database, self._api, self._identity, owner, target, lease)
         try:
-            await posts.resume()
-            try:
-                while (final := await self._ask_and_watch(owner, target, posts, lease)) is None:
-                    pass
-                await self._database.write(_check_wanted, target, lease)
-                await posts.show(final)
-                await self._offer_consent(target)
-            except NotFound:
-                await posts.show("")
+            if target.is_reply:
+                await self._show_reply(owner, target, posts, lease)
+            else:
+                await show_desk_message(self._database, target, posts)
         except Refused as error:
-            log.warning("A reply could not be delivered. %s", error)
+            log.warning("A %s could not be delivered. %s", "reply" if target.is_reply else "message", error)
+            metrics.errors.labels("slack", error.code).inc()
+            await self._tell_the_desk(owner, target, error)
         await self._database.write(_settle, owner, target, lease)
+
+    async def _tell_the_desk(self, owner: str, target: ReplyTarget, error: Refused) -> None:
+        row = await self._database.read(lambda session: session.get(Conversation, target.conversation_pk))
+        if row and target.message:
+            with suppress(NotFound):
+                cause = f"Slack refused it ({error.code})."
+                await self._service.handoffs.note_undelivered(owner, row.id, target.message, cause)
+
+    async def _show_reply(self, owner: str, target: ReplyTarget, posts: Posts, lease: Lease) -> None:
+        await posts.resume(since=target.question)
+        try:
+            while (final := await self._ask_and_watch(owner, target, posts, lease)) is None:
+                pass
+            await self._database.write(_check_wanted, target, lease)
+            await posts.show(final)
+            await self._offer_consent(target)
+        except NotFound:
+            await posts.show("")
 
     async def _offer_consent(self, target: ReplyTarget) -> None:
         """Show a button below a reply that asks for consent to a cost."""
@@ -120,7 +158,7 @@ class Outbox:
     async def _ask_and_watch(self, owner: str, target: ReplyTarget, posts: Posts, lease: Lease) -> str | None:
         """Send the question on for its reply, show drafts, and return the final text.
 
-        Returns None if the question changed and must be asked again.
+        Returns None if the question changed and must be asked again. `target.message` gets the reply's id.
         """
         conversation, question = await self._database.read(_read_question, target)
         reply = _WatchedReply(question.id)
@@ -140,6 +178,7 @@ class Outbox:
                 return await self._show_drafts(reply, target, posts, lease)
             finally:
                 following.cancel()
+                target.message = reply.id or target.message
 
     async def _show_drafts(
         self, reply: _WatchedReply, target: ReplyTarget, posts: Posts, lease: Lease
@@ -167,10 +206,19 @@ def _apology(reason: str) -> str:
     return f"I could not answer. {literal_markdown(reason, _ERROR_CHARS)}"
 
 
-def _conversations_owed(session: Session) -> list[Job]:
-    owed = select(ReplyTarget.conversation_pk).where(OWED)
-    found = select(Owner.name, Conversation.pk).join(Conversation).where(col(Conversation.pk).in_(owed))
-    return [Job(owner, pk) for owner, pk in session.exec(found)]
+def _oldest_owed(session: Session, job: Job) -> ReplyTarget | None:
+    owed = select(ReplyTarget).where(ReplyTarget.conversation_pk == job.target, OWED)
+    return session.exec(owed.order_by(col(ReplyTarget.pk)).limit(1)).first()
+
+
+def _relay(session: Session, job: Job, lease: Lease) -> ReplyTarget | None:
+    """Make what the desk has written owed, and return the oldest target that is."""
+    lock_owner_if_any(session, job.owner)
+    lease.verify(session)
+    conversation = session.get(Conversation, job.target)
+    if conversation and (relay := open_relay(session, conversation)):
+        advance_relay(session, conversation, relay)
+    return _oldest_owed(session, job)
 
 
 def _read_question(session: Session, target: ReplyTarget) -> tuple[str, Message]:
@@ -195,13 +243,19 @@ def _check_wanted(session: Session, target: ReplyTarget, lease: Lease) -> None:
 
 
 def _settle(session: Session, owner: str, target: ReplyTarget, lease: Lease) -> None:
-    """Mark a target as owed nothing more, and have its reply erased if it was withdrawn."""
+    """Mark a target as owed nothing more, and have its message erased if it was withdrawn."""
     locked = lock_owner_if_any(session, owner)
     lease.verify(session)
-    if locked and (row := session.get(ReplyTarget, target.pk)):
-        row.status = "settled"
-        # Slack or the server refused the question before its reply could start.
-        its = (col(Message.conversation_pk) == row.conversation_pk, col(Message.id) == row.question)
-        session.exec(update(Message).where(*its, col(Message.status) == "queued").values(status="failed"))
-        if row.is_withdrawn:
-            withdraw_reply(session, locked, session.get_one(Conversation, row.conversation_pk).id, row)
+    if not (locked and (row := session.get(ReplyTarget, target.pk))):
+        return
+    row.status, row.message = "settled", target.message
+    conversation = session.get_one(Conversation, row.conversation_pk)
+    if row.is_withdrawn:
+        withdraw_reply(session, locked, conversation.id, row)
+    if row.is_reply:
+        question = find_message(session, conversation, row.question)
+        if question and question.status == "queued":
+            question.status = "failed"  # Slack or the server refused it before its reply could start.
+        # The model may have asked for a person. While Slack was down, that handoff may even have ended.
+        if relay := open_relay(session, conversation, question.seq if question else 0):
+            advance_relay(session, conversation, relay)

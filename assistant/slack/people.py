@@ -28,12 +28,15 @@ class People:
         self._api = api
         self._profiles: TTLCache[str, _Profile] = TTLCache(10_000, ttl=3600)
 
+    async def name(self, user: str) -> str:
+        return (await self._profile(user)).name
+
     async def speaker(self, user: str) -> str:
         """Return the name to store on a person's messages, such as `Ada (U123)`.
 
         The id keeps namesakes apart, and stops anybody from taking over another's facts by renaming.
         """
-        return (await self._profile(user)).name + speaker_suffix(user)
+        return await self.name(user) + speaker_suffix(user)
 
     async def time_zone(self, user: str) -> str | None:
         """Return a person's time zone, or None if Slack cannot tell it promptly."""

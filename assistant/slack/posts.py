@@ -1,5 +1,6 @@
-"""Posting, streaming and updating the Slack messages that show one reply."""
+"""Posting, streaming and updating the Slack messages that show one message of the log."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from assistant.slack.inbox import note_posted
 from assistant.slack.markup import paginate
 from assistant.slack.tables import Post, ReplyTarget
 from memory.errors import NotFound
+from memory.llm.model import Json
 from memory.store.database import Database
 from memory.store.leases import Lease
 from memory.store.owners import lock_owner_if_any
@@ -29,7 +31,7 @@ class _SentPost:
 
 
 class Posts:
-    """The Slack messages of one reply. A long reply takes several, one for each page."""
+    """The Slack messages of one `ReplyTarget`. A long text takes several, one for each page."""
 
     def __init__(
         self,
@@ -44,13 +46,16 @@ class Posts:
         self._owner, self._target, self._lease = owner, target, lease
         self._pages: list[_SentPost] = []
         self._may_draft = True
-        self._may_stream = target.thread_ts is not None
+        self._may_stream = target.is_reply and target.thread_ts is not None
 
-    async def resume(self) -> None:
-        """Take over the messages that an earlier attempt posted, even those that it never recorded."""
+    async def resume(self, since: str, block_id: str | None = None) -> None:
+        """Take over the messages that an earlier attempt posted, even those that it never recorded.
+
+        Those are looked for after the timestamp `since`, and must hold the block `block_id` if one is given.
+        """
         earlier = select(Post).where(Post.answer_pk == self._target.pk).order_by(col(Post.pk))
         for post in await self._database.read(lambda session: session.exec(earlier).all()):
-            ts = post.ts or await self._find_unrecorded()
+            ts = post.ts or await self._find_unrecorded(since, block_id)
             if not post.ts:
                 await self._record(post.pk, ts)
             if ts:
@@ -77,6 +82,12 @@ class Posts:
             await self._record(page.pk, None)
             with suppress(Refused):
                 await self._call("chat.delete", ts=page.ts)
+
+    async def show_verbatim(self, pages: Sequence[Json]) -> None:
+        """Post the pages that Slack does not have yet. Each is given as the arguments of its post."""
+        for page in pages[len(self._pages) :]:
+            post = await self._database.write(self._add_post_row)
+            await self._send(post, "chat.postMessage", page)
 
     async def _advance(self, pages: list[str]) -> None:
         """Bring the messages as close to `pages` as the spare calls allow."""
@@ -119,24 +130,27 @@ class Posts:
     async def _create(self, text: str, *, may_stream: bool = False) -> None:
         """Post a new page. Its row is stored first, so that `resume` knows to look for it after a crash."""
         post = await self._database.write(self._add_post_row)
-        arguments = {"thread_ts": self._target.thread_ts, "markdown_text": text} | _NO_PREVIEWS
-        recipient = {"recipient_user_id": self._target.user, "recipient_team_id": self._target.user_team}
+        content = {"markdown_text": text}
         # Nothing is awaited between this check and the call, or a crowd would all count on one spare call.
-        is_stream = may_stream and self._can_start_stream()
+        if not (may_stream and self._can_start_stream()):
+            return await self._send(post, "chat.postMessage", content)
+        recipient = {"recipient_user_id": self._target.user, "recipient_team_id": self._target.user_team}
         try:
-            if is_stream:
-                sent = await self._call("chat.startStream", **arguments, **recipient)
-            else:
-                sent = await self._call("chat.postMessage", **arguments)
+            await self._send(post, "chat.startStream", content | recipient)
         except Refused:
-            await self._record(post.pk, None)
-            if not is_stream:
-                raise
             self._may_stream = False  # Plain posts work everywhere.
             await self._create(text)
-        else:
-            self._pages.append(_SentPost(post.pk, sent["ts"], text, is_stream))
-            await self._record(post.pk, sent["ts"])
+
+    async def _send(self, post: Post, method: str, content: Json) -> None:
+        """Send a post whose row is stored, and record what became of it."""
+        try:
+            sent = await self._call(method, thread_ts=self._target.thread_ts, **content, **_NO_PREVIEWS)
+        except Refused:
+            await self._record(post.pk, None)
+            raise
+        is_stream = method == "chat.startStream"
+        self._pages.append(_SentPost(post.pk, sent["ts"], content.get("markdown_text"), is_stream))
+        await self._record(post.pk, sent["ts"])
 
     def _can_start_stream(self) -> bool:
         return self._may_stream and self._has_spare("chat.startStream", "chat.stopStream")
@@ -159,7 +173,7 @@ class Posts:
 
         await self._database.write(record)
 
-    async def _find_unrecorded(self) -> str | None:
+    async def _find_unrecorded(self, since: str, block_id: str | None) -> str | None:
         """Return the `ts` of a message that was sent but not recorded, if Slack has one.
 
         Replies go out one at a time, so a message of ours that no post names is the missing one.
@@ -167,13 +181,17 @@ class Posts:
         thread, cursor, ours = self._target.thread_ts, None, set[str]()
         method, place = history_method(thread)
         while cursor != "":
-            page = await self._call(method, **place, oldest=self._target.question, cursor=cursor)
-            ours |= {each["ts"] for each in page["messages"] if each.get("bot_id") == self._identity.bot}
+            page = await self._call(method, **place, oldest=since, cursor=cursor)
+            ours |= {each["ts"] for each in page["messages"] if self._may_be_ours(each, block_id)}
             cursor = page.get("response_metadata", {}).get("next_cursor", "")
         # Slack sends a thread's first message however old it is.
         ours.discard(thread or "")
         named = select(Post.ts).where(Post.channel == self._target.channel, col(Post.ts).in_(ours))
         return max(ours - await self._database.read(lambda session: set(session.exec(named))), default=None)
+
+    def _may_be_ours(self, message: Json, block_id: str | None) -> bool:
+        block_ids = [None, *(block.get("block_id") for block in message.get("blocks", ()))]
+        return message.get("bot_id") == self._identity.bot and block_id in block_ids
 
     def _has_spare(self, *methods: str) -> bool:
         return all(self._api.has_spare(method, self._target.channel) for method in methods)

@@ -1,9 +1,9 @@
-"""The Slack adapter's tables: events that await handling, and replies that await delivery."""
+"""The Slack adapter's tables: events that await handling, and messages that await delivery."""
 
 from typing import Literal
 
-from sqlalchemy import JSON, BigInteger, Index, String
-from sqlmodel import Field, SQLModel
+from sqlalchemy import JSON, BigInteger, Index, String, literal_column
+from sqlmodel import Field, SQLModel, col
 
 from memory.store.tables import NEVER_REUSE_KEYS, belongs_to, partial_index, primary_key
 
@@ -77,6 +77,13 @@ class ReplyTarget(SQLModel, table=True):
     status: Literal["owed", "settled"] = Field(default="owed", sa_type=String)
     is_withdrawn: bool = False
     """Somebody deleted its draft in Slack, so the reply is erased as soon as there is one."""
+
+    @property
+    def is_reply(self) -> bool:
+        return bool(self.question)
+
+
+OWED = col(ReplyTarget.status) == literal_column("'owed'")
 
 
 class Relay(SQLModel, table=True):

@@ -72,7 +72,9 @@ def statement_for_agent(fact: Fact, conversation: str) -> Statement | None:
     typed = [each for each in fact.statements if each.origin == "manual" and not each.message_id]
     if fact.current.origin == "edited":
         return fact.current if here or typed else None
-    agreeing = (each for each in (*here, *typed) if each.agrees_with(fact.current))
+    # A value that was withdrawn comes with the words that ended it, which may be from another conversation.
+    standing = (each for each in (*here, *typed) if not fact.withdrawal_of(each))
+    agreeing = (each for each in standing if each.agrees_with(fact.current))
     return max(agreeing, key=lambda each: each.order, default=None)
 
 

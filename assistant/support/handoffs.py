@@ -24,6 +24,7 @@ from memory.messages.log import (
     NewMessage,
     ensure_conversation,
     find_conversation,
+    find_message,
     require_conversation,
 )
 from memory.store.database import Database
@@ -58,6 +59,8 @@ class Handoffs:
         self._budget, self._webhook = budget, webhook
         self._lapse_after = timedelta(seconds=lapse_seconds)
         self._on_stored, self._start_replies = on_stored, start_replies
+        self.find_name: Callable[[str, str], Awaitable[str | None]] | None = None
+        """Set by an adapter whose owners are bare ids. It names the customer in an owner's conversation."""
         upkeep.every(SWEEP_SECONDS, self.lapse_unanswered)
         if webhook:
             upkeep.add(webhook.job_kind)
@@ -68,9 +71,8 @@ class Handoffs:
 
         async def ask_for_a_person(context: ToolContext, reason: str) -> str:
             """Put this conversation in the queue for a human agent, when the user asks or you cannot help."""
-            if context.owner.startswith("slack:"):
-                return "No agent can join a Slack conversation. Tell the user so."
-            await self.request(context.owner, context.conversation, reason)
+            address = context.owner, context.conversation
+            await self.request(*address, reason, await self.find_name(*address) if self.find_name else None)
             return "A person has been asked for. Tell the user, and keep helping until they arrive."
 
         return Tool(ask_for_a_person, repeatable=True)
@@ -176,6 +178,16 @@ class Handoffs:
 
         if (await self.state(owner, conversation))["state"] != "bot":
             await self._change(owner, conversation, change)
+
+    async def note_undelivered(self, owner: str, conversation: str, id: str, cause: str) -> None:
+        """If this is an agent's message, tell the desk that it will never reach the customer."""
+
+        def change(transition: Transition) -> None:
+            message = find_message(transition.session, transition.conversation, id)
+            if message and message.role == "agent":
+                transition.note_undelivered(message, cause)
+
+        await self._change(owner, conversation, change)
 
     async def lapse_unanswered(self) -> None:
         """Return to the waiting list each conversation that its agent has left unanswered too long."""

@@ -4,7 +4,7 @@ A file is shared by its digest. An older file under the same id, which stays in 
 or if it cannot be, therefore stays private.
 """
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlmodel import Session, col
 
 from assistant.support.tables import Handoff
@@ -18,14 +18,22 @@ _IS_ATTACHED = col(Conversation.pk).in_(
     .where(col(Attachment.document_pk) == DocumentRow.pk)
     .correlate(DocumentRow)
 )
+
+
+def _is_usable(table: type[DocumentRow | Upload]) -> ColumnElement[bool]:
+    """Return the condition that a file is attached to `Conversation` or, as in Slack, to none."""
+    attached_to = func.coalesce(table.conversation_pk, Conversation.pk)
+    return (col(table.owner_pk) == Conversation.owner_pk) & (attached_to == Conversation.pk)
+
+
 _IN_HANDOFFS = (
     select(col(DocumentRow.id), col(DocumentRow.filename), col(DocumentFile.size), col(DocumentFile.digest))
     .add_columns(col(Handoff.files))
     .select_from(DocumentRow)
     .join(DocumentFile)
-    .join(Conversation, (col(Conversation.pk) == DocumentRow.conversation_pk) | _IS_ATTACHED)
+    .join(Conversation, _is_usable(DocumentRow) | _IS_ATTACHED)
     .join(Owner, col(Owner.pk) == Conversation.owner_pk)
-    .join(Handoff)
+    .join(Handoff, col(Handoff.conversation_pk) == Conversation.pk)
     .order_by(col(DocumentRow.pk))
 )
 
@@ -33,7 +41,7 @@ _IN_HANDOFFS = (
 def latest_digest(session: Session, conversation: Conversation, document: str) -> str | None:
     """Return the digest of the file that was last attached under this id, or None if it could not be read."""
     upload = select(col(Upload.version), IS_WAITING).where(
-        col(Upload.conversation_pk) == conversation.pk, col(Upload.id) == document
+        col(Conversation.pk) == conversation.pk, _is_usable(Upload), col(Upload.id) == document
     )
     if unread := session.connection().execute(upload).first():
         return unread.version if unread[1] else None

@@ -6,6 +6,7 @@ from typing import Literal
 from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, select
 
+from assistant.access.owners import is_slack_owner
 from assistant.access.visitors import count_for_visitor
 from assistant.delivery.events import HandoffCause
 from assistant.support.tables import Handoff
@@ -16,6 +17,9 @@ from memory.messages.log import NewMessage, add_message
 from memory.store.tables import IS_LIVE, Conversation, HandoffEvent, Message, Owner, now
 
 ONLY_HANDED_OFF = "An agent's token reaches only conversations that were handed off."
+UNNAMED_AGENT = "Support"
+ASIDE = "aside"
+"""Set in the `details` of a message that one member of a group wrote to another, which needs no answer."""
 
 _NOTES: dict[HandoffEvent, str] = {
     "joined": "{} joined the conversation.",
@@ -23,7 +27,11 @@ _NOTES: dict[HandoffEvent, str] = {
     "lapsed": "{} did not answer in time. The conversation is waiting for a person again.",
     "dismissed": "The customer went back to the assistant, and {} left the conversation.",
     "file": "A file was shared with the support desk.",
+    "asked": "A person has been asked for. The support desk can read this conversation.",
+    "withdrawn": "The request for a person has been withdrawn.",
+    "undelivered": "A message from {} was not delivered.",
 }
+_IS_FOR_US = col(Message.details)[ASIDE].as_boolean().is_(None)
 
 
 class Transition:
@@ -45,6 +53,7 @@ class Transition:
             count_for_visitor(self.session, self.owner.name, "handoffs")
             self._open(reason, name)
             self.cause = "requested"
+            self._note_for_slack("asked")
 
     def take(self, agent: str, replacing: str | None = None) -> None:
         """Give the conversation to an agent. Raises `Conflict` if anyone but `replacing` has it."""
@@ -67,6 +76,8 @@ class Transition:
         if self.handoff:
             if self.handoff.agent:
                 self._release(self.handoff, "dismissed" if by_customer else "left")
+            else:
+                self._note_for_slack("withdrawn")
             self.session.delete(self.handoff)
             self.handoff, self.cause = None, "withdrawn" if by_customer else "handed_back"
 
@@ -82,6 +93,11 @@ class Transition:
         if self.handoff and (files := self.handoff.files or {}).get(document) != digest:
             self.handoff.files = files | {document: digest}
             self._note("file", None)
+
+    def note_undelivered(self, message: Message, cause: str) -> None:
+        """Mark an agent's message as failed. The note does not quote it, since it may yet be erased."""
+        message.status = "failed"
+        self._note("undelivered", message.name or UNNAMED_AGENT, cause)
 
     def admit(self, agent: str) -> Handoff:
         """Return the handoff, or raise unless it waits or this agent has it."""
@@ -117,7 +133,7 @@ class Transition:
 
     def _open_question(self) -> tuple[Message | None, Message | None]:
         """Return the customer's last message if no whole answer follows it, and its stopped reply, if any."""
-        said = self._last(col(Message.role).in_(("user", "agent")))
+        said = self._last(col(Message.role).in_(("user", "agent")) & _IS_FOR_US)
         if said is None or said.role == "agent":
             return None, None
         reply = self._last((col(Message.role) == "assistant") & (col(Message.turn) >= said.turn))
@@ -136,10 +152,15 @@ class Transition:
         branches.switch_to(Branch((reply.turn, reply.seq - 1)))
         self.superseded += branches.changed
 
-    def _note(self, event: HandoffEvent, agent: str | None) -> None:
+    def _note_for_slack(self, event: HandoffEvent) -> None:
+        """Add a note only to a Slack conversation, which has no banner to show that it waits."""
+        if is_slack_owner(self.owner.name):
+            self._note(event, None)
+
+    def _note(self, event: HandoffEvent, agent: str | None, remark: str = "") -> None:
         """Add a note to the log. It joins an open question's turn, so that it stands before the reply."""
         question, _ = self._open_question()
-        id, text = f"note-{secrets.token_hex(8)}", _NOTES[event].format(agent)
+        id, text = f"note-{secrets.token_hex(8)}", f"{_NOTES[event].format(agent)} {remark}".strip()
         new = NewMessage(id, "system", text, agent, details={"handoff": event}, secrets=[])
         note = add_message(self.session, self.conversation, new)
         if question:

@@ -28,7 +28,7 @@ class Webhook:
         if not (found := await self._database.read(lambda session: session.exec(due).first())):
             return
         handoff, owner, conversation = found
-        event = {"event": "handoff", "user": owner.name, "conversation": conversation}
+        event = {"event": "handoff", "user": owner.name, "conversation": conversation, "name": handoff.name}
         await self._post(orjson.dumps(event | describe(handoff) | {"lapsed": handoff.has_lapsed}))
 
         def mark_announced(session: Session) -> None:

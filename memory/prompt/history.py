@@ -31,7 +31,7 @@ _NEWEST_FIRST = (
         Message.conversation_pk == bindparam("conversation_pk"),
         Message.turn > bindparam("after"),
         Message.turn <= bindparam("through"),
-        (col(Message.role) != "system") | (HANDOFF_EVENT != "file"),
+        (col(Message.role) != "system") | HANDOFF_EVENT.in_(("joined", "left", "lapsed", "dismissed")),
     )
     .order_by(col(Message.turn).desc(), col(Message.seq).desc())
     .limit(bindparam("most"))

@@ -10,25 +10,29 @@ ROUTE = "/v1/conversations/c"
 
 
 class Agent:
-    """An agent's token at work on conversation "c"."""
+    """An agent's token at work on one conversation."""
 
-    def __init__(self, server, name, owner=OWNER):
-        self.server, self.name = server, name
-        token = server.service.keys.sign(Caller("agent", None, time.time() + 3600, name))
-        self.headers = server.headers(owner, token)
+    def __init__(self, server, name, owner=OWNER, conversation="c", token=None):
+        self.server, self.name, self.owner = server, name, owner
+        self.route = f"/v1/conversations/{conversation}"
+        self.token = token or server.service.keys.sign(Caller("agent", None, time.time() + 3600, name))
+        self.headers = server.headers(owner, self.token)
 
     async def call(self, method, path, **options):
         return await self.server.http.request(method, path, headers=self.headers, **options)
 
     async def take(self, **body):
-        return await self.call("POST", f"{ROUTE}/handoff/take", json=body)
+        return await self.call("POST", f"{self.route}/handoff/take", json=body)
 
     async def write(self, text):
         message = {"id": secrets.token_hex(4), "role": "agent", "text": text}
-        return await self.call("POST", f"{ROUTE}/messages", json={"messages": [message]})
+        return await self.call("POST", f"{self.route}/messages", json={"messages": [message]})
 
     async def hand_back(self):
-        return await self.call("DELETE", f"{ROUTE}/handoff")
+        return await self.call("DELETE", f"{self.route}/handoff")
+
+    async def messages(self):
+        return (await self.call("GET", f"{self.route}/messages")).json()["messages"]
 
     async def row(self):
         [row] = (await self.call("GET", "/v1/handoffs")).json()["handoffs"]

@@ -20,6 +20,8 @@ BOT_TOKEN, APP_TOKEN = "xoxb-test", "xapp-test"
 TEAM, BOT, BOT_ID = "T1", "UBOT", "B1"
 ADA, GRACE, ADMIN = "UADA", "UGRACE", "UADMIN"
 CHANNEL, DM = "C1", "DADA"
+OTHERS_DM = "DOTHERS"
+"""A direct chat between two people, which the bot is not in."""
 NAMES = {ADA: "Ada", GRACE: "Grace", ADMIN: "Admin"}
 ZONES = {ADA: {"tz": "Asia/Kolkata", "tz_offset": 19_800}, GRACE: {"tz": "Not/Known", "tz_offset": -12_600}}
 
@@ -49,9 +51,15 @@ class BotMessage:
     is_streaming: bool = False
     versions: list[str] = field(default_factory=list)
     created: float = field(default_factory=time.perf_counter)
+    blocks: list[dict] = field(default_factory=list)
+
+    @property
+    def buttons(self):
+        return [each for block in self.blocks if block["type"] == "actions" for each in block["elements"]]
 
     def as_json(self):
-        return {"ts": self.ts, "thread_ts": self.thread_ts, "text": self.text, "user": BOT, "bot_id": BOT_ID}
+        place = {"ts": self.ts, "thread_ts": self.thread_ts}
+        return place | {"text": self.text, "blocks": self.blocks, "user": BOT, "bot_id": BOT_ID}
 
 
 class SlackServer:
@@ -70,6 +78,8 @@ class SlackServer:
         """For the next calls of a method: an error code, a status, a `RetryAfter` or `LOSE_RESPONSE`."""
         self.holds = {}
         """Events that a method waits for, after it has taken effect."""
+        self.channel_names = {CHANNEL: "help"}
+        """Empty for an app without the scope to read them."""
         self.files = {}
         self.downloads = []
         """The Authorization header of each download."""
@@ -146,17 +156,44 @@ class SlackServer:
 
     async def command(self, text, channel=DM, user=ADA):
         """Run /threadkeep, and return its response."""
-        count = len(self.notices)
-        await self.acknowledged(await self.send(self.command_payload(text, channel, user), "slash_commands"))
-        await eventually(lambda: len(self.notices) > count)
-        return self.notices[-1]
+
+        async def run():
+            await self.acknowledged(
+                await self.send(self.command_payload(text, channel, user), "slash_commands")
+            )
+
+        return await self._response_to(run())
 
     async def press(self, channel, button, user=ADA):
         """Press one of `buttons`."""
-        action = button | {"block_id": "b", "action_ts": self._ts()}
-        payload = {"type": "block_actions", "team": {"id": TEAM}, "user": {"id": user}, "actions": [action]}
-        payload |= {"channel": {"id": channel}, "response_url": self.command_payload("")["response_url"]}
-        await self.acknowledged(await self.send(payload, "interactive"))
+        await self._interact("block_actions", channel, user, actions=[self._pressed(button)])
+
+    async def press_under(self, message, user=ADA):
+        """Press the button of one of `messages`, and return the response."""
+        about = {"actions": [self._pressed(*message.buttons)], "message": message.as_json()}
+        url = f"{self.url}/respond?under={message.ts}"
+        return await self._response_to(
+            self._interact("block_actions", message.channel, user, **about, response_url=url)
+        )
+
+    async def shortcut(self, callback_id, message, user=ADA):
+        """Use a shortcut on a person's message, and return the response."""
+        about = {"callback_id": callback_id, "message": message}
+        return await self._response_to(self._interact("message_action", message["channel"], user, **about))
+
+    def _pressed(self, button):
+        return button | {"block_id": "b", "action_ts": self._ts()}
+
+    async def _interact(self, type, channel, user, **fields):
+        payload = {"type": type, "team": {"id": TEAM}, "user": {"id": user}, "channel": {"id": channel}}
+        payload |= {"trigger_id": self._ts(), "response_url": f"{self.url}/respond"}
+        await self.acknowledged(await self.send(payload | fields, "interactive"))
+
+    async def _response_to(self, doing):
+        count = len(self.notices)
+        await doing
+        await eventually(lambda: len(self.notices) > count)
+        return self.notices[-1]
 
     def command_payload(self, text, channel=DM, user=ADA):
         sender = {"team_id": TEAM, "channel_id": channel, "user_id": user, "trigger_id": self._ts()}
@@ -248,10 +285,21 @@ class SlackServer:
             "file": {key: value for key, value in self.files[file].items() if key not in ("data", "served")}
         }
 
-    def _chat_postmessage(self, channel, markdown_text, unfurl_links, unfurl_media, thread_ts=None):
+    def _conversations_info(self, channel):
+        _require(self.channel_names, "missing_scope")
+        _require(channel in self.channel_names, "channel_not_found")
+        return {"channel": {"id": channel, "name": self.channel_names[channel]}}
+
+    def _chat_postmessage(self, channel, unfurl_links, unfurl_media, thread_ts=None, **content):
         _require(not (unfurl_links or unfurl_media), "invalid_arguments")
         message = BotMessage(channel, thread_ts, self._ts(), "")
-        self._write(message, markdown_text, _MARKDOWN_CHARS)
+        if "markdown_text" in content:
+            _require(len(content) == 1, "markdown_text_conflict")
+            self._write(message, content["markdown_text"], _MARKDOWN_CHARS)
+        else:
+            # Beside blocks, `text` is only for notifications, but a mention in it still notifies.
+            self._write(message, content["text"], _UPDATE_CHARS)
+            message.blocks, message.text = content["blocks"], _shown(content["blocks"])
         self.messages.append(message)
         return {"ts": message.ts}
 
@@ -283,7 +331,8 @@ class SlackServer:
             self._notify(text)
             self.buttons += [(channel, each) for block in blocks for each in block["elements"]]
 
-    def _conversations_history(self, channel, oldest, **span):
+    def _conversations_history(self, channel, oldest="0", **span):
+        _require(channel != OTHERS_DM, "channel_not_found")
         return self._conversations_replies(channel, None, oldest, **span)
 
     def _conversations_replies(self, channel, ts, oldest, latest="9", inclusive="0", **_):
@@ -309,6 +358,8 @@ class SlackServer:
         notice = await request.json()
         if notice["response_type"] != "ephemeral":
             return web.Response(status=400)
+        if notice.get("replace_original", True):
+            self.messages = [each for each in self.messages if each.ts != request.query.get("under")]
         self._notify(notice["text"])
         return web.Response(text="ok")
 
@@ -335,6 +386,14 @@ class SlackServer:
     def _ts(self):
         self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
         return f"{self._last_ts // 10**6}.{self._last_ts % 10**6:06}"
+
+
+def _shown(blocks):
+    """Return the text of rich text blocks, whose `text` and `link` elements Slack does not parse."""
+    sections = [each for block in blocks if block["type"] == "rich_text" for each in block["elements"]]
+    pieces = [piece for section in sections for piece in section["elements"]]
+    _require(all(each["type"] in ("text", "link") and each["text"] for each in pieces), "invalid_blocks")
+    return "".join(each["text"] for each in pieces)
 
 
 def _require(condition, code):
