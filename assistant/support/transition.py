@@ -14,7 +14,7 @@ from memory.errors import Conflict, Forbidden
 from memory.llm.budget import Budget
 from memory.messages.branches import NEWEST_FIRST, Branch, Branches
 from memory.messages.log import NewMessage, add_message
-from memory.store.tables import IS_LIVE, Conversation, HandoffEvent, Message, Owner, now
+from memory.store.tables import IS_LIVE, REOPENED, Conversation, HandoffEvent, Message, Owner, now
 
 ONLY_HANDED_OFF = "An agent's token reaches only conversations that were handed off."
 UNNAMED_AGENT = "Support"
@@ -129,6 +129,7 @@ class Transition:
         if (stopped or question).seq > handoff.taken_seq or question.status == "failed":
             if stopped:
                 self._supersede(stopped)
+            question.details = (question.details or {}) | {REOPENED: True}
             question.status, self.has_reopened = "pending", True
 
     def _open_question(self) -> tuple[Message | None, Message | None]:

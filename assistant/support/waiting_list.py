@@ -26,8 +26,6 @@ _ANSWER_PK = (
     _of_messages(Message.pk, col(Message.seq) > Handoff.taken_seq, col(Message.role) == "agent", _IS_HELD)
     .order_by(col(Message.seq).desc())
     .limit(1)
-    .correlate(None)
-    .correlate(Handoff)
     .scalar_subquery()
 )
 _SINCE_ANSWER = (_FROM_CUSTOMER, col(Message.seq) > func.coalesce(_answer.seq, Handoff.taken_seq))

@@ -25,6 +25,8 @@ HandoffEvent = Literal["joined", "left", "lapsed", "dismissed", "file", "asked",
 WHOLE = [0, 0]
 """The span that stands for all of a message, even a tool call whose result is still to come."""
 REMOVED = "[removed from memory]"
+REOPENED = "reopened"
+"""In the `details` of a question that a human agent left. Its reply is for all that went unanswered."""
 
 _NAME_TOKENS = 12
 _SPOKEN = "superseded = false AND role IN ('user', 'assistant', 'agent')"

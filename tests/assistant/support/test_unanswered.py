@@ -11,6 +11,7 @@ from memory.store.tables import now
 from tests.support import eventually, free_port, sqlite_only
 from tests.support.desk import ROUTE, Agent, transcript, write_unanswered
 from tests.support.model_server import HANG, Stream, in_turn
+from tests.support.stored import upload
 
 
 @pytest.fixture
@@ -105,7 +106,10 @@ async def test_a_hand_back_has_the_open_messages_answered_once_even_after_a_cras
     async with start_server() as server:
         await server.post(f"{ROUTE}/handoff")
         await Agent(server, "Grace").write("Hello")
-        await write_unanswered(server, "Is the shop open?", "And on Sunday?")
+        await upload(
+            server, "hours", "# Hours\n\nThe shop is open on Sunday until noon.", collection="library"
+        )
+        await write_unanswered(server, "Is the shop open on Sunday?", "Hello??")
         await server.service.replies.drain(0)  # As if the node died just after the commit.
         for _ in range(2):
             await server.http.delete(f"{ROUTE}/handoff")
@@ -114,10 +118,10 @@ async def test_a_hand_back_has_the_open_messages_answered_once_even_after_a_cras
         await replies(server, 1)
         await server.say("Thanks")
         assert (await transcript(server))[3:] == [
-            *("And on Sunday?", "left Grace", "Noted, thank you.", "Thanks", "Noted, thank you.")
+            *("Hello??", "left Grace", "Noted, thank you.", "Thanks", "Noted, thank you.")
         ]
     first, later = (request["messages"][-1]["content"] for request in model.requests)
-    for part in ("Is the shop open?", "And on Sunday?", "Grace has left", "Answer all"):
+    for part in ("open on Sunday?", "Hello??", "until noon", "Grace has left", "Answer all"):
         assert part in first
     assert ("Grace has left" in later, "Answer all" in later) == (True, False)
 
@@ -157,5 +161,5 @@ async def test_a_brief_does_not_wait_for_a_model_that_hangs(server, monkeypatch)
     server.model.script = lambda body: Stream(HANG)
     quick = await server.get(f"{ROUTE}/brief", quick=True)
     assert (quick["key_info"][0]["value"], "incomplete" in quick) == ("A-88213", False)
-    monkeypatch.setattr("assistant.support.brief._WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("assistant.support.brief._WAIT_SECONDS", 0.3)
     assert await server.get(f"{ROUTE}/brief") == quick | {"incomplete": "The model did not answer in time."}

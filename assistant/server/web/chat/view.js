@@ -24,6 +24,7 @@ export class ChatView {
   #transcript;
   #tray;
   #banner = h("div.banner", { role: "status" });
+  #sharing = h("p.sharing.muted", "The support desk gets any file that you attach now.");
   askButton = button("person", "Ask for a person", () => this.#askForPerson());
 
   /** `adaptTranscript` gets the transcript's options, and returns those to use. */
@@ -88,7 +89,7 @@ export class ChatView {
     this.element = h(
       "div.view",
       this.#transcript.element,
-      h("div.dock", this.#banner, this.composer.element),
+      h("div.dock", this.#banner, this.composer.element, this.#sharing),
     );
     thread.on("change", () => this.composer.update({ isBusy: thread.isBusy }));
     thread.on("problem", ({ message }) => toast(message));
@@ -114,11 +115,11 @@ export class ChatView {
       : `Message ${agent ?? "the assistant"}`;
     this.composer.update({ isSendBlocked, placeholder, hasPictures: this.#tray.ids.length > 0 });
     this.askButton.hidden = !this.#hasDesk || state !== "bot";
-    const files = this.#canAttach ? ", who gets any file that you attach" : "";
+    this.#sharing.hidden = !this.#canAttach || state === "bot";
     const [notice, action] = {
       bot: [],
       waiting: ["Waiting for a person. The assistant keeps helping until then.", "Withdraw"],
-      agent: [`You are talking with ${agent}${files}.`, "Back to the assistant"],
+      agent: [`You are talking with ${agent}.`, "Back to the assistant"],
     }[state];
     this.element.classList.toggle("with-agent", state === "agent");
     this.#banner.dataset.state = state;

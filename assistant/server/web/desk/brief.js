@@ -63,7 +63,7 @@ export class Brief {
     const get = (query) => api.request("GET", `${route}/brief`, { query, signal });
     const label = h("span", "Writing the brief");
     const status = h("div", { role: "status" }, h("p.working", h("span.pulse"), label));
-    const [facts, written] = [h("div"), h("div")];
+    const [facts, written] = [h("div.known"), h("div")];
     const timer = setTimeout(() => (label.textContent = SLOW), SLOW_MS);
     const again = h(
       "div.buttons",
