@@ -78,6 +78,8 @@ class ToolActivity:
     step: str
     done: int
     total: int
+    label: str = ""
+    """What is being done, or has been, in words for a person."""
 
 
 @dataclass(frozen=True, slots=True)

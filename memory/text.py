@@ -25,6 +25,11 @@ def quote(tag: str, text: str) -> str:
     return f"<{tag}>\n{defused}\n</{tag}>"
 
 
+def counted(number: int, noun: str) -> str:
+    """Return an English count, such as "1 model call" or "1,200 tokens"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def ellipsise(text: str, max_chars: int) -> str:
     """Put text on one line, and cut it to `max_chars` with an ellipsis.
 

@@ -129,7 +129,7 @@ async def test_the_tutorial_works_as_written(tmp_path, model):
         await follow(second, [clean_up])
 
     # The tutorial describes these in words, since a real model's wording varies.
-    for described in ("Used order_status.", "due on Friday", "30 days", "returns.md, ", "You told me 54 cm."):
+    for described in ("Used order status.", "due on Friday", "30 days", "returns.md, ", "You told me 54 cm."):
         assert described in transcript
     assert "bicycle shop" in model.requests[0]["messages"][0]["content"]
     assert not (tmp_path / ".threadkeep-tutorial").exists()

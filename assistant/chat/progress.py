@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from assistant.delivery.events import ToolActivity
+from assistant.delivery.labels import activity_label
 from memory.prompt.history import History
 from tools.tool import OnProgress, Progress
 
@@ -31,14 +32,25 @@ class ProgressEvents(Generic[T]):
         task.add_done_callback(lambda _: reports.put_nowait(None))
         try:
             if name := self._name:
-                yield ToolActivity(*self._ids, name, "started")
+                yield self._event(name, "started")
             while progress := await reports.get():
                 if not name:
-                    yield ToolActivity(*self._ids, name := progress.name, "started")
-                yield ToolActivity(*self._ids, name, "progress", progress.step, progress.done, progress.total)
+                    yield self._event(name := progress.name, "started")
+                yield self._event(name, "progress", progress.step, progress.done, progress.total)
             self.result = task.result()
             if name:
-                yield ToolActivity(*self._ids, name, "finished")
+                yield self._event(name, "finished")
         finally:
             if task.cancel():  # Its calls go on the bill as they end.
                 await asyncio.wait([task], timeout=_STOPPING_SECONDS)
+
+    def _event(
+        self,
+        name: str,
+        status: Literal["started", "progress", "finished"],
+        step: str = "",
+        done: int = 0,
+        total: int = 0,
+    ) -> ToolActivity:
+        label = activity_label(self._name, step, is_finished=status == "finished")
+        return ToolActivity(*self._ids, name, status, step, done, total, label)

@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option, Typer, echo
 from assistant.cli import options
 from assistant.cli.control_characters import printable
 from memory.errors import InvalidInput, NotFound
+from memory.text import counted
 
 if TYPE_CHECKING:
     from tools.documents.catalogue import PagesRead
@@ -55,7 +56,7 @@ def load(
                 await documents.delete(LIBRARY, entry.id)
                 echo(f"{entry.id}: removed")
         skipped = f" Skipped {len(others)} of other kinds, such as {others[0]}." if others else ""
-        echo(f"Loaded {len(articles) - failures} of {len(articles)} files.{skipped}")
+        echo(f"Loaded {len(articles) - failures} of {counted(len(articles), 'file')}.{skipped}")
         if failures:
             raise Exit(1)
 

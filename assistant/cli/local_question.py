@@ -22,12 +22,13 @@ from rich.prompt import Confirm
 
 from assistant.cli.control_characters import printable, printable_json
 from assistant.cli.local_documents import LocalDocuments, open_local_documents
+from assistant.delivery.labels import activity_label
 from assistant.models import open_models
 from assistant.settings import Settings, load_settings
 from memory.errors import InvalidInput, ModelError, ThreadkeepError
 from memory.llm.model import Usage
 from memory.search.encoder import load_encoder
-from memory.text import clean
+from memory.text import clean, counted
 from tools.answers.answerer import Answer, Answerer, Question
 from tools.answers.citation_labels import citation_label
 from tools.answers.estimates import Bill, ConfirmationRequired
@@ -65,13 +66,14 @@ def run(request: LocalQuestion, options: Mapping[str, Any]) -> None:
         return
     _print(printable("\n".join([answer.with_warnings(request.question.text), *_source_lines(answer)])))
     coverage = math.floor(answer.coverage * 100)
-    console.print(f"\n{answer.strategy}: read {coverage}% in {_describe_usage(answer.usage)}", style="dim")
+    console.print(f"\nRead {coverage}% in {_describe_usage(answer.usage)}", style="dim")
 
 
 def _describe_usage(usage: Usage) -> str:
     cost = f", ${usage.cost:.4f}" if usage.cost else ""
     return (
-        f"{usage.calls:,} model calls, {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out{cost}"
+        f"{counted(usage.calls, 'model call')}, {counted(usage.input_tokens, 'token')} in "
+        f"and {usage.output_tokens:,} out{cost}"
     )
 
 
@@ -184,7 +186,7 @@ async def _ask_with_progress(
 
         def report(progress: Progress) -> None:
             if progress.step not in tasks:
-                tasks[progress.step] = display.add_task(progress.step)
+                tasks[progress.step] = display.add_task(activity_label(None, progress.step))
             display.update(tasks[progress.step], completed=progress.done, total=progress.total)
 
         bill = Bill()

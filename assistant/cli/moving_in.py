@@ -19,6 +19,7 @@ from assistant.transfer.moving_in.history import History
 from assistant.transfer.moving_in.importer import Importer
 from assistant.transfer.moving_in.upkeep_cost import estimate_upkeep
 from memory.errors import ThreadkeepError
+from memory.text import counted
 from tools.answers.estimates import ConfirmationRequired, Estimate
 
 _RUN_AGAIN = "What was imported so far is kept. Run the command again to add the rest."
@@ -75,7 +76,7 @@ def _progress(console: Console, label: str, total: int) -> Iterator[Callable[[in
 
 def _in_words(estimate: Estimate, model: str) -> str:
     work = (
-        f"Upkeep will read what is new in about {estimate.calls:,} model calls and "
+        f"Upkeep will read what is new in about {counted(estimate.calls, 'model call')} and "
         f"{estimate.input_tokens + estimate.output_tokens:,} tokens."
     )
     cost = f"${max(estimate.cost, 0.01):,.2f}"

@@ -8,6 +8,7 @@ from assistant.cli import options
 from assistant.cli.control_characters import printable
 from assistant.cli.library import progress_printer, with_documents
 from memory.errors import InvalidInput, NotFound, TooLarge
+from memory.text import counted
 
 if TYPE_CHECKING:
     from tools.documents.store import Documents
@@ -44,7 +45,7 @@ def reread(
             else:
                 warnings = [each.warning for each in await documents.list(owner, id) if each.warning]
                 echo(printable(". ".join([f"{name}: read", *warnings])))
-        echo(f"Read {len(chosen) - failures} of {len(chosen)} documents again.")
+        echo(f"Read {len(chosen) - failures} of {counted(len(chosen), 'document')} again.")
         if not ids and (count := await documents.count_without_files(only)):
             echo(
                 f"Documents that were stored before files were kept, and must be uploaded again: {count:,}",

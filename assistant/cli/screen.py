@@ -85,6 +85,8 @@ class Screen:
             return
         if message.role == "agent":
             self.note(f"{message.name or 'A person'}:")
+            self.plain(message.text)
+            return
         self.out.print(SafeMarkdown(message.text))
 
     def citations(self, reply: Message) -> None:
@@ -138,11 +140,11 @@ class LiveReply:
             self._print_finished_blocks()
 
     def show_tool(self, tool: ToolActivity) -> None:
-        count = f"{tool.done}/{tool.total}" if tool.total else ""
-        label = " ".join(filter(None, (f"{tool.name}:" if tool.step else tool.name, tool.step, count)))
-        self.status = "Writing" if tool.status == "finished" else label
         if tool.status == "finished":
-            self._screen.note(f"Used {tool.name}.")
+            self.status = "Writing"
+            self._screen.note(f"{tool.label}.")
+        else:
+            self.status = f"{tool.label} {tool.done}/{tool.total}" if tool.total > 1 else tool.label
 
     def flush(self) -> None:
         """Print the text that has not been printed for good yet."""

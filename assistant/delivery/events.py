@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
+from assistant.delivery.labels import activity_label
 from memory.errors import ThreadkeepError
 from memory.llm.model import Json
 from memory.store.tables import Message
@@ -11,6 +12,7 @@ HandoffCause = Literal["requested", "taken", "handed_back", "withdrawn", "lapsed
 
 _PUBLIC_DETAILS = (
     "handoff",
+    "label",
     "sources",
     "usage",
     "context",
@@ -58,6 +60,8 @@ class ToolActivity:
     step: str = ""
     done: int = 0
     total: int = 0
+    label: str = ""
+    """What is being done, or has been, in words for a person."""
     type: Literal["tool"] = "tool"
 
 
@@ -167,6 +171,8 @@ def message_json(message: Message, *, to_operator: bool = False) -> Json:
     The instructions in an imported system message are shown to the operator alone.
     """
     details = (message.details or {}) | ({"pictures": message.pictures} if message.pictures else {})
+    if message.role == "tool":
+        details["label"] = activity_label(message.name or "", is_finished=True)
     if message.rating:
         details["rating"] = {"thumb": message.rating, "comment": message.rating_comment}
     return {

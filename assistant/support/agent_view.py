@@ -23,7 +23,7 @@ from memory.llm.model import Json
 
 _MESSAGE_FIELDS = (
     *("id", "seq", "turn", "role", "name", "created_at", "status", "reply_to", "superseded"),
-    *("usage", "cut_off", "unsupported", "pictures", "handoff"),
+    *("usage", "cut_off", "unsupported", "pictures", "handoff", "label"),
 )
 _ROLES_WITH_TEXT = ("user", "assistant", "agent")
 _ARTICLE_FIELDS = (
@@ -49,8 +49,8 @@ def event_for_agent(event: Event) -> Event | None:
     match event:
         case Delta() | Deleted() | BranchChanged() | HandoffChanged():
             return event
-        case ToolActivity(conversation, reply_to, name, status, step, done, total):
-            return ToolActivity(conversation, reply_to, name, status, step, done, total)
+        case ToolActivity(conversation, reply_to, name, status, step, done, total, label):
+            return ToolActivity(conversation, reply_to, name, status, step, done, total, label)
         case Posted(conversation, message):
             return Posted(conversation, message_for_agent(message, conversation))
         case Done(conversation, reply_to, message):

@@ -38,6 +38,10 @@ FLOODS = (
     "http://",
     "1. a\n",
     "a\n",
+    "$a$ ",
+    "\\(",
+    "\\_",
+    "https://a.test/中 ",
 )
 RENDER = "async (text) => void (await import('./web/markdown/view.js')).renderMarkdown(text)"
 TRANSFERRED = """() => performance.getEntriesByType("resource")

@@ -5,6 +5,7 @@ from typing import Self
 
 from memory.errors import Conflict
 from memory.llm.model import Json, Model, Usage
+from memory.text import counted
 from tools.answers.fixed_sentences import fixed_sentence
 from tools.tool import ToolResult
 
@@ -74,7 +75,7 @@ class ConfirmationRequired(Conflict):
 
     def __init__(self, estimate: Estimate, ceiling: float, *, stopped: bool = False) -> None:
         tokens = estimate.input_tokens + estimate.output_tokens
-        figures = f"{estimate.calls:,} model calls, {tokens:,} tokens and ${estimate.cost:.4f}"
+        figures = f"{counted(estimate.calls, 'model call')}, {tokens:,} tokens and ${estimate.cost:.4f}"
         figures += " at an assumed price" if estimate.price_assumed else ""
         self.figures = (
             f"The run passed the ceiling of ${ceiling:g} after {figures}, and stopped. Its work is kept."

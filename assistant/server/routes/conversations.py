@@ -35,11 +35,15 @@ from memory.messages.log import NewMessage, require_message
 from memory.messages.overview import list_conversations, summary_tree
 from memory.messages.titles import MAX_TITLE_CHARS, rename_conversation
 from memory.search.index.messages import client_tool_name
-from memory.store.tables import Message
+from memory.store.tables import Message, mask
 from tools.documents.tables import LIBRARY
 
 router = APIRouter(prefix="/v1", tags=["conversations"])
 
+HideForgotten = Annotated[
+    bool,
+    Query(description="Star out what is hidden from the assistant, such as a forgotten fact."),
+]
 Limit = Annotated[int, Query(ge=1, le=limits.MESSAGES_A_REQUEST)]
 
 
@@ -109,10 +113,15 @@ class Renaming(BaseModel, extra="forbid"):
     title: Annotated[CleanText, Field(max_length=MAX_TITLE_CHARS)]
 
 
-def _message_for_caller(message: Message, conversation: str, caller: Caller) -> Json:
+def _message_for_caller(message: Message, conversation: str, caller: Caller, hide_forgotten: bool) -> Json:
     """Return a message as JSON, with only what this caller may see of it."""
     described = message_json(message, to_operator=caller.kind == "service")
-    return message_for_agent(described, conversation) if caller.kind == "agent" else described
+    if caller.kind == "agent":
+        described = message_for_agent(described, conversation)
+    if hide_forgotten and message.hidden:
+        described.pop("unsupported", None)  # It quotes the text.
+        described |= {"text": described["text"] and mask(message.text, message.hidden), "hidden": True}
+    return described
 
 
 @router.get("/conversations")
@@ -186,22 +195,28 @@ async def messages(
     after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
     before: Annotated[int | None, Query(ge=0, le=MAX_SEQ)] = None,
     limit: Limit = limits.MESSAGES_A_REQUEST,
+    hide_forgotten: HideForgotten = False,
 ) -> Annotated[Json, ShapedLike(MessagePage)]:
     """List the stored messages, verbatim and oldest first.
 
     With `before`, the page holds the newest messages before that `seq`.
     """
     page = await service.log.page(owner, conversation, after, limit, before)
-    return {"messages": [_message_for_caller(each, conversation, caller) for each in page]}
+    return {"messages": [_message_for_caller(each, conversation, caller, hide_forgotten) for each in page]}
 
 
 @router.get("/conversations/{conversation}/messages/{id}")
 async def message(
-    service: ServiceDep, caller: CallerDep, owner: DeskOwnerDep, conversation: Id, id: Id
+    service: ServiceDep,
+    caller: CallerDep,
+    owner: DeskOwnerDep,
+    conversation: Id,
+    id: Id,
+    hide_forgotten: HideForgotten = False,
 ) -> MessageView:
     """Get one message by its id."""
     found = await service.database.read(require_message, owner, conversation, id)
-    return _message_for_caller(found, conversation, caller)
+    return _message_for_caller(found, conversation, caller, hide_forgotten)
 
 
 @router.get("/conversations/{conversation}/summaries")

@@ -48,6 +48,10 @@ class StoredMessage(Shape):
     reply_to: str | None
     superseded: bool
     """Whether an edit or another answer has taken its place."""
+    label: str | None = None
+    """For a tool's call: what was done, in words for a person."""
+    hidden: bool | None = None
+    """With `hide_forgotten`: whether some or all of its text has been replaced by asterisks."""
     pictures: list[str] | None = None
     """The ids of its pictures."""
     handoff: HandoffEvent | None = None

@@ -276,13 +276,13 @@ def test_a_reply_in_any_pieces_prints_as_it_would_whole():
 def test_progress_is_shown_and_a_restart_is_owned_up_to():
     screen, shown = recording_screen(terminal=True)
     reply = LiveReply(screen, "Thinking")
-    reply.show_tool(ToolActivity("map_reduce", "progress", "reading", 3, 12))
+    reply.show_tool(ToolActivity("map_reduce", "progress", "map", 3, 12, "Reading"))
     screen.out.print(reply)
     reply.add(Delta(0, "Wrong.\n\nStill wrong.\n"))
     reply.add(Delta(0, "Right."))
     reply.flush()
     assert re.search(
-        r"map_reduce: reading 3/12\s+Wrong\.\s+The model had to start again.*\s+Right\.\s*$", shown.getvalue()
+        r"Reading 3/12\s+Wrong\.\s+The model had to start again.*\s+Right\.\s*$", shown.getvalue()
     )
 
 

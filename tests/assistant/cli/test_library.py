@@ -82,7 +82,7 @@ async def test_reread_takes_what_older_readers_read_and_counts_what_has_no_file(
 
     await server.service.database.write(age)
     result = await reread()
-    assert (result.exit_code, result.stdout) == (0, "ada old: read\nRead 1 of 1 documents again.\n")
+    assert (result.exit_code, result.stdout) == (0, "ada old: read\nRead 1 of 1 document again.\n")
     assert "must be uploaded again: 1" in result.stderr
     assert (await server.http.get("/v1/documents/old/text")).text == "This is old."
     result = await reread("fileless", "--user", "ada")

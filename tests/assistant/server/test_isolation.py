@@ -53,6 +53,7 @@ ROUTES = {
     "POST /v1/search": ({"query": "cat"}, 200),
     "GET /v1/tools": (None, 200),
     "POST /v1/tools/{name}": (SEARCH, 200),
+    "GET /v1/erasures": (None, 200),
     "GET /v1/commitments": (None, 200),
     "GET /v1/key-info": (None, 200),
     "GET /v1/key-info/{fact}/history": (None, 404),

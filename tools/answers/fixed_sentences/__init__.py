@@ -6,10 +6,13 @@ The `why_` sentences stand for the messages of errors, so English needs none.
 
 import tomllib
 from pathlib import Path
+from string import Formatter
+from typing import Any
 
 from memory.errors import ThreadkeepError
 from memory.language.chinese import is_traditional, to_traditional
 from memory.language.identification import language_code
+from memory.text import counted
 from tools.tables.results import AMBIGUOUS_COLUMN
 
 _BY_LANGUAGE: dict[str, dict[str, str]] = {
@@ -18,13 +21,21 @@ _BY_LANGUAGE: dict[str, dict[str, str]] = {
 _ENGLISH = _BY_LANGUAGE["en"]
 
 
+class _Sentences(Formatter):
+    """Adds the format "counted", with which `{calls:counted model call}` gives "1 model call"."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        kind, _, noun = format_spec.partition(" ")
+        return counted(value, noun) if kind == "counted" else format(value, format_spec)
+
+
 def fixed_sentence(name: str, question: str, **values: object) -> str:
     """Return the sentence called `name` in the language of `question`, or else in English, filled in."""
     language = language_code(question)
     sentence = _BY_LANGUAGE.get(language or "en", _ENGLISH)[name]
     if language == "zh" and is_traditional(question):
         sentence = to_traditional(sentence)
-    return sentence.format(**values)
+    return _Sentences().format(sentence, **values)
 
 
 def why_unreadable(code: str, message: str, question: str) -> str:

@@ -119,8 +119,8 @@ export class ChatApp {
   #showTitle() {
     const { id, hasOlder, messages } = this.#thread;
     const opening = messages.find(({ role, text }) => role === "user" && text)?.text.slice(0, 80);
-    this.#shell.setTitle(
-      this.#list.titleOf(id) || (hasOlder ? "Conversation" : opening) || "New conversation",
-    );
+    // A listed conversation has no title if its opening is forgotten, or is a secret.
+    const title = this.#list.titleOf(id) ?? (hasOlder ? "" : opening);
+    this.#shell.setTitle(title || (messages.length ? "Conversation" : "New conversation"));
   }
 }

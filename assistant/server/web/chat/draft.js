@@ -1,18 +1,8 @@
 // The reply in progress.
 
 import { h } from "../lib/dom.js";
-import { number, withSpaces } from "../lib/format.js";
+import { number } from "../lib/format.js";
 import { MarkdownView } from "../markdown/view.js";
-
-const STEPS = {
-  plan: "Planning",
-  map: "Reading",
-  refine: "Reading in order",
-  summarize: "Summarising",
-  collapse: "Combining findings",
-  merge: "Combining summaries",
-  write: "Writing",
-};
 
 /** Shows the reply in progress: its text so far, and the tool or step that is running. */
 export class DraftView {
@@ -36,7 +26,6 @@ export class DraftView {
   }
 }
 
-function activityLabel({ name, step, done, total }) {
-  const label = step ? (STEPS[step] ?? withSpaces(step)) : `Using ${withSpaces(name)}`;
+function activityLabel({ label, done, total }) {
   return total > 1 ? `${label} · ${number(done)} of ${number(total)}` : label;
 }

@@ -1,7 +1,7 @@
 // Renders a stored message.
 
 import { button, disclosure, h } from "../lib/dom.js";
-import { count, withSpaces } from "../lib/format.js";
+import { count } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { plainText } from "../lib/plain-text.js";
 import { renderMarkdown } from "../markdown/view.js";
@@ -70,8 +70,8 @@ function byline(message, user, isOwn) {
   return h("header", speaker(message, user), tag);
 }
 
-function renderToolOrNote({ role, name, text }) {
-  const title = role === "tool" ? `Used ${withSpaces(name ?? "a tool")}` : "Imported note";
+function renderToolOrNote({ role, label, text }) {
+  const title = role === "tool" ? label : "Imported note";
   return disclosure("details.aside", title, () =>
     text ? plainText(text) : h("p.muted", "Its text is not shown here."),
   );

@@ -124,7 +124,7 @@ function groupSuperseded(messages, editors) {
     else if (items.at(-1)?.run) items.at(-1).run.push(message);
     else items.push({ id, created_at, run: [message] });
   }
-  const version = ({ run }) => JSON.stringify(run.map(({ id }) => id));
+  const version = ({ run }) => JSON.stringify(run.map(({ id, text, sources }) => [id, text.length, sources]));
   return items.map((item) => (item.run ? { ...item, version: version(item) } : item));
 }
 

@@ -14,12 +14,15 @@ const PROGRESS_MS = 2000;
 export class DocumentList {
   element = h("ul.items");
   #thread;
+  #onErased;
   #empty = h("li.muted", "Drop a document, a spreadsheet or slides anywhere on the page.");
   #nodesFor = cachedRenderer((entry) => this.#render(entry));
   #refreshSoon = coalesced(() => this.element.checkVisibility() && this.refresh(), PROGRESS_MS);
 
-  constructor(thread) {
+  /** `onErased` is to refresh this list, and whatever else may show the erased text. */
+  constructor(thread, onErased) {
     this.#thread = thread;
+    this.#onErased = onErased;
   }
 
   async refresh() {
@@ -72,7 +75,7 @@ export class DocumentList {
         "Replies that cite or repeat what you removed stay in your transcripts, but are hidden from the assistant.",
       action: "Erase",
       isDestructive: true,
-      perform: () => this.#thread.api.delete(path`documents/${id}/earlier`).then(() => this.refresh()),
+      perform: () => this.#thread.api.delete(path`documents/${id}/earlier`).then(this.#onErased),
     });
   }
 
@@ -91,7 +94,7 @@ export class DocumentList {
         "It can still see your own messages, and any reply that used wholly different words and no citation.",
       action: "Delete",
       isDestructive: true,
-      perform: () => this.#thread.api.delete(path`documents/${id}`).then(() => this.refresh()),
+      perform: () => this.#thread.api.delete(path`documents/${id}`).then(this.#onErased),
     });
   }
 }

@@ -55,6 +55,14 @@ export class KeyInfo {
     return Promise.all([this.#listing.refresh(), this.#withdrawn.refresh()]);
   }
 
+  /** Renders every fact anew, since an erasure can change a history and leave the current value. */
+  redraw() {
+    this.#nodesFor([]);
+    this.#withdrawnNodesFor([]);
+    this.#show();
+    this.#showWithdrawn();
+  }
+
   /** Shows the facts. One that has changed is rendered again, and stays open if it was. */
   #show() {
     const opened = new Set(

@@ -4,6 +4,7 @@ import { DocumentList } from "../documents/list.js";
 import { fill, h } from "../lib/dom.js";
 import { time } from "../lib/format.js";
 import { inBackground } from "../lib/schedule.js";
+import { ErasureWatch } from "./erasures.js";
 import { KeyInfo } from "./key-info.js";
 import { recalledTurns } from "./recalled.js";
 import { section } from "./section.js";
@@ -13,7 +14,10 @@ import { renderUsage } from "./usage.js";
 export class MemoryPanel {
   #api;
   #keyInfo;
-  #threadSections = [];
+  #erasures;
+  #thread;
+  #summaryTree;
+  #documentList;
   #reply;
   #newest;
   #turn = h("div");
@@ -24,6 +28,7 @@ export class MemoryPanel {
 
   constructor(api) {
     this.#api = api;
+    this.#erasures = new ErasureWatch(api, () => this.#dropCopies());
     this.#keyInfo = new KeyInfo(api, () => this.refresh());
     this.element = h(
       "div.sections",
@@ -37,12 +42,11 @@ export class MemoryPanel {
   }
 
   show(thread) {
-    const [summaries, documents] = (this.#threadSections = [
-      new SummaryTree(thread),
-      new DocumentList(thread),
-    ]);
-    fill(this.#summaries, summaries.element);
-    fill(this.#documents, documents.element);
+    this.#thread = thread;
+    this.#summaryTree = new SummaryTree(thread);
+    this.#documentList = new DocumentList(thread, () => this.refresh());
+    fill(this.#summaries, this.#summaryTree.element);
+    fill(this.#documents, this.#documentList.element);
     this.inspect((this.#newest = undefined));
     thread.on("change", () => {
       const replies = thread.messages.filter((message) => message.usage);
@@ -51,7 +55,6 @@ export class MemoryPanel {
       this.#newest = replies.at(-1);
       if (isStale) this.inspect(this.#newest);
     });
-    thread.on("deleted", () => this.inspect(this.#reply));
   }
 
   /** Shows one reply's turn, until a newer reply comes. */
@@ -65,8 +68,19 @@ export class MemoryPanel {
     fill(this.#recalled, recalledTurns(this.#api, reply));
   }
 
+  /** Looks for erasures even while the panel is closed, because the transcript holds copies too. */
   async refresh() {
+    await this.#erasures.check();
     if (!this.element.checkVisibility()) return;
-    await Promise.all([this.#keyInfo, ...this.#threadSections].map((part) => part.refresh()));
+    await Promise.all([this.#keyInfo, this.#summaryTree, this.#documentList].map((part) => part?.refresh()));
+  }
+
+  /** Drops whatever was fetched before an erasure: passages, histories, open sources, quotes and tools' results. */
+  async #dropCopies() {
+    for (const sheet of document.querySelectorAll("dialog.sheet")) sheet.close();
+    this.inspect(this.#reply);
+    this.#summaryTree?.clear();
+    this.#keyInfo.redraw();
+    await this.#thread?.refetch();
   }
 }

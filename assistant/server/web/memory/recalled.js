@@ -3,7 +3,7 @@
 import { button, fill, h } from "../lib/dom.js";
 import { splitAt } from "../lib/offsets.js";
 import { inBackground } from "../lib/schedule.js";
-import { attribution, fetchSource, openSource } from "./source.js";
+import { attribution, fetchSource, forgottenNote, openSource } from "./source.js";
 
 const SHOWN = 3;
 
@@ -32,10 +32,11 @@ function passage(api, source) {
   inBackground(async () => {
     const message = await fetchSource(api, source);
     if (!message) return entry.replaceWith(h("p.muted", "A message that has since been deleted."));
+    const [, text] = splitAt(message.text, source);
     fill(
       entry,
       attribution(api, message),
-      h("span.clamp", { dir: "auto" }, splitAt(message.text, source)[1]),
+      forgottenNote(message, text) || h("span.clamp", { dir: "auto" }, text),
     );
   });
   return h("li", entry);

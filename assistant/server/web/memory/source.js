@@ -11,10 +11,12 @@ import { hashParams, linkTo } from "../net/session.js";
 
 const NEIGHBOURS = 2;
 const SURROUNDING_CHARS = 600;
+/** The query for messages that are shown as memory. Only the transcript shows what has been forgotten. */
+export const AS_REMEMBERED = { hide_forgotten: true };
 
 /** Fetches the message that a source points to. Resolves to null if it has been deleted. */
 export function fetchSource(api, { conversation, message_id: id }) {
-  return orIfNotFound(api.get(path`conversations/${conversation}/messages/${id}`), null);
+  return orIfNotFound(api.get(path`conversations/${conversation}/messages/${id}`, AS_REMEMBERED), null);
 }
 
 export function attribution(api, message) {
@@ -22,14 +24,20 @@ export function attribution(api, message) {
 }
 
 export function quotation(api, message, body = plainText(message.text)) {
-  return h("blockquote.quotation", attribution(api, message), body);
+  return h("blockquote.quotation", attribution(api, message), forgottenNote(message) || body);
+}
+
+/** Returns a note to show in place of a message, or of its `part`, if nothing but asterisks is left of that. */
+export function forgottenNote(message, part = message.text) {
+  const note = "No longer remembered, after something was forgotten or erased.";
+  return message.hidden && !/[\p{L}\p{N}]/u.test(part) && h("span.clamp.muted", note);
 }
 
 export async function openSource(api, source) {
   const message = await fetchSource(api, source);
   if (!message)
     return openSheet("excerpt", "Source", h("p.sheet-body.muted", "This message has been deleted."));
-  const around = { before: message.seq + NEIGHBOURS + 1, limit: 2 * NEIGHBOURS + 1 };
+  const around = { before: message.seq + NEIGHBOURS + 1, limit: 2 * NEIGHBOURS + 1, ...AS_REMEMBERED };
   const { messages } = await api.get(path`conversations/${source.conversation}/messages`, around);
   const body = h(
     "div.sheet-body",
@@ -44,7 +52,7 @@ export async function openSource(api, source) {
       ),
   );
   const sheet = openSheet("excerpt", "Source", body);
-  body.querySelector("mark").scrollIntoView({ block: "center" });
+  body.querySelector("mark")?.scrollIntoView({ block: "center" });
 }
 
 function highlightSpan(text, { start = 0, end = SURROUNDING_CHARS }) {

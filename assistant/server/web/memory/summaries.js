@@ -3,7 +3,7 @@
 import { button, cachedRenderer, disclosure, h, syncChildren } from "../lib/dom.js";
 import { count, dayRange, number } from "../lib/format.js";
 import { orIfNotFound } from "../net/api.js";
-import { quotation } from "./source.js";
+import { AS_REMEMBERED, quotation } from "./source.js";
 
 const PAGE = 30;
 
@@ -15,6 +15,11 @@ export class SummaryTree {
 
   constructor(thread) {
     this.#thread = thread;
+  }
+
+  /** Drops the summaries and the messages that were opened under them. `refresh` shows the tree again. */
+  clear() {
+    syncChildren(this.element, this.#nodesFor([]));
   }
 
   async refresh() {
@@ -51,7 +56,11 @@ export class SummaryTree {
 
 /** Renders the first page of messages in a range of turns, with a button for the next page. */
 export async function renderTurns(thread, firstTurn, lastTurn, after = firstTurn - 1) {
-  const { messages } = await thread.api.get(`${thread.route}/messages`, { after, limit: PAGE });
+  const { messages } = await thread.api.get(`${thread.route}/messages`, {
+    after,
+    limit: PAGE,
+    ...AS_REMEMBERED,
+  });
   const within = messages.filter(
     ({ turn, superseded }) => !superseded && firstTurn <= turn && turn <= lastTurn,
   );

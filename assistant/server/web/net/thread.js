@@ -177,6 +177,25 @@ export class Thread extends EventTarget {
     this.#redraw("change");
   }
 
+  /** Reads the loaded messages again, since an erasure takes quotes and tools' results out of those that stay. */
+  async refetch() {
+    const known = this.#stored;
+    const fresh = new Map();
+    for (let unread = known.map(({ seq }) => seq); unread.length;) {
+      const { messages, isLast } = await this.#pages.read({ before: Math.max(...unread) + 1 });
+      for (const message of messages) fresh.set(message.id, message);
+      unread = isLast ? [] : unread.filter((seq) => seq < messages[0].seq);
+    }
+    const erasable = ({ text, sources, unsupported }) => ({ text, sources, unsupported });
+    for (const message of known.filter(({ id, status }) => fresh.has(id) && status !== "pending")) {
+      const now = erasable(fresh.get(message.id));
+      if (JSON.stringify(now) !== JSON.stringify(erasable(message))) this.#amend(message.id, now);
+    }
+    const gone = known.filter(({ id }) => !fresh.has(id) && this.#byId.has(id));
+    if (gone.length) this.#remove(gone.map(({ id }) => id));
+    else this.#redraw("change");
+  }
+
   onSubscribed() {
     if (this.#stored.length) inBackground(() => this.#catchUpOnChanges());
     this.#emit("subscribed");
