@@ -9,6 +9,7 @@ from functools import partial
 
 from assistant import limits
 from assistant.access.keys import Keys
+from assistant.access.ledger import Ledger
 from assistant.access.metering import MeteredModel
 from assistant.access.spending import SHARE_SECONDS, DailyAllowance
 from assistant.chat.feed import Feed
@@ -26,6 +27,7 @@ from assistant.models import Models, open_models
 from assistant.ops import visitor_expiry
 from assistant.ops.retention import Retention
 from assistant.ops.schema import migrate
+from assistant.oversight.unanswered import UnansweredQuestions
 from assistant.persona import Persona, load_persona, load_tools
 from assistant.public_tools import PublicTools
 from assistant.settings import Settings
@@ -94,9 +96,10 @@ class Service:
         self.persona = persona
         self.database = database
         self.allowance = DailyAllowance(database, settings)
+        self.ledger = Ledger(database)
         self.models = models = Models(
-            MeteredModel(models.main, self.allowance),
-            MeteredModel(models.cheap, self.allowance),
+            MeteredModel(models.main, self.allowance, self.ledger),
+            MeteredModel(models.cheap, self.allowance, self.ledger),
             models.backends,
         )
         database.caches.add(lambda _: models.drop_caches())
@@ -188,6 +191,11 @@ class Service:
             [*settings.visitor_tools, self.handoffs.tool.name],
         )
         self.replies = Replies(database, self.log, self.assistant, self.hub, self.upkeep, self._start_upkeep)
+        if settings.find_unanswered:
+            wait = timedelta(seconds=settings.idle_seconds)
+            unanswered = UnansweredQuestions(database, self.recall, models.cheap, persona.instructions, wait)
+            self.replies.stored_with_reply.append(unanswered.note)
+            self.upkeep.add(unanswered.job_kind)
 
         self.hub.signal_handlers.append(self._on_signal)
         for part in (self.conversations.compactor, self.recall, self.documents, self.finder):
@@ -196,6 +204,7 @@ class Service:
         self.upkeep.add(EarlyReader(database, self.key_info, models.cheap).job_kind)
         self.upkeep.every(SWEEP_SECONDS, self.replies.sweep)
         self.upkeep.every(SHARE_SECONDS, self.allowance.share)
+        self.upkeep.every(self.ledger.flush_seconds, self.ledger.flush)
         self.upkeep.every(SWEEP_SECONDS, self.eraser.catch_up)
         self.upkeep.every(SWEEP_SECONDS, database.finish_scrubbing)
         self.upkeep.every(SWEEP_SECONDS, self.finder.indexes.prune)
@@ -310,6 +319,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         budget = models.main.info.budget
         await stack.enter_async_context(service.mcp_tools.serving(mcp_servers, budget, persona, tools))
         await stack.enter_async_context(service.allowance.persisted())
+        await stack.enter_async_context(service.ledger.flushed_on_exit())
         await stack.enter_async_context(service.upkeep.running())
         stack.push_async_callback(service.replies.drain, limits.DRAIN_SECONDS)
         await service.replies.sweep()

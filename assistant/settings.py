@@ -52,6 +52,7 @@ class Settings(BaseSettings, ModelSettings):
     assistant_file: FilePath | None = None
     tools_file: FilePath | None = None
     mcp_file: FilePath | None = None
+    find_unanswered: bool = True
     mask_cards: bool = False
     handoff: bool = False
     handoff_webhook: HttpUrl | None = None

@@ -27,6 +27,14 @@ def no_outside_configuration():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_timed_ledger():
+    """Keep the ledger from storing its counts by the clock, between two looks of a test at the database."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("assistant.access.ledger.Ledger.flush_seconds", 10**6)
+        yield
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with Cluster(synced=False) as cluster:

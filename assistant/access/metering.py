@@ -4,21 +4,32 @@ import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from assistant.access.ledger import Ledger
 from assistant.access.spending import DailyAllowance
 from assistant.monitoring import metrics
 from memory.errors import ThreadkeepError
 from memory.llm.model import Completion, Model, ModelInfo, ModelRequest, Restart, Usage
 from tools.answers.estimates import Bill
 
-_payer: ContextVar[tuple[str | None, Bill | None]] = ContextVar("payer", default=(None, None))
+
+@dataclass(frozen=True, slots=True)
+class _Payer:
+    owner: str | None = None
+    bill: Bill | None = None
+    since: float = field(default_factory=time.time)
+    """When the work began. It tells work for an erased owner from work for a new one of the same name."""
+
+
+_NOBODY = _Payer()
+_payer = ContextVar("payer", default=_NOBODY)
 
 
 @contextmanager
 def charged_to(owner: str | None, bill: Bill | None = None) -> Iterator[None]:
     """Charge the model calls in this block, and in the tasks that it starts, to `owner` and `bill`."""
-    token = _payer.set((owner, bill))
+    token = _payer.set(_Payer(owner, bill))
     try:
         yield
     finally:
@@ -28,17 +39,17 @@ def charged_to(owner: str | None, bill: Bill | None = None) -> Iterator[None]:
 class MeteredModel:
     """A model that enforces the owner's daily allowance, and records each call's usage and metrics."""
 
-    def __init__(self, model: Model, allowance: DailyAllowance) -> None:
+    def __init__(self, model: Model, allowance: DailyAllowance, ledger: Ledger) -> None:
         self._model = model
-        self._allowance = allowance
+        self._allowance, self._ledger = allowance, ledger
 
     @property
     def info(self) -> ModelInfo:
         return self._model.info
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[str | Restart | Completion, None]:
-        owner, bill = _payer.get()
-        meter = _CallMeter(self._allowance, self, request.purpose, owner, bill)
+        payer = _payer.get()
+        owner, meter = payer.owner, _CallMeter(self._allowance, self._ledger, self, request.purpose, payer)
         started, has_text, outcome = time.monotonic(), False, "cancelled"
         try:
             async with (
@@ -64,20 +75,21 @@ class _CallMeter:
     """Checks the allowance before each attempt at one call, and records the attempt's usage after it."""
 
     allowance: DailyAllowance
+    ledger: Ledger
     model: Model
     purpose: str
-    owner: str | None
-    bill: Bill | None
+    payer: _Payer
 
     def admit(self, request: ModelRequest) -> None:
-        if self.owner:
-            self.allowance.check(self.owner)
+        if self.payer.owner:
+            self.allowance.check(self.payer.owner)
 
     def charge(self, usage: Usage) -> None:
-        if self.owner:
-            self.allowance.charge(self.owner, usage)
-        if self.bill:
-            self.bill.add(self.model, usage)
+        if self.payer.owner:
+            self.allowance.charge(self.payer.owner, usage)
+        if self.payer.bill:
+            self.payer.bill.add(self.model, usage)
+        self.ledger.record(self.payer.owner, self.payer.since, usage)
         metrics.model_cost.labels(self.purpose).inc(usage.cost)
         tokens = {"input": usage.input_tokens, "output": usage.output_tokens, "cached": usage.cached_tokens}
         for kind, count in tokens.items():

@@ -16,6 +16,10 @@ def is_slack_owner(name: str) -> bool:
     return name.startswith(SLACK_PREFIX)
 
 
+def is_well_formed(name: str) -> bool:
+    return len(name) <= limits.ID_CHARS and bool(re.fullmatch(ID_PATTERN, name))
+
+
 def valid_owner(named: str | None, field: str = "X-User-Id", *, or_slack: bool = False) -> str:
     """Return an owner's name, or raise if it is missing, malformed or reserved. Errors name `field`.
 
@@ -23,7 +27,7 @@ def valid_owner(named: str | None, field: str = "X-User-Id", *, or_slack: bool =
     """
     if not named:
         raise InvalidInput(f"Name the owner to act for in {field}.", code="owner_required")
-    if len(named) > limits.ID_CHARS or not re.fullmatch(ID_PATTERN, named):
+    if not is_well_formed(named):
         raise InvalidInput(
             f"{field}: use up to {limits.ID_CHARS} characters, with no slash or control character."
         )

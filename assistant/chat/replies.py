@@ -110,6 +110,8 @@ class Replies:
         self._active: dict[ConversationAddress, _QueueWork] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._draining = False
+        self.stored_with_reply: list[Callable[[Session, Message, Message], None]] = []
+        """Each is given a question and its reply, in the transaction that stores the reply."""
         hub.signal_handlers.append(self._on_signal)
 
     async def accept(
@@ -392,6 +394,8 @@ class Replies:
             _end_turn(question, calls, "complete")
             message = add_message(session, conversation, new, question)
             mark_secrets(session, [message])  # It may repeat a password of this turn.
+            for store in self.stored_with_reply:
+                store(session, question, message)
             outcome = Done.of(conversation.id, message)
         if question.turn <= conversation.summarised_through:
             outdate_summaries(session, [question])

@@ -166,6 +166,7 @@ class LocalMemory:
         self._services.append(service := self._new_service())
         if service.models.backends:
             await stack.enter_async_context(service.allowance.persisted())
+            await stack.enter_async_context(service.ledger.flushed_on_exit())
         self._service = self._services[-1]
         self._may_be_behind.set()
 

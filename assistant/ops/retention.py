@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, union
 from sqlmodel import Session, col, delete, or_, select
 
+from assistant.access.ledger import delete_days_before
 from assistant.support.tables import Handoff
 from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.erasure.eraser import Eraser, erase_batch
@@ -28,6 +29,7 @@ class Retention:
     async def apply(self) -> None:
         """Erase every owner's expired messages, documents and key info, and their abandoned conversations."""
         cutoff = now() - self._age
+        await self._database.write(delete_days_before, cutoff.date())
         for owner, owner_pk in await self._database.read(_owners_with_expired, cutoff):
             while await self._database.write(self._erase_some, owner, cutoff):
                 pass

@@ -28,6 +28,7 @@ from assistant.server.routes import (
     memory_tools,
     openai,
     operations,
+    operator,
     pictures,
     ratings,
     responses,
@@ -59,6 +60,7 @@ _ROUTES = (
     support,
     handoffs,
     visitors,
+    operator,
     operations,
 )
 

@@ -10,7 +10,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 FOLDER = Path(__file__).parent / "web"
-_PAGES = {"/": "index.html", "/docs": "reference.html"}
+_PAGES = {"/": "index.html", "/docs": "reference.html", "/operator": "operator.html"}
 _POLICY = (
     "default-src 'none'",
     "script-src 'self'",

@@ -9,7 +9,9 @@ from pydantic import AwareDatetime, Base64Bytes, BaseModel, ConfigDict, Field, c
 from sqlalchemy import Column, ColumnElement, Table, and_, bindparam, select
 from sqlmodel import SQLModel
 
+from assistant.access.ledger import OwnerDay, ServerDay
 from assistant.access.tokens import EndedToken
+from assistant.oversight.unanswered import LibraryQuestion
 from assistant.slack import tables as slack
 from assistant.support.tables import Handoff
 from memory.commitments.tables import CommitmentRow
@@ -37,6 +39,7 @@ LEFT_OUT = (
     "erased_text",
     "unchecked_message",
     "claim",
+    "erased_owner",
     "spending",
     "visitor_count",
     "alembic_version",
@@ -123,12 +126,19 @@ OWNED = (
     ExportedTable(Upload, batch=1),
     ExportedTable(MapResult),
     ExportedTable(Handoff),
+    ExportedTable(LibraryQuestion),
+    ExportedTable(OwnerDay),
     ExportedTable(slack.PendingEvent),
     ExportedTable(slack.ReplyTarget),
     ExportedTable(slack.Post),
     ExportedTable(slack.Relay),
 )
 """The tables whose rows belong to an owner. Each comes after those that it refers to."""
-OWNERLESS = (ExportedTable(Tombstone), ExportedTable(slack.SeenVersion), ExportedTable(EndedToken))
-"""Hashes that keep erased text and ended tokens from coming back, and so outlive their owner."""
+OWNERLESS = (
+    ExportedTable(Tombstone),
+    ExportedTable(slack.SeenVersion),
+    ExportedTable(EndedToken),
+    ExportedTable(ServerDay),
+)
+"""These outlive an owner: the hashes that keep erased text and ended tokens away, and daily totals."""
 EXPORTED_TABLES = {exported.name: exported for exported in (*OWNED, *OWNERLESS)}

@@ -18,6 +18,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.derived.hiding import hide_spans
+from memory.erasure.erased_owners import note_erased_owner
 from memory.erasure.pictures import erase_picture, hide_descriptions
 from memory.erasure.retellings.erased import hide_retellings, note_erased_messages, owners_with_erased_text
 from memory.erasure.retellings.of_facts import hidden_in_edit
@@ -188,8 +189,11 @@ class Eraser:
 
             Returns the owner's key if anything was removed and, at the last step, the conversations' ids.
             """
-            if (row := lock_owner_if_any(session, owner)) is None:
+            stored = lock_owner_if_any(session, owner)
+            if not (stored or whole_owner):
                 return None, []
+            # An owner with nothing stored is locked too, since another node may be about to create them.
+            row = stored or lock_owner(session, owner)
             of_owner = (col(Conversation.owner_pk) == row.pk) & chosen
             attached_to = None if whole_owner else select(Conversation.pk).where(of_owner)
             if erase_batch(session, row, chosen, with_retellings=not whole_owner):
@@ -200,8 +204,9 @@ class Eraser:
                 record_erasure(session, Erasure(row))
                 session.exec(delete(Conversation).where(of_owner))
             if whole_owner:
+                note_erased_owner(session, owner)
                 session.delete(row)
-            return row.pk if whole_owner or ids else None, ids
+            return row.pk if (whole_owner and stored) or ids else None, ids
 
         changed, ids = None, None
         while ids is None:

@@ -97,6 +97,8 @@ class TurnDocuments:
             return DocumentContext(answer=refusal)
         context = await self._computed(routed) or await self._read(routed, room)
         noted = await for_the_next_turn(self._recall, context, routed)
+        if len(known.visible) > len(known.own) and not (routed.focus.explicit and routed.focus.documents):
+            noted["library_at_hand"] = True
         return replace(_with_gaps(context, routed), details=context.details | noted)
 
     async def _known_files(self, owner: Owner, message: Message) -> KnownFiles:

@@ -63,6 +63,7 @@ export function signInForm(notice = "") {
     identity,
     problem,
     h("button.primary", "Sign in"),
+    h("a.muted", { href: "operator" }, "Go to the operator's page"),
   );
   return h("main.sign-in", form);
 }

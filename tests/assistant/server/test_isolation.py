@@ -16,7 +16,7 @@ from tests.support.server import KEY
 from tests.support.stored import MARKED, furnish, parrot, rows_of
 
 IDS = {"conversation": "c", "id": "said", "document": "manual", "user": "ada", "name": "search_memory"}
-IDS |= {"page": 1, "picture": "photo", "undo_key": "key", "model": "openai/test"}
+IDS |= {"page": 1, "question": 1, "picture": "photo", "undo_key": "key", "model": "openai/test"}
 ASK = {"question": "Who keeps the vault?"}
 SEARCH = {"query": "My cat, and the vault", "max_tokens": 500}
 CHAT = {"model": "any", "messages": [{"role": "user", "content": "What is my cat called?"}]}
@@ -29,6 +29,15 @@ ROUTES = {
     "GET /v1/responses/{response}": (None, 404),
     "DELETE /v1/responses/{response}": (None, 404),
     "GET /v1/metrics": (None, 403),
+    "GET /v1/operator/users": (None, 403),
+    "GET /v1/operator/users/{user}/conversations": (None, 403),
+    "GET /v1/operator/users/{user}/conversations/{conversation}/messages": (None, 403),
+    "GET /v1/operator/users/{user}/conversations/{conversation}/pictures/{picture}": (None, 403),
+    "GET /v1/operator/costs/days": (None, 403),
+    "GET /v1/operator/costs/users": (None, 403),
+    "GET /v1/operator/ratings": (None, 403),
+    "GET /v1/operator/unanswered": (None, 403),
+    "PATCH /v1/operator/unanswered/{question}": ({"dealt_with": True}, 403),
     "POST /v1/tokens": ({"user": "ada"}, 403),
     "POST /v1/visitors/renew": (None, 403),
     "GET /v1/handoffs": (None, 403),
@@ -146,7 +155,7 @@ async def call(server, route, headers):
 
 async def owned_rows(server):
     rows = await rows_of(server.service.database)
-    ownerless = ("claim", "spending", "tombstone", "ended_token")
+    ownerless = ("claim", "spending", "tombstone", "ended_token", "erased_owner")
     return {table: each for table, each in rows.items() if table not in ownerless}
 
 

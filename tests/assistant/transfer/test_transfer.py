@@ -9,6 +9,7 @@ from sqlalchemy import BigInteger, inspect
 from sqlmodel import select
 from typer.testing import CliRunner
 
+from assistant.access.ledger import Amounts
 from assistant.access.tokens import EndedToken
 from assistant.cli import app
 from assistant.settings import Settings
@@ -145,6 +146,7 @@ async def source(tmp_path_factory):
         await server.post("/v1/documents/guide/ask", question="List all delays.", strategy="map_reduce")
         await http.put("/v1/conversations/c/pictures/receipt", content=picture(format="JPEG"))
         await server.say("How long does a refund take?", pictures=["receipt"])
+        await server.say("Do you deliver by boat?", "boats")
         await server.post("/v1/responses", input="Keep this for the next request.")
         await server.post("/v1/responses", input="And continue this.", conversation="c")
         await server.post("/v1/conversations/desk/handoff", reason="A refund")
@@ -168,7 +170,7 @@ def test_every_table_and_key_is_accounted_for(database):
         for exported in EXPORTED_TABLES.values()
         for column in exported.table.c
         if isinstance(column.type, BigInteger) or column.name.endswith("_pk")
-        if column.name not in (*exported.references, "pk", "version")
+        if column.name not in (*exported.references, "pk", "version", *Amounts.model_fields)
     }
     assert loose_keys == set(WATERMARKS)
 
@@ -195,7 +197,7 @@ async def test_a_sqlite_deployment_moves_whole(source, everything, database_url,
 async def test_one_owner_takes_all_of_theirs_and_nothing_else(source, everything, database_url):
     parts = {owner: await exported(source[0], owner) for owner in ("bob", "ada", "threadkeep:library")}
     rows = [line for part in parts.values() for line in part.splitlines()[1:-1]]
-    nobodys = ("slack_seen", "ended_token")
+    nobodys = ("slack_seen", "ended_token", "ledger_day")
     lines = everything.splitlines()[1:-1]
     assert sorted(rows) == sorted(line for line in lines if json.loads(line)["table"] not in nobodys)
     assert b"Z-99999" not in parts["ada"]
@@ -279,13 +281,14 @@ async def test_an_old_export_brings_back_a_deleted_owner_only_on_request(server,
 async def test_memory_does_not_grow_with_the_file(database_url, tmp_path, monkeypatch):
     monkeypatch.setitem(vars(EXPORTED_TABLES["message"]), "batch", 10)
     await load(database_url, lines_of(*[{"role": "assistant", "content": "Words. " * 4000}] * 300), "ada")
-    path = tmp_path / "export.jsonl"
+    path, other = tmp_path / "export.jsonl", Settings(data_dir=tmp_path / "other")
+    await export_to(other, io.BytesIO())  # Creating its tables takes memory that no file is to blame for.
     tracemalloc.start()
     try:
         with path.open("wb") as file:
             await export_to(Settings(database_url=database_url), file)
         with path.open("rb") as file:
-            counts = await import_from(Settings(data_dir=tmp_path / "other"), file, None, "")
+            counts = await import_from(other, file, None, "")
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -74,7 +74,7 @@ async def test_each_kind_of_thing_is_erased_with_all_that_came_from_it(server):
     for word in theirs.values():
         assert await places_of(server, word) == set()
     left = {table for table, rows in (await rows_of(server.service.database)).items() if rows}
-    assert left <= {"alembic_version", "tombstone", "spending"}
+    assert left <= {"alembic_version", "tombstone", "spending", "erased_owner"}
     assert await places_of(server, "grace") == set()
 
 

@@ -107,13 +107,13 @@ async function download(api, { route, filename }) {
 /**
  * Finds the cited document among the user's or in the library. Both may use the id, so the version decides.
  */
-async function findDocument(api, { document: id, version, earlier }) {
+async function findDocument(api, { document: id, version, earlier, library }) {
   const describe = async (route) =>
     orIfNotFound(
       api.get(route).then((entry) => ({ ...entry, route })),
       null,
     );
-  const own = await describe(path`documents/${id}`);
+  const own = library ? null : await describe(path`documents/${id}`);
   if (own && (!version || own.version === version)) return own;
   const kept = earlier && own?.earlier_version === version && (await describe(`${own.route}/earlier`));
   if (kept) return { ...kept, filename: `${kept.filename} (earlier version)` };

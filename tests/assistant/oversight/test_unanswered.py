@@ -1,0 +1,108 @@
+"""Which turns are judged, what is listed, and how erasure reaches the lists."""
+
+import pytest
+
+from tests.support import sqlite_only
+from tests.support.judging import judge_now, judged_message, judging, open_shop
+from tests.support.model_server import Status
+from tests.support.stored import rows_of, upload
+
+
+@pytest.fixture
+async def server(start_server):
+    async with start_server(idle_seconds=1800) as server:
+        yield server
+
+
+async def listed(server, **query):
+    return [each["question"] for each in (await server.get("/v1/operator/unanswered", **query))["questions"]]
+
+
+def judged(server):
+    return list(filter(None, map(judged_message, server.model.requests)))
+
+
+async def test_only_open_questions_for_the_library_are_listed_until_they_are_dealt_with(server):
+    await server.say("Is there a library yet?", "before")
+    await open_shop(server)
+    await server.import_texts(["Did you sell boats last year?", "I do not know."], "imported")
+    await upload(server, "lease", "# Lease\n\nThe rent is 900 euros a month.", "grace")
+    await server.say("What does lease.md say about the rent?", owner="grace")
+    asked = [
+        "How long until a refund reaches my payment method?",
+        "Is a refund to another payment method possible?",
+        "Do you sell boats?",
+        "Thanks.",
+    ]
+    for place, text in enumerate(asked):
+        await server.say(text, str(place))
+    await server.service.upkeep.finish()
+    assert (judged(server), (await server.get("/v1/operator/unanswered"))["unjudged"]) == ([], 4)
+
+    await judge_now(server)
+    assert judged(server) == [asked[0], asked[1], *asked[1:]]
+    page = await server.get("/v1/operator/unanswered", limit=1)
+    [newest] = page["questions"]
+    assert (page["total"], page["unjudged"]) == (2, 0)
+    assert (newest["user"], newest["conversation"], newest["question"]) == ("ada", "2", asked[2])
+
+    for dealt_with, open, done in ((True, [asked[1]], [asked[2]]), (False, [asked[2], asked[1]], [])):
+        await server.http.patch(f"/v1/operator/unanswered/{newest['id']}", json={"dealt_with": dealt_with})
+        assert (await listed(server), await listed(server, dealt_with=True)) == (open, done)
+    assert (
+        await server.http.patch("/v1/operator/unanswered/99", json={"dealt_with": True})
+    ).status_code == 404
+
+
+@sqlite_only
+async def test_a_message_that_the_model_will_not_judge_holds_up_no_other(server):
+    await open_shop(server)
+    failures = {
+        "Why?": "I would rather not say.",
+        "Is it banned?": Status(400, "Flagged.", code="content_filter"),
+    }
+    server.model.script = lambda body: failures.get(judged_message(body)) or judging(body)
+    for text in (*failures, "Do you sell boats?"):
+        await server.say(text, text)
+    await judge_now(server)
+    assert await listed(server) == ["Do you sell boats?"]
+
+
+@sqlite_only
+async def test_nothing_is_noted_when_it_is_switched_off(start_server):
+    async with start_server(find_unanswered=False) as server:
+        await open_shop(server)
+        await server.say("Do you sell boats?")
+        assert (await rows_of(server.service.database))["library_question"] == []
+
+
+async def test_every_kind_of_erasure_reaches_both_lists(server):
+    await open_shop(server)
+    questions = {
+        "question": "Do you sell boats?",
+        "reply": "Do you sell tents?",
+        "conversation": "Do you sell skis?",
+        "fact": "Can you call me on +44 20 7946 0958?",
+        "user": "Do you sell kites?",
+    }
+    replies = {}
+    for name, text in questions.items():
+        replies[name] = (await server.say(text, name, "asked"))["message"]["id"]
+        await server.post(
+            f"/v1/conversations/{name}/messages/{replies[name]}/rating", thumb="down", comment=text
+        )
+    await judge_now(server)
+    [fact] = (await server.get("/v1/key-info"))["facts"]
+
+    for path, word in (
+        ("conversations/question/messages/asked", "boats"),
+        (f"conversations/reply/messages/{replies['reply']}", "tents"),
+        ("conversations/conversation", "skis"),
+        (f"key-info/{fact['id']}", "7946"),
+        ("users/ada", "kites"),
+    ):
+        for is_there in (True, False):
+            for route in ("unanswered", "ratings"):
+                assert (word in str(await server.get(f"/v1/operator/{route}"))) == is_there, (path, route)
+            if is_there:
+                (await server.http.delete(f"/v1/{path}")).raise_for_status()
