@@ -13,7 +13,7 @@ from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 
 from assistant import limits
 from assistant.access.keys import Caller, token_expired
-from assistant.access.owners import valid_owner
+from assistant.access.owners import is_visitor, valid_owner
 from assistant.chat.confirmations import words_of_consent
 from assistant.chat.feed import Feed
 from assistant.chat.revisions import pictures_of_edit
@@ -161,7 +161,8 @@ async def _converse(socket: WebSocket, service: Service, feed: Feed, owner: str,
 
 def _count(socket: WebSocket, frame: Frame, caller: Caller, owner: str) -> None:
     """Count a frame against the rate limit. A cancel saves work and a ping makes none, so both are free."""
-    if not isinstance(frame, CancelReply | Ping):
+    # Anyone can be a visitor, and even an idle cancel costs a read.
+    if not isinstance(frame, Ping if is_visitor(caller.owner) else CancelReply | Ping):
         quotas_of(socket).count_request(caller, owner)
 
 

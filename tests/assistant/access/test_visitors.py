@@ -122,6 +122,21 @@ async def test_new_visitors_erasure_and_a_restart_do_not_reset_the_shared_cap(st
         await server.say("A customer is still answered.")
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+async def test_what_visitors_spend_on_one_node_stops_new_ones_on_another(start):
+    async with start(all_visitors_daily_tokens=1) as a, start(all_visitors_daily_tokens=1) as b:
+        assert await outcome(a, await new_visitor(a)) == "done"
+        newcomer = await new_visitor(b)
+
+        async def is_known_to_b():
+            for node in (a, b):
+                await node.service.allowance.share()
+            return bool(b.service.allowance._shared)
+
+        await eventually(is_known_to_b)
+        assert (await outcome(b, newcomer)).startswith("This chat has reached its limit")
+
+
 @sqlite_only
 async def test_a_crowd_overshoots_the_cap_only_by_the_calls_that_may_run_at_once(start, model, monkeypatch):
     monkeypatch.setattr(limits, "ALL_VISITORS_MODEL_CALLS", 2)

@@ -15,11 +15,17 @@ import { Ratings } from "./rating.js";
 import { Transcript } from "./transcript.js";
 
 const REASON_CHARS = 1000;
+const EXPLANATIONS = {
+  ask: "They will see this conversation, with the key info that you gave in it or added yourself. They also get any file that you attach from now on, but cannot open your earlier files or your other conversations.",
+  delete:
+    "It will be erased, with the summaries and key info that came from it. Replies that repeat it stay in your transcripts, but are hidden from the assistant. Your other messages stay, and so do replies that put it in wholly different words.",
+};
 
 export class ChatView {
   #thread;
   #hasDesk;
   #canAttach;
+  #explanations;
   #handoff;
   #transcript;
   #tray;
@@ -28,10 +34,15 @@ export class ChatView {
   askButton = button("person", "Ask for a person", () => this.#askForPerson());
 
   /** `adaptTranscript` gets the transcript's options, and returns those to use. */
-  constructor(thread, me, { onInspect, onUploaded, canAttach = true, adaptTranscript = (all) => all }) {
+  constructor(
+    thread,
+    me,
+    { onInspect, onUploaded, canAttach = true, explanations = EXPLANATIONS, adaptTranscript = (all) => all },
+  ) {
     this.#thread = thread;
     this.#hasDesk = me.handoff;
     this.#canAttach = canAttach;
+    this.#explanations = explanations;
     this.#handoff = new Handoff(thread, () => this.#update());
     const gallery = new Gallery(thread);
     const editors = new Editors(thread, me.user, {
@@ -136,9 +147,7 @@ export class ChatView {
   #askForPerson() {
     confirmAction({
       title: "Ask for a person",
-      text: this.#canAttach
-        ? "They will see this conversation, with the key info that you gave in it or added yourself. They also get any file that you attach from now on, but cannot open your earlier files or your other conversations."
-        : "They will see this conversation, but not your others.",
+      text: this.#explanations.ask,
       fields: field("What do you need help with? (optional)", { name: "reason", maxlength: REASON_CHARS }),
       action: "Ask",
       perform: ({ reason }) => this.#handoff.request(reason),
@@ -148,7 +157,7 @@ export class ChatView {
   #delete(message) {
     confirmAction({
       title: "Delete this message?",
-      text: "It will be erased, with the summaries and key info that came from it. Replies that repeat it stay in your transcripts, but are hidden from the assistant. Your other messages stay, and so do replies that put it in wholly different words.",
+      text: this.#explanations.delete,
       action: "Delete",
       isDestructive: true,
       perform: () => this.#thread.delete(message),

@@ -12,6 +12,11 @@ import { CustomerThread, isShown } from "./customer-thread.js";
 import { chooseConversation } from "./earlier.js";
 import { watchUnread } from "./unread.js";
 
+const EXPLANATIONS = {
+  ask: "They will see this conversation, and the details that you have given in it.",
+  delete: "It will be erased. Replies that repeat it stay.",
+};
+
 export class WidgetChat {
   element = h("div.view");
   actions = h(
@@ -84,9 +89,10 @@ export class WidgetChat {
     const thread = (this.#thread = new CustomerThread(this.#api, this.#connection, id));
     this.#view = new ChatView(thread, this.#me, {
       canAttach: this.#isCustomer,
+      explanations: EXPLANATIONS,
       onUploaded: () => {},
-      adaptTranscript: ({ gallery, ratings, onRetry, onAgain, onConfirm, onDelete, onFile }) => ({
-        ...{ gallery, ratings, onRetry, onAgain, onFile },
+      adaptTranscript: ({ gallery, editors, ratings, onRetry, onEdit, onAgain, onConfirm, onDelete }) => ({
+        ...{ gallery, editors, ratings, onRetry, onEdit, onAgain },
         ...(this.#isCustomer && { onConfirm, onDelete }),
         empty: h("div.welcome", h("h2", { dir: "auto" }, this.#host.look.greeting)),
         isShown,

@@ -75,10 +75,11 @@ class Widget {
     if (this.#host.isOpen && this.#host.takesFocus) this.#chat?.focus();
   }
 
-  /** Escape closes the chat, unless it has a dialog to close or a reply to stop. */
+  /** Escape closes the chat, unless it has a dialog or an editor to close, or a reply to stop. */
   #onKey({ key, isComposing, target }) {
     const stopsReply = this.#chat?.isBusy && target.matches("textarea");
-    const isTaken = isComposing || stopsReply || document.querySelector("dialog[open]");
+    const isTaken =
+      isComposing || stopsReply || target.closest(".editor") || document.querySelector("dialog[open]");
     if (key === "Escape" && !isTaken) this.#host.tell("close");
   }
 

@@ -4,6 +4,7 @@ from tests.support import sqlite_only
 from tests.support.browser import link, token_for
 from tests.support.firefox import ENTER, open_firefox
 from tests.support.model_server import in_turn
+from tests.support.shop import running_shop
 
 
 @sqlite_only
@@ -30,3 +31,14 @@ async def test_a_customer_chats_and_an_agent_takes_over(start_server, tmp_path):
         await firefox.goto(f"{server.url}/docs")
         await firefox.click("summary", "/v1/conversations")
         await firefox.find("pre", "curl")
+
+
+@sqlite_only
+async def test_a_customer_chats_in_the_widget(start_server, tmp_path):
+    async with running_shop(start_server) as shop, open_firefox(tmp_path / "profile") as firefox:
+        await firefox.goto(shop.url)
+        await firefox.evaluate("Threadkeep.open()")
+        await firefox.enter_frame()
+        await firefox.click("textarea")
+        await firefox.type(f"Is it in stock?{ENTER}")
+        await firefox.find(".message.assistant:not(.draft)", "Noted")

@@ -223,7 +223,11 @@ async def test_a_visitor_stays_the_same_across_pages_and_is_told_of_the_limit(
         await expect(chat.get_by_role("button", name="Attach files")).to_have_count(0)
         await page.goto(f"{shop.url}/basket")
         await expect(bodies(chat)).to_have_count(2)
-        await send(chat, "Hello again")
+        await send(chat, "long " * 1000)
+        await expect(chat.locator(".problem")).to_contain_text("Please shorten it.")
+        await chat.get_by_role("button", name="Edit the message").last.click()
+        await chat.get_by_label("Your edit").fill("Hello again")
+        await press(chat, "Save and send")
         await expect(chat.locator(".problem")).to_contain_text("You have reached the limit for today.")
 
         await page.evaluate("Threadkeep.identify(chatToken)")
