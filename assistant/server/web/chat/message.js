@@ -79,5 +79,6 @@ function renderToolOrNote({ role, label, text }) {
 
 function renderFailure(message, onRetry) {
   const retry = onRetry && button(null, "Try again", () => onRetry(message));
-  return h("p.problem", icon("alert"), h("span", message.error ?? "This message got no reply."), retry);
+  const outcome = message.role === "agent" ? "This message was not delivered." : "This message got no reply.";
+  return h("p.problem", icon("alert"), h("span", message.error ?? outcome), retry);
 }

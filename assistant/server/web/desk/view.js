@@ -6,6 +6,7 @@ import { Transcript } from "../chat/transcript.js";
 import { confirmAction } from "../lib/dialogs.js";
 import { button, fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
+import { isFromSlack } from "../lib/owners.js";
 import { inBackground } from "../lib/schedule.js";
 import { newId } from "../net/api.js";
 import { SavedValue } from "../net/saved.js";
@@ -25,6 +26,7 @@ export class DeskView {
   #composer;
   #draft;
   #files;
+  #revision;
   #attempt = null;
   #wasOwn = false;
   #readThrough = 0;
@@ -40,6 +42,7 @@ export class DeskView {
     this.#thread = thread;
     this.#name = name;
     this.#customer = customerName(row);
+    this.#revision = row.revision;
     this.#handlers = handlers;
     this.#handoff = new Handoff(thread, () => {
       this.#show();
@@ -47,7 +50,9 @@ export class DeskView {
     });
     Object.assign(this.#handoff, { state: row.state, agent: row.agent });
     // Several people can write for one owner, so a message without a name does not borrow the row's.
-    const options = { user: customerName({ user: row.user }), agent: name, gallery: new Gallery(thread) };
+    // In Slack it is from a direct chat, which has only one.
+    const user = customerName(isFromSlack(row.user) ? row : { user: row.user });
+    const options = { user, agent: name, gallery: new Gallery(thread) };
     this.#transcript = new Transcript(thread, options);
     this.#files = new SharedFiles(thread);
     this.#draft = new SavedValue("reply", name, row.user, thread.id);
@@ -58,6 +63,7 @@ export class DeskView {
     thread.on("change", () => this.#markRead());
     thread.on("deleted", handlers.onChange);
     thread.on("stored", (message) => (message?.role === "user" || message?.handoff) && handlers.onChange());
+    thread.on("stored", (message) => message?.handoff === "undelivered" && this.#refetch());
     thread.on("erased", () => this.#remove(`${this.#customer} has left, and the conversation was erased.`));
     thread.on("refused", () =>
       this.#remove(this.#removal ?? "This conversation is no longer with the desk."),
@@ -67,10 +73,17 @@ export class DeskView {
   }
 
   /** Catches up with the conversation's row in the waiting list. */
-  update({ files }) {
+  update({ files, revision }) {
     if (this.#handoff.state === "bot") return;
+    if (revision !== this.#revision) this.#refetch();
+    this.#revision = revision;
     if (files) inBackground(() => this.#files.refresh());
     this.#markRead();
+  }
+
+  /** No frame tells of a message that was edited in Slack, or of the status of one that Slack refused. */
+  #refetch() {
+    if (isFromSlack(this.#thread.api.user)) inBackground(() => this.#thread.refetch());
   }
 
   get #isOwn() {

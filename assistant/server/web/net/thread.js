@@ -190,6 +190,9 @@ export class Thread extends EventTarget {
     for (const message of known.filter(({ id, status }) => fresh.has(id) && status !== "pending")) {
       const now = erasable(fresh.get(message.id));
       if (JSON.stringify(now) !== JSON.stringify(erasable(message))) this.#amend(message.id, now);
+      // An agent's message fails after it was stored, if Slack refuses it.
+      const { role, status } = fresh.get(message.id);
+      if (role === "agent" && status === "failed") this.#amend(message.id, { status });
     }
     const gone = known.filter(({ id }) => !fresh.has(id) && this.#byId.has(id));
     if (gone.length) this.#remove(gone.map(({ id }) => id));
