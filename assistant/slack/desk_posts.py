@@ -47,4 +47,6 @@ def _read(session: Session, target: ReplyTarget) -> tuple[Message | None, str]:
 def _pages(message: Message, block_id: str) -> list[Json]:
     if message.role == "agent":
         return agent_posts(message.name or UNNAMED_AGENT, message.text, block_id)
-    return [note_post(message.text, block_id, has_button=message.handoff_event in _NOTES_WITH_BUTTON)]
+    # The log's words for this one are about "the customer", who is the reader here.
+    text = f"{message.name} left the conversation." if message.handoff_event == "dismissed" else message.text
+    return [note_post(text, block_id, has_button=message.handoff_event in _NOTES_WITH_BUTTON)]

@@ -31,7 +31,8 @@ _NOTES: dict[HandoffEvent, str] = {
     "withdrawn": "The request for a person has been withdrawn.",
     "undelivered": "A message from {} was not delivered.",
 }
-_IS_FOR_US = col(Message.details)[ASIDE].as_boolean().is_(None)
+_ASKS = (col(Message.role) == "user") & col(Message.details)[ASIDE].as_boolean().is_(None)
+_ANSWERS = (col(Message.role) == "agent") & (col(Message.status) != "failed")
 
 
 class Transition:
@@ -134,7 +135,7 @@ class Transition:
 
     def _open_question(self) -> tuple[Message | None, Message | None]:
         """Return the customer's last message if no whole answer follows it, and its stopped reply, if any."""
-        said = self._last(col(Message.role).in_(("user", "agent")) & _IS_FOR_US)
+        said = self._last(_ASKS | _ANSWERS)
         if said is None or said.role == "agent":
             return None, None
         reply = self._last((col(Message.role) == "assistant") & (col(Message.turn) >= said.turn))

@@ -19,7 +19,7 @@ from memory.store.tables import now
 from tests.support import eventually, sqlite_only
 from tests.support.desk import Agent
 from tests.support.forks import ForkedServer
-from tests.support.model_server import HANG, Call, Status, Stream, in_turn
+from tests.support.model_server import HANG, Call, Status, Stream, in_turn, schema_in
 from tests.support.server import KEY
 from tests.support.slack_server import (
     ADA,
@@ -37,6 +37,13 @@ from tests.support.stored import MARKED
 ASKED = "A person has been asked for. The support desk can read this conversation."
 WITHDRAWN = "The request for a person has been withdrawn."
 JOINED, LEFT = "Sam joined the conversation.", "Sam left the conversation."
+ASK = Call("ask_for_a_person", {"reason": "A refund"})
+
+
+def replying(*replies):
+    """Return a script of replies that the background's requests do not use up."""
+    script = in_turn(*replies)
+    return lambda body: None if schema_in(body) else script(body)
 
 
 @pytest.fixture
@@ -89,9 +96,7 @@ async def test_a_thread_goes_to_an_agent_and_back(start_desk, slack, model):
         return web.Response()
 
     (receiver := web.Application()).router.add_post("/", on_hook)
-    model.script = in_turn(
-        Call("ask_for_a_person", {"reason": "A refund"}), "Someone will come.", "It is 90."
-    )
+    model.script = replying(ASK, "Someone will come.", "It is 90.")
     async with (
         Loopback(receiver) as hook,
         start_desk(tool_calling=True, handoff_webhook=str(hook.make_url("/"))) as bot,
@@ -249,6 +254,23 @@ async def test_a_takeover_ends_the_stream_and_a_lapse_brings_the_answer(bot, sla
 
 
 @sqlite_only
+async def test_a_takeover_removes_a_placeholder_and_a_refused_message_is_no_answer(bot, slack, model):
+    model.script = replying(ASK, HANG)
+    await slack.say("A person, please")
+    assert await shown(slack, 1) == ["_Working…_"]
+    await eventually(lambda: any(each["messages"][-1]["role"] == "tool" for each in model.requests))
+    sam = await sam_joins(bot)
+    await eventually(lambda: slack.texts() == [ASKED, JOINED])
+
+    slack.faults["chat.postMessage"].append("restricted_action")
+    await sam.write("Hello")
+    await bot.settle()
+    model.script = lambda body: "Whole."
+    await slack.press_under(slack.messages[-1])
+    await eventually(lambda: slack.texts() == [ASKED, JOINED, LEFT, "Whole."])
+
+
+@sqlite_only
 async def test_a_failure_after_the_hand_back_is_said_in_slack(bot, slack, model):
     sam = await taken_direct_chat(bot, slack)
     await slack.say("Hello?")
@@ -280,8 +302,12 @@ async def test_each_message_is_posted_once_or_the_agent_is_told(bot, slack, monk
     assert "is_archived" in note["text"]
 
     await slack.deliver(slack.deletion_of(slack.messages[-1]))
-    await bot.settle()
-    assert "Last" not in await bot.remembered()
+
+    async def is_erased():
+        await bot.settle()
+        return "Last" not in await bot.remembered()
+
+    await eventually(is_erased)
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
