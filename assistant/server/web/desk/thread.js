@@ -4,6 +4,13 @@ import { Thread } from "../net/thread.js";
 
 /** Also emits `erased` when the conversation is deleted, and `refused` when it can no longer be read. */
 export class DeskThread extends Thread {
+  /** Once this is set, the server would refuse to send older messages. */
+  isHandedBack = false;
+
+  get hasOlder() {
+    return !this.isHandedBack && super.hasOlder;
+  }
+
   async open(options) {
     try {
       await super.open(options);

@@ -106,7 +106,7 @@ export class DeskView {
     this.#composer.element.hidden = !isOwn && !hasDraft;
     this.#composer.update({ isSendBlocked: !isOwn, placeholder: `Reply to ${this.#customer}` });
     if (state !== "bot") return;
-    this.#thread.hasOlder = false;
+    this.#thread.isHandedBack = true;
     this.#files.clear();
     this.#handlers.onEnded();
   }
