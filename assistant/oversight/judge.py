@@ -87,22 +87,22 @@ _COVERAGE = TaskByExample(
 )
 
 
-async def is_unanswered(model: Model, subject: str, inquiry: Inquiry) -> bool:
-    """Return whether a message is one for a library on `subject`, and its passages do not answer it.
+async def is_covered(model: Model, inquiry: Inquiry) -> bool:
+    """Return whether a message's passages answer it. Without any, the model is not asked."""
+    room = min(_PASSAGE_TOKENS, model.info.budget - _FIXED_TOKENS)
+    if not (passages := clip("\n\n".join(inquiry.passages), max(room, _MESSAGE_TOKENS))):
+        return False
+    return await _choose(model, _COVERAGE, _coverage_question(passages, inquiry), ("yes", "no")) == "yes"
 
-    Most messages take one call, and none more than two. Raises `BadModelReply` for an answer out of turn.
-    """
-    if inquiry.passages:
-        passages = clip(
-            "\n\n".join(inquiry.passages), min(_PASSAGE_TOKENS, model.info.budget - _FIXED_TOKENS)
-        )
-        if await _choose(model, _COVERAGE, _coverage_question(passages, inquiry), ("yes", "no")) == "yes":
-            return False
+
+async def is_for_the_library(model: Model, subject: str, inquiry: Inquiry) -> bool:
+    """Return whether a library on `subject` ought to answer a message."""
     question = _kind_question(clip(subject, _SUBJECT_TOKENS), inquiry)
     return await _choose(model, _KIND, question, _KINDS) == "help"
 
 
 async def _choose(model: Model, task: TaskByExample, question: str, choices: Collection[str]) -> str:
+    """Return the choice that the model names. Raises `BadModelReply` if it names none."""
     answer = (await task.ask(model, question, _REPLY_TOKENS)).text.casefold().lstrip(" \n*\"'`")
     if chosen := next((choice for choice in choices if answer.startswith(choice)), None):
         return chosen

@@ -13,7 +13,8 @@ from typing import Literal
 from sqlalchemy import Index, String, func
 from sqlmodel import Field, Session, SQLModel, col, delete, select, update
 
-from assistant.oversight.judge import Inquiry, is_unanswered
+from assistant.oversight.judge import Inquiry, is_covered, is_for_the_library
+from assistant.persona import BUILT_IN_TOOL_NAMES
 from memory.derived.erasure_rules import Erasure, erasure_rule
 from memory.errors import BadModelReply, ContentRefused, ContextOverflow
 from memory.intents.intent import is_small_talk, may_follow_up
@@ -32,7 +33,8 @@ _CONCURRENCY = 4
 _TITLES = 12
 _INSTRUCTION_CHARS = 240
 
-State = Literal["unjudged", "open", "dealt_with"]
+State = Literal["unjudged", "uncovered", "open", "dealt_with"]
+"""A message is `uncovered` once its passages are known not to answer it, until its kind is known too."""
 
 
 class LibraryQuestion(SQLModel, table=True):
@@ -49,7 +51,7 @@ class LibraryQuestion(SQLModel, table=True):
     asked_at: datetime = Field(default_factory=now)
 
 
-IS_UNJUDGED = col(LibraryQuestion.state) == "unjudged"
+IS_UNJUDGED = col(LibraryQuestion.state).in_(("unjudged", "uncovered"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +59,14 @@ class _Turn:
     """A turn to judge, with the one before it."""
 
     pk: int
+    state: State
     owner: Owner
     question: Message
     reply: Message
     earlier_question: Message | None
     earlier_reply: Message | None
+    used_other_tools: bool
+    """Whether it called a tool of the operator's or of a client's, which is a source beside the library."""
 
 
 class UnansweredQuestions:
@@ -103,22 +108,24 @@ class UnansweredQuestions:
         titles = session.exec(articles.order_by(col(DocumentRow.id)).limit(_TITLES))
         return f"{self._instructions.strip()[:_INSTRUCTION_CHARS]}\nArticles: {', '.join(titles)}"
 
-    async def _judge(self, turn: _Turn, subject: str) -> bool:
-        """Return whether a turn's question was left open. Plain small talk costs no call."""
-        if turn.reply.superseded or not (text := turn.question.remembered_text):
-            return False
+    async def _judge(self, turn: _Turn, subject: str) -> State | None:
+        """Return a turn's next state, or None to drop it. It takes at most one call, and small talk none."""
+        if turn.reply.superseded or turn.used_other_tools or not (text := turn.question.remembered_text):
+            return None
         if is_small_talk(intents := await self._recall.intents(turn.owner.name, text)):
-            return False
+            return None
         inquiry = Inquiry(text, _passages([turn.reply]))
         if turn.earlier_question and may_follow_up(text, intents):
             passages = _passages([turn.reply, turn.earlier_reply])
             inquiry = Inquiry(text, passages, turn.earlier_question.remembered_text)
         try:
-            return await is_unanswered(self._model, subject, inquiry)
+            if turn.state == "unjudged":
+                return None if await is_covered(self._model, inquiry) else "uncovered"
+            return "open" if await is_for_the_library(self._model, subject, inquiry) else None
         except (BadModelReply, ContentRefused, ContextOverflow) as error:
             # Another try would end the same way, and hold up the owner's later questions.
             log.warning("A question could not be judged, and is not listed as unanswered. %s", error)
-            return False
+            return None
 
 
 def _passages(replies: Sequence[Message | None]) -> list[str]:
@@ -129,7 +136,9 @@ def _passages(replies: Sequence[Message | None]) -> list[str]:
 
 def _next_turn(session: Session, owner_pk: int) -> _Turn | None:
     unjudged = select(LibraryQuestion).where(LibraryQuestion.owner_pk == owner_pk, IS_UNJUDGED)
-    if not (row := session.exec(unjudged.order_by(col(LibraryQuestion.pk)).limit(1)).first()):
+    # All calls of one kind go together, so that a local model reads their examples only once.
+    in_order = unjudged.order_by(col(LibraryQuestion.state) == "uncovered", col(LibraryQuestion.pk))
+    if not (row := session.exec(in_order.limit(1)).first()):
         return None
     question, reply = session.get_one(Message, row.question_pk), session.get_one(Message, row.reply_pk)
     before = select(Message).where(
@@ -140,18 +149,23 @@ def _next_turn(session: Session, owner_pk: int) -> _Turn | None:
     )
     earlier = session.exec(before.order_by(col(Message.seq).desc()).limit(1)).first()
     earlier_reply = find_reply(session, earlier) if earlier else None
-    return _Turn(row.pk, session.get_one(Owner, owner_pk), question, reply, earlier, earlier_reply)
+    calls = select(Message.name).where(
+        Message.conversation_pk == question.conversation_pk,
+        Message.turn == question.turn,
+        Message.role == "tool",
+    )
+    used_other_tools = not set(session.exec(calls)).issubset(BUILT_IN_TOOL_NAMES)
+    owner = session.get_one(Owner, owner_pk)
+    return _Turn(row.pk, row.state, owner, question, reply, earlier, earlier_reply, used_other_tools)
 
 
-def _store_verdict(session: Session, turn: _Turn, lease: Lease, is_open: bool) -> None:
+def _store_verdict(session: Session, turn: _Turn, lease: Lease, state: State | None) -> None:
     # A verdict holds no text, so an erasure that spared its row does not void it.
     relock_owner(session, turn.owner, unchanged=False)
     lease.verify(session)
     lease.note_progress(session)
-    row = col(LibraryQuestion.pk) == turn.pk
-    session.exec(
-        (update(LibraryQuestion).values(state="open") if is_open else delete(LibraryQuestion)).where(row)
-    )
+    change = update(LibraryQuestion).values(state=state) if state else delete(LibraryQuestion)
+    session.exec(change.where(col(LibraryQuestion.pk) == turn.pk))
 
 
 @erasure_rule(LibraryQuestion)

@@ -46,12 +46,12 @@ def fill(session, users):
 
 
 async def measure(server, options):
-    """Return each route's median time, in milliseconds."""
+    """Return each route's median time. Its CPU time is this process's, which includes SQLite's."""
     database, year = server.service.database, f"since={(now() - timedelta(DAYS - 1)).date()}"
     # Indexing the messages would compete with the requests.
     server.service.upkeep.trigger = lambda *_: None
     await database.write_once(fill, options.users)
-    times = {}
+    rows = []
     for route in (
         "users",
         "users?search=mer-77",
@@ -64,13 +64,14 @@ async def measure(server, options):
         "ratings",
         "unanswered",
     ):
-        seconds = []
+        seconds, cpu_before = [], time.process_time()
         for _ in range(options.repeats):
             started = time.perf_counter()
             (await server.http.get(f"/v1/operator/{route}")).raise_for_status()
             seconds.append(time.perf_counter() - started)
-        times[route] = milliseconds(seconds)
-    return times
+        cpu = (time.process_time() - cpu_before) / options.repeats
+        rows.append({"Route": route, "Median (ms)": milliseconds(seconds), "CPU (ms)": 1000 * cpu})
+    return rows
 
 
 async def main(options):
@@ -78,8 +79,7 @@ async def main(options):
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         url = stack.enter_context(Cluster(synced=False)).create_database() if options.postgres else None
         async with ModelServer() as model, running_server(folder, model, database_url=url) as server:
-            times = await measure(server, options)
-    print_table([{"Route": route, "Median (ms)": each} for route, each in times.items()])
+            print_table(await measure(server, options))
 
 
 if __name__ == "__main__":

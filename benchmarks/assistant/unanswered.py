@@ -48,7 +48,7 @@ async def listed(server, model, cases):
 
 
 async def main(options):
-    cases = [(label, line) for label, lines in DATA[options.part].items() for line in lines.splitlines()]
+    cases = [(label, line) for label, lines in DATA["messages"].items() for line in lines.splitlines()]
     settings = {"encoder": DEFAULT_ENCODER, "idle_seconds": 10**6, "assistant_file": SHOP / "assistant.toml"}
     with tempfile.TemporaryDirectory() as folder:
         async with (
@@ -71,5 +71,4 @@ async def main(options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model")
-    parser.add_argument("--part", choices=("tuning", "held_out"), default="held_out")
     asyncio.run(main(parser.parse_args()))

@@ -76,7 +76,7 @@ async def users(
 async def conversations_of_user(
     service: ServiceDep, user: Id, offset: _Place = 0, limit: _Limit = 50
 ) -> Annotated[Json, ShapedLike(ConversationList)]:
-    """List a user's conversations, most recently active first. This has no titles written."""
+    """List a user's conversations, most recently active first. No titles are written for this."""
     listed = await service.database.read(list_conversations, user, offset, limit)
     return {"conversations": [each | {"title_pending": False} for each in listed]}
 

@@ -1,10 +1,12 @@
 """Which turns are judged, what is listed, and how erasure reaches the lists."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support import sqlite_only
 from tests.support.judging import judge_now, judged_message, judging, open_shop
-from tests.support.model_server import Status
+from tests.support.model_server import Call, Status, in_turn
 from tests.support.stored import rows_of, upload
 
 
@@ -66,6 +68,19 @@ async def test_a_message_that_the_model_will_not_judge_holds_up_no_other(server)
         await server.say(text, text)
     await judge_now(server)
     assert await listed(server) == ["Do you sell boats?"]
+
+
+@sqlite_only
+async def test_a_question_that_went_to_the_operators_tool_is_not_judged(start_server, model):
+    tools = Path(__file__).parents[3] / "examples/support_bot/shop_tools.py"
+    async with start_server(tools_file=tools, tool_calling=True) as server:
+        await open_shop(server)
+        model.script = in_turn(Call("order_status", {"order_number": "1"}), "It has shipped.")
+        await server.say("Is it on its way?")
+        model.script = judging
+        await server.say("Do you sell boats?", "other")
+        await judge_now(server)
+        assert judged(server) == ["Do you sell boats?"]
 
 
 @sqlite_only
