@@ -17,7 +17,8 @@ from sqlmodel import Session, select
 from memory.derived.written_titles import WrittenTitle
 from memory.messages.overview import TITLE, describe_conversations
 from memory.packing import batches
-from memory.search.encoder import Ints
+from memory.search.encoder import Encoder, Ints
+from memory.search.gibberish import gibberish_vector
 from memory.search.index.corpus import changes
 from memory.search.index.messages import CachedMessageIndex, load_messages
 from memory.search.query import Query
@@ -31,6 +32,8 @@ _MOST_CANDIDATES = 1000
 _MESSAGES_A_READ = 50
 _UNITS_A_MESSAGE = 12
 _MOST_BY_MEANING = 10
+_LIKE_GIBBERISH = 0.3
+_MARGIN_OVER_GIBBERISH = 0.1
 _SCANNED_TOKENS = 100_000
 """The index holds whole words, and no common ones. So much of the newest text is read for the others."""
 
@@ -57,8 +60,10 @@ class _Found:
 class ConversationSearch:
     """One search of one owner's index."""
 
-    def __init__(self, session: Session, index: CachedMessageIndex, query: Query) -> None:
-        self._session, self._index, self._query = session, index, query
+    def __init__(
+        self, session: Session, index: CachedMessageIndex, query: Query, encoder: Encoder | None
+    ) -> None:
+        self._session, self._index, self._query, self._encoder = session, index, query, encoder
         self._units, self._live = index.corpus.units, index.live()
         self._highlighter = Highlighter(query.text)
         self._seen: set[int] = set()
@@ -115,9 +120,15 @@ class ConversationSearch:
                     yield self._found(message, "words", text)
 
     def _by_meaning(self) -> Iterator[_Found]:
+        """Yield the closest messages. Each must match the query clearly better than gibberish does."""
+        corpus, allowed, needed = self._index.corpus, self._live, MIN_RELEVANCE
+        if self._encoder and self._query.vectors:
+            gibberish = gibberish_vector(self._encoder)
+            allowed = allowed & (corpus.resemblance(gibberish) < _LIKE_GIBBERISH)
+            needed = max(needed, float(self._query.vectors.pooled @ gibberish) + _MARGIN_OVER_GIBBERISH)
         codes = partial(self._index.codes, self._session)
-        ranking = rank(self._index.corpus, self._query, "turns", self._live, codes, 0).relevant()
-        groups = self._by_message(ranking.units[ranking.relevance >= MIN_RELEVANCE])
+        ranking = rank(corpus, self._query, "turns", allowed, codes, 0).relevant()
+        groups = self._by_message(ranking.units[ranking.relevance >= needed])
         for message, units in islice(self._messages(groups), _MOST_BY_MEANING):
             yield self._found(message, "meaning", self._texts(message, units)[0])
 

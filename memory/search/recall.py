@@ -110,7 +110,7 @@ class Recall:
 
         def work(session: Session, index: CachedMessageIndex) -> list[SearchResult]:
             asked = read_query(query, self._encoder, asked_at)
-            return ConversationSearch(session, index, asked).results(offset, limit)
+            return ConversationSearch(session, index, asked, self._encoder).results(offset, limit)
 
         row = await self._database.read(find_owner, owner)
         return await self._with_index(row.pk, work) if row else []

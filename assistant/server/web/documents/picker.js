@@ -2,9 +2,9 @@
 
 import { openSheet } from "../lib/dialogs.js";
 import { button, fill, h } from "../lib/dom.js";
-import { ago } from "../lib/format.js";
+import { ago, count } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { isSeenFrom, sizeLabel } from "./status.js";
+import { isSeenFrom } from "./status.js";
 
 const SHOWN_FILES = 50;
 const FILES_WITHOUT_FILTER = 6;
@@ -33,7 +33,11 @@ export function openPicker(documents, { onDevice, onPick }) {
         h(
           "span.grow",
           h("span.clip", entry.filename),
-          h("span.muted", `${sizeLabel(entry)} · ${ago(entry.created_at)}`),
+          h(
+            "span.muted",
+            entry.pages && `${count(entry.pages, "page")} · `,
+            `Added ${ago(entry.created_at)}`,
+          ),
         ),
       ),
     );

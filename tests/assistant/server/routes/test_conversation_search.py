@@ -2,9 +2,10 @@
 
 import random
 
+from memory.search.recall import Recall
 from memory.search.snippets import Highlighter
 from tests.support import sqlite_only
-from tests.support.encoders import toy_encoder
+from tests.support.encoders import default_encoder
 from tests.support.prose import prose
 
 
@@ -68,14 +69,14 @@ async def test_titles_come_first_then_every_copy_and_nothing_erased(server):
 
 
 @sqlite_only
-async def test_a_message_is_found_by_its_meaning(start_server, tmp_path):
-    await toy_encoder(tmp_path / "toy", ["doctor physician", "train", "soup", "comet"])
-    async with start_server(encoder=str(tmp_path / "toy")) as server:
-        seen, *_ = await server.import_texts(["I saw the physician", "Take the train", "Eat the soup"])
-        assert [(each["match"], each["message_id"]) for each in await search(server, "doctor")] == [
-            ("meaning", seen)
-        ]
-        assert not await search(server, "comet")
+async def test_meaning_is_found_across_languages_and_nonsense_finds_nothing(server, monkeypatch):
+    monkeypatch.setattr(server.service, "recall", Recall(server.service.database, await default_encoder()))
+    others = ["ok thanks", "hmm", "Fry an onion, and add red lentils.", "x = foo(bar)"]
+    lease, *_ = await server.import_texts(["Wie kündige ich meinen Mietvertrag?", *others])
+    found = await search(server, "rental contract")
+    assert [(each["match"], each["message_id"]) for each in found] == [("meaning", lease)]
+    for nonsense in ("asdfghjkl", "xqzvw", "фывапр", "囧囧囧"):
+        assert not await search(server, nonsense), nonsense
 
 
 def test_a_snippet_is_short_and_marks_any_word_of_its_text():

@@ -59,13 +59,13 @@ async def test_one_call_titles_a_conversation_once_a_list_shows_it(server):
 async def test_an_opening_without_a_subject_is_read_again_but_not_for_ever(server):
     write(server, "")
     for _ in range(6):
-        await server.say("Hello")
-        assert await settled_title(server) == "Hello"
+        await server.say("Are you there?")
+        assert await settled_title(server) == "Are you there?"
     assert len(asked(server)) == 4
 
-    await server.say("Hello", "other")
-    await settled_title(server)
     write(server, "Tides")
+    await server.say("hi", "other")
+    assert await settled_title(server) == "hi"
     await server.say("What makes the tides?", "other")
     assert await settled_title(server) == "Tides"
 
