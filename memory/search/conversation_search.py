@@ -32,6 +32,7 @@ _MOST_CANDIDATES = 1000
 _MESSAGES_A_READ = 50
 _UNITS_A_MESSAGE = 12
 _MOST_BY_MEANING = 10
+_BELOW_THE_BEST = 0.3
 _LIKE_GIBBERISH = 0.3
 _MARGIN_OVER_GIBBERISH = 0.1
 _SCANNED_TOKENS = 100_000
@@ -128,6 +129,7 @@ class ConversationSearch:
             needed = max(needed, float(self._query.vectors.pooled @ gibberish) + _MARGIN_OVER_GIBBERISH)
         codes = partial(self._index.codes, self._session)
         ranking = rank(corpus, self._query, "turns", allowed, codes, 0).relevant()
+        needed = max(needed, float(ranking.relevance.max(initial=0)) - _BELOW_THE_BEST)
         groups = self._by_message(ranking.units[ranking.relevance >= needed])
         for message, units in islice(self._messages(groups), _MOST_BY_MEANING):
             yield self._found(message, "meaning", self._texts(message, units)[0])

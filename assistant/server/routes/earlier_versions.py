@@ -20,6 +20,8 @@ class EarlierVersion(Shape):
     tokens: int
     created_at: datetime
     outline: list[Section]
+    page_starts: list[int]
+    """The offset in the text at which each page starts."""
 
 
 @router.get("")
@@ -27,7 +29,8 @@ async def show_earlier_version(service: ServiceDep, owner: OwnerDep, document: I
     """Get the name, version and outline of a document's earlier version."""
     earlier = await service.documents.earlier_version(owner, document)
     labels = {name: getattr(earlier, name) for name in ("id", "filename", "version", "tokens", "created_at")}
-    return EarlierVersion(**labels, outline=list(earlier.content.outline))
+    content = earlier.content
+    return EarlierVersion(**labels, outline=list(content.outline), page_starts=list(content.page_starts))
 
 
 @router.get("/text", response_class=PlainTextResponse)

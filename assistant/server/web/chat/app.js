@@ -120,7 +120,7 @@ export class ChatApp {
     const { id, hasOlder, messages } = this.#thread;
     const opening = messages.find(({ role, text }) => role === "user" && text)?.text.slice(0, 80);
     // A listed conversation has no title if its opening is forgotten, or is a secret.
-    const title = this.#list.titleOf(id) ?? (hasOlder ? "" : opening);
+    const title = this.#list.titleOf(id) ?? this.#search.titleOf(id) ?? (hasOlder ? "" : opening);
     this.#shell.setTitle(title || (messages.length ? "Conversation" : "New conversation"));
   }
 }

@@ -59,6 +59,10 @@ export class ConversationSearch {
     return this.#listing?.refresh();
   }
 
+  titleOf(id) {
+    return this.#listing?.items.find((each) => each.conversation === id)?.title;
+  }
+
   clear() {
     this.#input.value = "";
     this.#search();

@@ -60,7 +60,7 @@ async def test_a_search_result_opens_at_its_message(chat, server):
     await expect(results.locator("mark")).to_have_text("Lisbon")
     await chat.keyboard.press("ArrowDown")
     await chat.keyboard.press("Enter")
-    await expect(chat.locator(".message").first).to_be_attached()
+    await expect(chat.locator(".message", has_text="The hotel is in Lisbon.")).to_be_in_viewport()
     await chat.get_by_role("searchbox").press("Escape")
     await expect(rows(chat)).to_have_count(1)
 
