@@ -70,6 +70,26 @@ async def test_a_reply_on_one_node_is_followed_and_cancelled_on_the_other(nodes)
     await eventually(nodes.model.hung_up.is_set)
 
 
+async def test_a_queued_turn_is_cancelled_and_a_running_one_edited_from_the_other_node(nodes):
+    gate = asyncio.Event()
+    nodes.model.script = in_turn(Stream("First", gate), Stream("Third", HANG), "For the edit")
+    async with nodes.a.socket() as sender, nodes.b.socket() as other:
+        for id in ("one", "two", "three"):
+            await sender.send("send", conversation="c", id=id, text=id)
+            await sender.until("accepted")
+        await other.send("cancel", conversation="c", reply_to="two")
+        await other.send("ping")
+        await other.until("pong")
+        gate.set()
+        while (await sender.until("delta"))[-1]["reply_to"] != "three":
+            pass
+        await other.send("send", conversation="c", id="edit", text="tres", replaces="three")
+        while (await other.until("done"))[-1]["reply_to"] != "edit":
+            pass
+    live = [message["text"] for message in await nodes.a.messages() if not message["superseded"]]
+    assert live == ["one", "two", "First", "", "tres", "For the edit"]
+
+
 async def test_simultaneous_sends_get_one_order_and_one_reply_each(nodes):
     nodes.model.script = lambda body: "Re: " + body["messages"][-1]["content"].rpartition("\n")[2]
 

@@ -2,7 +2,7 @@
 
 import { button, h } from "../lib/dom.js";
 
-const WILL_BE_SENT = "Not sent yet. It will be once you are back online.";
+const WILL_BE_SENT = "Not sent yet. It will go once you are back online.";
 const AT_RISK = "Not sent yet, and this browser cannot keep it. Leave the page open.";
 
 export function renderOffer(message, { onAgain, onRestore }) {

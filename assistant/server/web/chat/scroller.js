@@ -23,6 +23,8 @@ export class Scroller {
     this.#onNear = onNear;
     this.jump.hidden = true;
     this.element.addEventListener("scroll", () => this.#onScroll());
+    // What is unfolded opens downwards from where it was pressed.
+    this.list.addEventListener("click", ({ target }) => target.closest("summary") && this.hold());
     const sizes = new ResizeObserver(() => (this.#isFollowing ? this.follow() : this.#keepPlace()));
     for (const element of [this.list, this.element]) sizes.observe(element);
   }
@@ -37,7 +39,7 @@ export class Scroller {
   /** Stops following, so that what is in view stays there. */
   hold() {
     this.#setFollowing(false);
-    this.#noteAnchor();
+    this.#keepPlace();
   }
 
   /** Brings a message to the middle or, if it is tall, its start to the top. */
@@ -57,20 +59,21 @@ export class Scroller {
   }
 
   #onScroll() {
-    const { scrollTop, scrollHeight, clientHeight } = this.element;
-    const fromEnd = scrollHeight - scrollTop - clientHeight;
+    const { scrollTop } = this.element;
     // Growing text also moves the end away, so only a move upwards stops the following.
-    if (fromEnd < NEAR_END_PX && !this.#thread.hasNewer) this.#setFollowing(true);
+    if (this.#isAtNewest) this.#setFollowing(true);
     else if (scrollTop < this.#lastTop) this.#setFollowing(false);
     this.#lastTop = scrollTop;
     if (!this.#isFollowing) this.#keepPlace();
     if (scrollTop < NEAR_EDGE_PX) this.#onNear("start");
-    if (fromEnd < NEAR_EDGE_PX) this.#onNear("end");
+    if (this.#fromEnd < NEAR_EDGE_PX) this.#onNear("end");
   }
 
   #setFollowing(isFollowing) {
-    this.#isFollowing = this.jump.hidden = isFollowing;
-    if (isFollowing) this.#anchor = null;
+    this.#isFollowing = isFollowing;
+    if (!isFollowing) return;
+    this.jump.hidden = true;
+    this.#anchor = null;
   }
 
   #keepPlace() {
@@ -78,6 +81,16 @@ export class Scroller {
     const moved = message?.isConnected ? message.offsetTop - top : 0;
     if (moved) this.#scrollTo(this.element.scrollTop + moved);
     this.#noteAnchor();
+    this.jump.hidden = this.#isAtNewest;
+  }
+
+  get #fromEnd() {
+    const { scrollTop, scrollHeight, clientHeight } = this.element;
+    return scrollHeight - scrollTop - clientHeight;
+  }
+
+  get #isAtNewest() {
+    return this.#fromEnd < NEAR_END_PX && !this.#thread.hasNewer;
   }
 
   #noteAnchor() {

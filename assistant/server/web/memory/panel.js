@@ -50,9 +50,9 @@ export class MemoryPanel {
     this.inspect((this.#newest = undefined));
     thread.on("change", () => {
       const replies = thread.messages.filter((message) => message.usage);
-      const isStale =
-        replies.at(-1)?.id !== this.#newest?.id || !replies.some(({ id }) => id === this.#reply?.id);
-      this.#newest = replies.at(-1);
+      const newest = replies.findLast(({ superseded }) => !superseded);
+      const isStale = newest?.id !== this.#newest?.id || !replies.some(({ id }) => id === this.#reply?.id);
+      this.#newest = newest;
       if (isStale) this.inspect(this.#newest);
     });
   }

@@ -50,6 +50,18 @@ async def test_text_left_in_a_closed_tab_waits_for_its_own_user_and_is_sent_once
     assert len(await server.messages()) == 6
 
 
+async def test_deleting_a_conversation_clears_its_draft_in_every_tab(chat, server):
+    await send(chat, "Hello")
+    await expect(bodies(chat)).to_have_count(2)
+    await box(chat).fill("a private draft")
+    other = await open_tab(chat, server)
+    await expect(box(other)).to_have_value("a private draft")
+    await press(chat, "Delete “Hello”")
+    await press(chat, "Delete")
+    await expect(box(other)).to_have_value("")
+    assert "private" not in await other.evaluate("JSON.stringify({...localStorage})")
+
+
 async def test_a_refused_message_survives_a_reload_and_can_be_shortened(chat, server, monkeypatch):
     monkeypatch.setattr(log, "MAX_MESSAGE_CHARS", 10)
     await send(chat, "Far too long a message")
