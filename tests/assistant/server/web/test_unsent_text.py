@@ -10,7 +10,9 @@ pytest_plugins = ["tests.support.browser"]
 pytestmark = sqlite_only
 
 REPLY = "Noted, thank you."
-STORAGE_IS_FULL = "Storage.prototype.setItem = () => { throw new DOMException('', 'QuotaExceededError') }; 0"
+FILL_STORAGE = """for (let size = 2 ** 23; size >= 1; size /= 2) {
+    try { localStorage.setItem(size, "x".repeat(size)) } catch {}
+}"""
 
 
 def box(page):
@@ -81,7 +83,7 @@ async def test_a_refused_message_survives_a_reload_and_can_be_shortened(chat, se
 async def test_the_page_warns_of_a_message_that_it_cannot_store(line, chat, server):
     await send(chat, "Online")
     await expect(bodies(chat)).to_have_count(2)
-    await chat.evaluate(STORAGE_IS_FULL)
+    await chat.evaluate(FILL_STORAGE)
     await line.cut()
     await send(chat, "Offline")
     await expect(chat.get_by_text("this browser cannot keep it")).to_be_visible()
