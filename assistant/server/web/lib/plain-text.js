@@ -5,6 +5,8 @@ import { button, externalLink, fill, h } from "./dom.js";
 import { count } from "./format.js";
 
 const SHOWN_CHARS = 1500;
+// Finding addresses in megabytes of them would hold up the page.
+const LINKED_CHARS = 100_000;
 
 /** Renders plain text. A long text is cut short, with a button that shows the rest. */
 export function plainText(text) {
@@ -20,7 +22,7 @@ export function plainText(text) {
 function withLinks(text, length) {
   const nodes = [];
   let done = 0;
-  for (const { start, address } of findAddresses(text, length)) {
+  for (const { start, address } of findAddresses(text, Math.min(length, LINKED_CHARS))) {
     nodes.push(text.slice(done, start), externalLink(address, address.slice(0, length - start)));
     done = start + address.length;
   }

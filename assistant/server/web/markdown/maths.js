@@ -5,14 +5,16 @@ import { lazyLibrary } from "./libraries.js";
 
 const MATHML = "http://www.w3.org/1998/Math/MathML";
 const MAX_TEX_CHARS = 4000;
-const MAX_ELEMENTS = 4000;
+const MAX_ELEMENTS = 1500;
 const MAX_DEPTH = 40;
+// This also bounds the work of a command that copies its argument and is not listed below.
+const MAX_OPEN_BRACES = 10;
 const MAX_FORMULAS_IN_BLOCK = 500;
 // Temml counts expansions but not their size, so with these a few characters can take any time and memory:
 // definitions, internal commands, commands that copy their argument, and a huge number of columns.
 const UNBOUNDED = [
   /\\(?:[egx]?def|(?:future)?let|(?:new|renew|provide)command|(?:math)?llap|cancelto)(?![a-z])/i,
-  /\\(?:[a-z]*@|equilibrium)/i,
+  /\\(?:[a-z]*@|equilibrium|bordermatrix)|<=>>|<<=>/i,
   /\\begin(?!\s*\{[a-z*]+\})|align(?:ed)?at\*?\}(?!\s*\{\d\})/i,
 ];
 // The largest length, in em and in points.
@@ -37,10 +39,20 @@ export function renderFormula(source, { tex, isDisplay }, kept) {
   if (kept.count >= MAX_FORMULAS_IN_BLOCK) return isDisplay ? h(selector, source) : source;
   return kept.get(source, (signal) => {
     const element = h(selector, { dir: "ltr", "data-source": source }, source);
-    if (tex.length > MAX_TEX_CHARS || UNBOUNDED.some((pattern) => pattern.test(tex))) return element;
+    if (!hasBoundedCost(tex)) return element;
     withTemml((temml) => fill(element, typeset(temml, tex, isDisplay) ?? source), signal);
     return element;
   });
+}
+
+function hasBoundedCost(tex) {
+  if (tex.length > MAX_TEX_CHARS || UNBOUNDED.some((pattern) => pattern.test(tex))) return false;
+  let open = 0;
+  for (const [brace] of tex.replace(/\\[^]/g, "").matchAll(/[{}]/g)) {
+    open += brace === "{" ? 1 : -1;
+    if (open > MAX_OPEN_BRACES) return false;
+  }
+  return true;
 }
 
 function typeset(temml, tex, displayMode) {

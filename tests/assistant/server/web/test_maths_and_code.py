@@ -23,6 +23,8 @@ REFUSED = (
     r"\newcommand\a[1]{\a{#1#1}}\a x",
     r"\begin{alignat}{999999999}x\end{alignat}",
     *(f"{command}{{" * 30 + "x" + "}" * 30 for command in (r"\llap", r"\cancelto{a}", r"\equilibriumLeft")),
+    r"\bordermatrix{a&b\\c&" * 25 + "x" + "}" * 25,
+    r"\llap\bgroup" * 30 + " x" + r"\egroup" * 30,
     r"\sqrt{" * 500 + "x" + "}" * 500,
     "x+" * 5000 + "x",
 )
