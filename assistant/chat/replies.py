@@ -173,7 +173,7 @@ class Replies:
         """
         signal = Cancel((owner, conversation), [question] if question else None)
         self._hub.signal(signal)
-        if question and await self._database.read(can_stop, owner, conversation, question):
+        if question is not None and await self._database.read(can_stop, owner, conversation, question):
             await self._database.write(ask_to_stop, owner, conversation, question)
             self._hub.signal(signal)  # Its turn may have begun in between.
 
