@@ -31,8 +31,8 @@ _NOTES: dict[HandoffEvent, str] = {
     "withdrawn": "The request for a person has been withdrawn.",
     "undelivered": "A message from {} was not delivered.",
 }
-_ASKS = (col(Message.role) == "user") & col(Message.details)[ASIDE].as_boolean().is_(None)
-_ANSWERS = (col(Message.role) == "agent") & (col(Message.status) != "failed")
+ASKS = (col(Message.role) == "user") & col(Message.details)[ASIDE].as_boolean().is_(None)
+ANSWERS = (col(Message.role) == "agent") & (col(Message.status) != "failed")
 
 
 class Transition:
@@ -135,7 +135,7 @@ class Transition:
 
     def _open_question(self) -> tuple[Message | None, Message | None]:
         """Return the customer's last message if no whole answer follows it, and its stopped reply, if any."""
-        said = self._last(_ASKS | _ANSWERS)
+        said = self._last(ASKS | ANSWERS)
         if said is None or said.role == "agent":
             return None, None
         reply = self._last((col(Message.role) == "assistant") & (col(Message.turn) >= said.turn))

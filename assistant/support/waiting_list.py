@@ -8,10 +8,11 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col
 
 from assistant.support.tables import Handoff, describe
+from assistant.support.transition import ANSWERS, ASKS
 from memory.llm.model import Json
 from memory.store.tables import HANDOFF_EVENT, IS_LIVE, Conversation, Message, Owner
 
-_FROM_CUSTOMER = (col(Message.role) == "user") | ((col(Message.role) == "system") & (HANDOFF_EVENT == "file"))
+_FROM_CUSTOMER = ASKS | ((col(Message.role) == "system") & (HANDOFF_EVENT == "file"))
 _IS_HELD = col(Handoff.state) == "agent"
 _answer = aliased(Message)
 
@@ -23,7 +24,7 @@ def _of_messages(column: Any, *conditions: ColumnElement[bool]) -> Any:
 
 
 _ANSWER_PK = (
-    _of_messages(Message.pk, col(Message.seq) > Handoff.taken_seq, col(Message.role) == "agent", _IS_HELD)
+    _of_messages(Message.pk, col(Message.seq) > Handoff.taken_seq, ANSWERS, _IS_HELD)
     .order_by(col(Message.seq).desc())
     .limit(1)
     .scalar_subquery()

@@ -7,6 +7,8 @@ from datetime import timedelta
 import pytest
 from aiohttp import web
 
+from assistant.support.transition import ASIDE
+from memory.messages.log import NewMessage
 from memory.store.tables import now
 from tests.support import eventually, free_port, sqlite_only
 from tests.support.desk import ROUTE, Agent, transcript, write_unanswered
@@ -80,6 +82,17 @@ async def test_the_time_that_a_client_gives_its_message_cannot_put_off_a_lapse(s
     await server.post(f"{ROUTE}/messages", messages=[late])
     await pass_minutes(server, 6)
     assert (await grace.row())["state"] == "waiting"
+
+
+@sqlite_only
+async def test_what_members_of_a_group_write_to_each_other_causes_no_lapse(server, pass_minutes):
+    await server.post(f"{ROUTE}/handoff")
+    await (grace := Agent(server, "Grace")).write("Hello")
+    await server.service.import_messages(
+        "ada", "c", [NewMessage("m", "user", "Lunch?", details={ASIDE: True})]
+    )
+    await pass_minutes(server, 6)
+    assert (await grace.row())["state"] == "agent"
 
 
 async def test_only_the_agent_who_has_a_conversation_writes_in_it_or_ends_it(server):
