@@ -25,13 +25,13 @@ export class Ratings {
       const toggle = () => rate(() => (reply.rating?.thumb === thumb ? null : { thumb }));
       return [thumb, iconButton(icon, label, toggle)];
     });
-    const comment = button(null, "", () => askForComment(reply.rating, rate));
+    const comment = button("comment", "", () => askForComment(reply.rating, rate));
     comment.classList.add("link");
 
     const show = () => {
       for (const [thumb, element] of thumbs) element.ariaPressed = reply.rating?.thumb === thumb;
       comment.hidden = !reply.rating;
-      comment.textContent = reply.rating?.comment ? "Edit your comment" : "Add a comment";
+      comment.lastChild.textContent = reply.rating?.comment ? "Edit your comment" : "Add a comment";
     };
     // One at a time, so that quick presses reach the server in order. A thumb shows once it is stored.
     const rate = (choose) => {

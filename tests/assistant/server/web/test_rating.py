@@ -23,6 +23,11 @@ async def test_a_thumb_and_its_comment_outlast_a_reload_and_can_be_taken_back(ch
     await press(chat, "Edit your comment")
     await expect(chat.get_by_label("What was wrong with it?")).to_have_value("2*3 is <b>6</b>")
     await press(chat, "Cancel")
+    await chat.set_viewport_size({"width": 320, "height": 600})
+    await expect(chat.locator(".sidebar")).to_be_hidden()
+    await expect(chat.locator(".panel")).to_be_hidden()
+    fits = "row => row.scrollWidth <= row.clientWidth && row.scrollHeight <= row.clientHeight"
+    assert await chat.locator(".message.assistant > footer").evaluate(fits)
 
     await up.click()
     await expect(up).to_have_attribute("aria-pressed", "true")
