@@ -47,6 +47,10 @@ async def test_a_released_database_opens_whole(start_server, model, database_url
     expected = record["rows"] | dict.fromkeys(INDEXES, 0)
     assert {table: len(rows[table]) for table in expected} == expected
 
+    # That release listed a conversation under its first question even if a value in it was forgotten.
+    for listed in record["views"]["conversations"]["conversations"]:
+        listed["title"] = listed["title"].replace("A-88213", "*******")
+
     model.script = parrot
     # The file is old by now, and would otherwise be summarised as idle while it is compared.
     async with start_server(idle_seconds=10**9) as server:
