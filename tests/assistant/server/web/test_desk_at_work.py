@@ -79,6 +79,11 @@ async def test_another_customers_message_is_marked_until_it_is_read(desk, server
     rows = (await grace.call("GET", "/v1/handoffs")).json()["handoffs"]
     assert rows[1]["unread"] == 0
 
+    # A headless browser's tabs are never hidden.
+    await desk.evaluate("Object.defineProperty(document, 'hidden', { value: true })")
+    await write_unanswered(server, "Hello?", "Hello??", owner="bo")
+    await expect(desk).to_have_title("(2) Bo Li · Threadkeep")
+
 
 async def test_a_file_reaches_the_agent_and_the_view_outlasts_the_customer(desk, server):
     customer = await desk.context.new_page()
