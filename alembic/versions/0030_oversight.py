@@ -27,6 +27,7 @@ def upgrade() -> None:
         *amounts(),
         sa.ForeignKeyConstraint(["owner_pk"], ["owner.pk"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("owner_pk", "day"),
+        sqlite_with_rowid=False,
     )
     op.create_index("ix_ledger_owner_day_day", "ledger_owner_day", ["day"])
     op.create_table("ledger_day", sa.Column("day", sa.Date(), primary_key=True), *amounts())

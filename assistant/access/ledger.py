@@ -40,7 +40,8 @@ class OwnerDay(Amounts, table=True):
     """What was used for one owner on one day, in UTC."""
 
     __tablename__ = "ledger_owner_day"
-    __table_args__ = (Index("ix_ledger_owner_day_day", "day"),)
+    # Without a rowid, SQLite keeps an owner's days together.
+    __table_args__ = (Index("ix_ledger_owner_day_day", "day"), {"sqlite_with_rowid": False})
 
     owner_pk: int = belongs_to("owner", primary_key=True, index=False)
     day: date = Field(primary_key=True)

@@ -59,6 +59,8 @@ def cost_by_user(session: Session, since: date, until: date, offset: int, limit:
     """Return a page of what each user spent from `since` through `until`: most dollars, then most tokens."""
     sums = (func.sum(getattr(OwnerDay, name)).label(name) for name in Amounts.model_fields)
     in_period = select(col(OwnerDay.owner_pk), *sums).where(col(OwnerDay.day).between(since, until))
+    # This excludes nothing. It has SQLite read one owner after another, instead of sorting the whole period.
+    in_period = in_period.where(col(OwnerDay.owner_pk).in_(select(col(Owner.pk))))
     spent = in_period.group_by(col(OwnerDay.owner_pk)).subquery()
     tokens = spent.c.input_tokens + spent.c.output_tokens
     rows = select(col(Owner.name).label("user"), spent).join(spent, spent.c.owner_pk == Owner.pk)

@@ -48,8 +48,7 @@ def fill(session, users):
 async def measure(server, options):
     """Return each route's median time. Its CPU time is this process's, which includes SQLite's."""
     database, year = server.service.database, f"since={(now() - timedelta(DAYS - 1)).date()}"
-    # Indexing the messages would compete with the requests.
-    server.service.upkeep.trigger = lambda *_: None
+    server.service.upkeep._scheduler.pause()  # Indexing the messages would compete with the requests.
     await database.write_once(fill, options.users)
     rows = []
     for route in (
