@@ -31,7 +31,9 @@ async def test_an_edit_takes_the_place_of_its_turn_once_and_memory_follows(serve
         return [fact["value"] for fact in (await server.get("/v1/key-info"))["facts"]]
 
     await server.http.put("/v1/conversations/c/pictures/p", content=picture(BLUE))
-    server.model.script = in_turn("Noted.", "Zebras.", "Changed.")
+    replies = in_turn("Noted.", "Zebras.", "Changed.")
+    # Upkeep may read a message that states a fact at any moment. Only turns are offered tools.
+    server.model.script = lambda body: replies(body) if "tools" in body else None
     await server.say("My email is old@example.com", id="first", pictures=["p"])
     await server.say("Name an animal")
 
@@ -40,7 +42,8 @@ async def test_an_edit_takes_the_place_of_its_turn_once_and_memory_follows(serve
     assert await server.say(**edit) == done
     assert await live(server) == [edit["text"], "Changed."]
     assert (await server.messages())[4]["pictures"] == ["p"]
-    assert not any(word in str(server.model.requests[-1]) for word in ("old@", "Zebras"))
+    *_, prompt = (str(body) for body in server.model.requests if "tools" in body)
+    assert [word in prompt for word in ("new@", "old@", "Zebras")] == [True, False, False]
     assert await facts() == ["new@example.com"]
     assert "Zebras" not in str(await server.post("/v1/recall", query="Zebras", max_tokens=200))
 

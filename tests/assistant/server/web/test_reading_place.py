@@ -32,12 +32,14 @@ async def test_a_conversation_opens_at_an_old_message_and_pages_both_ways(page, 
         return [f"Message {number}" for number in range(first, last + 1)]
 
     async def open_at(seq):
-        await page.goto(link(server, token, conversation="c", at=seq))
+        await page.goto(f"{server.url}/#conversation=c&at={seq}")
         await expect(page.locator(".found > .body")).to_have_text(f"Message {seq}")
         await expect(page.locator(".found")).to_be_in_viewport()
 
     await server.import_texts(texts(1, 200))
-    token, scroller = token_for(server), page.get_by_role("region", name="Messages")
+    await page.goto(link(server, token_for(server)))
+    await expect(page.locator(".account")).to_be_visible()
+    scroller = page.get_by_role("region", name="Messages")
     await open_at(70)
     await expect(bodies(page)).to_have_text(texts(51, 90))
     await scroller.evaluate("region => region.scrollTo(0, 0)")
