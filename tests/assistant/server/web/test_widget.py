@@ -179,6 +179,7 @@ async def test_on_a_phone_an_agents_answer_marks_the_closed_launcher_on_a_later_
         await expect(launcher(page)).to_have_accessible_name("Help, 2 unread")
         await open_chat(page)
         await expect(bodies(chat).last).to_be_visible()
+        await expect(chat.locator(".handoff-note")).to_contain_text("Sam joined")
         await press(chat, "Close the chat")
         await expect(launcher(page)).to_have_accessible_name("Help")
 
