@@ -1,8 +1,9 @@
 // Loads a library when it is first needed, and runs its work in slices that leave the page responsive.
 // The work cannot go to a worker, because starting one needs a Trusted Types policy and the page allows none.
 
-// An ordinary reply fits in one slice, and so is never seen half done.
-const SLICE_MS = 40;
+// A reply is drawn anew when it is complete. Even a long one fits in this time, and so keeps its colours.
+const AT_ONCE_MS = 150;
+const SLICE_MS = 30;
 
 const waiting = [];
 let spentMs = 0;
@@ -28,7 +29,7 @@ export function lazyLibrary(load) {
 
 function runOrPostpone(job) {
   nextSlice ??= setTimeout(startSlice);
-  if (spentMs < SLICE_MS) run(job);
+  if (spentMs < AT_ONCE_MS) run(job);
   else waiting.push(job);
 }
 
