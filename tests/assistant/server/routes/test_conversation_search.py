@@ -2,8 +2,11 @@
 
 import random
 
+from memory.key_info.cache import KeyInfoCache
+from memory.messages.log import MessageLog, NewMessage
 from memory.search.recall import Recall
 from memory.search.snippets import Highlighter
+from memory.store.tables import now
 from tests.support import sqlite_only
 from tests.support.encoders import default_encoder
 from tests.support.prose import prose
@@ -69,14 +72,16 @@ async def test_titles_come_first_then_every_copy_and_nothing_erased(server):
 
 
 @sqlite_only
-async def test_meaning_is_found_across_languages_and_nonsense_finds_nothing(server, monkeypatch):
-    monkeypatch.setattr(server.service, "recall", Recall(server.service.database, await default_encoder()))
-    others = ["ok thanks", "hmm", "Fry an onion, and add red lentils.", "x = foo(bar)"]
-    lease, *_ = await server.import_texts(["Wie kündige ich meinen Mietvertrag?", *others])
-    found = await search(server, "rental contract")
-    assert [(each["match"], each["message_id"]) for each in found] == [("meaning", lease)]
+async def test_meaning_is_found_across_languages_and_nonsense_finds_nothing(database):
+    recall, log = Recall(database, await default_encoder()), MessageLog(database, KeyInfoCache(database))
+    texts = ["Wie kündige ich meinen Mietvertrag?", "ok thanks", "hmm", "Fry an onion.", "x = foo(bar)"]
+    await log.import_messages("ada", "c", [NewMessage(text, "user", text) for text in texts])
+    await recall.index("ada")
+
+    found = await recall.search_conversations("ada", "rental contract", now(), 0, 20)
+    assert [(each.match, each.snippet.text) for each in found] == [("meaning", texts[0])]
     for nonsense in ("asdfghjkl", "xqzvw", "фывапр", "囧囧囧"):
-        assert not await search(server, nonsense), nonsense
+        assert not await recall.search_conversations("ada", nonsense, now(), 0, 20), nonsense
 
 
 def test_a_snippet_is_short_and_marks_any_word_of_its_text():

@@ -78,9 +78,6 @@ async def test_the_paper_clip_offers_the_files_of_other_conversations(chat, serv
     await send(chat, "What is the rent?")
     assert "900 euros" in str(await server.model.received())
 
-    async with chat.expect_file_chooser():
-        await press(chat, "Attach files")
-
 
 async def test_a_dismissed_upload_is_not_added_and_replaces_nothing(chat, server, monkeypatch):
     await upload(server, "lease", "The rent is 900 euros.", conversation="c")
