@@ -31,7 +31,7 @@ from tools.readers.limits import check_upload
 
 router = APIRouter(prefix="/v1", tags=["documents"])
 
-Wait = Annotated[bool, Query(description="Return once the document is searchable.")]
+Wait = Annotated[bool, Query(description="Return once the document is searchable.", examples=[True])]
 _UNCHECKED_BYTES = 2**20
 """A file this small is received before the owner's room is checked."""
 # A browser must neither show nor run a user's file on this origin, whatever it holds.
@@ -49,7 +49,7 @@ class UploadOptions(BaseModel):
     title: str | None = Field(None, max_length=TITLE_CHARS, description="The title that citations show.")
     url: str | None = Field(None, max_length=URL_CHARS, description="The address that citations link to.")
     size: int = Field(0, ge=0, description="The file's size. One that is too large need then not be sent.")
-    wait: bool = Field(False, description="Return once the document is searchable.")
+    wait: bool = Field(False, description="Return once the document is searchable.", examples=[True])
 
 
 class OwnUploadOptions(UploadOptions):

@@ -72,7 +72,7 @@ async def make_token(
     return {"token": service.keys.sign(bearer), "expires_at": expires_at}
 
 
-@router.delete("/tokens/current", status_code=204)
+@router.delete("/tokens/current", status_code=204, openapi_extra={"x-credential": "TOKEN"})
 async def end_token(request: Request, caller: CallerDep) -> None:
     """Sign out: this token gets 401 on every node from now on, and its websockets close."""
     await tokens_of(request).end(caller)

@@ -15,6 +15,8 @@ from memory.errors import Forbidden
 
 router = APIRouter(prefix="/v1", tags=["support"])
 
+_ORIGIN = {"name": "Origin", "in": "header", "required": True, "schema": {"type": "string"}}
+
 
 class VisitorToken(Shape):
     token: str
@@ -25,7 +27,7 @@ class VisitorToken(Shape):
     """In seconds since 1970."""
 
 
-@router.post("/visitors", openapi_extra={"security": []})
+@router.post("/visitors", openapi_extra={"parameters": [_ORIGIN]})
 async def make_visitor(request: Request, service: ServiceDep) -> VisitorToken:
     """Make the token of a new anonymous visitor. It takes no key, but the `Origin` of an allowed site."""
     if not service.settings.visitors:
@@ -37,7 +39,7 @@ async def make_visitor(request: Request, service: ServiceDep) -> VisitorToken:
     return _token_for(service, new_visitor())
 
 
-@router.post("/visitors/renew")
+@router.post("/visitors/renew", openapi_extra={"x-credential": "VISITOR_TOKEN"})
 async def renew_visitor(service: ServiceDep, caller: CallerDep) -> VisitorToken:
     """Exchange a visitor's token, before it expires, for a new one of the same visitor."""
     if not (caller.owner and is_visitor(caller.owner)):

@@ -88,12 +88,15 @@ function address(route, parameters) {
   return url.href;
 }
 
-function curl({ method, route, parameters = [], requestBody, security, "x-credential": credential }) {
+/** Returns a command for the route. `x-credential` names the variable to sign in with, if not the service key. */
+function curl({ method, route, parameters = [], requestBody, security, "x-credential": variable }) {
   const json = requestBody?.content["application/json"];
+  const has = (header) => parameters.some(({ name }) => name === header);
   return [
     `curl -X ${method} "${address(route, parameters)}"`,
-    security && `-H "Authorization: Bearer $${credential ?? "THREADKEEP_API_KEY"}"`,
-    parameters.some(({ name }) => name === "X-User-Id") && '-H "X-User-Id: USER"',
+    security && !has("Origin") && `-H "Authorization: Bearer $${variable ?? "THREADKEEP_API_KEY"}"`,
+    has("Origin") && `-H "Origin: ${location.origin}"`,
+    has("X-User-Id") && '-H "X-User-Id: USER"',
     json ? `--json '${JSON.stringify(schemas.example(json.schema))}'` : requestBody && "--data-binary @FILE",
   ]
     .filter(Boolean)
