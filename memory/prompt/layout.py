@@ -24,8 +24,10 @@ from memory.prompt.turns import (
     ShownTurns,
     agent_left_note,
     dated_for,
+    left_unanswered,
     show_message,
     with_hints,
+    with_unanswered,
 )
 from memory.search.recall_block import RecallBlock
 from memory.store.tables import Message, Summary
@@ -190,6 +192,8 @@ class PromptLayout:
         room = max(self._room - picture_tokens, 0)
         self.question_fits = history.question.tokens <= room * 4 // 5
         shown = show_message(history.question, room * 4 // 5 if self.question_fits else room // 5)
+        reminded = with_unanswered(shown, left_unanswered(history.question, history.recent))
+        shown = reminded if reminded.tokens <= room // 2 else shown
         self._bare_question = with_pictures(history, shown, pictures)
         self._question = with_hints(self._bare_question) if is_small else self._bare_question
         self._spend("message", self._question.tokens)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from memory.language.dates import with_dates_in_place
 from memory.language.identification import language_name
@@ -11,9 +11,11 @@ from memory.llm.tokens import clip_middle, count_tokens
 from memory.prompt.days import day_label
 from memory.prompt.tool_rounds import call_as_text
 from memory.speakers import defuse_memory_tags, user_label
-from memory.store.tables import Message
+from memory.store.tables import REOPENED, Message
 
 DAY_LABEL_TOKENS = 11 + MESSAGE_OVERHEAD
+_UNANSWERED_MESSAGES = 5
+_UNANSWERED_TOKENS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +95,19 @@ def agent_left_note(question: Message, note: Message | None) -> str:
         if note.handoff_event == "lapsed":
             line += " They are back in the queue for a person."
     return f"{line}\n"
+
+
+def left_unanswered(question: Message, recent: Sequence[Message]) -> list[Message]:
+    """Return the user's last few messages before a question, if a human agent left them all unanswered."""
+    if REOPENED not in (question.details or {}):
+        return []
+    return [*takewhile(lambda row: row.role == "user", reversed(recent))][:_UNANSWERED_MESSAGES][::-1]
+
+
+def with_unanswered(question: ShownMessage, unanswered: Sequence[Message]) -> ShownMessage:
+    """Repeat unanswered messages after the question. A small model would answer only a last "Hello?"."""
+    texts = [clip_middle(defuse_memory_tags(row.visible_text), _UNANSWERED_TOKENS) for row in unanswered]
+    return _rewritten(question, lambda text: "\n".join([text, *texts])) if texts else question
 
 
 def dated_for(question: Message, shown: ShownMessage) -> ShownMessage:

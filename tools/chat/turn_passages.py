@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 
 from memory.errors import ModelError
 from memory.intents.intent import Intent, is_small_talk, may_follow_up
 from memory.llm.tokens import clip_middle
 from memory.passage import Passage
+from memory.prompt.turns import left_unanswered
 from memory.search.recall import Recall
-from memory.store.tables import REOPENED, Message, Owner
+from memory.store.tables import Message, Owner
 from tools.answers.estimates import ConfirmationRequired
 from tools.answers.run import Run
 from tools.answers.strategies import find
@@ -23,7 +23,6 @@ from tools.documents.excerpts import in_order, whole_documents
 log = logging.getLogger(__name__)
 
 _OPENING_TOKENS = 60
-_UNANSWERED_MESSAGES = 5
 _EARLIER_TOKENS = 60
 _LIKELY = 0.5
 
@@ -65,7 +64,7 @@ async def search_everywhere(recall: Recall, routed: RoutedMessage, room: int) ->
     if not (scopes := whole_documents(routed.known.visible)):
         return Selection([])
     queries = await _queries(recall, routed.run.owner, routed.focus.text, routed.recent)
-    for query in [*_left_unanswered(routed), *queries]:
+    for query in [*_unanswered_queries(routed), *queries]:
         run = replace(routed.run, question=query, scopes=scopes)
         if (found := await find.search(run, min(room, find.FIND_TOKENS), only_relevant=True)).passages:
             return found
@@ -96,12 +95,10 @@ def beside_files(files: AttachedFiles, selection: Selection, run: Run) -> Docume
     )
 
 
-def _left_unanswered(routed: RoutedMessage) -> list[str]:
+def _unanswered_queries(routed: RoutedMessage) -> list[str]:
     """Return what to search for first if an agent left several messages. The last may be a mere "Hello?"."""
-    if REOPENED not in (routed.message.details or {}):
-        return []
-    before = [*takewhile(lambda each: each.role == "user", reversed(routed.recent))][:_UNANSWERED_MESSAGES]
-    texts = [clip_middle(each.visible_text, _EARLIER_TOKENS) for each in reversed(before)]
+    before = left_unanswered(routed.message, routed.recent)
+    texts = [clip_middle(each.visible_text, _EARLIER_TOKENS) for each in before]
     return ["\n".join([*texts, routed.focus.text]), *texts] if texts else []
 
 

@@ -136,6 +136,7 @@ async def test_a_hand_back_has_the_open_messages_answered_once_even_after_a_cras
     first, later = (request["messages"][-1]["content"] for request in model.requests)
     for part in ("open on Sunday?", "Hello??", "until noon", "Grace has left", "Answer all"):
         assert part in first
+    assert first.endswith("Hello??\nIs the shop open on Sunday?")
     assert ("Grace has left" in later, "Answer all" in later) == (True, False)
 
 
