@@ -9,7 +9,7 @@ once, which only shortens the set-up.
 import argparse
 import asyncio
 import time
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import timedelta
 from functools import cache
 from itertools import cycle, islice
@@ -102,20 +102,24 @@ async def measure(product: Product, encoder: Encoder, data: Path, count: int) ->
     print(f"| {count:,} | The index takes {sum(stored) / (stored[0] / CODE_BYTES):.0f} bytes a token | | | |")
 
 
-async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+async def run_for_each_size(
+    work: Callable[[Product, Encoder, Path, int], Awaitable[None]], about: str, sizes: list[int], header: str
+) -> None:
+    """Read the command line, print a table's header, and run `work` on a new store for each size."""
+    parser = argparse.ArgumentParser(description=about, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--messages", nargs="+", type=int, default=[1000, 100_000])
+    parser.add_argument("--messages", nargs="+", type=int, default=sizes)
     add_encoder_options(parser)
     options = parser.parse_args()
     for_set_up = open_encoder(options)
     for_set_up.encode = cache(for_set_up.encode)
     encoder = Encoder(options.encoder, *find_files(options.encoder))
-    print("| Messages | Case | Median, ms | p95, ms | Median CPU, ms |\n|--:|---|--:|--:|--:|")
+    print(header)
     for count in options.messages:
         with temporary_product(for_set_up) as product:
-            await measure(product, encoder, options.data, count)
+            await work(product, encoder, options.data, count)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    columns = "| Messages | Case | Median, ms | p95, ms | Median CPU, ms |\n|--:|---|--:|--:|--:|"
+    asyncio.run(run_for_each_size(measure, __doc__, [1000, 100_000], columns))

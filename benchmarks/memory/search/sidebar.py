@@ -5,9 +5,7 @@ python -m benchmarks.memory.search.sidebar DATA_FOLDER [--messages 100 100000]
 Histories are two of LoCoMo's chats over and over, cut into titled conversations of ten messages.
 """
 
-import argparse
 import asyncio
-from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -15,13 +13,11 @@ import numpy as np
 from sqlmodel import update
 
 from benchmarks.datasets import locomo
-from benchmarks.memory.search.encoding import add_encoder_options, open_encoder
-from benchmarks.memory.search.recall_speed import timed
-from benchmarks.memory.search.retrieval import Product, temporary_product
+from benchmarks.memory.search.recall_speed import run_for_each_size, timed
+from benchmarks.memory.search.retrieval import Product
 from memory.messages.log import NewMessage
 from memory.messages.overview import list_conversations
 from memory.search.encoder import Encoder
-from memory.search.encoder_files import find_files
 from memory.search.recall import Recall
 from memory.store.tables import Conversation, now
 
@@ -61,20 +57,6 @@ async def measure(product: Product, encoder: Encoder, data: Path, count: int) ->
     row("Listing 50 conversations", listings)
 
 
-async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--messages", nargs="+", type=int, default=[100, 100_000])
-    add_encoder_options(parser)
-    options = parser.parse_args()
-    for_set_up = open_encoder(options)
-    for_set_up.encode = cache(for_set_up.encode)
-    encoder = Encoder(options.encoder, *find_files(options.encoder))
-    print("| Messages | Case | Median, ms | Median CPU, ms |\n|--:|---|--:|--:|")
-    for count in options.messages:
-        with temporary_product(for_set_up) as product:
-            await measure(product, encoder, options.data, count)
-
-
 if __name__ == "__main__":
-    asyncio.run(main())
+    columns = "| Messages | Case | Median, ms | Median CPU, ms |\n|--:|---|--:|--:|"
+    asyncio.run(run_for_each_size(measure, __doc__, [100, 100_000], columns))
