@@ -34,6 +34,8 @@ _REPLY_TOKENS = 500
 _TRIES = 3
 _WAIT_SECONDS = 60
 _TOO_SLOW = "The model did not answer in time."
+_VISITOR_LIMIT = "Today's allowance for anonymous visitors is used up."
+"""The error's own words speak to the visitor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +120,7 @@ async def _write_points(model: Model, sources: Sequence[Source]) -> Json:
         return plain | {"incomplete": _TOO_SLOW}
     except (ModelError, RateLimited) as error:
         # People are called when the model is down or the allowance spent, and then need the brief most.
-        return plain | {"incomplete": error.message}
+        return plain | {"incomplete": _VISITOR_LIMIT if error.code == "visitor_limit" else error.message}
 
     def with_sources(points: list[_Point]) -> list[Json]:
         cited = [(point.text, [sources[n] for n in point.lines if 0 <= n < len(sources)]) for point in points]

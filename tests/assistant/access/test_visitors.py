@@ -9,9 +9,12 @@ from assistant import limits
 from assistant.access import days, spending, visitors
 from assistant.ops.visitor_expiry import expire_visitors
 from assistant.server.visitor_routes import VISITOR_ROUTES
+from memory.llm.model import Usage
 from tests.support import eventually, sqlite_only
-from tests.support.model_server import Stream
-from tests.support.stored import places_of
+from tests.support.desk import Agent
+from tests.support.judging import judge_now, judged_message, open_shop
+from tests.support.model_server import Call, Stream, in_turn, schema_in
+from tests.support.stored import filler, places_of, rows_of, upload
 
 SHOP = "https://shop.example"
 TOOLS = '''
@@ -102,6 +105,82 @@ async def test_a_visitor_reaches_only_the_chat_and_the_tools_that_are_listed(sta
             {tool["function"]["name"] for tool in body["tools"]} for body in server.model.requests
         )
         assert to_user - to_visitor == {"refund"}
+
+
+@sqlite_only
+async def test_a_model_cannot_fetch_for_a_visitor_what_the_routes_deny(start, model, tmp_path):
+    (tmp_path / "shop.py").write_text(TOOLS)
+    async with start(tools_file=tmp_path / "shop.py", tool_calling=True, context_tokens=8000) as server:
+        await open_shop(server)
+        await server.import_texts(["The vault opens to zqmessagex."])
+        await upload(server, "safe", "The vault opens to zqfilex.")
+        calls = [
+            Call("refund"),
+            Call("summarize_document", {"document": "refunds.md"}),
+            Call("read_whole_document", {"question": "List it all.", "document": "refunds.md"}),
+            Call("search_memory", {"query": "vault"}),
+            Call("search_documents", {"query": "vault refund"}),
+        ]
+        model.script = in_turn(Stream(*calls), "Done.")
+        visitor = await new_visitor(server)
+        assert await outcome(server, visitor) == "done"
+
+        results = [each for each in await server.messages(owner=visitor["user"]) if each["role"] == "tool"]
+        *refusals, passages = (each["text"] for each in results)
+        assert refusals == ["There is no such tool."] * 3 + ["Nothing was found."]
+        assert "five working days" in passages
+        assert "zq" not in str(model.requests)
+
+
+async def start_background_work(server, visitor):
+    """Give summaries, a title, the judge and a brief their turn. Return the brief."""
+    await server.import_texts(filler(60), owner=visitor["user"])
+    await call(server, visitor, "GET", "/v1/conversations")
+    await judge_now(server)
+    (await call(server, visitor, "POST", "/v1/conversations/c/handoff")).raise_for_status()
+    return (await Agent(server, "Sam", visitor["user"]).call("GET", "/v1/conversations/c/brief")).json()
+
+
+@sqlite_only
+async def test_background_calls_count_against_the_shared_cap(start, model):
+    async with start(write_titles=True, idle_seconds=1800) as server:
+        await open_shop(server)
+        await outcome(server, visitor := await new_visitor(server), "Do you sell boats?")
+        await start_background_work(server, visitor)
+        asked_for = {
+            name for body in model.requests for name in (schema_in(body) or {}).get("properties", ())
+        }
+        assert asked_for >= {"summary", "title", "tried"}
+        assert any(map(judged_message, model.requests))
+
+        async def is_all_charged():
+            await server.service.allowance.share()
+            total = (await server.get("/v1/operator/costs/days"))["total"]
+            charged = [row["tokens"] for row in (await rows_of(server.service.database))["spending"]]
+            is_complete = total["calls"] == len(model.requests)
+            return is_complete and charged == [total["input_tokens"] + total["output_tokens"]] * 2
+
+        await eventually(is_all_charged)
+
+
+@sqlite_only
+async def test_at_the_shared_cap_background_calls_stop_and_the_desk_still_works(start, model):
+    async with start(write_titles=True, idle_seconds=1800) as server:
+        await open_shop(server)
+        visitor, other = await new_visitor(server), await new_visitor(server)
+        await outcome(server, visitor, "Do you sell boats?")
+        server.service.allowance.charge(other["user"], Usage(cost=10))
+
+        brief = await start_background_work(server, visitor)
+        assert brief["incomplete"] == "Today's allowance for anonymous visitors is used up."
+        sam = Agent(server, "Sam", visitor["user"])
+        await sam.take()
+        assert (await sam.write("Hello")).is_success
+        async with server.socket(visitor["user"], visitor["token"]) as socket:
+            await socket.send("send", conversation="c", id="next", text="Thanks")
+            await socket.until("accepted")
+        assert (await sam.messages())[-1]["text"] == "Thanks"
+        assert len(model.requests) == 1
 
 
 async def test_new_visitors_erasure_and_a_restart_do_not_reset_the_shared_cap(start, model):
