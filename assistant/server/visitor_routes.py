@@ -9,6 +9,8 @@ VISITOR_ROUTES = (
     "POST /v1/visitors/renew",
     "GET /v1/conversations",
     "GET /v1/conversations/{conversation}/messages",
+    "DELETE /v1/conversations/{conversation}/messages/{id}",
+    "GET /v1/erasures",
     "GET /v1/conversations/{conversation}/handoff",
     "POST /v1/conversations/{conversation}/handoff",
     "DELETE /v1/conversations/{conversation}/handoff",

@@ -13,10 +13,10 @@ export class Editors {
   /** By the message's id. An edit from an earlier visit is null until its message is shown. */
   #open = new Map();
 
-  constructor(thread, user, { gallery, onChange, onSent }) {
+  constructor(thread, user, { gallery, note, onChange, onSent }) {
     this.#thread = thread;
     this.#key = ["edit", user, thread.id];
-    this.#options = { gallery, onChange, onSent };
+    this.#options = { gallery, note, onChange, onSent };
     for (const { key } of savedUnder(...this.#key)) this.#open.set(key.at(-1), null);
     thread.on("change", () => this.#closeWhere((id) => thread.lacks(id)));
     thread.on("deleted", (ids) => this.#closeWhere((id) => ids.includes(id)));
@@ -43,6 +43,7 @@ export class Editors {
 
   #create(message, opener) {
     return new Editor(message, new SavedValue(...this.#key, message.id), {
+      note: this.#options.note,
       pictures: message.pictures?.length > 0 && this.#options.gallery.render(message.pictures),
       onSend: (text) => {
         this.#thread.edit(message, text);
@@ -78,7 +79,7 @@ class Editor {
     this.#original = text;
     this.#saved = saved;
     this.#options = options;
-    const note = h("span.muted.grow", "What follows is set aside. You can go back to it.");
+    const note = h("span.muted.grow", options.note);
     const actions = h("div.line", note, button(null, "Cancel", options.onClose), this.#send);
     this.element = h(
       "article.message.own.editor",

@@ -17,6 +17,7 @@ import { Transcript } from "./transcript.js";
 const REASON_CHARS = 1000;
 const EXPLANATIONS = {
   ask: "They will see this conversation, with the key info that you gave in it or added yourself. They also get any file that you attach from now on, but cannot open your earlier files or your other conversations.",
+  edit: "What follows is set aside. You can go back to it.",
   delete:
     "It will be erased, with the summaries and key info that came from it. Replies that repeat it stay in your transcripts, but are hidden from the assistant. Your other messages stay, and so do replies that put it in wholly different words.",
 };
@@ -37,7 +38,14 @@ export class ChatView {
   constructor(
     thread,
     me,
-    { onInspect, onUploaded, canAttach = true, explanations = EXPLANATIONS, adaptTranscript = (all) => all },
+    {
+      onInspect,
+      onUploaded = () => {},
+      hasPanel = true,
+      canAttach = true,
+      explanations = EXPLANATIONS,
+      adaptTranscript = (all) => all,
+    },
   ) {
     this.#thread = thread;
     this.#hasDesk = me.handoff;
@@ -47,6 +55,7 @@ export class ChatView {
     const gallery = new Gallery(thread);
     const editors = new Editors(thread, me.user, {
       gallery,
+      note: explanations.edit,
       onChange: () => this.#transcript.render(),
       onSent: () => this.#showReply(),
     });
@@ -78,6 +87,7 @@ export class ChatView {
       onPicked: (files) => this.attach(files),
       onChange: () => this.#update(),
       onUploaded,
+      hasPanel,
     });
     this.#tray = new PictureTray(thread.api, gallery, {
       saved: new SavedValue("pictures", me.user, thread.id),

@@ -12,7 +12,7 @@ import { UploadRow } from "./upload-row.js";
 // is sent. The server then records the refusal, and the assistant knows of it.
 const MAX_BYTES = 64 * 2 ** 20;
 const PROGRESS_MS = 1000;
-const EARLIER_KEPT = "The earlier version is kept for comparing. You can erase it under Documents.";
+const EARLIER_KEPT = "The earlier version is kept for comparing.";
 
 export class Uploads {
   element = h("ul.uploads", { "aria-label": "Uploads", "aria-live": "polite" });
@@ -21,9 +21,12 @@ export class Uploads {
   #thread;
   #onChange;
   #onUploaded;
+  #hasPanel;
   #queue = Promise.resolve();
 
-  constructor(thread, { onPicked, onChange, onUploaded }) {
+  /** `hasPanel` says whether the page lists documents. If not, no notice points there or counts tokens. */
+  constructor(thread, { onPicked, onChange, onUploaded, hasPanel }) {
+    this.#hasPanel = hasPanel;
     this.#thread = thread;
     this.#onChange = onChange;
     this.#onUploaded = onUploaded;
@@ -51,6 +54,14 @@ export class Uploads {
     for (const row of this.element.querySelectorAll("li:not(:has(progress))")) row.remove();
   }
 
+  get #whereToErase() {
+    return this.#hasPanel ? " You can erase it under Documents." : "";
+  }
+
+  #readyLabel(entry) {
+    return this.#hasPanel || entry.pages ? `Ready · ${sizeLabel(entry)}` : "Ready";
+  }
+
   /** Offers the user's other files beside a new one. With none to offer, it goes straight to the device's. */
   async #choose() {
     const { api, id } = this.#thread;
@@ -70,7 +81,7 @@ export class Uploads {
     this.#onChange();
     const attaching = this.#showingOutcome(row, async () => {
       await api.request("PUT", route);
-      row.finish("check", `Ready · ${sizeLabel(entry)}`);
+      row.finish("check", this.#readyLabel(entry));
     });
     row.undo = () => attaching.then(() => api.delete(route)).then(this.#onUploaded);
   }
@@ -96,16 +107,16 @@ export class Uploads {
     let isAdded = false;
     row.undo = async () => {
       const { undone } = await api.delete(`${route}/uploads/${key}`);
-      if (isAdded && !undone) toast(`It is too late to take “${file.name}” back. See it under Documents.`);
+      if (isAdded && !undone) toast(`It is too late to take “${file.name}” back.${this.#whereToErase}`);
       this.#onUploaded();
     };
     const stored = await this.#store(route, key, file, row);
     isAdded = !stored.error && stored.version !== earlier?.version;
     const shared = stored.also_in.length ? " · Its other conversations now have this version." : "";
-    const kept = shared + (stored.earlier_version ? ` · ${EARLIER_KEPT}` : "");
+    const kept = shared + (stored.earlier_version ? ` · ${EARLIER_KEPT}${this.#whereToErase}` : "");
     if (stored.error) row.finish("alert", troubleWith(stored));
     else if (stored.warning) row.finish("partial", `Read in part · ${stored.warning}${kept}`);
-    else row.finish("check", `Ready · ${sizeLabel(stored)}${kept}`);
+    else row.finish("check", this.#readyLabel(stored) + kept);
   }
 
   /** Sends the file and shows how far it has been read. Resolves to its entry once the reading has ended. */

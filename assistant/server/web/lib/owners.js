@@ -1,6 +1,6 @@
 // The names of owners.
 
-const VISITOR_PREFIX = "threadkeep:visitor:";
+export const VISITOR_PREFIX = "threadkeep:visitor:";
 
 /** Whether this is an anonymous visitor, who is not signed in to the site that holds the widget. */
 export const isVisitor = (owner) => owner.startsWith(VISITOR_PREFIX);

@@ -6,14 +6,19 @@ import { acceptDrops } from "../documents/drop.js";
 import { openSheet } from "../lib/dialogs.js";
 import { fill, h, iconButton } from "../lib/dom.js";
 import { isVisitor } from "../lib/owners.js";
+import { coalesced, whileVisible } from "../lib/schedule.js";
+import { ErasureWatch } from "../memory/erasures.js";
 import { newId } from "../net/api.js";
 import { Connection } from "../net/connection.js";
 import { CustomerThread, isShown } from "./customer-thread.js";
 import { chooseConversation } from "./earlier.js";
 import { watchUnread } from "./unread.js";
 
+// Slower than the full page, since all visitors share one rate limit.
+const ERASURE_POLL_MS = 30_000;
 const EXPLANATIONS = {
   ask: "They will see this conversation, and the details that you have given in it.",
+  edit: "Its reply is replaced.",
   delete: "It will be erased. Replies that repeat it stay.",
 };
 
@@ -32,6 +37,7 @@ export class WidgetChat {
   #view;
   #leaving;
   #drops;
+  #checkErasures;
   #offline = offlineLabel();
 
   constructor(host, api, me) {
@@ -40,6 +46,10 @@ export class WidgetChat {
     this.#me = me;
     this.#connection = new Connection(api, me.user, this.#offline.onStatus);
     this.#drops = this.#isCustomer && acceptDrops((files) => this.#view.attach(files));
+    const erasures = new ErasureWatch(api, () => this.#dropCopies());
+    this.#checkErasures = coalesced(() => host.isOpen && erasures.check());
+    whileVisible(this.#checkErasures, ERASURE_POLL_MS);
+    host.addEventListener("shown", this.#checkErasures);
   }
 
   get isBusy() {
@@ -72,6 +82,12 @@ export class WidgetChat {
     return `conversation ${this.#me.user}`;
   }
 
+  /** Drops what was fetched before an erasure: an open list or passage, and the replies' quotes. */
+  #dropCopies() {
+    for (const sheet of document.querySelectorAll("dialog.sheet")) sheet.close();
+    return this.#thread?.refetch();
+  }
+
   #choose() {
     return chooseConversation(this.#api, this.#me.user, this.#thread.id, (id) => this.#switchTo(id));
   }
@@ -90,16 +106,16 @@ export class WidgetChat {
     this.#view = new ChatView(thread, this.#me, {
       canAttach: this.#isCustomer,
       explanations: EXPLANATIONS,
-      onUploaded: () => {},
-      adaptTranscript: ({ gallery, editors, ratings, onRetry, onEdit, onAgain, onConfirm, onDelete }) => ({
-        ...{ gallery, editors, ratings, onRetry, onEdit, onAgain },
-        ...(this.#isCustomer && { onConfirm, onDelete }),
+      hasPanel: false,
+      adaptTranscript: (options) => ({
+        ...options,
         empty: h("div.welcome", h("h2", { dir: "auto" }, this.#host.look.greeting)),
         isShown,
         citesByLink: true,
         onCite: showPassage,
       }),
     });
+    thread.on("deleted", this.#checkErasures);
     watchUnread(this.#host, this.#me.user, thread, {
       signal: this.#leaving.signal,
       // The customer would not see what the agent writes in a conversation that they have left.

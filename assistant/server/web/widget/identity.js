@@ -1,6 +1,6 @@
 // Who is chatting: the customer for whom the host gives a token, or else an anonymous visitor.
 
-import { isVisitor } from "../lib/owners.js";
+import { isVisitor, VISITOR_PREFIX } from "../lib/owners.js";
 import { Api, ApiError } from "../net/api.js";
 
 /** The keys of the last customer's name, and of the visitor's token. */
@@ -18,8 +18,12 @@ export async function identify(host) {
   return { token, me };
 }
 
-/** Removes what anyone else has left in this browser, once a customer has signed in. */
+/** Removes what earlier visitors have left in this browser and, if `user` is a customer, what anyone else has. */
 export function forgetOthers({ storage }, user) {
+  for (const key of Object.keys(storage)) {
+    const isOwn = isVisitor(user) && key.includes(user);
+    if (key.includes(VISITOR_PREFIX) && !isOwn) storage.removeItem(key);
+  }
   if (isVisitor(user)) return;
   if (storage.getItem(CUSTOMER) !== user) storage.clear();
   storage.removeItem(VISITOR);

@@ -132,6 +132,56 @@ async def test_a_token_is_renewed_in_time_and_when_refused_and_nothing_is_lost(p
     await expect(box(chat)).to_have_value("half a thought")
 
 
+async def test_only_the_last_turn_can_be_edited(page, shop):
+    await shop.server.import_texts(["First", "One"])
+    shop.server.model.script = in_turn("Two", "Three")
+    chat = await open_chat(page, shop)
+    await send(chat, "Second")
+    await expect(bodies(chat)).to_have_text(["First", "One", "Second", "Two"])
+    await expect(chat.get_by_role("button", name="Edit the message")).to_have_count(1)
+    await press(chat, "Edit the message")
+    await expect(chat.locator(".editor")).to_contain_text("Its reply is replaced.")
+    await chat.get_by_label("Your edit").fill("Third")
+    await press(chat, "Save and send")
+    await expect(bodies(chat)).to_have_text(["First", "One", "Third", "Three"])
+
+
+async def test_a_file_is_described_plainly_and_its_quote_goes_when_it_is_erased(page, shop):
+    server = shop.server
+    server.model.script = in_turn("It was paid. [1]")
+    await page.clock.install()
+    chat = await open_chat(page, shop)
+    notices = ["receipt.txtReady", "receipt.txtReady · The earlier version is kept for comparing."]
+    for count, text in enumerate([b"The bell was ordered.", b"The bell was paid in zlotys."], 1):
+        receipt = {"name": "receipt.txt", "mimeType": "text/plain", "buffer": text}
+        await chat.locator("input[type=file]").set_input_files(receipt)
+        await expect(chat.locator(".uploads li")).to_have_text(notices[:count])
+    await send(chat, "Was the bell paid?")
+    await chat.get_by_role("button", name="Source 1").click()
+    await expect(chat.get_by_role("dialog")).to_contain_text("zlotys")
+
+    [document] = (await server.get("/v1/documents"))["documents"]
+    (await server.http.delete(f"/v1/documents/{document['id']}")).raise_for_status()
+
+    async def is_gone():
+        await page.clock.fast_forward(30_000)
+        return "zlotys" not in await chat.locator("body").inner_html()
+
+    await eventually(is_gone)
+
+
+async def test_the_back_button_shows_the_chat_of_whoever_is_signed_in_by_then(page, shop):
+    await shop.server.import_texts(["My address is private."])
+    await expect(bodies(await open_chat(page, shop))).to_have_count(1)
+    # Playwright cannot drive a page that has come back from the cache, so the browser's events are imitated.
+    transition = "type => dispatchEvent(new PageTransitionEvent(type, { persisted: true }))"
+    await page.evaluate(transition, "pagehide")
+    await expect(page.locator("iframe")).to_have_count(0)
+    shop.user = "lin"
+    await page.evaluate(transition, "pageshow")
+    await expect(page.frame_locator("iframe").get_by_text("Hello from the shop")).to_be_visible()
+
+
 async def test_one_customers_text_never_shows_for_the_next(page, shop):
     await page.goto(f"{shop.server.url}/#token={token_for(shop.server, agent='Sam')}")
     await expect(page.locator(".account")).to_contain_text("Sam")
@@ -217,7 +267,8 @@ async def test_a_visitor_stays_the_same_across_pages_and_is_told_of_the_limit(
 ):
     monkeypatch.setattr("assistant.access.spending.today", lambda: 0)
     async with running_shop(start_server, visitors=True, visitor_daily_tokens=1) as shop:
-        shop.attributes = ""
+        shop.attributes, refused = "", []
+        page.on("response", lambda response: response.status == 403 and refused.append(response.url))
         chat = await open_chat(page, shop)
         await send(chat, "Hello")
         await expect(bodies(chat)).to_have_count(2)
@@ -231,6 +282,19 @@ async def test_a_visitor_stays_the_same_across_pages_and_is_told_of_the_limit(
         await press(chat, "Save and send")
         await expect(chat.locator(".problem")).to_contain_text("You have reached the limit for today.")
 
+        await chat.get_by_role("button", name="Delete the message").last.click()
+        await press(chat, "Delete")
+        await expect(chat.get_by_role("dialog")).to_have_count(0)
+        await expect(bodies(chat)).to_have_count(2)
+        await box(chat).fill("a stranger's draft")
+        await expect_saved(page, "stranger")
+
+        # Signing in clears everything only if the customer is a new one.
+        await page.evaluate(f"localStorage['threadkeep.widget {shop.server.url}/widget customer'] = 'ada'")
+        await page.reload()
+        await expect(box(chat)).to_have_value("a stranger's draft")
         await page.evaluate("Threadkeep.identify(chatToken)")
         await expect(chat.get_by_role("button", name="Attach files")).to_be_visible()
         await expect(bodies(chat)).to_have_count(0)
+        await eventually(lambda: page.evaluate("!JSON.stringify(localStorage).includes('visitor')"))
+        assert refused == []
