@@ -17,6 +17,7 @@ from memory.store.tables import Conversation, Message, Owner, now
 from tools.documents.earlier_versions import EarlierVersion
 from tools.documents.erasure import erase_next_document, erase_next_earlier_version
 from tools.documents.tables import LIBRARY, Attachment, DocumentRow, Upload
+from tools.documents.undo import delete_copies_before
 
 _SWEEP_INTERVAL = timedelta(hours=1)
 
@@ -30,6 +31,8 @@ class Retention:
         """Erase every owner's expired messages, documents and key info, and their abandoned conversations."""
         cutoff = now() - self._age
         await self._database.write(delete_days_before, cutoff.date())
+        if await self._database.write(delete_copies_before, cutoff):
+            await self._database.scrub()
         for owner, owner_pk in await self._database.read(_owners_with_expired, cutoff):
             while await self._database.write(self._erase_some, owner, cutoff):
                 pass

@@ -13,7 +13,7 @@ class WrittenTitle(SQLModel, table=True):
 
     conversation_pk: int = belongs_to("conversation", primary_key=True, index=False)
     text: str | None = None
-    """None if the opening had no subject."""
+    """None if the opening had no subject, or the title told a fact that has been forgotten."""
     through_turn: int
     """The last turn that was read."""
     is_final: bool = False

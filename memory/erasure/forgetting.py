@@ -23,6 +23,7 @@ from memory.key_info.tables import StatementRow
 from memory.key_info.values import comparable
 from memory.key_info.writing import add_statements
 from memory.messages.ratings import drop_comments
+from memory.messages.titles import drop_titles
 from memory.messages.turn_responses import mask_system_texts
 from memory.store.database import Database
 from memory.store.owners import lock_owner
@@ -106,6 +107,7 @@ def _finish(
     scan.finish(session, row)
     record_erasure(session, Erasure(row))
     drop_comments(session, row.pk, scan.fact.is_told_in)
+    drop_titles(session, row.pk, scan.fact.is_told_in)
     session.exec(delete(StatementRow).where(col(StatementRow.pk).in_([each.pk for each in to_delete])))
     erased, similar = {statement.fact_id for statement in to_delete}, set()
     left = list(read_statements(session, row.pk))

@@ -1,10 +1,12 @@
 """The titles that conversations were given, by their owner or in the product that they came from."""
 
 import re
+from collections.abc import Callable
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, select, update
 
 from memory.derived.erasure_rules import Erasure, erasure_rule
+from memory.derived.written_titles import WrittenTitle
 from memory.errors import NotFound
 from memory.key_info.values import keywords
 from memory.messages.log import require_conversation
@@ -22,6 +24,17 @@ def rename_conversation(session: Session, owner: str, conversation: str, title: 
     if lock_owner_if_any(session, owner) is None:
         raise NotFound(f"There is no conversation {conversation!r}.")
     require_conversation(session, owner, conversation).title = title or None
+
+
+def drop_titles(session: Session, owner_pk: int, tells: Callable[[str], bool]) -> None:
+    """Drop each of the owner's given and written titles that `tells` what is being forgotten."""
+    titles = select(Conversation.pk, Conversation.title, WrittenTitle.text).outerjoin(WrittenTitle)
+    for pk, given, written in session.exec(titles.where(Conversation.owner_pk == owner_pk)).all():
+        if given and tells(given):
+            session.exec(update(Conversation).filter_by(pk=pk).values(title=None))
+        if written and tells(written):
+            # The row stays, or the same turns would be given the same title again.
+            session.exec(update(WrittenTitle).filter_by(conversation_pk=pk).values(text=None))
 
 
 @erasure_rule(Conversation)

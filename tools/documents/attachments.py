@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement
-from sqlmodel import Session, col, delete, select, update
+from sqlmodel import Session, SQLModel, col, delete, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
 from memory.derived.erasure_rules import void_derived_work
@@ -12,7 +12,7 @@ from memory.key_info.tables import StatementRow
 from memory.llm.model import Json
 from memory.messages.log import ensure_conversation, find_conversation
 from memory.store.owners import lock_owner_if_any
-from memory.store.tables import Owner
+from memory.store.tables import Conversation, Owner
 from tools.documents.tables import Attachment, DocumentFile, DocumentRow, Upload
 
 
@@ -38,6 +38,21 @@ def detach(session: Session, name: str, id: str, conversation: str) -> None:
         raise Conflict(
             "No other conversation has this document. Delete it instead.", code="last_conversation"
         )
+    delete_if_empty(session, owner, row.pk)
+
+
+def delete_if_empty(session: Session, owner: Owner, conversation_pk: int | None) -> None:
+    """Delete a conversation that a file has left, if it never had a message and holds nothing else."""
+    is_unused = (
+        ~select(key.parent).where(key.parent == conversation_pk).exists()
+        for table in SQLModel.metadata.tables.values()
+        for key in table.foreign_keys
+        if key.column.table.name == Conversation.__tablename__
+    )
+    empty = delete(Conversation).filter_by(pk=conversation_pk, last_seq=0, title=None).where(*is_unused)
+    session.flush()
+    if session.connection().execute(empty).rowcount:
+        void_derived_work(owner)
 
 
 def hand_on_next(session: Session, owner: Owner, leaving: SelectOfScalar[int]) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import JSON, UniqueConstraint
-from sqlmodel import Field, Session, SQLModel, col, delete, select
+from sqlmodel import Field, Session, SQLModel, delete, select
 
 from memory.llm.model import Json
 from memory.store.tables import NEVER_REUSE_KEYS, Owner, belongs_to, primary_key
@@ -58,10 +58,10 @@ def earlier_version_of(session: Session, document: Document) -> Document | None:
     return replace(document, content=content, size=None, **labels)
 
 
-def drop_earlier_version(session: Session, document_pk: int) -> None:
-    """Delete a document's earlier version, and the copy from which an undo would restore it."""
-    session.exec(delete(EarlierVersion).where(col(EarlierVersion.document_pk) == document_pk))
-    session.exec(delete(UploadUndo).where(col(UploadUndo.document_pk) == document_pk))
+def drop_earlier_version(session: Session, document_pk: int) -> bool:
+    """Delete a document's earlier version, and what an undo needs. Returns whether there was either."""
+    deletions = (delete(table).filter_by(document_pk=document_pk) for table in (EarlierVersion, UploadUndo))
+    return sum(session.exec(each).rowcount for each in deletions) > 0
 
 
 def stays_as_private(old: DocumentRow, conversation_pk: int | None) -> bool:

@@ -126,8 +126,7 @@ def _erase_withdrawn_text(session: Session, owner: Owner, document: DocumentRow)
         withdrawn = "\n".join(line for line in earlier.splitlines() if line not in remaining)
         session.add(ErasedText(owner_pk=owner.pk, kind="document", text=withdrawn, message_pk=0))
         record_erasure(session, Erasure(owner))
-    drop_earlier_version(session, document.pk)
-    return bool(quoting) or earlier is not None
+    return drop_earlier_version(session, document.pk) or bool(quoting)
 
 
 async def drop_quotes_of_deleted_documents(database: Database, owner_pk: int) -> None:

@@ -5,23 +5,24 @@ for a short while.
 """
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement
-from sqlmodel import Session, col, delete, select
+from sqlmodel import Session, col, delete, or_, select
 
 from memory.derived.erasure_rules import Erasure, record_erasure
 from memory.key_info.tables import StatementRow
 from memory.llm.model import Json
+from memory.store.citations import Citation
 from memory.store.database import upsert
 from memory.store.owners import lock_owner
-from memory.store.tables import Owner, Tombstone, now
-from tools.documents.attachments import attachments_of, keep_attachments
+from memory.store.tables import Message, Owner, Tombstone, now
+from tools.documents.attachments import attachments_of, delete_if_empty, keep_attachments
 from tools.documents.earlier_versions import EarlierVersion
 from tools.documents.erasure import erase_next_document
 from tools.documents.map_results import restore_results, take_results
-from tools.documents.tables import DocumentFile, DocumentRow, Upload, UploadUndo
-from tools.documents.uploads import undone_key
+from tools.documents.tables import Attachment, DocumentFile, DocumentRow, Upload, UploadUndo
+from tools.documents.uploads import IS_WAITING, undone_key
 
 UNDO_PERIOD = timedelta(hours=1)
 UNDO_SWEEP_SECONDS = 60.0
@@ -35,6 +36,14 @@ class Snapshot:
 
     rows: Json
     data: bytes | None
+
+
+def may_be_copied(old: DocumentRow, new: DocumentRow) -> bool:
+    """Return whether a version may be kept for an undo.
+
+    A document that moves would take the copy to others, and a pasted message's text must go with its message.
+    """
+    return old.conversation_pk == new.conversation_pk and old.message_pk is None
 
 
 def snapshot(session: Session, old: DocumentRow) -> Snapshot:
@@ -63,18 +72,22 @@ def undo_upload(session: Session, name: str, id: str, key: str) -> int | None:
     """Undo an upload, and refuse it if it is still to come. Returns the owner's key, if anything changed."""
     owner = lock_owner(session, name)
     session.exec(upsert(session, Tombstone).values(key=undone_key(name, id, key)).on_conflict_do_nothing())
-    if session.exec(delete(Upload).filter_by(owner_pk=owner.pk, id=id, undo_key=key)).rowcount:
+    unread = delete(Upload).filter_by(owner_pk=owner.pk, id=id, undo_key=key)
+    if discarded := session.connection().execute(unread.returning(col(Upload.conversation_pk))).first():
         record_erasure(session, Erasure(owner))
+        delete_if_empty(session, owner, discarded.conversation_pk)
         return owner.pk
-    made = select(DocumentRow, UploadUndo).join(UploadUndo).where(UploadUndo.key == key, ~_is_expired())
-    if (
-        found := session.exec(made.where(DocumentRow.owner_pk == owner.pk, DocumentRow.id == id)).first()
-    ) is None:
+    made = select(DocumentRow, UploadUndo).filter_by(owner_pk=owner.pk, id=id).join(UploadUndo)
+    if (found := session.exec(made.where(UploadUndo.key == key, ~_is_expired())).first()) is None:
         return None
     new, undo = found
+    if _is_used_since(session, new, undo.created_at):
+        return None
     if undo.replaced is None:
+        conversation_pk = new.conversation_pk
         while erase_next_document(session, owner, None, with_id=id):
             pass
+        delete_if_empty(session, owner, conversation_pk)
     else:
         _restore(session, owner, new, Snapshot(undo.replaced, undo.data))
     return owner.pk
@@ -86,6 +99,43 @@ def has_expired(session: Session) -> bool:
 
 def delete_expired(session: Session) -> None:
     session.exec(delete(UploadUndo).where(_is_expired()))
+
+
+def delete_copies_before(session: Session, cutoff: datetime) -> bool:
+    """Delete the copies that hold a version from before `cutoff`. Returns whether there were any."""
+    times = (col(UploadUndo.replaced)[part]["created_at"].as_string() for part in ("document", "earlier"))
+    old = [
+        pk
+        for pk, *created in session.connection().execute(
+            select(col(UploadUndo.document_pk)).add_columns(*times)
+        )
+        if any(each and datetime.fromisoformat(each) < cutoff for each in created)
+    ]
+    session.exec(delete(UploadUndo).where(col(UploadUndo.document_pk).in_(old)))
+    return bool(old)
+
+
+def _is_used_since(session: Session, document: DocumentRow, moment: datetime) -> bool:
+    """Return whether a document has since been cited, attached, sent again, or seen by a new question.
+
+    An undo asks for no confirmation, and may come from a tab that knows nothing of this.
+    """
+    attachments = select(Attachment.conversation_pk).filter_by(document_pk=document.pk)
+    citing = select(Citation.message_pk).filter_by(
+        owner_pk=document.owner_pk, document_id=document.id, in_library=False
+    )
+    later = select(Message.pk).where(Message.owner_pk == document.owner_pk, Message.created_at > moment)
+    asked = later.where(Message.role == "user")
+    if document.conversation_pk is not None:
+        places = [document.conversation_pk, *session.exec(attachments)]
+        asked = asked.where(col(Message.conversation_pk).in_(places))
+    uses = (
+        asked.exists(),
+        later.where(col(Message.pk).in_(citing)).exists(),
+        attachments.where(Attachment.created_at > moment).exists(),
+        select(Upload.pk).filter_by(owner_pk=document.owner_pk, id=document.id).where(IS_WAITING).exists(),
+    )
+    return bool(session.scalar(select(or_(*uses))))
 
 
 def _is_expired() -> ColumnElement[bool]:

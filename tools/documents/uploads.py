@@ -12,7 +12,7 @@ from memory.store.database import upsert
 from memory.store.leases import Job
 from memory.store.owners import lock_owner, lock_owner_if_any, owner_pk_of
 from memory.store.tables import Owner, Tombstone
-from tools.documents.tables import DocumentFile, DocumentRow, Upload, UploadProgress
+from tools.documents.tables import DocumentFile, DocumentRow, Upload, UploadProgress, UploadUndo
 from tools.readers import limits
 
 OWNER_BYTES = 2 * 2**30
@@ -27,8 +27,9 @@ _THIS_UPLOAD = (col(Upload.owner_pk) == _OWNER_PK) & (col(Upload.id) == bindpara
 _STATE = select(Upload.pk, Upload.error, Upload.error_code).where(_THIS_UPLOAD)
 _DISCARD = delete(Upload).where(_THIS_UPLOAD)
 _KEPT_BYTES = (
-    select(func.coalesce(func.sum(DocumentFile.size), 0))
-    .join(DocumentRow)
+    select(func.coalesce(func.sum(DocumentFile.size + func.coalesce(func.length(UploadUndo.data), 0)), 0))
+    .join_from(DocumentFile, DocumentRow)
+    .outerjoin(UploadUndo)
     .where(DocumentRow.owner_pk == _OWNER_PK, DocumentRow.id != bindparam("id"))
 )
 _ROOM_TAKEN = select(

@@ -26,7 +26,7 @@ from tools.documents.earlier_versions import (
 )
 from tools.documents.map_results import restore_results, take_results
 from tools.documents.tables import LIBRARY, Attachment, DocumentFile, DocumentRow, Upload
-from tools.documents.undo import note_undo, snapshot
+from tools.documents.undo import may_be_copied, note_undo, snapshot
 from tools.documents.uploads import IS_WAITING, LABELS, Labels
 
 OWNER_TOKENS = 25_000_000
@@ -95,8 +95,7 @@ class Versions:
         spare_tokens = _check_tokens(session, upload, content["tokens"])
         row = DocumentRow(owner_pk=owner.pk, id=upload.id, created_at=upload.created_at, **labels, **content)
         earlier = version_to_keep(session, owner, old, row, is_same_file=is_same_file) if old else None
-        # An upload that moves a document may show it to others, so the old version must not be kept.
-        can_undo = upload.undo_key and (old is None or old.conversation_pk == row.conversation_pk)
+        can_undo = upload.undo_key and (old is None or may_be_copied(old, row))
         replaced = snapshot(session, old) if old and can_undo else None
         if old:
             results, attached = take_results(session, old.pk), attachments_of(session, old.pk)

@@ -78,7 +78,7 @@ async def upload_document(
 async def undo_upload(service: ServiceDep, owner: OwnerDep, document: Id, undo_key: Id) -> Undone:
     """Undo the upload that has this `undo_key`: before it arrives, while it is read, or within an hour after.
 
-    A new document is erased, and a replaced one comes back whole.
+    A new document is erased, and a replaced one comes back whole. One that has been used since stays.
     """
     return Undone(undone=await service.documents.undo_upload(owner, document, undo_key))
 

@@ -4,10 +4,14 @@ import asyncio
 from datetime import timedelta
 
 import pytest
+from sqlmodel import update
 
+from assistant.ops.retention import Retention
+from memory.store.tables import now
 from tests.support import sqlite_only
 from tests.support.stored import places_of, upload
 from tools.document import Content
+from tools.documents.tables import DocumentRow
 
 LEASE = "Policy number: PX-1001\n\nThe vault opens to zqfirstx."
 
@@ -36,9 +40,14 @@ async def undo(server, key="k"):
     return (await server.http.delete(f"/v1/documents/lease/uploads/{key}")).json()["undone"]
 
 
+async def conversations(server):
+    return {each["id"] for each in (await server.get("/v1/conversations"))["conversations"]}
+
+
 async def everything_about_the_lease(server):
     parts = ("", "/text", "/file", "/earlier", "/earlier/text")
-    return [(await server.http.get(f"/v1/documents/lease{part}")).text for part in parts], await facts(server)
+    texts = [(await server.http.get(f"/v1/documents/lease{part}")).text for part in parts]
+    return texts, await facts(server), await conversations(server)
 
 
 async def test_a_file_lasts_while_any_of_its_conversations_does(server):
@@ -131,6 +140,76 @@ async def test_an_undo_brings_back_nothing_that_was_erased_or_has_expired(server
     assert not await undo(server, "late")
     await server.service.documents.expire_undos()
     assert "upload_undo" not in await places_of(server, "zqsecondx")
+
+
+@pytest.mark.parametrize("use", ["asked", "answered again", "attached", "none"])
+async def test_a_file_that_has_been_used_is_not_undone(server, use):
+    await server.say("Who opens the vault?", "a", "asked")
+    await upload(server, "lease", LEASE, conversation="a", undo_key="k")
+    await server.say("This conversation does not see it.", "other")
+    if use == "asked":
+        await server.import_texts(["Here it is."], "a")
+    elif use == "answered again":
+        server.model.script = lambda body: "The vault opens to zqfirstx. [1]"
+        async with server.socket() as socket:
+            await socket.send("regenerate", conversation="a", id="again", reply_to="asked")
+            await socket.until("done")
+    elif use == "attached":
+        await attach(server, "b")
+    assert await undo(server) == (use == "none")
+    assert (await server.http.get("/v1/documents/lease")).status_code == (404 if use == "none" else 200)
+    assert "a" in await conversations(server)
+
+
+async def test_a_conversation_goes_with_the_only_file_that_it_held(server):
+    await upload(server, "lease", LEASE, conversation="a")
+    await upload(server, "other", "Another file.", conversation="with another file")
+    names = ("empty", "named", "with another file")
+    for name in names:
+        await attach(server, name)
+    await server.http.patch("/v1/conversations/named", json={"title": "Mine"})
+    assert [await attach(server, name, method="DELETE") for name in names] == [204] * 3
+    assert await conversations(server) == {"a", "named", "with another file"}
+
+
+@pytest.mark.parametrize(
+    "erased", ["documents/lease", "documents/lease/earlier", "conversations/a", "users/ada", "by age"]
+)
+async def test_every_erasure_reaches_the_copy_that_is_kept_for_an_undo(server, erased):
+    service = server.service
+    await upload(server, "lease", LEASE, conversation="a")
+    long_ago = update(DocumentRow).values(created_at=now() - timedelta(days=40))
+    await service.database.write(lambda session: session.exec(long_ago))
+    for text in ("Second.", "Third."):
+        await upload(server, "lease", text, conversation="a", undo_key=text)
+    await Retention(service.database, service.eraser, timedelta(days=50)).apply()
+    assert "upload_undo" in await places_of(server, "zqfirstx")
+    if erased == "by age":
+        await Retention(service.database, service.eraser, timedelta(days=30)).apply()
+    else:
+        (await server.http.delete(f"/v1/{erased}")).raise_for_status()
+    assert not await places_of(server, "zqfirstx")
+
+
+@sqlite_only
+async def test_no_copy_of_a_pasted_message_outlives_it(server):
+    await server.say("zqpastedx is here. " * 2000, "a", "pasted")
+    [pasted] = (await server.get("/v1/documents"))["documents"]
+    await upload(server, pasted["id"], "A file.", conversation="a", undo_key="k")
+    await server.http.delete("/v1/conversations/a/messages/pasted")
+    assert "upload_undo" not in await places_of(server, "zqpastedx")
+
+
+async def test_the_copy_for_an_undo_takes_room_while_it_is_kept(server, monkeypatch):
+    async def status():
+        return (await server.http.put("/v1/documents/more.md?wait=true", content="c" * 30)).status_code
+
+    monkeypatch.setattr("tools.documents.uploads.OWNER_BYTES", 100)
+    for letter in "ab":
+        await upload(server, "lease", letter * 40, conversation="a", undo_key=letter)
+    assert await status() == 413
+    await server.http.delete("/v1/documents/lease/earlier")
+    assert await status() == 200
 
 
 @sqlite_only

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from assistant.settings import Settings
 from tests.support import sqlite_only
 from tests.support.model_server import schema_in
 from tests.support.openai_app import WEBUI, App
@@ -35,7 +36,7 @@ async def settled_title(server):
 
 @pytest.fixture
 async def server(start_server):
-    async with start_server(write_titles=True) as server:
+    async with start_server(write_titles=Settings.model_fields["write_titles"].default) as server:
         yield server
 
 
@@ -115,6 +116,20 @@ async def test_forgetting_reaches_a_title_in_any_words(server):
     assert "88213" not in (await listed(server))[0]["title"]
     assert await settled_title(server) == "An order"
     assert "88213" not in asked(server)[-1]
+
+
+async def test_forgetting_reaches_a_title_whose_messages_never_told_the_fact(server):
+    await server.post("/v1/key-info", key="order number", value="A-88213")
+    write(server, "Order A-88213")
+    await server.say("Where is my parcel?", "written")
+    assert await settled_title(server) == "Order A-88213"
+    for name, title in {"given": "About A-88213", "spared": "My other order"}.items():
+        await server.import_texts(["Any news?"], name)
+        await server.http.patch(f"/v1/conversations/{name}", json={"title": title})
+    [fact] = (await server.get("/v1/key-info"))["facts"]
+    await server.http.delete(f"/v1/key-info/{fact['id']}")
+    titles = [(each["title"], each["title_pending"]) for each in await listed(server)]
+    assert titles == [("My other order", False), ("Any news?", False), ("Where is my parcel?", False)]
 
 
 async def test_an_edit_replaces_the_title_and_the_count_leaves_out_what_is_gone(server):
