@@ -37,6 +37,7 @@ from assistant.support.webhook import Webhook
 from assistant.upkeep import SWEEP_SECONDS, Upkeep
 from memory.conversation import ConversationManager
 from memory.erasure.descriptions import sentence_vector
+from memory.erasure.erased_owners import ERASED_OWNERS_SWEEP_SECONDS, expire_erased_owners
 from memory.erasure.eraser import Eraser
 from memory.erasure.forgetting import forget
 from memory.erasure.retellings.paraphrases import Paraphrases
@@ -211,6 +212,7 @@ class Service:
         self.upkeep.every(SWEEP_SECONDS, partial(mark_stored_secrets, database, seconds=1))
         self.upkeep.every(EXPIRY_SECONDS, self.pictures.expire, at_start=True)
         self.upkeep.every(UNDO_SWEEP_SECONDS, self.documents.expire_undos, at_start=True)
+        self.upkeep.every(ERASED_OWNERS_SWEEP_SECONDS, partial(expire_erased_owners, database), at_start=True)
         self.upkeep.every(self.response_chains.sweep_seconds, self.response_chains.expire, at_start=True)
         expire_visitors = partial(
             visitor_expiry.expire_visitors, database, self.eraser, settings.visitor_days

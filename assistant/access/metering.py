@@ -18,6 +18,7 @@ from tools.answers.estimates import Bill
 class _Payer:
     owner: str | None = None
     bill: Bill | None = None
+    is_overhead: bool = False
     since: float = field(default_factory=time.time)
     """When the work began. It tells work for an erased owner from work for a new one of the same name."""
 
@@ -27,9 +28,12 @@ _payer = ContextVar("payer", default=_NOBODY)
 
 
 @contextmanager
-def charged_to(owner: str | None, bill: Bill | None = None) -> Iterator[None]:
-    """Charge the model calls in this block, and in the tasks that it starts, to `owner` and `bill`."""
-    token = _payer.set(_Payer(owner, bill))
+def charged_to(owner: str | None, bill: Bill | None = None, *, is_overhead: bool = False) -> Iterator[None]:
+    """Charge the model calls in this block, and in the tasks that it starts, to `owner` and `bill`.
+
+    Overhead is work for the operator. It is part of what an owner costs, but not of their own allowance.
+    """
+    token = _payer.set(_Payer(owner, bill, is_overhead))
     try:
         yield
     finally:
@@ -82,11 +86,11 @@ class _CallMeter:
 
     def admit(self, request: ModelRequest) -> None:
         if self.payer.owner:
-            self.allowance.check(self.payer.owner)
+            self.allowance.check(self.payer.owner, only_shared=self.payer.is_overhead)
 
     def charge(self, usage: Usage) -> None:
         if self.payer.owner:
-            self.allowance.charge(self.payer.owner, usage)
+            self.allowance.charge(self.payer.owner, usage, only_shared=self.payer.is_overhead)
         if self.payer.bill:
             self.payer.bill.add(self.model, usage)
         self.ledger.record(self.payer.owner, self.payer.since, usage)

@@ -75,10 +75,10 @@ class DailyAllowance:
         """The totals of all nodes, as this node last read them."""
         self._cleaned_up_day = 0
 
-    def check(self, owner: str) -> None:
+    def check(self, owner: str, *, only_shared: bool = False) -> None:
         """Raise `RateLimited` if the owner has used up today's allowance, or one that they share."""
         counts = (self._shared, self._sharing, self._unshared)
-        for account, limit in self._limits_of(owner).items():
+        for account, limit in self._limits_of(owner, only_shared).items():
             if not limit.is_reached_by(sum((each[account] for each in counts if account in each), Usage())):
                 continue
             if is_visitor(owner):
@@ -89,8 +89,8 @@ class DailyAllowance:
                 retry_after=seconds_until_tomorrow(),
             )
 
-    def charge(self, owner: str, usage: Usage) -> None:
-        for account in self._limits_of(owner):
+    def charge(self, owner: str, usage: Usage, *, only_shared: bool = False) -> None:
+        for account in self._limits_of(owner, only_shared):
             self._unshared[account] += usage
 
     def turn_to_call(self, owner: str | None) -> AbstractAsyncContextManager[None]:
@@ -158,12 +158,14 @@ class DailyAllowance:
         )
         return _totals(session, day, is_over)
 
-    def _limits_of(self, owner: str) -> dict[_Account, _Limit]:
+    def _limits_of(self, owner: str, only_shared: bool) -> dict[_Account, _Limit]:
         """Return the accounts that an owner's calls are charged to, with their limits."""
         day, hashed = today(), tombstone_prefix(owner)
+        own, shared = {(day, hashed): self._owner}, {}
         if is_visitor(owner):
-            return {(day, _ONE_VISITOR + hashed): self._visitor, (day, _ALL_VISITORS): self._all_visitors}
-        return {(day, hashed): self._owner}
+            own = {(day, _ONE_VISITOR + hashed): self._visitor}
+            shared = {(day, _ALL_VISITORS): self._all_visitors}
+        return shared if only_shared else own | shared
 
 
 def _totals(session: Session, day: int, *conditions: ColumnElement[bool]) -> dict[_Account, Usage]:

@@ -32,6 +32,8 @@ class ListedTurn(BaseModel, use_attribute_docstrings=True):
 class RatedReply(ListedTurn):
     comment: str | None
     rated_at: datetime
+    superseded: bool
+    """Whether an edit or another answer has since taken its place."""
 
 
 class UnansweredQuestion(ListedTurn):
@@ -59,7 +61,8 @@ def rated_replies(session: Session, thumb: Thumb, offset: int, limit: int) -> Ra
     page = rated.order_by(col(Message.rated_at).desc(), col(Message.pk).desc()).offset(offset).limit(limit)
     replies = [
         RatedReply.model_validate(
-            _listed(session, reply) | {"comment": reply.rating_comment, "rated_at": reply.rated_at}
+            _listed(session, reply)
+            | {"comment": reply.rating_comment, "rated_at": reply.rated_at, "superseded": reply.superseded}
         )
         for reply in session.exec(page).all()
     ]

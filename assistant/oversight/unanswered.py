@@ -13,6 +13,7 @@ from typing import Literal
 from sqlalchemy import Index, String, func
 from sqlmodel import Field, Session, SQLModel, col, delete, select, update
 
+from assistant.access.metering import charged_to
 from assistant.oversight.judge import Inquiry, is_covered, is_for_the_library
 from assistant.persona import BUILT_IN_TOOL_NAMES
 from memory.derived.erasure_rules import Erasure, erasure_rule
@@ -32,6 +33,8 @@ log = logging.getLogger(__name__)
 _CONCURRENCY = 4
 _TITLES = 12
 _INSTRUCTION_CHARS = 240
+_TRIED_FOR = timedelta(days=7)
+"""A turn that is still unjudged this long after it fell due is dropped, so that it holds up no others."""
 
 State = Literal["unjudged", "uncovered", "open", "dealt_with"]
 """A message is `uncovered` once its passages are known not to answer it, until its kind is known too."""
@@ -60,6 +63,7 @@ class _Turn:
 
     pk: int
     state: State
+    asked_at: datetime
     owner: Owner
     question: Message
     reply: Message
@@ -98,8 +102,9 @@ class UnansweredQuestions:
 
     async def _run(self, job: Job, lease: Lease) -> None:
         subject = await self._database.read(self._subject)
-        while turn := await self._database.read(_next_turn, job.target):
-            await self._database.write(_store_verdict, turn, lease, await self._judge(turn, subject))
+        with charged_to(job.owner, is_overhead=True):
+            while turn := await self._database.read(_next_turn, job.target):
+                await self._database.write(_store_verdict, turn, lease, await self._judge(turn, subject))
 
     def _subject(self, session: Session) -> str:
         """Say what the library is about, by the start of the operator's instructions and some titles."""
@@ -111,6 +116,9 @@ class UnansweredQuestions:
     async def _judge(self, turn: _Turn, subject: str) -> State | None:
         """Return a turn's next state, or None to drop it. It takes at most one call, and small talk none."""
         if turn.reply.superseded or turn.used_other_tools or not (text := turn.question.remembered_text):
+            return None
+        if turn.asked_at < now() - self._wait - _TRIED_FOR:
+            log.warning("A question has waited too long to be judged, and is not listed as unanswered.")
             return None
         if is_small_talk(intents := await self._recall.intents(turn.owner.name, text)):
             return None
@@ -156,7 +164,9 @@ def _next_turn(session: Session, owner_pk: int) -> _Turn | None:
     )
     used_other_tools = not set(session.exec(calls)).issubset(BUILT_IN_TOOL_NAMES)
     owner = session.get_one(Owner, owner_pk)
-    return _Turn(row.pk, row.state, owner, question, reply, earlier, earlier_reply, used_other_tools)
+    return _Turn(
+        row.pk, row.state, row.asked_at, owner, question, reply, earlier, earlier_reply, used_other_tools
+    )
 
 
 def _store_verdict(session: Session, turn: _Turn, lease: Lease, state: State | None) -> None:

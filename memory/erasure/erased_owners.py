@@ -6,8 +6,9 @@ from collections.abc import Collection
 from sqlmodel import Field, Session, SQLModel, col, delete, select
 
 from memory.messages.log import tombstone_prefix
-from memory.store.database import upsert
+from memory.store.database import Database, upsert
 
+ERASED_OWNERS_SWEEP_SECONDS = 3600
 _KEPT_SECONDS = 7 * 24 * 3600
 
 
@@ -24,8 +25,13 @@ def note_erased_owner(session: Session, name: str) -> None:
     moment = time.time()
     row = upsert(session, ErasedOwner).values(key=tombstone_prefix(name), erased_at=moment)
     session.exec(row.on_conflict_do_update(index_elements=["key"], set_={"erased_at": moment}))
-    old = select(ErasedOwner.key).where(ErasedOwner.erased_at < moment - _KEPT_SECONDS)
-    session.exec(delete(ErasedOwner).where(col(ErasedOwner.key).in_(old.with_for_update(skip_locked=True))))
+
+
+async def expire_erased_owners(database: Database) -> None:
+    """Delete the records of erasures so old that no work from before them can be under way."""
+    is_old = col(ErasedOwner.erased_at) < time.time() - _KEPT_SECONDS
+    if await database.read(lambda session: session.exec(select(ErasedOwner.key).where(is_old)).first()):
+        await database.write(lambda session: session.exec(delete(ErasedOwner).where(is_old)))
 
 
 def erasure_times(session: Session, names: Collection[str]) -> dict[str, float]:

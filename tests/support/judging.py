@@ -32,9 +32,9 @@ async def open_shop(server):
     await upload(server, "refunds", REFUNDS, collection="library")
 
 
-async def judge_now(server):
+async def judge_now(server, age=timedelta(hours=1)):
     """Let the turns so far be due, and wait until they have been judged."""
     service = server.service
-    earlier = update(LibraryQuestion).values(asked_at=now() - timedelta(hours=1))
+    earlier = update(LibraryQuestion).values(asked_at=now() - age)
     await service.database.write(lambda session: session.exec(earlier))
     await service.upkeep.finish()

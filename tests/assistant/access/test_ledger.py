@@ -7,10 +7,12 @@ from collections import Counter
 from datetime import date, timedelta
 
 import pytest
+from sqlmodel import update
 
 from assistant.access.ledger import Ledger
 from assistant.ops.retention import Retention
 from assistant.oversight.costs import cost_by_day, cost_by_user
+from memory.erasure.erased_owners import ErasedOwner, erasure_times, expire_erased_owners
 from memory.errors import StorageError
 from memory.llm.model import Usage
 from memory.store.tables import now
@@ -84,6 +86,16 @@ async def test_counts_in_flight_do_not_bring_an_erased_user_back(server):
     assert await calls_by_user(server) == {"ada": 1}
     assert [row["name"] for row in (await rows_of(server.service.database))["owner"]] == ["ada"]
     assert (await total(server))["calls"] == 5
+
+
+async def test_the_time_of_an_erasure_is_kept_for_a_week(server):
+    database = server.service.database
+    four_days_pass = update(ErasedOwner).values(erased_at=ErasedOwner.erased_at - 4 * 24 * 3600)
+    for user in ("ada", "grace"):
+        (await server.http.delete(f"/v1/users/{user}")).raise_for_status()
+        await database.write(lambda session: session.exec(four_days_pass))
+    await expire_erased_owners(database)
+    assert list(await database.read(erasure_times, ["ada", "grace"])) == ["grace"]
 
 
 @sqlite_only

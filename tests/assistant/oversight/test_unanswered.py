@@ -1,9 +1,16 @@
 """Which turns are judged, what is listed, and how erasure reaches the lists."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from sqlmodel import update
 
+from assistant.access import days, spending
+from assistant.access.owners import new_visitor
+from assistant.ops.retention import Retention
+from memory.llm.model import Usage
+from memory.store.tables import Message, now
 from tests.support import sqlite_only
 from tests.support.judging import judge_now, judged_message, judging, open_shop
 from tests.support.model_server import Call, Status, in_turn
@@ -71,6 +78,42 @@ async def test_a_message_that_the_model_will_not_judge_holds_up_no_other(server)
 
 
 @sqlite_only
+async def test_a_turn_is_given_up_after_a_week(server):
+    await open_shop(server)
+    await server.say("Do you sell boats?")
+    await judge_now(server, timedelta(days=8))
+    page = await server.get("/v1/operator/unanswered")
+    assert (page["total"], page["unjudged"], judged(server)) == (0, 0, [])
+
+
+@sqlite_only
+async def test_judging_is_in_the_ledger_and_the_visitors_cap_but_no_own_allowance(start_server, monkeypatch):
+    async def counts():
+        await service.allowance.share()
+        rows = (await rows_of(service.database))["spending"]
+        users = (await server.get("/v1/operator/costs/users"))["users"]
+        return {row["owner_hash"]: row["tokens"] for row in rows} | {
+            row["user"]: row["calls"] for row in users
+        }
+
+    today, visitor = days.today(), new_visitor()
+    monkeypatch.setattr(spending, "today", lambda: today)  # Midnight would reset the limits in mid-test.
+    monkeypatch.setattr("assistant.service.SHARE_SECONDS", 3600)  # Only the test shares the counts.
+    async with start_server(idle_seconds=1800) as server:
+        service = server.service
+        await open_shop(server)
+        for owner, limit in (("ada", "owner_daily_tokens"), (visitor, "visitor_daily_tokens")):
+            await server.say("Do you sell boats?", owner=owner)
+            service.allowance.charge(owner, Usage(input_tokens=getattr(service.settings, limit)))
+        await service.upkeep.finish()
+        before = await counts()
+        await judge_now(server)
+        assert await listed(server) == ["Do you sell boats?"] * 2
+        grown = {name for name, count in (await counts()).items() if count > before[name]}
+        assert grown == {"all visitors", "ada", visitor}
+
+
+@sqlite_only
 async def test_a_question_that_went_to_the_operators_tool_is_not_judged(start_server, model):
     tools = Path(__file__).parents[3] / "examples/support_bot/shop_tools.py"
     async with start_server(tools_file=tools, tool_calling=True) as server:
@@ -89,6 +132,24 @@ async def test_nothing_is_noted_when_it_is_switched_off(start_server):
         await open_shop(server)
         await server.say("Do you sell boats?")
         assert (await rows_of(server.service.database))["library_question"] == []
+
+
+async def test_retention_reaches_both_lists(server):
+    await open_shop(server)
+    for id, text in {"old": "Do you sell boats?", "new": "Do you sell tents?"}.items():
+        reply = (await server.say(text, id, id))["message"]
+        await server.post(f"/v1/conversations/{id}/messages/{reply['id']}/rating", thumb="down", comment=text)
+    await judge_now(server)
+    service = server.service
+    aged = update(Message).filter_by(id="old").values(created_at=now() - timedelta(days=40))
+    await service.database.write(lambda session: session.exec(aged))
+    await Retention(service.database, service.eraser, timedelta(days=30)).apply()
+    assert await listed(server) == ["Do you sell tents?"]
+    rated = (await server.get("/v1/operator/ratings"))["replies"]
+    assert [(each["question"], each["comment"]) for each in rated] == [
+        ("Do you sell tents?",) * 2,
+        (None, None),
+    ]
 
 
 async def test_every_kind_of_erasure_reaches_both_lists(server):

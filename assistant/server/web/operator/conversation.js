@@ -1,6 +1,7 @@
 // One user's conversation, to read. It opens at its end, or around the message whose `seq` is `place.at`.
 
 import { renderMessage } from "../chat/message.js";
+import { showPassage } from "../documents/passage.js";
 import { openDocument } from "../documents/viewer.js";
 import { button, h } from "../lib/dom.js";
 import { day } from "../lib/format.js";
@@ -19,7 +20,7 @@ export async function conversationView(api, { view = "users", user, conversation
   const options = {
     user: userName(user),
     gallery: new Gallery({ api, route }),
-    onCite: (source) => openDocument(source.library ? api : new Api(api.token, user), source),
+    onCite: (source) => openCited(api, user, source),
   };
   const sought = Number.parseInt(at) || null;
   const [before, after] = await Promise.all([
@@ -75,6 +76,20 @@ export async function conversationView(api, { view = "users", user, conversation
   };
 }
 
+/** Opens a cited document. No key reads a Slack user's files, so of those it shows the quoted passage. */
+async function openCited(api, user, source) {
+  try {
+    await openDocument(source.library ? api : new Api(api.token, user), source);
+  } catch (error) {
+    if (error.status !== 403) throw error;
+    showPassage(source);
+  }
+}
+
+export function replacedNote() {
+  return h("p.muted", "Since replaced by an edit or another answer");
+}
+
 export function ratingNote({ thumb, comment }) {
   const thumbIcon = icon(thumb === "up" ? "thumbUp" : "thumbDown");
   const words = h(
@@ -88,10 +103,7 @@ export function ratingNote({ thumb, comment }) {
 
 function renderStored(message, options) {
   const element = renderMessage(message, options);
-  const notes = [
-    message.superseded && h("p.muted", "Since replaced by an edit or another answer"),
-    message.rating && ratingNote(message.rating),
-  ];
+  const notes = [message.superseded && replacedNote(), message.rating && ratingNote(message.rating)];
   element.querySelector(":scope > footer")?.before(...notes.filter(Boolean));
   return element;
 }

@@ -4,7 +4,7 @@ import { button, h } from "../lib/dom.js";
 import { ago, count } from "../lib/format.js";
 import { renderMarkdown } from "../markdown/view.js";
 import { linkTo } from "../net/session.js";
-import { ratingNote } from "./conversation.js";
+import { ratingNote, replacedNote } from "./conversation.js";
 import { Pages, switcher, userName } from "./parts.js";
 
 const THUMBS = [
@@ -20,7 +20,7 @@ export async function ratingsView(api, place) {
   const thumb = place.thumb === "up" ? "up" : "down";
   const card = (turn) =>
     turnCard("ratings", turn, turn.rated_at, {
-      note: turn.comment && ratingNote({ thumb, comment: turn.comment }),
+      note: [turn.superseded && replacedNote(), turn.comment && ratingNote({ thumb, comment: turn.comment })],
     });
   const pages = new Pages({
     fetch: async (page) => {

@@ -3,7 +3,7 @@
 import { offlineLabel } from "../chat/offline.js";
 import { ChatView } from "../chat/view.js";
 import { acceptDrops } from "../documents/drop.js";
-import { openSheet } from "../lib/dialogs.js";
+import { showPassage } from "../documents/passage.js";
 import { fill, h, iconButton } from "../lib/dom.js";
 import { isVisitor } from "../lib/owners.js";
 import { coalesced, whileVisible } from "../lib/schedule.js";
@@ -125,10 +125,4 @@ export class WidgetChat {
     fill(this.element, this.#view.element, footer, this.#drops);
     thread.open({ isNew });
   }
-}
-
-/** Shows the cited words of a source that has no address to link to. */
-function showPassage({ title, filename, section, quote }) {
-  const body = [section && h("h3", section), h("p.plain", { dir: "auto" }, quote)];
-  openSheet("excerpt", title || filename, h("div.sheet-body", body));
 }

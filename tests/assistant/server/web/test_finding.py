@@ -5,7 +5,7 @@ import asyncio
 from playwright.async_api import expect
 
 from tests.support import sqlite_only
-from tests.support.browser import link, press, send, token_for
+from tests.support.browser import bodies, link, press, send, token_for
 from tests.support.files import PROSE, PdfPage, pdf
 from tests.support.model_server import schema_in
 from tests.support.stored import filler, upload
@@ -104,6 +104,23 @@ async def test_a_dismissed_upload_is_not_added_and_replaces_nothing(chat, server
         is_held.clear()
         assert await server.get("/v1/documents") == before
     assert (await server.http.get("/v1/documents/lease/file")).text == "The rent is 900 euros."
+
+
+async def test_the_cross_leaves_no_empty_conversation_and_spares_a_file_that_another_tab_used(chat, server):
+    await choose(chat, "lease.md", b"The rent is 900 euros.")
+    await expect(upload_rows(chat)).to_contain_text("Ready")
+    await expect(rows(chat)).to_have_count(1)
+    await press(chat, "Dismiss lease.md")
+    await expect(rows(chat)).to_have_count(0)
+    await expect(upload_rows(chat)).to_have_count(0)
+
+    await choose(chat, "lease.md", b"The rent is 950 euros.")
+    await expect(upload_rows(chat)).to_contain_text("Ready")
+    await server.say("What is the rent?")
+    await expect(bodies(chat)).to_have_count(2)
+    await press(chat, "Dismiss lease.md")
+    await expect(chat.get_by_text("It is too late to take “lease.md” back.")).to_be_attached()
+    assert len((await server.get("/v1/documents"))["documents"]) == 1
 
 
 async def test_a_citation_opens_at_its_page_within_a_long_section(chat, server):

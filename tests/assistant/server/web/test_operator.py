@@ -7,7 +7,7 @@ from tests.support import sqlite_only
 from tests.support.browser import PHONE, bodies, open_page, press, token_for
 from tests.support.judging import judge_now, open_shop
 from tests.support.server import KEY
-from tests.support.stored import filler
+from tests.support.stored import filler, upload
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = sqlite_only
@@ -98,3 +98,36 @@ async def test_a_turn_to_review_opens_in_its_conversation_on_a_phone(browser, se
         await follow(page, "Cost")
         await expect(page.get_by_role("rowheader")).to_have_text(["ada"])
         assert await page.locator(".scroller").evaluate("each => each.scrollWidth <= each.clientWidth")
+
+
+async def test_a_rated_reply_that_was_replaced_is_marked_and_opens_its_users_file(page, server):
+    await upload(server, "lease", "The rent is 900 euros.", conversation="c")
+    server.model.script = lambda body: "The rent is 900 euros. [1]"
+    async with server.socket() as socket:
+        reply = (await socket.say("What is the rent?", id="asked"))["message"]
+        await server.post(f"/v1/conversations/c/messages/{reply['id']}/rating", thumb="down")
+        await socket.send("regenerate", conversation="c", id="again", reply_to="asked")
+        await socket.until("done")
+    await page.goto(f"{server.url}/operator#view=ratings")
+    await enter(page)
+    for text in ("What is the rent?", "Since replaced"):
+        await expect(page.locator(".turns li")).to_contain_text(text)
+    await follow(page, "Open the conversation")
+    await page.locator(".sought .chip").click()
+    await expect(page.get_by_role("dialog").locator("mark")).to_contain_text("900 euros")
+
+
+async def test_a_citation_of_a_file_from_slack_shows_its_passage(page, server):
+    source = {
+        "kind": "document",
+        "library": False,
+        "document": "d",
+        "filename": "a.md",
+        "quote": "<b>900</b>",
+    }
+    reply = NewMessage("m", "assistant", "It is 900.", details={"sources": [source]})
+    await server.service.import_messages("slack:T1:U1", "c", [reply])
+    await page.goto(f"{server.url}/operator#user=slack:T1:U1&conversation=c")
+    await enter(page)
+    await page.locator(".chip").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("<b>900</b>")
