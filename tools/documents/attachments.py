@@ -38,6 +38,8 @@ def detach(session: Session, name: str, id: str, conversation: str) -> None:
         raise Conflict(
             "No other conversation has this document. Delete it instead.", code="last_conversation"
         )
+    # Once read, a new version from here would move the document back, and out of its own conversation.
+    session.exec(delete(Upload).filter_by(owner_pk=owner.pk, id=id, conversation_pk=row.pk))
     delete_if_empty(session, owner, row.pk)
 
 

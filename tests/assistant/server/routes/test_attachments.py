@@ -172,6 +172,17 @@ async def test_a_conversation_goes_with_the_only_file_that_it_held(server):
     assert await conversations(server) == {"a", "named", "with another file"}
 
 
+@pytest.mark.parametrize(("left", "kept"), ["ab", "ba"])
+async def test_a_new_version_that_waits_does_not_bring_a_file_back_to_where_it_left(server, left, kept):
+    await upload(server, "lease", LEASE, conversation="a")
+    await attach(server, "b")
+    await server.service.documents.put("ada", "lease", "lease.md", b"Second.", left)
+    assert await attach(server, left, method="DELETE") == 204
+    await server.service.upkeep.finish()
+    entry = await server.get("/v1/documents/lease")
+    assert (entry["conversation"], entry["also_in"]) == (kept, [])
+
+
 @pytest.mark.parametrize(
     "erased", ["documents/lease", "documents/lease/earlier", "conversations/a", "users/ada", "by age"]
 )
