@@ -15,6 +15,7 @@ from assistant.access.spending import SHARE_SECONDS, DailyAllowance
 from assistant.chat.feed import Feed
 from assistant.chat.own_model import OwnModelContexts
 from assistant.chat.replies import Replies
+from assistant.chat.reply_queues import ReplyQueues
 from assistant.chat.routing import ToolRouter
 from assistant.chat.tool_calls import ToolCalls
 from assistant.chat.turn import Assistant
@@ -174,7 +175,7 @@ class Service:
             webhook=Webhook(database, self.keys, str(webhook)) if webhook else None,
             lapse_seconds=settings.handoff_lapse_seconds,
             on_stored=self._start_upkeep,
-            start_replies=lambda: self.replies.sweep(),
+            start_replies=lambda: self.queues.sweep(),
         )
         self.briefs = BriefWriter(models.cheap, database, self.conversations, self.key_info, self.handoffs)
         self.mcp_tools = McpTools()
@@ -191,11 +192,12 @@ class Service:
             self.mcp_tools.offered_in,
             [*settings.visitor_tools, self.handoffs.tool.name],
         )
-        self.replies = Replies(database, self.log, self.assistant, self.hub, self.upkeep, self._start_upkeep)
+        self.queues = ReplyQueues(database, self.assistant, self.hub, self.upkeep, self._start_upkeep)
+        self.replies = Replies(database, self.log, self.assistant, self.hub, self.queues, self._start_upkeep)
         if settings.find_unanswered:
             wait = timedelta(seconds=settings.idle_seconds)
             unanswered = UnansweredQuestions(database, self.recall, models.cheap, persona.instructions, wait)
-            self.replies.stored_with_reply.append(unanswered.note)
+            self.queues.stored_with_reply.append(unanswered.note)
             self.upkeep.add(unanswered.job_kind)
 
         self.hub.signal_handlers.append(self._on_signal)
@@ -203,7 +205,7 @@ class Service:
             self.upkeep.add(part.job_kind)
         self.upkeep.add(self.title_writer.job_kind)
         self.upkeep.add(EarlyReader(database, self.key_info, models.cheap).job_kind)
-        self.upkeep.every(SWEEP_SECONDS, self.replies.sweep)
+        self.upkeep.every(SWEEP_SECONDS, self.queues.sweep)
         self.upkeep.every(SHARE_SECONDS, self.allowance.share)
         self.upkeep.every(self.ledger.flush_seconds, self.ledger.flush)
         self.upkeep.every(SWEEP_SECONDS, self.eraser.catch_up)
@@ -323,6 +325,6 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         await stack.enter_async_context(service.allowance.persisted())
         await stack.enter_async_context(service.ledger.flushed_on_exit())
         await stack.enter_async_context(service.upkeep.running())
-        stack.push_async_callback(service.replies.drain, limits.DRAIN_SECONDS)
-        await service.replies.sweep()
+        stack.push_async_callback(service.queues.drain, limits.DRAIN_SECONDS)
+        await service.queues.sweep()
         yield service

@@ -75,7 +75,7 @@ class Node(uvicorn.Server):
         async with self._stack:
             for server in self.servers:
                 server.close()
-            await self.service.replies.drain(limits.DRAIN_SECONDS)
+            await self.service.queues.drain(limits.DRAIN_SECONDS)
             await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

@@ -116,7 +116,7 @@ async def running_server(data_dir, model, /, port=0, **settings):
     finally:
         started.cancel()
         if ready.is_set():
-            await node.service.replies.drain(0)
+            await node.service.queues.drain(0)
         node.should_exit = True
         await serving
 

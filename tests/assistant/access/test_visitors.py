@@ -224,7 +224,7 @@ async def test_a_crowd_overshoots_the_cap_only_by_the_calls_that_may_run_at_once
     async with start(all_visitors_daily_tokens=1) as server:
         crowd = [await new_visitor(server) for _ in range(5)]
         outcomes = asyncio.gather(*(outcome(server, visitor) for visitor in crowd))
-        await eventually(lambda: len(model.requests) >= 2 and len(server.service.replies._active) == 5)
+        await eventually(lambda: len(model.requests) >= 2 and len(server.service.queues._active) == 5)
         gate.set()
         assert (await outcomes).count("done") == len(model.requests) == 2
 

@@ -101,7 +101,7 @@ async def test_no_exception_or_library_gets_text_into_the_log(database, caplog):
         Order(number="zqsecretx")
     wrapper = ExceptionGroup("zqsecretx", [driver.value, OSError(28, "zqsecretx")])
     wrapper.__cause__ = validation.value
-    logging.getLogger("assistant.chat.replies").error("A reply failed.", exc_info=wrapper)
+    logging.getLogger("assistant.chat.reply_queues").error("A reply failed.", exc_info=wrapper)
     logging.getLogger("slack_bolt").warning("Unhandled request: zqsecretx")
     logging.getLogger("uvicorn.error").warning("Invalid request %s", "zqsecretx")
     written = str(

@@ -125,7 +125,7 @@ async def test_an_edit_and_a_cancel_hold_for_the_node_that_takes_over(start_serv
     model.script = in_turn("Old", "New")
     async with start_server() as server:
         await server.say("one", id="first")
-        await server.service.replies.drain(0)
+        await server.service.queues.drain(0)
         async with server.socket() as socket:
             await socket.send("send", conversation="c", id="edit", text="uno", replaces="first")
             await socket.send("send", conversation="c", id="unwanted", text="two")

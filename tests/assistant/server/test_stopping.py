@@ -151,6 +151,6 @@ async def test_a_reply_that_finds_no_room_is_tried_ever_more_seldom_and_then_sto
             pauses.append(await eventually(pause))
             await database.write(limit_pages, pages)
             await database.write(leases.expire_all)
-            await server.service.replies.sweep()
+            await server.service.queues.sweep()
         await socket.until("done")
     assert pauses[0] <= leases.LEASE_SECONDS < pauses[1]

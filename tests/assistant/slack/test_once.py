@@ -71,7 +71,7 @@ async def test_a_shutdown_lets_a_reply_reach_slack(start_bot, slack, model, monk
     async with start_bot() as bot:
         await slack.say(f"<@{BOT}> hello", CHANNEL)
         await eventually(lambda: slack.messages)
-        await bot.service.replies.drain(30)
+        await bot.service.queues.drain(30)
     assert [(each.text, each.is_streaming) for each in slack.messages] == [("One two.", False)]
 
 

@@ -123,7 +123,7 @@ async def test_a_hand_back_has_the_open_messages_answered_once_even_after_a_cras
             server, "hours", "# Hours\n\nThe shop is open on Sunday until noon.", collection="library"
         )
         await write_unanswered(server, "Is the shop open on Sunday?", "Hello??")
-        await server.service.replies.drain(0)  # As if the node died just after the commit.
+        await server.service.queues.drain(0)  # As if the node died just after the commit.
         for _ in range(2):
             await server.http.delete(f"{ROUTE}/handoff")
         assert not model.requests

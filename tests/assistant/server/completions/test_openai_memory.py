@@ -205,7 +205,7 @@ async def test_a_regeneration_that_is_cut_short_still_gets_its_reply(app, monkey
     history, replies = await app.chat("first", "second"), app.server.service.replies
     monkeypatch.setattr(replies, "accept", fail)
     assert (await app.post(*history[:3])).status_code == 503
-    await replies.sweep()
+    await app.server.service.queues.sweep()
 
     async def is_answered_again():
         return await app.log() == [*history[:3], "re3"]
