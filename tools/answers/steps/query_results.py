@@ -8,7 +8,8 @@ from memory.text import ellipsise
 from tools.answers.fixed_sentences import fixed_sentence
 from tools.documents.table_queries import CitedResult
 
-_MARKUP = re.compile(r"[\\|\[\]<*`~]")
+_CITATION_OR_WORD = re.compile(r"(\[[\d, ，]{1,100})\]|(?:(?!\[[\d, ，]{1,100}\])\S)++")
+_MARKUP = re.compile(r"[\\\[<*`]|~~|\b_|\$[^\W\d]")
 _QUOTED_CHARS = 80
 
 
@@ -65,13 +66,30 @@ def missing_queries(text: str, citations: Iterable[Json]) -> list[str]:
 
 
 def _code_block(sql: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", sql))])
+    fence = _backticks_around(sql, 3)
     return f"{fence}sql\n{sql}\n{fence}"
 
 
 def _table_line(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(map(_as_text, cells))} |"
+    return "| " + " | ".join(_as_text(cell).replace("|", r"\|") for cell in cells) + " |"
 
 
 def _as_text(value: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", value)
+    """Return Markdown that shows `value` as it is.
+
+    A word with markup in it becomes code, since clients keep a backslash that could be part of a path.
+    """
+    return _CITATION_OR_WORD.sub(_shown_literally, value)
+
+
+def _shown_literally(part: re.Match[str]) -> str:
+    if part[1]:
+        return rf"\{part[1]}\]"
+    if not _MARKUP.search(word := part[0]):
+        return word
+    ticks, gap = _backticks_around(word, 1), " " * ("`" in word)
+    return f"{ticks}{gap}{word}{gap}{ticks}"
+
+
+def _backticks_around(code: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", code))])
