@@ -10,7 +10,6 @@ import { renderHandoffNote } from "./handoff-note.js";
 import { renderOffer } from "./offers.js";
 import { citationRenderer, renderSources } from "./sources.js";
 
-const MARKDOWN_CHARS = 200_000;
 const SPEAKERS = { assistant: "Assistant", agent: "Agent", system: "Note", tool: "Tool" };
 
 /**
@@ -61,7 +60,7 @@ export function speaker({ role, name }, user) {
 /** Only the assistant writes Markdown. What a person typed is shown as typed. */
 function renderText(message, options) {
   const { role, text } = message;
-  if (role !== "assistant" || text.length > MARKDOWN_CHARS) return plainText(text);
+  if (role !== "assistant") return plainText(text);
   return renderMarkdown(text, citationRenderer(message, options));
 }
 

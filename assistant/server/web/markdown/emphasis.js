@@ -16,9 +16,14 @@ const UNSPACED_WORD = pattern(String.raw`^[${UNSPACED}&&\p{L}]`);
 const IS_WORD = pattern(String.raw`^[[\p{L}\p{M}\p{N}]--${UNSPACED}]`);
 // Space, opening punctuation, another mark, or anything beyond ASCII that is not part of a word or a sum.
 const BEFORE_A_WORD = pattern(String.raw`[\s\(\["'*_~>[\P{ASCII}--[\p{L}\p{M}\p{N}\p{Sc}\p{Sm}°]]]`);
+const IS_PRICE = /^\p{Sc}\d/u;
 const CLOSES_OR_JOINS = /[.,;:)\]}/=\\-]/;
-const OPENS_OR_JOINS = /[([{,/=^\\]/;
-const PYTHON_PARAMETER = /^(?:\*args|\*\*kwargs)(?![\w*])/;
+const OPENS_OR_JOINS = /[([{,，、/=^\\]/;
+const FEW_WORDS = /^[^\s,]+(?: [^\s,]+){0,3}$/;
+const NAME_IN_CODE = /^(?:(?:\*args|\*\*kwargs)(?![\w*])|_[a-z\d]+_[a-z\d])/i;
+const AFTER_A_MEASURE = /\d["']$/;
+const OPENING_QUOTE = /^[“‘「『《]/;
+const OPERATOR_OR_PATTERN = pattern(String.raw`^(?:.[\p{Sm}--[<\|~]]|\.\?|\)/)`);
 const EXTENSION_OR_OPERAND = /^(?:\.[a-z]|[({])/i;
 
 /** An inline rule that makes a token of each run of marks, for `pairEmphasis`. */
@@ -103,23 +108,26 @@ function isUsable({ mark, left, before, after: [after] }) {
   return !(before === after && `"'/`.includes(before));
 }
 
-/** "_" is part of a name in any script. The other marks may touch Chinese, which has no other edge. */
+/** "_" is part of a name in any script. The other marks may end before Chinese, which has no other edge. */
 const isWordFor = (mark, text) => IS_WORD.test(text) || (mark === "_" && /^\p{L}/u.test(text));
 
 function canOpen({ mark, isDouble, src, start, end, before, after }) {
-  if (/^\s/.test(after) || PYTHON_PARAMETER.test(src.slice(start, end + 8))) return false;
+  if (/^\s/.test(after) || NAME_IN_CODE.test(src.slice(start, end + 40))) return false;
   if (isDouble) {
     const isPower = IS_WORD.test(before) || /[)\]]/.test(before);
-    const isPattern = /[/\\]/.test(before) && !IS_WORD.test(after);
+    const isPattern = /[/\\]/.test(before) && !IS_WORD.test(after) && !IS_PRICE.test(after);
     return !(isPower || isPattern) || IS_UNSPACED.test(after);
   }
-  if (isWordFor(mark, before) || CLOSES_OR_JOINS.test(after[0])) return false;
-  return UNSPACED_WORD.test(before) ? !/^\d/.test(after) : BEFORE_A_WORD.test(before);
+  if (mark === "*" && OPENING_QUOTE.test(after)) return true;
+  if (AFTER_A_MEASURE.test(src.slice(Math.max(start - 2, 0), start))) return false;
+  // Not even Chinese may come before: "长*宽*高" is a product.
+  return BEFORE_A_WORD.test(before) && !CLOSES_OR_JOINS.test(after[0]);
 }
 
 function canClose({ mark, isDouble, before, after }) {
   if (/\s/.test(before)) return false;
   if (isDouble) return !(OPENS_OR_JOINS.test(before) && IS_WORD.test(after));
+  if (OPERATOR_OR_PATTERN.test(before + after)) return false;
   return !OPENS_OR_JOINS.test(before) && !isWordFor(mark, after) && !EXTENSION_OR_OPERAND.test(after);
 }
 
@@ -132,11 +140,12 @@ const between = ({ src, end }, { start }) => (start - end < 100 ? src.slice(end,
 function opensChinese(opener, closer) {
   const isUnspaced = ({ before, after }) => [before, after].map((side) => UNSPACED_WORD.test(side));
   if (isUnspaced(closer).includes(false) || isUnspaced(opener).includes(true)) return false;
-  return !/^[^\s,]+(?: [^\s,]+){0,3}$/.test(between(opener, closer));
+  return !FEW_WORDS.test(between(opener, closer).replace(/(?<=\d),(?=\d)/g, ""));
 }
 
-/** Whether a pair is really a name such as "__init__", or a pattern for a folder at any depth. */
+/** Whether a pair is really a name such as "__init__", a quoted pattern such as '_a_', or any depth of folders. */
 function isCode(opener, closer) {
+  if (!opener.isDouble && opener.before === "'" && closer.after[0] === "'") return true;
   if (closer.mark === "_") return closer.left > 1 && /^\w+$/.test(between(opener, closer));
   return opener.after[0] === "/" && closer.before === "/";
 }

@@ -5,22 +5,27 @@ import { UNSPACED_LETTER } from "../lib/scripts.js";
 // No formula holds its own opening delimiter, so a flood of those takes linear time.
 const FORMS = [
   {
-    pattern: /\$\$((?:[^\\$`]|\\[^]|\$(?!\$))+)\$\$(?!\$)/y,
+    pattern: /(?<!\$)\$\$(?!\$)((?:[^\\$`]|\\[^]|\$(?!\$))+)\$\$(?!\$)/y,
     isDisplay: true,
     accepts: (tex) => !isProse(tex),
   },
   {
-    pattern: /(?<![a-z\d$])\$((?:[^\\$`"\n]|\\.)+)\$(?![\w({@$])/iy,
+    pattern: /(?<![a-z\d$])\$((?:[^\\$`"\n]|\\.)+)\$(?:(?=th\b)|(?![\w({@$]))/iy,
     isDisplay: false,
     accepts: isBetweenDollars,
   },
-  { pattern: /\\\(((?:[^\\`]|\\[^()])+)\\\)/y, isDisplay: false, accepts: (tex) => !isProse(tex) },
+  {
+    // After "s/" or "^", or before a "\1", it is a group in a pattern: "s/\(a\)/\1/".
+    pattern: /(?<!s\/|[\^*]|\\\))\\\(((?:[^\\`]|\\[^()])+)\\\)(?!\/?\\[\d(])/y,
+    isDisplay: false,
+    accepts: (tex) => !isProse(tex),
+  },
   { pattern: /\\\[((?:[^\\`]|\\[^[\]])+)\\\]/y, isDisplay: true, accepts: isBetweenBrackets },
 ];
 const COMMAND_OR_POWER = /\\[a-z]|\^/i;
 const OPERATOR = /[\\^_=+<>]/;
-// No formula ends as these do: "$HOME/", "$5-", "$5 or 6".
-const BEFORE_ANOTHER_DOLLAR = /(?<![\\^_])[-/:=,;(]$|\s[a-z]{2,20} [\d.,]{1,20}$/i;
+// No formula ends as these do: "$HOME/", "$5-", "$5 or 6", "$5. US".
+const BEFORE_ANOTHER_DOLLAR = /(?<![\\^_])[-/:=,;(]$|\s[a-z]{2,20} [\d.,]{1,20}$|\d\. [a-z]{1,2}$/i;
 const OPENING_LINE = /^(?:\$\$|\\\[)(?=\s*$|.*[\\^=])/;
 const CLOSERS = { $$: "$$", "\\[": "\\]" };
 
@@ -75,5 +80,7 @@ function isBetweenDollars(tex) {
 
 /** "\[2\]" and "\[optional\]" are escaped brackets. */
 function isBetweenBrackets(tex) {
+  // Such is the start of a class in a pattern: "\[[^\]]+\]".
+  if (tex.startsWith("[^")) return false;
   return !isProse(tex) && (/[\\^=+<>]/.test(tex) || /^\s/.test(tex));
 }

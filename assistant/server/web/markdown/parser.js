@@ -16,7 +16,7 @@ const CITATION = /\[\d{1,5}(?: ?[,，] ?\d{1,5}){0,20}\]/y;
 const CELL_BORDER = /(?<!\\)\|/;
 // A cell in which a "|" may also stand inside code or a formula.
 const WHOLE_CELL = /(?<=^|\|)(?:`[^`]+`|\$[^\s$][^$]{0,200}(?<!\s)\$(?!\d)|\\\(.{1,200}?\\\)|\\\||[^|])*/g;
-const COMPARISON_OR_PROMPT = /^>(?:[=\d]|>> )/;
+const NOT_A_BLOCK = /^(?:>(?:[=\d]|>> )|\* \*[ /][* ]*[^* ])/;
 const SCHEME_BEFORE_COLON = /(?<![a-z\d])https?$/i;
 const OUTER_PIPES = /^\||(?<!\\)\|$/g;
 const LINE_BREAK_TAG = /<br ?\/?>/y;
@@ -101,12 +101,10 @@ parser.block.ruler.before("table", "short_indent", (state, startLine) => {
   return false;
 });
 
-// ">= 3", ">5 kg" and Python's ">>> " are no quotes.
-parser.block.ruler.before("blockquote", "not_a_quote", (state, startLine, endLine) => {
-  const start = state.bMarks[startLine] + state.tShift[startLine];
-  return (
-    COMPARISON_OR_PROMPT.test(state.src.slice(start, start + 4)) && paragraphRule(state, startLine, endLine)
-  );
+// ">= 3", ">5 kg" and Python's ">>> " are no quotes, and a crontab's "* * * * * job" is no list.
+parser.block.ruler.before("blockquote", "not_a_block", (state, startLine, endLine) => {
+  const line = state.src.slice(state.bMarks[startLine] + state.tShift[startLine], state.eMarks[startLine]);
+  return NOT_A_BLOCK.test(line) && paragraphRule(state, startLine, endLine);
 });
 
 parser.block.ruler.before("table", "formula_lines", formulaLinesRule, { alt: ["paragraph"] });

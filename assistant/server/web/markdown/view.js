@@ -1,6 +1,8 @@
 // Shows a Markdown text. While the text grows, only its last blocks are parsed and drawn again.
 
 import { h } from "../lib/dom.js";
+import { plainText } from "../lib/plain-text.js";
+import { drawableLength } from "./bound.js";
 import { KeptNodes } from "./kept-nodes.js";
 import { parseBlocks } from "./parser.js";
 import { renderTokens } from "./render.js";
@@ -16,6 +18,8 @@ export class MarkdownView {
   #finishedText = "";
   /** A `{ signature, node, kept }` for each block after that. */
   #unfinished = [];
+  /** The node for the text beyond the bound, if there is any. */
+  #excess = null;
 
   /** `renderCitation` is optional, and goes to `renderTokens`. */
   constructor(renderCitation) {
@@ -24,6 +28,14 @@ export class MarkdownView {
 
   /** Takes the whole text so far, and returns the element. */
   show(text) {
+    const length = drawableLength(text);
+    this.#excess?.remove();
+    this.#showBlocks(text.slice(0, length));
+    this.#excess = length < text.length ? this.element.appendChild(plainText(text.slice(length))) : null;
+    return this.element;
+  }
+
+  #showBlocks(text) {
     if (!text.startsWith(this.#finishedText)) {
       this.element.replaceChildren();
       this.#finishedText = "";
@@ -38,7 +50,6 @@ export class MarkdownView {
       const [firstLine] = blocks.at(-UNFINISHED_BLOCKS)[0].map;
       this.#finishedText += rest.split(AFTER_LINE_END, firstLine).join("");
     }
-    return this.element;
   }
 
   /** Draws a block in place of the `previous` one. An unchanged block keeps its node, and any selection. */

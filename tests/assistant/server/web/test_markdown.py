@@ -21,7 +21,10 @@ RENDER = """async (texts) => {
 DEPTH_AND_TEXT = """async (texts) => {
     const { renderMarkdown } = await import("./web/markdown/view.js");
     const depth = (node) => [...node.children].reduce((most, child) => Math.max(most, depth(child)), 0) + 1;
-    return texts.map((text) => renderMarkdown(text)).map((node) => [depth(node), node.textContent]);
+    return texts.map((text) => renderMarkdown(text)).map((node) => {
+        node.querySelector(".plain > button")?.click();
+        return [depth(node), node.textContent];
+    });
 }"""
 KEPT_NODES = """async ([start, more]) => {
     const { MarkdownView } = await import("./web/markdown/view.js");
@@ -119,6 +122,14 @@ async def test_endless_nesting_makes_a_shallow_tree_and_loses_no_words(reference
     texts = [f"{piece * 2000}inside{piece[::-1] * 2000}\n\nafter" for piece in FLOODS]
     for piece, (depth, text) in zip(FLOODS, await reference.evaluate(DEPTH_AND_TEXT, texts), strict=True):
         assert depth < 70 and "inside" in text and text.endswith("after"), piece
+
+
+async def test_what_is_too_costly_to_draw_is_folded_and_can_be_shown_as_written(reference):
+    floods = ["1. a\n" * 40_000, "- - - a\n" * 20_000, "*a* " * 50_000, "אa " * 60_000, "a" * 200_001]
+    for html in await reference.evaluate(RENDER, floods):
+        assert html.count("</") < 25_000 and "Show all" in html
+    [(_, text)] = await reference.evaluate(DEPTH_AND_TEXT, ["**a**\n\n" * 2500 + "**b**\n\nend"])
+    assert text == "a" * 2500 + "**b**\n\nend"
 
 
 async def test_short_rows_do_not_multiply_into_a_huge_table(reference):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support import sqlite_only
+from tests.support.markdown import AWKWARD_CELLS, LITERALS, query_table
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = sqlite_only
@@ -19,18 +20,6 @@ RENDER = """async (texts) => {
         return { text: node.textContent, html: node.innerHTML, links };
     });
 }"""
-LITERALS = (
-    *("2*3*4", "a*b*c", "2 * 3", "(a+b)*(c+d)*e", "x**2 + y**2", "(x+1)**2", "2米*3米*4米", "5%*3", "x^*"),
-    *("*args and **kwargs", "f(*args, **kwargs)", "f(*a,**b)", "char *a,*b", "COUNT(*)", '"*"', "/* note */"),
-    *("*.txt", "src/*.js", "**/*.py", "src/**/*.ts", "**/build/**", "*test*.py", ".*a.*", "138****1234"),
-    *("__init__.py", "__init__", '__name__ == "__main__"', "_private", "snake_case_name", "文件_名称_备份"),
-    *("obj.__dict__", "__attribute__((x))", "_a_.py", "____", "~5 to ~10", "~/a", "3~5天"),
-    *(r"C:\Users\_x\.config\*.txt", r"\\server\share", r"\\server\$c\_a", r"D:\*", "C:\\dir\\", r"..\_a"),
-    *(r"C:\Program Files (x86)\_old", r"%APPDATA%\_a", r"src\_x\.env", r"\d+\.\d+", r"a\.b", r"a \\ b"),
-    *(r"\frac{a_1}{b_2}", r"\{x\}", r"a\,b", "x_{1} + y_{2}", r"\(see above\)"),
-    *("$5 and $10", "$5-$10", "US$5", "5$ or 6$", "$5，约合$十", "$HOME/$USER", "$PATH:$HOME", "${a}${b}"),
-    *("$(a)$(b)", '"$@"', "handlers[name](event)", "m[0](1)", "f[0]()", "[2]", "<b>", "&amp;"),
-)
 MARKED = {
     "*one two*": "one two",
     "**one**": "one",
@@ -39,7 +28,8 @@ MARKED = {
     "__one two__": "one two",
     "~~one~~": "one",
     "请**注意：**这里": "请注意：这里",
-    "これは*大事*です": "これは大事です",
+    "、*大事*です": "、大事です",
+    "**10,000원**입니다": "10,000원입니다",
     "`*a*`": "*a*",
     r"\*a\*": "*a*",
     "[北京](https://zh.wikipedia.org/wiki/北京)": "北京",
@@ -61,7 +51,11 @@ HTML = {
     "***a** b* ***c* d** ~~**e**~~": (
         "<em><strong>a</strong> b</em> <strong><em>c</em> d</strong> <del><strong>e</strong></del>"
     ),
-    r"a\_b \_\_c\_\_ \$x\$ \[2\] \`d\` \#1": "a_b __c__ $x$ [2] `d` #1",
+    r"\#1 \_\_c\_\_ \$x\$ \[2\] \`d\` \$5 2\*3": "#1 __c__ $x$ [2] `d` $5 2*3",
+    "the $n$th": "the ⟦$n$⟧th",
+    "* * * * * job": "* * * * * job",
+    "**$20**/**$30**": "<strong>$20</strong>/<strong>$30</strong>",
+    "$$ - $$$. A ($$)": "$$ - $$$. A ($$)",
     "1\\. a\n\\- b\n\\# c": "1. a\n- b\n# c",
     "**yes**/**no**": "<strong>yes</strong>/<strong>no</strong>",
     ">= 3": "&gt;= 3",
@@ -114,6 +108,11 @@ async def test_real_emphasis_escapes_and_formulas_are_read(render):
     numbers, table = await render(["1. a\n1. b\n\nor\n\n5. c\n9. d", "a|b\n-|-\n$|x|$ | `a|b`"])
     assert re.findall("<li[^>]*>", numbers["html"]) == ["<li>", "<li>", "<li>", '<li value="9">']
     assert "<td>⟦$|x|$⟧</td><td><code>a|b</code></td>" in table["html"]
+
+
+async def test_the_cells_of_a_querys_result_are_shown_as_they_are(render):
+    [table] = await render([query_table()])
+    assert table["text"] == "h" * len(AWKWARD_CELLS) + "".join(AWKWARD_CELLS)
 
 
 async def test_an_address_keeps_its_own_chinese_and_leaves_the_sentences(render):
