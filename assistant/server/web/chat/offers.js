@@ -15,8 +15,7 @@ export function renderOffer(message, { onAgain, onRestore }) {
   return (isStopped || offer) && h("p.offer.muted", isStopped && h("span", "Stopped"), offer);
 }
 
-export const isLiveReply = ({ role, reply_to, superseded }) =>
-  role === "assistant" && reply_to && !superseded;
+export const isLiveReply = ({ role, superseded }) => role === "assistant" && !superseded;
 
 /** Marks a button that changes the branch. The styles hide it where the server would refuse that. */
 export function revising(control) {

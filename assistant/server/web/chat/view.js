@@ -71,8 +71,8 @@ export class ChatView {
         this.#transcript.hold();
         editors.open(message, opener);
       },
-      onAgain: (reply) => {
-        thread.answerAgain(reply);
+      onAgain: async (reply) => {
+        await thread.answerAgain(reply);
         this.#showReply();
       },
       onRestore: async (message) => {

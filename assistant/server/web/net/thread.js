@@ -147,7 +147,9 @@ export class Thread extends EventTarget {
     if (!seq) this.#discard(id);
   }
 
-  answerAgain({ reply_to }) {
+  async answerAgain(reply) {
+    const reply_to = reply.reply_to ?? (await this.#questionBefore(reply))?.id;
+    if (!reply_to) return this.#emit("problem", { message: "No message of yours comes before this one." });
     if (!this.#askedAgain.includes(reply_to)) this.#send({ type: "regenerate", id: newId(), reply_to });
   }
 
@@ -252,6 +254,14 @@ export class Thread extends EventTarget {
   #send(frame, shown) {
     this.#connection.send({ ...frame, conversation: this.id }, shown);
     this.#showUnsent();
+  }
+
+  /** Returns the user's last message before an imported reply, which names no question. */
+  async #questionBefore(reply) {
+    const question = this.#notSuperseded.findLast(({ role, seq }) => role === "user" && seq < reply.seq);
+    if (question || !this.hasOlder) return question;
+    await this.loadOlder();
+    return this.#questionBefore(reply);
   }
 
   #unsentEntry(id) {

@@ -3,7 +3,7 @@
 from playwright.async_api import expect
 
 from tests.support import sqlite_only
-from tests.support.browser import bodies, press, send
+from tests.support.browser import bodies, link, press, send, token_for
 from tests.support.model_server import HANG, Stream, in_turn
 
 pytest_plugins = ["tests.support.browser"]
@@ -70,3 +70,15 @@ async def test_an_edit_is_kept_until_it_is_sent_and_the_earlier_version_can_retu
     for _ in range(2):
         await expect(live(chat)).to_have_text(["Tea", "Tea it is", "Two", "Two cups"])
         await chat.reload()
+
+
+async def test_an_imported_reply_can_have_another_answer_and_come_back(page, server):
+    server.model.script = in_turn("New")
+    await server.import_texts(["Question", "Imported", "Next", "Last"])
+    await page.goto(link(server, token_for(server), conversation="c"))
+    await page.get_by_label("Ask for another answer").first.click()
+    await expect(live(page)).to_have_text(["Question", "New"])
+
+    await page.get_by_text("3 earlier messages, since replaced").click()
+    await page.get_by_role("button", name="Use this version").first.click()
+    await expect(live(page)).to_have_text(["Question", "Imported", "Next", "Last"])
