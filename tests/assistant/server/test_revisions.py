@@ -7,7 +7,9 @@ import pytest
 
 from assistant import limits
 from assistant.client import Client
-from tests.support import eventually
+from memory.store import leases
+from tests.support import eventually, sqlite_only
+from tests.support.forks import ForkedServer
 from tests.support.model_server import HANG, Status, Stream, in_turn
 from tests.support.pictures import BLUE, picture
 from tests.support.server import KEY
@@ -138,6 +140,28 @@ async def test_an_edit_and_a_cancel_hold_for_the_node_that_takes_over(start_serv
             return await live(server) == ["uno", "two", "New", ""]
 
         await eventually(is_answered)
+
+
+@sqlite_only
+async def test_an_edit_and_another_answer_outlast_a_killed_server(tmp_path, model, database, database_url):
+    model.script = in_turn("Old", Stream("Cut", HANG), "Edited", Stream("Cut", HANG), "Another")
+    edit = {"type": "send", "id": "edit", "text": "uno", "replaces": "first"}
+    another = {"type": "regenerate", "id": "again", "reply_to": "edit"}
+    async with ForkedServer(tmp_path / "node", model, database_url=database_url) as server:
+        await server.say("one", id="first")
+        for frame, answer in ((edit, "Edited"), (another, "Another")):
+            async with server.socket() as socket:
+                await socket.send(conversation="c", **frame)
+                await socket.until("delta")
+                server.kill()
+            await database.write(leases.expire_all)
+            await server.start()
+            async with server.socket() as socket:
+                await socket.send(conversation="c", **frame)  # As a client does that saw no end.
+                await socket.until("done")
+            assert await live(server) == ["uno", answer]
+        stored = [each["text"] for each in await server.messages()]
+        assert stored == ["one", "Old", "uno", "Edited", "Another"]
 
 
 async def test_what_makes_no_sense_is_refused_and_changes_nothing(start_server, monkeypatch):
