@@ -16,12 +16,14 @@ from rich.text import Text
 
 from assistant.cli.control_characters import printable
 from assistant.client import Delta, Message, ToolActivity
+from assistant.delivery.literal_marks import escape_literal_marks
 from memory.text import ellipsise
 from tools.answers.citation_labels import citation_label
 
 # Without HTML, or `List<String>` would be taken for a tag and vanish.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
-_PARSER.disable(["reference", "image"])  # A line like "[1]: a.pdf" would vanish too, and an image's address.
+# So would a line like "[1]: a.pdf", an image's address and the letters of "&amp;".
+_PARSER.disable(["reference", "image", "entity"])
 _RECAP_CHARS = 320
 
 
@@ -43,7 +45,7 @@ class SafeMarkdown(Markdown):
     def __init__(self, text: str) -> None:
         # A hyperlink would hide where it leads.
         super().__init__("", hyperlinks=False)
-        self.parsed = _PARSER.parse(text)
+        self.parsed = _PARSER.parse(escape_literal_marks(text))
         for token in (child for block in self.parsed for child in block.children or ()):
             if token.type == "softbreak":
                 token.type = "hardbreak"

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, select
 
 from assistant.chat.feed import Feed
 from assistant.delivery.events import Accepted, Delta, Done, Failure, ToolActivity
+from assistant.delivery.literal_marks import escape_literal_marks
 from assistant.monitoring import metrics
 from assistant.service import Service
 from assistant.slack.api import Identity, Refused, SlackApi
@@ -62,7 +63,7 @@ class _WatchedReply:
                     )
                 case Done(reply_to=self.question):
                     self.id, text = event.message["id"], event.message["text"]
-                    self.final = text and with_sources(text, event.sources)
+                    self.final = text and with_sources(escape_literal_marks(text), event.sources)
                 case Failure(reply_to=self.question):
                     self.final = "" if event.code == "deleted" else _apology(event.message)
                 case Accepted(reply=False):
@@ -199,7 +200,7 @@ class Outbox:
             if reply.final is not None:
                 return reply.final
             reply.should_refresh.clear()
-            await posts.show_draft(without_last_word(reply.draft) or reply.activity)
+            await posts.show_draft(escape_literal_marks(without_last_word(reply.draft)) or reply.activity)
 
 
 def _apology(reason: str) -> str:

@@ -238,6 +238,7 @@ def test_no_text_drives_the_terminal():
     [
         ("Nine days [1].\n\n[1]: policy.md\n[2]: terms.md", "Ninedays[1].[1]:policy.md[2]:terms.md"),
         (f"| link |\n|-|\n| {'a/' * 40}end |", f"{'a/' * 40}end"),
+        (r"2*3*4 __init__.py C:\_a &amp; **b**", r"2*3*4__init__.pyC:\_a&amp;b"),
         ("![A chart](http://a.test/c.png)", "!Achart(http://a.test/c.png)"),
     ],
 )

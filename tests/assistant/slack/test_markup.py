@@ -13,6 +13,7 @@ from assistant.slack.markup import (
     with_sources,
     without_last_word,
 )
+from tests.support import sqlite_only
 from tests.support.slack_server import PING
 
 
@@ -114,3 +115,11 @@ def test_sources_are_shown_as_text():
 )
 def test_which_addresses_are_slack(url, trusted):
     assert is_slack(URL(url), URL("https://slack.com/api/")) is trusted
+
+
+@sqlite_only
+async def test_a_reply_reaches_slack_with_its_sums_and_names_escaped(bot, slack, model):
+    model.script = lambda body: "**Use** 2*3*4 in __init__.py, not `2*3`."
+    await slack.say("How?")
+    await bot.settle()
+    assert slack.texts() == [r"**Use** 2\*3\*4 in \_\_init\_\_.py, not `2*3`."]
