@@ -40,7 +40,7 @@ export class ChatView {
     me,
     {
       onInspect,
-      onUploaded = () => {},
+      onUploaded,
       hasPanel = true,
       canAttach = true,
       explanations = EXPLANATIONS,

@@ -107,6 +107,8 @@ export class WidgetChat {
       canAttach: this.#isCustomer,
       explanations: EXPLANATIONS,
       hasPanel: false,
+      // A new version of a file counts as an erasure, which would otherwise close a sheet much later.
+      onUploaded: this.#checkErasures,
       adaptTranscript: (options) => ({
         ...options,
         empty: h("div.welcome", h("h2", { dir: "auto" }, this.#host.look.greeting)),

@@ -41,8 +41,15 @@ async def open_chat(page, shop=None):
     """Open the chat, after going to the shop if one is given, and return its frame."""
     if shop:
         await page.goto(shop.url)
+    # The frame asks the page to close it, and a click that came first would be undone.
+    await expect(launcher(page)).to_have_attribute("aria-expanded", "false")
     await launcher(page).click()
     return page.frame_locator("iframe")
+
+
+async def attach(chat, content):
+    receipt = {"name": "receipt.txt", "mimeType": "text/plain", "buffer": content}
+    await chat.locator("input[type=file]").set_input_files(receipt)
 
 
 async def expect_saved(page, text):
@@ -118,8 +125,7 @@ async def test_a_token_is_renewed_in_time_and_when_refused_and_nothing_is_lost(p
         await route.continue_()
 
     await page.route("**/v1/documents/*?filename=*", end_tokens_first, times=1)
-    receipt = {"name": "receipt.txt", "mimeType": "text/plain", "buffer": b"Paid in full."}
-    await chat.locator("input[type=file]").set_input_files(receipt)
+    await attach(chat, b"Paid in full.")
     await expect(chat.get_by_role("list", name="Uploads")).to_contain_text("Ready")
 
     shop.answer = lambda: web.Response(status=503)
@@ -134,7 +140,7 @@ async def test_a_token_is_renewed_in_time_and_when_refused_and_nothing_is_lost(p
 
 async def test_only_the_last_turn_can_be_edited(page, shop):
     await shop.server.import_texts(["First", "One"])
-    shop.server.model.script = in_turn("Two", "Three")
+    shop.server.model.script = in_turn("Two")
     chat = await open_chat(page, shop)
     await send(chat, "Second")
     await expect(bodies(chat)).to_have_text(["First", "One", "Second", "Two"])
@@ -142,6 +148,7 @@ async def test_only_the_last_turn_can_be_edited(page, shop):
     await press(chat, "Edit the message")
     await expect(chat.locator(".editor")).to_contain_text("Its reply is replaced.")
     await chat.get_by_label("Your edit").fill("Third")
+    shop.server.model.script = in_turn("Three")
     await press(chat, "Save and send")
     await expect(bodies(chat)).to_have_text(["First", "One", "Third", "Three"])
 
@@ -151,23 +158,22 @@ async def test_a_file_is_described_plainly_and_its_quote_goes_when_it_is_erased(
     server.model.script = in_turn("It was paid. [1]")
     await page.clock.install()
     chat = await open_chat(page, shop)
-    notices = ["receipt.txtReady", "receipt.txtReady · The earlier version is kept for comparing."]
-    for count, text in enumerate([b"The bell was ordered.", b"The bell was paid in zlotys."], 1):
-        receipt = {"name": "receipt.txt", "mimeType": "text/plain", "buffer": text}
-        await chat.locator("input[type=file]").set_input_files(receipt)
-        await expect(chat.locator(".uploads li")).to_have_text(notices[:count])
+    await attach(chat, b"The bell was paid in zlotys.")
+    await expect(chat.locator(".uploads li")).to_have_text("receipt.txtReady")
     await send(chat, "Was the bell paid?")
-    await chat.get_by_role("button", name="Source 1").click()
+    await chat.locator("[title*=zlotys]").click()
     await expect(chat.get_by_role("dialog")).to_contain_text("zlotys")
 
     [document] = (await server.get("/v1/documents"))["documents"]
     (await server.http.delete(f"/v1/documents/{document['id']}")).raise_for_status()
+    await page.clock.fast_forward(30_000)
+    await expect(chat.get_by_role("dialog")).to_have_count(0)
+    await expect(chat.locator("[title*=zlotys]")).to_have_count(0)
 
-    async def is_gone():
-        await page.clock.fast_forward(30_000)
-        return "zlotys" not in await chat.locator("body").inner_html()
-
-    await eventually(is_gone)
+    notices = ["receipt.txtReady", "receipt.txtReady · The earlier version is kept for comparing."]
+    for count, text in enumerate([b"The bell was ordered.", b"The bell was sent."], 1):
+        await attach(chat, text)
+        await expect(chat.locator(".uploads li")).to_have_text(notices[:count])
 
 
 async def test_the_back_button_shows_the_chat_of_whoever_is_signed_in_by_then(page, shop):
