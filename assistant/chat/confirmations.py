@@ -3,7 +3,7 @@
 from sqlmodel import Session
 
 from memory.errors import Conflict, InvalidInput
-from memory.messages.log import find_message, require_conversation, require_message
+from memory.messages.log import find_message, last_said, require_conversation, require_message
 
 
 def words_of_consent(session: Session, owner: str, conversation: str, reply_id: str, message_id: str) -> str:
@@ -16,6 +16,6 @@ def words_of_consent(session: Session, owner: str, conversation: str, reply_id: 
         raise InvalidInput("reply: that message does not ask for consent to a cost.")
     row = require_conversation(session, owner, conversation)
     is_repeat = find_message(session, row, message_id) is not None
-    if (reply.seq < row.last_seq or reply.superseded) and not is_repeat:
+    if last_said(session, row) is not reply and not is_repeat:
         raise Conflict("The conversation has gone on since then. Ask again.", code="confirmation_expired")
     return str(confirmation["label"])

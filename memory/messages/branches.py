@@ -112,11 +112,14 @@ def _keeping_last_turn(session: Session, branch: Branch) -> Branch:
 
 
 def rest_of_turn(turn: Sequence[Message], first: Message) -> list[Message]:
-    """Return `first` and what follows it on its branch, among one turn's messages in the order of `seq`."""
+    """Return `first` and what follows it on its branch, among one turn's messages in the order of `seq`.
+
+    A handoff's notes are left out.
+    """
     rest = [first]
     for each in turn:
         is_next = each.follows == rest[-1].seq if first.superseded else not each.superseded
-        if is_next and each.seq > first.seq:
+        if is_next and each.seq > first.seq and each.role != "system":
             rest.append(each)
     return rest
 

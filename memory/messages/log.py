@@ -182,7 +182,7 @@ class MessageLog:
             each.id: each for each in session.exec(_WITH_IDS, params={"conversation_pk": row.pk, "ids": ids})
         }
         deleted = deleted_ids(session, owner.name, conversation, ids)
-        previous = session.exec(_NEWEST, params={"conversation_pk": row.pk}).first()
+        previous = last_said(session, row)
         users_zone = self.zone_of(owner)
         for message in messages:
             if message.id in deleted:
@@ -234,7 +234,7 @@ class MessageLog:
     ) -> tuple[int, dict[str, Status]]:
         """Return the conversation's last `seq`, and the status by id of the questions that failed or wait.
 
-        It checks the messages in `ids`, and also message `seq` if that is the last one.
+        It checks the messages in `ids`, and also message `seq` if nothing but notes follows it.
         """
 
         def read(session: Session) -> tuple[int, dict[str, Status]]:
@@ -244,7 +244,9 @@ class MessageLog:
                 Message.conversation_pk == row.pk, col(Message.status).in_(("failed", "waiting"))
             )
             of_ids = session.exec(halted.where(col(Message.id).in_(ids))).all() if ids else ()
-            of_last = session.exec(halted.where(Message.seq == seq)).all() if seq == row.last_seq else ()
+            of_last = session.exec(halted.where(Message.seq == seq)).all() if seq else ()
+            if of_last and seq != row.last_seq and (said := last_said(session, row)) and said.seq != seq:
+                of_last = ()
             return row.last_seq, dict([*of_ids, *of_last])
 
         return await self._database.read(read)
@@ -299,10 +301,16 @@ def add_message(
     return row
 
 
+def last_said(session: Session, conversation: Conversation) -> Message | None:
+    """Return the newest live message that is no note or instruction."""
+    return session.exec(_NEWEST, params={"conversation_pk": conversation.pk}).first()
+
+
 def _last_seq_of_attempt(session: Session, question: Message) -> int:
     """Return the `seq` of the last tool call of the answer being written, or else of the question."""
-    turn = _IN_CONVERSATION.where(Message.turn == question.turn).order_by(col(Message.seq).desc())
-    last = session.exec(turn.limit(1), params={"conversation_pk": question.conversation_pk}).first()
+    turn = _IN_CONVERSATION.where(Message.turn == question.turn, Message.role != "system")
+    newest = turn.order_by(col(Message.seq).desc()).limit(1)
+    last = session.exec(newest, params={"conversation_pk": question.conversation_pk}).first()
     return last.seq if last and last.role == "tool" else question.seq
 
 

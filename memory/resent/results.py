@@ -211,7 +211,10 @@ def _answer_otherwise(
     """
     session, conversation, sent = branches.session, branches.conversation, request.rounds[-1]
     later = select(Message.pk).where(Message.conversation_pk == conversation.pk, Message.turn > question.turn)
-    is_past = not request.continues and session.exec(later.where(IS_LIVE).limit(1)).first()
+    is_past = (
+        not request.continues
+        and session.exec(later.where(IS_LIVE, Message.role != "system").limit(1)).first()
+    )
     # A copy of a hidden call would show the model what was forgotten.
     if question.status == "pending" or is_past or any(call.hidden for call in pause):
         raise Conflict("messages: these calls have other results already.", code="results_differ")

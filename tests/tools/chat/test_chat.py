@@ -134,6 +134,8 @@ async def test_a_frame_agrees_to_the_cost_of_the_newest_reply_only(start_server,
         with pytest.raises(ClientError, match="has gone on"):
             await client.confirm("c", stale)
         assert not reader.seen
+        await server.post("/v1/conversations/c/handoff/take", agent="Sam")  # Notes are not a going on.
+        await server.http.delete("/v1/conversations/c/handoff")
 
         answer = await client.confirm("c", asking, id="press")
 

@@ -204,6 +204,10 @@ async def test_a_button_agrees_to_a_cost(page, start_server):
         await send(page, "Summarise policy.txt")
         server.model.script = lambda body: "Parcels are weighed."
         await expect(page.locator(".confirm")).to_be_visible()
+        [conversation] = (await server.get("/v1/conversations"))["conversations"]
+        await server.post(f"/v1/conversations/{conversation['id']}/handoff/take", agent="Sam")
+        await press(page, "Back to the assistant")
+        await expect(page.locator(".handoff-note")).to_have_count(2)
 
         await press(page, "Yes, go ahead")
 
