@@ -144,6 +144,7 @@ export class ChatView {
     }[state];
     this.element.classList.toggle("with-agent", state === "agent");
     this.#banner.dataset.state = state;
+    if (this.#banner.contains(document.activeElement)) this.composer.focus();
     fill(
       this.#banner,
       notice && [
@@ -160,7 +161,11 @@ export class ChatView {
       text: this.#explanations.ask,
       fields: field("What do you need help with? (optional)", { name: "reason", maxlength: REASON_CHARS }),
       action: "Ask",
-      perform: ({ reason }) => this.#handoff.request(reason),
+      perform: async ({ reason }) => {
+        await this.#handoff.request(reason);
+        // The dialog would give the focus back to its button, which is hidden by now.
+        setTimeout(() => this.composer.focus());
+      },
     });
   }
 

@@ -6,11 +6,11 @@ import { fill, h } from "../lib/dom.js";
 import { logo } from "../lib/icons.js";
 import { Api } from "../net/api.js";
 import { Connection } from "../net/connection.js";
-import { hashParams } from "../net/session.js";
+import { hashParams, linkTo } from "../net/session.js";
 import { Shell } from "../shell.js";
 import { Brief } from "./brief.js";
 import { DeskThread } from "./thread.js";
-import { DeskView } from "./view.js";
+import { DeskView, savedReply } from "./view.js";
 import { customerName, WaitingList } from "./waiting-list.js";
 
 export class DeskApp {
@@ -19,6 +19,7 @@ export class DeskApp {
   #shell;
   #list;
   #opened = null;
+  #hasRows = false;
   #offline = offlineLabel();
   #main = h("div.view");
   #brief = h("div.sections");
@@ -41,6 +42,7 @@ export class DeskApp {
   }
 
   #onRows(before) {
+    if (!this.#hasRows && this.#list.rows) this.#returnToDraft();
     for (const row of before) if (row.agent === this.#name) this.#tellIfLost(row);
     const row = this.#list.find(hashParams());
     const isAnotherHandoff = row && row.since !== this.#opened?.row.since;
@@ -50,6 +52,13 @@ export class DeskApp {
       this.#opened.brief.update(row);
     }
     this.#showStatus();
+  }
+
+  /** Names in the URL a conversation with an unsent reply, unless the URL names one, as after a new sign-in. */
+  #returnToDraft() {
+    this.#hasRows = true;
+    const { user, conversation } = this.#list.rows.find((row) => savedReply(this.#name, row).read()) ?? {};
+    if (user && !hashParams().conversation) history.replaceState(null, "", linkTo({ user, conversation }));
   }
 
   /** Tells the agent that a conversation is no longer theirs. The open one says so itself. */
@@ -70,6 +79,7 @@ export class DeskApp {
   #close() {
     history.replaceState(null, "", location.pathname);
     this.#open();
+    this.#list.focus();
   }
 
   #open() {

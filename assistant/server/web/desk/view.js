@@ -16,6 +16,10 @@ import { customerName } from "./waiting-list.js";
 
 const SEND_MS = 20_000;
 
+/** Returns what an agent has typed for a row of the waiting list, and not yet sent. */
+export const savedReply = (agent, { user, conversation }) =>
+  new SavedValue("reply", agent, user, conversation);
+
 export class DeskView {
   #thread;
   #name;
@@ -32,7 +36,7 @@ export class DeskView {
   #readThrough = 0;
   /** Why the transcript has been taken off the screen, if it has. */
   #removal = null;
-  #banner = h("div.banner", { role: "status" });
+  #banner = h("div.banner", { role: "status", tabindex: -1 });
 
   /**
    * `row` is from the waiting list. `onChange` is called when that list may be out of date, `onEnded` when the
@@ -55,7 +59,7 @@ export class DeskView {
     const options = { user, agent: name, gallery: new Gallery(thread) };
     this.#transcript = new Transcript(thread, options);
     this.#files = new SharedFiles(thread);
-    this.#draft = new SavedValue("reply", name, row.user, thread.id);
+    this.#draft = savedReply(name, row);
     this.#composer = new Composer({ savedText: this.#draft, onSend: (text) => this.#write(text) });
     const dock = h("div.dock", this.#files.element, this.#banner, this.#composer.element);
     this.element = h("div.view", this.#transcript.element, dock);
@@ -63,7 +67,6 @@ export class DeskView {
     thread.on("change", () => this.#markRead());
     thread.on("deleted", handlers.onChange);
     thread.on("stored", (message) => (message?.role === "user" || message?.handoff) && handlers.onChange());
-    thread.on("stored", (message) => message?.handoff === "undelivered" && this.#refetch());
     thread.on("erased", () => this.#remove(`${this.#customer} has left, and the conversation was erased.`));
     thread.on("refused", () =>
       this.#remove(this.#removal ?? "This conversation is no longer with the desk."),
@@ -96,6 +99,10 @@ export class DeskView {
     this.#wasOwn ||= isOwn;
     const hasDraft = Boolean(this.#draft.read()?.trim());
     const [notice, action] = this.#noticeAndAction();
+    const isBoxHidden = !isOwn && !hasDraft;
+    const leaving = [this.#banner, isBoxHidden && this.#composer.element];
+    // Not to the banner's button, which the next key of someone who is typing would press.
+    if (leaving.some((part) => part && part.contains(document.activeElement))) this.#banner.focus();
     this.#banner.dataset.state = isOwn ? state : "";
     fill(
       this.#banner,
@@ -103,7 +110,7 @@ export class DeskView {
       h("span.grow", notice, hasDraft && !isOwn && " Your draft is kept."),
       action,
     );
-    this.#composer.element.hidden = !isOwn && !hasDraft;
+    this.#composer.element.hidden = isBoxHidden;
     this.#composer.update({ isSendBlocked: !isOwn, placeholder: `Reply to ${this.#customer}` });
     if (state !== "bot") return;
     this.#thread.isHandedBack = true;
@@ -127,7 +134,7 @@ export class DeskView {
       return [notice, h("button.primary", { onclick: () => this.#take() }, "Take over")];
     }
     if (this.#isOwn) {
-      const notice = "You have taken over. The assistant is silent, and keeps remembering.";
+      const notice = "You have taken over. The assistant is silent.";
       return [notice, button(null, "Hand back", () => this.#handBack())];
     }
     const notice = `${agent} has taken over${this.#wasOwn ? " from you" : ""}.`;

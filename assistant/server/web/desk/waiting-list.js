@@ -23,7 +23,7 @@ export class WaitingList {
   #requests = 0;
   #newestAnswered = 0;
   #nodesFor = cachedRenderer(renderRow);
-  #links = h("nav", { "aria-label": "Waiting list" });
+  #links = h("nav", { "aria-label": "Waiting list", tabindex: -1 });
   #problem = h("p.banner.stale", { role: "status" });
   element = [this.#problem, this.#links];
 
@@ -60,6 +60,10 @@ export class WaitingList {
     this.rows = rows ?? this.rows;
     if (this.#problem.textContent !== (problem ?? "")) this.#problem.textContent = problem ?? "";
     this.#onChange(before);
+  }
+
+  focus() {
+    this.#links.focus();
   }
 
   find({ user, conversation }) {
