@@ -177,6 +177,7 @@ class Service:
             on_stored=self._start_upkeep,
             start_replies=lambda: self.queues.sweep(),
         )
+        self.documents.failure_handlers.append(self.handoffs.note_failed_upload)
         self.briefs = BriefWriter(models.cheap, database, self.conversations, self.key_info, self.handoffs)
         self.mcp_tools = McpTools()
         self.assistant = Assistant(

@@ -3,6 +3,7 @@
 Each dependency is a coroutine, which FastAPI runs without a hop to a thread.
 """
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import Depends, Header, Request
@@ -59,13 +60,19 @@ async def _desk_owner(request: Request, conversation: Id, _: _UserHeader = None)
     return owner
 
 
-async def _document_owner(request: Request, document: Id, _: _UserHeader = None) -> str:
+async def _document_owner(request: Request, document: Id, _: _UserHeader = None) -> AsyncIterator[str]:
     if not _needs_handoff(request):
-        return await _owner(request)
+        yield await _owner(request)
+        return
     owner = valid_owner(named_owner(request), or_slack=True)
+    await _require_shared(request, owner, document)
+    yield owner
+    await _require_shared(request, owner, document)  # A private file may have replaced it meanwhile.
+
+
+async def _require_shared(request: Request, owner: str, document: str) -> None:
     if not await service_of(request).database.read(is_shared, owner, document):
         raise Forbidden("The support desk reaches only files that were attached during a handoff.")
-    return owner
 
 
 async def _time_zone(request: Request, _: _ZoneHeader = None) -> str | None:
@@ -86,7 +93,7 @@ DeskOwnerDep = Annotated[str, Depends(_desk_owner)]
 
 They are also the only ones that reach a Slack conversation, and only while it is handed off.
 """
-DocumentOwnerDep = Annotated[str, Depends(_document_owner)]
+DocumentOwnerDep = Annotated[str, Depends(_document_owner, scope="function")]
 """`OwnerDep`, for the routes with which an agent may read a file that was attached during a handoff."""
 TimeZoneDep = Annotated[str | None, Depends(_time_zone)]
 ServiceKeyOnly = Depends(_require_service_key)

@@ -6,6 +6,7 @@ a field or an event that is added elsewhere stays private until it is listed.
 """
 
 from collections.abc import Iterable
+from dataclasses import asdict
 
 from assistant.delivery.events import (
     BranchChanged,
@@ -20,6 +21,7 @@ from assistant.delivery.events import (
 )
 from memory.key_info.facts import Fact, Statement
 from memory.llm.model import Json
+from tools.documents.catalogue import DocumentInfo
 
 _MESSAGE_FIELDS = (
     *("id", "seq", "turn", "role", "name", "created_at", "status", "reply_to", "superseded"),
@@ -31,6 +33,17 @@ _ARTICLE_FIELDS = (
     *("section", "page", "start", "end", "quote", "matched"),
 )
 _RECALLED_FIELDS = ("kind", "conversation", "message_id", "start", "end")
+_FILE_FIELDS = (
+    "version",
+    "tokens",
+    "size",
+    "pages",
+    "unread_pages",
+    "title",
+    "url",
+    "outline",
+    "page_starts",
+)
 
 
 def message_for_agent(message: Json, conversation: str) -> Json:
@@ -60,6 +73,12 @@ def event_for_agent(event: Event) -> Event | None:
             # The cause is written for the owner, and may name their files or their spending.
             return Failure(code, "The assistant could not answer.", conversation, reply_to)
     return None
+
+
+def document_for_agent(entry: Json) -> Json:
+    """Return a shared file's entry without its conversations, its earlier version or a later upload."""
+    bare = DocumentInfo(entry["id"], entry["filename"], None, entry["created_at"])
+    return asdict(bare) | _only_fields(entry, _FILE_FIELDS if entry["upload"] else (*_FILE_FIELDS, "warning"))
 
 
 def statement_for_agent(fact: Fact, conversation: str) -> Statement | None:

@@ -8,7 +8,7 @@ from sqlmodel import Session
 
 from assistant.delivery.events import BranchChanged, HandoffChanged, Posted, message_json
 from assistant.delivery.hub import Cancel, Hub
-from assistant.support.shared_files import latest_digest
+from assistant.support.shared_files import handoff_of_failed_upload, latest_digest
 from assistant.support.tables import Handoff, describe
 from assistant.support.transition import Transition
 from assistant.support.waiting_list import unanswered, waiting_list
@@ -175,16 +175,24 @@ class Handoffs:
         def change(transition: Transition) -> None:
             if digest := latest_digest(transition.session, transition.conversation, document):
                 transition.share(document, digest)
+            else:
+                transition.note_unreadable()
 
         if (await self.state(owner, conversation))["state"] != "bot":
             await self._change(owner, conversation, change)
+
+    async def note_failed_upload(self, owner: str, document: str) -> None:
+        """If this upload was meant for the desk, tell both sides that it will not arrive."""
+        if conversation := await self._database.read(handoff_of_failed_upload, owner, document):
+            with suppress(NotFound):
+                await self._change(owner, conversation, Transition.note_unreadable)
 
     async def note_undelivered(self, owner: str, conversation: str, id: str, cause: str) -> None:
         """If this is an agent's message, tell the desk that it will never reach the customer."""
 
         def change(transition: Transition) -> None:
             message = find_message(transition.session, transition.conversation, id)
-            if message and message.role == "agent":
+            if message and message.role == "agent" and message.status != "failed":
                 transition.note_undelivered(message, cause)
 
         await self._change(owner, conversation, change)
@@ -220,8 +228,8 @@ class Handoffs:
         """Tell followers of a committed change, start the work that it left, and return the state."""
         owner, conversation = address = (done.owner.name, done.conversation.id)
         state = describe(done.handoff)
-        if done.cause == "taken":
-            self._hub.signal(Cancel(address))
+        if done.stopped:
+            self._hub.signal(Cancel(address, done.stopped))
         if done.cause:
             self._hub.publish(
                 address, HandoffChanged(conversation, state["state"], state["agent"], done.cause)

@@ -9,6 +9,7 @@ from sqlmodel import Session, col
 
 from assistant.support.tables import Handoff
 from memory.llm.model import Json
+from memory.store.owners import owner_pk_of
 from memory.store.tables import Conversation, Owner
 from tools.documents.tables import Attachment, DocumentFile, DocumentRow, Upload
 from tools.documents.uploads import IS_WAITING
@@ -50,6 +51,17 @@ def latest_digest(session: Session, conversation: Conversation, document: str) -
     return row.digest if row else None
 
 
+def handoff_of_failed_upload(session: Session, owner: str, document: str) -> str | None:
+    """Return the conversation that an upload was sent to, if it failed and that is handed off."""
+    sent_to = (
+        select(col(Conversation.id))
+        .join(Handoff)
+        .join(Upload, col(Upload.conversation_pk) == Conversation.pk)
+        .where(col(Upload.owner_pk) == owner_pk_of(owner), col(Upload.id) == document, ~IS_WAITING)
+    )
+    return session.connection().execute(sent_to).scalar()
+
+
 def shared_files(session: Session, owner: str, conversation: str) -> list[Json]:
     """Describe the files that a conversation's handoff shares, in the order that they came."""
     return _shared(session, owner, col(Conversation.id) == conversation)
@@ -63,5 +75,5 @@ def _shared(session: Session, owner: str, chosen: ColumnElement[bool]) -> list[J
     return [
         {"id": row.id, "filename": row.filename, "size": row.size}
         for row in session.connection().execute(_IN_HANDOFFS.where(col(Owner.name) == owner, chosen))
-        if (row.files or {}).get(row.id) == row.digest
+        if row.digest in (row.files or {}).get(row.id, ())
     ]

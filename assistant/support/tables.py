@@ -31,8 +31,8 @@ class Handoff(SQLModel, table=True):
     """The conversation's last `seq` just before that."""
     read_seq: int = 0
     """How far its agent has read."""
-    files: dict[str, str] | None = Field(default=None, sa_type=_JSON_OR_NULL)
-    """The digest of each file that was attached during the handoff, by the id of its document."""
+    files: dict[str, list[str]] | None = Field(default=None, sa_type=_JSON_OR_NULL)
+    """The digests of the files that were attached during the handoff, newest last, by their document's id."""
 
     @property
     def has_lapsed(self) -> bool:

@@ -13,7 +13,7 @@ from assistant.support.tables import Handoff
 from memory.errors import Conflict, Forbidden
 from memory.llm.budget import Budget
 from memory.messages.branches import NEWEST_FIRST, Branch, Branches
-from memory.messages.log import NewMessage, add_message
+from memory.messages.log import AWAITS_REPLY, NewMessage, add_message
 from memory.store.tables import IS_LIVE, REOPENED, Conversation, HandoffEvent, Message, Owner, now
 
 ONLY_HANDED_OFF = "An agent's token reaches only conversations that were handed off."
@@ -26,13 +26,14 @@ _NOTES: dict[HandoffEvent, str] = {
     "left": "{} left the conversation.",
     "lapsed": "{} did not answer in time. The conversation is waiting for a person again.",
     "dismissed": "The customer went back to the assistant, and {} left the conversation.",
-    "file": "A file was shared with the support desk.",
+    "file": "A file was attached for the support desk.",
+    "unreadable": "A file could not be read, so the support desk did not get it.",
     "asked": "A person has been asked for. The support desk can read this conversation.",
     "withdrawn": "The request for a person has been withdrawn.",
     "undelivered": "A message from {} was not delivered.",
 }
 ASKS = (col(Message.role) == "user") & col(Message.details)[ASIDE].as_boolean().is_(None)
-ANSWERS = (col(Message.role) == "agent") & (col(Message.status) != "failed")
+ANSWERS = col(Message.role) == "agent"
 
 
 class Transition:
@@ -45,6 +46,8 @@ class Transition:
         """Why the state or the agent changed, if either did."""
         self.stored: list[Message] = []
         self.superseded: list[str] = []
+        self.stopped: list[str] = []
+        """The ids of the questions whose reply a takeover stops."""
         self.has_reopened = False
         """Whether a question has been put back in the queue of replies."""
 
@@ -71,6 +74,9 @@ class Transition:
         handoff.state, handoff.agent, handoff.announced = "agent", agent, True
         handoff.taken_at, handoff.read_seq = now(), self.conversation.last_seq
         self.conversation.silenced, self.cause = True, "taken"
+        # Named, since the signal may reach another node after a hand-back has started a new reply.
+        awaiting = select(Message.id).where(Message.conversation_pk == self.conversation.pk, AWAITS_REPLY)
+        self.stopped += self.session.exec(awaiting)
 
     def hand_back(self, *, by_customer: bool) -> None:
         """End the handoff. The assistant answers what the customer wrote last, if nobody has."""
@@ -90,14 +96,26 @@ class Transition:
             handoff.taken_at, self.cause = handoff.taken_at or handoff.since, "lapsed"
 
     def share(self, document: str, digest: str) -> None:
-        """Let agents read a file until the handoff ends."""
-        if self.handoff and (files := self.handoff.files or {}).get(document) != digest:
-            self.handoff.files = files | {document: digest}
+        """Let agents read a file until the handoff ends. One that it replaces may come back by an undo."""
+        if self.handoff is None:
+            return
+        files = self.handoff.files or {}
+        if (shared := files.get(document, []))[-1:] != [digest]:
+            self.handoff.files = files | {document: [*(each for each in shared if each != digest), digest]}
             self._note("file", None)
 
+    def note_unreadable(self) -> None:
+        """Record that a file which was attached during the handoff cannot reach the desk."""
+        if self.handoff:
+            self._note("unreadable", None)
+
     def note_undelivered(self, message: Message, cause: str) -> None:
-        """Mark an agent's message as failed. The note does not quote it, since it may yet be erased."""
+        """Mark an agent's message as failed, and supersede it so that no model takes it for said.
+
+        The note does not quote it, since it may yet be erased.
+        """
         message.status = "failed"
+        self._supersede(message)
         self._note("undelivered", message.name or UNNAMED_AGENT, cause)
 
     def admit(self, agent: str) -> Handoff:
@@ -147,11 +165,11 @@ class Transition:
         live = select(Message).where(Message.conversation_pk == self.conversation.pk, IS_LIVE, chosen)
         return self.session.exec(live.order_by(*NEWEST_FIRST).limit(1)).first()
 
-    def _supersede(self, reply: Message) -> None:
-        """Put a stopped reply aside. The tool calls before it stay, so that none runs twice."""
-        of_turn = (col(Message.turn) == reply.turn) & (col(Message.role) != "system")
+    def _supersede(self, message: Message) -> None:
+        """Put a turn's last message aside. Any tool calls before it stay, so that none runs twice."""
+        of_turn = (col(Message.turn) == message.turn) & (col(Message.role) != "system")
         branches = Branches(self.session, self.owner, self.conversation, self._budget, of_turn)
-        branches.switch_to(Branch((reply.turn, reply.seq - 1)))
+        branches.switch_to(Branch((message.turn, message.seq - 1)))
         self.superseded += branches.changed
 
     def _note_for_slack(self, event: HandoffEvent) -> None:

@@ -12,7 +12,7 @@ from assistant.support.transition import ANSWERS, ASKS
 from memory.llm.model import Json
 from memory.store.tables import HANDOFF_EVENT, IS_LIVE, Conversation, Message, Owner
 
-_FROM_CUSTOMER = ASKS | ((col(Message.role) == "system") & (HANDOFF_EVENT == "file"))
+_FROM_CUSTOMER = ASKS | ((col(Message.role) == "system") & HANDOFF_EVENT.in_(("file", "unreadable")))
 _IS_HELD = col(Handoff.state) == "agent"
 _answer = aliased(Message)
 

@@ -19,7 +19,9 @@ for. It is `waiting` while its client runs tools, and ends as `complete` or `fai
 that was stopped is `cancelled`."""
 Thumb = Literal["up", "down"]
 
-HandoffEvent = Literal["joined", "left", "lapsed", "dismissed", "file", "asked", "withdrawn", "undelivered"]
+HandoffEvent = Literal[
+    "joined", "left", "lapsed", "dismissed", "file", "unreadable", "asked", "withdrawn", "undelivered"
+]
 """What a handoff's note in the log records. The note is a `system` message under the agent's name."""
 
 WHOLE = [0, 0]

@@ -4,6 +4,7 @@ import secrets
 import time
 
 from assistant.access.keys import Caller
+from tests.support.model_server import in_turn, schema_in
 from tests.support.server import OWNER
 
 ROUTE = "/v1/conversations/c"
@@ -37,6 +38,12 @@ class Agent:
     async def row(self):
         [row] = (await self.call("GET", "/v1/handoffs")).json()["handoffs"]
         return row
+
+
+def replying(*replies):
+    """Return a script of replies that the background's requests do not use up."""
+    script = in_turn(*replies)
+    return lambda body: None if schema_in(body) else script(body)
 
 
 async def write_unanswered(server, *texts, owner=OWNER):

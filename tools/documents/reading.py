@@ -59,9 +59,14 @@ class UploadReader:
     """
 
     def __init__(
-        self, database: Database, versions: Versions, settle: Callable[[int], Awaitable[None]]
+        self,
+        database: Database,
+        versions: Versions,
+        settle: Callable[[int], Awaitable[None]],
+        on_failed: Callable[[str, str], Awaitable[None]],
     ) -> None:
-        self._database, self._versions, self._settle = database, versions, settle
+        self._database, self._versions = database, versions
+        self._settle, self._on_failed = settle, on_failed
         self._slots, self._scan_slots = FairSlots(_READERS), FairSlots(_LONG_SCANS)
         self._reading = WeakValueDictionary[int, asyncio.Lock]()
         self._long_scans: set[int] = set()
@@ -123,6 +128,7 @@ class UploadReader:
                 )
             except (InvalidInput, TooLarge) as error:
                 await self._database.write(uploads.record_failure, owner, upload.pk, error)
+                await self._on_failed(name, upload.id)
                 return
         if has_replaced:
             await self._settle(owner.pk)

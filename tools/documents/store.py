@@ -66,9 +66,11 @@ class Documents:
         self._settle = settle or self._settle_without_eraser
         self._cache = DocumentCache(database)
         self._versions = Versions(key_info)
-        self._reader = UploadReader(database, self._versions, self._settle)
+        self._reader = UploadReader(database, self._versions, self._settle, self._report_failure)
         self._drawing = FairSlots(_PICTURES_AT_ONCE)
         self.job_kind = self._reader.job_kind
+        self.failure_handlers: list[Callable[[str, str], Awaitable[None]]] = []
+        """Each is given the owner and id of an upload that was refused, or could not be read."""
 
     async def put(
         self,
@@ -103,6 +105,7 @@ class Documents:
             yield
         except (InvalidInput, TooLarge, RateLimited) as error:
             await self._database.write(uploads.record_refusal, owner, id, labels, error)
+            await self._report_failure(owner, id)
             raise
 
     async def record_refusal(
@@ -110,6 +113,7 @@ class Documents:
     ) -> None:
         """Record that a file which was sent to `conversation` could not be taken, and why."""
         await self._database.write(uploads.record_refusal, owner, id, Labels(filename, conversation), error)
+        await self._report_failure(owner, id)
 
     async def check_room(self, owner: str, id: str, size: int) -> None:
         """Raise the error that `put` would for a file of `size` bytes, before the file has been received."""
@@ -284,6 +288,10 @@ class Documents:
     async def delete_earlier_version(self, owner: str, id: str) -> None:
         """Erase the text that a document had before it was replaced, and its quotes. None is no error."""
         await self._settle(await self._database.write(erase_earlier_version, owner, id))
+
+    async def _report_failure(self, owner: str, id: str) -> None:
+        for handle in self.failure_handlers:
+            await handle(owner, id)
 
     async def _settle_without_eraser(self, owner_pk: int | None) -> None:
         """Clear the caches and scrub the files. It is the default `settle`, and hides no replies."""

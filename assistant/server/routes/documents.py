@@ -21,6 +21,7 @@ from assistant.server.dependencies import (
 from assistant.server.file_body import FILE_BODY, read_file_body
 from assistant.server.views.documents import DocumentListView, DocumentView, Undone
 from assistant.service import Service
+from assistant.support.agent_view import document_for_agent
 from memory.errors import InvalidInput, NotFound, TooLarge
 from memory.llm.model import Json
 from memory.store.leases import Job
@@ -106,9 +107,9 @@ async def list_documents(service: ServiceDep, owner: OwnerDep) -> DocumentListVi
 async def show_document(
     service: ServiceDep, caller: CallerDep, owner: DocumentOwnerDep, document: Id
 ) -> DocumentView:
-    """Get a document's status and outline. An agent is not told which conversations have it."""
+    """Get a document's status and outline. An agent is told only of the file that was shared."""
     entry = await _describe(service, owner, document)
-    return entry | {"conversation": None, "also_in": []} if caller.kind == "agent" else entry
+    return document_for_agent(entry) if caller.kind == "agent" else entry
 
 
 @router.get("/documents/{document}/text", response_class=PlainTextResponse)

@@ -17,9 +17,9 @@ from memory.key_info.editing import remember_said
 from memory.store import leases
 from memory.store.tables import now
 from tests.support import eventually, sqlite_only
-from tests.support.desk import Agent
+from tests.support.desk import Agent, replying
 from tests.support.forks import ForkedServer
-from tests.support.model_server import HANG, Call, Status, Stream, in_turn, schema_in
+from tests.support.model_server import HANG, Call, Status, Stream
 from tests.support.server import KEY
 from tests.support.slack_server import (
     ADA,
@@ -38,12 +38,6 @@ ASKED = "A person has been asked for. The support desk can read this conversatio
 WITHDRAWN = "The request for a person has been withdrawn."
 JOINED, LEFT = "Sam joined the conversation.", "Sam left the conversation."
 ASK = Call("ask_for_a_person", {"reason": "A refund"})
-
-
-def replying(*replies):
-    """Return a script of replies that the background's requests do not use up."""
-    script = in_turn(*replies)
-    return lambda body: None if schema_in(body) else script(body)
 
 
 @pytest.fixture
@@ -70,6 +64,10 @@ async def shown(slack, count):
 
 async def waiting(bot):
     return [(row["name"], row["state"]) for row in (await bot.get("/v1/handoffs"))["handoffs"]]
+
+
+async def has_note(agent, event):
+    return any(each.get("handoff") == event for each in await agent.messages())
 
 
 async def sam_joins(bot):
@@ -263,11 +261,14 @@ async def test_a_takeover_removes_a_placeholder_and_a_refused_message_is_no_answ
     await eventually(lambda: slack.texts() == [ASKED, JOINED])
 
     slack.faults["chat.postMessage"].append("restricted_action")
-    await sam.write("Hello")
-    await bot.settle()
+    await sam.write("Your refund is granted")
+    await eventually(lambda: has_note(sam, "undelivered"))
     model.script = lambda body: "Whole."
     await slack.press_under(slack.messages[-1])
     await eventually(lambda: slack.texts() == [ASKED, JOINED, LEFT, "Whole."])
+    await slack.say("Is my refund granted?")
+    await shown(slack, 5)
+    assert "refund is granted" not in str(model.requests)
 
 
 @sqlite_only

@@ -11,8 +11,8 @@ from assistant.support.transition import ASIDE
 from memory.messages.log import NewMessage
 from memory.store.tables import now
 from tests.support import eventually, free_port, sqlite_only
-from tests.support.desk import ROUTE, Agent, transcript, write_unanswered
-from tests.support.model_server import HANG, Stream, in_turn
+from tests.support.desk import ROUTE, Agent, replying, transcript, write_unanswered
+from tests.support.model_server import HANG, Stream
 from tests.support.stored import upload
 
 
@@ -20,10 +20,10 @@ from tests.support.stored import upload
 def pass_minutes(monkeypatch):
     """Look for lapses as if it were so many minutes later."""
 
-    async def look(server, minutes):
+    async def look(*nodes, minutes):
         with monkeypatch.context() as patch:
             patch.setattr("assistant.support.handoffs.now", lambda: now() + timedelta(minutes=minutes))
-            await asyncio.gather(*(server.service.handoffs.lapse_unanswered() for _ in range(2)))
+            await asyncio.gather(*(node.service.handoffs.lapse_unanswered() for node in nodes * 2))
 
     return look
 
@@ -52,12 +52,12 @@ async def test_an_unanswered_customer_waits_again_in_the_same_place(start_server
         grace = Agent(server, "Grace")
         await grace.take()
         await grace.write("How can I help?")
-        await pass_minutes(server, 60)
+        await pass_minutes(server, minutes=60)
         await write_unanswered(server, "Where is my refund?", "Hello?")
-        await pass_minutes(server, 4)
+        await pass_minutes(server, minutes=4)
         assert (await grace.row())["state"] == "agent"
     async with start_server(**settings) as server:
-        await pass_minutes(server, 6)
+        await pass_minutes(server, minutes=6)
         row = await Agent(server, "Alan").row()
         assert (row["state"], row["lapsed"], row["since"]) == ("waiting", True, asked["since"])
         await replies(server, 1)
@@ -67,7 +67,7 @@ async def test_an_unanswered_customer_waits_again_in_the_same_place(start_server
             *("joined Grace", "How can I help?", "Where is my refund?", "Hello?"),
             *("lapsed Grace", "Noted, thank you.", "joined Alan"),
         ]
-        await pass_minutes(server, 6)  # Alan never says a word.
+        await pass_minutes(server, minutes=6)  # Alan never says a word.
         await server.service.upkeep.finish()
         assert (await transcript(server))[-1] == "lapsed Alan"
     await runner.cleanup()
@@ -80,7 +80,7 @@ async def test_the_time_that_a_client_gives_its_message_cannot_put_off_a_lapse(s
     await (grace := Agent(server, "Grace")).write("Hello")
     late = {"id": "m", "role": "user", "text": "Hi", "created_at": "2999-01-01T00:00:00Z"}
     await server.post(f"{ROUTE}/messages", messages=[late])
-    await pass_minutes(server, 6)
+    await pass_minutes(server, minutes=6)
     assert (await grace.row())["state"] == "waiting"
 
 
@@ -91,7 +91,7 @@ async def test_what_members_of_a_group_write_to_each_other_causes_no_lapse(serve
     await server.service.import_messages(
         "ada", "c", [NewMessage("m", "user", "Lunch?", details={ASIDE: True})]
     )
-    await pass_minutes(server, 6)
+    await pass_minutes(server, minutes=6)
     assert (await grace.row())["state"] == "agent"
 
 
@@ -140,8 +140,33 @@ async def test_a_hand_back_has_the_open_messages_answered_once_even_after_a_cras
     assert ("Grace has left" in later, "Answer all" in later) == (True, False)
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+async def test_two_nodes_agree_on_a_takeover_a_lapse_and_a_hand_back(start_server, model, pass_minutes):
+    model.script = replying(Stream("We open", HANG), "At nine.", "Until six.")
+    async with start_server() as one, start_server() as other, one.socket() as customer:
+        await one.post(f"{ROUTE}/handoff")
+        await customer.send("send", conversation="c", id="open", text="When do you open?")
+        await customer.until("delta")
+        await Agent(other, "Grace").take()
+        assert (await customer.until("done"))[-1]["message"]["status"] == "cancelled"
+        await pass_minutes(one, other, minutes=6)
+        assert (await customer.until("done"))[-1]["message"]["text"] == "At nine."
+
+        agents = [Agent(one, "Grace"), Agent(other, "Alan")]
+        racing = await asyncio.gather(*(agent.take() for agent in agents))
+        assert sorted(each.status_code for each in racing) == [200, 409]
+        winner = agents[racing[1].is_success].name
+        await write_unanswered(one, "And until when?")
+        await asyncio.gather(*(node.http.delete(f"{ROUTE}/handoff") for node in (other, one)))
+        assert (await customer.until("done"))[-1]["message"]["text"] == "Until six."
+        assert await transcript(other) == [
+            *("When do you open?", "joined Grace", "lapsed Grace", "At nine."),
+            *(f"joined {winner}", "And until when?", f"left {winner}", "Until six."),
+        ]
+
+
 async def test_a_reply_that_the_takeover_stopped_is_written_again(server):
-    server.model.script = in_turn(Stream("We open", HANG), "We open at nine.")
+    server.model.script = replying(Stream("We open", HANG), "We open at nine.")
     await server.post(f"{ROUTE}/handoff")
     grace = Agent(server, "Grace")
     async with server.socket() as customer:
@@ -152,6 +177,25 @@ async def test_a_reply_that_the_takeover_stopped_is_written_again(server):
         await grace.hand_back()
         assert (await customer.until("done"))[-1]["reply_to"] == "m"
     assert await transcript(server) == ["When do you open?", "joined Grace", "left Grace", "We open at nine."]
+
+
+@sqlite_only
+async def test_a_takeovers_signal_that_comes_late_stops_no_later_reply(server, monkeypatch):
+    server.model.script = replying(Stream("At ", finish := asyncio.Event(), "nine."))
+    await server.post(f"{ROUTE}/handoff")
+    late, grace = [], Agent(server, "Grace")
+    with monkeypatch.context() as patch:
+        patch.setattr(server.service.hub, "signal", late.append)
+        await grace.take()
+    await write_unanswered(server, "When do you open?")
+    async with server.socket() as customer:
+        await customer.send("subscribe", conversation="c", after=0)
+        await grace.hand_back()
+        await customer.until("delta")
+        for signal in late:
+            server.service.hub.signal(signal)
+        finish.set()
+        assert (await customer.until("done"))[-1]["message"]["text"] == "At nine."
 
 
 async def test_the_list_counts_what_the_agent_has_not_read_and_names_the_customer(server):

@@ -120,7 +120,8 @@ function groupSuperseded(messages, editors) {
   for (const message of messages) {
     const { id, created_at, superseded } = message;
     // An edit stays in view, even if another tab has replaced its message meanwhile.
-    if (!superseded || editors?.has(message)) items.push(message);
+    // So does an agent's message, which is superseded only if it was not delivered.
+    if (!superseded || editors?.has(message) || message.role === "agent") items.push(message);
     else if (items.at(-1)?.run) items.at(-1).run.push(message);
     else items.push({ id, created_at, run: [message] });
   }

@@ -62,6 +62,34 @@ async def test_a_draft_outlasts_a_colleague_and_a_lapse(desk, server, monkeypatc
     await expect(box).to_have_value("Half a thought")
 
 
+async def test_an_agent_who_signs_in_again_returns_to_their_draft(desk, server):
+    await desk.get_by_role("textbox").fill("Half a thought")
+    again = await desk.context.new_page()
+    await again.goto(link(server, token_for(server, agent="Grace", seconds=7200)))
+    await expect(again.get_by_role("textbox")).to_have_value("Half a thought")
+
+
+async def test_the_focus_is_never_lost_with_the_control_that_had_it(desk, server):
+    async def enter(page, name):
+        await page.get_by_role("button", name=name, exact=True).press("Enter")
+
+    await desk.get_by_role("textbox").focus()
+    await (alan := Agent(server, "Alan")).take(replacing="Grace")
+    await expect(banner(desk)).to_be_focused()
+    await alan.hand_back()
+    await enter(desk, "Close")
+    await expect(desk.get_by_role("navigation", name="Waiting list")).to_be_focused()
+
+    await desk.goto(link(server, token_for(server), conversation="c"))
+    box = desk.get_by_role("textbox", name="Message")
+    await expect(box).to_be_focused()
+    await enter(desk, "Ask for a person")
+    await enter(desk, "Ask")
+    await expect(box).to_be_focused()
+    await enter(desk, "Withdraw")
+    await expect(box).to_be_focused()
+
+
 async def test_another_customers_message_is_marked_until_it_is_read(desk, server):
     await server.say("Hello", owner="bo", name="Bo Li")
     await server.post(f"{ROUTE}/handoff", "bo")
@@ -91,7 +119,10 @@ async def test_a_file_reaches_the_agent_and_the_view_outlasts_the_customer(desk,
     await expect(customer.get_by_text("gets any file that you attach")).to_be_visible()
     file = {"name": "invoice.txt", "mimeType": "text/plain", "buffer": b"Two wheels, 90 euros."}
     await customer.locator("input[type=file]").set_input_files(file)
-    await expect(customer.locator(".handoff-note").last).to_contain_text("Your file was shared")
+    await expect(customer.locator(".handoff-note").last).to_contain_text("You attached a file")
+    await customer.locator("input[type=file]").set_input_files(file | {"name": "a.zip", "buffer": b"PK\3\4"})
+    await expect(customer.locator(".handoff-note").last).to_contain_text("the support desk did not get it")
+    await expect(desk.locator(".handoff-note").last).to_contain_text("you cannot open it")
     await desk.get_by_role("textbox").fill("Half a thought")
     await press(desk, "invoice.txt")
     await expect(desk.get_by_role("dialog")).to_contain_text("Two wheels, 90 euros.")
