@@ -23,6 +23,7 @@ const FORMS = [
   { pattern: /\\\[((?:[^\\`]|\\[^[\]])+)\\\]/y, isDisplay: true, accepts: isBetweenBrackets },
 ];
 const COMMAND_OR_POWER = /\\[a-z]|\^/i;
+const CLASS_IN_PATTERN = /(?<!\\)\\[dsw](?![a-zA-Z])/;
 const OPERATOR = /[\\^_=+<>]/;
 // No formula ends as these do: "$HOME/", "$5-", "$5 or 6", "$5. US".
 const BEFORE_ANOTHER_DOLLAR = /(?<![\\^_])[-/:=,;(]$|\s[a-z]{2,20} [\d.,]{1,20}$|\d\. [a-z]{1,2}$/i;
@@ -64,8 +65,9 @@ export function formulaLinesRule(state, startLine, endLine, isLookahead) {
   return true;
 }
 
-/** Whether the text between two delimiters is words, or mere punctuation, rather than maths. */
+/** Whether the text between two delimiters is words, a pattern or mere punctuation, rather than maths. */
 function isProse(tex) {
+  if (CLASS_IN_PATTERN.test(tex)) return true;
   if (COMMAND_OR_POWER.test(tex)) return false;
   if (!/[\p{L}\p{N}\\]/u.test(tex)) return true;
   return !OPERATOR.test(tex) && (UNSPACED_LETTER.test(tex) || /\s\p{L}{2}|\p{L}{2}\s/u.test(tex.trim()));
