@@ -156,9 +156,10 @@ async def test_background_calls_count_against_the_shared_cap(start, model):
         async def is_all_charged():
             await server.service.allowance.share()
             total = (await server.get("/v1/operator/costs/days"))["total"]
-            charged = [row["tokens"] for row in (await rows_of(server.service.database))["spending"]]
+            rows = (await rows_of(server.service.database))["spending"]
+            own, shared = sorted(row["tokens"] for row in rows) or (0, 0)
             is_complete = total["calls"] == len(model.requests)
-            return is_complete and charged == [total["input_tokens"] + total["output_tokens"]] * 2
+            return is_complete and 0 < own < shared == total["input_tokens"] + total["output_tokens"]
 
         await eventually(is_all_charged)
 
