@@ -62,8 +62,9 @@ class _WatchedReply:
                         f"_Working… {event.done} of {event.total}_" if event.total else "_Working…_"
                     )
                 case Done(reply_to=self.question):
-                    self.id, text = event.message["id"], event.message["text"]
-                    self.final = text and with_sources(escape_literal_marks(text), event.sources)
+                    self.id = event.message["id"]
+                    text = await asyncio.to_thread(escape_literal_marks, event.message["text"])
+                    self.final = text and with_sources(text, event.sources)
                 case Failure(reply_to=self.question):
                     self.final = "" if event.code == "deleted" else _apology(event.message)
                 case Accepted(reply=False):
@@ -200,7 +201,8 @@ class Outbox:
             if reply.final is not None:
                 return reply.final
             reply.should_refresh.clear()
-            await posts.show_draft(escape_literal_marks(without_last_word(reply.draft)) or reply.activity)
+            draft = await asyncio.to_thread(escape_literal_marks, without_last_word(reply.draft))
+            await posts.show_draft(draft or reply.activity)
 
 
 def _apology(reason: str) -> str:

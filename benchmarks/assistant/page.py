@@ -9,6 +9,7 @@ import statistics
 import tempfile
 import time
 from contextlib import asynccontextmanager
+from itertools import product
 from pathlib import Path
 
 from playwright.async_api import async_playwright
@@ -148,9 +149,11 @@ async def floods(browser, server):
         print(f"\nThe page is {len(sizes)} files and {sum(sizes) / 1000:.0f} kB.")
         for chars in (50_000, 200_000):
             costs = []
-            for pattern in FLOODS:
+            # The page leaves a line with too many marks unparsed, so each flood also comes in shorter lines.
+            for pattern, line_chars in product(FLOODS, (chars, 2000)):
+                line = pattern * (line_chars // len(pattern)) + "a\n"
                 before = await page_cpu(devtools)
-                await page.evaluate(RENDER, pattern * (chars // len(pattern)) + "a")
+                await page.evaluate(RENDER, line * (chars // line_chars))
                 costs.append((await page_cpu(devtools) - before, pattern))
             cost, pattern = max(costs)
             print(f"Slowest Markdown of {chars:,} characters: {pattern!r}, {cost * 1000:.0f} ms of page CPU")
