@@ -16,7 +16,7 @@ from assistant.support.tables import Handoff
 from memory.store.tables import HANDOFF_EVENT, IS_LIVE, Conversation, HandoffEvent, Message, Owner
 
 _RELEASES: tuple[HandoffEvent, ...] = ("left", "lapsed", "dismissed")
-_TOLD: tuple[HandoffEvent, ...] = ("asked", "withdrawn", "joined", *_RELEASES)
+_TOLD: tuple[HandoffEvent, ...] = ("asked", "withdrawn", "joined", "unreadable", *_RELEASES)
 
 _FROM_THE_DESK = (col(Message.role) == "agent") | ((col(Message.role) == "system") & HANDOFF_EVENT.in_(_TOLD))
 _IS_REPLY = (col(Message.role) == "assistant") & col(Message.reply_to).is_not(None) & IS_LIVE

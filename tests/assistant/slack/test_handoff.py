@@ -272,6 +272,15 @@ async def test_a_takeover_removes_a_placeholder_and_a_refused_message_is_no_answ
 
 
 @sqlite_only
+async def test_both_sides_hear_of_a_file_that_cannot_be_read(bot, slack):
+    sam = await taken_direct_chat(bot, slack)
+    await slack.say("The logs", files=[slack.upload("logs.zip", b"PK\3\4")])
+    assert (await shown(slack, 3))[2] == "A file could not be read, so the support desk did not get it."
+    await bot.settle()
+    assert [each.get("handoff") for each in await sam.messages()] == ["asked", "joined", "unreadable", None]
+
+
+@sqlite_only
 async def test_a_failure_after_the_hand_back_is_said_in_slack(bot, slack, model):
     sam = await taken_direct_chat(bot, slack)
     await slack.say("Hello?")

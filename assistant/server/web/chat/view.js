@@ -31,7 +31,7 @@ export class ChatView {
   #transcript;
   #tray;
   #banner = h("div.banner", { role: "status" });
-  #sharing = h("p.sharing.muted", "The support desk gets any file that you attach now.");
+  #sharing = h("p.sharing.muted", "Files that you attach now go to the support desk.");
   askButton = button("person", "Ask for a person", () => this.#askForPerson());
 
   /** `adaptTranscript` gets the transcript's options, and returns those to use. */

@@ -116,7 +116,7 @@ async def test_another_customers_message_is_marked_until_it_is_read(desk, server
 async def test_a_file_reaches_the_agent_and_the_view_outlasts_the_customer(desk, server):
     customer = await desk.context.new_page()
     await customer.goto(link(server, token_for(server), conversation="c"))
-    await expect(customer.get_by_text("gets any file that you attach")).to_be_visible()
+    await expect(customer.get_by_text("attach now go to the support desk")).to_be_visible()
     file = {"name": "invoice.txt", "mimeType": "text/plain", "buffer": b"Two wheels, 90 euros."}
     await customer.locator("input[type=file]").set_input_files(file)
     await expect(customer.locator(".handoff-note").last).to_contain_text("You attached a file")
