@@ -84,7 +84,7 @@ async def undo_upload(service: ServiceDep, owner: OwnerDep, document: Id, undo_k
     return Undone(undone=await service.documents.undo_upload(owner, document, undo_key))
 
 
-@router.put("/conversations/{conversation}/documents/{document}", status_code=204)
+@router.post("/conversations/{conversation}/documents/{document}", status_code=204)
 async def attach_document(service: ServiceDep, owner: OwnerDep, conversation: Id, document: Id) -> None:
     """Let a conversation use a document that was uploaded to another. Nothing is copied or read again."""
     await service.documents.attach(owner, document, conversation)

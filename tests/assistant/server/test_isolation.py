@@ -70,7 +70,7 @@ ROUTES = {
     "DELETE /v1/key-info/{fact}": (None, 404),
     "GET /v1/documents": (None, 200),
     "GET /v1/documents/{document}": (None, 404),
-    "PUT /v1/conversations/{conversation}/documents/{document}": (None, 404),
+    "POST /v1/conversations/{conversation}/documents/{document}": (None, 404),
     "DELETE /v1/conversations/{conversation}/documents/{document}": (None, 404),
     "DELETE /v1/documents/{document}/uploads/{undo_key}": (None, 200),
     "GET /v1/documents/{document}/text": (None, 404),

@@ -68,7 +68,7 @@ async def test_an_agent_learns_nothing_of_a_shared_files_other_versions(server, 
     await attach("d", "Private before.", conversation="other")
     await attach("d", "For the desk.", conversation="other")
     await server.post(f"{ROUTE}/handoff")
-    (await server.http.put(f"{ROUTE}/documents/d")).raise_for_status()
+    (await server.http.post(f"{ROUTE}/documents/d")).raise_for_status()
     grace = Agent(server, "Grace")
     await attach("d", BROKEN_PDF, "diagnosis.pdf", conversation="other")
     own, shown = await server.get("/v1/documents/d"), (await grace.call("GET", "/v1/documents/d")).json()

@@ -140,7 +140,7 @@ async def source(tmp_path_factory):
         await server.post("/v1/key-info", key="seat", value="window")
         for text in ("# Guide\n\nTo be written.", GUIDE):
             await http.put("/v1/documents/guide?filename=guide.md&conversation=c&wait=true", content=text)
-        await http.put("/v1/conversations/desk/documents/guide")
+        await http.post("/v1/conversations/desk/documents/guide")
         await http.put("/v1/documents/broken?filename=broken.pdf&wait=true", content=b"%PDF-\xff\0")
         await http.put("/v1/library/terms?filename=terms.md&wait=true", content="# Terms\n\nBe kind.")
         await server.post("/v1/documents/guide/ask", question="List all delays.", strategy="map_reduce")

@@ -80,7 +80,7 @@ export class Uploads {
     this.element.append(row.element);
     this.#onChange();
     const attaching = this.#showingOutcome(row, async () => {
-      await api.request("PUT", route);
+      await api.post(route);
       row.finish("check", this.#readyLabel(entry));
     });
     row.undo = () => attaching.then(() => api.delete(route)).then(this.#onUploaded);

@@ -27,7 +27,7 @@ async def prompt(server, conversation):
     return str(await server.post(f"/v1/conversations/{conversation}/context", text="Who opens the vault?"))
 
 
-async def attach(server, conversation, document="lease", method="PUT"):
+async def attach(server, conversation, document="lease", method="POST"):
     response = await server.http.request(method, f"/v1/conversations/{conversation}/documents/{document}")
     return response.status_code
 

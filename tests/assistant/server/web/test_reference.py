@@ -82,7 +82,7 @@ async def with_chosen_ids(server, command):
     if "/CONVERSATION/documents/" in command:  # Only a file of another conversation can come and go.
         upload = "/v1/documents/other?filename=other.txt&conversation=other&wait=true"
         await server.http.put(upload, content="A note.", headers=server.headers(USER))
-        await server.http.put("/v1/conversations/CONVERSATION/documents/other", headers=server.headers(USER))
+        await server.http.post("/v1/conversations/CONVERSATION/documents/other", headers=server.headers(USER))
         return command.replace("DOCUMENT", "other")
     return command.replace("/MODEL", "/openai/test")
 
