@@ -32,10 +32,25 @@ export function citationRenderer(message, options) {
   };
 }
 
+/** Returns one source for each document, which names no passage. */
+function byDocument(sources) {
+  const groups = Map.groupBy(sources, ({ library, document }) => `${library} ${document}`);
+  return [...groups.values()].map((same) => ({
+    ...same[0],
+    number: null,
+    section: null,
+    page: null,
+    quote: same.map(({ quote }) => quote).join("\n\n"),
+  }));
+}
+
 /** Renders the list of sources under a reply. */
 export function renderSources(message, options) {
-  const sources = citedDocuments(message);
-  if (!options.onCite || !sources.length) return null;
+  const cited = citedDocuments(message);
+  if (!options.onCite || !cited.length) return null;
+  // Unmatched passages were shown to the model, but nothing shows that the reply used them.
+  const wasOnlyConsulted = cited.every(({ matched }) => matched === false);
+  const sources = wasOnlyConsulted && options.citesByLink ? byDocument(cited) : cited;
   const chip = (source) =>
     h(
       "span.source",
@@ -49,8 +64,7 @@ export function renderSources(message, options) {
       ),
       !options.citesByLink && iconLink(`Open ${source.title ?? source.filename}`, source.url),
     );
-  // Unmatched passages were shown to the model, but nothing shows that the reply used them.
-  const label = sources.every(({ matched }) => matched === false) && h("span.muted", "Consulted");
+  const label = wasOnlyConsulted && h("span.muted", "Consulted");
   const more = sources.length - SHOWN_SOURCES;
   const element = h(
     "div.chips",

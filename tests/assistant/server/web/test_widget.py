@@ -304,3 +304,17 @@ async def test_a_visitor_stays_the_same_across_pages_and_is_told_of_the_limit(
         await expect(bodies(chat)).to_have_count(0)
         await eventually(lambda: page.evaluate("!JSON.stringify(localStorage).includes('visitor')"))
         assert refused == []
+
+
+async def test_an_article_that_was_only_consulted_is_linked_once(page, shop):
+    article = f"# Refunds\n\n{RULE}\n\n# Late refunds\n\nAsk your bank about a refund that takes longer."
+    await shop.server.http.put("/v1/library/a.md", content=article, params={"wait": True, "url": ARTICLE})
+    shop.server.model.script = in_turn("Etwa eine Woche.")
+    await page.goto(shop.url)
+    chat = await open_chat(page)
+    await send(chat, "How many working days does a refund take?")
+
+    await expect(chat.locator(".chips")).to_contain_text("Consulted")
+    await expect(chat.locator(".chips a")).to_have_attribute("href", ARTICLE)
+    [conversation] = (await shop.server.get("/v1/conversations"))["conversations"]
+    assert len((await shop.server.messages(conversation["id"]))[-1]["sources"]) > 1
