@@ -19,10 +19,11 @@ export class Ratings {
     this.#thread = thread;
   }
 
-  /** Renders a reply's thumbs. Pressing the chosen one again takes it back. */
+  /** Renders a reply's thumbs. Pressing the chosen one again takes it back, and the other keeps the comment. */
   render(reply) {
     const thumbs = Object.entries(THUMBS).map(([thumb, { icon, label }]) => {
-      const toggle = () => rate(() => (reply.rating?.thumb === thumb ? null : { thumb }));
+      const toggle = () =>
+        rate(() => (reply.rating?.thumb === thumb ? null : { thumb, comment: reply.rating?.comment }));
       return [thumb, iconButton(icon, label, toggle)];
     });
     const comment = button("comment", "", () => askForComment(reply.rating, rate));

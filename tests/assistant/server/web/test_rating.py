@@ -31,7 +31,7 @@ async def test_a_thumb_and_its_comment_outlast_a_reload_and_can_be_taken_back(ch
 
     await up.click()
     await expect(up).to_have_attribute("aria-pressed", "true")
-    assert (await server.messages())[1]["rating"] == {"thumb": "up", "comment": None}
+    assert (await server.messages())[1]["rating"] == {"thumb": "up", "comment": "2*3 is <b>6</b>"}
     await up.click()
     await expect(chat.locator('.rating [aria-pressed="true"]')).to_have_count(0)
     assert "rating" not in (await server.messages())[1]
