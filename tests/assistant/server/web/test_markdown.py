@@ -139,7 +139,8 @@ async def test_short_rows_do_not_multiply_into_a_huge_table(reference):
 
 async def test_no_text_becomes_markup_or_loads_anything(browser, server):
     bait = f"{server.url}/bait"
-    markup = f"<img src={bait} onerror=alert(1)><script>alert(1)</script>"
+    # Without the server's port, whose digits would change how the message is routed from run to run.
+    markup = "<img src=/bait onerror=alert(1)><script>alert(1)</script>"
     server.model.script = in_turn(f"{markup}\n\n![secret]({bait})")
     await server.post("/v1/key-info", key="<b>key</b>", value=markup)
     await server.http.put("/v1/documents/d", params={"filename": "<i>.txt", "wait": True}, content=markup)
