@@ -19,6 +19,7 @@ from assistant.oversight.review import (
 )
 from assistant.oversight.users import UserPage, list_users
 from assistant.server.dependencies import MAX_SEQ, CleanText, Id, ServiceDep, ServiceKeyOnly
+from assistant.server.routes.pictures import picture_response
 from assistant.server.views.conversations import ConversationList, MessagePage
 from assistant.server.views.shape import Shape, ShapedLike
 from memory.errors import InvalidInput, StorageError
@@ -98,8 +99,7 @@ async def messages_of_user(
 @router.get("/users/{user}/conversations/{conversation}/pictures/{picture}", response_class=Response)
 async def picture_of_user(service: ServiceDep, user: Id, conversation: Id, picture: Id) -> Response:
     """Get a picture of a conversation, as JPEG or PNG. One that was given as a link comes as its address."""
-    row = await service.pictures.get(user, conversation, picture)
-    return Response(row.data, media_type=row.media_type, headers={"X-Content-Type-Options": "nosniff"})
+    return picture_response(await service.pictures.get(user, conversation, picture))
 
 
 @router.get("/costs/days")

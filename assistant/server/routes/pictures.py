@@ -7,6 +7,7 @@ from assistant.server.file_body import FILE_BODY, read_file_body
 from assistant.server.views.shape import Shape
 from memory.errors import NotFound
 from memory.pictures.decoding import check_picture_size
+from memory.pictures.store import PictureRow
 
 router = APIRouter(prefix="/v1/conversations/{conversation}/pictures", tags=["conversations"])
 
@@ -37,10 +38,14 @@ async def show_picture(
     row = await service.pictures.get(owner, conversation, picture)
     if caller.kind == "agent" and row.unsent_since:
         raise NotFound(f"There is no picture {picture!r}.")
-    return Response(row.data, media_type=row.media_type, headers={"X-Content-Type-Options": "nosniff"})
+    return picture_response(row)
 
 
 @router.delete("/{picture}", status_code=204)
 async def delete_picture(service: ServiceDep, owner: OwnerDep, conversation: Id, picture: Id) -> None:
     """Erase a picture. Its messages stay, and no model sees the replies to them any more."""
     await service.eraser.delete_picture(owner, conversation, picture)
+
+
+def picture_response(row: PictureRow) -> Response:
+    return Response(row.data, media_type=row.media_type, headers={"X-Content-Type-Options": "nosniff"})

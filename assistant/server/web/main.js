@@ -2,9 +2,9 @@
 
 import { ChatApp } from "./chat/app.js";
 import { DeskApp } from "./desk/app.js";
-import { toast } from "./lib/dialogs.js";
 import { applyTheme } from "./lib/theme.js";
 import { Api, ApiError } from "./net/api.js";
+import { reportApiErrors } from "./net/errors.js";
 import { keepPlace, returnToPlace } from "./net/place.js";
 import {
   discardToken,
@@ -56,13 +56,7 @@ async function start(notice) {
   }
 }
 
-// Actions do not catch their own API errors. They are all reported here, so none goes unnoticed.
-addEventListener("unhandledrejection", (event) => {
-  if (!(event.reason instanceof ApiError)) return;
-  event.preventDefault();
-  if (event.reason.isSignedOut) location.reload();
-  else toast(event.reason.message);
-});
+reportApiErrors(() => location.reload());
 addEventListener("hashchange", () => storeTokenFromLink() && location.reload());
 
 applyTheme();

@@ -1,6 +1,6 @@
 // The documents that a reply cites: the numbered marks in its text, and the list under it.
 
-import { fill, h, iconLink } from "../lib/dom.js";
+import { fill, h, iconLink, inNewTab, isWebAddress } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 
 const SHOWN_SOURCES = 6;
@@ -15,9 +15,8 @@ function sourceLabel({ filename, library, title, section, page }) {
 
 /** Creates what opens a source. With `citesByLink` that is a link, if the source has a web address. */
 function opener(kind, source, { onCite, citesByLink }, attributes, ...children) {
-  const link = { href: source.url, target: "_blank", rel: "noopener noreferrer" };
-  return citesByLink && /^https?:\/\//i.test(source.url)
-    ? h(`a.${kind}`, { ...attributes, ...link }, children)
+  return citesByLink && isWebAddress(source.url)
+    ? h(`a.${kind}`, { ...attributes, ...inNewTab(source.url) }, children)
     : h(`button.${kind}`, { ...attributes, onclick: () => onCite(source) }, children);
 }
 

@@ -62,6 +62,8 @@ export function iconButton(iconName, label, onclick) {
   return h("button.icon", { type: "button", title: label, "aria-label": label, onclick }, icon(iconName));
 }
 
+export const inNewTab = (href) => ({ href, target: "_blank", rel: "noopener noreferrer" });
+export const isWebAddress = (href) => /^https?:\/\//i.test(href);
 export const isLinkable = (href) => /^(https?:\/\/|mailto:)/i.test(href) && URL.canParse(href);
 
 /** Creates a link that opens in a new tab. Any address but a web or mail address gives just the label. */
@@ -69,14 +71,13 @@ export function externalLink(href, label, description) {
   if (!isLinkable(href)) return label;
   // The tooltip has the host in ASCII, because a name in another script can look like a well-known one.
   const title = [description, new URL(href).href].filter(Boolean).join("\n");
-  return h("a", { href, title, target: "_blank", rel: "noopener noreferrer" }, label);
+  return h("a", { ...inNewTab(href), title }, label);
 }
 
 /** Creates an icon that opens a web address in a new tab. Any other kind of address gives null. */
 export function iconLink(label, href) {
-  if (!/^https?:\/\//i.test(href)) return null;
-  const attributes = { href, title: href, "aria-label": label, target: "_blank", rel: "noopener noreferrer" };
-  return h("a.icon", attributes, icon("link"));
+  if (!isWebAddress(href)) return null;
+  return h("a.icon", { ...inNewTab(href), title: href, "aria-label": label }, icon("link"));
 }
 
 /** Creates a `details` element. `makeBody` may be async, and runs when the element is first opened. */

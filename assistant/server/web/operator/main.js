@@ -1,10 +1,10 @@
 // Starts the operator's page. The service key lives only in this page's memory, so a reload asks for it again.
 
-import { toast } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { logo } from "../lib/icons.js";
 import { applyTheme } from "../lib/theme.js";
 import { Api, ApiError } from "../net/api.js";
+import { reportApiErrors } from "../net/errors.js";
 import { OperatorApp } from "./app.js";
 
 function keyForm() {
@@ -43,12 +43,7 @@ function keyForm() {
   return h("main.sign-in", form);
 }
 
-addEventListener("unhandledrejection", (event) => {
-  if (!(event.reason instanceof ApiError)) return;
-  event.preventDefault();
-  if (event.reason.isSignedOut) location.reload();
-  else toast(event.reason.message);
-});
+reportApiErrors(() => location.reload());
 // The back-forward cache would keep the key for whoever presses Back.
 addEventListener("pagehide", () => document.body.replaceChildren());
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

@@ -1,8 +1,7 @@
 // Starts the widget's frame: it meets its host, finds out who is chatting, and shows their chat.
 
-import { toast } from "../lib/dialogs.js";
 import { button, fill, h, iconButton } from "../lib/dom.js";
-import { ApiError } from "../net/api.js";
+import { reportApiErrors } from "../net/errors.js";
 import { stopSaving, useStorage } from "../net/saved.js";
 import { WidgetChat } from "./chat.js";
 import { meetHost } from "./host.js";
@@ -96,12 +95,7 @@ class Widget {
   }
 }
 
-// Actions do not catch their own API errors. They are all reported here, so none goes unnoticed.
-addEventListener("unhandledrejection", (event) => {
-  if (!(event.reason instanceof ApiError)) return;
-  event.preventDefault();
-  toast(event.reason.message);
-});
+reportApiErrors();
 
 // Not awaited, since the host introduces itself only after the frame has loaded.
 meetHost().then((host) => new Widget(host).start());
