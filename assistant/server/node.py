@@ -91,7 +91,8 @@ class Node(uvicorn.Server):
 
 def reserve_port(host: str, port: int) -> socket.socket:
     """Bind without listening, so that a taken port is reported before a model takes minutes to load."""
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    # asyncio sets TCP_NODELAY only if the protocol is named. Without it, small responses wait 40 ms.
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
         listener.bind((host, port))
