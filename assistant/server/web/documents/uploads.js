@@ -112,6 +112,8 @@ export class Uploads {
     };
     const stored = await this.#store(route, key, file, row);
     isAdded = !stored.error && stored.version !== earlier?.version;
+    // A new version counts as an erasure. Noticed later, that would close whatever the user has opened since.
+    if (isAdded && earlier) await this.#onUploaded();
     const shared = stored.also_in.length ? " · Its other conversations now have this version." : "";
     const kept = shared + (stored.earlier_version ? ` · ${EARLIER_KEPT}${this.#whereToErase}` : "");
     if (stored.error) row.finish("alert", troubleWith(stored));

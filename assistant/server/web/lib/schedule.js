@@ -11,15 +11,16 @@ export async function inBackground(work) {
   }
 }
 
-/** Returns a function that runs `work` soon, once for a whole burst of calls. */
+/** Returns a function that runs `work` soon, once for a whole burst of calls, and resolves when that ends. */
 export function coalesced(work, milliseconds = 100) {
-  let timer = null;
-  return () => {
-    timer ??= setTimeout(() => {
-      timer = null;
-      inBackground(work);
-    }, milliseconds);
-  };
+  let next = null;
+  return () =>
+    (next ??= new Promise((onEnded) =>
+      setTimeout(() => {
+        next = null;
+        inBackground(work).finally(onEnded);
+      }, milliseconds),
+    ));
 }
 
 /** Runs `work` at intervals while the tab is visible, and whenever it becomes visible again. */

@@ -107,7 +107,6 @@ export class WidgetChat {
       canAttach: this.#isCustomer,
       explanations: EXPLANATIONS,
       hasPanel: false,
-      // A new version of a file counts as an erasure, which would otherwise close a sheet much later.
       onUploaded: this.#checkErasures,
       adaptTranscript: (options) => ({
         ...options,

@@ -108,6 +108,28 @@ async def test_key_info_is_traced_edited_pinned_added_and_forgotten(chat, server
     await expect(facts.locator(".fact")).to_have_text("seatwindow seat")
 
 
+async def test_a_viewer_opened_once_a_new_version_is_ready_stays_open(chat, server):
+    async def slowly(route):
+        await asyncio.sleep(1)
+        await route.continue_()
+
+    rows, viewer = (
+        chat.get_by_role("list", name="Uploads").get_by_role("listitem"),
+        chat.get_by_role("dialog"),
+    )
+    await chat.evaluate(DROP, [["lease.md", "No kilns."]])
+    await expect(chat.locator(".entry")).to_contain_text("lease.md")
+    await chat.route("**/v1/erasures", slowly)
+    await chat.evaluate(DROP, [["lease.md", CLAUSE]])
+    await expect(rows).to_contain_text(["Ready", "Ready"])
+    await chat.locator(".entry").click()
+    await expect(viewer).to_contain_text(CLAUSE)
+
+    await expect(chat.locator(".entry")).to_contain_text("earlier version kept")
+    assert await viewer.is_visible()
+    await chat.unroute_all(behavior="wait")
+
+
 async def test_a_dropped_file_is_cited_and_the_citation_outlives_its_version(chat, server):
     may_upload = asyncio.Event()
 
