@@ -48,6 +48,13 @@ class _WatchedReply:
     should_refresh: asyncio.Event = field(default_factory=asyncio.Event)
     """Set by the first words and by the end. In between, Slack is updated every `REFRESH_SECONDS`."""
 
+    async def wait_for_news(self) -> bool:
+        """Wait up to `REFRESH_SECONDS` for `should_refresh`, and return whether it is set."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(REFRESH_SECONDS):
+                await self.should_refresh.wait()
+        return self.should_refresh.is_set()
+
     async def follow(self, feed: Feed) -> None:
         """Update this from the feed's events until the final text is known."""
         async for event in feed:
@@ -190,14 +197,10 @@ class Outbox:
         Returns None if the question stops awaiting a reply and no event says why.
         """
         while True:
-            try:
-                await asyncio.wait_for(reply.should_refresh.wait(), REFRESH_SECONDS)
-            except TimeoutError:
-                # No event tells of a deletion on a node that then died, or of a lost lease.
-                if not await self._database.write(_is_awaited, target, lease):
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(reply.should_refresh.wait(), REFRESH_SECONDS)
-                    return reply.final
+            # No event tells of a deletion on a node that then died, or of a lost lease.
+            if not (await reply.wait_for_news() or await self._database.write(_is_awaited, target, lease)):
+                await reply.wait_for_news()
+                return reply.final
             if reply.final is not None:
                 return reply.final
             reply.should_refresh.clear()

@@ -220,7 +220,8 @@ class SlackServer:
 
     @staticmethod
     async def acknowledged(ack):
-        await asyncio.wait_for(ack, 30)
+        async with asyncio.timeout(30):
+            await ack
 
     async def _socket(self, request):
         socket = web.WebSocketResponse()

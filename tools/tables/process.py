@@ -33,7 +33,8 @@ async def run_query(sql: str, tables: Mapping[str, Table], names: Mapping[str, s
         start_new_session=True,
     )
     try:
-        output, _ = await asyncio.wait_for(process.communicate(request), limits.WAIT_SECONDS)
+        async with asyncio.timeout(limits.WAIT_SECONDS):
+            output, _ = await process.communicate(request)
     except TimeoutError:
         raise limits.too_slow() from None
     finally:

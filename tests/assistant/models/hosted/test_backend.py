@@ -92,7 +92,7 @@ async def test_closing_the_stream_hangs_up(model, provider, purpose):
     async with aclosing(model.stream(asking(purpose))) as pieces:
         assert await anext(pieces) == "First"
 
-    await asyncio.wait_for(provider.hung_up.wait(), 90)
+    await provider.hung_up.wait()
 
 
 @every_route
@@ -103,7 +103,7 @@ async def test_cancelling_hangs_up(model, provider, purpose):
 
     waiting.cancel()
 
-    await asyncio.wait_for(provider.hung_up.wait(), 90)
+    await provider.hung_up.wait()
 
 
 @every_route
