@@ -24,7 +24,11 @@ export class Uploads {
   #hasPanel;
   #queue = Promise.resolve();
 
-  /** `hasPanel` says whether the page lists documents. If not, no notice points there or counts tokens. */
+  /**
+   * `hasPanel` says whether the page lists documents. If not, no notice points there or counts tokens.
+   * `onUploaded` looks for erasures, as a new version or an undo is one. A row waits for it, since it would
+   * otherwise close a sheet that the user opens next.
+   */
   constructor(thread, { onPicked, onChange, onUploaded, hasPanel }) {
     this.#hasPanel = hasPanel;
     this.#thread = thread;
@@ -108,11 +112,10 @@ export class Uploads {
     row.undo = async () => {
       const { undone } = await api.delete(`${route}/uploads/${key}`);
       if (isAdded && !undone) toast(`It is too late to take “${file.name}” back.${this.#whereToErase}`);
-      this.#onUploaded();
+      await this.#onUploaded();
     };
     const stored = await this.#store(route, key, file, row);
     isAdded = !stored.error && stored.version !== earlier?.version;
-    // A new version counts as an erasure. Noticed later, that would close whatever the user has opened since.
     if (isAdded && earlier) await this.#onUploaded();
     const shared = stored.also_in.length ? " · Its other conversations now have this version." : "";
     const kept = shared + (stored.earlier_version ? ` · ${EARLIER_KEPT}${this.#whereToErase}` : "");
