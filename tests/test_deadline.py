@@ -31,7 +31,7 @@ def test_stuck_tests_are_named_and_the_others_still_run(tmp_path):
     run = subprocess.run(
         (sys.executable, "-m", "pytest", *plugins, *options),
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)},
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent), "PYTEST_ADDOPTS": ""},
         capture_output=True,
         text=True,
         timeout=300,

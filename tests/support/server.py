@@ -12,8 +12,10 @@ import httpx
 from websockets.asyncio.client import connect
 
 from assistant.server.node import Node, reserve_port
-from assistant.settings import Settings
+from assistant.settings import DEFAULT_ENCODER, Settings
 from tests.support import eventually, free_port
+from tests.support.encoders import default_encoder
+from tools.routing.meaning import routing_heads
 
 KEY = "test-service-key"
 OWNER = "ada"
@@ -102,6 +104,9 @@ def scripted_settings(data_dir, model, /, **settings):
 @asynccontextmanager
 async def running_server(data_dir, model, /, port=0, **settings):
     """Run a server in this process, so that a test can reach its `.service`."""
+    # A new machine takes a while to fit these, which must not count against a request's time limit.
+    for encoder in [None, await default_encoder()] if settings.get("encoder") == DEFAULT_ENCODER else [None]:
+        await asyncio.to_thread(routing_heads, encoder)
     ready = asyncio.Event()
     node = Node(Settings(**scripted_settings(data_dir, model, **settings)), ready.set)
     listener = reserve_port("127.0.0.1", port)
