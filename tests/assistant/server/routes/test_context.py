@@ -136,7 +136,9 @@ async def test_the_callers_instructions_replace_ours_and_no_tool_is_paid_for_or_
         assert not [each for each in unwanted if each in said(context)]
         assert context["parts"]["tools"] == 0
         assert model.requests == []
-        assert await rows_of(server.service.database) == before
+        after = await rows_of(server.service.database)
+        # A sweep that began before upkeep finished may still claim a job, and find it done.
+        assert {table for table in before if after[table] != before[table]} <= {"claim"}
 
 
 async def test_a_token_gets_its_own_context_and_never_the_operators_instructions(
