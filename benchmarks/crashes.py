@@ -121,6 +121,8 @@ class Load:
             )
             if response.status_code != 409:
                 self.counts.append(response.raise_for_status().json()["count"])
+        else:
+            await self.server.http.get("/healthz")  # Only a broken request ends this client.
         await asyncio.sleep(0.2)
 
 

@@ -11,7 +11,7 @@ from socket import socket as plain_socket
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from benchmarks.crashes import crash
+from benchmarks.crashes import Load, crash
 from memory.store import leases
 from tests.support import eventually, sqlite_only
 from tests.support.forks import ForkedServer
@@ -25,6 +25,13 @@ async def test_kills_under_load_lose_and_double_nothing(tmp_path):
     assert faults == dict.fromkeys(faults, 0)
     assert done["messages accepted"] >= 4
     assert done["uploads accepted"]
+
+
+async def test_the_load_ends_with_a_server_that_is_killed_before_any_upload(tmp_path, model):
+    async with ForkedServer(tmp_path / "data", model) as server:
+        server.kill()
+        await (load := Load(server, seed=1)).run()
+    assert not (load.accepted or load.uploaded)
 
 
 async def test_sigterm_lets_a_reply_finish_and_leaves_the_queue_to_the_next_start(tmp_path, model):
