@@ -105,7 +105,8 @@ async def test_the_process_needs_a_key_outlives_ctrl_c_and_ends_with_its_server(
     async with aclosing(engine.generate(job(engine, max_tokens=400, ignore_eos=True))) as running:
         await anext(running)
         process.stdin.close()
-        await process.wait()
+        async with asyncio.timeout(90):
+            await process.wait()
 
 
 async def test_calls_are_recognised_though_the_template_cannot_show_one(tmp_path, monkeypatch):

@@ -92,7 +92,8 @@ async def test_closing_the_stream_hangs_up(model, provider, purpose):
     async with aclosing(model.stream(asking(purpose))) as pieces:
         assert await anext(pieces) == "First"
 
-    await provider.hung_up.wait()
+    async with asyncio.timeout(90):
+        await provider.hung_up.wait()
 
 
 @every_route
@@ -103,7 +104,8 @@ async def test_cancelling_hangs_up(model, provider, purpose):
 
     waiting.cancel()
 
-    await provider.hung_up.wait()
+    async with asyncio.timeout(90):
+        await provider.hung_up.wait()
 
 
 @every_route

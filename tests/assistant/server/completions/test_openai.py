@@ -176,7 +176,8 @@ async def test_a_restarted_reply_goes_on_only_if_it_repeats_what_was_sent(api, m
 async def test_a_client_that_leaves_stops_the_bare_model(api, model):
     model.script = lambda body: Stream("So far", HANG)
     await (await create(api, {}, stream=True)).close()
-    await model.hung_up.wait()
+    async with asyncio.timeout(30):
+        await model.hung_up.wait()
 
 
 async def test_a_turn_is_finished_and_stored_after_its_client_left(server, api, model):
